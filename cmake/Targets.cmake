@@ -1,0 +1,43 @@
+# One target a folder. A folder's sources are all of its .cpp files; main.cpp belongs to its program.
+
+# Adds every folder beneath the given ones that has a CMakeLists.txt.
+function(tutti_add_folders)
+  foreach(parent IN LISTS ARGN)
+    file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
+    foreach(list IN LISTS lists)
+      get_filename_component(folder ${list} DIRECTORY)
+      add_subdirectory(${folder})
+    endforeach()
+  endforeach()
+endfunction()
+
+function(tutti_sources result)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# tutti_library(NAME [PUBLIC libraries...] [PRIVATE libraries...])
+function(tutti_library name)
+  tutti_sources(sources)
+  add_library(${name} STATIC ${sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} ${ARGN})
+endfunction()
+
+# tutti_program(NAME libraries...)
+function(tutti_program name)
+  add_executable(${name} main.cpp)
+  target_compile_definitions(${name} PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${name} PRIVATE ${ARGN})
+  install(TARGETS ${name})
+endfunction()
+
+# tutti_test(NAME libraries...)
+function(tutti_test name)
+  tutti_sources(sources)
+  add_executable(${name} ${sources})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${ARGN})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+endfunction()

@@ -1,0 +1,111 @@
+// One cluster's resources and their calendar: when and where could these demands be met? No I/O, no clock.
+//
+// Demands given together are one job's parts on this cluster, and share no resource at any moment. All
+// times are the job's: a demand is needed from the job's start plus its offset, for its length.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/match/allocation.hpp"
+#include "core/match/resource_graph.hpp"
+#include "core/model/grant.hpp"
+#include "core/model/request.hpp"
+#include "core/model/size.hpp"
+#include "core/model/window.hpp"
+
+namespace tutti {
+
+enum class MatchPolicy {
+  low,    // the lowest-numbered free resources
+  tight,  // those that leave the smallest idle gaps before and after, then the lowest
+};
+constexpr auto words(MatchPolicy) { return word_list("low", "tight"); }
+
+// Why demands do not fit.
+struct Shortfall {
+  std::size_t demand = 0;
+  std::string resource;  // "node", "core", "gpu", "memory"...
+  std::int64_t wanted = 0;
+  std::int64_t available = 0;
+  std::string text;  // a clause with no subject: "needs 3 nodes with property ib, and 2 exist"
+};
+
+struct Match {
+  Time start{};
+  std::vector<Allocation> allocations;  // one a demand
+};
+
+// Names one entry of the calendar.
+enum class Occupancy : std::uint64_t {};
+
+class Matcher {
+ public:
+  explicit Matcher(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy = MatchPolicy::tight);
+  Matcher(Matcher&&) noexcept;
+  Matcher& operator=(Matcher&&) noexcept;
+  ~Matcher();
+
+  [[nodiscard]] const ResourceGraph& graph() const;
+
+  // Would they fail on the empty cluster with every node up? Never looks at the calendar.
+  [[nodiscard]] std::optional<Shortfall> unsatisfiable(std::span<const Demand> demands) const;
+
+  // Of a satisfiable demand. No allocation for it exceeds `most`.
+  [[nodiscard]] Charge charge(const Demand& demand) const;
+
+  [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
+  [[nodiscard]] std::optional<Match> match_earliest(std::span<const Demand> demands, Time from) const;
+
+  // What is short at `start`, when match_at finds nothing.
+  [[nodiscard]] Shortfall shortfall_at(std::span<const Demand> demands, Time start) const;
+
+  // At most `limit` windows for a job of `duration`, cut to `range`, and only those that start by
+  // `last_start`. match_at succeeds at every start that they admit.
+  [[nodiscard]] WindowPage windows(std::span<const Demand> demands, Seconds duration, Interval range,
+                                   std::size_t limit, Time last_start = never) const;
+
+  // The last demand asks for whole nodes: how many, up to its count, could it have beside the others, at
+  // each start from `from`? The first step is at `from`, and steps fall as well as rise.
+  [[nodiscard]] CapacityPage capacity(std::span<const Demand> demands, Time from, std::size_t limit) const;
+
+  // Upper bounds on what is free from `from` on, in a few dozen steps at most.
+  [[nodiscard]] Vacancy vacancy(Time from) const;
+
+  // Could the demand use any of these resources, if they were free?
+  [[nodiscard]] bool could_use(const Demand& demand, const Allocation& allocation) const;
+
+  [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
+
+  // Entries may overlap (a drain over a booking, a hold over what it replaces): a resource is free only
+  // where no entry has it.
+  Occupancy occupy(const Allocation& allocation, Interval interval);
+  void vacate(Occupancy entry);
+
+  // Nothing before `time` will be asked about again. Entries that began earlier can still be vacated.
+  void forget_before(Time time);
+
+  [[nodiscard]] bool overlap(const Allocation& left, const Allocation& right) const;
+
+  // Those nodes, whole. Throws InputError, naming it, for one that the cluster lacks.
+  [[nodiscard]] Allocation hosts(std::string_view hostlist) const;
+  [[nodiscard]] Allocation ranks(std::string_view idset) const;
+  [[nodiscard]] Allocation everything() const;
+
+  [[nodiscard]] Grant describe(const Allocation& allocation) const;
+
+  // Finds nodes by name, or by rank where names repeat. Empty if any of the resources is gone.
+  [[nodiscard]] std::optional<Allocation> resolve(const Grant& grant) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tutti

@@ -1,0 +1,1 @@
+tutti_library(tutti_model PUBLIC fmt::fmt)

@@ -1,0 +1,45 @@
+// The resources given to one part, by name, so that the record outlives a change to the cluster.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/model/fields.hpp"
+#include "core/model/size.hpp"
+
+namespace tutti {
+
+// Some of a node's cores, GPUs, memory or other pool.
+struct Units {
+  std::string type;
+  std::string ids;          // an id set, for what has ids
+  std::int64_t amount = 0;  // how many, or how much of a pool in its own unit
+
+  bool operator==(const Units&) const = default;
+  TUTTI_FIELDS(type, ids, amount)
+};
+
+// Nodes of which the part has the same share.
+struct Share {
+  std::string hosts;
+  std::string ranks;
+  bool whole = false;
+  std::vector<Units> units;  // empty when whole
+
+  bool operator==(const Share&) const = default;
+  TUTTI_FIELDS(hosts, ranks, whole, units)
+};
+
+struct Grant {
+  std::string hosts;  // a host list, in order of rank
+  std::string ranks;  // an id set
+  std::vector<Share> shares;
+  std::vector<std::string> paths;  // of vertices taken outside any node: a rack, shared storage
+  Size size;                       // the hosts that it touches, and its cores and GPUs
+
+  bool operator==(const Grant&) const = default;
+  TUTTI_FIELDS(hosts, ranks, shares, paths, size)
+};
+
+}  // namespace tutti

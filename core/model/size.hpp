@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/model/fields.hpp"
+
+namespace tutti {
+
+// An amount of a cluster, in the units that limits use.
+struct Size {
+  std::int64_t nodes = 0;
+  std::int64_t cores = 0;
+  std::int64_t gpus = 0;
+
+  Size& operator+=(const Size& other) {
+    nodes += other.nodes;
+    cores += other.cores;
+    gpus += other.gpus;
+    return *this;
+  }
+  bool operator==(const Size&) const = default;
+  TUTTI_FIELDS(nodes, cores, gpus)
+};
+
+// What a request counts for against limits, known before it is placed. Whole nodes count all their cores
+// and GPUs, so the two bounds differ where nodes do. Shared cores count as the fewest nodes that hold them.
+struct Charge {
+  Size least;
+  Size most;
+
+  TUTTI_FIELDS(least, most)
+};
+
+}  // namespace tutti
