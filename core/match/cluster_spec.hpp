@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/model/time.hpp"
@@ -38,5 +39,9 @@ struct ClusterSpec {
 
   bool operator==(const ClusterSpec&) const = default;
 };
+
+// Identical nodes, named by the prefix and their ranks from 0.
+ClusterSpec uniform_cluster(std::string_view host_prefix, std::int64_t nodes, std::int64_t cores,
+                            std::int64_t gpus = 0);
 
 }  // namespace tutti

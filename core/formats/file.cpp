@@ -1,0 +1,46 @@
+#include "core/formats/file.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "core/model/error.hpp"
+
+namespace tutti {
+
+std::string read_file(const std::filesystem::path& path, std::size_t limit) {
+  const auto unreadable = [&] {
+    const auto cause = std::generic_category().message(errno);
+    return InputError(fmt::format("{}: cannot read it: {}", path.string(), cause));
+  };
+  const auto check_size = [&](std::uintmax_t size) {
+    if (size <= limit) return;
+    throw InputError(fmt::format("{}: the file is larger than the limit of {:g} MiB", path.string(),
+                                 static_cast<double>(limit) / mebibyte));
+  };
+
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), &std::fclose);
+  if (!file) throw unreadable();
+  std::string text;
+  std::error_code has_no_size;
+  if (const auto size = std::filesystem::file_size(path, has_no_size); !has_no_size) {
+    check_size(size);
+    text.reserve(size);
+  }
+  std::array<char, 1 << 14> block;
+  while (const auto count = std::fread(block.data(), 1, block.size(), file.get())) {
+    check_size(text.size() + count);
+    text.append(block.data(), count);
+  }
+  if (std::ferror(file.get()) != 0) throw unreadable();
+
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  return text;
+}
+
+}  // namespace tutti

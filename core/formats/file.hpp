@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+namespace tutti {
+
+inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+// A file's or a pipe's text, without a UTF-8 byte order mark. Throws InputError, naming the file, if it
+// cannot be read or is longer than `limit` bytes.
+std::string read_file(const std::filesystem::path& path, std::size_t limit);
+
+}  // namespace tutti

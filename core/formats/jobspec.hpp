@@ -1,0 +1,48 @@
+// Flux jobspecs (RFC 14 and 25), with the constraints of RFC 31.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/formats/yaml.hpp"
+#include "core/model/request.hpp"
+#include "core/model/time.hpp"
+
+namespace tutti {
+
+// What matching reads.
+struct Requirement {
+  Request request;
+  Seconds duration{0};  // 0 when the jobspec sets no limit
+};
+
+struct Jobspec {
+  Request request;      // its partition is left empty: see `queue`
+  Seconds duration{0};  // 0 when the jobspec sets no limit
+
+  // Of the first task. Exactly one of the counts is set, unless there is no task.
+  std::vector<std::string> command;
+  std::int64_t tasks_per_slot = 0;
+  std::int64_t total_tasks = 0;
+
+  std::string cwd;
+  std::map<std::string, std::string> environment;
+  std::string queue;
+  std::string bank;
+  std::string name;
+
+  std::string json;  // the whole document, for Flux's launcher
+};
+
+// Has it `resources`, and no `parts`?
+bool looks_like_jobspec(const Value& document);
+
+// All throw InputError.
+Jobspec read_jobspec(std::string_view text, std::string_view origin);
+Jobspec read_jobspec(const Value& document);
+Requirement read_requirement(const Value& document);
+
+}  // namespace tutti

@@ -1,0 +1,45 @@
+// What the YAML and JSON loaders both refuse.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <vector>
+
+#include "core/formats/yaml.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+
+class ValueBudget {
+ public:
+  // Counts one value, without its items.
+  void spend(const Value& value, std::size_t depth) {
+    bytes_ += value.key.size() + value.text.size();
+    if (depth > deepest_nesting) value.fail(fmt::format("nested more than {} deep", deepest_nesting));
+    if (++values_ > most_values || bytes_ > most_bytes) {
+      value.fail(fmt::format("too large: the limits are {} values and 32 MiB of text, with aliases expanded",
+                             most_values));
+    }
+  }
+
+ private:
+  static constexpr std::size_t most_bytes = std::size_t{32} << 20;
+
+  std::size_t values_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+inline void refuse_repeated_keys(const Value& map) {
+  std::vector<const Value*> members;
+  members.reserve(map.items.size());
+  for (const auto& member : map.items) members.push_back(&member);
+  std::ranges::sort(members, {}, &Value::key);
+  const auto repeat = std::ranges::adjacent_find(members, {}, &Value::key);
+  if (repeat == members.end()) return;
+  const Value& later = *std::max(repeat[0], repeat[1]);
+  later.fail(fmt::format("the key {} appears twice; keep one", excerpt(later.key)));
+}
+
+}  // namespace tutti

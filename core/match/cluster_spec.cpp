@@ -1,0 +1,18 @@
+#include "core/match/cluster_spec.hpp"
+
+#include "core/model/idset.hpp"
+
+namespace tutti {
+
+ClusterSpec uniform_cluster(std::string_view host_prefix, std::int64_t nodes, std::int64_t cores,
+                            std::int64_t gpus) {
+  ClusterSpec cluster;
+  cluster.nodes.assign(static_cast<std::size_t>(nodes), {.cores = first_ids(cores), .gpus = first_ids(gpus)});
+  for (std::int64_t rank = 0; auto& node : cluster.nodes) {
+    node.host.append(host_prefix).append(std::to_string(rank));
+    node.rank = rank++;
+  }
+  return cluster;
+}
+
+}  // namespace tutti

@@ -1,0 +1,52 @@
+// Ordered lists of host names as Flux RFC 29 and Slurm write them: "login,n[001-128,200]".
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tutti {
+
+inline constexpr std::size_t most_hosts = 1'000'000;
+inline constexpr std::size_t longest_host_name = 255;
+
+// Keeps order and repeats. Each range keeps the zero padding of its first number, and a name may hold several
+// brackets, as in Slurm's "r[0-1]n[0-7]". Throws InputError, before expanding anything if it is too large.
+std::vector<std::string> expand_hostlist(std::string_view hostlist);
+
+// How many names expand_hostlist would give. Throws as it does.
+std::size_t count_hosts(std::string_view hostlist);
+
+// Keeps order and repeats, with at most one bracket a name.
+std::string to_hostlist(std::span<const std::string> hosts);
+
+// A name cut before the number that ends it. It views the name.
+struct NumberedHost {
+  explicit NumberedHost(std::string_view name);
+
+  // Is it the name that comes after `previous` in a range that began with `first`?
+  [[nodiscard]] bool continues(const NumberedHost& first, const NumberedHost& previous) const;
+
+  std::string_view prefix;
+  std::string_view digits;  // empty if it ends in none
+  std::int64_t number = 0;
+};
+
+// Writes a host list range by range, for callers that know their ranges already. The names must outlive it.
+class HostlistWriter {
+ public:
+  void add(const NumberedHost& first, const NumberedHost& last);
+  [[nodiscard]] std::string finish();
+
+ private:
+  void close_bracket();
+
+  std::string text_;
+  std::string_view prefix_;
+  std::string ranges_;  // of the bracket that is open
+};
+
+}  // namespace tutti

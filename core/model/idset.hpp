@@ -1,0 +1,35 @@
+// Sets of ids as Flux RFC 22 writes them: "0-3,8", with or without square brackets.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tutti {
+
+inline constexpr std::int64_t largest_id = (std::int64_t{1} << 32) - 1;
+inline constexpr std::int64_t most_ids = 1'000'000;
+
+// Inclusive, as it is written.
+struct IdRange {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+
+  bool operator==(const IdRange&) const = default;
+};
+
+// In rising order, with ranges that touch joined. Throws InputError.
+std::vector<IdRange> parse_id_ranges(std::string_view idset);
+
+// In rising order, each once. Throws InputError, also for more than `most_ids`.
+std::vector<std::int64_t> parse_idset(std::string_view idset);
+
+// The ids may come in any order.
+std::string to_idset(std::span<const std::int64_t> ids);
+
+// The id set "0-(count - 1)".
+std::string first_ids(std::int64_t count);
+
+}  // namespace tutti

@@ -1,0 +1,49 @@
+#include "core/model/text.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+namespace tutti {
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view space = " \t\r\n\f\v";
+  const auto first = text.find_first_not_of(space);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (std::size_t from = 0; !text.empty() && from <= text.size();) {
+    const auto to = std::min(text.find(separator, from), text.size());
+    pieces.push_back(text.substr(from, to - from));
+    from = to + 1;
+  }
+  return pieces;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
+std::optional<std::int64_t> parse_digits(std::string_view text) {
+  std::int64_t number = 0;
+  const char* const end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, number);
+  if (parsed.ec != std::errc{} || parsed.ptr != end || text.starts_with('-')) return std::nullopt;
+  return number;
+}
+
+std::string excerpt(std::string_view text) {
+  std::size_t length = std::min<std::size_t>(text.size(), 60);
+  const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
+  while (length > 0 && length < text.size() && continues_character(text[length])) --length;
+  std::string shown(text.substr(0, length));
+  std::ranges::replace_if(shown, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
+  return "'" + shown + (length < text.size() ? "...'" : "'");
+}
+
+}  // namespace tutti
