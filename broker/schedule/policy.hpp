@@ -1,0 +1,64 @@
+// The federation's rules, as the broker's file gives them once inheritance and defaults are resolved.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/time.hpp"
+#include "core/protocol/views.hpp"
+
+namespace tutti::broker {
+
+enum class QueuePolicy { fcfs, easy, hybrid, conservative };
+constexpr auto words(QueuePolicy) { return word_list("fcfs", "easy", "hybrid", "conservative"); }
+
+struct QueueRules {
+  std::optional<Seconds> default_duration;
+  std::optional<Seconds> max_duration;
+  Limits min_size;  // nodes, cores and GPUs, over all of a job's parts
+  Limits max_size;
+  std::vector<std::string> properties;                    // `requires`
+  std::optional<std::vector<std::string>> allowed_users;  // by default, everyone
+};
+
+struct BankRules {
+  std::string name;
+  std::vector<std::string> users;
+  std::int64_t shares = 1;
+  Limits guarantee;  // nodes, cores and GPUs
+  Limits limits;
+  Limits user_limits;
+};
+
+struct PreemptionRules {
+  Seconds delay{30};
+};
+
+struct LinkRules {
+  std::string from;  // clusters
+  std::string to;
+  std::int64_t bits_per_second = 0;
+  std::chrono::microseconds latency{0};
+};
+
+struct Policy {
+  QueuePolicy queue_policy = QueuePolicy::hybrid;
+  std::int64_t reservation_depth = 64;
+  std::int64_t fixed_starts_per_user = 100;
+  Seconds usage_half_life = std::chrono::days{7};
+
+  std::map<std::string, QueueRules> queues;  // each with [policy] laid beneath it
+  QueueRules unqueued;                       // [policy] itself, which applies when there are no queues
+  std::string default_queue;
+
+  std::vector<BankRules> banks;  // in the file's order: a user's default is the first that lists them
+  std::optional<PreemptionRules> preemption;
+  Seconds grace{30};  // from SIGTERM to SIGKILL, whatever the cause
+  std::vector<LinkRules> links;
+};
+
+}  // namespace tutti::broker

@@ -1,0 +1,166 @@
+#include "core/model/job.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+#include <utility>
+
+namespace tutti {
+namespace {
+
+constexpr std::size_t longest_name = 64;
+constexpr std::size_t longest_job_name = 256;
+constexpr std::size_t most_dependencies = 256;
+constexpr std::int64_t largest_count = std::int64_t{1} << 40;
+
+using Finding = std::optional<Flaw>;
+
+template <class... Args>
+Flaw flaw(std::string key, fmt::format_string<Args...> text, Args&&... args) {
+  return {.key = std::move(key), .text = fmt::format(text, std::forward<Args>(args)...)};
+}
+
+bool in_range(Seconds span, Seconds least) { return span >= least && span <= longest_span; }
+
+bool counts_are_sound(const std::vector<Resource>& resources) {
+  return std::ranges::all_of(resources, [](const Resource& resource) {
+    const Count& count = resource.count;
+    const bool advances = count.step == Step::add ? count.operand >= 1 : count.operand >= 2;
+    return count.min >= 1 && count.min <= largest_count && count.max >= count.min && advances &&
+           counts_are_sound(resource.with);
+  });
+}
+
+Finding flaw_in_times(const JobSpec& job) {
+  for (const auto& [key, span] : {std::pair{"duration", job.duration}, {"max-duration", job.max_duration}}) {
+    if (span && !in_range(*span, Seconds{1})) return flaw(key, "{} must be at least 1s, and finite", key);
+  }
+  for (const auto& [key, time] :
+       {std::pair{"not-before", job.not_before}, {"deadline", job.deadline}, {"start", job.start}}) {
+    if (time && !in_range(time->time_since_epoch(), Seconds{0})) return flaw(key, "{} is out of range", key);
+  }
+  if (job.start && job.not_before) return flaw("start", "start and not-before exclude each other; keep one");
+  if (job.duration && job.max_duration && *job.max_duration < *job.duration) {
+    return flaw("max-duration", "max-duration ({}) is shorter than duration ({})", to_text(*job.max_duration),
+                to_text(*job.duration));
+  }
+  if (job.warning && !in_range(job.warning->before, Seconds{0}))
+    return flaw("signal", "signal is out of range");
+  return std::nullopt;
+}
+
+Finding flaw_in_split(const PartSpec& part) {
+  const auto& resources = part.request.resources;
+  if (resources.size() != 1 || resources[0].type != "node" || !resources[0].exclusive ||
+      resources[0].count.min != resources[0].count.max) {
+    return flaw("split", "only a part that asks for `nodes` can be split");
+  }
+  if (part.split->min_nodes < 1 || part.split->max_clusters < 0)
+    return flaw("split", "split's counts start at 1");
+  if (part.split->min_nodes > resources[0].count.min) {
+    return flaw("split", "the split cannot add up: min-nodes is {}, and the part has {} nodes",
+                part.split->min_nodes, resources[0].count.min);
+  }
+  return std::nullopt;
+}
+
+Finding flaw_in_part(const PartSpec& part, std::optional<Seconds> job_duration) {
+  if (!is_plain_name(part.name)) {
+    return flaw("name", "a part's name is 1 to {} letters, digits, '_' and '-'", longest_name);
+  }
+  if (part.request.resources.empty()) return flaw("nodes", "it asks for nothing; give nodes, cores or gpus");
+  if (!counts_are_sound(part.request.resources)) return flaw("nodes", "a count is out of range");
+  if (part.launch.command.empty() && part.launch.script.empty()) {
+    return flaw("command", "it has nothing to run; give command, script or jobspec");
+  }
+  if (!in_range(part.offset, Seconds{0})) return flaw("offset", "offset is out of range");
+  if (part.duration && !in_range(*part.duration, Seconds{1}))
+    return flaw("duration", "duration must be at least 1s");
+  if (job_duration && part.offset >= *job_duration) {
+    return flaw("offset", "offset {} is at or past the job's end, {}", to_text(part.offset),
+                to_text(*job_duration));
+  }
+  if (job_duration && part.duration && part.offset + *part.duration > *job_duration) {
+    return flaw("duration", "offset {} and duration {} pass the job's end, {}", to_text(part.offset),
+                to_text(*part.duration), to_text(*job_duration));
+  }
+  return part.split ? flaw_in_split(part) : std::nullopt;
+}
+
+Finding flaw_in_parts(const JobSpec& job) {
+  if (job.parts.empty() || job.parts.size() > most_parts)
+    return flaw("parts", "a job has 1 to {} parts", most_parts);
+  std::set<std::string> names;
+  for (std::size_t index = 0; index < job.parts.size(); ++index) {
+    const PartSpec& part = job.parts[index];
+    Finding found = flaw_in_part(part, job.duration);
+    if (!found && !names.insert(variable_name(part.name)).second) {
+      found = flaw("name", "another part has this name (letter case, '-' and '_' aside); rename one");
+    }
+    if (found) {
+      found->part = index;
+      found->text = fmt::format("part {}: {}", part.name, found->text);
+      return found;
+    }
+  }
+  if (std::ranges::all_of(job.parts, &PartSpec::auxiliary)) {
+    return flaw("parts", "every part is auxiliary, so the job would end at once");
+  }
+  return std::nullopt;
+}
+
+Finding flaw_in_link(const LinkSpec& link, const JobSpec& job) {
+  for (const auto& name : {link.from, link.to}) {
+    if (std::ranges::find(job.parts, name, &PartSpec::name) == job.parts.end()) {
+      return flaw("between", "a link names the part {}, which the job does not have", name);
+    }
+  }
+  if (link.from == link.to && !std::ranges::find(job.parts, link.from, &PartSpec::name)->split) {
+    return flaw("between", "a link joins the part {} to itself, which needs it to be split", link.from);
+  }
+  if (link.bits_per_second < 0 || link.bits_per_second > std::int64_t{1} << 52) {
+    return flaw("bandwidth", "bandwidth is out of range");
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Flaw> find_flaw(const JobSpec& job) {
+  if (job.name.size() > longest_job_name)
+    return flaw("name", "a job's name has at most {} bytes", longest_job_name);
+  if (job.priority < held_priority || job.priority > highest_priority) {
+    return flaw("priority", "priority runs from {} to {}", held_priority, highest_priority);
+  }
+  if (job.dependencies.size() > most_dependencies) {
+    return flaw("dependency", "a job has at most {} dependencies", most_dependencies);
+  }
+  if (job.links.size() > most_links) return flaw("links", "a job has at most {} links", most_links);
+  if (auto found = flaw_in_times(job)) return found;
+  if (auto found = flaw_in_parts(job)) return found;
+  for (std::size_t index = 0; index < job.links.size(); ++index) {
+    if (auto found = flaw_in_link(job.links[index], job)) {
+      found->link = index;
+      return found;
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.size() <= longest_name && std::ranges::all_of(name, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '_' || letter == '-';
+  });
+}
+
+std::string variable_name(std::string_view part) {
+  std::string name;
+  for (const unsigned char letter : part) {
+    name += letter == '-' || letter == '.' ? '_' : static_cast<char>(std::toupper(letter));
+  }
+  return name;
+}
+
+}  // namespace tutti

@@ -1,0 +1,77 @@
+// How a part runs, and how it ended.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/fields.hpp"
+#include "core/model/time.hpp"
+
+namespace tutti {
+
+using Variables = std::map<std::string, std::string>;
+
+struct Launch {
+  std::vector<std::string> command;  // run as it is: a string command arrives as {shell..., "-c", text}
+  std::string script;                // a batch script's text, instead of a command
+  std::string jobspec;               // JSON for Flux's launcher; `command` is then its task
+  bool per_node = false;
+  Variables env;
+  std::string workdir;       // empty for the account's home
+  std::string output;        // a pattern such as "ocean-%j.log", for a copy of the log
+  std::string error_output;  // where that copy's standard error goes, if elsewhere
+  std::string account;       // the site's own names
+  std::string qos;
+  std::int64_t tasks = 0;  // defaults for srun or flux run inside the part; 0 for none
+  std::int64_t tasks_per_node = 0;
+  std::int64_t cores_per_task = 0;
+  Variables sbatch_options;  // by long name; the agent passes on only those on its own allow-list
+
+  bool operator==(const Launch&) const = default;
+  TUTTI_FIELDS(command, script, jobspec, per_node, env, workdir, output, error_output, account, qos, tasks,
+               tasks_per_node, cores_per_task, sbatch_options)
+};
+
+// A signal sent some time before the end.
+struct Warning {
+  std::string signal;  // without "SIG": numbers differ between machines
+  Seconds before{0};
+
+  bool operator==(const Warning&) const = default;
+  TUTTI_FIELDS(signal, before)
+};
+
+// A part's permission to run.
+struct Cue {
+  std::string part;
+  Instant at{};  // run then, or at once if that has passed
+  Time end{};    // SIGTERM then, and SIGKILL after the grace
+  Seconds grace{0};
+  std::optional<Warning> warning;
+  Variables variables;  // every TUTTI_ variable but TUTTI_NODE_RANK
+
+  TUTTI_FIELDS(part, at, end, grace, warning, variables)
+};
+
+enum class Ending {
+  exited,     // by itself, or by a signal that Tutti did not send
+  timed_out,  // stopped at its end
+  stopped,    // stopped on request
+  unstarted,  // its command never ran and never will
+  lost,       // its node failed, the site cancelled it, or its shepherd vanished
+};
+constexpr auto words(Ending) { return word_list("exited", "timed-out", "stopped", "unstarted", "lost"); }
+
+struct Outcome {
+  Ending ending = Ending::lost;
+  std::optional<int> exit_code;  // 128 + N after signal N; 127 if the command could not be run
+  std::string detail;
+
+  bool operator==(const Outcome&) const = default;
+  TUTTI_FIELDS(ending, exit_code, detail)
+};
+
+}  // namespace tutti

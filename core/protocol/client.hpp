@@ -1,0 +1,319 @@
+// What a user's program and the broker say to each other: one reply to each request. Every request can be
+// repeated safely, and no reply is held back for longer than `longest_poll`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/model/job.hpp"
+#include "core/model/window.hpp"
+#include "core/protocol/views.hpp"
+
+namespace tutti::client {
+
+inline constexpr Seconds longest_poll{3};
+inline constexpr std::int64_t largest_page = 5000;         // jobs or events
+inline constexpr std::int64_t largest_log_read = 1 << 20;  // bytes
+
+// Replies.
+
+struct Refusal {
+  // `busy`: nothing was done, and the same request may succeed in a moment.
+  enum class Kind { refused, invalid, busy };
+
+  Kind kind = Kind::refused;
+  std::string text;
+
+  TUTTI_TAG("refusal")
+  TUTTI_FIELDS(kind, text)
+};
+constexpr auto words(Refusal::Kind) { return word_list("refused", "invalid", "busy"); }
+
+struct Done {
+  std::string note;
+  std::vector<JobId> affected;
+
+  TUTTI_TAG("done")
+  TUTTI_FIELDS(note, affected)
+};
+
+struct Accepted {
+  JobId job{};
+
+  TUTTI_TAG("accepted")
+  TUTTI_FIELDS(job)
+};
+
+struct Jobs {
+  std::vector<JobView> jobs;  // in order of id
+  bool more = false;
+
+  TUTTI_TAG("jobs")
+  TUTTI_FIELDS(jobs, more)
+};
+
+struct PartWindows {
+  std::string name;
+  std::string cluster;  // of its earliest window
+  std::optional<Window> earliest;
+  std::optional<Window> longest;
+
+  TUTTI_FIELDS(name, cluster, earliest, longest)
+};
+
+// A smaller or shorter request that would start sooner.
+struct Alternative {
+  std::string change;  // "part ocean with 48 nodes", "duration 1h30m"
+  Time start{};
+
+  TUTTI_FIELDS(change, start)
+};
+
+struct Windows {
+  std::vector<Window> windows;
+  bool exact = true;
+  std::vector<PartWindows> parts;
+  std::vector<Blocker> held_back_by;  // or, with no window, why there is none
+  std::vector<Alternative> alternatives;
+  std::vector<std::string> left_out;  // sentences
+
+  TUTTI_TAG("windows")
+  TUTTI_FIELDS(windows, exact, parts, held_back_by, alternatives, left_out)
+};
+
+struct Log {
+  std::string bytes;      // not always UTF-8
+  bool finished = false;  // the part has ended, and nothing follows these bytes
+
+  TUTTI_TAG("log")
+  TUTTI_FIELDS(bytes, finished)
+};
+
+struct Clusters {
+  std::vector<ClusterView> clusters;
+
+  TUTTI_TAG("clusters")
+  TUTTI_FIELDS(clusters)
+};
+
+struct Bookings {
+  std::vector<BookingView> bookings;
+  std::vector<LoadView> load;
+  std::vector<std::string> unreachable;
+
+  TUTTI_TAG("bookings")
+  TUTTI_FIELDS(bookings, load, unreachable)
+};
+
+struct PolicyInUse {
+  std::string queue_policy;
+  std::vector<QueueView> queues;
+  std::vector<BankView> banks;
+
+  TUTTI_TAG("policy")
+  TUTTI_FIELDS(queue_policy, queues, banks)
+};
+
+struct Usage {
+  Interval period;  // the one asked for, widened to whole hours
+  std::vector<UsageView> usage;
+
+  TUTTI_TAG("usage")
+  TUTTI_FIELDS(period, usage)
+};
+
+struct Events {
+  std::vector<Event> events;
+  std::int64_t cursor = 0;  // to ask after next
+  bool missed = false;      // some after the cursor asked for are no longer kept
+
+  TUTTI_TAG("events")
+  TUTTI_FIELDS(events, cursor, missed)
+};
+
+using ReplyBody =
+    std::variant<Refusal, Done, Accepted, Jobs, Windows, Log, Clusters, Bookings, PolicyInUse, Usage, Events>;
+
+struct Reply {
+  Ticket ticket{};
+  ReplyBody body;
+
+  TUTTI_FIELDS(ticket, body)
+};
+
+// Requests, each with its reply unless that is a Refusal.
+
+struct Submit {  // Accepted
+  JobSpec job;
+  std::string key;  // the same user's same key returns the same job; clients make one up so as to retry
+
+  TUTTI_TAG("submit")
+  TUTTI_FIELDS(job, key)
+};
+
+struct FindWindows {  // Windows
+  JobSpec job;
+  bool alternatives = false;
+
+  TUTTI_TAG("find-windows")
+  TUTTI_FIELDS(job, alternatives)
+};
+
+struct ListJobs {  // Jobs
+  bool all = false;
+  std::string user;
+  std::string bank;
+  std::string cluster;
+  std::vector<JobState> states;
+  JobId after{};
+  std::int64_t limit = largest_page;
+
+  TUTTI_TAG("list-jobs")
+  TUTTI_FIELDS(all, user, bank, cluster, states, after, limit)
+};
+
+struct Show {  // Jobs, of one, with its history
+  JobId job{};
+  bool await_end = false;  // answer when it is final, or after longest_poll
+
+  TUTTI_TAG("show")
+  TUTTI_FIELDS(job, await_end)
+};
+
+struct Cancel {  // Done
+  JobId job{};
+
+  TUTTI_TAG("cancel")
+  TUTTI_FIELDS(job)
+};
+
+struct SetPriority {  // Done
+  JobId job{};
+  int priority = 0;
+
+  TUTTI_TAG("set-priority")
+  TUTTI_FIELDS(job, priority)
+};
+
+struct Update {  // Done. Of a running job only the duration can change, upwards.
+  JobId job{};
+  std::optional<Seconds> duration;
+  std::optional<Time> not_before;
+  std::optional<Time> deadline;
+  std::optional<Time> start;
+
+  TUTTI_TAG("update")
+  TUTTI_FIELDS(job, duration, not_before, deadline, start)
+};
+
+struct ReadLog {  // Log, at once; empty for a part that has not started
+  JobId job{};
+  std::string part;  // as Show names it
+  std::int64_t offset = 0;
+
+  TUTTI_TAG("read-log")
+  TUTTI_FIELDS(job, part, offset)
+};
+
+struct ListClusters {  // Clusters
+  TUTTI_TAG("list-clusters")
+  TUTTI_FIELDS()
+};
+
+struct ListBookings {  // Bookings
+  bool with_load = false;
+
+  TUTTI_TAG("list-bookings")
+  TUTTI_FIELDS(with_load)
+};
+
+struct Drain {  // Done, with the jobs affected
+  std::string cluster;
+  std::string hosts;  // empty for all
+  std::optional<Time> start;
+  std::optional<Time> end;
+  std::string reason;
+  bool dry_run = false;
+
+  TUTTI_TAG("drain")
+  TUTTI_FIELDS(cluster, hosts, start, end, reason, dry_run)
+};
+
+struct Resume {  // Done
+  std::string cluster;
+  std::string hosts;
+
+  TUTTI_TAG("resume")
+  TUTTI_FIELDS(cluster, hosts)
+};
+
+struct ShowPolicy {  // PolicyInUse
+  TUTTI_TAG("show-policy")
+  TUTTI_FIELDS()
+};
+
+struct ShowUsage {  // Usage
+  Interval period;
+
+  TUTTI_TAG("show-usage")
+  TUTTI_FIELDS(period)
+};
+
+struct ReadEvents {                   // Events
+  std::optional<std::int64_t> after;  // by default, from the oldest kept
+  bool await_one = false;
+
+  TUTTI_TAG("read-events")
+  TUTTI_FIELDS(after, await_one)
+};
+
+struct Recover {       // Done, with the jobs that it ended
+  bool force = false;  // even though some clusters have not reported
+
+  TUTTI_TAG("recover")
+  TUTTI_FIELDS(force)
+};
+
+// The last three touch files and keys, so the daemon answers them rather than the engine.
+
+struct Reload {  // Done
+  TUTTI_TAG("reload")
+  TUTTI_FIELDS()
+};
+
+enum class Role { user, cluster };
+constexpr auto words(Role) { return word_list("user", "cluster"); }
+
+struct Enroll {  // Done
+  Role role = Role::user;
+  std::string name;
+  std::string public_key;
+  bool administrator = false;
+
+  TUTTI_TAG("enroll")
+  TUTTI_FIELDS(role, name, public_key, administrator)
+};
+
+struct Revoke {  // Done
+  Role role = Role::user;
+  std::string name;
+
+  TUTTI_TAG("revoke")
+  TUTTI_FIELDS(role, name)
+};
+
+using RequestBody = std::variant<Submit, FindWindows, ListJobs, Show, Cancel, SetPriority, Update, ReadLog,
+                                 ListClusters, ListBookings, Drain, Resume, ShowPolicy, ShowUsage, ReadEvents,
+                                 Recover, Reload, Enroll, Revoke>;
+
+struct Request {
+  Ticket ticket{};
+  RequestBody body;
+
+  TUTTI_FIELDS(ticket, body)
+};
+
+}  // namespace tutti::client

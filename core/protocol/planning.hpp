@@ -1,0 +1,117 @@
+// The messages with which the broker asks a cluster when it could run a job. None of them allocates.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/ids.hpp"
+#include "core/model/request.hpp"
+#include "core/model/size.hpp"
+#include "core/model/window.hpp"
+
+namespace tutti::peer {
+
+struct Question {
+  enum class Kind {
+    windows,   // of these demands together
+    capacity,  // how many nodes could the last demand have, beside the others?
+  };
+
+  Kind kind = Kind::windows;
+  std::vector<Demand> demands;
+  Time from{};
+  std::int64_t limit = 0;  // of the page
+
+  TUTTI_FIELDS(kind, demands, from, limit)
+};
+constexpr auto words(Question::Kind) { return word_list("windows", "capacity"); }
+
+struct Probe {
+  Ticket ticket{};
+  std::string user;
+  Seconds duration{0};
+  Time last_start = never;
+  Time deadline = never;
+  bool ever = false;                 // answer for the empty cluster with every node up
+  bool explain = false;              // say what is short when the first window is not at `from`
+  std::vector<BookingKey> replaces;  // answer as if these were gone
+  std::vector<Question> questions;
+
+  TUTTI_TAG("probe")
+  TUTTI_FIELDS(ticket, user, duration, last_start, deadline, ever, explain, replaces, questions)
+};
+
+// Why demands cannot start when asked.
+struct Obstacle {
+  std::string code;
+  std::string text;
+  std::int64_t demand = 0;
+  std::optional<JobId> job;       // whose end opens the first window
+  std::optional<Time> ask_again;  // when the passing of time alone may change the answer
+  bool for_good = false;
+
+  TUTTI_FIELDS(code, text, demand, job, ask_again, for_good)
+};
+
+struct Answer {
+  WindowPage page;
+  CapacityPage capacity;
+  std::vector<Charge> charges;  // one a demand
+  std::optional<Obstacle> obstacle;
+
+  TUTTI_FIELDS(page, capacity, charges, obstacle)
+};
+
+struct Offer {
+  Ticket ticket{};
+  std::vector<Answer> answers;
+
+  TUTTI_TAG("offer")
+  TUTTI_FIELDS(ticket, answers)
+};
+
+// A running job that may be evicted.
+struct Evictable {
+  BookingKey key;
+  int priority = 0;
+  std::int64_t purse = -1;  // which of the probe's purses pays for it, if any
+  Size price;
+
+  TUTTI_FIELDS(key, priority, purse, price)
+};
+
+// Which of these must go for the demands to fit at `start`?
+struct FindVictims {
+  Ticket ticket{};
+  std::vector<Demand> demands;
+  Time start{};
+  std::vector<BookingKey> replaces;
+  std::vector<Evictable> candidates;  // cheapest first
+  std::vector<Size> purses;           // how much each bank can lose and keep its guarantee
+
+  TUTTI_TAG("find-victims")
+  TUTTI_FIELDS(ticket, demands, start, replaces, candidates, purses)
+};
+
+struct Victims {
+  Ticket ticket{};
+  bool enough = false;
+  std::vector<BookingKey> victims;
+
+  TUTTI_TAG("victims")
+  TUTTI_FIELDS(ticket, enough, victims)
+};
+
+// What is free at once, so that the broker need not probe for every waiting job.
+struct Room {
+  Vacancy vacancy;
+  bool gained = false;   // something was given back
+  bool widened = false;  // what had no window at all may have one now
+
+  TUTTI_TAG("room")
+  TUTTI_FIELDS(vacancy, gained, widened)
+};
+
+}  // namespace tutti::peer

@@ -1,0 +1,201 @@
+// What the broker shows of jobs, clusters and policy. None of it holds a command, an environment or a key.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/fields.hpp"
+#include "core/model/ids.hpp"
+#include "core/model/size.hpp"
+#include "core/model/time.hpp"
+
+namespace tutti {
+
+enum class JobState {
+  pending,
+  reserved,
+  starting,
+  running,
+  completed,
+  failed,
+  cancelled,
+  timeout,
+  preempted
+};
+constexpr auto words(JobState) {
+  return word_list("pending", "reserved", "starting", "running", "completed", "failed", "cancelled",
+                   "timeout", "preempted");
+}
+constexpr bool is_final(JobState state) { return state >= JobState::completed; }
+
+enum class Guarantee { reserved, estimated };
+constexpr auto words(Guarantee) { return word_list("reserved", "estimated"); }
+
+// Empty strings here and below are what is not known, or does not apply.
+struct Blocker {
+  std::string part;
+  std::string cluster;
+  std::string code;
+  std::string detail;
+  std::optional<Time> until;
+
+  TUTTI_FIELDS(part, cluster, code, detail, until)
+};
+
+struct PartView {
+  std::string name;
+  std::string cluster;
+  std::string hosts;
+  JobState state = JobState::pending;
+  std::optional<Time> start;
+  std::optional<Time> end;
+  std::optional<int> exit_code;
+  std::optional<Guarantee> guarantee;
+  std::string native_id;
+  Size size;
+
+  TUTTI_FIELDS(name, cluster, hosts, state, start, end, exit_code, guarantee, native_id, size)
+};
+
+// A change of a job's state or place.
+struct Event {
+  std::int64_t cursor = 0;  // rises over the whole federation, and through restarts
+  Instant at{};
+  JobId job{};
+  JobState state = JobState::pending;
+  std::string text;
+
+  TUTTI_FIELDS(cursor, at, job, state, text)
+};
+
+struct JobView {
+  JobId id{};
+  std::string name;
+  std::string user;
+  std::string bank;
+  std::string queue;
+  int priority = 0;
+  JobState state = JobState::pending;
+  int attempt = 1;
+  std::string reason;
+  std::string reason_code;
+  std::vector<Blocker> blockers;
+  Time submitted{};
+  std::optional<Time> start;
+  std::optional<Time> end;
+  std::optional<Time> finished;
+  std::vector<PartView> parts;
+  std::vector<Event> history;  // only for a single job
+
+  TUTTI_FIELDS(id, name, user, bank, queue, priority, state, attempt, reason, reason_code, blockers,
+               submitted, start, end, finished, parts, history)
+};
+
+struct DrainView {
+  std::string hosts;
+  Interval interval;
+  std::string reason;
+
+  bool operator==(const DrainView&) const = default;
+  TUTTI_FIELDS(hosts, interval, reason)
+};
+
+struct ClusterView {
+  std::string name;
+  bool up = false;
+  std::string reason;  // why it is down
+  std::string backend;
+  Guarantee guarantee = Guarantee::reserved;
+  Size size;
+  std::vector<DrainView> drains;
+  std::optional<Instant> last_heard;
+  Millis clock_offset{0};
+
+  TUTTI_FIELDS(name, up, reason, backend, guarantee, size, drains, last_heard, clock_offset)
+};
+
+struct BookingView {
+  JobId job{};
+  std::string part;
+  std::string cluster;
+  std::string hosts;
+  Interval interval;
+  bool committed = false;
+  Size size;
+
+  TUTTI_FIELDS(job, part, cluster, hosts, interval, committed, size)
+};
+
+// Nodes that are not the federation's to book: a site's own jobs, reservations and drains.
+struct LoadView {
+  std::string cluster;
+  Interval interval;
+  std::int64_t nodes = 0;
+
+  TUTTI_FIELDS(cluster, interval, nodes)
+};
+
+// Bounds that may each be absent.
+struct Limits {
+  std::optional<std::int64_t> running_jobs;
+  std::optional<std::int64_t> nodes;
+  std::optional<std::int64_t> cores;
+  std::optional<std::int64_t> gpus;
+
+  bool operator==(const Limits&) const = default;
+  TUTTI_FIELDS(running_jobs, nodes, cores, gpus)
+};
+
+struct Use {
+  std::int64_t waiting_jobs = 0;
+  std::int64_t running_jobs = 0;
+  Size running;
+
+  TUTTI_FIELDS(waiting_jobs, running_jobs, running)
+};
+
+struct QueueView {
+  std::string name;
+  bool is_default = false;
+  std::optional<Seconds> default_duration;
+  std::optional<Seconds> max_duration;
+  Limits min_size;
+  Limits max_size;
+  std::vector<std::string> properties;
+  Use use;
+
+  TUTTI_FIELDS(name, is_default, default_duration, max_duration, min_size, max_size, properties, use)
+};
+
+struct MemberView {
+  std::string user;
+  Use use;
+
+  TUTTI_FIELDS(user, use)
+};
+
+struct BankView {
+  std::string name;
+  std::int64_t shares = 1;
+  double recent_node_hours = 0;  // decayed
+  Limits guarantee;
+  Limits limits;
+  Limits user_limits;
+  Use use;
+  std::vector<MemberView> users;
+
+  TUTTI_FIELDS(name, shares, recent_node_hours, guarantee, limits, user_limits, use, users)
+};
+
+struct UsageView {
+  std::string bank;
+  std::string user;
+  std::string cluster;
+  Size seconds;  // node-, core- and GPU-seconds
+
+  TUTTI_FIELDS(bank, user, cluster, seconds)
+};
+
+}  // namespace tutti
