@@ -1,0 +1,33 @@
+// Durations, times and amounts as people write them. All throw InputError with the cause and the remedy.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/model/time.hpp"
+
+namespace tutti {
+
+// Flux reads a number with no unit as seconds and Slurm as minutes, so each caller says which it means.
+enum class BareNumber { refused, seconds, minutes };
+
+// "90s", "1.5h", "1h30m", "2 days", or Slurm's "02:00:00" and "1-12"; rounded up. "inf" is `forever`.
+Seconds parse_duration(std::string_view text, BareNumber bare = BareNumber::refused);
+
+// For latencies and timers: "250us", "12ms", "1.5s".
+std::chrono::microseconds parse_fine_duration(std::string_view text, BareNumber bare = BareNumber::refused);
+
+// ISO 8601, epoch seconds, "now" or "+DURATION"; rounded up. Without a zone it is local time, and is refused
+// if a clock change skips or repeats it.
+Time parse_time(std::string_view text, Instant now);
+
+// "64G", "64GB" or "64 GiB", in mebibytes as Slurm counts them. A bare number is mebibytes.
+std::int64_t parse_memory_mb(std::string_view text);
+
+// "10Gb/s", "100 Mbps" or "1GB/s", in bits a second.
+std::int64_t parse_bandwidth(std::string_view text);
+std::string bandwidth_text(std::int64_t bits_per_second);
+
+}  // namespace tutti

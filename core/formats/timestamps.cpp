@@ -1,0 +1,106 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <optional>
+#include <set>
+
+#include "core/formats/quantities.hpp"
+#include "core/model/error.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+// A reading of a clock, counted as if it were UTC.
+struct WallTime {
+  Time reading{};
+  std::optional<Seconds> zone;
+};
+
+// Takes the first of the formats that matches off the front.
+bool take_fields(const char*& text, std::initializer_list<const char*> formats, std::tm& fields) {
+  for (const char* format : formats) {
+    auto tried = fields;
+    if (const char* rest = strptime(text, format, &tried)) {
+      text = rest;
+      fields = tried;
+      return true;
+    }
+  }
+  return false;
+}
+
+std::optional<WallTime> read_iso_8601(const std::string& lower) {
+  const char* text = lower.c_str();
+  std::tm fields{};
+  if (!take_fields(text, {"%Y-%m-%d", "%Y/%m/%d", "%Y%m%dt%H%M%S"}, fields)) return std::nullopt;
+  take_fields(text, {"t%T", " %T", "t%R", " %R"}, fields);
+  const auto day = std::chrono::year{fields.tm_year + 1900} / (fields.tm_mon + 1) / fields.tm_mday;
+  if (!day.ok() || fields.tm_year < 70) return std::nullopt;
+
+  WallTime wall{.reading = Time{Seconds{timegm(&fields)}}};
+  if (*text == '.') {
+    char* rest = nullptr;
+    if (std::strtod(text, &rest) > 0) wall.reading += Seconds{1};
+    text = rest;
+  }
+  if (take_fields(text, {" z", " utc", " gmt", " %z"}, fields)) wall.zone = Seconds{fields.tm_gmtoff};
+  return *text == '\0' ? std::optional{wall} : std::nullopt;
+}
+
+Seconds local_offset_at(Time time) {
+  const std::time_t count = time.time_since_epoch().count();
+  std::tm fields{};
+  tzset();
+  localtime_r(&count, &fields);
+  return Seconds{fields.tm_gmtoff};
+}
+
+Time from_local(Time reading, std::string_view text) {
+  std::set<Time> meanings;
+  for (const auto nearby : {reading - std::chrono::days{1}, reading + std::chrono::days{1}}) {
+    const auto offset = local_offset_at(nearby);
+    if (local_offset_at(reading - offset) == offset) meanings.insert(reading - offset);
+  }
+  if (meanings.size() == 1) return *meanings.begin();
+  throw InputError(fmt::format("the local time {} {} when the clocks change; add a zone, such as Z or +01:00",
+                               excerpt(text),
+                               meanings.empty() ? "is skipped" : "is ambiguous: it comes twice"));
+}
+
+Time from_epoch(std::int64_t seconds, std::string_view text) {
+  if (text.size() == 8 && text.starts_with("20")) {
+    throw InputError(fmt::format("{} could be a date or epoch seconds; write a date as {}-{}-{}",
+                                 excerpt(text), text.substr(0, 4), text.substr(4, 2), text.substr(6)));
+  }
+  return Time{Seconds{seconds}};
+}
+
+Time read_any_time(std::string_view text, Instant now) {
+  const auto lower = lower_case(text);
+  const auto soonest = std::chrono::ceil<Seconds>(now);
+  if (lower == "now") return soonest;
+  if (lower.starts_with('+') || lower.starts_with("now+")) {
+    return after(soonest, parse_duration(text.substr(text.find('+') + 1)));
+  }
+  if (const auto seconds = parse_digits(text)) return from_epoch(*seconds, text);
+  if (const auto wall = read_iso_8601(lower)) {
+    return wall->zone ? wall->reading - *wall->zone : from_local(wall->reading, text);
+  }
+  throw InputError(
+      fmt::format("{} is not a time; write it like 2027-01-05T08:00:00Z, 2027-01-05 08:00, +30m, now, or in "
+                  "epoch seconds",
+                  excerpt(text)));
+}
+
+}  // namespace
+
+Time parse_time(std::string_view text, Instant now) {
+  const auto time = read_any_time(trimmed(text), now);
+  if (time > Time{longest_span})
+    throw InputError(fmt::format("the time {} is past the year 9999", excerpt(text)));
+  return time;
+}
+
+}  // namespace tutti

@@ -1,0 +1,20 @@
+// TOML as the same tree of values as YAML, to be read with strict.hpp.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "core/formats/strict.hpp"
+#include "core/formats/yaml.hpp"
+
+namespace tutti {
+
+// Tables keep the file's order. Both throw InputError.
+Value load_toml(std::string_view text, std::string_view origin);
+Value read_toml_file(const std::filesystem::path& path);
+
+// In quotes, for a file that is being written.
+std::string toml_string(std::string_view text);
+
+}  // namespace tutti
