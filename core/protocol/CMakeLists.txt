@@ -1,0 +1,1 @@
+tutti_library(tutti_protocol PUBLIC tutti_model PRIVATE msgpackc-cxx)
