@@ -1,0 +1,42 @@
+// A command's connection to the broker. It blocks, and needs no event loop.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/model/time.hpp"
+#include "core/net/endpoint.hpp"
+
+namespace tutti::net {
+
+struct Received {
+  enum class Kind {
+    message,
+    silence,  // the time ran out, or a signal arrived
+    broken,   // the connection was cut and is being made again: repeat what is unanswered. A wrong broker key
+              // looks like this too
+    refused,  // the broker does not know this key
+  };
+
+  Kind kind = Kind::silence;
+  std::string bytes;
+};
+
+class Client {
+ public:
+  // Throws InputError for a bad URL.
+  explicit Client(const Dial& dial);
+  ~Client();
+
+  // Queued until there is a connection. False if it was dropped: 2048 are queued, or it is too large.
+  bool send(std::string_view bytes);
+
+  Received receive(Millis timeout);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tutti::net

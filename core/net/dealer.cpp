@@ -1,0 +1,48 @@
+#include "core/net/dealer.hpp"
+
+#include "core/net/socket.hpp"
+
+namespace tutti::net {
+
+struct Dealer::Connection {
+  Connection(EventLoop& loop, zmq::context_t& context, const Dial& dial, const Handlers& handlers)
+      : line(context, dial),
+        messages(
+            loop, line.socket,
+            [&handlers](auto& frames) { handlers.on_message(frames.back().to_string_view()); },
+            handlers.after_batch),
+        events(loop, line.monitor, [&handlers](auto& event) {
+          if (Line::tells_of_refusal(event)) handlers.on_refusal();
+        }) {}
+
+  Line line;
+  Pump messages;
+  Pump events;
+};
+
+struct Dealer::State {
+  EventLoop& loop;
+  Dial dial;
+  Handlers handlers;
+  zmq::context_t context;
+  std::unique_ptr<Connection> connection;
+};
+
+Dealer::Dealer(EventLoop& loop, Dial dial, Handlers handlers)
+    : state_(std::make_unique<State>(State{loop, std::move(dial), std::move(handlers)})) {
+  reconnect();
+}
+
+Dealer::~Dealer() = default;
+
+bool Dealer::send(std::string_view bytes) {
+  state_->connection->messages.look_again();
+  return state_->connection->line.send(bytes);
+}
+
+void Dealer::reconnect() {
+  state_->connection =
+      std::make_unique<Connection>(state_->loop, state_->context, state_->dial, state_->handlers);
+}
+
+}  // namespace tutti::net

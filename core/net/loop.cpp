@@ -1,0 +1,110 @@
+#include "core/net/loop.hpp"
+
+#include "core/net/asio.hpp"
+// The order matters.
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <csignal>
+#include <list>
+
+namespace tutti::net {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+Instant wall_clock() { return std::chrono::floor<Millis>(std::chrono::system_clock::now()); }
+
+struct EventLoop::State {
+  void await(asio::signal_set& signal, Callback callback) {
+    signal.async_wait([this, &signal, callback = std::move(callback)](error_code error, int /*number*/) {
+      if (error) return;
+      await(signal, callback);
+      callback();
+    });
+  }
+
+  asio::io_context context{1};
+  std::list<asio::signal_set> signals;
+};
+
+EventLoop::EventLoop() : state_(std::make_unique<State>()) {
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  for (const int signal : {SIGTERM, SIGINT}) on_signal(signal, [this] { stop(); });
+}
+
+EventLoop::~EventLoop() = default;
+
+void EventLoop::run() {
+  state_->context.restart();
+  state_->context.run();
+}
+
+void EventLoop::stop() { state_->context.stop(); }
+void EventLoop::post(Callback callback) { asio::post(state_->context, std::move(callback)); }
+asio::io_context& EventLoop::context() { return state_->context; }
+
+void EventLoop::on_signal(int signal, Callback callback) {
+  state_->await(state_->signals.emplace_back(state_->context, signal), std::move(callback));
+}
+
+struct Timer::State : std::enable_shared_from_this<State> {
+  State(EventLoop& loop, Callback on_time) : timer(loop.context()), callback(std::move(on_time)) {}
+
+  void wait() {
+    // Waits are measured on the steady clock, so look at the wall clock now and then.
+    constexpr Millis longest_wait{1000};
+    const Instant next_look = std::min(when, wall_clock() + longest_wait);
+    auto then = [self = shared_from_this(), mine = ++round](error_code = {}) {
+      if (mine == self->round) self->look();
+    };
+    if (next_look <= wall_clock()) return asio::post(timer.get_executor(), std::move(then));
+    timer.expires_after(next_look - std::chrono::system_clock::now());
+    timer.async_wait(std::move(then));
+  }
+
+  void look() {
+    if (wall_clock() < when) return wait();
+    when = never;
+    callback();
+  }
+
+  asio::steady_timer timer;
+  Callback callback;
+  Instant when = never;
+  std::uint64_t round = 0;  // a wait of an earlier round is void
+};
+
+Timer::Timer(EventLoop& loop, Callback callback)
+    : state_(std::make_shared<State>(loop, std::move(callback))) {}
+Timer::~Timer() { ++state_->round; }
+
+void Timer::set(Instant when) {
+  if (std::exchange(state_->when, when) == when) return;
+  if (when < never) return state_->wait();
+  ++state_->round;
+}
+
+struct ReadWatch::State : std::enable_shared_from_this<State> {
+  State(EventLoop& loop, int number, Callback on_input)
+      : descriptor(loop.context(), number), callback(std::move(on_input)) {}
+
+  void wait() {
+    descriptor.async_wait(asio::posix::descriptor_base::wait_read, [self = shared_from_this()](error_code) {
+      if (self->descriptor.is_open()) self->callback();
+      if (self->descriptor.is_open()) self->wait();
+    });
+  }
+
+  asio::posix::stream_descriptor descriptor;
+  Callback callback;
+};
+
+ReadWatch::ReadWatch(EventLoop& loop, int descriptor, Callback callback)
+    : state_(std::make_shared<State>(loop, descriptor, std::move(callback))) {
+  state_->wait();
+}
+
+ReadWatch::~ReadWatch() { state_->descriptor.release(); }
+
+}  // namespace tutti::net

@@ -1,0 +1,60 @@
+// What this folder's sockets share. Nothing outside it includes this.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+#include <zmq.hpp>
+
+#include "core/net/endpoint.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::net {
+
+// With bounded queues and frames, and no lingering. ZMTP heartbeats stay off: together with a full queue they
+// abort libzmq 4.3, so the protocol has its own.
+zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::string_view url = {});
+
+// Would the other side accept a frame of this size? One that it would not cuts the connection unannounced.
+bool fits_a_frame(std::size_t size);
+
+// The frames of the next message, or none if no message waits.
+std::vector<zmq::message_t> receive_frames(zmq::socket_t& socket);
+
+// Hands a socket's messages to a callback, a bounded batch at a time.
+class Pump {
+ public:
+  using OnFrames = std::function<void(std::vector<zmq::message_t>&)>;
+
+  Pump(EventLoop& loop, zmq::socket_t& socket, OnFrames on_frames, Callback after_batch = [] {});
+
+  // ZeroMQ's descriptor signals only changes, and a send may swallow one. So call this after each.
+  void look_again() { again_.set_soon(); }
+
+ private:
+  void drain();
+
+  zmq::socket_t& socket_;
+  OnFrames on_frames_;
+  Callback after_batch_;
+  Timer again_;
+  ReadWatch watch_;
+};
+
+// An encrypted connection to the broker, and a socket that tells when its key is refused or it breaks.
+struct Line {
+  Line(zmq::context_t& context, const Dial& dial);
+  Line(const Line&) = delete;
+  ~Line();
+
+  bool send(std::string_view bytes);
+
+  // Is a message from `monitor` about the key, and not about a broken connection?
+  static bool tells_of_refusal(const std::vector<zmq::message_t>& event);
+
+  zmq::socket_t socket;
+  zmq::socket_t monitor;
+};
+
+}  // namespace tutti::net

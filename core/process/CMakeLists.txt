@@ -1,0 +1,1 @@
+tutti_library(tutti_process PUBLIC tutti_model)
