@@ -1,0 +1,155 @@
+#include "core/formats/job_file.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/formats/job_part.hpp"
+#include "core/formats/sbatch.hpp"
+#include "core/formats/strict.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+Warning parse_warning(std::string_view text) {
+  const auto at = text.find('@');
+  if (at == std::string_view::npos)
+    throw InputError("say how long before the end to send it, as in USR1@10m");
+  return {.signal = parse_signal(text.substr(0, at)), .before = parse_duration(text.substr(at + 1))};
+}
+
+// "afterok:41:42,afterany:7"
+void append_dependencies(std::string_view text, std::vector<Dependency>& dependencies) {
+  for (const auto term : split(text, ',')) {
+    const auto fields = split(term, ':');
+    if (fields.size() < 2) throw InputError("write it like afterok:41 or afterany:41");
+    for (const auto field : std::span{fields}.subspan(1)) {
+      const auto id = parse_digits(trimmed(field));
+      if (!id) throw InputError(fmt::format("{} is not a job's id", excerpt(field)));
+      dependencies.push_back({.kind = parse_word<Dependency::Kind>(fields[0]), .job = JobId{*id}});
+    }
+  }
+}
+
+LinkSpec read_job_link(const Value& entry) {
+  allow_keys(entry, {"between", "bandwidth", "max-latency"});
+  const auto ends = entry.at("between").as_texts();
+  if (ends.size() != 2) entry.at("between").fail("between names two parts, as in [ocean, atmosphere]");
+  LinkSpec link{.from = ends[0], .to = ends[1]};
+  if (const auto* bandwidth = entry.find("bandwidth"))
+    link.bits_per_second = parsed(*bandwidth, parse_bandwidth);
+  if (const auto* latency = entry.find("max-latency")) link.max_latency = as_fine_duration(*latency);
+  return link;
+}
+
+// What scripts and jobspecs say of the whole job holds unless the job file says otherwise.
+void absorb_part(JobSpec& job, JobSpec included) {
+  auto& part = job.parts.emplace_back(std::move(included.parts.front()));
+  if (const auto own = included.max_duration ? included.max_duration : included.duration) {
+    job.duration = std::max(job.duration, std::optional{part.offset + part.duration.value_or(*own)});
+  }
+  job.not_before = std::max(job.not_before, included.not_before);
+  if (included.deadline) job.deadline = std::min(job.deadline.value_or(never), *included.deadline);
+  if (!job.warning) job.warning = included.warning;
+  job.priority = std::min(job.priority, included.priority);
+  job.requeue = included.requeue && (job.requeue || job.parts.size() == 1);
+}
+
+void read_job_parts(const Value& parts, Instant now, JobFile& file) {
+  if (parts.as_list().size() > most_parts) parts.fail(fmt::format("a job has at most {} parts", most_parts));
+  for (const auto& entry : parts.items) {
+    auto included = read_job_part(entry, now, file.notes);
+    const auto* name = entry.find("name");
+    included.parts.front().name = name ? name->as_text() : fmt::format("part{}", file.job.parts.size());
+    absorb_part(file.job, std::move(included));
+  }
+}
+
+void read_job_times(const Value& document, Instant now, JobSpec& job) {
+  if (const auto* value = document.find("duration")) {
+    const auto duration = as_duration(*value);
+    job.duration = duration == Seconds{0} || duration == forever ? std::nullopt : std::optional{duration};
+  }
+  if (const auto* value = document.find("max-duration")) job.max_duration = as_duration(*value);
+  for (const auto& [key, time] :
+       {std::pair{"not-before", &job.not_before}, {"deadline", &job.deadline}, {"start", &job.start}}) {
+    if (const auto* value = document.find(key))
+      *time = parsed(*value, [now](auto text) { return parse_time(text, now); });
+  }
+}
+
+void read_job_policy(const Value& document, JobSpec& job) {
+  for (const auto& [key, text] : {std::pair{"name", &job.name}, {"queue", &job.queue}, {"bank", &job.bank}}) {
+    if (const auto* value = document.find(key)) *text = value->as_text();
+  }
+  for (const auto& [key, flag] : {std::pair{"preemptible", &job.preemptible}, {"requeue", &job.requeue}}) {
+    if (const auto* value = document.find(key)) *flag = value->as_bool();
+  }
+  if (const auto* value = document.find("priority"))
+    job.priority = static_cast<int>(value->as_integer(held_priority, highest_priority));
+  if (const auto* value = document.find("prefer")) job.prefer = as_word<Preference>(*value);
+  if (const auto* value = document.find("on-failure")) job.on_failure = as_word<OnFailure>(*value);
+  if (const auto* value = document.find("signal")) job.warning = parsed(*value, parse_warning);
+  if (const auto* value = document.find("dependency")) {
+    for (const auto& term : value->is_list() ? value->as_list() : std::span{value, 1}) {
+      parsed(term, [&](std::string_view text) { append_dependencies(text, job.dependencies); });
+    }
+  }
+}
+
+const Value& place_of_flaw(const Flaw& flaw, const Value& document) {
+  const Value* map = &document;
+  if (flaw.part && document.find("parts")) map = &document.at("parts").items.at(*flaw.part);
+  if (flaw.link) map = &document.at("links").items.at(*flaw.link);
+  return map->find(flaw.key) ? map->at(flaw.key) : *map;
+}
+
+JobFile finish_job(JobFile file, const Value& document, const JobContext& context) {
+  if (context.duration) file.job.duration = context.duration;
+  if (const auto flaw = find_flaw(file.job)) place_of_flaw(*flaw, document).fail(flaw->text);
+  return file;
+}
+
+}  // namespace
+
+JobFile read_job(const Value& document, const JobContext& context) {
+  if (!document.is_map())
+    document.fail(
+        "this is not a job file, a Flux jobspec or a script; a job file has `duration` and `parts`");
+  if (looks_like_jobspec(document)) {
+    return finish_job({.job = job_of_jobspec(read_jobspec(document)), .plain_jobspec = true}, document,
+                      context);
+  }
+  allow_keys(document, {"version", "name", "duration", "max-duration", "not-before", "deadline", "start",
+                        "prefer", "queue", "bank", "priority", "preemptible", "requeue", "on-failure",
+                        "signal", "dependency", "parts", "links"});
+  if (const auto* version = document.find("version"); version && version->as_integer() != 1) {
+    version->fail(fmt::format("version {} is not known; this program reads version 1", version->text));
+  }
+  JobFile file;
+  read_job_parts(document.at("parts"), context.now, file);
+  read_job_times(document, context.now, file.job);
+  read_job_policy(document, file.job);
+  if (const auto* links = document.find("links")) {
+    for (const auto& entry : links->as_list()) file.job.links.push_back(read_job_link(entry));
+  }
+  return finish_job(std::move(file), document, context);
+}
+
+JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context) {
+  if (!looks_like_script(text)) return read_job(load_yaml(text, origin), context);
+  JobFile file;
+  file.job = read_sbatch(text, origin, context.now, file.notes);
+  return finish_job(std::move(file),
+                    {.kind = Value::Kind::map, .origin = std::make_shared<const std::string>(origin)},
+                    context);
+}
+
+JobFile read_job_file(const std::filesystem::path& path, const JobContext& context) {
+  auto file = read_job(read_file(path, largest_job_file), path.string(), context);
+  if (file.job.name.empty()) file.job.name = path.stem();
+  return file;
+}
+
+}  // namespace tutti

@@ -1,0 +1,34 @@
+// What `tutti submit` takes: a job file, a plain Flux jobspec, or an sbatch script.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/formats/file.hpp"
+#include "core/formats/yaml.hpp"
+#include "core/model/job.hpp"
+
+namespace tutti {
+
+inline constexpr std::size_t largest_job_file = mebibyte;
+
+struct JobContext {
+  Instant now{};                    // for relative times
+  std::optional<Seconds> duration;  // overrides the file's
+};
+
+struct JobFile {
+  JobSpec job;
+  bool plain_jobspec = false;
+  std::vector<std::string> notes;  // what its author might not expect
+};
+
+// All throw InputError. The files that a job names are read relative to its origin.
+JobFile read_job_file(const std::filesystem::path& path, const JobContext& context);
+JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context);
+JobFile read_job(const Value& document, const JobContext& context);
+
+}  // namespace tutti

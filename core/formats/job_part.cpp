@@ -1,0 +1,207 @@
+#include "core/formats/job_part.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/formats/job_file.hpp"
+#include "core/formats/sbatch.hpp"
+#include "core/formats/strict.hpp"
+#include "core/model/hostlist.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::int64_t largest_part_count = 1'000'000'000;
+
+std::int64_t count_in(const Value& map, std::string_view key, std::int64_t least = 1) {
+  const auto* value = map.find(key);
+  return value ? value->as_integer(least, largest_part_count) : 0;
+}
+
+// A list, or one text in which the separator parts them.
+std::vector<std::string> as_separated(const Value& value, char separator) {
+  if (value.is_list()) return value.as_texts();
+  std::vector<std::string> pieces;
+  for (const auto piece : split(value.as_text(), separator)) {
+    if (!trimmed(piece).empty()) pieces.emplace_back(trimmed(piece));
+  }
+  return pieces;
+}
+
+std::string read_named_file(const Value& name) {
+  return parsed(name, [&](std::string_view) { return read_file(as_path(name), largest_job_file); });
+}
+
+JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>& notes) {
+  const auto* script = entry.find("script");
+  const auto* jobspec = entry.find("jobspec");
+  if (script && (jobspec || entry.find("command")))
+    script->fail("a part with a script has no command or jobspec; keep one");
+  if (script) return read_sbatch(read_named_file(*script), as_path(*script).string(), now, notes);
+  if (!jobspec) return {.parts = {{}}};
+  for (const auto* key : {"nodes", "cores", "gpus"}) {
+    if (entry.find(key))
+      entry.at(key).fail(fmt::format("the jobspec already says what the part needs; remove {}", key));
+  }
+  return job_of_jobspec(jobspec->is_map()
+                            ? read_jobspec(*jobspec)
+                            : read_jobspec(read_named_file(*jobspec), as_path(*jobspec).string()));
+}
+
+std::vector<Resource> read_part_size(const Value& entry) {
+  if (!entry.find("nodes")) {
+    for (const auto* key : {"cores-per-node", "gpus-per-node", "memory-per-node"}) {
+      if (entry.find(key))
+        entry.at(key).fail(fmt::format("{} is a minimum for whole nodes, so it needs `nodes`", key));
+    }
+    const auto cores = count_in(entry, "cores");
+    const auto gpus = count_in(entry, "gpus", 0);
+    return cores + gpus > 0 ? shared_cores(cores, gpus).resources : std::vector<Resource>{};
+  }
+  for (const auto* key : {"cores", "gpus"}) {
+    if (!entry.find(key)) continue;
+    entry.at(key).fail(
+        fmt::format("`nodes` takes whole nodes and `{0}` shares them; keep one, or write {0}-per-node", key));
+  }
+  const auto* memory = entry.find("memory-per-node");
+  return whole_nodes(count_in(entry, "nodes"), {.cores = count_in(entry, "cores-per-node"),
+                                                .gpus = count_in(entry, "gpus-per-node", 0),
+                                                .memory_mb = memory ? parsed(*memory, parse_memory_mb) : 0})
+      .resources;
+}
+
+void read_part_request(const Value& entry, PartSpec& part) {
+  if (auto resources = read_part_size(entry); !resources.empty()) {
+    part.request.resources = std::move(resources);
+    part.launch.tasks = 0;
+  }
+  if (const auto* properties = entry.find("requires")) {
+    constrain(part.request, {.op = Constraint::Op::properties, .values = as_separated(*properties, ',')});
+  }
+  if (const auto* hosts = entry.find("hosts")) {
+    for (const auto& list : hosts->is_list() ? hosts->as_list() : std::span{hosts, 1})
+      parsed(list, count_hosts);
+    constrain(part.request, {.op = Constraint::Op::hostlist, .values = hosts->as_texts()});
+  }
+}
+
+std::vector<std::string> read_command(const Value& command, const Value* shell) {
+  if (command.is_map()) command.fail("command must be text or a list; put quotes around one that holds ': '");
+  auto words = command.as_texts();
+  if (command.is_scalar()) {
+    if (trimmed(command.text).empty()) command.fail("command is empty");
+    words = shell ? as_separated(*shell, ' ') : std::vector<std::string>{"sh"};
+    if (words.empty()) shell->fail("shell is empty");
+    words.insert(words.end(), {"-c", command.text});
+  }
+  const auto has_nul = [](const std::string& word) { return word.find('\0') != std::string::npos; };
+  if (std::ranges::any_of(words, has_nul)) command.fail("a command cannot hold a NUL character");
+  return words;
+}
+
+void read_variables(const Value& env, Variables& variables) {
+  for (const auto& variable : env.as_map()) {
+    const auto value = variable.is_null() ? "" : variable.as_text();
+    if (variable.key.empty() || variable.key.find('=') != std::string::npos ||
+        (variable.key + value).find('\0') != std::string::npos) {
+      variable.fail(
+          fmt::format("{} cannot be an environment variable; write NAME: value", excerpt(variable.key)));
+    }
+    variables[variable.key] = value;
+  }
+}
+
+// Lays the keys that say how to run over `landing`. A command and its shell may each come from the part.
+Landing read_landing(const Value& entry, const Value& part, Landing landing) {
+  auto& launch = landing.launch;
+  const auto inherited = [&](std::string_view key) {
+    return entry.find(key) ? entry.find(key) : part.find(key);
+  };
+  if (const auto* command = inherited("command")) {
+    launch.command = read_command(*command, inherited("shell"));
+    launch.jobspec.clear();
+    launch.script.clear();
+  } else if (const auto* shell = entry.find("shell")) {
+    shell->fail("shell applies only to a command; a script names its own on its first line");
+  }
+  for (const auto& [key, text] : {std::pair{"partition", &landing.partition},
+                                  {"account", &launch.account},
+                                  {"qos", &launch.qos},
+                                  {"workdir", &launch.workdir},
+                                  {"output", &launch.output}}) {
+    if (const auto* value = entry.find(key)) *text = value->as_text();
+  }
+  for (const auto& [key, count] :
+       {std::pair{"tasks-per-node", &launch.tasks_per_node}, {"cores-per-task", &launch.cores_per_task}}) {
+    if (entry.find(key)) *count = count_in(entry, key);
+  }
+  if (const auto* env = entry.find("env")) read_variables(*env, launch.env);
+  if (const auto* how = entry.find("launch")) {
+    launch.per_node =
+        parsed(*how, [](auto text) { return parse_choice(text, word_list("once", "per-node")); }) == 1;
+  }
+  return landing;
+}
+
+void read_landings(const Value& entry, PartSpec& part) {
+  const auto own = read_landing(entry, entry, {.launch = part.launch, .partition = part.request.partition});
+  part.launch = own.launch;
+  part.request.partition = own.partition;
+  const auto* clusters = entry.find("per-cluster");
+  if (!clusters) return;
+  if (clusters->as_map().size() > 256) clusters->fail("per-cluster has at most 256 entries");
+  for (const auto& cluster : clusters->items) {
+    allow_keys(cluster, {"partition", "account", "qos", "command", "shell", "env", "workdir", "output",
+                         "tasks-per-node", "cores-per-task", "launch"});
+    part.per_cluster[cluster.key] = read_landing(cluster, entry, own);
+  }
+}
+
+std::optional<Split> read_split(const Value& split) {
+  if (split.is_scalar()) return split.as_bool() ? std::optional{Split{}} : std::nullopt;
+  allow_keys(split, {"max-clusters", "min-nodes"});
+  return Split{.max_clusters = count_in(split, "max-clusters"),
+               .min_nodes = std::max<std::int64_t>(1, count_in(split, "min-nodes"))};
+}
+
+}  // namespace
+
+JobSpec job_of_jobspec(const Jobspec& jobspec) {
+  PartSpec part{.name = "main",
+                .request = jobspec.request,
+                .launch = {.command = jobspec.command,
+                           .jobspec = jobspec.json,
+                           .env = jobspec.environment,
+                           .workdir = jobspec.cwd,
+                           .account = jobspec.bank}};
+  part.request.partition = jobspec.queue;
+  JobSpec job{.name = jobspec.name, .parts = {std::move(part)}};
+  if (jobspec.duration > Seconds{0}) job.duration = jobspec.duration;
+  return job;
+}
+
+JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes) {
+  allow_keys(entry,
+             {"name",          "cluster",         "nodes",          "cores",   "gpus",      "cores-per-node",
+              "gpus-per-node", "memory-per-node", "requires",       "hosts",   "partition", "account",
+              "qos",           "tasks-per-node",  "cores-per-task", "command", "shell",     "env",
+              "workdir",       "output",          "auxiliary",      "jobspec", "script",    "split",
+              "launch",        "per-cluster",     "offset",         "duration"});
+  auto job = read_included(entry, now, notes);
+  auto& part = job.parts.front();
+  if (const auto* clusters = entry.find("cluster")) {
+    part.clusters = as_separated(*clusters, ',');
+    if (part.clusters.empty()) clusters->fail("cluster is empty; leave it out to let any cluster serve");
+  }
+  read_part_request(entry, part);
+  read_landings(entry, part);
+  if (const auto* offset = entry.find("offset")) part.offset = as_duration(*offset);
+  if (const auto* duration = entry.find("duration")) part.duration = as_duration(*duration);
+  if (const auto* auxiliary = entry.find("auxiliary")) part.auxiliary = auxiliary->as_bool();
+  if (const auto* split = entry.find("split")) part.split = read_split(*split);
+  return job;
+}
+
+}  // namespace tutti

@@ -1,0 +1,186 @@
+#include "core/formats/sbatch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <csignal>
+#include <cstdlib>
+#include <cstring>
+
+#include "core/formats/sbatch_directives.hpp"
+#include "core/formats/sbatch_request.hpp"
+#include "core/formats/strict.hpp"
+#include "core/model/sbatch_options.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+std::optional<Seconds> as_time_limit(const Value& option) {
+  const auto limit = option.text == "-1" ? forever : as_duration(option, BareNumber::minutes);
+  return limit == Seconds{0} || limit == forever ? std::nullopt : std::optional{limit};
+}
+
+// Slurm's "now+90" is in seconds.
+Time as_slurm_time(const Value& option, Instant now) {
+  return parsed(option, [now](const std::string& text) {
+    const bool bare = text.starts_with("now+") && parse_digits(text.substr(4));
+    return parse_time(bare ? text + "s" : text, now);
+  });
+}
+
+// [B:|R:]SIGNAL[@SECONDS]
+Warning parse_slurm_warning(std::string_view text) {
+  text.remove_prefix(text.find(':') + 1);
+  const auto at = text.find('@');
+  return {.signal = parse_signal(text.substr(0, at)),
+          .before = at == std::string_view::npos ? Seconds{60}
+                                                 : parse_duration(text.substr(at + 1), BareNumber::seconds)};
+}
+
+std::string_view remedy_for(std::string_view option) {
+  if (option == "--array") return "submit a job for each index";
+  if (option == "--reservation") return "Tutti makes its own reservation, so remove it";
+  if (option == "--dependency") return "it names Slurm's jobs; use `dependency` in a job file";
+  if (option == "--nice" || option == "--priority") return "use `priority` in a job file";
+  return "remove it";
+}
+
+class ScriptReader {
+ public:
+  ScriptReader(std::string_view origin, Instant now, std::vector<std::string>& notes)
+      : now_(now), notes_(notes) {
+    job_.name = std::filesystem::path(origin).filename();
+  }
+
+  JobSpec read(const Value& options, std::string script) {
+    for (const auto& option : options.items) {
+      if (!shapes_sbatch_request(option.key) && !read_for_job(option) && !read_for_part(option))
+        pass_on(option);
+    }
+    if (const auto* least = options.find("--time-min"); least && job_.duration) {
+      job_.max_duration = std::exchange(job_.duration, as_time_limit(*least));
+    }
+    for (auto* pattern : {&part_.launch.output, &part_.launch.error_output}) {
+      boost::replace_all(*pattern, "%x", job_.name);
+    }
+    read_sbatch_request(options, part_, notes_);
+    part_.launch.script = std::move(script);
+    job_.parts.push_back(std::move(part_));
+    return std::move(job_);
+  }
+
+ private:
+  bool read_for_job(const Value& option) {
+    const auto& name = option.key;
+    if (name == "--job-name") {
+      job_.name = option.text;
+    } else if (name == "--time" || (name == "--time-min" && !job_.duration)) {
+      job_.duration = as_time_limit(option);
+    } else if (name == "--begin") {
+      job_.not_before = as_slurm_time(option, now_);
+    } else if (name == "--deadline") {
+      job_.deadline = as_slurm_time(option, now_);
+    } else if (name == "--hold") {
+      job_.priority = held_priority;
+    } else if (name == "--requeue" || name == "--no-requeue") {
+      job_.requeue = name == "--requeue";
+    } else if (name == "--signal") {
+      job_.warning = parsed(option, parse_slurm_warning);
+    } else {
+      return name == "--time-min";
+    }
+    return true;
+  }
+
+  bool read_for_part(const Value& option) {
+    static constexpr std::array<std::pair<std::string_view, std::string Launch::*>, 5> texts{{
+        {"--account", &Launch::account},
+        {"--qos", &Launch::qos},
+        {"--chdir", &Launch::workdir},
+        {"--output", &Launch::output},
+        {"--error", &Launch::error_output},
+    }};
+    for (const auto& [name, member] : texts) {
+      if (name != option.key) continue;
+      part_.launch.*member = option.text;
+      return true;
+    }
+    if (option.key == "--export") {
+      read_exports(option);
+    } else if (option.key == "--clusters" && option.text != "all") {
+      for (const auto cluster : split(option.text, ',')) part_.clusters.emplace_back(cluster);
+    }
+    return option.key == "--export" || option.key == "--clusters";
+  }
+
+  void read_exports(const Value& option) {
+    for (const auto entry : split(option.text, ',')) {
+      const auto equals = entry.find('=');
+      const std::string name(entry.substr(0, equals));
+      if (equals != std::string_view::npos) {
+        part_.launch.env[name] = entry.substr(equals + 1);
+      } else if (lower_case(name) == "all") {
+        notes_.push_back(option.place() +
+                         ": --export=ALL: your environment is not sent; name the variables to send");
+      } else if (const char* value = std::getenv(name.c_str())) {
+        part_.launch.env[name] = value;
+      }
+    }
+  }
+
+  void pass_on(const Value& option) {
+    // These ask for what happens anyway, permit what need not happen, or concern sbatch's own output.
+    static constexpr auto satisfied =
+        word_list("--ignore-pbs", "--kill-on-invalid-dep", "--oversubscribe", "--parsable", "--quiet",
+                  "--use-min-nodes", "--verbose", "--wait-all-nodes");
+    const auto name = option.key.substr(2);
+    if (is_harmless_sbatch_option(name)) {
+      part_.launch.sbatch_options[name] = option.text;
+    } else if (name == "get-user-env") {
+      notes_.push_back(option.place() +
+                       ": --get-user-env: start the script with '#!/bin/bash -l' for a login environment");
+    } else if (std::ranges::count(satisfied, option.key) == 0 &&
+               !(name == "input" && option.text == "/dev/null")) {
+      option.fail(fmt::format("{} cannot be honoured; {}", option.key, remedy_for(option.key)));
+    }
+  }
+
+  Instant now_;
+  std::vector<std::string>& notes_;
+  JobSpec job_;
+  PartSpec part_{.name = "main"};
+};
+
+}  // namespace
+
+bool looks_like_script(std::string_view text) {
+  return trimmed(text).starts_with("#!") || text.starts_with("#SBATCH") ||
+         text.find("\n#SBATCH") != std::string_view::npos;
+}
+
+JobSpec read_sbatch(std::string_view text, std::string_view origin, Instant now,
+                    std::vector<std::string>& notes) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw InputError(fmt::format("{}: a script must be text; save it as UTF-8", origin));
+  }
+  auto script = boost::replace_all_copy(std::string(text), "\r\n", "\n");
+  const auto options = read_sbatch_directives(script, origin, notes);
+  script.erase(0, script.find_first_not_of(" \t\n"));
+  if (!script.starts_with("#!")) script.insert(0, "#!/bin/sh\n");
+  return ScriptReader(origin, now, notes).read(options, std::move(script));
+}
+
+std::string parse_signal(std::string_view text) {
+  const auto wanted = lower_case(trimmed(text));
+  for (int number = 1; number < NSIG; ++number) {
+    const char* name = sigabbrev_np(number);
+    if (!name) continue;
+    if (wanted == lower_case(name) || wanted == "sig" + lower_case(name) || parse_digits(wanted) == number)
+      return name;
+  }
+  throw InputError(fmt::format("{} is not a signal; name one such as USR1 or TERM", excerpt(text)));
+}
+
+}  // namespace tutti

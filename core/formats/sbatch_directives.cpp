@@ -1,0 +1,186 @@
+#include "core/formats/sbatch_directives.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <deque>
+#include <optional>
+
+#include "core/formats/suggestion.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+// Every option of Slurm 22.05 to 25.11, since an abbreviation must be unique among them all. As for getopt,
+// ':' marks one that needs a value, and '?' one that may have it after '='. Its letter comes last.
+constexpr std::string_view sbatch_option_table =
+    "account:A acctg-freq: array:a batch: bb: bbf: begin:b chdir:D cluster-constraint: clusters:M comment: "
+    "consolidate-segments. constraint:C container: container-id: contiguous. core-spec:S cores-per-socket: "
+    "cpu-freq: cpus-per-gpu: cpus-per-task:c deadline: delay-boot: dependency:d distribution:m error:e "
+    "exclude:x "
+    "exclusive? export: export-file: extra: extra-node-info:B get-user-env? gid: gpu-bind: gpu-freq: gpus:G "
+    "gpus-per-node: gpus-per-socket: gpus-per-task: gres: gres-flags: hint: hold.H ignore-pbs. input:i "
+    "job-name:J kill-on-invalid-dep: licenses:L mail-type: mail-user: mcs-label: mem: mem-bind: mem-per-cpu: "
+    "mem-per-gpu: mincpus: network: nice? no-kill?k no-requeue. nodefile:F nodelist:w nodes:N ntasks:n "
+    "ntasks-per-core: ntasks-per-gpu: ntasks-per-node: ntasks-per-socket: oom-kill-step? open-mode: output:o "
+    "overcommit.O oversubscribe.s parsable. partition:p power: prefer: priority: profile: propagate? qos:q "
+    "quiet.Q reboot. requeue? reservation: resv-ports? segment: signal: sockets-per-node: spread-job. "
+    "spread-segments. stepmgr. switches: tasks-per-node: test-only. thread-spec: threads-per-core: time:t "
+    "time-min: tmp: tres-bind: tres-per-task: uid: use-min-nodes. verbose.v wait.W wait-all-nodes: wckey: "
+    "wrap:";
+
+struct SbatchOption {
+  std::string_view name;
+  char argument = '.';
+  std::string_view letter;
+};
+
+std::vector<SbatchOption> known_sbatch_options() {
+  std::vector<SbatchOption> options;
+  for (const auto entry : split(sbatch_option_table, ' ')) {
+    const auto mark = entry.find_first_of(":?.");
+    options.push_back({entry.substr(0, mark), entry[mark], entry.substr(mark + 1)});
+  }
+  return options;
+}
+
+// Quotes and backslashes protect spaces, and a bare '#' starts a comment.
+void append_directive_words(const Value& line, std::deque<Value>& words) {
+  std::optional<std::string> word;
+  const auto finish = [&] {
+    if (word)
+      words.push_back({.kind = Value::Kind::scalar, .line = line.line, .text = *word, .origin = line.origin});
+    word.reset();
+  };
+  char quote = 0;
+  for (std::size_t at = 0; at < line.text.size() && (quote != 0 || line.text[at] != '#'); ++at) {
+    const char letter = line.text[at];
+    if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
+      finish();
+      continue;
+    }
+    if (!word) word.emplace();
+    if (letter == '\\' && at + 1 < line.text.size()) {
+      *word += line.text[++at];
+    } else if (letter == quote) {
+      quote = 0;
+    } else if (quote == 0 && (letter == '"' || letter == '\'')) {
+      quote = letter;
+    } else {
+      *word += letter;
+    }
+  }
+  if (quote != 0) line.fail(fmt::format("the quote {} is not closed", quote));
+  finish();
+}
+
+class DirectiveParser {
+ public:
+  DirectiveParser(std::deque<Value> words, Value& options) : words_(std::move(words)), options_(options) {}
+
+  void parse() {
+    while (!words_.empty()) {
+      const auto word = take();
+      if (lower_case(word.text) == "hetjob" || lower_case(word.text) == "packjob" || word.text == ":") {
+        word.fail("hetjob cannot be honoured; make each component a part of a job file");
+      }
+      if (word.text.size() < 2 || word.text[0] != '-') {
+        word.fail(fmt::format("{} is not an option; write --name=value with no space around '='",
+                              excerpt(word.text)));
+      }
+      word.text[1] == '-' ? parse_long(word) : parse_letters(word);
+    }
+  }
+
+ private:
+  Value take() {
+    auto word = std::move(words_.front());
+    words_.pop_front();
+    return word;
+  }
+
+  [[nodiscard]] const SbatchOption& named(const Value& word, std::string_view name) const {
+    const auto exact = std::ranges::find(known_, name, &SbatchOption::name);
+    if (exact != known_.end()) return *exact;
+    std::vector<std::string_view> all;
+    std::vector<std::string_view> completions;
+    for (const auto& option : known_) {
+      all.push_back(option.name);
+      if (option.name.starts_with(name)) completions.push_back(option.name);
+    }
+    if (completions.size() == 1) return named(word, completions.front());
+    const auto shown = excerpt(fmt::format("--{}", name));
+    if (!completions.empty())
+      word.fail(fmt::format("{} could be --{}", shown, fmt::join(completions, " or --")));
+    const auto nearest = nearest_name(name, all);
+    word.fail(fmt::format("unknown option {}{}", shown,
+                          nearest ? fmt::format("; did you mean --{}?", *nearest) : ""));
+  }
+
+  void parse_long(const Value& word) {
+    const auto equals = word.text.find('=');
+    const auto& option = named(word, std::string_view(word.text).substr(0, equals).substr(2));
+    if (equals == std::string::npos) return record(word, option, std::nullopt);
+    if (option.argument == '.') word.fail(fmt::format("--{} takes no value", option.name));
+    record(word, option, word.text.substr(equals + 1));
+  }
+
+  void parse_letters(const Value& word) {
+    for (std::size_t at = 1; at < word.text.size(); ++at) {
+      const auto letter = word.text.substr(at, 1);
+      const auto option = std::ranges::find(known_, letter, &SbatchOption::letter);
+      if (option == known_.end()) word.fail(fmt::format("unknown option {}", excerpt("-" + letter)));
+      if (option->argument != '.' && at + 1 < word.text.size())
+        return record(word, *option, word.text.substr(at + 1));
+      record(word, *option, std::nullopt);
+    }
+  }
+
+  void record(Value word, const SbatchOption& option, std::optional<std::string> value) {
+    if (!value && option.argument == ':') {
+      if (words_.empty()) word.fail(fmt::format("--{} needs a value", option.name));
+      value = take().text;
+    }
+    word.key = option.name == "tasks-per-node" ? "--ntasks-per-node" : fmt::format("--{}", option.name);
+    word.text = value.value_or("");
+    std::erase_if(options_.items, [&](const Value& earlier) { return earlier.key == word.key; });
+    options_.items.push_back(std::move(word));
+  }
+
+  std::vector<SbatchOption> known_ = known_sbatch_options();
+  std::deque<Value> words_;
+  Value& options_;
+};
+
+}  // namespace
+
+Value read_sbatch_directives(std::string_view script, std::string_view origin,
+                             std::vector<std::string>& notes) {
+  Value options{.kind = Value::Kind::map, .origin = std::make_shared<const std::string>(origin)};
+  std::deque<Value> words;
+  std::optional<std::string> unread;
+  bool in_header = true;
+  int number = 0;
+  for (const auto line : split(script, '\n')) {
+    ++number;
+    const auto bare = trimmed(line);
+    if (!bare.empty() && bare[0] != '#') in_header = false;
+    if (in_header && (line.starts_with("#SBATCH") || line.starts_with("#SLURM"))) {
+      const auto text = line.substr(line[2] == 'B' ? 7 : 6);
+      append_directive_words({.line = number, .text = std::string(text), .origin = options.origin}, words);
+    } else if (!unread && bare.starts_with("#SBATCH")) {
+      unread = fmt::format(
+          "{}:{}: as in sbatch, an #SBATCH line that is indented or follows a command is a comment", origin,
+          number);
+    } else if (!unread && (line.starts_with("#PBS ") || line.starts_with("#BSUB "))) {
+      unread = fmt::format("{}:{}: #PBS and #BSUB lines are not read", origin, number);
+    }
+  }
+  if (unread) notes.push_back(*unread);
+  DirectiveParser(std::move(words), options).parse();
+  return options;
+}
+
+}  // namespace tutti

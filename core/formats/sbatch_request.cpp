@@ -1,0 +1,244 @@
+#include "core/formats/sbatch_request.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/formats/strict.hpp"
+#include "core/model/hostlist.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::int64_t most_in_script = 10'000'000;  // so that no product of two counts can wrap
+
+std::int64_t divided_up(std::int64_t total, std::int64_t among) { return (total + among - 1) / among; }
+
+std::int64_t parse_slurm_count(std::string_view text) {
+  const bool thousands = text.ends_with('k') || text.ends_with('K');
+  const auto count = parse_digits(text.substr(0, text.size() - (thousands ? 1 : 0)));
+  if (!count || *count > most_in_script / (thousands ? 1024 : 1)) {
+    throw InputError(fmt::format("{} is not a count from 1 to {}", excerpt(text), most_in_script));
+  }
+  return thousands ? *count * 1024 : *count;
+}
+
+Count parse_node_range(std::string_view text) {
+  const auto dash = text.find('-');
+  const auto least = parse_slurm_count(text.substr(0, dash));
+  const auto most = dash == std::string_view::npos ? least : parse_slurm_count(text.substr(dash + 1));
+  if (least < 1 || most < least) throw InputError("give a count from 1, or a range such as 2-4");
+  return {least, most};
+}
+
+// Features joined by '&', ',' and '|' from left to right, with parentheses.
+Constraint take_features(std::string_view& text, std::size_t& budget) {
+  const auto take_term = [&]() -> Constraint {
+    if (budget-- == 0) throw InputError("it has too many terms");
+    if (text.starts_with('(')) {
+      text.remove_prefix(1);
+      auto inner = take_features(text, budget);
+      if (!text.starts_with(')')) throw InputError("a parenthesis is not closed");
+      text.remove_prefix(1);
+      return inner;
+    }
+    const auto name = text.substr(0, text.find_first_of("&,|()"));
+    if (trimmed(name).empty()) throw InputError("a feature's name is missing");
+    text.remove_prefix(name.size());
+    return {.op = Constraint::Op::properties, .values = {std::string(trimmed(name))}};
+  };
+  auto whole = take_term();
+  while (text.find_first_of("&,|") == 0) {
+    const auto op = text[0] == '|' ? Constraint::Op::any : Constraint::Op::all;
+    text.remove_prefix(1);
+    if (whole.op != op) whole = Constraint{.op = op, .terms = {whole}};
+    whole.terms.push_back(take_term());
+  }
+  return whole;
+}
+
+Constraint parse_features(std::string_view text) {
+  if (text.find_first_of("[]*") != std::string_view::npos) {
+    throw InputError("brackets and counts cannot be honoured; give each kind of node a part of its own");
+  }
+  std::size_t budget = 32;
+  auto features = take_features(text, budget);
+  if (!text.empty()) throw InputError(fmt::format("unexpected {}", excerpt(text)));
+  return features;
+}
+
+class ScriptShape {
+ public:
+  ScriptShape(const Value& options, PartSpec& part, std::vector<std::string>& notes)
+      : options_(options), part_(part), notes_(notes) {}
+
+  void read() {
+    auto& launch = part_.launch;
+    gpus_ = gpu_count("--gpus");
+    gpus_per_task_ = gpu_count("--gpus-per-task");
+    gpus_per_node_ = std::max(gpu_count("--gpus-per-node"), read_gres());
+    launch.tasks = count("--ntasks");
+    launch.tasks_per_node = count("--ntasks-per-node");
+    launch.cores_per_task = count("--cpus-per-task");
+    if (launch.tasks == 0) launch.tasks = gpus_ * count("--ntasks-per-gpu");
+    if (launch.tasks_per_node == 0) launch.tasks_per_node = gpus_per_node_ * count("--ntasks-per-gpu");
+
+    const auto nodes = node_count();
+    part_.request = nodes ? on_whole_nodes(*nodes) : on_shared_nodes();
+    narrow_nodes();
+  }
+
+ private:
+  [[nodiscard]] std::int64_t count(std::string_view name) const {
+    const auto* option = options_.find(name);
+    return option ? option->as_integer(1, most_in_script) : 0;
+  }
+
+  [[nodiscard]] std::int64_t memory(std::string_view name) const {
+    const auto* option = options_.find(name);
+    return option ? std::min(parsed(*option, parse_memory_mb), std::int64_t{1} << 32) : 0;
+  }
+
+  // [TYPE:]COUNT, or just a type.
+  std::int64_t parse_gpus(std::string_view text) {
+    const auto colon = text.rfind(':');
+    if (colon == std::string_view::npos && parse_digits(text)) return parse_slurm_count(text);
+    gpu_type_ = text.substr(0, colon);
+    return colon == std::string_view::npos ? 1 : parse_slurm_count(text.substr(colon + 1));
+  }
+
+  std::int64_t gpu_count(std::string_view name) {
+    const auto* option = options_.find(name);
+    if (option && option->text.find(',') != std::string::npos)
+      option->fail(option->key + ": give one kind of GPU");
+    return option ? parsed(*option, [this](std::string_view text) { return parse_gpus(text); }) : 0;
+  }
+
+  std::int64_t read_gres() {
+    const auto* option = options_.find("--gres");
+    if (!option || lower_case(option->text) == "none") return 0;
+    return parsed(*option, [this](std::string_view text) {
+      if (text.starts_with("gres/") || text.starts_with("gres:")) text.remove_prefix(5);
+      if (text == "gpu") return std::int64_t{1};
+      if (text.starts_with("gpu:") && text.find(',') == std::string_view::npos)
+        return parse_gpus(text.substr(4));
+      throw InputError(
+          fmt::format("{} cannot be honoured; only one kind of GPU can be booked", excerpt(text)));
+    });
+  }
+
+  // Empty when the script leaves the nodes to Slurm and is content to share them.
+  std::optional<Count> node_count() {
+    const auto& launch = part_.launch;
+    const auto* listed = options_.find("--nodelist");
+    const auto named = listed ? static_cast<std::int64_t>(parsed(*listed, count_hosts)) : 0;
+    if (const auto* nodes = options_.find("--nodes")) {
+      auto range = parsed(*nodes, parse_node_range);
+      if (launch.tasks > 0) range = {std::min(range.min, launch.tasks), std::min(range.max, launch.tasks)};
+      if (listed && range.min > named)
+        listed->fail("--nodelist cannot be honoured with fewer hosts than --nodes");
+      return range;
+    }
+    if (listed) return Count{named};
+    if (launch.tasks_per_node > 0)
+      return Count{std::max<std::int64_t>(1, divided_up(launch.tasks, launch.tasks_per_node))};
+    const bool all_memory = options_.find("--mem") && memory("--mem") == 0;
+    if (!options_.find("--exclusive") && !all_memory && gpus_per_node_ == 0 && gpu_type_.empty() &&
+        count("--mincpus") == 0) {
+      return std::nullopt;
+    }
+    if (launch.tasks > 1) {
+      notes_.push_back(options_.place() +
+                       ": with no --nodes or --ntasks-per-node, all tasks get one whole node");
+    }
+    return Count{1};
+  }
+
+  Request on_whole_nodes(Count nodes) {
+    auto& launch = part_.launch;
+    const auto tasks = launch.tasks > 0 ? divided_up(launch.tasks, nodes.min) : launch.tasks_per_node;
+    const auto busy = std::max<std::int64_t>(tasks, 1);
+    NodeMinimums each{.gpus = std::min(most_in_script, std::max({gpus_per_node_, divided_up(gpus_, nodes.min),
+                                                                 gpus_per_task_ * busy}))};
+    const auto task_cores = options_.find("--overcommit") ? 0 : std::max(tasks, busy * launch.cores_per_task);
+    each.cores = std::min(most_in_script,
+                          std::max({task_cores, count("--mincpus"), each.gpus * count("--cpus-per-gpu")}));
+    each.memory_mb =
+        std::max({memory("--mem"), memory("--mem-per-cpu") * std::max<std::int64_t>(each.cores, 1),
+                  memory("--mem-per-gpu") * each.gpus});
+    if (!gpu_type_.empty()) {
+      launch.sbatch_options["gres"] = fmt::format("gpu:{}:{}", gpu_type_, each.gpus);
+      notes_.push_back(
+          fmt::format("{}: the GPU type {} is passed to Slurm, but nodes are chosen by their number of "
+                      "GPUs; add --constraint or --partition where types differ",
+                      options_.place(), excerpt(gpu_type_)));
+    }
+    auto request = whole_nodes(nodes.min, each);
+    request.resources.front().count = nodes;
+    return request;
+  }
+
+  Request on_shared_nodes() {
+    auto& launch = part_.launch;
+    const auto tasks = launch.tasks > 0     ? launch.tasks
+                       : gpus_per_task_ > 0 ? divided_up(std::max<std::int64_t>(gpus_, 1), gpus_per_task_)
+                                            : 1;
+    const auto gpus = std::max(gpus_per_task_, divided_up(gpus_, tasks));
+    const auto cores = std::clamp<std::int64_t>(
+        gpus * count("--cpus-per-gpu"), std::max<std::int64_t>(launch.cores_per_task, 1), most_in_script);
+    auto megabytes = std::max(memory("--mem-per-cpu") * cores, memory("--mem-per-gpu") * gpus);
+    // Memory for each node cannot be shared out among tasks whose nodes are not known yet.
+    if (tasks == 1) megabytes = std::max(megabytes, memory("--mem"));
+    if (tasks > 1 && memory("--mem") > 0) launch.sbatch_options["mem"] = fmt::format("{}M", memory("--mem"));
+
+    Resource slot{.type = "slot", .count = {tasks}, .with = {{.type = "core", .count = {cores}}}};
+    if (gpus > 0) slot.with.push_back({.type = "gpu", .count = {gpus}});
+    if (megabytes > 0) slot.with.push_back({.type = "memory", .count = {megabytes}, .unit = "MB"});
+    return {.resources = {slot}};
+  }
+
+  void narrow_nodes() {
+    const auto hosts = [](const Value& option) {
+      if (option.text.find('/') != std::string::npos)
+        option.fail(option.key + ": a file cannot be honoured; list the hosts");
+      parsed(option, count_hosts);
+      return Constraint{.op = Constraint::Op::hostlist, .values = {option.text}};
+    };
+    if (const auto* option = options_.find("--constraint"))
+      constrain(part_.request, parsed(*option, parse_features));
+    if (const auto* option = options_.find("--nodelist")) constrain(part_.request, hosts(*option));
+    if (const auto* option = options_.find("--exclude")) {
+      constrain(part_.request, {.op = Constraint::Op::negate, .terms = {hosts(*option)}});
+    }
+    if (const auto* option = options_.find("--partition")) {
+      part_.request.partition = option->text.substr(0, option->text.find(','));
+      if (part_.request.partition == option->text) return;
+      notes_.push_back(option->place() + ": of several in --partition, only the first is used");
+    }
+  }
+
+  const Value& options_;
+  PartSpec& part_;
+  std::vector<std::string>& notes_;
+  std::int64_t gpus_ = 0;
+  std::int64_t gpus_per_node_ = 0;
+  std::int64_t gpus_per_task_ = 0;
+  std::string gpu_type_;
+};
+
+}  // namespace
+
+bool shapes_sbatch_request(std::string_view option) {
+  static constexpr auto shaping = word_list(
+      "--constraint", "--cpus-per-gpu", "--cpus-per-task", "--exclude", "--exclusive", "--gpus",
+      "--gpus-per-node", "--gpus-per-task", "--gres", "--mem", "--mem-per-cpu", "--mem-per-gpu", "--mincpus",
+      "--nodelist", "--nodes", "--ntasks", "--ntasks-per-gpu", "--ntasks-per-node", "--partition");
+  return std::ranges::find(shaping, option) != shaping.end();
+}
+
+void read_sbatch_request(const Value& options, PartSpec& part, std::vector<std::string>& notes) {
+  ScriptShape(options, part, notes).read();
+}
+
+}  // namespace tutti

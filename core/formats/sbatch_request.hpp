@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/formats/yaml.hpp"
+#include "core/model/job.hpp"
+
+namespace tutti {
+
+// Is it one of the options that read_sbatch_request reads?
+bool shapes_sbatch_request(std::string_view option);
+
+// Sets a part's request and its launcher's defaults from a script's options. A node count gives whole nodes;
+// otherwise each task gets its cores on shared nodes.
+void read_sbatch_request(const Value& options, PartSpec& part, std::vector<std::string>& notes);
+
+}  // namespace tutti

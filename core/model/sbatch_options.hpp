@@ -1,0 +1,21 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "core/model/fields.hpp"
+
+namespace tutti {
+
+// The sbatch options that may travel in Launch::sbatch_options. None changes who runs a part, when, or on
+// which nodes, and none names a file. An option that takes no value has an empty one.
+inline bool is_harmless_sbatch_option(std::string_view long_name) {
+  static constexpr auto harmless =
+      word_list("acctg-freq", "comment", "cpu-freq", "distribution", "gpu-bind", "gpu-freq", "gres",
+                "gres-flags", "hint", "licenses", "mail-type", "mail-user", "mem", "mem-bind", "network",
+                "ntasks-per-core", "ntasks-per-socket", "open-mode", "overcommit", "profile", "propagate",
+                "threads-per-core", "tmp", "wckey");
+  return std::ranges::find(harmless, long_name) != harmless.end();
+}
+
+}  // namespace tutti
