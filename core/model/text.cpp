@@ -1,5 +1,7 @@
 #include "core/model/text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -44,6 +46,18 @@ std::string excerpt(std::string_view text) {
   std::string shown(text.substr(0, length));
   std::ranges::replace_if(shown, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
   return "'" + shown + (length < text.size() ? "...'" : "'");
+}
+
+std::string printable(std::string_view text) {
+  // fmt also escapes quotes and backslashes, which are harmless here.
+  std::string shown;
+  while (!text.empty()) {
+    const auto piece = text.substr(0, text.find_first_of("\"\\"));
+    const auto quoted = fmt::format("{:?}", piece);
+    shown.append(quoted, 1, quoted.size() - 2).append(text.substr(piece.size(), 1));
+    text.remove_prefix(std::min(piece.size() + 1, text.size()));
+  }
+  return shown;
 }
 
 }  // namespace tutti

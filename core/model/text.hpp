@@ -23,4 +23,7 @@ std::optional<std::int64_t> parse_digits(std::string_view text);
 // In single quotes, shortened and with control characters replaced, to be shown in a message.
 std::string excerpt(std::string_view text);
 
+// With control characters and invalid UTF-8 spelt out, as in "\x1b", so that it cannot drive a terminal.
+std::string printable(std::string_view text);
+
 }  // namespace tutti

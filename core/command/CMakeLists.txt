@@ -1,0 +1,2 @@
+tutti_library(tutti_command PUBLIC tutti_formats)
+target_compile_definitions(tutti_command PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,142 @@
+#include "core/command/command.hpp"
+
+#include <fmt/format.h>
+#include <getopt.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "core/formats/suggestion.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr int first_long_code = 256;
+
+std::vector<Option> all_options(const Command& command) {
+  auto options = command.options;
+  options.push_back({"help", "", "show this help", 'h'});
+  options.push_back({"version", "", "show the version"});
+  return options;
+}
+
+[[noreturn]] void refuse_usage(const Command& command, std::string_view cause) {
+  throw InputError(fmt::format("{}; see `{} --help`", cause, command.name));
+}
+
+[[noreturn]] void refuse_option(const Command& command, std::string_view word) {
+  if (optopt >= first_long_code) refuse_usage(command, excerpt(word) + " takes no value");
+  if (optopt != 0) refuse_usage(command, "unknown option " + excerpt(fmt::format("-{:c}", optopt)));
+  std::vector<std::string_view> names;
+  for (const auto& option : command.options) names.push_back(option.name);
+  word = word.substr(0, word.find('='));
+  if (const auto nearest = nearest_name(word.substr(2), names)) {
+    throw InputError(fmt::format("unknown option {}; did you mean --{}?", excerpt(word), *nearest));
+  }
+  refuse_usage(command, "unknown option " + excerpt(word));
+}
+
+void check_operands(const Command& command, const std::vector<std::string>& given) {
+  const auto names = split(command.operands, ' ');
+  if (given.size() < names.size() && !names[given.size()].starts_with('[')) {
+    refuse_usage(command, fmt::format("{} is missing", names[given.size()]));
+  }
+  if (given.size() > names.size() && command.operands.find("...") == std::string::npos) {
+    refuse_usage(command, "unexpected argument " + excerpt(given[names.size()]));
+  }
+}
+
+}  // namespace
+
+std::string Arguments::text(std::string_view name) const {
+  return has(name) ? options.find(name)->second.back() : "";
+}
+
+std::string Arguments::required(std::string_view name) const {
+  if (!has(name)) throw InputError(fmt::format("--{} is required", name));
+  return text(name);
+}
+
+std::vector<std::string> Arguments::texts(std::string_view name) const {
+  return has(name) ? options.find(name)->second : std::vector<std::string>{};
+}
+
+std::string_view program_version() { return TUTTI_VERSION; }
+
+Arguments parse_arguments(const Command& command, std::span<const std::string> words) {
+  const auto options = all_options(command);
+  std::string letters = command.options_first ? "+:" : ":";
+  std::vector<option> table;
+  for (const auto& known : options) {
+    table.push_back({known.name.c_str(), known.value.empty() ? no_argument : required_argument, nullptr,
+                     first_long_code + static_cast<int>(table.size())});
+    if (known.letter != 0) letters += fmt::format("{}{}", known.letter, known.value.empty() ? "" : ":");
+  }
+  table.push_back({});
+
+  // getopt reorders the pointers, and leaves the text alone.
+  std::vector<char*> argv{const_cast<char*>(command.name.c_str())};
+  for (const auto& word : words) argv.push_back(const_cast<char*>(word.c_str()));
+  const auto next = [&] {
+    return getopt_long(static_cast<int>(argv.size()), argv.data(), letters.c_str(), table.data(), nullptr);
+  };
+  Arguments arguments;
+  optind = 0;
+  for (int code = next(); code != -1; code = next()) {
+    if (code == '?') refuse_option(command, argv[optind - 1]);
+    if (code == ':') refuse_usage(command, excerpt(argv[optind - 1]) + " needs a value");
+    const auto& given = code >= first_long_code
+                            ? options[code - first_long_code]
+                            : *std::ranges::find(options, static_cast<char>(code), &Option::letter);
+    arguments.options[given.name].emplace_back(given.value.empty() ? "" : optarg);
+  }
+  arguments.operands.assign(argv.begin() + optind, argv.end());
+  return arguments;
+}
+
+std::string help_text(const Command& command) {
+  auto text = fmt::format("Usage: {} [OPTIONS] {}\n\n{}.\n", command.name, command.operands, command.summary);
+  if (!command.details.empty()) text += fmt::format("\n{}\n", command.details);
+  text += "\nOptions:\n";
+  for (const auto& option : all_options(command)) {
+    const auto letter = option.letter == 0 ? "" : fmt::format("-{},", option.letter);
+    text += fmt::format("  {:3} {:27} {}\n", letter, fmt::format("--{} {}", option.name, option.value),
+                        option.help);
+  }
+  return text + fmt::format("\nExample:\n  {}\n", fmt::join(split(command.example, '\n'), "\n  "));
+}
+
+Exit dispatch(const Command& command, std::span<const std::string> words) {
+  const auto arguments = parse_arguments(command, words);
+  if (arguments.has("help")) {
+    fmt::print("{}", help_text(command));
+  } else if (arguments.has("version")) {
+    fmt::print("{} {}\n", split(command.name, ' ').front(), program_version());
+  } else {
+    check_operands(command, arguments.operands);
+    return command.run(arguments);
+  }
+  return Exit::done;
+}
+
+int run_program(const Command& program, int argc, char** argv) {
+  const auto fail = [&](Exit status, const char* message) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "%s: %s\n", program.name.c_str(), printable(message).c_str());
+    return static_cast<int>(status);
+  };
+  try {
+    const auto status = dispatch(program, std::vector<std::string>(argv + 1, argv + argc));
+    return std::fflush(stdout) == 0 ? static_cast<int>(status)
+                                    : fail(Exit::refused, "cannot write the output");
+  } catch (const InputError& error) {
+    return fail(Exit::bad_input, error.what());
+  } catch (const Failure& failure) {
+    return fail(failure.status(), failure.what());
+  } catch (const std::exception& error) {
+    return fail(Exit::refused, error.what());
+  }
+}
+
+}  // namespace tutti
