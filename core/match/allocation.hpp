@@ -3,13 +3,29 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/match/bits.hpp"
+
 namespace tutti {
+
+// Some units of one node, or of the frame, and some of the node's divisible memory.
+struct Piece {
+  Index node = 0;
+  Word units;
+  std::int64_t memory_mb = 0;
+
+  bool operator==(const Piece&) const = default;
+};
 
 // Some of one graph's resources. It means nothing on another graph: Matcher::describe gives the names.
 struct Allocation {
-  std::vector<std::uint64_t> whole;
+  SparseBits whole;           // nodes
+  std::vector<Piece> pieces;  // of other nodes, in order of node and then word
 
+  [[nodiscard]] bool empty() const { return whole.empty() && pieces.empty(); }
   bool operator==(const Allocation&) const = default;
 };
+
+// Puts pieces in order, and joins those of one word.
+void tidy(std::vector<Piece>& pieces);
 
 }  // namespace tutti

@@ -1,7 +1,8 @@
 // One cluster's resources and their calendar: when and where could these demands be met? No I/O, no clock.
 //
 // Demands given together are one job's parts on this cluster, and share no resource at any moment. All
-// times are the job's: a demand is needed from the job's start plus its offset, for its length.
+// times are the job's: a demand is needed from the job's start plus its offset, for its length. Even the
+// const methods fill a cache, so a matcher belongs to one thread.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +15,10 @@
 #include <vector>
 
 #include "core/match/allocation.hpp"
+#include "core/match/calendar.hpp"
+#include "core/match/outlook.hpp"
 #include "core/match/resource_graph.hpp"
+#include "core/match/shortfall.hpp"
 #include "core/model/grant.hpp"
 #include "core/model/request.hpp"
 #include "core/model/size.hpp"
@@ -22,28 +26,10 @@
 
 namespace tutti {
 
-enum class MatchPolicy {
-  low,    // the lowest-numbered free resources
-  tight,  // those that leave the smallest idle gaps before and after, then the lowest
-};
-constexpr auto words(MatchPolicy) { return word_list("low", "tight"); }
-
-// Why demands do not fit.
-struct Shortfall {
-  std::size_t demand = 0;
-  std::string resource;  // "node", "core", "gpu", "memory"...
-  std::int64_t wanted = 0;
-  std::int64_t available = 0;
-  std::string text;  // a clause with no subject: "needs 3 nodes with property ib, and 2 exist"
-};
-
 struct Match {
   Time start{};
   std::vector<Allocation> allocations;  // one a demand
 };
-
-// Names one entry of the calendar.
-enum class Occupancy : std::uint64_t {};
 
 class Matcher {
  public:
@@ -99,6 +85,10 @@ class Matcher {
   [[nodiscard]] Allocation everything() const;
 
   [[nodiscard]] Grant describe(const Allocation& allocation) const;
+  [[nodiscard]] std::string hostlist(const Allocation& allocation) const;  // describe().hosts alone
+
+  // Its nodes, with only the cores, GPUs and memory that it has of them.
+  [[nodiscard]] ClusterSpec subset(const Allocation& allocation) const;
 
   // Finds nodes by name, or by rank where names repeat. Empty if any of the resources is gone.
   [[nodiscard]] std::optional<Allocation> resolve(const Grant& grant) const;

@@ -64,11 +64,15 @@ std::string to_idset(std::span<const std::int64_t> ids) {
   for (std::size_t index = 0; index < ids.size(); ++index) {
     const auto first = ids[index];
     while (index + 1 < ids.size() && ids[index + 1] <= ids[index] + 1) ++index;
-    if (!text.empty()) text += ',';
-    text += std::to_string(first);
-    if (ids[index] > first) text.append("-").append(std::to_string(ids[index]));
+    append_id_range(text, {first, ids[index]});
   }
   return text;
+}
+
+void append_id_range(std::string& idset, IdRange range) {
+  if (!idset.empty()) idset += ',';
+  idset += std::to_string(range.first);
+  if (range.last > range.first) idset.append("-").append(std::to_string(range.last));
 }
 
 std::string first_ids(std::int64_t count) {

@@ -29,6 +29,9 @@ std::vector<std::int64_t> parse_idset(std::string_view idset);
 // The ids may come in any order.
 std::string to_idset(std::span<const std::int64_t> ids);
 
+// The range must lie above those that are there.
+void append_id_range(std::string& idset, IdRange range);
+
 // The id set "0-(count - 1)".
 std::string first_ids(std::int64_t count);
 

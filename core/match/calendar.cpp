@@ -1,0 +1,127 @@
+#include "core/match/calendar.hpp"
+
+#include <algorithm>
+#include <cassert>
+
+namespace tutti {
+
+Calendar::Calendar(const ResourceGraph& graph)
+    : graph_(&graph),
+      used_(words_for(graph.node_count())),
+      whole_(words_for(graph.node_count())),
+      shared_(graph.node_count() + 1) {}
+
+Occupancy Calendar::occupy(const Allocation& allocation, Interval interval) {
+  interval.end = std::min(interval.end, never);
+  const Occupancy occupancy{++entries_made_};
+  apply(entries_[occupancy] = {allocation, interval, new_load(allocation, interval)}, 1);
+  return occupancy;
+}
+
+void Calendar::vacate(Occupancy occupancy) {
+  const auto entry = entries_.find(occupancy);
+  assert(entry != entries_.end());
+  apply(entry->second, -1);
+  entries_.erase(entry);
+}
+
+const Lane& Calendar::units(Index node, Index word) const {
+  static const Lane never_used;
+  return shared_[node] ? shared_[node]->units[word] : never_used;
+}
+
+std::int64_t Calendar::free_memory(Index node, Interval interval) const {
+  const auto total = graph_->shape_of(node).memory_mb;
+  if (!shared_[node]) return total;
+  std::int64_t level = 0;
+  std::int64_t peak = 0;
+  for (const auto& [time, change] : shared_[node]->memory_changes) {
+    if (time >= interval.end) break;
+    level += change;
+    peak = time <= interval.start ? level : std::max(peak, level);
+  }
+  return std::max<std::int64_t>(total - peak, 0);
+}
+
+bool Calendar::is_free(const Allocation& allocation, Interval interval) const {
+  if (interval.start >= interval.end) return true;
+  const auto nodes_free = [&](const Word& nodes) {
+    return used_[nodes.index].free_through(interval, nodes.bits) == nodes.bits;
+  };
+  const auto piece_free = [&](const Piece& piece) {
+    if (free_units(piece, interval) != piece.units.bits) return false;
+    return piece.memory_mb == 0 ||
+           (whole_[word_of(piece.node)].free_through(interval, mask_of(piece.node)) != 0 &&
+            free_memory(piece.node, interval) >= piece.memory_mb);
+  };
+  return std::ranges::all_of(allocation.whole, nodes_free) &&
+         std::ranges::all_of(allocation.pieces, piece_free);
+}
+
+Mask Calendar::free_units(const Piece& piece, Interval interval) const {
+  const Index node = piece.node;
+  if (node != graph_->frame() && whole_[word_of(node)].free_through(interval, mask_of(node)) == 0) return 0;
+  return units(node, piece.units.index).free_through(interval, piece.units.bits);
+}
+
+Load Calendar::new_load(const Allocation& allocation, Interval interval) const {
+  Load load;
+  for (const auto [word, nodes] : allocation.whole) {
+    const Size size = graph_->size_of({word, used_[word].free_through(interval, nodes)});
+    load += {size.nodes, size.cores};
+  }
+  for (const Piece& piece : allocation.pieces) {
+    load.cores += graph_->shape_of(piece.node)
+                      .count_among(TypeId::core, {piece.units.index, free_units(piece, interval)});
+  }
+  return load;
+}
+
+void Calendar::apply(const Entry& entry, std::int32_t sign) {
+  const Interval interval = entry.interval;
+  if (interval.start >= interval.end) return;
+  const auto mark = [&](Lane& lane, Mask bits) {
+    sign > 0 ? lane.add(interval, bits) : lane.remove(interval, bits);
+  };
+
+  for (const auto [word, nodes] : entry.allocation.whole) {
+    mark(used_[word], nodes);
+    mark(whole_[word], nodes);
+  }
+  SparseBits touched;
+  for (const auto& [node, units, memory_mb] : entry.allocation.pieces) {
+    if (node != graph_->frame()) append(touched, node);
+    if (units.bits != 0) mark(share(node).units[units.index], units.bits);
+    if (memory_mb == 0) continue;
+    auto& memory = share(node).memory_changes;
+    if ((memory[interval.start] += sign * memory_mb) == 0) memory.erase(interval.start);
+    if ((memory[interval.end] -= sign * memory_mb) == 0) memory.erase(interval.end);
+  }
+  for (const auto [word, nodes] : touched) mark(used_[word], nodes);
+
+  const Load load = sign > 0 ? entry.load : -entry.load;
+  apply({.time = interval.start, .load = load, .starts = sign});
+  apply({.time = interval.end, .load = -load, .ends = sign});
+}
+
+void Calendar::apply(const Change& change) {
+  const auto found = std::ranges::lower_bound(changes_, change.time, {}, &Change::time);
+  if (found == changes_.end() || found->time != change.time) {
+    changes_.insert(found, change);
+    return;
+  }
+  found->load += change.load;
+  found->starts += change.starts;
+  found->ends += change.ends;
+  if (found->starts == 0 && found->ends == 0) changes_.erase(found);
+}
+
+Calendar::SharedNode& Calendar::share(Index node) {
+  if (!shared_[node]) {
+    shared_[node] = std::make_unique<SharedNode>();
+    shared_[node]->units.resize(words_for(graph_->shape_of(node).units.size()));
+  }
+  return *shared_[node];
+}
+
+}  // namespace tutti

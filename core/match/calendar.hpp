@@ -1,0 +1,96 @@
+// When each of a graph's resources is free.
+//
+// Nodes are kept 64 to a lane, so an entry costs only the lanes that it touches. A node has lanes for its own
+// units only once it has been shared. Beside them, running totals let a search pass over full stretches.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "core/match/allocation.hpp"
+#include "core/match/lane.hpp"
+#include "core/match/resource_graph.hpp"
+
+namespace tutti {
+
+// Names one entry of the calendar.
+enum class Occupancy : std::uint64_t {};
+
+// Whole nodes, and cores on any nodes.
+struct Load {
+  std::int64_t nodes = 0;
+  std::int64_t cores = 0;
+
+  Load& operator+=(const Load& other) {
+    nodes += other.nodes;
+    cores += other.cores;
+    return *this;
+  }
+  Load operator-() const { return {-nodes, -cores}; }
+};
+
+class Calendar {
+ public:
+  // A moment at which entries start or end. The sum of the loads up to a moment is at most what is busy
+  // then: an entry counts only the resources that no other had when it was made.
+  struct Change {
+    Time time{};
+    Load load;
+    std::int32_t starts = 0;
+    std::int32_t ends = 0;
+  };
+
+  explicit Calendar(const ResourceGraph& graph);
+
+  Occupancy occupy(const Allocation& allocation, Interval interval);
+  void vacate(Occupancy occupancy);
+
+  // Idle time before this is nobody's loss.
+  void set_horizon(Time time) { horizon_ = time; }
+  [[nodiscard]] Time horizon() const { return horizon_; }
+
+  [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
+  [[nodiscard]] std::span<const Change> changes() const { return changes_; }
+
+  // Busy where any of a node is taken, and where a node is taken whole.
+  [[nodiscard]] const Lane& used(Index word) const { return used_[word]; }
+  [[nodiscard]] const Lane& whole(Index word) const { return whole_[word]; }
+
+  // These two know only of pieces, not of the node being taken whole.
+  [[nodiscard]] const Lane& units(Index node, Index word) const;
+  [[nodiscard]] std::int64_t free_memory(Index node, Interval interval) const;
+
+  [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
+
+ private:
+  struct SharedNode {
+    std::vector<Lane> units;
+    std::map<Time, std::int64_t> memory_changes;
+  };
+  struct Entry {
+    Allocation allocation;
+    Interval interval;
+    Load load;
+  };
+
+  [[nodiscard]] Mask free_units(const Piece& piece, Interval interval) const;
+  [[nodiscard]] Load new_load(const Allocation& allocation, Interval interval) const;
+  void apply(const Entry& entry, std::int32_t sign);
+  void apply(const Change& change);
+  SharedNode& share(Index node);
+
+  const ResourceGraph* graph_;
+  std::vector<Lane> used_;
+  std::vector<Lane> whole_;
+  std::vector<std::unique_ptr<SharedNode>> shared_;
+  std::vector<Change> changes_;
+  std::unordered_map<Occupancy, Entry> entries_;
+  std::uint64_t entries_made_ = 0;
+  Time horizon_{};
+};
+
+}  // namespace tutti

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <bit>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "core/match/plan.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::array size_members{&Size::nodes, &Size::cores, &Size::gpus};
+
+// One side of a Charge: every range at its minimum on the smallest resources, or at its maximum on the
+// largest.
+class Estimate {
+ public:
+  Estimate(const ResourceGraph& graph, bool largest) : graph_(graph), largest_(largest) {}
+
+  [[nodiscard]] Size of(const Plan& plan) const {
+    Size size = of_all(plan.terms, true);
+    Size all = graph_.layout().frame.shape.size;
+    for (Index word = 0; word < plan.eligible.words(); ++word)
+      all += graph_.size_of({word, plan.eligible[word]});
+    all.nodes = std::min(all.nodes, plan.max_nodes);
+    for (const auto member : size_members) size.*member = std::min(size.*member, all.*member);
+    return size;
+  }
+
+ private:
+  // Terms that lie inside nodes may share them, so they are counted together.
+  [[nodiscard]] Size of_all(std::span<const Term> terms, bool above_nodes) const {
+    Size size;
+    Size packed;
+    for (const auto& term : terms) {
+      if (!above_nodes || !term.from_nodes() || term.is_node()) {
+        size += of_term(term, above_nodes);
+        continue;
+      }
+      const Size own = of_term(term, false);
+      packed = {std::max(packed.nodes, fewest_nodes(term)), packed.cores + own.cores, packed.gpus + own.gpus};
+    }
+    for (const auto member : {&Size::cores, &Size::gpus}) {
+      const auto in_one_node = graph_.type(TypeId::node).most.*member;
+      if (in_one_node > 0) packed.nodes = std::max(packed.nodes, divide_up(packed.*member, in_one_node));
+    }
+    return size += packed;
+  }
+
+  [[nodiscard]] Size of_term(const Term& term, bool above_nodes) const {
+    if (term.is_whole_nodes() && term.from_nodes()) return of_whole_nodes(term);
+    const auto& type = graph_.type(term.type);
+    Size each = largest_ ? type.most : type.least;
+    if (term.slot || !term.exclusive) each = of_all(term.with, above_nodes && !term.is_node());
+    if (term.is_node()) each.nodes = 1;
+    for (const auto member : size_members) each.*member = capped_product(each.*member, copies(term));
+    return each;
+  }
+
+  [[nodiscard]] std::int64_t copies(const Term& term) const {
+    return largest_ ? largest_step(term.count, term.count.max) : term.count.min;
+  }
+
+  // The kinds of node that can serve the term: `value(kind)`, and how many such nodes there are.
+  template <class Value>
+  [[nodiscard]] std::vector<std::pair<std::int64_t, std::int64_t>> supply(const Term& term,
+                                                                          Value value) const {
+    std::vector<std::pair<std::int64_t, std::int64_t>> kinds;
+    for (std::size_t kind = 0; kind < term.copies_in_kind.size(); ++kind) {
+      std::int64_t count = 0;
+      for (const auto [word, nodes] : graph_.layout().kinds[kind].nodes)
+        count += std::popcount(nodes & term.fits[word]);
+      if (count > 0) kinds.emplace_back(value(kind), count);
+    }
+    std::ranges::sort(kinds, std::greater{});
+    return kinds;
+  }
+
+  [[nodiscard]] Size of_whole_nodes(const Term& term) const {
+    const auto wanted = largest_ ? largest_step(term.count, term.fits.count()) : term.count.min;
+    Size size{.nodes = wanted};
+    for (const auto member : {&Size::cores, &Size::gpus}) {
+      auto kinds =
+          supply(term, [&](std::size_t kind) { return graph_.layout().kinds[kind].shape.size.*member; });
+      if (!largest_) std::ranges::reverse(kinds);
+      for (auto missing = wanted; const auto& [each, count] : kinds) {
+        size.*member += each * std::min(count, missing);
+        missing -= std::min(count, missing);
+      }
+    }
+    return size;
+  }
+
+  [[nodiscard]] std::int64_t fewest_nodes(const Term& term) const {
+    std::int64_t nodes = 0;
+    auto missing = copies(term);
+    for (const auto& [each, count] :
+         supply(term, [&](std::size_t kind) { return term.copies_in_kind[kind]; })) {
+      if (missing <= 0) break;
+      const auto taken = std::min(count, divide_up(missing, each));
+      nodes += taken;
+      missing -= taken * each;
+    }
+    return nodes;
+  }
+
+  const ResourceGraph& graph_;
+  bool largest_;
+};
+
+}  // namespace
+
+Charge charge_of(const ResourceGraph& graph, const Plan& plan) {
+  if (plan.flaw) return {};
+  return {Estimate(graph, false).of(plan), Estimate(graph, true).of(plan)};
+}
+
+}  // namespace tutti

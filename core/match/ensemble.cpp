@@ -1,0 +1,280 @@
+#include "core/match/ensemble.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <tuple>
+#include <utility>
+
+#include "core/match/assignment.hpp"
+#include "core/match/placer.hpp"
+
+namespace tutti {
+namespace {
+
+// A term at the top of one voice's request.
+struct Line {
+  std::size_t voice = 0;
+  const Term* term = nullptr;  // null stands for all the terms of whole nodes, which are assigned together
+};
+
+// One try at placing every term, in a given order.
+class Rehearsal {
+ public:
+  Rehearsal(const Ensemble& ensemble, const Attempt& attempt, MatchPolicy policy)
+      : voices_(ensemble.voices()), policy_(policy) {
+    placers_.reserve(voices_.size());
+    for (const auto& voice : voices_) {
+      placers_.emplace_back(ensemble.outlook(voice, attempt), voice.plan->eligible, policy,
+                            voice.plan->max_nodes);
+    }
+  }
+
+  // Returns the position of the first line that fails, or the end.
+  std::size_t place(std::span<const Line> lines) {
+    for (std::size_t position = 0; position < lines.size(); ++position) {
+      const bool whole_to_come =
+          std::ranges::any_of(lines.subspan(position), [](const Line& line) { return !line.term; });
+      if (!(lines[position].term != nullptr ? place_line(lines[position], whole_to_come)
+                                            : place_whole_nodes())) {
+        return position;
+      }
+    }
+    return lines.size();
+  }
+
+  [[nodiscard]] const Miss& miss() const { return miss_; }
+
+  std::vector<Allocation> finish() {
+    std::vector<Allocation> allocations;
+    allocations.reserve(voices_.size());
+    for (std::size_t voice = 0; voice < voices_.size(); ++voice) {
+      take(voice, [](Placer& placer) { placer.grow(); });
+      allocations.push_back(placers_[voice].stock().allocation());
+    }
+    return allocations;
+  }
+
+ private:
+  // Lets one voice take resources, and removes them from the voices that overlap it in time.
+  template <class Action>
+  bool take(std::size_t voice, Action action) {
+    Placer& placer = placers_[voice];
+    const auto before = placer.stock().mark();
+    action(placer);
+    for (std::size_t other = 0; other < voices_.size(); ++other) {
+      if (other == voice || !voices_[other].stretch.overlaps(voices_[voice].stretch)) continue;
+      placers_[other].stock().yield_to(placer.stock(), before);
+    }
+    miss_ = {.voice = voice};
+    return placer.within_max_nodes();
+  }
+
+  bool place_line(const Line& line, bool whole_to_come) {
+    Bits wanted_whole(placers_[line.voice].stock().outlook().graph().node_count());
+    if (whole_to_come) {
+      for (const auto& claim : claims(whole_lines())) wanted_whole |= claim.candidates;
+    }
+    std::int64_t found = 0;
+    const bool allowed = take(line.voice, [&](Placer& placer) {
+      found = placer.place(*line.term, whole_to_come ? &wanted_whole : nullptr);
+    });
+    if (found < line.term->count.min) miss_ = {line.voice, line.term, found};
+    return allowed && found >= line.term->count.min;
+  }
+
+  bool place_whole_nodes() {
+    const auto lines = whole_lines();
+    auto claimed = claims(lines);
+    if (const Claim* left_short = assign_nodes(claimed, policy_)) {
+      const Line& line = lines[static_cast<std::size_t>(left_short - claimed.data())];
+      miss_ = {line.voice, line.term, left_short->nodes.count()};
+      return false;
+    }
+    for (std::size_t index = 0; index < lines.size(); ++index) {
+      if (!take(lines[index].voice,
+                [&](Placer& placer) { placer.place(*lines[index].term, claimed[index].nodes); })) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  // The longest first, so that shorter ones, which can follow each other on a node, come to it for nodes.
+  [[nodiscard]] std::vector<Line> whole_lines() const {
+    std::vector<Line> lines;
+    for (std::size_t voice = 0; voice < voices_.size(); ++voice) {
+      for (const auto& term : voices_[voice].plan->terms) {
+        if (term.is_whole_nodes()) lines.push_back({voice, &term});
+      }
+    }
+    if (lines.size() > 1) {
+      std::ranges::stable_sort(lines, std::greater{},
+                               [&](const Line& line) { return voices_[line.voice].stretch.length(); });
+    }
+    return lines;
+  }
+
+  std::vector<Claim> claims(std::span<const Line> lines) {
+    std::vector<Claim> claimed;
+    claimed.reserve(lines.size());
+    for (const auto& [voice, term] : lines) {
+      const Stock& stock = placers_[voice].stock();
+      claimed.push_back(
+          {stock.outlook(), voices_[voice].stretch, term->fits & stock.idle(), term->count.min});
+    }
+    return claimed;
+  }
+
+  std::span<const Voice> voices_;
+  MatchPolicy policy_;
+  std::vector<Placer> placers_;
+  Miss miss_;
+};
+
+// Racks and the like, then whole nodes, then shares of nodes: the choosiest and largest first.
+std::vector<Line> first_order(std::span<const Voice> voices) {
+  std::vector<Line> lines;
+  bool has_whole_nodes = false;
+  for (std::size_t voice = 0; voice < voices.size(); ++voice) {
+    for (const auto& term : voices[voice].plan->terms) {
+      if (!term.is_whole_nodes()) lines.push_back({voice, &term});
+      if (term.is_whole_nodes() && !std::exchange(has_whole_nodes, true)) lines.push_back({});
+    }
+  }
+  if (lines.size() == 1) return lines;
+  std::ranges::stable_sort(lines, {}, [](const Line& line) {
+    using Key = std::tuple<int, std::int64_t, std::int64_t>;
+    if (line.term == nullptr) return Key(1, 0, 0);
+    if (!line.term->from_nodes()) return Key(0, 0, 0);
+    return Key(2, line.term->fits.count(),
+               -std::ssize(line.term->portions) * largest_amount - line.term->portion_of(TypeId::core));
+  });
+  return lines;
+}
+
+// Places the lines; when one fails, moves it to the front and starts again, a bounded number of times.
+template <class Done>
+std::optional<Miss> rehearse(const Ensemble& ensemble, const Attempt& attempt, MatchPolicy policy,
+                             Done done) {
+  constexpr std::size_t most_tries = 8;
+  auto lines = first_order(ensemble.voices());
+  std::optional<Miss> first_miss;
+  for (std::size_t tries = std::min(2 * lines.size(), most_tries); tries > 0; --tries) {
+    Rehearsal rehearsal(ensemble, attempt, policy);
+    const auto failed = static_cast<std::ptrdiff_t>(rehearsal.place(lines));
+    if (failed == std::ssize(lines)) {
+      done(rehearsal);
+      return std::nullopt;
+    }
+    if (!first_miss) first_miss = rehearsal.miss();
+    if (failed == 0) break;
+    std::rotate(lines.begin(), lines.begin() + failed, lines.begin() + failed + 1);
+  }
+  return first_miss;
+}
+
+// Can the greedy choice inside this term never spoil a later one?
+bool is_orderly(const ResourceGraph& graph, const Term& term) {
+  if (!term.portions.empty() || term.is_whole_nodes()) return true;
+  if (!term.slot && graph.type(term.type).even_size == 0) return false;
+  if (term.with.size() <= 1) return term.with.empty() || is_orderly(graph, term.with.front());
+  return std::ranges::all_of(term.with, [&](const Term& child) {
+    const auto& type = graph.type(child.type);
+    return !child.slot && type.leaf && type.even_size > 0;
+  });
+}
+
+// For the terms of voices that are all needed at some one moment.
+bool is_exact_together(const ResourceGraph& graph, std::span<const Voice* const> voices) {
+  std::vector<const Term*> terms;
+  for (const Voice* voice : voices) {
+    for (const auto& term : voice->plan->terms) terms.push_back(&term);
+  }
+  if (std::ranges::all_of(terms, &Term::is_whole_nodes)) return true;
+  const bool limited = std::ranges::any_of(
+      voices, [&](const Voice* voice) { return voice->plan->max_nodes < graph.node_count(); });
+  if (terms.size() == 1) return limited ? !terms[0]->portions.empty() : is_orderly(graph, *terms[0]);
+
+  // Slots of one shape are interchangeable. So are the whole nodes beside them, if each holds as many.
+  const Term& slot = **std::ranges::find_if_not(terms, &Term::is_whole_nodes);
+  const bool even_nodes =
+      std::ranges::adjacent_find(slot.copies_in_kind, std::not_equal_to{}) == slot.copies_in_kind.end();
+  const auto interchangeable = [&](const Term* term) {
+    if (term->fits != slot.fits) return false;
+    return term->is_whole_nodes() ? even_nodes : !term->is_node() && term->portions == slot.portions;
+  };
+  const auto same_stretch = [&](const Voice* voice) { return voice->stretch == voices.front()->stretch; };
+  return !limited && !slot.portions.empty() && goes_to_nodes(graph, slot, 0) &&
+         std::ranges::all_of(voices, same_stretch) && std::ranges::all_of(terms, interchangeable);
+}
+
+}  // namespace
+
+Ensemble::Ensemble(const ResourceGraph& graph, std::vector<Voice> voices)
+    : graph_(&graph), voices_(std::move(voices)) {
+  const Interval lifetime = graph.lifetime();
+  bool possible = true;
+  for (const auto& [plan, stretch] : voices_) {
+    first_start_ = std::max(first_start_, lifetime.start - stretch.start.time_since_epoch());
+    if (lifetime.end < never)
+      latest_start_ = std::min(latest_start_, lifetime.end - stretch.end.time_since_epoch());
+    possible = possible && !plan->flaw && stretch.length() <= plan->max_duration;
+  }
+  if (!possible) latest_start_ = first_start_ - Seconds{1};
+
+  if (!possible || voices_.size() != 1 || voices_.front().plan->terms.size() != 1) return;
+  const Plan& plan = *voices_.front().plan;
+  const Term& term = plan.terms.front();
+  decided_by_count_ = goes_to_nodes(graph, term, 0) && (term.is_whole_nodes() || !term.portions.empty()) &&
+                      std::min<std::int64_t>(term.count.min, graph.node_count()) <= plan.max_nodes;
+}
+
+bool Ensemble::exact() const {
+  if (decided_by_count_) return true;
+  std::vector<const Voice*> by_start;
+  by_start.reserve(voices_.size());
+  for (const auto& voice : voices_) by_start.push_back(&voice);
+  std::ranges::sort(by_start, {}, [](const Voice* voice) { return voice->stretch.start; });
+
+  // Voices that no chain of overlaps joins are independent.
+  for (auto first = by_start.begin(); first != by_start.end();) {
+    Time first_end = (*first)->stretch.end;
+    Time last_end = first_end;
+    auto next = first + 1;
+    for (; next != by_start.end() && (*next)->stretch.start < last_end; ++next) {
+      if ((*next)->stretch.start >= first_end) return false;
+      first_end = std::min(first_end, (*next)->stretch.end);
+      last_end = std::max(last_end, (*next)->stretch.end);
+    }
+    if (!is_exact_together(*graph_, {first, next})) return false;
+    first = next;
+  }
+  return true;
+}
+
+bool Ensemble::fits(const Attempt& attempt) const {
+  for (const auto& voice : voices_) {
+    for (const auto& term : voice.plan->terms) {
+      if (goes_to_nodes(*graph_, term, 0) && !outlook(voice, attempt).may_hold(term)) return false;
+    }
+  }
+  return decided_by_count_ || !rehearse(*this, attempt, MatchPolicy::low, [](Rehearsal&) {});
+}
+
+std::variant<std::vector<Allocation>, Miss> Ensemble::place(const Attempt& attempt,
+                                                            MatchPolicy policy) const {
+  std::vector<Allocation> allocations;
+  const auto miss =
+      rehearse(*this, attempt, policy, [&](Rehearsal& rehearsal) { allocations = rehearsal.finish(); });
+  if (!miss) return allocations;
+  // Whatever `fits` accepts must be placed, and it chooses the lowest.
+  if (policy != MatchPolicy::low) return place(attempt, MatchPolicy::low);
+  return *miss;
+}
+
+Outlook Ensemble::outlook(const Voice& voice, const Attempt& attempt) const {
+  if (attempt.calendar == nullptr) return Outlook(*graph_);
+  return {*attempt.calendar, voice.at(attempt.start, attempt.slack)};
+}
+
+}  // namespace tutti

@@ -1,0 +1,77 @@
+// One job's demands on one cluster, matched together at a given start.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <variant>
+#include <vector>
+
+#include "core/match/calendar.hpp"
+#include "core/match/outlook.hpp"
+#include "core/match/plan.hpp"
+
+namespace tutti {
+
+// A demand with its plan.
+struct Voice {
+  std::shared_ptr<const Plan> plan;
+  Interval stretch;  // for a job that starts at time 0
+
+  // For a job that starts at `start`, or up to `slack` later.
+  [[nodiscard]] Interval at(Time start, Seconds slack = {}) const {
+    const Time from = start + stretch.start.time_since_epoch();
+    return {from, after(after(from, stretch.length()), slack)};
+  }
+};
+
+// Where to try the demands. With no calendar, on the empty cluster.
+struct Attempt {
+  const Calendar* calendar = nullptr;
+  Time start{};
+  Seconds slack{0};  // the same resources must also do for a start this much later
+};
+
+// The term that could not be met.
+struct Miss {
+  std::size_t voice = 0;
+  const Term* term = nullptr;  // null if it was the partition's limit on nodes that failed
+  std::int64_t found = 0;
+};
+
+class Ensemble {
+ public:
+  Ensemble(const ResourceGraph& graph, std::vector<Voice> voices);
+
+  [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
+  [[nodiscard]] std::span<const Voice> voices() const { return voices_; }
+
+  // The job's first and last starts that keep every demand within the cluster's lifetime. The last is before
+  // the first if a demand has a flaw or is longer than its partition allows.
+  [[nodiscard]] Time first_start() const { return first_start_; }
+  [[nodiscard]] Time latest_start() const { return latest_start_; }
+
+  // Does `fits` find a way whenever there is one?
+  [[nodiscard]] bool exact() const;
+
+  // Neither checks the start against the two above.
+  [[nodiscard]] bool fits(const Attempt& attempt) const;
+  [[nodiscard]] std::variant<std::vector<Allocation>, Miss> place(const Attempt& attempt,
+                                                                  MatchPolicy policy) const;
+
+  [[nodiscard]] Outlook outlook(const Voice& voice, const Attempt& attempt) const;
+
+ private:
+  const ResourceGraph* graph_;
+  std::vector<Voice> voices_;
+  Time first_start_ = Time::min();
+  Time latest_start_ = never - Seconds{1};
+  bool decided_by_count_ = false;
+};
+
+// Why the ensemble does not fit.
+Shortfall explain(const Ensemble& ensemble, const Attempt& attempt);
+
+}  // namespace tutti

@@ -1,0 +1,243 @@
+// Puts into words why demands do not fit.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/match/ensemble.hpp"
+#include "core/match/placer.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+// "3 nodes", "512 MB of memory"
+std::string amount_text(const ResourceGraph& graph, TypeId id, std::int64_t amount) {
+  const auto& type = graph.type(id);
+  if (!type.unit.empty()) return fmt::format("{} {} of {}", amount, type.unit, type.name);
+  const bool plural = amount != 1 && id != TypeId::memory && !type.name.ends_with('s');
+  return fmt::format("{} {}{}", amount, id == TypeId::gpu ? "GPU" : type.name, plural ? "s" : "");
+}
+
+// A slot of one thing says no more than that thing, so many times.
+const Term& inside_slots(const Term& term, std::int64_t& copies) {
+  if (!term.slot || term.with.size() != 1) return term;
+  copies = capped_product(copies, term.with.front().count.min);
+  return inside_slots(term.with.front(), copies);
+}
+
+std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms);
+
+// "2 nodes (each with 4 cores and 1 GPU)"
+std::string term_text(const ResourceGraph& graph, const Term& term, std::int64_t count) {
+  auto text = term.slot ? fmt::format("{} slot{}", count, count == 1 ? "" : "s")
+                        : amount_text(graph, term.type, count);
+  const bool obvious =
+      term.with.empty() || (term.is_node() && term.portions == std::vector{Portion{TypeId::core, 1}});
+  if (obvious) return text;
+  return fmt::format("{} ({}with {})", text, count == 1 ? "" : "each ", terms_text(graph, term.with));
+}
+
+std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms) {
+  std::vector<std::string> texts;
+  for (const auto& term : terms) {
+    auto count = term.count.min;
+    const Term& shown = inside_slots(term, count);
+    texts.push_back(term_text(graph, shown, count));
+  }
+  return fmt::to_string(fmt::join(texts, " and "));
+}
+
+// " with property ib among n[1-4]"
+std::string constraint_text(const Constraint& constraint) {
+  using Op = Constraint::Op;
+  const auto values = excerpt(fmt::to_string(fmt::join(constraint.values, ",")));
+  const auto bare = values.substr(1, values.size() - 2);
+  if (constraint.op == Op::properties) {
+    return fmt::format(" with {} {}", constraint.values.size() == 1 ? "property" : "properties", bare);
+  }
+  if (constraint.op == Op::hostlist) return " among " + bare;
+  if (constraint.op == Op::ranks) return " among ranks " + bare;
+  if (constraint.op != Op::all || constraint.terms.size() > 4) return " under its constraints";
+  std::string text;
+  for (const auto& term : constraint.terms) text += constraint_text(term);
+  return text;
+}
+
+const std::string* unknown_property(const ResourceGraph& graph, const Constraint& constraint) {
+  if (constraint.op == Constraint::Op::properties) {
+    for (const auto& name : constraint.values) {
+      if (!name.starts_with('^') && !graph.layout().properties.contains(name)) return &name;
+    }
+  }
+  if (constraint.op != Constraint::Op::all) return nullptr;
+  for (const auto& term : constraint.terms) {
+    if (const auto* name = unknown_property(graph, term)) return name;
+  }
+  return nullptr;
+}
+
+void add_totals(std::span<const Term> terms, std::int64_t copies, std::map<TypeId, std::int64_t>& totals) {
+  for (const auto& term : terms) {
+    const auto count = capped_product(copies, term.count.min);
+    if (!term.slot) totals[term.type] = capped_product(totals[term.type] + count, 1);
+    add_totals(term.with, count, totals);
+  }
+}
+
+std::int64_t amount_in(const Shape& shape, TypeId type) {
+  std::int64_t amount = type == TypeId::memory ? shape.memory_mb : 0;
+  for (const auto& unit : shape.units) amount += unit.type == type ? unit.size : 0;
+  return amount;
+}
+
+// Does one copy of the term need more of something than any node has?
+std::optional<Shortfall> larger_than_nodes(const ResourceGraph& graph, const Term& term) {
+  std::map<TypeId, std::int64_t> totals;
+  if (term.from_nodes()) add_totals(term.with, 1, totals);
+  for (const auto& [type, wanted] : totals) {
+    std::int64_t most = 0;
+    for (const auto& kind : graph.layout().kinds) most = std::max(most, amount_in(kind.shape, type));
+    if (wanted <= most) continue;
+    return Shortfall{.resource = graph.type(type).name,
+                     .wanted = wanted,
+                     .available = most,
+                     .text = fmt::format("needs {} on one node, and no node has more than {}",
+                                         amount_text(graph, type, wanted), most)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Voice& voice,
+                                        const Attempt& attempt) {
+  const Plan& plan = *voice.plan;
+  if (plan.flaw) return plan.flaw;
+  const Seconds length = voice.stretch.length();
+  const auto too_long = [&](Seconds most, const std::string& cause) {
+    const auto wanted = length >= forever ? "unlimited time" : to_text(length);
+    return Shortfall{0, "duration", length.count(), most.count(),
+                     fmt::format("needs {}, and {}", wanted, cause)};
+  };
+  if (length > plan.max_duration) {
+    return too_long(plan.max_duration, fmt::format("partition {} allows {}", plan.request.partition,
+                                                   to_text(plan.max_duration)));
+  }
+  const Interval lifetime = graph.lifetime();
+  const Time start = attempt.calendar != nullptr ? voice.at(attempt.start).start : lifetime.start;
+  if (start < lifetime.start) {
+    return too_long({}, "the cluster's resources exist only from " + to_text(lifetime.start));
+  }
+  if (after(start, length) > lifetime.end) {
+    return too_long(std::max(lifetime.end - start, Seconds{0}),
+                    "the cluster's resources expire at " + to_text(lifetime.end));
+  }
+  return std::nullopt;
+}
+
+class MissExplainer {
+ public:
+  MissExplainer(const Ensemble& ensemble, const Attempt& attempt, const Miss& miss)
+      : graph_(ensemble.graph()),
+        ensemble_(ensemble),
+        attempt_(attempt),
+        miss_(miss),
+        plan_(*ensemble.voices()[miss.voice].plan) {}
+
+  [[nodiscard]] Shortfall explain() const {
+    if (const auto* name = unknown_property(graph_, plan_.request.constraint)) {
+      return {0, "property", 1, 0,
+              fmt::format("needs nodes with property {}, and no node has it", excerpt(*name))};
+    }
+    if (miss_.term == nullptr) return over_max_nodes();
+    if (auto shortfall = larger_than_nodes(graph_, *miss_.term)) return *shortfall;
+    return too_few(*miss_.term);
+  }
+
+ private:
+  [[nodiscard]] Shortfall over_max_nodes() const {
+    Plan unlimited = plan_;
+    unlimited.max_nodes = most_nodes;
+    const auto wanted = std::max(charge_of(graph_, unlimited).least.nodes, plan_.max_nodes + 1);
+    return {0, "node", wanted, plan_.max_nodes,
+            fmt::format("needs {} nodes, and partition {} allows a job {}", wanted, plan_.request.partition,
+                        plan_.max_nodes)};
+  }
+
+  // Of a slot's leaves, the one that alone allows the fewest copies.
+  [[nodiscard]] Portion scarcest(const Term& slot) const {
+    const auto& voice = ensemble_.voices()[miss_.voice];
+    for (const auto& portion : slot.portions) {
+      Term alone{.slot = true, .count = slot.count, .portions = {portion}, .fits = slot.fits};
+      for (const auto& kind : graph_.layout().kinds)
+        alone.copies_in_kind.push_back(copies_on_idle(graph_, alone, *kind.nodes.front()));
+      if (!ensemble_.outlook(voice, attempt_).may_hold(alone)) return portion;
+    }
+    return slot.portions.front();
+  }
+
+  [[nodiscard]] Shortfall too_few(const Term& term) const {
+    const auto wanted = term.count.min;
+    Shortfall shortfall{.resource = term.slot ? "slot" : graph_.type(term.type).name,
+                        .wanted = wanted,
+                        .available = miss_.found};
+    auto needs = term_text(graph_, term, wanted);
+    if (term.slot && !term.portions.empty()) {
+      const auto [type, amount] = scarcest(term);
+      const auto each = capped_product(amount, graph_.type(type).even_size);
+      shortfall = {0, graph_.type(type).name, capped_product(wanted, each),
+                   capped_product(miss_.found, each)};
+      if (term.portions.size() == 1 && each == 1) needs = amount_text(graph_, type, wanted);
+    }
+    needs += constraint_text(plan_.request.constraint);
+    if (!plan_.request.partition.empty()) needs += " in partition " + plan_.request.partition;
+    if (plan_.max_nodes < graph_.node_count() && !term.is_node()) {
+      needs += fmt::format(", which allows a job {}", amount_text(graph_, TypeId::node, plan_.max_nodes));
+    }
+    shortfall.text = fmt::format("needs {}, and {} {}", needs, miss_.found, supply_text());
+    return shortfall;
+  }
+
+  [[nodiscard]] std::string supply_text() const {
+    const bool one = miss_.found == 1;
+    const auto* const is = one ? "is" : "are";
+    if (ensemble_.voices().size() > 1) return fmt::format("{} left beside the job's other parts", is);
+    if (plan_.terms.size() > 1) return fmt::format("{} left beside the rest of its request", is);
+    if (attempt_.calendar != nullptr) return fmt::format("{} free", is);
+    return one ? "exists" : "exist";
+  }
+
+  const ResourceGraph& graph_;
+  const Ensemble& ensemble_;
+  const Attempt& attempt_;
+  const Miss& miss_;
+  const Plan& plan_;
+};
+
+std::optional<Shortfall> shortfall_of(const Ensemble& ensemble, const Attempt& attempt) {
+  const auto result = ensemble.place(attempt, MatchPolicy::low);
+  const Miss* miss = std::get_if<Miss>(&result);
+  if (miss == nullptr) return std::nullopt;
+  auto shortfall = MissExplainer(ensemble, attempt, *miss).explain();
+  shortfall.demand = miss->voice;
+  return shortfall;
+}
+
+}  // namespace
+
+Shortfall explain(const Ensemble& ensemble, const Attempt& attempt) {
+  const auto voices = ensemble.voices();
+  for (std::size_t index = 0; index < voices.size(); ++index) {
+    auto alone = outside_limits(ensemble.graph(), voices[index], attempt);
+    if (!alone) alone = shortfall_of(Ensemble(ensemble.graph(), {voices[index]}), attempt);
+    if (!alone) continue;
+    alone->demand = index;
+    return *alone;
+  }
+  if (auto together = shortfall_of(ensemble, attempt)) return *together;
+  if (ensemble.first_start() > ensemble.latest_start()) {
+    return {.resource = "duration", .text = "has stages that together outlast the cluster's resources"};
+  }
+  return {.text = "lacks nothing"};
+}
+
+}  // namespace tutti

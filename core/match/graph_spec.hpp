@@ -1,0 +1,30 @@
+// A cluster of any hierarchy, as JGF describes one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/model/time.hpp"
+
+namespace tutti {
+
+struct VertexSpec {
+  std::string type;
+  std::string name;
+  std::int64_t id = -1;    // among its type; negative if it has none
+  std::int64_t rank = -1;  // of a node
+  std::int64_t size = 1;   // a pool's amount
+  std::string unit;
+  std::vector<std::string> properties;  // of a node
+};
+
+struct GraphSpec {
+  std::vector<VertexSpec> vertices;
+  std::vector<std::pair<std::size_t, std::size_t>> contains;  // positions in `vertices`: parent, child
+  Interval lifetime;
+};
+
+}  // namespace tutti

@@ -1,0 +1,275 @@
+#include "core/match/layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+#include <tuple>
+
+#include "core/match/containment.hpp"
+#include "core/model/error.hpp"
+#include "core/model/idset.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::size_t most_types = 256;
+constexpr std::size_t most_distinct_units = 2'000'000;
+
+// Ids name units in a Grant, so those of a type that repeat or are missing give way to positions.
+void make_ids_unique(std::vector<Unit>& units, const Bits& of_one_type) {
+  std::set<std::int64_t> ids;
+  bool usable = true;
+  of_one_type.each_while([&](Index unit) {
+    const auto id = units[unit].id;
+    return usable = id >= 0 && id <= largest_id && ids.insert(id).second;
+  });
+  std::int64_t position = 0;
+  of_one_type.each_while([&](Index unit) {
+    if (!usable) units[unit].id = position++;
+    return !usable;
+  });
+}
+
+Shape make_shape(std::vector<Unit> units, std::int64_t memory_mb) {
+  std::map<TypeId, Bits> by_type;
+  for (Index unit = 1; unit < units.size(); ++unit) {
+    by_type.try_emplace(units[unit].type, units.size()).first->second.add(unit);
+  }
+  for (const auto& [type, typed] : by_type) make_ids_unique(units, typed);
+  units.front().id = 0;
+  units.front().size = 1;
+  Shape shape{std::move(units), memory_mb, {by_type.begin(), by_type.end()}};
+  shape.size = {shape.units.front().type == TypeId::node ? 1 : 0, shape.count_beneath(TypeId::core, 0),
+                shape.count_beneath(TypeId::gpu, 0)};
+  return shape;
+}
+
+// A node of a flat cluster, as a graph. Nothing says which socket a GPU is nearest, so it is the node's.
+GraphSpec graph_of(const NodeSpec& node) {
+  const auto cores = parse_idset(node.cores);
+  const auto gpus = parse_idset(node.gpus);
+  const auto sockets = static_cast<std::size_t>(std::clamp<std::int64_t>(node.sockets, 0, std::ssize(cores)));
+  if (std::ssize(cores) + std::ssize(gpus) > most_units_in_node) {
+    throw InputError(
+        fmt::format("node {} has over {} cores and GPUs", excerpt(node.host), most_units_in_node));
+  }
+  GraphSpec graph{.vertices = {{.type = "node", .name = node.host}}};
+  const auto add = [&](const char* type, std::int64_t id, std::size_t parent) {
+    graph.contains.emplace_back(parent, graph.vertices.size());
+    graph.vertices.push_back({.type = type, .id = id});
+  };
+  for (std::size_t socket = 0; socket < sockets; ++socket)
+    add("socket", static_cast<std::int64_t>(socket), 0);
+  for (std::size_t core = 0; core < cores.size(); ++core) {
+    add("core", cores[core], sockets == 0 ? 0 : 1 + core * sockets / cores.size());
+  }
+  for (const auto gpu : gpus) add("gpu", gpu, 0);
+  return graph;
+}
+
+class LayoutBuilder {
+ public:
+  LayoutBuilder() {
+    for (const char* name : {"node", "core", "gpu", "memory", ""}) layout_.types.push_back({.name = name});
+  }
+
+  // Takes nodes in order of rank.
+  Index add_node(Node node, std::span<const std::string> properties) {
+    if (std::ssize(layout_.nodes) == most_nodes) {
+      throw InputError(fmt::format("the cluster has more than {} nodes", most_nodes));
+    }
+    const auto index = static_cast<Index>(layout_.nodes.size());
+    append(layout_.kinds[node.kind].nodes, index);
+    for (const auto& property : properties) append(layout_.properties[property], index);
+    layout_.nodes.push_back(std::move(node));
+    return index;
+  }
+
+  Index kind_of(const GraphSpec& graph, const Containment& tree, std::size_t node, std::int64_t memory_mb) {
+    const auto& host = graph.vertices[node].name;
+    std::vector<Unit> units;
+    for (const auto& visit : tree.walk(node)) {
+      units.push_back(unit_for(graph.vertices[visit.vertex], static_cast<Index>(visit.end)));
+      if (units.size() > 1 && units.back().type == TypeId::node) {
+        throw InputError(fmt::format("node {} contains another node", excerpt(host)));
+      }
+    }
+    if (std::ssize(units) > 2 * most_units_in_node) {
+      throw InputError(fmt::format("node {} has over {} vertices", excerpt(host), 2 * most_units_in_node));
+    }
+    Shape shape = make_shape(std::move(units), memory_mb);
+    const auto [known, is_new] = kinds_.try_emplace({shape.units, memory_mb}, layout_.kinds.size());
+    if (!is_new) return known->second;
+    if ((distinct_units_ += shape.units.size()) > most_distinct_units) {
+      throw InputError(fmt::format("the distinct kinds of node have over {} vertices", most_distinct_units));
+    }
+    layout_.kinds.push_back({std::move(shape)});
+    return known->second;
+  }
+
+  // `visits` is the walk from the root, and `node_at` gives the index of each node's vertex.
+  void add_frame(const GraphSpec& graph, std::span<const Containment::Visit> visits,
+                 const std::map<std::size_t, Index>& node_at) {
+    std::vector<Index> units_before{0};
+    for (const auto& visit : visits)
+      units_before.push_back(units_before.back() + (node_at.contains(visit.vertex) ? 0 : 1));
+
+    auto& frame = layout_.frame;
+    std::vector<Unit> units{{.type = TypeId::root, .end = units_before.back()}};
+    std::vector<std::vector<Index>> nodes(units_before.back());
+    std::vector<Index> ancestors{0};
+    std::vector<std::size_t> ends{visits.size()};
+    frame.paths = {""};
+    for (std::size_t position = 1; position < visits.size(); ++position) {
+      for (; ends.back() <= position; ends.pop_back()) ancestors.pop_back();
+      const auto [vertex, end] = visits[position];
+      if (const auto node = node_at.find(vertex); node != node_at.end()) {
+        for (const Index ancestor : ancestors) nodes[ancestor].push_back(node->second);
+        continue;
+      }
+      frame.paths.push_back(frame.paths[ancestors.back()] + "/" + graph.vertices[vertex].name);
+      ancestors.push_back(static_cast<Index>(units.size()));
+      ends.push_back(end);
+      units.push_back(unit_for(graph.vertices[vertex], units_before[end]));
+    }
+    frame.shape = make_shape(std::move(units), 0);
+    for (auto& beneath : nodes) {
+      std::ranges::sort(beneath);
+      auto& set = frame.nodes.emplace_back();
+      for (const Index node : beneath) append(set, node);
+    }
+  }
+
+  void add_empty_frame() {
+    layout_.frame = {make_shape({{.type = TypeId::root, .end = 1}}, 0), {""}, {{}}};
+    for (Index node = 0; node < layout_.nodes.size(); ++node) append(layout_.frame.nodes.front(), node);
+  }
+
+  Layout finish() && {
+    for (const auto& kind : layout_.kinds) {
+      for (Index unit = 0; unit < kind.shape.units.size(); ++unit) {
+        note(kind.shape, unit, {unit == 0 ? 1 : 0}).in_nodes = true;
+      }
+      if (kind.shape.memory_mb == 0) continue;
+      auto& memory = info(TypeId::memory);
+      memory.in_nodes = memory.divisible = true;
+      memory.unit = "MB";
+    }
+    const auto& frame = layout_.frame;
+    for (Index unit = 1; unit < frame.shape.units.size(); ++unit) {
+      Size nodes;
+      for (const Word& word : frame.nodes[unit]) {
+        for (const Index node : word) nodes += layout_.kinds[layout_.nodes[node].kind].shape.size;
+      }
+      auto& type = note(frame.shape, unit, nodes);
+      type.in_frame = true;
+      type.holds_nodes = type.holds_nodes || nodes.nodes > 0;
+    }
+    return std::move(layout_);
+  }
+
+ private:
+  TypeInfo& info(TypeId type) { return layout_.types[static_cast<std::size_t>(type)]; }
+
+  Unit unit_for(const VertexSpec& vertex, Index end) {
+    auto& types = layout_.types;
+    auto type = std::ranges::find(types, vertex.type, &TypeInfo::name);
+    if (type == types.end()) {
+      if (types.size() == most_types)
+        throw InputError(fmt::format("the graph has over {} types", most_types));
+      type = types.insert(type, {.name = vertex.type});
+    }
+    if (type->unit.empty()) type->unit = vertex.unit;
+    if (!vertex.unit.empty() && vertex.unit != type->unit) {
+      throw InputError(fmt::format("{} is measured in both {} and {}; use one unit", excerpt(vertex.type),
+                                   excerpt(type->unit), excerpt(vertex.unit)));
+    }
+    return {static_cast<TypeId>(type - types.begin()), end, vertex.id, vertex.size};
+  }
+
+  // Adds one vertex, and the nodes that it holds, to what is known of its type.
+  TypeInfo& note(const Shape& shape, Index index, Size size) {
+    const Unit& unit = shape.units[index];
+    size += {0, shape.count_beneath(TypeId::core, index), shape.count_beneath(TypeId::gpu, index)};
+    auto& type = info(unit.type);
+    const bool first = !type.in_nodes && !type.in_frame;
+    type.leaf = type.leaf && unit.end == index + 1 && size.nodes == 0;
+    type.even_size = first || type.even_size == unit.size ? unit.size : 0;
+    for (const auto amount : {&Size::nodes, &Size::cores, &Size::gpus}) {
+      type.least.*amount = first ? size.*amount : std::min(type.least.*amount, size.*amount);
+      type.most.*amount = std::max(type.most.*amount, size.*amount);
+    }
+    return type;
+  }
+
+  Layout layout_;
+  std::map<std::pair<std::vector<Unit>, std::int64_t>, Index> kinds_;
+  std::size_t distinct_units_ = 0;
+};
+
+void check_node(const NodeSpec& node, const NodeSpec* previous) {
+  if (node.rank < 0 || node.rank > largest_id || (previous != nullptr && previous->rank == node.rank)) {
+    throw InputError(
+        fmt::format("the rank of node {}, {}, is repeated or out of range", excerpt(node.host), node.rank));
+  }
+  if (node.memory_mb < 0 || node.memory_mb > largest_amount) {
+    throw InputError(fmt::format("the memory of node {} is out of range", excerpt(node.host)));
+  }
+}
+
+}  // namespace
+
+Layout lay_out(const ClusterSpec& cluster) {
+  if (cluster.nodes.empty()) throw InputError("the cluster has no nodes");
+  std::vector<const NodeSpec*> by_rank;
+  by_rank.reserve(cluster.nodes.size());
+  for (const auto& node : cluster.nodes) by_rank.push_back(&node);
+  std::ranges::sort(by_rank, {}, &NodeSpec::rank);
+
+  LayoutBuilder builder;
+  std::map<std::tuple<std::int64_t, std::string_view, std::string_view, std::int64_t>, Index> kinds;
+  const NodeSpec* previous = nullptr;
+  for (const NodeSpec* node : by_rank) {
+    check_node(*node, std::exchange(previous, node));
+    const auto [kind, is_new] = kinds.try_emplace({node->sockets, node->cores, node->gpus, node->memory_mb});
+    if (is_new) {
+      const auto graph = graph_of(*node);
+      kind->second = builder.kind_of(graph, Containment(graph), 0, node->memory_mb);
+    }
+    builder.add_node({node->host, node->rank, kind->second}, node->properties);
+  }
+  builder.add_empty_frame();
+  return std::move(builder).finish();
+}
+
+Layout lay_out(const GraphSpec& graph) {
+  if (graph.vertices.empty()) throw InputError("the graph has no vertices");
+  const Containment tree(graph);
+  const auto visits = tree.walk(tree.root());
+
+  std::vector<std::size_t> nodes;
+  std::set<std::int64_t> ranks;
+  for (const auto& visit : std::span(visits).subspan(1)) {
+    if (graph.vertices[visit.vertex].type != "node") continue;
+    nodes.push_back(visit.vertex);
+    ranks.insert(graph.vertices[visit.vertex].rank);
+  }
+  const bool ranked = !nodes.empty() && ranks.size() == nodes.size() && *ranks.begin() >= 0;
+  if (ranked) std::ranges::sort(nodes, {}, [&](std::size_t node) { return graph.vertices[node].rank; });
+
+  LayoutBuilder builder;
+  std::map<std::size_t, Index> node_at;
+  for (const auto node : nodes) {
+    const auto& vertex = graph.vertices[node];
+    const auto rank = ranked ? vertex.rank : std::ssize(node_at);
+    node_at[node] =
+        builder.add_node({vertex.name, rank, builder.kind_of(graph, tree, node, 0)}, vertex.properties);
+  }
+  builder.add_frame(graph, visits, node_at);
+  return std::move(builder).finish();
+}
+
+}  // namespace tutti

@@ -1,0 +1,213 @@
+#include "core/match/matcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/match/ensemble.hpp"
+#include "core/match/naming.hpp"
+#include "core/match/sweep.hpp"
+#include "core/model/error.hpp"
+#include "core/model/idset.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+bool holds_node(const SparseBits& nodes, Index node) {
+  const auto word = std::ranges::lower_bound(nodes, word_of(node), {}, &Word::index);
+  return word != nodes.end() && word->index == word_of(node) && (word->bits & mask_of(node)) != 0;
+}
+
+// Is there a position at which both sorted lists have an item, and `clash` holds of the two?
+template <class Item, class Position, class Clash>
+bool any_clash(const std::vector<Item>& left, const std::vector<Item>& right, Position position,
+               Clash clash) {
+  return std::ranges::any_of(left, [&](const Item& item) {
+    const auto other = std::ranges::lower_bound(right, position(item), {}, position);
+    return other != right.end() && position(*other) == position(item) && clash(item, *other);
+  });
+}
+
+// Does the term have any use for this part of a node that it fits?
+bool wants_piece(const ResourceGraph& graph, const Term& term, const Piece& piece) {
+  if (term.is_whole_nodes() || term.portions.empty()) return true;
+  return std::ranges::any_of(term.portions, [&](const Portion& portion) {
+    return (portion.type == TypeId::memory && piece.memory_mb > 0) ||
+           graph.shape_of(piece.node).count_among(portion.type, piece.units) > 0;
+  });
+}
+
+}  // namespace
+
+struct Matcher::State {
+  State(std::shared_ptr<const ResourceGraph> shared, MatchPolicy chosen)
+      : graph(std::move(shared)), policy(chosen), calendar(*graph) {}
+
+  // A job is asked about several times running: probed, held, charged.
+  const std::shared_ptr<const Plan>& plan_for(const Demand& demand) {
+    for (const auto& plan : recent_plans) {
+      if (plan && plan->frugal == demand.frugal && plan->request == demand.request) return plan;
+    }
+    return recent_plans[plans_made++ % recent_plans.size()] =
+               std::make_shared<const Plan>(make_plan(*graph, demand.request, demand.frugal));
+  }
+
+  Ensemble ensemble_for(std::span<const Demand> demands) {
+    std::vector<Voice> voices;
+    voices.reserve(demands.size());
+    for (const auto& demand : demands) voices.push_back({plan_for(demand), demand.stretch(Time{})});
+    return {*graph, std::move(voices)};
+  }
+
+  [[nodiscard]] std::optional<Match> place(const Ensemble& ensemble, Time start) const {
+    auto result = ensemble.place({&calendar, start}, policy);
+    auto* allocations = std::get_if<std::vector<Allocation>>(&result);
+    if (allocations == nullptr) return std::nullopt;
+    return Match{start, std::move(*allocations)};
+  }
+
+  std::shared_ptr<const ResourceGraph> graph;
+  MatchPolicy policy;
+  Calendar calendar;
+  std::array<std::shared_ptr<const Plan>, 8> recent_plans;
+  std::size_t plans_made = 0;
+};
+
+Matcher::Matcher(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy)
+    : state_(std::make_unique<State>(std::move(graph), policy)) {}
+Matcher::Matcher(Matcher&&) noexcept = default;
+Matcher& Matcher::operator=(Matcher&&) noexcept = default;
+Matcher::~Matcher() = default;
+
+const ResourceGraph& Matcher::graph() const { return *state_->graph; }
+
+std::optional<Shortfall> Matcher::unsatisfiable(std::span<const Demand> demands) const {
+  const auto ensemble = state_->ensemble_for(demands);
+  if (ensemble.first_start() <= ensemble.latest_start() && ensemble.fits({})) return std::nullopt;
+  return explain(ensemble, {});
+}
+
+Charge Matcher::charge(const Demand& demand) const { return charge_of(graph(), *state_->plan_for(demand)); }
+
+std::optional<Match> Matcher::match_at(std::span<const Demand> demands, Time start) const {
+  const auto ensemble = state_->ensemble_for(demands);
+  if (start < ensemble.first_start() || start > ensemble.latest_start()) return std::nullopt;
+  return ensemble.fits({&state_->calendar, start}) ? state_->place(ensemble, start) : std::nullopt;
+}
+
+std::optional<Match> Matcher::match_earliest(std::span<const Demand> demands, Time from) const {
+  const auto ensemble = state_->ensemble_for(demands);
+  const auto start = earliest_start(state_->calendar, ensemble, from);
+  return start ? state_->place(ensemble, *start) : std::nullopt;
+}
+
+Shortfall Matcher::shortfall_at(std::span<const Demand> demands, Time start) const {
+  return explain(state_->ensemble_for(demands), {&state_->calendar, start});
+}
+
+WindowPage Matcher::windows(std::span<const Demand> demands, Seconds duration, Interval range,
+                            std::size_t limit, Time last_start) const {
+  return find_windows(state_->calendar, state_->ensemble_for(demands), duration, range, limit, last_start);
+}
+
+CapacityPage Matcher::capacity(std::span<const Demand> demands, Time from, std::size_t limit) const {
+  if (demands.empty()) return {.steps = {{from, 0}}};
+  return find_capacity(state_->calendar, state_->ensemble_for(demands), from, limit);
+}
+
+Vacancy Matcher::vacancy(Time from) const { return find_vacancy(state_->calendar, from); }
+
+bool Matcher::could_use(const Demand& demand, const Allocation& allocation) const {
+  const Plan& plan = *state_->plan_for(demand);
+  return !plan.flaw && std::ranges::any_of(plan.terms, [&](const Term& term) {
+    const bool from_nodes = goes_to_nodes(graph(), term, 0);
+    const Bits& usable = from_nodes ? term.fits : plan.eligible;
+    const auto wants_nodes = [&](const Word& nodes) { return (usable[nodes.index] & nodes.bits) != 0; };
+    const auto wants = [&](const Piece& piece) {
+      if (piece.node == graph().frame()) return !from_nodes;
+      return usable.has(piece.node) && wants_piece(graph(), term, piece);
+    };
+    return std::ranges::any_of(allocation.whole, wants_nodes) ||
+           std::ranges::any_of(allocation.pieces, wants);
+  });
+}
+
+bool Matcher::is_free(const Allocation& allocation, Interval interval) const {
+  return state_->calendar.is_free(allocation, interval);
+}
+
+Occupancy Matcher::occupy(const Allocation& allocation, Interval interval) {
+  return state_->calendar.occupy(allocation, interval);
+}
+
+void Matcher::vacate(Occupancy entry) { state_->calendar.vacate(entry); }
+
+void Matcher::forget_before(Time time) { state_->calendar.set_horizon(time); }
+
+bool Matcher::overlap(const Allocation& left, const Allocation& right) const {
+  const auto shares_whole = [](const Allocation& whole, const Allocation& shared) {
+    return std::ranges::any_of(shared.pieces,
+                               [&](const Piece& piece) { return holds_node(whole.whole, piece.node); });
+  };
+  const auto pieces_clash = [&](const Piece& one, const Piece& other) {
+    return (one.units.bits & other.units.bits) != 0 ||
+           one.memory_mb + other.memory_mb > graph().shape_of(one.node).memory_mb;
+  };
+  return any_clash(
+             left.whole, right.whole, [](const Word& word) { return word.index; },
+             [](const Word& one, const Word& other) { return (one.bits & other.bits) != 0; }) ||
+         any_clash(
+             left.pieces, right.pieces,
+             [](const Piece& piece) { return std::pair(piece.node, piece.units.index); }, pieces_clash) ||
+         shares_whole(left, right) || shares_whole(right, left);
+}
+
+Allocation Matcher::hosts(std::string_view hostlist) const {
+  Bits nodes(graph().node_count());
+  for (const auto& host : expand_hostlist(hostlist)) {
+    const auto named = graph().names().named(host);
+    if (named.empty()) throw InputError(fmt::format("the cluster has no host {}", excerpt(host)));
+    if (nodes.has(named.front())) continue;
+    for (const Index node : named) nodes.add(node);
+  }
+  return {nodes.sparse()};
+}
+
+Allocation Matcher::ranks(std::string_view idset) const {
+  SparseBits nodes;
+  for (const auto rank : parse_idset(idset)) {
+    const auto node = graph().names().ranked(rank);
+    if (!node) throw InputError(fmt::format("the cluster has no rank {}", rank));
+    append(nodes, *node);
+  }
+  return {std::move(nodes)};
+}
+
+Allocation Matcher::everything() const {
+  Allocation all{graph().all_nodes()};
+  const auto units = static_cast<Index>(graph().layout().frame.shape.units.size());
+  for (Index word = 0; units > 1 && word < words_for(units); ++word) {
+    all.pieces.push_back({graph().frame(), {word, mask_between(word, 1, units)}});
+  }
+  return all;
+}
+
+Grant Matcher::describe(const Allocation& allocation) const { return grant_of(graph(), allocation); }
+
+std::string Matcher::hostlist(const Allocation& allocation) const {
+  if (allocation.pieces.empty()) return graph().names().hostlist(allocation.whole);
+  Bits nodes(graph().node_count(), allocation.whole);
+  for (const auto& piece : allocation.pieces) {
+    if (piece.node != graph().frame()) nodes.add(piece.node);
+  }
+  return graph().names().hostlist(nodes.sparse());
+}
+
+ClusterSpec Matcher::subset(const Allocation& allocation) const { return cluster_of(graph(), allocation); }
+
+std::optional<Allocation> Matcher::resolve(const Grant& grant) const { return allocation_of(graph(), grant); }
+
+}  // namespace tutti

@@ -1,0 +1,41 @@
+// Translates between sets of nodes and their host names and ranks.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/match/bits.hpp"
+#include "core/match/layout.hpp"
+#include "core/model/hostlist.hpp"
+
+namespace tutti {
+
+class NodeNames {
+ public:
+  // The nodes must outlive it.
+  explicit NodeNames(std::span<const Node> nodes);
+
+  // Both take time in proportion to the ranges that they write.
+  [[nodiscard]] std::string hostlist(std::span<const Word> nodes) const;
+  [[nodiscard]] std::string ranks(std::span<const Word> nodes) const;
+
+  [[nodiscard]] std::span<const Index> named(std::string_view host) const;
+  [[nodiscard]] std::optional<Index> ranked(std::int64_t rank) const;
+
+  // Those of the cluster's nodes that a list mentions. Both throw InputError if it is malformed.
+  [[nodiscard]] Bits among_hosts(std::string_view hostlist) const;
+  [[nodiscard]] Bits among_ranks(std::string_view idset) const;
+
+ private:
+  std::span<const Node> nodes_;
+  std::vector<Index> by_name_;
+  std::vector<NumberedHost> numbered_;
+  // For each node, the last of the unbroken range that it is in.
+  std::vector<Index> name_range_last_;
+  std::vector<Index> rank_range_last_;
+};
+
+}  // namespace tutti

@@ -1,0 +1,256 @@
+#include "core/match/plan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+#include <tuple>
+#include <utility>
+
+#include "core/match/placer.hpp"
+#include "core/model/error.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+// Thrown and caught within make_plan.
+struct Flaw {
+  Shortfall shortfall;
+};
+
+[[noreturn]] void refuse(std::string resource, std::int64_t wanted, std::string text) {
+  throw Flaw{{.resource = std::move(resource), .wanted = wanted, .text = std::move(text)}};
+}
+
+// Schedulers mean powers of 1024 by MB and GB, so those are the same as MiB and GiB.
+std::optional<int> bytes_exponent(std::string_view unit) {
+  const auto name = lower_case(unit);
+  if (name == "b") return 0;
+  const auto prefix = std::string_view("kmgtp").find(name.empty() ? '?' : name.front());
+  if (prefix == std::string_view::npos) return std::nullopt;
+  const auto suffix = name.substr(1);
+  if (!suffix.empty() && suffix != "b" && suffix != "ib") return std::nullopt;
+  return 10 * static_cast<int>(prefix + 1);
+}
+
+Count in_own_unit(const Resource& resource, const TypeInfo& pool) {
+  // Fluxion's memory is in GB where a graph does not say.
+  const std::string_view own =
+      pool.unit.empty() && pool.name == "memory" ? "GB" : std::string_view(pool.unit);
+  if (resource.unit.empty() || own.empty() || resource.unit == own) return resource.count;
+  const auto from = bytes_exponent(resource.unit);
+  const auto to = bytes_exponent(own);
+  if (!from || !to) {
+    refuse(resource.type, resource.count.min,
+           fmt::format("asks for {} in {}, but the cluster counts it in {}", pool.name,
+                       excerpt(resource.unit), own));
+  }
+  const auto convert = [shift = *from - *to](std::int64_t amount) {
+    return shift >= 0 ? capped_product(amount, std::int64_t{1} << shift)
+                      : divide_up(amount, std::int64_t{1} << -shift);
+  };
+  const auto& [min, max, step, operand] = resource.count;
+  return {convert(min), convert(max), step, step == Step::add ? convert(operand) : operand};
+}
+
+void add_portion(std::vector<Portion>& portions, TypeId type, std::int64_t amount) {
+  const auto known = std::ranges::find(portions, type, &Portion::type);
+  if (known == portions.end()) {
+    portions.push_back({type, amount});
+  } else {
+    known->amount = capped_product(known->amount + amount, 1);
+  }
+}
+
+// slot[n] > node[m] is n * m whole nodes, which can be found all at once.
+Term without_needless_slot(Term term) {
+  if (!term.slot || term.with.size() != 1 || !term.with.front().is_node()) return term;
+  Term& nodes = term.with.front();
+  const auto fixed = [](const Count& count) { return count.min == count.max; };
+  if (nodes.count.max == 1) {
+    nodes.count = term.count;
+  } else if (fixed(term.count) && fixed(nodes.count)) {
+    nodes.count = {capped_product(term.count.min, nodes.count.min)};
+  } else {
+    return term;
+  }
+  return std::move(nodes);
+}
+
+class Planner {
+ public:
+  Planner(const ResourceGraph& graph, Plan& plan) : graph_(graph), plan_(plan) {}
+
+  void plan() {
+    if (plan_.request.resources.empty()) refuse("request", 0, "asks for no resources");
+    plan_.eligible = nodes_meeting(graph_, plan_.request.constraint);
+    if (!plan_.request.partition.empty()) enter_partition(plan_.request.partition);
+    plan_.terms = read_all(plan_.request.resources, false);
+    for (auto& term : plan_.terms) {
+      find_nodes(term);
+      if (term.is_node()) term.count.max = largest_step(term.count, plan_.max_nodes);
+    }
+    if (plan_.frugal) keep_smallest_nodes();
+    for (const auto& term : plan_.terms) plan_.least_load += least_load(term);
+  }
+
+ private:
+  void enter_partition(const std::string& name) {
+    const auto& partitions = graph_.partitions();
+    const auto partition = std::ranges::find(partitions, name, &PartitionSpec::name);
+    if (partition == partitions.end()) {
+      std::string known;
+      for (const auto& other : partitions) known += (known.empty() ? "" : ", ") + other.name;
+      refuse("partition", 1,
+             fmt::format("needs partition {}, and the cluster has {}", excerpt(name),
+                         known.empty() ? "no partitions" : "only " + known));
+    }
+    plan_.eligible &= graph_.names().among_ranks(partition->ranks);
+    plan_.max_nodes = partition->max_nodes.value_or(most_nodes);
+    plan_.max_duration = partition->max_duration;
+  }
+
+  std::vector<Term> read_all(std::span<const Resource> resources, bool in_slot) {
+    std::vector<Term> terms;
+    terms.reserve(resources.size());
+    for (const auto& resource : resources) terms.push_back(without_needless_slot(read(resource, in_slot)));
+    // Containers go first, before loose leaves are taken from them.
+    if (terms.size() > 1) {
+      std::ranges::stable_sort(terms, std::greater{}, [&](const Term& term) {
+        const auto& type = graph_.type(term.type);
+        return std::tuple(type.most.nodes, term.slot ? term.portions.empty() : !type.leaf, term.exclusive);
+      });
+    }
+    return terms;
+  }
+
+  Term read(const Resource& resource, bool in_slot) {
+    const auto& count = resource.count;
+    if (count.min < 1 || count.max < count.min || count.operand < 1 || count.min > largest_amount) {
+      refuse("request", count.min, fmt::format("has an impossible count of {}", excerpt(resource.type)));
+    }
+    Term term{.slot = resource.type == "slot", .count = count};
+    if (term.slot && resource.with.empty()) refuse("request", 0, "has a slot with nothing in it");
+    if (!term.slot) {
+      const auto type = graph_.find_type(resource.type);
+      if (!type) {
+        refuse(resource.type, count.min,
+               fmt::format("needs {}, and the cluster lists none", excerpt(resource.type)));
+      }
+      term.type = *type;
+      if (!resource.unit.empty()) term.count = in_own_unit(resource, graph_.type(*type));
+    }
+    term.count.max =
+        plan_.frugal ? term.count.min : std::max(term.count.min, std::min(term.count.max, largest_amount));
+    // A leaf is taken even if it is not called exclusive: otherwise the job would be given nothing.
+    term.exclusive = in_slot || term.slot || resource.exclusive || resource.with.empty();
+    term.with = read_all(resource.with, in_slot || term.slot);
+    term.ranged_beneath = std::ranges::any_of(term.with, [](const Term& child) {
+      return child.ranged_beneath || child.count.max > child.count.min;
+    });
+    term.portions = portions_of(term);
+    return term;
+  }
+
+  [[nodiscard]] bool is_countable_leaf(const Term& term) const {
+    const auto& type = graph_.type(term.type);
+    return !term.slot && term.with.empty() && type.leaf && type.in_nodes && type.even_size > 0;
+  }
+
+  [[nodiscard]] std::vector<Portion> portions_of(const Term& term) const {
+    std::vector<Portion> portions;
+    if (is_countable_leaf(term) && graph_.type(term.type).even_size == 1) portions.push_back({term.type, 1});
+    if (!term.slot && !term.is_node()) return portions;
+    for (const auto& child : term.with) {
+      if (is_countable_leaf(child)) {
+        add_portion(portions, child.type, divide_up(child.count.min, graph_.type(child.type).even_size));
+      } else if (child.slot && !child.portions.empty()) {
+        for (const auto& [type, amount] : child.portions)
+          add_portion(portions, type, capped_product(amount, child.count.min));
+      } else {
+        return {};
+      }
+    }
+    return portions;
+  }
+
+  // Does anything in it lie inside nodes, and nothing in it span them?
+  [[nodiscard]] bool lies_in_node(const Term& term) const {
+    if (!term.slot) return !term.is_node() && graph_.type(term.type).in_nodes;
+    return std::ranges::any_of(term.with, [&](const Term& child) { return lies_in_node(child); }) &&
+           !spans_nodes(term);
+  }
+
+  [[nodiscard]] bool spans_nodes(const Term& term) const {
+    if (!term.slot) return term.is_node() || graph_.type(term.type).holds_nodes;
+    return std::ranges::any_of(term.with, [&](const Term& child) { return spans_nodes(child); });
+  }
+
+  void find_nodes(Term& term) {
+    if (term.is_node() || lies_in_node(term)) {
+      term.fits = Bits(graph_.node_count());
+      for (const auto& kind : graph_.layout().kinds) {
+        term.copies_in_kind.push_back(copies_on_idle(graph_, term, *kind.nodes.front()));
+        if (term.copies_in_kind.back() > 0) term.fits.add(kind.nodes);
+      }
+      term.fits &= plan_.eligible;
+    }
+    if (term.from_nodes() && (term.slot || !graph_.type(term.type).in_frame)) return;
+    for (auto& child : term.with) find_nodes(child);
+  }
+
+  // Keeps, for each term of whole nodes, the smallest sizes of node that are enough for all such terms.
+  void keep_smallest_nodes() {
+    std::int64_t wanted = 0;
+    for (const auto& term : plan_.terms) wanted += term.is_whole_nodes() ? term.count.min : 0;
+    std::map<std::pair<std::int64_t, std::int64_t>, Bits> by_size;
+    for (const auto& [shape, nodes] : graph_.layout().kinds) {
+      by_size.try_emplace({shape.size.gpus, shape.size.cores}, graph_.node_count()).first->second.add(nodes);
+    }
+    for (auto& term : plan_.terms) {
+      if (!term.is_whole_nodes()) continue;
+      Bits kept(graph_.node_count());
+      for (const auto& [size, nodes] : by_size) {
+        if (kept.count() < wanted) kept |= nodes & term.fits;
+      }
+      term.fits = std::move(kept);
+    }
+  }
+
+  [[nodiscard]] Load least_load(const Term& term) const {
+    if (!goes_to_nodes(graph_, term, 0)) return {};
+    const auto copies = term.count.min;
+    if (term.is_whole_nodes()) return {copies, capped_product(copies, graph_.type(TypeId::node).least.cores)};
+    return {0, capped_product(copies, term.portion_of(TypeId::core))};
+  }
+
+  const ResourceGraph& graph_;
+  Plan& plan_;
+};
+
+}  // namespace
+
+Plan make_plan(const ResourceGraph& graph, const Request& request, bool frugal) {
+  Plan plan{.request = request, .frugal = frugal};
+  try {
+    Planner(graph, plan).plan();
+  } catch (const Flaw& flaw) {
+    plan.flaw = flaw.shortfall;
+  } catch (const InputError& error) {
+    plan.flaw = {.resource = "request", .text = fmt::format("has a bad constraint: {}", error.what())};
+  }
+  return plan;
+}
+
+bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index frame_unit) {
+  const auto& frame = graph.layout().frame;
+  if (!term.from_nodes() || term.is_node()) return term.from_nodes();
+  if (frame.nodes[frame_unit].empty()) return false;
+  // A storage server's cores are not for computing on, but a rack's own pool comes before its nodes' pools.
+  const bool computes = term.slot || term.type == TypeId::core || term.type == TypeId::gpu;
+  return computes || frame.shape.count_beneath(term.type, frame_unit) == 0;
+}
+
+}  // namespace tutti

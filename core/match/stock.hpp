@@ -1,0 +1,60 @@
+// What one demand can still take through its stretch, with a record of what it has taken that can be undone.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <unordered_map>
+#include <vector>
+
+#include "core/match/allocation.hpp"
+#include "core/match/outlook.hpp"
+
+namespace tutti {
+
+class Stock {
+ public:
+  // A position in the record.
+  using Mark = std::size_t;
+
+  // The free part of an open node, or of the frame.
+  struct Room {
+    Bits units;
+    std::int64_t memory_mb = 0;
+  };
+
+  Stock(const Outlook& outlook, const Bits& eligible);
+
+  [[nodiscard]] const Outlook& outlook() const { return outlook_; }
+  [[nodiscard]] const Bits& idle() const { return idle_; }  // of the eligible nodes, those that nobody uses
+  [[nodiscard]] Bits open(const Bits& among) const;         // those that nobody has whole
+  const Room& room(Index node) { return load_room(node); }
+
+  void take_nodes(Word nodes);
+  void take(const Piece& piece);
+
+  [[nodiscard]] Mark mark() const { return taken_.size(); }
+  void undo_to(Mark mark);
+
+  // Removes what another demand has taken since its mark. This cannot be undone.
+  void yield_to(const Stock& other, Mark since);
+
+  [[nodiscard]] Allocation allocation() const;
+
+ private:
+  struct Taking {
+    Word nodes;  // if empty, it is the piece
+    Piece piece;
+    bool was_idle = false;
+  };
+
+  Room& load_room(Index node);
+  void remove(const Taking& taking);
+
+  Outlook outlook_;
+  Bits idle_;
+  Bits taken_whole_;  // by this demand or another
+  std::unordered_map<Index, Room> rooms_;
+  std::vector<Taking> taken_;
+};
+
+}  // namespace tutti

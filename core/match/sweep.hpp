@@ -1,0 +1,21 @@
+// Searches through time. Resources come free only when an entry ends, so only those starts are tried, and of
+// them only the ones that the calendar's running totals leave room for.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "core/match/calendar.hpp"
+#include "core/match/ensemble.hpp"
+#include "core/model/window.hpp"
+
+namespace tutti {
+
+// Matcher describes each of these.
+std::optional<Time> earliest_start(const Calendar& calendar, const Ensemble& ensemble, Time from);
+WindowPage find_windows(const Calendar& calendar, const Ensemble& ensemble, Seconds duration, Interval range,
+                        std::size_t limit, Time last_start);
+CapacityPage find_capacity(const Calendar& calendar, const Ensemble& ensemble, Time from, std::size_t limit);
+Vacancy find_vacancy(const Calendar& calendar, Time from);
+
+}  // namespace tutti
