@@ -23,6 +23,11 @@ void add_floor(const Resource& resource, std::int64_t copies, bool in_slot, Floo
 
 }  // namespace
 
+std::vector<Demand> begun_early(std::vector<Demand> demands, Seconds early) {
+  for (Demand& demand : demands) (demand.offset == Seconds{0} ? demand.length : demand.offset) += early;
+  return demands;
+}
+
 Request whole_nodes(std::int64_t count, const NodeMinimums& each) {
   Resource node = some("node", count);
   node.exclusive = true;

@@ -73,6 +73,9 @@ struct Demand {
   TUTTI_FIELDS(request, offset, length, frugal)
 };
 
+// The same demands for a job that begins `early`, with its first parts taking their resources at once.
+std::vector<Demand> begun_early(std::vector<Demand> demands, Seconds early);
+
 // The least that each whole node must have.
 struct NodeMinimums {
   std::int64_t cores = 0;

@@ -24,6 +24,9 @@ constexpr Time after(Time time, Seconds span) {
   return time >= never || span >= forever ? never : time + span;
 }
 
+constexpr Time next_second(Instant now) { return std::chrono::ceil<Seconds>(now); }
+constexpr Time this_second(Instant now) { return std::chrono::floor<Seconds>(now); }
+
 // Half-open.
 struct Interval {
   Time start{};

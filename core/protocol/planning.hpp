@@ -59,9 +59,10 @@ struct Answer {
   WindowPage page;
   CapacityPage capacity;
   std::vector<Charge> charges;  // one a demand
+  Seconds longest = forever;    // that the site lets any of them run
   std::optional<Obstacle> obstacle;
 
-  TUTTI_FIELDS(page, capacity, charges, obstacle)
+  TUTTI_FIELDS(page, capacity, charges, longest, obstacle)
 };
 
 struct Offer {
@@ -85,6 +86,7 @@ struct Evictable {
 // Which of these must go for the demands to fit at `start`?
 struct FindVictims {
   Ticket ticket{};
+  std::string user;
   std::vector<Demand> demands;
   Time start{};
   std::vector<BookingKey> replaces;
@@ -92,7 +94,7 @@ struct FindVictims {
   std::vector<Size> purses;           // how much each bank can lose and keep its guarantee
 
   TUTTI_TAG("find-victims")
-  TUTTI_FIELDS(ticket, demands, start, replaces, candidates, purses)
+  TUTTI_FIELDS(ticket, user, demands, start, replaces, candidates, purses)
 };
 
 struct Victims {

@@ -1,0 +1,1 @@
+tutti_library(tutti_ledger PUBLIC tutti_match tutti_protocol)

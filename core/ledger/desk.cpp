@@ -1,0 +1,225 @@
+#include "core/ledger/desk.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace tutti {
+namespace {
+
+constexpr std::int64_t longest_page = 4096;
+
+peer::Obstacle for_good(std::string code, std::string text, std::size_t demand = 0) {
+  return {std::move(code), std::move(text), static_cast<std::int64_t>(demand), {}, {}, true};
+}
+
+std::size_t page_size(const peer::Question& question) {
+  return static_cast<std::size_t>(std::clamp<std::int64_t>(question.limit, 1, longest_page));
+}
+
+Count& elastic_count(std::vector<Demand>& demands) { return demands.back().request.resources.at(0).count; }
+
+}  // namespace
+
+std::optional<peer::Obstacle> Desk::vet(const std::string& user, std::vector<Demand>& demands) const {
+  if (!diary_.knows_site()) return peer::Obstacle{"cluster-down", "its scheduler has not answered yet"};
+  if (const auto refused = settings_.forbidden.find(user); refused != settings_.forbidden.end()) {
+    return for_good("user-refused", refused->second);
+  }
+  if (!settings_.accounts.contains(user)) {
+    return for_good("user-refused",
+                    fmt::format("the user {} has no account there; the site can add one under "
+                                "[users] in its agent's file",
+                                user));
+  }
+  const SiteLimits& limits = settings_.limits;
+  for (std::size_t index = 0; index < demands.size(); ++index) {
+    if (auto obstacle = vet_partition(demands[index].request)) {
+      obstacle->demand = static_cast<std::int64_t>(index);
+      return obstacle;
+    }
+    if (limits.duration && demands[index].length > *limits.duration) {
+      return for_good("site-limit",
+                      fmt::format("needs {}, and the site's limit on duration is {}",
+                                  to_text(demands[index].length), to_text(*limits.duration)),
+                      index);
+    }
+  }
+  if (auto shortfall = diary_.matcher().unsatisfiable(demands)) {
+    return for_good("too-big", std::move(shortfall->text), shortfall->demand);
+  }
+  if (limits.nodes && footprint(demands).nodes > *limits.nodes) {
+    return for_good("site-limit", fmt::format("needs {} nodes, and the site's limit on nodes is {}",
+                                              footprint(demands).nodes, *limits.nodes));
+  }
+  return std::nullopt;
+}
+
+std::optional<peer::Obstacle> Desk::vet_partition(Request& request) const {
+  const auto& allowed = settings_.limits.partitions;
+  const auto is_allowed = [&](const std::string& name) {
+    return std::ranges::find(allowed, name) != allowed.end();
+  };
+  if (request.partition.empty()) {
+    const auto& usual = diary_.site().default_partition;
+    request.partition = allowed.empty() || is_allowed(usual) ? usual : allowed.front();
+  }
+  if (allowed.empty()) return std::nullopt;
+  if (!is_allowed(request.partition)) {
+    return for_good("site-limit",
+                    fmt::format("needs the partition {}, and the site's limit on partitions is {}",
+                                request.partition, fmt::join(allowed, ", ")));
+  }
+  // On a cluster that is not divided, the name that the site gave stands for all of it.
+  if (diary_.matcher().graph().partitions().empty()) request.partition.clear();
+  return std::nullopt;
+}
+
+Desk::Footprint Desk::footprint(std::span<const Demand> demands) const {
+  Footprint footprint;
+  Meter use;
+  for (const Demand& demand : demands) {
+    use.add(demand.stretch(Time{}), diary_.matcher().charge(demand).most.nodes);
+    footprint.from = std::min(footprint.from, demand.offset);
+    footprint.until = std::max(footprint.until, demand.offset + demand.length);
+  }
+  for (const Demand& demand : demands)
+    footprint.nodes = std::max(footprint.nodes, use.level_at(Time{demand.offset}));
+  return footprint;
+}
+
+bool Desk::within_node_limit(std::span<const Demand> demands, Time start) const {
+  if (!settings_.limits.nodes) return true;
+  const auto [nodes, from, until] = footprint(demands);
+  return diary_.booked_nodes().first_above(*settings_.limits.nodes - nodes, start + from, start + until) ==
+         never;
+}
+
+std::optional<Match> Desk::match_at(std::span<const Demand> demands, Time start) const {
+  return within_node_limit(demands, start) ? diary_.matcher().match_at(demands, start) : std::nullopt;
+}
+
+Seconds Desk::longest_allowed(std::span<const Demand> demands) const {
+  Seconds longest = settings_.limits.duration.value_or(forever);
+  for (const PartitionSpec& partition : diary_.matcher().graph().partitions()) {
+    const auto uses_it = [&](const Demand& demand) { return demand.request.partition == partition.name; };
+    if (std::ranges::any_of(demands, uses_it)) longest = std::min(longest, partition.max_duration);
+  }
+  return longest;
+}
+
+Time Desk::last_start_allowed(Instant now) const {
+  return after(next_second(now), settings_.limits.lead_time.value_or(forever));
+}
+
+peer::Obstacle Desk::obstacle_at(std::span<const Demand> demands, Time start, Time opens) const {
+  const Matcher& matcher = diary_.matcher();
+  if (!within_node_limit(demands, start)) {
+    return {"site-limit",
+            fmt::format("the federation is at the site's limit on nodes, {}", *settings_.limits.nodes)};
+  }
+  if (matcher.match_at(demands, start)) return {"deadline", "it would not end by its deadline"};
+
+  const Shortfall shortfall = matcher.shortfall_at(demands, start);
+  const Demand& demand = demands[shortfall.demand];
+  peer::Obstacle obstacle{"resources", shortfall.text, static_cast<std::int64_t>(shortfall.demand)};
+  if (const auto key = opens < never ? diary_.clearing_at(opens + demand.offset, demand) : std::nullopt) {
+    obstacle.job = key->job;
+    return obstacle;
+  }
+  for (const Diary::Outage& outage : diary_.outages()) {
+    if (outage.interval.overlaps({start, after(opens, demand.offset + demand.length)}) &&
+        matcher.could_use(demand, outage.nodes)) {
+      obstacle.code = "drained";
+      obstacle.text += "; " + outage.why;
+      break;
+    }
+  }
+  return obstacle;
+}
+
+peer::Answer Desk::answer(const peer::Probe& probe, peer::Question question, Instant now) const {
+  const bool elastic = question.kind == peer::Question::Kind::capacity;
+  auto& demands = question.demands;
+  peer::Answer answer;
+
+  const Count wanted = elastic ? std::exchange(elastic_count(demands), Count{}) : Count{};
+  answer.obstacle = vet(probe.user, demands);
+  if (answer.obstacle) return answer;
+  for (const Demand& demand : demands) answer.charges.push_back(diary_.matcher().charge(demand));
+  answer.longest = longest_allowed(demands);
+
+  if (elastic) {
+    elastic_count(demands) = wanted;
+    answer.capacity = capacity(probe, question);
+  } else if (probe.ever) {
+    answer.page.windows = {{question.from}};
+  } else {
+    answer.page = windows(probe, question, now);
+    const Time opens = answer.page.windows.empty() ? never : answer.page.windows.front().start;
+    if (opens == never) answer.obstacle = beyond_lead_time(question, now);
+    if (!answer.obstacle && opens > question.from &&
+        (probe.explain || (opens == never && probe.last_start == never))) {
+      answer.obstacle = obstacle_at(demands, question.from, opens);
+    }
+  }
+  return answer;
+}
+
+WindowPage Desk::windows(const peer::Probe& probe, const peer::Question& question, Instant now) const {
+  const Time last_start = std::min(probe.last_start, last_start_allowed(now));
+  if (last_start < question.from) return {};
+  const Interval range{question.from,
+                       std::min(probe.deadline, after(last_start_allowed(now), probe.duration))};
+  WindowPage page =
+      diary_.matcher().windows(question.demands, probe.duration, range, page_size(question), last_start);
+  if (!settings_.limits.nodes) return page;
+
+  const auto [nodes, from, until] = footprint(question.demands);
+  auto allowed = diary_.booked_nodes().stretches_within(*settings_.limits.nodes - nodes, range.start + from);
+  for (Window& window : allowed) window = {window.start - from, after(window.end, probe.duration - until)};
+  page.windows = intersect(page.windows, allowed, probe.duration);
+  std::erase_if(page.windows, [&](const Window& window) {
+    return window.start >= page.known_until || window.start > last_start;
+  });
+  return page;
+}
+
+CapacityPage Desk::capacity(const peer::Probe& probe, const peer::Question& question) const {
+  // The most that the cluster could ever give, by bisection, since any rule of the site may be the bound.
+  std::vector<Demand> trial = question.demands;
+  std::int64_t most = 1;
+  for (std::int64_t too_many = elastic_count(trial).min + 1; most + 1 < too_many;) {
+    const std::int64_t middle = most + (too_many - most) / 2;
+    elastic_count(trial) = {middle};
+    (vet(probe.user, trial) ? too_many : most) = middle;
+  }
+  if (probe.ever) return {.steps = {{question.from, most}}};
+
+  elastic_count(trial) = {most};
+  CapacityPage page = diary_.matcher().capacity(trial, question.from, page_size(question));
+  if (!settings_.limits.nodes) return page;
+
+  // The site's limit bounds it further, and changes only where one of the federation's bookings does.
+  for (CapacityStep& step : page.steps) {
+    for (elastic_count(trial) = {step.nodes}; step.nodes > 0 && !within_node_limit(trial, step.from);) {
+      elastic_count(trial) = {std::max<std::int64_t>(--step.nodes, 1)};
+    }
+  }
+  page.known_until = std::min(page.known_until, diary_.booked_nodes().next_fall(question.from));
+  return page;
+}
+
+std::optional<peer::Obstacle> Desk::beyond_lead_time(const peer::Question& question, Instant now) const {
+  const auto& lead_time = settings_.limits.lead_time;
+  if (!lead_time) return std::nullopt;
+  const auto match = diary_.matcher().match_earliest(question.demands, question.from);
+  if (!match || match->start <= last_start_allowed(now)) return std::nullopt;
+  return peer::Obstacle{.code = "site-limit",
+                        .text = fmt::format("it could start at {}, and the site's limit on lead-time is {}",
+                                            to_text(match->start), to_text(*lead_time)),
+                        .ask_again = match->start - *lead_time};
+}
+
+}  // namespace tutti

@@ -1,0 +1,52 @@
+// Answers the broker's questions from the diary, under the site's rules. It books nothing.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/ledger/diary.hpp"
+#include "core/ledger/site.hpp"
+#include "core/protocol/planning.hpp"
+
+namespace tutti {
+
+class Desk {
+ public:
+  Desk(const LedgerSettings& settings, const Diary& diary) : settings_(settings), diary_(diary) {}
+
+  // Fills in the site's partition, or says why this user could never have these demands here.
+  [[nodiscard]] std::optional<peer::Obstacle> vet(const std::string& user,
+                                                  std::vector<Demand>& demands) const;
+
+  // The rest take vetted demands.
+  [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
+  [[nodiscard]] peer::Obstacle obstacle_at(std::span<const Demand> demands, Time start, Time opens) const;
+  [[nodiscard]] Seconds longest_allowed(std::span<const Demand> demands) const;
+  [[nodiscard]] Time last_start_allowed(Instant now) const;
+
+  [[nodiscard]] peer::Answer answer(const peer::Probe& probe, peer::Question question, Instant now) const;
+
+ private:
+  // What demands count for against the site's limit on nodes: their peak, from the first to the last.
+  struct Footprint {
+    std::int64_t nodes = 0;
+    Seconds from = forever;
+    Seconds until{0};
+  };
+
+  [[nodiscard]] std::optional<peer::Obstacle> vet_partition(Request& request) const;
+  [[nodiscard]] Footprint footprint(std::span<const Demand> demands) const;
+  [[nodiscard]] bool within_node_limit(std::span<const Demand> demands, Time start) const;
+  [[nodiscard]] WindowPage windows(const peer::Probe& probe, const peer::Question& question,
+                                   Instant now) const;
+  [[nodiscard]] CapacityPage capacity(const peer::Probe& probe, const peer::Question& question) const;
+  [[nodiscard]] std::optional<peer::Obstacle> beyond_lead_time(const peer::Question& question,
+                                                               Instant now) const;
+
+  const LedgerSettings& settings_;
+  const Diary& diary_;
+};
+
+}  // namespace tutti

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "core/model/window.hpp"
+
+namespace tutti {
+
+// How much of something countable is booked at each time: a bank's nodes, a link's bandwidth.
+class Meter {
+ public:
+  // A negative amount takes back an earlier one.
+  void add(Interval interval, std::int64_t amount);
+
+  [[nodiscard]] bool empty() const { return levels_.empty(); }
+  [[nodiscard]] std::int64_t level_at(Time time) const;
+
+  // The first time from `from` at which the level is above `ceiling`, or never. Looks no further than
+  // `until`.
+  [[nodiscard]] Time first_above(std::int64_t ceiling, Time from, Time until = never) const;
+
+  // The first time after `from` at which the level falls, or never.
+  [[nodiscard]] Time next_fall(Time from) const;
+
+  // Every stretch from `from` on through which the level is at most `ceiling`.
+  [[nodiscard]] std::vector<Window> stretches_within(std::int64_t ceiling, Time from) const;
+
+ private:
+  using Levels = std::map<Time, std::int64_t>;  // each holds until the next; before the first, zero
+
+  Levels::iterator split_at(Time time);
+  void merge_at(Levels::iterator step);
+
+  Levels levels_;
+};
+
+}  // namespace tutti
