@@ -18,6 +18,13 @@ Descriptor::~Descriptor() {
   errno = cause;
 }
 
+Pipe::Pipe() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("cannot make a pipe");
+  reader = Descriptor(ends[0]);
+  writer = Descriptor(ends[1]);
+}
+
 Descriptor open_file(const std::filesystem::path& path, int flags, mode_t mode) {
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, mode));
   if (!file) throw_errno("cannot open " + path.string());

@@ -31,7 +31,13 @@ class Descriptor {
   int number_ = -1;
 };
 
-// Closed on exec.
+// These are closed on exec.
+struct Pipe {
+  Pipe();
+
+  Descriptor reader;
+  Descriptor writer;
+};
 Descriptor open_file(const std::filesystem::path& path, int flags, mode_t mode = 0600);
 
 // False, with errno set, if not all could be written.

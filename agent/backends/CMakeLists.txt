@@ -1,0 +1,1 @@
+tutti_library(tutti_backends PUBLIC tutti_formats tutti_net tutti_shepherd)

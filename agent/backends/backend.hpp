@@ -1,0 +1,38 @@
+// What stands between a ledger and the machines: it carries out orders, and tells what it sees.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "agent/backends/spool.hpp"
+#include "core/ledger/orders.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::agent {
+
+// A back end's way to its ledger. It is called on the event loop's thread only.
+class Listener {
+ public:
+  virtual ~Listener() = default;
+
+  virtual void hear(News news) = 0;
+  virtual void see_site(SiteView view) = 0;
+  virtual void lose_site(std::string why) = 0;
+};
+
+struct Surroundings {
+  net::EventLoop& loop;
+  const Spool& spool;
+  Listener& listener;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // One step's orders. Those of the first call, which may be none, are all that outlived a restart: whatever
+  // else the back end finds of its own is swept. It never blocks.
+  virtual void carry_out(std::span<const Order> orders) = 0;
+};
+
+}  // namespace tutti::agent

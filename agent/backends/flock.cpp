@@ -1,0 +1,197 @@
+#include "agent/backends/flock.hpp"
+
+#include <sys/inotify.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "agent/backends/plan.hpp"
+#include "core/model/text.hpp"
+#include "core/net/log.hpp"
+
+namespace tutti::agent {
+
+Flock::Flock(const Surroundings& surroundings, Millis poll, Hooks hooks)
+    : spool_(surroundings.spool),
+      poll_(poll),
+      hooks_(std::move(hooks)),
+      inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)),
+      poller_(surroundings.loop, [this] { on_poll(); }) {
+  if (inotify_) {
+    events_.emplace(surroundings.loop, inotify_.get(), [this] { on_file_events(); });
+  } else {
+    log_warning("no inotify instance is left, so parts will start and end late; raise fs.inotify.max_user_instances");
+  }
+}
+
+Pen& Flock::pen(const std::shared_ptr<const Contract>& contract, std::size_t part) {
+  const PartId id{contract->key, part};
+  if (pens_.empty()) poller_.set_after(poll_);
+  auto found = pens_.find(id);
+  if (found == pens_.end()) {
+    const PartFolder folder = spool_.folder(id);
+    found = pens_.emplace(id, Pen{.id = id, .folder = folder, .control = folder.read<Control>().value_or(Control{})}).first;
+  }
+  found->second.contract = contract;
+  touched_.push_back(id);
+  return found->second;
+}
+
+void Flock::note(const Order& order) {
+  const Contract& contract = *order.contract;
+  if (const auto* prepare = std::get_if<order::Prepare>(&order.what)) {
+    Pen& summoned = pen(order.contract, prepare->part);
+    summoned.summoned = true;
+    summoned.ready = false;
+  } else if (const auto* start = std::get_if<order::Start>(&order.what)) {
+    Pen& cued = pen(order.contract, start->part);
+    if (!cued.control.cue) cued.control.cue = start->cue;  // or else it may have been retimed since
+    cued.control_written = cued.over = false;
+  } else if (const auto* stop = std::get_if<order::Stop>(&order.what)) {
+    Pen& stopped = pen(order.contract, stop->part);
+    stopped.control.stop = std::min(stop->grace, stopped.control.stop.value_or(forever));
+    stopped.control_written = stopped.over = false;
+  } else if (std::holds_alternative<order::Retime>(order.what)) {
+    for (std::size_t part = 0; part < contract.parts.size(); ++part) {
+      if (!pens_.contains({contract.key, part})) continue;
+      Pen& retimed = pen(order.contract, part);
+      if (retimed.control.cue) retimed.control.cue->end = contract.parts[part].interval.end;
+      retimed.control_written = false;
+    }
+  } else if (std::holds_alternative<order::Dispose>(order.what)) {
+    dispose(contract);
+  }
+}
+
+std::vector<PartId> Flock::flush() {
+  if (!std::exchange(swept_, true)) sweep();
+  std::vector<PartId> touched = std::exchange(touched_, {});
+  std::ranges::sort(touched);
+  touched.erase(std::unique(touched.begin(), touched.end()), touched.end());
+  std::erase_if(touched, [this](const PartId& id) { return !pens_.contains(id); });
+  for (const PartId& id : touched) look(id);
+  return touched;
+}
+
+void Flock::sweep() {
+  for (const PartId& id : spool_.folders()) {
+    if (!pens_.contains(id)) spool_.remove(id);
+  }
+}
+
+void Flock::dispose(const Contract& contract) {
+  for (std::size_t part = 0; part < contract.parts.size(); ++part) {
+    const PartId id{contract.key, part};
+    const auto disposed = pens_.extract(id);
+    if (!disposed && swept_) continue;
+    if (disposed) watched_.erase(disposed.mapped().watch);
+    spool_.remove(id);
+  }
+}
+
+void Flock::look(const PartId& id) {
+  const auto found = pens_.find(id);
+  if (found == pens_.end() || found->second.over) return;
+  Pen& pen = found->second;
+  try {
+    attend(pen);
+  } catch (const std::runtime_error& error) {
+    // Where a command may be running, only its shepherd can say that it is over. The next poll tries again.
+    write_log({LogLine::Level::warning, id.key.job, "", error.what()});
+    if (!pen.control.cue) give_up(id, error.what());
+  }
+}
+
+void Flock::attend(Pen& pen) {
+  if (!pen.folder.exists()) {
+    // The claim went with the folder, so a part that may have begun must not get a new one.
+    if (pen.control.cue) {
+      return conclude(pen, {pen.id.key, news::Ended{pen.id.part, {Ending::lost, {}, "its folder in the spool is gone"}}});
+    }
+    if (pen.control.stop) return give_up(pen.id, "");
+    if (pen.account) return give_up(pen.id, "its folder in the spool is gone");
+  }
+  if (!pen.account) open(pen);
+  if (pen.control.stop ? Visit(pen)->claim(Claim::withdrawn) : Visit(pen)->claimed() == Claim::withdrawn) {
+    give_up(pen.id, pen.control.stop ? "" : "its shepherd was given up");
+  }
+  if (!pen.control_written) pen.folder.write(pen.control, *pen.account);
+  pen.control_written = true;
+  read_notes(pen);
+}
+
+void Flock::open(Pen& pen) {
+  const Contract& contract = *pen.contract;
+  std::optional<Account> account = find_account(contract.account);
+  if (!account) throw std::runtime_error("there is no account " + excerpt(contract.account));
+  if (!pen.folder.exists()) {
+    Plan plan = plan_for(contract, pen.id.part, *account);
+    plan.log = spool_.make_log(contract.key.job, pen.part().name, *account);
+    hooks_.adapt(plan, pen);
+    pen.folder.create(plan, *account);
+  }
+  pen.account = std::move(account);
+  pen.watch = ::inotify_add_watch(inotify_.get(), pen.folder.run().c_str(), IN_MOVED_TO);
+  if (pen.watch >= 0) watched_[pen.watch] = pen.id;
+}
+
+void Flock::read_notes(Pen& pen) {
+  if (pen.over) return;
+  // Latest first, so that an outcome is never seen without the start before it.
+  const std::optional<Outcome> outcome = Visit(pen)->read<Outcome>();
+  const std::optional<Began> began = pen.began ? std::nullopt : Visit(pen)->read<Began>();
+  if (pen.summoned && !pen.ready && !pen.control.cue && Visit(pen)->read<Presence>()) {
+    pen.ready = true;
+    hooks_.tell({pen.id.key, news::Ready{pen.id.part, ""}});
+  }
+  if (began) {
+    pen.began = true;
+    hooks_.tell({pen.id.key, news::Started{pen.id.part, began->at}});
+  }
+  if (outcome) conclude(pen, {pen.id.key, news::Ended{pen.id.part, *outcome}});
+}
+
+void Flock::give_up(const PartId& id, const std::string& why, bool for_good) {
+  const auto found = pens_.find(id);
+  if (found == pens_.end()) return;
+  Pen& pen = found->second;
+  bool unstarted = !pen.control.cue;
+  std::string detail = why;
+  try {
+    if (pen.account) {
+      read_notes(pen);
+      const Visit visit(pen);
+      if (const std::string more = visit.complaint(); !why.empty() && !more.empty()) detail += " (" + more + ")";
+      unstarted = visit->claim(Claim::withdrawn) && !pen.began;
+    }
+  } catch (const std::runtime_error& error) {
+    write_log({LogLine::Level::warning, id.key.job, "", error.what()});
+  }
+  if (pen.over) return;
+  if (!pen.control.cue && !pen.control.stop) return conclude(pen, {id.key, news::Lost{detail, for_good}});
+  conclude(pen, {id.key, news::Ended{id.part, {unstarted ? Ending::unstarted : Ending::lost, {}, detail}}});
+}
+
+void Flock::conclude(Pen& pen, News news) {
+  pen.over = true;
+  if (pen.began) spool_.renew_log(pen.id.key.job, pen.part().name);
+  hooks_.tell(std::move(news));
+}
+
+void Flock::on_file_events() {
+  const std::string events = read_up_to(inotify_.get(), 16384);
+  inotify_event event{};
+  for (std::size_t at = 0; at + sizeof event <= events.size(); at += sizeof event + event.len) {
+    std::memcpy(&event, events.data() + at, sizeof event);
+    if (const auto found = watched_.find(event.wd); found != watched_.end()) look(found->second);
+  }
+}
+
+void Flock::on_poll() {
+  for (const auto& [id, pen] : pens_) {
+    if (pen.summoned || pen.control.cue || pen.control.stop) look(id);
+  }
+  if (!pens_.empty()) poller_.set_after(poll_);
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,2 @@
+tutti_library(tutti_shepherd PUBLIC tutti_process tutti_protocol)
+tutti_program(tutti-shepherd tutti_shepherd)

@@ -1,0 +1,145 @@
+#include "agent/shepherd/folder.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/protocol/codec.hpp"
+
+namespace tutti::agent {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t spool_version = 1;
+
+struct NoteFile {
+  const char* name;
+  std::size_t largest;
+};
+
+template <class Note>
+constexpr NoteFile file_of{};
+template <>
+constexpr NoteFile file_of<Plan>{"plan", 64 << 20};
+template <>
+constexpr NoteFile file_of<Control>{"control", 64 << 20};
+template <>
+constexpr NoteFile file_of<Presence>{"run/ready", 1024};
+template <>
+constexpr NoteFile file_of<Began>{"run/began", 1024};
+template <>
+constexpr NoteFile file_of<Outcome>{"run/ended", 16384};
+
+struct Access {
+  mode_t mode = 0600;
+  uid_t user = static_cast<uid_t>(-1);
+  gid_t group = static_cast<gid_t>(-1);
+};
+
+// Not synced: what a power cut loses is written again, or reported as lost.
+template <class Note>
+void post(const fs::path& folder, const Note& note, const Access& access = {}) {
+  const fs::path path = folder / file_of<Note>.name;
+  const fs::path draft = path.string() + ".new";
+  {
+    const Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+    const bool owned = ::geteuid() != 0 || ::fchown(file.get(), access.user, access.group) == 0;
+    if (!owned || ::fchmod(file.get(), access.mode) != 0 ||
+        !write_all(file.get(), encode(std::pair{spool_version, note}))) {
+      throw_errno("cannot write " + path.string());
+    }
+  }
+  fs::rename(draft, path);
+}
+
+// Opening the directory first makes an NFS client drop what it has cached of it.
+Descriptor open_afresh(const fs::path& path) {
+  const Descriptor folder(::open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return Descriptor(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+}
+
+Descriptor reach_bell(const fs::path& folder) {
+  return Descriptor(::open((folder / "bell").c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+}
+
+}  // namespace
+
+void give_to(const Account& account, const fs::path& path) {
+  if (account.uid != ::geteuid() && ::lchown(path.c_str(), account.uid, account.gid) != 0) {
+    throw_errno("cannot give " + path.string() + " to " + account.name);
+  }
+}
+
+void make_folder(const fs::path& path, mode_t mode, const Account* owner) {
+  if (fs::create_directory(path)) fs::permissions(path, static_cast<fs::perms>(mode));
+  if (owner != nullptr) give_to(*owner, path);
+}
+
+bool PartFolder::exists() const {
+  return ::access((path_ / file_of<Plan>.name).c_str(), F_OK) == 0 || (errno != ENOENT && errno != ESTALE);
+}
+
+void PartFolder::create(const Plan& plan, const Account& account) const {
+  make_folder(path_, 0755);
+  make_folder(run(), 0700, &account);
+  const fs::path bell = path_ / "bell";
+  if (::mkfifo(bell.c_str(), 0600) != 0 && errno != EEXIST) throw_errno("cannot make " + bell.string());
+  give_to(account, bell);
+  post(path_, plan, {0400, account.uid, account.gid});
+}
+
+void PartFolder::write(const Control& control, const Account& account) const {
+  post(path_, control, {.mode = 0640, .group = account.gid});
+  ring();
+}
+
+void PartFolder::write(const Presence& presence) const { post(path_, presence); }
+void PartFolder::write(const Began& began) const { post(path_, began); }
+void PartFolder::write(const Outcome& outcome) const { post(path_, outcome); }
+
+template <class Note>
+std::optional<Note> PartFolder::read() const {
+  const Descriptor file = open_afresh(path_ / file_of<Note>.name);
+  if (!file) return {};
+  std::pair<std::uint64_t, Note> read;
+  try {
+    read = decode<decltype(read)>(read_up_to(file.get(), file_of<Note>.largest));
+  } catch (const DecodeError&) {
+    return {};
+  }
+  if (read.first > spool_version) throw DecodeError(path_.string() + " was written by a later version of Tutti");
+  return std::move(read.second);
+}
+
+template std::optional<Plan> PartFolder::read() const;
+template std::optional<Control> PartFolder::read() const;
+template std::optional<Presence> PartFolder::read() const;
+template std::optional<Began> PartFolder::read() const;
+template std::optional<Outcome> PartFolder::read() const;
+
+// A symbolic link is made together with its contents, and exclusively, also over NFS.
+bool PartFolder::claim(Claim wanted) const {
+  const fs::path link = run() / "claim";
+  if (::symlink(std::string(to_word(wanted)).c_str(), link.c_str()) != 0) {
+    if (errno != EEXIST) throw_errno("cannot make " + link.string());
+    return wanted == Claim::withdrawn && claimed() == wanted;
+  }
+  if (wanted == Claim::taken && ::fsync(open_file(run(), O_RDONLY).get()) != 0 && errno != EINVAL) {
+    throw_errno("cannot write " + link.string());
+  }
+  return true;
+}
+
+std::optional<Claim> PartFolder::claimed() const {
+  std::error_code error;
+  const fs::path word = fs::read_symlink(run() / "claim", error);
+  if (error == std::errc::no_such_file_or_directory) return {};
+  return from_word<Claim>(word.native()).value_or(Claim::taken);
+}
+
+Descriptor PartFolder::open_bell() const { return open_file(path_ / "bell", O_RDWR | O_NONBLOCK); }
+void PartFolder::ring() const { write_all(reach_bell(path_).get(), "!"); }
+bool PartFolder::is_attended() const { return reach_bell(path_) || (errno != ENXIO && errno != ENOENT); }
+
+}  // namespace tutti::agent

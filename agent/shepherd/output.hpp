@@ -1,0 +1,38 @@
+// Where a part's two streams go: always to its log, and to the copies that it asked for.
+#pragma once
+
+#include <vector>
+
+#include "agent/shepherd/folder.hpp"
+
+namespace tutti::agent {
+
+class Output {
+ public:
+  explicit Output(const Plan& plan);
+
+  // Throws std::system_error. Without copies the command writes to the log itself.
+  void open_copies(const Plan& plan, bool append);
+
+  // For the command.
+  [[nodiscard]] int standard_output() const;
+  [[nodiscard]] int standard_error() const;
+
+  // Call relay() when one of these can be read. It returns whether there was anything.
+  [[nodiscard]] std::vector<int> sources() const;
+  bool relay();
+
+  // A line of Tutti's own.
+  void remark(const std::string& text);
+
+ private:
+  struct Copy {
+    Pipe pipe;
+    Descriptor file;
+  };
+
+  Descriptor log_;
+  std::vector<Copy> copies_;  // of both streams, or of standard output and then standard error
+};
+
+}  // namespace tutti::agent

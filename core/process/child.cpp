@@ -1,0 +1,85 @@
+#include "core/process/child.hpp"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <thread>
+
+namespace tutti {
+namespace {
+
+constexpr int stop_check_ms = 100;
+constexpr std::size_t most_error_text = 16384;
+
+bool in_time(std::chrono::steady_clock::time_point deadline, const std::stop_token& stop) {
+  return std::chrono::steady_clock::now() < deadline && !stop.stop_requested();
+}
+
+}  // namespace
+
+Child::Child(Command command) : errors_(::memfd_create("errors", MFD_CLOEXEC)) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a socket");
+  socket_ = Descriptor(ends[0]);
+  const Descriptor theirs(ends[1]);
+  command.input = command.output = theirs.get();
+  command.errors = errors_.get();
+  pid_ = spawn(command);
+}
+
+Child::~Child() {
+  if (pid_ == 0) return;
+  ::kill(-pid_, SIGKILL);
+  TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
+}
+
+bool Child::exchange(std::string_view input, Until until, Deadline deadline, const std::stop_token& stop) {
+  std::array<char, 65536> block;
+  while (in_time(deadline, stop) && output_.size() < most_child_output) {
+    if (input.empty() && until == Until::end) ::shutdown(socket_.get(), SHUT_WR);
+    pollfd ready{socket_.get(), static_cast<short>(input.empty() ? POLLIN : POLLIN | POLLOUT), 0};
+    ::poll(&ready, 1, stop_check_ms);
+    if ((ready.revents & POLLOUT) != 0) {
+      const ssize_t sent = ::send(socket_.get(), input.data(), input.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      if (sent > 0) input.remove_prefix(static_cast<std::size_t>(sent));
+    }
+    const ssize_t count = ::recv(socket_.get(), block.data(), block.size(), MSG_DONTWAIT);
+    if (count < 0 && errno == EAGAIN) continue;
+    if (count <= 0) return until == Until::end;
+    output_.append(block.data(), static_cast<std::size_t>(count));
+    if (until == Until::line && output_.back() == '\n') return true;
+  }
+  return false;
+}
+
+std::optional<std::string> Child::ask(const std::string& line, const Patience& patience) {
+  const Deadline deadline = std::chrono::steady_clock::now() + patience.timeout;
+  if (!exchange(line + '\n', Until::line, deadline, patience.stop)) return {};
+  output_.pop_back();
+  return std::exchange(output_, {});
+}
+
+Finished Child::finish(std::string_view input, const Patience& patience) {
+  const Deadline deadline = std::chrono::steady_clock::now() + patience.timeout;
+  Finished finished;
+  const bool said_all = exchange(input, Until::end, deadline, patience.stop);
+  while (said_all && pid_ != 0 && in_time(deadline, patience.stop)) {
+    if (int status = 0; ::waitpid(pid_, &status, WNOHANG) == pid_) {
+      finished.exit_code = exit_code_of(status);
+      pid_ = 0;
+    } else {
+      std::this_thread::sleep_for(Millis{1});
+    }
+  }
+  finished.output = std::move(output_);
+  ::lseek(errors_.get(), 0, SEEK_SET);
+  finished.errors = read_up_to(errors_.get(), most_error_text);
+  return finished;
+}
+
+}  // namespace tutti

@@ -1,0 +1,55 @@
+// Talks to a program under a time-out. These calls block, so a daemon makes them on a thread of their own.
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "core/model/time.hpp"
+#include "core/process/files.hpp"
+#include "core/process/spawn.hpp"
+
+namespace tutti {
+
+inline constexpr std::size_t most_child_output = std::size_t{256} << 20;
+
+struct Patience {
+  Millis timeout{0};
+  std::stop_token stop;  // ends the wait early
+};
+
+struct Finished {
+  std::optional<int> exit_code;  // none if it had to be killed, when what it did is unknown
+  std::string output;
+  std::string errors;
+};
+
+class Child {
+ public:
+  // Takes over the command's streams. Throws as spawn does.
+  explicit Child(Command command);
+  Child(const Child&) = delete;
+
+  // Kills its process group, if it is still running.
+  ~Child();
+
+  // Sends a line and returns the next one. Nothing if it ended or took too long.
+  std::optional<std::string> ask(const std::string& line, const Patience& patience);
+
+  // Sends all of its input, and waits for its end.
+  Finished finish(std::string_view input, const Patience& patience);
+
+ private:
+  enum class Until { line, end };
+  using Deadline = std::chrono::steady_clock::time_point;
+
+  bool exchange(std::string_view input, Until until, Deadline deadline, const std::stop_token& stop);
+
+  Descriptor socket_;
+  Descriptor errors_;
+  pid_t pid_ = 0;
+  std::string output_;
+};
+
+}  // namespace tutti

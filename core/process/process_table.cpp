@@ -1,0 +1,75 @@
+#include "core/process/process_table.hpp"
+
+#include <fcntl.h>
+
+#include <csignal>
+#include <cstring>
+#include <map>
+#include <sstream>
+
+#include "core/model/text.hpp"
+#include "core/process/files.hpp"
+
+namespace tutti {
+namespace {
+
+// Empty if the process has gone.
+std::string read_proc(const std::string& name) {
+  const Descriptor file(::open(("/proc/" + name).c_str(), O_RDONLY | O_CLOEXEC));
+  return read_up_to(file.get(), 4096);
+}
+
+// What follows the last `mark`. A process chooses its own name, which comes first.
+std::istringstream text_after(const std::string& text, std::string_view mark) {
+  const std::size_t at = text.rfind(mark);
+  return std::istringstream(at == std::string::npos ? "" : text.substr(at + mark.size()));
+}
+
+}  // namespace
+
+std::vector<ProcessEntry> list_processes() {
+  std::vector<ProcessEntry> table;
+  for (const auto& folder : std::filesystem::directory_iterator("/proc")) {
+    const std::string name = folder.path().filename();
+    const auto pid = parse_digits(name);
+    if (!pid) continue;
+    ProcessEntry entry{static_cast<pid_t>(*pid)};
+    char state = 0;
+    pid_t group = 0;
+    const bool listed = !!(text_after(read_proc(name + "/stat"), ")") >> state >> entry.parent >> group >> entry.session);
+    // A process whose first thread has ended shows as a zombie too, but has more than one task.
+    std::error_code gone;
+    if (listed && (state != 'Z' || std::filesystem::hard_link_count(folder.path() / "task", gone) > 3)) {
+      table.push_back(entry);
+    }
+  }
+  return table;
+}
+
+std::vector<pid_t> descendants_of(std::span<const pid_t> roots, std::span<const ProcessEntry> table) {
+  std::multimap<pid_t, pid_t> children;
+  for (const ProcessEntry& entry : table) children.emplace(entry.parent, entry.pid);
+  std::vector<pid_t> found(roots.begin(), roots.end());
+  for (std::size_t next = 0; next < found.size(); ++next) {
+    while (auto child = children.extract(found[next])) found.push_back(child.mapped());
+  }
+  return {found.begin() + std::ssize(roots), found.end()};
+}
+
+std::optional<uid_t> user_of(pid_t pid) {
+  uid_t user = 0;
+  if (text_after(read_proc(std::to_string(pid) + "/status"), "\nUid:") >> user) return user;
+  return {};
+}
+
+std::string boot_id() { return std::string(trimmed(read_proc("sys/kernel/random/boot_id"))); }
+
+std::optional<int> signal_number(std::string_view name) {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    const char* known = ::sigabbrev_np(signal);
+    if (known != nullptr && name == known) return signal;
+  }
+  return {};
+}
+
+}  // namespace tutti
