@@ -20,7 +20,8 @@ Flock::Flock(const Surroundings& surroundings, Millis poll, Hooks hooks)
   if (inotify_) {
     events_.emplace(surroundings.loop, inotify_.get(), [this] { on_file_events(); });
   } else {
-    log_warning("no inotify instance is left, so parts will start and end late; raise fs.inotify.max_user_instances");
+    log_warning(
+        "no inotify instance is left, so parts will start and end late; raise fs.inotify.max_user_instances");
   }
 }
 
@@ -30,7 +31,11 @@ Pen& Flock::pen(const std::shared_ptr<const Contract>& contract, std::size_t par
   auto found = pens_.find(id);
   if (found == pens_.end()) {
     const PartFolder folder = spool_.folder(id);
-    found = pens_.emplace(id, Pen{.id = id, .folder = folder, .control = folder.read<Control>().value_or(Control{})}).first;
+    found =
+        pens_
+            .emplace(id,
+                     Pen{.id = id, .folder = folder, .control = folder.read<Control>().value_or(Control{})})
+            .first;
   }
   found->second.contract = contract;
   touched_.push_back(id);
@@ -106,7 +111,8 @@ void Flock::attend(Pen& pen) {
   if (!pen.folder.exists()) {
     // The claim went with the folder, so a part that may have begun must not get a new one.
     if (pen.control.cue) {
-      return conclude(pen, {pen.id.key, news::Ended{pen.id.part, {Ending::lost, {}, "its folder in the spool is gone"}}});
+      return conclude(
+          pen, {pen.id.key, news::Ended{pen.id.part, {Ending::lost, {}, "its folder in the spool is gone"}}});
     }
     if (pen.control.stop) return give_up(pen.id, "");
     if (pen.account) return give_up(pen.id, "its folder in the spool is gone");
@@ -118,6 +124,8 @@ void Flock::attend(Pen& pen) {
   if (!pen.control_written) pen.folder.write(pen.control, *pen.account);
   pen.control_written = true;
   read_notes(pen);
+  if (pen.ready && !pen.began && !Visit(pen)->read<Presence>())
+    give_up(pen.id, "its shepherd left the barrier");
 }
 
 void Flock::open(Pen& pen) {
@@ -131,7 +139,7 @@ void Flock::open(Pen& pen) {
     pen.folder.create(plan, *account);
   }
   pen.account = std::move(account);
-  pen.watch = ::inotify_add_watch(inotify_.get(), pen.folder.run().c_str(), IN_MOVED_TO);
+  pen.watch = ::inotify_add_watch(inotify_.get(), pen.folder.run().c_str(), IN_MOVED_TO | IN_DELETE);
   if (pen.watch >= 0) watched_[pen.watch] = pen.id;
 }
 
@@ -153,7 +161,7 @@ void Flock::read_notes(Pen& pen) {
 
 void Flock::give_up(const PartId& id, const std::string& why, bool for_good) {
   const auto found = pens_.find(id);
-  if (found == pens_.end()) return;
+  if (found == pens_.end() || found->second.over) return;
   Pen& pen = found->second;
   bool unstarted = !pen.control.cue;
   std::string detail = why;
@@ -161,7 +169,8 @@ void Flock::give_up(const PartId& id, const std::string& why, bool for_good) {
     if (pen.account) {
       read_notes(pen);
       const Visit visit(pen);
-      if (const std::string more = visit.complaint(); !why.empty() && !more.empty()) detail += " (" + more + ")";
+      if (const std::string more = visit.complaint(); !why.empty() && !more.empty())
+        detail += " (" + more + ")";
       unstarted = visit->claim(Claim::withdrawn) && !pen.began;
     }
   } catch (const std::runtime_error& error) {

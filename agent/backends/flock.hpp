@@ -33,7 +33,8 @@ class Flock {
   // Reads a part's notes now.
   void look(const PartId& id);
 
-  // Its shepherd is gone, and no other will come. Unless that left an outcome, the part was lost, or never began.
+  // Its shepherd is gone, and no other will come. Unless that left an outcome, the part was lost, or never
+  // began.
   void give_up(const PartId& id, const std::string& why, bool for_good = false);
 
   [[nodiscard]] const std::map<PartId, Pen>& pens() const { return pens_; }

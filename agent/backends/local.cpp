@@ -103,7 +103,8 @@ class LocalBackend final : public Backend {
       return flock_.give_up(pen.id, "its shepherd did not stay up");
     }
     const std::optional<Presence> shepherd = Visit(pen)->read<Presence>();
-    if (!shepherd || !kill_session(*shepherd, *pen.account, false)) flock_.give_up(pen.id, "its shepherd vanished");
+    if (!shepherd || !kill_session(*shepherd, *pen.account, false))
+      flock_.give_up(pen.id, "its shepherd vanished");
   }
 
   // It holds the bell from the fork on, so an agent that restarts never takes it for absent. It is given its
@@ -135,7 +136,8 @@ class LocalBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_local_backend(const Surroundings& surroundings, const std::filesystem::path& shepherd,
+std::unique_ptr<Backend> make_local_backend(const Surroundings& surroundings,
+                                            const std::filesystem::path& shepherd,
                                             std::shared_ptr<const ResourceGraph> graph) {
   surroundings.listener.see_site({.graph = std::move(graph)});
   return std::make_unique<LocalBackend>(surroundings, shepherd);

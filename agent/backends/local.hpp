@@ -7,7 +7,8 @@
 
 namespace tutti::agent {
 
-std::unique_ptr<Backend> make_local_backend(const Surroundings& surroundings, const std::filesystem::path& shepherd,
+std::unique_ptr<Backend> make_local_backend(const Surroundings& surroundings,
+                                            const std::filesystem::path& shepherd,
                                             std::shared_ptr<const ResourceGraph> graph);
 
 }  // namespace tutti::agent

@@ -26,8 +26,8 @@ struct Pen {
   [[nodiscard]] bool is_open() const { return account && !over; }
 };
 
-// While it lives, this thread reaches an open pen's folder with the user's rights only. The way leads through a
-// descriptor, since on a local cluster the user need not be able to reach the spool.
+// While it lives, this thread reaches an open pen's folder with the user's rights only. The way leads through
+// a descriptor, since on a local cluster the user need not be able to reach the spool.
 class Visit {
  public:
   explicit Visit(const Pen& pen);

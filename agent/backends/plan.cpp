@@ -66,16 +66,18 @@ std::string output_name(std::string_view pattern, const Contract& contract, std:
 Plan plan_for(const Contract& contract, std::size_t part, const Account& account) {
   const Launch& launch = contract.parts[part].launch;
   std::string_view workdir = launch.workdir;
-  if (workdir == "~" || workdir.starts_with("~/")) workdir.remove_prefix(std::min<std::size_t>(workdir.size(), 2));
+  if (workdir == "~" || workdir.starts_with("~/"))
+    workdir.remove_prefix(std::min<std::size_t>(workdir.size(), 2));
   const auto open_mode = launch.sbatch_options.find("open-mode");
-  return {.uid = account.uid,
-          .command = launch.script.empty() ? launch.command : interpreter_of(launch.script),
-          .attachment = launch.script,
-          .env = launch.env,
-          .workdir = workdir.empty() ? account.home : (std::filesystem::path(account.home) / workdir).string(),
-          .output = output_name(launch.output, contract, part),
-          .error_output = output_name(launch.error_output, contract, part),
-          .append_output = open_mode != launch.sbatch_options.end() && open_mode->second == "append"};
+  return {
+      .uid = account.uid,
+      .command = launch.script.empty() ? launch.command : interpreter_of(launch.script),
+      .attachment = launch.script,
+      .env = launch.env,
+      .workdir = workdir.empty() ? account.home : (std::filesystem::path(account.home) / workdir).string(),
+      .output = output_name(launch.output, contract, part),
+      .error_output = output_name(launch.error_output, contract, part),
+      .append_output = open_mode != launch.sbatch_options.end() && open_mode->second == "append"};
 }
 
 }  // namespace tutti::agent

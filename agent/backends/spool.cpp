@@ -20,6 +20,15 @@ fs::path log_name(JobId job, const std::string& part) {
   return fs::path("logs") / fmt::format("{}.{}.log", format_as(job), part);
 }
 
+std::vector<PartId> parts_named_in(const fs::path& folder) {
+  std::vector<PartId> ids;
+  std::error_code gone;
+  for (const auto& entry : fs::directory_iterator(folder, gone)) {
+    if (const auto id = parse_part_id(entry.path().filename().native())) ids.push_back(*id);
+  }
+  return ids;
+}
+
 }  // namespace
 
 std::string to_text(const PartId& id) {
@@ -38,7 +47,8 @@ std::optional<PartId> parse_part_id(std::string_view text) {
 
 Spool::Spool(const fs::path& path) : path_(fs::absolute(path).lexically_normal()) {
   fs::create_directories(path_.parent_path());
-  for (const fs::path& folder : {path_, path_ / "parts", path_ / "logs"}) make_folder(folder, 0711);
+  for (const fs::path& folder : {path_, path_ / "parts", path_ / "logs", path_ / "marks"})
+    make_folder(folder, 0711);
 
   const fs::path tag_file = path_ / "tag";
   if (!fs::exists(tag_file)) replace_file(tag_file, fmt::format("{:08x}\n", std::random_device{}()), 0600);
@@ -52,14 +62,11 @@ Spool::Spool(const fs::path& path) : path_(fs::absolute(path).lexically_normal()
 
 PartFolder Spool::folder(const PartId& id) const { return PartFolder(path_ / "parts" / to_text(id)); }
 
-std::vector<PartId> Spool::folders() const {
-  std::vector<PartId> ids;
-  std::error_code gone;
-  for (const auto& entry : fs::directory_iterator(path_ / "parts", gone)) {
-    if (const auto id = parse_part_id(entry.path().filename().native())) ids.push_back(*id);
-  }
-  return ids;
-}
+std::vector<PartId> Spool::folders() const { return parts_named_in(path_ / "parts"); }
+
+void Spool::mark(const PartId& id) const { open_file(path_ / "marks" / to_text(id), O_WRONLY | O_CREAT); }
+void Spool::unmark(const PartId& id) const { fs::remove(path_ / "marks" / to_text(id)); }
+std::vector<PartId> Spool::marks() const { return parts_named_in(path_ / "marks"); }
 
 void Spool::remove(const PartId& id) const {
   const PartFolder doomed = folder(id);
@@ -89,7 +96,8 @@ void Spool::renew_log(JobId job, const std::string& part) const {
 std::variant<client::Refusal, client::Log> Spool::read_log(const LogRead& request) const try {
   const fs::path path = path_ / log_name(request.job, request.part);
   const std::optional<Account> account = find_account(request.account);
-  if (!account) return client::Refusal{.text = fmt::format("there is no account {}", excerpt(request.account))};
+  if (!account)
+    return client::Refusal{.text = fmt::format("there is no account {}", excerpt(request.account))};
 
   const Descriptor folder = open_file(path.parent_path(), O_PATH);
   const ActingAs user(*account);
@@ -109,7 +117,8 @@ void Spool::expire_logs(Seconds retention) const {
     const std::string name = log.path().filename();
     const fs::file_time_type written = log.last_write_time(error);
     if (error || active.contains(name.substr(0, name.find('.')))) continue;
-    if (std::chrono::floor<Seconds>(fs::file_time_type::clock::now() - written) >= retention) fs::remove(log, error);
+    if (std::chrono::floor<Seconds>(fs::file_time_type::clock::now() - written) >= retention)
+      fs::remove(log, error);
   }
 }
 

@@ -38,6 +38,12 @@ class Spool {
   // A shepherd that finds its folder gone stops its part.
   void remove(const PartId& id) const;
 
+  // A mark says that the site's scheduler may have something of the part's. It outlives the folder until that
+  // is known to be gone.
+  void mark(const PartId& id) const;
+  void unmark(const PartId& id) const;
+  [[nodiscard]] std::vector<PartId> marks() const;
+
   // Makes the log if need be. Returns its path from a part's folder.
   [[nodiscard]] std::string make_log(JobId job, const std::string& part, const Account& account) const;
 

@@ -97,6 +97,7 @@ void PartFolder::write(const Control& control, const Account& account) const {
 void PartFolder::write(const Presence& presence) const { post(path_, presence); }
 void PartFolder::write(const Began& began) const { post(path_, began); }
 void PartFolder::write(const Outcome& outcome) const { post(path_, outcome); }
+void PartFolder::retract_presence() const { fs::remove(path_ / file_of<Presence>.name); }
 
 template <class Note>
 std::optional<Note> PartFolder::read() const {
@@ -108,7 +109,8 @@ std::optional<Note> PartFolder::read() const {
   } catch (const DecodeError&) {
     return {};
   }
-  if (read.first > spool_version) throw DecodeError(path_.string() + " was written by a later version of Tutti");
+  if (read.first > spool_version)
+    throw DecodeError(path_.string() + " was written by a later version of Tutti");
   return std::move(read.second);
 }
 

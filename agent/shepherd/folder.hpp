@@ -20,7 +20,7 @@ namespace tutti::agent {
 struct Plan {
   std::uint32_t uid = 0;  // the shepherd runs as no other
   std::vector<std::string> command;
-  std::string attachment;  // put in a file, whose path becomes the command's last word
+  std::string attachment;   // put in a file, whose path becomes the command's last word
   std::int64_t copies = 0;  // if not 0, run this many here, each with a TUTTI_NODE_RANK
   Variables env;
   std::string workdir;
@@ -81,6 +81,7 @@ class PartFolder {
   void write(const Presence& presence) const;
   void write(const Began& began) const;
   void write(const Outcome& outcome) const;
+  void retract_presence() const;
 
   // Nothing if it is absent or cannot be read. Throws DecodeError if it is of a later version.
   template <class Note>

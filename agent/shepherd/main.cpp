@@ -14,7 +14,8 @@ int main(int argc, char** argv) {
     return 0;
   }
   if (word.empty() || word.starts_with('-')) {
-    fmt::print("Usage: tutti-shepherd FOLDER\n\nRuns one part of a job. tutti-agent starts it; people need not.\n");
+    fmt::print(
+        "Usage: tutti-shepherd FOLDER\n\nRuns one part of a job. tutti-agent starts it; people need not.\n");
     return word == "--help" ? 0 : 2;
   }
   try {

@@ -9,7 +9,8 @@ Output::Output(const Plan& plan) : log_(open_file(plan.log, O_WRONLY | O_APPEND)
 void Output::open_copies(const Plan& plan, bool append) {
   const auto add = [&](const std::string& name) {
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | (append ? 0 : O_TRUNC);
-    Copy copy{.file = name.empty() ? Descriptor() : open_file(std::filesystem::path(plan.workdir) / name, flags, 0666)};
+    Copy copy{.file = name.empty() ? Descriptor()
+                                   : open_file(std::filesystem::path(plan.workdir) / name, flags, 0666)};
     ::fcntl(copy.pipe.reader.get(), F_SETFL, O_NONBLOCK);
     copies_.push_back(std::move(copy));
   };

@@ -16,11 +16,11 @@ namespace tutti::agent {
 Payload::Payload() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 void Payload::start(const Plan& plan, const Cue& cue, const PartFolder& folder, const Output& output) {
-  Command command{.argv = plan.command,
-                  .env = own_environment(),
-                  .directory = plan.workdir,
-                  .output = output.standard_output(),
-                  .errors = output.standard_error()};
+  Invocation command{.argv = plan.command,
+                     .env = own_environment(),
+                     .directory = plan.workdir,
+                     .output = output.standard_output(),
+                     .errors = output.standard_error()};
   command.env["PWD"] = plan.workdir;
   for (const Variables* layer : {&plan.env, &cue.variables}) {
     for (const auto& [name, value] : *layer) command.env[name] = value;

@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -29,7 +30,8 @@ Plan read_plan(const PartFolder& folder) {
   return std::move(*plan);
 }
 
-// Signals that a site sends to a whole job, such as SIGUSR1, are the command's business and must not end this.
+// Signals that a site sends to a whole job, such as SIGUSR1, are the command's business and must not end
+// this.
 Descriptor take_over_signals() {
   sigset_t signals;
   sigemptyset(&signals);
@@ -51,14 +53,19 @@ int Shepherd::run() {
   if (folder_.claimed()) return 0;
   if (!plan_.attachment.empty()) replace_file(folder_.run() / "script", plan_.attachment, 0700);
   folder_.write(Presence{::getpid(), boot_id()});
-  if (!await_cue() || !folder_.claim(Claim::taken)) return 0;
+  if (!await_cue()) {
+    if (!folder_.claimed()) folder_.retract_presence();
+    return 0;
+  }
+  if (!folder_.claim(Claim::taken)) return 0;
   const Outcome outcome = perform();
   save(outcome);
   return outcome.exit_code.value_or(0);
 }
 
 bool Shepherd::await_cue() {
-  const Instant cut_off = std::min(plan_.wait_until, after(std::chrono::ceil<Seconds>(now()), plan_.wait_at_most));
+  const Instant cut_off =
+      std::min(plan_.wait_until, after(std::chrono::ceil<Seconds>(now()), plan_.wait_at_most));
   do {
     wait(cut_off);
     if (terminated_ || abandoned_ || control_.stop) return false;
@@ -74,7 +81,8 @@ Outcome Shepherd::perform() {
   std::optional<Outcome> verdict;
   try {
     const auto run = control_.cue->variables.find("TUTTI_ATTEMPT");
-    output_.open_copies(plan_, plan_.append_output || (run != control_.cue->variables.end() && run->second != "1"));
+    output_.open_copies(plan_,
+                        plan_.append_output || (run != control_.cue->variables.end() && run->second != "1"));
     payload_.start(plan_, *control_.cue, folder_, output_);
   } catch (const std::system_error& error) {
     output_.remark(error.what());
@@ -137,7 +145,8 @@ Seconds Shepherd::grace() const {
 void Shepherd::wait(Instant until) {
   std::vector<pollfd> watched{{bell_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
   for (const int source : output_.sources()) watched.push_back({source, POLLIN, 0});
-  const auto left = std::clamp<Clock::duration>(std::min(until, next_reading_) - Clock::now(), {}, usual_poll);
+  const auto left =
+      std::clamp<Clock::duration>(std::min(until, next_reading_) - Clock::now(), {}, usual_poll);
   const timespec timeout{0, std::chrono::nanoseconds(left).count()};
   ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
 

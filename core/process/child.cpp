@@ -22,9 +22,10 @@ bool in_time(std::chrono::steady_clock::time_point deadline, const std::stop_tok
 
 }  // namespace
 
-Child::Child(Command command) : errors_(::memfd_create("errors", MFD_CLOEXEC)) {
+Child::Child(Invocation command) : errors_(::memfd_create("errors", MFD_CLOEXEC)) {
   std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a socket");
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_errno("cannot make a socket");
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
   command.input = command.output = theirs.get();

@@ -28,7 +28,7 @@ struct Finished {
 class Child {
  public:
   // Takes over the command's streams. Throws as spawn does.
-  explicit Child(Command command);
+  explicit Child(Invocation command);
   Child(const Child&) = delete;
 
   // Kills its process group, if it is still running.

@@ -36,7 +36,7 @@ bool become(const Account& account) {
 }
 
 // Runs between fork and exec, where nothing may allocate. Returns only if it failed.
-Stage turn_into(const Command& command, char** argv, char** env, int nothing) {
+Stage turn_into(const Invocation& command, char** argv, char** env, int nothing) {
   for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
   command.own_session ? ::setsid() : ::setpgid(0, 0);
   int stream = STDIN_FILENO;
@@ -55,7 +55,7 @@ Stage turn_into(const Command& command, char** argv, char** env, int nothing) {
   return Stage::program;
 }
 
-std::string describe(Stage stage, const Command& command) {
+std::string describe(Stage stage, const Invocation& command) {
   if (stage == Stage::directory) return "cannot enter " + command.directory.string();
   if (stage == Stage::account) return "cannot become " + command.account->name;
   return "cannot run " + command.argv.front();
@@ -74,7 +74,7 @@ pid_t fork_quietly() {
 
 }  // namespace
 
-pid_t spawn(const Command& command) {
+pid_t spawn(const Invocation& command) {
   if (command.argv.empty()) throw std::system_error(EINVAL, std::generic_category(), "no command to run");
   std::vector<std::string> assignments;
   for (const auto& [name, value] : command.env) assignments.emplace_back(name).append("=").append(value);

@@ -12,7 +12,7 @@
 
 namespace tutti {
 
-struct Command {
+struct Invocation {
   std::vector<std::string> argv;          // the program is looked up in the PATH of `env`
   Variables env;                          // all that it gets
   std::filesystem::path directory = "/";  // entered before becoming `account`
@@ -28,7 +28,7 @@ struct Command {
 
 // Returns once the program is running, with default signal handling and no other descriptors. Throws
 // std::system_error if it could not be run.
-pid_t spawn(const Command& command);
+pid_t spawn(const Invocation& command);
 
 // What a shell would report for a wait status: 128 + N after signal N.
 int exit_code_of(int wait_status);

@@ -1,0 +1,38 @@
+#include "agent/daemon/command.hpp"
+
+#include <fmt/core.h>
+
+#include "agent/daemon/daemon.hpp"
+
+namespace tutti::agent {
+namespace {
+
+Exit run_agent(const Arguments& arguments) {
+  const std::string file = arguments.required("config");
+  Config config = read_config(file);
+  configure_log(config.log);
+  if (arguments.has("check")) {
+    for (const auto& [user, why] : config.ledger.forbidden)
+      log_warning(fmt::format("user {} is refused: {}", user, why));
+    fmt::print("{} is valid\n", file);
+    return Exit::done;
+  }
+  Daemon(std::move(config)).run();
+  return Exit::done;
+}
+
+}  // namespace
+
+Command agent_command() {
+  return {.name = "tutti-agent",
+          .summary = "Offer one cluster to a Tutti federation",
+          .details =
+              "It dials the broker, keeps the cluster's bookings and runs their parts. It stays in the "
+              "foreground, logs to standard error and stops on SIGTERM. Running parts outlive it.",
+          .options = {{"config", "FILE", "the agent's file, as 'tutti init' or 'tutti join' wrote it"},
+                      {"check", "", "only validate that file"}},
+          .example = "tutti-agent --config federation/agents/alpha.toml",
+          .run = &run_agent};
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "core/command/command.hpp"
+
+namespace tutti::agent {
+
+Command agent_command();
+
+}  // namespace tutti::agent

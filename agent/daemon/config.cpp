@@ -1,0 +1,158 @@
+#include "agent/daemon/config.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/formats/cluster_source.hpp"
+#include "core/formats/toml.hpp"
+#include "core/model/job.hpp"
+#include "core/model/text.hpp"
+#include "core/process/spawn.hpp"
+
+namespace tutti::agent {
+namespace {
+
+namespace fs = std::filesystem;
+
+Seconds as_span(const Value& value) {
+  const Seconds span = as_duration(value);
+  if (span <= Seconds{0}) value.fail(value.key + " must be longer than 0s");
+  return span;
+}
+
+void read_source(const Value& source, const fs::path& folder, Config& config) {
+  const std::string& text = source.as_text();
+  const std::size_t colon = text.find(':');
+  const std::string kind = colon == std::string::npos ? "" : lower_case(text.substr(0, colon));
+  if (kind != "slurm" && kind != "flux") {
+    config.graph = parsed(
+        source, [&](const std::string& name) { return load_cluster(name, config.ledger.cluster, folder); });
+    return;
+  }
+  config.ledger.backend = kind;
+  config.ledger.address = "{host}";
+  config.site = trimmed(std::string_view(text).substr(colon + 1));
+  if (kind == "flux" || config.site.empty()) return;
+  config.site = (folder / config.site).lexically_normal();
+  if (!fs::is_regular_file(config.site)) source.fail(fmt::format("source: there is no file {}", config.site));
+}
+
+void read_site(const Value& file, Config& config) {
+  LedgerSettings& ledger = config.ledger;
+  if (const Value* holds = file.find("holds")) {
+    const auto choose = [](const std::string& word) {
+      return parse_choice(word, word_list("reservation", "placeholder"));
+    };
+    if (parsed(*holds, choose) == 1) ledger.guarantee = Guarantee::estimated;
+    if (ledger.guarantee == Guarantee::estimated && config.graph) {
+      holds->fail("holds: placeholders wait in the queue of Slurm or Flux, and a local cluster has none");
+    }
+  }
+  if (const Value* policy = file.find("match-policy")) {
+    const auto choose = [](const std::string& word) { return parse_choice(word, word_list("low", "tight")); };
+    ledger.policy = parsed(*policy, choose) == 0 ? MatchPolicy::low : MatchPolicy::tight;
+  }
+  if (const Value* value = file.find("address")) ledger.address = value->as_text();
+  if (const Value* value = file.find("idle-limit")) ledger.idle_limit = as_span(*value);
+  if (const Value* value = file.find("poll-interval")) config.poll_interval = as_span(*value);
+  if (const Value* value = file.find("start-early")) config.start_early = as_span(*value);
+  if (const Value* value = file.find("respect-plans")) config.respect_plans = value->as_bool();
+}
+
+net::Dial read_broker(const Value& file) {
+  const Value& url = file.at("broker");
+  if (const auto flaw = net::find_url_flaw(url.as_text())) url.fail("broker: " + *flaw);
+  const Value& key = file.at("broker-key");
+  const std::optional<std::string> server_key = net::parse_key(key.as_text());
+  if (!server_key) key.fail("broker-key must be the broker's public key, 64 hexadecimal digits");
+  const Value& key_file = file.at("key-file");
+  return {url.as_text(), *server_key,
+          parsed(key_file, [&](const std::string&) { return net::read_key_file(as_path(key_file)); })};
+}
+
+// An account that is wrong today may be right tomorrow, so it refuses its user and does not stop the agent.
+std::optional<std::string> objection_to(const std::string& name, bool allow_shared) {
+  const std::optional<Account> account = find_account(name);
+  if (!account) return fmt::format("there is no account {} here", excerpt(name));
+  const bool own = account->uid == ::geteuid();
+  if (!own && ::geteuid() != 0) {
+    return fmt::format("the agent does not run as root, so it cannot become {}", excerpt(name));
+  }
+  if (allow_shared || (!own && account->uid != 0)) return {};
+  return fmt::format("{} is root or the agent's own account, and allow-shared-account is false",
+                     excerpt(name));
+}
+
+void read_users(const Value& file, LedgerSettings& ledger) {
+  const Value* shared = file.find("allow-shared-account");
+  const bool allow_shared = shared != nullptr && shared->as_bool();
+  const Value* users = file.find("users");
+  if (users == nullptr) return;
+  for (const Value& user : users->as_map()) {
+    ledger.accounts[user.key] = user.as_text();
+    if (auto objection = objection_to(user.as_text(), allow_shared)) ledger.forbidden[user.key] = *objection;
+  }
+}
+
+SiteLimits read_limits(const Value& table) {
+  allow_keys(table, {"nodes", "duration", "lead-time", "partitions"});
+  SiteLimits limits;
+  if (const Value* value = table.find("nodes")) limits.nodes = value->as_integer(0);
+  if (const Value* value = table.find("duration")) limits.duration = as_span(*value);
+  if (const Value* value = table.find("lead-time")) limits.lead_time = as_duration(*value);
+  if (const Value* value = table.find("partitions")) {
+    limits.partitions = value->as_texts();
+    if (limits.partitions.empty())
+      value->fail("partitions is empty; name some, or leave it out to allow all");
+  }
+  return limits;
+}
+
+}  // namespace
+
+Config read_config(const fs::path& path) {
+  const Value file = read_toml_file(path);
+  allow_keys(file, {"name",
+                    "source",
+                    "broker",
+                    "broker-key",
+                    "key-file",
+                    "state",
+                    "spool",
+                    "shepherd",
+                    "holds",
+                    "address",
+                    "allow-shared-account",
+                    "idle-limit",
+                    "poll-interval",
+                    "start-early",
+                    "respect-plans",
+                    "match-policy",
+                    "log-retention",
+                    "log-format",
+                    "log-level",
+                    "users",
+                    "limits"});
+  Config config;
+  const Value& name = file.at("name");
+  if (!is_plain_name(name.as_text())) name.fail("name may hold up to 64 letters, digits, '_' and '-'");
+  config.ledger.cluster = name.as_text();
+  read_source(file.at("source"), fs::absolute(path).parent_path(), config);
+  read_site(file, config);
+  read_users(file, config.ledger);
+  if (const Value* limits = file.find("limits")) config.ledger.limits = read_limits(*limits);
+  config.broker = read_broker(file);
+
+  const auto path_or = [&](std::string_view key, const fs::path& otherwise) {
+    return file.find(key) != nullptr ? fs::absolute(as_path(file.at(key))).lexically_normal() : otherwise;
+  };
+  config.state = fs::absolute(as_path(file.at("state"))).lexically_normal();
+  config.spool = path_or("spool", config.state / "spool");
+  config.shepherd = path_or("shepherd", sibling_program("tutti-shepherd"));
+  if (const Value* value = file.find("log-retention")) config.log_retention = as_span(*value);
+  if (const Value* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
+  if (const Value* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
+  return config;
+}
+
+}  // namespace tutti::agent

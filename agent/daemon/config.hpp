@@ -1,0 +1,32 @@
+// An agent's file. See docs/agent.md.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "core/ledger/site.hpp"
+#include "core/net/endpoint.hpp"
+#include "core/net/log.hpp"
+
+namespace tutti::agent {
+
+struct Config {
+  LedgerSettings ledger;
+  std::shared_ptr<const ResourceGraph> graph;  // of a local cluster
+  std::string site;  // of the others: slurm.conf or a Flux URI, or empty for the default
+  net::Dial broker;
+  std::filesystem::path state;
+  std::filesystem::path spool;
+  std::filesystem::path shepherd;
+  Seconds log_retention = std::chrono::days{7};
+  Seconds poll_interval{5};
+  std::optional<Seconds> start_early;
+  bool respect_plans = true;
+  LogSettings log;
+};
+
+// Throws InputError, naming the file and the line.
+Config read_config(const std::filesystem::path& path);
+
+}  // namespace tutti::agent

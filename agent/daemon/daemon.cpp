@@ -1,0 +1,103 @@
+#include "agent/daemon/daemon.hpp"
+
+#include <fmt/core.h>
+
+#include <random>
+
+#include "agent/daemon/site.hpp"
+#include "core/protocol/wire.hpp"
+
+namespace tutti::agent {
+namespace {
+
+std::uint64_t fresh_seed() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>{}(source);
+}
+
+}  // namespace
+
+Daemon::Daemon(Config config)
+    : config_(std::move(config)),
+      store_(config_.state / "agent.db"),
+      spool_(config_.spool),
+      ledger_(ledger_settings(config_), store_.load(), fresh_seed()),
+      stepper_(loop_, [this] { step(); }),
+      housekeeper_(loop_, [this] { expire_logs(); }),
+      broker_(loop_, config_.broker,
+              {.on_message = [this](std::string_view bytes) { receive(bytes); },
+               .after_batch = [this] { stepper_.set_soon(); },
+               .on_refusal =
+                   [this] {
+                     complain(fmt::format(
+                         "the broker does not know this agent's key; there, run: tutti enroll cluster {} {}",
+                         config_.ledger.cluster, config_.broker.keys.public_key));
+                   }}),
+      backend_(make_backend(config_, {loop_, spool_, *this})) {}
+
+void Daemon::run() {
+  const LedgerSettings& settings = config_.ledger;
+  log_info(fmt::format("the agent of {} ({}) is dialling {}", settings.cluster, settings.backend,
+                       config_.broker.url));
+  for (const auto& [user, why] : settings.forbidden)
+    log_warning(fmt::format("user {} is refused: {}", user, why));
+  step();
+  expire_logs();
+  loop_.run();
+  log_info("stopping; parts that are running go on");
+}
+
+void Daemon::hear(News news) {
+  ledger_.hear(std::move(news), net::wall_clock());
+  stepper_.set_soon();
+}
+
+void Daemon::see_site(SiteView view) {
+  ledger_.see_site(std::move(view), net::wall_clock());
+  stepper_.set_soon();
+}
+
+void Daemon::lose_site(std::string why) {
+  complain(why);
+  ledger_.lose_site(std::move(why), net::wall_clock());
+  stepper_.set_soon();
+}
+
+void Daemon::receive(std::string_view bytes) {
+  peer::BrokerFrame frame;
+  try {
+    frame = wire::decode_broker_frame(bytes);
+  } catch (const DecodeError& error) {
+    return complain(fmt::format("cannot read what the broker sent: {}", error.what()));
+  }
+  ledger_.receive(std::move(frame), net::wall_clock());
+}
+
+void Daemon::step() {
+  const LedgerEffects effects = ledger_.step(net::wall_clock());
+  stepper_.set(effects.wake);
+  store_.write(effects.writes);
+  if (effects.reconnect) broker_.reconnect();
+  for (const peer::AgentFrame& frame : effects.frames) broker_.send(wire::encode(frame));
+  backend_->carry_out(effects.orders);
+  for (const LogRead& read : effects.log_reads) {
+    ledger_.finish_log_read(read.ticket, spool_.read_log(read));
+    stepper_.set_soon();
+  }
+  for (const LogLine& line : effects.log) write_log(line);
+}
+
+void Daemon::expire_logs() {
+  spool_.expire_logs(config_.log_retention);
+  housekeeper_.set_after(std::min<Seconds>(config_.log_retention, std::chrono::minutes{10}));
+}
+
+void Daemon::complain(const std::string& text) {
+  const Instant now = net::wall_clock();
+  if (text == complaint_ && now < complained_ + std::chrono::minutes{1}) return;
+  complaint_ = text;
+  complained_ = now;
+  log_warning(text);
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,46 @@
+// Drives a ledger: feeds it the broker's frames and the back end's news, then stores, sends and orders.
+#pragma once
+
+#include <memory>
+
+#include "agent/backends/backend.hpp"
+#include "agent/daemon/config.hpp"
+#include "core/ledger/ledger.hpp"
+#include "core/net/dealer.hpp"
+#include "core/store/store.hpp"
+
+namespace tutti::agent {
+
+class Daemon final : Listener {
+ public:
+  explicit Daemon(Config config);
+
+  // Until SIGTERM or SIGINT. Parts go on running. Throws if the store fails.
+  void run();
+
+ private:
+  void hear(News news) override;
+  void see_site(SiteView view) override;
+  void lose_site(std::string why) override;
+
+  void receive(std::string_view bytes);
+  void step();
+  void expire_logs();
+
+  // The same trouble is logged once a minute at most.
+  void complain(const std::string& text);
+
+  Config config_;
+  net::EventLoop loop_;
+  Store store_;
+  Spool spool_;
+  Ledger ledger_;
+  net::Timer stepper_;
+  net::Timer housekeeper_;
+  net::Dealer broker_;
+  std::unique_ptr<Backend> backend_;
+  std::string complaint_;
+  Instant complained_{};
+};
+
+}  // namespace tutti::agent
