@@ -142,6 +142,12 @@ std::string to_json(const Value& value) {
   return json;
 }
 
+std::string json_string(std::string_view text) {
+  std::string json;
+  append_json_string(json, text);
+  return json;
+}
+
 void append_json_string(std::string& json, std::string_view text) {
   json += '"';
   for (const char letter : text) {

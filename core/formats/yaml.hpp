@@ -62,7 +62,8 @@ Value load_json(std::string_view text, std::string_view origin);
 // On one line. A scalar that is not quoted and reads as a JSON number or boolean stays one.
 std::string to_json(const Value& value);
 
-// Appends `text` in double quotes.
+// In double quotes.
+std::string json_string(std::string_view text);
 void append_json_string(std::string& json, std::string_view text);
 
 }  // namespace tutti

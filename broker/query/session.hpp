@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "core/formats/yaml.hpp"
+#include "core/match/matcher.hpp"
+
+namespace tutti {
+
+// A calendar, and the bookings that requests have named.
+class QuerySession {
+ public:
+  QuerySession(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy);
+
+  // One line of JSON. A bad request gets an error and changes nothing.
+  std::string answer(std::string_view request);
+
+ private:
+  enum class When : std::uint8_t { exactly, earliest };
+
+  std::string perform(const Value& request);
+  std::string match(const Value& request, When when, const std::optional<std::string>& id);
+  std::string book(const Value& request);
+  std::string cancel(const Value& request);
+  std::string set_down(const Value& request, bool down);
+  [[nodiscard]] std::string windows(const Value& request) const;
+  [[nodiscard]] std::string satisfiability(const Value& request) const;
+  [[nodiscard]] std::string describe() const;
+
+  [[nodiscard]] std::string new_id(const Value& request) const;
+  [[nodiscard]] Allocation hosts_of(const Value& request) const;
+
+  Matcher matcher_;
+  std::unordered_map<std::string, Occupancy> bookings_;
+  Bits down_;
+  std::optional<Occupancy> outage_;  // of all that are down
+};
+
+std::string error_answer(std::string_view cause);
+
+}  // namespace tutti

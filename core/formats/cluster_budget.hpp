@@ -1,0 +1,54 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "core/match/layout.hpp"
+#include "core/model/error.hpp"
+
+namespace tutti {
+
+// A short line of a cluster file can describe many nodes at length. Readers count before they expand one.
+// All throw InputError.
+class ClusterBudget {
+ public:
+  void add_nodes(std::size_t count) {
+    if (std::cmp_greater(nodes_ += count, most_nodes)) {
+      throw InputError(fmt::format("the cluster has more than {} nodes", most_nodes));
+    }
+  }
+
+  // For text that is copied to, or looked up for, each of `nodes`.
+  void add_text(std::size_t nodes, std::size_t length) {
+    if ((bytes_ += nodes * (length + 8)) > most_bytes) {
+      throw InputError(
+          "the cluster's ids, properties and partitions come to over 48 MiB, written out node by node");
+    }
+  }
+
+  void add_properties(std::size_t nodes, std::span<const std::string> properties) {
+    for (const auto& property : properties) add_text(nodes, property.size() + 16);
+  }
+
+ private:
+  static constexpr std::size_t most_bytes = std::size_t{48} << 20;
+
+  std::size_t nodes_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+// Runs `action`, and puts the place in front of its complaint.
+template <class Action>
+auto at_place(const std::string& place, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(place + ": " + error.what());
+  }
+}
+
+}  // namespace tutti

@@ -1,0 +1,212 @@
+#include "core/formats/slurm_conf.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "core/formats/cluster_budget.hpp"
+#include "core/formats/quantities.hpp"
+#include "core/formats/slurm_lines.hpp"
+#include "core/model/hostlist.hpp"
+#include "core/model/idset.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti {
+namespace {
+
+std::string_view setting(const SlurmSettings& settings, std::string_view key) {
+  const auto found = settings.find(lower_case(key));
+  return found == settings.end() ? "" : std::string_view(found->second);
+}
+
+// 0 if it is not set.
+std::int64_t number_setting(const SlurmSettings& settings, std::string_view key, std::int64_t max) {
+  const auto text = setting(settings, key);
+  const auto number = text.empty() ? 0 : parse_digits(text);
+  if (number && *number <= max) return *number;
+  throw InputError(fmt::format("{} must be a whole number up to {}, but is {}", key, max, excerpt(text)));
+}
+
+bool sets_no_limit(std::string_view text) {
+  const auto word = lower_case(text);
+  return word.empty() || word == "unlimited" || word == "infinite" || word == "-1";
+}
+
+// The settings that Tutti reads, from the line or else from its defaults.
+SlurmSettings over_defaults(SlurmSettings line, const SlurmSettings& defaults) {
+  for (const auto& [alias, key] : {std::pair("procs", "cpus"), std::pair("feature", "features")}) {
+    if (line.contains(alias)) line[key] = line[alias];
+  }
+  const bool counts_sockets = line.contains("sockets") || line.contains("socketsperboard");
+  SlurmSettings merged;
+  for (const std::string_view key :
+       {"cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "realmemory",
+        "gres", "features", "nodes", "maxtime", "maxnodes"}) {
+    const auto& source =
+        line.contains(key) || (counts_sockets && key.starts_with("sockets")) ? line : defaults;
+    if (const auto found = source.find(key); found != source.end()) merged.insert(*found);
+  }
+  return merged;
+}
+
+struct Processors {
+  std::int64_t sockets = 0;
+  std::int64_t cores = 0;
+};
+
+// CPUs may count threads or cores, so it is used only where sockets and their cores are not both given.
+Processors processors_of(const SlurmSettings& settings) {
+  const auto number = [&](std::string_view key) {
+    return number_setting(settings, key, 4 * most_units_in_node);
+  };
+  const auto boards = std::max<std::int64_t>(number("Boards"), 1);
+  const auto sockets = number("SocketsPerBoard") > 0 ? boards * number("SocketsPerBoard") : number("Sockets");
+  const auto per_socket = number("CoresPerSocket");
+  const auto by_cpus = number("CPUs") / std::max<std::int64_t>(number("ThreadsPerCore"), 1);
+  if (per_socket == 0) return {sockets, std::max(by_cpus, std::max(sockets, boards))};
+  const auto counted = sockets > 0 ? sockets : std::max(by_cpus / per_socket, boards);
+  return {counted, counted * per_socket};
+}
+
+// "gpu:a100:4(S:0-1),gpu:2,mps:400"
+std::int64_t gpus_of(std::string_view gres) {
+  std::string plain;
+  bool in_parentheses = false;
+  for (const char letter : gres) {
+    in_parentheses = in_parentheses || letter == '(';
+    if (!in_parentheses) plain += letter;
+    in_parentheses = in_parentheses && letter != ')';
+  }
+  std::int64_t gpus = 0;
+  for (const auto resource : split(plain, ',')) {
+    const auto fields = split(trimmed(resource), ':');
+    if (fields.empty() || lower_case(fields.front()) != "gpu") continue;
+    gpus += std::min(parse_digits(fields.back()).value_or(1), most_units_in_node + 1);
+  }
+  return gpus;
+}
+
+NodeSpec node_of(const SlurmSettings& settings) {
+  const auto [sockets, cores] = processors_of(settings);
+  const auto gpus = gpus_of(setting(settings, "Gres"));
+  if (cores + gpus > most_units_in_node) {
+    throw InputError(fmt::format("a node may have {} cores and GPUs at most", most_units_in_node));
+  }
+  NodeSpec node{.sockets = sockets,
+                .cores = first_ids(cores),
+                .gpus = first_ids(gpus),
+                .memory_mb = number_setting(settings, "RealMemory", largest_amount)};
+  for (const auto feature : split(setting(settings, "Features"), ',')) {
+    if (!trimmed(feature).empty()) node.properties.emplace_back(trimmed(feature));
+  }
+  return node;
+}
+
+class SlurmCluster {
+ public:
+  void add_line(const std::string& kind, std::string_view line, const std::string& place) {
+    if (kind != "nodename" && kind != "partitionname" && kind != "nodeset") return;
+    const auto settings = parse_slurm_settings(line);
+    const auto& name = settings.at(kind);
+    if (name.empty())
+      throw InputError(fmt::format("{} has no name after it", excerpt(line.substr(0, kind.size()))));
+    auto& defaults = defaults_[kind];
+    const auto merged = over_defaults(settings, defaults);
+    for (const auto& [key, value] : merged) budget_.add_text(1, value.size());
+    if (lower_case(name) == "default") {
+      defaults = merged;
+    } else if (kind == "nodename") {
+      add_nodes(name, node_of(merged));
+    } else if (kind == "nodeset") {
+      node_sets_[name] = merged;
+    } else {
+      partitions_[name] = {merged, place};
+    }
+  }
+
+  // Partitions may be written before their nodes.
+  ClusterSpec finish() && {
+    std::vector<PartitionSpec> partitions;
+    for (const auto& [name, partition] : partitions_) {
+      partitions.push_back(at_place(partition.place, [&] { return partition_of(name, partition.settings); }));
+    }
+    return {std::move(nodes_), std::move(partitions)};
+  }
+
+ private:
+  struct PartitionLine {
+    SlurmSettings settings;
+    std::string place;
+  };
+
+  void add_nodes(std::string_view hostlist, const NodeSpec& each) {
+    const auto count = count_hosts(hostlist);
+    budget_.add_nodes(count);
+    budget_.add_properties(count, each.properties);
+    for (auto& host : expand_hostlist(hostlist)) {
+      const auto rank = std::ssize(nodes_);
+      if (!ranks_.try_emplace(host, rank).second) {
+        throw InputError(fmt::format("node {} is defined twice; keep one NodeName for it", excerpt(host)));
+      }
+      nodes_.push_back(each);
+      nodes_.back().host = std::move(host);
+      nodes_.back().rank = rank;
+    }
+  }
+
+  PartitionSpec partition_of(const std::string& name, const SlurmSettings& settings) {
+    std::vector<std::int64_t> ranks;
+    add_members(settings, true, ranks);
+    PartitionSpec partition{.name = name, .ranks = to_idset(ranks)};
+    if (const auto time = setting(settings, "MaxTime"); !sets_no_limit(time)) {
+      partition.max_duration = at_place("MaxTime", [&] { return parse_duration(time, BareNumber::minutes); });
+    }
+    if (!sets_no_limit(setting(settings, "MaxNodes")))
+      partition.max_nodes = number_setting(settings, "MaxNodes", largest_id);
+    return partition;
+  }
+
+  // Of a partition, or of a node set, which may also choose by feature. Names that no NodeName defines are
+  // passed over: sites leave retired nodes in.
+  void add_members(const SlurmSettings& settings, bool is_partition, std::vector<std::int64_t>& ranks) {
+    const auto hostlist = setting(settings, "Nodes");
+    const auto feature = is_partition ? "" : setting(settings, "Features");
+    const bool all = lower_case(hostlist) == "all";
+    if (all || !feature.empty()) {
+      budget_.add_text(nodes_.size(), 0);
+      for (const auto& node : nodes_) {
+        if (all || std::ranges::count(node.properties, feature) > 0) ranks.push_back(node.rank);
+      }
+    }
+    budget_.add_text(count_hosts(hostlist), 0);
+    for (const auto& name : expand_hostlist(hostlist)) {
+      if (const auto rank = ranks_.find(name); rank != ranks_.end()) ranks.push_back(rank->second);
+      if (const auto set = node_sets_.find(name); is_partition && set != node_sets_.end())
+        add_members(set->second, false, ranks);
+    }
+  }
+
+  ClusterBudget budget_;
+  std::map<std::string, SlurmSettings> defaults_;  // by kind of line
+  std::vector<NodeSpec> nodes_;
+  std::unordered_map<std::string, std::int64_t> ranks_;
+  std::map<std::string, SlurmSettings> node_sets_;
+  std::map<std::string, PartitionLine> partitions_;
+};
+
+}  // namespace
+
+ClusterSpec read_slurm_conf(std::string_view text, const std::filesystem::path& path,
+                            const IncludeReader& read_include) {
+  SlurmCluster cluster;
+  each_slurm_line(text, path, read_include,
+                  [&](const std::string& kind, std::string_view line, const std::string& place) {
+                    cluster.add_line(kind, line, place);
+                  });
+  return std::move(cluster).finish();
+}
+
+}  // namespace tutti
