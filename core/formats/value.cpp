@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <simdjson.h>
 
 #include <algorithm>
 #include <charconv>
@@ -149,6 +150,7 @@ std::string json_string(std::string_view text) {
 }
 
 void append_json_string(std::string& json, std::string_view text) {
+  if (!simdjson::validate_utf8(text)) return append_json_string(json, printable(text));
   json += '"';
   for (const char letter : text) {
     if (static_cast<unsigned char>(letter) < ' ') {

@@ -1,0 +1,71 @@
+#include "broker/cli/commands.hpp"
+
+#include <fmt/core.h>
+
+#include "core/formats/suggestion.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+namespace {
+
+std::string_view last_word(const Command& command) { return split(command.name, ' ').back(); }
+
+Exit run_subcommand(const Arguments& arguments) {
+  auto words = arguments.operands;
+  if (words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+    return dispatch(program(), words);
+  }
+  const auto commands = subcommands();
+  std::vector<std::string_view> names;
+  for (const auto& command : commands) {
+    names.push_back(last_word(command));
+    if (names.back() != words.front()) continue;
+    words.erase(words.begin());
+    if (arguments.has("config")) words.insert(words.begin(), "--config=" + arguments.text("config"));
+    if (arguments.has("json")) words.insert(words.begin(), "--json");
+    return dispatch(command, words);
+  }
+  throw InputError(
+      fmt::format("unknown command {}; {}", excerpt(words.front()), suggestion(words.front(), names)));
+}
+
+}  // namespace
+
+std::vector<Command> subcommands() {
+  return {
+      submit_command(), run_command(), windows_command(), jobs_command(), show_command(), wait_command(),
+      logs_command(), events_command(), cancel_command(), priority_command(), update_command(),
+      // The federation.
+      clusters_command(), bookings_command(), queues_command(), banks_command(), usage_command(),
+      // Operators.
+      init_command(), join_command(), enroll_command(), revoke_command(), drain_command(), resume_command(),
+      reload_command(), recover_command(),
+      // These need no federation.
+  };
+}
+
+Option config_option() {
+  return {"config", "FILE", "your file; default $TUTTI_CONFIG, or ~/.config/tutti/config.toml"};
+}
+Option json_option() { return {"json", "", "print one JSON value"}; }
+
+Command program() {
+  std::string details = "Commands:\n";
+  for (const auto& command : subcommands())
+    details += fmt::format("  {:12}{}\n", last_word(command), command.summary);
+  details +=
+      "\nExit status: 0 done; 1 refused, or the job did not complete; 2 a bad argument or file;\n"
+      "3 no broker answered within $TUTTI_TIMEOUT seconds (default 10).";
+  return {.name = "tutti",
+          .operands = "COMMAND [ARGUMENT...]",
+          .summary = "Run one job on several clusters at the same time",
+          .details = details,
+          .options = {config_option(), json_option()},
+          .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice\ntutti submit --help",
+          .options_first = true,
+          .run = run_subcommand};
+}
+
+}  // namespace tutti::cli

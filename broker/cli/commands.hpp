@@ -1,0 +1,43 @@
+// The commands of `tutti`. Each is named by its last word, and listed in subcommands().
+#pragma once
+
+#include <vector>
+
+#include "core/command/command.hpp"
+
+namespace tutti::cli {
+
+Command program();
+std::vector<Command> subcommands();
+
+Option config_option();
+Option json_option();
+
+Command submit_command();
+Command run_command();
+Command windows_command();
+Command jobs_command();
+Command show_command();
+Command wait_command();
+Command logs_command();
+Command events_command();
+Command cancel_command();
+Command priority_command();
+Command update_command();
+
+Command clusters_command();
+Command bookings_command();
+Command queues_command();
+Command banks_command();
+Command usage_command();
+
+Command init_command();
+Command join_command();
+Command enroll_command();
+Command revoke_command();
+Command drain_command();
+Command resume_command();
+Command reload_command();
+Command recover_command();
+
+}  // namespace tutti::cli

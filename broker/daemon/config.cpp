@@ -1,0 +1,106 @@
+#include "broker/daemon/config.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "broker/daemon/policy_file.hpp"
+#include "core/formats/suggestion.hpp"
+#include "core/formats/toml.hpp"
+#include "core/model/text.hpp"
+#include "core/net/endpoint.hpp"
+
+namespace tutti::broker {
+namespace {
+
+template <class Duration>
+void read_span(const Value& table, std::string_view name, Duration& span) {
+  const auto* value = table.find(name);
+  if (!value) return;
+  span = std::chrono::ceil<Duration>(as_fine_duration(*value));
+  if (span == Duration{0}) value->fail(fmt::format("{} must be longer than 0", name));
+}
+
+Timing read_timing(const Value& table) {
+  allow_keys(table, {"heartbeat", "patience", "down-after", "lost-after", "max-clock-offset", "lease",
+                     "barrier-slack", "go-ahead"});
+  Timing timing;
+  read_span(table, "heartbeat", timing.heartbeat);
+  read_span(table, "patience", timing.patience);
+  read_span(table, "down-after", timing.down_after);
+  read_span(table, "lost-after", timing.lost_after);
+  read_span(table, "max-clock-offset", timing.max_clock_offset);
+  read_span(table, "lease", timing.lease);
+  read_span(table, "barrier-slack", timing.barrier_slack);
+  read_span(table, "go-ahead", timing.go_ahead);
+  if (timing.heartbeat >= timing.down_after || timing.down_after > timing.lost_after) {
+    table.fail("heartbeat must be shorter than down-after, and down-after no longer than lost-after");
+  }
+  return timing;
+}
+
+Bounds read_bounds(const Value& table) {
+  allow_keys(table, {"unfinished-jobs", "unfinished-jobs-per-user", "open-requests-per-user", "finished-jobs",
+                     "finished-age"});
+  Bounds bounds;
+  for (const auto& [name, bound] : {std::pair{"unfinished-jobs", &bounds.unfinished_jobs},
+                                    {"unfinished-jobs-per-user", &bounds.unfinished_jobs_per_user},
+                                    {"open-requests-per-user", &bounds.open_requests_per_user},
+                                    {"finished-jobs", &bounds.finished_jobs}}) {
+    if (const auto* value = table.find(name)) *bound = value->as_integer(1);
+  }
+  read_span(table, "finished-age", bounds.finished_age);
+  return bounds;
+}
+
+void refuse_flux_tables(const Value& file) {
+  for (const auto& table : file.as_map()) {
+    if (table.key == "resource")
+      table.fail(
+          "'resource' cannot be honoured here: it describes a cluster, so give it to that cluster's agent as "
+          "its source");
+    if (table.key.starts_with("sched-")) {
+      table.fail(excerpt(table.key) +
+                 " cannot be honoured: it configures Flux's scheduler; use [policy.scheduler]");
+    }
+  }
+}
+
+std::optional<std::string> find_stray_link(const Value& file, const Members& members) {
+  if (!file.find("links")) return std::nullopt;
+  const auto clusters = members.clusters();
+  const std::vector<std::string_view> names(clusters.begin(), clusters.end());
+  for (const auto& link : file.at("links").items) {
+    for (const auto& end : link.at("between").items) {
+      if (std::ranges::count(names, end.text) > 0) continue;
+      return fmt::format("{}: a link names the cluster {}, which is not enrolled; {}", end.place(),
+                         excerpt(end.text), suggestion(end.text, names));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Config read_config(const std::filesystem::path& path) {
+  const auto file = read_toml_file(path);
+  refuse_flux_tables(file);
+  allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "timing", "bounds",
+                    "policy", "queues", "banks", "links"});
+  Config config{.path = path,
+                .listen = file.at("listen").as_text(),
+                .keys = net::read_key_file(as_path(file.at("key-file"))),
+                .store = as_path(file.at("state")) / "broker.db",
+                .members_file = as_path(file.at("members")),
+                .members = Members::read(as_path(file.at("members"))),
+                .settings = {.policy = read_policy(file)}};
+  if (const auto flaw = net::find_url_flaw(config.listen)) file.at("listen").fail(*flaw);
+  if (const auto* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
+  if (const auto* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
+  if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
+  if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
+  config.stray_link = find_stray_link(file, config.members);
+  return config;
+}
+
+}  // namespace tutti::broker

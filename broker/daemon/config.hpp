@@ -1,0 +1,34 @@
+// broker.toml, with the key and the members that it names.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "broker/engine/settings.hpp"
+#include "broker/members/members.hpp"
+#include "core/net/keys.hpp"
+#include "core/net/log.hpp"
+
+namespace tutti::broker {
+
+struct Config {
+  std::filesystem::path path;
+  std::string listen;
+  std::string web_listen;  // empty for no status page
+  net::KeyPair keys;
+  std::filesystem::path store;
+  std::filesystem::path members_file;
+  Members members;
+  LogSettings log;
+  Settings settings;
+
+  // A link to a cluster that is not enrolled. It fails a check or a reload, but must not keep a broker from
+  // restarting after a cluster was revoked.
+  std::optional<std::string> stray_link;
+};
+
+// Throws InputError.
+Config read_config(const std::filesystem::path& path);
+
+}  // namespace tutti::broker

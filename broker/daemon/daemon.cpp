@@ -1,0 +1,174 @@
+#include "broker/daemon/daemon.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <random>
+
+#include "core/model/error.hpp"
+#include "core/process/files.hpp"
+#include "core/protocol/wire.hpp"
+
+namespace tutti::broker {
+namespace {
+
+using client::Refusal;
+
+// Agents' frames and timers wait no longer than this for users' requests.
+constexpr Millis longest_turn{10};
+constexpr int most_requests_a_turn = 256;
+
+std::uint64_t fresh_seed() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>()(entropy);
+}
+
+bool is_for_daemon(const client::RequestBody& request) {
+  return std::holds_alternative<client::Reload>(request) || std::holds_alternative<client::Enroll>(request) ||
+         std::holds_alternative<client::Revoke>(request);
+}
+
+}  // namespace
+
+Daemon::Daemon(Config config)
+    : config_(std::move(config)),
+      store_(config_.store),
+      engine_(config_.settings, config_.members.clusters(), store_.load(), fresh_seed(), net::wall_clock()),
+      wake_(loop_, [this] { step(); }),
+      server_(loop_, config_.listen, config_.keys,
+              {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },
+               .on_message = [this](const net::Incoming& message) { receive(message); },
+               .after_batch = [this] { step(); }}) {}
+
+void Daemon::run() {
+  loop_.on_signal(SIGHUP, [this] {
+    reload();
+    step();
+  });
+  if (config_.stray_link) log_warning(*config_.stray_link);
+  log_info("listening on " + server_.url());
+  step();
+  loop_.run();
+  log_info("stopped");
+}
+
+// The key decides what the bytes are read as, so a user cannot speak as an agent, nor one agent for another.
+void Daemon::receive(const net::Incoming& message) {
+  const auto* sender = config_.members.find(message.key);
+  try {
+    if (!sender || sender->role == client::Role::user) return accept_request(message);
+    auto frame = wire::decode_agent_frame(message.bytes);
+    routes_[sender->name] = message.route;
+    engine_.receive(sender->name, std::move(frame), net::wall_clock());
+  } catch (const DecodeError& error) {
+    if (!sender) return;
+    complain(*sender, error.what());
+    const auto text = fmt::format("the broker cannot read this as a message from the {} {}: {}",
+                                  to_word(sender->role), sender->name, error.what());
+    reply(message.route, {.body = Refusal{.text = text}});
+  }
+}
+
+void Daemon::accept_request(const net::Incoming& message) {
+  auto request = wire::decode_request(message.bytes);
+  const auto ticket = request.ticket;
+  if (!inbox_.push(
+          {std::string(message.key), std::string(message.route), std::move(request), message.bytes.size()})) {
+    reply(message.route, {ticket, Refusal{Refusal::Kind::busy, "too many of your requests are waiting"}});
+  }
+}
+
+void Daemon::serve(Letter letter) {
+  const auto* sender = config_.members.find(letter.key);
+  const auto answer = [&](client::ReplyBody body) {
+    reply(letter.route, {letter.request.ticket, std::move(body)});
+  };
+  if (!sender || sender->role != client::Role::user)
+    return answer(Refusal{.text = "your key has been revoked"});
+  Caller caller{sender->name, sender->administrator, letter.route};
+  if (!is_for_daemon(letter.request.body))
+    return engine_.request(std::move(caller), std::move(letter.request), net::wall_clock());
+  answer(caller.administrator ? administer(letter.request.body, caller.user)
+                              : Refusal{.text = "only an administrator may do that"});
+}
+
+void Daemon::step() {
+  const auto turn_ends = std::chrono::steady_clock::now() + longest_turn;
+  for (int served = 0;
+       served < most_requests_a_turn && !inbox_.empty() && std::chrono::steady_clock::now() < turn_ends;
+       ++served) {
+    serve(inbox_.pop());
+  }
+  const auto effects = engine_.step(net::wall_clock());
+  if (!effects.writes.empty()) store_.write(effects.writes);
+  for (const auto& [cluster, frame] : effects.frames) {
+    if (const auto route = routes_.find(cluster); route != routes_.end())
+      server_.send(route->second, wire::encode(frame));
+  }
+  for (const auto& [route, answer] : effects.replies) reply(route, answer);
+  for (const auto& line : effects.log) write_log(line);
+  inbox_.empty() ? wake_.set(effects.wake) : wake_.set_soon();
+}
+
+void Daemon::reply(std::string_view route, const client::Reply& reply) {
+  auto bytes = wire::encode(reply);
+  if (bytes.size() > wire::largest_message)
+    bytes = wire::encode({reply.ticket, Refusal{.text = "the answer is too large to send; ask for less"}});
+  server_.send(route, std::move(bytes));
+}
+
+void Daemon::complain(const Member& sender, std::string_view cause) {
+  if (net::wall_clock() < next_complaint_) return;
+  next_complaint_ = net::wall_clock() + Seconds{5};
+  log_warning(fmt::format("dropped a message from the {} {}: {}", to_word(sender.role), sender.name, cause));
+}
+
+client::ReplyBody Daemon::administer(const client::RequestBody& request, const std::string& administrator) {
+  if (std::holds_alternative<client::Reload>(request)) return reload();
+  auto members = config_.members;
+  const auto* enroll = std::get_if<client::Enroll>(&request);
+  const auto* revoke = std::get_if<client::Revoke>(&request);
+  if (const auto refusal = enroll ? members.enroll(*enroll) : members.revoke(*revoke)) return *refusal;
+  try {
+    replace_file(config_.members_file, members.file_text(), 0600);
+  } catch (const std::system_error& error) {
+    return Refusal{.text = fmt::format("nothing was changed: {}", error.what())};
+  }
+  admit(std::move(members));
+  const auto note = enroll ? fmt::format("enrolled the {} {}", to_word(enroll->role), enroll->name)
+                           : fmt::format("revoked the {} {}", to_word(revoke->role), revoke->name);
+  log_info(administrator + " " + note);
+  return client::Done{.note = note};
+}
+
+client::ReplyBody Daemon::reload() {
+  try {
+    auto fresh = read_config(config_.path);
+    if (fresh.stray_link) throw InputError(*fresh.stray_link);
+    if (fresh.listen != config_.listen || fresh.web_listen != config_.web_listen ||
+        fresh.store != config_.store || fresh.keys.public_key != config_.keys.public_key) {
+      throw InputError("changing an address, the key or the state folder needs a restart");
+    }
+    if (const auto why = engine_.reload(fresh.settings, net::wall_clock())) throw InputError(*why);
+    admit(fresh.members);
+    configure_log(fresh.log);
+    config_ = std::move(fresh);
+  } catch (const InputError& error) {
+    const auto text = fmt::format("the old configuration stays in force: {}", error.what());
+    log_warning(text);
+    return Refusal{.text = text};
+  }
+  log_info("reloaded " + config_.path.string());
+  return client::Done{.note = "the new configuration is in force"};
+}
+
+void Daemon::admit(Members members) {
+  std::erase_if(routes_, [&](const auto& route) {
+    return members.key_of(client::Role::cluster, route.first) !=
+           config_.members.key_of(client::Role::cluster, route.first);
+  });
+  config_.members = std::move(members);
+  engine_.set_clusters(config_.members.clusters(), net::wall_clock());
+}
+
+}  // namespace tutti::broker

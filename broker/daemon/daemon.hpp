@@ -1,0 +1,46 @@
+// Drives the engine with a socket, a store and a timer.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "broker/daemon/config.hpp"
+#include "broker/daemon/inbox.hpp"
+#include "broker/engine/engine.hpp"
+#include "core/net/loop.hpp"
+#include "core/net/server.hpp"
+#include "core/store/store.hpp"
+
+namespace tutti::broker {
+
+class Daemon {
+ public:
+  explicit Daemon(Config config);
+
+  // Until SIGTERM or SIGINT. Throws StoreError, having sent nothing that depends on the failed write.
+  void run();
+
+ private:
+  void receive(const net::Incoming& message);
+  void accept_request(const net::Incoming& message);
+  void serve(Letter letter);
+  void step();
+  void reply(std::string_view route, const client::Reply& reply);
+  void complain(const Member& sender, std::string_view cause);
+
+  client::ReplyBody administer(const client::RequestBody& request, const std::string& administrator);
+  client::ReplyBody reload();
+  void admit(Members members);
+
+  Config config_;
+  net::EventLoop loop_;
+  Store store_;
+  Engine engine_;
+  Inbox inbox_;
+  std::map<std::string, std::string> routes_;  // by cluster: where its agent was last heard
+  Instant next_complaint_{};
+  net::Timer wake_;
+  net::Server server_;
+};
+
+}  // namespace tutti::broker

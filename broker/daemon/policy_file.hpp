@@ -1,0 +1,11 @@
+#pragma once
+
+#include "broker/schedule/policy.hpp"
+#include "core/formats/yaml.hpp"
+
+namespace tutti::broker {
+
+// The `policy`, `queues`, `banks` and `links` tables of the broker's file. Throws InputError.
+Policy read_policy(const Value& file);
+
+}  // namespace tutti::broker

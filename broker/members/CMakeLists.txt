@@ -1,0 +1,1 @@
+tutti_library(tutti_members PUBLIC tutti_protocol PRIVATE tutti_formats tutti_net)

@@ -1,0 +1,1 @@
+tutti_library(tutti_report PUBLIC tutti_formats tutti_protocol)
