@@ -35,14 +35,34 @@ Exit run_subcommand(const Arguments& arguments) {
 
 std::vector<Command> subcommands() {
   return {
-      submit_command(), run_command(), windows_command(), jobs_command(), show_command(), wait_command(),
-      logs_command(), events_command(), cancel_command(), priority_command(), update_command(),
+      submit_command(),
+      run_command(),
+      windows_command(),
+      jobs_command(),
+      show_command(),
+      wait_command(),
+      logs_command(),
+      events_command(),
+      cancel_command(),
+      priority_command(),
+      update_command(),
       // The federation.
-      clusters_command(), bookings_command(), queues_command(), banks_command(), usage_command(),
+      clusters_command(),
+      bookings_command(),
+      queues_command(),
+      banks_command(),
+      usage_command(),
       // Operators.
-      init_command(), join_command(), enroll_command(), revoke_command(), drain_command(), resume_command(),
-      reload_command(), recover_command(),
+      init_command(),
+      join_command(),
+      enroll_command(),
+      revoke_command(),
+      drain_command(),
+      resume_command(),
+      reload_command(),
+      recover_command(),
       // These need no federation.
+      query_command(),
   };
 }
 

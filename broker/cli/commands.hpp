@@ -40,4 +40,6 @@ Command resume_command();
 Command reload_command();
 Command recover_command();
 
+Command query_command();
+
 }  // namespace tutti::cli
