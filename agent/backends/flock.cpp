@@ -110,11 +110,10 @@ void Flock::look(const PartId& id) {
 void Flock::attend(Pen& pen) {
   if (!pen.folder.exists()) {
     // The claim went with the folder, so a part that may have begun must not get a new one.
-    if (pen.control.cue) {
+    if (pen.control.cue || pen.control.stop) {
       return conclude(
           pen, {pen.id.key, news::Ended{pen.id.part, {Ending::lost, {}, "its folder in the spool is gone"}}});
     }
-    if (pen.control.stop) return give_up(pen.id, "");
     if (pen.account) return give_up(pen.id, "its folder in the spool is gone");
   }
   if (!pen.account) open(pen);

@@ -31,7 +31,7 @@ std::vector<PartId> parts_named_in(const fs::path& folder) {
 
 }  // namespace
 
-std::string to_text(const PartId& id) {
+std::string label_of(const PartId& id) {
   return fmt::format("{}-{}-{}", format_as(id.key.job), format_as(id.key.attempt), id.part);
 }
 
@@ -60,12 +60,12 @@ Spool::Spool(const fs::path& path) : path_(fs::absolute(path).lexically_normal()
   tag_ = trimmed(read_up_to(lock_.get(), 64));
 }
 
-PartFolder Spool::folder(const PartId& id) const { return PartFolder(path_ / "parts" / to_text(id)); }
+PartFolder Spool::folder(const PartId& id) const { return PartFolder(path_ / "parts" / label_of(id)); }
 
 std::vector<PartId> Spool::folders() const { return parts_named_in(path_ / "parts"); }
 
-void Spool::mark(const PartId& id) const { open_file(path_ / "marks" / to_text(id), O_WRONLY | O_CREAT); }
-void Spool::unmark(const PartId& id) const { fs::remove(path_ / "marks" / to_text(id)); }
+void Spool::mark(const PartId& id) const { open_file(path_ / "marks" / label_of(id), O_WRONLY | O_CREAT); }
+void Spool::unmark(const PartId& id) const { fs::remove(path_ / "marks" / label_of(id)); }
 std::vector<PartId> Spool::marks() const { return parts_named_in(path_ / "marks"); }
 
 void Spool::remove(const PartId& id) const {

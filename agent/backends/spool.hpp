@@ -21,7 +21,7 @@ struct PartId {
 };
 
 // "JOB-ATTEMPT-INDEX"
-std::string to_text(const PartId& id);
+std::string label_of(const PartId& id);
 std::optional<PartId> parse_part_id(std::string_view text);
 
 class Spool {

@@ -72,7 +72,7 @@ void Diary::set_site(SiteView view, std::span<const DrainView> drains) {
 
   for (const SiteLoad& load : site_.load) {
     Allocation nodes = matcher_->ranks(load.ranks);
-    block(nodes, padded(load.interval, margin_));
+    block(nodes, padded({load.interval.start - overhang_, load.interval.end}, margin_));
     if (!load.down) continue;
     auto why = fmt::format("the site has {} down", matcher_->describe(nodes).hosts);
     outages_.push_back({std::move(nodes), load.interval, std::move(why)});
@@ -141,7 +141,7 @@ const Diary::Outage* Diary::outage_under(BookingKey key) const {
 std::optional<BookingKey> Diary::clearing_at(Time time, const Demand& demand) const {
   for (const auto& [key, parts] : entries_) {
     for (const auto& [part, entry] : parts) {
-      if (entry.occupancy && after(entry.interval.end, 2 * margin_) == time &&
+      if (entry.occupancy && after(entry.interval.end, 2 * margin_ + overhang_) == time &&
           matcher_->could_use(demand, *entry.allocation)) {
         return key;
       }
@@ -163,7 +163,7 @@ void Diary::forget_before(Time time) {
 void Diary::occupy(Entry& entry) {
   booked_nodes_.add(entry.interval, entry.charge.nodes);
   if (entry.allocation)
-    entry.occupancy = matcher_->occupy(*entry.allocation, padded(entry.interval, 2 * margin_));
+    entry.occupancy = matcher_->occupy(*entry.allocation, padded(entry.interval, 2 * margin_ + overhang_));
 }
 
 void Diary::vacate(Entry& entry) {

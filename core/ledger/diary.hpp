@@ -48,7 +48,8 @@ class Diary {
     std::map<BookingKey, Entries*> lifted_;
   };
 
-  Diary(MatchPolicy policy, Seconds margin) : policy_(policy), margin_(margin) {}
+  Diary(MatchPolicy policy, Seconds margin, Seconds overhang = {})
+      : policy_(policy), margin_(margin), overhang_(overhang) {}
 
   [[nodiscard]] bool knows_site() const { return matcher_.has_value(); }
   [[nodiscard]] const Matcher& matcher() const { return *matcher_; }
@@ -86,6 +87,7 @@ class Diary {
 
   MatchPolicy policy_;
   Seconds margin_;
+  Seconds overhang_;
   SiteView site_;
   std::optional<Matcher> matcher_;
   std::map<BookingKey, Entries> entries_;

@@ -285,7 +285,7 @@ class Ledger::Machine {
   const LedgerSettings settings_;
   LedgerArchive archive_;
   Uplink uplink_;
-  Diary diary_{settings_.policy, settings_.margin};
+  Diary diary_{settings_.policy, settings_.margin, settings_.overhang};
   Desk desk_{settings_, diary_};
   Holds holds_{settings_, diary_, desk_};
   Bookings bookings_{settings_, diary_};

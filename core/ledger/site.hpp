@@ -35,6 +35,7 @@ struct LedgerSettings {
 
   Seconds lead{0};           // from a commit to the soonest start that the back end can meet
   Seconds margin{0};         // kept clear before and after a booking, where the back end needs that
+  Seconds overhang{0};       // and this much more after it
   Seconds idle_limit{120};   // how long placeholders may wait at the barrier
   Seconds prepare_ahead{2};  // shepherds are started this long before their time
   Millis ready_ahead{250};   // and reported ready this long before, so that go arrives in time

@@ -24,7 +24,7 @@ struct EventLoop::State {
     });
   }
 
-  asio::io_context context{1};
+  asio::io_context context{1};  // one thread runs it, but any may post
   std::list<asio::signal_set> signals;
 };
 

@@ -26,7 +26,7 @@ class EventLoop {
   void run();
   void stop();
 
-  // Calls it once whatever is ready now has been handled.
+  // Calls it once whatever is ready now has been handled. Any thread may ask.
   void post(Callback callback);
   void on_signal(int signal, Callback callback);
 

@@ -1,0 +1,1 @@
+tutti_library(tutti_batch PUBLIC tutti_backends)

@@ -1,0 +1,179 @@
+#include "agent/backends/batch/batch.hpp"
+
+#include <condition_variable>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "agent/backends/batch/steward.hpp"
+#include "agent/backends/flock.hpp"
+
+namespace tutti::agent {
+namespace {
+
+constexpr Millis spool_poll{100};
+
+// With no cue this long after it was due, a shepherd gives its nodes back, even if the agent is gone.
+constexpr Seconds shepherd_patience{120};
+
+// Runs a steward's rounds on their own thread: when one is due, and at once when the wishes change.
+class Errand {
+ public:
+  Errand(Scheduler& scheduler, const Spool& spool, const BatchSettings& settings,
+         std::function<void(Findings)> report)
+      : steward_(scheduler, spool, settings),
+        thread_([this, &scheduler, report = std::move(report)](const std::stop_token& stop) {
+          scheduler.heed(stop);
+          for (Instant again = never; await(again, stop);) {
+            Findings findings = steward_.round(wishes_);
+            again = findings.again;
+            report(std::move(findings));
+          }
+        }) {}
+
+  void wish(Wishes wishes) {
+    const std::scoped_lock lock(mutex_);
+    newer_ = std::move(wishes);
+    changed_.notify_one();
+  }
+
+ private:
+  bool await(Instant until, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    const auto has_news = [this] { return newer_.has_value(); };
+    until >= never ? changed_.wait(lock, stop, has_news)
+                   : changed_.wait_for(lock, stop, until - net::wall_clock(), has_news);
+    if (newer_) wishes_ = *std::exchange(newer_, std::nullopt);
+    return !stop.stop_requested();
+  }
+
+  Steward steward_;
+  Wishes wishes_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::optional<Wishes> newer_;
+  std::jthread thread_;
+};
+
+class BatchBackend final : public Backend {
+ public:
+  BatchBackend(const Surroundings& surroundings, std::unique_ptr<Scheduler> scheduler,
+               const BatchSettings& settings)
+      : listener_(surroundings.listener),
+        scheduler_(std::move(scheduler)),
+        settings_(settings),
+        flock_(surroundings, spool_poll,
+               {[this](Plan& plan, const Pen& pen) { adapt(plan, pen); },
+                [this](News news) { pass_on(std::move(news)); }}),
+        publisher_(surroundings.loop, [this] { publish(); }),
+        errand_(*scheduler_, surroundings.spool, settings,
+                [this, &loop = surroundings.loop](Findings findings) {
+                  loop.post([this, alive = std::weak_ptr(alive_), findings = std::move(findings)]() mutable {
+                    if (!alive.expired()) take(std::move(findings));
+                  });
+                }) {}
+
+  void carry_out(std::span<const Order> orders) override {
+    for (const Order& order : orders) {
+      note(order);
+      flock_.note(order);
+    }
+    flock_.flush();
+    if (!std::exchange(begun_, true)) publisher_.set_soon();
+  }
+
+ private:
+  void note(const Order& order) {
+    const Contract& contract = *order.contract;
+    if (const auto* secure = std::get_if<order::Secure>(&order.what)) {
+      wishes_.try_emplace(contract.key, Wish{order.contract, secure->replaces,
+                                             std::vector<Wish::Part>(contract.parts.size())});
+      for (std::size_t part = 0; part < contract.parts.size(); ++part) flock_.pen(order.contract, part);
+    }
+    const auto found = wishes_.find(contract.key);
+    if (found == wishes_.end() || std::holds_alternative<order::Prepare>(order.what)) return;
+    Wish& wish = found->second;
+    wish.contract = order.contract;
+    if (std::holds_alternative<order::Start>(order.what))
+      return;  // the site has no part in that, and it is urgent
+
+    publisher_.set_soon();
+    if (const auto* stretch = std::get_if<order::Stretch>(&order.what)) {
+      ++wish.stretches;
+      for (const std::size_t part : stretch->parts) wish.parts[part].kept_until = stretch->end;
+    } else if (std::holds_alternative<order::Retime>(order.what)) {
+      for (Wish::Part& part : wish.parts) part.kept_until = {};
+    } else if (std::holds_alternative<order::Dispose>(order.what)) {
+      std::erase_if(landing_, [&](const PartId& id) { return id.key == contract.key; });
+      wishes_.erase(found);
+    }
+  }
+
+  void publish() {
+    for (auto& [key, wish] : wishes_) {
+      for (std::size_t index = 0; index < wish.parts.size(); ++index) {
+        const Pen& pen = flock_.pens().at({key, index});
+        Wish::Part& part = wish.parts[index];
+        part.kept_until = std::max(part.kept_until, wish.contract->parts[index].interval.end);
+        part.arrived |= pen.ready || pen.control.cue.has_value();
+        part.began = pen.began;
+        part.over |= pen.over;
+      }
+    }
+    errand_.wish(wishes_);
+  }
+
+  void adapt(Plan& plan, const Pen& pen) const {
+    plan.remote = true;
+    if (settings_.reserve) {
+      plan.wait_until = pen.part().interval.start + shepherd_patience;
+    } else {
+      plan.wait_at_most = settings_.idle_limit + pen.part().demand.offset + shepherd_patience;
+    }
+    scheduler_->adapt(plan, *pen.contract, pen.id.part);
+  }
+
+  // Where a placeholder has landed is the scheduler's to say, not the user's shepherd's.
+  void pass_on(News news) {
+    const auto* ready = std::get_if<news::Ready>(&news.what);
+    if (ready == nullptr || !settings_.reserve) publisher_.set_soon();
+    if (ready != nullptr && !settings_.reserve) {
+      landing_.insert({news.key, ready->part});
+    } else {
+      listener_.hear(std::move(news));
+    }
+  }
+
+  void take(Findings findings) {
+    if (findings.silence) listener_.lose_site(*findings.silence);
+    if (findings.view) listener_.see_site(std::move(*findings.view));
+    for (News& news : findings.news) listener_.hear(std::move(news));
+    for (const Findings::Failure& failure : findings.failures)
+      flock_.give_up(failure.part, failure.why, failure.for_good);
+    for (const auto& [id, hosts] : findings.landed) {
+      if (landing_.erase(id) > 0 && !flock_.pens().at(id).over)
+        listener_.hear({id.key, news::Ready{id.part, hosts}});
+    }
+  }
+
+  Listener& listener_;
+  std::unique_ptr<Scheduler> scheduler_;
+  BatchSettings settings_;
+  Flock flock_;
+  Wishes wishes_;
+  std::set<PartId> landing_;
+  bool begun_ = false;
+  net::Timer publisher_;
+  std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // findings may wait in the loop when this is gone
+  Errand errand_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_batch_backend(const Surroundings& surroundings,
+                                            std::unique_ptr<Scheduler> scheduler,
+                                            const BatchSettings& settings) {
+  return std::make_unique<BatchBackend>(surroundings, std::move(scheduler), settings);
+}
+
+}  // namespace tutti::agent

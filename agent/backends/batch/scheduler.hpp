@@ -1,0 +1,151 @@
+// All that Tutti needs of a site's batch scheduler. Slurm and Flux each implement this, and nothing more.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "agent/backends/batch/needs.hpp"
+#include "agent/backends/spool.hpp"
+#include "core/match/cluster_spec.hpp"
+#include "core/process/child.hpp"
+
+namespace tutti::agent {
+
+// A call failed or went unanswered. Either way it may have taken effect: only the next survey tells.
+class SiteError : public std::runtime_error {
+ public:
+  explicit SiteError(const std::string& text, bool lasting = false)
+      : std::runtime_error(text), for_good(lasting) {}
+
+  bool for_good;  // asking again for the same job would not help
+};
+
+// Whole nodes, held for a time.
+struct Reservation {
+  PartId id;          // of its first part
+  std::string ranks;  // empty if the scheduler does not tell; it is then made anew
+  Interval interval;
+};
+
+struct NativeJob {
+  enum class State {
+    held,  // until admitted
+    queued,
+    stranded,  // in the queue, but it can never start
+    running,
+    over,
+  };
+
+  PartId part;
+  std::string id;
+  uid_t uid = 0;
+  State state = State::queued;
+  std::string ranks;  // once it runs
+  Interval interval;
+  std::string fate;  // why it is stranded or over
+};
+
+// One look at the site.
+struct Survey {
+  struct Load {
+    SiteLoad load;
+    std::string job;  // its id, if it is one
+    bool planned = false;
+  };
+
+  ClusterSpec cluster;
+  std::string default_partition;
+  std::vector<Load> load;  // all but the agent's own reservations
+  std::vector<Reservation> reservations;
+  std::vector<NativeJob> jobs;
+};
+
+// A job whose script is the part's shepherd.
+struct Submission {
+  PartId id;
+  Account account;
+  const ContractPart& part;
+  Needs needs;
+  std::filesystem::path folder;
+  Seconds limit{0};
+  std::optional<PartId> reservation;  // none for a placeholder
+  Time begin{};                       // in a reservation
+  std::string barred_hosts;           // for a placeholder: nodes that its constraints rule out
+  std::string allowed_ranks;          // the same, the other way round; empty for any
+};
+
+struct SchedulerSettings {
+  std::string site;  // slurm.conf, or a URI; empty for the host's default
+  std::string tag;   // in the names of what this agent makes
+  std::filesystem::path shepherd;
+};
+
+// How much longer than its part a job needs its nodes.
+struct Overhead {
+  Seconds early{0};   // for the shepherd to be at the barrier in time
+  Seconds grace{30};  // for the part to stop
+  Seconds slack{0};   // for a part that starts late, and for a time limit that is rounded up
+
+  // From the part's end to its reservation's. A job that starts only just in time has `early` left over.
+  [[nodiscard]] Seconds late() const { return early + grace + slack; }
+};
+
+// Calls block, throw SiteError, and come from one thread.
+class Scheduler {
+ public:
+  virtual ~Scheduler() = default;
+
+  // Jobs and reservations are looked for under the names of `own`.
+  virtual Survey survey(std::span<const PartId> own) = 0;
+
+  // Throws, with the remedy, unless this account can reserve.
+  virtual void check_right_to_reserve() = 0;
+
+  // Makes it, or moves the end of one that exists.
+  virtual void reserve(const Reservation& reservation, const std::string& hosts, const Account& user,
+                       bool exists) = 0;
+  virtual void unreserve(const PartId& id) = 0;
+
+  // Returns the job's id.
+  virtual std::string submit(const Submission& submission) = 0;
+
+  // Lets a held job have its reservation's nodes.
+  virtual void admit(const NativeJob& job, const PartId& reservation) = 0;
+  virtual void extend(const NativeJob& job, Time end) = 0;
+  virtual void cancel(const NativeJob& job) = 0;
+
+  // Adds the site's launcher and defaults. Any thread may call this.
+  virtual void adapt(Plan& plan, const Contract& contract, std::size_t part) const = 0;
+
+  // For `tutti doctor`.
+  virtual std::string version() = 0;
+  virtual std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) = 0;
+
+  // Calls return early once a stop is requested.
+  void heed(std::stop_token stop) { stop_ = std::move(stop); }
+
+ protected:
+  [[nodiscard]] const std::stop_token& stop_token() const { return stop_; }
+
+ private:
+  std::stop_token stop_;
+};
+
+// "tutti-TAG-JOB-ATTEMPT-INDEX", and back if the name is one of this agent's.
+std::string native_name(const std::string& tag, const PartId& id);
+std::optional<PartId> parse_native_name(const std::string& tag, std::string_view name);
+
+// A site's command, under a time-out. Returns its output, or throws with what it said.
+std::string run_site_command(const Invocation& command, const Patience& patience,
+                             std::string_view input = {});
+
+// Runs a command's copy on each node with TUTTI_NODE_RANK set, given the launcher's own variable for the
+// index.
+std::vector<std::string> with_node_rank(std::string_view index_variable,
+                                        const std::vector<std::string>& command);
+
+}  // namespace tutti::agent

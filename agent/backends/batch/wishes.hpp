@@ -1,0 +1,58 @@
+// What the agent's two threads tell each other: how things should be at the site, and how they are.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/backends/batch/scheduler.hpp"
+
+namespace tutti::agent {
+
+struct BatchSettings {
+  bool reserve = true;  // or else wait in the queue, as a placeholder
+  Overhead overhead;
+  Seconds idle_limit{120};
+  Seconds poll_interval{5};
+  bool respect_plans = true;
+
+  // How much longer than its part a job's time limit is.
+  [[nodiscard]] Seconds limit_overhead() const {
+    return overhead.grace + (reserve ? overhead.early : idle_limit);
+  }
+};
+
+struct Wish {
+  struct Part {
+    Time kept_until{};
+    bool arrived = false;  // its shepherd has been seen, so it never gets a second job
+    bool began = false;
+    bool over = false;
+  };
+
+  std::shared_ptr<const Contract> contract;
+  std::vector<BookingKey> replaces;
+  std::vector<Part> parts;
+  std::uint64_t stretches = 0;  // asked for so far
+};
+
+using Wishes = std::map<BookingKey, Wish>;
+
+struct Findings {
+  struct Failure {
+    PartId part;
+    std::string why;
+    bool for_good = false;
+  };
+
+  std::optional<std::string> silence;  // why the site cannot be used
+  std::optional<SiteView> view;        // if it has changed
+  std::vector<News> news;
+  std::vector<Failure> failures;
+  std::map<PartId, std::string> landed;  // the hosts of running jobs
+  Instant again = never;
+};
+
+}  // namespace tutti::agent

@@ -1,0 +1,1 @@
+tutti_library(tutti_flux PUBLIC tutti_batch PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,139 @@
+#include "agent/backends/flux/answers.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/formats/flux_r.hpp"
+#include "core/formats/quantities.hpp"
+#include "core/model/idset.hpp"
+
+namespace tutti::agent {
+namespace {
+
+// RFC 21.
+constexpr int sched_state = 8;
+constexpr int run_state = 16;
+constexpr int cleanup_state = 32;
+constexpr int inactive_state = 64;
+
+constexpr Seconds cleaning_up{2};
+
+Json at_path(const Json& json, const char* path) { return json.value(Json::json_pointer(path), Json()); }
+
+// 0 is unset.
+Time time_of(const Json& seconds, Time otherwise) {
+  if (!seconds.is_number() || seconds.get<double>() <= 0) return otherwise;
+  const double bounded = std::min(std::ceil(seconds.get<double>()), static_cast<double>(forever.count()));
+  return Time{Seconds{static_cast<std::int64_t>(bounded)}};
+}
+
+// RFC 33: a queue's own limit, or else the instance's.
+Json limit_of(const Json& queue, const Json& config, const char* path) {
+  const Json own = at_path(queue, path);
+  return own.is_null() ? at_path(config, path) : own;
+}
+
+PartitionSpec queue_in(const std::string& name, const Json& queue, const Json& config,
+                       const ClusterSpec& cluster) {
+  const auto required = queue.value("requires", std::vector<std::string>{});
+  std::vector<std::int64_t> ranks;
+  for (const NodeSpec& node : cluster.nodes) {
+    const auto meets = [&node](const std::string& property) {
+      const bool negated = property.starts_with('^');
+      return negated != (std::ranges::count(node.properties, property.substr(negated ? 1 : 0)) > 0);
+    };
+    if (std::ranges::all_of(required, meets)) ranks.push_back(node.rank);
+  }
+  PartitionSpec partition{name, to_idset(ranks)};
+  if (const Json limit = limit_of(queue, config, "/policy/limits/duration"); !limit.is_null()) {
+    const Seconds longest =
+        parse_duration(limit.is_string() ? limit.get<std::string>() : limit.dump(), BareNumber::seconds);
+    if (longest > Seconds{0}) partition.max_duration = longest;
+  }
+  const Json most = limit_of(queue, config, "/policy/limits/job-size/max/nnodes");
+  if (most.is_number_integer() && most >= 0) partition.max_nodes = most.get<std::int64_t>();
+  return partition;
+}
+
+std::string fate_of(const Json& job) {
+  if (!job.contains("exception_type")) return "has ended";
+  const std::string note = job.value("exception_note", "");
+  return fmt::format("ended with the exception '{}'{}{}", job.value("exception_type", ""),
+                     note.empty() ? "" : ": ", note);
+}
+
+NativeJob::State state_of(const Json& job) {
+  const int state = job.at("state");
+  if (state == inactive_state) return NativeJob::State::over;
+  if (state >= run_state) return NativeJob::State::running;
+  return job.value("urgency", 1) == 0 ? NativeJob::State::held : NativeJob::State::queued;
+}
+
+// With nothing better to go by, the lowest.
+std::string some_ranks(const ClusterSpec& cluster, std::int64_t count) {
+  std::vector<std::int64_t> ranks;
+  for (const NodeSpec& node : cluster.nodes) {
+    if (std::ssize(ranks) < count) ranks.push_back(node.rank);
+  }
+  return to_idset(ranks);
+}
+
+}  // namespace
+
+Survey read_flux_resources(const Json& status, const Json& config) {
+  Survey survey{read_flux_r(json_text(status.at("R")))};
+  const std::vector<std::int64_t> excluded = parse_idset(status.value("exclude", ""));
+  std::erase_if(survey.cluster.nodes,
+                [&](const NodeSpec& node) { return std::ranges::binary_search(excluded, node.rank); });
+
+  std::vector<std::string> down{status.value("offline", ""), status.value("torpid", "")};
+  const Json drains = status.value("drain", Json::object());
+  for (const auto& drain : drains.items()) down.push_back(drain.key());
+  for (const std::string& ranks : down) {
+    if (!ranks.empty()) survey.load.push_back({{ranks, {}, true}});
+  }
+
+  const Json queues = config.value("queues", Json::object());
+  for (const auto& queue : queues.items()) {
+    survey.cluster.partitions.push_back(queue_in(queue.key(), queue.value(), config, survey.cluster));
+  }
+  if (const Json name = at_path(config, "/policy/jobspec/defaults/system/queue"); name.is_string()) {
+    survey.default_partition = name;
+  }
+  return survey;
+}
+
+Json flux_job_attributes() {
+  return {"name",  "userid",     "state",    "urgency",     "ranks",          "nnodes",
+          "t_run", "expiration", "duration", "annotations", "exception_type", "exception_note"};
+}
+
+void read_flux_jobs(Survey& survey, const Json& jobs, const std::string& tag, Time now,
+                    const std::function<std::optional<std::string>(std::int64_t job)>& planned_ranks) {
+  for (const Json& job : jobs) {
+    const std::int64_t id = job.at("id");
+    const int state = job.at("state");
+    const std::string ranks = to_idset(parse_idset(job.value("ranks", "")));
+    const Interval interval{time_of(at_path(job, "/t_run"), {}), time_of(at_path(job, "/expiration"), never)};
+    if (const auto part = parse_native_name(tag, job.value("name", ""))) {
+      survey.jobs.push_back(
+          {*part, std::to_string(id), job.at("userid"), state_of(job), ranks, interval, fate_of(job)});
+    }
+
+    const Time estimate = time_of(at_path(job, "/annotations/sched/t_estimate"), never);
+    if ((state == run_state || state == cleanup_state) && !ranks.empty()) {
+      const Time end = state == run_state ? std::max(interval.end, now) : now;
+      survey.load.push_back(
+          {{ranks, {std::min(interval.start, now), after(end, cleaning_up)}}, std::to_string(id)});
+    } else if (state == sched_state && estimate < never) {
+      const Time end = after(estimate, time_of(at_path(job, "/duration"), never).time_since_epoch());
+      const std::string planned =
+          planned_ranks(id).value_or(some_ranks(survey.cluster, job.value("nnodes", 1)));
+      survey.load.push_back({{planned, {estimate, end}}, std::to_string(id), true});
+    }
+  }
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,179 @@
+#include "agent/backends/flux/flux.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "agent/backends/flux/answers.hpp"
+#include "agent/backends/flux/fluxion.hpp"
+#include "agent/backends/flux/jobspecs.hpp"
+#include "core/model/idset.hpp"
+#include "core/model/text.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::agent {
+namespace {
+
+// RFC 30.
+constexpr int hold_urgency = 0;
+constexpr int usual_urgency = 16;
+constexpr int expedite_urgency = 31;
+
+constexpr int most_plans_located = 32;  // each costs Fluxion a walk of its whole graph
+
+class Flux final : public Scheduler {
+ public:
+  explicit Flux(SchedulerSettings settings)
+      : settings_(std::move(settings)),
+        relay_(settings_.site, stop_token()),
+        fluxion_(relay_, settings_.tag) {}
+
+  Survey survey(std::span<const PartId> own) override try {
+    const Json config = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
+    Survey survey = read_flux_resources(relay_.call("resource.status"), config);
+    cluster_ = survey.cluster;
+
+    Json names = Json::array({"tutti"});
+    for (const PartId& id : own) {
+      names.push_back(native_name(settings_.tag, id));
+      if (auto reservation = fluxion_.find(id)) survey.reservations.push_back(std::move(*reservation));
+    }
+    const Json wanted{{"or", Json::array({{{"states", Json::array({"active"})}}, {{"name", names}}})}};
+    const Json listed = relay_.call(
+        "job-list.list", {{"max_entries", 0}, {"attrs", flux_job_attributes()}, {"constraint", wanted}});
+    int located = 0;
+    read_flux_jobs(survey, listed.at("jobs"), settings_.tag, std::chrono::floor<Seconds>(net::wall_clock()),
+                   [&](std::int64_t job) {
+                     return ++located <= most_plans_located ? fluxion_.planned_ranks(job) : std::nullopt;
+                   });
+    return survey;
+  } catch (const Json::exception& error) {
+    throw SiteError(fmt::format("cannot read what Flux answered: {}", error.what()));
+  }
+
+  // The way that reservations are made is not documented, so it is tried once, on a node that is free.
+  void check_right_to_reserve() override {
+    constexpr std::string_view otherwise = "or set holds = \"placeholder\"";
+    const PartId trial{};
+    survey({});
+    try {
+      relay_.call("sched-fluxion-resource.params");
+      fluxion_.unreserve(trial);
+      const NodeSpec& node = cluster_.nodes.at(0);
+      const std::string rank = std::to_string(node.rank);
+      const std::optional<Time> free = fluxion_.earliest(rank, Seconds{10}, trial);
+      if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}}, node);
+      unreserve(trial);
+    } catch (const FluxError& error) {
+      if (error.number == ENOSYS)
+        throw SiteError(fmt::format(
+            "reservations need Fluxion; load sched-fluxion-resource and sched-fluxion-qmanager, {}",
+            otherwise));
+      if (error.number == EPERM)
+        throw SiteError(fmt::format(
+            "only a Flux instance's owner can reserve; run the agent as the owner, {}", otherwise));
+      throw SiteError(
+          fmt::format("a trial reservation failed ({}); use flux-sched 0.54, {}", error.what(), otherwise));
+    }
+  }
+
+  void reserve(const Reservation& reservation, const std::string& /*hosts*/, const Account& /*user*/,
+               bool /*exists*/) override {
+    const auto node =
+        std::ranges::find(cluster_.nodes, parse_idset(reservation.ranks).front(), &NodeSpec::rank);
+    if (node == cluster_.nodes.end()) throw SiteError("the instance no longer has those nodes");
+    fluxion_.reserve(reservation, *node);
+  }
+
+  void unreserve(const PartId& id) override {
+    fluxion_.unreserve(id);
+    wake_scheduler();
+  }
+
+  // Submitting as the user signs the job as theirs, and Flux refuses it if they have no access.
+  std::string submit(const Submission& submission) override {
+    const std::string urgency =
+        fmt::format("--urgency={}", submission.reservation ? hold_urgency : usual_urgency);
+    std::string id;
+    try {
+      id = trimmed(relay_.run({"job", "submit", urgency}, submission.account,
+                              json_text(shepherd_jobspec(submission, settings_))));
+    } catch (const SiteError& error) {
+      throw SiteError(error.what(), !std::string_view(error.what()).ends_with("timed out"));
+    }
+    id = trimmed(relay_.run({"job", "id", "--to=dec", id}));
+    await_listing(id);
+    return id;
+  }
+
+  // The job goes to the head of the queue while the reservation still keeps others out. The second change of
+  // urgency has the scheduler look again.
+  void admit(const NativeJob& job, const PartId& reservation) override {
+    relay_.call("job-manager.urgency", {{"id", std::stoll(job.id)}, {"urgency", expedite_urgency - 1}});
+    fluxion_.unreserve(reservation);
+    relay_.call_unless({EINVAL}, "job-manager.urgency",
+                       {{"id", std::stoll(job.id)}, {"urgency", expedite_urgency}});
+  }
+
+  void extend(const NativeJob& job, Time end) override {
+    const Json updates{{"attributes.system.duration", (end - job.interval.start + Seconds{1}).count()}};
+    relay_.call("job-manager.update", {{"id", std::stoll(job.id)}, {"updates", updates}});
+  }
+
+  void cancel(const NativeJob& job) override {
+    relay_.call(
+        "job-manager.raise",
+        {{"id", std::stoll(job.id)}, {"type", "cancel"}, {"severity", 0}, {"note", "released by Tutti"}});
+  }
+
+  void adapt(Plan& plan, const Contract& contract, std::size_t part) const override {
+    launch_through_flux(plan, contract.parts[part]);
+  }
+
+  std::string version() override {
+    return "flux-core " + relay_.call("attr.get", {{"name", "version"}}).value("value", "");
+  }
+
+  std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) override {
+    std::vector<std::string> words{"run", "--time-limit=1m", "--job-name=tutti-doctor", "--"};
+    words.insert(words.end(), command.begin(), command.end());
+    return relay_.run(std::move(words), user);
+  }
+
+ private:
+  // The job list lags behind the job manager, and a job that it does not show would be submitted again.
+  void await_listing(const std::string& id) {
+    relay_.call("job-list.list-id", {{"id", std::stoll(id)}, {"attrs", Json::array({"state"})}});
+  }
+
+  // Fluxion does not notice that a reservation has gone. Restating a waiting job's priority makes it look
+  // again.
+  void wake_scheduler() {
+    const Json waiting =
+        relay_.call("job-list.list", {{"max_entries", 0},
+                                      {"attrs", Json::array({"priority", "queue", "urgency"})},
+                                      {"constraint", {{"states", Json::array({"sched"})}}}});
+    std::set<std::string> queues;
+    Json heads = Json::array();
+    for (const Json& job : waiting.at("jobs")) {
+      if (job.value("priority", std::int64_t{0}) == 0 || !queues.insert(job.value("queue", "")).second)
+        continue;
+      heads.push_back(Json::array({job.at("id"), job.at("priority")}));
+    }
+    if (!heads.empty()) relay_.notify("sched.prioritize", {{"jobs", heads}});
+  }
+
+  SchedulerSettings settings_;
+  FluxRelay relay_;
+  Fluxion fluxion_;
+  ClusterSpec cluster_;  // as last surveyed
+};
+
+}  // namespace
+
+std::unique_ptr<Scheduler> make_flux(SchedulerSettings settings) {
+  return std::make_unique<Flux>(std::move(settings));
+}
+
+}  // namespace tutti::agent

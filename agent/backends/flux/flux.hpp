@@ -1,0 +1,15 @@
+// A running Flux instance. See docs/flux.md.
+#pragma once
+
+#include <memory>
+
+#include "agent/backends/batch/scheduler.hpp"
+
+namespace tutti::agent {
+
+// A part's own instance has to come up before its shepherd can.
+inline constexpr Overhead flux_overhead{.early = Seconds{10}};
+
+std::unique_ptr<Scheduler> make_flux(SchedulerSettings settings);
+
+}  // namespace tutti::agent

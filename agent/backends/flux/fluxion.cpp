@@ -1,0 +1,119 @@
+#include "agent/backends/flux/fluxion.hpp"
+
+#include <fmt/core.h>
+
+#include "agent/backends/flux/jobspecs.hpp"
+#include "core/formats/flux_r.hpp"
+#include "core/model/idset.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::agent {
+namespace {
+
+constexpr std::int64_t ids_in_block = 1024;
+
+Time this_second() { return std::chrono::floor<Seconds>(net::wall_clock()); }
+
+}  // namespace
+
+// FNV-1a, which unlike std::hash is the same after an upgrade.
+std::int64_t Fluxion::id_of(const PartId& id) const {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char letter : native_name(tag_, id))
+    hash = (hash ^ static_cast<unsigned char>(letter)) * 0x100000001b3;
+  return static_cast<std::int64_t>(hash >> 2 | std::uint64_t{1} << 62) / ids_in_block * ids_in_block;
+}
+
+std::optional<Time> Fluxion::match(std::int64_t id, const std::string& ranks, Seconds length) {
+  const Needs nodes{.nodes = std::ssize(parse_idset(ranks)), .whole = true};
+  const auto answer = relay_.call_unless({EBUSY, ENODEV}, "sched-fluxion-resource.match",
+                                         {{"cmd", "allocate_orelse_reserve"},
+                                          {"jobid", id},
+                                          {"jobspec", json_text(bare_jobspec(nodes, ranks, length))}});
+  if (!answer) return {};
+  return Time{Seconds{answer->at("at").get<std::int64_t>()}};
+}
+
+std::optional<Time> Fluxion::earliest(const std::string& ranks, Seconds length, const PartId& asker) {
+  const std::optional<Time> at = match(id_of(asker), ranks, length);
+  if (at) cancel(id_of(asker));
+  return at;
+}
+
+void Fluxion::fill(std::int64_t id, const NodeSpec& node, Interval interval) {
+  NodeSpec bare = node;
+  bare.properties.clear();
+  relay_.call("sched-fluxion-resource.update",
+              {{"jobid", id}, {"R", write_flux_r({.nodes = {bare}, .lifetime = interval})}});
+}
+
+bool Fluxion::exists(std::int64_t id) {
+  return relay_.call_unless({ENOENT, ENOSYS, EPERM}, "sched-fluxion-resource.info", {{"jobid", id}})
+      .has_value();
+}
+
+void Fluxion::cancel(std::int64_t id) {
+  relay_.call_unless({ENOENT, ENOSYS}, "sched-fluxion-resource.cancel", {{"jobid", id}});
+}
+
+// Last first, so that whatever a crash leaves is found by counting up.
+void Fluxion::cancel_fillers(std::int64_t id) {
+  std::int64_t last = id;
+  while (exists(last + 1)) ++last;
+  for (; last > id; --last) cancel(last);
+}
+
+void Fluxion::unreserve(const PartId& id) {
+  made_.erase(id);
+  cancel(id_of(id));
+  cancel_fillers(id_of(id));
+}
+
+void Fluxion::reserve(const Reservation& reservation, const NodeSpec& node) {
+  unreserve(reservation.id);
+  const std::int64_t id = id_of(reservation.id);
+  const auto [start, end] = reservation.interval;
+  const auto fits_by = [&](Time time, Seconds length) {
+    return earliest(reservation.ranks, length, reservation.id).value_or(never) <=
+           std::max(time, this_second());
+  };
+
+  std::optional<Time> at = match(id, reservation.ranks, end - start);
+  for (std::int64_t filler = id + 1; at && *at < start && filler < id + ids_in_block; ++filler) {
+    cancel(id);
+    // The gap at `at` is at least as long as the reservation. Fill as much of it as is found to be free.
+    Seconds length = start - *at;
+    while (length > end - start && !fits_by(*at, length + Seconds{1}))
+      length = std::max(length / 2, end - start);
+    fill(filler, node, {*at, *at + length});
+    at = match(id, reservation.ranks, end - start);
+  }
+  cancel_fillers(id);
+  if (at && *at >= start && *at <= std::max(start, this_second())) {
+    made_[reservation.id] = reservation;
+    return;
+  }
+  cancel(id);
+  throw SiteError(at ? fmt::format("Fluxion has those nodes free only from {}", to_text(*at))
+                     : "Fluxion has no time for those nodes");
+}
+
+std::optional<Reservation> Fluxion::find(const PartId& id) {
+  const auto known = made_.find(id);
+  if (exists(id_of(id))) return known == made_.end() ? Reservation{id} : known->second;
+  if (known != made_.end()) made_.erase(known);
+  if (exists(id_of(id) + 1)) return Reservation{id};
+  return {};
+}
+
+std::optional<std::string> Fluxion::planned_ranks(std::int64_t job) {
+  const auto answer =
+      relay_.call_unless({ENOSYS, EPERM, EINVAL, ENOENT}, "sched-fluxion-resource.find",
+                         {{"criteria", fmt::format("jobid-reserved={}", job)}, {"format", "rv1_nosched"}});
+  if (!answer || !answer->value("R", Json()).is_object()) return {};
+  std::vector<std::int64_t> ranks;
+  for (const NodeSpec& node : read_flux_r(json_text(answer->at("R"))).nodes) ranks.push_back(node.rank);
+  return to_idset(ranks);
+}
+
+}  // namespace tutti::agent

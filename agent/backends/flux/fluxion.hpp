@@ -1,0 +1,46 @@
+// Advance reservations, which Flux does not offer, made of Fluxion's own backfill reservations.
+//
+// Fluxion can only reserve at the earliest time that fits. So the nodes' earlier gaps are filled for a
+// moment, the reservation is asked for, and the fillers are taken out again. See docs/flux.md.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "agent/backends/flux/relay.hpp"
+
+namespace tutti::agent {
+
+class Fluxion {
+ public:
+  Fluxion(FluxRelay& relay, std::string tag) : relay_(relay), tag_(std::move(tag)) {}
+
+  // `node` is one of the reservation's.
+  void reserve(const Reservation& reservation, const NodeSpec& node);
+  void unreserve(const PartId& id);
+
+  // Fluxion does not tell a reservation's nodes, so one made before a restart comes without them.
+  std::optional<Reservation> find(const PartId& id);
+
+  // The first time at which these whole nodes are free for so long, if there is one.
+  std::optional<Time> earliest(const std::string& ranks, Seconds length, const PartId& asker);
+
+  // The ranks on which backfill has planned a job, if Fluxion tells.
+  std::optional<std::string> planned_ranks(std::int64_t job);
+
+ private:
+  // Each reservation has a block of ids far above any job's. Its own is the first; fillers follow.
+  [[nodiscard]] std::int64_t id_of(const PartId& id) const;
+  std::optional<Time> match(std::int64_t id, const std::string& ranks, Seconds length);
+  void fill(std::int64_t id, const NodeSpec& node, Interval interval);
+  bool exists(std::int64_t id);
+  void cancel(std::int64_t id);
+  void cancel_fillers(std::int64_t id);
+
+  FluxRelay& relay_;
+  std::string tag_;
+  std::map<PartId, Reservation> made_;
+};
+
+}  // namespace tutti::agent

@@ -1,0 +1,87 @@
+#include "agent/backends/flux/relay.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/model/text.hpp"
+
+namespace tutti::agent {
+namespace {
+
+constexpr Seconds flux_timeout{20};
+
+constexpr const char* relay_program = R"(
+import json, sys, flux, flux.constants
+try:
+    instance = flux.Flux()
+except OSError as error:
+    sys.exit(str(error))
+for line in sys.stdin:
+    topic, payload, answered = json.loads(line)
+    try:
+        call = instance.rpc(topic, payload, flags=0 if answered else flux.constants.FLUX_RPC_NORESPONSE)
+        answer = {"result": call.get() if answered else None}
+    except OSError as error:
+        answer = {"errno": error.errno or 0, "error": error.strerror or str(error)}
+    print(json.dumps(answer), flush=True)
+)";
+
+}  // namespace
+
+std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+FluxRelay::FluxRelay(std::string uri, const std::stop_token& stop) : uri_(std::move(uri)), stop_(stop) {
+  const char* inherited = std::getenv("FLUX_URI");
+  if (uri_.empty() && inherited != nullptr) uri_ = inherited;
+}
+
+Invocation FluxRelay::flux(std::vector<std::string> words, const std::optional<Account>& user) const {
+  words.insert(words.begin(), "flux");
+  Invocation command{
+      .argv = std::move(words), .env = login_environment(user.value_or(Account{})), .account = user};
+  if (!uri_.empty()) command.env["FLUX_URI"] = uri_;
+  return command;
+}
+
+std::string FluxRelay::run(std::vector<std::string> words, const std::optional<Account>& user,
+                           std::string_view input) {
+  return run_site_command(flux(std::move(words), user), {flux_timeout, stop_}, input);
+}
+
+Json FluxRelay::exchange(const std::string& topic, const Json& payload, bool answered) {
+  try {
+    if (!relay_) relay_.emplace(flux({"python", "-c", relay_program}, {}));
+  } catch (const std::system_error& error) {
+    throw SiteError(fmt::format("{}; see that it is installed and on the agent's PATH", error.what()));
+  }
+  const std::optional<std::string> line =
+      relay_->ask(json_text(Json::array({topic, payload, answered})), {flux_timeout, stop_});
+  Json answer = Json::parse(line.value_or(""), nullptr, false);
+  if (!answer.is_object()) {
+    const std::string said(trimmed(relay_->finish("", {Millis{100}, stop_}).errors).substr(0, 300));
+    relay_.reset();
+    throw SiteError(fmt::format("Flux does not answer at {}{}{}", uri_.empty() ? "its default URI" : uri_,
+                                said.empty() ? "" : ": ", said));
+  }
+  if (answer.contains("result")) return std::move(answer["result"]);
+
+  const int number = answer.value("errno", 0);
+  const std::string text = fmt::format("Flux: {}: {}", topic, answer.value("error", ""));
+  if (number != ECONNRESET && number != EPIPE) throw FluxError(text, number);
+  relay_.reset();
+  throw SiteError(text);
+}
+
+std::optional<Json> FluxRelay::call_unless(std::initializer_list<int> errors, const std::string& topic,
+                                           const Json& payload) {
+  try {
+    return call(topic, payload);
+  } catch (const FluxError& error) {
+    if (std::ranges::find(errors, error.number) == errors.end()) throw;
+    return {};
+  }
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,56 @@
+// Remote procedure calls to a Flux instance, through a few lines of Python run by the site's own `flux`. That
+// keeps Tutti's build free of Flux, and a call then takes a millisecond where a command takes hundreds.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+#include "agent/backends/batch/scheduler.hpp"
+
+namespace tutti::agent {
+
+using Json = nlohmann::json;
+
+// Bytes that are not UTF-8 are replaced.
+std::string json_text(const Json& json);
+
+// The instance answered a call with an error.
+class FluxError : public SiteError {
+ public:
+  FluxError(const std::string& text, int errnum) : SiteError(text), number(errnum) {}
+
+  int number;
+};
+
+class FluxRelay {
+ public:
+  // An empty URI is the one that the agent inherited, or else the system instance's.
+  FluxRelay(std::string uri, const std::stop_token& stop);
+
+  // Throws FluxError, or SiteError if there is no answer. The next call then connects anew.
+  Json call(const std::string& topic, const Json& payload = Json::object()) {
+    return exchange(topic, payload, true);
+  }
+
+  // Nothing, if the error is one of these.
+  std::optional<Json> call_unless(std::initializer_list<int> errors, const std::string& topic,
+                                  const Json& payload);
+
+  // For a request that gets no response.
+  void notify(const std::string& topic, const Json& payload) { exchange(topic, payload, false); }
+
+  // Runs `flux` with these words, in a clean environment.
+  std::string run(std::vector<std::string> words, const std::optional<Account>& user = {},
+                  std::string_view input = {});
+
+ private:
+  Json exchange(const std::string& topic, const Json& payload, bool answered);
+  [[nodiscard]] Invocation flux(std::vector<std::string> words, const std::optional<Account>& user) const;
+
+  std::string uri_;
+  const std::stop_token& stop_;
+  std::optional<Child> relay_;
+};
+
+}  // namespace tutti::agent

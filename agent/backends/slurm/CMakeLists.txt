@@ -1,0 +1,1 @@
+tutti_library(tutti_slurm PUBLIC tutti_batch)

@@ -1,0 +1,16 @@
+// Slurm, through its ordinary commands. See docs/slurm.md.
+#pragma once
+
+#include <memory>
+
+#include "agent/backends/batch/scheduler.hpp"
+
+namespace tutti::agent {
+
+// With its default settings Slurm starts a job up to 5 s into its reservation. Its time limits are in
+// minutes.
+inline constexpr Overhead slurm_overhead{.early = Seconds{15}, .slack = Seconds{70}};
+
+std::unique_ptr<Scheduler> make_slurm(SchedulerSettings settings);
+
+}  // namespace tutti::agent
