@@ -49,6 +49,7 @@ std::vector<Command> subcommands() {
       // The federation.
       clusters_command(),
       bookings_command(),
+      timeline_command(),
       queues_command(),
       banks_command(),
       usage_command(),
@@ -63,6 +64,7 @@ std::vector<Command> subcommands() {
       recover_command(),
       // These need no federation.
       query_command(),
+      demo_command(),
   };
 }
 

@@ -27,6 +27,7 @@ Command update_command();
 
 Command clusters_command();
 Command bookings_command();
+Command timeline_command();
 Command queues_command();
 Command banks_command();
 Command usage_command();
@@ -41,5 +42,6 @@ Command reload_command();
 Command recover_command();
 
 Command query_command();
+Command demo_command();
 
 }  // namespace tutti::cli

@@ -1,10 +1,17 @@
 #include "broker/cli/operands.hpp"
 
+#include <cstdlib>
+
 #include "core/formats/quantities.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 
 namespace tutti::cli {
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
 
 std::int64_t parse_count(std::string_view text) {
   if (const auto count = parse_digits(trimmed(text))) return *count;

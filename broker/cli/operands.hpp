@@ -11,6 +11,9 @@
 
 namespace tutti::cli {
 
+// Empty if it is not set.
+std::string environment(const char* name);
+
 std::int64_t parse_count(std::string_view text);
 JobId parse_job_id(std::string_view text);
 std::vector<JobId> job_ids(const Arguments& arguments);

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <thread>
 
+#include "broker/cli/operands.hpp"
 #include "core/formats/toml.hpp"
 #include "core/protocol/wire.hpp"
 
@@ -17,11 +17,6 @@ using client::Refusal;
 constexpr std::size_t most_in_flight = 256;
 constexpr Millis retry_pause{50};
 constexpr Millis resend_after = client::longest_poll + Seconds{2};  // a reply may have been dropped
-
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value ? value : "";
-}
 
 std::filesystem::path user_config(const Arguments& arguments) {
   if (arguments.has("config")) return arguments.text("config");
