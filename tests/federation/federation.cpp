@@ -1,0 +1,184 @@
+#include "tests/federation/federation.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+#include <fstream>
+#include <thread>
+
+#include "core/formats/file.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::test {
+
+namespace fs = std::filesystem;
+
+fs::path program_path(const std::string& name) { return fs::path(TUTTI_BIN_DIR) / name; }
+fs::path source_path(const std::string& relative) { return fs::path(TUTTI_SOURCE_DIR) / relative; }
+
+Variables test_environment() {
+  Variables env;
+  for (const char* name : {"PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
+    if (const char* value = std::getenv(name)) env[name] = value;
+  }
+  env["PATH"] = fmt::format("{}:{}:/usr/sbin", TUTTI_BIN_DIR, env["PATH"]);
+  return env;
+}
+
+Finished execute(Words argv, const Variables& env, const fs::path& directory) {
+  auto all = env;
+  all.merge(test_environment());
+  return Child({.argv = std::move(argv), .env = all, .directory = directory}).finish("", {Seconds{120}});
+}
+
+Federation::Federation(const Blueprint& blueprint)
+    : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())) {
+  // Jobs may run as other accounts.
+  fs::permissions(folder(), fs::perms::others_exec | fs::perms::group_exec, fs::perm_options::add);
+  Words init{"init", ".", "--listen", address_, "--user", "alice", "--user", "bob"};
+  for (const auto& [name, source] : blueprint.clusters) {
+    init.push_back(fmt::format("--cluster={}={}", name, source));
+    clusters_.push_back(name);
+  }
+  init.insert(init.end(), blueprint.init_flags.begin(), blueprint.init_flags.end());
+  ok(init);
+  append("broker.toml", blueprint.policy);
+  if (blueprint.start) start();
+}
+
+// Commands outlive their daemons, so they are stopped first.
+Federation::~Federation() {
+  for (const auto& [name, running] : daemons_) running->signal(SIGCONT);
+  if (!daemons_.contains("broker") || daemon("broker").wait(Millis{0})) return;
+  const auto none_started = [&] {
+    Words cancel{"cancel"};
+    for (const auto& job : report({"jobs", "--state", "starting,running"}).items)
+      cancel.push_back(job.at("id").text);
+    if (cancel.size() > 1) tutti(cancel, "admin");
+    return cancel.size() == 1;
+  };
+  try {
+    until("started jobs to stop", none_started, Seconds{5});
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+  }
+}
+
+std::string Federation::write(const std::string& name, const std::string& text) const {
+  std::ofstream(folder() / name) << text;
+  return folder() / name;
+}
+
+std::string Federation::read(const std::string& name) const {
+  return exists(folder() / name) ? read_file(folder() / name, 256 * mebibyte) : "";
+}
+
+void Federation::append(const std::string& name, const std::string& text) const {
+  write(name, read(name) + text + "\n");
+}
+
+void Federation::replace(const std::string& name, const std::string& old_text,
+                         const std::string& new_text) const {
+  auto text = read(name);
+  const auto at = text.find(old_text);
+  if (at == std::string::npos) fail(fmt::format("{} does not hold {}", name, old_text));
+  write(name, text.replace(at, old_text.size(), new_text));
+}
+
+void Federation::start() {
+  launch("broker");
+  for (const auto& name : clusters_) launch(name);
+  await_clusters();
+}
+
+void Federation::launch(const std::string& name) {
+  const auto argv = name == "broker"
+                        ? Words{"tutti-broker", "--config", folder() / "broker.toml"}
+                        : Words{"tutti-agent", "--config", folder() / "agents" / (name + ".toml")};
+  daemons_[name] = std::make_unique<Background>(argv, test_environment(), folder() / (name + ".log"));
+}
+
+void Federation::kill(const std::string& name) {
+  daemon(name).signal(SIGKILL);
+  daemons_.erase(name);
+}
+
+void Federation::await_clusters() {
+  until("every cluster to be up", [&] {
+    return std::ranges::all_of(report({"clusters"}).items,
+                               [](const Value& cluster) { return cluster.at("state").text == "up"; });
+  });
+}
+
+Variables Federation::user_environment(const std::string& user) const {
+  auto env = test_environment();
+  env["TUTTI_CONFIG"] = folder() / "users" / (user + ".toml");
+  return env;
+}
+
+Finished Federation::tutti(Words words, const std::string& user, Variables env) {
+  words.insert(words.begin(), "tutti");
+  env.merge(user_environment(user));
+  return execute(std::move(words), env, folder());
+}
+
+std::string Federation::ok(const Words& words, const std::string& user) {
+  const auto finished = tutti(words, user);
+  if (finished.exit_code != 0)
+    fail(fmt::format("tutti {} failed: {}", fmt::join(words, " "), finished.errors));
+  return finished.output;
+}
+
+Value Federation::report(Words words) {
+  words.insert(words.begin() + 1, "--json");
+  return load_json(ok(words, "admin"), "tutti " + words.front());
+}
+
+std::unique_ptr<Background> Federation::in_background(Words words, const std::string& log,
+                                                      const std::string& user) {
+  words.insert(words.begin(), "tutti");
+  return std::make_unique<Background>(std::move(words), user_environment(user), folder() / log);
+}
+
+std::string Federation::job_file(const std::string& text) {
+  return write(fmt::format("job{}.yaml", ++files_), text);
+}
+
+std::string Federation::submit(const std::string& text, const std::string& user) {
+  return std::string(trimmed(ok({"submit", job_file(text)}, user)));
+}
+
+Value Federation::reach(const std::string& job, const std::string& state, Seconds patience) {
+  Value seen;
+  const auto arrived = [&] {
+    seen = report({"show", job});
+    if (seen.at("state").text == state) return true;
+    if (seen.find("finished"))
+      fail(fmt::format("job {} ended without being {}: {}", job, state, to_json(seen)));
+    return false;
+  };
+  until(fmt::format("job {} to be {}", job, state), arrived, patience);
+  return seen;
+}
+
+void Federation::until(const std::string& what, const std::function<bool()>& condition,
+                       Seconds patience) const {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) fail("gave up waiting for " + what);
+    std::this_thread::sleep_for(Millis{50});
+  }
+}
+
+void Federation::fail(const std::string& what) const {
+  constexpr std::size_t tail = 2000;
+  auto message = what;
+  for (const auto& [name, running] : daemons_) {
+    const auto log = read(name + ".log");
+    message += fmt::format("\n--- {}.log\n{}", name, log.substr(log.size() - std::min(log.size(), tail)));
+  }
+  throw std::runtime_error(message);
+}
+
+}  // namespace tutti::test
