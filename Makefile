@@ -1,0 +1,56 @@
+# Each target installs the Debian packages that it lacks, then calls CMake.
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+
+packages = config/install-packages build
+configure = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS) -B
+compile = cmake --build
+ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+sources = $(shell find core agent broker config tests -name '*.[ch]pp')
+scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
+
+.PHONY: all demo test sanitize bench lint format install package clean
+
+all:
+	@$(packages)
+	$(configure) $(BUILD) -DTUTTI_TESTS=OFF
+	$(compile) $(BUILD) -j $(JOBS)
+
+demo: all
+	$(BUILD)/bin/tutti demo
+
+test:
+	@$(packages) test
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+	$(compile) $(BUILD) -j $(JOBS)
+	@$(ctest) $(BUILD)
+
+sanitize:
+	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS='$(CMAKE_FLAGS) -DCMAKE_BUILD_TYPE=Debug -DTUTTI_SANITIZE=address,undefined'
+
+bench:
+	@$(packages) test bench
+	$(configure) $(BUILD)-bench -DTUTTI_BENCHMARKS=ON
+	$(compile) $(BUILD)-bench -j $(JOBS) --target bench
+
+lint:
+	@$(packages) test bench fuzz lint
+	@clang-format-19 --dry-run --Werror $(sources)
+	shellcheck $(scripts)
+	$(configure) $(BUILD)-lint -DCMAKE_CXX_COMPILER=clang++-19 -DTUTTI_BENCHMARKS=ON -DTUTTI_FUZZERS=ON
+	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD)-lint
+
+format:
+	@$(packages) lint
+	@clang-format-19 -i $(sources)
+
+install: all
+	cmake --install $(BUILD)
+
+package: all
+	@$(packages) package
+	cd $(BUILD) && cpack
+
+clean:
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-bench $(BUILD)-lint
