@@ -44,6 +44,7 @@ class JsonLoader {
     const Type type = source.type();
     if (type == Type::object) {
       value.kind = Value::Kind::map;
+      value.items.reserve(4);
       for (simdjson::ondemand::field member : source.get_object()) {
         value.items.emplace_back().key = member.unescaped_key().value();
         read(member.value(), value.items.back(), depth + 1);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "core/match/bits.hpp"
@@ -27,5 +29,16 @@ struct Allocation {
 
 // Puts pieces in order, and joins those of one word.
 void tidy(std::vector<Piece>& pieces);
+
+// Calls `visit(node, its pieces)` for each node, and last for the frame.
+template <class Visit>
+void each_shared_node(std::span<const Piece> pieces, Visit visit) {
+  while (!pieces.empty()) {
+    std::size_t count = 1;
+    while (count < pieces.size() && pieces[count].node == pieces.front().node) ++count;
+    visit(pieces.front().node, pieces.first(count));
+    pieces = pieces.subspan(count);
+  }
+}
 
 }  // namespace tutti

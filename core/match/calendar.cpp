@@ -9,12 +9,13 @@ Calendar::Calendar(const ResourceGraph& graph)
     : graph_(&graph),
       used_(words_for(graph.node_count())),
       whole_(words_for(graph.node_count())),
-      shared_(graph.node_count() + 1) {}
+      saturated_(words_for(graph.node_count())),
+ shared_(graph.node_count() + 1) {}
 
 Occupancy Calendar::occupy(const Allocation& allocation, Interval interval) {
   interval.end = std::min(interval.end, never);
   const Occupancy occupancy{++entries_made_};
-  apply(entries_[occupancy] = {allocation, interval, new_load(allocation, interval)}, 1);
+  apply(entries_[occupancy] = make_entry(allocation, interval), 1);
   return occupancy;
 }
 
@@ -23,11 +24,6 @@ void Calendar::vacate(Occupancy occupancy) {
   assert(entry != entries_.end());
   apply(entry->second, -1);
   entries_.erase(entry);
-}
-
-const Lane& Calendar::units(Index node, Index word) const {
-  static const Lane never_used;
-  return shared_[node] ? shared_[node]->units[word] : never_used;
 }
 
 std::int64_t Calendar::free_memory(Index node, Interval interval) const {
@@ -64,17 +60,21 @@ Mask Calendar::free_units(const Piece& piece, Interval interval) const {
   return units(node, piece.units.index).free_through(interval, piece.units.bits);
 }
 
-Load Calendar::new_load(const Allocation& allocation, Interval interval) const {
-  Load load;
+Calendar::Entry Calendar::make_entry(const Allocation& allocation, Interval interval) const {
+  Entry entry{allocation, interval};
   for (const auto [word, nodes] : allocation.whole) {
     const Size size = graph_->size_of({word, used_[word].free_through(interval, nodes)});
-    load += {size.nodes, size.cores};
+    entry.load += {size.nodes, size.cores};
   }
-  for (const Piece& piece : allocation.pieces) {
-    load.cores += graph_->shape_of(piece.node)
-                      .count_among(TypeId::core, {piece.units.index, free_units(piece, interval)});
-  }
-  return load;
+  each_shared_node(allocation.pieces, [&](Index node, std::span<const Piece> pieces) {
+    const Shape& shape = graph_->shape_of(node);
+    std::int64_t cores = 0;
+    for (const Piece& piece : pieces) cores += shape.count_among(TypeId::core, {piece.units.index, free_units(piece, interval)});
+    const bool saturated = cores > 0 && cores == shape.size.cores && node != graph_->frame();
+    if (saturated) append(entry.saturated, node);
+    entry.load += {saturated ? 1 : 0, cores};
+  });
+  return entry;
 }
 
 void Calendar::apply(const Entry& entry, std::int32_t sign) {
@@ -98,6 +98,7 @@ void Calendar::apply(const Entry& entry, std::int32_t sign) {
     if ((memory[interval.end] -= sign * memory_mb) == 0) memory.erase(interval.end);
   }
   for (const auto [word, nodes] : touched) mark(used_[word], nodes);
+  for (const auto [word, nodes] : entry.saturated) mark(saturated_[word], nodes);
 
   const Load load = sign > 0 ? entry.load : -entry.load;
   apply({.time = interval.start, .load = load, .starts = sign});

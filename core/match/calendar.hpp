@@ -20,7 +20,7 @@ namespace tutti {
 // Names one entry of the calendar.
 enum class Occupancy : std::uint64_t {};
 
-// Whole nodes, and cores on any nodes.
+// Nodes that have nothing to spare, and cores on any nodes.
 struct Load {
   std::int64_t nodes = 0;
   std::int64_t cores = 0;
@@ -56,12 +56,15 @@ class Calendar {
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
   [[nodiscard]] std::span<const Change> changes() const { return changes_; }
 
-  // Busy where any of a node is taken, and where a node is taken whole.
+  // Busy where any of a node is taken; where it is taken whole; and where one entry's pieces have all its cores.
   [[nodiscard]] const Lane& used(Index word) const { return used_[word]; }
   [[nodiscard]] const Lane& whole(Index word) const { return whole_[word]; }
+  [[nodiscard]] const Lane& saturated(Index word) const { return saturated_[word]; }
 
   // These two know only of pieces, not of the node being taken whole.
-  [[nodiscard]] const Lane& units(Index node, Index word) const;
+  [[nodiscard]] const Lane& units(Index node, Index word) const {
+    return shared_[node] ? shared_[node]->units[word] : never_used_;
+  }
   [[nodiscard]] std::int64_t free_memory(Index node, Interval interval) const;
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
@@ -74,11 +77,12 @@ class Calendar {
   struct Entry {
     Allocation allocation;
     Interval interval;
+    SparseBits saturated;
     Load load;
   };
 
   [[nodiscard]] Mask free_units(const Piece& piece, Interval interval) const;
-  [[nodiscard]] Load new_load(const Allocation& allocation, Interval interval) const;
+  [[nodiscard]] Entry make_entry(const Allocation& allocation, Interval interval) const;
   void apply(const Entry& entry, std::int32_t sign);
   void apply(const Change& change);
   SharedNode& share(Index node);
@@ -86,7 +90,9 @@ class Calendar {
   const ResourceGraph* graph_;
   std::vector<Lane> used_;
   std::vector<Lane> whole_;
+  std::vector<Lane> saturated_;
   std::vector<std::unique_ptr<SharedNode>> shared_;
+  Lane never_used_;
   std::vector<Change> changes_;
   std::unordered_map<Occupancy, Entry> entries_;
   std::uint64_t entries_made_ = 0;

@@ -85,25 +85,35 @@ void add_totals(std::span<const Term> terms, std::int64_t copies, std::map<TypeI
   }
 }
 
-std::int64_t amount_in(const Shape& shape, TypeId type) {
-  std::int64_t amount = type == TypeId::memory ? shape.memory_mb : 0;
-  for (const auto& unit : shape.units) amount += unit.type == type ? unit.size : 0;
-  return amount;
+// The most of `type` that any vertex of `container` has, within nodes.
+std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId type) {
+  std::int64_t most = 0;
+  for (const auto& kind : graph.layout().kinds) {
+    const auto& units = kind.shape.units;
+    for (Index unit = 0; unit < units.size(); ++unit) {
+      if (units[unit].type != container) continue;
+      std::int64_t amount = unit == 0 && type == TypeId::memory ? kind.shape.memory_mb : 0;
+      for (Index inner = unit + 1; inner < units[unit].end; ++inner) amount += units[inner].type == type ? units[inner].size : 0;
+      most = std::max(most, amount);
+    }
+  }
+  return most;
 }
 
-// Does one copy of the term need more of something than any node has?
-std::optional<Shortfall> larger_than_nodes(const ResourceGraph& graph, const Term& term) {
+// Does a term in a node, or one inside it, need more of something than any vertex that could hold it has?
+std::optional<Shortfall> larger_than_any(const ResourceGraph& graph, const Term& term) {
+  for (const auto& child : term.with) {
+    if (auto shortfall = larger_than_any(graph, child)) return shortfall;
+  }
+  const TypeId container = term.slot ? TypeId::node : term.type;
   std::map<TypeId, std::int64_t> totals;
-  if (term.from_nodes()) add_totals(term.with, 1, totals);
+  add_totals(term.with, 1, totals);
   for (const auto& [type, wanted] : totals) {
-    std::int64_t most = 0;
-    for (const auto& kind : graph.layout().kinds) most = std::max(most, amount_in(kind.shape, type));
+    const auto most = most_within(graph, container, type);
     if (wanted <= most) continue;
-    return Shortfall{.resource = graph.type(type).name,
-                     .wanted = wanted,
-                     .available = most,
-                     .text = fmt::format("needs {} on one node, and no node has more than {}",
-                                         amount_text(graph, type, wanted), most)};
+    return Shortfall{0, graph.type(type).name, wanted, most,
+                     fmt::format("needs {0} in one {1}, and no {1} has more than {2}", amount_text(graph, type, wanted),
+                                 graph.type(container).name, most)};
   }
   return std::nullopt;
 }
@@ -134,6 +144,8 @@ std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Voice&
   return std::nullopt;
 }
 
+std::optional<Shortfall> shortfall_of(const Ensemble& ensemble, const Attempt& attempt);
+
 class MissExplainer {
  public:
   MissExplainer(const Ensemble& ensemble, const Attempt& attempt, const Miss& miss)
@@ -149,11 +161,24 @@ class MissExplainer {
               fmt::format("needs nodes with property {}, and no node has it", excerpt(*name))};
     }
     if (miss_.term == nullptr) return over_max_nodes();
-    if (auto shortfall = larger_than_nodes(graph_, *miss_.term)) return *shortfall;
-    return too_few(*miss_.term);
+    const Term& term = *miss_.term;
+    const auto deeper = term.from_nodes() ? larger_than_any(graph_, term) : short_anywhere(term);
+    return deeper ? *deeper : too_few(term);
   }
 
  private:
+  // Is something in a rack or the like short even if it may be anywhere in the cluster?
+  [[nodiscard]] std::optional<Shortfall> short_anywhere(const Term& term) const {
+    for (const auto& child : term.with) {
+      auto relaxed = std::make_shared<Plan>(plan_);
+      relaxed->terms = {child};
+      relaxed->terms.front().count = {capped_product(term.count.min, child.count.min)};
+      const Voice voice{relaxed, ensemble_.voices()[miss_.voice].stretch};
+      if (auto shortfall = shortfall_of(Ensemble(graph_, {voice}), attempt_)) return shortfall;
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] Shortfall over_max_nodes() const {
     Plan unlimited = plan_;
     unlimited.max_nodes = most_nodes;

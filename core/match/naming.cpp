@@ -13,17 +13,6 @@
 namespace tutti {
 namespace {
 
-// Calls `visit(node, its pieces)` for each node, and last for the frame.
-template <class Visit>
-void each_shared_node(std::span<const Piece> pieces, Visit visit) {
-  while (!pieces.empty()) {
-    std::size_t count = 1;
-    while (count < pieces.size() && pieces[count].node == pieces.front().node) ++count;
-    visit(pieces.front().node, pieces.first(count));
-    pieces = pieces.subspan(count);
-  }
-}
-
 std::vector<Units> units_in(const ResourceGraph& graph, std::span<const Piece> pieces) {
   const Shape& shape = graph.shape_of(pieces.front().node);
   std::vector<Units> found;

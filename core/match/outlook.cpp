@@ -9,16 +9,22 @@ namespace tutti {
 bool Outlook::may_hold(const Term& term) const {
   if (term.is_whole_nodes()) return has_idle_nodes(term.fits, term.count.min);
   std::int64_t missing = term.count.min;
-  for (Index word = 0; word < term.fits.words(); ++word) {
-    const Word candidates{word, open({word, term.fits[word]})};
-    const Mask idle_nodes = idle(candidates);
-    for (const Index node : candidates) {
-      const bool by_kind = (idle_nodes & mask_of(node)) != 0 || term.portions.empty();
-      missing -= by_kind ? term.copies_in_kind[graph_->kind_of(node)] : copies_on_shared(term, node);
-      if (missing <= 0) return true;
+  for (Index word = 0; word < term.fits.words() && missing > 0; ++word) {
+    const Word candidates{word, open({word, term.fits[word]}, term)};
+    const Mask by_kind = term.portions.empty() ? candidates.bits : idle(candidates);
+    missing -= copies_by_kind(term, {word, by_kind});
+    for (const Index node : Word{word, candidates.bits & ~by_kind}) {
+      if (missing > 0) missing -= copies_on_shared(term, node);
     }
   }
-  return false;
+  return missing <= 0;
+}
+
+std::int64_t Outlook::copies_by_kind(const Term& term, Word nodes) const {
+  if (term.copies_in_kind.size() == 1) return term.copies_in_kind.front() * std::popcount(nodes.bits);
+  std::int64_t copies = 0;
+  for (const Index node : nodes) copies += term.copies_in_kind[graph_->kind_of(node)];
+  return copies;
 }
 
 bool Outlook::has_idle_nodes(const Bits& nodes, std::int64_t count) const {

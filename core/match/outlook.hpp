@@ -32,14 +32,16 @@ class Outlook {
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
 
-  // Those of the nodes that nobody uses, and those that nobody has whole.
+  // Those of the nodes that nobody uses.
   [[nodiscard]] Mask idle(Word nodes) const {
-    return calendar_ != nullptr ? calendar_->used(nodes.index).free_through(stretch_, nodes.bits)
-                                : nodes.bits;
+    return calendar_ != nullptr ? calendar_->used(nodes.index).free_through(stretch_, nodes.bits) : nodes.bits;
   }
-  [[nodiscard]] Mask open(Word nodes) const {
-    return calendar_ != nullptr ? calendar_->whole(nodes.index).free_through(stretch_, nodes.bits)
-                                : nodes.bits;
+
+  // Those that nobody has whole, less some that have no core left for a term that needs one.
+  [[nodiscard]] Mask open(Word nodes, const Term& term) const {
+    if (calendar_ == nullptr) return nodes.bits;
+    const Mask open = calendar_->whole(nodes.index).free_through(stretch_, nodes.bits);
+    return term.portion_of(TypeId::core) > 0 ? calendar_->saturated(nodes.index).free_through(stretch_, open) : open;
   }
 
   // Of an open node, or the frame.
@@ -68,6 +70,7 @@ class Outlook {
 
  private:
   [[nodiscard]] bool has_idle_nodes(const Bits& nodes, std::int64_t count) const;
+  [[nodiscard]] std::int64_t copies_by_kind(const Term& term, Word nodes) const;
   [[nodiscard]] std::int64_t copies_on_shared(const Term& term, Index node) const;
   [[nodiscard]] Interval bounds() const;
 

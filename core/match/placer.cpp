@@ -94,7 +94,7 @@ void Placer::raise(Site& site, std::int64_t goal) {
     raise_by_whole_nodes(site, goal, nodes);
     return;
   }
-  nodes = stock_.open(nodes);
+  nodes = stock_.open(nodes, term);
   if (max_nodes_ < graph_.node_count() && !term.is_node()) {
     nodes = roomiest(term, goal - site.count, nodes);
   } else if (wanted_whole_ != nullptr) {
@@ -182,10 +182,24 @@ void Placer::raise_by_count(Site& site, std::int64_t goal, Index node, const Bit
   }
 }
 
+void Placer::raise_by_slots(Site& site, std::int64_t goal, Spot scope) {
+  const auto fill_beneath = [&](Spot spot) {
+    while (site.count < goal && slots_left_-- > 0 && meet_all(site.term->with, spot)) ++site.count;
+  };
+  const auto& homes = site.term->homes;
+  const auto first = std::ranges::lower_bound(homes, scope.unit);
+  const auto end = std::ranges::lower_bound(homes, graph_.shape_of(scope.node).units[scope.unit].end);
+  if (scope.node != graph_.frame() || first == end) {
+    fill_beneath(scope);
+    return;
+  }
+  for (const Index home : std::span(first, end)) fill_beneath({scope.node, home});
+}
+
 void Placer::raise_beneath(Site& site, std::int64_t goal, Spot scope) {
   const Term& term = *site.term;
   if (term.slot) {
-    while (site.count < goal && slots_left_-- > 0 && meet_all(term.with, scope)) ++site.count;
+    raise_by_slots(site, goal, scope);
     return;
   }
   const Shape& shape = graph_.shape_of(scope.node);

@@ -71,6 +71,7 @@ class Placer {
   void raise_by_tightest_cores(Site& site, std::int64_t goal, const Bits& nodes);
   void raise_in_node(Site& site, std::int64_t goal, Index node);
   void raise_by_count(Site& site, std::int64_t goal, Index node, const Bits* cores);
+  void raise_by_slots(Site& site, std::int64_t goal, Spot scope);
   void raise_beneath(Site& site, std::int64_t goal, Spot scope);
 
   bool take_vertex(const Term& term, Spot spot);

@@ -199,6 +199,20 @@ class Planner {
     }
     if (term.from_nodes() && (term.slot || !graph_.type(term.type).in_frame)) return;
     for (auto& child : term.with) find_nodes(child);
+    if (term.slot && term.with.size() > 1) find_homes(term);
+  }
+
+  void find_homes(Term& slot) const {
+    const Frame& frame = graph_.layout().frame;
+    const auto holds = [&](Index unit, const Term& child) {
+      if (child.slot || !graph_.type(child.type).in_frame) return !frame.nodes[unit].empty();
+      return frame.shape.count_beneath(child.type, unit) > (frame.shape.units[unit].type == child.type ? 1 : 0);
+    };
+    for (Index unit = 0; unit < frame.shape.units.size(); ++unit) {
+      if (!std::ranges::all_of(slot.with, [&](const Term& child) { return holds(unit, child); })) continue;
+      if (!slot.homes.empty() && unit < frame.shape.units[slot.homes.back()].end) slot.homes.pop_back();
+      slot.homes.push_back(unit);
+    }
   }
 
   // Keeps, for each term of whole nodes, the smallest sizes of node that are enough for all such terms.

@@ -9,9 +9,9 @@ Stock::Stock(const Outlook& outlook, const Bits& eligible)
   for (Index word = 0; word < idle_.words(); ++word) idle_[word] = outlook.idle({word, idle_[word]});
 }
 
-Bits Stock::open(const Bits& among) const {
+Bits Stock::open(const Bits& among, const Term& term) const {
   Bits nodes = among - taken_whole_;
-  for (Index word = 0; word < nodes.words(); ++word) nodes[word] = outlook_.open({word, nodes[word]});
+  for (Index word = 0; word < nodes.words(); ++word) nodes[word] = outlook_.open({word, nodes[word]}, term);
   return nodes;
 }
 

@@ -25,8 +25,10 @@ class Stock {
   Stock(const Outlook& outlook, const Bits& eligible);
 
   [[nodiscard]] const Outlook& outlook() const { return outlook_; }
-  [[nodiscard]] const Bits& idle() const { return idle_; }  // of the eligible nodes, those that nobody uses
-  [[nodiscard]] Bits open(const Bits& among) const;         // those that nobody has whole
+  // Of the eligible nodes, those that nobody uses.
+  [[nodiscard]] const Bits& idle() const { return idle_; }
+  // Of those given, the nodes that the term may be able to share.
+  [[nodiscard]] Bits open(const Bits& among, const Term& term) const;
   const Room& room(Index node) { return load_room(node); }
 
   void take_nodes(Word nodes);

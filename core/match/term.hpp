@@ -34,6 +34,10 @@ struct Term {
   std::vector<std::int64_t> copies_in_kind;  // on an idle node
   Bits fits;                                 // the nodes that may serve it and could hold a copy
 
+  // Set for a slot of several things that no one node holds, such as a node and its rack's storage: the lowest
+  // units of the frame that hold them all. Each copy lies beneath one.
+  std::vector<Index> homes;
+
   [[nodiscard]] bool is_node() const { return !slot && type == TypeId::node; }
   [[nodiscard]] bool is_whole_nodes() const { return is_node() && exclusive; }
   [[nodiscard]] bool from_nodes() const { return !copies_in_kind.empty(); }
