@@ -1,0 +1,1 @@
+tutti_test(match_test tutti_match)

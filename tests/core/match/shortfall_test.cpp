@@ -1,0 +1,112 @@
+// Why requests do not fit, and what those that do are charged.
+#include "tests/core/match/fixtures.hpp"
+
+namespace tutti {
+namespace {
+
+using testing::FieldsAre;
+using testing::HasSubstr;
+
+Shortfall why_never(const Request& request, std::int64_t length = 10) {
+  return matcher_for(small_and_large()).unsatisfiable(Demands{lasting(length, request)}).value();
+}
+
+Request requiring(Request request, std::string property) {
+  constrain(request, {.op = Constraint::Op::properties, .values = {std::move(property)}});
+  return request;
+}
+
+Request in_partition(Request request, std::string partition) {
+  request.partition = std::move(partition);
+  return request;
+}
+
+TEST(Shortfall, NamesTheResourceAndTheAmounts) {
+  EXPECT_THAT(why_never(requiring(whole_nodes(3), "ib")), FieldsAre(0, "node", 3, 2, "needs 3 nodes with property ib, and 2 exist"));
+  EXPECT_THAT(why_never(shared_cores(25)), FieldsAre(0, "core", 25, 24, "needs 25 cores, and 24 exist"));
+  EXPECT_THAT(why_never(whole_nodes(1, {.gpus = 3})),
+              FieldsAre(0, "gpu", 3, 2, "needs 3 GPUs in one node, and no node has more than 2"));
+  EXPECT_THAT(why_never(shared_cores(5, 5)),
+              FieldsAre(0, "gpu", 5, 4, "needs 5 slots (each with 1 core and 1 GPU), and 4 exist"));
+}
+
+TEST(Shortfall, LooksInsideRacks) {
+  const auto matcher = matcher_for(two_racks());
+  const auto why = [&](const Resource& inner) {
+    return matcher.unsatisfiable(Demands{lasting(10, {{some("rack", {1}, {inner})}})}).value();
+  };
+  EXPECT_THAT(why(some("socket", {1}, {some("core", {5})})), FieldsAre(0, "core", 5, 4, HasSubstr("in one socket")));
+  EXPECT_THAT(why(some("node", {3})), FieldsAre(0, "rack", 1, 0, "needs 1 rack (with 3 nodes), and 0 exist"));
+}
+
+TEST(Shortfall, NamesWhatTheClusterLacks) {
+  EXPECT_THAT(why_never(requiring(whole_nodes(1), "opa")).text, HasSubstr("property 'opa', and no node has it"));
+  EXPECT_THAT(why_never(in_partition(whole_nodes(1), "long")).text, HasSubstr("'long', and the cluster has only all, debug"));
+  EXPECT_THAT(why_never({{some("fpga", {1})}}).text, HasSubstr("'fpga'"));
+}
+
+TEST(Shortfall, NamesAPartitionsLimits) {
+  EXPECT_THAT(why_never(in_partition(whole_nodes(2), "debug")),
+              FieldsAre(0, "node", 2, 1, "needs 2 nodes, and partition debug allows a job 1"));
+  EXPECT_THAT(why_never(in_partition(whole_nodes(1), "debug"), 601),
+              FieldsAre(0, "duration", 601, 600, HasSubstr("partition debug allows 10m")));
+}
+
+TEST(Shortfall, NamesTheClustersExpiry) {
+  auto cluster = small_and_large();
+  cluster.lifetime = span(0, 60);
+  EXPECT_THAT(matcher_for(cluster).unsatisfiable(Demands{lasting(61, whole_nodes(1))}).value().text, HasSubstr("expire"));
+}
+
+TEST(Shortfall, RefusesMalformedRequests) {
+  EXPECT_EQ(why_never({}).resource, "request");
+  EXPECT_EQ(why_never(whole_nodes(0)).resource, "request");
+  EXPECT_EQ(why_never({{some("slot", {1})}}).resource, "request");
+  EXPECT_EQ(why_never(among(whole_nodes(1), "n[0-99999999999]")).resource, "request");
+}
+
+TEST(Shortfall, CountsThatMultiplyDoNotWrap) {
+  const Count huge{largest_amount};
+  EXPECT_EQ(why_never({{some("slot", huge, {some("slot", huge, {some("core", huge)})})}}).resource, "core");
+  EXPECT_EQ(why_never({{some("slot", huge, {some("node", huge)})}}).resource, "node");
+}
+
+TEST(Shortfall, SaysWhatIsFreeAndWhichDemandIsLeftShort) {
+  auto matcher = matcher_for(small_and_large());
+  matcher.occupy(matcher.hosts("n0"), span(0, 100));
+  EXPECT_EQ(matcher.shortfall_at(Demands{lasting(10, whole_nodes(4))}, at(0)).text, "needs 4 nodes, and 3 are free");
+  EXPECT_THAT(matcher.shortfall_at(Demands{lasting(10, whole_nodes(2)), lasting(10, whole_nodes(2))}, at(0)),
+              FieldsAre(1, "node", 2, 1, "needs 2 nodes, and 1 is left beside the job's other parts"));
+}
+
+Charge charge_for(const Request& request, bool frugal = false) {
+  return matcher_for(small_and_large()).charge({request, {}, Seconds{10}, frugal});
+}
+
+TEST(Charge, OfWholeNodesSpansTheSizesThatCouldServe) {
+  EXPECT_THAT(charge_for(whole_nodes(3)), FieldsAre(Size{3, 16, 2}, Size{3, 20, 4}));
+  EXPECT_THAT(charge_for(whole_nodes(1, {.cores = 5})), FieldsAre(Size{1, 8, 2}, Size{1, 8, 2}));
+  EXPECT_THAT(charge_for(among(whole_nodes(1), "n[0-1]")), FieldsAre(Size{1, 4, 0}, Size{1, 4, 0}));
+  EXPECT_THAT(charge_for({{exclusive(some("node", {1, 99}))}}), FieldsAre(Size{1, 4, 0}, Size{4, 24, 4}));
+}
+
+TEST(Charge, OfSharedCoresCountsTheFewestNodes) {
+  EXPECT_THAT(charge_for(shared_cores(9)), FieldsAre(Size{2, 9, 0}, Size{2, 9, 0}));
+  EXPECT_EQ(charge_for(among(shared_cores(8), "n[0-1]")).most.nodes, 2);
+  EXPECT_EQ(charge_for(shared_cores(5, 2)).most, (Size{1, 5, 2}));
+}
+
+TEST(Charge, OfARackCountsAllInIt) {
+  const Demand rack = lasting(10, {{exclusive(some("rack", {1}, {some("node", {1})}))}});
+  EXPECT_THAT(matcher_for(two_racks()).charge(rack), FieldsAre(Size{2, 16, 4}, Size{2, 16, 4}));
+}
+
+TEST(Charge, AFrugalDemandWaitsForTheSmallestNodes) {
+  EXPECT_EQ(charge_for(whole_nodes(2), true).most, (Size{2, 8, 0}));
+  auto matcher = matcher_for(small_and_large());
+  matcher.occupy(matcher.hosts("n0"), span(0, 100));
+  EXPECT_EQ(matcher.match_earliest(Demands{{whole_nodes(2), {}, Seconds{10}, true}}, at(0)).value().start, at(100));
+}
+
+}  // namespace
+}  // namespace tutti
