@@ -190,7 +190,7 @@ std::string QuerySession::cancel(const Value& request) {
 }
 
 std::string QuerySession::set_down(const Value& request, bool down) {
-  const Bits named(matcher_.graph().node_count(), hosts_of(request).whole);
+  const match::Bits named(matcher_.graph().node_count(), hosts_of(request).whole);
   down ? down_ |= named : down_ -= named;
   if (outage_) matcher_.vacate(*outage_);
   outage_ = matcher_.occupy({down_.sparse()}, {});

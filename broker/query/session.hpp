@@ -37,7 +37,7 @@ class QuerySession {
 
   Matcher matcher_;
   std::unordered_map<std::string, Occupancy> bookings_;
-  Bits down_;
+  match::Bits down_;
   std::optional<Occupancy> outage_;  // of all that are down
 };
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "core/match/layout.hpp"
+#include "core/match/cluster_spec.hpp"
 #include "core/model/error.hpp"
 
 namespace tutti {

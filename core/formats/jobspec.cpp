@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/formats/strict.hpp"
-#include "core/match/layout.hpp"
+#include "core/match/cluster_spec.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"

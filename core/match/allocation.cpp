@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace tutti {
+namespace tutti::match {
 
 void tidy(std::vector<Piece>& pieces) {
   const auto position = [](const Piece& piece) { return std::pair(piece.node, piece.units.index); };
@@ -20,4 +20,4 @@ void tidy(std::vector<Piece>& pieces) {
   pieces.resize(kept);
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -7,7 +7,7 @@
 
 #include "core/match/bits.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 // Some units of one node, or of the frame, and some of the node's divisible memory.
 struct Piece {
@@ -16,15 +16,6 @@ struct Piece {
   std::int64_t memory_mb = 0;
 
   bool operator==(const Piece&) const = default;
-};
-
-// Some of one graph's resources. It means nothing on another graph: Matcher::describe gives the names.
-struct Allocation {
-  SparseBits whole;           // nodes
-  std::vector<Piece> pieces;  // of other nodes, in order of node and then word
-
-  [[nodiscard]] bool empty() const { return whole.empty() && pieces.empty(); }
-  bool operator==(const Allocation&) const = default;
 };
 
 // Puts pieces in order, and joins those of one word.
@@ -40,5 +31,21 @@ void each_shared_node(std::span<const Piece> pieces, Visit visit) {
     pieces = pieces.subspan(count);
   }
 }
+
+}  // namespace tutti::match
+
+namespace tutti {
+
+// Some of one graph's resources. It means nothing on another graph: Matcher::describe gives the names.
+struct Allocation {
+  match::SparseBits whole;           // nodes
+  std::vector<match::Piece> pieces;  // of other nodes, in order of node and then word
+
+  [[nodiscard]] bool empty() const { return whole.empty() && pieces.empty(); }
+  bool operator==(const Allocation&) const = default;
+};
+
+// Names one entry of a calendar.
+enum class Occupancy : std::uint64_t {};
 
 }  // namespace tutti

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 class Assignment {
@@ -72,4 +72,4 @@ const Claim* assign_nodes(std::span<Claim> claims, MatchPolicy policy) {
   return nullptr;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

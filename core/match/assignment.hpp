@@ -6,7 +6,7 @@
 
 #include "core/match/outlook.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 struct Claim {
   Outlook outlook;
@@ -21,4 +21,4 @@ struct Claim {
 // bipartite matching by augmenting paths, a set at a time, and is exact when all the stretches overlap.
 const Claim* assign_nodes(std::span<Claim> claims, MatchPolicy policy);
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-namespace tutti {
+namespace tutti::match {
 
 using Index = std::uint32_t;
 using Mask = std::uint64_t;
@@ -137,4 +137,4 @@ class Bits {
   std::vector<Mask> words_;
 };
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <cassert>
 
-namespace tutti {
+namespace tutti::match {
 
 Calendar::Calendar(const ResourceGraph& graph)
     : graph_(&graph),
       used_(words_for(graph.node_count())),
       whole_(words_for(graph.node_count())),
       saturated_(words_for(graph.node_count())),
- shared_(graph.node_count() + 1) {}
+      shared_(graph.node_count() + 1) {}
 
 Occupancy Calendar::occupy(const Allocation& allocation, Interval interval) {
   interval.end = std::min(interval.end, never);
@@ -69,7 +69,8 @@ Calendar::Entry Calendar::make_entry(const Allocation& allocation, Interval inte
   each_shared_node(allocation.pieces, [&](Index node, std::span<const Piece> pieces) {
     const Shape& shape = graph_->shape_of(node);
     std::int64_t cores = 0;
-    for (const Piece& piece : pieces) cores += shape.count_among(TypeId::core, {piece.units.index, free_units(piece, interval)});
+    for (const Piece& piece : pieces)
+      cores += shape.count_among(TypeId::core, {piece.units.index, free_units(piece, interval)});
     const bool saturated = cores > 0 && cores == shape.size.cores && node != graph_->frame();
     if (saturated) append(entry.saturated, node);
     entry.load += {saturated ? 1 : 0, cores};
@@ -125,4 +126,4 @@ Calendar::SharedNode& Calendar::share(Index node) {
   return *shared_[node];
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -15,10 +15,7 @@
 #include "core/match/lane.hpp"
 #include "core/match/resource_graph.hpp"
 
-namespace tutti {
-
-// Names one entry of the calendar.
-enum class Occupancy : std::uint64_t {};
+namespace tutti::match {
 
 // Nodes that have nothing to spare, and cores on any nodes.
 struct Load {
@@ -56,7 +53,8 @@ class Calendar {
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
   [[nodiscard]] std::span<const Change> changes() const { return changes_; }
 
-  // Busy where any of a node is taken; where it is taken whole; and where one entry's pieces have all its cores.
+  // Busy where any of a node is taken; where it is taken whole; and where one entry's pieces have all its
+  // cores.
   [[nodiscard]] const Lane& used(Index word) const { return used_[word]; }
   [[nodiscard]] const Lane& whole(Index word) const { return whole_[word]; }
   [[nodiscard]] const Lane& saturated(Index word) const { return saturated_[word]; }
@@ -99,4 +97,4 @@ class Calendar {
   Time horizon_{};
 };
 
-}  // namespace tutti
+}  // namespace tutti::match

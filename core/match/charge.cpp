@@ -6,7 +6,7 @@
 
 #include "core/match/plan.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 constexpr std::array size_members{&Size::nodes, &Size::cores, &Size::gpus};
@@ -115,4 +115,4 @@ Charge charge_of(const ResourceGraph& graph, const Plan& plan) {
   return {Estimate(graph, false).of(plan), Estimate(graph, true).of(plan)};
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -11,6 +11,10 @@
 
 namespace tutti {
 
+inline constexpr std::int64_t most_nodes = 262'144;
+inline constexpr std::int64_t most_units_in_node = 16'384;
+inline constexpr std::int64_t largest_amount = std::int64_t{1} << 40;  // of a count, or of one pool
+
 struct NodeSpec {
   std::string host;  // need not be unique: a node is its rank
   std::int64_t rank = 0;

@@ -2,7 +2,7 @@
 
 #include "core/match/plan.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 Bits nodes_with_property(const ResourceGraph& graph, std::string_view property) {
@@ -35,4 +35,4 @@ Bits nodes_meeting(const ResourceGraph& graph, const Constraint& constraint) {
   return constraint.op == Op::negate ? everything() - nodes : nodes;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -10,7 +10,7 @@
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 struct ContainedVertex {
   bool is_node = false;
@@ -104,4 +104,4 @@ std::vector<Containment::Visit> Containment::walk(std::size_t top) const {
   return walk_from(graph, top, [&](std::size_t vertex) { return vertex != top && graph[vertex].is_node; });
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -7,7 +7,7 @@
 
 #include "core/match/graph_spec.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 class Containment {
  public:
@@ -31,4 +31,4 @@ class Containment {
   std::unique_ptr<Tree> tree_;
 };
 
-}  // namespace tutti
+}  // namespace tutti::match

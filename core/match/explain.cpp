@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <map>
 
-#include "core/match/ensemble.hpp"
+#include "core/match/demand_set.hpp"
 #include "core/match/placer.hpp"
 #include "core/model/text.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 // "3 nodes", "512 MB of memory"
@@ -93,7 +93,8 @@ std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId ty
     for (Index unit = 0; unit < units.size(); ++unit) {
       if (units[unit].type != container) continue;
       std::int64_t amount = unit == 0 && type == TypeId::memory ? kind.shape.memory_mb : 0;
-      for (Index inner = unit + 1; inner < units[unit].end; ++inner) amount += units[inner].type == type ? units[inner].size : 0;
+      for (Index inner = unit + 1; inner < units[unit].end; ++inner)
+        amount += units[inner].type == type ? units[inner].size : 0;
       most = std::max(most, amount);
     }
   }
@@ -112,17 +113,17 @@ std::optional<Shortfall> larger_than_any(const ResourceGraph& graph, const Term&
     const auto most = most_within(graph, container, type);
     if (wanted <= most) continue;
     return Shortfall{0, graph.type(type).name, wanted, most,
-                     fmt::format("needs {0} in one {1}, and no {1} has more than {2}", amount_text(graph, type, wanted),
-                                 graph.type(container).name, most)};
+                     fmt::format("needs {0} in one {1}, and no {1} has more than {2}",
+                                 amount_text(graph, type, wanted), graph.type(container).name, most)};
   }
   return std::nullopt;
 }
 
-std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Voice& voice,
+std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const PlannedDemand& demand,
                                         const Attempt& attempt) {
-  const Plan& plan = *voice.plan;
+  const Plan& plan = *demand.plan;
   if (plan.flaw) return plan.flaw;
-  const Seconds length = voice.stretch.length();
+  const Seconds length = demand.stretch.length();
   const auto too_long = [&](Seconds most, const std::string& cause) {
     const auto wanted = length >= forever ? "unlimited time" : to_text(length);
     return Shortfall{0, "duration", length.count(), most.count(),
@@ -133,7 +134,7 @@ std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Voice&
                                                    to_text(plan.max_duration)));
   }
   const Interval lifetime = graph.lifetime();
-  const Time start = attempt.calendar != nullptr ? voice.at(attempt.start).start : lifetime.start;
+  const Time start = attempt.calendar != nullptr ? demand.at(attempt.start).start : lifetime.start;
   if (start < lifetime.start) {
     return too_long({}, "the cluster's resources exist only from " + to_text(lifetime.start));
   }
@@ -144,16 +145,16 @@ std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Voice&
   return std::nullopt;
 }
 
-std::optional<Shortfall> shortfall_of(const Ensemble& ensemble, const Attempt& attempt);
+std::optional<Shortfall> shortfall_of(const DemandSet& set, const Attempt& attempt);
 
 class MissExplainer {
  public:
-  MissExplainer(const Ensemble& ensemble, const Attempt& attempt, const Miss& miss)
-      : graph_(ensemble.graph()),
-        ensemble_(ensemble),
+  MissExplainer(const DemandSet& set, const Attempt& attempt, const Miss& miss)
+      : graph_(set.graph()),
+        set_(set),
         attempt_(attempt),
         miss_(miss),
-        plan_(*ensemble.voices()[miss.voice].plan) {}
+        plan_(*set.demands()[miss.demand].plan) {}
 
   [[nodiscard]] Shortfall explain() const {
     if (const auto* name = unknown_property(graph_, plan_.request.constraint)) {
@@ -173,8 +174,8 @@ class MissExplainer {
       auto relaxed = std::make_shared<Plan>(plan_);
       relaxed->terms = {child};
       relaxed->terms.front().count = {capped_product(term.count.min, child.count.min)};
-      const Voice voice{relaxed, ensemble_.voices()[miss_.voice].stretch};
-      if (auto shortfall = shortfall_of(Ensemble(graph_, {voice}), attempt_)) return shortfall;
+      const PlannedDemand demand{relaxed, set_.demands()[miss_.demand].stretch};
+      if (auto shortfall = shortfall_of(DemandSet(graph_, {demand}), attempt_)) return shortfall;
     }
     return std::nullopt;
   }
@@ -190,12 +191,12 @@ class MissExplainer {
 
   // Of a slot's leaves, the one that alone allows the fewest copies.
   [[nodiscard]] Portion scarcest(const Term& slot) const {
-    const auto& voice = ensemble_.voices()[miss_.voice];
+    const auto& demand = set_.demands()[miss_.demand];
     for (const auto& portion : slot.portions) {
       Term alone{.slot = true, .count = slot.count, .portions = {portion}, .fits = slot.fits};
       for (const auto& kind : graph_.layout().kinds)
         alone.copies_in_kind.push_back(copies_on_idle(graph_, alone, *kind.nodes.front()));
-      if (!ensemble_.outlook(voice, attempt_).may_hold(alone)) return portion;
+      if (!set_.outlook(demand, attempt_).may_hold(alone)) return portion;
     }
     return slot.portions.front();
   }
@@ -225,44 +226,44 @@ class MissExplainer {
   [[nodiscard]] std::string supply_text() const {
     const bool one = miss_.found == 1;
     const auto* const is = one ? "is" : "are";
-    if (ensemble_.voices().size() > 1) return fmt::format("{} left beside the job's other parts", is);
+    if (set_.demands().size() > 1) return fmt::format("{} left beside the job's other parts", is);
     if (plan_.terms.size() > 1) return fmt::format("{} left beside the rest of its request", is);
     if (attempt_.calendar != nullptr) return fmt::format("{} free", is);
     return one ? "exists" : "exist";
   }
 
   const ResourceGraph& graph_;
-  const Ensemble& ensemble_;
+  const DemandSet& set_;
   const Attempt& attempt_;
   const Miss& miss_;
   const Plan& plan_;
 };
 
-std::optional<Shortfall> shortfall_of(const Ensemble& ensemble, const Attempt& attempt) {
-  const auto result = ensemble.place(attempt, MatchPolicy::low);
+std::optional<Shortfall> shortfall_of(const DemandSet& set, const Attempt& attempt) {
+  const auto result = set.place(attempt, MatchPolicy::low);
   const Miss* miss = std::get_if<Miss>(&result);
   if (miss == nullptr) return std::nullopt;
-  auto shortfall = MissExplainer(ensemble, attempt, *miss).explain();
-  shortfall.demand = miss->voice;
+  auto shortfall = MissExplainer(set, attempt, *miss).explain();
+  shortfall.demand = miss->demand;
   return shortfall;
 }
 
 }  // namespace
 
-Shortfall explain(const Ensemble& ensemble, const Attempt& attempt) {
-  const auto voices = ensemble.voices();
-  for (std::size_t index = 0; index < voices.size(); ++index) {
-    auto alone = outside_limits(ensemble.graph(), voices[index], attempt);
-    if (!alone) alone = shortfall_of(Ensemble(ensemble.graph(), {voices[index]}), attempt);
+Shortfall explain(const DemandSet& set, const Attempt& attempt) {
+  const auto demands = set.demands();
+  for (std::size_t index = 0; index < demands.size(); ++index) {
+    auto alone = outside_limits(set.graph(), demands[index], attempt);
+    if (!alone) alone = shortfall_of(DemandSet(set.graph(), {demands[index]}), attempt);
     if (!alone) continue;
     alone->demand = index;
     return *alone;
   }
-  if (auto together = shortfall_of(ensemble, attempt)) return *together;
-  if (ensemble.first_start() > ensemble.latest_start()) {
+  if (auto together = shortfall_of(set, attempt)) return *together;
+  if (set.first_start() > set.latest_start()) {
     return {.resource = "duration", .text = "has stages that together outlast the cluster's resources"};
   }
   return {.text = "lacks nothing"};
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

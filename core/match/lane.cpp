@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cassert>
 
-namespace tutti {
+namespace tutti::match {
 
 void Lane::add(Interval interval, Mask bits) {
   const auto first = split_at(interval.start);
@@ -63,4 +63,4 @@ void Lane::join_if_unchanged(std::size_t step) {
   for (auto& digit : surplus_) digit.erase(digit.begin() + offset);
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -9,7 +9,7 @@
 #include "core/match/bits.hpp"
 #include "core/model/time.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 // A step function from time to a mask. Claims are counted, so they may overlap and be removed in any order.
 class Lane {
@@ -84,4 +84,4 @@ void Lane::each_idle_spell(Interval interval, Interval bounds, Mask bits, Visit 
   end_at(bounds.end, bits);
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

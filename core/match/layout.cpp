@@ -12,7 +12,7 @@
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 constexpr std::size_t most_types = 256;
@@ -272,4 +272,4 @@ Layout lay_out(const GraphSpec& graph) {
   return std::move(builder).finish();
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

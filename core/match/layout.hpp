@@ -16,11 +16,7 @@
 #include "core/match/graph_spec.hpp"
 #include "core/model/size.hpp"
 
-namespace tutti {
-
-inline constexpr std::int64_t most_nodes = 262'144;
-inline constexpr std::int64_t most_units_in_node = 16'384;
-inline constexpr std::int64_t largest_amount = std::int64_t{1} << 40;  // of a count, or of one pool
+namespace tutti::match {
 
 // A graph's other types follow these.
 enum class TypeId : std::uint16_t { node, core, gpu, memory, root };
@@ -90,4 +86,4 @@ struct Layout {
 Layout lay_out(const ClusterSpec& cluster);
 Layout lay_out(const GraphSpec& graph);
 
-}  // namespace tutti
+}  // namespace tutti::match

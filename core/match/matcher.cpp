@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "core/match/ensemble.hpp"
+#include "core/match/demand_set.hpp"
 #include "core/match/naming.hpp"
 #include "core/match/sweep.hpp"
 #include "core/model/error.hpp"
@@ -14,6 +14,8 @@
 #include "core/model/text.hpp"
 
 namespace tutti {
+
+using namespace match;
 namespace {
 
 bool holds_node(const SparseBits& nodes, Index node) {
@@ -55,15 +57,15 @@ struct Matcher::State {
                std::make_shared<const Plan>(make_plan(*graph, demand.request, demand.frugal));
   }
 
-  Ensemble ensemble_for(std::span<const Demand> demands) {
-    std::vector<Voice> voices;
-    voices.reserve(demands.size());
-    for (const auto& demand : demands) voices.push_back({plan_for(demand), demand.stretch(Time{})});
-    return {*graph, std::move(voices)};
+  DemandSet demand_set(std::span<const Demand> demands) {
+    std::vector<PlannedDemand> planned;
+    planned.reserve(demands.size());
+    for (const auto& demand : demands) planned.push_back({plan_for(demand), demand.stretch(Time{})});
+    return {*graph, std::move(planned)};
   }
 
-  [[nodiscard]] std::optional<Match> place(const Ensemble& ensemble, Time start) const {
-    auto result = ensemble.place({&calendar, start}, policy);
+  [[nodiscard]] std::optional<Match> place(const DemandSet& set, Time start) const {
+    auto result = set.place({&calendar, start}, policy);
     auto* allocations = std::get_if<std::vector<Allocation>>(&result);
     if (allocations == nullptr) return std::nullopt;
     return Match{start, std::move(*allocations)};
@@ -85,37 +87,37 @@ Matcher::~Matcher() = default;
 const ResourceGraph& Matcher::graph() const { return *state_->graph; }
 
 std::optional<Shortfall> Matcher::unsatisfiable(std::span<const Demand> demands) const {
-  const auto ensemble = state_->ensemble_for(demands);
-  if (ensemble.first_start() <= ensemble.latest_start() && ensemble.fits({})) return std::nullopt;
-  return explain(ensemble, {});
+  const auto set = state_->demand_set(demands);
+  if (set.first_start() <= set.latest_start() && set.fits({})) return std::nullopt;
+  return explain(set, {});
 }
 
 Charge Matcher::charge(const Demand& demand) const { return charge_of(graph(), *state_->plan_for(demand)); }
 
 std::optional<Match> Matcher::match_at(std::span<const Demand> demands, Time start) const {
-  const auto ensemble = state_->ensemble_for(demands);
-  if (start < ensemble.first_start() || start > ensemble.latest_start()) return std::nullopt;
-  return ensemble.fits({&state_->calendar, start}) ? state_->place(ensemble, start) : std::nullopt;
+  const auto set = state_->demand_set(demands);
+  if (start < set.first_start() || start > set.latest_start()) return std::nullopt;
+  return set.fits({&state_->calendar, start}) ? state_->place(set, start) : std::nullopt;
 }
 
 std::optional<Match> Matcher::match_earliest(std::span<const Demand> demands, Time from) const {
-  const auto ensemble = state_->ensemble_for(demands);
-  const auto start = earliest_start(state_->calendar, ensemble, from);
-  return start ? state_->place(ensemble, *start) : std::nullopt;
+  const auto set = state_->demand_set(demands);
+  const auto start = earliest_start(state_->calendar, set, from);
+  return start ? state_->place(set, *start) : std::nullopt;
 }
 
 Shortfall Matcher::shortfall_at(std::span<const Demand> demands, Time start) const {
-  return explain(state_->ensemble_for(demands), {&state_->calendar, start});
+  return explain(state_->demand_set(demands), {&state_->calendar, start});
 }
 
 WindowPage Matcher::windows(std::span<const Demand> demands, Seconds duration, Interval range,
                             std::size_t limit, Time last_start) const {
-  return find_windows(state_->calendar, state_->ensemble_for(demands), duration, range, limit, last_start);
+  return find_windows(state_->calendar, state_->demand_set(demands), duration, range, limit, last_start);
 }
 
 CapacityPage Matcher::capacity(std::span<const Demand> demands, Time from, std::size_t limit) const {
   if (demands.empty()) return {.steps = {{from, 0}}};
-  return find_capacity(state_->calendar, state_->ensemble_for(demands), from, limit);
+  return find_capacity(state_->calendar, state_->demand_set(demands), from, limit);
 }
 
 Vacancy Matcher::vacancy(Time from) const { return find_vacancy(state_->calendar, from); }

@@ -15,8 +15,7 @@
 #include <vector>
 
 #include "core/match/allocation.hpp"
-#include "core/match/calendar.hpp"
-#include "core/match/outlook.hpp"
+#include "core/match/match_policy.hpp"
 #include "core/match/resource_graph.hpp"
 #include "core/match/shortfall.hpp"
 #include "core/model/grant.hpp"

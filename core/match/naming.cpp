@@ -10,7 +10,7 @@
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 std::vector<Units> units_in(const ResourceGraph& graph, std::span<const Piece> pieces) {
@@ -208,4 +208,4 @@ ClusterSpec cluster_of(const ResourceGraph& graph, const Allocation& allocation)
   return cluster;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -6,7 +6,7 @@
 
 #include "core/model/idset.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 // Calls `write(first, last)` for each run of neighbouring members, cut where `range_last` ends a range.
@@ -106,4 +106,4 @@ Bits NodeNames::among_ranks(std::string_view idset) const {
   return found;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

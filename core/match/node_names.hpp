@@ -11,7 +11,7 @@
 #include "core/match/layout.hpp"
 #include "core/model/hostlist.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 class NodeNames {
  public:
@@ -38,4 +38,4 @@ class NodeNames {
   std::vector<Index> rank_range_last_;
 };
 
-}  // namespace tutti
+}  // namespace tutti::match

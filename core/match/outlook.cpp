@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-namespace tutti {
+namespace tutti::match {
 
 bool Outlook::may_hold(const Term& term) const {
   if (term.is_whole_nodes()) return has_idle_nodes(term.fits, term.count.min);
@@ -102,4 +102,4 @@ Interval Outlook::bounds() const {
   return {std::min(stretch_.start, std::max(calendar_->horizon(), lifetime.start)), lifetime.end};
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -5,16 +5,10 @@
 #include <vector>
 
 #include "core/match/calendar.hpp"
+#include "core/match/match_policy.hpp"
 #include "core/match/term.hpp"
-#include "core/model/fields.hpp"
 
-namespace tutti {
-
-enum class MatchPolicy {
-  low,    // the lowest-numbered free resources
-  tight,  // those that leave the smallest idle gaps before and after, then the lowest
-};
-constexpr auto words(MatchPolicy) { return word_list("low", "tight"); }
+namespace tutti::match {
 
 // Nodes, or cores of one node, that would be left with equal idle gaps.
 struct Spell {
@@ -34,14 +28,16 @@ class Outlook {
 
   // Those of the nodes that nobody uses.
   [[nodiscard]] Mask idle(Word nodes) const {
-    return calendar_ != nullptr ? calendar_->used(nodes.index).free_through(stretch_, nodes.bits) : nodes.bits;
+    return calendar_ != nullptr ? calendar_->used(nodes.index).free_through(stretch_, nodes.bits)
+                                : nodes.bits;
   }
 
   // Those that nobody has whole, less some that have no core left for a term that needs one.
   [[nodiscard]] Mask open(Word nodes, const Term& term) const {
     if (calendar_ == nullptr) return nodes.bits;
     const Mask open = calendar_->whole(nodes.index).free_through(stretch_, nodes.bits);
-    return term.portion_of(TypeId::core) > 0 ? calendar_->saturated(nodes.index).free_through(stretch_, open) : open;
+    return term.portion_of(TypeId::core) > 0 ? calendar_->saturated(nodes.index).free_through(stretch_, open)
+                                             : open;
   }
 
   // Of an open node, or the frame.
@@ -95,4 +91,4 @@ std::int64_t copies_by_count(const Term& term, const Shape& shape, FreeUnits fre
   return copies;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -9,7 +9,7 @@
 
 #include "core/match/plan.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 Placer::Placer(const Outlook& outlook, const Bits& eligible, MatchPolicy policy, std::int64_t max_nodes)
     : graph_(outlook.graph()),
@@ -283,4 +283,4 @@ std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index 
   return Placer(Outlook(graph), Bits(graph.node_count()), MatchPolicy::low).fill(term, node);
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

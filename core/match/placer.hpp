@@ -13,7 +13,7 @@
 #include "core/match/stock.hpp"
 #include "core/match/term.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 class Placer {
  public:
@@ -91,4 +91,4 @@ class Placer {
 // How many copies of a term a node holds when nothing else is on it.
 std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index node);
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -12,7 +12,7 @@
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 // Thrown and caught within make_plan.
@@ -206,7 +206,8 @@ class Planner {
     const Frame& frame = graph_.layout().frame;
     const auto holds = [&](Index unit, const Term& child) {
       if (child.slot || !graph_.type(child.type).in_frame) return !frame.nodes[unit].empty();
-      return frame.shape.count_beneath(child.type, unit) > (frame.shape.units[unit].type == child.type ? 1 : 0);
+      return frame.shape.count_beneath(child.type, unit) >
+             (frame.shape.units[unit].type == child.type ? 1 : 0);
     };
     for (Index unit = 0; unit < frame.shape.units.size(); ++unit) {
       if (!std::ranges::all_of(slot.with, [&](const Term& child) { return holds(unit, child); })) continue;
@@ -267,4 +268,4 @@ bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index frame_uni
   return computes || frame.shape.count_beneath(term.type, frame_unit) == 0;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

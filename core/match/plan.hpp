@@ -11,7 +11,7 @@
 #include "core/match/term.hpp"
 #include "core/model/request.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 struct Plan {
   Request request;
@@ -35,4 +35,4 @@ bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index frame_uni
 
 Charge charge_of(const ResourceGraph& graph, const Plan& plan);
 
-}  // namespace tutti
+}  // namespace tutti::match

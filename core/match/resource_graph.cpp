@@ -6,6 +6,8 @@
 
 namespace tutti {
 
+using namespace match;
+
 ResourceGraph::ResourceGraph(const ClusterSpec& spec)
     : ResourceGraph(lay_out(spec), spec.lifetime, spec.partitions) {}
 

@@ -28,28 +28,30 @@ class ResourceGraph {
 
   // The rest is for the matcher.
 
-  [[nodiscard]] const Layout& layout() const { return layout_; }
-  [[nodiscard]] const NodeNames& names() const { return names_; }
-  [[nodiscard]] Index node_count() const { return static_cast<Index>(layout_.nodes.size()); }
-  [[nodiscard]] const SparseBits& all_nodes() const { return layout_.frame.nodes.front(); }
+  [[nodiscard]] const match::Layout& layout() const { return layout_; }
+  [[nodiscard]] const match::NodeNames& names() const { return names_; }
+  [[nodiscard]] match::Index node_count() const { return static_cast<match::Index>(layout_.nodes.size()); }
+  [[nodiscard]] const match::SparseBits& all_nodes() const { return layout_.frame.nodes.front(); }
 
   // The frame takes part in calendars and allocations as one more node, after the real ones.
-  [[nodiscard]] Index frame() const { return node_count(); }
-  [[nodiscard]] Index kind_of(Index node) const { return layout_.nodes[node].kind; }
-  [[nodiscard]] const Shape& shape_of(Index node) const {
+  [[nodiscard]] match::Index frame() const { return node_count(); }
+  [[nodiscard]] match::Index kind_of(match::Index node) const { return layout_.nodes[node].kind; }
+  [[nodiscard]] const match::Shape& shape_of(match::Index node) const {
     return node == frame() ? layout_.frame.shape : layout_.kinds[kind_of(node)].shape;
   }
-  [[nodiscard]] Size size_of(Word nodes) const;
+  [[nodiscard]] Size size_of(match::Word nodes) const;
 
   // Empty if the cluster has none of it.
-  [[nodiscard]] std::optional<TypeId> find_type(std::string_view name) const;
-  [[nodiscard]] const TypeInfo& type(TypeId id) const { return layout_.types[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] std::optional<match::TypeId> find_type(std::string_view name) const;
+  [[nodiscard]] const match::TypeInfo& type(match::TypeId id) const {
+    return layout_.types[static_cast<std::size_t>(id)];
+  }
 
  private:
-  ResourceGraph(Layout layout, Interval lifetime, std::vector<PartitionSpec> partitions);
+  ResourceGraph(match::Layout layout, Interval lifetime, std::vector<PartitionSpec> partitions);
 
-  Layout layout_;
-  NodeNames names_;
+  match::Layout layout_;
+  match::NodeNames names_;
   Interval lifetime_;
   std::vector<PartitionSpec> partitions_;
   Size size_;

@@ -3,7 +3,7 @@
 
 #include "core/match/layout.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 const Bits* Shape::units_of(TypeId type) const {
   const auto found = std::ranges::find(by_type, type, &std::pair<TypeId, Bits>::first);
@@ -24,4 +24,4 @@ std::int64_t Shape::count_beneath(TypeId type, Index unit) const {
   return count;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

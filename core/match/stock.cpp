@@ -2,7 +2,7 @@
 
 #include <span>
 
-namespace tutti {
+namespace tutti::match {
 
 Stock::Stock(const Outlook& outlook, const Bits& eligible)
     : outlook_(outlook), idle_(eligible), taken_whole_(outlook.graph().node_count()) {
@@ -83,4 +83,4 @@ void Stock::remove(const Taking& taking) {
   if (piece.node != outlook_.graph().frame()) idle_.remove(piece.node);
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

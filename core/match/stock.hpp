@@ -9,7 +9,7 @@
 #include "core/match/allocation.hpp"
 #include "core/match/outlook.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 class Stock {
  public:
@@ -59,4 +59,4 @@ class Stock {
   std::vector<Taking> taken_;
 };
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 constexpr Seconds tick{1};
@@ -17,29 +17,29 @@ Changes changes_after(const Calendar& calendar, Time time) {
   return {std::ranges::upper_bound(changes, time, {}, &Calendar::Change::time), changes.end()};
 }
 
-// Follows the running totals forwards, for the voices that share one stretch.
+// Follows the running totals forwards, for the demands that share one stretch.
 class Headroom {
  public:
-  Headroom(const Calendar& calendar, const Voice& voice)
-      : voice_(&voice),
+  Headroom(const Calendar& calendar, const PlannedDemand& demand)
+      : demand_(&demand),
         unread_(calendar.changes()),
         later_(calendar.changes()),
         spare_{calendar.graph().size().nodes, calendar.graph().size().cores} {}
 
-  [[nodiscard]] const Voice& voice() const { return *voice_; }
+  [[nodiscard]] const PlannedDemand& demand() const { return *demand_; }
   void need(const Load& load) { spare_ += -load; }
 
   // The first start from `start` on at which the totals leave room, also for a job started at `reach`.
   // Neither argument may fall from one call to the next.
   Time first_with_room(Time start, Time reach) {
-    const Seconds offset = voice_->stretch.start.time_since_epoch();
-    Time end = voice_->at(std::max(start, reach)).end;
+    const Seconds offset = demand_->stretch.start.time_since_epoch();
+    Time end = demand_->at(std::max(start, reach)).end;
     for (; !unread_.empty() && (full() || unread_.front().time < end); unread_ = unread_.subspan(1)) {
       const auto& change = unread_.front();
       if (full() && change.time - offset > start) {
         if (change.time >= never) return never;
         start = change.time - offset;
-        end = std::max(end, voice_->at(start).end);
+        end = std::max(end, demand_->at(start).end);
       }
       spare_ += -change.load;
     }
@@ -48,7 +48,7 @@ class Headroom {
 
   // The next start at which the stretch begins just as an entry ends.
   Time next_release(Time start) {
-    const Time from = voice_->at(start).start;
+    const Time from = demand_->at(start).start;
     while (!later_.empty() && (later_.front().time <= from || later_.front().ends == 0))
       later_ = later_.subspan(1);
     return later_.empty() || later_.front().time >= never ? never : start + (later_.front().time - from);
@@ -57,7 +57,7 @@ class Headroom {
  private:
   [[nodiscard]] bool full() const { return spare_.nodes < 0 || spare_.cores < 0; }
 
-  const Voice* voice_;
+  const PlannedDemand* demand_;
   Changes unread_;
   Changes later_;
   Load spare_;
@@ -65,12 +65,12 @@ class Headroom {
 
 class Sweep {
  public:
-  Sweep(const Calendar& calendar, const Ensemble& ensemble) : calendar_(calendar), ensemble_(ensemble) {
-    for (const auto& voice : ensemble.voices()) {
-      auto group = std::ranges::find(groups_, voice.stretch,
-                                     [](const Headroom& each) { return each.voice().stretch; });
-      if (group == groups_.end()) group = groups_.emplace(group, calendar, voice);
-      group->need(voice.plan->least_load);
+  Sweep(const Calendar& calendar, const DemandSet& set) : calendar_(calendar), set_(set) {
+    for (const auto& demand : set.demands()) {
+      auto group = std::ranges::find(groups_, demand.stretch,
+                                     [](const Headroom& each) { return each.demand().stretch; });
+      if (group == groups_.end()) group = groups_.emplace(group, calendar, demand);
+      group->need(demand.plan->least_load);
     }
   }
 
@@ -94,7 +94,7 @@ class Sweep {
     if (slack == limit || fits(start, limit)) return limit;
     // It ends where some stretch would run into an entry.
     for (const auto& group : groups_) {
-      const Time end = group.voice().at(start).end;
+      const Time end = group.demand().at(start).end;
       if (end >= never) continue;
       const auto allows = [&](const Calendar::Change& change) {
         return change.time < never && change.time - end < limit && fits(start, change.time - end);
@@ -112,9 +112,7 @@ class Sweep {
     return slack;
   }
 
-  [[nodiscard]] bool fits(Time start, Seconds slack) const {
-    return ensemble_.fits({&calendar_, start, slack});
-  }
+  [[nodiscard]] bool fits(Time start, Seconds slack) const { return set_.fits({&calendar_, start, slack}); }
 
  private:
   Time first_with_room(Time start, Time reach) {
@@ -127,34 +125,34 @@ class Sweep {
   }
 
   const Calendar& calendar_;
-  const Ensemble& ensemble_;
+  const DemandSet& set_;
   std::vector<Headroom> groups_;
 };
 
-// The most whole nodes, up to its count, that the last voice can have beside the others.
+// The most whole nodes, up to its count, that the last demand can have beside the others.
 class NodeCapacity {
  public:
-  NodeCapacity(const Calendar& calendar, const Ensemble& ensemble)
+  NodeCapacity(const Calendar& calendar, const DemandSet& set)
       : calendar_(calendar),
-        plan_(std::make_shared<Plan>(*ensemble.voices().back().plan)),
+        plan_(std::make_shared<Plan>(*set.demands().back().plan)),
         most_(std::min(plan_->terms.front().count.min, plan_->max_nodes)),
-        voices_(ensemble.voices().begin(), ensemble.voices().end()) {
-    voices_.back().plan = plan_;
+        demands_(set.demands().begin(), set.demands().end()) {
+    demands_.back().plan = plan_;
   }
 
   std::int64_t at(Time start) {
     Term& term = plan_->terms.front();
-    const Outlook outlook(calendar_, voices_.back().at(start));
+    const Outlook outlook(calendar_, demands_.back().at(start));
     std::int64_t idle = 0;
     for (Index word = 0; word < term.fits.words(); ++word)
       idle += std::popcount(outlook.idle({word, term.fits[word]}));
     std::int64_t high = std::min(idle, most_);
-    if (voices_.size() == 1) return high;
+    if (demands_.size() == 1) return high;
 
     std::int64_t low = 0;
     for (std::int64_t tried = high; low < high; tried = (low + high + 1) / 2) {
       term.count = {tried};
-      if (Ensemble(calendar_.graph(), voices_).fits({&calendar_, start})) {
+      if (DemandSet(calendar_.graph(), demands_).fits({&calendar_, start})) {
         low = tried;
       } else {
         high = tried - 1;
@@ -172,9 +170,9 @@ class NodeCapacity {
       if (change != changes.end() && change->time < never)
         next = std::min(next, start + (change->time - edge));
     };
-    for (const auto& voice : voices_) {
-      consider(voice.at(start).start, &Calendar::Change::ends);
-      consider(voice.at(start).end - tick, &Calendar::Change::starts);
+    for (const auto& demand : demands_) {
+      consider(demand.at(start).start, &Calendar::Change::ends);
+      consider(demand.at(start).end - tick, &Calendar::Change::starts);
     }
     return next;
   }
@@ -183,30 +181,30 @@ class NodeCapacity {
   const Calendar& calendar_;
   std::shared_ptr<Plan> plan_;
   std::int64_t most_;
-  std::vector<Voice> voices_;
+  std::vector<PlannedDemand> demands_;
 };
 
 }  // namespace
 
-std::optional<Time> earliest_start(const Calendar& calendar, const Ensemble& ensemble, Time from) {
-  from = std::max(from, ensemble.first_start());
-  const Time last = ensemble.latest_start();
-  if (from > last || !ensemble.fits({})) return std::nullopt;
-  const Time start = Sweep(calendar, ensemble).find(from, last);
+std::optional<Time> earliest_start(const Calendar& calendar, const DemandSet& set, Time from) {
+  from = std::max(from, set.first_start());
+  const Time last = set.latest_start();
+  if (from > last || !set.fits({})) return std::nullopt;
+  const Time start = Sweep(calendar, set).find(from, last);
   return start <= last ? std::optional(start) : std::nullopt;
 }
 
-WindowPage find_windows(const Calendar& calendar, const Ensemble& ensemble, Seconds duration, Interval range,
+WindowPage find_windows(const Calendar& calendar, const DemandSet& set, Seconds duration, Interval range,
                         std::size_t limit, Time last_start) {
-  Time start = std::max(range.start, ensemble.first_start());
+  Time start = std::max(range.start, set.first_start());
   const Time last =
-      range.end < never ? std::min(ensemble.latest_start(), range.end - duration) : ensemble.latest_start();
+      range.end < never ? std::min(set.latest_start(), range.end - duration) : set.latest_start();
   if (start > last) return {};
-  WindowPage page{.exact = ensemble.exact()};
-  if (!ensemble.fits({})) return page;
+  WindowPage page{.exact = set.exact()};
+  if (!set.fits({})) return page;
 
   const bool bounded = range.end < never || calendar.graph().lifetime().end < never;
-  Sweep sweep(calendar, ensemble);
+  Sweep sweep(calendar, set);
   // A window counts only if it admits a later start than the one before it does.
   for (Time reach = start; page.windows.size() < limit; start = sweep.next_release(start)) {
     start = sweep.find(start, std::min(last, last_start), reach);
@@ -223,14 +221,14 @@ WindowPage find_windows(const Calendar& calendar, const Ensemble& ensemble, Seco
   return page;
 }
 
-CapacityPage find_capacity(const Calendar& calendar, const Ensemble& ensemble, Time from, std::size_t limit) {
-  const Time first = ensemble.first_start();
-  const Time last = ensemble.latest_start();
+CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time from, std::size_t limit) {
+  const Time first = set.first_start();
+  const Time last = set.latest_start();
   if (std::max(from, first) > last) return {.steps = {{from, 0}}};
-  const auto& terms = ensemble.voices().back().plan->terms;
+  const auto& terms = set.demands().back().plan->terms;
   if (terms.size() != 1 || !terms.front().is_whole_nodes()) return {.steps = {{from, 0}}};
 
-  NodeCapacity capacity(calendar, ensemble);
+  NodeCapacity capacity(calendar, set);
   CapacityPage page;
   for (Time start = from; start < never;) {
     const auto nodes = start < first || start > last ? 0 : capacity.at(start);
@@ -277,4 +275,4 @@ Vacancy find_vacancy(const Calendar& calendar, Time from) {
   return fewer;
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

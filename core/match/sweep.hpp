@@ -6,16 +6,16 @@
 #include <optional>
 
 #include "core/match/calendar.hpp"
-#include "core/match/ensemble.hpp"
+#include "core/match/demand_set.hpp"
 #include "core/model/window.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 // Matcher describes each of these.
-std::optional<Time> earliest_start(const Calendar& calendar, const Ensemble& ensemble, Time from);
-WindowPage find_windows(const Calendar& calendar, const Ensemble& ensemble, Seconds duration, Interval range,
+std::optional<Time> earliest_start(const Calendar& calendar, const DemandSet& set, Time from);
+WindowPage find_windows(const Calendar& calendar, const DemandSet& set, Seconds duration, Interval range,
                         std::size_t limit, Time last_start);
-CapacityPage find_capacity(const Calendar& calendar, const Ensemble& ensemble, Time from, std::size_t limit);
+CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time from, std::size_t limit);
 Vacancy find_vacancy(const Calendar& calendar, Time from);
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -8,7 +8,7 @@
 #include "core/match/layout.hpp"
 #include "core/model/request.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 // So many vertices of a type, or megabytes of divisible memory.
 struct Portion {
@@ -34,8 +34,8 @@ struct Term {
   std::vector<std::int64_t> copies_in_kind;  // on an idle node
   Bits fits;                                 // the nodes that may serve it and could hold a copy
 
-  // Set for a slot of several things that no one node holds, such as a node and its rack's storage: the lowest
-  // units of the frame that hold them all. Each copy lies beneath one.
+  // Set for a slot of several things that no one node holds, such as a node and its rack's storage: the
+  // lowest units of the frame that hold them all. Each copy lies beneath one.
   std::vector<Index> homes;
 
   [[nodiscard]] bool is_node() const { return !slot && type == TypeId::node; }
@@ -70,4 +70,4 @@ constexpr std::int64_t largest_step(const Count& count, std::int64_t limit) {
   }
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

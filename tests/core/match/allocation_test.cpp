@@ -49,13 +49,15 @@ TEST(Allocation, AWideNodeSpansSeveralWords) {
   auto matcher = matcher_for(uniform_cluster("n", 1, 192, 8), MatchPolicy::tight);
   allocate(matcher, shared_cores(100));
   const auto grant = allocate(matcher, shared_cores(92, 4));
-  EXPECT_THAT(grant.shares.at(0).units, testing::ElementsAre(Units{"core", "100-191", 92}, Units{"gpu", "0-3", 4}));
+  EXPECT_THAT(grant.shares.at(0).units,
+              testing::ElementsAre(Units{"core", "100-191", 92}, Units{"gpu", "0-3", 4}));
   EXPECT_FALSE(fits_now(matcher, shared_cores(1)));
 }
 
 TEST(Allocation, ResolvesFromItsGrant) {
   auto matcher = matcher_for(two_racks());
-  const Request request{{exclusive(some("rack", {1})), some("ssd", {1}), some("socket", {1}), some("slot", {5}, {some("core", {1})})}};
+  const Request request{{exclusive(some("rack", {1})), some("ssd", {1}), some("socket", {1}),
+                         some("slot", {5}, {some("core", {1})})}};
   const auto allocation = matcher.match_at(Demands{lasting(10, request)}, at(0)).value().allocations.at(0);
   EXPECT_EQ(matcher.resolve(matcher.describe(allocation)), allocation);
   EXPECT_EQ(matcher.resolve(matcher.describe(matcher.everything())), matcher.everything());
@@ -83,7 +85,9 @@ TEST(Allocation, IsFoundByRankWhereNamesRepeat) {
 
 TEST(Allocation, OverlapsOnlyWhereBothCannotBeHad) {
   const auto matcher = matcher_for(small_and_large());
-  const auto share = [&](const Units& units) { return matcher.resolve({.shares = {{"n0", "0", false, {units}}}}).value(); };
+  const auto share = [&](const Units& units) {
+    return matcher.resolve({.shares = {{"n0", "0", false, {units}}}}).value();
+  };
   EXPECT_TRUE(matcher.overlap(share({"core", "0-1", 2}), share({"core", "1", 1})));
   EXPECT_FALSE(matcher.overlap(share({"core", "0-1", 2}), share({"core", "2", 1})));
   EXPECT_TRUE(matcher.overlap(share({"core", "0", 1}), matcher.hosts("n[0-1]")));
@@ -101,10 +105,12 @@ TEST(Allocation, IsOfUseOnlyToDemandsThatItsNodesSuit) {
 
 TEST(Allocation, ASubsetHasOnlyWhatWasTaken) {
   const auto matcher = matcher_for(small_and_large());
-  const Request request{{exclusive(some("node", {1})), some("slot", {1}, {some("core", {2}), some("gpu", {1})})}};
-  const auto match = matcher.match_at(Demands{lasting(10, request)}, at(0)).value();
-  EXPECT_THAT(matcher.subset(match.allocations.at(0)).nodes,
-              testing::ElementsAre(NodeSpec{"n0", 0, 0, "0-3", "", 1000}, NodeSpec{"n2", 2, 0, "0-1", "0", 0, {"ib"}}));
+  const Request request{
+      {exclusive(some("node", {1})), some("slot", {1}, {some("core", {2}), some("gpu", {1})})}};
+  const auto found = matcher.match_at(Demands{lasting(10, request)}, at(0)).value();
+  EXPECT_THAT(matcher.subset(found.allocations.at(0)).nodes,
+              testing::ElementsAre(NodeSpec{"n0", 0, 0, "0-3", "", 1000},
+                                   NodeSpec{"n2", 2, 0, "0-1", "0", 0, {"ib"}}));
 }
 
 }  // namespace

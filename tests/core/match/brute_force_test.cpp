@@ -39,14 +39,16 @@ struct Wish {
   [[nodiscard]] Demand demand() const {
     auto request = cores > 0 ? Request{{some("slot", {count}, {some("core", {cores})})}} : whole_nodes(count);
     request.constraint.op = Constraint::Op::ranks;
-    for (const Index node : Word{0, allowed}) request.constraint.values.push_back(std::to_string(node));
+    for (const auto node : match::Word{0, allowed}) request.constraint.values.push_back(std::to_string(node));
     return lasting(length, request, offset);
   }
 };
 
 class BruteForce : public testing::TestWithParam<int> {
  protected:
-  int roll(int low, int high) { return low + static_cast<int>(random_() % static_cast<unsigned>(high - low + 1)); }
+  int roll(int low, int high) {
+    return low + static_cast<int>(random_() % static_cast<unsigned>(high - low + 1));
+  }
 
   // Shared cores come only alone or beside one other wish, which keeps the search small.
   void make_wishes() {
@@ -58,8 +60,9 @@ class BruteForce : public testing::TestWithParam<int> {
     demands_.clear();
     duration_ = 0;
     for (auto& wish : wishes_) {
-      wish = {roll(1, 2), wishes_.size() < 3 && roll(0, 1) == 0 ? roll(1, 2) : 0, choosy ? static_cast<unsigned>(roll(1, 15)) : 15U,
-              staggered ? roll(0, 5) : 0, staggered ? roll(1, 5) : length};
+      wish = {roll(1, 2), wishes_.size() < 3 && roll(0, 1) == 0 ? roll(1, 2) : 0,
+              choosy ? static_cast<unsigned>(roll(1, 15)) : 15U, staggered ? roll(0, 5) : 0,
+              staggered ? roll(1, 5) : length};
       duration_ = std::max(duration_, wish.offset + wish.length);
       demands_.push_back(wish.demand());
       auto& choices = choices_.emplace_back();
@@ -79,7 +82,8 @@ class BruteForce : public testing::TestWithParam<int> {
     const int node = roll(0, node_count - 1);
     const int first = roll(0, cores_a_node - 1);
     Share share{.hosts = std::string("n").append(std::to_string(node)), .whole = roll(0, 1) == 0};
-    if (!share.whole) share.units = {{"core", std::to_string(first) + "-" + std::to_string(roll(first, cores_a_node - 1))}};
+    if (!share.whole)
+      share.units = {{"core", std::to_string(first) + "-" + std::to_string(roll(first, cores_a_node - 1))}};
     const auto allocation = matcher_.resolve({.shares = {share}}).value();
     const int start = roll(0, 30);
     const Interval interval = span(start, start + roll(1, 14));
@@ -122,7 +126,8 @@ class BruteForce : public testing::TestWithParam<int> {
 
   [[nodiscard]] std::vector<Window> all_windows() const {
     std::vector<Window> windows;
-    for (std::int64_t start = 0, reach = 0; start <= horizon && reach <= horizon; reach = std::max(reach, ++start)) {
+    for (std::int64_t start = 0, reach = 0; start <= horizon && reach <= horizon;
+         reach = std::max(reach, ++start)) {
       if (!possible(start, reach - start)) continue;
       while (reach <= horizon && possible(start, reach - start)) ++reach;
       windows.push_back({at(start), reach > horizon ? never : at(reach - 1 + duration_)});
@@ -130,14 +135,14 @@ class BruteForce : public testing::TestWithParam<int> {
     return windows;
   }
 
-  void check_match(const Match& match) const {
+  void check_match(const Match& found) const {
     std::vector<Cores> chosen;
-    for (const auto& allocation : match.allocations) {
+    for (const auto& allocation : found.allocations) {
       const auto index = chosen.size();
       const Cores cores = cores_of(allocation);
       EXPECT_TRUE(wishes_[index].is_met_by(cores));
-      EXPECT_EQ(cores & barred(chosen, match.start.time_since_epoch().count(), 0), 0U) << "booked twice";
-      EXPECT_TRUE(matcher_.is_free(allocation, demands_[index].stretch(match.start)));
+      EXPECT_EQ(cores & barred(chosen, found.start.time_since_epoch().count(), 0), 0U) << "booked twice";
+      EXPECT_TRUE(matcher_.is_free(allocation, demands_[index].stretch(found.start)));
       EXPECT_LE(matcher_.describe(allocation).size.cores, matcher_.charge(demands_[index]).most.cores);
       chosen.push_back(cores);
     }
@@ -150,7 +155,8 @@ class BruteForce : public testing::TestWithParam<int> {
   };
 
   std::mt19937 random_{static_cast<unsigned>(GetParam())};
-  Matcher matcher_ = matcher_for(uniform_cluster("n", node_count, cores_a_node), GetParam() % 2 == 0 ? MatchPolicy::low : MatchPolicy::tight);
+  Matcher matcher_ = matcher_for(uniform_cluster("n", node_count, cores_a_node),
+                                 GetParam() % 2 == 0 ? MatchPolicy::low : MatchPolicy::tight);
   std::vector<Entry> entries_;
   std::vector<Wish> wishes_;
   std::vector<std::vector<Cores>> choices_;
@@ -173,9 +179,9 @@ TEST_P(BruteForce, WindowsAreRealAndCompleteWhenExact) {
       const auto last = std::min(window.end.time_since_epoch().count() - duration_, horizon);
       EXPECT_TRUE(possible(start, last - start));
       for (auto each = start; each <= last; each += 3) {
-        const auto match = matcher_.match_at(demands_, at(each));
-        ASSERT_TRUE(match) << "at " << each;
-        check_match(*match);
+        const auto found = matcher_.match_at(demands_, at(each));
+        ASSERT_TRUE(found) << "at " << each;
+        check_match(*found);
       }
     }
     if (!page.windows.empty()) {
@@ -192,7 +198,8 @@ TEST_P(BruteForce, CapacityIsExactAndVacancyIsABound) {
     for (int start = 0; start <= horizon; ++start) {
       const Cores free = ~busy(span(start, start + length)) & ((1U << node_count * cores_a_node) - 1);
       int idle = 0;
-      for (int node = 0; node < node_count; ++node) idle += std::countr_one(free >> node * cores_a_node) >= cores_a_node ? 1 : 0;
+      for (int node = 0; node < node_count; ++node)
+        idle += std::countr_one(free >> node * cores_a_node) >= cores_a_node ? 1 : 0;
       EXPECT_EQ(std::ranges::upper_bound(steps, at(start), {}, &CapacityStep::from)[-1].nodes, idle);
 
       const auto vacancy = matcher_.vacancy(at(start));

@@ -14,7 +14,8 @@
 namespace tutti {
 
 inline void PrintTo(const Interval& interval, std::ostream* out) {
-  *out << '[' << interval.start.time_since_epoch().count() << ", " << interval.end.time_since_epoch().count() << ')';
+  *out << '[' << interval.start.time_since_epoch().count() << ", " << interval.end.time_since_epoch().count()
+       << ')';
 }
 
 inline void PrintTo(const Size& size, std::ostream* out) {
@@ -61,8 +62,8 @@ inline bool fits_now(const Matcher& matcher, const Request& request) {
   return matcher.match_at(Demands{lasting(100, request)}, at(0)).has_value();
 }
 
-// Two racks. Each has two 100 GB SSDs and two nodes, n0 to n3, of two sockets. Each socket has four cores, a GPU
-// and two 8 GB memory pools.
+// Two racks. Each has two 100 GB SSDs and two nodes, n0 to n3, of two sockets. Each socket has four cores, a
+// GPU and two 8 GB memory pools.
 inline GraphSpec two_racks() {
   GraphSpec graph{.vertices = {{.type = "cluster", .name = "c"}}};
   const auto add = [&](std::size_t parent, const std::string& type, int id, int size = 1) {

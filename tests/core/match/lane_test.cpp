@@ -4,7 +4,7 @@
 
 #include "tests/core/match/fixtures.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
 TEST(Lane, AgreesWithAListOfOverlappingClaims) {
@@ -36,10 +36,12 @@ TEST(Lane, GroupsResourcesByTheIdleSpellAroundAnInterval) {
   lane.add(span(0, 10), 0b0011);
   lane.add(span(50, 60), 0b0110);
   std::vector<std::pair<Interval, Mask>> spells;
-  lane.each_idle_spell(span(20, 30), span(5, 99), 0b1111, [&](Interval spell, Mask bits) { spells.emplace_back(spell, bits); });
-  EXPECT_THAT(spells, testing::UnorderedElementsAre(std::pair(span(10, 99), 0b0001), std::pair(span(10, 50), 0b0010),
-                                                    std::pair(span(5, 50), 0b0100), std::pair(span(5, 99), 0b1000)));
+  lane.each_idle_spell(span(20, 30), span(5, 99), 0b1111,
+                       [&](Interval spell, Mask bits) { spells.emplace_back(spell, bits); });
+  EXPECT_THAT(spells,
+              testing::UnorderedElementsAre(std::pair(span(10, 99), 0b0001), std::pair(span(10, 50), 0b0010),
+                                            std::pair(span(5, 50), 0b0100), std::pair(span(5, 99), 0b1000)));
 }
 
 }  // namespace
-}  // namespace tutti
+}  // namespace tutti::match

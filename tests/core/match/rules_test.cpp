@@ -49,7 +49,8 @@ TEST(Rules, AnExclusiveRackNeedsAllBeneathItUnused) {
 TEST(Rules, NodesUnderOneRackComeFromOneRack) {
   auto matcher = matcher_for(two_racks());
   allocate(matcher, whole_nodes(1));
-  EXPECT_EQ(allocate(matcher, {{some("rack", {1}, {some("slot", {2}, {some("node", {1})})})}}).hosts, "n[2-3]");
+  EXPECT_EQ(allocate(matcher, {{some("rack", {1}, {some("slot", {2}, {some("node", {1})})})}}).hosts,
+            "n[2-3]");
 }
 
 TEST(Rules, ASlotKeepsANodeAndItsStorageInOneRack) {
@@ -75,7 +76,8 @@ TEST(Rules, AmountsAreConvertedToThePoolsUnit) {
 TEST(Rules, AFlatClustersMemoryIsDivisible) {
   auto matcher = matcher_for(small_and_large());
   const auto request = among({{some("slot", {1}, {some("core", {1}), some("memory", {400})})}}, "n0");
-  EXPECT_THAT(allocate(matcher, request).shares.at(0).units, ElementsAre(Units{"core", "0", 1}, Units{"memory", "", 400}));
+  EXPECT_THAT(allocate(matcher, request).shares.at(0).units,
+              ElementsAre(Units{"core", "0", 1}, Units{"memory", "", 400}));
   allocate(matcher, request);
   EXPECT_EQ(matcher.match_earliest(Demands{lasting(10, request)}, at(0)).value().start, at(100));
 }
@@ -88,7 +90,8 @@ TEST(Rules, AGpuCanBeHadOnANodeWithNoCoreLeft) {
 
 TEST(Rules, SiblingsOfOneTypeAddUp) {
   auto matcher = matcher_for(two_racks());
-  const auto grant = allocate(matcher, {{some("slot", {1}, {some("core", {1}), some("socket", {1}), some("core", {2})})}});
+  const auto grant =
+      allocate(matcher, {{some("slot", {1}, {some("core", {1}), some("socket", {1}), some("core", {2})})}});
   EXPECT_EQ(grant.size, (Size{1, 7, 1}));
 }
 
@@ -108,9 +111,10 @@ TEST(Rules, ARangeStartsWhenItsMinimumFits) {
   auto matcher = matcher_for(uniform_cluster("n", 4, 1));
   matcher.occupy(matcher.hosts("n[0-1]"), span(0, 100));
   matcher.occupy(matcher.hosts("n2"), span(0, 50));
-  const auto match = matcher.match_earliest(Demands{lasting(10, {{exclusive(some("node", {2, 4}))}})}, at(0)).value();
-  EXPECT_EQ(match.start, at(50));
-  EXPECT_EQ(matcher.hostlist(match.allocations.at(0)), "n[2-3]");
+  const auto found =
+      matcher.match_earliest(Demands{lasting(10, {{exclusive(some("node", {2, 4}))}})}, at(0)).value();
+  EXPECT_EQ(found.start, at(50));
+  EXPECT_EQ(matcher.hostlist(found.allocations.at(0)), "n[2-3]");
 }
 
 TEST(Rules, ARangeLeavesEveryOtherCountItsMinimum) {
@@ -150,7 +154,8 @@ TEST(Policy, TightFillsAnExactGapAndLowDoesNotLook) {
       auto matcher = matcher_for(two_racks(), policy);
       matcher.occupy(matcher.hosts("n[1-3]"), span(0, 100));
       matcher.occupy(matcher.hosts("n[2-3]"), span(150, 200));
-      return matcher.hostlist(matcher.match_at(Demands{lasting(50, request)}, at(100)).value().allocations.at(0));
+      return matcher.hostlist(
+          matcher.match_at(Demands{lasting(50, request)}, at(100)).value().allocations.at(0));
     };
     EXPECT_EQ(chosen(MatchPolicy::low), "n0");
     EXPECT_EQ(chosen(MatchPolicy::tight), "n2");
@@ -159,7 +164,8 @@ TEST(Policy, TightFillsAnExactGapAndLowDoesNotLook) {
 
 TEST(Policy, TightChoosesAmongTheCoresOfANode) {
   auto matcher = matcher_for(uniform_cluster("n", 1, 4), MatchPolicy::tight);
-  matcher.occupy(matcher.resolve({.shares = {{"n0", "0", false, {{"core", "2-3", 2}}}}}).value(), span(100, 200));
+  matcher.occupy(matcher.resolve({.shares = {{"n0", "0", false, {{"core", "2-3", 2}}}}}).value(),
+                 span(100, 200));
   EXPECT_EQ(allocate(matcher, shared_cores(3)).shares.at(0).units.at(0).ids, "0,2-3");
 }
 
@@ -167,7 +173,8 @@ TEST(Policy, TightDoesNotCountIdleTimeThatHasPassed) {
   auto matcher = matcher_for(uniform_cluster("n", 2, 1), MatchPolicy::tight);
   matcher.occupy(matcher.hosts("n1"), span(0, 90));
   const auto chosen = [&] {
-    return matcher.hostlist(matcher.match_at(Demands{lasting(5, whole_nodes(1))}, at(100)).value().allocations.at(0));
+    return matcher.hostlist(
+        matcher.match_at(Demands{lasting(5, whole_nodes(1))}, at(100)).value().allocations.at(0));
   };
   EXPECT_EQ(chosen(), "n1");
   matcher.forget_before(at(100));

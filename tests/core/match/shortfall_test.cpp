@@ -22,7 +22,8 @@ Request in_partition(Request request, std::string partition) {
 }
 
 TEST(Shortfall, NamesTheResourceAndTheAmounts) {
-  EXPECT_THAT(why_never(requiring(whole_nodes(3), "ib")), FieldsAre(0, "node", 3, 2, "needs 3 nodes with property ib, and 2 exist"));
+  EXPECT_THAT(why_never(requiring(whole_nodes(3), "ib")),
+              FieldsAre(0, "node", 3, 2, "needs 3 nodes with property ib, and 2 exist"));
   EXPECT_THAT(why_never(shared_cores(25)), FieldsAre(0, "core", 25, 24, "needs 25 cores, and 24 exist"));
   EXPECT_THAT(why_never(whole_nodes(1, {.gpus = 3})),
               FieldsAre(0, "gpu", 3, 2, "needs 3 GPUs in one node, and no node has more than 2"));
@@ -35,13 +36,16 @@ TEST(Shortfall, LooksInsideRacks) {
   const auto why = [&](const Resource& inner) {
     return matcher.unsatisfiable(Demands{lasting(10, {{some("rack", {1}, {inner})}})}).value();
   };
-  EXPECT_THAT(why(some("socket", {1}, {some("core", {5})})), FieldsAre(0, "core", 5, 4, HasSubstr("in one socket")));
+  EXPECT_THAT(why(some("socket", {1}, {some("core", {5})})),
+              FieldsAre(0, "core", 5, 4, HasSubstr("in one socket")));
   EXPECT_THAT(why(some("node", {3})), FieldsAre(0, "rack", 1, 0, "needs 1 rack (with 3 nodes), and 0 exist"));
 }
 
 TEST(Shortfall, NamesWhatTheClusterLacks) {
-  EXPECT_THAT(why_never(requiring(whole_nodes(1), "opa")).text, HasSubstr("property 'opa', and no node has it"));
-  EXPECT_THAT(why_never(in_partition(whole_nodes(1), "long")).text, HasSubstr("'long', and the cluster has only all, debug"));
+  EXPECT_THAT(why_never(requiring(whole_nodes(1), "opa")).text,
+              HasSubstr("property 'opa', and no node has it"));
+  EXPECT_THAT(why_never(in_partition(whole_nodes(1), "long")).text,
+              HasSubstr("'long', and the cluster has only all, debug"));
   EXPECT_THAT(why_never({{some("fpga", {1})}}).text, HasSubstr("'fpga'"));
 }
 
@@ -55,7 +59,8 @@ TEST(Shortfall, NamesAPartitionsLimits) {
 TEST(Shortfall, NamesTheClustersExpiry) {
   auto cluster = small_and_large();
   cluster.lifetime = span(0, 60);
-  EXPECT_THAT(matcher_for(cluster).unsatisfiable(Demands{lasting(61, whole_nodes(1))}).value().text, HasSubstr("expire"));
+  EXPECT_THAT(matcher_for(cluster).unsatisfiable(Demands{lasting(61, whole_nodes(1))}).value().text,
+              HasSubstr("expire"));
 }
 
 TEST(Shortfall, RefusesMalformedRequests) {
@@ -74,7 +79,8 @@ TEST(Shortfall, CountsThatMultiplyDoNotWrap) {
 TEST(Shortfall, SaysWhatIsFreeAndWhichDemandIsLeftShort) {
   auto matcher = matcher_for(small_and_large());
   matcher.occupy(matcher.hosts("n0"), span(0, 100));
-  EXPECT_EQ(matcher.shortfall_at(Demands{lasting(10, whole_nodes(4))}, at(0)).text, "needs 4 nodes, and 3 are free");
+  EXPECT_EQ(matcher.shortfall_at(Demands{lasting(10, whole_nodes(4))}, at(0)).text,
+            "needs 4 nodes, and 3 are free");
   EXPECT_THAT(matcher.shortfall_at(Demands{lasting(10, whole_nodes(2)), lasting(10, whole_nodes(2))}, at(0)),
               FieldsAre(1, "node", 2, 1, "needs 2 nodes, and 1 is left beside the job's other parts"));
 }
@@ -105,7 +111,8 @@ TEST(Charge, AFrugalDemandWaitsForTheSmallestNodes) {
   EXPECT_EQ(charge_for(whole_nodes(2), true).most, (Size{2, 8, 0}));
   auto matcher = matcher_for(small_and_large());
   matcher.occupy(matcher.hosts("n0"), span(0, 100));
-  EXPECT_EQ(matcher.match_earliest(Demands{{whole_nodes(2), {}, Seconds{10}, true}}, at(0)).value().start, at(100));
+  EXPECT_EQ(matcher.match_earliest(Demands{{whole_nodes(2), {}, Seconds{10}, true}}, at(0)).value().start,
+            at(100));
 }
 
 }  // namespace

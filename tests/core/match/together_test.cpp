@@ -17,15 +17,17 @@ std::vector<std::string> hosts_at_zero(const Matcher& matcher, const Demands& de
 
 TEST(Together, AChoosyDemandDisplacesAChainOfOthers) {
   const auto matcher = matcher_for(uniform_cluster("n", 3, 1));
-  const Demands demands{lasting(10, among(whole_nodes(1), "n[0-1]")), lasting(10, among(whole_nodes(1), "n[1-2]")),
+  const Demands demands{lasting(10, among(whole_nodes(1), "n[0-1]")),
+                        lasting(10, among(whole_nodes(1), "n[1-2]")),
                         lasting(10, among(whole_nodes(1), "n0"))};
   EXPECT_THAT(hosts_at_zero(matcher, demands), ElementsAre("n1", "n2", "n0"));
 }
 
 TEST(Together, WholeNodesLeaveRoomForAChoosyShare) {
   const auto matcher = matcher_for(uniform_cluster("n", 3, 4));
-  EXPECT_THAT(hosts_at_zero(matcher, {lasting(10, whole_nodes(2)), lasting(10, among(shared_cores(2), "n0"))}),
-              ElementsAre("n[1-2]", "n0"));
+  EXPECT_THAT(
+      hosts_at_zero(matcher, {lasting(10, whole_nodes(2)), lasting(10, among(shared_cores(2), "n0"))}),
+      ElementsAre("n[1-2]", "n0"));
 }
 
 TEST(Together, StagesThatDoNotOverlapReuseNodes) {
@@ -37,8 +39,9 @@ TEST(Together, StagesThatDoNotOverlapReuseNodes) {
 
 TEST(Together, ARangeLeavesOtherDemandsTheirNodes) {
   const auto matcher = matcher_for(uniform_cluster("n", 4, 1));
-  EXPECT_THAT(hosts_at_zero(matcher, {lasting(10, {{exclusive(some("node", {1, 4}))}}), lasting(10, whole_nodes(1))}),
-              ElementsAre("n[0,2-3]", "n1"));
+  EXPECT_THAT(
+      hosts_at_zero(matcher, {lasting(10, {{exclusive(some("node", {1, 4}))}}), lasting(10, whole_nodes(1))}),
+      ElementsAre("n[0,2-3]", "n1"));
 }
 
 TEST(Windows, NeedTheSameNodesThroughout) {
@@ -58,9 +61,12 @@ TEST(Windows, ComeInPages) {
   auto matcher = matcher_for(uniform_cluster("n", 1, 1));
   for (const int start : {10, 30, 50}) matcher.occupy(matcher.everything(), span(start, start + 10));
   const Demands demands{lasting(5, whole_nodes(1))};
-  EXPECT_THAT(matcher.windows(demands, Seconds{5}, from(0), 2), FieldsAre(ElementsAre(span(0, 10), span(20, 30)), at(40), true));
-  EXPECT_THAT(matcher.windows(demands, Seconds{5}, from(40), 2), FieldsAre(ElementsAre(span(40, 50), from(60)), never, true));
-  EXPECT_THAT(matcher.windows(demands, Seconds{5}, from(0), 9, at(19)), FieldsAre(ElementsAre(span(0, 10)), at(20), true));
+  EXPECT_THAT(matcher.windows(demands, Seconds{5}, from(0), 2),
+              FieldsAre(ElementsAre(span(0, 10), span(20, 30)), at(40), true));
+  EXPECT_THAT(matcher.windows(demands, Seconds{5}, from(40), 2),
+              FieldsAre(ElementsAre(span(40, 50), from(60)), never, true));
+  EXPECT_THAT(matcher.windows(demands, Seconds{5}, from(0), 9, at(19)),
+              FieldsAre(ElementsAre(span(0, 10)), at(20), true));
 }
 
 TEST(Windows, AStageNeedsOnlyItsOwnStretch) {
@@ -84,14 +90,18 @@ TEST(Windows, EndWithTheClustersLifetime) {
 TEST(Windows, AJobWithNoEndWaitsForTheLastEntry) {
   auto matcher = matcher_for(uniform_cluster("n", 1, 1));
   matcher.occupy(matcher.everything(), span(1000, 2000));
-  EXPECT_THAT(matcher.windows(Demands{{whole_nodes(1), {}, forever}}, forever, from(0), 9).windows, ElementsAre(from(2000)));
+  EXPECT_THAT(matcher.windows(Demands{{whole_nodes(1), {}, forever}}, forever, from(0), 9).windows,
+              ElementsAre(from(2000)));
 }
 
 TEST(Windows, SayWhenTheSearchIsBounded) {
   const auto matcher = matcher_for(uniform_cluster("n", 4, 8));
-  const auto exact = [&](const Demands& demands) { return matcher.windows(demands, Seconds{10}, from(0), 9).exact; };
+  const auto exact = [&](const Demands& demands) {
+    return matcher.windows(demands, Seconds{10}, from(0), 9).exact;
+  };
   const Request threes{{some("slot", {2}, {some("core", {3})})}};
-  EXPECT_TRUE(exact({lasting(10, whole_nodes(1)), lasting(10, shared_cores(3)), lasting(10, shared_cores(2))}));
+  EXPECT_TRUE(
+      exact({lasting(10, whole_nodes(1)), lasting(10, shared_cores(3)), lasting(10, shared_cores(2))}));
   EXPECT_TRUE(exact({lasting(5, threes), lasting(5, shared_cores(3), 5)}));
   EXPECT_FALSE(exact({lasting(10, threes), lasting(10, shared_cores(3))}));
 }
@@ -111,7 +121,8 @@ TEST(Vacancy, OnlyFallsAndHasFewSteps) {
   matcher.occupy(matcher.hosts("n[60-99]"), span(15, 30));
   EXPECT_THAT(matcher.vacancy(at(0)), ElementsAre(FieldsAre(at(10), 100, 200), FieldsAre(at(15), 40, 80)));
 
-  for (int node = 0; node < 100; ++node) matcher.occupy(matcher.ranks(std::to_string(node)), from(200 + node));
+  for (int node = 0; node < 100; ++node)
+    matcher.occupy(matcher.ranks(std::to_string(node)), from(200 + node));
   const auto steps = matcher.vacancy(at(100));
   EXPECT_LE(steps.size(), 32);
   EXPECT_EQ(steps.back().until, at(299));

@@ -1,4 +1,4 @@
-#include "core/match/ensemble.hpp"
+#include "core/match/demand_set.hpp"
 
 #include <algorithm>
 #include <functional>
@@ -8,24 +8,24 @@
 #include "core/match/assignment.hpp"
 #include "core/match/placer.hpp"
 
-namespace tutti {
+namespace tutti::match {
 namespace {
 
-// A term at the top of one voice's request.
+// A term at the top of one demand's request.
 struct Line {
-  std::size_t voice = 0;
+  std::size_t demand = 0;
   const Term* term = nullptr;  // null stands for all the terms of whole nodes, which are assigned together
 };
 
 // One try at placing every term, in a given order.
-class Rehearsal {
+class Trial {
  public:
-  Rehearsal(const Ensemble& ensemble, const Attempt& attempt, MatchPolicy policy)
-      : voices_(ensemble.voices()), policy_(policy) {
-    placers_.reserve(voices_.size());
-    for (const auto& voice : voices_) {
-      placers_.emplace_back(ensemble.outlook(voice, attempt), voice.plan->eligible, policy,
-                            voice.plan->max_nodes);
+  Trial(const DemandSet& set, const Attempt& attempt, MatchPolicy policy)
+      : demands_(set.demands()), policy_(policy) {
+    placers_.reserve(demands_.size());
+    for (const auto& demand : demands_) {
+      placers_.emplace_back(set.outlook(demand, attempt), demand.plan->eligible, policy,
+                            demand.plan->max_nodes);
     }
   }
 
@@ -46,39 +46,39 @@ class Rehearsal {
 
   std::vector<Allocation> finish() {
     std::vector<Allocation> allocations;
-    allocations.reserve(voices_.size());
-    for (std::size_t voice = 0; voice < voices_.size(); ++voice) {
-      take(voice, [](Placer& placer) { placer.grow(); });
-      allocations.push_back(placers_[voice].stock().allocation());
+    allocations.reserve(demands_.size());
+    for (std::size_t demand = 0; demand < demands_.size(); ++demand) {
+      take(demand, [](Placer& placer) { placer.grow(); });
+      allocations.push_back(placers_[demand].stock().allocation());
     }
     return allocations;
   }
 
  private:
-  // Lets one voice take resources, and removes them from the voices that overlap it in time.
+  // Lets one demand take resources, and removes them from the demands that overlap it in time.
   template <class Action>
-  bool take(std::size_t voice, Action action) {
-    Placer& placer = placers_[voice];
+  bool take(std::size_t demand, Action action) {
+    Placer& placer = placers_[demand];
     const auto before = placer.stock().mark();
     action(placer);
-    for (std::size_t other = 0; other < voices_.size(); ++other) {
-      if (other == voice || !voices_[other].stretch.overlaps(voices_[voice].stretch)) continue;
+    for (std::size_t other = 0; other < demands_.size(); ++other) {
+      if (other == demand || !demands_[other].stretch.overlaps(demands_[demand].stretch)) continue;
       placers_[other].stock().yield_to(placer.stock(), before);
     }
-    miss_ = {.voice = voice};
+    miss_ = {.demand = demand};
     return placer.within_max_nodes();
   }
 
   bool place_line(const Line& line, bool whole_to_come) {
-    Bits wanted_whole(placers_[line.voice].stock().outlook().graph().node_count());
+    Bits wanted_whole(placers_[line.demand].stock().outlook().graph().node_count());
     if (whole_to_come) {
       for (const auto& claim : claims(whole_lines())) wanted_whole |= claim.candidates;
     }
     std::int64_t found = 0;
-    const bool allowed = take(line.voice, [&](Placer& placer) {
+    const bool allowed = take(line.demand, [&](Placer& placer) {
       found = placer.place(*line.term, whole_to_come ? &wanted_whole : nullptr);
     });
-    if (found < line.term->count.min) miss_ = {line.voice, line.term, found};
+    if (found < line.term->count.min) miss_ = {line.demand, line.term, found};
     return allowed && found >= line.term->count.min;
   }
 
@@ -87,11 +87,11 @@ class Rehearsal {
     auto claimed = claims(lines);
     if (const Claim* left_short = assign_nodes(claimed, policy_)) {
       const Line& line = lines[static_cast<std::size_t>(left_short - claimed.data())];
-      miss_ = {line.voice, line.term, left_short->nodes.count()};
+      miss_ = {line.demand, line.term, left_short->nodes.count()};
       return false;
     }
     for (std::size_t index = 0; index < lines.size(); ++index) {
-      if (!take(lines[index].voice,
+      if (!take(lines[index].demand,
                 [&](Placer& placer) { placer.place(*lines[index].term, claimed[index].nodes); })) {
         return false;
       }
@@ -102,14 +102,14 @@ class Rehearsal {
   // The longest first, so that shorter ones, which can follow each other on a node, come to it for nodes.
   [[nodiscard]] std::vector<Line> whole_lines() const {
     std::vector<Line> lines;
-    for (std::size_t voice = 0; voice < voices_.size(); ++voice) {
-      for (const auto& term : voices_[voice].plan->terms) {
-        if (term.is_whole_nodes()) lines.push_back({voice, &term});
+    for (std::size_t demand = 0; demand < demands_.size(); ++demand) {
+      for (const auto& term : demands_[demand].plan->terms) {
+        if (term.is_whole_nodes()) lines.push_back({demand, &term});
       }
     }
     if (lines.size() > 1) {
       std::ranges::stable_sort(lines, std::greater{},
-                               [&](const Line& line) { return voices_[line.voice].stretch.length(); });
+                               [&](const Line& line) { return demands_[line.demand].stretch.length(); });
     }
     return lines;
   }
@@ -117,27 +117,27 @@ class Rehearsal {
   std::vector<Claim> claims(std::span<const Line> lines) {
     std::vector<Claim> claimed;
     claimed.reserve(lines.size());
-    for (const auto& [voice, term] : lines) {
-      const Stock& stock = placers_[voice].stock();
+    for (const auto& [demand, term] : lines) {
+      const Stock& stock = placers_[demand].stock();
       claimed.push_back(
-          {stock.outlook(), voices_[voice].stretch, term->fits & stock.idle(), term->count.min});
+          {stock.outlook(), demands_[demand].stretch, term->fits & stock.idle(), term->count.min});
     }
     return claimed;
   }
 
-  std::span<const Voice> voices_;
+  std::span<const PlannedDemand> demands_;
   MatchPolicy policy_;
   std::vector<Placer> placers_;
   Miss miss_;
 };
 
 // Racks and the like, then whole nodes, then shares of nodes: the choosiest and largest first.
-std::vector<Line> first_order(std::span<const Voice> voices) {
+std::vector<Line> first_order(std::span<const PlannedDemand> demands) {
   std::vector<Line> lines;
   bool has_whole_nodes = false;
-  for (std::size_t voice = 0; voice < voices.size(); ++voice) {
-    for (const auto& term : voices[voice].plan->terms) {
-      if (!term.is_whole_nodes()) lines.push_back({voice, &term});
+  for (std::size_t demand = 0; demand < demands.size(); ++demand) {
+    for (const auto& term : demands[demand].plan->terms) {
+      if (!term.is_whole_nodes()) lines.push_back({demand, &term});
       if (term.is_whole_nodes() && !std::exchange(has_whole_nodes, true)) lines.push_back({});
     }
   }
@@ -154,19 +154,18 @@ std::vector<Line> first_order(std::span<const Voice> voices) {
 
 // Places the lines; when one fails, moves it to the front and starts again, a bounded number of times.
 template <class Done>
-std::optional<Miss> rehearse(const Ensemble& ensemble, const Attempt& attempt, MatchPolicy policy,
-                             Done done) {
+std::optional<Miss> try_orders(const DemandSet& set, const Attempt& attempt, MatchPolicy policy, Done done) {
   constexpr std::size_t most_tries = 8;
-  auto lines = first_order(ensemble.voices());
+  auto lines = first_order(set.demands());
   std::optional<Miss> first_miss;
   for (std::size_t tries = std::min(2 * lines.size(), most_tries); tries > 0; --tries) {
-    Rehearsal rehearsal(ensemble, attempt, policy);
-    const auto failed = static_cast<std::ptrdiff_t>(rehearsal.place(lines));
+    Trial trial(set, attempt, policy);
+    const auto failed = static_cast<std::ptrdiff_t>(trial.place(lines));
     if (failed == std::ssize(lines)) {
-      done(rehearsal);
+      done(trial);
       return std::nullopt;
     }
-    if (!first_miss) first_miss = rehearsal.miss();
+    if (!first_miss) first_miss = trial.miss();
     if (failed == 0) break;
     std::rotate(lines.begin(), lines.begin() + failed, lines.begin() + failed + 1);
   }
@@ -184,15 +183,15 @@ bool is_orderly(const ResourceGraph& graph, const Term& term) {
   });
 }
 
-// For the terms of voices that are all needed at some one moment.
-bool is_exact_together(const ResourceGraph& graph, std::span<const Voice* const> voices) {
+// For the terms of demands that are all needed at some one moment.
+bool is_exact_together(const ResourceGraph& graph, std::span<const PlannedDemand* const> demands) {
   std::vector<const Term*> terms;
-  for (const Voice* voice : voices) {
-    for (const auto& term : voice->plan->terms) terms.push_back(&term);
+  for (const PlannedDemand* demand : demands) {
+    for (const auto& term : demand->plan->terms) terms.push_back(&term);
   }
   if (std::ranges::all_of(terms, &Term::is_whole_nodes)) return true;
   const bool limited = std::ranges::any_of(
-      voices, [&](const Voice* voice) { return voice->plan->max_nodes < graph.node_count(); });
+      demands, [&](const PlannedDemand* demand) { return demand->plan->max_nodes < graph.node_count(); });
   if (terms.size() == 1) return limited ? !terms[0]->portions.empty() : is_orderly(graph, *terms[0]);
 
   // Slots of one shape are interchangeable. So are the whole nodes beside them, if each holds as many.
@@ -203,18 +202,20 @@ bool is_exact_together(const ResourceGraph& graph, std::span<const Voice* const>
     if (term->fits != slot.fits) return false;
     return term->is_whole_nodes() ? even_nodes : !term->is_node() && term->portions == slot.portions;
   };
-  const auto same_stretch = [&](const Voice* voice) { return voice->stretch == voices.front()->stretch; };
+  const auto same_stretch = [&](const PlannedDemand* demand) {
+    return demand->stretch == demands.front()->stretch;
+  };
   return !limited && !slot.portions.empty() && goes_to_nodes(graph, slot, 0) &&
-         std::ranges::all_of(voices, same_stretch) && std::ranges::all_of(terms, interchangeable);
+         std::ranges::all_of(demands, same_stretch) && std::ranges::all_of(terms, interchangeable);
 }
 
 }  // namespace
 
-Ensemble::Ensemble(const ResourceGraph& graph, std::vector<Voice> voices)
-    : graph_(&graph), voices_(std::move(voices)) {
+DemandSet::DemandSet(const ResourceGraph& graph, std::vector<PlannedDemand> demands)
+    : graph_(&graph), demands_(std::move(demands)) {
   const Interval lifetime = graph.lifetime();
   bool possible = true;
-  for (const auto& [plan, stretch] : voices_) {
+  for (const auto& [plan, stretch] : demands_) {
     first_start_ = std::max(first_start_, lifetime.start - stretch.start.time_since_epoch());
     if (lifetime.end < never)
       latest_start_ = std::min(latest_start_, lifetime.end - stretch.end.time_since_epoch());
@@ -222,21 +223,21 @@ Ensemble::Ensemble(const ResourceGraph& graph, std::vector<Voice> voices)
   }
   if (!possible) latest_start_ = first_start_ - Seconds{1};
 
-  if (!possible || voices_.size() != 1 || voices_.front().plan->terms.size() != 1) return;
-  const Plan& plan = *voices_.front().plan;
+  if (!possible || demands_.size() != 1 || demands_.front().plan->terms.size() != 1) return;
+  const Plan& plan = *demands_.front().plan;
   const Term& term = plan.terms.front();
   decided_by_count_ = goes_to_nodes(graph, term, 0) && (term.is_whole_nodes() || !term.portions.empty()) &&
                       std::min<std::int64_t>(term.count.min, graph.node_count()) <= plan.max_nodes;
 }
 
-bool Ensemble::exact() const {
+bool DemandSet::exact() const {
   if (decided_by_count_) return true;
-  std::vector<const Voice*> by_start;
-  by_start.reserve(voices_.size());
-  for (const auto& voice : voices_) by_start.push_back(&voice);
-  std::ranges::sort(by_start, {}, [](const Voice* voice) { return voice->stretch.start; });
+  std::vector<const PlannedDemand*> by_start;
+  by_start.reserve(demands_.size());
+  for (const auto& demand : demands_) by_start.push_back(&demand);
+  std::ranges::sort(by_start, {}, [](const PlannedDemand* demand) { return demand->stretch.start; });
 
-  // Voices that no chain of overlaps joins are independent.
+  // Demands that no chain of overlaps joins are independent.
   for (auto first = by_start.begin(); first != by_start.end();) {
     Time first_end = (*first)->stretch.end;
     Time last_end = first_end;
@@ -252,29 +253,28 @@ bool Ensemble::exact() const {
   return true;
 }
 
-bool Ensemble::fits(const Attempt& attempt) const {
-  for (const auto& voice : voices_) {
-    for (const auto& term : voice.plan->terms) {
-      if (goes_to_nodes(*graph_, term, 0) && !outlook(voice, attempt).may_hold(term)) return false;
+bool DemandSet::fits(const Attempt& attempt) const {
+  for (const auto& demand : demands_) {
+    for (const auto& term : demand.plan->terms) {
+      if (goes_to_nodes(*graph_, term, 0) && !outlook(demand, attempt).may_hold(term)) return false;
     }
   }
-  return decided_by_count_ || !rehearse(*this, attempt, MatchPolicy::low, [](Rehearsal&) {});
+  return decided_by_count_ || !try_orders(*this, attempt, MatchPolicy::low, [](Trial&) {});
 }
 
-std::variant<std::vector<Allocation>, Miss> Ensemble::place(const Attempt& attempt,
-                                                            MatchPolicy policy) const {
+std::variant<std::vector<Allocation>, Miss> DemandSet::place(const Attempt& attempt,
+                                                             MatchPolicy policy) const {
   std::vector<Allocation> allocations;
-  const auto miss =
-      rehearse(*this, attempt, policy, [&](Rehearsal& rehearsal) { allocations = rehearsal.finish(); });
+  const auto miss = try_orders(*this, attempt, policy, [&](Trial& trial) { allocations = trial.finish(); });
   if (!miss) return allocations;
   // Whatever `fits` accepts must be placed, and it chooses the lowest.
   if (policy != MatchPolicy::low) return place(attempt, MatchPolicy::low);
   return *miss;
 }
 
-Outlook Ensemble::outlook(const Voice& voice, const Attempt& attempt) const {
+Outlook DemandSet::outlook(const PlannedDemand& demand, const Attempt& attempt) const {
   if (attempt.calendar == nullptr) return Outlook(*graph_);
-  return {*attempt.calendar, voice.at(attempt.start, attempt.slack)};
+  return {*attempt.calendar, demand.at(attempt.start, attempt.slack)};
 }
 
-}  // namespace tutti
+}  // namespace tutti::match

@@ -13,10 +13,10 @@
 #include "core/match/outlook.hpp"
 #include "core/match/plan.hpp"
 
-namespace tutti {
+namespace tutti::match {
 
 // A demand with its plan.
-struct Voice {
+struct PlannedDemand {
   std::shared_ptr<const Plan> plan;
   Interval stretch;  // for a job that starts at time 0
 
@@ -36,17 +36,17 @@ struct Attempt {
 
 // The term that could not be met.
 struct Miss {
-  std::size_t voice = 0;
+  std::size_t demand = 0;
   const Term* term = nullptr;  // null if it was the partition's limit on nodes that failed
   std::int64_t found = 0;
 };
 
-class Ensemble {
+class DemandSet {
  public:
-  Ensemble(const ResourceGraph& graph, std::vector<Voice> voices);
+  DemandSet(const ResourceGraph& graph, std::vector<PlannedDemand> demands);
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
-  [[nodiscard]] std::span<const Voice> voices() const { return voices_; }
+  [[nodiscard]] std::span<const PlannedDemand> demands() const { return demands_; }
 
   // The job's first and last starts that keep every demand within the cluster's lifetime. The last is before
   // the first if a demand has a flaw or is longer than its partition allows.
@@ -61,17 +61,17 @@ class Ensemble {
   [[nodiscard]] std::variant<std::vector<Allocation>, Miss> place(const Attempt& attempt,
                                                                   MatchPolicy policy) const;
 
-  [[nodiscard]] Outlook outlook(const Voice& voice, const Attempt& attempt) const;
+  [[nodiscard]] Outlook outlook(const PlannedDemand& demand, const Attempt& attempt) const;
 
  private:
   const ResourceGraph* graph_;
-  std::vector<Voice> voices_;
+  std::vector<PlannedDemand> demands_;
   Time first_start_ = Time::min();
   Time latest_start_ = never - Seconds{1};
   bool decided_by_count_ = false;
 };
 
-// Why the ensemble does not fit.
-Shortfall explain(const Ensemble& ensemble, const Attempt& attempt);
+// Why the set does not fit.
+Shortfall explain(const DemandSet& set, const Attempt& attempt);
 
-}  // namespace tutti
+}  // namespace tutti::match

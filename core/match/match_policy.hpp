@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/model/fields.hpp"
+
+namespace tutti {
+
+enum class MatchPolicy {
+  low,    // the lowest-numbered free resources
+  tight,  // those that leave the smallest idle gaps before and after, then the lowest
+};
+constexpr auto words(MatchPolicy) { return word_list("low", "tight"); }
+
+}  // namespace tutti
