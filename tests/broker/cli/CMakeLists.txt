@@ -1,0 +1,1 @@
+tutti_test(cli_test tutti_cli)

@@ -1,0 +1,1 @@
+tutti_test(members_test tutti_members tutti_process)

@@ -1,0 +1,1 @@
+tutti_test(report_test tutti_report)

@@ -1,0 +1,1 @@
+tutti_test(command_test tutti_command)

@@ -1,0 +1,48 @@
+#include "core/command/command.hpp"
+
+#include <gmock/gmock.h>
+
+#include "tests/support/complaint.hpp"
+
+namespace tutti {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Words = std::vector<std::string>;
+
+Command copy_command() {
+  return {.name = "copy",
+          .operands = "FROM [TO]",
+          .options = {{"mode", "MODE", "how", 'm'}, {"force", "", "anyway", 'f'}},
+          .run = [](const Arguments&) { return Exit::done; }};
+}
+
+TEST(CommandLine, TakesOptionsAnywhereAndInAnySpelling) {
+  const auto arguments =
+      parse_arguments(copy_command(), Words{"a", "--mode=1", "-fm2", "b", "--mode", "3", "--", "-c"});
+  EXPECT_THAT(arguments.texts("mode"), ElementsAre("1", "2", "3"));
+  EXPECT_TRUE(arguments.has("force"));
+  EXPECT_THAT(arguments.operands, ElementsAre("a", "b", "-c"));
+}
+
+TEST(CommandLine, CanLeaveTheRestToAnotherProgram) {
+  auto command = copy_command();
+  command.options_first = true;
+  EXPECT_THAT(parse_arguments(command, Words{"-f", "ls", "-m"}).operands, ElementsAre("ls", "-m"));
+}
+
+TEST(CommandLine, NamesWhatIsWrong) {
+  const auto complaint = [](const Words& words) {
+    return test::complaint_of([&] { dispatch(copy_command(), words); });
+  };
+  EXPECT_THAT(complaint({}), HasSubstr("FROM is missing"));
+  EXPECT_THAT(complaint({"a", "b", "c"}), HasSubstr("unexpected argument 'c'"));
+  EXPECT_THAT(complaint({"a", "--froce"}), HasSubstr("did you mean --force"));
+  EXPECT_THAT(complaint({"a", "-x"}), HasSubstr("'-x'"));
+  EXPECT_THAT(complaint({"a", "-m"}), HasSubstr("needs a value"));
+  EXPECT_THAT(complaint({"a", "--force=1"}), HasSubstr("takes no value"));
+}
+
+}  // namespace
+}  // namespace tutti

@@ -1,0 +1,1 @@
+tutti_test(formats_test tutti_formats tutti_process)

@@ -1,0 +1,143 @@
+#include "core/formats/job_file.hpp"
+
+#include <gmock/gmock.h>
+
+#include <fstream>
+
+#include "core/process/background.hpp"
+#include "tests/support/complaint.hpp"
+
+namespace tutti {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+JobSpec job_from(std::string_view text) { return read_job(text, "job.yaml", {.now = Instant{1000s}}).job; }
+std::string job_complaint(const std::string& text) {
+  return test::complaint_of([&] { job_from(text); });
+}
+std::string part_complaint(const std::string& keys) {
+  return job_complaint("duration: 1h\nparts:\n  - {command: x, " + keys + "}");
+}
+
+constexpr std::string_view tiny_jobspec = R"({"version": 1,
+  "resources": [{"type": "slot", "count": 2, "label": "t", "with": [{"type": "core", "count": 1}]}],
+  "tasks": [{"command": ["app"], "slot": "t", "count": {"per_slot": 1}}],
+  "attributes": {"system": {"duration": 600, "queue": "debug"}}})";
+
+TEST(JobFile, ReadsTheKeysOfTheWholeJob) {
+  const auto job = job_from(R"(
+name: tide
+duration: 1h
+max-duration: 02:00:00
+not-before: +1m
+deadline: 90000
+prefer: Longest
+queue: batch
+bank: sea
+priority: 3
+preemptible: yes
+requeue: true
+on-failure: continue
+signal: SIGUSR1@5m
+dependency: afterok:4:5,afterany:6
+parts: [{name: a, nodes: 1, command: x}, {name: b, cores: 2, command: [y], offset: 10m, duration: 5m, auxiliary: true}]
+links: [{between: [a, b], bandwidth: 1Gb/s, max-latency: 2ms}])");
+  using Kind = Dependency::Kind;
+  EXPECT_EQ(
+      job,
+      (JobSpec{
+          .name = "tide",
+          .duration = 1h,
+          .max_duration = 2h,
+          .not_before = Time{1060s},
+          .deadline = Time{90000s},
+          .prefer = Preference::longest,
+          .queue = "batch",
+          .bank = "sea",
+          .priority = 3,
+          .preemptible = true,
+          .requeue = true,
+          .on_failure = OnFailure::carry_on,
+          .warning = Warning{"USR1", 5min},
+          .dependencies = {{Kind::afterok, JobId{4}}, {Kind::afterok, JobId{5}}, {Kind::afterany, JobId{6}}},
+          .parts = {{.name = "a", .request = whole_nodes(1), .launch = {.command = {"sh", "-c", "x"}}},
+                    {.name = "b",
+                     .request = shared_cores(2),
+                     .offset = 10min,
+                     .duration = 5min,
+                     .auxiliary = true,
+                     .launch = {.command = {"y"}}}},
+          .links = {{"a", "b", 1'000'000'000, 2ms}}}));
+}
+
+TEST(JobFile, LaysEachClustersSettingsOverThePartsOwn) {
+  const auto part = job_from(R"(
+parts:
+  - cluster: [a, b]
+    nodes: 8
+    memory-per-node: 1G
+    split: {max-clusters: 2}
+    launch: per-node
+    command: go
+    env: {A: 010, B: no}
+    per-cluster: {b: {shell: bash -l, partition: gpu, env: {B: 2}}})")
+                        .parts.at(0);
+  EXPECT_THAT(part.clusters, ElementsAre("a", "b"));
+  EXPECT_EQ(part.request, whole_nodes(8, {.memory_mb = 1024}));
+  EXPECT_EQ(part.split, (Split{2, 1}));
+  EXPECT_EQ(part.launch.env, (Variables{{"A", "010"}, {"B", "no"}}));
+  EXPECT_EQ(
+      part.per_cluster.at("b"),
+      (Landing{{.command = {"bash", "-l", "-c", "go"}, .per_node = true, .env = {{"A", "010"}, {"B", "2"}}},
+               "gpu"}));
+}
+
+TEST(JobFile, ReadsNamedFilesBesideItAndTakesTheirDurationOnlyAsADefault) {
+  const ScratchFolder folder;
+  std::ofstream(folder.path() / "spec.json") << tiny_jobspec;
+  std::ofstream(folder.path() / "run.sh") << "#!/bin/sh\n#SBATCH -N 3 -t 20\ntrue\n";
+  const auto read = [&](const std::string& head, std::optional<Seconds> flag = {}) {
+    return read_job(head + "parts: [{jobspec: spec.json}, {script: run.sh}]",
+                    (folder.path() / "job").string(), {.duration = flag})
+        .job;
+  };
+  EXPECT_EQ(read("").duration, 20min);
+  EXPECT_EQ(read("duration: 5m\n").duration, 5min);
+  EXPECT_EQ(read("duration: 5m\n", 7min).duration, 7min);
+  EXPECT_EQ(read("").parts.at(0).request.partition, "debug");
+  EXPECT_EQ(read("").parts.at(1).request, whole_nodes(3));
+}
+
+TEST(JobFile, TakesAPlainJobspecAsOnePart) {
+  const auto job = job_from(tiny_jobspec);
+  EXPECT_EQ(job.duration, 10min);
+  EXPECT_THAT(job.parts.at(0).launch.command, ElementsAre("app"));
+}
+
+TEST(JobFile, LeavesADurationOfZeroToTheQueue) {
+  EXPECT_EQ(job_from("{duration: 0s, parts: [{nodes: 1, command: x}]}").duration, std::nullopt);
+}
+
+TEST(JobFile, PointsAtTheLineAndNamesTheRemedy) {
+  EXPECT_EQ(part_complaint("nodse: 1"), "job.yaml:3: unknown key 'nodse'; did you mean 'nodes'?");
+  EXPECT_THAT(part_complaint("nodes: 1, offset: 2h"),
+              HasSubstr("job.yaml:3: part part0: offset 2h is at or past"));
+  EXPECT_THAT(part_complaint("nodes: 1, cores: 4"), HasSubstr("cores-per-node"));
+  EXPECT_THAT(part_complaint("cores: 1, gpus-per-node: 4"), HasSubstr("needs `nodes`"));
+  EXPECT_THAT(part_complaint("nodes: 0"), HasSubstr("from 1"));
+  EXPECT_THAT(part_complaint("nodes: 1, hosts: 'n[1-'"), HasSubstr("job.yaml:3: hosts"));
+  EXPECT_THAT(part_complaint("nodes: 1, env: {A=B: 1}"), HasSubstr("A=B"));
+  EXPECT_THAT(part_complaint("script: run.sh"), HasSubstr("keep one"));
+  EXPECT_THAT(job_complaint("parts: [{nodes: 1, command: x}]\nduration: 30"),
+              HasSubstr("job.yaml:2: duration: "));
+  EXPECT_THAT(job_complaint("parts: [{name: a, nodes: 1, command: x}]\nlinks:\n- between: [a, z]"),
+              HasSubstr("job.yaml:3: a link names the part z"));
+  EXPECT_THAT(job_complaint("version: 2"), HasSubstr("version 1"));
+  EXPECT_THAT(job_complaint(""), HasSubstr("not a job file"));
+}
+
+}  // namespace
+}  // namespace tutti

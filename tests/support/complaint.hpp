@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "core/model/error.hpp"
+
+namespace tutti::test {
+
+// The text of the InputError that it throws.
+template <class Action>
+std::string complaint_of(Action action) {
+  try {
+    action();
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(accepted)";
+}
+
+}  // namespace tutti::test
