@@ -1,0 +1,1 @@
+tutti_benchmark(match_bench tutti_match)

@@ -1,0 +1,1 @@
+tutti_test(query_test tutti_query tutti_formats tutti_process)

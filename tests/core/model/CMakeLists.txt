@@ -1,0 +1,1 @@
+tutti_test(model_test tutti_model)
