@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/daemon/daemon.hpp"
+#include "agent/daemon/doctor.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -11,6 +12,11 @@ Exit run_agent(const Arguments& arguments) {
   const std::string file = arguments.required("config");
   Config config = read_config(file);
   configure_log(config.log);
+  if (arguments.has("doctor")) {
+    const std::vector<Diagnosis> diagnoses = examine_site(config);
+    fmt::print("{}", arguments.has("json") ? diagnoses_json(diagnoses) : diagnoses_text(diagnoses));
+    return is_healthy(diagnoses) ? Exit::done : Exit::refused;
+  }
   if (arguments.has("check")) {
     for (const auto& [user, why] : config.ledger.forbidden)
       log_warning(fmt::format("user {} is refused: {}", user, why));
@@ -30,7 +36,9 @@ Command agent_command() {
               "It dials the broker, keeps the cluster's bookings and runs their parts. It stays in the "
               "foreground, logs to standard error and stops on SIGTERM. Running parts outlive it.",
           .options = {{"config", "FILE", "the agent's file, as 'tutti init' or 'tutti join' wrote it"},
-                      {"check", "", "only validate that file"}},
+                      {"check", "", "only validate that file"},
+                      {"doctor", "", "check the site, and give the remedy for each failure"},
+                      {"json", "", "with --doctor, print one JSON value"}},
           .example = "tutti-agent --config federation/agents/alpha.toml",
           .run = &run_agent};
 }

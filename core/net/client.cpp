@@ -30,7 +30,18 @@ Received Client::receive(Millis timeout) {
   }
   const auto event = receive_frames(line.monitor);
   if (event.empty()) return {};
-  return {Line::tells_of_refusal(event) ? Received::Kind::refused : Received::Kind::broken};
+  return {Line::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? Received::Kind::refused
+                                                                  : Received::Kind::broken};
+}
+
+std::optional<Received::Kind> find_handshake_flaw(const Dial& dial, Millis timeout) {
+  zmq::context_t context;
+  Line line(context, dial, ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
+  zmq_pollitem_t monitor{line.monitor.handle(), 0, ZMQ_POLLIN, 0};
+  if (zmq_poll(&monitor, 1, timeout.count()) <= 0) return Received::Kind::silence;
+  const int event = Line::kind_of(receive_frames(line.monitor));
+  if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return {};
+  return event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? Received::Kind::refused : Received::Kind::broken;
 }
 
 }  // namespace tutti::net

@@ -39,4 +39,7 @@ class Client {
   std::unique_ptr<State> state_;
 };
 
+// Only shakes hands, which disturbs no session of the same key. Nothing if the broker admitted it.
+std::optional<Received::Kind> find_handshake_flaw(const Dial& dial, Millis timeout);
+
 }  // namespace tutti::net

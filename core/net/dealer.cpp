@@ -12,7 +12,7 @@ struct Dealer::Connection {
             [&handlers](auto& frames) { handlers.on_message(frames.back().to_string_view()); },
             handlers.after_batch),
         events(loop, line.monitor, [&handlers](auto& event) {
-          if (Line::tells_of_refusal(event)) handlers.on_refusal();
+          if (Line::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) handlers.on_refusal();
         }) {}
 
   Line line;

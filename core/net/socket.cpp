@@ -68,7 +68,7 @@ void Pump::drain() {
   if (messages > 0) after_batch_();
 }
 
-Line::Line(zmq::context_t& context, const Dial& dial)
+Line::Line(zmq::context_t& context, const Dial& dial, int more_events)
     : socket(make_socket(context, zmq::socket_type::dealer, dial.url)),
       monitor(make_socket(context, zmq::socket_type::pair)) {
   socket.set(zmq::sockopt::curve_serverkey, key_bytes(dial.server_key));
@@ -80,7 +80,7 @@ Line::Line(zmq::context_t& context, const Dial& dial)
   static std::atomic<std::uint64_t> lines = 0;
   const std::string events = fmt::format("inproc://line-{}", ++lines);
   zmq_socket_monitor(socket.handle(), events.c_str(),
-                     ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_DISCONNECTED);
+                     ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_DISCONNECTED | more_events);
   monitor.set(zmq::sockopt::rcvhwm, 0);  // or a full queue would block ZeroMQ's own thread
   monitor.connect(events);
   try {
@@ -98,10 +98,10 @@ bool Line::send(std::string_view bytes) {
          TEMP_FAILURE_RETRY(zmq_send(socket.handle(), bytes.data(), bytes.size(), ZMQ_DONTWAIT)) >= 0;
 }
 
-bool Line::tells_of_refusal(const std::vector<zmq::message_t>& event) {
+int Line::kind_of(const std::vector<zmq::message_t>& event) {
   std::uint16_t kind = 0;
   std::memcpy(&kind, event.front().data(), sizeof kind);
-  return kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH;
+  return kind;
 }
 
 }  // namespace tutti::net

@@ -44,14 +44,14 @@ class Pump {
 
 // An encrypted connection to the broker, and a socket that tells when its key is refused or it breaks.
 struct Line {
-  Line(zmq::context_t& context, const Dial& dial);
+  Line(zmq::context_t& context, const Dial& dial, int more_events = 0);
   Line(const Line&) = delete;
   ~Line();
 
   bool send(std::string_view bytes);
 
-  // Is a message from `monitor` about the key, and not about a broken connection?
-  static bool tells_of_refusal(const std::vector<zmq::message_t>& event);
+  // Which ZMQ_EVENT a message from `monitor` tells of.
+  static int kind_of(const std::vector<zmq::message_t>& event);
 
   zmq::socket_t socket;
   zmq::socket_t monitor;

@@ -65,7 +65,7 @@ std::string Scene::hosts_of(const std::string& ranks) const {
 }
 
 void Scene::confine(Submission& submission) const {
-  const Bits meeting = nodes_meeting(*graph_, submission.part.demand.request.constraint);
+  const match::Bits meeting = match::nodes_meeting(*graph_, submission.part.demand.request.constraint);
   std::vector<std::string> barred;
   std::vector<std::int64_t> allowed;
   for (const NodeSpec& node : survey_.cluster.nodes) {

@@ -1,0 +1,1 @@
+tutti_test(flux_test tutti_flux tutti_test_sites nlohmann_json::nlohmann_json)

@@ -1,0 +1,51 @@
+#include "tests/sites/flux_instance.hpp"
+
+#include <fmt/format.h>
+
+#include <thread>
+
+#include "core/formats/file.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::test {
+namespace {
+
+// Tells the URI, and lasts until the file that holds it is removed.
+constexpr const char* initial_program =
+    R"(echo "$FLUX_URI" >"$1.new"; mv "$1.new" "$1"; while test -e "$1"; do sleep 0.2; done; flux cancel --all -q)";
+
+}  // namespace
+
+std::optional<std::string> FluxInstance::obstacle() {
+  if (execute({"sh", "-c", "command -v flux"}).exit_code != 0) return "flux is not on PATH";
+  return {};
+}
+
+FluxInstance::FluxInstance(const std::string& config) {
+  const std::filesystem::path& folder = folder_.path();
+  create_file(folder / "flux.toml", "[sched-fluxion-qmanager]\nqueue-policy = \"easy\"\n" + config, 0644);
+  start_.emplace(Words{"flux", "start", "--test-size=2", "-Sbroker.quorum=2",
+                       "--config-path=" + (folder / "flux.toml").string(), "sh", "-c", initial_program, "sh",
+                       folder / "uri"},
+                 test_environment(), folder / "log");
+  for (int tries = 0; !exists(folder / "uri"); ++tries) {
+    if (tries == 1200 || start_->wait(Millis{100}))
+      throw std::runtime_error("Flux did not start:\n" + read_file(folder / "log", mebibyte));
+  }
+  uri_ = trimmed(read_file(folder / "uri", 4096));
+}
+
+FluxInstance::~FluxInstance() {
+  std::filesystem::remove(folder_.path() / "uri");
+  start_->wait(Seconds{60});
+}
+
+std::string FluxInstance::run(Words words) const {
+  words.insert(words.begin(), "flux");
+  const Finished finished = execute(words, {{"FLUX_URI", uri_}}, folder_.path());
+  if (finished.exit_code != 0)
+    throw std::runtime_error(fmt::format("{}: {}", fmt::join(words, " "), finished.errors));
+  return std::string(trimmed(finished.output));
+}
+
+}  // namespace tutti::test

@@ -1,0 +1,35 @@
+// A real Flux instance of two brokers on local sockets, private to one test.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "tests/federation/federation.hpp"
+
+namespace tutti::test {
+
+class FluxInstance {
+ public:
+  // Why none can be started here, if so.
+  static std::optional<std::string> obstacle();
+
+  // `config` is TOML, added to a backfilling queue policy.
+  explicit FluxInstance(const std::string& config = "");
+  ~FluxInstance();
+
+  [[nodiscard]] const std::string& uri() const { return uri_; }
+  [[nodiscard]] std::string source() const { return "flux:" + uri_; }
+
+  // `flux` with these words. Returns its output, trimmed; throws if it fails.
+  std::string run(Words words) const;
+
+  // Of the instance's first broker.
+  [[nodiscard]] pid_t pid() const { return std::stoi(run({"getattr", "broker.pid"})); }
+
+ private:
+  ScratchFolder folder_;
+  std::optional<Background> start_;
+  std::string uri_;
+};
+
+}  // namespace tutti::test

@@ -1,0 +1,79 @@
+// Stands in for the ledger, so that a test can give a real back end orders and await its news.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+
+#include "agent/backends/backend.hpp"
+#include "tests/federation/federation.hpp"
+
+namespace tutti::test {
+
+using Booked = std::shared_ptr<const Contract>;
+
+Time this_second();
+
+// For a minute on whole nodes. A placeholder's has no hosts.
+ContractPart shell_part(const std::string& command, Time start, const std::string& hosts = "n0",
+                        const std::string& ranks = "0");
+
+// Whatever takes too long throws.
+class Rig final : agent::Listener {
+ public:
+  using Factory = std::function<std::unique_ptr<agent::Backend>(const agent::Surroundings&,
+                                                                const std::filesystem::path& shepherd)>;
+
+  explicit Rig(Factory factory);
+  ~Rig() override;
+
+  // Open to every account. Parts run here, unless they name a workdir.
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
+  [[nodiscard]] const agent::Spool& spool() const { return spool_; }
+
+  // The next job's contract, by default for this account.
+  Booked book(std::vector<ContractPart> parts, const std::string& account = "");
+  void order(const Booked& booked, decltype(Order::what) what);
+
+  // As if the agent were killed, and later started with these orders.
+  void kill() { backend_.reset(); }
+  void restart(const std::vector<Order>& orders);
+
+  // Takes the first such news of the booking. Any Lost that comes instead throws.
+  template <class Kind>
+  Kind await(const Booked& booked) {
+    return std::get<Kind>(take(booked->key, decltype(News::what)(Kind{}).index()).what);
+  }
+  void until(const std::string& what, const std::function<bool()>& condition);
+  void pass(Millis time);
+
+  // Prepare and await Ready.
+  news::Ready bring_to_barrier(const Booked& booked, std::size_t part = 0);
+
+  // At once, for a minute, with a grace of 1 s.
+  static Cue cue_for(const Booked& booked, std::size_t part = 0);
+
+  // From the barrier to its end.
+  Outcome run(const Booked& booked, std::size_t part = 0);
+
+  [[nodiscard]] std::string log(const Booked& booked, std::size_t part = 0) const;
+
+  std::deque<News> news;
+  SiteView view;
+  std::optional<std::string> silence;
+
+ private:
+  void hear(News heard) override { news.push_back(std::move(heard)); }
+  void see_site(SiteView seen) override;
+  void lose_site(std::string why) override { silence = std::move(why); }
+  News take(BookingKey key, std::size_t kind);
+
+  Factory factory_;
+  ScratchFolder folder_;
+  net::EventLoop loop_;
+  agent::Spool spool_;
+  std::unique_ptr<agent::Backend> backend_;
+  std::int64_t jobs_ = 0;
+};
+
+}  // namespace tutti::test

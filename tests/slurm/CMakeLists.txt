@@ -1,0 +1,1 @@
+tutti_test(slurm_test tutti_slurm tutti_test_sites)

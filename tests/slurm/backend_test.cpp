@@ -1,0 +1,226 @@
+// The Slurm back end against a real cluster.
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/backends/batch/batch.hpp"
+#include "agent/backends/slurm/slurm.hpp"
+#include "core/match/resource_graph.hpp"
+#include "core/model/text.hpp"
+#include "tests/sites/rig.hpp"
+#include "tests/sites/slurm_cluster.hpp"
+
+namespace tutti::agent {
+namespace {
+
+using test::Booked;
+using test::shell_part;
+using test::this_second;
+using testing::HasSubstr;
+
+class SlurmBackend : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (const auto obstacle = test::SlurmCluster::obstacle()) GTEST_SKIP() << *obstacle;
+    slurm.emplace();
+    rig.emplace([this](const Surroundings& surroundings, const std::filesystem::path& shepherd) {
+      return make_batch_backend(surroundings, make_slurm({slurm->conf(), surroundings.spool.tag(), shepherd}),
+                                settings);
+    });
+  }
+
+  Booked secure(std::vector<ContractPart> parts, const std::string& account = "") {
+    Booked booked = rig->book(std::move(parts), account);
+    rig->order(booked, order::Secure{});
+    ids = rig->await<news::Secured>(booked).native_ids;
+    return booked;
+  }
+
+  news::Lost refusal_of(const ContractPart& part) {
+    const Booked booked = rig->book({part});
+    rig->order(booked, order::Secure{});
+    news::Lost lost = rig->await<news::Lost>(booked);
+    rig->order(booked, order::Dispose{});
+    return lost;
+  }
+
+  Booked start(const std::string& command) {
+    Booked booked = secure({shell_part(command, this_second(), "east1", "0")});
+    rig->bring_to_barrier(booked);
+    rig->order(booked, order::Start{0, test::Rig::cue_for(booked)});
+    rig->await<news::Started>(booked);
+    return booked;
+  }
+
+  void await_empty_cluster() {
+    rig->until("an empty cluster", [&] { return slurm->is_empty(); });
+  }
+
+  void await_load(const testing::Matcher<SiteLoad>& matcher) {
+    rig->until("some load", [&] { return testing::Value(rig->view.load, testing::Contains(matcher)); });
+  }
+
+  const Time tomorrow = this_second() + std::chrono::days{1};
+  BatchSettings settings{.overhead = slurm_overhead, .poll_interval = Seconds{1}};
+  std::optional<test::SlurmCluster> slurm;
+  std::optional<test::Rig> rig;
+  std::vector<std::string> ids;
+};
+
+TEST_F(SlurmBackend, SeesNodesJobsPlansReservationsAndDrains) {
+  slurm->run({"sbatch", "-w", "east1", "--exclusive", "-t30", "-J", "a|b\n9|RUNNING|1|2|east2|x", "--wrap",
+              "sleep 600"});
+  slurm->run({"sbatch", "-N2", "--exclusive", "-t10", "--wrap", "true"});
+  slurm->run({"scontrol", "create", "reservation", "ReservationName=theirs", "Users=root", "Nodes=east2",
+              "StartTime=now+2days", "Duration=60"});
+  await_load(testing::Field(&SiteLoad::ranks, "0-1"));
+
+  EXPECT_EQ(rig->view.graph->size(), (Size{2, 8, 4}));
+  EXPECT_EQ(rig->view.default_partition, "main");
+  EXPECT_EQ(rig->view.graph->partitions().at(1).max_duration, Seconds{600} - settings.limit_overhead());
+  ASSERT_EQ(rig->view.load.size(), 3U);
+  const Time limit{Seconds{std::stoll(slurm->run({"squeue", "-h", "-tR", "-o%e"}))}};
+  EXPECT_THAT(rig->view.load, testing::Contains(SiteLoad{"0", {limit - Seconds{1800}, limit + Seconds{32}}}));
+
+  slurm->run({"scontrol", "update", "NodeName=east2", "State=DRAIN", "Reason=a|b\nc"});
+  await_load(SiteLoad{"1", {}, true});
+  EXPECT_THAT(slurm->reservations(), HasSubstr("theirs"));
+}
+
+TEST_F(SlurmBackend, RunsInAReservationWithItsOptionsAndGivesItBack) {
+  ContractPart part = shell_part(
+      "echo $SLURM_JOB_ID $SLURM_JOB_PARTITION $SLURM_JOB_ACCOUNT $SLURM_GPUS_ON_NODE $SLURM_MEM_PER_NODE; "
+      "srun echo task; exit 7",
+      this_second(), "east[1-2]", "0-1");
+  part.demand.request = whole_nodes(2, {.gpus = 2, .memory_mb = 500});
+  part.demand.request.partition = "short";
+  part.launch.account = "physics";
+  part.launch.tasks_per_node = 2;
+  const Booked booked = secure({part});
+  EXPECT_THAT(slurm->reservations(), HasSubstr("Nodes=east[1-2]"));
+  EXPECT_EQ(rig->run(booked), (Outcome{Ending::exited, 7, ""}));
+  EXPECT_EQ(rig->log(booked), ids.at(0) + " short physics 2 500\ntask\ntask\ntask\ntask\n");
+  await_empty_cluster();
+  EXPECT_EQ(slurm->run({"squeue", "-h", "-tall", "-Oexit_code"}), std::to_string(7 << 8));
+}
+
+TEST_F(SlurmBackend, PartsThatShareANodeShareItsReservation) {
+  ContractPart cores = shell_part("srun echo task", this_second(), "east1", "0");
+  cores.demand.request = shared_cores(2);
+  cores.grant.size.cores = 2;
+  ContractPart each = shell_part("echo $TUTTI_NODE_RANK", this_second(), "east2", "1");
+  each.launch.per_node = true;
+  const Booked booked = secure({cores, each, cores});
+  EXPECT_EQ(split(slurm->reservations(), '\n').size(), 2U);
+  await_load(testing::Field(&SiteLoad::ranks, "0"));
+  for (const std::size_t part : {2, 1, 0}) EXPECT_EQ(rig->run(booked, part).exit_code, 0);
+  EXPECT_EQ(rig->log(booked, 0), "task\ntask\n");
+  EXPECT_EQ(rig->log(booked, 1), "10\n");
+}
+
+TEST_F(SlurmBackend, APlaceholderWaitsItsTurnAndTellsWhereItLanded) {
+  settings.reserve = false;
+  rig->restart({});
+  const std::string blocker =
+      slurm->run({"sbatch", "--parsable", "-N2", "--exclusive", "-t5", "--wrap", "sleep 600"});
+  ContractPart part = shell_part("id -un", this_second(), "", "0");
+  constrain(part.demand.request, {.op = Constraint::Op::properties, .values = {"big"}});
+  const Booked booked = secure({part}, ::geteuid() == 0 ? "daemon" : "");
+  EXPECT_EQ(slurm->reservations(), "");
+  slurm->run({"scancel", blocker});
+  EXPECT_EQ(rig->bring_to_barrier(booked).hosts, "east2");
+  EXPECT_EQ(rig->run(booked).exit_code, 0);
+  EXPECT_EQ(rig->log(booked), booked->account + "\n");
+}
+
+TEST_F(SlurmBackend, SaysWhyABookingCannotBeHad) {
+  ContractPart part = shell_part("true", tomorrow, "east1", "0");
+  part.launch.sbatch_options["licenses"] = "none-such";
+  const news::Lost refused = refusal_of(part);
+  EXPECT_THAT(refused.why, HasSubstr("Invalid license"));
+  EXPECT_TRUE(refused.for_good);
+  await_empty_cluster();
+
+  slurm->run({"sbatch", "-w", "east1", "-t", "2-0", "--wrap", "sleep 600"});
+  await_load(testing::Field(&SiteLoad::ranks, "0"));
+  const news::Lost taken = refusal_of(shell_part("true", tomorrow, "east1", "0"));
+  EXPECT_THAT(taken.why, HasSubstr("has taken some of east1"));
+  EXPECT_FALSE(taken.for_good);
+}
+
+TEST_F(SlurmBackend, ABookingMovesOntoItsOwnOldPlace) {
+  const Booked old = secure({shell_part("true", tomorrow, "east1", "0")});
+  const Booked moved = rig->book({shell_part("true", tomorrow + Seconds{30}, "east[1-2]", "0-1")});
+  rig->order(moved, order::Secure{{old->key}});
+  rig->order(old, order::Dispose{});
+  ids = rig->await<news::Secured>(moved).native_ids;
+  EXPECT_THAT(split(slurm->reservations(), '\n'), testing::ElementsAre(HasSubstr("Nodes=east[1-2]")));
+  EXPECT_EQ(slurm->run({"squeue", "-h", "-o%i"}), ids.at(0));
+}
+
+TEST_F(SlurmBackend, ARestartKeepsWhatIsBookedAndSweepsOnlyItsOwn) {
+  slurm->run({"scontrol", "create", "reservation", "ReservationName=tutti-other-1-1-0", "Users=root",
+              "Nodes=east2", "StartTime=now+2days", "Duration=60"});
+  secure({shell_part("true", tomorrow, "east2", "1")});
+  const Booked kept = secure({shell_part("true", tomorrow, "east1", "0")});
+  rig->restart({{kept, order::Secure{}}});
+  EXPECT_EQ(rig->await<news::Secured>(kept).native_ids, ids);
+  rig->until("the sweep", [&] { return split(slurm->reservations(), '\n').size() == 2; });
+  EXPECT_THAT(slurm->reservations(), HasSubstr("tutti-other"));
+  EXPECT_EQ(slurm->run({"squeue", "-h", "-o%i"}), ids.at(0));
+}
+
+TEST_F(SlurmBackend, AControllerThatForgetsIsToldAgain) {
+  secure({shell_part("true", tomorrow, "east1", "0")});
+  slurm->replace_controller();
+  rig->until("the repair",
+             [&] { return !slurm->reservations().empty() && !slurm->run({"squeue", "-h"}).empty(); });
+  for (const News& news : rig->news) EXPECT_FALSE(std::holds_alternative<news::Lost>(news.what));
+}
+
+TEST_F(SlurmBackend, AFrozenControllerHoldsUpNoRunningPartAndLeaksNothing) {
+  const Booked running = start("sleep 600");
+  slurm->controller().signal(SIGSTOP);
+  const Booked wanted = rig->book({shell_part("true", tomorrow, "east2", "1")});
+  rig->order(wanted, order::Secure{});
+  rig->order(running, order::Stop{0, Seconds{1}});
+  EXPECT_EQ(rig->await<news::Ended>(running).outcome.ending, Ending::stopped);
+  rig->until("the silence", [&] { return rig->silence.has_value(); });
+
+  slurm->controller().signal(SIGCONT);
+  rig->await<news::Secured>(wanted);
+  EXPECT_FALSE(rig->silence);
+  rig->order(wanted, order::Dispose{});
+  await_empty_cluster();
+}
+
+TEST_F(SlurmBackend, TheSitesCancelAndANodesFailureComeBack) {
+  const Booked waiting = secure({shell_part("true", tomorrow, "east1", "0")});
+  slurm->run({"scancel", ids.at(0)});
+  EXPECT_THAT(rig->await<news::Lost>(waiting).why, HasSubstr("CANCELLED"));
+
+  const Booked cancelled = start("trap '' TERM; sleep 600");
+  slurm->run({"scancel", ids.at(0)});
+  EXPECT_EQ(rig->await<news::Ended>(cancelled).outcome.ending, Ending::lost);
+
+  const Booked failed = start("trap '' TERM; sleep 600");
+  slurm->run({"scontrol", "update", "NodeName=east1", "State=DOWN", "Reason=broken"});
+  EXPECT_EQ(rig->await<news::Ended>(failed).outcome.ending, Ending::lost);
+  await_empty_cluster();
+}
+
+TEST_F(SlurmBackend, StretchesARunningPartUnlessTheSiteIsInTheWay) {
+  const Booked booked = start("sleep 600");
+  slurm->run({"scontrol", "create", "reservation", "ReservationName=theirs", "Users=root", "Nodes=east1",
+              "StartTime=now+2hours", "Duration=60"});
+  const Time end = this_second() + std::chrono::hours{1};
+  rig->order(booked, order::Stretch{{0}, end});
+  EXPECT_EQ(rig->await<news::Stretched>(booked).refusal, std::nullopt);
+  EXPECT_GE(Time{Seconds{std::stoll(slurm->run({"squeue", "-h", "-o%e"}))}}, end);
+  rig->order(booked, order::Stretch{{0}, tomorrow});
+  EXPECT_NE(rig->await<news::Stretched>(booked).refusal, std::nullopt);
+}
+
+}  // namespace
+}  // namespace tutti::agent
