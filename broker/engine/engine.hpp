@@ -10,7 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "broker/engine/settings.hpp"
+#include "broker/commit/journal.hpp"
+#include "broker/commit/settings.hpp"
 #include "core/model/record.hpp"
 #include "core/protocol/client.hpp"
 #include "core/protocol/peer.hpp"
@@ -24,13 +25,7 @@ struct Caller {
   std::string route;  // the daemon's own: comes back with the reply
 };
 
-// Something for the daemon to count or time.
-struct Measurement {
-  enum class Kind { wait, commit_latency, start_skew, refusal, preemption };
 
-  Kind kind{};
-  Millis span{0};
-};
 
 // Carry these out in order: nothing may be sent before the writes are on disk.
 struct Effects {

@@ -73,11 +73,8 @@ void Bookings::restore(Booking booking, Instant now) {
     if (part.ended()) order(restored, order::Stop{index});
     if (!part.may_be_running()) continue;
     in_possession_.emplace(restored.key(), index);
-    if (part.kill_by) {
-      order(restored, order::Stop{index, std::max(*part.kill_by - next_second(now), Seconds{0})});
-    } else {
-      order(restored, order::Start{index, *part.cue});
-    }
+    order(restored, order::Start{index, *part.cue});
+    if (part.kill_by) order(restored, order::Stop{index, std::max(*part.kill_by - next_second(now), Seconds{0})});
   }
   touch(restored, false);
 }
@@ -292,9 +289,10 @@ void Bookings::on(Booking& booking, const news::Started& started, Instant) {
   touch(booking, false);
 }
 
-void Bookings::on(Booking& booking, const news::Ended& ended, Instant) {
-  const PartRecord& part = booking.parts.at(ended.part);
+void Bookings::on(Booking& booking, const news::Ended& ended, Instant now) {
+  PartRecord& part = booking.parts.at(ended.part);
   if (part.ended()) return;
+  part.status.finished = now;
   end_part(booking, ended.part,
            part.cue ? ended.outcome : Outcome{Ending::unstarted, {}, ended.outcome.detail});
 }

@@ -159,7 +159,7 @@ void Diary::forget_before(Time time) {
   if (matcher_) matcher_->forget_before(time);
 }
 
-// Requests are matched without a margin, so an entry carries its own and its neighbour's.
+// Requests are matched without a margin, so each entry carries one on both sides.
 void Diary::occupy(Entry& entry) {
   booked_nodes_.add(entry.interval, entry.charge.nodes);
   if (entry.allocation)

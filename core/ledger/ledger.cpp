@@ -16,6 +16,19 @@
 
 namespace tutti {
 
+namespace {
+
+// The nodes that the site has taken with no end in sight.
+std::vector<std::string> lasting(const std::vector<SiteLoad>& load) {
+  std::vector<std::string> ranks;
+  for (const SiteLoad& taken : load) {
+    if (taken.interval.end >= never) ranks.push_back(taken.ranks);
+  }
+  return ranks;
+}
+
+}  // namespace
+
 class Ledger::Machine {
  public:
   Machine(LedgerSettings settings, LedgerArchive archive, std::uint64_t seed)
@@ -43,6 +56,7 @@ class Ledger::Machine {
     if (view.graph == old.graph && view.load == old.load && view.default_partition == old.default_partition)
       return;
     const bool new_graph = view.graph != old.graph;
+    widened_ |= new_graph || lasting(view.load) != lasting(old.load);
     if (new_graph) holds_.drop_all();
     diary_.set_site(std::move(view), archive_.header.drains);
     if (new_graph) bookings_.enter_all_in_diary();
@@ -119,7 +133,7 @@ class Ledger::Machine {
   }
 
   void on(const peer::Reset&) {}
-  void on(const peer::Adopt&) { header_changed_ = true; }
+  
 
   void on(peer::Probe probe) {
     const Diary::Lift lift(diary_, probe.replaces);
@@ -137,8 +151,8 @@ class Ledger::Machine {
     const Diary::Lift lift(diary_, request.replaces);
     std::optional<std::vector<BookingKey>> victims;
     if (!desk_.vet(request.user, request.demands)) {
-      victims =
-          choose_evictions(diary_, desk_, request.demands, request.start, request.candidates, request.purses);
+      const auto demands = begun_early(std::move(request.demands), request.start - request.kept_from);
+ victims = choose_evictions(diary_, desk_, demands, request.kept_from, request.candidates, request.purses);
     }
     uplink_.send(
         peer::Victims{request.ticket, victims.has_value(), victims.value_or(std::vector<BookingKey>{})});
@@ -218,13 +232,13 @@ class Ledger::Machine {
 
   void apply_drains() {
     diary_.set_site(diary_.site(), archive_.header.drains);
-    header_changed_ = true;
+    header_changed_ = widened_ = true;
     calendar_reshaped();
   }
 
   void calendar_reshaped() {
     bookings_.check_for_outages();
-    gained_ = widened_ = true;
+    gained_ = true;
   }
 
   [[nodiscard]] peer::Status status_of(BookingKey key) const {
@@ -265,6 +279,7 @@ class Ledger::Machine {
       writes.push_back(
           started_record(archive_.started.extract(archive_.started.begin()).key(), std::nullopt));
     }
+    header_changed_ |= uplink_.last_seen.life != archive_.header.last_seen.life;
     if (std::exchange(header_changed_, false) || !changes.to_store.empty()) {
       archive_.header.last_seen = uplink_.last_seen;
       writes.push_back(header_record(archive_.header));

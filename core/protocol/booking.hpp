@@ -122,9 +122,10 @@ struct PartStatus {
   Time end{};
   Time kept_until{};
   std::optional<Instant> began;
+  std::optional<Instant> finished;
   std::optional<Outcome> outcome;
 
-  TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, outcome)
+  TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, finished, outcome)
 };
 
 // Everything that the broker needs to know of a committed booking. It is sent on each change and, for every

@@ -14,13 +14,14 @@
 
 namespace tutti::peer {
 
-// A point in a broker's history: which run of the daemon, and how many writes its store had taken.
+// A point in a broker's history: its store, which run of the daemon, and how many writes the store had taken.
 struct Mark {
+  std::uint64_t store = 0;
   std::uint64_t life = 0;
   std::int64_t sequence = 0;
 
   bool operator==(const Mark&) const = default;
-  TUTTI_FIELDS(life, sequence)
+  TUTTI_FIELDS(store, life, sequence)
 };
 
 struct Hello {
@@ -70,11 +71,7 @@ struct Report {
   TUTTI_FIELDS(inventory, bookings, started, highest_job)
 };
 
-// An administrator has run `tutti recover`: obey this broker from now on.
-struct Adopt {
-  TUTTI_TAG("adopt")
-  TUTTI_FIELDS()
-};
+
 
 // A user's request that only the agent can answer, passed on once the broker has authorised it.
 struct Relay {
@@ -94,7 +91,7 @@ struct Relayed {
   TUTTI_FIELDS(ticket, reply)
 };
 
-using ToAgent = std::variant<Welcome, Reset, Adopt, Probe, FindVictims, Hold, Commit, Go, Stop, Release,
+using ToAgent = std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release,
                              Extend, Retime, Relay>;
 using ToBroker = std::variant<Hello, Report, Inventory, Room, Offer, Victims, Held, Status, Relayed>;
 

@@ -88,13 +88,14 @@ struct FindVictims {
   Ticket ticket{};
   std::string user;
   std::vector<Demand> demands;
+  Time kept_from{};  // as in a hold
   Time start{};
   std::vector<BookingKey> replaces;
   std::vector<Evictable> candidates;  // cheapest first
   std::vector<Size> purses;           // how much each bank can lose and keep its guarantee
 
   TUTTI_TAG("find-victims")
-  TUTTI_FIELDS(ticket, user, demands, start, replaces, candidates, purses)
+  TUTTI_FIELDS(ticket, user, demands, kept_from, start, replaces, candidates, purses)
 };
 
 struct Victims {

@@ -1,0 +1,33 @@
+// A store's history, by which a broker learns that it was restored, or is not the one that an agent knows.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/protocol/peer.hpp"
+
+namespace tutti::broker {
+
+struct Lineage {
+  enum class Relation {
+    known,
+    lost,     // a point in this store's history that the store does not have
+    foreign,  // a point in another store's
+  };
+
+  // Starts a run of the daemon, on a store that has taken `sequence` writes.
+  void begin_life(std::uint64_t life, std::int64_t sequence);
+
+  [[nodiscard]] Relation relation_to(const peer::Mark& mark, const std::string& cluster) const;
+  [[nodiscard]] peer::Mark& current() { return lives.back(); }
+
+  std::vector<peer::Mark> lives;               // each with its last write
+  std::map<std::string, peer::Mark> forgiven;  // by `tutti recover`, for each cluster
+  bool recovering = false;
+
+  TUTTI_FIELDS(lives, forgiven, recovering)
+};
+
+}  // namespace tutti::broker

@@ -1,0 +1,96 @@
+// What a search for a job's place is given, and what it finds.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/schedule/quotas.hpp"
+#include "core/model/job.hpp"
+#include "core/model/window.hpp"
+#include "core/protocol/views.hpp"
+
+namespace tutti::broker {
+
+// A job as clusters are asked about it.
+struct Shape {
+  std::shared_ptr<const JobSpec> spec;  // with its defaults applied
+  std::vector<std::string> properties;  // that its queue requires
+  bool frugal = false;
+
+  // `nodes` is a split part's share, and 0 for any other.
+  [[nodiscard]] Demand demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
+                              Seconds duration) const;
+};
+
+Seconds length_of(const PartSpec& part, Seconds job_duration);
+bool may_use(const PartSpec& part, const std::string& cluster);
+
+struct Brief {
+  enum class Goal {
+    earliest,  // the first window, as long as it can be up to `longest`
+    all,       // every window
+    ever,      // any layout on the empty federation
+  };
+  struct Candidate {
+    std::string name;
+    Time soonest{};
+    bool estimated = false;
+  };
+
+  Goal goal = Goal::earliest;
+  Shape shape;
+  std::string user;
+  std::vector<Candidate> clusters;  // those that can be asked; others that parts name are taken to be down
+  Time from{};
+  Time last_start = never;
+  Time deadline = never;
+  Seconds longest{0};
+  bool explain = false;
+
+  Limits min_size;
+  Limits max_size;
+  std::shared_ptr<const Quotas> quotas;
+  const Budget* budget = nullptr;
+  Size least;  // what the job counts for throughout, wherever it lands
+};
+
+struct Placed {
+  std::size_t part = 0;
+  std::string cluster;
+  std::int64_t nodes = 0;
+  Charge charge;
+};
+
+struct Route {
+  std::int64_t from = 0;  // pieces
+  std::int64_t to = 0;
+  std::int64_t bits_per_second = 0;
+  std::vector<std::string> hops;
+
+  TUTTI_FIELDS(from, to, bits_per_second, hops)
+};
+
+// One choice of clusters for every part, and the window through which it holds.
+struct Layout {
+  Window window;
+  Seconds longest = forever;   // that its sites allow
+  std::vector<Placed> pieces;  // in the order of their parts
+  std::vector<Route> routes;
+  Time placeholders_start{};  // when its clusters that only estimate could start, were it up to them
+};
+
+struct Findings {
+  std::vector<Layout> layouts;    // in order of start
+  std::vector<Blocker> blockers;  // what kept it from starting sooner, or at all; the decisive one first
+  bool exact = true;
+  bool for_good = false;             // with no layout: nothing that is booked or drained is to blame
+  bool nodes_differ = false;         // so a frugal shape would count for less
+  std::vector<std::string> unheard;  // clusters that it may use, and that could not be asked
+  std::optional<Time> ask_again;
+};
+
+}  // namespace tutti::broker

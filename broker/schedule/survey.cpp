@@ -1,0 +1,161 @@
+#include "broker/schedule/survey.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace tutti::broker {
+namespace {
+
+// After so many rounds of questions a survey stops trying parts together, and later stops altogether.
+constexpr int rounds_with_crowding = 12;
+constexpr int most_rounds = 96;
+constexpr std::size_t most_windows = 10'000;
+
+std::size_t split_pieces(const Layout& layout) {
+  return std::ranges::count_if(layout.pieces, [](const Placed& piece) { return piece.nodes > 0; });
+}
+
+}  // namespace
+
+Survey::Survey(Brief brief)
+    : brief_(std::move(brief)), duration_(*brief_.shape.spec->duration), atlas_(brief_), start_(brief_.from) {
+  for (const PartSpec& part : brief_.shape.spec->parts) splits_ |= part.split.has_value();
+}
+
+std::vector<Atlas::Questions> Survey::advance() {
+  if (rounds_++ == 0) {
+    if (auto questions = atlas_.ask(start_); !questions.empty()) return questions;
+  }
+  const Time last_start = std::min(brief_.last_start, after(brief_.deadline, -duration_));
+  for (; start_ <= last_start && start_ < never; start_ = next_start()) {
+    if (search_at_start() == Progress::in_doubt) {
+      atlas_.want_expired(start_);
+      if (rounds_ <= most_rounds) return atlas_.ask(start_);
+    }
+    if (best_) findings_.layouts.push_back(*std::exchange(best_, std::nullopt));
+    fewest_pieces_ = false;
+
+    const auto& found = findings_.layouts;
+    const bool cut_short = rounds_ > most_rounds || found.size() >= most_windows;
+    if (cut_short) findings_.exact = false;
+    if (cut_short || brief_.goal == Brief::Goal::ever) break;
+    if (!found.empty() && (brief_.goal != Brief::Goal::all || found.back().window.end >= brief_.deadline)) break;
+  }
+  conclude();
+  return {};
+}
+
+void Survey::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
+  if (!answers) findings_.unheard.push_back(brief_.clusters[cluster].name);
+  atlas_.learn(cluster, std::move(answers));
+}
+
+// Finds any layout, then one with fewer pieces, then one with a longer window, until there is no better.
+Survey::Progress Survey::search_at_start() {
+  while (const auto target = next_target()) {
+    Arrangement::Result result = Arrangement::search(brief_, atlas_, *target);
+    if (!result.doubts.empty()) {
+      for (Group* group : result.doubts) atlas_.want(group);
+      return Progress::in_doubt;
+    }
+    if (result.layout) {
+      best_ = std::move(result.layout);
+      continue;
+    }
+    findings_.exact &= result.exact;
+    if (best_ && splits_ && !std::exchange(fewest_pieces_, true)) continue;
+    if (!best_ && findings_.layouts.empty()) {
+      (start_ == brief_.from ? first_causes_ : last_causes_) = std::move(result.causes);
+    }
+    break;
+  }
+  return Progress::settled;
+}
+
+std::optional<Arrangement::Target> Survey::next_target() const {
+  const Time furthest = std::min(brief_.deadline, brief_.goal == Brief::Goal::all ? never : start_ + brief_.longest);
+  Arrangement::Target target{.start = start_,
+                             .end = start_ + duration_,
+                             .most_pieces = std::numeric_limits<std::size_t>::max(),
+                             .crowd = rounds_ <= rounds_with_crowding};
+  if (!findings_.layouts.empty()) target.end = std::max(target.end, findings_.layouts.back().window.end + Seconds{1});
+  if (best_) {
+    if (brief_.goal == Brief::Goal::ever) return std::nullopt;
+    target.most_pieces = split_pieces(*best_);
+    if (splits_ && !fewest_pieces_) {
+      --target.most_pieces;
+    } else if (best_->window.end >= furthest) {
+      return std::nullopt;
+    } else {
+      target.end = best_->window.end + Seconds{1};
+    }
+  }
+  target.horizon = Interval{target.end, std::max(furthest, target.end)}.length();
+  return target;
+}
+
+// A job can first fit only where a cluster's window opens, or where a limit or link eases for one of its parts.
+Time Survey::next_start() const {
+  const JobSpec& spec = *brief_.shape.spec;
+  if (!atlas_.stranded().empty()) return never;
+  Time next = atlas_.next_change(start_);
+  if (brief_.budget->lines.empty() && spec.links.empty()) return next;
+
+  const auto ease_at = [&](Seconds offset) {
+    Time fall = brief_.budget->next_fall(start_ + offset);
+    if (!spec.links.empty()) fall = std::min(fall, brief_.quotas->network().next_fall(start_ + offset));
+    if (fall < never) next = std::min(next, fall - offset);
+  };
+  ease_at(Seconds{0});
+  for (const PartSpec& part : spec.parts) {
+    if (part.offset > Seconds{0}) ease_at(part.offset);
+    if (part.duration) ease_at(part.offset + *part.duration);
+  }
+  return next;
+}
+
+void Survey::conclude() {
+  const Time start = findings_.layouts.empty() ? never : findings_.layouts.front().window.start;
+  // When nothing fits, every later start fails for the reasons that matter; the first may fail for more.
+  std::vector<Cause> causes = last_causes_;
+  if (start < never || causes.empty()) causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
+  findings_.for_good = start == never && findings_.exact && !causes.empty() &&
+                       std::ranges::all_of(causes, [&](const Cause& cause) { return is_for_good(cause, brief_); });
+  for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
+    if (std::find(causes.begin(), cause, *cause) == cause) findings_.blockers.push_back(put_in_words(*cause, brief_, start));
+  }
+
+  // A split is divided to last the job's duration, and another division might last longer.
+  if (splits_ && brief_.goal == Brief::Goal::all && start < never && findings_.layouts.front().window.end < brief_.deadline) {
+    findings_.exact = false;
+  }
+  for (const Group& group : atlas_.groups()) {
+    if (!group.answer) continue;
+    findings_.exact &= group.answer->page.exact;
+    for (const Charge& charge : group.answer->charges) findings_.nodes_differ |= charge.least != charge.most;
+    if (const auto& obstacle = group.answer->obstacle; obstacle && obstacle->ask_again) {
+      findings_.ask_again = std::min(findings_.ask_again.value_or(never), *obstacle->ask_again);
+    }
+  }
+}
+
+std::optional<std::vector<const Group*>> Survey::alone(std::size_t part) const {
+  const PartSpec& wanted = brief_.shape.spec->parts[part];
+  if (wanted.split || length_of(wanted, duration_) != duration_) return std::nullopt;
+  std::vector<const Group*> groups;
+  if (const auto roamer = std::ranges::find(atlas_.roamers(), part, &Atlas::Roamer::part); roamer != atlas_.roamers().end()) {
+    groups.assign(roamer->options.begin(), roamer->options.end());
+  }
+  for (const Group* root : atlas_.roots()) {
+    if (std::ranges::find(root->members, part, &Group::Member::part) != root->members.end()) groups.push_back(root);
+  }
+  const auto tells_all = [&](const Group* group) {
+    return group->members.size() == 1 && group->answer && group->answer->page.known_until == never &&
+           group->asked_from <= std::max(brief_.from, brief_.clusters[group->cluster].soonest);
+  };
+  if (!std::ranges::all_of(groups, tells_all)) return std::nullopt;
+  return groups;
+}
+
+}  // namespace tutti::broker
