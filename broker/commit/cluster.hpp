@@ -49,6 +49,7 @@ struct Cluster {
   bool answered_late = false;
 
   bool up = false;  // it can take bookings
+  std::uint64_t gained_at = 0;  // the scheduler's epoch when it last had something back
 
   // Commands get through, though it may not be up.
   [[nodiscard]] bool is_reachable() const { return session && !joined.behind; }

@@ -112,7 +112,7 @@ void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::Stat
   if (!job.is_live() || status == nullptr) return;
   if (leg.placeholder && !job.plan->gathering) send_go(job, leg);
   if (job.plan->stopping) return send_stop(job, leg);
-  if (job.plan->cued && !job.extending_to) send_retime(job, leg);
+  if (job.plan->cued && !job.extending_to) send_retime(job, leg, true);
 }
 
 Instant Lifecycle::advance(Job& job) {

@@ -146,10 +146,10 @@ void Lifecycle::send_stop(const Job& job, const Leg& leg) {
 }
 
 void Lifecycle::retime(const Job& job) {
-  for (const Leg& leg : job.plan->legs) send_retime(job, leg);
+  for (const Leg& leg : job.plan->legs) send_retime(job, leg, false);
 }
 
-void Lifecycle::send_retime(const Job& job, const Leg& leg) {
+void Lifecycle::send_retime(const Job& job, const Leg& leg, bool only_if_needed) {
   peer::Retime retime{job.booking()};
   bool differs = false;
   for (const Piece& piece : job.plan->pieces) {
@@ -157,7 +157,7 @@ void Lifecycle::send_retime(const Job& job, const Leg& leg) {
     const Time end = retime.ends.emplace_back(job.plan->stretch(piece).end);
     differs |= !piece.ended() && (piece.status.end != end || piece.status.kept_until != end);
   }
-  if (differs) federation_.send(leg.cluster, std::move(retime));
+  if (differs || !only_if_needed) federation_.send(leg.cluster, std::move(retime));
 }
 
 // A part on a silent cluster is given up, but if the job is to run again, not while it may still be running.

@@ -89,6 +89,7 @@ void Federation::end_session(Cluster& cluster, const std::string& why) {
 
 void Federation::forgive_all() {
   met_lost_history_ = false;
+  lineage_.changed = true;
   for (auto& [name, cluster] : clusters_) {
     cluster.invitation.reset();
     if (!cluster.session || !cluster.joined.behind) continue;

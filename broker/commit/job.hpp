@@ -71,6 +71,7 @@ struct Plan {
   std::vector<std::string> properties;  // that its queue required
 
   std::optional<std::string> trouble;  // why it must move
+  bool outdated = false;  // the job's times have changed, so its start is not worth keeping
   std::optional<Seconds> cued;         // go is stored for every stage up to this offset
   std::optional<Verdict> verdict;
   bool stopping = false;  // from then on the verdict stands
@@ -85,7 +86,7 @@ struct Plan {
   [[nodiscard]] bool is_secured() const;
   [[nodiscard]] Size charge() const;
 
-  TUTTI_FIELDS(attempt, start, duration, kept_from, firm, gathering, pieces, legs, routes, properties, trouble, cued,
+  TUTTI_FIELDS(attempt, start, duration, kept_from, firm, gathering, pieces, legs, routes, properties, trouble, outdated, cued,
                verdict, stopping)
 };
 

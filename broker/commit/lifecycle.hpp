@@ -55,7 +55,7 @@ class Lifecycle {
   void send_commit(const Job& job, const Leg& leg);
   void send_go(const Job& job, const Leg& leg);
   void send_stop(const Job& job, const Leg& leg);
-  void send_retime(const Job& job, const Leg& leg);
+  void send_retime(const Job& job, const Leg& leg, bool only_if_needed);
   void release(const Job& job);
 
   void observe_before_go(Job& job, Leg& leg, const peer::Status& status);

@@ -10,6 +10,7 @@ void Lineage::begin_life(std::uint64_t life, std::int64_t sequence) {
   if (!lives.empty()) current().sequence = sequence;
   if (lives.size() >= lives_remembered) lives.erase(lives.begin());
   lives.push_back({store, life, sequence});
+  changed = true;
 }
 
 Lineage::Relation Lineage::relation_to(const peer::Mark& mark, const std::string& cluster) const {

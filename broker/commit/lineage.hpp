@@ -26,6 +26,7 @@ struct Lineage {
   std::vector<peer::Mark> lives;               // each with its last write
   std::map<std::string, peer::Mark> forgiven;  // by `tutti recover`, for each cluster
   bool recovering = false;
+  bool changed = true;  // since it was stored
 
   TUTTI_FIELDS(lives, forgiven, recovering)
 };

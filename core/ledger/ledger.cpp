@@ -251,7 +251,7 @@ class Ledger::Machine {
 
   [[nodiscard]] peer::Inventory inventory() const {
     peer::Inventory inventory{
-        settings_.backend, settings_.guarantee, {}, settings_.lead, settings_.idle_limit};
+        settings_.backend, settings_.guarantee, {}, settings_.lead, settings_.idle_limit, settings_.margin};
     if (diary_.knows_site()) inventory.size = diary_.matcher().graph().size();
     for (const DrainView& drain : archive_.header.drains) {
       if (drain.interval.end > now_) inventory.drains.push_back(drain);

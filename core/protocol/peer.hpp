@@ -52,12 +52,13 @@ struct Inventory {
   Size size;
   Seconds lead{0};        // a booking needs this long to start
   Seconds idle_limit{0};  // for placeholders at the barrier
+  Seconds margin{0};      // kept clear between bookings
   std::vector<DrainView> drains;
   std::optional<std::string> trouble;  // why it can take no bookings
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
-  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, drains, trouble)
+  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, trouble)
 };
 
 // An agent's first message in a session.

@@ -1,0 +1,1 @@
+tutti_library(tutti_engine PUBLIC tutti_commit)

@@ -1,0 +1,220 @@
+#include "broker/engine/counter.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/engine/admission.hpp"
+#include "broker/engine/advice.hpp"
+#include "broker/engine/changes.hpp"
+#include "broker/engine/reports.hpp"
+
+namespace tutti::broker {
+namespace {
+
+constexpr std::size_t events_kept = 100'000;
+
+std::string no_such_job(JobId id) { return fmt::format("there is no job {}, or it is no longer kept", id); }
+
+}  // namespace
+
+void Counter::serve(Caller caller, client::Request request) {
+  const Call call{caller, {caller.user, std::move(caller.route), request.ticket}};
+  if (world_.replies.open(call.to.user) > world_.settings.bounds.open_requests_per_user) {
+    return world_.replies.refuse(call.to, "this user has too many requests open", client::Refusal::Kind::busy);
+  }
+  std::visit(
+      [&](auto& body) {
+        if constexpr (requires { on(call, std::move(body)); }) {
+          on(call, std::move(body));
+        } else {
+          world_.replies.refuse(call.to, "only the broker's daemon can do that");
+        }
+      },
+      request.body);
+}
+
+Tracked* Counter::known_job(const Call& call, JobId id) {
+  Tracked* job = world_.jobs.find(id);
+  if (job != nullptr && !job->provisional) return job;
+  world_.replies.refuse(call.to, no_such_job(id));
+  return nullptr;
+}
+
+Tracked* Counter::own_job(const Call& call, JobId id) {
+  Tracked* job = known_job(call, id);
+  if (job == nullptr || job->user == call.caller.user || call.caller.administrator) return job;
+  world_.replies.refuse(call.to, fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, job->user));
+  return nullptr;
+}
+
+Tracked* Counter::own_unfinished_job(const Call& call, JobId id) {
+  Tracked* job = own_job(call, id);
+  if (job == nullptr || !is_final(job->state)) return job;
+  world_.replies.refuse(call.to, fmt::format("job {} is {} already", id, to_word(job->state)));
+  return nullptr;
+}
+
+bool Counter::is_administrator(const Call& call) {
+  if (!call.caller.administrator) world_.replies.refuse(call.to, "only an administrator may do that");
+  return call.caller.administrator;
+}
+
+void Counter::on(const Call& call, client::Submit request) { submit(world_, scheduler_, call.caller, call.to, std::move(request)); }
+void Counter::on(const Call& call, client::FindWindows request) { find_windows(world_, call.to, std::move(request)); }
+void Counter::on(const Call& call, const client::ListJobs& request) { world_.replies.send(call.to, list_jobs(world_, request)); }
+void Counter::on(const Call& call, const client::ListClusters&) { world_.replies.send(call.to, client::Clusters{list_clusters(world_)}); }
+void Counter::on(const Call& call, const client::ShowPolicy&) { world_.replies.send(call.to, policy_in_use(world_)); }
+void Counter::on(const Call& call, const client::ShowUsage& request) { world_.replies.send(call.to, usage_in(world_, request.period)); }
+
+client::ReplyBody Counter::shown(JobId id) const {
+  const Tracked* job = std::as_const(world_.jobs).find(id);
+  if (job == nullptr) return client::Refusal{.text = no_such_job(id)};
+  return client::Jobs{{view_of(world_, *job, true)}};
+}
+
+void Counter::on(const Call& call, const client::Show& request) {
+  Tracked* job = known_job(call, request.job);
+  if (job == nullptr) return;
+  if (!request.await_end) {
+    return explain(world_, scheduler_, *job, [this, to = call.to, id = job->id] { world_.replies.send(to, shown(id)); });
+  }
+  poll(call, [this, id = job->id](bool last_chance) -> std::optional<client::ReplyBody> {
+    const Tracked* same = world_.jobs.find(id);
+    if (!last_chance && same != nullptr && !is_final(same->state)) return std::nullopt;
+    return shown(id);
+  });
+}
+
+// Cancelling a job that has ended is no error, so that a retry, or a race with its end, succeeds.
+void Counter::on(const Call& call, const client::Cancel& request) {
+  Tracked* job = own_job(call, request.job);
+  if (job == nullptr) return;
+  if (is_final(job->state)) {
+    return world_.replies.send(call.to, client::Done{fmt::format("job {} is {} already", job->id, to_word(job->state))});
+  }
+  world_.lifecycle.cancel(*job, call.caller.user);
+  world_.replies.send(call.to, client::Done{});
+}
+
+void Counter::on(const Call& call, const client::SetPriority& request) {
+  if (request.priority < held_priority || request.priority > highest_priority) {
+    return world_.replies.refuse(call.to, fmt::format("priority runs from {} to {}", held_priority, highest_priority), client::Refusal::Kind::invalid);
+  }
+  Tracked* job = own_unfinished_job(call, request.job);
+  if (job == nullptr) return;
+  if (request.priority > std::max(default_priority, job->priority) && !call.caller.administrator) {
+    return world_.replies.refuse(call.to, fmt::format("a priority above {} is for administrators", default_priority));
+  }
+  set_priority(world_, scheduler_, *job, request.priority, call.caller.user);
+  world_.replies.send(call.to, client::Done{});
+}
+
+void Counter::on(const Call& call, const client::Update& request) {
+  if (Tracked* job = own_unfinished_job(call, request.job)) update(world_, scheduler_, *job, call.to, request);
+}
+
+void Counter::on(const Call& call, const client::ReadLog& request) {
+  const Tracked* job = own_job(call, request.job);
+  if (job == nullptr) return;
+  const bool over = is_final(job->state);
+  const auto cluster = job->ran_on.find(request.part);
+  if (cluster == job->ran_on.end()) return world_.replies.send(call.to, client::Log{.finished = over});
+
+  const bool ended = over || (job->has_begun() && !job->spec->requeue && std::ranges::any_of(job->plan->pieces, [&](const Piece& piece) {
+                       return piece.name == request.part && piece.ended() && piece.status.began;
+                     }));
+  relay(call, cluster->second, {.user = job->user, .request = request},
+        [ended](client::Log& log) { log.finished = ended && std::ssize(log.bytes) < client::largest_log_read; });
+}
+
+void Counter::on(const Call& call, const client::Drain& request) {
+  if (is_administrator(call)) relay(call, request.cluster, {.request = request});
+}
+
+void Counter::on(const Call& call, const client::Resume& request) {
+  if (is_administrator(call)) relay(call, request.cluster, {.request = request});
+}
+
+void Counter::relay(const Call& call, const std::string& name, peer::Relay relay, std::function<void(client::Log&)> amend) {
+  Cluster* cluster = world_.federation.find(name);
+  if (cluster == nullptr) return world_.replies.refuse(call.to, fmt::format("there is no cluster {}; `tutti clusters` lists them", name));
+  world_.federation.gather({{cluster, std::move(relay)}}, client::longest_poll, [this, to = call.to, name, amend = std::move(amend)](Federation::Answers answers) {
+    auto* relayed = answer_as<peer::Relayed>(answers.front());
+    if (relayed == nullptr) return world_.replies.refuse(to, fmt::format("cluster {} does not answer", name), client::Refusal::Kind::busy);
+    if (auto* log = std::get_if<client::Log>(&relayed->reply); log != nullptr && amend) amend(*log);
+    std::visit([&](auto& reply) { world_.replies.send(to, std::move(reply)); }, relayed->reply);
+  });
+}
+
+void Counter::on(const Call& call, const client::ListBookings& request) {
+  std::vector<Federation::Question> questions;
+  std::vector<std::string> names;
+  for (auto& [name, cluster] : world_.federation.clusters()) {
+    if (!cluster.enrolled) continue;
+    questions.push_back({&cluster, peer::Relay{.request = request}});
+    names.push_back(name);
+  }
+  world_.federation.gather(std::move(questions), 2 * world_.settings.timing.patience, [this, to = call.to, names](Federation::Answers answers) {
+    client::Bookings all;
+    for (std::size_t index = 0; index < names.size(); ++index) {
+      auto* relayed = answer_as<peer::Relayed>(answers[index]);
+      auto* own = relayed != nullptr ? std::get_if<client::Bookings>(&relayed->reply) : nullptr;
+      if (own == nullptr) {
+        all.unreachable.push_back(names[index]);
+        continue;
+      }
+      // An agent speaks only for the cluster that its key belongs to.
+      for (BookingView& booking : own->bookings) all.bookings.emplace_back(std::move(booking)).cluster = names[index];
+      for (LoadView& load : own->load) all.load.emplace_back(std::move(load)).cluster = names[index];
+    }
+    world_.replies.send(to, std::move(all));
+  });
+}
+
+void Counter::on(const Call& call, const client::Recover& request) {
+  if (!is_administrator(call)) return;
+  std::visit([&](auto reply) { world_.replies.send(call.to, std::move(reply)); }, recovery_.recover(request.force));
+}
+
+void Counter::on(const Call& call, const client::ReadEvents& request) {
+  poll(call, [this, request](bool last_chance) -> std::optional<client::ReplyBody> {
+    client::Events page = events_after(request.after);
+    if (page.events.empty() && request.await_one && !last_chance) return std::nullopt;
+    return page;
+  });
+}
+
+client::Events Counter::events_after(std::optional<std::int64_t> cursor) const {
+  const auto first = std::ranges::upper_bound(events_, cursor.value_or(0), {}, &Event::cursor);
+  client::Events page{{first, first + std::min(events_.end() - first, client::largest_page)}};
+  page.cursor = !page.events.empty() ? page.events.back().cursor : events_.empty() ? 0 : events_.back().cursor;
+  page.missed = cursor && !page.events.empty() && page.cursor - *cursor > std::ssize(page.events);
+  return page;
+}
+
+void Counter::poll(const Call& call, decltype(Poll::answer) answer) {
+  if (auto reply = answer(false)) return world_.replies.send(call.to, *std::move(reply));
+  polls_.push_back({call.to, world_.now() + client::longest_poll - Seconds{1}, std::move(answer)});
+}
+
+void Counter::recall_events() {
+  for (const auto& [id, job] : world_.jobs.all()) events_.insert(events_.end(), job.history.begin(), job.history.end());
+  std::ranges::sort(events_, {}, &Event::cursor);
+}
+
+Instant Counter::publish(const std::vector<Event>& events) {
+  events_.insert(events_.end(), events.begin(), events.end());
+  while (events_.size() > events_kept) events_.pop_front();
+  for (auto poll = polls_.begin(); poll != polls_.end();) {
+    const bool last_chance = world_.now() >= poll->deadline;
+    if (events.empty() && !last_chance) break;
+    auto reply = poll->answer(last_chance);
+    if (reply) world_.replies.send(poll->to, *std::move(reply));
+    poll = reply ? polls_.erase(poll) : std::next(poll);
+  }
+  return polls_.empty() ? Instant{never} : polls_.front().deadline;
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,186 @@
+// Keeps the scheduler's indexes true to each job's stored state, whatever changed it.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "broker/engine/scheduler.hpp"
+#include "broker/engine/screening.hpp"
+#include "broker/schedule/rules.hpp"
+
+namespace tutti::broker {
+namespace {
+
+// A submitter who is owed a verdict on a start or deadline gets the benefit of the doubt after this.
+constexpr Millis longest_admission{2500};
+
+bool is_within(const Claim& old, std::span<const Claim> claims) {
+  return std::ranges::any_of(claims, [&](const Claim& claim) {
+    return claim.gauge == old.gauge && claim.amount >= old.amount && claim.interval.start <= old.interval.start &&
+           claim.interval.end >= old.interval.end;
+  });
+}
+
+}  // namespace
+
+Instant Scheduler::refile(Tracked& job) {
+  Instant due = job.is_waiting() && !job.plan && !job.vetting ? enforce_times(job) : Instant{never};
+  if (job.is_waiting()) {
+    if (job.needs.empty()) reconsider(job);
+    due = std::min(due, job.plan ? file_booked(job) : file_unbooked(job));
+  }
+  if (!job.is_waiting()) set_aside(job);
+  recharge(job);
+  planner_.note_gatherer(job);
+  evictions_.update(job);
+  world_.jobs.update(job);
+  return due;
+}
+
+void Scheduler::reconsider(Tracked& job) {
+  planner_.call_off(job);
+  job.needs = needs_of(*job.spec, world_.federation);
+  job.signature = signature_of(job);
+  line_.rerank(job);
+  line_.look_again(job);
+  world_.journal.touch(job);
+  const Millis pause{world_.jobs.unfinished().size() / 10};
+  standings_due_ = std::min(standings_due_, standings_made_ + pause);
+}
+
+void Scheduler::recharge(Tracked& job) {
+  auto claims = job.is_live() ? world_.claims_of(job, *job.plan) : std::vector<Claim>{};
+  if (claims == job.claims) return;
+  if (!std::ranges::all_of(job.claims, [&](const Claim& old) { return is_within(old, claims); })) line_.note_refund();
+  refund(job.claims);
+  charge(job.claims = std::move(claims));
+}
+
+void Scheduler::set_aside(Tracked& job) {
+  planner_.call_off(job);
+  line_.file(job, Place::none);
+  line_.dismiss(job);
+  line_.look_again_at(job, never);
+  job.eligible_since.reset();
+  job.needs = {};
+  if (!is_final(job.state)) return;
+
+  standings_due_ = std::min(standings_due_, standings_made_ + Millis{world_.jobs.unfinished().size() / 10});
+  auto dependent = dependents_.lower_bound({job.id, JobId{}});
+  for (; dependent != dependents_.end() && dependent->first == job.id; dependent = dependents_.erase(dependent)) {
+    if (const Tracked* waiter = world_.jobs.find(dependent->second)) world_.journal.touch(*waiter);
+  }
+}
+
+Instant Scheduler::file_booked(Tracked& job) {
+  const Plan& plan = *job.plan;
+  const bool settled = plan.gathering || job.spec->start || job.state == JobState::starting;
+  line_.file(job, settled ? Place::none : plan.kept_from ? Place::kept : plan.firm ? Place::none : Place::reserved);
+  if (!job.eligible_since) job.eligible_since = world_.now();
+  if (job.place != Place::none || plan.trouble || plan.gathering) line_.summon(job);
+
+  Instant due = never;
+  for (const Instant time : {job.retry_at, evictions_.due(job)}) {
+    if (time > world_.now()) due = std::min(due, time);
+  }
+  return due;
+}
+
+Instant Scheduler::file_unbooked(Tracked& job) {
+  const Instant now = world_.now();
+  if (job.vetting) return never;
+  if (job.provisional && now >= job.submitted + longest_admission) world_.accept(job);
+  Instant due = job.provisional ? job.submitted + longest_admission : Instant{never};
+
+  // Its plan may have gone while a trial was trying to move it, or to top it up.
+  if (job.trial && job.trial->replaces_plan) planner_.call_off(job);
+  const auto& not_before = job.spec->not_before;
+  const Instant opens = not_before ? now + (*not_before - latest_soonest(world_, job)) : Instant{};
+  if (opens > now) due = std::min(due, std::max<Instant>(this_second(opens), now + Millis{100}));
+
+  auto closed = gate(job);
+  if (!closed && is_fcfs() && opens > now) closed = reason_from({Hindrance::Kind::not_before}, job);
+  if (!job.is_waiting()) return never;
+  if (closed || now < job.retry_at) {
+    planner_.call_off(job);
+    line_.file(job, Place::none);
+    if (!closed) return std::min(due, job.retry_at);
+    world_.accept(job);
+    job.reason = *std::move(closed);
+    job.eligible_since.reset();
+    return due;
+  }
+
+  if (!job.eligible_since) job.eligible_since = now;
+  if (job.place == Place::none || job.place == Place::reserved || job.place == Place::kept) {
+    line_.file(job, Place::backlog);
+    line_.look_again(job);
+  }
+  if (opens <= now && std::exchange(job.awaits_not_before, false)) line_.look_again(job);
+  job.awaits_not_before = opens > now;
+  line_.summon(job);
+  return evictions_.due(job) > now ? std::min(due, evictions_.due(job)) : due;
+}
+
+std::optional<Reason> Scheduler::gate(Tracked& job) {
+  if (auto waiting = await_dependencies(job)) return waiting;
+  if (job.priority == held_priority) return Reason{"held", "it is held; `tutti priority` above 0 lets it go"};
+  if (auto breach = breach_of_rules(*job.spec, job.user, world_.policy())) return reason_from({*std::move(breach)});
+  return std::nullopt;
+}
+
+// A dependency that is met is struck out, so that it does not matter when its job is forgotten.
+std::optional<Reason> Scheduler::await_dependencies(Tracked& job) {
+  if (job.spec->dependencies.empty()) return std::nullopt;
+  std::vector<Dependency> unmet;
+  std::vector<Blocker> blockers;
+  for (const Dependency& dependency : job.spec->dependencies) {
+    const Tracked* other = world_.jobs.find(dependency.job);
+    if (other != nullptr && !is_final(other->state)) {
+      unmet.push_back(dependency);
+      dependents_.emplace(dependency.job, job.id);
+      blockers.push_back({.code = "dependency", .detail = fmt::format("it waits for job {} to end", dependency.job)});
+    } else if (dependency.kind == Dependency::Kind::afterok && (other == nullptr || other->state != JobState::completed)) {
+      world_.accept(job);
+      world_.lifecycle.finish(job, JobState::failed,
+                              {"dependency", fmt::format("job {}, on which it depends, did not complete", dependency.job)});
+      return job.reason;
+    }
+  }
+  if (unmet.size() < job.spec->dependencies.size()) {
+    JobSpec spec = *job.spec;
+    spec.dependencies = std::move(unmet);
+    job.spec = std::make_shared<const JobSpec>(std::move(spec));
+    world_.journal.save(job);
+  }
+  return blockers.empty() ? std::nullopt : std::optional{reason_from(std::move(blockers))};
+}
+
+Instant Scheduler::enforce_times(Tracked& job) {
+  const JobSpec& spec = *job.spec;
+  if (!spec.start && !spec.deadline) return never;
+  const Instant too_late = spec.start ? *spec.start + fixed_start_leeway : *spec.deadline - *spec.duration + Millis{1};
+  if (world_.now() < too_late) return too_late;
+  const std::string code = spec.start ? "start" : "deadline";
+  auto text = fmt::format("its {} can no longer be met{}{}", code, job.reason.text.empty() ? "" : ": ", job.reason.text);
+  if (job.provisional) {
+    world_.turn_away(job, std::move(text));
+  } else {
+    world_.lifecycle.finish(job, JobState::failed, {code + "-missed", std::move(text)});
+  }
+  return never;
+}
+
+void Scheduler::note_room(Cluster& cluster, peer::Room room) {
+  cluster.vacancy = std::move(room.vacancy);
+  if (room.gained) line_.note_gain(&cluster);
+  if (room.widened) line_.wake_all(Place::parked, &cluster);
+}
+
+void Scheduler::note_change(Cluster& cluster) {
+  if (cluster.up) note_room(cluster, {cluster.vacancy, true, true});
+  for (const auto& [id, job] : world_.jobs.unfinished()) {
+    if (job->plan && job->plan->leg_on(cluster.name) != nullptr) world_.journal.touch(*job);
+  }
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,227 @@
+// Choosing a start. holding.cpp takes it from there to the decision.
+#include "broker/engine/planner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/engine/screening.hpp"
+
+namespace tutti::broker {
+namespace {
+
+constexpr Seconds second_thoughts{60};
+
+const Layout* preferred(const Findings& findings, Preference preference) {
+  if (findings.layouts.empty()) return nullptr;
+  if (preference == Preference::earliest) return &findings.layouts.front();
+  return &*std::ranges::max_element(findings.layouts, {}, [](const Layout& layout) { return layout.window.length(); });
+}
+
+// Whether no cluster of the layout could have started it sooner, were all of them idle.
+bool starts_now(const Layout& layout, const Brief& brief) {
+  return std::ranges::any_of(layout.pieces, [&](const Placed& piece) {
+    return layout.window.start <= std::ranges::find(brief.clusters, piece.cluster, &Brief::Candidate::name)->soonest;
+  });
+}
+
+bool only_a_change_would_help(const Findings& findings) {
+  return findings.for_good || (findings.exact && std::ranges::all_of(findings.blockers, [](const Blocker& blocker) {
+           return blocker.code == "drained" || blocker.code == "cluster-down" || blocker.code == "too-big";
+         }));
+}
+
+}  // namespace
+
+Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers) {
+  if (!blockers.empty()) return reason_from(std::move(blockers));
+  std::vector<std::string_view> clusters;
+  clusters.reserve(plan.legs.size());
+  for (const Leg& leg : plan.legs) clusters.push_back(leg.cluster);
+  return {"start-time", fmt::format("it is booked on {} for {}", fmt::join(clusters, ", "), to_text(plan.start))};
+}
+
+void Planner::begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters) {
+  job.trial = std::make_shared<Trial>(Trial{.aim = aim, .clusters = std::move(clusters), .replaces_plan = job.plan.has_value(), .yielding = line_.yielding_to(job)});
+  trials_.emplace(job.id, &job);
+  switch (aim.kind) {
+    case Aim::Kind::top_up:
+      return top_up(job);
+    case Aim::Kind::preempt:
+      job.preemption_tried_at = line_.epoch();
+      return preempt(job);
+    case Aim::Kind::earliest:
+      job.surveyed_at = line_.epoch();
+      job.promoted = false;
+      if (aim.may_reserve && !job.spec->start && job.place != Place::reserved) set_places(job, 1);
+      [[fallthrough]];
+    case Aim::Kind::start_now:
+      job.looked_at = line_.epoch();
+      return survey(job);
+  }
+}
+
+void Planner::survey(Tracked& job) {
+  const Trial& trial = *job.trial;
+  Brief brief = brief_for(world_, job, trial.clusters);
+  brief.explain = job.provisional;
+  if (job.spec->prefer == Preference::longest) brief.goal = Brief::Goal::all;
+  if (trial.aim.kind == Aim::Kind::start_now) brief.last_start = latest_soonest(world_, job);
+
+  // A job with a choice need not wait for a slow cluster. One without can, having stepped out of the order.
+  const bool has_choice = std::ranges::any_of(job.needs, [](const Need& need) { return need.clusters.size() != 1; });
+  const bool waits = !has_choice || std::ranges::any_of(trial.clusters, [&](const Cluster* cluster) { return cluster->is_lagging(world_.now()); });
+  Errand errand{trial.yielding, waits ? world_.settings.timing.down_after : world_.settings.timing.patience};
+  if (job.plan) {
+    errand.replaces.push_back(job.booking());
+    if (!job.plan->trouble) brief.last_start = std::min(brief.last_start, job.plan->start - Seconds{1});
+    // One that has lost a node keeps its time if it can.
+ if (job.plan->trouble && !job.plan->outdated) brief.from = std::max(brief.from, job.plan->start);
+  }
+  run_survey(world_, std::move(brief), std::move(errand),
+             while_on_trial(job, [this, &job](const Survey& survey) { choose(job, survey); }));
+}
+
+void Planner::choose(Tracked& job, const Survey& survey) {
+  const Findings& findings = survey.findings();
+  const Brief& brief = survey.brief();
+  const Aim aim = job.trial->aim;
+  const Layout* layout = preferred(findings, job.spec->prefer);
+  if (layout == nullptr) return find_no_place(job, findings);
+
+  const Seconds longest = std::min({brief.longest, layout->window.length(), layout->longest});
+  Plan draft = draft_plan(brief.shape, *layout, std::max(*job.spec->duration, longest));
+  for (Leg& leg : draft.legs) draft.gathering |= leg.placeholder = world_.federation.at(leg.cluster).estimates();
+  draft.firm = !draft.gathering && starts_now(*layout, brief);
+  job.trial->reason = reason_for_booking(draft, findings.blockers);
+  job.vetted = true;
+
+  if (draft.gathering && aim.may_start) return gather_placeholders(job, std::move(draft), *layout);
+  if (draft.firm ? aim.may_start : aim.may_reserve) return hold(job, std::move(draft));
+  if (job.plan && !job.plan->trouble) return end(job);
+  const Instant opens = draft.start - (latest_soonest(world_, job) - world_.now());
+  wait(job, findings.blockers.empty() ? job.reason : reason_from(findings.blockers), Place::backlog,
+       draft.firm ? Instant{never} : std::max(opens, world_.now() + Seconds{1}));
+}
+
+void Planner::find_no_place(Tracked& job, const Findings& findings) {
+  const JobSpec& spec = *job.spec;
+  if (job.plan && !job.plan->trouble) return end(job);
+  Reason reason = reason_from(findings.blockers);
+  if (job.trial->aim.kind == Aim::Kind::start_now) {
+    line_.note_no_room(job);
+    return wait(job, std::move(reason), Place::backlog);
+  }
+
+  const bool all_heard = findings.unheard.empty() && std::ranges::none_of(job.needs, [&](const Need& need) {
+    return any_cluster(world_, need, [&](const Cluster& cluster) {
+      return cluster.enrolled && std::ranges::find(job.trial->clusters, &cluster) == job.trial->clusters.end();
+    });
+  });
+  if (job.provisional && all_heard && !evictions_.might_meet_deadline(job)) {
+    end(job);
+    return world_.turn_away(job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
+  }
+  // It was accepted while a cluster was silent, and would have been refused.
+  if (!job.vetted && !job.provisional && all_heard && findings.for_good) {
+    end(job);
+    if (findings.nodes_differ && !std::exchange(job.frugal, true)) return line_.look_again(job);
+    return world_.lifecycle.finish(job, JobState::failed, std::move(reason));
+  }
+  const bool parks = !spec.deadline && !spec.start && only_a_change_would_help(findings);
+  Instant again = findings.ask_again ? Instant{*findings.ask_again} : Instant{never};
+  if (!findings.exact) again = std::min(again, world_.now() + second_thoughts);
+  wait(job, std::move(reason), parks ? Place::parked : Place::watching, again);
+}
+
+// Placeholders idle on a site's nodes, so they are sent only when the rest of the job could join them in time.
+void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout) {
+  if (job.plan && !job.plan->trouble) return end(job);
+  Seconds idle_limit = forever;
+  Time sites_start = layout.placeholders_start;
+  for (const Leg& leg : draft.legs) {
+    if (!leg.placeholder) continue;
+    if (const auto other = gatherers_.find(leg.cluster); other != gatherers_.end() && other->second != job.id) {
+      return wait(job,
+                  reason_from({{"", leg.cluster, "placeholders",
+                                fmt::format("job {} is gathering its placeholders on cluster {}", other->second, leg.cluster)}}),
+                  Place::watching);
+    }
+    const Cluster& cluster = world_.federation.at(leg.cluster);
+    idle_limit = std::min(idle_limit, cluster.inventory.idle_limit);
+    if (sites_start <= job.spec->not_before) sites_start = cluster.soonest(world_.now());
+  }
+  if (const Seconds too_early = draft.start - sites_start - idle_limit / 2; too_early > Seconds{0}) {
+    return wait(job, job.trial->reason.blockers.empty() ? reason_from({Hindrance::Kind::not_before}, job) : job.trial->reason,
+                Place::watching, world_.now() + std::min(too_early, second_thoughts));
+  }
+  draft.attempt = job.last_attempt = successor(job.last_attempt);
+  job.trial->reason.code = "placeholders";
+  job.trial->reason.text = "its placeholders wait in the queue of";
+  for (Leg& leg : draft.legs) {
+    if (leg.placeholder) job.trial->reason.text += " cluster " + leg.cluster;
+  }
+  if (job.plan) world_.lifecycle.withdraw(job, job.trial->reason);
+  job.trial->draft = std::move(draft);
+  decide(job);
+  note_gatherer(job);
+}
+
+void Planner::note_gatherer(const Tracked& job) {
+  if (job.is_waiting() && job.plan && std::ranges::any_of(job.plan->legs, &Leg::placeholder)) {
+    for (const Leg& leg : job.plan->legs) {
+      if (leg.placeholder) gatherers_[leg.cluster] = job.id;
+    }
+  } else if (std::erase_if(gatherers_, [&](const auto& entry) { return entry.second == job.id; }) > 0) {
+    line_.note_gain(nullptr);
+  }
+}
+
+// Every placeholder is at the barrier: hold the rest for now.
+void Planner::top_up(Tracked& job) {
+  Plan draft = *job.plan;
+  draft.gathering = false;
+  draft.firm = true;
+  draft.start = std::max(next_second(world_.now()), job.spec->not_before.value_or(Time{}));
+  for (const Leg& leg : draft.legs) {
+    if (!leg.placeholder) draft.start = std::max(draft.start, world_.federation.at(leg.cluster).soonest(world_.now()));
+  }
+  job.trial->reason = reason_for_booking(draft, {});
+  if (draft.start >= world_.lifecycle.last_go(job) || draft.end() > job.spec->deadline.value_or(never)) {
+    return try_again(job, job.reason);
+  }
+  hold(job, std::move(draft));
+}
+
+void Planner::preempt(Tracked& job) {
+  evictions_.plan(job, while_on_trial(job, [this, &job](std::optional<Plan> draft) {
+                    if (!draft) return end(job);
+                    job.trial->reason = {"preempting", "it starts once the jobs that it preempts have stopped"};
+                    hold(job, *std::move(draft));
+                  }));
+}
+
+void Planner::wait(Tracked& job, Reason reason, Place place, Instant until) {
+  end(job);
+  world_.accept(job);
+  if (job.plan) world_.lifecycle.withdraw(job, reason);
+  job.reason = std::move(reason);
+  // What was given back during the trial may have come too late for it.
+  const bool missed_a_gain = place != Place::backlog && line_.has_gained_since(job, job.looked_at);
+  line_.file(job, missed_a_gain ? Place::backlog : place);
+  if (missed_a_gain) line_.look_again(job);
+  line_.look_again_at(job, until);
+}
+
+void Planner::set_places(Tracked& job, int places) { places_ += places - std::exchange(job.trial->places, places); }
+
+void Planner::end(Tracked& job) {
+  set_places(job, 0);
+  refund(job.trial->claims);
+  job.trial.reset();
+  trials_.erase(job.id);
+  world_.journal.touch(job);
+}
+
+}  // namespace tutti::broker
