@@ -16,13 +16,15 @@ void ClockOffset::sample(Instant sent, Instant now) {
 }
 
 bool Cluster::is_fit(const Timing& timing) const {
-  return is_reachable() && !inventory.trouble && std::chrono::abs(clock.estimate()) <= timing.max_clock_offset;
+  return is_reachable() && !inventory.trouble &&
+         std::chrono::abs(clock.estimate()) <= timing.max_clock_offset;
 }
 
 std::string Cluster::why_down(const Timing& timing) const {
   if (is_fit(timing)) return "";
   if (!session) {
-    return ever_heard ? "its agent has been silent since " + to_text(this_second(last_heard)) : "its agent has not connected";
+    return ever_heard ? "its agent has been silent since " + to_text(this_second(last_heard))
+                      : "its agent has not connected";
   }
   if (joined.relation == Lineage::Relation::foreign) {
     return "its agent last served another broker; if that one is gone for good, run `tutti recover`";

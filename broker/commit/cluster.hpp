@@ -48,7 +48,7 @@ struct Cluster {
   Instant lagging_until{};  // a question has gone unanswered for too long
   bool answered_late = false;
 
-  bool up = false;  // it can take bookings
+  bool up = false;              // it can take bookings
   std::uint64_t gained_at = 0;  // the scheduler's epoch when it last had something back
 
   // Commands get through, though it may not be up.

@@ -49,7 +49,8 @@ void Lifecycle::commit(Job& job, Plan plan) {
   }
   if (old && !tops_up) {
     for (const Leg& leg : old->legs) {
-      if (job.plan->leg_on(leg.cluster) == nullptr) federation_.send(leg.cluster, peer::Release{{job.id, old->attempt}});
+      if (job.plan->leg_on(leg.cluster) == nullptr)
+        federation_.send(leg.cluster, peer::Release{{job.id, old->attempt}});
     }
     if (old->is_secured()) job.moving_from = std::make_unique<Plan>(*std::move(old));
   }
@@ -57,14 +58,18 @@ void Lifecycle::commit(Job& job, Plan plan) {
 }
 
 void Lifecycle::send_commit(const Job& job, const Leg& leg) {
-  peer::Commit commit{terms_of(job, *job.plan, leg), job.spec->name, {},
-                      settings_.timing.barrier_slack + go_allowance, settings_.policy.grace};
+  peer::Commit commit{terms_of(job, *job.plan, leg),
+                      job.spec->name,
+                      {},
+                      settings_.timing.barrier_slack + go_allowance,
+                      settings_.policy.grace};
   std::size_t payload = 0;
   for (const Piece& piece : job.plan->pieces) {
     if (piece.cluster != leg.cluster) continue;
     const PartSpec& part = job.spec->parts[piece.part];
     const auto landing = part.per_cluster.find(leg.cluster);
-    const Launch& launch = commit.launches.emplace_back(landing == part.per_cluster.end() ? part.launch : landing->second.launch);
+    const Launch& launch = commit.launches.emplace_back(
+        landing == part.per_cluster.end() ? part.launch : landing->second.launch);
     payload += launch.script.size() + launch.jobspec.size();
     for (const auto& word : launch.command) payload += word.size();
     for (const auto& [name, value] : launch.env) payload += name.size() + value.size();
@@ -97,7 +102,8 @@ void Lifecycle::observe_before_go(Job& job, Leg& leg, const peer::Status& status
 
   Reason reason = trouble_on(leg.cluster, "booking-lost", status.trouble ? *status.trouble : *gone);
   if (status.for_good) return finish(job, JobState::failed, {"site-refused", std::move(reason.text)});
-  if (gone || plan.gathering || !plan.is_secured() || leg.placeholder) return set_back(job, std::move(reason));
+  if (gone || plan.gathering || !plan.is_secured() || leg.placeholder)
+    return set_back(job, std::move(reason));
   if (plan.trouble) return;
   // It keeps its other places while the scheduler looks for a new one.
   plan.trouble = reason.text;
@@ -145,7 +151,10 @@ Instant Lifecycle::await_commits(Job& job) {
     const bool moved = std::exchange(job.moving_from, nullptr) != nullptr;
     if (job.history.size() == 1) journal_.measure(Measurement::Kind::commit_latency, now() - job.submitted);
     journal_.record(job, JobState::reserved,
-                    fmt::format("{} {} on {}", plan.gathering ? "estimated for" : moved ? "moved to" : "booked for",
+                    fmt::format("{} {} on {}",
+                                plan.gathering ? "estimated for"
+                                : moved        ? "moved to"
+                                               : "booked for",
                                 to_text(plan.start), clusters_of(plan)));
   }
   return due;
@@ -199,10 +208,10 @@ Instant Lifecycle::await_barrier(Job& job, Seconds stage) {
     miss_barrier(job, stage);
     return now();
   }
-  const bool all_ready = std::ranges::all_of(plan.pieces, [&](const Piece& piece) {
-    return piece.offset != stage || is_ready(piece);
-  });
-  if (job.state == JobState::reserved && plan.is_secured() && !plan.trouble && (all_ready || now() >= start)) {
+  const bool all_ready = std::ranges::all_of(
+      plan.pieces, [&](const Piece& piece) { return piece.offset != stage || is_ready(piece); });
+  if (job.state == JobState::reserved && plan.is_secured() && !plan.trouble &&
+      (all_ready || now() >= start)) {
     journal_.record(job, JobState::starting, "at the barrier");
   }
   if (all_ready && plan.is_secured() && !plan.trouble) {
@@ -229,7 +238,9 @@ void Lifecycle::send_go(const Job& job, const Leg& leg) {
   const Plan& plan = *job.plan;
   peer::Go go{job.booking(), plan.start};
   for (const Piece& piece : plan.pieces) {
-    if (piece.cluster != leg.cluster || !plan.has_cued(piece) || piece.status.phase != PartPhase::ready || plan.stopping) continue;
+    if (piece.cluster != leg.cluster || !plan.has_cued(piece) || piece.status.phase != PartPhase::ready ||
+        plan.stopping)
+      continue;
     const Instant at = std::max<Instant>(plan.stretch(piece).start, now() + settings_.timing.go_ahead);
     go.cues.push_back(cue_for(job, piece, shared_variables(job), at, settings_.policy.grace));
   }
@@ -241,11 +252,13 @@ void Lifecycle::miss_barrier(Job& job, Seconds stage) {
   Reason reason{"missed-barrier", plan.trouble.value_or("")};
   for (const Piece& piece : plan.pieces) {
     if ((piece.offset != stage && !plan.gathering) || is_ready(piece)) continue;
-    reason.blockers.push_back({piece.name, piece.cluster, reason.code,
-                               fmt::format("part {} was not ready on cluster {} in time", piece.name, piece.cluster)});
+    reason.blockers.push_back(
+        {piece.name, piece.cluster, reason.code,
+         fmt::format("part {} was not ready on cluster {} in time", piece.name, piece.cluster)});
     if (reason.text.empty()) reason.text = reason.blockers.back().detail;
   }
-  if (reason.text.empty()) reason.text = fmt::format("clusters {} were not all ready in time", clusters_of(plan));
+  if (reason.text.empty())
+    reason.text = fmt::format("clusters {} were not all ready in time", clusters_of(plan));
   if (plan.cued) return stop(job, {JobState::failed, std::move(reason), true});
   if (job.spec->start) return finish(job, JobState::failed, std::move(reason));
   set_back(job, std::move(reason));
@@ -262,13 +275,15 @@ void Lifecycle::withdraw(Job& job, Reason reason) {
 
 void Lifecycle::set_back(Job& job, Reason reason) {
   // Placeholders that timed out have kept a site's nodes idle, and should not do so again at once.
-  const auto [first, most] = job.plan->gathering ? std::pair{Millis{5'000}, Millis{600'000}} : std::pair{Millis{50}, Millis{30'000}};
+  const auto [first, most] =
+      job.plan->gathering ? std::pair{Millis{5'000}, Millis{600'000}} : std::pair{Millis{50}, Millis{30'000}};
   job.retry_at = now() + std::min(first * (1 << std::min(job.setbacks++, 12)), most);
   withdraw(job, std::move(reason));
 }
 
 void Lifecycle::release(const Job& job) {
-  for (const Leg& leg : job.plan->legs) federation_.send(leg.cluster, peer::Release{job.booking(), settings_.policy.grace});
+  for (const Leg& leg : job.plan->legs)
+    federation_.send(leg.cluster, peer::Release{job.booking(), settings_.policy.grace});
 }
 
 }  // namespace tutti::broker

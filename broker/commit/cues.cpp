@@ -24,8 +24,8 @@ Variables shared_variables(const Job& job) {
                       {"TUTTI_PORT", fmt::to_string(first_port + format_as(job.id) % port_count)}};
   std::vector<std::string> peers;
   for (const Piece& piece : job.plan->pieces) {
-    peers.push_back(fmt::format(R"({{"name":"{}","cluster":{},"hosts":{}}})", piece.name, json_string(piece.cluster),
-                                json_string(piece.status.hosts)));
+    peers.push_back(fmt::format(R"({{"name":"{}","cluster":{},"hosts":{}}})", piece.name,
+                                json_string(piece.cluster), json_string(piece.status.hosts)));
     // A split part's own name stands for its first share.
     for (const auto& name : {job.spec->parts[piece.part].name, piece.name}) {
       variables.emplace("TUTTI_ADDR_" + variable_name(name), piece.status.address);

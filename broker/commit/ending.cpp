@@ -1,4 +1,5 @@
-// From go to the end. A run gets one verdict, and the job is final, or runs again, only once its parts are gone.
+// From go to the end. A run gets one verdict, and the job is final, or runs again, only once its parts are
+// gone.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -14,7 +15,8 @@ bool never_ran(const Piece& piece) { return piece.status.outcome->ending == Endi
 // What it means for the job that a part ended so, if it means anything.
 std::optional<Verdict> verdict_on(const Piece& piece, bool auxiliary) {
   const auto& [ending, exit_code, detail] = *piece.status.outcome;
-  const auto verdict = [&, detail = detail](JobState state, const char* code, const std::string& what, bool may_requeue) {
+  const auto verdict = [&, detail = detail](JobState state, const char* code, const std::string& what,
+                                            bool may_requeue) {
     return Verdict{state,
                    {code, fmt::format("part {} on cluster {} {}{}{}", piece.name, piece.cluster, what,
                                       detail.empty() ? "" : ": ", detail)},
@@ -23,7 +25,8 @@ std::optional<Verdict> verdict_on(const Piece& piece, bool auxiliary) {
   switch (ending) {
     case Ending::exited:
       if (exit_code == 0) return std::nullopt;
-      return verdict(JobState::failed, "part-failed", fmt::format("exited with {}", exit_code.value_or(-1)), false);
+      return verdict(JobState::failed, "part-failed", fmt::format("exited with {}", exit_code.value_or(-1)),
+                     false);
     case Ending::timed_out:
       if (auxiliary) return std::nullopt;
       return verdict(JobState::timeout, "time-limit", "reached its time limit", false);
@@ -58,7 +61,9 @@ void Lifecycle::observe_after_go(Job& job, Leg& leg, const peer::Status& status)
     const peer::PartStatus* news = status.parts.empty() ? nullptr : &*told++;
     if (piece.ended()) continue;
     if (news == nullptr) {
-      endings.push_back({&piece, {plan.has_cued(piece) ? Ending::lost : Ending::unstarted, {}, "its agent has no record of it"}});
+      endings.push_back(
+          {&piece,
+           {plan.has_cued(piece) ? Ending::lost : Ending::unstarted, {}, "its agent has no record of it"}});
       continue;
     }
     // After its own restart an agent may know less than it had told.
@@ -88,14 +93,16 @@ void Lifecycle::note_start(Job& job) {
   job.setbacks = 0;
   journal_.measure(Measurement::Kind::start_skew, last - first);
   if (job.run == 1) journal_.measure(Measurement::Kind::wait, std::max(first - job.submitted, Millis{0}));
-  journal_.record(job, JobState::running, job.run > 1 ? fmt::format("attempt {} started", job.run) : "started");
+  journal_.record(job, JobState::running,
+                  job.run > 1 ? fmt::format("attempt {} started", job.run) : "started");
 }
 
 Spell Lifecycle::spell_of(const Job& job, const Piece& piece) const {
   const Interval booked = job.plan->stretch(piece);
   const Time end = std::clamp(next_second(piece.status.finished.value_or(now())), booked.start, booked.end);
   // Shared cores may be strewn over more nodes than they count for, and whole nodes may be smaller.
-  const Size size{std::min(piece.charge.nodes, piece.status.size.nodes), piece.status.size.cores, piece.status.size.gpus};
+  const Size size{std::min(piece.charge.nodes, piece.status.size.nodes), piece.status.size.cores,
+                  piece.status.size.gpus};
   return {job.spec->bank, job.user, piece.cluster, size, {booked.start, end}};
 }
 
@@ -114,10 +121,12 @@ void Lifecycle::judge(Job& job, const Piece& piece) {
   const auto is_auxiliary = [&](const Piece& each) { return job.spec->parts[each.part].auxiliary; };
   if (auto verdict = verdict_on(piece, is_auxiliary(piece))) {
     const bool runs_again = verdict->may_requeue && job.spec->requeue;
-    if (job.spec->on_failure == OnFailure::stop_all || never_ran(piece) || runs_again) return stop(job, *std::move(verdict));
+    if (job.spec->on_failure == OnFailure::stop_all || never_ran(piece) || runs_again)
+      return stop(job, *std::move(verdict));
     if (!plan.verdict) plan.verdict = std::move(verdict);
   }
-  if (std::ranges::all_of(plan.pieces, [&](const Piece& each) { return each.ended() || is_auxiliary(each); })) {
+  if (std::ranges::all_of(plan.pieces,
+                          [&](const Piece& each) { return each.ended() || is_auxiliary(each); })) {
     stop(job, plan.verdict.value_or(Verdict{JobState::completed}));
   }
 }
@@ -127,7 +136,8 @@ void Lifecycle::stop(Job& job, Verdict verdict) {
   if (std::exchange(plan.stopping, true)) return;
   job.reason = verdict.reason;
   plan.verdict = std::move(verdict);
-  const bool rest_runs = std::ranges::any_of(plan.pieces, [&](const Piece& piece) { return plan.has_cued(piece) && !piece.ended(); });
+  const bool rest_runs = std::ranges::any_of(
+      plan.pieces, [&](const Piece& piece) { return plan.has_cued(piece) && !piece.ended(); });
   if (rest_runs && !job.reason.text.empty()) journal_.record(job, job.state, "stopping: " + job.reason.text);
   for (Piece& piece : plan.pieces) {
     if (!plan.has_cued(piece)) end_piece(job, piece, {Ending::unstarted});
@@ -171,7 +181,8 @@ Instant Lifecycle::watch_clusters(Job& job) {
     const Instant lost_at = cluster.last_heard + timing.lost_after;
     if (now() >= lost_at && plan.has_cued(piece)) {
       stop(job, {JobState::failed,
-                 {"cluster-lost", fmt::format("cluster {} has been silent for {}", piece.cluster, to_text(timing.lost_after))},
+                 {"cluster-lost", fmt::format("cluster {} has been silent for {}", piece.cluster,
+                                              to_text(timing.lost_after))},
                  true});
     }
     Instant give_up = lost_at;
@@ -182,7 +193,8 @@ Instant Lifecycle::watch_clusters(Job& job) {
       give_up = std::min(lost_at, cluster.last_heard + timing.down_after);
     }
     if (now() < give_up) due = std::min(due, give_up);
-    if (now() >= give_up && plan.stopping) end_piece(job, piece, {Ending::lost, {}, "its cluster does not answer"});
+    if (now() >= give_up && plan.stopping)
+      end_piece(job, piece, {Ending::lost, {}, "its cluster does not answer"});
   }
   return due;
 }
@@ -192,7 +204,8 @@ void Lifecycle::conclude(Job& job) {
   const bool ran = !std::ranges::all_of(job.plan->pieces, never_ran);
   const bool runs_again = verdict.may_requeue && !job.spec->start && (!ran || job.spec->requeue);
   if (!runs_again) return finish(job, verdict.state, std::move(verdict.reason));
-  if (job.cancelled) return finish(job, JobState::cancelled, {"cancelled", "cancelled before it could run again"});
+  if (job.cancelled)
+    return finish(job, JobState::cancelled, {"cancelled", "cancelled before it could run again"});
   if (ran) ++job.run;
   set_back(job, std::move(verdict.reason));
 }

@@ -32,7 +32,8 @@ Cluster& Federation::at(const std::string& name) {
 std::vector<peer::ToBroker> Federation::admit(Cluster& cluster, peer::AgentFrame frame) {
   using Arrival = peer::Session<peer::ToAgent>::Arrival;
   const Instant now = journal_.now;
-  if (const auto* hello = frame.messages.empty() ? nullptr : std::get_if<peer::Hello>(&frame.messages.front())) {
+  if (const auto* hello =
+          frame.messages.empty() ? nullptr : std::get_if<peer::Hello>(&frame.messages.front())) {
     invite(cluster, *hello);
     return {};
   }
@@ -63,11 +64,13 @@ void Federation::invite(Cluster& cluster, const peer::Hello& hello) {
     cluster.invitation = {hello.nonce, ++last_session_, hello.last_seen, relation,
                           lineage_.recovering || relation != Lineage::Relation::known};
   }
-  reply_outside_session(cluster, cluster.invitation->session, peer::Welcome{hello.nonce, cluster.invitation->behind});
+  reply_outside_session(cluster, cluster.invitation->session,
+                        peer::Welcome{hello.nonce, cluster.invitation->behind});
 }
 
 void Federation::reply_outside_session(const Cluster& cluster, std::uint64_t session, peer::ToAgent message) {
-  frames_.push_back({cluster.name, {.session = session, .sent = journal_.now, .messages = {std::move(message)}}});
+  frames_.push_back(
+      {cluster.name, {.session = session, .sent = journal_.now, .messages = {std::move(message)}}});
 }
 
 void Federation::end_session(Cluster& cluster, const std::string& why) {
@@ -105,7 +108,8 @@ void Federation::send(const std::string& cluster, peer::ToAgent message, std::si
 void Federation::gather(std::vector<Question> questions, Millis timeout, std::function<void(Answers)> done) {
   const Ticket ticket = last_ticket_ = successor(last_ticket_);
   const Instant now = journal_.now;
-  Round round{.answers = Answers(questions.size()), .began = now, .deadline = now + timeout, .done = std::move(done)};
+  Round round{
+      .answers = Answers(questions.size()), .began = now, .deadline = now + timeout, .done = std::move(done)};
   for (auto& [cluster, message] : questions) {
     round.awaited.push_back(cluster->session ? cluster : nullptr);
     if (!cluster->session) continue;
@@ -114,7 +118,8 @@ void Federation::gather(std::vector<Question> questions, Millis timeout, std::fu
           if constexpr (requires { question.ticket; }) question.ticket = ticket;
         },
         message);
-    round.plans = !std::holds_alternative<peer::Relay>(message) && !std::holds_alternative<peer::Extend>(message);
+    round.plans =
+        !std::holds_alternative<peer::Relay>(message) && !std::holds_alternative<peer::Extend>(message);
     cluster->session->send(std::move(message));
     ++round.outstanding;
   }
@@ -150,7 +155,8 @@ void Federation::review_round(Ticket ticket) {
       if (cluster != nullptr) cluster->lagging_until = journal_.now + lag_penalty * timing_.patience;
     }
   }
-  if (round.outstanding > 0 && journal_.now < round.deadline) return round_timers_.set(ticket, round.deadline);
+  if (round.outstanding > 0 && journal_.now < round.deadline)
+    return round_timers_.set(ticket, round.deadline);
   round_timers_.cancel(ticket);
   const auto finished = rounds_.extract(ticket);
   finished.mapped().done(std::move(finished.mapped().answers));

@@ -20,12 +20,15 @@ Size Plan::charge() const {
 }
 
 Plan draft_plan(const Shape& shape, const Layout& layout, Seconds duration) {
-  Plan plan{.start = layout.window.start, .duration = duration, .routes = layout.routes, .properties = shape.properties};
+  Plan plan{.start = layout.window.start,
+            .duration = duration,
+            .routes = layout.routes,
+            .properties = shape.properties};
   for (const auto& [index, cluster, nodes, charge] : layout.pieces) {
     const PartSpec& part = shape.spec->parts[index];
     const auto earlier_shares = std::ranges::count(plan.pieces, index, &Piece::part);
-    plan.pieces.push_back({index, part.split ? fmt::format("{}.{}", part.name, earlier_shares) : part.name, cluster,
-                           nodes, part.offset, length_of(part, duration), charge.most});
+    plan.pieces.push_back({index, part.split ? fmt::format("{}.{}", part.name, earlier_shares) : part.name,
+                           cluster, nodes, part.offset, length_of(part, duration), charge.most});
     if (plan.leg_on(cluster) == nullptr) plan.legs.push_back({cluster});
   }
   return plan;

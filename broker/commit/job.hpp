@@ -71,7 +71,7 @@ struct Plan {
   std::vector<std::string> properties;  // that its queue required
 
   std::optional<std::string> trouble;  // why it must move
-  bool outdated = false;  // the job's times have changed, so its start is not worth keeping
+  bool outdated = false;               // the job's times have changed, so its start is not worth keeping
   std::optional<Seconds> cued;         // go is stored for every stage up to this offset
   std::optional<Verdict> verdict;
   bool stopping = false;  // from then on the verdict stands
@@ -86,8 +86,8 @@ struct Plan {
   [[nodiscard]] bool is_secured() const;
   [[nodiscard]] Size charge() const;
 
-  TUTTI_FIELDS(attempt, start, duration, kept_from, firm, gathering, pieces, legs, routes, properties, trouble, outdated, cued,
-               verdict, stopping)
+  TUTTI_FIELDS(attempt, start, duration, kept_from, firm, gathering, pieces, legs, routes, properties,
+               trouble, outdated, cued, verdict, stopping)
 };
 
 struct JobRecord {
@@ -122,7 +122,7 @@ struct Job : JobRecord {
   std::shared_ptr<const JobSpec> spec;
 
   // None of the rest is stored.
-  bool provisional = false;          // not yet accepted: nobody has been told of it
+  bool provisional = false;           // not yet accepted: nobody has been told of it
   std::unique_ptr<Plan> moving_from;  // shown until the new plan is secured
   int setbacks = 0;
   Instant retry_at{};

@@ -18,7 +18,8 @@ Lineage::Relation Lineage::relation_to(const peer::Mark& mark, const std::string
     return last.store == mark.store && last.life == mark.life && last.sequence >= mark.sequence;
   };
   const auto pardon = forgiven.find(cluster);
-  if (mark == peer::Mark{} || std::ranges::any_of(lives, covers) || (pardon != forgiven.end() && covers(pardon->second))) {
+  if (mark == peer::Mark{} || std::ranges::any_of(lives, covers) ||
+      (pardon != forgiven.end() && covers(pardon->second))) {
     return Relation::known;
   }
   return mark.store == lives.back().store ? Relation::lost : Relation::foreign;

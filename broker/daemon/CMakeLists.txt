@@ -1,6 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/broker/engine/CMakeLists.txt)
-  return()
-endif()
 tutti_library(tutti_broker_daemon
   PUBLIC tutti_command tutti_engine tutti_members tutti_net tutti_protocol tutti_store
   PRIVATE tutti_formats)

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "broker/engine/settings.hpp"
+#include "broker/commit/settings.hpp"
 #include "broker/members/members.hpp"
 #include "core/net/keys.hpp"
 #include "core/net/log.hpp"

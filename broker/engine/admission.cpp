@@ -26,22 +26,27 @@ std::optional<Refusal> check_clusters(World& world, const JobSpec& spec) {
     for (const auto& [name, landing] : part.per_cluster) named.push_back(name);
     for (const std::string& name : named) {
       if (world.federation.find(name) == nullptr) {
-        return refusal("part {} names the cluster {}, which does not exist; `tutti clusters` lists them", part.name, name);
+        return refusal("part {} names the cluster {}, which does not exist; `tutti clusters` lists them",
+                       part.name, name);
       }
     }
     const auto estimates = [&](const std::string& name) { return world.federation.at(name).estimates(); };
     if (spec.start && !part.clusters.empty() && std::ranges::all_of(part.clusters, estimates)) {
-      return refusal("cluster {} holds with placeholders, and cannot promise a start; use not-before", part.clusters[0]);
+      return refusal("cluster {} holds with placeholders, and cannot promise a start; use not-before",
+                     part.clusters[0]);
     }
   }
   return std::nullopt;
 }
 
 std::optional<Refusal> check_times(const World& world, const JobSpec& spec) {
-  if (spec.start && *spec.start + fixed_start_leeway <= world.now()) return refusal("its start, {}, has passed", to_text(*spec.start));
-  const Time first = spec.start.value_or(std::max(next_second(world.now()), spec.not_before.value_or(Time{})));
+  if (spec.start && *spec.start + fixed_start_leeway <= world.now())
+    return refusal("its start, {}, has passed", to_text(*spec.start));
+  const Time first =
+      spec.start.value_or(std::max(next_second(world.now()), spec.not_before.value_or(Time{})));
   if (spec.deadline && first + *spec.duration > *spec.deadline) {
-    return refusal("its deadline, {}, cannot be met: it needs {} from {}", to_text(*spec.deadline), to_text(*spec.duration), to_text(first));
+    return refusal("its deadline, {}, cannot be met: it needs {} from {}", to_text(*spec.deadline),
+                   to_text(*spec.duration), to_text(first));
   }
   return std::nullopt;
 }
@@ -49,12 +54,16 @@ std::optional<Refusal> check_times(const World& world, const JobSpec& spec) {
 std::optional<Refusal> check_submitter(World& world, const Caller& caller, const JobSpec& spec) {
   const Bounds& bounds = world.settings.bounds;
   const auto& tally = world.jobs.tally(caller.user);
-  if (spec.priority > default_priority && !caller.administrator) return refusal("a priority above {} is for administrators", default_priority);
-  if (std::ssize(world.jobs.unfinished()) >= bounds.unfinished_jobs || tally.unfinished >= bounds.unfinished_jobs_per_user) {
-    return refusal("the broker takes at most {} unfinished jobs, and {} from one user", bounds.unfinished_jobs, bounds.unfinished_jobs_per_user);
+  if (spec.priority > default_priority && !caller.administrator)
+    return refusal("a priority above {} is for administrators", default_priority);
+  if (std::ssize(world.jobs.unfinished()) >= bounds.unfinished_jobs ||
+      tally.unfinished >= bounds.unfinished_jobs_per_user) {
+    return refusal("the broker takes at most {} unfinished jobs, and {} from one user",
+                   bounds.unfinished_jobs, bounds.unfinished_jobs_per_user);
   }
   if (spec.start && std::ssize(tally.fixed_starts) >= world.policy().fixed_starts_per_user) {
-    return refusal("a user may hold at most {} jobs with a fixed start; use not-before, or cancel one", world.policy().fixed_starts_per_user);
+    return refusal("a user may hold at most {} jobs with a fixed start; use not-before, or cancel one",
+                   world.policy().fixed_starts_per_user);
   }
   for (const auto& [kind, id] : spec.dependencies) {
     const Tracked* other = world.jobs.find(id);
@@ -67,17 +76,21 @@ std::optional<Refusal> check_submitter(World& world, const Caller& caller, const
 }
 
 Size floor_size(const Floor& floor) {
-  return {std::max<std::int64_t>(floor.whole_nodes, floor.cores > 0 ? 1 : 0), std::max(floor.cores, floor.whole_nodes), floor.gpus};
+  return {std::max<std::int64_t>(floor.whole_nodes, floor.cores > 0 ? 1 : 0),
+          std::max(floor.cores, floor.whole_nodes), floor.gpus};
 }
 
 // From what a cluster told of its size before it fell silent.
 std::optional<Blocker> outgrows_every_cluster(World& world, const PartSpec& part, const Need& need) {
   const auto may_hold = [&](const Cluster& cluster) {
-    return cluster.enrolled && (cluster.inventory.size.nodes == 0 || covers(cluster.inventory.size, floor_size(need.floor)));
+    return cluster.enrolled &&
+           (cluster.inventory.size.nodes == 0 || covers(cluster.inventory.size, floor_size(need.floor)));
   };
   if (need.split || any_cluster(world, need, may_hold)) return std::nullopt;
-  return Blocker{part.name, "", "too-big",
-                 fmt::format("part {} is too big for {}{}", part.name, part.clusters.empty() ? "every cluster" : "cluster ", fmt::join(part.clusters, ", "))};
+  return Blocker{
+      part.name, "", "too-big",
+      fmt::format("part {} is too big for {}{}", part.name,
+                  part.clusters.empty() ? "every cluster" : "cluster ", fmt::join(part.clusters, ", "))};
 }
 
 struct Examination {
@@ -96,14 +109,16 @@ std::shared_ptr<const JobSpec> answerable_part(Examination& exam, std::vector<Ne
     return cluster.enrolled && (!cluster.up || cluster.is_lagging(world.now()) ||
                                 std::ranges::find(exam.unheard, cluster.name) != exam.unheard.end());
   };
-  exam.vetting.complete = std::ranges::none_of(needs, [&](const Need& need) { return any_cluster(world, need, is_away); });
+  exam.vetting.complete =
+      std::ranges::none_of(needs, [&](const Need& need) { return any_cluster(world, need, is_away); });
   if (exam.vetting.complete) return exam.spec;
 
   JobSpec rest = *exam.spec;
   rest.links.clear();
   for (std::size_t part = needs.size(); part-- > 0;) {
     if (!any_cluster(world, needs[part], is_away)) continue;
-    if (auto blocker = outgrows_every_cluster(world, rest.parts[part], needs[part])) exam.vetting.refusal = reason_from({*std::move(blocker)});
+    if (auto blocker = outgrows_every_cluster(world, rest.parts[part], needs[part]))
+      exam.vetting.refusal = reason_from({*std::move(blocker)});
     rest.parts.erase(rest.parts.begin() + static_cast<std::ptrdiff_t>(part));
     needs.erase(needs.begin() + static_cast<std::ptrdiff_t>(part));
   }
@@ -117,7 +132,8 @@ Size least_of(const JobSpec& spec, const Layout* layout) {
     const PartSpec& part = spec.parts[index];
     if (length_of(part, *spec.duration) != *spec.duration) continue;
     const bool exact = layout != nullptr && part.clusters.size() == 1 && !part.split;
-    least += exact ? std::ranges::find(layout->pieces, index, &Placed::part)->charge.most : floor_size(floor_of(part.request));
+    least += exact ? std::ranges::find(layout->pieces, index, &Placed::part)->charge.most
+                   : floor_size(floor_of(part.request));
   }
   return least;
 }
@@ -128,12 +144,14 @@ void examine(const std::shared_ptr<Examination>& exam) {
   auto needs = needs_of(*exam->spec, world.federation);
   const auto answerable = answerable_part(*exam, needs);
   vetting.least = least_of(*exam->spec, nullptr);
-  Brief brief = brief_for(world, hypothetical(exam->user, answerable, vetting), clusters_to_ask(world, needs));
+  Brief brief =
+      brief_for(world, hypothetical(exam->user, answerable, vetting), clusters_to_ask(world, needs));
   brief.goal = Brief::Goal::ever;
   brief.last_start = brief.deadline = never;
   if (!vetting.complete) {
     brief.min_size = {};
-    if (auto breach = breach_of_size(vetting.least, {}, brief.max_size, answerable->queue)) vetting.refusal = reason_from({*std::move(breach)});
+    if (auto breach = breach_of_size(vetting.least, {}, brief.max_size, answerable->queue))
+      vetting.refusal = reason_from({*std::move(breach)});
   }
   if (vetting.refusal) return exam->done(vetting);
 
@@ -163,7 +181,8 @@ std::optional<Refusal> check_description(World& world, const std::string& user, 
     std::set<std::string> seen;
     std::erase_if(part.clusters, [&](const std::string& name) { return !seen.insert(name).second; });
   }
-  if (auto breach = breach_of_rules(spec, user, world.policy())) return Refusal{.text = std::move(breach->detail)};
+  if (auto breach = breach_of_rules(spec, user, world.policy()))
+    return Refusal{.text = std::move(breach->detail)};
   if (auto found = check_clusters(world, spec)) return found;
   return check_times(world, spec);
 }
@@ -177,19 +196,22 @@ Job hypothetical(const std::string& user, std::shared_ptr<const JobSpec> spec, c
   return job;
 }
 
-void vet(World& world, const std::string& user, const std::shared_ptr<const JobSpec>& spec, std::function<void(Vetting)> done) {
+void vet(World& world, const std::string& user, const std::shared_ptr<const JobSpec>& spec,
+         std::function<void(Vetting)> done) {
   examine(std::make_shared<Examination>(Examination{world, user, spec, std::move(done)}));
 }
 
 // The job takes its id and its place in the order at once, but nobody hears of it until it is accepted.
-void submit(World& world, Scheduler& scheduler, const Caller& caller, const ReplyTo& to, client::Submit request) {
+void submit(World& world, Scheduler& scheduler, const Caller& caller, const ReplyTo& to,
+            client::Submit request) {
   if (const Tracked* earlier = world.jobs.find(caller.user, request.key)) {
     if (!earlier->provisional) return world.replies.send(to, client::Accepted{earlier->id});
     return world.replies.refuse(to, "that submission is still being looked at", Refusal::Kind::busy);
   }
   auto refused = check_description(world, caller.user, request.job);
   if (!refused) refused = check_submitter(world, caller, request.job);
-  if (request.key.size() > longest_key) refused = {Refusal::Kind::invalid, fmt::format("a key has at most {} bytes", longest_key)};
+  if (request.key.size() > longest_key)
+    refused = {Refusal::Kind::invalid, fmt::format("a key has at most {} bytes", longest_key)};
   if (refused) {
     world.journal.measure(Measurement::Kind::refusal);
     return world.replies.send(to, *std::move(refused));

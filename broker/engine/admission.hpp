@@ -21,9 +21,11 @@ struct Vetting {
 std::optional<client::Refusal> check_description(World& world, const std::string& user, JobSpec& spec);
 
 // Would it fit the empty federation, within its limits? A silent cluster gets the benefit of the doubt.
-void vet(World& world, const std::string& user, const std::shared_ptr<const JobSpec>& spec, std::function<void(Vetting)> done);
+void vet(World& world, const std::string& user, const std::shared_ptr<const JobSpec>& spec,
+         std::function<void(Vetting)> done);
 
-void submit(World& world, Scheduler& scheduler, const Caller& caller, const ReplyTo& to, client::Submit request);
+void submit(World& world, Scheduler& scheduler, const Caller& caller, const ReplyTo& to,
+            client::Submit request);
 
 // A job that is only being asked about.
 Job hypothetical(const std::string& user, std::shared_ptr<const JobSpec> spec, const Vetting& vetting);

@@ -20,7 +20,8 @@ void take_in(client::PartWindows& part, const std::string& cluster, std::span<co
     part.cluster = cluster;
   }
   const Window longest = *longest_of(windows);
-  if (!part.longest || std::pair{-longest.length(), longest.start} < std::pair{-part.longest->length(), part.longest->start}) {
+  if (!part.longest ||
+      std::pair{-longest.length(), longest.start} < std::pair{-part.longest->length(), part.longest->start}) {
     part.longest = longest;
   }
 }
@@ -55,10 +56,12 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
       adjust(brief);
     }
     ++outstanding_;
-    run_survey(world_, std::move(brief), {{}, world_.settings.timing.patience}, [self = shared_from_this(), then](const Survey& found) {
-      then(found);
-      if (--self->outstanding_ == 0) self->world_.replies.send(self->to_, std::move(self->answer_));
-    });
+    run_survey(world_, std::move(brief), {{}, world_.settings.timing.patience},
+               [self = shared_from_this(), then](const Survey& found) {
+                 then(found);
+                 if (--self->outstanding_ == 0)
+                   self->world_.replies.send(self->to_, std::move(self->answer_));
+               });
   }
 
   void conclude(const Survey& common) {
@@ -82,10 +85,12 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
           std::ranges::find(unheard, name) != unheard.end()) {
         answer_.left_out.push_back(fmt::format("cluster {} could not be asked", name));
       } else if (cluster.estimates()) {
-        answer_.left_out.push_back(fmt::format("cluster {} only estimates, as it holds with placeholders", name));
+        answer_.left_out.push_back(
+            fmt::format("cluster {} only estimates, as it holds with placeholders", name));
       }
     }
-    answer_.left_out.emplace_back("waiting jobs that have no reservation yet, and any that this job could displace or preempt");
+    answer_.left_out.emplace_back(
+        "waiting jobs that have no reservation yet, and any that this job could displace or preempt");
   }
 
   // By itself, through its own stretch, and with no limit of the whole job's.
@@ -93,20 +98,28 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     const PartSpec& part = job_.spec->parts[index];
     answer_.parts[index] = {part.name, part.clusters.size() == 1 ? part.clusters[0] : ""};
     if (const auto groups = common.alone(index)) {
-      for (const Group* group : *groups) take_in(answer_.parts[index], common.brief().clusters[group->cluster].name, group->answer->page.windows);
+      for (const Group* group : *groups)
+        take_in(answer_.parts[index], common.brief().clusters[group->cluster].name,
+                group->answer->page.windows);
       return;
     }
-    JobSpec alone{.duration = length_of(part, *job_.spec->duration), .not_before = common.brief().from + part.offset,
-                  .deadline = job_.spec->deadline, .queue = job_.spec->queue, .parts = {part}};
+    JobSpec alone{.duration = length_of(part, *job_.spec->duration),
+                  .not_before = common.brief().from + part.offset,
+                  .deadline = job_.spec->deadline,
+                  .queue = job_.spec->queue,
+                  .parts = {part}};
     alone.parts[0].offset = {};
     const auto without_limits = [](Brief& brief) {
       brief.goal = Brief::Goal::all;
       brief.min_size = brief.max_size = {};
     };
-    survey(std::make_shared<const JobSpec>(std::move(alone)), without_limits, [this, index](const Survey& found) {
-      const auto& layouts = found.findings().layouts;
-      if (!layouts.empty()) take_in(answer_.parts[index], layouts.front().pieces.front().cluster, windows_of(found.findings()));
-    });
+    survey(std::make_shared<const JobSpec>(std::move(alone)), without_limits,
+           [this, index](const Survey& found) {
+             const auto& layouts = found.findings().layouts;
+             if (!layouts.empty())
+               take_in(answer_.parts[index], layouts.front().pieces.front().cluster,
+                       windows_of(found.findings()));
+           });
   }
 
   // One number of the request, and how to say that it has been lowered.
@@ -118,8 +131,11 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
   void seek_alternatives(const std::string& blocked_part) {
     const JobSpec& spec = *job_.spec;
     Seconds shortest{1};
-    for (const PartSpec& part : spec.parts) shortest = std::max(shortest, part.offset + part.duration.value_or(Seconds{1}));
-    bisect({[](JobSpec& changed, std::int64_t seconds) { changed.max_duration = changed.duration = Seconds{seconds}; },
+    for (const PartSpec& part : spec.parts)
+      shortest = std::max(shortest, part.offset + part.duration.value_or(Seconds{1}));
+    bisect({[](JobSpec& changed, std::int64_t seconds) {
+              changed.max_duration = changed.duration = Seconds{seconds};
+            },
             [](std::int64_t seconds) { return "duration " + to_text(Seconds{seconds}); }},
            shortest.count() - 1, spec.duration->count(), std::nullopt);
 
@@ -129,8 +145,12 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     const auto index = part - spec.parts.begin();
     const bool plain_cores = resource.with.size() == 1 && resource.with[0] == Resource{"core"};
     const std::string unit = resource.type == "slot" && plain_cores ? "core" : resource.type;
-    bisect({[index](JobSpec& changed, std::int64_t count) { changed.parts[index].request.resources[0].count = {count}; },
-            [unit, name = part->name](std::int64_t count) { return fmt::format("part {} with {} {}{}", name, count, unit, count == 1 ? "" : "s"); }},
+    bisect({[index](JobSpec& changed, std::int64_t count) {
+              changed.parts[index].request.resources[0].count = {count};
+            },
+            [unit, name = part->name](std::int64_t count) {
+              return fmt::format("part {} with {} {}{}", name, count, unit, count == 1 ? "" : "s");
+            }},
            part->split ? part->split->min_nodes - 1 : 0, resource.count.min, std::nullopt);
   }
 
@@ -145,7 +165,8 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     dial.set(changed, middle);
     const auto only_sooner = [this](Brief& brief) {
       brief.longest = *brief.shape.spec->duration;
-      if (!answer_.windows.empty()) brief.last_start = std::min(brief.last_start, answer_.windows.front().start - Seconds{1});
+      if (!answer_.windows.empty())
+        brief.last_start = std::min(brief.last_start, answer_.windows.front().start - Seconds{1});
     };
     survey(std::make_shared<const JobSpec>(std::move(changed)), only_sooner, [=, this](const Survey& found) {
       const auto& layouts = found.findings().layouts;
@@ -187,7 +208,8 @@ void reword(World& world, Scheduler& scheduler, Tracked& job, std::vector<Blocke
 void find_windows(World& world, const ReplyTo& to, client::FindWindows request) {
   if (auto refused = check_description(world, to.user, request.job)) {
     if (!refused->text.starts_with("its ")) return world.replies.send(to, *std::move(refused));
-    return world.replies.send(to, client::Windows{.held_back_by = {{.code = "deadline", .detail = std::move(refused->text)}}});
+    return world.replies.send(
+        to, client::Windows{.held_back_by = {{.code = "deadline", .detail = std::move(refused->text)}}});
   }
   const auto spec = std::make_shared<const JobSpec>(std::move(request.job));
   const auto consult = [&world, to, spec, alternatives = request.alternatives](const Vetting& vetting) {
@@ -202,11 +224,13 @@ void find_windows(World& world, const ReplyTo& to, client::FindWindows request) 
 
 void explain(World& world, Scheduler& scheduler, Tracked& job, std::function<void()> done) {
   WaitingLine& line = scheduler.line();
-  const bool waits_for_room = job.place != Place::none && job.place != Place::kept && job.reason.code != "placeholders";
+  const bool waits_for_room =
+      job.place != Place::none && job.place != Place::kept && job.reason.code != "placeholders";
   const bool booked_as_asked = job.plan && job.plan->start == job.spec->not_before;
   const auto clusters = clusters_to_ask(world, job.needs);
   if (!job.is_waiting() || !waits_for_room || booked_as_asked || job.trial ||
-      std::ranges::any_of(clusters, [&](const Cluster* cluster) { return cluster->is_lagging(world.now()); })) {
+      std::ranges::any_of(clusters,
+                          [&](const Cluster* cluster) { return cluster->is_lagging(world.now()); })) {
     return done();
   }
   Brief brief = brief_for(world, job, clusters);
@@ -214,10 +238,11 @@ void explain(World& world, Scheduler& scheduler, Tracked& job, std::function<voi
   Errand errand{line.yielding_to(job), world.settings.timing.patience};
   if (job.plan) errand.replaces.push_back(job.booking());
   run_survey(world, std::move(brief), std::move(errand),
-             [&world, &scheduler, id = job.id, attempt = job.last_attempt, place = job.place, done = std::move(done)](const Survey& survey) {
+             [&world, &scheduler, id = job.id, attempt = job.last_attempt, place = job.place,
+              done = std::move(done)](const Survey& survey) {
                Tracked* same = world.jobs.find(id);
-               if (same != nullptr && same->is_waiting() && same->last_attempt == attempt && same->place == place &&
-                   survey.findings().unheard.empty()) {
+               if (same != nullptr && same->is_waiting() && same->last_attempt == attempt &&
+                   same->place == place && survey.findings().unheard.empty()) {
                  reword(world, scheduler, *same, survey.findings().blockers);
                }
                done();

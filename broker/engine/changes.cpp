@@ -16,7 +16,8 @@ constexpr Seconds least_notice{2};
 
 JobSpec with_changes(JobSpec spec, const client::Update& request) {
   if (request.duration) spec.duration = request.duration;
-  if (request.duration && spec.max_duration) spec.max_duration = std::max(*spec.max_duration, *request.duration);
+  if (request.duration && spec.max_duration)
+    spec.max_duration = std::max(*spec.max_duration, *request.duration);
   if (request.deadline) spec.deadline = request.deadline;
   if (request.not_before || request.start) {
     spec.not_before = request.not_before;
@@ -28,10 +29,15 @@ JobSpec with_changes(JobSpec spec, const client::Update& request) {
 class Retiming : public std::enable_shared_from_this<Retiming> {
  public:
   Retiming(World& world, Scheduler& scheduler, const Tracked& job, ReplyTo to, JobSpec spec)
-      : world_(world), scheduler_(scheduler), id_(job.id), to_(std::move(to)), spec_(std::make_shared<const JobSpec>(std::move(spec))) {}
+      : world_(world),
+        scheduler_(scheduler),
+        id_(job.id),
+        to_(std::move(to)),
+        spec_(std::make_shared<const JobSpec>(std::move(spec))) {}
 
   void begin(const std::string& owner) {
-    vet(world_, owner, spec_, [self = shared_from_this()](const Vetting& vetting) { self->check_times(vetting); });
+    vet(world_, owner, spec_,
+        [self = shared_from_this()](const Vetting& vetting) { self->check_times(vetting); });
   }
 
  private:
@@ -49,16 +55,20 @@ class Retiming : public std::enable_shared_from_this<Retiming> {
     if (job == nullptr) return;
     if (!vetting.complete || (!spec_->start && !spec_->deadline)) return apply(*job);
 
-    Brief brief = brief_for(world_, hypothetical(job->user, spec_, vetting), clusters_to_ask(world_, job->needs));
+    Brief brief =
+        brief_for(world_, hypothetical(job->user, spec_, vetting), clusters_to_ask(world_, job->needs));
     brief.explain = true;
-    Errand errand{spec_->start ? std::vector<BookingKey>{} : scheduler_.line().yielding_to(*job), world_.settings.timing.patience};
+    Errand errand{spec_->start ? std::vector<BookingKey>{} : scheduler_.line().yielding_to(*job),
+                  world_.settings.timing.patience};
     if (job->plan) errand.replaces.push_back(job->booking());
-    run_survey(world_, std::move(brief), std::move(errand), [self = shared_from_this()](const Survey& survey) {
-      if (survey.findings().layouts.empty()) {
-        return self->world_.replies.refuse(self->to_, "those times cannot be met: " + reason_from(survey.findings().blockers).text);
-      }
-      if (Tracked* same = self->still_waiting()) self->apply(*same);
-    });
+    run_survey(
+        world_, std::move(brief), std::move(errand), [self = shared_from_this()](const Survey& survey) {
+          if (survey.findings().layouts.empty()) {
+            return self->world_.replies.refuse(
+                self->to_, "those times cannot be met: " + reason_from(survey.findings().blockers).text);
+          }
+          if (Tracked* same = self->still_waiting()) self->apply(*same);
+        });
   }
 
   void apply(Tracked& job) {
@@ -87,7 +97,9 @@ class Retiming : public std::enable_shared_from_this<Retiming> {
   Vetting vetting_;
 };
 
-bool runs_to_the_end(const Job& job, const Piece& piece) { return !piece.ended() && !job.spec->parts[piece.part].duration; }
+bool runs_to_the_end(const Job& job, const Piece& piece) {
+  return !piece.ended() && !job.spec->parts[piece.part].duration;
+}
 
 std::optional<std::string> bar_to_extension(World& world, Tracked& job, const JobSpec& spec) {
   const Plan& plan = *job.plan;
@@ -108,7 +120,8 @@ std::optional<std::string> bar_to_extension(World& world, Tracked& job, const Jo
   return std::nullopt;
 }
 
-void conclude_extension(World& world, Tracked& job, const ReplyTo& to, const JobSpec& spec, Federation::Answers& answers) {
+void conclude_extension(World& world, Tracked& job, const ReplyTo& to, const JobSpec& spec,
+                        Federation::Answers& answers) {
   Plan& plan = *job.plan;
   const Time end = *std::exchange(job.extending_to, std::nullopt);
   std::optional<std::string> refusal;
@@ -116,7 +129,8 @@ void conclude_extension(World& world, Tracked& job, const ReplyTo& to, const Job
   for (std::size_t index = 0; index < answers.size(); ++index) {
     const auto* held = answer_as<peer::Held>(answers[index]);
     if (held != nullptr && !held->refusal) continue;
-    refusal = fmt::format("on cluster {}, {}", plan.legs[index].cluster, held != nullptr ? *held->refusal : "the agent does not answer");
+    refusal = fmt::format("on cluster {}, {}", plan.legs[index].cluster,
+                          held != nullptr ? *held->refusal : "the agent does not answer");
   }
   world.journal.touch(job);
   if (!refusal) {
@@ -134,7 +148,8 @@ void conclude_extension(World& world, Tracked& job, const ReplyTo& to, const Job
 
 // Every agent first keeps the resources, and stores that. Only then is the new end stored and told.
 void extend(World& world, Tracked& job, const ReplyTo& to, const JobSpec& spec) {
-  if (const auto bar = bar_to_extension(world, job, spec)) return world.replies.refuse(to, fmt::format("job {} was not extended: {}", job.id, *bar));
+  if (const auto bar = bar_to_extension(world, job, spec))
+    return world.replies.refuse(to, fmt::format("job {} was not extended: {}", job.id, *bar));
   job.extending_to = job.plan->start + *spec.duration;
   world.journal.touch(job);
 
@@ -146,11 +161,15 @@ void extend(World& world, Tracked& job, const ReplyTo& to, const JobSpec& spec) 
     }
     questions.push_back({&world.federation.at(leg.cluster), std::move(extension)});
   }
-  world.federation.gather(std::move(questions), client::longest_poll, [&world, to, spec, booking = job.booking()](Federation::Answers answers) {
-    if (Tracked* same = world.jobs.find(booking)) return conclude_extension(world, *same, to, spec, answers);
-    if (Tracked* other_run = world.jobs.find(booking.job)) other_run->extending_to.reset();
-    world.replies.refuse(to, fmt::format("job {} ended before it could be extended", booking.job));
-  });
+  world.federation.gather(std::move(questions), client::longest_poll,
+                          [&world, to, spec, booking = job.booking()](Federation::Answers answers) {
+                            if (Tracked* same = world.jobs.find(booking))
+                              return conclude_extension(world, *same, to, spec, answers);
+                            if (Tracked* other_run = world.jobs.find(booking.job))
+                              other_run->extending_to.reset();
+                            world.replies.refuse(
+                                to, fmt::format("job {} ended before it could be extended", booking.job));
+                          });
 }
 
 }  // namespace
@@ -167,16 +186,19 @@ void set_priority(World& world, Scheduler& scheduler, Tracked& job, int priority
   if (job.place == Place::reserved) scheduler.line().note_gain(nullptr);
 }
 
-void update(World& world, Scheduler& scheduler, Tracked& job, const ReplyTo& to, const client::Update& request) {
+void update(World& world, Scheduler& scheduler, Tracked& job, const ReplyTo& to,
+            const client::Update& request) {
   JobSpec spec = with_changes(*job.spec, request);
   if (job.has_begun()) {
     if (request.duration && !request.start && !request.not_before) return extend(world, job, to, spec);
     return world.replies.refuse(to, fmt::format("job {} has begun, so only its duration can change", job.id));
   }
-  if (auto refused = check_description(world, job.user, spec)) return world.replies.send(to, *std::move(refused));
+  if (auto refused = check_description(world, job.user, spec))
+    return world.replies.send(to, *std::move(refused));
   const auto allowed = world.policy().fixed_starts_per_user;
   if (spec.start && !job.spec->start && std::ssize(world.jobs.tally(job.user).fixed_starts) >= allowed) {
-    return world.replies.refuse(to, fmt::format("a user may hold at most {} jobs with a fixed start", allowed));
+    return world.replies.refuse(to,
+                                fmt::format("a user may hold at most {} jobs with a fixed start", allowed));
   }
   std::make_shared<Retiming>(world, scheduler, job, to, std::move(spec))->begin(job.user);
 }

@@ -22,7 +22,8 @@ std::string no_such_job(JobId id) { return fmt::format("there is no job {}, or i
 void Counter::serve(Caller caller, client::Request request) {
   const Call call{caller, {caller.user, std::move(caller.route), request.ticket}};
   if (world_.replies.open(call.to.user) > world_.settings.bounds.open_requests_per_user) {
-    return world_.replies.refuse(call.to, "this user has too many requests open", client::Refusal::Kind::busy);
+    return world_.replies.refuse(call.to, "this user has too many requests open",
+                                 client::Refusal::Kind::busy);
   }
   std::visit(
       [&](auto& body) {
@@ -45,7 +46,9 @@ Tracked* Counter::known_job(const Call& call, JobId id) {
 Tracked* Counter::own_job(const Call& call, JobId id) {
   Tracked* job = known_job(call, id);
   if (job == nullptr || job->user == call.caller.user || call.caller.administrator) return job;
-  world_.replies.refuse(call.to, fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, job->user));
+  world_.replies.refuse(
+      call.to,
+      fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, job->user));
   return nullptr;
 }
 
@@ -61,12 +64,24 @@ bool Counter::is_administrator(const Call& call) {
   return call.caller.administrator;
 }
 
-void Counter::on(const Call& call, client::Submit request) { submit(world_, scheduler_, call.caller, call.to, std::move(request)); }
-void Counter::on(const Call& call, client::FindWindows request) { find_windows(world_, call.to, std::move(request)); }
-void Counter::on(const Call& call, const client::ListJobs& request) { world_.replies.send(call.to, list_jobs(world_, request)); }
-void Counter::on(const Call& call, const client::ListClusters&) { world_.replies.send(call.to, client::Clusters{list_clusters(world_)}); }
-void Counter::on(const Call& call, const client::ShowPolicy&) { world_.replies.send(call.to, policy_in_use(world_)); }
-void Counter::on(const Call& call, const client::ShowUsage& request) { world_.replies.send(call.to, usage_in(world_, request.period)); }
+void Counter::on(const Call& call, client::Submit request) {
+  submit(world_, scheduler_, call.caller, call.to, std::move(request));
+}
+void Counter::on(const Call& call, client::FindWindows request) {
+  find_windows(world_, call.to, std::move(request));
+}
+void Counter::on(const Call& call, const client::ListJobs& request) {
+  world_.replies.send(call.to, list_jobs(world_, request));
+}
+void Counter::on(const Call& call, const client::ListClusters&) {
+  world_.replies.send(call.to, client::Clusters{list_clusters(world_)});
+}
+void Counter::on(const Call& call, const client::ShowPolicy&) {
+  world_.replies.send(call.to, policy_in_use(world_));
+}
+void Counter::on(const Call& call, const client::ShowUsage& request) {
+  world_.replies.send(call.to, usage_in(world_, request.period));
+}
 
 client::ReplyBody Counter::shown(JobId id) const {
   const Tracked* job = std::as_const(world_.jobs).find(id);
@@ -78,7 +93,8 @@ void Counter::on(const Call& call, const client::Show& request) {
   Tracked* job = known_job(call, request.job);
   if (job == nullptr) return;
   if (!request.await_end) {
-    return explain(world_, scheduler_, *job, [this, to = call.to, id = job->id] { world_.replies.send(to, shown(id)); });
+    return explain(world_, scheduler_, *job,
+                   [this, to = call.to, id = job->id] { world_.replies.send(to, shown(id)); });
   }
   poll(call, [this, id = job->id](bool last_chance) -> std::optional<client::ReplyBody> {
     const Tracked* same = world_.jobs.find(id);
@@ -92,7 +108,8 @@ void Counter::on(const Call& call, const client::Cancel& request) {
   Tracked* job = own_job(call, request.job);
   if (job == nullptr) return;
   if (is_final(job->state)) {
-    return world_.replies.send(call.to, client::Done{fmt::format("job {} is {} already", job->id, to_word(job->state))});
+    return world_.replies.send(
+        call.to, client::Done{fmt::format("job {} is {} already", job->id, to_word(job->state))});
   }
   world_.lifecycle.cancel(*job, call.caller.user);
   world_.replies.send(call.to, client::Done{});
@@ -100,19 +117,23 @@ void Counter::on(const Call& call, const client::Cancel& request) {
 
 void Counter::on(const Call& call, const client::SetPriority& request) {
   if (request.priority < held_priority || request.priority > highest_priority) {
-    return world_.replies.refuse(call.to, fmt::format("priority runs from {} to {}", held_priority, highest_priority), client::Refusal::Kind::invalid);
+    return world_.replies.refuse(call.to,
+                                 fmt::format("priority runs from {} to {}", held_priority, highest_priority),
+                                 client::Refusal::Kind::invalid);
   }
   Tracked* job = own_unfinished_job(call, request.job);
   if (job == nullptr) return;
   if (request.priority > std::max(default_priority, job->priority) && !call.caller.administrator) {
-    return world_.replies.refuse(call.to, fmt::format("a priority above {} is for administrators", default_priority));
+    return world_.replies.refuse(call.to,
+                                 fmt::format("a priority above {} is for administrators", default_priority));
   }
   set_priority(world_, scheduler_, *job, request.priority, call.caller.user);
   world_.replies.send(call.to, client::Done{});
 }
 
 void Counter::on(const Call& call, const client::Update& request) {
-  if (Tracked* job = own_unfinished_job(call, request.job)) update(world_, scheduler_, *job, call.to, request);
+  if (Tracked* job = own_unfinished_job(call, request.job))
+    update(world_, scheduler_, *job, call.to, request);
 }
 
 void Counter::on(const Call& call, const client::ReadLog& request) {
@@ -122,11 +143,13 @@ void Counter::on(const Call& call, const client::ReadLog& request) {
   const auto cluster = job->ran_on.find(request.part);
   if (cluster == job->ran_on.end()) return world_.replies.send(call.to, client::Log{.finished = over});
 
-  const bool ended = over || (job->has_begun() && !job->spec->requeue && std::ranges::any_of(job->plan->pieces, [&](const Piece& piece) {
-                       return piece.name == request.part && piece.ended() && piece.status.began;
-                     }));
-  relay(call, cluster->second, {.user = job->user, .request = request},
-        [ended](client::Log& log) { log.finished = ended && std::ssize(log.bytes) < client::largest_log_read; });
+  const bool ended = over || (job->has_begun() && !job->spec->requeue &&
+                              std::ranges::any_of(job->plan->pieces, [&](const Piece& piece) {
+                                return piece.name == request.part && piece.ended() && piece.status.began;
+                              }));
+  relay(call, cluster->second, {.user = job->user, .request = request}, [ended](client::Log& log) {
+    log.finished = ended && std::ssize(log.bytes) < client::largest_log_read;
+  });
 }
 
 void Counter::on(const Call& call, const client::Drain& request) {
@@ -137,15 +160,22 @@ void Counter::on(const Call& call, const client::Resume& request) {
   if (is_administrator(call)) relay(call, request.cluster, {.request = request});
 }
 
-void Counter::relay(const Call& call, const std::string& name, peer::Relay relay, std::function<void(client::Log&)> amend) {
+void Counter::relay(const Call& call, const std::string& name, peer::Relay relay,
+                    std::function<void(client::Log&)> amend) {
   Cluster* cluster = world_.federation.find(name);
-  if (cluster == nullptr) return world_.replies.refuse(call.to, fmt::format("there is no cluster {}; `tutti clusters` lists them", name));
-  world_.federation.gather({{cluster, std::move(relay)}}, client::longest_poll, [this, to = call.to, name, amend = std::move(amend)](Federation::Answers answers) {
-    auto* relayed = answer_as<peer::Relayed>(answers.front());
-    if (relayed == nullptr) return world_.replies.refuse(to, fmt::format("cluster {} does not answer", name), client::Refusal::Kind::busy);
-    if (auto* log = std::get_if<client::Log>(&relayed->reply); log != nullptr && amend) amend(*log);
-    std::visit([&](auto& reply) { world_.replies.send(to, std::move(reply)); }, relayed->reply);
-  });
+  if (cluster == nullptr)
+    return world_.replies.refuse(call.to,
+                                 fmt::format("there is no cluster {}; `tutti clusters` lists them", name));
+  world_.federation.gather(
+      {{cluster, std::move(relay)}}, client::longest_poll,
+      [this, to = call.to, name, amend = std::move(amend)](Federation::Answers answers) {
+        auto* relayed = answer_as<peer::Relayed>(answers.front());
+        if (relayed == nullptr)
+          return world_.replies.refuse(to, fmt::format("cluster {} does not answer", name),
+                                       client::Refusal::Kind::busy);
+        if (auto* log = std::get_if<client::Log>(&relayed->reply); log != nullptr && amend) amend(*log);
+        std::visit([&](auto& reply) { world_.replies.send(to, std::move(reply)); }, relayed->reply);
+      });
 }
 
 void Counter::on(const Call& call, const client::ListBookings& request) {
@@ -156,26 +186,31 @@ void Counter::on(const Call& call, const client::ListBookings& request) {
     questions.push_back({&cluster, peer::Relay{.request = request}});
     names.push_back(name);
   }
-  world_.federation.gather(std::move(questions), 2 * world_.settings.timing.patience, [this, to = call.to, names](Federation::Answers answers) {
-    client::Bookings all;
-    for (std::size_t index = 0; index < names.size(); ++index) {
-      auto* relayed = answer_as<peer::Relayed>(answers[index]);
-      auto* own = relayed != nullptr ? std::get_if<client::Bookings>(&relayed->reply) : nullptr;
-      if (own == nullptr) {
-        all.unreachable.push_back(names[index]);
-        continue;
-      }
-      // An agent speaks only for the cluster that its key belongs to.
-      for (BookingView& booking : own->bookings) all.bookings.emplace_back(std::move(booking)).cluster = names[index];
-      for (LoadView& load : own->load) all.load.emplace_back(std::move(load)).cluster = names[index];
-    }
-    world_.replies.send(to, std::move(all));
-  });
+  world_.federation.gather(std::move(questions), 2 * world_.settings.timing.patience,
+                           [this, to = call.to, names](Federation::Answers answers) {
+                             client::Bookings all;
+                             for (std::size_t index = 0; index < names.size(); ++index) {
+                               auto* relayed = answer_as<peer::Relayed>(answers[index]);
+                               auto* own = relayed != nullptr ? std::get_if<client::Bookings>(&relayed->reply)
+                                                              : nullptr;
+                               if (own == nullptr) {
+                                 all.unreachable.push_back(names[index]);
+                                 continue;
+                               }
+                               // An agent speaks only for the cluster that its key belongs to.
+                               for (BookingView& booking : own->bookings)
+                                 all.bookings.emplace_back(std::move(booking)).cluster = names[index];
+                               for (LoadView& load : own->load)
+                                 all.load.emplace_back(std::move(load)).cluster = names[index];
+                             }
+                             world_.replies.send(to, std::move(all));
+                           });
 }
 
 void Counter::on(const Call& call, const client::Recover& request) {
   if (!is_administrator(call)) return;
-  std::visit([&](auto reply) { world_.replies.send(call.to, std::move(reply)); }, recovery_.recover(request.force));
+  std::visit([&](auto reply) { world_.replies.send(call.to, std::move(reply)); },
+             recovery_.recover(request.force));
 }
 
 void Counter::on(const Call& call, const client::ReadEvents& request) {
@@ -189,7 +224,9 @@ void Counter::on(const Call& call, const client::ReadEvents& request) {
 client::Events Counter::events_after(std::optional<std::int64_t> cursor) const {
   const auto first = std::ranges::upper_bound(events_, cursor.value_or(0), {}, &Event::cursor);
   client::Events page{{first, first + std::min(events_.end() - first, client::largest_page)}};
-  page.cursor = !page.events.empty() ? page.events.back().cursor : events_.empty() ? 0 : events_.back().cursor;
+  page.cursor = !page.events.empty() ? page.events.back().cursor
+                : events_.empty()    ? 0
+                                     : events_.back().cursor;
   page.missed = cursor && !page.events.empty() && page.cursor - *cursor > std::ssize(page.events);
   return page;
 }
@@ -200,7 +237,8 @@ void Counter::poll(const Call& call, decltype(Poll::answer) answer) {
 }
 
 void Counter::recall_events() {
-  for (const auto& [id, job] : world_.jobs.all()) events_.insert(events_.end(), job.history.begin(), job.history.end());
+  for (const auto& [id, job] : world_.jobs.all())
+    events_.insert(events_.end(), job.history.begin(), job.history.end());
   std::ranges::sort(events_, {}, &Event::cursor);
 }
 

@@ -14,7 +14,8 @@ namespace tutti::broker {
 
 class Counter {
  public:
-  Counter(World& world, Scheduler& scheduler, Recovery& recovery) : world_(world), scheduler_(scheduler), recovery_(recovery) {}
+  Counter(World& world, Scheduler& scheduler, Recovery& recovery)
+      : world_(world), scheduler_(scheduler), recovery_(recovery) {}
 
   void serve(Caller caller, client::Request request);
 
@@ -58,7 +59,8 @@ class Counter {
   Tracked* own_unfinished_job(const Call& call, JobId id);
   bool is_administrator(const Call& call);
 
-  void relay(const Call& call, const std::string& cluster, peer::Relay relay, std::function<void(client::Log&)> amend = {});
+  void relay(const Call& call, const std::string& cluster, peer::Relay relay,
+             std::function<void(client::Log&)> amend = {});
   void poll(const Call& call, decltype(Poll::answer) answer);
   [[nodiscard]] client::ReplyBody shown(JobId id) const;
   [[nodiscard]] client::Events events_after(std::optional<std::int64_t> cursor) const;

@@ -9,7 +9,8 @@ namespace {
 
 // Only what is still to come can be over a limit, and a running job is not evicted for a link's sake.
 std::vector<Claim> from_now(std::vector<Claim> claims, Time now) {
-  std::erase_if(claims, [&](const Claim& claim) { return claim.interval.end <= now || claim.gauge->code == "link"; });
+  std::erase_if(claims,
+                [&](const Claim& claim) { return claim.interval.end <= now || claim.gauge->code == "link"; });
   for (Claim& claim : claims) claim.interval.start = std::max(claim.interval.start, now);
   return claims;
 }
@@ -22,12 +23,15 @@ std::optional<Reason> objection_to(const World& world, const Tracked& job) {
   if (breach) return reason_from({*std::move(breach)});
 
   const bool rerouted = std::ranges::any_of(plan.routes, [&](const Route& route) {
-    return std::ranges::any_of(route.hops, [&](const auto& hop) { return world.quotas->network().hop(hop) == nullptr; });
+    return std::ranges::any_of(route.hops,
+                               [&](const auto& hop) { return world.quotas->network().hop(hop) == nullptr; });
   });
-  if (rerouted || plan.properties != queue.properties || plan.duration > queue.max_duration.value_or(forever)) {
+  if (rerouted || plan.properties != queue.properties ||
+      plan.duration > queue.max_duration.value_or(forever)) {
     return Reason{"policy", "the policy has changed since it was booked"};
   }
-  if (const Fit fit = fit_of(world.claims_of(job, plan)); !fit) return Reason{fit.full->code, "it no longer fits " + fit.full->name};
+  if (const Fit fit = fit_of(world.claims_of(job, plan)); !fit)
+    return Reason{fit.full->code, "it no longer fits " + fit.full->name};
   return std::nullopt;
 }
 
@@ -86,7 +90,11 @@ void Scheduler::withdraw_beyond_limits() {
   // A preemptor's claims overlap its victims', so it is weighed before they are.
   const auto weight = [](const Tracked* job) {
     const Plan& plan = *job->plan;
-    const int tier = plan.cued && !plan.stopping ? 0 : !plan.cued && plan.kept_from ? 1 : plan.cued ? 2 : plan.firm || job->spec->start ? 3 : 4;
+    const int tier = plan.cued && !plan.stopping     ? 0
+                     : !plan.cued && plan.kept_from  ? 1
+                     : plan.cued                     ? 2
+                     : plan.firm || job->spec->start ? 3
+                                                     : 4;
     return std::pair{tier, job->rank};
   };
   std::ranges::sort(booked, {}, weight);

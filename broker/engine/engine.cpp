@@ -150,7 +150,8 @@ std::optional<std::string> Engine::reload(Settings settings, Instant now) {
   World& world = machine_->world;
   for (const LinkRules& link : settings.policy.links) {
     for (const std::string& name : {link.from, link.to}) {
-      if (world.federation.find(name) == nullptr) return fmt::format("a link names the cluster {}, which is not enrolled", name);
+      if (world.federation.find(name) == nullptr)
+        return fmt::format("a link names the cluster {}, which is not enrolled", name);
     }
   }
   world.journal.now = now;

@@ -25,8 +25,6 @@ struct Caller {
   std::string route;  // the daemon's own: comes back with the reply
 };
 
-
-
 // Carry these out in order: nothing may be sent before the writes are on disk.
 struct Effects {
   std::vector<Record> writes;                                     // one transaction

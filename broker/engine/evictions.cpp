@@ -57,8 +57,11 @@ Size Evictions::surplus_of(const std::string& bank) {
   const BankRules* rules = bank_rules(world_.policy(), bank);
   const Limits guarantee = rules != nullptr ? rules->guarantee : Limits{};
   const Size use = use_of(bank);
-  const auto above = [](std::int64_t used, std::optional<std::int64_t> kept) { return kept ? used - *kept : unbounded; };
-  return {above(use.nodes, guarantee.nodes), above(use.cores, guarantee.cores), above(use.gpus, guarantee.gpus)};
+  const auto above = [](std::int64_t used, std::optional<std::int64_t> kept) {
+    return kept ? used - *kept : unbounded;
+  };
+  return {above(use.nodes, guarantee.nodes), above(use.cores, guarantee.cores),
+          above(use.gpus, guarantee.gpus)};
 }
 
 bool Evictions::stays_within_guarantee(const Tracked& job, const Size& size) {
@@ -68,24 +71,28 @@ bool Evictions::stays_within_guarantee(const Tracked& job, const Size& size) {
   // A guarantee of GPUs alone gives no right to evict for a job that uses none.
   if (!nodes && !cores && (!gpus || size.gpus == 0)) return false;
   Size use = use_of(job.spec->bank);
-  return covers({nodes.value_or(unbounded), cores.value_or(unbounded), gpus.value_or(unbounded)}, use += size);
+  return covers({nodes.value_or(unbounded), cores.value_or(unbounded), gpus.value_or(unbounded)},
+                use += size);
 }
 
 Seconds Evictions::notice() const { return world_.policy().grace + Seconds{1}; }
 
 Instant Evictions::due(const Tracked& job) const {
   const auto& rules = world_.policy().preemption;
-  if (!rules || !job.eligible_since || job.spec->start || job.spec->prefer == Preference::longest) return never;
+  if (!rules || !job.eligible_since || job.spec->start || job.spec->prefer == Preference::longest)
+    return never;
   return std::max<Instant>(*job.eligible_since, job.spec->not_before.value_or(Time{})) + rules->delay;
 }
 
 bool Evictions::has_victims(const Tracked& job) {
-  return !preemptible_.empty() && (preemptible_.begin()->first < job.priority || stays_within_guarantee(job, job.least));
+  return !preemptible_.empty() &&
+         (preemptible_.begin()->first < job.priority || stays_within_guarantee(job, job.least));
 }
 
 bool Evictions::may_help(const Tracked& job) {
   if (world_.now() < due(job) || job.provisional || !has_victims(job)) return false;
-  return !job.plan || (job.place == Place::reserved && job.plan->start > latest_soonest(world_, job) + notice());
+  return !job.plan ||
+         (job.place == Place::reserved && job.plan->start > latest_soonest(world_, job) + notice());
 }
 
 bool Evictions::might_meet_deadline(const Tracked& job) {
@@ -96,7 +103,8 @@ bool Evictions::might_meet_deadline(const Tracked& job) {
 std::string Evictions::why_not(const Tracked& job) {
   if (due(job) >= never || job.place == Place::kept) return "";
   if (!has_victims(job)) {
-    return "preemption would not help: no running job is preemptible and either of lower priority or using what "
+    return "preemption would not help: no running job is preemptible and either of lower priority or using "
+           "what "
            "this job's bank is guaranteed";
   }
   if (world_.now() < due(job)) return "it may preempt from " + to_text(next_second(due(job)));
@@ -106,7 +114,8 @@ std::string Evictions::why_not(const Tracked& job) {
 std::pair<int, std::int64_t> Evictions::cost_of(const Tracked& victim) const {
   std::int64_t core_milliseconds = 0;
   for (const Piece& piece : victim.plan->pieces) {
-    if (piece.status.began) core_milliseconds += piece.charge.cores * (world_.now() - *piece.status.began).count();
+    if (piece.status.began)
+      core_milliseconds += piece.charge.cores * (world_.now() - *piece.status.began).count();
   }
   return {victim.priority, core_milliseconds};
 }
@@ -134,8 +143,8 @@ void Evictions::evict(const Tracked& job, std::span<const BookingKey> victims) {
     victim.evicted_by.push_back(job.id);
     evict(victim, victim.priority < job.priority
                       ? fmt::format("preempted by job {} of {}, whose priority is higher", job.id, job.user)
-                      : fmt::format("preempted by job {} of {}, to give the bank {} its guarantee", job.id, job.user,
-                                    job.spec->bank));
+                      : fmt::format("preempted by job {} of {}, to give the bank {} its guarantee", job.id,
+                                    job.user, job.spec->bank));
   }
 }
 

@@ -15,8 +15,8 @@ constexpr Millis longest_admission{2500};
 
 bool is_within(const Claim& old, std::span<const Claim> claims) {
   return std::ranges::any_of(claims, [&](const Claim& claim) {
-    return claim.gauge == old.gauge && claim.amount >= old.amount && claim.interval.start <= old.interval.start &&
-           claim.interval.end >= old.interval.end;
+    return claim.gauge == old.gauge && claim.amount >= old.amount &&
+           claim.interval.start <= old.interval.start && claim.interval.end >= old.interval.end;
   });
 }
 
@@ -50,7 +50,8 @@ void Scheduler::reconsider(Tracked& job) {
 void Scheduler::recharge(Tracked& job) {
   auto claims = job.is_live() ? world_.claims_of(job, *job.plan) : std::vector<Claim>{};
   if (claims == job.claims) return;
-  if (!std::ranges::all_of(job.claims, [&](const Claim& old) { return is_within(old, claims); })) line_.note_refund();
+  if (!std::ranges::all_of(job.claims, [&](const Claim& old) { return is_within(old, claims); }))
+    line_.note_refund();
   refund(job.claims);
   charge(job.claims = std::move(claims));
 }
@@ -66,7 +67,8 @@ void Scheduler::set_aside(Tracked& job) {
 
   standings_due_ = std::min(standings_due_, standings_made_ + Millis{world_.jobs.unfinished().size() / 10});
   auto dependent = dependents_.lower_bound({job.id, JobId{}});
-  for (; dependent != dependents_.end() && dependent->first == job.id; dependent = dependents_.erase(dependent)) {
+  for (; dependent != dependents_.end() && dependent->first == job.id;
+       dependent = dependents_.erase(dependent)) {
     if (const Tracked* waiter = world_.jobs.find(dependent->second)) world_.journal.touch(*waiter);
   }
 }
@@ -74,7 +76,10 @@ void Scheduler::set_aside(Tracked& job) {
 Instant Scheduler::file_booked(Tracked& job) {
   const Plan& plan = *job.plan;
   const bool settled = plan.gathering || job.spec->start || job.state == JobState::starting;
-  line_.file(job, settled ? Place::none : plan.kept_from ? Place::kept : plan.firm ? Place::none : Place::reserved);
+  line_.file(job, settled          ? Place::none
+                  : plan.kept_from ? Place::kept
+                  : plan.firm      ? Place::none
+                                   : Place::reserved);
   if (!job.eligible_since) job.eligible_since = world_.now();
   if (job.place != Place::none || plan.trouble || plan.gathering) line_.summon(job);
 
@@ -124,7 +129,8 @@ Instant Scheduler::file_unbooked(Tracked& job) {
 std::optional<Reason> Scheduler::gate(Tracked& job) {
   if (auto waiting = await_dependencies(job)) return waiting;
   if (job.priority == held_priority) return Reason{"held", "it is held; `tutti priority` above 0 lets it go"};
-  if (auto breach = breach_of_rules(*job.spec, job.user, world_.policy())) return reason_from({*std::move(breach)});
+  if (auto breach = breach_of_rules(*job.spec, job.user, world_.policy()))
+    return reason_from({*std::move(breach)});
   return std::nullopt;
 }
 
@@ -138,11 +144,14 @@ std::optional<Reason> Scheduler::await_dependencies(Tracked& job) {
     if (other != nullptr && !is_final(other->state)) {
       unmet.push_back(dependency);
       dependents_.emplace(dependency.job, job.id);
-      blockers.push_back({.code = "dependency", .detail = fmt::format("it waits for job {} to end", dependency.job)});
-    } else if (dependency.kind == Dependency::Kind::afterok && (other == nullptr || other->state != JobState::completed)) {
+      blockers.push_back(
+          {.code = "dependency", .detail = fmt::format("it waits for job {} to end", dependency.job)});
+    } else if (dependency.kind == Dependency::Kind::afterok &&
+               (other == nullptr || other->state != JobState::completed)) {
       world_.accept(job);
-      world_.lifecycle.finish(job, JobState::failed,
-                              {"dependency", fmt::format("job {}, on which it depends, did not complete", dependency.job)});
+      world_.lifecycle.finish(
+          job, JobState::failed,
+          {"dependency", fmt::format("job {}, on which it depends, did not complete", dependency.job)});
       return job.reason;
     }
   }
@@ -158,10 +167,12 @@ std::optional<Reason> Scheduler::await_dependencies(Tracked& job) {
 Instant Scheduler::enforce_times(Tracked& job) {
   const JobSpec& spec = *job.spec;
   if (!spec.start && !spec.deadline) return never;
-  const Instant too_late = spec.start ? *spec.start + fixed_start_leeway : *spec.deadline - *spec.duration + Millis{1};
+  const Instant too_late =
+      spec.start ? *spec.start + fixed_start_leeway : *spec.deadline - *spec.duration + Millis{1};
   if (world_.now() < too_late) return too_late;
   const std::string code = spec.start ? "start" : "deadline";
-  auto text = fmt::format("its {} can no longer be met{}{}", code, job.reason.text.empty() ? "" : ": ", job.reason.text);
+  auto text = fmt::format("its {} can no longer be met{}{}", code, job.reason.text.empty() ? "" : ": ",
+                          job.reason.text);
   if (job.provisional) {
     world_.turn_away(job, std::move(text));
   } else {

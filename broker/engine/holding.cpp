@@ -31,7 +31,8 @@ std::vector<BookingKey> replaced_by(const Tracked& job) {
 
 void Planner::hold(Tracked& job, Plan draft) {
   Trial& trial = *job.trial;
-  if (!claim(job, draft)) return try_again(job, {"bank-limit", "another job has just taken its room under a limit"});
+  if (!claim(job, draft))
+    return try_again(job, {"bank-limit", "another job has just taken its room under a limit"});
   if (draft.attempt == Attempt{}) draft.attempt = job.last_attempt = successor(job.last_attempt);
   if (draft.firm) set_places(job, job.place == Place::reserved ? -1 : 0);
 
@@ -43,11 +44,14 @@ void Planner::hold(Tracked& job, Plan draft) {
     Cluster& cluster = world_.federation.at(leg.cluster);
     leg.replaces = bookings_on(world_, replaced, leg.cluster);
     sessions.push_back(cluster.joined.session);
-    holds.push_back({&cluster, peer::Hold{{}, terms_of(job, draft, leg), bookings_on(world_, trial.yielding, leg.cluster),
+    holds.push_back({&cluster, peer::Hold{{},
+                                          terms_of(job, draft, leg),
+                                          bookings_on(world_, trial.yielding, leg.cluster),
                                           world_.settings.timing.lease}});
   }
   trial.draft = std::move(draft);
-  world_.federation.gather(std::move(holds), std::min(world_.settings.timing.down_after, world_.settings.timing.lease),
+  world_.federation.gather(std::move(holds),
+                           std::min(world_.settings.timing.down_after, world_.settings.timing.lease),
                            while_on_trial(job, [this, &job, sessions](Federation::Answers answers) {
                              hear_holds(job, sessions, std::move(answers));
                            }));
@@ -83,7 +87,8 @@ bool Planner::claim(Tracked& job, const Plan& draft) {
   return fits;
 }
 
-void Planner::hear_holds(Tracked& job, const std::vector<std::uint64_t>& sessions, Federation::Answers answers) {
+void Planner::hear_holds(Tracked& job, const std::vector<std::uint64_t>& sessions,
+                         Federation::Answers answers) {
   Trial& trial = *job.trial;
   std::size_t asked = 0;
   for (Leg& leg : trial.draft->legs) {
@@ -93,11 +98,13 @@ void Planner::hear_holds(Tracked& job, const std::vector<std::uint64_t>& session
     // An agent drops its holds with each new session.
     const bool stands = held != nullptr && cluster.up && cluster.joined.session == sessions[asked++];
     if (!stands || held->refusal) {
-      const auto why = fmt::format("cluster {} {}", leg.cluster, stands ? "refused a hold: " + *held->refusal : "does not answer");
+      const auto why = fmt::format("cluster {} {}", leg.cluster,
+                                   stands ? "refused a hold: " + *held->refusal : "does not answer");
       return try_again(job, reason_from({{"", leg.cluster, stands ? "resources" : "cluster-down", why}}));
     }
     for (const BookingKey booking : held->displaces) {
-      if (std::ranges::find(trial.yielding, booking) == trial.yielding.end()) return try_again(job, job.reason);
+      if (std::ranges::find(trial.yielding, booking) == trial.yielding.end())
+        return try_again(job, job.reason);
     }
     add_new(leg.replaces, held->displaces);
     add_new(trial.displaced, held->displaces);
@@ -116,7 +123,8 @@ void Planner::decide(Tracked& job) {
   Trial trial = *job.trial;
   Plan& plan = *trial.draft;
   if (job.plan && job.plan->attempt == plan.attempt) {
-    for (std::size_t index = 0; index < plan.pieces.size(); ++index) plan.pieces[index].status = job.plan->pieces[index].status;
+    for (std::size_t index = 0; index < plan.pieces.size(); ++index)
+      plan.pieces[index].status = job.plan->pieces[index].status;
   }
   end(job);
   world_.accept(job);
@@ -126,7 +134,8 @@ void Planner::decide(Tracked& job) {
 
   for (const BookingKey booking : trial.displaced) {
     if (Tracked* other = world_.jobs.find(booking)) {
-      world_.lifecycle.withdraw(*other, {"displaced", fmt::format("job {}, which is ahead of it, took its place", job.id)});
+      world_.lifecycle.withdraw(
+          *other, {"displaced", fmt::format("job {}, which is ahead of it, took its place", job.id)});
       line_.file(*other, Place::none);
     }
   }
@@ -142,7 +151,8 @@ void Planner::trim_reservations() {
     line_.file(last, Place::none);
     call_off(last);
     if (last.is_waiting() && last.plan) {
-      world_.lifecycle.withdraw(last, {"queue-order", "jobs ahead of it take every reservation that the queue policy allows"});
+      world_.lifecycle.withdraw(
+          last, {"queue-order", "jobs ahead of it take every reservation that the queue policy allows"});
     }
   }
 }

@@ -75,17 +75,22 @@ std::vector<Record> Persistence::take_writes() {
   for (const JobId id : unsaved) {
     const Tracked* job = world_.jobs.find(id);
     if (job != nullptr && job->provisional) continue;
-    writes.push_back({"job", fmt::format("{}", id), job != nullptr ? encode(StoredJob{*job->spec, *job}) : ""});
+    writes.push_back(
+        {"job", fmt::format("{}", id), job != nullptr ? encode(StoredJob{*job->spec, *job}) : ""});
   }
   for (const auto& [key, seconds] : usage) {
-    writes.push_back({"usage", fmt::format("{} {} {} {}", key.hour.time_since_epoch().count(), key.bank, key.cluster, key.user),
-                      seconds != Size{} ? encode(StoredUsage{key, seconds}) : ""});
+    writes.push_back(
+        {"usage",
+         fmt::format("{} {} {} {}", key.hour.time_since_epoch().count(), key.bank, key.cluster, key.user),
+         seconds != Size{} ? encode(StoredUsage{key, seconds}) : ""});
   }
   if (std::exchange(is_backup_, false)) writes.push_back({"broker", "backup", ""});
   Lineage& lineage = world_.lineage;
   if (std::exchange(lineage.changed, false)) writes.push_back({"broker", "lineage", encode(lineage)});
   if (writes.empty()) return writes;
-  writes.push_back({"broker", "counters", encode(Counters{++lineage.current().sequence, world_.jobs.next_id, world_.journal.last_cursor})});
+  writes.push_back(
+      {"broker", "counters",
+       encode(Counters{++lineage.current().sequence, world_.jobs.next_id, world_.journal.last_cursor})});
   return writes;
 }
 

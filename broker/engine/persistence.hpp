@@ -21,7 +21,7 @@ class Persistence {
 
  private:
   World& world_;
-  
+
   bool is_backup_ = false;
 };
 

@@ -16,20 +16,23 @@ constexpr Seconds second_thoughts{60};
 const Layout* preferred(const Findings& findings, Preference preference) {
   if (findings.layouts.empty()) return nullptr;
   if (preference == Preference::earliest) return &findings.layouts.front();
-  return &*std::ranges::max_element(findings.layouts, {}, [](const Layout& layout) { return layout.window.length(); });
+  return &*std::ranges::max_element(findings.layouts, {},
+                                    [](const Layout& layout) { return layout.window.length(); });
 }
 
 // Whether no cluster of the layout could have started it sooner, were all of them idle.
 bool starts_now(const Layout& layout, const Brief& brief) {
   return std::ranges::any_of(layout.pieces, [&](const Placed& piece) {
-    return layout.window.start <= std::ranges::find(brief.clusters, piece.cluster, &Brief::Candidate::name)->soonest;
+    return layout.window.start <=
+           std::ranges::find(brief.clusters, piece.cluster, &Brief::Candidate::name)->soonest;
   });
 }
 
 bool only_a_change_would_help(const Findings& findings) {
-  return findings.for_good || (findings.exact && std::ranges::all_of(findings.blockers, [](const Blocker& blocker) {
-           return blocker.code == "drained" || blocker.code == "cluster-down" || blocker.code == "too-big";
-         }));
+  return findings.for_good ||
+         (findings.exact && std::ranges::all_of(findings.blockers, [](const Blocker& blocker) {
+            return blocker.code == "drained" || blocker.code == "cluster-down" || blocker.code == "too-big";
+          }));
 }
 
 }  // namespace
@@ -39,11 +42,15 @@ Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers) {
   std::vector<std::string_view> clusters;
   clusters.reserve(plan.legs.size());
   for (const Leg& leg : plan.legs) clusters.push_back(leg.cluster);
-  return {"start-time", fmt::format("it is booked on {} for {}", fmt::join(clusters, ", "), to_text(plan.start))};
+  return {"start-time",
+          fmt::format("it is booked on {} for {}", fmt::join(clusters, ", "), to_text(plan.start))};
 }
 
 void Planner::begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters) {
-  job.trial = std::make_shared<Trial>(Trial{.aim = aim, .clusters = std::move(clusters), .replaces_plan = job.plan.has_value(), .yielding = line_.yielding_to(job)});
+  job.trial = std::make_shared<Trial>(Trial{.aim = aim,
+                                            .clusters = std::move(clusters),
+                                            .replaces_plan = job.plan.has_value(),
+                                            .yielding = line_.yielding_to(job)});
   trials_.emplace(job.id, &job);
   switch (aim.kind) {
     case Aim::Kind::top_up:
@@ -70,14 +77,17 @@ void Planner::survey(Tracked& job) {
   if (trial.aim.kind == Aim::Kind::start_now) brief.last_start = latest_soonest(world_, job);
 
   // A job with a choice need not wait for a slow cluster. One without can, having stepped out of the order.
-  const bool has_choice = std::ranges::any_of(job.needs, [](const Need& need) { return need.clusters.size() != 1; });
-  const bool waits = !has_choice || std::ranges::any_of(trial.clusters, [&](const Cluster* cluster) { return cluster->is_lagging(world_.now()); });
+  const bool has_choice =
+      std::ranges::any_of(job.needs, [](const Need& need) { return need.clusters.size() != 1; });
+  const bool waits = !has_choice || std::ranges::any_of(trial.clusters, [&](const Cluster* cluster) {
+    return cluster->is_lagging(world_.now());
+  });
   Errand errand{trial.yielding, waits ? world_.settings.timing.down_after : world_.settings.timing.patience};
   if (job.plan) {
     errand.replaces.push_back(job.booking());
     if (!job.plan->trouble) brief.last_start = std::min(brief.last_start, job.plan->start - Seconds{1});
     // One that has lost a node keeps its time if it can.
- if (job.plan->trouble && !job.plan->outdated) brief.from = std::max(brief.from, job.plan->start);
+    if (job.plan->trouble && !job.plan->outdated) brief.from = std::max(brief.from, job.plan->start);
   }
   run_survey(world_, std::move(brief), std::move(errand),
              while_on_trial(job, [this, &job](const Survey& survey) { choose(job, survey); }));
@@ -92,7 +102,8 @@ void Planner::choose(Tracked& job, const Survey& survey) {
 
   const Seconds longest = std::min({brief.longest, layout->window.length(), layout->longest});
   Plan draft = draft_plan(brief.shape, *layout, std::max(*job.spec->duration, longest));
-  for (Leg& leg : draft.legs) draft.gathering |= leg.placeholder = world_.federation.at(leg.cluster).estimates();
+  for (Leg& leg : draft.legs)
+    draft.gathering |= leg.placeholder = world_.federation.at(leg.cluster).estimates();
   draft.firm = !draft.gathering && starts_now(*layout, brief);
   job.trial->reason = reason_for_booking(draft, findings.blockers);
   job.vetted = true;
@@ -115,13 +126,15 @@ void Planner::find_no_place(Tracked& job, const Findings& findings) {
   }
 
   const bool all_heard = findings.unheard.empty() && std::ranges::none_of(job.needs, [&](const Need& need) {
-    return any_cluster(world_, need, [&](const Cluster& cluster) {
-      return cluster.enrolled && std::ranges::find(job.trial->clusters, &cluster) == job.trial->clusters.end();
-    });
-  });
+                           return any_cluster(world_, need, [&](const Cluster& cluster) {
+                             return cluster.enrolled && std::ranges::find(job.trial->clusters, &cluster) ==
+                                                            job.trial->clusters.end();
+                           });
+                         });
   if (job.provisional && all_heard && !evictions_.might_meet_deadline(job)) {
     end(job);
-    return world_.turn_away(job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
+    return world_.turn_away(
+        job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
   }
   // It was accepted while a cluster was silent, and would have been refused.
   if (!job.vetted && !job.provisional && all_heard && findings.for_good) {
@@ -135,17 +148,20 @@ void Planner::find_no_place(Tracked& job, const Findings& findings) {
   wait(job, std::move(reason), parks ? Place::parked : Place::watching, again);
 }
 
-// Placeholders idle on a site's nodes, so they are sent only when the rest of the job could join them in time.
+// Placeholders idle on a site's nodes, so they are sent only when the rest of the job could join them in
+// time.
 void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout) {
   if (job.plan && !job.plan->trouble) return end(job);
   Seconds idle_limit = forever;
   Time sites_start = layout.placeholders_start;
   for (const Leg& leg : draft.legs) {
     if (!leg.placeholder) continue;
-    if (const auto other = gatherers_.find(leg.cluster); other != gatherers_.end() && other->second != job.id) {
+    if (const auto other = gatherers_.find(leg.cluster);
+        other != gatherers_.end() && other->second != job.id) {
       return wait(job,
                   reason_from({{"", leg.cluster, "placeholders",
-                                fmt::format("job {} is gathering its placeholders on cluster {}", other->second, leg.cluster)}}),
+                                fmt::format("job {} is gathering its placeholders on cluster {}",
+                                            other->second, leg.cluster)}}),
                   Place::watching);
     }
     const Cluster& cluster = world_.federation.at(leg.cluster);
@@ -153,7 +169,9 @@ void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout
     if (sites_start <= job.spec->not_before) sites_start = cluster.soonest(world_.now());
   }
   if (const Seconds too_early = draft.start - sites_start - idle_limit / 2; too_early > Seconds{0}) {
-    return wait(job, job.trial->reason.blockers.empty() ? reason_from({Hindrance::Kind::not_before}, job) : job.trial->reason,
+    return wait(job,
+                job.trial->reason.blockers.empty() ? reason_from({Hindrance::Kind::not_before}, job)
+                                                   : job.trial->reason,
                 Place::watching, world_.now() + std::min(too_early, second_thoughts));
   }
   draft.attempt = job.last_attempt = successor(job.last_attempt);
@@ -185,7 +203,8 @@ void Planner::top_up(Tracked& job) {
   draft.firm = true;
   draft.start = std::max(next_second(world_.now()), job.spec->not_before.value_or(Time{}));
   for (const Leg& leg : draft.legs) {
-    if (!leg.placeholder) draft.start = std::max(draft.start, world_.federation.at(leg.cluster).soonest(world_.now()));
+    if (!leg.placeholder)
+      draft.start = std::max(draft.start, world_.federation.at(leg.cluster).soonest(world_.now()));
   }
   job.trial->reason = reason_for_booking(draft, {});
   if (draft.start >= world_.lifecycle.last_go(job) || draft.end() > job.spec->deadline.value_or(never)) {
@@ -197,7 +216,8 @@ void Planner::top_up(Tracked& job) {
 void Planner::preempt(Tracked& job) {
   evictions_.plan(job, while_on_trial(job, [this, &job](std::optional<Plan> draft) {
                     if (!draft) return end(job);
-                    job.trial->reason = {"preempting", "it starts once the jobs that it preempts have stopped"};
+                    job.trial->reason = {"preempting",
+                                         "it starts once the jobs that it preempts have stopped"};
                     hold(job, *std::move(draft));
                   }));
 }
@@ -214,7 +234,9 @@ void Planner::wait(Tracked& job, Reason reason, Place place, Instant until) {
   line_.look_again_at(job, until);
 }
 
-void Planner::set_places(Tracked& job, int places) { places_ += places - std::exchange(job.trial->places, places); }
+void Planner::set_places(Tracked& job, int places) {
+  places_ += places - std::exchange(job.trial->places, places);
+}
 
 void Planner::end(Tracked& job) {
   set_places(job, 0);

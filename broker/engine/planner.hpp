@@ -14,7 +14,8 @@ namespace tutti::broker {
 
 class Planner {
  public:
-  Planner(World& world, WaitingLine& line, Evictions& evictions) : world_(world), line_(line), evictions_(evictions) {}
+  Planner(World& world, WaitingLine& line, Evictions& evictions)
+      : world_(world), line_(line), evictions_(evictions) {}
 
   // The trial is over on return if no cluster had to be asked.
   void begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters);

@@ -8,15 +8,18 @@
 namespace tutti::broker {
 namespace {
 
-// Ids and attempts given out after the backup are unknown, so the counters leap past any that could have been.
+// Ids and attempts given out after the backup are unknown, so the counters leap past any that could have
+// been.
 constexpr std::int64_t leap = 1'000'000;
 
 }  // namespace
 
 void Recovery::begin() {
   if (std::exchange(world_.lineage.recovering, true)) return;
-  world_.journal.warn("", "this store is behind what its agents have been told, as after restoring a backup; every job "
-                          "is held until an administrator runs `tutti recover`");
+  world_.journal.warn(
+      "",
+      "this store is behind what its agents have been told, as after restoring a backup; every job "
+      "is held until an administrator runs `tutti recover`");
   world_.lineage.changed = true;
   world_.jobs.next_id = successor(world_.jobs.next_id, leap);
   for (auto& [name, cluster] : world_.federation.clusters()) {
@@ -34,9 +37,10 @@ std::variant<client::Done, client::Refusal> Recovery::recover(bool force) {
   }
   if (!world_.lineage.recovering && estranged.empty()) return client::Done{"there is nothing to recover"};
   if (world_.lineage.recovering && !missing.empty() && !force) {
-    return client::Refusal{.text = fmt::format("clusters {} have not reported, and may have run jobs since the backup; "
-                                               "start their agents, or use --force",
-                                               fmt::join(missing, ", "))};
+    return client::Refusal{
+        .text = fmt::format("clusters {} have not reported, and may have run jobs since the backup; "
+                            "start their agents, or use --force",
+                            fmt::join(missing, ", "))};
   }
 
   std::set<JobId> ended;
@@ -46,7 +50,8 @@ std::variant<client::Done, client::Refusal> Recovery::recover(bool force) {
     const bool foreign = world_.federation.at(name).joined.relation == Lineage::Relation::foreign;
     for (const auto [id, attempt] : report.started) {
       Tracked* job = foreign ? nullptr : world_.jobs.find(id);
-      if (job != nullptr && !is_final(job->state) && account_for(*job, attempt, name, report)) ended.insert(id);
+      if (job != nullptr && !is_final(job->state) && account_for(*job, attempt, name, report))
+        ended.insert(id);
     }
     for (const peer::Status& booking : report.bookings) {
       if (foreign || world_.jobs.find(booking.key.job) == nullptr) ended.insert(booking.key.job);
@@ -59,11 +64,14 @@ std::variant<client::Done, client::Refusal> Recovery::recover(bool force) {
   reports_.clear();
   world_.lineage.recovering = false;
   world_.federation.forgive_all();
-  return client::Done{fmt::format("recovered; {} jobs that the store did not know, or that ran since it was saved, are ended", ended.size()),
-                      {ended.begin(), ended.end()}};
+  return client::Done{
+      fmt::format("recovered; {} jobs that the store did not know, or that ran since it was saved, are ended",
+                  ended.size()),
+      {ended.begin(), ended.end()}};
 }
 
-bool Recovery::account_for(Tracked& job, Attempt started, const std::string& cluster, const peer::Report& report) {
+bool Recovery::account_for(Tracked& job, Attempt started, const std::string& cluster,
+                           const peer::Report& report) {
   if (job.plan && job.plan->attempt == started) {
     // The plan that the store has did begin. Its next session tells how it is going.
     Plan& plan = *job.plan;
@@ -83,8 +91,11 @@ bool Recovery::account_for(Tracked& job, Attempt started, const std::string& clu
     return false;
   }
   if (job.plan) job.plan->cued.reset();
-  world_.lifecycle.finish(job, JobState::failed,
-                          {"restored", fmt::format("it began on cluster {} after the broker's backup was made, and how it ended is not known", cluster)});
+  world_.lifecycle.finish(
+      job, JobState::failed,
+      {"restored",
+       fmt::format("it began on cluster {} after the broker's backup was made, and how it ended is not known",
+                   cluster)});
   return true;
 }
 

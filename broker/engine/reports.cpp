@@ -28,16 +28,24 @@ JobState state_of_ended(const Job& job, const Piece& piece) {
 JobState state_of(const Job& job, const Piece& piece) {
   if (piece.ended()) return state_of_ended(job, piece);
   if (piece.status.began) return JobState::running;
-  if (job.state == JobState::running) return job.plan->has_cued(piece) ? JobState::starting : JobState::reserved;
+  if (job.state == JobState::running)
+    return job.plan->has_cued(piece) ? JobState::starting : JobState::reserved;
   return job.state;
 }
 
 PartView view_of(const Job& job, const Plan& plan, const Piece& piece) {
   const auto& status = piece.status;
-  const bool exited = status.outcome && !(status.outcome->ending == Ending::stopped && state_of(job, piece) == JobState::completed);
-  PartView view{piece.name, piece.cluster, status.hosts, state_of(job, piece), {}, {},
+  const bool exited = status.outcome && !(status.outcome->ending == Ending::stopped &&
+                                          state_of(job, piece) == JobState::completed);
+  PartView view{piece.name,
+                piece.cluster,
+                status.hosts,
+                state_of(job, piece),
+                {},
+                {},
                 exited ? status.outcome->exit_code : std::nullopt,
-                plan.leg_on(piece.cluster)->placeholder ? Guarantee::estimated : Guarantee::reserved, status.native_id,
+                plan.leg_on(piece.cluster)->placeholder ? Guarantee::estimated : Guarantee::reserved,
+                status.native_id,
                 status.size};
   if (job.state != JobState::pending) {
     view.start = plan.stretch(piece).start;
@@ -49,10 +57,12 @@ PartView view_of(const Job& job, const Plan& plan, const Piece& piece) {
 bool passes(const Job& job, const client::ListJobs& filter) {
   const auto uses_cluster = [&] {
     if (job.plan) return job.plan->leg_on(filter.cluster) != nullptr;
-    return std::ranges::any_of(job.spec->parts, [&](const PartSpec& part) { return may_use(part, filter.cluster); });
+    return std::ranges::any_of(job.spec->parts,
+                               [&](const PartSpec& part) { return may_use(part, filter.cluster); });
   };
   return !job.provisional && (filter.user.empty() || job.user == filter.user) &&
-         (filter.bank.empty() || job.spec->bank == filter.bank) && (filter.cluster.empty() || uses_cluster()) &&
+         (filter.bank.empty() || job.spec->bank == filter.bank) &&
+         (filter.cluster.empty() || uses_cluster()) &&
          (filter.states.empty() || std::ranges::find(filter.states, job.state) != filter.states.end());
 }
 
@@ -71,13 +81,25 @@ void add_to(Use& use, const Job& job) {
 
 JobView view_of(const World& world, const Job& job, bool with_history) {
   const JobSpec& spec = *job.spec;
-  JobView view{job.id, spec.name, job.user, spec.bank, spec.queue, job.priority, job.state, job.run, job.reason.text,
-               job.reason.code, job.reason.blockers, this_second(job.submitted)};
+  JobView view{job.id,
+               spec.name,
+               job.user,
+               spec.bank,
+               spec.queue,
+               job.priority,
+               job.state,
+               job.run,
+               job.reason.text,
+               job.reason.code,
+               job.reason.blockers,
+               this_second(job.submitted)};
   if (job.finished) view.finished = this_second(*job.finished);
   if (with_history) view.history = job.history;
   if (world.lineage.recovering && !is_final(job.state)) {
     view.reason_code = "recovering";
-    view.reason = "the broker was restored from a backup, and holds every job until an administrator runs `tutti recover`";
+    view.reason =
+        "the broker was restored from a backup, and holds every job until an administrator runs `tutti "
+        "recover`";
     view.blockers.clear();
   }
 
@@ -106,10 +128,12 @@ client::Jobs list_jobs(const World& world, const client::ListJobs& filter) {
   };
   if (filter.all || std::ranges::any_of(filter.states, is_final)) {
     const auto& jobs = world.jobs.all();
-    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next) take(next->second);
+    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next)
+      take(next->second);
   } else {
     const auto& jobs = world.jobs.unfinished();
-    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next) take(*next->second);
+    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next)
+      take(*next->second);
   }
   return page;
 }
@@ -119,8 +143,9 @@ std::vector<ClusterView> list_clusters(const World& world) {
   for (const auto& [name, cluster] : world.federation.clusters()) {
     if (!cluster.enrolled) continue;
     const peer::Inventory& inventory = cluster.inventory;
-    views.push_back({name, cluster.up, cluster.why_down(world.settings.timing), inventory.backend, inventory.guarantee,
-                     inventory.size, inventory.drains, cluster.ever_heard ? std::optional{cluster.last_heard} : std::nullopt,
+    views.push_back({name, cluster.up, cluster.why_down(world.settings.timing), inventory.backend,
+                     inventory.guarantee, inventory.size, inventory.drains,
+                     cluster.ever_heard ? std::optional{cluster.last_heard} : std::nullopt,
                      cluster.clock.estimate()});
   }
   return views;
@@ -132,7 +157,9 @@ client::PolicyInUse policy_in_use(const World& world) {
   std::map<std::pair<std::string, std::string>, Use> by_member;
   for (const auto& [id, job] : world.jobs.unfinished()) {
     if (job->provisional || is_final(job->state)) continue;
-    for (Use* use : {&by_queue[job->spec->queue], &by_bank[job->spec->bank], &by_member[{job->spec->bank, job->user}]}) add_to(*use, *job);
+    for (Use* use :
+         {&by_queue[job->spec->queue], &by_bank[job->spec->bank], &by_member[{job->spec->bank, job->user}]})
+      add_to(*use, *job);
   }
   const Policy& policy = world.policy();
   client::PolicyInUse report{std::string(to_word(policy.queue_policy))};
@@ -142,8 +169,10 @@ client::PolicyInUse policy_in_use(const World& world) {
   }
   auto recent = world.usage.recent(world.running_spells(), next_second(world.now()));
   for (const BankRules& bank : policy.banks) {
-    report.banks.push_back({bank.name, bank.shares, recent[bank.name] / 3600, bank.guarantee, bank.limits, bank.user_limits, by_bank[bank.name]});
-    for (const std::string& user : bank.users) report.banks.back().users.push_back({user, by_member[{bank.name, user}]});
+    report.banks.push_back({bank.name, bank.shares, recent[bank.name] / 3600, bank.guarantee, bank.limits,
+                            bank.user_limits, by_bank[bank.name]});
+    for (const std::string& user : bank.users)
+      report.banks.back().users.push_back({user, by_member[{bank.name, user}]});
   }
   return report;
 }

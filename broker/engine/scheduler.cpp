@@ -69,7 +69,8 @@ bool Scheduler::is_entitled(const Tracked& job) const {
 // Placeholders wait in a site's queue, so they are sent whether or not there is room now.
 bool Scheduler::may_gather(const Tracked& job) {
   return !job.plan && std::ranges::any_of(job.needs, [&](const Need& need) {
-    return any_cluster(world_, need, [](const Cluster& cluster) { return cluster.up && cluster.estimates(); });
+    return any_cluster(world_, need,
+                       [](const Cluster& cluster) { return cluster.up && cluster.estimates(); });
   });
 }
 
@@ -92,7 +93,8 @@ std::optional<Aim> Scheduler::aim_for(Tracked& job) {
   if (job.place != Place::watching) {
     if (const auto aim = aim_for_a_place(job)) return aim;
   }
-  if (evictions_.may_help(job) && line_.has_gained_since(job, job.preemption_tried_at)) return Aim{Aim::Kind::preempt};
+  if (evictions_.may_help(job) && line_.has_gained_since(job, job.preemption_tried_at))
+    return Aim{Aim::Kind::preempt};
   return std::nullopt;
 }
 
@@ -107,7 +109,8 @@ std::optional<Aim> Scheduler::aim_for_a_place(Tracked& job) {
       return std::nullopt;
     }
     if (!job.plan->is_secured() && job.place != Place::kept) return std::nullopt;
-    if (job.place == Place::reserved && (first || job.promoted) && unsurveyed) return Aim{Aim::Kind::earliest, true, true};
+    if (job.place == Place::reserved && (first || job.promoted) && unsurveyed)
+      return Aim{Aim::Kind::earliest, true, true};
   } else {
     if (is_entitled(job)) return Aim{Aim::Kind::earliest, true, true};
     if (unsurveyed && (job.provisional || is_fcfs() || may_gather(job))) return Aim{Aim::Kind::earliest};
@@ -131,11 +134,15 @@ void Scheduler::rank_banks() {
   standings_made_ = now;
   standings_due_ = banks.size() > 1 && !world_.jobs.active().empty() ? now + at_least_every : Instant{never};
 
-  auto recent = banks.size() > 1 ? world_.usage.recent(world_.running_spells(), next_second(now)) : std::map<std::string, double>{};
-  const auto load = [&](const BankRules& bank) { return recent[bank.name] / static_cast<double>(std::max<std::int64_t>(bank.shares, 1)); };
+  auto recent = banks.size() > 1 ? world_.usage.recent(world_.running_spells(), next_second(now))
+                                 : std::map<std::string, double>{};
+  const auto load = [&](const BankRules& bank) {
+    return recent[bank.name] / static_cast<double>(std::max<std::int64_t>(bank.shares, 1));
+  };
   std::map<std::string, int> standings;
   for (const BankRules& bank : banks) {
-    standings[bank.name] = static_cast<int>(std::ranges::count_if(banks, [&](const BankRules& other) { return load(other) < load(bank); }));
+    standings[bank.name] = static_cast<int>(
+        std::ranges::count_if(banks, [&](const BankRules& other) { return load(other) < load(bank); }));
   }
   if (line_.set_standings(std::move(standings))) line_.note_gain(nullptr);
 }

@@ -81,10 +81,12 @@ std::optional<Hindrance> screen(World& world, const WaitingLine& line, const Tra
 Reason reason_from(const Hindrance& hindrance, const Tracked& job) {
   const JobSpec& spec = *job.spec;
   if (hindrance.kind == Hindrance::Kind::not_before) {
-    return reason_from({{"", "", "not-before", "it may not start before " + to_text(*spec.not_before), spec.not_before}});
+    return reason_from(
+        {{"", "", "not-before", "it may not start before " + to_text(*spec.not_before), spec.not_before}});
   }
   if (hindrance.kind == Hindrance::Kind::limit) {
-    return reason_from({{.code = hindrance.gauge->code, .detail = "other jobs use up " + hindrance.gauge->name}});
+    return reason_from(
+        {{.code = hindrance.gauge->code, .detail = "other jobs use up " + hindrance.gauge->name}});
   }
   const PartSpec& part = spec.parts[hindrance.part];
   const auto& names = part.clusters;
@@ -96,7 +98,8 @@ Reason reason_from(const Hindrance& hindrance, const Tracked& job) {
   if (!job.needs[hindrance.part].clusters[0]->up) {
     return reason_from({{part.name, names[0], "cluster-down", fmt::format("cluster {} is down", names[0])}});
   }
-  return reason_from({{part.name, names[0], "resources", fmt::format("cluster {} has no room for part {} now", names[0], part.name)}});
+  return reason_from({{part.name, names[0], "resources",
+                       fmt::format("cluster {} has no room for part {} now", names[0], part.name)}});
 }
 
 std::size_t signature_of(const Job& job) {
@@ -107,7 +110,8 @@ std::size_t signature_of(const Job& job) {
     hash_combine(hash, std::tie(part.clusters, part.request.partition));
     hash_combine(hash, std::tuple{part.offset.count(), part.duration.value_or(forever).count()});
     if (part.split) hash_combine(hash, part.split->fields());
-    for (const auto& [cluster, landing] : part.per_cluster) hash_combine(hash, std::tie(cluster, landing.partition));
+    for (const auto& [cluster, landing] : part.per_cluster)
+      hash_combine(hash, std::tie(cluster, landing.partition));
     add_to_hash(hash, part.request.resources);
     add_to_hash(hash, part.request.constraint);
   }

@@ -33,16 +33,24 @@ void press_on(const std::shared_ptr<Expedition>& expedition) {
   for (auto& [cluster, questions] : wanted) {
     const std::string& name = brief.clusters[cluster].name;
     asked.push_back(cluster);
-    probes.push_back({&world.federation.at(name),
-                      peer::Probe{{}, brief.user, *brief.shape.spec->duration, brief.last_start, brief.deadline,
-                                  brief.goal == Brief::Goal::ever, brief.explain,
-                                  bookings_on(world, expedition->errand.replaces, name), std::move(questions)}});
+    probes.push_back(
+        {&world.federation.at(name), peer::Probe{{},
+                                                 brief.user,
+                                                 *brief.shape.spec->duration,
+                                                 brief.last_start,
+                                                 brief.deadline,
+                                                 brief.goal == Brief::Goal::ever,
+                                                 brief.explain,
+                                                 bookings_on(world, expedition->errand.replaces, name),
+                                                 std::move(questions)}});
   }
   world.federation.gather(std::move(probes), expedition->errand.timeout,
                           [expedition, asked = std::move(asked)](Federation::Answers answers) {
                             for (std::size_t index = 0; index < asked.size(); ++index) {
                               auto* offer = answer_as<peer::Offer>(answers[index]);
-                              expedition->survey.learn(asked[index], offer != nullptr ? std::optional{std::move(offer->answers)} : std::nullopt);
+                              expedition->survey.learn(
+                                  asked[index],
+                                  offer != nullptr ? std::optional{std::move(offer->answers)} : std::nullopt);
                             }
                             press_on(expedition);
                           });
@@ -66,7 +74,8 @@ Waiver::~Waiver() {
 std::vector<Need> needs_of(const JobSpec& spec, Federation& federation) {
   std::vector<Need> needs;
   for (const PartSpec& part : spec.parts) {
-    needs.push_back({{}, floor_of(part.request), part.offset, length_of(part, *spec.duration), part.split.has_value()});
+    needs.push_back(
+        {{}, floor_of(part.request), part.offset, length_of(part, *spec.duration), part.split.has_value()});
     for (const std::string& name : part.clusters) needs.back().clusters.push_back(&federation.at(name));
   }
   return needs;
@@ -75,10 +84,13 @@ std::vector<Need> needs_of(const JobSpec& spec, Federation& federation) {
 std::vector<Cluster*> clusters_to_ask(World& world, std::span<const Need> needs) {
   std::vector<Cluster*> chosen;
   const auto choose_from = [&](std::span<Cluster* const> clusters) {
-    const auto is_prompt = [&](const Cluster* cluster) { return cluster->up && !cluster->is_lagging(world.now()); };
+    const auto is_prompt = [&](const Cluster* cluster) {
+      return cluster->up && !cluster->is_lagging(world.now());
+    };
     const bool any_prompt = std::ranges::any_of(clusters, is_prompt);
-    std::ranges::copy_if(clusters, std::back_inserter(chosen),
-                         [&](const Cluster* cluster) { return any_prompt ? is_prompt(cluster) : cluster->up; });
+    std::ranges::copy_if(clusters, std::back_inserter(chosen), [&](const Cluster* cluster) {
+      return any_prompt ? is_prompt(cluster) : cluster->up;
+    });
   };
   std::vector<Cluster*> every;
   for (const Need& need : needs) {
@@ -123,7 +135,8 @@ Brief brief_for(World& world, const Job& job, std::span<Cluster* const> clusters
   return brief;
 }
 
-std::vector<BookingKey> bookings_on(World& world, std::span<const BookingKey> bookings, const std::string& cluster) {
+std::vector<BookingKey> bookings_on(World& world, std::span<const BookingKey> bookings,
+                                    const std::string& cluster) {
   std::vector<BookingKey> found;
   for (const BookingKey booking : bookings) {
     const Tracked* job = world.jobs.find(booking);

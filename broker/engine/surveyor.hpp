@@ -35,7 +35,8 @@ std::vector<Cluster*> clusters_to_ask(World& world, std::span<const Need> needs)
 Brief brief_for(World& world, const Job& job, std::span<Cluster* const> clusters);
 
 // Those of the bookings that are on this cluster.
-std::vector<BookingKey> bookings_on(World& world, std::span<const BookingKey> bookings, const std::string& cluster);
+std::vector<BookingKey> bookings_on(World& world, std::span<const BookingKey> bookings,
+                                    const std::string& cluster);
 
 struct Errand {
   std::vector<BookingKey> replaces;  // as if these were gone

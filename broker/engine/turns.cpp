@@ -17,7 +17,8 @@ Turns::Turns(World& world, const std::map<JobId, Tracked*>& trials) : world_(wor
 bool Turns::take(const Tracked& job, std::span<Cluster* const> clusters) {
   // A hold cannot be displaced, so a job that outranks it waits until it has become a reservation.
   const auto is_in_the_way = [&](const Tracked* other) {
-    return job.rank.outranks(other->rank) && std::ranges::find_first_of(clusters, other->trial->clusters) != clusters.end();
+    return job.rank.outranks(other->rank) &&
+           std::ranges::find_first_of(clusters, other->trial->clusters) != clusters.end();
   };
   const bool free = occupy(job, clusters) && !job.vetting && std::ranges::none_of(holding_, is_in_the_way);
   if (!free && !lags(clusters)) ++passed_over_;
@@ -25,7 +26,8 @@ bool Turns::take(const Tracked& job, std::span<Cluster* const> clusters) {
 }
 
 bool Turns::lags(std::span<Cluster* const> clusters) const {
-  return std::ranges::any_of(clusters, [&](const Cluster* cluster) { return cluster->is_lagging(world_.now()); });
+  return std::ranges::any_of(clusters,
+                             [&](const Cluster* cluster) { return cluster->is_lagging(world_.now()); });
 }
 
 // A job that needs a lagging cluster steps out of the order everywhere else.
@@ -36,7 +38,8 @@ bool Turns::occupy(const Tracked& job, std::span<Cluster* const> clusters) {
     if (!stepped_out || cluster->is_lagging(world_.now())) free &= busy_.insert(cluster).second;
   }
   if (stepped_out) return free;
-  if (const auto& lines = world_.budget_of(job).lines; !lines.empty()) free &= busy_.insert(lines.front().gauge).second;
+  if (const auto& lines = world_.budget_of(job).lines; !lines.empty())
+    free &= busy_.insert(lines.front().gauge).second;
   if (!job.spec->links.empty()) free &= busy_.insert(&world_.quotas->network()).second;
   return free;
 }

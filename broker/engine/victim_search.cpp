@@ -14,7 +14,11 @@ namespace tutti::broker {
 class Evictions::Search : public std::enable_shared_from_this<Search> {
  public:
   Search(Evictions& evictions, Tracked& job, std::function<void(std::optional<Plan>)> done)
-      : evictions_(evictions), world_(evictions.world_), job_(job), trial_(job.trial), done_(std::move(done)) {}
+      : evictions_(evictions),
+        world_(evictions.world_),
+        job_(job),
+        trial_(job.trial),
+        done_(std::move(done)) {}
 
   void begin() {
     Trial& trial = *job_.trial;
@@ -22,7 +26,8 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
     const auto needs_a_placeholder = [&](const Need& need) {
       return !any_cluster(world_, need, [](const Cluster& cluster) { return !cluster.estimates(); });
     };
-    if (std::ranges::any_of(job_.needs, needs_a_placeholder)) return give_up("it needs a placeholder, which cannot be held beforehand");
+    if (std::ranges::any_of(job_.needs, needs_a_placeholder))
+      return give_up("it needs a placeholder, which cannot be held beforehand");
     list_candidates();
     if (candidates_.empty()) return give_up("no job that it may preempt runs on its clusters");
     choose_clusters(0);
@@ -50,7 +55,8 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
     Trial& trial = *job_.trial;
     const bool reclaims = evictions_.stays_within_guarantee(job_, job_.least);
     const auto has_borrowed = [&](const Tracked& other) {
-      return reclaims && other.spec->bank != job_.spec->bank && covers(evictions_.surplus_of(other.spec->bank), charge_in_use(other));
+      return reclaims && other.spec->bank != job_.spec->bank &&
+             covers(evictions_.surplus_of(other.spec->bank), charge_in_use(other));
     };
     for (const auto& [priority, id] : evictions_.preemptible_) {
       if (priority >= job_.priority && !reclaims) break;
@@ -61,8 +67,8 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
         return std::ranges::find(trial.clusters, leg.cluster, &Cluster::name) != trial.clusters.end();
       });
       if (reach == 0 && victim.spec->bank != job_.spec->bank) continue;
-      candidates_.push_back({victim.booking(), victim.spec->bank, charge_in_use(victim), priority < job_.priority,
-                             priority, -reach, evictions_.cost_of(victim).second});
+      candidates_.push_back({victim.booking(), victim.spec->bank, charge_in_use(victim),
+                             priority < job_.priority, priority, -reach, evictions_.cost_of(victim).second});
     }
     std::ranges::sort(candidates_, {}, [](const Candidate& each) {
       return std::tuple{each.priority, each.reach, each.work_lost, -format_as(each.booking.job)};
@@ -70,8 +76,10 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
 
     // A bank that has borrowed cannot keep it by having booked its next job on the same nodes.
     for (const auto& [rank, other] : evictions_.line_.at(Place::reserved)) {
-      if (!reclaims || job_.rank.outranks(rank) || other->spec->bank == job_.spec->bank || !other->is_live()) continue;
-      if (covers(evictions_.surplus_of(other->spec->bank), Size{})) trial.yielding.push_back(other->booking());
+      if (!reclaims || job_.rank.outranks(rank) || other->spec->bank == job_.spec->bank || !other->is_live())
+        continue;
+      if (covers(evictions_.surplus_of(other->spec->bank), Size{}))
+        trial.yielding.push_back(other->booking());
     }
   }
 
@@ -83,7 +91,8 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
 
   // With a choice of clusters, it takes those where evicting the lowest priorities alone would do.
   void choose_clusters(std::size_t tried) {
-    const bool bound = std::ranges::all_of(job_.needs, [](const Need& need) { return need.clusters.size() == 1 && !need.split; });
+    const bool bound = std::ranges::all_of(
+        job_.needs, [](const Need& need) { return need.clusters.size() == 1 && !need.split; });
     Brief brief = brief_for(world_, job_, job_.trial->clusters);
     brief.last_start = latest_soonest(world_, job_);
     brief.longest = *job_.spec->duration;
@@ -93,25 +102,31 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
       brief.goal = Brief::Goal::ever;
       brief.last_start = never;
     } else {
-      tier_end = std::ranges::upper_bound(candidates_, candidates_[tried].priority, {}, &Candidate::priority) - candidates_.begin();
-      for (std::size_t index = 0; index < tier_end; ++index) errand.replaces.push_back(candidates_[index].booking);
+      tier_end =
+          std::ranges::upper_bound(candidates_, candidates_[tried].priority, {}, &Candidate::priority) -
+          candidates_.begin();
+      for (std::size_t index = 0; index < tier_end; ++index)
+        errand.replaces.push_back(candidates_[index].booking);
     }
-    run_survey(world_, std::move(brief), std::move(errand), [self = shared_from_this(), tier_end](const Survey& survey) {
-      if (self->is_off()) return;
-      if (!survey.findings().layouts.empty()) return self->draft(survey);
-      if (tier_end < self->candidates_.size()) return self->choose_clusters(tier_end);
-      self->give_up("even then, " + reason_from(survey.findings().blockers).text);
-    });
+    run_survey(world_, std::move(brief), std::move(errand),
+               [self = shared_from_this(), tier_end](const Survey& survey) {
+                 if (self->is_off()) return;
+                 if (!survey.findings().layouts.empty()) return self->draft(survey);
+                 if (tier_end < self->candidates_.size()) return self->choose_clusters(tier_end);
+                 self->give_up("even then, " + reason_from(survey.findings().blockers).text);
+               });
   }
 
   // It is booked for when the victims must have gone, and keeps what they free from now until then.
   void draft(const Survey& survey) {
     draft_ = draft_plan(survey.brief().shape, survey.findings().layouts.front(), *job_.spec->duration);
     draft_.kept_from = next_second(world_.now());
-    for (const Leg& leg : draft_.legs) draft_.kept_from = std::max(*draft_.kept_from, world_.federation.at(leg.cluster).soonest(world_.now()));
+    for (const Leg& leg : draft_.legs)
+      draft_.kept_from = std::max(*draft_.kept_from, world_.federation.at(leg.cluster).soonest(world_.now()));
     draft_.start = *draft_.kept_from + evictions_.notice();
     draft_.firm = true;
-    if (draft_.end() > job_.spec->deadline.value_or(never)) return give_up("it would still miss its deadline");
+    if (draft_.end() > job_.spec->deadline.value_or(never))
+      return give_up("it would still miss its deadline");
     if (!evictions_.stays_within_guarantee(job_, draft_.charge())) {
       std::erase_if(candidates_, [](const Candidate& candidate) { return !candidate.by_priority; });
     }
@@ -127,24 +142,30 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
     const std::set<BookingKey> own = std::exchange(chosen_[turn % legs], {});
     const auto others = victims();
 
-    peer::FindVictims question{.user = job_.user, .demands = terms_of(job_, draft_, leg).demands,
-                               .kept_from = *draft_.kept_from, .start = draft_.start, .replaces = already_gone()};
+    peer::FindVictims question{.user = job_.user,
+                               .demands = terms_of(job_, draft_, leg).demands,
+                               .kept_from = *draft_.kept_from,
+                               .start = draft_.start,
+                               .replaces = already_gone()};
     question.replaces.insert(question.replaces.end(), others.begin(), others.end());
     std::map<std::string, std::int64_t> purses;
     for (const Candidate& candidate : candidates_) {
       const auto [purse, is_new] = purses.emplace(candidate.bank, std::ssize(purses));
       if (is_new) question.purses.push_back(evictions_.surplus_of(candidate.bank));
       if (others.contains(candidate.booking)) {
-        question.purses[purse->second] += {-candidate.price.nodes, -candidate.price.cores, -candidate.price.gpus};
+        question.purses[purse->second] +=
+            {-candidate.price.nodes, -candidate.price.cores, -candidate.price.gpus};
       } else if (turn < legs || own.contains(candidate.booking)) {
-        question.candidates.push_back({candidate.booking, candidate.priority, candidate.by_priority ? -1 : purse->second, candidate.price});
+        question.candidates.push_back({candidate.booking, candidate.priority,
+                                       candidate.by_priority ? -1 : purse->second, candidate.price});
       }
     }
     std::vector<Federation::Question> questions;
     questions.push_back({&world_.federation.at(leg.cluster), std::move(question)});
     world_.federation.gather(std::move(questions), world_.settings.timing.down_after,
                              [self = shared_from_this(), turn](Federation::Answers answers) {
-                               if (!self->is_off()) self->hear(turn, answer_as<peer::Victims>(answers.front()));
+                               if (!self->is_off())
+                                 self->hear(turn, answer_as<peer::Victims>(answers.front()));
                              });
   }
 

@@ -20,7 +20,8 @@ Tracked* WaitingLine::head() const {
   const Jobs& backlog = at(Place::backlog);
   const Jobs& reserved = at(Place::reserved);
   if (backlog.empty()) return reserved.empty() ? nullptr : reserved.begin()->second;
-  return reserved.empty() || backlog.begin()->first < reserved.begin()->first ? backlog.begin()->second : reserved.begin()->second;
+  return reserved.empty() || backlog.begin()->first < reserved.begin()->first ? backlog.begin()->second
+                                                                              : reserved.begin()->second;
 }
 
 void WaitingLine::file(Tracked& job, Place place) {
@@ -122,7 +123,8 @@ bool WaitingLine::outranks_a_reservation(const Tracked& job) const {
 std::vector<BookingKey> WaitingLine::yielding_to(const Tracked& job) const {
   std::vector<BookingKey> yielding;
   const Jobs& reserved = at(Place::reserved);
-  for (auto last = reserved.rbegin(); !job.spec->start && last != reserved.rend() && job.rank.outranks(last->first); ++last) {
+  for (auto last = reserved.rbegin();
+       !job.spec->start && last != reserved.rend() && job.rank.outranks(last->first); ++last) {
     if (last->second->is_live()) yielding.push_back(last->second->booking());
   }
   return yielding;

@@ -22,7 +22,8 @@ std::vector<Claim> World::claims_of(const Job& job, const Plan& plan) const {
     if (!piece.ended()) budget.claim_part(piece.charge, stretch(piece), claims);
   }
   for (const Route& route : plan.routes) {
-    const Interval during = link_interval(stretch(plan.pieces.at(route.from)), stretch(plan.pieces.at(route.to)));
+    const Interval during =
+        link_interval(stretch(plan.pieces.at(route.from)), stretch(plan.pieces.at(route.to)));
     for (const std::string& hop : route.hops) {
       if (Gauge* gauge = quotas->network().hop(hop)) claims.push_back({gauge, route.bits_per_second, during});
     }

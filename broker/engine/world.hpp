@@ -24,7 +24,8 @@ class Replies {
     ready_.emplace_back(to.route, client::Reply{to.ticket, std::move(body)});
   }
 
-  void refuse(const ReplyTo& to, std::string text, client::Refusal::Kind kind = client::Refusal::Kind::refused) {
+  void refuse(const ReplyTo& to, std::string text,
+              client::Refusal::Kind kind = client::Refusal::Kind::refused) {
     send(to, client::Refusal{kind, std::move(text)});
   }
 
@@ -41,7 +42,9 @@ struct World {
 
   [[nodiscard]] Instant now() const { return journal.now; }
   [[nodiscard]] const Policy& policy() const { return settings.policy; }
-  [[nodiscard]] const Budget& budget_of(const Job& job) const { return quotas->budget(job.spec->bank, job.user); }
+  [[nodiscard]] const Budget& budget_of(const Job& job) const {
+    return quotas->budget(job.spec->bank, job.user);
+  }
 
   // What a plan takes from the job's bank and from links.
   [[nodiscard]] std::vector<Claim> claims_of(const Job& job, const Plan& plan) const;

@@ -40,7 +40,8 @@ bool Arrangement::is_ruled_out(const Group& group) const {
 
 bool Arrangement::fail(Cause cause) {
   auto& causes = result_.causes;
-  if (causes.size() < most_causes && std::ranges::find(causes, cause) == causes.end()) causes.push_back(cause);
+  if (causes.size() < most_causes && std::ranges::find(causes, cause) == causes.end())
+    causes.push_back(cause);
   return false;
 }
 
@@ -136,7 +137,8 @@ bool Arrangement::seat_split(std::size_t roamer) {
 
   auto most_pieces = std::min({shares.size(), target_.most_pieces - pieces_,
                                static_cast<std::size_t>(nodes_of(part) / part.split->min_nodes)});
-  if (part.split->max_clusters > 0) most_pieces = std::min<std::size_t>(most_pieces, part.split->max_clusters);
+  if (part.split->max_clusters > 0)
+    most_pieces = std::min<std::size_t>(most_pieces, part.split->max_clusters);
   // Each choice of clusters is tried with one division of the nodes, which a later split part may not suit.
   if (roamer + 1 < options_.size()) result_.exact = false;
   std::vector<Share> chosen;
@@ -236,7 +238,8 @@ bool Arrangement::within_limits(Layout& layout, std::span<const Seat> seats) {
     size += piece.charge.most;
     brief_.budget->claim_part(piece.charge.most, stretch_of(piece.part), claims);
   }
-  if (breach_of_size(size, brief_.min_size, brief_.max_size, spec_.queue)) return fail(cause::WrongSize{size});
+  if (breach_of_size(size, brief_.min_size, brief_.max_size, spec_.queue))
+    return fail(cause::WrongSize{size});
   if (!route_links(layout, seats, claims)) return false;
   const Fit room = fit(claims);
   if (!room) return fail(cause::OverLimit{room.full, room.for_good});
@@ -254,7 +257,8 @@ bool Arrangement::route_links(Layout& layout, std::span<const Seat> seats, std::
       for (std::size_t to = link.from == link.to ? from + 1 : 0; to < seats.size(); ++to) {
         if (spec_.parts[seats[to].part].name != link.to) continue;
         const Interval during = link_interval(stretch_of(seats[from].part), stretch_of(seats[to].part));
-        auto hops = network.route(layout.pieces[from].cluster, layout.pieces[to].cluster, link, during, claims, ever);
+        auto hops =
+            network.route(layout.pieces[from].cluster, layout.pieces[to].cluster, link, during, claims, ever);
         if (!hops) {
           // Links are routed one after another, and another order might have left room.
           if (!layout.routes.empty()) result_.exact = false;
@@ -277,8 +281,8 @@ bool Arrangement::links_could_reach(const Seat& seat) {
     if (link.from != name && link.to != name) continue;
     for (const Seat& other : seats_) {
       if (spec_.parts[other.part].name == (link.from == name ? link.to : link.from) &&
-          !brief_.quotas->network().route(brief_.clusters[other.cluster].name, brief_.clusters[seat.cluster].name,
-                                          link, {}, {}, true)) {
+          !brief_.quotas->network().route(brief_.clusters[other.cluster].name,
+                                          brief_.clusters[seat.cluster].name, link, {}, {}, true)) {
         return fail(cause::NoRoute{index, other.cluster, seat.cluster, true});
       }
     }

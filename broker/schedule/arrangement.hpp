@@ -53,7 +53,8 @@ class Arrangement {
   bool seat_from(std::size_t roamer);
   bool seat_whole(std::size_t roamer);
   bool seat_split(std::size_t roamer);
-  bool choose_shares(std::size_t roamer, std::span<const Share> rest, std::vector<Share>& chosen, std::size_t count);
+  bool choose_shares(std::size_t roamer, std::span<const Share> rest, std::vector<Share>& chosen,
+                     std::size_t count);
   bool seat_shares(std::size_t roamer, std::span<const Share> shares, std::int64_t nodes);
   template <class Then>
   bool try_seat(std::size_t part, Group* group, Then then);

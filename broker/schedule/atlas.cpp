@@ -65,7 +65,8 @@ Atlas::Atlas(const Brief& brief) : brief_(brief), silent_(brief.clusters.size())
   for (const Roamer& roamer : roamers_) {
     for (Group* option : roamer.options) want(option);
   }
-  const bool first_window_decides = wanted_.size() == 1 && !wanted_[0]->is_elastic() && brief.budget->lines.empty();
+  const bool first_window_decides =
+      wanted_.size() == 1 && !wanted_[0]->is_elastic() && brief.budget->lines.empty();
   page_ = brief.goal == Brief::Goal::all ? full_page : first_window_decides ? 1 : first_page;
 }
 
@@ -82,16 +83,16 @@ void Atlas::sort_parts() {
       choice.push_back(cluster);
     }
     // Where the start is the same, a promise is better than an estimate.
-    std::ranges::stable_partition(choice, [&](std::size_t cluster) { return !brief_.clusters[cluster].estimated; });
+    std::ranges::stable_partition(choice,
+                                  [&](std::size_t cluster) { return !brief_.clusters[cluster].estimated; });
 
     if (choice.empty()) {
       stranded_.push_back(part);
     } else if (choice.size() == 1 && !parts[part].split) {
       roots_[choice[0]]->members.push_back({part});
     } else {
-      const auto twin = std::ranges::find_if(roamers_, [&](const Roamer& other) {
-        return ask_the_same(parts[other.part], parts[part]);
-      });
+      const auto twin = std::ranges::find_if(
+          roamers_, [&](const Roamer& other) { return ask_the_same(parts[other.part], parts[part]); });
       roamers_.push_back({part, twin == roamers_.end() ? part : twin->part});
     }
   }
@@ -100,17 +101,20 @@ void Atlas::sort_parts() {
   });
   for (Roamer& roamer : roamers_) {
     const Group::Member member{roamer.twin_of, parts[roamer.part].split ? Group::elastic : 0};
-    for (const std::size_t cluster : choices[roamer.part]) roamer.options.push_back(with(roots_[cluster], member));
+    for (const std::size_t cluster : choices[roamer.part])
+      roamer.options.push_back(with(roots_[cluster], member));
   }
 }
 
 std::size_t Atlas::count_subsets(std::size_t cluster) const {
   std::map<std::size_t, std::size_t> twins;
   for (const Roamer& roamer : roamers_) {
-    if (may_use(brief_.shape.spec->parts[roamer.part], brief_.clusters[cluster].name)) ++twins[roamer.twin_of];
+    if (may_use(brief_.shape.spec->parts[roamer.part], brief_.clusters[cluster].name))
+      ++twins[roamer.twin_of];
   }
   std::size_t subsets = 1;
-  for (const auto& [part, count] : twins) subsets = std::min(subsets * (count + 1), 2 * most_questions_at_outset);
+  for (const auto& [part, count] : twins)
+    subsets = std::min(subsets * (count + 1), 2 * most_questions_at_outset);
   return subsets - 1;
 }
 
@@ -146,7 +150,8 @@ void Atlas::want_expired(Time start) {
     if (group.answer && !group.known_at(start)) want(&group);
   }
   const auto renewed = [](const Group* group) { return group->answer.has_value(); };
-  if (wanted_.size() > wanted_before || std::ranges::any_of(wanted_, renewed)) page_ = std::min(page_ * 4, full_page);
+  if (wanted_.size() > wanted_before || std::ranges::any_of(wanted_, renewed))
+    page_ = std::min(page_ * 4, full_page);
 }
 
 std::vector<Atlas::Questions> Atlas::ask(Time from) {
@@ -160,8 +165,11 @@ std::vector<Atlas::Questions> Atlas::ask(Time from) {
     all.push_back({cluster});
     for (Group* group : groups) {
       group->asked_from = brief_.goal == Brief::Goal::ever ? from : std::max(from, site.soonest);
-      peer::Question question{group->is_elastic() ? peer::Question::Kind::capacity : peer::Question::Kind::windows,
-                              {}, group->asked_from, page_};
+      peer::Question question{
+          group->is_elastic() ? peer::Question::Kind::capacity : peer::Question::Kind::windows,
+          {},
+          group->asked_from,
+          page_};
       for (const auto& [part, nodes] : group->members) {
         question.demands.push_back(brief_.shape.demand(part, site.name, nodes, *spec.duration));
       }
@@ -179,9 +187,11 @@ void Atlas::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> 
     Group& group = *groups[index];
     const peer::Answer& answer = *(group.answer = std::move((*answers)[index]));
     group.wanted = false;
-    if (!answer.page.windows.empty()) group.first_start = std::min(group.first_start, answer.page.windows[0].start);
+    if (!answer.page.windows.empty())
+      group.first_start = std::min(group.first_start, answer.page.windows[0].start);
     const bool offers_nothing = answer.page.windows.empty() && answer.capacity.steps.empty();
-    sound = page_end(group) > group.asked_from && (offers_nothing || answer.charges.size() == group.members.size());
+    sound = page_end(group) > group.asked_from &&
+            (offers_nothing || answer.charges.size() == group.members.size());
   }
   if (sound) return;
   silent_[cluster] = true;

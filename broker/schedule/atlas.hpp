@@ -62,9 +62,11 @@ class Atlas {
 
   explicit Atlas(const Brief& brief);
 
-  [[nodiscard]] const std::vector<Group*>& roots() const { return roots_; }  // by cluster
+  [[nodiscard]] const std::vector<Group*>& roots() const { return roots_; }      // by cluster
   [[nodiscard]] const std::vector<Roamer>& roamers() const { return roamers_; }  // the choosiest first
-  [[nodiscard]] const std::vector<std::size_t>& stranded() const { return stranded_; }  // parts with no cluster
+  [[nodiscard]] const std::vector<std::size_t>& stranded() const {
+    return stranded_;
+  }  // parts with no cluster
   [[nodiscard]] const std::deque<Group>& groups() const { return groups_; }
 
   // Whether every group that could matter was asked about at the outset.

@@ -4,7 +4,8 @@
 
 namespace tutti::broker {
 
-Demand Shape::demand(std::size_t part, const std::string& cluster, std::int64_t nodes, Seconds duration) const {
+Demand Shape::demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
+                     Seconds duration) const {
   const PartSpec& wanted = spec->parts[part];
   Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), frugal};
   if (const auto landing = wanted.per_cluster.find(cluster); landing != wanted.per_cluster.end()) {

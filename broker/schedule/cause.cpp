@@ -30,7 +30,8 @@ class Wording {
     } else {
       const auto subject = obstacle->text.starts_with("needs") ? fmt::format("part {} ", blocker.part) : "";
       blocker.detail = fmt::format("on cluster {}, {}{}", blocker.cluster, subject, obstacle->text);
-      if (group.members.size() > 1) blocker.detail += fmt::format(" (with {} parts there)", group.members.size());
+      if (group.members.size() > 1)
+        blocker.detail += fmt::format(" (with {} parts there)", group.members.size());
       if (obstacle->job) blocker.detail += fmt::format("; job {} is in the way", *obstacle->job);
     }
     return timed(std::move(blocker));
@@ -39,7 +40,8 @@ class Wording {
   Blocker operator()(const cause::NoCluster& cause) const {
     const PartSpec& part = spec_.parts[cause.part];
     if (part.clusters.size() == 1) {
-      return {part.name, part.clusters[0], "cluster-down", fmt::format("cluster {} is down", part.clusters[0])};
+      return {part.name, part.clusters[0], "cluster-down",
+              fmt::format("cluster {} is down", part.clusters[0])};
     }
     return {part.name, "", "cluster-down",
             part.clusters.empty() ? "no cluster is up"
@@ -53,16 +55,18 @@ class Wording {
       if (may_use(part, cluster.name)) clusters.push_back(cluster.name);
     }
     const auto most = part.split->max_clusters > 0 ? part.split->max_clusters : std::ssize(clusters);
-    return until_start({part.name, "", "resources",
-                        fmt::format("the split of part {} does not add up to {} nodes on at most {} of the clusters "
-                                    "{}, with at least {} on each (max-clusters, min-nodes)",
-                                    part.name, part.request.resources[0].count.min, most, fmt::join(clusters, ", "),
-                                    part.split->min_nodes)});
+    return until_start(
+        {part.name, "", "resources",
+         fmt::format("the split of part {} does not add up to {} nodes on at most {} of the clusters "
+                     "{}, with at least {} on each (max-clusters, min-nodes)",
+                     part.name, part.request.resources[0].count.min, most, fmt::join(clusters, ", "),
+                     part.split->min_nodes)});
   }
 
   Blocker operator()(const cause::OverLimit& cause) const {
     return until_start({.code = cause.gauge->code,
-                        .detail = fmt::format(fmt::runtime(cause.for_good ? "the job alone is over {}" : "other jobs use up {}"),
+                        .detail = fmt::format(fmt::runtime(cause.for_good ? "the job alone is over {}"
+                                                                          : "other jobs use up {}"),
                                               cause.gauge->name)});
   }
 
@@ -72,12 +76,14 @@ class Wording {
 
   Blocker operator()(const cause::NoRoute& cause) const {
     const LinkSpec& link = spec_.links[cause.link];
-    const auto ends = fmt::format("between clusters {} and {} for the link of parts {} and {}",
-                                  brief_.clusters[cause.from].name, brief_.clusters[cause.to].name, link.from, link.to);
+    const auto ends =
+        fmt::format("between clusters {} and {} for the link of parts {} and {}",
+                    brief_.clusters[cause.from].name, brief_.clusters[cause.to].name, link.from, link.to);
     if (!cause.for_good) return until_start({link.from, "", "link", "too little bandwidth is free " + ends});
-    return {link.from, "", "link",
-            fmt::format("there is no route {}{}{}", ends, link.bits_per_second > 0 ? ", with its bandwidth" : "",
-                        link.max_latency ? ", within its max-latency" : "")};
+    return {
+        link.from, "", "link",
+        fmt::format("there is no route {}{}{}", ends, link.bits_per_second > 0 ? ", with its bandwidth" : "",
+                    link.max_latency ? ", within its max-latency" : "")};
   }
 
  private:

@@ -47,8 +47,8 @@ struct NoRoute {
 
 }  // namespace cause
 
-using Cause = std::variant<cause::NoRoom, cause::NoCluster, cause::CannotSplit, cause::OverLimit, cause::WrongSize,
-                           cause::NoRoute>;
+using Cause = std::variant<cause::NoRoom, cause::NoCluster, cause::CannotSplit, cause::OverLimit,
+                           cause::WrongSize, cause::NoRoute>;
 
 // `start` is when the job was found to fit after all, or never.
 Blocker put_in_words(const Cause& cause, const Brief& brief, Time start);

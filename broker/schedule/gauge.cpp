@@ -44,7 +44,8 @@ Fit fit_of(std::span<const Claim> claims, Seconds horizon) {
   for_each_level(claims, [&](const Claim& level) {
     if (!fit) return;
     const auto& [gauge, amount, interval] = level;
-    const Time full = gauge->use.first_above(gauge->capacity - amount, interval.start, after(interval.end, horizon));
+    const Time full =
+        gauge->use.first_above(gauge->capacity - amount, interval.start, after(interval.end, horizon));
     if (full < interval.end) fit.full = gauge;
     fit.slack = std::min(fit.slack, full < never ? full - interval.end : horizon);
   });

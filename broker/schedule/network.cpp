@@ -36,11 +36,12 @@ Network::Network(const std::vector<LinkRules>& links) : graph_(std::make_unique<
     const auto [first, second] = std::minmax(link.from, link.to);
     std::string name = fmt::format("{} {}", first, second);
     while (graph_->gauges.contains(name)) name += '+';
-    Gauge& gauge = graph_->gauges[name] = {link.bits_per_second, "link",
-                                           fmt::format("the bandwidth of the link between {} and {}", first, second)};
+    Gauge& gauge =
+        graph_->gauges[name] = {link.bits_per_second, "link",
+                                fmt::format("the bandwidth of the link between {} and {}", first, second)};
     const auto source = vertex(link.from);
-    boost::add_edge(source, vertex(link.to), {link.latency.count() * hops_at_most + 1, link.latency, name, &gauge},
-                    graph_->links);
+    boost::add_edge(source, vertex(link.to),
+                    {link.latency.count() * hops_at_most + 1, link.latency, name, &gauge}, graph_->links);
   }
 }
 
@@ -57,7 +58,8 @@ std::optional<std::vector<std::string>> Network::route(const std::string& from, 
   const Graph::Links& links = graph_->links;
   const std::function<bool(Graph::Edge)> has_room = [&](Graph::Edge edge) {
     std::vector<Claim> claims{{links[edge].gauge, link.bits_per_second, during}};
-    std::ranges::copy_if(own, std::back_inserter(claims), [&](const Claim& claim) { return claim.gauge == links[edge].gauge; });
+    std::ranges::copy_if(own, std::back_inserter(claims),
+                         [&](const Claim& claim) { return claim.gauge == links[edge].gauge; });
     return static_cast<bool>(alone ? fit_alone(claims) : fit_of(claims));
   };
   std::vector<std::optional<Graph::Edge>> arrival(boost::num_vertices(links));

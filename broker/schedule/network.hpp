@@ -21,8 +21,8 @@ class Network {
   // The hops of the quickest route that meets the link's bounds. It must have the bandwidth free `during`
   // that time, beside the job's `own` claims and, unless `alone`, what is charged.
   [[nodiscard]] std::optional<std::vector<std::string>> route(const std::string& from, const std::string& to,
-                                                              const LinkSpec& link,
-                                                              Interval during, std::span<const Claim> own, bool alone) const;
+                                                              const LinkSpec& link, Interval during,
+                                                              std::span<const Claim> own, bool alone) const;
 
   // Null for a hop that the policy no longer has.
   [[nodiscard]] Gauge* hop(const std::string& name) const;

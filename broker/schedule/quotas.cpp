@@ -44,15 +44,15 @@ Quotas::Quotas(const Policy& policy) : network_(policy.links) {
   }
 }
 
-void Quotas::add_lines(Budget& budget, const Limits& limits, const std::string& code, const std::string& whose) {
+void Quotas::add_lines(Budget& budget, const Limits& limits, const std::string& code,
+                       const std::string& whose) {
   using Row = std::tuple<const char*, std::optional<std::int64_t>, std::int64_t Size::*>;
-  for (const auto& [key, limit, unit] : {Row{"running-jobs", limits.running_jobs, nullptr},
-                                         Row{"nodes", limits.nodes, &Size::nodes},
-                                         Row{"cores", limits.cores, &Size::cores},
-                                         Row{"gpus", limits.gpus, &Size::gpus}}) {
+  for (const auto& [key, limit, unit] :
+       {Row{"running-jobs", limits.running_jobs, nullptr}, Row{"nodes", limits.nodes, &Size::nodes},
+        Row{"cores", limits.cores, &Size::cores}, Row{"gpus", limits.gpus, &Size::gpus}}) {
     if (!limit) continue;
-    gauges_.push_back(
-        std::make_unique<Gauge>(Gauge{*limit, code, fmt::format("the limit of {}, {} = {}", whose, key, *limit)}));
+    gauges_.push_back(std::make_unique<Gauge>(
+        Gauge{*limit, code, fmt::format("the limit of {}, {} = {}", whose, key, *limit)}));
     budget.lines.push_back({gauges_.back().get(), unit});
   }
 }

@@ -13,7 +13,9 @@ bool lists(const std::vector<std::string>& users, const std::string& user) {
   return std::ranges::find(users, user) != users.end();
 }
 
-std::string owner_of_limits(const std::string& queue) { return queue.empty() ? "the federation" : "the queue " + queue; }
+std::string owner_of_limits(const std::string& queue) {
+  return queue.empty() ? "the federation" : "the queue " + queue;
+}
 
 template <class... Args>
 Blocker breach(std::string code, fmt::format_string<Args...> text, Args&&... args) {
@@ -26,7 +28,8 @@ std::optional<Blocker> breach_of_queue(const JobSpec& job, const std::string& us
     names.reserve(policy.queues.size());
     for (const auto& [name, rules] : policy.queues) names.push_back(name);
     return breach("queue", "{}; the queues are: {}",
-                  job.queue.empty() ? "the job names no queue, and there is no default" : "there is no queue " + job.queue,
+                  job.queue.empty() ? "the job names no queue, and there is no default"
+                                    : "there is no queue " + job.queue,
                   names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
   }
   const QueueRules& rules = queue_rules(policy, job.queue);
@@ -47,7 +50,8 @@ std::optional<Blocker> breach_of_queue(const JobSpec& job, const std::string& us
 std::optional<Blocker> breach_of_bank(const JobSpec& job, const std::string& user, const Policy& policy) {
   if (job.bank.empty()) {
     if (policy.banks.empty()) return std::nullopt;
-    return breach("bank", "the user {} is in no bank; an administrator can add them to one under [banks]", user);
+    return breach("bank", "the user {} is in no bank; an administrator can add them to one under [banks]",
+                  user);
   }
   const BankRules* bank = bank_rules(policy, job.bank);
   if (bank == nullptr) return breach("bank", "there is no bank {}; `tutti banks` lists them", job.bank);
@@ -58,7 +62,8 @@ std::optional<Blocker> breach_of_bank(const JobSpec& job, const std::string& use
 }  // namespace
 
 void apply_defaults(JobSpec& job, const std::string& user, const Policy& policy) {
-  if (job.queue.empty()) job.queue = policy.queues.size() == 1 ? policy.queues.begin()->first : policy.default_queue;
+  if (job.queue.empty())
+    job.queue = policy.queues.size() == 1 ? policy.queues.begin()->first : policy.default_queue;
   if (!job.duration) job.duration = queue_rules(policy, job.queue).default_duration;
   for (const BankRules& bank : policy.banks) {
     if (job.bank.empty() && lists(bank.users, user)) job.bank = bank.name;
@@ -77,8 +82,8 @@ std::optional<Blocker> breach_of_size(const Size& size, const Limits& min, const
                                                   {"gpus", size.gpus, min.gpus, max.gpus}}) {
     const bool over = most && amount > *most;
     if (!over && amount >= least.value_or(0)) continue;
-    return breach("queue-limit", "the job's parts count as {} {}, and {} has job-size.{}.n{} = {}", amount, unit,
-                  owner_of_limits(queue), over ? "max" : "min", unit, over ? *most : *least);
+    return breach("queue-limit", "the job's parts count as {} {}, and {} has job-size.{}.n{} = {}", amount,
+                  unit, owner_of_limits(queue), over ? "max" : "min", unit, over ? *most : *least);
   }
   return std::nullopt;
 }

@@ -40,7 +40,8 @@ std::vector<Atlas::Questions> Survey::advance() {
     const bool cut_short = rounds_ > most_rounds || found.size() >= most_windows;
     if (cut_short) findings_.exact = false;
     if (cut_short || brief_.goal == Brief::Goal::ever) break;
-    if (!found.empty() && (brief_.goal != Brief::Goal::all || found.back().window.end >= brief_.deadline)) break;
+    if (!found.empty() && (brief_.goal != Brief::Goal::all || found.back().window.end >= brief_.deadline))
+      break;
   }
   conclude();
   return {};
@@ -74,12 +75,14 @@ Survey::Progress Survey::search_at_start() {
 }
 
 std::optional<Arrangement::Target> Survey::next_target() const {
-  const Time furthest = std::min(brief_.deadline, brief_.goal == Brief::Goal::all ? never : start_ + brief_.longest);
+  const Time furthest =
+      std::min(brief_.deadline, brief_.goal == Brief::Goal::all ? never : start_ + brief_.longest);
   Arrangement::Target target{.start = start_,
                              .end = start_ + duration_,
                              .most_pieces = std::numeric_limits<std::size_t>::max(),
                              .crowd = rounds_ <= rounds_with_crowding};
-  if (!findings_.layouts.empty()) target.end = std::max(target.end, findings_.layouts.back().window.end + Seconds{1});
+  if (!findings_.layouts.empty())
+    target.end = std::max(target.end, findings_.layouts.back().window.end + Seconds{1});
   if (best_) {
     if (brief_.goal == Brief::Goal::ever) return std::nullopt;
     target.most_pieces = split_pieces(*best_);
@@ -95,7 +98,8 @@ std::optional<Arrangement::Target> Survey::next_target() const {
   return target;
 }
 
-// A job can first fit only where a cluster's window opens, or where a limit or link eases for one of its parts.
+// A job can first fit only where a cluster's window opens, or where a limit or link eases for one of its
+// parts.
 Time Survey::next_start() const {
   const JobSpec& spec = *brief_.shape.spec;
   if (!atlas_.stranded().empty()) return never;
@@ -119,15 +123,19 @@ void Survey::conclude() {
   const Time start = findings_.layouts.empty() ? never : findings_.layouts.front().window.start;
   // When nothing fits, every later start fails for the reasons that matter; the first may fail for more.
   std::vector<Cause> causes = last_causes_;
-  if (start < never || causes.empty()) causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
-  findings_.for_good = start == never && findings_.exact && !causes.empty() &&
-                       std::ranges::all_of(causes, [&](const Cause& cause) { return is_for_good(cause, brief_); });
+  if (start < never || causes.empty())
+    causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
+  findings_.for_good =
+      start == never && findings_.exact && !causes.empty() &&
+      std::ranges::all_of(causes, [&](const Cause& cause) { return is_for_good(cause, brief_); });
   for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
-    if (std::find(causes.begin(), cause, *cause) == cause) findings_.blockers.push_back(put_in_words(*cause, brief_, start));
+    if (std::find(causes.begin(), cause, *cause) == cause)
+      findings_.blockers.push_back(put_in_words(*cause, brief_, start));
   }
 
   // A split is divided to last the job's duration, and another division might last longer.
-  if (splits_ && brief_.goal == Brief::Goal::all && start < never && findings_.layouts.front().window.end < brief_.deadline) {
+  if (splits_ && brief_.goal == Brief::Goal::all && start < never &&
+      findings_.layouts.front().window.end < brief_.deadline) {
     findings_.exact = false;
   }
   for (const Group& group : atlas_.groups()) {
@@ -144,11 +152,13 @@ std::optional<std::vector<const Group*>> Survey::alone(std::size_t part) const {
   const PartSpec& wanted = brief_.shape.spec->parts[part];
   if (wanted.split || length_of(wanted, duration_) != duration_) return std::nullopt;
   std::vector<const Group*> groups;
-  if (const auto roamer = std::ranges::find(atlas_.roamers(), part, &Atlas::Roamer::part); roamer != atlas_.roamers().end()) {
+  if (const auto roamer = std::ranges::find(atlas_.roamers(), part, &Atlas::Roamer::part);
+      roamer != atlas_.roamers().end()) {
     groups.assign(roamer->options.begin(), roamer->options.end());
   }
   for (const Group* root : atlas_.roots()) {
-    if (std::ranges::find(root->members, part, &Group::Member::part) != root->members.end()) groups.push_back(root);
+    if (std::ranges::find(root->members, part, &Group::Member::part) != root->members.end())
+      groups.push_back(root);
   }
   const auto tells_all = [&](const Group* group) {
     return group->members.size() == 1 && group->answer && group->answer->page.known_until == never &&

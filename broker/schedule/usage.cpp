@@ -22,7 +22,8 @@ double decay(Seconds age, Seconds half_life) {
 }  // namespace
 
 Interval whole_hours(Interval period) {
-  return {std::chrono::floor<hours>(period.start), period.end >= never ? never : Time{std::chrono::ceil<hours>(period.end)}};
+  return {std::chrono::floor<hours>(period.start),
+          period.end >= never ? never : Time{std::chrono::ceil<hours>(period.end)}};
 }
 
 // What one node through the interval counts for now: the integral of the decay.
@@ -39,7 +40,8 @@ void UsageBook::add(const Spell& spell) {
   }
   auto& [node_seconds, as_of] = banks_[spell.bank];
   const Time now = std::max(as_of, spell.interval.end);
-  node_seconds = node_seconds * decay(now - as_of, half_life_) + static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
+  node_seconds = node_seconds * decay(now - as_of, half_life_) +
+                 static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
   as_of = now;
 }
 
@@ -58,17 +60,20 @@ std::map<std::string, double> UsageBook::recent(const std::vector<Spell>& runnin
   for (const auto& [bank, used] : banks_) {
     recent[bank] = used.node_seconds * decay(std::max(now - used.as_of, Seconds{0}), half_life_);
   }
-  for (const Spell& spell : running) recent[spell.bank] += static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
+  for (const Spell& spell : running)
+    recent[spell.bank] += static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
   return recent;
 }
 
 std::vector<UsageView> UsageBook::report(const std::vector<Spell>& running, Interval period) const {
   std::map<std::tuple<std::string, std::string, std::string>, Size> sums;
-  for (auto used = hours_.lower_bound({period.start}); used != hours_.end() && used->first.hour < period.end; ++used) {
+  for (auto used = hours_.lower_bound({period.start}); used != hours_.end() && used->first.hour < period.end;
+       ++used) {
     sums[{used->first.bank, used->first.user, used->first.cluster}] += used->second;
   }
   for (const Spell& spell : running) {
-    if (spell.interval.overlaps(period)) sums[{spell.bank, spell.user, spell.cluster}] += times(spell.size, spell.interval, period);
+    if (spell.interval.overlaps(period))
+      sums[{spell.bank, spell.user, spell.cluster}] += times(spell.size, spell.interval, period);
   }
   std::vector<UsageView> rows;
   for (const auto& [who, seconds] : sums) rows.push_back({get<0>(who), get<1>(who), get<2>(who), seconds});

@@ -74,7 +74,8 @@ void Bookings::restore(Booking booking, Instant now) {
     if (!part.may_be_running()) continue;
     in_possession_.emplace(restored.key(), index);
     order(restored, order::Start{index, *part.cue});
-    if (part.kill_by) order(restored, order::Stop{index, std::max(*part.kill_by - next_second(now), Seconds{0})});
+    if (part.kill_by)
+      order(restored, order::Stop{index, std::max(*part.kill_by - next_second(now), Seconds{0})});
   }
   touch(restored, false);
 }

@@ -133,7 +133,6 @@ class Ledger::Machine {
   }
 
   void on(const peer::Reset&) {}
-  
 
   void on(peer::Probe probe) {
     const Diary::Lift lift(diary_, probe.replaces);
@@ -152,7 +151,8 @@ class Ledger::Machine {
     std::optional<std::vector<BookingKey>> victims;
     if (!desk_.vet(request.user, request.demands)) {
       const auto demands = begun_early(std::move(request.demands), request.start - request.kept_from);
- victims = choose_evictions(diary_, desk_, demands, request.kept_from, request.candidates, request.purses);
+      victims =
+          choose_evictions(diary_, desk_, demands, request.kept_from, request.candidates, request.purses);
     }
     uplink_.send(
         peer::Victims{request.ticket, victims.has_value(), victims.value_or(std::vector<BookingKey>{})});
@@ -251,7 +251,8 @@ class Ledger::Machine {
 
   [[nodiscard]] peer::Inventory inventory() const {
     peer::Inventory inventory{
-        settings_.backend, settings_.guarantee, {}, settings_.lead, settings_.idle_limit, settings_.margin};
+        settings_.backend, settings_.guarantee,  {},
+        settings_.lead,    settings_.idle_limit, 2 * settings_.margin + settings_.overhang};
     if (diary_.knows_site()) inventory.size = diary_.matcher().graph().size();
     for (const DrainView& drain : archive_.header.drains) {
       if (drain.interval.end > now_) inventory.drains.push_back(drain);

@@ -34,7 +34,6 @@ std::vector<peer::ToAgent> Uplink::admit(peer::BrokerFrame frame, Instant now) {
 
   std::vector<peer::ToAgent> admitted;
   for (peer::ToAgent& message : frame.messages) {
-    
     if (!broker_is_behind_ || std::holds_alternative<peer::Relay>(message))
       admitted.push_back(std::move(message));
   }

@@ -72,8 +72,6 @@ struct Report {
   TUTTI_FIELDS(inventory, bookings, started, highest_job)
 };
 
-
-
 // A user's request that only the agent can answer, passed on once the broker has authorised it.
 struct Relay {
   Ticket ticket{};
@@ -92,8 +90,8 @@ struct Relayed {
   TUTTI_FIELDS(ticket, reply)
 };
 
-using ToAgent = std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release,
-                             Extend, Retime, Relay>;
+using ToAgent =
+    std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release, Extend, Retime, Relay>;
 using ToBroker = std::variant<Hello, Report, Inventory, Room, Offer, Victims, Held, Status, Relayed>;
 
 // Frames of a session are numbered from 1. An empty one is a heartbeat.

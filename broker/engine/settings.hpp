@@ -1,3 +1,0 @@
-#pragma once
-
-#include "broker/commit/settings.hpp"
