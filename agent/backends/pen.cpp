@@ -7,9 +7,7 @@
 namespace tutti::agent {
 
 Visit::Visit(const Pen& pen)
-    : door_(open_file(pen.folder.path(), O_PATH)),
-      folder_("/proc/self/fd/" + std::to_string(door_.get())),
-      user_(*pen.account) {}
+    : door_(open_file(pen.folder.path(), O_PATH)), folder_(door_.path()), user_(*pen.account) {}
 
 std::string Visit::complaint() const {
   const Descriptor file(::open(folder_.complaints().c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));

@@ -73,9 +73,10 @@ void Spool::remove(const PartId& id) const {
   std::error_code left;  // for the next sweep
   fs::remove(doomed.path() / "plan", left);
   doomed.ring();
-  if (struct stat run{}; ::stat(doomed.run().c_str(), &run) == 0) {
-    const ActingAs user(Account{.uid = run.st_uid, .gid = run.st_gid});
-    for (const auto& entry : fs::directory_iterator(doomed.run(), left)) fs::remove_all(entry, left);
+  const Descriptor run(::open(doomed.run().c_str(), O_PATH | O_CLOEXEC));
+  if (struct stat status{}; ::fstat(run.get(), &status) == 0) {
+    const ActingAs user(Account{.uid = status.st_uid, .gid = status.st_gid});
+    for (const auto& entry : fs::directory_iterator(run.path(), left)) fs::remove_all(entry, left);
   }
   // Never recursively with the agent's own rights, since the user can still write to run/.
   for (const auto& entry : fs::directory_iterator(doomed.path(), left)) fs::remove(entry, left);

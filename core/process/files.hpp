@@ -25,6 +25,9 @@ class Descriptor {
   ~Descriptor();
 
   [[nodiscard]] int get() const { return number_; }
+
+  // Leads to the same file without passing through the folders above it.
+  [[nodiscard]] std::filesystem::path path() const { return "/proc/self/fd/" + std::to_string(number_); }
   explicit operator bool() const { return number_ >= 0; }
 
  private:

@@ -1,0 +1,1 @@
+tutti_test(net_test tutti_net tutti_process)

@@ -1,0 +1,1 @@
+tutti_test(process_test tutti_process)

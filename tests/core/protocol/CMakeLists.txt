@@ -1,0 +1,1 @@
+tutti_test(protocol_test tutti_protocol)

@@ -1,0 +1,1 @@
+tutti_test(store_test tutti_process tutti_store)
