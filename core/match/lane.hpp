@@ -37,13 +37,17 @@ class Lane {
     Mask busy;
   };
 
-  // The step in force at `time`, or the first if it is earlier than all.
+  // The step in force at `time`, or the first if it is earlier than all. A search through time mostly asks
+  // for the step that it last found or one soon after, and bisecting a long lane misses the cache.
   [[nodiscard]] std::size_t step_at(Time time) const {
-    std::size_t first = 0;
-    for (auto count = steps_.size(); count > 1; count -= count / 2) {
+    constexpr std::size_t nearby = 8;
+    const bool is_near = last_found_ + nearby < steps_.size() && steps_[last_found_].from <= time &&
+                         time < steps_[last_found_ + nearby].from;
+    std::size_t first = is_near ? last_found_ : 0;
+    for (auto count = is_near ? nearby : steps_.size(); count > 1; count -= count / 2) {
       first += steps_[first + count / 2].from <= time ? count / 2 : 0;
     }
-    return first;
+    return last_found_ = first;
   }
   std::size_t split_at(Time time);
   void join_if_unchanged(std::size_t step);
@@ -51,6 +55,7 @@ class Lane {
   std::vector<Step> steps_;  // nothing is busy before the first, or from the last
   // By binary digit and then step: how many claims each busy resource has beyond its first.
   std::vector<std::vector<Mask>> surplus_;
+  mutable std::size_t last_found_ = 0;
 };
 
 template <class Visit>
