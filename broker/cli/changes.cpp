@@ -26,17 +26,20 @@ Exit carry_out(const Arguments& arguments, client::RequestBody request) {
 
 Exit cancel_jobs(const Arguments& arguments) {
   std::vector<client::RequestBody> requests;
-  for (const auto id : job_ids(arguments)) requests.emplace_back(client::Cancel{id});
-  auto status = Exit::done;
-  Session(arguments).exchange_all(std::move(requests), [&](std::size_t, const client::ReplyBody& reply) {
-    if (const auto* refusal = std::get_if<client::Refusal>(&reply)) {
-      tell(refusal->text);
-      status = Exit::refused;
-    } else if (const auto& note = std::get<client::Done>(reply).note; !note.empty()) {
-      tell(note);
-    }
-  });
-  return status;
+  const auto ids = job_ids(arguments);
+  requests.reserve(ids.size());
+  for (const auto id : ids) requests.emplace_back(client::Cancel{id});
+  client::Done done;
+  Session(arguments).exchange_all(std::move(requests),
+                                  [&](std::size_t index, const client::ReplyBody& reply) {
+                                    if (const auto* refusal = std::get_if<client::Refusal>(&reply))
+                                      return tell(refusal->text);
+                                    if (const auto& note = std::get<client::Done>(reply).note; !note.empty())
+                                      tell(note);
+                                    done.affected.push_back(ids[index]);
+                                  });
+  if (arguments.has("json")) print_json(done);
+  return done.affected == ids ? Exit::done : Exit::refused;
 }
 
 Exit set_priority(const Arguments& arguments) {
@@ -90,7 +93,7 @@ Command cancel_command() {
           .operands = "ID...",
           .summary = "Cancel jobs on all of their clusters",
           .details = "Running parts get SIGTERM, and SIGKILL after the grace.",
-          .options = {config_option()},
+          .options = {json_option(), config_option()},
           .example = "tutti cancel 41 42",
           .run = cancel_jobs};
 }

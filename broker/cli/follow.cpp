@@ -30,8 +30,15 @@ std::string tamed(std::string_view text) {
 
 class PartLog {
  public:
-  PartLog(JobId job, const std::string& part, bool labelled)
-      : next_{job, part}, label_(labelled ? part + ": " : "") {}
+  PartLog(JobId job, const std::string& part, const Tail& tail)
+      : next_{job, part},
+        label_(tail.part.empty() ? part + ": " : ""),
+        capture_(tail.capture ? &(*tail.capture)[part] : nullptr) {}
+
+  // Each cluster keeps its own log of a part that was requeued.
+  void move_to(const std::string& cluster) {
+    if (!cluster.empty() && std::exchange(cluster_, cluster) != cluster) next_.offset = 0;
+  }
 
   // Prints all that there is now, and says whether there was any.
   bool catch_up(Session& session) {
@@ -39,9 +46,9 @@ class PartLog {
     while (!finished_) {
       const auto reply = session.exchange(next_);
       const auto* refusal = std::get_if<client::Refusal>(&reply);
-      if (refusal && !failed_) tell(fmt::format("part {}: {}", next_.part, refusal->text));
-      failed_ = refusal != nullptr;
-      if (failed_) break;
+      if (refusal && !refusal_) tell(fmt::format("part {}: {}", next_.part, refusal->text));
+      refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
+      if (refusal) break;
       const auto& log = std::get<client::Log>(reply);
       next_.offset += static_cast<std::int64_t>(log.bytes.size());
       finished_ = log.finished;
@@ -56,10 +63,12 @@ class PartLog {
     if (!line_.empty()) print("\n");
   }
 
-  [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] bool failed() const { return refusal_.has_value(); }
+  [[nodiscard]] bool denied() const { return failed() && refusal_ != client::Refusal::Kind::busy; }
 
  private:
   void print(std::string_view bytes) {
+    if (capture_) return void(*capture_ += bytes);
     if (label_.empty()) return write(bytes);
     while (!bytes.empty()) {
       const auto length = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
@@ -77,20 +86,21 @@ class PartLog {
   }
 
   client::ReadLog next_;
+  std::string cluster_;
   std::string label_;
+  std::string* capture_;
   std::string line_;
   bool finished_ = false;
-  bool failed_ = false;
+  std::optional<client::Refusal::Kind> refusal_;
 };
 
 // A split part's name stands for all of its pieces.
-std::vector<std::string> chosen_parts(const JobView& job, const std::string& wanted) {
-  std::vector<std::string> chosen;
+std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted) {
+  std::vector<PartView> chosen;
   std::vector<std::string_view> names;
   for (const auto& part : job.parts) {
     names.push_back(part.name);
-    if (wanted.empty() || part.name == wanted || part.name.starts_with(wanted + "."))
-      chosen.push_back(part.name);
+    if (wanted.empty() || part.name == wanted || part.name.starts_with(wanted + ".")) chosen.push_back(part);
   }
   if (!chosen.empty() || wanted.empty()) return chosen;
   throw Failure(Exit::refused,
@@ -129,16 +139,18 @@ Exit judge_endings(const std::vector<JobView>& jobs) {
 bool print_logs(Session& session, JobId job, const Tail& tail) {
   std::map<std::string, PartLog> logs;
   const auto failed = [](const auto& entry) { return entry.second.failed(); };
-  int attempt = 0;
+
   for (auto pause = shortest_log_pause;; pause = std::min(pause * 2, longest_log_pause)) {
     const auto seen = session.show(job);
     tail.on_look(seen);
-    if (std::exchange(attempt, seen.attempt) != seen.attempt) logs.clear();
+
     const bool last_look = !tail.follow || is_final(seen.state);
     if (last_look || seen.state == JobState::running) {
       for (const auto& part : chosen_parts(seen, tail.part)) {
-        auto& log = logs.try_emplace(part, job, part, tail.part.empty()).first->second;
+        auto& log = logs.try_emplace(part.name, job, part.name, tail).first->second;
+        log.move_to(part.cluster);
         if (log.catch_up(session)) pause = shortest_log_pause;
+        if (log.denied() && tail.follow && !tail.persist) return false;
         if (last_look) log.flush();
       }
     }

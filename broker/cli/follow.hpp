@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ Exit judge_endings(const std::vector<JobView>& jobs);
 struct Tail {
   std::string part;  // empty for every part, labelled
   bool follow = false;
+  bool persist = false;  // keep watching the job even if its output is refused
+  std::map<std::string, std::string>* capture = nullptr;                // by part, instead of printing
   std::function<void(const JobView&)> on_look = [](const JobView&) {};  // each time that it sees the job
 };
 

@@ -121,9 +121,13 @@ Exit wait_for_jobs(const Arguments& arguments) {
 Exit show_logs(const Arguments& arguments) {
   const auto id = parse_job_id(arguments.operands[0]);
   Session session(arguments);
-  return print_logs(session, id, {.part = optional_operand(arguments, 1), .follow = arguments.has("follow")})
-             ? Exit::done
-             : Exit::refused;
+  std::map<std::string, std::string> output;
+  const bool whole = print_logs(session, id,
+                                {.part = optional_operand(arguments, 1),
+                                 .follow = arguments.has("follow"),
+                                 .capture = arguments.has("json") ? &output : nullptr});
+  if (arguments.has("json")) print_json(output);
+  return whole ? Exit::done : Exit::refused;
 }
 
 Exit stream_events(const Arguments& arguments) {
@@ -180,13 +184,14 @@ Command wait_command() {
 }
 
 Command logs_command() {
-  return {.name = "tutti logs",
-          .operands = "ID [PART]",
-          .summary = "Print a job's output, from any cluster",
-          .details = "Each line starts with its part's name, unless PART is given.",
-          .options = {{"follow", "", "keep printing until the job ends", 'f'}, config_option()},
-          .example = "tutti logs -f 41 ocean",
-          .run = show_logs};
+  return {
+      .name = "tutti logs",
+      .operands = "ID [PART]",
+      .summary = "Print a job's output, from any cluster",
+      .details = "Each line starts with its part's name, unless PART is given.",
+      .options = {{"follow", "", "keep printing until the job ends", 'f'}, json_option(), config_option()},
+      .example = "tutti logs -f 41 ocean",
+      .run = show_logs};
 }
 
 Command events_command() {

@@ -90,7 +90,13 @@ Exit run_job(Arguments arguments) {
     }
     last = seen;
   };
-  print_logs(session, id, {.follow = true, .on_look = on_look});
+  std::map<std::string, std::string> output;
+  print_logs(session, id,
+             {.follow = true,
+              .persist = true,
+              .capture = arguments.has("json") ? &output : nullptr,
+              .on_look = on_look});
+  if (arguments.has("json")) print_json(report::JsonObject().add_fields(last).add("output", output));
   return judge_endings({last});
 }
 

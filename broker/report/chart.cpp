@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 namespace tutti::report {
 namespace {
@@ -62,7 +63,7 @@ class Grid {
 // Each bar takes the first lane with room, and those that find none are counted.
 std::vector<Lane> packed(std::vector<Bar> bars) {
   std::erase_if(bars, [](const Bar& bar) { return bar.from == bar.to; });
-  std::ranges::stable_sort(bars, {}, &Bar::from);
+  std::ranges::sort(bars, {}, [](const Bar& bar) { return std::tie(bar.from, bar.hue); });
   std::vector<Lane> lanes;
   int hidden = 0;
   for (auto& bar : bars) {
@@ -121,7 +122,7 @@ Interval natural_span(const Timeline& timeline, Time start) {
 
 Chart lay_out(const Timeline& timeline, int columns, int most_ticks) {
   const Grid grid(timeline.span, columns);
-  Chart chart{.title = fmt::format("{:%F %T} + {}", local_fields(timeline.span.start),
+  Chart chart{.title = fmt::format("{:%F %T %Z} + {}", local_fields(timeline.span.start),
                                    to_text(timeline.span.length())),
               .ticks = grid.ticks(most_ticks)};
   for (const auto& cluster : timeline.clusters) add_cluster_lanes(timeline, cluster, grid, chart.lanes);

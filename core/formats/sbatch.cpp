@@ -166,6 +166,7 @@ JobSpec read_sbatch(std::string_view text, std::string_view origin, Instant now,
     throw InputError(fmt::format("{}: a script must be text; save it as UTF-8", origin));
   }
   auto script = boost::replace_all_copy(std::string(text), "\r\n", "\n");
+  if (script.find('\n') == std::string::npos) std::ranges::replace(script, '\r', '\n');
   const auto options = read_sbatch_directives(script, origin, notes);
   script.erase(0, script.find_first_not_of(" \t\n"));
   if (!script.starts_with("#!")) script.insert(0, "#!/bin/sh\n");
