@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "broker/daemon/policy_file.hpp"
+#include "broker/web/http.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/toml.hpp"
 #include "core/model/text.hpp"
@@ -53,6 +54,14 @@ Bounds read_bounds(const Value& table) {
   return bounds;
 }
 
+std::string read_web_address(const Value& table) {
+  allow_keys(table, {"listen"});
+  const auto* address = table.find("listen");
+  if (!address) return "127.0.0.1:7471";
+  if (const auto flaw = web::find_address_flaw(address->as_text())) address->fail(*flaw);
+  return address->text;
+}
+
 void refuse_flux_tables(const Value& file) {
   for (const auto& table : file.as_map()) {
     if (table.key == "resource")
@@ -85,8 +94,8 @@ std::optional<std::string> find_stray_link(const Value& file, const Members& mem
 Config read_config(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   refuse_flux_tables(file);
-  allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "timing", "bounds",
-                    "policy", "queues", "banks", "links"});
+  allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "web", "timing",
+                    "bounds", "policy", "queues", "banks", "links"});
   Config config{.path = path,
                 .listen = file.at("listen").as_text(),
                 .keys = net::read_key_file(as_path(file.at("key-file"))),
@@ -99,6 +108,7 @@ Config read_config(const std::filesystem::path& path) {
   if (const auto* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
   if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
   if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
+  if (const auto* table = file.find("web")) config.web_listen = read_web_address(*table);
   config.stray_link = find_stray_link(file, config.members);
   return config;
 }

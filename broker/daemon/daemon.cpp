@@ -38,7 +38,9 @@ Daemon::Daemon(Config config)
       server_(loop_, config_.listen, config_.keys,
               {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },
                .on_message = [this](const net::Incoming& message) { receive(message); },
-               .after_batch = [this] { step(); }}) {}
+               .after_batch = [this] { step(); }}) {
+  if (!config_.web_listen.empty()) site_.emplace(loop_, config_.web_listen, engine_);
+}
 
 void Daemon::run() {
   loop_.on_signal(SIGHUP, [this] {
@@ -47,6 +49,7 @@ void Daemon::run() {
   });
   if (config_.stray_link) log_warning(*config_.stray_link);
   log_info("listening on " + server_.url());
+  if (site_) log_info("serving the status page on " + config_.web_listen);
   step();
   loop_.run();
   log_info("stopped");
@@ -107,6 +110,9 @@ void Daemon::step() {
   }
   for (const auto& [route, answer] : effects.replies) reply(route, answer);
   for (const auto& line : effects.log) write_log(line);
+  for (const auto& measurement : effects.measurements) {
+    if (site_) site_->record(measurement);
+  }
   inbox_.empty() ? wake_.set(effects.wake) : wake_.set_soon();
 }
 

@@ -7,6 +7,7 @@
 #include "broker/daemon/config.hpp"
 #include "broker/daemon/inbox.hpp"
 #include "broker/engine/engine.hpp"
+#include "broker/web/status_site.hpp"
 #include "core/net/loop.hpp"
 #include "core/net/server.hpp"
 #include "core/store/store.hpp"
@@ -41,6 +42,7 @@ class Daemon {
   Instant next_complaint_{};
   net::Timer wake_;
   net::Server server_;
+  std::optional<web::StatusSite> site_;
 };
 
 }  // namespace tutti::broker

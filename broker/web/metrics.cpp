@@ -1,0 +1,94 @@
+#include "broker/web/metrics.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tutti::web {
+namespace {
+
+double in_seconds(Millis span) { return std::chrono::duration<double>(span).count(); }
+
+std::string family(std::string_view name, std::string_view type, std::string_view help) {
+  return fmt::format("# HELP tutti_{0} {2}\n# TYPE tutti_{0} {1}\n", name, type, help);
+}
+
+std::string counter(std::string_view name, std::string_view help, std::int64_t count) {
+  return family(name, "counter", help) + fmt::format("tutti_{} {}\n", name, count);
+}
+
+// A cluster's name needs no escaping: enrolment admits only letters, digits, '_' and '-'.
+template <class Reading>
+std::string cluster_gauge(std::span<const ClusterView> clusters, std::string_view name, std::string_view help,
+                          Reading reading) {
+  auto text = family(name, "gauge", help);
+  for (const auto& cluster : clusters)
+    text += fmt::format("tutti_{}{{cluster=\"{}\"}} {}\n", name, cluster.name, reading(cluster));
+  return text;
+}
+
+}  // namespace
+
+void Histogram::observe(Millis span) {
+  ++counts_[std::ranges::lower_bound(bounds_, in_seconds(span)) - bounds_.begin()];
+  sum_ += span;
+}
+
+std::string Histogram::text(std::string_view name, std::string_view help) const {
+  auto text = family(name, "histogram", help);
+  std::int64_t total = 0;
+  for (std::size_t index = 0; index < counts_.size(); ++index) {
+    total += counts_[index];
+    text += fmt::format("tutti_{}_bucket{{le=\"{}\"}} {}\n", name,
+                        index < bounds_.size() ? fmt::format("{}", bounds_[index]) : "+Inf", total);
+  }
+  return text + fmt::format("tutti_{0}_sum {1}\ntutti_{0}_count {2}\n", name, in_seconds(sum_), total);
+}
+
+void Metrics::record(const broker::Measurement& measurement) {
+  using Kind = broker::Measurement::Kind;
+  switch (measurement.kind) {
+    case Kind::wait:
+      return wait_.observe(measurement.span);
+    case Kind::commit_latency:
+      return commit_latency_.observe(measurement.span);
+    case Kind::start_skew:
+      return start_skew_.observe(measurement.span);
+    case Kind::refusal:
+      ++refusals_;
+      return;
+    case Kind::preemption:
+      ++preemptions_;
+      return;
+  }
+}
+
+std::string Metrics::text(const std::map<JobState, std::int64_t>& census,
+                          std::span<const ClusterView> clusters) const {
+  auto text = family("jobs", "gauge", "Jobs that the broker keeps, by state.");
+  for (const auto word : words(JobState{})) {
+    const auto counted = census.find(*from_word<JobState>(word));
+    text +=
+        fmt::format("tutti_jobs{{state=\"{}\"}} {}\n", word, counted == census.end() ? 0 : counted->second);
+  }
+  return text + wait_.text("wait_seconds", "From a job's submission to its start.") +
+         commit_latency_.text("commit_latency_seconds",
+                              "From submission to reserved, for jobs booked at their first try.") +
+         start_skew_.text("start_skew_seconds", "From the start of a job's first part to that of its last.") +
+         counter("refusals_total", "Jobs refused at submission.", refusals_) +
+         counter("preemptions_total", "Jobs preempted.", preemptions_) +
+         cluster_gauge(clusters, "cluster_up", "Whether the cluster can take bookings.",
+                       [](auto& cluster) { return int{cluster.up}; }) +
+         cluster_gauge(clusters, "cluster_nodes", "The cluster's nodes.",
+                       [](auto& cluster) { return cluster.size.nodes; }) +
+         cluster_gauge(clusters, "cluster_last_heard_timestamp_seconds",
+                       "When its agent was last heard; 0 for never.",
+                       [](auto& cluster) {
+                         return in_seconds(cluster.last_heard.value_or(Instant{}).time_since_epoch());
+                       }) +
+         cluster_gauge(clusters, "cluster_clock_offset_seconds",
+                       "How far its agent's clock is from the broker's.",
+                       [](auto& cluster) { return in_seconds(cluster.clock_offset); });
+}
+
+}  // namespace tutti::web

@@ -1,0 +1,94 @@
+#include "broker/web/status_site.hpp"
+
+#include "broker/report/json.hpp"
+#include "broker/report/timeline.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::web {
+namespace {
+
+constexpr std::int64_t jobs_a_page = 100;
+
+constexpr const char* page_html =
+#include "index.html.inc"
+    ;
+constexpr const char* page_css =
+#include "page.css.inc"
+    ;
+constexpr const char* page_js =
+#include "page.js.inc"
+    ;
+
+std::string_view parameter(const Target& target, std::string_view name) {
+  const auto found = target.query.find(name);
+  return found == target.query.end() ? std::string_view{} : found->second;
+}
+
+std::int64_t number_in(const Target& target, std::string_view name, std::int64_t otherwise) {
+  return std::min(parse_digits(parameter(target, name)).value_or(otherwise), longest_span.count());
+}
+
+template <class T>
+Response as_json(const T& value) {
+  return {.type = "application/json", .body = report::json_of(value)};
+}
+
+Response overview(const broker::Engine& engine, const Target& target) {
+  client::ListJobs filter{.after = JobId{number_in(target, "after", 0)}, .limit = jobs_a_page};
+  if (const auto state = from_word<JobState>(parameter(target, "state"))) filter.states = {*state};
+  filter.all = !filter.states.empty() && is_final(filter.states.front());
+  report::JsonObject census;
+  for (const auto& [state, count] : engine.census()) census.add(to_word(state), count);
+  return as_json(report::JsonObject()
+                     .add("now", net::wall_clock())
+                     .add("clusters", engine.clusters())
+                     .add("census", census)
+                     .add_fields(engine.jobs(filter)));
+}
+
+// The broker's own record of what is booked: drawing it asks no agent.
+Response timeline_picture(const broker::Engine& engine, const Target& target) {
+  const Time start{Seconds{
+      number_in(target, "start", std::chrono::floor<Seconds>(net::wall_clock()).time_since_epoch().count())}};
+  report::Timeline timeline{
+      .span = {start, start + Seconds{std::max<std::int64_t>(1, number_in(target, "span", 86400))}},
+      .clusters = engine.clusters()};
+  client::ListJobs filter{.states = {JobState::reserved, JobState::starting, JobState::running}};
+  for (bool more = true; more;) {
+    const auto page = engine.jobs(filter);
+    for (const auto& job : page.jobs) {
+      filter.after = job.id;
+      for (const auto& part : job.parts) {
+        if (!part.start || !part.end || is_final(part.state)) continue;
+        timeline.bookings.push_back({.job = job.id,
+                                     .part = part.name,
+                                     .cluster = part.cluster,
+                                     .interval = {*part.start, *part.end},
+                                     .size = part.size});
+      }
+    }
+    more = page.more;
+  }
+  return {.type = "image/svg+xml", .body = draw_svg(timeline)};
+}
+
+}  // namespace
+
+StatusSite::StatusSite(net::EventLoop& loop, std::string_view address, const broker::Engine& engine)
+    : engine_(engine), server_(loop, address, [this](const Target& target) { return answer(target); }) {}
+
+Response StatusSite::answer(const Target& target) const {
+  const auto& path = target.path;
+  if (path == "/") return {.type = "text/html; charset=utf-8", .body = page_html};
+  if (path == "/page.css") return {.type = "text/css", .body = page_css};
+  if (path == "/page.js") return {.type = "text/javascript", .body = page_js};
+  if (path == "/overview.json") return overview(engine_, target);
+  if (path == "/timeline.svg") return timeline_picture(engine_, target);
+  if (path == "/job.json") return as_json(engine_.job(JobId{number_in(target, "id", 0)}));
+  if (path == "/metrics")
+    return {.type = "text/plain; version=0.0.4", .body = metrics_.text(engine_.census(), engine_.clusters())};
+  if (path == "/healthz") return {.body = "ok\n"};
+  return {.status = 404, .body = "not found\n"};
+}
+
+}  // namespace tutti::web
