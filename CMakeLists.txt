@@ -7,11 +7,13 @@ option(TUTTI_FUZZERS "Build the fuzzers (needs Clang)" OFF)
 option(TUTTI_WERROR "Treat compiler warnings as errors" OFF)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
+include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-tutti_add_folders(core agent broker)
+tutti_add_folders(core agent broker config)
+include(cmake/Packaging.cmake)
 
 if(TUTTI_TESTS)
   enable_testing()

@@ -1,8 +1,6 @@
 # Every library is a Debian package, listed in config/packages.txt.
 find_package(Boost 1.74 REQUIRED)
-find_package(CLI11 REQUIRED)
 find_package(cppzmq REQUIRED)
-find_package(date REQUIRED)
 find_package(fmt REQUIRED)
 find_package(msgpack REQUIRED)
 find_package(nlohmann_json REQUIRED)

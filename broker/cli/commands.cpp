@@ -2,13 +2,25 @@
 
 #include <fmt/core.h>
 
+#include "core/command/reference.hpp"
+#include "core/formats/strict.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::cli {
 namespace {
 
-std::string_view last_word(const Command& command) { return split(command.name, ' ').back(); }
+Command completion_command() {
+  return {.name = "tutti completion",
+          .operands = "bash|zsh",
+          .summary = "Print a shell's completions for tutti",
+          .example = "source <(tutti completion bash)",
+          .run = [](const Arguments& arguments) {
+            const bool bash = parse_choice(arguments.operands[0], word_list("bash", "zsh")) == 0;
+            fmt::print("{}", bash ? bash_completion(program()) : zsh_completion(program()));
+            return Exit::done;
+          }};
+}
 
 Exit run_subcommand(const Arguments& arguments) {
   auto words = arguments.operands;
@@ -65,6 +77,7 @@ std::vector<Command> subcommands() {
       // These need no federation.
       query_command(),
       demo_command(),
+      completion_command(),
   };
 }
 
@@ -74,8 +87,9 @@ Option config_option() {
 Option json_option() { return {"json", "", "print one JSON value"}; }
 
 Command program() {
+  auto commands = subcommands();
   std::string details = "Commands:\n";
-  for (const auto& command : subcommands())
+  for (const auto& command : commands)
     details += fmt::format("  {:12}{}\n", last_word(command), command.summary);
   details +=
       "\nExit status: 0 done; 1 refused, or the job did not complete; 2 a bad argument or file;\n"
@@ -87,7 +101,8 @@ Command program() {
           .options = {config_option(), json_option()},
           .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice\ntutti submit --help",
           .options_first = true,
-          .run = run_subcommand};
+          .run = run_subcommand,
+          .subcommands = std::move(commands)};
 }
 
 }  // namespace tutti::cli

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "core/command/reference.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
 
@@ -13,13 +14,6 @@ namespace tutti {
 namespace {
 
 constexpr int first_long_code = 256;
-
-std::vector<Option> all_options(const Command& command) {
-  auto options = command.options;
-  options.push_back({"help", "", "show this help", 'h'});
-  options.push_back({"version", "", "show the version"});
-  return options;
-}
 
 [[noreturn]] void refuse_usage(const Command& command, std::string_view cause) {
   throw InputError(fmt::format("{}; see `{} --help`", cause, command.name));
@@ -29,6 +23,7 @@ std::vector<Option> all_options(const Command& command) {
   if (optopt >= first_long_code) refuse_usage(command, excerpt(word) + " takes no value");
   if (optopt != 0) refuse_usage(command, "unknown option " + excerpt(fmt::format("-{:c}", optopt)));
   std::vector<std::string_view> names;
+  names.reserve(command.options.size());
   for (const auto& option : command.options) names.push_back(option.name);
   word = word.substr(0, word.find('='));
   if (const auto nearest = nearest_name(word.substr(2), names)) {
@@ -61,6 +56,16 @@ std::string Arguments::required(std::string_view name) const {
 std::vector<std::string> Arguments::texts(std::string_view name) const {
   return has(name) ? options.find(name)->second : std::vector<std::string>{};
 }
+
+std::vector<Option> all_options(const Command& command) {
+  auto options = command.options;
+  options.push_back({"help", "", "show this help", 'h'});
+  options.push_back({"version", "", "show the version"});
+  if (last_word(command) == command.name) options.push_back({"manual", "", "print the manual page, for man"});
+  return options;
+}
+
+std::string_view last_word(const Command& command) { return split(command.name, ' ').back(); }
 
 std::string_view program_version() { return TUTTI_VERSION; }
 
@@ -111,6 +116,8 @@ Exit dispatch(const Command& command, std::span<const std::string> words) {
   const auto arguments = parse_arguments(command, words);
   if (arguments.has("help")) {
     fmt::print("{}", help_text(command));
+  } else if (arguments.has("manual")) {
+    fmt::print("{}", manual_page(command));
   } else if (arguments.has("version")) {
     fmt::print("{} {}\n", split(command.name, ' ').front(), program_version());
   } else {

@@ -59,10 +59,11 @@ struct Command {
   std::string operands;  // "ID [PART]" or "FILE...", which also says how many it takes
   std::string summary;   // one line
   std::string details;
-  std::vector<Option> options;  // besides --help and --version
+  std::vector<Option> options;  // besides --help, --version and --manual
   std::string example;
   bool options_first = false;  // whatever follows the first operand is an operand
   std::function<Exit(const Arguments&)> run;
+  std::vector<Command> subcommands;  // for the manual and completions
 };
 
 std::string_view program_version();
@@ -70,9 +71,15 @@ std::string_view program_version();
 // Throws InputError.
 Arguments parse_arguments(const Command& command, std::span<const std::string> words);
 
+// With those that every command has.
+std::vector<Option> all_options(const Command& command);
+
+// "submit" of "tutti submit"
+std::string_view last_word(const Command& command);
+
 std::string help_text(const Command& command);
 
-// Answers --help and --version, or else runs the command. Throws InputError.
+// Answers --help, --version and --manual, or else runs the command. Throws InputError.
 Exit dispatch(const Command& command, std::span<const std::string> words);
 
 // A program's main(): an exception becomes a message and an exit status.

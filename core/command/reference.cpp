@@ -1,0 +1,105 @@
+#include "core/command/reference.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/algorithm/string/replace.hpp>
+
+namespace tutti {
+namespace {
+
+std::string roff(std::string text) {
+  boost::replace_all(text, "\\", "\\e");
+  boost::replace_all(text, "-", "\\-");
+  boost::replace_all(text, "'", "\\(aq");
+  boost::replace_all(text, "`", "\\(ga");
+  boost::replace_all(text, "\n", "\n\\&");
+  return "\\&" + text;
+}
+
+std::string roff_body(const Command& command, const std::vector<Option>& options) {
+  auto text = fmt::format("\\fB{}\\fR [OPTIONS] {}\n.PP\n{}.\n", roff(command.name), roff(command.operands),
+                          roff(command.summary));
+  if (!command.details.empty())
+    text +=
+        fmt::format(".PP\n{}{}\n.fi\n", command.subcommands.empty() ? "" : ".nf\n", roff(command.details));
+  for (const auto& option : options) {
+    const auto letter = option.letter == 0 ? "" : fmt::format("-{}, ", option.letter);
+    text += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(letter + "--" + option.name),
+                        roff(option.value), roff(option.help));
+  }
+  return text + fmt::format(".PP\nExample:\n.RS\n.EX\n{}\n.EE\n.RE\n", roff(command.example));
+}
+
+std::string option_words(const Command& command) {
+  std::string words;
+  for (const auto& option : all_options(command)) words += " --" + option.name;
+  return words;
+}
+
+std::string zsh_quoted(const std::string& text) {
+  return "'" + boost::replace_all_copy(text, "'", "'\\''") + "'";
+}
+
+}  // namespace
+
+std::string manual_page(const Command& program) {
+  auto page =
+      fmt::format(".TH {0} 1 \"\" \"Tutti {1}\"\n.SH NAME\n{0} \\- {2}\n.SH DESCRIPTION\n{3}", program.name,
+                  program_version(), roff(program.summary), roff_body(program, all_options(program)));
+  if (!program.subcommands.empty()) page += ".SH COMMANDS\n";
+  for (const auto& command : program.subcommands)
+    page += fmt::format(".SS {}\n{}", last_word(command), roff_body(command, command.options));
+  return page +
+         ".SH SEE ALSO\ntutti(1), tutti\\-broker(1), tutti\\-agent(1), and the manual in share/doc/tutti\n";
+}
+
+std::string bash_completion(const Command& program) {
+  std::string names;
+  std::string cases;
+  for (const auto& command : program.subcommands) {
+    names += fmt::format(" {}", last_word(command));
+    cases +=
+        fmt::format("      {}) options='{}' names=; break ;;\n", last_word(command), option_words(command));
+  }
+  return fmt::format(R"(_{0}() {{
+  local word current=${{COMP_WORDS[COMP_CWORD]}} options='{1}' names='{2}'
+  for word in "${{COMP_WORDS[@]:1:COMP_CWORD-1}}"; do
+    case $word in
+{3}    esac
+  done
+  [[ $current == -* ]] && names=$options
+  mapfile -t COMPREPLY < <(compgen -W "$names" -- "$current")
+}}
+complete -o default -F _{0} {0}
+)",
+                     program.name, option_words(program), names, cases);
+}
+
+std::string zsh_completion(const Command& program) {
+  std::string names;
+  std::string cases;
+  for (const auto& command : program.subcommands) {
+    names += "\n  " + zsh_quoted(fmt::format("{}:{}", last_word(command), command.summary));
+    cases += fmt::format("  {}) _arguments", last_word(command));
+    for (const auto& option : all_options(command)) {
+      const auto value = option.value.empty() ? "" : ":value:_files";
+      cases += " " + zsh_quoted(fmt::format("*--{}[{}]{}", option.name,
+                                            boost::replace_all_copy(option.help, ":", "\\:"), value));
+    }
+    cases += " '*:file:_files' ;;\n";
+  }
+  return fmt::format(R"(#compdef {}
+local -a names=({})
+if (( CURRENT == 2 )); then
+  _describe command names
+  return
+fi
+shift words
+(( CURRENT-- ))
+case $words[1] in
+{}esac
+)",
+                     program.name, names, cases);
+}
+
+}  // namespace tutti
