@@ -1,0 +1,1 @@
+tutti_benchmark(federation_bench tutti_cli tutti_test_federation)

@@ -1,0 +1,116 @@
+// What users feel, on the real programs: how closely and how soon parts start, and how soon a broker is back.
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "broker/cli/follow.hpp"
+#include "core/process/spawn.hpp"
+#include "tests/federation/federation.hpp"
+
+namespace tutti::test {
+namespace {
+
+Words print_clock() { return {"date", "+%s.%N"}; }
+
+double clock_now() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void report_spread(benchmark::State& state, const std::string& name, std::vector<double> seconds) {
+  std::ranges::sort(seconds);
+  state.counters[name + "_p50_ms"] = 1000 * seconds[seconds.size() / 2];
+  state.counters[name + "_p99_ms"] = 1000 * seconds[(seconds.size() - 1) * 99 / 100];
+}
+
+Blueprint clusters_of(std::int64_t count, const std::string& source) {
+  Blueprint blueprint{.clusters = {}};
+  for (std::int64_t index = 0; index < count; ++index)
+    blueprint.clusters[fmt::format("c{}x", index)] = source;
+  return blueprint;
+}
+
+JobSpec job_on_all(const Blueprint& blueprint) {
+  JobSpec job{.duration = Seconds{60}};
+  for (const auto& [name, source] : blueprint.clusters) {
+    job.parts.push_back(
+        {.name = name, .clusters = {name}, .request = whole_nodes(1), .launch = {.command = print_clock()}});
+  }
+  return job;
+}
+
+// The skew of the same commands started one after another by this process: what the host alone costs.
+double bare_skew(std::int64_t count) {
+  std::vector<std::unique_ptr<Child>> children(count);
+  for (auto& child : children)
+    child = std::make_unique<Child>(Invocation{.argv = print_clock(), .env = test_environment()});
+  std::vector<double> clocks;
+  clocks.reserve(count);
+  for (const auto& child : children) clocks.push_back(std::stod(child->finish("", {Seconds{10}}).output));
+  return std::ranges::max(clocks) - std::ranges::min(clocks);
+}
+
+// The delay runs from the booked second, or from the submission if that was later, to the last part's start.
+void start_together(benchmark::State& state) {
+  const auto blueprint = clusters_of(state.range(0), "4x4");
+  const Federation federation(blueprint);
+  cli::Session session(federation.folder() / "users/alice.toml");
+  std::vector<double> skews;
+  std::vector<double> bare_skews;
+  std::vector<double> delays;
+  while (state.KeepRunning()) {
+    // Submitting just before a whole second puts planning and the commit into the delay too.
+    std::this_thread::sleep_until(std::chrono::ceil<Seconds>(std::chrono::system_clock::now() + Millis{20}) -
+                                  Millis{10});
+    const double submitted = clock_now();
+    const auto id = session.ask<client::Accepted>(client::Submit{job_on_all(blueprint)}).job;
+    const auto job = cli::await_jobs(session, {id}).front();
+    std::vector<double> clocks;
+    clocks.reserve(job.parts.size());
+    for (const auto& part : job.parts)
+      clocks.push_back(std::stod(session.ask<client::Log>(client::ReadLog{id, part.name}).bytes));
+    skews.push_back(std::ranges::max(clocks) - std::ranges::min(clocks));
+    delays.push_back(std::ranges::max(clocks) -
+                     std::max(submitted, static_cast<double>(job.start->time_since_epoch().count())));
+    bare_skews.push_back(bare_skew(state.range(0)));
+  }
+  report_spread(state, "skew", skews);
+  report_spread(state, "bare_skew", bare_skews);
+  report_spread(state, "delay", delays);
+}
+BENCHMARK(start_together)
+    ->ArgName("clusters")
+    ->Arg(3)
+    ->Arg(10)
+    ->Iterations(100)
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
+
+// From SIGKILL until every agent is back and a new job is accepted.
+void restart_broker(benchmark::State& state) {
+  const auto blueprint = clusters_of(3, "64x4");
+  Federation federation(blueprint);
+  cli::Session session(federation.folder() / "users/alice.toml");
+  auto job = job_on_all(blueprint);
+  job.not_before = std::chrono::floor<Seconds>(std::chrono::system_clock::now()) + std::chrono::days{1};
+  session.exchange_all(
+      std::vector<client::RequestBody>(state.range(0), client::Submit{job}),
+      [](std::size_t, client::ReplyBody reply) { cli::expect<client::Accepted>(std::move(reply)); });
+  while (state.KeepRunning()) {
+    federation.kill("broker");
+    federation.launch("broker");
+    federation.await_clusters();
+    session.ask<client::Accepted>(client::Submit{job});
+  }
+}
+BENCHMARK(restart_broker)
+    ->ArgName("jobs")
+    ->Arg(0)
+    ->Arg(10'000)
+    ->Iterations(5)
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
+
+}  // namespace
+}  // namespace tutti::test

@@ -1,0 +1,1 @@
+tutti_test(broker_daemon_test tutti_broker_daemon)

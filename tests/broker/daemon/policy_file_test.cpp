@@ -1,0 +1,75 @@
+#include "broker/daemon/policy_file.hpp"
+
+#include <gmock/gmock.h>
+
+#include "core/formats/toml.hpp"
+#include "tests/support/complaint.hpp"
+
+namespace tutti::broker {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+Policy policy_of(std::string_view text) { return read_policy(load_toml(text, "broker.toml")); }
+std::string policy_complaint(std::string_view text) {
+  return test::complaint_of([&] { policy_of(text); });
+}
+
+TEST(PolicyFile, LaysAQueueOverItsParentAndThatOverTheCommonPolicy) {
+  const auto policy = policy_of(R"(
+    policy.jobspec.defaults.system = { queue = "wide", duration = "10m" }
+    policy.limits.job-size.max = { ngpus = 2, ncores = 99 }
+    [queues.quick]
+    parent = "wide"
+    policy.limits = { duration = "1h", job-size.max.ncores = -1 }
+    [queues.wide]
+    requires = ["ib"]
+    policy.access.allow-user = ["alice"]
+    policy.limits = { duration = "8h", job-size = { max.nnodes = 16, min.nnodes = 2 } })");
+  const auto& quick = policy.queues.at("quick");
+  EXPECT_EQ(policy.default_queue, "wide");
+  EXPECT_EQ(quick.default_duration, 10min);
+  EXPECT_EQ(quick.max_duration, 1h);
+  EXPECT_EQ(quick.max_size, (Limits{.nodes = 16, .gpus = 2}));
+  EXPECT_EQ(quick.min_size, Limits{.nodes = 2});
+  EXPECT_THAT(quick.properties, ElementsAre("ib"));
+  EXPECT_THAT(*quick.allowed_users, ElementsAre("alice"));
+}
+
+TEST(PolicyFile, KeepsBanksInOrder) {
+  const auto banks = policy_of(R"(
+    banks.zoology = { users = ["alice"], shares = 4, guarantee.nodes = 2, user-limits.running-jobs = 1 }
+    banks.art = { users = ["alice"], limits = { cores = 8 } })")
+                         .banks;
+  EXPECT_EQ(banks.at(0).name, "zoology");
+  EXPECT_EQ(banks.at(0).shares, 4);
+  EXPECT_EQ(banks.at(0).guarantee, Limits{.nodes = 2});
+  EXPECT_EQ(banks.at(0).user_limits, Limits{.running_jobs = 1});
+  EXPECT_EQ(banks.at(1).limits, Limits{.cores = 8});
+}
+
+TEST(PolicyFile, PreemptsOnlyWithItsTable) {
+  EXPECT_FALSE(policy_of("").preemption);
+  const auto policy = policy_of("[policy.preemption]\ndelay = '0s'\ngrace = '2s'");
+  EXPECT_EQ(policy.preemption->delay, 0s);
+  EXPECT_EQ(policy.grace, 2s);
+}
+
+TEST(PolicyFile, RefusesByName) {
+  EXPECT_THAT(policy_complaint("[queues.a]\npolicy.access.allow-group = ['x']"),
+              HasSubstr("broker.toml:2: 'allow-group'"));
+  EXPECT_THAT(policy_complaint("[queues.a.policy.scheduler]"), HasSubstr("'scheduler' cannot be honoured"));
+  EXPECT_THAT(policy_complaint("queues = { a.parent = 'b', b.parent = 'a' }"), HasSubstr("its own ancestor"));
+  EXPECT_THAT(policy_complaint("queues.batch = {}\npolicy.jobspec.defaults.system.queue = 'btach'"),
+              HasSubstr("did you mean 'batch'"));
+  EXPECT_THAT(policy_complaint("policy.limits.job-size.max.nodes = 1"), HasSubstr("did you mean 'nnodes'"));
+  EXPECT_THAT(policy_complaint("policy.limits.job-size = { min.nnodes = 3, max.nnodes = 2 }"),
+              HasSubstr("above"));
+  EXPECT_THAT(policy_complaint("policy.scheduler.queue-policy = 'fifo'"), HasSubstr("fcfs"));
+  EXPECT_THAT(policy_complaint("[[links]]\nbetween = ['a', 'a']"), HasSubstr("two clusters"));
+}
+
+}  // namespace
+}  // namespace tutti::broker

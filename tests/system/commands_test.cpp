@@ -1,0 +1,139 @@
+#include <csignal>
+
+#include "core/model/text.hpp"
+#include "tests/system/system_test.hpp"
+
+namespace tutti::test {
+namespace {
+
+TEST(Commands, SayWhereTheyLookedForABroker) {
+  Federation federation({.start = false});
+  EXPECT_THAT(federation.tutti({"jobs"}, "alice", {{"TUTTI_TIMEOUT", "0.2"}}),
+              Exits(3, federation.address()));
+  EXPECT_THAT(federation.tutti({"jbos"}), Exits(2, "did you mean 'jobs'"));
+  EXPECT_THAT(federation.tutti({"show", "x"}), Exits(2, "not a job's id"));
+}
+
+TEST(Init, KeepsSecretsPrivateAndNeverOverwrites) {
+  Federation federation({.start = false});
+  using std::filesystem::perms;
+  for (const auto* name : {"broker.key", "members.toml", "agents/alpha.key", "users/admin.key"}) {
+    EXPECT_EQ(status(federation.folder() / name).permissions(), perms::owner_read | perms::owner_write)
+        << name;
+  }
+  EXPECT_THAT(federation.tutti({"init", ".", "--user", "carol"}), Exits(2, "never overwritten"));
+  EXPECT_EQ(federation.read("users/carol.toml"), "");
+  EXPECT_THAT(federation.tutti({"init", "other", "--cluster", "a=missing.json"}), Exits(2, "missing.json"));
+  EXPECT_FALSE(exists(federation.folder() / "other"));
+}
+
+TEST(Submit, KeepsOrderAndMakesNothingTwiceWithAKey) {
+  Federation federation;
+  Words submit{"submit", "--key", "batch-1"};
+  submit.insert(submit.end(), 600, federation.job_file(pair_job("true", "duration: 1m\npriority: 0")));
+  std::string ids;
+  for (int id = 1; id <= 600; ++id) ids += fmt::format("{}\n", id);
+  EXPECT_EQ(federation.ok(submit), ids);
+  EXPECT_EQ(federation.ok(submit), ids);
+
+  submit.push_back(federation.job_file("parts: 3"));
+  EXPECT_THAT(federation.tutti(submit, "bob"), Exits(2, "job2.yaml:1"));
+  EXPECT_EQ(federation.report({"jobs"}).items.size(), 600);
+}
+
+TEST(Jobs, FilterAndPage) {
+  Federation federation;
+  for (const auto* user : {"alice", "bob", "bob", "bob"}) federation.submit(tomorrows_job(), user);
+  federation.ok({"cancel", "3"}, "bob");
+  federation.reach("3", "cancelled");
+  const auto ids = [&](const Words& words) { return column(federation.report(words), "id"); };
+  EXPECT_THAT(ids({"jobs", "--user", "bob"}), ElementsAre("2", "4"));
+  EXPECT_THAT(ids({"jobs", "--state", "cancelled,failed"}), ElementsAre("3"));
+  EXPECT_THAT(ids({"jobs", "--all", "--after", "1", "--limit", "2"}), ElementsAre("2", "3"));
+}
+
+TEST(Jobs, ShowAnotherUsersTextHarmlessly) {
+  Federation federation;
+  const auto job = federation.submit("name: \"\\e[2J\\nforged\"\n" + tomorrows_job());
+  for (const auto& words : {Words{"jobs"}, Words{"show", job}}) {
+    EXPECT_THAT(federation.ok(words, "bob"), AllOf(HasSubstr("\\x1b[2J\\nforged"), Not(HasSubstr("\x1b"))));
+  }
+}
+
+TEST(Events, ResumeFromACursor) {
+  Federation federation;
+  const auto job = federation.submit(pair_job("true", "duration: 1m\npriority: 0"));
+  const auto before = federation.ok({"events"});
+  const auto cursor = load_json(split(trimmed(before), '\n').back(), "").at("cursor").text;
+  const auto stream = federation.in_background({"events", "-f", "--after", cursor}, "events.log");
+  federation.ok({"priority", job, "16"});
+  federation.until("the last event",
+                   [&] { return federation.read("events.log").find("\"completed\"") != std::string::npos; });
+  EXPECT_EQ(before + federation.read("events.log"), federation.ok({"events"}));
+}
+
+TEST(Update, MovesAWaitingJob) {
+  Federation federation;
+  const auto job = federation.submit(tomorrows_job());
+  federation.reach(job, "reserved");
+  federation.ok({"update", job, "--start", fmt::to_string(tomorrow(60)), "--duration", "2h"});
+  federation.until("the new times", [&] {
+    return column(federation.report({"jobs"}), "end") == Words{fmt::to_string(tomorrow(7260))};
+  });
+}
+
+TEST(Drain, ListsTheJobsAndMovesThem) {
+  Federation federation;
+  const auto job = federation.submit(tomorrows_job());
+  const auto host = column(federation.reach(job, "reserved").at("parts"), "hosts").at(0);
+  EXPECT_EQ(federation.ok({"drain", "alpha", host, "--dry-run"}, "admin"), job + "\n");
+  EXPECT_THAT(federation.ok({"clusters"}), Not(HasSubstr("drained")));
+
+  federation.ok({"drain", "alpha", host, "--reason", "new fans"}, "admin");
+  federation.until(
+      "a move", [&] { return column(federation.reach(job, "reserved").at("parts"), "hosts").at(0) != host; });
+  EXPECT_THAT(federation.ok({"clusters"}), HasSubstr("new fans"));
+  federation.ok({"resume", "alpha", host}, "admin");
+  federation.until("its return",
+                   [&] { return federation.ok({"clusters"}).find("new fans") == std::string::npos; });
+}
+
+TEST(Reload, TakesAPolicyWholeOrNotAtAll) {
+  Federation federation({.policy = "[queues.short]\npolicy.limits.duration = '10m'"});
+  const auto job = federation.job_file(tomorrows_job());
+  federation.replace("broker.toml", "'10m'", "'2h'\n[banks.sea]\nusres = ['alice']");
+  EXPECT_THAT(federation.tutti({"reload"}, "admin"), Exits(1, "did you mean 'users'"));
+  EXPECT_THAT(execute({"tutti-broker", "--check", "--config", "broker.toml"}, {}, federation.folder()),
+              Exits(2, "broker.toml:"));
+  EXPECT_THAT(federation.tutti({"submit", job}), Exits(1, "duration"));
+
+  federation.replace("broker.toml", "usres", "users");
+  federation.daemon("broker").signal(SIGHUP);
+  federation.until("the new limit",
+                   [&] { return column(federation.report({"queues"}), "max_duration") == Words{"7200"}; });
+  EXPECT_THAT(column(federation.report({"banks"}), "name"), ElementsAre("sea"));
+  federation.ok({"submit", job});
+}
+
+TEST(Usage, IsReportedByBankUserAndCluster) {
+  Federation federation({.policy = "[banks.sea]\nusers = ['alice']"});
+  federation.ok({"wait", federation.submit(pair_job("sleep 2"))});
+  EXPECT_THAT(federation.ok({"usage", "--csv", "--cluster", "beta"}),
+              testing::MatchesRegex("bank,user,cluster,node_hours,core_hours,gpu_hours\nsea,alice,beta,0.00["
+                                    "0-9]*[1-9][0-9]*,0.0[0-9]+,0.0000\n"));
+}
+
+TEST(Timeline, FitsTheTerminal) {
+  Federation federation;
+  const auto file = federation.job_file(pair_job("true", "duration: 1h\ndeadline: +2h"));
+  federation.reach(federation.submit(pair_job("true", "duration: 1h\nstart: +1h")), "reserved");
+  const auto drawn = federation.tutti({"timeline", file}, "alice", {{"COLUMNS", "60"}}).output;
+  EXPECT_THAT(drawn,
+              AllOf(HasSubstr("[1 a="), HasSubstr("[1 b="), HasSubstr("windows"), Not(HasSubstr("\x1b"))));
+  for (const auto line : split(drawn, '\n'))
+    EXPECT_LE(std::ranges::count_if(line, [](char byte) { return (byte & 0xC0) != 0x80; }), 60);
+  EXPECT_THAT(federation.ok({"timeline", "--svg", "-"}), HasSubstr(">1 a</text>"));
+}
+
+}  // namespace
+}  // namespace tutti::test

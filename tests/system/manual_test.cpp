@@ -1,0 +1,141 @@
+// Keeps the manual, the schema and what is installed true to the programs.
+#include <regex>
+
+#include "core/formats/file.hpp"
+#include "core/formats/job_file.hpp"
+#include "core/model/text.hpp"
+#include "tests/support/complaint.hpp"
+#include "tests/system/system_test.hpp"
+
+namespace tutti::test {
+namespace {
+
+std::string source_text(const std::string& name) { return read_file(source_path(name), mebibyte); }
+
+Words fenced_blocks(const std::string& page, const std::string& language) {
+  const auto text = source_text(page);
+  const auto fence = "```" + language + "\n";
+  Words blocks;
+  for (auto at = text.find(fence); at != std::string::npos; at = text.find(fence, at)) {
+    at += fence.size();
+    blocks.push_back(text.substr(at, text.find("```", at) - at));
+  }
+  EXPECT_THAT(blocks, Not(IsEmpty())) << page;
+  return blocks;
+}
+
+TEST(Manual, GettingStartedRunsAsWritten) {
+  const ScratchFolder folder;
+  auto script = fmt::format("trap 'kill $(jobs -p) 2>/dev/null; wait' EXIT\n{}",
+                            fmt::join(fenced_blocks("docs/getting-started.md", "sh"), ""));
+  script = std::regex_replace(script, std::regex(":7470"), fmt::format(":{}", free_loopback_port()));
+  const auto session = execute({"bash", "--norc", "-e", "-c", script}, {}, folder.path());
+  EXPECT_THAT(session, Exits(0, ""));
+  EXPECT_THAT(session.output, HasSubstr("ocean: on alpha"));
+}
+
+TEST(Manual, ItsJobFilesAreValid) {
+  for (const auto* page : {"README.md", "docs/job-file.md"}) {
+    for (const auto& block : fenced_blocks(page, "yaml")) EXPECT_NO_THROW(read_job(block, page, {})) << block;
+  }
+}
+
+TEST(Manual, ItsBrokerSettingsAreValid) {
+  for (const auto& block : fenced_blocks("docs/operations.md", "toml")) {
+    const Federation federation({.policy = block, .start = false});
+    EXPECT_THAT(execute({"tutti-broker", "--check", "--config", "broker.toml"}, {}, federation.folder()),
+                Exits(0, "valid"));
+  }
+}
+
+TEST(Manual, NamesEveryCommand) {
+  const auto page = source_text("docs/commands.md");
+  const auto help = execute({"tutti", "--help"}).output;
+  const std::regex listed("\n  ([a-z]+)  +[A-Z]");
+  for (std::sregex_iterator command(help.begin(), help.end(), listed); command != std::sregex_iterator();
+       ++command) {
+    EXPECT_THAT(page, HasSubstr("| `" + command->str(1)));
+    EXPECT_THAT(execute({"tutti", command->str(1), "--help"}).output,
+                testing::ContainsRegex("Example:\n.*tutti " + command->str(1)));
+  }
+}
+
+// Given a word like none that it knows, the reader lists those that it does.
+Words choices_offered(const std::string& job) {
+  const auto complaint = complaint_of([&] { read_job(job, "job", {}); });
+  Words choices;
+  for (const auto choice : split(std::string_view(complaint).substr(complaint.rfind(':') + 1), ','))
+    choices.emplace_back(trimmed(choice));
+  return choices;
+}
+
+TEST(Schema, HasTheReadersKeysAndWords) {
+  using testing::UnorderedElementsAreArray;
+  const auto schema = load_json(source_text("config/job.schema.json"), "schema");
+  const auto& part = schema.at("$defs").at("part");
+  const auto& landing = schema.at("$defs").at("landing");
+  const std::string job = "parts: [{nodes: 1, command: x}]\n";
+  for (const auto& [object, text] : std::vector<std::pair<const Value*, std::string>>{
+           {&schema, "zzzzzzzz: 1"},
+           {&part, "parts: [{zzzzzzzz: 1}]"},
+           {&part.at("properties").at("split"), "parts: [{split: {zzzzzzzz: 1}}]"},
+           {&landing, "parts: [{per-cluster: {a: {zzzzzzzz: 1}}}]"},
+           {&schema.at("$defs").at("link"), job + "links: [{zzzzzzzz: 1}]"}}) {
+    Words keys;
+    for (const auto& property : object->at("properties").items) keys.push_back(property.key);
+    EXPECT_THAT(keys, UnorderedElementsAreArray(choices_offered(text)));
+  }
+  const auto words_of = [](const Value& object, const char* key) {
+    return object.at("properties").at(key).at("enum").as_texts();
+  };
+  EXPECT_EQ(words_of(schema, "prefer"), choices_offered(job + "prefer: zzzzzzzz"));
+  EXPECT_EQ(words_of(schema, "on-failure"), choices_offered(job + "on-failure: zzzzzzzz"));
+  EXPECT_EQ(words_of(landing, "launch"), choices_offered("parts: [{launch: zzzzzzzz}]"));
+}
+
+class Installed : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_THAT(execute({"cmake", "--install", program_path(".."), "--prefix", root.path() / "usr"}),
+                Exits(0, ""));
+  }
+
+  Finished in_prefix(const std::string& script) {
+    return execute({"bash", "--norc", "-e", "-c", script},
+                   {{"PATH", fmt::format("{}/usr/bin:/usr/bin:/bin", root.path().string())}},
+                   root.path() / "usr");
+  }
+
+  ScratchFolder root;
+};
+
+TEST_F(Installed, TheDemoRunsAndLeavesNothingBehind) {
+  const auto demo = in_prefix("mkdir tmp; TMPDIR=$PWD/tmp tutti demo; rmdir tmp");
+  EXPECT_THAT(demo, Exits(0, ""));
+  EXPECT_THAT(demo.output, AllOf(HasSubstr("(common)"), HasSubstr("Start skew")));
+}
+
+TEST_F(Installed, CompletionsAndManualPagesWork) {
+  const std::string complete =
+      ". share/bash-completion/completions/tutti; COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _tutti; echo "
+      "${COMPREPLY[@]}";
+  EXPECT_EQ(in_prefix("COMP_WORDS=(tutti sub); " + complete).output, "submit\n");
+  EXPECT_EQ(in_prefix("COMP_WORDS=(tutti submit job.yaml --dr); " + complete).output, "--dry-run\n");
+  if (!is_installed("zsh") || !is_installed("man")) GTEST_SKIP() << "zsh or man is not installed";
+  EXPECT_THAT(in_prefix("zsh -n share/zsh/vendor-completions/_tutti"), Exits(0, ""));
+  const auto pages = in_prefix("for page in share/man/man1/*; do MANWIDTH=120 man --warnings -l $page; done");
+  EXPECT_THAT(pages.output, AllOf(HasSubstr("--dry-run"), HasSubstr("--backup")));
+  EXPECT_EQ(pages.errors, "");
+}
+
+TEST_F(Installed, SystemdAcceptsTheUnits) {
+  if (!is_installed("systemd-analyze")) GTEST_SKIP() << "systemd is not installed";
+  const auto verified = in_prefix(
+      "cd lib/systemd/system; sed -i \"s|^ExecStart=|&$OLDPWD/bin/|\" *; systemd-analyze verify --man=no "
+      "./*");
+  EXPECT_THAT(verified, Exits(0, ""));
+  EXPECT_THAT(verified.errors, Not(HasSubstr("tutti-")));
+}
+
+}  // namespace
+}  // namespace tutti::test

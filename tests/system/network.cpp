@@ -1,0 +1,110 @@
+#include "tests/system/network.hpp"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <deque>
+#include <list>
+
+#include "tests/federation/federation.hpp"
+
+namespace tutti::test {
+namespace {
+
+Descriptor current_network() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
+
+void run_ip(const std::string& commands) {
+  const auto finished = Child({.argv = {"ip", "-batch", "-"}, .env = test_environment()})
+                            .finish(commands + "\n", {Seconds{30}});
+  if (finished.exit_code != 0) throw std::runtime_error("ip: " + finished.errors);
+}
+
+Descriptor enter_new_network() {
+  if (unshare(CLONE_NEWNET) != 0) throw_errno("unshare");
+  run_ip("link set lo up");
+  return current_network();
+}
+
+Descriptor tcp_socket(const char* host, int port, int (*attach)(int, const sockaddr*, socklen_t)) {
+  Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {inet_addr(host)}};
+  return attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0
+             ? std::move(socket)
+             : Descriptor{};
+}
+
+// One direction of a connection.
+struct DelayedFlow {
+  // False once the sender has gone.
+  bool advance(const Descriptor& from, const Descriptor& to, Millis delay) {
+    const auto now = std::chrono::steady_clock::now();
+    std::array<char, 65536> block;
+    const auto count = recv(from.get(), block.data(), block.size(), MSG_DONTWAIT);
+    if (count > 0) in_flight.emplace_back(now + delay, std::string(block.data(), count));
+    for (; !in_flight.empty() && in_flight.front().first <= now; in_flight.pop_front()) {
+      send(to.get(), in_flight.front().second.data(), in_flight.front().second.size(), MSG_NOSIGNAL);
+    }
+    return count > 0 || (count < 0 && errno == EAGAIN);
+  }
+
+  std::deque<std::pair<std::chrono::steady_clock::time_point, std::string>> in_flight;
+};
+
+struct RelayedConnection {
+  Descriptor outer;
+  Descriptor inner;
+  DelayedFlow in;
+  DelayedFlow out;
+};
+
+void relay(const std::stop_token& stop, const Descriptor& listener, int port, Millis delay) {
+  std::list<RelayedConnection> connections;
+  for (; !stop.stop_requested(); std::this_thread::sleep_for(Millis{2})) {
+    if (Descriptor outer{accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
+      connections.push_back({std::move(outer), tcp_socket("127.0.0.1", port, connect)});
+    }
+    connections.remove_if([&](auto& each) {
+      return !each.in.advance(each.outer, each.inner, delay) ||
+             !each.out.advance(each.inner, each.outer, delay);
+    });
+  }
+}
+
+}  // namespace
+
+bool TwoHosts::possible() {
+  return execute({"unshare", "--net", "ip", "link", "add", "a", "type", "veth", "peer", "name", "b"})
+             .exit_code == 0;
+}
+
+TwoHosts::TwoHosts() : home_(current_network()), far_(enter_new_network()), near_(enter_new_network()) {
+  run_ip(
+      fmt::format("link add cable type veth peer name plug netns /proc/{}/fd/{}\naddress add {}/24 dev cable",
+                  getpid(), far_.get(), near_address));
+  on_far_host([] { run_ip("address add 10.0.0.2/24 dev plug\nlink set plug up"); });
+  set_cable(true);
+}
+
+TwoHosts::~TwoHosts() { setns(home_.get(), CLONE_NEWNET); }
+
+void TwoHosts::on_far_host(const std::function<void()>& action) const {
+  if (setns(far_.get(), CLONE_NEWNET) != 0) throw_errno("setns");
+  action();
+  if (setns(near_.get(), CLONE_NEWNET) != 0) throw_errno("setns");
+}
+
+void TwoHosts::set_cable(bool plugged) const {
+  run_ip(plugged ? "link set cable up" : "link set cable down");
+}
+
+SlowRelay::SlowRelay(int port, Millis delay) {
+  auto listener = tcp_socket(TwoHosts::near_address, port, bind);
+  if (listen(listener.get(), 8) != 0 || fcntl(listener.get(), F_SETFL, O_NONBLOCK) != 0) throw_errno("relay");
+  thread_ = std::jthread(relay, std::move(listener), port, delay);
+}
+
+}  // namespace tutti::test

@@ -1,0 +1,40 @@
+// Two hosts, as network namespaces that vanish with the test.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "core/model/time.hpp"
+#include "core/process/files.hpp"
+
+namespace tutti::test {
+
+// While it lives, this thread and what it starts are on the near host.
+class TwoHosts {
+ public:
+  static constexpr const char* near_address = "10.0.0.1";
+
+  static bool possible();
+  TwoHosts();
+  ~TwoHosts();
+
+  void on_far_host(const std::function<void()>& action) const;
+  void set_cable(bool plugged) const;
+
+ private:
+  Descriptor home_;
+  Descriptor far_;
+  Descriptor near_;
+};
+
+// Passes each connection on the near host's address to the same port on its loopback, late in both
+// directions.
+class SlowRelay {
+ public:
+  SlowRelay(int port, Millis delay);
+
+ private:
+  std::jthread thread_;
+};
+
+}  // namespace tutti::test

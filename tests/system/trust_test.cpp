@@ -1,0 +1,119 @@
+#include "core/formats/toml.hpp"
+#include "core/model/text.hpp"
+#include "core/net/client.hpp"
+#include "core/protocol/wire.hpp"
+#include "tests/system/system_test.hpp"
+
+namespace tutti::test {
+namespace {
+
+std::string broker_key(const Federation& federation) {
+  return read_toml_file(federation.folder() / "users/admin.toml").at("broker-key").text;
+}
+
+std::string join(Federation& federation, const std::string& member) {
+  return std::string(trimmed(federation.ok(
+      {"join", ".", "--broker", federation.address(), "--broker-key", broker_key(federation), member})));
+}
+
+net::Dial dial_as(const Federation& federation, const std::string& member) {
+  return {federation.address(), broker_key(federation),
+          net::read_key_file(federation.folder() / (member + ".key"))};
+}
+
+// Empty unless the answer is a refusal.
+std::string refusal_for(net::Client& line, const std::string& bytes) {
+  line.send(bytes);
+  const auto reply = wire::decode_reply(line.receive(Seconds{20}).bytes);
+  const auto* refusal = std::get_if<client::Refusal>(&reply.body);
+  return refusal ? refusal->text : "";
+}
+
+std::string any_request() { return wire::encode(client::Request{Ticket{1}, client::ListJobs{}}); }
+
+TEST(Trust, AdmitsAUserOnlyWhileEnrolled) {
+  Federation federation;
+  const auto key = join(federation, "--user=carol");
+  EXPECT_THAT(federation.tutti({"jobs"}, "carol"), Exits(1, key));
+  federation.ok({"enroll", "user", "carol", key}, "admin");
+  federation.kill("broker");
+  federation.launch("broker");
+  federation.ok({"jobs"}, "carol");
+
+  net::Client open_line(dial_as(federation, "users/carol"));
+  EXPECT_EQ(refusal_for(open_line, any_request()), "");
+  federation.ok({"revoke", "user", "carol"}, "admin");
+  EXPECT_THAT(refusal_for(open_line, any_request()), HasSubstr("revoked"));
+  EXPECT_THAT(federation.tutti({"jobs"}, "carol"), Exits(1, "does not know your key"));
+}
+
+TEST(Trust, LetsAClusterJoinAndLeaveWithoutARestart) {
+  Federation federation;
+  const auto key = join(federation, "--cluster=gamma=2x2");
+  federation.append(
+      "agents/gamma.toml",
+      "allow-shared-account = true\n[users]\nalice = " +
+          json_string(
+              read_toml_file(federation.folder() / "agents/alpha.toml").at("users").at("alice").text));
+  federation.launch("gamma");
+  federation.ok({"enroll", "cluster", "gamma", key}, "admin");
+  federation.await_clusters();
+  const Words run{"run", "-t", "1", "--on", "gamma", "true"};
+  federation.ok(run);
+  EXPECT_THAT(federation.tutti(run, "bob"), Exits(1, "gamma"));
+  federation.ok({"revoke", "cluster", "gamma"}, "admin");
+  EXPECT_THAT(federation.tutti(run), Exits(1, "gamma"));
+}
+
+TEST(Trust, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {
+  Federation federation;
+  const auto job = federation.submit(pair_job("echo secret; sleep 300"));
+  federation.reach(job, "running");
+  for (const auto& words : std::vector<Words>{{"cancel", job},
+                                              {"priority", job, "1"},
+                                              {"update", job, "-t", "9"},
+                                              {"logs", job},
+                                              {"logs", "-f", job},
+                                              {"drain", "alpha"},
+                                              {"resume", "alpha"},
+                                              {"reload"},
+                                              {"recover"},
+                                              {"revoke", "user", "alice"},
+                                              {"enroll", "user", "eve", std::string(64, 'e')}}) {
+    const auto attempt = federation.tutti(words, "bob");
+    EXPECT_THAT(attempt, Exits(1, "administrator")) << words.front();
+    EXPECT_EQ(attempt.output, "");
+  }
+  EXPECT_THAT(federation.ok({"show", job, "--json"}, "bob"), Not(HasSubstr("secret")));
+  EXPECT_EQ(federation.state(job), "running");
+}
+
+TEST(Trust, ReadsEachKeysMessagesInItsOwnRoleOnly) {
+  Federation federation({.start = false});
+  federation.launch("broker");
+  net::Client user(dial_as(federation, "users/admin"));
+  net::Client agent(dial_as(federation, "agents/alpha"));
+  EXPECT_THAT(refusal_for(user, wire::encode(peer::AgentFrame{.messages = {peer::Hello{1}}})),
+              Not(IsEmpty()));
+  agent.send(wire::encode(client::Request{Ticket{1}, client::Revoke{client::Role::user, "alice"}}));
+  agent.receive(Millis{500});
+  EXPECT_THAT(column(federation.report({"clusters"}), "state"), ElementsAre("down", "down"));
+  federation.ok({"jobs"}, "alice");
+}
+
+TEST(Trust, ServesOthersWhileAUserFloodsStallsAndSendsGarbage) {
+  Federation federation;
+  net::Client flood(dial_as(federation, "users/bob"));
+  const auto run = federation.in_background(
+      {"run", "-t", "1", "--on", "alpha", "true", ":", "--on", "beta", "true"}, "run.log");
+  federation.until("alice's job", [&] {
+    for (int count = 0; count < 1000; ++count)
+      flood.send(count % 2 == 0 ? any_request() : std::string(count, static_cast<char>(count)));
+    return run->wait(Millis{0}).has_value();
+  });
+  EXPECT_EQ(run->wait(Millis{0}), 0) << federation.read("run.log");
+  EXPECT_LT(federation.read("broker.log").size(), 10'000);
+}
+
+}  // namespace
+}  // namespace tutti::test
