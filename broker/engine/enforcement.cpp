@@ -57,6 +57,7 @@ void Scheduler::apply_policy() {
   rank_banks();
   if (world_.policy().preemption && !world_.lineage.recovering) evict_down_to_limits();
   withdraw_beyond_limits();
+  line_.unpark(nullptr);
   line_.note_gain(nullptr);
 }
 

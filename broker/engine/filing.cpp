@@ -184,7 +184,7 @@ Instant Scheduler::enforce_times(Tracked& job) {
 void Scheduler::note_room(Cluster& cluster, peer::Room room) {
   cluster.vacancy = std::move(room.vacancy);
   if (room.gained) line_.note_gain(&cluster);
-  if (room.widened) line_.wake_all(Place::parked, &cluster);
+  if (room.widened) line_.unpark(&cluster);
 }
 
 void Scheduler::note_change(Cluster& cluster) {

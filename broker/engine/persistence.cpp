@@ -32,22 +32,24 @@ struct StoredUsage {
   TUTTI_FIELDS(key, seconds)
 };
 
-Job revive(StoredJob stored) {
+}  // namespace
+
+Job read_job(const Record& record) {
+  auto stored = decode<StoredJob>(record.body);
   Job job{std::move(stored.record), std::make_shared<const JobSpec>(std::move(stored.spec))};
   // It was stored in the middle of a move, and the place that it showed is gone.
   if (job.state == JobState::reserved && job.plan && !job.plan->is_secured()) job.state = JobState::pending;
   return job;
 }
 
-}  // namespace
-
 Record backup_marker() { return {"broker", "backup", encode(true)}; }
 
 bool Persistence::load(std::span<const Record> records, std::uint64_t life) {
   Counters counters;
-  for (const auto& [kind, key, body] : records) {
+  for (const Record& record : records) {
+ const auto& [kind, key, body] = record;
     if (kind == "job") {
-      world_.jobs.add(revive(decode<StoredJob>(body)));
+      world_.jobs.add(read_job(record));
     } else if (kind == "usage") {
       const auto usage = decode<StoredUsage>(body);
       world_.usage.restore(usage.key, usage.seconds);

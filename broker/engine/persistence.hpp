@@ -9,6 +9,8 @@
 
 namespace tutti::broker {
 
+Job read_job(const Record& record);
+
 class Persistence {
  public:
   explicit Persistence(World& world) : world_(world) {}

@@ -70,6 +70,7 @@ void Planner::begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters) {
 }
 
 void Planner::survey(Tracked& job) {
+  if (const Reason* known = line_.known_reason_to_park(job)) return wait(job, *known, Place::parked);
   const Trial& trial = *job.trial;
   Brief brief = brief_for(world_, job, trial.clusters);
   brief.explain = job.provisional;
@@ -146,6 +147,7 @@ void Planner::find_no_place(Tracked& job, const Findings& findings) {
   Instant again = findings.ask_again ? Instant{*findings.ask_again} : Instant{never};
   if (!findings.exact) again = std::min(again, world_.now() + second_thoughts);
   wait(job, std::move(reason), parks ? Place::parked : Place::watching, again);
+  if (job.place == Place::parked) line_.note_parked(job);
 }
 
 // Placeholders idle on a site's nodes, so they are sent only when the rest of the job could join them in

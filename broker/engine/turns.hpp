@@ -20,7 +20,7 @@ class Turns {
   bool take(const Tracked& job, std::span<Cluster* const> clusters);
 
   // Jobs far down the agenda would almost surely have to wait too.
-  [[nodiscard]] bool are_all_taken() const { return passed_over_ >= lookahead; }
+  [[nodiscard]] bool are_all_taken() const { return passed_over_ >= lookahead || free_clusters_ == 0; }
 
  private:
   static constexpr int lookahead = 96;
@@ -32,6 +32,7 @@ class Turns {
   std::unordered_set<const void*> busy_;
   std::vector<const Tracked*> holding_;
   int passed_over_ = 0;
+  std::optional<std::int64_t> free_clusters_;  // unknown while none is up
 };
 
 }  // namespace tutti::broker

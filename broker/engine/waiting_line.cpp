@@ -46,8 +46,9 @@ void WaitingLine::wake_due() {
   }
 }
 
-void WaitingLine::wake_all(Place place, const Cluster* concerning) {
-  for (auto next = at(place).begin(); next != at(place).end();) {
+void WaitingLine::unpark(const Cluster* concerning) {
+  unplaceable_.clear();
+  for (auto next = at(Place::parked).begin(); next != at(Place::parked).end();) {
     Tracked& job = *next++->second;
     const auto is_it = [&](const Cluster* cluster) { return cluster == concerning; };
     if (concerning == nullptr || may_use_any(job, is_it)) look_again(job);
@@ -99,6 +100,19 @@ void WaitingLine::note_no_room(const Tracked& job) {
 bool WaitingLine::is_known_to_lack_room(const Tracked& job) const {
   const auto shortest = too_long_.find(job.signature);
   return !job.plan && shortest != too_long_.end() && *job.spec->duration >= shortest->second;
+}
+
+void WaitingLine::note_parked(const Tracked& job) {
+  constexpr std::size_t most_remembered = 10'000;
+  if (unplaceable_.size() >= most_remembered) unplaceable_.clear();
+  if (!job.spec->not_before) unplaceable_[job.signature] = {*job.spec->duration, job.reason};
+}
+
+const Reason* WaitingLine::known_reason_to_park(const Tracked& job) const {
+  const auto known = unplaceable_.find(job.signature);
+  const bool applies = known != unplaceable_.end() && *job.spec->duration >= known->second.first && job.vetted &&
+                       !job.plan && !job.spec->start && !job.spec->deadline;
+  return applies ? &known->second.second : nullptr;
 }
 
 std::int64_t WaitingLine::depth() const {

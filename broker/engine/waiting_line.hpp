@@ -31,7 +31,7 @@ class WaitingLine {
   void look_again(Tracked& job);
   void look_again_at(const Tracked& job, Instant when) { looks_.set(job.id, when); }
   void wake_due();
-  void wake_all(Place place, const Cluster* concerning);
+  void unpark(const Cluster* concerning);
   [[nodiscard]] Instant wake() const { return looks_.next(); }
 
   // After a change of its priority, or of the banks' standings.
@@ -47,6 +47,10 @@ class WaitingLine {
   // Until the next gain, no job like this one and at least as long can start now.
   void note_no_room(const Tracked& job);
   [[nodiscard]] bool is_known_to_lack_room(const Tracked& job) const;
+
+  // Until a cluster or the policy changes, no job like this one and at least as long has any window.
+  void note_parked(const Tracked& job);
+  [[nodiscard]] const Reason* known_reason_to_park(const Tracked& job) const;
 
   // How many reservations the queue policy allows.
   [[nodiscard]] std::int64_t depth() const;
@@ -66,6 +70,7 @@ class WaitingLine {
   Epoch gained_anywhere_at_ = 1;
   Epoch refunded_at_ = 1;
   std::unordered_map<std::size_t, Seconds> too_long_;  // by signature
+  std::unordered_map<std::size_t, std::pair<Seconds, Reason>> unplaceable_;
 };
 
 }  // namespace tutti::broker

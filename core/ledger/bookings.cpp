@@ -24,6 +24,11 @@ bool has_begun(const Booking& booking) {
   return std::ranges::any_of(booking.parts, [](const PartRecord& part) { return part.cue.has_value(); });
 }
 
+Time cut_off_of(const Booking& booking, std::size_t part) {
+  const auto [start, end] = booking.contract->parts[part].interval;
+  return std::min(start + booking.patience, end);
+}
+
 bool is_over(const Booking& booking) { return std::ranges::all_of(booking.parts, &PartRecord::ended); }
 
 }  // namespace
@@ -147,7 +152,8 @@ void Bookings::go(const peer::Go& go) {
     PartRecord& part = booking->parts[*index];
     part.status.phase = PartPhase::cued;
     part.cue = cue;
-    order(*booking, order::Start{*index, cue});
+    part.cue->lapses = cut_off_of(*booking, *index);
+    order(*booking, order::Start{*index, *part.cue});
     changes_.cued.push_back(go.key);
     touch(*booking, true);
   }
@@ -321,9 +327,9 @@ Bookings::Changes Bookings::step(Instant now) {
 
 Instant Bookings::await_go(Booking& booking, std::size_t index, Instant now) {
   PartRecord& part = booking.parts[index];
-  const auto [start, end] = booking.contract->parts[index].interval;
+  const Time start = booking.contract->parts[index].interval.start;
 
-  Instant cut_off = std::min(start + booking.patience, end);
+  Instant cut_off = cut_off_of(booking, index);
   if (booking.estimated) {
     cut_off =
         part.waiting_since ? *part.waiting_since + settings_.idle_limit + idle_allowance : Instant{never};

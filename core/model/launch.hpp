@@ -52,8 +52,9 @@ struct Cue {
   Seconds grace{0};
   std::optional<Warning> warning;
   Variables variables;  // every TUTTI_ variable but TUTTI_NODE_RANK
+  Time lapses = never;  // if it has not begun by then, it never does: its peers have gone ahead without it
 
-  TUTTI_FIELDS(part, at, end, grace, warning, variables)
+  TUTTI_FIELDS(part, at, end, grace, warning, variables, lapses)
 };
 
 enum class Ending {

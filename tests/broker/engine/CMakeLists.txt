@@ -1,0 +1,1 @@
+tutti_test(engine_test tutti_test_stage)

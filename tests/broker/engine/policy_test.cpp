@@ -1,0 +1,187 @@
+#include "tests/broker/engine/scenario.hpp"
+
+namespace tutti::stage {
+namespace {
+
+PartSpec cores_on(const std::string& cluster, std::int64_t cores) {
+  PartSpec shared = part(cluster);
+  shared.request = shared_cores(cores);
+  return shared;
+}
+
+// One of alpha's two nodes is in use until 100, and a job for both waits behind that.
+class Backfill : public Scenario, public testing::WithParamInterface<QueuePolicy> {
+ protected:
+  void SetUp() override {
+    open({{"alpha", 2}, {"beta", 2}}, {.queue_policy = GetParam()});
+    first = start(job(100, {part("alpha")}));
+    wide = submit(job(100, {part("alpha", 2), part("beta", 2)}));
+  }
+
+  JobId first{};
+  JobId wide{};
+};
+
+TEST_P(Backfill, NeverDelaysTheFirstJob) {
+  const JobId too_long = submit(job(200, {part("alpha")}));
+  const JobId brief = submit(job(30, {part("alpha")}));
+  pass(2s);
+  EXPECT_EQ(state(brief), GetParam() == QueuePolicy::fcfs ? pending : running);
+  EXPECT_EQ(state(too_long), GetParam() <= QueuePolicy::easy ? pending : reserved);
+  EXPECT_TRUE(reaches(wide, running, 100s));
+  EXPECT_LE(booking(wide).first, 101);
+}
+
+TEST_P(Backfill, LoweringAJobLetsThoseThatItBlockedGoAtOnce) {
+  const JobId blocked = submit(job(200, {part("alpha")}));
+  order(client::SetPriority{wide, 1}, "alice");
+  EXPECT_TRUE(reaches(blocked, running, 1100ms));
+}
+
+TEST_P(Backfill, AnEarlyEndLetsTheFirstJobMoveUp) {
+  order(client::Cancel{first});
+  EXPECT_TRUE(reaches(wide, running, 1100ms));
+}
+
+TEST_P(Backfill, HeldUnplaceableAndEarlyJobsBlockNobody) {
+  order(client::SetPriority{wide, held_priority});
+  order(client::Drain{"beta", "beta0"});
+  for (int number = 0; number < 70; ++number) submit(job(10, {on_hosts(part("beta"), "beta0")}));
+  submit(job(10, {part("beta")}, {.not_before = at(5000)}));
+  start(job(200, {part("alpha"), part("beta")}));
+  EXPECT_EQ(show(wide).reason_code, "held");
+}
+
+TEST_P(Backfill, ShowNamesTheClusterAndTheJobInTheWay) {
+  const JobView seen = show(wide);
+  EXPECT_THAT(seen.reason, AllOf(HasSubstr("cluster alpha"), HasSubstr("job 1")));
+  ASSERT_EQ(seen.blockers.size(), 1);
+  EXPECT_EQ(seen.blockers[0].until, at(100));
+}
+
+INSTANTIATE_TEST_SUITE_P(EveryPolicy, Backfill, testing::Values(QueuePolicy::fcfs, QueuePolicy::easy, QueuePolicy::hybrid, QueuePolicy::conservative));
+
+class Queue : public Scenario {};
+
+TEST_F(Queue, OnlyTheFirstFewAreReservedAndFixedStartsDoNotCount) {
+  open({{"alpha", 1}}, {.reservation_depth = 2});
+  occupy("alpha", 1, {1, 100});
+  const std::vector ids{submit(job(10, {part("alpha")})), submit(job(10, {part("alpha")})), submit(job(10, {part("alpha")}))};
+  EXPECT_EQ(state(ids[1]), reserved);
+  EXPECT_EQ(state(ids[2]), pending);
+  const JobId urgent = submit(job(10, {part("alpha")}, {.priority = 20}), "admin");
+  EXPECT_EQ(booking(urgent), Span(100, 110));
+  EXPECT_EQ(state(ids[0]), reserved);
+  EXPECT_EQ(state(ids[1]), pending);
+}
+
+TEST_F(Queue, ADependencyWaitsForItsJobAndFailsWithIt) {
+  open({{"alpha"}});
+  const JobId fails = submit(job(10, {part("alpha", 1, runs_for(3, 1))}));
+  const JobId if_ok = submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterok, fails}}}));
+  const JobId anyway = submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterany, fails}}}));
+  EXPECT_EQ(show(anyway).reason_code, "dependency");
+  EXPECT_TRUE(reaches(anyway, running, 5s));
+  EXPECT_EQ(state(if_ok), failed);
+}
+
+TEST_F(Queue, NoLimitIsBypassedByNamingAnotherUnit) {
+  Policy policy{.default_queue = "narrow"};
+  policy.queues["narrow"] = {.max_duration = 1h, .max_size = {.nodes = 2}};
+  policy.queues["thin"] = {.default_duration = 10s, .max_size = {.cores = 10}};
+  open({{"alpha", 8, 4}, {"beta", 8, 16}}, policy);
+  EXPECT_THAT(refusal(job(60, {cores_on("alpha", 9)})), HasSubstr("nnodes"));
+  EXPECT_THAT(refusal(job(60, {part("alpha", 2), part("beta")})), HasSubstr("nnodes"));
+  EXPECT_THAT(refusal(job(60, {part("beta")}, {.queue = "thin"})), HasSubstr("ncores"));
+  EXPECT_THAT(refusal(job(3601, {part("alpha")})), HasSubstr("duration"));
+  JobSpec timeless = job(1, {part("")});
+  timeless.duration.reset();
+  EXPECT_THAT(refusal(timeless), HasSubstr("duration"));
+  timeless.queue = "thin";
+  EXPECT_THAT(clusters_of(start(timeless)), ElementsAre("alpha"));
+}
+
+TEST_F(Queue, WhereNodesDifferAJobIsKeptToThoseWithinItsLimit) {
+  ClusterSpec mixed = uniform_cluster("n", 2, 16);
+  mixed.nodes[1].cores = "0-3";
+  open({{.name = "alpha", .spec = mixed}}, {.unqueued = {.max_size = {.cores = 10}}});
+  EXPECT_EQ(view(start(job(60, {part("alpha")}))).parts[0].hosts, "n1");
+  EXPECT_THAT(refusal(job(60, {on_hosts(part("alpha"), "n0")})), HasSubstr("ncores"));
+}
+
+TEST_F(Queue, ASiteCapsNodesDurationAndLeadTime) {
+  open({{.name = "alpha", .nodes = 8, .limits = {3, 100s, 500s}}});
+  EXPECT_THAT(refusal(job(60, {part("alpha", 4)})), HasSubstr("limit on nodes"));
+  EXPECT_THAT(refusal(job(101, {part("alpha")})), HasSubstr("limit on duration"));
+  EXPECT_THAT(refusal(job(60, {part("alpha")}, {.start = at(600)})), HasSubstr("lead-time"));
+  start(job(100, {part("alpha", 2)}));
+  EXPECT_EQ(booking(submit(job(10, {part("alpha", 2)}))).first, 100);
+  const JobId distant = submit(job(10, {part("alpha")}, {.not_before = at(600)}));
+  EXPECT_EQ(state(distant), pending);
+  EXPECT_TRUE(reaches(distant, reserved, 101s));
+}
+
+class Banks : public Scenario {
+ protected:
+  static Policy geology(Limits limits, Limits user_limits = {}) {
+    return {.banks = {{.name = "geology", .users = {"alice", "bob"}, .limits = limits, .user_limits = user_limits}}};
+  }
+};
+
+TEST_F(Banks, AJobOverALimitHidesNoneThatFitsAndGoesWhenItDoes) {
+  open({{"alpha", 8}, {"beta", 8}}, geology({.nodes = 4}));
+  const JobId first = start(job(100, {part("alpha", 2), part("beta")}));
+  const JobId over = submit(job(100, {cores_on("beta", 8)}), "bob");
+  start(job(20, {part("alpha")}), "bob");
+  restart_broker();
+  EXPECT_EQ(booking(over).first, 100);
+  EXPECT_THAT(show(over).reason, HasSubstr("geology"));
+  order(client::Cancel{first});
+  EXPECT_TRUE(reaches(over, running, 1100ms));
+  EXPECT_THAT(refusal(job(60, {part("alpha", 5)})), HasSubstr("geology"));
+}
+
+TEST_F(Banks, OneFreeSlotReleasesOneJobInOrder) {
+  Policy policy = geology({}, {.running_jobs = 1});
+  policy.queue_policy = QueuePolicy::easy;
+  open({{"alpha"}, {"beta"}}, policy);
+  const JobId first = start(job(100, {part("alpha")}));
+  const std::vector ids{submit(job(100, {part("beta")})), submit(job(100, {part("alpha")})), submit(job(100, {part("beta")}))};
+  start(job(100, {part("alpha")}), "bob");
+  order(client::Cancel{first});
+  pass(3s);
+  EXPECT_THAT((std::vector{state(ids[0]), state(ids[1]), state(ids[2])}), ElementsAre(running, reserved, pending));
+}
+
+TEST_F(Banks, AHigherPriorityDisplacesAReservationUnderTheSameLimit) {
+  open({{"alpha"}, {"beta"}}, geology({.running_jobs = 1}));
+  start(job(100, {part("alpha")}));
+  const JobId low = submit(job(50, {part("alpha")}, {.priority = 1}));
+  EXPECT_EQ(booking(submit(job(50, {part("beta")}))), Span(100, 150));
+  EXPECT_EQ(booking(low), Span(150, 200));
+}
+
+TEST_F(Banks, AReloadWithdrawsWhatNoLongerFitsAndReleasesWhatNowDoes) {
+  open({{"alpha"}}, geology({.nodes = 3}));
+  const JobId id = submit(job(50, {part("alpha", 3)}, {.not_before = at(10)}));
+  stage->reload(geology({.nodes = 2}));
+  pass(20s);
+  EXPECT_EQ(show(id).reason_code, "bank-limit");
+  stage->reload(geology({}));
+  EXPECT_TRUE(reaches(id, running, 1100ms));
+}
+
+TEST_F(Banks, TheBankThatHasUsedLessOfItsShareGoesFirstAndUsageIsKept) {
+  open({{"alpha", 2}}, {.banks = {{"a", {"alice"}}, {"b", {"bob"}}, {"c", {"admin"}}}});
+  ASSERT_TRUE(reaches(submit(job(60, {part("alpha", 2, runs_for(30))})), completed, 40s));
+  pass(0ms);
+  restart_broker();
+  start(job(60, {part("alpha", 2)}), "admin");
+  const JobId heavy = submit(job(60, {part("alpha", 2)}), "alice");
+  const JobId light = submit(job(60, {part("alpha", 2)}), "bob");
+  EXPECT_LT(booking(light), booking(heavy));
+  EXPECT_EQ(ask<client::Usage>(client::ShowUsage{}).usage.at(0).seconds, (Size{62, 248, 0}));
+}
+
+}  // namespace
+}  // namespace tutti::stage

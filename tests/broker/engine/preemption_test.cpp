@@ -1,0 +1,217 @@
+#include <algorithm>
+#include <array>
+
+#include "tests/broker/engine/scenario.hpp"
+
+namespace tutti::stage {
+namespace {
+
+const JobSpec lowly{.priority = 1, .preemptible = true};
+
+class Preemption : public Scenario {
+ protected:
+  static Policy preempting(Seconds delay = 0s) { return {.preemption = broker::PreemptionRules{delay}, .grace = 5s}; }
+
+  std::ptrdiff_t count(const std::vector<JobId>& ids, JobState wanted) {
+    return std::ranges::count_if(ids, [&](JobId id) { return state(id) == wanted; });
+  }
+};
+
+TEST_F(Preemption, AVictimGoesWholeAfterTheDelayAndIsToldWhy) {
+  open({{"alpha", 1}, {"beta", 1}}, preempting(10s));
+  const JobId victim = start(job(600, {part("alpha"), part("beta")}, lowly));
+  const JobId urgent = submit(job(60, {part("alpha")}), "bob");
+  pass(9s);
+  EXPECT_EQ(state(victim), running);
+  EXPECT_TRUE(reaches(urgent, running, 3s));
+  EXPECT_EQ(state(victim), preempted);
+  EXPECT_THAT(view(victim).reason, HasSubstr("job 2 of bob"));
+  EXPECT_THAT(booked_jobs(), ElementsAre(urgent));
+}
+
+TEST_F(Preemption, NobodyGoesIfItWouldNotHelp) {
+  open({{"alpha", 1}, {"beta", 1}}, preempting());
+  const JobId victim = start(job(600, {part("alpha")}, lowly));
+  start(job(600, {part("beta")}, {.priority = 1}));
+  const JobId waiter = submit(job(60, {part("alpha"), part("beta")}), "bob");
+  pass(10s);
+  EXPECT_EQ(state(victim), running);
+  EXPECT_THAT(show(waiter).reason, HasSubstr("preemption would not help: cluster beta"));
+}
+
+TEST_F(Preemption, TakesTheLowestPriorityThenTheFewestThenTheLeastWork) {
+  open({{"alpha", 7}}, preempting());
+  const JobId oldest = start(job(600, {part("alpha")}, lowly));
+  pass(50s);
+  const JobId pair = start(job(600, {part("alpha", 2)}, lowly));
+  pass(50s);
+  const JobId newest = start(job(600, {part("alpha")}, lowly));
+  const JobId higher = start(job(600, {part("alpha", 3)}, {.priority = 5, .preemptible = true}));
+  start(job(60, {part("alpha", 2)}), "bob");
+  EXPECT_EQ(count({oldest, newest, higher}, running), 3);
+  EXPECT_EQ(state(pair), preempted);
+  start(job(60, {part("alpha")}), "bob");
+  EXPECT_EQ(count({oldest, higher}, running), 2);
+}
+
+TEST_F(Preemption, OneVictimOnBothClustersSparesTwoOthers) {
+  open({{"alpha", 2}, {"beta", 2}}, preempting());
+  const JobId spanning = start(job(600, {part("alpha"), part("beta")}, lowly));
+  const std::vector others{start(job(600, {part("alpha")}, lowly)), start(job(600, {part("beta")}, lowly))};
+  start(job(60, {part("alpha"), part("beta")}), "bob");
+  EXPECT_EQ(state(spanning), preempted);
+  EXPECT_EQ(count(others, running), 2);
+}
+
+TEST_F(Preemption, APartBoundToHostsEvictsOnlyFromThose) {
+  open({{"alpha", 2}}, preempting());
+  const JobId there = start(job(600, {on_hosts(part("alpha"), "alpha1")}, {.priority = 5, .preemptible = true}));
+  const JobId elsewhere = start(job(600, {part("alpha")}, lowly));
+  start(job(60, {on_hosts(part("alpha"), "alpha1")}), "bob");
+  EXPECT_EQ(state(there), preempted);
+  EXPECT_EQ(state(elsewhere), running);
+}
+
+TEST_F(Preemption, AJobWithAChoiceGoesWhereThePriorityIsLowest) {
+  open({{"alpha", 1}, {"beta", 1}}, preempting());
+  start(job(600, {part("alpha")}, {.priority = 5, .preemptible = true}));
+  start(job(600, {part("beta")}, lowly));
+  EXPECT_THAT(clusters_of(start(job(60, {part("")}), "bob")), ElementsAre("beta"));
+}
+
+TEST_F(Preemption, WhatIsFreedIsKeptWhileAnotherVictimLingers) {
+  open({{"alpha", 2}}, preempting());
+  start(job(600, {part("alpha")}, lowly));
+  start(job(600, {part("alpha", 1, stubbornly(runs_for(until_stopped)))}, lowly));
+  const JobId urgent = submit(job(60, {part("alpha", 2)}), "bob");
+  const JobId brief = submit(job(1, {part("alpha")}, {.priority = 31}), "admin");
+  pass(4s);
+  EXPECT_EQ(count({urgent, brief}, reserved), 2);
+  EXPECT_TRUE(reaches(urgent, running, 3s));
+}
+
+TEST_F(Preemption, ABankTakesBackItsGuaranteeAndItsVictimDoesNotRetaliate) {
+  Policy policy = preempting();
+  policy.banks = {{.name = "a", .users = {"alice"}, .guarantee = {.nodes = 2}}, {.name = "b", .users = {"bob"}, .guarantee = {.nodes = 3}}};
+  open({{"alpha", 4}}, policy);
+  std::vector<JobId> borrowed(4);
+  for (JobId& id : borrowed) id = start(job(600, {part("alpha")}, {.preemptible = true, .requeue = true}));
+  const JobId owner = start(job(600, {part("alpha", 2)}, lowly), "bob");
+  const JobId one_more = submit(job(600, {part("alpha")}), "bob");
+  order(client::Cancel{one_more});
+  pass(20s);
+  EXPECT_EQ(state(owner), running);
+  EXPECT_EQ(count(borrowed, running), 2);
+  EXPECT_EQ(std::ranges::count(borrowed, 2, [&](JobId id) { return view(id).attempt; }), 2);
+}
+
+TEST_F(Preemption, NoBankIsPushedBelowItsGuarantee) {
+  Policy policy = preempting();
+  policy.banks = {{.name = "a", .users = {"alice"}, .guarantee = {.nodes = 3}}, {.name = "b", .users = {"bob"}, .guarantee = {.nodes = 2}}};
+  open({{"alpha", 4}}, policy);
+  std::vector<JobId> borrowed(4);
+  for (JobId& id : borrowed) id = start(job(600, {part("alpha")}, {.preemptible = true}));
+  submit(job(600, {part("alpha", 2)}), "bob");
+  pass(20s);
+  EXPECT_EQ(count(borrowed, running), 4);
+}
+
+TEST_F(Preemption, ALoweredLimitEvictsDownToIt) {
+  Policy policy = preempting();
+  policy.banks = {{"a", {"alice"}}};
+  open({{"alpha", 4}}, policy);
+  const std::vector ids{start(job(600, {part("alpha")}, {.priority = 1})), start(job(600, {part("alpha")}, lowly)),
+                        start(job(600, {part("alpha")}, {.preemptible = true}))};
+  policy.banks[0].limits.nodes = 2;
+  stage->reload(policy);
+  pass(1s);
+  EXPECT_THAT((std::vector{state(ids[0]), state(ids[1]), state(ids[2])}), ElementsAre(running, preempted, running));
+}
+
+TEST_F(Preemption, AJobThatNeedsAPlaceholderPreemptsNobody) {
+  open({{"alpha", 1}, {.name = "east", .kind = Site::Kind::placeholder}}, preempting());
+  const JobId victim = start(job(600, {part("alpha")}, lowly));
+  submit(job(60, {part("alpha"), part("east")}), "bob");
+  pass(30s);
+  EXPECT_EQ(state(victim), running);
+}
+
+// The preemptor's hold has been granted, and the answer is on its way to the broker, when these happen.
+class Race : public Preemption {
+ protected:
+  enum Step { decision, victim_ends, victim_cancelled, placeholder_times_out, preemptor_cancelled, broker_crashes };
+
+  void approach_the_decision() {
+    Policy policy = preempting();
+    policy.banks = {{.name = "all", .users = {"alice", "bob"}, .limits = {.nodes = 9}}};
+    open({{"alpha", 3}, {"beta", 1}, {.name = "east", .kind = Site::Kind::placeholder}}, policy);
+    agent("east").site->longest_delay = 0s;
+    plain = start(job(600, {part("alpha"), part("beta")}, lowly));
+    with_placeholder = start(job(600, {part("alpha"), part("east")}, lowly));
+    bystander = start(job(600, {part("alpha")}, lowly));
+    stage->on_frame_to_agent = [watch = stage->on_frame_to_agent, done = false](AgentHost& host, peer::BrokerFrame& frame) mutable {
+      watch(host, frame);
+      for (const auto& message : frame.messages) {
+        const auto* hold = std::get_if<peer::Hold>(&message);
+        if (hold != nullptr && hold->terms.kept_from && !std::exchange(done, true)) host.up.stalled = true;
+      }
+    };
+    preemptor = submit(job(30, {part("alpha", 3, runs_for(1))}), "bob");
+    ASSERT_TRUE(agent("alpha").up.stalled);
+  }
+
+  void take(Step step) {
+    if (step == decision) stage->release(agent("alpha").up);
+    if (step == victim_ends) agent("beta").site->end_job(plain, {Ending::exited, 3});
+    if (step == victim_cancelled) stage->request("alice", client::Cancel{plain});
+    if (step == placeholder_times_out) agent("east").site->end_job(with_placeholder, {Ending::timed_out});
+    if (step == preemptor_cancelled) stage->request("bob", client::Cancel{preemptor});
+    if (step == broker_crashes) {
+      stage->crash_broker();
+      stage->start_broker();
+    }
+    pass(1ms);
+  }
+
+  JobId plain{};
+  JobId with_placeholder{};
+  JobId bystander{};
+  JobId preemptor{};
+};
+
+TEST_F(Race, EveryOrderGivesOneEndingEachAndEverythingBack) {
+  std::array order{decision, victim_ends, victim_cancelled, placeholder_times_out, preemptor_cancelled, broker_crashes};
+  do {
+    SCOPED_TRACE(testing::PrintToString(order));
+    approach_the_decision();
+    for (const Step step : order) take(step);
+    pass(4s);
+    const bool decided_first = order.front() == decision;
+    ASSERT_EQ(state(plain) == preempted, decided_first);
+    ASSERT_EQ(state(with_placeholder) == preempted, decided_first);
+    ASSERT_EQ(state(preemptor), cancelled);
+    const auto before = [&](Step one, Step other) { return std::ranges::find(order, one) < std::ranges::find(order, other); };
+    if (before(preemptor_cancelled, decision) || before(broker_crashes, decision)) {
+      ASSERT_EQ(state(bystander), running);
+    }
+    for (const JobId id : {plain, with_placeholder}) {
+      ASSERT_EQ(std::ranges::count_if(view(id).history, is_final, &Event::state), 1);
+    }
+    Scenario::order(client::Cancel{bystander});
+    pass(1s);
+    ASSERT_THAT(booked_jobs(), IsEmpty());
+    ASSERT_EQ(ask<client::PolicyInUse>(client::ShowPolicy{}).banks[0].use.running, Size{});
+  } while (std::ranges::next_permutation(order).found);
+}
+
+TEST_F(Race, AVictimThatHasGoneHasThePlanMadeAgainWithoutIt) {
+  approach_the_decision();
+  take(victim_ends);
+  take(decision);
+  ASSERT_TRUE(reaches(preemptor, completed, 10s));
+  EXPECT_EQ(state(plain), failed);
+  EXPECT_EQ(count({with_placeholder, bystander}, preempted), 2);
+}
+
+}  // namespace
+}  // namespace tutti::stage

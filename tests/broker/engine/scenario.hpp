@@ -1,0 +1,126 @@
+// Scenarios on the stage, under the auditor. Times are seconds from the start of the test.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "tests/stage/auditor.hpp"
+#include "tests/stage/jobs.hpp"
+#include "tests/stage/stage.hpp"
+
+namespace tutti {
+
+inline void PrintTo(JobState state, std::ostream* out) { *out << to_word(state); }
+
+}  // namespace tutti
+
+namespace tutti::stage {
+
+using namespace std::chrono_literals;
+using broker::Policy;
+using broker::QueuePolicy;
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Span = std::pair<std::int64_t, std::int64_t>;
+using enum JobState;
+
+inline Time at(std::int64_t seconds) { return epoch + Seconds{seconds}; }
+inline std::int64_t since_epoch(Time time) { return time >= never ? -1 : (time - epoch).count(); }
+
+class Scenario : public testing::Test {
+ protected:
+  void open(const std::vector<ClusterSetup>& clusters, Policy policy = {}) {
+    auditor_.reset();
+    stage.emplace(clusters, broker::Settings{.policy = std::move(policy)});
+    auditor_.emplace(*stage);
+  }
+
+  void pass(Millis span) { stage->run_for(span); }
+  AgentHost& agent(const std::string& name) { return stage->agents.at(name); }
+
+  template <class Reply>
+  Reply ask(client::RequestBody request, const std::string& user = "admin") {
+    client::ReplyBody reply = stage->call(user, std::move(request));
+    pass(0ms);
+    if (auto* expected = std::get_if<Reply>(&reply)) return std::move(*expected);
+    const auto* refusal = std::get_if<client::Refusal>(&reply);
+    throw std::runtime_error(refusal != nullptr ? "refused: " + refusal->text : "not refused");
+  }
+
+  void order(client::RequestBody request, const std::string& user = "admin") { ask<client::Done>(std::move(request), user); }
+  std::string refusal(client::RequestBody request, const std::string& user = "alice") { return ask<client::Refusal>(std::move(request), user).text; }
+  std::string refusal(JobSpec spec, const std::string& user = "alice") { return refusal(client::Submit{std::move(spec)}, user); }
+  JobId submit(JobSpec spec, const std::string& user = "alice") { return ask<client::Accepted>(client::Submit{std::move(spec)}, user).job; }
+
+  JobId start(JobSpec spec, const std::string& user = "alice") {
+    const JobId id = submit(std::move(spec), user);
+    EXPECT_TRUE(reaches(id, running, 5s)) << view(id).reason;
+    return id;
+  }
+
+  JobId occupy(const std::string& cluster, std::int64_t nodes, Span span) {
+    return submit(job(span.second - span.first, {part(cluster, nodes)}, {.start = at(span.first)}), "admin");
+  }
+
+  bool reaches(JobId id, JobState wanted, Millis within) {
+    return stage->run_until([&] { return stage->engine && state(id) == wanted; }, within);
+  }
+
+  JobView view(JobId id) { return *stage->engine->job(id); }
+  JobView show(JobId id) { return ask<client::Jobs>(client::Show{id}).jobs.at(0); }
+  JobState state(JobId id) { return view(id).state; }
+
+  // {-1, -1} without one.
+  Span booking(JobId id) {
+    const JobView seen = view(id);
+    return {since_epoch(seen.start.value_or(never)), since_epoch(seen.end.value_or(never))};
+  }
+
+  std::vector<std::string> clusters_of(JobId id) {
+    std::vector<std::string> clusters;
+    for (const PartView& piece : view(id).parts) clusters.push_back(piece.cluster);
+    return clusters;
+  }
+
+  std::vector<JobId> booked_jobs() {
+    std::vector<JobId> ids;
+    for (const BookingView& held : ask<client::Bookings>(client::ListBookings{}).bookings) ids.push_back(held.job);
+    return ids;
+  }
+
+  // An open end is -1.
+  std::vector<Span> windows(JobSpec spec) {
+    std::vector<Span> spans;
+    for (const Window& window : ask<client::Windows>(client::FindWindows{std::move(spec)}, "alice").windows) {
+      spans.emplace_back(since_epoch(window.start), since_epoch(window.end));
+    }
+    return spans;
+  }
+
+  const Site::Shepherd& shepherd(const std::string& cluster, JobId id, std::size_t index = 0) {
+    const auto& holding = agent(cluster).site->holdings().lower_bound({id})->second;
+    return holding.shepherds.at(index);
+  }
+
+  void restart_broker(Millis downtime = 100ms) {
+    stage->crash_broker();
+    pass(downtime);
+    stage->start_broker();
+    stage->run_until([&] { return std::ranges::all_of(stage->engine->clusters(), &ClusterView::up); }, 3s);
+    pass(0ms);
+  }
+
+  std::optional<Stage> stage;
+
+ private:
+  std::optional<Auditor> auditor_;
+};
+
+}  // namespace tutti::stage

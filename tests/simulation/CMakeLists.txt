@@ -1,0 +1,8 @@
+tutti_library(tutti_test_simulation PUBLIC tutti_test_stage)
+
+add_executable(simulate main.cpp)
+set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+target_link_libraries(simulate PRIVATE tutti_test_simulation)
+
+add_test(NAME Simulation.KeepsThePromise COMMAND simulate 1 400)
+add_test(NAME Simulation.CatchesEverySabotage COMMAND simulate --sabotage)

@@ -1,0 +1,232 @@
+#include "tests/stage/auditor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "broker/engine/persistence.hpp"
+#include "broker/schedule/rules.hpp"
+#include "core/model/idset.hpp"
+
+namespace tutti::stage {
+namespace {
+
+using broker::Job;
+using broker::Piece;
+using broker::Plan;
+
+template <class... Args>
+void require(bool condition, fmt::format_string<Args...> text, Args&&... args) {
+  if (!condition) throw Violation(fmt::format(text, std::forward<Args>(args)...));
+}
+
+bool meet(const std::string& left, const std::string& right) {
+  const auto ids = parse_idset(left);
+  return std::ranges::find_first_of(ids, parse_idset(right)) != ids.end();
+}
+
+// Worked out from the names alone, and so apart from the matcher.
+bool share_a_resource(const Grant& left, const Grant& right) {
+  for (const Share& one : left.shares) {
+    for (const Share& other : right.shares) {
+      if (!meet(one.ranks, other.ranks)) continue;
+      if (one.whole || other.whole) return true;
+      for (const Units& units : one.units) {
+        const auto same = std::ranges::find(other.units, units.type, &Units::type);
+        if (same != other.units.end() && meet(units.ids, same->ids)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool counts(const Job& job) { return job.is_live() && !job.plan->stopping && !job.plan->gathering; }
+
+bool contains(Interval interval, Time time) { return interval.start <= time && time < interval.end; }
+
+bool within(const Limits& limits, std::int64_t jobs, const Size& size) {
+  return jobs <= limits.running_jobs.value_or(jobs) && size.nodes <= limits.nodes.value_or(size.nodes) &&
+         size.cores <= limits.cores.value_or(size.cores);
+}
+
+}  // namespace
+
+Auditor::Auditor(Stage& stage) : stage_(stage) {
+  stage.on_broker_writes = [this](const auto& writes) { see_writes(writes); };
+  stage.on_frame_to_agent = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
+  stage.on_frame_to_broker = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
+  stage.on_orders = check_booked_once;
+  stage.on_start = [this](const AgentHost& agent, const Site::Holding& holding, std::size_t part) {
+    check_runs_alone(agent, holding, part);
+    check_barrier(*holding.contract, part);
+    check_runs_once(*holding.contract, part);
+  };
+}
+
+void Auditor::hear(const AgentHost& agent, const peer::BrokerFrame& frame) {
+  for (const auto& message : frame.messages) {
+    if (const auto* hold = std::get_if<peer::Hold>(&message)) holds_asked_[{agent.name, hold->ticket}] = hold->terms.key;
+  }
+}
+
+void Auditor::hear(const AgentHost& agent, const peer::AgentFrame& frame) {
+  const auto note_ready = [&](const peer::Status& status) {
+    for (std::size_t part = 0; part < status.parts.size(); ++part) {
+      if (status.parts[part].phase == peer::PartPhase::ready) ready_.emplace(status.key, agent.name, part);
+    }
+  };
+  for (const auto& message : frame.messages) {
+    if (const auto* status = std::get_if<peer::Status>(&message)) note_ready(*status);
+    if (const auto* report = std::get_if<peer::Report>(&message)) std::ranges::for_each(report->bookings, note_ready);
+    const auto* held = std::get_if<peer::Held>(&message);
+    if (held != nullptr && !held->refusal) held_.emplace(holds_asked_[{agent.name, held->ticket}], agent.name);
+  }
+}
+
+void Auditor::see_writes(const std::vector<Record>& writes) {
+  std::vector<const Job*> decided;
+  std::vector<const Job*> evicted;
+  for (const Record& record : writes) {
+    if (record.kind != "job" || record.body.empty()) continue;
+    Job after = broker::read_job(record);
+    Job& job = jobs_[after.id];
+    const bool same_plan = job.plan && after.plan && job.plan->attempt == after.plan->attempt;
+    if (job.spec) check_one_ending(job, after);
+    if (counts(after) && (!same_plan || job.plan->gathering || job.has_begun() != after.has_begun())) decided.push_back(&job);
+    if (after.plan && after.plan->stopping && after.plan->verdict->state == JobState::preempted && !(same_plan && job.plan->stopping)) {
+      evicted.push_back(&job);
+    }
+    job = std::move(after);
+  }
+  for (const Job* job : decided) {
+    check_limits(*job);
+    check_links(*job);
+  }
+  for (const Job* victim : evicted) check_eviction(*victim);
+}
+
+void Auditor::check_stored(JobId id) const { require(jobs_.contains(id), "job {} was accepted, but is not stored", id); }
+
+void Auditor::check_booked_once(const AgentHost& agent) {
+  std::vector<std::pair<JobId, const ContractPart*>> booked;
+  for (const auto& [key, holding] : agent.site->holdings()) {
+    for (std::size_t index = 0; index < holding.shepherds.size(); ++index) {
+      if (holding.shepherds[index].outcome || holding.shepherds[index].told_to_end) continue;
+      const ContractPart& part = holding.contract->parts[index];
+      for (const auto& [job, other] : booked) {
+        require(!part.interval.overlaps(other->interval) || !share_a_resource(part.grant, other->grant),
+                "{} is booked twice: by jobs {} and {}", part.grant.hosts, job, key.job);
+      }
+      booked.emplace_back(key.job, &part);
+    }
+  }
+}
+
+void Auditor::check_runs_alone(const AgentHost& agent, const Site::Holding& holding, std::size_t part) {
+  const Grant& grant = holding.contract->parts[part].grant;
+  for (const auto& [key, other] : agent.site->holdings()) {
+    for (std::size_t index = 0; index < other.shepherds.size(); ++index) {
+      if (!other.shepherds[index].is_running() || (&other == &holding && index == part)) continue;
+      require(!share_a_resource(grant, other.contract->parts[index].grant), "{} is used twice: by jobs {} and {}",
+              grant.hosts, key.job, holding.contract->key.job);
+    }
+  }
+}
+
+void Auditor::check_barrier(const Contract& contract, std::size_t part) const {
+  const BookingKey key = contract.key;
+  const auto stored = jobs_.find(key.job);
+  require(stored != jobs_.end() && stored->second.last_cued >= key.attempt, "job {} ran with no go stored", key.job);
+  const Job& job = stored->second;
+  if (!job.plan || job.plan->attempt != key.attempt) return;
+  std::map<std::string, std::size_t> parts_on;
+  for (const Piece& piece : job.plan->pieces) {
+    const bool was_ready = ready_.contains({key, piece.cluster, parts_on[piece.cluster]++});
+    require(was_ready || piece.offset != contract.parts[part].demand.offset,
+            "job {} ran though part {} never had its resources", key.job, piece.name);
+  }
+}
+
+void Auditor::check_runs_once(const Contract& contract, std::size_t part) {
+  const auto [id, attempt] = contract.key;
+  auto& runs = runs_[id];
+  require(runs.emplace(attempt, contract.parts[part].name).second, "job {} ran a command twice in one attempt", id);
+  require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->requeue, "job {} ran twice without requeue", id);
+  for (const auto& [name, agent] : stage_.agents) {
+    for (const auto& [key, holding] : agent.site->holdings()) {
+      require(key.job != id || key.attempt == attempt || std::ranges::none_of(holding.shepherds, &Site::Shepherd::is_running),
+              "job {} ran again while an earlier attempt still ran on {}", id, name);
+    }
+  }
+}
+
+void Auditor::check_one_ending(const Job& before, const Job& after) {
+  require(!is_final(before.state) || after.state == before.state, "job {} ended twice", after.id);
+  if (!before.plan || !before.plan->stopping || !after.plan || after.plan->attempt != before.plan->attempt) return;
+  require(after.plan->verdict->reason.text == before.plan->verdict->reason.text, "job {} had two verdicts in one attempt", after.id);
+}
+
+void Auditor::check_eviction(const Job& victim) const {
+  require(victim.spec->preemptible, "job {} was evicted though it is not preemptible", victim.id);
+  if (victim.plan->verdict->reason.text.starts_with("preempted to meet")) return;
+  const Job& preemptor = jobs_.at(victim.evicted_by.back());
+  require(preemptor.is_live() && preemptor.plan->kept_from, "job {} was evicted for a job with no place", victim.id);
+  require(std::ranges::find(preemptor.evicted_by, victim.id) == preemptor.evicted_by.end(),
+          "jobs {} and {} evicted each other", victim.id, preemptor.id);
+  for (const broker::Leg& leg : preemptor.plan->legs) {
+    require(held_.contains({preemptor.booking(), leg.cluster}), "job {} was evicted before job {} held {}", victim.id, preemptor.id, leg.cluster);
+  }
+}
+
+void Auditor::check_limits(const Job& job) const {
+  const broker::BankRules* bank = broker::bank_rules(stage_.settings.policy, job.spec->bank);
+  if (bank == nullptr) return;
+  const auto check_at = [&](Time time) {
+    std::int64_t jobs[2] = {};
+    Size sizes[2];
+    for (const auto& [id, other] : jobs_) {
+      if (!counts(other) || other.spec->bank != bank->name || !contains({other.plan->start, other.plan->end()}, time)) continue;
+      for (int own = 0; own <= (other.user == job.user ? 1 : 0); ++own) {
+        ++jobs[own];
+        for (const Piece& piece : other.plan->pieces) {
+          if (!piece.ended() && contains(other.plan->stretch(piece), time)) sizes[own] += piece.charge;
+        }
+      }
+    }
+    require(within(bank->limits, jobs[0], sizes[0]) && within(bank->user_limits, jobs[1], sizes[1]),
+            "job {} is booked beyond a limit of the bank {} at {}", job.id, bank->name, (time - epoch).count());
+  };
+  for (const auto& [id, other] : jobs_) {
+    for (std::size_t index = 0; counts(other) && index < other.plan->pieces.size(); ++index) {
+      const Time time = std::max(other.plan->stretch(other.plan->pieces[index]).start, next_second(stage_.clock.now()));
+      const auto uses = [&](const Piece& piece) { return contains(job.plan->stretch(piece), time); };
+      if (std::ranges::any_of(job.plan->pieces, uses)) check_at(time);
+    }
+  }
+}
+
+void Auditor::check_links(const Job& job) const {
+  if (job.plan->routes.empty()) return;
+  std::map<std::string, Meter> hops;
+  for (const auto& [id, other] : jobs_) {
+    for (std::size_t index = 0; counts(other) && index < other.plan->routes.size(); ++index) {
+      const Plan& plan = *other.plan;
+      const broker::Route& route = plan.routes[index];
+      const Interval during = broker::link_interval(plan.stretch(plan.pieces[route.from]), plan.stretch(plan.pieces[route.to]));
+      for (const std::string& hop : route.hops) hops[hop].add(during, route.bits_per_second);
+    }
+  }
+  for (const broker::LinkRules& link : stage_.settings.policy.links) {
+    require(hops[link.from + ' ' + link.to].first_above(link.bits_per_second, next_second(stage_.clock.now())) == never,
+            "job {} overbooks the link between {} and {}", job.id, link.from, link.to);
+  }
+}
+
+void Auditor::check_nothing_left() const {
+  for (const auto& [name, agent] : stage_.agents) {
+    require(agent.site->holdings().empty(), "the site {} still holds a booking", name);
+    for (const auto& [key, body] : agent.disk) require(key.first != "booking", "{} still stores the booking {}", name, key.second);
+  }
+}
+
+}  // namespace tutti::stage

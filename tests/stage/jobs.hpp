@@ -1,0 +1,45 @@
+// Jobs for the stage's make-believe sites.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/model/job.hpp"
+
+namespace tutti::stage {
+
+inline constexpr std::int64_t until_stopped = 100'000'000;
+
+inline Launch runs_for(std::int64_t seconds, int exit_code = 0) {
+  return {.command = {std::to_string(seconds), std::to_string(exit_code)}};
+}
+
+// It ignores SIGTERM.
+inline Launch stubbornly(Launch launch) {
+  launch.command.emplace_back("stubborn");
+  return launch;
+}
+
+// With no cluster, on any.
+inline PartSpec part(const std::string& cluster, std::int64_t nodes = 1, Launch launch = runs_for(until_stopped)) {
+  return {.clusters = cluster.empty() ? std::vector<std::string>{} : std::vector{cluster},
+          .request = whole_nodes(nodes),
+          .launch = std::move(launch)};
+}
+
+inline PartSpec on_hosts(PartSpec part, std::string hosts) {
+  constrain(part.request, {Constraint::Op::hostlist, {std::move(hosts)}});
+  return part;
+}
+
+// Its parts are named p0, p1...
+inline JobSpec job(std::int64_t seconds, std::vector<PartSpec> parts, JobSpec rest = {}) {
+  for (std::size_t index = 0; index < parts.size(); ++index) parts[index].name = 'p' + std::to_string(index);
+  rest.duration = Seconds{seconds};
+  rest.parts = std::move(parts);
+  return rest;
+}
+
+}  // namespace tutti::stage

@@ -1,0 +1,84 @@
+// A make-believe back end. Like a real site's processes and reservations, it outlives its agent.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/ledger/orders.hpp"
+#include "tests/stage/clock.hpp"
+
+namespace tutti::stage {
+
+class Site {
+ public:
+  enum class Kind {
+    local,
+    batch,        // reserves after a delay, during which the outcome is unknown
+    placeholder,  // starts a booking's shepherds when its own queue gets to them
+  };
+
+  // A part's command is {seconds to run, exit code}, and "stubborn" after them if it ignores SIGTERM.
+  struct Shepherd {
+    bool waiting = false;
+    bool cued = false;
+    std::optional<Instant> began;
+    std::optional<Ending> told_to_end;
+    std::optional<Outcome> outcome;
+    Cue cue;
+
+    [[nodiscard]] bool is_running() const { return began && !outcome; }
+  };
+  struct Holding {
+    std::shared_ptr<const Contract> contract;
+    std::vector<Shepherd> shepherds;
+    bool secured = false;
+  };
+
+  Site(Kind kind, Clock& clock, Dice& dice) : kind_(kind), clock_(clock), dice_(dice) {}
+
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] Instant now() const { return clock_.now() + skew; }
+  [[nodiscard]] const std::map<BookingKey, Holding>& holdings() const { return holdings_; }
+
+  void carry_out(const Order& order);
+  void sweep(const std::function<bool(BookingKey)>& is_wanted);
+
+  // Ends every part of the job as if by itself.
+  void end_job(JobId job, const Outcome& outcome);
+  void lose(BookingKey key);
+
+  Millis skew{0};
+  Millis longest_delay{2000};  // of a reservation, or in the queue
+  std::int64_t percent_refused = 0;
+  bool claims_attempts = true;  // without that, a repeated Start runs the command again
+  std::function<void(News)> tell;
+  std::function<void(const Holding&, std::size_t part)> on_start;
+
+ private:
+  // Runs `event` later, if the booking is still there.
+  void later(BookingKey key, Millis delay, std::function<void(Holding&)> event);
+
+  void on(Holding& holding, const order::Secure& secure);
+  void on(Holding& holding, const order::Prepare& prepare);
+  void on(Holding& holding, const order::Start& start);
+  void on(Holding& holding, const order::Stop& stop);
+  void on(Holding& holding, const order::Stretch& stretch);
+  void on(Holding& holding, const order::Retime& retime);
+  void on(Holding& holding, const order::Dispose& dispose);
+
+  void begin(Holding& holding, std::size_t part);
+  void watch_end(Holding& holding, std::size_t part);
+  void terminate(Holding& holding, std::size_t part, Ending why, Seconds grace);
+  void end(Holding& holding, std::size_t part, Outcome outcome);
+
+  Kind kind_;
+  Clock& clock_;
+  Dice& dice_;
+  std::map<BookingKey, Holding> holdings_;
+};
+
+}  // namespace tutti::stage

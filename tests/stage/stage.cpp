@@ -1,0 +1,217 @@
+#include "tests/stage/stage.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "tests/stage/transcript.hpp"
+
+namespace tutti::stage {
+
+std::vector<Record> Host::records() const {
+  std::vector<Record> records;
+  records.reserve(disk.size());
+  for (const auto& [key, body] : disk) records.push_back({key.first, key.second, body});
+  return records;
+}
+
+Stage::Stage(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed)
+    : dice(seed), settings(std::move(initial)) {
+  for (const ClusterSetup& setup : clusters) add_agent(setup);
+  start_broker();
+  for (auto& [name, agent] : agents) start_agent(agent);
+  run_for(Millis{0});
+}
+
+void Stage::add_agent(const ClusterSetup& setup) {
+  AgentHost& agent = agents[setup.name];
+  agent.name = setup.name;
+  agent.settings = {.cluster = setup.name,
+                    .guarantee = setup.kind == Site::Kind::placeholder ? Guarantee::estimated : Guarantee::reserved,
+                    .accounts = {{"alice", "alice"}, {"bob", "bob"}, {"admin", "admin"}},
+                    .limits = setup.limits,
+                    .lead = Seconds{setup.kind == Site::Kind::batch ? 3 : 0},
+                    .idle_limit = Seconds{12},
+                    .heartbeat = settings.timing.heartbeat,
+                    .durable = settings.durable};
+  agent.view.graph = std::make_shared<ResourceGraph>(setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
+  agent.site = std::make_unique<Site>(setup.kind, clock, dice);
+  agent.site->tell = [this, &agent](News news) {
+    clock.after(Millis{0}, [this, &agent, news = std::move(news)] {
+      if (!agent.ledger) return;
+      agent.ledger->hear(news, agent.site->now());
+      wake_at(agent, clock.now(), [this, &agent] { step_agent(agent); });
+    });
+  };
+  agent.site->on_start = [this, &agent](const Site::Holding& holding, std::size_t part) {
+    const Contract& contract = *holding.contract;
+    if (transcript != nullptr) note(agent.name, fmt::format("runs {}.{} {}", contract.key.job, contract.key.attempt, contract.parts[part].name));
+    if (on_start) on_start(agent, holding, part);
+  };
+}
+
+void Stage::note(const std::string& who, const std::string& text) {
+  if (transcript == nullptr) return;
+  *transcript << fmt::format("{:9.3f} {:<8} {}\n", static_cast<double>((clock.now() - epoch).count()) / 1000, who, text);
+}
+
+void Stage::request(const std::string& user, client::RequestBody body, std::function<void(client::ReplyBody)> reply) {
+  if (!engine) return;
+  awaited_[last_ticket_ = successor(last_ticket_)] = std::move(reply);
+  engine->request({user, user == "admin"}, {last_ticket_, std::move(body)}, clock.now());
+  wake_at(broker, clock.now(), [this] { step_broker(); });
+}
+
+client::ReplyBody Stage::call(const std::string& user, client::RequestBody body) {
+  const auto answer = std::make_shared<std::optional<client::ReplyBody>>();
+  request(user, std::move(body), [answer](client::ReplyBody reply) { *answer = std::move(reply); });
+  if (!run_until([&] { return answer->has_value(); }, Seconds{10})) throw Violation("a request was never answered");
+  return **std::move(answer);
+}
+
+void Stage::start_broker() {
+  if (engine) return;
+  note("broker", "starts");
+  std::vector<std::string> names;
+  for (const auto& [name, agent] : agents) names.push_back(name);
+  engine = std::make_unique<broker::Engine>(settings, names, broker.records(), dice.bits(), clock.now());
+  step_broker();
+}
+
+void Stage::crash_broker() {
+  note("broker", "CRASHES");
+  engine.reset();
+  awaited_.clear();
+  broker.wake = never;
+}
+
+std::optional<std::string> Stage::reload(broker::Policy policy) {
+  settings.policy = std::move(policy);
+  if (!engine) return std::nullopt;
+  auto refusal = engine->reload(settings, clock.now());
+  step_broker();
+  return refusal;
+}
+
+void Stage::start_agent(AgentHost& agent) {
+  if (agent.ledger) return;
+  note(agent.name, "starts");
+  agent.ledger = std::make_unique<Ledger>(agent.settings, agent.records(), dice.bits());
+  agent.site->sweep([&](BookingKey key) { return agent.ledger->holds(key); });
+  show_site(agent);
+}
+
+void Stage::crash_agent(AgentHost& agent) {
+  note(agent.name, "CRASHES");
+  agent.ledger.reset();
+  agent.wake = never;
+}
+
+void Stage::show_site(AgentHost& agent) {
+  if (!agent.ledger) return;
+  agent.ledger->see_site(agent.view, agent.site->now());
+  step_agent(agent);
+}
+
+void Stage::wake_at(Host& host, Instant when, std::function<void()> step) {
+  when = std::max(when, clock.now());
+  if (when >= host.wake) return;
+  host.wake = when;
+  clock.at(when, [&host, when, step = std::move(step)] {
+    if (host.wake != when) return;
+    host.wake = never;
+    step();
+  });
+}
+
+bool Stage::carry_out(Host& host, const std::vector<Record>& writes, Effects effects) {
+  effects.emplace(host.sends_before_storing ? effects.end() : effects.begin(), [&] {
+    for (const auto& [kind, key, body] : writes) {
+      if (body.empty()) {
+        host.disk.erase({kind, key});
+      } else {
+        host.disk[{kind, key}] = body;
+      }
+    }
+    if (&host == &broker && on_broker_writes && !writes.empty()) on_broker_writes(writes);
+  });
+  for (const auto& effect : effects) {
+    if (!writes.empty() && host.effects_until_crash && (*host.effects_until_crash)-- == 0) {
+      host.effects_until_crash.reset();
+      return false;
+    }
+    effect();
+  }
+  return true;
+}
+
+void Stage::step_broker() {
+  broker::Effects step = engine->step(clock.now());
+  for (const LogLine& line : step.log) {
+    if (transcript != nullptr) note("broker", describe(line));
+  }
+  Effects effects;
+  for (auto& frame : step.frames) effects.emplace_back([&] { send(agents.at(frame.first), std::move(frame.second)); });
+  for (auto& reply : step.replies) {
+    effects.emplace_back([&] {
+      auto waiter = awaited_.extract(reply.second.ticket);
+      if (!waiter) throw Violation("a request was answered twice");
+      if (waiter.mapped()) clock.after(Millis{0}, [hear = std::move(waiter.mapped()), body = std::move(reply.second.body)]() mutable { hear(std::move(body)); });
+    });
+  }
+  if (carry_out(broker, step.writes, std::move(effects))) return wake_at(broker, step.wake, [this] { step_broker(); });
+  crash_broker();
+  clock.after(broker.downtime, [this] { start_broker(); });
+}
+
+void Stage::step_agent(AgentHost& agent) {
+  LedgerEffects step = agent.ledger->step(agent.site->now());
+  Effects effects;
+  for (auto& frame : step.frames) effects.emplace_back([&] { send(agent, std::move(frame)); });
+  for (const Order& order : step.orders) effects.emplace_back([&] { agent.site->carry_out(order); });
+  for (const LogRead& read : step.log_reads) {
+    agent.ledger->finish_log_read(read.ticket, client::Log{"the output of " + read.part});
+    step.wake = {};
+  }
+  if (!carry_out(agent, step.writes, std::move(effects))) {
+    crash_agent(agent);
+    return clock.after(agent.downtime, [this, &agent] { start_agent(agent); });
+  }
+  if (on_orders && !step.orders.empty()) on_orders(agent);
+  if (step.wake < never) wake_at(agent, step.wake - agent.site->skew, [this, &agent] { step_agent(agent); });
+}
+
+void Stage::transmit(Wire& wire, std::function<void()> arrive) {
+  if (wire.cut || dice.percent(wire.percent_lost)) return;
+  if (wire.stalled) return wire.backlog.push_back(std::move(arrive));
+  const auto delay = [&] { return wire.delay + (wire.jitter > Millis{0} ? Millis{dice.between(0, wire.jitter.count())} : Millis{0}); };
+  if (dice.percent(wire.percent_doubled)) clock.after(delay() + Millis{dice.between(0, 8000)}, arrive);
+  clock.after(delay(), std::move(arrive));
+}
+
+void Stage::release(Wire& wire) {
+  wire.stalled = false;
+  for (auto& arrive : std::exchange(wire.backlog, {})) clock.after(wire.delay, std::move(arrive));
+}
+
+void Stage::send(AgentHost& agent, peer::BrokerFrame frame) {
+  transmit(agent.down, [this, &agent, frame = std::move(frame)]() mutable {
+    if (!agent.ledger) return;
+    if (on_frame_to_agent) on_frame_to_agent(agent, frame);
+    if (transcript != nullptr && !frame.messages.empty()) note(agent.name, "hears " + describe(frame));
+    agent.ledger->receive(std::move(frame), agent.site->now());
+    wake_at(agent, clock.now(), [this, &agent] { step_agent(agent); });
+  });
+}
+
+void Stage::send(AgentHost& agent, peer::AgentFrame frame) {
+  if (on_frame_to_broker) on_frame_to_broker(agent, frame);
+  if (transcript != nullptr && !frame.messages.empty()) note(agent.name, "says " + describe(frame));
+  transmit(agent.up, [this, &agent, frame = std::move(frame)]() mutable {
+    if (!engine) return;
+    engine->receive(agent.name, std::move(frame), clock.now());
+    wake_at(broker, clock.now(), [this] { step_broker(); });
+  });
+}
+
+}  // namespace tutti::stage

@@ -1,0 +1,52 @@
+#include "tests/stage/transcript.hpp"
+
+#include <fmt/format.h>
+
+#include <vector>
+
+#include "tests/stage/clock.hpp"
+
+namespace tutti::stage {
+namespace {
+
+std::string name_of(BookingKey key) { return fmt::format(" {}.{}", key.job, key.attempt); }
+
+template <class Message>
+std::string describe_one(const Message& message) {
+  std::string text{Message::tag};
+  if constexpr (requires { message.key; }) text += name_of(message.key);
+  if constexpr (requires { message.terms; }) {
+    text += fmt::format("{} at {}", name_of(message.terms.key), (message.terms.start - epoch).count());
+    for (const BookingKey replaced : message.terms.replaces) text += " replacing" + name_of(replaced);
+  }
+  if constexpr (requires { message.refusal; }) text += message.refusal ? " refused: " + *message.refusal : "";
+  if constexpr (std::is_same_v<Message, peer::Status>) {
+    for (const peer::PartStatus& part : message.parts) {
+      text += fmt::format(" {} {}", part.hosts, part.outcome ? to_word(part.outcome->ending) : to_word(part.phase));
+    }
+    if (message.trouble) text += " trouble: " + *message.trouble;
+  }
+  if constexpr (std::is_same_v<Message, peer::Report>) {
+    for (const peer::Status& booking : message.bookings) text += " (" + describe_one(booking) + ")";
+  }
+  return text;
+}
+
+template <class Frame>
+std::string describe_frame(const Frame& frame) {
+  std::vector<std::string> messages;
+  messages.reserve(frame.messages.size());
+  for (const auto& message : frame.messages) messages.push_back(std::visit([](const auto& what) { return describe_one(what); }, message));
+  return fmt::format("[{}#{}] {}", frame.session % 1000, frame.number, fmt::join(messages, ", "));
+}
+
+}  // namespace
+
+std::string describe(const peer::BrokerFrame& frame) { return describe_frame(frame); }
+std::string describe(const peer::AgentFrame& frame) { return describe_frame(frame); }
+
+std::string describe(const LogLine& line) {
+  return line.job ? fmt::format("job {} {}", *line.job, line.text) : fmt::format("{} {}", line.cluster, line.text);
+}
+
+}  // namespace tutti::stage

@@ -1,0 +1,15 @@
+// Messages in a few words each.
+#pragma once
+
+#include <string>
+
+#include "core/model/record.hpp"
+#include "core/protocol/peer.hpp"
+
+namespace tutti::stage {
+
+std::string describe(const peer::BrokerFrame& frame);
+std::string describe(const peer::AgentFrame& frame);
+std::string describe(const LogLine& line);
+
+}  // namespace tutti::stage
