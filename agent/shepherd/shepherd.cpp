@@ -77,6 +77,8 @@ Outcome Shepherd::perform() {
   while (!reason_to_stop() && now() < control_.cue->at) wait(control_.cue->at);
   if (const auto reason = reason_to_stop()) return {Ending::unstarted, {}, reason->detail};
 
+  if (now() >= control_.cue->lapses) return {Ending::unstarted, {}, "its go came too late"};
+
   const Began began{now()};
   std::optional<Outcome> verdict;
   try {

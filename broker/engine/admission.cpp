@@ -191,9 +191,14 @@ Job hypothetical(const std::string& user, std::shared_ptr<const JobSpec> spec, c
   Job job;
   job.user = user;
   job.spec = std::move(spec);
+  take_vetting(job, vetting);
+  return job;
+}
+
+void take_vetting(Job& job, const Vetting& vetting) {
+  job.vetted = vetting.complete;
   job.frugal = vetting.frugal;
   job.least = vetting.least;
-  return job;
 }
 
 void vet(World& world, const std::string& user, const std::shared_ptr<const JobSpec>& spec,
@@ -232,9 +237,7 @@ void submit(World& world, Scheduler& scheduler, const Caller& caller, const Repl
   vet(world, job.user, job.spec, [&world, &scheduler, &job](Vetting vetting) {
     job.vetting = false;
     if (vetting.refusal) return world.turn_away(job, std::move(vetting.refusal->text));
-    job.vetted = vetting.complete;
-    job.frugal = vetting.frugal;
-    job.least = vetting.least;
+    take_vetting(job, vetting);
     scheduler.reconsider(job);
     // Whether a start or deadline can be met is known only once the job has been planned.
     if (!vetting.complete || (!job.spec->start && !job.spec->deadline)) world.accept(job);

@@ -27,6 +27,8 @@ void vet(World& world, const std::string& user, const std::shared_ptr<const JobS
 void submit(World& world, Scheduler& scheduler, const Caller& caller, const ReplyTo& to,
             client::Submit request);
 
+void take_vetting(Job& job, const Vetting& vetting);
+
 // A job that is only being asked about.
 Job hypothetical(const std::string& user, std::shared_ptr<const JobSpec> spec, const Vetting& vetting);
 

@@ -72,7 +72,7 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     note_omissions(common);
     answer_.parts.resize(job_.spec->parts.size());
     for (std::size_t part = 0; part < answer_.parts.size(); ++part) survey_part(common, part);
-    if (alternatives_ && !findings.blockers.empty()) seek_alternatives(findings.blockers.front().part);
+    if (alternatives_ && !findings.blockers.empty()) seek_alternatives(findings.blockers);
   }
 
   void note_omissions(const Survey& common) {
@@ -128,7 +128,7 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     std::function<std::string(std::int64_t)> describe;
   };
 
-  void seek_alternatives(const std::string& blocked_part) {
+  void seek_alternatives(const std::vector<Blocker>& blockers) {
     const JobSpec& spec = *job_.spec;
     Seconds shortest{1};
     for (const PartSpec& part : spec.parts)
@@ -139,10 +139,16 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
             [](std::int64_t seconds) { return "duration " + to_text(Seconds{seconds}); }},
            shortest.count() - 1, spec.duration->count(), std::nullopt);
 
-    const auto part = std::ranges::find(spec.parts, blocked_part, &PartSpec::name);
-    if (part == spec.parts.end() || part->request.resources.size() != 1) return;
+    for (std::size_t index = 0; index < spec.parts.size(); ++index) {
+      if (std::ranges::find(blockers, spec.parts[index].name, &Blocker::part) != blockers.end())
+        seek_smaller(index);
+    }
+  }
+
+  void seek_smaller(std::size_t index) {
+    const PartSpec* part = &job_.spec->parts[index];
+    if (part->request.resources.size() != 1) return;
     const Resource& resource = part->request.resources[0];
-    const auto index = part - spec.parts.begin();
     const bool plain_cores = resource.with.size() == 1 && resource.with[0] == Resource{"core"};
     const std::string unit = resource.type == "slot" && plain_cores ? "core" : resource.type;
     bisect({[index](JobSpec& changed, std::int64_t count) {

@@ -75,8 +75,7 @@ class Retiming : public std::enable_shared_from_this<Retiming> {
     JobSpec spec = *spec_;
     spec.dependencies = job.spec->dependencies;
     job.spec = std::make_shared<const JobSpec>(std::move(spec));
-    job.least = vetting_.least;
-    job.frugal = vetting_.frugal;
+    take_vetting(job, vetting_);
     job.retry_at = {};
     world_.journal.record(job, job.state, "its times were changed by " + to_.user);
     scheduler_.reconsider(job);

@@ -47,7 +47,7 @@ Record backup_marker() { return {"broker", "backup", encode(true)}; }
 bool Persistence::load(std::span<const Record> records, std::uint64_t life) {
   Counters counters;
   for (const Record& record : records) {
- const auto& [kind, key, body] = record;
+    const auto& [kind, key, body] = record;
     if (kind == "job") {
       world_.jobs.add(read_job(record));
     } else if (kind == "usage") {

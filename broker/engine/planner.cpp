@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/engine/admission.hpp"
 #include "broker/engine/screening.hpp"
 
 namespace tutti::broker {
@@ -137,17 +138,24 @@ void Planner::find_no_place(Tracked& job, const Findings& findings) {
     return world_.turn_away(
         job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
   }
-  // It was accepted while a cluster was silent, and would have been refused.
-  if (!job.vetted && !job.provisional && all_heard && findings.for_good) {
-    end(job);
-    if (findings.nodes_differ && !std::exchange(job.frugal, true)) return line_.look_again(job);
-    return world_.lifecycle.finish(job, JobState::failed, std::move(reason));
-  }
+  if (!job.vetted && !job.provisional && all_heard) return vet_late(job);
   const bool parks = !spec.deadline && !spec.start && only_a_change_would_help(findings);
   Instant again = findings.ask_again ? Instant{*findings.ask_again} : Instant{never};
   if (!findings.exact) again = std::min(again, world_.now() + second_thoughts);
   wait(job, std::move(reason), parks ? Place::parked : Place::watching, again);
   if (job.place == Place::parked) line_.note_parked(job);
+}
+
+// It was accepted while a cluster was silent, and might have been refused.
+void Planner::vet_late(Tracked& job) {
+  vet(world_, job.user, job.spec, while_on_trial(job, [this, &job](Vetting vetting) {
+        if (!vetting.complete) return wait(job, job.reason, Place::watching);
+        end(job);
+        if (vetting.refusal)
+          return world_.lifecycle.finish(job, JobState::failed, *std::move(vetting.refusal));
+        take_vetting(job, vetting);
+        line_.look_again(job);
+      }));
 }
 
 // Placeholders idle on a site's nodes, so they are sent only when the rest of the job could join them in

@@ -36,6 +36,7 @@ class Planner {
   void choose(Tracked& job, const Survey& survey);
   void find_no_place(Tracked& job, const Findings& findings);
   void gather_placeholders(Tracked& job, Plan draft, const Layout& layout);
+  void vet_late(Tracked& job);
   void top_up(Tracked& job);
   void preempt(Tracked& job);
 

@@ -6,8 +6,8 @@ namespace tutti::broker {
 
 Turns::Turns(World& world, const std::map<JobId, Tracked*>& trials) : world_(world) {
   for (const auto& [name, cluster] : world.federation.clusters()) {
- if (cluster.up) free_clusters_ = free_clusters_.value_or(0) + 1;
- }
+    if (cluster.up) free_clusters_ = free_clusters_.value_or(0) + 1;
+  }
   for (const auto& [id, job] : trials) {
     if (!job->trial->draft) {
       occupy(*job, job->trial->clusters);
@@ -39,9 +39,9 @@ bool Turns::occupy(const Tracked& job, std::span<Cluster* const> clusters) {
   bool free = true;
   for (const Cluster* cluster : clusters) {
     if (stepped_out && !cluster->is_lagging(world_.now())) continue;
- const bool was_free = busy_.insert(cluster).second;
- if (was_free && cluster->up && !stepped_out) --*free_clusters_;
- free &= was_free;
+    const bool was_free = busy_.insert(cluster).second;
+    if (was_free && cluster->up && !stepped_out) --*free_clusters_;
+    free &= was_free;
   }
   if (stepped_out) return free;
   if (const auto& lines = world_.budget_of(job).lines; !lines.empty())

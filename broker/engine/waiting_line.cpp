@@ -110,8 +110,8 @@ void WaitingLine::note_parked(const Tracked& job) {
 
 const Reason* WaitingLine::known_reason_to_park(const Tracked& job) const {
   const auto known = unplaceable_.find(job.signature);
-  const bool applies = known != unplaceable_.end() && *job.spec->duration >= known->second.first && job.vetted &&
-                       !job.plan && !job.spec->start && !job.spec->deadline;
+  const bool applies = known != unplaceable_.end() && *job.spec->duration >= known->second.first &&
+                       job.vetted && !job.plan && !job.spec->start && !job.spec->deadline;
   return applies ? &known->second.second : nullptr;
 }
 

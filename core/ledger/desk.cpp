@@ -161,7 +161,10 @@ peer::Answer Desk::answer(const peer::Probe& probe, peer::Question question, Ins
     if (opens == never) answer.obstacle = beyond_lead_time(question, now);
     if (!answer.obstacle && opens > question.from &&
         (probe.explain || (opens == never && probe.last_start == never))) {
-      answer.obstacle = obstacle_at(demands, question.from, opens);
+      // When it could start after all says who is in the way, though that is too late for this job.
+      const auto later =
+          opens == never ? diary_.matcher().match_earliest(demands, question.from) : std::nullopt;
+      answer.obstacle = obstacle_at(demands, question.from, later ? later->start : opens);
     }
   }
   return answer;

@@ -7,7 +7,10 @@
 namespace tutti::stage {
 namespace {
 
-Millis a_while(Dice& dice) { return Millis{dice.percent(70) ? dice.between(10, 2500) : dice.between(2500, Millis{longest_fault}.count())}; }
+Millis a_while(Dice& dice) {
+  return Millis{dice.percent(70) ? dice.between(10, 2500)
+                                 : dice.between(2500, Millis{longest_fault}.count())};
+}
 
 void crash_midway(Stage& stage, Host& host) {
   host.effects_until_crash = stage.dice.between(0, 8);
@@ -17,7 +20,8 @@ void crash_midway(Stage& stage, Host& host) {
 void disturb_a_wire(Stage& stage, AgentHost& agent) {
   Wire& wire = stage.dice.percent(50) ? agent.up : agent.down;
   const bool stalls = stage.dice.percent(40);
-  stage.note(agent.name, fmt::format("its wire {} is {}", &wire == &agent.up ? "up" : "down", stalls ? "STALLED" : "CUT"));
+  stage.note(agent.name, fmt::format("its wire {} is {}", &wire == &agent.up ? "up" : "down",
+                                     stalls ? "STALLED" : "CUT"));
   (stalls ? wire.stalled : wire.cut) = true;
   stage.clock.after(a_while(stage.dice), [&stage, &wire] {
     wire.cut = false;
@@ -29,7 +33,8 @@ void disturb_a_wire(Stage& stage, AgentHost& agent) {
 void skew_a_clock(Stage& stage, AgentHost& agent) {
   if (!agent.site->holdings().empty()) return;
   stage.crash_agent(agent);
-  agent.site->skew = Millis{stage.dice.percent(50) ? stage.dice.between(-400, 400) : stage.dice.between(5'000, 60'000)};
+  agent.site->skew =
+      Millis{stage.dice.percent(50) ? stage.dice.between(-400, 400) : stage.dice.between(5'000, 60'000)};
   stage.note(agent.name, fmt::format("its clock is {} ms ahead", agent.site->skew.count()));
   stage.start_agent(agent);
 }
@@ -55,26 +60,31 @@ template <class Hook, class Tamper>
 void tamper_with(Hook& hook, Tamper tamper) {
   hook = [watch = hook, tamper](AgentHost& agent, auto& frame) mutable {
     watch(agent, frame);
-    for (std::size_t index = frame.messages.size(); index-- > 0;) tamper(agent, frame.messages, frame.messages[index]);
+    for (std::size_t index = frame.messages.size(); index-- > 0;)
+      tamper(agent, frame.messages, frame.messages[index]);
   };
 }
 
 void replay_commits_after_release(Stage& stage) {
   std::map<std::pair<std::string, BookingKey>, peer::Commit> commits;
-  tamper_with(stage.on_frame_to_agent, [commits](AgentHost& agent, auto& messages, peer::ToAgent& message) mutable {
-    if (const auto* commit = std::get_if<peer::Commit>(&message)) commits[{agent.name, commit->terms.key}] = *commit;
-    const auto* release = std::get_if<peer::Release>(&message);
-    auto stale = release != nullptr ? commits.extract({agent.name, release->key}) : decltype(commits)::node_type{};
-    if (!stale) return;
-    messages.emplace_back(peer::Hold{.terms = stale.mapped().terms, .lease = Seconds{10}});
-    messages.emplace_back(std::move(stale.mapped()));
-  });
+  tamper_with(
+      stage.on_frame_to_agent, [commits](AgentHost& agent, auto& messages, peer::ToAgent& message) mutable {
+        if (const auto* commit = std::get_if<peer::Commit>(&message))
+          commits[{agent.name, commit->terms.key}] = *commit;
+        const auto* release = std::get_if<peer::Release>(&message);
+        auto stale =
+            release != nullptr ? commits.extract({agent.name, release->key}) : decltype(commits)::node_type{};
+        if (!stale) return;
+        messages.emplace_back(peer::Hold{.terms = stale.mapped().terms, .lease = Seconds{10}});
+        messages.emplace_back(std::move(stale.mapped()));
+      });
 }
 
 void forge_readiness(Stage& stage) {
   tamper_with(stage.on_frame_to_broker, [](AgentHost& agent, auto&, peer::ToBroker& message) {
     auto* status = std::get_if<peer::Status>(&message);
-    for (std::size_t part = 0; status != nullptr && agent.name == "alpha" && part < status->parts.size(); ++part) {
+    for (std::size_t part = 0; status != nullptr && agent.name == "alpha" && part < status->parts.size();
+         ++part) {
       status->parts[part].phase = std::max(status->parts[part].phase, peer::PartPhase::ready);
     }
   });
@@ -124,7 +134,8 @@ void roughen_wires(Stage& stage, bool calm) {
       agent.up.percent_doubled = dice.between(0, 8);
     }
     agent.down = agent.up;
-    agent.site->longest_delay = Millis{agent.site->kind() == Site::Kind::batch ? 2000 : dice.between(0, calm ? 6000 : 16000)};
+    agent.site->longest_delay =
+        Millis{agent.site->kind() == Site::Kind::batch ? 2000 : dice.between(0, calm ? 6000 : 16000)};
     agent.site->percent_refused = !calm && agent.site->kind() == Site::Kind::batch ? 10 : 0;
   }
 }

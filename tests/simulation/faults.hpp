@@ -25,8 +25,8 @@ enum class Sabotage {
 };
 constexpr auto words(Sabotage) {
   return word_list("none", "the broker answers before storing", "an agent acts before storing",
-                   "a stale hold and commit are accepted", "the barrier is skipped", "a hold ignores the calendar",
-                   "a shepherd does not claim its attempt");
+                   "a stale hold and commit are accepted", "the barrier is skipped",
+                   "a hold ignores the calendar", "a shepherd does not claim its attempt");
 }
 
 // The product has no switch for these: they are worked on its hosts and on its messages in flight.

@@ -14,7 +14,8 @@ namespace {
 
 using namespace tutti::stage;
 
-std::optional<std::string> failure_of(std::uint64_t seed, Sabotage sabotage, Tally& tally, std::ostream* transcript = nullptr) {
+std::optional<std::string> failure_of(std::uint64_t seed, Sabotage sabotage, Tally& tally,
+                                      std::ostream* transcript = nullptr) {
   try {
     simulate(seed, sabotage, tally, transcript);
     return std::nullopt;
@@ -45,7 +46,8 @@ bool catch_sabotage() {
     std::optional<std::string> failure;
     std::uint64_t seed = 0;
     while (!failure && seed < most_seeds) failure = failure_of(++seed, static_cast<Sabotage>(kind), tally);
-    std::cout << fmt::format("{}: {}\n", words(Sabotage{})[kind], failure ? fmt::format("caught by seed {}: {}", seed, *failure) : "NOT CAUGHT");
+    std::cout << fmt::format("{}: {}\n", words(Sabotage{})[kind],
+                             failure ? fmt::format("caught by seed {}: {}", seed, *failure) : "NOT CAUGHT");
     all_caught &= failure.has_value();
   }
   return all_caught;
@@ -56,7 +58,10 @@ bool catch_sabotage() {
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   if (arguments.at(0) == "--sabotage") return catch_sabotage() ? 0 : 1;
-  return run_seeds(std::stoull(arguments.front()), std::stoull(arguments.back()), arguments.size() == 1 ? &std::cout : nullptr) ? 0 : 1;
+  return run_seeds(std::stoull(arguments.front()), std::stoull(arguments.back()),
+                   arguments.size() == 1 ? &std::cout : nullptr)
+             ? 0
+             : 1;
 } catch (const std::exception& error) {
   std::cerr << "simulate: " << error.what() << "\nusage: simulate SEED | FIRST LAST | --sabotage\n";
   return 2;

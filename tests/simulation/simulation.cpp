@@ -22,7 +22,9 @@ broker::Settings settings_with(broker::Policy policy) {
 class Run {
  public:
   Run(std::uint64_t seed, Sabotage sabotage, std::ostream* transcript)
-      : dice_(~seed), calm_(seed % 4 == 0), stage_(clusters_, settings_with(random_policy(dice_, clusters_)), seed) {
+      : dice_(~seed),
+        calm_(seed % 4 == 0),
+        stage_(clusters_, settings_with(random_policy(dice_, clusters_)), seed) {
     stage_.transcript = transcript;
     commit_sabotage(stage_, sabotage);
     roughen_wires(stage_, calm_);
@@ -30,9 +32,12 @@ class Run {
 
   void weather_the_storm() {
     const auto some_time = [&] { return Millis{dice_.between(0, Millis{stormy_period}.count())}; };
-    for (int number = 0; number < jobs_per_run; ++number) stage_.clock.after(some_time() * 2 / 3, [this, number] { submit(number); });
-    for (auto count = dice_.between(0, 6); count > 0; --count) stage_.clock.after(some_time(), [this] { meddle(); });
-    for (auto count = calm_ ? 0 : dice_.between(1, 10); count > 0; --count) stage_.clock.after(some_time(), [this] { inflict_a_fault(stage_); });
+    for (int number = 0; number < jobs_per_run; ++number)
+      stage_.clock.after(some_time() * 2 / 3, [this, number] { submit(number); });
+    for (auto count = dice_.between(0, 6); count > 0; --count)
+      stage_.clock.after(some_time(), [this] { meddle(); });
+    for (auto count = calm_ ? 0 : dice_.between(1, 10); count > 0; --count)
+      stage_.clock.after(some_time(), [this] { inflict_a_fault(stage_); });
     if (calm_) watch_for_needless_waiting();
     stage_.run_for(stormy_period + Seconds{1});
   }
@@ -42,10 +47,12 @@ class Run {
     const bool ended = stage_.run_until([&] { return unanswered_ == 0 && all_final(); }, longest_fault);
     if (!ended) lift_every_bar();
     if (!stage_.run_until([&] { return unanswered_ == 0 && all_final(); }, time_to_finish)) {
-      for (const JobView& job : stage_.engine->jobs({}).jobs) throw Violation(fmt::format("job {} is stuck: {}", job.id, job.reason));
+      for (const JobView& job : stage_.engine->jobs({}).jobs)
+        throw Violation(fmt::format("job {} is stuck: {}", job.id, job.reason));
       throw Violation("a submission was never answered");
     }
-    stage_.run_until([&] { return std::ranges::all_of(stage_.engine->clusters(), &ClusterView::up); }, longest_fault);
+    stage_.run_until([&] { return std::ranges::all_of(stage_.engine->clusters(), &ClusterView::up); },
+                     longest_fault);
     stage_.run_for(stage_.settings.policy.grace + Seconds{8});
     auditor_.check_nothing_left();
     check_usage_is_back_to_zero();
@@ -55,21 +62,25 @@ class Run {
     for (const auto& [id, job] : auditor_.jobs()) {
       ++tally["jobs"];
       ++tally[std::string(to_word(job.state))];
-      for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted", "estimated", "extended", "attempt"}) {
-        tally[what] += std::ranges::count_if(job.history, [&](const Event& event) { return event.text.starts_with(what); });
+      for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted",
+                               "estimated", "extended", "attempt"}) {
+        tally[what] += std::ranges::count_if(
+            job.history, [&](const Event& event) { return event.text.starts_with(what); });
       }
     }
   }
 
  private:
   [[nodiscard]] bool all_final() const {
-    return std::ranges::all_of(auditor_.jobs(), [](const auto& entry) { return is_final(entry.second.state); });
+    return std::ranges::all_of(auditor_.jobs(),
+                               [](const auto& entry) { return is_final(entry.second.state); });
   }
 
   void submit(int number) {
     ++unanswered_;
     const auto key = fmt::to_string(number);
-    submissions_[key] = {dice_.percent(50) ? "alice" : "bob", random_job(dice_, clusters_, next_second(stage_.clock.now()), accepted_)};
+    submissions_[key] = {dice_.percent(50) ? "alice" : "bob",
+                         random_job(dice_, clusters_, next_second(stage_.clock.now()), accepted_)};
     keep_submitting(key);
   }
 
@@ -78,14 +89,20 @@ class Run {
     Submission& submission = submissions_.at(key);
     if (submission.answered) return;
     stage_.clock.after(Seconds{4}, [this, key] { keep_submitting(key); });
-    stage_.request(submission.user, client::Submit{submission.spec, key}, [this, &submission, key](const client::ReplyBody& reply) {
-      const auto* refusal = std::get_if<client::Refusal>(&reply);
-      if ((refusal != nullptr && refusal->kind == client::Refusal::Kind::busy) || std::exchange(submission.answered, true)) return;
-      --unanswered_;
-      const auto made = std::ranges::count_if(auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
-      if (refusal == nullptr) auditor_.check_stored(accepted_.emplace_back(std::get<client::Accepted>(reply).job));
-      if (made != (refusal == nullptr ? 1 : 0)) throw Violation(fmt::format("submission {} made {} jobs", key, made));
-    });
+    stage_.request(submission.user, client::Submit{submission.spec, key},
+                   [this, &submission, key](const client::ReplyBody& reply) {
+                     const auto* refusal = std::get_if<client::Refusal>(&reply);
+                     if ((refusal != nullptr && refusal->kind == client::Refusal::Kind::busy) ||
+                         std::exchange(submission.answered, true))
+                       return;
+                     --unanswered_;
+                     const auto made = std::ranges::count_if(
+                         auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
+                     if (refusal == nullptr)
+                       auditor_.check_stored(accepted_.emplace_back(std::get<client::Accepted>(reply).job));
+                     if (made != (refusal == nullptr ? 1 : 0))
+                       throw Violation(fmt::format("submission {} made {} jobs", key, made));
+                   });
   }
 
   void meddle() {
@@ -94,12 +111,18 @@ class Run {
     const auto kind = dice_.between(0, 6);
     stage_.note("admin", fmt::format("meddles in way {}, perhaps with job {}", kind, id));
     if (kind == 0) return stage_.request("admin", client::Cancel{id});
-    if (kind <= 2) return stage_.request("admin", client::SetPriority{id, static_cast<int>(dice_.between(0, highest_priority))});
-    if (kind == 3) return stage_.request("admin", client::Update{.job = id, .duration = Seconds{dice_.between(10, 20)}});
-    if (kind == 4) return stage_.request("admin", client::Update{.job = id, .not_before = now + Seconds{dice_.between(0, 9)}});
+    if (kind <= 2)
+      return stage_.request("admin",
+                            client::SetPriority{id, static_cast<int>(dice_.between(0, highest_priority))});
+    if (kind == 3)
+      return stage_.request("admin", client::Update{.job = id, .duration = Seconds{dice_.between(10, 20)}});
+    if (kind == 4)
+      return stage_.request("admin",
+                            client::Update{.job = id, .not_before = now + Seconds{dice_.between(0, 9)}});
     if (kind == 5) return static_cast<void>(stage_.reload(revised(stage_.settings.policy, dice_)));
     const std::string& cluster = dice_.pick(clusters_).name;
-    stage_.request("admin", client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{dice_.between(2, 20)}});
+    stage_.request("admin",
+                   client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{dice_.between(2, 20)}});
   }
 
   // A job may rightly wait for ever if it is held, or over a limit that was lowered.
@@ -107,15 +130,19 @@ class Run {
     heal(stage_);
     broker::Policy policy = stage_.settings.policy;
     for (broker::BankRules& bank : policy.banks) bank.limits = bank.user_limits = {};
-    const bool stuck_on_limit = std::ranges::any_of(stage_.engine->jobs({}).jobs, [](const JobView& job) { return job.reason.starts_with("the job alone"); });
+    const bool stuck_on_limit = std::ranges::any_of(stage_.engine->jobs({}).jobs, [](const JobView& job) {
+      return job.reason.starts_with("the job alone");
+    });
     if (stuck_on_limit) stage_.reload(policy);
     for (const auto& [id, job] : auditor_.jobs()) {
-      if (job.priority == held_priority && !is_final(job.state)) stage_.request("admin", client::SetPriority{id, 1});
+      if (job.priority == held_priority && !is_final(job.state))
+        stage_.request("admin", client::SetPriority{id, 1});
     }
     stage_.clock.after(Seconds{10}, [this] { lift_every_bar(); });
   }
 
-  // `windows` leaves every reservation where it is, so a job for which it keeps saying "now" could have started.
+  // `windows` leaves every reservation where it is, so a job for which it keeps saying "now" could have
+  // started.
   void watch_for_needless_waiting() {
     stage_.clock.after(Seconds{2}, [this] { watch_for_needless_waiting(); });
     for (const auto& [id, job] : auditor_.jobs()) {
@@ -124,23 +151,27 @@ class Run {
         continue;
       }
       const Instant asked = stage_.clock.now();
-      stage_.request(job.user, client::FindWindows{*job.spec}, [this, asked, id = id](const client::ReplyBody& reply) {
-        const auto* found = std::get_if<client::Windows>(&reply);
-        if (found == nullptr || found->windows.empty() || found->windows.front().start > asked + Millis{1400}) {
-          idle_since_.erase(id);
-        } else if (asked - idle_since_.try_emplace(id, asked).first->second >= Seconds{4}) {
-          throw Violation(fmt::format("job {} waits though it could start", id));
-        }
-      });
+      stage_.request(job.user, client::FindWindows{*job.spec},
+                     [this, asked, id = id](const client::ReplyBody& reply) {
+                       const auto* found = std::get_if<client::Windows>(&reply);
+                       if (found == nullptr || found->windows.empty() ||
+                           found->windows.front().start > asked + Millis{1400}) {
+                         idle_since_.erase(id);
+                       } else if (asked - idle_since_.try_emplace(id, asked).first->second >= Seconds{4}) {
+                         throw Violation(fmt::format("job {} waits though it could start", id));
+                       }
+                     });
     }
   }
 
   [[nodiscard]] bool could_be_kept_waiting(const broker::Job& job) const {
-    const bool placeholders = std::ranges::any_of(clusters_, [](const ClusterSetup& cluster) { return cluster.kind == Site::Kind::placeholder; });
+    const bool placeholders = std::ranges::any_of(
+        clusters_, [](const ClusterSetup& cluster) { return cluster.kind == Site::Kind::placeholder; });
     const JobSpec& spec = *job.spec;
-    return !placeholders && stage_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_waiting() &&
-           (!job.plan || job.plan->start > stage_.clock.now() + Seconds{6}) && job.priority != held_priority &&
-           !spec.start && spec.dependencies.empty() && spec.prefer == Preference::earliest;
+    return !placeholders && stage_.settings.policy.queue_policy != broker::QueuePolicy::fcfs &&
+           job.is_waiting() && (!job.plan || job.plan->start > stage_.clock.now() + Seconds{6}) &&
+           job.priority != held_priority && !spec.start && spec.dependencies.empty() &&
+           spec.prefer == Preference::earliest;
   }
 
   // Any claim left on a gauge would keep out a job that needs all of it, or delay it.
@@ -148,12 +179,15 @@ class Run {
     for (const std::string user : {"alice", "bob"}) {
       const auto reply = stage_.call(user, client::FindWindows{job(1, {part("alpha")})});
       const auto& windows = std::get<client::Windows>(reply).windows;
-      const bool drained = !stage_.engine->clusters().front().drains.empty() || clusters_.front().limits.lead_time;
-      if (!drained && (windows.size() != 1 || windows.front().end != never)) throw Violation("something is still booked for " + user);
+      const bool drained =
+          !stage_.engine->clusters().front().drains.empty() || clusters_.front().limits.lead_time;
+      if (!drained && (windows.size() != 1 || windows.front().end != never))
+        throw Violation("something is still booked for " + user);
     }
     const auto policy = std::get<client::PolicyInUse>(stage_.call("admin", client::ShowPolicy{}));
     for (const BankView& bank : policy.banks) {
-      if (bank.use.running != Size{} || bank.use.running_jobs != 0) throw Violation("the bank " + bank.name + " still has use");
+      if (bank.use.running != Size{} || bank.use.running_jobs != 0)
+        throw Violation("the bank " + bank.name + " still has use");
     }
   }
 

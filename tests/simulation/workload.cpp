@@ -14,9 +14,11 @@ Limits random_limits(Dice& dice) {
 }
 
 PartSpec random_part(Dice& dice, const std::vector<ClusterSetup>& clusters, std::int64_t seconds) {
-  Launch launch = runs_for(dice.percent(12) ? until_stopped : dice.between(0, seconds - 1), dice.percent(6) ? 1 : 0);
+  Launch launch =
+      runs_for(dice.percent(12) ? until_stopped : dice.between(0, seconds - 1), dice.percent(6) ? 1 : 0);
   const ClusterSetup& home = dice.pick(clusters);
-  PartSpec made = part(home.name, dice.between(1, home.nodes - 1), dice.percent(12) ? stubbornly(launch) : launch);
+  PartSpec made =
+      part(home.name, dice.between(1, home.nodes - 1), dice.percent(12) ? stubbornly(launch) : launch);
   if (dice.percent(15)) {
     made.request = shared_cores(dice.between(1, 7));
   } else if (dice.percent(10)) {
@@ -37,7 +39,9 @@ std::vector<ClusterSetup> random_clusters(Dice& dice) {
   if (dice.percent(30)) clusters.pop_back();
   for (ClusterSetup& cluster : clusters) {
     cluster.nodes = dice.between(3, 5);
-    cluster.kind = dice.percent(20) ? Site::Kind::batch : dice.percent(15) ? Site::Kind::placeholder : Site::Kind::local;
+    cluster.kind = dice.percent(20)   ? Site::Kind::batch
+                   : dice.percent(15) ? Site::Kind::placeholder
+                                      : Site::Kind::local;
     if (dice.percent(10)) cluster.limits.nodes = cluster.nodes - 1;
     if (dice.percent(5)) cluster.limits.lead_time = Seconds{15};
   }
@@ -54,7 +58,8 @@ broker::Policy random_policy(Dice& dice, const std::vector<ClusterSetup>& cluste
     for (broker::BankRules& bank : policy.banks) bank.guarantee.nodes = dice.between(0, 5);
   }
   for (std::size_t index = 1; index < clusters.size(); ++index) {
-    policy.links.push_back({clusters[index - 1].name, clusters[index].name, 10, std::chrono::microseconds{5}});
+    policy.links.push_back(
+        {clusters[index - 1].name, clusters[index].name, 10, std::chrono::microseconds{5}});
   }
   return revised(std::move(policy), dice);
 }
@@ -69,10 +74,12 @@ broker::Policy revised(broker::Policy policy, Dice& dice) {
   return policy;
 }
 
-JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time now, const std::vector<JobId>& earlier) {
+JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time now,
+                   const std::vector<JobId>& earlier) {
   const auto seconds = dice.between(3, 14);
   std::vector<PartSpec> parts;
-  for (auto count = dice.between(1, 3); count > 0; --count) parts.push_back(random_part(dice, clusters, seconds));
+  for (auto count = dice.between(1, 3); count > 0; --count)
+    parts.push_back(random_part(dice, clusters, seconds));
   JobSpec spec = job(seconds, std::move(parts));
   spec.priority = dice.percent(50) ? default_priority : static_cast<int>(dice.between(1, default_priority));
   spec.preemptible = dice.percent(50);
@@ -87,7 +94,8 @@ JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time n
   if (dice.percent(12)) spec.deadline = now + Seconds{dice.between(15, 60)};
   if (dice.percent(12)) spec.max_duration = Seconds{seconds + dice.between(1, 10)};
   if (dice.percent(5)) spec.prefer = Preference::longest;
-  if (!earlier.empty() && dice.percent(10)) spec.dependencies = {{static_cast<Dependency::Kind>(dice.between(0, 1)), dice.pick(earlier)}};
+  if (!earlier.empty() && dice.percent(10))
+    spec.dependencies = {{static_cast<Dependency::Kind>(dice.between(0, 1)), dice.pick(earlier)}};
   if (spec.parts.size() == 1) return spec;
 
   PartSpec& last = spec.parts.back();

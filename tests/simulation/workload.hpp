@@ -13,6 +13,7 @@ broker::Policy random_policy(Dice& dice, const std::vector<ClusterSetup>& cluste
 // The same policy with other limits and another queue policy.
 broker::Policy revised(broker::Policy policy, Dice& dice);
 
-JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time now, const std::vector<JobId>& earlier);
+JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time now,
+                   const std::vector<JobId>& earlier);
 
 }  // namespace tutti::stage

@@ -65,7 +65,8 @@ Auditor::Auditor(Stage& stage) : stage_(stage) {
 
 void Auditor::hear(const AgentHost& agent, const peer::BrokerFrame& frame) {
   for (const auto& message : frame.messages) {
-    if (const auto* hold = std::get_if<peer::Hold>(&message)) holds_asked_[{agent.name, hold->ticket}] = hold->terms.key;
+    if (const auto* hold = std::get_if<peer::Hold>(&message))
+      holds_asked_[{agent.name, hold->ticket}] = hold->terms.key;
   }
 }
 
@@ -77,9 +78,11 @@ void Auditor::hear(const AgentHost& agent, const peer::AgentFrame& frame) {
   };
   for (const auto& message : frame.messages) {
     if (const auto* status = std::get_if<peer::Status>(&message)) note_ready(*status);
-    if (const auto* report = std::get_if<peer::Report>(&message)) std::ranges::for_each(report->bookings, note_ready);
+    if (const auto* report = std::get_if<peer::Report>(&message))
+      std::ranges::for_each(report->bookings, note_ready);
     const auto* held = std::get_if<peer::Held>(&message);
-    if (held != nullptr && !held->refusal) held_.emplace(holds_asked_[{agent.name, held->ticket}], agent.name);
+    if (held != nullptr && !held->refusal)
+      held_.emplace(holds_asked_[{agent.name, held->ticket}], agent.name);
   }
 }
 
@@ -92,8 +95,10 @@ void Auditor::see_writes(const std::vector<Record>& writes) {
     Job& job = jobs_[after.id];
     const bool same_plan = job.plan && after.plan && job.plan->attempt == after.plan->attempt;
     if (job.spec) check_one_ending(job, after);
-    if (counts(after) && (!same_plan || job.plan->gathering || job.has_begun() != after.has_begun())) decided.push_back(&job);
-    if (after.plan && after.plan->stopping && after.plan->verdict->state == JobState::preempted && !(same_plan && job.plan->stopping)) {
+    if (counts(after) && (!same_plan || job.plan->gathering || job.has_begun() != after.has_begun()))
+      decided.push_back(&job);
+    if (after.plan && after.plan->stopping && after.plan->verdict->state == JobState::preempted &&
+        !(same_plan && job.plan->stopping)) {
       evicted.push_back(&job);
     }
     job = std::move(after);
@@ -105,7 +110,9 @@ void Auditor::see_writes(const std::vector<Record>& writes) {
   for (const Job* victim : evicted) check_eviction(*victim);
 }
 
-void Auditor::check_stored(JobId id) const { require(jobs_.contains(id), "job {} was accepted, but is not stored", id); }
+void Auditor::check_stored(JobId id) const {
+  require(jobs_.contains(id), "job {} was accepted, but is not stored", id);
+}
 
 void Auditor::check_booked_once(const AgentHost& agent) {
   std::vector<std::pair<JobId, const ContractPart*>> booked;
@@ -127,8 +134,8 @@ void Auditor::check_runs_alone(const AgentHost& agent, const Site::Holding& hold
   for (const auto& [key, other] : agent.site->holdings()) {
     for (std::size_t index = 0; index < other.shepherds.size(); ++index) {
       if (!other.shepherds[index].is_running() || (&other == &holding && index == part)) continue;
-      require(!share_a_resource(grant, other.contract->parts[index].grant), "{} is used twice: by jobs {} and {}",
-              grant.hosts, key.job, holding.contract->key.job);
+      require(!share_a_resource(grant, other.contract->parts[index].grant),
+              "{} is used twice: by jobs {} and {}", grant.hosts, key.job, holding.contract->key.job);
     }
   }
 }
@@ -136,7 +143,8 @@ void Auditor::check_runs_alone(const AgentHost& agent, const Site::Holding& hold
 void Auditor::check_barrier(const Contract& contract, std::size_t part) const {
   const BookingKey key = contract.key;
   const auto stored = jobs_.find(key.job);
-  require(stored != jobs_.end() && stored->second.last_cued >= key.attempt, "job {} ran with no go stored", key.job);
+  require(stored != jobs_.end() && stored->second.last_cued >= key.attempt, "job {} ran with no go stored",
+          key.job);
   const Job& job = stored->second;
   if (!job.plan || job.plan->attempt != key.attempt) return;
   std::map<std::string, std::size_t> parts_on;
@@ -150,11 +158,14 @@ void Auditor::check_barrier(const Contract& contract, std::size_t part) const {
 void Auditor::check_runs_once(const Contract& contract, std::size_t part) {
   const auto [id, attempt] = contract.key;
   auto& runs = runs_[id];
-  require(runs.emplace(attempt, contract.parts[part].name).second, "job {} ran a command twice in one attempt", id);
-  require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->requeue, "job {} ran twice without requeue", id);
+  require(runs.emplace(attempt, contract.parts[part].name).second,
+          "job {} ran a command twice in one attempt", id);
+  require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->requeue,
+          "job {} ran twice without requeue", id);
   for (const auto& [name, agent] : stage_.agents) {
     for (const auto& [key, holding] : agent.site->holdings()) {
-      require(key.job != id || key.attempt == attempt || std::ranges::none_of(holding.shepherds, &Site::Shepherd::is_running),
+      require(key.job != id || key.attempt == attempt ||
+                  std::ranges::none_of(holding.shepherds, &Site::Shepherd::is_running),
               "job {} ran again while an earlier attempt still ran on {}", id, name);
     }
   }
@@ -162,19 +173,23 @@ void Auditor::check_runs_once(const Contract& contract, std::size_t part) {
 
 void Auditor::check_one_ending(const Job& before, const Job& after) {
   require(!is_final(before.state) || after.state == before.state, "job {} ended twice", after.id);
-  if (!before.plan || !before.plan->stopping || !after.plan || after.plan->attempt != before.plan->attempt) return;
-  require(after.plan->verdict->reason.text == before.plan->verdict->reason.text, "job {} had two verdicts in one attempt", after.id);
+  if (!before.plan || !before.plan->stopping || !after.plan || after.plan->attempt != before.plan->attempt)
+    return;
+  require(after.plan->verdict->reason.text == before.plan->verdict->reason.text,
+          "job {} had two verdicts in one attempt", after.id);
 }
 
 void Auditor::check_eviction(const Job& victim) const {
   require(victim.spec->preemptible, "job {} was evicted though it is not preemptible", victim.id);
   if (victim.plan->verdict->reason.text.starts_with("preempted to meet")) return;
   const Job& preemptor = jobs_.at(victim.evicted_by.back());
-  require(preemptor.is_live() && preemptor.plan->kept_from, "job {} was evicted for a job with no place", victim.id);
+  require(preemptor.is_live() && preemptor.plan->kept_from, "job {} was evicted for a job with no place",
+          victim.id);
   require(std::ranges::find(preemptor.evicted_by, victim.id) == preemptor.evicted_by.end(),
           "jobs {} and {} evicted each other", victim.id, preemptor.id);
   for (const broker::Leg& leg : preemptor.plan->legs) {
-    require(held_.contains({preemptor.booking(), leg.cluster}), "job {} was evicted before job {} held {}", victim.id, preemptor.id, leg.cluster);
+    require(held_.contains({preemptor.booking(), leg.cluster}), "job {} was evicted before job {} held {}",
+            victim.id, preemptor.id, leg.cluster);
   }
 }
 
@@ -185,7 +200,9 @@ void Auditor::check_limits(const Job& job) const {
     std::int64_t jobs[2] = {};
     Size sizes[2];
     for (const auto& [id, other] : jobs_) {
-      if (!counts(other) || other.spec->bank != bank->name || !contains({other.plan->start, other.plan->end()}, time)) continue;
+      if (!counts(other) || other.spec->bank != bank->name ||
+          !contains({other.plan->start, other.plan->end()}, time))
+        continue;
       for (int own = 0; own <= (other.user == job.user ? 1 : 0); ++own) {
         ++jobs[own];
         for (const Piece& piece : other.plan->pieces) {
@@ -194,11 +211,13 @@ void Auditor::check_limits(const Job& job) const {
       }
     }
     require(within(bank->limits, jobs[0], sizes[0]) && within(bank->user_limits, jobs[1], sizes[1]),
-            "job {} is booked beyond a limit of the bank {} at {}", job.id, bank->name, (time - epoch).count());
+            "job {} is booked beyond a limit of the bank {} at {}", job.id, bank->name,
+            (time - epoch).count());
   };
   for (const auto& [id, other] : jobs_) {
     for (std::size_t index = 0; counts(other) && index < other.plan->pieces.size(); ++index) {
-      const Time time = std::max(other.plan->stretch(other.plan->pieces[index]).start, next_second(stage_.clock.now()));
+      const Time time =
+          std::max(other.plan->stretch(other.plan->pieces[index]).start, next_second(stage_.clock.now()));
       const auto uses = [&](const Piece& piece) { return contains(job.plan->stretch(piece), time); };
       if (std::ranges::any_of(job.plan->pieces, uses)) check_at(time);
     }
@@ -212,12 +231,14 @@ void Auditor::check_links(const Job& job) const {
     for (std::size_t index = 0; counts(other) && index < other.plan->routes.size(); ++index) {
       const Plan& plan = *other.plan;
       const broker::Route& route = plan.routes[index];
-      const Interval during = broker::link_interval(plan.stretch(plan.pieces[route.from]), plan.stretch(plan.pieces[route.to]));
+      const Interval during =
+          broker::link_interval(plan.stretch(plan.pieces[route.from]), plan.stretch(plan.pieces[route.to]));
       for (const std::string& hop : route.hops) hops[hop].add(during, route.bits_per_second);
     }
   }
   for (const broker::LinkRules& link : stage_.settings.policy.links) {
-    require(hops[link.from + ' ' + link.to].first_above(link.bits_per_second, next_second(stage_.clock.now())) == never,
+    require(hops[link.from + ' ' + link.to].first_above(link.bits_per_second,
+                                                        next_second(stage_.clock.now())) == never,
             "job {} overbooks the link between {} and {}", job.id, link.from, link.to);
   }
 }
@@ -225,7 +246,8 @@ void Auditor::check_links(const Job& job) const {
 void Auditor::check_nothing_left() const {
   for (const auto& [name, agent] : stage_.agents) {
     require(agent.site->holdings().empty(), "the site {} still holds a booking", name);
-    for (const auto& [key, body] : agent.disk) require(key.first != "booking", "{} still stores the booking {}", name, key.second);
+    for (const auto& [key, body] : agent.disk)
+      require(key.first != "booking", "{} still stores the booking {}", name, key.second);
   }
 }
 

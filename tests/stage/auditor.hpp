@@ -41,7 +41,7 @@ class Auditor {
   Stage& stage_;
   std::map<JobId, broker::Job> jobs_;
   std::map<std::pair<std::string, Ticket>, BookingKey> holds_asked_;
-  std::set<std::pair<BookingKey, std::string>> held_;           // and where
+  std::set<std::pair<BookingKey, std::string>> held_;                 // and where
   std::set<std::tuple<BookingKey, std::string, std::size_t>> ready_;  // where, and which of its parts there
   std::map<JobId, std::set<std::pair<Attempt, std::string>>> runs_;
 };

@@ -23,7 +23,9 @@ inline constexpr Time epoch{Seconds{1'800'000'000}};
 class Clock {
  public:
   [[nodiscard]] Instant now() const { return now_; }
-  void at(Instant when, std::function<void()> event) { events_.emplace(std::max(when, now_), std::move(event)); }
+  void at(Instant when, std::function<void()> event) {
+    events_.emplace(std::max(when, now_), std::move(event));
+  }
   void after(Millis delay, std::function<void()> event) { at(now_ + delay, std::move(event)); }
 
   // Returns whether it stopped early.

@@ -23,7 +23,8 @@ inline Launch stubbornly(Launch launch) {
 }
 
 // With no cluster, on any.
-inline PartSpec part(const std::string& cluster, std::int64_t nodes = 1, Launch launch = runs_for(until_stopped)) {
+inline PartSpec part(const std::string& cluster, std::int64_t nodes = 1,
+                     Launch launch = runs_for(until_stopped)) {
   return {.clusters = cluster.empty() ? std::vector<std::string>{} : std::vector{cluster},
           .request = whole_nodes(nodes),
           .launch = std::move(launch)};

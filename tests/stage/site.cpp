@@ -29,11 +29,13 @@ void Site::later(BookingKey key, Millis delay, std::function<void(Holding&)> eve
 void Site::on(Holding& holding, const order::Secure&) {
   const BookingKey key = holding.contract->key;
   const bool at_once = kind_ != Kind::batch || holding.secured;
-  later(key, at_once ? Millis{0} : Millis{dice_.between(0, longest_delay.count())}, [this, key](Holding& same) {
-    if (!same.secured && dice_.percent(percent_refused)) return tell({key, news::Lost{"the site refused it"}});
-    same.secured = true;
-    tell({key, news::Secured{}});
-  });
+  later(key, at_once ? Millis{0} : Millis{dice_.between(0, longest_delay.count())},
+        [this, key](Holding& same) {
+          if (!same.secured && dice_.percent(percent_refused))
+            return tell({key, news::Lost{"the site refused it"}});
+          same.secured = true;
+          tell({key, news::Secured{}});
+        });
 }
 
 void Site::on(Holding& holding, const order::Prepare& prepare) {
@@ -41,10 +43,11 @@ void Site::on(Holding& holding, const order::Prepare& prepare) {
   const Shepherd& shepherd = holding.shepherds[part];
   if (shepherd.outcome) return tell({holding.contract->key, news::Ended{part, *shepherd.outcome}});
   const bool queues = kind_ == Kind::placeholder && !shepherd.waiting;
-  later(holding.contract->key, Millis{queues ? dice_.between(0, longest_delay.count()) : 0}, [this, part](Holding& same) {
-    same.shepherds[part].waiting = true;
-    tell({same.contract->key, news::Ready{part, kind_ == Kind::placeholder ? "somewhere" : ""}});
-  });
+  later(holding.contract->key, Millis{queues ? dice_.between(0, longest_delay.count()) : 0},
+        [this, part](Holding& same) {
+          same.shepherds[part].waiting = true;
+          tell({same.contract->key, news::Ready{part, kind_ == Kind::placeholder ? "somewhere" : ""}});
+        });
 }
 
 void Site::on(Holding& holding, const order::Start& start) {
@@ -66,18 +69,20 @@ void Site::begin(Holding& holding, std::size_t part) {
   on_start(holding, part);
   tell({holding.contract->key, news::Started{part, now()}});
   const auto& command = holding.contract->parts[part].launch.command;
-  later(holding.contract->key, Seconds{std::stol(command.at(0))}, [this, part, code = std::stoi(command.at(1))](Holding& same) {
-    end(same, part, {same.shepherds[part].told_to_end.value_or(Ending::exited), code});
-  });
+  later(holding.contract->key, Seconds{std::stol(command.at(0))},
+        [this, part, code = std::stoi(command.at(1))](Holding& same) {
+          end(same, part, {same.shepherds[part].told_to_end.value_or(Ending::exited), code});
+        });
   watch_end(holding, part);
 }
 
 void Site::watch_end(Holding& holding, std::size_t part) {
   const Cue& cue = holding.shepherds[part].cue;
-  later(holding.contract->key, cue.end - now(), [this, part, end = cue.end, grace = cue.grace](Holding& same) {
-    if (same.shepherds[part].cue.end == end) return terminate(same, part, Ending::timed_out, grace);
-    watch_end(same, part);
-  });
+  later(holding.contract->key, cue.end - now(),
+        [this, part, end = cue.end, grace = cue.grace](Holding& same) {
+          if (same.shepherds[part].cue.end == end) return terminate(same, part, Ending::timed_out, grace);
+          watch_end(same, part);
+        });
 }
 
 void Site::on(Holding& holding, const order::Stop& stop) {
@@ -103,7 +108,9 @@ void Site::end(Holding& holding, std::size_t part, Outcome outcome) {
 }
 
 void Site::on(Holding& holding, const order::Stretch&) {
-  tell({holding.contract->key, news::Stretched{dice_.percent(percent_refused) ? std::optional{"the site refused it"} : std::nullopt}});
+  tell({holding.contract->key,
+        news::Stretched{dice_.percent(percent_refused) ? std::optional{"the site refused it"}
+                                                       : std::nullopt}});
 }
 
 void Site::on(Holding& holding, const order::Retime&) {

@@ -26,15 +26,17 @@ Stage::Stage(const std::vector<ClusterSetup>& clusters, broker::Settings initial
 void Stage::add_agent(const ClusterSetup& setup) {
   AgentHost& agent = agents[setup.name];
   agent.name = setup.name;
-  agent.settings = {.cluster = setup.name,
-                    .guarantee = setup.kind == Site::Kind::placeholder ? Guarantee::estimated : Guarantee::reserved,
-                    .accounts = {{"alice", "alice"}, {"bob", "bob"}, {"admin", "admin"}},
-                    .limits = setup.limits,
-                    .lead = Seconds{setup.kind == Site::Kind::batch ? 3 : 0},
-                    .idle_limit = Seconds{12},
-                    .heartbeat = settings.timing.heartbeat,
-                    .durable = settings.durable};
-  agent.view.graph = std::make_shared<ResourceGraph>(setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
+  agent.settings = {
+      .cluster = setup.name,
+      .guarantee = setup.kind == Site::Kind::placeholder ? Guarantee::estimated : Guarantee::reserved,
+      .accounts = {{"alice", "alice"}, {"bob", "bob"}, {"admin", "admin"}},
+      .limits = setup.limits,
+      .lead = Seconds{setup.kind == Site::Kind::batch ? 3 : 0},
+      .idle_limit = Seconds{12},
+      .heartbeat = settings.timing.heartbeat,
+      .durable = settings.durable};
+  agent.view.graph = std::make_shared<ResourceGraph>(
+      setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
   agent.site = std::make_unique<Site>(setup.kind, clock, dice);
   agent.site->tell = [this, &agent](News news) {
     clock.after(Millis{0}, [this, &agent, news = std::move(news)] {
@@ -45,17 +47,21 @@ void Stage::add_agent(const ClusterSetup& setup) {
   };
   agent.site->on_start = [this, &agent](const Site::Holding& holding, std::size_t part) {
     const Contract& contract = *holding.contract;
-    if (transcript != nullptr) note(agent.name, fmt::format("runs {}.{} {}", contract.key.job, contract.key.attempt, contract.parts[part].name));
+    if (transcript != nullptr)
+      note(agent.name,
+           fmt::format("runs {}.{} {}", contract.key.job, contract.key.attempt, contract.parts[part].name));
     if (on_start) on_start(agent, holding, part);
   };
 }
 
 void Stage::note(const std::string& who, const std::string& text) {
   if (transcript == nullptr) return;
-  *transcript << fmt::format("{:9.3f} {:<8} {}\n", static_cast<double>((clock.now() - epoch).count()) / 1000, who, text);
+  *transcript << fmt::format("{:9.3f} {:<8} {}\n", static_cast<double>((clock.now() - epoch).count()) / 1000,
+                             who, text);
 }
 
-void Stage::request(const std::string& user, client::RequestBody body, std::function<void(client::ReplyBody)> reply) {
+void Stage::request(const std::string& user, client::RequestBody body,
+                    std::function<void(client::ReplyBody)> reply) {
   if (!engine) return;
   awaited_[last_ticket_ = successor(last_ticket_)] = std::move(reply);
   engine->request({user, user == "admin"}, {last_ticket_, std::move(body)}, clock.now());
@@ -65,7 +71,8 @@ void Stage::request(const std::string& user, client::RequestBody body, std::func
 client::ReplyBody Stage::call(const std::string& user, client::RequestBody body) {
   const auto answer = std::make_shared<std::optional<client::ReplyBody>>();
   request(user, std::move(body), [answer](client::ReplyBody reply) { *answer = std::move(reply); });
-  if (!run_until([&] { return answer->has_value(); }, Seconds{10})) throw Violation("a request was never answered");
+  if (!run_until([&] { return answer->has_value(); }, Seconds{10}))
+    throw Violation("a request was never answered");
   return **std::move(answer);
 }
 
@@ -151,15 +158,19 @@ void Stage::step_broker() {
     if (transcript != nullptr) note("broker", describe(line));
   }
   Effects effects;
-  for (auto& frame : step.frames) effects.emplace_back([&] { send(agents.at(frame.first), std::move(frame.second)); });
+  for (auto& frame : step.frames)
+    effects.emplace_back([&] { send(agents.at(frame.first), std::move(frame.second)); });
   for (auto& reply : step.replies) {
     effects.emplace_back([&] {
       auto waiter = awaited_.extract(reply.second.ticket);
       if (!waiter) throw Violation("a request was answered twice");
-      if (waiter.mapped()) clock.after(Millis{0}, [hear = std::move(waiter.mapped()), body = std::move(reply.second.body)]() mutable { hear(std::move(body)); });
+      if (waiter.mapped())
+        clock.after(Millis{0}, [hear = std::move(waiter.mapped()),
+                                body = std::move(reply.second.body)]() mutable { hear(std::move(body)); });
     });
   }
-  if (carry_out(broker, step.writes, std::move(effects))) return wake_at(broker, step.wake, [this] { step_broker(); });
+  if (carry_out(broker, step.writes, std::move(effects)))
+    return wake_at(broker, step.wake, [this] { step_broker(); });
   crash_broker();
   clock.after(broker.downtime, [this] { start_broker(); });
 }
@@ -184,7 +195,9 @@ void Stage::step_agent(AgentHost& agent) {
 void Stage::transmit(Wire& wire, std::function<void()> arrive) {
   if (wire.cut || dice.percent(wire.percent_lost)) return;
   if (wire.stalled) return wire.backlog.push_back(std::move(arrive));
-  const auto delay = [&] { return wire.delay + (wire.jitter > Millis{0} ? Millis{dice.between(0, wire.jitter.count())} : Millis{0}); };
+  const auto delay = [&] {
+    return wire.delay + (wire.jitter > Millis{0} ? Millis{dice.between(0, wire.jitter.count())} : Millis{0});
+  };
   if (dice.percent(wire.percent_doubled)) clock.after(delay() + Millis{dice.between(0, 8000)}, arrive);
   clock.after(delay(), std::move(arrive));
 }

@@ -64,13 +64,16 @@ class Stage {
   Stage(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed = 1);
 
   // The reply is lost if the broker is down, or crashes first.
-  void request(const std::string& user, client::RequestBody body, std::function<void(client::ReplyBody)> reply = {});
+  void request(const std::string& user, client::RequestBody body,
+               std::function<void(client::ReplyBody)> reply = {});
 
   // Runs until the reply comes.
   client::ReplyBody call(const std::string& user, client::RequestBody body);
 
   void run_for(Millis span) { clock.run_until(clock.now() + span); }
-  bool run_until(const std::function<bool()>& condition, Millis at_most) { return clock.run_until(clock.now() + at_most, condition); }
+  bool run_until(const std::function<bool()>& condition, Millis at_most) {
+    return clock.run_until(clock.now() + at_most, condition);
+  }
 
   void start_broker();
   void crash_broker();

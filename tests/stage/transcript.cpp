@@ -22,7 +22,8 @@ std::string describe_one(const Message& message) {
   if constexpr (requires { message.refusal; }) text += message.refusal ? " refused: " + *message.refusal : "";
   if constexpr (std::is_same_v<Message, peer::Status>) {
     for (const peer::PartStatus& part : message.parts) {
-      text += fmt::format(" {} {}", part.hosts, part.outcome ? to_word(part.outcome->ending) : to_word(part.phase));
+      text += fmt::format(" {} {}", part.hosts,
+                          part.outcome ? to_word(part.outcome->ending) : to_word(part.phase));
     }
     if (message.trouble) text += " trouble: " + *message.trouble;
   }
@@ -36,7 +37,8 @@ template <class Frame>
 std::string describe_frame(const Frame& frame) {
   std::vector<std::string> messages;
   messages.reserve(frame.messages.size());
-  for (const auto& message : frame.messages) messages.push_back(std::visit([](const auto& what) { return describe_one(what); }, message));
+  for (const auto& message : frame.messages)
+    messages.push_back(std::visit([](const auto& what) { return describe_one(what); }, message));
   return fmt::format("[{}#{}] {}", frame.session % 1000, frame.number, fmt::join(messages, ", "));
 }
 
@@ -46,7 +48,8 @@ std::string describe(const peer::BrokerFrame& frame) { return describe_frame(fra
 std::string describe(const peer::AgentFrame& frame) { return describe_frame(frame); }
 
 std::string describe(const LogLine& line) {
-  return line.job ? fmt::format("job {} {}", *line.job, line.text) : fmt::format("{} {}", line.cluster, line.text);
+  return line.job ? fmt::format("job {} {}", *line.job, line.text)
+                  : fmt::format("{} {}", line.cluster, line.text);
 }
 
 }  // namespace tutti::stage

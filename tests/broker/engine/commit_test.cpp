@@ -30,7 +30,9 @@ TEST_F(Commit, OfTwoRacingFixedStartsOneIsRefused) {
   std::vector<bool> accepted;
   for (int racer = 0; racer < 2; ++racer) {
     stage->request("alice", client::Submit{job(10, {part("alpha", 2), part("beta")}, {.start = at(50)})},
-                   [&](const client::ReplyBody& reply) { accepted.push_back(std::holds_alternative<client::Accepted>(reply)); });
+                   [&](const client::ReplyBody& reply) {
+                     accepted.push_back(std::holds_alternative<client::Accepted>(reply));
+                   });
   }
   pass(1s);
   EXPECT_THAT(accepted, testing::UnorderedElementsAre(true, false));
@@ -46,8 +48,9 @@ TEST_F(Commit, WhatCouldNeverRunIsRefused) {
 TEST_F(Commit, PartsStartTogetherKnowEachOtherAndReleaseAsTheyEnd) {
   const JobId id = start(job(100, {part("alpha", 2, runs_for(5)), part("beta", 1, runs_for(20))}));
   EXPECT_EQ(shepherd("alpha", id).began, shepherd("beta", id).began);
-  EXPECT_EQ(shepherd("beta", id).cue.variables.at("TUTTI_PEERS"),
-            R"([{"name":"p0","cluster":"alpha","hosts":"alpha[0-1]"},{"name":"p1","cluster":"beta","hosts":"beta0"}])");
+  EXPECT_EQ(
+      shepherd("beta", id).cue.variables.at("TUTTI_PEERS"),
+      R"([{"name":"p0","cluster":"alpha","hosts":"alpha[0-1]"},{"name":"p1","cluster":"beta","hosts":"beta0"}])");
   pass(10s);
   EXPECT_EQ(booked_jobs().size(), 1);
   EXPECT_TRUE(reaches(id, completed, 15s));
@@ -55,7 +58,8 @@ TEST_F(Commit, PartsStartTogetherKnowEachOtherAndReleaseAsTheyEnd) {
 
 TEST_F(Commit, AFailingPartStopsTheRestUnlessTheJobCarriesOn) {
   const JobId stops = start(job(100, {part("alpha", 1, runs_for(2, 7)), part("beta", 1, runs_for(20))}));
-  const JobId carries_on = start(job(100, {part("alpha", 1, runs_for(2, 7)), part("beta", 1, runs_for(20))}, {.on_failure = OnFailure::carry_on}));
+  const JobId carries_on = start(job(100, {part("alpha", 1, runs_for(2, 7)), part("beta", 1, runs_for(20))},
+                                     {.on_failure = OnFailure::carry_on}));
   pass(5s);
   EXPECT_EQ(state(stops), failed);
   EXPECT_EQ(view(stops).parts[0].exit_code, 7);
@@ -75,8 +79,9 @@ TEST_F(Commit, ResourcesStayTakenUntilTheProcessesAreGone) {
 
 TEST_F(Commit, OnlyTheOwnerOrAnAdministratorChangesAJobOrReadsItsLog) {
   const JobId id = start(job(100, {part("alpha")}));
-  for (const client::RequestBody& request : std::vector<client::RequestBody>{
-           client::Cancel{id}, client::SetPriority{id, 1}, client::ReadLog{id, "p0"}, client::Update{id, 200s}}) {
+  for (const client::RequestBody& request :
+       std::vector<client::RequestBody>{client::Cancel{id}, client::SetPriority{id, 1},
+                                        client::ReadLog{id, "p0"}, client::Update{id, 200s}}) {
     EXPECT_THAT(refusal(request, "bob"), HasSubstr("belongs to alice"));
   }
   EXPECT_THAT(refusal(client::Drain{"alpha"}), HasSubstr("administrator"));
@@ -99,7 +104,8 @@ TEST_F(Commit, EventsResumeFromACursorAcrossARestart) {
   ASSERT_TRUE(reaches(id, completed, 30s));
   pass(0ms);
   std::vector<JobState> states;
-  for (const Event& event : ask<client::Events>(client::ReadEvents{cursor}).events) states.push_back(event.state);
+  for (const Event& event : ask<client::Events>(client::ReadEvents{cursor}).events)
+    states.push_back(event.state);
   EXPECT_THAT(states, ElementsAre(starting, running, completed));
 }
 

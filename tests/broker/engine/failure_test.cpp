@@ -9,7 +9,8 @@ class Failure : public Scenario {
 
 TEST_F(Failure, AFrozenClusterDelaysOthersByASecondAtMost) {
   agent("gamma").down.stalled = agent("gamma").up.stalled = true;
-  for (int number = 0; number < 20; ++number) stage->request("alice", client::Submit{job(5, {part("beta"), part("gamma")})});
+  for (int number = 0; number < 20; ++number)
+    stage->request("alice", client::Submit{job(5, {part("beta"), part("gamma")})});
   const JobId other = submit(job(5, {part("alpha"), part("beta")}));
   EXPECT_TRUE(reaches(other, running, 1100ms));
   stage->release(agent("gamma").down);
@@ -103,7 +104,8 @@ TEST_P(Restore, HoldsEveryJobUntilRecoverAndRunsNothingTwice) {
   const JobId runs = submit(job(500, {part("alpha"), part("beta")}, {.not_before = at(5)}));
   const JobId later = submit(job(5, {part("alpha", 1, runs_for(1))}, {.not_before = at(30)}));
   auto backup = stage->broker.disk;
-  if (const Record marker = broker::backup_marker(); GetParam()) backup[{marker.kind, marker.key}] = marker.body;
+  if (const Record marker = broker::backup_marker(); GetParam())
+    backup[{marker.kind, marker.key}] = marker.body;
   const JobId unknown = submit(job(5, {part("beta")}, {.not_before = at(900)}));
   pass(10s);
 
@@ -142,7 +144,9 @@ TEST_F(Failure, ASecondBrokerLeavesTheFirstOnesBookingsAlone) {
 
 class Placeholders : public Scenario {
   void SetUp() override {
-    open({{.name = "east", .kind = Site::Kind::placeholder}, {.name = "west", .kind = Site::Kind::placeholder}, {"local"}});
+    open({{.name = "east", .kind = Site::Kind::placeholder},
+          {.name = "west", .kind = Site::Kind::placeholder},
+          {"local"}});
   }
 };
 

@@ -24,7 +24,8 @@ PartSpec staged(PartSpec made, Seconds offset, std::optional<Seconds> duration =
 class Placement : public Scenario {
  protected:
   void SetUp() override {
-    open({{"alpha"}, {"beta"}, {"gamma", 4, 4, 1}}, {.links = {{"alpha", "beta", 10, 5ms}, {"beta", "gamma", 10, 40ms}}});
+    open({{"alpha"}, {"beta"}, {"gamma", 4, 4, 1}},
+         {.links = {{"alpha", "beta", 10, 5ms}, {"beta", "gamma", 10, 40ms}}});
   }
 
   JobId book(JobSpec spec) {
@@ -48,7 +49,12 @@ TEST_F(Placement, APartIsSplitOverAsFewClustersAsStartEquallyEarly) {
   EXPECT_THAT(clusters_of(id), ElementsAre("beta", "gamma"));
   ASSERT_TRUE(reaches(id, running, 101s));
   const Variables& second = shepherd("gamma", id).cue.variables;
-  EXPECT_EQ(second.at("TUTTI_PART") + second.at("TUTTI_NODE_OFFSET") + second.at("TUTTI_NNODES") + second.at("TUTTI_TOTAL_NODES"), "p0.1" "4" "3" "7");
+  EXPECT_EQ(second.at("TUTTI_PART") + second.at("TUTTI_NODE_OFFSET") + second.at("TUTTI_NNODES") +
+                second.at("TUTTI_TOTAL_NODES"),
+            "p0.1"
+            "4"
+            "3"
+            "7");
   EXPECT_THAT(refusal(job(100, {split(9, {2, 1})})), HasSubstr("does not add up"));
 }
 
@@ -63,8 +69,9 @@ TEST_F(Placement, AJobStretchesWithinItsWindowOrTakesTheLongest) {
 
 TEST_F(Placement, AStageBooksOnlyItsStretchAndHasItsOwnBarrier) {
   occupy("beta", 4, {50, 350});
-  const JobId id = book(job(300, {staged(part("alpha", 4, runs_for(10)), 0s, 200s), staged(part("beta", 1, runs_for(5)), 200s),
-                                  staged(part("alpha", 4, runs_for(5)), 200s)}));
+  const JobId id = book(
+      job(300, {staged(part("alpha", 4, runs_for(10)), 0s, 200s), staged(part("beta", 1, runs_for(5)), 200s),
+                staged(part("alpha", 4, runs_for(5)), 200s)}));
   EXPECT_EQ(booking(id), Span(150, 450));
   ASSERT_TRUE(reaches(id, running, 151s));
   pass(100s);
@@ -92,20 +99,24 @@ TEST_F(Placement, LinksBoundLatencyAndBookEveryHop) {
   book(job(100, {part("alpha"), part("gamma")}, {.links = {wide}}));
   EXPECT_EQ(booking(book(job(100, {part("alpha"), part("beta")}, {.links = {wide}}))).first, 200);
   const LinkSpec quick{"p0", "p1", 0, 10ms};
-  EXPECT_THAT(clusters_of(book(job(100, {part("beta", 4), part("", 4)}, {.links = {quick}}))), ElementsAre("beta", "alpha"));
+  EXPECT_THAT(clusters_of(book(job(100, {part("beta", 4), part("", 4)}, {.links = {quick}}))),
+              ElementsAre("beta", "alpha"));
   EXPECT_THAT(refusal(job(100, {part("alpha"), part("gamma")}, {.links = {quick}})), HasSubstr("no route"));
-  EXPECT_THAT(refusal(job(100, {part("alpha"), part("beta")}, {.links = {{"p0", "p1", 11}}})), HasSubstr("bandwidth"));
+  EXPECT_THAT(refusal(job(100, {part("alpha"), part("beta")}, {.links = {{"p0", "p1", 11}}})),
+              HasSubstr("bandwidth"));
 }
 
 TEST_F(Placement, WindowsShowsEachPartWhatHoldsItBackAndWhatLessWouldGain) {
   occupy("alpha", 4, {400, 500});
   occupy("beta", 2, {1, 350});
-  const auto found = ask<client::Windows>(client::FindWindows{job(100, {part("alpha"), part("beta", 3)}, {.not_before = at(10)}), true});
+  const auto found = ask<client::Windows>(
+      client::FindWindows{job(100, {part("alpha"), part("beta", 3)}, {.not_before = at(10)}), true});
   EXPECT_THAT(found.windows, ElementsAre(Window{at(500)}));
   EXPECT_EQ(found.parts[0].earliest, (Window{at(10), at(400)}));
   EXPECT_EQ(found.parts[1].earliest, Window{at(350)});
   std::vector<std::string> gains;
-  for (const auto& [change, start] : found.alternatives) gains.push_back(fmt::format("{} at {}", change, since_epoch(start)));
+  for (const auto& [change, start] : found.alternatives)
+    gains.push_back(fmt::format("{} at {}", change, since_epoch(start)));
   EXPECT_THAT(gains, testing::UnorderedElementsAre("duration 50s at 350", "part p1 with 2 nodes at 10"));
 }
 
@@ -140,9 +151,11 @@ class BruteForce : public Scenario {
     for (const std::string& name : names) {
       auto& nodes = busy[name] = std::vector<std::vector<Span>>(agent(name).view.graph->size().nodes);
       for (std::size_t node = 0; node < nodes.size(); ++node) {
-        for (auto from = dice.between(5, 30); from < 130; from = nodes[node].back().second + dice.between(1, 30)) {
+        for (auto from = dice.between(5, 30); from < 130;
+             from = nodes[node].back().second + dice.between(1, 30)) {
           const Span span = nodes[node].emplace_back(from, from + dice.between(5, 35));
-          submit(job(span.second - from, {on_hosts(part(name), fmt::format("{}{}", name, node))}, {.start = at(from)}));
+          submit(job(span.second - from, {on_hosts(part(name), fmt::format("{}{}", name, node))},
+                     {.start = at(from)}));
         }
       }
     }
@@ -152,13 +165,15 @@ class BruteForce : public Scenario {
     std::map<std::string, std::int64_t> free;
     const auto clashes = [&](Span span) { return span.first < wanted.second && wanted.first < span.second; };
     for (const auto& [name, nodes] : busy) {
-      free[name] = std::ranges::count_if(nodes, [&](const auto& spans) { return std::ranges::none_of(spans, clashes); });
+      free[name] = std::ranges::count_if(
+          nodes, [&](const auto& spans) { return std::ranges::none_of(spans, clashes); });
     }
     return free;
   }
 
   // The fewest pieces in which these parts fit, or none. A split part comes last.
-  static std::optional<std::int64_t> fewest_pieces(std::span<const PartSpec> parts, std::map<std::string, std::int64_t>& free) {
+  static std::optional<std::int64_t> fewest_pieces(std::span<const PartSpec> parts,
+                                                   std::map<std::string, std::int64_t>& free) {
     if (parts.empty()) return 0;
     const PartSpec& next = parts.front();
     const auto nodes = next.request.resources[0].count.min;
@@ -177,7 +192,8 @@ class BruteForce : public Scenario {
     for (auto& [name, count] : free) {
       if (count < nodes || !broker::may_use(next, name)) continue;
       count -= nodes;
-      if (const auto rest = fewest_pieces(parts.subspan(1), free)) best = std::min(best.value_or(99), *rest + 1);
+      if (const auto rest = fewest_pieces(parts.subspan(1), free))
+        best = std::min(best.value_or(99), *rest + 1);
       count += nodes;
     }
     return best;

@@ -59,14 +59,17 @@ TEST_P(Backfill, ShowNamesTheClusterAndTheJobInTheWay) {
   EXPECT_EQ(seen.blockers[0].until, at(100));
 }
 
-INSTANTIATE_TEST_SUITE_P(EveryPolicy, Backfill, testing::Values(QueuePolicy::fcfs, QueuePolicy::easy, QueuePolicy::hybrid, QueuePolicy::conservative));
+INSTANTIATE_TEST_SUITE_P(EveryPolicy, Backfill,
+                         testing::Values(QueuePolicy::fcfs, QueuePolicy::easy, QueuePolicy::hybrid,
+                                         QueuePolicy::conservative));
 
 class Queue : public Scenario {};
 
 TEST_F(Queue, OnlyTheFirstFewAreReservedAndFixedStartsDoNotCount) {
   open({{"alpha", 1}}, {.reservation_depth = 2});
   occupy("alpha", 1, {1, 100});
-  const std::vector ids{submit(job(10, {part("alpha")})), submit(job(10, {part("alpha")})), submit(job(10, {part("alpha")}))};
+  const std::vector ids{submit(job(10, {part("alpha")})), submit(job(10, {part("alpha")})),
+                        submit(job(10, {part("alpha")}))};
   EXPECT_EQ(state(ids[1]), reserved);
   EXPECT_EQ(state(ids[2]), pending);
   const JobId urgent = submit(job(10, {part("alpha")}, {.priority = 20}), "admin");
@@ -78,8 +81,10 @@ TEST_F(Queue, OnlyTheFirstFewAreReservedAndFixedStartsDoNotCount) {
 TEST_F(Queue, ADependencyWaitsForItsJobAndFailsWithIt) {
   open({{"alpha"}});
   const JobId fails = submit(job(10, {part("alpha", 1, runs_for(3, 1))}));
-  const JobId if_ok = submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterok, fails}}}));
-  const JobId anyway = submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterany, fails}}}));
+  const JobId if_ok =
+      submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterok, fails}}}));
+  const JobId anyway =
+      submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterany, fails}}}));
   EXPECT_EQ(show(anyway).reason_code, "dependency");
   EXPECT_TRUE(reaches(anyway, running, 5s));
   EXPECT_EQ(state(if_ok), failed);
@@ -124,7 +129,9 @@ TEST_F(Queue, ASiteCapsNodesDurationAndLeadTime) {
 class Banks : public Scenario {
  protected:
   static Policy geology(Limits limits, Limits user_limits = {}) {
-    return {.banks = {{.name = "geology", .users = {"alice", "bob"}, .limits = limits, .user_limits = user_limits}}};
+    return {
+        .banks = {
+            {.name = "geology", .users = {"alice", "bob"}, .limits = limits, .user_limits = user_limits}}};
   }
 };
 
@@ -146,11 +153,13 @@ TEST_F(Banks, OneFreeSlotReleasesOneJobInOrder) {
   policy.queue_policy = QueuePolicy::easy;
   open({{"alpha"}, {"beta"}}, policy);
   const JobId first = start(job(100, {part("alpha")}));
-  const std::vector ids{submit(job(100, {part("beta")})), submit(job(100, {part("alpha")})), submit(job(100, {part("beta")}))};
+  const std::vector ids{submit(job(100, {part("beta")})), submit(job(100, {part("alpha")})),
+                        submit(job(100, {part("beta")}))};
   start(job(100, {part("alpha")}), "bob");
   order(client::Cancel{first});
   pass(3s);
-  EXPECT_THAT((std::vector{state(ids[0]), state(ids[1]), state(ids[2])}), ElementsAre(running, reserved, pending));
+  EXPECT_THAT((std::vector{state(ids[0]), state(ids[1]), state(ids[2])}),
+              ElementsAre(running, reserved, pending));
 }
 
 TEST_F(Banks, AHigherPriorityDisplacesAReservationUnderTheSameLimit) {

@@ -54,10 +54,18 @@ class Scenario : public testing::Test {
     throw std::runtime_error(refusal != nullptr ? "refused: " + refusal->text : "not refused");
   }
 
-  void order(client::RequestBody request, const std::string& user = "admin") { ask<client::Done>(std::move(request), user); }
-  std::string refusal(client::RequestBody request, const std::string& user = "alice") { return ask<client::Refusal>(std::move(request), user).text; }
-  std::string refusal(JobSpec spec, const std::string& user = "alice") { return refusal(client::Submit{std::move(spec)}, user); }
-  JobId submit(JobSpec spec, const std::string& user = "alice") { return ask<client::Accepted>(client::Submit{std::move(spec)}, user).job; }
+  void order(client::RequestBody request, const std::string& user = "admin") {
+    ask<client::Done>(std::move(request), user);
+  }
+  std::string refusal(client::RequestBody request, const std::string& user = "alice") {
+    return ask<client::Refusal>(std::move(request), user).text;
+  }
+  std::string refusal(JobSpec spec, const std::string& user = "alice") {
+    return refusal(client::Submit{std::move(spec)}, user);
+  }
+  JobId submit(JobSpec spec, const std::string& user = "alice") {
+    return ask<client::Accepted>(client::Submit{std::move(spec)}, user).job;
+  }
 
   JobId start(JobSpec spec, const std::string& user = "alice") {
     const JobId id = submit(std::move(spec), user);
@@ -91,7 +99,8 @@ class Scenario : public testing::Test {
 
   std::vector<JobId> booked_jobs() {
     std::vector<JobId> ids;
-    for (const BookingView& held : ask<client::Bookings>(client::ListBookings{}).bookings) ids.push_back(held.job);
+    for (const BookingView& held : ask<client::Bookings>(client::ListBookings{}).bookings)
+      ids.push_back(held.job);
     return ids;
   }
 
