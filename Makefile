@@ -10,7 +10,7 @@ ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 sources = $(shell find core agent broker config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 
-.PHONY: all demo test sanitize bench lint format install package clean
+.PHONY: all demo demo-slurm test sanitize bench lint format install package clean
 
 all:
 	@$(packages)
@@ -19,6 +19,12 @@ all:
 
 demo: all
 	$(BUILD)/bin/tutti demo
+
+demo-slurm:
+	@$(packages) test
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+	$(compile) $(BUILD) -j $(JOBS) --target slurm_demo
+	$(BUILD)/tests/bin/slurm_demo
 
 test:
 	@$(packages) test

@@ -12,11 +12,7 @@ Exit run_agent(const Arguments& arguments) {
   const std::string file = arguments.required("config");
   Config config = read_config(file);
   configure_log(config.log);
-  if (arguments.has("doctor")) {
-    const std::vector<Diagnosis> diagnoses = examine_site(config);
-    fmt::print("{}", arguments.has("json") ? diagnoses_json(diagnoses) : diagnoses_text(diagnoses));
-    return is_healthy(diagnoses) ? Exit::done : Exit::refused;
-  }
+  if (arguments.has("doctor")) return print_diagnoses(examine_site(config), arguments.has("json"));
   if (arguments.has("check")) {
     for (const auto& [user, why] : config.ledger.forbidden)
       log_warning(fmt::format("user {} is refused: {}", user, why));

@@ -59,17 +59,6 @@ void read_site(const Value& file, Config& config) {
   if (const Value* value = file.find("respect-plans")) config.respect_plans = value->as_bool();
 }
 
-net::Dial read_broker(const Value& file) {
-  const Value& url = file.at("broker");
-  if (const auto flaw = net::find_url_flaw(url.as_text())) url.fail("broker: " + *flaw);
-  const Value& key = file.at("broker-key");
-  const std::optional<std::string> server_key = net::parse_key(key.as_text());
-  if (!server_key) key.fail("broker-key must be the broker's public key, 64 hexadecimal digits");
-  const Value& key_file = file.at("key-file");
-  return {url.as_text(), *server_key,
-          parsed(key_file, [&](const std::string&) { return net::read_key_file(as_path(key_file)); })};
-}
-
 // An account that is wrong today may be right tomorrow, so it refuses its user and does not stop the agent.
 std::optional<std::string> objection_to(const std::string& name, bool allow_shared) {
   const std::optional<Account> account = find_account(name);
@@ -141,7 +130,7 @@ Config read_config(const fs::path& path) {
   read_site(file, config);
   read_users(file, config.ledger);
   if (const Value* limits = file.find("limits")) config.ledger.limits = read_limits(*limits);
-  config.broker = read_broker(file);
+  config.broker = net::read_dial(file);
 
   const auto path_or = [&](std::string_view key, const fs::path& otherwise) {
     return file.find(key) != nullptr ? fs::absolute(as_path(file.at(key))).lexically_normal() : otherwise;

@@ -7,7 +7,6 @@
 #include <algorithm>
 
 #include "agent/daemon/site.hpp"
-#include "core/formats/yaml.hpp"
 #include "core/model/text.hpp"
 #include "core/net/client.hpp"
 
@@ -158,28 +157,5 @@ class Doctor {
 }  // namespace
 
 std::vector<Diagnosis> examine_site(const Config& config) { return Doctor(config).examine(); }
-
-bool is_healthy(std::span<const Diagnosis> diagnoses) {
-  return std::ranges::count(diagnoses, Status::failed, &Diagnosis::status) == 0;
-}
-
-std::string diagnoses_text(std::span<const Diagnosis> diagnoses) {
-  std::string text;
-  for (const Diagnosis& found : diagnoses) {
-    text += fmt::format("{:<8} {:<16} {}\n", to_word(found.status), found.check, printable(found.detail));
-    if (!found.remedy.empty()) text += fmt::format("{:<25} remedy: {}\n", "", found.remedy);
-  }
-  return text;
-}
-
-std::string diagnoses_json(std::span<const Diagnosis> diagnoses) {
-  std::string json = "[";
-  for (const Diagnosis& found : diagnoses) {
-    json += fmt::format(R"({}{{"check":"{}","status":"{}","detail":{},"remedy":{}}})",
-                        json.size() > 1 ? "," : "", found.check, to_word(found.status),
-                        json_string(found.detail), found.remedy.empty() ? "null" : json_string(found.remedy));
-  }
-  return json + "]\n";
-}
 
 }  // namespace tutti::agent

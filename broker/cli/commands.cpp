@@ -74,6 +74,7 @@ std::vector<Command> subcommands() {
       resume_command(),
       reload_command(),
       recover_command(),
+      doctor_command(),
       // These need no federation.
       query_command(),
       demo_command(),

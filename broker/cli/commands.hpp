@@ -40,6 +40,7 @@ Command drain_command();
 Command resume_command();
 Command reload_command();
 Command recover_command();
+Command doctor_command();
 
 Command query_command();
 Command demo_command();

@@ -18,27 +18,12 @@ constexpr std::size_t most_in_flight = 256;
 constexpr Millis retry_pause{50};
 constexpr Millis resend_after = client::longest_poll + Seconds{2};  // a reply may have been dropped
 
-std::filesystem::path user_config(const Arguments& arguments) {
-  if (arguments.has("config")) return arguments.text("config");
-  if (const auto named = environment("TUTTI_CONFIG"); !named.empty()) return named;
-  const auto usual = std::filesystem::path(environment("HOME")) / ".config/tutti/config.toml";
-  if (exists(usual)) return usual;
-  throw InputError(fmt::format(
-      "there is no {}; set TUTTI_CONFIG to the file that `tutti init` or `tutti join` wrote for you",
-      usual.string()));
-}
-
-net::Dial read_dial(const std::filesystem::path& path) {
+net::Dial read_user_file(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   if (file.find("source") || file.find("listen"))
     file.fail("this is a daemon's file; a command needs a user's, from users/");
   allow_keys(file, {"broker", "broker-key", "key-file"});
-  const auto& url = file.at("broker");
-  if (const auto flaw = net::find_url_flaw(url.as_text())) url.fail(*flaw);
-  const auto key = net::parse_key(file.at("broker-key").as_text());
-  if (!key)
-    file.at("broker-key").fail("broker-key must be the 64 hexadecimal digits of the broker's public key");
-  return {.url = url.text, .server_key = *key, .keys = net::read_key_file(as_path(file.at("key-file")))};
+  return net::read_dial(file);
 }
 
 Millis answer_timeout() {
@@ -64,6 +49,16 @@ bool is_busy(const std::optional<client::ReplyBody>& reply) {
 
 }  // namespace
 
+std::filesystem::path user_config(const Arguments& arguments) {
+  if (arguments.has("config")) return arguments.text("config");
+  if (const auto named = environment("TUTTI_CONFIG"); !named.empty()) return named;
+  const auto usual = std::filesystem::path(environment("HOME")) / ".config/tutti/config.toml";
+  if (exists(usual)) return usual;
+  throw InputError(fmt::format(
+      "there is no {}; set TUTTI_CONFIG to the file that `tutti init` or `tutti join` wrote for you",
+      usual.string()));
+}
+
 Failure failure_of(const Refusal& refusal) {
   return {refusal.kind == Refusal::Kind::invalid ? Exit::bad_input : Exit::refused, refusal.text};
 }
@@ -71,7 +66,7 @@ Failure failure_of(const Refusal& refusal) {
 Session::Session(const Arguments& arguments) : Session(user_config(arguments)) {}
 
 Session::Session(const std::filesystem::path& config)
-    : config_(config), dial_(read_dial(config)), timeout_(answer_timeout()), client_(std::in_place, dial_) {}
+    : config_(config), dial_(read_user_file(config)), timeout_(answer_timeout()), client_(std::in_place, dial_) {}
 
 client::ReplyBody Session::exchange(client::RequestBody request) {
   client::ReplyBody answer;

@@ -14,6 +14,9 @@
 
 namespace tutti::cli {
 
+// The file that --config or TUTTI_CONFIG names, or else the usual one.
+std::filesystem::path user_config(const Arguments& arguments);
+
 Failure failure_of(const client::Refusal& refusal);
 
 // Throws Failure for a refusal.

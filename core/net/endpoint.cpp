@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/formats/strict.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::net {
@@ -16,6 +17,17 @@ std::optional<std::string> find_url_flaw(std::string_view url) {
   }
   return fmt::format("{} is not an address; write it as tcp://HOST:PORT, with a port from 1 to 65535",
                      excerpt(url));
+}
+
+Dial read_dial(const Value& file) {
+  const Value& url = file.at("broker");
+  if (const auto flaw = find_url_flaw(url.as_text())) url.fail("broker: " + *flaw);
+  const Value& key = file.at("broker-key");
+  const std::optional<std::string> server_key = parse_key(key.as_text());
+  if (!server_key) key.fail("broker-key must be the broker's public key, 64 hexadecimal digits");
+  const Value& key_file = file.at("key-file");
+  return {url.as_text(), *server_key,
+          parsed(key_file, [&](const std::string&) { return read_key_file(as_path(key_file)); })};
 }
 
 }  // namespace tutti::net

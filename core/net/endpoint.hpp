@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/formats/yaml.hpp"
 #include "core/net/keys.hpp"
 
 namespace tutti::net {
@@ -17,5 +18,8 @@ struct Dial {
   std::string server_key;
   KeyPair keys;
 };
+
+// From the keys broker, broker-key and key-file of a user's or an agent's file. Throws InputError.
+Dial read_dial(const Value& file);
 
 }  // namespace tutti::net

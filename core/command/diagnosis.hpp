@@ -1,0 +1,25 @@
+// What `tutti doctor` finds.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "core/command/command.hpp"
+#include "core/model/fields.hpp"
+
+namespace tutti {
+
+struct Diagnosis {
+  enum class Status { ok, warning, failed };
+
+  std::string check;
+  Status status = Status::ok;
+  std::string detail;
+  std::string remedy;
+};
+constexpr auto words(Diagnosis::Status) { return word_list("ok", "warning", "failed"); }
+
+// Exit::refused if any check failed.
+Exit print_diagnoses(std::span<const Diagnosis> diagnoses, bool json);
+
+}  // namespace tutti

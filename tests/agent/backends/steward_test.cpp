@@ -1,0 +1,144 @@
+// Calls whose outcome is unknown, which a real scheduler cannot be made to produce on demand.
+#include "agent/backends/batch/steward.hpp"
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "agent/backends/plan.hpp"
+#include "tests/sites/rig.hpp"
+
+namespace tutti::agent {
+namespace {
+
+// Any call may fail having done nothing, or having done it all, or take effect some surveys later.
+class FickleScheduler : public Scheduler {
+ public:
+  explicit FickleScheduler(unsigned seed) : random_(seed) {}
+
+  Survey survey(std::span<const PartId> own) override {
+    if (!late_.empty() && (!fickle || random_() % 3 == 0)) {
+      for (const auto& effect : std::exchange(late_, {})) effect();
+    }
+    if (fickle && random_() % 5 == 0) throw SiteError("timed out");
+    Survey survey{uniform_cluster("n", 4, 1)};
+    survey.reservations = reservations;
+    std::ranges::copy_if(jobs, std::back_inserter(survey.jobs), [&](const NativeJob& job) { return std::ranges::count(own, job.part) > 0; });
+    return survey;
+  }
+
+  void reserve(const Reservation& wanted, const std::string& /*hosts*/, const Account& /*user*/, bool /*exists*/) override {
+    perhaps([this, wanted] {
+      if (std::ranges::count(reservations, wanted.id, &Reservation::id) == 0) reservations.push_back(wanted);
+    });
+  }
+  void unreserve(const PartId& id) override {
+    perhaps([this, id] { std::erase_if(reservations, [&](const Reservation& made) { return made.id == id; }); });
+  }
+  std::string submit(const Submission& submission) override {
+    const NativeJob job{submission.id, std::to_string(++ids_), submission.account.uid};
+    perhaps([this, job] { jobs.push_back(job); });
+    return job.id;
+  }
+  void cancel(const NativeJob& job) override {
+    perhaps([this, id = job.id] { std::erase_if(jobs, [&](const NativeJob& queued) { return queued.id == id; }); });
+  }
+
+  void check_right_to_reserve() override {}
+  void admit(const NativeJob& /*job*/, const PartId& /*reservation*/) override {}
+  void extend(const NativeJob& /*job*/, Time /*end*/) override {}
+  void adapt(Plan& /*plan*/, const Contract& /*contract*/, std::size_t /*part*/) const override {}
+  std::string version() override { return "fickle"; }
+  std::string run_on_a_node(const std::vector<std::string>& /*command*/, const Account& /*user*/) override { return ""; }
+
+  bool fickle = true;
+  std::vector<Reservation> reservations;
+  std::vector<NativeJob> jobs;
+
+ private:
+  void perhaps(const std::function<void()>& effect) {
+    const auto luck = fickle ? random_() % 6 : 5;
+    if (luck == 1) late_.push_back(effect);
+    if (luck >= 2) effect();
+    if (luck <= 2) throw SiteError("timed out");
+  }
+
+  std::mt19937 random_;
+  std::vector<std::function<void()>> late_;
+  int ids_ = 0;
+};
+
+Wish wish_for(std::int64_t job, std::int64_t rank) {
+  const std::string number = std::to_string(rank);
+  const ContractPart part = test::shell_part("", test::this_second() + std::chrono::days{1}, "n" + number, number);
+  return {std::make_shared<Contract>(Contract{{JobId{job}, Attempt{1}}, "", "", "root", {part}}), {}, {{part.interval.end}}};
+}
+
+class Stewardship {
+ public:
+  explicit Stewardship(unsigned seed) : scheduler(seed) { restart(); }
+
+  void restart() { steward_.emplace(scheduler, spool_, BatchSettings{}); }
+
+  // As a ledger would, it disposes of what has failed.
+  void round() {
+    const Findings findings = steward_->round(wishes);
+    for (const News& news : findings.news) secured.insert(news.key);
+    for (const Findings::Failure& failure : findings.failures) wishes.erase(failure.part.key);
+  }
+
+  FickleScheduler scheduler;
+  Wishes wishes;
+  std::set<BookingKey> secured;
+
+ private:
+  ScratchFolder folder_;
+  Spool spool_{folder_.path()};
+  std::optional<Steward> steward_;
+};
+
+TEST(Steward, EndsWithOneReservationAndOneJobForEachWishAndNothingElse) {
+  std::size_t kept = 0;
+  for (unsigned seed = 1; seed <= 60; ++seed) {
+    SCOPED_TRACE(seed);
+    Stewardship site(seed);
+    std::mt19937 random(seed);
+    for (std::int64_t job = 1; job <= 12; ++job) {
+      site.wishes.erase({JobId{job - 4}, Attempt{1}});
+      site.wishes[{JobId{job}, Attempt{1}}] = wish_for(job, job % 4);
+      if (random() % 4 == 0) site.restart();
+      site.round();
+    }
+    site.scheduler.fickle = false;
+    for (int round = 0; round < 3; ++round) site.round();
+
+    EXPECT_EQ(site.scheduler.reservations.size(), site.wishes.size());
+    EXPECT_EQ(site.scheduler.jobs.size(), site.wishes.size());
+    for (const auto& [key, wish] : site.wishes) {
+      EXPECT_TRUE(site.secured.contains(key));
+      EXPECT_EQ(std::ranges::count(site.scheduler.jobs, PartId{key, 0}, &NativeJob::part), 1);
+    }
+    kept += site.wishes.size();
+  }
+  EXPECT_GT(kept, 120U);
+}
+
+TEST(Parties, JoinPartsThatMeetOnANodeEvenThroughAThird) {
+  const Time now = test::this_second();
+  const Contract contract{.parts = {test::shell_part("", now, "n0", "0"), test::shell_part("", now, "n1", "1"),
+                                    test::shell_part("", now, "n[0-1]", "0-1"), test::shell_part("", now, "n0", "0")}};
+  const auto stretch = [now](int start, int end) { return Interval{now + Seconds{start}, now + Seconds{end}}; };
+  const std::vector<Party> parties = parties_of(contract, std::array{stretch(0, 10), stretch(0, 10), stretch(5, 20), stretch(20, 30)});
+  ASSERT_EQ(parties.size(), 2U);
+  EXPECT_THAT(parties[0].parts, testing::ElementsAre(0, 1, 2));
+  EXPECT_EQ(parties[0].interval, stretch(0, 20));
+  EXPECT_THAT(parties[1].parts, testing::ElementsAre(3));
+}
+
+TEST(OutputName, FillsInPatternsAndKeepsAJobsNameOutOfOtherFolders) {
+  const Contract contract{{JobId{42}}, "../up", "alice", "asmith", {test::shell_part("", {}, "n[3-4]", "3-4")}};
+  EXPECT_EQ(output_name("%u/%x-%j-%5A-%N-100%%-%q%", contract, 0), "asmith/.._up-42-00042-n3-100%-%q%");
+}
+
+}  // namespace
+}  // namespace tutti::agent

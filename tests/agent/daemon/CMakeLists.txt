@@ -1,0 +1,1 @@
+tutti_test(agent_test tutti_agent tutti_test_federation)

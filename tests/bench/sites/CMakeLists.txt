@@ -1,0 +1,1 @@
+tutti_benchmark(sites_bench tutti_test_sites)

@@ -1,0 +1,1 @@
+tutti_fuzzers(tutti_protocol)
