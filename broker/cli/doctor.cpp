@@ -14,7 +14,8 @@ namespace {
 // Only the agent's program knows its back ends.
 [[noreturn]] void examine_site(const std::filesystem::path& agent_file, bool json) {
   const std::filesystem::path agent = sibling_program("tutti-agent");
-  ::execl(agent.c_str(), "tutti-agent", "--doctor", "--config", agent_file.c_str(), json ? "--json" : nullptr, nullptr);
+  ::execl(agent.c_str(), "tutti-agent", "--doctor", "--config", agent_file.c_str(), json ? "--json" : nullptr,
+          nullptr);
   throw_errno("cannot run " + agent.string());
 }
 
@@ -24,17 +25,19 @@ std::vector<Diagnosis> examine_federation(const std::filesystem::path& user_file
   for (const ClusterView& cluster : clusters) {
     if (cluster.up) {
       found.push_back({.check = cluster.name,
-                       .detail = fmt::format("{}, {}; its clock is {} ms off", cluster.backend, size_text(cluster.size),
-                                             cluster.clock_offset.count())});
+                       .detail = fmt::format("{}, {}; its clock is {} ms off", cluster.backend,
+                                             size_text(cluster.size), cluster.clock_offset.count())});
     } else {
-      found.push_back({cluster.name, Diagnosis::Status::failed, cluster.reason, "at that site, run: tutti doctor AGENT_FILE"});
+      found.push_back({cluster.name, Diagnosis::Status::failed, cluster.reason,
+                       "at that site, run: tutti doctor AGENT_FILE"});
     }
   }
   return found;
 }
 
 Exit run_doctor(const Arguments& arguments) {
-  const std::filesystem::path file = arguments.operands.empty() ? user_config(arguments) : std::filesystem::path(arguments.operands.front());
+  const std::filesystem::path file =
+      arguments.operands.empty() ? user_config(arguments) : std::filesystem::path(arguments.operands.front());
   if (read_toml_file(file).find("source") != nullptr) examine_site(file, arguments.has("json"));
   return print_diagnoses(examine_federation(file), arguments.has("json"));
 }
@@ -42,15 +45,17 @@ Exit run_doctor(const Arguments& arguments) {
 }  // namespace
 
 Command doctor_command() {
-  return {.name = "tutti doctor",
-          .operands = "[AGENT_FILE]",
-          .summary = "Check a site before its first job",
-          .details = "Given an agent's file, on its host and as its account, it checks the keys, the users, the clocks, "
-                     "the scheduler, the right to reserve and the shared spool. Given a user's, it checks that every "
-                     "cluster is up. Each failure comes with its remedy.",
-          .options = {config_option(), json_option()},
-          .example = "tutti doctor /etc/tutti/agents/alpha.toml",
-          .run = run_doctor};
+  return {
+      .name = "tutti doctor",
+      .operands = "[AGENT_FILE]",
+      .summary = "Check a site before its first job",
+      .details =
+          "Given an agent's file, on its host and as its account, it checks the keys, the users, the clocks, "
+          "the scheduler, the right to reserve and the shared spool. Given a user's, it checks that every "
+          "cluster is up. Each failure comes with its remedy.",
+      .options = {config_option(), json_option()},
+      .example = "tutti doctor /etc/tutti/agents/alpha.toml",
+      .run = run_doctor};
 }
 
 }  // namespace tutti::cli

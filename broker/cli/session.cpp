@@ -66,7 +66,10 @@ Failure failure_of(const Refusal& refusal) {
 Session::Session(const Arguments& arguments) : Session(user_config(arguments)) {}
 
 Session::Session(const std::filesystem::path& config)
-    : config_(config), dial_(read_user_file(config)), timeout_(answer_timeout()), client_(std::in_place, dial_) {}
+    : config_(config),
+      dial_(read_user_file(config)),
+      timeout_(answer_timeout()),
+      client_(std::in_place, dial_) {}
 
 client::ReplyBody Session::exchange(client::RequestBody request) {
   client::ReplyBody answer;

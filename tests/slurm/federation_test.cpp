@@ -24,7 +24,8 @@ class SlurmFederation : public testing::Test {
     blueprint.clusters["east"] = east->source();
     blueprint.start = false;
     federation.emplace(blueprint);
-    federation->write("agents/east.toml", "start-early = '4s'\npoll-interval = '1s'\n" + federation->read("agents/east.toml"));
+    federation->write("agents/east.toml",
+                      "start-early = '4s'\npoll-interval = '1s'\n" + federation->read("agents/east.toml"));
     federation->start();
   }
 
@@ -39,13 +40,15 @@ class SlurmFederation : public testing::Test {
 
 TEST_F(SlurmFederation, OneJobMixesAReservationAPlaceholderAndALocalCluster) {
   west.emplace(SlurmShape{.name = "west"});
-  federate({.clusters = {{"west", west->source()}, {"alpha", "1x1"}}, .init_flags = {"--holds", "west=placeholder"}});
+  federate({.clusters = {{"west", west->source()}, {"alpha", "1x1"}},
+            .init_flags = {"--holds", "west=placeholder"}});
   west->run({"sbatch", "-N2", "--exclusive", "-t1", "--wrap", "sleep 3"});
   const std::string job = federation->submit(clock_job({"east", "west", "alpha"}));
   start_skew(*federation, job);
 
   const std::vector<Value> parts = federation->report({"show", job}).at("parts").items;
-  EXPECT_EQ(parts.at(0).at("native_id").text, east->run({"squeue", "-h", "-tall", "--sort=-i", "-o%i"}).substr(0, 1));
+  EXPECT_EQ(parts.at(0).at("native_id").text,
+            east->run({"squeue", "-h", "-tall", "--sort=-i", "-o%i"}).substr(0, 1));
   EXPECT_EQ(parts.at(0).at("guarantee").text, "reserved");
   EXPECT_EQ(parts.at(1).at("guarantee").text, "estimated");
   await_empty(*east);
@@ -55,8 +58,8 @@ TEST_F(SlurmFederation, OneJobMixesAReservationAPlaceholderAndALocalCluster) {
 TEST_F(SlurmFederation, AScriptRunsOnceThoughItsAgentIsKilledThroughout) {
   federate({.clusters = {}});
   const std::string script = federation->write(
-      "run.sbatch", "#!/bin/bash\n#SBATCH -N2 -t 1 -J tides --ntasks-per-node=1\n#SBATCH -o " + federation->folder().string() +
-                        "/%x.out\nsrun echo $SLURM_JOB_NAME\nsleep 1\n");
+      "run.sbatch", "#!/bin/bash\n#SBATCH -N2 -t 1 -J tides --ntasks-per-node=1\n#SBATCH -o " +
+                        federation->folder().string() + "/%x.out\nsrun echo $SLURM_JOB_NAME\nsleep 1\n");
   const std::string job = federation->ok({"submit", script}).substr(0, 1);
   for (int kills = 0; kills < 8; ++kills) {
     ::usleep(20'000 * kills);
@@ -77,7 +80,9 @@ TEST_F(SlurmFederation, AFrozenControllerStartsNoPartAloneAndStallsNoOtherCluste
   federation->reach(job, "reserved");
   east->controller().signal(SIGSTOP);
   federation->reach(federation->submit(clock_job({"alpha"})), "completed");
-  federation->until("east to be down", [&] { return federation->report({"clusters"}).items.at(1).at("state").text == "down"; }, Seconds{60});
+  federation->until(
+      "east to be down",
+      [&] { return federation->report({"clusters"}).items.at(1).at("state").text == "down"; }, Seconds{60});
   EXPECT_EQ(federation->ok({"logs", job, "alpha"}), "");
   east->controller().signal(SIGCONT);
   start_skew(*federation, job);
@@ -86,7 +91,9 @@ TEST_F(SlurmFederation, AFrozenControllerStartsNoPartAloneAndStallsNoOtherCluste
 
 TEST_F(SlurmFederation, AnUrgentJobPreemptsAnother) {
   federate({.clusters = {}, .policy = "[policy.preemption]\ndelay = '0s'\ngrace = '1s'\n"});
-  const std::string victim = federation->submit("duration: 1h\npreemptible: true\npriority: 1\nparts: [{name: a, cluster: east, nodes: 2, command: sleep 600}]");
+  const std::string victim = federation->submit(
+      "duration: 1h\npreemptible: true\npriority: 1\nparts: [{name: a, cluster: east, nodes: 2, command: "
+      "sleep 600}]");
   federation->reach(victim, "running");
   const std::string urgent = federation->submit(clock_job({"east"}));
   federation->reach(victim, "preempted", Seconds{60});
@@ -96,14 +103,21 @@ TEST_F(SlurmFederation, AnUrgentJobPreemptsAnother) {
 
 TEST_F(SlurmFederation, TheDoctorRunsAJobAndTellsAnOrdinaryAccountWhatToSet) {
   federate({.clusters = {}});
-  EXPECT_THAT(federation->ok({"doctor", "agents/east.toml"}), testing::AllOf(HasSubstr("can reserve"), HasSubstr("reaches the spool: yes")));
+  EXPECT_THAT(federation->ok({"doctor", "agents/east.toml"}),
+              testing::AllOf(HasSubstr("can reserve"), HasSubstr("reaches the spool: yes")));
   if (::geteuid() != 0) return;
 
   federation->kill("east");
-  for (const char* program : {"tutti-agent", "tutti-shepherd"}) std::filesystem::copy(program_path(program), federation->folder());
+  for (const char* program : {"tutti-agent", "tutti-shepherd"})
+    std::filesystem::copy(program_path(program), federation->folder());
   execute({"chown", "-R", "daemon", federation->folder()});
   federation->replace("agents/east.toml", "alice = \"root\"", "alice = \"daemon\"");
-  const Words agent{"setpriv", "--reuid=daemon", "--regid=daemon", "--clear-groups", federation->folder() / "tutti-agent", "--config",
+  const Words agent{"setpriv",
+                    "--reuid=daemon",
+                    "--regid=daemon",
+                    "--clear-groups",
+                    federation->folder() / "tutti-agent",
+                    "--config",
                     federation->folder() / "agents/east.toml"};
   Words doctor = agent;
   doctor.emplace_back("--doctor");
@@ -111,8 +125,11 @@ TEST_F(SlurmFederation, TheDoctorRunsAJobAndTellsAnOrdinaryAccountWhatToSet) {
 
   federation->replace("agents/east.toml", "holds = \"reservation\"", "holds = \"placeholder\"");
   const Background own_agent(agent, test_environment(), federation->folder() / "own.log");
-  federation->until("placeholders", [&] { return federation->report({"clusters"}).items.at(0).at("guarantee").text == "estimated"; });
-  const std::string job = federation->submit("duration: 1m\nparts: [{name: a, cluster: east, nodes: 1, command: id -un}]");
+  federation->until("placeholders", [&] {
+    return federation->report({"clusters"}).items.at(0).at("guarantee").text == "estimated";
+  });
+  const std::string job =
+      federation->submit("duration: 1m\nparts: [{name: a, cluster: east, nodes: 1, command: id -un}]");
   federation->reach(job, "completed");
   EXPECT_EQ(federation->ok({"logs", job, "a"}), "daemon\n");
 }

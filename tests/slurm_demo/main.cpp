@@ -22,7 +22,8 @@ void perform() {
   fmt::print("Starting two Slurm clusters with default scheduler settings, a broker and two agents.\n");
   const SlurmCluster east({.name = "east", .brisk = false});
   const SlurmCluster west({.name = "west", .brisk = false});
-  west.run({"sbatch", "--job-name=local", "--nodelist=west1", "--exclusive", "--time=30", "--wrap", "sleep 600"});
+  west.run(
+      {"sbatch", "--job-name=local", "--nodelist=west1", "--exclusive", "--time=30", "--wrap", "sleep 600"});
   Federation federation({.clusters = {{"east", east.source()}, {"west", west.source()}}});
   federation.until("the local job", [&] { return !west.run({"squeue", "-h", "-tR"}).empty(); });
   show("$ tutti clusters", federation.ok({"clusters"}));
@@ -32,19 +33,24 @@ void perform() {
   const std::string job = federation.submit(description);
   federation.reach(job, "reserved");
   show("$ tutti bookings", federation.ok({"bookings"}));
-  show("In Slurm's queue on west, inside a reservation:", west.run({"squeue", "-o", "%.5i %.22j %.9T %.22v %N"}) + '\n');
+  show("In Slurm's queue on west, inside a reservation:",
+       west.run({"squeue", "-o", "%.5i %.22j %.9T %.22v %N"}) + '\n');
 
-  federation.until("the job to end", [&] { return interrupted != 0 || federation.state(job) == "completed"; }, Seconds{90});
+  federation.until(
+      "the job to end", [&] { return interrupted != 0 || federation.state(job) == "completed"; },
+      Seconds{90});
   show("$ tutti logs " + job, federation.ok({"logs", job}));
   federation.until("the reservations to go", [&] { return east.is_empty() && west.reservations().empty(); });
-  fmt::print("\nStart skew: {:.1f} ms. Both reservations have been given back.\n", start_skew(federation, job).count());
+  fmt::print("\nStart skew: {:.1f} ms. Both reservations have been given back.\n",
+             start_skew(federation, job).count());
 }
 
 }  // namespace
 }  // namespace tutti::test
 
 int main() try {
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::signal(signal, [](int) { tutti::test::interrupted = 1; });
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP})
+    std::signal(signal, [](int) { tutti::test::interrupted = 1; });
   tutti::test::perform();
 } catch (const std::exception& error) {
   fmt::print(stderr, "demo-slurm: {}\n", error.what());

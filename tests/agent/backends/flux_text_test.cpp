@@ -24,8 +24,9 @@ TEST(FluxAnswers, GiveNodesQueuesAndOutages) {
   EXPECT_EQ(survey.cluster.nodes.size(), 3U);
   EXPECT_EQ(survey.cluster.lifetime.end, Time{Seconds{5000}});
   EXPECT_EQ(survey.default_partition, "batch");
-  EXPECT_THAT(survey.cluster.partitions, testing::ElementsAre(PartitionSpec{"batch", "1-3", Seconds{3600}},
-                                                              PartitionSpec{"debug", "2-3", Seconds{600}, 1}));
+  EXPECT_THAT(survey.cluster.partitions,
+              testing::ElementsAre(PartitionSpec{"batch", "1-3", Seconds{3600}},
+                                   PartitionSpec{"debug", "2-3", Seconds{600}, 1}));
   ASSERT_EQ(survey.load.size(), 2U);
   EXPECT_EQ(survey.load[0].load, (SiteLoad{"3", {}, true}));
   EXPECT_EQ(survey.load[1].load, (SiteLoad{"1", {}, true}));
@@ -53,7 +54,8 @@ TEST(FluxJobspec, CarriesTheQueueAndTheBankButNotTheUsersEnvironment) {
   part.demand.request.partition = "debug";
   part.launch.account = "climate";
   part.launch.env = {{"LD_PRELOAD", "mine.so"}};
-  const Json system = shepherd_jobspec({.part = part, .needs = needs_of(part), .reservation = PartId{}}, {})["attributes"]["system"];
+  const Json system = shepherd_jobspec({.part = part, .needs = needs_of(part), .reservation = PartId{}},
+                                       {})["attributes"]["system"];
   EXPECT_EQ(system.at("queue"), "debug");
   EXPECT_EQ(system.at("bank"), "climate");
   EXPECT_EQ(system.at("constraints").dump(), R"({"ranks":["2-3"]})");

@@ -23,17 +23,20 @@ class FickleScheduler : public Scheduler {
     if (fickle && random_() % 5 == 0) throw SiteError("timed out");
     Survey survey{uniform_cluster("n", 4, 1)};
     survey.reservations = reservations;
-    std::ranges::copy_if(jobs, std::back_inserter(survey.jobs), [&](const NativeJob& job) { return std::ranges::count(own, job.part) > 0; });
+    std::ranges::copy_if(jobs, std::back_inserter(survey.jobs),
+                         [&](const NativeJob& job) { return std::ranges::count(own, job.part) > 0; });
     return survey;
   }
 
-  void reserve(const Reservation& wanted, const std::string& /*hosts*/, const Account& /*user*/, bool /*exists*/) override {
+  void reserve(const Reservation& wanted, const std::string& /*hosts*/, const Account& /*user*/,
+               bool /*exists*/) override {
     perhaps([this, wanted] {
       if (std::ranges::count(reservations, wanted.id, &Reservation::id) == 0) reservations.push_back(wanted);
     });
   }
   void unreserve(const PartId& id) override {
-    perhaps([this, id] { std::erase_if(reservations, [&](const Reservation& made) { return made.id == id; }); });
+    perhaps(
+        [this, id] { std::erase_if(reservations, [&](const Reservation& made) { return made.id == id; }); });
   }
   std::string submit(const Submission& submission) override {
     const NativeJob job{submission.id, std::to_string(++ids_), submission.account.uid};
@@ -41,7 +44,9 @@ class FickleScheduler : public Scheduler {
     return job.id;
   }
   void cancel(const NativeJob& job) override {
-    perhaps([this, id = job.id] { std::erase_if(jobs, [&](const NativeJob& queued) { return queued.id == id; }); });
+    perhaps([this, id = job.id] {
+      std::erase_if(jobs, [&](const NativeJob& queued) { return queued.id == id; });
+    });
   }
 
   void check_right_to_reserve() override {}
@@ -49,7 +54,9 @@ class FickleScheduler : public Scheduler {
   void extend(const NativeJob& /*job*/, Time /*end*/) override {}
   void adapt(Plan& /*plan*/, const Contract& /*contract*/, std::size_t /*part*/) const override {}
   std::string version() override { return "fickle"; }
-  std::string run_on_a_node(const std::vector<std::string>& /*command*/, const Account& /*user*/) override { return ""; }
+  std::string run_on_a_node(const std::vector<std::string>& /*command*/, const Account& /*user*/) override {
+    return "";
+  }
 
   bool fickle = true;
   std::vector<Reservation> reservations;
@@ -70,8 +77,11 @@ class FickleScheduler : public Scheduler {
 
 Wish wish_for(std::int64_t job, std::int64_t rank) {
   const std::string number = std::to_string(rank);
-  const ContractPart part = test::shell_part("", test::this_second() + std::chrono::days{1}, "n" + number, number);
-  return {std::make_shared<Contract>(Contract{{JobId{job}, Attempt{1}}, "", "", "root", {part}}), {}, {{part.interval.end}}};
+  const ContractPart part =
+      test::shell_part("", test::this_second() + std::chrono::days{1}, "n" + number, number);
+  return {std::make_shared<Contract>(Contract{{JobId{job}, Attempt{1}}, "", "", "root", {part}}),
+          {},
+          {{part.interval.end}}};
 }
 
 class Stewardship {
@@ -125,10 +135,14 @@ TEST(Steward, EndsWithOneReservationAndOneJobForEachWishAndNothingElse) {
 
 TEST(Parties, JoinPartsThatMeetOnANodeEvenThroughAThird) {
   const Time now = test::this_second();
-  const Contract contract{.parts = {test::shell_part("", now, "n0", "0"), test::shell_part("", now, "n1", "1"),
-                                    test::shell_part("", now, "n[0-1]", "0-1"), test::shell_part("", now, "n0", "0")}};
-  const auto stretch = [now](int start, int end) { return Interval{now + Seconds{start}, now + Seconds{end}}; };
-  const std::vector<Party> parties = parties_of(contract, std::array{stretch(0, 10), stretch(0, 10), stretch(5, 20), stretch(20, 30)});
+  const Contract contract{
+      .parts = {test::shell_part("", now, "n0", "0"), test::shell_part("", now, "n1", "1"),
+                test::shell_part("", now, "n[0-1]", "0-1"), test::shell_part("", now, "n0", "0")}};
+  const auto stretch = [now](int start, int end) {
+    return Interval{now + Seconds{start}, now + Seconds{end}};
+  };
+  const std::vector<Party> parties =
+      parties_of(contract, std::array{stretch(0, 10), stretch(0, 10), stretch(5, 20), stretch(20, 30)});
   ASSERT_EQ(parties.size(), 2U);
   EXPECT_THAT(parties[0].parts, testing::ElementsAre(0, 1, 2));
   EXPECT_EQ(parties[0].interval, stretch(0, 20));
@@ -136,7 +150,8 @@ TEST(Parties, JoinPartsThatMeetOnANodeEvenThroughAThird) {
 }
 
 TEST(OutputName, FillsInPatternsAndKeepsAJobsNameOutOfOtherFolders) {
-  const Contract contract{{JobId{42}}, "../up", "alice", "asmith", {test::shell_part("", {}, "n[3-4]", "3-4")}};
+  const Contract contract{
+      {JobId{42}}, "../up", "alice", "asmith", {test::shell_part("", {}, "n[3-4]", "3-4")}};
   EXPECT_EQ(output_name("%u/%x-%j-%5A-%N-100%%-%q%", contract, 0), "asmith/.._up-42-00042-n3-100%-%q%");
 }
 

@@ -19,8 +19,9 @@ class AgentFile : public testing::Test {
   // `rest` starts on line 7.
   Config read(const std::string& source, const std::string& rest) {
     replace_file(folder.path() / "agent.toml",
-                 "name = 'alpha'\nsource = '" + source + "'\nbroker = 'tcp://127.0.0.1:1'\nbroker-key = '" + std::string(64, 'a') +
-                     "'\nkey-file = 'key'\nstate = 'state'\n" + rest, 0600);
+                 "name = 'alpha'\nsource = '" + source + "'\nbroker = 'tcp://127.0.0.1:1'\nbroker-key = '" +
+                     std::string(64, 'a') + "'\nkey-file = 'key'\nstate = 'state'\n" + rest,
+                 0600);
     return read_config(folder.path() / "agent.toml");
   }
   std::string complaint(const std::string& source, const std::string& rest) {
@@ -31,7 +32,8 @@ class AgentFile : public testing::Test {
 };
 
 TEST_F(AgentFile, GivesPathsFromItsOwnFolderAndTheSitesLimits) {
-  const Config config = read("4x2", "[limits]\nnodes = 3\nduration = '24h'\nlead-time = '14d'\npartitions = ['batch']\n");
+  const Config config =
+      read("4x2", "[limits]\nnodes = 3\nduration = '24h'\nlead-time = '14d'\npartitions = ['batch']\n");
   EXPECT_EQ(config.spool, folder.path() / "state/spool");
   EXPECT_EQ(config.graph->hosts(), "alpha[0-3]");
   EXPECT_EQ(config.ledger.address, "127.0.0.1");
@@ -54,13 +56,16 @@ TEST_F(AgentFile, RefusesUsersWhoseAccountIsSharedOrMissing) {
   const auto forbidden = read("1x1", users).ledger.forbidden;
   EXPECT_THAT(forbidden.at("alice"), HasSubstr(::geteuid() == 0 ? "allow-shared-account" : "cannot become"));
   EXPECT_THAT(forbidden.at("bob"), HasSubstr("no account"));
-  EXPECT_EQ(read("1x1", "allow-shared-account = true\n" + users).ledger.forbidden.contains("alice"), ::geteuid() != 0);
+  EXPECT_EQ(read("1x1", "allow-shared-account = true\n" + users).ledger.forbidden.contains("alice"),
+            ::geteuid() != 0);
 }
 
 TEST_F(AgentFile, AMistakeGetsItsLineAndItsRemedy) {
-  EXPECT_THAT(complaint("1x1", "adress = 'x'\n"), testing::AllOf(HasSubstr("agent.toml:7"), HasSubstr("address")));
+  EXPECT_THAT(complaint("1x1", "adress = 'x'\n"),
+              testing::AllOf(HasSubstr("agent.toml:7"), HasSubstr("address")));
   EXPECT_THAT(complaint("1x1", "holds = 'placeholder'\n"), HasSubstr("a local cluster has none"));
-  EXPECT_THAT(complaint("1x1", "[limits]\npartitions = []\n"), HasSubstr("agent.toml:8: partitions is empty"));
+  EXPECT_THAT(complaint("1x1", "[limits]\npartitions = []\n"),
+              HasSubstr("agent.toml:8: partitions is empty"));
   EXPECT_THAT(complaint("1x1", "poll-interval = '0s'\n"), HasSubstr("longer than 0s"));
   EXPECT_THAT(complaint("slurm:missing.conf", ""), HasSubstr("agent.toml:2: source: there is no file"));
 }
@@ -77,8 +82,9 @@ TEST(Doctor, GivesTheRemedyForEachFailure) {
   federation.replace("agents/alpha.toml", "allow-shared-account = true", "shepherd = 'missing'");
   const Finished examined = federation.tutti({"doctor", "--config", "agents/alpha.toml"});
   EXPECT_EQ(examined.exit_code, 1);
-  EXPECT_THAT(examined.output, testing::AllOf(HasSubstr("tutti enroll cluster alpha"), HasSubstr("under [users]"),
-                                              HasSubstr("install tutti-shepherd")));
+  EXPECT_THAT(examined.output,
+              testing::AllOf(HasSubstr("tutti enroll cluster alpha"), HasSubstr("under [users]"),
+                             HasSubstr("install tutti-shepherd")));
 }
 
 }  // namespace

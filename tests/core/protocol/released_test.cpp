@@ -1,5 +1,5 @@
-// Released peers must go on understanding each other. So a field, tag or word may be added, but none that is in
-// released_wire.txt may be renamed, removed or given another type.
+// Released peers must go on understanding each other. So a field, tag or word may be added, but none that is
+// in released_wire.txt may be renamed, removed or given another type.
 #include <gmock/gmock.h>
 
 #include <fstream>
@@ -92,7 +92,8 @@ TEST(Wire, KeepsEverythingThatWasReleased) {
   for (std::string line, path; std::getline(released, line);) {
     std::istringstream words(line);
     words >> path;
-    for (std::string member; words >> member;) EXPECT_TRUE(schema.members[path].contains(member)) << path << " has lost " << member;
+    for (std::string member; words >> member;)
+      EXPECT_TRUE(schema.members[path].contains(member)) << path << " has lost " << member;
   }
 }
 
