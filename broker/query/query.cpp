@@ -13,7 +13,7 @@ namespace tutti {
 
 void serve_queries(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy, std::istream& in,
                    std::ostream& out) {
-  constexpr std::size_t longest_line = 16 * mebibyte;
+  constexpr std::size_t longest_line = 4 * mebibyte;
   const auto buffer = std::make_unique_for_overwrite<char[]>(longest_line);
   QuerySession session(std::move(graph), policy);
   while (in.good() && out.good()) {
@@ -22,7 +22,7 @@ void serve_queries(std::shared_ptr<const ResourceGraph> graph, MatchPolicy polic
     if (in.fail() && !in.eof() && !in.bad()) {
       in.clear();
       in.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
-      out << error_answer("a request may be 16 MiB long at most") << '\n';
+      out << error_answer("a request may be 4 MiB long at most") << '\n';
       continue;
     }
     // The count includes the line feed, which is not stored.

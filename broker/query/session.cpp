@@ -60,7 +60,7 @@ Time time_in(const Value& request, std::string_view key, Time absent) {
 Demand demand_in(const Value& request) {
   const Value& jobspec = request.at("jobspec");
   auto [wanted, duration] =
-      jobspec.is_scalar() ? read_requirement(load_yaml(read_file(jobspec.text, 16 * mebibyte), jobspec.text))
+      jobspec.is_scalar() ? read_requirement(load_yaml(read_file(jobspec.text, 4 * mebibyte), jobspec.text))
                           : read_requirement(jobspec);
   return {.request = std::move(wanted), .length = duration == Seconds{0} ? forever : duration};
 }

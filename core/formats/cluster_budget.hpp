@@ -22,7 +22,10 @@ class ClusterBudget {
     }
   }
 
-  // For text that is copied to, or looked up for, each of `nodes`.
+  // For names that are looked up among the nodes.
+  void add_hosts(std::size_t count) { add_text(count, 16); }
+
+  // For text that is copied to each of `nodes`.
   void add_text(std::size_t nodes, std::size_t length) {
     if ((bytes_ += nodes * (length + 8)) > most_bytes) {
       throw InputError(
@@ -31,7 +34,7 @@ class ClusterBudget {
   }
 
   void add_properties(std::size_t nodes, std::span<const std::string> properties) {
-    for (const auto& property : properties) add_text(nodes, property.size() + 16);
+    for (const auto& property : properties) add_text(nodes, property.size() + sizeof(std::string));
   }
 
  private:

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <fstream>
+#include <iomanip>
 #include <variant>
 
 #include "core/formats/cluster_budget.hpp"
@@ -44,18 +46,21 @@ bool has_resource_table(std::string_view text) {
   return false;
 }
 
-std::variant<ClusterSpec, GraphSpec> read_cluster_file(const std::filesystem::path& path) {
-  // Only a graph, which lists every core, is ever large, and a pipe or a device has no size to check first.
+// Only a graph, which lists every core, is ever large. A pipe cannot be looked into without losing its start.
+std::size_t size_limit(const std::filesystem::path& path) {
   std::error_code unreadable;
-  const auto text =
-      read_file(path, (std::filesystem::is_regular_file(path, unreadable) ? 256 : 16) * mebibyte);
+  std::string start;
+  if (std::filesystem::is_regular_file(path, unreadable)) std::ifstream(path) >> std::setw(8) >> start;
+  return (without_byte_order_mark(start).starts_with('{') ? 256 : 16) * mebibyte;
+}
+
+std::variant<ClusterSpec, GraphSpec> read_cluster_file(const std::filesystem::path& path) {
+  const auto text = read_file(path, size_limit(path));
   const auto origin = path.string();
   if (text.find('\0') != std::string::npos) {
     throw InputError(fmt::format("{}: this is not UTF-8 text; unpack it, or save it as UTF-8", origin));
   }
   if (trimmed(text).starts_with('{')) return read_json_cluster(text, origin);
-  if (text.size() > 16 * mebibyte)
-    throw InputError(fmt::format("{}: the file is larger than the limit of 16 MiB", origin));
   if (has_resource_table(text)) return read_flux_config(load_toml(text, origin));
   auto cluster =
       read_slurm_conf(text, path, [](const auto& included) { return read_file(included, 16 * mebibyte); });

@@ -32,7 +32,8 @@ class ResourceConfig {
     const auto count = parsed(hosts, count_hosts);
     at_place(hosts.place(), [&] {
       ClusterBudget().add_nodes(count);
-      budget_.add_text(count, cores.size() + gpus.size());
+      budget_.add_hosts(count);
+ budget_.add_text(count, cores.size() + gpus.size());
       budget_.add_properties(count, properties);
       for (const auto& host : expand_hostlist(hosts.text)) {
         NodeSpec& node = node_named(host);
@@ -47,7 +48,7 @@ class ResourceConfig {
 
  private:
   static void unite(std::string& ids, const std::string& more) {
-    if (more.empty()) return;
+    if (more.empty() || more == ids) return;
     if (ids.empty()) {
       ids = more;
       return;
@@ -74,7 +75,7 @@ void rank_as_bootstrapped(const Value& hosts, ClusterSpec& cluster) {
   for (const auto& entry : hosts.as_list()) {
     const Value& list = entry.is_map() ? entry.at("host") : entry;
     const auto count = parsed(list, count_hosts);
-    at_place(list.place(), [&] { budget.add_text(count, 32); });
+    at_place(list.place(), [&] { budget.add_hosts(count); });
     for (auto& host : expand_hostlist(list.text)) ranks.try_emplace(std::move(host), std::ssize(ranks));
   }
   for (auto& node : cluster.nodes) node.rank = ranks.try_emplace(node.host, std::ssize(ranks)).first->second;

@@ -65,7 +65,7 @@ std::vector<std::string> vertex_properties(Element metadata) {
 }
 
 VertexSpec read_vertex(Element metadata) {
-  VertexSpec vertex{.type = std::string(text_member(metadata, "type").value_or("")),
+  VertexSpec vertex{.type = lower_case(trimmed(text_member(metadata, "type").value_or(""))),
                     .id = integer_member(metadata, "id", -1),
                     .rank = integer_member(metadata, "rank", -1),
                     .size = integer_member(metadata, "size", 1),

@@ -17,6 +17,10 @@
 namespace tutti {
 namespace {
 
+// Of nodes and partitions.
+constexpr auto keys_read = word_list("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "realmemory",
+        "gres", "features", "nodes", "maxtime", "maxnodes");
+
 std::string_view setting(const SlurmSettings& settings, std::string_view key) {
   const auto found = settings.find(lower_case(key));
   return found == settings.end() ? "" : std::string_view(found->second);
@@ -42,9 +46,7 @@ SlurmSettings over_defaults(SlurmSettings line, const SlurmSettings& defaults) {
   }
   const bool counts_sockets = line.contains("sockets") || line.contains("socketsperboard");
   SlurmSettings merged;
-  for (const std::string_view key :
-       {"cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "realmemory",
-        "gres", "features", "nodes", "maxtime", "maxnodes"}) {
+  for (const auto key : keys_read) {
     const auto& source =
         line.contains(key) || (counts_sockets && key.starts_with("sockets")) ? line : defaults;
     if (const auto found = source.find(key); found != source.end()) merged.insert(*found);
@@ -108,6 +110,10 @@ NodeSpec node_of(const SlurmSettings& settings) {
 class SlurmCluster {
  public:
   void add_line(const std::string& kind, std::string_view line, const std::string& place) {
+    if (std::ranges::find(keys_read, kind) != keys_read.end()) {
+      throw InputError(fmt::format("{} belongs on a NodeName or PartitionName line; is a \\ missing from the line before?",
+                                   excerpt(line.substr(0, kind.size()))));
+    }
     if (kind != "nodename" && kind != "partitionname" && kind != "nodeset") return;
     const auto settings = parse_slurm_settings(line);
     const auto& name = settings.at(kind);
@@ -181,7 +187,7 @@ class SlurmCluster {
         if (all || std::ranges::count(node.properties, feature) > 0) ranks.push_back(node.rank);
       }
     }
-    budget_.add_text(count_hosts(hostlist), 0);
+    budget_.add_hosts(count_hosts(hostlist));
     for (const auto& name : expand_hostlist(hostlist)) {
       if (const auto rank = ranks_.find(name); rank != ranks_.end()) ranks.push_back(rank->second);
       if (const auto set = node_sets_.find(name); is_partition && set != node_sets_.end())

@@ -12,7 +12,7 @@ class Assignment {
 
   bool satisfy(Claim& claim) {
     for (auto missing = claim.count; missing > 0;) {
-      asked_.clear();
+      asked_.assign(claims_.size(), false);
       const auto gained = gain(claim, missing);
       if (gained == 0) return false;
       missing -= gained;
@@ -21,7 +21,9 @@ class Assignment {
   }
 
  private:
-  static bool compete(const Claim& left, const Claim& right) {
+  [[nodiscard]] std::size_t position(const Claim& claim) const { return static_cast<std::size_t>(&claim - claims_.data()); }
+
+ static bool compete(const Claim& left, const Claim& right) {
     return &left != &right && left.stretch.overlaps(right.stretch);
   }
 
@@ -39,10 +41,11 @@ class Assignment {
     const Bits found = claim.outlook.choose(unclaimed(claim, nullptr), wanted, policy_);
     claim.nodes |= found;
     auto gained = found.count();
-    if (gained < wanted) asked_.push_back(&claim);
+    asked_[position(claim)] = gained < wanted;
     for (auto& other : claims_) {
       if (gained == wanted) break;
-      if (!compete(claim, other) || std::ranges::find(asked_, &other) != asked_.end()) continue;
+      if (!compete(claim, other) || asked_[position(other)]) continue;
+      if (!other.nodes.intersects(claim.candidates)) continue;
       const Bits desired = unclaimed(claim, &other) & other.nodes;
       if (desired.none()) continue;
       const auto substitutes = gain(other, std::min(wanted - gained, desired.count()));
@@ -58,7 +61,7 @@ class Assignment {
 
   std::span<Claim> claims_;
   MatchPolicy policy_;
-  std::vector<const Claim*> asked_;  // on this search for a path
+  std::vector<bool> asked_;  // on this search for a path
 };
 
 }  // namespace

@@ -16,7 +16,7 @@ namespace tutti::match {
 namespace {
 
 constexpr std::size_t most_types = 256;
-constexpr std::size_t most_distinct_units = 2'000'000;
+constexpr std::size_t most_distinct_units = 1'000'000;
 
 // Ids name units in a Grant, so those of a type that repeat or are missing give way to positions.
 void make_ids_unique(std::vector<Unit>& units, const Bits& of_one_type) {

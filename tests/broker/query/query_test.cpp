@@ -102,7 +102,7 @@ TEST_F(Query, ABadRequestChangesNothing) {
 }
 
 TEST(QueryLines, EachRequestGetsOneLine) {
-  std::istringstream in("\xEF\xBB\xBF{\"op\":\"describe\"}\r\n\n" + std::string(17 << 20, 'x') +
+  std::istringstream in("\xEF\xBB\xBF{\"op\":\"describe\"}\r\n\n" + std::string(5 << 20, 'x') +
                         "\n[]\n{\"op\":\"describe\"}");
   std::ostringstream out;
   serve_queries(load_cluster("2x4x1", "node"), MatchPolicy::tight, in, out);
@@ -111,7 +111,7 @@ TEST(QueryLines, EachRequestGetsOneLine) {
   std::istringstream answers(out.str());
   for (std::string line; std::getline(answers, line);) lines.push_back(line);
   EXPECT_THAT(lines,
-              testing::ElementsAre(described, HasSubstr("16 MiB"), HasSubstr("a JSON object"), described));
+              testing::ElementsAre(described, HasSubstr("4 MiB"), HasSubstr("a JSON object"), described));
 }
 
 }  // namespace
