@@ -33,7 +33,7 @@ class ResourceConfig {
     at_place(hosts.place(), [&] {
       ClusterBudget().add_nodes(count);
       budget_.add_hosts(count);
- budget_.add_text(count, cores.size() + gpus.size());
+      budget_.add_text(count, cores.size() + gpus.size());
       budget_.add_properties(count, properties);
       for (const auto& host : expand_hostlist(hosts.text)) {
         NodeSpec& node = node_named(host);

@@ -92,7 +92,8 @@ class RequestReader {
     if (++resources_ > most_resources)
       map.fail(fmt::format("a jobspec may list {} resources at most", most_resources));
     allow_keys(map, {"type", "count", "with", "label", "exclusive", "unit", "id"});
-    Resource read{.type = lower_case(trimmed(map.at("type").as_text())), .count = read_count(map.at("count"))};
+    Resource read{.type = lower_case(trimmed(map.at("type").as_text())),
+                  .count = read_count(map.at("count"))};
     if (const auto* id = map.find("id"))
       id->fail("a resource cannot be chosen by 'id'; use a hostlist or ranks constraint");
     if (const auto* exclusive = map.find("exclusive")) read.exclusive = exclusive->as_bool();

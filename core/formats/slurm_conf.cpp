@@ -18,8 +18,9 @@ namespace tutti {
 namespace {
 
 // Of nodes and partitions.
-constexpr auto keys_read = word_list("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore", "realmemory",
-        "gres", "features", "nodes", "maxtime", "maxnodes");
+constexpr auto keys_read =
+    word_list("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore",
+              "realmemory", "gres", "features", "nodes", "maxtime", "maxnodes");
 
 std::string_view setting(const SlurmSettings& settings, std::string_view key) {
   const auto found = settings.find(lower_case(key));
@@ -111,8 +112,9 @@ class SlurmCluster {
  public:
   void add_line(const std::string& kind, std::string_view line, const std::string& place) {
     if (std::ranges::find(keys_read, kind) != keys_read.end()) {
-      throw InputError(fmt::format("{} belongs on a NodeName or PartitionName line; is a \\ missing from the line before?",
-                                   excerpt(line.substr(0, kind.size()))));
+      throw InputError(
+          fmt::format("{} belongs on a NodeName or PartitionName line; is a \\ missing from the line before?",
+                      excerpt(line.substr(0, kind.size()))));
     }
     if (kind != "nodename" && kind != "partitionname" && kind != "nodeset") return;
     const auto settings = parse_slurm_settings(line);

@@ -21,9 +21,11 @@ class Assignment {
   }
 
  private:
-  [[nodiscard]] std::size_t position(const Claim& claim) const { return static_cast<std::size_t>(&claim - claims_.data()); }
+  [[nodiscard]] std::size_t position(const Claim& claim) const {
+    return static_cast<std::size_t>(&claim - claims_.data());
+  }
 
- static bool compete(const Claim& left, const Claim& right) {
+  static bool compete(const Claim& left, const Claim& right) {
     return &left != &right && left.stretch.overlaps(right.stretch);
   }
 

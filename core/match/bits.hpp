@@ -83,7 +83,8 @@ class Bits {
     return std::ranges::all_of(words_, [](Mask bits) { return bits == 0; });
   }
   [[nodiscard]] bool intersects(const Bits& other) const {
-    return !std::ranges::equal(words_, other.words_, [](Mask left, Mask right) { return (left & right) == 0; });
+    return !std::ranges::equal(words_, other.words_,
+                               [](Mask left, Mask right) { return (left & right) == 0; });
   }
   [[nodiscard]] bool has_all(std::span<const Word> members) const {
     return std::ranges::all_of(members,
