@@ -102,7 +102,8 @@ void Flock::look(const PartId& id) {
     attend(pen);
   } catch (const std::runtime_error& error) {
     // Where a command may be running, only its shepherd can say that it is over. The next poll tries again.
-    write_log({LogLine::Level::warning, id.key.job, "", error.what()});
+    if (pen.trouble != error.what()) write_log({LogLine::Level::warning, id.key.job, "", error.what()});
+    pen.trouble = error.what();
     if (!pen.control.cue) give_up(id, error.what());
   }
 }
@@ -196,8 +197,10 @@ void Flock::on_file_events() {
 }
 
 void Flock::on_poll() {
+  // Only the barrier is urgent. A part that runs is looked at about once a second.
+  const bool also_running = ++polls_ % std::max<std::int64_t>(Seconds{1} / poll_, 1) == 0;
   for (const auto& [id, pen] : pens_) {
-    if (pen.summoned || pen.control.cue || pen.control.stop) look(id);
+    if (pen.control.stop || (pen.began ? also_running : pen.summoned || pen.control.cue)) look(id);
   }
   if (!pens_.empty()) poller_.set_after(poll_);
 }

@@ -54,6 +54,7 @@ class Flock {
   Hooks hooks_;
   std::map<PartId, Pen> pens_;
   std::vector<PartId> touched_;
+  std::int64_t polls_ = 0;
   bool swept_ = false;
   Descriptor inotify_;
   std::map<int, PartId> watched_;

@@ -21,6 +21,7 @@ struct Pen {
   bool began = false;
   bool over = false;
   int watch = -1;
+  std::string trouble;  // the last that was logged
 
   [[nodiscard]] const ContractPart& part() const { return contract->parts[id.part]; }
   [[nodiscard]] bool is_open() const { return account && !over; }

@@ -118,8 +118,9 @@ NodeName=DEFAULT Sockets=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=1000 Gre
 }
 
 void SlurmCluster::start_controller() {
-  controller_.emplace(Words{"env", "SLURM_CONF=" + conf(), "slurmctld", "-D", "-c", "-i"}, test_environment(),
-                      folder_.path() / "log");
+  controller_.emplace(
+      Words{"env", "TZ=Asia/Kathmandu", "SLURM_CONF=" + conf(), "slurmctld", "-D", "-c", "-i"},
+      test_environment(), folder_.path() / "log");
   await("the controller", [&] {
     return execute({"scontrol", "ping"}, {{"SLURM_CONF", conf()}}).output.find("is UP") != std::string::npos;
   });

@@ -16,7 +16,7 @@ struct SlurmShape {
 };
 
 // Each node has 4 cores, 2 GPUs and 1000 MB, and the last has the feature `big`. The partitions are `main`
-// and `short`, whose limit is 10 minutes.
+// and `short`, whose limit is 10 minutes. The controller lives in a far time zone.
 class SlurmCluster {
  public:
   // Why none can be started here, if so.

@@ -59,7 +59,8 @@ TEST_F(SlurmFederation, AScriptRunsOnceThoughItsAgentIsKilledThroughout) {
   federate({.clusters = {}});
   const std::string script = federation->write(
       "run.sbatch", "#!/bin/bash\n#SBATCH -N2 -t 1 -J tides --ntasks-per-node=1\n#SBATCH -o " +
-                        federation->folder().string() + "/%x.out\nsrun echo $SLURM_JOB_NAME\nsleep 1\n");
+                        federation->folder().string() + "/%x.out\nsrun echo $SLURM_JOB_NAME\nuntil test -e " +
+                        federation->folder().string() + "/go; do sleep 0.1; done\n");
   const std::string job = federation->ok({"submit", script}).substr(0, 1);
   for (int kills = 0; kills < 8; ++kills) {
     ::usleep(20'000 * kills);
@@ -69,6 +70,7 @@ TEST_F(SlurmFederation, AScriptRunsOnceThoughItsAgentIsKilledThroughout) {
   federation->reach(job, "running", Seconds{90});
   federation->kill("east");
   federation->launch("east");
+  federation->write("go", "");
   federation->reach(job, "completed");
   EXPECT_EQ(federation->read("tides.out"), "tides\ntides\n");
   await_empty(*east);
@@ -76,13 +78,14 @@ TEST_F(SlurmFederation, AScriptRunsOnceThoughItsAgentIsKilledThroughout) {
 
 TEST_F(SlurmFederation, AFrozenControllerStartsNoPartAloneAndStallsNoOtherCluster) {
   federate({.clusters = {{"alpha", "2x1"}}});
-  const std::string job = federation->submit(clock_job({"east", "alpha"}, "not-before: +8s\n"));
+  const std::string job = federation->submit(clock_job({"east", "alpha"}, "not-before: +14s\n"));
   federation->reach(job, "reserved");
   east->controller().signal(SIGSTOP);
   federation->reach(federation->submit(clock_job({"alpha"})), "completed");
   federation->until(
       "east to be down",
       [&] { return federation->report({"clusters"}).items.at(1).at("state").text == "down"; }, Seconds{60});
+  federation->reach(job, "pending", Seconds{60});
   EXPECT_EQ(federation->ok({"logs", job, "alpha"}), "");
   east->controller().signal(SIGCONT);
   start_skew(*federation, job);

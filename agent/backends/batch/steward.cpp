@@ -46,7 +46,7 @@ Findings Steward::round(const Wishes& wishes) {
     entitled_ = true;
     acted_ = true;
     for (int pass = 0; acted_ && pass < most_passes; ++pass) look(wishes);
-  } catch (const std::runtime_error& error) {
+  } catch (const std::exception& error) {
     shown_.reset();
     findings_.silence = error.what();
     findings_.again = net::wall_clock() + retry_after_silence;

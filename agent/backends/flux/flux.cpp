@@ -47,6 +47,7 @@ class Flux final : public Scheduler {
                    [&](std::int64_t job) {
                      return ++located <= most_plans_located ? fluxion_.planned_ranks(job) : std::nullopt;
                    });
+    correct_admissions(survey);
     return survey;
   } catch (const Json::exception& error) {
     throw SiteError(fmt::format("cannot read what Flux answered: {}", error.what()));
@@ -112,6 +113,7 @@ class Flux final : public Scheduler {
   void admit(const NativeJob& job, const PartId& reservation) override {
     relay_.call("job-manager.urgency", {{"id", std::stoll(job.id)}, {"urgency", expedite_urgency - 1}});
     fluxion_.unreserve(reservation);
+    admitted_.insert(job.id);
     relay_.call_unless({EINVAL}, "job-manager.urgency",
                        {{"id", std::stoll(job.id)}, {"urgency", expedite_urgency}});
   }
@@ -142,6 +144,22 @@ class Flux final : public Scheduler {
   }
 
  private:
+  // The job list may still show an admitted job as held. And one whose admission was cut short is no longer
+  // held, but waits behind its own reservation.
+  void correct_admissions(Survey& survey) {
+    std::erase_if(admitted_, [&](const std::string& id) {
+      return std::ranges::count(survey.jobs, id, &NativeJob::id) == 0;
+    });
+    for (NativeJob& job : survey.jobs) {
+      if (job.state != NativeJob::State::held && job.state != NativeJob::State::queued) continue;
+      if (admitted_.contains(job.id)) {
+        job.state = NativeJob::State::queued;
+      } else if (std::ranges::count(survey.reservations, job.part, &Reservation::id) > 0) {
+        job.state = NativeJob::State::held;
+      }
+    }
+  }
+
   // The job list lags behind the job manager, and a job that it does not show would be submitted again.
   void await_listing(const std::string& id) {
     relay_.call("job-list.list-id", {{"id", std::stoll(id)}, {"attrs", Json::array({"state"})}});
@@ -167,6 +185,7 @@ class Flux final : public Scheduler {
   SchedulerSettings settings_;
   FluxRelay relay_;
   Fluxion fluxion_;
+  std::set<std::string> admitted_;
   ClusterSpec cluster_;  // as last surveyed
 };
 

@@ -119,7 +119,7 @@ class Slurm final : public Scheduler {
       plan.command.insert(
           plan.command.begin(),
           {"/bin/sh", "-c", R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" "$@")", "tutti",
-           "--ntasks-per-node=1", "--kill-on-bad-exit", "--whole", "--"});
+           "--ntasks-per-node=1", "--kill-on-bad-exit", "--"});
     } else if (!launch.jobspec.empty()) {
       plan.command.insert(plan.command.begin(), {"srun", "--"});
     }

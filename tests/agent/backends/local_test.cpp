@@ -128,16 +128,16 @@ TEST_F(Local, WarnsAndThenStopsAtTheEnd) {
   const Booked booked = book(
       "trap 'echo warned' USR1; trap 'echo ended; exit' TERM; echo up; while :; do sleep 1 & wait; done");
   start(booked, [](Cue& given) {
-    given.end = this_second() + Seconds{3};
-    given.warning = {"USR1", Seconds{1}};
+    given.end = this_second() + Seconds{5};
+    given.warning = {"USR1", Seconds{2}};
   });
   EXPECT_EQ(ending(booked).ending, Ending::timed_out);
   EXPECT_EQ(rig.log(booked), "up\nwarned\nended\n");
 }
 
 TEST_F(Local, ARetimedEndSurvivesARestart) {
-  const Booked booked = book("echo up; sleep 2.5");
-  start(booked, [](Cue& given) { given.end = this_second() + Seconds{2}; });
+  const Booked booked = book("echo up; sleep 4.2");
+  start(booked, [](Cue& given) { given.end = this_second() + Seconds{4}; });
   rig.order(booked, order::Retime{});
   rig.restart({{booked, order::Start{0, cue}}});
   EXPECT_EQ(ending(booked), (Outcome{Ending::exited, 0, ""}));
