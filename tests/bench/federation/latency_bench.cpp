@@ -6,8 +6,7 @@
 #include <thread>
 
 #include "broker/cli/follow.hpp"
-#include "core/process/spawn.hpp"
-#include "tests/federation/federation.hpp"
+#include "tests/bench/federation/workload.hpp"
 
 namespace tutti::test {
 namespace {
@@ -22,13 +21,6 @@ void report_spread(benchmark::State& state, const std::string& name, std::vector
   std::ranges::sort(seconds);
   state.counters[name + "_p50_ms"] = 1000 * seconds[seconds.size() / 2];
   state.counters[name + "_p99_ms"] = 1000 * seconds[(seconds.size() - 1) * 99 / 100];
-}
-
-Blueprint clusters_of(std::int64_t count, const std::string& source) {
-  Blueprint blueprint{.clusters = {}};
-  for (std::int64_t index = 0; index < count; ++index)
-    blueprint.clusters[fmt::format("c{}x", index)] = source;
-  return blueprint;
 }
 
 JobSpec job_on_all(const Blueprint& blueprint) {
@@ -87,16 +79,20 @@ BENCHMARK(start_together)
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
 
+// Books what it can for tomorrow, and leaves the rest waiting.
+JobSpec fill_queue(cli::Session& session, const Blueprint& blueprint, std::int64_t count) {
+  auto job = job_on_all(blueprint);
+  job.not_before = a_day_ahead();
+  submit_all(session, std::vector<client::RequestBody>(count, client::Submit{job}));
+  return job;
+}
+
 // From SIGKILL until every agent is back and a new job is accepted.
 void restart_broker(benchmark::State& state) {
   const auto blueprint = clusters_of(3, "64x4");
   Federation federation(blueprint);
   cli::Session session(federation.folder() / "users/alice.toml");
-  auto job = job_on_all(blueprint);
-  job.not_before = std::chrono::floor<Seconds>(std::chrono::system_clock::now()) + std::chrono::days{1};
-  session.exchange_all(
-      std::vector<client::RequestBody>(state.range(0), client::Submit{job}),
-      [](std::size_t, client::ReplyBody reply) { cli::expect<client::Accepted>(std::move(reply)); });
+  const auto job = fill_queue(session, blueprint, state.range(0));
   while (state.KeepRunning()) {
     federation.kill("broker");
     federation.launch("broker");
@@ -105,6 +101,33 @@ void restart_broker(benchmark::State& state) {
   }
 }
 BENCHMARK(restart_broker)
+    ->ArgName("jobs")
+    ->Arg(0)
+    ->Arg(10'000)
+    ->Iterations(5)
+    ->UseRealTime()
+    ->Unit(benchmark::kMillisecond);
+
+// What the page fetches for one update, with every job booked. It includes starting curl.
+void update_status_page(benchmark::State& state) {
+  const auto address = fmt::format("127.0.0.1:{}", free_loopback_port());
+  auto blueprint = clusters_of(3, "64x4");
+  blueprint.policy =
+      fmt::format("[policy.scheduler]\nqueue-policy = 'conservative'\n[web]\nlisten = '{}'", address);
+  const Federation federation(blueprint);
+  cli::Session session(federation.folder() / "users/alice.toml");
+  fill_queue(session, blueprint, state.range(0));
+  await_bookings(federation, session);
+  while (state.KeepRunning()) {
+    const auto fetched = execute({"curl", "--silent", "--fail", "--noproxy", "*", address + "/overview.json",
+                                  address + "/timeline.svg?span=100000"});
+    if (fetched.exit_code != 0) state.SkipWithError("curl failed");
+    state.PauseTiming();
+    std::this_thread::sleep_for(Seconds{1});
+    state.ResumeTiming();
+  }
+}
+BENCHMARK(update_status_page)
     ->ArgName("jobs")
     ->Arg(0)
     ->Arg(10'000)

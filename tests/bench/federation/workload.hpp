@@ -1,0 +1,36 @@
+// What the benchmarks of the real programs share.
+#pragma once
+
+#include <fmt/core.h>
+
+#include "broker/cli/session.hpp"
+#include "tests/federation/federation.hpp"
+
+namespace tutti::test {
+
+inline std::string cluster_name(std::int64_t index) { return fmt::format("c{}x", index); }
+
+inline Blueprint clusters_of(std::int64_t count, const std::string& source) {
+  Blueprint blueprint{.clusters = {}};
+  for (std::int64_t index = 0; index < count; ++index) blueprint.clusters[cluster_name(index)] = source;
+  return blueprint;
+}
+
+inline Time a_day_ahead() {
+  return std::chrono::floor<Seconds>(std::chrono::system_clock::now()) + std::chrono::days{1};
+}
+
+inline void submit_all(cli::Session& session, std::vector<client::RequestBody> jobs) {
+  session.exchange_all(std::move(jobs), [](std::size_t, client::ReplyBody reply) {
+    cli::expect<client::Accepted>(std::move(reply));
+  });
+}
+
+inline void await_bookings(const Federation& federation, cli::Session& session) {
+  const client::ListJobs pending{.states = {JobState::pending}, .limit = 1};
+  federation.until(
+      "every job to be booked", [&] { return session.ask<client::Jobs>(pending).jobs.empty(); },
+      Seconds{600});
+}
+
+}  // namespace tutti::test
