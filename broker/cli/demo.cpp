@@ -79,7 +79,7 @@ class Demo {
     announce(fmt::format("Each cluster has other work booked. This job needs all three at once:\n\n{}",
                          trimmed(demo_job)));
     const auto found = session_->ask<client::Windows>(client::FindWindows{job});
-    print_windows(found);
+    print_windows({.windows = found.windows, .parts = found.parts});
 
     const auto id = submit(job);
     await("the booking", [&] { return session_->show(id).state != JobState::pending; });

@@ -10,7 +10,7 @@
 namespace tutti::cli {
 namespace {
 
-std::vector<Option> whole_job_flags() {
+std::vector<Option> plain_job_flags() {
   return {{"name", "NAME", "the job's name", 'J'},
           {"not-before", "TIME", "start no earlier"},
           {"start", "TIME", "start exactly then, or be refused"},
@@ -112,7 +112,11 @@ Option duration_flag() {
 }
 
 JobContext job_context(const Arguments& arguments) {
-  return {.now = net::wall_clock(), .duration = duration_option(arguments, "time")};
+  JobContext context{.now = net::wall_clock()};
+  copy_flags(plain_job_flags(), arguments, context.overrides);
+  if (const auto duration = duration_option(arguments, "time"))
+    put(context.overrides, "duration", to_text(*duration));
+  return context;
 }
 
 JobFile load_job(const std::string& path, const JobContext& context) {
@@ -135,22 +139,16 @@ JobSpec settle_names(JobFile file, Session& session) {
   return std::move(job);
 }
 
-std::vector<Option> job_flags() {
+std::vector<Option> job_flags(bool with_parts, std::initializer_list<Option> more) {
   std::vector<Option> flags{duration_flag()};
-  std::ranges::copy(part_flags(), std::back_inserter(flags));
-  std::ranges::copy(whole_job_flags(), std::back_inserter(flags));
+  if (with_parts) std::ranges::copy(part_flags(), std::back_inserter(flags));
+  std::ranges::copy(plain_job_flags(), std::back_inserter(flags));
+  flags.insert(flags.end(), more);
   return flags;
 }
 
 bool has_part_flags(const Arguments& arguments) {
   return std::ranges::any_of(part_flags(), [&](const Option& flag) { return arguments.has(flag.name); });
-}
-
-void refuse_job_flags(const Arguments& arguments) {
-  for (const auto& flag : job_flags()) {
-    if (flag.name != "time" && arguments.has(flag.name))
-      throw InputError("--" + flag.name + " cannot be given with a job file; put it in the file");
-  }
 }
 
 JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::string& fallback) {
@@ -164,7 +162,7 @@ JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::st
     for (const auto& [name, values] : segment.options) arguments.options[name] = values;
   }
   auto document = flag_value("", Value::Kind::map);
-  copy_flags(whole_job_flags(), arguments, document);
+
   document.items.push_back(std::move(parts));
   auto job = read_job(document, job_context(arguments)).job;
   if (job.name.empty()) job.name = std::filesystem::path(job.parts.front().launch.command.front()).filename();

@@ -20,15 +20,12 @@ JobContext job_context(const Arguments& arguments);
 JobSpec settle_names(JobFile file, Session& session);
 
 // Each is the job file's key of the same name, but for a few that follow srun.
-std::vector<Option> job_flags();
+std::vector<Option> job_flags(bool with_parts, std::initializer_list<Option> more);
 
 // Parses the flags of the parts after each ':' too. Options that are not the job's are added to `arguments`.
 // A part without a command gets `fallback`, unless that is empty.
 JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::string& fallback = {});
 
 bool has_part_flags(const Arguments& arguments);
-
-// Beside a job file, only -t is honoured.
-void refuse_job_flags(const Arguments& arguments);
 
 }  // namespace tutti::cli

@@ -5,7 +5,6 @@
 #include "broker/cli/follow.hpp"
 #include "broker/cli/operands.hpp"
 #include "broker/cli/terminal.hpp"
-#include "broker/cli/windows.hpp"
 #include "core/formats/strict.hpp"
 #include "core/model/text.hpp"
 
@@ -38,7 +37,7 @@ Row job_row(const JobView& job) {
           local_text(job.start),
           job.start && job.end ? to_text(*job.end - *job.start) : "",
           clusters,
-          job.reason};
+          job.reason.substr(0, job.reason.find(';'))};
 }
 
 Exit list_jobs(const Arguments& arguments) {
@@ -69,7 +68,7 @@ Exit list_jobs(const Arguments& arguments) {
 void print_job(const JobView& job) {
   std::vector<Row> facts{{"job", fmt::format("{} {}", job.id, job.name)},
                          {"state", std::string(to_word(job.state))},
-                         {"reason", job.reason},
+
                          {"user", job.user},
                          {"bank", job.bank},
                          {"queue", job.queue},
@@ -79,7 +78,10 @@ void print_job(const JobView& job) {
                          {"start", local_text(job.start)},
                          {"end", local_text(job.end)},
                          {"finished", local_text(job.finished)}};
-  for (const auto& blocker : job.blockers) facts.push_back({"waits for", blocker_text(blocker)});
+
+  for (const auto& blocker : job.blockers) facts.push_back({"in the way", blocker.detail});
+  if (job.blockers.empty() || !job.reason.starts_with(job.blockers.front().detail))
+    facts.push_back({"reason", job.reason});
   std::erase_if(facts, [](const Row& fact) { return fact.back().empty(); });
   print_table(facts);
 

@@ -97,10 +97,11 @@ void Session::exchange_all(std::vector<client::RequestBody> requests, const OnRe
 
 // If the broker stays busy throughout, that refusal is the reply.
 void Session::await_first(Flight& flight, Millis allowed) {
-  const auto& first = flight.begin()->second.reply;
+  auto& first = flight.begin()->second.reply;
+  std::optional<client::ReplyBody> last_refusal;
   const auto deadline = Clock::now() + allowed;
   auto resend_at = Clock::now() + (is_busy(first) ? retry_pause : resend_after);
-  bool was_cut = false;
+  int cuts = 0;
   while (!first || is_busy(first)) {
     const auto received =
         client_->receive(std::chrono::ceil<Millis>(std::min(deadline, resend_at) - Clock::now()));
@@ -116,30 +117,36 @@ void Session::await_first(Flight& flight, Millis allowed) {
         asked->second.reply = std::move(reply.body);
       if (is_busy(first)) resend_at = std::min(resend_at, Clock::now() + retry_pause);
     } else if (Clock::now() >= deadline) {
+      if (!first) first = last_refusal;
       if (first) return;
-      throw silence(was_cut);
+      throw silence(cuts);
     } else if (received.kind == net::Received::Kind::broken || Clock::now() >= resend_at) {
-      was_cut = received.kind == net::Received::Kind::broken;
+      const bool was_cut = received.kind == net::Received::Kind::broken;
+      cuts += was_cut ? 1 : 0;
       if (was_cut) std::this_thread::sleep_for(retry_pause);
-      redial(flight);
+      last_refusal = first;
+      resend(flight, was_cut || !first);
       resend_at = Clock::now() + resend_after;
     }
   }
 }
 
 // A new connection drops what the old one had queued, so that the requests still arrive in order.
-void Session::redial(const Flight& flight) {
-  client_.emplace(dial_);
-  for (const auto& [ticket, pending] : flight) {
-    if (!pending.reply || is_busy(pending.reply)) client_->send(pending.bytes);
+void Session::resend(Flight& flight, bool redial) {
+  if (redial) client_.emplace(dial_);
+  for (auto& [ticket, pending] : flight) {
+    if (pending.reply ? !is_busy(pending.reply) : !redial) continue;
+    pending.reply.reset();
+    client_->send(pending.bytes);
   }
 }
 
-Failure Session::silence(bool was_cut) const {
+// A broker that stops cuts a connection once. One with another key cuts every one.
+Failure Session::silence(int cuts) const {
   return {Exit::no_broker, fmt::format("no broker answered at {} (from {}) within {:g} s; {}", dial_.url,
                                        config_.string(), std::chrono::duration<double>(timeout_).count(),
-                                       was_cut ? "the connection was cut, so check broker-key"
-                                               : "is tutti-broker running there?")};
+                                       cuts > 2 ? "every connection was cut, so check broker-key"
+                                                : "is tutti-broker running there?")};
 }
 
 }  // namespace tutti::cli

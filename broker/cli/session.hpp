@@ -54,8 +54,8 @@ class Session {
   using Flight = std::map<Ticket, Pending>;
 
   void await_first(Flight& flight, Millis allowed);
-  void redial(const Flight& flight);
-  [[nodiscard]] Failure silence(bool was_cut) const;
+  void resend(Flight& flight, bool redial);
+  [[nodiscard]] Failure silence(int cuts) const;
 
   std::filesystem::path config_;
   net::Dial dial_;

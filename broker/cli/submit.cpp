@@ -18,11 +18,8 @@ std::string made_up_key() {
 std::vector<JobFile> load_jobs(const Arguments& arguments) {
   const auto context = job_context(arguments);
   std::vector<JobFile> files;
-  for (const auto& path : arguments.operands) {
-    auto& job = files.emplace_back(load_job(path, context)).job;
-    if (arguments.has("queue")) job.queue = arguments.text("queue");
-    if (arguments.has("bank")) job.bank = arguments.text("bank");
-  }
+  files.reserve(arguments.operands.size());
+  for (const auto& path : arguments.operands) files.push_back(load_job(path, context));
   return files;
 }
 
@@ -84,7 +81,8 @@ Exit run_job(Arguments arguments) {
       session.exchange(client::Cancel{id});
       tell(fmt::format("cancelling job {}; interrupt again to stop waiting", id));
     }
-    if (!is_final(seen.state) && (seen.id != last.id || seen.state != last.state)) {
+    const bool changed = seen.state != last.state || seen.reason_code != last.reason_code;
+    if (changed && !is_final(seen.state) && seen.reason_code != "queued") {
       tell(fmt::format("job {} is {}{}{}", id, to_word(seen.state), seen.reason.empty() ? "" : ": ",
                        seen.reason));
     }
@@ -110,29 +108,25 @@ Command submit_command() {
           .summary = "Queue jobs, and print one id a line",
           .details =
               "A FILE is a job file, a Flux jobspec or an sbatch script; - is standard input.\n"
-              "If any file is bad, none is submitted.",
-          .options = {duration_flag(),
-                      {"queue", "NAME", "overrides the file's", 'q'},
-                      {"bank", "NAME", "overrides the file's"},
-                      {"wait", "", "wait until the jobs have ended"},
-                      {"key", "KEY", "repeating the command with this key returns the same jobs"},
-                      dry_run_flag(),
-                      json_option(),
-                      config_option()},
+              "Options override the files. If any file is bad, none is submitted.",
+          .options =
+              job_flags(false, {{"wait", "", "wait until the jobs have ended"},
+                                {"key", "KEY", "repeating the command with this key returns the same jobs"},
+                                dry_run_flag(),
+                                json_option(),
+                                config_option()}),
           .example = "tutti submit --wait coupled.yaml",
           .run = submit};
 }
 
 Command run_command() {
-  auto options = job_flags();
-  options.insert(options.end(), {dry_run_flag(), json_option(), config_option()});
   return {.name = "tutti run",
           .operands = "COMMAND...",
           .summary = "Run commands together, and show their output",
           .details =
               "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
               "A command given as one word with spaces in it runs under sh.",
-          .options = std::move(options),
+          .options = job_flags(true, {dry_run_flag(), json_option(), config_option()}),
           .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
           .options_first = true,
           .run = run_job};

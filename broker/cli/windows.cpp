@@ -29,7 +29,8 @@ Exit find_windows(Arguments arguments) {
     if (!rest.operands.empty())
       throw InputError("give one job file, or a job as flags; see `tutti windows --help`");
     arguments.options.merge(rest.options);
-    refuse_job_flags(arguments);
+    if (has_part_flags(arguments))
+      throw InputError("a job file has its own parts; leave out the flags for one");
     file = load_job(arguments.operands.front(), job_context(arguments));
   }
   Session session(arguments);
@@ -38,19 +39,11 @@ Exit find_windows(Arguments arguments) {
   arguments.has("json") ? print_json(found) : print_windows(found);
   if (!found.windows.empty()) return Exit::done;
   tell("there is no window for this job" +
-       (found.held_back_by.empty() ? "" : ": " + blocker_text(found.held_back_by.front())));
+       (found.held_back_by.empty() ? "" : ": " + found.held_back_by.front().detail));
   return Exit::refused;
 }
 
 }  // namespace
-
-std::string blocker_text(const Blocker& blocker) {
-  std::string text = blocker.part.empty() ? "" : "part " + blocker.part;
-  if (!blocker.cluster.empty()) text += (text.empty() ? "" : " on ") + blocker.cluster;
-  text += (text.empty() ? "" : ": ") + blocker.detail;
-  return local_text(blocker.until).empty() ? text
-                                           : fmt::format("{} (until {})", text, local_text(blocker.until));
-}
 
 void print_windows(const client::Windows& found) {
   std::vector<Row> rows{{"PART", "CLUSTER", "EARLIEST", "LONGEST"}};
@@ -69,7 +62,7 @@ void print_windows(const client::Windows& found) {
     if (found.windows.size() > most_windows_shown)
       print_line(fmt::format("  and {} more; see --json", found.windows.size() - most_windows_shown));
   }
-  for (const auto& blocker : found.held_back_by) print_line("Held back by " + blocker_text(blocker));
+  for (const auto& blocker : found.held_back_by) print_line("Held back: " + blocker.detail);
   for (const auto& other : found.alternatives)
     print_line(fmt::format("Sooner: {} could start at {}", other.change, local_text(other.start)));
   for (const auto& sentence : found.left_out) print_line("Left out: " + sentence);
@@ -77,13 +70,11 @@ void print_windows(const client::Windows& found) {
 }
 
 Command windows_command() {
-  auto options = job_flags();
-  options.insert(options.end(), {json_option(), config_option()});
   return {.name = "tutti windows",
           .operands = "[FILE] [:...]",
           .summary = "Show when a job could run, without booking anything",
           .details = "Give a job file, or the flags of `tutti run`; commands may be left out.",
-          .options = std::move(options),
+          .options = job_flags(true, {json_option(), config_option()}),
           .example = "tutti windows coupled.yaml\ntutti windows -t 2h --on alpha -N 64 : --on beta -N 16",
           .options_first = true,
           .run = find_windows};

@@ -7,6 +7,4 @@ namespace tutti::cli {
 // Each part's earliest and longest window, and the common ones.
 void print_windows(const client::Windows& found);
 
-std::string blocker_text(const Blocker& blocker);
-
 }  // namespace tutti::cli

@@ -4,6 +4,13 @@ namespace tutti::report {
 
 double hours_of(std::int64_t seconds) { return static_cast<double>(seconds) / 3600; }
 
+std::string json_of_texts(const std::map<std::string, std::string>& texts) {
+  std::string members;
+  for (const auto& [name, text] : texts)
+    members += fmt::format("{}{}:{}", members.empty() ? "" : ",", json_string(name), json_string(text));
+  return "{" + members + "}";
+}
+
 JsonObject shown(const BookingView& booking) {
   return JsonObject()
       .add("job", booking.job)

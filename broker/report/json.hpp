@@ -41,6 +41,9 @@ JsonObject shown(const QueueView& queue);
 JsonObject shown(const UsageView& usage);
 JsonObject shown(const client::Windows& found);
 
+// Here an empty text is known to be empty.
+std::string json_of_texts(const std::map<std::string, std::string>& texts);
+
 template <class T>
 void append_json(std::string& json, const T& value) {
   if constexpr (std::is_same_v<T, JsonObject>) {
@@ -60,6 +63,8 @@ void append_json(std::string& json, const T& value) {
     json += time >= never ? "null" : std::to_string(time.time_since_epoch().count());
   } else if constexpr (codec::is_a<T, std::chrono::duration>) {
     json += fmt::format("{}", std::chrono::duration<double>(value).count());
+  } else if constexpr (std::is_same_v<T, std::map<std::string, std::string>>) {
+    json += json_of_texts(value);
   } else if constexpr (codec::Mapping<T>) {
     JsonObject object;
     for (const auto& [name, member] : value) object.add(name, member);

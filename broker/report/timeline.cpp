@@ -53,7 +53,8 @@ std::string svg_text(int x, int y, const std::string& text, std::size_t length =
 }
 
 std::string svg_of_lane(const Lane& lane, int top) {
-  constexpr std::array hues{"#8fd19e", "#f2cf7e", "#9ec5fe", "#d8b4e2", "#8edbd6", "#f1a9a0"};
+  constexpr std::array hues{"#8fd19e", "#f2cf7e", "#9ec5fe", "#d8b4e2",
+                            "#8edbd6", "#f1a9a0", "#c5cbd3", "#fdb777"};
   constexpr int height = svg_lane - 4;
   auto svg = svg_text(lane.label.starts_with(' ') ? 20 : 8, top + 14, lane.label, 19);
   if (!lane.levels.empty()) {

@@ -106,7 +106,8 @@ const Value& place_of_flaw(const Flaw& flaw, const Value& document) {
 }
 
 JobFile finish_job(JobFile file, const Value& document, const JobContext& context) {
-  if (context.duration) file.job.duration = context.duration;
+  read_job_times(context.overrides, context.now, file.job);
+  read_job_policy(context.overrides, file.job);
   if (const auto flaw = find_flaw(file.job)) place_of_flaw(*flaw, document).fail(flaw->text);
   return file;
 }

@@ -16,8 +16,8 @@ namespace tutti {
 inline constexpr std::size_t largest_job_file = mebibyte;
 
 struct JobContext {
-  Instant now{};                    // for relative times
-  std::optional<Seconds> duration;  // overrides the file's
+  Instant now{};                              // for relative times
+  Value overrides{.kind = Value::Kind::map};  // keys of the whole job, which take the place of the file's
 };
 
 struct JobFile {

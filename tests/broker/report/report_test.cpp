@@ -19,6 +19,10 @@ TEST(Json, ShowsWhatIsUnknownAsNull) {
               HasSubstr(R"({"earliest":{"start":1,"end":2},"longest":{"start":3,"end":null})"));
 }
 
+TEST(Json, KeepsAnEmptyVariableOrLog) {
+  EXPECT_EQ(json_of(Variables{{"a", ""}, {"b", "x"}}), R"({"a":"","b":"x"})");
+}
+
 TEST(Json, StaysValidWhateverAJobIsCalled) {
   EXPECT_EQ(load_json(json_of(JobView{.name = "a\"\n\x1b"}), "").at("name").text, "a\"\n\x1b");
   EXPECT_EQ(load_json(json_of(JobView{.name = "caf\xe9"}), "").at("name").text, "caf\\xe9");

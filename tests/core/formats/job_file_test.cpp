@@ -99,14 +99,14 @@ TEST(JobFile, ReadsNamedFilesBesideItAndTakesTheirDurationOnlyAsADefault) {
   const ScratchFolder folder;
   std::ofstream(folder.path() / "spec.json") << tiny_jobspec;
   std::ofstream(folder.path() / "run.sh") << "#!/bin/sh\n#SBATCH -N 3 -t 20\ntrue\n";
-  const auto read = [&](const std::string& head, std::optional<Seconds> flag = {}) {
+  const auto read = [&](const std::string& head, const std::string& overrides = "{}") {
     return read_job(head + "parts: [{jobspec: spec.json}, {script: run.sh}]",
-                    (folder.path() / "job").string(), {.duration = flag})
+                    (folder.path() / "job").string(), {.overrides = load_yaml(overrides, "")})
         .job;
   };
   EXPECT_EQ(read("").duration, 20min);
   EXPECT_EQ(read("duration: 5m\n").duration, 5min);
-  EXPECT_EQ(read("duration: 5m\n", 7min).duration, 7min);
+  EXPECT_EQ(read("duration: 5m\n", "duration: 7m").duration, 7min);
   EXPECT_EQ(read("").parts.at(0).request.partition, "debug");
   EXPECT_EQ(read("").parts.at(1).request, whole_nodes(3));
 }

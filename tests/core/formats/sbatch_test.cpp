@@ -69,6 +69,21 @@ TEST(Sbatch, CarriesHowToRun) {
   EXPECT_EQ(job.max_duration, 60min);
 }
 
+TEST(Sbatch, TakesSlurmsSpellingsOfATime) {
+  setenv("TZ", "UTC", 1);
+  std::vector<std::string> notes;
+  const auto begin = [&](const std::string& text) {
+    return read_sbatch("#SBATCH -b " + text, "", Instant{13h}, notes).not_before;
+  };
+  for (const auto* text :
+       {"16:00", "4:00PM", "teatime", "now+3hours", "now+10800", "01/01/70-16:00", "1970-01-01T16:00:00"}) {
+    EXPECT_EQ(begin(text), Time{16h}) << text;
+  }
+  EXPECT_EQ(begin("noon"), Time{36h});
+  EXPECT_EQ(begin("tomorrow"), Time{24h});
+  unsetenv("TZ");
+}
+
 TEST(Sbatch, RefusesByNameWhatItCannotHonour) {
   EXPECT_THAT(batch_complaint("-a 0-3"), HasSubstr("run.sh:2: --array cannot be honoured"));
   for (const std::string option : {"hetjob", "--reservation=r", "--uid=0", "--dependency=afterok:1",
