@@ -17,7 +17,8 @@ namespace tutti {
 class ClusterBudget {
  public:
   void add_nodes(std::size_t count) {
-    if (std::cmp_greater(nodes_ += count, most_nodes)) {
+    nodes_ += count;
+ if (std::cmp_greater(nodes_, most_nodes)) {
       throw InputError(fmt::format("the cluster has more than {} nodes", most_nodes));
     }
   }
@@ -27,7 +28,8 @@ class ClusterBudget {
 
   // For text that is copied to each of `nodes`.
   void add_text(std::size_t nodes, std::size_t length) {
-    if ((bytes_ += nodes * (length + 8)) > most_bytes) {
+    bytes_ += nodes * (length + 8);
+ if (bytes_ > most_bytes) {
       throw InputError(
           "the cluster's ids, properties and partitions come to over 48 MiB, written out node by node");
     }

@@ -12,7 +12,7 @@ namespace {
 class JsonLoader {
  public:
   JsonLoader(std::string_view text, std::string_view origin)
-      : text_(text), counted_(text_.data()), origin_(std::make_shared<const std::string>(origin)) {}
+      : text_(text), counted_(std::string_view(text_).begin()), origin_(std::make_shared<const std::string>(origin)) {}
 
   Value load() {
     Value root{.line = 1, .origin = origin_};
@@ -35,8 +35,8 @@ class JsonLoader {
 
   void read(simdjson::ondemand::value source, Value& value, std::size_t depth) {
     const auto token = source.raw_json_token();
-    line_ += static_cast<int>(std::count(counted_, token.data(), '\n'));
-    counted_ = token.data();
+    line_ += static_cast<int>(std::count(counted_, token.begin(), '\n'));
+    counted_ = token.begin();
     value.line = line_;
     value.origin = origin_;
     budget_.spend(value, depth);
@@ -64,7 +64,7 @@ class JsonLoader {
   }
 
   simdjson::padded_string text_;
-  const char* counted_;
+  std::string_view::iterator counted_;
   int line_ = 1;
   std::shared_ptr<const std::string> origin_;
   ValueBudget budget_;

@@ -47,7 +47,8 @@ class SlurmLineReader {
       : read_include_(read_include), visit_(visit) {}
 
   void read(std::string_view text, const std::filesystem::path& path, int depth) {
-    if ((bytes_ += text.size()) > 16 * mebibyte) {
+    bytes_ += text.size();
+ if (bytes_ > 16 * mebibyte) {
       throw InputError(
           fmt::format("{}: a slurm.conf and its included files may have 16 MiB at most", path.string()));
     }

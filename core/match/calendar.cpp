@@ -95,8 +95,11 @@ void Calendar::apply(const Entry& entry, std::int32_t sign) {
     if (units.bits != 0) mark(share(node).units[units.index], units.bits);
     if (memory_mb == 0) continue;
     auto& memory = share(node).memory_changes;
-    if ((memory[interval.start] += sign * memory_mb) == 0) memory.erase(interval.start);
-    if ((memory[interval.end] -= sign * memory_mb) == 0) memory.erase(interval.end);
+    memory[interval.start] += sign * memory_mb;
+    memory[interval.end] -= sign * memory_mb;
+    for (const Time time : {interval.start, interval.end}) {
+      if (memory[time] == 0) memory.erase(time);
+    }
   }
   for (const auto [word, nodes] : touched) mark(used_[word], nodes);
   for (const auto [word, nodes] : entry.saturated) mark(saturated_[word], nodes);

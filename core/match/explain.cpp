@@ -20,10 +20,12 @@ std::string amount_text(const ResourceGraph& graph, TypeId id, std::int64_t amou
 }
 
 // A slot of one thing says no more than that thing, so many times.
-const Term& inside_slots(const Term& term, std::int64_t& copies) {
-  if (!term.slot || term.with.size() != 1) return term;
-  copies = capped_product(copies, term.with.front().count.min);
-  return inside_slots(term.with.front(), copies);
+std::pair<const Term*, std::int64_t> inside_slots(const Term* term) {
+  auto count = term->count.min;
+  for (; term->slot && term->with.size() == 1; term = &term->with.front()) {
+    count = capped_product(count, term->with.front().count.min);
+  }
+  return {term, count};
 }
 
 std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms);
@@ -41,9 +43,8 @@ std::string term_text(const ResourceGraph& graph, const Term& term, std::int64_t
 std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms) {
   std::vector<std::string> texts;
   for (const auto& term : terms) {
-    auto count = term.count.min;
-    const Term& shown = inside_slots(term, count);
-    texts.push_back(term_text(graph, shown, count));
+    const auto [shown, count] = inside_slots(&term);
+ texts.push_back(term_text(graph, *shown, count));
   }
   return fmt::to_string(fmt::join(texts, " and "));
 }

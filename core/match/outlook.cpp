@@ -50,7 +50,8 @@ Bits Outlook::choose(Bits nodes, std::int64_t count, MatchPolicy policy) const {
   for (const auto& spell : node_spells(nodes)) {
     const Mask taken = lowest_of(spell.members.bits, count);
     chosen[spell.members.index] |= taken;
-    if ((count -= std::popcount(taken)) == 0) break;
+    count -= std::popcount(taken);
+ if (count == 0) break;
   }
   return chosen;
 }
