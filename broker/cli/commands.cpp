@@ -77,6 +77,7 @@ std::vector<Command> subcommands() {
       doctor_command(),
       // These need no federation.
       query_command(),
+      replay_command(),
       demo_command(),
       completion_command(),
   };

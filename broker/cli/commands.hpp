@@ -43,6 +43,7 @@ Command recover_command();
 Command doctor_command();
 
 Command query_command();
+Command replay_command();
 Command demo_command();
 
 }  // namespace tutti::cli

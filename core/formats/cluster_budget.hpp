@@ -18,7 +18,7 @@ class ClusterBudget {
  public:
   void add_nodes(std::size_t count) {
     nodes_ += count;
- if (std::cmp_greater(nodes_, most_nodes)) {
+    if (std::cmp_greater(nodes_, most_nodes)) {
       throw InputError(fmt::format("the cluster has more than {} nodes", most_nodes));
     }
   }
@@ -29,7 +29,7 @@ class ClusterBudget {
   // For text that is copied to each of `nodes`.
   void add_text(std::size_t nodes, std::size_t length) {
     bytes_ += nodes * (length + 8);
- if (bytes_ > most_bytes) {
+    if (bytes_ > most_bytes) {
       throw InputError(
           "the cluster's ids, properties and partitions come to over 48 MiB, written out node by node");
     }

@@ -118,7 +118,7 @@ class RequestReader {
       }
       if (read.op == Op::ranks) parsed(item, parse_id_ranges);
       if (read.op == Op::hostlist) hosts_ += parsed(item, count_hosts);
- if (hosts_ > most_hosts) {
+      if (hosts_ > most_hosts) {
         item.fail(fmt::format("constraints may name {} hosts at most", most_hosts));
       }
       read.values.push_back(item.as_text());

@@ -12,7 +12,9 @@ namespace {
 class JsonLoader {
  public:
   JsonLoader(std::string_view text, std::string_view origin)
-      : text_(text), counted_(std::string_view(text_).begin()), origin_(std::make_shared<const std::string>(origin)) {}
+      : text_(text),
+        counted_(std::string_view(text_).begin()),
+        origin_(std::make_shared<const std::string>(origin)) {}
 
   Value load() {
     Value root{.line = 1, .origin = origin_};

@@ -138,7 +138,7 @@ class SlurmCluster {
   // Partitions may be written before their nodes.
   ClusterSpec finish() && {
     std::vector<PartitionSpec> partitions;
- partitions.reserve(partitions_.size());
+    partitions.reserve(partitions_.size());
     for (const auto& [name, partition] : partitions_) {
       partitions.push_back(at_place(partition.place, [&] { return partition_of(name, partition.settings); }));
     }

@@ -48,7 +48,7 @@ class SlurmLineReader {
 
   void read(std::string_view text, const std::filesystem::path& path, int depth) {
     bytes_ += text.size();
- if (bytes_ > 16 * mebibyte) {
+    if (bytes_ > 16 * mebibyte) {
       throw InputError(
           fmt::format("{}: a slurm.conf and its included files may have 16 MiB at most", path.string()));
     }

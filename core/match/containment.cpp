@@ -74,7 +74,7 @@ struct Containment::Tree {
 Containment::Containment(const GraphSpec& spec) : tree_(std::make_unique<Tree>()) {
   auto& graph = tree_->graph;
   std::vector<std::size_t> in_order;
- in_order.reserve(spec.vertices.size());
+  in_order.reserve(spec.vertices.size());
   for (const auto& vertex : spec.vertices)
     in_order.push_back(add_vertex({.is_node = vertex.type == "node"}, graph));
   add_vertex(graph);

@@ -44,7 +44,7 @@ std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms) 
   std::vector<std::string> texts;
   for (const auto& term : terms) {
     const auto [shown, count] = inside_slots(&term);
- texts.push_back(term_text(graph, *shown, count));
+    texts.push_back(term_text(graph, *shown, count));
   }
   return fmt::to_string(fmt::join(texts, " and "));
 }

@@ -104,7 +104,7 @@ class LayoutBuilder {
     const auto [known, is_new] = kinds_.try_emplace({shape.units, memory_mb}, layout_.kinds.size());
     if (!is_new) return known->second;
     distinct_units_ += shape.units.size();
- if (distinct_units_ > most_distinct_units) {
+    if (distinct_units_ > most_distinct_units) {
       throw InputError(fmt::format("the distinct kinds of node have over {} vertices", most_distinct_units));
     }
     layout_.kinds.push_back({std::move(shape)});

@@ -51,7 +51,7 @@ Bits Outlook::choose(Bits nodes, std::int64_t count, MatchPolicy policy) const {
     const Mask taken = lowest_of(spell.members.bits, count);
     chosen[spell.members.index] |= taken;
     count -= std::popcount(taken);
- if (count == 0) break;
+    if (count == 0) break;
   }
   return chosen;
 }

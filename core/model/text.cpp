@@ -34,7 +34,8 @@ std::string lower_case(std::string_view text) {
 std::optional<std::int64_t> parse_digits(std::string_view text) {
   std::int64_t number = 0;
   const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (parsed.ec != std::errc{} || parsed.ptr != text.data() + text.size() || text.starts_with('-')) return std::nullopt;
+  if (parsed.ec != std::errc{} || parsed.ptr != text.data() + text.size() || text.starts_with('-'))
+    return std::nullopt;
   return number;
 }
 

@@ -1,0 +1,32 @@
+// Logs in the Standard Workload Format, plain or gzipped.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/time.hpp"
+
+namespace tutti::replay {
+
+struct LoggedJob {
+  std::int64_t number = 0;
+  Seconds submitted{0};  // after the first job's
+  std::int64_t nodes = 0;
+  Seconds estimate{0};
+  Seconds run{0};  // at most the estimate
+};
+
+struct Log {
+  std::int64_t nodes = 0;
+  std::vector<LoggedJob> jobs;                  // in order of submission
+  std::map<std::string, std::int64_t> skipped;  // by cause
+};
+
+// A processor is a node. By default there are as many as the header's MaxProcs. Throws InputError.
+Log read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes = {});
+
+}  // namespace tutti::replay
