@@ -13,10 +13,6 @@ namespace {
 
 Words print_clock() { return {"date", "+%s.%N"}; }
 
-double clock_now() {
-  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
-}
-
 void report_spread(benchmark::State& state, const std::string& name, std::vector<double> seconds) {
   std::ranges::sort(seconds);
   state.counters[name + "_p50_ms"] = 1000 * seconds[seconds.size() / 2];
@@ -43,19 +39,17 @@ double bare_skew(std::int64_t count) {
   return std::ranges::max(clocks) - std::ranges::min(clocks);
 }
 
-// The delay runs from the booked second, or from the submission if that was later, to the last part's start.
+// From submission to running is `commit`, then any wait for a whole second, then `launch` of the last part.
 void start_together(benchmark::State& state) {
   const auto blueprint = clusters_of(state.range(0), "4x4");
   const Federation federation(blueprint);
   cli::Session session(federation.folder() / "users/alice.toml");
   std::vector<double> skews;
   std::vector<double> bare_skews;
-  std::vector<double> delays;
+  std::vector<double> commits;
+  std::vector<double> launches;
   while (state.KeepRunning()) {
-    // Submitting just before a whole second puts planning and the commit into the delay too.
-    std::this_thread::sleep_until(std::chrono::ceil<Seconds>(std::chrono::system_clock::now() + Millis{20}) -
-                                  Millis{10});
-    const double submitted = clock_now();
+    const auto submitted = std::chrono::system_clock::now();
     const auto id = session.ask<client::Accepted>(client::Submit{job_on_all(blueprint)}).job;
     const auto job = cli::await_jobs(session, {id}).front();
     std::vector<double> clocks;
@@ -63,13 +57,15 @@ void start_together(benchmark::State& state) {
     for (const auto& part : job.parts)
       clocks.push_back(std::stod(session.ask<client::Log>(client::ReadLog{id, part.name}).bytes));
     skews.push_back(std::ranges::max(clocks) - std::ranges::min(clocks));
-    delays.push_back(std::ranges::max(clocks) -
-                     std::max(submitted, static_cast<double>(job.start->time_since_epoch().count())));
+    const auto reserved = std::ranges::find(job.history, JobState::reserved, &Event::state);
+    commits.push_back(std::chrono::duration<double>(reserved->at - submitted).count());
+    launches.push_back(std::ranges::max(clocks) - static_cast<double>(job.start->time_since_epoch().count()));
     bare_skews.push_back(bare_skew(state.range(0)));
   }
   report_spread(state, "skew", skews);
   report_spread(state, "bare_skew", bare_skews);
-  report_spread(state, "delay", delays);
+  report_spread(state, "commit", commits);
+  report_spread(state, "launch", launches);
 }
 BENCHMARK(start_together)
     ->ArgName("clusters")
