@@ -39,6 +39,7 @@ struct Cluster {
   Invitation joined;
   std::optional<peer::Session<peer::ToAgent>> session;
   Instant last_heard{};  // or when the broker started
+  Instant watched_since{};  // silence from before a stall of the broker's own proves nothing
   bool ever_heard = false;
 
   peer::Inventory inventory;  // kept while it is away
@@ -53,6 +54,7 @@ struct Cluster {
 
   // Commands get through, though it may not be up.
   [[nodiscard]] bool is_reachable() const { return session && !joined.behind; }
+  [[nodiscard]] Instant silent_since() const { return std::max(last_heard, watched_since); }
   [[nodiscard]] bool is_lagging(Instant now) const { return now < lagging_until; }
   [[nodiscard]] bool estimates() const { return inventory.guarantee == Guarantee::estimated; }
 

@@ -64,6 +64,7 @@ void Lifecycle::send_commit(const Job& job, const Leg& leg) {
                       settings_.timing.barrier_slack + go_allowance,
                       settings_.policy.grace};
   std::size_t payload = 0;
+  for (const Demand& demand : commit.terms.demands) payload += weight_of(demand.request);
   for (const Piece& piece : job.plan->pieces) {
     if (piece.cluster != leg.cluster) continue;
     const PartSpec& part = job.spec->parts[piece.part];
@@ -142,7 +143,7 @@ Instant Lifecycle::await_commits(Job& job) {
   for (const Leg& leg : plan.legs) {
     const Cluster& cluster = federation_.at(leg.cluster);
     if (cluster.is_reachable() || (leg.secured && !plan.gathering && cluster.enrolled)) continue;
-    due = std::min(due, cluster.last_heard + settings_.timing.down_after);
+    due = std::min(due, cluster.silent_since() + settings_.timing.down_after);
     if (now() < due) continue;
     set_back(job, trouble_on(leg.cluster, "cluster-down", "the agent does not answer"));
     return never;

@@ -178,7 +178,7 @@ Instant Lifecycle::watch_clusters(Job& job) {
   for (Piece& piece : plan.pieces) {
     const Cluster& cluster = federation_.at(piece.cluster);
     if (piece.ended() || cluster.is_reachable()) continue;
-    const Instant lost_at = cluster.last_heard + timing.lost_after;
+    const Instant lost_at = cluster.silent_since() + timing.lost_after;
     if (now() >= lost_at && plan.has_cued(piece)) {
       stop(job, {JobState::failed,
                  {"cluster-lost", fmt::format("cluster {} has been silent for {}", piece.cluster,
@@ -190,7 +190,7 @@ Instant Lifecycle::watch_clusters(Job& job) {
       const Time end = std::max(plan.stretch(piece).end, piece.status.kept_until);
       give_up = end + settings_.policy.grace + timing.max_clock_offset + Seconds{1};
     } else if (plan.stopping && (job.cancelled || plan.verdict->reason.code != "missed-barrier")) {
-      give_up = std::min(lost_at, cluster.last_heard + timing.down_after);
+      give_up = std::min(lost_at, cluster.silent_since() + timing.down_after);
     }
     if (now() < give_up) due = std::min(due, give_up);
     if (now() >= give_up && plan.stopping)
@@ -202,7 +202,10 @@ Instant Lifecycle::watch_clusters(Job& job) {
 void Lifecycle::conclude(Job& job) {
   Verdict verdict = *job.plan->verdict;
   const bool ran = !std::ranges::all_of(job.plan->pieces, never_ran);
-  const bool runs_again = verdict.may_requeue && !job.spec->start && (!ran || job.spec->requeue);
+  // A fault that comes back every time must not use up a cluster for ever.
+  constexpr int most_runs = 20;
+  const bool requeues = job.spec->requeue && (job.run < most_runs || verdict.state == JobState::preempted);
+  const bool runs_again = verdict.may_requeue && !job.spec->start && (!ran || requeues);
   if (!runs_again) return finish(job, verdict.state, std::move(verdict.reason));
   if (job.cancelled)
     return finish(job, JobState::cancelled, {"cancelled", "cancelled before it could run again"});

@@ -8,6 +8,22 @@ namespace {
 // A cluster that is late twice running stays out of the queue's order for this many times the patience.
 constexpr int lag_penalty = 10;
 
+std::size_t payload_of(const peer::ToAgent& message) {
+  constexpr std::size_t key_bytes = 32;
+  std::size_t bytes = 0;
+  const auto add = [&](const std::vector<Demand>& demands, std::size_t keys) {
+    for (const Demand& demand : demands) bytes += weight_of(demand.request);
+    bytes += keys * key_bytes;
+  };
+  if (const auto* hold = std::get_if<peer::Hold>(&message)) add(hold->terms.demands, hold->may_displace.size());
+  if (const auto* search = std::get_if<peer::FindVictims>(&message)) add(search->demands, 3 * search->candidates.size());
+  if (const auto* probe = std::get_if<peer::Probe>(&message)) {
+    for (const peer::Question& question : probe->questions) add(question.demands, 0);
+    add({}, probe->replaces.size());
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void Federation::enroll_only(const std::vector<std::string>& names) {
@@ -120,7 +136,8 @@ void Federation::gather(std::vector<Question> questions, Millis timeout, std::fu
         message);
     round.plans =
         !std::holds_alternative<peer::Relay>(message) && !std::holds_alternative<peer::Extend>(message);
-    cluster->session->send(std::move(message));
+    const std::size_t payload = payload_of(message);
+    cluster->session->send(std::move(message), payload);
     ++round.outstanding;
   }
   round_timers_.set(ticket, round.outstanding == 0 ? now : now + std::min(timeout, timing_.patience));
@@ -164,7 +181,9 @@ void Federation::review_round(Ticket ticket) {
 
 std::vector<Cluster*> Federation::tick() {
   const Instant now = journal_.now;
+  const bool stalled = now > std::exchange(expected_back_, never) + timing_.down_after;
   for (auto& [name, cluster] : clusters_) {
+    if (stalled) cluster.watched_since = now;
     if (timing_.heartbeat > Millis{0} && now >= cluster.last_heard + timing_.down_after) {
       end_session(cluster, "its agent is silent");
     }
@@ -188,6 +207,7 @@ Federation::Frames Federation::flush(Instant& wake) {
     }
     wake = std::min(wake, cluster.session->next_heartbeat(timing_.heartbeat));
   }
+  expected_back_ = wake;
   return std::exchange(frames_, {});
 }
 

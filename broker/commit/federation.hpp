@@ -82,6 +82,7 @@ class Federation {
   std::map<std::string, Cluster> clusters_;
   std::uint64_t last_session_;
   bool met_lost_history_ = false;
+  Instant expected_back_ = never;
   std::vector<Cluster*> changed_;
   Frames frames_;
 

@@ -146,7 +146,10 @@ void Planner::decide(Tracked& job) {
 
 void Planner::trim_reservations() {
   const auto& reserved = line_.at(Place::reserved);
-  while (std::ssize(reserved) > line_.depth()) {
+  const auto leaving = [&] {
+    return std::ranges::count_if(trials_, [](const auto& entry) { return entry.second->trial->places < 0; });
+  };
+  while (std::ssize(reserved) > line_.depth() && std::ssize(reserved) - leaving() > line_.depth()) {
     Tracked& last = *reserved.rbegin()->second;
     line_.file(last, Place::none);
     call_off(last);

@@ -38,7 +38,7 @@ Job read_job(const Record& record) {
   auto stored = decode<StoredJob>(record.body);
   Job job{std::move(stored.record), std::make_shared<const JobSpec>(std::move(stored.spec))};
   // It was stored in the middle of a move, and the place that it showed is gone.
-  if (job.state == JobState::reserved && job.plan && !job.plan->is_secured()) job.state = JobState::pending;
+  if (job.is_waiting() && job.plan && !job.plan->is_secured()) job.state = JobState::pending;
   return job;
 }
 

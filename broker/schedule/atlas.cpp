@@ -7,6 +7,7 @@ namespace tutti::broker {
 namespace {
 
 constexpr std::size_t most_questions_at_outset = 1024;
+constexpr std::size_t most_bytes_at_outset = std::size_t{8} << 20;
 constexpr std::int64_t first_page = 16;
 constexpr std::int64_t full_page = 4096;
 
@@ -57,7 +58,9 @@ Atlas::Atlas(const Brief& brief) : brief_(brief), silent_(brief.clusters.size())
 
   std::size_t questions = 0;
   for (const Group* root : roots_) questions += count_subsets(root->cluster);
-  exhaustive_ = questions <= most_questions_at_outset;
+  std::size_t weight = 0;
+  for (const PartSpec& part : brief.shape.spec->parts) weight += questions > 0 ? weight_of(part.request) : 0;
+  exhaustive_ = questions <= most_questions_at_outset && questions * weight <= most_bytes_at_outset;
   for (Group* root : roots_) {
     want(root);
     if (exhaustive_) want_subsets(root, 0);
@@ -190,7 +193,7 @@ void Atlas::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> 
     if (!answer.page.windows.empty())
       group.first_start = std::min(group.first_start, answer.page.windows[0].start);
     const bool offers_nothing = answer.page.windows.empty() && answer.capacity.steps.empty();
-    sound = page_end(group) > group.asked_from &&
+    sound = page_end(group) > group.asked_from && std::ranges::is_sorted(answer.page.windows, {}, &Window::start) && std::ranges::is_sorted(answer.capacity.steps, {}, &CapacityStep::from) &&
             (offers_nothing || answer.charges.size() == group.members.size());
   }
   if (sound) return;

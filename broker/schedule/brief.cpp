@@ -3,6 +3,34 @@
 #include <algorithm>
 
 namespace tutti::broker {
+namespace {
+
+constexpr std::size_t node_bytes = 80;
+constexpr int deepest_request = 32;
+
+std::size_t weigh(const Resource& resource, int depth) {
+  if (depth > deepest_request) return heaviest_job;
+  std::size_t bytes = node_bytes + resource.type.size() + resource.unit.size();
+  for (const Resource& child : resource.with) bytes += weigh(child, depth + 1);
+  return bytes;
+}
+
+std::size_t weigh(const Constraint& constraint, int depth) {
+  if (depth > deepest_request) return heaviest_job;
+  std::size_t bytes = node_bytes;
+  for (const std::string& value : constraint.values) bytes += value.size() + 2;
+  for (const Constraint& term : constraint.terms) bytes += weigh(term, depth + 1);
+  return bytes;
+}
+
+}  // namespace
+
+std::size_t weight_of(const Request& request) {
+  std::size_t bytes = request.partition.size() + weigh(request.constraint, 1);
+  for (const Resource& resource : request.resources) bytes += weigh(resource, 1);
+  return bytes;
+}
+
 
 Demand Shape::demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
                      Seconds duration) const {

@@ -29,6 +29,10 @@ struct Shape {
 Seconds length_of(const PartSpec& part, Seconds job_duration);
 bool may_use(const PartSpec& part, const std::string& cluster);
 
+// About how many bytes it takes to ask for these resources, or more than any bound if they nest too deeply.
+std::size_t weight_of(const Request& request);
+inline constexpr std::size_t heaviest_job = std::size_t{256} << 10;
+
 struct Brief {
   enum class Goal {
     earliest,  // the first window, as long as it can be up to `longest`

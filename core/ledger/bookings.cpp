@@ -220,8 +220,8 @@ void Bookings::extend(const peer::Extend& extend) {
   };
   Booking* booking = find_mutable(extend.key);
   if (booking == nullptr) return refuse("the booking is gone");
-  if (settings_.guarantee == Guarantee::estimated)
-    return refuse("a placeholder's time limit cannot be raised");
+  if (extend.parts.empty() || is_over(*booking)) return changes_.extensions.push_back({extend.ticket});
+  if (settings_.guarantee == Guarantee::estimated) return refuse("a placeholder's time limit cannot be raised");
 
   order::Stretch stretch{.end = extend.end};
   for (const auto& name : extend.parts) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/model/error.hpp"
+
 namespace tutti {
 namespace {
 
@@ -46,8 +48,12 @@ std::optional<peer::Obstacle> Desk::vet(const std::string& user, std::vector<Dem
                       index);
     }
   }
-  if (auto shortfall = diary_.matcher().unsatisfiable(demands)) {
-    return for_good("too-big", std::move(shortfall->text), shortfall->demand);
+  try {
+    if (auto shortfall = diary_.matcher().unsatisfiable(demands)) {
+      return for_good("too-big", std::move(shortfall->text), shortfall->demand);
+    }
+  } catch (const InputError& error) {
+    return for_good("too-big", error.what());
   }
   if (limits.nodes && footprint(demands).nodes > *limits.nodes) {
     return for_good("site-limit", fmt::format("needs {} nodes, and the site's limit on nodes is {}",

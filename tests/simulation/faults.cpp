@@ -141,7 +141,7 @@ void roughen_wires(Stage& stage, bool calm) {
 }
 
 void heal(Stage& stage) {
-  stage.note("", "everything HEALS");
+  
   stage.broker.effects_until_crash.reset();
   stage.start_broker();
   for (auto& [name, agent] : stage.agents) {

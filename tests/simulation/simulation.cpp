@@ -26,6 +26,9 @@ class Run {
         calm_(seed % 4 == 0),
         stage_(clusters_, settings_with(random_policy(dice_, clusters_)), seed) {
     stage_.transcript = transcript;
+    for (const ClusterSetup& cluster : clusters_) {
+      stage_.note(cluster.name, fmt::format("is {}, with {} nodes, of which {} may be booked", to_word(cluster.kind), cluster.nodes, cluster.limits.nodes.value_or(cluster.nodes)));
+    }
     commit_sabotage(stage_, sabotage);
     roughen_wires(stage_, calm_);
   }
@@ -43,6 +46,7 @@ class Run {
   }
 
   void demand_progress() {
+ stage_.note("", "everything HEALS");
     heal(stage_);
     const bool ended = stage_.run_until([&] { return unanswered_ == 0 && all_final(); }, longest_fault);
     if (!ended) lift_every_bar();

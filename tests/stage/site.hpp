@@ -81,4 +81,6 @@ class Site {
   std::map<BookingKey, Holding> holdings_;
 };
 
+constexpr auto words(Site::Kind) { return word_list("local", "batch", "placeholder"); }
+
 }  // namespace tutti::stage

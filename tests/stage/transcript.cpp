@@ -47,6 +47,23 @@ std::string describe_frame(const Frame& frame) {
 std::string describe(const peer::BrokerFrame& frame) { return describe_frame(frame); }
 std::string describe(const peer::AgentFrame& frame) { return describe_frame(frame); }
 
+std::string describe(const JobSpec& job) {
+  std::string text = fmt::format("{} at priority {}", to_text(*job.duration), job.priority);
+  for (const auto& [name, time] : {std::pair{"start", job.start}, {"not-before", job.not_before}, {"deadline", job.deadline}}) {
+    if (time) text += fmt::format(" {} {}", name, (*time - epoch).count());
+  }
+  for (const auto& [name, set] : {std::pair{"preemptible", job.preemptible}, {"requeue", job.requeue}, {"linked", !job.links.empty()}, {"longest", job.prefer == Preference::longest}}) {
+    if (set) text += fmt::format(" {}", name);
+  }
+  for (const PartSpec& part : job.parts) {
+    const Resource& first = part.request.resources.front();
+    text += fmt::format("; {} {} {}s{} on [{}] from {} for {}", part.name, first.count.min, first.type,
+                        part.split ? " split" : "", fmt::join(part.clusters, " "), to_text(part.offset),
+                        part.duration ? to_text(*part.duration) : "the rest");
+  }
+  return text;
+}
+
 std::string describe(const LogLine& line) {
   return line.job ? fmt::format("job {} {}", *line.job, line.text)
                   : fmt::format("{} {}", line.cluster, line.text);

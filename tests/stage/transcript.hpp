@@ -11,5 +11,6 @@ namespace tutti::stage {
 std::string describe(const peer::BrokerFrame& frame);
 std::string describe(const peer::AgentFrame& frame);
 std::string describe(const LogLine& line);
+std::string describe(const JobSpec& job);
 
 }  // namespace tutti::stage

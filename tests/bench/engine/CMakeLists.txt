@@ -1,0 +1,1 @@
+tutti_benchmark(engine_bench tutti_test_stage)

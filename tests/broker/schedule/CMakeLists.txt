@@ -1,0 +1,1 @@
+tutti_test(schedule_test tutti_commit)

@@ -1,0 +1,1 @@
+tutti_test(ledger_test tutti_ledger)

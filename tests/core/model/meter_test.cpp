@@ -1,0 +1,52 @@
+#include "core/model/meter.hpp"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/model/timers.hpp"
+
+namespace tutti {
+namespace {
+
+Time second(std::int64_t count) { return Time{Seconds{count}}; }
+
+TEST(Meter, FindsWhereAndUntilWhenALevelIsKept) {
+  Meter meter;
+  meter.add({second(10), second(30)}, 2);
+  meter.add({second(20), second(40)}, 3);
+  EXPECT_EQ(meter.level_at(second(29)), 5);
+  EXPECT_EQ(meter.first_above(4, second(0)), second(20));
+  EXPECT_EQ(meter.first_above(4, second(0), second(20)), never);
+  EXPECT_EQ(meter.next_fall(second(0)), second(30));
+  EXPECT_THAT(meter.stretches_within(2, second(5)), testing::ElementsAre(Window{second(5), second(20)}, Window{second(40)}));
+}
+
+TEST(Meter, KeepsNothingOnceAllIsTakenBack) {
+  Meter meter;
+  for (const int sign : {1, -1}) {
+    meter.add({second(10), second(20)}, sign);
+    meter.add({second(20)}, sign);
+  }
+  EXPECT_TRUE(meter.empty());
+}
+
+TEST(Windows, IntersectToThoseThatLeaveRoomAndLieInNoOther) {
+  const std::vector<Window> left{{second(0), second(50)}, {second(30), second(100)}};
+  const std::vector<Window> right{{second(10), second(40)}, {second(35), second(45)}, {second(60)}};
+  EXPECT_THAT(intersect(left, right, Seconds{20}),
+              testing::ElementsAre(Window{second(10), second(40)}, Window{second(60), second(100)}));
+}
+
+TEST(Timers, KeepOneTimeAKeyAndFireInOrder) {
+  Timers<char> timers;
+  timers.set('a', second(1));
+  timers.set('b', second(2));
+  timers.set('a', second(3));
+  EXPECT_EQ(timers.pop_due(second(1)), std::nullopt);
+  EXPECT_EQ(timers.pop_due(second(3)), 'b');
+  EXPECT_EQ(timers.pop_due(second(3)), 'a');
+  EXPECT_EQ(timers.next(), never);
+}
+
+}  // namespace
+}  // namespace tutti
