@@ -37,9 +37,12 @@ struct Cluster {
   bool enrolled = true;
   std::optional<Invitation> invitation;
   Invitation joined;
+  std::optional<std::uint64_t> displaced_nonce;  // of the process whose session the present one took
+  std::optional<std::uint64_t> rival_nonce;      // of a second process with this key
   std::optional<peer::Session<peer::ToAgent>> session;
-  Instant last_heard{};  // or when the broker started
+  Instant last_heard{};     // or when the broker started
   Instant watched_since{};  // silence from before a stall of the broker's own proves nothing
+  Instant joined_at{};
   bool ever_heard = false;
 
   peer::Inventory inventory;  // kept while it is away

@@ -97,6 +97,9 @@ void Lifecycle::observe_before_go(Job& job, Leg& leg, const peer::Status& status
     if (piece.cluster != leg.cluster || status.parts.empty()) continue;
     if (told->outcome) gone = fmt::format("part {} lost its place: {}", piece.name, told->outcome->detail);
     piece.status = *told++;
+    // It was planned as if on the largest nodes that it might get.
+    const Size& got = piece.status.size;
+    if (status.secured) piece.charge = {std::min(piece.charge.nodes, got.nodes), got.cores, got.gpus};
   }
   leg.secured |= status.secured;
   if (!gone && !status.trouble) return;

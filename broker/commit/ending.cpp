@@ -100,10 +100,8 @@ void Lifecycle::note_start(Job& job) {
 Spell Lifecycle::spell_of(const Job& job, const Piece& piece) const {
   const Interval booked = job.plan->stretch(piece);
   const Time end = std::clamp(next_second(piece.status.finished.value_or(now())), booked.start, booked.end);
-  // Shared cores may be strewn over more nodes than they count for, and whole nodes may be smaller.
-  const Size size{std::min(piece.charge.nodes, piece.status.size.nodes), piece.status.size.cores,
-                  piece.status.size.gpus};
-  return {job.spec->bank, job.user, piece.cluster, size, {booked.start, end}};
+
+  return {job.spec->bank, job.user, piece.cluster, piece.charge, {booked.start, end}};
 }
 
 // The one place where a piece ends, and so where its use is charged.

@@ -8,6 +8,11 @@ namespace {
 // A cluster that is late twice running stays out of the queue's order for this many times the patience.
 constexpr int lag_penalty = 10;
 
+// An agent draws its first nonce at random, and counts up from it.
+bool same_process(std::optional<std::uint64_t> earlier, std::uint64_t nonce) {
+  return earlier && nonce - *earlier < (std::uint64_t{1} << 24);
+}
+
 std::size_t payload_of(const peer::ToAgent& message) {
   constexpr std::size_t key_bytes = 32;
   std::size_t bytes = 0;
@@ -15,8 +20,10 @@ std::size_t payload_of(const peer::ToAgent& message) {
     for (const Demand& demand : demands) bytes += weight_of(demand.request);
     bytes += keys * key_bytes;
   };
-  if (const auto* hold = std::get_if<peer::Hold>(&message)) add(hold->terms.demands, hold->may_displace.size());
-  if (const auto* search = std::get_if<peer::FindVictims>(&message)) add(search->demands, 3 * search->candidates.size());
+  if (const auto* hold = std::get_if<peer::Hold>(&message))
+    add(hold->terms.demands, hold->may_displace.size());
+  if (const auto* search = std::get_if<peer::FindVictims>(&message))
+    add(search->demands, 3 * search->candidates.size());
   if (const auto* probe = std::get_if<peer::Probe>(&message)) {
     for (const peer::Question& question : probe->questions) add(question.demands, 0);
     add({}, probe->replaces.size());
@@ -54,7 +61,9 @@ std::vector<peer::ToBroker> Federation::admit(Cluster& cluster, peer::AgentFrame
     return {};
   }
   if (cluster.invitation && frame.session == cluster.invitation->session && frame.number == 1) {
+    note_succession(cluster);
     end_session(cluster, "its agent began a new session");
+    cluster.joined_at = now;
     cluster.joined = *std::exchange(cluster.invitation, std::nullopt);
     cluster.session.emplace(frame.session, now);
     cluster.clock = {};
@@ -72,8 +81,28 @@ std::vector<peer::ToBroker> Federation::admit(Cluster& cluster, peer::AgentFrame
   return std::move(frame.messages);
 }
 
+// A second agent with the same key has its own calendar, and would book the cluster twice. One that has never
+// met a broker, or is known to be a second, is not heard for as long as the first is.
+bool Federation::is_rival(const Cluster& cluster, const peer::Hello& hello) const {
+  if (same_process(cluster.joined.nonce, hello.nonce) ||
+      journal_.now - cluster.last_heard > 2 * timing_.heartbeat)
+    return false;
+  return hello.last_seen == peer::Mark{} || same_process(cluster.rival_nonce, hello.nonce);
+}
+
+// A process that comes back after another took its session was not restarted: there are two.
+void Federation::note_succession(Cluster& cluster) {
+  const std::uint64_t nonce = cluster.invitation->nonce;
+  if (!cluster.session || same_process(cluster.joined.nonce, nonce)) return;
+  if (same_process(std::exchange(cluster.displaced_nonce, cluster.joined.nonce), nonce)) {
+    cluster.rival_nonce = cluster.joined.nonce;
+    journal_.warn(cluster.name,
+                  "two agents are running with this cluster's key; the later one is ignored, so stop it");
+  }
+}
+
 void Federation::invite(Cluster& cluster, const peer::Hello& hello) {
-  if (cluster.session && cluster.joined.nonce == hello.nonce) return;
+  if (cluster.session && (cluster.joined.nonce == hello.nonce || is_rival(cluster, hello))) return;
   if (!cluster.invitation || cluster.invitation->nonce != hello.nonce) {
     const auto relation = lineage_.relation_to(hello.last_seen, cluster.name);
     met_lost_history_ |= relation == Lineage::Relation::lost;
@@ -104,6 +133,14 @@ void Federation::end_session(Cluster& cluster, const std::string& why) {
     *awaited = nullptr;
     if (--round.outstanding == 0) round_timers_.set(ticket, journal_.now);
   }
+}
+
+bool Federation::is_assembling() const {
+  return std::ranges::any_of(clusters_, [&](const auto& entry) {
+    const Cluster& cluster = entry.second;
+    return cluster.enrolled && !cluster.ever_heard &&
+           journal_.now < cluster.last_heard + 2 * timing_.heartbeat;
+  });
 }
 
 void Federation::forgive_all() {

@@ -54,7 +54,10 @@ class Federation {
   std::vector<Cluster*> tick();
 
   [[nodiscard]] bool has_rounds_due() const { return round_timers_.next() <= journal_.now; }
-  [[nodiscard]] bool is_recovering() const { return lineage_.recovering; }
+
+  // The broker has only just started, and an agent that may be running has yet to find it.
+  [[nodiscard]] bool is_assembling() const;
+
   [[nodiscard]] bool has_met_lost_history() const { return met_lost_history_; }
   void forgive_all();
 
@@ -72,6 +75,8 @@ class Federation {
   };
 
   void invite(Cluster& cluster, const peer::Hello& hello);
+  [[nodiscard]] bool is_rival(const Cluster& cluster, const peer::Hello& hello) const;
+  void note_succession(Cluster& cluster);
   void reply_outside_session(const Cluster& cluster, std::uint64_t session, peer::ToAgent message);
   void note_answer_time(Cluster& cluster, std::optional<Millis> taken);
   void review_round(Ticket ticket);

@@ -182,7 +182,10 @@ std::optional<Refusal> check_description(World& world, const std::string& user, 
     weight += weight_of(part.request);
     for (const auto& [cluster, landing] : part.per_cluster) weight += landing.partition.size();
     if (weight > heaviest_job) {
-      return Refusal{Refusal::Kind::invalid, fmt::format("a job's resources and constraints take at most {} KiB, and nest at most 32 deep", heaviest_job >> 10)};
+      return Refusal{
+          Refusal::Kind::invalid,
+          fmt::format("a job's resources and constraints take at most {} KiB, and nest at most 32 deep",
+                      heaviest_job >> 10)};
     }
     std::set<std::string> seen;
     std::erase_if(part.clusters, [&](const std::string& name) { return !seen.insert(name).second; });

@@ -15,6 +15,13 @@ namespace {
 
 constexpr std::size_t events_kept = 100'000;
 
+bool asks_clusters(const client::RequestBody& request) {
+  return std::holds_alternative<client::Submit>(request) ||
+         std::holds_alternative<client::FindWindows>(request) ||
+         std::holds_alternative<client::ListBookings>(request) ||
+         std::holds_alternative<client::Update>(request) || std::holds_alternative<client::Recover>(request);
+}
+
 std::string no_such_job(JobId id) { return fmt::format("there is no job {}, or it is no longer kept", id); }
 
 }  // namespace
@@ -23,6 +30,10 @@ void Counter::serve(Caller caller, client::Request request) {
   const Call call{caller, {caller.user, std::move(caller.route), request.ticket}};
   if (world_.replies.open(call.to.user) > world_.settings.bounds.open_requests_per_user) {
     return world_.replies.refuse(call.to, "this user has too many requests open",
+                                 client::Refusal::Kind::busy);
+  }
+  if (asks_clusters(request.body) && world_.federation.is_assembling()) {
+    return world_.replies.refuse(call.to, "the broker has just started, and its clusters are still joining",
                                  client::Refusal::Kind::busy);
   }
   std::visit(
@@ -186,25 +197,28 @@ void Counter::on(const Call& call, const client::ListBookings& request) {
     questions.push_back({&cluster, peer::Relay{.request = request}});
     names.push_back(name);
   }
-  world_.federation.gather(std::move(questions), 2 * world_.settings.timing.patience,
-                           [this, to = call.to, names](Federation::Answers answers) {
-                             client::Bookings all;
-                             for (std::size_t index = 0; index < names.size(); ++index) {
-                               auto* relayed = answer_as<peer::Relayed>(answers[index]);
-                               auto* own = relayed != nullptr ? std::get_if<client::Bookings>(&relayed->reply)
-                                                              : nullptr;
-                               if (own == nullptr) {
-                                 all.unreachable.push_back(names[index]);
-                                 continue;
-                               }
-                               // An agent speaks only for the cluster that its key belongs to.
-                               for (BookingView& booking : own->bookings)
-                                 all.bookings.emplace_back(std::move(booking)).cluster = names[index];
-                               for (LoadView& load : own->load)
-                                 all.load.emplace_back(std::move(load)).cluster = names[index];
-                             }
-                             world_.replies.send(to, std::move(all));
-                           });
+  world_.federation.gather(
+      std::move(questions), 2 * world_.settings.timing.patience,
+      [this, to = call.to, names, asked = world_.now()](Federation::Answers answers) {
+        client::Bookings all;
+        for (std::size_t index = 0; index < names.size(); ++index) {
+          auto* relayed = answer_as<peer::Relayed>(answers[index]);
+          auto* own = relayed != nullptr ? std::get_if<client::Bookings>(&relayed->reply) : nullptr;
+          if (own == nullptr && world_.federation.at(names[index]).joined_at > asked) {
+            return world_.replies.refuse(to, fmt::format("cluster {} has just rejoined", names[index]),
+                                         client::Refusal::Kind::busy);
+          }
+          if (own == nullptr) {
+            all.unreachable.push_back(names[index]);
+            continue;
+          }
+          // An agent speaks only for the cluster that its key belongs to.
+          for (BookingView& booking : own->bookings)
+            all.bookings.emplace_back(std::move(booking)).cluster = names[index];
+          for (LoadView& load : own->load) all.load.emplace_back(std::move(load)).cluster = names[index];
+        }
+        world_.replies.send(to, std::move(all));
+      });
 }
 
 void Counter::on(const Call& call, const client::Recover& request) {

@@ -41,7 +41,8 @@ void Scheduler::apply_policy() {
   for (const auto& [id, job] : world_.jobs.unfinished()) {
     planner_.call_off(*job);
     job->claims.clear();
-    if (job->spec->bank.empty() && !world_.policy().banks.empty()) {
+    if ((job->spec->bank.empty() && !world_.policy().banks.empty()) ||
+        (job->spec->queue.empty() && !world_.policy().queues.empty())) {
       JobSpec spec = *job->spec;
       apply_defaults(spec, job->user, world_.policy());
       job->spec = std::make_shared<const JobSpec>(std::move(spec));

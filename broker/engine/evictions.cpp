@@ -11,6 +11,7 @@
 namespace tutti::broker {
 namespace {
 
+constexpr Seconds worth_waiting{5};  // rather than evict
 constexpr std::int64_t unbounded = std::int64_t{1} << 50;
 
 bool is_evictable(const Job& job) {
@@ -32,6 +33,18 @@ bool covers(const Size& purse, const Size& price) {
 }
 
 void Evictions::update(const Tracked& job) {
+  if (const bool counts = job.is_live() && !job.plan->stopping && (job.plan->cued || job.plan->firm);
+      world_.policy().preemption) {
+    const Size size = counts ? charge_in_use(job) : Size{};
+    const auto before = counted_.extract(job.id);
+    if (counts) counted_.emplace(job.id, size);
+    // Who is within or above a guarantee has changed, on every cluster.
+    const auto guarantees = [](const BankRules& bank) { return bank.guarantee != Limits{}; };
+    if (size != (before ? before.mapped() : Size{}) && !preemptible_.empty() &&
+        std::ranges::any_of(world_.policy().banks, guarantees)) {
+      line_.note_gain(nullptr);
+    }
+  }
   forget_bank_use();
   const auto old = priorities_.extract(job.id);
   if (old) preemptible_.erase({old.mapped(), job.id});
@@ -91,8 +104,8 @@ bool Evictions::has_victims(const Tracked& job) {
 
 bool Evictions::may_help(const Tracked& job) {
   if (world_.now() < due(job) || job.provisional || !has_victims(job)) return false;
-  return !job.plan ||
-         (job.place == Place::reserved && job.plan->start > latest_soonest(world_, job) + notice());
+  return !job.plan || (job.place == Place::reserved &&
+                       job.plan->start > latest_soonest(world_, job) + std::min(notice(), worth_waiting));
 }
 
 bool Evictions::might_meet_deadline(const Tracked& job) {

@@ -55,6 +55,7 @@ class Evictions {
   World& world_;
   WaitingLine& line_;
   std::map<JobId, int> priorities_;
+  std::map<JobId, Size> counted_;  // towards their banks' guarantees
   std::set<std::pair<int, JobId>> preemptible_;
   std::optional<std::map<std::string, Size>> bank_use_;
 };

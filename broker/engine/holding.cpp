@@ -134,8 +134,8 @@ void Planner::decide(Tracked& job) {
 
   for (const BookingKey booking : trial.displaced) {
     if (Tracked* other = world_.jobs.find(booking)) {
-      world_.lifecycle.withdraw(
-          *other, {"displaced", fmt::format("job {}, which is ahead of it, took its place", job.id)});
+      world_.lifecycle.withdraw(*other,
+                                {"displaced", fmt::format("job {} has a better claim to its place", job.id)});
       line_.file(*other, Place::none);
     }
   }

@@ -29,13 +29,6 @@ bool starts_now(const Layout& layout, const Brief& brief) {
   });
 }
 
-bool only_a_change_would_help(const Findings& findings) {
-  return findings.for_good ||
-         (findings.exact && std::ranges::all_of(findings.blockers, [](const Blocker& blocker) {
-            return blocker.code == "drained" || blocker.code == "cluster-down" || blocker.code == "too-big";
-          }));
-}
-
 }  // namespace
 
 Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers) {
@@ -139,7 +132,7 @@ void Planner::find_no_place(Tracked& job, const Findings& findings) {
         job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
   }
   if (!job.vetted && !job.provisional && all_heard) return vet_late(job);
-  const bool parks = !spec.deadline && !spec.start && only_a_change_would_help(findings);
+  const bool parks = !spec.deadline && !spec.start && findings.exact && !findings.gains_may_help;
   Instant again = findings.ask_again ? Instant{*findings.ask_again} : Instant{never};
   if (!findings.exact) again = std::min(again, world_.now() + second_thoughts);
   wait(job, std::move(reason), parks ? Place::parked : Place::watching, again);

@@ -28,6 +28,13 @@ void Recovery::begin() {
   }
 }
 
+void Recovery::note_report(const std::string& cluster, peer::Report report) {
+  constexpr JobId highest_believable{std::int64_t{1} << 40};
+  world_.jobs.next_id =
+      std::max(world_.jobs.next_id, successor(std::min(report.highest_job, highest_believable)));
+  reports_[cluster] = std::move(report);
+}
+
 std::variant<client::Done, client::Refusal> Recovery::recover(bool force) {
   std::vector<std::string> missing;
   std::vector<std::string> estranged;
@@ -46,7 +53,7 @@ std::variant<client::Done, client::Refusal> Recovery::recover(bool force) {
   std::set<JobId> ended;
   for (const std::string& name : estranged) {
     const peer::Report& report = reports_[name];
-    world_.jobs.next_id = std::max(world_.jobs.next_id, successor(report.highest_job));
+
     const bool foreign = world_.federation.at(name).joined.relation == Lineage::Relation::foreign;
     for (const auto [id, attempt] : report.started) {
       Tracked* job = foreign ? nullptr : world_.jobs.find(id);
@@ -86,7 +93,7 @@ bool Recovery::account_for(Tracked& job, Attempt started, const std::string& clu
     }
     job.last_cued = started;
     job.moving_from.reset();
-    if (!plan.gathering) return false;
+    if (!plan.gathering && booking != report.bookings.end()) return false;
   } else if (started <= job.last_cued) {
     return false;
   }
@@ -94,7 +101,7 @@ bool Recovery::account_for(Tracked& job, Attempt started, const std::string& clu
   world_.lifecycle.finish(
       job, JobState::failed,
       {"restored",
-       fmt::format("it began on cluster {} after the broker's backup was made, and how it ended is not known",
+       fmt::format("it ran on cluster {} after the broker's backup was made, and how it ended is not known",
                    cluster)});
   return true;
 }

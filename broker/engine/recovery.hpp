@@ -14,7 +14,7 @@ class Recovery {
   explicit Recovery(World& world) : world_(world) {}
 
   void begin();
-  void note_report(const std::string& cluster, peer::Report report) { reports_[cluster] = std::move(report); }
+  void note_report(const std::string& cluster, peer::Report report);
   std::variant<client::Done, client::Refusal> recover(bool force);
 
  private:

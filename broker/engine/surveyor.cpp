@@ -1,6 +1,7 @@
 #include "broker/engine/surveyor.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "broker/schedule/rules.hpp"
@@ -12,7 +13,14 @@ struct Expedition {
   Expedition(World& in, Brief brief, Errand task, std::function<void(const Survey&)> then)
       : world(in), survey(std::move(brief)), errand(std::move(task)), done(std::move(then)) {}
 
+  // The question went to an agent that was being restarted.
+  bool may_ask_again(std::size_t index, Instant sent) {
+    const Cluster& cluster = world.federation.at(survey.brief().clusters[index].name);
+    return cluster.up && cluster.joined_at >= sent && asked_again.insert(index).second;
+  }
+
   World& world;
+  std::set<std::size_t> asked_again;
   Survey survey;
   Errand errand;
   std::function<void(const Survey&)> done;
@@ -44,16 +52,20 @@ void press_on(const std::shared_ptr<Expedition>& expedition) {
                                                  bookings_on(world, expedition->errand.replaces, name),
                                                  std::move(questions)}});
   }
-  world.federation.gather(std::move(probes), expedition->errand.timeout,
-                          [expedition, asked = std::move(asked)](Federation::Answers answers) {
-                            for (std::size_t index = 0; index < asked.size(); ++index) {
-                              auto* offer = answer_as<peer::Offer>(answers[index]);
-                              expedition->survey.learn(
-                                  asked[index],
-                                  offer != nullptr ? std::optional{std::move(offer->answers)} : std::nullopt);
-                            }
-                            press_on(expedition);
-                          });
+  world.federation.gather(
+      std::move(probes), expedition->errand.timeout,
+      [expedition, asked = std::move(asked), sent = world.now()](Federation::Answers answers) {
+        for (std::size_t index = 0; index < asked.size(); ++index) {
+          auto* offer = answer_as<peer::Offer>(answers[index]);
+          if (offer == nullptr && expedition->may_ask_again(asked[index], sent)) {
+            expedition->survey.ask_again(asked[index]);
+            continue;
+          }
+          expedition->survey.learn(
+              asked[index], offer != nullptr ? std::optional{std::move(offer->answers)} : std::nullopt);
+        }
+        press_on(expedition);
+      });
 }
 
 }  // namespace

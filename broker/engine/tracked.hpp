@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <tuple>
+
 #include <vector>
 
 #include "broker/commit/cluster.hpp"
@@ -23,10 +23,8 @@ struct Rank {
   int standing = 0;  // of its bank, by recent usage over shares
   JobId id{};
 
-  // An earlier id alone is no reason to displace a booking.
-  [[nodiscard]] bool outranks(const Rank& other) const {
-    return std::tie(urgency, standing) < std::tie(other.urgency, other.standing);
-  }
+  // Only a higher priority displaces a booking: standings change too often for that.
+  [[nodiscard]] bool outranks(const Rank& other) const { return urgency < other.urgency; }
   auto operator<=>(const Rank&) const = default;
 };
 

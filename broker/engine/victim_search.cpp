@@ -27,9 +27,10 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
       return !any_cluster(world_, need, [](const Cluster& cluster) { return !cluster.estimates(); });
     };
     if (std::ranges::any_of(job_.needs, needs_a_placeholder))
-      return give_up("it needs a placeholder, which cannot be held beforehand");
+      return finish("it needs a placeholder, which cannot be held beforehand");
+    clusters_ = trial.clusters;
     list_candidates();
-    if (candidates_.empty()) return give_up("no job that it may preempt runs on its clusters");
+    if (candidates_.empty()) return finish("no job that it may preempt runs on its clusters");
     choose_clusters(0);
   }
 
@@ -44,11 +45,36 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
     std::int64_t work_lost = 0;
   };
 
+  struct Choice {
+    Plan draft;
+    std::vector<BookingKey> victims;
+    std::pair<int, std::size_t> harm;  // their highest priority, and how many
+  };
+
   [[nodiscard]] bool is_off() const { return trial_.expired() || !job_.is_waiting(); }
 
-  void give_up(std::string why) {
-    job_.preemption_note = std::move(why);
-    done_(std::nullopt);
+  // Ends the search, with the best choice so far if there is one.
+  void finish(std::string why) {
+    if (tried_ == 0) job_.preemption_note = std::move(why);
+    if (!best_) return done_(std::nullopt);
+    job_.preemption_note.clear();
+    job_.trial->victims = std::move(best_->victims);
+    done_(std::move(best_->draft));
+  }
+
+  // Goes on to a layout without one of this one's optional clusters, unless no other could do better.
+  void try_elsewhere(std::string why_not_here) {
+    constexpr int most_layouts = 8;
+    if (tried_++ == 0) job_.preemption_note = std::move(why_not_here);
+    const auto optional = std::ranges::find_if(draft_.legs, [&](const Leg& leg) {
+      return std::ranges::none_of(
+          job_.spec->parts, [&](const PartSpec& part) { return part.clusters == std::vector{leg.cluster}; });
+    });
+    const bool least_possible =
+        best_ && best_->harm <= std::pair{candidates_.front().priority, std::size_t{1}};
+    if (optional == draft_.legs.end() || least_possible || tried_ == most_layouts) return finish("");
+    std::erase(clusters_, &world_.federation.at(optional->cluster));
+    choose_clusters(0);
   }
 
   void list_candidates() {
@@ -66,7 +92,7 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
       const auto reach = std::ranges::count_if(victim.plan->legs, [&](const Leg& leg) {
         return std::ranges::find(trial.clusters, leg.cluster, &Cluster::name) != trial.clusters.end();
       });
-      if (reach == 0 && victim.spec->bank != job_.spec->bank) continue;
+      if (reach == 0 && victim.spec->bank != job_.spec->bank && victim.plan->routes.empty()) continue;
       candidates_.push_back({victim.booking(), victim.spec->bank, charge_in_use(victim),
                              priority < job_.priority, priority, -reach, evictions_.cost_of(victim).second});
     }
@@ -93,7 +119,7 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
   void choose_clusters(std::size_t tried) {
     const bool bound = std::ranges::all_of(
         job_.needs, [](const Need& need) { return need.clusters.size() == 1 && !need.split; });
-    Brief brief = brief_for(world_, job_, job_.trial->clusters);
+    Brief brief = brief_for(world_, job_, clusters_);
     brief.last_start = latest_soonest(world_, job_);
     brief.longest = *job_.spec->duration;
     Errand errand{already_gone(), world_.settings.timing.patience};
@@ -113,7 +139,7 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
                  if (self->is_off()) return;
                  if (!survey.findings().layouts.empty()) return self->draft(survey);
                  if (tier_end < self->candidates_.size()) return self->choose_clusters(tier_end);
-                 self->give_up("even then, " + reason_from(survey.findings().blockers).text);
+                 self->finish("even then, " + reason_from(survey.findings().blockers).text);
                });
   }
 
@@ -125,12 +151,9 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
       draft_.kept_from = std::max(*draft_.kept_from, world_.federation.at(leg.cluster).soonest(world_.now()));
     draft_.start = *draft_.kept_from + evictions_.notice();
     draft_.firm = true;
-    if (draft_.end() > job_.spec->deadline.value_or(never))
-      return give_up("it would still miss its deadline");
-    if (!evictions_.stays_within_guarantee(job_, draft_.charge())) {
-      std::erase_if(candidates_, [](const Candidate& candidate) { return !candidate.by_priority; });
-    }
-    chosen_.resize(draft_.legs.size());
+    if (draft_.end() > job_.spec->deadline.value_or(never)) return finish("it would still miss its deadline");
+    reclaims_ = evictions_.stays_within_guarantee(job_, draft_.charge());
+    chosen_.assign(draft_.legs.size(), {});
     ask(0);
   }
 
@@ -155,7 +178,7 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
       if (others.contains(candidate.booking)) {
         question.purses[purse->second] +=
             {-candidate.price.nodes, -candidate.price.cores, -candidate.price.gpus};
-      } else if (turn < legs || own.contains(candidate.booking)) {
+      } else if ((candidate.by_priority || reclaims_) && (turn < legs || own.contains(candidate.booking))) {
         question.candidates.push_back({candidate.booking, candidate.priority,
                                        candidate.by_priority ? -1 : purse->second, candidate.price});
       }
@@ -172,7 +195,8 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
   void hear(std::size_t turn, const peer::Victims* answer) {
     const std::size_t leg = turn % draft_.legs.size();
     if (answer == nullptr || !answer->enough) {
-      return give_up(fmt::format("cluster {} would still have no room for it", draft_.legs[leg].cluster));
+      return try_elsewhere(
+          fmt::format("cluster {} would still have no room for it", draft_.legs[leg].cluster));
     }
     // An agent picks among the candidates, and has no say over any other job.
     const std::set<BookingKey> picked(answer->victims.begin(), answer->victims.end());
@@ -188,19 +212,49 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
     return all;
   }
 
-  void conclude() {
-    const auto chosen = victims();
+  // Under the bank's limits and on links.
+  Fit fit_without(const std::set<BookingKey>& victims) {
     std::vector<BookingKey> gone = already_gone();
-    gone.insert(gone.end(), chosen.begin(), chosen.end());
-    const Fit fit = [&] {
-      const Waiver waiver(world_, gone);
-      return fit_of(world_.claims_of(job_, draft_));
-    }();
-    if (!fit) return give_up("other jobs would still use up " + fit.full->name);
-    if (chosen.empty()) return give_up("no running job is in its way");
-    job_.preemption_note.clear();
-    job_.trial->victims.assign(chosen.begin(), chosen.end());
-    done_(std::move(draft_));
+    gone.insert(gone.end(), victims.begin(), victims.end());
+    const Waiver waiver(world_, gone);
+    return fit_of(world_.claims_of(job_, draft_));
+  }
+
+  // Adds the cheapest jobs of lower priority that use whichever gauge is full, then spares any that it can.
+  Fit make_room_on_gauges(std::set<BookingKey>& victims) {
+    std::vector<BookingKey> added;
+    Fit fit = fit_without(victims);
+    while (!fit) {
+      const auto next = std::ranges::find_if(candidates_, [&](const Candidate& candidate) {
+        const Tracked* other = world_.jobs.find(candidate.booking);
+        return candidate.by_priority && other != nullptr && !victims.contains(candidate.booking) &&
+               std::ranges::find(other->claims, fit.full, &Claim::gauge) != other->claims.end();
+      });
+      if (next == candidates_.end()) return fit;
+      victims.insert(added.emplace_back(next->booking));
+      fit = fit_without(victims);
+    }
+    for (auto dearest = added.rbegin(); dearest != added.rend(); ++dearest) {
+      victims.erase(*dearest);
+      if (!fit_without(victims)) victims.insert(*dearest);
+    }
+    return fit;
+  }
+
+  void conclude() {
+    auto chosen = victims();
+    if (const Fit fit = make_room_on_gauges(chosen); !fit)
+      return try_elsewhere("other jobs would still use up " + fit.full->name);
+    if (chosen.empty()) {
+      best_.reset();
+      return finish("no running job is in its way");
+    }
+    Choice choice{draft_, {chosen.begin(), chosen.end()}, {0, chosen.size()}};
+    for (const Candidate& candidate : candidates_) {
+      if (chosen.contains(candidate.booking)) choice.harm.first = candidate.priority;
+    }
+    if (!best_ || choice.harm < best_->harm) best_ = std::move(choice);
+    try_elsewhere("");
   }
 
   Evictions& evictions_;
@@ -209,7 +263,11 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
   std::weak_ptr<Trial> trial_;
   std::function<void(std::optional<Plan>)> done_;
   std::vector<Candidate> candidates_;  // the cheapest first
+  std::vector<Cluster*> clusters_;     // not yet ruled out
+  int tried_ = 0;
+  std::optional<Choice> best_;
   Plan draft_;
+  bool reclaims_ = false;
   std::vector<std::set<BookingKey>> chosen_;  // by leg
 };
 

@@ -156,7 +156,12 @@ bool Arrangement::choose_shares(std::size_t roamer, std::span<const Share> rest,
     return sum;
   };
   const auto nodes = nodes_of(spec_.parts[atlas_.roamers()[roamer].part]);
-  if (count == 0) return seat_shares(roamer, chosen, nodes);
+  if (count == 0) {
+    // Under a limit on cores or GPUs, the other way round may count for less.
+    const bool limited = chosen.size() > 1 && (!brief_.budget->lines.empty() || brief_.max_size != Limits{});
+    return seat_shares(roamer, chosen, nodes) ||
+           (limited && seat_shares(roamer, std::vector(chosen.rbegin(), chosen.rend()), nodes));
+  }
   for (; rest.size() >= count && total(chosen) + total(rest.first(count)) >= nodes; rest = rest.subspan(1)) {
     if (--steps_left_ < 0) return seat_from(roamer);
     chosen.push_back(rest.front());
@@ -166,7 +171,7 @@ bool Arrangement::choose_shares(std::size_t roamer, std::span<const Share> rest,
   return false;
 }
 
-// The largest takes all that it can, leaving the others at least their minimum.
+// The first takes all that it can, leaving the others at least their minimum.
 bool Arrangement::seat_shares(std::size_t roamer, std::span<const Share> shares, std::int64_t nodes) {
   if (shares.empty()) return seat_from(roamer + 1);
   const std::size_t part = atlas_.roamers()[roamer].part;
@@ -231,15 +236,24 @@ Fit Arrangement::fit(std::span<const Claim> claims) const {
 }
 
 bool Arrangement::within_limits(Layout& layout, std::span<const Seat> seats) {
-  Size size;
+  Size least;
+  Size most;
   std::vector<Claim> claims;
   brief_.budget->claim_job({target_.start, target_.end}, claims);
   for (const Placed& piece : layout.pieces) {
-    size += piece.charge.most;
+    least += piece.charge.least;
+    most += piece.charge.most;
     brief_.budget->claim_part(piece.charge.most, stretch_of(piece.part), claims);
   }
-  if (breach_of_size(size, brief_.min_size, brief_.max_size, spec_.queue))
-    return fail(cause::WrongSize{size});
+  if (breach_of_size(most, {}, brief_.max_size, spec_.queue)) return fail(cause::WrongSize{most});
+  if (breach_of_size(least, brief_.min_size, {}, spec_.queue)) return fail(cause::WrongSize{least});
+  // A job that would stretch can do so only as far as its sites allow.
+  if (layout.longest < brief_.longest &&
+      (brief_.goal == Brief::Goal::earliest || spec_.prefer == Preference::longest)) {
+    layout.window.end =
+        std::min(layout.window.end, target_.start + std::max(layout.longest, *spec_.duration));
+    if (layout.window.end < target_.end) return false;
+  }
   if (!route_links(layout, seats, claims)) return false;
   const Fit room = fit(claims);
   if (!room) return fail(cause::OverLimit{room.full, room.for_good});

@@ -193,7 +193,9 @@ void Atlas::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> 
     if (!answer.page.windows.empty())
       group.first_start = std::min(group.first_start, answer.page.windows[0].start);
     const bool offers_nothing = answer.page.windows.empty() && answer.capacity.steps.empty();
-    sound = page_end(group) > group.asked_from && std::ranges::is_sorted(answer.page.windows, {}, &Window::start) && std::ranges::is_sorted(answer.capacity.steps, {}, &CapacityStep::from) &&
+    sound = page_end(group) > group.asked_from &&
+            std::ranges::is_sorted(answer.page.windows, {}, &Window::start) &&
+            std::ranges::is_sorted(answer.capacity.steps, {}, &CapacityStep::from) &&
             (offers_nothing || answer.charges.size() == group.members.size());
   }
   if (sound) return;
@@ -201,6 +203,10 @@ void Atlas::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> 
   for (Group& group : groups_) {
     if (group.cluster == cluster) group.answer = silence();
   }
+}
+
+void Atlas::ask_again(std::size_t cluster) {
+  std::ranges::copy(asked_.at(cluster), std::back_inserter(wanted_));
 }
 
 Time Atlas::next_change(Time start) const {

@@ -82,6 +82,8 @@ class Atlas {
   // No answers: the cluster is taken to be down.
   void learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
+  void ask_again(std::size_t cluster);
+
   [[nodiscard]] Time next_change(Time start) const;
 
  private:

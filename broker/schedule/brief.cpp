@@ -31,7 +31,6 @@ std::size_t weight_of(const Request& request) {
   return bytes;
 }
 
-
 Demand Shape::demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
                      Seconds duration) const {
   const PartSpec& wanted = spec->parts[part];

@@ -91,7 +91,7 @@ struct Findings {
   std::vector<Layout> layouts;    // in order of start
   std::vector<Blocker> blockers;  // what kept it from starting sooner, or at all; the decisive one first
   bool exact = true;
-  bool for_good = false;             // with no layout: nothing that is booked or drained is to blame
+  bool gains_may_help = false;       // with no layout: something that is booked may be to blame
   bool nodes_differ = false;         // so a frugal shape would count for less
   std::vector<std::string> unheard;  // clusters that it may use, and that could not be asked
   std::optional<Time> ask_again;

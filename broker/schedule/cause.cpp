@@ -108,14 +108,4 @@ Blocker put_in_words(const Cause& cause, const Brief& brief, Time start) {
   return std::visit(Wording{brief, start}, cause);
 }
 
-bool is_for_good(const Cause& cause, const Brief& brief) {
-  if (const auto* room = std::get_if<cause::NoRoom>(&cause)) {
-    return room->group->answer->obstacle && room->group->answer->obstacle->for_good;
-  }
-  if (const auto* limit = std::get_if<cause::OverLimit>(&cause)) return limit->for_good;
-  if (const auto* route = std::get_if<cause::NoRoute>(&cause)) return route->for_good;
-  if (std::holds_alternative<cause::CannotSplit>(cause)) return brief.goal == Brief::Goal::ever;
-  return std::holds_alternative<cause::WrongSize>(cause);
-}
-
 }  // namespace tutti::broker

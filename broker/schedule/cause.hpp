@@ -53,6 +53,4 @@ using Cause = std::variant<cause::NoRoom, cause::NoCluster, cause::CannotSplit, 
 // `start` is when the job was found to fit after all, or never.
 Blocker put_in_words(const Cause& cause, const Brief& brief, Time start);
 
-bool is_for_good(const Cause& cause, const Brief& brief);
-
 }  // namespace tutti::broker

@@ -24,9 +24,8 @@ Survey::Survey(Brief brief)
 }
 
 std::vector<Atlas::Questions> Survey::advance() {
-  if (rounds_++ == 0) {
-    if (auto questions = atlas_.ask(start_); !questions.empty()) return questions;
-  }
+  ++rounds_;
+  if (auto questions = atlas_.ask(start_); !questions.empty()) return questions;
   const Time last_start = std::min(brief_.last_start, after(brief_.deadline, -duration_));
   for (; start_ <= last_start && start_ < never; start_ = next_start()) {
     if (search_at_start() == Progress::in_doubt) {
@@ -125,9 +124,7 @@ void Survey::conclude() {
   std::vector<Cause> causes = last_causes_;
   if (start < never || causes.empty())
     causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
-  findings_.for_good =
-      start == never && findings_.exact && !causes.empty() &&
-      std::ranges::all_of(causes, [&](const Cause& cause) { return is_for_good(cause, brief_); });
+
   for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
     if (std::find(causes.begin(), cause, *cause) == cause)
       findings_.blockers.push_back(put_in_words(*cause, brief_, start));
@@ -142,7 +139,11 @@ void Survey::conclude() {
     if (!group.answer) continue;
     findings_.exact &= group.answer->page.exact;
     for (const Charge& charge : group.answer->charges) findings_.nodes_differ |= charge.least != charge.most;
-    if (const auto& obstacle = group.answer->obstacle; obstacle && obstacle->ask_again) {
+    const auto& obstacle = group.answer->obstacle;
+    findings_.gains_may_help |= obstacle && !obstacle->for_good &&
+                                (obstacle->code == "resources" || obstacle->code == "site-limit") &&
+                                group.first_start == never;
+    if (obstacle && obstacle->ask_again) {
       findings_.ask_again = std::min(findings_.ask_again.value_or(never), *obstacle->ask_again);
     }
   }

@@ -24,6 +24,8 @@ class Survey {
 
   void learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
+  void ask_again(std::size_t cluster) { atlas_.ask_again(cluster); }
+
   [[nodiscard]] const Findings& findings() const { return findings_; }
 
   // The windows of one part by itself on each of its clusters, if the answers at hand tell them in full.

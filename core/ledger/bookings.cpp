@@ -104,6 +104,23 @@ void Bookings::enter_all_in_diary() {
   }
 }
 
+void Bookings::vet_again(const Desk& desk) {
+  for (auto& [key, booking] : bookings_) {
+    const Contract& contract = *booking.contract;
+    std::vector<Demand> demands;
+    for (std::size_t index = 0; index < booking.parts.size(); ++index) {
+      if (!booking.parts[index].cue && !booking.parts[index].ended())
+        demands.push_back(contract.parts[index].demand);
+    }
+    if (demands.empty() || booking.trouble) continue;
+    if (auto obstacle = desk.vet(contract.user, demands)) {
+      set_trouble(booking, std::move(obstacle->text));
+    } else if (settings_.accounts.at(contract.user) != contract.account) {
+      set_trouble(booking, "its user now has another account");
+    }
+  }
+}
+
 // As under Slurm, a drain lets a job that has begun go on.
 void Bookings::check_for_outages() {
   if (diary_.outages().empty()) return;
@@ -221,7 +238,8 @@ void Bookings::extend(const peer::Extend& extend) {
   Booking* booking = find_mutable(extend.key);
   if (booking == nullptr) return refuse("the booking is gone");
   if (extend.parts.empty() || is_over(*booking)) return changes_.extensions.push_back({extend.ticket});
-  if (settings_.guarantee == Guarantee::estimated) return refuse("a placeholder's time limit cannot be raised");
+  if (settings_.guarantee == Guarantee::estimated)
+    return refuse("a placeholder's time limit cannot be raised");
 
   order::Stretch stretch{.end = extend.end};
   for (const auto& name : extend.parts) {

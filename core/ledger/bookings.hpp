@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/ledger/booking.hpp"
+#include "core/ledger/desk.hpp"
 #include "core/ledger/diary.hpp"
 #include "core/model/timers.hpp"
 
@@ -37,6 +38,9 @@ class Bookings {
 
   void enter_all_in_diary();
   void check_for_outages();
+
+  // The site may have changed its rules since these were committed.
+  void vet_again(const Desk& desk);
 
   void go(const peer::Go& go);
   void stop(const peer::Stop& stop, Instant now);

@@ -59,7 +59,10 @@ class Ledger::Machine {
     widened_ |= new_graph || lasting(view.load) != lasting(old.load);
     if (new_graph) holds_.drop_all();
     diary_.set_site(std::move(view), archive_.header.drains);
-    if (new_graph) bookings_.enter_all_in_diary();
+    if (new_graph) {
+      bookings_.enter_all_in_diary();
+      bookings_.vet_again(desk_);
+    }
     calendar_reshaped();
   }
 

@@ -141,7 +141,6 @@ void roughen_wires(Stage& stage, bool calm) {
 }
 
 void heal(Stage& stage) {
-  
   stage.broker.effects_until_crash.reset();
   stage.start_broker();
   for (auto& [name, agent] : stage.agents) {

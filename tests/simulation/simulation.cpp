@@ -27,7 +27,9 @@ class Run {
         stage_(clusters_, settings_with(random_policy(dice_, clusters_)), seed) {
     stage_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
-      stage_.note(cluster.name, fmt::format("is {}, with {} nodes, of which {} may be booked", to_word(cluster.kind), cluster.nodes, cluster.limits.nodes.value_or(cluster.nodes)));
+      stage_.note(cluster.name,
+                  fmt::format("is {}, with {} nodes, of which {} may be booked", to_word(cluster.kind),
+                              cluster.nodes, cluster.limits.nodes.value_or(cluster.nodes)));
     }
     commit_sabotage(stage_, sabotage);
     roughen_wires(stage_, calm_);
@@ -46,7 +48,7 @@ class Run {
   }
 
   void demand_progress() {
- stage_.note("", "everything HEALS");
+    stage_.note("", "everything HEALS");
     heal(stage_);
     const bool ended = stage_.run_until([&] { return unanswered_ == 0 && all_final(); }, longest_fault);
     if (!ended) lift_every_bar();
@@ -135,7 +137,8 @@ class Run {
     broker::Policy policy = stage_.settings.policy;
     for (broker::BankRules& bank : policy.banks) bank.limits = bank.user_limits = {};
     const bool stuck_on_limit = std::ranges::any_of(stage_.engine->jobs({}).jobs, [](const JobView& job) {
-      return job.reason.starts_with("the job alone");
+      return std::ranges::any_of(
+          job.blockers, [](const Blocker& blocker) { return blocker.detail.starts_with("the job alone"); });
     });
     if (stuck_on_limit) stage_.reload(policy);
     for (const auto& [id, job] : auditor_.jobs()) {

@@ -64,8 +64,8 @@ void Stage::request(const std::string& user, client::RequestBody body,
                     std::function<void(client::ReplyBody)> reply) {
   if (!engine) return;
   if (const auto* submit = std::get_if<client::Submit>(&body); submit != nullptr && transcript != nullptr) {
- note(user, "submits " + describe(submit->job));
- }
+    note(user, "submits " + describe(submit->job));
+  }
   awaited_[last_ticket_ = successor(last_ticket_)] = std::move(reply);
   engine->request({user, user == "admin"}, {last_ticket_, std::move(body)}, clock.now());
   wake_at(broker, clock.now(), [this] { step_broker(); });

@@ -49,10 +49,14 @@ std::string describe(const peer::AgentFrame& frame) { return describe_frame(fram
 
 std::string describe(const JobSpec& job) {
   std::string text = fmt::format("{} at priority {}", to_text(*job.duration), job.priority);
-  for (const auto& [name, time] : {std::pair{"start", job.start}, {"not-before", job.not_before}, {"deadline", job.deadline}}) {
+  for (const auto& [name, time] :
+       {std::pair{"start", job.start}, {"not-before", job.not_before}, {"deadline", job.deadline}}) {
     if (time) text += fmt::format(" {} {}", name, (*time - epoch).count());
   }
-  for (const auto& [name, set] : {std::pair{"preemptible", job.preemptible}, {"requeue", job.requeue}, {"linked", !job.links.empty()}, {"longest", job.prefer == Preference::longest}}) {
+  for (const auto& [name, set] : {std::pair{"preemptible", job.preemptible},
+                                  {"requeue", job.requeue},
+                                  {"linked", !job.links.empty()},
+                                  {"longest", job.prefer == Preference::longest}}) {
     if (set) text += fmt::format(" {}", name);
   }
   for (const PartSpec& part : job.parts) {

@@ -18,7 +18,8 @@ double heap_megabytes() { return static_cast<double>(mallinfo2().uordblks + mall
 std::vector<ClusterSetup> alike(std::int64_t clusters, std::int64_t nodes) {
   std::vector<ClusterSetup> setups;
   setups.reserve(clusters);
-  for (std::int64_t number = 0; number < clusters; ++number) setups.push_back({fmt::format("c{}x", number), nodes, 32});
+  for (std::int64_t number = 0; number < clusters; ++number)
+    setups.push_back({fmt::format("c{}x", number), nodes, 32});
   return setups;
 }
 
@@ -35,15 +36,19 @@ void submit_many(Stage& stage, std::int64_t count, const std::function<JobSpec()
 }
 
 void await(Stage& stage, JobId id, JobState state) {
-  if (!stage.run_until([&] { return stage.engine->job(id)->state == state; }, 1h)) throw Violation(stage.engine->job(id)->reason);
+  if (!stage.run_until([&] { return stage.engine->job(id)->state == state; }, 1h))
+    throw Violation(stage.engine->job(id)->reason);
 }
 
-// Of 256 nodes, one is drained, one is free and the rest are in use. A tenth of the jobs need the drained one.
+// Of 256 nodes, one is drained, one is free and the rest are in use. A tenth of the jobs need the drained
+// one.
 void fill_queue(Stage& stage, std::int64_t waiting) {
   stage.call("admin", client::Drain{"c0x", "c0x0"});
   await(stage, submit(stage, job(1'000'000, {part("c0x", 254)})), JobState::running);
-  submit_many(stage, waiting / 10, [&] { return job(stage.dice.between(60, 9000), {on_hosts(part("c0x"), "c0x0")}); });
-  submit_many(stage, waiting - waiting / 10, [&] { return job(stage.dice.between(60, 9000), {part("c0x", stage.dice.between(2, 200))}); });
+  submit_many(stage, waiting / 10,
+              [&] { return job(stage.dice.between(60, 9000), {on_hosts(part("c0x"), "c0x0")}); });
+  submit_many(stage, waiting - waiting / 10,
+              [&] { return job(stage.dice.between(60, 9000), {part("c0x", stage.dice.between(2, 200))}); });
 }
 
 void long_queue(benchmark::State& state) {
@@ -55,7 +60,8 @@ void long_queue(benchmark::State& state) {
     const auto began = std::chrono::steady_clock::now();
     action();
     state.counters[name].flags = benchmark::Counter::kAvgIterations;
-    state.counters[name].value += std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began).count();
+    state.counters[name].value +=
+        std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - began).count();
   };
   for ([[maybe_unused]] auto round : state) {
     JobId id{};
@@ -74,7 +80,9 @@ void restart(benchmark::State& state) {
   Stage stage(alike(10, 1024), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
   const auto make = [&] {
     const auto first = stage.dice.between(0, 7);
-    const auto on = [&](std::int64_t step) { return part(fmt::format("c{}x", first + step), 1 << stage.dice.between(0, 8)); };
+    const auto on = [&](std::int64_t step) {
+      return part(fmt::format("c{}x", first + step), 1 << stage.dice.between(0, 8));
+    };
     return job(stage.dice.between(600, 36'000), {on(0), on(1), on(2)}, {.not_before = epoch + 24h});
   };
   submit_many(stage, state.range(0), make);
@@ -93,7 +101,8 @@ BENCHMARK(restart)->Arg(10'000)->Iterations(3)->Unit(benchmark::kMillisecond);
 void choose_victims(benchmark::State& state) {
   Stage stage(alike(1, state.range(0)), {.policy = {.preemption = broker::PreemptionRules{0s}}});
   submit_many(stage, state.range(0), [&] {
-    return job(100'000, {part("c0x")}, {.priority = static_cast<int>(stage.dice.between(1, 8)), .preemptible = true});
+    return job(100'000, {part("c0x")},
+               {.priority = static_cast<int>(stage.dice.between(1, 8)), .preemptible = true});
   });
   stage.run_for(2s);
   for ([[maybe_unused]] auto round : state) {
@@ -111,7 +120,8 @@ void place_free_parts(benchmark::State& state) {
   Stage stage(alike(100, 256), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
   for (const auto& [name, agent] : stage.agents) {
     submit_many(stage, 200, [&, name = name] {
-      return job(stage.dice.between(600, 36'000), {part(name, 1 << stage.dice.between(0, 7))}, {.not_before = epoch + 1h});
+      return job(stage.dice.between(600, 36'000), {part(name, 1 << stage.dice.between(0, 7))},
+                 {.not_before = epoch + 1h});
     });
   }
   for ([[maybe_unused]] auto round : state) {
@@ -120,7 +130,12 @@ void place_free_parts(benchmark::State& state) {
     await(stage, submit(stage, job(7200, std::move(parts), {.not_before = epoch + 1h})), JobState::reserved);
   }
 }
-BENCHMARK(place_free_parts)->ArgName("different")->Arg(0)->Arg(1)->Iterations(10)->Unit(benchmark::kMillisecond);
+BENCHMARK(place_free_parts)
+    ->ArgName("different")
+    ->Arg(0)
+    ->Arg(1)
+    ->Iterations(10)
+    ->Unit(benchmark::kMillisecond);
 
 // Jobs on three random clusters each, 256 submissions at a time, with 100 ms round trips.
 void wide_area(benchmark::State& state) {
@@ -130,25 +145,33 @@ void wide_area(benchmark::State& state) {
   std::int64_t submitted = 0;
   const std::function<void(client::ReplyBody)> submit_another = [&](const client::ReplyBody&) {
     if (++submitted > jobs) return;
-    const auto anywhere = [&] { return part(fmt::format("c{}x", stage.dice.between(0, state.range(0) - 1)), 1 << stage.dice.between(0, 8)); };
-    stage.request("alice", client::Submit{job(3600, {anywhere(), anywhere(), anywhere()}, {.not_before = epoch + 24h})}, submit_another);
+    const auto anywhere = [&] {
+      return part(fmt::format("c{}x", stage.dice.between(0, state.range(0) - 1)),
+                  1 << stage.dice.between(0, 8));
+    };
+    stage.request(
+        "alice", client::Submit{job(3600, {anywhere(), anywhere(), anywhere()}, {.not_before = epoch + 24h})},
+        submit_another);
   };
   for ([[maybe_unused]] auto round : state) {
     for (int open = 0; open < 256; ++open) submit_another({});
     while (stage.engine->census()[JobState::reserved] < jobs) stage.run_for(100ms);
   }
-  state.counters["jobs_per_simulated_s"] = jobs / std::chrono::duration<double>(stage.clock.now() - epoch).count();
+  state.counters["jobs_per_simulated_s"] =
+      jobs / std::chrono::duration<double>(stage.clock.now() - epoch).count();
 }
 BENCHMARK(wide_area)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1)->Unit(benchmark::kMillisecond);
 
-// Retention is 10,000 jobs. Agents remember 50,000 starts and the broker 100,000 events, so all are full by 60,000.
+// Retention is 10,000 jobs. Agents remember 50,000 starts and the broker 100,000 events, so all are full by
+// 60,000.
 void steady_memory(benchmark::State& state) {
   Stage stage(alike(1, 256), {.bounds = {.finished_jobs = 10'000}});
   for ([[maybe_unused]] auto round : state) {
     for (int batch = 1; batch <= 400; ++batch) {
       submit_many(stage, 250, [] { return job(10, {part("c0x", 1, runs_for(0))}); });
       stage.run_for(12s);
-      if (batch == 240 || batch == 400) state.counters[fmt::format("heap_MB_at_{}", batch * 250)] = heap_megabytes();
+      if (batch == 240 || batch == 400)
+        state.counters[fmt::format("heap_MB_at_{}", batch * 250)] = heap_megabytes();
     }
   }
 }

@@ -96,6 +96,36 @@ TEST_F(Failure, AJobWaitsForADrainedNodeUntilItIsResumed) {
   EXPECT_TRUE(reaches(id, running, 2s));
 }
 
+TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
+  const JobId id = submit(job(50, {part("alpha")}, {.not_before = at(10)}), "bob");
+  stage->crash_agent(agent("alpha"));
+  agent("alpha").settings.accounts.erase("bob");
+  stage->start_agent(agent("alpha"));
+  pass(20s);
+  EXPECT_EQ(show(id).reason_code, "user-refused");
+  EXPECT_THAT(agent("alpha").site->holdings(), IsEmpty());
+}
+
+TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsNotHeardWhileTheFirstIs) {
+  const JobId id = start(job(500, {part("alpha")}));
+  Ledger second(agent("alpha").settings, {}, 1);
+  second.see_site(agent("alpha").view, stage->clock.now());
+  stage->engine->receive("alpha", second.step(stage->clock.now()).frames.at(0), stage->clock.now());
+  const auto frames = stage->engine->step(stage->clock.now()).frames;
+  EXPECT_TRUE(std::ranges::all_of(frames, [](const auto& frame) { return frame.second.messages.empty(); }));
+  EXPECT_EQ(state(id), running);
+}
+
+TEST_F(Failure, QuestionsWaitForClustersThatAreRejoining) {
+  stage->crash_broker();
+  stage->start_broker();
+  EXPECT_EQ(ask<client::Refusal>(client::ListBookings{}).kind, client::Refusal::Kind::busy);
+  pass(2s);
+  stage->crash_agent(agent("alpha"));
+  stage->clock.after(200ms, [&] { stage->start_agent(agent("alpha")); });
+  EXPECT_THAT(windows(job(5, {part("alpha")}, {.not_before = at(50)})), ElementsAre(Span(50, -1)));
+}
+
 class Restore : public Scenario, public testing::WithParamInterface<bool> {};
 
 TEST_P(Restore, HoldsEveryJobUntilRecoverAndRunsNothingTwice) {

@@ -148,6 +148,14 @@ TEST_F(Banks, AJobOverALimitHidesNoneThatFitsAndGoesWhenItDoes) {
   EXPECT_THAT(refusal(job(60, {part("alpha", 5)})), HasSubstr("geology"));
 }
 
+TEST_F(Banks, WhereNodesDifferAJobIsChargedForThoseThatItGot) {
+  ClusterSpec mixed = uniform_cluster("n", 3, 4);
+  mixed.nodes[2].cores = "0-15";
+  open({{.name = "alpha", .spec = mixed}}, geology({.cores = 20}));
+  start(job(600, {part("alpha")}));
+  start(job(600, {part("alpha")}));
+}
+
 TEST_F(Banks, OneFreeSlotReleasesOneJobInOrder) {
   Policy policy = geology({}, {.running_jobs = 1});
   policy.queue_policy = QueuePolicy::easy;
@@ -185,10 +193,12 @@ TEST_F(Banks, TheBankThatHasUsedLessOfItsShareGoesFirstAndUsageIsKept) {
   ASSERT_TRUE(reaches(submit(job(60, {part("alpha", 2, runs_for(30))})), completed, 40s));
   pass(0ms);
   restart_broker();
-  start(job(60, {part("alpha", 2)}), "admin");
+  const JobId blocker = start(job(600, {part("alpha", 2)}), "admin");
   const JobId heavy = submit(job(60, {part("alpha", 2)}), "alice");
   const JobId light = submit(job(60, {part("alpha", 2)}), "bob");
-  EXPECT_LT(booking(light), booking(heavy));
+  order(client::Cancel{blocker});
+  EXPECT_TRUE(reaches(light, running, 2s));
+  EXPECT_EQ(state(heavy), reserved);
   EXPECT_EQ(ask<client::Usage>(client::ShowUsage{}).usage.at(0).seconds, (Size{62, 248, 0}));
 }
 

@@ -82,6 +82,35 @@ TEST_F(Preemption, AJobWithAChoiceGoesWhereThePriorityIsLowest) {
   EXPECT_THAT(clusters_of(start(job(60, {part("")}), "bob")), ElementsAre("beta"));
 }
 
+TEST_F(Preemption, AJobWithAChoiceGoesWhereTheFewestMustGo) {
+  open({{"alpha", 2}, {"beta", 2}}, preempting());
+  const std::vector spared{start(job(600, {part("alpha")}, lowly)), start(job(600, {part("alpha")}, lowly))};
+  start(job(600, {part("beta")}, lowly));
+  start(job(60, {part("", 2)}), "bob");
+  EXPECT_EQ(count(spared, running), 2);
+}
+
+TEST_F(Preemption, AJobYieldsItsRoomUnderALimitToo) {
+  Policy policy = preempting();
+  policy.banks = {{.name = "a", .users = {"alice"}, .limits = {.nodes = 3}}};
+  open({{"alpha"}, {"beta"}}, policy);
+  const std::vector ids{start(job(600, {part("alpha", 2)}, lowly)), start(job(600, {part("alpha")}, lowly))};
+  start(job(60, {part("beta", 2)}));
+  EXPECT_THAT((std::vector{state(ids[0]), state(ids[1])}), ElementsAre(preempted, running));
+}
+
+TEST_F(Preemption, AGuaranteeIsClaimedOnceTheBanksUseFallsElsewhere) {
+  Policy policy = preempting();
+  policy.banks = {{"a", {"alice"}}, {.name = "b", .users = {"bob"}, .guarantee = {.nodes = 1}}};
+  open({{"alpha", 1}, {"beta", 1}}, policy);
+  start(job(600, {part("alpha")}, {.preemptible = true}));
+  const JobId elsewhere = start(job(600, {part("beta")}), "bob");
+  const JobId waiter = submit(job(60, {part("alpha")}), "bob");
+  EXPECT_FALSE(reaches(waiter, running, 10s));
+  order(client::Cancel{elsewhere});
+  EXPECT_TRUE(reaches(waiter, running, 3s));
+}
+
 TEST_F(Preemption, WhatIsFreedIsKeptWhileAnotherVictimLingers) {
   open({{"alpha", 2}}, preempting());
   start(job(600, {part("alpha")}, lowly));

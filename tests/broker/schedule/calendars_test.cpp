@@ -20,14 +20,17 @@ TEST(Gauge, AddsAJobsOwnClaimsOnlyWhereTheyOverlap) {
   nodes.use.add(between(100s, 200s), 2);
   const std::vector<Claim> in_turn{{&nodes, 3, between(0s, 40s)}, {&nodes, 3, between(40s, 80s)}};
   EXPECT_EQ(fit_of(in_turn, forever).slack, 20s);
-  EXPECT_TRUE(fit_of(std::vector<Claim>{{&nodes, 3, between(0s, 50s)}, {&nodes, 3, between(40s, 80s)}}).for_good);
+  EXPECT_TRUE(
+      fit_of(std::vector<Claim>{{&nodes, 3, between(0s, 50s)}, {&nodes, 3, between(40s, 80s)}}).for_good);
   const Fit crowded = fit_of(std::vector<Claim>{{&nodes, 3, between(90s, 101s)}});
   EXPECT_TRUE(crowded.full == &nodes && !crowded.for_good);
 }
 
 TEST(Network, TakesTheQuickestRouteWithRoomWithinTheLatency) {
   const Network network({{"a", "b", 10, 1ms}, {"b", "c", 10, 1ms}, {"a", "c", 10, 5ms}});
-  const auto route = [&](const LinkSpec& link) { return network.route("c", "a", link, between(0s, 10s), {}, false); };
+  const auto route = [&](const LinkSpec& link) {
+    return network.route("c", "a", link, between(0s, 10s), {}, false);
+  };
   EXPECT_THAT(route({.bits_per_second = 6}), Optional(ElementsAre("a b", "b c")));
   network.hop("b c")->use.add(between(5s, 20s), 5);
   EXPECT_THAT(route({.bits_per_second = 6}), Optional(ElementsAre("a c")));

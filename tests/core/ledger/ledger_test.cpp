@@ -15,8 +15,10 @@ constexpr Time origin{1'800'000'000s};
 
 BookingKey key(std::int64_t job, std::int64_t attempt = 1) { return {JobId{job}, Attempt{attempt}}; }
 
-peer::Terms terms(BookingKey booking, std::int64_t nodes, Seconds start, std::vector<BookingKey> replaces = {}) {
-  return {booking, "alice", origin + start, {}, {"main"}, {{whole_nodes(nodes), 0s, 100s}}, std::move(replaces)};
+peer::Terms terms(BookingKey booking, std::int64_t nodes, Seconds start,
+                  std::vector<BookingKey> replaces = {}) {
+  return {
+      booking, "alice", origin + start, {}, {"main"}, {{whole_nodes(nodes), 0s, 100s}}, std::move(replaces)};
 }
 
 class OneLedger : public testing::Test {
@@ -26,7 +28,8 @@ class OneLedger : public testing::Test {
   void restart() {
     std::vector<Record> stored;
     for (const auto& [name, record] : disk) stored.push_back(record);
-    ledger.emplace(LedgerSettings{.cluster = "alpha", .accounts = {{"alice", "asmith"}}, .heartbeat = 0ms}, stored, 7);
+    ledger.emplace(LedgerSettings{.cluster = "alpha", .accounts = {{"alice", "asmith"}}, .heartbeat = 0ms},
+                   stored, 7);
     ledger->see_site({std::make_shared<ResourceGraph>(uniform_cluster("n", 2, 4))}, now);
     step();
     ledger->receive({.session = ++session, .messages = {peer::Welcome{last<peer::Hello>().nonce}}}, now);
@@ -57,7 +60,8 @@ class OneLedger : public testing::Test {
 
   template <class Kind>
   bool ordered() {
-    return std::ranges::any_of(effects.orders, [](const Order& order) { return std::holds_alternative<Kind>(order.what); });
+    return std::ranges::any_of(effects.orders,
+                               [](const Order& order) { return std::holds_alternative<Kind>(order.what); });
   }
 
   bool holds(peer::Terms wanted) {

@@ -18,7 +18,8 @@ TEST(Meter, FindsWhereAndUntilWhenALevelIsKept) {
   EXPECT_EQ(meter.first_above(4, second(0)), second(20));
   EXPECT_EQ(meter.first_above(4, second(0), second(20)), never);
   EXPECT_EQ(meter.next_fall(second(0)), second(30));
-  EXPECT_THAT(meter.stretches_within(2, second(5)), testing::ElementsAre(Window{second(5), second(20)}, Window{second(40)}));
+  EXPECT_THAT(meter.stretches_within(2, second(5)),
+              testing::ElementsAre(Window{second(5), second(20)}, Window{second(40)}));
 }
 
 TEST(Meter, KeepsNothingOnceAllIsTakenBack) {
