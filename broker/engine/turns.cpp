@@ -9,7 +9,10 @@ Turns::Turns(World& world, const std::map<JobId, Tracked*>& trials) : world_(wor
     if (cluster.up) free_clusters_ = free_clusters_.value_or(0) + 1;
   }
   for (const auto& [id, job] : trials) {
-    if (!job->trial->draft) {
+    // A job that is moving has its old place too until it commits. A probe behind its hold would see both, and
+    // a later job could then take what this one's successor should have had.
+    const bool is_moving = job->plan && !job->plan->gathering;
+    if (!job->trial->draft || is_moving) {
       occupy(*job, job->trial->clusters);
     } else if (!lags(job->trial->clusters)) {
       holding_.push_back(job);
