@@ -9,8 +9,8 @@ Turns::Turns(World& world, const std::map<JobId, Tracked*>& trials) : world_(wor
     if (cluster.up) free_clusters_ = free_clusters_.value_or(0) + 1;
   }
   for (const auto& [id, job] : trials) {
-    // A job that is moving has its old place too until it commits. A probe behind its hold would see both, and
-    // a later job could then take what this one's successor should have had.
+    // A job that is moving has its old place too until it commits. A probe behind its hold would see both,
+    // and a later job could then take what this one's successor should have had.
     const bool is_moving = job->plan && !job->plan->gathering;
     if (!job->trial->draft || is_moving) {
       occupy(*job, job->trial->clusters);
