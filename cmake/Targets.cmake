@@ -38,6 +38,8 @@ function(tutti_test name)
   tutti_sources(sources)
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  # Optimising GoogleTest's macros takes longer than it saves.
+  target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${ARGN})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endfunction()
