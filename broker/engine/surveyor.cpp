@@ -16,7 +16,7 @@ struct Expedition {
   // The question went to an agent that was being restarted.
   bool may_ask_again(std::size_t index, Instant sent) {
     const Cluster& cluster = world.federation.at(survey.brief().clusters[index].name);
-    return cluster.up && cluster.joined_at >= sent && asked_again.insert(index).second;
+    return cluster.up && cluster.joined_at > sent && asked_again.insert(index).second;
   }
 
   World& world;
