@@ -52,7 +52,12 @@ void read_site(const Value& file, Config& config) {
     const auto choose = [](const std::string& word) { return parse_choice(word, word_list("low", "tight")); };
     ledger.policy = parsed(*policy, choose) == 0 ? MatchPolicy::low : MatchPolicy::tight;
   }
-  if (const Value* value = file.find("address")) ledger.address = value->as_text();
+  if (const Value* value = file.find("address")) {
+    ledger.address = value->as_text();
+    if (!value->quoted || ledger.address.empty() || ledger.address.find_first_of(" \t\r\n") != std::string::npos) {
+      value->fail("address must be a name or an address in quotes, such as \"{host}.example.org\"");
+    }
+  }
   if (const Value* value = file.find("idle-limit")) ledger.idle_limit = as_span(*value);
   if (const Value* value = file.find("poll-interval")) config.poll_interval = as_span(*value);
   if (const Value* value = file.find("start-early")) config.start_early = as_span(*value);

@@ -1,12 +1,16 @@
 #include "agent/shepherd/output.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 namespace tutti::agent {
 
 Output::Output(const Plan& plan) : log_(open_file(plan.log, O_WRONLY | O_APPEND)) {}
 
-void Output::open_copies(const Plan& plan, bool append) {
+void Output::begin(const Plan& plan, bool first_run) {
+  // A broker that has lost its store gives job ids out again.
+  if (first_run && ::ftruncate(log_.get(), 0) != 0) throw_errno("cannot empty the log");
+  const bool append = plan.append_output || !first_run;
   const auto add = [&](const std::string& name) {
     const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | (append ? 0 : O_TRUNC);
     Copy copy{.file = name.empty() ? Descriptor()

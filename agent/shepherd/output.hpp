@@ -12,7 +12,7 @@ class Output {
   explicit Output(const Plan& plan);
 
   // Throws std::system_error. Without copies the command writes to the log itself.
-  void open_copies(const Plan& plan, bool append);
+  void begin(const Plan& plan, bool first_run);
 
   // For the command.
   [[nodiscard]] int standard_output() const;

@@ -53,8 +53,12 @@ std::optional<int> Payload::exit_code() const {
   return first_failure_;
 }
 
-void Payload::signal_commands(int signal) const {
-  for (const pid_t command : commands_) ::kill(-command, signal);
+bool Payload::warn(int signal) {
+  bool heard = false;
+  for (const pid_t pid : descendants_of(std::array{::getpid()}, list_processes())) {
+    if (listens_for(pid, signal)) heard |= ::kill(pid, signal) == 0;
+  }
+  return heard;
 }
 
 void Payload::signal_everything(int signal) {

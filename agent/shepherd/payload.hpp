@@ -23,11 +23,12 @@ class Payload {
   // Known once every copy of the command has succeeded, or one has failed.
   [[nodiscard]] std::optional<int> exit_code() const;
 
-  void signal_commands(int signal) const;
+  // Only to those that listen for it, since it would kill a wrapping shell or a `sleep`. Returns whether any did.
+  static bool warn(int signal);
   static void signal_everything(int signal);
 
  private:
-  std::set<pid_t> commands_;  // still running; each leads a process group
+  std::set<pid_t> commands_;  // still running
   int first_failure_ = 0;
 };
 

@@ -18,6 +18,7 @@ using Clock = std::chrono::system_clock;
 constexpr Millis barrier_poll{10};  // where the bell may not reach: it bounds the skew of a late cue
 constexpr Millis usual_poll{500};
 constexpr Millis kill_again{100};
+constexpr Seconds warn_again{1};
 constexpr Seconds abandoned_grace{2};
 constexpr int cannot_run = 127;
 
@@ -83,8 +84,7 @@ Outcome Shepherd::perform() {
   std::optional<Outcome> verdict;
   try {
     const auto run = control_.cue->variables.find("TUTTI_ATTEMPT");
-    output_.open_copies(plan_,
-                        plan_.append_output || (run != control_.cue->variables.end() && run->second != "1"));
+    output_.begin(plan_, run == control_.cue->variables.end() || run->second == "1");
     payload_.start(plan_, *control_.cue, folder_, output_);
   } catch (const std::system_error& error) {
     output_.remark(error.what());
@@ -106,8 +106,7 @@ Outcome Shepherd::tend(std::optional<Outcome> verdict) {
     if (!verdict) verdict = reason_to_stop();
     if (verdict) break;
     warn_if_due();
-    const Cue& cue = *control_.cue;
-    wait(cue.warning && warned_of_ != cue.end ? cue.end - cue.warning->before : cue.end);
+    wait(std::min<Instant>(next_warning(), control_.cue->end));
   }
 
   const Instant stopping_since = now();
@@ -124,11 +123,18 @@ Outcome Shepherd::tend(std::optional<Outcome> verdict) {
   return *verdict;
 }
 
-void Shepherd::warn_if_due() {
+Instant Shepherd::next_warning() const {
   const Cue& cue = *control_.cue;
-  if (!cue.warning || warned_of_ == cue.end || now() < cue.end - cue.warning->before) return;
-  warned_of_ = cue.end;
-  if (const auto signal = signal_number(cue.warning->signal)) payload_.signal_commands(*signal);
+  if (!cue.warning || warned_of_ == cue.end) return never;
+  return std::max<Instant>(cue.end - cue.warning->before, no_warning_before_);
+}
+
+// A command that does not listen yet is tried again.
+void Shepherd::warn_if_due() {
+  if (now() < next_warning()) return;
+  const std::optional<int> signal = signal_number(control_.cue->warning->signal);
+  if (!signal || Payload::warn(*signal)) warned_of_ = control_.cue->end;
+  no_warning_before_ = now() + warn_again;
 }
 
 std::optional<Outcome> Shepherd::reason_to_stop() const {

@@ -21,6 +21,7 @@ class Shepherd {
   Outcome perform();
   Outcome tend(std::optional<Outcome> verdict);
   void warn_if_due();
+  [[nodiscard]] Instant next_warning() const;
 
   // Why the part must not go on, if it must not.
   [[nodiscard]] std::optional<Outcome> reason_to_stop() const;
@@ -41,6 +42,7 @@ class Shepherd {
   bool terminated_ = false;  // by someone other than the agent
   bool abandoned_ = false;   // the folder is gone
   std::optional<Time> warned_of_;
+  Instant no_warning_before_{};
 };
 
 }  // namespace tutti::agent

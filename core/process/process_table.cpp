@@ -63,6 +63,17 @@ std::optional<uid_t> user_of(pid_t pid) {
   return {};
 }
 
+bool listens_for(pid_t pid, int signal) {
+  const std::string status = read_proc(std::to_string(pid) + "/status");
+  const auto holds = [&status](std::string_view mask_name, int member) {
+    std::uint64_t mask = 0;
+    text_after(status, mask_name) >> std::hex >> mask;
+    return (mask >> (member - 1) & 1) != 0;
+  };
+  // One that blocks even SIGILL is only passing through a fork.
+  return holds("\nSigCgt:", signal) || (holds("\nSigBlk:", signal) && !holds("\nSigBlk:", SIGILL));
+}
+
 std::string boot_id() { return std::string(trimmed(read_proc("sys/kernel/random/boot_id"))); }
 
 std::optional<int> signal_number(std::string_view name) {

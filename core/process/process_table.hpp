@@ -25,6 +25,9 @@ std::vector<pid_t> descendants_of(std::span<const pid_t> roots, std::span<const 
 // The real user of a process, if it is still there.
 std::optional<uid_t> user_of(pid_t pid);
 
+// Does the process handle the signal, or block it so as to wait for it?
+bool listens_for(pid_t pid, int signal);
+
 // Differs between hosts, and from one boot to the next.
 std::string boot_id();
 

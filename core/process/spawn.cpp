@@ -50,8 +50,14 @@ Stage turn_into(const Invocation& command, char** argv, char** env, int nothing)
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  environ = env;
-  command.program >= 0 ? ::fexecve(command.program, argv, env) : ::execvp(argv[0], argv);
+  if (command.program >= 0) {
+    ::fexecve(command.program, argv, env);
+    return Stage::program;
+  }
+  char** own = std::exchange(environ, env);
+  ::execvp(argv[0], argv);
+  environ = own;
+  if (errno == ENOENT) ::execvpe(argv[0], argv, env);
   return Stage::program;
 }
 

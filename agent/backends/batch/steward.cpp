@@ -89,6 +89,7 @@ std::vector<Party> Steward::parties(const Wish& wish) const {
   if (!settings_.reserve) return {};
   const Overhead& overhead = settings_.overhead;
   std::vector<Interval> stretches;
+  stretches.reserve(wish.parts.size());
   for (std::size_t part = 0; part < wish.parts.size(); ++part) {
     stretches.push_back({wish.contract->parts[part].interval.start - overhead.early,
                          wish.parts[part].kept_until + overhead.late()});

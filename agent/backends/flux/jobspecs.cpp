@@ -23,6 +23,8 @@ for settled in ("queue", "bank", "constraints", "dependencies"):
     system.pop(settled, None)
 system.update(duration=0, cwd=os.getcwd(), environment={**system.get("environment", {}), **os.environ})
 passed = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
+for number in passed:
+    signal.signal(number, lambda *ignored: None)  # shows the shepherd that it listens
 signal.pthread_sigmask(signal.SIG_BLOCK, passed + (signal.SIGCHLD,))
 try:
     job = flux.job.submit(instance, json.dumps(jobspec))

@@ -135,6 +135,30 @@ TEST_F(Local, WarnsAndThenStopsAtTheEnd) {
   EXPECT_EQ(rig.log(booked), "up\nwarned\nended\n");
 }
 
+TEST_F(Local, AWarningWaitsForAListenerAndSparesItsWrapperAndItsChildren) {
+  const Booked booked = book(R"(echo up; sleep 0.2; sh -c 'trap "heard=yes" USR1
+      until test "$heard"; do sleep 0.1 || exit 9; done; echo warned' && echo finished)");
+  start(booked, [](Cue& given) { given.warning = {"USR1", Seconds{600}}; });
+  EXPECT_EQ(ending(booked), (Outcome{Ending::exited, 0, ""}));
+  EXPECT_EQ(rig.log(booked), "up\nwarned\nfinished\n");
+}
+
+TEST_F(Local, FindsItsShellWhateverPathThePartSets) {
+  const Booked booked = book("echo $PATH", [](Launch& launch) { launch.env = {{"PATH", "/nowhere"}}; });
+  rig.run(booked);
+  EXPECT_EQ(rig.log(booked), "/nowhere\n");
+}
+
+TEST_F(Local, OnlyARequeueAddsToAnEarlierLogOfTheSameId) {
+  const Booked booked = book("echo $TUTTI_ATTEMPT");
+  for (const char* run : {"1", "1", "2"}) {
+    start(booked, [run](Cue& given) { given.variables["TUTTI_ATTEMPT"] = run; });
+    ending(booked);
+    rig.order(booked, order::Dispose{});
+  }
+  EXPECT_EQ(rig.log(booked), "1\n2\n");
+}
+
 TEST_F(Local, ARetimedEndSurvivesARestart) {
   const Booked booked = book("echo up; sleep 4.2");
   start(booked, [](Cue& given) { given.end = this_second() + Seconds{4}; });

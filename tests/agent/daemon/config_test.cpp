@@ -63,6 +63,8 @@ TEST_F(AgentFile, RefusesUsersWhoseAccountIsSharedOrMissing) {
 TEST_F(AgentFile, AMistakeGetsItsLineAndItsRemedy) {
   EXPECT_THAT(complaint("1x1", "adress = 'x'\n"),
               testing::AllOf(HasSubstr("agent.toml:7"), HasSubstr("address")));
+  EXPECT_THAT(complaint("1x1", "address = 5\n"), HasSubstr("agent.toml:7: address must be"));
+  EXPECT_EQ(read("1x1", "address = '{host}.a'\n").ledger.address, "{host}.a");
   EXPECT_THAT(complaint("1x1", "holds = 'placeholder'\n"), HasSubstr("a local cluster has none"));
   EXPECT_THAT(complaint("1x1", "[limits]\npartitions = []\n"),
               HasSubstr("agent.toml:8: partitions is empty"));
