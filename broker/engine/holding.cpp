@@ -73,11 +73,12 @@ bool Planner::claim(Tracked& job, const Plan& draft) {
   if (fits) charge(trial.claims = std::move(claims));
 
   std::vector<const Tracked*> squeezed_out;
-  for (auto highest = yielding.rbegin(); highest != yielding.rend(); ++highest) {
-    if (fits && !fit_of((*highest)->claims)) {
-      squeezed_out.push_back(*highest);
+  std::ranges::reverse(yielding);
+  for (const Tracked* highest : yielding) {
+    if (fits && !fit_of(highest->claims)) {
+      squeezed_out.push_back(highest);
     } else {
-      charge((*highest)->claims);
+      charge(highest->claims);
     }
   }
   for (const Tracked* other : squeezed_out) {

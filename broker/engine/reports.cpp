@@ -35,8 +35,9 @@ JobState state_of(const Job& job, const Piece& piece) {
 
 PartView view_of(const Job& job, const Plan& plan, const Piece& piece) {
   const auto& status = piece.status;
-  const bool exited = status.outcome && !(status.outcome->ending == Ending::stopped &&
-                                          state_of(job, piece) == JobState::completed);
+  // The signal that stopped an auxiliary part is no exit code of its own.
+  const bool exited = status.outcome && (status.outcome->ending != Ending::stopped ||
+                                         state_of(job, piece) != JobState::completed);
   PartView view{piece.name,
                 piece.cluster,
                 status.hosts,

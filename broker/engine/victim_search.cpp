@@ -234,9 +234,10 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
       victims.insert(added.emplace_back(next->booking));
       fit = fit_without(victims);
     }
-    for (auto dearest = added.rbegin(); dearest != added.rend(); ++dearest) {
-      victims.erase(*dearest);
-      if (!fit_without(victims)) victims.insert(*dearest);
+    std::ranges::reverse(added);
+    for (const BookingKey dearest : added) {
+      victims.erase(dearest);
+      if (!fit_without(victims)) victims.insert(dearest);
     }
     return fit;
   }

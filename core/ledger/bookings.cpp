@@ -269,6 +269,7 @@ void Bookings::retime(const peer::Retime& retime) {
   Booking* booking = find_mutable(retime.key);
   if (booking == nullptr || retime.ends.size() != booking->parts.size() || is_over(*booking)) return;
   std::vector<Interval> intervals;
+  intervals.reserve(booking->parts.size());
   for (std::size_t index = 0; index < booking->parts.size(); ++index) {
     intervals.push_back({booking->contract->parts[index].interval.start,
                          std::min(retime.ends[index], booking->parts[index].status.kept_until)});

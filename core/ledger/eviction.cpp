@@ -45,11 +45,12 @@ class Eviction {
     if (!lift_shortest_prefix(lift, order)) return std::nullopt;
     spare_bystanders(lift, order);
     Candidates needed;
-    for (auto dearest = order.rbegin(); dearest != order.rend(); ++dearest) {
-      lift.put_back(dearest->job->key);
+    std::ranges::reverse(order);
+    for (const Candidate& dearest : order) {
+      lift.put_back(dearest.job->key);
       if (fits()) continue;
-      lift.add(dearest->job->key);
-      needed.push_back(*dearest);
+      lift.add(dearest.job->key);
+      needed.push_back(dearest);
     }
     return needed;
   }
