@@ -45,7 +45,7 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
 
  private:
   template <class Adjust, class Then>
-  void survey(std::shared_ptr<const JobSpec> spec, Adjust adjust, Then then) {
+  void survey(std::shared_ptr<const JobSpec> spec, const Adjust& adjust, const Then& then) {
     const Job job = hypothetical(job_.user, std::move(spec), {.frugal = job_.frugal});
     auto clusters = clusters_to_ask(world_, needs_of(*job.spec, world_.federation));
     Brief brief = brief_for(world_, job, clusters);

@@ -263,8 +263,9 @@ Instant Counter::publish(const std::vector<Event>& events) {
     const bool last_chance = world_.now() >= poll->deadline;
     if (events.empty() && !last_chance) break;
     auto reply = poll->answer(last_chance);
-    if (reply) world_.replies.send(poll->to, *std::move(reply));
-    poll = reply ? polls_.erase(poll) : std::next(poll);
+    const bool answered = reply.has_value();
+    if (answered) world_.replies.send(poll->to, *std::move(reply));
+    poll = answered ? polls_.erase(poll) : std::next(poll);
   }
   return polls_.empty() ? Instant{never} : polls_.front().deadline;
 }

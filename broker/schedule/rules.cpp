@@ -18,8 +18,8 @@ std::string owner_of_limits(const std::string& queue) {
 }
 
 template <class... Args>
-Blocker breach(std::string code, fmt::format_string<Args...> text, Args&&... args) {
-  return {.code = std::move(code), .detail = fmt::format(text, std::forward<Args>(args)...)};
+Blocker breach(const char* code, fmt::format_string<Args...> text, Args&&... args) {
+  return {.code = code, .detail = fmt::format(text, std::forward<Args>(args)...)};
 }
 
 std::optional<Blocker> breach_of_queue(const JobSpec& job, const std::string& user, const Policy& policy) {

@@ -76,6 +76,7 @@ std::vector<UsageView> UsageBook::report(const std::vector<Spell>& running, Inte
       sums[{spell.bank, spell.user, spell.cluster}] += times(spell.size, spell.interval, period);
   }
   std::vector<UsageView> rows;
+  rows.reserve(sums.size());
   for (const auto& [who, seconds] : sums) rows.push_back({get<0>(who), get<1>(who), get<2>(who), seconds});
   return rows;
 }

@@ -75,7 +75,7 @@ void read_job_times(const Value& document, Instant now, JobSpec& job) {
   for (const auto& [key, time] :
        {std::pair{"not-before", &job.not_before}, {"deadline", &job.deadline}, {"start", &job.start}}) {
     if (const auto* value = document.find(key))
-      *time = parsed(*value, [now](auto text) { return parse_time(text, now); });
+      *time = parsed(*value, [now](std::string_view text) { return parse_time(text, now); });
   }
 }
 

@@ -72,8 +72,40 @@ std::vector<Resource> read_part_size(const Value& entry) {
       .resources;
 }
 
+// A new size beside a script must not drop the GPUs and memory that the script asks for.
+void keep_script_needs(const Value& entry, const std::vector<Resource>& script,
+                       std::vector<Resource>& resized) {
+  if (script.empty()) return;
+  const bool both_whole = script.front().type == "node" && resized.front().type == "node";
+  for (const Resource& need : script.front().with) {
+    auto& kept = resized.front().with;
+    if (std::ranges::find(kept, need.type, &Resource::type) != kept.end()) continue;
+    if (both_whole) {
+      kept.push_back(need);
+    } else if (need.type != "core") {
+      entry.fail(fmt::format("this size would drop the script's request for {}; change it in the script",
+                             need.type));
+    }
+  }
+}
+
+// Launchers other than Flux's are told a jobspec's tasks in these terms. Returns whether it found a slot.
+bool count_tasks(const Jobspec& jobspec, const std::vector<Resource>& resources, std::int64_t copies,
+                 Launch& launch) {
+  return std::ranges::any_of(resources, [&](const Resource& resource) {
+    const auto count =
+        std::min(copies * std::min(resource.count.min, largest_part_count), largest_part_count);
+    if (resource.type != "slot") return count_tasks(jobspec, resource.with, count, launch);
+    launch.tasks = jobspec.total_tasks > 0 ? jobspec.total_tasks
+                                           : std::min(jobspec.tasks_per_slot, largest_part_count) * count;
+    if (launch.tasks > 0) launch.cores_per_task = count * floor_of({resource.with}).cores / launch.tasks;
+    return true;
+  });
+}
+
 void read_part_request(const Value& entry, PartSpec& part) {
   if (auto resources = read_part_size(entry); !resources.empty()) {
+    keep_script_needs(entry, part.request.resources, resources);
     part.request.resources = std::move(resources);
     part.launch.tasks = 0;
   }
@@ -139,8 +171,9 @@ Landing read_landing(const Value& entry, const Value& part, Landing landing) {
   }
   if (const auto* env = entry.find("env")) read_variables(*env, launch.env);
   if (const auto* how = entry.find("launch")) {
-    launch.per_node =
-        parsed(*how, [](auto text) { return parse_choice(text, word_list("once", "per-node")); }) == 1;
+    launch.per_node = parsed(*how, [](std::string_view text) {
+                        return parse_choice(text, word_list("once", "per-node"));
+                      }) == 1;
   }
   return landing;
 }
@@ -177,6 +210,7 @@ JobSpec job_of_jobspec(const Jobspec& jobspec) {
                            .workdir = jobspec.cwd,
                            .account = jobspec.bank}};
   part.request.partition = jobspec.queue;
+  count_tasks(jobspec, jobspec.request.resources, 1, part.launch);
   JobSpec job{.name = jobspec.name, .parts = {std::move(part)}};
   if (jobspec.duration > Seconds{0}) job.duration = jobspec.duration;
   return job;

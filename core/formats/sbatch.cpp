@@ -161,7 +161,10 @@ class ScriptReader {
                   "--use-min-nodes", "--verbose", "--wait-all-nodes");
     const auto name = option.key.substr(2);
     if (is_harmless_sbatch_option(name)) {
-      part_.launch.sbatch_options[name] = option.text;
+      // Only a flag may travel without a value.
+      const auto value = name == "propagate" && option.text.empty() ? "ALL" : option.text;
+      if (!value.empty() || (name != "comment" && name != "mail-user"))
+        part_.launch.sbatch_options[name] = value;
     } else if (name == "get-user-env") {
       notes_.push_back(option.place() +
                        ": --get-user-env: start the script with '#!/bin/bash -l' for a login environment");

@@ -195,7 +195,16 @@ class ScriptShape {
     Resource slot{.type = "slot", .count = {tasks}, .with = {{.type = "core", .count = {cores}}}};
     if (gpus > 0) slot.with.push_back({.type = "gpu", .count = {gpus}});
     if (megabytes > 0) slot.with.push_back({.type = "memory", .count = {megabytes}, .unit = "MB"});
-    return {.resources = {slot}};
+    const auto without = gpus_per_task_ == 0 ? gpus * tasks - gpus_ : 0;
+    if (without == 0) return {.resources = {slot}};
+
+    // --gpus is the job's total, so some tasks have one fewer.
+    Resource lighter = slot;
+    lighter.count = {without};
+    slot.count = {tasks - without};
+    lighter.with[1].count = {gpus - 1};
+    if (gpus == 1) lighter.with.erase(lighter.with.begin() + 1);
+    return {.resources = {slot, lighter}};
   }
 
   void narrow_nodes() {

@@ -18,8 +18,8 @@ constexpr std::int64_t largest_count = std::int64_t{1} << 40;
 using Finding = std::optional<Flaw>;
 
 template <class... Args>
-Flaw flaw(std::string key, fmt::format_string<Args...> text, Args&&... args) {
-  return {.key = std::move(key), .text = fmt::format(text, std::forward<Args>(args)...)};
+Flaw flaw(const char* key, fmt::format_string<Args...> text, Args&&... args) {
+  return {.key = key, .text = fmt::format(text, std::forward<Args>(args)...)};
 }
 
 bool in_range(Seconds span, Seconds least) { return span >= least && span <= longest_span; }

@@ -117,6 +117,14 @@ TEST(JobFile, TakesAPlainJobspecAsOnePart) {
   EXPECT_THAT(job.parts.at(0).launch.command, ElementsAre("app"));
 }
 
+TEST(JobFile, CountsAJobspecsTasksForOtherLaunchers) {
+  const auto job = job_from(
+      "{version: 1, resources: [{type: slot, count: 4, label: t, with: [{type: core, count: 8}]}], "
+      "tasks: [{command: [app], slot: t, count: {per_slot: 2}}], attributes: {system: {duration: 60}}}");
+  EXPECT_EQ(job.parts.at(0).launch.tasks, 8);
+  EXPECT_EQ(job.parts.at(0).launch.cores_per_task, 4);
+}
+
 TEST(JobFile, LeavesADurationOfZeroToTheQueue) {
   EXPECT_EQ(job_from("{duration: 0s, parts: [{nodes: 1, command: x}]}").duration, std::nullopt);
 }

@@ -41,6 +41,8 @@ TEST(Sbatch, GivesWholeNodesWhereTheirNumberIsKnown) {
 TEST(Sbatch, SharesNodesOtherwise) {
   EXPECT_EQ(batch_request(""), shared_cores(1));
   EXPECT_EQ(batch_request("-n 6 -c 2 --gpus-per-task=1"), shared_cores(12, 6));
+  EXPECT_EQ(floor_of(batch_request("-n 8 --gpus=1")).gpus, 1);
+  EXPECT_EQ(floor_of(batch_request("-n 4 --gpus=6")).gpus, 6);
 }
 
 TEST(Sbatch, TurnsFeaturesAndHostsIntoConstraints) {
