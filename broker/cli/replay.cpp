@@ -81,6 +81,8 @@ void print_study(const replay::Study& study) {
   for (const auto& cluster : study.clusters) {
     add(cluster.name, "local", cluster.local);
     add(cluster.name, "cross-cluster", cluster.cross);
+    add(cluster.name, "cross-cluster, told 3 windows",
+        cluster.cross_with_few_windows.value_or(replay::Figures{}));
     add(cluster.name, "with no federation", cluster.alone.value_or(replay::Figures{}));
   }
   if (study.clusters.size() > 1) add("all", "all", study.total);

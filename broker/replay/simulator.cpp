@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <limits>
 #include <map>
 #include <memory>
 #include <stdexcept>
@@ -36,11 +38,38 @@ std::vector<std::string> names_of(std::span<const Cluster> clusters) {
   return names;
 }
 
+// A job on one cluster asks for one window, and needs no other.
+void ask_in_one_page(peer::BrokerFrame& frame) {
+  for (auto& message : frame.messages) {
+    auto* probe = std::get_if<peer::Probe>(&message);
+    if (probe == nullptr) continue;
+    for (auto& question : probe->questions) {
+      if (question.limit > 1) question.limit = std::numeric_limits<std::int64_t>::max();
+    }
+  }
+}
+
+void keep_few_windows(peer::AgentFrame& frame) {
+  for (auto& message : frame.messages) {
+    auto* offer = std::get_if<peer::Offer>(&message);
+    if (offer == nullptr) continue;
+    for (auto& answer : offer->answers) {
+      auto& windows = answer.page.windows;
+      if (windows.size() <= 2) continue;
+      const std::array kept{windows.front(), *longest_of(std::span{windows}.first(windows.size() - 1)),
+                            windows.back()};
+      std::erase_if(windows, [&](const Window& window) { return std::ranges::count(kept, window) == 0; });
+    }
+  }
+}
+
 class Simulator {
  public:
-  Simulator(std::span<const Cluster> clusters, std::span<const Job> jobs, broker::QueuePolicy policy)
+  Simulator(std::span<const Cluster> clusters, std::span<const Job> jobs, broker::QueuePolicy policy,
+            Disclosure disclosure)
       : clusters_(clusters),
         jobs_(jobs),
+        disclosure_(disclosure),
         waits_(jobs.size(), not_started),
         engine_(ideal_settings(policy, std::ssize(jobs)), names_of(clusters), {}, 1, now_) {
     for (const auto& [name, log] : clusters) {
@@ -112,6 +141,7 @@ class Simulator {
     engine_wake_ = effects.wake;
     for (auto& [cluster, frame] : effects.frames) {
       Agent& agent = agents_.at(cluster);
+      if (disclosure_ == Disclosure::few) ask_in_one_page(frame);
       agent.ledger->receive(std::move(frame), now_);
       agent.wake = now_;
     }
@@ -135,6 +165,7 @@ class Simulator {
       auto effects = agent.ledger->step(now_);
       agent.wake = effects.wake;
       for (auto& frame : effects.frames) {
+        if (disclosure_ == Disclosure::few) keep_few_windows(frame);
         engine_.receive(name, std::move(frame), now_);
         engine_wake_ = now_;
       }
@@ -165,6 +196,7 @@ class Simulator {
 
   std::span<const Cluster> clusters_;
   std::span<const Job> jobs_;
+  Disclosure disclosure_;
   std::vector<Seconds> waits_;
   std::size_t submitted_ = 0;
   std::size_t started_ = 0;
@@ -179,8 +211,8 @@ class Simulator {
 }  // namespace
 
 std::vector<Seconds> simulate(std::span<const Cluster> clusters, std::span<const Job> jobs,
-                              broker::QueuePolicy policy, const Progress& progress) {
-  return Simulator(clusters, jobs, policy).run(progress);
+                              broker::QueuePolicy policy, Disclosure disclosure, const Progress& progress) {
+  return Simulator(clusters, jobs, policy, disclosure).run(progress);
 }
 
 }  // namespace tutti::replay

@@ -15,8 +15,15 @@ namespace tutti::replay {
 // Told now and then how many jobs have started.
 using Progress = std::function<void(std::size_t)>;
 
+// What the broker is told of a cluster's windows.
+enum class Disclosure {
+  all,
+  few,  // the earliest, the longest that ends, and the one that does not
+};
+
 // How long each job waited. Throws if the broker refuses a job or never starts one.
 std::vector<Seconds> simulate(std::span<const Cluster> clusters, std::span<const Job> jobs,
-                              broker::QueuePolicy policy, const Progress& progress = {});
+                              broker::QueuePolicy policy, Disclosure disclosure,
+                              const Progress& progress = {});
 
 }  // namespace tutti::replay

@@ -57,9 +57,10 @@ ClusterStudy study_cluster(const Study& study, const Cluster& cluster, std::size
           .cross = figures([&](const Job& job) { return job.crosses() ? here(job) : 0; })};
 }
 
-Study replay_once(std::span<const Cluster> clusters, const StudyOptions& options, const Progress& progress) {
+Study replay_once(std::span<const Cluster> clusters, const StudyOptions& options, const Progress& progress,
+                  Disclosure disclosure = Disclosure::all) {
   Study study{.jobs = make_workload(clusters, options.cross, options.seed)};
-  study.waits = simulate(clusters, study.jobs, options.policy, progress);
+  study.waits = simulate(clusters, study.jobs, options.policy, disclosure, progress);
   std::int64_t nodes = 0;
   for (const auto& cluster : clusters) {
     nodes += cluster.log.nodes;
@@ -77,8 +78,10 @@ Study replay_once(std::span<const Cluster> clusters, const StudyOptions& options
 
 Study run_study(std::span<const Cluster> clusters, const StudyOptions& options) {
   const bool compares = clusters.size() > 1;
+  const bool crosses = compares && options.cross > 0;
   std::size_t total = 0;
-  for (const auto& cluster : clusters) total += cluster.log.jobs.size() * (compares ? 2 : 1);
+  for (const auto& cluster : clusters)
+    total += cluster.log.jobs.size() * (1 + (compares ? 1 : 0) + (crosses ? 1 : 0));
   std::size_t done = 0;
   const Progress progress = [&](std::size_t started) {
     if (options.progress) options.progress(static_cast<double>(done + started) / static_cast<double>(total));
@@ -89,6 +92,11 @@ Study run_study(std::span<const Cluster> clusters, const StudyOptions& options) 
   for (std::size_t index = 0; compares && index < clusters.size(); ++index) {
     study.clusters[index].alone = replay_once(clusters.subspan(index, 1), options, progress).total;
     done += clusters[index].log.jobs.size();
+  }
+  if (!crosses) return study;
+  const Study in_the_dark = replay_once(clusters, options, progress, Disclosure::few);
+  for (std::size_t index = 0; index < clusters.size(); ++index) {
+    study.clusters[index].cross_with_few_windows = in_the_dark.clusters[index].cross;
   }
   return study;
 }

@@ -31,8 +31,9 @@ struct ClusterStudy {
   Figures local;
   Figures cross;
   std::optional<Figures> alone;  // its own log with no federation, where there are several clusters
+  std::optional<Figures> cross_with_few_windows;  // under Disclosure::few, where jobs cross
 
-  TUTTI_FIELDS(name, nodes, skipped, all, local, cross, alone)
+  TUTTI_FIELDS(name, nodes, skipped, all, local, cross, alone, cross_with_few_windows)
 };
 
 struct Study {

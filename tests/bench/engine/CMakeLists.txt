@@ -1,1 +1,1 @@
-tutti_benchmark(engine_bench tutti_test_stage)
+tutti_benchmark(engine_bench tutti_test_stage tutti_replay)

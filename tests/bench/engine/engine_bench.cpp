@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "broker/replay/study.hpp"
 #include "tests/stage/jobs.hpp"
 #include "tests/stage/stage.hpp"
 
@@ -161,6 +162,23 @@ void wide_area(benchmark::State& state) {
       jobs / std::chrono::duration<double>(stage.clock.now() - epoch).count();
 }
 BENCHMARK(wide_area)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1)->Unit(benchmark::kMillisecond);
+
+// A made-up log that keeps 128 nodes about two thirds busy, under EASY.
+void replay_a_log(benchmark::State& state) {
+  Dice dice(1);
+  std::vector<replay::Cluster> clusters{{"made-up", {128}}};
+  Seconds submitted{0};
+  for (std::int64_t number = 0; number < state.range(0); ++number) {
+    const Seconds run{dice.between(1, 7200)};
+    submitted += Seconds{dice.between(0, 1500)};
+    clusters[0].log.jobs.push_back({number, submitted, 1 << dice.between(0, 6), 2 * run, run});
+  }
+  for ([[maybe_unused]] auto round : state) {
+    state.counters["utilisation"] =
+        replay::run_study(clusters, {broker::QueuePolicy::easy}).total.utilisation;
+  }
+}
+BENCHMARK(replay_a_log)->Arg(10'000)->Arg(100'000)->Iterations(1)->Unit(benchmark::kMillisecond);
 
 // Retention is 10,000 jobs. Agents remember 50,000 starts and the broker 100,000 events, so all are full by
 // 60,000.

@@ -92,6 +92,7 @@ TEST(Replay, AFederationIsRepeatableAndNeverOverfull) {
   EXPECT_EQ(study.waits, run_study(clusters, options).waits);
   EXPECT_EQ(study.total.jobs, 80);
   EXPECT_GT(study.clusters[0].cross.jobs, 0);
+  EXPECT_EQ(study.clusters[0].cross_with_few_windows.value().jobs, study.clusters[0].cross.jobs);
   EXPECT_EQ(study.clusters[1].alone.value().jobs, 40);
   EXPECT_THAT(waits_as_svg(study), HasSubstr("jobs across clusters"));
 
