@@ -134,7 +134,7 @@ void Planner::find_no_place(Tracked& job, const Findings& findings) {
   if (!job.vetted && !job.provisional && all_heard) return vet_late(job);
   const bool parks = !spec.deadline && !spec.start && findings.exact && !findings.gains_may_help;
   Instant again = findings.ask_again ? Instant{*findings.ask_again} : Instant{never};
-  if (!findings.exact) again = std::min(again, world_.now() + second_thoughts);
+  if (!parks) again = std::min(again, world_.now() + second_thoughts);
   wait(job, std::move(reason), parks ? Place::parked : Place::watching, again);
   if (job.place == Place::parked) line_.note_parked(job);
 }

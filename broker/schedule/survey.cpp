@@ -140,9 +140,12 @@ void Survey::conclude() {
     findings_.exact &= group.answer->page.exact;
     for (const Charge& charge : group.answer->charges) findings_.nodes_differ |= charge.least != charge.most;
     const auto& obstacle = group.answer->obstacle;
-    findings_.gains_may_help |= obstacle && !obstacle->for_good &&
-                                (obstacle->code == "resources" || obstacle->code == "site-limit") &&
-                                group.first_start == never;
+    const auto& page = group.answer->page;
+    // Windows that run out, as at a site's lead-time, reach further as time passes.
+    findings_.gains_may_help |= page.windows.empty()
+                                    ? obstacle && !obstacle->for_good && obstacle->code != "drained" &&
+                                          obstacle->code != "cluster-down"
+                                    : page.known_until == never && page.windows.back().end < never;
     if (obstacle && obstacle->ask_again) {
       findings_.ask_again = std::min(findings_.ask_again.value_or(never), *obstacle->ask_again);
     }

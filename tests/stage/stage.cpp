@@ -76,13 +76,14 @@ client::ReplyBody Stage::call(const std::string& user, client::RequestBody body)
   request(user, std::move(body), [answer](client::ReplyBody reply) { *answer = std::move(reply); });
   if (!run_until([&] { return answer->has_value(); }, Seconds{10}))
     throw Violation("a request was never answered");
-  return **std::move(answer);
+  return std::move(**answer);
 }
 
 void Stage::start_broker() {
   if (engine) return;
   note("broker", "starts");
   std::vector<std::string> names;
+  names.reserve(agents.size());
   for (const auto& [name, agent] : agents) names.push_back(name);
   engine = std::make_unique<broker::Engine>(settings, names, broker.records(), dice.bits(), clock.now());
   step_broker();

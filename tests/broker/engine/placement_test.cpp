@@ -115,6 +115,7 @@ TEST_F(Placement, WindowsShowsEachPartWhatHoldsItBackAndWhatLessWouldGain) {
   EXPECT_EQ(found.parts[0].earliest, (Window{at(10), at(400)}));
   EXPECT_EQ(found.parts[1].earliest, Window{at(350)});
   std::vector<std::string> gains;
+  gains.reserve(found.alternatives.size());
   for (const auto& [change, start] : found.alternatives)
     gains.push_back(fmt::format("{} at {}", change, since_epoch(start)));
   EXPECT_THAT(gains, testing::UnorderedElementsAre("duration 50s at 350", "part p1 with 2 nodes at 10"));
@@ -184,7 +185,8 @@ class BruteForce : public Scenario {
       std::ranges::sort(room, std::greater{});
       for (std::int64_t pieces = 1, sum = 0; pieces <= next.split->max_clusters; ++pieces) {
         if (room[pieces - 1] < next.split->min_nodes || pieces * next.split->min_nodes > nodes) break;
-        if ((sum += room[pieces - 1]) >= nodes) return pieces;
+        sum += room[pieces - 1];
+        if (sum >= nodes) return pieces;
       }
       return std::nullopt;
     }
