@@ -86,7 +86,8 @@ void Spool::remove(const PartId& id) const {
 std::string Spool::make_log(JobId job, const std::string& part, const Account& account) const {
   const fs::path name = log_name(job, part);
   // Another account's is an earlier job's of the same id.
-  if (struct stat old{}; ::stat((path_ / name).c_str(), &old) == 0 && old.st_uid != account.uid) fs::remove(path_ / name);
+  if (struct stat old{}; ::stat((path_ / name).c_str(), &old) == 0 && old.st_uid != account.uid)
+    fs::remove(path_ / name);
   open_file(path_ / name, O_WRONLY | O_CREAT);
   give_to(account, path_ / name);
   return "../.." / name;

@@ -54,7 +54,8 @@ void read_site(const Value& file, Config& config) {
   }
   if (const Value* value = file.find("address")) {
     ledger.address = value->as_text();
-    if (!value->quoted || ledger.address.empty() || ledger.address.find_first_of(" \t\r\n") != std::string::npos) {
+    if (!value->quoted || ledger.address.empty() ||
+        ledger.address.find_first_of(" \t\r\n") != std::string::npos) {
       value->fail("address must be a name or an address in quotes, such as \"{host}.example.org\"");
     }
   }

@@ -13,8 +13,8 @@
 namespace tutti {
 
 struct Invocation {
-  std::vector<std::string> argv;          // the program is looked up in the PATH of `env`, then in this process's
-  Variables env;                          // all that it gets
+  std::vector<std::string> argv;  // the program is looked up in the PATH of `env`, then in this process's
+  Variables env;                  // all that it gets
   std::filesystem::path directory = "/";  // entered before becoming `account`
   std::optional<Account> account;         // needs root, unless it is this process's own
   bool own_session = false;               // otherwise it leads a process group in this one

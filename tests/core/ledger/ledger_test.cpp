@@ -27,6 +27,7 @@ class OneLedger : public testing::Test {
 
   void restart() {
     std::vector<Record> stored;
+    stored.reserve(disk.size());
     for (const auto& [name, record] : disk) stored.push_back(record);
     ledger.emplace(LedgerSettings{.cluster = "alpha", .accounts = {{"alice", "asmith"}}, .heartbeat = 0ms},
                    stored, 7);
