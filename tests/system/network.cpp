@@ -77,7 +77,7 @@ void relay(const std::stop_token& stop, const Descriptor& listener, int port, Mi
 }  // namespace
 
 bool TwoHosts::possible() {
-  return execute({"unshare", "--net", "ip", "link", "add", "a", "type", "veth", "peer", "name", "b"})
+  return execute({"unshare", "--net", "ip", "link", "add", "near", "type", "veth", "peer", "name", "far"})
              .exit_code == 0;
 }
 
