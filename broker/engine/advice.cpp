@@ -72,7 +72,12 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     note_omissions(common);
     answer_.parts.resize(job_.spec->parts.size());
     for (std::size_t part = 0; part < answer_.parts.size(); ++part) survey_part(common, part);
-    if (alternatives_ && !findings.blockers.empty()) seek_alternatives(findings.blockers);
+    if (!alternatives_ || findings.blockers.empty()) return;
+    // Each alternative takes a dozen more surveys of every cluster.
+    constexpr std::size_t most_clusters = 16;
+    if (common.brief().clusters.size() <= most_clusters) return seek_alternatives(findings.blockers);
+    answer_.left_out.push_back(fmt::format(
+        "smaller and shorter requests, which are not tried over more than {} clusters", most_clusters));
   }
 
   void note_omissions(const Survey& common) {
