@@ -9,6 +9,7 @@ compile = cmake --build
 ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 sources = $(shell find core agent broker config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
+python = $(shell find agent -name '*.py')
 
 .PHONY: all demo demo-slurm test sanitize bench lint format install package clean
 
@@ -44,6 +45,8 @@ lint:
 	@$(packages) test bench fuzz lint
 	@clang-format-19 --dry-run --Werror $(sources)
 	shellcheck $(scripts)
+	flake8 --config config/python-lint.cfg $(python)
+	mypy --config-file config/python-lint.cfg --cache-dir /dev/null $(python)
 	$(configure) $(BUILD)-lint -DCMAKE_CXX_COMPILER=clang++-19 -DTUTTI_BENCHMARKS=ON -DTUTTI_FUZZERS=ON
 	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD)-lint
 

@@ -25,6 +25,17 @@ function(tutti_library name)
   target_link_libraries(${name} ${ARGN})
 endfunction()
 
+# tutti_embed(NAME files...) makes each file a string literal, FILE.inc, so that a program needs nothing beside it.
+function(tutti_embed name)
+  foreach(file IN LISTS ARGN)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    get_filename_component(file ${file} NAME)
+    file(CONFIGURE OUTPUT ${file}.inc CONTENT "R\"file(@text@)file\"" @ONLY)
+  endforeach()
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
 # tutti_program(NAME libraries...)
 function(tutti_program name)
   add_executable(${name} main.cpp)

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <csignal>
+#include <sstream>
 
 #include "agent/backends/batch/batch.hpp"
 #include "agent/backends/flux/flux.hpp"
@@ -89,7 +90,9 @@ TEST_F(FluxBackend, AReservationLetsShortJobsByOutlivesAReloadAndLeavesNothing) 
   EXPECT_EQ(flux->run({"run", "-N2", "-t1h", "true"}), "");
 
   flux->run({"module", "remove", "sched-fluxion-qmanager"});
-  flux->run({"module", "reload", "sched-fluxion-resource"});
+  flux->run({"module", "remove", "sched-fluxion-resource"});
+  rig->until("the complaint", [&] { return rig->silence.has_value(); });
+  flux->run({"module", "load", "sched-fluxion-resource"});
   flux->run({"module", "load", "sched-fluxion-qmanager"});
   rig->until("the reservation again", [&] { return earliest(two_days) == reserved_until; });
 
@@ -100,6 +103,84 @@ TEST_F(FluxBackend, AReservationLetsShortJobsByOutlivesAReloadAndLeavesNothing) 
   rig->restart({});
   await_state(id, "INACTIVE");
   await_state(blocked, "RUN");
+}
+
+TEST_F(FluxBackend, AReservationOutlivesARestartOfTheInstanceEvenOneThatLosesItsJobs) {
+  const Booked booked = secure(part("true", tomorrow));
+  const Time reserved_until = earliest(two_days);
+  const auto restart = [&](bool with_its_state) {
+    flux->stop();
+    rig->until("the silence", [&] { return rig->silence.has_value(); });
+    if (!with_its_state) flux->lose_state();
+    flux->start();
+    relay.emplace(flux->uri(), stop);
+    rig->until("an answer", [&] { return !rig->silence; });
+    rig->until("the reservation again", [&] { return earliest(two_days) == reserved_until; });
+  };
+  const auto held_jobs = [&] { return flux->run({"jobs", "-no", "{id.dec} {urgency}"}); };
+
+  restart(true);
+  EXPECT_EQ(held_jobs(), id + " 0");
+  EXPECT_THAT(rig->news, testing::IsEmpty());
+
+  restart(false);
+  id = rig->await<news::Secured>(booked).native_ids.at(0);
+  EXPECT_EQ(held_jobs(), id + " 0");
+}
+
+TEST_F(FluxBackend, ALaterStageKeepsItsNodesWhileAnEarlierOneRuns) {
+  const Time start = this_second() + flux_overhead.early;
+  ContractPart first = part("sleep 600", start);
+  ContractPart second = part("echo second", start + Seconds{5});
+  first.interval.end = second.interval.start;
+  const Booked booked = rig->book({first, second});
+  rig->order(booked, order::Secure{});
+  rig->await<news::Secured>(booked);
+  rig->bring_to_barrier(booked, 0);
+
+  EXPECT_EQ(earliest(Seconds{30}), second.interval.end + flux_overhead.late());
+  const std::string waiting = flux->run({"submit", "-N1", "-t1h", "sleep", "600"});
+  rig->order(booked, order::Stop{0});
+  rig->await<news::Ended>(booked);
+  EXPECT_EQ(rig->run(booked, 1).exit_code, 0);
+  await_state(waiting, "RUN");
+}
+
+TEST_F(FluxBackend, APlaceholderNeedsNoFluxionAndFluxRunTakesThePartsDefaults) {
+  flux->replace_fluxion();
+  settings.reserve = false;
+  rig->restart({});
+  ContractPart tasks =
+      shell_part("flux run echo task | wc -l; flux run -N1 echo task | wc -l; flux run -n1 echo task | wc -l",
+                 this_second(), "", "0-1");
+  tasks.launch.tasks_per_node = 3;
+  const Booked counted = secure(tasks);
+  EXPECT_EQ(rig->run(counted).exit_code, 0);
+  EXPECT_EQ(rig->log(counted), "6\n3\n1\n");
+
+  tasks.launch.command.back() = "flux run --dry-run true; flux run --dry-run -N1 -c2 true";
+  tasks.launch.cores_per_task = 4;
+  const Booked shaped = secure(tasks);
+  EXPECT_EQ(rig->run(shaped).exit_code, 0);
+  std::istringstream jobspecs(rig->log(shaped));
+  for (const auto& expected : {std::array{2, 3, 4}, std::array{1, 3, 2}}) {
+    Json jobspec;
+    jobspecs >> jobspec;
+    const Json& node = jobspec["resources"][0];
+    const Json& slot = node["with"][0];
+    EXPECT_EQ((std::array<int, 3>{node["count"], slot["count"], slot["with"][0]["count"]}), expected);
+  }
+}
+
+TEST_F(FluxBackend, RefusesAnAccountThatTheInstanceCannotRunJobsAs) {
+  if (::geteuid() != 0) GTEST_SKIP() << "only root can become another account";
+  const Booked booked = rig->book({part("true", tomorrow)}, "nobody");
+  rig->order(booked, order::Secure{});
+  const news::Lost lost = rig->await<news::Lost>(booked);
+  EXPECT_THAT(lost.why, HasSubstr("its job was refused"));
+  EXPECT_TRUE(lost.for_good);
+  EXPECT_EQ(flux->run({"jobs", "-Aan"}), "");
+  rig->until("the reservation to go", [&] { return earliest(two_days) < tomorrow; });
 }
 
 TEST_F(FluxBackend, HandsTheNodesOverAheadOfAWaitingJob) {
@@ -158,8 +239,7 @@ TEST_F(FluxBackend, SaysWhatToSetWithoutFluxionAndOutlastsAStoppedInstance) {
   EXPECT_GT(earliest(two_days), tomorrow);
   EXPECT_THAT(rig->news, testing::IsEmpty());
 
-  flux->run({"module", "remove", "sched-fluxion-qmanager"});
-  flux->run({"module", "remove", "sched-fluxion-resource"});
+  flux->replace_fluxion();
   rig->restart({});
   rig->until("the complaint", [&] { return rig->silence.has_value(); });
   EXPECT_THAT(*rig->silence, HasSubstr("holds = \"placeholder\""));

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include "agent/backends/flux/flux.hpp"
+#include "core/model/text.hpp"
 #include "tests/sites/flux_instance.hpp"
 #include "tests/sites/skew.hpp"
 #include "tests/sites/slurm_cluster.hpp"
@@ -23,6 +25,46 @@ TEST(FluxFederation, OneJobSpansFluxSlurmAndALocalCluster) {
   EXPECT_THAT(north.run({"jobs", "-no", "{name}", id}), testing::StartsWith("tutti-"));
   federation.until("both sites to be empty",
                    [&] { return east.is_empty() && north.run({"jobs", "-n"}).empty(); });
+}
+
+TEST(FluxFederation, WindowsFollowTheQueuesAndAgreeWithFluxionAndAJobKeepsItsQueueAndBank) {
+  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  const FluxInstance north(R"(
+[policy.jobspec.defaults.system]
+queue = "batch"
+[queues.batch]
+[queues.debug]
+policy.limits.duration = "10m"
+)");
+  north.run({"queue", "start", "--all"});
+  const std::string local = north.run({"submit", "-N2", "-t1000s", "sleep", "600"});
+  north.run({"job", "wait-event", local, "start"});
+  Federation federation({.clusters = {{"north", north.source()}}});
+  const auto debug_job = [&](const std::string& duration) {
+    return federation.job_file(
+        "duration: " + duration +
+        "\nparts: [{name: a, nodes: 1, partition: debug, account: ocean, command: 'true'}]");
+  };
+
+  const std::string fluxions = north.run({"python", "-c", R"(
+import flux, flux.job
+jobspec = flux.job.JobspecV1.from_command(["true"], num_nodes=1, exclusive=True, duration=60).dumps()
+print(flux.Flux().rpc("sched-fluxion-resource.match",
+                      {"cmd": "without_allocating_future", "jobid": 1, "jobspec": jobspec}).get()["at"]))"});
+  const Seconds ours{
+      federation.report({"windows", debug_job("1m")}).at("earliest").at("start").as_integer(0)};
+  const Seconds clean_up{2};
+  EXPECT_EQ(ours, Seconds{std::stoll(fluxions)} + clean_up + agent::flux_overhead.early);
+
+  const Finished refused = federation.tutti({"submit", debug_job("1h")});
+  EXPECT_EQ(refused.exit_code, 1);
+  EXPECT_THAT(refused.errors, testing::HasSubstr("debug"));
+
+  north.run({"cancel", local});
+  const std::string job(trimmed(federation.ok({"submit", debug_job("1m")})));
+  const Value done = federation.reach(job, "completed", Seconds{90});
+  EXPECT_EQ(north.run({"jobs", "-no", "{queue} {bank}", done.at("parts").items.at(0).at("native_id").text}),
+            "debug ocean");
 }
 
 TEST(FluxFederation, ABookingMovesOffADrainedNodeAndAnUrgentJobPreemptsAnExtendedOne) {

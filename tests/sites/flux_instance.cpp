@@ -12,7 +12,7 @@ namespace {
 
 // Tells the URI, and lasts until the file that holds it is removed.
 constexpr const char* initial_program =
-    R"(echo "$FLUX_URI" >"$1.new"; mv "$1.new" "$1"; while test -e "$1"; do sleep 0.2; done; flux cancel --all -q)";
+    R"(echo "$FLUX_URI" >"$1.new"; mv "$1.new" "$1"; while test -e "$1"; do sleep 0.2; done)";
 
 }  // namespace
 
@@ -23,11 +23,26 @@ std::optional<std::string> FluxInstance::obstacle() {
 
 FluxInstance::FluxInstance(const std::string& config) {
   const std::filesystem::path& folder = folder_.path();
+  std::filesystem::permissions(folder, static_cast<std::filesystem::perms>(0755));
   create_file(folder / "flux.toml", "[sched-fluxion-qmanager]\nqueue-policy = \"easy\"\n" + config, 0644);
-  start_.emplace(Words{"flux", "start", "--test-size=2", "-Sbroker.quorum=2",
-                       "--config-path=" + (folder / "flux.toml").string(), "sh", "-c", initial_program, "sh",
-                       folder / "uri"},
-                 test_environment(), folder / "log");
+  start();
+}
+
+FluxInstance::~FluxInstance() {
+  execute({"flux", "cancel", "--all", "--quiet"}, {{"FLUX_URI", uri_}});
+  stop();
+}
+
+void FluxInstance::start() {
+  const std::filesystem::path& folder = folder_.path();
+  std::filesystem::remove_all(folder / "run");
+  for (const char* name : {"run", "state"}) std::filesystem::create_directory(folder / name);
+  start_.emplace(
+      Words{"flux", "start", "--test-size=2", "-Sbroker.quorum=2",
+            "--test-rundir=" + (folder / "run").string(), "-Sstatedir=" + (folder / "state").string(),
+            "--config-path=" + (folder / "flux.toml").string(), "sh", "-c", initial_program, "sh",
+            folder / "uri"},
+      test_environment(), folder / "log");
   for (int tries = 0; !exists(folder / "uri"); ++tries) {
     if (tries == 1200 || start_->wait(Millis{100}))
       throw std::runtime_error("Flux did not start:\n" + read_file(folder / "log", mebibyte));
@@ -35,9 +50,18 @@ FluxInstance::FluxInstance(const std::string& config) {
   uri_ = trimmed(read_file(folder / "uri", 4096));
 }
 
-FluxInstance::~FluxInstance() {
+void FluxInstance::stop() {
   std::filesystem::remove(folder_.path() / "uri");
   start_->wait(Seconds{60});
+}
+
+void FluxInstance::lose_state() const { std::filesystem::remove_all(folder_.path() / "state"); }
+
+void FluxInstance::replace_fluxion() const {
+  run({"module", "remove", "sched-fluxion-qmanager"});
+  run({"module", "remove", "sched-fluxion-feasibility"});
+  run({"module", "remove", "sched-fluxion-resource"});
+  run({"module", "load", "sched-simple"});
 }
 
 std::string FluxInstance::run(Words words) const {

@@ -20,6 +20,14 @@ class FluxInstance {
   [[nodiscard]] const std::string& uri() const { return uri_; }
   [[nodiscard]] std::string source() const { return "flux:" + uri_; }
 
+  // It comes back at the same URI, and knows its jobs again unless it has lost its state.
+  void stop();
+  void start();
+  void lose_state() const;
+
+  // With flux-core's own scheduler.
+  void replace_fluxion() const;
+
   // `flux` with these words. Returns its output, trimmed; throws if it fails.
   std::string run(Words words) const;
 

@@ -72,4 +72,15 @@ std::vector<Party> parties_of(const Contract& contract, std::span<const Interval
   return parties;
 }
 
+std::vector<Party> one_after_another(std::vector<Party> parties) {
+  std::ranges::stable_sort(parties, {}, [](const Party& party) { return party.interval.start; });
+  for (auto later = parties.begin(); later != parties.end(); ++later) {
+    for (const Party& earlier : std::span(parties.begin(), later)) {
+      if (share_a_rank(earlier.ranks, later->ranks))
+        later->interval.start = std::max(later->interval.start, earlier.interval.end);
+    }
+  }
+  return parties;
+}
+
 }  // namespace tutti::agent

@@ -35,6 +35,9 @@ struct Party {
 // Each part has its nodes through `stretches`, one a part.
 std::vector<Party> parties_of(const Contract& contract, std::span<const Interval> stretches);
 
+// Where parties overlap on a node, the later one begins when the earlier one ends.
+std::vector<Party> one_after_another(std::vector<Party> parties);
+
 // Both are in rising order.
 bool share_a_rank(std::span<const std::int64_t> left, std::span<const std::int64_t> right);
 

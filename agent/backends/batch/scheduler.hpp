@@ -115,6 +115,8 @@ class Scheduler {
 
   // Lets a held job have its reservation's nodes.
   virtual void admit(const NativeJob& job, const PartId& reservation) = 0;
+  // If that ends the reservation, parts that follow each other on the same nodes need one each.
+  [[nodiscard]] virtual bool admission_ends_reservation() const { return false; }
   virtual void extend(const NativeJob& job, Time end) = 0;
   virtual void cancel(const NativeJob& job) = 0;
 

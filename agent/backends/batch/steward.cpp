@@ -87,14 +87,20 @@ void Steward::look(const Wishes& wishes) {
 
 std::vector<Party> Steward::parties(const Wish& wish) const {
   if (!settings_.reserve) return {};
-  const Overhead& overhead = settings_.overhead;
   std::vector<Interval> stretches;
   stretches.reserve(wish.parts.size());
-  for (std::size_t part = 0; part < wish.parts.size(); ++part) {
-    stretches.push_back({wish.contract->parts[part].interval.start - overhead.early,
-                         wish.parts[part].kept_until + overhead.late()});
+  for (std::size_t part = 0; part < wish.parts.size(); ++part)
+    stretches.push_back({wish.contract->parts[part].interval.start, wish.parts[part].kept_until});
+  const auto pad = [&overhead = settings_.overhead](Interval& interval) {
+    interval = {interval.start - overhead.early, interval.end + overhead.late()};
+  };
+  if (!scheduler_.admission_ends_reservation()) {
+    std::ranges::for_each(stretches, pad);
+    return parties_of(*wish.contract, stretches);
   }
-  return parties_of(*wish.contract, stretches);
+  std::vector<Party> stages = parties_of(*wish.contract, stretches);
+  std::ranges::for_each(stages, pad, &Party::interval);
+  return one_after_another(std::move(stages));
 }
 
 void Steward::tend(const Wish& wish, Case& known, const Wishes& wishes) {

@@ -22,6 +22,8 @@ constexpr int expedite_urgency = 31;
 
 constexpr int most_plans_located = 32;  // each costs Fluxion a walk of its whole graph
 
+constexpr std::string_view otherwise = "or set holds = \"placeholder\"";
+
 class Flux final : public Scheduler {
  public:
   explicit Flux(SchedulerSettings settings)
@@ -30,6 +32,7 @@ class Flux final : public Scheduler {
         fluxion_(relay_, settings_.tag) {}
 
   Survey survey(std::span<const PartId> own) override try {
+    require_service();
     const Json config = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
     Survey survey = read_flux_resources(relay_.call("resource.status"), config);
     cluster_ = survey.cluster;
@@ -55,11 +58,10 @@ class Flux final : public Scheduler {
 
   // The way that reservations are made is not documented, so it is tried once, on a node that is free.
   void check_right_to_reserve() override {
-    constexpr std::string_view otherwise = "or set holds = \"placeholder\"";
     const PartId trial{};
+    reserves_ = true;
     survey({});
     try {
-      relay_.call("sched-fluxion-resource.params");
       fluxion_.unreserve(trial);
       const NodeSpec& node = cluster_.nodes.at(0);
       const std::string rank = std::to_string(node.rank);
@@ -67,10 +69,6 @@ class Flux final : public Scheduler {
       if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}}, node);
       unreserve(trial);
     } catch (const FluxError& error) {
-      if (error.number == ENOSYS)
-        throw SiteError(fmt::format(
-            "reservations need Fluxion; load sched-fluxion-resource and sched-fluxion-qmanager, {}",
-            otherwise));
       if (error.number == EPERM)
         throw SiteError(fmt::format(
             "only a Flux instance's owner can reserve; run the agent as the owner, {}", otherwise));
@@ -118,6 +116,8 @@ class Flux final : public Scheduler {
                        {{"id", std::stoll(job.id)}, {"urgency", expedite_urgency}});
   }
 
+  [[nodiscard]] bool admission_ends_reservation() const override { return true; }
+
   void extend(const NativeJob& job, Time end) override {
     const Json updates{{"attributes.system.duration", (end - job.interval.start + Seconds{1}).count()}};
     relay_.call("job-manager.update", {{"id", std::stoll(job.id)}, {"updates", updates}});
@@ -144,6 +144,17 @@ class Flux final : public Scheduler {
   }
 
  private:
+  // An instance that is half up has nodes and modules missing. To believe it would be to give bookings up.
+  void require_service() {
+    if (relay_.call("state-machine.get").at("state") != "run")
+      throw SiteError("the Flux instance is starting or shutting down");
+    if (reserves_ && !relay_.call_unless({ENOSYS}, "sched-fluxion-qmanager.params", Json::object())) {
+      throw SiteError(
+          fmt::format("reservations need Fluxion; load sched-fluxion-resource and sched-fluxion-qmanager, {}",
+                      otherwise));
+    }
+  }
+
   // The job list may still show an admitted job as held. And one whose admission was cut short is no longer
   // held, but waits behind its own reservation.
   void correct_admissions(Survey& survey) {
@@ -185,6 +196,7 @@ class Flux final : public Scheduler {
   SchedulerSettings settings_;
   FluxRelay relay_;
   Fluxion fluxion_;
+  bool reserves_ = false;
   std::set<std::string> admitted_;
   ClusterSpec cluster_;  // as last surveyed
 };

@@ -1,46 +1,19 @@
 #include "agent/backends/flux/jobspecs.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 
 namespace tutti::agent {
 namespace {
 
-// Run as: flux python -c THIS per-node|jobspec COMMAND... It gives the job the folder and environment that
-// the shepherd gave it, passes signals on, and ends as the job does. `flux job attach` must outlast a
-// SIGTERM.
-constexpr const char* launcher_program = R"(
-import json, os, signal, subprocess, sys, flux, flux.job, flux.resource
-instance = flux.Flux()
-if sys.argv[1] == "per-node":
-    nodes = flux.resource.resource_list(instance).get().all.nnodes
-    jobspec = json.loads(flux.job.JobspecV1.from_command(sys.argv[2:], num_tasks=nodes, num_nodes=nodes, exclusive=True).dumps())
-    jobspec["attributes"]["system"]["shell"] = {"options": {"exit-on-error": 1, "exit-timeout": "none"}}
-else:
-    with open(sys.argv[2]) as file:
-        jobspec = json.load(file)
-system = jobspec.setdefault("attributes", {}).setdefault("system", {})
-for settled in ("queue", "bank", "constraints", "dependencies"):
-    system.pop(settled, None)
-system.update(duration=0, cwd=os.getcwd(), environment={**system.get("environment", {}), **os.environ})
-passed = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
-for number in passed:
-    signal.signal(number, lambda *ignored: None)  # shows the shepherd that it listens
-signal.pthread_sigmask(signal.SIG_BLOCK, passed + (signal.SIGCHLD,))
-try:
-    job = flux.job.submit(instance, json.dumps(jobspec))
-except OSError as error:
-    sys.exit("tutti: Flux refused the jobspec: {}".format(error.strerror or error))
-attached = subprocess.Popen(["flux", "job", "attach", str(int(job))])
-while attached.poll() is None:
-    number = signal.sigwait(passed + (signal.SIGCHLD,))
-    try:
-        if number in passed:
-            flux.job.kill(instance, job, int(number))
-    except OSError:
-        if number == signal.SIGTERM:
-            attached.kill()
-sys.exit(attached.returncode if attached.returncode >= 0 else 128 - attached.returncode)
-)";
+constexpr const char* launcher_program =
+#include "launcher.py.inc"
+    ;
+
+constexpr const char* task_defaults_plugin =
+#include "task_defaults.py.inc"
+    ;
 
 Json counted(const char* type, std::int64_t count) { return {{"type", type}, {"count", count}}; }
 
@@ -62,6 +35,18 @@ Json resources_for(const Needs& needs) {
   if (needs.whole) node["exclusive"] = true;
   node["with"].push_back(slots(1, needs.each(needs.cores), needs.each(needs.gpus)));
   return node;
+}
+
+// Flux's commands take defaults from no variable, so the job carries a plugin for them.
+void add_task_defaults(Json& system, const Launch& launch) {
+  if (launch.tasks_per_node == 0 && launch.cores_per_task == 0) return;
+  for (const auto& [name, count] : {std::pair{"TUTTI_TASKS_PER_NODE", launch.tasks_per_node},
+                                    {"TUTTI_CORES_PER_TASK", launch.cores_per_task}}) {
+    if (count > 0) system["environment"][name] = std::to_string(count);
+  }
+  system["files"]["tutti/task_defaults.py"] = {
+      {"mode", S_IFREG | 0644}, {"encoding", "utf-8"}, {"data", task_defaults_plugin}};
+  system["shell"]["options"]["env-expand"]["FLUX_CLI_PLUGINPATH"] = "{{tmpdir}}/tutti";
 }
 
 }  // namespace
@@ -97,6 +82,7 @@ Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& set
   options = {{"mpi", "none"}, {"exit-timeout", "none"}};
   options["per-resource"]["type"] = "node";
   options["output"]["stdout"] = {{"type", "file"}, {"path", PartFolder("").complaints().string()}};
+  add_task_defaults(system, part.launch);
   return jobspec;
 }
 

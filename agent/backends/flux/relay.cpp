@@ -12,21 +12,9 @@ namespace {
 
 constexpr Seconds flux_timeout{20};
 
-constexpr const char* relay_program = R"(
-import json, sys, flux, flux.constants
-try:
-    instance = flux.Flux()
-except OSError as error:
-    sys.exit(str(error))
-for line in sys.stdin:
-    topic, payload, answered = json.loads(line)
-    try:
-        call = instance.rpc(topic, payload, flags=0 if answered else flux.constants.FLUX_RPC_NORESPONSE)
-        answer = {"result": call.get() if answered else None}
-    except OSError as error:
-        answer = {"errno": error.errno or 0, "error": error.strerror or str(error)}
-    print(json.dumps(answer), flush=True)
-)";
+constexpr const char* relay_program =
+#include "relay.py.inc"
+    ;
 
 }  // namespace
 

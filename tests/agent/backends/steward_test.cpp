@@ -149,6 +149,16 @@ TEST(Parties, JoinPartsThatMeetOnANodeEvenThroughAThird) {
   EXPECT_THAT(parties[1].parts, testing::ElementsAre(3));
 }
 
+TEST(Parties, FollowOneAnotherOnlyWhereTheyShareANode) {
+  const auto party = [](std::int64_t rank, int start, int end) {
+    return Party{{}, {rank}, {Time{Seconds{start}}, Time{Seconds{end}}}};
+  };
+  std::vector<std::int64_t> starts;
+  for (const Party& staged : one_after_another({party(0, 20, 70), party(0, 0, 50), party(1, 10, 60)}))
+    starts.push_back(staged.interval.start.time_since_epoch().count());
+  EXPECT_THAT(starts, testing::ElementsAre(0, 10, 50));
+}
+
 TEST(OutputName, FillsInPatternsAndKeepsAJobsNameOutOfOtherFolders) {
   const Contract contract{
       {JobId{42}}, "../up", "alice", "asmith", {test::shell_part("", {}, "n[3-4]", "3-4")}};

@@ -1,0 +1,71 @@
+"""Runs `per-node COMMAND...` or `jobspec FILE` in a part's own instance, and ends as that job does.
+
+The job gets the folder and the environment that the shepherd gave this program, and its signals.
+"""
+import json
+import os
+import signal
+import subprocess
+import sys
+from typing import Any, Dict, List
+
+import flux
+import flux.job
+import flux.resource
+
+Jobspec = Dict[str, Any]
+
+PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
+AWAITED = PASSED_ON + (signal.SIGCHLD,)
+
+
+def on_every_node(instance: flux.Flux, command: List[str]) -> Jobspec:
+    nodes = flux.resource.resource_list(instance).get().all.nnodes
+    made = flux.job.JobspecV1.from_command(command, num_tasks=nodes, num_nodes=nodes, exclusive=True)
+    jobspec: Jobspec = json.loads(made.dumps())
+    jobspec["attributes"]["system"]["shell"] = {"options": {"exit-on-error": 1, "exit-timeout": "none"}}
+    return jobspec
+
+
+def from_file(path: str) -> Jobspec:
+    with open(path, "rb") as file:
+        jobspec: Jobspec = json.load(file)
+    return jobspec
+
+
+def fit_to_part(jobspec: Jobspec) -> Jobspec:
+    system = jobspec.setdefault("attributes", {}).setdefault("system", {})
+    for settled in ("queue", "bank", "constraints", "dependencies"):
+        system.pop(settled, None)
+    system.update(duration=0, cwd=os.getcwd(), environment={**system.get("environment", {}), **os.environ})
+    return jobspec
+
+
+def attend(instance: flux.Flux, job: flux.job.JobID) -> int:
+    """`flux job attach` inherits the blocked signals, and so outlasts a SIGTERM to relay the last output."""
+    attached = subprocess.Popen(["flux", "job", "attach", str(int(job))])
+    while attached.poll() is None:
+        number = signal.sigwait(AWAITED)
+        try:
+            if number in PASSED_ON:
+                flux.job.kill(instance, job, int(number))
+        except OSError:
+            if number == signal.SIGTERM:
+                attached.kill()
+    return attached.returncode if attached.returncode >= 0 else 128 - attached.returncode
+
+
+def main(kind: str, words: List[str]) -> None:
+    instance = flux.Flux()
+    jobspec = fit_to_part(on_every_node(instance, words) if kind == "per-node" else from_file(words[0]))
+    for number in PASSED_ON:
+        signal.signal(number, lambda *ignored: None)  # shows the shepherd that it listens
+    signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
+    try:
+        job = flux.job.submit(instance, json.dumps(jobspec))
+    except OSError as error:
+        sys.exit(f"tutti: Flux refused the jobspec: {error.strerror or error}")
+    sys.exit(attend(instance, job))
+
+
+main(sys.argv[1], sys.argv[2:])
