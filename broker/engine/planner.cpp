@@ -21,6 +21,10 @@ const Layout* preferred(const Findings& findings, Preference preference) {
                                     [](const Layout& layout) { return layout.window.length(); });
 }
 
+bool is_staggered(const JobSpec& spec) {
+  return std::ranges::any_of(spec.parts, [](const PartSpec& part) { return part.offset > Seconds{0}; });
+}
+
 // Whether no cluster of the layout could have started it sooner, were all of them idle.
 bool starts_now(const Layout& layout, const Brief& brief) {
   return std::ranges::any_of(layout.pieces, [&](const Placed& piece) {
@@ -69,7 +73,9 @@ void Planner::survey(Tracked& job) {
   Brief brief = brief_for(world_, job, trial.clusters);
   brief.explain = job.provisional;
   if (job.spec->prefer == Preference::longest) brief.goal = Brief::Goal::all;
-  if (trial.aim.kind == Aim::Kind::start_now) brief.last_start = latest_soonest(world_, job);
+  // Time alone can let a staggered job start, as a later stage slides past a booking, so it must learn when.
+  if (trial.aim.kind == Aim::Kind::start_now && !is_staggered(*job.spec))
+    brief.last_start = latest_soonest(world_, job);
 
   // A job with a choice need not wait for a slow cluster. One without can, having stepped out of the order.
   const bool has_choice =
@@ -105,10 +111,13 @@ void Planner::choose(Tracked& job, const Survey& survey) {
 
   if (draft.gathering && aim.may_start) return gather_placeholders(job, std::move(draft), *layout);
   if (draft.firm ? aim.may_start : aim.may_reserve) return hold(job, std::move(draft));
-  if (job.plan && !job.plan->trouble) return end(job);
   const Instant opens = draft.start - (latest_soonest(world_, job) - world_.now());
-  wait(job, findings.blockers.empty() ? job.reason : reason_from(findings.blockers), Place::backlog,
-       draft.firm ? Instant{never} : std::max(opens, world_.now() + Seconds{1}));
+  const Instant again = draft.firm ? Instant{never} : std::max(opens, world_.now() + Seconds{1});
+  if (job.plan && !job.plan->trouble) {
+    line_.look_again_at(job, again);
+    return end(job);
+  }
+  wait(job, findings.blockers.empty() ? job.reason : reason_from(findings.blockers), Place::backlog, again);
 }
 
 void Planner::find_no_place(Tracked& job, const Findings& findings) {

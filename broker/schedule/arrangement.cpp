@@ -57,7 +57,7 @@ bool Arrangement::may_begin() {
   for (const Group* root : groups_) {
     if (is_ruled_out(*root)) fail(cause::NoRoom{root});
   }
-  for (std::size_t roamer = 0; roamer < options_.size(); ++roamer) has_options(roamer);
+  for (std::size_t roamer = 0; roamer < options_.size(); ++roamer) list_options(roamer);
   if (!result_.causes.empty()) return false;
 
   for (const Group* root : groups_) {
@@ -69,17 +69,19 @@ bool Arrangement::may_begin() {
   return true;
 }
 
-bool Arrangement::has_options(std::size_t roamer) {
+void Arrangement::list_options(std::size_t roamer) {
   const auto& [part, twin_of, options] = atlas_.roamers()[roamer];
-  if (twin_of != part) return !(options_[roamer] = options_[roamer - 1]).empty();
+  if (twin_of != part) {
+    options_[roamer] = options_[roamer - 1];
+    return;
+  }
   std::ranges::copy_if(options, std::back_inserter(options_[roamer]),
                        [&](const Group* option) { return !is_ruled_out(*option); });
-  if (!options_[roamer].empty()) return true;
+  if (!options_[roamer].empty()) return;
   if (spec_.parts[part].split) fail(cause::CannotSplit{part});
   std::vector<const Group*> soonest(std::min<std::size_t>(options.size(), 3));
   std::ranges::partial_sort_copy(options, soonest, {}, &Group::first_start, &Group::first_start);
   for (const Group* option : soonest) fail(cause::NoRoom{option});
-  return false;
 }
 
 bool Arrangement::seat_from(std::size_t roamer) {
@@ -179,11 +181,15 @@ bool Arrangement::seat_shares(std::size_t roamer, std::span<const Share> shares,
   const auto taken = std::min(most, nodes - (std::ssize(shares) - 1) * spec_.parts[part].split->min_nodes);
   const bool guessed = !elastic->known_at(target_.start);
   if (guessed) unmeasured_.push_back(elastic);
-  ++pieces_;
-  if (try_seat(part, atlas_.with(elastic->parent, {part, taken}),
-               [&] { return seat_shares(roamer, shares.subspan(1), nodes - taken); })) {
+  Group* seated = atlas_.with(elastic->parent, {part, taken});
+  // That a guess is too high says nothing of a smaller share.
+  if (guessed && is_ruled_out(*seated)) {
+    result_.doubts = unmeasured_;
     return true;
   }
+  ++pieces_;
+  if (try_seat(part, seated, [&] { return seat_shares(roamer, shares.subspan(1), nodes - taken); }))
+    return true;
   --pieces_;
   if (guessed) unmeasured_.pop_back();
   return false;

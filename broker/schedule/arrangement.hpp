@@ -47,7 +47,7 @@ class Arrangement {
 
   [[nodiscard]] bool is_ruled_out(const Group& group) const;
   bool may_begin();
-  bool has_options(std::size_t roamer);
+  void list_options(std::size_t roamer);
 
   // Each returns true once the search is over.
   bool seat_from(std::size_t roamer);

@@ -106,6 +106,17 @@ std::optional<Match> Desk::match_at(std::span<const Demand> demands, Time start)
   return within_node_limit(demands, start) ? diary_.matcher().match_at(demands, start) : std::nullopt;
 }
 
+Time Desk::earliest_start(std::span<const Demand> demands, Time from) const {
+  while (from < never) {
+    const auto match = diary_.matcher().match_earliest(demands, from);
+    if (!match) break;
+    if (within_node_limit(demands, match->start)) return match->start;
+    const Seconds offset = footprint(demands).from;
+    from = after(diary_.booked_nodes().next_fall(match->start + offset), -offset);
+  }
+  return never;
+}
+
 Seconds Desk::longest_allowed(std::span<const Demand> demands) const {
   Seconds longest = settings_.limits.duration.value_or(forever);
   for (const PartitionSpec& partition : diary_.matcher().graph().partitions()) {
@@ -168,9 +179,8 @@ peer::Answer Desk::answer(const peer::Probe& probe, peer::Question question, Ins
     if (!answer.obstacle && opens > question.from &&
         (probe.explain || (opens == never && probe.last_start == never))) {
       // When it could start after all says who is in the way, though that is too late for this job.
-      const auto later =
-          opens == never ? diary_.matcher().match_earliest(demands, question.from) : std::nullopt;
-      answer.obstacle = obstacle_at(demands, question.from, later ? later->start : opens);
+      answer.obstacle =
+          obstacle_at(demands, question.from, opens < never ? opens : earliest_start(demands, question.from));
     }
   }
   return answer;
@@ -223,12 +233,12 @@ CapacityPage Desk::capacity(const peer::Probe& probe, const peer::Question& ques
 std::optional<peer::Obstacle> Desk::beyond_lead_time(const peer::Question& question, Instant now) const {
   const auto& lead_time = settings_.limits.lead_time;
   if (!lead_time) return std::nullopt;
-  const auto match = diary_.matcher().match_earliest(question.demands, question.from);
-  if (!match || match->start <= last_start_allowed(now)) return std::nullopt;
+  const Time start = earliest_start(question.demands, question.from);
+  if (start == never || start <= last_start_allowed(now)) return std::nullopt;
   return peer::Obstacle{.code = "site-limit",
                         .text = fmt::format("it could start at {}, and the site's limit on lead-time is {}",
-                                            to_text(match->start), to_text(*lead_time)),
-                        .ask_again = match->start - *lead_time};
+                                            to_text(start), to_text(*lead_time)),
+                        .ask_again = start - *lead_time};
 }
 
 }  // namespace tutti

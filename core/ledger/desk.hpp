@@ -39,6 +39,8 @@ class Desk {
   [[nodiscard]] std::optional<peer::Obstacle> vet_partition(Request& request) const;
   [[nodiscard]] Footprint footprint(std::span<const Demand> demands) const;
   [[nodiscard]] bool within_node_limit(std::span<const Demand> demands, Time start) const;
+  // Whatever the lead time.
+  [[nodiscard]] Time earliest_start(std::span<const Demand> demands, Time from) const;
   [[nodiscard]] WindowPage windows(const peer::Probe& probe, const peer::Question& question,
                                    Instant now) const;
   [[nodiscard]] CapacityPage capacity(const peer::Probe& probe, const peer::Question& question) const;

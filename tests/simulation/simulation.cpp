@@ -43,7 +43,10 @@ class Run {
       stage_.clock.after(some_time(), [this] { meddle(); });
     for (auto count = calm_ ? 0 : dice_.between(1, 10); count > 0; --count)
       stage_.clock.after(some_time(), [this] { inflict_a_fault(stage_); });
-    if (calm_) watch_for_needless_waiting();
+    if (calm_) {
+      excuse_waiting_behind_others();
+      watch_for_needless_waiting();
+    }
     stage_.run_for(stormy_period + Seconds{1});
   }
 
@@ -146,6 +149,22 @@ class Run {
         stage_.request("admin", client::SetPriority{id, 1});
     }
     stage_.clock.after(Seconds{10}, [this] { lift_every_bar(); });
+  }
+
+  // While jobs ahead of it are still being given places, a job is only waiting its turn.
+  void excuse_waiting_behind_others() {
+    stage_.on_frame_to_agent = [this, watch = stage_.on_frame_to_agent](AgentHost& agent,
+                                                                        peer::BrokerFrame& frame) {
+      watch(agent, frame);
+      for (const auto& message : frame.messages) {
+        const auto* hold = std::get_if<peer::Hold>(&message);
+        if (hold == nullptr || !auditor_.jobs().contains(hold->terms.key.job)) continue;
+        const broker::Job& other = auditor_.jobs().at(hold->terms.key.job);
+        std::erase_if(idle_since_, [&](const auto& entry) {
+          return other.id != entry.first && other.priority >= auditor_.jobs().at(entry.first).priority;
+        });
+      }
+    };
   }
 
   // `windows` leaves every reservation where it is, so a job for which it keeps saying "now" could have

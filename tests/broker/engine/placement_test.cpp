@@ -58,6 +58,14 @@ TEST_F(Placement, APartIsSplitOverAsFewClustersAsStartEquallyEarly) {
   EXPECT_THAT(refusal(job(100, {split(9, {2, 1})})), HasSubstr("does not add up"));
 }
 
+TEST_F(Placement, ASplitIsMeasuredAgainAfterEachBookingUnderASitesLimit) {
+  open({{.name = "alpha", .nodes = 4}, {.name = "beta", .nodes = 3, .limits = {.nodes = 2}}});
+  for (const std::int64_t from : {1, 20, 40}) occupy("beta", 2, {from, from + 15});
+  PartSpec wide = part("", 5);
+  wide.split = Split{};
+  EXPECT_EQ(booking(submit(job(10, {wide}))), Span(55, 65));
+}
+
 TEST_F(Placement, AJobStretchesWithinItsWindowOrTakesTheLongest) {
   occupy("alpha", 4, {400, 500});
   occupy("beta", 4, {1500, 1600});

@@ -126,6 +126,27 @@ TEST_F(Queue, ASiteCapsNodesDurationAndLeadTime) {
   EXPECT_TRUE(reaches(distant, reserved, 101s));
 }
 
+TEST_F(Queue, AJobThatASitesNodeLimitPushesPastItsLeadTimeIsBookedOnceItIsWithinIt) {
+  open({{.name = "alpha", .nodes = 5, .limits = {.nodes = 4, .lead_time = 20s}}});
+  order(client::Drain{"alpha", "alpha0", at(0), at(5)});
+  start(job(30, {part("alpha", 3)}));
+  const JobId id = submit(job(10, {part("alpha", 2)}));
+  EXPECT_EQ(view(id).reason_code, "site-limit");
+  EXPECT_TRUE(reaches(id, reserved, 15s)) << view(id).reason;
+}
+
+TEST_F(Queue, AStaggeredJobIsBackfilledOnceItsLaterStageHasSlidPastABooking) {
+  open({{"alpha"}, {"beta"}, {"gamma"}}, {.queue_policy = QueuePolicy::easy});
+  occupy("beta", 4, {15, 30});
+  occupy("gamma", 4, {1, 500});
+  submit(job(10, {part("gamma")}));
+  PartSpec later = part("beta");
+  later.offset = 20s;
+  const JobId id = submit(job(25, {part("alpha"), later}));
+  ASSERT_TRUE(reaches(id, running, 20s)) << view(id).reason;
+  EXPECT_EQ(booking(id), Span(10, 35));
+}
+
 class Banks : public Scenario {
  protected:
   static Policy geology(Limits limits, Limits user_limits = {}) {
