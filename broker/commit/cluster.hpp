@@ -40,8 +40,9 @@ struct Cluster {
   std::optional<std::uint64_t> displaced_nonce;  // of the process whose session the present one took
   std::optional<std::uint64_t> rival_nonce;      // of a second process with this key
   std::optional<peer::Session<peer::ToAgent>> session;
-  Instant last_heard{};     // or when the broker started
-  Instant watched_since{};  // silence from before a stall of the broker's own proves nothing
+  bool awaits_batch = false;  // nothing that its session has to send is urgent
+  Instant last_heard{};       // or when the broker started
+  Instant watched_since{};    // silence from before a stall of the broker's own proves nothing
   Instant joined_at{};
   bool ever_heard = false;
 

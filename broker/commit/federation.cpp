@@ -7,6 +7,7 @@ namespace {
 
 // A cluster that is late twice running stays out of the queue's order for this many times the patience.
 constexpr int lag_penalty = 10;
+constexpr Millis longest_batch{100};
 
 // An agent draws its first nonce at random, and counts up from it.
 bool same_process(std::optional<std::uint64_t> earlier, std::uint64_t nonce) {
@@ -155,14 +156,28 @@ void Federation::forgive_all() {
 }
 
 void Federation::send(const std::string& cluster, peer::ToAgent message, std::size_t payload) {
-  if (Cluster& target = at(cluster); target.is_reachable()) target.session->send(std::move(message), payload);
+  Cluster& target = at(cluster);
+  if (target.is_reachable()) post(target, std::move(message), payload, Pace::at_once);
 }
 
-void Federation::gather(std::vector<Question> questions, Millis timeout, std::function<void(Answers)> done) {
+void Federation::post(Cluster& cluster, peer::ToAgent message, std::size_t payload, Pace pace) {
+  cluster.awaits_batch =
+      pace == Pace::with_others && (cluster.awaits_batch || !cluster.session->has_unsent());
+  if (cluster.awaits_batch) join_batch();
+  cluster.session->send(std::move(message), payload);
+}
+
+void Federation::join_batch() { batch_due_ = std::min(batch_due_, journal_.now + longest_batch); }
+
+void Federation::gather(std::vector<Question> questions, Millis timeout, std::function<void(Answers)> done,
+                        Pace pace) {
   const Ticket ticket = last_ticket_ = successor(last_ticket_);
   const Instant now = journal_.now;
-  Round round{
-      .answers = Answers(questions.size()), .began = now, .deadline = now + timeout, .done = std::move(done)};
+  Round round{.answers = Answers(questions.size()),
+              .began = now,
+              .deadline = now + timeout,
+              .pace = pace,
+              .done = std::move(done)};
   for (auto& [cluster, message] : questions) {
     round.awaited.push_back(cluster->session ? cluster : nullptr);
     if (!cluster->session) continue;
@@ -174,9 +189,10 @@ void Federation::gather(std::vector<Question> questions, Millis timeout, std::fu
     round.plans =
         !std::holds_alternative<peer::Relay>(message) && !std::holds_alternative<peer::Extend>(message);
     const std::size_t payload = payload_of(message);
-    cluster->session->send(std::move(message), payload);
+    post(*cluster, std::move(message), payload, pace);
     ++round.outstanding;
   }
+  if (round.is_pressing()) ++pressing_rounds_;
   round_timers_.set(ticket, round.outstanding == 0 ? now : now + std::min(timeout, timing_.patience));
   rounds_.emplace(ticket, std::move(round));
 }
@@ -187,10 +203,14 @@ void Federation::take_answer(Cluster& cluster, Ticket ticket, peer::ToBroker ans
   Round& round = found->second;
   const auto awaited = std::ranges::find(round.awaited, &cluster);
   if (awaited == round.awaited.end()) return;
-  if (round.plans) note_answer_time(cluster, journal_.now - round.began);
+  if (round.is_pressing()) note_answer_time(cluster, journal_.now - round.began);
   *awaited = nullptr;
   round.answers[awaited - round.awaited.begin()] = std::move(answer);
-  if (--round.outstanding == 0) review_round(ticket);
+  if (--round.outstanding > 0) return;
+  if (round.pace == Pace::at_once) return finish_round(ticket);
+  round_timers_.cancel(ticket);
+  answered_.push_back(ticket);
+  join_batch();
 }
 
 // `taken` is unknown for the answer to a round that has been given up.
@@ -211,8 +231,13 @@ void Federation::review_round(Ticket ticket) {
   }
   if (round.outstanding > 0 && journal_.now < round.deadline)
     return round_timers_.set(ticket, round.deadline);
+  finish_round(ticket);
+}
+
+void Federation::finish_round(Ticket ticket) {
   round_timers_.cancel(ticket);
   const auto finished = rounds_.extract(ticket);
+  if (finished.mapped().is_pressing()) --pressing_rounds_;
   finished.mapped().done(std::move(finished.mapped().answers));
 }
 
@@ -235,10 +260,19 @@ std::vector<Cluster*> Federation::tick() {
   return std::exchange(changed_, {});
 }
 
+bool Federation::finish_batch() {
+  if (answered_.empty() || !is_batch_due()) return false;
+  for (const Ticket ticket : std::exchange(answered_, {})) finish_round(ticket);
+  return true;
+}
+
 Federation::Frames Federation::flush(Instant& wake) {
-  wake = std::min(wake, round_timers_.next());
+  const bool batch_is_due = is_batch_due();
+  if (batch_is_due) batch_due_ = never;
+  wake = std::min({wake, round_timers_.next(), batch_due_});
   for (auto& [name, cluster] : clusters_) {
-    if (!cluster.session) continue;
+    if (batch_is_due) cluster.awaits_batch = false;
+    if (!cluster.session || cluster.awaits_batch) continue;
     for (auto& frame : cluster.session->flush(journal_.now, timing_.heartbeat, lineage_.current())) {
       frames_.emplace_back(name, std::move(frame));
     }

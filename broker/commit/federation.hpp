@@ -24,6 +24,10 @@ class Federation {
 
   // In the order of the questions. One is empty if its cluster did not answer in time.
   using Answers = std::vector<std::optional<peer::ToBroker>>;
+  // While other jobs are being probed for, a round that none of them waits on can go `with_others`: its
+  // questions leave with the next frame to their cluster, and its answers are taken up in a batch. One write
+  // to each disk then serves many jobs.
+  enum class Pace { at_once, with_others };
   using Frames = std::vector<std::pair<std::string, peer::BrokerFrame>>;
 
   Federation(const Timing& timing, Lineage& lineage, Journal& journal, std::uint64_t seed)
@@ -46,7 +50,8 @@ class Federation {
   void send(const std::string& cluster, peer::ToAgent message, std::size_t payload = 0);
 
   // `done` is called once, and never from within this call.
-  void gather(std::vector<Question> questions, Millis timeout, std::function<void(Answers)> done);
+  void gather(std::vector<Question> questions, Millis timeout, std::function<void(Answers)> done,
+              Pace pace = Pace::at_once);
 
   void end_session(Cluster& cluster, const std::string& why);
 
@@ -54,6 +59,8 @@ class Federation {
   std::vector<Cluster*> tick();
 
   [[nodiscard]] bool has_rounds_due() const { return round_timers_.next() <= journal_.now; }
+  // Call once no more probes are about to be sent. Returns whether it finished any round.
+  bool finish_batch();
 
   // The broker has only just started, and an agent that may be running has yet to find it.
   [[nodiscard]] bool is_assembling() const;
@@ -71,7 +78,10 @@ class Federation {
     Instant began{};
     Instant deadline{};
     bool plans = false;  // its delay holds other jobs up
+    Pace pace = Pace::at_once;
     std::function<void(Answers)> done;
+
+    [[nodiscard]] bool is_pressing() const { return plans && pace == Pace::at_once; }
   };
 
   void invite(Cluster& cluster, const peer::Hello& hello);
@@ -80,6 +90,10 @@ class Federation {
   void reply_outside_session(const Cluster& cluster, std::uint64_t session, peer::ToAgent message);
   void note_answer_time(Cluster& cluster, std::optional<Millis> taken);
   void review_round(Ticket ticket);
+  void finish_round(Ticket ticket);
+  void post(Cluster& cluster, peer::ToAgent message, std::size_t payload, Pace pace);
+  void join_batch();
+  [[nodiscard]] bool is_batch_due() const { return pressing_rounds_ == 0 || journal_.now >= batch_due_; }
 
   const Timing& timing_;
   Lineage& lineage_;
@@ -94,6 +108,9 @@ class Federation {
   Ticket last_ticket_{};
   std::map<Ticket, Round> rounds_;
   Timers<Ticket> round_timers_;
+  std::size_t pressing_rounds_ = 0;  // those that plan, at once
+  std::vector<Ticket> answered_;     // rounds that wait for the batch
+  Instant batch_due_ = never;
 };
 
 // The answer, if there is one and it is of the kind asked for.

@@ -83,7 +83,7 @@ struct Engine::Machine {
     scheduler.line().wake_due();
     settle();
     for (bool again = !world.lineage.recovering; again;) {
-      again = scheduler.cycle();
+      again = scheduler.cycle() || world.federation.finish_batch();
       if (world.federation.has_rounds_due()) {
         attend_to_clusters();
         again = true;

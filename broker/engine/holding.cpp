@@ -49,12 +49,16 @@ void Planner::hold(Tracked& job, Plan draft) {
                                           bookings_on(world_, trial.yielding, leg.cluster),
                                           world_.settings.timing.lease}});
   }
+  // Later jobs are planned around a hold as they would be around its booking, unless it replaces another.
+  const bool can_wait = !draft.firm && !job.plan && trial.yielding.empty();
   trial.draft = std::move(draft);
   world_.federation.gather(std::move(holds),
                            std::min(world_.settings.timing.down_after, world_.settings.timing.lease),
-                           while_on_trial(job, [this, &job, sessions](Federation::Answers answers) {
-                             hear_holds(job, sessions, std::move(answers));
-                           }));
+                           while_on_trial(job,
+                                          [this, &job, sessions](Federation::Answers answers) {
+                                            hear_holds(job, sessions, std::move(answers));
+                                          }),
+                           can_wait ? Federation::Pace::with_others : Federation::Pace::at_once);
 }
 
 // Charges the draft to its bank and links, and finds which yielding reservations then no longer fit there.

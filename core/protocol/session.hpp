@@ -36,6 +36,8 @@ class Session {
     filled_ += payload + message_bytes;
   }
 
+  [[nodiscard]] bool has_unsent() const { return !outbox_.empty(); }
+
   // What is waiting to be sent or, if one is due, a heartbeat.
   std::vector<Frame<Outgoing>> flush(Instant now, Millis heartbeat, Mark mark) {
     if (outbox_.empty() && now >= next_heartbeat(heartbeat)) open_frame();
