@@ -74,7 +74,8 @@ void Diary::set_site(SiteView view, std::span<const DrainView> drains) {
     Allocation nodes = matcher_->ranks(load.ranks);
     block(nodes, padded({load.interval.start - overhang_, load.interval.end}, margin_));
     if (!load.down) continue;
-    auto why = fmt::format("the site has {} down", matcher_->describe(nodes).hosts);
+    auto why = fmt::format("the site has {} down{}{}", matcher_->describe(nodes).hosts,
+                           load.why.empty() ? "" : ": ", load.why);
     outages_.push_back({std::move(nodes), load.interval, std::move(why)});
   }
   for (const DrainView& drain : drains) {

@@ -108,7 +108,7 @@ struct Lost {
 
 struct Ready {
   std::size_t part = 0;
-  std::string hosts;  // only for a placeholder: where it landed
+  std::string hosts;  // where it landed, if the site had a choice
 };
 
 struct Started {

@@ -48,6 +48,7 @@ struct SiteLoad {
   std::string ranks;
   Interval interval;
   bool down = false;  // failed or drained, so that bookings on them must move
+  std::string why;    // if the site says
 
   bool operator==(const SiteLoad&) const = default;
 };

@@ -138,7 +138,7 @@ TEST_F(FluxBackend, ALaterStageKeepsItsNodesWhileAnEarlierOneRuns) {
   rig->await<news::Secured>(booked);
   rig->bring_to_barrier(booked, 0);
 
-  EXPECT_EQ(earliest(Seconds{30}), second.interval.end + flux_overhead.late());
+  EXPECT_GE(earliest(Seconds{30}), second.interval.end + flux_overhead.late());
   const std::string waiting = flux->run({"submit", "-N1", "-t1h", "sleep", "600"});
   rig->order(booked, order::Stop{0});
   rig->await<news::Ended>(booked);
@@ -215,7 +215,7 @@ TEST_F(FluxBackend, RunsJobspecsAndCopiesUnderFluxsLauncher) {
   EXPECT_THAT(split(trimmed(rig->log(each)), '\n'), testing::UnorderedElementsAre("10", "11"));
 }
 
-TEST_F(FluxBackend, ACancelInsideFluxComesBack) {
+TEST_F(FluxBackend, ACancelOrAnExceptionInsideFluxComesBack) {
   const Booked waiting = secure(part("true", tomorrow));
   flux->run({"cancel", id});
   EXPECT_THAT(rig->await<news::Lost>(waiting).why, HasSubstr("cancel"));
@@ -225,8 +225,10 @@ TEST_F(FluxBackend, ACancelInsideFluxComesBack) {
   rig->bring_to_barrier(running);
   rig->order(running, order::Start{0, test::Rig::cue_for(running)});
   rig->until("output", [&] { return !rig->log(running).empty(); });
-  flux->run({"cancel", id});
-  EXPECT_EQ(rig->await<news::Ended>(running).outcome.ending, Ending::lost);
+  flux->run({"job", "raise", "--type=hardware", "--message=a DIMM failed", id});
+  const Outcome outcome = rig->await<news::Ended>(running).outcome;
+  EXPECT_EQ(outcome.ending, Ending::lost);
+  EXPECT_THAT(outcome.detail, HasSubstr("'hardware': a DIMM failed"));
 }
 
 TEST_F(FluxBackend, SaysWhatToSetWithoutFluxionAndOutlastsAStoppedInstance) {

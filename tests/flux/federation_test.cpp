@@ -67,6 +67,44 @@ print(flux.Flux().rpc("sched-fluxion-resource.match",
             "debug ocean");
 }
 
+constexpr const char* four_cores_a_node = R"(
+[resource]
+noverify = true
+norestrict = true
+config = [{hosts = "n[0-1]", cores = "0-3"}]
+)";
+
+TEST(FluxFederation, AJobspecFromAnotherInstanceStaysInsideItsPartAndGetsItsSignal) {
+  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  const FluxInstance north(four_cores_a_node);
+  Federation federation({.clusters = {{"north", north.source()}}});
+  const std::string jobspec =
+      north.run({"run", "--dry-run", "-n2", "-c3", "-t40s", "-ocpu-affinity=off", "--signal=USR1@35s",
+                 "--env=PATH=/usr/bin", "sh", "-c",
+                 "trap 'echo $((TUTTI_END - $(date +%s))); exit 0' USR1; sleep 600 & wait"});
+  ASSERT_THAT(jobspec, testing::HasSubstr(north.uri()));
+
+  const std::string job = federation.submit(jobspec);
+  const Value done = federation.reach(job, "completed", Seconds{90});
+  const std::string log = federation.ok({"logs", job, done.at("parts").items.at(0).at("name").text});
+  EXPECT_THAT(log, testing::ContainsRegex("(^|\n)[23][0-9]\n[23][0-9]\n"));
+  EXPECT_EQ(split(north.run({"jobs", "-an"}), '\n').size(), 1U);
+}
+
+TEST(FluxFederation, PartsShareNodesCoreByCoreOnceAStoppedQueueHasStarted) {
+  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  const FluxInstance north(four_cores_a_node);
+  north.run({"queue", "stop"});
+  Federation federation({.clusters = {{"north", north.source()}}});
+  const std::string job = federation.submit(R"(duration: 5m
+parts: [{name: a, cores: 3, command: 'true'}, {name: b, cores: 3, command: 'true'}, {name: c, cores: 2, command: 'true'}])");
+  EXPECT_THAT(federation.report({"show", job}).at("reason").text, testing::HasSubstr("its queue is stopped"));
+
+  north.run({"queue", "start"});
+  EXPECT_THAT(to_json(federation.reach(job, "completed", Seconds{120})),
+              testing::Not(testing::HasSubstr("planned again")));
+}
+
 TEST(FluxFederation, ABookingMovesOffADrainedNodeAndAnUrgentJobPreemptsAnExtendedOne) {
   if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
   const FluxInstance north;

@@ -1,6 +1,7 @@
 #include "agent/backends/batch/batch.hpp"
 
 #include <condition_variable>
+#include <map>
 #include <mutex>
 #include <set>
 #include <thread>
@@ -15,6 +16,8 @@ constexpr Millis spool_poll{100};
 
 // With no cue this long after it was due, a shepherd gives its nodes back, even if the agent is gone.
 constexpr Seconds shepherd_patience{120};
+
+constexpr Seconds longest_inquest{1};
 
 // Runs a steward's rounds on their own thread: when one is due, and at once when the wishes change.
 class Errand {
@@ -66,6 +69,7 @@ class BatchBackend final : public Backend {
                {[this](Plan& plan, const Pen& pen) { adapt(plan, pen); },
                 [this](News news) { pass_on(std::move(news)); }}),
         publisher_(surroundings.loop, [this] { publish(); }),
+        inquest_(surroundings.loop, [this] { close_inquests(); }),
         errand_(*scheduler_, surroundings.spool, settings,
                 [this, &loop = surroundings.loop](Findings findings) {
                   loop.post([this, alive = std::weak_ptr(alive_), findings = std::move(findings)]() mutable {
@@ -133,15 +137,26 @@ class BatchBackend final : public Backend {
     scheduler_->adapt(plan, *pen.contract, pen.id.part);
   }
 
-  // Where a placeholder has landed is the scheduler's to say, not the user's shepherd's.
+  // Where a part has landed, and why it was lost, are the scheduler's to say and not the user's shepherd's.
   void pass_on(News news) {
     const auto* ready = std::get_if<news::Ready>(&news.what);
-    if (ready == nullptr || !settings_.reserve) publisher_.set_soon();
-    if (ready != nullptr && !settings_.reserve) {
+    const auto* ended = std::get_if<news::Ended>(&news.what);
+    if (ready != nullptr && settings_.reserve && !is_spread(flock_.pens().at({news.key, ready->part}).part()))
+      return listener_.hear(std::move(news));
+    publisher_.set_soon();
+    if (ready != nullptr) {
       landing_.insert({news.key, ready->part});
+    } else if (ended != nullptr && ended->outcome.ending == Ending::lost) {
+      if (lost_.empty()) inquest_.set_after(longest_inquest);
+      lost_[{news.key, ended->part}] = ended->outcome;
     } else {
       listener_.hear(std::move(news));
     }
+  }
+
+  void close_inquests() {
+    for (auto& [id, outcome] : std::exchange(lost_, {}))
+      listener_.hear({id.key, news::Ended{id.part, std::move(outcome)}});
   }
 
   void take(Findings findings) {
@@ -150,6 +165,11 @@ class BatchBackend final : public Backend {
     for (News& news : findings.news) listener_.hear(std::move(news));
     for (const Findings::Failure& failure : findings.failures)
       flock_.give_up(failure.part, failure.why, failure.for_good);
+    for (auto& [id, fate] : findings.fates) {
+      if (const auto lost = lost_.extract(id))
+        listener_.hear(
+            {id.key, news::Ended{id.part, {Ending::lost, lost.mapped().exit_code, std::move(fate)}}});
+    }
     for (const auto& [id, hosts] : findings.landed) {
       if (landing_.erase(id) > 0 && !flock_.pens().at(id).over)
         listener_.hear({id.key, news::Ready{id.part, hosts}});
@@ -162,8 +182,10 @@ class BatchBackend final : public Backend {
   Flock flock_;
   Wishes wishes_;
   std::set<PartId> landing_;
+  std::map<PartId, Outcome> lost_;  // until the site has said why
   bool begun_ = false;
   net::Timer publisher_;
+  net::Timer inquest_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // findings may wait in the loop when this is gone
   Errand errand_;
 };

@@ -47,6 +47,13 @@ Needs needs_of(const ContractPart& part) {
   return needs;
 }
 
+bool names_no_node(const ContractPart& part) {
+  return !needs_of(part).whole &&
+         std::ranges::count(part.demand.request.resources, "node", &Resource::type) == 0;
+}
+
+bool is_spread(const ContractPart& part) { return part.grant.size.nodes > 1 && names_no_node(part); }
+
 bool share_a_rank(std::span<const std::int64_t> left, std::span<const std::int64_t> right) {
   return std::ranges::any_of(left,
                              [right](std::int64_t rank) { return std::ranges::binary_search(right, rank); });

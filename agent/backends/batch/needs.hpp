@@ -25,6 +25,11 @@ struct Needs {
 
 Needs needs_of(const ContractPart& part);
 
+// Whether it asks for slots, on whichever nodes they fit.
+bool names_no_node(const ContractPart& part);
+// Such slots, granted over several nodes. A scheduler cannot be told how many to take from each.
+bool is_spread(const ContractPart& part);
+
 // Parts that need one reservation between them, since schedulers refuse two that overlap.
 struct Party {
   std::vector<std::size_t> parts;  // in order

@@ -14,6 +14,8 @@ void Scene::update(Survey survey) {
     if (partition.max_duration >= forever) continue;
     partition.max_duration = std::max(partition.max_duration - settings_.limit_overhead(), Seconds{0});
   }
+  if (Time& expiry = survey.cluster.lifetime.end; expiry < never)
+    expiry -= settings_.reserve ? settings_.overhead.late() : settings_.limit_overhead();
   if (!graph_ || survey.cluster != survey_.cluster)
     graph_ = std::make_shared<const ResourceGraph>(survey.cluster);
   survey_ = std::move(survey);
@@ -62,6 +64,15 @@ std::string Scene::hosts_of(const std::string& ranks) const {
     if (std::ranges::binary_search(wanted, node.rank)) hosts.push_back(node.host);
   }
   return to_hostlist(hosts);
+}
+
+std::string Scene::suiting(const ContractPart& part, std::vector<std::int64_t> ranks) const {
+  const match::Bits meeting = match::nodes_meeting(*graph_, part.demand.request.constraint);
+  std::erase_if(ranks, [&](std::int64_t rank) {
+    const auto node = graph_->names().ranked(rank);
+    return !node || !meeting.has(*node);
+  });
+  return to_idset(ranks);
 }
 
 void Scene::confine(Submission& submission) const {

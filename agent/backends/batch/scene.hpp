@@ -33,6 +33,8 @@ class Scene {
 
   // Says where a placeholder may and may not land.
   void confine(Submission& submission) const;
+  // Those of the ranks that meet the part's constraints.
+  [[nodiscard]] std::string suiting(const ContractPart& part, std::vector<std::int64_t> ranks) const;
 
  private:
   BatchSettings settings_;

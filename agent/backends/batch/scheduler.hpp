@@ -46,7 +46,7 @@ struct NativeJob {
   State state = State::queued;
   std::string ranks;  // once it runs
   Interval interval;
-  std::string fate;  // why it is stranded or over
+  std::string fate;  // why it is stranded or over, or is being ended; empty if nothing is known
 };
 
 // One look at the site.
@@ -75,7 +75,7 @@ struct Submission {
   std::optional<PartId> reservation;  // none for a placeholder
   Time begin{};                       // in a reservation
   std::string barred_hosts;           // for a placeholder: nodes that its constraints rule out
-  std::string allowed_ranks;          // the same, the other way round; empty for any
+  std::string allowed_ranks;          // those that it may use, of its reservation's or of all; empty for any
 };
 
 struct SchedulerSettings {
@@ -113,8 +113,8 @@ class Scheduler {
   // Returns the job's id.
   virtual std::string submit(const Submission& submission) = 0;
 
-  // Lets a held job have its reservation's nodes.
-  virtual void admit(const NativeJob& job, const PartId& reservation) = 0;
+  // Lets held jobs have their reservation's nodes, in this order.
+  virtual void admit(std::span<const NativeJob* const> jobs, const PartId& reservation) = 0;
   // If that ends the reservation, parts that follow each other on the same nodes need one each.
   [[nodiscard]] virtual bool admission_ends_reservation() const { return false; }
   virtual void extend(const NativeJob& job, Time end) = 0;

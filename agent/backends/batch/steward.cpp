@@ -22,6 +22,10 @@ bool all_over(const Wish& wish, std::span<const std::size_t> parts) {
   return std::ranges::all_of(parts, [&](std::size_t part) { return wish.parts[part].over; });
 }
 
+std::string fate_in_words(const NativeJob& job) {
+  return fmt::format("the site's job {} {}", job.id, job.fate.empty() ? "has ended" : job.fate);
+}
+
 bool awaits_replaced(const Wish& wish, const Wishes& wishes) {
   return std::ranges::any_of(wish.replaces, [&](BookingKey key) {
     const auto found = wishes.find(key);
@@ -109,10 +113,9 @@ void Steward::tend(const Wish& wish, Case& known, const Wishes& wishes) {
   std::vector<std::string> ids = known.native_ids;
   ids.resize(wish.parts.size());
   bool secured = true;
-  const auto keep = [&](std::size_t part, const std::optional<PartId>& reservation) {
+  const auto keep = [&](std::size_t part, const Party* party) {
     if (wish.parts[part].over) return;
-    const NativeJob* job =
-        known.failed.contains(part) ? nullptr : keep_submitted(part, reservation, wish, known);
+    const NativeJob* job = known.failed.contains(part) ? nullptr : keep_submitted(part, party, wish, known);
     if (job != nullptr) ids[part] = job->id;
     secured &= job != nullptr;
   };
@@ -124,9 +127,11 @@ void Steward::tend(const Wish& wish, Case& known, const Wishes& wishes) {
       secured = false;
       continue;
     }
-    for (const std::size_t part : party.parts) keep(part, PartId{key, party.parts.front()});
+    for (const std::size_t part : party.parts) keep(part, &party);
+    admit_due(party, wish, known);
   }
-  for (std::size_t part = 0; !settings_.reserve && part < wish.parts.size(); ++part) keep(part, {});
+  for (std::size_t part = 0; !settings_.reserve && part < wish.parts.size(); ++part) keep(part, nullptr);
+  report_fates(wish, known);
 
   if (secured && (!std::exchange(known.secured, true) || ids != known.native_ids)) {
     known.native_ids = ids;
@@ -196,8 +201,8 @@ const NativeJob* Steward::job_of(const PartId& id, const Case& known) const {
   return nullptr;
 }
 
-const NativeJob* Steward::keep_submitted(std::size_t part, const std::optional<PartId>& reservation,
-                                         const Wish& wish, Case& known) {
+const NativeJob* Steward::keep_submitted(std::size_t part, const Party* party, const Wish& wish,
+                                         Case& known) {
   const PartId id{wish.contract->key, part};
   const Wish::Part& wanted = wish.parts[part];
   const NativeJob* job = job_of(id, known);
@@ -206,12 +211,12 @@ const NativeJob* Steward::keep_submitted(std::size_t part, const std::optional<P
   };
   if (job == nullptr) {
     wanted.arrived ? fail(wish, known, part, "the site no longer knows its job")
-                   : submit(part, reservation, wish, known);
+                   : submit(part, party, wish, known);
   } else if (job->uid != known.account.uid) {
     fail(wish, known, part,
          fmt::format("the site would run it as user {}, not as {}", job->uid, known.account.name), true);
   } else if (job->state == State::over || job->state == State::stranded) {
-    fail(wish, known, part, fmt::format("the site's job {} {}", job->id, job->fate));
+    fail(wish, known, part, fate_in_words(*job));
   } else if (!wanted.began && std::ranges::any_of(scene_.jobs_of(id), is_twin)) {
     fail(wish, known, part, "a submission that had timed out was accepted after all");
   }
@@ -220,19 +225,41 @@ const NativeJob* Steward::keep_submitted(std::size_t part, const std::optional<P
   known.efforts.erase(fmt::format("submit {}", part));
   if (job->state == State::running) findings_.landed[id] = scene_.hosts_of(job->ranks);
   const Time begin = wish.contract->parts[part].interval.start - settings_.overhead.early;
-  if (!wanted.began && (reservation || wanted.arrived)) {
-    look_again_by(reservation && now_ < begin ? Instant{begin} : net::wall_clock() + close_watch);
-  }
-  if (reservation && job->state == State::held && now_ >= begin) {
-    const auto refusal =
-        strive(known.efforts["admit " + job->id], [&] { scheduler_.admit(*job, *reservation); });
-    if (refusal) fail(wish, known, part, fmt::format("its job could not be let in: {}", refusal->what()));
-  }
+  if (!wanted.began && (party != nullptr || wanted.arrived))
+    look_again_by(party != nullptr && now_ < begin ? Instant{begin} : net::wall_clock() + close_watch);
   return job;
 }
 
-void Steward::submit(std::size_t part, const std::optional<PartId>& reservation, const Wish& wish,
-                     Case& known) {
+// All at once, or the site's own jobs would slip in between. Those that are spread take what the others
+// leave.
+void Steward::admit_due(const Party& party, const Wish& wish, Case& known) {
+  const auto& parts = wish.contract->parts;
+  std::vector<const NativeJob*> due;
+  for (const std::size_t part : party.parts) {
+    const NativeJob* job = job_of({wish.contract->key, part}, known);
+    if (wish.parts[part].over || known.failed.contains(part) ||
+        now_ < parts[part].interval.start - settings_.overhead.early)
+      continue;
+    if (job == nullptr) return;
+    if (job->state == State::held) due.push_back(job);
+  }
+  if (due.empty()) return;
+  std::ranges::stable_partition(due, [&](const NativeJob* job) { return !is_spread(parts[job->part.part]); });
+  const auto refusal = strive(known.efforts["admit " + due.front()->id],
+                              [&] { scheduler_.admit(due, {wish.contract->key, party.parts.front()}); });
+  if (!refusal) return;
+  for (const NativeJob* job : due)
+    fail(wish, known, job->part.part, fmt::format("its job could not be let in: {}", refusal->what()));
+}
+
+void Steward::report_fates(const Wish& wish, const Case& known) {
+  for (std::size_t part = 0; part < wish.parts.size(); ++part) {
+    const NativeJob* job = wish.parts[part].over ? job_of({wish.contract->key, part}, known) : nullptr;
+    if (job != nullptr && !job->fate.empty()) findings_.fates[job->part] = fate_in_words(*job);
+  }
+}
+
+void Steward::submit(std::size_t part, const Party* party, const Wish& wish, Case& known) {
   const PartId id{wish.contract->key, part};
   const ContractPart& agreed = wish.contract->parts[part];
   Submission submission{.id = id,
@@ -241,9 +268,12 @@ void Steward::submit(std::size_t part, const std::optional<PartId>& reservation,
                         .needs = needs_of(agreed),
                         .folder = spool_.folder(id).path(),
                         .limit = agreed.interval.length() + settings_.limit_overhead(),
-                        .reservation = reservation,
+
                         .begin = agreed.interval.start - settings_.overhead.early};
-  if (!reservation) {
+  if (party != nullptr) {
+    submission.reservation = PartId{id.key, party->parts.front()};
+    submission.allowed_ranks = is_spread(agreed) ? scene_.suiting(agreed, party->ranks) : agreed.grant.ranks;
+  } else {
     submission.limit += agreed.demand.offset;
     scene_.confine(submission);
   }

@@ -40,9 +40,11 @@ class Steward {
   void look(const Wishes& wishes);
   void tend(const Wish& wish, Case& known, const Wishes& wishes);
   bool keep_reserved(const Party& party, const Wish& wish, Case& known);
-  const NativeJob* keep_submitted(std::size_t part, const std::optional<PartId>& reservation,
-                                  const Wish& wish, Case& known);
-  void submit(std::size_t part, const std::optional<PartId>& reservation, const Wish& wish, Case& known);
+  // A placeholder has no party.
+  const NativeJob* keep_submitted(std::size_t part, const Party* party, const Wish& wish, Case& known);
+  void submit(std::size_t part, const Party* party, const Wish& wish, Case& known);
+  void admit_due(const Party& party, const Wish& wish, Case& known);
+  void report_fates(const Wish& wish, const Case& known);
   void answer_stretch(const Wish& wish, Case& known, const std::vector<Party>& parties);
 
   // Makes the call, unless it has been made twice in vain: then it returns why.

@@ -52,6 +52,7 @@ struct Findings {
   std::vector<News> news;
   std::vector<Failure> failures;
   std::map<PartId, std::string> landed;  // the hosts of running jobs
+  std::map<PartId, std::string> fates;   // what the site says of parts that are over
   Instant again = never;
 };
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/formats/flux_r.hpp"
 #include "core/formats/quantities.hpp"
 #include "core/model/idset.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -57,11 +59,25 @@ PartitionSpec queue_in(const std::string& name, const Json& queue, const Json& c
   return partition;
 }
 
+std::string exception_text(const std::string& type, const std::string& note) {
+  return fmt::format("ended with the exception '{}'{}{}", type, note.empty() ? "" : ": ", note);
+}
+
+// Only an exception of severity 0 ends a job.
 std::string fate_of(const Json& job) {
-  if (!job.contains("exception_type")) return "has ended";
-  const std::string note = job.value("exception_note", "");
-  return fmt::format("ended with the exception '{}'{}{}", job.value("exception_type", ""),
-                     note.empty() ? "" : ": ", note);
+  if (!job.contains("exception_type") || job.value("exception_severity", 0) != 0) return "";
+  return exception_text(job.at("exception_type"), job.value("exception_note", ""));
+}
+
+std::string fate_in(const std::string& eventlog) {
+  for (const std::string_view line : split(eventlog, '\n')) {
+    const Json event = Json::parse(line, nullptr, false);
+    if (!event.is_object() || event.value("name", "") != "exception") continue;
+    const Json& exception = event.at("context");
+    if (exception.at("severity") == 0)
+      return exception_text(exception.at("type"), exception.value("note", ""));
+  }
+  return "";
 }
 
 NativeJob::State state_of(const Json& job) {
@@ -102,24 +118,66 @@ Survey read_flux_resources(const Json& status, const Json& config) {
   if (const Json name = at_path(config, "/policy/jobspec/defaults/system/queue"); name.is_string()) {
     survey.default_partition = name;
   }
+  if (queues.empty() && !at_path(config, "/policy/limits").is_null()) {
+    survey.default_partition = unnamed_queue;
+    survey.cluster.partitions = {queue_in(survey.default_partition, Json::object(), config, survey.cluster)};
+  }
   return survey;
 }
 
+void read_flux_queue_states(Survey& survey, const Json& config,
+                            const std::function<Json(const Json&)>& status_of) {
+  const bool named = !config.value("queues", Json::object()).empty();
+  std::vector<SiteLoad> closed;
+  std::set<std::int64_t> open;
+  for (const PartitionSpec& queue : named
+                                        ? survey.cluster.partitions
+                                        : std::vector{queue_in("", Json::object(), config, survey.cluster)}) {
+    const Json status = status_of(named ? Json{{"name", queue.name}} : Json::object());
+    if (status.at("start") && status.at("enable")) {
+      std::ranges::copy(parse_idset(queue.ranks), std::inserter(open, open.end()));
+    } else {
+      closed.push_back({queue.ranks,
+                        {},
+                        true,
+                        fmt::format("its queue {}is {}", named ? queue.name + " " : "",
+                                    status.at("enable") ? "stopped" : "disabled")});
+    }
+  }
+  for (SiteLoad& load : closed) {
+    std::vector<std::int64_t> ranks = parse_idset(load.ranks);
+    std::erase_if(ranks, [&open](std::int64_t rank) { return open.contains(rank); });
+    load.ranks = to_idset(ranks);
+    if (!ranks.empty()) survey.load.push_back({std::move(load)});
+  }
+}
+
 Json flux_job_attributes() {
-  return {"name",  "userid",     "state",    "urgency",     "ranks",          "nnodes",
-          "t_run", "expiration", "duration", "annotations", "exception_type", "exception_note"};
+  return {"name",
+          "userid",
+          "state",
+          "urgency",
+          "ranks",
+          "nnodes",
+          "t_run",
+          "expiration",
+          "duration",
+          "annotations",
+          "exception_type",
+          "exception_note",
+          "exception_severity"};
 }
 
 void read_flux_jobs(Survey& survey, const Json& jobs, const std::string& tag, Time now,
-                    const std::function<std::optional<std::string>(std::int64_t job)>& planned_ranks) {
+                    const JobInquiries& ask) {
   for (const Json& job : jobs) {
     const std::int64_t id = job.at("id");
     const int state = job.at("state");
     const std::string ranks = to_idset(parse_idset(job.value("ranks", "")));
     const Interval interval{time_of(at_path(job, "/t_run"), {}), time_of(at_path(job, "/expiration"), never)};
     if (const auto part = parse_native_name(tag, job.value("name", ""))) {
-      survey.jobs.push_back(
-          {*part, std::to_string(id), job.at("userid"), state_of(job), ranks, interval, fate_of(job)});
+      survey.jobs.push_back({*part, std::to_string(id), job.at("userid"), state_of(job), ranks, interval,
+                             state == cleanup_state ? fate_in(ask.eventlog(id)) : fate_of(job)});
     }
 
     const Time estimate = time_of(at_path(job, "/annotations/sched/t_estimate"), never);
@@ -130,7 +188,7 @@ void read_flux_jobs(Survey& survey, const Json& jobs, const std::string& tag, Ti
     } else if (state == sched_state && estimate < never) {
       const Time end = after(estimate, time_of(at_path(job, "/duration"), never).time_since_epoch());
       const std::string planned =
-          planned_ranks(id).value_or(some_ranks(survey.cluster, job.value("nnodes", 1)));
+          ask.planned_ranks(id).value_or(some_ranks(survey.cluster, job.value("nnodes", 1)));
       survey.load.push_back({{planned, {estimate, end}}, std::to_string(id), true});
     }
   }

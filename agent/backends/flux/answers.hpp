@@ -12,11 +12,25 @@ namespace tutti::agent {
 // From `resource.status` and `config.get`: nodes, queues and their limits, and what is down.
 Survey read_flux_resources(const Json& status, const Json& config);
 
+// Takes down the nodes that only stopped or disabled queues reach. `status_of` calls
+// `job-manager.queue-status`.
+void read_flux_queue_states(Survey& survey, const Json& config,
+                            const std::function<Json(const Json&)>& status_of);
+
+// Flux's limits may stand with no queue. They then make a partition of this name.
+inline constexpr std::string_view unnamed_queue = "(unnamed)";
+
 // The attributes that read_flux_jobs needs of `job-list.list`.
 Json flux_job_attributes();
 
-// The scheduler's estimates name no nodes; `planned_ranks` may know them.
+// What the job list does not tell, where it can be had.
+struct JobInquiries {
+  std::function<std::optional<std::string>(std::int64_t job)> planned_ranks;  // estimates name no nodes
+  std::function<std::string(std::int64_t job)>
+      eventlog;  // an exception is listed only once the job is inactive
+};
+
 void read_flux_jobs(Survey& survey, const Json& jobs, const std::string& tag, Time now,
-                    const std::function<std::optional<std::string>(std::int64_t job)>& planned_ranks);
+                    const JobInquiries& ask);
 
 }  // namespace tutti::agent

@@ -35,6 +35,8 @@ class Flux final : public Scheduler {
     require_service();
     const Json config = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
     Survey survey = read_flux_resources(relay_.call("resource.status"), config);
+    read_flux_queue_states(survey, config,
+                           [&](const Json& queue) { return relay_.call("job-manager.queue-status", queue); });
     cluster_ = survey.cluster;
 
     Json names = Json::array({"tutti"});
@@ -45,12 +47,13 @@ class Flux final : public Scheduler {
     const Json wanted{{"or", Json::array({{{"states", Json::array({"active"})}}, {{"name", names}}})}};
     const Json listed = relay_.call(
         "job-list.list", {{"max_entries", 0}, {"attrs", flux_job_attributes()}, {"constraint", wanted}});
-    int located = 0;
-    read_flux_jobs(survey, listed.at("jobs"), settings_.tag, std::chrono::floor<Seconds>(net::wall_clock()),
-                   [&](std::int64_t job) {
-                     return ++located <= most_plans_located ? fluxion_.planned_ranks(job) : std::nullopt;
-                   });
+    const auto planned_ranks = [this, located = 0](std::int64_t job) mutable {
+      return ++located <= most_plans_located ? fluxion_.planned_ranks(job) : std::nullopt;
+    };
+    read_flux_jobs(survey, listed.at("jobs"), settings_.tag, this_second(net::wall_clock()),
+                   {planned_ranks, [this](std::int64_t job) { return eventlog_of(job); }});
     correct_admissions(survey);
+    require_service();
     return survey;
   } catch (const Json::exception& error) {
     throw SiteError(fmt::format("cannot read what Flux answered: {}", error.what()));
@@ -99,21 +102,29 @@ class Flux final : public Scheduler {
       id = trimmed(relay_.run({"job", "submit", urgency}, submission.account,
                               json_text(shepherd_jobspec(submission, settings_))));
     } catch (const SiteError& error) {
-      throw SiteError(error.what(), !std::string_view(error.what()).ends_with("timed out"));
+      const std::string_view said = error.what();
+      throw SiteError(error.what(),
+                      !said.ends_with("timed out") && said.find("is disabled") == std::string_view::npos);
     }
     id = trimmed(relay_.run({"job", "id", "--to=dec", id}));
     await_listing(id);
     return id;
   }
 
-  // The job goes to the head of the queue while the reservation still keeps others out. The second change of
+  // The jobs go to the head of the queue while the reservation still keeps others out. The second change of
   // urgency has the scheduler look again.
-  void admit(const NativeJob& job, const PartId& reservation) override {
-    relay_.call("job-manager.urgency", {{"id", std::stoll(job.id)}, {"urgency", expedite_urgency - 1}});
+  void admit(std::span<const NativeJob* const> jobs, const PartId& reservation) override {
+    int urgency = expedite_urgency;
+    for (const NativeJob* job : jobs) {
+      urgency = std::max(urgency - 1, usual_urgency + 1);
+      relay_.call("job-manager.urgency", {{"id", std::stoll(job->id)}, {"urgency", urgency}});
+    }
     fluxion_.unreserve(reservation);
-    admitted_.insert(job.id);
-    relay_.call_unless({EINVAL}, "job-manager.urgency",
-                       {{"id", std::stoll(job.id)}, {"urgency", expedite_urgency}});
+    for (const NativeJob* job : jobs) {
+      admitted_.insert(job->id);
+      relay_.call_unless({EINVAL}, "job-manager.urgency",
+                         {{"id", std::stoll(job->id)}, {"urgency", expedite_urgency}});
+    }
   }
 
   [[nodiscard]] bool admission_ends_reservation() const override { return true; }
@@ -140,7 +151,13 @@ class Flux final : public Scheduler {
   std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) override {
     std::vector<std::string> words{"run", "--time-limit=1m", "--job-name=tutti-doctor", "--"};
     words.insert(words.end(), command.begin(), command.end());
-    return relay_.run(std::move(words), user);
+    try {
+      return relay_.run(std::move(words), user);
+    } catch (const SiteError& error) {
+      if (!std::string_view(error.what()).ends_with("timed out")) throw;
+      relay_.run({"pkill", "name:^tutti-doctor$"}, user);
+      throw SiteError("it was still waiting; see `flux queue status` and `flux resource list`");
+    }
   }
 
  private:
@@ -169,6 +186,13 @@ class Flux final : public Scheduler {
         job.state = NativeJob::State::held;
       }
     }
+  }
+
+  std::string eventlog_of(std::int64_t job) {
+    const Json wanted{{"id", job}, {"keys", Json::array({"eventlog"})}, {"flags", 0}};
+    return relay_.call_unless({EPERM, ENOENT}, "job-info.lookup", wanted)
+        .value_or(Json::object())
+        .value("eventlog", "");
   }
 
   // The job list lags behind the job manager, and a job that it does not show would be submitted again.

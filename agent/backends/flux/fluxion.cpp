@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::int64_t ids_in_block = 1024;
 
-Time this_second() { return std::chrono::floor<Seconds>(net::wall_clock()); }
+Time current_second() { return this_second(net::wall_clock()); }
 
 }  // namespace
 
@@ -75,7 +75,7 @@ void Fluxion::reserve(const Reservation& reservation, const NodeSpec& node) {
   const auto [start, end] = reservation.interval;
   const auto fits_by = [&](Time time, Seconds length) {
     return earliest(reservation.ranks, length, reservation.id).value_or(never) <=
-           std::max(time, this_second());
+           std::max(time, current_second());
   };
 
   std::optional<Time> at = match(id, reservation.ranks, end - start);
@@ -89,7 +89,7 @@ void Fluxion::reserve(const Reservation& reservation, const NodeSpec& node) {
     at = match(id, reservation.ranks, end - start);
   }
   cancel_fillers(id);
-  if (at && *at >= start && *at <= std::max(start, this_second())) {
+  if (at && *at >= start && *at <= std::max(start, current_second())) {
     made_[reservation.id] = reservation;
     return;
   }

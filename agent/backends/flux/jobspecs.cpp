@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "agent/backends/flux/answers.hpp"
+
 namespace tutti::agent {
 namespace {
 
@@ -65,18 +67,22 @@ Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration
 Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& settings) {
   const ContractPart& part = submission.part;
   Needs needs = submission.needs;
-  // Cores that were granted wherever they fitted need not lie evenly.
-  if (!needs.whole && std::ranges::count(part.demand.request.resources, "node", &Resource::type) == 0)
-    needs.nodes = 0;
-  Json jobspec = bare_jobspec(needs, submission.reservation ? part.grant.ranks : submission.allowed_ranks,
-                              submission.limit);
+  if (names_no_node(part)) needs.nodes = 0;
+  Json jobspec = bare_jobspec(needs, submission.allowed_ranks, submission.limit);
+  // A slot of several cores must stay on one node, or the part's own tasks would not fit.
+  const std::vector<Resource>& asked = part.demand.request.resources;
+  if (const std::int64_t count = asked.front().count.min;
+      needs.nodes == 0 && asked.size() == 1 && asked.front().type == "slot" && needs.cores % count == 0 &&
+      needs.gpus % count == 0 && asked.front().count.max <= count)
+    jobspec["resources"][0] = slots(count, needs.cores / count, needs.gpus / count);
   jobspec["tasks"][0]["command"] = {"flux", "broker", settings.shepherd.string(), submission.folder.string()};
 
   Json& system = jobspec["attributes"]["system"];
   system["job"]["name"] = native_name(settings.tag, submission.id);
   system["cwd"] = submission.folder.string();
   system["environment"] = login_environment(submission.account);
-  if (!part.demand.request.partition.empty()) system["queue"] = part.demand.request.partition;
+  if (const std::string& queue = part.demand.request.partition; !queue.empty() && queue != unnamed_queue)
+    system["queue"] = queue;
   if (!part.launch.account.empty()) system["bank"] = part.launch.account;
   Json& options = system["shell"]["options"];
   options = {{"mpi", "none"}, {"exit-timeout", "none"}};
@@ -87,10 +93,14 @@ Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& set
 }
 
 void launch_through_flux(Plan& plan, const ContractPart& part) {
+  if (!part.launch.per_node && part.launch.jobspec.empty()) return;
+  // A jobspec carries its author's PATH and FLUX_URI, which would lead the launcher to another Flux.
+  for (auto& [name, value] : std::exchange(plan.env, {}))
+    plan.env["TUTTI_FOR_TASKS_" + name] = std::move(value);
   if (part.launch.per_node) {
     plan.command = with_node_rank("FLUX_TASK_RANK", plan.command);
     plan.command.insert(plan.command.begin(), {"flux", "python", "-c", launcher_program, "per-node"});
-  } else if (!part.launch.jobspec.empty()) {
+  } else {
     plan.command = {"flux", "python", "-c", launcher_program, "jobspec"};
     plan.attachment = part.launch.jobspec;
   }

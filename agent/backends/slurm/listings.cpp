@@ -182,7 +182,7 @@ void SlurmListings::read_own_jobs(std::string_view squeue) {
                   .state = state_in(row[1]),
                   .ranks = ranks_of(row[4]),
                   .interval = {time_in(row[2], {}), time_in(row[3], never)},
-                  .fate = fmt::format("is {}", row[1])};
+                  .fate = row[1] == "RUNNING" ? "" : fmt::format("is {}", row[1])};
     const auto reservation = parse_native_name(tag_, row[6]);
     if (job.state == NativeJob::State::queued && reservation &&
         std::ranges::count(survey_.reservations, *reservation, &Reservation::id) == 0) {

@@ -98,7 +98,7 @@ class Slurm final : public Scheduler {
   }
 
   // Its jobs wait in their reservations, and are never held.
-  void admit(const NativeJob& /*job*/, const PartId& /*reservation*/) override {}
+  void admit(std::span<const NativeJob* const> /*jobs*/, const PartId& /*reservation*/) override {}
 
   void extend(const NativeJob& job, Time end) override {
     const auto more = std::chrono::ceil<std::chrono::minutes>(end - job.interval.end);

@@ -32,6 +32,31 @@ TEST(FluxAnswers, GiveNodesQueuesAndOutages) {
   EXPECT_EQ(survey.load[1].load, (SiteLoad{"1", {}, true}));
 }
 
+TEST(FluxAnswers, KeepLimitsThatHaveNoQueueAndTakeDownWhatOnlyAClosedQueueReaches) {
+  const Json status = Json::parse(R"({"R": {"version": 1, "execution": {"nodelist": ["n[0-3]"],
+    "R_lite": [{"rank": "0-3", "children": {"core": "0"}}], "properties": {"fast": "2-3"}}}})");
+  const Survey plain =
+      read_flux_resources(status, Json::parse(R"({"policy": {"limits": {"duration": 60}}})"));
+  EXPECT_THAT(plain.cluster.partitions,
+              testing::ElementsAre(PartitionSpec{plain.default_partition, "0-3", Seconds{60}}));
+
+  const Json config = Json::parse(R"({"queues": {"batch": {}, "debug": {"requires": ["fast"]}}})");
+  Survey survey = read_flux_resources(status, config);
+  read_flux_queue_states(survey, config, [](const Json& queue) {
+    return Json{{"enable", true}, {"start", queue.at("name") == "debug"}};
+  });
+  ASSERT_EQ(survey.load.size(), 1U);
+  EXPECT_EQ(survey.load[0].load, (SiteLoad{"0-1", {}, true, "its queue batch is stopped"}));
+}
+
+TEST(FluxJobspec, KeepsASlotOfSeveralCoresWhole) {
+  ContractPart part = test::shell_part("", {}, "", "0");
+  part.demand.request = {.resources = {{.type = "slot", .count = {2}, .with = {{"core", {3}}}}}};
+  const Json slot = shepherd_jobspec({.part = part, .needs = needs_of(part)}, {})["resources"][0];
+  EXPECT_EQ(slot["count"], 2);
+  EXPECT_EQ(slot["with"][0]["count"], 3);
+}
+
 TEST(FluxAnswers, GiveRunningPlannedAndOwnJobs) {
   Survey survey = flux_survey();
   survey.load.clear();
@@ -41,7 +66,8 @@ TEST(FluxAnswers, GiveRunningPlannedAndOwnJobs) {
      "annotations": {"sched": {"t_estimate": 200.0}}},
     {"id": 3, "name": "tutti-ab-4-1-0", "userid": 6, "state": 8, "urgency": 0},
     {"id": 4, "name": "tutti-ab-5-1-0", "userid": 6, "state": 64, "exception_type": "cancel", "exception_note": "no"}])");
-  read_flux_jobs(survey, jobs, "ab", Time{Seconds{100}}, [](std::int64_t) { return std::nullopt; });
+  read_flux_jobs(survey, jobs, "ab", Time{Seconds{100}},
+                 {.planned_ranks = [](std::int64_t) { return std::nullopt; }});
   ASSERT_EQ(survey.load.size(), 2U);
   EXPECT_EQ(survey.load[0].load, (SiteLoad{"1-2", {Time{Seconds{90}}, never}}));
   EXPECT_EQ(survey.load[1].load, (SiteLoad{"1-2", {Time{Seconds{200}}, Time{Seconds{250}}}}));
@@ -54,7 +80,7 @@ TEST(FluxJobspec, CarriesTheQueueAndTheBankButNotTheUsersEnvironment) {
   part.demand.request.partition = "debug";
   part.launch.account = "climate";
   part.launch.env = {{"LD_PRELOAD", "mine.so"}};
-  const Json system = shepherd_jobspec({.part = part, .needs = needs_of(part), .reservation = PartId{}},
+  const Json system = shepherd_jobspec({.part = part, .needs = needs_of(part), .allowed_ranks = "2-3"},
                                        {})["attributes"]["system"];
   EXPECT_EQ(system.at("queue"), "debug");
   EXPECT_EQ(system.at("bank"), "climate");

@@ -50,7 +50,7 @@ class FickleScheduler : public Scheduler {
   }
 
   void check_right_to_reserve() override {}
-  void admit(const NativeJob& /*job*/, const PartId& /*reservation*/) override {}
+  void admit(std::span<const NativeJob* const> /*jobs*/, const PartId& /*reservation*/) override {}
   void extend(const NativeJob& /*job*/, Time /*end*/) override {}
   void adapt(Plan& /*plan*/, const Contract& /*contract*/, std::size_t /*part*/) const override {}
   std::string version() override { return "fickle"; }

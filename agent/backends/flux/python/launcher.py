@@ -7,14 +7,17 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from typing import Any, Dict, List
 
 import flux
 import flux.job
 import flux.resource
+import flux.util
 
 Jobspec = Dict[str, Any]
 
+FOR_TASKS = "TUTTI_FOR_TASKS_"
 PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
 AWAITED = PASSED_ON + (signal.SIGCHLD,)
 
@@ -33,11 +36,25 @@ def from_file(path: str) -> Jobspec:
     return jobspec
 
 
-def fit_to_part(jobspec: Jobspec) -> Jobspec:
+def tasks_environment() -> Dict[str, str]:
+    """The part's own `env` wins, except over what Tutti tells it and over the way to this instance."""
+    given = {name[len(FOR_TASKS):]: text for name, text in os.environ.items() if name.startswith(FOR_TASKS)}
+    own = {name: text for name, text in os.environ.items() if not name.startswith(FOR_TASKS)}
+    binding = {name: text for name, text in own.items() if name.startswith(("TUTTI_", "FLUX_"))}
+    return {**own, **given, **binding}
+
+
+def fit_to_part(instance: flux.Flux, jobspec: Jobspec) -> Jobspec:
     system = jobspec.setdefault("attributes", {}).setdefault("system", {})
     for settled in ("queue", "bank", "constraints", "dependencies"):
         system.pop(settled, None)
-    system.update(duration=0, cwd=os.getcwd(), environment={**system.get("environment", {}), **os.environ})
+    environment = {**system.get("environment", {}), **tasks_environment()}
+    system.update(duration=0, cwd=os.getcwd(), environment=environment)
+    # --signal counts back from the instance's end, which is later than the part's.
+    warning = system.get("shell", {}).get("options", {}).get("signal")
+    if isinstance(warning, dict):
+        overhang = time.time() + flux.job.timeleft(instance) - int(os.environ["TUTTI_END"])
+        warning["timeleft"] = flux.util.parse_fsd(str(warning.get("timeleft", 60))) + overhang
     return jobspec
 
 
@@ -57,7 +74,8 @@ def attend(instance: flux.Flux, job: flux.job.JobID) -> int:
 
 def main(kind: str, words: List[str]) -> None:
     instance = flux.Flux()
-    jobspec = fit_to_part(on_every_node(instance, words) if kind == "per-node" else from_file(words[0]))
+    given = on_every_node(instance, words) if kind == "per-node" else from_file(words[0])
+    jobspec = fit_to_part(instance, given)
     for number in PASSED_ON:
         signal.signal(number, lambda *ignored: None)  # shows the shepherd that it listens
     signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
