@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 
 #include "broker/cli/commands.hpp"
+#include "broker/cli/operands.hpp"
 #include "broker/cli/terminal.hpp"
 #include "broker/replay/study.hpp"
 #include "core/formats/strict.hpp"
@@ -46,11 +46,6 @@ double parse_cross_share(const std::string& text) {
   throw InputError(fmt::format("{} is not a fraction from 0 to 1, such as 0.05", excerpt(text)));
 }
 
-std::uint64_t parse_replay_seed(const std::string& text) {
-  if (const auto seed = parse_digits(text)) return static_cast<std::uint64_t>(*seed);
-  throw InputError(fmt::format("{} is not a whole number", excerpt(text)));
-}
-
 std::string replayed_jobs_csv(const replay::Study& study) {
   std::string csv = "cluster,job,submitted,wait,run,estimate,nodes,other_cluster,other_nodes\n";
   for (std::size_t index = 0; index < study.jobs.size(); ++index) {
@@ -63,11 +58,6 @@ std::string replayed_jobs_csv(const replay::Study& study) {
                        job.crosses() ? away.nodes : 0);
   }
   return csv;
-}
-
-void save_replay_output(const std::string& path, const std::string& text) {
-  if (!(std::ofstream(path) << text << std::flush))
-    throw InputError(fmt::format("{}: cannot write it", path));
 }
 
 void print_study(const replay::Study& study) {
@@ -97,7 +87,7 @@ Exit run_replay(const Arguments& arguments) {
   replay::StudyOptions options;
   options.policy = arguments.parsed("queue-policy", parse_word<broker::QueuePolicy>).value_or(options.policy);
   options.cross = arguments.parsed("cross", parse_cross_share).value_or(options.cross);
-  options.seed = arguments.parsed("seed", parse_replay_seed).value_or(options.seed);
+  options.seed = arguments.parsed("seed", parse_count).value_or(options.seed);
   const auto clusters = logged_clusters(arguments);
   if (options.cross > 0 && clusters.size() < 2) throw InputError("--cross needs two clusters or more");
   if (isatty(STDERR_FILENO) != 0)
@@ -113,8 +103,8 @@ Exit run_replay(const Arguments& arguments) {
   } else {
     print_study(study);
   }
-  if (arguments.has("csv")) save_replay_output(arguments.text("csv"), replayed_jobs_csv(study));
-  if (arguments.has("svg")) save_replay_output(arguments.text("svg"), replay::waits_as_svg(study));
+  if (arguments.has("csv")) write_output(arguments.text("csv"), replayed_jobs_csv(study));
+  if (arguments.has("svg")) write_output(arguments.text("svg"), replay::waits_as_svg(study));
   return Exit::done;
 }
 

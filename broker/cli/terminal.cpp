@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <fstream>
 
 #include "core/model/text.hpp"
 
@@ -39,6 +40,12 @@ void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }
 void tell(std::string_view text) {
   std::fflush(stdout);
   fmt::print(stderr, "tutti: {}\n", printable(text));
+}
+
+void write_output(const std::string& path, const std::string& text) {
+  if (path == "-") return fmt::print("{}", text);
+  if (!(std::ofstream(path) << text << std::flush))
+    throw InputError(fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
 }
 
 std::string local_text(std::optional<Time> time) {

@@ -27,6 +27,9 @@ void print_json(const T& value) {
   fmt::print("{}\n", report::json_of(value));
 }
 
+// A file that an option names. "-" is standard output.
+void write_output(const std::string& path, const std::string& text);
+
 // In the local zone; empty if it is unknown or never comes.
 std::string local_text(std::optional<Time> time);
 

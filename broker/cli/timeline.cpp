@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "broker/cli/commands.hpp"
 #include "broker/cli/job_input.hpp"
@@ -22,11 +21,6 @@ int terminal_width() {
     return static_cast<int>(std::min<std::int64_t>(*columns, 1000));
   winsize size{};
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
-}
-
-void write_svg(const std::string& path, const std::string& svg) {
-  if (path == "-") return fmt::print("{}", svg);
-  if (!(std::ofstream(path) << svg << std::flush)) throw_errno("cannot write " + path);
 }
 
 Exit draw_timeline(const Arguments& arguments) {
@@ -50,7 +44,7 @@ Exit draw_timeline(const Arguments& arguments) {
   if (file && timeline.windows.empty()) tell("there is no window for this job; `tutti windows` says why");
   timeline.span = end ? Interval{start, *end} : natural_span(timeline, start);
 
-  if (arguments.has("svg")) write_svg(arguments.text("svg"), draw_svg(timeline));
+  if (arguments.has("svg")) write_output(arguments.text("svg"), draw_svg(timeline));
   if (arguments.has("json")) print_json(timeline);
   if (!arguments.has("svg") && !arguments.has("json")) print_timeline(timeline);
   return Exit::done;

@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
@@ -22,24 +21,30 @@ namespace {
 
 constexpr std::size_t most_logged_jobs = 20'000'000;
 constexpr int longest_swf_line = 1 << 16;
+constexpr std::chrono::years longest_logged_run{10};
+constexpr std::size_t swf_field_count = 18;
+constexpr std::size_t swf_fields_needed = 9;
 
-// The first nine fields, which are all that a replay needs. The format writes -1 for what is not known.
-std::array<std::int64_t, 9> swf_fields(std::string_view line) {
-  std::array<std::int64_t, 9> fields{};
-  for (std::size_t index = 0; index < fields.size(); ++index) {
-    if (line.empty()) throw InputError(fmt::format("a job has 18 fields, and this line only {}", index));
+// The format writes -1 for what is not known.
+std::vector<double> swf_fields(std::string_view line) {
+  std::vector<double> fields;
+  while (!line.empty() && !line.starts_with(';') && fields.size() < swf_field_count) {
     const auto word = line.substr(0, line.find_first_of(" \t"));
-    double number = 0;
-    const auto parsed = std::from_chars(word.data(), word.data() + word.size(), number);
-    if (parsed.ec != std::errc{} || parsed.ptr != word.data() + word.size() ||
-        !(std::abs(number) <= static_cast<double>(longest_span.count()))) {
-      throw InputError(fmt::format("field {} must be a number up to {}, but is {}", index + 1,
-                                   longest_span.count(), excerpt(word)));
-    }
-    fields[index] = static_cast<std::int64_t>(std::ceil(number));
+    const auto parsed = std::from_chars(word.data(), word.data() + word.size(), fields.emplace_back());
+    if (parsed.ec != std::errc{} || parsed.ptr != word.data() + word.size())
+      throw InputError(fmt::format("field {} must be a number, but is {}", fields.size(), excerpt(word)));
     line = trimmed(line.substr(word.size()));
   }
   return fields;
+}
+
+// Counted from 1, as the format does.
+std::int64_t swf_field(const std::vector<double>& fields, std::size_t number) {
+  const double value = fields[number - 1];
+  if (std::abs(value) <= static_cast<double>(longest_span.count()))
+    return static_cast<std::int64_t>(std::ceil(value));
+  throw InputError(
+      fmt::format("field {} must be a number up to {}, but is {}", number, longest_span.count(), value));
 }
 
 class SwfReader {
@@ -76,22 +81,32 @@ class SwfReader {
   }
 
  private:
-  void add_job(const std::array<std::int64_t, 9>& fields) {
-    const auto [number, submitted, wait, run, allocated, cpu_time, memory, requested, estimated] = fields;
-    const auto nodes = requested > 0 ? requested : allocated;
+  void add_job(const std::vector<double>& fields) {
+    // A log may leave the later fields out throughout. A line that is shorter than the first was cut.
+    if (!fields_a_job_) fields_a_job_ = std::max(fields.size(), swf_fields_needed);
+    if (fields.size() < *fields_a_job_)
+      throw InputError(
+          fmt::format("a job has {} fields, and this line only {}", swf_field_count, fields.size()));
+    const auto submitted = swf_field(fields, 2);
+    const auto run = swf_field(fields, 4);
+    const auto nodes = swf_field(fields, fields[7] > 0 ? 8 : 5);
     if (nodes <= 0 || run <= 0 || submitted < 0) {
       ++log_.skipped[nodes <= 0 ? "no_size" : run <= 0 ? "no_run_time" : "no_submit_time"];
       return;
     }
     if (log_.jobs.size() == most_logged_jobs)
       throw InputError(fmt::format("a log may have {} jobs at most", most_logged_jobs));
-    const auto estimate = estimated > 0 ? estimated : run;
-    log_.jobs.push_back(
-        {number, Seconds{submitted}, nodes, Seconds{estimate}, Seconds{std::min(run, estimate)}});
+    const Seconds estimate{fields[8] > 0 ? swf_field(fields, 9) : run};
+    const Seconds ran = std::min(Seconds{run}, estimate);
+    if (ran > longest_logged_run)
+      throw InputError(fmt::format("field 4 is a run time of {} s, and the limit is {} years", run,
+                                   longest_logged_run.count()));
+    log_.jobs.push_back({swf_field(fields, 1), Seconds{submitted}, nodes, estimate, ran});
   }
 
   Log log_;
   std::optional<std::int64_t> max_procs_;
+  std::optional<std::size_t> fields_a_job_;
 };
 
 }  // namespace

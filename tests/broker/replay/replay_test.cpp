@@ -46,6 +46,13 @@ TEST_F(Swf, NamesTheLineOfAMalformedJob) {
   EXPECT_THAT(test::complaint_of([&] { read(";\n1 0 0 ten 1 1 1 1 1\n", 4); }),
               HasSubstr("log:2: field 4 must be a number"));
   EXPECT_THAT(test::complaint_of([&] { read("1 0 0\n", 4); }), HasSubstr("log:1: a job has 18 fields"));
+  const std::string whole = "1 0 0 10 1 -1 -1 1 3600 -1 1 1 1 -1 -1 -1 -1 -1\n";
+  EXPECT_THAT(test::complaint_of([&] { read(whole + "2 0 0 10 1 -1 -1 1 36", 4); }),
+              HasSubstr("log:2: a job has 18 fields"));
+  EXPECT_THAT(test::complaint_of([&] { read("1 0 0 10 1 -1 -1 1 10 -1 1 bob\n", 4); }),
+              HasSubstr("log:1: field 12"));
+  EXPECT_THAT(test::complaint_of([&] { read("1 0 0 4e9 1 -1 -1 1 -1\n", 4); }),
+              HasSubstr("limit is 10 years"));
   EXPECT_THAT(test::complaint_of([&] { read("1 0 0 1 1 1 1 1 1\n"); }), HasSubstr("no MaxProcs"));
 }
 
