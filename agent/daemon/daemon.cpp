@@ -2,26 +2,16 @@
 
 #include <fmt/core.h>
 
-#include <random>
-
 #include "agent/daemon/site.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::agent {
-namespace {
-
-std::uint64_t fresh_seed() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>{}(source);
-}
-
-}  // namespace
 
 Daemon::Daemon(Config config)
     : config_(std::move(config)),
       store_(config_.state / "agent.db"),
       spool_(config_.spool),
-      ledger_(ledger_settings(config_), store_.load(), fresh_seed()),
+      ledger_(ledger_settings(config_), store_.load(), net::fresh_seed()),
       stepper_(loop_, [this] { step(); }),
       housekeeper_(loop_, [this] { expire_logs(); }),
       broker_(loop_, config_.broker,

@@ -1,1 +1,1 @@
-tutti_library(tutti_commit PUBLIC tutti_schedule tutti_protocol PRIVATE nlohmann_json::nlohmann_json)
+tutti_library(tutti_commit PUBLIC tutti_schedule tutti_protocol PRIVATE tutti_formats)

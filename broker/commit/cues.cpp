@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
 #include <utility>
+
+#include "core/formats/yaml.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -11,10 +12,6 @@ namespace {
 // Below the ports that Linux hands out by itself.
 constexpr std::int64_t first_port = 20'000;
 constexpr std::int64_t port_count = 12'000;
-
-std::string json_string(const std::string& text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 }  // namespace
 

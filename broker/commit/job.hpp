@@ -132,6 +132,8 @@ struct Job : JobRecord {
   [[nodiscard]] BookingKey booking() const { return {id, plan->attempt}; }
   [[nodiscard]] bool is_live() const { return plan && !is_final(state); }
   [[nodiscard]] bool has_begun() const { return plan && plan->cued; }
+  // It has begun, or is about to and cannot be displaced.
+  [[nodiscard]] bool is_active() const { return is_live() && (plan->cued || plan->firm); }
   [[nodiscard]] bool is_waiting() const { return !is_final(state) && !has_begun(); }
 };
 

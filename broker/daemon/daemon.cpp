@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <csignal>
-#include <random>
 
 #include "core/model/error.hpp"
 #include "core/process/files.hpp"
@@ -18,11 +17,6 @@ using client::Refusal;
 constexpr Millis longest_turn{10};
 constexpr int most_requests_a_turn = 256;
 
-std::uint64_t fresh_seed() {
-  std::random_device entropy;
-  return std::uniform_int_distribution<std::uint64_t>()(entropy);
-}
-
 bool is_for_daemon(const client::RequestBody& request) {
   return std::holds_alternative<client::Reload>(request) || std::holds_alternative<client::Enroll>(request) ||
          std::holds_alternative<client::Revoke>(request);
@@ -33,7 +27,8 @@ bool is_for_daemon(const client::RequestBody& request) {
 Daemon::Daemon(Config config)
     : config_(std::move(config)),
       store_(config_.store),
-      engine_(config_.settings, config_.members.clusters(), store_.load(), fresh_seed(), net::wall_clock()),
+      engine_(config_.settings, config_.members.clusters(), store_.load(), net::fresh_seed(),
+              net::wall_clock()),
       wake_(loop_, [this] { step(); }),
       server_(loop_, config_.listen, config_.keys,
               {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },

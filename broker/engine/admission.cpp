@@ -39,18 +39,6 @@ std::optional<Refusal> check_clusters(World& world, const JobSpec& spec) {
   return std::nullopt;
 }
 
-std::optional<Refusal> check_times(const World& world, const JobSpec& spec) {
-  if (spec.start && *spec.start + fixed_start_leeway <= world.now())
-    return refusal("its start, {}, has passed", to_text(*spec.start));
-  const Time first =
-      spec.start.value_or(std::max(next_second(world.now()), spec.not_before.value_or(Time{})));
-  if (spec.deadline && first + *spec.duration > *spec.deadline) {
-    return refusal("its deadline, {}, cannot be met: it needs {} from {}", to_text(*spec.deadline),
-                   to_text(*spec.duration), to_text(first));
-  }
-  return std::nullopt;
-}
-
 std::optional<Refusal> check_submitter(World& world, const Caller& caller, const JobSpec& spec) {
   const Bounds& bounds = world.settings.bounds;
   const auto& tally = world.jobs.tally(caller.user);
@@ -192,8 +180,19 @@ std::optional<Refusal> check_description(World& world, const std::string& user, 
   }
   if (auto breach = breach_of_rules(spec, user, world.policy()))
     return Refusal{.text = std::move(breach->detail)};
-  if (auto found = check_clusters(world, spec)) return found;
-  return check_times(world, spec);
+  return check_clusters(world, spec);
+}
+
+std::optional<Refusal> check_times(const World& world, const JobSpec& spec) {
+  if (spec.start && *spec.start + fixed_start_leeway <= world.now())
+    return refusal("its start, {}, has passed", to_text(*spec.start));
+  const Time first =
+      spec.start.value_or(std::max(next_second(world.now()), spec.not_before.value_or(Time{})));
+  if (spec.deadline && first + *spec.duration > *spec.deadline) {
+    return refusal("its deadline, {}, cannot be met: it needs {} from {}", to_text(*spec.deadline),
+                   to_text(*spec.duration), to_text(first));
+  }
+  return std::nullopt;
 }
 
 Job hypothetical(const std::string& user, std::shared_ptr<const JobSpec> spec, const Vetting& vetting) {
@@ -223,6 +222,7 @@ void submit(World& world, Scheduler& scheduler, const Caller& caller, const Repl
     return world.replies.refuse(to, "that submission is still being looked at", Refusal::Kind::busy);
   }
   auto refused = check_description(world, caller.user, request.job);
+  if (!refused) refused = check_times(world, request.job);
   if (!refused) refused = check_submitter(world, caller, request.job);
   if (request.key.size() > longest_key)
     refused = {Refusal::Kind::invalid, fmt::format("a key has at most {} bytes", longest_key)};

@@ -17,8 +17,10 @@ struct Vetting {
   Size least;
 };
 
-// Applies the policy's defaults, and checks all that needs no cluster.
+// Applies the policy's defaults, and checks all that needs neither a cluster nor the clock.
 std::optional<client::Refusal> check_description(World& world, const std::string& user, JobSpec& spec);
+// Is it too late already for its start or its deadline?
+std::optional<client::Refusal> check_times(const World& world, const JobSpec& spec);
 
 // Would it fit the empty federation, within its limits? A silent cluster gets the benefit of the doubt.
 void vet(World& world, const std::string& user, const std::shared_ptr<const JobSpec>& spec,

@@ -217,8 +217,9 @@ void reword(World& world, Scheduler& scheduler, Tracked& job, std::vector<Blocke
 }  // namespace
 
 void find_windows(World& world, const ReplyTo& to, client::FindWindows request) {
-  if (auto refused = check_description(world, to.user, request.job)) {
-    if (!refused->text.starts_with("its ")) return world.replies.send(to, *std::move(refused));
+  if (auto refused = check_description(world, to.user, request.job))
+    return world.replies.send(to, *std::move(refused));
+  if (auto refused = check_times(world, request.job)) {
     return world.replies.send(
         to, client::Windows{.held_back_by = {{.code = "deadline", .detail = std::move(refused->text)}}});
   }

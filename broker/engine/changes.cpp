@@ -192,8 +192,9 @@ void update(World& world, Scheduler& scheduler, Tracked& job, const ReplyTo& to,
     if (request.duration && !request.start && !request.not_before) return extend(world, job, to, spec);
     return world.replies.refuse(to, fmt::format("job {} has begun, so only its duration can change", job.id));
   }
-  if (auto refused = check_description(world, job.user, spec))
-    return world.replies.send(to, *std::move(refused));
+  auto refused = check_description(world, job.user, spec);
+  if (!refused) refused = check_times(world, spec);
+  if (refused) return world.replies.send(to, *std::move(refused));
   const auto allowed = world.policy().fixed_starts_per_user;
   if (spec.start && !job.spec->start && std::ssize(world.jobs.tally(job.user).fixed_starts) >= allowed) {
     return world.replies.refuse(to,

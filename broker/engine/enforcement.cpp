@@ -104,7 +104,7 @@ void Scheduler::withdraw_beyond_limits() {
   for (Tracked* job : booked) {
     auto objection = job->has_begun() ? std::nullopt : objection_to(world_, *job);
     if (!objection && weight(job).first == 4 && !job->plan->gathering && ++reservations > line_.depth()) {
-      objection = {"queue-order", "jobs ahead of it take every reservation that the queue policy allows"};
+      objection = reason_beyond_depth();
     }
     if (objection && !world_.lineage.recovering) world_.lifecycle.withdraw(*job, *std::move(objection));
     recharge(*job);

@@ -33,8 +33,7 @@ bool covers(const Size& purse, const Size& price) {
 }
 
 void Evictions::update(const Tracked& job) {
-  if (const bool counts = job.is_live() && !job.plan->stopping && (job.plan->cued || job.plan->firm);
-      world_.policy().preemption) {
+  if (const bool counts = job.is_active() && !job.plan->stopping; world_.policy().preemption) {
     const Size size = counts ? charge_in_use(job) : Size{};
     const auto before = counted_.extract(job.id);
     if (counts) counted_.emplace(job.id, size);
@@ -117,8 +116,7 @@ std::string Evictions::why_not(const Tracked& job) {
   if (due(job) >= never || job.place == Place::kept) return "";
   if (!has_victims(job)) {
     return "preemption would not help: no running job is preemptible and either of lower priority or using "
-           "what "
-           "this job's bank is guaranteed";
+           "what this job's bank is guaranteed";
   }
   if (world_.now() < due(job)) return "it may preempt from " + to_text(next_second(due(job)));
   return job.preemption_note.empty() ? "" : "preemption would not help: " + job.preemption_note;

@@ -43,8 +43,7 @@ void Scheduler::reconsider(Tracked& job) {
   line_.rerank(job);
   line_.look_again(job);
   world_.journal.touch(job);
-  const Millis pause{world_.jobs.unfinished().size() / 10};
-  standings_due_ = std::min(standings_due_, standings_made_ + pause);
+  rank_banks_soon();
 }
 
 void Scheduler::recharge(Tracked& job) {
@@ -65,7 +64,7 @@ void Scheduler::set_aside(Tracked& job) {
   job.needs = {};
   if (!is_final(job.state)) return;
 
-  standings_due_ = std::min(standings_due_, standings_made_ + Millis{world_.jobs.unfinished().size() / 10});
+  rank_banks_soon();
   auto dependent = dependents_.lower_bound({job.id, JobId{}});
   for (; dependent != dependents_.end() && dependent->first == job.id;
        dependent = dependents_.erase(dependent)) {

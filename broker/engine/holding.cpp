@@ -159,8 +159,7 @@ void Planner::trim_reservations() {
     line_.file(last, Place::none);
     call_off(last);
     if (last.is_waiting() && last.plan) {
-      world_.lifecycle.withdraw(
-          last, {"queue-order", "jobs ahead of it take every reservation that the queue policy allows"});
+      world_.lifecycle.withdraw(last, reason_beyond_depth());
     }
   }
 }

@@ -13,7 +13,7 @@ Tracked& JobTable::add(Job job) {
 }
 
 void JobTable::update(Tracked& job) {
-  if (job.is_live() && (job.plan->cued || job.plan->firm)) {
+  if (job.is_active()) {
     active_.emplace(job.id, &job);
   } else {
     active_.erase(job.id);

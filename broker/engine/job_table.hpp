@@ -37,7 +37,6 @@ class JobTable {
   [[nodiscard]] const std::map<JobId, Tracked>& all() const { return jobs_; }
   [[nodiscard]] const std::map<JobId, Tracked*>& unfinished() const { return unfinished_; }
 
-  // Those that have begun, or are about to and cannot be displaced.
   [[nodiscard]] const std::map<JobId, Tracked*>& active() const { return active_; }
   [[nodiscard]] const Tally& tally(const std::string& user) { return tallies_[user]; }
 

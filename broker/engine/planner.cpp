@@ -35,6 +35,10 @@ bool starts_now(const Layout& layout, const Brief& brief) {
 
 }  // namespace
 
+Reason reason_beyond_depth() {
+  return {"queue-order", "jobs ahead of it take every reservation that the queue policy allows"};
+}
+
 Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers) {
   if (!blockers.empty()) return reason_from(std::move(blockers));
   std::vector<std::string_view> clusters;

@@ -67,6 +67,9 @@ auto while_on_trial(Tracked& job, Step step) {
   };
 }
 
+// What to tell of a job whose reservation was one too many.
+Reason reason_beyond_depth();
+
 // What to tell of a job that is booked for later.
 Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers);
 

@@ -126,6 +126,10 @@ std::optional<Aim> Scheduler::aim_for_a_place(Tracked& job) {
 }
 
 // Reordering a long queue is costly, so the longer it is the less often that is done.
+void Scheduler::rank_banks_soon() {
+  standings_due_ = std::min(standings_due_, standings_made_ + Millis{world_.jobs.unfinished().size() / 10});
+}
+
 void Scheduler::rank_banks() {
   constexpr Seconds at_least_every{60};
   const Instant now = world_.now();

@@ -36,6 +36,7 @@ class Scheduler {
 
  private:
   void rank_banks();
+  void rank_banks_soon();
   void sweep();
   void summon_front();
   std::optional<Aim> aim_for(Tracked& job);

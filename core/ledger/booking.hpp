@@ -45,6 +45,11 @@ struct Booking : BookingRecord {
   std::optional<Ticket> extending;
 
   [[nodiscard]] BookingKey key() const { return contract->key; }
+  [[nodiscard]] std::optional<std::size_t> index_of(const std::string& name) const;
+  [[nodiscard]] bool has_begun() const;
+  [[nodiscard]] bool is_over() const;
+  // With no go by then, the part's resources are given back.
+  [[nodiscard]] Time cut_off_of(std::size_t part) const;
 };
 
 }  // namespace tutti

@@ -1,4 +1,7 @@
 // A committed booking's life on its cluster: secured, ready at the barrier, cued, ended, released.
+//
+// bookings.cpp takes orders and news; barrier.cpp does what time makes due; retiming.cpp moves ends; and
+// review.cpp goes over what was stored.
 #pragma once
 
 #include <map>

@@ -95,7 +95,7 @@ class Ledger::Machine {
 
   [[nodiscard]] bool holds(BookingKey key) const {
     const Booking* booking = bookings_.find(key);
-    if (booking != nullptr) return !std::ranges::all_of(booking->parts, &PartRecord::ended);
+    if (booking != nullptr) return !booking->is_over();
     return std::ranges::find(archive_.bookings, key, &Booking::key) != archive_.bookings.end();
   }
 
@@ -125,8 +125,7 @@ class Ledger::Machine {
       for (const auto& [job, attempt] : archive_.started) report.started.push_back({job, attempt});
       log(LogLine::Level::warning, {},
           "this broker was restored from a backup, or is not the one that made the bookings here; they stay "
-          "as "
-          "they are until an administrator runs `tutti recover`");
+          "as they are until an administrator runs `tutti recover`");
     } else {
       log(LogLine::Level::info, {},
           fmt::format("joined the broker with {} bookings", report.bookings.size()));

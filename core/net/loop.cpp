@@ -7,6 +7,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <csignal>
 #include <list>
+#include <random>
 
 namespace tutti::net {
 
@@ -14,6 +15,11 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 
 Instant wall_clock() { return std::chrono::floor<Millis>(std::chrono::system_clock::now()); }
+
+std::uint64_t fresh_seed() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>()(entropy);
+}
 
 struct EventLoop::State {
   void await(asio::signal_set& signal, Callback callback) {

@@ -14,7 +14,9 @@ namespace tutti::net {
 
 using Callback = std::function<void()>;
 
+// What a daemon gives its state machine, which reaches neither itself.
 Instant wall_clock();
+std::uint64_t fresh_seed();
 
 class EventLoop {
  public:
