@@ -6,6 +6,7 @@ namespace tutti::replay {
 namespace {
 
 // `nodes_counted(job)` is how many of a job's nodes count, out of `nodes`; with none, the job does not.
+// Only what runs within `span` counts towards utilisation.
 template <class NodesCounted>
 Figures figures_of(std::span<const Job> jobs, std::span<const Seconds> waits, std::int64_t nodes,
                    Seconds span, NodesCounted nodes_counted) {
@@ -19,7 +20,8 @@ Figures figures_of(std::span<const Job> jobs, std::span<const Seconds> waits, st
     ++sums.jobs;
     sums.mean_wait += wait;
     sums.mean_bounded_slowdown += std::max(1.0, (wait + run) / std::max(run, shortest_run));
-    sums.utilisation += run * static_cast<double>(counted);
+    const auto left = static_cast<double>((span - jobs[index].logged.submitted - waits[index]).count());
+    sums.utilisation += std::clamp(left, 0.0, run) * static_cast<double>(counted);
   }
   if (sums.jobs == 0) return {};
   const auto count = static_cast<double>(sums.jobs);
@@ -45,7 +47,8 @@ Seconds last_end(const Study& study, Counts counts) {
 
 ClusterStudy study_cluster(const Study& study, const Cluster& cluster, std::size_t index) {
   const auto here = [&](const Job& job) { return nodes_on(job, index); };
-  const Seconds span = last_end(study, here);
+  // A longer log's jobs keep arriving after this one has run out, and must not dilute it.
+  const Seconds span = last_end(study, [&](const Job& job) { return job.home() == index; });
   const auto figures = [&](auto counted) {
     return figures_of(study.jobs, study.waits, cluster.log.nodes, span, counted);
   };

@@ -84,6 +84,14 @@ TEST(Replay, EasyBackfillsOnlyWhatDelaysNoReservation) {
   EXPECT_DOUBLE_EQ(study.total.utilisation, 410.0 / (4 * 150));
 }
 
+TEST(Replay, AClustersUtilisationIsOverItsOwnLogsTime) {
+  const std::vector<Cluster> clusters{{"brief", {4, {{1, 0s, 4, 100s, 100s}}}},
+                                      {"long", {4, {{1, 9000s, 4, 100s, 100s}}}}};
+  const Study study = run_study(clusters, {QueuePolicy::easy, 1});
+  EXPECT_EQ(study.clusters[0].cross.jobs, 2);
+  EXPECT_DOUBLE_EQ(study.clusters[0].all.utilisation, 0.5);
+}
+
 TEST(Replay, AFederationIsRepeatableAndNeverOverfull) {
   std::mt19937 random(1);
   std::vector<Cluster> clusters{{"a", {8}}, {"b", {3}}};
