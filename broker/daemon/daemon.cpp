@@ -34,7 +34,8 @@ Daemon::Daemon(Config config)
               {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },
                .on_message = [this](const net::Incoming& message) { receive(message); },
                .after_batch = [this] { step(); }}) {
-  if (!config_.web_listen.empty()) site_.emplace(loop_, config_.web_listen, engine_);
+  if (!config_.web_listen.empty())
+    site_.emplace(loop_, config_.web_listen, engine_, [this] { ask_for_load(); });
 }
 
 void Daemon::run() {
@@ -111,7 +112,18 @@ void Daemon::step() {
   inbox_.empty() ? wake_.set(effects.wake) : wake_.set_soon();
 }
 
+// The status page asks as a user would, on a route that no connection has.
+void Daemon::ask_for_load() {
+  engine_.request({}, {.body = client::ListBookings{.with_load = true, .only_load = true}},
+                  net::wall_clock());
+  step();
+}
+
 void Daemon::reply(std::string_view route, const client::Reply& reply) {
+  if (route.empty()) {
+    if (const auto* listed = std::get_if<client::Bookings>(&reply.body)) site_->see_load(listed->load);
+    return;
+  }
   auto bytes = wire::encode(reply);
   if (bytes.size() > wire::largest_message)
     bytes = wire::encode({reply.ticket, Refusal{.text = "the answer is too large to send; ask for less"}});

@@ -26,6 +26,7 @@ class Daemon {
   void accept_request(const net::Incoming& message);
   void serve(Letter letter);
   void step();
+  void ask_for_load();
   void reply(std::string_view route, const client::Reply& reply);
   void complain(const Member& sender, std::string_view cause);
 

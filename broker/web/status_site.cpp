@@ -8,6 +8,7 @@ namespace tutti::web {
 namespace {
 
 constexpr std::int64_t jobs_a_page = 100;
+constexpr Seconds load_refresh{5};
 
 constexpr const char* page_html =
 #include "index.html.inc"
@@ -46,13 +47,15 @@ Response overview(const broker::Engine& engine, const Target& target) {
                      .add_fields(engine.jobs(filter)));
 }
 
-// The broker's own record of what is booked: drawing it asks no agent.
-Response timeline_picture(const broker::Engine& engine, const Target& target) {
+// The bookings are the broker's own record, so that drawing waits for no agent.
+Response timeline_picture(const broker::Engine& engine, const std::vector<LoadView>& load,
+                          const Target& target) {
   const Time start{Seconds{
       number_in(target, "start", std::chrono::floor<Seconds>(net::wall_clock()).time_since_epoch().count())}};
   report::Timeline timeline{
       .span = {start, start + Seconds{std::max<std::int64_t>(1, number_in(target, "span", 86400))}},
-      .clusters = engine.clusters()};
+      .clusters = engine.clusters(),
+      .load = load};
   client::ListJobs filter{.states = {JobState::reserved, JobState::starting, JobState::running}};
   for (bool more = true; more;) {
     const auto page = engine.jobs(filter);
@@ -74,16 +77,28 @@ Response timeline_picture(const broker::Engine& engine, const Target& target) {
 
 }  // namespace
 
-StatusSite::StatusSite(net::EventLoop& loop, std::string_view address, const broker::Engine& engine)
-    : engine_(engine), server_(loop, address, [this](const Target& target) { return answer(target); }) {}
+StatusSite::StatusSite(net::EventLoop& loop, std::string_view address, const broker::Engine& engine,
+                       net::Callback ask_for_load)
+    : engine_(engine),
+      ask_for_load_(std::move(ask_for_load)),
+      server_(loop, address, [this](const Target& target) { return answer(target); }) {}
 
-Response StatusSite::answer(const Target& target) const {
+// Agents are asked only while somebody is looking.
+const std::vector<LoadView>& StatusSite::recent_load() {
+  if (const Instant now = net::wall_clock(); now >= load_asked_for_ + load_refresh) {
+    load_asked_for_ = now;
+    ask_for_load_();
+  }
+  return load_;
+}
+
+Response StatusSite::answer(const Target& target) {
   const auto& path = target.path;
   if (path == "/") return {.type = "text/html; charset=utf-8", .body = page_html};
   if (path == "/page.css") return {.type = "text/css", .body = page_css};
   if (path == "/page.js") return {.type = "text/javascript", .body = page_js};
   if (path == "/overview.json") return overview(engine_, target);
-  if (path == "/timeline.svg") return timeline_picture(engine_, target);
+  if (path == "/timeline.svg") return timeline_picture(engine_, recent_load(), target);
   if (path == "/job.json") return as_json(engine_.job(JobId{number_in(target, "id", 0)}));
   if (path == "/metrics")
     return {.type = "text/plain; version=0.0.4", .body = metrics_.text(engine_.census(), engine_.clusters())};

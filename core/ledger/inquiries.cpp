@@ -27,8 +27,10 @@ void add_load(client::Bookings& list, const std::string& cluster, const Diary& d
 }  // namespace
 
 client::Bookings list_bookings(const std::string& cluster, const Holds& holds, const Bookings& bookings,
-                               const Diary& diary, bool with_load) {
+                               const Diary& diary, const client::ListBookings& request) {
   client::Bookings list;
+  if (request.with_load) add_load(list, cluster, diary);
+  if (request.only_load) return list;
   for (const auto& [key, booking] : bookings.all()) {
     for (std::size_t index = 0; index < booking.parts.size(); ++index) {
       const PartRecord& part = booking.parts[index];
@@ -47,7 +49,6 @@ client::Bookings list_bookings(const std::string& cluster, const Holds& holds, c
                                terms.demands[index].stretch(terms.start), false, grant.size});
     }
   }
-  if (with_load) add_load(list, cluster, diary);
   return list;
 }
 

@@ -10,7 +10,7 @@
 namespace tutti {
 
 client::Bookings list_bookings(const std::string& cluster, const Holds& holds, const Bookings& bookings,
-                               const Diary& diary, bool with_load);
+                               const Diary& diary, const client::ListBookings& request);
 
 // Both throw InputError for a host that the cluster lacks. `drain` adds nothing on a dry run.
 client::Done drain(const client::Drain& request, const Diary& diary, std::vector<DrainView>& drains,

@@ -213,7 +213,7 @@ class Ledger::Machine {
   }
 
   void serve(const peer::Relay& relay, const client::ListBookings& list) {
-    answer_relay(relay.ticket, list_bookings(settings_.cluster, holds_, bookings_, diary_, list.with_load));
+    answer_relay(relay.ticket, list_bookings(settings_.cluster, holds_, bookings_, diary_, list));
   }
 
   void serve(const peer::Relay& relay, const client::Drain& request) {

@@ -225,9 +225,10 @@ struct ListClusters {  // Clusters
 
 struct ListBookings {  // Bookings
   bool with_load = false;
+  bool only_load = false;  // an agent of version 0.1 lists its bookings all the same
 
   TUTTI_TAG("list-bookings")
-  TUTTI_FIELDS(with_load)
+  TUTTI_FIELDS(with_load, only_load)
 };
 
 struct Drain {  // Done, with the jobs affected

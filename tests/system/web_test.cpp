@@ -1,3 +1,4 @@
+#include "tests/system/browser.hpp"
 #include "tests/system/system_test.hpp"
 
 namespace tutti::test {
@@ -34,32 +35,73 @@ TEST_F(Web, CountsJobsForPrometheus) {
               Exits(0, ""));
 }
 
-TEST_F(Web, ShowsAJobInABrowserWithItsNameAsTextAndWithoutItsCommand) {
-  const auto job =
-      federation.submit(pair_job("echo secret", "name: <img id=planted>\nduration: 1h\nnot-before: +1h"));
+TEST_F(Web, DrawsBookingsAndASitesOwnLoadAndKeepsCommandsToItself) {
+  const auto job = federation.submit(pair_job("echo secret", "name: planted\nduration: 1h\nnot-before: +1h"));
   federation.reach(job, "reserved");
   EXPECT_THAT(get("/job.json?id=" + job) + get("/overview.json"),
               AllOf(HasSubstr("planted"), Not(HasSubstr("secret"))));
-  EXPECT_THAT(get("/timeline.svg?span=7200"), HasSubstr(">1 a</text>"));
-  if (!is_installed("chromium")) GTEST_SKIP() << "chromium is not installed";
 
-  Words browser{"chromium",
-                "--headless",
-                "--disable-gpu",
-                "--disable-quic",
-                "--no-first-run",
-                "--disable-background-networking",
-                "--disable-component-update",
-                "--disable-sync",
-                "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                "--user-data-dir=browser",
-                "--virtual-time-budget=1000",
-                "--dump-dom",
-                fmt::format("http://{}/#{}", address, job)};
-  if (geteuid() == 0) browser.emplace_back("--no-sandbox");
-  EXPECT_THAT(execute(browser, {{"HOME", federation.folder()}}, federation.folder()).output,
-              AllOf(HasSubstr("Job 1 &lt;img id=planted&gt;"), HasSubstr("<td>&lt;img id=planted&gt;</td>"),
-                    HasSubstr("<td>alpha0</td>"), Not(HasSubstr("id=\"planted\""))));
+  federation.ok({"drain", "beta", "beta3"}, "admin");
+  EXPECT_THAT(get("/timeline.svg?span=7200"), HasSubstr(">1 a</text>"));
+  federation.until("the load",
+                   [&] { return get("/timeline.svg").find(" site</text>") != std::string::npos; });
+}
+
+class Page : public Web {
+ protected:
+  void SetUp() override {
+    if (!is_installed("chromedriver")) GTEST_SKIP() << "chromedriver is not installed";
+    browser.emplace(federation);
+    browser->open("http://" + address);
+  }
+
+  void await_text(const std::string& selector, const std::string& text) {
+    browser->await(
+        fmt::format("document.querySelector('{}')?.textContent === {}", selector, json_string(text)));
+  }
+
+  std::optional<Browser> browser;
+};
+
+TEST_F(Page, FollowsAJobByItselfWithItsNameAsText) {
+  const auto job =
+      federation.submit(pair_job("true", "name: <img id=planted>\nduration: 1h\nnot-before: +1h"));
+  await_text("#jobs td:nth-child(2)", "<img id=planted>");
+  browser->click("#jobs a");
+  await_text("#job-title", "Job 1 <img id=planted>");
+  await_text("#parts td:nth-child(3)", "alpha0");
+  EXPECT_EQ(browser->evaluate("document.getElementById('planted')"), "null");
+
+  federation.ok({"cancel", job});
+  await_text("#history tr:last-child td:last-child", "cancelled by alice");
+  federation.kill("broker");
+  browser->await("document.getElementById('freshness').className === 'stale'");
+}
+
+TEST_F(Page, ZoomsItsTimelineAndPagesALongQueue) {
+  const auto await_span = [&](int hours) {
+    browser->await(fmt::format(
+        "timeline.complete && timeline.naturalWidth > 0 && timeline.src.endsWith('span={}')", hours * 3600));
+  };
+  await_span(6);
+  browser->click("#zoom-in");
+  await_span(3);
+  browser->click("#zoom-out");
+  browser->click("#zoom-out");
+  await_span(12);
+  browser->click("#later");
+  browser->await("new URL(timeline.src).searchParams.get('start') > Date.now() / 1000 + 5 * 3600");
+
+  Words submit(151, federation.job_file(pair_job("true", "duration: 1m\npriority: 0")));
+  submit.front() = "submit";
+  federation.ok(submit);
+  await_text("#census", "150 pending");
+  EXPECT_EQ(browser->evaluate("jobs.rows.length"), "100");
+  browser->click("#next");
+  await_text("#jobs td", "101");
+  EXPECT_EQ(browser->evaluate("next.disabled"), "true");
+  browser->click("#previous");
+  await_text("#jobs td", "1");
 }
 
 }  // namespace
