@@ -11,7 +11,7 @@ sources = $(shell find core agent broker config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
 
-.PHONY: all demo demo-slurm test sanitize bench lint format install package clean
+.PHONY: all demo demo-slurm test test-clone sanitize bench lint format install package clean
 
 all:
 	@$(packages)
@@ -33,6 +33,10 @@ test:
 	$(compile) $(BUILD) -j $(JOBS)
 	@$(ctest) $(BUILD)
 
+test-clone:
+	@$(packages) test
+	tests/install/from-clone $(CURDIR) || [ $$? = 77 ]
+
 sanitize:
 	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS='$(CMAKE_FLAGS) -DCMAKE_BUILD_TYPE=Debug -DTUTTI_SANITIZE=address,undefined'
 
@@ -44,7 +48,7 @@ bench:
 lint:
 	@$(packages) test bench fuzz lint
 	@clang-format-19 --dry-run --Werror $(sources)
-	shellcheck $(scripts)
+	shellcheck --external-sources --check-sourced $(scripts)
 	flake8 --config config/python-lint.cfg $(python)
 	mypy --config-file config/python-lint.cfg --cache-dir /dev/null $(python)
 	$(configure) $(BUILD)-lint -DCMAKE_CXX_COMPILER=clang++-19 -DTUTTI_BENCHMARKS=ON -DTUTTI_FUZZERS=ON

@@ -41,11 +41,54 @@ TEST(Manual, ItsJobFilesAreValid) {
 }
 
 TEST(Manual, ItsBrokerSettingsAreValid) {
-  for (const auto& block : fenced_blocks("docs/operations.md", "toml")) {
-    const Federation federation({.policy = block, .start = false});
+  Words blocks = fenced_blocks("docs/operations.md", "toml");
+  std::ranges::move(fenced_blocks("docs/policy.md", "toml"), std::back_inserter(blocks));
+  blocks.push_back(source_text("config/examples/policy.toml"));
+  for (const auto& block : blocks) {
+    const Federation federation(
+        {.clusters = {{"alpha", "1x1"}, {"beta", "1x1"}, {"gamma", "1x1"}}, .policy = block, .start = false});
     EXPECT_THAT(execute({"tutti-broker", "--check", "--config", "broker.toml"}, {}, federation.folder()),
                 Exits(0, "valid"));
   }
+}
+
+TEST(Manual, ItsAgentSettingsAreValid) {
+  for (const auto* page : {"docs/agent.md", "docs/unprivileged.md"}) {
+    const Federation federation({.clusters = {{"north", "slurm:"}}, .start = false});
+    for (const auto& block : fenced_blocks(page, "toml")) {
+      std::string file;
+      const std::string written = federation.read("agents/north.toml");
+      for (const auto line : split(std::string_view(written).substr(0, written.find("[users]")), '\n')) {
+        const std::string key(line.substr(0, line.find('=')));
+        if (('\n' + block).find('\n' + key) == std::string::npos) file += fmt::format("{}\n", line);
+      }
+      EXPECT_THAT(execute({"tutti-agent", "--check", "--config",
+                           federation.write("agents/edited.toml", file + block)}),
+                  Exits(0, ""));
+    }
+  }
+}
+
+// What was typed ends with the last here-document, and the rest is the answer.
+TEST(Manual, TheMatchersSessionGivesWhatItShows) {
+  const ScratchFolder folder;
+  for (const auto& block : fenced_blocks("docs/matcher.md", "console")) {
+    const auto answer = block.rfind("\nEND\n") + 5;
+    const auto typed = std::regex_replace(block.substr(0, answer), std::regex("(^|\n)\\$ "), "$1");
+    EXPECT_EQ(execute({"bash", "--norc", "-e", "-c", typed}, {}, folder.path()).output, block.substr(answer));
+  }
+}
+
+TEST(Manual, TheReplayExamplesRun) {
+  const ScratchFolder folder;
+  const std::string logs = R"(for log in KTH-SP2-1996-2 NASA-iPSC-1993-3.1-cln; do
+    { echo '; MaxProcs: 8'; seq -f '%g 0 0 60 4 -1 -1 4 90' 100; } | gzip >$log.swf.gz
+  done)";
+  const auto script = fmt::format("{}\n{}\ntest -s jobs.csv -a -s waits.svg", logs,
+                                  fenced_blocks("docs/replay.md", "sh").front());
+  const auto session = execute({"bash", "--norc", "-e", "-c", script}, {}, folder.path());
+  EXPECT_THAT(session, Exits(0, ""));
+  EXPECT_THAT(session.output, HasSubstr("with no federation"));
 }
 
 TEST(Manual, NamesEveryCommand) {

@@ -1,0 +1,37 @@
+// Each folder of `released` holds the stores of a federation as that version left them.
+#include "tests/system/system_test.hpp"
+
+namespace tutti::test {
+namespace {
+
+class ReleasedStores : public testing::TestWithParam<std::string> {};
+
+TEST_P(ReleasedStores, OpenWholeAndTheirJobsGoOn) {
+  Federation federation({.policy = "[bounds]\nfinished-age = '36500d'", .start = false});
+  std::filesystem::copy(source_path("tests/system/released/" + GetParam()), federation.folder() / "state",
+                        std::filesystem::copy_options::recursive);
+  federation.start();
+
+  EXPECT_EQ(federation.reach("4", "reserved").at("start").text, "4102444800");
+  const Value jobs = federation.report({"jobs", "--all"});
+  EXPECT_THAT(column(jobs, "name"), ElementsAre("done", "broken", "held", "booked", "dependent"));
+  EXPECT_THAT(column(jobs, "state"), ElementsAre("completed", "failed", "pending", "reserved", "pending"));
+  EXPECT_THAT(column(jobs.items.at(1).at("parts"), "exit_code"), ElementsAre("7"));
+  EXPECT_THAT(column(federation.report({"show", "1"}).at("history"), "state"),
+              ElementsAre("pending", "reserved", "starting", "running", "completed"));
+  federation.until("the bookings", [&] {
+    return column(federation.report({"bookings"}), "hosts") == Words{"alpha[0-1]", "beta0"};
+  });
+  EXPECT_THAT(federation.ok({"clusters"}), HasSubstr("new fans"));
+
+  EXPECT_EQ(federation.ok({"submit", "--key", "third", federation.job_file(pair_job("true"))}), "3\n");
+  federation.ok({"priority", "3", "16"});
+  federation.ok({"wait", "3", "5"});
+  EXPECT_EQ(federation.ok({"logs", "3", "a"}), "hello\n");
+  EXPECT_EQ(federation.submit(pair_job("true")), "6");
+}
+
+INSTANTIATE_TEST_SUITE_P(Version, ReleasedStores, testing::Values("0.1.0"));
+
+}  // namespace
+}  // namespace tutti::test
