@@ -44,6 +44,8 @@ Exit draw_timeline(const Arguments& arguments) {
   if (file && timeline.windows.empty()) tell("there is no window for this job; `tutti windows` says why");
   timeline.span = end ? Interval{start, *end} : natural_span(timeline, start);
 
+  if (!timeline.windows.empty() && timeline.windows.front().start >= timeline.span.end)
+    tell("this job's first window is past --end, at " + local_text(timeline.windows.front().start));
   if (arguments.has("svg")) write_output(arguments.text("svg"), draw_svg(timeline));
   if (arguments.has("json")) print_json(timeline);
   if (!arguments.has("svg") && !arguments.has("json")) print_timeline(timeline);

@@ -81,6 +81,10 @@ std::vector<Lane> packed(std::vector<Bar> bars) {
   return lanes;
 }
 
+Seconds rounded(Seconds span) {
+  return span < std::chrono::hours{1} ? span : std::chrono::round<std::chrono::minutes>(span);
+}
+
 double share_of(std::int64_t some, std::int64_t all) {
   return static_cast<double>(some) / static_cast<double>(std::max<std::int64_t>(all, 1));
 }
@@ -123,7 +127,7 @@ Interval natural_span(const Timeline& timeline, Time start) {
 Chart lay_out(const Timeline& timeline, int columns, int most_ticks) {
   const Grid grid(timeline.span, columns);
   Chart chart{.title = fmt::format("{:%F %T %Z} + {}", local_fields(timeline.span.start),
-                                   to_text(timeline.span.length())),
+                                   to_text(rounded(timeline.span.length()))),
               .ticks = grid.ticks(most_ticks)};
   for (const auto& cluster : timeline.clusters) add_cluster_lanes(timeline, cluster, grid, chart.lanes);
   std::vector<Bar> windows;

@@ -31,7 +31,8 @@ async function get(url) {
 }
 
 function showOverview({ now, clusters, census, jobs, more }) {
-  const drained = (drain) => `${drain.hosts ?? "all"} drained${drain.reason ? `: ${drain.reason}` : ""}`;
+  const drained = ({ hosts, start, end, reason }) =>
+    `${hosts ?? "all"} drained${start > now ? ` from ${when(start)}` : ""}${end ? ` until ${when(end)}` : ""}${reason ? `: ${reason}` : ""}`;
   fill("clusters", clusters, (cluster) => [
     cluster.name, badge(cluster.state), cluster.backend, cluster.nodes, cluster.cores, cluster.gpus,
     [cluster.reason, ...cluster.drains.map(drained)].filter(Boolean).join("; "),
