@@ -1,4 +1,4 @@
-// The clusters, their sessions, and rounds of questions put to several of them at once.
+// The clusters, their sessions, and rounds of questions put to several of them at once (rounds.cpp).
 #pragma once
 
 #include <cstdint>

@@ -1,15 +1,10 @@
-// Questions that book nothing: when could a job run, and why does one wait?
+// When could a job run, and what would a smaller one gain? Asking books nothing.
 #pragma once
-
-#include <functional>
 
 #include "broker/engine/scheduler.hpp"
 
 namespace tutti::broker {
 
 void find_windows(World& world, const ReplyTo& to, client::FindWindows request);
-
-// Brings a waiting job's reason up to date, asking its clusters if need be, and then calls `done`.
-void explain(World& world, Scheduler& scheduler, Tracked& job, std::function<void()> done);
 
 }  // namespace tutti::broker

@@ -7,7 +7,7 @@ namespace tutti::broker {
 
 void set_priority(World& world, Scheduler& scheduler, Tracked& job, int priority, const std::string& by);
 
-// Changes a waiting job's times, or extends a running job on all of its clusters or on none.
+// Changes a waiting job's times, or extends a running job.
 void update(World& world, Scheduler& scheduler, Tracked& job, const ReplyTo& to,
             const client::Update& request);
 

@@ -8,12 +8,11 @@
 #include "broker/engine/admission.hpp"
 #include "broker/engine/advice.hpp"
 #include "broker/engine/changes.hpp"
+#include "broker/engine/explanation.hpp"
 #include "broker/engine/reports.hpp"
 
 namespace tutti::broker {
 namespace {
-
-constexpr std::size_t events_kept = 100'000;
 
 bool asks_clusters(const client::RequestBody& request) {
   return std::holds_alternative<client::Submit>(request) ||
@@ -107,7 +106,7 @@ void Counter::on(const Call& call, const client::Show& request) {
     return explain(world_, scheduler_, *job,
                    [this, to = call.to, id = job->id] { world_.replies.send(to, shown(id)); });
   }
-  poll(call, [this, id = job->id](bool last_chance) -> std::optional<client::ReplyBody> {
+  feed_.poll(call.to, [this, id = job->id](bool last_chance) -> std::optional<client::ReplyBody> {
     const Tracked* same = world_.jobs.find(id);
     if (!last_chance && same != nullptr && !is_final(same->state)) return std::nullopt;
     return shown(id);
@@ -228,46 +227,11 @@ void Counter::on(const Call& call, const client::Recover& request) {
 }
 
 void Counter::on(const Call& call, const client::ReadEvents& request) {
-  poll(call, [this, request](bool last_chance) -> std::optional<client::ReplyBody> {
-    client::Events page = events_after(request.after);
+  feed_.poll(call.to, [this, request](bool last_chance) -> std::optional<client::ReplyBody> {
+    client::Events page = feed_.events_after(request.after);
     if (page.events.empty() && request.await_one && !last_chance) return std::nullopt;
     return page;
   });
-}
-
-client::Events Counter::events_after(std::optional<std::int64_t> cursor) const {
-  const auto first = std::ranges::upper_bound(events_, cursor.value_or(0), {}, &Event::cursor);
-  client::Events page{{first, first + std::min(events_.end() - first, client::largest_page)}};
-  page.cursor = !page.events.empty() ? page.events.back().cursor
-                : events_.empty()    ? 0
-                                     : events_.back().cursor;
-  page.missed = cursor && !page.events.empty() && page.cursor - *cursor > std::ssize(page.events);
-  return page;
-}
-
-void Counter::poll(const Call& call, decltype(Poll::answer) answer) {
-  if (auto reply = answer(false)) return world_.replies.send(call.to, *std::move(reply));
-  polls_.push_back({call.to, world_.now() + client::longest_poll - Seconds{1}, std::move(answer)});
-}
-
-void Counter::recall_events() {
-  for (const auto& [id, job] : world_.jobs.all())
-    events_.insert(events_.end(), job.history.begin(), job.history.end());
-  std::ranges::sort(events_, {}, &Event::cursor);
-}
-
-Instant Counter::publish(const std::vector<Event>& events) {
-  events_.insert(events_.end(), events.begin(), events.end());
-  while (events_.size() > events_kept) events_.pop_front();
-  for (auto poll = polls_.begin(); poll != polls_.end();) {
-    const bool last_chance = world_.now() >= poll->deadline;
-    if (events.empty() && !last_chance) break;
-    auto reply = poll->answer(last_chance);
-    const bool answered = reply.has_value();
-    if (answered) world_.replies.send(poll->to, *std::move(reply));
-    poll = answered ? polls_.erase(poll) : std::next(poll);
-  }
-  return polls_.empty() ? Instant{never} : polls_.front().deadline;
 }
 
 }  // namespace tutti::broker

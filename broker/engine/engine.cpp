@@ -96,7 +96,7 @@ struct Engine::Machine {
                     .events = std::exchange(journal.events, {}),
                     .log = std::exchange(journal.log, {}),
                     .measurements = std::exchange(journal.measurements, {})};
-    effects.wake = std::min(timers.next(), counter.publish(effects.events));
+    effects.wake = std::min(timers.next(), feed.publish(effects.events));
     if (!world.lineage.recovering) effects.wake = std::min(effects.wake, scheduler.wake());
     effects.frames = world.federation.flush(effects.wake);
     effects.replies = world.replies.take();
@@ -107,7 +107,8 @@ struct Engine::Machine {
   Persistence persistence{world};
   Scheduler scheduler{world};
   Recovery recovery{world};
-  Counter counter{world, scheduler, recovery};
+  Feed feed{world};
+  Counter counter{world, scheduler, recovery, feed};
   Timers<JobId> timers;
 };
 
@@ -116,7 +117,7 @@ Engine::Engine(Settings settings, const std::vector<std::string>& clusters, std:
     : machine_(std::make_unique<Machine>(std::move(settings), seed)) {
   set_clusters(clusters, now);
   if (machine_->persistence.load(stored, seed)) machine_->recovery.begin();
-  machine_->counter.recall_events();
+  machine_->feed.recall();
   machine_->scheduler.apply_policy();
   machine_->settle();
 }

@@ -78,6 +78,25 @@ TEST_F(Queue, OnlyTheFirstFewAreReservedAndFixedStartsDoNotCount) {
   EXPECT_EQ(state(ids[1]), pending);
 }
 
+TEST_F(Queue, ABurstOfJobsIsBookedInOrderWithFewWrites) {
+  constexpr std::int64_t jobs = 200;
+  open({{"alpha"}, {"beta"}}, {.queue_policy = QueuePolicy::conservative});
+  for (auto& [name, host] : stage->agents) host.up.delay = host.down.delay = 1ms;
+  std::int64_t writes = 0;
+  stage->on_broker_writes = [&writes, audit = stage->on_broker_writes](const std::vector<Record>& records) {
+    ++writes;
+    audit(records);
+  };
+  for (std::int64_t number = 0; number < jobs; ++number)
+    stage->request("alice",
+                   client::Submit{job(10, {part("alpha", 4), part("beta")}, {.not_before = at(100)})});
+  pass(2s);
+
+  for (std::int64_t number = 0; number < jobs; ++number)
+    EXPECT_EQ(booking(JobId{number + 1}), Span(100 + 10 * number, 110 + 10 * number));
+  EXPECT_LT(writes, jobs / 10);
+}
+
 TEST_F(Queue, ADependencyWaitsForItsJobAndFailsWithIt) {
   open({{"alpha"}});
   const JobId fails = submit(job(10, {part("alpha", 1, runs_for(3, 1))}));
