@@ -52,6 +52,7 @@ void Planner::begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters) {
   job.trial = std::make_shared<Trial>(Trial{.aim = aim,
                                             .clusters = std::move(clusters),
                                             .replaces_plan = job.plan.has_value(),
+                                            .seeks_sooner = job.plan && !job.plan->trouble,
                                             .yielding = line_.yielding_to(job)});
   trials_.emplace(job.id, &job);
   switch (aim.kind) {
@@ -90,7 +91,7 @@ void Planner::survey(Tracked& job) {
   Errand errand{trial.yielding, waits ? world_.settings.timing.down_after : world_.settings.timing.patience};
   if (job.plan) {
     errand.replaces.push_back(job.booking());
-    if (!job.plan->trouble) brief.last_start = std::min(brief.last_start, job.plan->start - Seconds{1});
+    if (trial.seeks_sooner) brief.last_start = std::min(brief.last_start, job.plan->start - Seconds{1});
     // One that has lost a node keeps its time if it can.
     if (job.plan->trouble && !job.plan->outdated) brief.from = std::max(brief.from, job.plan->start);
   }
@@ -126,7 +127,7 @@ void Planner::choose(Tracked& job, const Survey& survey) {
 
 void Planner::find_no_place(Tracked& job, const Findings& findings) {
   const JobSpec& spec = *job.spec;
-  if (job.plan && !job.plan->trouble) return end(job);
+  if (job.trial->seeks_sooner) return end(job);
   Reason reason = reason_from(findings.blockers);
   if (job.trial->aim.kind == Aim::Kind::start_now) {
     line_.note_no_room(job);

@@ -66,7 +66,8 @@ struct Trial {
   Aim aim;
   std::vector<Cluster*> clusters;
   bool replaces_plan = false;
-  int places = 0;  // how it would change the number of reservations
+  bool seeks_sooner = false;  // its plan was sound, so no later start is looked for
+  int places = 0;             // how it would change the number of reservations
 
   std::vector<BookingKey> yielding;   // reservations that it may displace, the lowest first
   std::vector<BookingKey> displaced;  // and those that it will

@@ -78,6 +78,18 @@ TEST_F(Queue, OnlyTheFirstFewAreReservedAndFixedStartsDoNotCount) {
   EXPECT_EQ(state(ids[1]), pending);
 }
 
+TEST_F(Queue, AJobThatLosesItsBookingWhileItSeeksASoonerOneIsBookedAgain) {
+  open({{"alpha"}, {"beta"}});
+  occupy("alpha", 4, {1, 50});
+  const JobId other = occupy("beta", 1, {200, 300});
+  const JobId id = submit(job(10, {part("alpha"), part("beta")}));
+  agent("alpha").up.delay = 100ms;
+  order(client::Cancel{other});
+  agent("beta").site->lose({id, Attempt{1}});
+  pass(2s);
+  EXPECT_EQ(booking(id), Span(50, 60));
+}
+
 TEST_F(Queue, ABurstOfJobsIsBookedInOrderWithFewWrites) {
   constexpr std::int64_t jobs = 200;
   open({{"alpha"}, {"beta"}}, {.queue_policy = QueuePolicy::conservative});
