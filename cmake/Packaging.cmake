@@ -16,9 +16,10 @@ tutti_install_output(tutti ${CMAKE_INSTALL_DATADIR}/bash-completion/completions 
 tutti_install_output(_tutti ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions tutti completion zsh)
 
 install(FILES config/job.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/tutti)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
-install(DIRECTORY docs config/examples DESTINATION ${CMAKE_INSTALL_DOCDIR} PATTERN CMakeLists.txt EXCLUDE)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY config/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/config PATTERN CMakeLists.txt EXCLUDE)
 install(DIRECTORY config/systemd/ DESTINATION lib/systemd/system)
 
 set(CPACK_GENERATOR DEB)

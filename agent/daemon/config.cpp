@@ -107,6 +107,8 @@ SiteLimits read_limits(const Value& table) {
 
 Config read_config(const fs::path& path) {
   const Value file = read_toml_file(path);
+  if (file.find("name") == nullptr && file.find("source") == nullptr)
+    file.fail("this is not an agent's file; `tutti init` and `tutti join` write those in agents/");
   allow_keys(file, {"name",
                     "source",
                     "broker",

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+#include <utility>
+
 #include "agent/daemon/site.hpp"
 #include "core/protocol/wire.hpp"
 
@@ -19,6 +22,7 @@ Daemon::Daemon(Config config)
                .after_batch = [this] { stepper_.set_soon(); },
                .on_refusal =
                    [this] {
+                     refused_ = true;
                      complain(fmt::format(
                          "the broker does not know this agent's key; there, run: tutti enroll cluster {} {}",
                          config_.ledger.cluster, config_.broker.keys.public_key));
@@ -31,6 +35,9 @@ void Daemon::run() {
                        config_.broker.url));
   for (const auto& [user, why] : settings.forbidden)
     log_warning(fmt::format("user {} is refused: {}", user, why));
+  loop_.on_signal(SIGHUP, [] {
+    log_warning("the agent reads its file only when it starts; restart it, which stops no job");
+  });
   step();
   expire_logs();
   loop_.run();
@@ -67,7 +74,7 @@ void Daemon::step() {
   const LedgerEffects effects = ledger_.step(net::wall_clock());
   stepper_.set(effects.wake);
   store_.write(effects.writes);
-  if (effects.reconnect) broker_.reconnect();
+  if (effects.reconnect) redial();
   for (const peer::AgentFrame& frame : effects.frames) broker_.send(wire::encode(frame));
   backend_->carry_out(effects.orders);
   for (const LogRead& read : effects.log_reads) {
@@ -75,6 +82,16 @@ void Daemon::step() {
     stepper_.set_soon();
   }
   for (const LogLine& line : effects.log) write_log(line);
+}
+
+void Daemon::redial() {
+  if (!std::exchange(refused_, false)) {
+    complain(
+        fmt::format("no broker answers at {}; see that it runs there and that broker-key is its key, "
+                    "or ask `tutti doctor`",
+                    config_.broker.url));
+  }
+  broker_.reconnect();
 }
 
 void Daemon::expire_logs() {

@@ -25,6 +25,7 @@ class Daemon final : Listener {
 
   void receive(std::string_view bytes);
   void step();
+  void redial();
   void expire_logs();
 
   // The same trouble is logged once a minute at most.
@@ -39,6 +40,7 @@ class Daemon final : Listener {
   net::Timer housekeeper_;
   net::Dealer broker_;
   std::unique_ptr<Backend> backend_;
+  bool refused_ = false;  // on the present connection
   std::string complaint_;
   Instant complained_{};
 };

@@ -29,7 +29,7 @@ std::vector<Diagnosis> examine_federation(const std::filesystem::path& user_file
                                              size_text(cluster.size), cluster.clock_offset.count())});
     } else {
       found.push_back({cluster.name, Diagnosis::Status::failed, cluster.reason,
-                       "at that site, run: tutti doctor AGENT_FILE"});
+                       "if that names no remedy, run at that site: tutti doctor AGENT_FILE"});
     }
   }
   return found;
@@ -38,7 +38,11 @@ std::vector<Diagnosis> examine_federation(const std::filesystem::path& user_file
 Exit run_doctor(const Arguments& arguments) {
   const std::filesystem::path file =
       arguments.operands.empty() ? user_config(arguments) : std::filesystem::path(arguments.operands.front());
-  if (read_toml_file(file).find("source") != nullptr) examine_site(file, arguments.has("json"));
+  const Value settings = read_toml_file(file);
+  if (settings.find("listen") != nullptr)
+    settings.fail(
+        "this is the broker's file, which `tutti-broker --check` validates; give an agent's or a user's");
+  if (settings.find("source") != nullptr) examine_site(file, arguments.has("json"));
   return print_diagnoses(examine_federation(file), arguments.has("json"));
 }
 

@@ -56,6 +56,7 @@ Exit init_federation(const Arguments& arguments) {
     print_line(fmt::format("  export TUTTI_CONFIG={}.toml",
                            (folder / "users" / (users.empty() ? "admin" : users.front())).string()));
   }
+  if (clusters.empty()) return Exit::done;
   tell(fmt::format(
       "warning: every user's jobs will run as {}, with allow-shared-account set. That suits a trial only.",
       current_account()));

@@ -61,7 +61,11 @@ Exit list_jobs(const Arguments& arguments) {
     std::ranges::transform(jobs, std::back_inserter(rows), job_row);
     print_table(rows);
   }
-  if (more) tell(fmt::format("there are more; continue with --after {}", filter.after));
+  if (jobs.empty() && !filter.cluster.empty() &&
+      std::ranges::count(session.ask<client::Clusters>(client::ListClusters{}).clusters, filter.cluster,
+                         &ClusterView::name) == 0)
+    tell(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
+  if (more && !jobs.empty()) tell(fmt::format("there are more; continue with --after {}", filter.after));
   return Exit::done;
 }
 
@@ -139,6 +143,8 @@ Exit stream_events(const Arguments& arguments) {
   for (bool more = true; more;) {
     const auto page = session.ask<client::Events>(next);
     if (page.missed) tell("some events after that cursor are no longer kept");
+    if (page.cursor < next.after)
+      tell(fmt::format("the broker's newest event is only {}; going on from there", page.cursor));
     for (const auto& event : page.events) {
       if (!only || event.job == only) print_json(event);
     }

@@ -120,7 +120,7 @@ std::string Scaffold::add_user(const std::string& name) {
 
 std::string Scaffold::add_cluster(const NewCluster& cluster, const std::vector<std::string>& users) {
   check_member_name(Role::cluster, cluster.name);
-  std::string mapping = users.empty() ? "# alice = \"asmith\"\n" : "";
+  std::string mapping = users.empty() ? "# alice = \"asmith\"    # uncomment the line above too\n" : "";
   for (const auto& user : users)
     mapping += fmt::format("{} = {}\n", broker::toml_key(user), toml_string(current_account()));
   const auto holds = fmt::format("holds = \"{}\"\n", cluster.holds.empty() ? "reservation" : cluster.holds);

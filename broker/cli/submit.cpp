@@ -82,7 +82,9 @@ Exit run_job(Arguments arguments) {
       tell(fmt::format("cancelling job {}; interrupt again to stop waiting", id));
     }
     const bool changed = seen.state != last.state || seen.reason_code != last.reason_code;
-    if (changed && !is_final(seen.state) && seen.reason_code != "queued") {
+    const bool fleeting =
+        seen.state == JobState::pending && (seen.reason_code == "queued" || seen.reason_code == "start-time");
+    if (changed && !is_final(seen.state) && !fleeting) {
       tell(fmt::format("job {} is {}{}{}", id, to_word(seen.state), seen.reason.empty() ? "" : ": ",
                        seen.reason));
     }

@@ -69,22 +69,22 @@ void print_timeline(const report::Timeline& timeline) {
 }
 
 Command timeline_command() {
-  return {
-      .name = "tutti timeline",
-      .operands = "[FILE]",
-      .summary = "Draw the clusters' bookings against time",
-      .details =
-          "Each cluster has a row for how full it is, one for its site's own load, and its bookings by job.\n"
-          "With a job FILE, that job's windows are drawn below.",
-      .options = {{"start", "TIME", "from then; default now"},
-                  {"end", "TIME", "until then; default past the last booking"},
-                  {"cluster", "NAME", "only this cluster; may be repeated"},
-                  duration_flag(),
-                  {"svg", "FILE", "write SVG instead; - is standard output"},
-                  json_option(),
-                  config_option()},
-      .example = "tutti timeline --end +12h coupled.yaml",
-      .run = draw_timeline};
+  return {.name = "tutti timeline",
+          .operands = "[FILE]",
+          .summary = "Draw the clusters' bookings against time",
+          .details =
+              "Each cluster has a row for how full it is, one for its site's own load and drains, and its "
+              "bookings\n"
+              "by job. With a job FILE, that job's windows are drawn below.",
+          .options = {{"start", "TIME", "from then; default now"},
+                      {"end", "TIME", "until then; default past the last booking"},
+                      {"cluster", "NAME", "only this cluster; may be repeated"},
+                      duration_flag(),
+                      {"svg", "FILE", "write SVG instead; - is standard output"},
+                      json_option(),
+                      config_option()},
+          .example = "tutti timeline --end +12h coupled.yaml",
+          .run = draw_timeline};
 }
 
 }  // namespace tutti::cli

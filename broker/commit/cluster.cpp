@@ -21,7 +21,7 @@ bool Cluster::is_fit(const Timing& timing) const {
 }
 
 std::string Cluster::why_down(const Timing& timing) const {
-  if (is_fit(timing)) return "";
+  if (is_fit(timing)) return up ? "" : "its agent is just joining";
   if (!session) {
     return ever_heard ? "its agent has been silent since " + to_text(this_second(last_heard))
                       : "its agent has not connected";

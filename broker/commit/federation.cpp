@@ -89,7 +89,7 @@ void Federation::invite(Cluster& cluster, const peer::Hello& hello) {
                           lineage_.recovering || relation != Lineage::Relation::known};
   }
   reply_outside_session(cluster, cluster.invitation->session,
-                        peer::Welcome{hello.nonce, cluster.invitation->behind});
+                        peer::Welcome{hello.nonce, cluster.invitation->behind, cluster.name});
 }
 
 void Federation::reply_outside_session(const Cluster& cluster, std::uint64_t session, peer::ToAgent message) {

@@ -23,8 +23,8 @@ struct Config {
   LogSettings log;
   Settings settings;
 
-  // A link to a cluster that is not enrolled. It fails a check or a reload, but must not keep a broker from
-  // restarting after a cluster was revoked.
+  // A link to a cluster that is not enrolled. It fails a check, and a reload that changes the links, but must
+  // not keep a broker from restarting after a cluster was revoked.
   std::optional<std::string> stray_link;
 };
 

@@ -17,6 +17,14 @@ using client::Refusal;
 constexpr Millis longest_turn{10};
 constexpr int most_requests_a_turn = 256;
 
+std::optional<std::string_view> key_needing_restart(const Config& old, const Config& fresh) {
+  if (fresh.listen != old.listen) return "listen";
+  if (fresh.web_listen != old.web_listen) return "[web]";
+  if (fresh.store != old.store) return "state";
+  if (fresh.keys.public_key != old.keys.public_key) return "key-file";
+  return std::nullopt;
+}
+
 bool is_for_daemon(const client::RequestBody& request) {
   return std::holds_alternative<client::Reload>(request) || std::holds_alternative<client::Enroll>(request) ||
          std::holds_alternative<client::Revoke>(request);
@@ -31,7 +39,7 @@ Daemon::Daemon(Config config)
               net::wall_clock()),
       wake_(loop_, [this] { step(); }),
       server_(loop_, config_.listen, config_.keys,
-              {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },
+              {.admits = [this](std::string_view key) { return admits(key); },
                .on_message = [this](const net::Incoming& message) { receive(message); },
                .after_batch = [this] { step(); }}) {
   if (!config_.web_listen.empty())
@@ -61,7 +69,8 @@ void Daemon::receive(const net::Incoming& message) {
     engine_.receive(sender->name, std::move(frame), net::wall_clock());
   } catch (const DecodeError& error) {
     if (!sender) return;
-    complain(*sender, error.what());
+    complain(fmt::format("dropped a message from the {} {}: {}", to_word(sender->role), sender->name,
+                         error.what()));
     const auto text = fmt::format("the broker cannot read this as a message from the {} {}: {}",
                                   to_word(sender->role), sender->name, error.what());
     reply(message.route, {.body = Refusal{.text = text}});
@@ -130,24 +139,33 @@ void Daemon::reply(std::string_view route, const client::Reply& reply) {
   server_.send(route, std::move(bytes));
 }
 
-void Daemon::complain(const Member& sender, std::string_view cause) {
+bool Daemon::admits(std::string_view key) {
+  if (config_.members.find(key) != nullptr) return true;
+  complain(fmt::format("refused the key {}, which is not enrolled", key));
+  return false;
+}
+
+void Daemon::complain(std::string text) {
   if (net::wall_clock() < next_complaint_) return;
   next_complaint_ = net::wall_clock() + Seconds{5};
-  log_warning(fmt::format("dropped a message from the {} {}: {}", to_word(sender.role), sender.name, cause));
+  log_warning(std::move(text));
 }
 
 client::ReplyBody Daemon::administer(const client::RequestBody& request, const std::string& administrator) {
   if (std::holds_alternative<client::Reload>(request)) return reload();
-  auto members = config_.members;
   const auto* enroll = std::get_if<client::Enroll>(&request);
   const auto* revoke = std::get_if<client::Revoke>(&request);
-  if (const auto refusal = enroll ? members.enroll(*enroll) : members.revoke(*revoke)) return *refusal;
+  if (enroll && net::parse_key(enroll->public_key) == config_.keys.public_key)
+    return Refusal{.text = "that is the broker's own key; give the one that `tutti join` printed"};
   try {
+    // From the file, so that an edit that has not been reloaded is not written over.
+    auto members = Members::read(config_.members_file);
+    if (const auto refusal = enroll ? members.enroll(*enroll) : members.revoke(*revoke)) return *refusal;
     replace_file(config_.members_file, members.file_text(), 0600);
-  } catch (const std::system_error& error) {
+    admit(std::move(members));
+  } catch (const std::runtime_error& error) {
     return Refusal{.text = fmt::format("nothing was changed: {}", error.what())};
   }
-  admit(std::move(members));
   const auto note = enroll ? fmt::format("enrolled the {} {}", to_word(enroll->role), enroll->name)
                            : fmt::format("revoked the {} {}", to_word(revoke->role), revoke->name);
   log_info(administrator + " " + note);
@@ -157,12 +175,13 @@ client::ReplyBody Daemon::administer(const client::RequestBody& request, const s
 client::ReplyBody Daemon::reload() {
   try {
     auto fresh = read_config(config_.path);
-    if (fresh.stray_link) throw InputError(*fresh.stray_link);
-    if (fresh.listen != config_.listen || fresh.web_listen != config_.web_listen ||
-        fresh.store != config_.store || fresh.keys.public_key != config_.keys.public_key) {
-      throw InputError("changing an address, the key or the state folder needs a restart");
-    }
-    if (const auto why = engine_.reload(fresh.settings, net::wall_clock())) throw InputError(*why);
+    // A link that a revocation has stranded must not stand in the way of every other change.
+    if (fresh.stray_link && fresh.settings.policy.links != config_.settings.policy.links)
+      throw InputError(*fresh.stray_link);
+    if (fresh.stray_link) log_warning(*fresh.stray_link);
+    if (const auto key = key_needing_restart(config_, fresh))
+      throw InputError(fmt::format("a change to {} needs a restart of the broker", *key));
+    engine_.reload(fresh.settings, net::wall_clock());
     admit(fresh.members);
     configure_log(fresh.log);
     config_ = std::move(fresh);

@@ -28,7 +28,9 @@ class Daemon {
   void step();
   void ask_for_load();
   void reply(std::string_view route, const client::Reply& reply);
-  void complain(const Member& sender, std::string_view cause);
+  bool admits(std::string_view key);
+  // Of what peers can cause at will, a line every few seconds at most.
+  void complain(std::string text);
 
   client::ReplyBody administer(const client::RequestBody& request, const std::string& administrator);
   client::ReplyBody reload();

@@ -14,7 +14,8 @@ Exit run_broker(const Arguments& arguments) {
   } else if (arguments.has("backup")) {
     Store::back_up(config.store, arguments.text("backup"), std::array{backup_marker()});
     fmt::print(stderr,
-               "To restore it: stop the broker, replace {0}* with {1} renamed to {0}, start the broker, and "
+               "To restore it: stop the broker, replace {0}* with {1} renamed to {0} and owned by the "
+               "broker's account, start the broker, and "
                "run `tutti recover`.\n",
                config.store.string(), arguments.text("backup"));
   } else {

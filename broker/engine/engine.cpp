@@ -147,19 +147,12 @@ void Engine::set_clusters(const std::vector<std::string>& clusters, Instant now)
   machine_->world.federation.enroll_only(clusters);
 }
 
-std::optional<std::string> Engine::reload(Settings settings, Instant now) {
+void Engine::reload(Settings settings, Instant now) {
   World& world = machine_->world;
-  for (const LinkRules& link : settings.policy.links) {
-    for (const std::string& name : {link.from, link.to}) {
-      if (world.federation.find(name) == nullptr)
-        return fmt::format("a link names the cluster {}, which is not enrolled", name);
-    }
-  }
   world.journal.now = now;
   world.settings = std::move(settings);
   machine_->scheduler.apply_policy();
   machine_->settle();
-  return std::nullopt;
 }
 
 Effects Engine::step(Instant now) {

@@ -55,8 +55,7 @@ class Engine {
   // After enrolling or revoking one.
   void set_clusters(const std::vector<std::string>& clusters, Instant now);
 
-  // Applies the settings whole, or says why not and keeps the old ones.
-  [[nodiscard]] std::optional<std::string> reload(Settings settings, Instant now);
+  void reload(Settings settings, Instant now);
 
   // Call after any batch of the above, and at `wake`.
   Effects step(Instant now);

@@ -8,9 +8,9 @@
 namespace tutti::broker {
 namespace {
 
-// Ids and attempts given out after the backup are unknown, so the counters leap past any that could have
-// been.
+// Ids, attempts and cursors given out after the backup are unknown, so the counters leap past them.
 constexpr std::int64_t leap = 1'000'000;
+constexpr std::int64_t events_a_job = 100;
 
 }  // namespace
 
@@ -22,6 +22,7 @@ void Recovery::begin() {
       "is held until an administrator runs `tutti recover`");
   world_.lineage.changed = true;
   world_.jobs.next_id = successor(world_.jobs.next_id, leap);
+  world_.journal.last_cursor += events_a_job * leap;
   for (auto& [name, cluster] : world_.federation.clusters()) {
     cluster.invitation.reset();
     world_.federation.end_session(cluster, "the broker is holding every job");

@@ -24,12 +24,17 @@ std::string label_text(std::string text, std::size_t length) {
   return text;
 }
 
+// Part of a job's id would read as another job's.
+std::string bar_label(const Bar& bar, std::size_t length) {
+  return std::min(bar.text.find(' '), bar.text.size()) <= length ? label_text(bar.text, length) : "";
+}
+
 std::string bar_cells(const Bar& bar, bool colour) {
   const auto width = static_cast<std::size_t>(bar.to - bar.from);
   if (colour)
-    return fmt::format("\x1b[30;{}m{:{}}\x1b[0m", 41 + (bar.hue + 1) % 6, label_text(bar.text, width), width);
+    return fmt::format("\x1b[30;{}m{:{}}\x1b[0m", 41 + (bar.hue + 1) % 6, bar_label(bar, width), width);
   if (width < 3) return width == 1 ? "|" : "[]";
-  return fmt::format("[{:=<{}}]", label_text(bar.text, width - 2), width - 2);
+  return fmt::format("[{:=<{}}]", bar_label(bar, width - 2), width - 2);
 }
 
 std::string lane_cells(const Lane& lane, bool colour) {
@@ -69,7 +74,7 @@ std::string svg_of_lane(const Lane& lane, int top) {
   for (const auto& bar : lane.bars) {
     svg += fmt::format("<rect x='{}' y='{}' width='{}' height='{}' rx='3' fill='{}' stroke='white'/>\n",
                        svg_margin + bar.from, top, bar.to - bar.from, height, hues[bar.hue % hues.size()]);
-    svg += svg_text(svg_margin + bar.from + 4, top + 14, bar.text, (bar.to - bar.from) / 8);
+    svg += svg_text(svg_margin + bar.from + 4, top + 14, bar_label(bar, (bar.to - bar.from) / 8));
   }
   return svg;
 }

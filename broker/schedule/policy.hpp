@@ -43,6 +43,8 @@ struct LinkRules {
   std::string to;
   std::int64_t bits_per_second = 0;
   std::chrono::microseconds latency{0};
+
+  bool operator==(const LinkRules&) const = default;
 };
 
 struct Policy {

@@ -36,6 +36,12 @@ std::string option_words(const Command& command) {
   return words;
 }
 
+// "user cluster" of "user|cluster NAME", and nothing where any word will do.
+std::string choices_in(const std::string& usage) {
+  const std::string first = usage.substr(0, usage.find(' '));
+  return first.find('|') == std::string::npos ? "" : boost::replace_all_copy(first, "|", " ");
+}
+
 std::string zsh_quoted(const std::string& text) {
   return "'" + boost::replace_all_copy(text, "'", "'\\''") + "'";
 }
@@ -50,7 +56,8 @@ std::string manual_page(const Command& program) {
   for (const auto& command : program.subcommands)
     page += fmt::format(".SS {}\n{}", last_word(command), roff_body(command, command.options));
   return page +
-         ".SH SEE ALSO\ntutti(1), tutti\\-broker(1), tutti\\-agent(1), and the manual in share/doc/tutti\n";
+         ".SH SEE ALSO\ntutti(1), tutti\\-broker(1), tutti\\-agent(1), and the manual, which Debian's "
+         "package puts in /usr/share/doc/tutti\n";
 }
 
 std::string bash_completion(const Command& program) {
@@ -58,8 +65,8 @@ std::string bash_completion(const Command& program) {
   std::string cases;
   for (const auto& command : program.subcommands) {
     names += fmt::format(" {}", last_word(command));
-    cases +=
-        fmt::format("      {}) options='{}' names=; break ;;\n", last_word(command), option_words(command));
+    cases += fmt::format("      {}) options='{}' names='{}'; break ;;\n", last_word(command),
+                         option_words(command), choices_in(command.operands));
   }
   return fmt::format(R"(_{0}() {{
   local word current=${{COMP_WORDS[COMP_CWORD]}} options='{1}' names='{2}'
@@ -86,16 +93,20 @@ std::string zsh_completion(const Command& program) {
       cases += " " + zsh_quoted(fmt::format("*--{}[{}]{}", option.name,
                                             boost::replace_all_copy(option.help, ":", "\\:"), value));
     }
+    if (const auto choices = choices_in(command.operands); !choices.empty())
+      cases += fmt::format(" '1:word:({})'", choices);
     cases += " '*:file:_files' ;;\n";
   }
   return fmt::format(R"(#compdef {}
 local -a names=({})
-if (( CURRENT == 2 )); then
-  _describe command names
+local at=2
+while (( at < CURRENT )) && [[ $words[at] == -* || $words[at-1] == --config ]]; do (( at++ )); done
+if (( at == CURRENT )); then
+  if [[ $words[at-1] == --config ]]; then _files; else _describe command names; fi
   return
 fi
-shift words
-(( CURRENT-- ))
+shift $(( at - 1 )) words
+(( CURRENT -= at - 1 ))
 case $words[1] in
 {}esac
 )",

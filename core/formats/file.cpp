@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <unistd.h>
+
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -23,7 +25,11 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
                                  static_cast<double>(limit) / mebibyte));
   };
 
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rbe"), &std::fclose);
+  // Another account's pipe cannot be opened again by name.
+  const bool is_standard_input = path == "/dev/stdin";
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
+      is_standard_input ? ::fdopen(::dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe"),
+      &std::fclose);
   if (!file) throw unreadable();
   std::string text;
   std::error_code has_no_size;

@@ -113,6 +113,11 @@ class Ledger::Machine {
   }
 
   void on(const peer::Welcome& welcome) {
+    if (!welcome.cluster.empty() && welcome.cluster != settings_.cluster) {
+      log(LogLine::Level::warning, {},
+          fmt::format("this key is enrolled as the cluster {}, which is the name that jobs must use",
+                      welcome.cluster));
+    }
     holds_.drop_all();
     // The report must not tell of anything that is about to be given up.
     publish(bookings_.step(now_), false);

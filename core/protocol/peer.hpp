@@ -35,9 +35,10 @@ struct Hello {
 struct Welcome {
   std::uint64_t nonce = 0;
   bool behind = false;  // this broker does not know all that the agent has been told
+  std::string cluster;  // that its key is enrolled for
 
   TUTTI_TAG("welcome")
-  TUTTI_FIELDS(nonce, behind)
+  TUTTI_FIELDS(nonce, behind, cluster)
 };
 
 // The broker does not know the session of a frame that it received.

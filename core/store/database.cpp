@@ -10,7 +10,9 @@
 namespace tutti {
 
 void report_damage(const std::filesystem::path& path, std::string_view cause) {
-  throw StoreError(fmt::format("{}: the store is damaged ({}); restore a backup", path.string(), cause));
+  throw StoreError(
+      fmt::format("{}: the store is damaged ({}); restore a backup or, for an agent, move it aside",
+                  path.string(), cause));
 }
 
 Database::Database(std::filesystem::path path, Access access)
@@ -32,7 +34,9 @@ void Database::check(int result) const {
       system_cause == 0 ? "" : " (" + std::generic_category().message(system_cause) + ")";
   const bool full = result == SQLITE_FULL || result == SQLITE_IOERR;
   throw StoreError(fmt::format("{}: cannot use the store: {}{}{}", path_.string(), cause, detail,
-                               full ? "; see that its disk is sound and not full, then start again" : ""));
+                               full ? "; see that its disk is sound and not full, then start again"
+                               : system_cause == EACCES ? "; give it to the account that runs this program"
+                                                        : ""));
 }
 
 void Database::execute(const std::string& sql) {

@@ -47,8 +47,9 @@ Descriptor lock_store(const fs::path& path) {
 // Builds a file under another name, so that one with the right name is always whole.
 void publish_database(const fs::path& path, const std::function<void(const fs::path&)>& build) {
   const fs::path draft = beside(path, ".new");
-  fs::remove(draft);
-  fs::remove(beside(draft, "-journal"));
+  std::error_code ignored;  // making the file says what is wrong
+  fs::remove(draft, ignored);
+  fs::remove(beside(draft, "-journal"), ignored);
   create_file(draft, "", 0600);
   build(draft);
   rename_durably(draft, path);
@@ -169,7 +170,7 @@ void Store::write(std::span<const Record> records) {
 }
 
 void Store::back_up(const fs::path& path, const fs::path& copy, std::span<const Record> extra) {
-  if (fs::exists(copy))
+  if (std::error_code unreachable; fs::exists(copy, unreachable))
     throw StoreError(fmt::format("{} exists; name a new file for the backup", copy.string()));
   Database original(path, Database::Access::read);
   version_of(original);

@@ -128,7 +128,7 @@ class Run {
     if (kind == 4)
       return stage_.request("admin",
                             client::Update{.job = id, .not_before = now + Seconds{dice_.between(0, 9)}});
-    if (kind == 5) return static_cast<void>(stage_.reload(revised(stage_.settings.policy, dice_)));
+    if (kind == 5) return stage_.reload(revised(stage_.settings.policy, dice_));
     const std::string& cluster = dice_.pick(clusters_).name;
     stage_.request("admin",
                    client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{dice_.between(2, 20)}});

@@ -96,12 +96,11 @@ void Stage::crash_broker() {
   broker.wake = never;
 }
 
-std::optional<std::string> Stage::reload(broker::Policy policy) {
+void Stage::reload(broker::Policy policy) {
   settings.policy = std::move(policy);
-  if (!engine) return std::nullopt;
-  auto refusal = engine->reload(settings, clock.now());
+  if (!engine) return;
+  engine->reload(settings, clock.now());
   step_broker();
-  return refusal;
 }
 
 void Stage::start_agent(AgentHost& agent) {

@@ -77,7 +77,7 @@ class Stage {
 
   void start_broker();
   void crash_broker();
-  std::optional<std::string> reload(broker::Policy policy);
+  void reload(broker::Policy policy);
 
   void start_agent(AgentHost& agent);
   void crash_agent(AgentHost& agent);

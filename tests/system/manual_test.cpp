@@ -164,6 +164,7 @@ TEST_F(Installed, CompletionsAndManualPagesWork) {
       "${COMPREPLY[@]}";
   EXPECT_EQ(in_prefix("COMP_WORDS=(tutti sub); " + complete).output, "submit\n");
   EXPECT_EQ(in_prefix("COMP_WORDS=(tutti submit job.yaml --dr); " + complete).output, "--dry-run\n");
+  EXPECT_EQ(in_prefix("COMP_WORDS=(tutti --config x enroll c); " + complete).output, "cluster\n");
   if (!is_installed("zsh") || !is_installed("man")) GTEST_SKIP() << "zsh or man is not installed";
   EXPECT_THAT(in_prefix("zsh -n share/zsh/vendor-completions/_tutti"), Exits(0, ""));
   const auto pages = in_prefix("for page in share/man/man1/*; do MANWIDTH=120 man --warnings -l $page; done");

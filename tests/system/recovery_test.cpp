@@ -78,6 +78,7 @@ TEST(Recovery, HoldsARestoredBrokersJobsAndRunsNoneTwice) {
   federation.ok({"wait", ran});
   const auto forgotten = federation.submit(tomorrows_job());
   federation.reach(forgotten, "reserved");
+  const auto cursor = column(federation.report({"show", forgotten}).at("history"), "cursor").back();
 
   federation.kill("broker");
   fs::remove_all(federation.folder() / "state/broker");
@@ -92,6 +93,7 @@ TEST(Recovery, HoldsARestoredBrokersJobsAndRunsNoneTwice) {
   const auto fresh = federation.submit(pair_job("true"));
   federation.ok({"wait", fresh});
   EXPECT_GT(std::stoi(fresh), std::stoi(forgotten));
+  EXPECT_THAT(federation.ok({"events", "--after", cursor, "--job", fresh}), HasSubstr("submitted by alice"));
   EXPECT_EQ(federation.read("ran"), "x\nx\n");
 }
 

@@ -65,6 +65,35 @@ TEST(Trust, LetsAClusterJoinAndLeaveWithoutARestart) {
   EXPECT_THAT(federation.tutti(run), Exits(1, "gamma"));
 }
 
+TEST(Trust, ARevokedClustersLinkBlocksNoReloadAndEnrollingKeepsAnEdit) {
+  Federation federation({.policy = "[[links]]\nbetween = ['alpha', 'beta']\nbandwidth = '1Gb/s'"});
+  federation.ok({"revoke", "cluster", "beta"}, "admin");
+  federation.ok({"reload"}, "admin");
+  federation.replace("broker.toml", "'beta']", "'betta']");
+  EXPECT_THAT(federation.tutti({"reload"}, "admin"), Exits(1, "betta"));
+
+  federation.replace("members.toml", "bob =", "# bob =");
+  EXPECT_THAT(federation.tutti({"enroll", "user", "carol", broker_key(federation)}, "admin"),
+              Exits(1, "broker's own key"));
+  federation.ok({"enroll", "user", "carol", join(federation, "--user=carol")}, "admin");
+  EXPECT_THAT(federation.tutti({"jobs"}, "bob"), Exits(1, "does not know your key"));
+  EXPECT_THAT(federation.read("broker.log"), HasSubstr("which is not enrolled"));
+}
+
+TEST(Trust, AnAgentSaysWhyItHasNotJoinedOrUnderWhatName) {
+  Federation federation({.start = false});
+  const auto await_line = [&](const std::string& text) {
+    federation.until(text, [&] { return federation.read("alpha.log").find(text) != std::string::npos; });
+  };
+  federation.launch("alpha");
+  await_line("no broker answers at " + federation.address());
+  federation.daemon("alpha").signal(SIGHUP);
+  await_line("restart it");
+  federation.replace("members.toml", "alpha =", "alfa =");
+  federation.launch("broker");
+  await_line("enrolled as the cluster alfa");
+}
+
 TEST(Trust, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {
   Federation federation;
   const auto job = federation.submit(pair_job("echo secret; sleep 300"));

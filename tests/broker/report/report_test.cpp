@@ -56,6 +56,12 @@ windows                         [4s]
 )"));
 }
 
+TEST(Timeline, ShowsNoPartOfAnIdThatDoesNotFit) {
+  Timeline timeline = two_clusters();
+  timeline.bookings[1].job = JobId{1'000'009};
+  EXPECT_THAT(draw_text(timeline, 40, false), HasSubstr(" [======]\nbeta"));
+}
+
 TEST(Timeline, KeepsNamesOutOfTheMarkup) {
   EXPECT_THAT(draw_svg(two_clusters()), testing::AllOf(HasSubstr(">2 sea</text>"), Not(HasSubstr("<i>"))));
 }
