@@ -1,7 +1,7 @@
 #pragma once
 
 #include "broker/schedule/policy.hpp"
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 
 namespace tutti::broker {
 

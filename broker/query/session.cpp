@@ -8,7 +8,9 @@
 #include "core/formats/file.hpp"
 #include "core/formats/flux_r.hpp"
 #include "core/formats/jobspec.hpp"
+#include "core/formats/json.hpp"
 #include "core/formats/strict.hpp"
+#include "core/formats/yaml.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {

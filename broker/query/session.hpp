@@ -7,7 +7,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/match/matcher.hpp"
 
 namespace tutti {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/json.hpp"
 #include "core/protocol/client.hpp"
 #include "core/protocol/codec.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/json.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {

@@ -1,7 +1,7 @@
 // The [resource] table of a Flux instance's TOML configuration.
 #pragma once
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/match/cluster_spec.hpp"
 
 namespace tutti {

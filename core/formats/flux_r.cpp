@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/formats/cluster_budget.hpp"
+#include "core/formats/json.hpp"
 #include "core/formats/strict.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"

@@ -13,6 +13,7 @@
 
 #include "core/formats/cluster_budget.hpp"
 #include "core/formats/flux_r.hpp"
+#include "core/formats/json.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 

@@ -7,6 +7,7 @@
 #include "core/formats/job_part.hpp"
 #include "core/formats/sbatch.hpp"
 #include "core/formats/strict.hpp"
+#include "core/formats/yaml.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {
@@ -92,7 +93,7 @@ void read_job_policy(const Value& document, JobSpec& job) {
   if (const auto* value = document.find("on-failure")) job.on_failure = as_word<OnFailure>(*value);
   if (const auto* value = document.find("signal")) job.warning = parsed(*value, parse_warning);
   if (const auto* value = document.find("dependency")) {
-    for (const auto& term : value->is_list() ? value->as_list() : std::span{value, 1}) {
+    for (const auto& term : value->as_one_or_more()) {
       parsed(term, [&](std::string_view text) { append_dependencies(text, job.dependencies); });
     }
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/formats/file.hpp"
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {

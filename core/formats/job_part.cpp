@@ -113,8 +113,7 @@ void read_part_request(const Value& entry, PartSpec& part) {
     constrain(part.request, {.op = Constraint::Op::properties, .values = as_separated(*properties, ',')});
   }
   if (const auto* hosts = entry.find("hosts")) {
-    for (const auto& list : hosts->is_list() ? hosts->as_list() : std::span{hosts, 1})
-      parsed(list, count_hosts);
+    for (const auto& list : hosts->as_one_or_more()) parsed(list, count_hosts);
     constrain(part.request, {.op = Constraint::Op::hostlist, .values = hosts->as_texts()});
   }
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/formats/jobspec.hpp"
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {

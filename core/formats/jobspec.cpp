@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "core/formats/json.hpp"
 #include "core/formats/strict.hpp"
+#include "core/formats/yaml.hpp"
 #include "core/match/cluster_spec.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"

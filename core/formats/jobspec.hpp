@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/model/request.hpp"
 #include "core/model/time.hpp"
 

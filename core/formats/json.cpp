@@ -1,9 +1,13 @@
+#include "core/formats/json.hpp"
+
+#include <fmt/core.h>
 #include <simdjson.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "core/formats/value_checks.hpp"
-#include "core/formats/yaml.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {
@@ -72,8 +76,70 @@ class JsonLoader {
   ValueBudget budget_;
 };
 
+// JSON is stricter than from_chars: no 010, .5 or 5.
+bool is_json_number(std::string_view text) {
+  double number = 0;
+  const auto read = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (read.ec != std::errc{} || read.ptr != text.data() + text.size() || !std::isfinite(number)) return false;
+  const auto digits = text.substr(text.starts_with('-') ? 1 : 0);
+  const auto digit_at = [&](std::size_t at) {
+    return at < digits.size() && digits[at] >= '0' && digits[at] <= '9';
+  };
+  const auto point = digits.find('.');
+  return digit_at(0) && (digits[0] != '0' || !digit_at(1)) &&
+         (point == std::string_view::npos || digit_at(point + 1));
+}
+
+void append_json_value(std::string& json, const Value& value) {
+  if (value.is_null()) {
+    json += "null";
+  } else if (!value.is_scalar()) {
+    json += value.is_map() ? '{' : '[';
+    for (const auto& item : value.items) {
+      if (&item != &value.items.front()) json += ',';
+      if (value.is_map()) {
+        append_json_string(json, item.key);
+        json += ':';
+      }
+      append_json_value(json, item);
+    }
+    json += value.is_map() ? '}' : ']';
+  } else if (const auto lower = lower_case(value.text);
+             !value.quoted && (lower == "true" || lower == "false" || is_json_number(value.text))) {
+    json += lower;
+  } else {
+    append_json_string(json, value.text);
+  }
+}
+
 }  // namespace
 
 Value load_json(std::string_view text, std::string_view origin) { return JsonLoader(text, origin).load(); }
+
+std::string to_json(const Value& value) {
+  std::string json;
+  append_json_value(json, value);
+  return json;
+}
+
+std::string json_string(std::string_view text) {
+  std::string json;
+  append_json_string(json, text);
+  return json;
+}
+
+void append_json_string(std::string& json, std::string_view text) {
+  if (!simdjson::validate_utf8(text)) return append_json_string(json, printable(text));
+  json += '"';
+  for (const char letter : text) {
+    if (static_cast<unsigned char>(letter) < ' ') {
+      json += fmt::format("\\u{:04x}", static_cast<int>(letter));
+      continue;
+    }
+    if (letter == '"' || letter == '\\') json += '\\';
+    json += letter;
+  }
+  json += '"';
+}
 
 }  // namespace tutti

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 
 namespace tutti {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {

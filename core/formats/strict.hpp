@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "core/formats/quantities.hpp"
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/model/error.hpp"
 #include "core/model/fields.hpp"
 

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/formats/file.hpp"
+#include "core/formats/json.hpp"
 #include "core/formats/value_checks.hpp"
 
 namespace tutti {
@@ -72,10 +73,7 @@ Value read_toml_file(const std::filesystem::path& path) {
   return load_toml(read_file(path, 16 * mebibyte), path.string());
 }
 
-std::string toml_string(std::string_view text) {
-  std::string quoted;
-  append_json_string(quoted, text);  // TOML's basic strings have JSON's escapes.
-  return quoted;
-}
+// TOML's basic strings have JSON's escapes.
+std::string toml_string(std::string_view text) { return json_string(text); }
 
 }  // namespace tutti

@@ -1,4 +1,4 @@
-// TOML as the same tree of values as YAML, to be read with strict.hpp.
+// TOML as a tree of values, to be read with strict.hpp.
 #pragma once
 
 #include <filesystem>
@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/formats/strict.hpp"
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 
 namespace tutti {
 

@@ -1,11 +1,11 @@
+#include "core/formats/value.hpp"
+
 #include <fmt/core.h>
-#include <simdjson.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
-#include "core/formats/yaml.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
@@ -26,41 +26,6 @@ bool parse_whole_scalar(const Value& value, Number& number) {
   const char* const end = value.text.data() + value.text.size();
   const auto parsed = std::from_chars(value.text.data(), end, number);
   return value.is_scalar() && parsed.ec == std::errc{} && parsed.ptr == end;
-}
-
-// JSON is stricter than from_chars: no 010, .5 or 5.
-bool is_json_number(const Value& value) {
-  double number = 0;
-  if (!parse_whole_scalar(value, number) || !std::isfinite(number)) return false;
-  const auto digits = std::string_view(value.text).substr(value.text.starts_with('-') ? 1 : 0);
-  const auto digit_at = [&](std::size_t at) {
-    return at < digits.size() && digits[at] >= '0' && digits[at] <= '9';
-  };
-  const auto point = digits.find('.');
-  return digit_at(0) && (digits[0] != '0' || !digit_at(1)) &&
-         (point == std::string_view::npos || digit_at(point + 1));
-}
-
-void append_json_value(std::string& json, const Value& value) {
-  if (value.is_null()) {
-    json += "null";
-  } else if (!value.is_scalar()) {
-    json += value.is_map() ? '{' : '[';
-    for (const auto& item : value.items) {
-      if (&item != &value.items.front()) json += ',';
-      if (value.is_map()) {
-        append_json_string(json, item.key);
-        json += ':';
-      }
-      append_json_value(json, item);
-    }
-    json += value.is_map() ? '}' : ']';
-  } else if (const auto lower = lower_case(value.text);
-             !value.quoted && (lower == "true" || lower == "false" || is_json_number(value))) {
-    json += lower;
-  } else {
-    append_json_string(json, value.text);
-  }
 }
 
 }  // namespace
@@ -86,6 +51,8 @@ std::span<const Value> Value::as_list() const {
   if (!is_list()) fail_as_not(*this, "a list");
   return items;
 }
+
+std::span<const Value> Value::as_one_or_more() const { return is_list() ? as_list() : std::span(this, 1); }
 
 const std::string& Value::as_text() const {
   if (!is_scalar()) fail_as_not(*this, "text");
@@ -135,32 +102,6 @@ std::string Value::place() const {
 void Value::fail(std::string_view message) const {
   const auto where = place();
   throw InputError(fmt::format("{}{}{}", where, where.empty() ? "" : ": ", message));
-}
-
-std::string to_json(const Value& value) {
-  std::string json;
-  append_json_value(json, value);
-  return json;
-}
-
-std::string json_string(std::string_view text) {
-  std::string json;
-  append_json_string(json, text);
-  return json;
-}
-
-void append_json_string(std::string& json, std::string_view text) {
-  if (!simdjson::validate_utf8(text)) return append_json_string(json, printable(text));
-  json += '"';
-  for (const char letter : text) {
-    if (static_cast<unsigned char>(letter) < ' ') {
-      json += fmt::format("\\u{:04x}", static_cast<int>(letter));
-      continue;
-    }
-    if (letter == '"' || letter == '\\') json += '\\';
-    json += letter;
-  }
-  json += '"';
 }
 
 }  // namespace tutti

@@ -1,4 +1,4 @@
-// What the YAML and JSON loaders both refuse.
+// What the YAML, JSON and TOML loaders refuse.
 #pragma once
 
 #include <fmt/core.h>
@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {

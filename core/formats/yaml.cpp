@@ -9,6 +9,7 @@
 #include <set>
 #include <utility>
 
+#include "core/formats/json.hpp"
 #include "core/formats/value_checks.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
@@ -18,6 +19,13 @@ namespace {
 
 std::string_view yaml_text(const yaml_char_t* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
+}
+
+// Of an event that starts a value.
+std::string_view anchor_of(const yaml_event_t& event) {
+  if (event.type == YAML_SCALAR_EVENT) return yaml_text(event.data.scalar.anchor);
+  if (event.type == YAML_SEQUENCE_START_EVENT) return yaml_text(event.data.sequence_start.anchor);
+  return yaml_text(event.data.mapping_start.anchor);
 }
 
 // Builds the tree from libyaml's events, so that a limit stops the parser as soon as it is passed.
@@ -76,10 +84,7 @@ class YamlLoader {
   Value read(std::size_t depth) {
     Value value = value_at(event_.start_mark.line);
     if (event_.type == YAML_ALIAS_EVENT) return read_alias(value, depth);
-    const std::string anchor(yaml_text(event_.type == YAML_SCALAR_EVENT ? event_.data.scalar.anchor
-                                       : event_.type == YAML_SEQUENCE_START_EVENT
-                                           ? event_.data.sequence_start.anchor
-                                           : event_.data.mapping_start.anchor));
+    const std::string anchor(anchor_of(event_));
     if (event_.type == YAML_SCALAR_EVENT) read_scalar(value);
     budget_.spend(value, depth);
     if (event_.type == YAML_SEQUENCE_START_EVENT) {
@@ -129,7 +134,7 @@ class YamlLoader {
     std::set<std::string> present;
     for (const auto& member : map.items) present.insert(member.key);
     for (const auto& sources : merged) {
-      for (const auto& source : sources.is_list() ? sources.as_list() : std::span(&sources, 1)) {
+      for (const auto& source : sources.as_one_or_more()) {
         for (const auto& member : source.as_map()) {
           if (present.insert(member.key).second) map.items.push_back(member);
         }

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/net/keys.hpp"
 
 namespace tutti::net {

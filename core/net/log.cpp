@@ -4,7 +4,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/json.hpp"
 
 namespace tutti {
 namespace {

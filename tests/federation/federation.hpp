@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/json.hpp"
 #include "core/process/background.hpp"
 #include "core/process/child.hpp"
 

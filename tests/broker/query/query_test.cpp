@@ -8,6 +8,7 @@
 
 #include "broker/query/session.hpp"
 #include "core/formats/cluster_source.hpp"
+#include "core/formats/json.hpp"
 #include "core/process/background.hpp"
 
 namespace tutti {

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "core/formats/yaml.hpp"
 #include "core/process/background.hpp"
 #include "tests/support/complaint.hpp"
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "core/formats/yaml.hpp"
 #include "core/match/cluster_spec.hpp"
 #include "tests/support/complaint.hpp"
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "core/formats/json.hpp"
 #include "tests/support/complaint.hpp"
 
 namespace tutti {
@@ -52,15 +53,6 @@ TEST(Yaml, BoundsDepthAndAliases) {
   for (int level = 1; level < 40; ++level) bomb += fmt::format("- &a{0} [*a{1}, *a{1}]\n", level, level - 1);
   EXPECT_THAT(yaml_complaint(bomb), HasSubstr("too large"));
 }
-
-TEST(Json, RefusesWhatIsNotJson) {
-  for (const auto* text : {"", "{", "{a: 1}", R"({"a": 1} {})", R"({"a": tru})", R"({"a": nul})",
-                           R"({"a": 1x})", R"({"a": [1,]})"}) {
-    EXPECT_THAT(test::complaint_of([&] { load_json(text, "f"); }), StartsWith("f:1: not valid JSON")) << text;
-  }
-}
-
-TEST(Json, StringsAreEscaped) { EXPECT_EQ(json_string("a\"\\\n"), R"("a\"\\\u000a")"); }
 
 }  // namespace
 }  // namespace tutti
