@@ -122,7 +122,7 @@ std::string Scaffold::add_cluster(const NewCluster& cluster, const std::vector<s
   check_member_name(Role::cluster, cluster.name);
   std::string mapping = users.empty() ? "# alice = \"asmith\"\n" : "";
   for (const auto& user : users)
-    mapping += fmt::format("{} = {}\n", broker::toml_key(user), toml_string(current_account()));
+    mapping += fmt::format("{} = {}\n", toml_key(user), toml_string(current_account()));
   const auto holds = fmt::format("holds = \"{}\"\n", cluster.holds.empty() ? "reservation" : cluster.holds);
   const auto text = fmt::format(agent_template, fmt::arg("name", cluster.name),
                                 fmt::arg("source", toml_string(checked_source(cluster))),

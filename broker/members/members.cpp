@@ -36,10 +36,6 @@ std::optional<std::string> find_name_flaw(Role role, std::string_view name) {
                      role == Role::user ? "'_', '-', '.' and '@'" : "'_' and '-'");
 }
 
-std::string toml_key(std::string_view name) {
-  return is_plain_name(name) ? std::string(name) : toml_string(name);
-}
-
 Members Members::read(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   allow_keys(file, {"administrators", "users", "clusters"});

@@ -47,7 +47,4 @@ class Members {
   std::map<Name, std::string> keys_;
 };
 
-// A user's name as a TOML key.
-std::string toml_key(std::string_view name);
-
 }  // namespace tutti::broker

@@ -46,14 +46,4 @@ class ClusterBudget {
   std::size_t bytes_ = 0;
 };
 
-// Runs `action`, and puts the place in front of its complaint.
-template <class Action>
-auto at_place(const std::string& place, Action action) {
-  try {
-    return action();
-  } catch (const InputError& error) {
-    throw InputError(place + ": " + error.what());
-  }
-}
-
 }  // namespace tutti

@@ -7,11 +7,11 @@
 #include <iomanip>
 #include <variant>
 
-#include "core/formats/cluster_budget.hpp"
 #include "core/formats/file.hpp"
 #include "core/formats/flux_config.hpp"
 #include "core/formats/jgf.hpp"
 #include "core/formats/slurm_conf.hpp"
+#include "core/formats/strict.hpp"
 #include "core/formats/toml.hpp"
 #include "core/model/text.hpp"
 

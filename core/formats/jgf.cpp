@@ -11,9 +11,9 @@
 #include <string>
 #include <unordered_map>
 
-#include "core/formats/cluster_budget.hpp"
 #include "core/formats/flux_r.hpp"
 #include "core/formats/json.hpp"
+#include "core/formats/strict.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/formats/job_part.hpp"
+#include "core/formats/jobspec.hpp"
 #include "core/formats/sbatch.hpp"
 #include "core/formats/strict.hpp"
 #include "core/formats/yaml.hpp"

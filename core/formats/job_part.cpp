@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/formats/job_file.hpp"
+#include "core/formats/jobspec.hpp"
 #include "core/formats/sbatch.hpp"
 #include "core/formats/strict.hpp"
 #include "core/model/hostlist.hpp"
@@ -87,20 +88,6 @@ void keep_script_needs(const Value& entry, const std::vector<Resource>& script,
                              need.type));
     }
   }
-}
-
-// Launchers other than Flux's are told a jobspec's tasks in these terms. Returns whether it found a slot.
-bool count_tasks(const Jobspec& jobspec, const std::vector<Resource>& resources, std::int64_t copies,
-                 Launch& launch) {
-  return std::ranges::any_of(resources, [&](const Resource& resource) {
-    const auto count =
-        std::min(copies * std::min(resource.count.min, largest_part_count), largest_part_count);
-    if (resource.type != "slot") return count_tasks(jobspec, resource.with, count, launch);
-    launch.tasks = jobspec.total_tasks > 0 ? jobspec.total_tasks
-                                           : std::min(jobspec.tasks_per_slot, largest_part_count) * count;
-    if (launch.tasks > 0) launch.cores_per_task = count * floor_of({resource.with}).cores / launch.tasks;
-    return true;
-  });
 }
 
 void read_part_request(const Value& entry, PartSpec& part) {
@@ -199,21 +186,6 @@ std::optional<Split> read_split(const Value& split) {
 }
 
 }  // namespace
-
-JobSpec job_of_jobspec(const Jobspec& jobspec) {
-  PartSpec part{.name = "main",
-                .request = jobspec.request,
-                .launch = {.command = jobspec.command,
-                           .jobspec = jobspec.json,
-                           .env = jobspec.environment,
-                           .workdir = jobspec.cwd,
-                           .account = jobspec.bank}};
-  part.request.partition = jobspec.queue;
-  count_tasks(jobspec, jobspec.request.resources, 1, part.launch);
-  JobSpec job{.name = jobspec.name, .parts = {std::move(part)}};
-  if (jobspec.duration > Seconds{0}) job.duration = jobspec.duration;
-  return job;
-}
 
 JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes) {
   allow_keys(entry,

@@ -4,13 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "core/formats/jobspec.hpp"
 #include "core/formats/value.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {
-
-JobSpec job_of_jobspec(const Jobspec& jobspec);
 
 // A job of that one part, with whatever its script or jobspec says of the job as a whole.
 JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes);

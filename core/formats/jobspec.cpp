@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/formats/json.hpp"
@@ -18,6 +19,7 @@ namespace {
 constexpr std::size_t most_resources = 1000;
 constexpr std::size_t deepest_resource = 16;
 constexpr std::size_t most_constraint_values = 10'000;
+constexpr std::int64_t most_tasks = 1'000'000'000;  // so that no product of two counts can wrap
 
 Step step_of(const Value& place, std::string_view word) {
   const auto step = from_word<Step>(word);
@@ -181,6 +183,19 @@ void read_system(const Value& system, Jobspec& jobspec) {
   }
 }
 
+// Launchers other than Flux's are told a jobspec's tasks in these terms. Returns whether it found a slot.
+bool count_tasks(const Jobspec& jobspec, const std::vector<Resource>& resources, std::int64_t copies,
+                 Launch& launch) {
+  return std::ranges::any_of(resources, [&](const Resource& resource) {
+    const auto count = std::min(copies * std::min(resource.count.min, most_tasks), most_tasks);
+    if (resource.type != "slot") return count_tasks(jobspec, resource.with, count, launch);
+    launch.tasks =
+        jobspec.total_tasks > 0 ? jobspec.total_tasks : std::min(jobspec.tasks_per_slot, most_tasks) * count;
+    if (launch.tasks > 0) launch.cores_per_task = count * floor_of({resource.with}).cores / launch.tasks;
+    return true;
+  });
+}
+
 }  // namespace
 
 bool looks_like_jobspec(const Value& document) {
@@ -211,6 +226,21 @@ Jobspec read_jobspec(const Value& document) {
 
 Jobspec read_jobspec(std::string_view text, std::string_view origin) {
   return read_jobspec(load_yaml(text, origin));
+}
+
+JobSpec job_of_jobspec(const Jobspec& jobspec) {
+  PartSpec part{.name = "main",
+                .request = jobspec.request,
+                .launch = {.command = jobspec.command,
+                           .jobspec = jobspec.json,
+                           .env = jobspec.environment,
+                           .workdir = jobspec.cwd,
+                           .account = jobspec.bank}};
+  part.request.partition = jobspec.queue;
+  count_tasks(jobspec, jobspec.request.resources, 1, part.launch);
+  JobSpec job{.name = jobspec.name, .parts = {std::move(part)}};
+  if (jobspec.duration > Seconds{0}) job.duration = jobspec.duration;
+  return job;
 }
 
 }  // namespace tutti

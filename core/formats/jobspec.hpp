@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/formats/value.hpp"
+#include "core/model/job.hpp"
 #include "core/model/request.hpp"
 #include "core/model/time.hpp"
 
@@ -44,5 +45,8 @@ bool looks_like_jobspec(const Value& document);
 Jobspec read_jobspec(std::string_view text, std::string_view origin);
 Jobspec read_jobspec(const Value& document);
 Requirement read_requirement(const Value& document);
+
+// A job of the one part `main`.
+JobSpec job_of_jobspec(const Jobspec& jobspec);
 
 }  // namespace tutti

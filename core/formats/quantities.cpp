@@ -7,6 +7,8 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <csignal>
+#include <cstring>
 #include <optional>
 
 #include "core/model/error.hpp"
@@ -155,6 +157,17 @@ std::string bandwidth_text(std::int64_t bits_per_second) {
     amount /= 1000;
   }
   return fmt::format("{:g}Tb/s", amount);
+}
+
+std::string parse_signal(std::string_view text) {
+  const auto wanted = lower_case(trimmed(text));
+  for (int number = 1; number < NSIG; ++number) {
+    const char* name = sigabbrev_np(number);
+    if (!name) continue;
+    if (wanted == lower_case(name) || wanted == "sig" + lower_case(name) || parse_digits(wanted) == number)
+      return name;
+  }
+  throw InputError(fmt::format("{} is not a signal; name one such as USR1 or TERM", excerpt(text)));
 }
 
 }  // namespace tutti

@@ -1,4 +1,4 @@
-// Durations, times and amounts as people write them. All throw InputError with the cause and the remedy.
+// Durations, times, amounts and signals as people write them. All throw InputError, with the remedy.
 #pragma once
 
 #include <chrono>
@@ -23,11 +23,17 @@ std::chrono::microseconds parse_fine_duration(std::string_view text, BareNumber 
 // if a clock change skips or repeats it.
 Time parse_time(std::string_view text, Instant now);
 
+// Also as sbatch's --begin has them: "16:00", "noon", "01/31/27", or "now+90" in seconds.
+Time parse_slurm_time(const std::string& text, Instant now);
+
 // "64G", "64GB" or "64 GiB", in mebibytes as Slurm counts them. A bare number is mebibytes.
 std::int64_t parse_memory_mb(std::string_view text);
 
 // "10Gb/s", "100 Mbps" or "1GB/s", in bits a second.
 std::int64_t parse_bandwidth(std::string_view text);
 std::string bandwidth_text(std::int64_t bits_per_second);
+
+// "USR1", "SIGUSR1" or a number, as the name without "SIG".
+std::string parse_signal(std::string_view text);
 
 }  // namespace tutti

@@ -1,12 +1,10 @@
 #include "core/formats/sbatch.hpp"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
-#include <csignal>
 #include <cstdlib>
-#include <cstring>
 
 #include "core/formats/sbatch_directives.hpp"
 #include "core/formats/sbatch_request.hpp"
@@ -22,36 +20,8 @@ std::optional<Seconds> as_time_limit(const Value& option) {
   return limit == Seconds{0} || limit == forever ? std::nullopt : std::optional{limit};
 }
 
-// Slurm's names for times and its month-first dates, as ISO 8601. A time of day is the next one to come.
-std::optional<std::string> from_slurm_calendar(std::string text, Instant now) {
-  for (const auto& [name, clock] : {std::pair{"midnight", "0:00"},
-                                    {"elevenses", "11:00"},
-                                    {"noon", "12:00"},
-                                    {"fika", "15:00"},
-                                    {"teatime", "16:00"}}) {
-    if (text == name) text = clock;
-  }
-  const auto present = std::chrono::system_clock::to_time_t(now);
-  for (const std::string_view format : {"today", "tomorrow", "%R", "%T", "%I:%M %p", "%I:%M:%S %p", "%D",
-                                        "%D-%R", "%D-%T", "%m.%d.%y", "%m%d%y"}) {
-    auto fields = fmt::localtime(present);
-    fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
-    const char* rest = strptime(text.c_str(), std::string(format).c_str(), &fields);
-    if (!rest || *rest != '\0') continue;
-    const bool has_date = format == "today" || format.starts_with("%D") || format.starts_with("%m");
-    if (auto today = fields; !has_date && timegm(&today) - fields.tm_gmtoff <= present) ++fields.tm_mday;
-    if (!has_date) timegm(&fields);
-    return fmt::format("{:%FT%T}", fields);
-  }
-  return std::nullopt;
-}
-
-// Slurm's "now+90" is in seconds.
 Time as_slurm_time(const Value& option, Instant now) {
-  return parsed(option, [now](const std::string& text) {
-    const bool bare = text.starts_with("now+") && parse_digits(text.substr(4));
-    return parse_time(from_slurm_calendar(lower_case(text), now).value_or(bare ? text + "s" : text), now);
-  });
+  return parsed(option, [now](const std::string& text) { return parse_slurm_time(text, now); });
 }
 
 // [B:|R:]SIGNAL[@SECONDS]
@@ -198,17 +168,6 @@ JobSpec read_sbatch(std::string_view text, std::string_view origin, Instant now,
   script.erase(0, script.find_first_not_of(" \t\n"));
   if (!script.starts_with("#!")) script.insert(0, "#!/bin/sh\n");
   return ScriptReader(origin, now, notes).read(options, std::move(script));
-}
-
-std::string parse_signal(std::string_view text) {
-  const auto wanted = lower_case(trimmed(text));
-  for (int number = 1; number < NSIG; ++number) {
-    const char* name = sigabbrev_np(number);
-    if (!name) continue;
-    if (wanted == lower_case(name) || wanted == "sig" + lower_case(name) || parse_digits(wanted) == number)
-      return name;
-  }
-  throw InputError(fmt::format("{} is not a signal; name one such as USR1 or TERM", excerpt(text)));
 }
 
 }  // namespace tutti

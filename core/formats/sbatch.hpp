@@ -16,7 +16,4 @@ bool looks_like_script(std::string_view text);
 JobSpec read_sbatch(std::string_view text, std::string_view origin, Instant now,
                     std::vector<std::string>& notes);
 
-// "USR1", "SIGUSR1" or a number, as the name without "SIG". Throws InputError.
-std::string parse_signal(std::string_view text);
-
 }  // namespace tutti

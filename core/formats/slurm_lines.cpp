@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "core/formats/cluster_budget.hpp"
 #include "core/formats/file.hpp"
+#include "core/formats/strict.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {

@@ -20,6 +20,16 @@ inline void allow_keys(const Value& map, std::initializer_list<std::string_view>
   allow_keys(map, std::span{keys.begin(), keys.size()});
 }
 
+// Runs `action`, and puts the place in front of its complaint.
+template <class Action>
+auto at_place(const std::string& place, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(place + ": " + error.what());
+  }
+}
+
 // What `parse` makes of a scalar's text, with the value's place and key added to its complaint.
 template <class Parser>
 auto parsed(const Value& value, Parser parse) {

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <cstdlib>
 #include <ctime>
@@ -94,6 +94,30 @@ Time read_any_time(std::string_view text, Instant now) {
                   excerpt(text)));
 }
 
+// Slurm's names for times and its month-first dates, as ISO 8601. A time of day is the next one to come.
+std::optional<std::string> from_slurm_calendar(std::string text, Instant now) {
+  for (const auto& [name, clock] : {std::pair{"midnight", "0:00"},
+                                    {"elevenses", "11:00"},
+                                    {"noon", "12:00"},
+                                    {"fika", "15:00"},
+                                    {"teatime", "16:00"}}) {
+    if (text == name) text = clock;
+  }
+  const auto present = std::chrono::system_clock::to_time_t(now);
+  for (const std::string_view format : {"today", "tomorrow", "%R", "%T", "%I:%M %p", "%I:%M:%S %p", "%D",
+                                        "%D-%R", "%D-%T", "%m.%d.%y", "%m%d%y"}) {
+    auto fields = fmt::localtime(present);
+    fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
+    const char* rest = strptime(text.c_str(), std::string(format).c_str(), &fields);
+    if (!rest || *rest != '\0') continue;
+    const bool has_date = format == "today" || format.starts_with("%D") || format.starts_with("%m");
+    if (auto today = fields; !has_date && timegm(&today) - fields.tm_gmtoff <= present) ++fields.tm_mday;
+    if (!has_date) timegm(&fields);
+    return fmt::format("{:%FT%T}", fields);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Time parse_time(std::string_view text, Instant now) {
@@ -101,6 +125,11 @@ Time parse_time(std::string_view text, Instant now) {
   if (time > Time{longest_span})
     throw InputError(fmt::format("the time {} is past the year 9999", excerpt(text)));
   return time;
+}
+
+Time parse_slurm_time(const std::string& text, Instant now) {
+  const bool bare = text.starts_with("now+") && parse_digits(text.substr(4));
+  return parse_time(from_slurm_calendar(lower_case(text), now).value_or(bare ? text + "s" : text), now);
 }
 
 }  // namespace tutti

@@ -9,6 +9,7 @@
 #include "core/formats/file.hpp"
 #include "core/formats/json.hpp"
 #include "core/formats/value_checks.hpp"
+#include "core/model/job.hpp"
 
 namespace tutti {
 namespace {
@@ -75,5 +76,9 @@ Value read_toml_file(const std::filesystem::path& path) {
 
 // TOML's basic strings have JSON's escapes.
 std::string toml_string(std::string_view text) { return json_string(text); }
+
+std::string toml_key(std::string_view name) {
+  return is_plain_name(name) ? std::string(name) : toml_string(name);
+}
 
 }  // namespace tutti

@@ -17,4 +17,7 @@ Value read_toml_file(const std::filesystem::path& path);
 // In quotes, for a file that is being written.
 std::string toml_string(std::string_view text);
 
+// In quotes only if it needs them.
+std::string toml_key(std::string_view name);
+
 }  // namespace tutti
