@@ -19,12 +19,8 @@ class ResourceConfig {
  public:
   void add_entry(const Value& entry) {
     allow_keys(entry, {"hosts", "cores", "gpus", "properties"});
-    const auto ids_of = [&](std::string_view key) {
-      const auto* ids = entry.find(key);
-      return ids != nullptr ? to_idset(parsed(*ids, parse_idset)) : "";
-    };
-    const auto cores = ids_of("cores");
-    const auto gpus = ids_of("gpus");
+    const auto cores = idset_in(entry, "cores");
+    const auto gpus = idset_in(entry, "gpus");
     const auto* listed = entry.find("properties");
     const auto properties = listed != nullptr ? listed->as_texts() : std::vector<std::string>{};
 

@@ -14,16 +14,11 @@
 namespace tutti {
 namespace {
 
-std::string child_ids(const Value& children, std::string_view type) {
-  const auto* ids = children.find(type);
-  return ids != nullptr ? to_idset(parsed(*ids, parse_idset)) : "";
-}
-
 std::vector<NodeSpec> read_ranks(const Value& r_lite, ClusterBudget& budget) {
   std::vector<NodeSpec> nodes;
   for (const auto& entry : r_lite.as_list()) {
     const Value& children = entry.at("children");
-    NodeSpec node{.cores = child_ids(children, "core"), .gpus = child_ids(children, "gpu")};
+    NodeSpec node{.cores = idset_in(children, "core"), .gpus = idset_in(children, "gpu")};
     const auto ranks = parsed(entry.at("rank"), parse_idset);
     at_place(entry.place(), [&] {
       budget.add_nodes(ranks.size());

@@ -75,27 +75,9 @@ Processors processors_of(const SlurmSettings& settings) {
   return {counted, counted * per_socket};
 }
 
-// "gpu:a100:4(S:0-1),gpu:2,mps:400"
-std::int64_t gpus_of(std::string_view gres) {
-  std::string plain;
-  bool in_parentheses = false;
-  for (const char letter : gres) {
-    in_parentheses = in_parentheses || letter == '(';
-    if (!in_parentheses) plain += letter;
-    in_parentheses = in_parentheses && letter != ')';
-  }
-  std::int64_t gpus = 0;
-  for (const auto resource : split(plain, ',')) {
-    const auto fields = split(trimmed(resource), ':');
-    if (fields.empty() || lower_case(fields.front()) != "gpu") continue;
-    gpus += std::min(parse_digits(fields.back()).value_or(1), most_units_in_node + 1);
-  }
-  return gpus;
-}
-
 NodeSpec node_of(const SlurmSettings& settings) {
   const auto [sockets, cores] = processors_of(settings);
-  const auto gpus = gpus_of(setting(settings, "Gres"));
+  const auto gpus = gpus_in_gres(setting(settings, "Gres"));
   if (cores + gpus > most_units_in_node) {
     throw InputError(fmt::format("a node may have {} cores and GPUs at most", most_units_in_node));
   }
@@ -208,6 +190,23 @@ class SlurmCluster {
 };
 
 }  // namespace
+
+std::int64_t gpus_in_gres(std::string_view gres) {
+  std::string plain;
+  bool in_parentheses = false;
+  for (const char letter : gres) {
+    in_parentheses = in_parentheses || letter == '(';
+    if (!in_parentheses) plain += letter;
+    in_parentheses = in_parentheses && letter != ')';
+  }
+  std::int64_t gpus = 0;
+  for (const auto resource : split(plain, ',')) {
+    const auto fields = split(trimmed(resource), ':');
+    if (fields.empty() || lower_case(fields.front()) != "gpu") continue;
+    gpus += std::min(parse_digits(fields.back()).value_or(1), most_units_in_node + 1);
+  }
+  return gpus;
+}
 
 ClusterSpec read_slurm_conf(std::string_view text, const std::filesystem::path& path,
                             const IncludeReader& read_include) {

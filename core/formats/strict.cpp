@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/formats/suggestion.hpp"
+#include "core/model/idset.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {
@@ -24,6 +25,11 @@ Seconds as_duration(const Value& value, BareNumber bare) {
 
 std::chrono::microseconds as_fine_duration(const Value& value) {
   return parsed(value, [](std::string_view text) { return parse_fine_duration(text); });
+}
+
+std::string idset_in(const Value& map, std::string_view key) {
+  const auto* ids = map.find(key);
+  return ids != nullptr ? to_idset(parsed(*ids, parse_idset)) : "";
 }
 
 std::filesystem::path as_path(const Value& value) {

@@ -44,6 +44,9 @@ auto parsed(const Value& value, Parser parse) {
 Seconds as_duration(const Value& value, BareNumber bare = BareNumber::refused);
 std::chrono::microseconds as_fine_duration(const Value& value);
 
+// That member of a map, in its shortest spelling. Empty if it is absent.
+std::string idset_in(const Value& map, std::string_view key);
+
 // Relative to the file that the value was written in.
 std::filesystem::path as_path(const Value& value);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/formats/quantities.hpp"
+#include "core/formats/slurm_conf.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
@@ -47,16 +48,6 @@ Time time_in(std::string_view field, Time otherwise) {
   return seconds ? std::min(Time{Seconds{*seconds}}, never) : otherwise;
 }
 
-// Such as "gpu:a100:4(S:0,1),gpu:v100:2,mps:200".
-std::int64_t gpus_in(std::string_view gres) {
-  std::int64_t gpus = 0;
-  for (std::string_view entry : split(gres, ',')) {
-    entry = entry.substr(0, entry.find('('));
-    if (entry.starts_with("gpu:")) gpus += number_in(entry.substr(entry.rfind(':') + 1));
-  }
-  return gpus;
-}
-
 // A node that is powered down to save energy comes back for a job. One under maintenance has a reservation.
 bool is_out_of_service(std::string_view state) {
   const std::string lower = lower_case(state);
@@ -73,7 +64,7 @@ NodeSpec node_in(const Row& row, std::int64_t rank) {
                 .sockets = number_in(row[6]),
                 .memory_mb = number_in(row[8])};
   node.cores = first_ids(node.sockets * number_in(row[7]));
-  node.gpus = first_ids(gpus_in(row[9]));
+  node.gpus = first_ids(gpus_in_gres(row[9]));
   if (is_blank(row[10])) return node;
   for (const std::string_view feature : split(row[10], ',')) node.properties.emplace_back(feature);
   return node;
