@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
+#include <tuple>
 
 #include "core/formats/quantities.hpp"
 #include "core/formats/slurm_conf.hpp"
@@ -14,7 +16,22 @@
 namespace tutti::agent {
 namespace {
 
-using Row = std::vector<std::string_view>;
+// Each has the columns of its format, in order.
+struct NodeRow {
+  static constexpr std::string_view format = sinfo_fields;
+  std::string_view host, partition, availability, time_limit, job_size, state;
+  std::string_view sockets, cores_per_socket, memory, gres, features;
+};
+
+struct JobRow {
+  static constexpr std::string_view format = squeue_fields;
+  std::string_view id, state, start, end, hosts, planned_hosts;
+};
+
+struct OwnJobRow {
+  static constexpr std::string_view format = own_job_fields;
+  std::string_view id, state, start, end, hosts, uid, reservation, name;
+};
 
 constexpr Seconds limit_check_period{30};
 constexpr int foreseen_repeats = 60;
@@ -24,16 +41,18 @@ bool mentions(std::string_view text, std::string_view word) {
 }
 bool is_blank(std::string_view field) { return field.empty() || field == "(null)" || field == "N/A"; }
 
-std::vector<Row> rows_of(std::string_view listing, std::string_view fields) {
-  const std::size_t width = split(fields, ',').size();
+template <class Row>
+std::vector<Row> rows_of(std::string_view listing) {
   std::vector<Row> rows;
+  std::array<std::string_view, std::ranges::count(Row::format, ',') + 1> columns;
   for (const std::string_view line : split(listing, '\n')) {
     if (trimmed(line).empty()) continue;
-    Row row = split(line, '|');
-    if (row.size() != width)
+    const auto fields = split(line, '|');
+    if (fields.size() != columns.size()) {
       throw SiteError(fmt::format("cannot read this line from Slurm: {}", excerpt(line)));
-    for (std::string_view& field : row) field = trimmed(field);
-    rows.push_back(std::move(row));
+    }
+    std::ranges::transform(fields, columns.begin(), trimmed);
+    rows.push_back(std::apply([](auto... column) { return Row{column...}; }, columns));
   }
   return rows;
 }
@@ -58,22 +77,22 @@ bool is_out_of_service(std::string_view state) {
          });
 }
 
-NodeSpec node_in(const Row& row, std::int64_t rank) {
-  NodeSpec node{.host = std::string(row[0]),
+NodeSpec node_in(const NodeRow& row, std::int64_t rank) {
+  NodeSpec node{.host = std::string(row.host),
                 .rank = rank,
-                .sockets = number_in(row[6]),
-                .memory_mb = number_in(row[8])};
-  node.cores = first_ids(node.sockets * number_in(row[7]));
-  node.gpus = first_ids(gpus_in_gres(row[9]));
-  if (is_blank(row[10])) return node;
-  for (const std::string_view feature : split(row[10], ',')) node.properties.emplace_back(feature);
+                .sockets = number_in(row.sockets),
+                .memory_mb = number_in(row.memory)};
+  node.cores = first_ids(node.sockets * number_in(row.cores_per_socket));
+  node.gpus = first_ids(gpus_in_gres(row.gres));
+  if (is_blank(row.features)) return node;
+  for (const std::string_view feature : split(row.features, ',')) node.properties.emplace_back(feature);
   return node;
 }
 
-PartitionSpec partition_in(const Row& row, std::string name) {
+PartitionSpec partition_in(const NodeRow& row, std::string name) {
   PartitionSpec partition{std::move(name)};
-  if (mentions(row[3], ":")) partition.max_duration = parse_duration(row[3]);
-  const std::int64_t most = number_in(row[4].substr(row[4].rfind('-') + 1));
+  if (mentions(row.time_limit, ":")) partition.max_duration = parse_duration(row.time_limit);
+  const std::int64_t most = number_in(row.job_size.substr(row.job_size.rfind('-') + 1));
   if (most > 0) partition.max_nodes = most;
   return partition;
 }
@@ -122,14 +141,14 @@ void SlurmListings::read_nodes(std::string_view sinfo) {
   std::vector<NodeSpec>& nodes = survey_.cluster.nodes;
   std::map<std::string, std::pair<PartitionSpec, std::vector<std::int64_t>>> partitions;
   std::set<std::int64_t> usable;
-  for (const Row& row : rows_of(sinfo, sinfo_fields)) {
-    const auto [entry, is_new] = ranks_.emplace(row[0], std::ssize(nodes));
+  for (const auto& row : rows_of<NodeRow>(sinfo)) {
+    const auto [entry, is_new] = ranks_.emplace(row.host, std::ssize(nodes));
     const std::int64_t rank = entry->second;
     if (is_new) nodes.push_back(node_in(row, rank));
-    if (row[2] == "up" && !is_out_of_service(row[5])) usable.insert(rank);
+    if (row.availability == "up" && !is_out_of_service(row.state)) usable.insert(rank);
 
-    const std::string name(row[1].substr(0, row[1].find('*')));
-    if (row[1].ends_with('*')) survey_.default_partition = name;
+    const std::string name(row.partition.substr(0, row.partition.find('*')));
+    if (row.partition.ends_with('*')) survey_.default_partition = name;
     if (!partitions.contains(name)) partitions[name].first = partition_in(row, name);
     partitions[name].second.push_back(rank);
   }
@@ -164,17 +183,17 @@ void SlurmListings::read_reservations(std::string_view scontrol) {
 }
 
 void SlurmListings::read_own_jobs(std::string_view squeue) {
-  for (const Row& row : rows_of(squeue, own_job_fields)) {
-    const auto part = parse_native_name(tag_, row[7]);
+  for (const auto& row : rows_of<OwnJobRow>(squeue)) {
+    const auto part = parse_native_name(tag_, row.name);
     if (!part) continue;
     NativeJob job{.part = *part,
-                  .id = std::string(row[0]),
-                  .uid = static_cast<uid_t>(number_in(row[5])),
-                  .state = state_in(row[1]),
-                  .ranks = ranks_of(row[4]),
-                  .interval = {time_in(row[2], {}), time_in(row[3], never)},
-                  .fate = row[1] == "RUNNING" ? "" : fmt::format("is {}", row[1])};
-    const auto reservation = parse_native_name(tag_, row[6]);
+                  .id = std::string(row.id),
+                  .uid = static_cast<uid_t>(number_in(row.uid)),
+                  .state = state_in(row.state),
+                  .ranks = ranks_of(row.hosts),
+                  .interval = {time_in(row.start, {}), time_in(row.end, never)},
+                  .fate = row.state == "RUNNING" ? "" : fmt::format("is {}", row.state)};
+    const auto reservation = parse_native_name(tag_, row.reservation);
     if (job.state == NativeJob::State::queued && reservation &&
         std::ranges::count(survey_.reservations, *reservation, &Reservation::id) == 0) {
       job.state = NativeJob::State::stranded;
@@ -185,15 +204,15 @@ void SlurmListings::read_own_jobs(std::string_view squeue) {
 }
 
 void SlurmListings::read_jobs(std::string_view squeue, Seconds overrun) {
-  for (const Row& row : rows_of(squeue, squeue_fields)) {
-    const bool planned = row[1] == "PENDING";
-    const std::string ranks = ranks_of(row[planned ? 5 : 4]);
-    const Time start = time_in(row[2], planned ? never : Time{});
+  for (const auto& row : rows_of<JobRow>(squeue)) {
+    const bool planned = row.state == "PENDING";
+    const std::string ranks = ranks_of(planned ? row.planned_hosts : row.hosts);
+    const Time start = time_in(row.start, planned ? never : Time{});
     if (ranks.empty() || start >= never) continue;
     // One that is only cleaning up has nothing more to outlast.
-    const Time end =
-        row[1] == "COMPLETING" ? now_ + Seconds{1} : after(std::max(time_in(row[3], never), now_), overrun);
-    survey_.load.push_back({{ranks, {std::min(start, end - Seconds{1}), end}}, std::string(row[0]), planned});
+    const Time end = row.state == "COMPLETING" ? now_ + Seconds{1}
+                                               : after(std::max(time_in(row.end, never), now_), overrun);
+    survey_.load.push_back({{ranks, {std::min(start, end - Seconds{1}), end}}, std::string(row.id), planned});
   }
 }
 
