@@ -4,6 +4,7 @@
 // units only once it has been shared. Beside them, running totals let a search pass over full stretches.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -41,6 +42,8 @@ class Calendar {
     std::int32_t ends = 0;
   };
 
+  using Changes = std::span<const Change>;
+
   explicit Calendar(const ResourceGraph& graph);
 
   Occupancy occupy(const Allocation& allocation, Interval interval);
@@ -51,10 +54,12 @@ class Calendar {
   [[nodiscard]] Time horizon() const { return horizon_; }
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
-  [[nodiscard]] std::span<const Change> changes() const { return changes_; }
+  [[nodiscard]] Changes changes() const { return changes_; }
+  [[nodiscard]] Changes changes_after(Time time) const {
+    return {std::ranges::upper_bound(changes_, time, {}, &Change::time), changes_.end()};
+  }
 
-  // Busy where any of a node is taken; where it is taken whole; and where one entry's pieces have all its
-  // cores.
+  // Busy where any of a node is taken; where it is taken whole; where one entry's pieces have all its cores.
   [[nodiscard]] const Lane& used(Index word) const { return used_[word]; }
   [[nodiscard]] const Lane& whole(Index word) const { return whole_[word]; }
   [[nodiscard]] const Lane& saturated(Index word) const { return saturated_[word]; }

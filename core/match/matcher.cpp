@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "core/match/capacity.hpp"
 #include "core/match/demand_set.hpp"
 #include "core/match/naming.hpp"
 #include "core/match/sweep.hpp"

@@ -15,7 +15,5 @@ namespace tutti::match {
 std::optional<Time> earliest_start(const Calendar& calendar, const DemandSet& set, Time from);
 WindowPage find_windows(const Calendar& calendar, const DemandSet& set, Seconds duration, Interval range,
                         std::size_t limit, Time last_start);
-CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time from, std::size_t limit);
-Vacancy find_vacancy(const Calendar& calendar, Time from);
 
 }  // namespace tutti::match

@@ -1,0 +1,123 @@
+#include "core/match/capacity.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <memory>
+#include <utility>
+#include <vector>
+
+namespace tutti::match {
+namespace {
+
+// The most whole nodes, up to its count, that the last demand can have beside the others.
+class NodeCapacity {
+ public:
+  NodeCapacity(const Calendar& calendar, const DemandSet& set)
+      : calendar_(calendar),
+        plan_(std::make_shared<Plan>(*set.demands().back().plan)),
+        most_(std::min(plan_->terms.front().count.min, plan_->max_nodes)),
+        demands_(set.demands().begin(), set.demands().end()) {
+    demands_.back().plan = plan_;
+  }
+
+  std::int64_t at(Time start) {
+    Term& term = plan_->terms.front();
+    const Outlook outlook(calendar_, demands_.back().at(start));
+    std::int64_t idle = 0;
+    for (Index word = 0; word < term.fits.words(); ++word)
+      idle += std::popcount(outlook.idle({word, term.fits[word]}));
+    std::int64_t high = std::min(idle, most_);
+    if (demands_.size() == 1) return high;
+
+    std::int64_t low = 0;
+    for (std::int64_t tried = high; low < high; tried = (low + high + 1) / 2) {
+      term.count = {tried};
+      if (DemandSet(calendar_.graph(), demands_).fits({&calendar_, start})) {
+        low = tried;
+      } else {
+        high = tried - 1;
+      }
+    }
+    return low;
+  }
+
+  // What fits changes when a stretch has left an entry behind, or comes to reach one.
+  [[nodiscard]] Time next_change(Time start) const {
+    Time next = never;
+    const auto consider = [&](Time edge, std::int32_t Calendar::Change::* kind) {
+      const Calendar::Changes changes = calendar_.changes_after(edge);
+      const auto change = std::ranges::find_if(changes, [kind](const auto& each) { return each.*kind > 0; });
+      if (change != changes.end() && change->time < never)
+        next = std::min(next, start + (change->time - edge));
+    };
+    for (const auto& demand : demands_) {
+      consider(demand.at(start).start, &Calendar::Change::ends);
+      consider(demand.at(start).end - Seconds{1}, &Calendar::Change::starts);
+    }
+    return next;
+  }
+
+ private:
+  const Calendar& calendar_;
+  std::shared_ptr<Plan> plan_;
+  std::int64_t most_;
+  std::vector<PlannedDemand> demands_;
+};
+
+}  // namespace
+
+CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time from, std::size_t limit) {
+  const Time first = set.first_start();
+  const Time last = set.latest_start();
+  if (std::max(from, first) > last) return {.steps = {{from, 0}}};
+  const auto& terms = set.demands().back().plan->terms;
+  if (terms.size() != 1 || !terms.front().is_whole_nodes()) return {.steps = {{from, 0}}};
+
+  NodeCapacity capacity(calendar, set);
+  CapacityPage page;
+  for (Time start = from; start < never;) {
+    const auto nodes = start < first || start > last ? 0 : capacity.at(start);
+    if (page.steps.empty() || page.steps.back().nodes != nodes) {
+      if (!page.steps.empty() && page.steps.size() >= limit) return {std::move(page.steps), start};
+      page.steps.push_back({start, nodes});
+    }
+    if (start > last) break;
+    start = start < first ? first : std::min(capacity.next_change(start), last + Seconds{1});
+  }
+  return page;
+}
+
+Vacancy find_vacancy(const Calendar& calendar, Time from) {
+  constexpr std::size_t most_steps = 32;
+  const Interval lifetime = calendar.graph().lifetime();
+  if (from < lifetime.start || from >= lifetime.end) return {};
+
+  Load free{calendar.graph().size().nodes, calendar.graph().size().cores};
+  const Calendar::Changes later = calendar.changes_after(from);
+  for (const auto& change : calendar.changes().first(calendar.changes().size() - later.size()))
+    free += -change.load;
+
+  Vacancy steps{{lifetime.end, free.nodes, free.cores}};
+  const auto nothing_left = [&] { return steps.back().nodes == 0 && steps.back().cores == 0; };
+  for (const auto& change : later) {
+    if (change.time >= lifetime.end || nothing_left()) break;
+    free += -change.load;
+    const VacancyStep last = steps.back();
+    if (free.nodes >= last.nodes && free.cores >= last.cores) continue;
+    steps.back().until = change.time;
+    steps.push_back({lifetime.end, std::min(free.nodes, last.nodes), std::min(free.cores, last.cores)});
+  }
+  if (nothing_left()) steps.pop_back();
+
+  // A step that takes over the time of those after it still bounds them.
+  const auto stride = (steps.size() + most_steps - 1) / most_steps;
+  if (stride <= 1) return steps;
+  Vacancy fewer;
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    if (index % stride == 0) fewer.push_back(steps[index]);
+    fewer.back().until = steps[index].until;
+  }
+  return fewer;
+}
+
+}  // namespace tutti::match
