@@ -23,8 +23,8 @@ class Payload {
   // Known once every copy of the command has succeeded, or one has failed.
   [[nodiscard]] std::optional<int> exit_code() const;
 
-  // Only to those that listen for it, since it would kill a wrapping shell or a `sleep`. Returns whether any
-  // did.
+  // Only to those that listen for it, since it would kill a wrapping shell or a `sleep`.
+  // Returns whether any did.
   static bool warn(int signal);
   static void signal_everything(int signal);
 

@@ -31,8 +31,7 @@ Plan read_plan(const PartFolder& folder) {
   return std::move(*plan);
 }
 
-// Signals that a site sends to a whole job, such as SIGUSR1, are the command's business and must not end
-// this.
+// Signals that a site sends to a whole job, such as SIGUSR1, are for the command and must not end this.
 Descriptor take_over_signals() {
   sigset_t signals;
   sigemptyset(&signals);

@@ -10,7 +10,8 @@ namespace {
 
 using std::chrono::hours;
 
-Size times(const Size& size, Interval interval, Interval within) {
+// Node-seconds, core-seconds and GPU-seconds.
+Size seconds_within(const Size& size, Interval interval, Interval within) {
   const auto seconds = (std::min(interval.end, within.end) - std::max(interval.start, within.start)).count();
   return seconds > 0 ? Size{size.nodes * seconds, size.cores * seconds, size.gpus * seconds} : Size{};
 }
@@ -35,7 +36,7 @@ double UsageBook::worth(const Interval& interval, Time now) const {
 void UsageBook::add(const Spell& spell) {
   UsageKey key{whole_hours(spell.interval).start, spell.bank, spell.user, spell.cluster};
   for (; key.hour < spell.interval.end; key.hour += hours{1}) {
-    hours_[key] += times(spell.size, spell.interval, {key.hour, key.hour + hours{1}});
+    hours_[key] += seconds_within(spell.size, spell.interval, {key.hour, key.hour + hours{1}});
     changed_.insert(key);
   }
   auto& [node_seconds, as_of] = banks_[spell.bank];
@@ -73,7 +74,7 @@ std::vector<UsageView> UsageBook::report(const std::vector<Spell>& running, Inte
   }
   for (const Spell& spell : running) {
     if (spell.interval.overlaps(period))
-      sums[{spell.bank, spell.user, spell.cluster}] += times(spell.size, spell.interval, period);
+      sums[{spell.bank, spell.user, spell.cluster}] += seconds_within(spell.size, spell.interval, period);
   }
   std::vector<UsageView> rows;
   rows.reserve(sums.size());

@@ -43,7 +43,7 @@ class UsageBook {
 
   // Decayed node-seconds by bank, and usage in whole hours, each counting the spells still running.
   [[nodiscard]] std::map<std::string, double> recent(const std::vector<Spell>& running, Time now) const;
-  [[nodiscard]] std::vector<UsageView> report(const std::vector<Spell>& running, Interval hours) const;
+  [[nodiscard]] std::vector<UsageView> report(const std::vector<Spell>& running, Interval period) const;
 
   // The hours changed since the last call. One that has aged out comes back as nothing.
   std::vector<std::pair<UsageKey, Size>> take_changes(Time now);

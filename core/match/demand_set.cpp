@@ -20,11 +20,11 @@ struct Line {
 // One try at placing every term, in a given order.
 class Trial {
  public:
-  Trial(const DemandSet& set, const Attempt& attempt, MatchPolicy policy)
+  Trial(const DemandSet& set, const Occasion& occasion, MatchPolicy policy)
       : demands_(set.demands()), policy_(policy) {
     placers_.reserve(demands_.size());
     for (const auto& demand : demands_) {
-      placers_.emplace_back(set.outlook(demand, attempt), demand.plan->eligible, policy,
+      placers_.emplace_back(set.outlook(demand, occasion), demand.plan->eligible, policy,
                             demand.plan->max_nodes);
     }
   }
@@ -154,12 +154,13 @@ std::vector<Line> first_order(std::span<const PlannedDemand> demands) {
 
 // Places the lines; when one fails, moves it to the front and starts again, a bounded number of times.
 template <class Done>
-std::optional<Miss> try_orders(const DemandSet& set, const Attempt& attempt, MatchPolicy policy, Done done) {
+std::optional<Miss> try_orders(const DemandSet& set, const Occasion& occasion, MatchPolicy policy,
+                               Done done) {
   constexpr std::size_t most_tries = 8;
   auto lines = first_order(set.demands());
   std::optional<Miss> first_miss;
   for (std::size_t tries = std::min(2 * lines.size(), most_tries); tries > 0; --tries) {
-    Trial trial(set, attempt, policy);
+    Trial trial(set, occasion, policy);
     const auto failed = static_cast<std::ptrdiff_t>(trial.place(lines));
     if (failed == std::ssize(lines)) {
       done(trial);
@@ -193,28 +194,28 @@ DemandSet::DemandSet(const ResourceGraph& graph, std::vector<PlannedDemand> dema
                       std::min<std::int64_t>(term.count.min, graph.node_count()) <= plan.max_nodes;
 }
 
-bool DemandSet::fits(const Attempt& attempt) const {
+bool DemandSet::fits(const Occasion& occasion) const {
   for (const auto& demand : demands_) {
     for (const auto& term : demand.plan->terms) {
-      if (goes_to_nodes(*graph_, term, 0) && !outlook(demand, attempt).may_hold(term)) return false;
+      if (goes_to_nodes(*graph_, term, 0) && !outlook(demand, occasion).may_hold(term)) return false;
     }
   }
-  return decided_by_count_ || !try_orders(*this, attempt, MatchPolicy::low, [](Trial&) {});
+  return decided_by_count_ || !try_orders(*this, occasion, MatchPolicy::low, [](Trial&) {});
 }
 
-std::variant<std::vector<Allocation>, Miss> DemandSet::place(const Attempt& attempt,
+std::variant<std::vector<Allocation>, Miss> DemandSet::place(const Occasion& occasion,
                                                              MatchPolicy policy) const {
   std::vector<Allocation> allocations;
-  const auto miss = try_orders(*this, attempt, policy, [&](Trial& trial) { allocations = trial.finish(); });
+  const auto miss = try_orders(*this, occasion, policy, [&](Trial& trial) { allocations = trial.finish(); });
   if (!miss) return allocations;
   // Whatever `fits` accepts must be placed, and it chooses the lowest.
-  if (policy != MatchPolicy::low) return place(attempt, MatchPolicy::low);
+  if (policy != MatchPolicy::low) return place(occasion, MatchPolicy::low);
   return *miss;
 }
 
-Outlook DemandSet::outlook(const PlannedDemand& demand, const Attempt& attempt) const {
-  if (attempt.calendar == nullptr) return Outlook(*graph_);
-  return {*attempt.calendar, demand.at(attempt.start, attempt.slack)};
+Outlook DemandSet::outlook(const PlannedDemand& demand, const Occasion& occasion) const {
+  if (occasion.calendar == nullptr) return Outlook(*graph_);
+  return {*occasion.calendar, demand.at(occasion.start, occasion.slack)};
 }
 
 }  // namespace tutti::match

@@ -27,8 +27,8 @@ struct PlannedDemand {
   }
 };
 
-// Where to try the demands. With no calendar, on the empty cluster.
-struct Attempt {
+// Where and when to try the demands. With no calendar, on the empty cluster.
+struct Occasion {
   const Calendar* calendar = nullptr;
   Time start{};
   Seconds slack{0};  // the same resources must also do for a start this much later
@@ -57,11 +57,11 @@ class DemandSet {
   [[nodiscard]] bool exact() const;
 
   // Neither checks the start against the two above.
-  [[nodiscard]] bool fits(const Attempt& attempt) const;
-  [[nodiscard]] std::variant<std::vector<Allocation>, Miss> place(const Attempt& attempt,
+  [[nodiscard]] bool fits(const Occasion& occasion) const;
+  [[nodiscard]] std::variant<std::vector<Allocation>, Miss> place(const Occasion& occasion,
                                                                   MatchPolicy policy) const;
 
-  [[nodiscard]] Outlook outlook(const PlannedDemand& demand, const Attempt& attempt) const;
+  [[nodiscard]] Outlook outlook(const PlannedDemand& demand, const Occasion& occasion) const;
 
  private:
   const ResourceGraph* graph_;
@@ -72,6 +72,6 @@ class DemandSet {
 };
 
 // Why the set does not fit.
-Shortfall explain(const DemandSet& set, const Attempt& attempt);
+Shortfall explain(const DemandSet& set, const Occasion& occasion);
 
 }  // namespace tutti::match

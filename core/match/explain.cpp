@@ -121,7 +121,7 @@ std::optional<Shortfall> larger_than_any(const ResourceGraph& graph, const Term&
 }
 
 std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const PlannedDemand& demand,
-                                        const Attempt& attempt) {
+                                        const Occasion& occasion) {
   const Plan& plan = *demand.plan;
   if (plan.flaw) return plan.flaw;
   const Seconds length = demand.stretch.length();
@@ -135,7 +135,7 @@ std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Planne
                                                    to_text(plan.max_duration)));
   }
   const Interval lifetime = graph.lifetime();
-  const Time start = attempt.calendar != nullptr ? demand.at(attempt.start).start : lifetime.start;
+  const Time start = occasion.calendar != nullptr ? demand.at(occasion.start).start : lifetime.start;
   if (start < lifetime.start) {
     return too_long({}, "the cluster's resources exist only from " + to_text(lifetime.start));
   }
@@ -146,14 +146,14 @@ std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Planne
   return std::nullopt;
 }
 
-std::optional<Shortfall> shortfall_of(const DemandSet& set, const Attempt& attempt);
+std::optional<Shortfall> shortfall_of(const DemandSet& set, const Occasion& occasion);
 
 class MissExplainer {
  public:
-  MissExplainer(const DemandSet& set, const Attempt& attempt, const Miss& miss)
+  MissExplainer(const DemandSet& set, const Occasion& occasion, const Miss& miss)
       : graph_(set.graph()),
         set_(set),
-        attempt_(attempt),
+        occasion_(occasion),
         miss_(miss),
         plan_(*set.demands()[miss.demand].plan) {}
 
@@ -176,7 +176,7 @@ class MissExplainer {
       relaxed->terms = {child};
       relaxed->terms.front().count = {capped_product(term.count.min, child.count.min)};
       const PlannedDemand demand{relaxed, set_.demands()[miss_.demand].stretch};
-      if (auto shortfall = shortfall_of(DemandSet(graph_, {demand}), attempt_)) return shortfall;
+      if (auto shortfall = shortfall_of(DemandSet(graph_, {demand}), occasion_)) return shortfall;
     }
     return std::nullopt;
   }
@@ -197,7 +197,7 @@ class MissExplainer {
       Term alone{.slot = true, .count = slot.count, .portions = {portion}, .fits = slot.fits};
       for (const auto& kind : graph_.layout().kinds)
         alone.copies_in_kind.push_back(copies_on_idle(graph_, alone, *kind.nodes.front()));
-      if (!set_.outlook(demand, attempt_).may_hold(alone)) return portion;
+      if (!set_.outlook(demand, occasion_).may_hold(alone)) return portion;
     }
     return slot.portions.front();
   }
@@ -229,38 +229,38 @@ class MissExplainer {
     const auto* const is = one ? "is" : "are";
     if (set_.demands().size() > 1) return fmt::format("{} left beside the job's other parts", is);
     if (plan_.terms.size() > 1) return fmt::format("{} left beside the rest of its request", is);
-    if (attempt_.calendar != nullptr) return fmt::format("{} free", is);
+    if (occasion_.calendar != nullptr) return fmt::format("{} free", is);
     return one ? "exists" : "exist";
   }
 
   const ResourceGraph& graph_;
   const DemandSet& set_;
-  const Attempt& attempt_;
+  const Occasion& occasion_;
   const Miss& miss_;
   const Plan& plan_;
 };
 
-std::optional<Shortfall> shortfall_of(const DemandSet& set, const Attempt& attempt) {
-  const auto result = set.place(attempt, MatchPolicy::low);
+std::optional<Shortfall> shortfall_of(const DemandSet& set, const Occasion& occasion) {
+  const auto result = set.place(occasion, MatchPolicy::low);
   const Miss* miss = std::get_if<Miss>(&result);
   if (miss == nullptr) return std::nullopt;
-  auto shortfall = MissExplainer(set, attempt, *miss).explain();
+  auto shortfall = MissExplainer(set, occasion, *miss).explain();
   shortfall.demand = miss->demand;
   return shortfall;
 }
 
 }  // namespace
 
-Shortfall explain(const DemandSet& set, const Attempt& attempt) {
+Shortfall explain(const DemandSet& set, const Occasion& occasion) {
   const auto demands = set.demands();
   for (std::size_t index = 0; index < demands.size(); ++index) {
-    auto alone = outside_limits(set.graph(), demands[index], attempt);
-    if (!alone) alone = shortfall_of(DemandSet(set.graph(), {demands[index]}), attempt);
+    auto alone = outside_limits(set.graph(), demands[index], occasion);
+    if (!alone) alone = shortfall_of(DemandSet(set.graph(), {demands[index]}), occasion);
     if (!alone) continue;
     alone->demand = index;
     return *alone;
   }
-  if (auto together = shortfall_of(set, attempt)) return *together;
+  if (auto together = shortfall_of(set, occasion)) return *together;
   if (set.first_start() > set.latest_start()) {
     return {.resource = "duration", .text = "has stages that together outlast the cluster's resources"};
   }

@@ -156,7 +156,7 @@ class LayoutBuilder {
       }
       if (kind.shape.memory_mb == 0) continue;
       auto& memory = info(TypeId::memory);
-      memory.in_nodes = memory.divisible = true;
+      memory.in_nodes = true;
       memory.unit = "MB";
     }
     const auto& frame = layout_.frame;

@@ -68,7 +68,6 @@ struct TypeInfo {
   bool in_frame = false;
   bool holds_nodes = false;
   bool leaf = true;
-  bool divisible = false;
   std::int64_t even_size = 1;  // 0 if they differ
   Size least;                  // of one vertex with all beneath it
   Size most;

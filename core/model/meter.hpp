@@ -17,8 +17,8 @@ class Meter {
   [[nodiscard]] bool empty() const { return levels_.empty(); }
   [[nodiscard]] std::int64_t level_at(Time time) const;
 
-  // The first time from `from` at which the level is above `ceiling`, or never. Looks no further than
-  // `until`.
+  // The first time from `from` at which the level is above `ceiling`, or never.
+  // Looks no further than `until`.
   [[nodiscard]] Time first_above(std::int64_t ceiling, Time from, Time until = never) const;
 
   // The first time after `from` at which the level falls, or never.

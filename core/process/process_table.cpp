@@ -36,11 +36,11 @@ std::vector<ProcessEntry> list_processes() {
     ProcessEntry entry{static_cast<pid_t>(*pid)};
     char state = 0;
     pid_t group = 0;
-    const bool listed =
-        !!(text_after(read_proc(name + "/stat"), ")") >> state >> entry.parent >> group >> entry.session);
+    auto status = text_after(read_proc(name + "/stat"), ")");
+    if (!(status >> state >> entry.parent >> group >> entry.session)) continue;
     // A process whose first thread has ended shows as a zombie too, but has more than one task.
     std::error_code gone;
-    if (listed && (state != 'Z' || std::filesystem::hard_link_count(folder.path() / "task", gone) > 3)) {
+    if (state != 'Z' || std::filesystem::hard_link_count(folder.path() / "task", gone) > 3) {
       table.push_back(entry);
     }
   }

@@ -10,8 +10,7 @@
 namespace tutti::agent {
 namespace {
 
-// A job that has not started this long after its time never will, even if the agent is not there to cancel
-// it.
+// A job that has not started this long after its time never will, even with no agent there to cancel it.
 constexpr Seconds latest_start{300};
 
 class SbatchOptions {

@@ -66,8 +66,7 @@ class Slurm final : public Scheduler {
       if (!says_any(error, {"invalid user", "denied"})) throw;
       throw SiteError(
           "this account may not make Slurm reservations; run the agent as root, SlurmUser or an operator, or "
-          "set "
-          "holds = \"placeholder\"");
+          "set holds = \"placeholder\"");
     }
   }
 

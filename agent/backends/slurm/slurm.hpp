@@ -7,8 +7,7 @@
 
 namespace tutti::agent {
 
-// With its default settings Slurm starts a job up to 5 s into its reservation. Its time limits are in
-// minutes.
+// By default Slurm starts a job up to 5 s into its reservation. Its time limits are in minutes.
 inline constexpr Overhead slurm_overhead{.early = Seconds{15}, .slack = Seconds{70}};
 
 std::unique_ptr<Scheduler> make_slurm(SchedulerSettings settings);
