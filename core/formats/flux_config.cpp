@@ -104,8 +104,8 @@ ClusterSpec read_flux_config(const Value& document) {
       rank_as_bootstrapped(*hosts, cluster);
   } else if (const auto* path = resource.find("path")) {
     const auto file = as_path(*path);
-    cluster =
-        read_flux_r(at_place(path->place(), [&] { return read_file(file, 16 * mebibyte); }), file.string());
+    cluster = read_flux_r_file(at_place(path->place(), [&] { return read_file(file, 16 * mebibyte); }),
+                               file.string());
   } else {
     resource.fail("[resource] lists no hosts: add [[resource.config]] entries, or the 'path' of an R file");
   }

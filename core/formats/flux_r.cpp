@@ -8,8 +8,10 @@
 #include "core/formats/cluster_budget.hpp"
 #include "core/formats/json.hpp"
 #include "core/formats/strict.hpp"
+#include "core/formats/suggestion.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti {
 namespace {
@@ -68,13 +70,7 @@ Time execution_time(const Value& execution, std::string_view key, Time unset) {
              : Time{Seconds{static_cast<std::int64_t>(seconds)}};
 }
 
-}  // namespace
-
-ClusterSpec read_flux_r(std::string_view json, std::string_view origin) {
-  return read_flux_r(load_json(json, origin));
-}
-
-ClusterSpec read_flux_r(const Value& document) {
+ClusterSpec cluster_in_r(const Value& document) {
   if (const auto* version = document.find("version"); version != nullptr && version->as_integer() != 1) {
     version->fail(fmt::format("this is version {} of R, and only version 1 can be read", version->text));
   }
@@ -88,6 +84,39 @@ ClusterSpec read_flux_r(const Value& document) {
   name_ranks(execution.at("nodelist"), cluster.nodes);
   if (const auto* properties = execution.find("properties"))
     add_rank_properties(*properties, cluster.nodes, budget);
+  return cluster;
+}
+
+// R may be extended, so other keys are passed over, unless one looks meant for a key that is absent. The
+// first letter tells "gpus" from another resource, such as "tpu".
+void refuse_misspelt_keys(const Value& map, std::span<const std::string_view> keys) {
+  for (const auto& member : map.as_map()) {
+    const auto meant = nearest_name(member.key, keys);
+    if (!meant || *meant == member.key || map.find(*meant) != nullptr) continue;
+    if (!lower_case(trimmed(member.key)).starts_with(meant->front())) continue;
+    member.fail(fmt::format("unknown key {} in {}; did you mean '{}'?", excerpt(member.key), excerpt(map.key),
+                            *meant));
+  }
+}
+
+void check_children(const Value& children) {
+  refuse_misspelt_keys(children, word_list("core", "gpu"));
+  const bool only_gpus = children.items.size() == 1 && children.find("gpu") != nullptr;
+  if (children.find("core") == nullptr && !only_gpus) {
+    children.fail(R"('children' has no 'core'; give the ids of each rank's cores, as in "core": "0-31")");
+  }
+}
+
+}  // namespace
+
+ClusterSpec read_flux_r(std::string_view json) { return cluster_in_r(load_json(json, "R")); }
+
+ClusterSpec read_flux_r_file(std::string_view json, std::string_view origin) {
+  const Value document = load_json(json, origin);
+  auto cluster = cluster_in_r(document);
+  const Value& execution = document.at("execution");
+  refuse_misspelt_keys(execution, word_list("properties", "starttime", "expiration"));
+  for (const auto& entry : execution.at("R_lite").items) check_children(entry.at("children"));
   return cluster;
 }
 

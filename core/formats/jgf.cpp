@@ -172,9 +172,9 @@ std::variant<ClusterSpec, GraphSpec> read_json_cluster(std::string_view json, st
         "{}: this JSON is neither Flux R, which has 'execution', nor JGF, which has 'graph'", origin));
   }
   if (document.at_pointer("/scheduling/graph").get(graph) != simdjson::SUCCESS)
-    return read_flux_r(json, origin);
+    return read_flux_r_file(json, origin);
 
-  auto cluster = read_flux_r(fmt::format(R"({{"execution":{}}})", simdjson::minify(execution)), origin);
+  auto cluster = read_flux_r_file(fmt::format(R"({{"execution":{}}})", simdjson::minify(execution)), origin);
   auto spec = at_place(place, [&] { return read_graph(graph); });
   if (adopt_cluster(spec, cluster)) return spec;
   return cluster;

@@ -120,6 +120,31 @@ TEST_F(ClusterFile, AnRsSchedulingGraphIsUsedWhenItHasTheSameNodes) {
   EXPECT_FALSE(with_rank(1)->find_type("ssd"));
 }
 
+std::string r_with(std::string_view entry, std::string_view more = "") {
+  return fmt::format(R"({{"execution": {{"R_lite": [{{"rank": "0"{}}}], "nodelist": ["a"]{}}}}})", entry,
+                     more);
+}
+
+TEST_F(ClusterFile, AnRWithAMisspeltOrMissingKeyIsRefused) {
+  EXPECT_THAT(complaint(r_with("")), HasSubstr("cluster:1: 'children' is missing"));
+  EXPECT_THAT(complaint(r_with(R"(, "children": {"cores": "0-3"})")),
+              HasSubstr("cluster:1: unknown key 'cores' in 'children'; did you mean 'core'?"));
+  EXPECT_THAT(complaint(r_with(R"(, "children": {"core": "0-3", "GPUs": "0"})")),
+              HasSubstr("did you mean 'gpu'?"));
+  EXPECT_THAT(complaint(r_with(R"(, "children": {})")), HasSubstr("has no 'core'"));
+  EXPECT_THAT(complaint(r_with(R"(, "children": {"cpu": "0-3", "gpu": "0"})")), HasSubstr("'core'"));
+  EXPECT_THAT(complaint(r_with(R"(, "children": {"core": "0"})", R"(, "expiraton": 60)")),
+              HasSubstr("did you mean 'expiration'?"));
+  save("R", r_with(R"(, "children": {"cores": "0-3"})"));
+  EXPECT_THAT(complaint("[resource]\npath = 'R'"), HasSubstr("R:1: unknown key 'cores'"));
+}
+
+TEST_F(ClusterFile, AnRMayHaveExtensionsOrOnlyGpus) {
+  EXPECT_EQ(load(r_with(R"(, "children": {"core": "0-3", "tpu": "0"})", R"(, "nslots": 4)"))->size(),
+            (Size{1, 4, 0}));
+  EXPECT_EQ(load(r_with(R"(, "children": {"gpu": "0-1"})"))->size(), (Size{1, 0, 2}));
+}
+
 TEST_F(ClusterFile, ErrorsNameTheFileAndThePlace) {
   EXPECT_THAT(complaint(""), HasSubstr("cluster: no nodes found"));
   EXPECT_THAT(complaint(std::string_view("N\0o\0", 4)), HasSubstr("not UTF-8"));
