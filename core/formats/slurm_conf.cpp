@@ -104,6 +104,10 @@ class SlurmCluster {
     const auto& name = settings.at(kind);
     if (name.empty())
       throw InputError(fmt::format("{} has no name after it", excerpt(line.substr(0, kind.size()))));
+    if (name.find('=') != std::string::npos) {
+      throw InputError(fmt::format(
+          "{} is not a name; put quotes around one value only, and spaces between settings", excerpt(name)));
+    }
     auto& defaults = defaults_[kind];
     const auto merged = over_defaults(settings, defaults);
     for (const auto& [key, value] : merged) budget_.add_text(1, value.size());

@@ -90,6 +90,8 @@ TEST(SlurmConf, ErrorsGiveTheFileAndLine) {
   EXPECT_THAT(complaint("NodeName=a \\\n CPUs=1\nNodeName=a"), HasSubstr(":3: node 'a' is defined twice"));
   EXPECT_THAT(complaint("NodeName=a\nPartitionName=p MaxTime=soon"), HasSubstr(":2: MaxTime: "));
   EXPECT_THAT(complaint("NodeName=a\n  CPUs=4"), HasSubstr(":2: 'CPUs' belongs on a NodeName"));
+  EXPECT_THAT(complaint("NodeName=\"a CPUs=4\""), HasSubstr(":1: 'a CPUs=4' is not a name"));
+  EXPECT_THAT(complaint("NodeName=a,CPUs=4"), HasSubstr(":1: 'a,CPUs=4' is not a name"));
   EXPECT_THAT(complaint("NodeName=a 24"), HasSubstr("'24' is not Key=Value"));
   EXPECT_THAT(complaint("NodeName=a Features=\"ib"), HasSubstr("never closed"));
   EXPECT_THAT(complaint("NodeName=n[1-999999]"), HasSubstr("more than 262144 nodes"));
