@@ -74,10 +74,19 @@ class YamlLoader {
     const auto context = parser_.context == nullptr ? ""
                                                     : fmt::format(" {} from line {}", parser_.context,
                                                                   parser_.context_mark.line + 1);
-    const bool tab = text_.substr(std::min(parser_.problem_mark.index, text_.size())).starts_with('\t');
     value_at(parser_.problem_mark.line)
-        .fail(fmt::format("not valid YAML or JSON: {}{}{}", parser_.problem, context,
-                          tab ? "; indent with spaces, not tabs" : ""));
+        .fail(fmt::format("not valid YAML or JSON: {}{}{}", parser_.problem, context, unseen_cause()));
+  }
+
+  // These look like spaces in an editor, and libyaml's message names neither.
+  [[nodiscard]] std::string unseen_cause() const {
+    if (text_.substr(std::min(parser_.problem_mark.index, text_.size())).starts_with('\t')) {
+      return "; indent with spaces, not tabs";
+    }
+    const auto space = text_.find("\u00A0");
+    if (space == std::string_view::npos) return "";
+    return fmt::format("; line {} has a no-break space",
+                       std::ranges::count(text_.substr(0, space), '\n') + 1);
   }
 
   // Reads the value that starts with the current event.

@@ -44,6 +44,7 @@ TEST(Yaml, RefusesWhatWouldLoseInput) {
   EXPECT_THAT(yaml_complaint("a: 1\n---\nb: 2\n"), StartsWith("f:3: a second document"));
   EXPECT_THAT(yaml_complaint("a: \"open\nb: 2\n"), HasSubstr("quoted scalar from line 1"));
   EXPECT_THAT(yaml_complaint("a:\n\tb: 1\n"), HasSubstr("indent with spaces"));
+  EXPECT_THAT(yaml_complaint("a:\u00A01\nb: 2\n"), HasSubstr("line 1 has a no-break space"));
 }
 
 TEST(Yaml, BoundsDepthAndAliases) {
