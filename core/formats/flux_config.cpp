@@ -19,12 +19,8 @@ class ResourceConfig {
  public:
   void add_entry(const Value& entry) {
     allow_keys(entry, {"hosts", "cores", "gpus", "properties"});
-    const auto ids_of = [&](std::string_view key) {
-      const auto* ids = entry.find(key);
-      return ids != nullptr ? to_idset(parsed(*ids, parse_idset)) : "";
-    };
-    const auto cores = ids_of("cores");
-    const auto gpus = ids_of("gpus");
+    const auto cores = idset_in(entry, "cores");
+    const auto gpus = idset_in(entry, "gpus");
     const auto* listed = entry.find("properties");
     const auto properties = listed != nullptr ? listed->as_texts() : std::vector<std::string>{};
 
@@ -108,8 +104,8 @@ ClusterSpec read_flux_config(const Value& document) {
       rank_as_bootstrapped(*hosts, cluster);
   } else if (const auto* path = resource.find("path")) {
     const auto file = as_path(*path);
-    cluster =
-        read_flux_r(at_place(path->place(), [&] { return read_file(file, 16 * mebibyte); }), file.string());
+    cluster = read_flux_r_file(at_place(path->place(), [&] { return read_file(file, 16 * mebibyte); }),
+                               file.string());
   } else {
     resource.fail("[resource] lists no hosts: add [[resource.config]] entries, or the 'path' of an R file");
   }

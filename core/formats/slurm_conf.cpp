@@ -10,6 +10,7 @@
 #include "core/formats/cluster_budget.hpp"
 #include "core/formats/quantities.hpp"
 #include "core/formats/slurm_lines.hpp"
+#include "core/formats/strict.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
@@ -74,27 +75,9 @@ Processors processors_of(const SlurmSettings& settings) {
   return {counted, counted * per_socket};
 }
 
-// "gpu:a100:4(S:0-1),gpu:2,mps:400"
-std::int64_t gpus_of(std::string_view gres) {
-  std::string plain;
-  bool in_parentheses = false;
-  for (const char letter : gres) {
-    in_parentheses = in_parentheses || letter == '(';
-    if (!in_parentheses) plain += letter;
-    in_parentheses = in_parentheses && letter != ')';
-  }
-  std::int64_t gpus = 0;
-  for (const auto resource : split(plain, ',')) {
-    const auto fields = split(trimmed(resource), ':');
-    if (fields.empty() || lower_case(fields.front()) != "gpu") continue;
-    gpus += std::min(parse_digits(fields.back()).value_or(1), most_units_in_node + 1);
-  }
-  return gpus;
-}
-
 NodeSpec node_of(const SlurmSettings& settings) {
   const auto [sockets, cores] = processors_of(settings);
-  const auto gpus = gpus_of(setting(settings, "Gres"));
+  const auto gpus = gpus_in_gres(setting(settings, "Gres"));
   if (cores + gpus > most_units_in_node) {
     throw InputError(fmt::format("a node may have {} cores and GPUs at most", most_units_in_node));
   }
@@ -121,6 +104,10 @@ class SlurmCluster {
     const auto& name = settings.at(kind);
     if (name.empty())
       throw InputError(fmt::format("{} has no name after it", excerpt(line.substr(0, kind.size()))));
+    if (name.find('=') != std::string::npos) {
+      throw InputError(fmt::format(
+          "{} is not a name; put quotes around one value only, and spaces between settings", excerpt(name)));
+    }
     auto& defaults = defaults_[kind];
     const auto merged = over_defaults(settings, defaults);
     for (const auto& [key, value] : merged) budget_.add_text(1, value.size());
@@ -207,6 +194,23 @@ class SlurmCluster {
 };
 
 }  // namespace
+
+std::int64_t gpus_in_gres(std::string_view gres) {
+  std::string plain;
+  bool in_parentheses = false;
+  for (const char letter : gres) {
+    in_parentheses = in_parentheses || letter == '(';
+    if (!in_parentheses) plain += letter;
+    in_parentheses = in_parentheses && letter != ')';
+  }
+  std::int64_t gpus = 0;
+  for (const auto resource : split(plain, ',')) {
+    const auto fields = split(trimmed(resource), ':');
+    if (fields.empty() || lower_case(fields.front()) != "gpu") continue;
+    gpus += std::min(parse_digits(fields.back()).value_or(1), most_units_in_node + 1);
+  }
+  return gpus;
+}
 
 ClusterSpec read_slurm_conf(std::string_view text, const std::filesystem::path& path,
                             const IncludeReader& read_include) {

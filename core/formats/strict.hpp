@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "core/formats/quantities.hpp"
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 #include "core/model/error.hpp"
 #include "core/model/fields.hpp"
 
@@ -18,6 +18,16 @@ namespace tutti {
 void allow_keys(const Value& map, std::span<const std::string_view> keys);
 inline void allow_keys(const Value& map, std::initializer_list<std::string_view> keys) {
   allow_keys(map, std::span{keys.begin(), keys.size()});
+}
+
+// Runs `action`, and puts the place in front of its complaint.
+template <class Action>
+auto at_place(const std::string& place, Action action) {
+  try {
+    return action();
+  } catch (const InputError& error) {
+    throw InputError(place + ": " + error.what());
+  }
 }
 
 // What `parse` makes of a scalar's text, with the value's place and key added to its complaint.
@@ -33,6 +43,9 @@ auto parsed(const Value& value, Parser parse) {
 
 Seconds as_duration(const Value& value, BareNumber bare = BareNumber::refused);
 std::chrono::microseconds as_fine_duration(const Value& value);
+
+// That member of a map, in its shortest spelling. Empty if it is absent.
+std::string idset_in(const Value& map, std::string_view key);
 
 // Relative to the file that the value was written in.
 std::filesystem::path as_path(const Value& value);

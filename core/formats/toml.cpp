@@ -7,7 +7,9 @@
 #include <sstream>
 
 #include "core/formats/file.hpp"
+#include "core/formats/json.hpp"
 #include "core/formats/value_checks.hpp"
+#include "core/model/job.hpp"
 
 namespace tutti {
 namespace {
@@ -72,10 +74,11 @@ Value read_toml_file(const std::filesystem::path& path) {
   return load_toml(read_file(path, 16 * mebibyte), path.string());
 }
 
-std::string toml_string(std::string_view text) {
-  std::string quoted;
-  append_json_string(quoted, text);  // TOML's basic strings have JSON's escapes.
-  return quoted;
+// TOML's basic strings have JSON's escapes.
+std::string toml_string(std::string_view text) { return json_string(text); }
+
+std::string toml_key(std::string_view name) {
+  return is_plain_name(name) ? std::string(name) : toml_string(name);
 }
 
 }  // namespace tutti

@@ -1,4 +1,4 @@
-// TOML as the same tree of values as YAML, to be read with strict.hpp.
+// TOML as a tree of values, to be read with strict.hpp.
 #pragma once
 
 #include <filesystem>
@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/formats/strict.hpp"
-#include "core/formats/yaml.hpp"
+#include "core/formats/value.hpp"
 
 namespace tutti {
 
@@ -16,5 +16,8 @@ Value read_toml_file(const std::filesystem::path& path);
 
 // In quotes, for a file that is being written.
 std::string toml_string(std::string_view text);
+
+// In quotes only if it needs them.
+std::string toml_key(std::string_view name);
 
 }  // namespace tutti

@@ -20,11 +20,11 @@ struct Line {
 // One try at placing every term, in a given order.
 class Trial {
  public:
-  Trial(const DemandSet& set, const Attempt& attempt, MatchPolicy policy)
+  Trial(const DemandSet& set, const Occasion& occasion, MatchPolicy policy)
       : demands_(set.demands()), policy_(policy) {
     placers_.reserve(demands_.size());
     for (const auto& demand : demands_) {
-      placers_.emplace_back(set.outlook(demand, attempt), demand.plan->eligible, policy,
+      placers_.emplace_back(set.outlook(demand, occasion), demand.plan->eligible, policy,
                             demand.plan->max_nodes);
     }
   }
@@ -154,12 +154,13 @@ std::vector<Line> first_order(std::span<const PlannedDemand> demands) {
 
 // Places the lines; when one fails, moves it to the front and starts again, a bounded number of times.
 template <class Done>
-std::optional<Miss> try_orders(const DemandSet& set, const Attempt& attempt, MatchPolicy policy, Done done) {
+std::optional<Miss> try_orders(const DemandSet& set, const Occasion& occasion, MatchPolicy policy,
+                               Done done) {
   constexpr std::size_t most_tries = 8;
   auto lines = first_order(set.demands());
   std::optional<Miss> first_miss;
   for (std::size_t tries = std::min(2 * lines.size(), most_tries); tries > 0; --tries) {
-    Trial trial(set, attempt, policy);
+    Trial trial(set, occasion, policy);
     const auto failed = static_cast<std::ptrdiff_t>(trial.place(lines));
     if (failed == std::ssize(lines)) {
       done(trial);
@@ -170,43 +171,6 @@ std::optional<Miss> try_orders(const DemandSet& set, const Attempt& attempt, Mat
     std::rotate(lines.begin(), lines.begin() + failed, lines.begin() + failed + 1);
   }
   return first_miss;
-}
-
-// Can the greedy choice inside this term never spoil a later one?
-bool is_orderly(const ResourceGraph& graph, const Term& term) {
-  if (!term.portions.empty() || term.is_whole_nodes()) return true;
-  if (!term.slot && graph.type(term.type).even_size == 0) return false;
-  if (term.with.size() <= 1) return term.with.empty() || is_orderly(graph, term.with.front());
-  return std::ranges::all_of(term.with, [&](const Term& child) {
-    const auto& type = graph.type(child.type);
-    return !child.slot && type.leaf && type.even_size > 0;
-  });
-}
-
-// For the terms of demands that are all needed at some one moment.
-bool is_exact_together(const ResourceGraph& graph, std::span<const PlannedDemand* const> demands) {
-  std::vector<const Term*> terms;
-  for (const PlannedDemand* demand : demands) {
-    for (const auto& term : demand->plan->terms) terms.push_back(&term);
-  }
-  if (std::ranges::all_of(terms, &Term::is_whole_nodes)) return true;
-  const bool limited = std::ranges::any_of(
-      demands, [&](const PlannedDemand* demand) { return demand->plan->max_nodes < graph.node_count(); });
-  if (terms.size() == 1) return limited ? !terms[0]->portions.empty() : is_orderly(graph, *terms[0]);
-
-  // Slots of one shape are interchangeable. So are the whole nodes beside them, if each holds as many.
-  const Term& slot = **std::ranges::find_if_not(terms, &Term::is_whole_nodes);
-  const bool even_nodes =
-      std::ranges::adjacent_find(slot.copies_in_kind, std::not_equal_to{}) == slot.copies_in_kind.end();
-  const auto interchangeable = [&](const Term* term) {
-    if (term->fits != slot.fits) return false;
-    return term->is_whole_nodes() ? even_nodes : !term->is_node() && term->portions == slot.portions;
-  };
-  const auto same_stretch = [&](const PlannedDemand* demand) {
-    return demand->stretch == demands.front()->stretch;
-  };
-  return !limited && !slot.portions.empty() && goes_to_nodes(graph, slot, 0) &&
-         std::ranges::all_of(demands, same_stretch) && std::ranges::all_of(terms, interchangeable);
 }
 
 }  // namespace
@@ -230,51 +194,28 @@ DemandSet::DemandSet(const ResourceGraph& graph, std::vector<PlannedDemand> dema
                       std::min<std::int64_t>(term.count.min, graph.node_count()) <= plan.max_nodes;
 }
 
-bool DemandSet::exact() const {
-  if (decided_by_count_) return true;
-  std::vector<const PlannedDemand*> by_start;
-  by_start.reserve(demands_.size());
-  for (const auto& demand : demands_) by_start.push_back(&demand);
-  std::ranges::sort(by_start, {}, [](const PlannedDemand* demand) { return demand->stretch.start; });
-
-  // Demands that no chain of overlaps joins are independent.
-  for (auto first = by_start.begin(); first != by_start.end();) {
-    Time first_end = (*first)->stretch.end;
-    Time last_end = first_end;
-    auto next = first + 1;
-    for (; next != by_start.end() && (*next)->stretch.start < last_end; ++next) {
-      if ((*next)->stretch.start >= first_end) return false;
-      first_end = std::min(first_end, (*next)->stretch.end);
-      last_end = std::max(last_end, (*next)->stretch.end);
-    }
-    if (!is_exact_together(*graph_, {first, next})) return false;
-    first = next;
-  }
-  return true;
-}
-
-bool DemandSet::fits(const Attempt& attempt) const {
+bool DemandSet::fits(const Occasion& occasion) const {
   for (const auto& demand : demands_) {
     for (const auto& term : demand.plan->terms) {
-      if (goes_to_nodes(*graph_, term, 0) && !outlook(demand, attempt).may_hold(term)) return false;
+      if (goes_to_nodes(*graph_, term, 0) && !outlook(demand, occasion).may_hold(term)) return false;
     }
   }
-  return decided_by_count_ || !try_orders(*this, attempt, MatchPolicy::low, [](Trial&) {});
+  return decided_by_count_ || !try_orders(*this, occasion, MatchPolicy::low, [](Trial&) {});
 }
 
-std::variant<std::vector<Allocation>, Miss> DemandSet::place(const Attempt& attempt,
+std::variant<std::vector<Allocation>, Miss> DemandSet::place(const Occasion& occasion,
                                                              MatchPolicy policy) const {
   std::vector<Allocation> allocations;
-  const auto miss = try_orders(*this, attempt, policy, [&](Trial& trial) { allocations = trial.finish(); });
+  const auto miss = try_orders(*this, occasion, policy, [&](Trial& trial) { allocations = trial.finish(); });
   if (!miss) return allocations;
   // Whatever `fits` accepts must be placed, and it chooses the lowest.
-  if (policy != MatchPolicy::low) return place(attempt, MatchPolicy::low);
+  if (policy != MatchPolicy::low) return place(occasion, MatchPolicy::low);
   return *miss;
 }
 
-Outlook DemandSet::outlook(const PlannedDemand& demand, const Attempt& attempt) const {
-  if (attempt.calendar == nullptr) return Outlook(*graph_);
-  return {*attempt.calendar, demand.at(attempt.start, attempt.slack)};
+Outlook DemandSet::outlook(const PlannedDemand& demand, const Occasion& occasion) const {
+  if (occasion.calendar == nullptr) return Outlook(*graph_);
+  return {*occasion.calendar, demand.at(occasion.start, occasion.slack)};
 }
 
 }  // namespace tutti::match
