@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/json.hpp"
 
 namespace tutti::broker {
 namespace {

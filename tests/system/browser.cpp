@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "core/formats/yaml.hpp"
+#include "core/formats/json.hpp"
 
 namespace tutti::test {
 namespace {
