@@ -149,7 +149,8 @@ void Bookings::on(Booking& booking, const news::Ready& ready, Instant now) {
   PartRecord& part = booking.parts.at(ready.part);
   if (!part.waiting_since) part.waiting_since = now;
   if (!ready.hosts.empty()) {
-    if (settings_.guarantee == Guarantee::reserved) part.status.size.nodes = count_hosts(ready.hosts);
+    if (settings_.guarantee == Guarantee::reserved)
+      part.status.size.nodes = static_cast<std::int64_t>(count_hosts(ready.hosts));
     part.status.hosts = ready.hosts;
     part.status.address = address_of(settings_, ready.hosts);
   }

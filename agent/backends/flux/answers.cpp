@@ -100,6 +100,8 @@ std::string some_ranks(const ClusterSpec& cluster, std::int64_t count) {
 
 Survey read_flux_resources(const Json& status, const Json& config) {
   Survey survey{read_flux_r(json_text(status.at("R")))};
+  // Once a reservation reaches the instance's last second, Fluxion matches nothing else on those nodes.
+  if (Time& expiry = survey.cluster.lifetime.end; expiry < never) expiry -= Seconds{1};
   const std::vector<std::int64_t> excluded = parse_idset(status.value("exclude", ""));
   std::erase_if(survey.cluster.nodes,
                 [&](const NodeSpec& node) { return std::ranges::binary_search(excluded, node.rank); });

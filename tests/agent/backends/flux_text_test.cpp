@@ -22,7 +22,7 @@ Survey flux_survey() {
 TEST(FluxAnswers, GiveNodesQueuesAndOutages) {
   const Survey survey = flux_survey();
   EXPECT_EQ(survey.cluster.nodes.size(), 3U);
-  EXPECT_EQ(survey.cluster.lifetime.end, Time{Seconds{5000}});
+  EXPECT_EQ(survey.cluster.lifetime.end, Time{Seconds{4999}});
   EXPECT_EQ(survey.default_partition, "batch");
   EXPECT_THAT(survey.cluster.partitions,
               testing::ElementsAre(PartitionSpec{"batch", "1-3", Seconds{3600}},
