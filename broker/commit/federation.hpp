@@ -88,7 +88,7 @@ class Federation {
   [[nodiscard]] bool is_rival(const Cluster& cluster, const peer::Hello& hello) const;
   void note_succession(Cluster& cluster);
   void reply_outside_session(const Cluster& cluster, std::uint64_t session, peer::ToAgent message);
-  void note_answer_time(Cluster& cluster, std::optional<Millis> taken);
+  void note_punctuality(Cluster& cluster, bool late);
   void review_round(Ticket ticket);
   void finish_round(Ticket ticket);
   void post(Cluster& cluster, peer::ToAgent message, std::size_t payload, Pace pace);

@@ -62,11 +62,15 @@ void Federation::gather(std::vector<Question> questions, Millis timeout, std::fu
 
 void Federation::take_answer(Cluster& cluster, Ticket ticket, peer::ToBroker answer) {
   const auto found = rounds_.find(ticket);
-  if (found == rounds_.end()) return note_answer_time(cluster, std::nullopt);
+  if (found == rounds_.end()) return note_punctuality(cluster, true);
   Round& round = found->second;
   const auto awaited = std::ranges::find(round.awaited, &cluster);
   if (awaited == round.awaited.end()) return;
-  if (round.is_pressing()) note_answer_time(cluster, journal_.now - round.began);
+  const Millis taken = journal_.now - round.began;
+  // A question that waited for a batch says nothing of the round trip.
+  if (round.is_pressing())
+    cluster.round_trip = (3 * cluster.round_trip + std::min(taken, 2 * timing_.patience)) / 4;
+  if (round.plans) note_punctuality(cluster, taken >= timing_.patience);
   *awaited = nullptr;
   round.answers[awaited - round.awaited.begin()] = std::move(answer);
   if (--round.outstanding > 0) return;
@@ -76,10 +80,7 @@ void Federation::take_answer(Cluster& cluster, Ticket ticket, peer::ToBroker ans
   join_batch();
 }
 
-// `taken` is unknown for the answer to a round that has been given up.
-void Federation::note_answer_time(Cluster& cluster, std::optional<Millis> taken) {
-  if (taken) cluster.round_trip = (3 * cluster.round_trip + std::min(*taken, 2 * timing_.patience)) / 4;
-  const bool late = !taken || *taken >= timing_.patience;
+void Federation::note_punctuality(Cluster& cluster, bool late) {
   const bool late_again = std::exchange(cluster.answered_late, late) && late;
   if (!cluster.is_lagging(journal_.now)) return;
   cluster.lagging_until = late_again ? journal_.now + lag_penalty * timing_.patience : journal_.now;

@@ -90,6 +90,22 @@ TEST_F(Queue, AJobThatLosesItsBookingWhileItSeeksASoonerOneIsBookedAgain) {
   EXPECT_EQ(booking(id), Span(50, 60));
 }
 
+TEST_F(Queue, AClusterThatAnswersOneHoldLateIsStillChosen) {
+  open({{"alpha"}, {"beta"}});
+  occupy("alpha", 4, {100, 200});
+  const auto audit = stage->on_frame_to_agent;
+  stage->on_frame_to_agent = [&audit](AgentHost& host, peer::BrokerFrame& frame) {
+    audit(host, frame);
+    for (const auto& message : frame.messages) host.up.stalled |= std::holds_alternative<peer::Hold>(message);
+  };
+  submit(job(10, {part("beta")}, {.not_before = at(500)}));
+  pass(1600ms);
+  stage->on_frame_to_agent = audit;
+  stage->release(agent("beta").up);
+  pass(1s);
+  EXPECT_EQ(booking(submit(job(10, {part("", 4)}, {.not_before = at(100)}))), Span(100, 110));
+}
+
 TEST_F(Queue, ABurstOfJobsIsBookedInOrderWithFewWrites) {
   constexpr std::int64_t jobs = 200;
   open({{"alpha"}, {"beta"}}, {.queue_policy = QueuePolicy::conservative});
