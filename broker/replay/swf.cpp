@@ -31,7 +31,7 @@ std::vector<double> swf_fields(std::string_view line) {
   while (!line.empty() && !line.starts_with(';') && fields.size() < swf_field_count) {
     const auto word = line.substr(0, line.find_first_of(" \t"));
     const auto parsed = std::from_chars(word.data(), word.data() + word.size(), fields.emplace_back());
-    if (parsed.ec != std::errc{} || parsed.ptr != word.data() + word.size())
+    if (parsed.ec != std::errc{} || parsed.ptr != word.data() + word.size() || !std::isfinite(fields.back()))
       throw InputError(fmt::format("field {} must be a number, but is {}", fields.size(), excerpt(word)));
     line = trimmed(line.substr(word.size()));
   }
@@ -55,14 +55,16 @@ class SwfReader {
       if (colon == std::string_view::npos || lower_case(trimmed(line.substr(1, colon - 1))) != "maxprocs")
         return;
       const auto value = trimmed(line.substr(colon + 1));
-      max_procs_ = parse_digits(value.substr(0, value.find_first_of(" \t")));
+      if (!max_procs_) max_procs_ = parse_digits(value.substr(0, value.find_first_of(" \t")));
     } else if (!line.empty()) {
       add_job(swf_fields(line));
     }
   }
 
   Log finish(std::optional<std::int64_t> nodes) && {
-    if (!nodes && !max_procs_) throw InputError("the header has no MaxProcs; give the size as FILE:NODES");
+    if (!fields_a_job_) throw InputError("there is no job's line here; each must end in a line feed");
+    if (!nodes && !max_procs_)
+      throw InputError("the header has no MaxProcs that is a whole number; give the size as FILE:NODES");
     log_.nodes = nodes ? *nodes : *max_procs_;
     if (log_.nodes < 1 || log_.nodes > most_nodes) {
       throw InputError(fmt::format("a cluster has from 1 to {} nodes, not {}; give the size as FILE:NODES",

@@ -35,6 +35,7 @@ TEST_F(Swf, FillsInWhatIsMissingAndCountsWhatIsSkipped) {
       "2 110 0 500 3 1.5 -1 -1 60\r\n"
       "1 100 0  40 9 -1 -1  2 -1 -1 1 1 1 -1 -1 -1 -1 -1\n"
       "3 120 0   0 1 -1 -1  1 60\n"
+      "; MaxProcs: was 8 throughout\n"
       "4 130 0  10 -1 -1 -1 -1 60\n"
       "5 140 0  10 9 -1 -1  9 60");
   EXPECT_EQ(log.nodes, 8);
