@@ -24,6 +24,8 @@ constexpr int most_plans_located = 32;  // each costs Fluxion a walk of its whol
 
 constexpr std::string_view otherwise = "or set holds = \"placeholder\"";
 
+bool timed_out(const SiteError& error) { return std::string_view(error.what()).ends_with("timed out"); }
+
 class Flux final : public Scheduler {
  public:
   explicit Flux(SchedulerSettings settings)
@@ -102,9 +104,9 @@ class Flux final : public Scheduler {
       id = trimmed(relay_.run({"job", "submit", urgency}, submission.account,
                               json_text(shepherd_jobspec(submission, settings_))));
     } catch (const SiteError& error) {
-      const std::string_view said = error.what();
-      throw SiteError(error.what(),
-                      !said.ends_with("timed out") && said.find("is disabled") == std::string_view::npos);
+      const bool queue_is_disabled =
+          std::string_view(error.what()).find("is disabled") != std::string_view::npos;
+      throw SiteError(error.what(), !timed_out(error) && !queue_is_disabled);
     }
     id = trimmed(relay_.run({"job", "id", "--to=dec", id}));
     await_listing(id);
@@ -154,7 +156,7 @@ class Flux final : public Scheduler {
     try {
       return relay_.run(std::move(words), user);
     } catch (const SiteError& error) {
-      if (!std::string_view(error.what()).ends_with("timed out")) throw;
+      if (!timed_out(error)) throw;
       relay_.run({"pkill", "name:^tutti-doctor$"}, user);
       throw SiteError("it was still waiting; see `flux queue status` and `flux resource list`");
     }

@@ -39,6 +39,15 @@ Json resources_for(const Needs& needs) {
   return node;
 }
 
+// A slot of several cores must stay on one node, or the part's own tasks would not fit.
+std::optional<Json> whole_slots(const std::vector<Resource>& asked, const Needs& needs) {
+  if (needs.nodes != 0 || asked.size() != 1 || asked.front().type != "slot") return std::nullopt;
+  const std::int64_t count = asked.front().count.min;
+  if (asked.front().count.max > count || needs.cores % count != 0 || needs.gpus % count != 0)
+    return std::nullopt;
+  return slots(count, needs.cores / count, needs.gpus / count);
+}
+
 // Flux's commands take defaults from no variable, so the job carries a plugin for them.
 void add_task_defaults(Json& system, const Launch& launch) {
   if (launch.tasks_per_node == 0 && launch.cores_per_task == 0) return;
@@ -69,12 +78,8 @@ Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& set
   Needs needs = submission.needs;
   if (names_no_node(part)) needs.nodes = 0;
   Json jobspec = bare_jobspec(needs, submission.allowed_ranks, submission.limit);
-  // A slot of several cores must stay on one node, or the part's own tasks would not fit.
-  const std::vector<Resource>& asked = part.demand.request.resources;
-  if (const std::int64_t count = asked.front().count.min;
-      needs.nodes == 0 && asked.size() == 1 && asked.front().type == "slot" && needs.cores % count == 0 &&
-      needs.gpus % count == 0 && asked.front().count.max <= count)
-    jobspec["resources"][0] = slots(count, needs.cores / count, needs.gpus / count);
+  if (auto whole = whole_slots(part.demand.request.resources, needs))
+    jobspec["resources"][0] = *std::move(whole);
   jobspec["tasks"][0]["command"] = {"flux", "broker", settings.shepherd.string(), submission.folder.string()};
 
   Json& system = jobspec["attributes"]["system"];
