@@ -8,6 +8,7 @@
 #include "agent/backends/flux/answers.hpp"
 #include "agent/backends/flux/fluxion.hpp"
 #include "agent/backends/flux/jobspecs.hpp"
+#include "agent/backends/flux/launch.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
@@ -143,7 +144,7 @@ class Flux final : public Scheduler {
   }
 
   void adapt(Plan& plan, const Contract& contract, std::size_t part) const override {
-    launch_through_flux(plan, contract.parts[part]);
+    launch_through_flux(plan, contract.parts[part], settings_.shepherd);
   }
 
   std::string version() override {

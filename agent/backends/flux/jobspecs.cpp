@@ -9,10 +9,6 @@
 namespace tutti::agent {
 namespace {
 
-constexpr const char* launcher_program =
-#include "launcher.py.inc"
-    ;
-
 constexpr const char* task_defaults_plugin =
 #include "task_defaults.py.inc"
     ;
@@ -95,20 +91,6 @@ Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& set
   options["output"]["stdout"] = {{"type", "file"}, {"path", PartFolder("").complaints().string()}};
   add_task_defaults(system, part.launch);
   return jobspec;
-}
-
-void launch_through_flux(Plan& plan, const ContractPart& part) {
-  if (!part.launch.per_node && part.launch.jobspec.empty()) return;
-  // A jobspec carries its author's PATH and FLUX_URI, which would lead the launcher to another Flux.
-  for (auto& [name, value] : std::exchange(plan.env, {}))
-    plan.env["TUTTI_FOR_TASKS_" + name] = std::move(value);
-  if (part.launch.per_node) {
-    plan.command = with_node_rank("FLUX_TASK_RANK", plan.command);
-    plan.command.insert(plan.command.begin(), {"flux", "python", "-c", launcher_program, "per-node"});
-  } else {
-    plan.command = {"flux", "python", "-c", launcher_program, "jobspec"};
-    plan.attachment = part.launch.jobspec;
-  }
 }
 
 }  // namespace tutti::agent

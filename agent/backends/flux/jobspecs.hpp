@@ -13,7 +13,4 @@ Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration
 // Like `flux batch`: a Flux instance of the part's own, whose initial program is the shepherd.
 Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& settings);
 
-// Has a jobspec part, or one that runs on every node, started by the launcher of that instance.
-void launch_through_flux(Plan& plan, const ContractPart& part);
-
 }  // namespace tutti::agent

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "agent/backends/slurm/launch.hpp"
 #include "agent/backends/slurm/listings.hpp"
 #include "agent/backends/slurm/sbatch.hpp"
 #include "core/model/text.hpp"
@@ -108,20 +109,7 @@ class Slurm final : public Scheduler {
   void cancel(const NativeJob& job) override { ask({"scancel", "--name=" + name_of(job.part), job.id}); }
 
   void adapt(Plan& plan, const Contract& contract, std::size_t part) const override {
-    const Launch& launch = contract.parts[part].launch;
-    plan.env.emplace("SLURM_SUBMIT_DIR", plan.workdir);
-    if (!contract.job_name.empty()) plan.env.emplace("SLURM_JOB_NAME", contract.job_name);
-    if (launch.cores_per_task > 0)
-      plan.env.emplace("SRUN_CPUS_PER_TASK", std::to_string(launch.cores_per_task));
-    if (launch.per_node) {
-      plan.command = with_node_rank("SLURM_NODEID", plan.command);
-      plan.command.insert(
-          plan.command.begin(),
-          {"/bin/sh", "-c", R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" "$@")", "tutti",
-           "--ntasks-per-node=1", "--kill-on-bad-exit", "--"});
-    } else if (!launch.jobspec.empty()) {
-      plan.command.insert(plan.command.begin(), {"srun", "--"});
-    }
+    launch_through_slurm(plan, contract, part, {settings_.shepherd});
   }
 
   std::string version() override { return std::string(trimmed(ask({"sinfo", "--version"}))); }

@@ -1,0 +1,10 @@
+// How a part's command is started, signalled and recorded inside its own Flux instance.
+#pragma once
+
+#include "agent/backends/batch/scheduler.hpp"
+
+namespace tutti::agent {
+
+void launch_through_flux(Plan& plan, const ContractPart& part, const std::filesystem::path& shepherd);
+
+}  // namespace tutti::agent

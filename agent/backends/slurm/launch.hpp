@@ -1,0 +1,16 @@
+// How a part's command is started, signalled and recorded inside its Slurm job.
+#pragma once
+
+#include "agent/backends/batch/scheduler.hpp"
+
+namespace tutti::agent {
+
+struct SlurmLaunchSettings {
+  std::filesystem::path shepherd;
+  bool over_time_limit = false;  // the site lets jobs run past their time limits
+};
+
+void launch_through_slurm(Plan& plan, const Contract& contract, std::size_t part,
+                          const SlurmLaunchSettings& settings);
+
+}  // namespace tutti::agent
