@@ -99,6 +99,14 @@ void PartFolder::write(const Began& began) const { post(path_, began); }
 void PartFolder::write(const Outcome& outcome) const { post(path_, outcome); }
 void PartFolder::retract_presence() const { fs::remove(path_ / file_of<Presence>.name); }
 
+void PartFolder::release() const {
+  const Descriptor file = open_file(path_ / "release", O_WRONLY | O_CREAT);
+  if (::fchmod(file.get(), 0644) != 0) throw_errno("cannot write " + (path_ / "release").string());
+  ring();
+}
+
+bool PartFolder::is_released() const { return static_cast<bool>(open_afresh(path_ / "release")); }
+
 template <class Note>
 std::optional<Note> PartFolder::read() const {
   const Descriptor file = open_afresh(path_ / file_of<Note>.name);

@@ -31,9 +31,10 @@ struct Plan {
   Time wait_until = never;  // for its cue
   Seconds wait_at_most = forever;
   bool remote = false;  // the agent's bell may not reach it
+  bool linger = false;  // if the command ends by itself, keep the site's job until released or the cue's end
 
   TUTTI_FIELDS(uid, command, attachment, copies, env, workdir, log, output, error_output, append_output,
-               wait_until, wait_at_most, remote)
+               wait_until, wait_at_most, remote, linger)
 };
 
 // What to do now. From the agent, whenever that changes.
@@ -82,6 +83,9 @@ class PartFolder {
   void write(const Began& began) const;
   void write(const Outcome& outcome) const;
   void retract_presence() const;
+  void release() const;  // lets a shepherd that lingers go
+
+  [[nodiscard]] bool is_released() const;
 
   // Nothing if it is absent or cannot be read. Throws DecodeError if it is of a later version.
   template <class Note>

@@ -60,6 +60,7 @@ int Shepherd::run() {
   if (!folder_.claim(Claim::taken)) return 0;
   const Outcome outcome = perform();
   save(outcome);
+  if (plan_.linger && outcome.ending == Ending::exited) linger();
   return outcome.exit_code.value_or(0);
 }
 
@@ -120,6 +121,11 @@ Outcome Shepherd::tend(std::optional<Outcome> verdict) {
   output_.relay();
   if (!verdict->exit_code) verdict->exit_code = payload_.exit_code();
   return *verdict;
+}
+
+void Shepherd::linger() {
+  while (!folder_.is_released() && !abandoned_ && !terminated_ && now() < control_.cue->end)
+    wait(control_.cue->end);
 }
 
 Instant Shepherd::next_warning() const {

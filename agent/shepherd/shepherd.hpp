@@ -20,6 +20,7 @@ class Shepherd {
   bool await_cue();
   Outcome perform();
   Outcome tend(std::optional<Outcome> verdict);
+  void linger();
   void warn_if_due();
   [[nodiscard]] Instant next_warning() const;
 
