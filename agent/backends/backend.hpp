@@ -17,6 +17,8 @@ class Listener {
 
   virtual void hear(News news) = 0;
   virtual void see_site(SiteView view) = 0;
+  // All of the view that it last told has just been read from the site.
+  virtual void confirm_site() {}
   virtual void lose_site(std::string why) = 0;
 };
 
@@ -33,6 +35,8 @@ class Backend {
   // One step's orders. Those of the first call, which may be none, are all that outlived a restart: whatever
   // else the back end finds of its own is swept. It never blocks.
   virtual void carry_out(std::span<const Order> orders) = 0;
+  // For a site that is polled. It never blocks.
+  virtual void refresh(SiteRefresh /*what*/) {}
 };
 
 }  // namespace tutti::agent

@@ -29,6 +29,7 @@ class Spool {
   // Makes what is missing. Throws if another agent is using it.
   explicit Spool(const std::filesystem::path& path);
 
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
   // Stays the same for as long as the spool does. It marks what this agent makes in a site's scheduler.
   [[nodiscard]] const std::string& tag() const { return tag_; }
 

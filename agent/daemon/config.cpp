@@ -62,6 +62,9 @@ void read_site(const Value& file, Config& config) {
   if (const Value* value = file.find("idle-limit")) ledger.idle_limit = as_span(*value);
   if (const Value* value = file.find("poll-interval")) config.poll_interval = as_span(*value);
   if (const Value* value = file.find("start-early")) config.start_early = as_span(*value);
+  if (const Value* value = file.find("command-timeout")) config.command_timeout = as_span(*value);
+  if (const Value* value = file.find("epilog-time")) config.epilog_time = as_duration(*value);
+  if (const Value* value = file.find("foresee-limits")) config.foresee_limits = value->as_bool();
   if (const Value* value = file.find("respect-plans")) config.respect_plans = value->as_bool();
 }
 
@@ -123,6 +126,9 @@ Config read_config(const fs::path& path) {
                     "idle-limit",
                     "poll-interval",
                     "start-early",
+                    "command-timeout",
+                    "epilog-time",
+                    "foresee-limits",
                     "respect-plans",
                     "match-policy",
                     "log-retention",

@@ -20,9 +20,12 @@ struct Config {
   std::filesystem::path spool;
   std::filesystem::path shepherd;
   Seconds log_retention = std::chrono::days{7};
-  Seconds poll_interval{5};
+  std::optional<Seconds> poll_interval;
+  std::optional<Seconds> command_timeout;
+  std::optional<Seconds> epilog_time;
   std::optional<Seconds> start_early;
   bool respect_plans = true;
+  bool foresee_limits = true;
   LogSettings log;
 };
 

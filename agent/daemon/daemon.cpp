@@ -54,6 +54,11 @@ void Daemon::see_site(SiteView view) {
   stepper_.set_soon();
 }
 
+void Daemon::confirm_site() {
+  ledger_.confirm_site(net::wall_clock());
+  stepper_.set_soon();
+}
+
 void Daemon::lose_site(std::string why) {
   complain(why);
   ledger_.lose_site(std::move(why), net::wall_clock());
@@ -77,6 +82,7 @@ void Daemon::step() {
   if (effects.reconnect) redial();
   for (const peer::AgentFrame& frame : effects.frames) broker_.send(wire::encode(frame));
   backend_->carry_out(effects.orders);
+  if (effects.refresh.load || effects.refresh.rules) backend_->refresh(effects.refresh);
   for (const LogRead& read : effects.log_reads) {
     ledger_.finish_log_read(read.ticket, spool_.read_log(read));
     stepper_.set_soon();

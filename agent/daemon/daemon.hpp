@@ -21,6 +21,7 @@ class Daemon final : Listener {
  private:
   void hear(News news) override;
   void see_site(SiteView view) override;
+  void confirm_site() override;
   void lose_site(std::string why) override;
 
   void receive(std::string_view bytes);

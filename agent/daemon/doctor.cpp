@@ -106,11 +106,12 @@ class Doctor {
     const std::unique_ptr<Scheduler> scheduler = make_scheduler(config_, "doctor");
     if (!attempt("scheduler",
                  "see that it is running, that source names it, and that its commands are on PATH", [&] {
-                   const std::size_t nodes = scheduler->survey({}).cluster.nodes.size();
+                   const std::size_t nodes = scheduler->survey({}, {.everything = true}).cluster.nodes.size();
                    return fmt::format("{}, with {} nodes", scheduler->version(), nodes);
                  })) {
       return;
     }
+    for (Diagnosis& diagnosis : scheduler->diagnose()) found_.push_back(std::move(diagnosis));
     if (config_.ledger.guarantee == Guarantee::reserved) {
       attempt("privilege", "holds = \"placeholder\" needs none", [&] {
         scheduler->check_right_to_reserve();

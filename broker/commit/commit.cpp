@@ -18,13 +18,6 @@ constexpr Millis earliest_go{500};
 // How much longer than the broker an agent waits for go, so that a stored go survives a restart.
 constexpr Seconds go_allowance{10};
 
-std::string clusters_of(const Plan& plan) {
-  std::vector<std::string_view> names;
-  names.reserve(plan.legs.size());
-  for (const Leg& leg : plan.legs) names.push_back(leg.cluster);
-  return fmt::to_string(fmt::join(names, ", "));
-}
-
 Reason trouble_on(const std::string& cluster, std::string code, const std::string& why) {
   auto text = fmt::format("on cluster {}, {}", cluster, why);
   return {code, text, {{"", cluster, std::move(code), text}}};
@@ -48,6 +41,7 @@ void Lifecycle::commit(Job& job, Plan plan) {
     if (tops_up ? !leg.placeholder : job.plan->is_committed(leg)) send_commit(job, leg);
   }
   if (old && !tops_up) {
+    for (Piece& piece : old->pieces) charge_wait(job, piece);
     for (const Leg& leg : old->legs) {
       if (job.plan->leg_on(leg.cluster) == nullptr)
         federation_.send(leg.cluster, peer::Release{{job.id, old->attempt}});
@@ -96,7 +90,7 @@ void Lifecycle::observe_before_go(Job& job, Leg& leg, const peer::Status& status
   for (Piece& piece : plan.pieces) {
     if (piece.cluster != leg.cluster || status.parts.empty()) continue;
     if (told->outcome) gone = fmt::format("part {} lost its place: {}", piece.name, told->outcome->detail);
-    piece.status = *told++;
+    piece.take_status(*told++);
     // It was planned as if on the largest nodes that it might get.
     const Size& got = piece.status.size;
     if (status.secured) piece.charge = {std::min(piece.charge.nodes, got.nodes), got.cores, got.gpus};
@@ -106,6 +100,7 @@ void Lifecycle::observe_before_go(Job& job, Leg& leg, const peer::Status& status
 
   Reason reason = trouble_on(leg.cluster, "booking-lost", status.trouble ? *status.trouble : *gone);
   if (status.for_good) return finish(job, JobState::failed, {"site-refused", std::move(reason.text)});
+  if (status.cause) return count_miss(job, std::move(reason), leg.cluster, *status.cause);
   if (gone || plan.gathering || !plan.is_secured() || leg.placeholder)
     return set_back(job, std::move(reason));
   if (plan.trouble) return;
@@ -159,7 +154,7 @@ Instant Lifecycle::await_commits(Job& job) {
                                 plan.gathering ? "estimated for"
                                 : moved        ? "moved to"
                                                : "booked for",
-                                to_text(plan.start), clusters_of(plan)));
+                                to_text(plan.start), plan.cluster_names()));
   }
   return due;
 }
@@ -196,11 +191,14 @@ Seconds Lifecycle::slack(const Job& job, Seconds stage) const {
   return std::max(Seconds{1}, std::min(shortest / (last_chance ? 2 : 10), settings_.timing.barrier_slack));
 }
 
-bool Lifecycle::is_ready(const Piece& piece) {
-  const Cluster& cluster = federation_.at(piece.cluster);
+bool Lifecycle::is_heard(const std::string& name) {
+  const Cluster& cluster = federation_.at(name);
   const Millis heartbeat = settings_.timing.heartbeat;
-  const bool heard_lately = heartbeat == Millis{0} || now() - cluster.last_heard <= 2 * heartbeat;
-  return piece.status.phase == PartPhase::ready && cluster.up && heard_lately;
+  return cluster.up && (heartbeat == Millis{0} || now() - cluster.last_heard <= 2 * heartbeat);
+}
+
+bool Lifecycle::is_ready(const Piece& piece) {
+  return piece.status.phase == PartPhase::ready && is_heard(piece.cluster);
 }
 
 // Returns when to look again, or now if the barrier has been passed or missed.
@@ -249,45 +247,6 @@ void Lifecycle::send_go(const Job& job, const Leg& leg) {
     go.cues.push_back(cue_for(job, piece, shared_variables(job), at, settings_.policy.grace));
   }
   if (!go.cues.empty() || leg.placeholder) federation_.send(leg.cluster, std::move(go));
-}
-
-void Lifecycle::miss_barrier(Job& job, Seconds stage) {
-  const Plan& plan = *job.plan;
-  Reason reason{"missed-barrier", plan.trouble.value_or("")};
-  for (const Piece& piece : plan.pieces) {
-    if ((piece.offset != stage && !plan.gathering) || is_ready(piece)) continue;
-    reason.blockers.push_back(
-        {piece.name, piece.cluster, reason.code,
-         fmt::format("part {} was not ready on cluster {} in time", piece.name, piece.cluster)});
-    if (reason.text.empty()) reason.text = reason.blockers.back().detail;
-  }
-  if (reason.text.empty())
-    reason.text = fmt::format("clusters {} were not all ready in time", clusters_of(plan));
-  if (plan.cued) return stop(job, {JobState::failed, std::move(reason), true});
-  if (job.spec->start) return finish(job, JobState::failed, std::move(reason));
-  set_back(job, std::move(reason));
-}
-
-void Lifecycle::withdraw(Job& job, Reason reason) {
-  release(job);
-  job.plan.reset();
-  job.moving_from.reset();
-  job.first_placeholder_ready.reset();
-  job.reason = std::move(reason);
-  journal_.record(job, JobState::pending, "to be planned again: " + job.reason.text);
-}
-
-void Lifecycle::set_back(Job& job, Reason reason) {
-  // Placeholders that timed out have kept a site's nodes idle, and should not do so again at once.
-  const auto [first, most] =
-      job.plan->gathering ? std::pair{Millis{5'000}, Millis{600'000}} : std::pair{Millis{50}, Millis{30'000}};
-  job.retry_at = now() + std::min(first * (1 << std::min(job.setbacks++, 12)), most);
-  withdraw(job, std::move(reason));
-}
-
-void Lifecycle::release(const Job& job) {
-  for (const Leg& leg : job.plan->legs)
-    federation_.send(leg.cluster, peer::Release{job.booking(), settings_.policy.grace});
 }
 
 }  // namespace tutti::broker

@@ -66,10 +66,7 @@ void Lifecycle::observe_after_go(Job& job, Leg& leg, const peer::Status& status)
            {plan.has_cued(piece) ? Ending::lost : Ending::unstarted, {}, "its agent has no record of it"}});
       continue;
     }
-    // After its own restart an agent may know less than it had told.
-    const auto began = piece.status.began;
-    piece.status = *news;
-    if (!news->began) piece.status.began = began;
+    piece.take_status(*news);
     awaits_go |= plan.has_cued(piece) && news->phase == peer::PartPhase::ready;
     if (!piece.ended()) continue;
     piece.status.phase = peer::PartPhase::running;
@@ -91,6 +88,7 @@ void Lifecycle::note_start(Job& job) {
     last = std::max(last, *piece.status.began);
   }
   job.setbacks = 0;
+  job.misses.clear();
   journal_.measure(Measurement::Kind::start_skew, last - first);
   if (job.run == 1) journal_.measure(Measurement::Kind::wait, std::max(first - job.submitted, Millis{0}));
   journal_.record(job, JobState::running,
@@ -101,7 +99,15 @@ Spell Lifecycle::spell_of(const Job& job, const Piece& piece) const {
   const Interval booked = job.plan->stretch(piece);
   const Time end = std::clamp(next_second(piece.status.finished.value_or(now())), booked.start, booked.end);
 
-  return {job.spec->bank, job.user, piece.cluster, piece.charge, {booked.start, end}};
+  const Time start = std::min(booked.start, piece.status.allocated.value_or(never));
+  return {job.spec->bank, job.user, piece.cluster, piece.charge, {start, end}};
+}
+
+void Lifecycle::charge_wait(const Job& job, Piece& piece) {
+  const auto allocated = std::exchange(piece.status.allocated, std::nullopt);
+  const Time end = next_second(piece.status.finished.value_or(now()));
+  if (allocated && *allocated < end)
+    usage_.add({job.spec->bank, job.user, piece.cluster, piece.charge, {*allocated, end}});
 }
 
 // The one place where a piece ends, and so where its use is charged.
@@ -109,7 +115,7 @@ void Lifecycle::end_piece(Job& job, Piece& piece, Outcome outcome) {
   if (piece.ended()) return;
   piece.status.phase = peer::PartPhase::ended;
   piece.status.outcome = std::move(outcome);
-  if (!never_ran(piece)) usage_.add(spell_of(job, piece));
+  never_ran(piece) ? charge_wait(job, piece) : usage_.add(spell_of(job, piece));
   journal_.save(job);
   if (!job.plan->stopping) judge(job, piece);
 }

@@ -6,6 +6,13 @@
 
 namespace tutti::broker {
 
+// After its own restart an agent may know less than it had told.
+void Piece::take_status(peer::PartStatus told) {
+  if (!told.began) told.began = status.began;
+  if (!told.allocated) told.allocated = status.allocated;
+  status = std::move(told);
+}
+
 const Leg* Plan::leg_on(const std::string& cluster) const {
   const auto found = std::ranges::find(legs, cluster, &Leg::cluster);
   return found == legs.end() ? nullptr : &*found;
@@ -17,6 +24,13 @@ Size Plan::charge() const {
   Size sum;
   for (const Piece& piece : pieces) sum += piece.charge;
   return sum;
+}
+
+std::string Plan::cluster_names() const {
+  std::vector<std::string_view> names;
+  names.reserve(legs.size());
+  for (const Leg& leg : legs) names.push_back(leg.cluster);
+  return fmt::to_string(fmt::join(names, ", "));
 }
 
 Plan draft_plan(const Shape& shape, const Layout& layout, Seconds duration) {

@@ -35,6 +35,7 @@ struct Piece {
   peer::PartStatus status;  // as its agent last told it
 
   [[nodiscard]] bool ended() const { return status.phase == peer::PartPhase::ended; }
+  void take_status(peer::PartStatus told);
   TUTTI_FIELDS(part, name, cluster, nodes, offset, length, charge, status)
 };
 
@@ -85,6 +86,7 @@ struct Plan {
   [[nodiscard]] bool is_committed(const Leg& leg) const { return leg.placeholder || !gathering; }
   [[nodiscard]] bool is_secured() const;
   [[nodiscard]] Size charge() const;
+  [[nodiscard]] std::string cluster_names() const;  // "alpha, beta"
 
   TUTTI_FIELDS(attempt, start, duration, kept_from, firm, gathering, pieces, legs, routes, properties,
                trouble, outdated, cued, verdict, stopping)
@@ -113,9 +115,10 @@ struct JobRecord {
   std::map<std::string, std::string> ran_on;  // where each piece's log is
   std::optional<Instant> finished;
   std::vector<Event> history;
+  std::map<std::string, std::int64_t> misses;  // since it last started, by cluster and cause
 
   TUTTI_FIELDS(id, user, key, submitted, priority, vetted, frugal, least, state, reason, run, last_attempt,
-               last_cued, plan, cancelled, evicted_by, ran_on, finished, history)
+               last_cued, plan, cancelled, evicted_by, ran_on, finished, history, misses)
 };
 
 struct Job : JobRecord {

@@ -1,7 +1,8 @@
 // A job's life once a plan is decided: commit, barrier, run, and exactly one ending.
 //
 // Everything here follows from the stored job and what agents last said, so a restart, or a new session with
-// an agent, needs only to look again. commit.cpp has the protocol up to go; ending.cpp has the rest.
+// an agent, needs only to look again. commit.cpp has the protocol up to go, setbacks.cpp the plans that
+// do not get that far, and ending.cpp the rest.
 #pragma once
 
 #include <string>
@@ -56,7 +57,7 @@ class Lifecycle {
   void send_go(const Job& job, const Leg& leg);
   void send_stop(const Job& job, const Leg& leg);
   void send_retime(const Job& job, const Leg& leg, bool only_if_needed);
-  void release(const Job& job);
+  void release(Job& job);
 
   void observe_before_go(Job& job, Leg& leg, const peer::Status& status);
   void observe_after_go(Job& job, Leg& leg, const peer::Status& status);
@@ -66,6 +67,11 @@ class Lifecycle {
   Instant await_barrier(Job& job, Seconds stage);
   void give_go(Job& job, Seconds stage);
   void miss_barrier(Job& job, Seconds stage);
+  // A setback that the site caused, and may cause again. After too many for one cause the job fails.
+  void count_miss(Job& job, Reason reason, const std::string& cluster, const PendingReason& cause);
+  // Charges a piece that never ran for the time that it held its nodes.
+  void charge_wait(const Job& job, Piece& piece);
+  [[nodiscard]] bool is_heard(const std::string& name);
   [[nodiscard]] bool is_ready(const Piece& piece);
   [[nodiscard]] Seconds slack(const Job& job, Seconds stage) const;
 

@@ -141,13 +141,16 @@ Seconds as_finite_duration(const Value& value) { return std::chrono::ceil<Second
 
 void read_scheduling(const Value* table, Policy& policy) {
   const auto* scheduler = subtable(
-      table, "scheduler", {"queue-policy", "reservation-depth", "fixed-starts-per-user", "usage-half-life"});
+      table, "scheduler",
+      {"queue-policy", "reservation-depth", "fixed-starts-per-user", "max-misses", "usage-half-life"});
   if (const auto* value = entry_of(scheduler, "queue-policy"))
     policy.queue_policy = as_word<QueuePolicy>(*value);
   if (const auto* value = entry_of(scheduler, "reservation-depth"))
     policy.reservation_depth = value->as_integer(1, largest_limit);
   if (const auto* value = entry_of(scheduler, "fixed-starts-per-user"))
     policy.fixed_starts_per_user = value->as_integer(0, largest_limit);
+  if (const auto* value = entry_of(scheduler, "max-misses"))
+    policy.max_misses = value->as_integer(1, largest_limit);
   if (const auto* value = entry_of(scheduler, "usage-half-life")) {
     policy.usage_half_life = as_finite_duration(*value);
     if (policy.usage_half_life == Seconds{0}) value->fail("usage-half-life must be at least 1s");

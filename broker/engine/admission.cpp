@@ -167,8 +167,9 @@ std::optional<Refusal> check_description(World& world, const std::string& user, 
   if (auto flaw = find_flaw(spec)) return Refusal{Refusal::Kind::invalid, std::move(flaw->text)};
   std::size_t weight = 0;
   for (PartSpec& part : spec.parts) {
-    weight += weight_of(part.request);
-    for (const auto& [cluster, landing] : part.per_cluster) weight += landing.partition.size();
+    weight += weight_of(part.request) + part.launch.account.size() + part.launch.qos.size();
+    for (const auto& [cluster, landing] : part.per_cluster)
+      weight += landing.partition.size() + landing.launch.account.size() + landing.launch.qos.size();
     if (weight > heaviest_job) {
       return Refusal{
           Refusal::Kind::invalid,

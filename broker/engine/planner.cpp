@@ -41,11 +41,8 @@ Reason reason_beyond_depth() {
 
 Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers) {
   if (!blockers.empty()) return reason_from(std::move(blockers));
-  std::vector<std::string_view> clusters;
-  clusters.reserve(plan.legs.size());
-  for (const Leg& leg : plan.legs) clusters.push_back(leg.cluster);
-  return {"start-time",
-          fmt::format("it is booked on {} for {}", fmt::join(clusters, ", "), to_text(plan.start))};
+
+  return {"start-time", fmt::format("it is booked on {} for {}", plan.cluster_names(), to_text(plan.start))};
 }
 
 void Planner::begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters) {

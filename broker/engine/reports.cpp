@@ -55,6 +55,15 @@ PartView view_of(const Job& job, const Plan& plan, const Piece& piece) {
   return view;
 }
 
+void add_site_reason(JobView& view, const Piece& piece) {
+  const Blocker& blocker = view.blockers.emplace_back(
+      Blocker{piece.name, piece.cluster, "site-pending",
+              fmt::format("part {} waits on cluster {}, and the site's reason is {}", piece.name,
+                          piece.cluster, piece.status.waits_for->code)});
+  view.reason += (view.reason.empty() ? "" : "; ") + blocker.detail;
+  if (view.reason_code.empty()) view.reason_code = blocker.code;
+}
+
 bool passes(const Job& job, const client::ListJobs& filter) {
   const auto uses_cluster = [&] {
     if (job.plan) return job.plan->leg_on(filter.cluster) != nullptr;
@@ -111,7 +120,10 @@ JobView view_of(const World& world, const Job& job, bool with_history) {
     }
     return view;
   }
-  for (const Piece& piece : plan->pieces) view.parts.push_back(view_of(job, *plan, piece));
+  for (const Piece& piece : plan->pieces) {
+    view.parts.push_back(view_of(job, *plan, piece));
+    if (piece.status.waits_for && !piece.ended() && !world.lineage.recovering) add_site_reason(view, piece);
+  }
   if (job.state != JobState::pending) {
     view.start = plan->start;
     view.end = plan->end();

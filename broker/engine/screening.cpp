@@ -107,11 +107,11 @@ std::size_t signature_of(const Job& job) {
   std::size_t hash = 0;
   hash_combine(hash, std::tie(job.user, job.frugal, spec.queue, spec.bank));
   for (const PartSpec& part : spec.parts) {
-    hash_combine(hash, std::tie(part.clusters, part.request.partition));
+    hash_combine(hash, std::tie(part.clusters, part.request.partition, part.launch.account, part.launch.qos));
     hash_combine(hash, std::tuple{part.offset.count(), part.duration.value_or(forever).count()});
     if (part.split) hash_combine(hash, part.split->fields());
     for (const auto& [cluster, landing] : part.per_cluster)
-      hash_combine(hash, std::tie(cluster, landing.partition));
+      hash_combine(hash, std::tie(cluster, landing.partition, landing.launch.account, landing.launch.qos));
     add_to_hash(hash, part.request.resources);
     add_to_hash(hash, part.request.constraint);
   }

@@ -50,7 +50,8 @@ void press_on(const std::shared_ptr<Expedition>& expedition) {
                                                  brief.goal == Brief::Goal::ever,
                                                  brief.explain,
                                                  bookings_on(world, expedition->errand.replaces, name),
-                                                 std::move(questions)}});
+                                                 std::move(questions),
+                                                 world.policy().grace}});
   }
   world.federation.gather(
       std::move(probes), expedition->errand.timeout,

@@ -147,9 +147,13 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
   void draft(const Survey& survey) {
     draft_ = draft_plan(survey.brief().shape, survey.findings().layouts.front(), *job_.spec->duration);
     draft_.kept_from = next_second(world_.now());
-    for (const Leg& leg : draft_.legs)
-      draft_.kept_from = std::max(*draft_.kept_from, world_.federation.at(leg.cluster).soonest(world_.now()));
-    draft_.start = *draft_.kept_from + evictions_.notice();
+    Seconds epilog{0};
+    for (const Leg& leg : draft_.legs) {
+      const Cluster& cluster = world_.federation.at(leg.cluster);
+      draft_.kept_from = std::max(*draft_.kept_from, cluster.soonest(world_.now()));
+      epilog = std::max(epilog, cluster.inventory.epilog);
+    }
+    draft_.start = *draft_.kept_from + evictions_.notice() + epilog;
     draft_.firm = true;
     if (draft_.end() > job_.spec->deadline.value_or(never)) return finish("it would still miss its deadline");
     reclaims_ = evictions_.stays_within_guarantee(job_, draft_.charge());

@@ -13,8 +13,10 @@ constexpr std::int64_t full_page = 4096;
 
 bool ask_the_same(const PartSpec& left, const PartSpec& right) {
   return !left.split && !right.split &&
-         std::tie(left.clusters, left.request, left.offset, left.duration, left.per_cluster) ==
-             std::tie(right.clusters, right.request, right.offset, right.duration, right.per_cluster);
+         std::tie(left.clusters, left.request, left.offset, left.duration, left.per_cluster,
+                  left.launch.account,
+                  left.launch.qos) == std::tie(right.clusters, right.request, right.offset, right.duration,
+                                               right.per_cluster, right.launch.account, right.launch.qos);
 }
 
 peer::Answer silence() { return {.obstacle = peer::Obstacle{"cluster-down", "it does not answer"}}; }

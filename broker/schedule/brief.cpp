@@ -35,9 +35,10 @@ Demand Shape::demand(std::size_t part, const std::string& cluster, std::int64_t 
                      Seconds duration) const {
   const PartSpec& wanted = spec->parts[part];
   Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), frugal};
-  if (const auto landing = wanted.per_cluster.find(cluster); landing != wanted.per_cluster.end()) {
-    demand.request.partition = landing->second.partition;
-  }
+  const auto landing = wanted.per_cluster.find(cluster);
+  if (landing != wanted.per_cluster.end()) demand.request.partition = landing->second.partition;
+  const Launch& launch = landing != wanted.per_cluster.end() ? landing->second.launch : wanted.launch;
+  demand.billing = {launch.account, launch.qos};
   if (nodes > 0) demand.request.resources.front().count = {nodes};
   if (!properties.empty()) constrain(demand.request, {Constraint::Op::properties, properties});
   return demand;

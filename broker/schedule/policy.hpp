@@ -51,6 +51,7 @@ struct Policy {
   QueuePolicy queue_policy = QueuePolicy::hybrid;
   std::int64_t reservation_depth = 64;
   std::int64_t fixed_starts_per_user = 100;
+  std::int64_t max_misses = 5;  // for one cause at one site, before the job fails
   Seconds usage_half_life = std::chrono::days{7};
 
   std::map<std::string, QueueRules> queues;  // each with [policy] laid beneath it

@@ -39,7 +39,7 @@ Instant Bookings::await_go(Booking& booking, std::size_t index, Instant now) {
   }
   if (now >= cut_off) {
     order(booking, order::Stop{index});
-    end_part(booking, index, {Ending::unstarted, {}, "no go came in time"});
+    end_part(booking, index, {Ending::unstarted, {}, "no go came in time"}, now);
     return never;
   }
   if (part.status.phase == peer::PartPhase::ready || booking.trouble) return cut_off;
@@ -75,8 +75,9 @@ bool Bookings::resources_are_clear(PartKey part) const {
   if (wanted == nullptr || !wanted->allocation) return false;
   return std::ranges::none_of(in_possession_, [&](const PartKey& other) {
     const Diary::Entry* held = diary_.find(other.first, other.second);
-    return held != nullptr && held->allocation &&
-           diary_.matcher().overlap(*held->allocation, *wanted->allocation);
+    if (held == nullptr || !held->allocation) return false;
+    return diary_.matcher().overlap(other.first == part.first ? *held->allocation : held->reserved(),
+                                    *wanted->allocation);
   });
 }
 

@@ -36,8 +36,9 @@ struct BookingRecord {
   bool secured = false;
   std::optional<std::string> trouble;
   bool for_good = false;
+  std::optional<PendingReason> cause;
 
-  TUTTI_FIELDS(kept_from, patience, replaces, parts, estimated, released, secured, trouble, for_good)
+  TUTTI_FIELDS(kept_from, patience, replaces, parts, estimated, released, secured, trouble, for_good, cause)
 };
 
 struct Booking : BookingRecord {

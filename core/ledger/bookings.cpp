@@ -41,9 +41,9 @@ void Bookings::add(Booking booking) {
   touch(added, true);
 }
 
-void Bookings::set_trouble(Booking& booking, std::string why, bool for_good) {
+void Bookings::set_trouble(Booking& booking, std::string why) {
   booking.trouble = std::move(why);
-  booking.for_good = for_good;
+
   touch(booking, false);
 }
 
@@ -101,15 +101,19 @@ void Bookings::stop_part(Booking& booking, std::size_t index, Seconds grace, Ins
   PartRecord& part = booking.parts[index];
   if (part.ended() || part.kill_by) return;
   order(booking, order::Stop{index, grace});
-  if (!part.cue) return end_part(booking, index, {Ending::unstarted});
+  if (!part.cue) return end_part(booking, index, {Ending::unstarted}, now);
   part.kill_by = next_second(now) + grace;
   touch(booking, true);
 }
 
-void Bookings::end_part(Booking& booking, std::size_t index, Outcome outcome) {
+void Bookings::end_part(Booking& booking, std::size_t index, Outcome outcome, Instant now) {
   booking.parts[index].status.phase = peer::PartPhase::ended;
   booking.parts[index].status.outcome = std::move(outcome);
-  diary_.strike(booking.key(), index);
+  if (booking.secured && now >= booking.contract->parts[index].interval.start - settings_.margin) {
+    diary_.strike_after_epilog(booking.key(), index, next_second(now));
+  } else {
+    diary_.strike(booking.key(), index);
+  }
   changes_.gained = true;
   if (in_possession_.erase({booking.key(), index}) > 0) {
     for (const BookingKey waiting : std::exchange(awaiting_clearance_, {})) timers_.set(waiting, Instant{});
@@ -142,12 +146,22 @@ void Bookings::on(Booking& booking, const news::Secured& secured, Instant) {
 }
 
 void Bookings::on(Booking& booking, const news::Lost& lost, Instant) {
-  set_trouble(booking, lost.why, lost.for_good);
+  booking.for_good = lost.for_good;
+  booking.cause = lost.cause;
+  set_trouble(booking, lost.why);
+}
+
+void Bookings::on(Booking& booking, const news::Queued& queued, Instant) {
+  PartRecord& part = booking.parts.at(queued.part);
+  part.status.waits_for = part.waiting_since ? std::nullopt : queued.waits_for;
+  if (queued.allocated) part.status.allocated = queued.allocated;
+  touch(booking, false);
 }
 
 void Bookings::on(Booking& booking, const news::Ready& ready, Instant now) {
   PartRecord& part = booking.parts.at(ready.part);
   if (!part.waiting_since) part.waiting_since = now;
+  part.status.waits_for.reset();
   if (!ready.hosts.empty()) {
     if (settings_.guarantee == Guarantee::reserved)
       part.status.size.nodes = static_cast<std::int64_t>(count_hosts(ready.hosts));
@@ -170,7 +184,7 @@ void Bookings::on(Booking& booking, const news::Ended& ended, Instant now) {
   if (part.ended()) return;
   part.status.finished = now;
   end_part(booking, ended.part,
-           part.cue ? ended.outcome : Outcome{Ending::unstarted, {}, ended.outcome.detail});
+           part.cue ? ended.outcome : Outcome{Ending::unstarted, {}, ended.outcome.detail}, now);
 }
 
 void Bookings::on(Booking& booking, const news::Stretched& stretched, Instant) {

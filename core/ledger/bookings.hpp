@@ -40,7 +40,7 @@ class Bookings {
   void restore(Booking booking, Instant now);
 
   void enter_all_in_diary();
-  void check_for_outages();
+  void check_for_conflicts();
 
   // The site may have changed its rules since these were committed.
   void vet_again(const Desk& desk);
@@ -48,7 +48,7 @@ class Bookings {
   void go(const peer::Go& go);
   void stop(const peer::Stop& stop, Instant now);
   void release(BookingKey key, Seconds grace, Instant now);
-  void extend(const peer::Extend& extend);
+  void extend(const peer::Extend& extend, const Desk& desk);
   void retime(const peer::Retime& retime);
 
   // Makes way for a commit. One that has begun stays, to tell the broker how it ended.
@@ -66,14 +66,15 @@ class Bookings {
   void order(const Booking& booking, decltype(Order::what) what);
   void touch(const Booking& booking, bool store);
   void set_intervals(Booking& booking, const std::vector<Interval>& intervals);
-  void set_trouble(Booking& booking, std::string why, bool for_good = false);
+  void set_trouble(Booking& booking, std::string why);
 
   void stop_part(Booking& booking, std::size_t part, Seconds grace, Instant now);
-  void end_part(Booking& booking, std::size_t part, Outcome outcome);
+  void end_part(Booking& booking, std::size_t part, Outcome outcome, Instant now);
   void forget_if_done(Booking& booking);
 
   void on(Booking& booking, const news::Secured& secured, Instant now);
   void on(Booking& booking, const news::Lost& lost, Instant now);
+  void on(Booking& booking, const news::Queued& queued, Instant now);
   void on(Booking& booking, const news::Ready& ready, Instant now);
   void on(Booking& booking, const news::Started& started, Instant now);
   void on(Booking& booking, const news::Ended& ended, Instant now);

@@ -5,16 +5,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/model/error.hpp"
-
 namespace tutti {
 namespace {
 
 constexpr std::int64_t longest_page = 4096;
-
-peer::Obstacle for_good(std::string code, std::string text, std::size_t demand = 0) {
-  return {std::move(code), std::move(text), static_cast<std::int64_t>(demand), {}, {}, true};
-}
 
 std::size_t page_size(const peer::Question& question) {
   return static_cast<std::size_t>(std::clamp<std::int64_t>(question.limit, 1, longest_page));
@@ -23,64 +17,6 @@ std::size_t page_size(const peer::Question& question) {
 Count& elastic_count(std::vector<Demand>& demands) { return demands.back().request.resources.at(0).count; }
 
 }  // namespace
-
-std::optional<peer::Obstacle> Desk::vet(const std::string& user, std::vector<Demand>& demands) const {
-  if (!diary_.knows_site()) return peer::Obstacle{"cluster-down", "its scheduler has not answered yet"};
-  if (const auto refused = settings_.forbidden.find(user); refused != settings_.forbidden.end()) {
-    return for_good("user-refused", refused->second);
-  }
-  if (!settings_.accounts.contains(user)) {
-    return for_good("user-refused",
-                    fmt::format("the user {} has no account there; the site can add one under "
-                                "[users] in its agent's file",
-                                user));
-  }
-  const SiteLimits& limits = settings_.limits;
-  for (std::size_t index = 0; index < demands.size(); ++index) {
-    if (auto obstacle = vet_partition(demands[index].request)) {
-      obstacle->demand = static_cast<std::int64_t>(index);
-      return obstacle;
-    }
-    if (limits.duration && demands[index].length > *limits.duration) {
-      return for_good("site-limit",
-                      fmt::format("needs {}, and the site's limit on duration is {}",
-                                  to_text(demands[index].length), to_text(*limits.duration)),
-                      index);
-    }
-  }
-  try {
-    if (auto shortfall = diary_.matcher().unsatisfiable(demands)) {
-      return for_good("too-big", std::move(shortfall->text), shortfall->demand);
-    }
-  } catch (const InputError& error) {
-    return for_good("too-big", error.what());
-  }
-  if (limits.nodes && footprint(demands).nodes > *limits.nodes) {
-    return for_good("site-limit", fmt::format("needs {} nodes, and the site's limit on nodes is {}",
-                                              footprint(demands).nodes, *limits.nodes));
-  }
-  return std::nullopt;
-}
-
-std::optional<peer::Obstacle> Desk::vet_partition(Request& request) const {
-  const auto& allowed = settings_.limits.partitions;
-  const auto is_allowed = [&](const std::string& name) {
-    return std::ranges::find(allowed, name) != allowed.end();
-  };
-  if (request.partition.empty()) {
-    const auto& usual = diary_.site().default_partition;
-    request.partition = allowed.empty() || is_allowed(usual) ? usual : allowed.front();
-  }
-  if (allowed.empty()) return std::nullopt;
-  if (!is_allowed(request.partition)) {
-    return for_good("site-limit",
-                    fmt::format("needs the partition {}, and the site's limit on partitions is {}",
-                                request.partition, fmt::join(allowed, ", ")));
-  }
-  // On a cluster that is not divided, the name that the site gave stands for all of it.
-  if (diary_.matcher().graph().partitions().empty()) request.partition.clear();
-  return std::nullopt;
-}
 
 Desk::Footprint Desk::footprint(std::span<const Demand> demands) const {
   Footprint footprint;
@@ -103,12 +39,13 @@ bool Desk::within_node_limit(std::span<const Demand> demands, Time start) const 
 }
 
 std::optional<Match> Desk::match_at(std::span<const Demand> demands, Time start) const {
-  return within_node_limit(demands, start) ? diary_.matcher().match_at(demands, start) : std::nullopt;
+  return within_node_limit(demands, start) ? diary_.site_matcher(demands).match_at(start) : std::nullopt;
 }
 
 Time Desk::earliest_start(std::span<const Demand> demands, Time from) const {
+  const SiteMatcher matcher = diary_.site_matcher(demands);
   while (from < never) {
-    const auto match = diary_.matcher().match_earliest(demands, from);
+    const auto match = matcher.match_earliest(from);
     if (!match) break;
     if (within_node_limit(demands, match->start)) return match->start;
     const Seconds offset = footprint(demands).from;
@@ -117,28 +54,19 @@ Time Desk::earliest_start(std::span<const Demand> demands, Time from) const {
   return never;
 }
 
-Seconds Desk::longest_allowed(std::span<const Demand> demands) const {
-  Seconds longest = settings_.limits.duration.value_or(forever);
-  for (const PartitionSpec& partition : diary_.matcher().graph().partitions()) {
-    const auto uses_it = [&](const Demand& demand) { return demand.request.partition == partition.name; };
-    if (std::ranges::any_of(demands, uses_it)) longest = std::min(longest, partition.max_duration);
-  }
-  return longest;
-}
-
 Time Desk::last_start_allowed(Instant now) const {
   return after(next_second(now), settings_.limits.lead_time.value_or(forever));
 }
 
 peer::Obstacle Desk::obstacle_at(std::span<const Demand> demands, Time start, Time opens) const {
-  const Matcher& matcher = diary_.matcher();
+  const SiteMatcher matcher = diary_.site_matcher(demands);
   if (!within_node_limit(demands, start)) {
     return {"site-limit",
             fmt::format("the federation is at the site's limit on nodes, {}", *settings_.limits.nodes)};
   }
-  if (matcher.match_at(demands, start)) return {"deadline", "it would not end by its deadline"};
+  if (matcher.match_at(start)) return {"deadline", "it would not end by its deadline"};
 
-  const Shortfall shortfall = matcher.shortfall_at(demands, start);
+  const Shortfall shortfall = matcher.shortfall_at(start);
   const Demand& demand = demands[shortfall.demand];
   peer::Obstacle obstacle{"resources", shortfall.text, static_cast<std::int64_t>(shortfall.demand)};
   if (const auto key = opens < never ? diary_.clearing_at(opens + demand.offset, demand) : std::nullopt) {
@@ -147,7 +75,7 @@ peer::Obstacle Desk::obstacle_at(std::span<const Demand> demands, Time start, Ti
   }
   for (const Diary::Outage& outage : diary_.outages()) {
     if (outage.interval.overlaps({start, after(opens, demand.offset + demand.length)}) &&
-        matcher.could_use(demand, outage.nodes)) {
+        diary_.matcher().could_use(demand, outage.nodes)) {
       obstacle.code = "drained";
       obstacle.text += "; " + outage.why;
       break;
@@ -162,10 +90,13 @@ peer::Answer Desk::answer(const peer::Probe& probe, peer::Question question, Ins
   peer::Answer answer;
 
   const Count wanted = elastic ? std::exchange(elastic_count(demands), Count{}) : Count{};
-  answer.obstacle = vet(probe.user, demands);
+  answer.obstacle = vet(probe.user, demands, elastic ? LastDemand::elastic : LastDemand::fixed);
+  if (!answer.obstacle && !probe.ever) {
+    if (auto closed = closure(probe.user, demands).closed) answer.obstacle = {"drained", *std::move(closed)};
+  }
   if (answer.obstacle) return answer;
   for (const Demand& demand : demands) answer.charges.push_back(diary_.matcher().charge(demand));
-  answer.longest = longest_allowed(demands);
+  answer.longest = longest_allowed(probe.user, demands);
 
   if (elastic) {
     elastic_count(demands) = wanted;
@@ -192,7 +123,7 @@ WindowPage Desk::windows(const peer::Probe& probe, const peer::Question& questio
   const Interval range{question.from,
                        std::min(probe.deadline, after(last_start_allowed(now), probe.duration))};
   WindowPage page =
-      diary_.matcher().windows(question.demands, probe.duration, range, page_size(question), last_start);
+      diary_.site_matcher(question.demands).windows(probe.duration, range, page_size(question), last_start);
   if (!settings_.limits.nodes) return page;
 
   const auto [nodes, from, until] = footprint(question.demands);
@@ -212,12 +143,18 @@ CapacityPage Desk::capacity(const peer::Probe& probe, const peer::Question& ques
   for (std::int64_t too_many = elastic_count(trial).min + 1; most + 1 < too_many;) {
     const std::int64_t middle = most + (too_many - most) / 2;
     elastic_count(trial) = {middle};
-    (vet(probe.user, trial) ? too_many : most) = middle;
+    (vet(probe.user, trial, LastDemand::elastic) ? too_many : most) = middle;
   }
   if (probe.ever) return {.steps = {{question.from, most}}};
 
   elastic_count(trial) = {most};
-  CapacityPage page = diary_.matcher().capacity(trial, question.from, page_size(question));
+  CapacityPage page = diary_.site_matcher(trial).capacity(question.from, page_size(question));
+  // A share below the site's minimum would never start.
+  for (CapacityStep& step : page.steps) {
+    if (!diary_.site().rules || step.nodes == 0) continue;
+    elastic_count(trial) = {step.nodes};
+    if (vet(probe.user, trial)) step.nodes = 0;
+  }
   if (!settings_.limits.nodes) return page;
 
   // The site's limit bounds it further, and changes only where one of the federation's bookings does.

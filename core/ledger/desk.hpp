@@ -16,14 +16,23 @@ class Desk {
  public:
   Desk(const LedgerSettings& settings, const Diary& diary) : settings_(settings), diary_(diary) {}
 
+  // A split part's share is `elastic`: it may yet grow past a site's minimum.
+  enum class LastDemand { fixed, elastic };
+
   // Fills in the site's partition, or says why this user could never have these demands here.
-  [[nodiscard]] std::optional<peer::Obstacle> vet(const std::string& user,
-                                                  std::vector<Demand>& demands) const;
+  [[nodiscard]] std::optional<peer::Obstacle> vet(const std::string& user, std::vector<Demand>& demands,
+                                                  LastDemand last = LastDemand::fixed) const;
+
+  // Why the site would not let a part of that size run for so long, if it would not.
+  [[nodiscard]] std::optional<std::string> check_length(const std::string& account, const Demand& demand,
+                                                        Size size) const;
 
   // The rest take vetted demands.
+  // The ruling on one whose partition takes no jobs for now, or else an empty one.
+  [[nodiscard]] Ruling closure(const std::string& user, std::span<const Demand> demands) const;
   [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
   [[nodiscard]] peer::Obstacle obstacle_at(std::span<const Demand> demands, Time start, Time opens) const;
-  [[nodiscard]] Seconds longest_allowed(std::span<const Demand> demands) const;
+
   [[nodiscard]] Time last_start_allowed(Instant now) const;
 
   [[nodiscard]] peer::Answer answer(const peer::Probe& probe, peer::Question question, Instant now) const;
@@ -36,7 +45,14 @@ class Desk {
     Seconds until{0};
   };
 
+  // vetting.cpp, with the public methods that judge a demand whatever the calendar holds.
   [[nodiscard]] std::optional<peer::Obstacle> vet_partition(Request& request) const;
+  [[nodiscard]] std::optional<std::string> vet_against_rules(const std::string& account, Demand& demand,
+                                                             bool may_grow) const;
+  [[nodiscard]] Ruling ruling_on(const std::string& account, const Demand& demand, Size size) const;
+  [[nodiscard]] Seconds limit_overhead(const Demand& demand) const;
+  [[nodiscard]] Seconds longest_allowed(const std::string& user, std::span<const Demand> demands) const;
+
   [[nodiscard]] Footprint footprint(std::span<const Demand> demands) const;
   [[nodiscard]] bool within_node_limit(std::span<const Demand> demands, Time start) const;
   // Whatever the lead time.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "core/model/error.hpp"
@@ -58,27 +59,54 @@ const Diary::Entry* Diary::find(BookingKey key, std::size_t part) const {
   return entry == booking->second.end() ? nullptr : &entry->second;
 }
 
+SiteMatcher Diary::site_matcher(std::span<const Demand> demands) const {
+  return {*matcher_, site_.topology, site_.epilog > Seconds{0} ? site_.epilog + settings_.margin : Seconds{0},
+          demands};
+}
+
+// A reservation opens early enough for the site's own job before it to overrun, and for its epilog.
+Seconds Diary::spacing() const {
+  return 2 * settings_.margin + settings_.overhang + extra_grace_ + site_.overrun + site_.epilog;
+}
+
+void Diary::set_grace(Seconds grace) {
+  const Seconds extra = std::max(grace - settings_.included_grace, Seconds{0});
+  if (std::exchange(extra_grace_, extra) == extra || !knows_site()) return;
+  redraw_entries();
+  redraw_blocks();
+}
+
 void Diary::set_site(SiteView view, std::span<const DrainView> drains) {
   if (view.graph != site_.graph) {
-    matcher_.emplace(view.graph, policy_);
+    matcher_.emplace(view.graph, settings_.policy);
     entries_.clear();
+    blocks_.clear();
+    given_back_.clear();
     booked_nodes_ = {};
-  } else {
-    for (const auto& [end, occupancy] : blocks_) matcher_->vacate(occupancy);
   }
-  blocks_.clear();
-  outages_.clear();
+  const Seconds old_spacing = spacing();
   site_ = std::move(view);
+  drains_.assign(drains.begin(), drains.end());
+  if (spacing() != old_spacing) redraw_entries();
+  redraw_blocks();
+}
 
-  for (const SiteLoad& load : site_.load) {
-    Allocation nodes = matcher_->ranks(load.ranks);
-    block(nodes, padded({load.interval.start - overhang_, load.interval.end}, margin_));
-    if (!load.down) continue;
-    auto why = fmt::format("the site has {} down{}{}", matcher_->describe(nodes).hosts,
-                           load.why.empty() ? "" : ": ", load.why);
-    outages_.push_back({std::move(nodes), load.interval, std::move(why)});
+void Diary::redraw_entries() {
+  for (auto& [key, parts] : entries_) {
+    for (auto& [part, entry] : parts) {
+      vacate(entry);
+      occupy(entry);
+    }
   }
-  for (const DrainView& drain : drains) {
+}
+
+void Diary::redraw_blocks() {
+  for (const auto& [end, occupancy] : std::exchange(blocks_, {})) matcher_->vacate(occupancy);
+  outages_.clear();
+  displacing_.clear();
+  for (const SiteLoad& load : site_.load) block_load(load);
+  for (const auto& [time, nodes] : given_back_) block_epilog(nodes, time);
+  for (const DrainView& drain : drains_) {
     const auto why = fmt::format("{} is drained{}{}", drain.hosts.empty() ? "every node" : drain.hosts,
                                  drain.reason.empty() ? "" : ": ", drain.reason);
     for (Allocation& nodes : surviving_hosts(*matcher_, drain.hosts)) {
@@ -88,8 +116,28 @@ void Diary::set_site(SiteView view, std::span<const DrainView> drains) {
   }
 }
 
+void Diary::block_load(const SiteLoad& load) {
+  Allocation nodes = matcher_->ranks(load.ranks);
+  const Interval taken =
+      padded({load.interval.start - settings_.overhang - extra_grace_, load.interval.end}, settings_.margin);
+  block(nodes, {taken.start, after(taken.end, load.cleanup)});
+  if (load.down) {
+    auto why = fmt::format("the site has {} down{}{}", matcher_->hostlist(nodes),
+                           load.why.empty() ? "" : ": ", load.why);
+    outages_.push_back({std::move(nodes), load.interval, std::move(why)});
+  } else if (load.displaces) {
+    displacing_.push_back({std::move(nodes), taken, load.why});
+  }
+}
+
+void Diary::block_epilog(const Allocation& nodes, Time from) {
+  block(nodes, {from, from + site_.epilog + settings_.margin});
+}
+
 void Diary::enter(BookingKey key, std::size_t part, Entry entry) {
   strike(key, part);
+  if (settings_.whole_nodes && entry.allocation && !entry.allocation->pieces.empty())
+    entry.nodes = matcher_->ranks(matcher_->describe(*entry.allocation).ranks);
   occupy(entries_[key][part] = std::move(entry));
 }
 
@@ -114,36 +162,50 @@ void Diary::strike(BookingKey key) {
   }
 }
 
-bool Diary::could_keep(BookingKey key, std::size_t part, Time end) {
-  if (find(key, part) == nullptr) return false;
-  Entry& entry = entries_[key][part];
-  if (!entry.allocation) return false;
-  if (end <= entry.interval.end) return true;
-  vacate(entry);
-  const bool free = matcher_->is_free(*entry.allocation, {entry.interval.end, end});
-  occupy(entry);
-  return free;
+void Diary::strike_after_epilog(BookingKey key, std::size_t part, Time now) {
+  const Entry* entry = find(key, part);
+  if (entry != nullptr && entry->allocation && site_.epilog > Seconds{0})
+    block_epilog(given_back_.emplace(now, entry->reserved())->second, now);
+  strike(key, part);
 }
 
-const Diary::Outage* Diary::outage_under(BookingKey key) const {
-  const auto booking = entries_.find(key);
-  if (booking == entries_.end()) return nullptr;
-  for (const Outage& outage : outages_) {
-    for (const auto& [part, entry] : booking->second) {
-      if (entry.allocation && outage.interval.overlaps(entry.interval) &&
-          matcher_->overlap(outage.nodes, *entry.allocation)) {
-        return &outage;
-      }
+bool Diary::could_keep(BookingKey key, std::size_t part, Time end) {
+  const Entry* entry = find(key, part);
+  if (entry == nullptr || !entry->allocation) return false;
+  if (end <= entry->interval.end) return true;
+  const Interval added{entry->interval.end, end};
+  // The job's own parts need no spacing, and may share a node.
+  for (const auto& [index, other] : entries_.at(key)) {
+    if (other.allocation && other.interval.overlaps(added) &&
+        matcher_->overlap(*other.allocation, *entry->allocation)) {
+      return false;
     }
   }
-  return nullptr;
+  const Lift lift(*this, std::array{key});
+  return matcher_->is_free(entry->reserved(), added);
+}
+
+std::optional<std::string> Diary::conflict_under(BookingKey key) const {
+  const auto booking = entries_.find(key);
+  if (booking == entries_.end()) return std::nullopt;
+  const auto hits = [&](const Outage& outage) {
+    return std::ranges::any_of(booking->second, [&](const auto& part) {
+      const Entry& entry = part.second;
+      return entry.allocation && outage.interval.overlaps(entry.interval) &&
+             matcher_->overlap(outage.nodes, *entry.allocation);
+    });
+  };
+  if (const auto outage = std::ranges::find_if(outages_, hits); outage != outages_.end()) return outage->why;
+  const auto load = std::ranges::find_if(displacing_, hits);
+  if (load == displacing_.end()) return std::nullopt;
+  return fmt::format("the site has taken {} for {}", matcher_->hostlist(load->nodes), load->why);
 }
 
 std::optional<BookingKey> Diary::clearing_at(Time time, const Demand& demand) const {
   for (const auto& [key, parts] : entries_) {
     for (const auto& [part, entry] : parts) {
-      if (entry.occupancy && after(entry.interval.end, 2 * margin_ + overhang_) == time &&
-          matcher_->could_use(demand, *entry.allocation)) {
+      if (entry.occupancy && after(entry.interval.end, spacing()) == time &&
+          matcher_->could_use(demand, entry.reserved())) {
         return key;
       }
     }
@@ -158,13 +220,14 @@ Time Diary::next_relief(Time time) const {
 
 void Diary::forget_before(Time time) {
   if (matcher_) matcher_->forget_before(time);
+  given_back_.erase(given_back_.begin(), given_back_.lower_bound(time - site_.epilog));
 }
 
 // Requests are matched without a margin, so each entry carries one on both sides.
 void Diary::occupy(Entry& entry) {
   booked_nodes_.add(entry.interval, entry.charge.nodes);
   if (entry.allocation)
-    entry.occupancy = matcher_->occupy(*entry.allocation, padded(entry.interval, 2 * margin_ + overhang_));
+    entry.occupancy = matcher_->occupy(entry.reserved(), padded(entry.interval, spacing()));
 }
 
 void Diary::vacate(Entry& entry) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/ledger/site.hpp"
+#include "core/ledger/site_matcher.hpp"
 #include "core/match/matcher.hpp"
 #include "core/model/ids.hpp"
 #include "core/model/meter.hpp"
@@ -21,7 +22,11 @@ class Diary {
     std::optional<Allocation> allocation;  // none for a placeholder, or if the resources are gone
     Interval interval;
     Size charge;
+    std::optional<Allocation> nodes;  // the allocation's, whole, where the site reserves them so
     std::optional<Occupancy> occupancy;
+
+    // What it keeps other jobs off.
+    [[nodiscard]] const Allocation& reserved() const { return nodes ? *nodes : *allocation; }
   };
   using Entries = std::map<std::size_t, Entry>;  // by part
 
@@ -48,17 +53,23 @@ class Diary {
     std::map<BookingKey, Entries*> lifted_;
   };
 
-  Diary(MatchPolicy policy, Seconds margin, Seconds overhang = {})
-      : policy_(policy), margin_(margin), overhang_(overhang) {}
+  explicit Diary(const LedgerSettings& settings) : settings_(settings) {}
 
   [[nodiscard]] bool knows_site() const { return matcher_.has_value(); }
   [[nodiscard]] const Matcher& matcher() const { return *matcher_; }
+  [[nodiscard]] SiteMatcher site_matcher(std::span<const Demand> demands) const;
   [[nodiscard]] const SiteView& site() const { return site_; }
   [[nodiscard]] const Meter& booked_nodes() const { return booked_nodes_; }
   [[nodiscard]] const std::vector<Outage>& outages() const { return outages_; }
   [[nodiscard]] const std::map<BookingKey, Entries>& entries() const { return entries_; }
   [[nodiscard]] const Entry* find(BookingKey key, std::size_t part) const;
 
+  // What the broker's grace adds to a job's time at the site.
+  [[nodiscard]] Seconds extra_grace() const { return extra_grace_; }
+  // Kept clear between two bookings on a node.
+  [[nodiscard]] Seconds spacing() const;
+
+  void set_grace(Seconds grace);
   // A view with another graph empties the diary, and every booking must be entered again.
   void set_site(SiteView view, std::span<const DrainView> drains);
 
@@ -66,11 +77,14 @@ class Diary {
   void set_end(BookingKey key, std::size_t part, Time end);
   void strike(BookingKey key, std::size_t part);
   void strike(BookingKey key);
+  // For a part whose job may have had its nodes: they stay taken for as long as the site's epilog runs.
+  void strike_after_epilog(BookingKey key, std::size_t part, Time now);
 
   // Whether the part could keep its resources until `end`.
   [[nodiscard]] bool could_keep(BookingKey key, std::size_t part, Time end);
 
-  [[nodiscard]] const Outage* outage_under(BookingKey key) const;
+  // Why the booking cannot have its nodes after all, if so: an outage, or load that displaces it.
+  [[nodiscard]] std::optional<std::string> conflict_under(BookingKey key) const;
 
   // The booking, if any, after which these resources are usable again at exactly `time`.
   [[nodiscard]] std::optional<BookingKey> clearing_at(Time time, const Demand& demand) const;
@@ -85,15 +99,22 @@ class Diary {
   void vacate(Entry& entry);
   void block(const Allocation& nodes, Interval interval);
 
-  MatchPolicy policy_;
-  Seconds margin_;
-  Seconds overhang_;
+  void block_load(const SiteLoad& load);
+  void block_epilog(const Allocation& nodes, Time from);
+  void redraw_blocks();
+  void redraw_entries();
+
+  const LedgerSettings& settings_;
+  Seconds extra_grace_{0};
+  std::vector<DrainView> drains_;
   SiteView site_;
   std::optional<Matcher> matcher_;
   std::map<BookingKey, Entries> entries_;
   Meter booked_nodes_;
   std::vector<Outage> outages_;
-  std::multimap<Time, Occupancy> blocks_;  // by their ends
+  std::vector<Outage> displacing_;              // the site's load that will not give way
+  std::multimap<Time, Allocation> given_back_;  // when, by parts whose epilog may be running
+  std::multimap<Time, Occupancy> blocks_;       // by their ends
 };
 
 }  // namespace tutti

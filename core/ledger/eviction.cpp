@@ -27,8 +27,8 @@ class Eviction {
       Candidate candidate{&job, &booking->second};
       for (const auto& [part, entry] : booking->second) {
         const auto obstructs = [&](const Demand& demand) {
-          return entry.interval.start < after(demand.stretch(start_).end, slack) &&
-                 diary_.matcher().could_use(demand, *entry.allocation);
+          return entry.interval.start < after(demand.stretch(start_).end, slack + diary_.spacing()) &&
+                 diary_.matcher().could_use(demand, entry.reserved());
         };
         if (entry.allocation && std::ranges::any_of(demands_, obstructs)) {
           candidate.cores_in_the_way += std::max<std::int64_t>(entry.charge.cores, 1);
@@ -56,7 +56,7 @@ class Eviction {
   }
 
  private:
-  static constexpr Seconds slack{3600};  // more than any margin
+  static constexpr Seconds slack{3600};  // beyond the spacing
 
   [[nodiscard]] bool fits() const { return desk_.match_at(demands_, start_).has_value(); }
 
@@ -87,7 +87,7 @@ class Eviction {
     const auto touched = [&](const Candidate& candidate) {
       return std::ranges::any_of(*candidate.entries, [&](const auto& part) {
         return part.second.allocation && std::ranges::any_of(match.allocations, [&](const Allocation& taken) {
-                 return diary_.matcher().overlap(taken, *part.second.allocation);
+                 return diary_.matcher().overlap(taken, part.second.reserved());
                });
       });
     };

@@ -20,7 +20,7 @@ peer::Held Holds::take(peer::Hold hold, Instant now) {
 
 std::variant<Booking, peer::Obstacle> Holds::redeem(peer::Commit commit, Instant now) {
   const BookingKey key = commit.terms.key;
-  if (diary_.outage_under(key) != nullptr) drop(key);
+  if (diary_.conflict_under(key)) drop(key);
   if (auto hold = holds_.extract(key)) {
     leases_.cancel(key);
     commit.terms.demands = std::move(hold.mapped().demands);
@@ -53,6 +53,8 @@ bool Holds::expire(Instant now) {
 std::variant<std::vector<BookingKey>, peer::Obstacle> Holds::enter(
     peer::Terms& terms, const std::vector<BookingKey>& may_displace, Instant now) {
   if (auto obstacle = desk_.vet(terms.user, terms.demands)) return *std::move(obstacle);
+  if (auto closed = desk_.closure(terms.user, terms.demands).closed)
+    return peer::Obstacle{"drained", *closed};
   const auto charge = [&](std::size_t part) { return diary_.matcher().charge(terms.demands[part]).most; };
   if (settings_.guarantee == Guarantee::estimated) {
     for (std::size_t part = 0; part < terms.demands.size(); ++part) {
@@ -91,8 +93,12 @@ std::variant<std::vector<BookingKey>, peer::Obstacle> Holds::enter(
 
 Booking Holds::draw_up(peer::Commit commit) const {
   peer::Terms& terms = commit.terms;
-  auto contract = std::make_shared<Contract>(
-      Contract{terms.key, std::move(commit.job_name), terms.user, settings_.accounts.at(terms.user)});
+  auto contract = std::make_shared<Contract>(Contract{terms.key,
+                                                      std::move(commit.job_name),
+                                                      terms.user,
+                                                      settings_.accounts.at(terms.user),
+                                                      {},
+                                                      commit.grace});
   Booking booking;
   booking.kept_from = terms.kept_from;
   booking.patience = commit.patience;

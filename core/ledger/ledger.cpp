@@ -9,6 +9,7 @@
 #include "core/ledger/bookings.hpp"
 #include "core/ledger/desk.hpp"
 #include "core/ledger/eviction.hpp"
+#include "core/ledger/hold_gate.hpp"
 #include "core/ledger/holds.hpp"
 #include "core/ledger/inquiries.hpp"
 #include "core/ledger/uplink.hpp"
@@ -19,10 +20,11 @@ namespace tutti {
 namespace {
 
 // The nodes that the site has taken with no end in sight.
-std::vector<std::string> lasting(const std::vector<SiteLoad>& load) {
-  std::vector<std::string> ranks;
+std::vector<std::pair<std::string, Time>> lasting(const std::vector<SiteLoad>& load) {
+  std::vector<std::pair<std::string, Time>> ranks;
   for (const SiteLoad& taken : load) {
-    if (taken.interval.end >= never) ranks.push_back(taken.ranks);
+    if (after(taken.interval.end, taken.cleanup) >= never)
+      ranks.emplace_back(taken.ranks, taken.interval.start);
   }
   return ranks;
 }
@@ -39,7 +41,7 @@ class Ledger::Machine {
   void receive(peer::BrokerFrame frame, Instant now) {
     begin(now);
     for (auto& message : uplink_.admit(std::move(frame), now)) {
-      std::visit([this](auto& what) { on(std::move(what)); }, message);
+      if (!settings_.polled || !gate_.keeps(message, now)) act_on(std::move(message));
     }
   }
 
@@ -53,18 +55,18 @@ class Ledger::Machine {
     site_trouble_.reset();
     heard_of_site_ = true;
     const SiteView& old = diary_.site();
-    if (view.graph == old.graph && view.load == old.load && view.default_partition == old.default_partition)
-      return;
+    if (view == old) return;
     const bool new_graph = view.graph != old.graph;
-    widened_ |= new_graph || lasting(view.load) != lasting(old.load);
+    const bool new_rules = new_graph || view.rules != old.rules || view.topology != old.topology;
+    widened_ |= new_rules || lasting(view.load) != lasting(old.load);
     if (new_graph) holds_.drop_all();
     diary_.set_site(std::move(view), archive_.header.drains);
-    if (new_graph) {
-      bookings_.enter_all_in_diary();
-      bookings_.vet_again(desk_);
-    }
+    if (new_graph) bookings_.enter_all_in_diary();
+    if (new_rules) bookings_.vet_again(desk_);
     calendar_reshaped();
   }
+
+  void confirm_site(Instant now) { gate_.note_fresh_view(now); }
 
   void lose_site(std::string why, Instant now) {
     begin(now);
@@ -78,6 +80,8 @@ class Ledger::Machine {
 
   LedgerEffects step(Instant now) {
     begin(now);
+    for (auto& message : gate_.take_due(now)) act_on(std::move(message));
+    effects_.refresh.load = gate_.take_request();
     gained_ |= holds_.expire(now);
     gained_ |= now >= next_relief_;
     publish(bookings_.step(now));
@@ -88,7 +92,7 @@ class Ledger::Machine {
     }
     next_relief_ = diary_.next_relief(this_second(now) + settings_.lead);
     if (next_relief_ < never) next_relief_ -= settings_.lead;
-    effects_.wake = std::min({bookings_.wake(), holds_.wake(), Instant{next_relief_}});
+    effects_.wake = std::min({bookings_.wake(), holds_.wake(), gate_.wake(), Instant{next_relief_}});
     if (heard_of_site_) uplink_.flush(now, effects_);
     return std::exchange(effects_, {});
   }
@@ -105,7 +109,14 @@ class Ledger::Machine {
 
   void begin(Instant now) {
     now_ = now;
-    for (Booking& booking : std::exchange(archive_.bookings, {})) bookings_.restore(std::move(booking), now);
+    for (Booking& booking : std::exchange(archive_.bookings, {})) {
+      if (booking.contract->grace > settings_.included_grace) diary_.set_grace(booking.contract->grace);
+      bookings_.restore(std::move(booking), now);
+    }
+  }
+
+  void act_on(peer::ToAgent message) {
+    std::visit([this](auto& what) { on(std::move(what)); }, message);
   }
 
   void log(LogLine::Level level, std::optional<JobId> job, std::string text) {
@@ -118,6 +129,7 @@ class Ledger::Machine {
           fmt::format("this key is enrolled as the cluster {}, which is the name that jobs must use",
                       welcome.cluster));
     }
+    gate_.drop_all();
     holds_.drop_all();
     // The report must not tell of anything that is about to be given up.
     publish(bookings_.step(now_), false);
@@ -142,13 +154,14 @@ class Ledger::Machine {
   void on(const peer::Reset&) {}
 
   void on(peer::Probe probe) {
+    diary_.set_grace(probe.grace);
     const Diary::Lift lift(diary_, probe.replaces);
     peer::Offer offer{probe.ticket};
     for (peer::Question& question : probe.questions) {
       const Time from = question.from;
-      const auto& windows =
-          offer.answers.emplace_back(desk_.answer(probe, std::move(question), now_)).page.windows;
-      room_wanted_ |= probe.last_start == from && windows.empty();
+      const auto& answer = offer.answers.emplace_back(desk_.answer(probe, std::move(question), now_));
+      room_wanted_ |= probe.last_start == from && answer.page.windows.empty();
+      effects_.refresh.rules |= probe.ever && answer.obstacle.has_value();
     }
     uplink_.send(std::move(offer));
   }
@@ -192,7 +205,7 @@ class Ledger::Machine {
 
   void on(const peer::Go& go) { bookings_.go(go); }
   void on(const peer::Stop& stop) { bookings_.stop(stop, now_); }
-  void on(const peer::Extend& extend) { bookings_.extend(extend); }
+  void on(const peer::Extend& extend) { bookings_.extend(extend, desk_); }
   void on(const peer::Retime& retime) { bookings_.retime(retime); }
 
   void on(const peer::Release& release) {
@@ -244,27 +257,27 @@ class Ledger::Machine {
   }
 
   void calendar_reshaped() {
-    bookings_.check_for_outages();
+    bookings_.check_for_conflicts();
     gained_ = true;
   }
 
   [[nodiscard]] peer::Status status_of(BookingKey key) const {
     const Booking* booking = bookings_.find(key);
     if (booking == nullptr) return {.key = key, .trouble = "the agent has no such booking"};
-    peer::Status status{key, booking->secured, booking->trouble, booking->for_good};
+    peer::Status status{key, booking->secured, booking->trouble, booking->for_good, {}, booking->cause};
     for (const PartRecord& part : booking->parts) status.parts.push_back(part.status);
     return status;
   }
 
   [[nodiscard]] peer::Inventory inventory() const {
-    peer::Inventory inventory{
-        settings_.backend, settings_.guarantee,  {},
-        settings_.lead,    settings_.idle_limit, 2 * settings_.margin + settings_.overhang};
+    peer::Inventory inventory{settings_.backend, settings_.guarantee,  {},
+                              settings_.lead,    settings_.idle_limit, diary_.spacing()};
     if (diary_.knows_site()) inventory.size = diary_.matcher().graph().size();
     for (const DrainView& drain : archive_.header.drains) {
       if (drain.interval.end > now_) inventory.drains.push_back(drain);
     }
     inventory.trouble = site_trouble_;
+    inventory.epilog = diary_.site().epilog;
     return inventory;
   }
 
@@ -308,7 +321,8 @@ class Ledger::Machine {
   const LedgerSettings settings_;
   LedgerArchive archive_;
   Uplink uplink_;
-  Diary diary_{settings_.policy, settings_.margin, settings_.overhang};
+  HoldGate gate_;
+  Diary diary_{settings_};
   Desk desk_{settings_, diary_};
   Holds holds_{settings_, diary_, desk_};
   Bookings bookings_{settings_, diary_};
@@ -334,6 +348,7 @@ Ledger::~Ledger() = default;
 void Ledger::receive(peer::BrokerFrame frame, Instant now) { machine_->receive(std::move(frame), now); }
 void Ledger::hear(News news, Instant now) { machine_->hear(std::move(news), now); }
 void Ledger::see_site(SiteView view, Instant now) { machine_->see_site(std::move(view), now); }
+void Ledger::confirm_site(Instant now) { machine_->confirm_site(now); }
 void Ledger::lose_site(std::string why, Instant now) { machine_->lose_site(std::move(why), now); }
 LedgerEffects Ledger::step(Instant now) { return machine_->step(now); }
 bool Ledger::holds(BookingKey key) const { return machine_->holds(key); }

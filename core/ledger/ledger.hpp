@@ -22,6 +22,7 @@ struct LedgerEffects {
   bool reconnect = false;      // the broker has been silent: rebuild the connection before sending
   std::vector<peer::AgentFrame> frames;
   std::vector<Order> orders;
+  SiteRefresh refresh;
   std::vector<LogRead> log_reads;
   std::vector<LogLine> log;
   Instant wake = never;  // call step() again by then
@@ -37,6 +38,8 @@ class Ledger {
   void receive(peer::BrokerFrame frame, Instant now);
   void hear(News news, Instant now);
   void see_site(SiteView view, Instant now);
+  // All of the last view has just been read from the site.
+  void confirm_site(Instant now);
 
   // The site's scheduler does not answer. Until the next view, the cluster takes no new bookings.
   void lose_site(std::string why, Instant now);

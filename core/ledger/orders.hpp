@@ -14,6 +14,7 @@
 #include "core/model/grant.hpp"
 #include "core/model/ids.hpp"
 #include "core/model/launch.hpp"
+#include "core/model/pending_reason.hpp"
 #include "core/model/request.hpp"
 
 namespace tutti {
@@ -35,8 +36,9 @@ struct Contract {
   std::string user;
   std::string account;
   std::vector<ContractPart> parts;
+  Seconds grace{0};  // that its parts are given when they are stopped
 
-  TUTTI_FIELDS(key, job_name, user, account, parts)
+  TUTTI_FIELDS(key, job_name, user, account, parts, grace)
 };
 
 namespace order {
@@ -85,6 +87,12 @@ struct Order {
       what;
 };
 
+// What the back end should read again from the site now, rather than at its next poll.
+struct SiteRefresh {
+  bool load = false;   // a hold waits for it
+  bool rules = false;  // a job was refused by them, and they may have been changed since
+};
+
 // Read up to client::largest_log_read bytes of what a part wrote in all its attempts here, as `account`.
 struct LogRead {
   Ticket ticket{};
@@ -104,6 +112,16 @@ struct Secured {
 struct Lost {
   std::string why;
   bool for_good = false;
+  std::optional<PendingReason> cause;  // if a new booking might meet it again
+};
+
+// How the part's job stands in the site's queue. Told when that changes.
+struct Queued {
+  std::size_t part = 0;
+  std::optional<PendingReason> waits_for;
+  std::optional<Time> allocated;
+
+  bool operator==(const Queued&) const = default;
 };
 
 struct Ready {
@@ -129,7 +147,9 @@ struct Stretched {
 
 struct News {
   BookingKey key;
-  std::variant<news::Secured, news::Lost, news::Ready, news::Started, news::Ended, news::Stretched> what;
+  std::variant<news::Secured, news::Lost, news::Ready, news::Started, news::Ended, news::Stretched,
+               news::Queued>
+      what;
 };
 
 }  // namespace tutti

@@ -2,6 +2,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "core/ledger/bookings.hpp"
 
 namespace tutti {
@@ -22,7 +24,7 @@ void Bookings::set_intervals(Booking& booking, const std::vector<Interval>& inte
   touch(booking, true);
 }
 
-void Bookings::extend(const peer::Extend& extend) {
+void Bookings::extend(const peer::Extend& extend, const Desk& desk) {
   const auto refuse = [&](std::string why) {
     changes_.extensions.push_back({extend.ticket, std::move(why)});
   };
@@ -37,10 +39,12 @@ void Bookings::extend(const peer::Extend& extend) {
     const auto index = booking->index_of(name);
     if (!index || booking->parts[*index].ended()) continue;
     PartRecord& part = booking->parts[*index];
+    const ContractPart& agreed = booking->contract->parts[*index];
+    Demand longer = agreed.demand;
+    longer.length = extend.end - agreed.interval.start;
+    if (auto excess = desk.check_length(booking->contract->account, longer, part.status.size))
+      return refuse(fmt::format("part {} {}", name, *excess));
     const SiteLimits& limits = settings_.limits;
-    if (limits.duration && extend.end - booking->contract->parts[*index].interval.start > *limits.duration) {
-      return refuse("the site's limit on duration is " + to_text(*limits.duration));
-    }
     if (limits.nodes && diary_.booked_nodes().first_above(*limits.nodes - part.charge.nodes,
                                                           part.status.kept_until, extend.end) < extend.end) {
       return refuse("the federation would pass the site's limit on nodes");

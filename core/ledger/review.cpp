@@ -47,24 +47,29 @@ void Bookings::vet_again(const Desk& desk) {
     const Contract& contract = *booking.contract;
     std::vector<Demand> demands;
     for (std::size_t index = 0; index < booking.parts.size(); ++index) {
-      if (!booking.parts[index].cue && !booking.parts[index].ended())
-        demands.push_back(contract.parts[index].demand);
+      if (booking.parts[index].cue || booking.parts[index].ended()) continue;
+      const ContractPart& part = contract.parts[index];
+      Demand& demand = demands.emplace_back(part.demand);
+      // Its own nodes may have left the partition, or lost a feature.
+      if (settings_.polled && !part.grant.hosts.empty())
+        constrain(demand.request, {.op = Constraint::Op::hostlist, .values = {part.grant.hosts}});
     }
     if (demands.empty() || booking.trouble) continue;
     if (auto obstacle = desk.vet(contract.user, demands)) {
       set_trouble(booking, std::move(obstacle->text));
     } else if (settings_.accounts.at(contract.user) != contract.account) {
       set_trouble(booking, "its user now has another account");
+    } else if (const Ruling ruling = desk.closure(contract.user, demands); ruling.stopped) {
+      set_trouble(booking, *ruling.closed);
     }
   }
 }
 
 // As under Slurm, a drain lets a job that has begun go on.
-void Bookings::check_for_outages() {
-  if (diary_.outages().empty()) return;
+void Bookings::check_for_conflicts() {
   for (auto& [key, booking] : bookings_) {
     if (booking.trouble || booking.has_begun()) continue;
-    if (const auto* outage = diary_.outage_under(key)) set_trouble(booking, outage->why);
+    if (auto conflict = diary_.conflict_under(key)) set_trouble(booking, *std::move(conflict));
   }
 }
 

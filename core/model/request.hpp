@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -59,18 +60,28 @@ struct Request {
   TUTTI_FIELDS(resources, constraint, partition)
 };
 
+// What a part is charged to at its site, which decides the limits that apply. Empty for the user's default.
+struct Billing {
+  std::string account;
+  std::string qos;
+
+  bool operator==(const Billing&) const = default;
+  TUTTI_FIELDS(account, qos)
+};
+
 // A request and the stretch of its job through which it is needed.
 struct Demand {
   Request request;
   Seconds offset{0};
-  Seconds length{0};    // may be `forever`
-  bool frugal = false;  // use only the smallest nodes that suffice, so as to stay within a limit
+  Seconds length{0};               // may be `forever`
+  bool frugal = false;             // use only the smallest nodes that suffice, so as to stay within a limit
+  std::optional<Billing> billing;  // a broker of version 0.2 does not say
 
   [[nodiscard]] Interval stretch(Time job_start) const {
     return {job_start + offset, after(job_start + offset, length)};
   }
   bool operator==(const Demand&) const = default;
-  TUTTI_FIELDS(request, offset, length, frugal)
+  TUTTI_FIELDS(request, offset, length, frugal, billing)
 };
 
 // The same demands for a job that begins `early`, with its first parts taking their resources at once.

@@ -24,6 +24,14 @@ std::optional<Account> find_account(const std::string& name) {
   return Account{entry.pw_name, entry.pw_uid, entry.pw_gid, std::move(groups), entry.pw_dir, entry.pw_shell};
 }
 
+std::optional<gid_t> find_group(const std::string& name) {
+  group entry{};
+  group* found = nullptr;
+  std::vector<char> members(std::size_t{1} << 20);
+  ::getgrnam_r(name.c_str(), &entry, members.data(), members.size(), &found);
+  return found == nullptr ? std::nullopt : std::optional{entry.gr_gid};
+}
+
 Variables login_environment(const Account& account) {
   Variables variables{{"HOME", account.home},
                       {"LOGNAME", account.name},

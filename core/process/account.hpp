@@ -21,6 +21,7 @@ struct Account {
 };
 
 std::optional<Account> find_account(const std::string& name);
+std::optional<gid_t> find_group(const std::string& name);
 
 // What a login would start with. Of this process's own variables it has only PATH and LANG.
 Variables login_environment(const Account& account);

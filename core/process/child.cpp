@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <thread>
@@ -78,7 +79,9 @@ Finished Child::finish(std::string_view input, const Patience& patience) {
     }
   }
   finished.output = std::move(output_);
-  ::lseek(errors_.get(), 0, SEEK_SET);
+  // The cause comes last.
+  const off_t written = ::lseek(errors_.get(), 0, SEEK_END);
+  ::lseek(errors_.get(), std::max<off_t>(written - static_cast<off_t>(most_error_text), 0), SEEK_SET);
   finished.errors = read_up_to(errors_.get(), most_error_text);
   return finished;
 }

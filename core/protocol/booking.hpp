@@ -7,6 +7,7 @@
 
 #include "core/model/ids.hpp"
 #include "core/model/launch.hpp"
+#include "core/model/pending_reason.hpp"
 #include "core/model/request.hpp"
 #include "core/model/size.hpp"
 
@@ -124,8 +125,11 @@ struct PartStatus {
   std::optional<Instant> began;
   std::optional<Instant> finished;
   std::optional<Outcome> outcome;
+  std::optional<Time> allocated;           // when the site gave it its nodes, and began to charge for them
+  std::optional<PendingReason> waits_for;  // while the site keeps its job waiting
 
-  TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, finished, outcome)
+  TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, finished, outcome, allocated,
+               waits_for)
 };
 
 // Everything that the broker needs to know of a committed booking. It is sent on each change and, for every
@@ -136,9 +140,10 @@ struct Status {
   std::optional<std::string> trouble;  // why it cannot start as booked
   bool for_good = false;               // and why trying again would not help
   std::vector<PartStatus> parts;       // empty if the commit was refused
+  std::optional<PendingReason> cause;  // of the trouble, if a new booking might meet it again
 
   TUTTI_TAG("status")
-  TUTTI_FIELDS(key, secured, trouble, for_good, parts)
+  TUTTI_FIELDS(key, secured, trouble, for_good, parts, cause)
 };
 
 }  // namespace tutti::peer

@@ -56,10 +56,11 @@ struct Inventory {
   Seconds margin{0};      // kept clear between bookings
   std::vector<DrainView> drains;
   std::optional<std::string> trouble;  // why it can take no bookings
+  Seconds epilog{0};                   // for which nodes stay busy after a job
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
-  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, trouble)
+  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, trouble, epilog)
 };
 
 // An agent's first message in a session.

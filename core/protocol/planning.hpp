@@ -38,9 +38,10 @@ struct Probe {
   bool explain = false;              // say what is short when the first window is not at `from`
   std::vector<BookingKey> replaces;  // answer as if these were gone
   std::vector<Question> questions;
+  Seconds grace{0};  // from SIGTERM to SIGKILL, which the site must leave time for
 
   TUTTI_TAG("probe")
-  TUTTI_FIELDS(ticket, user, duration, last_start, deadline, ever, explain, replaces, questions)
+  TUTTI_FIELDS(ticket, user, duration, last_start, deadline, ever, explain, replaces, questions, grace)
 };
 
 // Why demands cannot start when asked.

@@ -46,6 +46,11 @@ void disturb_a_site(Stage& stage, AgentHost& agent) {
     stage.note(agent.name, fmt::format("its site loses job {}", key.job));
     return stage.dice.percent(50) ? agent.site->lose(key) : agent.site->end_job(key.job, {Ending::lost});
   }
+  if (agent.site->kind() == Site::Kind::batch && stage.dice.percent(50)) {
+    stage.note(agent.name, "its site REFUSES jobs for a while");
+    agent.site->refuses_until = agent.site->now() + a_while(stage.dice);
+    return;
+  }
   stage.note(agent.name, "a node FAILS");
   agent.view.load = {{fmt::to_string(stage.dice.between(0, 2)), {this_second(agent.site->now())}, true}};
   stage.show_site(agent);
@@ -150,6 +155,7 @@ void heal(Stage& stage) {
     }
     agent.effects_until_crash.reset();
     agent.site->percent_refused = 0;
+    agent.site->refuses_until = {};
     agent.site->longest_delay = std::min(agent.site->longest_delay, Millis{2000});
     if (agent.site->skew > Seconds{1}) {
       stage.crash_agent(agent);

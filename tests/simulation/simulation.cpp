@@ -65,12 +65,14 @@ class Run {
     stage_.run_for(stage_.settings.policy.grace + Seconds{8});
     auditor_.check_nothing_left();
     check_usage_is_back_to_zero();
+    if (calm_) check_first_tries();
   }
 
   void count(Tally& tally) const {
     for (const auto& [id, job] : auditor_.jobs()) {
       ++tally["jobs"];
       ++tally[std::string(to_word(job.state))];
+      if (job.reason.code == "site-refused") ++tally["never started by its site"];
       for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted",
                                "estimated", "extended", "attempt"}) {
         tally[what] += std::ranges::count_if(
@@ -178,10 +180,10 @@ class Run {
       }
       const Instant asked = stage_.clock.now();
       stage_.request(job.user, client::FindWindows{*job.spec},
-                     [this, asked, id = id](const client::ReplyBody& reply) {
+                     [this, asked, id = id, lead = lead_of(*job.spec)](const client::ReplyBody& reply) {
                        const auto* found = std::get_if<client::Windows>(&reply);
                        if (found == nullptr || found->windows.empty() ||
-                           found->windows.front().start > asked + Millis{1400}) {
+                           found->windows.front().start > asked + lead + Millis{1400}) {
                          idle_since_.erase(id);
                        } else if (asked - idle_since_.try_emplace(id, asked).first->second >= Seconds{4}) {
                          throw Violation(fmt::format("job {} waits though it could start", id));
@@ -190,12 +192,41 @@ class Run {
     }
   }
 
+  // How long the clusters that its parts name need, before anything can start there.
+  [[nodiscard]] Seconds lead_of(const JobSpec& spec) const {
+    Seconds lead{0};
+    for (const PartSpec& part : spec.parts) {
+      if (part.clusters.size() == 1) lead = std::max(lead, stage_.agents.at(part.clusters[0]).settings.lead);
+    }
+    return lead;
+  }
+
+  [[nodiscard]] bool has_placeholders() const {
+    return std::ranges::count(clusters_, Site::Kind::placeholder, &ClusterSetup::kind) > 0;
+  }
+
+  [[nodiscard]] bool is_barred(const broker::Job& job) const {
+    return std::ranges::any_of(submissions_.at(job.key).spec.parts, [](const PartSpec& part) {
+      return part.launch.account == Site::barred_account;
+    });
+  }
+
+  // With no faults, no epilog and no boot may make a job miss its start.
+  void check_first_tries() const {
+    for (const auto& [id, job] : auditor_.jobs()) {
+      const auto is_miss = [](const Event& event) {
+        return event.text.starts_with("to be planned again") && event.text.ends_with("reason is Resources");
+      };
+      if (!has_placeholders() && std::ranges::any_of(job.history, is_miss))
+        throw Violation(fmt::format("job {} was booked on nodes that were not free in time", id));
+    }
+  }
+
   [[nodiscard]] bool could_be_kept_waiting(const broker::Job& job) const {
-    const bool placeholders = std::ranges::any_of(
-        clusters_, [](const ClusterSetup& cluster) { return cluster.kind == Site::Kind::placeholder; });
     const JobSpec& spec = *job.spec;
-    return !placeholders && stage_.settings.policy.queue_policy != broker::QueuePolicy::fcfs &&
-           job.is_waiting() && (!job.plan || job.plan->start > stage_.clock.now() + Seconds{6}) &&
+    return !has_placeholders() && !is_barred(job) &&
+           stage_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_waiting() &&
+           (!job.plan || job.plan->start > stage_.clock.now() + lead_of(spec) + Seconds{6}) &&
            job.priority != held_priority && !spec.start && spec.dependencies.empty() &&
            spec.prefer == Preference::earliest;
   }

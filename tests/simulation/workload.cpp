@@ -16,6 +16,7 @@ Limits random_limits(Dice& dice) {
 PartSpec random_part(Dice& dice, const std::vector<ClusterSetup>& clusters, std::int64_t seconds) {
   Launch launch =
       runs_for(dice.percent(12) ? until_stopped : dice.between(0, seconds - 1), dice.percent(6) ? 1 : 0);
+  if (dice.percent(3)) launch.account = Site::barred_account;
   const ClusterSetup& home = dice.pick(clusters);
   PartSpec made =
       part(home.name, dice.between(1, home.nodes - 1), dice.percent(12) ? stubbornly(launch) : launch);
@@ -39,9 +40,13 @@ std::vector<ClusterSetup> random_clusters(Dice& dice) {
   if (dice.percent(30)) clusters.pop_back();
   for (ClusterSetup& cluster : clusters) {
     cluster.nodes = dice.between(3, 5);
-    cluster.kind = dice.percent(20)   ? Site::Kind::batch
+    cluster.kind = dice.percent(30)   ? Site::Kind::batch
                    : dice.percent(15) ? Site::Kind::placeholder
                                       : Site::Kind::local;
+    if (cluster.kind == Site::Kind::batch && dice.percent(75)) {
+      cluster.traits = {true, Seconds{dice.percent(50) ? dice.between(1, 6) : 0},
+                        Seconds{dice.percent(30) ? dice.between(2, 10) : 0}};
+    }
     if (dice.percent(10)) cluster.limits.nodes = cluster.nodes - 1;
     if (dice.percent(5)) cluster.limits.lead_time = Seconds{15};
   }

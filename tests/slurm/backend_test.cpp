@@ -25,8 +25,10 @@ class SlurmBackend : public testing::Test {
     if (const auto obstacle = test::SlurmCluster::obstacle()) GTEST_SKIP() << *obstacle;
     slurm.emplace();
     rig.emplace([this](const Surroundings& surroundings, const std::filesystem::path& shepherd) {
-      return make_batch_backend(surroundings, make_slurm({slurm->conf(), surroundings.spool.tag(), shepherd}),
-                                settings);
+      return make_batch_backend(
+          surroundings,
+          make_slurm({slurm->conf(), surroundings.spool.tag(), shepherd, surroundings.spool.path()}),
+          settings);
     });
   }
 
@@ -78,10 +80,12 @@ TEST_F(SlurmBackend, SeesNodesJobsPlansReservationsAndDrains) {
 
   EXPECT_EQ(rig->view.graph->size(), (Size{2, 8, 4}));
   EXPECT_EQ(rig->view.default_partition, "main");
-  EXPECT_EQ(rig->view.graph->partitions().at(1).max_duration, Seconds{600} - settings.limit_overhead());
+  EXPECT_EQ(rig->view.rules->rule_on("root", {{.partition = "short"}}, {}).longest, Seconds{600});
   ASSERT_EQ(rig->view.load.size(), 3U);
   const Time limit{Seconds{std::stoll(slurm->run({"squeue", "-h", "-tR", "-o%e"}))}};
-  EXPECT_THAT(rig->view.load, testing::Contains(SiteLoad{"0", {limit - Seconds{1800}, limit + Seconds{32}}}));
+  EXPECT_THAT(rig->view.load,
+              testing::Contains(
+                  SiteLoad{"0", {limit - Seconds{1800}, limit}, false, "its job 1", Seconds{32}, true}));
 
   slurm->run({"scontrol", "update", "NodeName=east2", "State=DRAIN", "Reason=a|b\nc"});
   await_load(SiteLoad{"1", {}, true});
@@ -113,7 +117,6 @@ TEST_F(SlurmBackend, PartsThatShareANodeShareItsReservation) {
   each.launch.per_node = true;
   const Booked booked = secure({cores, each, cores});
   EXPECT_EQ(split(slurm->reservations(), '\n').size(), 2U);
-  await_load(testing::Field(&SiteLoad::ranks, "0"));
   for (const std::size_t part : {2, 1, 0}) EXPECT_EQ(rig->run(booked, part).exit_code, 0);
   EXPECT_EQ(rig->log(booked, 0), "task\ntask\n");
   EXPECT_EQ(rig->log(booked, 1), "10\n");

@@ -123,6 +123,9 @@ void Auditor::check_booked_once(const AgentHost& agent) {
       for (const auto& [job, other] : booked) {
         require(!part.interval.overlaps(other->interval) || !share_a_resource(part.grant, other->grant),
                 "{} is booked twice: by jobs {} and {}", part.grant.hosts, job, key.job);
+        require(!agent.site->traits().whole_nodes || job == key.job ||
+                    !part.interval.overlaps(other->interval) || !meet(part.grant.ranks, other->grant.ranks),
+                "the site cannot reserve {} for both jobs {} and {}", part.grant.hosts, job, key.job);
       }
       booked.emplace_back(key.job, &part);
     }

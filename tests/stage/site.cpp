@@ -4,7 +4,25 @@
 
 #include <algorithm>
 
+#include "core/model/idset.hpp"
+
 namespace tutti::stage {
+
+Site::Site(Kind kind, Traits traits, std::int64_t nodes, Clock& clock, Dice& dice)
+    : kind_(kind),
+      traits_(traits),
+      usable_from_(static_cast<std::size_t>(nodes), traits.boot > Seconds{0} ? Instant{never} : Instant{}),
+      clock_(clock),
+      dice_(dice) {}
+
+std::vector<SiteLoad> Site::load() const {
+  std::vector<SiteLoad> load;
+  for (std::size_t rank = 0; traits_.boot > Seconds{0} && rank < usable_from_.size(); ++rank) {
+    const Instant up = usable_from_[rank] < never ? usable_from_[rank] : now() + traits_.boot;
+    if (up > now()) load.push_back({fmt::to_string(rank), {this_second(now()), next_second(up)}});
+  }
+  return load;
+}
 
 void Site::carry_out(const Order& order) {
   Holding& holding = holdings_[order.contract->key];
@@ -28,11 +46,14 @@ void Site::later(BookingKey key, Millis delay, std::function<void(Holding&)> eve
 
 void Site::on(Holding& holding, const order::Secure&) {
   const BookingKey key = holding.contract->key;
+  for (const ContractPart& part : holding.contract->parts) wake_nodes(part);
   const bool at_once = kind_ != Kind::batch || holding.secured;
   later(key, at_once ? Millis{0} : Millis{dice_.between(0, longest_delay.count())},
         [this, key](Holding& same) {
           if (!same.secured && dice_.percent(percent_refused))
             return tell({key, news::Lost{"the site refused it"}});
+          if (!same.secured && now() < refuses_until)
+            return tell({key, news::Lost{"the user is at a submit limit", false, {{"SubmitLimit", true}}}});
           same.secured = true;
           tell({key, news::Secured{}});
         });
@@ -44,10 +65,32 @@ void Site::on(Holding& holding, const order::Prepare& prepare) {
   if (shepherd.outcome) return tell({holding.contract->key, news::Ended{part, *shepherd.outcome}});
   const bool queues = kind_ == Kind::placeholder && !shepherd.waiting;
   later(holding.contract->key, Millis{queues ? dice_.between(0, longest_delay.count()) : 0},
-        [this, part](Holding& same) {
-          same.shepherds[part].waiting = true;
-          tell({same.contract->key, news::Ready{part, kind_ == Kind::placeholder ? "somewhere" : ""}});
-        });
+        [this, part](Holding& same) { await_nodes(same, part); });
+}
+
+void Site::wake_nodes(const ContractPart& part) {
+  if (traits_.boot == Seconds{0}) return;
+  for (const std::int64_t rank : parse_idset(part.grant.ranks)) {
+    Instant& usable = usable_from_.at(static_cast<std::size_t>(rank));
+    if (usable >= never) usable = now() + Millis{dice_.between(0, Millis{traits_.boot}.count())};
+  }
+}
+
+void Site::await_nodes(Holding& holding, std::size_t part) {
+  const BookingKey key = holding.contract->key;
+  const ContractPart& agreed = holding.contract->parts[part];
+  Instant usable{};
+  for (const std::int64_t rank : parse_idset(traits_.whole_nodes ? agreed.grant.ranks : ""))
+    usable = std::max(usable, usable_from_.at(static_cast<std::size_t>(rank)));
+  if (agreed.launch.account == barred_account && kind_ == Kind::batch)
+    return tell({key, news::Queued{part, {{"BadConstraints"}}}});
+  if (usable > now() && !holding.shepherds[part].waiting) {
+    tell({key, news::Queued{part, {{"Resources"}}}});
+    return later(key, usable - now(), [this, part](Holding& same) { await_nodes(same, part); });
+  }
+  if (!std::exchange(holding.shepherds[part].waiting, true) && traits_.whole_nodes)
+    tell({key, news::Queued{part, {}, this_second(now())}});
+  tell({key, news::Ready{part, kind_ == Kind::placeholder ? "somewhere" : ""}});
 }
 
 void Site::on(Holding& holding, const order::Start& start) {
@@ -104,6 +147,11 @@ void Site::end(Holding& holding, std::size_t part, Outcome outcome) {
   Shepherd& shepherd = holding.shepherds[part];
   if (shepherd.outcome) return;
   shepherd.outcome = outcome;
+  if (shepherd.waiting && traits_.epilog > Seconds{0}) {
+    for (const std::int64_t rank : parse_idset(holding.contract->parts[part].grant.ranks))
+      usable_from_.at(static_cast<std::size_t>(rank)) =
+          now() + Millis{dice_.between(0, Millis{traits_.epilog}.count())};
+  }
   tell({holding.contract->key, news::Ended{part, std::move(outcome)}});
 }
 

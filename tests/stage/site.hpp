@@ -21,6 +21,16 @@ class Site {
     placeholder,  // starts a booking's shepherds when its own queue gets to them
   };
 
+  // What sets a real batch site apart.
+  struct Traits {
+    bool whole_nodes = false;  // it reserves nothing less, and is polled
+    Seconds epilog{0};         // at most
+    Seconds boot{0};           // at most; if not 0, its nodes start powered down
+  };
+
+  // It accepts a part that is charged to this account, and never starts it.
+  static constexpr std::string_view barred_account = "barred";
+
   // A part's command is {seconds to run, exit code}, and "stubborn" after them if it ignores SIGTERM.
   struct Shepherd {
     bool waiting = false;
@@ -38,9 +48,12 @@ class Site {
     bool secured = false;
   };
 
-  Site(Kind kind, Clock& clock, Dice& dice) : kind_(kind), clock_(clock), dice_(dice) {}
+  Site(Kind kind, Traits traits, std::int64_t nodes, Clock& clock, Dice& dice);
 
   [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] const Traits& traits() const { return traits_; }
+  // The nodes that are yet to boot.
+  [[nodiscard]] std::vector<SiteLoad> load() const;
   [[nodiscard]] Instant now() const { return clock_.now() + skew; }
   [[nodiscard]] const std::map<BookingKey, Holding>& holdings() const { return holdings_; }
 
@@ -54,6 +67,7 @@ class Site {
   Millis skew{0};
   Millis longest_delay{2000};  // of a reservation, or in the queue
   std::int64_t percent_refused = 0;
+  Instant refuses_until{};      // as at a submit limit
   bool claims_attempts = true;  // without that, a repeated Start runs the command again
   std::function<void(News)> tell;
   std::function<void(const Holding&, std::size_t part)> on_start;
@@ -70,12 +84,17 @@ class Site {
   void on(Holding& holding, const order::Retime& retime);
   void on(Holding& holding, const order::Dispose& dispose);
 
+  void wake_nodes(const ContractPart& part);
+  void await_nodes(Holding& holding, std::size_t part);
   void begin(Holding& holding, std::size_t part);
   void watch_end(Holding& holding, std::size_t part);
   void terminate(Holding& holding, std::size_t part, Ending why, Seconds grace);
   void end(Holding& holding, std::size_t part, Outcome outcome);
 
   Kind kind_;
+  Traits traits_;
+  std::vector<Instant>
+      usable_from_;  // by rank: after its epilog or its boot, and never while it is powered down
   Clock& clock_;
   Dice& dice_;
   std::map<BookingKey, Holding> holdings_;

@@ -35,9 +35,16 @@ void Stage::add_agent(const ClusterSetup& setup) {
       .idle_limit = Seconds{12},
       .heartbeat = settings.timing.heartbeat,
       .durable = settings.durable};
+  if (setup.traits.whole_nodes) {
+    agent.settings.whole_nodes = agent.settings.polled = true;
+    agent.settings.margin = Seconds{1};
+    agent.settings.overhang = agent.settings.included_grace = Seconds{2};
+  }
+  agent.view.epilog = setup.traits.epilog;
   agent.view.graph = std::make_shared<ResourceGraph>(
       setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
-  agent.site = std::make_unique<Site>(setup.kind, clock, dice);
+  agent.site = std::make_unique<Site>(setup.kind, setup.traits, setup.nodes, clock, dice);
+  if (setup.traits.boot > Seconds{0}) poll_site(agent);
   agent.site->tell = [this, &agent](News news) {
     clock.after(Millis{0}, [this, &agent, news = std::move(news)] {
       if (!agent.ledger) return;
@@ -119,8 +126,18 @@ void Stage::crash_agent(AgentHost& agent) {
 
 void Stage::show_site(AgentHost& agent) {
   if (!agent.ledger) return;
-  agent.ledger->see_site(agent.view, agent.site->now());
+  SiteView view = agent.view;
+  std::ranges::move(agent.site->load(), std::back_inserter(view.load));
+  agent.ledger->see_site(std::move(view), agent.site->now());
+  agent.ledger->confirm_site(agent.site->now());
   step_agent(agent);
+}
+
+void Stage::poll_site(AgentHost& agent) {
+  clock.after(Seconds{5}, [this, &agent] {
+    show_site(agent);
+    poll_site(agent);
+  });
 }
 
 void Stage::wake_at(Host& host, Instant when, std::function<void()> step) {
@@ -191,6 +208,7 @@ void Stage::step_agent(AgentHost& agent) {
     crash_agent(agent);
     return clock.after(agent.downtime, [this, &agent] { start_agent(agent); });
   }
+  if (step.refresh.load) clock.after(Millis{20}, [this, &agent] { show_site(agent); });
   if (on_orders && !step.orders.empty()) on_orders(agent);
   if (step.wake < never) wake_at(agent, step.wake - agent.site->skew, [this, &agent] { step_agent(agent); });
 }

@@ -24,6 +24,7 @@ struct ClusterSetup {
   Site::Kind kind = Site::Kind::local;
   SiteLimits limits;
   std::optional<ClusterSpec> spec;  // instead of identical nodes
+  Site::Traits traits;
 };
 
 // One direction of one connection.
@@ -105,6 +106,7 @@ class Stage {
   using Effects = std::vector<std::function<void()>>;
 
   void add_agent(const ClusterSetup& setup);
+  void poll_site(AgentHost& agent);
   void step_broker();
   void step_agent(AgentHost& agent);
   void wake_at(Host& host, Instant when, std::function<void()> step);

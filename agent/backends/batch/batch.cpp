@@ -28,7 +28,7 @@ class Errand {
         thread_([this, &scheduler, report = std::move(report)](const std::stop_token& stop) {
           scheduler.heed(stop);
           for (Instant again = never; await(again, stop);) {
-            Findings findings = steward_.round(wishes_);
+            Findings findings = steward_.round(wishes_, scope_);
             again = findings.again;
             report(std::move(findings));
           }
@@ -40,21 +40,32 @@ class Errand {
     changed_.notify_one();
   }
 
+  void refresh(SiteRefresh what) {
+    const std::scoped_lock lock(mutex_);
+    asked_.load |= what.load;
+    asked_.rules |= what.rules;
+    changed_.notify_one();
+  }
+
  private:
   bool await(Instant until, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    const auto has_news = [this] { return newer_.has_value(); };
+    const auto has_news = [this] { return newer_ || asked_.load || asked_.rules; };
     until >= never ? changed_.wait(lock, stop, has_news)
                    : changed_.wait_for(lock, stop, until - net::wall_clock(), has_news);
+    scope_ = {.jobs = newer_.has_value(), .everything = asked_.load, .rules = asked_.rules};
+    asked_ = {};
     if (newer_) wishes_ = *std::exchange(newer_, std::nullopt);
     return !stop.stop_requested();
   }
 
   Steward steward_;
   Wishes wishes_;
+  SurveyScope scope_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::optional<Wishes> newer_;
+  SiteRefresh asked_;
   std::jthread thread_;
 };
 
@@ -84,6 +95,11 @@ class BatchBackend final : public Backend {
     }
     flock_.flush();
     if (!std::exchange(begun_, true)) publisher_.set_soon();
+  }
+
+  // The steward sweeps what it has not been told of, so it must have the wishes first.
+  void refresh(SiteRefresh what) override {
+    if (published_) errand_.refresh(what);
   }
 
  private:
@@ -125,12 +141,15 @@ class BatchBackend final : public Backend {
       }
     }
     errand_.wish(wishes_);
+    published_ = true;
   }
 
   void adapt(Plan& plan, const Pen& pen) const {
     plan.remote = true;
     if (settings_.reserve) {
       plan.wait_until = pen.part().interval.start + shepherd_patience;
+      plan.linger = scheduler_->admission_ends_reservation() &&
+                    !close_followers(*pen.contract, pen.id.part, settings_, epilog_).empty();
     } else {
       plan.wait_at_most = settings_.idle_limit + pen.part().demand.offset + shepherd_patience;
     }
@@ -139,6 +158,7 @@ class BatchBackend final : public Backend {
 
   // Where a part has landed, and why it was lost, are the scheduler's to say and not the user's shepherd's.
   void pass_on(News news) {
+    if (auto* lost = std::get_if<news::Lost>(&news.what)) lost->cause = cause_;
     const auto* ready = std::get_if<news::Ready>(&news.what);
     const auto* ended = std::get_if<news::Ended>(&news.what);
     if (ready != nullptr && settings_.reserve && !is_spread(flock_.pens().at({news.key, ready->part}).part()))
@@ -161,10 +181,15 @@ class BatchBackend final : public Backend {
 
   void take(Findings findings) {
     if (findings.silence) listener_.lose_site(*findings.silence);
+    if (findings.view) epilog_ = findings.view->epilog;
     if (findings.view) listener_.see_site(std::move(*findings.view));
+    if (findings.fresh) listener_.confirm_site();
     for (News& news : findings.news) listener_.hear(std::move(news));
-    for (const Findings::Failure& failure : findings.failures)
+    for (const Findings::Failure& failure : findings.failures) {
+      cause_ = failure.cause;
       flock_.give_up(failure.part, failure.why, failure.for_good);
+    }
+    cause_.reset();
     for (auto& [id, fate] : findings.fates) {
       if (const auto lost = lost_.extract(id))
         listener_.hear(
@@ -184,6 +209,9 @@ class BatchBackend final : public Backend {
   std::set<PartId> landing_;
   std::map<PartId, Outcome> lost_;  // until the site has said why
   bool begun_ = false;
+  bool published_ = false;
+  Seconds epilog_{0};
+  std::optional<PendingReason> cause_;  // of the failure that the flock is being told of
   net::Timer publisher_;
   net::Timer inquest_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // findings may wait in the loop when this is gone

@@ -23,27 +23,12 @@ struct Needs {
   bool operator==(const Needs&) const = default;
 };
 
+Needs needs_of(const Request& request);
 Needs needs_of(const ContractPart& part);
 
 // Whether it asks for slots, on whichever nodes they fit.
 bool names_no_node(const ContractPart& part);
 // Such slots, granted over several nodes. A scheduler cannot be told how many to take from each.
 bool is_spread(const ContractPart& part);
-
-// Parts that need one reservation between them, since schedulers refuse two that overlap.
-struct Party {
-  std::vector<std::size_t> parts;  // in order
-  std::vector<std::int64_t> ranks;
-  Interval interval;
-};
-
-// Each part has its nodes through `stretches`, one a part.
-std::vector<Party> parties_of(const Contract& contract, std::span<const Interval> stretches);
-
-// Where parties overlap on a node, the later one begins when the earlier one ends.
-std::vector<Party> one_after_another(std::vector<Party> parties);
-
-// Both are in rising order.
-bool share_a_rank(std::span<const std::int64_t> left, std::span<const std::int64_t> right);
 
 }  // namespace tutti::agent

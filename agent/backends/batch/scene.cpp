@@ -1,40 +1,78 @@
 #include "agent/backends/batch/scene.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include "core/match/plan.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 
 namespace tutti::agent {
+namespace {
 
-void Scene::update(Survey survey) {
-  for (PartitionSpec& partition : survey.cluster.partitions) {
-    if (partition.max_duration >= forever) continue;
-    partition.max_duration = std::max(partition.max_duration - settings_.limit_overhead(), Seconds{0});
-  }
+using LoadKind = Survey::Load::Kind;
+
+bool touches(const std::string& idset, const Ranks& ranks) {
+  return std::ranges::any_of(parse_id_ranges(idset), [&ranks](IdRange range) {
+    const auto next = std::ranges::lower_bound(ranks, range.first);
+    return next != ranks.end() && *next <= range.last;
+  });
+}
+
+}  // namespace
+
+void Scene::update(Survey survey, const Wishes& wishes, Time now) {
   if (Time& expiry = survey.cluster.lifetime.end; expiry < never)
     expiry -= settings_.reserve ? settings_.overhead.late() : settings_.limit_overhead();
   if (!graph_ || survey.cluster != survey_.cluster)
     graph_ = std::make_shared<const ResourceGraph>(survey.cluster);
   survey_ = std::move(survey);
-
+  now_ = now;
+  for (const EpilogSample sample : survey_.epilogs) epilogs_.observe(sample);
   jobs_.clear();
-  std::set<std::string> own;
+  for (const NativeJob& job : survey_.jobs) jobs_.emplace(job.part, &job);
+  weigh_load(wishes);
+}
+
+// The ledger accounts for the jobs in its own reservations, but only until their parts are over.
+void Scene::weigh_load(const Wishes& wishes) {
+  std::map<std::string, bool> is_wanted;
   for (const NativeJob& job : survey_.jobs) {
-    jobs_.emplace(job.part, &job);
-    if (settings_.reserve) own.insert(job.id);
+    if (settings_.reserve) is_wanted[job.id] = wants(wishes, job.part);
   }
   load_.clear();
-  for (const Survey::Load& entry : survey_.load) {
-    if (!own.contains(entry.job) && (settings_.respect_plans || !entry.planned)) load_.push_back(entry.load);
+  for (Survey::Load entry : survey_.load) {
+    const auto own = is_wanted.find(entry.job);
+    if (own != is_wanted.end() && (own->second || entry.kind == LoadKind::planned)) continue;
+    if (entry.kind == LoadKind::planned && !settings_.respect_plans) continue;
+    if (own != is_wanted.end() && entry.kind == LoadKind::taken) {
+      const Time end = frees_at_once_ ? now_ + Seconds{1} : entry.load.interval.end;
+      entry = {{entry.load.ranks, {entry.load.interval.start, end}}, LoadKind::completing, entry.job, now_};
+    }
+    entry.load.cleanup = cleanup_after(entry);
+    load_.push_back(std::move(entry));
   }
 }
 
-SiteView Scene::view(const std::vector<SiteLoad>& shared) const {
-  SiteView view{graph_, survey_.default_partition, load_};
-  view.load.insert(view.load.end(), shared.begin(), shared.end());
+Seconds Scene::cleanup_after(const Survey::Load& entry) const {
+  if (entry.kind == LoadKind::taken || entry.kind == LoadKind::planned)
+    return std::min(entry.load.cleanup + epilog(), forever);
+  if (entry.kind != LoadKind::completing) return Seconds{0};
+  // One that is overdue is taken to need as long again.
+  const Time due = entry.epilog_from + epilog();
+  return std::max(std::max(due, now_ + (now_ - due)) - entry.load.interval.end, Seconds{0});
+}
+
+Seconds Scene::epilog() const {
+  return settings_.epilog_time.value_or(survey_.has_epilog ? epilogs_.allowance() : Seconds{0});
+}
+
+SiteView Scene::view() const {
+  SiteView view{graph_, survey_.default_partition, {}, survey_.rules, survey_.topology};
+  view.load.reserve(load_.size());
+  for (const Survey::Load& entry : load_) view.load.push_back(entry.load);
+  if (!settings_.reserve) return view;
+  view.overrun = survey_.overrun;
+  view.epilog = epilog();
   return view;
 }
 
@@ -51,40 +89,80 @@ std::vector<const NativeJob*> Scene::jobs_of(const PartId& id) const {
   return jobs;
 }
 
-bool Scene::is_taken(const Party& party) const {
-  return std::ranges::any_of(load_, [&party](const SiteLoad& load) {
-    return load.interval.overlaps(party.interval) && share_a_rank(parse_idset(load.ranks), party.ranks);
-  });
+Scene::Clearance Scene::clearance_for(const Party& party, BookingKey booking, Time start) const {
+  const Interval needed{std::max(party.interval.start, now_), party.interval.end};
+  Clearance clearance{.opens = std::max(party.opens, now_)};
+  const auto open_after = [&](const Interval& other) {
+    if (other.end <= needed.start) clearance.opens = std::max(clearance.opens, other.end);
+  };
+  for (const auto& [load, kind, job, epilog_from] : load_) {
+    if (kind == LoadKind::powered_down || kind == LoadKind::powering_up) continue;
+    if (load.interval.start >= needed.end || !touches(load.ranks, party.ranks)) continue;
+    open_after(load.interval);
+    if (kind == LoadKind::completing) {
+      clearance.taken |= epilog_from + epilog() > std::max(start, now_ + settings_.overhead.early);
+      clearance.wait |= !frees_at_once_ && load.interval.overlaps(needed);
+    } else {
+      clearance.taken |= load.interval.overlaps(needed) || after(load.interval.end, load.cleanup) > start;
+    }
+  }
+  for (const Reservation& other : survey_.reservations) {
+    if (other.id.key != booking && touches(other.ranks, party.ranks)) open_after(other.interval);
+  }
+  return clearance;
 }
 
-std::string Scene::hosts_of(const std::string& ranks) const {
-  const std::vector<std::int64_t> wanted = parse_idset(ranks);
+// Sooner by a poll, since the next look may be too late.
+Ranks Scene::due_to_wake(const Party& party) const {
+  Ranks asleep;
+  for (const auto& [load, kind, job, epilog_from] : load_) {
+    if (kind == LoadKind::powered_down && load.interval.end + settings_.poll_interval >= party.interval.start)
+      std::ranges::set_intersection(parse_idset(load.ranks), party.ranks, std::back_inserter(asleep));
+  }
+  std::ranges::sort(asleep);
+  return asleep;
+}
+
+// Where names repeat, as in a test instance of Flux, a node is its rank.
+Ranks Scene::ranks_of(const Grant& grant) const {
+  const std::vector<std::string> hosts = expand_hostlist(grant.hosts);
+  const Ranks granted = parse_idset(grant.ranks);
+  Ranks ranks;
+  for (std::size_t index = 0; index < hosts.size(); ++index) {
+    for (const auto named = graph_->names().named(hosts[index]); const match::Index node : named) {
+      const std::int64_t rank = graph_->layout().nodes[node].rank;
+      if (named.size() == 1 || (index < granted.size() && granted[index] == rank)) ranks.push_back(rank);
+    }
+  }
+  std::ranges::sort(ranks);
+  return ranks;
+}
+
+std::string Scene::hosts_of(const Ranks& ranks) const {
   std::vector<std::string> hosts;
-  for (const NodeSpec& node : survey_.cluster.nodes) {
-    if (std::ranges::binary_search(wanted, node.rank)) hosts.push_back(node.host);
+  for (const std::int64_t rank : ranks) {
+    if (const auto node = graph_->names().ranked(rank)) hosts.push_back(graph_->layout().nodes[*node].host);
   }
   return to_hostlist(hosts);
 }
 
-std::string Scene::suiting(const ContractPart& part, std::vector<std::int64_t> ranks) const {
+Ranks Scene::suiting(const ContractPart& part, Ranks ranks) const {
   const match::Bits meeting = match::nodes_meeting(*graph_, part.demand.request.constraint);
   std::erase_if(ranks, [&](std::int64_t rank) {
     const auto node = graph_->names().ranked(rank);
     return !node || !meeting.has(*node);
   });
-  return to_idset(ranks);
+  return ranks;
 }
 
 void Scene::confine(Submission& submission) const {
-  const match::Bits meeting = match::nodes_meeting(*graph_, submission.part.demand.request.constraint);
-  std::vector<std::string> barred;
-  std::vector<std::int64_t> allowed;
-  for (const NodeSpec& node : survey_.cluster.nodes) {
-    meeting.has(*graph_->names().ranked(node.rank)) ? allowed.push_back(node.rank)
-                                                    : barred.push_back(node.host);
-  }
+  Ranks all;
+  for (const auto& node : graph_->layout().nodes) all.push_back(node.rank);
+  const Ranks allowed = suiting(submission.part, all);
+  Ranks barred;
+  std::ranges::set_difference(all, allowed, std::back_inserter(barred));
   if (barred.empty()) return;
-  submission.barred_hosts = to_hostlist(barred);
+  submission.barred_hosts = hosts_of(barred);
   submission.allowed_ranks = to_idset(allowed);
 }
 

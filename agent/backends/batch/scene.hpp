@@ -3,44 +3,61 @@
 
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "agent/backends/batch/epilog.hpp"
+#include "agent/backends/batch/timetable.hpp"
 #include "agent/backends/batch/wishes.hpp"
 
 namespace tutti::agent {
 
 class Scene {
  public:
-  explicit Scene(const BatchSettings& settings) : settings_(settings) {}
+  // What the site's own load means for a reservation that is yet to be made.
+  struct Clearance {
+    bool taken = false;  // the site needs some of the nodes then
+    bool wait = false;   // it cannot be made until a job that has ended is cleaned up
+    Time opens{};        // as near to the party's own as the site allows
+  };
 
-  void update(Survey survey);
+  // With `frees_at_once`, the scheduler plans with a job's nodes as soon as the job has ended.
+  Scene(const BatchSettings& settings, bool frees_at_once)
+      : settings_(settings), frees_at_once_(frees_at_once) {}
 
-  // For the ledger. `shared` is the nodes that are reserved whole, although their parts have only some cores.
-  [[nodiscard]] SiteView view(const std::vector<SiteLoad>& shared) const;
+  void update(Survey survey, const Wishes& wishes, Time now);
 
+  [[nodiscard]] SiteView view() const;
   [[nodiscard]] const Survey& survey() const { return survey_; }
-  [[nodiscard]] const Reservation* reservation(const PartId& id) const;
+  [[nodiscard]] Seconds epilog() const;
 
-  // Those that bear the part's name, with any that are not over first.
+  [[nodiscard]] const Reservation* reservation(const PartId& id) const;
+  // Those that belong to the part, with any that are not over first.
   [[nodiscard]] std::vector<const NativeJob*> jobs_of(const PartId& id) const;
 
-  // Does the site itself need any of these nodes then?
-  [[nodiscard]] bool is_taken(const Party& party) const;
+  [[nodiscard]] Clearance clearance_for(const Party& party, BookingKey booking, Time start) const;
+  // Those of the party's nodes that are powered down, and must be woken by `now` to be up for it.
+  [[nodiscard]] Ranks due_to_wake(const Party& party) const;
 
-  [[nodiscard]] std::string hosts_of(const std::string& ranks) const;
-
+  // Ranks change as nodes come and go, so a node is found by its name. Those that are gone are left out.
+  [[nodiscard]] Ranks ranks_of(const Grant& grant) const;
+  [[nodiscard]] std::string hosts_of(const Ranks& ranks) const;
+  // Those of the ranks that meet the part's constraints.
+  [[nodiscard]] Ranks suiting(const ContractPart& part, Ranks ranks) const;
   // Says where a placeholder may and may not land.
   void confine(Submission& submission) const;
-  // Those of the ranks that meet the part's constraints.
-  [[nodiscard]] std::string suiting(const ContractPart& part, std::vector<std::int64_t> ranks) const;
 
  private:
+  void weigh_load(const Wishes& wishes);
+  [[nodiscard]] Seconds cleanup_after(const Survey::Load& entry) const;
+
   BatchSettings settings_;
+  bool frees_at_once_;
   Survey survey_;
+  Time now_{};
+  EpilogEstimate epilogs_;
   std::multimap<PartId, const NativeJob*> jobs_;
-  std::vector<SiteLoad> load_;
+  std::vector<Survey::Load> load_;  // that counts against bookings, with its epilog
   std::shared_ptr<const ResourceGraph> graph_;
 };
 

@@ -22,13 +22,17 @@ std::string run_site_command(const Invocation& command, const Patience& patience
   try {
     finished = Child(command).finish(input, patience);
   } catch (const std::system_error& error) {
-    throw SiteError(fmt::format("{}; see that it is installed and on the agent's PATH", error.what()));
+    throw SiteError(fmt::format("{}; see that it is installed and on the agent's PATH", error.what()),
+                    SiteError::Kind::unanswered);
   }
   const std::string& program = command.argv.front();
-  if (!finished.exit_code) throw SiteError(program + " timed out");
+  if (!finished.exit_code) throw SiteError(program + " timed out", SiteError::Kind::unanswered);
   if (*finished.exit_code == 0) return std::move(finished.output);
 
-  std::string said(trimmed(finished.errors.empty() ? finished.output : finished.errors).substr(0, 500));
+  // A site's plugin may print a long banner before the error.
+  constexpr std::size_t most_shown = 500;
+  std::string said(trimmed(finished.errors.empty() ? finished.output : finished.errors));
+  if (said.size() > most_shown) said.replace(0, said.size() - most_shown, "...");
   std::ranges::replace(said, '\n', ' ');
   throw SiteError(said.starts_with(program) ? said : fmt::format("{}: {}", program, said));
 }

@@ -2,67 +2,20 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
-#include <stdexcept>
+
 #include <stop_token>
 #include <string>
 #include <vector>
 
 #include "agent/backends/batch/needs.hpp"
-#include "agent/backends/spool.hpp"
-#include "core/match/cluster_spec.hpp"
+#include "agent/backends/batch/site_error.hpp"
+#include "agent/backends/batch/survey.hpp"
+#include "core/command/diagnosis.hpp"
 #include "core/process/child.hpp"
 
 namespace tutti::agent {
-
-// A call failed or went unanswered. Either way it may have taken effect: only the next survey tells.
-class SiteError : public std::runtime_error {
- public:
-  explicit SiteError(const std::string& text, bool lasting = false)
-      : std::runtime_error(text), for_good(lasting) {}
-
-  bool for_good;  // asking again for the same job would not help
-};
-
-// Whole nodes, held for a time.
-struct Reservation {
-  PartId id;          // of its first part
-  std::string ranks;  // empty if the scheduler does not tell; it is then made anew
-  Interval interval;
-};
-
-struct NativeJob {
-  enum class State {
-    held,  // until admitted
-    queued,
-    stranded,  // in the queue, but it can never start
-    running,
-    over,
-  };
-
-  PartId part;
-  std::string id;
-  uid_t uid = 0;
-  State state = State::queued;
-  std::string ranks;  // once it runs
-  Interval interval;
-  std::string fate;  // why it is stranded or over, or is being ended; empty if nothing is known
-};
-
-// One look at the site.
-struct Survey {
-  struct Load {
-    SiteLoad load;
-    std::string job;  // its id, if it is one
-    bool planned = false;
-  };
-
-  ClusterSpec cluster;
-  std::string default_partition;
-  std::vector<Load> load;  // all but the agent's own reservations
-  std::vector<Reservation> reservations;
-  std::vector<NativeJob> jobs;
-};
 
 // A job whose script is the part's shepherd.
 struct Submission {
@@ -76,12 +29,17 @@ struct Submission {
   Time begin{};                       // in a reservation
   std::string barred_hosts;           // for a placeholder: nodes that its constraints rule out
   std::string allowed_ranks;          // those that it may use, of its reservation's or of all; empty for any
+  std::string job_name;               // the user's
 };
 
 struct SchedulerSettings {
   std::string site;  // slurm.conf, or a URI; empty for the host's default
   std::string tag;   // in the names of what this agent makes
   std::filesystem::path shepherd;
+  std::filesystem::path spool;
+  std::set<std::string> accounts;  // that users are mapped to
+  Seconds command_timeout{20};     // Slurm's own is 10 s
+  bool foresee_limits = true;
 };
 
 // How much longer than its part a job needs its nodes.
@@ -99,8 +57,12 @@ class Scheduler {
  public:
   virtual ~Scheduler() = default;
 
-  // Jobs and reservations are looked for under the names of `own`.
-  virtual Survey survey(std::span<const PartId> own) = 0;
+  // Jobs and reservations are looked for for the parts in `own`, which is in order.
+  virtual Survey survey(std::span<const PartId> own, SurveyScope scope) = 0;
+  // How many surveys that `poll` it takes to read the whole site.
+  [[nodiscard]] virtual int polls_per_interval() const { return 1; }
+  // Between two looks at a job that is about to start, or to leave.
+  [[nodiscard]] virtual Seconds watch_interval() const { return Seconds{1}; }
 
   // Throws, with the remedy, unless this account can reserve.
   virtual void check_right_to_reserve() = 0;
@@ -109,6 +71,7 @@ class Scheduler {
   virtual void reserve(const Reservation& reservation, const std::string& hosts, const Account& user,
                        bool exists) = 0;
   virtual void unreserve(const PartId& id) = 0;
+  virtual void power_up(const std::string& /*hosts*/) {}
 
   // Returns the job's id.
   virtual std::string submit(const Submission& submission) = 0;
@@ -117,6 +80,7 @@ class Scheduler {
   virtual void admit(std::span<const NativeJob* const> jobs, const PartId& reservation) = 0;
   // If that ends the reservation, parts that follow each other on the same nodes need one each.
   [[nodiscard]] virtual bool admission_ends_reservation() const { return false; }
+  // Refuses what the site would refuse the job's user, though the agent may have the right.
   virtual void extend(const NativeJob& job, Time end) = 0;
   virtual void cancel(const NativeJob& job) = 0;
 
@@ -125,6 +89,8 @@ class Scheduler {
 
   // For `tutti doctor`.
   virtual std::string version() = 0;
+  // Judges the version and the rules that the last survey found.
+  virtual std::vector<Diagnosis> diagnose() { return {}; }
   virtual std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) = 0;
 
   // Calls return early once a stop is requested.
@@ -141,7 +107,7 @@ class Scheduler {
 std::string native_name(const std::string& tag, const PartId& id);
 std::optional<PartId> parse_native_name(const std::string& tag, std::string_view name);
 
-// A site's command, under a time-out. Returns its output, or throws with what it said.
+// A site's command, under a time-out. Returns its output, or throws with the end of what it said.
 std::string run_site_command(const Invocation& command, const Patience& patience,
                              std::string_view input = {});
 

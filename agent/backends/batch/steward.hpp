@@ -1,11 +1,16 @@
 // Keeps a site's scheduler as the agent wishes it: looks, changes what differs, and looks again.
 //
 // It believes only what a survey shows, never what a call answered. So a time-out, a controller that forgets
-// and an agent that was killed halfway are all mended in the same way.
+// and an agent that was killed halfway are all mended in the same way. steward.cpp has the rounds,
+// reserving.cpp keeps reservations, and submitting.cpp the jobs in them.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <optional>
 #include <set>
+#include <string>
+#include <vector>
 
 #include "agent/backends/batch/scene.hpp"
 #include "agent/backends/batch/sweeper.hpp"
@@ -16,15 +21,14 @@ class Steward {
  public:
   Steward(Scheduler& scheduler, const Spool& spool, const BatchSettings& settings);
 
-  // Blocks while the scheduler does.
-  Findings round(const Wishes& wishes);
+  // Blocks while the scheduler does. It reads at least `scope` from the site.
+  Findings round(const Wishes& wishes, SurveyScope scope = {.jobs = true});
 
  private:
   // Calls that were made for one purpose since a survey last showed it met.
   struct Effort {
     int calls = 0;
-    std::string complaint = "it was accepted, but does not show";
-    bool for_good = false;
+    SiteError error{"it was accepted, but does not show"};
   };
 
   struct Case {
@@ -33,28 +37,48 @@ class Steward {
     std::set<std::size_t> failed;
     std::set<std::string> submitted;
     std::vector<std::string> native_ids;
+    std::map<std::size_t, news::Queued> told;
     bool secured = false;
-    std::uint64_t stretches = 0;  // answered
+    std::uint64_t stretches = 0;                // answered
+    std::map<std::size_t, Time> woke_nodes_at;  // by each party's first part
   };
 
-  void look(const Wishes& wishes);
-  void tend(const Wish& wish, Case& known, const Wishes& wishes);
-  bool keep_reserved(const Party& party, const Wish& wish, Case& known);
+  // One booking, through one look.
+  struct Booking {
+    const Wish& wish;
+    Case& known;
+    Timetable timetable;
+
+    [[nodiscard]] PartId id(std::size_t part) const { return {wish.contract->key, part}; }
+    [[nodiscard]] const ContractPart& agreed(std::size_t part) const { return wish.contract->parts[part]; }
+    [[nodiscard]] bool is_over(const Party& party) const;
+  };
+
+  [[nodiscard]] SurveyScope widened(SurveyScope scope, const Wishes& wishes);
+  void look(const Wishes& wishes, SurveyScope scope);
+  [[nodiscard]] std::vector<Booking> bookings_in(const Wishes& wishes);
+  void sweep(const Wishes& wishes, const std::vector<Booking>& bookings);
+  void tend(const Booking& booking);
+
+  bool keep_reserved(const Party& party, const Booking& booking);
+  void make_reservation(const Party& party, const Booking& booking, Effort& effort);
+  void wake_nodes(const Party& party, const Booking& booking);
+  void answer_stretch(const Booking& booking);
+
   // A placeholder has no party.
-  const NativeJob* keep_submitted(std::size_t part, const Party* party, const Wish& wish, Case& known);
-  void submit(std::size_t part, const Party* party, const Wish& wish, Case& known);
-  void admit_due(const Party& party, const Wish& wish, Case& known);
-  void report_fates(const Wish& wish, const Case& known);
-  void answer_stretch(const Wish& wish, Case& known, const std::vector<Party>& parties);
+  const NativeJob* keep_submitted(std::size_t part, const Party* party, const Booking& booking);
+  void judge(const NativeJob& job, const Booking& booking);
+  void watch(const NativeJob& job, const Booking& booking);
+  void submit(std::size_t part, const Party* party, const Booking& booking);
+  void admit_due(const Party& party, const Booking& booking);
+  [[nodiscard]] bool keeps_nodes_for_a_follower(std::size_t part, const Booking& booking) const;
+  [[nodiscard]] const NativeJob* job_of(std::size_t part, const Booking& booking) const;
 
-  // Makes the call, unless it has been made twice in vain: then it returns why.
-  template <class Call>
-  std::optional<SiteError> strive(Effort& effort, Call call);
-  void fail(const Wish& wish, Case& known, std::size_t part, const std::string& why, bool for_good = false);
-  void look_again_by(Instant when);
-
-  [[nodiscard]] std::vector<Party> parties(const Wish& wish) const;
-  [[nodiscard]] const NativeJob* job_of(const PartId& id, const Case& known) const;
+  // Makes the call, unless it has been made in vain often enough: then it returns why.
+  std::optional<SiteError> strive(Effort& effort, const std::function<void()>& call);
+  void fail(const Booking& booking, Findings::Failure failure);
+  void fail(const Booking& booking, std::size_t part, const std::string& what, const SiteError& error);
+  void watch_at(Instant when) { watch_due_ = std::min(watch_due_, when); }
 
   Scheduler& scheduler_;
   BatchSettings settings_;
@@ -64,10 +88,11 @@ class Steward {
   std::map<BookingKey, Case> cases_;
   bool entitled_ = false;
   std::optional<SiteView> shown_;
+  Instant poll_due_{};
+  Instant watch_due_ = never;  // for a look at the jobs
 
   // Of the round under way.
   Findings findings_;
-  std::vector<SiteLoad> shared_;
   Time now_{};
   bool acted_ = false;
 };

@@ -43,23 +43,18 @@ std::vector<PartId> Sweeper::mark(const Wishes& wishes) {
   return marked;
 }
 
-bool Sweeper::sweep(const Survey& survey, const Wishes& wishes, const std::set<PartId>& wanted_reservations,
-                    Time now) {
-  std::set<PartId> wanted_jobs;
-  for (const auto& [key, wish] : wishes) {
-    for (std::size_t part = 0; part < wish.parts.size(); ++part) {
-      if (!wish.parts[part].over) wanted_jobs.insert({key, part});
-    }
-  }
+bool Sweeper::sweep(const Survey& survey, const std::set<PartId>& wanted_jobs,
+                    const std::set<PartId>& wanted_reservations, Time now) {
   leftovers_.clear();
   bool acted = sweep_jobs(survey, wanted_jobs, now);
   for (const Reservation& reservation : survey.reservations) {
     if (wanted_reservations.contains(reservation.id)) continue;
-    leftovers_.push_back(reservation);
-    acted |= succeeds([&] { scheduler_.unreserve(reservation.id); });
+    marks_[reservation.id].last_seen = now;
+    const bool in_use = std::ranges::count(leftovers_, reservation.id, &Reservation::id) > 0;
+    const bool gone = !in_use && succeeds([&] { scheduler_.unreserve(reservation.id); });
+    if (!gone) leftovers_.push_back(reservation);
+    acted |= gone;
   }
-
-  for (const Reservation& leftover : leftovers_) marks_[leftover.id].last_seen = now;
   for (auto& [id, mark] : marks_) mark.last_seen = std::min(mark.last_seen, now);
   std::erase_if(marks_, [&](const auto& entry) {
     if (now < entry.second.last_seen + afterlife) return false;
@@ -72,19 +67,22 @@ bool Sweeper::sweep(const Survey& survey, const Wishes& wishes, const std::set<P
 bool Sweeper::sweep_jobs(const Survey& survey, const std::set<PartId>& wanted, Time now) {
   bool acted = false;
   for (const NativeJob& job : survey.jobs) {
-    if (wanted.contains(job.part) || job.state == NativeJob::State::over) continue;
-    leftovers_.push_back({job.part, job.ranks, job.interval});
-    Time& since = marks_[job.part].unwanted_since;
-    since = std::min(since, now);
-    if (job.state == NativeJob::State::running && now < since + time_to_leave) continue;
-    acted |= succeeds([&] { scheduler_.cancel(job); });
+    if (wanted.contains(job.part) || job.state >= NativeJob::State::completing) continue;
+    Mark& mark = marks_[job.part];
+    mark.last_seen = now;
+    mark.unwanted_since = std::min(mark.unwanted_since, now);
+    const bool running = job.state == NativeJob::State::running;
+    const bool cancelled =
+        (!running || now >= mark.unwanted_since + time_to_leave) && succeeds([&] { scheduler_.cancel(job); });
+    if (running || !cancelled) leftovers_.push_back({job.part, job.ranks, job.interval});
+    acted |= cancelled;
   }
   return acted;
 }
 
 bool Sweeper::is_in_the_way(const Party& party) const {
   return std::ranges::any_of(leftovers_, [&party](const Reservation& leftover) {
-    return leftover.interval.overlaps(party.interval) &&
+    return leftover.interval.overlaps({party.opens, party.interval.end}) &&
            share_a_rank(parse_idset(leftover.ranks), party.ranks);
   });
 }

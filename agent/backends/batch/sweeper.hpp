@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "agent/backends/batch/wishes.hpp"
+#include "agent/backends/batch/timetable.hpp"
 
 namespace tutti::agent {
 
@@ -17,10 +17,10 @@ class Sweeper {
   std::vector<PartId> mark(const Wishes& wishes);
 
   // Returns whether it changed anything.
-  bool sweep(const Survey& survey, const Wishes& wishes, const std::set<PartId>& wanted_reservations,
-             Time now);
+  bool sweep(const Survey& survey, const std::set<PartId>& wanted_jobs,
+             const std::set<PartId>& wanted_reservations, Time now);
 
-  // Both are about what the last sweep found.
+  // Both are about what the last sweep had to leave.
   [[nodiscard]] bool is_clean() const { return leftovers_.empty(); }
   [[nodiscard]] bool is_in_the_way(const Party& party) const;
 

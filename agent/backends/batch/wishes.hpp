@@ -17,6 +17,7 @@ struct BatchSettings {
   Seconds idle_limit{120};
   Seconds poll_interval{5};
   bool respect_plans = true;
+  std::optional<Seconds> epilog_time;  // instead of what is observed
 
   // How much longer than its part a job's time limit is.
   [[nodiscard]] Seconds limit_overhead() const {
@@ -40,15 +41,22 @@ struct Wish {
 
 using Wishes = std::map<BookingKey, Wish>;
 
+inline bool wants(const Wishes& wishes, const PartId& id) {
+  const auto found = wishes.find(id.key);
+  return found != wishes.end() && id.part < found->second.parts.size() && !found->second.parts[id.part].over;
+}
+
 struct Findings {
   struct Failure {
     PartId part;
     std::string why;
     bool for_good = false;
+    std::optional<PendingReason> cause;
   };
 
   std::optional<std::string> silence;  // why the site cannot be used
   std::optional<SiteView> view;        // if it has changed
+  bool fresh = false;                  // all of it has just been read
   std::vector<News> news;
   std::vector<Failure> failures;
   std::map<PartId, std::string> landed;  // the hosts of running jobs

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
+#include "agent/backends/flux/rules.hpp"
 #include "core/formats/flux_r.hpp"
-#include "core/formats/quantities.hpp"
+
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
 
@@ -31,12 +31,6 @@ Time time_of(const Json& seconds, Time otherwise) {
   return Time{Seconds{static_cast<std::int64_t>(bounded)}};
 }
 
-// RFC 33: a queue's own limit, or else the instance's.
-Json limit_of(const Json& queue, const Json& config, const char* path) {
-  const Json own = at_path(queue, path);
-  return own.is_null() ? at_path(config, path) : own;
-}
-
 PartitionSpec queue_in(const std::string& name, const Json& queue, const Json& config,
                        const ClusterSpec& cluster) {
   const auto required = queue.value("requires", std::vector<std::string>{});
@@ -49,12 +43,7 @@ PartitionSpec queue_in(const std::string& name, const Json& queue, const Json& c
     if (std::ranges::all_of(required, meets)) ranks.push_back(node.rank);
   }
   PartitionSpec partition{name, to_idset(ranks)};
-  if (const Json limit = limit_of(queue, config, "/policy/limits/duration"); !limit.is_null()) {
-    const Seconds longest =
-        parse_duration(limit.is_string() ? limit.get<std::string>() : limit.dump(), BareNumber::seconds);
-    if (longest > Seconds{0}) partition.max_duration = longest;
-  }
-  const Json most = limit_of(queue, config, "/policy/limits/job-size/max/nnodes");
+  const Json most = flux_limit(queue, config, "job-size/max/nnodes");
   if (most.is_number_integer() && most >= 0) partition.max_nodes = most.get<std::int64_t>();
   return partition;
 }
@@ -83,8 +72,18 @@ std::string fate_in(const std::string& eventlog) {
 NativeJob::State state_of(const Json& job) {
   const int state = job.at("state");
   if (state == inactive_state) return NativeJob::State::over;
-  if (state >= run_state) return NativeJob::State::running;
+  if (state == cleanup_state) return NativeJob::State::completing;
+  if (state == run_state) return NativeJob::State::running;
   return job.value("urgency", 1) == 0 ? NativeJob::State::held : NativeJob::State::queued;
+}
+
+std::optional<PendingReason> pending_reason_of(const Json& job) {
+  // flux-accounting holds a job back by a dependency while its user is at a limit.
+  if (const Json waits = job.value("dependencies", Json::array());
+      !waits.empty() && waits.front().is_string())
+    return PendingReason{waits.front(), true};
+  const Json said = at_path(job, "/annotations/sched/reason_pending");
+  return said.is_string() ? std::optional{PendingReason{said}} : std::nullopt;
 }
 
 // With nothing better to go by, the lowest.
@@ -110,7 +109,7 @@ Survey read_flux_resources(const Json& status, const Json& config) {
   const Json drains = status.value("drain", Json::object());
   for (const auto& drain : drains.items()) down.push_back(drain.key());
   for (const std::string& ranks : down) {
-    if (!ranks.empty()) survey.load.push_back({{ranks, {}, true}});
+    if (!ranks.empty()) survey.load.push_back({{ranks, {}, true}, Survey::Load::Kind::down});
   }
 
   const Json queues = config.value("queues", Json::object());
@@ -127,51 +126,15 @@ Survey read_flux_resources(const Json& status, const Json& config) {
   return survey;
 }
 
-void read_flux_queue_states(Survey& survey, const Json& config,
-                            const std::function<Json(const Json&)>& status_of) {
-  const bool named = !config.value("queues", Json::object()).empty();
-  std::vector<SiteLoad> closed;
-  std::set<std::int64_t> open;
-  for (const PartitionSpec& queue : named
-                                        ? survey.cluster.partitions
-                                        : std::vector{queue_in("", Json::object(), config, survey.cluster)}) {
-    const Json status = status_of(named ? Json{{"name", queue.name}} : Json::object());
-    if (status.at("start") && status.at("enable")) {
-      std::ranges::copy(parse_idset(queue.ranks), std::inserter(open, open.end()));
-    } else {
-      closed.push_back({queue.ranks,
-                        {},
-                        true,
-                        fmt::format("its queue {}is {}", named ? queue.name + " " : "",
-                                    status.at("enable") ? "stopped" : "disabled")});
-    }
-  }
-  for (SiteLoad& load : closed) {
-    std::vector<std::int64_t> ranks = parse_idset(load.ranks);
-    std::erase_if(ranks, [&open](std::int64_t rank) { return open.contains(rank); });
-    load.ranks = to_idset(ranks);
-    if (!ranks.empty()) survey.load.push_back({std::move(load)});
-  }
-}
-
 Json flux_job_attributes() {
-  return {"name",
-          "userid",
-          "state",
-          "urgency",
-          "ranks",
-          "nnodes",
-          "t_run",
-          "expiration",
-          "duration",
-          "annotations",
-          "exception_type",
-          "exception_note",
-          "exception_severity"};
+  return {"name",        "userid",       "state",          "urgency",        "ranks",
+          "nnodes",      "t_run",        "t_cleanup",      "expiration",     "duration",
+          "annotations", "dependencies", "exception_type", "exception_note", "exception_severity"};
 }
 
 void read_flux_jobs(Survey& survey, const Json& jobs, const std::string& tag, Time now,
                     const JobInquiries& ask) {
+  survey.overrun = cleaning_up;
   for (const Json& job : jobs) {
     const std::int64_t id = job.at("id");
     const int state = job.at("state");
@@ -179,19 +142,23 @@ void read_flux_jobs(Survey& survey, const Json& jobs, const std::string& tag, Ti
     const Interval interval{time_of(at_path(job, "/t_run"), {}), time_of(at_path(job, "/expiration"), never)};
     if (const auto part = parse_native_name(tag, job.value("name", ""))) {
       survey.jobs.push_back({*part, std::to_string(id), job.at("userid"), state_of(job), ranks, interval,
-                             state == cleanup_state ? fate_in(ask.eventlog(id)) : fate_of(job)});
+                             state == cleanup_state ? fate_in(ask.eventlog(id)) : fate_of(job),
+                             pending_reason_of(job)});
     }
 
     const Time estimate = time_of(at_path(job, "/annotations/sched/t_estimate"), never);
     if ((state == run_state || state == cleanup_state) && !ranks.empty()) {
-      const Time end = state == run_state ? std::max(interval.end, now) : now;
-      survey.load.push_back(
-          {{ranks, {std::min(interval.start, now), after(end, cleaning_up)}}, std::to_string(id)});
+      const bool running = state == run_state;
+      const Interval held{std::min(interval.start, now), std::max(interval.end, now + Seconds{1})};
+      survey.load.push_back({{ranks, held, false, fmt::format("its job {}", id), cleaning_up, running},
+                             running ? Survey::Load::Kind::taken : Survey::Load::Kind::completing,
+                             std::to_string(id),
+                             std::min(time_of(at_path(job, "/t_cleanup"), now), now)});
     } else if (state == sched_state && estimate < never) {
       const Time end = after(estimate, time_of(at_path(job, "/duration"), never).time_since_epoch());
       const std::string planned =
           ask.planned_ranks(id).value_or(some_ranks(survey.cluster, job.value("nnodes", 1)));
-      survey.load.push_back({{planned, {estimate, end}}, std::to_string(id), true});
+      survey.load.push_back({{planned, {estimate, end}}, Survey::Load::Kind::planned, std::to_string(id)});
     }
   }
 }

@@ -9,15 +9,10 @@
 
 namespace tutti::agent {
 
-// From `resource.status` and `config.get`: nodes, queues and their limits, and what is down.
+// From `resource.status` and `config.get`: nodes, queues, and what is down.
 Survey read_flux_resources(const Json& status, const Json& config);
 
-// Takes down the nodes that only stopped or disabled queues reach. `status_of` calls
-// `job-manager.queue-status`.
-void read_flux_queue_states(Survey& survey, const Json& config,
-                            const std::function<Json(const Json&)>& status_of);
-
-// Flux's limits may stand with no queue. They then make a partition of this name.
+// Flux's limit on nodes may stand with no queue. It then makes a partition of this name.
 inline constexpr std::string_view unnamed_queue = "(unnamed)";
 
 // The attributes that read_flux_jobs needs of `job-list.list`.

@@ -3,13 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "agent/backends/flux/answers.hpp"
 #include "agent/backends/flux/fluxion.hpp"
+#include "agent/backends/flux/housekeeping.hpp"
 #include "agent/backends/flux/jobspecs.hpp"
 #include "agent/backends/flux/launch.hpp"
-#include "core/model/idset.hpp"
+#include "agent/backends/flux/rules.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 
@@ -23,38 +25,39 @@ constexpr int expedite_urgency = 31;
 
 constexpr int most_plans_located = 32;  // each costs Fluxion a walk of its whole graph
 
+constexpr std::string_view tried_release = "flux-core 0.88.";
 constexpr std::string_view otherwise = "or set holds = \"placeholder\"";
-
-bool timed_out(const SiteError& error) { return std::string_view(error.what()).ends_with("timed out"); }
 
 class Flux final : public Scheduler {
  public:
   explicit Flux(SchedulerSettings settings)
       : settings_(std::move(settings)),
-        relay_(settings_.site, stop_token()),
+        relay_(settings_.site, stop_token(), settings_.command_timeout),
         fluxion_(relay_, settings_.tag) {}
 
-  Survey survey(std::span<const PartId> own) override try {
+  // Its calls are cheap, so it reads everything each time.
+  Survey survey(std::span<const PartId> own, SurveyScope /*scope*/) override try {
     require_service();
-    const Json config = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
-    Survey survey = read_flux_resources(relay_.call("resource.status"), config);
-    read_flux_queue_states(survey, config,
-                           [&](const Json& queue) { return relay_.call("job-manager.queue-status", queue); });
-    cluster_ = survey.cluster;
+    const Time now = this_second(net::wall_clock());
+    config_ = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
+    Survey survey = read_flux_resources(relay_.call("resource.status"), config_);
+    first_rank_ = survey.cluster.nodes.empty() ? 0 : survey.cluster.nodes.front().rank;
+    FluxRules rules = read_rules();
+    if (!rules_ || *rules_ != rules) rules_ = std::make_shared<const FluxRules>(std::move(rules));
+    survey.rules = rules_;
 
-    Json names = Json::array({"tutti"});
     for (const PartId& id : own) {
-      names.push_back(native_name(settings_.tag, id));
       if (auto reservation = fluxion_.find(id)) survey.reservations.push_back(std::move(*reservation));
     }
-    const Json wanted{{"or", Json::array({{{"states", Json::array({"active"})}}, {{"name", names}}})}};
-    const Json listed = relay_.call(
-        "job-list.list", {{"max_entries", 0}, {"attrs", flux_job_attributes()}, {"constraint", wanted}});
     const auto planned_ranks = [this, located = 0](std::int64_t job) mutable {
       return ++located <= most_plans_located ? fluxion_.planned_ranks(job) : std::nullopt;
     };
-    read_flux_jobs(survey, listed.at("jobs"), settings_.tag, this_second(net::wall_clock()),
+    read_flux_jobs(survey, list_jobs(own), settings_.tag, now,
                    {planned_ranks, [this](std::int64_t job) { return eventlog_of(job); }});
+    for (const NativeJob& job : survey.jobs) own_jobs_.emplace(std::stoll(job.id), job.part);
+    const Json stats =
+        relay_.call_unless({EPERM}, "job-manager.stats-get", Json::object()).value_or(Json::object());
+    housekeeping_.add_to(survey, config_, stats.value("housekeeping", Json::object()), now);
     correct_admissions(survey);
     require_service();
     return survey;
@@ -66,13 +69,12 @@ class Flux final : public Scheduler {
   void check_right_to_reserve() override {
     const PartId trial{};
     reserves_ = true;
-    survey({});
+    survey({}, {});
     try {
       fluxion_.unreserve(trial);
-      const NodeSpec& node = cluster_.nodes.at(0);
-      const std::string rank = std::to_string(node.rank);
+      const std::string rank = std::to_string(first_rank_);
       const std::optional<Time> free = fluxion_.earliest(rank, Seconds{10}, trial);
-      if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}}, node);
+      if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}});
       unreserve(trial);
     } catch (const FluxError& error) {
       if (error.number == EPERM)
@@ -85,10 +87,7 @@ class Flux final : public Scheduler {
 
   void reserve(const Reservation& reservation, const std::string& /*hosts*/, const Account& /*user*/,
                bool /*exists*/) override {
-    const auto node =
-        std::ranges::find(cluster_.nodes, parse_idset(reservation.ranks).front(), &NodeSpec::rank);
-    if (node == cluster_.nodes.end()) throw SiteError("the instance no longer has those nodes");
-    fluxion_.reserve(reservation, *node);
+    fluxion_.reserve(reservation);
   }
 
   void unreserve(const PartId& id) override {
@@ -105,11 +104,10 @@ class Flux final : public Scheduler {
       id = trimmed(relay_.run({"job", "submit", urgency}, submission.account,
                               json_text(shepherd_jobspec(submission, settings_))));
     } catch (const SiteError& error) {
-      const bool queue_is_disabled =
-          std::string_view(error.what()).find("is disabled") != std::string_view::npos;
-      throw SiteError(error.what(), !timed_out(error) && !queue_is_disabled);
+      throw SiteError(error.what(), kind_of_refusal(error, submission));
     }
     id = trimmed(relay_.run({"job", "id", "--to=dec", id}));
+    own_jobs_.emplace(std::stoll(id), submission.id);
     await_listing(id);
     return id;
   }
@@ -151,13 +149,30 @@ class Flux final : public Scheduler {
     return "flux-core " + relay_.call("attr.get", {{"name", "version"}}).value("value", "");
   }
 
+  std::vector<Diagnosis> diagnose() override {
+    using enum Diagnosis::Status;
+    const std::string release = version();
+    std::vector<Diagnosis> found{{"version", ok, release + " is supported"},
+                                 {"limits", ok, rules_->describe()}};
+    if (!release.starts_with(tried_release)) {
+      found.front() = {"version", warning,
+                       fmt::format("{} is not {}x, which Tutti was run on", release, tried_release),
+                       "try a short job before relying on it"};
+    }
+    if (!relay_.call_unless({EPERM}, "job-manager.stats-get", Json::object())) {
+      found.push_back({"visibility", warning, "private mode hides other users' jobs from this account",
+                       "run the agent as the instance's owner, or expect starts later than those shown"});
+    }
+    return found;
+  }
+
   std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) override {
     std::vector<std::string> words{"run", "--time-limit=1m", "--job-name=tutti-doctor", "--"};
     words.insert(words.end(), command.begin(), command.end());
     try {
       return relay_.run(std::move(words), user);
     } catch (const SiteError& error) {
-      if (!timed_out(error)) throw;
+      if (error.kind != SiteError::Kind::unanswered) throw;
       relay_.run({"pkill", "name:^tutti-doctor$"}, user);
       throw SiteError("it was still waiting; see `flux queue status` and `flux resource list`");
     }
@@ -167,12 +182,51 @@ class Flux final : public Scheduler {
   // An instance that is half up has nodes and modules missing. To believe it would be to give bookings up.
   void require_service() {
     if (relay_.call("state-machine.get").at("state") != "run")
-      throw SiteError("the Flux instance is starting or shutting down");
+      throw SiteError("the Flux instance is starting or shutting down", SiteError::Kind::unanswered);
     if (reserves_ && !relay_.call_unless({ENOSYS}, "sched-fluxion-qmanager.params", Json::object())) {
       throw SiteError(
           fmt::format("reservations need Fluxion; load sched-fluxion-resource and sched-fluxion-qmanager, {}",
                       otherwise));
     }
+  }
+
+  FluxRules read_rules() {
+    return {config_, [this](const Json& queue) { return relay_.call("job-manager.queue-status", queue); }};
+  }
+
+  // Any filter on inactive jobs walks all that the instance retains, and fails past a million comparisons. So
+  // the agent's own are asked for by id.
+  Json list_jobs(std::span<const PartId> own) {
+    Json jobs = relay_.call("job-list.list", {{"max_entries", 0},
+                                              {"attrs", flux_job_attributes()},
+                                              {"constraint", {{"states", Json::array({"active"})}}}})["jobs"];
+    std::erase_if(own_jobs_, [own](const auto& job) { return !std::ranges::binary_search(own, job.second); });
+    auto inactive = own_jobs_;
+    for (const Json& job : jobs) inactive.erase(job.at("id").get<std::int64_t>());
+    for (const auto& [id, part] : inactive) {
+      const auto found =
+          relay_.call_unless({ENOENT}, "job-list.list-id", {{"id", id}, {"attrs", flux_job_attributes()}});
+      if (found) jobs.push_back(found->at("job"));
+    }
+    return jobs;
+  }
+
+  // `flux job submit` gives only text, so the instance is asked what might have caused it.
+  SiteError::Kind kind_of_refusal(const SiteError& error, const Submission& submission) {
+    using enum SiteError::Kind;
+    if (error.kind == unanswered) return unanswered;
+    require_service();
+    // flux-accounting's limit on a user's jobs shows nowhere else.
+    if (read_rules().rule_on(submission.account.name, submission.part.demand, {}).closed ||
+        std::string_view(error.what()).find("max active jobs") != std::string_view::npos) {
+      return passing;
+    }
+    try {
+      relay_.run({"getattr", "rank"}, submission.account);
+    } catch (const SiteError& denied) {
+      if (denied.kind != unanswered) return final;
+    }
+    return refused;
   }
 
   // The job list may still show an admitted job as held. And one whose admission was cut short is no longer
@@ -225,7 +279,12 @@ class Flux final : public Scheduler {
   Fluxion fluxion_;
   bool reserves_ = false;
   std::set<std::string> admitted_;
-  ClusterSpec cluster_;  // as last surveyed
+  std::map<std::int64_t, PartId> own_jobs_;
+  Housekeeping housekeeping_;
+  // As last surveyed.
+  Json config_;
+  std::shared_ptr<const FluxRules> rules_;
+  std::int64_t first_rank_ = 0;
 };
 
 }  // namespace

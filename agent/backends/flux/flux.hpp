@@ -10,6 +10,8 @@ namespace tutti::agent {
 // A part's own instance has to come up before its shepherd can.
 inline constexpr Overhead flux_overhead{.early = Seconds{10}};
 
+inline constexpr Seconds flux_poll_interval{5};
+
 std::unique_ptr<Scheduler> make_flux(SchedulerSettings settings);
 
 }  // namespace tutti::agent

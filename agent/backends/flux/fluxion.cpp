@@ -40,11 +40,25 @@ std::optional<Time> Fluxion::earliest(const std::string& ranks, Seconds length, 
   return at;
 }
 
-void Fluxion::fill(std::int64_t id, const NodeSpec& node, Interval interval) {
-  NodeSpec bare = node;
-  bare.properties.clear();
-  relay_.call("sched-fluxion-resource.update",
-              {{"jobid", id}, {"R", write_flux_r({.nodes = {bare}, .lifetime = interval})}});
+// An R for one node. It has Fluxion's own graph of it, without which one with racks or sockets is not found.
+Json Fluxion::describe_node(std::int64_t rank, std::int64_t spare_id) {
+  if (!match(spare_id, std::to_string(rank), Seconds{1}))
+    throw SiteError("Fluxion has no time for those nodes");
+  Json node = relay_.call(
+      "sched-fluxion-resource.find",
+      {{"criteria", fmt::format("jobid-alloc={0} or jobid-reserved={0}", spare_id)}, {"format", "rv1"}})["R"];
+  cancel(spare_id);
+  if (!node.contains("scheduling")) throw SiteError("Fluxion does not describe its nodes");
+  // It marks the rack and the cluster above the node as taken whole too.
+  for (Json& vertex : node["scheduling"]["graph"]["nodes"])
+    vertex["metadata"]["exclusive"] = vertex["metadata"].value("rank", -1) == rank;
+  return node;
+}
+
+void Fluxion::fill(std::int64_t id, Json node, Interval interval) {
+  node["execution"]["starttime"] = interval.start.time_since_epoch().count();
+  node["execution"]["expiration"] = interval.end.time_since_epoch().count();
+  relay_.call("sched-fluxion-resource.update", {{"jobid", id}, {"R", json_text(node)}});
 }
 
 bool Fluxion::exists(std::int64_t id) {
@@ -69,7 +83,7 @@ void Fluxion::unreserve(const PartId& id) {
   cancel_fillers(id_of(id));
 }
 
-void Fluxion::reserve(const Reservation& reservation, const NodeSpec& node) {
+void Fluxion::reserve(const Reservation& reservation) {
   unreserve(reservation.id);
   const std::int64_t id = id_of(reservation.id);
   const auto [start, end] = reservation.interval;
@@ -78,9 +92,11 @@ void Fluxion::reserve(const Reservation& reservation, const NodeSpec& node) {
            std::max(time, current_second());
   };
 
+  Json node;
   std::optional<Time> at = match(id, reservation.ranks, end - start);
   for (std::int64_t filler = id + 1; at && *at < start && filler < id + ids_in_block; ++filler) {
     cancel(id);
+    if (node.is_null()) node = describe_node(parse_idset(reservation.ranks).front(), id);
     // The gap at `at` is at least as long as the reservation. Fill as much of it as is found to be free.
     Seconds length = start - *at;
     while (length > end - start && !fits_by(*at, length + Seconds{1}))
@@ -95,7 +111,8 @@ void Fluxion::reserve(const Reservation& reservation, const NodeSpec& node) {
   }
   cancel(id);
   throw SiteError(at ? fmt::format("Fluxion has those nodes free only from {}", to_text(*at))
-                     : "Fluxion has no time for those nodes");
+                     : "Fluxion has no time for those nodes",
+                  SiteError::Kind::passing, "NodesBusy");
 }
 
 std::optional<Reservation> Fluxion::find(const PartId& id) {

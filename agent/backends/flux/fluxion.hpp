@@ -16,8 +16,7 @@ class Fluxion {
  public:
   Fluxion(FluxRelay& relay, std::string tag) : relay_(relay), tag_(std::move(tag)) {}
 
-  // `node` is one of the reservation's.
-  void reserve(const Reservation& reservation, const NodeSpec& node);
+  void reserve(const Reservation& reservation);
   void unreserve(const PartId& id);
 
   // Fluxion does not tell a reservation's nodes, so one made before a restart comes without them.
@@ -33,7 +32,8 @@ class Fluxion {
   // Each reservation has a block of ids far above any job's. Its own is the first; fillers follow.
   [[nodiscard]] std::int64_t id_of(const PartId& id) const;
   std::optional<Time> match(std::int64_t id, const std::string& ranks, Seconds length);
-  void fill(std::int64_t id, const NodeSpec& node, Interval interval);
+  Json describe_node(std::int64_t rank, std::int64_t spare_id);
+  void fill(std::int64_t id, Json node, Interval interval);
   bool exists(std::int64_t id);
   void cancel(std::int64_t id);
   void cancel_fillers(std::int64_t id);

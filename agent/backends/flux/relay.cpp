@@ -10,8 +10,6 @@
 namespace tutti::agent {
 namespace {
 
-constexpr Seconds flux_timeout{20};
-
 constexpr const char* relay_program =
 #include "relay.py.inc"
     ;
@@ -20,7 +18,8 @@ constexpr const char* relay_program =
 
 std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-FluxRelay::FluxRelay(std::string uri, const std::stop_token& stop) : uri_(std::move(uri)), stop_(stop) {
+FluxRelay::FluxRelay(std::string uri, const std::stop_token& stop, Seconds timeout)
+    : uri_(std::move(uri)), stop_(stop), timeout_(timeout) {
   const char* inherited = std::getenv("FLUX_URI");
   if (uri_.empty() && inherited != nullptr) uri_ = inherited;
 }
@@ -35,23 +34,25 @@ Invocation FluxRelay::flux(std::vector<std::string> words, const std::optional<A
 
 std::string FluxRelay::run(std::vector<std::string> words, const std::optional<Account>& user,
                            std::string_view input) {
-  return run_site_command(flux(std::move(words), user), {flux_timeout, stop_}, input);
+  return run_site_command(flux(std::move(words), user), {timeout_, stop_}, input);
 }
 
 Json FluxRelay::exchange(const std::string& topic, const Json& payload, bool answered) {
   try {
     if (!relay_) relay_.emplace(flux({"python", "-c", relay_program}, {}));
   } catch (const std::system_error& error) {
-    throw SiteError(fmt::format("{}; see that it is installed and on the agent's PATH", error.what()));
+    throw SiteError(fmt::format("{}; see that it is installed and on the agent's PATH", error.what()),
+                    SiteError::Kind::unanswered);
   }
   const std::optional<std::string> line =
-      relay_->ask(json_text(Json::array({topic, payload, answered})), {flux_timeout, stop_});
+      relay_->ask(json_text(Json::array({topic, payload, answered})), {timeout_, stop_});
   Json answer = Json::parse(line.value_or(""), nullptr, false);
   if (!answer.is_object()) {
     const std::string said(trimmed(relay_->finish("", {Millis{100}, stop_}).errors).substr(0, 300));
     relay_.reset();
     throw SiteError(fmt::format("Flux does not answer at {}{}{}", uri_.empty() ? "its default URI" : uri_,
-                                said.empty() ? "" : ": ", said));
+                                said.empty() ? "" : ": ", said),
+                    SiteError::Kind::unanswered);
   }
   if (answer.contains("result")) return std::move(answer["result"]);
 
@@ -59,7 +60,7 @@ Json FluxRelay::exchange(const std::string& topic, const Json& payload, bool ans
   const std::string text = fmt::format("Flux: {}: {}", topic, answer.value("error", ""));
   if (number != ECONNRESET && number != EPIPE) throw FluxError(text, number);
   relay_.reset();
-  throw SiteError(text);
+  throw SiteError(text, SiteError::Kind::unanswered);
 }
 
 std::optional<Json> FluxRelay::call_unless(std::initializer_list<int> errors, const std::string& topic,

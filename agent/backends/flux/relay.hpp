@@ -26,7 +26,7 @@ class FluxError : public SiteError {
 class FluxRelay {
  public:
   // An empty URI is the one that the agent inherited, or else the system instance's.
-  FluxRelay(std::string uri, const std::stop_token& stop);
+  FluxRelay(std::string uri, const std::stop_token& stop, Seconds timeout = Seconds{20});
 
   // Throws FluxError, or SiteError if there is no answer. The next call then connects anew.
   Json call(const std::string& topic, const Json& payload = Json::object()) {
@@ -50,6 +50,7 @@ class FluxRelay {
 
   std::string uri_;
   const std::stop_token& stop_;
+  Seconds timeout_;
   std::optional<Child> relay_;
 };
 

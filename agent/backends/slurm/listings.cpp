@@ -1,12 +1,13 @@
 #include "agent/backends/slurm/listings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <ctime>
+#include <map>
 #include <set>
-#include <tuple>
 
+#include "agent/backends/slurm/fields.hpp"
 #include "core/formats/quantities.hpp"
 #include "core/formats/slurm_conf.hpp"
 #include "core/model/hostlist.hpp"
@@ -16,215 +17,234 @@
 namespace tutti::agent {
 namespace {
 
-// Each has the columns of its format, in order.
-struct NodeRow {
-  static constexpr std::string_view format = sinfo_fields;
-  std::string_view host, partition, availability, time_limit, job_size, state;
-  std::string_view sockets, cores_per_socket, memory, gres, features;
-};
+constexpr std::size_t foreseen_repeats = 60;
+constexpr auto squeue_fields = word_list("JobID", "State", "StartTime", "EndTime", "NodeList", "SchedNodes",
+                                         "UserID", "Reservation", "Partition", "Reason", "WorkDir");
 
-struct JobRow {
-  static constexpr std::string_view format = squeue_fields;
-  std::string_view id, state, start, end, hosts, planned_hosts;
-};
-
-struct OwnJobRow {
-  static constexpr std::string_view format = own_job_fields;
-  std::string_view id, state, start, end, hosts, uid, reservation, name;
-};
-
-constexpr Seconds limit_check_period{30};
-constexpr int foreseen_repeats = 60;
-
-bool mentions(std::string_view text, std::string_view word) {
-  return text.find(word) != std::string_view::npos;
-}
-bool is_blank(std::string_view field) { return field.empty() || field == "(null)" || field == "N/A"; }
-
-template <class Row>
-std::vector<Row> rows_of(std::string_view listing) {
-  std::vector<Row> rows;
-  std::array<std::string_view, std::ranges::count(Row::format, ',') + 1> columns;
-  for (const std::string_view line : split(listing, '\n')) {
-    if (trimmed(line).empty()) continue;
-    const auto fields = split(line, '|');
-    if (fields.size() != columns.size()) {
-      throw SiteError(fmt::format("cannot read this line from Slurm: {}", excerpt(line)));
-    }
-    std::ranges::transform(fields, columns.begin(), trimmed);
-    rows.push_back(std::apply([](auto... column) { return Row{column...}; }, columns));
-  }
-  return rows;
+std::optional<Seconds> over_time_limit_in(std::string_view value) {
+  if (value == "UNLIMITED") return forever;
+  const auto minutes = leading_number(value);
+  return minutes ? std::optional<Seconds>{std::chrono::minutes{*minutes}} : std::nullopt;
 }
 
-// Of the digits that it starts with.
-std::int64_t number_in(std::string_view field) {
-  return parse_digits(field.substr(0, field.find_first_not_of("0123456789"))).value_or(0);
+// Slurm writes no limit as 0 too.
+std::optional<std::int64_t> memory_limit_in(std::string_view value) {
+  const auto megabytes = leading_number(value);
+  return megabytes > 0 ? megabytes : std::nullopt;
 }
 
-Time time_in(std::string_view field, Time otherwise) {
-  const auto seconds = parse_digits(field);
-  return seconds ? std::min(Time{Seconds{*seconds}}, never) : otherwise;
+// A node that is being powered up or down does not respond, and is not out of service for that.
+SlurmNode::State node_state_in(const std::vector<std::string_view>& flags) {
+  using enum SlurmNode::State;
+  const auto has = [&flags](auto... words) { return ((std::ranges::count(flags, words) > 0) || ...); };
+  if (has("DOWN", "DRAIN", "FAIL", "FUTURE", "INVALID_REG")) return down;
+  if (has("POWERING_UP", "POWER_UP")) return powering_up;
+  if (has("POWERING_DOWN", "POWER_DOWN")) return powering_down;
+  if (has("POWERED_DOWN")) return powered_down;
+  return has("NOT_RESPONDING", "UNKNOWN") ? down : up;
 }
 
-// A node that is powered down to save energy comes back for a job. One under maintenance has a reservation.
-bool is_out_of_service(std::string_view state) {
-  const std::string lower = lower_case(state);
-  return lower.ends_with('*') || std::ranges::any_of(split(lower, '+'), [](std::string_view word) {
-           return word == "down" || word.starts_with("drain") || word.starts_with("fail") ||
-                  word == "future" || word == "unknown" || word == "not_responding" ||
-                  word.starts_with("inval");
-         });
-}
+SlurmNode node_in(const SlurmRecord& record) {
+  const std::int64_t sockets = record.number("Sockets").value_or(1);
+  const std::int64_t cores = std::max<std::int64_t>(sockets * record.number("CoresPerSocket").value_or(1), 1);
+  const std::int64_t cpus = record.number("CPUTot").value_or(cores);
+  const std::vector<std::string_view> flags = split(record["State"], '+');
 
-NodeSpec node_in(const NodeRow& row, std::int64_t rank) {
-  NodeSpec node{.host = std::string(row.host),
-                .rank = rank,
-                .sockets = number_in(row.sockets),
-                .memory_mb = number_in(row.memory)};
-  node.cores = first_ids(node.sockets * number_in(row.cores_per_socket));
-  node.gpus = first_ids(gpus_in_gres(row.gres));
-  if (is_blank(row.features)) return node;
-  for (const std::string_view feature : split(row.features, ',')) node.properties.emplace_back(feature);
+  SlurmNode node{.cpus_per_core = std::max<std::int64_t>(cpus / cores, 1),
+                 .state = node_state_in(flags),
+                 .completing = std::ranges::count(flags, "COMPLETING") > 0};
+  node.spec = {.host = std::string(record["NodeName"]),
+               .sockets = sockets,
+               .cores = first_ids(record.number("CPUEfctv").value_or(cpus) / node.cpus_per_core),
+               .gpus = first_ids(gpus_in_gres(record["Gres"])),
+               .memory_mb = std::max<std::int64_t>(
+                   record.number("RealMemory").value_or(0) - record.number("MemSpecLimit").value_or(0), 0),
+               .properties = record.list("AvailableFeatures")};
+  // LastBusyTime is also set when a job ends, and when slurmd registers.
+  const Time last_busy = slurm_epoch(record["LastBusyTime"], {});
+  if (!node.completing && last_busy > after(slurm_epoch(record["SlurmdStartTime"], never), Seconds{2}))
+    node.idle_since = last_busy;
   return node;
 }
 
-PartitionSpec partition_in(const NodeRow& row, std::string name) {
-  PartitionSpec partition{std::move(name)};
-  if (mentions(row.time_limit, ":")) partition.max_duration = parse_duration(row.time_limit);
-  const std::int64_t most = number_in(row.job_size.substr(row.job_size.rfind('-') + 1));
-  if (most > 0) partition.max_nodes = most;
-  return partition;
+std::vector<std::string> rule_in(const SlurmRecord& record, std::string_view key) {
+  return record[key] == "ALL" ? std::vector<std::string>{} : record.list(key);
 }
 
-// The first of each key: those of a core reservation repeat.
-std::map<std::string_view, std::string_view> settings_in(std::string_view line) {
-  std::map<std::string_view, std::string_view> settings;
-  for (const std::string_view word : split(line, ' ')) {
-    const std::size_t equals = word.find('=');
-    if (equals != std::string_view::npos) settings.emplace(word.substr(0, equals), word.substr(equals + 1));
-  }
-  return settings;
+// The same time of day so many days later, across any change of the clocks. Also gives the day of the week.
+std::pair<Time, int> days_later(Time time, int days) {
+  std::time_t seconds = time.time_since_epoch().count();
+  std::tm local{};
+  ::localtime_r(&seconds, &local);
+  local.tm_mday += days;
+  local.tm_isdst = -1;
+  seconds = std::mktime(&local);
+  return {Time{Seconds{seconds}}, local.tm_wday};
 }
 
 // Slurm shows only the next time of a reservation that repeats.
-Seconds period_in(std::string_view flags) {
-  if (mentions(flags, "HOURLY")) return std::chrono::hours{1};
-  if (mentions(flags, "WEEKLY")) return std::chrono::weeks{1};
-  return mentions(flags, "DAILY") || mentions(flags, "WEEKDAY") || mentions(flags, "WEEKEND")
-             ? std::chrono::days{1}
-             : Seconds{0};
+std::vector<Interval> occurrences_of(Interval next, const std::vector<std::string>& flags) {
+  const bool weekly = lists(flags, "WEEKLY");
+  const bool weekdays = lists(flags, "WEEKDAY");
+  const bool weekends = lists(flags, "WEEKEND");
+  const bool hourly = lists(flags, "HOURLY");
+  std::vector<Interval> times{next};
+  if (next.end >= never || !(hourly || weekly || weekdays || weekends || lists(flags, "DAILY"))) return times;
+  for (int step = 1; times.size() < foreseen_repeats; ++step) {
+    const int days = weekly ? 7 * step : step;
+    const auto [start, day] = days_later(next.start, days);
+    const bool on_weekend = day == 0 || day == 6;
+    if (hourly) {
+      times.push_back({next.start + std::chrono::hours{step}, next.end + std::chrono::hours{step}});
+    } else if (weekdays == weekends || on_weekend == weekends) {
+      times.push_back({start, days_later(next.end, days).first});
+    }
+  }
+  return times;
 }
 
-NativeJob::State state_in(std::string_view state) {
-  if (state == "PENDING") return NativeJob::State::queued;
-  if (state.ends_with("_HOLD") || state.starts_with("REQUEUE") || state == "SPECIAL_EXIT")
-    return NativeJob::State::stranded;
-  constexpr auto live =
-      word_list("RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING", "COMPLETING");
-  return std::ranges::find(live, state) != live.end() ? NativeJob::State::running : NativeJob::State::over;
+// A job's nodes must lie beneath one switch, so only those with none above them matter.
+std::vector<SlurmTopologyLevel> tree_levels(const std::vector<SlurmRecord>& switches) {
+  std::set<std::string> children;
+  for (const SlurmRecord& record : switches) {
+    for (std::string& name : expand_hostlist(record["Switches"])) children.insert(std::move(name));
+  }
+  SlurmTopologyLevel level{most_nodes};
+  for (const SlurmRecord& record : switches) {
+    if (!children.contains(std::string(record["SwitchName"]))) level.groups.emplace_back(record["Nodes"]);
+  }
+  return {level};
 }
 
 }  // namespace
 
-std::string SlurmListings::ranks_of(std::string_view hosts) const {
-  if (is_blank(hosts)) return "";
-  std::vector<std::int64_t> ranks;
-  for (const std::string& host : expand_hostlist(hosts)) {
-    if (const auto found = ranks_.find(host); found != ranks_.end()) ranks.push_back(found->second);
-  }
-  return to_idset(ranks);
+bool SlurmJob::is_running() const {
+  constexpr auto live = word_list("RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING");
+  return std::ranges::find(live, state) != live.end();
 }
 
-// A node has a row for each of its partitions.
-void SlurmListings::read_nodes(std::string_view sinfo) {
-  std::vector<NodeSpec>& nodes = survey_.cluster.nodes;
-  std::map<std::string, std::pair<PartitionSpec, std::vector<std::int64_t>>> partitions;
-  std::set<std::int64_t> usable;
-  for (const auto& row : rows_of<NodeRow>(sinfo)) {
-    const auto [entry, is_new] = ranks_.emplace(row.host, std::ssize(nodes));
-    const std::int64_t rank = entry->second;
-    if (is_new) nodes.push_back(node_in(row, rank));
-    if (row.availability == "up" && !is_out_of_service(row.state)) usable.insert(rank);
-
-    const std::string name(row.partition.substr(0, row.partition.find('*')));
-    if (row.partition.ends_with('*')) survey_.default_partition = name;
-    if (!partitions.contains(name)) partitions[name].first = partition_in(row, name);
-    partitions[name].second.push_back(rank);
+SlurmConfig read_slurm_config(std::string_view listing) {
+  std::map<std::string_view, std::string_view> values;
+  for (const std::string_view line : split(listing, '\n')) {
+    // Newer versions number their several scripts, as in Epilog[0].
+    if (const auto equals = line.find('='); equals != std::string_view::npos)
+      values.emplace(trimmed(line.substr(0, line.find_first_of("[="))),
+                     unless_unset(trimmed(line.substr(equals + 1))));
   }
-  if (nodes.empty()) throw SiteError("Slurm shows no node in any partition");
-  for (auto& [name, members] : partitions) {
-    members.first.ranks = to_idset(members.second);
-    survey_.cluster.partitions.push_back(std::move(members.first));
-  }
-  std::vector<std::int64_t> down;
-  for (const NodeSpec& node : nodes) {
-    if (!usable.contains(node.rank)) down.push_back(node.rank);
-  }
-  if (!down.empty()) survey_.load.push_back({{to_idset(down), {}, true}});
+  const auto seconds = [&values](std::string_view key) {
+    return Seconds{leading_number(values[key]).value_or(0)};
+  };
+  const std::string_view topology = values["TopologyPlugin"];
+  return {.cluster = std::string(values["ClusterName"]),
+          .version = std::string(values["SLURM_VERSION"]),
+          .kill_wait = seconds("KillWait"),
+          .over_time_limit = over_time_limit_in(values["OverTimeLimit"]).value_or(Seconds{0}),
+          .resume_timeout = seconds("ResumeTimeout"),
+          .suspend_timeout = seconds("SuspendTimeout"),
+          .has_epilog = !values["Epilog"].empty() || !values["EpilogSlurmctld"].empty(),
+          .has_topology = (topology.ends_with("tree") || topology.ends_with("block")) &&
+                          !lists(comma_list(lower_case(values["TopologyParam"])), "topooptional"),
+          .has_submit_plugin = !values["JobSubmitPlugins"].empty(),
+          .max_mem_per_node = memory_limit_in(values["MaxMemPerNode"]),
+          .max_mem_per_cpu = memory_limit_in(values["MaxMemPerCPU"]),
+          .enforced = comma_list(values["AccountingStorageEnforce"]),
+          .private_data = comma_list(values["PrivateData"])};
 }
 
-void SlurmListings::read_reservations(std::string_view scontrol) {
-  for (const std::string_view line : split(scontrol, '\n')) {
-    if (!line.starts_with("ReservationName=")) continue;
-    auto settings = settings_in(line);
-    const std::string ranks = ranks_of(settings["Nodes"]);
-    const Interval interval{time_in(settings["StartTime"], {}), time_in(settings["EndTime"], never)};
-    if (const auto id = parse_native_name(tag_, settings["ReservationName"])) {
-      survey_.reservations.push_back({*id, ranks, interval});
-    } else if (!ranks.empty()) {
-      const Seconds period = period_in(settings["Flags"]);
-      for (int repeat = 0; repeat < (period > Seconds{0} ? foreseen_repeats : 1); ++repeat) {
-        survey_.load.push_back(
-            {{ranks, {interval.start + repeat * period, after(interval.end, repeat * period)}}});
-      }
+// A drain's reason may hold a line of its own, so a node that is listed twice is not trusted.
+std::vector<SlurmNode> read_slurm_nodes(std::string_view listing) {
+  std::vector<SlurmNode> nodes;
+  std::map<std::string_view, std::size_t> places;
+  for (const SlurmRecord& record : slurm_records(listing, "NodeName")) {
+    if (record["State"].empty()) continue;
+    const auto [place, is_new] = places.emplace(record["NodeName"], nodes.size());
+    if (is_new) nodes.push_back(node_in(record));
+    if (!is_new) nodes[place->second].state = SlurmNode::State::down;
+  }
+  return nodes;
+}
+
+std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing) {
+  std::vector<SlurmPartition> partitions;
+  for (const SlurmRecord& record : slurm_records(listing, "PartitionName")) {
+    partitions.push_back({.name = std::string(record["PartitionName"]),
+                          .hosts = std::string(record["Nodes"]),
+                          .state = std::string(record["State"]),
+                          .qos = std::string(record["QoS"]),
+                          .is_default = record["Default"] == "YES",
+                          .root_only = record["RootOnly"] == "YES",
+                          .max_time = record.number("MaxTime") ? parse_duration(record["MaxTime"]) : forever,
+                          .min_nodes = record.number("MinNodes").value_or(0),
+                          .max_nodes = record.number("MaxNodes"),
+                          .max_cpus_per_node = record.number("MaxCPUsPerNode"),
+                          .max_mem_per_node = memory_limit_in(record["MaxMemPerNode"]),
+                          .max_mem_per_cpu = memory_limit_in(record["MaxMemPerCPU"]),
+                          .over_time_limit = over_time_limit_in(record["OverTimeLimit"]),
+                          .resume_timeout = Seconds{record.number("ResumeTimeout").value_or(0)},
+                          .allow_groups = rule_in(record, "AllowGroups"),
+                          .allow_accounts = rule_in(record, "AllowAccounts"),
+                          .deny_accounts = rule_in(record, "DenyAccounts"),
+                          .allow_qos = rule_in(record, "AllowQos"),
+                          .deny_qos = rule_in(record, "DenyQos")});
+  }
+  return partitions;
+}
+
+std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing) {
+  std::vector<SlurmReservation> reservations;
+  for (const SlurmRecord& record : slurm_records(listing, "ReservationName")) {
+    const std::vector<std::string> flags = record.list("Flags");
+    const Interval next{slurm_epoch(record["StartTime"], {}), slurm_epoch(record["EndTime"], never)};
+    reservations.push_back({std::string(record["ReservationName"]), std::string(record["Nodes"]),
+                            occurrences_of(next, flags), lists(flags, "TIME_FLOAT")});
+  }
+  return reservations;
+}
+
+std::vector<SlurmTopologyLevel> read_slurm_topology(std::string_view listing) {
+  if (const auto switches = slurm_records(listing, "SwitchName"); !switches.empty())
+    return tree_levels(switches);
+  std::map<std::int64_t, std::vector<std::string>> blocks;
+  for (const std::string_view kind : {"BlockName", "AggregatedBlock"}) {
+    for (const SlurmRecord& record : slurm_records(listing, kind)) {
+      if (const auto size = record.number("BlockSize")) blocks[*size].emplace_back(record["Nodes"]);
     }
   }
+  std::vector<SlurmTopologyLevel> levels;
+  levels.reserve(blocks.size());
+  for (auto& [size, groups] : blocks) levels.push_back({size, std::move(groups)});
+  return levels;
 }
 
-void SlurmListings::read_own_jobs(std::string_view squeue) {
-  for (const auto& row : rows_of<OwnJobRow>(squeue)) {
-    const auto part = parse_native_name(tag_, row.name);
-    if (!part) continue;
-    NativeJob job{.part = *part,
-                  .id = std::string(row.id),
-                  .uid = static_cast<uid_t>(number_in(row.uid)),
-                  .state = state_in(row.state),
-                  .ranks = ranks_of(row.hosts),
-                  .interval = {time_in(row.start, {}), time_in(row.end, never)},
-                  .fate = row.state == "RUNNING" ? "" : fmt::format("is {}", row.state)};
-    const auto reservation = parse_native_name(tag_, row.reservation);
-    if (job.state == NativeJob::State::queued && reservation &&
-        std::ranges::count(survey_.reservations, *reservation, &Reservation::id) == 0) {
-      job.state = NativeJob::State::stranded;
-      job.fate = "has lost its reservation";
+std::string squeue_format(std::string_view terminator) {
+  return fmt::format("{}:{}", fmt::join(squeue_fields, fmt::format(":{},", terminator)), terminator);
+}
+
+std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view terminator) {
+  std::vector<SlurmJob> jobs;
+  while (!trimmed(listing).empty()) {
+    std::array<std::string_view, squeue_fields.size()> fields;
+    for (std::string_view& field : fields) {
+      const auto end = listing.find(terminator);
+      if (end == std::string_view::npos)
+        throw SiteError(fmt::format("cannot read this from squeue: {}", excerpt(listing)));
+      field = unless_unset(trimmed(listing.substr(0, end)));
+      listing.remove_prefix(end + terminator.size());
     }
-    survey_.jobs.push_back(std::move(job));
+    const auto& [id, state, start, end, hosts, planned_hosts, uid, reservation, partition, reason, workdir] =
+        fields;
+    const bool waiting = state == "PENDING";
+    jobs.push_back({std::string(id),
+                    std::string(state),
+                    {slurm_epoch(start, waiting ? never : Time{}), slurm_epoch(end, never)},
+                    std::string(waiting ? planned_hosts : hosts),
+                    static_cast<uid_t>(leading_number(uid).value_or(0)),
+                    std::string(reservation),
+                    std::string(partition),
+                    std::string(reason),
+                    std::string(workdir)});
   }
-}
-
-void SlurmListings::read_jobs(std::string_view squeue, Seconds overrun) {
-  for (const auto& row : rows_of<JobRow>(squeue)) {
-    const bool planned = row.state == "PENDING";
-    const std::string ranks = ranks_of(planned ? row.planned_hosts : row.hosts);
-    const Time start = time_in(row.start, planned ? never : Time{});
-    if (ranks.empty() || start >= never) continue;
-    // One that is only cleaning up has nothing more to outlast.
-    const Time end = row.state == "COMPLETING" ? now_ + Seconds{1}
-                                               : after(std::max(time_in(row.end, never), now_), overrun);
-    survey_.load.push_back({{ranks, {std::min(start, end - Seconds{1}), end}}, std::string(row.id), planned});
-  }
-}
-
-Seconds read_overrun(std::string_view config) {
-  Seconds overrun = limit_check_period;
-  for (const std::string_view line : split(config, '\n')) {
-    const std::string_view key = trimmed(line.substr(0, line.find('=')));
-    const std::int64_t value = number_in(trimmed(line.substr(line.find('=') + 1)));
-    if (key == "KillWait") overrun += Seconds{value};
-    if (key == "OverTimeLimit") overrun += std::chrono::minutes{value};
-  }
-  return overrun;
+  return jobs;
 }
 
 }  // namespace tutti::agent

@@ -1,49 +1,109 @@
-// Reads what sinfo, squeue and scontrol print. No listing that is asked for holds free text, such as a job's
-// name or a node's drain reason, because Slurm prints that raw and any user could forge a row with it.
+// Reads what scontrol and squeue print, with times in epoch seconds. Each throws SiteError for a listing that
+// it cannot read.
 #pragma once
 
-#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "agent/backends/batch/scheduler.hpp"
 
 namespace tutti::agent {
 
-inline constexpr const char* sinfo_fields =
-    "NodeList:|,Partition:|,Available:|,Time:|,Size:|,StateComplete:|,Sockets:|,Cores:|,Memory:|,Gres:|,"
-    "Features:";
-inline constexpr const char* squeue_fields = "JobID:|,State:|,StartTime:|,EndTime:|,NodeList:|,SchedNodes:";
+struct SlurmConfig {
+  std::string cluster;
+  std::string version;
+  Seconds kill_wait{0};
+  Seconds over_time_limit{0};  // may be `forever`
+  Seconds resume_timeout{0};
+  Seconds suspend_timeout{0};
+  bool has_epilog = false;
+  bool has_topology = false;  // that restricts where a job can run
+  bool has_submit_plugin = false;
+  std::optional<std::int64_t> max_mem_per_node;
+  std::optional<std::int64_t> max_mem_per_cpu;
+  std::vector<std::string> enforced;  // AccountingStorageEnforce
+  std::vector<std::string> private_data;
 
-// Only for jobs that are asked for by name.
-inline constexpr const char* own_job_fields =
-    "JobID:|,State:|,StartTime:|,EndTime:|,NodeList:|,UserID:|,Reservation:|,Name:";
-
-// Builds a survey from listings that have times in epoch seconds. Each throws SiteError for a row that it
-// cannot read. Nodes come first, and reservations before the agent's own jobs.
-class SlurmListings {
- public:
-  SlurmListings(std::string tag, Time now) : tag_(std::move(tag)), now_(now) {}
-
-  void read_nodes(std::string_view sinfo);
-  void read_reservations(std::string_view scontrol);
-  void read_own_jobs(std::string_view squeue);
-
-  // `overrun` is how long a job may outlast its limit.
-  void read_jobs(std::string_view squeue, Seconds overrun);
-
-  [[nodiscard]] Survey finish() { return std::move(survey_); }
-
- private:
-  [[nodiscard]] std::string ranks_of(std::string_view hosts) const;
-
-  std::string tag_;
-  Time now_;
-  std::map<std::string, std::int64_t, std::less<>> ranks_;
-  Survey survey_;
+  bool operator==(const SlurmConfig&) const = default;
 };
 
-// From `scontrol show config`: the period of the check, OverTimeLimit and KillWait together.
-Seconds read_overrun(std::string_view config);
+struct SlurmNode {
+  enum class State { up, down, powered_down, powering_down, powering_up };
+
+  NodeSpec spec;  // without what is specialised for the system, and with no rank yet
+  std::int64_t cpus_per_core = 1;
+  State state = State::up;
+  bool completing = false;
+  std::optional<Time> idle_since;  // when it was last cleaned up after a job
+};
+
+struct SlurmPartition {
+  std::string name;
+  std::string hosts;
+  std::string state;
+  std::string qos;
+  bool is_default = false;
+  bool root_only = false;
+  Seconds max_time = forever;
+  std::int64_t min_nodes = 0;
+  std::optional<std::int64_t> max_nodes;
+  std::optional<std::int64_t> max_cpus_per_node;
+  std::optional<std::int64_t> max_mem_per_node;
+  std::optional<std::int64_t> max_mem_per_cpu;
+  std::optional<Seconds> over_time_limit;
+  Seconds resume_timeout{0};
+  std::vector<std::string> allow_groups;  // each empty for no rule
+  std::vector<std::string> allow_accounts;
+  std::vector<std::string> deny_accounts;
+  std::vector<std::string> allow_qos;
+  std::vector<std::string> deny_qos;
+
+  // From its nodes.
+  std::int64_t cpus_per_core = 1;  // the fewest
+  std::int64_t cpus_per_node = 0;  // the most
+
+  bool operator==(const SlurmPartition&) const = default;
+};
+
+struct SlurmReservation {
+  std::string name;
+  std::string hosts;
+  std::vector<Interval> times;  // the next, and for one that repeats some more
+  bool floats = false;
+};
+
+struct SlurmJob {
+  std::string id;
+  std::string state;
+  Interval interval;  // of a waiting job, as backfill has planned it
+  std::string hosts;  // likewise
+  uid_t uid = 0;
+  std::string reservation;
+  std::string partition;
+  std::string reason;
+  std::string workdir;
+
+  [[nodiscard]] bool is_running() const;
+};
+
+// A job of up to `most_nodes` must lie within one of the host lists.
+struct SlurmTopologyLevel {
+  std::int64_t most_nodes = 0;
+  std::vector<std::string> groups;
+};
+
+SlurmConfig read_slurm_config(std::string_view listing);
+std::vector<SlurmNode> read_slurm_nodes(std::string_view listing);
+std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing);
+// Repeats follow this host's time zone, which is taken to be the controller's.
+std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing);
+std::vector<SlurmTopologyLevel> read_slurm_topology(std::string_view listing);
+
+// Slurm prints a job's folder raw, so any user could forge a row with it. Each field therefore ends in a
+// terminator that they cannot guess.
+std::string squeue_format(std::string_view terminator);
+std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view terminator);
 
 }  // namespace tutti::agent

@@ -35,40 +35,53 @@ class SbatchOptions {
   Variables values_;
 };
 
-void ask_for_whole_nodes(SbatchOptions& options, const Needs& needs, const Launch& launch) {
-  options.flag("exclusive");
-  options.set("ntasks", launch.tasks);
-  options.set("cpus-per-task", launch.cores_per_task);
-  options.set("mincpus", needs.each(needs.cores));
-  options.set("gres", needs.each(needs.gpus), "gpu:");
-  options.set("mem", std::to_string(needs.each(needs.memory_mb)));  // 0 is all of it
+// Slurm's CPUs are hardware threads, and a job file's cores are physical. A script's numbers are Slurm's own.
+std::int64_t cpus_for(std::int64_t cores, const Launch& launch, const SbatchFacts& facts) {
+  return launch.script.empty() ? cores * facts.cpus_per_core : cores;
 }
 
-void ask_for_cores(SbatchOptions& options, const Needs& needs, const Launch& launch) {
+void ask_for_whole_nodes(SbatchOptions& options, const Needs& needs, const Launch& launch,
+                         const SbatchFacts& facts) {
+  options.flag("exclusive");
+  options.set("ntasks", launch.tasks);
+  options.set("cpus-per-task", cpus_for(launch.cores_per_task, launch, facts));
+  options.set("mincpus", cpus_for(needs.each(needs.cores), launch, facts));
+  options.set("gres", needs.each(needs.gpus), "gpu:");
+  // 0 is all of it, which breaks any limit. The site's default keeps within them.
+  if (needs.memory_mb > 0 || !facts.memory_is_limited)
+    options.set("mem", std::to_string(needs.each(needs.memory_mb)));
+}
+
+void ask_for_cores(SbatchOptions& options, const Needs& needs, const Launch& launch,
+                   const SbatchFacts& facts) {
   const std::int64_t cores = std::max<std::int64_t>(needs.cores, 1);
   const std::int64_t named_tasks = launch.tasks > 0 ? launch.tasks : launch.tasks_per_node * needs.nodes;
   const std::int64_t task_size = launch.cores_per_task > 0 ? launch.cores_per_task
                                  : named_tasks > 0         ? cores / named_tasks
                                                            : 0;
-  options.set("ntasks", std::max(named_tasks > 0 ? named_tasks : cores / std::max<std::int64_t>(task_size, 1),
-                                 needs.nodes));
-  options.set("cpus-per-task", task_size);
+  const std::int64_t cores_each = std::max<std::int64_t>(task_size, 1);
+  options.set("ntasks", std::max(named_tasks > 0 ? named_tasks : cores / cores_each, needs.nodes));
+  const std::int64_t cpus_each = cpus_for(cores_each, launch, facts);
+  if (task_size > 0 || cpus_each > 1) options.set("cpus-per-task", cpus_each);
   options.set("gpus", needs.gpus);
-  if (!launch.sbatch_options.contains("mem"))
-    options.set("mem-per-cpu", (needs.memory_mb + cores - 1) / cores);
+  const std::int64_t cpus = cpus_for(cores, launch, facts);
+  if (!launch.sbatch_options.contains("mem")) options.set("mem-per-cpu", (needs.memory_mb + cpus - 1) / cpus);
 }
 
 }  // namespace
 
 std::string slurm_time(Time time) { return fmt::format("uts{}", time.time_since_epoch().count()); }
 
-std::vector<std::string> sbatch_command(const Submission& submission, const std::string& tag) {
+std::vector<std::string> sbatch_command(const Submission& submission, const std::string& tag,
+                                        const SbatchFacts& facts) {
   const Launch& launch = submission.part.launch;
   const auto limit = std::chrono::ceil<std::chrono::minutes>(submission.limit);
   SbatchOptions options;
   options.flag("parsable");
   options.flag("no-requeue");  // or a node's failure would run it again, alone
-  options.set("job-name", native_name(tag, submission.id));
+  options.set("comment", native_name(tag, submission.id));
+  options.set("job-name",
+              submission.job_name.empty() ? native_name(tag, submission.id) : printable(submission.job_name));
   options.set("chdir", submission.folder.string());
   options.set("output", PartFolder("").complaints().string());
   options.set("export", "ALL");  // of sbatch's own environment, which is clean
@@ -79,7 +92,7 @@ std::vector<std::string> sbatch_command(const Submission& submission, const std:
   options.set("nodes", submission.needs.nodes);
   options.set("ntasks-per-node", launch.tasks_per_node);
   options.set("exclude", submission.barred_hosts);
-  (submission.needs.whole ? ask_for_whole_nodes : ask_for_cores)(options, submission.needs, launch);
+  (submission.needs.whole ? ask_for_whole_nodes : ask_for_cores)(options, submission.needs, launch, facts);
   if (submission.reservation) {
     options.set("reservation", native_name(tag, *submission.reservation));
     options.set("nodelist", submission.part.grant.hosts);
@@ -88,10 +101,12 @@ std::vector<std::string> sbatch_command(const Submission& submission, const std:
   }
   for (const auto& [name, value] : launch.sbatch_options) {
     if (!is_harmless_sbatch_option(name) || (value.empty() && name != "overcommit")) {
-      throw SiteError(fmt::format("the option {} is not passed on to sbatch", excerpt("--" + name)), true);
+      throw SiteError(fmt::format("the option {} is not passed on to sbatch", excerpt("--" + name)),
+                      SiteError::Kind::final);
     }
     value.empty() ? options.flag(name) : options.set(name, value);
   }
+  options.set("propagate", "NONE");  // sbatch's resource limits are the agent's, not the user's
   return options.command();
 }
 

@@ -7,9 +7,16 @@
 
 namespace tutti::agent {
 
+// Of the nodes and the limits that a job will meet.
+struct SbatchFacts {
+  std::int64_t cpus_per_core = 1;
+  bool memory_is_limited = false;
+};
+
 // The command that submits a part's shepherd. Every option is rebuilt, each as one word, so none of the
 // user's text can become another. Throws SiteError for an option that is not on the allow-list.
-std::vector<std::string> sbatch_command(const Submission& submission, const std::string& tag);
+std::vector<std::string> sbatch_command(const Submission& submission, const std::string& tag,
+                                        const SbatchFacts& facts = {});
 
 // Slurm reads this in no time zone.
 std::string slurm_time(Time time);

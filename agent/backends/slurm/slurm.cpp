@@ -3,68 +3,58 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <atomic>
 
+#include "agent/backends/slurm/diagnoses.hpp"
 #include "agent/backends/slurm/launch.hpp"
-#include "agent/backends/slurm/listings.hpp"
+#include "agent/backends/slurm/poller.hpp"
+#include "agent/backends/slurm/reasons.hpp"
 #include "agent/backends/slurm/sbatch.hpp"
+
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 
 namespace tutti::agent {
 namespace {
 
-constexpr Seconds slurm_timeout{20};  // Slurm's own is 10 s
-constexpr Seconds config_lifetime{600};
-constexpr std::size_t names_at_once = 1000;
+using Listing = SlurmPoller::Listing;
 
-// The paths travel as data.
+// The paths travel as data. Before 23.11, srun does not take --cpus-per-task from its job.
 constexpr std::string_view batch_script = R"(#!/bin/sh
 set -- "$TUTTI_SHEPHERD" "$TUTTI_FOLDER"
 unset TUTTI_SHEPHERD TUTTI_FOLDER
+test -z "$SLURM_CPUS_PER_TASK" || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"
 exec "$@"
 )";
 
-bool says_any(const SiteError& error, std::initializer_list<std::string_view> phrases) {
-  const std::string text = lower_case(error.what());
-  return std::ranges::any_of(phrases,
-                             [&](std::string_view phrase) { return text.find(phrase) != std::string::npos; });
-}
-
 class Slurm final : public Scheduler {
  public:
-  explicit Slurm(SchedulerSettings settings) : settings_(std::move(settings)) {
-    const char* inherited = std::getenv("SLURM_CONF");
-    if (settings_.site.empty() && inherited != nullptr) settings_.site = inherited;
+  explicit Slurm(SchedulerSettings settings) : settings_(std::move(settings)) {}
+
+  Survey survey(std::span<const PartId> own, SurveyScope scope) override {
+    poller_.refresh(scope);
+    lets_jobs_run_over_ = snapshot_.lets_jobs_run_over();
+    Survey survey = snapshot_.survey(own, this_second(net::wall_clock()));
+    std::erase_if(admitted_, [&](const std::string& id) {
+      return std::ranges::count(survey.jobs, id, &NativeJob::id) == 0;
+    });
+    for (NativeJob& job : survey.jobs) {
+      if (job.state == NativeJob::State::held && admitted_.contains(job.id))
+        job.state = NativeJob::State::queued;
+    }
+    return survey;
   }
 
-  Survey survey(std::span<const PartId> own) override {
-    const Time now = std::chrono::floor<Seconds>(net::wall_clock());
-    if (now >= config_read_ + config_lifetime) {
-      overrun_ = read_overrun(ask({"scontrol", "show", "config"}));
-      config_read_ = now;
-    }
-    SlurmListings listings(settings_.tag, now);
-    listings.read_nodes(ask({"sinfo", "--all", "--noheader", "--Node", "--Format", sinfo_fields}));
-    listings.read_reservations(ask({"scontrol", "--oneliner", "show", "reservation"}));
-    listings.read_jobs(ask({"squeue", "--all", "--noheader", "--Format", squeue_fields}), overrun_);
-    for (; !own.empty(); own = own.subspan(std::min(own.size(), names_at_once))) {
-      std::string names = "--name=";
-      for (const PartId& id : own.first(std::min(own.size(), names_at_once))) names += name_of(id) + ',';
-      names.pop_back();
-      listings.read_own_jobs(
-          ask({"squeue", "--all", "--noheader", "--states=all", names, "--Format", own_job_fields}));
-    }
-    return listings.finish();
-  }
+  [[nodiscard]] int polls_per_interval() const override { return SlurmPoller::polls_per_interval; }
+  [[nodiscard]] Seconds watch_interval() const override { return Seconds{3}; }
 
   // Slurm checks who asks before it looks for the name.
   void check_right_to_reserve() override {
     try {
-      ask({"scontrol", "delete", fmt::format("ReservationName=tutti-{}-none", settings_.tag)});
+      commands_.ask({"scontrol", "delete", fmt::format("ReservationName=tutti-{}-none", settings_.tag)});
     } catch (const SiteError& error) {
-      if (says_any(error, {"is invalid"})) return;
-      if (!says_any(error, {"invalid user", "denied"})) throw;
+      if (error.code == slurm_no_such_reservation) return;
+      if (error.code != slurm_not_permitted && error.code != slurm_access_denied) throw;
       throw SiteError(
           "this account may not make Slurm reservations; run the agent as root, SlurmUser or an operator, or "
           "set holds = \"placeholder\"");
@@ -75,73 +65,116 @@ class Slurm final : public Scheduler {
                bool exists) override {
     const std::string name = "ReservationName=" + name_of(reservation.id);
     const std::string end = "EndTime=" + slurm_time(reservation.interval.end);
-    if (exists) return void(ask({"scontrol", "update", name, end}));
+    if (exists) return change(Listing::reservations, {"scontrol", "update", name, end});
     // With PURGE_COMP, Slurm frees one that is left empty when the agent is not there to do so.
-    ask({"scontrol", "create", "reservation", name, "Users=" + user.name, "Nodes=" + hosts,
-         "StartTime=" + slurm_time(reservation.interval.start), end, "Flags=PURGE_COMP=2"});
+    change(Listing::reservations,
+           {"scontrol", "create", "reservation", name, "Users=" + user.name, "Nodes=" + hosts,
+            "StartTime=" + slurm_time(reservation.interval.start), end,
+            reservation.overlaps_sibling ? "Flags=OVERLAP,PURGE_COMP=2" : "Flags=PURGE_COMP=2"});
   }
 
-  void unreserve(const PartId& id) override { ask({"scontrol", "delete", "ReservationName=" + name_of(id)}); }
+  void unreserve(const PartId& id) override {
+    change(Listing::reservations, {"scontrol", "delete", "ReservationName=" + name_of(id)});
+  }
+
+  void power_up(const std::string& hosts) override {
+    change(Listing::nodes, {"scontrol", "update", "NodeName=" + hosts, "State=POWER_UP"});
+  }
 
   std::string submit(const Submission& submission) override {
-    Invocation sbatch = as_user(sbatch_command(submission, settings_.tag), submission.account);
-    sbatch.env["TUTTI_SHEPHERD"] = settings_.shepherd;
-    sbatch.env["TUTTI_FOLDER"] = submission.folder;
+    poller_.invalidate({Listing::jobs});
     try {
-      const std::string answer = run_site_command(sbatch, {slurm_timeout, stop_token()}, batch_script);
-      return answer.substr(0, answer.find_first_of(";\n"));
-    } catch (const SiteError& error) {
-      throw SiteError(error.what(),
-                      !says_any(error, {"timed out", "temporarily", "unable to contact", "maxsubmit",
-                                        "unexpected message", "zero bytes", "reservation", "deadline"}));
+      const std::string answer = commands_.run_as(
+          submission.account, sbatch_command(submission, settings_.tag, facts_for(submission)),
+          {{"TUTTI_SHEPHERD", settings_.shepherd}, {"TUTTI_FOLDER", submission.folder}}, batch_script);
+      std::string id = answer.substr(0, answer.find_first_of(";\n"));
+      // The submission itself has Slurm schedule.
+      if (submission.begin <= net::wall_clock()) admitted_.insert(id);
+      return id;
+    } catch (const SiteError&) {
+      poller_.invalidate({Listing::partitions, Listing::reservations});
+      throw;
     }
   }
 
-  // Its jobs wait in their reservations, and are never held.
-  void admit(std::span<const NativeJob* const> /*jobs*/, const PartId& /*reservation*/) override {}
-
-  void extend(const NativeJob& job, Time end) override {
-    const auto more = std::chrono::ceil<std::chrono::minutes>(end - job.interval.end);
-    ask({"scontrol", "update", "JobId=" + job.id, fmt::format("TimeLimit=+{}", more.count())});
+  // A job's begin time passing starts no scheduling pass, but an update does. If the update fails, the job
+  // has started already, or does at the next pass.
+  void admit(std::span<const NativeJob* const> jobs, const PartId& /*reservation*/) override {
+    for (const NativeJob* job : jobs) admitted_.insert(job->id);
+    try {
+      commands_.ask({"scontrol", "update", "JobId=" + jobs.front()->id, "StartTime=now"});
+    } catch (const SiteError&) {
+      poller_.invalidate({Listing::jobs});
+    }
   }
 
-  // A controller that has lost its state gives ids out again, so the name must match too.
-  void cancel(const NativeJob& job) override { ask({"scancel", "--name=" + name_of(job.part), job.id}); }
+  // By the job's own record, since a plugin or an administrator may have changed what it was submitted with.
+  void extend(const NativeJob& job, Time end) override {
+    poller_.invalidate({Listing::partitions, Listing::accounting});
+    poller_.refresh({});
+    const std::string row = commands_.ask({"squeue", "--all", "--noheader", "--jobs=" + job.id,
+                                           "--Format=UserName:|,Partition:|,Account:|,QOS:|,tres-alloc:"});
+    const std::vector<std::string_view> read = split(trimmed(row), '|');
+    const std::vector<std::string> field(read.begin(), read.end());
+    if (field.size() != 5) throw SiteError("Slurm no longer shows its job");
+
+    const Seconds more = std::chrono::ceil<std::chrono::minutes>(end - job.interval.end);
+    const SlurmJobShape shape{field[0], field[1], Billing{field[2], field[3]}, read_tres(field[4])};
+    if (const auto refusal = snapshot_.rules().refusal_to_extend(shape, job.interval.length() + more, more))
+      throw SiteError(*refusal, SiteError::Kind::final);
+    change(Listing::jobs,
+           {"scontrol", "update", "JobId=" + job.id, fmt::format("TimeLimit=+{}", more.count() / 60)});
+  }
+
+  void cancel(const NativeJob& job) override { change(Listing::jobs, {"scancel", job.id}); }
 
   void adapt(Plan& plan, const Contract& contract, std::size_t part) const override {
-    launch_through_slurm(plan, contract, part, {settings_.shepherd});
+    launch_through_slurm(plan, contract, part, {settings_.shepherd, lets_jobs_run_over_});
   }
 
-  std::string version() override { return std::string(trimmed(ask({"sinfo", "--version"}))); }
+  std::string version() override { return "Slurm " + snapshot_.config.version; }
+
+  std::vector<Diagnosis> diagnose() override {
+    return diagnose_slurm(snapshot_.rules(), settings_.accounts, poller_.accounting_error());
+  }
 
   std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) override {
     std::vector<std::string> srun{"srun", "--quiet", "--immediate=10", "--time=1", "--job-name=tutti-doctor",
                                   "--"};
     srun.insert(srun.end(), command.begin(), command.end());
-    return run_site_command(as_user(std::move(srun), user), {slurm_timeout, stop_token()});
+    return commands_.run_as(user, std::move(srun));
   }
 
  private:
   [[nodiscard]] std::string name_of(const PartId& id) const { return native_name(settings_.tag, id); }
 
-  // No SQUEUE_ or SBATCH_ variable gets through, to filter a listing or to alter a job.
-  [[nodiscard]] Invocation as_user(std::vector<std::string> argv, const Account& account) const {
-    Invocation command{.argv = std::move(argv), .env = login_environment(account), .account = account};
-    if (!settings_.site.empty()) command.env["SLURM_CONF"] = settings_.site;
-    return command;
+  // A refusal means that the site is not as it was last read.
+  void change(Listing changed, std::vector<std::string> argv) {
+    poller_.invalidate({changed});
+    try {
+      commands_.ask(std::move(argv));
+    } catch (const SiteError&) {
+      poller_.invalidate({Listing::reservations, Listing::nodes, Listing::jobs});
+      throw;
+    }
   }
 
-  std::string ask(std::vector<std::string> argv) {
-    Invocation command = as_user(std::move(argv), Account{});
-    command.account.reset();
-    command.env["TZ"] = "UTC";
-    command.env["SLURM_TIME_FORMAT"] = "%s";
-    return run_site_command(command, {slurm_timeout, stop_token()});
+  [[nodiscard]] SbatchFacts facts_for(const Submission& submission) const {
+    const ContractPart& part = submission.part;
+    const std::string& name = part.demand.request.partition;
+    const SlurmPartition* partition = snapshot_.rules().partition(name);
+    const bool placed = submission.reservation || partition == nullptr;
+    return {placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core,
+            snapshot_.rules().limits_memory(
+                {submission.account.name, name, Billing{part.launch.account, part.launch.qos}})};
   }
 
   SchedulerSettings settings_;
-  Seconds overrun_{0};
-  Time config_read_{};
+  SlurmCommands commands_{settings_.site, settings_.command_timeout, stop_token()};
+  SlurmSnapshot snapshot_{settings_};
+  SlurmPoller poller_{settings_, commands_, snapshot_};
+  std::set<std::string> admitted_;
+  std::atomic<bool> lets_jobs_run_over_ = false;
 };
 
 }  // namespace

@@ -10,6 +10,9 @@ namespace tutti::agent {
 // By default Slurm starts a job up to 5 s into its reservation. Its time limits are in minutes.
 inline constexpr Overhead slurm_overhead{.early = Seconds{15}, .slack = Seconds{70}};
 
+// Reading everything takes five calls to the controller, and its rules a few more.
+inline constexpr Seconds slurm_poll_interval{26};
+
 std::unique_ptr<Scheduler> make_slurm(SchedulerSettings settings);
 
 }  // namespace tutti::agent

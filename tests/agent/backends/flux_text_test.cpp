@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "agent/backends/flux/answers.hpp"
+#include "agent/backends/flux/housekeeping.hpp"
 #include "agent/backends/flux/jobspecs.hpp"
+#include "agent/backends/flux/rules.hpp"
 #include "tests/sites/rig.hpp"
 
 namespace tutti::agent {
@@ -25,28 +27,55 @@ TEST(FluxAnswers, GiveNodesQueuesAndOutages) {
   EXPECT_EQ(survey.cluster.lifetime.end, Time{Seconds{4999}});
   EXPECT_EQ(survey.default_partition, "batch");
   EXPECT_THAT(survey.cluster.partitions,
-              testing::ElementsAre(PartitionSpec{"batch", "1-3", Seconds{3600}},
-                                   PartitionSpec{"debug", "2-3", Seconds{600}, 1}));
+              testing::ElementsAre(PartitionSpec{"batch", "1-3"}, PartitionSpec{"debug", "2-3", forever, 1}));
   ASSERT_EQ(survey.load.size(), 2U);
   EXPECT_EQ(survey.load[0].load, (SiteLoad{"3", {}, true}));
   EXPECT_EQ(survey.load[1].load, (SiteLoad{"1", {}, true}));
 }
 
-TEST(FluxAnswers, KeepLimitsThatHaveNoQueueAndTakeDownWhatOnlyAClosedQueueReaches) {
-  const Json status = Json::parse(R"({"R": {"version": 1, "execution": {"nodelist": ["n[0-3]"],
-    "R_lite": [{"rank": "0-3", "children": {"core": "0"}}], "properties": {"fast": "2-3"}}}})");
-  const Survey plain =
-      read_flux_resources(status, Json::parse(R"({"policy": {"limits": {"duration": 60}}})"));
-  EXPECT_THAT(plain.cluster.partitions,
-              testing::ElementsAre(PartitionSpec{plain.default_partition, "0-3", Seconds{60}}));
-
-  const Json config = Json::parse(R"({"queues": {"batch": {}, "debug": {"requires": ["fast"]}}})");
-  Survey survey = read_flux_resources(status, config);
-  read_flux_queue_states(survey, config, [](const Json& queue) {
-    return Json{{"enable", true}, {"start", queue.at("name") == "debug"}};
+Ruling flux_ruling(const char* config, Request request, const std::string& queue, Size size) {
+  request.partition = queue;
+  const FluxRules rules(Json::parse(config), [](const Json& asked) {
+    return Json{{"enable", true}, {"start", asked.value("name", "") != "batch"}};
   });
-  ASSERT_EQ(survey.load.size(), 1U);
-  EXPECT_EQ(survey.load[0].load, (SiteLoad{"0-1", {}, true, "its queue batch is stopped"}));
+  return rules.rule_on("ann", {std::move(request)}, size);
+}
+
+TEST(FluxRules, HoldAJobToItsQueuesLimitsOrElseTheInstances) {
+  const char* config =
+      R"({"policy": {"limits": {"duration": "1h", "job-size": {"max": {"ncores": 4, "ngpus": 1}}}},
+    "queues": {"batch": {}, "debug": {"policy": {"limits": {"duration": 600, "job-size": {"max": {"ncores": -1}, "min": {"nnodes": 2}}}}}}})";
+  const Ruling batch = flux_ruling(config, shared_cores(5), "batch", {2, 5});
+  EXPECT_EQ(batch.refusal, "needs 5 cores, and the limit on ncores of its queue batch is 4");
+  EXPECT_EQ(batch.longest, Seconds{3600});
+  EXPECT_EQ(batch.closed, "its queue batch is stopped");
+  EXPECT_EQ(flux_ruling(config, whole_nodes(2), "batch", {2, 64, 8}).refusal, std::nullopt);
+  EXPECT_NE(flux_ruling(config, whole_nodes(2, {.gpus = 1}), "batch", {2, 64, 8}).refusal, std::nullopt);
+
+  const Ruling debug = flux_ruling(config, whole_nodes(1, {.cores = 8}), "debug", {1, 8});
+  EXPECT_TRUE(debug.too_small);
+  EXPECT_EQ(debug.longest, Seconds{600});
+  EXPECT_EQ(debug.closed, std::nullopt);
+  EXPECT_EQ(flux_ruling(R"({"policy": {"limits": {"duration": 60}}})", whole_nodes(1), "", {1, 1}).longest,
+            Seconds{60});
+}
+
+TEST(FluxHousekeeping, HoldsNodesAsTheirJobDidAndIsTimed) {
+  Housekeeping housekeeping;
+  const auto survey_at = [&](int now, std::vector<Survey::Load> jobs, const char* running) {
+    Survey survey{.load = std::move(jobs)};
+    housekeeping.add_to(survey, Json::object(),
+                        {{"config", {{"command", "tidy"}}}, {"running", Json::parse(running)}},
+                        Time{Seconds{now}});
+    return survey;
+  };
+  const Time limit{Seconds{900}};
+  EXPECT_TRUE(survey_at(100, {{{"0-1", {{}, limit}}}}, "{}").has_epilog);
+  const Survey during =
+      survey_at(105, {}, R"({"f1": {"t_start": 102.5, "pending": "0", "allocated": "0-1"}})");
+  EXPECT_EQ(during.load.at(0).load.interval.end, limit);
+  EXPECT_THAT(during.epilogs, testing::IsEmpty());
+  EXPECT_EQ(survey_at(120, {}, "{}").epilogs.at(0).length, Seconds{18});
 }
 
 TEST(FluxJobspec, KeepsASlotOfSeveralCoresWhole) {
@@ -69,7 +98,8 @@ TEST(FluxAnswers, GiveRunningPlannedAndOwnJobs) {
   read_flux_jobs(survey, jobs, "ab", Time{Seconds{100}},
                  {.planned_ranks = [](std::int64_t) { return std::nullopt; }});
   ASSERT_EQ(survey.load.size(), 2U);
-  EXPECT_EQ(survey.load[0].load, (SiteLoad{"1-2", {Time{Seconds{90}}, never}}));
+  EXPECT_EQ(survey.load[0].load,
+            (SiteLoad{"1-2", {Time{Seconds{90}}, never}, false, "its job 1", Seconds{2}, true}));
   EXPECT_EQ(survey.load[1].load, (SiteLoad{"1-2", {Time{Seconds{200}}, Time{Seconds{250}}}}));
   EXPECT_EQ(survey.jobs.at(0).state, NativeJob::State::held);
   EXPECT_EQ(survey.jobs.at(1).fate, "ended with the exception 'cancel': no");

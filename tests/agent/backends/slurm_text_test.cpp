@@ -1,111 +1,230 @@
-// What is said to Slurm and read from it. tests/slurm has the same against a real cluster.
+// Listings in the shape that Slurm gives them. tests/slurm and tests/production have the same on a real
+// cluster.
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include "agent/backends/slurm/listings.hpp"
-#include "agent/backends/slurm/sbatch.hpp"
-#include "tests/sites/rig.hpp"
+#include <cstdlib>
+#include <ctime>
+
+#include "agent/backends/slurm/reasons.hpp"
+#include "agent/backends/slurm/snapshot.hpp"
 
 namespace tutti::agent {
 namespace {
 
-using testing::IsSupersetOf;
+using testing::ElementsAre;
+using testing::FieldsAre;
+using testing::HasSubstr;
 
 Time at(std::int64_t seconds) { return Time{Seconds{seconds}}; }
 
-std::vector<SiteLoad> loads_in(const Survey& survey) {
-  std::vector<SiteLoad> loads;
-  loads.reserve(survey.load.size());
-  for (const Survey::Load& entry : survey.load) loads.push_back(entry.load);
-  return loads;
+std::string node_line(const std::string& name, const std::string& state = "IDLE",
+                      const std::string& more = "") {
+  return fmt::format(
+      "NodeName={} {} CoresPerSocket=4 CPUTot=4 Gres=(null) RealMemory=100 Sockets=1 State={}\n", name, more,
+      state);
 }
 
-SlurmListings two_nodes() {
-  SlurmListings listings("ab", at(1000));
-  listings.read_nodes(
-      "n1|all*|up|infinite|1-infinite|idle|1|4|100|(null)|(null)\nn2|all*|up|infinite|1-infinite|idle|1|4|"
-      "100|(null)|(null)\n");
-  return listings;
+class SlurmText : public testing::Test {
+ protected:
+  SlurmText() {
+    snapshot.config =
+        read_slurm_config("KillWait = 30 sec\nResumeTimeout = 120 sec\nSuspendTimeout = 20 sec\n");
+    set_cluster(node_line("n1") + node_line("n2"));
+  }
+
+  void set_cluster(const std::string& nodes,
+                   const std::string& partitions = "PartitionName=main Nodes=n[1-9] Default=YES State=UP") {
+    snapshot.nodes = read_slurm_nodes(nodes);
+    snapshot.partitions = read_slurm_partitions(partitions);
+    snapshot.take_in_cluster(now);
+  }
+
+  // Rows of fields that each end in a semicolon.
+  void set_jobs(const std::string& rows) {
+    snapshot.jobs = read_slurm_jobs(rows, ";");
+    snapshot.take_in_jobs(now);
+  }
+
+  Survey survey(const std::vector<PartId>& own = {}) { return snapshot.survey(own, now); }
+
+  // Each one's ranks, and when they are free again but for the epilog.
+  std::vector<std::pair<std::string, Time>> load() {
+    std::vector<std::pair<std::string, Time>> found;
+    for (const Survey::Load& entry : survey().load)
+      found.emplace_back(entry.load.ranks, after(entry.load.interval.end, entry.load.cleanup));
+    return found;
+  }
+
+  const Time now = at(1000);
+  const SchedulerSettings settings{.tag = "ab", .spool = "/spool"};
+  SlurmSnapshot snapshot{settings};
+};
+
+TEST_F(SlurmText, NodesComeWithoutWhatIsSpecialisedAndOnlyFromPartitions) {
+  set_cluster(
+      "NodeName=g1 CoresPerSocket=16 CPUEfctv=60 CPUTot=64 AvailableFeatures=ib,big "
+      "Gres=gpu:a100:4(S:0,1),gpu:v100:2,mps:200 "
+      "OS=Linux 5.1 #1 SMP RealMemory=256000 Sockets=2 MemSpecLimit=6000 State=MIXED+PLANNED Reason=x "
+      "State=DOWN\n" +
+          node_line("spare") + node_line("n1", "IDLE+DRAIN"),
+      "PartitionName=gpu AllocNodes=ALL MaxNodes=1024 MaxTime=1-12:00:00 Nodes=g1 State=UP\n"
+      "PartitionName=debug Default=YES MaxNodes=UNLIMITED MaxTime=UNLIMITED Nodes=g1,n1 State=UP\n");
+  const Survey seen = survey();
+  EXPECT_EQ(seen.cluster.nodes.at(0), (NodeSpec{"g1", 0, 2, "0-29", "0-5", 250000, {"ib", "big"}}));
+  EXPECT_THAT(seen.cluster.partitions,
+              ElementsAre(PartitionSpec{"gpu", "0", forever, 1024}, PartitionSpec{"debug", "0-1"}));
+  EXPECT_EQ(seen.default_partition, "debug");
+  EXPECT_EQ(seen.load.at(0).load, (SiteLoad{"1", {}, true}));
+  EXPECT_EQ(snapshot.cpus_per_core("g1"), 2);
+  EXPECT_EQ(snapshot.rules().partition("gpu")->max_time, std::chrono::hours{36});
 }
 
-TEST(SlurmListings, ReadNodesAndPartitions) {
-  SlurmListings listings("ab", at(0));
-  listings.read_nodes(
-      "g1|gpu|up|1-12:00:00|1-8|mixed+planned|2|16|256000|gpu:a100:4(S:0,1),gpu:v100:2,mps:200|ib,big\n"
-      "g1|debug*|up|30:00|1|mixed+planned|2|16|256000|gpu:a100:4(S:0,1),gpu:v100:2,mps:200|ib,big\n"
-      "n1|debug*|up|30:00|1|idle+drain|1|4|100|(null)|(null)\n"
-      "n2|debug*|up|30:00|1|idle+powered_down|1|4|100|(null)|(null)\n"
-      "n3|shut|down|infinite|1-infinite|idle|1|4|100|(null)|(null)\n");
-  const Survey survey = listings.finish();
-  EXPECT_EQ(survey.cluster.nodes.at(0), (NodeSpec{"g1", 0, 2, "0-31", "0-5", 256000, {"ib", "big"}}));
-  EXPECT_THAT(
-      survey.cluster.partitions,
-      testing::ElementsAre(PartitionSpec{"debug", "0-2", Seconds{1800}, 1},
-                           PartitionSpec{"gpu", "0", std::chrono::hours{36}, 8}, PartitionSpec{"shut", "3"}));
-  EXPECT_EQ(survey.default_partition, "debug");
-  EXPECT_THAT(loads_in(survey), testing::ElementsAre(SiteLoad{"1,3", {}, true}));
+TEST_F(SlurmText, ANodeThatSavesPowerIsLateRatherThanDown) {
+  set_cluster(node_line("n1", "IDLE+POWERED_DOWN") + node_line("n2", "IDLE+NOT_RESPONDING+POWERING_UP") +
+              node_line("n3", "IDLE+POWERING_DOWN") + node_line("n4", "IDLE+NOT_RESPONDING"));
+  EXPECT_THAT(load(), testing::UnorderedElementsAre(FieldsAre("0", at(1130)), FieldsAre("1", at(1130)),
+                                                    FieldsAre("2", at(1150)), FieldsAre("3", never)));
 }
 
-TEST(SlurmListings, PadJobsAndSkipThoseWithNoPlan) {
-  SlurmListings listings = two_nodes();
-  listings.read_jobs(
-      "1|RUNNING|500|2000|n1|(null)\n2|RUNNING|100|900|n2|(null)\n3|PENDING|3000|4000||n[1-2]\n4|PENDING|N/"
-      "A|N/A||(null)\n",
-      Seconds{60});
-  EXPECT_THAT(loads_in(listings.finish()),
-              testing::ElementsAre(SiteLoad{"0", {at(500), at(2060)}}, SiteLoad{"1", {at(100), at(1060)}},
-                                   SiteLoad{"0-1", {at(3000), at(4060)}}));
-  EXPECT_EQ(
-      read_overrun("KillOnBadExit = 1\nKillWait                = 30 sec\nOverTimeLimit           = 2 min\n"),
-      Seconds{180});
+TEST_F(SlurmText, AJobHoldsItsNodesForAsLongAsItsPartitionLetsItOverrun) {
+  set_cluster(
+      node_line("n1") + node_line("n2"),
+      "PartitionName=main Nodes=n[1-2] OverTimeLimit=NONE\nPartitionName=lax Nodes=n1 OverTimeLimit=2\n"
+      "PartitionName=free Nodes=n1 OverTimeLimit=UNLIMITED\n");
+  set_jobs(
+      "1;RUNNING;500;2000;n1;(null);5;(null);main;None;/;\n2;RUNNING;100;900;n2;(null);5;(null);main;None;/"
+      ";\n"
+      "3;RUNNING;500;2000;n1;(null);5;(null);lax;None;/;\n4;RUNNING;500;2000;n1;(null);5;(null);free;None;/"
+      ";\n"
+      "5;PENDING;3000;4000;;n[1-2];5;(null);main;Resources;/;\n6;PENDING;N/A;N/"
+      "A;;(null);5;(null);main;Priority;/;\n"
+      "7;COMPLETED;100;900;n2;(null);5;(null);main;None;/;\n");
+  EXPECT_THAT(load(),
+              ElementsAre(FieldsAre("0", at(2060)), FieldsAre("1", at(1030)), FieldsAre("0", at(2180)),
+                          FieldsAre("0", never), FieldsAre("0-1", at(4060))));
+  EXPECT_EQ(survey().overrun, Seconds{180});
 }
 
-TEST(SlurmListings, TellOwnReservationsFromTheSitesAndForeseeRepeats) {
-  SlurmListings listings = two_nodes();
-  listings.read_reservations(
+TEST_F(SlurmText, AnEpilogIsTimedFromAJobsEndToItsNodesBecomingIdle) {
+  const auto idle_at = [](const char* name, int time) {
+    return node_line(name, "ALLOCATED", fmt::format("SlurmdStartTime=1 LastBusyTime={}", time));
+  };
+  set_cluster(idle_at("n1", 912) + idle_at("n2", 945));
+  const std::string jobs =
+      "1;COMPLETED;100;800;n1;;5;;main;None;/;\n2;COMPLETED;850;900;n1;;5;;main;None;/"
+      ";\n3;TIMEOUT;100;900;n2;;5;;main;None;/;\n";
+  set_jobs(jobs);
+  EXPECT_THAT(survey().epilogs, ElementsAre(FieldsAre(Seconds{12}, false), FieldsAre(Seconds{15}, true)));
+  set_jobs(jobs);
+  EXPECT_THAT(survey().epilogs, testing::IsEmpty());
+  EXPECT_TRUE(read_slurm_config("Epilog[0] = /etc/epilog\n").has_epilog);
+  EXPECT_FALSE(read_slurm_config("Epilog = (null)\nEpilogMsgTime = 2000 usec\nTaskEpilog = /x\n").has_epilog);
+}
+
+TEST_F(SlurmText, OwnJobsAreKnownByTheirFoldersAndOwnReservationsByTheirNames) {
+  snapshot.reservations = read_slurm_reservations(
       "ReservationName=tutti-ab-7-2-0 StartTime=10 EndTime=20 Nodes=n1 Flags=\n"
       "ReservationName=licences StartTime=10 EndTime=20 Nodes=(null) Flags=ANY_NODES\n"
-      "ReservationName=tutti-cd-7-2-0 StartTime=30 EndTime=40 Nodes=n2 Flags=DAILY,PURGE_COMP=2 NodeName=n2 "
-      "CoreIDs=0\n");
-  listings.read_own_jobs(
-      "5|PENDING|N/A|N/A||1000|tutti-ab-7-2-0|tutti-ab-7-2-0\n6|PENDING|N/A|N/"
-      "A||1000|tutti-ab-8-1-0|tutti-ab-8-1-0\n");
-  const Survey survey = listings.finish();
-  ASSERT_EQ(survey.reservations.size(), 1U);
-  EXPECT_EQ(survey.reservations[0].id, (PartId{{JobId{7}, Attempt{2}}, 0}));
-  EXPECT_THAT(loads_in(survey),
-              IsSupersetOf({SiteLoad{"1", {at(30), at(40)}}, SiteLoad{"1", {at(86430), at(86440)}}}));
-  EXPECT_EQ(survey.jobs.at(0).state, NativeJob::State::queued);
-  EXPECT_EQ(survey.jobs.at(1).state, NativeJob::State::stranded);
+      "ReservationName=tutti-cd-7-2-0 StartTime=30 EndTime=40 Nodes=n2 Flags=MAINT NodeName=n2 CoreIDs=0\n");
+  set_jobs(
+      "5;PENDING;N/A;N/A;;;1000;tutti-ab-7-2-0;main;Reservation;/spool/parts/7-2-0;\n"
+      "6;PENDING;N/A;N/A;;;1000;tutti-ab-8-1-0;main;Reservation;/spool/parts/8-1-0;\n"
+      "7;PENDING;N/A;N/A;;;1000;tutti-cd-7-2-0;main;Reservation;/other/parts/7-2-0;\n");
+  const PartId seventh{{JobId{7}, Attempt{2}}, 0};
+  const Survey seen = survey({seventh, {{JobId{8}, Attempt{1}}, 0}});
+  ASSERT_EQ(seen.reservations.size(), 1U);
+  EXPECT_EQ(seen.reservations[0].id, seventh);
+  ASSERT_EQ(seen.load.size(), 1U);
+  EXPECT_TRUE(seen.load[0].load.displaces);
+  ASSERT_EQ(seen.jobs.size(), 2U);
+  EXPECT_EQ(seen.jobs[0].state, NativeJob::State::held);
+  EXPECT_EQ(seen.jobs[1].state, NativeJob::State::stranded);
 }
 
-TEST(SlurmListings, ARowThatCannotBeReadVoidsTheSurvey) {
-  EXPECT_THROW(two_nodes().read_jobs("1|RUNNING|500\n", Seconds{0}), SiteError);
-  EXPECT_THROW(SlurmListings("ab", at(0)).read_nodes(""), SiteError);
+TEST_F(SlurmText, NoFreeTextForgesARow) {
+  EXPECT_EQ(
+      read_slurm_jobs("1#x RUNNING#x 1#x 2#x n1#x #x 5#x #x main#x None#x /a|\n9|RUNNING|1|2|n2|#x\n", "#x")
+          .size(),
+      1U);
+  EXPECT_THROW(read_slurm_jobs("1;RUNNING;500\n", ";"), SiteError);
+  set_cluster(node_line("n1", "IDLE+DRAIN Reason=a") + node_line("n2") +
+              node_line("n2", "IDLE", "CPUTot=99"));
+  EXPECT_THAT(load(), ElementsAre(FieldsAre("0-1", never)));
+  EXPECT_THROW(set_cluster(""), SiteError);
 }
 
-std::vector<std::string> sbatch_for(const ContractPart& part) {
-  return sbatch_command({.part = part, .needs = needs_of(part), .limit = Seconds{61}}, "ab");
+TEST_F(SlurmText, OnlySwitchesWithNoneAboveThemAndBlocksBoundAJob) {
+  set_cluster(node_line("n1") + node_line("n2") + node_line("n3"));
+  const auto levels = [this](const char* listing) {
+    snapshot.topology = read_slurm_topology(listing);
+    snapshot.take_in_cluster(now);
+    return survey().topology;
+  };
+  EXPECT_THAT(levels("SwitchName=a Nodes=n1\nSwitchName=b Nodes=n2\nSwitchName=c Nodes=n3\nSwitchName=t "
+                     "Nodes=n[1-2] Switches=a,b\n"),
+              ElementsAre(TopologyLevel{1, {"0-2"}}, TopologyLevel{most_nodes, {"2", "0-1"}}));
+  EXPECT_THAT(levels("SwitchName=a Nodes=n1\nSwitchName=t Nodes=n[1-3] Switches=a\n"), testing::IsEmpty());
+  EXPECT_THAT(levels("BlockName=a BlockIndex=0 Nodes=n[1-2] BlockSize=2\nBlockName=b BlockIndex=1 Nodes=n3 "
+                     "BlockSize=2\n"),
+              ElementsAre(TopologyLevel{1, {"0-2"}}, TopologyLevel{2, {"0-1", "2"}}));
 }
 
-TEST(Sbatch, AsksForSharedCoresInTheShapeOfTheTasks) {
-  ContractPart part = test::shell_part("", at(0), "");
-  part.demand.request = shared_cores(8, 2);
-  part.launch.cores_per_task = 4;
-  EXPECT_THAT(sbatch_for(part),
-              IsSupersetOf({"--ntasks=2", "--cpus-per-task=4", "--gpus=2", "--time=2", "--no-requeue"}));
-  EXPECT_THAT(sbatch_for(part), testing::Not(testing::Contains("--exclusive")));
+// Friday 26 March 2027, 08:00 in Berlin, whose clocks go forward that Sunday.
+TEST(SlurmReservations, RepeatAtTheSameLocalTimeAndOnlyOnTheirDays) {
+  ::setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+  ::tzset();
+  const auto hours_to_repeats = [](const std::string& flag) {
+    const auto times =
+        read_slurm_reservations("ReservationName=r StartTime=1806044400 EndTime=1806048000 Nodes=n1 Flags=" +
+                                flag)[0]
+            .times;
+    return std::pair{(times.at(1).start - times[0].start) / std::chrono::hours{1},
+                     (times.at(2).end - times[0].end) / std::chrono::hours{1}};
+  };
+  EXPECT_THAT(hours_to_repeats("DAILY"), FieldsAre(24, 47));
+  EXPECT_THAT(hours_to_repeats("WEEKDAY"), FieldsAre(71, 95));
+  EXPECT_THAT(hours_to_repeats("WEEKLY"), FieldsAre(167, 335));
+  EXPECT_THAT(hours_to_repeats("HOURLY"), FieldsAre(1, 2));
+  ::unsetenv("TZ");
+  ::tzset();
 }
 
-TEST(Sbatch, KeepsAUsersTextInsideItsOwnOption) {
-  ContractPart part = test::shell_part("", at(0), "");
-  part.launch.account = "x --uid=0";
-  part.launch.sbatch_options = {{"comment", "a\n#SBATCH --reservation=theirs"}, {"overcommit", ""}};
-  EXPECT_THAT(sbatch_for(part), IsSupersetOf({"--account=x --uid=0",
-                                              "--comment=a\n#SBATCH --reservation=theirs", "--overcommit"}));
-  for (const Variables& barred : {Variables{{"uid", "0"}}, Variables{{"comment", ""}}}) {
-    part.launch.sbatch_options = barred;
-    EXPECT_THROW(sbatch_for(part), SiteError);
-  }
+TEST(SlurmErrors, AreJudgedBySlurmsOwnVerdictAndNotByABannerBeforeIt) {
+  using enum SiteError::Kind;
+  const auto kind = [](const std::string& before, const std::string& verdict) {
+    return classify_slurm_error(SiteError("sbatch: error: " + before +
+                                          " sbatch: error: Batch job submission failed: " + verdict))
+        .kind;
+  };
+  const std::string policy =
+      "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
+  EXPECT_EQ(kind("scratch is temporarily slow", "Invalid account or account/partition combination specified"),
+            final);
+  EXPECT_EQ(kind("invalid qos? see the wiki", "Required partition not available (inactive or drain)"),
+            passing);
+  EXPECT_EQ(kind("", "Slurm backup controller in standby mode"), unanswered);
+  EXPECT_EQ(kind("", "Protocol authentication error"), unanswered);
+  EXPECT_EQ(kind("AssocGrpSubmitJobsLimit", policy), passing);
+  EXPECT_EQ(kind("QOSMaxWallDurationPerJobLimit", policy), final);
+  EXPECT_EQ(kind("", "Unspecified error"), refused);
+}
+
+TEST(SlurmReasons, TellWhatPassesFromWhatNeverWill) {
+  using enum NativeJob::State;
+  const auto waiting_for = [](std::string_view reason) {
+    NativeJob job;
+    apply_pending_reason(job, reason);
+    return std::tuple{job.state, job.reason.value_or(PendingReason{}).code,
+                      job.reason && job.reason->passing};
+  };
+  EXPECT_THAT(waiting_for("None"), FieldsAre(queued, "", false));
+  EXPECT_THAT(waiting_for("ReqNodeNotAvail, UnavailableNodes:n1"),
+              FieldsAre(queued, "ReqNodeNotAvail", false));
+  EXPECT_THAT(waiting_for("QOSMaxJobsPerUserLimit"), FieldsAre(queued, HasSubstr("MaxJobs"), true));
+  EXPECT_THAT(waiting_for("AssocGrpCPUMinutesLimit"), FieldsAre(blocked, HasSubstr("Minutes"), false));
+  EXPECT_THAT(waiting_for("BadConstraints"), FieldsAre(blocked, "BadConstraints", false));
+  EXPECT_THAT(waiting_for("AssocMaxNodePerJobLimit"), FieldsAre(stranded, HasSubstr("PerJob"), false));
 }
 
 }  // namespace

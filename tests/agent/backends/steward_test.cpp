@@ -16,7 +16,7 @@ class FickleScheduler : public Scheduler {
  public:
   explicit FickleScheduler(unsigned seed) : random_(seed) {}
 
-  Survey survey(std::span<const PartId> own) override {
+  Survey survey(std::span<const PartId> own, SurveyScope /*scope*/) override {
     if (!late_.empty() && (!fickle || random_() % 3 == 0)) {
       for (const auto& effect : std::exchange(late_, {})) effect();
     }
@@ -67,7 +67,7 @@ class FickleScheduler : public Scheduler {
     const auto luck = fickle ? random_() % 6 : 5;
     if (luck == 1) late_.push_back(effect);
     if (luck >= 2) effect();
-    if (luck <= 2) throw SiteError("timed out");
+    if (luck <= 2) throw SiteError("timed out", SiteError::Kind::unanswered);
   }
 
   std::mt19937 random_;
@@ -131,32 +131,6 @@ TEST(Steward, EndsWithOneReservationAndOneJobForEachWishAndNothingElse) {
     kept += site.wishes.size();
   }
   EXPECT_GT(kept, 120U);
-}
-
-TEST(Parties, JoinPartsThatMeetOnANodeEvenThroughAThird) {
-  const Time now = test::this_second();
-  const Contract contract{
-      .parts = {test::shell_part("", now, "n0", "0"), test::shell_part("", now, "n1", "1"),
-                test::shell_part("", now, "n[0-1]", "0-1"), test::shell_part("", now, "n0", "0")}};
-  const auto stretch = [now](int start, int end) {
-    return Interval{now + Seconds{start}, now + Seconds{end}};
-  };
-  const std::vector<Party> parties =
-      parties_of(contract, std::array{stretch(0, 10), stretch(0, 10), stretch(5, 20), stretch(20, 30)});
-  ASSERT_EQ(parties.size(), 2U);
-  EXPECT_THAT(parties[0].parts, testing::ElementsAre(0, 1, 2));
-  EXPECT_EQ(parties[0].interval, stretch(0, 20));
-  EXPECT_THAT(parties[1].parts, testing::ElementsAre(3));
-}
-
-TEST(Parties, FollowOneAnotherOnlyWhereTheyShareANode) {
-  const auto party = [](std::int64_t rank, int start, int end) {
-    return Party{{}, {rank}, {Time{Seconds{start}}, Time{Seconds{end}}}};
-  };
-  std::vector<std::int64_t> starts;
-  for (const Party& staged : one_after_another({party(0, 20, 70), party(0, 0, 50), party(1, 10, 60)}))
-    starts.push_back(staged.interval.start.time_since_epoch().count());
-  EXPECT_THAT(starts, testing::ElementsAre(0, 10, 50));
 }
 
 TEST(OutputName, FillsInPatternsAndKeepsAJobsNameOutOfOtherFolders) {

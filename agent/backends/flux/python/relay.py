@@ -9,7 +9,9 @@ import flux.constants
 
 def call(instance: flux.Flux, topic: str, payload: Any, answered: bool) -> Dict[str, Any]:
     try:
-        future = instance.rpc(topic, payload, flags=0 if answered else flux.constants.FLUX_RPC_NORESPONSE)
+        flags = 0 if answered else flux.constants.FLUX_RPC_NORESPONSE
+        # Some services answer only on rank 0, and a login node is another.
+        future = instance.rpc(topic, payload, nodeid=0, flags=flags)
         return {"result": future.get() if answered else None}
     except OSError as error:
         return {"errno": error.errno or 0, "error": error.strerror or str(error)}

@@ -1,0 +1,123 @@
+// A booking's reservations: making them, waking their nodes, and extending them.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/backends/batch/steward.hpp"
+#include "core/model/hostlist.hpp"
+#include "core/model/idset.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::agent {
+namespace {
+
+// Nodes that are still powered down this long after being woken are woken again.
+constexpr Seconds wake_again{60};
+
+}  // namespace
+
+// Returns whether the party's jobs can be tended.
+bool Steward::keep_reserved(const Party& party, const Booking& booking) {
+  const PartId id = booking.id(party.parts.front());
+  const Reservation* actual = scene_.reservation(id);
+  bool queued = false;
+  bool running = false;
+  for (const std::size_t part : party.parts) {
+    const NativeJob* job = job_of(part, booking);
+    const Wish::Part& wanted = booking.wish.parts[part];
+    queued |= job != nullptr && job->state == NativeJob::State::queued;
+    running |= !wanted.over && (wanted.arrived || (job != nullptr && job->has_nodes()));
+  }
+  Effort& effort =
+      booking.known.efforts[fmt::format("reserve {} until {}", id.part, to_text(party.interval.end))];
+  const bool in_place = actual != nullptr && actual->ranks == to_idset(party.ranks) &&
+                        actual->interval.start <= std::max(party.interval.start, now_);
+  if (in_place && actual->interval.end == party.interval.end) {
+    effort = {};
+    return true;
+  }
+  if (in_place) {
+    // Until its end can be moved, it still holds the nodes.
+    const Reservation moved{id, actual->ranks, {actual->interval.start, party.interval.end}};
+    strive(effort,
+           [&] { scheduler_.reserve(moved, scene_.hosts_of(party.ranks), booking.known.account, true); });
+    return true;
+  }
+  // A job that has its nodes keeps them. So does one that was admitted, where that ends the reservation.
+  if (running || (actual == nullptr && queued && scheduler_.admission_ends_reservation())) return true;
+  if (booking.known.failed.contains(id.part)) return false;
+  if (actual == nullptr || actual->ranks.empty()) {
+    make_reservation(party, booking, effort);
+  } else {
+    for (const std::size_t part : party.parts)
+      fail(booking, {booking.id(part), "the site changed its reservation", false, {{"reservation changed"}}});
+  }
+  return false;
+}
+
+void Steward::make_reservation(const Party& party, const Booking& booking, Effort& effort) {
+  const PartId id = booking.id(party.parts.front());
+  const auto has_lost_a_node = [&](std::size_t part) {
+    return booking.timetable.parts[part].ranks.size() < count_hosts(booking.agreed(part).grant.hosts);
+  };
+  Time start = never;
+  for (const std::size_t part : party.parts) start = std::min(start, booking.agreed(part).interval.start);
+  const std::string hosts = scene_.hosts_of(party.ranks);
+  const auto [taken, wait, opens] =
+      scene_.clearance_for(party, id.key, std::max(start, party.interval.start));
+
+  // The ledger sees both of these too, so the next booking will differ.
+  if (const bool gone = std::ranges::any_of(party.parts, has_lost_a_node); gone || taken) {
+    const std::string why = gone ? "some of its nodes no longer exist"
+                                 : fmt::format("the site has taken some of {} for that time", hosts);
+    for (const std::size_t part : party.parts) fail(booking, {booking.id(part), why});
+    return;
+  }
+  if (wait || sweeper_.is_in_the_way(party)) return watch_at(net::wall_clock() + Seconds{1});
+
+  const Reservation wanted{id, to_idset(party.ranks), {opens, party.interval.end}, party.overlaps_sibling};
+  const auto refusal =
+      strive(effort, [&] { scheduler_.reserve(wanted, hosts, booking.known.account, false); });
+  if (!refusal) return;
+  for (const std::size_t part : party.parts) fail(booking, part, "the reservation was refused", *refusal);
+}
+
+// A reservation wakes no node, and its job would do so too late. If this fails, the job still will.
+void Steward::wake_nodes(const Party& party, const Booking& booking) {
+  const Ranks asleep = scene_.due_to_wake(party);
+  Time& woken = booking.known.woke_nodes_at[party.parts.front()];
+  if (asleep.empty() || now_ < woken + wake_again) return;
+  woken = now_;
+  Effort once;
+  strive(once, [&] { scheduler_.power_up(scene_.hosts_of(asleep)); });
+}
+
+// The reservation is extended first, by keep_reserved, since a job's limit can be raised into anyone's time.
+void Steward::answer_stretch(const Booking& booking) {
+  const Wish& wish = booking.wish;
+  std::optional<std::string> refusal;
+  for (const Party& party : booking.timetable.parties) {
+    if (booking.is_over(party)) continue;
+    const Reservation* actual = scene_.reservation(booking.id(party.parts.front()));
+    if (actual != nullptr && actual->interval.end < party.interval.end) {
+      if (acted_) return;
+      refusal = "the site would not extend its reservation";
+    }
+    for (const std::size_t part : party.parts) {
+      const NativeJob* job = job_of(part, booking);
+      const Time end = wish.parts[part].kept_until + booking.timetable.grace;
+      if (refusal || wish.parts[part].over || job == nullptr || job->interval.end >= end) continue;
+      if (wish.parts[part].kept_until <= booking.agreed(part).interval.end) continue;
+      try {
+        scheduler_.extend(*job, end);
+      } catch (const SiteError& error) {
+        refusal = error.what();
+      }
+    }
+  }
+  booking.known.stretches = wish.stretches;
+  booking.known.efforts.clear();  // the same may be asked again
+  findings_.news.push_back({wish.contract->key, news::Stretched{refusal}});
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,203 @@
+// What occupies a Slurm cluster's nodes, and for how long: jobs, reservations, epilogs and power saving.
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "agent/backends/slurm/reasons.hpp"
+#include "agent/backends/slurm/snapshot.hpp"
+
+#include "core/model/idset.hpp"
+
+namespace tutti::agent {
+namespace {
+
+using LoadKind = Survey::Load::Kind;
+
+constexpr Seconds limit_check_period{30};
+constexpr Seconds power_check_period{10};
+
+bool has_finished(const SlurmJob& job) {
+  return !job.is_running() && job.state != "PENDING" && job.state != "COMPLETING";
+}
+
+// Its processes were gone when it ended. Those of any other may have taken KillWait more.
+bool ended_by_itself(const SlurmJob& job) { return job.state == "COMPLETED" || job.state == "FAILED"; }
+
+}  // namespace
+
+// An epilog lasts from the end of a node's last job until the node is idle.
+void SlurmSnapshot::take_in_jobs(Time now) {
+  std::map<std::int64_t, const SlurmJob*> last_on;
+  for (const SlurmJob& job : jobs) {
+    if (!has_finished(job)) continue;
+    for (const std::int64_t rank : rank_list(job.hosts)) {
+      if (ranked_[rank]->completing) cleaned_.insert(rank);
+      if (job.interval.end > ranked_[rank]->idle_since) continue;
+      const SlurmJob*& last = last_on.try_emplace(rank, &job).first->second;
+      if (job.interval.end > last->interval.end) last = &job;
+    }
+  }
+  for (const auto& [rank, job] : last_on) {
+    const Time idle = *ranked_[rank]->idle_since;
+    if (idle > now || std::exchange(sampled_[ranked_[rank]->spec.host], idle) == idle) continue;
+    const Seconds taken = idle - job->interval.end;
+    const bool maybe_killed = !ended_by_itself(*job) && taken >= config.kill_wait;
+    epilogs_.push_back({maybe_killed ? taken - config.kill_wait : taken, maybe_killed});
+  }
+}
+
+Survey SlurmSnapshot::survey(std::span<const PartId> own, Time now) {
+  Survey survey{.cluster = cluster_,
+                .rules = rules_,
+                .topology = levels_,
+                .overrun = longest_overrun(),
+                .has_epilog = config.has_epilog,
+                .epilogs = std::exchange(epilogs_, {})};
+  const auto usual = std::ranges::find(partitions, true, &SlurmPartition::is_default);
+  if (usual != partitions.end()) survey.default_partition = usual->name;
+  add_reservations(survey);
+
+  // A job has its user's name, so the agent knows its own by their folders.
+  const std::string folders = (settings_.spool / "parts" / "").string();
+  for (const SlurmJob& job : jobs) {
+    add_job_load(survey, job, now);
+    if (!job.workdir.starts_with(folders)) continue;
+    const auto part = parse_part_id(std::string_view(job.workdir).substr(folders.size()));
+    if (part && std::ranges::binary_search(own, *part)) survey.jobs.push_back(own_job(job, *part, survey));
+  }
+  add_node_states(survey, now);
+  return survey;
+}
+
+void SlurmSnapshot::add_reservations(Survey& survey) const {
+  for (const auto& [name, hosts, times, floats] : reservations) {
+    const std::string ranks = ranks_of(hosts);
+    if (const auto id = parse_native_name(settings_.tag, name)) {
+      survey.reservations.push_back({*id, ranks, times.front()});
+    } else if (!ranks.empty() && floats) {
+      // Its start moves on with the clock, so no later time is free of it.
+      survey.load.push_back({{ranks, {times.front().start}}});
+    } else if (!ranks.empty()) {
+      for (const Interval& interval : times) {
+        survey.load.push_back({{ranks, interval, false, "the reservation " + name,
+                                limit_check_period + config.kill_wait, true}});
+      }
+    }
+  }
+}
+
+void SlurmSnapshot::add_job_load(Survey& survey, const SlurmJob& job, Time now) const {
+  const auto [start, limit] = job.interval;
+  if (has_finished(job) || job.hosts.empty() || start >= never) return;
+  SiteLoad load{ranks_of(job.hosts), {std::min(start, now), now + Seconds{1}}};
+  if (load.ranks.empty()) return;
+  if (job.state == "COMPLETING") {
+    // A shepherd leaves no process behind.
+    const bool own = parse_native_name(settings_.tag, job.reservation).has_value();
+    survey.load.push_back({std::move(load), LoadKind::completing, job.id,
+                           std::min(limit, now) + (own ? Seconds{0} : config.kill_wait)});
+    return;
+  }
+  load.interval.end = std::max(limit, load.interval.end);
+  if (job.state == "PENDING") {
+    load.interval.start = std::min(start, load.interval.end - Seconds{1});
+    load.cleanup = std::min(overrun_in(job.partition), survey.overrun);
+    survey.load.push_back({std::move(load), LoadKind::planned, job.id});
+    return;
+  }
+  const Time gone = std::max(after(limit, overrun_in(job.partition)), now + config.kill_wait);
+  load.cleanup = gone >= never ? forever : std::max(gone - load.interval.end, Seconds{0});
+  load.why = "its job " + job.id;
+  load.displaces = true;
+  survey.load.push_back({std::move(load), LoadKind::taken, job.id});
+}
+
+NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const Survey& survey) const {
+  using enum NativeJob::State;
+  NativeJob own{
+      part, job.id, job.uid, over, "", job.interval, job.state == "RUNNING" ? "" : "is " + job.state};
+  if (job.state != "PENDING") {
+    const bool set_aside =
+        job.state.ends_with("_HOLD") || job.state.starts_with("REQUEUE") || job.state == "SPECIAL_EXIT";
+    own.state = job.is_running()            ? running
+                : job.state == "COMPLETING" ? completing
+                : set_aside                 ? stranded
+                                            : over;
+    own.ranks = ranks_of(job.hosts);
+    return own;
+  }
+  const auto reservation = parse_native_name(settings_.tag, job.reservation);
+  own.state = reservation ? held : queued;
+  apply_pending_reason(own, job.reason);
+  if (reservation && std::ranges::count(survey.reservations, *reservation, &Reservation::id) == 0) {
+    own.state = stranded;
+    own.fate = "has lost its reservation";
+  }
+  return own;
+}
+
+void SlurmSnapshot::add_node_states(Survey& survey, Time now) const {
+  std::unordered_set<std::int64_t> explained;
+  for (const Survey::Load& entry : survey.load) {
+    if (entry.kind != LoadKind::completing) continue;
+    for (const std::int64_t rank : parse_idset(entry.load.ranks)) explained.insert(rank);
+  }
+  Seconds boot = config.resume_timeout;
+  for (const SlurmPartition& partition : partitions) boot = std::max(boot, partition.resume_timeout);
+  boot += power_check_period;
+
+  std::map<std::pair<LoadKind, Time>, std::vector<std::int64_t>> alike;  // by kind and end
+  for (std::int64_t rank = 0; rank < std::ssize(ranked_); ++rank) {
+    using enum SlurmNode::State;
+    const SlurmNode& node = *ranked_[rank];
+    const auto add = [&](LoadKind kind, Time end) { alike[{kind, end}].push_back(rank); };
+    if (node.state == down) add(LoadKind::down, never);
+    if (node.state == powered_down) add(LoadKind::powered_down, now + boot);
+    if (node.state == powering_down) add(LoadKind::powering_up, now + config.suspend_timeout + boot);
+    if (node.state == powering_up)
+      add(LoadKind::powering_up,
+          std::max(powering_up_since_.at(node.spec.host) + boot, now + power_check_period));
+    // Its job may be hidden, or have ended since the jobs were listed.
+    if (node.completing && !explained.contains(rank) && !cleaned_.contains(rank))
+      add(LoadKind::completing, now + Seconds{1});
+  }
+  for (const auto& [state, ranks] : alike) {
+    const bool down = state.first == LoadKind::down;
+    survey.load.push_back({{to_idset(ranks), {down ? Time{} : now, state.second}, down},
+                           state.first,
+                           "",
+                           now + config.kill_wait});
+  }
+}
+
+Seconds SlurmSnapshot::overrun_in(const std::string& partition) const {
+  const SlurmPartition* own = rules_->partition(partition);
+  const Seconds over =
+      own != nullptr ? own->over_time_limit.value_or(config.over_time_limit) : config.over_time_limit;
+  return over >= forever ? forever : over + limit_check_period + config.kill_wait;
+}
+
+// Of those that are bounded: no reservation could open early enough for the rest.
+Seconds SlurmSnapshot::longest_overrun() const {
+  Seconds longest = limit_check_period + config.kill_wait;
+  for (const SlurmPartition& partition : partitions) {
+    if (const Seconds overrun = overrun_in(partition.name); overrun < forever)
+      longest = std::max(longest, overrun);
+  }
+  return longest;
+}
+
+bool SlurmSnapshot::lists_a_job_without_its_reservation() const {
+  return std::ranges::any_of(jobs, [this](const SlurmJob& job) {
+    return job.state == "PENDING" && parse_native_name(settings_.tag, job.reservation) &&
+           std::ranges::count(reservations, job.reservation, &SlurmReservation::name) == 0;
+  });
+}
+
+bool SlurmSnapshot::lets_jobs_run_over() const {
+  return std::ranges::any_of(partitions, [this](const SlurmPartition& partition) {
+    return partition.over_time_limit.value_or(config.over_time_limit) > Seconds{0};
+  });
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,123 @@
+#include "agent/backends/slurm/poller.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+
+#include "agent/backends/slurm/fields.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::agent {
+
+void SlurmPoller::invalidate(std::initializer_list<Listing> listings) {
+  for (const Listing listing : listings) read_at(listing) = {};
+}
+
+// A controller that did not answer may come back with anything changed.
+void SlurmPoller::refresh(SurveyScope scope) {
+  choose(scope);
+  try {
+    read_due();
+  } catch (const std::exception&) {
+    read_at_ = {};
+    throw;
+  }
+}
+
+void SlurmPoller::choose(SurveyScope scope) {
+  using enum Listing;
+  const auto expire = [&, now = net::wall_clock()](std::initializer_list<Listing> listings, Millis age) {
+    for (const Listing listing : listings) {
+      if (now - read_at(listing) >= age) read_at(listing) = {};
+    }
+  };
+  if (scope.jobs) expire({jobs}, Millis{300});
+  if (scope.everything) expire({reservations, nodes, jobs}, Seconds{2});
+  if (scope.everything || scope.rules) expire({partitions}, Seconds{10});
+  if (scope.rules) expire({accounting}, Seconds{10});
+  if (!scope.poll) return;
+
+  const Listing oldest =
+      std::ranges::min({reservations, nodes, jobs}, {}, [this](Listing each) { return read_at(each); });
+  invalidate({oldest});
+  // The rules are read beside the cheapest of the three, and one at a time.
+  if (oldest != reservations) return;
+  ++intervals_;
+  if (intervals_ % 2 == 0) invalidate({partitions});
+  if (intervals_ % 4 == 1) invalidate({accounting});
+  if (intervals_ % 24 == 23) invalidate({config});
+}
+
+void SlurmPoller::read_due() {
+  using enum Listing;
+  const auto read_if_due = [this](Listing listing) {
+    if (read_at(listing) != Instant{}) return false;
+    read(listing);
+    read_at(listing) = net::wall_clock();
+    return true;
+  };
+  bool changed = false;
+  for (const Listing listing : {config, partitions, accounting, nodes}) changed |= read_if_due(listing);
+  if (changed) snapshot_.take_in_cluster(this_second(net::wall_clock()));
+
+  // A controller that has forgotten a reservation may have forgotten its job too.
+  if (read_if_due(reservations) && snapshot_.lists_a_job_without_its_reservation()) invalidate({jobs});
+  if (read_if_due(jobs)) snapshot_.take_in_jobs(this_second(net::wall_clock()));
+}
+
+void SlurmPoller::read(Listing listing) {
+  const auto show = [this](const char* what) {
+    return commands_.ask({"scontrol", "--all", "--oneliner", "show", what});
+  };
+  switch (listing) {
+    case Listing::config:
+      snapshot_.config = read_slurm_config(commands_.ask({"scontrol", "show", "config"}));
+      snapshot_.topology = read_slurm_topology(snapshot_.config.has_topology ? show("topology") : "");
+      return;
+    case Listing::partitions:
+      snapshot_.partitions = read_slurm_partitions(show("partition"));
+      return;
+    case Listing::accounting:
+      return read_accounting();
+    case Listing::reservations:
+      snapshot_.reservations = read_slurm_reservations(show("reservation"));
+      return;
+    case Listing::nodes:
+      snapshot_.nodes = read_slurm_nodes(show("node"));
+      return;
+    case Listing::jobs:
+      break;
+  }
+  // In a variable, since other users can read a command line.
+  std::random_device random;
+  const std::string terminator = fmt::format("|{:08x}{:08x}", random(), random());
+  snapshot_.jobs =
+      read_slurm_jobs(commands_.ask({"squeue", "--all", "--noheader", "--states=all", "--sort=i"},
+                                    {{"SQUEUE_FORMAT2", squeue_format(terminator)}}),
+                      terminator);
+}
+
+// Slurm schedules without slurmdbd, so the agent does too, by what it last read.
+void SlurmPoller::read_accounting() {
+  if (!lists(snapshot_.config.enforced, "associations") || settings_.accounts.empty())
+    return snapshot_.accounting.reset();
+  const std::string users = fmt::format("users={}", fmt::join(settings_.accounts, ","));
+  const auto from_database = [this](std::vector<std::string> words) {
+    words.insert(words.begin(), {"sacctmgr", "--noheader", "--parsable2", "show"});
+    return commands_.ask(std::move(words));
+  };
+  try {
+    const std::string associations = from_database({"association", "cluster=" + snapshot_.config.cluster,
+                                                    users, std::string(SlurmAccounting::association_format)});
+    const std::string qos = from_database({"qos", std::string(SlurmAccounting::qos_format)});
+    snapshot_.accounting.emplace(
+        commands_.ask({"scontrol", "--oneliner", "show", "assoc_mgr", users, "flags=assoc,qos"}),
+        associations, qos);
+    accounting_error_.clear();
+  } catch (const SiteError& error) {
+    accounting_error_ = error.what();
+  }
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,44 @@
+// Decides which of Slurm's listings to read when, so that the controller gets few calls.
+#pragma once
+
+#include <array>
+#include <initializer_list>
+#include <string>
+
+#include "agent/backends/slurm/commands.hpp"
+#include "agent/backends/slurm/snapshot.hpp"
+
+namespace tutti::agent {
+
+class SlurmPoller {
+ public:
+  // In the order in which they are read. The last three change all the time, and a poll reads one of them.
+  enum class Listing { config, partitions, accounting, reservations, nodes, jobs };
+  static constexpr int polls_per_interval = 3;
+
+  SlurmPoller(const SchedulerSettings& settings, const SlurmCommands& commands, SlurmSnapshot& snapshot)
+      : settings_(settings), commands_(commands), snapshot_(snapshot) {}
+
+  void refresh(SurveyScope scope);
+  // The next refresh reads them, whatever its scope.
+  void invalidate(std::initializer_list<Listing> listings);
+
+  // Why associations and QOS could not be read when that was last tried, if so.
+  [[nodiscard]] const std::string& accounting_error() const { return accounting_error_; }
+
+ private:
+  void choose(SurveyScope scope);
+  void read_due();
+  void read(Listing listing);
+  void read_accounting();
+  Instant& read_at(Listing listing) { return read_at_.at(static_cast<std::size_t>(listing)); }
+
+  const SchedulerSettings& settings_;
+  const SlurmCommands& commands_;
+  SlurmSnapshot& snapshot_;
+  std::array<Instant, 6> read_at_{};  // the epoch for one that is due
+  int intervals_ = 0;
+  std::string accounting_error_;
+};
+
+}  // namespace tutti::agent

@@ -1,0 +1,218 @@
+#include "agent/backends/slurm/rules.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/backends/slurm/fields.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::agent {
+namespace {
+
+using Minutes = std::chrono::minutes;
+
+std::int64_t amount_of(const Tres& tres, const std::string& name) {
+  const auto found = tres.find(name);
+  return found == tres.end() ? 0 : found->second;
+}
+
+std::int64_t on_each_node(const Tres& tres, const std::string& name) {
+  const std::int64_t nodes = std::max<std::int64_t>(amount_of(tres, "node"), 1);
+  return (amount_of(tres, name) + nodes - 1) / nodes;
+}
+
+// "8 CPUs"
+std::string amount_in_words(std::int64_t amount, const std::string& tres) {
+  if (tres == "mem") return fmt::format("{} MB of memory", amount);
+  const std::string_view noun = tres == "cpu" ? "CPU" : tres == "gres/gpu" ? "GPU" : std::string_view(tres);
+  return fmt::format("{} {}{}", amount, noun, amount == 1 ? "" : "s");
+}
+
+// The Reason that squeue would show, where that is regular, and otherwise the limit's name.
+std::string slurm_name_of(const SlurmLimit& limit) {
+  const std::string_view scope = limit.of_qos ? "QOS" : "Assoc";
+  const std::string_view tres = limit.tres == "cpu" ? "Cpu" : limit.tres == "node" ? "Node" : "";
+  if (limit.kind == "MaxWallPJ") return fmt::format("{}MaxWallDurationPerJobLimit", scope);
+  if (limit.kind == "MaxTRESPJ" && !tres.empty()) return fmt::format("{}Max{}PerJobLimit", scope, tres);
+  if (limit.kind == "GrpTRES" && !tres.empty()) return fmt::format("{}Grp{}Limit", scope, tres);
+  return limit.kind;
+}
+
+// Only what the job would break alone, on an idle cluster.
+void apply_limit(const SlurmLimit& limit, const Tres& tres, Ruling& ruling) {
+  const std::string by = fmt::format("{} ({})", limit.owner, slurm_name_of(limit));
+  if (limit.kind == "MaxWallPJ") return ruling.limit_time(Minutes{limit.amount}, by);
+  if (!tres.contains(limit.tres) || limit.kind == "GrpTRESMins") return;
+
+  const bool per_node = limit.kind == "MaxTRESPN";
+  const std::int64_t wanted = per_node ? on_each_node(tres, limit.tres) : tres.at(limit.tres);
+  const std::string needs = amount_in_words(wanted, limit.tres) + (per_node ? " on a node" : "");
+  if (limit.kind == "MaxTRESMinsPJ" || limit.kind == "GrpTRESRunMins") {
+    if (wanted > 0) ruling.limit_time(Minutes{limit.amount / wanted}, fmt::format("for {} {}", needs, by));
+  } else if (limit.kind == "MinTRESPJ") {
+    // A job gets some memory without asking.
+    if (wanted < limit.amount && limit.tres != "mem")
+      ruling.refuse(fmt::format("needs {}, and {} takes no fewer than {}", needs, by, limit.amount), true);
+  } else if (wanted > limit.amount) {
+    ruling.refuse(fmt::format("needs {}, and {} allows {}", needs, by, limit.amount));
+  }
+}
+
+}  // namespace
+
+const SlurmPartition* SlurmRules::partition(const std::string& name) const {
+  const auto found = std::ranges::find(policy_.partitions, name, &SlurmPartition::name);
+  return found == policy_.partitions.end() ? nullptr : &*found;
+}
+
+// A whole node counts with all its hardware threads. Nothing else is counted that the job does not name, so
+// that none is refused which Slurm would run.
+Ruling SlurmRules::rule_on(const std::string& account, const Demand& demand, Size size) const {
+  const Needs needs = needs_of(demand.request);
+  const SlurmPartition* within = partition(demand.request.partition);
+  const std::int64_t cpus = size.cores * (needs.whole && within != nullptr ? within->cpus_per_core : 1);
+  return judge({account,
+                demand.request.partition,
+                policy_.foresee_limits ? demand.billing : std::nullopt,
+                {{"node", size.nodes}, {"cpu", cpus}, {"mem", needs.memory_mb}, {"gres/gpu", needs.gpus}}});
+}
+
+Ruling SlurmRules::judge(const SlurmJobShape& job) const {
+  Ruling ruling;
+  const SlurmPartition* within = partition(job.partition);
+  if (within == nullptr) {
+    ruling.refuse("needs a partition, since the site has no default; name one with `partition`");
+    return ruling;
+  }
+  if (within->state != "UP") {
+    ruling.closed = fmt::format("partition {} is in the state {}", within->name, within->state);
+    ruling.stopped = within->state != "DRAIN";
+  }
+  check_access(job, *within, ruling);
+  check_payer(job, *within, ruling);
+  check_partition_limits(job, *within, ruling);
+  for (const SlurmLimit& limit : limits_on(job)) apply_limit(limit, job.tres, ruling);
+  return ruling;
+}
+
+SlurmRules::Payer SlurmRules::payer_of(const SlurmJobShape& job) const {
+  if (!policy_.accounting || !job.billing) return {};
+  const auto* association = policy_.accounting->association(job.user, job.billing->account, job.partition);
+  if (association == nullptr) return {};
+  return {association, job.billing->qos.empty() ? association->default_qos : lower_case(job.billing->qos)};
+}
+
+std::vector<SlurmLimit> SlurmRules::limits_on(const SlurmJobShape& job) const {
+  const auto [association, qos] = payer_of(job);
+  const SlurmPartition* within = partition(job.partition);
+  if (association == nullptr || within == nullptr || !lists(policy_.config.enforced, "limits")) return {};
+  return policy_.accounting->limits_on(*association, qos, within->qos);
+}
+
+void SlurmRules::check_access(const SlurmJobShape& job, const SlurmPartition& partition,
+                              Ruling& ruling) const {
+  if (job.user == "root") return;
+  if (partition.root_only)
+    ruling.refuse(fmt::format("needs partition {}, which is for root only", partition.name));
+  const auto groups = policy_.groups.find(job.user);
+  const auto is_member = [&](const std::string& group) { return groups->second.contains(group); };
+  if (groups != policy_.groups.end() && !partition.allow_groups.empty() &&
+      std::ranges::none_of(partition.allow_groups, is_member)) {
+    ruling.refuse(
+        fmt::format("needs partition {}, and {} is in none of its AllowGroups", partition.name, job.user));
+  }
+}
+
+void SlurmRules::check_payer(const SlurmJobShape& job, const SlurmPartition& partition,
+                             Ruling& ruling) const {
+  if (!policy_.accounting || !job.billing) return;
+  const Payer payer = payer_of(job);
+  if (payer.association == nullptr) {
+    const std::string& named = job.billing->account;
+    return ruling.refuse(
+        fmt::format("needs an association, and in partition {} Slurm has none for {}{}; the site can add one "
+                    "with sacctmgr",
+                    partition.name, job.user, named.empty() ? "" : " with the account " + excerpt(named)));
+  }
+  const std::string& account = payer.association->account;
+  const auto is_allowed = [&](const SlurmAssociation* above) {
+    return lists(partition.allow_accounts, above->account);
+  };
+  if (lists(partition.deny_accounts, account) ||
+      (!partition.allow_accounts.empty() && !is_allowed(payer.association) &&
+       std::ranges::none_of(policy_.accounting->lineage_of(account), is_allowed))) {
+    ruling.refuse(fmt::format("needs partition {}, whose AllowAccounts or DenyAccounts bar the account {}",
+                              partition.name, account));
+  }
+  if (payer.qos.empty()) return;
+  const std::vector<std::string>& own = payer.association->qos;
+  const bool enforced = lists(policy_.config.enforced, "qos") && !own.empty() && job.user != "root";
+  if (!policy_.accounting->knows_qos(payer.qos) || (enforced && !lists(own, payer.qos))) {
+    ruling.refuse(fmt::format("needs QOS {}, and with the account {} {} may use {}", excerpt(payer.qos),
+                              account, job.user, fmt::join(own, ", ")));
+  }
+  if (lists(partition.deny_qos, payer.qos) ||
+      (!partition.allow_qos.empty() && !lists(partition.allow_qos, payer.qos))) {
+    ruling.refuse(
+        fmt::format("needs partition {}, whose AllowQos or DenyQos bar QOS {}", partition.name, payer.qos));
+  }
+}
+
+void SlurmRules::check_partition_limits(const SlurmJobShape& job, const SlurmPartition& partition,
+                                        Ruling& ruling) const {
+  const auto is_lifted = [&, qos = payer_of(job).qos](std::string_view flag) {
+    return policy_.accounting && (policy_.accounting->qos_has_flag(qos, flag) ||
+                                  policy_.accounting->qos_has_flag(partition.qos, flag));
+  };
+  if (!is_lifted("PartitionTimeLimit")) ruling.limit_time(partition.max_time, "partition " + partition.name);
+
+  const std::int64_t nodes = amount_of(job.tres, "node");
+  const auto refuse_nodes = [&](std::string_view bound, std::int64_t limit) {
+    ruling.refuse(fmt::format("needs {}, and partition {} (PartitionNodeLimit) takes jobs of at {} {}",
+                              amount_in_words(nodes, "node"), partition.name, bound, limit),
+                  nodes < limit);
+  };
+  if (partition.max_nodes && nodes > *partition.max_nodes && !is_lifted("PartitionMaxNodes"))
+    refuse_nodes("most", *partition.max_nodes);
+  if (nodes < partition.min_nodes && !is_lifted("PartitionMinNodes"))
+    refuse_nodes("least", partition.min_nodes);
+
+  // Slurm meets a limit for each CPU by giving the job more CPUs, while the node has any.
+  const bool has_own = partition.max_mem_per_node || partition.max_mem_per_cpu;
+  const auto per_node = has_own ? partition.max_mem_per_node : policy_.config.max_mem_per_node;
+  const auto per_cpu = has_own ? partition.max_mem_per_cpu : policy_.config.max_mem_per_cpu;
+  const auto most = per_cpu ? *per_cpu * partition.cpus_per_node : per_node;
+  if (const std::int64_t wanted = on_each_node(job.tres, "mem"); most && wanted > *most) {
+    ruling.refuse(fmt::format("needs {} on a node, and partition {} ({}) allows {}",
+                              amount_in_words(wanted, "mem"), partition.name,
+                              per_cpu ? "MaxMemPerCPU" : "MaxMemPerNode", *most));
+  }
+}
+
+std::optional<std::string> SlurmRules::refusal_to_extend(const SlurmJobShape& job, Seconds limit,
+                                                         Seconds more) const {
+  if (const Ruling ruling = judge(job); limit > ruling.longest) {
+    return fmt::format("its time limit would be {}, and {} allows {}", to_text(limit), ruling.longest_by,
+                       to_text(ruling.longest));
+  }
+  const std::int64_t minutes = std::chrono::ceil<Minutes>(more).count();
+  for (const SlurmLimit& budget : limits_on(job)) {
+    const bool counts_time = budget.kind == "GrpTRESMins" || budget.kind == "GrpTRESRunMins";
+    const std::int64_t added = minutes * (budget.kind == "GrpWall" ? 1
+                                          : counts_time            ? amount_of(job.tres, budget.tres)
+                                                                   : 0);
+    if (added > 0 && budget.used + added > budget.amount)
+      return fmt::format("{} has too little left of its {}", budget.owner, budget.kind);
+  }
+  return std::nullopt;
+}
+
+bool SlurmRules::limits_memory(const SlurmJobShape& job) const {
+  const SlurmPartition* within = partition(job.partition);
+  return policy_.config.max_mem_per_node || policy_.config.max_mem_per_cpu ||
+         (within != nullptr && (within->max_mem_per_node || within->max_mem_per_cpu)) ||
+         std::ranges::count(limits_on(job), "mem", &SlurmLimit::tres) > 0;
+}
+
+}  // namespace tutti::agent

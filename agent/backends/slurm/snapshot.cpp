@@ -1,0 +1,134 @@
+// The cluster that the listings describe. load.cpp has what occupies it.
+#include "agent/backends/slurm/snapshot.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/model/hostlist.hpp"
+#include "core/model/idset.hpp"
+
+namespace tutti::agent {
+namespace {
+
+std::int64_t core_count(const NodeSpec& node) {
+  const std::vector<IdRange> cores = parse_id_ranges(node.cores);
+  return cores.empty() ? 0 : cores.back().last + 1;
+}
+
+std::set<std::string> groups_among(const std::set<std::string>& names, const Account& account) {
+  std::set<std::string> member_of;
+  for (const std::string& name : names) {
+    const std::optional<gid_t> id = find_group(name);
+    // One that this host does not know may be known to the controller.
+    if (!id || std::ranges::count(account.groups, *id) > 0) member_of.insert(name);
+  }
+  return member_of;
+}
+
+}  // namespace
+
+void SlurmSnapshot::take_in_cluster(Time now) {
+  number_nodes();
+  take_in_partitions();
+  take_in_topology();
+  take_in_rules();
+  std::map<std::string, Time> since;
+  for (const SlurmNode* node : ranked_) {
+    if (node->state != SlurmNode::State::powering_up) continue;
+    since[node->spec.host] = powering_up_since_.try_emplace(node->spec.host, now).first->second;
+  }
+  powering_up_since_ = std::move(since);
+}
+
+void SlurmSnapshot::number_nodes() {
+  std::unordered_set<std::string> offered;
+  for (const SlurmPartition& partition : partitions) {
+    for (std::string& host : expand_hostlist(partition.hosts)) offered.insert(std::move(host));
+  }
+  ranked_.clear();
+  ranks_.clear();
+  cleaned_.clear();
+  cluster_ = {};
+  for (const SlurmNode& node : nodes) {
+    if (!offered.contains(node.spec.host)) continue;
+    cluster_.nodes.emplace_back(node.spec).rank = ranks_[node.spec.host] = std::ssize(ranked_);
+    ranked_.push_back(&node);
+  }
+  if (ranked_.empty()) throw SiteError("Slurm shows no node in any partition");
+}
+
+// A node offers as many cores as the most generous of its partitions lets a job have.
+void SlurmSnapshot::take_in_partitions() {
+  const bool qos_may_widen = accounting && accounting->any_qos_has_flag("PartitionMaxNodes");
+  std::vector<std::int64_t> cores(ranked_.size());
+  std::ranges::transform(cluster_.nodes, cores.begin(), core_count);
+  std::vector<std::int64_t> usable(ranked_.size());
+  for (SlurmPartition& partition : partitions) {
+    const std::vector<std::int64_t> ranks = rank_list(partition.hosts);
+    partition.cpus_per_core = ranks.empty() ? 1 : most_units_in_node;
+    partition.cpus_per_node = 0;
+    for (const std::int64_t rank : ranks) {
+      const std::int64_t threads = ranked_[rank]->cpus_per_core;
+      const std::int64_t cpus =
+          std::min(cores[rank] * threads, partition.max_cpus_per_node.value_or(largest_amount));
+      usable[rank] = std::max(usable[rank], cpus / threads);
+      partition.cpus_per_core = std::min(partition.cpus_per_core, threads);
+      partition.cpus_per_node = std::max(partition.cpus_per_node, cpus);
+    }
+    cluster_.partitions.push_back(
+        {partition.name, to_idset(ranks), forever, qos_may_widen ? std::nullopt : partition.max_nodes});
+  }
+  for (NodeSpec& node : cluster_.nodes) {
+    if (usable[node.rank] < cores[node.rank])
+      node.cores = first_ids(std::max<std::int64_t>(usable[node.rank], 1));
+  }
+}
+
+// A job of one node needs only to be in some group.
+void SlurmSnapshot::take_in_topology() {
+  levels_.clear();
+  std::vector<std::int64_t> connected;
+  for (const auto& [most, groups] : topology) {
+    TopologyLevel level{most};
+    for (const std::string& hosts : groups) {
+      const std::vector<std::int64_t> ranks = rank_list(hosts);
+      if (ranks.size() == ranked_.size() && levels_.empty()) return;
+      if (!ranks.empty()) level.groups.push_back(to_idset(ranks));
+      connected.insert(connected.end(), ranks.begin(), ranks.end());
+    }
+    levels_.push_back(std::move(level));
+  }
+  if (!connected.empty()) levels_.insert(levels_.begin(), {1, {to_idset(connected)}});
+}
+
+void SlurmSnapshot::take_in_rules() {
+  SlurmPolicy policy{config, partitions, accounting, {}, settings_.foresee_limits};
+  std::set<std::string> named;
+  for (const SlurmPartition& partition : partitions)
+    named.insert(partition.allow_groups.begin(), partition.allow_groups.end());
+  for (const std::string& name : settings_.accounts) {
+    const std::optional<Account> account = named.empty() ? std::nullopt : find_account(name);
+    if (account) policy.groups[name] = groups_among(named, *account);
+  }
+  if (!rules_ || rules_->policy() != policy) rules_ = std::make_shared<const SlurmRules>(std::move(policy));
+}
+
+std::vector<std::int64_t> SlurmSnapshot::rank_list(const std::string& hosts) const {
+  std::vector<std::int64_t> ranks;
+  for (const std::string& host : expand_hostlist(hosts)) {
+    if (const auto found = ranks_.find(host); found != ranks_.end()) ranks.push_back(found->second);
+  }
+  return ranks;
+}
+
+std::string SlurmSnapshot::ranks_of(const std::string& hosts) const {
+  return hosts.empty() ? "" : to_idset(rank_list(hosts));
+}
+
+std::int64_t SlurmSnapshot::cpus_per_core(const std::string& hosts) const {
+  const std::vector<std::int64_t> ranks = rank_list(hosts);
+  const auto threads = [this](std::int64_t rank) { return ranked_[rank]->cpus_per_core; };
+  return ranks.empty() ? 1 : threads(std::ranges::min(ranks, {}, threads));
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,37 @@
+// The matcher, held to what the site requires of a placement: a part's nodes lie within one group of its
+// topology, and a later stage keeps off nodes that an earlier one's epilog still occupies.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/ledger/site.hpp"
+
+namespace tutti {
+
+// Each method is the Matcher's of the same name.
+class SiteMatcher {
+ public:
+  // The demands must outlive it. `turnaround` is how long nodes need between one stage and the next.
+  SiteMatcher(const Matcher& matcher, std::span<const TopologyLevel> topology, Seconds turnaround,
+              std::span<const Demand> demands);
+
+  SiteMatcher(const SiteMatcher&) = delete;
+
+  [[nodiscard]] std::optional<Shortfall> unsatisfiable() const;
+  [[nodiscard]] std::optional<Match> match_at(Time start) const;
+  [[nodiscard]] std::optional<Match> match_earliest(Time from) const;
+  [[nodiscard]] Shortfall shortfall_at(Time start) const;
+  [[nodiscard]] WindowPage windows(Seconds duration, Interval range, std::size_t limit,
+                                   Time last_start) const;
+  [[nodiscard]] CapacityPage capacity(Time from, std::size_t limit) const;
+
+ private:
+  const Matcher& matcher_;
+  std::span<const Demand> demands_;
+  std::vector<std::vector<Demand>> rewritten_;
+  std::vector<std::span<const Demand>> alternatives_;  // any one of these will do
+};
+
+}  // namespace tutti

@@ -1,0 +1,98 @@
+// Which of Slurm's limits a job meets, from listings in the shape that Slurm gives them.
+#include <gmock/gmock.h>
+
+#include "agent/backends/slurm/diagnoses.hpp"
+#include "agent/backends/slurm/rules.hpp"
+
+namespace tutti::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+using testing::Optional;
+
+SlurmPolicy slurm_policy() {
+  return {read_slurm_config("AccountingStorageEnforce = associations,limits,qos\nSLURM_VERSION = 24.11.5\n"),
+          read_slurm_partitions("PartitionName=main AllowAccounts=ALL QoS=N/A MaxTime=02:00:00 State=UP\n"
+                                "PartitionName=debug QoS=debug MaxMemPerNode=900 State=DRAIN\n"
+                                "PartitionName=wide AllowAccounts=top DenyQos=long MinNodes=2 State=UP\n"),
+          SlurmAccounting("ClusterName=c Account=top UserName= ParentAccount=root(1) "
+                          "GrpTRES=cpu=N(0),node=6(2) GrpTRESMins=cpu=1000(900)\n"
+                          "ClusterName=c Account=physics UserName= ParentAccount=top(3) MaxWallPJ=5\n"
+                          "ClusterName=c Account=physics UserName=ann(7) Partition= DefAssoc=Yes "
+                          "MaxWallPJ=60 MaxTRESPJ=node=4\n"
+                          "ClusterName=c Account=guest UserName=ann(7) Partition=wide DefAssoc=No\n"
+                          "QOS=normal(1) MaxWallPJ=\nQOS=long(2) MaxWallPJ=600 "
+                          "MaxTRESPJ=node=8\nQOS=debug(3) MaxWallPJ=10 MaxTRESMinsPJ=node=16\n",
+                          "ann|physics|||long,normal\nann|guest|wide||normal\n",
+                          "normal|||\nlong|PartitionTimeLimit|gres/gpu=2|\ndebug|||\n")};
+}
+
+Ruling ruling_on(const std::string& partition, std::int64_t nodes, Billing billing = {},
+                 const NodeMinimums& each = {}) {
+  Demand demand{.request = whole_nodes(nodes, each), .billing = std::move(billing)};
+  demand.request.partition = partition;
+  return SlurmRules(slurm_policy()).rule_on("ann", demand, {nodes, 4 * nodes});
+}
+
+TEST(SlurmRules, AQosOverridesTheAssociationAndThePartitionsQosOverridesBoth) {
+  EXPECT_EQ(ruling_on("main", 1).longest, 60min);
+  EXPECT_THAT(ruling_on("main", 1).longest_by, HasSubstr("AssocMaxWallDurationPerJobLimit"));
+  EXPECT_EQ(ruling_on("main", 1, {"", "LONG"}).longest, 600min);
+  EXPECT_EQ(ruling_on("debug", 1, {"", "long"}).longest, 10min);
+  EXPECT_EQ(ruling_on("debug", 4).longest, 4min);
+
+  EXPECT_THAT(ruling_on("main", 5).refusal, Optional(HasSubstr("AssocMaxNodePerJobLimit")));
+  EXPECT_EQ(ruling_on("main", 5, {"", "long"}).refusal, std::nullopt);
+  EXPECT_THAT(ruling_on("main", 7, {"", "long"}).refusal,
+              Optional(HasSubstr("the account top (AssocGrpNodeLimit) allows 6")));
+  EXPECT_THAT(ruling_on("main", 1, {"", "long"}, {.gpus = 3}).refusal, Optional(HasSubstr("3 GPUs")));
+}
+
+TEST(SlurmRules, NameWhatBarsAUserFromAPartition) {
+  EXPECT_THAT(ruling_on("main", 1, {"guest"}).refusal,
+              Optional(HasSubstr("has none for ann with the account 'guest'")));
+  EXPECT_THAT(ruling_on("main", 1, {"", "debug"}).refusal, Optional(HasSubstr("may use long, normal")));
+  EXPECT_THAT(ruling_on("wide", 2, {"guest"}).refusal, Optional(HasSubstr("AllowAccounts")));
+  EXPECT_THAT(ruling_on("wide", 2, {"", "long"}).refusal, Optional(HasSubstr("DenyQos")));
+  EXPECT_EQ(ruling_on("wide", 2).refusal, std::nullopt);
+  EXPECT_TRUE(ruling_on("wide", 1).too_small);
+  EXPECT_THAT(ruling_on("debug", 2, {}, {.memory_mb = 901}).refusal, Optional(HasSubstr("MaxMemPerNode")));
+  EXPECT_THAT(ruling_on("debug", 1).closed, Optional(HasSubstr("DRAIN")));
+  EXPECT_FALSE(ruling_on("debug", 1).stopped);
+}
+
+TEST(SlurmRules, JudgeOnlyThePartitionWhereTheAccountIsNotKnown) {
+  Demand demand{.request = whole_nodes(5)};
+  demand.request.partition = "main";
+  const Ruling ruling = SlurmRules(slurm_policy()).rule_on("stranger", demand, {5, 20});
+  EXPECT_EQ(ruling.refusal, std::nullopt);
+  EXPECT_EQ(ruling.longest, 2h);
+}
+
+TEST(SlurmRules, AnExtensionKeepsWithinTheTimeLimitAndTheBudget) {
+  const SlurmRules rules(slurm_policy());
+  const SlurmJobShape job{"ann", "main", Billing{"physics", "normal"}, read_tres("cpu=4,mem=1G,node=1")};
+  EXPECT_EQ(job.tres.at("mem"), 1024);
+  EXPECT_EQ(rules.refusal_to_extend(job, 30min, 25min), std::nullopt);
+  EXPECT_THAT(rules.refusal_to_extend(job, 31min, 26min), Optional(HasSubstr("GrpTRESMins")));
+  EXPECT_THAT(rules.refusal_to_extend(job, 61min, 1min), Optional(HasSubstr("allows 1h")));
+}
+
+TEST(SlurmDiagnoses, JudgeTheVersionAndTheAssociations) {
+  using enum Diagnosis::Status;
+  SlurmPolicy policy = slurm_policy();
+  const auto diagnose = [&](const std::string& account) {
+    return diagnose_slurm(SlurmRules(policy), {account}, "");
+  };
+  EXPECT_THAT(diagnose("ann"), testing::Each(testing::Field(&Diagnosis::status, ok)));
+  EXPECT_EQ(diagnose("stranger").at(1).status, failed);
+  for (const auto& [version, status] :
+       {std::pair{"21.08.8", failed}, {"22.05.0", ok}, {"26.11.0", warning}}) {
+    policy.config.version = version;
+    EXPECT_EQ(diagnose("ann").at(0).status, status);
+  }
+}
+
+}  // namespace
+}  // namespace tutti::agent
