@@ -6,10 +6,41 @@
 #include <cstring>
 
 #include "agent/backends/plan.hpp"
+#include "agent/shepherd/retry.hpp"
 #include "core/model/text.hpp"
 #include "core/net/log.hpp"
 
 namespace tutti::agent {
+namespace {
+
+// Logs it, once. Returns whether it is too early to believe it.
+bool bear_with(Pen& pen, const std::runtime_error& error) {
+  if (pen.trouble != error.what()) write_log({LogLine::Level::warning, pen.id.key.job, "", error.what()});
+  pen.trouble = error.what();
+  const Instant now = net::wall_clock();
+  pen.troubled_since = std::min(pen.troubled_since, now);
+  const auto* failed_call = dynamic_cast<const std::system_error*>(&error);
+  return failed_call != nullptr && now < pen.troubled_since + patience_for(failed_call->code());
+}
+
+// Throws if the file system cannot say.
+bool has_folder(const Pen& pen) {
+  const std::error_code error = pen.folder.probe();
+  if (error && error != std::errc::no_such_file_or_directory)
+    throw std::system_error(error, "cannot reach " + pen.folder.path().string());
+  return !error;
+}
+
+// A cue that was written earlier wins over one that is repeated after a restart: it may have been retimed.
+void recall_control(Pen& pen) {
+  if (pen.control_read) return;
+  const Control written = pen.folder.read<Control>().value_or(Control{});
+  if (written.cue) pen.control.cue = written.cue;
+  if (written.stop) pen.control.stop = std::min(*written.stop, pen.control.stop.value_or(forever));
+  pen.control_read = true;
+}
+
+}  // namespace
 
 Flock::Flock(const Surroundings& surroundings, Millis poll, Hooks hooks)
     : spool_(surroundings.spool),
@@ -30,12 +61,12 @@ Pen& Flock::pen(const std::shared_ptr<const Contract>& contract, std::size_t par
   if (pens_.empty()) poller_.set_after(poll_);
   auto found = pens_.find(id);
   if (found == pens_.end()) {
-    const PartFolder folder = spool_.folder(id);
-    found =
-        pens_
-            .emplace(id,
-                     Pen{.id = id, .folder = folder, .control = folder.read<Control>().value_or(Control{})})
-            .first;
+    found = pens_.emplace(id, Pen{.id = id, .folder = spool_.folder(id)}).first;
+    try {
+      recall_control(found->second);
+    } catch (const std::system_error& error) {
+      bear_with(found->second, error);
+    }
   }
   found->second.contract = contract;
   touched_.push_back(id);
@@ -98,18 +129,19 @@ void Flock::look(const PartId& id) {
   const auto found = pens_.find(id);
   if (found == pens_.end() || found->second.over) return;
   Pen& pen = found->second;
+  if (pen.loss) return settle_loss(pen);
   try {
     attend(pen);
+    if (!pen.loss) pen.troubled_since = never;
   } catch (const std::runtime_error& error) {
     // Where a command may be running, only its shepherd can say that it is over. The next poll tries again.
-    if (pen.trouble != error.what()) write_log({LogLine::Level::warning, id.key.job, "", error.what()});
-    pen.trouble = error.what();
-    if (!pen.control.cue) give_up(id, error.what());
+    if (!bear_with(pen, error) && !pen.control.cue) give_up(id, error.what());
   }
 }
 
 void Flock::attend(Pen& pen) {
-  if (!pen.folder.exists()) {
+  recall_control(pen);
+  if (!has_folder(pen)) {
     // The claim went with the folder, so a part that may have begun must not get a new one.
     if (pen.control.cue || pen.control.stop) {
       return conclude(
@@ -132,7 +164,7 @@ void Flock::open(Pen& pen) {
   const Contract& contract = *pen.contract;
   std::optional<Account> account = find_account(contract.account);
   if (!account) throw std::runtime_error("there is no account " + excerpt(contract.account));
-  if (!pen.folder.exists()) {
+  if (!has_folder(pen)) {
     Plan plan = plan_for(contract, pen.id.part, *account);
     plan.log = spool_.make_log(contract.key.job, pen.part().name, *account);
     hooks_.adapt(plan, pen);
@@ -163,21 +195,32 @@ void Flock::give_up(const PartId& id, const std::string& why, bool for_good) {
   const auto found = pens_.find(id);
   if (found == pens_.end() || found->second.over) return;
   Pen& pen = found->second;
-  bool unstarted = !pen.control.cue;
+  if (!pen.loss) pen.loss = {why, for_good};
+  settle_loss(pen);
+}
+
+void Flock::settle_loss(Pen& pen) {
+  const PartId id = pen.id;
+  const auto [why, for_good] = *pen.loss;
+  std::optional<bool> withdrawn;
   std::string detail = why;
   try {
+    // After a restart, trouble may have kept the folder from being opened, and it may hold an outcome.
+    recall_control(pen);
+    if (!pen.account && pen.control.cue && has_folder(pen)) open(pen);
     if (pen.account) {
       read_notes(pen);
       const Visit visit(pen);
       if (const std::string more = visit.complaint(); !why.empty() && !more.empty())
         detail += " (" + more + ")";
-      unstarted = visit->claim(Claim::withdrawn) && !pen.began;
+      withdrawn = visit->claim(Claim::withdrawn) && !pen.began;
     }
   } catch (const std::runtime_error& error) {
-    write_log({LogLine::Level::warning, id.key.job, "", error.what()});
+    if (bear_with(pen, error)) return;
   }
   if (pen.over) return;
   if (!pen.control.cue && !pen.control.stop) return conclude(pen, {id.key, news::Lost{detail, for_good}});
+  const bool unstarted = withdrawn.value_or(!pen.control.cue);
   conclude(pen, {id.key, news::Ended{id.part, {unstarted ? Ending::unstarted : Ending::lost, {}, detail}}});
 }
 
@@ -200,7 +243,9 @@ void Flock::on_poll() {
   // Only the barrier is urgent. A part that runs is looked at about once a second.
   const bool also_running = ++polls_ % std::max<std::int64_t>(Seconds{1} / poll_, 1) == 0;
   for (const auto& [id, pen] : pens_) {
-    if (pen.control.stop || (pen.began ? also_running : pen.summoned || pen.control.cue)) look(id);
+    const bool troubled = pen.troubled_since < never;
+    if (pen.control.stop || troubled || (pen.began ? also_running : pen.summoned || pen.control.cue))
+      look(id);
   }
   if (!pens_.empty()) poller_.set_after(poll_);
 }

@@ -34,7 +34,7 @@ class Flock {
   void look(const PartId& id);
 
   // Its shepherd is gone, and no other will come. Unless that left an outcome, the part was lost, or never
-  // began.
+  // began. If the spool is in trouble, the news waits until it can be read.
   void give_up(const PartId& id, const std::string& why, bool for_good = false);
 
   [[nodiscard]] const std::map<PartId, Pen>& pens() const { return pens_; }
@@ -43,6 +43,7 @@ class Flock {
   void attend(Pen& pen);
   void open(Pen& pen);
   void read_notes(Pen& pen);
+  void settle_loss(Pen& pen);
   void conclude(Pen& pen, News news);
   void dispose(const Contract& contract);
   void sweep();

@@ -10,18 +10,26 @@ namespace tutti::agent {
 
 // What the agent knows of one part.
 struct Pen {
+  struct Loss {
+    std::string why;
+    bool for_good = false;
+  };
+
   PartId id;
   std::shared_ptr<const Contract> contract;
   PartFolder folder;
   std::optional<Account> account;  // known once the folder is there
   Control control;
+  bool control_read = false;  // as an earlier run of the agent left it
   bool control_written = true;
   bool summoned = false;  // by Prepare
   bool ready = false;     // each of these three has been told; a repeated order has it told again
   bool began = false;
   bool over = false;
   int watch = -1;
-  std::string trouble;  // the last that was logged
+  std::string trouble;             // the last that was logged
+  Instant troubled_since = never;  // the spool has failed at every look since
+  std::optional<Loss> loss;        // given up, but its notes could not be read yet
 
   [[nodiscard]] const ContractPart& part() const { return contract->parts[id.part]; }
   [[nodiscard]] bool is_open() const { return account && !over; }

@@ -9,6 +9,7 @@
 #include <random>
 #include <set>
 
+#include "agent/shepherd/retry.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::agent {
@@ -108,7 +109,10 @@ std::variant<client::Refusal, client::Log> Spool::read_log(const LogRead& reques
   const Descriptor log(::openat(folder.get(), path.filename().c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
   if (!log && errno == ENOENT) return client::Log{};
   if (!log || ::lseek(log.get(), request.offset, SEEK_SET) < 0) throw_errno("cannot read the log");
-  return client::Log{read_up_to(log.get(), client::largest_log_read)};
+  return client::Log{read_or_throw(log.get(), client::largest_log_read, "the log")};
+} catch (const std::system_error& error) {
+  using Kind = client::Refusal::Kind;
+  return client::Refusal{is_passing(error.code()) ? Kind::busy : Kind::refused, error.what()};
 } catch (const std::runtime_error& error) {
   return client::Refusal{.text = error.what()};
 }

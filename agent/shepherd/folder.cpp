@@ -4,6 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
+
+#include "agent/shepherd/retry.hpp"
+#include "core/model/text.hpp"
 #include "core/protocol/codec.hpp"
 
 namespace tutti::agent {
@@ -54,9 +58,35 @@ void post(const fs::path& folder, const Note& note, const Access& access = {}) {
 }
 
 // Opening the directory first makes an NFS client drop what it has cached of it.
-Descriptor open_afresh(const fs::path& path) {
+void refresh_folder_of(const fs::path& path) {
   const Descriptor folder(::open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+Descriptor open_afresh(const fs::path& path) {
+  refresh_folder_of(path);
   return Descriptor(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+}
+
+// A symbolic link is made together with its contents, and exclusively, also over NFS. False if there is one.
+bool post_link(const fs::path& link, const std::string& word) {
+  if (::symlink(word.c_str(), link.c_str()) == 0) return true;
+  if (errno != EEXIST) throw_errno("cannot make " + link.string());
+  return false;
+}
+
+// Empty if something else has that name.
+std::optional<std::string> read_link(const fs::path& link) {
+  std::error_code error;
+  const fs::path word = fs::read_symlink(link, error);
+  if (error == std::errc::no_such_file_or_directory) return {};
+  if (error && error != std::errc::invalid_argument)
+    throw std::system_error(error, "cannot read " + link.string());
+  return word.native();
+}
+
+void sync_folder(const fs::path& path) {
+  if (::fsync(open_file(path, O_RDONLY).get()) != 0 && errno != EINVAL)
+    throw_errno("cannot write " + path.string());
 }
 
 Descriptor reach_bell(const fs::path& folder) {
@@ -64,6 +94,19 @@ Descriptor reach_bell(const fs::path& folder) {
 }
 
 }  // namespace
+
+std::string read_or_throw(int descriptor, std::size_t limit, const std::string& name) {
+  std::string bytes;
+  std::array<char, 16384> block;
+  while (bytes.size() < limit) {
+    const ssize_t count =
+        TEMP_FAILURE_RETRY(::read(descriptor, block.data(), std::min(block.size(), limit - bytes.size())));
+    if (count < 0) throw_errno("cannot read " + name);
+    if (count == 0) break;
+    bytes.append(block.data(), static_cast<std::size_t>(count));
+  }
+  return bytes;
+}
 
 void give_to(const Account& account, const fs::path& path) {
   if (account.uid != ::geteuid() && ::lchown(path.c_str(), account.uid, account.gid) != 0) {
@@ -76,8 +119,9 @@ void make_folder(const fs::path& path, mode_t mode, const Account* owner) {
   if (owner != nullptr) give_to(*owner, path);
 }
 
-bool PartFolder::exists() const {
-  return ::access((path_ / file_of<Plan>.name).c_str(), F_OK) == 0 || (errno != ENOENT && errno != ESTALE);
+std::error_code PartFolder::probe() const {
+  const bool there = ::access((path_ / file_of<Plan>.name).c_str(), F_OK) == 0;
+  return {there ? 0 : errno, std::generic_category()};
 }
 
 void PartFolder::create(const Plan& plan, const Account& account) const {
@@ -105,15 +149,28 @@ void PartFolder::release() const {
   ring();
 }
 
+void PartFolder::note_failure(int exit_code) const {
+  if (post_link(run() / "failed", std::to_string(exit_code))) ring();
+}
+
+std::optional<int> PartFolder::failure() const {
+  refresh_folder_of(run() / "failed");
+  const std::optional<std::string> word = read_link(run() / "failed");
+  if (!word) return {};
+  return static_cast<int>(parse_digits(*word).value_or(EXIT_FAILURE));
+}
+
 bool PartFolder::is_released() const { return static_cast<bool>(open_afresh(path_ / "release")); }
 
 template <class Note>
 std::optional<Note> PartFolder::read() const {
-  const Descriptor file = open_afresh(path_ / file_of<Note>.name);
-  if (!file) return {};
+  const fs::path path = path_ / file_of<Note>.name;
+  const Descriptor file = open_afresh(path);
+  if (!file && errno == ENOENT) return {};
+  if (!file) throw_errno("cannot open " + path.string());
   std::pair<std::uint64_t, Note> read;
   try {
-    read = decode<decltype(read)>(read_up_to(file.get(), file_of<Note>.largest));
+    read = decode<decltype(read)>(read_or_throw(file.get(), file_of<Note>.largest, path));
   } catch (const DecodeError&) {
     return {};
   }
@@ -128,24 +185,18 @@ template std::optional<Presence> PartFolder::read() const;
 template std::optional<Began> PartFolder::read() const;
 template std::optional<Outcome> PartFolder::read() const;
 
-// A symbolic link is made together with its contents, and exclusively, also over NFS.
 bool PartFolder::claim(Claim wanted) const {
-  const fs::path link = run() / "claim";
-  if (::symlink(std::string(to_word(wanted)).c_str(), link.c_str()) != 0) {
-    if (errno != EEXIST) throw_errno("cannot make " + link.string());
+  if (!post_link(run() / "claim", std::string(to_word(wanted))))
     return wanted == Claim::withdrawn && claimed() == wanted;
-  }
-  if (wanted == Claim::taken && ::fsync(open_file(run(), O_RDONLY).get()) != 0 && errno != EINVAL) {
-    throw_errno("cannot write " + link.string());
-  }
+  // Retried here, since a caller that tried again would take its own link for another's.
+  if (wanted == Claim::taken) retrying([this] { sync_folder(run()); });
   return true;
 }
 
 std::optional<Claim> PartFolder::claimed() const {
-  std::error_code error;
-  const fs::path word = fs::read_symlink(run() / "claim", error);
-  if (error == std::errc::no_such_file_or_directory) return {};
-  return from_word<Claim>(word.native()).value_or(Claim::taken);
+  const std::optional<std::string> word = read_link(run() / "claim");
+  if (!word) return {};
+  return from_word<Claim>(*word).value_or(Claim::taken);
 }
 
 Descriptor PartFolder::open_bell() const { return open_file(path_ / "bell", O_RDWR | O_NONBLOCK); }

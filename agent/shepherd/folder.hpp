@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "core/model/launch.hpp"
@@ -15,6 +16,18 @@
 #include "core/process/files.hpp"
 
 namespace tutti::agent {
+
+// The site's program for starting tasks, which are then not the shepherd's descendants, and the commands that
+// reach those tasks. Any may be empty.
+struct SiteLauncher {
+  std::string name;                    // of its process, which is spared until the grace is over
+  std::vector<std::string> warn;       // gets the signal's name as its last word; fails if there is no task
+  std::vector<std::string> terminate;  // sends SIGTERM
+  std::vector<std::string> kill;       // if empty, the launcher kills its tasks when it gets SIGTERM
+  std::vector<std::string> await;      // lasts as long as tasks do; empty if they end with their launcher
+
+  TUTTI_FIELDS(name, warn, terminate, kill, await)
+};
 
 // What to run. From the agent, once.
 struct Plan {
@@ -32,9 +45,18 @@ struct Plan {
   Seconds wait_at_most = forever;
   bool remote = false;  // the agent's bell may not reach it
   bool linger = false;  // if the command ends by itself, keep the site's job until released or the cue's end
+  Seconds stale_limit{60};  // a folder that is stale for so long is gone
+
+  SiteLauncher launcher;
+  bool node_shepherds = false;  // the command launches one on each node; see node.hpp
+
+  // Run last, so that the site records its job as cancelled or timed out. The shepherd then exits with 0.
+  std::vector<std::string> record_cancel;
+  std::vector<std::string> record_timeout;
 
   TUTTI_FIELDS(uid, command, attachment, copies, env, workdir, log, output, error_output, append_output,
-               wait_until, wait_at_most, remote, linger)
+               wait_until, wait_at_most, remote, linger, stale_limit, launcher, node_shepherds, record_cancel,
+               record_timeout)
 };
 
 // What to do now. From the agent, whenever that changes.
@@ -72,7 +94,8 @@ class PartFolder {
   [[nodiscard]] std::filesystem::path complaints() const { return run() / "errors"; }  // the shepherd's own
 
   // False only if it is known not to be there: a file system that is in trouble does not count.
-  [[nodiscard]] bool exists() const;
+  [[nodiscard]] bool exists() const { return probe() != std::errc::no_such_file_or_directory; }
+  [[nodiscard]] std::error_code probe() const;
 
   // The plan comes last, so a folder that exists is whole.
   void create(const Plan& plan, const Account& account) const;
@@ -87,11 +110,17 @@ class PartFolder {
 
   [[nodiscard]] bool is_released() const;
 
-  // Nothing if it is absent or cannot be read. Throws DecodeError if it is of a later version.
+  // The exit code of the first copy to fail on any node. Both throw std::system_error.
+  void note_failure(int exit_code) const;
+  [[nodiscard]] std::optional<int> failure() const;
+
+  // Nothing if it is absent or garbled. Throws std::system_error if it cannot be read, and DecodeError if it
+  // is of a later version.
   template <class Note>
   [[nodiscard]] std::optional<Note> read() const;
 
   // Is the claim this caller's? A withdrawal may be repeated; a taking is on disk when this returns.
+  // Both throw std::system_error.
   [[nodiscard]] bool claim(Claim wanted) const;
   [[nodiscard]] std::optional<Claim> claimed() const;
 
@@ -103,6 +132,9 @@ class PartFolder {
  private:
   std::filesystem::path path_;
 };
+
+// As read_up_to, but an error throws and does not pass for the end of the file.
+std::string read_or_throw(int descriptor, std::size_t limit, const std::string& name);
 
 // Whatever the umask. Gives it to the account if there is one.
 void make_folder(const std::filesystem::path& path, mode_t mode, const Account* owner = nullptr);

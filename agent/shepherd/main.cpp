@@ -5,22 +5,27 @@
 #include <filesystem>
 #include <string_view>
 
+#include "agent/shepherd/node.hpp"
+#include "agent/shepherd/retry.hpp"
 #include "agent/shepherd/shepherd.hpp"
 
 int main(int argc, char** argv) {
-  const std::string_view word = argc == 2 ? argv[1] : "";
+  const bool on_node = argc > 2 && std::string_view(argv[1]) == "--node";
+  const std::string_view word = argc == 2 || on_node ? argv[1] : "";
   if (word == "--version") {
     fmt::print("tutti-shepherd {}\n", TUTTI_VERSION);
     return 0;
   }
-  if (word.empty() || word.starts_with('-')) {
+  if (!on_node && (word.empty() || word.starts_with('-'))) {
     fmt::print(
-        "Usage: tutti-shepherd FOLDER\n\nRuns one part of a job. tutti-agent starts it; people need not.\n");
+        "Usage: tutti-shepherd FOLDER\n       tutti-shepherd --node COMMAND...\n\n"
+        "Runs one part of a job. tutti-agent starts it; people need not.\n");
     return word == "--help" ? 0 : 2;
   }
   try {
     ::prctl(PR_SET_NAME, "tutti-shepherd");
-    std::filesystem::current_path(word);
+    if (on_node) return tutti::agent::run_node_shepherd({argv + 2, argv + argc});
+    tutti::agent::retrying([word] { std::filesystem::current_path(word); });
     return tutti::agent::Shepherd().run();
   } catch (const std::exception& error) {
     fmt::print(stderr, "tutti-shepherd: {}: {}\n", word, error.what());

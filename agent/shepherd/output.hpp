@@ -22,6 +22,9 @@ class Output {
   [[nodiscard]] std::vector<int> sources() const;
   bool relay();
 
+  // Once the writers are gone. Afterwards another host finds all that they wrote.
+  void finish();
+
   // A line of Tutti's own.
   void remark(const std::string& text);
 
@@ -32,6 +35,7 @@ class Output {
   };
 
   Descriptor log_;
+  bool log_failed_ = false;
   std::vector<Copy> copies_;  // of both streams, or of standard output and then standard error
 };
 

@@ -1,51 +1,65 @@
 #include "agent/shepherd/payload.hpp"
 
+#include <fmt/core.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <csignal>
 
-#include "core/model/text.hpp"
+#include "agent/shepherd/events.hpp"
 #include "core/process/process_table.hpp"
 #include "core/process/spawn.hpp"
 
 namespace tutti::agent {
+namespace {
 
-Payload::Payload() { ::prctl(PR_SET_CHILD_SUBREAPER, 1); }
+constexpr Seconds warn_again{1};
+constexpr Millis kill_again{100};
+constexpr Seconds time_to_terminate{3};  // for the site to take a SIGTERM for the tasks
+constexpr Seconds time_to_kill{5};       // for a launcher to kill its tasks
 
-void Payload::start(const Plan& plan, const Cue& cue, const PartFolder& folder, const Output& output) {
-  Invocation command{.argv = plan.command,
-                     .env = own_environment(),
-                     .directory = plan.workdir,
-                     .output = output.standard_output(),
-                     .errors = output.standard_error()};
-  command.env["PWD"] = plan.workdir;
-  for (const Variables* layer : {&plan.env, &cue.variables}) {
-    for (const auto& [name, value] : *layer) command.env[name] = value;
-  }
-  if (!plan.attachment.empty()) {
-    const std::filesystem::path file = std::filesystem::current_path() / folder.run() / "script";
-    command.argv.push_back(file.lexically_normal());
-  }
+}  // namespace
 
-  if (plan.copies == 0) commands_.insert(spawn(command));
-  const auto offset = cue.variables.find("TUTTI_NODE_OFFSET");
-  const std::int64_t first = offset == cue.variables.end() ? 0 : parse_digits(offset->second).value_or(0);
-  for (std::int64_t copy = 0; copy < plan.copies; ++copy) {
-    command.env["TUTTI_NODE_RANK"] = std::to_string(first + copy);
-    commands_.insert(spawn(command));
-  }
+Payload::Payload(SiteLauncher launcher) : launcher_(std::move(launcher)) {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-bool Payload::reap() {
-  int status = 0;
-  pid_t ended = 0;
-  while ((ended = ::waitpid(-1, &status, WNOHANG)) > 0) {
-    if (commands_.erase(ended) > 0 && first_failure_ == 0) first_failure_ = exit_code_of(status);
+void Payload::add_launcher(pid_t command) {
+  add(command);
+  spared_.insert(command);
+}
+
+void Payload::warn(const std::string& signal) {
+  warning_ = signal;
+  next_warning_ = {};
+}
+
+// The tasks come first, so that what a script launches in answer to its own SIGTERM is not hit.
+void Payload::stop() {
+  if (stage_ != Stage::running) return;
+  if (may_have_tasks(descendants(SIGTERM))) run_helper(Helper::terminate, launcher_.terminate);
+  enter(Stage::terminating_tasks);
+}
+
+Instant Payload::advance() {
+  const bool has_children = reap();
+  if (stage_ == Stage::running) {
+    if (!warning_.empty() && time_now() >= next_warning_) send_warning();
+    return warning_.empty() ? never : next_warning_;
   }
-  return ended == 0;
+  if (!has_children && !await_tasks()) enter(Stage::over);
+  if (stage_ == Stage::over) return never;
+
+  if (stage_ == Stage::terminating_tasks && (!is_running(Helper::terminate) || time_now() >= deadline()))
+    terminate_processes();
+  if (stage_ == Stage::in_grace && time_now() >= deadline()) kill_tasks();
+  drop_idle_helpers();
+  if (stage_ != Stage::killing) return deadline();
+
+  kill_processes();
+  return time_now() + kill_again;
 }
 
 std::optional<int> Payload::exit_code() const {
@@ -53,16 +67,104 @@ std::optional<int> Payload::exit_code() const {
   return first_failure_;
 }
 
-bool Payload::warn(int signal) {
-  bool heard = false;
-  for (const pid_t pid : descendants_of(std::array{::getpid()}, list_processes())) {
-    if (listens_for(pid, signal)) heard |= ::kill(pid, signal) == 0;
+// Returns whether any child is left.
+bool Payload::reap() {
+  int status = 0;
+  pid_t ended = 0;
+  while ((ended = ::waitpid(-1, &status, WNOHANG)) > 0) {
+    spared_.erase(ended);
+    if (commands_.erase(ended) > 0 && first_failure_ == 0) first_failure_ = exit_code_of(status);
+    const auto helper = helpers_.extract(ended);
+    if (helper && helper.mapped() == Helper::warn && status == 0) warning_.clear();
   }
-  return heard;
+  return ended == 0;
 }
 
-void Payload::signal_everything(int signal) {
-  for (const pid_t pid : descendants_of(std::array{::getpid()}, list_processes())) ::kill(pid, signal);
+// Only to processes that listen for it, since it would kill a wrapping shell or a `sleep`.
+void Payload::send_warning() {
+  next_warning_ = time_now() + warn_again;
+  if (is_running(Helper::warn)) return;
+  const std::optional<int> signal = signal_number(warning_);
+  if (!signal) return warning_.clear();
+
+  Descendants found = descendants(*signal);
+  if (may_have_tasks(found) && !launcher_.warn.empty()) {
+    std::vector<std::string> command = launcher_.warn;
+    command.push_back(warning_);
+    run_helper(Helper::warn, std::move(command));
+  }
+  std::erase_if(found.direct, [&](pid_t pid) { return !listens_for(pid, *signal); });
+  signal_each(found.direct, *signal);
+  if (!found.direct.empty()) warning_.clear();
+}
+
+void Payload::terminate_processes() {
+  const Descendants found = descendants(SIGTERM);
+  signal_each(found.direct, SIGTERM);
+  signal_each(found.direct, SIGCONT);
+  signal_each(found.forwarded, SIGCONT);
+  enter(Stage::in_grace);
+}
+
+// A launcher is left to see its tasks out, so that the part does not end before they do.
+void Payload::kill_tasks() {
+  spared_.clear();
+  if (!run_helper(Helper::kill, launcher_.kill)) signal_each(descendants(SIGKILL).launchers, SIGTERM);
+  enter(Stage::killing);
+}
+
+void Payload::kill_processes() const {
+  if (time_now() >= deadline()) return kill_descendants();
+  signal_each(descendants(SIGKILL).direct, SIGKILL);
+}
+
+// Returns whether there is now something to wait for.
+bool Payload::await_tasks() {
+  if (std::exchange(awaited_, true) || (stage_ == Stage::killing && time_now() >= deadline())) return false;
+  return run_helper(Helper::await, launcher_.await);
+}
+
+// A controller that does not answer must not hold up a part whose tasks are known to be gone.
+void Payload::drop_idle_helpers() const {
+  if (helpers_.empty() || !spared_.empty() || !launcher_.await.empty()) return;
+  const Descendants found = descendants(SIGKILL);
+  if (found.direct.empty() && found.launchers.empty()) kill_descendants();
+}
+
+Instant Payload::deadline() const {
+  if (stage_ == Stage::terminating_tasks) return stage_began_ + time_to_terminate;
+  return stage_began_ + (stage_ == Stage::in_grace ? grace_ : time_to_kill);
+}
+
+void Payload::enter(Stage stage) {
+  stage_ = stage;
+  stage_began_ = time_now();
+}
+
+// In the site's own environment, which the part's `env` has not changed. Returns whether it is running.
+bool Payload::run_helper(Helper helper, std::vector<std::string> argv) {
+  if (argv.empty()) return false;
+  try {
+    helpers_[spawn({.argv = std::move(argv), .env = own_environment(), .errors = STDERR_FILENO})] = helper;
+    return true;
+  } catch (const std::system_error& error) {
+    fmt::print(stderr, "tutti-shepherd: {}\n", error.what());
+    return false;
+  }
+}
+
+bool Payload::is_running(Helper helper) const {
+  return std::ranges::any_of(helpers_, [helper](const auto& entry) { return entry.second == helper; });
+}
+
+Descendants Payload::descendants(int signal) const {
+  std::set<pid_t> spared = spared_;
+  for (const auto& [pid, helper] : helpers_) spared.insert(pid);
+  return sort_descendants(signal, launcher_.name, spared);
+}
+
+bool Payload::may_have_tasks(const Descendants& found) const {
+  return found.has_site_tasks || !launcher_.await.empty();
 }
 
 }  // namespace tutti::agent

@@ -1,151 +1,206 @@
 #include "agent/shepherd/shepherd.hpp"
 
-#include <poll.h>
-#include <sys/signalfd.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
+#include "agent/shepherd/retry.hpp"
+#include "core/model/text.hpp"
+#include "core/process/child.hpp"
 #include "core/process/process_table.hpp"
 
 namespace tutti::agent {
 namespace {
 
-using Clock = std::chrono::system_clock;
-
 constexpr Millis barrier_poll{10};  // where the bell may not reach: it bounds the skew of a late cue
 constexpr Millis usual_poll{500};
-constexpr Millis kill_again{100};
-constexpr Seconds warn_again{1};
 constexpr Seconds abandoned_grace{2};
+constexpr Seconds time_to_reach_nodes{5};  // their own grace starts that much later at most
+constexpr Seconds time_to_save{60};
+constexpr Seconds time_to_record{10};
 constexpr int cannot_run = 127;
 
-Instant now() { return std::chrono::floor<Millis>(Clock::now()); }
-
 Plan read_plan(const PartFolder& folder) {
-  std::optional<Plan> plan = folder.read<Plan>();
+  std::optional<Plan> plan = retrying([&] { return folder.read<Plan>(); });
   if (!plan) throw std::runtime_error("there is no plan here that this account can read");
   if (plan->uid != ::getuid()) throw std::runtime_error("this part belongs to another account");
   return std::move(*plan);
 }
 
-// Signals that a site sends to a whole job, such as SIGUSR1, are for the command and must not end this.
-Descriptor take_over_signals() {
-  sigset_t signals;
-  sigemptyset(&signals);
-  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ}) {
-    sigaddset(&signals, signal);
+// Node shepherds do the signalling, so the site is asked only to kill.
+SiteLauncher launcher_of(const Plan& plan) {
+  if (!plan.node_shepherds) return plan.launcher;
+  return {.name = plan.launcher.name, .kill = plan.launcher.kill};
+}
+
+Invocation invocation_of(const Plan& plan, const Cue& cue, const Output& output) {
+  Invocation command{.argv = plan.command,
+                     .env = own_environment(),
+                     .directory = plan.workdir,
+                     .output = output.standard_output(),
+                     .errors = output.standard_error()};
+  command.env["PWD"] = plan.workdir;
+  for (const Variables* layer : {&plan.env, &cue.variables}) {
+    for (const auto& [name, value] : *layer) command.env[name] = value;
   }
-  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
-  Descriptor descriptor(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
-  if (!descriptor) throw_errno("cannot watch signals");
-  return descriptor;
+  if (!plan.attachment.empty()) command.argv.push_back(std::filesystem::current_path() / "run/script");
+  return command;
+}
+
+// Returns whether it succeeded in time.
+bool run_for_site(const std::vector<std::string>& command) try {
+  return Child({.argv = command, .env = own_environment()}).finish({}, {time_to_record}).exit_code == 0;
+} catch (const std::system_error& error) {
+  fmt::print(stderr, "tutti-shepherd: {}\n", error.what());
+  return false;
 }
 
 }  // namespace
 
 Shepherd::Shepherd()
-    : plan_(read_plan(folder_)), output_(plan_), bell_(folder_.open_bell()), signals_(take_over_signals()) {}
+    : plan_(read_plan(folder_)),
+      output_(plan_),
+      payload_(launcher_of(plan_)),
+      bell_(retrying([this] { return folder_.open_bell(); })) {}
 
 int Shepherd::run() {
-  if (folder_.claimed()) return 0;
-  if (!plan_.attachment.empty()) replace_file(folder_.run() / "script", plan_.attachment, 0700);
-  folder_.write(Presence{::getpid(), boot_id()});
-  if (!await_cue()) {
-    if (!folder_.claimed()) folder_.retract_presence();
-    return 0;
-  }
-  if (!folder_.claim(Claim::taken)) return 0;
+  if (!pass_barrier()) return leave({Ending::unstarted});
   const Outcome outcome = perform();
+  output_.finish();
   save(outcome);
   if (plan_.linger && outcome.ending == Ending::exited) linger();
-  return outcome.exit_code.value_or(0);
+  return leave(outcome);
+}
+
+// Returns whether the part is this shepherd's to run.
+bool Shepherd::pass_barrier() {
+  if (retrying([this] { return folder_.claimed(); })) return false;
+  retrying([this] {
+    if (!plan_.attachment.empty()) replace_file(folder_.run() / "script", plan_.attachment, 0700);
+    folder_.write(Presence{::getpid(), boot_id()});
+  });
+  if (await_cue()) return retrying([this] { return folder_.claim(Claim::taken); });
+  if (abandoned_) return false;
+  retrying([this] {
+    if (!folder_.claimed()) folder_.retract_presence();
+  });
+  return false;
 }
 
 bool Shepherd::await_cue() {
-  const Instant cut_off =
-      std::min(plan_.wait_until, after(std::chrono::ceil<Seconds>(now()), plan_.wait_at_most));
+  const Instant cut_off = std::min(plan_.wait_until, after(next_second(time_now()), plan_.wait_at_most));
   do {
     wait(cut_off);
-    if (terminated_ || abandoned_ || control_.stop) return false;
-  } while (!control_.cue && now() < cut_off);
+    if (events_.terminated() || abandoned_ || control_.stop) return false;
+  } while (!control_.cue && time_now() < cut_off);
   return control_.cue.has_value();
 }
 
 Outcome Shepherd::perform() {
-  while (!reason_to_stop() && now() < control_.cue->at) wait(control_.cue->at);
+  while (!reason_to_stop() && time_now() < control_.cue->at) wait(control_.cue->at);
   if (const auto reason = reason_to_stop()) return {Ending::unstarted, {}, reason->detail};
 
-  if (now() >= control_.cue->lapses) return {Ending::unstarted, {}, "its go came too late"};
+  if (time_now() >= control_.cue->lapses) return {Ending::unstarted, {}, "its go came too late"};
 
-  const Began began{now()};
-  std::optional<Outcome> verdict;
+  unsaved_start_ = Began{time_now()};
+  std::optional<Outcome> failure;
   try {
-    const auto run = control_.cue->variables.find("TUTTI_ATTEMPT");
-    output_.begin(plan_, run == control_.cue->variables.end() || run->second == "1");
-    payload_.start(plan_, *control_.cue, folder_, output_);
+    start_command();
   } catch (const std::system_error& error) {
     output_.remark(error.what());
-    verdict = {Ending::exited, cannot_run, error.what()};
+    failure = {Ending::exited, cannot_run, error.what()};
   }
-  try {
-    folder_.write(began);
-  } catch (const std::system_error& error) {
-    output_.remark(error.what());
-  }
-  return tend(std::move(verdict));
+  read_folder();
+  Outcome outcome = failure ? *failure : await_verdict();
+  stop_everything();
+  if (!outcome.exit_code) outcome.exit_code = exit_code();
+  return outcome;
 }
 
-// The first cause of ending is the verdict. What is still running then is stopped.
-Outcome Shepherd::tend(std::optional<Outcome> verdict) {
-  while (!verdict) {
-    payload_.reap();
-    if (payload_.exit_code() && !terminated_) verdict = {Ending::exited, payload_.exit_code(), ""};
-    if (!verdict) verdict = reason_to_stop();
-    if (verdict) break;
-    warn_if_due();
-    wait(std::min<Instant>(next_warning(), control_.cue->end));
-  }
+// Throws std::system_error, perhaps with some copies started.
+void Shepherd::start_command() {
+  const Variables& variables = control_.cue->variables;
+  const auto run = variables.find("TUTTI_ATTEMPT");
+  output_.begin(plan_, run == variables.end() || run->second == "1");
+  Invocation command = invocation_of(plan_, *control_.cue, output_);
 
-  const Instant stopping_since = now();
-  if (payload_.reap()) {
-    Payload::signal_everything(SIGTERM);
-    Payload::signal_everything(SIGCONT);
+  if (plan_.node_shepherds) {
+    command.input = nodes_.emplace().input();
+    command.env[folder_variable] = std::filesystem::current_path();
+    nodes_->set_grace(grace());
+    return payload_.add_launcher(spawn(command));
   }
-  while (payload_.reap()) {
-    if (now() >= stopping_since + grace()) Payload::signal_everything(SIGKILL);
-    wait(std::max(stopping_since + grace(), now() + kill_again));
+  if (plan_.copies == 0) payload_.add(spawn(command));
+  const auto offset = variables.find("TUTTI_NODE_OFFSET");
+  const std::int64_t first = offset == variables.end() ? 0 : parse_digits(offset->second).value_or(0);
+  for (std::int64_t copy = 0; copy < plan_.copies; ++copy) {
+    command.env["TUTTI_NODE_RANK"] = std::to_string(first + copy);
+    payload_.add(spawn(command));
   }
-  output_.relay();
-  if (!verdict->exit_code) verdict->exit_code = payload_.exit_code();
-  return *verdict;
 }
 
-void Shepherd::linger() {
-  while (!folder_.is_released() && !abandoned_ && !terminated_ && now() < control_.cue->end)
-    wait(control_.cue->end);
+// The first cause of ending is the verdict.
+Outcome Shepherd::await_verdict() {
+  for (;;) {
+    if (!reason_to_stop()) warn_if_due();
+    const Instant again = payload_.advance();
+    if (const auto code = exit_code(); code && !events_.terminated()) return {Ending::exited, code, ""};
+    if (const auto reason = reason_to_stop()) return *reason;
+    wait(std::min<Instant>({again, warned_of_ ? never : warning_time(), control_.cue->end}));
+  }
 }
 
-Instant Shepherd::next_warning() const {
+void Shepherd::stop_everything() {
+  const auto advance = [this] {
+    if (nodes_) nodes_->set_grace(grace());
+    payload_.set_grace(grace() + (nodes_ ? time_to_reach_nodes : Seconds{0}));
+    return payload_.advance();
+  };
+  payload_.stop();
+  Instant again = advance();
+  if (nodes_) nodes_->stop();
+  for (; !payload_.is_over(); again = advance()) wait(again);
+}
+
+Instant Shepherd::warning_time() const {
   const Cue& cue = *control_.cue;
-  if (!cue.warning || warned_of_ == cue.end) return never;
-  return std::max<Instant>(cue.end - cue.warning->before, no_warning_before_);
+  return cue.warning ? cue.end - cue.warning->before : never;
 }
 
-// A command that does not listen yet is tried again.
+// An end that moves is warned of anew.
 void Shepherd::warn_if_due() {
-  if (now() < next_warning()) return;
-  const std::optional<int> signal = signal_number(control_.cue->warning->signal);
-  if (!signal || Payload::warn(*signal)) warned_of_ = control_.cue->end;
-  no_warning_before_ = now() + warn_again;
+  if (warned_of_ && warned_of_ != control_.cue->end) {
+    send_warning("");
+    warned_of_.reset();
+  }
+  if (warned_of_ || time_now() < warning_time()) return;
+  send_warning(control_.cue->warning->signal);
+  warned_of_ = control_.cue->end;
+}
+
+void Shepherd::send_warning(const std::string& signal) {
+  nodes_ ? nodes_->warn(signal) : payload_.warn(signal);
+}
+
+// A launcher of node shepherds succeeds even if a copy has failed, so the folder has the last word.
+std::optional<int> Shepherd::exit_code() {
+  if (nodes_ && !failed_copy_ && !abandoned_ && payload_.exit_code()) {
+    try {
+      failed_copy_ = retrying([this] { return folder_.failure(); }, plan_.stale_limit);
+    } catch (const std::system_error& error) {
+      output_.remark(fmt::format("it is not known whether every copy succeeded: {}", error.what()));
+      failed_copy_ = EXIT_FAILURE;
+    }
+  }
+  return failed_copy_ ? failed_copy_ : payload_.exit_code();
 }
 
 std::optional<Outcome> Shepherd::reason_to_stop() const {
   if (control_.stop) return {{Ending::stopped, {}, ""}};
-  if (now() >= control_.cue->end) return {{Ending::timed_out, {}, "its booked time ran out"}};
-  if (terminated_) return {{Ending::lost, {}, "it was cancelled at its site"}};
+  if (time_now() >= control_.cue->end) return {{Ending::timed_out, {}, "its booked time ran out"}};
+  if (events_.terminated()) return {{Ending::lost, {}, "it was cancelled at its site"}};
   if (abandoned_) return {{Ending::lost, {}, "its folder in the spool was removed"}};
   return {};
 }
@@ -156,38 +211,64 @@ Seconds Shepherd::grace() const {
 }
 
 void Shepherd::wait(Instant until) {
-  std::vector<pollfd> watched{{bell_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}};
-  for (const int source : output_.sources()) watched.push_back({source, POLLIN, 0});
-  const auto left =
-      std::clamp<Clock::duration>(std::min(until, next_reading_) - Clock::now(), {}, usual_poll);
-  const timespec timeout{0, std::chrono::nanoseconds(left).count()};
-  ::ppoll(watched.data(), watched.size(), &timeout, nullptr);
-
+  std::vector<int> watched = output_.sources();
+  watched.push_back(bell_.get());
+  events_.wait(std::min(until, next_reading_), watched);
   output_.relay();
-  for (signalfd_siginfo signal; ::read(signals_.get(), &signal, sizeof signal) > 0;) {
-    terminated_ |= signal.ssi_signo == SIGTERM || signal.ssi_signo == SIGHUP;
-  }
   const bool rung = !read_up_to(bell_.get(), 4096).empty();
-  if (!rung && now() < next_reading_ && next_reading_ - now() <= usual_poll) return;
+  if (rung || time_now() >= next_reading_ || next_reading_ - time_now() > usual_poll) read_folder();
+}
 
-  if (std::optional<Control> read = folder_.read<Control>()) {
-    if (read->cue) control_.cue = std::move(read->cue);
-    if (read->stop) control_.stop = read->stop;
+// What fails is tried again at the next reading.
+void Shepherd::read_folder() {
+  check_folder();
+  try {
+    if (std::optional<Control> read = folder_.read<Control>()) {
+      if (read->cue) control_.cue = std::move(read->cue);
+      if (read->stop) control_.stop = read->stop;
+    }
+    if (nodes_ && !failed_copy_) failed_copy_ = folder_.failure();
+    if (unsaved_start_) folder_.write(*unsaved_start_);
+    unsaved_start_.reset();
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
   }
-  abandoned_ = !folder_.exists();
-  next_reading_ = now() + (plan_.remote && !control_.cue ? barrier_poll : usual_poll);
+  next_reading_ = time_now() + (plan_.remote && !control_.cue ? barrier_poll : usual_poll);
+}
+
+// Over NFS, a folder that another host has removed stays stale for ever, and one that it has not for a
+// moment.
+void Shepherd::check_folder() {
+  const int error = folder_.probe().value();
+  stale_since_ = error == ESTALE ? std::min(stale_since_, time_now()) : never;
+  abandoned_ = error == ENOENT || time_now() >= stale_since_ + plan_.stale_limit;
 }
 
 // The outcome exists nowhere else, so it waits out a full disk for a while.
 void Shepherd::save(const Outcome& outcome) {
-  for (int tries = 60; folder_.exists(); --tries) {
+  const Instant deadline = time_now() + time_to_save;
+  for (check_folder(); !abandoned_; check_folder()) {
     try {
+      if (unsaved_start_) folder_.write(*unsaved_start_);
+      unsaved_start_.reset();
       return folder_.write(outcome);
     } catch (const std::system_error&) {
-      if (tries == 0) throw;
+      if (time_now() >= deadline) throw;
       std::this_thread::sleep_for(usual_poll);
     }
   }
+}
+
+void Shepherd::linger() {
+  while (!folder_.is_released() && !abandoned_ && !events_.terminated() && time_now() < control_.cue->end)
+    wait(control_.cue->end);
+}
+
+// Has the site's records say how the part ended, unless the site ended it. Returns the exit status.
+int Shepherd::leave(const Outcome& outcome) {
+  events_.wait({}, {});
+  const auto& command = outcome.ending == Ending::timed_out ? plan_.record_timeout : plan_.record_cancel;
+  const bool records = outcome.ending != Ending::exited && !events_.terminated() && !command.empty();
+  return records && run_for_site(command) ? 0 : outcome.exit_code.value_or(0);
 }
 
 }  // namespace tutti::agent

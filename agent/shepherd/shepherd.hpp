@@ -2,7 +2,9 @@
 // It needs nothing of the agent meanwhile, so a part outlives every daemon.
 #pragma once
 
+#include "agent/shepherd/events.hpp"
 #include "agent/shepherd/folder.hpp"
+#include "agent/shepherd/node.hpp"
 #include "agent/shepherd/output.hpp"
 #include "agent/shepherd/payload.hpp"
 
@@ -17,12 +19,16 @@ class Shepherd {
   int run();
 
  private:
+  bool pass_barrier();
   bool await_cue();
   Outcome perform();
-  Outcome tend(std::optional<Outcome> verdict);
-  void linger();
+  void start_command();
+  Outcome await_verdict();
+  void stop_everything();
   void warn_if_due();
-  [[nodiscard]] Instant next_warning() const;
+  void send_warning(const std::string& signal);
+  [[nodiscard]] Instant warning_time() const;
+  [[nodiscard]] std::optional<int> exit_code();
 
   // Why the part must not go on, if it must not.
   [[nodiscard]] std::optional<Outcome> reason_to_stop() const;
@@ -30,20 +36,26 @@ class Shepherd {
 
   // Sleeps until then or until something happens, and takes in what did.
   void wait(Instant until);
+  void read_folder();
+  void check_folder();
   void save(const Outcome& outcome);
+  void linger();
+  int leave(const Outcome& outcome);
 
   PartFolder folder_{"."};
   Plan plan_;
   Output output_;
   Payload payload_;
+  std::optional<NodeChannel> nodes_;  // once node shepherds have been launched
   Descriptor bell_;
-  Descriptor signals_;
+  Events events_;
   Control control_;
   Instant next_reading_{};
-  bool terminated_ = false;  // by someone other than the agent
-  bool abandoned_ = false;   // the folder is gone
+  Instant stale_since_ = never;
+  bool abandoned_ = false;  // the folder is gone
+  std::optional<Began> unsaved_start_;
+  std::optional<int> failed_copy_;  // its exit code
   std::optional<Time> warned_of_;
-  Instant no_warning_before_{};
 };
 
 }  // namespace tutti::agent

@@ -36,8 +36,11 @@ std::vector<ProcessEntry> list_processes() {
     ProcessEntry entry{static_cast<pid_t>(*pid)};
     char state = 0;
     pid_t group = 0;
-    auto status = text_after(read_proc(name + "/stat"), ")");
+    const std::string line = read_proc(name + "/stat");
+    auto status = text_after(line, ")");
     if (!(status >> state >> entry.parent >> group >> entry.session)) continue;
+    const std::size_t name_start = line.find('(') + 1;
+    entry.name = line.substr(name_start, line.rfind(')') - name_start);
     // A process whose first thread has ended shows as a zombie too, but has more than one task.
     std::error_code gone;
     if (state != 'Z' || std::filesystem::hard_link_count(folder.path() / "task", gone) > 3) {

@@ -15,6 +15,7 @@ struct ProcessEntry {
   pid_t pid = 0;
   pid_t parent = 0;
   pid_t session = 0;
+  std::string name;  // of its program, cut to 15 bytes
 };
 
 std::vector<ProcessEntry> list_processes();

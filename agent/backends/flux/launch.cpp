@@ -1,5 +1,7 @@
 #include "agent/backends/flux/launch.hpp"
 
+#include <fmt/core.h>
+
 namespace tutti::agent {
 namespace {
 
@@ -7,16 +9,52 @@ constexpr const char* launcher_program =
 #include "launcher.py.inc"
     ;
 
+// `flux submit` leaves no process behind, so the instance is asked. That takes milliseconds if it is idle.
+std::vector<std::string> unless_idle(int status_if_idle, std::string_view script) {
+  return {"/bin/sh", "-c",
+          fmt::format(R"sh(test "$(flux module stats --parse=active_jobs job-manager)" = 0 && exit {}; {})sh",
+                      status_if_idle, script),
+          "tutti"};
+}
+
+// `flux run` turns into `flux job attach`. Jobs that wait are cancelled, or they would start during the
+// grace.
+SiteLauncher flux_launcher() {
+  return {.name = "flux-job",
+          .warn = unless_idle(1, R"(flux job killall --force --signal="SIG$1" 2>/dev/null)"),
+          .terminate = unless_idle(0,
+                                   "flux cancel --all --quiet --states=pending; "
+                                   "flux job killall --force --signal=SIGTERM 2>/dev/null"),
+          .kill = unless_idle(
+              0, "flux job killall --force --signal=SIGKILL 2>/dev/null; flux cancel --all --quiet"),
+          .await = unless_idle(0, "flux queue idle --quiet")};
+}
+
+// On the job that the part's instance is.
+std::vector<std::string> raise_exception(const std::string& type, const std::string& message) {
+  return {"/bin/sh",
+          "-c",
+          R"sh(exec flux --parent job raise --type="$1" --message="$2" "$(flux getattr jobid)")sh",
+          "tutti",
+          type,
+          message};
+}
+
 }  // namespace
 
-void launch_through_flux(Plan& plan, const ContractPart& part, const std::filesystem::path& /*shepherd*/) {
+void launch_through_flux(Plan& plan, const ContractPart& part, const std::filesystem::path& shepherd) {
+  plan.launcher = flux_launcher();
+  plan.record_cancel = raise_exception("cancel", "stopped by Tutti");
+  plan.record_timeout = raise_exception("timeout", "its booked time ran out");
   if (!part.launch.per_node && part.launch.jobspec.empty()) return;
   // A jobspec carries its author's PATH and FLUX_URI, which would lead the launcher to another Flux.
   for (auto& [name, value] : std::exchange(plan.env, {}))
     plan.env["TUTTI_FOR_TASKS_" + name] = std::move(value);
   if (part.launch.per_node) {
     plan.command = with_node_rank("FLUX_TASK_RANK", plan.command);
-    plan.command.insert(plan.command.begin(), {"flux", "python", "-c", launcher_program, "per-node"});
+    plan.command.insert(plan.command.begin(),
+                        {"flux", "python", "-c", launcher_program, "per-node", shepherd, "--node"});
+    plan.node_shepherds = true;
   } else {
     plan.command = {"flux", "python", "-c", launcher_program, "jobspec"};
     plan.attachment = part.launch.jobspec;

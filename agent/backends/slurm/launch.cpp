@@ -1,20 +1,49 @@
 #include "agent/backends/slurm/launch.hpp"
 
 namespace tutti::agent {
+namespace {
+
+// srun answers SIGTERM by killing its tasks. scancel signals the job's steps, and spares its batch script.
+constexpr const char* signal_steps = R"(exec scancel --signal="$1" "$SLURM_JOB_ID")";
+
+constexpr const char* cancel_job = R"(exec scancel "$SLURM_JOB_ID")";
+
+// Slurm records TIMEOUT for a job that exits with 0 in a later second than its EndTime, which a user may
+// bring forward. `now` is refused if the second turns on the way to the controller.
+constexpr const char* time_out_job = R"(for end in now now+1; do
+  scontrol update JobId="$SLURM_JOB_ID" EndTime=$end && exec sleep 2
+done
+exec scancel "$SLURM_JOB_ID")";
+
+// A node shepherd fails only if it cannot report, and the others must not wait for it then.
+constexpr const char* run_on_each_node =
+    R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --input=all )"
+    R"(--export=ALL --wait=0 --kill-on-bad-exit -- "$@")";
+
+std::vector<std::string> shell_command(const char* script, const std::vector<std::string>& arguments = {}) {
+  std::vector<std::string> words{"/bin/sh", "-c", script, "tutti"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
+}  // namespace
 
 void launch_through_slurm(Plan& plan, const Contract& contract, std::size_t part,
-                          const SlurmLaunchSettings& /*settings*/) {
+                          const SlurmLaunchSettings& settings) {
   const Launch& launch = contract.parts[part].launch;
   plan.env.emplace("SLURM_SUBMIT_DIR", plan.workdir);
   if (!contract.job_name.empty()) plan.env.emplace("SLURM_JOB_NAME", contract.job_name);
-  if (launch.cores_per_task > 0)
-    plan.env.emplace("SRUN_CPUS_PER_TASK", std::to_string(launch.cores_per_task));
+  plan.launcher = {.name = "srun",
+                   .warn = shell_command(signal_steps),
+                   .terminate = shell_command(signal_steps, {"TERM"})};
+  plan.record_cancel = shell_command(cancel_job);
+  // With OverTimeLimit, a job just past its end would be recorded as COMPLETED.
+  plan.record_timeout = shell_command(settings.over_time_limit ? cancel_job : time_out_job);
   if (launch.per_node) {
     plan.command = with_node_rank("SLURM_NODEID", plan.command);
-    plan.command.insert(
-        plan.command.begin(),
-        {"/bin/sh", "-c", R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" "$@")", "tutti",
-         "--ntasks-per-node=1", "--kill-on-bad-exit", "--"});
+    plan.command.insert(plan.command.begin(), {settings.shepherd, "--node"});
+    plan.command = shell_command(run_on_each_node, plan.command);
+    plan.node_shepherds = true;
   } else if (!launch.jobspec.empty()) {
     plan.command.insert(plan.command.begin(), {"srun", "--"});
   }

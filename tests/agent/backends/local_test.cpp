@@ -143,6 +143,19 @@ TEST_F(Local, AWarningWaitsForAListenerAndSparesItsWrapperAndItsChildren) {
   EXPECT_EQ(rig.log(booked), "up\nwarned\nfinished\n");
 }
 
+TEST_F(Local, AnMpiLauncherIsLeftToPassTheWarningOn) {
+  fs::create_symlink("/bin/sh", rig.folder() / "mpirun");
+  const Booked booked = book(R"(./mpirun -c 'trap "echo launcher" USR1
+      sh -c "trap \"echo rank\" USR1; echo up; sleep 2" & while ! wait $!; do :; done')");
+  start(booked, [](Cue& given) {
+    given.end += Seconds{3600};
+    given.warning = {"USR1", Seconds{600}};
+  });
+  rig.order(booked, order::Retime{});
+  ending(booked);
+  EXPECT_EQ(rig.log(booked), "up\nlauncher\n");
+}
+
 TEST_F(Local, FindsItsShellWhateverPathThePartSets) {
   const Booked booked = book("echo $PATH", [](Launch& launch) { launch.env = {{"PATH", "/nowhere"}}; });
   rig.run(booked);

@@ -1,11 +1,9 @@
 """Runs `per-node COMMAND...` or `jobspec FILE` in a part's own instance, and ends as that job does.
 
-The job gets the folder and the environment that the shepherd gave this program, and its signals.
+The job gets the folder, the environment and the input that the shepherd gave this program.
 """
 import json
 import os
-import signal
-import subprocess
 import sys
 import time
 from typing import Any, Dict, List
@@ -18,8 +16,6 @@ import flux.util
 Jobspec = Dict[str, Any]
 
 FOR_TASKS = "TUTTI_FOR_TASKS_"
-PASSED_ON = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM)
-AWAITED = PASSED_ON + (signal.SIGCHLD,)
 
 
 def on_every_node(instance: flux.Flux, command: List[str]) -> Jobspec:
@@ -58,32 +54,15 @@ def fit_to_part(instance: flux.Flux, jobspec: Jobspec) -> Jobspec:
     return jobspec
 
 
-def attend(instance: flux.Flux, job: flux.job.JobID) -> int:
-    """`flux job attach` inherits the blocked signals, and so outlasts a SIGTERM to relay the last output."""
-    attached = subprocess.Popen(["flux", "job", "attach", str(int(job))])
-    while attached.poll() is None:
-        number = signal.sigwait(AWAITED)
-        try:
-            if number in PASSED_ON:
-                flux.job.kill(instance, job, int(number))
-        except OSError:
-            if number == signal.SIGTERM:
-                attached.kill()
-    return attached.returncode if attached.returncode >= 0 else 128 - attached.returncode
-
-
 def main(kind: str, words: List[str]) -> None:
     instance = flux.Flux()
     given = on_every_node(instance, words) if kind == "per-node" else from_file(words[0])
     jobspec = fit_to_part(instance, given)
-    for number in PASSED_ON:
-        signal.signal(number, lambda *ignored: None)  # shows the shepherd that it listens
-    signal.pthread_sigmask(signal.SIG_BLOCK, AWAITED)
     try:
         job = flux.job.submit(instance, json.dumps(jobspec))
     except OSError as error:
         sys.exit(f"tutti: Flux refused the jobspec: {error.strerror or error}")
-    sys.exit(attend(instance, job))
+    os.execvp("flux", ["flux", "job", "attach", str(int(job))])
 
 
 main(sys.argv[1], sys.argv[2:])

@@ -1,0 +1,59 @@
+#include "agent/shepherd/descendants.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <map>
+
+#include "core/process/process_table.hpp"
+
+namespace tutti::agent {
+namespace {
+
+// Distributions add suffixes, as in mpiexec.hydra.
+bool is_mpi_launcher(std::string_view name) {
+  return name.starts_with("mpirun") || name.starts_with("mpiexec") || name == "orterun" || name == "prterun";
+}
+
+struct Branch {
+  pid_t root = 0;
+  bool under_mpi = false;
+  bool forwarded = false;
+};
+
+}  // namespace
+
+Descendants sort_descendants(int signal, std::string_view launcher, const std::set<pid_t>& spared) {
+  std::multimap<pid_t, ProcessEntry> children;
+  for (const ProcessEntry& entry : list_processes()) children.emplace(entry.parent, entry);
+
+  Descendants sorted;
+  for (std::vector<Branch> branches{{::getpid()}}; !branches.empty();) {
+    const Branch branch = branches.back();
+    branches.pop_back();
+    while (const auto child = children.extract(branch.root)) {
+      const ProcessEntry& process = child.mapped();
+      if (spared.contains(process.pid)) continue;
+      if (!launcher.empty() && process.name == launcher) {
+        sorted.launchers.push_back(process.pid);
+        // Under an MPI launcher its tasks are that one's daemons, which the signal would kill.
+        sorted.has_site_tasks |= !branch.under_mpi;
+        continue;
+      }
+      (branch.forwarded ? sorted.forwarded : sorted.direct).push_back(process.pid);
+      const bool mpi = is_mpi_launcher(process.name);
+      branches.push_back({process.pid, branch.under_mpi || mpi,
+                          branch.forwarded || (mpi && listens_for(process.pid, signal))});
+    }
+  }
+  return sorted;
+}
+
+void signal_each(const std::vector<pid_t>& processes, int signal) {
+  for (const pid_t pid : processes) ::kill(pid, signal);
+}
+
+void kill_descendants() { signal_each(descendants_of(std::array{::getpid()}, list_processes()), SIGKILL); }
+
+}  // namespace tutti::agent

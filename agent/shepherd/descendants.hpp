@@ -1,0 +1,25 @@
+// This process's descendants, sorted by how a signal reaches them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <set>
+#include <string_view>
+#include <vector>
+
+namespace tutti::agent {
+
+struct Descendants {
+  std::vector<pid_t> direct;     // to be sent the signal
+  std::vector<pid_t> forwarded;  // beneath an MPI launcher that passes it on
+  std::vector<pid_t> launchers;  // the site's, which would kill their tasks or signal them twice
+  bool has_site_tasks = false;   // some launcher's tasks must get it through the site
+};
+
+// Leaves out the `spared` and what descends from them, or from a process named `launcher`.
+Descendants sort_descendants(int signal, std::string_view launcher, const std::set<pid_t>& spared);
+
+void signal_each(const std::vector<pid_t>& processes, int signal);
+void kill_descendants();
+
+}  // namespace tutti::agent

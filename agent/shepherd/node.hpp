@@ -1,0 +1,39 @@
+// With `launch: per-node`, the site's launcher runs a node shepherd on each node, which runs the command.
+// It signals by the shepherd's rules, so a wrapping shell's end costs that shell's children nothing.
+//
+// The shepherd writes lines to the launcher, which copies them to every node: `grace SECONDS`, `warn SIGNAL`
+// and `stop`. A copy's failure comes back through the part's folder.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/shepherd/folder.hpp"
+
+namespace tutti::agent {
+
+// Tells a node shepherd where the part's folder is.
+inline constexpr const char* folder_variable = "TUTTI_FOLDER";
+
+// The shepherd's end of those lines.
+class NodeChannel {
+ public:
+  NodeChannel();
+
+  // For the launcher's standard input.
+  [[nodiscard]] int input() const { return pipe_.reader.get(); }
+
+  void set_grace(Seconds grace);
+  void warn(const std::string& signal) const;
+  void stop() const;
+
+ private:
+  Pipe pipe_;
+  std::optional<Seconds> grace_;
+};
+
+// Returns the exit status. That is 0 for a failure that the shepherd has been told of: the launcher would
+// answer any other by killing the other copies at once.
+int run_node_shepherd(const std::vector<std::string>& command);
+
+}  // namespace tutti::agent

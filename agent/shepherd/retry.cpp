@@ -1,0 +1,35 @@
+#include "agent/shepherd/retry.hpp"
+
+#include <cerrno>
+
+namespace tutti::agent {
+
+bool is_passing(std::error_code error) {
+  switch (error.value()) {
+    case ENOENT:
+    case EACCES:
+    case EPERM:
+    case EROFS:
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+    case ENOTDIR:
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENXIO:
+    case EPIPE:
+    case EAGAIN:
+      return false;
+    default:
+      return true;
+  }
+}
+
+// Even a refusal can come once from a file server that is restarting.
+Seconds patience_for(std::error_code error) {
+  if (error == std::errc::no_such_file_or_directory) return Seconds{0};
+  return Seconds{is_passing(error) ? 600 : 1};
+}
+
+}  // namespace tutti::agent

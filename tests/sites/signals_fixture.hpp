@@ -1,0 +1,104 @@
+// What the tests of signals on Slurm and on Flux share: parts on two nodes whose tasks say what they get.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "core/model/text.hpp"
+#include "core/process/files.hpp"
+#include "core/process/process_table.hpp"
+#include "tests/sites/rig.hpp"
+
+namespace tutti::test {
+
+class SignalsFixture : public testing::Test {
+ protected:
+  // The command can run `sh task`, which saves its work on SIGTERM, or `sh deaf`, which ignores it.
+  void start(const std::string& command, bool per_node = false, const std::string& warning = "USR1") {
+    replace_file(rig->folder() / "task", R"(trap 'echo warned >>said' USR1
+trap 'echo terminated >>said; left=15' TERM
+echo up >>said
+until test "$left" = 0; do sleep 0.1 & wait; test "$left" && left=$((left - 1)); done
+echo saved >>said)",
+                 0644);
+    replace_file(rig->folder() / "deaf", "trap '' TERM; echo $$ >>pids; echo up >>said; exec sleep 600",
+                 0644);
+    replace_file(rig->folder() / "said", "", 0666);
+    prepare(command, per_node);
+    Cue cue = Rig::cue_for(booked);
+    cue.end = this_second() + Seconds{3600};
+    cue.grace = Seconds{30};
+    cue.warning = {warning, Seconds{600}};
+    rig->order(booked, order::Start{0, cue});
+  }
+
+  void prepare(const std::string& command, bool per_node = false) {
+    ContractPart part = shell_part(command, this_second(), "", "0-1");
+    part.launch.per_node = per_node;
+    booked = rig->book({part}, account);
+    rig->order(booked, order::Secure{});
+    id = rig->await<news::Secured>(booked).native_ids.at(0);
+    rig->bring_to_barrier(booked);
+  }
+
+  // Brings the end forward, and with it the warning.
+  void end_in(Seconds span) {
+    auto retimed = std::make_shared<Contract>(*booked);
+    retimed->parts[0].interval.end = this_second() + span;
+    rig->order(retimed, order::Retime{});
+  }
+
+  [[nodiscard]] std::vector<std::string> lines_of(const std::string& name) const {
+    const std::string text = read_up_to(open_file(rig->folder() / name, 0).get(), 4096);
+    const auto lines = split(trimmed(text), '\n');
+    return {lines.begin(), lines.end()};
+  }
+
+  [[nodiscard]] std::ptrdiff_t times_said(const std::string& word) const {
+    return std::ranges::count(lines_of("said"), word);
+  }
+
+  void await_both(const std::string& word) {
+    rig->until("both tasks to say " + word, [&] { return times_said(word) >= 2; });
+  }
+
+  Outcome ending() { return rig->await<news::Ended>(booked).outcome; }
+
+  Outcome stop(Seconds grace = Seconds{30}) {
+    rig->order(booked, order::Stop{0, grace});
+    return ending();
+  }
+
+  void warn_both() {
+    await_both("up");
+    end_in(Seconds{60});
+    await_both("warned");
+    rig->pass(Millis{1200});  // a second warning would have come
+  }
+
+  void expect_both_warned_once_and_saved() const {
+    for (const char* word : {"warned", "terminated", "saved"})
+      EXPECT_EQ(times_said(word), 2) << word << '\n' << rig->log(booked);
+  }
+
+  void expect_deaf_tasks_killed() {
+    await_both("up");
+    EXPECT_EQ(stop(Seconds{1}).ending, Ending::stopped);
+    for (const std::string& pid : lines_of("pids"))
+      EXPECT_EQ(std::ranges::count(list_processes(), std::stoi(pid), &ProcessEntry::pid), 0);
+  }
+
+  void expect_a_failed_copy_to_stop_the_other() {
+    start("test $TUTTI_NODE_RANK = 10 && exec sh task; until test -s said; do sleep 0.1; done; exit 3", true);
+    EXPECT_EQ(ending(), (Outcome{Ending::exited, 3, ""}));
+    EXPECT_THAT(lines_of("said"), testing::ElementsAre("up", "terminated", "saved"));
+  }
+
+  std::optional<Rig> rig;
+  std::string account;
+  Booked booked;
+  std::string id;  // the site's
+};
+
+}  // namespace tutti::test

@@ -1,0 +1,106 @@
+// What tasks on a real Slurm cluster get when their part is warned and stopped, and what Slurm records.
+#include <unistd.h>
+
+#include <csignal>
+
+#include "agent/backends/batch/batch.hpp"
+#include "agent/backends/slurm/slurm.hpp"
+#include "tests/sites/signals_fixture.hpp"
+#include "tests/sites/slurm_cluster.hpp"
+
+namespace tutti::agent {
+namespace {
+
+class SlurmSignals : public test::SignalsFixture {
+ protected:
+  void SetUp() override {
+    if (const auto obstacle = test::SlurmCluster::obstacle()) GTEST_SKIP() << *obstacle;
+    slurm.emplace();
+    if (::geteuid() == 0) account = "daemon";  // root may do more to its job than a user
+    rig.emplace([this](const Surroundings& surroundings, const std::filesystem::path& shepherd) {
+      BatchSettings settings{.overhead = slurm_overhead, .poll_interval = Seconds{1}};
+      settings.reserve = false;
+      return make_batch_backend(surroundings, make_slurm({slurm->conf(), surroundings.spool.tag(), shepherd}),
+                                settings);
+    });
+  }
+
+  void TearDown() override { rig.reset(); }
+
+  // With no agent, which would cancel the job by itself.
+  std::string recorded_state() {
+    rig->kill();
+    rig->until("the job to end", [&] { return slurm->run({"squeue", "-h"}).empty(); });
+    return slurm->run({"squeue", "-h", "-tall", "-j", id, "-o%T"});
+  }
+
+  std::optional<test::SlurmCluster> slurm;
+};
+
+TEST_F(SlurmSignals, TasksOfSrunAreWarnedAndGetTheirGraceOnCancel) {
+  start("srun -N2 -n2 sh task; echo never");
+  warn_both();
+  EXPECT_EQ(stop().ending, Ending::stopped);
+  expect_both_warned_once_and_saved();
+  EXPECT_EQ(recorded_state(), "CANCELLED");
+}
+
+TEST_F(SlurmSignals, TasksOfSrunGetTheirGraceAtTheTimeLimit) {
+  start("exec srun -N2 -n2 sh task");
+  await_both("up");
+  end_in(Seconds{0});
+  EXPECT_EQ(ending().ending, Ending::timed_out);
+  EXPECT_EQ(times_said("saved"), 2);
+  EXPECT_EQ(recorded_state(), "TIMEOUT");
+}
+
+TEST_F(SlurmSignals, SigtermCanBeTheWarning) {
+  start("srun -N2 -n2 sh task", false, "TERM");
+  await_both("up");
+  end_in(Seconds{60});
+  EXPECT_EQ(ending(), (Outcome{Ending::exited, 0, ""}));
+  EXPECT_EQ(times_said("saved"), 2);
+  EXPECT_EQ(recorded_state(), "COMPLETED");
+}
+
+TEST_F(SlurmSignals, RanksOfMpiexecGetEachSignalOnce) {
+  if (test::execute({"sh", "-c", "command -v mpiexec.hydra"}).exit_code != 0)
+    GTEST_SKIP() << "MPICH is not installed";
+  start("mpiexec.hydra -localhost 127.0.0.1 -n 2 -ppn 1 sh task");
+  warn_both();
+  stop();
+  expect_both_warned_once_and_saved();
+}
+
+TEST_F(SlurmSignals, TasksThatOutstayTheirGraceAreKilledEvenWithAFrozenController) {
+  start("srun -N2 -n2 sh deaf");
+  await_both("up");
+  slurm->controller().signal(SIGSTOP);
+  expect_deaf_tasks_killed();
+}
+
+TEST_F(SlurmSignals, ACopysWrappingShellOutlivesTheWarningAndCostsNoGrace) {
+  start("sh task; echo never", true);
+  warn_both();
+  EXPECT_EQ(stop(), (Outcome{Ending::stopped, 128 + SIGTERM, ""}));
+  expect_both_warned_once_and_saved();
+}
+
+TEST_F(SlurmSignals, CopiesThatOutstayTheirGraceAreKilled) {
+  start("setsid sh deaf", true);
+  expect_deaf_tasks_killed();
+}
+
+TEST_F(SlurmSignals, ACopyThatFailsStopsTheOtherWithItsGrace) {
+  expect_a_failed_copy_to_stop_the_other();
+  EXPECT_EQ(recorded_state(), "FAILED");
+}
+
+TEST_F(SlurmSignals, APartThatNeverGotItsGoIsRecordedAsCancelled) {
+  prepare("true");
+  EXPECT_EQ(stop().ending, Ending::unstarted);
+  EXPECT_EQ(recorded_state(), "CANCELLED");
+}
+
+}  // namespace
+}  // namespace tutti::agent
