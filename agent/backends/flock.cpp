@@ -226,6 +226,7 @@ void Flock::settle_loss(Pen& pen) {
 
 void Flock::conclude(Pen& pen, News news) {
   pen.over = true;
+  pen.loss.reset();
   if (pen.began) spool_.renew_log(pen.id.key.job, pen.part().name);
   hooks_.tell(std::move(news));
 }

@@ -24,7 +24,8 @@ echo saved >>said)",
                  0644);
     replace_file(rig->folder() / "deaf", "trap '' TERM; echo $$ >>pids; echo up >>said; exec sleep 600",
                  0644);
-    replace_file(rig->folder() / "said", "", 0666);
+    replace_file(rig->folder() / "said", "", 0644);
+    std::filesystem::permissions(rig->folder() / "said", static_cast<std::filesystem::perms>(0666));
     prepare(command, per_node);
     Cue cue = Rig::cue_for(booked);
     cue.end = this_second() + Seconds{3600};

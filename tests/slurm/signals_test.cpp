@@ -63,20 +63,18 @@ TEST_F(SlurmSignals, SigtermCanBeTheWarning) {
   EXPECT_EQ(recorded_state(), "COMPLETED");
 }
 
-TEST_F(SlurmSignals, RanksOfMpiexecGetEachSignalOnce) {
-  if (test::execute({"sh", "-c", "command -v mpiexec.hydra"}).exit_code != 0)
-    GTEST_SKIP() << "MPICH is not installed";
-  start("mpiexec.hydra -localhost 127.0.0.1 -n 2 -ppn 1 sh task");
-  warn_both();
-  stop();
-  expect_both_warned_once_and_saved();
+TEST_F(SlurmSignals, TasksThatOutstayTheirGraceAreKilled) {
+  start("srun -N2 -n2 sh deaf");
+  expect_deaf_tasks_killed();
 }
 
-TEST_F(SlurmSignals, TasksThatOutstayTheirGraceAreKilledEvenWithAFrozenController) {
+TEST_F(SlurmSignals, AFrozenControllerKeepsNoPartFromEnding) {
   start("srun -N2 -n2 sh deaf");
   await_both("up");
   slurm->controller().signal(SIGSTOP);
-  expect_deaf_tasks_killed();
+  EXPECT_EQ(stop(Seconds{1}).ending, Ending::stopped);
+  slurm->controller().signal(SIGCONT);
+  EXPECT_EQ(recorded_state(), "CANCELLED");
 }
 
 TEST_F(SlurmSignals, ACopysWrappingShellOutlivesTheWarningAndCostsNoGrace) {

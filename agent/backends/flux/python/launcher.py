@@ -62,7 +62,9 @@ def main(kind: str, words: List[str]) -> None:
         job = flux.job.submit(instance, json.dumps(jobspec))
     except OSError as error:
         sys.exit(f"tutti: Flux refused the jobspec: {error.strerror or error}")
-    os.execvp("flux", ["flux", "job", "attach", str(int(job))])
+    # Node shepherds must get each line of the input at once.
+    unbuffered = ["--unbuffered"] if kind == "per-node" else []
+    os.execvp("flux", ["flux", "job", "attach", *unbuffered, str(int(job))])
 
 
 main(sys.argv[1], sys.argv[2:])
