@@ -15,7 +15,6 @@ namespace {
 
 constexpr Millis shortest_log_pause{10};
 constexpr Millis longest_log_pause{400};
-constexpr int most_last_looks = 25;                // at a log that is busy when its job has ended
 constexpr std::size_t longest_log_line = 1 << 16;  // held back for its end
 
 // Tabs and carriage returns are all the layout that a terminal is sent.
@@ -58,14 +57,6 @@ class PartLog {
     }
     if (finished_) flush();
     return next_.offset > began;
-  }
-
-  // No later look would make up for a tail that is missed now.
-  void retry_while_busy(Session& session) {
-    for (int looks = 1; failed() && !denied() && looks < most_last_looks; ++looks) {
-      std::this_thread::sleep_for(longest_log_pause);
-      catch_up(session);
-    }
   }
 
   void flush() {
@@ -159,7 +150,6 @@ bool print_logs(Session& session, JobId job, const Tail& tail) {
         auto& log = logs.try_emplace(part.name, job, part.name, tail).first->second;
         log.move_to(part.cluster);
         if (log.catch_up(session)) pause = shortest_log_pause;
-        if (last_look && tail.follow) log.retry_while_busy(session);
         if (log.denied() && tail.follow && !tail.persist) return false;
         if (last_look) log.flush();
       }
