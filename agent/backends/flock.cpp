@@ -191,17 +191,17 @@ void Flock::read_notes(Pen& pen) {
   if (outcome) conclude(pen, {pen.id.key, news::Ended{pen.id.part, *outcome}});
 }
 
-void Flock::give_up(const PartId& id, const std::string& why, bool for_good) {
+void Flock::give_up(const PartId& id, news::Lost loss) {
   const auto found = pens_.find(id);
   if (found == pens_.end() || found->second.over) return;
   Pen& pen = found->second;
-  if (!pen.loss) pen.loss = {why, for_good};
+  if (!pen.loss) pen.loss = std::move(loss);
   settle_loss(pen);
 }
 
 void Flock::settle_loss(Pen& pen) {
   const PartId id = pen.id;
-  const auto [why, for_good] = *pen.loss;
+  const auto [why, for_good, cause] = *pen.loss;
   std::optional<bool> withdrawn;
   std::string detail = why;
   try {
@@ -219,7 +219,8 @@ void Flock::settle_loss(Pen& pen) {
     if (bear_with(pen, error)) return;
   }
   if (pen.over) return;
-  if (!pen.control.cue && !pen.control.stop) return conclude(pen, {id.key, news::Lost{detail, for_good}});
+  if (!pen.control.cue && !pen.control.stop)
+    return conclude(pen, {id.key, news::Lost{detail, for_good, cause}});
   const bool unstarted = withdrawn.value_or(!pen.control.cue);
   conclude(pen, {id.key, news::Ended{id.part, {unstarted ? Ending::unstarted : Ending::lost, {}, detail}}});
 }

@@ -35,7 +35,8 @@ class Flock {
 
   // Its shepherd is gone, and no other will come. Unless that left an outcome, the part was lost, or never
   // began. If the spool is in trouble, the news waits until it can be read.
-  void give_up(const PartId& id, const std::string& why, bool for_good = false);
+  void give_up(const PartId& id, news::Lost loss);
+  void give_up(const PartId& id, const std::string& why) { give_up(id, news::Lost{why}); }
 
   [[nodiscard]] const std::map<PartId, Pen>& pens() const { return pens_; }
 

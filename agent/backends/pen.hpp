@@ -10,11 +10,6 @@ namespace tutti::agent {
 
 // What the agent knows of one part.
 struct Pen {
-  struct Loss {
-    std::string why;
-    bool for_good = false;
-  };
-
   PartId id;
   std::shared_ptr<const Contract> contract;
   PartFolder folder;
@@ -29,7 +24,7 @@ struct Pen {
   int watch = -1;
   std::string trouble;             // the last that was logged
   Instant troubled_since = never;  // the spool has failed at every look since
-  std::optional<Loss> loss;        // given up, but its notes could not be read yet
+  std::optional<news::Lost> loss;  // given up, but its notes could not be read yet
 
   [[nodiscard]] const ContractPart& part() const { return contract->parts[id.part]; }
   [[nodiscard]] bool is_open() const { return account && !over; }

@@ -46,6 +46,7 @@ void Lifecycle::commit(Job& job, Plan plan) {
       if (job.plan->leg_on(leg.cluster) == nullptr)
         federation_.send(leg.cluster, peer::Release{{job.id, old->attempt}});
     }
+    job.moved_at = now();
     if (old->is_secured()) job.moving_from = std::make_unique<Plan>(*std::move(old));
   }
   journal_.save(job);

@@ -127,6 +127,7 @@ struct Job : JobRecord {
   // None of the rest is stored.
   bool provisional = false;           // not yet accepted: nobody has been told of it
   std::unique_ptr<Plan> moving_from;  // shown until the new plan is secured
+  Instant moved_at{};
   int setbacks = 0;
   Instant retry_at{};
   std::optional<Instant> first_placeholder_ready;

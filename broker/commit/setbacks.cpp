@@ -31,14 +31,16 @@ void Lifecycle::miss_barrier(Job& job, Seconds stage) {
     if ((piece.offset != stage && !plan.gathering) || is_ready(piece)) continue;
     reason.blockers.push_back({piece.name, piece.cluster, reason.code, lateness_of(piece)});
     if (reason.text.empty()) reason.text = reason.blockers.back().detail;
-    if (late_at_site == nullptr && is_heard(piece.cluster)) late_at_site = &piece;
+    const bool has_a_job = piece.status.waits_for || !piece.status.native_id.empty();
+    if (late_at_site == nullptr && has_a_job && is_heard(piece.cluster)) late_at_site = &piece;
   }
   if (reason.text.empty())
     reason.text = fmt::format("clusters {} were not all ready in time", plan.cluster_names());
   if (plan.cued) return stop(job, {JobState::failed, std::move(reason), true});
   if (job.spec->start) return finish(job, JobState::failed, std::move(reason));
 
-  // A placeholder was promised no time, and a silent agent says nothing of its site.
+  // A placeholder was promised no time, a silent agent says nothing of its site, and a local cluster has
+  // none.
   if (plan.gathering || plan.trouble || late_at_site == nullptr) return set_back(job, std::move(reason));
   count_miss(job, std::move(reason), late_at_site->cluster,
              late_at_site->status.waits_for.value_or(PendingReason{"not ready"}));
@@ -52,6 +54,7 @@ void Lifecycle::count_miss(Job& job, Reason reason, const std::string& cluster, 
                                                reason.text, misses, misses == 1 ? "try" : "tries")});
   }
   set_back(job, std::move(reason));
+  if (misses == 1 && !cause.passing) return;
   job.retry_at = std::max(job.retry_at, now() + doubled(Seconds{5}, misses - 1, std::chrono::minutes{15}));
 }
 
@@ -59,6 +62,8 @@ void Lifecycle::set_back(Job& job, Reason reason) {
   // Placeholders that timed out have kept a site's nodes idle, and should not do so again at once.
   job.retry_at = now() + (job.plan->gathering ? doubled(Seconds{5}, job.setbacks, std::chrono::minutes{10})
                                               : doubled(Millis{50}, job.setbacks, Seconds{30}));
+  // One that gave up a place for this one goes at once, while that is still free.
+  if (job.moving_from) job.retry_at = {};
   ++job.setbacks;
   withdraw(job, std::move(reason));
 }

@@ -12,6 +12,7 @@ namespace {
 
 // A submitter who is owed a verdict on a start or deadline gets the benefit of the doubt after this.
 constexpr Millis longest_admission{2500};
+constexpr Seconds longest_confirmation{2};
 
 bool is_within(const Claim& old, std::span<const Claim> claims) {
   return std::ranges::any_of(claims, [&](const Claim& claim) {
@@ -29,6 +30,7 @@ Instant Scheduler::refile(Tracked& job) {
     due = std::min(due, job.plan ? file_booked(job) : file_unbooked(job));
   }
   if (!job.is_waiting()) set_aside(job);
+  due = std::min(due, note_move(job));
   recharge(job);
   planner_.note_gatherer(job);
   evictions_.update(job);
@@ -44,6 +46,22 @@ void Scheduler::reconsider(Tracked& job) {
   line_.look_again(job);
   world_.journal.touch(job);
   rank_banks_soon();
+}
+
+// A site may turn out to have given the new place away. Until it has confirmed it, or for a moment at most,
+// jobs behind this one wait, so that it can have its old place back.
+Instant Scheduler::note_move(Tracked& job) {
+  const auto has_scheduler = [&](const Leg& leg) {
+    return world_.federation.at(leg.cluster).inventory.lead > Seconds{0};
+  };
+  const Instant until = job.moved_at + longest_confirmation;
+  if (job.moving_from && job.is_waiting() && world_.now() < until &&
+      std::ranges::any_of(job.plan->legs, has_scheduler)) {
+    moving_[job.id] = &job;
+    return until;
+  }
+  moving_.erase(job.id);
+  return never;
 }
 
 void Scheduler::recharge(Tracked& job) {

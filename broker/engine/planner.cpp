@@ -33,6 +33,16 @@ bool starts_now(const Layout& layout, const Brief& brief) {
   });
 }
 
+// Only a booking wakes powered-down nodes, so waiting for their window to come closer would be in vain.
+bool waits_only_for_a_boot(World& world, const Plan& draft) {
+  constexpr Seconds rounding{2};
+  return std::ranges::any_of(draft.legs, [&](const Leg& leg) {
+    const Cluster& cluster = world.federation.at(leg.cluster);
+    return cluster.inventory.boot > Seconds{0} &&
+           draft.start <= cluster.soonest(world.now()) + cluster.inventory.boot + rounding;
+  });
+}
+
 }  // namespace
 
 Reason reason_beyond_depth() {
@@ -107,7 +117,8 @@ void Planner::choose(Tracked& job, const Survey& survey) {
   Plan draft = draft_plan(brief.shape, *layout, std::max(*job.spec->duration, longest));
   for (Leg& leg : draft.legs)
     draft.gathering |= leg.placeholder = world_.federation.at(leg.cluster).estimates();
-  draft.firm = !draft.gathering && starts_now(*layout, brief);
+  draft.firm = !draft.gathering && (starts_now(*layout, brief) ||
+                                    (!aim.may_reserve && !job.plan && waits_only_for_a_boot(world_, draft)));
   job.trial->reason = reason_for_booking(draft, findings.blockers);
   job.vetted = true;
 

@@ -16,6 +16,7 @@ bool Scheduler::cycle() {
   if (line_.agenda().empty()) return false;
 
   Turns turns(world_, planner_.trials());
+  for (const auto& [id, job] : moving_) turns.take(*job, clusters_to_ask(world_, job->needs));
   for (auto next = line_.agenda().begin(); next != line_.agenda().end() && !turns.are_all_taken();) {
     Tracked& job = *next++->second;
     if (job.trial) continue;

@@ -45,6 +45,7 @@ class Scheduler {
   [[nodiscard]] bool is_fcfs() const { return world_.policy().queue_policy == QueuePolicy::fcfs; }
   [[nodiscard]] bool may_gather(const Tracked& job);
 
+  Instant note_move(Tracked& job);
   void recharge(Tracked& job);
   void set_aside(Tracked& job);
   Instant file_booked(Tracked& job);
@@ -61,6 +62,7 @@ class Scheduler {
   Evictions evictions_{world_, line_};
   Planner planner_{world_, line_, evictions_};
 
+  std::map<JobId, Tracked*> moving_;  // to places that their sites have yet to confirm
   Epoch swept_at_ = 0;
   std::set<std::pair<JobId, JobId>> dependents_;  // of the first
   Instant standings_due_{};

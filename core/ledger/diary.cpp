@@ -64,9 +64,8 @@ SiteMatcher Diary::site_matcher(std::span<const Demand> demands) const {
           demands};
 }
 
-// A reservation opens early enough for the site's own job before it to overrun, and for its epilog.
 Seconds Diary::spacing() const {
-  return 2 * settings_.margin + settings_.overhang + extra_grace_ + site_.overrun + site_.epilog;
+  return 2 * settings_.margin + settings_.overhang + extra_grace_ + site_.extra_spacing;
 }
 
 void Diary::set_grace(Seconds grace) {

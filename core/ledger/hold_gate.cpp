@@ -5,7 +5,7 @@
 namespace tutti {
 namespace {
 
-constexpr Seconds view_lifetime{3};
+constexpr Seconds view_lifetime{1};
 // Less than the broker waits for an answer. The back end looks again before it reserves in any case.
 constexpr Seconds longest_wait_for_view{3};
 

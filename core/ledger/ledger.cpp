@@ -278,6 +278,7 @@ class Ledger::Machine {
     }
     inventory.trouble = site_trouble_;
     inventory.epilog = diary_.site().epilog;
+    inventory.boot = diary_.site().boot;
     return inventory;
   }
 

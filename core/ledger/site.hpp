@@ -75,8 +75,9 @@ struct SiteView {
   std::vector<SiteLoad> load;
   std::shared_ptr<const SiteRules> rules;  // the same pointer while they stay the same; null for none
   std::vector<TopologyLevel> topology;     // smallest first
-  Seconds overrun{0};                      // how long the site's own jobs may outlast their time limits
-  Seconds epilog{0};                       // and how long their nodes stay busy after that
+  Seconds extra_spacing{0};  // between two bookings on a node, beyond the margins and the overhang
+  Seconds epilog{0};         // for which nodes stay busy after a job
+  Seconds boot{0};           // that the powered-down nodes in `load` need
 
   bool operator==(const SiteView&) const = default;
 };

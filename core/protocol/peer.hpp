@@ -57,10 +57,11 @@ struct Inventory {
   std::vector<DrainView> drains;
   std::optional<std::string> trouble;  // why it can take no bookings
   Seconds epilog{0};                   // for which nodes stay busy after a job
+  Seconds boot{0};                     // that its powered-down nodes need, if it has any
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
-  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, trouble, epilog)
+  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, trouble, epilog, boot)
 };
 
 // An agent's first message in a session.

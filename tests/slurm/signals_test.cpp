@@ -20,8 +20,10 @@ class SlurmSignals : public test::SignalsFixture {
     rig.emplace([this](const Surroundings& surroundings, const std::filesystem::path& shepherd) {
       BatchSettings settings{.overhead = slurm_overhead, .poll_interval = Seconds{1}};
       settings.reserve = false;
-      return make_batch_backend(surroundings, make_slurm({slurm->conf(), surroundings.spool.tag(), shepherd}),
-                                settings);
+      return make_batch_backend(
+          surroundings,
+          make_slurm({slurm->conf(), surroundings.spool.tag(), shepherd, surroundings.spool.path()}),
+          settings);
     });
   }
 

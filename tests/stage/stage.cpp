@@ -40,7 +40,8 @@ void Stage::add_agent(const ClusterSetup& setup) {
     agent.settings.margin = Seconds{1};
     agent.settings.overhang = agent.settings.included_grace = Seconds{2};
   }
-  agent.view.epilog = setup.traits.epilog;
+  agent.view.extra_spacing = agent.view.epilog = setup.traits.epilog;
+  agent.view.boot = setup.traits.boot;
   agent.view.graph = std::make_shared<ResourceGraph>(
       setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
   agent.site = std::make_unique<Site>(setup.kind, setup.traits, setup.nodes, clock, dice);

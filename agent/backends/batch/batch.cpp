@@ -53,7 +53,7 @@ class Errand {
     const auto has_news = [this] { return newer_ || asked_.load || asked_.rules; };
     until >= never ? changed_.wait(lock, stop, has_news)
                    : changed_.wait_for(lock, stop, until - net::wall_clock(), has_news);
-    scope_ = {.jobs = newer_.has_value(), .everything = asked_.load, .rules = asked_.rules};
+    scope_ = {.jobs = newer_.has_value(), .for_a_hold = asked_.load, .rules = asked_.rules};
     asked_ = {};
     if (newer_) wishes_ = *std::exchange(newer_, std::nullopt);
     return !stop.stop_requested();
@@ -158,7 +158,6 @@ class BatchBackend final : public Backend {
 
   // Where a part has landed, and why it was lost, are the scheduler's to say and not the user's shepherd's.
   void pass_on(News news) {
-    if (auto* lost = std::get_if<news::Lost>(&news.what)) lost->cause = cause_;
     const auto* ready = std::get_if<news::Ready>(&news.what);
     const auto* ended = std::get_if<news::Ended>(&news.what);
     if (ready != nullptr && settings_.reserve && !is_spread(flock_.pens().at({news.key, ready->part}).part()))
@@ -185,11 +184,8 @@ class BatchBackend final : public Backend {
     if (findings.view) listener_.see_site(std::move(*findings.view));
     if (findings.fresh) listener_.confirm_site();
     for (News& news : findings.news) listener_.hear(std::move(news));
-    for (const Findings::Failure& failure : findings.failures) {
-      cause_ = failure.cause;
-      flock_.give_up(failure.part, failure.why, failure.for_good);
-    }
-    cause_.reset();
+    for (const auto& [part, why, for_good, cause] : findings.failures)
+      flock_.give_up(part, {why, for_good, cause});
     for (auto& [id, fate] : findings.fates) {
       if (const auto lost = lost_.extract(id))
         listener_.hear(
@@ -211,7 +207,7 @@ class BatchBackend final : public Backend {
   bool begun_ = false;
   bool published_ = false;
   Seconds epilog_{0};
-  std::optional<PendingReason> cause_;  // of the failure that the flock is being told of
+
   net::Timer publisher_;
   net::Timer inquest_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // findings may wait in the loop when this is gone

@@ -39,8 +39,10 @@ bool Steward::keep_reserved(const Party& party, const Booking& booking) {
   if (in_place) {
     // Until its end can be moved, it still holds the nodes.
     const Reservation moved{id, actual->ranks, {actual->interval.start, party.interval.end}};
-    strive(effort,
-           [&] { scheduler_.reserve(moved, scene_.hosts_of(party.ranks), booking.known.account, true); });
+    strive(effort, [&] {
+      if (!actual->overlaps && runs_into_another(party, booking)) scheduler_.allow_overlap(id);
+      scheduler_.reserve(moved, scene_.hosts_of(party.ranks), booking.known.account, true);
+    });
     return true;
   }
   // A job that has its nodes keeps them. So does one that was admitted, where that ends the reservation.
@@ -63,7 +65,7 @@ void Steward::make_reservation(const Party& party, const Booking& booking, Effor
   Time start = never;
   for (const std::size_t part : party.parts) start = std::min(start, booking.agreed(part).interval.start);
   const std::string hosts = scene_.hosts_of(party.ranks);
-  const auto [taken, wait, opens] =
+  const auto [taken, wait, opens, over_own_job] =
       scene_.clearance_for(party, id.key, std::max(start, party.interval.start));
 
   // The ledger sees both of these too, so the next booking will differ.
@@ -75,11 +77,34 @@ void Steward::make_reservation(const Party& party, const Booking& booking, Effor
   }
   if (wait || sweeper_.is_in_the_way(party)) return watch_at(net::wall_clock() + Seconds{1});
 
-  const Reservation wanted{id, to_idset(party.ranks), {opens, party.interval.end}, party.overlaps_sibling};
-  const auto refusal =
-      strive(effort, [&] { scheduler_.reserve(wanted, hosts, booking.known.account, false); });
+  const Reservation wanted{id,
+                           to_idset(party.ranks),
+                           {opens, party.interval.end},
+                           runs_into_another(party, booking),
+                           over_own_job};
+  const auto refusal = strive(effort, [&] {
+    make_room_for(party, booking);
+    scheduler_.reserve(wanted, hosts, booking.known.account, false);
+  });
   if (!refusal) return;
   for (const std::size_t part : party.parts) fail(booking, part, "the reservation was refused", *refusal);
+}
+
+// A reservation opens early to keep the site's jobs off, which may be before the last booking's has ended.
+// Only the earlier of the two is marked, so the scheduler still checks the later one against its own
+// reservations.
+void Steward::make_room_for(const Party& party, const Booking& booking) {
+  for (const Reservation* other : scene_.neighbours_of(party, booking.wish.contract->key)) {
+    if (!other->overlaps && other->interval.end <= party.interval.start) scheduler_.allow_overlap(other->id);
+  }
+}
+
+bool Steward::runs_into_another(const Party& party, const Booking& booking) const {
+  const auto is_later = [&party](const Reservation* other) {
+    return other->interval.end > party.interval.end;
+  };
+  return party.overlaps_sibling ||
+         std::ranges::any_of(scene_.neighbours_of(party, booking.wish.contract->key), is_later);
 }
 
 // A reservation wakes no node, and its job would do so too late. If this fails, the job still will.

@@ -28,6 +28,10 @@ void Scene::update(Survey survey, const Wishes& wishes, Time now) {
   survey_ = std::move(survey);
   now_ = now;
   for (const EpilogSample sample : survey_.epilogs) epilogs_.observe(sample);
+  wanted_.clear();
+  for (const auto& [key, wish] : wishes) {
+    if (!std::ranges::all_of(wish.parts, &Wish::Part::over)) wanted_.insert(key);
+  }
   jobs_.clear();
   for (const NativeJob& job : survey_.jobs) jobs_.emplace(job.part, &job);
   weigh_load(wishes);
@@ -45,7 +49,7 @@ void Scene::weigh_load(const Wishes& wishes) {
     if (own != is_wanted.end() && (own->second || entry.kind == LoadKind::planned)) continue;
     if (entry.kind == LoadKind::planned && !settings_.respect_plans) continue;
     if (own != is_wanted.end() && entry.kind == LoadKind::taken) {
-      const Time end = frees_at_once_ ? now_ + Seconds{1} : entry.load.interval.end;
+      const Time end = admission_ends_reservation_ ? entry.load.interval.end : now_ + Seconds{1};
       entry = {{entry.load.ranks, {entry.load.interval.start, end}}, LoadKind::completing, entry.job, now_};
     }
     entry.load.cleanup = cleanup_after(entry);
@@ -69,10 +73,17 @@ Seconds Scene::epilog() const {
 SiteView Scene::view() const {
   SiteView view{graph_, survey_.default_partition, {}, survey_.rules, survey_.topology};
   view.load.reserve(load_.size());
-  for (const Survey::Load& entry : load_) view.load.push_back(entry.load);
+  for (const Survey::Load& entry : load_) {
+    view.load.push_back(entry.load);
+    if (entry.kind == LoadKind::powered_down) view.boot = std::max(view.boot, entry.load.interval.length());
+  }
   if (!settings_.reserve) return view;
-  view.overrun = survey_.overrun;
   view.epilog = epilog();
+  // Where a reservation can open while the one before it lasts, only the epilog must fit between their jobs.
+  const Overhead& overhead = settings_.overhead;
+  view.extra_spacing = admission_ends_reservation_
+                           ? survey_.overrun + epilog()
+                           : std::max(epilog() - overhead.slack - overhead.early, Seconds{0});
   return view;
 }
 
@@ -101,15 +112,29 @@ Scene::Clearance Scene::clearance_for(const Party& party, BookingKey booking, Ti
     open_after(load.interval);
     if (kind == LoadKind::completing) {
       clearance.taken |= epilog_from + epilog() > std::max(start, now_ + settings_.overhead.early);
-      clearance.wait |= !frees_at_once_ && load.interval.overlaps(needed);
+      clearance.wait |= admission_ends_reservation_ && load.interval.overlaps(needed);
     } else {
       clearance.taken |= load.interval.overlaps(needed) || after(load.interval.end, load.cleanup) > start;
     }
   }
-  for (const Reservation& other : survey_.reservations) {
-    if (other.id.key != booking && touches(other.ranks, party.ranks)) open_after(other.interval);
+  for (const Reservation* other : neighbours_of(party, booking)) {
+    if (admission_ends_reservation_) open_after(other->interval);
   }
+  clearance.over_own_job = std::ranges::any_of(survey_.jobs, [&](const NativeJob& job) {
+    return job.state == NativeJob::State::running && job.interval.end > clearance.opens &&
+           touches(job.ranks, party.ranks);
+  });
   return clearance;
+}
+
+std::vector<const Reservation*> Scene::neighbours_of(const Party& party, BookingKey booking) const {
+  std::vector<const Reservation*> neighbours;
+  for (const Reservation& other : survey_.reservations) {
+    if (other.id.key != booking && wanted_.contains(other.id.key) &&
+        other.interval.overlaps({party.opens, party.interval.end}) && touches(other.ranks, party.ranks))
+      neighbours.push_back(&other);
+  }
+  return neighbours;
 }
 
 // Sooner by a poll, since the next look may be too late.

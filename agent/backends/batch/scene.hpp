@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,14 +17,14 @@ class Scene {
  public:
   // What the site's own load means for a reservation that is yet to be made.
   struct Clearance {
-    bool taken = false;  // the site needs some of the nodes then
-    bool wait = false;   // it cannot be made until a job that has ended is cleaned up
-    Time opens{};        // as near to the party's own as the site allows
+    bool taken = false;         // the site needs some of the nodes then
+    bool wait = false;          // it cannot be made until a job that has ended is cleaned up
+    Time opens{};               // as near to the party's own as the site allows
+    bool over_own_job = false;  // one of the agent's is running on the nodes, and may be until after that
   };
 
-  // With `frees_at_once`, the scheduler plans with a job's nodes as soon as the job has ended.
-  Scene(const BatchSettings& settings, bool frees_at_once)
-      : settings_(settings), frees_at_once_(frees_at_once) {}
+  Scene(const BatchSettings& settings, bool admission_ends_reservation)
+      : settings_(settings), admission_ends_reservation_(admission_ends_reservation) {}
 
   void update(Survey survey, const Wishes& wishes, Time now);
 
@@ -36,7 +37,9 @@ class Scene {
   [[nodiscard]] std::vector<const NativeJob*> jobs_of(const PartId& id) const;
 
   [[nodiscard]] Clearance clearance_for(const Party& party, BookingKey booking, Time start) const;
-  // Those of the party's nodes that are powered down, and must be woken by `now` to be up for it.
+  // Other bookings' reservations that would overlap the party's, if it opened as early as it should.
+  [[nodiscard]] std::vector<const Reservation*> neighbours_of(const Party& party, BookingKey booking) const;
+  // Those of the party's nodes that are powered down, and must be woken now to be up for it.
   [[nodiscard]] Ranks due_to_wake(const Party& party) const;
 
   // Ranks change as nodes come and go, so a node is found by its name. Those that are gone are left out.
@@ -52,10 +55,11 @@ class Scene {
   [[nodiscard]] Seconds cleanup_after(const Survey::Load& entry) const;
 
   BatchSettings settings_;
-  bool frees_at_once_;
+  bool admission_ends_reservation_;
   Survey survey_;
   Time now_{};
   EpilogEstimate epilogs_;
+  std::set<BookingKey> wanted_;
   std::multimap<PartId, const NativeJob*> jobs_;
   std::vector<Survey::Load> load_;  // that counts against bookings, with its epilog
   std::shared_ptr<const ResourceGraph> graph_;

@@ -71,6 +71,8 @@ class Scheduler {
   virtual void reserve(const Reservation& reservation, const std::string& hosts, const Account& user,
                        bool exists) = 0;
   virtual void unreserve(const PartId& id) = 0;
+  // Lets a later reservation open before this one ends, without keeping this one's jobs from running.
+  virtual void allow_overlap(const PartId& /*id*/) {}
   virtual void power_up(const std::string& /*hosts*/) {}
 
   // Returns the job's id.
@@ -78,7 +80,8 @@ class Scheduler {
 
   // Lets held jobs have their reservation's nodes, in this order.
   virtual void admit(std::span<const NativeJob* const> jobs, const PartId& reservation) = 0;
-  // If that ends the reservation, parts that follow each other on the same nodes need one each.
+  // If that ends the reservation, a reservation is itself an allocation. No two can overlap then, and a job's
+  // nodes cannot be reserved before its time limit until it has been cleaned up.
   [[nodiscard]] virtual bool admission_ends_reservation() const { return false; }
   // Refuses what the site would refuse the job's user, though the agent may have the right.
   virtual void extend(const NativeJob& job, Time end) = 0;

@@ -30,13 +30,13 @@ Steward::Steward(Scheduler& scheduler, const Spool& spool, const BatchSettings& 
     : scheduler_(scheduler),
       settings_(settings),
       spool_(spool),
-      scene_(settings, !scheduler.admission_ends_reservation()),
+      scene_(settings, scheduler.admission_ends_reservation()),
       sweeper_(scheduler, spool) {}
 
 Findings Steward::round(const Wishes& wishes, SurveyScope scope) {
   std::erase_if(cases_, [&](const auto& entry) { return !wishes.contains(entry.first); });
   scope = widened(scope, wishes);
-  findings_ = {.fresh = scope.everything};
+  findings_ = {.fresh = scope.for_a_hold};
   try {
     if (settings_.reserve && !entitled_) scheduler_.check_right_to_reserve();
     entitled_ = true;
@@ -62,9 +62,9 @@ SurveyScope Steward::widened(SurveyScope scope, const Wishes& wishes) {
   const Instant now = net::wall_clock();
   scope.poll |= now >= poll_due_;
   scope.jobs |= now >= watch_due_;
-  scope.everything |= !shown_ || std::ranges::any_of(wishes, [this](const auto& wish) {
-    return !cases_.contains(wish.first);
-  });
+  scope.everything |= scope.for_a_hold || !shown_ || std::ranges::any_of(wishes, [this](const auto& wish) {
+                        return !cases_.contains(wish.first);
+                      });
   if (scope.jobs || scope.everything) watch_due_ = never;
   return scope;
 }

@@ -62,6 +62,8 @@ class Steward {
 
   bool keep_reserved(const Party& party, const Booking& booking);
   void make_reservation(const Party& party, const Booking& booking, Effort& effort);
+  void make_room_for(const Party& party, const Booking& booking);
+  [[nodiscard]] bool runs_into_another(const Party& party, const Booking& booking) const;
   void wake_nodes(const Party& party, const Booking& booking);
   void answer_stretch(const Booking& booking);
 

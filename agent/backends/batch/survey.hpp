@@ -20,7 +20,8 @@ struct Reservation {
   PartId id;          // of its first part
   std::string ranks;  // empty if the scheduler does not tell; it is then made anew
   Interval interval;
-  bool overlaps_sibling = false;  // another of the same booking has some of its nodes for some of its time
+  bool overlaps = false;      // another of the agent's may share its nodes for some of its time
+  bool over_own_job = false;  // it opens while one of the agent's jobs may still run on its nodes
 };
 
 struct NativeJob {
@@ -92,7 +93,8 @@ struct Survey {
 struct SurveyScope {
   bool poll = false;  // whatever is next in turn
   bool jobs = false;
-  bool everything = false;  // that a booking depends on
+  bool everything = false;  // that a booking depends on, unless that was read in the last few seconds
+  bool for_a_hold = false;  // even so, since it will be relied on for that long
   bool rules = false;
 };
 

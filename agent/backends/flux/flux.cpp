@@ -12,6 +12,7 @@
 #include "agent/backends/flux/jobspecs.hpp"
 #include "agent/backends/flux/launch.hpp"
 #include "agent/backends/flux/rules.hpp"
+#include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 
@@ -41,7 +42,7 @@ class Flux final : public Scheduler {
     const Time now = this_second(net::wall_clock());
     config_ = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
     Survey survey = read_flux_resources(relay_.call("resource.status"), config_);
-    first_rank_ = survey.cluster.nodes.empty() ? 0 : survey.cluster.nodes.front().rank;
+    if (!survey.cluster.nodes.empty()) first_node_ = survey.cluster.nodes.front();
     FluxRules rules = read_rules();
     if (!rules_ || *rules_ != rules) rules_ = std::make_shared<const FluxRules>(std::move(rules));
     survey.rules = rules_;
@@ -72,9 +73,9 @@ class Flux final : public Scheduler {
     survey({}, {});
     try {
       fluxion_.unreserve(trial);
-      const std::string rank = std::to_string(first_rank_);
+      const std::string rank = std::to_string(first_node_.rank);
       const std::optional<Time> free = fluxion_.earliest(rank, Seconds{10}, trial);
-      if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}});
+      if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}}, first_node_.host);
       unreserve(trial);
     } catch (const FluxError& error) {
       if (error.number == EPERM)
@@ -85,9 +86,9 @@ class Flux final : public Scheduler {
     }
   }
 
-  void reserve(const Reservation& reservation, const std::string& /*hosts*/, const Account& /*user*/,
+  void reserve(const Reservation& reservation, const std::string& hosts, const Account& /*user*/,
                bool /*exists*/) override {
-    fluxion_.reserve(reservation);
+    fluxion_.reserve(reservation, expand_hostlist(hosts).at(0));
   }
 
   void unreserve(const PartId& id) override {
@@ -284,7 +285,7 @@ class Flux final : public Scheduler {
   // As last surveyed.
   Json config_;
   std::shared_ptr<const FluxRules> rules_;
-  std::int64_t first_rank_ = 0;
+  NodeSpec first_node_;
 };
 
 }  // namespace

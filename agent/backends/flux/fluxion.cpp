@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "agent/backends/flux/jobspecs.hpp"
 #include "core/formats/flux_r.hpp"
 #include "core/model/idset.hpp"
@@ -40,18 +42,23 @@ std::optional<Time> Fluxion::earliest(const std::string& ranks, Seconds length, 
   return at;
 }
 
-// An R for one node. It has Fluxion's own graph of it, without which one with racks or sockets is not found.
-Json Fluxion::describe_node(std::int64_t rank, std::int64_t spare_id) {
-  if (!match(spare_id, std::to_string(rank), Seconds{1}))
-    throw SiteError("Fluxion has no time for those nodes");
-  Json node = relay_.call(
-      "sched-fluxion-resource.find",
-      {{"criteria", fmt::format("jobid-alloc={0} or jobid-reserved={0}", spare_id)}, {"format", "rv1"}})["R"];
-  cancel(spare_id);
-  if (!node.contains("scheduling")) throw SiteError("Fluxion does not describe its nodes");
-  // It marks the rack and the cluster above the node as taken whole too.
-  for (Json& vertex : node["scheduling"]["graph"]["nodes"])
-    vertex["metadata"]["exclusive"] = vertex["metadata"].value("rank", -1) == rank;
+// An R for one node, with Fluxion's own graph of it: without that, one beneath a rack is not found.
+Json Fluxion::describe_node(const std::string& host, std::int64_t rank) {
+  Json node =
+      relay_.call("sched-fluxion-resource.find", {{"criteria", "names=" + host}, {"format", "rv1"}})["R"];
+  if (!node.contains("scheduling")) throw SiteError("Fluxion does not know the node " + host);
+  Json& graph = node["scheduling"]["graph"];
+  std::set<Json> namesakes;
+  for (Json& vertex : graph["nodes"]) {
+    const std::int64_t its_rank = vertex["metadata"].value("rank", -1);
+    // The rack and the cluster above it come marked as taken whole too.
+    vertex["metadata"]["exclusive"] = its_rank == rank;
+    if (its_rank >= 0 && its_rank != rank) namesakes.insert(vertex["id"]);
+  }
+  std::erase_if(graph["nodes"].get_ref<Json::array_t&>(),
+                [&](const Json& vertex) { return namesakes.contains(vertex["id"]); });
+  std::erase_if(graph["edges"].get_ref<Json::array_t&>(),
+                [&](const Json& edge) { return namesakes.contains(edge["target"]); });
   return node;
 }
 
@@ -83,7 +90,7 @@ void Fluxion::unreserve(const PartId& id) {
   cancel_fillers(id_of(id));
 }
 
-void Fluxion::reserve(const Reservation& reservation) {
+void Fluxion::reserve(const Reservation& reservation, const std::string& host) {
   unreserve(reservation.id);
   const std::int64_t id = id_of(reservation.id);
   const auto [start, end] = reservation.interval;
@@ -92,11 +99,23 @@ void Fluxion::reserve(const Reservation& reservation) {
            std::max(time, current_second());
   };
 
-  Json node;
+  const Json node = describe_node(host, parse_idset(reservation.ranks).front());
+  std::int64_t filler = id + 1;
   std::optional<Time> at = match(id, reservation.ranks, end - start);
-  for (std::int64_t filler = id + 1; at && *at < start && filler < id + ids_in_block; ++filler) {
+  // Fluxion tries only now and the times at which something ends. Nodes that a job holds past its limit, as
+  // in housekeeping, are busy now and have no such time, so a filler gives them one.
+  if (const Time now = current_second(); at.value_or(never) > std::max(start, now) && start > now) {
     cancel(id);
-    if (node.is_null()) node = describe_node(parse_idset(reservation.ranks).front(), id);
+    try {
+      fill(filler++, node, {start - Seconds{1}, start});
+      at = match(id, reservation.ranks, end - start);
+    } catch (const FluxError&) {
+      at.reset();  // they really are taken
+    }
+  }
+  for (; at && *at < start && filler < id + ids_in_block; ++filler) {
+    cancel(id);
+
     // The gap at `at` is at least as long as the reservation. Fill as much of it as is found to be free.
     Seconds length = start - *at;
     while (length > end - start && !fits_by(*at, length + Seconds{1}))

@@ -16,7 +16,8 @@ class Fluxion {
  public:
   Fluxion(FluxRelay& relay, std::string tag) : relay_(relay), tag_(std::move(tag)) {}
 
-  void reserve(const Reservation& reservation);
+  // `host` is the name of its first rank.
+  void reserve(const Reservation& reservation, const std::string& host);
   void unreserve(const PartId& id);
 
   // Fluxion does not tell a reservation's nodes, so one made before a restart comes without them.
@@ -32,7 +33,7 @@ class Fluxion {
   // Each reservation has a block of ids far above any job's. Its own is the first; fillers follow.
   [[nodiscard]] std::int64_t id_of(const PartId& id) const;
   std::optional<Time> match(std::int64_t id, const std::string& ranks, Seconds length);
-  Json describe_node(std::int64_t rank, std::int64_t spare_id);
+  Json describe_node(const std::string& host, std::int64_t rank);
   void fill(std::int64_t id, Json node, Interval interval);
   bool exists(std::int64_t id);
   void cancel(std::int64_t id);

@@ -196,7 +196,8 @@ std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing) 
     const std::vector<std::string> flags = record.list("Flags");
     const Interval next{slurm_epoch(record["StartTime"], {}), slurm_epoch(record["EndTime"], never)};
     reservations.push_back({std::string(record["ReservationName"]), std::string(record["Nodes"]),
-                            occurrences_of(next, flags), lists(flags, "TIME_FLOAT")});
+                            occurrences_of(next, flags), lists(flags, "TIME_FLOAT"),
+                            lists(flags, "OVERLAP")});
   }
   return reservations;
 }

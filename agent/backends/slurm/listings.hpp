@@ -72,6 +72,7 @@ struct SlurmReservation {
   std::string hosts;
   std::vector<Interval> times;  // the next, and for one that repeats some more
   bool floats = false;
+  bool overlaps = false;
 };
 
 struct SlurmJob {

@@ -70,10 +70,10 @@ Survey SlurmSnapshot::survey(std::span<const PartId> own, Time now) {
 }
 
 void SlurmSnapshot::add_reservations(Survey& survey) const {
-  for (const auto& [name, hosts, times, floats] : reservations) {
+  for (const auto& [name, hosts, times, floats, overlaps] : reservations) {
     const std::string ranks = ranks_of(hosts);
     if (const auto id = parse_native_name(settings_.tag, name)) {
-      survey.reservations.push_back({*id, ranks, times.front()});
+      survey.reservations.push_back({*id, ranks, times.front(), overlaps});
     } else if (!ranks.empty() && floats) {
       // Its start moves on with the clock, so no later time is free of it.
       survey.load.push_back({{ranks, {times.front().start}}});
@@ -124,6 +124,11 @@ NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const 
                 : set_aside                 ? stranded
                                             : over;
     own.ranks = ranks_of(job.hosts);
+    // Slurm may end a job that can never start, rather than keep it waiting.
+    if (own.state == over && job.hosts.empty() && job.state == "FAILED") {
+      apply_pending_reason(own, job.reason);
+      own.state = over;
+    }
     return own;
   }
   const auto reservation = parse_native_name(settings_.tag, job.reservation);

@@ -33,7 +33,7 @@ void SlurmPoller::choose(SurveyScope scope) {
     }
   };
   if (scope.jobs) expire({jobs}, Millis{300});
-  if (scope.everything) expire({reservations, nodes, jobs}, Seconds{2});
+  if (scope.everything) expire({reservations, nodes, jobs}, scope.for_a_hold ? Millis{500} : Seconds{4});
   if (scope.everything || scope.rules) expire({partitions}, Seconds{10});
   if (scope.rules) expire({accounting}, Seconds{10});
   if (!scope.poll) return;

@@ -70,7 +70,12 @@ class Slurm final : public Scheduler {
     change(Listing::reservations,
            {"scontrol", "create", "reservation", name, "Users=" + user.name, "Nodes=" + hosts,
             "StartTime=" + slurm_time(reservation.interval.start), end,
-            reservation.overlaps_sibling ? "Flags=OVERLAP,PURGE_COMP=2" : "Flags=PURGE_COMP=2"});
+            fmt::format("Flags={}{}PURGE_COMP=2", reservation.overlaps ? "OVERLAP," : "",
+                        reservation.over_own_job ? "IGNORE_JOBS," : "")});
+  }
+
+  void allow_overlap(const PartId& id) override {
+    change(Listing::reservations, {"scontrol", "update", "ReservationName=" + name_of(id), "Flags+=OVERLAP"});
   }
 
   void unreserve(const PartId& id) override {

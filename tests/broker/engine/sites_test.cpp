@@ -100,6 +100,39 @@ TEST_F(BatchSites, AHoldWaitsForAFreshViewSoAStaleOneCostsNoBooking) {
   EXPECT_EQ(events_with(id, "planned again"), 0);
 }
 
+TEST_F(BatchSites, AJobWhoseSoonerPlaceIsGivenAwayGetsItsOldOneBack) {
+  open_site(1);
+  east().view.load = {{"0", {at(0), at(500)}}};
+  show_east();
+  const JobId first = submit(job(100, {part("east", 1)}));
+  const JobId second = submit(job(100, {part("east", 1)}));
+  pass(5s);
+  const Span old = booking(first);
+
+  // The site gives the node to a job of its own just as the move is committed.
+  east().site->percent_refused = 100;
+  stage->on_orders = [this, audit = stage->on_orders](AgentHost& agent) {
+    audit(agent);
+    east().view.load = {{"0", {at(0), at(500)}}};
+  };
+  east().view.load.clear();
+  stage->show_site(east());
+  ASSERT_TRUE(reaches(first, pending, 1s));
+  east().site->percent_refused = 0;
+  show_east();
+  pass(5s);
+  EXPECT_EQ(booking(first), old);
+  EXPECT_GT(booking(second).first, old.second);
+}
+
+TEST_F(BatchSites, PoweredDownNodesAreWokenEvenWhereThePolicyReservesNothing) {
+  open({{.name = "east", .kind = Site::Kind::batch, .traits = {.whole_nodes = true, .boot = 60s}}},
+       {.queue_policy = QueuePolicy::fcfs});
+  const JobId id = submit(job(10, {part("east", 1, runs_for(1))}));
+  EXPECT_TRUE(reaches(id, completed, 80s));
+  EXPECT_EQ(events_with(id, "planned again"), 0);
+}
+
 TEST_F(BatchSites, ABookingMovesForAMaintenanceButNotForAWaitingJobsPlan) {
   open_site(1);
   const JobId id = submit(job(60, {part("east", 1)}, {.not_before = at(1000)}));
