@@ -44,13 +44,18 @@ function(tutti_program name)
   install(TARGETS ${name})
 endfunction()
 
-# tutti_test(NAME libraries...)
+# tutti_test(NAME libraries... [TIMEOUT seconds]). Its tests have NAME as their label, for `ctest -L`.
 function(tutti_test name)
+  cmake_parse_arguments(test "" TIMEOUT "" ${ARGN})
+  if(NOT test_TIMEOUT)
+    set(test_TIMEOUT 300)
+  endif()
   tutti_sources(sources)
   add_executable(${name} ${sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   # Optimising GoogleTest's macros takes longer than it saves.
   target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${ARGN})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${test_UNPARSED_ARGUMENTS})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES TIMEOUT ${test_TIMEOUT} LABELS ${name})
 endfunction()

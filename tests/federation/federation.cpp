@@ -33,7 +33,7 @@ Finished execute(Words argv, const Variables& env, const fs::path& directory) {
 }
 
 Federation::Federation(const Blueprint& blueprint)
-    : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())) {
+    : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())), pause_(blueprint.pause) {
   // Jobs may run as other accounts.
   fs::permissions(folder(), fs::perms::others_exec | fs::perms::group_exec, fs::perm_options::add);
   Words init{"init", ".", "--listen", address_, "--user", "alice", "--user", "bob"};
@@ -44,7 +44,21 @@ Federation::Federation(const Blueprint& blueprint)
   init.insert(init.end(), blueprint.init_flags.begin(), blueprint.init_flags.end());
   ok(init);
   append("broker.toml", blueprint.policy);
+  fs::create_directory(work());
+  fs::permissions(work(), fs::perms::all);
+  for (const auto& [name, text] : blueprint.agent_settings) prepend("agents/" + name + ".toml", text);
+  for (const auto& name : blueprint.mapped) map_users(name);
   if (blueprint.start) start();
+}
+
+// The account has to reach the spool and the shepherd, and the build may be in a private folder.
+void Federation::map_users(const std::string& cluster) const {
+  const std::string file = "agents/" + cluster + ".toml";
+  for (const char* user : {"admin", "alice", "bob"})
+    replace(file, fmt::format("{} = \"root\"", user), fmt::format("{} = \"{}\"", user, ordinary_account));
+  replace(file, "allow-shared-account = true", "");
+  fs::copy(program_path("tutti-shepherd"), folder(), fs::copy_options::skip_existing);
+  prepend(file, fmt::format("spool = '../{}-spool'\nshepherd = '../tutti-shepherd'", cluster));
 }
 
 // Commands outlive their daemons, so they are stopped first.
@@ -76,6 +90,10 @@ std::string Federation::read(const std::string& name) const {
 
 void Federation::append(const std::string& name, const std::string& text) const {
   write(name, read(name) + text + "\n");
+}
+
+void Federation::prepend(const std::string& name, const std::string& text) const {
+  write(name, text + "\n" + read(name));
 }
 
 void Federation::replace(const std::string& name, const std::string& old_text,
@@ -167,7 +185,7 @@ void Federation::until(const std::string& what, const std::function<bool()>& con
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) fail("gave up waiting for " + what);
-    std::this_thread::sleep_for(Millis{50});
+    std::this_thread::sleep_for(pause_);
   }
 }
 

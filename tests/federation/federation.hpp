@@ -26,11 +26,17 @@ Variables test_environment();
 // Runs it to its end, with `env` laid over test_environment().
 Finished execute(Words argv, const Variables& env = {}, const std::filesystem::path& directory = "/");
 
+// Every Debian system has it. Root would pass some of a site's limits, and Slurm reserves nothing for nobody.
+inline constexpr const char* ordinary_account = "daemon";
+
 struct Blueprint {
   std::map<std::string, std::string> clusters = {{"alpha", "4x4"}, {"beta", "4x4"}};  // sources by name
   std::string policy;  // appended to broker.toml
   Words init_flags;
   bool start = true;
+  std::map<std::string, std::string> agent_settings;  // by cluster: the first lines of its agent's file
+  Words mapped;      // clusters where the users' jobs run as the ordinary account, which needs root
+  Millis pause{50};  // between looks at what is awaited
 };
 
 // Its users are admin, alice and bob. A job's id is handled as the text that `submit` printed.
@@ -42,6 +48,9 @@ class Federation {
   // What `tutti init` wrote is here: broker.toml, agents/NAME.toml, users/NAME.toml. Commands run here too.
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
   [[nodiscard]] const std::string& address() const { return address_; }
+
+  // A working directory that every account may write to. Its files are "work/NAME" below.
+  [[nodiscard]] std::string work() const { return folder() / "work"; }
 
   // Files, by their path in the folder. `write` returns the full path.
   std::string write(const std::string& name, const std::string& text) const;
@@ -74,10 +83,13 @@ class Federation {
 
  private:
   [[noreturn]] void fail(const std::string& what) const;
+  void map_users(const std::string& cluster) const;
+  void prepend(const std::string& name, const std::string& text) const;
   [[nodiscard]] Variables user_environment(const std::string& user) const;
 
   ScratchFolder folder_;
   std::string address_;
+  Millis pause_;
   Words clusters_;
   int files_ = 0;
   std::map<std::string, std::unique_ptr<Background>> daemons_;

@@ -1,2 +1,1 @@
 tutti_library(tutti_test_sites PUBLIC tutti_batch tutti_test_federation)
-add_dependencies(tutti_test_sites tutti-shepherd)

@@ -21,7 +21,7 @@ std::optional<std::string> FluxInstance::obstacle() {
   return {};
 }
 
-FluxInstance::FluxInstance(const std::string& config) {
+FluxInstance::FluxInstance(const std::string& config, Words options) : options_(std::move(options)) {
   const std::filesystem::path& folder = folder_.path();
   std::filesystem::permissions(folder, static_cast<std::filesystem::perms>(0755));
   create_file(folder / "flux.toml", "[sched-fluxion-qmanager]\nqueue-policy = \"easy\"\n" + config, 0644);
@@ -37,12 +37,16 @@ void FluxInstance::start() {
   const std::filesystem::path& folder = folder_.path();
   std::filesystem::remove_all(folder / "run");
   for (const char* name : {"run", "state"}) std::filesystem::create_directory(folder / name);
-  start_.emplace(
-      Words{"flux", "start", "--test-size=2", "-Sbroker.quorum=2",
-            "--test-rundir=" + (folder / "run").string(), "-Sstatedir=" + (folder / "state").string(),
-            "--config-path=" + (folder / "flux.toml").string(), "sh", "-c", initial_program, "sh",
-            folder / "uri"},
-      test_environment(), folder / "log");
+  Words command{"flux",
+                "start",
+                "--test-size=2",
+                "-Sbroker.quorum=2",
+                "--test-rundir=" + (folder / "run").string(),
+                "-Sstatedir=" + (folder / "state").string(),
+                "--config-path=" + (folder / "flux.toml").string()};
+  command.insert(command.end(), options_.begin(), options_.end());
+  command.insert(command.end(), {"sh", "-c", initial_program, "sh", folder / "uri"});
+  start_.emplace(command, test_environment(), folder / "log");
   for (int tries = 0; !exists(folder / "uri"); ++tries) {
     if (tries == 1200 || start_->wait(Millis{100}))
       throw std::runtime_error("Flux did not start:\n" + read_file(folder / "log", mebibyte));

@@ -13,12 +13,17 @@ class FluxInstance {
   // Why none can be started here, if so.
   static std::optional<std::string> obstacle();
 
-  // `config` is TOML, added to a backfilling queue policy.
-  explicit FluxInstance(const std::string& config = "");
+  // `config` is TOML, added to a backfilling queue policy. `options` go to `flux start`.
+  explicit FluxInstance(const std::string& config = "", Words options = {});
   ~FluxInstance();
 
   [[nodiscard]] const std::string& uri() const { return uri_; }
   [[nodiscard]] std::string source() const { return "flux:" + uri_; }
+
+  // As an agent on another node than the first sees it.
+  [[nodiscard]] std::string source_on_rank_1() const {
+    return "flux:" + run({"exec", "--rank=1", "flux", "getattr", "local-uri"});
+  }
 
   // It comes back at the same URI, and knows its jobs again unless it has lost its state.
   void stop();
@@ -35,6 +40,7 @@ class FluxInstance {
   [[nodiscard]] pid_t pid() const { return std::stoi(run({"getattr", "broker.pid"})); }
 
  private:
+  Words options_;
   ScratchFolder folder_;
   std::optional<Background> start_;
   std::string uri_;

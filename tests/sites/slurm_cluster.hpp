@@ -1,19 +1,14 @@
 // A real Slurm cluster on loopback, private to one test. Its cores and GPUs are make-believe.
 #pragma once
 
-#include <list>
 #include <optional>
 #include <string>
 
-#include "tests/federation/federation.hpp"
+#include "tests/sites/slurm_accounting.hpp"
+#include "tests/sites/slurm_conf.hpp"
+#include "tests/sites/slurm_folder.hpp"
 
 namespace tutti::test {
-
-struct SlurmShape {
-  std::string name = "east";  // its nodes are east1, east2...
-  int nodes = 2;
-  bool brisk = true;  // false for Slurm's own scheduling intervals
-};
 
 // Each node has 4 cores, 2 GPUs and 1000 MB, and the last has the feature `big`. The partitions are `main`
 // and `short`, whose limit is 10 minutes. The controller lives in a far time zone.
@@ -25,30 +20,41 @@ class SlurmCluster {
   explicit SlurmCluster(SlurmShape shape = {});
   ~SlurmCluster();
 
-  [[nodiscard]] std::string conf() const { return folder_.path() / "slurm.conf"; }
+  [[nodiscard]] std::string conf() const { return folder_.file("slurm.conf"); }
   [[nodiscard]] std::string source() const { return "slurm:" + conf(); }
 
   // One of Slurm's commands, with times in epoch seconds. Returns its output, trimmed; throws if it fails.
-  std::string run(const Words& command) const;
+  std::string run(const Words& command) const { return folder_.run(command); }
+
+  // A file beside slurm.conf, such as `log` or one that a script wrote. Empty if there is none.
+  [[nodiscard]] std::string read(const std::string& name) const;
 
   [[nodiscard]] std::string reservations() const;  // empty if there are none
   [[nodiscard]] bool is_empty() const;             // of jobs and reservations
+
+  void await(const std::string& what, const std::function<bool()>& condition) const {
+    folder_.await(what, condition);
+  }
 
   Background& controller() { return *controller_; }
 
   // Kills it, and starts one that remembers nothing.
   void replace_controller();
 
+  // What a site's power saving does to a node.
+  void switch_off(const std::string& node) { nodes_.erase(node); }
+  void boot(const std::string& node) { nodes_[node] = folder_.start({"slurmd", "-D", "-b", "-N", node}); }
+
  private:
-  void write_conf() const;
   void start_controller();
-  void await(const std::string& what, const std::function<bool()>& condition) const;
+  void start_nodes();
+  void kill_steps() const;
 
   SlurmShape shape_;
-  ScratchFolder folder_;
-  std::optional<Background> munge_;
-  std::optional<Background> controller_;
-  std::list<Background> nodes_;
+  SlurmFolder folder_;
+  std::optional<SlurmAccounting> accounting_;
+  std::unique_ptr<Background> controller_;
+  std::map<std::string, std::unique_ptr<Background>> nodes_;
 };
 
 }  // namespace tutti::test

@@ -1,0 +1,16 @@
+// Reads a job as `tutti show --json` gives it.
+#pragma once
+
+#include <string>
+
+#include "core/formats/value.hpp"
+
+namespace tutti::test {
+
+// One line an event: the seconds since submission, the state and the text.
+std::string history_of(const Value& job);
+
+// Whether it was planned again after it had been booked. A move is not a setback.
+bool had_a_setback(const Value& job);
+
+}  // namespace tutti::test

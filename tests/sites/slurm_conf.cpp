@@ -1,0 +1,122 @@
+#include "tests/sites/slurm_conf.hpp"
+
+#include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/model/text.hpp"
+#include "tests/federation/federation.hpp"
+
+namespace tutti::test {
+namespace {
+
+namespace fs = std::filesystem;
+using Settings = std::map<std::string, std::string>;
+
+std::string output_of(const Words& command) { return std::string(trimmed(execute(command).output)); }
+
+std::string own_host() { return output_of({"hostname", "-s"}); }
+
+Settings usual_settings(const SlurmShape& shape, const fs::path& folder) {
+  const std::string user = ::getpwuid(::geteuid())->pw_name;
+  return {{"ClusterName", shape.name},
+          {"SlurmctldHost", fmt::format("{}({})", own_host(), own_address())},
+          {"SlurmctldPort", std::to_string(free_loopback_port())},
+          {"CommunicationParameters", "NoInAddrAny,NoCtldInAddrAny"},
+          {"SlurmUser", user},
+          {"SlurmdUser", user},
+          {"AuthInfo", "socket=" + (folder / "munge").string()},
+          {"StateSaveLocation", folder / "state"},
+          {"SlurmctldPidFile", folder / "controller.pid"},
+          {"SlurmdPidFile", folder / "%n.pid"},
+          {"SlurmdSpoolDir", folder / "%n"},
+          {"SlurmdParameters", "config_overrides"},
+          {"ProctrackType", "proctrack/linuxproc"},
+          {"MailProg", "/bin/true"},
+          {"KillWait", "2"},
+          {"MessageTimeout", "5"},
+          {"ReturnToService", "2"},
+          {"SelectType", "select/cons_tres"},
+          {"SelectTypeParameters", "CR_Core"},
+          {"GresTypes", "gpu"},
+          {"SchedulerParameters", shape.brisk ? "sched_interval=1,bf_interval=1,batch_sched_delay=0" : ""}};
+}
+
+std::string setting_lines(const SlurmShape& shape, const fs::path& folder) {
+  Settings settings = shape.settings;
+  for (const auto& [name, script] : shape.scripts) settings[name] = folder / name;
+  settings.merge(usual_settings(shape, folder));
+  std::string text;
+  for (const auto& [name, value] : settings) {
+    if (!value.empty()) text += fmt::format("{}={}\n", name, value);
+  }
+  return text;
+}
+
+// Their addresses are on loopback too, where a real node's port leads nowhere.
+std::string absent_node_lines(int count, int port) {
+  constexpr int subnet = 250;
+  std::string text;
+  for (int before = 0; before < count; before += subnet) {
+    const int size = std::min(subnet, count - before);
+    text += fmt::format("NodeName=absent[{}-{}] NodeAddr=127.1.{}.[1-{}] Port={}\n", before + 1,
+                        before + size, before / subnet, size, port);
+  }
+  return text;
+}
+
+std::string node_lines(const SlurmShape& shape) {
+  std::string text =
+      "NodeName=DEFAULT Sockets=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=1000 Gres=gpu:2\n";
+  if (!shape.node.empty()) text += "NodeName=DEFAULT " + shape.node + '\n';
+  const std::string place = fmt::format("NodeHostname={} NodeAddr={}", own_host(), own_address());
+  int port = 0;
+  for (int node = 1; node <= shape.nodes; ++node) {
+    port = free_loopback_port();
+    text += fmt::format("NodeName={}{} {} Port={}{}\n", shape.name, node, place, port,
+                        node == shape.nodes ? " Features=big " + shape.last_node : "");
+  }
+  return text + absent_node_lines(shape.absent_nodes, port);
+}
+
+std::string partition_lines(const SlurmShape& shape) {
+  return fmt::format(
+      "PartitionName=main Nodes=ALL Default=YES {}\nPartitionName=short Nodes=ALL MaxTime=10\n",
+      shape.partition);
+}
+
+void write_files(const SlurmShape& shape, const fs::path& folder) {
+  Settings files = shape.files;
+  files.insert({{"gpu0", ""}, {"gpu1", ""}, {"gres.conf", "Name=gpu File={folder}/gpu[0-1]\n"}});
+  // Newer releases would otherwise ask systemd for a scope.
+  if (slurm_release(folder / "slurm.conf") >= 24) files.emplace("cgroup.conf", "CgroupPlugin=disabled\n");
+  for (const auto& [name, text] : files)
+    create_file(folder / name, fmt::format(fmt::runtime(text), fmt::arg("folder", folder.string())), 0644);
+  for (const auto& [name, script] : shape.scripts) {
+    create_file(folder / name,
+                fmt::format("#!/bin/bash\nPATH=/usr/bin:/bin\ncd '{}'\n{}\n", folder.string(), script), 0755);
+  }
+}
+
+}  // namespace
+
+std::string own_address() {
+  const std::string found = output_of({"getent", "ahostsv4", output_of({"hostname"})});
+  return found.substr(0, found.find(' '));
+}
+
+int slurm_release(const fs::path& conf) {
+  const std::string version = execute({"sinfo", "--version"}, {{"SLURM_CONF", conf}}).output;
+  return std::stoi(version.substr(version.find(' ')));
+}
+
+void write_slurm_conf(const SlurmShape& shape, const fs::path& folder) {
+  create_file(folder / "slurm.conf",
+              setting_lines(shape, folder) + node_lines(shape) + partition_lines(shape) + shape.lines + '\n',
+              0644);
+  write_files(shape, folder);
+}
+
+}  // namespace tutti::test

@@ -1,0 +1,36 @@
+// How a private Slurm cluster is configured.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace tutti::test {
+
+struct SlurmShape {
+  std::string name = "east";  // its nodes are east1, east2...
+  int nodes = 2;
+  bool brisk = true;        // false for Slurm's own scheduling intervals
+  bool accounting = false;  // a slurmdbd, whose associations and limits are enforced
+  int absent_nodes = 0;     // further nodes, whose slurmds never start
+
+  std::string node;       // settings of every node, such as "CoreSpecCount=1"
+  std::string last_node;  // further settings of the last
+  std::string partition;  // settings of `main`, such as "MaxTime=5"
+  std::string lines;      // the end of slurm.conf
+
+  std::map<std::string, std::string> settings;  // these replace the usual ones; "" leaves one to Slurm
+  std::map<std::string, std::string> scripts;   // by a setting such as Epilog: bash, run beside slurm.conf
+  std::map<std::string, std::string> files;     // beside slurm.conf, for whose folder "{folder}" stands
+};
+
+// Slurm's daemons listen on whatever the host's name resolves to.
+std::string own_address();
+
+// The year in its version, such as 22.
+int slurm_release(const std::filesystem::path& conf);
+
+// Writes slurm.conf and all that belongs beside it.
+void write_slurm_conf(const SlurmShape& shape, const std::filesystem::path& folder);
+
+}  // namespace tutti::test

@@ -1,0 +1,38 @@
+// Where one private Slurm keeps its files and its log, and how its daemons and commands are run.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "tests/federation/federation.hpp"
+
+namespace tutti::test {
+
+// Names the first of these programs that is not installed.
+std::optional<std::string> find_missing(const Words& programs);
+
+class SlurmFolder {
+ public:
+  // Starts the munged that all its daemons and commands trust.
+  SlurmFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return folder_.path(); }
+  [[nodiscard]] std::string file(const std::string& name) const { return path() / name; }
+
+  [[nodiscard]] std::unique_ptr<Background> start(Words daemon, Variables env = {}) const;
+
+  // With times in epoch seconds. `run` returns the output, trimmed, and throws if the command fails.
+  [[nodiscard]] Finished attempt(const Words& command) const;
+  std::string run(const Words& command) const;
+
+  // Throws, with the log, after a minute or so.
+  void await(const std::string& what, const std::function<bool()>& condition) const;
+
+ private:
+  ScratchFolder folder_;
+  std::unique_ptr<Background> munge_;
+};
+
+}  // namespace tutti::test
