@@ -2,16 +2,19 @@
 BUILD ?= build
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
+# The tests of sites mostly sleep, so more of them than there are cores can run side by side.
+SITE_JOBS ?= 4
 
 packages = config/install-packages build
 configure = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS) -B
 compile = cmake --build
 ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(production|slurm)_test$$'
 sources = $(shell find core agent broker config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
 
-.PHONY: all demo demo-slurm test test-clone sanitize bench lint format install package clean
+.PHONY: all demo demo-slurm test site-programs test-sites test-sites-quick test-clone sanitize bench lint format install package clean
 
 all:
 	@$(packages)
@@ -22,7 +25,7 @@ demo: all
 	$(BUILD)/bin/tutti demo
 
 demo-slurm:
-	@$(packages) test
+	@$(packages) test mpi
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS) --target slurm_demo
 	$(BUILD)/tests/bin/slurm_demo
@@ -31,7 +34,20 @@ test:
 	@$(packages) test
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS)
-	@$(ctest) $(BUILD)
+	@$(ctest) $(BUILD) --label-exclude production_test
+
+site-programs:
+	@$(packages) test accounting
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+	$(compile) $(BUILD) -j $(JOBS) --target production_test slurm_test
+
+test-sites: site-programs
+	@$(packages) debian-13
+	$(site_tests)
+	tests/sites/in-debian-13 $(BUILD) $(site_tests) --exclude-regex '^Flux' || [ $$? = 77 ]
+
+test-sites-quick: site-programs
+	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|Setback)\.'
 
 test-clone:
 	@$(packages) test
@@ -46,7 +62,7 @@ bench:
 	$(compile) $(BUILD)-bench -j $(JOBS) --target bench
 
 lint:
-	@$(packages) test bench fuzz lint
+	@$(packages) test mpi bench fuzz lint
 	@clang-format-19 --dry-run --Werror $(sources)
 	shellcheck --external-sources --check-sourced $(scripts)
 	flake8 --config config/python-lint.cfg $(python)

@@ -1,0 +1,1 @@
+tutti_test(production_test tutti_test_sites TIMEOUT 900)

@@ -1,0 +1,96 @@
+// A part gets what it asked for, in the site's own terms, and no more than the site would give its user.
+#include <sys/resource.h>
+
+#include "tests/production/site_test.hpp"
+
+namespace tutti::test {
+namespace {
+
+constexpr const char* one_core = "cores: 1, command: 'true'";
+
+class SlurmAllocation : public SlurmSite {
+ protected:
+  void expect_no_update_past_10_minutes() {
+    const std::string job = submit(job_of("2m", "nodes: 1, command: sleep 600"));
+    reach(job, "running");
+    const std::string limit = slurm->run({"squeue", "-h", "-o%l"});
+    EXPECT_EQ(federation->tutti({"update", job, "--duration", "10h"}).exit_code, 1);
+    EXPECT_EQ(slurm->run({"squeue", "-h", "-o%l"}), limit);
+    federation->ok({"update", job, "--duration", "5m"});
+  }
+};
+
+TEST_F(SlurmAllocation, SmallJobsMoveUpAsThoseBeforeThemEnd) {
+  slurm.emplace();
+  federate();
+  Words jobs(10);
+  for (std::string& job : jobs) job = submit(coupled_job_of("1h", one_core));
+  for (const std::string& job : jobs) reach(job, "completed");
+}
+
+TEST_F(SlurmAllocation, MaxNodes1024IsNotReadAs1) {
+  slurm.emplace(SlurmShape{.partition = "MaxNodes=1024"});
+  federate();
+  reach(submit(job_of("1m", "nodes: 2, command: 'true'")), "completed");
+}
+
+TEST_F(SlurmAllocation, NoUpdatePassesMaxTime) {
+  slurm.emplace(SlurmShape{.partition = "MaxTime=10"});
+  federate();
+  expect_no_update_past_10_minutes();
+}
+
+TEST_F(SlurmAllocation, NoUpdatePassesMaxWall) {
+  slurm.emplace(SlurmShape{.accounting = true});
+  modify("qos", "normal", "MaxWall=10");
+  federate();
+  expect_no_update_past_10_minutes();
+}
+
+TEST_F(SlurmAllocation, WholeNodesRunUnderMaxMemPerNode) {
+  slurm.emplace(SlurmShape{.partition = "MaxMemPerNode=800 DefMemPerNode=800",
+                           .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
+  federate();
+  expect_first_try(submit(job_of("1m", "nodes: 1, command: 'true'")));
+}
+
+TEST_F(SlurmAllocation, ACoreComesWithBothItsThreads) {
+  slurm.emplace(SlurmShape{.node = "CoresPerSocket=8 ThreadsPerCore=2"});
+  federate();
+  EXPECT_EQ(output_of(submit(job_of("1m", "cores: 4, command: printenv SLURM_CPUS_ON_NODE"))), "8");
+}
+
+TEST_F(SlurmAllocation, AJobDoesNotInheritTheAgentsResourceLimits) {
+  slurm.emplace();
+  federate();
+  const rlimit few_files{500, 500};
+  ASSERT_EQ(::prlimit(federation->daemon("east").pid(), RLIMIT_NOFILE, &few_files, nullptr), 0);
+  EXPECT_THAT(output_of(submit(job_of("1m", "nodes: 1, command: \"ulimit -n; srun sh -c 'ulimit -n'\""))),
+              AllOf(testing::MatchesRegex("[0-9]+\n[0-9]+"), Not(testing::ContainsRegex("(^|\n)500(\n|$)"))));
+}
+
+// The lowest two nodes are under different switches.
+TEST_F(SlurmAllocation, APartsNodesShareASwitch) {
+  slurm.emplace(SlurmShape{
+      .nodes = 3,
+      .settings = {{"TopologyPlugin", "topology/tree"}},
+      .files = {{"topology.conf", "SwitchName=left Nodes=east1\nSwitchName=right Nodes=east[2-3]\n"}}});
+  federate();
+  const std::string job = submit(job_of("1m", "nodes: 2, command: printenv SLURM_JOB_NODELIST"));
+  ASSERT_NO_FATAL_FAILURE(expect_first_try(job));
+  EXPECT_EQ(output_of(job), "east[2-3]");
+}
+
+using FluxAllocation = FluxSite;
+
+TEST_F(FluxAllocation, SmallJobsMoveUpAsThoseBeforeThemEnd) {
+  flux.emplace(
+      "[resource]\nnoverify = true\nnorestrict = true\nconfig = [{hosts = 'n[0-1]', cores = '0-3'}]");
+  federate();
+  Words jobs(10);
+  for (std::string& job : jobs) job = submit(coupled_job_of("1h", one_core));
+  for (const std::string& job : jobs) reach(job, "completed");
+}
+
+}  // namespace
+}  // namespace tutti::test

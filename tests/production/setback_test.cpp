@@ -1,0 +1,62 @@
+// What a site refuses for a while is outlasted. What it refuses every time ends the job, with its reason.
+#include "tests/production/site_test.hpp"
+
+namespace tutti::test {
+namespace {
+
+using SlurmSetback = SlurmSite;
+
+TEST_F(SlurmSetback, AJobThatNeverStartsShowsSlurmsReasonAndFailsAfterMaxMisses) {
+  slurm.emplace(SlurmShape{.node = "Gres=gpu:old:2",
+                           .last_node = "Gres=gpu:new:2",
+                           .files = {{"gres.conf",
+                                      "NodeName=east1 Name=gpu Type=old File={folder}/gpu[0-1]\n"
+                                      "NodeName=east2 Name=gpu Type=new File={folder}/gpu[0-1]\n"}}});
+  federate(hasty, "[policy]\nmax-misses = 2\n");
+  federation->write("new.sbatch", "#!/bin/sh\n#SBATCH -N1 --gres=gpu:new:1\ntrue\n");
+  const Value failed = reach(submit(coupled_job_of("1m", "script: new.sbatch, hosts: east1")), "failed");
+  EXPECT_EQ(failed.at("reason_code").text, "site-refused");
+  EXPECT_THAT(history_of(failed), testing::ContainsRegex("planned again[^\n]*BadConstraints"));
+  EXPECT_THAT(failed.at("reason").text, AllOf(HasSubstr("BadConstraints"), HasSubstr("2 tries")));
+  until("an empty cluster", [&] { return slurm->is_empty(); });
+}
+
+TEST_F(SlurmSetback, ADrainedPartitionIsOutlasted) {
+  slurm.emplace(SlurmShape{.partition = "State=DRAIN"});
+  federate(hasty, "[policy]\nmax-misses = 1\n");
+  const std::string job = submit(job_of("1m", "nodes: 1, command: 'true'"));
+  await_reason(job, "partition");
+  slurm->run({"scontrol", "update", "PartitionName=main", "State=UP"});
+  reach(job, "completed");
+}
+
+TEST_F(SlurmSetback, GrpSubmitJobsIsOutlasted) {
+  slurm.emplace(SlurmShape{.accounting = true});
+  modify("account", "physics", "GrpSubmitJobs=1");
+  const std::string other = slurm->run({"setpriv", "--reuid", ordinary_account, "--regid", ordinary_account,
+                                        "--clear-groups", "sbatch", "--parsable", "--hold", "--wrap=true"});
+  federate(hasty, "[policy]\nmax-misses = 1\n");
+  const std::string job = submit(job_of("1m", "nodes: 1, command: 'true'"));
+  until("the limit to be met",
+        [&] { return history_of(show(job)).find("AssocGrpSubmitJobsLimit") != std::string::npos; });
+  slurm->run({"scancel", other});
+  reach(job, "completed");
+}
+
+using FluxSetback = FluxSite;
+
+TEST_F(FluxSetback, AJobWaitsForAStoppedQueueThatSharesItsNodes) {
+  flux.emplace("[policy.jobspec.defaults.system]\nqueue = 'day'\n[queues.day]\n[queues.night]\n");
+  flux->run({"queue", "start", "day"});
+  federate();
+  const std::string job = submit(coupled_job_of("1m", "nodes: 1, partition: night, command: 'true'"));
+  await_reason(job, "stopped");
+  reach(submit(job_of("1m", "nodes: 1, command: 'true'")), "completed");
+  EXPECT_EQ(federation->state(job), "pending");
+
+  flux->run({"queue", "start", "night"});
+  expect_first_try(job);
+}
+
+}  // namespace
+}  // namespace tutti::test

@@ -1,0 +1,111 @@
+#include "tests/production/site_test.hpp"
+
+#include <fmt/core.h>
+
+#include "core/model/text.hpp"
+
+namespace tutti::test {
+
+void SiteTest::TearDown() {
+  if (!HasFailure() || !federation) return;
+  for (const Value& job : federation->report({"jobs", "--all"}).items)
+    fmt::print("--- job {}\n{}", job.at("id").text, history_of(show(job.at("id").text)));
+  if (slurm) fmt::print("--- squeue\n{}\n", slurm->run({"squeue", "-tall", "-o%i %j %u %T %r %l %N"}));
+}
+
+std::string SiteTest::job_of(const std::string& duration, const std::string& part,
+                             const std::string& more) const {
+  return fmt::format("duration: {}\n{}\nparts:\n  - {{name: a, cluster: east, workdir: {}, {}}}\n", duration,
+                     more, federation->work(), part);
+}
+
+std::string SiteTest::coupled_job_of(const std::string& duration, const std::string& part) const {
+  return job_of(duration, part) + "  - {name: partner, cluster: alpha, cores: 1, command: 'true'}\n";
+}
+
+std::string SiteTest::refusal_of(const std::string& text) {
+  const Finished submitted = federation->tutti({"submit", federation->job_file(text)});
+  EXPECT_EQ(submitted.exit_code, 1) << text;
+  return submitted.errors;
+}
+
+Value SiteTest::reach(const std::string& job, const std::string& state) {
+  return federation->reach(job, state, patience);
+}
+
+void SiteTest::until(const std::string& what, const std::function<bool()>& condition) {
+  federation->until(what, condition, patience);
+}
+
+void SiteTest::await_reason(const std::string& job, const std::string& words) {
+  until("a reason with " + words, [&] {
+    const Value seen = show(job);
+    if (seen.find("finished") != nullptr) throw std::runtime_error("it did not wait: " + to_json(seen));
+    const Value* reason = seen.find("reason");
+    return reason != nullptr && reason->text.find(words) != std::string::npos;
+  });
+}
+
+void SiteTest::expect_first_try(const std::string& job) {
+  Value seen;
+  until("the job to end", [&] {
+    seen = show(job);
+    return seen.find("finished") != nullptr || had_a_setback(seen);
+  });
+  ASSERT_FALSE(had_a_setback(seen));
+  EXPECT_EQ(seen.at("state").text, "completed");
+}
+
+std::string SiteTest::output_of(const std::string& job) {
+  reach(job, "completed");
+  return std::string(trimmed(federation->ok({"logs", job, "a"})));
+}
+
+void SiteTest::federate(const std::string& source, Blueprint blueprint) {
+  blueprint.clusters = {{"east", source}, {"alpha", "8x4"}};
+  blueprint.pause = Millis{500};
+  federation.emplace(blueprint);
+}
+
+void SlurmSite::SetUp() {
+  for (const auto& obstacle : {SlurmAccounting::obstacle(), SlurmCluster::obstacle()}) {
+    if (obstacle) GTEST_SKIP() << *obstacle;
+  }
+}
+
+void SlurmSite::federate(const std::string& agent_settings, const std::string& policy) {
+  SiteTest::federate(slurm->source(),
+                     {.policy = policy, .agent_settings = {{"east", agent_settings}}, .mapped = {"east"}});
+}
+
+void SlurmSite::modify(const std::string& kind, const std::string& name, const std::string& setting) {
+  const Words limits{"scontrol", "show", "assoc_mgr", "flags=assoc,qos"};
+  const std::string before = slurm->run(limits);
+  slurm->run({"sacctmgr", "-i", "modify", kind, name, "set", setting});
+  slurm->await("the new limit", [&] { return slurm->run(limits) != before; });
+}
+
+void SlurmSite::remove_association() { slurm->run({"sacctmgr", "-i", "delete", "user", ordinary_account}); }
+
+std::string SlurmSite::run_local_job(Words options, const std::string& script) {
+  Words sbatch{"sbatch", "--parsable", "--job-name=local", "--output=local-%j"};
+  sbatch.insert(sbatch.end(), options.begin(), options.end());
+  sbatch.insert(sbatch.end(), {"--wrap", "echo begun; " + script});
+  std::string id = slurm->run(sbatch);
+  slurm->await("a local job", [&] { return !slurm->read("local-" + id).empty(); });
+  return id;
+}
+
+void FluxSite::SetUp() {
+  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+}
+
+void FluxSite::federate(const std::string& agent_settings) {
+  federate_through(flux->source(), agent_settings);
+}
+
+void FluxSite::federate_through(const std::string& source, const std::string& agent_settings) {
+  SiteTest::federate(source, {.agent_settings = {{"east", agent_settings}}});
+}
+
+}  // namespace tutti::test

@@ -1,0 +1,83 @@
+// A job starts at its first try, though its nodes are slow to come free. Schedulers have default settings.
+#include <thread>
+
+#include "core/model/text.hpp"
+#include "tests/production/site_test.hpp"
+
+namespace tutti::test {
+namespace {
+
+constexpr const char* default_settings = "";
+
+using SlurmStart = SlurmSite;
+
+// The cancellation tempts the booking to move up, onto a node that is still completing.
+TEST_F(SlurmStart, BehindAStubbornLocalJobAndItsEpilog) {
+  slurm.emplace(SlurmShape{
+      .nodes = 1, .brisk = false, .settings = {{"KillWait", ""}}, .scripts = {{"Epilog", "sleep 20"}}});
+  const std::string local = run_local_job({"--exclusive", "--time=60"}, "trap '' TERM; sleep 600");
+  federate(default_settings);
+  const std::string job = submit(coupled_job_of("1m", "nodes: 1, command: 'true'"));
+  reach(job, "reserved");
+  slurm->run({"scancel", local});
+  expect_first_try(job);
+}
+
+TEST_F(SlurmStart, OnAPoweredDownNodeAndNoOtherIsWoken) {
+  slurm.emplace(
+      SlurmShape{.nodes = 3,
+                 .brisk = false,
+                 .settings = {{"SuspendTime", "3600"}, {"SuspendTimeout", "1"}, {"ResumeTimeout", "90"}},
+                 .scripts = {{"SuspendProgram", "true"}, {"ResumeProgram", "echo $1 >>woken"}}});
+  slurm->run({"scontrol", "update", "NodeName=east[1-3]", "State=POWER_DOWN"});
+  slurm->await("power saving", [&] { return slurm->run({"sinfo", "-h", "-pmain", "-o%t"}) == "idle~"; });
+  for (const char* node : {"east1", "east2", "east3"}) slurm->switch_off(node);
+  federate(default_settings);
+
+  const std::string job = submit(coupled_job_of("1m", "nodes: 1, command: 'true'"));
+  until("a node to be woken", [&] { return slurm->read("woken").ends_with('\n'); });
+  const std::string woken = slurm->read("woken");
+  ASSERT_THAT(woken, testing::MatchesRegex("east[1-3]\n"));
+  std::this_thread::sleep_for(Seconds{40});  // its boot
+  slurm->boot(std::string(trimmed(woken)));
+  expect_first_try(job);
+  EXPECT_EQ(slurm->read("woken"), woken);
+}
+
+// Nothing happens on the cluster between the stages that would make Slurm look at its queue.
+TEST_F(SlurmStart, OfALaterStage) {
+  slurm.emplace(SlurmShape{.nodes = 1, .brisk = false});
+  federate(default_settings);
+  expect_first_try(submit(R"(duration: 4m
+parts:
+  - {name: first, cluster: east, nodes: 1, duration: 20s, command: 'true'}
+  - {name: second, cluster: east, nodes: 1, offset: 160s, duration: 20s, command: 'true'}
+  - {name: partner, cluster: alpha, nodes: 1, offset: 160s, duration: 20s, command: 'true'}
+)"));
+}
+
+using FluxStart = FluxSite;
+
+TEST_F(FluxStart, BehindHousekeeping) {
+  flux.emplace("[job-manager.housekeeping]\ncommand = ['sleep', '35']\n");
+  flux->run({"submit", "--nodes=2", "--time-limit=25s", "--wait-event=start", "sleep", "600"});
+  federate();
+  expect_first_try(submit(coupled_job_of("1m", "nodes: 2, command: 'true'")));
+}
+
+// Each local job would fit between the first stage's real end and 40 s after its booked end.
+TEST_F(FluxStart, OfALaterStageWhoseNodesCameFreeEarly) {
+  flux.emplace();
+  federate();
+  const std::string job = submit(R"(duration: 2m
+parts:
+  - {name: first, cluster: east, nodes: 2, duration: 40s, command: sleep 5}
+  - {name: second, cluster: east, nodes: 2, offset: 40s, command: 'true'}
+)");
+  reach(job, "running");
+  flux->run({"submit", "--cc=1-2", "--nodes=1", "--time-limit=60s", "sleep", "600"});
+  expect_first_try(job);
+}
+
+}  // namespace
+}  // namespace tutti::test
