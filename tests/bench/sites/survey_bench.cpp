@@ -1,0 +1,54 @@
+// What it costs an agent to learn the state of a very large Slurm cluster.
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "core/formats/file.hpp"
+#include "core/model/text.hpp"
+#include "tests/sites/slurm_cluster.hpp"
+
+namespace tutti::test {
+namespace {
+
+// Its own and that of the commands that it has waited for, in user and in system mode.
+double cpu_seconds_of(pid_t pid) {
+  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid), mebibyte);
+  const auto after_name = split(std::string_view(stat).substr(stat.rfind(')') + 2), ' ');
+  std::int64_t ticks = 0;
+  for (const std::size_t field : {11, 12, 13, 14}) ticks += parse_digits(after_name.at(field)).value();
+  return static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK));
+}
+
+// One by one, since a waiting array is a single record. None may start, as their nodes do not exist.
+void queue_jobs(const SlurmCluster& cluster, std::int64_t count) {
+  constexpr std::int64_t at_once = 500;
+  for (; count > 0; count -= at_once) {
+    cluster.run({"sh", "-c",
+                 fmt::format("seq {} | xargs -P4 -I@ sbatch -Q -J local@ -t60 --begin=now+1day --wrap=true",
+                             std::min(count, at_once))});
+  }
+}
+
+// The agent's start and its first survey, which has nothing to reuse, are counted together.
+void survey_large_site(benchmark::State& state) {
+  if (const auto obstacle = SlurmCluster::obstacle()) return state.SkipWithError(obstacle->c_str());
+  const SlurmCluster east(
+      {.nodes = 1,
+       .absent_nodes = static_cast<int>(state.range(0)) - 1,
+       .lines = "PartitionName=long Nodes=ALL\nPartitionName=debug Nodes=ALL",
+       .settings = {{"MaxJobCount", "100000"}, {"MessageTimeout", "60"}, {"SchedulerParameters", "defer"}}});
+  queue_jobs(east, state.range(1));
+  Federation federation({.clusters = {{"east", east.source()}},
+                         .start = false,
+                         .agent_settings = {{"east", "poll-interval = '1h'"}}});
+  for ([[maybe_unused]] auto iteration : state) federation.start();
+  state.counters["agent_cpu_s"] = cpu_seconds_of(federation.daemon("east").pid());
+}
+BENCHMARK(survey_large_site)
+    ->ArgNames({"nodes", "jobs"})
+    ->Args({20'000, 20'000})
+    ->Iterations(1)
+    ->Unit(benchmark::kSecond);
+
+}  // namespace
+}  // namespace tutti::test
