@@ -42,6 +42,9 @@ void SlurmAccounting::start_database() {
   folder_.run(command("mariadb-install-db", {"--skip-test-db", "--skip-name-resolve"}));
   database_ = folder_.start(command("mariadbd", {"--skip-networking", "--socket=" + data + "/socket"}));
   folder_.await("MariaDB", [&] { return exists(folder_.path() / "database/socket"); });
+  // Left to slurmdbd, this needs a second try at connecting, after which Debian 13's client library fails.
+  folder_.run(
+      {"mariadb", "--no-defaults", "--socket=" + data + "/socket", "-e", "CREATE DATABASE slurm_acct_db"});
 }
 
 void SlurmAccounting::start_slurmdbd() {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <regex>
+#include <thread>
 
 #include "core/formats/file.hpp"
 #include "tests/sites/history.hpp"
@@ -20,7 +21,8 @@ std::string primes_job(const std::string& workdir) {
 }
 
 void check_resumption(const std::string& log, int primes) {
-  const std::regex story(fmt::format(R"(saved at (\d+)\n[^]*2 ranks resumed at \1\n{} primes)", primes));
+  const std::regex story(fmt::format(
+      R"(began at (\d+)\n[^]*saved at (?!\1\n)(\d+)\n[^]*2 ranks resumed at \2\n{} primes)", primes));
   if (!std::regex_search(log, story))
     throw std::runtime_error("the program did not finish from its saved state:\n" + log);
 }
@@ -36,11 +38,12 @@ void preempt_an_mpi_program(Federation& federation) {
   await(federation, "the MPI ranks", [&] {
     return log("low").find("began") != std::string::npos && log("high").find("began") != std::string::npos;
   });
+  std::this_thread::sleep_for(Seconds{5});  // so that there is work to lose
 
   const std::string urgent = federation.submit(clock_job({"east", "west"}, "name: urgent\n"));
-  show("It is counting when an urgent job comes. $ tutti jobs", federation.ok({"jobs"}));
+  show("It is counting when an urgent job comes.\n\n$ tutti jobs", federation.ok({"jobs"}));
   await_completion(federation, urgent);
-  show("The urgent job has run, and ours is to run again. $ tutti jobs", federation.ok({"jobs"}));
+  show("The urgent job has run, and ours is to run again.\n\n$ tutti jobs", federation.ok({"jobs"}));
   await_completion(federation, job);
   show("Its history:", history_of(federation.report({"show", job})));
   show("$ tutti logs " + job, federation.ok({"logs", job}));
