@@ -44,15 +44,17 @@ TEST_F(SlurmStart, OnAPoweredDownNodeAndNoOtherIsWoken) {
   EXPECT_EQ(slurm->read("woken"), woken);
 }
 
-// Nothing happens on the cluster between the stages that would make Slurm look at its queue.
-TEST_F(SlurmStart, OfALaterStage) {
+// Nothing makes Slurm look at its queue between the stages. Its backfill does so every 30 s, which might
+// suit one later stage by luck, but not all three.
+TEST_F(SlurmStart, OfEveryLaterStage) {
   slurm.emplace(SlurmShape{.nodes = 1, .brisk = false});
   federate(default_settings);
-  expect_first_try(submit(R"(duration: 4m
+  expect_first_try(submit(R"(duration: 130s
 parts:
-  - {name: first, cluster: east, nodes: 1, duration: 20s, command: 'true'}
-  - {name: second, cluster: east, nodes: 1, offset: 160s, duration: 20s, command: 'true'}
-  - {name: partner, cluster: alpha, nodes: 1, offset: 160s, duration: 20s, command: 'true'}
+  - {name: a, cluster: east, nodes: 1, duration: 10s, command: 'true'}
+  - {name: b, cluster: east, nodes: 1, duration: 10s, offset: 40s, command: 'true'}
+  - {name: c, cluster: east, nodes: 1, duration: 10s, offset: 80s, command: 'true'}
+  - {name: d, cluster: east, nodes: 1, duration: 10s, offset: 120s, command: 'true'}
 )"));
 }
 
