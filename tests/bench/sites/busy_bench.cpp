@@ -6,8 +6,8 @@
 #include <thread>
 
 #include "core/model/text.hpp"
+#include "tests/bench/sites/on_slurm.hpp"
 #include "tests/sites/history.hpp"
-#include "tests/sites/slurm_cluster.hpp"
 
 namespace tutti::test {
 namespace {
@@ -77,7 +77,6 @@ parts:
 };
 
 void busy_sites(benchmark::State& state) {
-  if (const auto obstacle = SlurmCluster::obstacle()) return state.SkipWithError(obstacle->c_str());
   BusySites sites(static_cast<std::uint32_t>(state.range(1)));
   std::vector<Value> jobs;
   for ([[maybe_unused]] auto iteration : state) jobs = sites.run(static_cast<int>(state.range(0)));
@@ -91,7 +90,8 @@ void busy_sites(benchmark::State& state) {
   state.counters["first_try_starts"] = first_tries;
   state.counters["mean_wait_s"] = waits / static_cast<double>(jobs.size());
 }
-BENCHMARK(busy_sites)
+BENCHMARK_CAPTURE(on_slurm, busy_sites, busy_sites)
+    ->Name("busy_sites")
     ->ArgNames({"jobs", "seed"})
     ->ArgsProduct({{20}, {1, 2, 3}})
     ->Iterations(1)

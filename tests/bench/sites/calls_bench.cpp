@@ -4,8 +4,8 @@
 #include <regex>
 #include <thread>
 
+#include "tests/bench/sites/on_slurm.hpp"
 #include "tests/sites/skew.hpp"
-#include "tests/sites/slurm_cluster.hpp"
 
 namespace tutti::test {
 namespace {
@@ -40,7 +40,6 @@ void start_jobs(Federation& federation) {
 }
 
 void controller_calls(benchmark::State& state) {
-  if (const auto obstacle = SlurmCluster::obstacle()) return state.SkipWithError(obstacle->c_str());
   const SlurmCluster east({.nodes = 4, .brisk = false});
   Federation federation({.clusters = {{"east", east.source()}, {"alpha", "1x1"}}, .pause = Millis{250}});
   for ([[maybe_unused]] auto iteration : state) {
@@ -50,7 +49,10 @@ void controller_calls(benchmark::State& state) {
     state.counters["starting_a_minute"] = calls_a_minute(east, [&] { start_jobs(federation); });
   }
 }
-BENCHMARK(controller_calls)->Iterations(1)->Unit(benchmark::kSecond);
+BENCHMARK_CAPTURE(on_slurm, controller_calls, controller_calls)
+    ->Name("controller_calls")
+    ->Iterations(1)
+    ->Unit(benchmark::kSecond);
 
 }  // namespace
 }  // namespace tutti::test

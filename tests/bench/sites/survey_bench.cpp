@@ -5,7 +5,7 @@
 
 #include "core/formats/file.hpp"
 #include "core/model/text.hpp"
-#include "tests/sites/slurm_cluster.hpp"
+#include "tests/bench/sites/on_slurm.hpp"
 
 namespace tutti::test {
 namespace {
@@ -19,19 +19,19 @@ double cpu_seconds_of(pid_t pid) {
   return static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK));
 }
 
-// One by one, since a waiting array is a single record. None may start, as their nodes do not exist.
+// Each component of a heterogeneous job is a job to Slurm's listings, and one sbatch makes many. A waiting
+// array would be a single record. None may start, since most nodes do not exist.
 void queue_jobs(const SlurmCluster& cluster, std::int64_t count) {
-  constexpr std::int64_t at_once = 500;
-  for (; count > 0; count -= at_once) {
-    cluster.run({"sh", "-c",
-                 fmt::format("seq {} | xargs -P4 -I@ sbatch -Q -J local@ -t60 --begin=now+1day --wrap=true",
-                             std::min(count, at_once))});
-  }
+  constexpr std::int64_t at_once = 100;
+  Words sbatch{"sbatch"};
+  for (std::int64_t made = 0; made < at_once; ++made)
+    sbatch.insert(sbatch.end(), {"--time=60", "--begin=now+1day", ":"});
+  sbatch.back() = "--wrap=true";
+  for (; count > 0; count -= at_once) cluster.run(sbatch);
 }
 
 // The agent's start and its first survey, which has nothing to reuse, are counted together.
 void survey_large_site(benchmark::State& state) {
-  if (const auto obstacle = SlurmCluster::obstacle()) return state.SkipWithError(obstacle->c_str());
   const SlurmCluster east(
       {.nodes = 1,
        .absent_nodes = static_cast<int>(state.range(0)) - 1,
@@ -44,7 +44,8 @@ void survey_large_site(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) federation.start();
   state.counters["agent_cpu_s"] = cpu_seconds_of(federation.daemon("east").pid());
 }
-BENCHMARK(survey_large_site)
+BENCHMARK_CAPTURE(on_slurm, survey_large_site, survey_large_site)
+    ->Name("survey_large_site")
     ->ArgNames({"nodes", "jobs"})
     ->Args({20'000, 20'000})
     ->Iterations(1)

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <benchmark/benchmark.h>
+
+#include "tests/sites/slurm_cluster.hpp"
+
+namespace tutti::test {
+
+// Skips where Slurm cannot run. An exception that nothing caught would leave the clusters' daemons behind.
+inline void on_slurm(benchmark::State& state, void (*measure)(benchmark::State&)) try {
+  if (const auto obstacle = SlurmCluster::obstacle()) return state.SkipWithError(obstacle->c_str());
+  measure(state);
+} catch (const std::exception& error) {
+  state.SkipWithError(error.what());
+}
+
+}  // namespace tutti::test
