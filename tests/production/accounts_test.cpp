@@ -45,8 +45,8 @@ TEST_F(SlurmAccounts, UsageIncludesTheWaitAtTheBarrier) {
   const double charged =
       std::stod(sacct(reach(submit(job_of("1m", "nodes: 1, command: 'true'")), "completed"), "CPUTimeRAW"));
   const Value usage = federation->report({"usage"});
-  ASSERT_THAT(usage.at("usage").items, testing::SizeIs(1));
-  EXPECT_NEAR(usage.at("usage").items.front().at("core_hours").as_number() * 3600, charged, charged / 2);
+  ASSERT_THAT(usage.items, testing::SizeIs(1));
+  EXPECT_NEAR(usage.items.front().at("core_hours").as_number() * 3600, charged, charged / 2);
 }
 
 }  // namespace
