@@ -100,12 +100,9 @@ void FluxSite::SetUp() {
   if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
 }
 
-void FluxSite::federate(const std::string& agent_settings) {
-  federate_through(flux->source(), agent_settings);
-}
-
-void FluxSite::federate_through(const std::string& source, const std::string& agent_settings) {
-  SiteTest::federate(source, {.agent_settings = {{"east", agent_settings}}});
+// A part's own instance takes seconds of CPU to come up, and other tests share the host.
+void FluxSite::federate_through(const std::string& source) {
+  SiteTest::federate(source, {.agent_settings = {{"east", "start-early = '20s'"}}});
 }
 
 }  // namespace tutti::test

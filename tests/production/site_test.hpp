@@ -76,8 +76,8 @@ class FluxSite : public SiteTest {
  protected:
   void SetUp() override;
 
-  void federate(const std::string& agent_settings = "");
-  void federate_through(const std::string& source, const std::string& agent_settings = "");
+  void federate() { federate_through(flux->source()); }
+  void federate_through(const std::string& source);
 };
 
 }  // namespace tutti::test
