@@ -67,15 +67,16 @@ std::string absent_node_lines(int count, int port) {
   return text;
 }
 
+// With no NodeHostname, since a Slurm that was built for one slurmd a host drops nodes that share one.
 std::string node_lines(const SlurmShape& shape) {
   std::string text =
       "NodeName=DEFAULT Sockets=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=1000 Gres=gpu:2\n";
   if (!shape.node.empty()) text += "NodeName=DEFAULT " + shape.node + '\n';
-  const std::string place = fmt::format("NodeHostname={} NodeAddr={}", own_host(), own_address());
+  const std::string address = own_address();
   int port = 0;
   for (int node = 1; node <= shape.nodes; ++node) {
     port = free_loopback_port();
-    text += fmt::format("NodeName={}{} {} Port={}{}\n", shape.name, node, place, port,
+    text += fmt::format("NodeName={}{} NodeAddr={} Port={}{}\n", shape.name, node, address, port,
                         node == shape.nodes ? " Features=big " + shape.last_node : "");
   }
   return text + absent_node_lines(shape.absent_nodes, port);
