@@ -43,6 +43,14 @@ bool waits_only_for_a_boot(World& world, const Plan& draft) {
   });
 }
 
+Reason reason_not_to_gather(const Tracked& job, const Plan& draft) {
+  if (!job.trial->reason.blockers.empty()) return job.trial->reason;
+  if (job.spec->not_before >= draft.start) return reason_from({Hindrance::Kind::not_before}, job);
+  return {"resources",
+          fmt::format("its placeholders would idle too long: the rest of it can start only at {}",
+                      to_text(draft.start))};
+}
+
 }  // namespace
 
 Reason reason_beyond_depth() {
@@ -193,11 +201,11 @@ void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout
     idle_limit = std::min(idle_limit, cluster.inventory.idle_limit);
     if (sites_start <= job.spec->not_before) sites_start = cluster.soonest(world_.now());
   }
-  if (const Seconds too_early = draft.start - sites_start - idle_limit / 2; too_early > Seconds{0}) {
-    return wait(job,
-                job.trial->reason.blockers.empty() ? reason_from({Hindrance::Kind::not_before}, job)
-                                                   : job.trial->reason,
-                Place::watching, world_.now() + std::min(too_early, second_thoughts));
+  // Waiting brings the end of a boot no closer, so that may use more of the placeholders' time.
+  const Seconds may_idle = waits_only_for_a_boot(world_, draft) ? idle_limit : idle_limit / 2;
+  if (const Seconds too_early = draft.start - sites_start - may_idle; too_early > Seconds{0}) {
+    return wait(job, reason_not_to_gather(job, draft), Place::watching,
+                world_.now() + std::min(too_early, second_thoughts));
   }
   draft.attempt = job.last_attempt = successor(job.last_attempt);
   job.trial->reason.code = "placeholders";
@@ -228,8 +236,11 @@ void Planner::top_up(Tracked& job) {
   draft.firm = true;
   draft.start = std::max(next_second(world_.now()), job.spec->not_before.value_or(Time{}));
   for (const Leg& leg : draft.legs) {
-    if (!leg.placeholder)
-      draft.start = std::max(draft.start, world_.federation.at(leg.cluster).soonest(world_.now()));
+    if (leg.placeholder) continue;
+    const Cluster& cluster = world_.federation.at(leg.cluster);
+    // A refusal may mean that its nodes are powered down, so every second try allows for their boot.
+    const Seconds boot = job.refusals % 2 == 1 ? cluster.inventory.boot : Seconds{0};
+    draft.start = std::max(draft.start, cluster.soonest(world_.now()) + boot);
   }
   job.trial->reason = reason_for_booking(draft, {});
   if (draft.start >= world_.lifecycle.last_go(job) || draft.end() > job.spec->deadline.value_or(never)) {

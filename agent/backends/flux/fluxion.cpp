@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "agent/backends/flux/jobspecs.hpp"
@@ -42,30 +43,38 @@ std::optional<Time> Fluxion::earliest(const std::string& ranks, Seconds length, 
   return at;
 }
 
-// An R for one node, with Fluxion's own graph of it: without that, one beneath a rack is not found.
+// The vertex of one node, and those above it. Without them, Fluxion does not find a node beneath a rack.
 Json Fluxion::describe_node(const std::string& host, std::int64_t rank) {
-  Json node =
-      relay_.call("sched-fluxion-resource.find", {{"criteria", "names=" + host}, {"format", "rv1"}})["R"];
-  if (!node.contains("scheduling")) throw SiteError("Fluxion does not know the node " + host);
-  Json& graph = node["scheduling"]["graph"];
-  std::set<Json> namesakes;
-  for (Json& vertex : graph["nodes"]) {
-    const std::int64_t its_rank = vertex["metadata"].value("rank", -1);
-    // The rack and the cluster above it come marked as taken whole too.
-    vertex["metadata"]["exclusive"] = its_rank == rank;
-    if (its_rank >= 0 && its_rank != rank) namesakes.insert(vertex["id"]);
+  const auto rank_of = [](const Json& vertex) { return vertex.at("metadata").value("rank", -1); };
+  // Fluxion looks for names in lower case, so a host with capitals is found only by listing everything.
+  for (const std::string& criteria : {"names=" + host, std::string("status=up or status=down")}) {
+    Json found = relay_.call("sched-fluxion-resource.find", {{"criteria", criteria}, {"format", "jgf"}})["R"];
+    if (!found.contains("graph")) continue;
+    auto& vertices = found["graph"]["nodes"].get_ref<Json::array_t&>();
+    const auto node = std::ranges::find_if(vertices, [&](const Json& vertex) {
+      return rank_of(vertex) == rank && vertex.at("metadata").at("type") == "node";
+    });
+    if (node == vertices.end()) continue;
+
+    std::set<Json> path{node->at("id")};
+    auto& edges = found["graph"]["edges"].get_ref<Json::array_t&>();
+    // Edges come deepest first.
+    for (const Json& edge : edges) {
+      if (path.contains(edge.at("target"))) path.insert(edge.at("source"));
+    }
+    std::erase_if(edges, [&](const Json& edge) { return !path.contains(edge.at("target")); });
+    std::erase_if(vertices, [&](const Json& vertex) { return !path.contains(vertex.at("id")); });
+    for (Json& vertex : vertices) vertex["metadata"]["exclusive"] = rank_of(vertex) == rank;
+    return found;
   }
-  std::erase_if(graph["nodes"].get_ref<Json::array_t&>(),
-                [&](const Json& vertex) { return namesakes.contains(vertex["id"]); });
-  std::erase_if(graph["edges"].get_ref<Json::array_t&>(),
-                [&](const Json& edge) { return namesakes.contains(edge["target"]); });
-  return node;
+  throw SiteError("Fluxion does not know the node " + host);
 }
 
-void Fluxion::fill(std::int64_t id, Json node, Interval interval) {
-  node["execution"]["starttime"] = interval.start.time_since_epoch().count();
-  node["execution"]["expiration"] = interval.end.time_since_epoch().count();
-  relay_.call("sched-fluxion-resource.update", {{"jobid", id}, {"R", json_text(node)}});
+void Fluxion::fill(std::int64_t id, const Json& node, Interval interval) {
+  const Json times{{"starttime", interval.start.time_since_epoch().count()},
+                   {"expiration", interval.end.time_since_epoch().count()}};
+  const Json resources{{"version", 1}, {"execution", times}, {"scheduling", node}};
+  relay_.call("sched-fluxion-resource.update", {{"jobid", id}, {"R", json_text(resources)}});
 }
 
 bool Fluxion::exists(std::int64_t id) {

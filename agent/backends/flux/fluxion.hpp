@@ -34,7 +34,7 @@ class Fluxion {
   [[nodiscard]] std::int64_t id_of(const PartId& id) const;
   std::optional<Time> match(std::int64_t id, const std::string& ranks, Seconds length);
   Json describe_node(const std::string& host, std::int64_t rank);
-  void fill(std::int64_t id, Json node, Interval interval);
+  void fill(std::int64_t id, const Json& node, Interval interval);
   bool exists(std::int64_t id);
   void cancel(std::int64_t id);
   void cancel_fillers(std::int64_t id);
