@@ -168,7 +168,8 @@ void Planner::try_again(Tracked& job, Reason reason) {
   call_off(job);
   const int tries = ++job.refusals;
   if (job.plan && job.plan->gathering) {
-    job.retry_at = world_.now() + top_up_pause;
+    // Every second try allows for a boot, and has no time to lose.
+    job.retry_at = world_.now() + (tries % 2 == 1 ? Millis{0} : top_up_pause);
     return;
   }
   if (tries > hasty_tries) {

@@ -202,7 +202,7 @@ void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout
     if (sites_start <= job.spec->not_before) sites_start = cluster.soonest(world_.now());
   }
   // Waiting brings the end of a boot no closer, so that may use more of the placeholders' time.
-  const Seconds may_idle = waits_only_for_a_boot(world_, draft) ? idle_limit : idle_limit / 2;
+  const Seconds may_idle = waits_only_for_a_boot(world_, draft) ? idle_limit * 3 / 4 : idle_limit / 2;
   if (const Seconds too_early = draft.start - sites_start - may_idle; too_early > Seconds{0}) {
     return wait(job, reason_not_to_gather(job, draft), Place::watching,
                 world_.now() + std::min(too_early, second_thoughts));

@@ -50,6 +50,10 @@ std::vector<ClusterSetup> random_clusters(Dice& dice) {
     if (dice.percent(10)) cluster.limits.nodes = cluster.nodes - 1;
     if (dice.percent(5)) cluster.limits.lead_time = Seconds{15};
   }
+  // Placeholders are never sent to wait for a boot that takes most of their time.
+  if (std::ranges::count(clusters, Site::Kind::placeholder, &ClusterSetup::kind) > 0) {
+    for (ClusterSetup& cluster : clusters) cluster.traits.boot = std::min(cluster.traits.boot, Seconds{4});
+  }
   return clusters;
 }
 
