@@ -75,7 +75,7 @@ struct SiteView {
   std::vector<SiteLoad> load;
   std::shared_ptr<const SiteRules> rules;  // the same pointer while they stay the same; null for none
   std::vector<TopologyLevel> topology;     // smallest first
-  Seconds extra_spacing{0};  // between two bookings on a node, beyond the margins and the overhang
+  Seconds extra_spacing{0};  // between two bookings on a node, beyond margins and overhang; may be negative
   Seconds epilog{0};         // for which nodes stay busy after a job
   Seconds boot{0};           // that the powered-down nodes in `load` need
 

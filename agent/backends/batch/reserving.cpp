@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "agent/backends/batch/steward.hpp"
 #include "core/model/hostlist.hpp"
@@ -94,9 +95,32 @@ void Steward::make_reservation(const Party& party, const Booking& booking, Effor
 // Only the earlier of the two is marked, so the scheduler still checks the later one against its own
 // reservations.
 void Steward::make_room_for(const Party& party, const Booking& booking) {
-  for (const Reservation* other : scene_.neighbours_of(party, booking.wish.contract->key)) {
-    if (!other->overlaps && other->interval.end <= party.interval.start) scheduler_.allow_overlap(other->id);
+  std::vector<const Reservation*> earlier = scene_.neighbours_of(party, booking.wish.contract->key);
+  std::erase_if(earlier, [&](const Reservation* other) { return other->interval.end > party.interval.end; });
+  std::ranges::copy_if(still_to_replace(booking), std::back_inserter(earlier), [&](const Reservation* other) {
+    return other->interval.overlaps({party.opens, party.interval.end}) &&
+           share_a_rank(parse_idset(other->ranks), party.ranks);
+  });
+  for (const Reservation* other : earlier) {
+    if (!other->overlaps) scheduler_.allow_overlap(other->id);
   }
+}
+
+// The site gives freed nodes to its own jobs at once. So the reservations that a booking replaces, when it
+// moves or preempts, stand until it has its own.
+std::vector<const Reservation*> Steward::still_to_replace(const Booking& booking) const {
+  const auto is_unreserved = [&](const Party& party) {
+    return !booking.is_over(party) && scene_.reservation(booking.id(party.parts.front())) == nullptr;
+  };
+  std::vector<const Reservation*> replaced;
+  if (scheduler_.admission_ends_reservation() || booking.known.secured || !booking.known.failed.empty() ||
+      std::ranges::none_of(booking.timetable.parties, is_unreserved)) {
+    return replaced;
+  }
+  for (const Reservation& other : scene_.survey().reservations) {
+    if (std::ranges::count(booking.wish.replaces, other.id.key) > 0) replaced.push_back(&other);
+  }
+  return replaced;
 }
 
 bool Steward::runs_into_another(const Party& party, const Booking& booking) const {

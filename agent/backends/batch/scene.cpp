@@ -11,6 +11,9 @@ namespace {
 
 using LoadKind = Survey::Load::Kind;
 
+// For a job to leave and its reservation to be deleted, even with no epilog.
+constexpr Seconds shortest_turnaround{15};
+
 bool touches(const std::string& idset, const Ranks& ranks) {
   return std::ranges::any_of(parse_id_ranges(idset), [&ranks](IdRange range) {
     const auto next = std::ranges::lower_bound(ranks, range.first);
@@ -79,11 +82,12 @@ SiteView Scene::view() const {
   }
   if (!settings_.reserve) return view;
   view.epilog = epilog();
-  // Where a reservation can open while the one before it lasts, only the epilog must fit between their jobs.
+  // Where a reservation can open while the one before it lasts, its slack need not lie between their jobs:
+  // the shepherd ends the earlier one on time, whatever its limit.
   const Overhead& overhead = settings_.overhead;
   view.extra_spacing = admission_ends_reservation_
                            ? survey_.overrun + epilog()
-                           : std::max(epilog() - overhead.slack - overhead.early, Seconds{0});
+                           : std::max(epilog(), shortest_turnaround) - overhead.slack - overhead.early;
   return view;
 }
 

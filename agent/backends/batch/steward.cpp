@@ -104,6 +104,7 @@ void Steward::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) 
     for (const Party& party : booking.timetable.parties) {
       if (!booking.is_over(party)) reservations.insert(booking.id(party.parts.front()));
     }
+    for (const Reservation* replaced : still_to_replace(booking)) reservations.insert(replaced->id);
   }
   for (const NativeJob& job : scene_.survey().jobs) {
     if (!scheduler_.admission_ends_reservation() || !job.has_nodes() || jobs.contains(job.part)) continue;

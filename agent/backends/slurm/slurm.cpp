@@ -74,8 +74,10 @@ class Slurm final : public Scheduler {
                         reservation.over_own_job ? "IGNORE_JOBS," : "")});
   }
 
+  // Any update has Slurm check running jobs again, and an earlier booking's may have begun since.
   void allow_overlap(const PartId& id) override {
-    change(Listing::reservations, {"scontrol", "update", "ReservationName=" + name_of(id), "Flags+=OVERLAP"});
+    change(Listing::reservations,
+           {"scontrol", "update", "ReservationName=" + name_of(id), "Flags+=OVERLAP,IGNORE_JOBS"});
   }
 
   void unreserve(const PartId& id) override {

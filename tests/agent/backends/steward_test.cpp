@@ -1,6 +1,7 @@
 // Calls whose outcome is unknown, which a real scheduler cannot be made to produce on demand.
 #include "agent/backends/batch/steward.hpp"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <random>
@@ -30,11 +31,16 @@ class FickleScheduler : public Scheduler {
 
   void reserve(const Reservation& wanted, const std::string& /*hosts*/, const Account& /*user*/,
                bool /*exists*/) override {
+    calls.push_back(fmt::format("reserve {}", wanted.id.key.attempt));
     perhaps([this, wanted] {
       if (std::ranges::count(reservations, wanted.id, &Reservation::id) == 0) reservations.push_back(wanted);
     });
   }
+  void allow_overlap(const PartId& id) override {
+    calls.push_back(fmt::format("overlap {}", id.key.attempt));
+  }
   void unreserve(const PartId& id) override {
+    calls.push_back(fmt::format("unreserve {}", id.key.attempt));
     perhaps(
         [this, id] { std::erase_if(reservations, [&](const Reservation& made) { return made.id == id; }); });
   }
@@ -61,6 +67,7 @@ class FickleScheduler : public Scheduler {
   bool fickle = true;
   std::vector<Reservation> reservations;
   std::vector<NativeJob> jobs;
+  std::vector<std::string> calls;  // about reservations, each with its booking's attempt
 
  private:
   void perhaps(const std::function<void()>& effect) {
@@ -131,6 +138,22 @@ TEST(Steward, EndsWithOneReservationAndOneJobForEachWishAndNothingElse) {
     kept += site.wishes.size();
   }
   EXPECT_GT(kept, 120U);
+}
+
+TEST(Steward, KeepsAMovingBookingsReservationUntilItHasTheNewOne) {
+  Stewardship site(1);
+  site.scheduler.fickle = false;
+  const Wish old = wish_for(1, 0);
+  site.wishes = {{old.contract->key, old}};
+  site.round();
+
+  Contract moved = *old.contract;
+  moved.key.attempt = Attempt{2};
+  site.wishes = {{moved.key, {std::make_shared<Contract>(moved), {old.contract->key}, old.parts}}};
+  site.round();
+  EXPECT_THAT(site.scheduler.calls,
+              testing::ElementsAre("reserve 1", "overlap 1", "reserve 2", "unreserve 1"));
+  EXPECT_TRUE(site.secured.contains(moved.key));
 }
 
 TEST(OutputName, FillsInPatternsAndKeepsAJobsNameOutOfOtherFolders) {
