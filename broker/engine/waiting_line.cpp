@@ -14,6 +14,14 @@ bool may_use_any(const Tracked& job, Predicate matches) {
   });
 }
 
+// Its site may have let its job in. Cancelling that would free no node before the epilog has run.
+bool is_too_late_to_displace(World& world, const Tracked& job) {
+  return std::ranges::any_of(job.plan->legs, [&](const Leg& leg) {
+    const Cluster& cluster = world.federation.at(leg.cluster);
+    return cluster.inventory.epilog > Seconds{0} && job.plan->start <= cluster.soonest(world.now());
+  });
+}
+
 }  // namespace
 
 Tracked* WaitingLine::head() const {
@@ -139,7 +147,8 @@ std::vector<BookingKey> WaitingLine::yielding_to(const Tracked& job) const {
   const Jobs& reserved = at(Place::reserved);
   for (auto last = reserved.rbegin();
        !job.spec->start && last != reserved.rend() && job.rank.outranks(last->first); ++last) {
-    if (last->second->is_live()) yielding.push_back(last->second->booking());
+    const Tracked& other = *last->second;
+    if (other.is_live() && !is_too_late_to_displace(world_, other)) yielding.push_back(other.booking());
   }
   return yielding;
 }

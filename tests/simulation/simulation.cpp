@@ -170,7 +170,7 @@ class Run {
   }
 
   // `windows` leaves every reservation where it is, so a job for which it keeps saying "now" could have
-  // started.
+  // started. A cluster with no lead tells of room only once it is there, so a job may lose its others' lead.
   void watch_for_needless_waiting() {
     stage_.clock.after(Seconds{2}, [this] { watch_for_needless_waiting(); });
     for (const auto& [id, job] : auditor_.jobs()) {
@@ -179,16 +179,17 @@ class Run {
         continue;
       }
       const Instant asked = stage_.clock.now();
-      stage_.request(job.user, client::FindWindows{*job.spec},
-                     [this, asked, id = id, lead = lead_of(*job.spec)](const client::ReplyBody& reply) {
-                       const auto* found = std::get_if<client::Windows>(&reply);
-                       if (found == nullptr || found->windows.empty() ||
-                           found->windows.front().start > asked + lead + Millis{1400}) {
-                         idle_since_.erase(id);
-                       } else if (asked - idle_since_.try_emplace(id, asked).first->second >= Seconds{4}) {
-                         throw Violation(fmt::format("job {} waits though it could start", id));
-                       }
-                     });
+      stage_.request(
+          job.user, client::FindWindows{*job.spec},
+          [this, asked, id = id, lead = lead_of(*job.spec)](const client::ReplyBody& reply) {
+            const auto* found = std::get_if<client::Windows>(&reply);
+            if (found == nullptr || found->windows.empty() ||
+                found->windows.front().start > asked + lead + Millis{1400}) {
+              idle_since_.erase(id);
+            } else if (asked - idle_since_.try_emplace(id, asked).first->second >= Seconds{4} + lead) {
+              throw Violation(fmt::format("job {} waits though it could start", id));
+            }
+          });
     }
   }
 

@@ -80,6 +80,22 @@ TEST_F(BatchSites, AJobMovesUpOnlyAsFarAsTheEpilogOfTheOneBeforeAllows) {
   EXPECT_EQ(events_with(second, "planned again"), 0);
 }
 
+TEST_F(BatchSites, AJobThatItsSiteHasLetInIsNotDisplacedIntoAnEpilog) {
+  open_site(1, 20s);
+  JobSpec later = job(60, {part("east", 1, runs_for(1))});
+  later.not_before = at(100);
+  const JobId first = submit(later);
+  ASSERT_TRUE(reaches(first, reserved, 5s));
+  pass(at(100) - east().settings.lead - this_second(stage->clock.now()));
+
+  JobSpec urgent = job(60, {part("east", 1, runs_for(1))});
+  urgent.priority = 20;
+  const JobId second = submit(urgent, "admin");
+  ASSERT_TRUE(reaches(second, completed, 200s));
+  EXPECT_EQ(booking(first).first, 100);
+  EXPECT_EQ(events_with(second, "planned again"), 0);
+}
+
 TEST_F(BatchSites, ALaterStageKeepsOffNodesThatAreInTheirEpilog) {
   open_site(2, 20s);
   PartSpec first = part("east", 1, runs_for(9));
