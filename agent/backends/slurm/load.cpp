@@ -25,7 +25,6 @@ bool ended_by_itself(const SlurmJob& job) { return job.state == "COMPLETED" || j
 
 }  // namespace
 
-// An epilog lasts from the end of a node's last job until the node is idle.
 void SlurmSnapshot::take_in_jobs(Time now) {
   std::map<std::int64_t, const SlurmJob*> last_on;
   for (const SlurmJob& job : jobs) {
@@ -37,10 +36,27 @@ void SlurmSnapshot::take_in_jobs(Time now) {
       if (job.interval.end > last->interval.end) last = &job;
     }
   }
+  time_epilogs(last_on, now);
+}
+
+// An epilog lasts from the end of a node's last job until the node is idle. A node also becomes idle after a
+// boot, or after a job that is then requeued, so only the first time after each job counts, as far as the
+// agent has seen it.
+void SlurmSnapshot::time_epilogs(const std::map<std::int64_t, const SlurmJob*>& last_on, Time now) {
+  first_listed_ = std::min(first_listed_, now);
+  std::set<Time> completing_since;
+  for (const SlurmJob& job : jobs) {
+    if (job.state == "COMPLETING") completing_since.insert(job.interval.end);
+  }
   for (const auto& [rank, job] : last_on) {
+    const Time ended = job->interval.end;
     const Time idle = *ranked_[rank]->idle_since;
-    if (idle > now || std::exchange(sampled_[ranked_[rank]->spec.host], idle) == idle) continue;
-    const Seconds taken = idle - job->interval.end;
+    // A completing job no longer lists the nodes that it has left, so this may have been one of them.
+    const auto next = completing_since.upper_bound(ended);
+    if (idle > now || (next != completing_since.end() && *next <= idle)) continue;
+    if (std::exchange(timed_[ranked_[rank]->spec.host], ended) == ended) continue;
+    if (ended < first_listed_ || job->state == "NODE_FAIL") continue;
+    const Seconds taken = idle - ended;
     const bool maybe_killed = !ended_by_itself(*job) && taken >= config.kill_wait;
     epilogs_.push_back({maybe_killed ? taken - config.kill_wait : taken, maybe_killed});
   }

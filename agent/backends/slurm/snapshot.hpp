@@ -48,6 +48,7 @@ class SlurmSnapshot {
   void take_in_partitions();
   void take_in_topology();
   void take_in_rules();
+  void time_epilogs(const std::map<std::int64_t, const SlurmJob*>& last_on, Time now);
   void add_node_states(Survey& survey, Time now) const;
   void add_reservations(Survey& survey) const;
   void add_job_load(Survey& survey, const SlurmJob& job, Time now) const;
@@ -60,7 +61,8 @@ class SlurmSnapshot {
   std::vector<TopologyLevel> levels_;
   std::shared_ptr<const SlurmRules> rules_;
   std::map<std::string, Time> powering_up_since_;
-  std::unordered_map<std::string, Time> sampled_;  // each node's last time of becoming idle
+  Time first_listed_ = never;
+  std::unordered_map<std::string, Time> timed_;  // the end of each node's last job whose epilog was timed
   std::set<std::int64_t> cleaned_;  // listed as completing, though a later list shows their jobs finished
   std::vector<EpilogSample> epilogs_;
 };

@@ -25,6 +25,14 @@ std::string node_line(const std::string& name, const std::string& state = "IDLE"
       state);
 }
 
+std::string idle_at(const std::string& name, int time) {
+  return node_line(name, "ALLOCATED", fmt::format("SlurmdStartTime=1 LastBusyTime={}", time));
+}
+
+std::string ended(const std::string& state, int time, const std::string& hosts) {
+  return fmt::format("{0};{1};100;{0};{2};;5;;main;None;/;\n", time, state, hosts);
+}
+
 class SlurmText : public testing::Test {
  protected:
   SlurmText() {
@@ -107,19 +115,37 @@ TEST_F(SlurmText, AJobHoldsItsNodesForAsLongAsItsPartitionLetsItOverrun) {
 }
 
 TEST_F(SlurmText, AnEpilogIsTimedFromAJobsEndToItsNodesBecomingIdle) {
-  const auto idle_at = [](const char* name, int time) {
-    return node_line(name, "ALLOCATED", fmt::format("SlurmdStartTime=1 LastBusyTime={}", time));
-  };
+  snapshot.take_in_jobs(at(500));
   set_cluster(idle_at("n1", 912) + idle_at("n2", 945));
   const std::string jobs =
-      "1;COMPLETED;100;800;n1;;5;;main;None;/;\n2;COMPLETED;850;900;n1;;5;;main;None;/"
-      ";\n3;TIMEOUT;100;900;n2;;5;;main;None;/;\n";
+      ended("COMPLETED", 800, "n1") + ended("COMPLETED", 900, "n1") + ended("TIMEOUT", 900, "n2");
   set_jobs(jobs);
   EXPECT_THAT(survey().epilogs, ElementsAre(FieldsAre(Seconds{12}, false), FieldsAre(Seconds{15}, true)));
   set_jobs(jobs);
   EXPECT_THAT(survey().epilogs, testing::IsEmpty());
   EXPECT_TRUE(read_slurm_config("Epilog[0] = /etc/epilog\n").has_epilog);
   EXPECT_FALSE(read_slurm_config("Epilog = (null)\nEpilogMsgTime = 2000 usec\nTaskEpilog = /x\n").has_epilog);
+}
+
+TEST_F(SlurmText, AnEpilogIsNotTimedFromAnEarlierJob) {
+  // What happened before the agent first looked is not known.
+  snapshot.take_in_jobs(at(500));
+  set_cluster(idle_at("n1", 700));
+  set_jobs(ended("COMPLETED", 400, "n1"));
+  EXPECT_THAT(survey().epilogs, testing::IsEmpty());
+
+  // A job on both nodes has left n1, and lists only n2.
+  set_cluster(idle_at("n1", 912) + node_line("n2", "IDLE+COMPLETING"));
+  set_jobs(ended("COMPLETED", 750, "n1") + ended("COMPLETING", 900, "n2"));
+  EXPECT_THAT(survey().epilogs, testing::IsEmpty());
+  const std::string jobs = ended("COMPLETED", 750, "n1") + ended("COMPLETED", 900, "n[1-2]");
+  set_jobs(jobs);
+  EXPECT_THAT(survey().epilogs, ElementsAre(FieldsAre(Seconds{12}, false)));
+
+  // The next job there was requeued, which leaves no record of its end.
+  set_cluster(idle_at("n1", 990));
+  set_jobs(jobs);
+  EXPECT_THAT(survey().epilogs, testing::IsEmpty());
 }
 
 TEST_F(SlurmText, OwnJobsAreKnownByTheirFoldersAndOwnReservationsByTheirNames) {
