@@ -23,6 +23,17 @@ TEST_F(SlurmStart, BehindAStubbornLocalJobAndItsEpilog) {
   expect_first_try(job);
 }
 
+// The second one's reservation opens at once, while the first one's lasts.
+TEST_F(SlurmStart, CloseBehindAnotherBookingOnItsNode) {
+  slurm.emplace(SlurmShape{.nodes = 1, .brisk = false, .settings = {{"KillWait", ""}}});
+  federate(default_settings);
+  const std::string first = submit(job_of("10s", "nodes: 1, command: sleep 8"));
+  reach(first, "running");
+  const std::string second = submit(job_of("10s", "nodes: 1, command: 'true'"));
+  EXPECT_THAT(history_of(reach(second, "completed")), Not(HasSubstr("planned again")));
+  expect_first_try(first);
+}
+
 TEST_F(SlurmStart, OnAPoweredDownNodeAndNoOtherIsWoken) {
   slurm.emplace(
       SlurmShape{.nodes = 3,

@@ -33,17 +33,8 @@ bool Steward::keep_reserved(const Party& party, const Booking& booking) {
       booking.known.efforts[fmt::format("reserve {} until {}", id.part, to_text(party.interval.end))];
   const bool in_place = actual != nullptr && actual->ranks == to_idset(party.ranks) &&
                         actual->interval.start <= std::max(party.interval.start, now_);
-  if (in_place && actual->interval.end == party.interval.end) {
-    effort = {};
-    return true;
-  }
   if (in_place) {
-    // Until its end can be moved, it still holds the nodes.
-    const Reservation moved{id, actual->ranks, {actual->interval.start, party.interval.end}};
-    strive(effort, [&] {
-      if (!actual->overlaps && runs_into_another(party, booking)) scheduler_.allow_overlap(id);
-      scheduler_.reserve(moved, scene_.hosts_of(party.ranks), booking.known.account, true);
-    });
+    amend_reservation(*actual, party, booking, effort);
     return true;
   }
   // A job that has its nodes keeps them. So does one that was admitted, where that ends the reservation.
@@ -56,6 +47,22 @@ bool Steward::keep_reserved(const Party& party, const Booking& booking) {
       fail(booking, {booking.id(part), "the site changed its reservation", false, {{"reservation changed"}}});
   }
   return false;
+}
+
+// Even if this fails, the reservation still holds the nodes.
+void Steward::amend_reservation(const Reservation& actual, const Party& party, const Booking& booking,
+                                Effort& effort) {
+  const bool to_mark = !actual.overlaps && (party.overlaps_sibling || !overlapped_by(party, booking).empty());
+  const bool to_move = actual.interval.end != party.interval.end;
+  if (!to_mark && !to_move) {
+    effort = {};
+    return;
+  }
+  const Reservation moved{actual.id, actual.ranks, {actual.interval.start, party.interval.end}};
+  strive(effort, [&] {
+    if (to_mark) scheduler_.allow_overlap(actual.id);
+    if (to_move) scheduler_.reserve(moved, scene_.hosts_of(party.ranks), booking.known.account, true);
+  });
 }
 
 void Steward::make_reservation(const Party& party, const Booking& booking, Effort& effort) {
@@ -78,32 +85,30 @@ void Steward::make_reservation(const Party& party, const Booking& booking, Effor
   }
   if (wait || sweeper_.is_in_the_way(party)) return watch_at(net::wall_clock() + Seconds{1});
 
-  const Reservation wanted{id,
-                           to_idset(party.ranks),
-                           {opens, party.interval.end},
-                           runs_into_another(party, booking),
-                           over_own_job};
+  const Reservation wanted{
+      id, to_idset(party.ranks), {opens, party.interval.end}, party.overlaps_sibling, over_own_job};
   const auto refusal = strive(effort, [&] {
-    make_room_for(party, booking);
+    for (const Reservation* other : overlapped_by(party, booking)) {
+      if (!other->overlaps) scheduler_.allow_overlap(other->id);
+    }
     scheduler_.reserve(wanted, hosts, booking.known.account, false);
+    scene_.add_new(wanted);
   });
   if (!refusal) return;
   for (const std::size_t part : party.parts) fail(booking, part, "the reservation was refused", *refusal);
 }
 
 // A reservation opens early to keep the site's jobs off, which may be before the last booking's has ended.
-// Only the earlier of the two is marked, so the scheduler still checks the later one against its own
-// reservations.
-void Steward::make_room_for(const Party& party, const Booking& booking) {
-  std::vector<const Reservation*> earlier = scene_.neighbours_of(party, booking.wish.contract->key);
-  std::erase_if(earlier, [&](const Reservation* other) { return other->interval.end > party.interval.end; });
-  std::ranges::copy_if(still_to_replace(booking), std::back_inserter(earlier), [&](const Reservation* other) {
+// Both must then be marked, or neither's job could use the nodes. A new one is marked only once it exists, so
+// that the scheduler still checks it against the site's own reservations.
+std::vector<const Reservation*> Steward::overlapped_by(const Party& party, const Booking& booking) const {
+  if (scheduler_.admission_ends_reservation()) return {};
+  std::vector<const Reservation*> others = scene_.neighbours_of(party, booking.wish.contract->key);
+  std::ranges::copy_if(still_to_replace(booking), std::back_inserter(others), [&](const Reservation* other) {
     return other->interval.overlaps({party.opens, party.interval.end}) &&
            share_a_rank(parse_idset(other->ranks), party.ranks);
   });
-  for (const Reservation* other : earlier) {
-    if (!other->overlaps) scheduler_.allow_overlap(other->id);
-  }
+  return others;
 }
 
 // The site gives freed nodes to its own jobs at once. So the reservations that a booking replaces, when it
@@ -121,14 +126,6 @@ std::vector<const Reservation*> Steward::still_to_replace(const Booking& booking
     if (std::ranges::count(booking.wish.replaces, other.id.key) > 0) replaced.push_back(&other);
   }
   return replaced;
-}
-
-bool Steward::runs_into_another(const Party& party, const Booking& booking) const {
-  const auto is_later = [&party](const Reservation* other) {
-    return other->interval.end > party.interval.end;
-  };
-  return party.overlaps_sibling ||
-         std::ranges::any_of(scene_.neighbours_of(party, booking.wish.contract->key), is_later);
 }
 
 // A reservation wakes no node, and its job would do so too late. If this fails, the job still will.

@@ -29,6 +29,7 @@ void Scene::update(Survey survey, const Wishes& wishes, Time now) {
   if (!graph_ || survey.cluster != survey_.cluster)
     graph_ = std::make_shared<const ResourceGraph>(survey.cluster);
   survey_ = std::move(survey);
+  new_reservations_.clear();
   now_ = now;
   for (const EpilogSample sample : survey_.epilogs) epilogs_.observe(sample);
   wanted_.clear();
@@ -133,10 +134,12 @@ Scene::Clearance Scene::clearance_for(const Party& party, BookingKey booking, Ti
 
 std::vector<const Reservation*> Scene::neighbours_of(const Party& party, BookingKey booking) const {
   std::vector<const Reservation*> neighbours;
-  for (const Reservation& other : survey_.reservations) {
-    if (other.id.key != booking && wanted_.contains(other.id.key) &&
-        other.interval.overlaps({party.opens, party.interval.end}) && touches(other.ranks, party.ranks))
-      neighbours.push_back(&other);
+  for (const auto* reservations : {&survey_.reservations, &new_reservations_}) {
+    for (const Reservation& other : *reservations) {
+      if (other.id.key != booking && wanted_.contains(other.id.key) &&
+          other.interval.overlaps({party.opens, party.interval.end}) && touches(other.ranks, party.ranks))
+        neighbours.push_back(&other);
+    }
   }
   return neighbours;
 }

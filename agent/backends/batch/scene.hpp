@@ -27,6 +27,8 @@ class Scene {
       : settings_(settings), admission_ends_reservation_(admission_ends_reservation) {}
 
   void update(Survey survey, const Wishes& wishes, Time now);
+  // One that was made since the survey. Until the next, it counts only as other bookings' neighbour.
+  void add_new(Reservation reservation) { new_reservations_.push_back(std::move(reservation)); }
 
   [[nodiscard]] SiteView view() const;
   [[nodiscard]] const Survey& survey() const { return survey_; }
@@ -57,6 +59,7 @@ class Scene {
   BatchSettings settings_;
   bool admission_ends_reservation_;
   Survey survey_;
+  std::vector<Reservation> new_reservations_;
   Time now_{};
   EpilogEstimate epilogs_;
   std::set<BookingKey> wanted_;

@@ -62,9 +62,11 @@ class Steward {
 
   bool keep_reserved(const Party& party, const Booking& booking);
   void make_reservation(const Party& party, const Booking& booking, Effort& effort);
-  void make_room_for(const Party& party, const Booking& booking);
+  void amend_reservation(const Reservation& actual, const Party& party, const Booking& booking,
+                         Effort& effort);
   [[nodiscard]] std::vector<const Reservation*> still_to_replace(const Booking& booking) const;
-  [[nodiscard]] bool runs_into_another(const Party& party, const Booking& booking) const;
+  [[nodiscard]] std::vector<const Reservation*> overlapped_by(const Party& party,
+                                                              const Booking& booking) const;
   void wake_nodes(const Party& party, const Booking& booking);
   void answer_stretch(const Booking& booking);
 

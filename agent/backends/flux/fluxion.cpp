@@ -108,38 +108,42 @@ void Fluxion::reserve(const Reservation& reservation, const std::string& host) {
            std::max(time, current_second());
   };
 
+  const auto place = [&] {
+    return match(id, reservation.ranks, reservation.interval.length()).value_or(never);
+  };
+
   const Json node = describe_node(host, parse_idset(reservation.ranks).front());
   std::int64_t filler = id + 1;
-  std::optional<Time> at = match(id, reservation.ranks, end - start);
+  Time at = place();
   // Fluxion tries only now and the times at which something ends. Nodes that a job holds past its limit, as
   // in housekeeping, are busy now and have no such time, so a filler gives them one.
-  if (const Time now = current_second(); at.value_or(never) > std::max(start, now) && start > now) {
+  if (const Time now = current_second(); at > std::max(start, now) && start > now) {
     cancel(id);
     try {
       fill(filler++, node, {start - Seconds{1}, start});
-      at = match(id, reservation.ranks, end - start);
+      at = place();
     } catch (const FluxError&) {
-      at.reset();  // they really are taken
+      at = never;  // they really are taken
     }
   }
-  for (; at && *at < start && filler < id + ids_in_block; ++filler) {
+  for (; at < start && filler < id + ids_in_block; ++filler) {
     cancel(id);
 
     // The gap at `at` is at least as long as the reservation. Fill as much of it as is found to be free.
-    Seconds length = start - *at;
-    while (length > end - start && !fits_by(*at, length + Seconds{1}))
+    Seconds length = start - at;
+    while (length > end - start && !fits_by(at, length + Seconds{1}))
       length = std::max(length / 2, end - start);
-    fill(filler, node, {*at, *at + length});
-    at = match(id, reservation.ranks, end - start);
+    fill(filler, node, {at, at + length});
+    at = place();
   }
   cancel_fillers(id);
-  if (at && *at >= start && *at <= std::max(start, current_second())) {
+  if (at >= start && at <= std::max(start, current_second())) {
     made_[reservation.id] = reservation;
     return;
   }
   cancel(id);
-  throw SiteError(at ? fmt::format("Fluxion has those nodes free only from {}", to_text(*at))
-                     : "Fluxion has no time for those nodes",
+  throw SiteError(at < never ? fmt::format("Fluxion has those nodes free only from {}", to_text(at))
+                             : "Fluxion has no time for those nodes",
                   SiteError::Kind::passing, "NodesBusy");
 }
 

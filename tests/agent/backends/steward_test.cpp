@@ -1,7 +1,6 @@
 // Calls whose outcome is unknown, which a real scheduler cannot be made to produce on demand.
 #include "agent/backends/batch/steward.hpp"
 
-#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <random>
@@ -31,20 +30,22 @@ class FickleScheduler : public Scheduler {
 
   void reserve(const Reservation& wanted, const std::string& /*hosts*/, const Account& /*user*/,
                bool /*exists*/) override {
-    calls.push_back(fmt::format("reserve {}", wanted.id.key.attempt));
+    calls.push_back("reserve " + label_of(wanted.id));
     perhaps([this, wanted] {
       if (std::ranges::count(reservations, wanted.id, &Reservation::id) == 0) reservations.push_back(wanted);
     });
   }
   void allow_overlap(const PartId& id) override {
-    calls.push_back(fmt::format("overlap {}", id.key.attempt));
+    calls.push_back("overlap " + label_of(id));
+    for (Reservation& made : reservations) made.overlaps |= made.id == id;
   }
   void unreserve(const PartId& id) override {
-    calls.push_back(fmt::format("unreserve {}", id.key.attempt));
+    calls.push_back("unreserve " + label_of(id));
     perhaps(
         [this, id] { std::erase_if(reservations, [&](const Reservation& made) { return made.id == id; }); });
   }
   std::string submit(const Submission& submission) override {
+    calls.push_back("submit " + label_of(submission.id));
     const NativeJob job{submission.id, std::to_string(++ids_), submission.account.uid};
     perhaps([this, job] { jobs.push_back(job); });
     return job.id;
@@ -67,7 +68,7 @@ class FickleScheduler : public Scheduler {
   bool fickle = true;
   std::vector<Reservation> reservations;
   std::vector<NativeJob> jobs;
-  std::vector<std::string> calls;  // about reservations, each with its booking's attempt
+  std::vector<std::string> calls;
 
  private:
   void perhaps(const std::function<void()>& effect) {
@@ -82,10 +83,9 @@ class FickleScheduler : public Scheduler {
   int ids_ = 0;
 };
 
-Wish wish_for(std::int64_t job, std::int64_t rank) {
+Wish wish_for(std::int64_t job, std::int64_t rank, Time start = test::this_second() + std::chrono::days{1}) {
   const std::string number = std::to_string(rank);
-  const ContractPart part =
-      test::shell_part("", test::this_second() + std::chrono::days{1}, "n" + number, number);
+  const ContractPart part = test::shell_part("", start, "n" + number, number);
   return {std::make_shared<Contract>(Contract{{JobId{job}, Attempt{1}}, "", "", "root", {part}}),
           {},
           {{part.interval.end}}};
@@ -151,9 +151,20 @@ TEST(Steward, KeepsAMovingBookingsReservationUntilItHasTheNewOne) {
   moved.key.attempt = Attempt{2};
   site.wishes = {{moved.key, {std::make_shared<Contract>(moved), {old.contract->key}, old.parts}}};
   site.round();
-  EXPECT_THAT(site.scheduler.calls,
-              testing::ElementsAre("reserve 1", "overlap 1", "reserve 2", "unreserve 1"));
+  EXPECT_THAT(site.scheduler.calls, testing::ElementsAre("reserve 1-1-0", "submit 1-1-0", "overlap 1-1-0",
+                                                         "reserve 1-2-0", "unreserve 1-1-0", "submit 1-2-0"));
   EXPECT_TRUE(site.secured.contains(moved.key));
+}
+
+TEST(Steward, MarksBothOfTwoReservationsThatOverlapBeforeItSubmitsTheirJobs) {
+  Stewardship site(1);
+  site.scheduler.fickle = false;
+  const Wish first = wish_for(1, 0);
+  const Wish second = wish_for(2, 0, first.contract->parts[0].interval.end + Seconds{1});
+  site.wishes = {{first.contract->key, first}, {second.contract->key, second}};
+  site.round();
+  EXPECT_THAT(site.scheduler.calls, testing::ElementsAre("reserve 1-1-0", "overlap 1-1-0", "reserve 2-1-0",
+                                                         "submit 1-1-0", "overlap 2-1-0", "submit 2-1-0"));
 }
 
 TEST(OutputName, FillsInPatternsAndKeepsAJobsNameOutOfOtherFolders) {
