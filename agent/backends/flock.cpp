@@ -31,12 +31,13 @@ bool has_folder(const Pen& pen) {
   return !error;
 }
 
-// A cue that was written earlier wins over one that is repeated after a restart: it may have been retimed.
+// What was written earlier wins over what is repeated after a restart. A cue may have been retimed, and a
+// grace counts from the first stop.
 void recall_control(Pen& pen) {
   if (pen.control_read) return;
   const Control written = pen.folder.read<Control>().value_or(Control{});
   if (written.cue) pen.control.cue = written.cue;
-  if (written.stop) pen.control.stop = std::min(*written.stop, pen.control.stop.value_or(forever));
+  if (written.stop) pen.control.stop = written.stop;
   pen.control_read = true;
 }
 
@@ -85,7 +86,7 @@ void Flock::note(const Order& order) {
     cued.control_written = cued.over = false;
   } else if (const auto* stop = std::get_if<order::Stop>(&order.what)) {
     Pen& stopped = pen(order.contract, stop->part);
-    stopped.control.stop = std::min(stop->grace, stopped.control.stop.value_or(forever));
+    if (!stopped.control.stop) stopped.control.stop = stop->grace;
     stopped.control_written = stopped.over = false;
   } else if (std::holds_alternative<order::Retime>(order.what)) {
     for (std::size_t part = 0; part < contract.parts.size(); ++part) {

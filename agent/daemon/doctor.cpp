@@ -118,7 +118,19 @@ class Doctor {
         return "this account can reserve nodes";
       });
     }
-    if (have_spool && account_) check_a_node(*scheduler);
+    if (!have_spool || !account_) return;
+    check_a_node(*scheduler);
+    check_access_to_spool();
+  }
+
+  // The trial job is one account's only.
+  void check_access_to_spool() {
+    for (const auto& [user, name] : config_.ledger.accounts) {
+      const std::optional<Account> account = find_account(name);
+      if (!account || account->uid == account_->uid || can_enter(*account, config_.spool)) continue;
+      note("shared spool", Status::failed, name + " cannot reach the spool",
+           "let every mapped account pass through its parents");
+    }
   }
 
   void check_a_node(Scheduler& scheduler) {

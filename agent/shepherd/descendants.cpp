@@ -5,6 +5,7 @@
 #include <array>
 #include <csignal>
 #include <map>
+#include <utility>
 
 #include "core/process/process_table.hpp"
 
@@ -41,13 +42,40 @@ Descendants sort_descendants(int signal, std::string_view launcher, const std::s
         sorted.has_site_tasks |= !branch.under_mpi;
         continue;
       }
-      (branch.forwarded ? sorted.forwarded : sorted.direct).push_back(process.pid);
+      // `timeout` would signal its command a second time, even if that is a launcher.
+      const bool indirect = branch.forwarded || (process.name == "timeout" && signal != SIGKILL);
+      (indirect ? sorted.indirect : sorted.direct).push_back(process.pid);
       const bool mpi = is_mpi_launcher(process.name);
       branches.push_back({process.pid, branch.under_mpi || mpi,
                           branch.forwarded || (mpi && listens_for(process.pid, signal))});
     }
   }
   return sorted;
+}
+
+void spare_filters(Descendants& found, int signal) {
+  std::vector<pid_t> writers = found.launchers;
+  std::multimap<std::string, pid_t> readers;
+  for (const pid_t pid : std::exchange(found.direct, {})) {
+    const bool listens = listens_for(pid, signal);
+    if (listens) writers.push_back(pid);
+    const std::string input = listens ? "" : pipe_of(pid, STDIN_FILENO);
+    if (input.empty()) {
+      found.direct.push_back(pid);
+    } else {
+      readers.emplace(input, pid);
+    }
+  }
+  for (std::size_t next = 0; next < writers.size(); ++next) {
+    for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+      const std::string output = pipe_of(writers[next], descriptor);
+      while (const auto reader = readers.extract(output)) {
+        writers.push_back(reader.mapped());
+        found.indirect.push_back(reader.mapped());
+      }
+    }
+  }
+  for (const auto& [input, pid] : readers) found.direct.push_back(pid);
 }
 
 void signal_each(const std::vector<pid_t>& processes, int signal) {

@@ -45,6 +45,8 @@ struct Plan {
   Seconds wait_at_most = forever;
   bool remote = false;  // the agent's bell may not reach it
   bool linger = false;  // if the command ends by itself, keep the site's job until released or the cue's end
+  bool linger_if_stopped =
+      false;                // likewise, but only while the other jobs that were stopped may need to end
   Seconds stale_limit{60};  // a folder that is stale for so long is gone
 
   SiteLauncher launcher;
@@ -56,7 +58,7 @@ struct Plan {
 
   TUTTI_FIELDS(uid, command, attachment, copies, env, workdir, log, output, error_output, append_output,
                wait_until, wait_at_most, remote, linger, stale_limit, launcher, node_shepherds, record_cancel,
-               record_timeout)
+               record_timeout, linger_if_stopped)
 };
 
 // What to do now. From the agent, whenever that changes.

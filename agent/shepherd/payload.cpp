@@ -99,10 +99,11 @@ void Payload::send_warning() {
 }
 
 void Payload::terminate_processes() {
-  const Descendants found = descendants(SIGTERM);
+  Descendants found = descendants(SIGTERM);
+  spare_filters(found, SIGTERM);
   signal_each(found.direct, SIGTERM);
   signal_each(found.direct, SIGCONT);
-  signal_each(found.forwarded, SIGCONT);
+  signal_each(found.indirect, SIGCONT);
   enter(Stage::in_grace);
 }
 

@@ -20,6 +20,7 @@ constexpr Seconds abandoned_grace{2};
 constexpr Seconds time_to_reach_nodes{5};  // their own grace starts that much later at most
 constexpr Seconds time_to_save{60};
 constexpr Seconds time_to_record{10};
+constexpr Seconds time_to_hand_over{15};
 constexpr int cannot_run = 127;
 
 Plan read_plan(const PartFolder& folder) {
@@ -70,7 +71,9 @@ int Shepherd::run() {
   const Outcome outcome = perform();
   output_.finish();
   save(outcome);
-  if (plan_.linger && outcome.ending == Ending::exited) linger();
+  if (plan_.linger && outcome.ending == Ending::exited) linger(never);
+  if (plan_.linger_if_stopped && outcome.ending == Ending::stopped)
+    linger(time_now() + grace() + time_to_hand_over);
   return leave(outcome);
 }
 
@@ -258,9 +261,10 @@ void Shepherd::save(const Outcome& outcome) {
   }
 }
 
-void Shepherd::linger() {
-  while (!folder_.is_released() && !abandoned_ && !events_.terminated() && time_now() < control_.cue->end)
-    wait(control_.cue->end);
+void Shepherd::linger(Instant until) {
+  const auto limit = [&] { return std::min<Instant>(until, control_.cue->end); };
+  while (!folder_.is_released() && !abandoned_ && !events_.terminated() && time_now() < limit())
+    wait(limit());
 }
 
 // Has the site's records say how the part ended, unless the site ended it. Returns the exit status.

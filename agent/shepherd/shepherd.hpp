@@ -39,7 +39,7 @@ class Shepherd {
   void read_folder();
   void check_folder();
   void save(const Outcome& outcome);
-  void linger();
+  void linger(Instant until);
   int leave(const Outcome& outcome);
 
   PartFolder folder_{"."};

@@ -47,7 +47,8 @@ Progress count(Progress progress, long last, int rank, int ranks) {
 // A kill halfway through must not spoil the state that was there.
 bool save(const Progress& progress, const std::string& file) {
   const std::string draft = file + ".new";
-  return std::ofstream(draft) << progress.next << ' ' << progress.primes << std::endl &&
+  return std::ofstream(draft) << progress.next << ' ' << progress.primes << '\n'
+                              << std::flush &&
          std::rename(draft.c_str(), file.c_str()) == 0;
 }
 

@@ -49,6 +49,8 @@ class Desk {
   [[nodiscard]] std::optional<peer::Obstacle> vet_partition(Request& request) const;
   [[nodiscard]] std::optional<std::string> vet_against_rules(const std::string& account, Demand& demand,
                                                              bool may_grow) const;
+  [[nodiscard]] std::optional<std::string> vet_together(const std::string& account,
+                                                        std::vector<Demand> demands) const;
   [[nodiscard]] Ruling ruling_on(const std::string& account, const Demand& demand, Size size) const;
   [[nodiscard]] Seconds limit_overhead(const Demand& demand) const;
   [[nodiscard]] Seconds longest_allowed(const std::string& user, std::span<const Demand> demands) const;

@@ -60,8 +60,7 @@ const Diary::Entry* Diary::find(BookingKey key, std::size_t part) const {
 }
 
 SiteMatcher Diary::site_matcher(std::span<const Demand> demands) const {
-  return {*matcher_, site_.topology, site_.epilog > Seconds{0} ? site_.epilog + settings_.margin : Seconds{0},
-          demands};
+  return {*matcher_, site_, settings_.margin, demands};
 }
 
 Seconds Diary::spacing() const {

@@ -1,7 +1,11 @@
 #include "core/ledger/site_matcher.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
+
+#include "core/match/term.hpp"
 
 namespace tutti {
 namespace {
@@ -9,6 +13,26 @@ namespace {
 using Demands = std::vector<Demand>;
 
 constexpr std::size_t most_combinations = 64;
+constexpr Seconds tolerable_delay{5};  // half of what a broker allows by default
+
+// Nothing if no demand needs changing.
+std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRules& rules,
+                                          std::span<const Demand> demands) {
+  std::optional<Demands> changed;
+  for (std::size_t index = 0; index < demands.size(); ++index) {
+    const Demand& demand = demands[index];
+    const auto cores_each = rules.cores_on_exclusive_node(demand.request.partition);
+    if (!cores_each || floor_of(demand.request).whole_nodes > 0) continue;
+    const Size size = matcher.charge(demand).least;
+    const std::int64_t nodes = std::max(size.nodes, match::divide_up(size.cores, *cores_each));
+    if (nodes == 0 || (demands.size() == 1 && size.cores <= *cores_each)) continue;
+    if (!changed) changed.emplace(demands.begin(), demands.end());
+    (*changed)[index].request.resources =
+        whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)})
+            .resources;
+  }
+  return changed;
+}
 
 // A part that ends shortly before another begins is made to overlap it, so that they get different nodes.
 Demands with_stages_apart(std::span<const Demand> demands, Seconds turnaround) {
@@ -60,27 +84,44 @@ std::vector<Demands> combinations_of(const std::vector<Demands>& choices) {
 
 }  // namespace
 
-SiteMatcher::SiteMatcher(const Matcher& matcher, std::span<const TopologyLevel> topology, Seconds turnaround,
+SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds lead,
                          std::span<const Demand> demands)
     : matcher_(matcher), demands_(demands), alternatives_{demands} {
-  // On a cluster too small to keep them apart, stages share nodes all the same.
-  if (turnaround > Seconds{0} && demands.size() > 1) {
-    Demands apart = with_stages_apart(demands, turnaround);
-    if (!matcher.unsatisfiable(apart)) alternatives_ = {rewritten_.emplace_back(std::move(apart))};
+  if (site.rules) {
+    if (auto exclusive = on_exclusive_nodes(matcher, *site.rules, demands))
+      rewrite(*std::move(exclusive),
+              "needs more nodes, since the partition limits what jobs can have of each");
   }
-  if (topology.empty()) return;
+  if (site.epilog > Seconds{0} && demands.size() > 1 && !matcher.unsatisfiable(alternatives_.front())) {
+    // On a cluster too small to keep them well apart, stages share nodes if the later one can start at all.
+    Demands apart = with_stages_apart(alternatives_.front(), site.epilog + lead);
+    const Seconds least_gap = site.epilog - tolerable_delay;
+    if (matcher.unsatisfiable(apart)) apart = with_stages_apart(alternatives_.front(), least_gap);
+    rewrite(std::move(apart), fmt::format("needs other nodes for a stage than for the one before it, or a "
+                                          "gap of {} between them for the site's epilog",
+                                          to_text(site.epilog)));
+  }
+  if (site.topology.empty() || (!rewritten_.empty() && matcher.unsatisfiable(alternatives_.front()))) return;
   std::vector<Demands> choices;
   for (const Demand& demand : alternatives_.front())
-    choices.push_back(within_each_group(matcher, topology, demand));
+    choices.push_back(within_each_group(matcher, site.topology, demand));
   rewritten_ = combinations_of(choices);
   alternatives_.assign(rewritten_.begin(), rewritten_.end());
+  rule_ = "needs nodes that one switch or block of the site's topology connects";
+}
+
+void SiteMatcher::rewrite(Demands demands, std::string rule) {
+  if (std::ranges::equal(demands, alternatives_.front())) return;
+  rewritten_ = {std::move(demands)};
+  alternatives_ = {rewritten_.front()};
+  rule_ = std::move(rule);
 }
 
 std::optional<Shortfall> SiteMatcher::unsatisfiable() const {
   if (auto shortfall = matcher_.unsatisfiable(demands_)) return shortfall;
   const auto fits = [this](std::span<const Demand> demands) { return !matcher_.unsatisfiable(demands); };
   if (rewritten_.empty() || std::ranges::any_of(alternatives_, fits)) return std::nullopt;
-  return Shortfall{.text = "needs more than any one switch or block of the site's topology connects"};
+  return Shortfall{.text = rule_};
 }
 
 std::optional<Match> SiteMatcher::match_at(Time start) const {
@@ -102,8 +143,7 @@ std::optional<Match> SiteMatcher::match_earliest(Time from) const {
 Shortfall SiteMatcher::shortfall_at(Time start) const {
   if (rewritten_.empty() || !matcher_.match_at(demands_, start))
     return matcher_.shortfall_at(demands_, start);
-  return {.text = alternatives_.size() > 1 ? "needs nodes that one switch or block connects"
-                                           : "needs other nodes for a stage than for the one just before it"};
+  return {.text = rule_};
 }
 
 WindowPage SiteMatcher::windows(Seconds duration, Interval range, std::size_t limit, Time last_start) const {

@@ -1,5 +1,6 @@
 // The matcher, held to what the site requires of a placement: a part's nodes lie within one group of its
-// topology, and a later stage keeps off nodes that an earlier one's epilog still occupies.
+// topology, parts share no node where its jobs cannot, and a later stage keeps off nodes that an earlier
+// one's epilog still occupies.
 #pragma once
 
 #include <optional>
@@ -13,9 +14,8 @@ namespace tutti {
 // Each method is the Matcher's of the same name.
 class SiteMatcher {
  public:
-  // The demands must outlive it. `turnaround` is how long nodes need between one stage and the next.
-  SiteMatcher(const Matcher& matcher, std::span<const TopologyLevel> topology, Seconds turnaround,
-              std::span<const Demand> demands);
+  // The demands must outlive it. A part's job begins `lead` before the part does.
+  SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds lead, std::span<const Demand> demands);
 
   SiteMatcher(const SiteMatcher&) = delete;
 
@@ -28,9 +28,12 @@ class SiteMatcher {
   [[nodiscard]] CapacityPage capacity(Time from, std::size_t limit) const;
 
  private:
+  void rewrite(std::vector<Demand> demands, std::string rule);
+
   const Matcher& matcher_;
   std::span<const Demand> demands_;
   std::vector<std::vector<Demand>> rewritten_;
+  std::string rule_;  // what they need, as rewritten, that they did not before
   std::vector<std::span<const Demand>> alternatives_;  // any one of these will do
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -40,6 +41,20 @@ class SiteRules {
 
   // On a part of that local account which is given `size`.
   [[nodiscard]] virtual Ruling rule_on(const std::string& account, const Demand& demand, Size size) const = 0;
+
+  // Why parts that each pass could never all run, if so: a limit on running jobs, say. A size for each
+  // demand.
+  [[nodiscard]] virtual std::optional<std::string> refusal_of_all(const std::string& /*account*/,
+                                                                  std::span<const Demand> /*demands*/,
+                                                                  std::span<const Size> /*sizes*/) const {
+    return std::nullopt;
+  }
+
+  // Set if a job in the partition needs nodes to itself: the most cores that it can have on each.
+  [[nodiscard]] virtual std::optional<std::int64_t> cores_on_exclusive_node(
+      const std::string& /*partition*/) const {
+    return std::nullopt;
+  }
 };
 
 }  // namespace tutti

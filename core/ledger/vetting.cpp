@@ -45,6 +45,10 @@ std::optional<peer::Obstacle> Desk::vet(const std::string& user, std::vector<Dem
     if (auto refusal = vet_against_rules(settings_.accounts.at(user), demands[index], may_grow))
       return for_good("site-limit", *std::move(refusal), index);
   }
+  if (demands.size() > 1 && diary_.site().rules) {
+    if (auto refusal = vet_together(settings_.accounts.at(user), demands))
+      return for_good("site-limit", *std::move(refusal));
+  }
   const SiteLimits& limits = settings_.limits;
   if (limits.nodes && footprint(demands).nodes > *limits.nodes) {
     return for_good("site-limit", fmt::format("needs {} nodes, and the site's limit on nodes is {}",
@@ -86,6 +90,16 @@ std::optional<std::string> Desk::vet_against_rules(const std::string& account, D
   if (auto objection = objection_to(least)) return objection;
   if (most != least && objection_to(most)) demand.frugal = true;
   return std::nullopt;
+}
+
+std::optional<std::string> Desk::vet_together(const std::string& account, std::vector<Demand> demands) const {
+  std::vector<Size> sizes;
+  for (Demand& demand : demands) {
+    sizes.push_back(diary_.matcher().charge(demand).least);
+    // A placeholder for a later stage holds its nodes from the job's start.
+    if (settings_.guarantee == Guarantee::estimated) demand.offset = Seconds{0};
+  }
+  return diary_.site().rules->refusal_of_all(account, demands, sizes);
 }
 
 std::optional<std::string> Desk::check_length(const std::string& account, const Demand& demand,

@@ -86,4 +86,10 @@ Finished Child::finish(std::string_view input, const Patience& patience) {
   return finished;
 }
 
+// A thread that acts as the account would lack its other groups.
+bool can_enter(const Account& account, const std::filesystem::path& directory) {
+  const Invocation test{.argv = {"/bin/sh", "-c", R"(test -x "$0")", directory}, .account = account};
+  return Child(test).finish({}, {Seconds{10}}).exit_code != 1;
+}
+
 }  // namespace tutti

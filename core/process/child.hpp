@@ -52,4 +52,7 @@ class Child {
   std::string output_;
 };
 
+// Whether a process of that account can pass through to the directory.
+bool can_enter(const Account& account, const std::filesystem::path& directory);
+
 }  // namespace tutti

@@ -77,6 +77,13 @@ bool listens_for(pid_t pid, int signal) {
   return holds("\nSigCgt:", signal) || (holds("\nSigBlk:", signal) && !holds("\nSigBlk:", SIGILL));
 }
 
+std::string pipe_of(pid_t pid, int descriptor) {
+  std::error_code gone;
+  const std::string target = std::filesystem::read_symlink(
+      "/proc/" + std::to_string(pid) + "/fd/" + std::to_string(descriptor), gone);
+  return target.starts_with("pipe:") ? target : "";
+}
+
 std::string boot_id() { return std::string(trimmed(read_proc("sys/kernel/random/boot_id"))); }
 
 std::optional<int> signal_number(std::string_view name) {

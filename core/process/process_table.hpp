@@ -29,6 +29,9 @@ std::optional<uid_t> user_of(pid_t pid);
 // Does the process handle the signal, or block it so as to wait for it?
 bool listens_for(pid_t pid, int signal);
 
+// A name for the pipe that one of its descriptors is, the same at both ends. Empty for anything else.
+std::string pipe_of(pid_t pid, int descriptor);
+
 // Differs between hosts, and from one boot to the next.
 std::string boot_id();
 

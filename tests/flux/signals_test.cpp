@@ -52,6 +52,14 @@ TEST_F(FluxSignals, TasksOfFluxSubmitAreWarnedAndGetTheirGraceAtTheTimeLimit) {
   EXPECT_EQ(recorded_result(), "TIMEOUT");
 }
 
+TEST_F(FluxSignals, TimeoutAndTeeAroundFluxRunCostNoGrace) {
+  start("timeout 900 flux run -N2 -n2 sh task | tee /dev/null");
+  warn_both();
+  EXPECT_EQ(stop().ending, Ending::stopped);
+  expect_both_warned_once_and_saved();
+  EXPECT_THAT(rig->log(booked), testing::HasSubstr("goodbye\ngoodbye\n"));
+}
+
 TEST_F(FluxSignals, TasksThatOutstayTheirGraceAreKilled) {
   start("flux submit -N2 -n2 sh deaf; sleep 600");
   expect_deaf_tasks_killed();

@@ -18,6 +18,15 @@ class SlurmAllocation : public SlurmSite {
     EXPECT_EQ(slurm->run({"squeue", "-h", "-o%l"}), limit);
     federation->ok({"update", job, "--duration", "5m"});
   }
+
+  void expect_two_parts_of_two_cores_to_run(const SlurmShape& shape) {
+    slurm.emplace(shape);
+    federate();
+    const std::string job = submit(job_of("1m", "cores: 2, command: printenv SLURM_NTASKS") +
+                                   "  - {name: b, cluster: east, cores: 2, command: 'true', workdir: /}\n");
+    ASSERT_NO_FATAL_FAILURE(expect_first_try(job));
+    EXPECT_EQ(output_of(job), "2");
+  }
 };
 
 TEST_F(SlurmAllocation, SmallJobsMoveUpAsThoseBeforeThemEnd) {
@@ -45,6 +54,39 @@ TEST_F(SlurmAllocation, NoUpdatePassesMaxWall) {
   modify("qos", "normal", "MaxWall=10");
   federate();
   expect_no_update_past_10_minutes();
+}
+
+// The node's 4 CPUs have 10 minutes between them.
+TEST_F(SlurmAllocation, SmallUpdatesDoNotAddUpPastABudget) {
+  slurm.emplace(SlurmShape{.accounting = true});
+  modify("account", "physics", "GrpTRESMins=cpu=40");
+  federate();
+  const std::string job = submit(job_of("2m", "nodes: 1, command: sleep 600"));
+  reach(job, "running");
+  federation->ok({"update", job, "--duration", "7m"});
+  EXPECT_THAT(federation->tutti({"update", job, "--duration", "12m"}).errors, HasSubstr("GrpTRESMins"));
+}
+
+TEST_F(SlurmAllocation, PartsShareANodeThoughAJobWouldTakeAllItsMemory) {
+  expect_two_parts_of_two_cores_to_run(
+      {.nodes = 1, .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
+}
+
+TEST_F(SlurmAllocation, PartsShareNoNodeOfAnExclusivePartition) {
+  expect_two_parts_of_two_cores_to_run({.partition = "OverSubscribe=EXCLUSIVE"});
+}
+
+TEST_F(SlurmAllocation, CoresAreSpreadUnderMaxCpusPerNode) {
+  slurm.emplace(SlurmShape{.partition = "MaxCPUsPerNode=2"});
+  federate();
+  expect_first_try(submit(job_of("1m", "cores: 4, command: 'true'")));
+}
+
+TEST_F(SlurmAllocation, CoresRunWhereTheirDefaultMemoryIsMoreThanTheNodeHas) {
+  slurm.emplace(
+      SlurmShape{.partition = "DefMemPerCPU=400", .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
+  federate();
+  expect_first_try(submit(job_of("1m", "cores: 4, command: 'true'")));
 }
 
 TEST_F(SlurmAllocation, WholeNodesRunUnderMaxMemPerNode) {

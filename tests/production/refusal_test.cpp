@@ -55,6 +55,26 @@ TEST_F(SlurmRefusal, AJobOverTheLimitsOfItsAssociation) {
   EXPECT_THAT(refusal_of(job_of("1m", two_nodes)), HasSubstr("AssocMaxCpuPerJobLimit"));
 }
 
+TEST_F(SlurmRefusal, PartsThatAreOverALimitOnlyTogether) {
+  slurm.emplace(SlurmShape{.accounting = true});
+  modify("qos", "normal", "MaxJobsPerUser=1");
+  federate();
+  EXPECT_THAT(
+      refusal_of(job_of("1m", one_node) + "  - {name: b, cluster: east, nodes: 1, command: 'true'}\n"),
+      HasSubstr("2 jobs at once"));
+}
+
+TEST_F(SlurmRefusal, StagesWithNoTimeForTheEpilogBetweenThem) {
+  slurm.emplace(SlurmShape{.scripts = {{"Epilog", "sleep 20"}}});
+  federate();
+  const auto stages = [&](const std::string& offset) {
+    return job_of("10m", "nodes: 2, duration: 1m, command: 'true'") +
+           "  - {name: b, cluster: east, nodes: 1, command: 'true', offset: " + offset + "}\n";
+  };
+  EXPECT_THAT(refusal_of(stages("1m")), HasSubstr("a gap of 1m"));
+  reach(submit(stages("2m")), "reserved");
+}
+
 TEST_F(SlurmRefusal, AJobOfExactlyMaxTimeIsToldWhatWouldFit) {
   slurm.emplace(SlurmShape{.partition = "MaxTime=5"});
   federate();

@@ -101,8 +101,8 @@ void FluxSite::SetUp() {
 }
 
 // A part's own instance takes seconds of CPU to come up, and other tests share the host.
-void FluxSite::federate_through(const std::string& source) {
-  SiteTest::federate(source, {.agent_settings = {{"east", "start-early = '20s'"}}});
+void FluxSite::federate_through(const std::string& source, const std::string& policy) {
+  SiteTest::federate(source, {.policy = policy, .agent_settings = {{"east", "start-early = '20s'"}}});
 }
 
 }  // namespace tutti::test

@@ -76,8 +76,8 @@ class FluxSite : public SiteTest {
  protected:
   void SetUp() override;
 
-  void federate() { federate_through(flux->source()); }
-  void federate_through(const std::string& source);
+  void federate(const std::string& policy = "") { federate_through(flux->source(), policy); }
+  void federate_through(const std::string& source, const std::string& policy = "");
 };
 
 }  // namespace tutti::test

@@ -78,6 +78,30 @@ TEST_F(FluxStart, BehindHousekeeping) {
   expect_first_try(submit(coupled_job_of("1m", "nodes: 2, command: 'true'")));
 }
 
+TEST_F(FluxStart, OfABookingThatMovesUpWhileALocalJobWaits) {
+  flux.emplace();
+  const std::string local =
+      flux->run({"submit", "--nodes=2", "--time-limit=2m", "--wait-event=start", "sleep", "600"});
+  federate();
+  const std::string job = submit(job_of("10m", "nodes: 2, command: 'true'"));
+  reach(job, "reserved");
+  flux->run({"submit", "--nodes=2", "--time-limit=1h", "sleep", "3600"});
+  flux->run({"cancel", local});
+  expect_first_try(job);
+}
+
+// One victim leaves at once, and the other takes its time.
+TEST_F(FluxStart, OfAJobThatPreemptsWhileLocalJobsWait) {
+  flux.emplace();
+  federate("[policy.preemption]\ndelay = '0s'\ngrace = '20s'\n");
+  const Words victims{submit(job_of("1h", "nodes: 1, command: sleep 600", "preemptible: true\npriority: 1")),
+                      submit(job_of("1h", "nodes: 1, command: \"trap '' TERM; sleep 600\"",
+                                    "preemptible: true\npriority: 1"))};
+  for (const std::string& victim : victims) reach(victim, "running");
+  flux->run({"submit", "--cc=1-2", "--nodes=1", "--time-limit=1h", "sleep", "3600"});
+  expect_first_try(submit(job_of("1m", "nodes: 2, command: 'true'")));
+}
+
 // Each local job would fit between the first stage's real end and 40 s after its booked end.
 TEST_F(FluxStart, OfALaterStageWhoseNodesCameFreeEarly) {
   flux.emplace();

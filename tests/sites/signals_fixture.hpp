@@ -20,6 +20,7 @@ class SignalsFixture : public testing::Test {
 trap 'echo terminated >>said; left=15' TERM
 echo up >>said
 until test "$left" = 0; do sleep 0.1 & wait; test "$left" && left=$((left - 1)); done
+echo goodbye
 echo saved >>said)",
                  0644);
     replace_file(rig->folder() / "deaf", "trap '' TERM; echo $$ >>pids; echo up >>said; exec sleep 600",

@@ -56,6 +56,14 @@ TEST_F(SlurmSignals, TasksOfSrunGetTheirGraceAtTheTimeLimit) {
   EXPECT_EQ(recorded_state(), "TIMEOUT");
 }
 
+TEST_F(SlurmSignals, TimeoutAndTeeAroundSrunCostNoGrace) {
+  start("timeout 900 srun -N2 -n2 sh task | tee /dev/null");
+  warn_both();
+  EXPECT_EQ(stop().ending, Ending::stopped);
+  expect_both_warned_once_and_saved();
+  EXPECT_EQ(rig->log(booked), "goodbye\ngoodbye\n");
+}
+
 TEST_F(SlurmSignals, SigtermCanBeTheWarning) {
   start("srun -N2 -n2 sh task", false, "TERM");
   await_both("up");

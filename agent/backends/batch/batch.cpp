@@ -125,6 +125,7 @@ class BatchBackend final : public Backend {
       for (Wish::Part& part : wish.parts) part.kept_until = {};
     } else if (std::holds_alternative<order::Dispose>(order.what)) {
       std::erase_if(landing_, [&](const PartId& id) { return id.key == contract.key; });
+      std::erase_if(handing_over_, [&](const News& news) { return news.key == contract.key; });
       wishes_.erase(found);
     }
   }
@@ -142,14 +143,27 @@ class BatchBackend final : public Backend {
     }
     errand_.wish(wishes_);
     published_ = true;
+    for (News& news : std::exchange(handing_over_, {})) tell_end(std::move(news));
+  }
+
+  // The ledger would dispose of a preempted part, whose job must keep its nodes until they can be taken over.
+  void tell_end(News news) {
+    if (hands_nodes_over() && awaits_successor(wishes_, news.key))
+      return handing_over_.push_back(std::move(news));
+    listener_.hear(std::move(news));
+  }
+
+  [[nodiscard]] bool hands_nodes_over() const {
+    return settings_.reserve && scheduler_->admission_ends_reservation();
   }
 
   void adapt(Plan& plan, const Pen& pen) const {
     plan.remote = true;
     if (settings_.reserve) {
       plan.wait_until = pen.part().interval.start + shepherd_patience;
-      plan.linger = scheduler_->admission_ends_reservation() &&
-                    !close_followers(*pen.contract, pen.id.part, settings_, epilog_).empty();
+      plan.linger_if_stopped = hands_nodes_over();
+      plan.linger =
+          hands_nodes_over() && !close_followers(*pen.contract, pen.id.part, settings_, epilog_).empty();
     } else {
       plan.wait_at_most = settings_.idle_limit + pen.part().demand.offset + shepherd_patience;
     }
@@ -168,6 +182,8 @@ class BatchBackend final : public Backend {
     } else if (ended != nullptr && ended->outcome.ending == Ending::lost) {
       if (lost_.empty()) inquest_.set_after(longest_inquest);
       lost_[{news.key, ended->part}] = ended->outcome;
+    } else if (ended != nullptr && ended->outcome.ending == Ending::stopped) {
+      tell_end(std::move(news));
     } else {
       listener_.hear(std::move(news));
     }
@@ -183,7 +199,14 @@ class BatchBackend final : public Backend {
     if (findings.view) epilog_ = findings.view->epilog;
     if (findings.view) listener_.see_site(std::move(*findings.view));
     if (findings.fresh) listener_.confirm_site();
-    for (News& news : findings.news) listener_.hear(std::move(news));
+    for (News& news : findings.news) {
+      if (const auto wish = wishes_.find(news.key);
+          wish != wishes_.end() && std::holds_alternative<news::Secured>(news.what)) {
+        wish->second.secured = true;
+        if (hands_nodes_over() && !wish->second.replaces.empty()) publisher_.set_soon();
+      }
+      listener_.hear(std::move(news));
+    }
     for (const auto& [part, why, for_good, cause] : findings.failures)
       flock_.give_up(part, {why, for_good, cause});
     for (auto& [id, fate] : findings.fates) {
@@ -204,6 +227,7 @@ class BatchBackend final : public Backend {
   Wishes wishes_;
   std::set<PartId> landing_;
   std::map<PartId, Outcome> lost_;  // until the site has said why
+  std::vector<News> handing_over_;
   bool begun_ = false;
   bool published_ = false;
   Seconds epilog_{0};

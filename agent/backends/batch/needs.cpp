@@ -17,6 +17,10 @@ void add_needs(const Resource& resource, std::int64_t copies, Needs& needs) {
   for (const Resource& child : resource.with) add_needs(child, copies, needs);
 }
 
+bool has_a_range(const Resource& resource) {
+  return resource.count.max > resource.count.min || std::ranges::any_of(resource.with, has_a_range);
+}
+
 }  // namespace
 
 Needs needs_of(const Request& request) {
@@ -37,7 +41,8 @@ Needs needs_of(const ContractPart& part) {
     }
   }
   needs.nodes = part.grant.size.nodes;
-  if (!needs.whole) {
+  // Where the site shares no node, the grant is more than the part asks for.
+  if (!needs.whole && (needs.cores == 0 || std::ranges::any_of(part.demand.request.resources, has_a_range))) {
     needs.cores = part.grant.size.cores;
     needs.gpus = part.grant.size.gpus;
   }

@@ -38,7 +38,8 @@ bool Steward::keep_reserved(const Party& party, const Booking& booking) {
     return true;
   }
   // A job that has its nodes keeps them. So does one that was admitted, where that ends the reservation.
-  if (running || (actual == nullptr && queued && scheduler_.admission_ends_reservation())) return true;
+  if (running || party.takes_over || (actual == nullptr && queued && scheduler_.admission_ends_reservation()))
+    return true;
   if (booking.known.failed.contains(id.part)) return false;
   if (actual == nullptr || actual->ranks.empty()) {
     make_reservation(party, booking, effort);
@@ -126,6 +127,20 @@ std::vector<const Reservation*> Steward::still_to_replace(const Booking& booking
     if (std::ranges::count(booking.wish.replaces, other.id.key) > 0) replaced.push_back(&other);
   }
   return replaced;
+}
+
+// Where nodes cannot be reserved while a job has them, a waiting local job would get those of a preempted
+// one.
+bool Steward::must_take_over(const Party& party, const Wish& wish) const {
+  const auto starts_the_job = [&](std::size_t part) {
+    return wish.contract->parts[part].demand.offset == Seconds{0};
+  };
+  const auto is_preempted_there = [&](const NativeJob& job) {
+    return job.has_nodes() && std::ranges::count(wish.replaces, job.part.key) > 0 &&
+           share_a_rank(parse_idset(job.ranks), party.ranks);
+  };
+  return scheduler_.admission_ends_reservation() && std::ranges::any_of(party.parts, starts_the_job) &&
+         std::ranges::any_of(scene_.survey().jobs, is_preempted_there);
 }
 
 // A reservation wakes no node, and its job would do so too late. If this fails, the job still will.

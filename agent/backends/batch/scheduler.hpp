@@ -30,6 +30,7 @@ struct Submission {
   std::string barred_hosts;           // for a placeholder: nodes that its constraints rule out
   std::string allowed_ranks;          // those that it may use, of its reservation's or of all; empty for any
   std::string job_name;               // the user's
+  bool shares_nodes = false;          // with another part of its job
 };
 
 struct SchedulerSettings {

@@ -26,6 +26,15 @@ bool Steward::Booking::is_over(const Party& party) const {
   return std::ranges::all_of(party.parts, [this](std::size_t part) { return wish.parts[part].over; });
 }
 
+bool Steward::Booking::shares_nodes(std::size_t part) const {
+  for (std::size_t other = 0; other < wish.parts.size(); ++other) {
+    if (other != part && agreed(other).interval.overlaps(agreed(part).interval) &&
+        share_a_rank(timetable.parts[other].ranks, timetable.parts[part].ranks))
+      return true;
+  }
+  return false;
+}
+
 Steward::Steward(Scheduler& scheduler, const Spool& spool, const BatchSettings& settings)
     : scheduler_(scheduler),
       settings_(settings),
@@ -88,7 +97,11 @@ std::vector<Steward::Booking> Steward::bookings_in(const Wishes& wishes) {
     if (known.account.name.empty()) known.account = find_account(wish.contract->account).value_or(Account{});
     std::vector<Ranks> ranks;
     for (const ContractPart& part : wish.contract->parts) ranks.push_back(scene_.ranks_of(part.grant));
-    bookings.push_back({wish, known, Timetable(wish, std::move(ranks), settings_, timing)});
+    Timetable timetable(wish, std::move(ranks), settings_, timing);
+    for (Party& party : timetable.parties) {
+      if (must_take_over(party, wish)) timetable.take_over(party, now_);
+    }
+    bookings.push_back({wish, known, std::move(timetable)});
   }
   return bookings;
 }
@@ -107,7 +120,10 @@ void Steward::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) 
     for (const Reservation* replaced : still_to_replace(booking)) reservations.insert(replaced->id);
   }
   for (const NativeJob& job : scene_.survey().jobs) {
-    if (!scheduler_.admission_ends_reservation() || !job.has_nodes() || jobs.contains(job.part)) continue;
+    if (!scheduler_.admission_ends_reservation() || !job.has_nodes()) continue;
+    if (settings_.reserve && wishes.contains(job.part.key) && awaits_successor(wishes, job.part.key))
+      jobs.insert(job.part);
+    if (jobs.contains(job.part)) continue;
     if (const PartFolder folder = spool_.folder(job.part); folder.exists()) folder.release();
   }
   acted_ = sweeper_.sweep(scene_.survey(), jobs, reservations, now_);

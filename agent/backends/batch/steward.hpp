@@ -52,6 +52,7 @@ class Steward {
     [[nodiscard]] PartId id(std::size_t part) const { return {wish.contract->key, part}; }
     [[nodiscard]] const ContractPart& agreed(std::size_t part) const { return wish.contract->parts[part]; }
     [[nodiscard]] bool is_over(const Party& party) const;
+    [[nodiscard]] bool shares_nodes(std::size_t part) const;
   };
 
   [[nodiscard]] SurveyScope widened(SurveyScope scope, const Wishes& wishes);
@@ -67,6 +68,7 @@ class Steward {
   [[nodiscard]] std::vector<const Reservation*> still_to_replace(const Booking& booking) const;
   [[nodiscard]] std::vector<const Reservation*> overlapped_by(const Party& party,
                                                               const Booking& booking) const;
+  [[nodiscard]] bool must_take_over(const Party& party, const Wish& wish) const;
   void wake_nodes(const Party& party, const Booking& booking);
   void answer_stretch(const Booking& booking);
 

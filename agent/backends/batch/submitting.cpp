@@ -45,6 +45,12 @@ void Steward::judge(const NativeJob& job, const Booking& booking) {
   if (job.uid != account.uid) {
     fail(booking,
          {job.part, fmt::format("the site would run it as user {}, not as {}", job.uid, account.name), true});
+  } else if (job.state == State::over && !booking.wish.parts[part].arrived &&
+             !can_enter(account, spool_.path())) {
+    fail(booking, {job.part,
+                   fmt::format("the account {} cannot reach the spool; the site must let it pass through {}",
+                               account.name, spool_.path().string()),
+                   true});
   } else if (job.state == State::over || job.state == State::stranded ||
              (job.state == State::blocked && due)) {
     fail(booking,
@@ -86,6 +92,7 @@ void Steward::submit(std::size_t part, const Party* party, const Booking& bookin
                         .job_name = booking.wish.contract->job_name};
   if (party != nullptr) {
     submission.reservation = booking.id(party->parts.front());
+    submission.shares_nodes = booking.shares_nodes(part);
     submission.allowed_ranks =
         to_idset(is_spread(agreed) ? scene_.suiting(agreed, party->ranks) : times.ranks);
   } else {

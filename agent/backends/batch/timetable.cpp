@@ -118,6 +118,16 @@ void Timetable::admit_followers_early(const Contract& contract, const BatchSetti
   }
 }
 
+void Timetable::take_over(Party& party, Time now) {
+  party.takes_over = true;
+  for (const std::size_t index : party.parts) {
+    Part& part = parts[index];
+    if (part.begin > party.interval.start || part.begin <= now) continue;
+    part.limit += part.begin - now;
+    part.begin = now;
+  }
+}
+
 std::vector<std::size_t> close_followers(const Contract& contract, std::size_t part,
                                          const BatchSettings& settings, Seconds epilog) {
   const Overhead overhead = overhead_for(contract, settings);

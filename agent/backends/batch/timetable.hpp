@@ -20,6 +20,8 @@ struct Party {
   Interval interval;  // that their jobs need
   Time opens{};       // sooner, so that the site's own job before them has gone by then
   bool overlaps_sibling = false;
+  bool takes_over =
+      false;  // its jobs queue at once for nodes that a preempted job still has, with no reservation
 };
 
 struct SiteTiming {
@@ -39,6 +41,8 @@ class Timetable {
   // `ranks` has one list a part.
   Timetable(const Wish& wish, std::vector<Ranks> ranks, const BatchSettings& settings,
             const SiteTiming& timing);
+
+  void take_over(Party& party, Time now);
 
   std::vector<Part> parts;
   std::vector<Party> parties;  // none for placeholders

@@ -1,6 +1,7 @@
 // What the agent's two threads tell each other: how things should be at the site, and how they are.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -37,6 +38,7 @@ struct Wish {
   std::vector<BookingKey> replaces;
   std::vector<Part> parts;
   std::uint64_t stretches = 0;  // asked for so far
+  bool secured = false;
 };
 
 using Wishes = std::map<BookingKey, Wish>;
@@ -44,6 +46,13 @@ using Wishes = std::map<BookingKey, Wish>;
 inline bool wants(const Wishes& wishes, const PartId& id) {
   const auto found = wishes.find(id.key);
   return found != wishes.end() && id.part < found->second.parts.size() && !found->second.parts[id.part].over;
+}
+
+// Whether a booking that replaces this one has yet to get its own place at the site.
+inline bool awaits_successor(const Wishes& wishes, BookingKey key) {
+  return std::ranges::any_of(wishes, [key](const auto& entry) {
+    return !entry.second.secured && std::ranges::count(entry.second.replaces, key) > 0;
+  });
 }
 
 struct Findings {

@@ -39,6 +39,7 @@ class Flux final : public Scheduler {
   // Its calls are cheap, so it reads everything each time.
   Survey survey(std::span<const PartId> own, SurveyScope /*scope*/) override try {
     require_service();
+    if (reservation_gone_) wake_scheduler();
     const Time now = this_second(net::wall_clock());
     config_ = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
     Survey survey = read_flux_resources(relay_.call("resource.status"), config_);
@@ -76,7 +77,8 @@ class Flux final : public Scheduler {
       const std::string rank = std::to_string(first_node_.rank);
       const std::optional<Time> free = fluxion_.earliest(rank, Seconds{10}, trial);
       if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}}, first_node_.host);
-      unreserve(trial);
+      fluxion_.unreserve(trial);
+      wake_scheduler();
     } catch (const FluxError& error) {
       if (error.number == EPERM)
         throw SiteError(fmt::format(
@@ -91,9 +93,10 @@ class Flux final : public Scheduler {
     fluxion_.reserve(reservation, expand_hostlist(hosts).at(0));
   }
 
+  // The site's jobs get the nodes only at the next survey, so that a booking that moves can have them first.
   void unreserve(const PartId& id) override {
+    reservation_gone_ = true;
     fluxion_.unreserve(id);
-    wake_scheduler();
   }
 
   // Submitting as the user signs the job as theirs, and Flux refuses it if they have no access.
@@ -273,12 +276,14 @@ class Flux final : public Scheduler {
       heads.push_back(Json::array({job.at("id"), job.at("priority")}));
     }
     if (!heads.empty()) relay_.notify("sched.prioritize", {{"jobs", heads}});
+    reservation_gone_ = false;
   }
 
   SchedulerSettings settings_;
   FluxRelay relay_;
   Fluxion fluxion_;
   bool reserves_ = false;
+  bool reservation_gone_ = false;
   std::set<std::string> admitted_;
   std::map<std::int64_t, PartId> own_jobs_;
   Housekeeping housekeeping_;

@@ -10,23 +10,30 @@
 namespace tutti::agent {
 namespace {
 
-constexpr auto limit_kinds = word_list("MaxWallPJ", "MaxTRESPJ", "MaxTRESPN", "MaxTRESMinsPJ", "MinTRESPJ",
-                                       "GrpTRES", "GrpTRESMins", "GrpTRESRunMins", "GrpWall");
+constexpr auto limit_kinds =
+    word_list("MaxWallPJ", "MaxTRESPJ", "MaxTRESPN", "MaxTRESMinsPJ", "MinTRESPJ", "GrpTRES", "GrpTRESMins",
+              "GrpTRESRunMins", "GrpWall", "MaxJobs", "MaxSubmitJobs", "GrpJobs", "GrpSubmitJobs");
 
 // "physics(4)"
 std::string without_id(std::string_view name) { return std::string(name.substr(0, name.find('('))); }
+
+// Of an item such as "cpu=8(2)".
+std::int64_t usage_in(std::string_view item) {
+  const auto open = item.find('(');
+  return open == std::string_view::npos ? 0 : leading_number(item.substr(open + 1)).value_or(0);
+}
 
 // "60", or "cpu=N(0),node=3(1)": N is no limit, and what is in use follows in parentheses.
 void add_limits(std::vector<SlurmLimit>& limits, SlurmLimit limit, std::string_view list) {
   for (std::string_view item : split(list, ',')) {
     const auto equals = item.find('=');
-    limit.tres = equals == std::string_view::npos ? "" : item.substr(0, equals);
+    const std::string_view unnamed = limit.kind.ends_with("Jobs") ? "job" : "";
+    limit.tres = equals == std::string_view::npos ? unnamed : item.substr(0, equals);
     item.remove_prefix(equals == std::string_view::npos ? 0 : equals + 1);
     const auto amount = leading_number(item);
     if (!amount) continue;
-    const auto usage = item.find('(');
-    limit.amount = limit.tres == "mem" ? parse_memory_mb(item.substr(0, usage)) : *amount;
-    limit.used = usage == std::string_view::npos ? 0 : leading_number(item.substr(usage + 1)).value_or(0);
+    limit.amount = limit.tres == "mem" ? parse_memory_mb(item.substr(0, item.find('('))) : *amount;
+    limit.used = usage_in(item);
     limits.push_back(limit);
   }
 }
@@ -35,6 +42,11 @@ std::vector<SlurmLimit> limits_in(const SlurmRecord& record, const std::string& 
   std::vector<SlurmLimit> limits;
   for (const std::string_view kind : limit_kinds)
     add_limits(limits, {.kind = std::string(kind), .owner = owner, .of_qos = of_qos}, record[kind]);
+  for (const std::string_view item : split(record["GrpTRESRunMins"], ',')) {
+    for (SlurmLimit& limit : limits) {
+      if (limit.kind == "GrpTRESMins" && item.starts_with(limit.tres + '=')) limit.used += usage_in(item);
+    }
+  }
   return limits;
 }
 
@@ -79,11 +91,14 @@ SlurmAccounting::SlurmAccounting(std::string_view assoc_mgr, std::string_view as
       user.default_qos = !row[3].empty() ? row[3] : user.qos.size() == 1 ? row[4] : "normal";
     }
   }
-  for (const auto& row : sacctmgr_rows(qos, 4)) {
+  // A QOS's limits on each user's jobs are named as the association's, which they override.
+  constexpr auto columns = word_list("MaxTRESPU", "MaxTRESPA", "MaxJobs", "MaxSubmitJobs");
+  for (const auto& row : sacctmgr_rows(qos, 2 + columns.size())) {
     const std::string name(row[0]);
     qos_[name].flags = comma_list(row[1]);
-    add_limits(qos_[name].limits, {.kind = "MaxTRESPU", .owner = "QOS " + name, .of_qos = true}, row[2]);
-    add_limits(qos_[name].limits, {.kind = "MaxTRESPA", .owner = "QOS " + name, .of_qos = true}, row[3]);
+    for (std::size_t column = 2; const std::string_view kind : columns)
+      add_limits(qos_[name].limits, {.kind = std::string(kind), .owner = "QOS " + name, .of_qos = true},
+                 row[column++]);
   }
 }
 

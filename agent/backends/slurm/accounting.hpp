@@ -10,7 +10,8 @@
 
 namespace tutti::agent {
 
-// Amounts by Slurm's names: "cpu", "node", "mem" in megabytes, "gres/gpu". Time in minutes has the name "".
+// Amounts by Slurm's names: "cpu", "node", "mem" in megabytes, "gres/gpu". Time in minutes has the name "",
+// and a number of jobs "job".
 using Tres = std::map<std::string, std::int64_t>;
 
 // As in "cpu=8,mem=2G".
@@ -20,8 +21,9 @@ struct SlurmLimit {
   std::string kind;  // as scontrol names it: "MaxTRESPJ", "GrpTRESMins", "MaxWallPJ"
   std::string tres;
   std::int64_t amount = 0;
-  std::int64_t used = 0;  // by all jobs, of a Grp limit
-  std::string owner;      // "QOS long", "the account physics"
+  std::int64_t used =
+      0;  // by all jobs, of a Grp limit; of GrpTRESMins, with the time that running jobs have left
+  std::string owner;  // "QOS long", "the account physics"
   bool of_qos = false;
 
   bool operator==(const SlurmLimit&) const = default;
@@ -51,7 +53,8 @@ class SlurmAccounting {
  public:
   // sacctmgr has what the controller does not show.
   static constexpr std::string_view association_format = "format=User,Account,Partition,DefaultQOS,QOS";
-  static constexpr std::string_view qos_format = "format=Name,Flags,MaxTRESPU,MaxTRESPA";
+  static constexpr std::string_view qos_format =
+      "format=Name,Flags,MaxTRESPU,MaxTRESPA,MaxJobsPU,MaxSubmitJobsPU";
 
   // From `scontrol show assoc_mgr`, and from sacctmgr in those two formats.
   SlurmAccounting(std::string_view assoc_mgr, std::string_view associations, std::string_view qos);

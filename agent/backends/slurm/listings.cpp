@@ -148,7 +148,10 @@ SlurmConfig read_slurm_config(std::string_view listing) {
           .max_mem_per_node = memory_limit_in(values["MaxMemPerNode"]),
           .max_mem_per_cpu = memory_limit_in(values["MaxMemPerCPU"]),
           .enforced = comma_list(values["AccountingStorageEnforce"]),
-          .private_data = comma_list(values["PrivateData"])};
+          .private_data = comma_list(values["PrivateData"]),
+          .allocates_whole_nodes = values["SelectType"].ends_with("linear"),
+          .allocates_memory = values["SelectTypeParameters"].find("MEMORY") != std::string_view::npos,
+          .default_mem_per_cpu = memory_limit_in(values["DefMemPerCPU"])};
 }
 
 // A drain's reason may hold a line of its own, so a node that is listed twice is not trusted.
@@ -185,7 +188,11 @@ std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing) {
                           .allow_accounts = rule_in(record, "AllowAccounts"),
                           .deny_accounts = rule_in(record, "DenyAccounts"),
                           .allow_qos = rule_in(record, "AllowQos"),
-                          .deny_qos = rule_in(record, "DenyQos")});
+                          .deny_qos = rule_in(record, "DenyQos"),
+                          .exclusive = record["OverSubscribe"] == "EXCLUSIVE" ||
+                                       record["Exclusive"] == "NODE" || record["Exclusive"] == "TOPO",
+                          .default_mem_per_cpu = memory_limit_in(record["DefMemPerCPU"]),
+                          .default_mem_per_node = memory_limit_in(record["DefMemPerNode"])});
   }
   return partitions;
 }

@@ -25,6 +25,9 @@ struct SlurmConfig {
   std::optional<std::int64_t> max_mem_per_cpu;
   std::vector<std::string> enforced;  // AccountingStorageEnforce
   std::vector<std::string> private_data;
+  bool allocates_whole_nodes = false;  // select/linear
+  bool allocates_memory = false;
+  std::optional<std::int64_t> default_mem_per_cpu;
 
   bool operator==(const SlurmConfig&) const = default;
 };
@@ -59,6 +62,9 @@ struct SlurmPartition {
   std::vector<std::string> deny_accounts;
   std::vector<std::string> allow_qos;
   std::vector<std::string> deny_qos;
+  bool exclusive = false;  // no two jobs share a node
+  std::optional<std::int64_t> default_mem_per_cpu;
+  std::optional<std::int64_t> default_mem_per_node;
 
   // From its nodes.
   std::int64_t cpus_per_core = 1;  // the fewest

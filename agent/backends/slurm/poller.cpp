@@ -6,6 +6,7 @@
 #include <random>
 
 #include "agent/backends/slurm/fields.hpp"
+#include "core/net/log.hpp"
 #include "core/net/loop.hpp"
 
 namespace tutti::agent {
@@ -116,7 +117,10 @@ void SlurmPoller::read_accounting() {
         associations, qos);
     accounting_error_.clear();
   } catch (const SiteError& error) {
-    accounting_error_ = error.what();
+    if (std::exchange(accounting_error_, error.what()).empty())
+      log_warning(fmt::format(
+          "cannot read Slurm's accounting, so {}: {}",
+          snapshot_.accounting ? "the limits last read stand" : "its limits are not foreseen", error.what()));
   }
 }
 

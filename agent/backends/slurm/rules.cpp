@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/backends/slurm/fields.hpp"
+#include "core/model/meter.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::agent {
@@ -39,6 +40,11 @@ std::string slurm_name_of(const SlurmLimit& limit) {
   return limit.kind;
 }
 
+bool is_shared_by_jobs(const SlurmLimit& limit) {
+  return limit.tres == "job" || limit.kind == "GrpTRES" || limit.kind == "MaxTRESPU" ||
+         limit.kind == "MaxTRESPA";
+}
+
 // Only what the job would break alone, on an idle cluster.
 void apply_limit(const SlurmLimit& limit, const Tres& tres, Ruling& ruling) {
   const std::string by = fmt::format("{} ({})", limit.owner, slurm_name_of(limit));
@@ -66,16 +72,60 @@ const SlurmPartition* SlurmRules::partition(const std::string& name) const {
   return found == policy_.partitions.end() ? nullptr : &*found;
 }
 
-// A whole node counts with all its hardware threads. Nothing else is counted that the job does not name, so
-// that none is refused which Slurm would run.
-Ruling SlurmRules::rule_on(const std::string& account, const Demand& demand, Size size) const {
+// A whole node counts with all its hardware threads and GPUs. Nothing else is counted that the job does not
+// name, so that none is refused which Slurm would run.
+SlurmJobShape SlurmRules::shape_of(const std::string& account, const Demand& demand, Size size) const {
   const Needs needs = needs_of(demand.request);
   const SlurmPartition* within = partition(demand.request.partition);
   const std::int64_t cpus = size.cores * (needs.whole && within != nullptr ? within->cpus_per_core : 1);
-  return judge({account,
-                demand.request.partition,
-                policy_.foresee_limits ? demand.billing : std::nullopt,
-                {{"node", size.nodes}, {"cpu", cpus}, {"mem", needs.memory_mb}, {"gres/gpu", needs.gpus}}});
+  return {account,
+          demand.request.partition,
+          policy_.foresee_limits ? demand.billing : std::nullopt,
+          {{"job", 1},
+           {"node", size.nodes},
+           {"cpu", cpus},
+           {"mem", needs.memory_mb},
+           {"gres/gpu", needs.gpus > 0 ? size.gpus : 0}}};
+}
+
+Ruling SlurmRules::rule_on(const std::string& account, const Demand& demand, Size size) const {
+  return judge(shape_of(account, demand, size));
+}
+
+// Each part is a job, and all are submitted at once.
+std::optional<std::string> SlurmRules::refusal_of_all(const std::string& account,
+                                                      std::span<const Demand> demands,
+                                                      std::span<const Size> sizes) const {
+  std::map<std::string, std::pair<SlurmLimit, Meter>> uses;
+  for (std::size_t index = 0; index < demands.size(); ++index) {
+    SlurmJobShape job = shape_of(account, demands[index], sizes[index]);
+    if (!needs_of(demands[index].request).whole) job.tres["node"] = 0;  // it may share another part's
+    for (const SlurmLimit& limit : limits_on(job)) {
+      if (!is_shared_by_jobs(limit)) continue;
+      Meter& use =
+          uses.try_emplace(limit.owner + limit.kind + limit.tres, limit, Meter{}).first->second.second;
+      use.add(limit.kind.ends_with("SubmitJobs") ? Interval{Time{}, never} : demands[index].stretch(Time{}),
+              amount_of(job.tres, limit.tres));
+    }
+  }
+  for (const auto& [name, entry] : uses) {
+    const auto& [limit, use] = entry;
+    if (const Time when = use.first_above(limit.amount, Time{}, never); when < never) {
+      return fmt::format("needs {} at once with the job's other parts, and {} ({}) allows {}",
+                         amount_in_words(use.level_at(when), limit.tres), limit.owner, slurm_name_of(limit),
+                         limit.amount);
+    }
+  }
+  return std::nullopt;
+}
+
+// MaxCPUsPerNode is for all of a partition's jobs together.
+std::optional<std::int64_t> SlurmRules::cores_on_exclusive_node(const std::string& name) const {
+  const SlurmPartition* within = partition(name);
+  if (within == nullptr ||
+      !(within->exclusive || policy_.config.allocates_whole_nodes || within->max_cpus_per_node))
+    return std::nullopt;
+  return std::max<std::int64_t>(within->cpus_per_node / within->cpus_per_core, 1);
 }
 
 Ruling SlurmRules::judge(const SlurmJobShape& job) const {
@@ -190,18 +240,19 @@ void SlurmRules::check_partition_limits(const SlurmJobShape& job, const SlurmPar
   }
 }
 
-std::optional<std::string> SlurmRules::refusal_to_extend(const SlurmJobShape& job, Seconds limit,
-                                                         Seconds more) const {
+std::optional<std::string> SlurmRules::refusal_to_extend(const SlurmJobShape& job,
+                                                         const SlurmExtension& extension) const {
+  const auto [more, limit, left] = extension;
   if (const Ruling ruling = judge(job); limit > ruling.longest) {
     return fmt::format("its time limit would be {}, and {} allows {}", to_text(limit), ruling.longest_by,
                        to_text(ruling.longest));
   }
-  const std::int64_t minutes = std::chrono::ceil<Minutes>(more).count();
   for (const SlurmLimit& budget : limits_on(job)) {
-    const bool counts_time = budget.kind == "GrpTRESMins" || budget.kind == "GrpTRESRunMins";
-    const std::int64_t added = minutes * (budget.kind == "GrpWall" ? 1
-                                          : counts_time            ? amount_of(job.tres, budget.tres)
-                                                                   : 0);
+    std::int64_t added = 0;
+    // Of wall time, Slurm shows only what has passed.
+    if (budget.kind == "GrpWall") added = std::chrono::ceil<Minutes>(left).count();
+    if (budget.kind == "GrpTRESMins" || budget.kind == "GrpTRESRunMins")
+      added = std::chrono::ceil<Minutes>(more).count() * amount_of(job.tres, budget.tres);
     if (added > 0 && budget.used + added > budget.amount)
       return fmt::format("{} has too little left of its {}", budget.owner, budget.kind);
   }

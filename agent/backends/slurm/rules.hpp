@@ -20,6 +20,12 @@ struct SlurmJobShape {
   Tres tres;
 };
 
+struct SlurmExtension {
+  Seconds more{0};
+  Seconds limit{0};  // with that
+  Seconds left{0};   // of the new limit
+};
+
 struct SlurmPolicy {
   SlurmConfig config;
   std::vector<SlurmPartition> partitions;
@@ -39,9 +45,14 @@ class SlurmRules final : public SiteRules {
 
   [[nodiscard]] Ruling rule_on(const std::string& account, const Demand& demand, Size size) const override;
 
-  // Why a running job may not have `more` time, and so the time limit `limit`, if it may not.
-  [[nodiscard]] std::optional<std::string> refusal_to_extend(const SlurmJobShape& job, Seconds limit,
-                                                             Seconds more) const;
+  [[nodiscard]] std::optional<std::string> refusal_of_all(const std::string& account,
+                                                          std::span<const Demand> demands,
+                                                          std::span<const Size> sizes) const override;
+  [[nodiscard]] std::optional<std::int64_t> cores_on_exclusive_node(const std::string& name) const override;
+
+  // Why a running job may not be extended so, if it may not.
+  [[nodiscard]] std::optional<std::string> refusal_to_extend(const SlurmJobShape& job,
+                                                             const SlurmExtension& extension) const;
   // If so, a job that asks for all of its nodes' memory may never start.
   [[nodiscard]] bool limits_memory(const SlurmJobShape& job) const;
 
@@ -52,6 +63,7 @@ class SlurmRules final : public SiteRules {
     std::string qos;
   };
 
+  [[nodiscard]] SlurmJobShape shape_of(const std::string& account, const Demand& demand, Size size) const;
   [[nodiscard]] Ruling judge(const SlurmJobShape& job) const;
   [[nodiscard]] Payer payer_of(const SlurmJobShape& job) const;
   [[nodiscard]] std::vector<SlurmLimit> limits_on(const SlurmJobShape& job) const;

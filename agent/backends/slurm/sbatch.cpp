@@ -65,7 +65,9 @@ void ask_for_cores(SbatchOptions& options, const Needs& needs, const Launch& lau
   if (task_size > 0 || cpus_each > 1) options.set("cpus-per-task", cpus_each);
   options.set("gpus", needs.gpus);
   const std::int64_t cpus = cpus_for(cores, launch, facts);
-  if (!launch.sbatch_options.contains("mem")) options.set("mem-per-cpu", (needs.memory_mb + cpus - 1) / cpus);
+  if (launch.sbatch_options.contains("mem") || launch.sbatch_options.contains("mem-per-gpu")) return;
+  options.set("mem-per-cpu",
+              needs.memory_mb > 0 ? (needs.memory_mb + cpus - 1) / cpus : facts.memory_per_cpu);
 }
 
 }  // namespace

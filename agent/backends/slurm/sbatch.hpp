@@ -11,6 +11,7 @@ namespace tutti::agent {
 struct SbatchFacts {
   std::int64_t cpus_per_core = 1;
   bool memory_is_limited = false;
+  std::int64_t memory_per_cpu = 0;  // for a part that asks for cores and no memory; 0 for the site's default
 };
 
 // The command that submits a part's shepherd. Every option is rebuilt, each as one word, so none of the

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "agent/backends/slurm/diagnoses.hpp"
+#include "agent/backends/slurm/fields.hpp"
 #include "agent/backends/slurm/launch.hpp"
 #include "agent/backends/slurm/poller.hpp"
 #include "agent/backends/slurm/reasons.hpp"
@@ -119,6 +120,9 @@ class Slurm final : public Scheduler {
   void extend(const NativeJob& job, Time end) override {
     poller_.invalidate({Listing::partitions, Listing::accounting});
     poller_.refresh({});
+    if (const std::string& error = poller_.accounting_error();
+        !error.empty() && lists(snapshot_.config.enforced, "limits"))
+      throw SiteError("the site's limits cannot be read just now: " + error);
     const std::string row = commands_.ask({"squeue", "--all", "--noheader", "--jobs=" + job.id,
                                            "--Format=UserName:|,Partition:|,Account:|,QOS:|,tres-alloc:"});
     const std::vector<std::string_view> read = split(trimmed(row), '|');
@@ -127,7 +131,9 @@ class Slurm final : public Scheduler {
 
     const Seconds more = std::chrono::ceil<std::chrono::minutes>(end - job.interval.end);
     const SlurmJobShape shape{field[0], field[1], Billing{field[2], field[3]}, read_tres(field[4])};
-    if (const auto refusal = snapshot_.rules().refusal_to_extend(shape, job.interval.length() + more, more))
+    const Seconds left = job.interval.end + more - this_second(net::wall_clock());
+    if (const auto refusal =
+            snapshot_.rules().refusal_to_extend(shape, {more, job.interval.length() + more, left}))
       throw SiteError(*refusal, SiteError::Kind::final);
     change(Listing::jobs,
            {"scontrol", "update", "JobId=" + job.id, fmt::format("TimeLimit=+{}", more.count() / 60)});
@@ -171,9 +177,11 @@ class Slurm final : public Scheduler {
     const std::string& name = part.demand.request.partition;
     const SlurmPartition* partition = snapshot_.rules().partition(name);
     const bool placed = submission.reservation || partition == nullptr;
-    return {placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core,
-            snapshot_.rules().limits_memory(
-                {submission.account.name, name, Billing{part.launch.account, part.launch.qos}})};
+    return {
+        placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core,
+        snapshot_.rules().limits_memory(
+            {submission.account.name, name, Billing{part.launch.account, part.launch.qos}}),
+        submission.reservation && partition != nullptr ? snapshot_.memory_share(submission, *partition) : 0};
   }
 
   SchedulerSettings settings_;

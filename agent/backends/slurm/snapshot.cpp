@@ -131,4 +131,24 @@ std::int64_t SlurmSnapshot::cpus_per_core(const std::string& hosts) const {
   return ranks.empty() ? 1 : threads(std::ranges::min(ranks, {}, threads));
 }
 
+// A default that is not for each CPU goes to each job, and with none a job takes all of a node's memory.
+std::int64_t SlurmSnapshot::memory_share(const Submission& submission,
+                                         const SlurmPartition& partition) const {
+  const bool has_own = partition.default_mem_per_cpu || partition.default_mem_per_node;
+  const auto per_cpu = has_own ? partition.default_mem_per_cpu : config.default_mem_per_cpu;
+  const Needs& needs = submission.needs;
+  std::int64_t share =
+      per_cpu.value_or(partition.max_mem_per_cpu.value_or(config.max_mem_per_cpu.value_or(largest_amount)));
+  bool default_fits = !submission.shares_nodes;
+  for (const std::int64_t rank : rank_list(submission.part.grant.hosts)) {
+    const SlurmNode& node = *ranked_[rank];
+    const std::int64_t memory =
+        std::min(node.spec.memory_mb,
+                 partition.max_mem_per_node.value_or(config.max_mem_per_node.value_or(largest_amount)));
+    share = std::min(share, memory / std::max<std::int64_t>(core_count(node.spec) * node.cpus_per_core, 1));
+    default_fits &= per_cpu.value_or(0) * needs.each(needs.cores) * node.cpus_per_core <= memory;
+  }
+  return !config.allocates_memory || default_fits ? 0 : share;
+}
+
 }  // namespace tutti::agent

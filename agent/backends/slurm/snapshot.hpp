@@ -35,6 +35,9 @@ class SlurmSnapshot {
   [[nodiscard]] const SlurmRules& rules() const { return *rules_; }
   // The fewest on any of these nodes.
   [[nodiscard]] std::int64_t cpus_per_core(const std::string& hosts) const;
+  // The megabytes for each CPU that fit the part's nodes, if the site's default would not; or else 0.
+  [[nodiscard]] std::int64_t memory_share(const Submission& submission,
+                                          const SlurmPartition& partition) const;
   [[nodiscard]] bool lets_jobs_run_over() const;
   [[nodiscard]] bool lists_a_job_without_its_reservation() const;
 

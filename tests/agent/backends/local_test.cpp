@@ -187,6 +187,26 @@ TEST_F(Local, StopKillsAfterTheGrace) {
   EXPECT_EQ(ending(booked), (Outcome{Ending::stopped, 128 + SIGKILL, ""}));
 }
 
+// The ledger repeats the stop with what is left of the grace.
+TEST_F(Local, ARestartDoesNotShortenTheGrace) {
+  const Booked booked =
+      book("trap 'echo saving; sleep 2; exit 5' TERM; echo up; while :; do sleep 0.1; done");
+  start(booked);
+  rig.order(booked, order::Stop{0, Seconds{60}});
+  rig.until("the signal", [&] { return rig.log(booked).find("saving") != std::string::npos; });
+  rig.restart({{booked, order::Start{0, test::Rig::cue_for(booked)}}, {booked, order::Stop{0, Seconds{1}}}});
+  EXPECT_EQ(ending(booked), (Outcome{Ending::stopped, 5, ""}));
+}
+
+TEST_F(Local, AFilterOutlivesTheProgramThatSavesItsWorkThroughIt) {
+  const Booked booked = book(
+      "sh -c \"trap 'sleep 0.5; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done\" | cat | cat");
+  start(booked);
+  rig.order(booked, order::Stop{0, Seconds{60}});
+  EXPECT_EQ(ending(booked).ending, Ending::stopped);
+  EXPECT_THAT(rig.log(booked), testing::EndsWith("saved\n"));
+}
+
 TEST_F(Local, APartStoppedAtTheBarrierNeverRuns) {
   const Booked booked = book("echo ran");
   rig.bring_to_barrier(booked);

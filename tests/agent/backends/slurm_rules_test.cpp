@@ -17,22 +17,22 @@ SlurmPolicy slurm_policy() {
                                 "PartitionName=debug QoS=debug MaxMemPerNode=900 State=DRAIN\n"
                                 "PartitionName=wide AllowAccounts=top DenyQos=long MinNodes=2 State=UP\n"),
           SlurmAccounting("ClusterName=c Account=top UserName= ParentAccount=root(1) "
-                          "GrpTRES=cpu=N(0),node=6(2) GrpTRESMins=cpu=1000(900)\n"
+                          "GrpTRES=cpu=N(0),node=6(2) GrpTRESMins=cpu=1000(800) GrpTRESRunMins=cpu=N(100)\n"
                           "ClusterName=c Account=physics UserName= ParentAccount=top(3) MaxWallPJ=5\n"
                           "ClusterName=c Account=physics UserName=ann(7) Partition= DefAssoc=Yes "
-                          "MaxWallPJ=60 MaxTRESPJ=node=4\n"
+                          "MaxWallPJ=60 MaxTRESPJ=node=4 MaxJobs=2(0) MaxSubmitJobs=4(0)\n"
                           "ClusterName=c Account=guest UserName=ann(7) Partition=wide DefAssoc=No\n"
                           "QOS=normal(1) MaxWallPJ=\nQOS=long(2) MaxWallPJ=600 "
                           "MaxTRESPJ=node=8\nQOS=debug(3) MaxWallPJ=10 MaxTRESMinsPJ=node=16\n",
                           "ann|physics|||long,normal\nann|guest|wide||normal\n",
-                          "normal|||\nlong|PartitionTimeLimit|gres/gpu=2|\ndebug|||\n")};
+                          "normal|||||\nlong|PartitionTimeLimit|gres/gpu=2||3|\ndebug|||||\n")};
 }
 
 Ruling ruling_on(const std::string& partition, std::int64_t nodes, Billing billing = {},
                  const NodeMinimums& each = {}) {
   Demand demand{.request = whole_nodes(nodes, each), .billing = std::move(billing)};
   demand.request.partition = partition;
-  return SlurmRules(slurm_policy()).rule_on("ann", demand, {nodes, 4 * nodes});
+  return SlurmRules(slurm_policy()).rule_on("ann", demand, {nodes, 4 * nodes, each.gpus * nodes});
 }
 
 TEST(SlurmRules, AQosOverridesTheAssociationAndThePartitionsQosOverridesBoth) {
@@ -70,13 +70,32 @@ TEST(SlurmRules, JudgeOnlyThePartitionWhereTheAccountIsNotKnown) {
   EXPECT_EQ(ruling.longest, 2h);
 }
 
+TEST(SlurmRules, PartsCountTogetherWhileTheyOverlap) {
+  const auto refusal = [](std::size_t parts, std::int64_t nodes, Seconds apart, const std::string& qos = "") {
+    std::vector<Demand> demands(parts, {whole_nodes(nodes), 0s, 60s, false, Billing{"", qos}});
+    for (int index = 0; Demand & demand : demands) {
+      demand.request.partition = "main";
+      demand.offset = index++ * apart;
+    }
+    return SlurmRules(slurm_policy())
+        .refusal_of_all("ann", demands, std::vector(parts, Size{nodes}))
+        .value_or("");
+  };
+  EXPECT_EQ(refusal(2, 3, 0s), "");
+  EXPECT_THAT(refusal(2, 4, 59s), HasSubstr("8 nodes at once"));
+  EXPECT_EQ(refusal(4, 4, 60s), "");
+  EXPECT_THAT(refusal(5, 1, 60s), HasSubstr("(MaxSubmitJobs) allows 4"));
+  EXPECT_THAT(refusal(3, 1, 0s), HasSubstr("(MaxJobs) allows 2"));
+  EXPECT_EQ(refusal(3, 1, 0s, "long"), "");
+}
+
 TEST(SlurmRules, AnExtensionKeepsWithinTheTimeLimitAndTheBudget) {
   const SlurmRules rules(slurm_policy());
   const SlurmJobShape job{"ann", "main", Billing{"physics", "normal"}, read_tres("cpu=4,mem=1G,node=1")};
   EXPECT_EQ(job.tres.at("mem"), 1024);
-  EXPECT_EQ(rules.refusal_to_extend(job, 30min, 25min), std::nullopt);
-  EXPECT_THAT(rules.refusal_to_extend(job, 31min, 26min), Optional(HasSubstr("GrpTRESMins")));
-  EXPECT_THAT(rules.refusal_to_extend(job, 61min, 1min), Optional(HasSubstr("allows 1h")));
+  EXPECT_EQ(rules.refusal_to_extend(job, {25min, 30min}), std::nullopt);
+  EXPECT_THAT(rules.refusal_to_extend(job, {26min, 31min}), Optional(HasSubstr("GrpTRESMins")));
+  EXPECT_THAT(rules.refusal_to_extend(job, {1min, 61min}), Optional(HasSubstr("allows 1h")));
 }
 
 TEST(SlurmDiagnoses, JudgeTheVersionAndTheAssociations) {
