@@ -89,7 +89,11 @@ Finished Child::finish(std::string_view input, const Patience& patience) {
 // A thread that acts as the account would lack its other groups.
 bool can_enter(const Account& account, const std::filesystem::path& directory) {
   const Invocation test{.argv = {"/bin/sh", "-c", R"(test -x "$0")", directory}, .account = account};
-  return Child(test).finish({}, {Seconds{10}}).exit_code != 1;
+  try {
+    return Child(test).finish({}, {Seconds{10}}).exit_code != 1;
+  } catch (const std::system_error&) {
+    return true;
+  }
 }
 
 }  // namespace tutti

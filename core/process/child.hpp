@@ -52,7 +52,7 @@ class Child {
   std::string output_;
 };
 
-// Whether a process of that account can pass through to the directory.
+// Whether a process of that account can pass through to the directory. True if that cannot be tried.
 bool can_enter(const Account& account, const std::filesystem::path& directory);
 
 }  // namespace tutti

@@ -57,7 +57,7 @@ TEST_F(SlurmRefusal, AJobOverTheLimitsOfItsAssociation) {
 
 TEST_F(SlurmRefusal, PartsThatAreOverALimitOnlyTogether) {
   slurm.emplace(SlurmShape{.accounting = true});
-  modify("qos", "normal", "MaxJobsPerUser=1");
+  slurm->run({"sacctmgr", "-i", "modify", "qos", "normal", "set", "MaxJobsPerUser=1"});
   federate();
   EXPECT_THAT(
       refusal_of(job_of("1m", one_node) + "  - {name: b, cluster: east, nodes: 1, command: 'true'}\n"),

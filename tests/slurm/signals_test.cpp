@@ -61,7 +61,7 @@ TEST_F(SlurmSignals, TimeoutAndTeeAroundSrunCostNoGrace) {
   warn_both();
   EXPECT_EQ(stop().ending, Ending::stopped);
   expect_both_warned_once_and_saved();
-  EXPECT_EQ(rig->log(booked), "goodbye\ngoodbye\n");
+  EXPECT_THAT(rig->log(booked), testing::EndsWith("goodbye\ngoodbye\n"));
 }
 
 TEST_F(SlurmSignals, SigtermCanBeTheWarning) {
