@@ -45,8 +45,8 @@ struct Plan {
   Seconds wait_at_most = forever;
   bool remote = false;  // the agent's bell may not reach it
   bool linger = false;  // if the command ends by itself, keep the site's job until released or the cue's end
-  bool linger_if_stopped =
-      false;                // likewise, but only while the other jobs that were stopped may need to end
+  // Likewise after a stop, but only while the other jobs that were stopped may need to end.
+  bool linger_if_stopped = false;
   Seconds stale_limit{60};  // a folder that is stale for so long is gone
 
   SiteLauncher launcher;

@@ -94,11 +94,20 @@ TEST_F(FluxStart, OfABookingThatMovesUpWhileALocalJobWaits) {
 TEST_F(FluxStart, OfAJobThatPreemptsWhileLocalJobsWait) {
   flux.emplace();
   federate("[policy.preemption]\ndelay = '0s'\ngrace = '20s'\n");
+  reach(submit(job_of("1h", "nodes: 2, command: sleep 600", "preemptible: true\npriority: 1")), "running");
+  flux->run({"submit", "--cc=1-2", "--nodes=1", "--time-limit=30m", "sleep", "3600"});
+  expect_first_try(submit(job_of("1m", "nodes: 2, command: 'true'")));
+}
+
+// The local jobs are too long to be backfilled before the victims' own limits.
+TEST_F(FluxStart, OfAJobThatPreemptsTwoThatEndApart) {
+  flux.emplace();
+  federate("[policy.preemption]\ndelay = '0s'\ngrace = '20s'\n");
   const Words victims{submit(job_of("1h", "nodes: 1, command: sleep 600", "preemptible: true\npriority: 1")),
                       submit(job_of("1h", "nodes: 1, command: \"trap '' TERM; sleep 600\"",
                                     "preemptible: true\npriority: 1"))};
   for (const std::string& victim : victims) reach(victim, "running");
-  flux->run({"submit", "--cc=1-2", "--nodes=1", "--time-limit=1h", "sleep", "3600"});
+  flux->run({"submit", "--cc=1-2", "--nodes=1", "--time-limit=2h", "sleep", "3600"});
   expect_first_try(submit(job_of("1m", "nodes: 2, command: 'true'")));
 }
 

@@ -129,8 +129,7 @@ std::vector<const Reservation*> Steward::still_to_replace(const Booking& booking
   return replaced;
 }
 
-// Where nodes cannot be reserved while a job has them, a waiting local job would get those of a preempted
-// one.
+// Where nodes in use cannot be reserved, a waiting local job would get those of a preempted job.
 bool Steward::must_take_over(const Party& party, const Wish& wish) const {
   const auto starts_the_job = [&](std::size_t part) {
     return wish.contract->parts[part].demand.offset == Seconds{0};

@@ -20,8 +20,8 @@ struct Party {
   Interval interval;  // that their jobs need
   Time opens{};       // sooner, so that the site's own job before them has gone by then
   bool overlaps_sibling = false;
-  bool takes_over =
-      false;  // its jobs queue at once for nodes that a preempted job still has, with no reservation
+  // Its jobs queue at once, with no reservation, for nodes that a preempted job still has.
+  bool takes_over = false;
 };
 
 struct SiteTiming {
