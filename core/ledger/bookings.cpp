@@ -109,7 +109,8 @@ void Bookings::stop_part(Booking& booking, std::size_t index, Seconds grace, Ins
 void Bookings::end_part(Booking& booking, std::size_t index, Outcome outcome, Instant now) {
   booking.parts[index].status.phase = peer::PartPhase::ended;
   booking.parts[index].status.outcome = std::move(outcome);
-  if (booking.secured && now >= booking.contract->parts[index].interval.start - settings_.margin) {
+  const bool submitted = booking.secured || booking.parts[index].waiting_since;
+  if (submitted && now >= booking.contract->parts[index].interval.start - settings_.margin) {
     diary_.strike_after_epilog(booking.key(), index, next_second(now));
   } else {
     diary_.strike(booking.key(), index);

@@ -37,6 +37,7 @@ Diary::Lift::Lift(Diary& diary, std::span<const BookingKey> keys) : diary_(diary
 }
 
 Diary::Lift::~Lift() {
+  for (const Occupancy& epilog : epilogs_) diary_.matcher_->vacate(epilog);
   while (!lifted_.empty()) put_back(lifted_.begin()->first);
 }
 
@@ -50,6 +51,17 @@ void Diary::Lift::put_back(BookingKey key) {
   const auto lifted = lifted_.extract(key);
   if (!lifted) return;
   for (auto& [part, entry] : *lifted.mapped()) diary_.occupy(entry);
+}
+
+void Diary::Lift::leave_epilogs(Instant now) {
+  if (diary_.site_.epilog == Seconds{0}) return;
+  for (const auto& [key, entries] : lifted_) {
+    for (const auto& [part, entry] : *entries) {
+      const Time start = entry.interval.start;
+      if (entry.allocation && now >= start - diary_.settings_.margin && now < start)
+        epilogs_.push_back(diary_.matcher_->occupy(entry.reserved(), diary_.epilog_from(next_second(now))));
+    }
+  }
 }
 
 const Diary::Entry* Diary::find(BookingKey key, std::size_t part) const {
@@ -103,7 +115,7 @@ void Diary::redraw_blocks() {
   outages_.clear();
   displacing_.clear();
   for (const SiteLoad& load : site_.load) block_load(load);
-  for (const auto& [time, nodes] : given_back_) block_epilog(nodes, time);
+  for (const auto& [time, nodes] : given_back_) block(nodes, epilog_from(time));
   for (const DrainView& drain : drains_) {
     const auto why = fmt::format("{} is drained{}{}", drain.hosts.empty() ? "every node" : drain.hosts,
                                  drain.reason.empty() ? "" : ": ", drain.reason);
@@ -128,9 +140,7 @@ void Diary::block_load(const SiteLoad& load) {
   }
 }
 
-void Diary::block_epilog(const Allocation& nodes, Time from) {
-  block(nodes, {from, from + site_.epilog + settings_.margin});
-}
+Interval Diary::epilog_from(Time from) const { return {from, from + site_.epilog + settings_.margin}; }
 
 void Diary::enter(BookingKey key, std::size_t part, Entry entry) {
   strike(key, part);
@@ -163,7 +173,7 @@ void Diary::strike(BookingKey key) {
 void Diary::strike_after_epilog(BookingKey key, std::size_t part, Time now) {
   const Entry* entry = find(key, part);
   if (entry != nullptr && entry->allocation && site_.epilog > Seconds{0})
-    block_epilog(given_back_.emplace(now, entry->reserved())->second, now);
+    block(given_back_.emplace(now, entry->reserved())->second, epilog_from(now));
   strike(key, part);
 }
 

@@ -48,9 +48,13 @@ class Diary {
     void add(BookingKey key);
     void put_back(BookingKey key);
 
+    // A lifted part that is about to start may have its nodes already, so giving it up would cost an epilog.
+    void leave_epilogs(Instant now);
+
    private:
     Diary& diary_;
     std::map<BookingKey, Entries*> lifted_;
+    std::vector<Occupancy> epilogs_;
   };
 
   explicit Diary(const LedgerSettings& settings) : settings_(settings) {}
@@ -100,7 +104,7 @@ class Diary {
   void block(const Allocation& nodes, Interval interval);
 
   void block_load(const SiteLoad& load);
-  void block_epilog(const Allocation& nodes, Time from);
+  [[nodiscard]] Interval epilog_from(Time from) const;
   void redraw_blocks();
   void redraw_entries();
 

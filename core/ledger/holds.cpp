@@ -71,6 +71,7 @@ std::variant<std::vector<BookingKey>, peer::Obstacle> Holds::enter(
   }
   const auto demands = begun_early(terms.demands, terms.start - from);
   Diary::Lift lift(diary_, terms.replaces);
+  lift.leave_epilogs(now);
   auto match = desk_.match_at(demands, from);
 
   std::vector<BookingKey> displaced;

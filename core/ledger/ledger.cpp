@@ -155,7 +155,8 @@ class Ledger::Machine {
 
   void on(peer::Probe probe) {
     diary_.set_grace(probe.grace);
-    const Diary::Lift lift(diary_, probe.replaces);
+    Diary::Lift lift(diary_, probe.replaces);
+    lift.leave_epilogs(now_);
     peer::Offer offer{probe.ticket};
     for (peer::Question& question : probe.questions) {
       const Time from = question.from;

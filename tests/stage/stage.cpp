@@ -37,7 +37,7 @@ void Stage::add_agent(const ClusterSetup& setup) {
       .durable = settings.durable};
   if (setup.traits.whole_nodes) {
     agent.settings.whole_nodes = agent.settings.polled = true;
-    agent.settings.margin = Seconds{1};
+    agent.settings.margin = agent.settings.prepare_ahead = Seconds{1};
     agent.settings.overhang = agent.settings.included_grace = Seconds{2};
   }
   agent.view.extra_spacing = agent.view.epilog = setup.traits.epilog;

@@ -96,6 +96,20 @@ TEST_F(BatchSites, AJobThatItsSiteHasLetInIsNotDisplacedIntoAnEpilog) {
   EXPECT_EQ(events_with(second, "planned again"), 0);
 }
 
+TEST_F(BatchSites, AJobThatMustMoveOnceItIsLetInAllowsForItsOwnEpilog) {
+  open_site(1, 20s);
+  JobSpec pair = job(60, {part("east", 1, runs_for(1)), part("alpha", 1, runs_for(1))});
+  pair.not_before = at(100);
+  const JobId id = submit(pair);
+  ASSERT_TRUE(reaches(id, reserved, 5s));
+  pass(at(99) - this_second(stage->clock.now()));
+
+  stage->call("admin", client::Drain{"alpha", "", at(99), at(103)});
+  ASSERT_TRUE(reaches(id, completed, 60s));
+  EXPECT_GE(booking(id).first, 119);
+  EXPECT_EQ(events_with(id, "was not ready"), 0);
+}
+
 TEST_F(BatchSites, ALaterStageKeepsOffNodesThatAreInTheirEpilog) {
   open_site(2, 20s);
   PartSpec first = part("east", 1, runs_for(9));
@@ -216,14 +230,14 @@ TEST_F(BatchSites, AJobThatIsNeverStartedFailsWithTheSitesReasonAndItsMissesOutl
 }
 
 TEST_F(BatchSites, AJobOutlastsARefusalThatPassesButNotForEver) {
-  open_site(1);
+  open_site(1, 0s, {.max_misses = 1});
   east().site->refuses_until = at(3600);
   const JobId id = submit(job(10, {part("east", 1, runs_for(1))}));
   EXPECT_TRUE(reaches(id, completed, 2h));
   EXPECT_LT(events_with(id, "planned again"), 15);
 
   east().site->refuses_until = never;
-  EXPECT_TRUE(reaches(submit(job(10, {part("east", 1)})), failed, 26h));
+  EXPECT_TRUE(reaches(submit(job(10, {part("east", 1)})), failed, 4h));
 }
 
 TEST_F(BatchSites, UsageIncludesTheWaitAtTheBarrierEvenOfAPartThatNeverRuns) {
@@ -231,12 +245,12 @@ TEST_F(BatchSites, UsageIncludesTheWaitAtTheBarrierEvenOfAPartThatNeverRuns) {
   const JobId ran = submit(job(60, {part("east", 1, runs_for(10))}));
   ASSERT_TRUE(reaches(ran, completed, 30s));
   const std::int64_t charged_before = node_seconds_on("east");
-  EXPECT_GE(charged_before, 12);
+  EXPECT_GE(charged_before, 11);
 
   const JobId missed =
       submit(job(60, {part("east", 1), charged(part("east", 1), {std::string(Site::barred_account)})}));
   ASSERT_TRUE(reaches(missed, failed, 60s));
-  EXPECT_EQ(node_seconds_on("east") - charged_before, 8);
+  EXPECT_EQ(node_seconds_on("east") - charged_before, 7);
 }
 
 }  // namespace
