@@ -90,7 +90,8 @@ SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds l
   if (site.rules) {
     if (auto exclusive = on_exclusive_nodes(matcher, *site.rules, demands))
       rewrite(*std::move(exclusive),
-              "needs more nodes, since the partition limits what jobs can have of each");
+              "needs more nodes, since the site lets no two jobs share one, or limits the cores that they "
+              "get on each");
   }
   if (site.epilog > Seconds{0} && demands.size() > 1 && !matcher.unsatisfiable(alternatives_.front())) {
     // On a cluster too small to keep them well apart, stages share nodes if the later one can start at all.

@@ -67,6 +67,29 @@ TEST_F(SlurmAllocation, SmallUpdatesDoNotAddUpPastABudget) {
   EXPECT_THAT(federation->tutti({"update", job, "--duration", "12m"}).errors, HasSubstr("GrpTRESMins"));
 }
 
+TEST_F(SlurmAllocation, ARefusedUpdateLeavesNoPartExtended) {
+  slurm.emplace(SlurmShape{.accounting = true});
+  modify("account", "physics", "GrpTRESRunMins=cpu=80");
+  federate();
+  const std::string job = submit(job_of("3m", "nodes: 1, command: sleep 600") +
+                                 "  - {name: b, cluster: east, nodes: 1, command: sleep 600}\n");
+  reach(job, "running");
+  EXPECT_THAT(federation->tutti({"update", job, "--duration", "14m"}).errors, HasSubstr("GrpTRESRunMins"));
+  until("the old limits", [&] { return slurm->run({"squeue", "-h", "-o%l"}) == "4:00\n4:00"; });
+  federation->ok({"update", job, "--duration", "8m"});
+}
+
+// The next booking's reservation opens before this job's limit.
+TEST_F(SlurmAllocation, BackfillDoesNotShortenAJobThatAnotherFollows) {
+  slurm.emplace(
+      SlurmShape{.nodes = 1, .settings = {{"SchedulerParameters", "bf_interval=1,sched_interval=-1"}}});
+  federate();
+  const std::string job = submit(job_of("148s", "nodes: 1, command: sleep 600"));
+  reach(submit(job_of("10m", "nodes: 1, command: 'true'")), "reserved");
+  const std::string id = native_id_of(reach(job, "running"));
+  EXPECT_EQ(slurm->run({"squeue", "-h", "-j", id, "-o%l"}), "4:00");
+}
+
 TEST_F(SlurmAllocation, PartsShareANodeThoughAJobWouldTakeAllItsMemory) {
   expect_two_parts_of_two_cores_to_run(
       {.nodes = 1, .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});

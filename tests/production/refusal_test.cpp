@@ -64,6 +64,18 @@ TEST_F(SlurmRefusal, PartsThatAreOverALimitOnlyTogether) {
       HasSubstr("2 jobs at once"));
 }
 
+TEST_F(SlurmRefusal, CoresThatNeedMoreNodesTogetherThanAGroupMayHave) {
+  slurm.emplace(SlurmShape{.accounting = true});
+  modify("qos", "normal", "GrpTRES=node=1");
+  federate();
+  const auto pair_of = [&](const std::string& cores) {
+    const std::string part = "cores: " + cores + ", command: 'true'";
+    return job_of("1m", part) + "  - {name: b, cluster: east, " + part + "}\n";
+  };
+  EXPECT_THAT(refusal_of(pair_of("3")), HasSubstr("2 nodes at once"));
+  expect_first_try(submit(pair_of("2")));
+}
+
 TEST_F(SlurmRefusal, StagesWithNoTimeForTheEpilogBetweenThem) {
   slurm.emplace(SlurmShape{.scripts = {{"Epilog", "sleep 20"}}});
   federate();

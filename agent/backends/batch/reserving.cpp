@@ -180,4 +180,15 @@ void Steward::answer_stretch(const Booking& booking) {
   findings_.news.push_back({wish.contract->key, news::Stretched{refusal}});
 }
 
+// An extension that another part or cluster refused would still count against the user's limits.
+void Steward::undo_stretch(const Booking& booking) {
+  for (std::size_t part = 0; part < booking.wish.parts.size(); ++part) {
+    const NativeJob* job = job_of(part, booking);
+    if (booking.wish.parts[part].over || job == nullptr || job->state != NativeJob::State::running) continue;
+    const Time end = booking.wish.parts[part].kept_until + booking.timetable.grace;
+    if (job->interval.end >= end + std::chrono::minutes{1})
+      strive(booking.known.efforts["shorten " + job->id], [&] { scheduler_.shorten(*job, end); });
+  }
+}
+
 }  // namespace tutti::agent

@@ -86,6 +86,8 @@ class Scheduler {
   [[nodiscard]] virtual bool admission_ends_reservation() const { return false; }
   // Refuses what the site would refuse the job's user, though the agent may have the right.
   virtual void extend(const NativeJob& job, Time end) = 0;
+  // To that end, or as near after it as the site's limits can be set.
+  virtual void shorten(const NativeJob& job, Time end) { extend(job, end); }
   virtual void cancel(const NativeJob& job) = 0;
 
   // Adds the site's launcher and defaults. Any thread may call this.

@@ -161,7 +161,11 @@ void Steward::tend(const Booking& booking) {
     known.native_ids = ids;
     findings_.news.push_back({wish.contract->key, news::Secured{std::move(ids)}});
   }
-  if (known.stretches != wish.stretches) answer_stretch(booking);
+  if (known.stretches != wish.stretches) {
+    answer_stretch(booking);
+  } else if (wish.stretches > 0) {
+    undo_stretch(booking);
+  }
 }
 
 // A plain refusal is not worth a second call.

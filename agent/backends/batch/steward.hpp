@@ -71,6 +71,7 @@ class Steward {
   [[nodiscard]] bool must_take_over(const Party& party, const Wish& wish) const;
   void wake_nodes(const Party& party, const Booking& booking);
   void answer_stretch(const Booking& booking);
+  void undo_stretch(const Booking& booking);
 
   // A placeholder has no party.
   const NativeJob* keep_submitted(std::size_t part, const Party* party, const Booking& booking);

@@ -47,10 +47,13 @@ void Steward::judge(const NativeJob& job, const Booking& booking) {
          {job.part, fmt::format("the site would run it as user {}, not as {}", job.uid, account.name), true});
   } else if (job.state == State::over && !booking.wish.parts[part].arrived &&
              !can_enter(account, spool_.path())) {
-    fail(booking, {job.part,
-                   fmt::format("the account {} cannot reach the spool; the site must let it pass through {}",
-                               account.name, spool_.path().string()),
-                   true});
+    fail(
+        booking,
+        {job.part,
+         fmt::format(
+             "the account {} cannot reach the spool; the site must let it enter {} and every folder above it",
+             account.name, spool_.path().string()),
+         true});
   } else if (job.state == State::over || job.state == State::stranded ||
              (job.state == State::blocked && due)) {
     fail(booking,

@@ -27,7 +27,7 @@ std::int64_t usage_in(std::string_view item) {
 void add_limits(std::vector<SlurmLimit>& limits, SlurmLimit limit, std::string_view list) {
   for (std::string_view item : split(list, ',')) {
     const auto equals = item.find('=');
-    const std::string_view unnamed = limit.kind.ends_with("Jobs") ? "job" : "";
+    const std::string_view unnamed = limit.kind.find("Jobs") != std::string::npos ? "job" : "";
     limit.tres = equals == std::string_view::npos ? unnamed : item.substr(0, equals);
     item.remove_prefix(equals == std::string_view::npos ? 0 : equals + 1);
     const auto amount = leading_number(item);
@@ -92,7 +92,8 @@ SlurmAccounting::SlurmAccounting(std::string_view assoc_mgr, std::string_view as
     }
   }
   // A QOS's limits on each user's jobs are named as the association's, which they override.
-  constexpr auto columns = word_list("MaxTRESPU", "MaxTRESPA", "MaxJobs", "MaxSubmitJobs");
+  constexpr auto columns =
+      word_list("MaxTRESPU", "MaxTRESPA", "MaxJobs", "MaxSubmitJobs", "MaxJobsPA", "MaxSubmitJobsPA");
   for (const auto& row : sacctmgr_rows(qos, 2 + columns.size())) {
     const std::string name(row[0]);
     qos_[name].flags = comma_list(row[1]);

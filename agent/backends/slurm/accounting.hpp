@@ -54,7 +54,7 @@ class SlurmAccounting {
   // sacctmgr has what the controller does not show.
   static constexpr std::string_view association_format = "format=User,Account,Partition,DefaultQOS,QOS";
   static constexpr std::string_view qos_format =
-      "format=Name,Flags,MaxTRESPU,MaxTRESPA,MaxJobsPU,MaxSubmitJobsPU";
+      "format=Name,Flags,MaxTRESPU,MaxTRESPA,MaxJobsPU,MaxSubmitJobsPU,MaxJobsPA,MaxSubmitJobsPA";
 
   // From `scontrol show assoc_mgr`, and from sacctmgr in those two formats.
   SlurmAccounting(std::string_view assoc_mgr, std::string_view associations, std::string_view qos);

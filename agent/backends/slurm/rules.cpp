@@ -92,28 +92,35 @@ Ruling SlurmRules::rule_on(const std::string& account, const Demand& demand, Siz
   return judge(shape_of(account, demand, size));
 }
 
-// Each part is a job, and all are submitted at once.
+// Each part is a job, and all are submitted at once. Nodes are measured in CPUs, since parts may share them.
 std::optional<std::string> SlurmRules::refusal_of_all(const std::string& account,
                                                       std::span<const Demand> demands,
                                                       std::span<const Size> sizes) const {
+  std::int64_t largest_node = 1;
+  for (const SlurmPartition& within : policy_.partitions)
+    largest_node = std::max(largest_node, within.cpus_per_node);
+
   std::map<std::string, std::pair<SlurmLimit, Meter>> uses;
   for (std::size_t index = 0; index < demands.size(); ++index) {
     SlurmJobShape job = shape_of(account, demands[index], sizes[index]);
-    if (!needs_of(demands[index].request).whole) job.tres["node"] = 0;  // it may share another part's
+    job.tres["node"] =
+        needs_of(demands[index].request).whole ? job.tres["node"] * largest_node : job.tres["cpu"];
     for (const SlurmLimit& limit : limits_on(job)) {
       if (!is_shared_by_jobs(limit)) continue;
       Meter& use =
           uses.try_emplace(limit.owner + limit.kind + limit.tres, limit, Meter{}).first->second.second;
-      use.add(limit.kind.ends_with("SubmitJobs") ? Interval{Time{}, never} : demands[index].stretch(Time{}),
+      const bool counts_waiting = limit.kind.find("SubmitJobs") != std::string::npos;
+      use.add(counts_waiting ? Interval{Time{}, never} : demands[index].stretch(Time{}),
               amount_of(job.tres, limit.tres));
     }
   }
   for (const auto& [name, entry] : uses) {
     const auto& [limit, use] = entry;
-    if (const Time when = use.first_above(limit.amount, Time{}, never); when < never) {
+    const std::int64_t unit = limit.tres == "node" ? largest_node : 1;
+    if (const Time when = use.first_above(limit.amount * unit, Time{}, never); when < never) {
       return fmt::format("needs {} at once with the job's other parts, and {} ({}) allows {}",
-                         amount_in_words(use.level_at(when), limit.tres), limit.owner, slurm_name_of(limit),
-                         limit.amount);
+                         amount_in_words((use.level_at(when) + unit - 1) / unit, limit.tres), limit.owner,
+                         slurm_name_of(limit), limit.amount);
     }
   }
   return std::nullopt;

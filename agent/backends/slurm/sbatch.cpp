@@ -10,9 +10,6 @@
 namespace tutti::agent {
 namespace {
 
-// A job that has not started this long after its time never will, even with no agent there to cancel it.
-constexpr Seconds latest_start{300};
-
 class SbatchOptions {
  public:
   void flag(const std::string& name) { values_[name]; }
@@ -98,8 +95,8 @@ std::vector<std::string> sbatch_command(const Submission& submission, const std:
   if (submission.reservation) {
     options.set("reservation", native_name(tag, *submission.reservation));
     options.set("nodelist", submission.part.grant.hosts);
+    // No --deadline: backfill would then cut the job's limit to where the next reservation opens.
     options.set("begin", slurm_time(submission.begin));
-    options.set("deadline", slurm_time(submission.part.interval.start + latest_start + limit));
   }
   for (const auto& [name, value] : launch.sbatch_options) {
     if (!is_harmless_sbatch_option(name) || (value.empty() && name != "overcommit")) {

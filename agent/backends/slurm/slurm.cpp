@@ -139,6 +139,12 @@ class Slurm final : public Scheduler {
            {"scontrol", "update", "JobId=" + job.id, fmt::format("TimeLimit=+{}", more.count() / 60)});
   }
 
+  void shorten(const NativeJob& job, Time end) override {
+    const auto limit = std::chrono::ceil<std::chrono::minutes>(end - job.interval.start);
+    change(Listing::jobs,
+           {"scontrol", "update", "JobId=" + job.id, fmt::format("TimeLimit={}", limit.count())});
+  }
+
   void cancel(const NativeJob& job) override { change(Listing::jobs, {"scancel", job.id}); }
 
   void adapt(Plan& plan, const Contract& contract, std::size_t part) const override {

@@ -25,7 +25,7 @@ SlurmPolicy slurm_policy() {
                           "QOS=normal(1) MaxWallPJ=\nQOS=long(2) MaxWallPJ=600 "
                           "MaxTRESPJ=node=8\nQOS=debug(3) MaxWallPJ=10 MaxTRESMinsPJ=node=16\n",
                           "ann|physics|||long,normal\nann|guest|wide||normal\n",
-                          "normal|||||\nlong|PartitionTimeLimit|gres/gpu=2||3|\ndebug|||||\n")};
+                          "normal|||||||\nlong|PartitionTimeLimit|gres/gpu=2||3|||\ndebug||||||1|\n")};
 }
 
 Ruling ruling_on(const std::string& partition, std::int64_t nodes, Billing billing = {},
@@ -87,6 +87,7 @@ TEST(SlurmRules, PartsCountTogetherWhileTheyOverlap) {
   EXPECT_THAT(refusal(5, 1, 60s), HasSubstr("(MaxSubmitJobs) allows 4"));
   EXPECT_THAT(refusal(3, 1, 0s), HasSubstr("(MaxJobs) allows 2"));
   EXPECT_EQ(refusal(3, 1, 0s, "long"), "");
+  EXPECT_THAT(refusal(2, 1, 0s, "debug"), HasSubstr("(MaxJobsPA) allows 1"));
 }
 
 TEST(SlurmRules, AnExtensionKeepsWithinTheTimeLimitAndTheBudget) {
