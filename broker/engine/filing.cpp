@@ -14,11 +14,17 @@ namespace {
 constexpr Millis longest_admission{2500};
 constexpr Seconds longest_confirmation{2};
 
-bool is_within(const Claim& old, std::span<const Claim> claims) {
-  return std::ranges::any_of(claims, [&](const Claim& claim) {
-    return claim.gauge == old.gauge && claim.amount >= old.amount &&
-           claim.interval.start <= old.interval.start && claim.interval.end >= old.interval.end;
-  });
+// Whether each old claim lies within a new one of its own, so that nothing is given back.
+bool are_within(std::span<const Claim> old_claims, std::vector<Claim> claims) {
+  for (const Claim& old : old_claims) {
+    const auto cover = std::ranges::find_if(claims, [&](const Claim& claim) {
+      return claim.gauge == old.gauge && claim.amount >= old.amount &&
+             claim.interval.start <= old.interval.start && claim.interval.end >= old.interval.end;
+    });
+    if (cover == claims.end()) return false;
+    claims.erase(cover);
+  }
+  return true;
 }
 
 }  // namespace
@@ -67,8 +73,7 @@ Instant Scheduler::note_move(Tracked& job) {
 void Scheduler::recharge(Tracked& job) {
   auto claims = job.is_live() ? world_.claims_of(job, *job.plan) : std::vector<Claim>{};
   if (claims == job.claims) return;
-  if (!std::ranges::all_of(job.claims, [&](const Claim& old) { return is_within(old, claims); }))
-    line_.note_refund();
+  if (!are_within(job.claims, claims)) line_.note_refund();
   refund(job.claims);
   charge(job.claims = std::move(claims));
 }

@@ -44,8 +44,9 @@ std::vector<ClusterSetup> random_clusters(Dice& dice) {
                    : dice.percent(15) ? Site::Kind::placeholder
                                       : Site::Kind::local;
     if (cluster.kind == Site::Kind::batch && dice.percent(75)) {
+      // As at real sites, a boot takes longer than the agent's view can be out of date.
       cluster.traits = {true, Seconds{dice.percent(50) ? dice.between(1, 6) : 0},
-                        Seconds{dice.percent(30) ? dice.between(2, 10) : 0}};
+                        Seconds{dice.percent(30) ? dice.between(7, 12) : 0}};
     }
     if (dice.percent(10)) cluster.limits.nodes = cluster.nodes - 1;
     if (dice.percent(5)) cluster.limits.lead_time = Seconds{15};

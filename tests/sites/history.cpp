@@ -19,4 +19,9 @@ bool had_a_setback(const Value& job) {
   return history.find("planned again", history.find("reserved: booked")) != std::string::npos;
 }
 
+bool missed_a_start(const Value& job) {
+  const std::string history = history_of(job);
+  return history.find("planned again", history.find(" starting: ")) != std::string::npos;
+}
+
 }  // namespace tutti::test

@@ -13,4 +13,7 @@ std::string history_of(const Value& job);
 // Whether it was planned again after it had been booked. A move is not a setback.
 bool had_a_setback(const Value& job);
 
+// Whether it came to a barrier and did not run from there.
+bool missed_a_start(const Value& job);
+
 }  // namespace tutti::test

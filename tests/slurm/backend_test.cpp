@@ -106,7 +106,7 @@ TEST_F(SlurmBackend, RunsInAReservationWithItsOptionsAndGivesItBack) {
   EXPECT_EQ(rig->run(booked), (Outcome{Ending::exited, 7, ""}));
   EXPECT_EQ(rig->log(booked), ids.at(0) + " short physics 2 500\ntask\ntask\ntask\ntask\n");
   await_empty_cluster();
-  EXPECT_EQ(slurm->run({"squeue", "-h", "-tall", "-Oexit_code"}), std::to_string(7 << 8));
+  EXPECT_THAT(slurm->run({"scontrol", "show", "job"}), HasSubstr(" ExitCode=7:0"));
 }
 
 TEST_F(SlurmBackend, PartsThatShareANodeShareItsReservation) {

@@ -216,6 +216,12 @@ TEST_F(Banks, AJobOverALimitHidesNoneThatFitsAndGoesWhenItDoes) {
   EXPECT_THAT(refusal(job(60, {part("alpha", 5)})), HasSubstr("geology"));
 }
 
+TEST_F(Banks, APartThatEndsEarlyFreesItsShareOfALimit) {
+  open({{"alpha", 8}, {"beta", 8}}, geology({.nodes = 4}));
+  start(job(100, {part("alpha", 3), part("alpha", 1, runs_for(10))}));
+  EXPECT_TRUE(reaches(submit(job(100, {part("beta")})), running, 15s));
+}
+
 TEST_F(Banks, WhereNodesDifferAJobIsChargedForThoseThatItGot) {
   ClusterSpec mixed = uniform_cluster("n", 3, 4);
   mixed.nodes[2].cores = "0-15";
