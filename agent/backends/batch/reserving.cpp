@@ -105,8 +105,9 @@ void Steward::make_reservation(const Party& party, const Booking& booking, Effor
 std::vector<const Reservation*> Steward::overlapped_by(const Party& party, const Booking& booking) const {
   if (scheduler_.admission_ends_reservation()) return {};
   std::vector<const Reservation*> others = scene_.neighbours_of(party, booking.wish.contract->key);
-  std::ranges::copy_if(still_to_replace(booking), std::back_inserter(others), [&](const Reservation* other) {
-    return other->interval.overlaps({party.opens, party.interval.end}) &&
+  std::ranges::copy_if(being_replaced_, std::back_inserter(others), [&](const Reservation* other) {
+    return other->id.key != booking.wish.contract->key &&
+           other->interval.overlaps({party.opens, party.interval.end}) &&
            share_a_rank(parse_idset(other->ranks), party.ranks);
   });
   return others;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "core/net/loop.hpp"
 
@@ -109,6 +110,7 @@ std::vector<Steward::Booking> Steward::bookings_in(const Wishes& wishes) {
 void Steward::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) {
   std::set<PartId> jobs;
   std::set<PartId> reservations;
+  being_replaced_.clear();
   for (const Booking& booking : bookings) {
     for (std::size_t part = 0; part < booking.wish.parts.size(); ++part) {
       if (wants(wishes, booking.id(part)) || keeps_nodes_for_a_follower(part, booking))
@@ -117,8 +119,9 @@ void Steward::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) 
     for (const Party& party : booking.timetable.parties) {
       if (!booking.is_over(party)) reservations.insert(booking.id(party.parts.front()));
     }
-    for (const Reservation* replaced : still_to_replace(booking)) reservations.insert(replaced->id);
+    std::ranges::copy(still_to_replace(booking), std::back_inserter(being_replaced_));
   }
+  for (const Reservation* replaced : being_replaced_) reservations.insert(replaced->id);
   for (const NativeJob& job : scene_.survey().jobs) {
     if (!scheduler_.admission_ends_reservation() || !job.has_nodes()) continue;
     if (settings_.reserve && wishes.contains(job.part.key) && awaits_successor(wishes, job.part.key))

@@ -103,6 +103,7 @@ class Steward {
   Findings findings_;
   Time now_{};
   bool acted_ = false;
+  std::vector<const Reservation*> being_replaced_;  // kept, of bookings that have moved or been preempted
 };
 
 }  // namespace tutti::agent

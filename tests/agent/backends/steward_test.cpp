@@ -156,6 +156,23 @@ TEST(Steward, KeepsAMovingBookingsReservationUntilItHasTheNewOne) {
   EXPECT_TRUE(site.secured.contains(moved.key));
 }
 
+TEST(Steward, GivesThePlaceThatABookingIsLeavingToAnotherAtOnce) {
+  Stewardship site(1);
+  site.scheduler.fickle = false;
+  const Wish old = wish_for(1, 0);
+  site.wishes = {{old.contract->key, old}};
+  site.round();
+  site.scheduler.calls.clear();
+
+  Wish moved = wish_for(2, 1);
+  moved.replaces = {old.contract->key};
+  const Wish heir = wish_for(3, 0);
+  site.wishes = {{moved.contract->key, moved}, {heir.contract->key, heir}};
+  site.round();
+  site.scheduler.calls.resize(3);
+  EXPECT_THAT(site.scheduler.calls, testing::ElementsAre("reserve 2-1-0", "overlap 1-1-0", "reserve 3-1-0"));
+}
+
 TEST(Steward, MarksBothOfTwoReservationsThatOverlapBeforeItSubmitsTheirJobs) {
   Stewardship site(1);
   site.scheduler.fickle = false;
