@@ -131,6 +131,8 @@ void Planner::decide(Tracked& job) {
     for (std::size_t index = 0; index < plan.pieces.size(); ++index)
       plan.pieces[index].status = job.plan->pieces[index].status;
   }
+  // Until now it was charged for both places, which may have kept others out.
+  if (!job.claims.empty()) line_.note_refund();
   end(job);
   world_.accept(job);
   job.refusals = 0;

@@ -222,6 +222,19 @@ TEST_F(Banks, APartThatEndsEarlyFreesItsShareOfALimit) {
   EXPECT_TRUE(reaches(submit(job(100, {part("beta")})), running, 15s));
 }
 
+TEST_F(Banks, AJobThatArrivesWhileAnotherHoldsTwoPlacesIsLookedAtAgain) {
+  Policy policy = geology({.nodes = 3});
+  policy.queue_policy = QueuePolicy::easy;
+  open({{"alpha"}, {"beta"}}, policy);
+  const JobId moving = submit(job(50, {part("alpha", 2)}, {.not_before = at(20)}));
+  agent("alpha").up.delay = 300ms;
+  order(client::Update{.job = moving, .duration = 60s});
+  pass(450ms);
+  const JobId id = submit(job(100, {part("beta")}));
+  EXPECT_EQ(view(id).reason_code, "bank-limit");
+  EXPECT_TRUE(reaches(id, running, 3s));
+}
+
 TEST_F(Banks, WhereNodesDifferAJobIsChargedForThoseThatItGot) {
   ClusterSpec mixed = uniform_cluster("n", 3, 4);
   mixed.nodes[2].cores = "0-15";
