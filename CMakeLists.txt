@@ -12,7 +12,7 @@ include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
-tutti_add_folders(core agent broker config)
+tutti_add_folders(core agent broker client config)
 include(cmake/Packaging.cmake)
 
 if(TUTTI_TESTS)

@@ -10,7 +10,7 @@ configure = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS) -B
 compile = cmake --build
 ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(production|slurm)_test$$'
-sources = $(shell find core agent broker config tests -name '*.[ch]pp')
+sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
 

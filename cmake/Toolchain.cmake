@@ -15,6 +15,22 @@ set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
 option(CMAKE_UNITY_BUILD "Compile each folder's files together" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "Files compiled together")
 
+# Both only shorten the wait after an edit, so neither is required. A choice on the command line stands.
+find_program(TUTTI_CCACHE ccache)
+if(TUTTI_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${TUTTI_CCACHE})
+endif()
+include(CheckLinkerFlag)
+if(NOT CMAKE_EXE_LINKER_FLAGS MATCHES "-fuse-ld")
+  foreach(linker mold lld)
+    check_linker_flag(CXX -fuse-ld=${linker} TUTTI_HAS_${linker})
+    if(TUTTI_HAS_${linker})
+      add_link_options(-fuse-ld=${linker})
+      break()
+    endif()
+  endforeach()
+endif()
+
 # Designated initializers leave members at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
 if(TUTTI_WERROR)

@@ -1,4 +1,4 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-tutti_add_folders(core agent broker .)
+tutti_add_folders(core agent broker client .)

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "agent/backends/spool.hpp"
-#include "core/ledger/orders.hpp"
+#include "agent/ledger/orders.hpp"
 #include "core/net/loop.hpp"
 
 namespace tutti::agent {
@@ -15,7 +15,7 @@ class Listener {
  public:
   virtual ~Listener() = default;
 
-  virtual void hear(News news) = 0;
+  virtual void hear(BackendEvent news) = 0;
   virtual void see_site(SiteView view) = 0;
   // All of the view that it last told has just been read from the site.
   virtual void confirm_site() {}
@@ -34,7 +34,7 @@ class Backend {
 
   // One step's orders. Those of the first call, which may be none, are all that outlived a restart: whatever
   // else the back end finds of its own is swept. It never blocks.
-  virtual void carry_out(std::span<const Order> orders) = 0;
+  virtual void carry_out(std::span<const BackendCommand> orders) = 0;
   // For a site that is polled. It never blocks.
   virtual void refresh(SiteRefresh /*what*/) {}
 };

@@ -14,7 +14,7 @@ namespace tutti::agent {
 namespace {
 
 // Logs it, once. Returns whether it is too early to believe it.
-bool bear_with(Pen& pen, const std::runtime_error& error) {
+bool bear_with(PartHandle& pen, const std::runtime_error& error) {
   if (pen.trouble != error.what()) write_log({LogLine::Level::warning, pen.id.key.job, "", error.what()});
   pen.trouble = error.what();
   const Instant now = net::wall_clock();
@@ -24,7 +24,7 @@ bool bear_with(Pen& pen, const std::runtime_error& error) {
 }
 
 // Throws if the file system cannot say.
-bool has_folder(const Pen& pen) {
+bool has_folder(const PartHandle& pen) {
   const std::error_code error = pen.folder.probe();
   if (error && error != std::errc::no_such_file_or_directory)
     throw std::system_error(error, "cannot reach " + pen.folder.path().string());
@@ -33,7 +33,7 @@ bool has_folder(const Pen& pen) {
 
 // What was written earlier wins over what is repeated after a restart. A cue may have been retimed, and a
 // grace counts from the first stop.
-void recall_control(Pen& pen) {
+void recall_control(PartHandle& pen) {
   if (pen.control_read) return;
   const Control written = pen.folder.read<Control>().value_or(Control{});
   if (written.cue) pen.control.cue = written.cue;
@@ -43,7 +43,7 @@ void recall_control(Pen& pen) {
 
 }  // namespace
 
-Flock::Flock(const Surroundings& surroundings, Millis poll, Hooks hooks)
+ShepherdMonitor::ShepherdMonitor(const Surroundings& surroundings, Millis poll, Hooks hooks)
     : spool_(surroundings.spool),
       poll_(poll),
       hooks_(std::move(hooks)),
@@ -57,12 +57,12 @@ Flock::Flock(const Surroundings& surroundings, Millis poll, Hooks hooks)
   }
 }
 
-Pen& Flock::pen(const std::shared_ptr<const Contract>& contract, std::size_t part) {
+PartHandle& ShepherdMonitor::pen(const std::shared_ptr<const Contract>& contract, std::size_t part) {
   const PartId id{contract->key, part};
   if (pens_.empty()) poller_.set_after(poll_);
   auto found = pens_.find(id);
   if (found == pens_.end()) {
-    found = pens_.emplace(id, Pen{.id = id, .folder = spool_.folder(id)}).first;
+    found = pens_.emplace(id, PartHandle{.id = id, .folder = spool_.folder(id)}).first;
     try {
       recall_control(found->second);
     } catch (const std::system_error& error) {
@@ -74,24 +74,24 @@ Pen& Flock::pen(const std::shared_ptr<const Contract>& contract, std::size_t par
   return found->second;
 }
 
-void Flock::note(const Order& order) {
+void ShepherdMonitor::note(const BackendCommand& order) {
   const Contract& contract = *order.contract;
   if (const auto* prepare = std::get_if<order::Prepare>(&order.what)) {
-    Pen& summoned = pen(order.contract, prepare->part);
+    PartHandle& summoned = pen(order.contract, prepare->part);
     summoned.summoned = true;
     summoned.ready = false;
   } else if (const auto* start = std::get_if<order::Start>(&order.what)) {
-    Pen& cued = pen(order.contract, start->part);
+    PartHandle& cued = pen(order.contract, start->part);
     if (!cued.control.cue) cued.control.cue = start->cue;  // or else it may have been retimed since
     cued.control_written = cued.over = false;
   } else if (const auto* stop = std::get_if<order::Stop>(&order.what)) {
-    Pen& stopped = pen(order.contract, stop->part);
+    PartHandle& stopped = pen(order.contract, stop->part);
     if (!stopped.control.stop) stopped.control.stop = stop->grace;
     stopped.control_written = stopped.over = false;
   } else if (std::holds_alternative<order::Retime>(order.what)) {
     for (std::size_t part = 0; part < contract.parts.size(); ++part) {
       if (!pens_.contains({contract.key, part})) continue;
-      Pen& retimed = pen(order.contract, part);
+      PartHandle& retimed = pen(order.contract, part);
       if (retimed.control.cue) retimed.control.cue->end = contract.parts[part].interval.end;
       retimed.control_written = false;
     }
@@ -100,7 +100,7 @@ void Flock::note(const Order& order) {
   }
 }
 
-std::vector<PartId> Flock::flush() {
+std::vector<PartId> ShepherdMonitor::flush() {
   if (!std::exchange(swept_, true)) sweep();
   std::vector<PartId> touched = std::exchange(touched_, {});
   std::ranges::sort(touched);
@@ -110,13 +110,13 @@ std::vector<PartId> Flock::flush() {
   return touched;
 }
 
-void Flock::sweep() {
+void ShepherdMonitor::sweep() {
   for (const PartId& id : spool_.folders()) {
     if (!pens_.contains(id)) spool_.remove(id);
   }
 }
 
-void Flock::dispose(const Contract& contract) {
+void ShepherdMonitor::dispose(const Contract& contract) {
   for (std::size_t part = 0; part < contract.parts.size(); ++part) {
     const PartId id{contract.key, part};
     const auto disposed = pens_.extract(id);
@@ -126,10 +126,10 @@ void Flock::dispose(const Contract& contract) {
   }
 }
 
-void Flock::look(const PartId& id) {
+void ShepherdMonitor::look(const PartId& id) {
   const auto found = pens_.find(id);
   if (found == pens_.end() || found->second.over) return;
-  Pen& pen = found->second;
+  PartHandle& pen = found->second;
   if (pen.loss) return settle_loss(pen);
   try {
     attend(pen);
@@ -140,7 +140,7 @@ void Flock::look(const PartId& id) {
   }
 }
 
-void Flock::attend(Pen& pen) {
+void ShepherdMonitor::attend(PartHandle& pen) {
   recall_control(pen);
   if (!has_folder(pen)) {
     // The claim went with the folder, so a part that may have begun must not get a new one.
@@ -161,12 +161,12 @@ void Flock::attend(Pen& pen) {
     give_up(pen.id, "its shepherd left the barrier");
 }
 
-void Flock::open(Pen& pen) {
+void ShepherdMonitor::open(PartHandle& pen) {
   const Contract& contract = *pen.contract;
   std::optional<Account> account = find_account(contract.account);
   if (!account) throw std::runtime_error("there is no account " + excerpt(contract.account));
   if (!has_folder(pen)) {
-    Plan plan = plan_for(contract, pen.id.part, *account);
+    LaunchSpec plan = plan_for(contract, pen.id.part, *account);
     plan.log = spool_.make_log(contract.key.job, pen.part().name, *account);
     hooks_.adapt(plan, pen);
     pen.folder.create(plan, *account);
@@ -176,7 +176,7 @@ void Flock::open(Pen& pen) {
   if (pen.watch >= 0) watched_[pen.watch] = pen.id;
 }
 
-void Flock::read_notes(Pen& pen) {
+void ShepherdMonitor::read_notes(PartHandle& pen) {
   if (pen.over) return;
   // Latest first, so that an outcome is never seen without the start before it.
   const std::optional<Outcome> outcome = Visit(pen)->read<Outcome>();
@@ -192,15 +192,15 @@ void Flock::read_notes(Pen& pen) {
   if (outcome) conclude(pen, {pen.id.key, news::Ended{pen.id.part, *outcome}});
 }
 
-void Flock::give_up(const PartId& id, news::Lost loss) {
+void ShepherdMonitor::give_up(const PartId& id, news::Lost loss) {
   const auto found = pens_.find(id);
   if (found == pens_.end() || found->second.over) return;
-  Pen& pen = found->second;
+  PartHandle& pen = found->second;
   if (!pen.loss) pen.loss = std::move(loss);
   settle_loss(pen);
 }
 
-void Flock::settle_loss(Pen& pen) {
+void ShepherdMonitor::settle_loss(PartHandle& pen) {
   const PartId id = pen.id;
   const auto [why, for_good, cause] = *pen.loss;
   std::optional<bool> withdrawn;
@@ -226,14 +226,14 @@ void Flock::settle_loss(Pen& pen) {
   conclude(pen, {id.key, news::Ended{id.part, {unstarted ? Ending::unstarted : Ending::lost, {}, detail}}});
 }
 
-void Flock::conclude(Pen& pen, News news) {
+void ShepherdMonitor::conclude(PartHandle& pen, BackendEvent news) {
   pen.over = true;
   pen.loss.reset();
   if (pen.began) spool_.renew_log(pen.id.key.job, pen.part().name);
   hooks_.tell(std::move(news));
 }
 
-void Flock::on_file_events() {
+void ShepherdMonitor::on_file_events() {
   const std::string events = read_up_to(inotify_.get(), 16384);
   inotify_event event{};
   for (std::size_t at = 0; at + sizeof event <= events.size(); at += sizeof event + event.len) {
@@ -242,7 +242,7 @@ void Flock::on_file_events() {
   }
 }
 
-void Flock::on_poll() {
+void ShepherdMonitor::on_poll() {
   // Only the barrier is urgent. A part that runs is looked at about once a second.
   const bool also_running = ++polls_ % std::max<std::int64_t>(Seconds{1} / poll_, 1) == 0;
   for (const auto& [id, pen] : pens_) {

@@ -11,21 +11,21 @@
 
 namespace tutti::agent {
 
-class Flock {
+class ShepherdMonitor {
  public:
   struct Hooks {
-    std::function<void(Plan&, const Pen&)> adapt;  // a plan, before it is written
-    std::function<void(News)> tell;
+    std::function<void(LaunchSpec&, const PartHandle&)> adapt;  // a plan, before it is written
+    std::function<void(BackendEvent)> tell;
   };
 
   // Notes from another host cannot be watched for, so they are looked for this often.
-  Flock(const Surroundings& surroundings, Millis poll, Hooks hooks);
+  ShepherdMonitor(const Surroundings& surroundings, Millis poll, Hooks hooks);
 
   // Takes an order in. Nothing reaches the disk until flush(), when the whole batch is known.
-  void note(const Order& order);
+  void note(const BackendCommand& order);
 
   // Makes sure that the part gets a folder. Prepare, Start and Stop do so themselves.
-  Pen& pen(const std::shared_ptr<const Contract>& contract, std::size_t part);
+  PartHandle& pen(const std::shared_ptr<const Contract>& contract, std::size_t part);
 
   // Returns the parts that were named since the last call. The first call sweeps the folders of all others.
   std::vector<PartId> flush();
@@ -38,14 +38,14 @@ class Flock {
   void give_up(const PartId& id, news::Lost loss);
   void give_up(const PartId& id, const std::string& why) { give_up(id, news::Lost{why}); }
 
-  [[nodiscard]] const std::map<PartId, Pen>& pens() const { return pens_; }
+  [[nodiscard]] const std::map<PartId, PartHandle>& pens() const { return pens_; }
 
  private:
-  void attend(Pen& pen);
-  void open(Pen& pen);
-  void read_notes(Pen& pen);
-  void settle_loss(Pen& pen);
-  void conclude(Pen& pen, News news);
+  void attend(PartHandle& pen);
+  void open(PartHandle& pen);
+  void read_notes(PartHandle& pen);
+  void settle_loss(PartHandle& pen);
+  void conclude(PartHandle& pen, BackendEvent news);
   void dispose(const Contract& contract);
   void sweep();
   void on_file_events();
@@ -54,7 +54,7 @@ class Flock {
   const Spool& spool_;
   Millis poll_;
   Hooks hooks_;
-  std::map<PartId, Pen> pens_;
+  std::map<PartId, PartHandle> pens_;
   std::vector<PartId> touched_;
   std::int64_t polls_ = 0;
   bool swept_ = false;

@@ -37,11 +37,12 @@ class LocalBackend final : public Backend {
   LocalBackend(const Surroundings& surroundings, const std::filesystem::path& shepherd)
       : listener_(surroundings.listener),
         shepherd_(open_file(shepherd, O_RDONLY)),
-        flock_(surroundings, local_poll, {&adapt, [this](News news) { listener_.hear(std::move(news)); }}),
+        flock_(surroundings, local_poll,
+               {&adapt, [this](BackendEvent news) { listener_.hear(std::move(news)); }}),
         patrol_(surroundings.loop, [this] { patrol(); }) {}
 
-  void carry_out(std::span<const Order> orders) override {
-    for (const Order& order : orders) {
+  void carry_out(std::span<const BackendCommand> orders) override {
+    for (const BackendCommand& order : orders) {
       const BookingKey key = order.contract->key;
       if (std::holds_alternative<order::Secure>(order.what)) listener_.hear({key, news::Secured{}});
       if (std::holds_alternative<order::Stretch>(order.what)) listener_.hear({key, news::Stretched{}});
@@ -56,7 +57,7 @@ class LocalBackend final : public Backend {
     Instant must_end = never;
   };
 
-  static void adapt(Plan& plan, const Pen& pen) {
+  static void adapt(LaunchSpec& plan, const PartHandle& pen) {
     if (pen.part().launch.per_node) plan.copies = pen.part().grant.size.nodes;
     plan.wait_until = pen.part().interval.end;
   }
@@ -73,7 +74,7 @@ class LocalBackend final : public Backend {
     if (!std::exchange(patrolling_, true)) patrol_.set_after(local_poll);
   }
 
-  void inspect(const Pen& pen) {
+  void inspect(const PartHandle& pen) {
     if (!pen.is_open()) return;
     keep_patrolling();
     try {
@@ -84,7 +85,7 @@ class LocalBackend final : public Backend {
   }
 
   // A user can freeze their own shepherd, and here no site's scheduler stands behind it.
-  void enforce_end(const Pen& pen) {
+  void enforce_end(const PartHandle& pen) {
     const Control& control = pen.control;
     Instant& must_end = watches_[pen.id].must_end;
     const Instant now = net::wall_clock();
@@ -95,7 +96,7 @@ class LocalBackend final : public Backend {
     if (shepherd) kill_session(*shepherd, *pen.account, true);
   }
 
-  void replace_shepherd(const Pen& pen) {
+  void replace_shepherd(const PartHandle& pen) {
     flock_.look(pen.id);
     if (pen.over) return;
     if (!pen.began && !Visit(pen)->claimed()) {
@@ -109,7 +110,7 @@ class LocalBackend final : public Backend {
 
   // It holds the bell from the fork on, so an agent that restarts never takes it for absent. It is given its
   // folder and its program, so the account need not be able to reach either.
-  void start_shepherd(const Pen& pen) {
+  void start_shepherd(const PartHandle& pen) {
     const Descriptor bell = pen.folder.open_bell();
     const Descriptor complaints = [&pen] {
       const Visit visit(pen);
@@ -127,7 +128,7 @@ class LocalBackend final : public Backend {
 
   Listener& listener_;
   Descriptor shepherd_;
-  Flock flock_;
+  ShepherdMonitor flock_;
   std::map<PartId, Watch> watches_;
   std::vector<pid_t> children_;
   bool patrolling_ = false;

@@ -6,7 +6,7 @@
 
 namespace tutti::agent {
 
-Visit::Visit(const Pen& pen)
+Visit::Visit(const PartHandle& pen)
     : door_(open_file(pen.folder.path(), O_PATH)), folder_(door_.path()), user_(*pen.account) {}
 
 std::string Visit::complaint() const {

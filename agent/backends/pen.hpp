@@ -9,7 +9,7 @@
 namespace tutti::agent {
 
 // What the agent knows of one part.
-struct Pen {
+struct PartHandle {
   PartId id;
   std::shared_ptr<const Contract> contract;
   PartFolder folder;
@@ -34,7 +34,7 @@ struct Pen {
 // a descriptor, since on a local cluster the user need not be able to reach the spool.
 class Visit {
  public:
-  explicit Visit(const Pen& pen);
+  explicit Visit(const PartHandle& pen);
 
   const PartFolder* operator->() const { return &folder_; }
 

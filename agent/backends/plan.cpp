@@ -63,7 +63,7 @@ std::string output_name(std::string_view pattern, const Contract& contract, std:
   return name;
 }
 
-Plan plan_for(const Contract& contract, std::size_t part, const Account& account) {
+LaunchSpec plan_for(const Contract& contract, std::size_t part, const Account& account) {
   const Launch& launch = contract.parts[part].launch;
   std::string_view workdir = launch.workdir;
   if (workdir == "~" || workdir.starts_with("~/"))

@@ -3,13 +3,13 @@
 #include <string>
 #include <string_view>
 
+#include "agent/ledger/orders.hpp"
 #include "agent/shepherd/folder.hpp"
-#include "core/ledger/orders.hpp"
 
 namespace tutti::agent {
 
 // How a part runs anywhere: its command or script, once. A back end adds its launcher.
-Plan plan_for(const Contract& contract, std::size_t part, const Account& account);
+LaunchSpec plan_for(const Contract& contract, std::size_t part, const Account& account);
 
 // Fills in sbatch's patterns: %j or %A the job's id, %x its name, %u the account, %N the part's first host,
 // and %p the part. A width, as in %4j, pads with zeros.

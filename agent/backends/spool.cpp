@@ -111,7 +111,7 @@ std::variant<client::Refusal, client::Log> Spool::read_log(const LogRead& reques
   if (!log || ::lseek(log.get(), request.offset, SEEK_SET) < 0) throw_errno("cannot read the log");
   return client::Log{read_or_throw(log.get(), client::largest_log_read, "the log")};
 } catch (const std::system_error& error) {
-  using Kind = client::Refusal::Kind;
+  using Kind = client::RefusalKind;
   return client::Refusal{is_passing(error.code()) ? Kind::busy : Kind::refused, error.what()};
 } catch (const std::runtime_error& error) {
   return client::Refusal{.text = error.what()};

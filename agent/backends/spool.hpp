@@ -7,8 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "agent/ledger/orders.hpp"
 #include "agent/shepherd/folder.hpp"
-#include "core/ledger/orders.hpp"
 #include "core/protocol/client.hpp"
 
 namespace tutti::agent {

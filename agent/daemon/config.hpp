@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "core/ledger/site.hpp"
+#include "agent/ledger/site.hpp"
 #include "core/net/endpoint.hpp"
 #include "core/net/log.hpp"
 

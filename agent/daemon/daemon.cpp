@@ -44,7 +44,7 @@ void Daemon::run() {
   log_info("stopping; parts that are running go on");
 }
 
-void Daemon::hear(News news) {
+void Daemon::hear(BackendEvent news) {
   ledger_.hear(std::move(news), net::wall_clock());
   stepper_.set_soon();
 }

@@ -5,7 +5,7 @@
 
 #include "agent/backends/backend.hpp"
 #include "agent/daemon/config.hpp"
-#include "core/ledger/ledger.hpp"
+#include "agent/ledger/ledger.hpp"
 #include "core/net/dealer.hpp"
 #include "core/store/store.hpp"
 
@@ -19,7 +19,7 @@ class Daemon final : Listener {
   void run();
 
  private:
-  void hear(News news) override;
+  void hear(BackendEvent news) override;
   void see_site(SiteView view) override;
   void confirm_site() override;
   void lose_site(std::string why) override;

@@ -103,7 +103,7 @@ class Doctor {
   }
 
   void check_scheduler(bool have_spool) {
-    const std::unique_ptr<Scheduler> scheduler = make_scheduler(config_, "doctor");
+    const std::unique_ptr<BatchSystem> scheduler = make_scheduler(config_, "doctor");
     if (!attempt("scheduler",
                  "see that it is running, that source names it, and that its commands are on PATH", [&] {
                    const std::size_t nodes = scheduler->survey({}, {.everything = true}).cluster.nodes.size();
@@ -133,7 +133,7 @@ class Doctor {
     }
   }
 
-  void check_a_node(Scheduler& scheduler) {
+  void check_a_node(BatchSystem& scheduler) {
     const Instant asked = net::wall_clock();
     std::string answer;
     try {

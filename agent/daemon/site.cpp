@@ -36,8 +36,8 @@ LedgerSettings ledger_settings(const Config& config) {
   return settings;
 }
 
-std::unique_ptr<Scheduler> make_scheduler(const Config& config, const std::string& tag) {
-  SchedulerSettings settings{config.site, tag, config.shepherd, config.spool};
+std::unique_ptr<BatchSystem> make_scheduler(const Config& config, const std::string& tag) {
+  BatchSystemSettings settings{config.site, tag, config.shepherd, config.spool};
   for (const auto& [user, account] : config.ledger.accounts) settings.accounts.insert(account);
   settings.command_timeout = config.command_timeout.value_or(settings.command_timeout);
   settings.foresee_limits = config.foresee_limits;

@@ -13,7 +13,7 @@ namespace tutti::agent {
 LedgerSettings ledger_settings(const Config& config);
 
 // Of a cluster that is not local.
-std::unique_ptr<Scheduler> make_scheduler(const Config& config, const std::string& tag);
+std::unique_ptr<BatchSystem> make_scheduler(const Config& config, const std::string& tag);
 
 std::unique_ptr<Backend> make_backend(const Config& config, const Surroundings& surroundings);
 

@@ -25,7 +25,7 @@ struct NoteFile {
 template <class Note>
 constexpr NoteFile file_of{};
 template <>
-constexpr NoteFile file_of<Plan>{"plan", 64 << 20};
+constexpr NoteFile file_of<LaunchSpec>{"plan", 64 << 20};
 template <>
 constexpr NoteFile file_of<Control>{"control", 64 << 20};
 template <>
@@ -120,11 +120,11 @@ void make_folder(const fs::path& path, mode_t mode, const Account* owner) {
 }
 
 std::error_code PartFolder::probe() const {
-  const bool there = ::access((path_ / file_of<Plan>.name).c_str(), F_OK) == 0;
+  const bool there = ::access((path_ / file_of<LaunchSpec>.name).c_str(), F_OK) == 0;
   return {there ? 0 : errno, std::generic_category()};
 }
 
-void PartFolder::create(const Plan& plan, const Account& account) const {
+void PartFolder::create(const LaunchSpec& plan, const Account& account) const {
   make_folder(path_, 0755);
   make_folder(run(), 0700, &account);
   const fs::path bell = path_ / "bell";
@@ -179,7 +179,7 @@ std::optional<Note> PartFolder::read() const {
   return std::move(read.second);
 }
 
-template std::optional<Plan> PartFolder::read() const;
+template std::optional<LaunchSpec> PartFolder::read() const;
 template std::optional<Control> PartFolder::read() const;
 template std::optional<Presence> PartFolder::read() const;
 template std::optional<Began> PartFolder::read() const;

@@ -30,7 +30,7 @@ struct SiteLauncher {
 };
 
 // What to run. From the agent, once.
-struct Plan {
+struct LaunchSpec {
   std::uint32_t uid = 0;  // the shepherd runs as no other
   std::vector<std::string> command;
   std::string attachment;   // put in a file, whose path becomes the command's last word
@@ -63,7 +63,7 @@ struct Plan {
 
 // What to do now. From the agent, whenever that changes.
 struct Control {
-  std::optional<Cue> cue;
+  std::optional<StartSignal> cue;
   std::optional<Seconds> stop;  // with this grace
 
   TUTTI_FIELDS(cue, stop)
@@ -100,7 +100,7 @@ class PartFolder {
   [[nodiscard]] std::error_code probe() const;
 
   // The plan comes last, so a folder that exists is whole.
-  void create(const Plan& plan, const Account& account) const;
+  void create(const LaunchSpec& plan, const Account& account) const;
 
   // Each throws std::system_error.
   void write(const Control& control, const Account& account) const;

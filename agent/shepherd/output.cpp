@@ -31,9 +31,9 @@ std::error_code append_to(const Descriptor& file, std::string_view bytes) try {
 
 }  // namespace
 
-Output::Output(const Plan& plan) : log_(open_patiently(plan.log, O_WRONLY | O_APPEND)) {}
+Output::Output(const LaunchSpec& plan) : log_(open_patiently(plan.log, O_WRONLY | O_APPEND)) {}
 
-void Output::begin(const Plan& plan, bool first_run) {
+void Output::begin(const LaunchSpec& plan, bool first_run) {
   // A broker that has lost its store gives job ids out again.
   retrying([&] {
     if (first_run && ::ftruncate(log_.get(), 0) != 0) throw_errno("cannot empty the log");

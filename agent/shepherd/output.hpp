@@ -9,10 +9,10 @@ namespace tutti::agent {
 
 class Output {
  public:
-  explicit Output(const Plan& plan);
+  explicit Output(const LaunchSpec& plan);
 
   // Throws std::system_error. Without copies the command writes to the log itself.
-  void begin(const Plan& plan, bool first_run);
+  void begin(const LaunchSpec& plan, bool first_run);
 
   // For the command.
   [[nodiscard]] int standard_output() const;

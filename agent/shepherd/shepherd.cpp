@@ -23,20 +23,20 @@ constexpr Seconds time_to_record{10};
 constexpr Seconds time_to_hand_over{15};
 constexpr int cannot_run = 127;
 
-Plan read_plan(const PartFolder& folder) {
-  std::optional<Plan> plan = retrying([&] { return folder.read<Plan>(); });
+LaunchSpec read_plan(const PartFolder& folder) {
+  std::optional<LaunchSpec> plan = retrying([&] { return folder.read<LaunchSpec>(); });
   if (!plan) throw std::runtime_error("there is no plan here that this account can read");
   if (plan->uid != ::getuid()) throw std::runtime_error("this part belongs to another account");
   return std::move(*plan);
 }
 
 // Node shepherds do the signalling, so the site is asked only to kill.
-SiteLauncher launcher_of(const Plan& plan) {
+SiteLauncher launcher_of(const LaunchSpec& plan) {
   if (!plan.node_shepherds) return plan.launcher;
   return {.name = plan.launcher.name, .kill = plan.launcher.kill};
 }
 
-Invocation invocation_of(const Plan& plan, const Cue& cue, const Output& output) {
+Invocation invocation_of(const LaunchSpec& plan, const StartSignal& cue, const Output& output) {
   Invocation command{.argv = plan.command,
                      .env = own_environment(),
                      .directory = plan.workdir,
@@ -168,7 +168,7 @@ void Shepherd::stop_everything() {
 }
 
 Instant Shepherd::warning_time() const {
-  const Cue& cue = *control_.cue;
+  const StartSignal& cue = *control_.cue;
   return cue.warning ? cue.end - cue.warning->before : never;
 }
 

@@ -43,7 +43,7 @@ class Shepherd {
   int leave(const Outcome& outcome);
 
   PartFolder folder_{"."};
-  Plan plan_;
+  LaunchSpec plan_;
   Output output_;
   Payload payload_;
   std::optional<NodeChannel> nodes_;  // once node shepherds have been launched

@@ -5,8 +5,8 @@
 #include <optional>
 #include <string>
 
-#include "broker/commit/settings.hpp"
-#include "broker/members/members.hpp"
+#include "broker/clusters/settings.hpp"
+#include "core/members/members.hpp"
 #include "core/net/keys.hpp"
 #include "core/net/log.hpp"
 

@@ -82,7 +82,8 @@ void Daemon::accept_request(const net::Incoming& message) {
   const auto ticket = request.ticket;
   if (!inbox_.push(
           {std::string(message.key), std::string(message.route), std::move(request), message.bytes.size()})) {
-    reply(message.route, {ticket, Refusal{Refusal::Kind::busy, "too many of your requests are waiting"}});
+    reply(message.route,
+          {ticket, Refusal{client::RefusalKind::busy, "too many of your requests are waiting"}});
   }
 }
 

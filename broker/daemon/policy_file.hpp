@@ -1,6 +1,6 @@
 #pragma once
 
-#include "broker/schedule/policy.hpp"
+#include "broker/placement/policy.hpp"
 #include "core/formats/value.hpp"
 
 namespace tutti::broker {

@@ -1,1 +1,1 @@
-tutti_library(tutti_engine PUBLIC tutti_commit)
+tutti_library(tutti_engine PUBLIC tutti_jobs)

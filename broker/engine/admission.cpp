@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "broker/engine/screening.hpp"
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -76,7 +76,7 @@ std::optional<Blocker> outgrows_every_cluster(World& world, const PartSpec& part
   };
   if (need.split || any_cluster(world, need, may_hold)) return std::nullopt;
   return Blocker{
-      part.name, "", "too-big",
+      part.name, "", ReasonCode::too_big,
       fmt::format("part {} is too big for {}{}", part.name,
                   part.clusters.empty() ? "every cluster" : "cluster ", fmt::join(part.clusters, ", "))};
 }
@@ -114,13 +114,13 @@ std::shared_ptr<const JobSpec> answerable_part(Examination& exam, std::vector<Ne
 }
 
 // What the parts that run throughout count for: exactly where they have no choice, and otherwise at least.
-Size least_of(const JobSpec& spec, const Layout* layout) {
+Size least_of(const JobSpec& spec, const Placement* layout) {
   Size least;
   for (std::size_t index = 0; index < spec.parts.size(); ++index) {
     const PartSpec& part = spec.parts[index];
     if (length_of(part, *spec.duration) != *spec.duration) continue;
     const bool exact = layout != nullptr && part.clusters.size() == 1 && !part.split;
-    least += exact ? std::ranges::find(layout->pieces, index, &Placed::part)->charge.most
+    least += exact ? std::ranges::find(layout->pieces, index, &PlacedPart::part)->charge.most
                    : floor_size(floor_of(part.request));
   }
   return least;
@@ -132,9 +132,9 @@ void examine(const std::shared_ptr<Examination>& exam) {
   auto needs = needs_of(*exam->spec, world.federation);
   const auto answerable = answerable_part(*exam, needs);
   vetting.least = least_of(*exam->spec, nullptr);
-  Brief brief =
+  SearchRequest brief =
       brief_for(world, hypothetical(exam->user, answerable, vetting), clusters_to_ask(world, needs));
-  brief.goal = Brief::Goal::ever;
+  brief.goal = SearchRequest::Goal::ever;
   brief.last_start = brief.deadline = never;
   if (!vetting.complete) {
     brief.min_size = {};
@@ -143,28 +143,29 @@ void examine(const std::shared_ptr<Examination>& exam) {
   }
   if (vetting.refusal) return exam->done(vetting);
 
-  run_survey(world, std::move(brief), {{}, world.settings.timing.patience}, [exam](const Survey& survey) {
-    const Findings& findings = survey.findings();
-    Vetting& result = exam->vetting;
-    if (!findings.layouts.empty()) {
-      if (result.complete) result.least = least_of(*exam->spec, &findings.layouts.front());
-    } else if (!findings.unheard.empty()) {
-      exam->unheard.insert(exam->unheard.end(), findings.unheard.begin(), findings.unheard.end());
-      return examine(exam);
-    } else if (findings.nodes_differ && !std::exchange(result.frugal, true)) {
-      return examine(exam);
-    } else {
-      result.refusal = reason_from(findings.blockers);
-    }
-    exam->done(result);
-  });
+  run_survey(world, std::move(brief), {{}, world.settings.timing.patience},
+             [exam](const WindowSearch& survey) {
+               const SearchResult& findings = survey.result();
+               Vetting& result = exam->vetting;
+               if (!findings.placements.empty()) {
+                 if (result.complete) result.least = least_of(*exam->spec, &findings.placements.front());
+               } else if (!findings.unheard.empty()) {
+                 exam->unheard.insert(exam->unheard.end(), findings.unheard.begin(), findings.unheard.end());
+                 return examine(exam);
+               } else if (findings.nodes_differ && !std::exchange(result.frugal, true)) {
+                 return examine(exam);
+               } else {
+                 result.refusal = reason_from(findings.blockers);
+               }
+               exam->done(result);
+             });
 }
 
 }  // namespace
 
 std::optional<Refusal> check_description(World& world, const std::string& user, JobSpec& spec) {
   apply_defaults(spec, user, world.policy());
-  if (auto flaw = find_flaw(spec)) return Refusal{Refusal::Kind::invalid, std::move(flaw->text)};
+  if (auto flaw = find_flaw(spec)) return Refusal{client::RefusalKind::invalid, std::move(flaw->text)};
   std::size_t weight = 0;
   for (PartSpec& part : spec.parts) {
     weight += weight_of(part.request) + part.launch.account.size() + part.launch.qos.size();
@@ -172,7 +173,7 @@ std::optional<Refusal> check_description(World& world, const std::string& user, 
       weight += landing.partition.size() + landing.launch.account.size() + landing.launch.qos.size();
     if (weight > heaviest_job) {
       return Refusal{
-          Refusal::Kind::invalid,
+          client::RefusalKind::invalid,
           fmt::format("a job's resources and constraints take at most {} KiB, and nest at most 32 deep",
                       heaviest_job >> 10)};
     }
@@ -220,13 +221,13 @@ void submit(World& world, Scheduler& scheduler, const Caller& caller, const Repl
             client::Submit request) {
   if (const Tracked* earlier = world.jobs.find(caller.user, request.key)) {
     if (!earlier->provisional) return world.replies.send(to, client::Accepted{earlier->id});
-    return world.replies.refuse(to, "that submission is still being looked at", Refusal::Kind::busy);
+    return world.replies.refuse(to, "that submission is still being looked at", client::RefusalKind::busy);
   }
   auto refused = check_description(world, caller.user, request.job);
   if (!refused) refused = check_times(world, request.job);
   if (!refused) refused = check_submitter(world, caller, request.job);
   if (request.key.size() > longest_key)
-    refused = {Refusal::Kind::invalid, fmt::format("a key has at most {} bytes", longest_key)};
+    refused = {client::RefusalKind::invalid, fmt::format("a key has at most {} bytes", longest_key)};
   if (refused) {
     world.journal.measure(Measurement::Kind::refusal);
     return world.replies.send(to, *std::move(refused));
@@ -237,7 +238,7 @@ void submit(World& world, Scheduler& scheduler, const Caller& caller, const Repl
   fresh.key = std::move(request.key);
   fresh.submitted = world.now();
   fresh.priority = fresh.spec->priority;
-  fresh.reason = {"queued", "it has just joined the queue"};
+  fresh.reason = {ReasonCode::queued, "it has just joined the queue"};
   fresh.provisional = true;
   Tracked& job = world.jobs.add(std::move(fresh));
   job.vetting = true;

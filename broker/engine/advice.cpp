@@ -8,7 +8,7 @@
 
 #include "broker/engine/admission.hpp"
 #include "broker/engine/screening.hpp"
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -26,10 +26,10 @@ void take_in(client::PartWindows& part, const std::string& cluster, std::span<co
   }
 }
 
-std::vector<Window> windows_of(const Findings& findings) {
+std::vector<Window> windows_of(const SearchResult& findings) {
   std::vector<Window> windows;
-  windows.reserve(findings.layouts.size());
-  for (const Layout& layout : findings.layouts) windows.push_back(layout.window);
+  windows.reserve(findings.placements.size());
+  for (const Placement& layout : findings.placements) windows.push_back(layout.window);
   return windows;
 }
 
@@ -40,7 +40,7 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
       : world_(world), to_(std::move(to)), job_(std::move(job)), alternatives_(alternatives) {}
 
   void begin() {
-    survey(job_.spec, Brief::Goal::all, [this](const Survey& found) { conclude(found); });
+    survey(job_.spec, SearchRequest::Goal::all, [this](const WindowSearch& found) { conclude(found); });
   }
 
  private:
@@ -48,24 +48,24 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
   void survey(std::shared_ptr<const JobSpec> spec, const Adjust& adjust, const Then& then) {
     const Job job = hypothetical(job_.user, std::move(spec), {.frugal = job_.frugal});
     auto clusters = clusters_to_ask(world_, needs_of(*job.spec, world_.federation));
-    Brief brief = brief_for(world_, job, clusters);
-    if constexpr (std::is_same_v<Adjust, Brief::Goal>) {
+    SearchRequest brief = brief_for(world_, job, clusters);
+    if constexpr (std::is_same_v<Adjust, SearchRequest::Goal>) {
       brief.goal = adjust;
-      brief.explain = adjust == Brief::Goal::all;
+      brief.explain = adjust == SearchRequest::Goal::all;
     } else {
       adjust(brief);
     }
     ++outstanding_;
     run_survey(world_, std::move(brief), {{}, world_.settings.timing.patience},
-               [self = shared_from_this(), then](const Survey& found) {
+               [self = shared_from_this(), then](const WindowSearch& found) {
                  then(found);
                  if (--self->outstanding_ == 0)
                    self->world_.replies.send(self->to_, std::move(self->answer_));
                });
   }
 
-  void conclude(const Survey& common) {
-    const Findings& findings = common.findings();
+  void conclude(const WindowSearch& common) {
+    const SearchResult& findings = common.result();
     answer_.windows = windows_of(findings);
     answer_.exact = findings.exact;
     answer_.held_back_by = findings.blockers;
@@ -75,18 +75,18 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     if (!alternatives_ || findings.blockers.empty()) return;
     // Each alternative takes a dozen more surveys of every cluster.
     constexpr std::size_t most_clusters = 16;
-    if (common.brief().clusters.size() <= most_clusters) return seek_alternatives(findings.blockers);
+    if (common.request().clusters.size() <= most_clusters) return seek_alternatives(findings.blockers);
     answer_.left_out.push_back(fmt::format(
         "smaller and shorter requests, which are not tried over more than {} clusters", most_clusters));
   }
 
-  void note_omissions(const Survey& common) {
-    const Brief& brief = common.brief();
-    const auto& unheard = common.findings().unheard;
+  void note_omissions(const WindowSearch& common) {
+    const SearchRequest& brief = common.request();
+    const auto& unheard = common.result().unheard;
     for (const auto& [name, cluster] : world_.federation.clusters()) {
       const auto uses_it = [&, name = name](const PartSpec& part) { return may_use(part, name); };
       if (!cluster.enrolled || std::ranges::none_of(job_.spec->parts, uses_it)) continue;
-      if (std::ranges::find(brief.clusters, name, &Brief::Candidate::name) == brief.clusters.end() ||
+      if (std::ranges::find(brief.clusters, name, &SearchRequest::Candidate::name) == brief.clusters.end() ||
           std::ranges::find(unheard, name) != unheard.end()) {
         answer_.left_out.push_back(fmt::format("cluster {} could not be asked", name));
       } else if (cluster.estimates()) {
@@ -99,31 +99,31 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
   }
 
   // By itself, through its own stretch, and with no limit of the whole job's.
-  void survey_part(const Survey& common, std::size_t index) {
+  void survey_part(const WindowSearch& common, std::size_t index) {
     const PartSpec& part = job_.spec->parts[index];
     answer_.parts[index] = {part.name, part.clusters.size() == 1 ? part.clusters[0] : ""};
     if (const auto groups = common.alone(index)) {
-      for (const Group* group : *groups)
-        take_in(answer_.parts[index], common.brief().clusters[group->cluster].name,
+      for (const PartGroup* group : *groups)
+        take_in(answer_.parts[index], common.request().clusters[group->cluster].name,
                 group->answer->page.windows);
       return;
     }
     JobSpec alone{.duration = length_of(part, *job_.spec->duration),
-                  .not_before = common.brief().from + part.offset,
+                  .not_before = common.request().from + part.offset,
                   .deadline = job_.spec->deadline,
                   .queue = job_.spec->queue,
                   .parts = {part}};
     alone.parts[0].offset = {};
-    const auto without_limits = [](Brief& brief) {
-      brief.goal = Brief::Goal::all;
+    const auto without_limits = [](SearchRequest& brief) {
+      brief.goal = SearchRequest::Goal::all;
       brief.min_size = brief.max_size = {};
     };
     survey(std::make_shared<const JobSpec>(std::move(alone)), without_limits,
-           [this, index](const Survey& found) {
-             const auto& layouts = found.findings().layouts;
-             if (!layouts.empty())
-               take_in(answer_.parts[index], layouts.front().pieces.front().cluster,
-                       windows_of(found.findings()));
+           [this, index](const WindowSearch& found) {
+             const auto& placements = found.result().placements;
+             if (!placements.empty())
+               take_in(answer_.parts[index], placements.front().pieces.front().cluster,
+                       windows_of(found.result()));
            });
   }
 
@@ -174,16 +174,17 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
     const std::int64_t middle = gains + (no_gain - gains) / 2;
     JobSpec changed = *job_.spec;
     dial.set(changed, middle);
-    const auto only_sooner = [this](Brief& brief) {
+    const auto only_sooner = [this](SearchRequest& brief) {
       brief.longest = *brief.shape.spec->duration;
       if (!answer_.windows.empty())
         brief.last_start = std::min(brief.last_start, answer_.windows.front().start - Seconds{1});
     };
-    survey(std::make_shared<const JobSpec>(std::move(changed)), only_sooner, [=, this](const Survey& found) {
-      const auto& layouts = found.findings().layouts;
-      if (layouts.empty()) return bisect(dial, gains, middle, start);
-      bisect(dial, middle, no_gain, layouts.front().window.start);
-    });
+    survey(std::make_shared<const JobSpec>(std::move(changed)), only_sooner,
+           [=, this](const WindowSearch& found) {
+             const auto& placements = found.result().placements;
+             if (placements.empty()) return bisect(dial, gains, middle, start);
+             bisect(dial, middle, no_gain, placements.front().window.start);
+           });
   }
 
   World& world_;
@@ -200,8 +201,8 @@ void find_windows(World& world, const ReplyTo& to, client::FindWindows request) 
   if (auto refused = check_description(world, to.user, request.job))
     return world.replies.send(to, *std::move(refused));
   if (auto refused = check_times(world, request.job)) {
-    return world.replies.send(
-        to, client::Windows{.held_back_by = {{.code = "deadline", .detail = std::move(refused->text)}}});
+    return world.replies.send(to, client::Windows{.held_back_by = {{.code = ReasonCode::deadline,
+                                                                    .detail = std::move(refused->text)}}});
   }
   const auto spec = std::make_shared<const JobSpec>(std::move(request.job));
   const auto consult = [&world, to, spec, alternatives = request.alternatives](const Vetting& vetting) {

@@ -52,20 +52,20 @@ class Retiming : public std::enable_shared_from_this<Retiming> {
     if (job == nullptr) return;
     if (!vetting.complete || (!spec_->start && !spec_->deadline)) return apply(*job);
 
-    Brief brief =
+    SearchRequest brief =
         brief_for(world_, hypothetical(job->user, spec_, vetting), clusters_to_ask(world_, job->needs));
     brief.explain = true;
     Errand errand{spec_->start ? std::vector<BookingKey>{} : scheduler_.line().yielding_to(*job),
                   world_.settings.timing.patience};
     if (job->plan) errand.replaces.push_back(job->booking());
-    run_survey(
-        world_, std::move(brief), std::move(errand), [self = shared_from_this()](const Survey& survey) {
-          if (survey.findings().layouts.empty()) {
-            return self->world_.replies.refuse(
-                self->to_, "those times cannot be met: " + reason_from(survey.findings().blockers).text);
-          }
-          if (Tracked* same = self->still_waiting()) self->apply(*same);
-        });
+    run_survey(world_, std::move(brief), std::move(errand),
+               [self = shared_from_this()](const WindowSearch& survey) {
+                 if (survey.result().placements.empty()) {
+                   return self->world_.replies.refuse(
+                       self->to_, "those times cannot be met: " + reason_from(survey.result().blockers).text);
+                 }
+                 if (Tracked* same = self->still_waiting()) self->apply(*same);
+               });
   }
 
   void apply(Tracked& job) {
@@ -77,7 +77,7 @@ class Retiming : public std::enable_shared_from_this<Retiming> {
     world_.journal.record(job, job.state, "its times were changed by " + to_.user);
     scheduler_.reconsider(job);
     if (job.plan && std::ranges::any_of(job.plan->legs, &Leg::placeholder)) {
-      world_.lifecycle.withdraw(job, {"queued", "its times were changed"});
+      world_.lifecycle.withdraw(job, {ReasonCode::queued, "its times were changed"});
     } else if (job.plan) {
       job.plan->trouble = "its times were changed";
       job.plan->outdated = true;
@@ -102,7 +102,7 @@ void set_priority(World& world, Scheduler& scheduler, Tracked& job, int priority
   world.journal.record(job, job.state, fmt::format("priority set to {} by {}", priority, by));
   if (!job.is_waiting()) return;
   scheduler.reconsider(job);
-  if (priority == held_priority && job.plan) world.lifecycle.withdraw(job, {"held", "it is held"});
+  if (priority == held_priority && job.plan) world.lifecycle.withdraw(job, {ReasonCode::held, "it is held"});
   // Whoever it blocked may now displace it.
   if (job.place == Place::reserved) scheduler.line().note_gain(nullptr);
 }

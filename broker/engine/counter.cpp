@@ -28,12 +28,11 @@ std::string no_such_job(JobId id) { return fmt::format("there is no job {}, or i
 void Counter::serve(Caller caller, client::Request request) {
   const Call call{caller, {caller.user, std::move(caller.route), request.ticket}};
   if (world_.replies.open(call.to.user) > world_.settings.bounds.open_requests_per_user) {
-    return world_.replies.refuse(call.to, "this user has too many requests open",
-                                 client::Refusal::Kind::busy);
+    return world_.replies.refuse(call.to, "this user has too many requests open", client::RefusalKind::busy);
   }
   if (asks_clusters(request.body) && world_.federation.is_assembling()) {
     return world_.replies.refuse(call.to, "the broker has just started, and its clusters are still joining",
-                                 client::Refusal::Kind::busy);
+                                 client::RefusalKind::busy);
   }
   std::visit(
       [&](auto& body) {
@@ -129,7 +128,7 @@ void Counter::on(const Call& call, const client::SetPriority& request) {
   if (request.priority < held_priority || request.priority > highest_priority) {
     return world_.replies.refuse(call.to,
                                  fmt::format("priority runs from {} to {}", held_priority, highest_priority),
-                                 client::Refusal::Kind::invalid);
+                                 client::RefusalKind::invalid);
   }
   Tracked* job = own_unfinished_job(call, request.job);
   if (job == nullptr) return;
@@ -182,7 +181,7 @@ void Counter::relay(const Call& call, const std::string& name, peer::Relay relay
         auto* relayed = answer_as<peer::Relayed>(answers.front());
         if (relayed == nullptr)
           return world_.replies.refuse(to, fmt::format("cluster {} does not answer", name),
-                                       client::Refusal::Kind::busy);
+                                       client::RefusalKind::busy);
         if (auto* log = std::get_if<client::Log>(&relayed->reply); log != nullptr && amend) amend(*log);
         std::visit([&](auto& reply) { world_.replies.send(to, std::move(reply)); }, relayed->reply);
       });
@@ -205,7 +204,7 @@ void Counter::on(const Call& call, const client::ListBookings& request) {
           auto* own = relayed != nullptr ? std::get_if<client::Bookings>(&relayed->reply) : nullptr;
           if (own == nullptr && world_.federation.at(names[index]).joined_at > asked) {
             return world_.replies.refuse(to, fmt::format("cluster {} has just rejoined", names[index]),
-                                         client::Refusal::Kind::busy);
+                                         client::RefusalKind::busy);
           }
           if (own == nullptr) {
             all.unreachable.push_back(names[index]);

@@ -2,16 +2,17 @@
 #include <algorithm>
 
 #include "broker/engine/scheduler.hpp"
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
 
 // Only what is still to come can be over a limit, and a running job is not evicted for a link's sake.
-std::vector<Claim> from_now(std::vector<Claim> claims, Time now) {
-  std::erase_if(claims,
-                [&](const Claim& claim) { return claim.interval.end <= now || claim.gauge->code == "link"; });
-  for (Claim& claim : claims) claim.interval.start = std::max(claim.interval.start, now);
+std::vector<LimitUse> from_now(std::vector<LimitUse> claims, Time now) {
+  std::erase_if(claims, [&](const LimitUse& claim) {
+    return claim.interval.end <= now || claim.calendar->code == ReasonCode::link;
+  });
+  for (LimitUse& claim : claims) claim.interval.start = std::max(claim.interval.start, now);
   return claims;
 }
 
@@ -28,7 +29,7 @@ std::optional<Reason> objection_to(const World& world, const Tracked& job) {
   });
   if (rerouted || plan.properties != queue.properties ||
       plan.duration > queue.max_duration.value_or(forever)) {
-    return Reason{"policy", "the policy has changed since it was booked"};
+    return Reason{ReasonCode::policy, "the policy has changed since it was booked"};
   }
   if (const Fit fit = fit_of(world.claims_of(job, plan)); !fit)
     return Reason{fit.full->code, "it no longer fits " + fit.full->name};
@@ -71,7 +72,7 @@ void Scheduler::evict_down_to_limits() {
   std::ranges::stable_sort(running, std::greater{}, [&](const Tracked* job) {
     return std::pair{!job->spec->preemptible, evictions_.cost_of(*job)};
   });
-  std::vector<Claim> kept;
+  std::vector<LimitUse> kept;
   for (Tracked* job : running) {
     const auto claims = from_now(world_.claims_of(*job, *job->plan), next_second(world_.now()));
     if (const Fit fit = fit_of(claims); !fit && job->spec->preemptible) {

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "broker/commit/journal.hpp"
-#include "broker/commit/settings.hpp"
+#include "broker/clusters/settings.hpp"
+#include "broker/jobs/journal.hpp"
 #include "core/model/record.hpp"
 #include "core/protocol/client.hpp"
 #include "core/protocol/peer.hpp"

@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "broker/engine/screening.hpp"
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -161,7 +161,7 @@ void Evictions::evict(const Tracked& job, std::span<const BookingKey> victims) {
 
 void Evictions::evict(Tracked& victim, std::string why) {
   world_.journal.measure(Measurement::Kind::preemption);
-  world_.lifecycle.stop(victim, {JobState::preempted, {"preempted", std::move(why)}, true});
+  world_.lifecycle.stop(victim, {JobState::preempted, {ReasonCode::preempted, std::move(why)}, true});
   forget_bank_use();
 }
 

@@ -33,7 +33,7 @@ void reword(World& world, Scheduler& scheduler, Tracked& job, std::vector<Blocke
 void explain(World& world, Scheduler& scheduler, Tracked& job, std::function<void()> done) {
   WaitingLine& line = scheduler.line();
   const bool waits_for_room =
-      job.place != Place::none && job.place != Place::kept && job.reason.code != "placeholders";
+      job.place != Place::none && job.place != Place::kept && job.reason.code != ReasonCode::placeholders;
   const bool booked_as_asked = job.plan && job.plan->start == job.spec->not_before;
   const auto clusters = clusters_to_ask(world, job.needs);
   if (!job.is_waiting() || !waits_for_room || booked_as_asked || job.trial ||
@@ -41,17 +41,17 @@ void explain(World& world, Scheduler& scheduler, Tracked& job, std::function<voi
                           [&](const Cluster* cluster) { return cluster->is_lagging(world.now()); })) {
     return done();
   }
-  Brief brief = brief_for(world, job, clusters);
+  SearchRequest brief = brief_for(world, job, clusters);
   brief.explain = true;
   Errand errand{line.yielding_to(job), world.settings.timing.patience};
   if (job.plan) errand.replaces.push_back(job.booking());
   run_survey(world, std::move(brief), std::move(errand),
              [&world, &scheduler, id = job.id, attempt = job.last_attempt, place = job.place,
-              done = std::move(done)](const Survey& survey) {
+              done = std::move(done)](const WindowSearch& survey) {
                Tracked* same = world.jobs.find(id);
                if (same != nullptr && same->is_waiting() && same->last_attempt == attempt &&
-                   same->place == place && survey.findings().unheard.empty()) {
-                 reword(world, scheduler, *same, survey.findings().blockers);
+                   same->place == place && survey.result().unheard.empty()) {
+                 reword(world, scheduler, *same, survey.result().blockers);
                }
                done();
              });

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -30,8 +30,8 @@ std::optional<std::string> bar_to_extension(World& world, Tracked& job, const Jo
   job.extending_to = end;
   auto added = world.claims_of(job, plan);
   job.extending_to.reset();
-  std::erase_if(added, [&](const Claim& claim) { return claim.interval.end <= plan.end(); });
-  for (Claim& claim : added) claim.interval.start = std::max(claim.interval.start, plan.end());
+  std::erase_if(added, [&](const LimitUse& claim) { return claim.interval.end <= plan.end(); });
+  for (LimitUse& claim : added) claim.interval.start = std::max(claim.interval.start, plan.end());
   if (const Fit fit = fit_of(added); !fit) return "other jobs then use up " + fit.full->name;
   return std::nullopt;
 }

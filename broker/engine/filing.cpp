@@ -5,7 +5,7 @@
 
 #include "broker/engine/scheduler.hpp"
 #include "broker/engine/screening.hpp"
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -15,10 +15,10 @@ constexpr Millis longest_admission{2500};
 constexpr Seconds longest_confirmation{2};
 
 // Whether each old claim lies within a new one of its own, so that nothing is given back.
-bool are_within(std::span<const Claim> old_claims, std::vector<Claim> claims) {
-  for (const Claim& old : old_claims) {
-    const auto cover = std::ranges::find_if(claims, [&](const Claim& claim) {
-      return claim.gauge == old.gauge && claim.amount >= old.amount &&
+bool are_within(std::span<const LimitUse> old_claims, std::vector<LimitUse> claims) {
+  for (const LimitUse& old : old_claims) {
+    const auto cover = std::ranges::find_if(claims, [&](const LimitUse& claim) {
+      return claim.calendar == old.calendar && claim.amount >= old.amount &&
              claim.interval.start <= old.interval.start && claim.interval.end >= old.interval.end;
     });
     if (cover == claims.end()) return false;
@@ -71,7 +71,7 @@ Instant Scheduler::note_move(Tracked& job) {
 }
 
 void Scheduler::recharge(Tracked& job) {
-  auto claims = job.is_live() ? world_.claims_of(job, *job.plan) : std::vector<Claim>{};
+  auto claims = job.is_live() ? world_.claims_of(job, *job.plan) : std::vector<LimitUse>{};
   if (claims == job.claims) return;
   if (!are_within(job.claims, claims)) line_.note_refund();
   refund(job.claims);
@@ -150,7 +150,8 @@ Instant Scheduler::file_unbooked(Tracked& job) {
 
 std::optional<Reason> Scheduler::gate(Tracked& job) {
   if (auto waiting = await_dependencies(job)) return waiting;
-  if (job.priority == held_priority) return Reason{"held", "it is held; `tutti priority` above 0 lets it go"};
+  if (job.priority == held_priority)
+    return Reason{ReasonCode::held, "it is held; `tutti priority` above 0 lets it go"};
   if (auto breach = breach_of_rules(*job.spec, job.user, world_.policy()))
     return reason_from({*std::move(breach)});
   return std::nullopt;
@@ -166,14 +167,14 @@ std::optional<Reason> Scheduler::await_dependencies(Tracked& job) {
     if (other != nullptr && !is_final(other->state)) {
       unmet.push_back(dependency);
       dependents_.emplace(dependency.job, job.id);
-      blockers.push_back(
-          {.code = "dependency", .detail = fmt::format("it waits for job {} to end", dependency.job)});
+      blockers.push_back({.code = ReasonCode::dependency,
+                          .detail = fmt::format("it waits for job {} to end", dependency.job)});
     } else if (dependency.kind == Dependency::Kind::afterok &&
                (other == nullptr || other->state != JobState::completed)) {
       world_.accept(job);
-      world_.lifecycle.finish(
-          job, JobState::failed,
-          {"dependency", fmt::format("job {}, on which it depends, did not complete", dependency.job)});
+      world_.lifecycle.finish(job, JobState::failed,
+                              {ReasonCode::dependency,
+                               fmt::format("job {}, on which it depends, did not complete", dependency.job)});
       return job.reason;
     }
   }
@@ -198,7 +199,9 @@ Instant Scheduler::enforce_times(Tracked& job) {
   if (job.provisional) {
     world_.turn_away(job, std::move(text));
   } else {
-    world_.lifecycle.finish(job, JobState::failed, {code + "-missed", std::move(text)});
+    world_.lifecycle.finish(
+        job, JobState::failed,
+        {spec.start ? ReasonCode::start_missed : ReasonCode::deadline_missed, std::move(text)});
   }
   return never;
 }

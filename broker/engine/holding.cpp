@@ -32,7 +32,7 @@ std::vector<BookingKey> replaced_by(const Tracked& job) {
 void Planner::hold(Tracked& job, Plan draft) {
   Trial& trial = *job.trial;
   if (!claim(job, draft))
-    return try_again(job, {"bank-limit", "another job has just taken its room under a limit"});
+    return try_again(job, {ReasonCode::bank_limit, "another job has just taken its room under a limit"});
   if (draft.attempt == Attempt{}) draft.attempt = job.last_attempt = successor(job.last_attempt);
   if (draft.firm) set_places(job, job.place == Place::reserved ? -1 : 0);
 
@@ -105,7 +105,9 @@ void Planner::hear_holds(Tracked& job, const std::vector<std::uint64_t>& session
     if (!stands || held->refusal) {
       const auto why = fmt::format("cluster {} {}", leg.cluster,
                                    stands ? "refused a hold: " + *held->refusal : "does not answer");
-      return try_again(job, reason_from({{"", leg.cluster, stands ? "resources" : "cluster-down", why}}));
+      return try_again(
+          job,
+          reason_from({{"", leg.cluster, stands ? ReasonCode::resources : ReasonCode::cluster_down, why}}));
     }
     for (const BookingKey booking : held->displaces) {
       if (std::ranges::find(trial.yielding, booking) == trial.yielding.end())
@@ -141,8 +143,8 @@ void Planner::decide(Tracked& job) {
 
   for (const BookingKey booking : trial.displaced) {
     if (Tracked* other = world_.jobs.find(booking)) {
-      world_.lifecycle.withdraw(*other,
-                                {"displaced", fmt::format("job {} has a better claim to its place", job.id)});
+      world_.lifecycle.withdraw(
+          *other, {ReasonCode::displaced, fmt::format("job {} has a better claim to its place", job.id)});
       line_.file(*other, Place::none);
     }
   }

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "broker/commit/settings.hpp"
+#include "broker/clusters/settings.hpp"
 #include "broker/engine/tracked.hpp"
 
 namespace tutti::broker {

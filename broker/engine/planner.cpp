@@ -14,11 +14,11 @@ namespace {
 
 constexpr Seconds second_thoughts{60};
 
-const Layout* preferred(const Findings& findings, Preference preference) {
-  if (findings.layouts.empty()) return nullptr;
-  if (preference == Preference::earliest) return &findings.layouts.front();
-  return &*std::ranges::max_element(findings.layouts, {},
-                                    [](const Layout& layout) { return layout.window.length(); });
+const Placement* preferred(const SearchResult& findings, Preference preference) {
+  if (findings.placements.empty()) return nullptr;
+  if (preference == Preference::earliest) return &findings.placements.front();
+  return &*std::ranges::max_element(findings.placements, {},
+                                    [](const Placement& layout) { return layout.window.length(); });
 }
 
 bool is_staggered(const JobSpec& spec) {
@@ -26,10 +26,10 @@ bool is_staggered(const JobSpec& spec) {
 }
 
 // Whether no cluster of the layout could have started it sooner, were all of them idle.
-bool starts_now(const Layout& layout, const Brief& brief) {
-  return std::ranges::any_of(layout.pieces, [&](const Placed& piece) {
+bool starts_now(const Placement& layout, const SearchRequest& brief) {
+  return std::ranges::any_of(layout.pieces, [&](const PlacedPart& piece) {
     return layout.window.start <=
-           std::ranges::find(brief.clusters, piece.cluster, &Brief::Candidate::name)->soonest;
+           std::ranges::find(brief.clusters, piece.cluster, &SearchRequest::Candidate::name)->soonest;
   });
 }
 
@@ -46,7 +46,7 @@ bool waits_only_for_a_boot(World& world, const Plan& draft) {
 Reason reason_not_to_gather(const Tracked& job, const Plan& draft) {
   if (!job.trial->reason.blockers.empty()) return job.trial->reason;
   if (job.spec->not_before >= draft.start) return reason_from({Hindrance::Kind::not_before}, job);
-  return {"resources",
+  return {ReasonCode::resources,
           fmt::format("its placeholders would idle too long: the rest of it can start only at {}",
                       to_text(draft.start))};
 }
@@ -54,13 +54,14 @@ Reason reason_not_to_gather(const Tracked& job, const Plan& draft) {
 }  // namespace
 
 Reason reason_beyond_depth() {
-  return {"queue-order", "jobs ahead of it take every reservation that the queue policy allows"};
+  return {ReasonCode::queue_order, "jobs ahead of it take every reservation that the queue policy allows"};
 }
 
 Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers) {
   if (!blockers.empty()) return reason_from(std::move(blockers));
 
-  return {"start-time", fmt::format("it is booked on {} for {}", plan.cluster_names(), to_text(plan.start))};
+  return {ReasonCode::start_time,
+          fmt::format("it is booked on {} for {}", plan.cluster_names(), to_text(plan.start))};
 }
 
 void Planner::begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters) {
@@ -90,9 +91,9 @@ void Planner::begin(Tracked& job, Aim aim, std::vector<Cluster*> clusters) {
 void Planner::survey(Tracked& job) {
   if (const Reason* known = line_.known_reason_to_park(job)) return wait(job, *known, Place::parked);
   const Trial& trial = *job.trial;
-  Brief brief = brief_for(world_, job, trial.clusters);
+  SearchRequest brief = brief_for(world_, job, trial.clusters);
   brief.explain = job.provisional;
-  if (job.spec->prefer == Preference::longest) brief.goal = Brief::Goal::all;
+  if (job.spec->prefer == Preference::longest) brief.goal = SearchRequest::Goal::all;
   // Time alone can let a staggered job start, as a later stage slides past a booking, so it must learn when.
   if (trial.aim.kind == Aim::Kind::start_now && !is_staggered(*job.spec))
     brief.last_start = latest_soonest(world_, job);
@@ -111,14 +112,14 @@ void Planner::survey(Tracked& job) {
     if (job.plan->trouble && !job.plan->outdated) brief.from = std::max(brief.from, job.plan->start);
   }
   run_survey(world_, std::move(brief), std::move(errand),
-             while_on_trial(job, [this, &job](const Survey& survey) { choose(job, survey); }));
+             while_on_trial(job, [this, &job](const WindowSearch& survey) { choose(job, survey); }));
 }
 
-void Planner::choose(Tracked& job, const Survey& survey) {
-  const Findings& findings = survey.findings();
-  const Brief& brief = survey.brief();
+void Planner::choose(Tracked& job, const WindowSearch& survey) {
+  const SearchResult& findings = survey.result();
+  const SearchRequest& brief = survey.request();
   const Aim aim = job.trial->aim;
-  const Layout* layout = preferred(findings, job.spec->prefer);
+  const Placement* layout = preferred(findings, job.spec->prefer);
   if (layout == nullptr) return find_no_place(job, findings);
 
   const Seconds longest = std::min({brief.longest, layout->window.length(), layout->longest});
@@ -141,7 +142,7 @@ void Planner::choose(Tracked& job, const Survey& survey) {
   wait(job, findings.blockers.empty() ? job.reason : reason_from(findings.blockers), Place::backlog, again);
 }
 
-void Planner::find_no_place(Tracked& job, const Findings& findings) {
+void Planner::find_no_place(Tracked& job, const SearchResult& findings) {
   const JobSpec& spec = *job.spec;
   if (job.trial->seeks_sooner) return end(job);
   Reason reason = reason_from(findings.blockers);
@@ -183,7 +184,7 @@ void Planner::vet_late(Tracked& job) {
 
 // Placeholders idle on a site's nodes, so they are sent only when the rest of the job could join them in
 // time.
-void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout) {
+void Planner::gather_placeholders(Tracked& job, Plan draft, const Placement& layout) {
   if (job.plan && !job.plan->trouble) return end(job);
   Seconds idle_limit = forever;
   Time sites_start = layout.placeholders_start;
@@ -192,7 +193,7 @@ void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout
     if (const auto other = gatherers_.find(leg.cluster);
         other != gatherers_.end() && other->second != job.id) {
       return wait(job,
-                  reason_from({{"", leg.cluster, "placeholders",
+                  reason_from({{"", leg.cluster, ReasonCode::placeholders,
                                 fmt::format("job {} is gathering its placeholders on cluster {}",
                                             other->second, leg.cluster)}}),
                   Place::watching);
@@ -208,7 +209,7 @@ void Planner::gather_placeholders(Tracked& job, Plan draft, const Layout& layout
                 world_.now() + std::min(too_early, second_thoughts));
   }
   draft.attempt = job.last_attempt = successor(job.last_attempt);
-  job.trial->reason.code = "placeholders";
+  job.trial->reason.code = ReasonCode::placeholders;
   job.trial->reason.text = "its placeholders wait in the queue of";
   for (Leg& leg : draft.legs) {
     if (leg.placeholder) job.trial->reason.text += " cluster " + leg.cluster;
@@ -252,7 +253,7 @@ void Planner::top_up(Tracked& job) {
 void Planner::preempt(Tracked& job) {
   evictions_.plan(job, while_on_trial(job, [this, &job](std::optional<Plan> draft) {
                     if (!draft) return end(job);
-                    job.trial->reason = {"preempting",
+                    job.trial->reason = {ReasonCode::preempting,
                                          "it starts once the jobs that it preempts have stopped"};
                     hold(job, *std::move(draft));
                   }));

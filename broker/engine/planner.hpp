@@ -33,9 +33,9 @@ class Planner {
 
  private:
   void survey(Tracked& job);
-  void choose(Tracked& job, const Survey& survey);
-  void find_no_place(Tracked& job, const Findings& findings);
-  void gather_placeholders(Tracked& job, Plan draft, const Layout& layout);
+  void choose(Tracked& job, const WindowSearch& survey);
+  void find_no_place(Tracked& job, const SearchResult& findings);
+  void gather_placeholders(Tracked& job, Plan draft, const Placement& layout);
   void vet_late(Tracked& job);
   void top_up(Tracked& job);
   void preempt(Tracked& job);

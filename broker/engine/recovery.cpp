@@ -101,7 +101,7 @@ bool Recovery::account_for(Tracked& job, Attempt started, const std::string& clu
   if (job.plan) job.plan->cued.reset();
   world_.lifecycle.finish(
       job, JobState::failed,
-      {"restored",
+      {ReasonCode::restored,
        fmt::format("it ran on cluster {} after the broker's backup was made, and how it ended is not known",
                    cluster)});
   return true;

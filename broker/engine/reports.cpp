@@ -57,7 +57,7 @@ PartView view_of(const Job& job, const Plan& plan, const Piece& piece) {
 
 void add_site_reason(JobView& view, const Piece& piece) {
   const Blocker& blocker = view.blockers.emplace_back(
-      Blocker{piece.name, piece.cluster, "site-pending",
+      Blocker{piece.name, piece.cluster, ReasonCode::site_pending,
               fmt::format("part {} waits on cluster {}, and the site's reason is {}", piece.name,
                           piece.cluster, piece.status.waits_for->code)});
   view.reason += (view.reason.empty() ? "" : "; ") + blocker.detail;
@@ -106,7 +106,7 @@ JobView view_of(const World& world, const Job& job, bool with_history) {
   if (job.finished) view.finished = this_second(*job.finished);
   if (with_history) view.history = job.history;
   if (world.lineage.recovering && !is_final(job.state)) {
-    view.reason_code = "recovering";
+    view.reason_code = ReasonCode::recovering;
     view.reason =
         "the broker was restored from a backup, and holds every job until an administrator runs `tutti "
         "recover`";

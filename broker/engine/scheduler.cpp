@@ -88,7 +88,8 @@ std::optional<Aim> Scheduler::aim_for(Tracked& job) {
   if (job.place == Place::none || job.place == Place::parked) return std::nullopt;
 
   if (is_fcfs() && !job.plan && !job.spec->start && job.place == Place::backlog && &job != line_.head()) {
-    job.reason = {"queue-order", "jobs ahead of it in the queue go first, as the queue policy is fcfs"};
+    job.reason = {ReasonCode::queue_order,
+                  "jobs ahead of it in the queue go first, as the queue policy is fcfs"};
     return job.provisional ? std::optional{Aim{Aim::Kind::earliest, false}} : std::nullopt;
   }
   if (job.place != Place::watching) {

@@ -69,7 +69,7 @@ std::optional<Hindrance> screen(World& world, const WaitingLine& line, const Tra
   }
   if (const Budget& budget = world.budget_of(job); !budget.lines.empty()) {
     const Interval certain{latest_soonest(world, job), std::min(now + *spec.duration, doubtful_from)};
-    std::vector<Claim> claims;
+    std::vector<LimitUse> claims;
     budget.claim_job(certain, claims);
     budget.claim_part(job.least, certain, claims);
     if (const Fit fit = fit_of(claims); !fit) return Hindrance{Hindrance::Kind::limit, 0, fit.full};
@@ -81,24 +81,25 @@ std::optional<Hindrance> screen(World& world, const WaitingLine& line, const Tra
 Reason reason_from(const Hindrance& hindrance, const Tracked& job) {
   const JobSpec& spec = *job.spec;
   if (hindrance.kind == Hindrance::Kind::not_before) {
-    return reason_from(
-        {{"", "", "not-before", "it may not start before " + to_text(*spec.not_before), spec.not_before}});
+    return reason_from({{"", "", ReasonCode::not_before,
+                         "it may not start before " + to_text(*spec.not_before), spec.not_before}});
   }
   if (hindrance.kind == Hindrance::Kind::limit) {
     return reason_from(
-        {{.code = hindrance.gauge->code, .detail = "other jobs use up " + hindrance.gauge->name}});
+        {{.code = hindrance.calendar->code, .detail = "other jobs use up " + hindrance.calendar->name}});
   }
   const PartSpec& part = spec.parts[hindrance.part];
   const auto& names = part.clusters;
   if (names.size() != 1) {
-    return reason_from({{part.name, "", "resources",
+    return reason_from({{part.name, "", ReasonCode::resources,
                          fmt::format("no cluster{}{} has room for part {} now", names.empty() ? "" : " of ",
                                      fmt::join(names, ", "), part.name)}});
   }
   if (!job.needs[hindrance.part].clusters[0]->up) {
-    return reason_from({{part.name, names[0], "cluster-down", fmt::format("cluster {} is down", names[0])}});
+    return reason_from(
+        {{part.name, names[0], ReasonCode::cluster_down, fmt::format("cluster {} is down", names[0])}});
   }
-  return reason_from({{part.name, names[0], "resources",
+  return reason_from({{part.name, names[0], ReasonCode::resources,
                        fmt::format("cluster {} has no room for part {} now", names[0], part.name)}});
 }
 

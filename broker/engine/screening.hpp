@@ -13,7 +13,7 @@ struct Hindrance {
 
   Kind kind = Kind::room;
   std::size_t part = 0;
-  const Gauge* gauge = nullptr;
+  const LimitCalendar* calendar = nullptr;
 };
 
 // Nothing if the job might start now: only a probe can tell that it does.

@@ -4,32 +4,32 @@
 #include <set>
 #include <utility>
 
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
 
 struct Expedition {
-  Expedition(World& in, Brief brief, Errand task, std::function<void(const Survey&)> then)
+  Expedition(World& in, SearchRequest brief, Errand task, std::function<void(const WindowSearch&)> then)
       : world(in), survey(std::move(brief)), errand(std::move(task)), done(std::move(then)) {}
 
   // The question went to an agent that was being restarted.
   bool may_ask_again(std::size_t index, Instant sent) {
-    const Cluster& cluster = world.federation.at(survey.brief().clusters[index].name);
+    const Cluster& cluster = world.federation.at(survey.request().clusters[index].name);
     return cluster.up && cluster.joined_at > sent && asked_again.insert(index).second;
   }
 
   World& world;
   std::set<std::size_t> asked_again;
-  Survey survey;
+  WindowSearch survey;
   Errand errand;
-  std::function<void(const Survey&)> done;
+  std::function<void(const WindowSearch&)> done;
 };
 
 void press_on(const std::shared_ptr<Expedition>& expedition) {
   World& world = expedition->world;
-  const Brief& brief = expedition->survey.brief();
-  std::vector<Atlas::Questions> wanted;
+  const SearchRequest& brief = expedition->survey.request();
+  std::vector<ProbeCache::Questions> wanted;
   {
     const Waiver waiver(world, expedition->errand.replaces);
     wanted = expedition->survey.advance();
@@ -47,7 +47,7 @@ void press_on(const std::shared_ptr<Expedition>& expedition) {
                                                  *brief.shape.spec->duration,
                                                  brief.last_start,
                                                  brief.deadline,
-                                                 brief.goal == Brief::Goal::ever,
+                                                 brief.goal == SearchRequest::Goal::ever,
                                                  brief.explain,
                                                  bookings_on(world, expedition->errand.replaces, name),
                                                  std::move(questions),
@@ -119,20 +119,20 @@ std::vector<Cluster*> clusters_to_ask(World& world, std::span<const Need> needs)
   return chosen;
 }
 
-Brief brief_for(World& world, const Job& job, std::span<Cluster* const> clusters) {
+SearchRequest brief_for(World& world, const Job& job, std::span<Cluster* const> clusters) {
   const JobSpec& spec = *job.spec;
   const QueueRules& queue = queue_rules(world.policy(), spec.queue);
-  Brief brief{.shape = {job.spec, queue.properties, job.frugal},
-              .user = job.user,
-              .from = never,
-              .deadline = spec.deadline.value_or(never),
-              .longest = std::max(*spec.duration, std::min(spec.max_duration.value_or(*spec.duration),
-                                                           queue.max_duration.value_or(forever))),
-              .min_size = queue.min_size,
-              .max_size = queue.max_size,
-              .quotas = world.quotas,
-              .budget = &world.budget_of(job),
-              .least = job.least};
+  SearchRequest brief{.shape = {job.spec, queue.properties, job.frugal},
+                      .user = job.user,
+                      .from = never,
+                      .deadline = spec.deadline.value_or(never),
+                      .longest = std::max(*spec.duration, std::min(spec.max_duration.value_or(*spec.duration),
+                                                                   queue.max_duration.value_or(forever))),
+                      .min_size = queue.min_size,
+                      .max_size = queue.max_size,
+                      .quotas = world.quotas,
+                      .budget = &world.budget_of(job),
+                      .least = job.least};
   for (const Cluster* cluster : clusters) {
     if (spec.start && cluster->estimates()) continue;
     Time soonest = cluster->soonest(world.now());
@@ -158,7 +158,8 @@ std::vector<BookingKey> bookings_on(World& world, std::span<const BookingKey> bo
   return found;
 }
 
-void run_survey(World& world, Brief brief, Errand errand, std::function<void(const Survey&)> done) {
+void run_survey(World& world, SearchRequest brief, Errand errand,
+                std::function<void(const WindowSearch&)> done) {
   press_on(std::make_shared<Expedition>(world, std::move(brief), std::move(errand), std::move(done)));
 }
 

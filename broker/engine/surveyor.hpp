@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "broker/engine/world.hpp"
-#include "broker/schedule/survey.hpp"
+#include "broker/placement/window_search.hpp"
 
 namespace tutti::broker {
 
@@ -32,7 +32,7 @@ std::vector<Need> needs_of(const JobSpec& spec, Federation& federation);
 std::vector<Cluster*> clusters_to_ask(World& world, std::span<const Need> needs);
 
 // For the job's earliest window on these clusters, under its queue's and its bank's limits.
-Brief brief_for(World& world, const Job& job, std::span<Cluster* const> clusters);
+SearchRequest brief_for(World& world, const Job& job, std::span<Cluster* const> clusters);
 
 // Those of the bookings that are on this cluster.
 std::vector<BookingKey> bookings_on(World& world, std::span<const BookingKey> bookings,
@@ -44,6 +44,7 @@ struct Errand {
 };
 
 // `done` may be called before this returns.
-void run_survey(World& world, Brief brief, Errand errand, std::function<void(const Survey&)> done);
+void run_survey(World& world, SearchRequest brief, Errand errand,
+                std::function<void(const WindowSearch&)> done);
 
 }  // namespace tutti::broker

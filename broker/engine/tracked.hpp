@@ -8,9 +8,9 @@
 
 #include <vector>
 
-#include "broker/commit/cluster.hpp"
-#include "broker/commit/job.hpp"
-#include "broker/schedule/survey.hpp"
+#include "broker/clusters/cluster.hpp"
+#include "broker/jobs/job.hpp"
+#include "broker/placement/window_search.hpp"
 
 namespace tutti::broker {
 
@@ -72,15 +72,15 @@ struct Trial {
   std::vector<BookingKey> yielding;   // reservations that it may displace, the lowest first
   std::vector<BookingKey> displaced;  // and those that it will
   std::vector<BookingKey> victims;
-  std::optional<Plan> draft;  // once set, it is being held
-  std::vector<Claim> claims;  // of the draft
+  std::optional<Plan> draft;     // once set, it is being held
+  std::vector<LimitUse> claims;  // of the draft
   Reason reason;
 };
 
 struct Tracked : Job {
   Rank rank;
   Place place = Place::none;
-  std::vector<Claim> claims;  // as charged
+  std::vector<LimitUse> claims;  // as charged
   std::vector<Need> needs;
   std::size_t signature = 0;  // the same for jobs that differ only in how long they run
 

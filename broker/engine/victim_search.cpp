@@ -119,13 +119,13 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
   void choose_clusters(std::size_t tried) {
     const bool bound = std::ranges::all_of(
         job_.needs, [](const Need& need) { return need.clusters.size() == 1 && !need.split; });
-    Brief brief = brief_for(world_, job_, clusters_);
+    SearchRequest brief = brief_for(world_, job_, clusters_);
     brief.last_start = latest_soonest(world_, job_);
     brief.longest = *job_.spec->duration;
     Errand errand{already_gone(), world_.settings.timing.patience};
     std::size_t tier_end = candidates_.size();
     if (bound && job_.spec->links.empty()) {
-      brief.goal = Brief::Goal::ever;
+      brief.goal = SearchRequest::Goal::ever;
       brief.last_start = never;
     } else {
       tier_end =
@@ -135,17 +135,17 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
         errand.replaces.push_back(candidates_[index].booking);
     }
     run_survey(world_, std::move(brief), std::move(errand),
-               [self = shared_from_this(), tier_end](const Survey& survey) {
+               [self = shared_from_this(), tier_end](const WindowSearch& survey) {
                  if (self->is_off()) return;
-                 if (!survey.findings().layouts.empty()) return self->draft(survey);
+                 if (!survey.result().placements.empty()) return self->draft(survey);
                  if (tier_end < self->candidates_.size()) return self->choose_clusters(tier_end);
-                 self->finish("even then, " + reason_from(survey.findings().blockers).text);
+                 self->finish("even then, " + reason_from(survey.result().blockers).text);
                });
   }
 
   // It is booked for when the victims must have gone, and keeps what they free from now until then.
-  void draft(const Survey& survey) {
-    draft_ = draft_plan(survey.brief().shape, survey.findings().layouts.front(), *job_.spec->duration);
+  void draft(const WindowSearch& survey) {
+    draft_ = draft_plan(survey.request().shape, survey.result().placements.front(), *job_.spec->duration);
     draft_.kept_from = next_second(world_.now());
     Seconds epilog{0};
     for (const Leg& leg : draft_.legs) {
@@ -232,7 +232,7 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
       const auto next = std::ranges::find_if(candidates_, [&](const Candidate& candidate) {
         const Tracked* other = world_.jobs.find(candidate.booking);
         return candidate.by_priority && other != nullptr && !victims.contains(candidate.booking) &&
-               std::ranges::find(other->claims, fit.full, &Claim::gauge) != other->claims.end();
+               std::ranges::find(other->claims, fit.full, &LimitUse::calendar) != other->claims.end();
       });
       if (next == candidates_.end()) return fit;
       victims.insert(added.emplace_back(next->booking));

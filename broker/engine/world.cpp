@@ -4,8 +4,8 @@
 
 namespace tutti::broker {
 
-std::vector<Claim> World::claims_of(const Job& job, const Plan& plan) const {
-  std::vector<Claim> claims;
+std::vector<LimitUse> World::claims_of(const Job& job, const Plan& plan) const {
+  std::vector<LimitUse> claims;
   const Budget& budget = budget_of(job);
   if (plan.gathering || (budget.lines.empty() && plan.routes.empty())) return claims;
 
@@ -25,14 +25,15 @@ std::vector<Claim> World::claims_of(const Job& job, const Plan& plan) const {
     const Interval during =
         link_interval(stretch(plan.pieces.at(route.from)), stretch(plan.pieces.at(route.to)));
     for (const std::string& hop : route.hops) {
-      if (Gauge* gauge = quotas->network().hop(hop)) claims.push_back({gauge, route.bits_per_second, during});
+      if (LimitCalendar* calendar = quotas->network().hop(hop))
+        claims.push_back({calendar, route.bits_per_second, during});
     }
   }
   return claims;
 }
 
-std::vector<Spell> World::running_spells() const {
-  std::vector<Spell> spells;
+std::vector<UsageSpan> World::running_spells() const {
+  std::vector<UsageSpan> spells;
   for (const auto& [id, job] : jobs.active()) {
     if (!job->is_live()) continue;
     for (const Piece& piece : job->plan->pieces) {
@@ -58,7 +59,7 @@ void World::turn_away(Tracked& job, std::string why) {
 
 Reason reason_from(std::vector<Blocker> blockers) {
   constexpr std::size_t most_named = 3;
-  if (blockers.empty()) return {"resources", "the search for a place on its clusters found none"};
+  if (blockers.empty()) return {ReasonCode::resources, "the search for a place on its clusters found none"};
   Reason reason{blockers.front().code};
   for (std::size_t index = 0; index < std::min(blockers.size(), most_named); ++index) {
     reason.text += (index == 0 ? "" : "; ") + blockers[index].detail;

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "broker/commit/lifecycle.hpp"
 #include "broker/engine/job_table.hpp"
-#include "broker/schedule/quotas.hpp"
+#include "broker/jobs/lifecycle.hpp"
+#include "broker/placement/quotas.hpp"
 #include "core/protocol/client.hpp"
 
 namespace tutti::broker {
@@ -24,8 +24,7 @@ class Replies {
     ready_.emplace_back(to.route, client::Reply{to.ticket, std::move(body)});
   }
 
-  void refuse(const ReplyTo& to, std::string text,
-              client::Refusal::Kind kind = client::Refusal::Kind::refused) {
+  void refuse(const ReplyTo& to, std::string text, client::RefusalKind kind = client::RefusalKind::refused) {
     send(to, client::Refusal{kind, std::move(text)});
   }
 
@@ -47,9 +46,9 @@ struct World {
   }
 
   // What a plan takes from the job's bank and from links.
-  [[nodiscard]] std::vector<Claim> claims_of(const Job& job, const Plan& plan) const;
+  [[nodiscard]] std::vector<LimitUse> claims_of(const Job& job, const Plan& plan) const;
 
-  [[nodiscard]] std::vector<Spell> running_spells() const;
+  [[nodiscard]] std::vector<UsageSpan> running_spells() const;
 
   // Tells the submitter of a provisional job, once and for all.
   void accept(Tracked& job);

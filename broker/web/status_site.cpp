@@ -1,8 +1,8 @@
 #include "broker/web/status_site.hpp"
 
-#include "broker/report/json.hpp"
-#include "broker/report/timeline.hpp"
 #include "core/model/text.hpp"
+#include "core/report/json.hpp"
+#include "core/report/timeline.hpp"
 
 namespace tutti::web {
 namespace {

@@ -146,4 +146,9 @@ int run_program(const Command& program, int argc, char** argv) {
   }
 }
 
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
 }  // namespace tutti

@@ -85,4 +85,7 @@ Exit dispatch(const Command& command, std::span<const std::string> words);
 // A program's main(): an exception becomes a message and an exit status.
 int run_program(const Command& program, int argc, char** argv);
 
+// The value of an environment variable, or empty if it is not set.
+std::string environment(const char* name);
+
 }  // namespace tutti

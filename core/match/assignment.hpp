@@ -9,7 +9,7 @@
 namespace tutti::match {
 
 struct Claim {
-  Outlook outlook;
+  Availability outlook;
   Interval stretch;  // claims whose stretches do not overlap may have the same node
   Bits candidates;
   std::int64_t count = 0;

@@ -22,7 +22,7 @@ class NodeCapacity {
 
   std::int64_t at(Time start) {
     Term& term = plan_->terms.front();
-    const Outlook outlook(calendar_, demands_.back().at(start));
+    const Availability outlook(calendar_, demands_.back().at(start));
     std::int64_t idle = 0;
     for (Index word = 0; word < term.fits.words(); ++word)
       idle += std::popcount(outlook.idle({word, term.fits[word]}));

@@ -118,7 +118,7 @@ class Trial {
     std::vector<Claim> claimed;
     claimed.reserve(lines.size());
     for (const auto& [demand, term] : lines) {
-      const Stock& stock = placers_[demand].stock();
+      const FreePool& stock = placers_[demand].stock();
       claimed.push_back(
           {stock.outlook(), demands_[demand].stretch, term->fits & stock.idle(), term->count.min});
     }
@@ -213,8 +213,8 @@ std::variant<std::vector<Allocation>, Miss> DemandSet::place(const Occasion& occ
   return *miss;
 }
 
-Outlook DemandSet::outlook(const PlannedDemand& demand, const Occasion& occasion) const {
-  if (occasion.calendar == nullptr) return Outlook(*graph_);
+Availability DemandSet::outlook(const PlannedDemand& demand, const Occasion& occasion) const {
+  if (occasion.calendar == nullptr) return Availability(*graph_);
   return {*occasion.calendar, demand.at(occasion.start, occasion.slack)};
 }
 

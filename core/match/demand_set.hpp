@@ -61,7 +61,7 @@ class DemandSet {
   [[nodiscard]] std::variant<std::vector<Allocation>, Miss> place(const Occasion& occasion,
                                                                   MatchPolicy policy) const;
 
-  [[nodiscard]] Outlook outlook(const PlannedDemand& demand, const Occasion& occasion) const;
+  [[nodiscard]] Availability outlook(const PlannedDemand& demand, const Occasion& occasion) const;
 
  private:
   const ResourceGraph* graph_;

@@ -6,7 +6,7 @@
 
 namespace tutti::match {
 
-bool Outlook::may_hold(const Term& term) const {
+bool Availability::may_hold(const Term& term) const {
   if (term.is_whole_nodes()) return has_idle_nodes(term.fits, term.count.min);
   std::int64_t missing = term.count.min;
   for (Index word = 0; word < term.fits.words() && missing > 0; ++word) {
@@ -20,14 +20,14 @@ bool Outlook::may_hold(const Term& term) const {
   return missing <= 0;
 }
 
-std::int64_t Outlook::copies_by_kind(const Term& term, Word nodes) const {
+std::int64_t Availability::copies_by_kind(const Term& term, Word nodes) const {
   if (term.copies_in_kind.size() == 1) return term.copies_in_kind.front() * std::popcount(nodes.bits);
   std::int64_t copies = 0;
   for (const Index node : nodes) copies += term.copies_in_kind[graph_->kind_of(node)];
   return copies;
 }
 
-bool Outlook::has_idle_nodes(const Bits& nodes, std::int64_t count) const {
+bool Availability::has_idle_nodes(const Bits& nodes, std::int64_t count) const {
   for (Index word = 0; word < nodes.words() && count > 0; ++word) {
     if (count > std::int64_t{nodes.words() - word} * word_width) return false;
     if (const Mask found = idle({word, nodes[word]})) count -= std::popcount(found);
@@ -35,13 +35,13 @@ bool Outlook::has_idle_nodes(const Bits& nodes, std::int64_t count) const {
   return count <= 0;
 }
 
-std::int64_t Outlook::copies_on_shared(const Term& term, Index node) const {
+std::int64_t Availability::copies_on_shared(const Term& term, Index node) const {
   return copies_by_count(
       term, graph_->shape_of(node), [&](TypeId, Word units) { return free_units(node, units); },
       [&] { return free_memory(node); });
 }
 
-Bits Outlook::choose(Bits nodes, std::int64_t count, MatchPolicy policy) const {
+Bits Availability::choose(Bits nodes, std::int64_t count, MatchPolicy policy) const {
   if (policy == MatchPolicy::low || calendar_ == nullptr || nodes.count() <= count) {
     nodes.keep_lowest(count);
     return nodes;
@@ -56,7 +56,7 @@ Bits Outlook::choose(Bits nodes, std::int64_t count, MatchPolicy policy) const {
   return chosen;
 }
 
-std::vector<Spell> Outlook::node_spells(const Bits& nodes) const {
+std::vector<Spell> Availability::node_spells(const Bits& nodes) const {
   std::vector<Spell> spells;
   for (Index word = 0; word < nodes.words(); ++word) {
     if (nodes[word] == 0) continue;
@@ -76,7 +76,7 @@ std::vector<Spell> Outlook::node_spells(const Bits& nodes) const {
   return spells;
 }
 
-std::vector<Spell> Outlook::core_spells(const Bits& nodes) const {
+std::vector<Spell> Availability::core_spells(const Bits& nodes) const {
   std::vector<Spell> spells;
   const auto add_node = [&](Index node, Interval not_whole) {
     const Bits& cores = *graph_->shape_of(node).units_of(TypeId::core);
@@ -98,7 +98,7 @@ std::vector<Spell> Outlook::core_spells(const Bits& nodes) const {
   return spells;
 }
 
-Interval Outlook::bounds() const {
+Interval Availability::bounds() const {
   const Interval lifetime = graph_->lifetime();
   return {std::min(stretch_.start, std::max(calendar_->horizon(), lifetime.start)), lifetime.end};
 }

@@ -17,11 +17,11 @@ struct Spell {
   Word members;
 };
 
-class Outlook {
+class Availability {
  public:
   // The empty cluster.
-  explicit Outlook(const ResourceGraph& graph) : graph_(&graph) {}
-  Outlook(const Calendar& calendar, Interval stretch)
+  explicit Availability(const ResourceGraph& graph) : graph_(&graph) {}
+  Availability(const Calendar& calendar, Interval stretch)
       : graph_(&calendar.graph()), calendar_(&calendar), stretch_(stretch) {}
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }

@@ -11,7 +11,7 @@
 
 namespace tutti::match {
 
-Placer::Placer(const Outlook& outlook, const Bits& eligible, MatchPolicy policy, std::int64_t max_nodes)
+Placer::Placer(const Availability& outlook, const Bits& eligible, MatchPolicy policy, std::int64_t max_nodes)
     : graph_(outlook.graph()),
       policy_(outlook.has_calendar() ? policy : MatchPolicy::low),
       max_nodes_(max_nodes),
@@ -280,7 +280,7 @@ std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index 
     return copies_by_count(
         term, shape, [](TypeId, Word units) { return units.bits; }, [&] { return shape.memory_mb; });
   }
-  return Placer(Outlook(graph), Bits(graph.node_count()), MatchPolicy::low).fill(term, node);
+  return Placer(Availability(graph), Bits(graph.node_count()), MatchPolicy::low).fill(term, node);
 }
 
 }  // namespace tutti::match

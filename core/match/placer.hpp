@@ -17,7 +17,7 @@ namespace tutti::match {
 
 class Placer {
  public:
-  Placer(const Outlook& outlook, const Bits& eligible, MatchPolicy policy,
+  Placer(const Availability& outlook, const Bits& eligible, MatchPolicy policy,
          std::int64_t max_nodes = most_nodes);
 
   // Takes the minimum of a term at the top of a request, or as much as there is, and says how much that was.
@@ -34,7 +34,7 @@ class Placer {
   std::int64_t fill(const Term& term, Index node);
 
   [[nodiscard]] bool within_max_nodes() const;
-  Stock& stock() { return stock_; }
+  FreePool& stock() { return stock_; }
 
  private:
   // One vertex: a unit of a node or of the frame.
@@ -54,7 +54,7 @@ class Placer {
   };
 
   struct Mark {
-    Stock::Mark stock = 0;
+    FreePool::Mark stock = 0;
     std::size_t ranges = 0;
   };
 
@@ -82,7 +82,7 @@ class Placer {
   const ResourceGraph& graph_;
   MatchPolicy policy_;
   std::int64_t max_nodes_;
-  Stock stock_;
+  FreePool stock_;
   std::list<Site> ranges_;
   const Bits* wanted_whole_ = nullptr;
   std::int64_t slots_left_ = 4'000'000;  // bounds the work on a request of absurd counts

@@ -4,27 +4,27 @@
 
 namespace tutti::match {
 
-Stock::Stock(const Outlook& outlook, const Bits& eligible)
+FreePool::FreePool(const Availability& outlook, const Bits& eligible)
     : outlook_(outlook), idle_(eligible), taken_whole_(outlook.graph().node_count()) {
   for (Index word = 0; word < idle_.words(); ++word) idle_[word] = outlook.idle({word, idle_[word]});
 }
 
-Bits Stock::open(const Bits& among, const Term& term) const {
+Bits FreePool::open(const Bits& among, const Term& term) const {
   Bits nodes = among - taken_whole_;
   for (Index word = 0; word < nodes.words(); ++word) nodes[word] = outlook_.open({word, nodes[word]}, term);
   return nodes;
 }
 
-void Stock::take_nodes(Word nodes) {
+void FreePool::take_nodes(Word nodes) {
   if (nodes.bits != 0) remove(taken_.emplace_back(Taking{.nodes = nodes}));
 }
 
-void Stock::take(const Piece& piece) {
+void FreePool::take(const Piece& piece) {
   const bool was_idle = piece.node != outlook_.graph().frame() && idle_.has(piece.node);
   remove(taken_.emplace_back(Taking{.piece = piece, .was_idle = was_idle}));
 }
 
-void Stock::undo_to(Mark mark) {
+void FreePool::undo_to(Mark mark) {
   for (; taken_.size() > mark; taken_.pop_back()) {
     const auto& [nodes, piece, was_idle] = taken_.back();
     if (nodes.bits != 0) {
@@ -39,11 +39,11 @@ void Stock::undo_to(Mark mark) {
   }
 }
 
-void Stock::yield_to(const Stock& other, Mark since) {
+void FreePool::yield_to(const FreePool& other, Mark since) {
   for (const auto& taking : std::span(other.taken_).subspan(since)) remove(taking);
 }
 
-Allocation Stock::allocation() const {
+Allocation FreePool::allocation() const {
   Bits whole(outlook_.graph().node_count());
   std::vector<Piece> pieces;
   for (const auto& taking : taken_) {
@@ -57,7 +57,7 @@ Allocation Stock::allocation() const {
   return {whole.sparse(), std::move(pieces)};
 }
 
-Stock::Room& Stock::load_room(Index node) {
+FreePool::Room& FreePool::load_room(Index node) {
   const auto [found, is_new] = rooms_.try_emplace(node);
   Room& room = found->second;
   if (is_new) {
@@ -70,7 +70,7 @@ Stock::Room& Stock::load_room(Index node) {
   return room;
 }
 
-void Stock::remove(const Taking& taking) {
+void FreePool::remove(const Taking& taking) {
   const auto& [nodes, piece, was_idle] = taking;
   if (nodes.bits != 0) {
     idle_[nodes.index] &= ~nodes.bits;

@@ -11,7 +11,7 @@
 
 namespace tutti::match {
 
-class Stock {
+class FreePool {
  public:
   // A position in the record.
   using Mark = std::size_t;
@@ -22,9 +22,9 @@ class Stock {
     std::int64_t memory_mb = 0;
   };
 
-  Stock(const Outlook& outlook, const Bits& eligible);
+  FreePool(const Availability& outlook, const Bits& eligible);
 
-  [[nodiscard]] const Outlook& outlook() const { return outlook_; }
+  [[nodiscard]] const Availability& outlook() const { return outlook_; }
   // Of the eligible nodes, those that nobody uses.
   [[nodiscard]] const Bits& idle() const { return idle_; }
   // Of those given, the nodes that the term may be able to share.
@@ -38,7 +38,7 @@ class Stock {
   void undo_to(Mark mark);
 
   // Removes what another demand has taken since its mark. This cannot be undone.
-  void yield_to(const Stock& other, Mark since);
+  void yield_to(const FreePool& other, Mark since);
 
   [[nodiscard]] Allocation allocation() const;
 
@@ -52,7 +52,7 @@ class Stock {
   Room& load_room(Index node);
   void remove(const Taking& taking);
 
-  Outlook outlook_;
+  Availability outlook_;
   Bits idle_;
   Bits taken_whole_;  // by this demand or another
   std::unordered_map<Index, Room> rooms_;

@@ -13,10 +13,19 @@
   [[nodiscard]] auto fields() { return std::tie(__VA_ARGS__); } \
   [[nodiscard]] auto fields() const { return std::tie(__VA_ARGS__); }
 
+// Lets members be renamed in C++ while they keep their released names: TUTTI_WIRE_NAMES({"parts", "pieces"}).
+#define TUTTI_WIRE_NAMES(...) \
+  static constexpr auto wire_names = std::to_array<::tutti::WireName>({__VA_ARGS__});
+
 // Names an alternative of a variant.
 #define TUTTI_TAG(name) static constexpr std::string_view tag = name;
 
 namespace tutti {
+
+struct WireName {
+  std::string_view member;
+  std::string_view on_wire;
+};
 
 // An enum travels and prints as a word once `words(Enum)` lists them in order.
 template <class Enum>

@@ -45,7 +45,7 @@ struct Warning {
 };
 
 // A part's permission to run.
-struct Cue {
+struct StartSignal {
   std::string part;
   Instant at{};  // run then, or at once if that has passed
   Time end{};    // SIGTERM then, and SIGKILL after the grace

@@ -60,7 +60,7 @@ struct Commit {
 struct Go {
   BookingKey key;
   Time start{};  // news to a placeholder, whose start was an estimate
-  std::vector<Cue> cues;
+  std::vector<StartSignal> cues;
 
   TUTTI_TAG("go")
   TUTTI_FIELDS(key, start, cues)

@@ -20,17 +20,20 @@ inline constexpr std::int64_t largest_log_read = 1 << 20;  // bytes
 
 // Replies.
 
-struct Refusal {
-  // `busy`: nothing was done, and the same request may succeed in a moment.
-  enum class Kind { refused, invalid, busy };
+enum class RefusalKind {
+  refused,  // by a rule, or for lack of a right; also how a client takes a kind that it does not know
+  invalid,  // the request is malformed
+  busy,     // nothing was done, and the same request may succeed in a moment
+};
+constexpr auto words(RefusalKind) { return word_list("refused", "invalid", "busy"); }
 
-  Kind kind = Kind::refused;
+struct Refusal {
+  OpenEnum<RefusalKind> kind = RefusalKind::refused;
   std::string text;
 
   TUTTI_TAG("refusal")
   TUTTI_FIELDS(kind, text)
 };
-constexpr auto words(Refusal::Kind) { return word_list("refused", "invalid", "busy"); }
 
 struct Done {
   std::string note;

@@ -1,15 +1,16 @@
 // The msgpack encoding of any value that names its members, for messages, stores and spool files.
 //
-//   structure   a map by field name. Unknown keys are ignored and missing ones keep their defaults, so a
-//   field
-//               can be added without a new version. Empty members whose default is empty are left out.
+//   structure   a map by field name. Unknown keys are ignored and missing ones keep their defaults, so
+//               a field can be added without a new version. Empty members whose default is empty are left
+//               out.
 //   variant     a map of one pair, from the alternative's tag to its value
-//   enum        its word if it has words, else its number
+//   enum        its word if it has words, else its number. Only an OpenEnum takes a word that is not known.
 //   time        its count, since the epoch for a point
 //   optional    nil, or the value
 //   container   a list or a map; a pair is a list of two
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <limits>
@@ -21,6 +22,7 @@
 #include <variant>
 
 #include "core/model/fields.hpp"
+#include "core/model/open_enum.hpp"
 #include "core/model/time.hpp"
 #include "core/protocol/packing.hpp"
 
@@ -48,9 +50,17 @@ constexpr auto split_names(std::string_view list) {
   return names;
 }
 
+// The names under which a structure's fields travel, in their order.
 template <Structure T>
-inline constexpr auto names_of =
-    split_names<std::tuple_size_v<decltype(std::declval<T&>().fields())>>(T::field_names);
+inline constexpr auto names_of = [] {
+  auto names = split_names<std::tuple_size_v<decltype(std::declval<T&>().fields())>>(T::field_names);
+  if constexpr (requires { T::wire_names; }) {
+    // A member that is not among the fields is past the end, which does not compile.
+    for (const WireName& name : T::wire_names)
+      names.at(std::ranges::find(names, name.member) - names.begin()) = name.on_wire;
+  }
+  return names;
+}();
 
 template <class Variant>
 inline constexpr auto tags_of = nullptr;
@@ -158,6 +168,8 @@ void pack(Packer& out, const T& value) {
     out.integer(value);
   } else if constexpr (std::is_unsigned_v<T>) {
     out.natural(value);
+  } else if constexpr (is_a<T, OpenEnum>) {
+    out.text(value.word());
   } else if constexpr (Worded<T>) {
     out.text(to_word(value));
   } else if constexpr (std::is_enum_v<T>) {
@@ -200,6 +212,8 @@ void unpack(Unpacker& in, T& value) {
     value = static_cast<T>(in.integer(std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
   } else if constexpr (std::is_unsigned_v<T>) {
     value = static_cast<T>(in.natural(std::numeric_limits<T>::max()));
+  } else if constexpr (is_a<T, OpenEnum>) {
+    value = T::from_wire(std::string(in.text()));
   } else if constexpr (Worded<T>) {
     static constexpr auto known = words(T{});
     value = static_cast<T>(in.word(known));

@@ -10,6 +10,7 @@
 #include "core/model/request.hpp"
 #include "core/model/size.hpp"
 #include "core/model/window.hpp"
+#include "core/protocol/reason_code.hpp"
 
 namespace tutti::peer {
 
@@ -46,7 +47,7 @@ struct Probe {
 
 // Why demands cannot start when asked.
 struct Obstacle {
-  std::string code;
+  OpenEnum<ReasonCode> code;
   std::string text;
   std::int64_t demand = 0;
   std::optional<JobId> job;       // whose end opens the first window
@@ -62,6 +63,16 @@ struct Answer {
   std::vector<Charge> charges;  // one a demand
   Seconds longest = forever;    // that the site lets any of them run
   std::optional<Obstacle> obstacle;
+
+  // Whether the obstacle lies in what one demand asks for, rather than in the cluster or the user. Its text
+  // then has no subject, as in "needs 8 nodes, and 4 are free", and the broker puts the part's name in front.
+  [[nodiscard]] bool blames_a_demand() const {
+    if (!obstacle) return false;
+    if (obstacle->code == ReasonCode::site_limit) return obstacle->for_good;
+    // A cluster that is closed altogether answers without working out what the demands count for.
+    if (obstacle->code == ReasonCode::drained) return !charges.empty();
+    return obstacle->code == ReasonCode::resources || obstacle->code == ReasonCode::too_big;
+  }
 
   TUTTI_FIELDS(page, capacity, charges, longest, obstacle)
 };

@@ -10,6 +10,7 @@
 #include "core/model/ids.hpp"
 #include "core/model/size.hpp"
 #include "core/model/time.hpp"
+#include "core/protocol/reason_code.hpp"
 
 namespace tutti {
 
@@ -37,7 +38,7 @@ constexpr auto words(Guarantee) { return word_list("reserved", "estimated"); }
 struct Blocker {
   std::string part;
   std::string cluster;
-  std::string code;
+  OpenEnum<ReasonCode> code;
   std::string detail;
   std::optional<Time> until;
 
@@ -80,7 +81,7 @@ struct JobView {
   JobState state = JobState::pending;
   int attempt = 1;
   std::string reason;
-  std::string reason_code;
+  OpenEnum<ReasonCode> reason_code;
   std::vector<Blocker> blockers;
   Time submitted{};
   std::optional<Time> start;

@@ -72,7 +72,7 @@ class Run {
     for (const auto& [id, job] : auditor_.jobs()) {
       ++tally["jobs"];
       ++tally[std::string(to_word(job.state))];
-      if (job.reason.code == "site-refused") ++tally["never started by its site"];
+      if (job.reason.code == ReasonCode::site_refused) ++tally["never started by its site"];
       for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted",
                                "estimated", "extended", "attempt"}) {
         tally[what] += std::ranges::count_if(
@@ -103,7 +103,7 @@ class Run {
     stage_.request(submission.user, client::Submit{submission.spec, key},
                    [this, &submission, key](const client::ReplyBody& reply) {
                      const auto* refusal = std::get_if<client::Refusal>(&reply);
-                     if ((refusal != nullptr && refusal->kind == client::Refusal::Kind::busy) ||
+                     if ((refusal != nullptr && refusal->kind == client::RefusalKind::busy) ||
                          std::exchange(submission.answered, true))
                        return;
                      --unanswered_;

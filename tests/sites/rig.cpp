@@ -31,7 +31,7 @@ Rig::~Rig() {
   for (const agent::PartId& id : spool_.folders()) spool_.remove(id);
 }
 
-void Rig::restart(const std::vector<Order>& orders) {
+void Rig::restart(const std::vector<BackendCommand>& orders) {
   kill();
   news.clear();
   backend_ = factory_({loop_, spool_, *this}, folder() / "tutti-shepherd");
@@ -50,8 +50,8 @@ Booked Rig::book(std::vector<ContractPart> parts, const std::string& account) {
                                              std::move(parts)});
 }
 
-void Rig::order(const Booked& booked, decltype(Order::what) what) {
-  backend_->carry_out(std::array{Order{booked, std::move(what)}});
+void Rig::order(const Booked& booked, decltype(BackendCommand::what) what) {
+  backend_->carry_out(std::array{BackendCommand{booked, std::move(what)}});
 }
 
 void Rig::see_site(SiteView seen) {
@@ -74,16 +74,16 @@ void Rig::until(const std::string& what, const std::function<bool()>& condition)
   }
 }
 
-News Rig::take(BookingKey key, std::size_t kind) {
+BackendEvent Rig::take(BookingKey key, std::size_t kind) {
   auto found = news.end();
   until("news of kind " + std::to_string(kind), [&] {
-    found = std::ranges::find_if(news, [&](const News& heard) {
+    found = std::ranges::find_if(news, [&](const BackendEvent& heard) {
       return heard.key == key &&
              (heard.what.index() == kind || std::holds_alternative<news::Lost>(heard.what));
     });
     return found != news.end();
   });
-  News taken = *found;
+  BackendEvent taken = *found;
   news.erase(found);
   if (taken.what.index() != kind) throw std::runtime_error("lost: " + std::get<news::Lost>(taken.what).why);
   return taken;
@@ -94,7 +94,7 @@ news::Ready Rig::bring_to_barrier(const Booked& booked, std::size_t part) {
   return await<news::Ready>(booked);
 }
 
-Cue Rig::cue_for(const Booked& booked, std::size_t part) {
+StartSignal Rig::cue_for(const Booked& booked, std::size_t part) {
   return {.part = booked->parts[part].name,
           .end = this_second() + Seconds{60},
           .grace = Seconds{1},

@@ -33,16 +33,16 @@ class Rig final : agent::Listener {
 
   // The next job's contract, by default for this account.
   Booked book(std::vector<ContractPart> parts, const std::string& account = "");
-  void order(const Booked& booked, decltype(Order::what) what);
+  void order(const Booked& booked, decltype(BackendCommand::what) what);
 
   // As if the agent were killed, and later started with these orders.
   void kill() { backend_.reset(); }
-  void restart(const std::vector<Order>& orders);
+  void restart(const std::vector<BackendCommand>& orders);
 
   // Takes the first such news of the booking. Any Lost that comes instead throws.
   template <class Kind>
   Kind await(const Booked& booked) {
-    return std::get<Kind>(take(booked->key, decltype(News::what)(Kind{}).index()).what);
+    return std::get<Kind>(take(booked->key, decltype(BackendEvent::what)(Kind{}).index()).what);
   }
   void until(const std::string& what, const std::function<bool()>& condition);
   void pass(Millis time);
@@ -51,22 +51,22 @@ class Rig final : agent::Listener {
   news::Ready bring_to_barrier(const Booked& booked, std::size_t part = 0);
 
   // At once, for a minute, with a grace of 1 s.
-  static Cue cue_for(const Booked& booked, std::size_t part = 0);
+  static StartSignal cue_for(const Booked& booked, std::size_t part = 0);
 
   // From the barrier to its end.
   Outcome run(const Booked& booked, std::size_t part = 0);
 
   [[nodiscard]] std::string log(const Booked& booked, std::size_t part = 0) const;
 
-  std::deque<News> news;
+  std::deque<BackendEvent> news;
   SiteView view;
   std::optional<std::string> silence;
 
  private:
-  void hear(News heard) override { news.push_back(std::move(heard)); }
+  void hear(BackendEvent heard) override { news.push_back(std::move(heard)); }
   void see_site(SiteView seen) override;
   void lose_site(std::string why) override { silence = std::move(why); }
-  News take(BookingKey key, std::size_t kind);
+  BackendEvent take(BookingKey key, std::size_t kind);
 
   Factory factory_;
   ScratchFolder folder_;

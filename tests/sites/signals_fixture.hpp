@@ -28,7 +28,7 @@ echo saved >>said)",
     replace_file(rig->folder() / "said", "", 0644);
     std::filesystem::permissions(rig->folder() / "said", static_cast<std::filesystem::perms>(0666));
     prepare(command, per_node);
-    Cue cue = Rig::cue_for(booked);
+    StartSignal cue = Rig::cue_for(booked);
     cue.end = this_second() + Seconds{3600};
     cue.grace = Seconds{30};
     cue.warning = {warning, Seconds{600}};

@@ -179,7 +179,7 @@ TEST_F(SlurmBackend, AControllerThatForgetsIsToldAgain) {
   slurm->replace_controller();
   rig->until("the repair",
              [&] { return !slurm->reservations().empty() && !slurm->run({"squeue", "-h"}).empty(); });
-  for (const News& news : rig->news) EXPECT_FALSE(std::holds_alternative<news::Lost>(news.what));
+  for (const BackendEvent& news : rig->news) EXPECT_FALSE(std::holds_alternative<news::Lost>(news.what));
 }
 
 TEST_F(SlurmBackend, AFrozenControllerHoldsUpNoRunningPartAndLeaksNothing) {

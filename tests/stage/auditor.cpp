@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "broker/engine/persistence.hpp"
-#include "broker/schedule/rules.hpp"
+#include "broker/placement/rules.hpp"
 #include "core/model/idset.hpp"
 
 namespace tutti::stage {

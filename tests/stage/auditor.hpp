@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "broker/commit/job.hpp"
+#include "broker/jobs/job.hpp"
 #include "tests/stage/stage.hpp"
 
 namespace tutti::stage {

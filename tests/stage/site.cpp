@@ -24,7 +24,7 @@ std::vector<SiteLoad> Site::load() const {
   return load;
 }
 
-void Site::carry_out(const Order& order) {
+void Site::carry_out(const BackendCommand& order) {
   Holding& holding = holdings_[order.contract->key];
   holding.contract = order.contract;
   holding.shepherds.resize(order.contract->parts.size());
@@ -120,7 +120,7 @@ void Site::begin(Holding& holding, std::size_t part) {
 }
 
 void Site::watch_end(Holding& holding, std::size_t part) {
-  const Cue& cue = holding.shepherds[part].cue;
+  const StartSignal& cue = holding.shepherds[part].cue;
   later(holding.contract->key, cue.end - now(),
         [this, part, end = cue.end, grace = cue.grace](Holding& same) {
           if (same.shepherds[part].cue.end == end) return terminate(same, part, Ending::timed_out, grace);

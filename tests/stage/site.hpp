@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "core/ledger/orders.hpp"
+#include "agent/ledger/orders.hpp"
 #include "tests/stage/clock.hpp"
 
 namespace tutti::stage {
@@ -38,7 +38,7 @@ class Site {
     std::optional<Instant> began;
     std::optional<Ending> told_to_end;
     std::optional<Outcome> outcome;
-    Cue cue;
+    StartSignal cue;
 
     [[nodiscard]] bool is_running() const { return began && !outcome; }
   };
@@ -57,7 +57,7 @@ class Site {
   [[nodiscard]] Instant now() const { return clock_.now() + skew; }
   [[nodiscard]] const std::map<BookingKey, Holding>& holdings() const { return holdings_; }
 
-  void carry_out(const Order& order);
+  void carry_out(const BackendCommand& order);
   void sweep(const std::function<bool(BookingKey)>& is_wanted);
 
   // Ends every part of the job as if by itself.
@@ -69,7 +69,7 @@ class Site {
   std::int64_t percent_refused = 0;
   Instant refuses_until{};      // as at a submit limit
   bool claims_attempts = true;  // without that, a repeated Start runs the command again
-  std::function<void(News)> tell;
+  std::function<void(BackendEvent)> tell;
   std::function<void(const Holding&, std::size_t part)> on_start;
 
  private:

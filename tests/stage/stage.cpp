@@ -46,7 +46,7 @@ void Stage::add_agent(const ClusterSetup& setup) {
       setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
   agent.site = std::make_unique<Site>(setup.kind, setup.traits, setup.nodes, clock, dice);
   if (setup.traits.boot > Seconds{0}) poll_site(agent);
-  agent.site->tell = [this, &agent](News news) {
+  agent.site->tell = [this, &agent](BackendEvent news) {
     clock.after(Millis{0}, [this, &agent, news = std::move(news)] {
       if (!agent.ledger) return;
       agent.ledger->hear(news, agent.site->now());
@@ -200,7 +200,7 @@ void Stage::step_agent(AgentHost& agent) {
   LedgerEffects step = agent.ledger->step(agent.site->now());
   Effects effects;
   for (auto& frame : step.frames) effects.emplace_back([&] { send(agent, std::move(frame)); });
-  for (const Order& order : step.orders) effects.emplace_back([&] { agent.site->carry_out(order); });
+  for (const BackendCommand& order : step.orders) effects.emplace_back([&] { agent.site->carry_out(order); });
   for (const LogRead& read : step.log_reads) {
     agent.ledger->finish_log_read(read.ticket, client::Log{"the output of " + read.part});
     step.wake = {};

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "agent/ledger/ledger.hpp"
 #include "broker/engine/engine.hpp"
-#include "core/ledger/ledger.hpp"
 #include "tests/stage/site.hpp"
 
 namespace tutti::stage {

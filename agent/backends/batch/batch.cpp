@@ -22,7 +22,7 @@ constexpr Seconds longest_inquest{1};
 // Runs a steward's rounds on their own thread: when one is due, and at once when the wishes change.
 class Errand {
  public:
-  Errand(Scheduler& scheduler, const Spool& spool, const BatchSettings& settings,
+  Errand(BatchSystem& scheduler, const Spool& spool, const BatchSettings& settings,
          std::function<void(Findings)> report)
       : steward_(scheduler, spool, settings),
         thread_([this, &scheduler, report = std::move(report)](const std::stop_token& stop) {
@@ -59,7 +59,7 @@ class Errand {
     return !stop.stop_requested();
   }
 
-  Steward steward_;
+  Reconciler steward_;
   Wishes wishes_;
   SurveyScope scope_;
   std::mutex mutex_;
@@ -71,14 +71,14 @@ class Errand {
 
 class BatchBackend final : public Backend {
  public:
-  BatchBackend(const Surroundings& surroundings, std::unique_ptr<Scheduler> scheduler,
+  BatchBackend(const Surroundings& surroundings, std::unique_ptr<BatchSystem> scheduler,
                const BatchSettings& settings)
       : listener_(surroundings.listener),
         scheduler_(std::move(scheduler)),
         settings_(settings),
         flock_(surroundings, spool_poll,
-               {[this](Plan& plan, const Pen& pen) { adapt(plan, pen); },
-                [this](News news) { pass_on(std::move(news)); }}),
+               {[this](LaunchSpec& plan, const PartHandle& pen) { adapt(plan, pen); },
+                [this](BackendEvent news) { pass_on(std::move(news)); }}),
         publisher_(surroundings.loop, [this] { publish(); }),
         inquest_(surroundings.loop, [this] { close_inquests(); }),
         errand_(*scheduler_, surroundings.spool, settings,
@@ -88,8 +88,8 @@ class BatchBackend final : public Backend {
                   });
                 }) {}
 
-  void carry_out(std::span<const Order> orders) override {
-    for (const Order& order : orders) {
+  void carry_out(std::span<const BackendCommand> orders) override {
+    for (const BackendCommand& order : orders) {
       note(order);
       flock_.note(order);
     }
@@ -103,16 +103,17 @@ class BatchBackend final : public Backend {
   }
 
  private:
-  void note(const Order& order) {
+  void note(const BackendCommand& order) {
     const Contract& contract = *order.contract;
     if (const auto* secure = std::get_if<order::Secure>(&order.what)) {
-      wishes_.try_emplace(contract.key, Wish{order.contract, secure->replaces,
-                                             std::vector<Wish::Part>(contract.parts.size())});
+      wishes_.try_emplace(contract.key,
+                          DesiredBooking{order.contract, secure->replaces,
+                                         std::vector<DesiredBooking::Part>(contract.parts.size())});
       for (std::size_t part = 0; part < contract.parts.size(); ++part) flock_.pen(order.contract, part);
     }
     const auto found = wishes_.find(contract.key);
     if (found == wishes_.end() || std::holds_alternative<order::Prepare>(order.what)) return;
-    Wish& wish = found->second;
+    DesiredBooking& wish = found->second;
     wish.contract = order.contract;
     if (std::holds_alternative<order::Start>(order.what))
       return;  // the site has no part in that, and it is urgent
@@ -122,10 +123,10 @@ class BatchBackend final : public Backend {
       ++wish.stretches;
       for (const std::size_t part : stretch->parts) wish.parts[part].kept_until = stretch->end;
     } else if (std::holds_alternative<order::Retime>(order.what)) {
-      for (Wish::Part& part : wish.parts) part.kept_until = {};
+      for (DesiredBooking::Part& part : wish.parts) part.kept_until = {};
     } else if (std::holds_alternative<order::Dispose>(order.what)) {
       std::erase_if(landing_, [&](const PartId& id) { return id.key == contract.key; });
-      std::erase_if(handing_over_, [&](const News& news) { return news.key == contract.key; });
+      std::erase_if(handing_over_, [&](const BackendEvent& news) { return news.key == contract.key; });
       wishes_.erase(found);
     }
   }
@@ -133,8 +134,8 @@ class BatchBackend final : public Backend {
   void publish() {
     for (auto& [key, wish] : wishes_) {
       for (std::size_t index = 0; index < wish.parts.size(); ++index) {
-        const Pen& pen = flock_.pens().at({key, index});
-        Wish::Part& part = wish.parts[index];
+        const PartHandle& pen = flock_.pens().at({key, index});
+        DesiredBooking::Part& part = wish.parts[index];
         part.kept_until = std::max(part.kept_until, wish.contract->parts[index].interval.end);
         part.arrived |= pen.ready || pen.control.cue.has_value();
         part.began = pen.began;
@@ -143,11 +144,11 @@ class BatchBackend final : public Backend {
     }
     errand_.wish(wishes_);
     published_ = true;
-    for (News& news : std::exchange(handing_over_, {})) tell_end(std::move(news));
+    for (BackendEvent& news : std::exchange(handing_over_, {})) tell_end(std::move(news));
   }
 
   // The ledger would dispose of a preempted part, whose job must keep its nodes until they can be taken over.
-  void tell_end(News news) {
+  void tell_end(BackendEvent news) {
     if (hands_nodes_over() && awaits_successor(wishes_, news.key))
       return handing_over_.push_back(std::move(news));
     listener_.hear(std::move(news));
@@ -157,7 +158,7 @@ class BatchBackend final : public Backend {
     return settings_.reserve && scheduler_->admission_ends_reservation();
   }
 
-  void adapt(Plan& plan, const Pen& pen) const {
+  void adapt(LaunchSpec& plan, const PartHandle& pen) const {
     plan.remote = true;
     if (settings_.reserve) {
       plan.wait_until = pen.part().interval.start + shepherd_patience;
@@ -171,7 +172,7 @@ class BatchBackend final : public Backend {
   }
 
   // Where a part has landed, and why it was lost, are the scheduler's to say and not the user's shepherd's.
-  void pass_on(News news) {
+  void pass_on(BackendEvent news) {
     const auto* ready = std::get_if<news::Ready>(&news.what);
     const auto* ended = std::get_if<news::Ended>(&news.what);
     if (ready != nullptr && settings_.reserve && !is_spread(flock_.pens().at({news.key, ready->part}).part()))
@@ -199,7 +200,7 @@ class BatchBackend final : public Backend {
     if (findings.view) epilog_ = findings.view->epilog;
     if (findings.view) listener_.see_site(std::move(*findings.view));
     if (findings.fresh) listener_.confirm_site();
-    for (News& news : findings.news) {
+    for (BackendEvent& news : findings.news) {
       if (const auto wish = wishes_.find(news.key);
           wish != wishes_.end() && std::holds_alternative<news::Secured>(news.what)) {
         wish->second.secured = true;
@@ -221,13 +222,13 @@ class BatchBackend final : public Backend {
   }
 
   Listener& listener_;
-  std::unique_ptr<Scheduler> scheduler_;
+  std::unique_ptr<BatchSystem> scheduler_;
   BatchSettings settings_;
-  Flock flock_;
+  ShepherdMonitor flock_;
   Wishes wishes_;
   std::set<PartId> landing_;
   std::map<PartId, Outcome> lost_;  // until the site has said why
-  std::vector<News> handing_over_;
+  std::vector<BackendEvent> handing_over_;
   bool begun_ = false;
   bool published_ = false;
   Seconds epilog_{0};
@@ -241,7 +242,7 @@ class BatchBackend final : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_batch_backend(const Surroundings& surroundings,
-                                            std::unique_ptr<Scheduler> scheduler,
+                                            std::unique_ptr<BatchSystem> scheduler,
                                             const BatchSettings& settings) {
   return std::make_unique<BatchBackend>(surroundings, std::move(scheduler), settings);
 }

@@ -10,7 +10,7 @@
 namespace tutti::agent {
 
 std::unique_ptr<Backend> make_batch_backend(const Surroundings& surroundings,
-                                            std::unique_ptr<Scheduler> scheduler,
+                                            std::unique_ptr<BatchSystem> scheduler,
                                             const BatchSettings& settings);
 
 }  // namespace tutti::agent

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/ledger/orders.hpp"
+#include "agent/ledger/orders.hpp"
 
 namespace tutti::agent {
 

@@ -18,14 +18,14 @@ constexpr Seconds wake_again{60};
 }  // namespace
 
 // Returns whether the party's jobs can be tended.
-bool Steward::keep_reserved(const Party& party, const Booking& booking) {
+bool Reconciler::keep_reserved(const ReservationGroup& party, const Booking& booking) {
   const PartId id = booking.id(party.parts.front());
   const Reservation* actual = scene_.reservation(id);
   bool queued = false;
   bool running = false;
   for (const std::size_t part : party.parts) {
     const NativeJob* job = job_of(part, booking);
-    const Wish::Part& wanted = booking.wish.parts[part];
+    const DesiredBooking::Part& wanted = booking.wish.parts[part];
     queued |= job != nullptr && job->state == NativeJob::State::queued;
     running |= !wanted.over && (wanted.arrived || (job != nullptr && job->has_nodes()));
   }
@@ -51,8 +51,8 @@ bool Steward::keep_reserved(const Party& party, const Booking& booking) {
 }
 
 // Even if this fails, the reservation still holds the nodes.
-void Steward::amend_reservation(const Reservation& actual, const Party& party, const Booking& booking,
-                                Effort& effort) {
+void Reconciler::amend_reservation(const Reservation& actual, const ReservationGroup& party,
+                                   const Booking& booking, Effort& effort) {
   const bool to_mark = !actual.overlaps && (party.overlaps_sibling || !overlapped_by(party, booking).empty());
   const bool to_move = actual.interval.end != party.interval.end;
   if (!to_mark && !to_move) {
@@ -66,7 +66,7 @@ void Steward::amend_reservation(const Reservation& actual, const Party& party, c
   });
 }
 
-void Steward::make_reservation(const Party& party, const Booking& booking, Effort& effort) {
+void Reconciler::make_reservation(const ReservationGroup& party, const Booking& booking, Effort& effort) {
   const PartId id = booking.id(party.parts.front());
   const auto has_lost_a_node = [&](std::size_t part) {
     return booking.timetable.parts[part].ranks.size() < count_hosts(booking.agreed(part).grant.hosts);
@@ -102,7 +102,8 @@ void Steward::make_reservation(const Party& party, const Booking& booking, Effor
 // A reservation opens early to keep the site's jobs off, which may be before the last booking's has ended.
 // Both must then be marked, or neither's job could use the nodes. A new one is marked only once it exists, so
 // that the scheduler still checks it against the site's own reservations.
-std::vector<const Reservation*> Steward::overlapped_by(const Party& party, const Booking& booking) const {
+std::vector<const Reservation*> Reconciler::overlapped_by(const ReservationGroup& party,
+                                                          const Booking& booking) const {
   if (scheduler_.admission_ends_reservation()) return {};
   std::vector<const Reservation*> others = scene_.neighbours_of(party, booking.wish.contract->key);
   std::ranges::copy_if(being_replaced_, std::back_inserter(others), [&](const Reservation* other) {
@@ -115,8 +116,8 @@ std::vector<const Reservation*> Steward::overlapped_by(const Party& party, const
 
 // The site gives freed nodes to its own jobs at once. So the reservations that a booking replaces, when it
 // moves or preempts, stand until it has its own.
-std::vector<const Reservation*> Steward::still_to_replace(const Booking& booking) const {
-  const auto is_unreserved = [&](const Party& party) {
+std::vector<const Reservation*> Reconciler::still_to_replace(const Booking& booking) const {
+  const auto is_unreserved = [&](const ReservationGroup& party) {
     return !booking.is_over(party) && scene_.reservation(booking.id(party.parts.front())) == nullptr;
   };
   std::vector<const Reservation*> replaced;
@@ -131,7 +132,7 @@ std::vector<const Reservation*> Steward::still_to_replace(const Booking& booking
 }
 
 // Where nodes in use cannot be reserved, a waiting local job would get those of a preempted job.
-bool Steward::must_take_over(const Party& party, const Wish& wish) const {
+bool Reconciler::must_take_over(const ReservationGroup& party, const DesiredBooking& wish) const {
   const auto starts_the_job = [&](std::size_t part) {
     return wish.contract->parts[part].demand.offset == Seconds{0};
   };
@@ -144,7 +145,7 @@ bool Steward::must_take_over(const Party& party, const Wish& wish) const {
 }
 
 // A reservation wakes no node, and its job would do so too late. If this fails, the job still will.
-void Steward::wake_nodes(const Party& party, const Booking& booking) {
+void Reconciler::wake_nodes(const ReservationGroup& party, const Booking& booking) {
   const Ranks asleep = scene_.due_to_wake(party);
   Time& woken = booking.known.woke_nodes_at[party.parts.front()];
   if (asleep.empty() || now_ < woken + wake_again) return;
@@ -154,10 +155,10 @@ void Steward::wake_nodes(const Party& party, const Booking& booking) {
 }
 
 // The reservation is extended first, by keep_reserved, since a job's limit can be raised into anyone's time.
-void Steward::answer_stretch(const Booking& booking) {
-  const Wish& wish = booking.wish;
+void Reconciler::answer_stretch(const Booking& booking) {
+  const DesiredBooking& wish = booking.wish;
   std::optional<std::string> refusal;
-  for (const Party& party : booking.timetable.parties) {
+  for (const ReservationGroup& party : booking.timetable.parties) {
     if (booking.is_over(party)) continue;
     const Reservation* actual = scene_.reservation(booking.id(party.parts.front()));
     if (actual != nullptr && actual->interval.end < party.interval.end) {
@@ -182,7 +183,7 @@ void Steward::answer_stretch(const Booking& booking) {
 }
 
 // An extension that another part or cluster refused would still count against the user's limits.
-void Steward::undo_stretch(const Booking& booking) {
+void Reconciler::undo_stretch(const Booking& booking) {
   for (std::size_t part = 0; part < booking.wish.parts.size(); ++part) {
     const NativeJob* job = job_of(part, booking);
     if (booking.wish.parts[part].over || job == nullptr || job->state != NativeJob::State::running) continue;

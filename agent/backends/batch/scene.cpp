@@ -23,7 +23,7 @@ bool touches(const std::string& idset, const Ranks& ranks) {
 
 }  // namespace
 
-void Scene::update(Survey survey, const Wishes& wishes, Time now) {
+void SiteSnapshot::update(Survey survey, const Wishes& wishes, Time now) {
   if (Time& expiry = survey.cluster.lifetime.end; expiry < never)
     expiry -= settings_.reserve ? settings_.overhead.late() : settings_.limit_overhead();
   if (!graph_ || survey.cluster != survey_.cluster)
@@ -34,7 +34,7 @@ void Scene::update(Survey survey, const Wishes& wishes, Time now) {
   for (const EpilogSample sample : survey_.epilogs) epilogs_.observe(sample);
   wanted_.clear();
   for (const auto& [key, wish] : wishes) {
-    if (!std::ranges::all_of(wish.parts, &Wish::Part::over)) wanted_.insert(key);
+    if (!std::ranges::all_of(wish.parts, &DesiredBooking::Part::over)) wanted_.insert(key);
   }
   jobs_.clear();
   for (const NativeJob& job : survey_.jobs) jobs_.emplace(job.part, &job);
@@ -42,7 +42,7 @@ void Scene::update(Survey survey, const Wishes& wishes, Time now) {
 }
 
 // The ledger accounts for the jobs in its own reservations, but only until their parts are over.
-void Scene::weigh_load(const Wishes& wishes) {
+void SiteSnapshot::weigh_load(const Wishes& wishes) {
   std::map<std::string, bool> is_wanted;
   for (const NativeJob& job : survey_.jobs) {
     if (settings_.reserve) is_wanted[job.id] = wants(wishes, job.part);
@@ -61,7 +61,7 @@ void Scene::weigh_load(const Wishes& wishes) {
   }
 }
 
-Seconds Scene::cleanup_after(const Survey::Load& entry) const {
+Seconds SiteSnapshot::cleanup_after(const Survey::Load& entry) const {
   if (entry.kind == LoadKind::taken || entry.kind == LoadKind::planned)
     return std::min(entry.load.cleanup + epilog(), forever);
   if (entry.kind != LoadKind::completing) return Seconds{0};
@@ -70,11 +70,11 @@ Seconds Scene::cleanup_after(const Survey::Load& entry) const {
   return std::max(std::max(due, now_ + (now_ - due)) - entry.load.interval.end, Seconds{0});
 }
 
-Seconds Scene::epilog() const {
+Seconds SiteSnapshot::epilog() const {
   return settings_.epilog_time.value_or(survey_.has_epilog ? epilogs_.allowance() : Seconds{0});
 }
 
-SiteView Scene::view() const {
+SiteView SiteSnapshot::view() const {
   SiteView view{graph_, survey_.default_partition, {}, survey_.rules, survey_.topology};
   view.load.reserve(load_.size());
   for (const Survey::Load& entry : load_) {
@@ -92,12 +92,12 @@ SiteView Scene::view() const {
   return view;
 }
 
-const Reservation* Scene::reservation(const PartId& id) const {
+const Reservation* SiteSnapshot::reservation(const PartId& id) const {
   const auto found = std::ranges::find(survey_.reservations, id, &Reservation::id);
   return found == survey_.reservations.end() ? nullptr : &*found;
 }
 
-std::vector<const NativeJob*> Scene::jobs_of(const PartId& id) const {
+std::vector<const NativeJob*> SiteSnapshot::jobs_of(const PartId& id) const {
   std::vector<const NativeJob*> jobs;
   for (auto [job, end] = jobs_.equal_range(id); job != end; ++job) {
     jobs.insert(job->second->state == NativeJob::State::over ? jobs.end() : jobs.begin(), job->second);
@@ -105,7 +105,8 @@ std::vector<const NativeJob*> Scene::jobs_of(const PartId& id) const {
   return jobs;
 }
 
-Scene::Clearance Scene::clearance_for(const Party& party, BookingKey booking, Time start) const {
+SiteSnapshot::Clearance SiteSnapshot::clearance_for(const ReservationGroup& party, BookingKey booking,
+                                                    Time start) const {
   const Interval needed{std::max(party.interval.start, now_), party.interval.end};
   Clearance clearance{.opens = std::max(party.opens, now_)};
   const auto open_after = [&](const Interval& other) {
@@ -132,7 +133,8 @@ Scene::Clearance Scene::clearance_for(const Party& party, BookingKey booking, Ti
   return clearance;
 }
 
-std::vector<const Reservation*> Scene::neighbours_of(const Party& party, BookingKey booking) const {
+std::vector<const Reservation*> SiteSnapshot::neighbours_of(const ReservationGroup& party,
+                                                            BookingKey booking) const {
   std::vector<const Reservation*> neighbours;
   for (const auto* reservations : {&survey_.reservations, &new_reservations_}) {
     for (const Reservation& other : *reservations) {
@@ -145,7 +147,7 @@ std::vector<const Reservation*> Scene::neighbours_of(const Party& party, Booking
 }
 
 // Sooner by a poll, since the next look may be too late.
-Ranks Scene::due_to_wake(const Party& party) const {
+Ranks SiteSnapshot::due_to_wake(const ReservationGroup& party) const {
   Ranks asleep;
   for (const auto& [load, kind, job, epilog_from] : load_) {
     if (kind == LoadKind::powered_down && load.interval.end + settings_.poll_interval >= party.interval.start)
@@ -156,7 +158,7 @@ Ranks Scene::due_to_wake(const Party& party) const {
 }
 
 // Where names repeat, as in a test instance of Flux, a node is its rank.
-Ranks Scene::ranks_of(const Grant& grant) const {
+Ranks SiteSnapshot::ranks_of(const Grant& grant) const {
   const std::vector<std::string> hosts = expand_hostlist(grant.hosts);
   const Ranks granted = parse_idset(grant.ranks);
   Ranks ranks;
@@ -170,7 +172,7 @@ Ranks Scene::ranks_of(const Grant& grant) const {
   return ranks;
 }
 
-std::string Scene::hosts_of(const Ranks& ranks) const {
+std::string SiteSnapshot::hosts_of(const Ranks& ranks) const {
   std::vector<std::string> hosts;
   for (const std::int64_t rank : ranks) {
     if (const auto node = graph_->names().ranked(rank)) hosts.push_back(graph_->layout().nodes[*node].host);
@@ -178,7 +180,7 @@ std::string Scene::hosts_of(const Ranks& ranks) const {
   return to_hostlist(hosts);
 }
 
-Ranks Scene::suiting(const ContractPart& part, Ranks ranks) const {
+Ranks SiteSnapshot::suiting(const ContractPart& part, Ranks ranks) const {
   const match::Bits meeting = match::nodes_meeting(*graph_, part.demand.request.constraint);
   std::erase_if(ranks, [&](std::int64_t rank) {
     const auto node = graph_->names().ranked(rank);
@@ -187,7 +189,7 @@ Ranks Scene::suiting(const ContractPart& part, Ranks ranks) const {
   return ranks;
 }
 
-void Scene::confine(Submission& submission) const {
+void SiteSnapshot::confine(Submission& submission) const {
   Ranks all;
   for (const auto& node : graph_->layout().nodes) all.push_back(node.rank);
   const Ranks allowed = suiting(submission.part, all);

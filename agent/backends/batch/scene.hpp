@@ -13,7 +13,7 @@
 
 namespace tutti::agent {
 
-class Scene {
+class SiteSnapshot {
  public:
   // What the site's own load means for a reservation that is yet to be made.
   struct Clearance {
@@ -23,7 +23,7 @@ class Scene {
     bool over_own_job = false;  // one of the agent's is running on the nodes, and may be until after that
   };
 
-  Scene(const BatchSettings& settings, bool admission_ends_reservation)
+  SiteSnapshot(const BatchSettings& settings, bool admission_ends_reservation)
       : settings_(settings), admission_ends_reservation_(admission_ends_reservation) {}
 
   void update(Survey survey, const Wishes& wishes, Time now);
@@ -38,11 +38,12 @@ class Scene {
   // Those that belong to the part, with any that are not over first.
   [[nodiscard]] std::vector<const NativeJob*> jobs_of(const PartId& id) const;
 
-  [[nodiscard]] Clearance clearance_for(const Party& party, BookingKey booking, Time start) const;
+  [[nodiscard]] Clearance clearance_for(const ReservationGroup& party, BookingKey booking, Time start) const;
   // Other bookings' reservations that would overlap the party's, if it opened as early as it should.
-  [[nodiscard]] std::vector<const Reservation*> neighbours_of(const Party& party, BookingKey booking) const;
+  [[nodiscard]] std::vector<const Reservation*> neighbours_of(const ReservationGroup& party,
+                                                              BookingKey booking) const;
   // Those of the party's nodes that are powered down, and must be woken now to be up for it.
-  [[nodiscard]] Ranks due_to_wake(const Party& party) const;
+  [[nodiscard]] Ranks due_to_wake(const ReservationGroup& party) const;
 
   // Ranks change as nodes come and go, so a node is found by its name. Those that are gone are left out.
   [[nodiscard]] Ranks ranks_of(const Grant& grant) const;

@@ -33,7 +33,7 @@ struct Submission {
   bool shares_nodes = false;          // with another part of its job
 };
 
-struct SchedulerSettings {
+struct BatchSystemSettings {
   std::string site;  // slurm.conf, or a URI; empty for the host's default
   std::string tag;   // in the names of what this agent makes
   std::filesystem::path shepherd;
@@ -54,9 +54,9 @@ struct Overhead {
 };
 
 // Calls block, throw SiteError, and come from one thread.
-class Scheduler {
+class BatchSystem {
  public:
-  virtual ~Scheduler() = default;
+  virtual ~BatchSystem() = default;
 
   // Jobs and reservations are looked for for the parts in `own`, which is in order.
   virtual Survey survey(std::span<const PartId> own, SurveyScope scope) = 0;
@@ -91,7 +91,7 @@ class Scheduler {
   virtual void cancel(const NativeJob& job) = 0;
 
   // Adds the site's launcher and defaults. Any thread may call this.
-  virtual void adapt(Plan& plan, const Contract& contract, std::size_t part) const = 0;
+  virtual void adapt(LaunchSpec& plan, const Contract& contract, std::size_t part) const = 0;
 
   // For `tutti doctor`.
   virtual std::string version() = 0;

@@ -14,20 +14,20 @@ constexpr int most_passes = 5;  // in a round
 constexpr int most_calls = 2;   // for one purpose
 constexpr Seconds retry_after_silence{2};
 
-bool awaits_replaced(const Wish& wish, const Wishes& wishes) {
+bool awaits_replaced(const DesiredBooking& wish, const Wishes& wishes) {
   return std::ranges::any_of(wish.replaces, [&](BookingKey key) {
     const auto found = wishes.find(key);
-    return found != wishes.end() && !std::ranges::all_of(found->second.parts, &Wish::Part::over);
+    return found != wishes.end() && !std::ranges::all_of(found->second.parts, &DesiredBooking::Part::over);
   });
 }
 
 }  // namespace
 
-bool Steward::Booking::is_over(const Party& party) const {
+bool Reconciler::Booking::is_over(const ReservationGroup& party) const {
   return std::ranges::all_of(party.parts, [this](std::size_t part) { return wish.parts[part].over; });
 }
 
-bool Steward::Booking::shares_nodes(std::size_t part) const {
+bool Reconciler::Booking::shares_nodes(std::size_t part) const {
   for (std::size_t other = 0; other < wish.parts.size(); ++other) {
     if (other != part && agreed(other).interval.overlaps(agreed(part).interval) &&
         share_a_rank(timetable.parts[other].ranks, timetable.parts[part].ranks))
@@ -36,14 +36,14 @@ bool Steward::Booking::shares_nodes(std::size_t part) const {
   return false;
 }
 
-Steward::Steward(Scheduler& scheduler, const Spool& spool, const BatchSettings& settings)
+Reconciler::Reconciler(BatchSystem& scheduler, const Spool& spool, const BatchSettings& settings)
     : scheduler_(scheduler),
       settings_(settings),
       spool_(spool),
       scene_(settings, scheduler.admission_ends_reservation()),
       sweeper_(scheduler, spool) {}
 
-Findings Steward::round(const Wishes& wishes, SurveyScope scope) {
+Findings Reconciler::round(const Wishes& wishes, SurveyScope scope) {
   std::erase_if(cases_, [&](const auto& entry) { return !wishes.contains(entry.first); });
   scope = widened(scope, wishes);
   findings_ = {.fresh = scope.for_a_hold};
@@ -68,7 +68,7 @@ Findings Steward::round(const Wishes& wishes, SurveyScope scope) {
 }
 
 // Nothing is reserved, and no site is believed after a silence, without a fresh look at everything.
-SurveyScope Steward::widened(SurveyScope scope, const Wishes& wishes) {
+SurveyScope Reconciler::widened(SurveyScope scope, const Wishes& wishes) {
   const Instant now = net::wall_clock();
   scope.poll |= now >= poll_due_;
   scope.jobs |= now >= watch_due_;
@@ -79,7 +79,7 @@ SurveyScope Steward::widened(SurveyScope scope, const Wishes& wishes) {
   return scope;
 }
 
-void Steward::look(const Wishes& wishes, SurveyScope scope) {
+void Reconciler::look(const Wishes& wishes, SurveyScope scope) {
   Survey survey = scheduler_.survey(sweeper_.mark(wishes), scope);
   now_ = this_second(net::wall_clock());
   scene_.update(std::move(survey), wishes, now_);
@@ -90,7 +90,7 @@ void Steward::look(const Wishes& wishes, SurveyScope scope) {
   }
 }
 
-std::vector<Steward::Booking> Steward::bookings_in(const Wishes& wishes) {
+std::vector<Reconciler::Booking> Reconciler::bookings_in(const Wishes& wishes) {
   const SiteTiming timing{scene_.survey().overrun, scene_.epilog(), scheduler_.admission_ends_reservation()};
   std::vector<Booking> bookings;
   for (const auto& [key, wish] : wishes) {
@@ -99,7 +99,7 @@ std::vector<Steward::Booking> Steward::bookings_in(const Wishes& wishes) {
     std::vector<Ranks> ranks;
     for (const ContractPart& part : wish.contract->parts) ranks.push_back(scene_.ranks_of(part.grant));
     Timetable timetable(wish, std::move(ranks), settings_, timing);
-    for (Party& party : timetable.parties) {
+    for (ReservationGroup& party : timetable.parties) {
       if (must_take_over(party, wish)) timetable.take_over(party, now_);
     }
     bookings.push_back({wish, known, std::move(timetable)});
@@ -107,7 +107,7 @@ std::vector<Steward::Booking> Steward::bookings_in(const Wishes& wishes) {
   return bookings;
 }
 
-void Steward::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) {
+void Reconciler::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) {
   std::set<PartId> jobs;
   std::set<PartId> reservations;
   being_replaced_.clear();
@@ -116,7 +116,7 @@ void Steward::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) 
       if (wants(wishes, booking.id(part)) || keeps_nodes_for_a_follower(part, booking))
         jobs.insert(booking.id(part));
     }
-    for (const Party& party : booking.timetable.parties) {
+    for (const ReservationGroup& party : booking.timetable.parties) {
       if (!booking.is_over(party)) reservations.insert(booking.id(party.parts.front()));
     }
     std::ranges::copy(still_to_replace(booking), std::back_inserter(being_replaced_));
@@ -132,20 +132,20 @@ void Steward::sweep(const Wishes& wishes, const std::vector<Booking>& bookings) 
   acted_ = sweeper_.sweep(scene_.survey(), jobs, reservations, now_);
 }
 
-void Steward::tend(const Booking& booking) {
+void Reconciler::tend(const Booking& booking) {
   const auto& [wish, known, timetable] = booking;
   if (known.account.name.empty()) return;  // there is no such account, and the flock has said so
   std::vector<std::string> ids = known.native_ids;
   ids.resize(wish.parts.size());
   bool secured = true;
-  const auto keep = [&](std::size_t part, const Party* party) {
+  const auto keep = [&](std::size_t part, const ReservationGroup* party) {
     if (booking.wish.parts[part].over) return;
     const NativeJob* job =
         booking.known.failed.contains(part) ? nullptr : keep_submitted(part, party, booking);
     if (job != nullptr) ids[part] = job->id;
     secured &= job != nullptr;
   };
-  for (const Party& party : timetable.parties) {
+  for (const ReservationGroup& party : timetable.parties) {
     if (booking.is_over(party)) continue;
     if (!keep_reserved(party, booking)) {
       secured = false;
@@ -172,7 +172,7 @@ void Steward::tend(const Booking& booking) {
 }
 
 // A plain refusal is not worth a second call.
-std::optional<SiteError> Steward::strive(Effort& effort, const std::function<void()>& call) {
+std::optional<SiteError> Reconciler::strive(Effort& effort, const std::function<void()>& call) {
   const bool refused =
       effort.error.kind == SiteError::Kind::passing || effort.error.kind == SiteError::Kind::final;
   if (effort.calls == most_calls || refused) return effort.error;
@@ -186,12 +186,12 @@ std::optional<SiteError> Steward::strive(Effort& effort, const std::function<voi
   return {};
 }
 
-void Steward::fail(const Booking& booking, Findings::Failure failure) {
+void Reconciler::fail(const Booking& booking, Findings::Failure failure) {
   if (booking.known.failed.insert(failure.part.part).second) findings_.failures.push_back(std::move(failure));
 }
 
-void Steward::fail(const Booking& booking, std::size_t part, const std::string& what,
-                   const SiteError& error) {
+void Reconciler::fail(const Booking& booking, std::size_t part, const std::string& what,
+                      const SiteError& error) {
   fail(booking, {booking.id(part), fmt::format("{}: {}", what, error.what()),
                  error.kind == SiteError::Kind::final, error.cause()});
 }

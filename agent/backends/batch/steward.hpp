@@ -17,9 +17,9 @@
 
 namespace tutti::agent {
 
-class Steward {
+class Reconciler {
  public:
-  Steward(Scheduler& scheduler, const Spool& spool, const BatchSettings& settings);
+  Reconciler(BatchSystem& scheduler, const Spool& spool, const BatchSettings& settings);
 
   // Blocks while the scheduler does. It reads at least `scope` from the site.
   Findings round(const Wishes& wishes, SurveyScope scope = {.jobs = true});
@@ -45,13 +45,13 @@ class Steward {
 
   // One booking, through one look.
   struct Booking {
-    const Wish& wish;
+    const DesiredBooking& wish;
     Case& known;
     Timetable timetable;
 
     [[nodiscard]] PartId id(std::size_t part) const { return {wish.contract->key, part}; }
     [[nodiscard]] const ContractPart& agreed(std::size_t part) const { return wish.contract->parts[part]; }
-    [[nodiscard]] bool is_over(const Party& party) const;
+    [[nodiscard]] bool is_over(const ReservationGroup& party) const;
     [[nodiscard]] bool shares_nodes(std::size_t part) const;
   };
 
@@ -61,24 +61,24 @@ class Steward {
   void sweep(const Wishes& wishes, const std::vector<Booking>& bookings);
   void tend(const Booking& booking);
 
-  bool keep_reserved(const Party& party, const Booking& booking);
-  void make_reservation(const Party& party, const Booking& booking, Effort& effort);
-  void amend_reservation(const Reservation& actual, const Party& party, const Booking& booking,
+  bool keep_reserved(const ReservationGroup& party, const Booking& booking);
+  void make_reservation(const ReservationGroup& party, const Booking& booking, Effort& effort);
+  void amend_reservation(const Reservation& actual, const ReservationGroup& party, const Booking& booking,
                          Effort& effort);
   [[nodiscard]] std::vector<const Reservation*> still_to_replace(const Booking& booking) const;
-  [[nodiscard]] std::vector<const Reservation*> overlapped_by(const Party& party,
+  [[nodiscard]] std::vector<const Reservation*> overlapped_by(const ReservationGroup& party,
                                                               const Booking& booking) const;
-  [[nodiscard]] bool must_take_over(const Party& party, const Wish& wish) const;
-  void wake_nodes(const Party& party, const Booking& booking);
+  [[nodiscard]] bool must_take_over(const ReservationGroup& party, const DesiredBooking& wish) const;
+  void wake_nodes(const ReservationGroup& party, const Booking& booking);
   void answer_stretch(const Booking& booking);
   void undo_stretch(const Booking& booking);
 
   // A placeholder has no party.
-  const NativeJob* keep_submitted(std::size_t part, const Party* party, const Booking& booking);
+  const NativeJob* keep_submitted(std::size_t part, const ReservationGroup* party, const Booking& booking);
   void judge(const NativeJob& job, const Booking& booking);
   void watch(const NativeJob& job, const Booking& booking);
-  void submit(std::size_t part, const Party* party, const Booking& booking);
-  void admit_due(const Party& party, const Booking& booking);
+  void submit(std::size_t part, const ReservationGroup* party, const Booking& booking);
+  void admit_due(const ReservationGroup& party, const Booking& booking);
   [[nodiscard]] bool keeps_nodes_for_a_follower(std::size_t part, const Booking& booking) const;
   [[nodiscard]] const NativeJob* job_of(std::size_t part, const Booking& booking) const;
 
@@ -88,10 +88,10 @@ class Steward {
   void fail(const Booking& booking, std::size_t part, const std::string& what, const SiteError& error);
   void watch_at(Instant when) { watch_due_ = std::min(watch_due_, when); }
 
-  Scheduler& scheduler_;
+  BatchSystem& scheduler_;
   BatchSettings settings_;
   const Spool& spool_;
-  Scene scene_;
+  SiteSnapshot scene_;
   Sweeper sweeper_;
   std::map<BookingKey, Case> cases_;
   bool entitled_ = false;

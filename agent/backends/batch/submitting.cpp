@@ -12,14 +12,15 @@ namespace tutti::agent {
 using State = NativeJob::State;
 
 // Another user's job that passes itself off as the part's is not.
-const NativeJob* Steward::job_of(std::size_t part, const Booking& booking) const {
+const NativeJob* Reconciler::job_of(std::size_t part, const Booking& booking) const {
   for (const NativeJob* job : scene_.jobs_of(booking.id(part))) {
     if (job->uid == booking.known.account.uid || booking.known.submitted.contains(job->id)) return job;
   }
   return nullptr;
 }
 
-const NativeJob* Steward::keep_submitted(std::size_t part, const Party* party, const Booking& booking) {
+const NativeJob* Reconciler::keep_submitted(std::size_t part, const ReservationGroup* party,
+                                            const Booking& booking) {
   const NativeJob* job = job_of(part, booking);
   if (job != nullptr) {
     judge(*job, booking);
@@ -35,7 +36,7 @@ const NativeJob* Steward::keep_submitted(std::size_t part, const Party* party, c
 }
 
 // Fails the part if this job can no longer run it.
-void Steward::judge(const NativeJob& job, const Booking& booking) {
+void Reconciler::judge(const NativeJob& job, const Booking& booking) {
   const std::size_t part = job.part.part;
   const Account& account = booking.known.account;
   const auto is_twin = [&job](const NativeJob* other) {
@@ -64,7 +65,7 @@ void Steward::judge(const NativeJob& job, const Booking& booking) {
 }
 
 // Its shepherd tells when it is at the barrier, so only a job that is due and has no nodes needs watching.
-void Steward::watch(const NativeJob& job, const Booking& booking) {
+void Reconciler::watch(const NativeJob& job, const Booking& booking) {
   const std::size_t part = job.part.part;
   const Time begin = booking.timetable.parts[part].begin;
   news::Queued standing{part};
@@ -82,7 +83,7 @@ void Steward::watch(const NativeJob& job, const Booking& booking) {
   if (standing != told) findings_.news.push_back({job.part.key, told = standing});
 }
 
-void Steward::submit(std::size_t part, const Party* party, const Booking& booking) {
+void Reconciler::submit(std::size_t part, const ReservationGroup* party, const Booking& booking) {
   const ContractPart& agreed = booking.agreed(part);
   const Timetable::Part& times = booking.timetable.parts[part];
   Submission submission{.id = booking.id(part),
@@ -108,7 +109,7 @@ void Steward::submit(std::size_t part, const Party* party, const Booking& bookin
 
 // All at once, or the site's own jobs would slip in between. Those that are spread take what the others
 // leave.
-void Steward::admit_due(const Party& party, const Booking& booking) {
+void Reconciler::admit_due(const ReservationGroup& party, const Booking& booking) {
   std::vector<const NativeJob*> due;
   for (const std::size_t part : party.parts) {
     const NativeJob* job = job_of(part, booking);
@@ -127,7 +128,7 @@ void Steward::admit_due(const Party& party, const Booking& booking) {
   for (const NativeJob* job : due) fail(booking, job->part.part, "its job could not be let in", *refusal);
 }
 
-bool Steward::keeps_nodes_for_a_follower(std::size_t part, const Booking& booking) const {
+bool Reconciler::keeps_nodes_for_a_follower(std::size_t part, const Booking& booking) const {
   if (!settings_.reserve || !scheduler_.admission_ends_reservation() || !booking.wish.parts[part].began)
     return false;
   const auto is_held = [&](std::size_t follower) {

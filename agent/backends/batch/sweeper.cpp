@@ -26,7 +26,7 @@ bool succeeds(Call call) {
 
 }  // namespace
 
-Sweeper::Sweeper(Scheduler& scheduler, const Spool& spool) : scheduler_(scheduler), spool_(spool) {
+Sweeper::Sweeper(BatchSystem& scheduler, const Spool& spool) : scheduler_(scheduler), spool_(spool) {
   for (const PartId& id : spool.marks()) marks_[id];
 }
 
@@ -80,7 +80,7 @@ bool Sweeper::sweep_jobs(const Survey& survey, const std::set<PartId>& wanted, T
   return acted;
 }
 
-bool Sweeper::is_in_the_way(const Party& party) const {
+bool Sweeper::is_in_the_way(const ReservationGroup& party) const {
   return std::ranges::any_of(leftovers_, [&party](const Reservation& leftover) {
     return leftover.interval.overlaps({party.opens, party.interval.end}) &&
            share_a_rank(parse_idset(leftover.ranks), party.ranks);

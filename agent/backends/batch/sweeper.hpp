@@ -11,7 +11,7 @@ namespace tutti::agent {
 
 class Sweeper {
  public:
-  Sweeper(Scheduler& scheduler, const Spool& spool);
+  Sweeper(BatchSystem& scheduler, const Spool& spool);
 
   // Notes on disk that these parts may get something at the site. Returns all that may have something.
   std::vector<PartId> mark(const Wishes& wishes);
@@ -22,7 +22,7 @@ class Sweeper {
 
   // Both are about what the last sweep had to leave.
   [[nodiscard]] bool is_clean() const { return leftovers_.empty(); }
-  [[nodiscard]] bool is_in_the_way(const Party& party) const;
+  [[nodiscard]] bool is_in_the_way(const ReservationGroup& party) const;
 
  private:
   bool sweep_jobs(const Survey& survey, const std::set<PartId>& wanted, Time now);
@@ -32,7 +32,7 @@ class Sweeper {
     Time unwanted_since = never;
   };
 
-  Scheduler& scheduler_;
+  BatchSystem& scheduler_;
   const Spool& spool_;
   std::map<PartId, Mark> marks_;
   std::vector<Reservation> leftovers_;  // jobs too

@@ -25,10 +25,10 @@ Overhead overhead_for(const Contract& contract, const BatchSettings& settings) {
 }
 
 // Where two overlap on a node, the later one begins when the earlier one ends.
-void put_one_after_another(std::vector<Party>& parties) {
-  std::ranges::stable_sort(parties, {}, [](const Party& party) { return party.interval.start; });
+void put_one_after_another(std::vector<ReservationGroup>& parties) {
+  std::ranges::stable_sort(parties, {}, [](const ReservationGroup& party) { return party.interval.start; });
   for (auto later = parties.begin(); later != parties.end(); ++later) {
-    for (const Party& earlier : std::span(parties.begin(), later)) {
+    for (const ReservationGroup& earlier : std::span(parties.begin(), later)) {
       if (!share_a_rank(earlier.ranks, later->ranks)) continue;
       later->opens = std::max(later->opens, earlier.interval.end);
       later->interval.start = std::max(later->interval.start, later->opens);
@@ -36,9 +36,9 @@ void put_one_after_another(std::vector<Party>& parties) {
   }
 }
 
-void note_overlaps(std::vector<Party>& parties) {
-  for (Party& party : parties) {
-    party.overlaps_sibling = std::ranges::any_of(parties, [&party](const Party& other) {
+void note_overlaps(std::vector<ReservationGroup>& parties) {
+  for (ReservationGroup& party : parties) {
+    party.overlaps_sibling = std::ranges::any_of(parties, [&party](const ReservationGroup& other) {
       return &other != &party && other.opens < party.interval.end && party.opens < other.interval.end &&
              share_a_rank(other.ranks, party.ranks);
     });
@@ -52,7 +52,7 @@ bool share_a_rank(std::span<const std::int64_t> left, std::span<const std::int64
                              [right](std::int64_t rank) { return std::ranges::binary_search(right, rank); });
 }
 
-Timetable::Timetable(const Wish& wish, std::vector<Ranks> ranks, const BatchSettings& settings,
+Timetable::Timetable(const DesiredBooking& wish, std::vector<Ranks> ranks, const BatchSettings& settings,
                      const SiteTiming& timing) {
   const Contract& contract = *wish.contract;
   const Overhead overhead = overhead_for(contract, settings);
@@ -66,7 +66,7 @@ Timetable::Timetable(const Wish& wish, std::vector<Ranks> ranks, const BatchSett
   if (!settings.reserve) return;
 
   join_parts(wish, timing.admission_ends_reservation);
-  for (Party& party : parties) {
+  for (ReservationGroup& party : parties) {
     party.interval = {party.interval.start - overhead.early, party.interval.end + overhead.late()};
     party.opens = party.interval.start - timing.overrun - timing.epilog;
   }
@@ -80,12 +80,13 @@ Timetable::Timetable(const Wish& wish, std::vector<Ranks> ranks, const BatchSett
 
 // A joint reservation has all its parts' nodes for all their times, which the ledger has booked only if they
 // begin together on the same nodes. Others are joined only where the scheduler cannot let two overlap.
-void Timetable::join_parts(const Wish& wish, bool whenever_they_meet) {
+void Timetable::join_parts(const DesiredBooking& wish, bool whenever_they_meet) {
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const Time start = wish.contract->parts[index].interval.start;
     const bool gone = wish.parts[index].over && !whenever_they_meet;
-    Party joined{{index}, parts[index].ranks, {start, gone ? start : wish.parts[index].kept_until}};
-    const auto joins = [&](const Party& other) {
+    ReservationGroup joined{
+        {index}, parts[index].ranks, {start, gone ? start : wish.parts[index].kept_until}};
+    const auto joins = [&](const ReservationGroup& other) {
       return whenever_they_meet
                  ? other.interval.overlaps(joined.interval) && share_a_rank(other.ranks, joined.ranks)
                  : other.interval.start == start && other.ranks == joined.ranks;
@@ -118,7 +119,7 @@ void Timetable::admit_followers_early(const Contract& contract, const BatchSetti
   }
 }
 
-void Timetable::take_over(Party& party, Time now) {
+void Timetable::take_over(ReservationGroup& party, Time now) {
   party.takes_over = true;
   for (const std::size_t index : party.parts) {
     Part& part = parts[index];

@@ -14,7 +14,7 @@ using Ranks = std::vector<std::int64_t>;  // in rising order
 bool share_a_rank(std::span<const std::int64_t> left, std::span<const std::int64_t> right);
 
 // Parts that have one reservation between them.
-struct Party {
+struct ReservationGroup {
   std::vector<std::size_t> parts;  // in order
   Ranks ranks;
   Interval interval;  // that their jobs need
@@ -39,17 +39,17 @@ class Timetable {
   };
 
   // `ranks` has one list a part.
-  Timetable(const Wish& wish, std::vector<Ranks> ranks, const BatchSettings& settings,
+  Timetable(const DesiredBooking& wish, std::vector<Ranks> ranks, const BatchSettings& settings,
             const SiteTiming& timing);
 
-  void take_over(Party& party, Time now);
+  void take_over(ReservationGroup& party, Time now);
 
   std::vector<Part> parts;
-  std::vector<Party> parties;  // none for placeholders
+  std::vector<ReservationGroup> parties;  // none for placeholders
   Seconds grace{0};
 
  private:
-  void join_parts(const Wish& wish, bool whenever_they_meet);
+  void join_parts(const DesiredBooking& wish, bool whenever_they_meet);
   void admit_followers_early(const Contract& contract, const BatchSettings& settings, Seconds epilog);
 };
 

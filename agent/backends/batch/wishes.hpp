@@ -26,7 +26,7 @@ struct BatchSettings {
   }
 };
 
-struct Wish {
+struct DesiredBooking {
   struct Part {
     Time kept_until{};
     bool arrived = false;  // its shepherd has been seen, so it never gets a second job
@@ -41,7 +41,7 @@ struct Wish {
   bool secured = false;
 };
 
-using Wishes = std::map<BookingKey, Wish>;
+using Wishes = std::map<BookingKey, DesiredBooking>;
 
 inline bool wants(const Wishes& wishes, const PartId& id) {
   const auto found = wishes.find(id.key);
@@ -66,7 +66,7 @@ struct Findings {
   std::optional<std::string> silence;  // why the site cannot be used
   std::optional<SiteView> view;        // if it has changed
   bool fresh = false;                  // all of it has just been read
-  std::vector<News> news;
+  std::vector<BackendEvent> news;
   std::vector<Failure> failures;
   std::map<PartId, std::string> landed;  // the hosts of running jobs
   std::map<PartId, std::string> fates;   // what the site says of parts that are over

@@ -29,9 +29,9 @@ constexpr int most_plans_located = 32;  // each costs Fluxion a walk of its whol
 constexpr std::string_view tried_release = "flux-core 0.88.";
 constexpr std::string_view otherwise = "or set holds = \"placeholder\"";
 
-class Flux final : public Scheduler {
+class Flux final : public BatchSystem {
  public:
-  explicit Flux(SchedulerSettings settings)
+  explicit Flux(BatchSystemSettings settings)
       : settings_(std::move(settings)),
         relay_(settings_.site, stop_token(), settings_.command_timeout),
         fluxion_(relay_, settings_.tag) {}
@@ -145,7 +145,7 @@ class Flux final : public Scheduler {
         {{"id", std::stoll(job.id)}, {"type", "cancel"}, {"severity", 0}, {"note", "released by Tutti"}});
   }
 
-  void adapt(Plan& plan, const Contract& contract, std::size_t part) const override {
+  void adapt(LaunchSpec& plan, const Contract& contract, std::size_t part) const override {
     launch_through_flux(plan, contract.parts[part], settings_.shepherd);
   }
 
@@ -279,7 +279,7 @@ class Flux final : public Scheduler {
     reservation_gone_ = false;
   }
 
-  SchedulerSettings settings_;
+  BatchSystemSettings settings_;
   FluxRelay relay_;
   Fluxion fluxion_;
   bool reserves_ = false;
@@ -295,7 +295,7 @@ class Flux final : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_flux(SchedulerSettings settings) {
+std::unique_ptr<BatchSystem> make_flux(BatchSystemSettings settings) {
   return std::make_unique<Flux>(std::move(settings));
 }
 

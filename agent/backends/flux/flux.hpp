@@ -12,6 +12,6 @@ inline constexpr Overhead flux_overhead{.early = Seconds{10}};
 
 inline constexpr Seconds flux_poll_interval{5};
 
-std::unique_ptr<Scheduler> make_flux(SchedulerSettings settings);
+std::unique_ptr<BatchSystem> make_flux(BatchSystemSettings settings);
 
 }  // namespace tutti::agent

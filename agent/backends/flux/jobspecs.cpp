@@ -69,7 +69,7 @@ Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration
   return jobspec;
 }
 
-Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& settings) {
+Json shepherd_jobspec(const Submission& submission, const BatchSystemSettings& settings) {
   const ContractPart& part = submission.part;
   Needs needs = submission.needs;
   if (names_no_node(part)) needs.nodes = 0;

@@ -11,6 +11,6 @@ namespace tutti::agent {
 Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration);
 
 // Like `flux batch`: a Flux instance of the part's own, whose initial program is the shepherd.
-Json shepherd_jobspec(const Submission& submission, const SchedulerSettings& settings);
+Json shepherd_jobspec(const Submission& submission, const BatchSystemSettings& settings);
 
 }  // namespace tutti::agent

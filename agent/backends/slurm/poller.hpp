@@ -16,7 +16,7 @@ class SlurmPoller {
   enum class Listing { config, partitions, accounting, reservations, nodes, jobs };
   static constexpr int polls_per_interval = 3;
 
-  SlurmPoller(const SchedulerSettings& settings, const SlurmCommands& commands, SlurmSnapshot& snapshot)
+  SlurmPoller(const BatchSystemSettings& settings, const SlurmCommands& commands, SlurmSnapshot& snapshot)
       : settings_(settings), commands_(commands), snapshot_(snapshot) {}
 
   void refresh(SurveyScope scope);
@@ -33,7 +33,7 @@ class SlurmPoller {
   void read_accounting();
   Instant& read_at(Listing listing) { return read_at_.at(static_cast<std::size_t>(listing)); }
 
-  const SchedulerSettings& settings_;
+  const BatchSystemSettings& settings_;
   const SlurmCommands& commands_;
   SlurmSnapshot& snapshot_;
   std::array<Instant, 6> read_at_{};  // the epoch for one that is due

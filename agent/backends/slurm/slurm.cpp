@@ -28,9 +28,9 @@ test -z "$SLURM_CPUS_PER_TASK" || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TAS
 exec "$@"
 )";
 
-class Slurm final : public Scheduler {
+class Slurm final : public BatchSystem {
  public:
-  explicit Slurm(SchedulerSettings settings) : settings_(std::move(settings)) {}
+  explicit Slurm(BatchSystemSettings settings) : settings_(std::move(settings)) {}
 
   Survey survey(std::span<const PartId> own, SurveyScope scope) override {
     poller_.refresh(scope);
@@ -147,7 +147,7 @@ class Slurm final : public Scheduler {
 
   void cancel(const NativeJob& job) override { change(Listing::jobs, {"scancel", job.id}); }
 
-  void adapt(Plan& plan, const Contract& contract, std::size_t part) const override {
+  void adapt(LaunchSpec& plan, const Contract& contract, std::size_t part) const override {
     launch_through_slurm(plan, contract, part, {settings_.shepherd, lets_jobs_run_over_});
   }
 
@@ -190,7 +190,7 @@ class Slurm final : public Scheduler {
         submission.reservation && partition != nullptr ? snapshot_.memory_share(submission, *partition) : 0};
   }
 
-  SchedulerSettings settings_;
+  BatchSystemSettings settings_;
   SlurmCommands commands_{settings_.site, settings_.command_timeout, stop_token()};
   SlurmSnapshot snapshot_{settings_};
   SlurmPoller poller_{settings_, commands_, snapshot_};
@@ -200,7 +200,7 @@ class Slurm final : public Scheduler {
 
 }  // namespace
 
-std::unique_ptr<Scheduler> make_slurm(SchedulerSettings settings) {
+std::unique_ptr<BatchSystem> make_slurm(BatchSystemSettings settings) {
   return std::make_unique<Slurm>(std::move(settings));
 }
 

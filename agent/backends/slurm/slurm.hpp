@@ -13,6 +13,6 @@ inline constexpr Overhead slurm_overhead{.early = Seconds{15}, .slack = Seconds{
 // Reading everything takes five calls to the controller, and its rules a few more.
 inline constexpr Seconds slurm_poll_interval{26};
 
-std::unique_ptr<Scheduler> make_slurm(SchedulerSettings settings);
+std::unique_ptr<BatchSystem> make_slurm(BatchSystemSettings settings);
 
 }  // namespace tutti::agent

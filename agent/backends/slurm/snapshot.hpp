@@ -17,7 +17,7 @@ namespace tutti::agent {
 
 class SlurmSnapshot {
  public:
-  explicit SlurmSnapshot(const SchedulerSettings& settings) : settings_(settings) {}
+  explicit SlurmSnapshot(const BatchSystemSettings& settings) : settings_(settings) {}
 
   SlurmConfig config;
   std::vector<SlurmTopologyLevel> topology;
@@ -57,7 +57,7 @@ class SlurmSnapshot {
   void add_job_load(Survey& survey, const SlurmJob& job, Time now) const;
   [[nodiscard]] NativeJob own_job(const SlurmJob& job, const PartId& part, const Survey& survey) const;
 
-  const SchedulerSettings& settings_;
+  const BatchSystemSettings& settings_;
   std::vector<const SlurmNode*> ranked_;  // those in a partition
   std::unordered_map<std::string, std::int64_t> ranks_;
   ClusterSpec cluster_;

@@ -32,7 +32,7 @@ class Local : public testing::Test {
   }
 
   // Returns once the command has printed something.
-  void start(const Booked& booked, const std::function<void(Cue&)>& adjust = [](Cue&) {}) {
+  void start(const Booked& booked, const std::function<void(StartSignal&)>& adjust = [](StartSignal&) {}) {
     rig.bring_to_barrier(booked);
     cue = test::Rig::cue_for(booked);
     adjust(cue);
@@ -49,7 +49,7 @@ class Local : public testing::Test {
   test::Rig rig{[](const Surroundings& surroundings, const fs::path& program) {
     return make_local_backend(surroundings, program, load_cluster("4x4", "n"));
   }};
-  Cue cue;
+  StartSignal cue;
 };
 
 TEST_F(Local, ReportsOutputAndExitCode) {
@@ -127,7 +127,7 @@ TEST_F(Local, EndsOnlyOnceDaemonsThatIgnoreSigtermAreGone) {
 TEST_F(Local, WarnsAndThenStopsAtTheEnd) {
   const Booked booked = book(
       "trap 'echo warned' USR1; trap 'echo ended; exit' TERM; echo up; while :; do sleep 1 & wait; done");
-  start(booked, [](Cue& given) {
+  start(booked, [](StartSignal& given) {
     given.end = this_second() + Seconds{5};
     given.warning = {"USR1", Seconds{2}};
   });
@@ -138,7 +138,7 @@ TEST_F(Local, WarnsAndThenStopsAtTheEnd) {
 TEST_F(Local, AWarningWaitsForAListenerAndSparesItsWrapperAndItsChildren) {
   const Booked booked = book(R"(echo up; sleep 0.2; sh -c 'trap "heard=yes" USR1
       until test "$heard"; do sleep 0.1 || exit 9; done; echo warned' && echo finished)");
-  start(booked, [](Cue& given) { given.warning = {"USR1", Seconds{600}}; });
+  start(booked, [](StartSignal& given) { given.warning = {"USR1", Seconds{600}}; });
   EXPECT_EQ(ending(booked), (Outcome{Ending::exited, 0, ""}));
   EXPECT_EQ(rig.log(booked), "up\nwarned\nfinished\n");
 }
@@ -147,7 +147,7 @@ TEST_F(Local, AnMpiLauncherIsLeftToPassTheWarningOn) {
   fs::create_symlink("/bin/sh", rig.folder() / "mpirun");
   const Booked booked = book(R"(./mpirun -c 'trap "echo launcher" USR1
       sh -c "trap \"echo rank\" USR1; echo up; sleep 2" & while ! wait $!; do :; done')");
-  start(booked, [](Cue& given) {
+  start(booked, [](StartSignal& given) {
     given.end += Seconds{3600};
     given.warning = {"USR1", Seconds{600}};
   });
@@ -165,7 +165,7 @@ TEST_F(Local, FindsItsShellWhateverPathThePartSets) {
 TEST_F(Local, OnlyARequeueAddsToAnEarlierLogOfTheSameId) {
   const Booked booked = book("echo $TUTTI_ATTEMPT");
   for (const char* run : {"1", "1", "2"}) {
-    start(booked, [run](Cue& given) { given.variables["TUTTI_ATTEMPT"] = run; });
+    start(booked, [run](StartSignal& given) { given.variables["TUTTI_ATTEMPT"] = run; });
     ending(booked);
     rig.order(booked, order::Dispose{});
   }
@@ -174,7 +174,7 @@ TEST_F(Local, OnlyARequeueAddsToAnEarlierLogOfTheSameId) {
 
 TEST_F(Local, ARetimedEndSurvivesARestart) {
   const Booked booked = book("echo up; sleep 4.2");
-  start(booked, [](Cue& given) { given.end = this_second() + Seconds{4}; });
+  start(booked, [](StartSignal& given) { given.end = this_second() + Seconds{4}; });
   rig.order(booked, order::Retime{});
   rig.restart({{booked, order::Start{0, cue}}});
   EXPECT_EQ(ending(booked), (Outcome{Ending::exited, 0, ""}));

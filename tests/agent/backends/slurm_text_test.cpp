@@ -65,7 +65,7 @@ class SlurmText : public testing::Test {
   }
 
   const Time now = at(1000);
-  const SchedulerSettings settings{.tag = "ab", .spool = "/spool"};
+  const BatchSystemSettings settings{.tag = "ab", .spool = "/spool"};
   SlurmSnapshot snapshot{settings};
 };
 

@@ -12,7 +12,7 @@ namespace tutti::agent {
 namespace {
 
 // Any call may fail having done nothing, or having done it all, or take effect some surveys later.
-class FickleScheduler : public Scheduler {
+class FickleScheduler : public BatchSystem {
  public:
   explicit FickleScheduler(unsigned seed) : random_(seed) {}
 
@@ -59,7 +59,7 @@ class FickleScheduler : public Scheduler {
   void check_right_to_reserve() override {}
   void admit(std::span<const NativeJob* const> /*jobs*/, const PartId& /*reservation*/) override {}
   void extend(const NativeJob& /*job*/, Time /*end*/) override {}
-  void adapt(Plan& /*plan*/, const Contract& /*contract*/, std::size_t /*part*/) const override {}
+  void adapt(LaunchSpec& /*plan*/, const Contract& /*contract*/, std::size_t /*part*/) const override {}
   std::string version() override { return "fickle"; }
   std::string run_on_a_node(const std::vector<std::string>& /*command*/, const Account& /*user*/) override {
     return "";
@@ -83,7 +83,8 @@ class FickleScheduler : public Scheduler {
   int ids_ = 0;
 };
 
-Wish wish_for(std::int64_t job, std::int64_t rank, Time start = test::this_second() + std::chrono::days{1}) {
+DesiredBooking wish_for(std::int64_t job, std::int64_t rank,
+                        Time start = test::this_second() + std::chrono::days{1}) {
   const std::string number = std::to_string(rank);
   const ContractPart part = test::shell_part("", start, "n" + number, number);
   return {std::make_shared<Contract>(Contract{{JobId{job}, Attempt{1}}, "", "", "root", {part}}),
@@ -100,7 +101,7 @@ class Stewardship {
   // As a ledger would, it disposes of what has failed.
   void round() {
     const Findings findings = steward_->round(wishes);
-    for (const News& news : findings.news) secured.insert(news.key);
+    for (const BackendEvent& news : findings.news) secured.insert(news.key);
     for (const Findings::Failure& failure : findings.failures) wishes.erase(failure.part.key);
   }
 
@@ -111,10 +112,10 @@ class Stewardship {
  private:
   ScratchFolder folder_;
   Spool spool_{folder_.path()};
-  std::optional<Steward> steward_;
+  std::optional<Reconciler> steward_;
 };
 
-TEST(Steward, EndsWithOneReservationAndOneJobForEachWishAndNothingElse) {
+TEST(Reconciler, EndsWithOneReservationAndOneJobForEachWishAndNothingElse) {
   std::size_t kept = 0;
   for (unsigned seed = 1; seed <= 60; ++seed) {
     SCOPED_TRACE(seed);
@@ -140,10 +141,10 @@ TEST(Steward, EndsWithOneReservationAndOneJobForEachWishAndNothingElse) {
   EXPECT_GT(kept, 120U);
 }
 
-TEST(Steward, KeepsAMovingBookingsReservationUntilItHasTheNewOne) {
+TEST(Reconciler, KeepsAMovingBookingsReservationUntilItHasTheNewOne) {
   Stewardship site(1);
   site.scheduler.fickle = false;
-  const Wish old = wish_for(1, 0);
+  const DesiredBooking old = wish_for(1, 0);
   site.wishes = {{old.contract->key, old}};
   site.round();
 
@@ -156,28 +157,28 @@ TEST(Steward, KeepsAMovingBookingsReservationUntilItHasTheNewOne) {
   EXPECT_TRUE(site.secured.contains(moved.key));
 }
 
-TEST(Steward, GivesThePlaceThatABookingIsLeavingToAnotherAtOnce) {
+TEST(Reconciler, GivesThePlaceThatABookingIsLeavingToAnotherAtOnce) {
   Stewardship site(1);
   site.scheduler.fickle = false;
-  const Wish old = wish_for(1, 0);
+  const DesiredBooking old = wish_for(1, 0);
   site.wishes = {{old.contract->key, old}};
   site.round();
   site.scheduler.calls.clear();
 
-  Wish moved = wish_for(2, 1);
+  DesiredBooking moved = wish_for(2, 1);
   moved.replaces = {old.contract->key};
-  const Wish heir = wish_for(3, 0);
+  const DesiredBooking heir = wish_for(3, 0);
   site.wishes = {{moved.contract->key, moved}, {heir.contract->key, heir}};
   site.round();
   site.scheduler.calls.resize(3);
   EXPECT_THAT(site.scheduler.calls, testing::ElementsAre("reserve 2-1-0", "overlap 1-1-0", "reserve 3-1-0"));
 }
 
-TEST(Steward, MarksBothOfTwoReservationsThatOverlapBeforeItSubmitsTheirJobs) {
+TEST(Reconciler, MarksBothOfTwoReservationsThatOverlapBeforeItSubmitsTheirJobs) {
   Stewardship site(1);
   site.scheduler.fickle = false;
-  const Wish first = wish_for(1, 0);
-  const Wish second = wish_for(2, 0, first.contract->parts[0].interval.end + Seconds{1});
+  const DesiredBooking first = wish_for(1, 0);
+  const DesiredBooking second = wish_for(2, 0, first.contract->parts[0].interval.end + Seconds{1});
   site.wishes = {{first.contract->key, first}, {second.contract->key, second}};
   site.round();
   EXPECT_THAT(site.scheduler.calls, testing::ElementsAre("reserve 1-1-0", "overlap 1-1-0", "reserve 2-1-0",

@@ -22,7 +22,7 @@ struct Stretch {
 // A job begins 10 s early, and its reservation lasts 40 s beyond its end.
 Timetable timetable_of(const std::vector<Stretch>& stretches, const SiteTiming& timing, Seconds grace = 0s) {
   Contract contract{.grace = grace};
-  Wish wish;
+  DesiredBooking wish;
   std::vector<Ranks> ranks;
   for (const auto& [idset, from, until] : stretches) {
     contract.parts.push_back({.interval = {noon + from, noon + until}, .grant = {.ranks = idset}});

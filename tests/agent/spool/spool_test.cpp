@@ -14,17 +14,17 @@ namespace fs = std::filesystem;
 // Starts no shepherd, as on a site whose scheduler does that.
 class SpoolOnly final : public Backend {
  public:
-  SpoolOnly(const Surroundings& surroundings, std::function<void(Plan&, const Pen&)> adapt)
-      : flock(surroundings, Millis{10}, {std::move(adapt), [&listener = surroundings.listener](News news) {
-                                           listener.hear(std::move(news));
-                                         }}) {}
+  SpoolOnly(const Surroundings& surroundings, std::function<void(LaunchSpec&, const PartHandle&)> adapt)
+      : flock(surroundings, Millis{10},
+              {std::move(adapt),
+               [&listener = surroundings.listener](BackendEvent news) { listener.hear(std::move(news)); }}) {}
 
-  void carry_out(std::span<const Order> orders) override {
-    for (const Order& order : orders) flock.note(order);
+  void carry_out(std::span<const BackendCommand> orders) override {
+    for (const BackendCommand& order : orders) flock.note(order);
     flock.flush();
   }
 
-  Flock flock;
+  ShepherdMonitor flock;
 };
 
 class SharedSpool : public testing::Test {
@@ -50,7 +50,7 @@ class SharedSpool : public testing::Test {
   }
 
   void start(Seconds length = Seconds{60}) {
-    Cue cue = test::Rig::cue_for(booked);
+    StartSignal cue = test::Rig::cue_for(booked);
     cue.end = test::this_second() + length;
     rig.order(booked, order::Start{0, cue});
     rig.await<news::Started>(booked);
@@ -60,10 +60,10 @@ class SharedSpool : public testing::Test {
   Outcome ending() { return rig.await<news::Ended>(booked).outcome; }
   std::optional<int> exit_status() { return shepherd->wait(Seconds{30}); }
 
-  std::function<void(Plan&)> adjust = [](Plan&) {};
-  Flock* flock = nullptr;
+  std::function<void(LaunchSpec&)> adjust = [](LaunchSpec&) {};
+  ShepherdMonitor* flock = nullptr;
   test::Rig rig{[this](const Surroundings& surroundings, const fs::path&) {
-    auto backend = std::make_unique<SpoolOnly>(surroundings, [this](Plan& plan, const Pen&) {
+    auto backend = std::make_unique<SpoolOnly>(surroundings, [this](LaunchSpec& plan, const PartHandle&) {
       plan.remote = true;
       adjust(plan);
     });
@@ -104,7 +104,7 @@ TEST_F(SharedSpool, APartRunsOnceThoughCallsFailAtRandom) {
 
 TEST_F(SharedSpool, AJobThatEndsDuringAnOutageIsNotLost) {
   prepare("exit 7");
-  const Order go{booked, order::Start{0, test::Rig::cue_for(booked)}};
+  const BackendCommand go{booked, order::Start{0, test::Rig::cue_for(booked)}};
   rig.order(booked, go.what);
   EXPECT_EQ(exit_status(), 7);
   go_stale();
@@ -116,7 +116,7 @@ TEST_F(SharedSpool, AJobThatEndsDuringAnOutageIsNotLost) {
 }
 
 TEST_F(SharedSpool, AFolderThatStaysStaleStopsItsPart) {
-  adjust = [](Plan& plan) { plan.stale_limit = Seconds{1}; };
+  adjust = [](LaunchSpec& plan) { plan.stale_limit = Seconds{1}; };
   prepare("sleep 600");
   start();
   go_stale();
@@ -127,11 +127,11 @@ TEST_F(SharedSpool, AStaleLogIsBusyAndNotAtItsEnd) {
   prepare("true");
   go_stale();
   const auto read = rig.spool().read_log({.job = booked->key.job, .part = "p0", .account = booked->account});
-  EXPECT_EQ(std::get<client::Refusal>(read).kind, client::Refusal::Kind::busy);
+  EXPECT_EQ(std::get<client::Refusal>(read).kind, client::RefusalKind::busy);
 }
 
 TEST_F(SharedSpool, TheLogAndItsCopyAreWholeWhenThePartEnds) {
-  adjust = [](Plan& plan) { plan.output = "copy"; };
+  adjust = [](LaunchSpec& plan) { plan.output = "copy"; };
   prepare("head -c 5000000 /dev/zero");
   start();
   ending();
@@ -140,7 +140,7 @@ TEST_F(SharedSpool, TheLogAndItsCopyAreWholeWhenThePartEnds) {
 }
 
 TEST_F(SharedSpool, AShepherdLingersUntilReleasedRemovedSignalledOrOutOfTime) {
-  adjust = [](Plan& plan) { plan.linger = true; };
+  adjust = [](LaunchSpec& plan) { plan.linger = true; };
   const auto linger = [&](Seconds length = Seconds{60}) {
     prepare("exit 7");
     start(length);

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "broker/replay/study.hpp"
+#include "client/replay/study.hpp"
 #include "tests/stage/jobs.hpp"
 #include "tests/stage/stage.hpp"
 
@@ -108,7 +108,7 @@ void choose_victims(benchmark::State& state) {
   stage.run_for(2s);
   for ([[maybe_unused]] auto round : state) {
     const JobId id = submit(stage, job(1000, {part("c0x", 64)}), "bob");
-    stage.run_until([&] { return stage.engine->job(id)->reason_code == "preempting"; }, 1s);
+    stage.run_until([&] { return stage.engine->job(id)->reason_code == ReasonCode::preempting; }, 1s);
     state.PauseTiming();
     await(stage, id, JobState::running);
     state.ResumeTiming();

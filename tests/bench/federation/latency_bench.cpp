@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "broker/cli/follow.hpp"
+#include "client/cli/follow.hpp"
 #include "tests/bench/federation/workload.hpp"
 
 namespace tutti::test {

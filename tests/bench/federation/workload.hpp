@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "broker/cli/session.hpp"
+#include "client/session/session.hpp"
 #include "tests/federation/federation.hpp"
 
 namespace tutti::test {

@@ -38,7 +38,7 @@ TEST_F(Failure, ALostClusterFailsItsJobsOrRequeuesThemOnceTheyCannotBeRunning) {
   pass(58s);
   EXPECT_EQ(state(fails), running);
   EXPECT_TRUE(reaches(fails, failed, 3s));
-  EXPECT_EQ(view(fails).reason_code, "cluster-lost");
+  EXPECT_EQ(view(fails).reason_code, ReasonCode::cluster_lost);
   pass(100s);
   EXPECT_EQ(view(requeued).attempt, 1);
   stage->start_agent(agent("beta"));
@@ -91,7 +91,7 @@ TEST_F(Failure, AJobWaitsForADrainedNodeUntilItIsResumed) {
   stage->crash_agent(agent("alpha"));
   stage->start_agent(agent("alpha"));
   pass(3s);
-  EXPECT_EQ(show(id).reason_code, "drained");
+  EXPECT_EQ(show(id).reason_code, ReasonCode::drained);
   order(client::Resume{"alpha", "alpha0"});
   EXPECT_TRUE(reaches(id, running, 2s));
 }
@@ -102,7 +102,7 @@ TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
   agent("alpha").settings.accounts.erase("bob");
   stage->start_agent(agent("alpha"));
   pass(20s);
-  EXPECT_EQ(show(id).reason_code, "user-refused");
+  EXPECT_EQ(show(id).reason_code, ReasonCode::user_refused);
   EXPECT_THAT(agent("alpha").site->holdings(), IsEmpty());
 }
 
@@ -119,7 +119,7 @@ TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsNotHeardWhileTheFirstIs) {
 TEST_F(Failure, QuestionsWaitForClustersThatAreRejoining) {
   stage->crash_broker();
   stage->start_broker();
-  EXPECT_EQ(ask<client::Refusal>(client::ListBookings{}).kind, client::Refusal::Kind::busy);
+  EXPECT_EQ(ask<client::Refusal>(client::ListBookings{}).kind, client::RefusalKind::busy);
   pass(2s);
   stage->crash_agent(agent("alpha"));
   stage->clock.after(200ms, [&] { stage->start_agent(agent("alpha")); });
@@ -145,7 +145,7 @@ TEST_P(Restore, HoldsEveryJobUntilRecoverAndRunsNothingTwice) {
   stage->broker.disk = backup;
   stage->start_broker();
   pass(40s);
-  EXPECT_EQ(view(later).reason_code, "recovering");
+  EXPECT_EQ(view(later).reason_code, ReasonCode::recovering);
   EXPECT_TRUE(shepherd("beta", runs).is_running());
 
   EXPECT_THAT(ask<client::Done>(client::Recover{}).affected, testing::Contains(unknown));

@@ -91,7 +91,7 @@ TEST_F(Placement, MissingALaterBarrierFailsTheJob) {
   const JobId id = start(job(100, {part("alpha"), staged(part("beta"), 20s)}));
   stage->crash_agent(agent("beta"));
   EXPECT_TRUE(reaches(id, failed, 31s));
-  EXPECT_EQ(view(id).reason_code, "missed-barrier");
+  EXPECT_EQ(view(id).reason_code, ReasonCode::missed_barrier);
 }
 
 TEST_F(Placement, AnAuxiliaryPartStopsWithTheOthers) {

@@ -49,7 +49,7 @@ TEST_P(Backfill, HeldUnplaceableAndEarlyJobsBlockNobody) {
   for (int number = 0; number < 70; ++number) submit(job(10, {on_hosts(part("beta"), "beta0")}));
   submit(job(10, {part("beta")}, {.not_before = at(5000)}));
   start(job(200, {part("alpha"), part("beta")}));
-  EXPECT_EQ(show(wide).reason_code, "held");
+  EXPECT_EQ(show(wide).reason_code, ReasonCode::held);
 }
 
 TEST_P(Backfill, ShowNamesTheClusterAndTheJobInTheWay) {
@@ -132,7 +132,7 @@ TEST_F(Queue, ADependencyWaitsForItsJobAndFailsWithIt) {
       submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterok, fails}}}));
   const JobId anyway =
       submit(job(10, {part("alpha")}, {.dependencies = {{Dependency::Kind::afterany, fails}}}));
-  EXPECT_EQ(show(anyway).reason_code, "dependency");
+  EXPECT_EQ(show(anyway).reason_code, ReasonCode::dependency);
   EXPECT_TRUE(reaches(anyway, running, 5s));
   EXPECT_EQ(state(if_ok), failed);
 }
@@ -178,7 +178,7 @@ TEST_F(Queue, AJobThatASitesNodeLimitPushesPastItsLeadTimeIsBookedOnceItIsWithin
   order(client::Drain{"alpha", "alpha0", at(0), at(5)});
   start(job(30, {part("alpha", 3)}));
   const JobId id = submit(job(10, {part("alpha", 2)}));
-  EXPECT_EQ(view(id).reason_code, "site-limit");
+  EXPECT_EQ(view(id).reason_code, ReasonCode::site_limit);
   EXPECT_TRUE(reaches(id, reserved, 15s)) << view(id).reason;
 }
 
@@ -231,7 +231,7 @@ TEST_F(Banks, AJobThatArrivesWhileAnotherHoldsTwoPlacesIsLookedAtAgain) {
   order(client::Update{.job = moving, .duration = 60s});
   pass(450ms);
   const JobId id = submit(job(100, {part("beta")}));
-  EXPECT_EQ(view(id).reason_code, "bank-limit");
+  EXPECT_EQ(view(id).reason_code, ReasonCode::bank_limit);
   EXPECT_TRUE(reaches(id, running, 3s));
 }
 
@@ -270,7 +270,7 @@ TEST_F(Banks, AReloadWithdrawsWhatNoLongerFitsAndReleasesWhatNowDoes) {
   const JobId id = submit(job(50, {part("alpha", 3)}, {.not_before = at(10)}));
   stage->reload(geology({.nodes = 2}));
   pass(20s);
-  EXPECT_EQ(show(id).reason_code, "bank-limit");
+  EXPECT_EQ(show(id).reason_code, ReasonCode::bank_limit);
   stage->reload(geology({}));
   EXPECT_TRUE(reaches(id, running, 1100ms));
 }

@@ -224,7 +224,7 @@ TEST_F(BatchSites, AJobThatIsNeverStartedFailsWithTheSitesReasonAndItsMissesOutl
   ASSERT_TRUE(reaches(id, pending, 20s));
   restart_broker();
   ASSERT_TRUE(reaches(id, failed, 120s));
-  EXPECT_EQ(view(id).reason_code, "site-refused");
+  EXPECT_EQ(view(id).reason_code, ReasonCode::site_refused);
   EXPECT_THAT(view(id).reason, AllOf(HasSubstr("BadConstraints"), HasSubstr("after 3 tries")));
   EXPECT_EQ(events_with(id, "planned again"), 2);
 }

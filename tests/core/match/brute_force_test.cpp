@@ -16,7 +16,7 @@ constexpr std::int64_t horizon = 45;  // nothing starts or ends after this
 using Cores = unsigned;  // one bit for each core of the cluster
 
 // `count` whole nodes, or slots of `cores`, on the nodes in `allowed`.
-struct Wish {
+struct DesiredBooking {
   int count = 1;
   int cores = 0;
   unsigned allowed = 0;
@@ -106,7 +106,7 @@ class BruteForce : public testing::TestWithParam<int> {
 
   // What wish number `chosen.size()` may not use.
   [[nodiscard]] Cores barred(const std::vector<Cores>& chosen, std::int64_t start, std::int64_t slack) const {
-    const Wish& wish = wishes_[chosen.size()];
+    const DesiredBooking& wish = wishes_[chosen.size()];
     Cores cores = busy(wish.stretch(start, slack));
     for (std::size_t other = 0; other < chosen.size(); ++other) {
       if (wishes_[other].stretch(0).overlaps(wish.stretch(0))) cores |= chosen[other];
@@ -158,7 +158,7 @@ class BruteForce : public testing::TestWithParam<int> {
   Matcher matcher_ = matcher_for(uniform_cluster("n", node_count, cores_a_node),
                                  GetParam() % 2 == 0 ? MatchPolicy::low : MatchPolicy::tight);
   std::vector<Entry> entries_;
-  std::vector<Wish> wishes_;
+  std::vector<DesiredBooking> wishes_;
   std::vector<std::vector<Cores>> choices_;
   Demands demands_;
   std::int64_t duration_ = 0;

@@ -30,6 +30,8 @@ class Schema {
     } else if constexpr (Worded<T>) {
       for (const std::string_view word : words(T{})) members[path].emplace(word);
       return "word";
+    } else if constexpr (is_a<T, OpenEnum>) {
+      return describe<typename decltype(T{}.known())::value_type>(path);
     } else if constexpr (is_a<T, std::chrono::time_point>) {
       return "epoch-" + describe<typename T::duration>(path);
     } else if constexpr (is_a<T, std::chrono::duration>) {
@@ -54,6 +56,8 @@ class Schema {
   void add(const std::string& path, std::string_view name) {
     const std::string type = describe<T>(path + '.' + std::string(name));
     members[path].insert(std::string(name) + ':' + type);
+    // It takes any word, so it may stand where plain text was released.
+    if constexpr (codec::is_a<T, OpenEnum>) members[path].insert(std::string(name) + ":text");
   }
 
   template <class... Fields>

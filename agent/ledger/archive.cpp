@@ -1,0 +1,48 @@
+#include "agent/ledger/archive.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "core/protocol/codec.hpp"
+
+namespace tutti {
+namespace {
+
+struct StoredBooking {
+  Contract contract;
+  BookingRecord state;
+
+  TUTTI_FIELDS(contract, state)
+};
+
+}  // namespace
+
+LedgerArchive read_archive(std::span<const Record> records) {
+  LedgerArchive archive;
+  for (const auto& [kind, key, body] : records) {
+    if (kind == "ledger") {
+      archive.header = decode<LedgerHeader>(body);
+    } else if (kind == "booking") {
+      auto [contract, state] = decode<StoredBooking>(body);
+      archive.bookings.push_back({std::move(state), std::make_shared<Contract>(std::move(contract))});
+    } else if (kind == "started") {
+      const auto [job, attempt] = decode<BookingKey>(body);
+      archive.started[job] = attempt;
+    }
+  }
+  return archive;
+}
+
+Record header_record(const LedgerHeader& header) { return {"ledger", "header", encode(header)}; }
+
+Record booking_record(BookingKey key, const Booking* booking) {
+  return {"booking", fmt::format("{}.{}", key.job, key.attempt),
+          booking != nullptr ? encode(StoredBooking{*booking->contract, *booking}) : ""};
+}
+
+Record started_record(JobId job, std::optional<Attempt> attempt) {
+  return {"started", fmt::format("{}", job), attempt ? encode(BookingKey{job, *attempt}) : ""};
+}
+
+}  // namespace tutti

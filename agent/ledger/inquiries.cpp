@@ -1,0 +1,108 @@
+#include "agent/ledger/inquiries.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/model/error.hpp"
+#include "core/model/hostlist.hpp"
+#include "core/model/idset.hpp"
+
+namespace tutti {
+namespace {
+
+constexpr std::size_t most_drains = 4096;
+constexpr std::size_t longest_reason = 1024;
+
+void add_load(client::Bookings& list, const std::string& cluster, const BookingCalendar& diary) {
+  for (const SiteLoad& load : diary.site().load) {
+    if (!load.down) list.load.push_back({cluster, load.interval, std::ssize(parse_idset(load.ranks))});
+  }
+  for (const BookingCalendar::Outage& outage : diary.outages()) {
+    list.load.push_back({cluster, outage.interval, diary.matcher().describe(outage.nodes).size.nodes});
+  }
+}
+
+}  // namespace
+
+client::Bookings list_bookings(const std::string& cluster, const Holds& holds, const Bookings& bookings,
+                               const BookingCalendar& diary, const client::ListBookings& request) {
+  client::Bookings list;
+  if (request.with_load) add_load(list, cluster, diary);
+  if (request.only_load) return list;
+  for (const auto& [key, booking] : bookings.all()) {
+    for (std::size_t index = 0; index < booking.parts.size(); ++index) {
+      const PartRecord& part = booking.parts[index];
+      if (part.ended()) continue;
+      const ContractPart& agreed = booking.contract->parts[index];
+      const Interval interval{agreed.interval.start,
+                              std::min(agreed.interval.end, part.kill_by.value_or(never))};
+      list.bookings.push_back(
+          {key.job, agreed.name, cluster, part.status.hosts, interval, true, part.status.size});
+    }
+  }
+  for (const auto& [key, terms] : holds.all()) {
+    for (const auto& [index, entry] : diary.entries().at(key)) {
+      const Grant grant = entry.allocation ? diary.matcher().describe(*entry.allocation) : Grant{};
+      list.bookings.push_back({key.job, terms.parts.at(index), cluster, grant.hosts,
+                               terms.demands[index].stretch(terms.start), false, grant.size});
+    }
+  }
+  return list;
+}
+
+client::Done drain(const client::Drain& request, const BookingCalendar& diary, std::vector<DrainView>& drains,
+                   Instant now) {
+  const Matcher& matcher = diary.matcher();
+  const Allocation nodes = request.hosts.empty() ? matcher.everything() : matcher.hosts(request.hosts);
+  const Interval interval{std::max(request.start.value_or(Time{}), this_second(now)),
+                          std::min(request.end.value_or(never), never)};
+  if (interval.end <= interval.start)
+    throw InputError("the drain would end before it began; give a later --end");
+  if (request.reason.size() > longest_reason)
+    throw InputError(fmt::format("a reason has at most {} bytes", longest_reason));
+
+  std::erase_if(drains, [&](const DrainView& old) {
+    const bool repeated = old.hosts == request.hosts && old.interval.end == interval.end &&
+                          std::max(old.interval.start, this_second(now)) == interval.start;
+    return !request.dry_run && (repeated || old.interval.end <= now);
+  });
+  if (drains.size() >= most_drains)
+    throw InputError(fmt::format("a cluster has at most {} drains", most_drains));
+  if (!request.dry_run) drains.push_back({request.hosts, interval, request.reason});
+
+  std::set<JobId> affected;
+  for (const auto& [key, parts] : diary.entries()) {
+    for (const auto& [index, entry] : parts) {
+      if (entry.allocation && entry.interval.overlaps(interval) &&
+          matcher.overlap(nodes, *entry.allocation)) {
+        affected.insert(key.job);
+      }
+    }
+  }
+  return {fmt::format("{} {}", request.dry_run ? "would drain" : "drained", matcher.describe(nodes).hosts),
+          {affected.begin(), affected.end()}};
+}
+
+client::Done resume(const client::Resume& request, const BookingCalendar& diary,
+                    std::vector<DrainView>& drains) {
+  const Matcher& matcher = diary.matcher();
+  if (request.hosts.empty()) {
+    drains.clear();
+    return {"resumed " + matcher.graph().hosts()};
+  }
+  const std::string hosts = matcher.describe(matcher.hosts(request.hosts)).hosts;
+  const auto names = expand_hostlist(hosts);
+  const std::set<std::string> resumed(names.begin(), names.end());
+  std::vector<DrainView> remaining;
+  for (const DrainView& drain : drains) {
+    auto drained = expand_hostlist(drain.hosts.empty() ? matcher.graph().hosts() : drain.hosts);
+    std::erase_if(drained, [&](const std::string& host) { return resumed.contains(host); });
+    if (!drained.empty()) remaining.push_back({to_hostlist(drained), drain.interval, drain.reason});
+  }
+  drains = std::move(remaining);
+  return {"resumed " + hosts};
+}
+
+}  // namespace tutti

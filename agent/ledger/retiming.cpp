@@ -1,0 +1,76 @@
+// Moving a booking's ends.
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "agent/ledger/bookings.hpp"
+
+namespace tutti {
+
+void Bookings::set_intervals(Booking& booking, const std::vector<Interval>& intervals) {
+  auto contract = std::make_shared<Contract>(*booking.contract);
+  for (std::size_t index = 0; index < booking.parts.size(); ++index) {
+    PartRecord& part = booking.parts[index];
+    if (part.ended()) continue;
+    const Time end = intervals[index].end;
+    changes_.gained |= end < part.status.kept_until;
+    contract->parts[index].interval = intervals[index];
+    part.status.end = part.status.kept_until = end;
+    if (part.cue) part.cue->end = end;
+    diary_.set_end(booking.key(), index, end);
+  }
+  booking.contract = std::move(contract);
+  touch(booking, true);
+}
+
+void Bookings::extend(const peer::Extend& extend, const ProbeHandler& desk) {
+  const auto refuse = [&](std::string why) {
+    changes_.extensions.push_back({extend.ticket, std::move(why)});
+  };
+  Booking* booking = find_mutable(extend.key);
+  if (booking == nullptr) return refuse("the booking is gone");
+  if (extend.parts.empty() || booking->is_over()) return changes_.extensions.push_back({extend.ticket});
+  if (settings_.guarantee == Guarantee::estimated)
+    return refuse("a placeholder's time limit cannot be raised");
+
+  order::Stretch stretch{.end = extend.end};
+  for (const auto& name : extend.parts) {
+    const auto index = booking->index_of(name);
+    if (!index || booking->parts[*index].ended()) continue;
+    PartRecord& part = booking->parts[*index];
+    const ContractPart& agreed = booking->contract->parts[*index];
+    Demand longer = agreed.demand;
+    longer.length = extend.end - agreed.interval.start;
+    if (auto excess = desk.check_length(booking->contract->account, longer, part.status.size))
+      return refuse(fmt::format("part {} {}", name, *excess));
+    const SiteLimits& limits = settings_.limits;
+    if (limits.nodes && diary_.booked_nodes().first_above(*limits.nodes - part.charge.nodes,
+                                                          part.status.kept_until, extend.end) < extend.end) {
+      return refuse("the federation would pass the site's limit on nodes");
+    }
+    if (!diary_.could_keep(extend.key, *index, extend.end))
+      return refuse("its nodes are booked by others then");
+    part.status.kept_until = std::max(part.status.kept_until, extend.end);
+    diary_.set_end(extend.key, *index, part.status.kept_until);
+    stretch.parts.push_back(*index);
+    touch(*booking, true);
+  }
+  booking->extending = extend.ticket;
+  order(*booking, std::move(stretch));
+}
+
+void Bookings::retime(const peer::Retime& retime) {
+  Booking* booking = find_mutable(retime.key);
+  if (booking == nullptr || retime.ends.size() != booking->parts.size() || booking->is_over()) return;
+  std::vector<Interval> intervals;
+  intervals.reserve(booking->parts.size());
+  for (std::size_t index = 0; index < booking->parts.size(); ++index) {
+    intervals.push_back({booking->contract->parts[index].interval.start,
+                         std::min(retime.ends[index], booking->parts[index].status.kept_until)});
+  }
+  set_intervals(*booking, intervals);
+  order(*booking, order::Retime{});
+}
+
+}  // namespace tutti

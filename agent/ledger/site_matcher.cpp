@@ -1,0 +1,186 @@
+#include "agent/ledger/site_matcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/match/term.hpp"
+
+namespace tutti {
+namespace {
+
+using Demands = std::vector<Demand>;
+
+constexpr std::size_t most_combinations = 64;
+constexpr Seconds tolerable_delay{5};  // half of what a broker allows by default
+
+// Nothing if no demand needs changing.
+std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRules& rules,
+                                          std::span<const Demand> demands) {
+  std::optional<Demands> changed;
+  for (std::size_t index = 0; index < demands.size(); ++index) {
+    const Demand& demand = demands[index];
+    const auto cores_each = rules.cores_on_exclusive_node(demand.request.partition);
+    if (!cores_each || floor_of(demand.request).whole_nodes > 0) continue;
+    const Size size = matcher.charge(demand).least;
+    const std::int64_t nodes = std::max(size.nodes, match::divide_up(size.cores, *cores_each));
+    if (nodes == 0 || (demands.size() == 1 && size.cores <= *cores_each)) continue;
+    if (!changed) changed.emplace(demands.begin(), demands.end());
+    (*changed)[index].request.resources =
+        whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)})
+            .resources;
+  }
+  return changed;
+}
+
+// A part that ends shortly before another begins is made to overlap it, so that they get different nodes.
+Demands with_stages_apart(std::span<const Demand> demands, Seconds turnaround) {
+  Demands apart(demands.begin(), demands.end());
+  for (Demand& earlier : apart) {
+    const Time end = earlier.stretch(Time{}).end;
+    for (const Demand& later : demands) {
+      if (end <= Time{later.offset} && Time{later.offset} < after(end, turnaround))
+        earlier.length = std::max(earlier.length, later.offset - earlier.offset + Seconds{1});
+    }
+  }
+  return apart;
+}
+
+// The demand, once for each group that it might be placed in.
+Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel> topology,
+                          const Demand& demand) {
+  // Cores may be spread over more nodes than they need.
+  const Size size = matcher.charge(demand).most;
+  const bool may_spread = floor_of(demand.request).whole_nodes == 0 && size.cores > 1;
+  const auto level = std::ranges::lower_bound(
+      topology, std::max<std::int64_t>(size.nodes, may_spread ? 2 : 1), {}, &TopologyLevel::most_nodes);
+  if (level == topology.end() || level->groups.empty()) return {demand};
+  Demands confined(level->groups.size(), demand);
+  for (std::size_t group = 0; group < confined.size(); ++group)
+    constrain(confined[group].request, {.op = Constraint::Op::ranks, .values = {level->groups[group]}});
+  return confined;
+}
+
+// Every way to take one choice for each demand. Where those are too many: all demands in one group, or in
+// neighbouring ones.
+std::vector<Demands> combinations_of(const std::vector<Demands>& choices) {
+  std::size_t all = 1;
+  std::size_t widest = 1;
+  for (const Demands& choice : choices) {
+    all = std::min(all * choice.size(), most_combinations + 1);
+    widest = std::max(widest, choice.size());
+  }
+  const bool exhaustive = all <= most_combinations || choices.size() == 1;
+  std::vector<Demands> combinations(exhaustive ? std::max(all, widest) : 2 * widest);
+  for (std::size_t number = 0; number < combinations.size(); ++number) {
+    for (std::size_t index = number; const Demands& choice : choices) {
+      combinations[number].push_back(choice[index % choice.size()]);
+      index = exhaustive ? index / choice.size() : index + number / widest;
+    }
+  }
+  return combinations;
+}
+
+}  // namespace
+
+SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds lead,
+                         std::span<const Demand> demands)
+    : matcher_(matcher), demands_(demands), alternatives_{demands} {
+  if (site.rules) {
+    if (auto exclusive = on_exclusive_nodes(matcher, *site.rules, demands))
+      rewrite(*std::move(exclusive),
+              "needs more nodes, since the site lets no two jobs share one, or limits the cores that they "
+              "get on each");
+  }
+  if (site.epilog > Seconds{0} && demands.size() > 1 && !matcher.unsatisfiable(alternatives_.front())) {
+    // On a cluster too small to keep them well apart, stages share nodes if the later one can start at all.
+    Demands apart = with_stages_apart(alternatives_.front(), site.epilog + lead);
+    const Seconds least_gap = site.epilog - tolerable_delay;
+    if (matcher.unsatisfiable(apart)) apart = with_stages_apart(alternatives_.front(), least_gap);
+    rewrite(std::move(apart), fmt::format("needs other nodes for a stage than for the one before it, or a "
+                                          "gap of {} between them for the site's epilog",
+                                          to_text(site.epilog)));
+  }
+  if (site.topology.empty() || (!rewritten_.empty() && matcher.unsatisfiable(alternatives_.front()))) return;
+  std::vector<Demands> choices;
+  for (const Demand& demand : alternatives_.front())
+    choices.push_back(within_each_group(matcher, site.topology, demand));
+  rewritten_ = combinations_of(choices);
+  alternatives_.assign(rewritten_.begin(), rewritten_.end());
+  rule_ = "needs nodes that one switch or block of the site's topology connects";
+}
+
+void SiteMatcher::rewrite(Demands demands, std::string rule) {
+  if (std::ranges::equal(demands, alternatives_.front())) return;
+  rewritten_ = {std::move(demands)};
+  alternatives_ = {rewritten_.front()};
+  rule_ = std::move(rule);
+}
+
+std::optional<Shortfall> SiteMatcher::unsatisfiable() const {
+  if (auto shortfall = matcher_.unsatisfiable(demands_)) return shortfall;
+  const auto fits = [this](std::span<const Demand> demands) { return !matcher_.unsatisfiable(demands); };
+  if (rewritten_.empty() || std::ranges::any_of(alternatives_, fits)) return std::nullopt;
+  return Shortfall{.text = rule_};
+}
+
+std::optional<Match> SiteMatcher::match_at(Time start) const {
+  for (const auto demands : alternatives_) {
+    if (auto match = matcher_.match_at(demands, start)) return match;
+  }
+  return std::nullopt;
+}
+
+std::optional<Match> SiteMatcher::match_earliest(Time from) const {
+  std::optional<Match> earliest;
+  for (const auto demands : alternatives_) {
+    auto match = matcher_.match_earliest(demands, from);
+    if (match && (!earliest || match->start < earliest->start)) earliest = std::move(match);
+  }
+  return earliest;
+}
+
+Shortfall SiteMatcher::shortfall_at(Time start) const {
+  if (rewritten_.empty() || !matcher_.match_at(demands_, start))
+    return matcher_.shortfall_at(demands_, start);
+  return {.text = rule_};
+}
+
+WindowPage SiteMatcher::windows(Seconds duration, Interval range, std::size_t limit, Time last_start) const {
+  if (alternatives_.size() == 1)
+    return matcher_.windows(alternatives_[0], duration, range, limit, last_start);
+  WindowPage merged;
+  std::map<Time, Time> ends;
+  for (const auto demands : alternatives_) {
+    const WindowPage page = matcher_.windows(demands, duration, range, limit, last_start);
+    merged.known_until = std::min(merged.known_until, page.known_until);
+    merged.exact &= page.exact;
+    for (const auto [start, end] : page.windows) ends[start] = std::max(ends[start], end);
+  }
+  for (const auto& [start, end] : ends) {
+    if (!merged.windows.empty() && end <= merged.windows.back().end) continue;
+    if (merged.windows.size() == limit) merged.known_until = std::min(merged.known_until, start);
+    if (start < merged.known_until) merged.windows.push_back({start, end});
+  }
+  return merged;
+}
+
+CapacityPage SiteMatcher::capacity(Time from, std::size_t limit) const {
+  if (alternatives_.size() == 1) return matcher_.capacity(alternatives_[0], from, limit);
+  CapacityPage merged;
+  std::map<Time, std::vector<std::pair<std::size_t, std::int64_t>>> changes;
+  for (std::size_t index = 0; index < alternatives_.size(); ++index) {
+    const CapacityPage page = matcher_.capacity(alternatives_[index], from, limit);
+    merged.known_until = std::min(merged.known_until, page.known_until);
+    for (const auto [time, nodes] : page.steps) changes[time].emplace_back(index, nodes);
+  }
+  std::vector<std::int64_t> nodes(alternatives_.size());
+  for (const auto& [time, changed] : changes) {
+    for (const auto& [index, count] : changed) nodes[index] = count;
+    if (time < merged.known_until) merged.steps.push_back({time, std::ranges::max(nodes)});
+  }
+  return merged;
+}
+
+}  // namespace tutti

@@ -1,4 +1,0 @@
-tutti_library(tutti_cli
-  PUBLIC tutti_command tutti_net tutti_protocol tutti_report
-  PRIVATE tutti_formats tutti_members tutti_process tutti_query tutti_replay)
-tutti_program(tutti tutti_cli)

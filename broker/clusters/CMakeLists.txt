@@ -1,0 +1,1 @@
+tutti_library(tutti_clusters PUBLIC tutti_placement tutti_protocol)

@@ -1,1 +1,0 @@
-tutti_library(tutti_commit PUBLIC tutti_schedule tutti_protocol PRIVATE tutti_formats)

@@ -1,0 +1,1 @@
+tutti_library(tutti_jobs PUBLIC tutti_clusters PRIVATE tutti_formats)

@@ -1,0 +1,113 @@
+#include "broker/placement/cause.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "broker/placement/rules.hpp"
+
+namespace tutti::broker {
+namespace {
+
+class Wording {
+ public:
+  Wording(const SearchRequest& request, Time start)
+      : request_(request), spec_(*request.shape.spec), start_(start) {}
+
+  Blocker operator()(const cause::NoRoom& cause) const {
+    const PartGroup& group = *cause.group;
+    const auto& obstacle = group.answer->obstacle;
+    const auto member = obstacle ? static_cast<std::size_t>(obstacle->demand) : group.members.size() - 1;
+    Blocker blocker{spec_.parts[group.members[std::min(member, group.members.size() - 1)].part].name,
+                    request_.clusters[group.cluster].name, obstacle ? obstacle->code : ReasonCode::resources};
+    const Time opens = group.first_start > request_.from ? group.first_start : start_;
+    if (opens < never) blocker.until = opens;
+
+    if (!obstacle && opens <= request_.clusters[group.cluster].soonest) {
+      blocker.code = ReasonCode::lead;
+      blocker.detail = fmt::format("cluster {} cannot start anything so soon", blocker.cluster);
+    } else if (!obstacle) {
+      blocker.detail = fmt::format("cluster {} has no room for part {}", blocker.cluster, blocker.part);
+    } else {
+      const auto subject = group.answer->blames_a_demand() ? fmt::format("part {} ", blocker.part) : "";
+      blocker.detail = fmt::format("on cluster {}, {}{}", blocker.cluster, subject, obstacle->text);
+      if (group.members.size() > 1)
+        blocker.detail += fmt::format(" (with {} parts there)", group.members.size());
+      if (obstacle->job) blocker.detail += fmt::format("; job {} is in the way", *obstacle->job);
+    }
+    return timed(std::move(blocker));
+  }
+
+  Blocker operator()(const cause::NoCluster& cause) const {
+    const PartSpec& part = spec_.parts[cause.part];
+    if (part.clusters.size() == 1) {
+      return {part.name, part.clusters[0], ReasonCode::cluster_down,
+              fmt::format("cluster {} is down", part.clusters[0])};
+    }
+    return {part.name, "", ReasonCode::cluster_down,
+            part.clusters.empty() ? "no cluster is up"
+                                  : fmt::format("clusters {} are down", fmt::join(part.clusters, ", "))};
+  }
+
+  Blocker operator()(const cause::CannotSplit& cause) const {
+    const PartSpec& part = spec_.parts[cause.part];
+    std::vector<std::string_view> clusters;
+    for (const SearchRequest::Candidate& cluster : request_.clusters) {
+      if (may_use(part, cluster.name)) clusters.push_back(cluster.name);
+    }
+    const auto most = part.split->max_clusters > 0 ? part.split->max_clusters : std::ssize(clusters);
+    return until_start(
+        {part.name, "", ReasonCode::resources,
+         fmt::format("the split of part {} does not add up to {} nodes on at most {} of the clusters "
+                     "{}, with at least {} on each (max-clusters, min-nodes)",
+                     part.name, part.request.resources[0].count.min, most, fmt::join(clusters, ", "),
+                     part.split->min_nodes)});
+  }
+
+  Blocker operator()(const cause::OverLimit& cause) const {
+    return until_start({.code = cause.calendar->code,
+                        .detail = fmt::format(fmt::runtime(cause.for_good ? "the job alone is over {}"
+                                                                          : "other jobs use up {}"),
+                                              cause.calendar->name)});
+  }
+
+  Blocker operator()(const cause::WrongSize& cause) const {
+    return *breach_of_size(cause.size, request_.min_size, request_.max_size, spec_.queue);
+  }
+
+  Blocker operator()(const cause::NoRoute& cause) const {
+    const LinkSpec& link = spec_.links[cause.link];
+    const auto ends =
+        fmt::format("between clusters {} and {} for the link of parts {} and {}",
+                    request_.clusters[cause.from].name, request_.clusters[cause.to].name, link.from, link.to);
+    if (!cause.for_good)
+      return until_start({link.from, "", ReasonCode::link, "too little bandwidth is free " + ends});
+    return {
+        link.from, "", ReasonCode::link,
+        fmt::format("there is no route {}{}{}", ends, link.bits_per_second > 0 ? ", with its bandwidth" : "",
+                    link.max_latency ? ", within its max-latency" : "")};
+  }
+
+ private:
+  [[nodiscard]] Blocker until_start(Blocker blocker) const {
+    if (start_ < never) blocker.until = start_;
+    return timed(std::move(blocker));
+  }
+
+  static Blocker timed(Blocker blocker) {
+    if (blocker.until) blocker.detail += " until " + to_text(*blocker.until);
+    return blocker;
+  }
+
+  const SearchRequest& request_;
+  const JobSpec& spec_;
+  Time start_;
+};
+
+}  // namespace
+
+Blocker put_in_words(const Cause& cause, const SearchRequest& request, Time start) {
+  return std::visit(Wording{request, start}, cause);
+}
+
+}  // namespace tutti::broker

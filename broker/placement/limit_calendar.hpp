@@ -1,0 +1,44 @@
+// A limit as a calendar, so that reservations obey it as running jobs do.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "core/model/meter.hpp"
+#include "core/protocol/reason_code.hpp"
+
+namespace tutti::broker {
+
+struct LimitCalendar {
+  std::int64_t capacity = 0;
+  ReasonCode code{};
+  std::string name;  // "the limit of the bank geology, nodes = 4"
+  Meter use;
+};
+
+struct LimitUse {
+  LimitCalendar* calendar = nullptr;
+  std::int64_t amount = 0;
+  Interval interval;
+
+  bool operator==(const LimitUse&) const = default;
+};
+
+void charge(std::span<const LimitUse> claims);
+void refund(std::span<const LimitUse> claims);
+
+struct Fit {
+  const LimitCalendar* full = nullptr;  // set if the claims do not fit
+  bool for_good = false;                // they would not even alone
+  Seconds slack = forever;              // how much later they could all end
+
+  explicit operator bool() const { return full == nullptr; }
+};
+
+// Would one job's claims fit beside those charged? Slack is sought no further than `horizon`.
+Fit fit_of(std::span<const LimitUse> claims, Seconds horizon = Seconds{0});
+
+Fit fit_alone(std::span<const LimitUse> claims);
+
+}  // namespace tutti::broker

@@ -1,0 +1,223 @@
+#include "broker/placement/probe_cache.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+namespace tutti::broker {
+namespace {
+
+constexpr std::size_t most_questions_at_outset = 1024;
+constexpr std::size_t most_bytes_at_outset = std::size_t{8} << 20;
+constexpr std::int64_t first_page = 16;
+constexpr std::int64_t full_page = 4096;
+
+bool ask_the_same(const PartSpec& left, const PartSpec& right) {
+  return !left.split && !right.split &&
+         std::tie(left.clusters, left.request, left.offset, left.duration, left.per_cluster,
+                  left.launch.account,
+                  left.launch.qos) == std::tie(right.clusters, right.request, right.offset, right.duration,
+                                               right.per_cluster, right.launch.account, right.launch.qos);
+}
+
+peer::Answer silence() {
+  return {.obstacle = peer::Obstacle{ReasonCode::cluster_down, "it does not answer"}};
+}
+
+Time page_end(const PartGroup& group) {
+  return group.is_elastic() ? group.answer->capacity.known_until : group.answer->page.known_until;
+}
+
+}  // namespace
+
+bool PartGroup::known_at(Time start) const { return answer && start < page_end(*this); }
+
+Time PartGroup::end_from(Time start) const {
+  const auto& windows = answer->page.windows;
+  const auto next = std::ranges::upper_bound(windows, start, {}, &Window::start);
+  return next == windows.begin() ? start : std::max(start, std::prev(next)->end);
+}
+
+std::int64_t PartGroup::capacity_at(Time start) const {
+  const auto& steps = answer->capacity.steps;
+  const auto next = std::ranges::upper_bound(steps, start, {}, &CapacityStep::from);
+  return next == steps.begin() ? 0 : std::prev(next)->nodes;
+}
+
+Time PartGroup::next_change(Time start) const {
+  if (!known_at(start)) return never;
+  if (is_elastic()) {
+    const auto next = std::ranges::upper_bound(answer->capacity.steps, start, {}, &CapacityStep::from);
+    return std::min(page_end(*this), next == answer->capacity.steps.end() ? never : next->from);
+  }
+  const auto next = std::ranges::upper_bound(answer->page.windows, start, {}, &Window::start);
+  return next == answer->page.windows.end() ? page_end(*this) : next->start;
+}
+
+ProbeCache::ProbeCache(const SearchRequest& request) : request_(request), silent_(request.clusters.size()) {
+  for (std::size_t cluster = 0; cluster < request.clusters.size(); ++cluster) {
+    roots_.push_back(&groups_.emplace_back(PartGroup{.cluster = cluster}));
+  }
+  sort_parts();
+  if (!stranded_.empty()) return;
+
+  std::size_t questions = 0;
+  for (const PartGroup* root : roots_) questions += count_subsets(root->cluster);
+  std::size_t weight = 0;
+  for (const PartSpec& part : request.shape.spec->parts)
+    weight += questions > 0 ? weight_of(part.request) : 0;
+  exhaustive_ = questions <= most_questions_at_outset && questions * weight <= most_bytes_at_outset;
+  for (PartGroup* root : roots_) {
+    want(root);
+    if (exhaustive_) want_subsets(root, 0);
+  }
+  for (const Roamer& roamer : roamers_) {
+    for (PartGroup* option : roamer.options) want(option);
+  }
+  const bool first_window_decides =
+      wanted_.size() == 1 && !wanted_[0]->is_elastic() && request.budget->lines.empty();
+  page_ = request.goal == SearchRequest::Goal::all ? full_page : first_window_decides ? 1 : first_page;
+}
+
+void ProbeCache::sort_parts() {
+  const auto& parts = request_.shape.spec->parts;
+  std::vector<std::vector<std::size_t>> choices(parts.size());
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    auto& choice = choices[part];
+    for (const std::string& name : parts[part].clusters) {
+      const auto found = std::ranges::find(request_.clusters, name, &SearchRequest::Candidate::name);
+      if (found != request_.clusters.end()) choice.push_back(found - request_.clusters.begin());
+    }
+    for (std::size_t cluster = 0; parts[part].clusters.empty() && cluster < roots_.size(); ++cluster) {
+      choice.push_back(cluster);
+    }
+    // Where the start is the same, a promise is better than an estimate.
+    std::ranges::stable_partition(choice,
+                                  [&](std::size_t cluster) { return !request_.clusters[cluster].estimated; });
+
+    if (choice.empty()) {
+      stranded_.push_back(part);
+    } else if (choice.size() == 1 && !parts[part].split) {
+      roots_[choice[0]]->members.push_back({part});
+    } else {
+      const auto twin = std::ranges::find_if(
+          roamers_, [&](const Roamer& other) { return ask_the_same(parts[other.part], parts[part]); });
+      roamers_.push_back({part, twin == roamers_.end() ? part : twin->part});
+    }
+  }
+  std::ranges::stable_sort(roamers_, {}, [&](const Roamer& roamer) {
+    return std::tuple{parts[roamer.part].split.has_value(), choices[roamer.part].size(), roamer.twin_of};
+  });
+  for (Roamer& roamer : roamers_) {
+    const PartGroup::Member member{roamer.twin_of, parts[roamer.part].split ? PartGroup::elastic : 0};
+    for (const std::size_t cluster : choices[roamer.part])
+      roamer.options.push_back(with(roots_[cluster], member));
+  }
+}
+
+std::size_t ProbeCache::count_subsets(std::size_t cluster) const {
+  std::map<std::size_t, std::size_t> twins;
+  for (const Roamer& roamer : roamers_) {
+    if (may_use(request_.shape.spec->parts[roamer.part], request_.clusters[cluster].name))
+      ++twins[roamer.twin_of];
+  }
+  std::size_t subsets = 1;
+  for (const auto& [part, count] : twins)
+    subsets = std::min(subsets * (count + 1), 2 * most_questions_at_outset);
+  return subsets - 1;
+}
+
+void ProbeCache::want_subsets(PartGroup* group, std::size_t first_roamer) {
+  for (std::size_t index = first_roamer; index < roamers_.size(); ++index) {
+    const Roamer& roamer = roamers_[index];
+    const PartSpec& part = request_.shape.spec->parts[roamer.part];
+    const bool repeats = index > first_roamer && roamers_[index - 1].twin_of == roamer.twin_of;
+    if (repeats || !may_use(part, request_.clusters[group->cluster].name)) continue;
+    PartGroup* larger = with(group, {roamer.twin_of, part.split ? PartGroup::elastic : 0});
+    want(larger);
+    if (!part.split) want_subsets(larger, index + 1);
+  }
+}
+
+PartGroup* ProbeCache::with(PartGroup* group, PartGroup::Member member) {
+  PartGroup*& child = group->children[member];
+  if (child == nullptr) {
+    child = &groups_.emplace_back(PartGroup{group->cluster, group->members, group});
+    child->members.push_back(member);
+    if (silent_[group->cluster]) child->answer = silence();
+  }
+  return child;
+}
+
+void ProbeCache::want(PartGroup* group) {
+  if (!group->members.empty() && !std::exchange(group->wanted, true)) wanted_.push_back(group);
+}
+
+void ProbeCache::want_expired(Time start) {
+  const auto wanted_before = wanted_.size();
+  for (PartGroup& group : groups_) {
+    if (group.answer && !group.known_at(start)) want(&group);
+  }
+  const auto renewed = [](const PartGroup* group) { return group->answer.has_value(); };
+  if (wanted_.size() > wanted_before || std::ranges::any_of(wanted_, renewed))
+    page_ = std::min(page_ * 4, full_page);
+}
+
+std::vector<ProbeCache::Questions> ProbeCache::ask(Time from) {
+  asked_.clear();
+  for (PartGroup* group : std::exchange(wanted_, {})) asked_[group->cluster].push_back(group);
+
+  const JobSpec& spec = *request_.shape.spec;
+  std::vector<Questions> all;
+  for (const auto& [cluster, groups] : asked_) {
+    const SearchRequest::Candidate& site = request_.clusters[cluster];
+    all.push_back({cluster});
+    for (PartGroup* group : groups) {
+      group->asked_from = request_.goal == SearchRequest::Goal::ever ? from : std::max(from, site.soonest);
+      peer::Question question{
+          group->is_elastic() ? peer::Question::Kind::capacity : peer::Question::Kind::windows,
+          {},
+          group->asked_from,
+          page_};
+      for (const auto& [part, nodes] : group->members) {
+        question.demands.push_back(request_.shape.demand(part, site.name, nodes, *spec.duration));
+      }
+      all.back().questions.push_back(std::move(question));
+    }
+  }
+  return all;
+}
+
+// An answer that is malformed, or whose page gets no further than it was asked from, counts as none.
+void ProbeCache::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
+  const auto& groups = asked_.at(cluster);
+  bool sound = answers && answers->size() == groups.size();
+  for (std::size_t index = 0; sound && index < groups.size(); ++index) {
+    PartGroup& group = *groups[index];
+    const peer::Answer& answer = *(group.answer = std::move((*answers)[index]));
+    group.wanted = false;
+    if (!answer.page.windows.empty())
+      group.first_start = std::min(group.first_start, answer.page.windows[0].start);
+    const bool offers_nothing = answer.page.windows.empty() && answer.capacity.steps.empty();
+    sound = page_end(group) > group.asked_from &&
+            std::ranges::is_sorted(answer.page.windows, {}, &Window::start) &&
+            std::ranges::is_sorted(answer.capacity.steps, {}, &CapacityStep::from) &&
+            (offers_nothing || answer.charges.size() == group.members.size());
+  }
+  if (sound) return;
+  silent_[cluster] = true;
+  for (PartGroup& group : groups_) {
+    if (group.cluster == cluster) group.answer = silence();
+  }
+}
+
+void ProbeCache::ask_again(std::size_t cluster) {
+  std::ranges::copy(asked_.at(cluster), std::back_inserter(wanted_));
+}
+
+Time ProbeCache::next_change(Time start) const {
+  Time next = never;
+  for (const PartGroup& group : groups_) next = std::min(next, group.next_change(start));
+  return next;
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,47 @@
+// Every calendar that the broker keeps itself: the limits of banks and their users, and links.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "broker/placement/limit_calendar.hpp"
+#include "broker/placement/network.hpp"
+#include "broker/placement/policy.hpp"
+
+namespace tutti::broker {
+
+// The gauges that one user's jobs in one bank are charged to.
+struct Budget {
+  struct Line {
+    LimitCalendar* calendar = nullptr;
+    std::int64_t Size::* unit = nullptr;  // null for running jobs
+  };
+
+  std::vector<Line> lines;
+
+  void claim_job(Interval interval, std::vector<LimitUse>& claims) const;
+  void claim_part(const Size& size, Interval interval, std::vector<LimitUse>& claims) const;
+  [[nodiscard]] Time next_fall(Time from) const;
+};
+
+// Made anew for each policy.
+class Quotas {
+ public:
+  explicit Quotas(const Policy& policy);
+
+  [[nodiscard]] const Budget& budget(const std::string& bank, const std::string& user) const;
+  [[nodiscard]] const Network& network() const { return network_; }
+
+ private:
+  void add_lines(Budget& budget, const Limits& limits, ReasonCode code, const std::string& whose);
+
+  Network network_;
+  std::vector<std::unique_ptr<LimitCalendar>> gauges_;
+  std::map<std::string, std::map<std::string, Budget>> budgets_;  // by bank and user; "" for one who has left
+  Budget unlimited_;
+};
+
+}  // namespace tutti::broker

@@ -1,0 +1,24 @@
+// The rules that a job meets or breaks whatever the calendar: queues, banks, and limits on time and size.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "broker/placement/policy.hpp"
+#include "core/model/job.hpp"
+
+namespace tutti::broker {
+
+// Fills in the queue, bank and duration that the job leaves to the policy.
+void apply_defaults(JobSpec& job, const std::string& user, const Policy& policy);
+
+// All but the job's size, which depends on where it lands.
+std::optional<Blocker> breach_of_rules(const JobSpec& job, const std::string& user, const Policy& policy);
+
+std::optional<Blocker> breach_of_size(const Size& size, const Limits& min, const Limits& max,
+                                      const std::string& queue);
+
+const QueueRules& queue_rules(const Policy& policy, const std::string& queue);
+const BankRules* bank_rules(const Policy& policy, const std::string& bank);
+
+}  // namespace tutti::broker

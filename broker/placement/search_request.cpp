@@ -1,0 +1,55 @@
+#include "broker/placement/search_request.hpp"
+
+#include <algorithm>
+
+namespace tutti::broker {
+namespace {
+
+constexpr std::size_t node_bytes = 80;
+constexpr int deepest_request = 32;
+
+std::size_t weigh(const Resource& resource, int depth) {
+  if (depth > deepest_request) return heaviest_job;
+  std::size_t bytes = node_bytes + resource.type.size() + resource.unit.size();
+  for (const Resource& child : resource.with) bytes += weigh(child, depth + 1);
+  return bytes;
+}
+
+std::size_t weigh(const Constraint& constraint, int depth) {
+  if (depth > deepest_request) return heaviest_job;
+  std::size_t bytes = node_bytes;
+  for (const std::string& value : constraint.values) bytes += value.size() + 2;
+  for (const Constraint& term : constraint.terms) bytes += weigh(term, depth + 1);
+  return bytes;
+}
+
+}  // namespace
+
+std::size_t weight_of(const Request& request) {
+  std::size_t bytes = request.partition.size() + weigh(request.constraint, 1);
+  for (const Resource& resource : request.resources) bytes += weigh(resource, 1);
+  return bytes;
+}
+
+Demand JobShape::demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
+                        Seconds duration) const {
+  const PartSpec& wanted = spec->parts[part];
+  Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), frugal};
+  const auto landing = wanted.per_cluster.find(cluster);
+  if (landing != wanted.per_cluster.end()) demand.request.partition = landing->second.partition;
+  const Launch& launch = landing != wanted.per_cluster.end() ? landing->second.launch : wanted.launch;
+  demand.billing = {launch.account, launch.qos};
+  if (nodes > 0) demand.request.resources.front().count = {nodes};
+  if (!properties.empty()) constrain(demand.request, {Constraint::Op::properties, properties});
+  return demand;
+}
+
+Seconds length_of(const PartSpec& part, Seconds job_duration) {
+  return part.duration.value_or(job_duration - part.offset);
+}
+
+bool may_use(const PartSpec& part, const std::string& cluster) {
+  return part.clusters.empty() || std::ranges::find(part.clusters, cluster) != part.clusters.end();
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,67 @@
+// What has been used, by the hour for reports, and decayed for fair share.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/model/size.hpp"
+#include "core/model/time.hpp"
+#include "core/protocol/views.hpp"
+
+namespace tutti::broker {
+
+struct UsageKey {
+  Time hour{};
+  std::string bank;
+  std::string user;
+  std::string cluster;
+
+  auto operator<=>(const UsageKey&) const = default;
+  TUTTI_FIELDS(hour, bank, user, cluster)
+};
+
+// A part's resources through the time that it ran.
+struct UsageSpan {
+  std::string bank;
+  std::string user;
+  std::string cluster;
+  Size size;
+  Interval interval;
+};
+
+class UsageBook {
+ public:
+  static constexpr Seconds kept_for = std::chrono::days{800};
+
+  void restore(const UsageKey& key, const Size& seconds) { hours_[key] = seconds; }
+  void add(const UsageSpan& spell);
+
+  // Works the decayed figures out again from the hours.
+  void set_half_life(Seconds half_life, Time now);
+
+  // Decayed node-seconds by bank, and usage in whole hours, each counting the spells still running.
+  [[nodiscard]] std::map<std::string, double> recent(const std::vector<UsageSpan>& running, Time now) const;
+  [[nodiscard]] std::vector<UsageView> report(const std::vector<UsageSpan>& running, Interval period) const;
+
+  // The hours changed since the last call. One that has aged out comes back as nothing.
+  std::vector<std::pair<UsageKey, Size>> take_changes(Time now);
+
+ private:
+  [[nodiscard]] double worth(const Interval& interval, Time now) const;
+
+  struct Decayed {
+    double node_seconds = 0;
+    Time as_of{};
+  };
+
+  std::map<UsageKey, Size> hours_;
+  std::set<UsageKey> changed_;
+  std::map<std::string, Decayed> banks_;
+  Seconds half_life_{1};
+};
+
+Interval whole_hours(Interval period);
+
+}  // namespace tutti::broker

@@ -1,0 +1,179 @@
+#include "broker/placement/window_search.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace tutti::broker {
+namespace {
+
+// After so many rounds of questions a survey stops trying parts together, and later stops altogether.
+constexpr int rounds_with_crowding = 12;
+constexpr int most_rounds = 96;
+constexpr std::size_t most_windows = 10'000;
+
+std::size_t split_pieces(const Placement& placement) {
+  return std::ranges::count_if(placement.pieces, [](const PlacedPart& piece) { return piece.nodes > 0; });
+}
+
+}  // namespace
+
+WindowSearch::WindowSearch(SearchRequest request)
+    : request_(std::move(request)),
+      duration_(*request_.shape.spec->duration),
+      cache_(request_),
+      start_(request_.from) {
+  for (const PartSpec& part : request_.shape.spec->parts) splits_ |= part.split.has_value();
+}
+
+std::vector<ProbeCache::Questions> WindowSearch::advance() {
+  ++rounds_;
+  if (auto questions = cache_.ask(start_); !questions.empty()) return questions;
+  const Time last_start = std::min(request_.last_start, after(request_.deadline, -duration_));
+  for (; start_ <= last_start && start_ < never; start_ = next_start()) {
+    if (search_at_start() == Progress::in_doubt) {
+      cache_.want_expired(start_);
+      if (rounds_ <= most_rounds) return cache_.ask(start_);
+    }
+    if (best_) findings_.placements.push_back(*std::exchange(best_, std::nullopt));
+    fewest_pieces_ = false;
+
+    const auto& found = findings_.placements;
+    const bool cut_short = rounds_ > most_rounds || found.size() >= most_windows;
+    if (cut_short) findings_.exact = false;
+    if (cut_short || request_.goal == SearchRequest::Goal::ever) break;
+    if (!found.empty() &&
+        (request_.goal != SearchRequest::Goal::all || found.back().window.end >= request_.deadline))
+      break;
+  }
+  conclude();
+  return {};
+}
+
+void WindowSearch::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
+  if (!answers) findings_.unheard.push_back(request_.clusters[cluster].name);
+  cache_.learn(cluster, std::move(answers));
+}
+
+// Finds any layout, then one with fewer pieces, then one with a longer window, until there is no better.
+WindowSearch::Progress WindowSearch::search_at_start() {
+  while (const auto target = next_target()) {
+    Arrangement::Result result = Arrangement::search(request_, cache_, *target);
+    if (!result.doubts.empty()) {
+      for (PartGroup* group : result.doubts) cache_.want(group);
+      return Progress::in_doubt;
+    }
+    if (result.placement) {
+      best_ = std::move(result.placement);
+      continue;
+    }
+    findings_.exact &= result.exact;
+    if (best_ && splits_ && !std::exchange(fewest_pieces_, true)) continue;
+    if (!best_ && findings_.placements.empty()) {
+      (start_ == request_.from ? first_causes_ : last_causes_) = std::move(result.causes);
+    }
+    break;
+  }
+  return Progress::settled;
+}
+
+std::optional<Arrangement::Target> WindowSearch::next_target() const {
+  const Time furthest = std::min(
+      request_.deadline, request_.goal == SearchRequest::Goal::all ? never : start_ + request_.longest);
+  Arrangement::Target target{.start = start_,
+                             .end = start_ + duration_,
+                             .most_pieces = std::numeric_limits<std::size_t>::max(),
+                             .crowd = rounds_ <= rounds_with_crowding};
+  if (!findings_.placements.empty())
+    target.end = std::max(target.end, findings_.placements.back().window.end + Seconds{1});
+  if (best_) {
+    if (request_.goal == SearchRequest::Goal::ever) return std::nullopt;
+    target.most_pieces = split_pieces(*best_);
+    if (splits_ && !fewest_pieces_) {
+      --target.most_pieces;
+    } else if (best_->window.end >= furthest) {
+      return std::nullopt;
+    } else {
+      target.end = best_->window.end + Seconds{1};
+    }
+  }
+  target.horizon = Interval{target.end, std::max(furthest, target.end)}.length();
+  return target;
+}
+
+// A job can first fit only where a cluster's window opens, or where a limit or link eases for one of its
+// parts.
+Time WindowSearch::next_start() const {
+  const JobSpec& spec = *request_.shape.spec;
+  if (!cache_.stranded().empty()) return never;
+  Time next = cache_.next_change(start_);
+  if (request_.budget->lines.empty() && spec.links.empty()) return next;
+
+  const auto ease_at = [&](Seconds offset) {
+    Time fall = request_.budget->next_fall(start_ + offset);
+    if (!spec.links.empty()) fall = std::min(fall, request_.quotas->network().next_fall(start_ + offset));
+    if (fall < never) next = std::min(next, fall - offset);
+  };
+  ease_at(Seconds{0});
+  for (const PartSpec& part : spec.parts) {
+    if (part.offset > Seconds{0}) ease_at(part.offset);
+    if (part.duration) ease_at(part.offset + *part.duration);
+  }
+  return next;
+}
+
+void WindowSearch::conclude() {
+  const Time start = findings_.placements.empty() ? never : findings_.placements.front().window.start;
+  // When nothing fits, every later start fails for the reasons that matter; the first may fail for more.
+  std::vector<Cause> causes = last_causes_;
+  if (start < never || causes.empty())
+    causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
+
+  for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
+    if (std::find(causes.begin(), cause, *cause) == cause)
+      findings_.blockers.push_back(put_in_words(*cause, request_, start));
+  }
+
+  // A split is divided to last the job's duration, and another division might last longer.
+  if (splits_ && request_.goal == SearchRequest::Goal::all && start < never &&
+      findings_.placements.front().window.end < request_.deadline) {
+    findings_.exact = false;
+  }
+  for (const PartGroup& group : cache_.groups()) {
+    if (!group.answer) continue;
+    findings_.exact &= group.answer->page.exact;
+    for (const Charge& charge : group.answer->charges) findings_.nodes_differ |= charge.least != charge.most;
+    const auto& obstacle = group.answer->obstacle;
+    const auto& page = group.answer->page;
+    // Windows that run out, as at a site's lead-time, reach further as time passes.
+    findings_.gains_may_help |=
+        page.windows.empty() ? obstacle && !obstacle->for_good && obstacle->code != ReasonCode::drained &&
+                                   obstacle->code != ReasonCode::cluster_down
+                             : page.known_until == never && page.windows.back().end < never;
+    if (obstacle && obstacle->ask_again) {
+      findings_.ask_again = std::min(findings_.ask_again.value_or(never), *obstacle->ask_again);
+    }
+  }
+}
+
+std::optional<std::vector<const PartGroup*>> WindowSearch::alone(std::size_t part) const {
+  const PartSpec& wanted = request_.shape.spec->parts[part];
+  if (wanted.split || length_of(wanted, duration_) != duration_) return std::nullopt;
+  std::vector<const PartGroup*> groups;
+  if (const auto roamer = std::ranges::find(cache_.roamers(), part, &ProbeCache::Roamer::part);
+      roamer != cache_.roamers().end()) {
+    groups.assign(roamer->options.begin(), roamer->options.end());
+  }
+  for (const PartGroup* root : cache_.roots()) {
+    if (std::ranges::find(root->members, part, &PartGroup::Member::part) != root->members.end())
+      groups.push_back(root);
+  }
+  const auto tells_all = [&](const PartGroup* group) {
+    return group->members.size() == 1 && group->answer && group->answer->page.known_until == never &&
+           group->asked_from <= std::max(request_.from, request_.clusters[group->cluster].soonest);
+  };
+  if (!std::ranges::all_of(groups, tells_all)) return std::nullopt;
+  return groups;
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,56 @@
+// Finds a job's common windows by walking forward in time, and asking clusters only what it needs to know.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "broker/placement/arrangement.hpp"
+#include "broker/placement/probe_cache.hpp"
+#include "broker/placement/search_request.hpp"
+
+namespace tutti::broker {
+
+class WindowSearch {
+ public:
+  explicit WindowSearch(SearchRequest request);
+  WindowSearch(const WindowSearch&) = delete;
+  WindowSearch& operator=(const WindowSearch&) = delete;
+
+  [[nodiscard]] const SearchRequest& request() const { return request_; }
+
+  // Goes as far as it can. Returns what to ask next, or nothing once the findings are ready.
+  std::vector<ProbeCache::Questions> advance();
+
+  void learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
+
+  void ask_again(std::size_t cluster) { cache_.ask_again(cluster); }
+
+  [[nodiscard]] const SearchResult& result() const { return findings_; }
+
+  // The windows of one part by itself on each of its clusters, if the answers at hand tell them in full.
+  [[nodiscard]] std::optional<std::vector<const PartGroup*>> alone(std::size_t part) const;
+
+ private:
+  enum class Progress { settled, in_doubt };
+
+  Progress search_at_start();
+  [[nodiscard]] std::optional<Arrangement::Target> next_target() const;
+  [[nodiscard]] Time next_start() const;
+  void conclude();
+
+  const SearchRequest request_;
+  const Seconds duration_;
+  ProbeCache cache_;
+  bool splits_ = false;
+  int rounds_ = 0;
+
+  Time start_;
+  std::optional<Placement> best_;  // at `start_`
+  bool fewest_pieces_ = false;     // `best_` is known to have
+  std::vector<Cause> first_causes_;
+  std::vector<Cause> last_causes_;
+  SearchResult findings_;
+};
+
+}  // namespace tutti::broker

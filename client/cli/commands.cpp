@@ -1,0 +1,110 @@
+#include "client/cli/commands.hpp"
+
+#include <fmt/core.h>
+
+#include "core/command/reference.hpp"
+#include "core/formats/strict.hpp"
+#include "core/formats/suggestion.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+namespace {
+
+Command completion_command() {
+  return {.name = "tutti completion",
+          .operands = "bash|zsh",
+          .summary = "Print a shell's completions for tutti",
+          .example = "source <(tutti completion bash)",
+          .run = [](const Arguments& arguments) {
+            const bool bash = parse_choice(arguments.operands[0], word_list("bash", "zsh")) == 0;
+            fmt::print("{}", bash ? bash_completion(program()) : zsh_completion(program()));
+            return Exit::done;
+          }};
+}
+
+Exit run_subcommand(const Arguments& arguments) {
+  auto words = arguments.operands;
+  if (words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+    return dispatch(program(), words);
+  }
+  const auto commands = subcommands();
+  std::vector<std::string_view> names;
+  for (const auto& command : commands) {
+    names.push_back(last_word(command));
+    if (names.back() != words.front()) continue;
+    words.erase(words.begin());
+    if (arguments.has("config")) words.insert(words.begin(), "--config=" + arguments.text("config"));
+    if (arguments.has("json")) words.insert(words.begin(), "--json");
+    return dispatch(command, words);
+  }
+  throw InputError(
+      fmt::format("unknown command {}; {}", excerpt(words.front()), suggestion(words.front(), names)));
+}
+
+}  // namespace
+
+std::vector<Command> subcommands() {
+  return {
+      submit_command(),
+      run_command(),
+      windows_command(),
+      jobs_command(),
+      show_command(),
+      wait_command(),
+      logs_command(),
+      events_command(),
+      cancel_command(),
+      priority_command(),
+      update_command(),
+      // The federation.
+      clusters_command(),
+      bookings_command(),
+      timeline_command(),
+      queues_command(),
+      banks_command(),
+      usage_command(),
+      // Operators.
+      init_command(),
+      join_command(),
+      enroll_command(),
+      revoke_command(),
+      drain_command(),
+      resume_command(),
+      reload_command(),
+      recover_command(),
+      doctor_command(),
+      // These need no federation.
+      query_command(),
+      replay_command(),
+      demo_command(),
+      completion_command(),
+  };
+}
+
+Option config_option() {
+  return {"config", "FILE", "your file; default $TUTTI_CONFIG, or ~/.config/tutti/config.toml"};
+}
+Option json_option() { return {"json", "", "print one JSON value"}; }
+
+Command program() {
+  auto commands = subcommands();
+  std::string details = "Commands:\n";
+  for (const auto& command : commands)
+    details += fmt::format("  {:12}{}\n", last_word(command), command.summary);
+  details +=
+      "\nExit status: 0 done; 1 refused, or the job did not complete; 2 a bad argument or file;\n"
+      "3 no broker answered within $TUTTI_TIMEOUT seconds (default 10).";
+  return {.name = "tutti",
+          .operands = "COMMAND [ARGUMENT...]",
+          .summary = "Run one job on several clusters at the same time",
+          .details = details,
+          .options = {config_option(), json_option()},
+          .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice\ntutti submit --help",
+          .options_first = true,
+          .run = run_subcommand,
+          .subcommands = std::move(commands)};
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,65 @@
+#include <unistd.h>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/terminal.hpp"
+#include "client/session/session.hpp"
+#include "core/command/diagnosis.hpp"
+#include "core/formats/toml.hpp"
+#include "core/process/files.hpp"
+#include "core/process/spawn.hpp"
+
+namespace tutti::cli {
+namespace {
+
+// Only the agent's program knows its back ends.
+[[noreturn]] void examine_site(const std::filesystem::path& agent_file, bool json) {
+  const std::filesystem::path agent = sibling_program("tutti-agent");
+  ::execl(agent.c_str(), "tutti-agent", "--doctor", "--config", agent_file.c_str(), json ? "--json" : nullptr,
+          nullptr);
+  throw_errno("cannot run " + agent.string());
+}
+
+std::vector<Diagnosis> examine_federation(const std::filesystem::path& user_file) {
+  const auto clusters = Session(user_file).ask<client::Clusters>(client::ListClusters{}).clusters;
+  std::vector<Diagnosis> found{{.check = "keys", .detail = "the broker admits you"}};
+  for (const ClusterView& cluster : clusters) {
+    if (cluster.up) {
+      found.push_back({.check = cluster.name,
+                       .detail = fmt::format("{}, {}; its clock is {} ms off", cluster.backend,
+                                             size_text(cluster.size), cluster.clock_offset.count())});
+    } else {
+      found.push_back({cluster.name, Diagnosis::Status::failed, cluster.reason,
+                       "if that names no remedy, run at that site: tutti doctor AGENT_FILE"});
+    }
+  }
+  return found;
+}
+
+Exit run_doctor(const Arguments& arguments) {
+  const std::filesystem::path file =
+      arguments.operands.empty() ? user_config(arguments) : std::filesystem::path(arguments.operands.front());
+  const Value settings = read_toml_file(file);
+  if (settings.find("listen") != nullptr)
+    settings.fail(
+        "this is the broker's file, which `tutti-broker --check` validates; give an agent's or a user's");
+  if (settings.find("source") != nullptr) examine_site(file, arguments.has("json"));
+  return print_diagnoses(examine_federation(file), arguments.has("json"));
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {
+      .name = "tutti doctor",
+      .operands = "[AGENT_FILE]",
+      .summary = "Check a site before its first job",
+      .details =
+          "Given an agent's file, on its host and as its account, it checks the keys, the users, the clocks, "
+          "the scheduler, the right to reserve and the shared spool. Given a user's, it checks that every "
+          "cluster is up. Each failure comes with its remedy.",
+      .options = {config_option(), json_option()},
+      .example = "tutti doctor /etc/tutti/agents/alpha.toml",
+      .run = run_doctor};
+}
+
+}  // namespace tutti::cli

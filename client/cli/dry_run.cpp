@@ -1,0 +1,124 @@
+#include "client/cli/dry_run.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "client/cli/terminal.hpp"
+#include "core/formats/quantities.hpp"
+
+namespace tutti::cli {
+namespace {
+
+template <class Items, class Describe>
+std::string joined(const Items& items, std::string_view separator, Describe describe) {
+  std::string text;
+  for (const auto& item : items) text.append(text.empty() ? "" : separator).append(describe(item));
+  return text;
+}
+
+std::string resource_text(const Resource& resource) {
+  const auto& count = resource.count;
+  return fmt::format("{}{}{} {}{}{}", count.min, count.max > count.min ? fmt::format("-{}", count.max) : "",
+                     resource.unit, resource.exclusive ? "whole " : "", resource.type,
+                     resource.with.empty() ? "" : " of (" + joined(resource.with, ", ", resource_text) + ")");
+}
+
+std::string constraint_text(const Constraint& constraint) {
+  using Op = Constraint::Op;
+  if (!constraint.values.empty())
+    return fmt::format("{} {}", to_word(constraint.op), fmt::join(constraint.values, ","));
+  const auto terms = joined(constraint.terms, constraint.op == Op::any ? " or " : " and ", constraint_text);
+  return (constraint.op == Op::negate ? "not " : "") +
+         (constraint.terms.size() > 1 ? "(" + terms + ")" : terms);
+}
+
+std::string settings_text(const Variables& settings) {
+  return joined(settings, " ", [](const auto& setting) { return setting.first + "=" + setting.second; });
+}
+
+std::string count_text(std::int64_t count) { return count == 0 ? "" : std::to_string(count); }
+
+void print_known(std::string_view indent,
+                 std::initializer_list<std::pair<std::string_view, std::string>> facts) {
+  for (const auto& [name, text] : facts) {
+    if (!text.empty()) print_line(fmt::format("{}{:16}{}", indent, name, text));
+  }
+}
+
+void print_landing(std::string_view indent, const Launch& launch, const std::string& partition) {
+  print_known(indent, {{"command", launch.command.empty() ? "" : fmt::format("{}", launch.command)},
+                       {"script", launch.script.empty()
+                                      ? ""
+                                      : fmt::format("{} lines", std::ranges::count(launch.script, '\n'))},
+                       {"launch", launch.per_node ? "per-node" : ""},
+                       {"partition", partition},
+                       {"account", launch.account},
+                       {"qos", launch.qos},
+                       {"tasks", count_text(launch.tasks)},
+                       {"tasks-per-node", count_text(launch.tasks_per_node)},
+                       {"cores-per-task", count_text(launch.cores_per_task)},
+                       {"env", settings_text(launch.env)},
+                       {"workdir", launch.workdir},
+                       {"output", launch.output},
+                       {"errors", launch.error_output},
+                       {"sbatch options", settings_text(launch.sbatch_options)}});
+}
+
+std::string split_text(const Split& split) {
+  return fmt::format(
+      "at least {} nodes on each of {} clusters", split.min_nodes,
+      split.max_clusters == 0 ? "any number of" : fmt::format("at most {}", split.max_clusters));
+}
+
+void print_part_spec(const PartSpec& part) {
+  print_line("part " + part.name);
+  print_known(
+      "  ", {{"cluster", part.clusters.empty() ? "any" : fmt::format("{}", fmt::join(part.clusters, " or "))},
+             {"resources", joined(part.request.resources, ", ", resource_text)},
+             {"nodes with", constraint_text(part.request.constraint)},
+             {"split", part.split ? split_text(*part.split) : ""},
+             {"offset", part.offset > Seconds{0} ? to_text(part.offset) : ""},
+             {"duration", duration_text(part.duration)},
+             {"auxiliary", part.auxiliary ? "true" : ""}});
+  print_landing("  ", part.launch, part.request.partition);
+  for (const auto& [cluster, landing] : part.per_cluster) {
+    print_line("  on " + cluster);
+    print_landing("    ", landing.launch, landing.partition);
+  }
+}
+
+}  // namespace
+
+void print_job_spec(const JobSpec& job) {
+  const auto moment = [](std::optional<Time> time) {
+    return time ? fmt::format("{} ({} here)", to_text(*time), local_text(time)) : "";
+  };
+  const auto dependency = [](const Dependency& on) { return fmt::format("{}:{}", to_word(on.kind), on.job); };
+  print_line("job " + job.name);
+  print_known("  ", {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
+                     {"max-duration", duration_text(job.max_duration)},
+                     {"not-before", moment(job.not_before)},
+                     {"start", moment(job.start)},
+                     {"deadline", moment(job.deadline)},
+                     {"prefer", std::string(to_word(job.prefer))},
+                     {"queue", job.queue},
+                     {"bank", job.bank},
+                     {"priority", std::to_string(job.priority)},
+                     {"preemptible", job.preemptible ? "true" : ""},
+                     {"requeue", job.requeue ? "true" : ""},
+                     {"on-failure", std::string(to_word(job.on_failure))},
+                     {"signal", job.warning ? job.warning->signal + "@" + to_text(job.warning->before) : ""},
+                     {"dependency", joined(job.dependencies, ",", dependency)}});
+  for (const auto& part : job.parts) print_part_spec(part);
+  for (const auto& link : job.links) {
+    print_line(fmt::format("link between {} and {}", link.from, link.to));
+    print_known("  ", {{"bandwidth", link.bits_per_second > 0 ? bandwidth_text(link.bits_per_second) : ""},
+                       {"max-latency",
+                        link.max_latency
+                            ? fmt::format("{:g}ms", static_cast<double>(link.max_latency->count()) / 1000)
+                            : ""}});
+  }
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,206 @@
+// Commands that look at clusters and policy.
+#include <fmt/format.h>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/operands.hpp"
+#include "client/cli/terminal.hpp"
+#include "client/session/session.hpp"
+
+namespace tutti::cli {
+namespace {
+
+template <class View, class ToRow>
+Exit print_list(const Arguments& arguments, const std::vector<View>& views, Row heading, ToRow to_row) {
+  if (arguments.has("json")) {
+    print_json(views);
+  } else {
+    std::vector<Row> rows{std::move(heading)};
+    for (const auto& view : views) rows.push_back(to_row(view));
+    print_table(rows);
+  }
+  return Exit::done;
+}
+
+std::string cluster_notes(const ClusterView& cluster) {
+  auto notes = cluster.reason;
+  for (const auto& drain : cluster.drains) {
+    notes +=
+        fmt::format("{}{} drained", notes.empty() ? "" : "; ", drain.hosts.empty() ? "all" : drain.hosts);
+    if (drain.interval.start > std::chrono::system_clock::now())
+      notes += " from " + local_text(drain.interval.start);
+    if (drain.interval.end < never) notes += " until " + local_text(drain.interval.end);
+    if (!drain.reason.empty()) notes += ": " + drain.reason;
+  }
+  return notes;
+}
+
+Exit list_clusters(const Arguments& arguments) {
+  const auto clusters = Session(arguments).ask<client::Clusters>(client::ListClusters{}).clusters;
+  return print_list(arguments, clusters, {"NAME", "STATE", "BACKEND", "NODES", "CORES", "GPUS", "NOTES"},
+                    [](const ClusterView& cluster) {
+                      return Row{cluster.name,
+                                 cluster.up ? "up" : "down",
+                                 cluster.backend,
+                                 std::to_string(cluster.size.nodes),
+                                 std::to_string(cluster.size.cores),
+                                 std::to_string(cluster.size.gpus),
+                                 cluster_notes(cluster)};
+                    });
+}
+
+Exit list_bookings(const Arguments& arguments) {
+  const auto answer = Session(arguments).ask<client::Bookings>(client::ListBookings{});
+  if (!answer.unreachable.empty())
+    tell(fmt::format("no answer from {}", fmt::join(answer.unreachable, ", ")));
+  return print_list(arguments, answer.bookings, {"JOB", "PART", "CLUSTER", "STATE", "START", "END", "HOSTS"},
+                    [](const BookingView& booking) {
+                      return Row{fmt::format("{}", booking.job),
+                                 booking.part,
+                                 booking.cluster,
+                                 booking.committed ? "committed" : "held",
+                                 local_text(booking.interval.start),
+                                 local_text(booking.interval.end),
+                                 booking.hosts};
+                    });
+}
+
+std::string limits_text(const Limits& limits) {
+  std::string text;
+  for (const auto& [bound, unit] : {std::pair{limits.running_jobs, "jobs"},
+                                    {limits.nodes, "nodes"},
+                                    {limits.cores, "cores"},
+                                    {limits.gpus, "GPUs"}}) {
+    if (bound) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", *bound, unit);
+  }
+  return text;
+}
+
+Exit list_queues(const Arguments& arguments) {
+  const auto policy = Session(arguments).ask<client::PolicyInUse>(client::ShowPolicy{});
+  if (!arguments.has("json")) print_line("queue-policy: " + policy.queue_policy);
+  return print_list(arguments, policy.queues,
+                    {"QUEUE", "DEFAULT TIME", "MAX TIME", "MIN SIZE", "MAX SIZE", "REQUIRES", "WAITING",
+                     "RUNNING", "IN USE"},
+                    [](const QueueView& queue) {
+                      return Row{queue.name + (queue.is_default && !queue.name.empty() ? " (default)" : ""),
+                                 duration_text(queue.default_duration),
+                                 duration_text(queue.max_duration),
+                                 limits_text(queue.min_size),
+                                 limits_text(queue.max_size),
+                                 fmt::format("{}", fmt::join(queue.properties, ",")),
+                                 std::to_string(queue.use.waiting_jobs),
+                                 std::to_string(queue.use.running_jobs),
+                                 size_text(queue.use.running)};
+                    });
+}
+
+Row use_row(const std::string& bank, const std::string& user, const Use& use, const Limits& limits) {
+  const auto of = [](std::int64_t used, std::optional<std::int64_t> limit) {
+    return limit ? fmt::format("{}/{}", used, *limit) : std::to_string(used);
+  };
+  return {bank,
+          user,
+          std::to_string(use.waiting_jobs),
+          of(use.running_jobs, limits.running_jobs),
+          of(use.running.nodes, limits.nodes),
+          of(use.running.cores, limits.cores),
+          of(use.running.gpus, limits.gpus)};
+}
+
+Exit list_banks(const Arguments& arguments) {
+  const auto banks = Session(arguments).ask<client::PolicyInUse>(client::ShowPolicy{}).banks;
+  std::vector<Row> rows{{"BANK", "USER", "WAITING", "RUNNING", "NODES", "CORES", "GPUS", "SHARES",
+                         "RECENT NODE-HOURS", "GUARANTEE"}};
+  for (const auto& bank : banks) {
+    auto& row = rows.emplace_back(use_row(bank.name, "", bank.use, bank.limits));
+    row.insert(row.end(), {std::to_string(bank.shares), fmt::format("{:.2f}", bank.recent_node_hours),
+                           limits_text(bank.guarantee)});
+    for (const auto& member : bank.users)
+      rows.push_back(use_row(bank.name, member.user, member.use, bank.user_limits));
+  }
+  arguments.has("json") ? print_json(banks) : print_table(rows);
+  return Exit::done;
+}
+
+Exit report_usage(const Arguments& arguments) {
+  const Interval period{time_option(arguments, "start").value_or(Time{}),
+                        time_option(arguments, "end").value_or(never)};
+  if (period.end <= period.start) throw InputError("--end must be after --start");
+  auto usage = Session(arguments).ask<client::Usage>(client::ShowUsage{period}).usage;
+  for (const auto& [name, field] :
+       {std::pair{"bank", &UsageView::bank}, {"user", &UsageView::user}, {"cluster", &UsageView::cluster}}) {
+    if (arguments.has(name))
+      std::erase_if(usage, [&](const UsageView& view) { return view.*field != arguments.text(name); });
+  }
+  const auto to_row = [](const UsageView& view) {
+    const auto hours = [](std::int64_t seconds) { return fmt::format("{:.4f}", report::hours_of(seconds)); };
+    return Row{view.bank,
+               view.user,
+               view.cluster,
+               hours(view.seconds.nodes),
+               hours(view.seconds.cores),
+               hours(view.seconds.gpus)};
+  };
+  if (!arguments.has("csv"))
+    return print_list(arguments, usage, {"BANK", "USER", "CLUSTER", "NODE-HOURS", "CORE-HOURS", "GPU-HOURS"},
+                      to_row);
+  print_line("bank,user,cluster,node_hours,core_hours,gpu_hours");
+  for (const auto& view : usage) {
+    auto row = to_row(view);
+    for (auto& field : row) field = csv_field(field);
+    fmt::print("{}\n", fmt::join(row, ","));
+  }
+  return Exit::done;
+}
+
+}  // namespace
+
+Command clusters_command() {
+  return {.name = "tutti clusters",
+          .summary = "List the clusters, and why any is down",
+          .options = {json_option(), config_option()},
+          .example = "tutti clusters --json",
+          .run = list_clusters};
+}
+
+Command bookings_command() {
+  return {.name = "tutti bookings",
+          .summary = "Ask every agent what it holds",
+          .options = {json_option(), config_option()},
+          .example = "tutti bookings",
+          .run = list_bookings};
+}
+
+Command queues_command() {
+  return {.name = "tutti queues",
+          .summary = "List the queues, with their limits and use",
+          .options = {json_option(), config_option()},
+          .example = "tutti queues",
+          .run = list_queues};
+}
+
+Command banks_command() {
+  return {.name = "tutti banks",
+          .summary = "List the banks and their users, with use beside each limit",
+          .options = {json_option(), config_option()},
+          .example = "tutti banks",
+          .run = list_banks};
+}
+
+Command usage_command() {
+  return {.name = "tutti usage",
+          .summary = "Report node, core and GPU hours by bank, user and cluster",
+          .details = "The period is widened to whole hours.",
+          .options = {{"start", "TIME", "from then; default the beginning"},
+                      {"end", "TIME", "until then; default now"},
+                      {"bank", "NAME", "only this bank's"},
+                      {"user", "NAME", "only this user's"},
+                      {"cluster", "NAME", "only on this cluster"},
+                      {"csv", "", "print CSV"},
+                      json_option(),
+                      config_option()},
+          .example = "tutti usage --start 2027-01-01 --end 2027-02-01 --csv",
+          .run = report_usage};
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,163 @@
+#include "client/cli/follow.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "client/cli/terminal.hpp"
+#include "core/formats/suggestion.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+namespace {
+
+constexpr Millis shortest_log_pause{10};
+constexpr Millis longest_log_pause{400};
+constexpr std::size_t longest_log_line = 1 << 16;  // held back for its end
+
+// Tabs and carriage returns are all the layout that a terminal is sent.
+std::string tamed(std::string_view text) {
+  std::string shown;
+  for (auto kept = text.find_first_of("\t\r\n"); kept != std::string_view::npos;
+       kept = text.find_first_of("\t\r\n")) {
+    shown += printable(text.substr(0, kept)) + text[kept];
+    text.remove_prefix(kept + 1);
+  }
+  return shown + printable(text);
+}
+
+class PartLog {
+ public:
+  PartLog(JobId job, const std::string& part, const Tail& tail)
+      : next_{job, part},
+        label_(tail.part.empty() ? part + ": " : ""),
+        capture_(tail.capture ? &(*tail.capture)[part] : nullptr) {}
+
+  // Each cluster keeps its own log of a part that was requeued.
+  void move_to(const std::string& cluster) {
+    if (!cluster.empty() && std::exchange(cluster_, cluster) != cluster) next_.offset = 0;
+  }
+
+  // Prints all that there is now, and says whether there was any.
+  bool catch_up(Session& session) {
+    const auto began = next_.offset;
+    while (!finished_) {
+      const auto reply = session.exchange(next_);
+      const auto* refusal = std::get_if<client::Refusal>(&reply);
+      if (refusal && !refusal_) tell(fmt::format("part {}: {}", next_.part, refusal->text));
+      refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
+      if (refusal) break;
+      const auto& log = std::get<client::Log>(reply);
+      next_.offset += static_cast<std::int64_t>(log.bytes.size());
+      finished_ = log.finished;
+      if (log.bytes.empty()) break;
+      print(log.bytes);
+    }
+    if (finished_) flush();
+    return next_.offset > began;
+  }
+
+  void flush() {
+    if (!line_.empty()) print("\n");
+  }
+
+  [[nodiscard]] bool failed() const { return refusal_.has_value(); }
+  [[nodiscard]] bool denied() const { return failed() && refusal_ != client::RefusalKind::busy; }
+
+ private:
+  void print(std::string_view bytes) {
+    if (capture_) return void(*capture_ += bytes);
+    if (label_.empty()) return write(bytes);
+    while (!bytes.empty()) {
+      const auto length = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
+      line_ += bytes.substr(0, length);
+      bytes.remove_prefix(length);
+      if (line_.size() >= longest_log_line && line_.back() != '\n') line_ += '\n';
+      if (line_.back() == '\n') write(label_ + std::exchange(line_, {}));
+    }
+  }
+
+  static void write(std::string_view bytes) {
+    static const bool to_terminal = isatty(STDOUT_FILENO) != 0;
+    const auto text = to_terminal ? tamed(bytes) : std::string(bytes);
+    std::fwrite(text.data(), 1, text.size(), stdout);
+  }
+
+  client::ReadLog next_;
+  std::string cluster_;
+  std::string label_;
+  std::string* capture_;
+  std::string line_;
+  bool finished_ = false;
+  std::optional<OpenEnum<client::RefusalKind>> refusal_;
+};
+
+// A split part's name stands for all of its pieces.
+std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted) {
+  std::vector<PartView> chosen;
+  std::vector<std::string_view> names;
+  for (const auto& part : job.parts) {
+    names.push_back(part.name);
+    if (wanted.empty() || part.name == wanted || part.name.starts_with(wanted + ".")) chosen.push_back(part);
+  }
+  if (!chosen.empty() || wanted.empty()) return chosen;
+  throw Failure(Exit::refused,
+                fmt::format("job {} has no part {}; {}", job.id, excerpt(wanted), suggestion(wanted, names)));
+}
+
+}  // namespace
+
+std::vector<JobView> await_jobs(Session& session, const std::vector<JobId>& ids) {
+  // One look at them all first, so that a wrong id is told at once.
+  std::vector<client::RequestBody> requests;
+  requests.reserve(ids.size());
+  for (const auto id : ids) requests.emplace_back(client::Show{id});
+  std::vector<JobView> jobs;
+  session.exchange_all(std::move(requests), [&](std::size_t, client::ReplyBody reply) {
+    jobs.push_back(expect<client::Jobs>(std::move(reply)).jobs.at(0));
+  });
+  for (auto& job : jobs) {
+    while (!is_final(job.state))
+      job = session.ask<client::Jobs>(client::Show{.job = job.id, .await_end = true}).jobs.at(0);
+  }
+  return jobs;
+}
+
+Exit judge_endings(const std::vector<JobView>& jobs) {
+  auto status = Exit::done;
+  for (const auto& job : jobs) {
+    if (job.state == JobState::completed) continue;
+    tell(fmt::format("job {} ended as {}{}{}", job.id, to_word(job.state), job.reason.empty() ? "" : ": ",
+                     job.reason));
+    status = Exit::refused;
+  }
+  return status;
+}
+
+bool print_logs(Session& session, JobId job, const Tail& tail) {
+  std::map<std::string, PartLog> logs;
+  const auto failed = [](const auto& entry) { return entry.second.failed(); };
+
+  for (auto pause = shortest_log_pause;; pause = std::min(pause * 2, longest_log_pause)) {
+    const auto seen = session.show(job);
+    tail.on_look(seen);
+
+    const bool last_look = !tail.follow || is_final(seen.state);
+    if (last_look || seen.state == JobState::running) {
+      for (const auto& part : chosen_parts(seen, tail.part)) {
+        auto& log = logs.try_emplace(part.name, job, part.name, tail).first->second;
+        log.move_to(part.cluster);
+        if (log.catch_up(session)) pause = shortest_log_pause;
+        if (log.denied() && tail.follow && !tail.persist) return false;
+        if (last_look) log.flush();
+      }
+    }
+    std::fflush(stdout);
+    if (last_look) return std::ranges::none_of(logs, failed);
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace tutti::cli

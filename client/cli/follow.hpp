@@ -1,0 +1,29 @@
+// Watching jobs until they end.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "client/session/session.hpp"
+
+namespace tutti::cli {
+
+std::vector<JobView> await_jobs(Session& session, const std::vector<JobId>& ids);
+
+// Tells the user of each that did not complete.
+Exit judge_endings(const std::vector<JobView>& jobs);
+
+struct Tail {
+  std::string part;  // empty for every part, labelled
+  bool follow = false;
+  bool persist = false;  // keep watching the job even if its output is refused
+  std::map<std::string, std::string>* capture = nullptr;                // by part, instead of printing
+  std::function<void(const JobView&)> on_look = [](const JobView&) {};  // each time that it sees the job
+};
+
+// Copies a job's output to standard output. False if some could not be read.
+bool print_logs(Session& session, JobId job, const Tail& tail);
+
+}  // namespace tutti::cli

@@ -1,0 +1,131 @@
+// Commands that write configuration.
+#include <algorithm>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/scaffold.hpp"
+#include "client/cli/terminal.hpp"
+#include "core/formats/strict.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+namespace {
+
+constexpr std::string_view default_listen = "tcp://127.0.0.1:7470";
+
+std::pair<std::string, std::string> name_and_value(const std::string& text, std::string_view form) {
+  const auto equals = text.find('=');
+  if (equals == std::string::npos || equals + 1 == text.size())
+    throw InputError(fmt::format("write {} as {}", excerpt(text), form));
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::vector<NewCluster> new_clusters(const Arguments& arguments) {
+  std::vector<NewCluster> clusters;
+  for (const auto& text : arguments.texts("cluster")) {
+    const auto [name, source] = name_and_value(text, "--cluster NAME=SOURCE, such as alpha=16x32");
+    clusters.push_back({name, source});
+  }
+  for (const auto& text : arguments.texts("holds")) {
+    constexpr auto kinds = word_list("reservation", "placeholder");
+    const auto [name, kind] = name_and_value(text, "--holds NAME=placeholder");
+    const auto cluster = std::ranges::find(clusters, name, &NewCluster::name);
+    if (cluster == clusters.end())
+      throw InputError(fmt::format("--holds names {}, which no --cluster does", excerpt(name)));
+    cluster->holds = kinds[parse_choice(kind, kinds)];
+  }
+  return clusters;
+}
+
+Exit init_federation(const Arguments& arguments) {
+  const auto folder = std::filesystem::absolute(arguments.operands[0]).lexically_normal();
+  const auto clusters = new_clusters(arguments);
+  const auto users = arguments.texts("user");
+  const auto listen = arguments.has("listen") ? arguments.text("listen") : std::string(default_listen);
+  const auto key = write_federation(folder, listen, clusters, users);
+
+  if (arguments.has("json")) {
+    print_json(
+        report::JsonObject().add("folder", folder.string()).add("listen", listen).add("broker_key", key));
+  } else {
+    print_line("The broker's public key is " + key);
+    print_line("To start the federation:");
+    print_line(fmt::format("  tutti-broker --config {} &", (folder / "broker.toml").string()));
+    for (const auto& cluster : clusters)
+      print_line(
+          fmt::format("  tutti-agent --config {}.toml &", (folder / "agents" / cluster.name).string()));
+    print_line(fmt::format("  export TUTTI_CONFIG={}.toml",
+                           (folder / "users" / (users.empty() ? "admin" : users.front())).string()));
+  }
+  if (clusters.empty()) return Exit::done;
+  tell(fmt::format(
+      "warning: every user's jobs will run as {}, with allow-shared-account set. That suits a trial only.",
+      current_account()));
+  return Exit::done;
+}
+
+Exit join_federation(const Arguments& arguments) {
+  const auto folder = std::filesystem::absolute(arguments.operands[0]).lexically_normal();
+  const auto clusters = new_clusters(arguments);
+  if (clusters.size() + arguments.texts("user").size() != 1)
+    throw InputError("give one --user NAME or one --cluster NAME=SOURCE");
+  const auto broker_key = net::parse_key(arguments.required("broker-key"));
+  if (!broker_key)
+    throw InputError("--broker-key must be the 64 hexadecimal digits at the top of the broker's file");
+
+  Scaffold scaffold(folder, arguments.required("broker"), *broker_key);
+  const bool is_user = clusters.empty();
+  const auto name = is_user ? arguments.text("user") : clusters.front().name;
+  const auto key = is_user ? scaffold.add_user(name) : scaffold.add_cluster(clusters.front());
+  scaffold.write();
+
+  const auto file = (folder / (is_user ? "users" : "agents") / (name + ".toml")).string();
+  arguments.has("json") ? print_json(report::JsonObject().add("config", file).add("key", key))
+                        : print_line(key);
+  tell(fmt::format("ask an administrator to run: tutti enroll {} {} {}", is_user ? "user" : "cluster", name,
+                   key));
+  tell(is_user ? "then: export TUTTI_CONFIG=" + file
+               : fmt::format("map users to accounts in {}, then start tutti-agent with that --config", file));
+  return Exit::done;
+}
+
+Option holds_flag() {
+  return {"holds", "NAME=KIND", "for Slurm and Flux: reservation (the default) or placeholder"};
+}
+
+}  // namespace
+
+Command init_command() {
+  return {
+      .name = "tutti init",
+      .operands = "DIR",
+      .summary = "Write the keys and configuration of a new federation",
+      .details =
+          "A SOURCE is NODESxCORES or NODESxCORESxGPUS, a file that describes a cluster (Flux R, JGF,\n"
+          "slurm.conf or Flux TOML), slurm:[PATH] for a running Slurm, or flux:[URI] for a running Flux.\n"
+          "The administrator is called admin. Nothing is overwritten.",
+      .options = {{"cluster", "NAME=SOURCE", "a cluster; may be repeated"},
+                  {"user", "NAME", "a user; may be repeated"},
+                  holds_flag(),
+                  {"listen", "URL", fmt::format("the broker's address; default {}", default_listen)},
+                  json_option()},
+      .example = "tutti init trial --cluster alpha=16x32 --cluster beta=8x64x4 --user alice",
+      .run = init_federation};
+}
+
+Command join_command() {
+  return {.name = "tutti join",
+          .operands = "DIR",
+          .summary = "Make a key and configuration for a user or a cluster on this host",
+          .details = "It prints the public key, for `tutti enroll`. The private key never leaves DIR.",
+          .options = {{"broker", "URL", "the broker's address"},
+                      {"broker-key", "KEY", "the broker's public key"},
+                      {"user", "NAME", "join as this user"},
+                      {"cluster", "NAME=SOURCE", "or as this cluster; see `tutti init --help`"},
+                      holds_flag(),
+                      json_option()},
+          .example =
+              "tutti join ~/tutti --broker tcp://broker.example.org:7470 --broker-key \"$KEY\" --user alice",
+          .run = join_federation};
+}
+
+}  // namespace tutti::cli

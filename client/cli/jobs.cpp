@@ -1,0 +1,217 @@
+// Commands that look at jobs.
+#include <algorithm>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/follow.hpp"
+#include "client/cli/operands.hpp"
+#include "client/cli/terminal.hpp"
+#include "core/formats/strict.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+namespace {
+
+client::ListJobs job_filter(const Arguments& arguments) {
+  client::ListJobs filter{.all = arguments.has("all"),
+                          .user = arguments.text("user"),
+                          .bank = arguments.text("bank"),
+                          .cluster = arguments.text("cluster"),
+                          .after = arguments.parsed("after", parse_job_id).value_or(JobId{})};
+  for (const auto& list : arguments.texts("state")) {
+    for (const auto word : split(list, ',')) filter.states.push_back(parse_word<JobState>(word));
+  }
+  filter.all = filter.all || std::ranges::any_of(filter.states, is_final);
+  return filter;
+}
+
+Row job_row(const JobView& job) {
+  std::string clusters;
+  for (const auto& part : job.parts) {
+    if (part.cluster.empty() || std::ranges::count(split(clusters, ','), part.cluster) > 0) continue;
+    clusters += (clusters.empty() ? "" : ",") + part.cluster;
+  }
+  return {fmt::to_string(format_as(job.id)),
+          job.name,
+          job.user,
+          std::string(to_word(job.state)),
+          local_text(job.start),
+          job.start && job.end ? to_text(*job.end - *job.start) : "",
+          clusters,
+          job.reason.substr(0, job.reason.find(';'))};
+}
+
+Exit list_jobs(const Arguments& arguments) {
+  auto filter = job_filter(arguments);
+  auto wanted = arguments.parsed("limit", parse_count).value_or(std::numeric_limits<std::int64_t>::max());
+  Session session(arguments);
+  std::vector<JobView> jobs;
+  bool more = true;
+  while (more && wanted > 0) {
+    filter.limit = std::min(wanted, client::largest_page);
+    auto page = session.ask<client::Jobs>(filter);
+    more = page.more && !page.jobs.empty();
+    if (more) filter.after = page.jobs.back().id;
+    wanted -= std::ssize(page.jobs);
+    std::ranges::move(page.jobs, std::back_inserter(jobs));
+  }
+  if (arguments.has("json")) {
+    print_json(jobs);
+  } else {
+    std::vector<Row> rows{{"ID", "NAME", "USER", "STATE", "START", "DURATION", "CLUSTERS", "REASON"}};
+    std::ranges::transform(jobs, std::back_inserter(rows), job_row);
+    print_table(rows);
+  }
+  if (jobs.empty() && !filter.cluster.empty() &&
+      std::ranges::count(session.ask<client::Clusters>(client::ListClusters{}).clusters, filter.cluster,
+                         &ClusterView::name) == 0)
+    tell(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
+  if (more && !jobs.empty()) tell(fmt::format("there are more; continue with --after {}", filter.after));
+  return Exit::done;
+}
+
+void print_job(const JobView& job) {
+  std::vector<Row> facts{{"job", fmt::format("{} {}", job.id, job.name)},
+                         {"state", std::string(to_word(job.state))},
+
+                         {"user", job.user},
+                         {"bank", job.bank},
+                         {"queue", job.queue},
+                         {"priority", std::to_string(job.priority)},
+                         {"attempt", std::to_string(job.attempt)},
+                         {"submitted", local_text(job.submitted)},
+                         {"start", local_text(job.start)},
+                         {"end", local_text(job.end)},
+                         {"finished", local_text(job.finished)}};
+
+  for (const auto& blocker : job.blockers) facts.push_back({"in the way", blocker.detail});
+  if (job.blockers.empty() || !job.reason.starts_with(job.blockers.front().detail))
+    facts.push_back({"reason", job.reason});
+  std::erase_if(facts, [](const Row& fact) { return fact.back().empty(); });
+  print_table(facts);
+
+  std::vector<Row> parts{
+      {"PART", "CLUSTER", "HOSTS", "STATE", "START", "END", "EXIT", "GUARANTEE", "NATIVE ID"}};
+  for (const auto& part : job.parts) {
+    parts.push_back({part.name, part.cluster, part.hosts, std::string(to_word(part.state)),
+                     local_text(part.start), local_text(part.end),
+                     part.exit_code ? std::to_string(*part.exit_code) : "",
+                     std::string(part.guarantee ? to_word(*part.guarantee) : ""), part.native_id});
+  }
+  print_line("");
+  print_table(parts);
+
+  std::vector<Row> history{{"TIME", "STATE", "EVENT"}};
+  for (const auto& event : job.history) {
+    history.push_back(
+        {local_text(std::chrono::floor<Seconds>(event.at)), std::string(to_word(event.state)), event.text});
+  }
+  print_line("");
+  print_table(history);
+}
+
+Exit show_job(const Arguments& arguments) {
+  const auto id = parse_job_id(arguments.operands[0]);
+  const auto job = Session(arguments).show(id);
+  arguments.has("json") ? print_json(job) : print_job(job);
+  return Exit::done;
+}
+
+Exit wait_for_jobs(const Arguments& arguments) {
+  const auto ids = job_ids(arguments);
+  Session session(arguments);
+  const auto jobs = await_jobs(session, ids);
+  if (arguments.has("json")) print_json(jobs);
+  return judge_endings(jobs);
+}
+
+Exit show_logs(const Arguments& arguments) {
+  const auto id = parse_job_id(arguments.operands[0]);
+  Session session(arguments);
+  std::map<std::string, std::string> output;
+  const bool whole = print_logs(session, id,
+                                {.part = optional_operand(arguments, 1),
+                                 .follow = arguments.has("follow"),
+                                 .capture = arguments.has("json") ? &output : nullptr});
+  if (arguments.has("json")) print_json(output);
+  return whole ? Exit::done : Exit::refused;
+}
+
+Exit stream_events(const Arguments& arguments) {
+  client::ReadEvents next{.after = arguments.parsed("after", parse_count)};
+  const auto only = arguments.parsed("job", parse_job_id);
+  Session session(arguments);
+  for (bool more = true; more;) {
+    const auto page = session.ask<client::Events>(next);
+    if (page.missed) tell("some events after that cursor are no longer kept");
+    if (page.cursor < next.after)
+      tell(fmt::format("the broker's newest event is only {}; going on from there", page.cursor));
+    for (const auto& event : page.events) {
+      if (!only || event.job == only) print_json(event);
+    }
+    next = {.after = page.cursor, .await_one = arguments.has("follow")};
+    more = std::fflush(stdout) == 0 && (next.await_one || !page.events.empty());
+  }
+  return Exit::done;
+}
+
+}  // namespace
+
+Command jobs_command() {
+  return {.name = "tutti jobs",
+          .summary = "List unfinished jobs",
+          .options = {{"all", "", "finished ones too", 'a'},
+                      {"user", "NAME", "only this user's", 'u'},
+                      {"state", "STATES", "only those in these states, separated by commas"},
+                      {"bank", "NAME", "only this bank's"},
+                      {"cluster", "NAME", "only those with a part there"},
+                      {"limit", "N", "at most this many"},
+                      {"after", "ID", "only those with a higher id: the next page"},
+                      json_option(),
+                      config_option()},
+          .example = "tutti jobs --user alice --state failed,timeout",
+          .run = list_jobs};
+}
+
+Command show_command() {
+  return {.name = "tutti show",
+          .operands = "ID",
+          .summary = "Show a job, why it waits, and its history",
+          .options = {json_option(), config_option()},
+          .example = "tutti show 41",
+          .run = show_job};
+}
+
+Command wait_command() {
+  return {.name = "tutti wait",
+          .operands = "ID...",
+          .summary = "Wait until jobs have ended",
+          .details = "The exit status is 0 only if they all completed.",
+          .options = {json_option(), config_option()},
+          .example = "tutti wait 41 42 && echo done",
+          .run = wait_for_jobs};
+}
+
+Command logs_command() {
+  return {
+      .name = "tutti logs",
+      .operands = "ID [PART]",
+      .summary = "Print a job's output, from any cluster",
+      .details = "Each line starts with its part's name, unless PART is given.",
+      .options = {{"follow", "", "keep printing until the job ends", 'f'}, json_option(), config_option()},
+      .example = "tutti logs -f 41 ocean",
+      .run = show_logs};
+}
+
+Command events_command() {
+  return {.name = "tutti events",
+          .summary = "Print changes to jobs, one JSON object a line",
+          .options = {{"follow", "", "keep printing new ones", 'f'},
+                      {"after", "CURSOR", "resume after the event with this cursor"},
+                      {"job", "ID", "only this job's"},
+                      {"json", "", "changes nothing"},
+                      config_option()},
+          .example = "tutti events -f --after 1207",
+          .run = stream_events};
+}
+
+}  // namespace tutti::cli

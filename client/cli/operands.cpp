@@ -1,0 +1,45 @@
+#include "client/cli/operands.hpp"
+
+#include <cstdlib>
+
+#include "core/formats/quantities.hpp"
+#include "core/model/text.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::cli {
+
+std::int64_t parse_count(std::string_view text) {
+  if (const auto count = parse_digits(trimmed(text))) return *count;
+  throw InputError(excerpt(text) + " is not a whole number");
+}
+
+JobId parse_job_id(std::string_view text) {
+  if (const auto id = parse_digits(trimmed(text))) return JobId{*id};
+  throw InputError(excerpt(text) + " is not a job's id; `tutti jobs` lists them");
+}
+
+std::vector<JobId> job_ids(const Arguments& arguments) {
+  std::vector<JobId> ids;
+  ids.reserve(arguments.operands.size());
+  for (const auto& operand : arguments.operands) ids.push_back(parse_job_id(operand));
+  return ids;
+}
+
+std::string optional_operand(const Arguments& arguments, std::size_t index) {
+  return index < arguments.operands.size() ? arguments.operands[index] : "";
+}
+
+std::optional<Seconds> duration_option(const Arguments& arguments, std::string_view name) {
+  return arguments.parsed(name, [](std::string_view text) {
+    const auto duration = parse_duration(text, BareNumber::minutes);
+    if (duration == Seconds{0} || duration == forever)
+      throw InputError("give a duration of at least 1s, with an end");
+    return duration;
+  });
+}
+
+std::optional<Time> time_option(const Arguments& arguments, std::string_view name) {
+  return arguments.parsed(name, [](std::string_view text) { return parse_time(text, net::wall_clock()); });
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,25 @@
+// Values that several commands take. All throw InputError.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/command/command.hpp"
+#include "core/model/ids.hpp"
+#include "core/model/time.hpp"
+
+namespace tutti::cli {
+
+std::int64_t parse_count(std::string_view text);
+JobId parse_job_id(std::string_view text);
+std::vector<JobId> job_ids(const Arguments& arguments);
+
+// Empty if there are not that many.
+std::string optional_operand(const Arguments& arguments, std::size_t index);
+
+// A bare number is minutes, as it is for sbatch and flux.
+std::optional<Seconds> duration_option(const Arguments& arguments, std::string_view name);
+std::optional<Time> time_option(const Arguments& arguments, std::string_view name);
+
+}  // namespace tutti::cli

@@ -1,0 +1,131 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/operands.hpp"
+#include "client/cli/terminal.hpp"
+#include "client/replay/study.hpp"
+#include "core/formats/strict.hpp"
+#include "core/model/job.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+namespace {
+
+// NAME=TRACE[:NODES]
+replay::Cluster logged_cluster(const std::string& text) {
+  const auto equals = text.find('=');
+  if (equals == std::string::npos || !is_plain_name(text.substr(0, equals))) {
+    throw InputError(fmt::format("--cluster: write NAME=TRACE.swf[.gz][:NODES], not {}", excerpt(text)));
+  }
+  auto path = text.substr(equals + 1);
+  const auto colon = path.rfind(':');
+  const auto nodes = colon == std::string::npos ? std::nullopt : parse_digits(path.substr(colon + 1));
+  if (nodes) path.erase(colon);
+  return {text.substr(0, equals), replay::read_swf(path, nodes)};
+}
+
+std::vector<replay::Cluster> logged_clusters(const Arguments& arguments) {
+  if (!arguments.has("cluster")) throw InputError("give at least one --cluster NAME=TRACE");
+  std::vector<replay::Cluster> clusters;
+  for (const auto& text : arguments.texts("cluster")) {
+    clusters.push_back(logged_cluster(text));
+    if (std::ranges::count(clusters, clusters.back().name, &replay::Cluster::name) > 1) {
+      throw InputError(fmt::format("--cluster: {} is named twice", excerpt(clusters.back().name)));
+    }
+  }
+  return clusters;
+}
+
+double parse_cross_share(const std::string& text) {
+  double share = -1;
+  const auto end = std::from_chars(text.data(), text.data() + text.size(), share).ptr;
+  if (end == text.data() + text.size() && share >= 0 && share <= 1) return share;
+  throw InputError(fmt::format("{} is not a fraction from 0 to 1, such as 0.05", excerpt(text)));
+}
+
+std::string replayed_jobs_csv(const replay::Study& study) {
+  std::string csv = "cluster,job,submitted,wait,run,estimate,nodes,other_cluster,other_nodes\n";
+  for (std::size_t index = 0; index < study.jobs.size(); ++index) {
+    const auto& job = study.jobs[index];
+    const auto& away = job.portions.back();
+    csv += fmt::format("{},{},{},{},{},{},{},{},{}\n", csv_field(study.clusters[job.home()].name),
+                       job.logged.number, job.logged.submitted.count(), study.waits[index].count(),
+                       job.logged.run.count(), job.logged.estimate.count(), job.portions.front().nodes,
+                       job.crosses() ? csv_field(study.clusters[away.cluster].name) : "",
+                       job.crosses() ? away.nodes : 0);
+  }
+  return csv;
+}
+
+void print_study(const replay::Study& study) {
+  std::vector<Row> rows{{"CLUSTER", "KIND", "JOBS", "MEAN WAIT", "SLOWDOWN", "UTILISATION"}};
+  const auto add = [&](const std::string& cluster, const char* kind, const replay::Figures& figures) {
+    if (figures.jobs == 0) return;
+    rows.push_back({cluster, kind, std::to_string(figures.jobs), fmt::format("{:.0f} s", figures.mean_wait),
+                    fmt::format("{:.2f}", figures.mean_bounded_slowdown),
+                    fmt::format("{:.1f}%", 100 * figures.utilisation)});
+  };
+  for (const auto& cluster : study.clusters) {
+    add(cluster.name, "local", cluster.local);
+    add(cluster.name, "cross-cluster", cluster.cross);
+    add(cluster.name, "cross-cluster, told 3 windows",
+        cluster.cross_with_few_windows.value_or(replay::Figures{}));
+    add(cluster.name, "with no federation", cluster.alone.value_or(replay::Figures{}));
+  }
+  if (study.clusters.size() > 1) add("all", "all", study.total);
+  print_table(rows);
+  for (const auto& cluster : study.clusters) {
+    for (const auto& [cause, count] : cluster.skipped)
+      print_line(fmt::format("{}: skipped {} ({})", cluster.name, count, cause));
+  }
+}
+
+Exit run_replay(const Arguments& arguments) {
+  replay::StudyOptions options;
+  options.policy = arguments.parsed("queue-policy", parse_word<broker::QueuePolicy>).value_or(options.policy);
+  options.cross = arguments.parsed("cross", parse_cross_share).value_or(options.cross);
+  options.seed = arguments.parsed("seed", parse_count).value_or(options.seed);
+  const auto clusters = logged_clusters(arguments);
+  if (options.cross > 0 && clusters.size() < 2) throw InputError("--cross needs two clusters or more");
+  if (isatty(STDERR_FILENO) != 0)
+    options.progress = [](double done) { fmt::print(stderr, "\r{:3.0f}%", 100 * done); };
+
+  const auto study = replay::run_study(clusters, options);
+  if (options.progress) fmt::print(stderr, "\r    \r");
+  if (arguments.has("json")) {
+    print_json(report::JsonObject()
+                   .add_fields(study.total)
+                   .add("skipped", study.skipped)
+                   .add("clusters", study.clusters));
+  } else {
+    print_study(study);
+  }
+  if (arguments.has("csv")) write_output(arguments.text("csv"), replayed_jobs_csv(study));
+  if (arguments.has("svg")) write_output(arguments.text("svg"), replay::waits_as_svg(study));
+  return Exit::done;
+}
+
+}  // namespace
+
+Command replay_command() {
+  return {.name = "tutti replay",
+          .summary = "Run workload logs through the scheduler on a simulated clock",
+          .details =
+              "Each log is in the Standard Workload Format, plain or gzipped, and a processor is a node.\n"
+              "With several clusters, each is also replayed alone, to show what the federation costs it.",
+          .options = {{"cluster", "NAME=TRACE[:NODES]",
+                       "a cluster and its log; NODES defaults to the log's MaxProcs"},
+                      {"queue-policy", "POLICY", "fcfs, easy, hybrid (the default) or conservative"},
+                      {"cross", "FRACTION", "spread this share of the jobs over two clusters"},
+                      {"seed", "N", "chooses those jobs; default 1"},
+                      {"csv", "FILE", "write one line for each job"},
+                      {"svg", "FILE", "plot the waits"},
+                      json_option()},
+          .example = "tutti replay --cluster kth=KTH-SP2-1996-2.swf.gz --queue-policy easy",
+          .run = run_replay};
+}
+
+}  // namespace tutti::cli

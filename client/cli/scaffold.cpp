@@ -1,0 +1,179 @@
+#include "client/cli/scaffold.hpp"
+
+#include <fmt/core.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "core/formats/cluster_source.hpp"
+#include "core/formats/toml.hpp"
+#include "core/net/endpoint.hpp"
+#include "core/process/files.hpp"
+
+namespace tutti::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using client::Role;
+
+constexpr std::string_view broker_template =
+    R"(# The broker: tutti-broker --config THIS-FILE. Paths are relative to this file.
+# Its public key, for `tutti join --broker-key`, is
+#   {key}
+
+listen = {listen}
+key-file = "broker.key"
+members = "members.toml"
+state = "state/broker"
+
+# log-format = "json"
+
+# Queues, banks, preemption, links and the status page are tables that go below; the manual's policy and
+# operations pages list their keys. Validate with --check, and apply with `tutti reload`.
+)";
+
+constexpr std::string_view agent_template =
+    R"(# The agent of one cluster: tutti-agent --config THIS-FILE. Paths are relative to this file.
+name = "{name}"
+source = {source}
+{holds}state = "../state/agents/{name}"
+
+{dial}
+# How other clusters reach a node.
+# address = "{{host}}.{name}.example.org"
+
+# When true, jobs may run as root or as the agent's own account. That suits a trial, or an agent of your own.
+{prefix}allow-shared-account = true
+
+# A `limits` table at the end caps what the federation may hold here: nodes, duration, lead-time, partitions.
+
+# Federation user = local account. Anyone else is refused.
+{prefix}[users]
+{users})";
+
+void check_member_name(Role role, const std::string& name) {
+  if (const auto flaw = find_name_flaw(role, name)) throw InputError(*flaw);
+}
+
+bool is_live(const std::string& source) {
+  return source.starts_with("slurm:") || source.starts_with("flux:");
+}
+
+// A path is made absolute, since the agent's file is somewhere else.
+std::string checked_source(const NewCluster& cluster) {
+  const auto& source = cluster.source;
+  if (source.starts_with("slurm:") && source != "slurm:") {
+    const auto path = fs::absolute(source.substr(6));
+    if (!exists(path))
+      throw InputError(fmt::format("cluster {}: there is no {}", cluster.name, path.string()));
+    return "slurm:" + path.string();
+  }
+  if (is_live(source)) return source;
+  if (!cluster.holds.empty())
+    throw InputError(fmt::format("--holds is for Slurm and Flux, and {} is a local cluster", cluster.name));
+  load_cluster(source, cluster.name);
+  return is_cluster_shorthand(source) ? source : fs::absolute(source).string();
+}
+
+// ZeroMQ listens on addresses rather than names.
+std::string bindable(std::string url) {
+  constexpr std::string_view by_name = "tcp://localhost:";
+  return url.starts_with(by_name) ? url.replace(0, by_name.size(), "tcp://127.0.0.1:") : url;
+}
+
+std::string dialable(const std::string& listen) {
+  const bool everywhere = listen.starts_with("tcp://*:") || listen.starts_with("tcp://0.0.0.0:") ||
+                          listen.starts_with("tcp://[::]:");
+  return everywhere ? "tcp://127.0.0.1" + listen.substr(listen.rfind(':')) : listen;
+}
+
+}  // namespace
+
+std::string current_account() {
+  const auto* account = getpwuid(geteuid());
+  if (!account) throw InputError(fmt::format("the user id {} has no account name", geteuid()));
+  return account->pw_name;
+}
+
+Scaffold::Scaffold(fs::path folder, std::string broker_url, std::string broker_key)
+    : folder_(std::move(folder)), broker_url_(std::move(broker_url)), broker_key_(std::move(broker_key)) {
+  if (const auto flaw = net::find_url_flaw(broker_url_)) throw InputError(*flaw);
+}
+
+std::string Scaffold::dial_text(const std::string& name) const {
+  return fmt::format("broker = {}\nbroker-key = \"{}\"\nkey-file = \"{}.key\"\n", toml_string(broker_url_),
+                     broker_key_, name);
+}
+
+std::string Scaffold::add_keys(const fs::path& path) {
+  return (keys_[folder_ / path] = net::generate_keys()).public_key;
+}
+
+std::string Scaffold::add_user(const std::string& name) {
+  check_member_name(Role::user, name);
+  texts_[folder_ / "users" / (name + ".toml")] = fmt::format(
+      "# How {} reaches the broker: export TUTTI_CONFIG=THIS-FILE. Paths are relative to this file.\n{}",
+      name, dial_text(name));
+  return add_keys("users/" + name + ".key");
+}
+
+std::string Scaffold::add_cluster(const NewCluster& cluster, const std::vector<std::string>& users) {
+  check_member_name(Role::cluster, cluster.name);
+  std::string mapping = users.empty() ? "# alice = \"asmith\"    # uncomment the line above too\n" : "";
+  for (const auto& user : users)
+    mapping += fmt::format("{} = {}\n", toml_key(user), toml_string(current_account()));
+  const auto holds = fmt::format("holds = \"{}\"\n", cluster.holds.empty() ? "reservation" : cluster.holds);
+  const auto text = fmt::format(agent_template, fmt::arg("name", cluster.name),
+                                fmt::arg("source", toml_string(checked_source(cluster))),
+                                fmt::arg("holds", is_live(cluster.source) ? holds : ""),
+                                fmt::arg("dial", dial_text(cluster.name)),
+                                fmt::arg("prefix", users.empty() ? "# " : ""), fmt::arg("users", mapping));
+  if (!texts_.emplace(folder_ / "agents" / (cluster.name + ".toml"), text).second) {
+    throw InputError(fmt::format("the cluster {} is given twice", cluster.name));
+  }
+  return add_keys("agents/" + cluster.name + ".key");
+}
+
+void Scaffold::add_broker(const std::string& listen, const net::KeyPair& keys, const Members& members) {
+  texts_[folder_ / "broker.toml"] =
+      fmt::format(broker_template, fmt::arg("key", keys.public_key), fmt::arg("listen", toml_string(listen)));
+  texts_[folder_ / "members.toml"] = members.file_text();
+  keys_[folder_ / "broker.key"] = keys;
+}
+
+void Scaffold::write() const {
+  const auto refuse_existing = [](const auto& file) {
+    if (exists(symlink_status(file.first)))
+      throw InputError(file.first.string() + " exists, and is never overwritten; choose another folder");
+  };
+  std::ranges::for_each(texts_, refuse_existing);
+  std::ranges::for_each(keys_, refuse_existing);
+  for (const auto& [path, text] : texts_) {
+    create_directories(path.parent_path());
+    create_file(path, text, 0600);
+  }
+  for (const auto& [path, keys] : keys_) net::write_key_file(path, keys);
+}
+
+std::string write_federation(const fs::path& folder, const std::string& listen,
+                             const std::vector<NewCluster>& clusters, std::vector<std::string> users) {
+  users.emplace_back("admin");
+  std::ranges::sort(users);
+  users.erase(std::unique(users.begin(), users.end()), users.end());
+
+  const auto keys = net::generate_keys();
+  Scaffold scaffold(folder, dialable(listen), keys.public_key);
+  Members members;
+  const auto enroll = [&](const client::Enroll& member) {
+    if (const auto refusal = members.enroll(member)) throw InputError(refusal->text);
+  };
+  for (const auto& user : users) enroll({Role::user, user, scaffold.add_user(user), user == "admin"});
+  for (const auto& cluster : clusters)
+    enroll({Role::cluster, cluster.name, scaffold.add_cluster(cluster, users)});
+  scaffold.add_broker(bindable(listen), keys, members);
+  scaffold.write();
+  return keys.public_key;
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,50 @@
+// Writes the keys and configuration of a new federation, or of one new member.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/members/members.hpp"
+#include "core/net/keys.hpp"
+
+namespace tutti::cli {
+
+struct NewCluster {
+  std::string name;
+  std::string source;
+  std::string holds;  // empty for the default
+};
+
+// Gathers files, and writes none if any of them exists. Everything throws InputError.
+class Scaffold {
+ public:
+  Scaffold(std::filesystem::path folder, std::string broker_url, std::string broker_key);
+
+  // Both return the new member's public key. Every one of `users` is mapped to the current account.
+  std::string add_user(const std::string& name);
+  std::string add_cluster(const NewCluster& cluster, const std::vector<std::string>& users = {});
+
+  void add_broker(const std::string& listen, const net::KeyPair& keys, const Members& members);
+
+  void write() const;
+
+ private:
+  [[nodiscard]] std::string dial_text(const std::string& name) const;
+  std::string add_keys(const std::filesystem::path& path);
+
+  std::filesystem::path folder_;
+  std::string broker_url_;
+  std::string broker_key_;
+  std::map<std::filesystem::path, std::string> texts_;
+  std::map<std::filesystem::path, net::KeyPair> keys_;
+};
+
+// With the administrator "admin". Returns the broker's public key.
+std::string write_federation(const std::filesystem::path& folder, const std::string& listen,
+                             const std::vector<NewCluster>& clusters, std::vector<std::string> users);
+
+std::string current_account();
+
+}  // namespace tutti::cli

@@ -1,0 +1,137 @@
+#include <random>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/dry_run.hpp"
+#include "client/cli/follow.hpp"
+#include "client/cli/interrupt.hpp"
+#include "client/cli/job_input.hpp"
+#include "client/cli/terminal.hpp"
+
+namespace tutti::cli {
+namespace {
+
+std::string made_up_key() {
+  std::random_device entropy;
+  return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
+}
+
+std::vector<JobFile> load_jobs(const Arguments& arguments) {
+  const auto context = job_context(arguments);
+  std::vector<JobFile> files;
+  files.reserve(arguments.operands.size());
+  for (const auto& path : arguments.operands) files.push_back(load_job(path, context));
+  return files;
+}
+
+Exit show_reading(const std::vector<JobFile>& files, bool json) {
+  std::vector<JobSpec> jobs;
+  for (const auto& file : files) json ? jobs.push_back(file.job) : print_job_spec(file.job);
+  if (json) jobs.size() == 1 ? print_json(jobs.front()) : print_json(jobs);
+  return Exit::done;
+}
+
+Exit submit(const Arguments& arguments) {
+  auto files = load_jobs(arguments);
+  if (arguments.has("dry-run")) return show_reading(files, arguments.has("json"));
+
+  Session session(arguments);
+  const auto key = arguments.text("key").empty() ? made_up_key() : arguments.text("key");
+  std::vector<client::RequestBody> requests;
+  requests.reserve(files.size());
+  for (auto& file : files) {
+    requests.emplace_back(
+        client::Submit{settle_names(std::move(file), session),
+                       requests.empty() ? key : fmt::format("{}#{}", key, requests.size())});
+  }
+
+  std::vector<JobId> ids;
+  auto status = Exit::done;
+  try {
+    session.exchange_all(std::move(requests), [&](std::size_t index, const client::ReplyBody& reply) {
+      if (const auto* refusal = std::get_if<client::Refusal>(&reply)) {
+        tell(fmt::format("{}: {}", arguments.operands[index], refusal->text));
+        status = std::max(status, failure_of(*refusal).status());
+        return;
+      }
+      ids.push_back(std::get<client::Accepted>(reply).job);
+      if (!arguments.has("json")) fmt::print("{}\n", ids.back());
+    });
+  } catch (const Failure& failure) {
+    if (failure.status() != Exit::no_broker) throw;
+    throw Failure(failure.status(),
+                  fmt::format("{} (repeat the command with --key {}, and no job will be made twice)",
+                              failure.what(), key));
+  }
+  if (arguments.has("json")) print_json(ids);
+  std::fflush(stdout);
+  return arguments.has("wait") ? std::max(status, judge_endings(await_jobs(session, ids))) : status;
+}
+
+Exit run_job(Arguments arguments) {
+  const auto job = job_of_flags(run_command(), arguments);
+  if (arguments.has("dry-run")) return show_reading({{job}}, arguments.has("json"));
+
+  Session session(arguments);
+  catch_interrupts();
+  const auto id = session.ask<client::Accepted>(client::Submit{job, made_up_key()}).job;
+  JobView last;
+  bool cancelled = false;
+  const auto on_look = [&](const JobView& seen) {
+    if (interrupted() && !std::exchange(cancelled, true)) {
+      session.exchange(client::Cancel{id});
+      tell(fmt::format("cancelling job {}; interrupt again to stop waiting", id));
+    }
+    const bool changed = seen.state != last.state || seen.reason_code != last.reason_code;
+    const bool fleeting = seen.state == JobState::pending && (seen.reason_code == ReasonCode::queued ||
+                                                              seen.reason_code == ReasonCode::start_time);
+    if (changed && !is_final(seen.state) && !fleeting) {
+      tell(fmt::format("job {} is {}{}{}", id, to_word(seen.state), seen.reason.empty() ? "" : ": ",
+                       seen.reason));
+    }
+    last = seen;
+  };
+  std::map<std::string, std::string> output;
+  print_logs(session, id,
+             {.follow = true,
+              .persist = true,
+              .capture = arguments.has("json") ? &output : nullptr,
+              .on_look = on_look});
+  if (arguments.has("json")) print_json(report::JsonObject().add_fields(last).add("output", output));
+  return judge_endings({last});
+}
+
+Option dry_run_flag() { return {"dry-run", "", "only show how the job was read"}; }
+
+}  // namespace
+
+Command submit_command() {
+  return {.name = "tutti submit",
+          .operands = "FILE...",
+          .summary = "Queue jobs, and print one id a line",
+          .details =
+              "A FILE is a job file, a Flux jobspec or an sbatch script; - is standard input.\n"
+              "Options override the files. If any file is bad, none is submitted.",
+          .options =
+              job_flags(false, {{"wait", "", "wait until the jobs have ended"},
+                                {"key", "KEY", "repeating the command with this key returns the same jobs"},
+                                dry_run_flag(),
+                                json_option(),
+                                config_option()}),
+          .example = "tutti submit --wait coupled.yaml",
+          .run = submit};
+}
+
+Command run_command() {
+  return {.name = "tutti run",
+          .operands = "COMMAND...",
+          .summary = "Run commands together, and show their output",
+          .details =
+              "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
+              "A command given as one word with spaces in it runs under sh.",
+          .options = job_flags(true, {dry_run_flag(), json_option(), config_option()}),
+          .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
+          .options_first = true,
+          .run = run_job};
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,90 @@
+#include "client/cli/timeline.hpp"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/job_input.hpp"
+#include "client/cli/operands.hpp"
+#include "client/cli/terminal.hpp"
+#include "core/model/text.hpp"
+#include "core/net/loop.hpp"
+#include "core/process/files.hpp"
+
+namespace tutti::cli {
+namespace {
+
+int terminal_width() {
+  if (const auto columns = parse_digits(environment("COLUMNS")))
+    return static_cast<int>(std::min<std::int64_t>(*columns, 1000));
+  winsize size{};
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+Exit draw_timeline(const Arguments& arguments) {
+  const auto start = time_option(arguments, "start").value_or(std::chrono::floor<Seconds>(net::wall_clock()));
+  const auto end = time_option(arguments, "end");
+  if (end && end <= start) throw InputError("--end must be after --start");
+  std::optional<JobFile> file;
+  if (!arguments.operands.empty()) file = load_job(arguments.operands[0], job_context(arguments));
+
+  Session session(arguments);
+  auto timeline = fetch_timeline(session);
+  if (const auto names = arguments.texts("cluster"); !names.empty()) {
+    std::erase_if(timeline.clusters,
+                  [&](const ClusterView& cluster) { return std::ranges::count(names, cluster.name) == 0; });
+    if (timeline.clusters.empty())
+      throw Failure(Exit::refused, "there is no such cluster; `tutti clusters` lists them");
+  }
+  if (file)
+    timeline.windows =
+        session.ask<client::Windows>(client::FindWindows{settle_names(std::move(*file), session)}).windows;
+  if (file && timeline.windows.empty()) tell("there is no window for this job; `tutti windows` says why");
+  timeline.span = end ? Interval{start, *end} : natural_span(timeline, start);
+
+  if (!timeline.windows.empty() && timeline.windows.front().start >= timeline.span.end)
+    tell("this job's first window is past --end, at " + local_text(timeline.windows.front().start));
+  if (arguments.has("svg")) write_output(arguments.text("svg"), draw_svg(timeline));
+  if (arguments.has("json")) print_json(timeline);
+  if (!arguments.has("svg") && !arguments.has("json")) print_timeline(timeline);
+  return Exit::done;
+}
+
+}  // namespace
+
+report::Timeline fetch_timeline(Session& session) {
+  auto held = session.ask<client::Bookings>(client::ListBookings{.with_load = true});
+  for (const auto& cluster : held.unreachable) tell("no answer from " + cluster);
+  return {.clusters = session.ask<client::Clusters>(client::ListClusters{}).clusters,
+          .bookings = std::move(held.bookings),
+          .load = std::move(held.load)};
+}
+
+void print_timeline(const report::Timeline& timeline) {
+  const bool colour =
+      isatty(STDOUT_FILENO) != 0 && environment("NO_COLOR").empty() && environment("TERM") != "dumb";
+  fmt::print("{}", draw_text(timeline, terminal_width(), colour));
+}
+
+Command timeline_command() {
+  return {.name = "tutti timeline",
+          .operands = "[FILE]",
+          .summary = "Draw the clusters' bookings against time",
+          .details =
+              "Each cluster has a row for how full it is, one for its site's own load and drains, and its "
+              "bookings\n"
+              "by job. With a job FILE, that job's windows are drawn below.",
+          .options = {{"start", "TIME", "from then; default now"},
+                      {"end", "TIME", "until then; default past the last booking"},
+                      {"cluster", "NAME", "only this cluster; may be repeated"},
+                      duration_flag(),
+                      {"svg", "FILE", "write SVG instead; - is standard output"},
+                      json_option(),
+                      config_option()},
+          .example = "tutti timeline --end +12h coupled.yaml",
+          .run = draw_timeline};
+}
+
+}  // namespace tutti::cli

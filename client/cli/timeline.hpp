@@ -1,0 +1,14 @@
+#pragma once
+
+#include "client/session/session.hpp"
+#include "core/report/timeline.hpp"
+
+namespace tutti::cli {
+
+// What the agents hold now. Its span is left to the caller.
+report::Timeline fetch_timeline(Session& session);
+
+// As wide as the terminal, and in colour unless NO_COLOR is set.
+void print_timeline(const report::Timeline& timeline);
+
+}  // namespace tutti::cli

@@ -1,0 +1,83 @@
+#include "client/cli/windows.hpp"
+
+#include <algorithm>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/job_input.hpp"
+#include "client/cli/terminal.hpp"
+
+namespace tutti::cli {
+namespace {
+
+constexpr std::size_t most_windows_shown = 20;
+
+std::string window_text(const std::optional<Window>& window) {
+  if (!window) return "none";
+  return local_text(window->start) +
+         (window->end >= never ? " onwards" : " for " + to_text(window->length()));
+}
+
+Exit find_windows(Arguments arguments) {
+  std::optional<JobFile> file;
+  if (has_part_flags(arguments) || arguments.operands.empty()) {
+    // No command will run, so a last --json cannot be meant for one.
+    if (!arguments.operands.empty() && arguments.operands.back() == "--json")
+      arguments.options["json"] = {""};
+    file = {job_of_flags(windows_command(), arguments, "true")};
+  } else {
+    auto rest = parse_arguments(windows_command(), std::span{arguments.operands}.subspan(1));
+    if (!rest.operands.empty())
+      throw InputError("give one job file, or a job as flags; see `tutti windows --help`");
+    arguments.options.merge(rest.options);
+    if (has_part_flags(arguments))
+      throw InputError("a job file has its own parts; leave out the flags for one");
+    file = load_job(arguments.operands.front(), job_context(arguments));
+  }
+  Session session(arguments);
+  const auto found = session.ask<client::Windows>(
+      client::FindWindows{.job = settle_names(std::move(*file), session), .alternatives = true});
+  arguments.has("json") ? print_json(found) : print_windows(found);
+  if (!found.windows.empty()) return Exit::done;
+  tell("there is no window for this job" +
+       (found.held_back_by.empty() ? "" : ": " + found.held_back_by.front().detail));
+  return Exit::refused;
+}
+
+}  // namespace
+
+void print_windows(const client::Windows& found) {
+  std::vector<Row> rows{{"PART", "CLUSTER", "EARLIEST", "LONGEST"}};
+  for (const auto& part : found.parts)
+    rows.push_back({part.name, part.cluster, window_text(part.earliest), window_text(part.longest)});
+  const auto earliest = found.windows.empty() ? std::nullopt : std::optional{found.windows.front()};
+  rows.push_back({"(common)", "", window_text(earliest), window_text(longest_of(found.windows))});
+  print_table(rows);
+
+  if (found.windows.size() > 1) {
+    print_line("");
+    print_line("Common windows:");
+    for (const auto& window :
+         std::span{found.windows}.first(std::min(found.windows.size(), most_windows_shown)))
+      print_line("  " + window_text(window));
+    if (found.windows.size() > most_windows_shown)
+      print_line(fmt::format("  and {} more; see --json", found.windows.size() - most_windows_shown));
+  }
+  for (const auto& blocker : found.held_back_by) print_line("Held back: " + blocker.detail);
+  for (const auto& other : found.alternatives)
+    print_line(fmt::format("Sooner: {} could start at {}", other.change, local_text(other.start)));
+  for (const auto& sentence : found.left_out) print_line("Left out: " + sentence);
+  if (!found.exact) print_line("The search was bounded, so there may be more windows.");
+}
+
+Command windows_command() {
+  return {.name = "tutti windows",
+          .operands = "[FILE] [:...]",
+          .summary = "Show when a job could run, without booking anything",
+          .details = "Give a job file, or the flags of `tutti run`; commands may be left out.",
+          .options = job_flags(true, {json_option(), config_option()}),
+          .example = "tutti windows coupled.yaml\ntutti windows -t 2h --on alpha -N 64 : --on beta -N 16",
+          .options_first = true,
+          .run = find_windows};
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,29 @@
+// The broker's engine and the agents' ledgers, wired together on a simulated clock with no delay between
+// them.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "broker/placement/policy.hpp"
+#include "client/replay/workload.hpp"
+
+namespace tutti::replay {
+
+// Told now and then how many jobs have started.
+using Progress = std::function<void(std::size_t)>;
+
+// What the broker is told of a cluster's windows.
+enum class Disclosure {
+  all,
+  few,  // the earliest, the longest that ends, and the one that does not
+};
+
+// How long each job waited. Throws if the broker refuses a job or never starts one.
+std::vector<Seconds> simulate(std::span<const Cluster> clusters, std::span<const Job> jobs,
+                              broker::QueuePolicy policy, Disclosure disclosure,
+                              const Progress& progress = {});
+
+}  // namespace tutti::replay

@@ -1,0 +1,36 @@
+// Several clusters' logs as one federation's jobs.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "client/replay/swf.hpp"
+
+namespace tutti::replay {
+
+struct Cluster {
+  std::string name;
+  Log log;
+};
+
+struct Portion {
+  std::size_t cluster = 0;
+  std::int64_t nodes = 0;
+};
+
+struct Job {
+  LoggedJob logged;
+  std::vector<Portion> portions;  // the first is on the cluster whose log it is from
+
+  [[nodiscard]] std::size_t home() const { return portions.front().cluster; }
+  [[nodiscard]] bool crosses() const { return portions.size() > 1; }
+};
+
+// In order of submission. With chance `cross`, a job moves half of its nodes, or as many as fit, to another
+// cluster drawn at random; a job of one node gains a second there.
+std::vector<Job> make_workload(std::span<const Cluster> clusters, double cross, std::uint64_t seed);
+
+}  // namespace tutti::replay

@@ -1,0 +1,50 @@
+// Whose keys the broker admits. They live in a file beside the store, so that restoring a backup does not
+// bring a revoked key back.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/protocol/client.hpp"
+
+namespace tutti {
+
+struct Member {
+  client::Role role = client::Role::user;
+  std::string name;
+  bool administrator = false;
+
+  bool operator==(const Member&) const = default;
+};
+
+// Why it cannot be a user's or a cluster's name, if it cannot.
+std::optional<std::string> find_name_flaw(client::Role role, std::string_view name);
+
+class Members {
+ public:
+  // Throws InputError.
+  static Members read(const std::filesystem::path& path);
+  [[nodiscard]] std::string file_text() const;
+
+  [[nodiscard]] const Member* find(std::string_view key) const;
+  [[nodiscard]] std::string key_of(client::Role role, const std::string& name) const;  // empty if unknown
+  [[nodiscard]] std::vector<std::string> clusters() const;
+
+  // Each changes nothing if it says why not. Enrolling the same member with the same key again succeeds.
+  [[nodiscard]] std::optional<client::Refusal> enroll(const client::Enroll& request);
+  [[nodiscard]] std::optional<client::Refusal> revoke(const client::Revoke& request);
+
+ private:
+  using Name = std::pair<client::Role, std::string>;
+
+  [[nodiscard]] std::size_t administrators() const;
+
+  std::map<std::string, Member, std::less<>> by_key_;
+  std::map<Name, std::string> keys_;
+};
+
+}  // namespace tutti

@@ -1,0 +1,142 @@
+#include "core/report/chart.hpp"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace tutti::report {
+namespace {
+
+constexpr std::size_t most_job_lanes = 6;  // for one cluster
+
+std::tm local_fields(Time time) { return fmt::localtime(time.time_since_epoch().count()); }
+
+class Grid {
+ public:
+  Grid(Interval span, int columns) : span_(span), columns_(columns) {}
+
+  // Whatever overlaps the span is at least one column wide.
+  [[nodiscard]] Bar bar(Interval interval, std::string text = {}, std::size_t hue = 0) const {
+    if (!interval.overlaps(span_)) return {};
+    const int from = std::min(column(interval.start), columns_ - 1);
+    return {from, std::max(from + 1, column(interval.end)), std::move(text), hue};
+  }
+
+  [[nodiscard]] std::vector<Tick> ticks(int most) const {
+    constexpr std::array steps{1,   2,   5,    10,   15,   30,    60,    120,  300,
+                               600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
+    const auto least = span_.length().count() / most + 1;
+    const auto* const round = std::ranges::lower_bound(steps, least);
+    const Seconds step =
+        round == steps.end() ? std::chrono::ceil<std::chrono::days>(Seconds{least}) : Seconds{*round};
+    const auto* const format = step < Seconds{60}            ? "{:%T}"
+                               : step < std::chrono::days{1} ? "{:%R}"
+                                                             : "{:%b %d}";
+    const auto past_round =
+        (span_.start.time_since_epoch() + Seconds{local_fields(span_.start).tm_gmtoff}) % step;
+    std::vector<Tick> ticks;
+    for (auto time = span_.start + (step - past_round) % step; time < span_.end; time += step) {
+      ticks.push_back({column(time), fmt::format(fmt::runtime(format), local_fields(time))});
+    }
+    return ticks;
+  }
+
+  void add_level(Lane& lane, Interval interval, double share) const {
+    lane.levels.resize(columns_);
+    const auto covered = bar(interval);
+    for (int at = covered.from; at < covered.to; ++at)
+      lane.levels[at] = std::min(1.0, lane.levels[at] + share);
+  }
+
+ private:
+  [[nodiscard]] int column(Time time) const {
+    const std::chrono::duration<double> offset = std::clamp(time, span_.start, span_.end) - span_.start;
+    return static_cast<int>(std::lround(offset / span_.length() * columns_));
+  }
+
+  Interval span_;
+  int columns_;
+};
+
+// Each bar takes the first lane with room, and those that find none are counted.
+std::vector<Lane> packed(std::vector<Bar> bars) {
+  std::erase_if(bars, [](const Bar& bar) { return bar.from == bar.to; });
+  std::ranges::sort(bars, {}, [](const Bar& bar) { return std::tie(bar.from, bar.hue); });
+  std::vector<Lane> lanes;
+  int hidden = 0;
+  for (auto& bar : bars) {
+    const auto roomy =
+        std::ranges::find_if(lanes, [&](const Lane& lane) { return lane.bars.back().to <= bar.from; });
+    if (roomy != lanes.end()) {
+      roomy->bars.push_back(std::move(bar));
+    } else if (lanes.size() < most_job_lanes) {
+      lanes.push_back({.bars = {std::move(bar)}});
+    } else {
+      ++hidden;
+    }
+  }
+  if (hidden > 0) lanes.push_back({.label = fmt::format("  {} more", hidden)});
+  return lanes;
+}
+
+Seconds rounded(Seconds span) {
+  return span < std::chrono::hours{1} ? span : std::chrono::round<std::chrono::minutes>(span);
+}
+
+double share_of(std::int64_t some, std::int64_t all) {
+  return static_cast<double>(some) / static_cast<double>(std::max<std::int64_t>(all, 1));
+}
+
+void add_cluster_lanes(const Timeline& timeline, const ClusterView& cluster, const Grid& grid,
+                       std::vector<Lane>& lanes) {
+  Lane use{.label = cluster.name + (cluster.up ? "" : " (down)")};
+  Lane site{.label = "  site"};
+  std::vector<Bar> bars;
+  grid.add_level(use, timeline.span, 0);
+  for (const auto& load : timeline.load) {
+    if (load.cluster != cluster.name) continue;
+    for (auto* lane : {&use, &site})
+      grid.add_level(*lane, load.interval, share_of(load.nodes, cluster.size.nodes));
+  }
+  for (const auto& booking : timeline.bookings) {
+    if (booking.cluster != cluster.name) continue;
+    grid.add_level(use, booking.interval, share_of(booking.size.cores, cluster.size.cores));
+    bars.push_back(grid.bar(booking.interval, fmt::format("{} {}", booking.job, booking.part),
+                            static_cast<std::size_t>(booking.job)));
+  }
+  lanes.push_back(std::move(use));
+  if (!site.levels.empty()) lanes.push_back(std::move(site));
+  std::ranges::move(packed(std::move(bars)), std::back_inserter(lanes));
+}
+
+}  // namespace
+
+Interval natural_span(const Timeline& timeline, Time start) {
+  Time last = start;
+  const auto reach = [&](Interval interval) {
+    last = std::max(last, interval.end < never ? interval.end : interval.start);
+  };
+  for (const auto& booking : timeline.bookings) reach(booking.interval);
+  for (const auto& window : timeline.windows) reach(window);
+  if (last == start) last += std::chrono::hours{20};
+  return {start, last + (last - start) / 5 + Seconds{1}};
+}
+
+Chart lay_out(const Timeline& timeline, int columns, int most_ticks) {
+  const Grid grid(timeline.span, columns);
+  Chart chart{.title = fmt::format("{:%F %T %Z} + {}", local_fields(timeline.span.start),
+                                   to_text(rounded(timeline.span.length()))),
+              .ticks = grid.ticks(most_ticks)};
+  for (const auto& cluster : timeline.clusters) add_cluster_lanes(timeline, cluster, grid, chart.lanes);
+  std::vector<Bar> windows;
+  windows.reserve(timeline.windows.size());
+  for (const auto& window : timeline.windows) windows.push_back(grid.bar(window, to_text(window.length())));
+  auto lanes = packed(std::move(windows));
+  if (!lanes.empty()) lanes.front().label = "windows";
+  std::ranges::move(lanes, std::back_inserter(chart.lanes));
+  return chart;
+}
+
+}  // namespace tutti::report

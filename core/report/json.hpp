@@ -1,0 +1,99 @@
+// What scripts and the status page read. Times are epoch seconds, and what is not known is null.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "core/formats/json.hpp"
+#include "core/protocol/client.hpp"
+#include "core/protocol/codec.hpp"
+
+namespace tutti::report {
+
+class JsonObject {
+ public:
+  template <class T>
+  JsonObject& add(std::string_view name, const T& value);
+
+  // Every field, under its own name.
+  template <codec::Structure T>
+  JsonObject& add_fields(const T& value) {
+    auto name = codec::names_of<T>.begin();
+    std::apply([&](const auto&... field) { (add(*name++, field), ...); }, value.fields());
+    return *this;
+  }
+
+  void append_to(std::string& json) const { json.append("{").append(members_).append("}"); }
+
+ private:
+  std::string members_;
+};
+
+// These are shown in another shape than they travel in.
+JsonObject shown(const BookingView& booking);
+JsonObject shown(const ClusterView& cluster);
+JsonObject shown(const DrainView& drain);
+JsonObject shown(const Event& event);
+JsonObject shown(const LoadView& load);
+JsonObject shown(const QueueView& queue);
+JsonObject shown(const UsageView& usage);
+JsonObject shown(const client::Windows& found);
+
+// Here an empty text is known to be empty.
+std::string json_of_texts(const std::map<std::string, std::string>& texts);
+
+template <class T>
+void append_json(std::string& json, const T& value) {
+  if constexpr (std::is_same_v<T, JsonObject>) {
+    value.append_to(json);
+  } else if constexpr (requires { shown(value); }) {
+    shown(value).append_to(json);
+  } else if constexpr (codec::Structure<T>) {
+    JsonObject().add_fields(value).append_to(json);
+  } else if constexpr (codec::is_a<T, std::optional>) {
+    value ? append_json(json, *value) : void(json += "null");
+  } else if constexpr (std::is_convertible_v<T, std::string_view>) {
+    std::string_view(value).empty() ? void(json += "null") : append_json_string(json, value);
+  } else if constexpr (codec::is_a<T, OpenEnum>) {
+    append_json(json, value.word());
+  } else if constexpr (Worded<T>) {
+    append_json_string(json, to_word(value));
+  } else if constexpr (codec::is_a<T, std::chrono::time_point>) {
+    const auto time = std::chrono::floor<Seconds>(value);
+    json += time >= never ? "null" : std::to_string(time.time_since_epoch().count());
+  } else if constexpr (codec::is_a<T, std::chrono::duration>) {
+    json += fmt::format("{}", std::chrono::duration<double>(value).count());
+  } else if constexpr (std::is_same_v<T, std::map<std::string, std::string>>) {
+    json += json_of_texts(value);
+  } else if constexpr (codec::Mapping<T>) {
+    JsonObject object;
+    for (const auto& [name, member] : value) object.add(name, member);
+    object.append_to(json);
+  } else if constexpr (codec::is_a<T, std::vector>) {
+    json += '[';
+    for (const auto& item : value) append_json(&item == &value.front() ? json : json += ',', item);
+    json += ']';
+  } else {
+    json += fmt::format("{}", value);
+  }
+}
+
+template <class T>
+JsonObject& JsonObject::add(std::string_view name, const T& value) {
+  append_json_string(members_.empty() ? members_ : members_ += ',', name);
+  append_json(members_ += ':', value);
+  return *this;
+}
+
+template <class T>
+std::string json_of(const T& value) {
+  std::string json;
+  append_json(json, value);
+  return json;
+}
+
+double hours_of(std::int64_t seconds);
+
+}  // namespace tutti::report

@@ -1,0 +1,1 @@
+tutti_test(placement_test tutti_clusters)

@@ -1,1 +1,0 @@
-tutti_test(schedule_test tutti_commit)
