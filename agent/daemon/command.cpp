@@ -8,7 +8,7 @@
 namespace tutti::agent {
 namespace {
 
-Exit run_agent(const Arguments& arguments) {
+ExitStatus run_agent(const Arguments& arguments) {
   const std::string file = arguments.required("config");
   Config config = read_config(file);
   configure_log(config.log);
@@ -17,10 +17,10 @@ Exit run_agent(const Arguments& arguments) {
     for (const auto& [user, why] : config.ledger.forbidden)
       log_warning(fmt::format("user {} is refused: {}", user, why));
     fmt::print("{} is valid\n", file);
-    return Exit::done;
+    return ExitStatus::done;
   }
   Daemon(std::move(config)).run();
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 }  // namespace

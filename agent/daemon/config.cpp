@@ -144,7 +144,7 @@ Config read_config(const fs::path& path) {
   read_site(file, config);
   read_users(file, config.ledger);
   if (const Value* limits = file.find("limits")) config.ledger.limits = read_limits(*limits);
-  config.broker = net::read_dial(file);
+  config.broker = net::read_broker_endpoint(file);
 
   const auto path_or = [&](std::string_view key, const fs::path& otherwise) {
     return file.find(key) != nullptr ? fs::absolute(as_path(file.at(key))).lexically_normal() : otherwise;

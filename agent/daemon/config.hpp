@@ -15,7 +15,7 @@ struct Config {
   LedgerSettings ledger;
   std::shared_ptr<const ResourceGraph> graph;  // of a local cluster
   std::string site;  // of the others: slurm.conf or a Flux URI, or empty for the default
-  net::Dial broker;
+  net::BrokerEndpoint broker;
   std::filesystem::path state;
   std::filesystem::path spool;
   std::filesystem::path shepherd;

@@ -6,7 +6,7 @@
 #include "agent/backends/backend.hpp"
 #include "agent/daemon/config.hpp"
 #include "agent/ledger/ledger.hpp"
-#include "core/net/dealer.hpp"
+#include "core/net/async_connection.hpp"
 #include "core/store/store.hpp"
 
 namespace tutti::agent {
@@ -39,7 +39,7 @@ class Daemon final : Listener {
   Ledger ledger_;
   net::Timer stepper_;
   net::Timer housekeeper_;
-  net::Dealer broker_;
+  net::AsyncConnection broker_;
   std::unique_ptr<Backend> backend_;
   bool refused_ = false;  // on the present connection
   std::string complaint_;

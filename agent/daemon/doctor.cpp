@@ -8,7 +8,7 @@
 
 #include "agent/daemon/site.hpp"
 #include "core/model/text.hpp"
-#include "core/net/client.hpp"
+#include "core/net/blocking_connection.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -60,15 +60,15 @@ class Doctor {
   }
 
   void check_broker() {
-    const net::Dial& broker = config_.broker;
-    const auto flaw = net::find_handshake_flaw(broker, handshake_timeout);
+    const net::BrokerEndpoint& broker = config_.broker;
+    const auto flaw = net::find_handshake_error(broker, handshake_timeout);
     if (!flaw) {
       note("keys", Status::ok, fmt::format("the broker at {} admits this agent", broker.url));
-    } else if (*flaw == net::Received::Kind::refused) {
+    } else if (*flaw == net::ReceiveResult::Kind::key_refused) {
       note("keys", Status::failed, "the broker does not know this agent's key",
            fmt::format("as an administrator, run: tutti enroll cluster {} {}", config_.ledger.cluster,
                        broker.keys.public_key));
-    } else if (*flaw == net::Received::Kind::broken) {
+    } else if (*flaw == net::ReceiveResult::Kind::disconnected) {
       note("keys", Status::failed, broker.url + " broke off the handshake",
            "see that broker-key is that broker's public key");
     } else {

@@ -47,7 +47,7 @@ Descendants sort_descendants(int signal, std::string_view launcher, const std::s
       (indirect ? sorted.indirect : sorted.direct).push_back(process.pid);
       const bool mpi = is_mpi_launcher(process.name);
       branches.push_back({process.pid, branch.under_mpi || mpi,
-                          branch.forwarded || (mpi && listens_for(process.pid, signal))});
+                          branch.forwarded || (mpi && handles_signal(process.pid, signal))});
     }
   }
   return sorted;
@@ -57,7 +57,7 @@ void spare_filters(Descendants& found, int signal) {
   std::vector<pid_t> writers = found.launchers;
   std::multimap<std::string, pid_t> readers;
   for (const pid_t pid : std::exchange(found.direct, {})) {
-    const bool listens = listens_for(pid, signal);
+    const bool listens = handles_signal(pid, signal);
     if (listens) writers.push_back(pid);
     const std::string input = listens ? "" : pipe_of(pid, STDIN_FILENO);
     if (input.empty()) {

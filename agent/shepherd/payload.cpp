@@ -93,7 +93,7 @@ void Payload::send_warning() {
     command.push_back(warning_);
     run_helper(Helper::warn, std::move(command));
   }
-  std::erase_if(found.direct, [&](pid_t pid) { return !listens_for(pid, *signal); });
+  std::erase_if(found.direct, [&](pid_t pid) { return !handles_signal(pid, *signal); });
   signal_each(found.direct, *signal);
   if (!found.direct.empty()) warning_.clear();
 }

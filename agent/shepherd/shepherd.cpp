@@ -8,7 +8,7 @@
 
 #include "agent/shepherd/retry.hpp"
 #include "core/model/text.hpp"
-#include "core/process/child.hpp"
+#include "core/process/child_process.hpp"
 #include "core/process/process_table.hpp"
 
 namespace tutti::agent {
@@ -52,7 +52,8 @@ Invocation invocation_of(const LaunchSpec& plan, const StartSignal& cue, const O
 
 // Returns whether it succeeded in time.
 bool run_for_site(const std::vector<std::string>& command) try {
-  return Child({.argv = command, .env = own_environment()}).finish({}, {time_to_record}).exit_code == 0;
+  return ChildProcess({.argv = command, .env = own_environment()}).finish({}, {time_to_record}).exit_code ==
+         0;
 } catch (const std::system_error& error) {
   fmt::print(stderr, "tutti-shepherd: {}\n", error.what());
   return false;

@@ -6,7 +6,7 @@
 namespace tutti::broker {
 namespace {
 
-Exit run_broker(const Arguments& arguments) {
+ExitStatus run_broker(const Arguments& arguments) {
   auto config = read_config(arguments.required("config"));
   if (arguments.has("check")) {
     if (config.stray_link) throw InputError(*config.stray_link);
@@ -22,7 +22,7 @@ Exit run_broker(const Arguments& arguments) {
     configure_log(config.log);
     Daemon(std::move(config)).run();
   }
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 }  // namespace

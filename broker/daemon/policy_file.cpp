@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "core/formats/strict.hpp"
 #include "core/formats/suggestion.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
 

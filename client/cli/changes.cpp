@@ -5,14 +5,14 @@
 #include "client/cli/job_input.hpp"
 #include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::cli {
 namespace {
 
-Exit carry_out(const Arguments& arguments, client::RequestBody request) {
+ExitStatus carry_out(const Arguments& arguments, client::RequestBody request) {
   const auto done = Session(arguments).ask<client::Done>(std::move(request));
   if (!done.note.empty()) tell(done.note);
   if (arguments.has("json")) {
@@ -21,10 +21,10 @@ Exit carry_out(const Arguments& arguments, client::RequestBody request) {
     tell("the jobs affected:");
     for (const auto job : done.affected) fmt::print("{}\n", job);
   }
-  return Exit::done;
+  return ExitStatus::done;
 }
 
-Exit cancel_jobs(const Arguments& arguments) {
+ExitStatus cancel_jobs(const Arguments& arguments) {
   std::vector<client::RequestBody> requests;
   const auto ids = job_ids(arguments);
   requests.reserve(ids.size());
@@ -39,10 +39,10 @@ Exit cancel_jobs(const Arguments& arguments) {
                                     done.affected.push_back(ids[index]);
                                   });
   if (arguments.has("json")) print_json(done);
-  return done.affected == ids ? Exit::done : Exit::refused;
+  return done.affected == ids ? ExitStatus::done : ExitStatus::refused;
 }
 
-Exit set_priority(const Arguments& arguments) {
+ExitStatus set_priority(const Arguments& arguments) {
   const auto priority = parse_digits(arguments.operands[1]);
   if (!priority || *priority > highest_priority)
     throw InputError(fmt::format("a priority runs from 0 to {}", highest_priority));
@@ -50,7 +50,7 @@ Exit set_priority(const Arguments& arguments) {
                    client::SetPriority{parse_job_id(arguments.operands[0]), static_cast<int>(*priority)});
 }
 
-Exit update_job(const Arguments& arguments) {
+ExitStatus update_job(const Arguments& arguments) {
   const client::Update update{
       .job = parse_job_id(arguments.operands[0]),
       .duration = duration_option(arguments, arguments.has("duration") ? "duration" : "time"),
@@ -71,7 +71,7 @@ std::string hosts_operand(const Arguments& arguments) {
   return hosts;
 }
 
-Exit drain_hosts(const Arguments& arguments) {
+ExitStatus drain_hosts(const Arguments& arguments) {
   const client::Drain drain{.cluster = arguments.operands[0],
                             .hosts = hosts_operand(arguments),
                             .start = time_option(arguments, "start"),

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "core/command/reference.hpp"
-#include "core/formats/strict.hpp"
 #include "core/formats/suggestion.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::cli {
@@ -18,11 +18,11 @@ Command completion_command() {
           .run = [](const Arguments& arguments) {
             const bool bash = parse_choice(arguments.operands[0], word_list("bash", "zsh")) == 0;
             fmt::print("{}", bash ? bash_completion(program()) : zsh_completion(program()));
-            return Exit::done;
+            return ExitStatus::done;
           }};
 }
 
-Exit run_subcommand(const Arguments& arguments) {
+ExitStatus run_subcommand(const Arguments& arguments) {
   auto words = arguments.operands;
   if (words.front() == "help") {
     words.erase(words.begin());

@@ -12,7 +12,9 @@
 #include "core/formats/job_file.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
-#include "core/process/background.hpp"
+#include "core/process/background_process.hpp"
+#include "core/process/free_port.hpp"
+#include "core/process/scratch_folder.hpp"
 #include "core/process/spawn.hpp"
 
 namespace tutti::cli {
@@ -105,10 +107,10 @@ class Demo {
   void await(std::string_view what, const std::function<bool()>& done) {
     for (const auto deadline = net::wall_clock() + demo_horizon; !done();
          std::this_thread::sleep_for(Millis{20})) {
-      if (interrupted()) throw Failure(Exit::refused, "interrupted; the demo has been cleared away");
+      if (interrupted()) throw Failure(ExitStatus::refused, "interrupted; the demo has been cleared away");
       if (net::wall_clock() < deadline) continue;
       fmt::print(stderr, "{}", read_file(folder_.path() / "daemons.log", mebibyte));
-      throw Failure(Exit::refused, fmt::format("gave up waiting for {}", what));
+      throw Failure(ExitStatus::refused, fmt::format("gave up waiting for {}", what));
     }
   }
 
@@ -137,7 +139,7 @@ class Demo {
 
   void report_skew(const JobView& job) {
     if (job.state != JobState::completed)
-      throw Failure(Exit::refused, "the job did not complete: " + job.reason);
+      throw Failure(ExitStatus::refused, "the job did not complete: " + job.reason);
     std::vector<Row> rows{{"PART", "CLUSTER", "HOSTS", "STARTED"}};
     std::vector<double> clocks;
     for (const auto& part : job.parts) {
@@ -151,7 +153,7 @@ class Demo {
   }
 
   ScratchFolder folder_;
-  std::list<Background> daemons_;
+  std::list<BackgroundProcess> daemons_;
   std::optional<Session> session_;
   std::vector<JobId> jobs_;
   Time opening_{};
@@ -167,7 +169,7 @@ Command demo_command() {
           .run = [](const Arguments&) {
             catch_interrupts();
             Demo().perform();
-            return Exit::done;
+            return ExitStatus::done;
           }};
 }
 

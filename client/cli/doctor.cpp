@@ -35,7 +35,7 @@ std::vector<Diagnosis> examine_federation(const std::filesystem::path& user_file
   return found;
 }
 
-Exit run_doctor(const Arguments& arguments) {
+ExitStatus run_doctor(const Arguments& arguments) {
   const std::filesystem::path file =
       arguments.operands.empty() ? user_config(arguments) : std::filesystem::path(arguments.operands.front());
   const Value settings = read_toml_file(file);

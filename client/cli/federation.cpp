@@ -10,7 +10,7 @@ namespace tutti::cli {
 namespace {
 
 template <class View, class ToRow>
-Exit print_list(const Arguments& arguments, const std::vector<View>& views, Row heading, ToRow to_row) {
+ExitStatus print_list(const Arguments& arguments, const std::vector<View>& views, Row heading, ToRow to_row) {
   if (arguments.has("json")) {
     print_json(views);
   } else {
@@ -18,7 +18,7 @@ Exit print_list(const Arguments& arguments, const std::vector<View>& views, Row 
     for (const auto& view : views) rows.push_back(to_row(view));
     print_table(rows);
   }
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 std::string cluster_notes(const ClusterView& cluster) {
@@ -34,7 +34,7 @@ std::string cluster_notes(const ClusterView& cluster) {
   return notes;
 }
 
-Exit list_clusters(const Arguments& arguments) {
+ExitStatus list_clusters(const Arguments& arguments) {
   const auto clusters = Session(arguments).ask<client::Clusters>(client::ListClusters{}).clusters;
   return print_list(arguments, clusters, {"NAME", "STATE", "BACKEND", "NODES", "CORES", "GPUS", "NOTES"},
                     [](const ClusterView& cluster) {
@@ -48,7 +48,7 @@ Exit list_clusters(const Arguments& arguments) {
                     });
 }
 
-Exit list_bookings(const Arguments& arguments) {
+ExitStatus list_bookings(const Arguments& arguments) {
   const auto answer = Session(arguments).ask<client::Bookings>(client::ListBookings{});
   if (!answer.unreachable.empty())
     tell(fmt::format("no answer from {}", fmt::join(answer.unreachable, ", ")));
@@ -75,7 +75,7 @@ std::string limits_text(const Limits& limits) {
   return text;
 }
 
-Exit list_queues(const Arguments& arguments) {
+ExitStatus list_queues(const Arguments& arguments) {
   const auto policy = Session(arguments).ask<client::PolicyInUse>(client::ShowPolicy{});
   if (!arguments.has("json")) print_line("queue-policy: " + policy.queue_policy);
   return print_list(arguments, policy.queues,
@@ -107,7 +107,7 @@ Row use_row(const std::string& bank, const std::string& user, const Use& use, co
           of(use.running.gpus, limits.gpus)};
 }
 
-Exit list_banks(const Arguments& arguments) {
+ExitStatus list_banks(const Arguments& arguments) {
   const auto banks = Session(arguments).ask<client::PolicyInUse>(client::ShowPolicy{}).banks;
   std::vector<Row> rows{{"BANK", "USER", "WAITING", "RUNNING", "NODES", "CORES", "GPUS", "SHARES",
                          "RECENT NODE-HOURS", "GUARANTEE"}};
@@ -119,10 +119,10 @@ Exit list_banks(const Arguments& arguments) {
       rows.push_back(use_row(bank.name, member.user, member.use, bank.user_limits));
   }
   arguments.has("json") ? print_json(banks) : print_table(rows);
-  return Exit::done;
+  return ExitStatus::done;
 }
 
-Exit report_usage(const Arguments& arguments) {
+ExitStatus report_usage(const Arguments& arguments) {
   const Interval period{time_option(arguments, "start").value_or(Time{}),
                         time_option(arguments, "end").value_or(never)};
   if (period.end <= period.start) throw InputError("--end must be after --start");
@@ -150,7 +150,7 @@ Exit report_usage(const Arguments& arguments) {
     for (auto& field : row) field = csv_field(field);
     fmt::print("{}\n", fmt::join(row, ","));
   }
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 }  // namespace

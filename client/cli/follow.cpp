@@ -103,7 +103,7 @@ std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted
     if (wanted.empty() || part.name == wanted || part.name.starts_with(wanted + ".")) chosen.push_back(part);
   }
   if (!chosen.empty() || wanted.empty()) return chosen;
-  throw Failure(Exit::refused,
+  throw Failure(ExitStatus::refused,
                 fmt::format("job {} has no part {}; {}", job.id, excerpt(wanted), suggestion(wanted, names)));
 }
 
@@ -125,13 +125,13 @@ std::vector<JobView> await_jobs(Session& session, const std::vector<JobId>& ids)
   return jobs;
 }
 
-Exit judge_endings(const std::vector<JobView>& jobs) {
-  auto status = Exit::done;
+ExitStatus judge_endings(const std::vector<JobView>& jobs) {
+  auto status = ExitStatus::done;
   for (const auto& job : jobs) {
     if (job.state == JobState::completed) continue;
     tell(fmt::format("job {} ended as {}{}{}", job.id, to_word(job.state), job.reason.empty() ? "" : ": ",
                      job.reason));
-    status = Exit::refused;
+    status = ExitStatus::refused;
   }
   return status;
 }

@@ -13,7 +13,7 @@ namespace tutti::cli {
 std::vector<JobView> await_jobs(Session& session, const std::vector<JobId>& ids);
 
 // Tells the user of each that did not complete.
-Exit judge_endings(const std::vector<JobView>& jobs);
+ExitStatus judge_endings(const std::vector<JobView>& jobs);
 
 struct Tail {
   std::string part;  // empty for every part, labelled

@@ -4,7 +4,7 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/scaffold.hpp"
 #include "client/cli/terminal.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::cli {
@@ -36,7 +36,7 @@ std::vector<NewCluster> new_clusters(const Arguments& arguments) {
   return clusters;
 }
 
-Exit init_federation(const Arguments& arguments) {
+ExitStatus init_federation(const Arguments& arguments) {
   const auto folder = std::filesystem::absolute(arguments.operands[0]).lexically_normal();
   const auto clusters = new_clusters(arguments);
   const auto users = arguments.texts("user");
@@ -56,14 +56,14 @@ Exit init_federation(const Arguments& arguments) {
     print_line(fmt::format("  export TUTTI_CONFIG={}.toml",
                            (folder / "users" / (users.empty() ? "admin" : users.front())).string()));
   }
-  if (clusters.empty()) return Exit::done;
+  if (clusters.empty()) return ExitStatus::done;
   tell(fmt::format(
       "warning: every user's jobs will run as {}, with allow-shared-account set. That suits a trial only.",
       current_account()));
-  return Exit::done;
+  return ExitStatus::done;
 }
 
-Exit join_federation(const Arguments& arguments) {
+ExitStatus join_federation(const Arguments& arguments) {
   const auto folder = std::filesystem::absolute(arguments.operands[0]).lexically_normal();
   const auto clusters = new_clusters(arguments);
   if (clusters.size() + arguments.texts("user").size() != 1)
@@ -85,7 +85,7 @@ Exit join_federation(const Arguments& arguments) {
                    key));
   tell(is_user ? "then: export TUTTI_CONFIG=" + file
                : fmt::format("map users to accounts in {}, then start tutti-agent with that --config", file));
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 Option holds_flag() {

@@ -5,7 +5,7 @@
 #include "client/cli/follow.hpp"
 #include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::cli {
@@ -40,7 +40,7 @@ Row job_row(const JobView& job) {
           job.reason.substr(0, job.reason.find(';'))};
 }
 
-Exit list_jobs(const Arguments& arguments) {
+ExitStatus list_jobs(const Arguments& arguments) {
   auto filter = job_filter(arguments);
   auto wanted = arguments.parsed("limit", parse_count).value_or(std::numeric_limits<std::int64_t>::max());
   Session session(arguments);
@@ -66,7 +66,7 @@ Exit list_jobs(const Arguments& arguments) {
                          &ClusterView::name) == 0)
     tell(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
   if (more && !jobs.empty()) tell(fmt::format("there are more; continue with --after {}", filter.after));
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 void print_job(const JobView& job) {
@@ -109,14 +109,14 @@ void print_job(const JobView& job) {
   print_table(history);
 }
 
-Exit show_job(const Arguments& arguments) {
+ExitStatus show_job(const Arguments& arguments) {
   const auto id = parse_job_id(arguments.operands[0]);
   const auto job = Session(arguments).show(id);
   arguments.has("json") ? print_json(job) : print_job(job);
-  return Exit::done;
+  return ExitStatus::done;
 }
 
-Exit wait_for_jobs(const Arguments& arguments) {
+ExitStatus wait_for_jobs(const Arguments& arguments) {
   const auto ids = job_ids(arguments);
   Session session(arguments);
   const auto jobs = await_jobs(session, ids);
@@ -124,7 +124,7 @@ Exit wait_for_jobs(const Arguments& arguments) {
   return judge_endings(jobs);
 }
 
-Exit show_logs(const Arguments& arguments) {
+ExitStatus show_logs(const Arguments& arguments) {
   const auto id = parse_job_id(arguments.operands[0]);
   Session session(arguments);
   std::map<std::string, std::string> output;
@@ -133,10 +133,10 @@ Exit show_logs(const Arguments& arguments) {
                                  .follow = arguments.has("follow"),
                                  .capture = arguments.has("json") ? &output : nullptr});
   if (arguments.has("json")) print_json(output);
-  return whole ? Exit::done : Exit::refused;
+  return whole ? ExitStatus::done : ExitStatus::refused;
 }
 
-Exit stream_events(const Arguments& arguments) {
+ExitStatus stream_events(const Arguments& arguments) {
   client::ReadEvents next{.after = arguments.parsed("after", parse_count)};
   const auto only = arguments.parsed("job", parse_job_id);
   Session session(arguments);
@@ -151,7 +151,7 @@ Exit stream_events(const Arguments& arguments) {
     next = {.after = page.cursor, .await_one = arguments.has("follow")};
     more = std::fflush(stdout) == 0 && (next.await_one || !page.events.empty());
   }
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 }  // namespace

@@ -4,19 +4,19 @@
 
 #include "client/cli/commands.hpp"
 #include "core/formats/cluster_source.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 
 namespace tutti::cli {
 namespace {
 
-Exit run_query(const Arguments& arguments) {
+ExitStatus run_query(const Arguments& arguments) {
   const auto policy = arguments.parsed("policy", parse_word<MatchPolicy>).value_or(MatchPolicy::tight);
   auto graph = load_cluster(arguments.operands.front(), "node");
   std::ios::sync_with_stdio(false);
   std::cin.tie(nullptr);
   serve_queries(std::move(graph), policy, std::cin, std::cout);
-  if (!std::cout) throw Failure(Exit::refused, "cannot write the answers");
-  return Exit::done;
+  if (!std::cout) throw Failure(ExitStatus::refused, "cannot write the answers");
+  return ExitStatus::done;
 }
 
 }  // namespace

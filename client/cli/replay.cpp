@@ -7,7 +7,7 @@
 #include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/replay/study.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
 
@@ -83,7 +83,7 @@ void print_study(const replay::Study& study) {
   }
 }
 
-Exit run_replay(const Arguments& arguments) {
+ExitStatus run_replay(const Arguments& arguments) {
   replay::StudyOptions options;
   options.policy = arguments.parsed("queue-policy", parse_word<broker::QueuePolicy>).value_or(options.policy);
   options.cross = arguments.parsed("cross", parse_cross_share).value_or(options.cross);
@@ -105,7 +105,7 @@ Exit run_replay(const Arguments& arguments) {
   }
   if (arguments.has("csv")) write_output(arguments.text("csv"), replayed_jobs_csv(study));
   if (arguments.has("svg")) write_output(arguments.text("svg"), replay::waits_as_svg(study));
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 }  // namespace

@@ -23,14 +23,14 @@ std::vector<JobFile> load_jobs(const Arguments& arguments) {
   return files;
 }
 
-Exit show_reading(const std::vector<JobFile>& files, bool json) {
+ExitStatus show_reading(const std::vector<JobFile>& files, bool json) {
   std::vector<JobSpec> jobs;
   for (const auto& file : files) json ? jobs.push_back(file.job) : print_job_spec(file.job);
   if (json) jobs.size() == 1 ? print_json(jobs.front()) : print_json(jobs);
-  return Exit::done;
+  return ExitStatus::done;
 }
 
-Exit submit(const Arguments& arguments) {
+ExitStatus submit(const Arguments& arguments) {
   auto files = load_jobs(arguments);
   if (arguments.has("dry-run")) return show_reading(files, arguments.has("json"));
 
@@ -45,7 +45,7 @@ Exit submit(const Arguments& arguments) {
   }
 
   std::vector<JobId> ids;
-  auto status = Exit::done;
+  auto status = ExitStatus::done;
   try {
     session.exchange_all(std::move(requests), [&](std::size_t index, const client::ReplyBody& reply) {
       if (const auto* refusal = std::get_if<client::Refusal>(&reply)) {
@@ -57,7 +57,7 @@ Exit submit(const Arguments& arguments) {
       if (!arguments.has("json")) fmt::print("{}\n", ids.back());
     });
   } catch (const Failure& failure) {
-    if (failure.status() != Exit::no_broker) throw;
+    if (failure.status() != ExitStatus::no_broker) throw;
     throw Failure(failure.status(),
                   fmt::format("{} (repeat the command with --key {}, and no job will be made twice)",
                               failure.what(), key));
@@ -67,7 +67,7 @@ Exit submit(const Arguments& arguments) {
   return arguments.has("wait") ? std::max(status, judge_endings(await_jobs(session, ids))) : status;
 }
 
-Exit run_job(Arguments arguments) {
+ExitStatus run_job(Arguments arguments) {
   const auto job = job_of_flags(run_command(), arguments);
   if (arguments.has("dry-run")) return show_reading({{job}}, arguments.has("json"));
 

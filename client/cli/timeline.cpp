@@ -23,7 +23,7 @@ int terminal_width() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-Exit draw_timeline(const Arguments& arguments) {
+ExitStatus draw_timeline(const Arguments& arguments) {
   const auto start = time_option(arguments, "start").value_or(std::chrono::floor<Seconds>(net::wall_clock()));
   const auto end = time_option(arguments, "end");
   if (end && end <= start) throw InputError("--end must be after --start");
@@ -36,7 +36,7 @@ Exit draw_timeline(const Arguments& arguments) {
     std::erase_if(timeline.clusters,
                   [&](const ClusterView& cluster) { return std::ranges::count(names, cluster.name) == 0; });
     if (timeline.clusters.empty())
-      throw Failure(Exit::refused, "there is no such cluster; `tutti clusters` lists them");
+      throw Failure(ExitStatus::refused, "there is no such cluster; `tutti clusters` lists them");
   }
   if (file)
     timeline.windows =
@@ -49,7 +49,7 @@ Exit draw_timeline(const Arguments& arguments) {
   if (arguments.has("svg")) write_output(arguments.text("svg"), draw_svg(timeline));
   if (arguments.has("json")) print_json(timeline);
   if (!arguments.has("svg") && !arguments.has("json")) print_timeline(timeline);
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 }  // namespace

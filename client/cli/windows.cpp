@@ -17,7 +17,7 @@ std::string window_text(const std::optional<Window>& window) {
          (window->end >= never ? " onwards" : " for " + to_text(window->length()));
 }
 
-Exit find_windows(Arguments arguments) {
+ExitStatus find_windows(Arguments arguments) {
   std::optional<JobFile> file;
   if (has_part_flags(arguments) || arguments.operands.empty()) {
     // No command will run, so a last --json cannot be meant for one.
@@ -37,10 +37,10 @@ Exit find_windows(Arguments arguments) {
   const auto found = session.ask<client::Windows>(
       client::FindWindows{.job = settle_names(std::move(*file), session), .alternatives = true});
   arguments.has("json") ? print_json(found) : print_windows(found);
-  if (!found.windows.empty()) return Exit::done;
+  if (!found.windows.empty()) return ExitStatus::done;
   tell("there is no window for this job" +
        (found.held_back_by.empty() ? "" : ": " + found.held_back_by.front().detail));
-  return Exit::refused;
+  return ExitStatus::refused;
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 #include "core/formats/flux_r.hpp"
 #include "core/formats/jobspec.hpp"
 #include "core/formats/json.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/formats/yaml.hpp"
 #include "core/model/text.hpp"
 

@@ -18,12 +18,12 @@ constexpr std::size_t most_in_flight = 256;
 constexpr Millis retry_pause{50};
 constexpr Millis resend_after = client::longest_poll + Seconds{2};  // a reply may have been dropped
 
-net::Dial read_user_file(const std::filesystem::path& path) {
+net::BrokerEndpoint read_user_file(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   if (file.find("source") || file.find("listen"))
     file.fail("this is a daemon's file; a command needs a user's, from users/");
   allow_keys(file, {"broker", "broker-key", "key-file"});
-  return net::read_dial(file);
+  return net::read_broker_endpoint(file);
 }
 
 Millis answer_timeout() {
@@ -60,7 +60,8 @@ std::filesystem::path user_config(const Arguments& arguments) {
 }
 
 Failure failure_of(const Refusal& refusal) {
-  return {refusal.kind == client::RefusalKind::invalid ? Exit::bad_input : Exit::refused, refusal.text};
+  return {refusal.kind == client::RefusalKind::invalid ? ExitStatus::bad_input : ExitStatus::refused,
+          refusal.text};
 }
 
 Session::Session(const Arguments& arguments) : Session(user_config(arguments)) {}
@@ -105,12 +106,12 @@ void Session::await_first(Flight& flight, Millis allowed) {
   while (!first || is_busy(first)) {
     const auto received =
         client_->receive(std::chrono::ceil<Millis>(std::min(deadline, resend_at) - Clock::now()));
-    if (received.kind == net::Received::Kind::refused) {
-      throw Failure(Exit::refused, fmt::format("the broker at {} does not know your key; ask an "
-                                               "administrator to run `tutti enroll user NAME {}`",
-                                               dial_.url, dial_.keys.public_key));
+    if (received.kind == net::ReceiveResult::Kind::key_refused) {
+      throw Failure(ExitStatus::refused, fmt::format("the broker at {} does not know your key; ask an "
+                                                     "administrator to run `tutti enroll user NAME {}`",
+                                                     dial_.url, dial_.keys.public_key));
     }
-    if (received.kind == net::Received::Kind::message) {
+    if (received.kind == net::ReceiveResult::Kind::message) {
       auto reply = wire::decode_reply(received.bytes);
       if (reply.ticket == Ticket{}) throw failure_of(std::get<Refusal>(reply.body));
       if (const auto asked = flight.find(reply.ticket); asked != flight.end())
@@ -120,8 +121,8 @@ void Session::await_first(Flight& flight, Millis allowed) {
       if (!first) first = last_refusal;
       if (first) return;
       throw silence(cuts);
-    } else if (received.kind == net::Received::Kind::broken || Clock::now() >= resend_at) {
-      const bool was_cut = received.kind == net::Received::Kind::broken;
+    } else if (received.kind == net::ReceiveResult::Kind::disconnected || Clock::now() >= resend_at) {
+      const bool was_cut = received.kind == net::ReceiveResult::Kind::disconnected;
       cuts += was_cut ? 1 : 0;
       if (was_cut) std::this_thread::sleep_for(retry_pause);
       last_refusal = first;
@@ -143,10 +144,11 @@ void Session::resend(Flight& flight, bool redial) {
 
 // A broker that stops cuts a connection once. One with another key cuts every one.
 Failure Session::silence(int cuts) const {
-  return {Exit::no_broker, fmt::format("no broker answered at {} (from {}) within {:g} s; {}", dial_.url,
-                                       config_.string(), std::chrono::duration<double>(timeout_).count(),
-                                       cuts > 2 ? "every connection was cut, so check broker-key"
-                                                : "is tutti-broker running there?")};
+  return {ExitStatus::no_broker,
+          fmt::format(
+              "no broker answered at {} (from {}) within {:g} s; {}", dial_.url, config_.string(),
+              std::chrono::duration<double>(timeout_).count(),
+              cuts > 2 ? "every connection was cut, so check broker-key" : "is tutti-broker running there?")};
 }
 
 }  // namespace tutti::cli

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "core/command/command.hpp"
-#include "core/net/client.hpp"
+#include "core/net/blocking_connection.hpp"
 #include "core/protocol/client.hpp"
 
 namespace tutti::cli {
@@ -58,9 +58,9 @@ class Session {
   [[nodiscard]] Failure silence(int cuts) const;
 
   std::filesystem::path config_;
-  net::Dial dial_;
+  net::BrokerEndpoint dial_;
   Millis timeout_;
-  std::optional<net::Client> client_;
+  std::optional<net::BlockingConnection> client_;
   Ticket last_ticket_{};
 };
 

@@ -112,7 +112,7 @@ std::string help_text(const Command& command) {
   return text + fmt::format("\nExample:\n  {}\n", fmt::join(split(command.example, '\n'), "\n  "));
 }
 
-Exit dispatch(const Command& command, std::span<const std::string> words) {
+ExitStatus dispatch(const Command& command, std::span<const std::string> words) {
   const auto arguments = parse_arguments(command, words);
   if (arguments.has("help")) {
     fmt::print("{}", help_text(command));
@@ -124,11 +124,11 @@ Exit dispatch(const Command& command, std::span<const std::string> words) {
     check_operands(command, arguments.operands);
     return command.run(arguments);
   }
-  return Exit::done;
+  return ExitStatus::done;
 }
 
 int run_program(const Command& program, int argc, char** argv) {
-  const auto fail = [&](Exit status, const char* message) {
+  const auto fail = [&](ExitStatus status, const char* message) {
     std::fflush(stdout);
     std::fprintf(stderr, "%s: %s\n", program.name.c_str(), printable(message).c_str());
     return static_cast<int>(status);
@@ -136,13 +136,13 @@ int run_program(const Command& program, int argc, char** argv) {
   try {
     const auto status = dispatch(program, std::vector<std::string>(argv + 1, argv + argc));
     return std::fflush(stdout) == 0 ? static_cast<int>(status)
-                                    : fail(Exit::refused, "cannot write the output");
+                                    : fail(ExitStatus::refused, "cannot write the output");
   } catch (const InputError& error) {
-    return fail(Exit::bad_input, error.what());
+    return fail(ExitStatus::bad_input, error.what());
   } catch (const Failure& failure) {
     return fail(failure.status(), failure.what());
   } catch (const std::exception& error) {
-    return fail(Exit::refused, error.what());
+    return fail(ExitStatus::refused, error.what());
   }
 }
 

@@ -14,16 +14,16 @@
 
 namespace tutti {
 
-enum class Exit { done = 0, refused = 1, bad_input = 2, no_broker = 3 };
+enum class ExitStatus { done = 0, refused = 1, bad_input = 2, no_broker = 3 };
 
 // Ends a program with a message. Any other exception gives Exit::refused, and InputError Exit::bad_input.
 class Failure : public std::runtime_error {
  public:
-  Failure(Exit status, const std::string& message) : std::runtime_error(message), status_(status) {}
-  [[nodiscard]] Exit status() const { return status_; }
+  Failure(ExitStatus status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  [[nodiscard]] ExitStatus status() const { return status_; }
 
  private:
-  Exit status_;
+  ExitStatus status_;
 };
 
 struct Option {
@@ -62,7 +62,7 @@ struct Command {
   std::vector<Option> options;  // besides --help, --version and --manual
   std::string example;
   bool options_first = false;  // whatever follows the first operand is an operand
-  std::function<Exit(const Arguments&)> run;
+  std::function<ExitStatus(const Arguments&)> run;
   std::vector<Command> subcommands;  // for the manual and completions
 };
 
@@ -80,7 +80,7 @@ std::string_view last_word(const Command& command);
 std::string help_text(const Command& command);
 
 // Answers --help, --version and --manual, or else runs the command. Throws InputError.
-Exit dispatch(const Command& command, std::span<const std::string> words);
+ExitStatus dispatch(const Command& command, std::span<const std::string> words);
 
 // A program's main(): an exception becomes a message and an exit status.
 int run_program(const Command& program, int argc, char** argv);

@@ -31,10 +31,10 @@ std::string diagnoses_json(std::span<const Diagnosis> diagnoses) {
 
 }  // namespace
 
-Exit print_diagnoses(std::span<const Diagnosis> diagnoses, bool json) {
+ExitStatus print_diagnoses(std::span<const Diagnosis> diagnoses, bool json) {
   fmt::print("{}", json ? diagnoses_json(diagnoses) : diagnoses_text(diagnoses));
   const bool healthy = std::ranges::count(diagnoses, Diagnosis::Status::failed, &Diagnosis::status) == 0;
-  return healthy ? Exit::done : Exit::refused;
+  return healthy ? ExitStatus::done : ExitStatus::refused;
 }
 
 }  // namespace tutti

@@ -20,6 +20,6 @@ struct Diagnosis {
 constexpr auto words(Diagnosis::Status) { return word_list("ok", "warning", "failed"); }
 
 // Exit::refused if any check failed.
-Exit print_diagnoses(std::span<const Diagnosis> diagnoses, bool json);
+ExitStatus print_diagnoses(std::span<const Diagnosis> diagnoses, bool json);
 
 }  // namespace tutti

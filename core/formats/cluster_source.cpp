@@ -11,8 +11,8 @@
 #include "core/formats/flux_config.hpp"
 #include "core/formats/jgf.hpp"
 #include "core/formats/slurm_conf.hpp"
-#include "core/formats/strict.hpp"
 #include "core/formats/toml.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {

@@ -7,7 +7,7 @@
 #include "core/formats/cluster_budget.hpp"
 #include "core/formats/file.hpp"
 #include "core/formats/flux_r.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 

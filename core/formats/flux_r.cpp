@@ -7,8 +7,8 @@
 
 #include "core/formats/cluster_budget.hpp"
 #include "core/formats/json.hpp"
-#include "core/formats/strict.hpp"
 #include "core/formats/suggestion.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"

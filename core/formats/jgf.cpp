@@ -13,7 +13,7 @@
 
 #include "core/formats/flux_r.hpp"
 #include "core/formats/json.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 

@@ -7,7 +7,7 @@
 #include "core/formats/job_file.hpp"
 #include "core/formats/jobspec.hpp"
 #include "core/formats/sbatch.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "core/formats/json.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/formats/yaml.hpp"
 #include "core/match/cluster_spec.hpp"
 #include "core/model/hostlist.hpp"

@@ -8,7 +8,7 @@
 
 #include "core/formats/sbatch_directives.hpp"
 #include "core/formats/sbatch_request.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/sbatch_options.hpp"
 #include "core/model/text.hpp"
 

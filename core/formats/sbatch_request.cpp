@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/formats/slurm_features.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 

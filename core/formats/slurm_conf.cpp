@@ -10,7 +10,7 @@
 #include "core/formats/cluster_budget.hpp"
 #include "core/formats/quantities.hpp"
 #include "core/formats/slurm_lines.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"

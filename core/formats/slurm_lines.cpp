@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/formats/file.hpp"
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {

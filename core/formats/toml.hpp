@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/formats/strict.hpp"
 #include "core/formats/value.hpp"
+#include "core/formats/value_readers.hpp"
 
 namespace tutti {
 

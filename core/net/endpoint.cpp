@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::net {
@@ -19,7 +19,7 @@ std::optional<std::string> find_url_flaw(std::string_view url) {
                      excerpt(url));
 }
 
-Dial read_dial(const Value& file) {
+BrokerEndpoint read_broker_endpoint(const Value& file) {
   const Value& url = file.at("broker");
   if (const auto flaw = find_url_flaw(url.as_text())) url.fail("broker: " + *flaw);
   const Value& key = file.at("broker-key");

@@ -13,13 +13,13 @@ namespace tutti::net {
 std::optional<std::string> find_url_flaw(std::string_view url);
 
 // What a peer needs to reach the broker.
-struct Dial {
+struct BrokerEndpoint {
   std::string url;
   std::string server_key;
   KeyPair keys;
 };
 
 // From the keys broker, broker-key and key-file of a user's or an agent's file. Throws InputError.
-Dial read_dial(const Value& file);
+BrokerEndpoint read_broker_endpoint(const Value& file);
 
 }  // namespace tutti::net

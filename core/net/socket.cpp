@@ -68,7 +68,7 @@ void Pump::drain() {
   if (messages > 0) after_batch_();
 }
 
-Line::Line(zmq::context_t& context, const Dial& dial, int more_events)
+Line::Line(zmq::context_t& context, const BrokerEndpoint& dial, int more_events)
     : socket(make_socket(context, zmq::socket_type::dealer, dial.url)),
       monitor(make_socket(context, zmq::socket_type::pair)) {
   socket.set(zmq::sockopt::curve_serverkey, key_bytes(dial.server_key));

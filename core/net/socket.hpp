@@ -44,7 +44,7 @@ class Pump {
 
 // An encrypted connection to the broker, and a socket that tells when its key is refused or it breaks.
 struct Line {
-  Line(zmq::context_t& context, const Dial& dial, int more_events = 0);
+  Line(zmq::context_t& context, const BrokerEndpoint& dial, int more_events = 0);
   Line(const Line&) = delete;
   ~Line();
 

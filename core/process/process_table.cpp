@@ -66,7 +66,7 @@ std::optional<uid_t> user_of(pid_t pid) {
   return {};
 }
 
-bool listens_for(pid_t pid, int signal) {
+bool handles_signal(pid_t pid, int signal) {
   const std::string status = read_proc(std::to_string(pid) + "/status");
   const auto holds = [&status](std::string_view mask_name, int member) {
     std::uint64_t mask = 0;

@@ -27,7 +27,7 @@ std::vector<pid_t> descendants_of(std::span<const pid_t> roots, std::span<const 
 std::optional<uid_t> user_of(pid_t pid);
 
 // Does the process handle the signal, or block it so as to wait for it?
-bool listens_for(pid_t pid, int signal);
+bool handles_signal(pid_t pid, int signal);
 
 // A name for the pipe that one of its descriptors is, the same at both ends. Empty for anything else.
 std::string pipe_of(pid_t pid, int descriptor);

@@ -26,13 +26,14 @@ Variables test_environment() {
   return env;
 }
 
-Finished execute(Words argv, const Variables& env, const fs::path& directory) {
+ProcessResult execute(Words argv, const Variables& env, const fs::path& directory) {
   auto all = env;
   all.merge(test_environment());
-  return Child({.argv = std::move(argv), .env = all, .directory = directory}).finish("", {Seconds{120}});
+  return ChildProcess({.argv = std::move(argv), .env = all, .directory = directory})
+      .finish("", {Seconds{120}});
 }
 
-Federation::Federation(const Blueprint& blueprint)
+TestFederation::TestFederation(const FederationOptions& blueprint)
     : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())), pause_(blueprint.pause) {
   // Jobs may run as other accounts.
   fs::permissions(folder(), fs::perms::others_exec | fs::perms::group_exec, fs::perm_options::add);
@@ -52,7 +53,7 @@ Federation::Federation(const Blueprint& blueprint)
 }
 
 // The account has to reach the spool and the shepherd, and the build may be in a private folder.
-void Federation::map_users(const std::string& cluster) const {
+void TestFederation::map_users(const std::string& cluster) const {
   const std::string file = "agents/" + cluster + ".toml";
   for (const char* user : {"admin", "alice", "bob"})
     replace(file, fmt::format("{} = \"root\"", user), fmt::format("{} = \"{}\"", user, ordinary_account));
@@ -62,12 +63,12 @@ void Federation::map_users(const std::string& cluster) const {
 }
 
 // Commands outlive their daemons, so they are stopped first.
-Federation::~Federation() {
+TestFederation::~TestFederation() {
   for (const auto& [name, running] : daemons_) running->signal(SIGCONT);
   if (!daemons_.contains("broker") || daemon("broker").wait(Millis{0})) return;
   const auto none_started = [&] {
     Words cancel{"cancel"};
-    for (const auto& job : report({"jobs", "--state", "starting,running"}).items)
+    for (const auto& job : query_json({"jobs", "--state", "starting,running"}).items)
       cancel.push_back(job.at("id").text);
     if (cancel.size() > 1) tutti(cancel, "admin");
     return cancel.size() == 1;
@@ -79,98 +80,98 @@ Federation::~Federation() {
   }
 }
 
-std::string Federation::write(const std::string& name, const std::string& text) const {
+std::string TestFederation::write(const std::string& name, const std::string& text) const {
   std::ofstream(folder() / name) << text;
   return folder() / name;
 }
 
-std::string Federation::read(const std::string& name) const {
+std::string TestFederation::read(const std::string& name) const {
   return exists(folder() / name) ? read_file(folder() / name, 256 * mebibyte) : "";
 }
 
-void Federation::append(const std::string& name, const std::string& text) const {
+void TestFederation::append(const std::string& name, const std::string& text) const {
   write(name, read(name) + text + "\n");
 }
 
-void Federation::prepend(const std::string& name, const std::string& text) const {
+void TestFederation::prepend(const std::string& name, const std::string& text) const {
   write(name, text + "\n" + read(name));
 }
 
-void Federation::replace(const std::string& name, const std::string& old_text,
-                         const std::string& new_text) const {
+void TestFederation::replace(const std::string& name, const std::string& old_text,
+                             const std::string& new_text) const {
   auto text = read(name);
   const auto at = text.find(old_text);
   if (at == std::string::npos) fail(fmt::format("{} does not hold {}", name, old_text));
   write(name, text.replace(at, old_text.size(), new_text));
 }
 
-void Federation::start() {
+void TestFederation::start() {
   launch("broker");
   for (const auto& name : clusters_) launch(name);
   await_clusters();
 }
 
-void Federation::launch(const std::string& name) {
+void TestFederation::launch(const std::string& name) {
   const auto argv = name == "broker"
                         ? Words{"tutti-broker", "--config", folder() / "broker.toml"}
                         : Words{"tutti-agent", "--config", folder() / "agents" / (name + ".toml")};
-  daemons_[name] = std::make_unique<Background>(argv, test_environment(), folder() / (name + ".log"));
+  daemons_[name] = std::make_unique<BackgroundProcess>(argv, test_environment(), folder() / (name + ".log"));
 }
 
-void Federation::kill(const std::string& name) {
+void TestFederation::kill(const std::string& name) {
   daemon(name).signal(SIGKILL);
   daemons_.erase(name);
 }
 
-void Federation::await_clusters() {
+void TestFederation::await_clusters() {
   until("every cluster to be up", [&] {
-    return std::ranges::all_of(report({"clusters"}).items,
+    return std::ranges::all_of(query_json({"clusters"}).items,
                                [](const Value& cluster) { return cluster.at("state").text == "up"; });
   });
 }
 
-Variables Federation::user_environment(const std::string& user) const {
+Variables TestFederation::user_environment(const std::string& user) const {
   auto env = test_environment();
   env["TUTTI_CONFIG"] = folder() / "users" / (user + ".toml");
   return env;
 }
 
-Finished Federation::tutti(Words words, const std::string& user, Variables env) {
+ProcessResult TestFederation::tutti(Words words, const std::string& user, Variables env) {
   words.insert(words.begin(), "tutti");
   env.merge(user_environment(user));
   return execute(std::move(words), env, folder());
 }
 
-std::string Federation::ok(const Words& words, const std::string& user) {
+std::string TestFederation::ok(const Words& words, const std::string& user) {
   const auto finished = tutti(words, user);
   if (finished.exit_code != 0)
     fail(fmt::format("tutti {} failed: {}", fmt::join(words, " "), finished.errors));
   return finished.output;
 }
 
-Value Federation::report(Words words) {
+Value TestFederation::query_json(Words words) {
   words.insert(words.begin() + 1, "--json");
   return load_json(ok(words, "admin"), "tutti " + words.front());
 }
 
-std::unique_ptr<Background> Federation::in_background(Words words, const std::string& log,
-                                                      const std::string& user) {
+std::unique_ptr<BackgroundProcess> TestFederation::in_background(Words words, const std::string& log,
+                                                                 const std::string& user) {
   words.insert(words.begin(), "tutti");
-  return std::make_unique<Background>(std::move(words), user_environment(user), folder() / log);
+  return std::make_unique<BackgroundProcess>(std::move(words), user_environment(user), folder() / log);
 }
 
-std::string Federation::job_file(const std::string& text) {
+std::string TestFederation::job_file(const std::string& text) {
   return write(fmt::format("job{}.yaml", ++files_), text);
 }
 
-std::string Federation::submit(const std::string& text, const std::string& user) {
+std::string TestFederation::submit(const std::string& text, const std::string& user) {
   return std::string(trimmed(ok({"submit", job_file(text)}, user)));
 }
 
-Value Federation::reach(const std::string& job, const std::string& state, Seconds patience) {
+Value TestFederation::await_state(const std::string& job, const std::string& state, Seconds patience) {
   Value seen;
   const auto arrived = [&] {
-    seen = report({"show", job});
+    seen = query_json({"show", job});
     if (seen.at("state").text == state) return true;
     if (seen.find("finished"))
       fail(fmt::format("job {} ended without being {}: {}", job, state, to_json(seen)));
@@ -180,8 +181,8 @@ Value Federation::reach(const std::string& job, const std::string& state, Second
   return seen;
 }
 
-void Federation::until(const std::string& what, const std::function<bool()>& condition,
-                       Seconds patience) const {
+void TestFederation::until(const std::string& what, const std::function<bool()>& condition,
+                           Seconds patience) const {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) fail("gave up waiting for " + what);
@@ -189,7 +190,7 @@ void Federation::until(const std::string& what, const std::function<bool()>& con
   }
 }
 
-void Federation::fail(const std::string& what) const {
+void TestFederation::fail(const std::string& what) const {
   constexpr std::size_t tail = 2000;
   auto message = what;
   for (const auto& [name, running] : daemons_) {

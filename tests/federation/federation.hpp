@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "core/formats/json.hpp"
-#include "core/process/background.hpp"
-#include "core/process/child.hpp"
+#include "core/process/background_process.hpp"
+#include "core/process/child_process.hpp"
+#include "core/process/free_port.hpp"
+#include "core/process/scratch_folder.hpp"
 
 namespace tutti::test {
 
@@ -24,12 +26,12 @@ std::filesystem::path source_path(const std::string& relative);
 Variables test_environment();
 
 // Runs it to its end, with `env` laid over test_environment().
-Finished execute(Words argv, const Variables& env = {}, const std::filesystem::path& directory = "/");
+ProcessResult execute(Words argv, const Variables& env = {}, const std::filesystem::path& directory = "/");
 
 // Every Debian system has it. Root would pass some of a site's limits, and Slurm reserves nothing for nobody.
 inline constexpr const char* ordinary_account = "daemon";
 
-struct Blueprint {
+struct FederationOptions {
   std::map<std::string, std::string> clusters = {{"alpha", "4x4"}, {"beta", "4x4"}};  // sources by name
   std::string policy;  // appended to broker.toml
   Words init_flags;
@@ -40,10 +42,10 @@ struct Blueprint {
 };
 
 // Its users are admin, alice and bob. A job's id is handled as the text that `submit` printed.
-class Federation {
+class TestFederation {
  public:
-  explicit Federation(const Blueprint& blueprint = {});
-  ~Federation();
+  explicit TestFederation(const FederationOptions& blueprint = {});
+  ~TestFederation();
 
   // What `tutti init` wrote is here: broker.toml, agents/NAME.toml, users/NAME.toml. Commands run here too.
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
@@ -62,22 +64,22 @@ class Federation {
   void start();
   void launch(const std::string& name);
   void kill(const std::string& name);
-  Background& daemon(const std::string& name) { return *daemons_.at(name); }
+  BackgroundProcess& daemon(const std::string& name) { return *daemons_.at(name); }
   void await_clusters();
 
   // Commands. `ok` demands success, and returns the output; `report` adds --json.
-  Finished tutti(Words words, const std::string& user = "alice", Variables env = {});
+  ProcessResult tutti(Words words, const std::string& user = "alice", Variables env = {});
   std::string ok(const Words& words, const std::string& user = "alice");
-  Value report(Words words);
-  std::unique_ptr<Background> in_background(Words words, const std::string& log,
-                                            const std::string& user = "alice");
+  Value query_json(Words words);
+  std::unique_ptr<BackgroundProcess> in_background(Words words, const std::string& log,
+                                                   const std::string& user = "alice");
 
   std::string job_file(const std::string& text);
   std::string submit(const std::string& text, const std::string& user = "alice");
-  std::string state(const std::string& job) { return report({"show", job}).at("state").text; }
+  std::string state(const std::string& job) { return query_json({"show", job}).at("state").text; }
 
   // The job, once it is in that state.
-  Value reach(const std::string& job, const std::string& state, Seconds patience = Seconds{30});
+  Value await_state(const std::string& job, const std::string& state, Seconds patience = Seconds{30});
   void until(const std::string& what, const std::function<bool()>& condition,
              Seconds patience = Seconds{30}) const;
 
@@ -92,7 +94,7 @@ class Federation {
   Millis pause_;
   Words clusters_;
   int files_ = 0;
-  std::map<std::string, std::unique_ptr<Background>> daemons_;
+  std::map<std::string, std::unique_ptr<BackgroundProcess>> daemons_;
 };
 
 }  // namespace tutti::test

@@ -15,13 +15,14 @@ TEST(FluxFederation, OneJobSpansFluxSlurmAndALocalCluster) {
   }
   const FluxInstance north;
   const SlurmCluster east;
-  Federation federation({.clusters = {{"north", north.source()}, {"east", east.source()}, {"alpha", "1x1"}}});
+  TestFederation federation(
+      {.clusters = {{"north", north.source()}, {"east", east.source()}, {"alpha", "1x1"}}});
   EXPECT_THAT(federation.ok({"doctor", "agents/north.toml"}),
               testing::HasSubstr("can run the shepherd: yes"));
 
   const std::string job = federation.submit(clock_job({"north", "east", "alpha"}));
   start_skew(federation, job);
-  const std::string id = federation.report({"show", job}).at("parts").items.at(0).at("native_id").text;
+  const std::string id = federation.query_json({"show", job}).at("parts").items.at(0).at("native_id").text;
   EXPECT_THAT(north.run({"jobs", "-no", "{name}", id}), testing::StartsWith("tutti-"));
   federation.until("both sites to be empty",
                    [&] { return east.is_empty() && north.run({"jobs", "-n"}).empty(); });
@@ -39,7 +40,7 @@ policy.limits.duration = "10m"
   north.run({"queue", "start", "--all"});
   const std::string local = north.run({"submit", "-N2", "-t1000s", "sleep", "600"});
   north.run({"job", "wait-event", local, "start"});
-  Federation federation({.clusters = {{"north", north.source()}}});
+  TestFederation federation({.clusters = {{"north", north.source()}}});
   const auto debug_job = [&](const std::string& duration) {
     return federation.job_file(
         "duration: " + duration +
@@ -52,17 +53,17 @@ jobspec = flux.job.JobspecV1.from_command(["true"], num_nodes=1, exclusive=True,
 print(flux.Flux().rpc("sched-fluxion-resource.match",
                       {"cmd": "without_allocating_future", "jobid": 1, "jobspec": jobspec}).get()["at"]))"});
   const Seconds ours{
-      federation.report({"windows", debug_job("1m")}).at("earliest").at("start").as_integer(0)};
+      federation.query_json({"windows", debug_job("1m")}).at("earliest").at("start").as_integer(0)};
   const Seconds clean_up{2};
   EXPECT_EQ(ours, Seconds{std::stoll(fluxions)} + clean_up + agent::flux_overhead.early);
 
-  const Finished refused = federation.tutti({"submit", debug_job("1h")});
+  const ProcessResult refused = federation.tutti({"submit", debug_job("1h")});
   EXPECT_EQ(refused.exit_code, 1);
   EXPECT_THAT(refused.errors, testing::HasSubstr("debug"));
 
   north.run({"cancel", local});
   const std::string job(trimmed(federation.ok({"submit", debug_job("1m")})));
-  const Value done = federation.reach(job, "completed", Seconds{90});
+  const Value done = federation.await_state(job, "completed", Seconds{90});
   EXPECT_EQ(north.run({"jobs", "-no", "{queue} {bank}", done.at("parts").items.at(0).at("native_id").text}),
             "debug ocean");
 }
@@ -77,7 +78,7 @@ config = [{hosts = "n[0-1]", cores = "0-3"}]
 TEST(FluxFederation, AJobspecFromAnotherInstanceStaysInsideItsPartAndGetsItsSignal) {
   if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
   const FluxInstance north(four_cores_a_node);
-  Federation federation({.clusters = {{"north", north.source()}}});
+  TestFederation federation({.clusters = {{"north", north.source()}}});
   const std::string jobspec =
       north.run({"run", "--dry-run", "-n2", "-c3", "-t40s", "-ocpu-affinity=off", "--signal=USR1@35s",
                  "--env=PATH=/usr/bin", "sh", "-c",
@@ -85,7 +86,7 @@ TEST(FluxFederation, AJobspecFromAnotherInstanceStaysInsideItsPartAndGetsItsSign
   ASSERT_THAT(jobspec, testing::HasSubstr(north.uri()));
 
   const std::string job = federation.submit(jobspec);
-  const Value done = federation.reach(job, "completed", Seconds{90});
+  const Value done = federation.await_state(job, "completed", Seconds{90});
   const std::string log = federation.ok({"logs", job, done.at("parts").items.at(0).at("name").text});
   EXPECT_THAT(log, testing::ContainsRegex("(^|\n)[23][0-9]\n[23][0-9]\n"));
   EXPECT_EQ(split(north.run({"jobs", "-an"}), '\n').size(), 1U);
@@ -95,23 +96,24 @@ TEST(FluxFederation, PartsShareNodesCoreByCoreOnceAStoppedQueueHasStarted) {
   if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
   const FluxInstance north(four_cores_a_node);
   north.run({"queue", "stop"});
-  Federation federation({.clusters = {{"north", north.source()}}});
+  TestFederation federation({.clusters = {{"north", north.source()}}});
   const std::string job = federation.submit(R"(duration: 5m
 parts: [{name: a, cores: 3, command: 'true'}, {name: b, cores: 3, command: 'true'}, {name: c, cores: 2, command: 'true'}])");
-  EXPECT_THAT(federation.report({"show", job}).at("reason").text, testing::HasSubstr("its queue is stopped"));
+  EXPECT_THAT(federation.query_json({"show", job}).at("reason").text,
+              testing::HasSubstr("its queue is stopped"));
 
   north.run({"queue", "start"});
-  EXPECT_THAT(to_json(federation.reach(job, "completed", Seconds{120})),
+  EXPECT_THAT(to_json(federation.await_state(job, "completed", Seconds{120})),
               testing::Not(testing::HasSubstr("planned again")));
 }
 
 TEST(FluxFederation, ABookingMovesOffADrainedNodeAndAnUrgentJobPreemptsAnExtendedOne) {
   if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
   const FluxInstance north;
-  Federation federation({.clusters = {{"north", north.source()}},
-                         .policy = "[policy.preemption]\ndelay = '0s'\ngrace = '1s'\n"});
+  TestFederation federation({.clusters = {{"north", north.source()}},
+                             .policy = "[policy.preemption]\ndelay = '0s'\ngrace = '1s'\n"});
   const auto native_id = [&](const std::string& job) {
-    return federation.reach(job, "reserved").at("parts").items.at(0).at("native_id").text;
+    return federation.await_state(job, "reserved").at("parts").items.at(0).at("native_id").text;
   };
   const std::string later = federation.submit(clock_job({"north"}, "start: +1d\n"));
   const std::string first_id = native_id(later);
@@ -122,13 +124,13 @@ TEST(FluxFederation, ABookingMovesOffADrainedNodeAndAnUrgentJobPreemptsAnExtende
       "duration: 10m\npreemptible: true\npriority: 1\nparts: [{name: a, cluster: north, nodes: 1, command: "
       "sleep 600}]");
   const std::string running_id =
-      federation.reach(victim, "running", Seconds{90}).at("parts").items.at(0).at("native_id").text;
+      federation.await_state(victim, "running", Seconds{90}).at("parts").items.at(0).at("native_id").text;
   federation.ok({"update", victim, "--duration", "1h"});
   EXPECT_GT(std::stod(north.run({"jobs", "-no", "{duration}", running_id})), 3600);
 
   const std::string urgent = federation.submit(clock_job({"north"}));
-  federation.reach(victim, "preempted", Seconds{60});
-  federation.reach(urgent, "completed", Seconds{120});
+  federation.await_state(victim, "preempted", Seconds{60});
+  federation.await_state(urgent, "completed", Seconds{120});
 }
 
 }  // namespace

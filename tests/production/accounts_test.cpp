@@ -44,7 +44,7 @@ TEST_F(SlurmAccounts, UsageIncludesTheWaitAtTheBarrier) {
   federate("start-early = '30s'\npoll-interval = '2s'\n");
   const double charged =
       std::stod(sacct(reach(submit(job_of("1m", "nodes: 1, command: 'true'")), "completed"), "CPUTimeRAW"));
-  const Value usage = federation->report({"usage"});
+  const Value usage = federation->query_json({"usage"});
   ASSERT_THAT(usage.items, testing::SizeIs(1));
   EXPECT_NEAR(usage.items.front().at("core_hours").as_number() * 3600, charged, charged / 2);
 }

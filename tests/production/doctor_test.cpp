@@ -8,7 +8,7 @@ class SlurmDoctor : public SlurmSite {
  protected:
   // Each finding, as "CHECK STATUS".
   Words findings(int expected_exit) {
-    const Finished doctor = federation->tutti({"doctor", "--json", "agents/east.toml"});
+    const ProcessResult doctor = federation->tutti({"doctor", "--json", "agents/east.toml"});
     EXPECT_EQ(doctor.exit_code, expected_exit) << doctor.output << doctor.errors;
     Words found;
     for (const Value& finding : load_json(doctor.output, "tutti doctor").items)

@@ -8,7 +8,7 @@ namespace tutti::test {
 
 void SiteTest::TearDown() {
   if (!HasFailure() || !federation) return;
-  for (const Value& job : federation->report({"jobs", "--all"}).items)
+  for (const Value& job : federation->query_json({"jobs", "--all"}).items)
     fmt::print("--- job {}\n{}", job.at("id").text, history_of(show(job.at("id").text)));
   if (slurm) fmt::print("--- squeue\n{}\n", slurm->run({"squeue", "-tall", "-o%i %j %u %T %r %l %N"}));
 }
@@ -24,13 +24,13 @@ std::string SiteTest::coupled_job_of(const std::string& duration, const std::str
 }
 
 std::string SiteTest::refusal_of(const std::string& text) {
-  const Finished submitted = federation->tutti({"submit", federation->job_file(text)});
+  const ProcessResult submitted = federation->tutti({"submit", federation->job_file(text)});
   EXPECT_EQ(submitted.exit_code, 1) << text;
   return submitted.errors;
 }
 
 Value SiteTest::reach(const std::string& job, const std::string& state) {
-  return federation->reach(job, state, patience);
+  return federation->await_state(job, state, patience);
 }
 
 void SiteTest::until(const std::string& what, const std::function<bool()>& condition) {
@@ -61,7 +61,7 @@ std::string SiteTest::output_of(const std::string& job) {
   return std::string(trimmed(federation->ok({"logs", job, "a"})));
 }
 
-void SiteTest::federate(const std::string& source, Blueprint blueprint) {
+void SiteTest::federate(const std::string& source, FederationOptions blueprint) {
   blueprint.clusters = {{"east", source}, {"alpha", "8x4"}};
   blueprint.pause = Millis{500};
   federation.emplace(blueprint);

@@ -38,7 +38,7 @@ class SiteTest : public testing::Test {
   std::string refusal_of(const std::string& text);
 
   std::string submit(const std::string& text) { return federation->submit(text); }
-  Value show(const std::string& job) { return federation->report({"show", job}); }
+  Value show(const std::string& job) { return federation->query_json({"show", job}); }
   Value reach(const std::string& job, const std::string& state);
   void until(const std::string& what, const std::function<bool()>& condition);
   void await_reason(const std::string& job, const std::string& words);
@@ -49,11 +49,11 @@ class SiteTest : public testing::Test {
   // The log of a job's part on east, trimmed, once the job has completed.
   std::string output_of(const std::string& job);
 
-  void federate(const std::string& source, Blueprint blueprint);
+  void federate(const std::string& source, FederationOptions blueprint);
 
   std::optional<SlurmCluster> slurm;
   std::optional<FluxInstance> flux;
-  std::optional<Federation> federation;
+  std::optional<TestFederation> federation;
 };
 
 // Users' jobs run as the ordinary account.

@@ -70,7 +70,7 @@ void FluxInstance::replace_fluxion() const {
 
 std::string FluxInstance::run(Words words) const {
   words.insert(words.begin(), "flux");
-  const Finished finished = execute(words, {{"FLUX_URI", uri_}}, folder_.path());
+  const ProcessResult finished = execute(words, {{"FLUX_URI", uri_}}, folder_.path());
   if (finished.exit_code != 0)
     throw std::runtime_error(fmt::format("{}: {}", fmt::join(words, " "), finished.errors));
   return std::string(trimmed(finished.output));

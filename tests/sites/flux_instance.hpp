@@ -42,7 +42,7 @@ class FluxInstance {
  private:
   Words options_;
   ScratchFolder folder_;
-  std::optional<Background> start_;
+  std::optional<BackgroundProcess> start_;
   std::string uri_;
 };
 

@@ -14,8 +14,8 @@ std::string clock_job(const Words& clusters, const std::string& more) {
   return job;
 }
 
-std::chrono::duration<double, std::milli> start_skew(Federation& federation, const std::string& job) {
-  const Value completed = federation.reach(job, "completed", Seconds{150});
+std::chrono::duration<double, std::milli> start_skew(TestFederation& federation, const std::string& job) {
+  const Value completed = federation.await_state(job, "completed", Seconds{150});
   std::vector<double> clocks;
   for (const Value& part : completed.at("parts").as_list())
     clocks.push_back(std::stod(federation.ok({"logs", job, part.at("name").text})));

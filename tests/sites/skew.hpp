@@ -11,6 +11,6 @@ namespace tutti::test {
 std::string clock_job(const Words& clusters, const std::string& more = "");
 
 // Between the first and the last of those clocks, once the job has completed.
-std::chrono::duration<double, std::milli> start_skew(Federation& federation, const std::string& job);
+std::chrono::duration<double, std::milli> start_skew(TestFederation& federation, const std::string& job);
 
 }  // namespace tutti::test

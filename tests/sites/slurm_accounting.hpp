@@ -22,8 +22,8 @@ class SlurmAccounting {
 
   const SlurmFolder& folder_;
   int port_ = free_loopback_port();
-  std::unique_ptr<Background> database_;
-  std::unique_ptr<Background> slurmdbd_;
+  std::unique_ptr<BackgroundProcess> database_;
+  std::unique_ptr<BackgroundProcess> slurmdbd_;
 };
 
 }  // namespace tutti::test

@@ -18,7 +18,7 @@ void kill_with_descendants(const std::vector<pid_t>& roots) {
   for (const pid_t pid : roots) ::kill(pid, SIGKILL);
 }
 
-void kill_daemon(Background& daemon) {
+void kill_daemon(BackgroundProcess& daemon) {
   if (!daemon.wait(Millis{0})) kill_with_descendants({daemon.pid()});
 }
 

@@ -36,7 +36,7 @@ class SlurmCluster {
     folder_.await(what, condition);
   }
 
-  Background& controller() { return *controller_; }
+  BackgroundProcess& controller() { return *controller_; }
 
   // Kills it, and starts one that remembers nothing.
   void replace_controller();
@@ -53,8 +53,8 @@ class SlurmCluster {
   SlurmShape shape_;
   SlurmFolder folder_;
   std::optional<SlurmAccounting> accounting_;
-  std::unique_ptr<Background> controller_;
-  std::map<std::string, std::unique_ptr<Background>> nodes_;
+  std::unique_ptr<BackgroundProcess> controller_;
+  std::map<std::string, std::unique_ptr<BackgroundProcess>> nodes_;
 };
 
 }  // namespace tutti::test

@@ -29,18 +29,18 @@ SlurmFolder::SlurmFolder() {
   await("munged", [&] { return exists(path() / "munge"); });
 }
 
-std::unique_ptr<Background> SlurmFolder::start(Words daemon, Variables env) const {
+std::unique_ptr<BackgroundProcess> SlurmFolder::start(Words daemon, Variables env) const {
   env["SLURM_CONF"] = file("slurm.conf");
   env.merge(test_environment());
-  return std::make_unique<Background>(std::move(daemon), std::move(env), file("log"));
+  return std::make_unique<BackgroundProcess>(std::move(daemon), std::move(env), file("log"));
 }
 
-Finished SlurmFolder::attempt(const Words& command) const {
+ProcessResult SlurmFolder::attempt(const Words& command) const {
   return execute(command, {{"SLURM_CONF", file("slurm.conf")}, {"SLURM_TIME_FORMAT", "%s"}}, path());
 }
 
 std::string SlurmFolder::run(const Words& command) const {
-  const Finished finished = attempt(command);
+  const ProcessResult finished = attempt(command);
   if (finished.exit_code != 0) {
     throw std::runtime_error(
         fmt::format("{}: {}{}", fmt::join(command, " "), finished.output, finished.errors));

@@ -21,10 +21,10 @@ class SlurmFolder {
   [[nodiscard]] const std::filesystem::path& path() const { return folder_.path(); }
   [[nodiscard]] std::string file(const std::string& name) const { return path() / name; }
 
-  [[nodiscard]] std::unique_ptr<Background> start(Words daemon, Variables env = {}) const;
+  [[nodiscard]] std::unique_ptr<BackgroundProcess> start(Words daemon, Variables env = {}) const;
 
   // With times in epoch seconds. `run` returns the output, trimmed, and throws if the command fails.
-  [[nodiscard]] Finished attempt(const Words& command) const;
+  [[nodiscard]] ProcessResult attempt(const Words& command) const;
   std::string run(const Words& command) const;
 
   // Throws, with the log, after a minute or so.
@@ -32,7 +32,7 @@ class SlurmFolder {
 
  private:
   ScratchFolder folder_;
-  std::unique_ptr<Background> munge_;
+  std::unique_ptr<BackgroundProcess> munge_;
 };
 
 }  // namespace tutti::test

@@ -20,7 +20,7 @@ class SlurmFederation : public testing::Test {
   }
 
   // These clusters start jobs briskly, which spares the tests some waiting.
-  void federate(Blueprint blueprint) {
+  void federate(FederationOptions blueprint) {
     blueprint.clusters["east"] = east->source();
     blueprint.start = false;
     federation.emplace(blueprint);
@@ -35,7 +35,7 @@ class SlurmFederation : public testing::Test {
 
   std::optional<SlurmCluster> east;
   std::optional<SlurmCluster> west;
-  std::optional<Federation> federation;
+  std::optional<TestFederation> federation;
 };
 
 TEST_F(SlurmFederation, OneJobMixesAReservationAPlaceholderAndALocalCluster) {
@@ -46,7 +46,7 @@ TEST_F(SlurmFederation, OneJobMixesAReservationAPlaceholderAndALocalCluster) {
   const std::string job = federation->submit(clock_job({"east", "west", "alpha"}));
   start_skew(*federation, job);
 
-  const std::vector<Value> parts = federation->report({"show", job}).at("parts").items;
+  const std::vector<Value> parts = federation->query_json({"show", job}).at("parts").items;
   EXPECT_EQ(parts.at(0).at("native_id").text,
             east->run({"squeue", "-h", "-tall", "--sort=-i", "-o%i"}).substr(0, 1));
   EXPECT_EQ(parts.at(0).at("guarantee").text, "reserved");
@@ -67,11 +67,11 @@ TEST_F(SlurmFederation, AScriptRunsOnceThoughItsAgentIsKilledThroughout) {
     federation->kill("east");
     federation->launch("east");
   }
-  federation->reach(job, "running", Seconds{90});
+  federation->await_state(job, "running", Seconds{90});
   federation->kill("east");
   federation->launch("east");
   federation->write("go", "");
-  federation->reach(job, "completed");
+  federation->await_state(job, "completed");
   EXPECT_EQ(federation->read("tides.out"), "tides\ntides\n");
   await_empty(*east);
 }
@@ -79,13 +79,14 @@ TEST_F(SlurmFederation, AScriptRunsOnceThoughItsAgentIsKilledThroughout) {
 TEST_F(SlurmFederation, AFrozenControllerStartsNoPartAloneAndStallsNoOtherCluster) {
   federate({.clusters = {{"alpha", "2x1"}}});
   const std::string job = federation->submit(clock_job({"east", "alpha"}, "not-before: +14s\n"));
-  federation->reach(job, "reserved");
+  federation->await_state(job, "reserved");
   east->controller().signal(SIGSTOP);
-  federation->reach(federation->submit(clock_job({"alpha"})), "completed");
+  federation->await_state(federation->submit(clock_job({"alpha"})), "completed");
   federation->until(
       "east to be down",
-      [&] { return federation->report({"clusters"}).items.at(1).at("state").text == "down"; }, Seconds{60});
-  federation->reach(job, "pending", Seconds{60});
+      [&] { return federation->query_json({"clusters"}).items.at(1).at("state").text == "down"; },
+      Seconds{60});
+  federation->await_state(job, "pending", Seconds{60});
   EXPECT_EQ(federation->ok({"logs", job, "alpha"}), "");
   east->controller().signal(SIGCONT);
   start_skew(*federation, job);
@@ -97,10 +98,10 @@ TEST_F(SlurmFederation, AnUrgentJobPreemptsAnother) {
   const std::string victim = federation->submit(
       "duration: 1h\npreemptible: true\npriority: 1\nparts: [{name: a, cluster: east, nodes: 2, command: "
       "sleep 600}]");
-  federation->reach(victim, "running");
+  federation->await_state(victim, "running");
   const std::string urgent = federation->submit(clock_job({"east"}));
-  federation->reach(victim, "preempted", Seconds{60});
-  federation->reach(urgent, "completed", Seconds{90});
+  federation->await_state(victim, "preempted", Seconds{60});
+  federation->await_state(urgent, "completed", Seconds{90});
   await_empty(*east);
 }
 
@@ -127,13 +128,13 @@ TEST_F(SlurmFederation, TheDoctorRunsAJobAndTellsAnOrdinaryAccountWhatToSet) {
   EXPECT_THAT(execute(doctor).output, HasSubstr("may not make Slurm reservations"));
 
   federation->replace("agents/east.toml", "holds = \"reservation\"", "holds = \"placeholder\"");
-  const Background own_agent(agent, test_environment(), federation->folder() / "own.log");
+  const BackgroundProcess own_agent(agent, test_environment(), federation->folder() / "own.log");
   federation->until("placeholders", [&] {
-    return federation->report({"clusters"}).items.at(0).at("guarantee").text == "estimated";
+    return federation->query_json({"clusters"}).items.at(0).at("guarantee").text == "estimated";
   });
   const std::string job =
       federation->submit("duration: 1m\nparts: [{name: a, cluster: east, nodes: 1, command: id -un}]");
-  federation->reach(job, "completed");
+  federation->await_state(job, "completed");
   EXPECT_EQ(federation->ok({"logs", job, "a"}), "daemon\n");
 }
 

@@ -9,13 +9,13 @@
 namespace tutti::test {
 namespace {
 
-void start_together(Federation& federation, const SlurmCluster& east, const SlurmCluster& west) {
+void start_together(TestFederation& federation, const SlurmCluster& east, const SlurmCluster& west) {
   show("$ tutti clusters", federation.ok({"clusters"}));
 
   const std::string description = clock_job({"east", "west"});
   show("Someone else's job has west1. Ours needs a node on each cluster at once:", description);
   const std::string job = federation.submit(description);
-  federation.reach(job, "reserved");
+  federation.await_state(job, "reserved");
   show("$ tutti bookings", federation.ok({"bookings"}));
   show("In Slurm's queue on west, inside a reservation:",
        west.run({"squeue", "-o", "%.5i %.22j %.9T %.22v %N"}) + '\n');
@@ -35,9 +35,9 @@ void perform() {
   west.run(
       {"sbatch", "--job-name=local", "--nodelist=west1", "--exclusive", "--time=30", "--wrap", "sleep 600"});
   west.await("the local job", [&] { return !west.run({"squeue", "-h", "-tR"}).empty(); });
-  Federation federation({.clusters = {{"east", east.source()}, {"west", west.source()}},
-                         .policy = "[policy.preemption]\ndelay = '0s'\n",
-                         .pause = Millis{250}});
+  TestFederation federation({.clusters = {{"east", east.source()}, {"west", west.source()}},
+                             .policy = "[policy.preemption]\ndelay = '0s'\n",
+                             .pause = Millis{250}});
   start_together(federation, east, west);
   west.run({"scancel", "--name=local"});
   preempt_an_mpi_program(federation);

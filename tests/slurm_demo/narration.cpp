@@ -25,15 +25,16 @@ void show(const std::string& heading, const std::string& text) {
   std::fflush(stdout);
 }
 
-void await(const Federation& federation, const std::string& what, const std::function<bool()>& condition) {
+void await(const TestFederation& federation, const std::string& what,
+           const std::function<bool()>& condition) {
   federation.until(what, [&] { return interrupted != 0 || condition(); }, Seconds{300});
   stop_if_interrupted();
 }
 
-void await_completion(Federation& federation, const std::string& job) {
+void await_completion(TestFederation& federation, const std::string& job) {
   await(federation, "job " + job + " to end",
-        [&] { return federation.report({"show", job}).find("finished") != nullptr; });
-  federation.reach(job, "completed");
+        [&] { return federation.query_json({"show", job}).find("finished") != nullptr; });
+  federation.await_state(job, "completed");
 }
 
 }  // namespace tutti::test

@@ -11,7 +11,7 @@ namespace tutti::test {
 void catch_interrupts();
 
 void show(const std::string& heading, const std::string& text);
-void await(const Federation& federation, const std::string& what, const std::function<bool()>& condition);
-void await_completion(Federation& federation, const std::string& job);
+void await(const TestFederation& federation, const std::string& what, const std::function<bool()>& condition);
+void await_completion(TestFederation& federation, const std::string& job);
 
 }  // namespace tutti::test

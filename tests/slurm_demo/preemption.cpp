@@ -29,7 +29,7 @@ void check_resumption(const std::string& log, int primes) {
 
 }  // namespace
 
-void preempt_an_mpi_program(Federation& federation) {
+void preempt_an_mpi_program(TestFederation& federation) {
   std::filesystem::copy(PRIMES_PROGRAM, federation.work());
   const std::string description = primes_job(federation.work());
   show("Now a job of low priority takes every node:", description);
@@ -45,7 +45,7 @@ void preempt_an_mpi_program(Federation& federation) {
   await_completion(federation, urgent);
   show("The urgent job has run, and ours is to run again.\n\n$ tutti jobs", federation.ok({"jobs"}));
   await_completion(federation, job);
-  show("Its history:", history_of(federation.report({"show", job})));
+  show("Its history:", history_of(federation.query_json({"show", job})));
   show("$ tutti logs " + job, federation.ok({"logs", job}));
   check_resumption(log("low"), 216'816);
   check_resumption(log("high"), 196'033);

@@ -6,6 +6,6 @@ namespace tutti::test {
 
 // Runs config/examples/primes.yaml on the idle clusters east and west, and preempts it. Throws unless each
 // part goes on from where it had stopped, and ends with the right answer.
-void preempt_an_mpi_program(Federation& federation);
+void preempt_an_mpi_program(TestFederation& federation);
 
 }  // namespace tutti::test

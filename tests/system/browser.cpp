@@ -24,7 +24,7 @@ std::string capabilities() {
 
 }  // namespace
 
-Browser::Browser(const Federation& federation)
+Browser::Browser(const TestFederation& federation)
     : federation_(federation),
       driver_({"chromedriver", fmt::format("--port={}", port_)}, with_home(federation.folder()),
               federation.folder() / "browser.log") {
@@ -56,9 +56,9 @@ void Browser::await(const std::string& condition) {
 }
 
 Value Browser::call(const std::string& method, const std::string& path, const std::string& body) {
-  const Finished answer = execute({"curl", "--silent", "--fail-with-body", "--noproxy", "*", "--retry", "6",
-                                   "--retry-connrefused", "--request", method, "--json", body,
-                                   fmt::format("127.0.0.1:{}/session{}{}", port_, session_, path)});
+  const ProcessResult answer = execute({"curl", "--silent", "--fail-with-body", "--noproxy", "*", "--retry",
+                                        "6", "--retry-connrefused", "--request", method, "--json", body,
+                                        fmt::format("127.0.0.1:{}/session{}{}", port_, session_, path)});
   if (answer.exit_code != 0) throw std::runtime_error("chromedriver: " + answer.output);
   const Value reply = load_json(answer.output, "chromedriver");
   return reply.find("value") != nullptr ? reply.at("value") : Value{};

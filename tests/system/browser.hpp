@@ -9,7 +9,7 @@ namespace tutti::test {
 
 class Browser {
  public:
-  explicit Browser(const Federation& federation);
+  explicit Browser(const TestFederation& federation);
   ~Browser();
 
   void open(const std::string& url);
@@ -21,9 +21,9 @@ class Browser {
  private:
   Value call(const std::string& method, const std::string& path, const std::string& body);
 
-  const Federation& federation_;
+  const TestFederation& federation_;
   int port_ = free_loopback_port();
-  Background driver_;
+  BackgroundProcess driver_;
   std::string session_;
 };
 

@@ -7,7 +7,7 @@ namespace tutti::test {
 namespace {
 
 TEST(Commands, SayWhereTheyLookedForABroker) {
-  Federation federation({.start = false});
+  TestFederation federation({.start = false});
   EXPECT_THAT(federation.tutti({"jobs"}, "alice", {{"TUTTI_TIMEOUT", "0.2"}}),
               Exits(3, federation.address()));
   EXPECT_THAT(federation.tutti({"jbos"}), Exits(2, "did you mean 'jobs'"));
@@ -15,7 +15,7 @@ TEST(Commands, SayWhereTheyLookedForABroker) {
 }
 
 TEST(Init, KeepsSecretsPrivateAndNeverOverwrites) {
-  Federation federation({.start = false});
+  TestFederation federation({.start = false});
   using std::filesystem::perms;
   for (const auto* name : {"broker.key", "members.toml", "agents/alpha.key", "users/admin.key"}) {
     EXPECT_EQ(status(federation.folder() / name).permissions(), perms::owner_read | perms::owner_write)
@@ -28,7 +28,7 @@ TEST(Init, KeepsSecretsPrivateAndNeverOverwrites) {
 }
 
 TEST(Submit, KeepsOrderAndMakesNothingTwiceWithAKey) {
-  Federation federation;
+  TestFederation federation;
   Words submit{"submit", "--key", "batch-1"};
   submit.insert(submit.end(), 600, federation.job_file(pair_job("true", "duration: 1m\npriority: 0")));
   std::string ids;
@@ -38,22 +38,22 @@ TEST(Submit, KeepsOrderAndMakesNothingTwiceWithAKey) {
 
   submit.push_back(federation.job_file("parts: 3"));
   EXPECT_THAT(federation.tutti(submit, "bob"), Exits(2, "job2.yaml:1"));
-  EXPECT_EQ(federation.report({"jobs"}).items.size(), 600);
+  EXPECT_EQ(federation.query_json({"jobs"}).items.size(), 600);
 }
 
 TEST(Jobs, FilterAndPage) {
-  Federation federation;
+  TestFederation federation;
   for (const auto* user : {"alice", "bob", "bob", "bob"}) federation.submit(tomorrows_job(), user);
   federation.ok({"cancel", "3"}, "bob");
-  federation.reach("3", "cancelled");
-  const auto ids = [&](const Words& words) { return column(federation.report(words), "id"); };
+  federation.await_state("3", "cancelled");
+  const auto ids = [&](const Words& words) { return column(federation.query_json(words), "id"); };
   EXPECT_THAT(ids({"jobs", "--user", "bob"}), ElementsAre("2", "4"));
   EXPECT_THAT(ids({"jobs", "--state", "cancelled,failed"}), ElementsAre("3"));
   EXPECT_THAT(ids({"jobs", "--all", "--after", "1", "--limit", "2"}), ElementsAre("2", "3"));
 }
 
 TEST(Jobs, ShowAnotherUsersTextHarmlessly) {
-  Federation federation;
+  TestFederation federation;
   const auto job = federation.submit("name: \"\\e[2J\\nforged\"\n" + tomorrows_job());
   for (const auto& words : {Words{"jobs"}, Words{"show", job}}) {
     EXPECT_THAT(federation.ok(words, "bob"), AllOf(HasSubstr("\\x1b[2J\\nforged"), Not(HasSubstr("\x1b"))));
@@ -61,7 +61,7 @@ TEST(Jobs, ShowAnotherUsersTextHarmlessly) {
 }
 
 TEST(Events, ResumeFromACursor) {
-  Federation federation;
+  TestFederation federation;
   const auto job = federation.submit(pair_job("true", "duration: 1m\npriority: 0"));
   const auto before = federation.ok({"events"});
   const auto cursor = load_json(split(trimmed(before), '\n').back(), "").at("cursor").text;
@@ -73,25 +73,26 @@ TEST(Events, ResumeFromACursor) {
 }
 
 TEST(Update, MovesAWaitingJob) {
-  Federation federation;
+  TestFederation federation;
   const auto job = federation.submit(tomorrows_job());
-  federation.reach(job, "reserved");
+  federation.await_state(job, "reserved");
   federation.ok({"update", job, "--start", fmt::to_string(tomorrow(60)), "--duration", "2h"});
   federation.until("the new times", [&] {
-    return column(federation.report({"jobs"}), "end") == Words{fmt::to_string(tomorrow(7260))};
+    return column(federation.query_json({"jobs"}), "end") == Words{fmt::to_string(tomorrow(7260))};
   });
 }
 
 TEST(Drain, ListsTheJobsAndMovesThem) {
-  Federation federation;
+  TestFederation federation;
   const auto job = federation.submit(tomorrows_job());
-  const auto host = column(federation.reach(job, "reserved").at("parts"), "hosts").at(0);
+  const auto host = column(federation.await_state(job, "reserved").at("parts"), "hosts").at(0);
   EXPECT_EQ(federation.ok({"drain", "alpha", host, "--dry-run"}, "admin"), job + "\n");
   EXPECT_THAT(federation.ok({"clusters"}), Not(HasSubstr("drained")));
 
   federation.ok({"drain", "alpha", host, "--reason", "new fans"}, "admin");
-  federation.until(
-      "a move", [&] { return column(federation.reach(job, "reserved").at("parts"), "hosts").at(0) != host; });
+  federation.until("a move", [&] {
+    return column(federation.await_state(job, "reserved").at("parts"), "hosts").at(0) != host;
+  });
   EXPECT_THAT(federation.ok({"clusters"}), HasSubstr("new fans"));
   federation.ok({"resume", "alpha", host}, "admin");
   federation.until("its return",
@@ -99,7 +100,7 @@ TEST(Drain, ListsTheJobsAndMovesThem) {
 }
 
 TEST(Reload, TakesAPolicyWholeOrNotAtAll) {
-  Federation federation({.policy = "[queues.short]\npolicy.limits.duration = '10m'"});
+  TestFederation federation({.policy = "[queues.short]\npolicy.limits.duration = '10m'"});
   const auto job = federation.job_file(tomorrows_job());
   federation.replace("broker.toml", "'10m'", "'2h'\n[banks.sea]\nusres = ['alice']");
   EXPECT_THAT(federation.tutti({"reload"}, "admin"), Exits(1, "did you mean 'users'"));
@@ -109,14 +110,15 @@ TEST(Reload, TakesAPolicyWholeOrNotAtAll) {
 
   federation.replace("broker.toml", "usres", "users");
   federation.daemon("broker").signal(SIGHUP);
-  federation.until("the new limit",
-                   [&] { return column(federation.report({"queues"}), "max_duration") == Words{"7200"}; });
-  EXPECT_THAT(column(federation.report({"banks"}), "name"), ElementsAre("sea"));
+  federation.until("the new limit", [&] {
+    return column(federation.query_json({"queues"}), "max_duration") == Words{"7200"};
+  });
+  EXPECT_THAT(column(federation.query_json({"banks"}), "name"), ElementsAre("sea"));
   federation.ok({"submit", job});
 }
 
 TEST(Usage, IsReportedByBankUserAndCluster) {
-  Federation federation({.policy = "[banks.sea]\nusers = ['alice']"});
+  TestFederation federation({.policy = "[banks.sea]\nusers = ['alice']"});
   federation.ok({"wait", federation.submit(pair_job("sleep 2"))});
   EXPECT_THAT(federation.ok({"usage", "--csv", "--cluster", "beta"}),
               testing::MatchesRegex("bank,user,cluster,node_hours,core_hours,gpu_hours\nsea,alice,beta,0.00["
@@ -124,9 +126,9 @@ TEST(Usage, IsReportedByBankUserAndCluster) {
 }
 
 TEST(Timeline, FitsTheTerminal) {
-  Federation federation;
+  TestFederation federation;
   const auto file = federation.job_file(pair_job("true", "duration: 1h\ndeadline: +2h"));
-  federation.reach(federation.submit(pair_job("true", "duration: 1h\nstart: +1h")), "reserved");
+  federation.await_state(federation.submit(pair_job("true", "duration: 1h\nstart: +1h")), "reserved");
   const auto drawn = federation.tutti({"timeline", file}, "alice", {{"COLUMNS", "60"}}).output;
   EXPECT_THAT(drawn,
               AllOf(HasSubstr("[1 a="), HasSubstr("[1 b="), HasSubstr("windows"), Not(HasSubstr("\x1b"))));

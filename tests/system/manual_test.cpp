@@ -4,7 +4,7 @@
 #include "core/formats/file.hpp"
 #include "core/formats/job_file.hpp"
 #include "core/model/text.hpp"
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 #include "tests/system/system_test.hpp"
 
 namespace tutti::test {
@@ -45,7 +45,7 @@ TEST(Manual, ItsBrokerSettingsAreValid) {
   std::ranges::move(fenced_blocks("docs/policy.md", "toml"), std::back_inserter(blocks));
   blocks.push_back(source_text("config/examples/policy.toml"));
   for (const auto& block : blocks) {
-    const Federation federation(
+    const TestFederation federation(
         {.clusters = {{"alpha", "1x1"}, {"beta", "1x1"}, {"gamma", "1x1"}}, .policy = block, .start = false});
     EXPECT_THAT(execute({"tutti-broker", "--check", "--config", "broker.toml"}, {}, federation.folder()),
                 Exits(0, "valid"));
@@ -54,7 +54,7 @@ TEST(Manual, ItsBrokerSettingsAreValid) {
 
 TEST(Manual, ItsAgentSettingsAreValid) {
   for (const auto* page : {"docs/agent.md", "docs/unprivileged.md"}) {
-    const Federation federation({.clusters = {{"north", "slurm:"}}, .start = false});
+    const TestFederation federation({.clusters = {{"north", "slurm:"}}, .start = false});
     for (const auto& block : fenced_blocks(page, "toml")) {
       std::string file;
       const std::string written = federation.read("agents/north.toml");
@@ -105,7 +105,7 @@ TEST(Manual, NamesEveryCommand) {
 
 // Given a word like none that it knows, the reader lists those that it does.
 Words choices_offered(const std::string& job) {
-  const auto complaint = complaint_of([&] { read_job(job, "job", {}); });
+  const auto complaint = input_error_of([&] { read_job(job, "job", {}); });
   Words choices;
   for (const auto choice : split(std::string_view(complaint).substr(complaint.rfind(':') + 1), ','))
     choices.emplace_back(trimmed(choice));
@@ -143,7 +143,7 @@ class Installed : public testing::Test {
                 Exits(0, ""));
   }
 
-  Finished in_prefix(const std::string& script) {
+  ProcessResult in_prefix(const std::string& script) {
     return execute({"bash", "--norc", "-e", "-c", script},
                    {{"PATH", fmt::format("{}/usr/bin:/usr/bin:/bin", root.path().string())}},
                    root.path() / "usr");

@@ -18,7 +18,7 @@ namespace {
 Descriptor current_network() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
 
 void run_ip(const std::string& commands) {
-  const auto finished = Child({.argv = {"ip", "-batch", "-"}, .env = test_environment()})
+  const auto finished = ChildProcess({.argv = {"ip", "-batch", "-"}, .env = test_environment()})
                             .finish(commands + "\n", {Seconds{30}});
   if (finished.exit_code != 0) throw std::runtime_error("ip: " + finished.errors);
 }

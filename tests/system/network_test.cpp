@@ -11,7 +11,7 @@ class DistantCluster : public testing::Test {
   void SetUp() override {
     if (!TwoHosts::possible()) GTEST_SKIP() << "making network namespaces needs root and iproute2";
     hosts.emplace();
-    federation.emplace(Blueprint{
+    federation.emplace(FederationOptions{
         .policy = "[timing]\nheartbeat = '250ms'\ndown-after = '2s'\nlost-after = '6s'\nbarrier-slack = '2s'",
         .start = false});
     relay.emplace(std::stoi(federation->address().substr(federation->address().rfind(':') + 1)), Millis{100});
@@ -25,32 +25,33 @@ class DistantCluster : public testing::Test {
 
   std::optional<TwoHosts> hosts;
   std::optional<SlowRelay> relay;
-  std::optional<Federation> federation;
+  std::optional<TestFederation> federation;
 };
 
 TEST_F(DistantCluster, StartsNoPartAloneDuringAPartition) {
   const auto job = federation->submit(pair_job(fmt::format("echo x >> {}/ran", federation->folder().string()),
                                                "duration: 1m\nnot-before: +4s"));
-  const auto start = federation->reach(job, "reserved").at("start").as_integer();
+  const auto start = federation->await_state(job, "reserved").at("start").as_integer();
   hosts->set_cable(false);
   federation->ok({"run", "-t", "1", "--on", "alpha", "true"});
   federation->until("the barrier to pass", [&] { return std::time(nullptr) > start + 3; });
   EXPECT_EQ(federation->read("ran"), "");
-  EXPECT_THAT(column(federation->report({"clusters"}), "state"), ElementsAre("up", "down"));
+  EXPECT_THAT(column(federation->query_json({"clusters"}), "state"), ElementsAre("up", "down"));
 
   hosts->set_cable(true);
-  federation->reach(job, "completed", Seconds{60});
+  federation->await_state(job, "completed", Seconds{60});
   EXPECT_EQ(federation->read("ran"), "x\nx\n");
 }
 
 TEST_F(DistantCluster, FailsAJobThatLosesItAndSettlesOnItsReturn) {
   const auto job = federation->submit(pair_job("sleep 300", "duration: 10m"));
-  federation->reach(job, "running");
+  federation->await_state(job, "running");
   hosts->set_cable(false);
-  EXPECT_THAT(federation->reach(job, "failed").at("reason").text, HasSubstr("beta"));
+  EXPECT_THAT(federation->await_state(job, "failed").at("reason").text, HasSubstr("beta"));
   hosts->set_cable(true);
   federation->await_clusters();
-  federation->until("every booking to go", [&] { return federation->report({"bookings"}).items.empty(); });
+  federation->until("every booking to go",
+                    [&] { return federation->query_json({"bookings"}).items.empty(); });
 }
 
 }  // namespace

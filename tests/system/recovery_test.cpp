@@ -13,13 +13,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Finished broker_with(const Federation& federation, Words flags) {
+ProcessResult broker_with(const TestFederation& federation, Words flags) {
   flags.insert(flags.begin(), {"tutti-broker", "--config", "broker.toml"});
   return execute(flags, {}, federation.folder());
 }
 
 TEST(Recovery, CarriesARunningJobAndItsWatchersThroughRestarts) {
-  Federation federation;
+  TestFederation federation;
   const auto job = federation.submit(pair_job(fmt::format(
       "echo before; until [ -e {}/go ]; do sleep 0.1; done; echo after", federation.folder().string())));
   const auto wait = federation.in_background({"wait", job}, "wait.log");
@@ -39,7 +39,7 @@ TEST(Recovery, CarriesARunningJobAndItsWatchersThroughRestarts) {
 TEST(Recovery, RunsEveryAcceptedJobOnceThroughRandomKills) {
   constexpr int rounds = 12;
   constexpr int jobs_a_round = 4;
-  Federation federation;
+  TestFederation federation;
   Words submit{"submit"};
   submit.insert(submit.end(), jobs_a_round,
                 federation.job_file(pair_job(
@@ -57,11 +57,12 @@ TEST(Recovery, RunsEveryAcceptedJobOnceThroughRandomKills) {
   federation.until(
       "all to settle",
       [&] {
-        return federation.report({"jobs"}).items.empty() && federation.report({"bookings"}).items.empty();
+        return federation.query_json({"jobs"}).items.empty() &&
+               federation.query_json({"bookings"}).items.empty();
       },
       Seconds{90});
 
-  const auto jobs = federation.report({"jobs", "--all"});
+  const auto jobs = federation.query_json({"jobs", "--all"});
   EXPECT_EQ(column(jobs, "state"), Words(std::size_t{rounds} * jobs_a_round, "completed"));
   Words once;
   for (const auto& id : column(jobs, "id")) once.insert(once.end(), {id + "a", id + "b"});
@@ -70,15 +71,15 @@ TEST(Recovery, RunsEveryAcceptedJobOnceThroughRandomKills) {
 }
 
 TEST(Recovery, HoldsARestoredBrokersJobsAndRunsNoneTwice) {
-  Federation federation;
+  TestFederation federation;
   const auto booked = federation.submit(tomorrows_job());
   const auto ran = federation.submit(pair_job(fmt::format("echo x >> {}/ran", federation.folder().string()),
                                               "duration: 1m\nnot-before: +3s"));
   ASSERT_THAT(broker_with(federation, {"--backup", "copy.db"}), Exits(0, "tutti recover"));
   federation.ok({"wait", ran});
   const auto forgotten = federation.submit(tomorrows_job());
-  federation.reach(forgotten, "reserved");
-  const auto cursor = column(federation.report({"show", forgotten}).at("history"), "cursor").back();
+  federation.await_state(forgotten, "reserved");
+  const auto cursor = column(federation.query_json({"show", forgotten}).at("history"), "cursor").back();
 
   federation.kill("broker");
   fs::remove_all(federation.folder() / "state/broker");
@@ -87,9 +88,10 @@ TEST(Recovery, HoldsARestoredBrokersJobsAndRunsNoneTwice) {
   federation.launch("broker");
   federation.until("recovery", [&] { return federation.tutti({"recover"}, "admin").exit_code == 0; });
 
-  federation.reach(booked, "reserved");
-  federation.until("only the known booking",
-                   [&] { return column(federation.report({"bookings"}), "job") == Words{booked, booked}; });
+  federation.await_state(booked, "reserved");
+  federation.until("only the known booking", [&] {
+    return column(federation.query_json({"bookings"}), "job") == Words{booked, booked};
+  });
   const auto fresh = federation.submit(pair_job("true"));
   federation.ok({"wait", fresh});
   EXPECT_GT(std::stoi(fresh), std::stoi(forgotten));
@@ -98,7 +100,7 @@ TEST(Recovery, HoldsARestoredBrokersJobsAndRunsNoneTwice) {
 }
 
 TEST(Recovery, RefusesASecondBrokerAndADamagedStore) {
-  Federation federation;
+  TestFederation federation;
   EXPECT_THAT(broker_with(federation, {}), Exits(1, "in use"));
   federation.daemon("broker").signal(SIGTERM);
   EXPECT_EQ(federation.daemon("broker").wait(Seconds{10}), 0);
@@ -107,7 +109,7 @@ TEST(Recovery, RefusesASecondBrokerAndADamagedStore) {
 }
 
 TEST(Recovery, AcknowledgesNothingThatAFullDiskRefused) {
-  Federation federation;
+  TestFederation federation;
   const auto kept = federation.submit(pair_job("true", "duration: 1m\npriority: 0"));
   const rlimit no_growth{16384, 16384};
   ASSERT_EQ(prlimit(federation.daemon("broker").pid(), RLIMIT_FSIZE, &no_growth, nullptr), 0);
@@ -116,7 +118,7 @@ TEST(Recovery, AcknowledgesNothingThatAFullDiskRefused) {
   EXPECT_EQ(federation.daemon("broker").wait(Seconds{10}), 1);
   EXPECT_THAT(federation.read("broker.log"), HasSubstr("broker.db"));
   federation.launch("broker");
-  EXPECT_THAT(column(federation.report({"jobs"}), "id"), ElementsAre(kept));
+  EXPECT_THAT(column(federation.query_json({"jobs"}), "id"), ElementsAre(kept));
 }
 
 }  // namespace

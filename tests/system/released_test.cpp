@@ -7,20 +7,20 @@ namespace {
 class ReleasedStores : public testing::TestWithParam<std::string> {};
 
 TEST_P(ReleasedStores, OpenWholeAndTheirJobsGoOn) {
-  Federation federation({.policy = "[bounds]\nfinished-age = '36500d'", .start = false});
+  TestFederation federation({.policy = "[bounds]\nfinished-age = '36500d'", .start = false});
   std::filesystem::copy(source_path("tests/system/released/" + GetParam()), federation.folder() / "state",
                         std::filesystem::copy_options::recursive);
   federation.start();
 
-  EXPECT_EQ(federation.reach("4", "reserved").at("start").text, "4102444800");
-  const Value jobs = federation.report({"jobs", "--all"});
+  EXPECT_EQ(federation.await_state("4", "reserved").at("start").text, "4102444800");
+  const Value jobs = federation.query_json({"jobs", "--all"});
   EXPECT_THAT(column(jobs, "name"), ElementsAre("done", "broken", "held", "booked", "dependent"));
   EXPECT_THAT(column(jobs, "state"), ElementsAre("completed", "failed", "pending", "reserved", "pending"));
   EXPECT_THAT(column(jobs.items.at(1).at("parts"), "exit_code"), ElementsAre("7"));
-  EXPECT_THAT(column(federation.report({"show", "1"}).at("history"), "state"),
+  EXPECT_THAT(column(federation.query_json({"show", "1"}).at("history"), "state"),
               ElementsAre("pending", "reserved", "starting", "running", "completed"));
   federation.until("the bookings", [&] {
-    return column(federation.report({"bookings"}), "hosts") == Words{"alpha[0-1]", "beta0"};
+    return column(federation.query_json({"bookings"}), "hosts") == Words{"alpha[0-1]", "beta0"};
   });
   EXPECT_THAT(federation.ok({"clusters"}), HasSubstr("new fans"));
 

@@ -1,28 +1,28 @@
 #include "core/formats/toml.hpp"
 #include "core/model/text.hpp"
-#include "core/net/client.hpp"
+#include "core/net/blocking_connection.hpp"
 #include "core/protocol/wire.hpp"
 #include "tests/system/system_test.hpp"
 
 namespace tutti::test {
 namespace {
 
-std::string broker_key(const Federation& federation) {
+std::string broker_key(const TestFederation& federation) {
   return read_toml_file(federation.folder() / "users/admin.toml").at("broker-key").text;
 }
 
-std::string join(Federation& federation, const std::string& member) {
+std::string join(TestFederation& federation, const std::string& member) {
   return std::string(trimmed(federation.ok(
       {"join", ".", "--broker", federation.address(), "--broker-key", broker_key(federation), member})));
 }
 
-net::Dial dial_as(const Federation& federation, const std::string& member) {
+net::BrokerEndpoint dial_as(const TestFederation& federation, const std::string& member) {
   return {federation.address(), broker_key(federation),
           net::read_key_file(federation.folder() / (member + ".key"))};
 }
 
 // Empty unless the answer is a refusal.
-std::string refusal_for(net::Client& line, const std::string& bytes) {
+std::string refusal_for(net::BlockingConnection& line, const std::string& bytes) {
   line.send(bytes);
   const auto reply = wire::decode_reply(line.receive(Seconds{20}).bytes);
   const auto* refusal = std::get_if<client::Refusal>(&reply.body);
@@ -32,7 +32,7 @@ std::string refusal_for(net::Client& line, const std::string& bytes) {
 std::string any_request() { return wire::encode(client::Request{Ticket{1}, client::ListJobs{}}); }
 
 TEST(Trust, AdmitsAUserOnlyWhileEnrolled) {
-  Federation federation;
+  TestFederation federation;
   const auto key = join(federation, "--user=carol");
   EXPECT_THAT(federation.tutti({"jobs"}, "carol"), Exits(1, key));
   federation.ok({"enroll", "user", "carol", key}, "admin");
@@ -40,7 +40,7 @@ TEST(Trust, AdmitsAUserOnlyWhileEnrolled) {
   federation.launch("broker");
   federation.ok({"jobs"}, "carol");
 
-  net::Client open_line(dial_as(federation, "users/carol"));
+  net::BlockingConnection open_line(dial_as(federation, "users/carol"));
   EXPECT_EQ(refusal_for(open_line, any_request()), "");
   federation.ok({"revoke", "user", "carol"}, "admin");
   EXPECT_THAT(refusal_for(open_line, any_request()), HasSubstr("revoked"));
@@ -48,7 +48,7 @@ TEST(Trust, AdmitsAUserOnlyWhileEnrolled) {
 }
 
 TEST(Trust, LetsAClusterJoinAndLeaveWithoutARestart) {
-  Federation federation;
+  TestFederation federation;
   const auto key = join(federation, "--cluster=gamma=2x2");
   federation.append(
       "agents/gamma.toml",
@@ -66,7 +66,7 @@ TEST(Trust, LetsAClusterJoinAndLeaveWithoutARestart) {
 }
 
 TEST(Trust, ARevokedClustersLinkBlocksNoReloadAndEnrollingKeepsAnEdit) {
-  Federation federation({.policy = "[[links]]\nbetween = ['alpha', 'beta']\nbandwidth = '1Gb/s'"});
+  TestFederation federation({.policy = "[[links]]\nbetween = ['alpha', 'beta']\nbandwidth = '1Gb/s'"});
   federation.ok({"revoke", "cluster", "beta"}, "admin");
   federation.ok({"reload"}, "admin");
   federation.replace("broker.toml", "'beta']", "'betta']");
@@ -81,7 +81,7 @@ TEST(Trust, ARevokedClustersLinkBlocksNoReloadAndEnrollingKeepsAnEdit) {
 }
 
 TEST(Trust, AnAgentSaysWhyItHasNotJoinedOrUnderWhatName) {
-  Federation federation({.start = false});
+  TestFederation federation({.start = false});
   const auto await_line = [&](const std::string& text) {
     federation.until(text, [&] { return federation.read("alpha.log").find(text) != std::string::npos; });
   };
@@ -95,9 +95,9 @@ TEST(Trust, AnAgentSaysWhyItHasNotJoinedOrUnderWhatName) {
 }
 
 TEST(Trust, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {
-  Federation federation;
+  TestFederation federation;
   const auto job = federation.submit(pair_job("echo secret; sleep 300"));
-  federation.reach(job, "running");
+  federation.await_state(job, "running");
   for (const auto& words : std::vector<Words>{{"cancel", job},
                                               {"priority", job, "1"},
                                               {"update", job, "-t", "9"},
@@ -118,21 +118,21 @@ TEST(Trust, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {
 }
 
 TEST(Trust, ReadsEachKeysMessagesInItsOwnRoleOnly) {
-  Federation federation({.start = false});
+  TestFederation federation({.start = false});
   federation.launch("broker");
-  net::Client user(dial_as(federation, "users/admin"));
-  net::Client agent(dial_as(federation, "agents/alpha"));
+  net::BlockingConnection user(dial_as(federation, "users/admin"));
+  net::BlockingConnection agent(dial_as(federation, "agents/alpha"));
   EXPECT_THAT(refusal_for(user, wire::encode(peer::AgentFrame{.messages = {peer::Hello{1}}})),
               Not(IsEmpty()));
   agent.send(wire::encode(client::Request{Ticket{1}, client::Revoke{client::Role::user, "alice"}}));
   agent.receive(Millis{500});
-  EXPECT_THAT(column(federation.report({"clusters"}), "state"), ElementsAre("down", "down"));
+  EXPECT_THAT(column(federation.query_json({"clusters"}), "state"), ElementsAre("down", "down"));
   federation.ok({"jobs"}, "alice");
 }
 
 TEST(Trust, ServesOthersWhileAUserFloodsStallsAndSendsGarbage) {
-  Federation federation;
-  net::Client flood(dial_as(federation, "users/bob"));
+  TestFederation federation;
+  net::BlockingConnection flood(dial_as(federation, "users/bob"));
   const auto run = federation.in_background(
       {"run", "-t", "1", "--on", "alpha", "true", ":", "--on", "beta", "true"}, "run.log");
   federation.until("alice's job", [&] {

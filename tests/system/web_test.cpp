@@ -12,7 +12,7 @@ class Web : public testing::Test {
   }
 
   std::string address = fmt::format("127.0.0.1:{}", free_loopback_port());
-  Federation federation{{.policy = fmt::format("[web]\nlisten = '{}'", address)}};
+  TestFederation federation{{.policy = fmt::format("[web]\nlisten = '{}'", address)}};
 };
 
 TEST_F(Web, OnlyReads) {
@@ -37,7 +37,7 @@ TEST_F(Web, CountsJobsForPrometheus) {
 
 TEST_F(Web, DrawsBookingsAndASitesOwnLoadAndKeepsCommandsToItself) {
   const auto job = federation.submit(pair_job("echo secret", "name: planted\nduration: 1h\nnot-before: +1h"));
-  federation.reach(job, "reserved");
+  federation.await_state(job, "reserved");
   EXPECT_THAT(get("/job.json?id=" + job) + get("/overview.json"),
               AllOf(HasSubstr("planted"), Not(HasSubstr("secret"))));
 

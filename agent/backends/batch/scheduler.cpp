@@ -17,10 +17,10 @@ std::optional<PartId> parse_native_name(const std::string& tag, std::string_view
   return name.starts_with(prefix) ? parse_part_id(name.substr(prefix.size())) : std::nullopt;
 }
 
-std::string run_site_command(const Invocation& command, const Patience& patience, std::string_view input) {
-  Finished finished;
+std::string run_site_command(const Invocation& command, const WaitLimit& patience, std::string_view input) {
+  ProcessResult finished;
   try {
-    finished = Child(command).finish(input, patience);
+    finished = ChildProcess(command).finish(input, patience);
   } catch (const std::system_error& error) {
     throw SiteError(fmt::format("{}; see that it is installed and on the agent's PATH", error.what()),
                     SiteError::Kind::unanswered);

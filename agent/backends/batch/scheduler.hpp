@@ -13,7 +13,7 @@
 #include "agent/backends/batch/site_error.hpp"
 #include "agent/backends/batch/survey.hpp"
 #include "core/command/diagnosis.hpp"
-#include "core/process/child.hpp"
+#include "core/process/child_process.hpp"
 
 namespace tutti::agent {
 
@@ -114,7 +114,7 @@ std::string native_name(const std::string& tag, const PartId& id);
 std::optional<PartId> parse_native_name(const std::string& tag, std::string_view name);
 
 // A site's command, under a time-out. Returns its output, or throws with the end of what it said.
-std::string run_site_command(const Invocation& command, const Patience& patience,
+std::string run_site_command(const Invocation& command, const WaitLimit& patience,
                              std::string_view input = {});
 
 // Runs a command's copy on each node with TUTTI_NODE_RANK set, given the launcher's own variable for the

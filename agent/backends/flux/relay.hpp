@@ -51,7 +51,7 @@ class FluxRelay {
   std::string uri_;
   const std::stop_token& stop_;
   Seconds timeout_;
-  std::optional<Child> relay_;
+  std::optional<ChildProcess> relay_;
 };
 
 }  // namespace tutti::agent

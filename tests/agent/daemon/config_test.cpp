@@ -5,7 +5,7 @@
 
 #include "agent/daemon/site.hpp"
 #include "tests/federation/federation.hpp"
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -25,7 +25,7 @@ class AgentFile : public testing::Test {
     return read_config(folder.path() / "agent.toml");
   }
   std::string complaint(const std::string& source, const std::string& rest) {
-    return test::complaint_of([&] { read(source, rest); });
+    return test::input_error_of([&] { read(source, rest); });
   }
 
   ScratchFolder folder;
@@ -73,16 +73,16 @@ TEST_F(AgentFile, AMistakeGetsItsLineAndItsRemedy) {
 }
 
 TEST(Doctor, PassesASoundSiteBesideItsRunningAgent) {
-  test::Federation federation({.clusters = {{"alpha", "1x1"}}});
+  test::TestFederation federation({.clusters = {{"alpha", "1x1"}}});
   EXPECT_THAT(federation.ok({"doctor", "agents/alpha.toml"}), HasSubstr("admits this agent"));
-  EXPECT_EQ(federation.report({"doctor"}).items.at(1).at("status").text, "ok");
+  EXPECT_EQ(federation.query_json({"doctor"}).items.at(1).at("status").text, "ok");
 }
 
 TEST(Doctor, GivesTheRemedyForEachFailure) {
-  test::Federation federation({.clusters = {{"alpha", "1x1"}}});
+  test::TestFederation federation({.clusters = {{"alpha", "1x1"}}});
   federation.ok({"revoke", "cluster", "alpha"}, "admin");
   federation.replace("agents/alpha.toml", "allow-shared-account = true", "shepherd = 'missing'");
-  const Finished examined = federation.tutti({"doctor", "--config", "agents/alpha.toml"});
+  const ProcessResult examined = federation.tutti({"doctor", "--config", "agents/alpha.toml"});
   EXPECT_EQ(examined.exit_code, 1);
   EXPECT_THAT(examined.output,
               testing::AllOf(HasSubstr("tutti enroll cluster alpha"), HasSubstr("under [users]"),

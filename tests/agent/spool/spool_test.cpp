@@ -72,7 +72,7 @@ class SharedSpool : public testing::Test {
   }};
   const fs::path flag = rig.folder() / "stale";
   test::Booked booked;
-  std::optional<Background> shepherd;
+  std::optional<BackgroundProcess> shepherd;
 };
 
 TEST_F(SharedSpool, AnOutageStopsNoPartAtTheBarrierOrAfterIt) {

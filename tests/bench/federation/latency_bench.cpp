@@ -19,7 +19,7 @@ void report_spread(benchmark::State& state, const std::string& name, std::vector
   state.counters[name + "_p99_ms"] = 1000 * seconds[(seconds.size() - 1) * 99 / 100];
 }
 
-JobSpec job_on_all(const Blueprint& blueprint) {
+JobSpec job_on_all(const FederationOptions& blueprint) {
   JobSpec job{.duration = Seconds{60}};
   for (const auto& [name, source] : blueprint.clusters) {
     job.parts.push_back(
@@ -30,9 +30,9 @@ JobSpec job_on_all(const Blueprint& blueprint) {
 
 // The skew of the same commands started one after another by this process: what the host alone costs.
 double bare_skew(std::int64_t count) {
-  std::vector<std::unique_ptr<Child>> children(count);
+  std::vector<std::unique_ptr<ChildProcess>> children(count);
   for (auto& child : children)
-    child = std::make_unique<Child>(Invocation{.argv = print_clock(), .env = test_environment()});
+    child = std::make_unique<ChildProcess>(Invocation{.argv = print_clock(), .env = test_environment()});
   std::vector<double> clocks;
   clocks.reserve(count);
   for (const auto& child : children) clocks.push_back(std::stod(child->finish("", {Seconds{10}}).output));
@@ -42,7 +42,7 @@ double bare_skew(std::int64_t count) {
 // From submission to running is `commit`, then any wait for a whole second, then `launch` of the last part.
 void start_together(benchmark::State& state) {
   const auto blueprint = clusters_of(state.range(0), "4x4");
-  const Federation federation(blueprint);
+  const TestFederation federation(blueprint);
   cli::Session session(federation.folder() / "users/alice.toml");
   std::vector<double> skews;
   std::vector<double> bare_skews;
@@ -76,7 +76,7 @@ BENCHMARK(start_together)
     ->Unit(benchmark::kMillisecond);
 
 // Books what it can for tomorrow, and leaves the rest waiting.
-JobSpec fill_queue(cli::Session& session, const Blueprint& blueprint, std::int64_t count) {
+JobSpec fill_queue(cli::Session& session, const FederationOptions& blueprint, std::int64_t count) {
   auto job = job_on_all(blueprint);
   job.not_before = a_day_ahead();
   submit_all(session, std::vector<client::RequestBody>(count, client::Submit{job}));
@@ -86,7 +86,7 @@ JobSpec fill_queue(cli::Session& session, const Blueprint& blueprint, std::int64
 // From SIGKILL until every agent is back and a new job is accepted.
 void restart_broker(benchmark::State& state) {
   const auto blueprint = clusters_of(3, "64x4");
-  Federation federation(blueprint);
+  TestFederation federation(blueprint);
   cli::Session session(federation.folder() / "users/alice.toml");
   const auto job = fill_queue(session, blueprint, state.range(0));
   while (state.KeepRunning()) {
@@ -110,7 +110,7 @@ void update_status_page(benchmark::State& state) {
   auto blueprint = clusters_of(3, "64x4");
   blueprint.policy =
       fmt::format("[policy.scheduler]\nqueue-policy = 'conservative'\n[web]\nlisten = '{}'", address);
-  const Federation federation(blueprint);
+  const TestFederation federation(blueprint);
   cli::Session session(federation.folder() / "users/alice.toml");
   fill_queue(session, blueprint, state.range(0));
   await_bookings(federation, session);

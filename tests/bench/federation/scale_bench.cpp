@@ -27,7 +27,7 @@ double median_of(std::vector<double> samples) {
   return samples[samples.size() / 2];
 }
 
-Blueprint large_clusters(std::int64_t count) {
+FederationOptions large_clusters(std::int64_t count) {
   auto blueprint = clusters_of(count, "1024x32");
   blueprint.policy = "[policy.scheduler]\nqueue-policy = 'conservative'";
   return blueprint;
@@ -56,7 +56,7 @@ std::vector<client::RequestBody> random_jobs(std::int64_t count, std::int64_t cl
 
 // From the first submission until the last job is committed everywhere.
 void commit_jobs(benchmark::State& state) {
-  const Federation federation(large_clusters(state.range(0)));
+  const TestFederation federation(large_clusters(state.range(0)));
   cli::Session session(federation.folder() / "users/alice.toml");
   const auto jobs = random_jobs(state.range(1), state.range(0));
   while (state.KeepRunning()) {
@@ -74,11 +74,11 @@ BENCHMARK(commit_jobs)
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
 
-void echo_until(const std::stop_token& stop, const net::Dial& dial) {
-  net::Client line(dial);
+void echo_until(const std::stop_token& stop, const net::BrokerEndpoint& dial) {
+  net::BlockingConnection line(dial);
   line.send("hello");
   while (!stop.stop_requested()) {
-    if (const auto received = line.receive(Millis{500}); received.kind == net::Received::Kind::message)
+    if (const auto received = line.receive(Millis{500}); received.kind == net::ReceiveResult::Kind::message)
       line.send(received.bytes);
   }
 }
@@ -110,7 +110,8 @@ double bare_fan_out_ms(std::size_t peers, std::size_t rounds) {
                  net::Server::Handlers{[](std::string_view) { return true; }, gather, [] {}});
   std::vector<std::jthread> echoes;
   while (echoes.size() < peers)
-    echoes.emplace_back(echo_until, net::Dial{server->url(), keys.public_key, net::generate_keys()});
+    echoes.emplace_back(echo_until,
+                        net::BrokerEndpoint{server->url(), keys.public_key, net::generate_keys()});
   loop.run();
   for (auto& echo : echoes) echo.request_stop();
   return median_of(samples);
@@ -119,7 +120,7 @@ double bare_fan_out_ms(std::size_t peers, std::size_t rounds) {
 // One part on each cluster, every one of which has about 60 bookings.
 void find_windows(benchmark::State& state) {
   const auto clusters = state.range(0);
-  const Federation federation(large_clusters(clusters));
+  const TestFederation federation(large_clusters(clusters));
   cli::Session session(federation.folder() / "users/alice.toml");
   submit_all(session, random_jobs(20 * clusters, clusters));
   await_bookings(federation, session);
@@ -160,7 +161,7 @@ double cpu_seconds_of(pid_t pid) {
 
 void idle_agent(benchmark::State& state) {
   constexpr Seconds watched{10};
-  Federation federation(large_clusters(1));
+  TestFederation federation(large_clusters(1));
   const auto pid = federation.daemon(cluster_name(0)).pid();
   const double before = cpu_seconds_of(pid);
   while (state.KeepRunning()) std::this_thread::sleep_for(watched);

@@ -10,8 +10,8 @@ namespace tutti::test {
 
 inline std::string cluster_name(std::int64_t index) { return fmt::format("c{}x", index); }
 
-inline Blueprint clusters_of(std::int64_t count, const std::string& source) {
-  Blueprint blueprint{.clusters = {}};
+inline FederationOptions clusters_of(std::int64_t count, const std::string& source) {
+  FederationOptions blueprint{.clusters = {}};
   for (std::int64_t index = 0; index < count; ++index) blueprint.clusters[cluster_name(index)] = source;
   return blueprint;
 }
@@ -26,7 +26,7 @@ inline void submit_all(cli::Session& session, std::vector<client::RequestBody> j
   });
 }
 
-inline void await_bookings(const Federation& federation, cli::Session& session) {
+inline void await_bookings(const TestFederation& federation, cli::Session& session) {
   const client::ListJobs pending{.states = {JobState::pending}, .limit = 1};
   federation.until(
       "every job to be booked", [&] { return session.ask<client::Jobs>(pending).jobs.empty(); },

@@ -34,7 +34,7 @@ class BusySites {
   std::vector<Value> run(int count) {
     const auto began = std::chrono::steady_clock::now();
     Words jobs;
-    while (std::ssize(jobs) < count || !federation_.report({"jobs"}).items.empty()) {
+    while (std::ssize(jobs) < count || !federation_.query_json({"jobs"}).items.empty()) {
       const auto due = began + warm_up + between_jobs * std::ssize(jobs);
       const auto now = std::chrono::steady_clock::now();
       if (now > due + longest_tail) throw std::runtime_error("jobs are left:\n" + federation_.ok({"jobs"}));
@@ -44,7 +44,7 @@ class BusySites {
       std::this_thread::sleep_for(Seconds{3});
     }
     std::vector<Value> ended;
-    for (const std::string& job : jobs) ended.push_back(federation_.reach(job, "completed"));
+    for (const std::string& job : jobs) ended.push_back(federation_.await_state(job, "completed"));
     return ended;
   }
 
@@ -73,7 +73,7 @@ parts:
   std::mt19937 dice_;
   SlurmCluster east_{busy_shape("east")};
   SlurmCluster west_{busy_shape("west")};
-  Federation federation_{{.clusters = {{"east", east_.source()}, {"west", west_.source()}}}};
+  TestFederation federation_{{.clusters = {{"east", east_.source()}, {"west", west_.source()}}}};
 };
 
 void busy_sites(benchmark::State& state) {

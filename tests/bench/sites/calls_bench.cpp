@@ -34,17 +34,17 @@ double calls_a_minute(const SlurmCluster& cluster, const std::function<void()>& 
 void stay_idle() { std::this_thread::sleep_for(Seconds{120}); }
 
 // One job is always on its way to the barrier.
-void start_jobs(Federation& federation) {
+void start_jobs(TestFederation& federation) {
   for (int count = 0; count < 6; ++count)
-    federation.reach(federation.submit(clock_job({"east", "alpha"})), "completed", Seconds{300});
+    federation.await_state(federation.submit(clock_job({"east", "alpha"})), "completed", Seconds{300});
 }
 
 void controller_calls(benchmark::State& state) {
   const SlurmCluster east({.nodes = 4, .brisk = false});
-  Federation federation({.clusters = {{"east", east.source()}, {"alpha", "1x1"}}, .pause = Millis{250}});
+  TestFederation federation({.clusters = {{"east", east.source()}, {"alpha", "1x1"}}, .pause = Millis{250}});
   for ([[maybe_unused]] auto iteration : state) {
     state.counters["idle_a_minute"] = calls_a_minute(east, stay_idle);
-    federation.reach(federation.submit(clock_job({"east"}, "not-before: +1d\n")), "reserved");
+    federation.await_state(federation.submit(clock_job({"east"}, "not-before: +1d\n")), "reserved");
     state.counters["booked_a_minute"] = calls_a_minute(east, stay_idle);
     state.counters["starting_a_minute"] = calls_a_minute(east, [&] { start_jobs(federation); });
   }

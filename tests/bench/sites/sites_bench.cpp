@@ -12,7 +12,7 @@ namespace {
 
 void measure_starts(benchmark::State& state, const std::map<std::string, std::string>& clusters) {
   using Clock = std::chrono::steady_clock;
-  Federation federation({.clusters = clusters});
+  TestFederation federation({.clusters = clusters});
   Words names;
   for (const auto& [name, source] : clusters) names.push_back(name);
   std::vector<double> skews;
@@ -20,7 +20,7 @@ void measure_starts(benchmark::State& state, const std::map<std::string, std::st
   for ([[maybe_unused]] auto iteration : state) {
     const Clock::time_point submitted = Clock::now();
     const std::string job = federation.submit(clock_job(names));
-    federation.reach(job, "reserved");
+    federation.await_state(job, "reserved");
     waits.push_back(std::chrono::duration<double, std::milli>(Clock::now() - submitted).count());
     skews.push_back(start_skew(federation, job).count());
   }

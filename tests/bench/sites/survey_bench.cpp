@@ -38,9 +38,9 @@ void survey_large_site(benchmark::State& state) {
        .lines = "PartitionName=long Nodes=ALL\nPartitionName=debug Nodes=ALL",
        .settings = {{"MaxJobCount", "100000"}, {"MessageTimeout", "60"}, {"SchedulerParameters", "defer"}}});
   queue_jobs(east, state.range(1));
-  Federation federation({.clusters = {{"east", east.source()}},
-                         .start = false,
-                         .agent_settings = {{"east", "poll-interval = '1h'"}}});
+  TestFederation federation({.clusters = {{"east", east.source()}},
+                             .start = false,
+                             .agent_settings = {{"east", "poll-interval = '1h'"}}});
   for ([[maybe_unused]] auto iteration : state) federation.start();
   state.counters["agent_cpu_s"] = cpu_seconds_of(federation.daemon("east").pid());
 }

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/formats/toml.hpp"
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -14,7 +14,7 @@ using testing::HasSubstr;
 
 Policy policy_of(std::string_view text) { return read_policy(load_toml(text, "broker.toml")); }
 std::string policy_complaint(std::string_view text) {
-  return test::complaint_of([&] { policy_of(text); });
+  return test::input_error_of([&] { policy_of(text); });
 }
 
 TEST(PolicyFile, LaysAQueueOverItsParentAndThatOverTheCommonPolicy) {

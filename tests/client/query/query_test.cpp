@@ -9,7 +9,7 @@
 #include "client/query/session.hpp"
 #include "core/formats/cluster_source.hpp"
 #include "core/formats/json.hpp"
-#include "core/process/background.hpp"
+#include "core/process/scratch_folder.hpp"
 
 namespace tutti {
 namespace {

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "client/replay/study.hpp"
-#include "core/process/background.hpp"
-#include "tests/support/complaint.hpp"
+#include "core/process/scratch_folder.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti::replay {
 namespace {
@@ -44,17 +44,17 @@ TEST_F(Swf, FillsInWhatIsMissingAndCountsWhatIsSkipped) {
 }
 
 TEST_F(Swf, NamesTheLineOfAMalformedJob) {
-  EXPECT_THAT(test::complaint_of([&] { read(";\n1 0 0 ten 1 1 1 1 1\n", 4); }),
+  EXPECT_THAT(test::input_error_of([&] { read(";\n1 0 0 ten 1 1 1 1 1\n", 4); }),
               HasSubstr("log:2: field 4 must be a number"));
-  EXPECT_THAT(test::complaint_of([&] { read("1 0 0\n", 4); }), HasSubstr("log:1: a job has 18 fields"));
+  EXPECT_THAT(test::input_error_of([&] { read("1 0 0\n", 4); }), HasSubstr("log:1: a job has 18 fields"));
   const std::string whole = "1 0 0 10 1 -1 -1 1 3600 -1 1 1 1 -1 -1 -1 -1 -1\n";
-  EXPECT_THAT(test::complaint_of([&] { read(whole + "2 0 0 10 1 -1 -1 1 36", 4); }),
+  EXPECT_THAT(test::input_error_of([&] { read(whole + "2 0 0 10 1 -1 -1 1 36", 4); }),
               HasSubstr("log:2: a job has 18 fields"));
-  EXPECT_THAT(test::complaint_of([&] { read("1 0 0 10 1 -1 -1 1 10 -1 1 bob\n", 4); }),
+  EXPECT_THAT(test::input_error_of([&] { read("1 0 0 10 1 -1 -1 1 10 -1 1 bob\n", 4); }),
               HasSubstr("log:1: field 12"));
-  EXPECT_THAT(test::complaint_of([&] { read("1 0 0 4e9 1 -1 -1 1 -1\n", 4); }),
+  EXPECT_THAT(test::input_error_of([&] { read("1 0 0 4e9 1 -1 -1 1 -1\n", 4); }),
               HasSubstr("limit is 10 years"));
-  EXPECT_THAT(test::complaint_of([&] { read("1 0 0 1 1 1 1 1 1\n"); }), HasSubstr("no MaxProcs"));
+  EXPECT_THAT(test::input_error_of([&] { read("1 0 0 1 1 1 1 1 1\n"); }), HasSubstr("no MaxProcs"));
 }
 
 TEST_F(Swf, MayBeGzippedButNotCutShort) {
@@ -63,7 +63,7 @@ TEST_F(Swf, MayBeGzippedButNotCutShort) {
   gzclose(file);
   EXPECT_EQ(read_swf(path_, 4).jobs.size(), 2);
   std::filesystem::resize_file(path_, std::filesystem::file_size(path_) - 12);
-  EXPECT_THAT(test::complaint_of([&] { read_swf(path_, 4); }), HasSubstr("cut short"));
+  EXPECT_THAT(test::input_error_of([&] { read_swf(path_, 4); }), HasSubstr("cut short"));
 }
 
 // The second job needs the whole cluster. The third is over before the first's estimate, and the fourth is

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -15,7 +15,7 @@ Command copy_command() {
   return {.name = "copy",
           .operands = "FROM [TO]",
           .options = {{"mode", "MODE", "how", 'm'}, {"force", "", "anyway", 'f'}},
-          .run = [](const Arguments&) { return Exit::done; }};
+          .run = [](const Arguments&) { return ExitStatus::done; }};
 }
 
 TEST(CommandLine, TakesOptionsAnywhereAndInAnySpelling) {
@@ -34,7 +34,7 @@ TEST(CommandLine, CanLeaveTheRestToAnotherProgram) {
 
 TEST(CommandLine, NamesWhatIsWrong) {
   const auto complaint = [](const Words& words) {
-    return test::complaint_of([&] { dispatch(copy_command(), words); });
+    return test::input_error_of([&] { dispatch(copy_command(), words); });
   };
   EXPECT_THAT(complaint({}), HasSubstr("FROM is missing"));
   EXPECT_THAT(complaint({"a", "b", "c"}), HasSubstr("unexpected argument 'c'"));

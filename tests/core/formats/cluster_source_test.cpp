@@ -8,8 +8,8 @@
 #include "core/formats/flux_config.hpp"
 #include "core/formats/flux_r.hpp"
 #include "core/formats/toml.hpp"
-#include "core/process/background.hpp"
-#include "tests/support/complaint.hpp"
+#include "core/process/scratch_folder.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -43,7 +43,7 @@ class ClusterFile : public testing::Test {
   }
 
   std::string complaint(std::string_view text) {
-    return test::complaint_of([&] { load(text); });
+    return test::input_error_of([&] { load(text); });
   }
 
  private:
@@ -71,7 +71,7 @@ TEST(FluxR, IsWrittenAsItWasRead) { EXPECT_EQ(write_flux_r(read_flux_r(sample_r)
 
 TEST(FluxR, RefusesWhatDoesNotAddUp) {
   const auto complaint = [](std::string_view ranks, std::string_view hosts) {
-    return test::complaint_of([&] {
+    return test::input_error_of([&] {
       read_flux_r(fmt::format(R"({{"execution": {{"R_lite": [{{"rank": "0", "children": {{}}}},
         {{"rank": "{}", "children": {{}}}}], "nodelist": ["{}"]}}}})",
                               ranks, hosts));

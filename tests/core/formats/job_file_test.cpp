@@ -5,8 +5,8 @@
 #include <fstream>
 
 #include "core/formats/yaml.hpp"
-#include "core/process/background.hpp"
-#include "tests/support/complaint.hpp"
+#include "core/process/scratch_folder.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -17,7 +17,7 @@ using testing::HasSubstr;
 
 JobSpec job_from(std::string_view text) { return read_job(text, "job.yaml", {.now = Instant{1000s}}).job; }
 std::string job_complaint(const std::string& text) {
-  return test::complaint_of([&] { job_from(text); });
+  return test::input_error_of([&] { job_from(text); });
 }
 std::string part_complaint(const std::string& keys) {
   return job_complaint("duration: 1h\nparts:\n  - {command: x, " + keys + "}");

@@ -5,7 +5,7 @@
 
 #include "core/formats/yaml.hpp"
 #include "core/match/cluster_spec.hpp"
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -69,7 +69,7 @@ TEST(Jobspec, RefusesImpossibleCountsAtTheirLine) {
   for (const auto* count :
        {"0", "-1", "1.5", "''", "many", "[1]", "99999999999999999999", "{min: 3, max: 2}", "{max: 2}",
         "{min: 1, operator: '^', operand: 2}", "{min: 1, operator: '*'}", "{min: 1, operator: '/'}"}) {
-    EXPECT_THAT(test::complaint_of([&] { count_written(count); }), testing::StartsWith("j:3: ")) << count;
+    EXPECT_THAT(test::input_error_of([&] { count_written(count); }), testing::StartsWith("j:3: ")) << count;
   }
 }
 
@@ -93,14 +93,14 @@ TEST(Jobspec, ConstraintsNest) {
 
 TEST(Jobspec, NamesWhatItDoesNotUnderstand) {
   const auto complaint = [](std::string_view text) {
-    return test::complaint_of([&] { read_jobspec(text, "j"); });
+    return test::input_error_of([&] { read_jobspec(text, "j"); });
   };
   EXPECT_THAT(complaint("resources: [{type: node, count: 1, exclusiv: true}]"), HasSubstr("'exclusive'"));
   EXPECT_THAT(complaint("resources: [{type: slot, count: 1}]"), HasSubstr("a slot needs 'with'"));
   EXPECT_THAT(complaint("resources: []"), HasSubstr("at least one"));
-  EXPECT_THAT(test::complaint_of([] { with_system("{constraints: {property: [ib]}}"); }),
+  EXPECT_THAT(test::input_error_of([] { with_system("{constraints: {property: [ib]}}"); }),
               HasSubstr("unknown key 'property'"));
-  EXPECT_THAT(test::complaint_of([] { with_system("{constraints: {hostlist: ['n[0-99999999999]']}}"); }),
+  EXPECT_THAT(test::input_error_of([] { with_system("{constraints: {hostlist: ['n[0-99999999999]']}}"); }),
               HasSubstr("1000000"));
 }
 

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -12,7 +12,8 @@ using testing::StartsWith;
 TEST(Json, RefusesWhatIsNotJson) {
   for (const auto* text : {"", "{", "{a: 1}", R"({"a": 1} {})", R"({"a": tru})", R"({"a": nul})",
                            R"({"a": 1x})", R"({"a": [1,]})"}) {
-    EXPECT_THAT(test::complaint_of([&] { load_json(text, "f"); }), StartsWith("f:1: not valid JSON")) << text;
+    EXPECT_THAT(test::input_error_of([&] { load_json(text, "f"); }), StartsWith("f:1: not valid JSON"))
+        << text;
   }
 }
 

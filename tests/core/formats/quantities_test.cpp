@@ -4,13 +4,13 @@
 
 #include <cstdlib>
 
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
 
 using namespace std::chrono_literals;
-using test::complaint_of;
+using test::input_error_of;
 using testing::HasSubstr;
 
 TEST(Durations, TakeFluxsSlurmsAndEverydaySpellings) {
@@ -26,7 +26,7 @@ TEST(Durations, TakeFluxsSlurmsAndEverydaySpellings) {
 }
 
 TEST(Durations, LeaveABareNumberToTheCaller) {
-  EXPECT_THAT(complaint_of([] { parse_duration("30"); }), HasSubstr("30s or 30m"));
+  EXPECT_THAT(input_error_of([] { parse_duration("30"); }), HasSubstr("30s or 30m"));
   EXPECT_EQ(parse_duration("30", BareNumber::minutes), 30min);
   EXPECT_EQ(parse_duration("30", BareNumber::seconds), 30s);
 }
@@ -54,8 +54,8 @@ TEST(Times, AreLocalWithoutAZoneAndNeverGuessedAtAClockChange) {
   setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
   EXPECT_EQ(parse_time("2027-01-08 19:00", {}), parse_time("2027-01-08T18:00Z", {}));
   EXPECT_EQ(parse_time("2027-07-08", {}), parse_time("2027-07-07T22:00Z", {}));
-  EXPECT_THAT(complaint_of([] { parse_time("2027-10-31T02:30", {}); }), HasSubstr("twice"));
-  EXPECT_THAT(complaint_of([] { parse_time("2027-03-28T02:30", {}); }), HasSubstr("skipped"));
+  EXPECT_THAT(input_error_of([] { parse_time("2027-10-31T02:30", {}); }), HasSubstr("twice"));
+  EXPECT_THAT(input_error_of([] { parse_time("2027-03-28T02:30", {}); }), HasSubstr("skipped"));
   unsetenv("TZ");
 }
 

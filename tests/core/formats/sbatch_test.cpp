@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -17,7 +17,7 @@ JobSpec batch_job(const std::string& options) {
 }
 Request batch_request(const std::string& options) { return batch_job(options).parts.at(0).request; }
 std::string batch_complaint(const std::string& options) {
-  return test::complaint_of([&] { batch_job(options); });
+  return test::input_error_of([&] { batch_job(options); });
 }
 
 TEST(Sbatch, TakesEverySpellingOfAnOption) {

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -81,7 +81,7 @@ TEST(SlurmConf, IncludesFilesBesideIt) {
 
 TEST(SlurmConf, ErrorsGiveTheFileAndLine) {
   const auto complaint = [](std::string_view text) {
-    return test::complaint_of(
+    return test::input_error_of(
         [&] { read_conf(text, {{"etc/self", "Include self"}, {"etc/bad", "\nNodeName=n CPUs=four"}}); });
   };
   EXPECT_THAT(complaint("Include bad"), testing::StartsWith("etc/bad:2: CPUs must be a whole number"));

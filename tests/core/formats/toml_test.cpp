@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -17,8 +17,8 @@ TEST(Toml, KeepsTheFilesOrderAndLines) {
 }
 
 TEST(Toml, PointsAtBadSyntaxAndMisspeltKeys) {
-  EXPECT_THAT(test::complaint_of([] { load_toml("a = 1\nb = \n", "f"); }), testing::StartsWith("f:2: "));
-  EXPECT_EQ(test::complaint_of([] { allow_keys(load_toml("\nKey_File = 1", "f"), {"state", "key-file"}); }),
+  EXPECT_THAT(test::input_error_of([] { load_toml("a = 1\nb = \n", "f"); }), testing::StartsWith("f:2: "));
+  EXPECT_EQ(test::input_error_of([] { allow_keys(load_toml("\nKey_File = 1", "f"), {"state", "key-file"}); }),
             "f:2: unknown key 'Key_File'; did you mean 'key-file'?");
 }
 

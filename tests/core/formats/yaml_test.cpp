@@ -4,7 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "core/formats/json.hpp"
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -13,7 +13,7 @@ using testing::HasSubstr;
 using testing::StartsWith;
 
 std::string yaml_complaint(std::string_view text) {
-  return test::complaint_of([&] { load_yaml(text, "f"); });
+  return test::input_error_of([&] { load_yaml(text, "f"); });
 }
 
 TEST(Yaml, KeepsScalarsAsTheyWereWritten) {
@@ -23,7 +23,7 @@ TEST(Yaml, KeepsScalarsAsTheyWereWritten) {
 
 TEST(Yaml, ValuesKnowTheirLinesInBothSyntaxes) {
   for (const auto* text : {"\r\na:\r\n  b: x\r\n", "{\n\t\"a\": {\n\t\t\"b\": \"x\"}}"}) {
-    EXPECT_EQ(test::complaint_of([&] { (void)load_yaml(text, "f").at("a").at("b").as_integer(1, 9); }),
+    EXPECT_EQ(test::input_error_of([&] { (void)load_yaml(text, "f").at("a").at("b").as_integer(1, 9); }),
               "f:3: 'b' must be a whole number from 1 to 9, but is 'x'");
   }
 }

@@ -1,12 +1,12 @@
 #include "tests/core/match/fixtures.hpp"
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
 
 template <class Spec>
 std::string complaint_about(const Spec& spec) {
-  return test::complaint_of([&] { const ResourceGraph graph(spec); });
+  return test::input_error_of([&] { const ResourceGraph graph(spec); });
 }
 
 TEST(Graph, CountsAndNamesItsNodes) {

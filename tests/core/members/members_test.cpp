@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/process/background.hpp"
 #include "core/process/files.hpp"
+#include "core/process/scratch_folder.hpp"
 
 namespace tutti {
 namespace {

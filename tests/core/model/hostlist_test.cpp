@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "tests/support/complaint.hpp"
+#include "tests/support/input_error.hpp"
 
 namespace tutti {
 namespace {
@@ -46,7 +46,7 @@ TEST(Hostlist, AnyNamesSurviveWritingAndReading) {
 
 TEST(Hostlist, SaysWhatIsWrong) {
   const auto complaint = [](std::string_view text) {
-    return test::complaint_of([&] { expand_hostlist(text); });
+    return test::input_error_of([&] { expand_hostlist(text); });
   };
   EXPECT_THAT(complaint("n[1-4"), HasSubstr("never closed"));
   EXPECT_THAT(complaint("n1]"), HasSubstr("no ["));

@@ -4,11 +4,11 @@
 #include <set>
 
 #include "core/model/error.hpp"
-#include "core/net/client.hpp"
-#include "core/net/dealer.hpp"
+#include "core/net/async_connection.hpp"
+#include "core/net/blocking_connection.hpp"
 #include "core/net/log.hpp"
 #include "core/net/server.hpp"
-#include "core/process/background.hpp"
+#include "core/process/scratch_folder.hpp"
 
 namespace tutti::net {
 namespace {
@@ -42,15 +42,15 @@ class Sockets : public testing::Test {
     }
   }
 
-  Dealer dealer() {
+  AsyncConnection dealer() {
     return {
         loop,
         dial,
         {[this](std::string_view bytes) { echoes.emplace_back(bytes); }, [] {}, [this] { refused = true; }}};
   }
 
-  std::optional<Received::Kind> handshake(const Dial& how) {
-    auto flaw = std::async(std::launch::async, find_handshake_flaw, how, Seconds{20});
+  std::optional<ReceiveResult::Kind> handshake(const BrokerEndpoint& how) {
+    auto flaw = std::async(std::launch::async, find_handshake_error, how, Seconds{20});
     until([&] { return flaw.wait_for(Seconds{0}) == std::future_status::ready; });
     return flaw.get();
   }
@@ -60,7 +60,7 @@ class Sockets : public testing::Test {
   const KeyPair member = generate_keys();
   std::set<std::string> members{member.public_key};
   std::optional<Server> server;
-  Dial dial;
+  BrokerEndpoint dial;
   std::vector<std::string> senders;
   std::vector<std::string> echoes;
   std::string route;
@@ -69,7 +69,7 @@ class Sockets : public testing::Test {
 };
 
 TEST_F(Sockets, ABurstArrivesInOrderAndInBatchesWithItsSendersKey) {
-  Dealer agent = dealer();
+  AsyncConnection agent = dealer();
   std::vector<std::string> sent;
   while (sent.size() < 1500) ASSERT_TRUE(agent.send(sent.emplace_back(std::to_string(sent.size()))));
   until([&] { return echoes.size() == sent.size(); });
@@ -80,7 +80,7 @@ TEST_F(Sockets, ABurstArrivesInOrderAndInBatchesWithItsSendersKey) {
 
 TEST_F(Sockets, AnUnknownKeyIsRefusedUntilItIsEnrolledAndDialsAgain) {
   members.clear();
-  Dealer agent = dealer();
+  AsyncConnection agent = dealer();
   agent.send("early");
   until([&] { return refused; });
   members.insert(member.public_key);
@@ -92,28 +92,28 @@ TEST_F(Sockets, AnUnknownKeyIsRefusedUntilItIsEnrolledAndDialsAgain) {
 
 TEST_F(Sockets, AHandshakeTellsWhichKeyIsWrong) {
   EXPECT_EQ(handshake(dial), std::nullopt);
-  EXPECT_EQ(handshake({dial.url, broker.public_key, generate_keys()}), Received::Kind::refused);
-  EXPECT_EQ(handshake({dial.url, member.public_key, member}), Received::Kind::broken);
+  EXPECT_EQ(handshake({dial.url, broker.public_key, generate_keys()}), ReceiveResult::Kind::key_refused);
+  EXPECT_EQ(handshake({dial.url, member.public_key, member}), ReceiveResult::Kind::disconnected);
 }
 
 TEST_F(Sockets, AClientLearnsThatTheBrokerWentAndFindsTheNextOne) {
-  Client client(dial);
-  Received received;
-  const auto await = [&](Received::Kind kind) {
+  BlockingConnection client(dial);
+  ReceiveResult received;
+  const auto await = [&](ReceiveResult::Kind kind) {
     until([&] { return (received = client.receive(Millis{0})).kind == kind; });
   };
   client.send("one");
-  await(Received::Kind::message);
+  await(ReceiveResult::Kind::message);
   server.reset();
-  await(Received::Kind::broken);
+  await(ReceiveResult::Kind::disconnected);
   listen(dial.url);
   client.send("two");
-  await(Received::Kind::message);
+  await(ReceiveResult::Kind::message);
   EXPECT_EQ(received.bytes, "two");
 }
 
 TEST_F(Sockets, SendingNeverBlocksAndKeepsABoundedBacklog) {
-  Client stalled(dial);
+  BlockingConnection stalled(dial);
   stalled.send("hello");
   until([&] { return !route.empty(); });
   int accepted = 0;

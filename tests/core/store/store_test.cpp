@@ -6,8 +6,8 @@
 
 #include <csignal>
 
-#include "core/process/background.hpp"
 #include "core/process/files.hpp"
+#include "core/process/scratch_folder.hpp"
 
 namespace tutti {
 namespace {

@@ -10,7 +10,7 @@
 
 namespace tutti::net {
 
-class Dealer {
+class AsyncConnection {
  public:
   struct Handlers {
     std::function<void(std::string_view bytes)> on_message;
@@ -19,8 +19,8 @@ class Dealer {
   };
 
   // Throws InputError for a bad URL.
-  Dealer(EventLoop& loop, Dial dial, Handlers handlers);
-  ~Dealer();
+  AsyncConnection(EventLoop& loop, BrokerEndpoint dial, Handlers handlers);
+  ~AsyncConnection();
 
   // Queued until there is a connection. False if it was dropped: the queue is full, or it is too large.
   bool send(std::string_view bytes);

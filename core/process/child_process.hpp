@@ -14,31 +14,31 @@ namespace tutti {
 
 inline constexpr std::size_t most_child_output = std::size_t{256} << 20;
 
-struct Patience {
+struct WaitLimit {
   Millis timeout{0};
   std::stop_token stop;  // ends the wait early
 };
 
-struct Finished {
+struct ProcessResult {
   std::optional<int> exit_code;  // none if it had to be killed, when what it did is unknown
   std::string output;
   std::string errors;
 };
 
-class Child {
+class ChildProcess {
  public:
   // Takes over the command's streams. Throws as spawn does.
-  explicit Child(Invocation command);
-  Child(const Child&) = delete;
+  explicit ChildProcess(Invocation command);
+  ChildProcess(const ChildProcess&) = delete;
 
   // Kills its process group, if it is still running.
-  ~Child();
+  ~ChildProcess();
 
   // Sends a line and returns the next one. Nothing if it ended or took too long.
-  std::optional<std::string> ask(const std::string& line, const Patience& patience);
+  std::optional<std::string> ask(const std::string& line, const WaitLimit& patience);
 
   // Sends all of its input, and waits for its end.
-  Finished finish(std::string_view input, const Patience& patience);
+  ProcessResult finish(std::string_view input, const WaitLimit& patience);
 
  private:
   enum class Until { line, end };

@@ -1,11 +1,11 @@
-#include "core/net/dealer.hpp"
+#include "core/net/async_connection.hpp"
 
 #include "core/net/socket.hpp"
 
 namespace tutti::net {
 
-struct Dealer::Connection {
-  Connection(EventLoop& loop, zmq::context_t& context, const Dial& dial, const Handlers& handlers)
+struct AsyncConnection::Connection {
+  Connection(EventLoop& loop, zmq::context_t& context, const BrokerEndpoint& dial, const Handlers& handlers)
       : line(context, dial),
         messages(
             loop, line.socket,
@@ -20,27 +20,27 @@ struct Dealer::Connection {
   Pump events;
 };
 
-struct Dealer::State {
+struct AsyncConnection::State {
   EventLoop& loop;
-  Dial dial;
+  BrokerEndpoint dial;
   Handlers handlers;
   zmq::context_t context;
   std::unique_ptr<Connection> connection;
 };
 
-Dealer::Dealer(EventLoop& loop, Dial dial, Handlers handlers)
+AsyncConnection::AsyncConnection(EventLoop& loop, BrokerEndpoint dial, Handlers handlers)
     : state_(std::make_unique<State>(State{loop, std::move(dial), std::move(handlers)})) {
   reconnect();
 }
 
-Dealer::~Dealer() = default;
+AsyncConnection::~AsyncConnection() = default;
 
-bool Dealer::send(std::string_view bytes) {
+bool AsyncConnection::send(std::string_view bytes) {
   state_->connection->messages.look_again();
   return state_->connection->line.send(bytes);
 }
 
-void Dealer::reconnect() {
+void AsyncConnection::reconnect() {
   state_->connection =
       std::make_unique<Connection>(state_->loop, state_->context, state_->dial, state_->handlers);
 }

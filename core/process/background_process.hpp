@@ -12,26 +12,14 @@
 
 namespace tutti {
 
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ~ScratchFolder();
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
-
-class Background {
+class BackgroundProcess {
  public:
   // Its output and errors are appended to `log`. Throws as spawn does.
-  Background(std::vector<std::string> argv, Variables env, const std::filesystem::path& log);
-  Background(const Background&) = delete;
+  BackgroundProcess(std::vector<std::string> argv, Variables env, const std::filesystem::path& log);
+  BackgroundProcess(const BackgroundProcess&) = delete;
 
   // SIGTERM, and SIGKILL if that is not enough.
-  ~Background();
+  ~BackgroundProcess();
 
   void signal(int number) const;
 
@@ -44,8 +32,5 @@ class Background {
   pid_t pid_ = 0;
   std::optional<int> exit_code_;
 };
-
-// A TCP port on 127.0.0.1 that nothing was using a moment ago.
-int free_loopback_port();
 
 }  // namespace tutti

@@ -1,4 +1,4 @@
-#include "core/process/child.hpp"
+#include "core/process/child_process.hpp"
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -23,7 +23,7 @@ bool in_time(std::chrono::steady_clock::time_point deadline, const std::stop_tok
 
 }  // namespace
 
-Child::Child(Invocation command) : errors_(::memfd_create("errors", MFD_CLOEXEC)) {
+ChildProcess::ChildProcess(Invocation command) : errors_(::memfd_create("errors", MFD_CLOEXEC)) {
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw_errno("cannot make a socket");
@@ -34,13 +34,14 @@ Child::Child(Invocation command) : errors_(::memfd_create("errors", MFD_CLOEXEC)
   pid_ = spawn(command);
 }
 
-Child::~Child() {
+ChildProcess::~ChildProcess() {
   if (pid_ == 0) return;
   ::kill(-pid_, SIGKILL);
   TEMP_FAILURE_RETRY(::waitpid(pid_, nullptr, 0));
 }
 
-bool Child::exchange(std::string_view input, Until until, Deadline deadline, const std::stop_token& stop) {
+bool ChildProcess::exchange(std::string_view input, Until until, Deadline deadline,
+                            const std::stop_token& stop) {
   std::array<char, 65536> block;
   while (in_time(deadline, stop) && output_.size() < most_child_output) {
     if (input.empty() && until == Until::end) ::shutdown(socket_.get(), SHUT_WR);
@@ -59,16 +60,16 @@ bool Child::exchange(std::string_view input, Until until, Deadline deadline, con
   return false;
 }
 
-std::optional<std::string> Child::ask(const std::string& line, const Patience& patience) {
+std::optional<std::string> ChildProcess::ask(const std::string& line, const WaitLimit& patience) {
   const Deadline deadline = std::chrono::steady_clock::now() + patience.timeout;
   if (!exchange(line + '\n', Until::line, deadline, patience.stop)) return {};
   output_.pop_back();
   return std::exchange(output_, {});
 }
 
-Finished Child::finish(std::string_view input, const Patience& patience) {
+ProcessResult ChildProcess::finish(std::string_view input, const WaitLimit& patience) {
   const Deadline deadline = std::chrono::steady_clock::now() + patience.timeout;
-  Finished finished;
+  ProcessResult finished;
   const bool said_all = exchange(input, Until::end, deadline, patience.stop);
   while (said_all && pid_ != 0 && in_time(deadline, patience.stop)) {
     if (int status = 0; ::waitpid(pid_, &status, WNOHANG) == pid_) {
@@ -90,7 +91,7 @@ Finished Child::finish(std::string_view input, const Patience& patience) {
 bool can_enter(const Account& account, const std::filesystem::path& directory) {
   const Invocation test{.argv = {"/bin/sh", "-c", R"(test -x "$0")", directory}, .account = account};
   try {
-    return Child(test).finish({}, {Seconds{10}}).exit_code != 1;
+    return ChildProcess(test).finish({}, {Seconds{10}}).exit_code != 1;
   } catch (const std::system_error&) {
     return true;
   }

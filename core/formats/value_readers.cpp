@@ -1,4 +1,4 @@
-#include "core/formats/strict.hpp"
+#include "core/formats/value_readers.hpp"
 
 #include <fmt/core.h>
 

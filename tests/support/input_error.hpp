@@ -8,7 +8,7 @@ namespace tutti::test {
 
 // The text of the InputError that it throws.
 template <class Action>
-std::string complaint_of(Action action) {
+std::string input_error_of(Action action) {
   try {
     action();
   } catch (const InputError& error) {

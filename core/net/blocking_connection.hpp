@@ -10,29 +10,29 @@
 
 namespace tutti::net {
 
-struct Received {
+struct ReceiveResult {
   enum class Kind {
     message,
-    silence,  // the time ran out, or a signal arrived
-    broken,   // the connection was cut and is being made again: repeat what is unanswered. A wrong broker key
-              // looks like this too
-    refused,  // the broker does not know this key
+    timeout,       // the time ran out, or a signal arrived
+    disconnected,  // the connection was cut and is being made again: repeat what is unanswered. A wrong
+                   // broker key looks like this too
+    key_refused,  // the broker does not know this key
   };
 
-  Kind kind = Kind::silence;
+  Kind kind = Kind::timeout;
   std::string bytes;
 };
 
-class Client {
+class BlockingConnection {
  public:
   // Throws InputError for a bad URL.
-  explicit Client(const Dial& dial);
-  ~Client();
+  explicit BlockingConnection(const BrokerEndpoint& dial);
+  ~BlockingConnection();
 
   // Queued until there is a connection. False if it was dropped: 2048 are queued, or it is too large.
   bool send(std::string_view bytes);
 
-  Received receive(Millis timeout);
+  ReceiveResult receive(Millis timeout);
 
  private:
   struct State;
@@ -40,6 +40,6 @@ class Client {
 };
 
 // Only shakes hands, which disturbs no session of the same key. Nothing if the broker admitted it.
-std::optional<Received::Kind> find_handshake_flaw(const Dial& dial, Millis timeout);
+std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& dial, Millis timeout);
 
 }  // namespace tutti::net
