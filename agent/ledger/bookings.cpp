@@ -55,7 +55,7 @@ void Bookings::go(const peer::Go& go) {
   if (std::exchange(booking->estimated, false)) {
     std::vector<Interval> intervals;
     for (const ContractPart& part : booking->contract->parts)
-      intervals.push_back(part.demand.stretch(go.start));
+      intervals.push_back(part.demand.interval_at(go.start));
     set_intervals(*booking, intervals);
   }
   for (const StartSignal& cue : go.cues) {
@@ -64,7 +64,7 @@ void Bookings::go(const peer::Go& go) {
     PartRecord& part = booking->parts[*index];
     part.status.phase = peer::PartPhase::cued;
     part.cue = cue;
-    part.cue->lapses = booking->cut_off_of(*index);
+    part.cue->start_deadline = booking->cut_off_of(*index);
     order(*booking, order::Start{*index, *part.cue});
     changes_.cued.push_back(go.key);
     touch(*booking, true);

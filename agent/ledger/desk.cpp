@@ -20,9 +20,9 @@ Count& elastic_count(std::vector<Demand>& demands) { return demands.back().reque
 
 ProbeHandler::Footprint ProbeHandler::footprint(std::span<const Demand> demands) const {
   Footprint footprint;
-  Meter use;
+  UsageTimeline use;
   for (const Demand& demand : demands) {
-    use.add(demand.stretch(Time{}), diary_.matcher().charge(demand).most.nodes);
+    use.add(demand.interval_at(Time{}), diary_.matcher().charge(demand).most.nodes);
     footprint.from = std::min(footprint.from, demand.offset);
     footprint.until = std::max(footprint.until, demand.offset + demand.length);
   }
@@ -49,7 +49,7 @@ Time ProbeHandler::earliest_start(std::span<const Demand> demands, Time from) co
     if (!match) break;
     if (within_node_limit(demands, match->start)) return match->start;
     const Seconds offset = footprint(demands).from;
-    from = after(diary_.booked_nodes().next_fall(match->start + offset), -offset);
+    from = after(diary_.booked_nodes().next_decrease(match->start + offset), -offset);
   }
   return never;
 }
@@ -129,7 +129,7 @@ WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question&
   if (!settings_.limits.nodes) return page;
 
   const auto [nodes, from, until] = footprint(question.demands);
-  auto allowed = diary_.booked_nodes().stretches_within(*settings_.limits.nodes - nodes, range.start + from);
+  auto allowed = diary_.booked_nodes().windows_at_most(*settings_.limits.nodes - nodes, range.start + from);
   for (Window& window : allowed) window = {window.start - from, after(window.end, probe.duration - until)};
   page.windows = intersect(page.windows, allowed, probe.duration);
   std::erase_if(page.windows, [&](const Window& window) {
@@ -165,7 +165,7 @@ CapacityPage ProbeHandler::capacity(const peer::Probe& probe, const peer::Questi
       elastic_count(trial) = {std::max<std::int64_t>(--step.nodes, 1)};
     }
   }
-  page.known_until = std::min(page.known_until, diary_.booked_nodes().next_fall(question.from));
+  page.known_until = std::min(page.known_until, diary_.booked_nodes().next_decrease(question.from));
   return page;
 }
 

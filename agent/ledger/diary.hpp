@@ -12,7 +12,7 @@
 #include "agent/ledger/site_matcher.hpp"
 #include "core/match/matcher.hpp"
 #include "core/model/ids.hpp"
-#include "core/model/meter.hpp"
+#include "core/model/usage_timeline.hpp"
 
 namespace tutti {
 
@@ -63,7 +63,7 @@ class BookingCalendar {
   [[nodiscard]] const Matcher& matcher() const { return *matcher_; }
   [[nodiscard]] SiteMatcher site_matcher(std::span<const Demand> demands) const;
   [[nodiscard]] const SiteView& site() const { return site_; }
-  [[nodiscard]] const Meter& booked_nodes() const { return booked_nodes_; }
+  [[nodiscard]] const UsageTimeline& booked_nodes() const { return booked_nodes_; }
   [[nodiscard]] const std::vector<Outage>& outages() const { return outages_; }
   [[nodiscard]] const std::map<BookingKey, Entries>& entries() const { return entries_; }
   [[nodiscard]] const Entry* find(BookingKey key, std::size_t part) const;
@@ -114,7 +114,7 @@ class BookingCalendar {
   SiteView site_;
   std::optional<Matcher> matcher_;
   std::map<BookingKey, Entries> entries_;
-  Meter booked_nodes_;
+  UsageTimeline booked_nodes_;
   std::vector<Outage> outages_;
   std::vector<Outage> displacing_;              // the site's load that will not give way
   std::multimap<Time, Allocation> given_back_;  // when, by parts whose epilog may be running

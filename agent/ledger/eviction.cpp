@@ -27,7 +27,7 @@ class Eviction {
       Candidate candidate{&job, &booking->second};
       for (const auto& [part, entry] : booking->second) {
         const auto obstructs = [&](const Demand& demand) {
-          return entry.interval.start < after(demand.stretch(start_).end, slack + diary_.spacing()) &&
+          return entry.interval.start < after(demand.interval_at(start_).end, slack + diary_.spacing()) &&
                  diary_.matcher().could_use(demand, entry.reserved());
         };
         if (entry.allocation && std::ranges::any_of(demands_, obstructs)) {

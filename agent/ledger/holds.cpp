@@ -59,7 +59,7 @@ std::variant<std::vector<BookingKey>, peer::Obstacle> Holds::enter(
   if (settings_.guarantee == Guarantee::estimated) {
     for (std::size_t part = 0; part < terms.demands.size(); ++part) {
       diary_.enter(terms.key, part,
-                   {.interval = terms.demands[part].stretch(terms.start), .charge = charge(part)});
+                   {.interval = terms.demands[part].interval_at(terms.start), .charge = charge(part)});
     }
     return std::vector<BookingKey>{};
   }
@@ -69,7 +69,7 @@ std::variant<std::vector<BookingKey>, peer::Obstacle> Holds::enter(
   if (terms.start > desk_.last_start_allowed(now) + Seconds{1}) {
     return peer::Obstacle{ReasonCode::site_limit, "its start is beyond the site's limit on lead-time"};
   }
-  const auto demands = begun_early(terms.demands, terms.start - from);
+  const auto demands = with_early_start(terms.demands, terms.start - from);
   BookingCalendar::Lift lift(diary_, terms.replaces);
   lift.leave_epilogs(now);
   auto match = desk_.match_at(demands, from);
@@ -87,7 +87,7 @@ std::variant<std::vector<BookingKey>, peer::Obstacle> Holds::enter(
 
   for (std::size_t part = 0; part < demands.size(); ++part) {
     diary_.enter(terms.key, part,
-                 {std::move(match->allocations[part]), demands[part].stretch(from), charge(part)});
+                 {std::move(match->allocations[part]), demands[part].interval_at(from), charge(part)});
   }
   return displaced;
 }
@@ -108,7 +108,7 @@ Booking Holds::draw_up(peer::Commit commit) const {
 
   for (std::size_t index = 0; index < terms.demands.size(); ++index) {
     const BookingCalendar::Entry& entry = *diary_.find(terms.key, index);
-    const Interval interval = terms.demands[index].stretch(terms.start);
+    const Interval interval = terms.demands[index].interval_at(terms.start);
     Grant grant = entry.allocation ? diary_.matcher().describe(*entry.allocation) : Grant{};
     booking.parts.push_back({.status = {.hosts = grant.hosts,
                                         .address = address_of(settings_, grant.hosts),

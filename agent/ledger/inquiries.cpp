@@ -46,7 +46,7 @@ client::Bookings list_bookings(const std::string& cluster, const Holds& holds, c
     for (const auto& [index, entry] : diary.entries().at(key)) {
       const Grant grant = entry.allocation ? diary.matcher().describe(*entry.allocation) : Grant{};
       list.bookings.push_back({key.job, terms.parts.at(index), cluster, grant.hosts,
-                               terms.demands[index].stretch(terms.start), false, grant.size});
+                               terms.demands[index].interval_at(terms.start), false, grant.size});
     }
   }
   return list;

@@ -171,7 +171,7 @@ class Ledger::Machine {
     const BookingCalendar::Lift lift(diary_, request.replaces);
     std::optional<std::vector<BookingKey>> victims;
     if (!desk_.vet(request.user, request.demands)) {
-      const auto demands = begun_early(std::move(request.demands), request.start - request.kept_from);
+      const auto demands = with_early_start(std::move(request.demands), request.start - request.kept_from);
       victims =
           choose_evictions(diary_, desk_, demands, request.kept_from, request.candidates, request.purses);
     }

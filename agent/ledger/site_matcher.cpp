@@ -22,7 +22,7 @@ std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRule
   for (std::size_t index = 0; index < demands.size(); ++index) {
     const Demand& demand = demands[index];
     const auto cores_each = rules.cores_on_exclusive_node(demand.request.partition);
-    if (!cores_each || floor_of(demand.request).whole_nodes > 0) continue;
+    if (!cores_each || minimum_size_of(demand.request).whole_nodes > 0) continue;
     const Size size = matcher.charge(demand).least;
     const std::int64_t nodes = std::max(size.nodes, match::divide_up(size.cores, *cores_each));
     if (nodes == 0 || (demands.size() == 1 && size.cores <= *cores_each)) continue;
@@ -38,7 +38,7 @@ std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRule
 Demands with_stages_apart(std::span<const Demand> demands, Seconds turnaround) {
   Demands apart(demands.begin(), demands.end());
   for (Demand& earlier : apart) {
-    const Time end = earlier.stretch(Time{}).end;
+    const Time end = earlier.interval_at(Time{}).end;
     for (const Demand& later : demands) {
       if (end <= Time{later.offset} && Time{later.offset} < after(end, turnaround))
         earlier.length = std::max(earlier.length, later.offset - earlier.offset + Seconds{1});
@@ -52,7 +52,7 @@ Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel>
                           const Demand& demand) {
   // Cores may be spread over more nodes than they need.
   const Size size = matcher.charge(demand).most;
-  const bool may_spread = floor_of(demand.request).whole_nodes == 0 && size.cores > 1;
+  const bool may_spread = minimum_size_of(demand.request).whole_nodes == 0 && size.cores > 1;
   const auto level = std::ranges::lower_bound(
       topology, std::max<std::int64_t>(size.nodes, may_spread ? 2 : 1), {}, &TopologyLevel::most_nodes);
   if (level == topology.end() || level->groups.empty()) return {demand};

@@ -89,7 +89,7 @@ std::optional<std::string> ProbeHandler::vet_against_rules(const std::string& ac
   };
   const auto [least, most] = diary_.matcher().charge(demand);
   if (auto objection = objection_to(least)) return objection;
-  if (most != least && objection_to(most)) demand.frugal = true;
+  if (most != least && objection_to(most)) demand.smallest_nodes = true;
   return std::nullopt;
 }
 

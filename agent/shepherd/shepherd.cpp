@@ -106,7 +106,7 @@ Outcome Shepherd::perform() {
   while (!reason_to_stop() && time_now() < control_.cue->at) wait(control_.cue->at);
   if (const auto reason = reason_to_stop()) return {Ending::unstarted, {}, reason->detail};
 
-  if (time_now() >= control_.cue->lapses) return {Ending::unstarted, {}, "its go came too late"};
+  if (time_now() >= control_.cue->start_deadline) return {Ending::unstarted, {}, "its go came too late"};
 
   unsaved_start_ = Began{time_now()};
   std::optional<Outcome> failure;

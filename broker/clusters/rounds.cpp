@@ -14,7 +14,7 @@ std::size_t payload_of(const peer::ToAgent& message) {
   constexpr std::size_t key_bytes = 32;
   std::size_t bytes = 0;
   const auto add = [&](const std::vector<Demand>& demands, std::size_t keys) {
-    for (const Demand& demand : demands) bytes += weight_of(demand.request);
+    for (const Demand& demand : demands) bytes += estimated_bytes(demand.request);
     bytes += keys * key_bytes;
   };
   if (const auto* hold = std::get_if<peer::Hold>(&message))

@@ -175,10 +175,10 @@ std::span<const Value> named_tables(const Value& file, std::string_view name) {
 
 Policy read_policy(const Value& file) {
   const auto* table = subtable(&file, "policy", {"jobspec", "limits", "access", "scheduler", "preemption"});
-  Policy policy{.unqueued = overlaid({}, table)};
+  Policy policy{.federation_rules = overlaid({}, table)};
   read_scheduling(table, policy);
   for (const auto& queue : named_tables(file, "queues")) {
-    policy.queues[queue.key] = read_queue(queue, file.at("queues"), policy.unqueued);
+    policy.queues[queue.key] = read_queue(queue, file.at("queues"), policy.federation_rules);
   }
   if (const auto* name = entry_of(system_defaults(table), "queue")) {
     policy.default_queue = named_queue(file.find("queues"), *name).key;

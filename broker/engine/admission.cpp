@@ -63,7 +63,7 @@ std::optional<Refusal> check_submitter(World& world, const Caller& caller, const
   return std::nullopt;
 }
 
-Size floor_size(const Floor& floor) {
+Size floor_size(const MinimumSize& floor) {
   return {std::max<std::int64_t>(floor.whole_nodes, floor.cores > 0 ? 1 : 0),
           std::max(floor.cores, floor.whole_nodes), floor.gpus};
 }
@@ -120,8 +120,8 @@ Size least_of(const JobSpec& spec, const Placement* layout) {
     const PartSpec& part = spec.parts[index];
     if (length_of(part, *spec.duration) != *spec.duration) continue;
     const bool exact = layout != nullptr && part.clusters.size() == 1 && !part.split;
-    least += exact ? std::ranges::find(layout->pieces, index, &PlacedPart::part)->charge.most
-                   : floor_size(floor_of(part.request));
+    least += exact ? std::ranges::find(layout->parts, index, &PlacedPart::part)->charge.most
+                   : floor_size(minimum_size_of(part.request));
   }
   return least;
 }
@@ -134,53 +134,53 @@ void examine(const std::shared_ptr<Examination>& exam) {
   vetting.least = least_of(*exam->spec, nullptr);
   SearchRequest brief =
       brief_for(world, hypothetical(exam->user, answerable, vetting), clusters_to_ask(world, needs));
-  brief.goal = SearchRequest::Goal::ever;
+  brief.goal = SearchRequest::Goal::feasibility;
   brief.last_start = brief.deadline = never;
   if (!vetting.complete) {
     brief.min_size = {};
-    if (auto breach = breach_of_size(vetting.least, {}, brief.max_size, answerable->queue))
+    if (auto breach = find_size_violation(vetting.least, {}, brief.max_size, answerable->queue))
       vetting.refusal = reason_from({*std::move(breach)});
   }
   if (vetting.refusal) return exam->done(vetting);
 
-  run_survey(world, std::move(brief), {{}, world.settings.timing.patience},
-             [exam](const WindowSearch& survey) {
-               const SearchResult& findings = survey.result();
-               Vetting& result = exam->vetting;
-               if (!findings.placements.empty()) {
-                 if (result.complete) result.least = least_of(*exam->spec, &findings.placements.front());
-               } else if (!findings.unheard.empty()) {
-                 exam->unheard.insert(exam->unheard.end(), findings.unheard.begin(), findings.unheard.end());
-                 return examine(exam);
-               } else if (findings.nodes_differ && !std::exchange(result.frugal, true)) {
-                 return examine(exam);
-               } else {
-                 result.refusal = reason_from(findings.blockers);
-               }
-               exam->done(result);
-             });
+  run_survey(
+      world, std::move(brief), {{}, world.settings.timing.patience}, [exam](const WindowSearch& survey) {
+        const SearchResult& findings = survey.result();
+        Vetting& result = exam->vetting;
+        if (!findings.placements.empty()) {
+          if (result.complete) result.least = least_of(*exam->spec, &findings.placements.front());
+        } else if (!findings.unanswered.empty()) {
+          exam->unheard.insert(exam->unheard.end(), findings.unanswered.begin(), findings.unanswered.end());
+          return examine(exam);
+        } else if (findings.nodes_differ && !std::exchange(result.frugal, true)) {
+          return examine(exam);
+        } else {
+          result.refusal = reason_from(findings.blockers);
+        }
+        exam->done(result);
+      });
 }
 
 }  // namespace
 
 std::optional<Refusal> check_description(World& world, const std::string& user, JobSpec& spec) {
   apply_defaults(spec, user, world.policy());
-  if (auto flaw = find_flaw(spec)) return Refusal{client::RefusalKind::invalid, std::move(flaw->text)};
+  if (auto flaw = find_spec_error(spec)) return Refusal{client::RefusalKind::invalid, std::move(flaw->text)};
   std::size_t weight = 0;
   for (PartSpec& part : spec.parts) {
-    weight += weight_of(part.request) + part.launch.account.size() + part.launch.qos.size();
+    weight += estimated_bytes(part.request) + part.launch.account.size() + part.launch.qos.size();
     for (const auto& [cluster, landing] : part.per_cluster)
       weight += landing.partition.size() + landing.launch.account.size() + landing.launch.qos.size();
-    if (weight > heaviest_job) {
+    if (weight > most_job_request_bytes) {
       return Refusal{
           client::RefusalKind::invalid,
           fmt::format("a job's resources and constraints take at most {} KiB, and nest at most 32 deep",
-                      heaviest_job >> 10)};
+                      most_job_request_bytes >> 10)};
     }
     std::set<std::string> seen;
     std::erase_if(part.clusters, [&](const std::string& name) { return !seen.insert(name).second; });
   }
-  if (auto breach = breach_of_rules(spec, user, world.policy()))
+  if (auto breach = find_rule_violation(spec, user, world.policy()))
     return Refusal{.text = std::move(breach->detail)};
   return check_clusters(world, spec);
 }

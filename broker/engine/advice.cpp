@@ -82,11 +82,11 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
 
   void note_omissions(const WindowSearch& common) {
     const SearchRequest& brief = common.request();
-    const auto& unheard = common.result().unheard;
+    const auto& unheard = common.result().unanswered;
     for (const auto& [name, cluster] : world_.federation.clusters()) {
       const auto uses_it = [&, name = name](const PartSpec& part) { return may_use(part, name); };
       if (!cluster.enrolled || std::ranges::none_of(job_.spec->parts, uses_it)) continue;
-      if (std::ranges::find(brief.clusters, name, &SearchRequest::Candidate::name) == brief.clusters.end() ||
+      if (std::ranges::find(brief.clusters, name, &CandidateCluster::name) == brief.clusters.end() ||
           std::ranges::find(unheard, name) != unheard.end()) {
         answer_.left_out.push_back(fmt::format("cluster {} could not be asked", name));
       } else if (cluster.estimates()) {
@@ -102,7 +102,7 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
   void survey_part(const WindowSearch& common, std::size_t index) {
     const PartSpec& part = job_.spec->parts[index];
     answer_.parts[index] = {part.name, part.clusters.size() == 1 ? part.clusters[0] : ""};
-    if (const auto groups = common.alone(index)) {
+    if (const auto groups = common.groups_of_part_alone(index)) {
       for (const PartGroup* group : *groups)
         take_in(answer_.parts[index], common.request().clusters[group->cluster].name,
                 group->answer->page.windows);
@@ -122,7 +122,7 @@ class Consultation : public std::enable_shared_from_this<Consultation> {
            [this, index](const WindowSearch& found) {
              const auto& placements = found.result().placements;
              if (!placements.empty())
-               take_in(answer_.parts[index], placements.front().pieces.front().cluster,
+               take_in(answer_.parts[index], placements.front().parts.front().cluster,
                        windows_of(found.result()));
            });
   }
@@ -210,7 +210,7 @@ void find_windows(World& world, const ReplyTo& to, client::FindWindows request) 
   };
   // Only under a limit can it matter which of a cluster's nodes the job would be kept to.
   const bool limited = queue_rules(world.policy(), spec->queue).max_size != Limits{} ||
-                       !world.quotas->budget(spec->bank, to.user).lines.empty();
+                       !world.quotas->limits_of(spec->bank, to.user).entries.empty();
   if (limited) return vet(world, to.user, spec, consult);
   consult({});
 }

@@ -19,8 +19,8 @@ std::vector<LimitUse> from_now(std::vector<LimitUse> claims, Time now) {
 std::optional<Reason> objection_to(const World& world, const Tracked& job) {
   const Plan& plan = *job.plan;
   const QueueRules& queue = queue_rules(world.policy(), job.spec->queue);
-  auto breach = breach_of_rules(*job.spec, job.user, world.policy());
-  if (!breach) breach = breach_of_size(plan.charge(), queue.min_size, queue.max_size, job.spec->queue);
+  auto breach = find_rule_violation(*job.spec, job.user, world.policy());
+  if (!breach) breach = find_size_violation(plan.charge(), queue.min_size, queue.max_size, job.spec->queue);
   if (breach) return reason_from({*std::move(breach)});
 
   const bool rerouted = std::ranges::any_of(plan.routes, [&](const Route& route) {
@@ -31,8 +31,8 @@ std::optional<Reason> objection_to(const World& world, const Tracked& job) {
       plan.duration > queue.max_duration.value_or(forever)) {
     return Reason{ReasonCode::policy, "the policy has changed since it was booked"};
   }
-  if (const Fit fit = fit_of(world.claims_of(job, plan)); !fit)
-    return Reason{fit.full->code, "it no longer fits " + fit.full->name};
+  if (const LimitFit fit = check_fit(world.claims_of(job, plan)); !fit)
+    return Reason{fit.exceeded->code, "it no longer fits " + fit.exceeded->name};
   return std::nullopt;
 }
 
@@ -75,8 +75,8 @@ void Scheduler::evict_down_to_limits() {
   std::vector<LimitUse> kept;
   for (Tracked* job : running) {
     const auto claims = from_now(world_.claims_of(*job, *job->plan), next_second(world_.now()));
-    if (const Fit fit = fit_of(claims); !fit && job->spec->preemptible) {
-      evictions_.evict(*job, "preempted to meet " + fit.full->name);
+    if (const LimitFit fit = check_fit(claims); !fit && job->spec->preemptible) {
+      evictions_.evict(*job, "preempted to meet " + fit.exceeded->name);
       continue;
     }
     charge(claims);

@@ -50,7 +50,7 @@ void explain(World& world, Scheduler& scheduler, Tracked& job, std::function<voi
               done = std::move(done)](const WindowSearch& survey) {
                Tracked* same = world.jobs.find(id);
                if (same != nullptr && same->is_waiting() && same->last_attempt == attempt &&
-                   same->place == place && survey.result().unheard.empty()) {
+                   same->place == place && survey.result().unanswered.empty()) {
                  reword(world, scheduler, *same, survey.result().blockers);
                }
                done();

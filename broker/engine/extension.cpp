@@ -23,16 +23,16 @@ std::optional<std::string> bar_to_extension(World& world, Tracked& job, const Jo
   if (plan.stopping || world.now() + least_notice >= plan.end()) return "it is about to end";
   if (job.extending_to) return "it is being extended already";
   if (end < plan.end()) return "a running job cannot be shortened; it has " + to_text(plan.duration);
-  if (auto flaw = find_flaw(spec)) return flaw->text;
+  if (auto flaw = find_spec_error(spec)) return flaw->text;
   if (end > spec.deadline.value_or(never)) return "it would pass its deadline";
-  if (auto breach = breach_of_rules(spec, job.user, world.policy())) return breach->detail;
+  if (auto breach = find_rule_violation(spec, job.user, world.policy())) return breach->detail;
 
   job.extending_to = end;
   auto added = world.claims_of(job, plan);
   job.extending_to.reset();
   std::erase_if(added, [&](const LimitUse& claim) { return claim.interval.end <= plan.end(); });
   for (LimitUse& claim : added) claim.interval.start = std::max(claim.interval.start, plan.end());
-  if (const Fit fit = fit_of(added); !fit) return "other jobs then use up " + fit.full->name;
+  if (const LimitFit fit = check_fit(added); !fit) return "other jobs then use up " + fit.exceeded->name;
   return std::nullopt;
 }
 

@@ -152,7 +152,7 @@ std::optional<Reason> Scheduler::gate(Tracked& job) {
   if (auto waiting = await_dependencies(job)) return waiting;
   if (job.priority == held_priority)
     return Reason{ReasonCode::held, "it is held; `tutti priority` above 0 lets it go"};
-  if (auto breach = breach_of_rules(*job.spec, job.user, world_.policy()))
+  if (auto breach = find_rule_violation(*job.spec, job.user, world_.policy()))
     return reason_from({*std::move(breach)});
   return std::nullopt;
 }

@@ -68,18 +68,18 @@ bool Planner::claim(Tracked& job, const Plan& draft) {
   if (claims.empty()) return true;
   const Waiver replaced(world_, replaced_by(job));
   std::vector<const Tracked*> yielding;
-  if (!fit_of(claims)) {
+  if (!check_fit(claims)) {
     for (const BookingKey booking : trial.yielding) {
       if (const Tracked* other = world_.jobs.find(booking)) refund(yielding.emplace_back(other)->claims);
     }
   }
-  const bool fits = static_cast<bool>(fit_of(claims));
+  const bool fits = static_cast<bool>(check_fit(claims));
   if (fits) charge(trial.claims = std::move(claims));
 
   std::vector<const Tracked*> squeezed_out;
   std::ranges::reverse(yielding);
   for (const Tracked* highest : yielding) {
-    if (fits && !fit_of(highest->claims)) {
+    if (fits && !check_fit(highest->claims)) {
       squeezed_out.push_back(highest);
     } else {
       charge(highest->claims);

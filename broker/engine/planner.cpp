@@ -27,9 +27,9 @@ bool is_staggered(const JobSpec& spec) {
 
 // Whether no cluster of the layout could have started it sooner, were all of them idle.
 bool starts_now(const Placement& layout, const SearchRequest& brief) {
-  return std::ranges::any_of(layout.pieces, [&](const PlacedPart& piece) {
+  return std::ranges::any_of(layout.parts, [&](const PlacedPart& piece) {
     return layout.window.start <=
-           std::ranges::find(brief.clusters, piece.cluster, &SearchRequest::Candidate::name)->soonest;
+           std::ranges::find(brief.clusters, piece.cluster, &CandidateCluster::name)->soonest;
   });
 }
 
@@ -151,19 +151,20 @@ void Planner::find_no_place(Tracked& job, const SearchResult& findings) {
     return wait(job, std::move(reason), Place::backlog);
   }
 
-  const bool all_heard = findings.unheard.empty() && std::ranges::none_of(job.needs, [&](const Need& need) {
-                           return any_cluster(world_, need, [&](const Cluster& cluster) {
-                             return cluster.enrolled && std::ranges::find(job.trial->clusters, &cluster) ==
-                                                            job.trial->clusters.end();
-                           });
-                         });
+  const bool all_heard =
+      findings.unanswered.empty() && std::ranges::none_of(job.needs, [&](const Need& need) {
+        return any_cluster(world_, need, [&](const Cluster& cluster) {
+          return cluster.enrolled &&
+                 std::ranges::find(job.trial->clusters, &cluster) == job.trial->clusters.end();
+        });
+      });
   if (job.provisional && all_heard && !evictions_.might_meet_deadline(job)) {
     end(job);
     return world_.turn_away(
         job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
   }
   if (!job.vetted && !job.provisional && all_heard) return vet_late(job);
-  const bool parks = !spec.deadline && !spec.start && findings.exact && !findings.gains_may_help;
+  const bool parks = !spec.deadline && !spec.start && findings.exact && !findings.freed_resources_may_help;
   Instant again = findings.ask_again ? Instant{*findings.ask_again} : Instant{never};
   if (!parks) again = std::min(again, world_.now() + second_thoughts);
   wait(job, std::move(reason), parks ? Place::parked : Place::watching, again);

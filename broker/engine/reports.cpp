@@ -180,7 +180,7 @@ client::PolicyInUse policy_in_use(const World& world) {
     report.queues.push_back({name, name == policy.default_queue, rules.default_duration, rules.max_duration,
                              rules.min_size, rules.max_size, rules.properties, by_queue[name]});
   }
-  auto recent = world.usage.recent(world.running_spells(), next_second(world.now()));
+  auto recent = world.usage.decayed_by_bank(world.running_spells(), next_second(world.now()));
   for (const BankRules& bank : policy.banks) {
     report.banks.push_back({bank.name, bank.shares, recent[bank.name] / 3600, bank.guarantee, bank.limits,
                             bank.user_limits, by_bank[bank.name]});

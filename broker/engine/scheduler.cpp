@@ -140,7 +140,7 @@ void Scheduler::rank_banks() {
   standings_made_ = now;
   standings_due_ = banks.size() > 1 && !world_.jobs.active().empty() ? now + at_least_every : Instant{never};
 
-  auto recent = banks.size() > 1 ? world_.usage.recent(world_.running_spells(), next_second(now))
+  auto recent = banks.size() > 1 ? world_.usage.decayed_by_bank(world_.running_spells(), next_second(now))
                                  : std::map<std::string, double>{};
   const auto load = [&](const BankRules& bank) {
     return recent[bank.name] / static_cast<double>(std::max<std::int64_t>(bank.shares, 1));

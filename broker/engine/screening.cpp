@@ -67,12 +67,13 @@ std::optional<Hindrance> screen(World& world, const WaitingLine& line, const Tra
       return Hindrance{Hindrance::Kind::room, part};
     }
   }
-  if (const Budget& budget = world.budget_of(job); !budget.lines.empty()) {
+  if (const AssociationLimits& budget = world.budget_of(job); !budget.entries.empty()) {
     const Interval certain{latest_soonest(world, job), std::min(now + *spec.duration, doubtful_from)};
     std::vector<LimitUse> claims;
-    budget.claim_job(certain, claims);
-    budget.claim_part(job.least, certain, claims);
-    if (const Fit fit = fit_of(claims); !fit) return Hindrance{Hindrance::Kind::limit, 0, fit.full};
+    budget.add_job_use(certain, claims);
+    budget.add_part_use(job.least, certain, claims);
+    if (const LimitFit fit = check_fit(claims); !fit)
+      return Hindrance{Hindrance::Kind::limit, 0, fit.exceeded};
   }
   if (!displaces && line.is_known_to_lack_room(job)) return Hindrance{};
   return std::nullopt;

@@ -29,7 +29,7 @@ struct Expedition {
 void press_on(const std::shared_ptr<Expedition>& expedition) {
   World& world = expedition->world;
   const SearchRequest& brief = expedition->survey.request();
-  std::vector<ProbeCache::Questions> wanted;
+  std::vector<ClusterQuestions> wanted;
   {
     const Waiver waiver(world, expedition->errand.replaces);
     wanted = expedition->survey.advance();
@@ -47,7 +47,7 @@ void press_on(const std::shared_ptr<Expedition>& expedition) {
                                                  *brief.shape.spec->duration,
                                                  brief.last_start,
                                                  brief.deadline,
-                                                 brief.goal == SearchRequest::Goal::ever,
+                                                 brief.goal == SearchRequest::Goal::feasibility,
                                                  brief.explain,
                                                  bookings_on(world, expedition->errand.replaces, name),
                                                  std::move(questions),
@@ -62,7 +62,7 @@ void press_on(const std::shared_ptr<Expedition>& expedition) {
             expedition->survey.ask_again(asked[index]);
             continue;
           }
-          expedition->survey.learn(
+          expedition->survey.record_answers(
               asked[index], offer != nullptr ? std::optional{std::move(offer->answers)} : std::nullopt);
         }
         press_on(expedition);
@@ -87,8 +87,11 @@ Waiver::~Waiver() {
 std::vector<Need> needs_of(const JobSpec& spec, Federation& federation) {
   std::vector<Need> needs;
   for (const PartSpec& part : spec.parts) {
-    needs.push_back(
-        {{}, floor_of(part.request), part.offset, length_of(part, *spec.duration), part.split.has_value()});
+    needs.push_back({{},
+                     minimum_size_of(part.request),
+                     part.offset,
+                     length_of(part, *spec.duration),
+                     part.split.has_value()});
     for (const std::string& name : part.clusters) needs.back().clusters.push_back(&federation.at(name));
   }
   return needs;
@@ -131,7 +134,7 @@ SearchRequest brief_for(World& world, const Job& job, std::span<Cluster* const> 
                       .min_size = queue.min_size,
                       .max_size = queue.max_size,
                       .quotas = world.quotas,
-                      .budget = &world.budget_of(job),
+                      .limits = &world.budget_of(job),
                       .least = job.least};
   for (const Cluster* cluster : clusters) {
     if (spec.start && cluster->estimates()) continue;

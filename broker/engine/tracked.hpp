@@ -40,7 +40,7 @@ enum class Place {
 // The least that a part needs, for ruling a job out without asking any cluster.
 struct Need {
   std::vector<Cluster*> clusters;  // empty for any
-  Floor floor;
+  MinimumSize floor;
   Seconds offset{0};
   Seconds length{0};
   bool split = false;

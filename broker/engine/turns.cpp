@@ -47,7 +47,7 @@ bool Turns::occupy(const Tracked& job, std::span<Cluster* const> clusters) {
     free &= was_free;
   }
   if (stepped_out) return free;
-  if (const auto& lines = world_.budget_of(job).lines; !lines.empty())
+  if (const auto& lines = world_.budget_of(job).entries; !lines.empty())
     free &= busy_.insert(lines.front().calendar).second;
   if (!job.spec->links.empty()) free &= busy_.insert(&world_.quotas->network()).second;
   return free;

@@ -125,7 +125,7 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
     Errand errand{already_gone(), world_.settings.timing.patience};
     std::size_t tier_end = candidates_.size();
     if (bound && job_.spec->links.empty()) {
-      brief.goal = SearchRequest::Goal::ever;
+      brief.goal = SearchRequest::Goal::feasibility;
       brief.last_start = never;
     } else {
       tier_end =
@@ -217,22 +217,22 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
   }
 
   // Under the bank's limits and on links.
-  Fit fit_without(const std::set<BookingKey>& victims) {
+  LimitFit fit_without(const std::set<BookingKey>& victims) {
     std::vector<BookingKey> gone = already_gone();
     gone.insert(gone.end(), victims.begin(), victims.end());
     const Waiver waiver(world_, gone);
-    return fit_of(world_.claims_of(job_, draft_));
+    return check_fit(world_.claims_of(job_, draft_));
   }
 
   // Adds the cheapest jobs of lower priority that use whichever gauge is full, then spares any that it can.
-  Fit make_room_on_gauges(std::set<BookingKey>& victims) {
+  LimitFit make_room_on_gauges(std::set<BookingKey>& victims) {
     std::vector<BookingKey> added;
-    Fit fit = fit_without(victims);
+    LimitFit fit = fit_without(victims);
     while (!fit) {
       const auto next = std::ranges::find_if(candidates_, [&](const Candidate& candidate) {
         const Tracked* other = world_.jobs.find(candidate.booking);
         return candidate.by_priority && other != nullptr && !victims.contains(candidate.booking) &&
-               std::ranges::find(other->claims, fit.full, &LimitUse::calendar) != other->claims.end();
+               std::ranges::find(other->claims, fit.exceeded, &LimitUse::calendar) != other->claims.end();
       });
       if (next == candidates_.end()) return fit;
       victims.insert(added.emplace_back(next->booking));
@@ -248,8 +248,8 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
 
   void conclude() {
     auto chosen = victims();
-    if (const Fit fit = make_room_on_gauges(chosen); !fit)
-      return try_elsewhere("other jobs would still use up " + fit.full->name);
+    if (const LimitFit fit = make_room_on_gauges(chosen); !fit)
+      return try_elsewhere("other jobs would still use up " + fit.exceeded->name);
     if (chosen.empty()) {
       best_.reset();
       return finish("no running job is in its way");

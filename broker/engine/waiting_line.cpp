@@ -96,7 +96,7 @@ bool WaitingLine::has_gained_since(const Tracked& job, Epoch epoch) const {
   if (epoch == epoch_) return false;
   return gained_anywhere_at_ > epoch ||
          may_use_any(job, [&](const Cluster* cluster) { return cluster->gained_at > epoch; }) ||
-         (refunded_at_ > epoch && (!job.spec->links.empty() || !world_.budget_of(job).lines.empty()));
+         (refunded_at_ > epoch && (!job.spec->links.empty() || !world_.budget_of(job).entries.empty()));
 }
 
 void WaitingLine::note_no_room(const Tracked& job) {

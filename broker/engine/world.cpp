@@ -6,8 +6,8 @@ namespace tutti::broker {
 
 std::vector<LimitUse> World::claims_of(const Job& job, const Plan& plan) const {
   std::vector<LimitUse> claims;
-  const Budget& budget = budget_of(job);
-  if (plan.gathering || (budget.lines.empty() && plan.routes.empty())) return claims;
+  const AssociationLimits& budget = budget_of(job);
+  if (plan.gathering || (budget.entries.empty() && plan.routes.empty())) return claims;
 
   const Time from = plan.kept_from.value_or(plan.start);
   const Time until = std::max(plan.end(), job.extending_to.value_or(Time{}));
@@ -17,9 +17,9 @@ std::vector<LimitUse> World::claims_of(const Job& job, const Plan& plan) const {
     if (!job.spec->parts[piece.part].duration) interval.end = until;
     return interval;
   };
-  budget.claim_job({from, until}, claims);
+  budget.add_job_use({from, until}, claims);
   for (const Piece& piece : plan.pieces) {
-    if (!piece.ended()) budget.claim_part(piece.charge, stretch(piece), claims);
+    if (!piece.ended()) budget.add_part_use(piece.charge, stretch(piece), claims);
   }
   for (const Route& route : plan.routes) {
     const Interval during =

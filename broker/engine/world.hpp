@@ -41,8 +41,8 @@ struct World {
 
   [[nodiscard]] Instant now() const { return journal.now; }
   [[nodiscard]] const Policy& policy() const { return settings.policy; }
-  [[nodiscard]] const Budget& budget_of(const Job& job) const {
-    return quotas->budget(job.spec->bank, job.user);
+  [[nodiscard]] const AssociationLimits& budget_of(const Job& job) const {
+    return quotas->limits_of(job.spec->bank, job.user);
   }
 
   // What a plan takes from the job's bank and from links.
@@ -58,7 +58,7 @@ struct World {
   Journal journal;
   Lineage lineage;
   Federation federation;
-  UsageBook usage;
+  UsageHistory usage;
   Lifecycle lifecycle{settings, federation, journal, usage};
   JobTable jobs;
   std::shared_ptr<const Quotas> quotas = std::make_shared<Quotas>(settings.policy);

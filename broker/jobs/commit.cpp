@@ -59,7 +59,7 @@ void Lifecycle::send_commit(const Job& job, const Leg& leg) {
                       settings_.timing.barrier_slack + go_allowance,
                       settings_.policy.grace};
   std::size_t payload = 0;
-  for (const Demand& demand : commit.terms.demands) payload += weight_of(demand.request);
+  for (const Demand& demand : commit.terms.demands) payload += estimated_bytes(demand.request);
   for (const Piece& piece : job.plan->pieces) {
     if (piece.cluster != leg.cluster) continue;
     const PartSpec& part = job.spec->parts[piece.part];

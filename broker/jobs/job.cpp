@@ -38,7 +38,7 @@ Plan draft_plan(const JobShape& shape, const Placement& layout, Seconds duration
             .duration = duration,
             .routes = layout.routes,
             .properties = shape.properties};
-  for (const auto& [index, cluster, nodes, charge] : layout.pieces) {
+  for (const auto& [index, cluster, nodes, charge] : layout.parts) {
     const PartSpec& part = shape.spec->parts[index];
     const auto earlier_shares = std::ranges::count(plan.pieces, index, &Piece::part);
     plan.pieces.push_back({index, part.split ? fmt::format("{}.{}", part.name, earlier_shares) : part.name,

@@ -17,7 +17,7 @@ namespace tutti::broker {
 
 class Lifecycle {
  public:
-  Lifecycle(const Settings& settings, Federation& federation, Journal& journal, UsageBook& usage)
+  Lifecycle(const Settings& settings, Federation& federation, Journal& journal, UsageHistory& usage)
       : settings_(settings), federation_(federation), journal_(journal), usage_(usage) {}
 
   // The plan is held on every cluster that it is about to be committed on. It replaces any earlier one.
@@ -86,7 +86,7 @@ class Lifecycle {
   const Settings& settings_;
   Federation& federation_;
   Journal& journal_;
-  UsageBook& usage_;
+  UsageHistory& usage_;
 };
 
 }  // namespace tutti::broker

@@ -48,14 +48,14 @@ void Lifecycle::miss_barrier(Job& job, Seconds stage) {
 
 void Lifecycle::count_miss(Job& job, Reason reason, const std::string& cluster, const PendingReason& cause) {
   const std::int64_t misses = ++job.misses[fmt::format("{} {}", cluster, cause.code)];
-  if (misses >= settings_.policy.max_misses * (cause.passing ? patience_with_passing_causes : 1)) {
+  if (misses >= settings_.policy.max_misses * (cause.transient ? patience_with_passing_causes : 1)) {
     return finish(
         job, JobState::failed,
         {ReasonCode::site_refused, fmt::format("{}; it was given up after {} {} with this result",
                                                reason.text, misses, misses == 1 ? "try" : "tries")});
   }
   set_back(job, std::move(reason));
-  if (misses == 1 && !cause.passing) return;
+  if (misses == 1 && !cause.transient) return;
   job.retry_at = std::max(job.retry_at, now() + doubled(Seconds{5}, misses - 1, std::chrono::minutes{15}));
 }
 

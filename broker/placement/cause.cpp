@@ -52,7 +52,7 @@ class Wording {
   Blocker operator()(const cause::CannotSplit& cause) const {
     const PartSpec& part = spec_.parts[cause.part];
     std::vector<std::string_view> clusters;
-    for (const SearchRequest::Candidate& cluster : request_.clusters) {
+    for (const CandidateCluster& cluster : request_.clusters) {
       if (may_use(part, cluster.name)) clusters.push_back(cluster.name);
     }
     const auto most = part.split->max_clusters > 0 ? part.split->max_clusters : std::ssize(clusters);
@@ -72,7 +72,7 @@ class Wording {
   }
 
   Blocker operator()(const cause::WrongSize& cause) const {
-    return *breach_of_size(cause.size, request_.min_size, request_.max_size, spec_.queue);
+    return *find_size_violation(cause.size, request_.min_size, request_.max_size, spec_.queue);
   }
 
   Blocker operator()(const cause::NoRoute& cause) const {

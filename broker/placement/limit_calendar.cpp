@@ -32,23 +32,23 @@ void refund(std::span<const LimitUse> claims) {
   for (const auto& [calendar, amount, interval] : claims) calendar->use.add(interval, -amount);
 }
 
-Fit fit_alone(std::span<const LimitUse> claims) {
-  Fit fit;
+LimitFit check_fit_alone(std::span<const LimitUse> claims) {
+  LimitFit fit;
   for_each_level(claims, [&](const LimitUse& level) {
     if (level.amount > level.calendar->capacity) fit = {level.calendar, true};
   });
   return fit;
 }
 
-Fit fit_of(std::span<const LimitUse> claims, Seconds horizon) {
-  Fit fit = fit_alone(claims);
+LimitFit check_fit(std::span<const LimitUse> claims, Seconds horizon) {
+  LimitFit fit = check_fit_alone(claims);
   for_each_level(claims, [&](const LimitUse& level) {
     if (!fit) return;
     const auto& [calendar, amount, interval] = level;
-    const Time full =
+    const Time exceeded =
         calendar->use.first_above(calendar->capacity - amount, interval.start, after(interval.end, horizon));
-    if (full < interval.end) fit.full = calendar;
-    fit.slack = std::min(fit.slack, full < never ? full - interval.end : horizon);
+    if (exceeded < interval.end) fit.exceeded = calendar;
+    fit.slack = std::min(fit.slack, exceeded < never ? exceeded - interval.end : horizon);
   });
   return fit;
 }

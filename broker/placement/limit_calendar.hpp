@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "core/model/meter.hpp"
+#include "core/model/usage_timeline.hpp"
 #include "core/protocol/reason_code.hpp"
 
 namespace tutti::broker {
@@ -14,7 +14,7 @@ struct LimitCalendar {
   std::int64_t capacity = 0;
   ReasonCode code{};
   std::string name;  // "the limit of the bank geology, nodes = 4"
-  Meter use;
+  UsageTimeline use;
 };
 
 struct LimitUse {
@@ -28,17 +28,17 @@ struct LimitUse {
 void charge(std::span<const LimitUse> claims);
 void refund(std::span<const LimitUse> claims);
 
-struct Fit {
-  const LimitCalendar* full = nullptr;  // set if the claims do not fit
-  bool for_good = false;                // they would not even alone
-  Seconds slack = forever;              // how much later they could all end
+struct LimitFit {
+  const LimitCalendar* exceeded = nullptr;  // set if the claims do not fit
+  bool for_good = false;                    // they would not even alone
+  Seconds slack = forever;                  // how much later they could all end
 
-  explicit operator bool() const { return full == nullptr; }
+  explicit operator bool() const { return exceeded == nullptr; }
 };
 
 // Would one job's claims fit beside those charged? Slack is sought no further than `horizon`.
-Fit fit_of(std::span<const LimitUse> claims, Seconds horizon = Seconds{0});
+LimitFit check_fit(std::span<const LimitUse> claims, Seconds horizon = Seconds{0});
 
-Fit fit_alone(std::span<const LimitUse> claims);
+LimitFit check_fit_alone(std::span<const LimitUse> claims);
 
 }  // namespace tutti::broker

@@ -60,7 +60,7 @@ std::optional<std::vector<std::string>> Network::route(const std::string& from, 
     std::vector<LimitUse> claims{{links[edge].calendar, link.bits_per_second, during}};
     std::ranges::copy_if(own, std::back_inserter(claims),
                          [&](const LimitUse& claim) { return claim.calendar == links[edge].calendar; });
-    return static_cast<bool>(alone ? fit_alone(claims) : fit_of(claims));
+    return static_cast<bool>(alone ? check_fit_alone(claims) : check_fit(claims));
   };
   std::vector<std::optional<Graph::Edge>> arrival(boost::num_vertices(links));
   boost::dijkstra_shortest_paths_no_color_map(
@@ -85,9 +85,9 @@ LimitCalendar* Network::hop(const std::string& name) const {
   return found == graph_->gauges.end() ? nullptr : &found->second;
 }
 
-Time Network::next_fall(Time from) const {
+Time Network::next_decrease(Time from) const {
   Time next = never;
-  for (const auto& [name, calendar] : graph_->gauges) next = std::min(next, calendar.use.next_fall(from));
+  for (const auto& [name, calendar] : graph_->gauges) next = std::min(next, calendar.use.next_decrease(from));
   return next;
 }
 

@@ -28,7 +28,7 @@ class Network {
   // Null for a hop that the policy no longer has.
   [[nodiscard]] LimitCalendar* hop(const std::string& name) const;
 
-  [[nodiscard]] Time next_fall(Time from) const;
+  [[nodiscard]] Time next_decrease(Time from) const;
 
  private:
   struct Graph;

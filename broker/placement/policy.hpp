@@ -55,7 +55,7 @@ struct Policy {
   Seconds usage_half_life = std::chrono::days{7};
 
   std::map<std::string, QueueRules> queues;  // each with [policy] laid beneath it
-  QueueRules unqueued;                       // [policy] itself, which applies when there are no queues
+  QueueRules federation_rules;               // [policy] itself, which applies when there are no queues
   std::string default_queue;
 
   std::vector<BankRules> banks;  // in the file's order: a user's default is the first that lists them

@@ -64,7 +64,7 @@ ProbeCache::ProbeCache(const SearchRequest& request) : request_(request), silent
   for (const PartGroup* root : roots_) questions += count_subsets(root->cluster);
   std::size_t weight = 0;
   for (const PartSpec& part : request.shape.spec->parts)
-    weight += questions > 0 ? weight_of(part.request) : 0;
+    weight += questions > 0 ? estimated_bytes(part.request) : 0;
   exhaustive_ = questions <= most_questions_at_outset && questions * weight <= most_bytes_at_outset;
   for (PartGroup* root : roots_) {
     want(root);
@@ -74,7 +74,7 @@ ProbeCache::ProbeCache(const SearchRequest& request) : request_(request), silent
     for (PartGroup* option : roamer.options) want(option);
   }
   const bool first_window_decides =
-      wanted_.size() == 1 && !wanted_[0]->is_elastic() && request.budget->lines.empty();
+      wanted_.size() == 1 && !wanted_[0]->is_elastic() && request.limits->entries.empty();
   page_ = request.goal == SearchRequest::Goal::all ? full_page : first_window_decides ? 1 : first_page;
 }
 
@@ -84,7 +84,7 @@ void ProbeCache::sort_parts() {
   for (std::size_t part = 0; part < parts.size(); ++part) {
     auto& choice = choices[part];
     for (const std::string& name : parts[part].clusters) {
-      const auto found = std::ranges::find(request_.clusters, name, &SearchRequest::Candidate::name);
+      const auto found = std::ranges::find(request_.clusters, name, &CandidateCluster::name);
       if (found != request_.clusters.end()) choice.push_back(found - request_.clusters.begin());
     }
     for (std::size_t cluster = 0; parts[part].clusters.empty() && cluster < roots_.size(); ++cluster) {
@@ -162,17 +162,18 @@ void ProbeCache::want_expired(Time start) {
     page_ = std::min(page_ * 4, full_page);
 }
 
-std::vector<ProbeCache::Questions> ProbeCache::ask(Time from) {
+std::vector<ClusterQuestions> ProbeCache::ask(Time from) {
   asked_.clear();
   for (PartGroup* group : std::exchange(wanted_, {})) asked_[group->cluster].push_back(group);
 
   const JobSpec& spec = *request_.shape.spec;
-  std::vector<Questions> all;
+  std::vector<ClusterQuestions> all;
   for (const auto& [cluster, groups] : asked_) {
-    const SearchRequest::Candidate& site = request_.clusters[cluster];
+    const CandidateCluster& site = request_.clusters[cluster];
     all.push_back({cluster});
     for (PartGroup* group : groups) {
-      group->asked_from = request_.goal == SearchRequest::Goal::ever ? from : std::max(from, site.soonest);
+      group->asked_from =
+          request_.goal == SearchRequest::Goal::feasibility ? from : std::max(from, site.soonest);
       peer::Question question{
           group->is_elastic() ? peer::Question::Kind::capacity : peer::Question::Kind::windows,
           {},
@@ -188,7 +189,7 @@ std::vector<ProbeCache::Questions> ProbeCache::ask(Time from) {
 }
 
 // An answer that is malformed, or whose page gets no further than it was asked from, counts as none.
-void ProbeCache::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
+void ProbeCache::record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
   const auto& groups = asked_.at(cluster);
   bool sound = answers && answers->size() == groups.size();
   for (std::size_t index = 0; sound && index < groups.size(); ++index) {

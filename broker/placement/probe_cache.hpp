@@ -46,13 +46,13 @@ struct PartGroup {
   [[nodiscard]] Time next_change(Time start) const;
 };
 
+struct ClusterQuestions {
+  std::size_t cluster = 0;
+  std::vector<peer::Question> questions;
+};
+
 class ProbeCache {
  public:
-  struct Questions {
-    std::size_t cluster = 0;
-    std::vector<peer::Question> questions;
-  };
-
   // A part that has a choice of clusters, or is split.
   struct Roamer {
     std::size_t part = 0;
@@ -77,10 +77,10 @@ class ProbeCache {
   void want_expired(Time start);
 
   // About every group wanted since the last call.
-  std::vector<Questions> ask(Time from);
+  std::vector<ClusterQuestions> ask(Time from);
 
   // No answers: the cluster is taken to be down.
-  void learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
+  void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
   void ask_again(std::size_t cluster);
 

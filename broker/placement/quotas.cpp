@@ -7,14 +7,15 @@
 
 namespace tutti::broker {
 
-void Budget::claim_job(Interval interval, std::vector<LimitUse>& claims) const {
-  for (const auto& [calendar, unit] : lines) {
+void AssociationLimits::add_job_use(Interval interval, std::vector<LimitUse>& claims) const {
+  for (const auto& [calendar, unit] : entries) {
     if (unit == nullptr) claims.push_back({calendar, 1, interval});
   }
 }
 
-void Budget::claim_part(const Size& size, Interval interval, std::vector<LimitUse>& claims) const {
-  for (const auto& [calendar, unit] : lines) {
+void AssociationLimits::add_part_use(const Size& size, Interval interval,
+                                     std::vector<LimitUse>& claims) const {
+  for (const auto& [calendar, unit] : entries) {
     if (unit == nullptr || size.*unit == 0) continue;
     const auto same = std::ranges::find_if(claims, [&, calendar = calendar](const LimitUse& claim) {
       return claim.calendar == calendar && claim.interval == interval;
@@ -27,9 +28,9 @@ void Budget::claim_part(const Size& size, Interval interval, std::vector<LimitUs
   }
 }
 
-Time Budget::next_fall(Time from) const {
+Time AssociationLimits::next_decrease(Time from) const {
   Time next = never;
-  for (const Line& line : lines) next = std::min(next, line.calendar->use.next_fall(from));
+  for (const Line& line : entries) next = std::min(next, line.calendar->use.next_decrease(from));
   return next;
 }
 
@@ -44,7 +45,8 @@ Quotas::Quotas(const Policy& policy) : network_(policy.links) {
   }
 }
 
-void Quotas::add_lines(Budget& budget, const Limits& limits, ReasonCode code, const std::string& whose) {
+void Quotas::add_lines(AssociationLimits& budget, const Limits& limits, ReasonCode code,
+                       const std::string& whose) {
   using Row = std::tuple<const char*, std::optional<std::int64_t>, std::int64_t Size::*>;
   for (const auto& [key, limit, unit] :
        {Row{"running-jobs", limits.running_jobs, nullptr}, Row{"nodes", limits.nodes, &Size::nodes},
@@ -52,11 +54,11 @@ void Quotas::add_lines(Budget& budget, const Limits& limits, ReasonCode code, co
     if (!limit) continue;
     gauges_.push_back(std::make_unique<LimitCalendar>(
         LimitCalendar{*limit, code, fmt::format("the limit of {}, {} = {}", whose, key, *limit)}));
-    budget.lines.push_back({gauges_.back().get(), unit});
+    budget.entries.push_back({gauges_.back().get(), unit});
   }
 }
 
-const Budget& Quotas::budget(const std::string& bank, const std::string& user) const {
+const AssociationLimits& Quotas::limits_of(const std::string& bank, const std::string& user) const {
   const auto budgets = budgets_.find(bank);
   if (budgets == budgets_.end()) return unlimited_;
   const auto own = budgets->second.find(user);

@@ -14,17 +14,17 @@
 namespace tutti::broker {
 
 // The gauges that one user's jobs in one bank are charged to.
-struct Budget {
+struct AssociationLimits {
   struct Line {
     LimitCalendar* calendar = nullptr;
     std::int64_t Size::* unit = nullptr;  // null for running jobs
   };
 
-  std::vector<Line> lines;
+  std::vector<Line> entries;
 
-  void claim_job(Interval interval, std::vector<LimitUse>& claims) const;
-  void claim_part(const Size& size, Interval interval, std::vector<LimitUse>& claims) const;
-  [[nodiscard]] Time next_fall(Time from) const;
+  void add_job_use(Interval interval, std::vector<LimitUse>& claims) const;
+  void add_part_use(const Size& size, Interval interval, std::vector<LimitUse>& claims) const;
+  [[nodiscard]] Time next_decrease(Time from) const;
 };
 
 // Made anew for each policy.
@@ -32,16 +32,17 @@ class Quotas {
  public:
   explicit Quotas(const Policy& policy);
 
-  [[nodiscard]] const Budget& budget(const std::string& bank, const std::string& user) const;
+  [[nodiscard]] const AssociationLimits& limits_of(const std::string& bank, const std::string& user) const;
   [[nodiscard]] const Network& network() const { return network_; }
 
  private:
-  void add_lines(Budget& budget, const Limits& limits, ReasonCode code, const std::string& whose);
+  void add_lines(AssociationLimits& budget, const Limits& limits, ReasonCode code, const std::string& whose);
 
   Network network_;
   std::vector<std::unique_ptr<LimitCalendar>> gauges_;
-  std::map<std::string, std::map<std::string, Budget>> budgets_;  // by bank and user; "" for one who has left
-  Budget unlimited_;
+  std::map<std::string, std::map<std::string, AssociationLimits>>
+      budgets_;  // by bank and user; "" for one who has left
+  AssociationLimits unlimited_;
 };
 
 }  // namespace tutti::broker

@@ -74,13 +74,14 @@ void apply_defaults(JobSpec& job, const std::string& user, const Policy& policy)
   }
 }
 
-std::optional<Blocker> breach_of_rules(const JobSpec& job, const std::string& user, const Policy& policy) {
+std::optional<Blocker> find_rule_violation(const JobSpec& job, const std::string& user,
+                                           const Policy& policy) {
   if (auto found = breach_of_queue(job, user, policy)) return found;
   return breach_of_bank(job, user, policy);
 }
 
-std::optional<Blocker> breach_of_size(const Size& size, const Limits& min, const Limits& max,
-                                      const std::string& queue) {
+std::optional<Blocker> find_size_violation(const Size& size, const Limits& min, const Limits& max,
+                                           const std::string& queue) {
   for (const auto& [unit, amount, least, most] : {std::tuple{"nodes", size.nodes, min.nodes, max.nodes},
                                                   {"cores", size.cores, min.cores, max.cores},
                                                   {"gpus", size.gpus, min.gpus, max.gpus}}) {
@@ -94,7 +95,7 @@ std::optional<Blocker> breach_of_size(const Size& size, const Limits& min, const
 
 const QueueRules& queue_rules(const Policy& policy, const std::string& queue) {
   const auto found = policy.queues.find(queue);
-  return found == policy.queues.end() ? policy.unqueued : found->second;
+  return found == policy.queues.end() ? policy.federation_rules : found->second;
 }
 
 const BankRules* bank_rules(const Policy& policy, const std::string& bank) {

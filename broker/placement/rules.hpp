@@ -13,10 +13,10 @@ namespace tutti::broker {
 void apply_defaults(JobSpec& job, const std::string& user, const Policy& policy);
 
 // All but the job's size, which depends on where it lands.
-std::optional<Blocker> breach_of_rules(const JobSpec& job, const std::string& user, const Policy& policy);
+std::optional<Blocker> find_rule_violation(const JobSpec& job, const std::string& user, const Policy& policy);
 
-std::optional<Blocker> breach_of_size(const Size& size, const Limits& min, const Limits& max,
-                                      const std::string& queue);
+std::optional<Blocker> find_size_violation(const Size& size, const Limits& min, const Limits& max,
+                                           const std::string& queue);
 
 const QueueRules& queue_rules(const Policy& policy, const std::string& queue);
 const BankRules* bank_rules(const Policy& policy, const std::string& bank);

@@ -9,14 +9,14 @@ constexpr std::size_t node_bytes = 80;
 constexpr int deepest_request = 32;
 
 std::size_t weigh(const Resource& resource, int depth) {
-  if (depth > deepest_request) return heaviest_job;
+  if (depth > deepest_request) return most_job_request_bytes;
   std::size_t bytes = node_bytes + resource.type.size() + resource.unit.size();
   for (const Resource& child : resource.with) bytes += weigh(child, depth + 1);
   return bytes;
 }
 
 std::size_t weigh(const Constraint& constraint, int depth) {
-  if (depth > deepest_request) return heaviest_job;
+  if (depth > deepest_request) return most_job_request_bytes;
   std::size_t bytes = node_bytes;
   for (const std::string& value : constraint.values) bytes += value.size() + 2;
   for (const Constraint& term : constraint.terms) bytes += weigh(term, depth + 1);
@@ -25,7 +25,7 @@ std::size_t weigh(const Constraint& constraint, int depth) {
 
 }  // namespace
 
-std::size_t weight_of(const Request& request) {
+std::size_t estimated_bytes(const Request& request) {
   std::size_t bytes = request.partition.size() + weigh(request.constraint, 1);
   for (const Resource& resource : request.resources) bytes += weigh(resource, 1);
   return bytes;
@@ -34,7 +34,7 @@ std::size_t weight_of(const Request& request) {
 Demand JobShape::demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
                         Seconds duration) const {
   const PartSpec& wanted = spec->parts[part];
-  Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), frugal};
+  Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), smallest_nodes};
   const auto landing = wanted.per_cluster.find(cluster);
   if (landing != wanted.per_cluster.end()) demand.request.partition = landing->second.partition;
   const Launch& launch = landing != wanted.per_cluster.end() ? landing->second.launch : wanted.launch;

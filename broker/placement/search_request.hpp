@@ -19,7 +19,7 @@ namespace tutti::broker {
 struct JobShape {
   std::shared_ptr<const JobSpec> spec;  // with its defaults applied
   std::vector<std::string> properties;  // that its queue requires
-  bool frugal = false;
+  bool smallest_nodes = false;
 
   // `nodes` is a split part's share, and 0 for any other.
   [[nodiscard]] Demand demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
@@ -30,25 +30,27 @@ Seconds length_of(const PartSpec& part, Seconds job_duration);
 bool may_use(const PartSpec& part, const std::string& cluster);
 
 // About how many bytes it takes to ask for these resources, or more than any bound if they nest too deeply.
-std::size_t weight_of(const Request& request);
-inline constexpr std::size_t heaviest_job = std::size_t{256} << 10;
+std::size_t estimated_bytes(const Request& request);
+inline constexpr std::size_t most_job_request_bytes = std::size_t{256} << 10;
+
+struct CandidateCluster {
+  std::string name;
+  Time soonest{};
+  bool estimated = false;
+};
 
 struct SearchRequest {
   enum class Goal {
-    earliest,  // the first window, as long as it can be up to `longest`
-    all,       // every window
-    ever,      // any layout on the empty federation
-  };
-  struct Candidate {
-    std::string name;
-    Time soonest{};
-    bool estimated = false;
+    earliest,     // the first window, as long as it can be up to `longest`
+    all,          // every window
+    feasibility,  // any layout on the empty federation
   };
 
   Goal goal = Goal::earliest;
   JobShape shape;
   std::string user;
-  std::vector<Candidate> clusters;  // those that can be asked; others that parts name are taken to be down
+  std::vector<CandidateCluster>
+      clusters;  // those that can be asked; others that parts name are taken to be down
   Time from{};
   Time last_start = never;
   Time deadline = never;
@@ -58,7 +60,7 @@ struct SearchRequest {
   Limits min_size;
   Limits max_size;
   std::shared_ptr<const Quotas> quotas;
-  const Budget* budget = nullptr;
+  const AssociationLimits* limits = nullptr;
   Size least;  // what the job counts for throughout, wherever it lands
 };
 
@@ -81,8 +83,8 @@ struct Route {
 // One choice of clusters for every part, and the window through which it holds.
 struct Placement {
   Window window;
-  Seconds longest = forever;       // that its sites allow
-  std::vector<PlacedPart> pieces;  // in the order of their parts
+  Seconds longest = forever;      // that its sites allow
+  std::vector<PlacedPart> parts;  // in the order of their parts
   std::vector<Route> routes;
   Time placeholders_start{};  // when its clusters that only estimate could start, were it up to them
 };
@@ -91,9 +93,9 @@ struct SearchResult {
   std::vector<Placement> placements;  // in order of start
   std::vector<Blocker> blockers;      // what kept it from starting sooner, or at all; the decisive one first
   bool exact = true;
-  bool gains_may_help = false;       // with no layout: something that is booked may be to blame
-  bool nodes_differ = false;         // so a frugal shape would count for less
-  std::vector<std::string> unheard;  // clusters that it may use, and that could not be asked
+  bool freed_resources_may_help = false;  // with no layout: something that is booked may be to blame
+  bool nodes_differ = false;              // so a frugal shape would count for less
+  std::vector<std::string> unanswered;    // clusters that it may use, and that could not be asked
   std::optional<Time> ask_again;
 };
 

@@ -28,12 +28,12 @@ Interval whole_hours(Interval period) {
 }
 
 // What one node through the interval counts for now: the integral of the decay.
-double UsageBook::worth(const Interval& interval, Time now) const {
+double UsageHistory::worth(const Interval& interval, Time now) const {
   return static_cast<double>(half_life_.count()) / std::numbers::ln2 *
          (decay(now - interval.end, half_life_) - decay(now - interval.start, half_life_));
 }
 
-void UsageBook::add(const UsageSpan& spell) {
+void UsageHistory::add(const UsageSpan& spell) {
   UsageKey key{whole_hours(spell.interval).start, spell.bank, spell.user, spell.cluster};
   for (; key.hour < spell.interval.end; key.hour += hours{1}) {
     hours_[key] += seconds_within(spell.size, spell.interval, {key.hour, key.hour + hours{1}});
@@ -46,7 +46,7 @@ void UsageBook::add(const UsageSpan& spell) {
   as_of = now;
 }
 
-void UsageBook::set_half_life(Seconds half_life, Time now) {
+void UsageHistory::set_half_life(Seconds half_life, Time now) {
   half_life_ = std::max(half_life, Seconds{1});
   banks_.clear();
   for (const auto& [key, seconds] : hours_) {
@@ -56,17 +56,18 @@ void UsageBook::set_half_life(Seconds half_life, Time now) {
   }
 }
 
-std::map<std::string, double> UsageBook::recent(const std::vector<UsageSpan>& running, Time now) const {
-  std::map<std::string, double> recent;
+std::map<std::string, double> UsageHistory::decayed_by_bank(const std::vector<UsageSpan>& running,
+                                                            Time now) const {
+  std::map<std::string, double> decayed_by_bank;
   for (const auto& [bank, used] : banks_) {
-    recent[bank] = used.node_seconds * decay(std::max(now - used.as_of, Seconds{0}), half_life_);
+    decayed_by_bank[bank] = used.node_seconds * decay(std::max(now - used.as_of, Seconds{0}), half_life_);
   }
   for (const UsageSpan& spell : running)
-    recent[spell.bank] += static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
-  return recent;
+    decayed_by_bank[spell.bank] += static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
+  return decayed_by_bank;
 }
 
-std::vector<UsageView> UsageBook::report(const std::vector<UsageSpan>& running, Interval period) const {
+std::vector<UsageView> UsageHistory::report(const std::vector<UsageSpan>& running, Interval period) const {
   std::map<std::tuple<std::string, std::string, std::string>, Size> sums;
   for (auto used = hours_.lower_bound({period.start}); used != hours_.end() && used->first.hour < period.end;
        ++used) {
@@ -82,7 +83,7 @@ std::vector<UsageView> UsageBook::report(const std::vector<UsageSpan>& running, 
   return rows;
 }
 
-std::vector<std::pair<UsageKey, Size>> UsageBook::take_changes(Time now) {
+std::vector<std::pair<UsageKey, Size>> UsageHistory::take_changes(Time now) {
   std::vector<std::pair<UsageKey, Size>> changes;
   for (const UsageKey& key : std::exchange(changed_, {})) changes.emplace_back(key, hours_.at(key));
   while (!hours_.empty() && hours_.begin()->first.hour + kept_for < now) {

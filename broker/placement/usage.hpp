@@ -31,7 +31,7 @@ struct UsageSpan {
   Interval interval;
 };
 
-class UsageBook {
+class UsageHistory {
  public:
   static constexpr Seconds kept_for = std::chrono::days{800};
 
@@ -42,7 +42,8 @@ class UsageBook {
   void set_half_life(Seconds half_life, Time now);
 
   // Decayed node-seconds by bank, and usage in whole hours, each counting the spells still running.
-  [[nodiscard]] std::map<std::string, double> recent(const std::vector<UsageSpan>& running, Time now) const;
+  [[nodiscard]] std::map<std::string, double> decayed_by_bank(const std::vector<UsageSpan>& running,
+                                                              Time now) const;
   [[nodiscard]] std::vector<UsageView> report(const std::vector<UsageSpan>& running, Interval period) const;
 
   // The hours changed since the last call. One that has aged out comes back as nothing.

@@ -13,7 +13,7 @@ constexpr int most_rounds = 96;
 constexpr std::size_t most_windows = 10'000;
 
 std::size_t split_pieces(const Placement& placement) {
-  return std::ranges::count_if(placement.pieces, [](const PlacedPart& piece) { return piece.nodes > 0; });
+  return std::ranges::count_if(placement.parts, [](const PlacedPart& piece) { return piece.nodes > 0; });
 }
 
 }  // namespace
@@ -26,7 +26,7 @@ WindowSearch::WindowSearch(SearchRequest request)
   for (const PartSpec& part : request_.shape.spec->parts) splits_ |= part.split.has_value();
 }
 
-std::vector<ProbeCache::Questions> WindowSearch::advance() {
+std::vector<ClusterQuestions> WindowSearch::advance() {
   ++rounds_;
   if (auto questions = cache_.ask(start_); !questions.empty()) return questions;
   const Time last_start = std::min(request_.last_start, after(request_.deadline, -duration_));
@@ -41,7 +41,7 @@ std::vector<ProbeCache::Questions> WindowSearch::advance() {
     const auto& found = findings_.placements;
     const bool cut_short = rounds_ > most_rounds || found.size() >= most_windows;
     if (cut_short) findings_.exact = false;
-    if (cut_short || request_.goal == SearchRequest::Goal::ever) break;
+    if (cut_short || request_.goal == SearchRequest::Goal::feasibility) break;
     if (!found.empty() &&
         (request_.goal != SearchRequest::Goal::all || found.back().window.end >= request_.deadline))
       break;
@@ -50,15 +50,15 @@ std::vector<ProbeCache::Questions> WindowSearch::advance() {
   return {};
 }
 
-void WindowSearch::learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
-  if (!answers) findings_.unheard.push_back(request_.clusters[cluster].name);
-  cache_.learn(cluster, std::move(answers));
+void WindowSearch::record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
+  if (!answers) findings_.unanswered.push_back(request_.clusters[cluster].name);
+  cache_.record_answers(cluster, std::move(answers));
 }
 
 // Finds any layout, then one with fewer pieces, then one with a longer window, until there is no better.
 WindowSearch::Progress WindowSearch::search_at_start() {
   while (const auto target = next_target()) {
-    Arrangement::Result result = Arrangement::search(request_, cache_, *target);
+    PlacementSearch::Result result = PlacementSearch::search(request_, cache_, *target);
     if (!result.doubts.empty()) {
       for (PartGroup* group : result.doubts) cache_.want(group);
       return Progress::in_doubt;
@@ -77,17 +77,17 @@ WindowSearch::Progress WindowSearch::search_at_start() {
   return Progress::settled;
 }
 
-std::optional<Arrangement::Target> WindowSearch::next_target() const {
+std::optional<PlacementSearch::Target> WindowSearch::next_target() const {
   const Time furthest = std::min(
       request_.deadline, request_.goal == SearchRequest::Goal::all ? never : start_ + request_.longest);
-  Arrangement::Target target{.start = start_,
-                             .end = start_ + duration_,
-                             .most_pieces = std::numeric_limits<std::size_t>::max(),
-                             .crowd = rounds_ <= rounds_with_crowding};
+  PlacementSearch::Target target{.start = start_,
+                                 .end = start_ + duration_,
+                                 .most_pieces = std::numeric_limits<std::size_t>::max(),
+                                 .crowd = rounds_ <= rounds_with_crowding};
   if (!findings_.placements.empty())
     target.end = std::max(target.end, findings_.placements.back().window.end + Seconds{1});
   if (best_) {
-    if (request_.goal == SearchRequest::Goal::ever) return std::nullopt;
+    if (request_.goal == SearchRequest::Goal::feasibility) return std::nullopt;
     target.most_pieces = split_pieces(*best_);
     if (splits_ && !fewest_pieces_) {
       --target.most_pieces;
@@ -107,11 +107,11 @@ Time WindowSearch::next_start() const {
   const JobSpec& spec = *request_.shape.spec;
   if (!cache_.stranded().empty()) return never;
   Time next = cache_.next_change(start_);
-  if (request_.budget->lines.empty() && spec.links.empty()) return next;
+  if (request_.limits->entries.empty() && spec.links.empty()) return next;
 
   const auto ease_at = [&](Seconds offset) {
-    Time fall = request_.budget->next_fall(start_ + offset);
-    if (!spec.links.empty()) fall = std::min(fall, request_.quotas->network().next_fall(start_ + offset));
+    Time fall = request_.limits->next_decrease(start_ + offset);
+    if (!spec.links.empty()) fall = std::min(fall, request_.quotas->network().next_decrease(start_ + offset));
     if (fall < never) next = std::min(next, fall - offset);
   };
   ease_at(Seconds{0});
@@ -146,7 +146,7 @@ void WindowSearch::conclude() {
     const auto& obstacle = group.answer->obstacle;
     const auto& page = group.answer->page;
     // Windows that run out, as at a site's lead-time, reach further as time passes.
-    findings_.gains_may_help |=
+    findings_.freed_resources_may_help |=
         page.windows.empty() ? obstacle && !obstacle->for_good && obstacle->code != ReasonCode::drained &&
                                    obstacle->code != ReasonCode::cluster_down
                              : page.known_until == never && page.windows.back().end < never;
@@ -156,7 +156,7 @@ void WindowSearch::conclude() {
   }
 }
 
-std::optional<std::vector<const PartGroup*>> WindowSearch::alone(std::size_t part) const {
+std::optional<std::vector<const PartGroup*>> WindowSearch::groups_of_part_alone(std::size_t part) const {
   const PartSpec& wanted = request_.shape.spec->parts[part];
   if (wanted.split || length_of(wanted, duration_) != duration_) return std::nullopt;
   std::vector<const PartGroup*> groups;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "broker/placement/arrangement.hpp"
+#include "broker/placement/placement_search.hpp"
 #include "broker/placement/probe_cache.hpp"
 #include "broker/placement/search_request.hpp"
 
@@ -20,22 +20,22 @@ class WindowSearch {
   [[nodiscard]] const SearchRequest& request() const { return request_; }
 
   // Goes as far as it can. Returns what to ask next, or nothing once the findings are ready.
-  std::vector<ProbeCache::Questions> advance();
+  std::vector<ClusterQuestions> advance();
 
-  void learn(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
+  void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
   void ask_again(std::size_t cluster) { cache_.ask_again(cluster); }
 
   [[nodiscard]] const SearchResult& result() const { return findings_; }
 
   // The windows of one part by itself on each of its clusters, if the answers at hand tell them in full.
-  [[nodiscard]] std::optional<std::vector<const PartGroup*>> alone(std::size_t part) const;
+  [[nodiscard]] std::optional<std::vector<const PartGroup*>> groups_of_part_alone(std::size_t part) const;
 
  private:
   enum class Progress { settled, in_doubt };
 
   Progress search_at_start();
-  [[nodiscard]] std::optional<Arrangement::Target> next_target() const;
+  [[nodiscard]] std::optional<PlacementSearch::Target> next_target() const;
   [[nodiscard]] Time next_start() const;
   void conclude();
 

@@ -131,7 +131,7 @@ std::string QuerySession::match(const Value& request, When when, const std::opti
   if (found->start > Time{longest_span})
     request.fail(fmt::format("it would start after {}, the last time", longest_span.count()));
   const Allocation& allocation = found->allocations.front();
-  const Interval stretch = demand.stretch(found->start);
+  const Interval stretch = demand.interval_at(found->start);
   if (id) bookings_[*id] = matcher_.occupy(allocation, stretch);
 
   const auto* const booked = found->start == at ? "allocated" : "reserved";

@@ -14,7 +14,7 @@
 namespace tutti {
 namespace {
 
-Warning parse_warning(std::string_view text) {
+WarningSignal parse_warning(std::string_view text) {
   const auto at = text.find('@');
   if (at == std::string_view::npos)
     throw InputError("say how long before the end to send it, as in USR1@10m");
@@ -100,7 +100,7 @@ void read_job_policy(const Value& document, JobSpec& job) {
   }
 }
 
-const Value& place_of_flaw(const Flaw& flaw, const Value& document) {
+const Value& place_of_flaw(const JobSpecError& flaw, const Value& document) {
   const Value* map = &document;
   if (flaw.part && document.find("parts")) map = &document.at("parts").items.at(*flaw.part);
   if (flaw.link) map = &document.at("links").items.at(*flaw.link);
@@ -110,7 +110,7 @@ const Value& place_of_flaw(const Flaw& flaw, const Value& document) {
 JobFile finish_job(JobFile file, const Value& document, const JobContext& context) {
   read_job_times(context.overrides, context.now, file.job);
   read_job_policy(context.overrides, file.job);
-  if (const auto flaw = find_flaw(file.job)) place_of_flaw(*flaw, document).fail(flaw->text);
+  if (const auto flaw = find_spec_error(file.job)) place_of_flaw(*flaw, document).fail(flaw->text);
   return file;
 }
 

@@ -132,7 +132,7 @@ void read_variables(const Value& env, Variables& variables) {
 }
 
 // Lays the keys that say how to run over `landing`. A command and its shell may each come from the part.
-Landing read_landing(const Value& entry, const Value& part, Landing landing) {
+ClusterOverrides read_landing(const Value& entry, const Value& part, ClusterOverrides landing) {
   auto& launch = landing.launch;
   const auto inherited = [&](std::string_view key) {
     return entry.find(key) ? entry.find(key) : part.find(key);

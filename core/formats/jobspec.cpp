@@ -21,8 +21,8 @@ constexpr std::size_t deepest_resource = 16;
 constexpr std::size_t most_constraint_values = 10'000;
 constexpr std::int64_t most_tasks = 1'000'000'000;  // so that no product of two counts can wrap
 
-Step step_of(const Value& place, std::string_view word) {
-  const auto step = from_word<Step>(word);
+CountOperator step_of(const Value& place, std::string_view word) {
+  const auto step = from_word<CountOperator>(word);
   if (!step) place.fail(fmt::format("a count's operator must be +, * or ^, but is {}", excerpt(word)));
   return *step;
 }
@@ -66,9 +66,9 @@ Count read_count(const Value& value) {
   }
   const Count count = value.is_map() ? count_from_map(value) : count_from_text(value);
   if (count.max < count.min) value.fail("a count's max must not be below its min");
-  if (count.step != Step::add && count.operand < 2)
+  if (count.step != CountOperator::add && count.operand < 2)
     value.fail("a count that grows by * or ^ needs an operand of 2 or more");
-  if (count.step == Step::power && count.min < 2)
+  if (count.step == CountOperator::power && count.min < 2)
     value.fail("a count that grows by ^ needs a min of 2 or more");
   return count;
 }
@@ -191,7 +191,8 @@ bool count_tasks(const Jobspec& jobspec, const std::vector<Resource>& resources,
     if (resource.type != "slot") return count_tasks(jobspec, resource.with, count, launch);
     launch.tasks =
         jobspec.total_tasks > 0 ? jobspec.total_tasks : std::min(jobspec.tasks_per_slot, most_tasks) * count;
-    if (launch.tasks > 0) launch.cores_per_task = count * floor_of({resource.with}).cores / launch.tasks;
+    if (launch.tasks > 0)
+      launch.cores_per_task = count * minimum_size_of({resource.with}).cores / launch.tasks;
     return true;
   });
 }

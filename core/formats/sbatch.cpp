@@ -25,7 +25,7 @@ Time as_slurm_time(const Value& option, Instant now) {
 }
 
 // [B:|R:]SIGNAL[@SECONDS]
-Warning parse_slurm_warning(std::string_view text) {
+WarningSignal parse_slurm_warning(std::string_view text) {
   text.remove_prefix(text.find(':') + 1);
   const auto at = text.find('@');
   return {.signal = parse_signal(text.substr(0, at)),

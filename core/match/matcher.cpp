@@ -52,16 +52,17 @@ struct Matcher::State {
   // A job is asked about several times running: probed, held, charged.
   const std::shared_ptr<const Plan>& plan_for(const Demand& demand) {
     for (const auto& plan : recent_plans) {
-      if (plan && plan->frugal == demand.frugal && plan->request == demand.request) return plan;
+      if (plan && plan->smallest_nodes == demand.smallest_nodes && plan->request == demand.request)
+        return plan;
     }
     return recent_plans[plans_made++ % recent_plans.size()] =
-               std::make_shared<const Plan>(make_plan(*graph, demand.request, demand.frugal));
+               std::make_shared<const Plan>(make_plan(*graph, demand.request, demand.smallest_nodes));
   }
 
   DemandSet demand_set(std::span<const Demand> demands) {
     std::vector<PlannedDemand> planned;
     planned.reserve(demands.size());
-    for (const auto& demand : demands) planned.push_back({plan_for(demand), demand.stretch(Time{})});
+    for (const auto& demand : demands) planned.push_back({plan_for(demand), demand.interval_at(Time{})});
     return {*graph, std::move(planned)};
   }
 

@@ -13,9 +13,9 @@
 namespace tutti::match {
 namespace {
 
-std::vector<Units> units_in(const ResourceGraph& graph, std::span<const Piece> pieces) {
+std::vector<GrantedUnits> units_in(const ResourceGraph& graph, std::span<const Piece> pieces) {
   const Shape& shape = graph.shape_of(pieces.front().node);
-  std::vector<Units> found;
+  std::vector<GrantedUnits> found;
   std::vector<std::int64_t> ids;
   for (const auto& [type, typed] : shape.by_type) {
     ids.clear();
@@ -52,7 +52,7 @@ void add_subtree(std::vector<Piece>& pieces, Index node, Index unit, Index end) 
   }
 }
 
-std::optional<std::vector<Index>> nodes_of(const ResourceGraph& graph, const Share& share) {
+std::optional<std::vector<Index>> nodes_of(const ResourceGraph& graph, const NodeShare& share) {
   const auto hosts = expand_hostlist(share.hosts);
   const auto ranks = parse_idset(share.ranks);
   std::vector<Index> nodes;
@@ -70,7 +70,8 @@ std::optional<std::vector<Index>> nodes_of(const ResourceGraph& graph, const Sha
   return nodes;
 }
 
-bool add_units(const ResourceGraph& graph, Index node, const Units& units, std::vector<Piece>& pieces) {
+bool add_units(const ResourceGraph& graph, Index node, const GrantedUnits& units,
+               std::vector<Piece>& pieces) {
   const Shape& shape = graph.shape_of(node);
   const auto type = graph.find_type(units.type);
   if (units.ids.empty()) {
@@ -87,12 +88,12 @@ bool add_units(const ResourceGraph& graph, Index node, const Units& units, std::
   return found == ids.size();
 }
 
-bool add_share(const ResourceGraph& graph, const Share& share, Bits& whole, std::vector<Piece>& pieces) {
+bool add_share(const ResourceGraph& graph, const NodeShare& share, Bits& whole, std::vector<Piece>& pieces) {
   const auto nodes = nodes_of(graph, share);
   return nodes && std::ranges::all_of(*nodes, [&](Index node) {
            if (share.whole) whole.add(node);
            return std::ranges::all_of(
-               share.units, [&](const Units& units) { return add_units(graph, node, units, pieces); });
+               share.units, [&](const GrantedUnits& units) { return add_units(graph, node, units, pieces); });
          });
 }
 

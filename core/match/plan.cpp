@@ -52,7 +52,7 @@ Count in_own_unit(const Resource& resource, const TypeInfo& pool) {
                       : divide_up(amount, std::int64_t{1} << -shift);
   };
   const auto& [min, max, step, operand] = resource.count;
-  return {convert(min), convert(max), step, step == Step::add ? convert(operand) : operand};
+  return {convert(min), convert(max), step, step == CountOperator::add ? convert(operand) : operand};
 }
 
 void add_portion(std::vector<Portion>& portions, TypeId type, std::int64_t amount) {
@@ -92,7 +92,7 @@ class Planner {
       find_nodes(term);
       if (term.is_node()) term.count.max = largest_step(term.count, plan_.max_nodes);
     }
-    if (plan_.frugal) keep_smallest_nodes();
+    if (plan_.smallest_nodes) keep_smallest_nodes();
     for (const auto& term : plan_.terms) plan_.least_load += least_load(term);
   }
 
@@ -142,8 +142,9 @@ class Planner {
       term.type = *type;
       if (!resource.unit.empty()) term.count = in_own_unit(resource, graph_.type(*type));
     }
-    term.count.max =
-        plan_.frugal ? term.count.min : std::max(term.count.min, std::min(term.count.max, largest_amount));
+    term.count.max = plan_.smallest_nodes
+                         ? term.count.min
+                         : std::max(term.count.min, std::min(term.count.max, largest_amount));
     // A leaf is taken even if it is not called exclusive: otherwise the job would be given nothing.
     term.exclusive = in_slot || term.slot || resource.exclusive || resource.with.empty();
     term.with = read_all(resource.with, in_slot || term.slot);
@@ -247,8 +248,8 @@ class Planner {
 
 }  // namespace
 
-Plan make_plan(const ResourceGraph& graph, const Request& request, bool frugal) {
-  Plan plan{.request = request, .frugal = frugal};
+Plan make_plan(const ResourceGraph& graph, const Request& request, bool smallest_nodes) {
+  Plan plan{.request = request, .smallest_nodes = smallest_nodes};
   try {
     Planner(graph, plan).plan();
   } catch (const Flaw& flaw) {

@@ -15,7 +15,7 @@ namespace tutti::match {
 
 struct Plan {
   Request request;
-  bool frugal = false;
+  bool smallest_nodes = false;
 
   std::optional<Shortfall> flaw;  // why it can never fit, if that shows already; the rest is then unset
   std::vector<Term> terms;
@@ -25,7 +25,7 @@ struct Plan {
   Load least_load;
 };
 
-Plan make_plan(const ResourceGraph& graph, const Request& request, bool frugal);
+Plan make_plan(const ResourceGraph& graph, const Request& request, bool smallest_nodes);
 
 // The nodes that meet a constraint. Throws InputError for a malformed host list or id set.
 Bits nodes_meeting(const ResourceGraph& graph, const Constraint& constraint);

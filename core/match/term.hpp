@@ -58,11 +58,11 @@ constexpr std::int64_t divide_up(std::int64_t amount, std::int64_t by) { return 
 // The largest value of a range that is at most `limit`, or its minimum.
 constexpr std::int64_t largest_step(const Count& count, std::int64_t limit) {
   limit = std::max(count.min, std::min(limit, count.max));
-  if (count.step == Step::add) return limit - (limit - count.min) % count.operand;
+  if (count.step == CountOperator::add) return limit - (limit - count.min) % count.operand;
   for (auto value = count.min;;) {
-    auto next = count.step == Step::multiply ? capped_product(value, count.operand) : value;
-    for (auto power = count.operand; count.step == Step::power && power > 1 && value > 1 && next <= limit;
-         --power) {
+    auto next = count.step == CountOperator::multiply ? capped_product(value, count.operand) : value;
+    for (auto power = count.operand;
+         count.step == CountOperator::power && power > 1 && value > 1 && next <= limit; --power) {
       next = capped_product(next, value);
     }
     if (next > limit || next == value) return value;

@@ -11,30 +11,30 @@
 namespace tutti {
 
 // Some of a node's cores, GPUs, memory or other pool.
-struct Units {
+struct GrantedUnits {
   std::string type;
   std::string ids;          // an id set, for what has ids
   std::int64_t amount = 0;  // how many, or how much of a pool in its own unit
 
-  bool operator==(const Units&) const = default;
+  bool operator==(const GrantedUnits&) const = default;
   TUTTI_FIELDS(type, ids, amount)
 };
 
 // Nodes of which the part has the same share.
-struct Share {
+struct NodeShare {
   std::string hosts;
   std::string ranks;
   bool whole = false;
-  std::vector<Units> units;  // empty when whole
+  std::vector<GrantedUnits> units;  // empty when whole
 
-  bool operator==(const Share&) const = default;
+  bool operator==(const NodeShare&) const = default;
   TUTTI_FIELDS(hosts, ranks, whole, units)
 };
 
 struct Grant {
   std::string hosts;  // a host list, in order of rank
   std::string ranks;  // an id set
-  std::vector<Share> shares;
+  std::vector<NodeShare> shares;
   std::vector<std::string> paths;  // of vertices taken outside any node: a rack, shared storage
   Size size;                       // the hosts that it touches, and its cores and GPUs
 

@@ -15,10 +15,10 @@ constexpr std::size_t longest_job_name = 256;
 constexpr std::size_t most_dependencies = 256;
 constexpr std::int64_t largest_count = std::int64_t{1} << 40;
 
-using Finding = std::optional<Flaw>;
+using Finding = std::optional<JobSpecError>;
 
 template <class... Args>
-Flaw flaw(const char* key, fmt::format_string<Args...> text, Args&&... args) {
+JobSpecError flaw(const char* key, fmt::format_string<Args...> text, Args&&... args) {
   return {.key = key, .text = fmt::format(text, std::forward<Args>(args)...)};
 }
 
@@ -27,7 +27,7 @@ bool in_range(Seconds span, Seconds least) { return span >= least && span <= lon
 bool counts_are_sound(const std::vector<Resource>& resources) {
   return std::ranges::all_of(resources, [](const Resource& resource) {
     const Count& count = resource.count;
-    const bool advances = count.step == Step::add ? count.operand >= 1 : count.operand >= 2;
+    const bool advances = count.step == CountOperator::add ? count.operand >= 1 : count.operand >= 2;
     return count.min >= 1 && count.min <= largest_count && count.max >= count.min && advances &&
            counts_are_sound(resource.with);
   });
@@ -128,7 +128,7 @@ Finding flaw_in_link(const LinkSpec& link, const JobSpec& job) {
 
 }  // namespace
 
-std::optional<Flaw> find_flaw(const JobSpec& job) {
+std::optional<JobSpecError> find_spec_error(const JobSpec& job) {
   if (job.name.size() > longest_job_name)
     return flaw("name", "a job's name has at most {} bytes", longest_job_name);
   if (job.priority < held_priority || job.priority > highest_priority) {

@@ -32,11 +32,11 @@ struct Split {
 };
 
 // A part's own settings with one cluster's `per-cluster` entry laid over them.
-struct Landing {
+struct ClusterOverrides {
   Launch launch;
   std::string partition;
 
-  bool operator==(const Landing&) const = default;
+  bool operator==(const ClusterOverrides&) const = default;
   TUTTI_FIELDS(launch, partition)
 };
 
@@ -49,7 +49,7 @@ struct PartSpec {
   bool auxiliary = false;
   std::optional<Split> split;
   Launch launch;
-  std::map<std::string, Landing> per_cluster;
+  std::map<std::string, ClusterOverrides> per_cluster;
 
   bool operator==(const PartSpec&) const = default;
   TUTTI_FIELDS(name, clusters, request, offset, duration, auxiliary, split, launch, per_cluster)
@@ -96,7 +96,7 @@ struct JobSpec {
   bool preemptible = false;
   bool requeue = false;
   OnFailure on_failure = OnFailure::stop_all;
-  std::optional<Warning> warning;
+  std::optional<WarningSignal> warning;
   std::vector<Dependency> dependencies;
   std::vector<PartSpec> parts;
   std::vector<LinkSpec> links;
@@ -107,7 +107,7 @@ struct JobSpec {
 };
 
 // What makes a description contradict itself or pass a limit, whatever the federation.
-struct Flaw {
+struct JobSpecError {
   std::optional<std::size_t> part;  // where: a part, a link, or else the job
   std::optional<std::size_t> link;
   std::string key;  // as the job file spells it
@@ -115,7 +115,7 @@ struct Flaw {
 };
 
 // Readers call this to point at a line; the broker calls it again, since it trusts no client.
-std::optional<Flaw> find_flaw(const JobSpec& job);
+std::optional<JobSpecError> find_spec_error(const JobSpec& job);
 
 // Letters, digits, '_' and '-', at most 64: parts, and the names of clusters, queues and banks.
 bool is_plain_name(std::string_view name);

@@ -36,11 +36,11 @@ struct Launch {
 };
 
 // A signal sent some time before the end.
-struct Warning {
+struct WarningSignal {
   std::string signal;  // without "SIG": numbers differ between machines
   Seconds before{0};
 
-  bool operator==(const Warning&) const = default;
+  bool operator==(const WarningSignal&) const = default;
   TUTTI_FIELDS(signal, before)
 };
 
@@ -50,11 +50,13 @@ struct StartSignal {
   Instant at{};  // run then, or at once if that has passed
   Time end{};    // SIGTERM then, and SIGKILL after the grace
   Seconds grace{0};
-  std::optional<Warning> warning;
+  std::optional<WarningSignal> warning;
   Variables variables;  // every TUTTI_ variable but TUTTI_NODE_RANK
-  Time lapses = never;  // if it has not begun by then, it never does: its peers have gone ahead without it
+  Time start_deadline =
+      never;  // if it has not begun by then, it never does: its peers have gone ahead without it
 
-  TUTTI_FIELDS(part, at, end, grace, warning, variables, lapses)
+  TUTTI_FIELDS(part, at, end, grace, warning, variables, start_deadline)
+  TUTTI_WIRE_NAMES({"start_deadline", "lapses"})
 };
 
 enum class Ending {

@@ -13,7 +13,7 @@ Resource some(std::string type, std::int64_t count, std::vector<Resource> with =
 // Nested counts multiply; no cluster comes near this, and sums of it cannot wrap.
 constexpr std::int64_t largest_floor = std::int64_t{1} << 31;
 
-void add_floor(const Resource& resource, std::int64_t copies, bool in_slot, Floor& floor) {
+void add_floor(const Resource& resource, std::int64_t copies, bool in_slot, MinimumSize& floor) {
   copies = std::min(copies * std::min(resource.count.min, largest_floor), largest_floor);
   if (resource.type == "node" && (in_slot || resource.exclusive)) floor.whole_nodes += copies;
   if (resource.type == "core") floor.cores += copies;
@@ -23,7 +23,7 @@ void add_floor(const Resource& resource, std::int64_t copies, bool in_slot, Floo
 
 }  // namespace
 
-std::vector<Demand> begun_early(std::vector<Demand> demands, Seconds early) {
+std::vector<Demand> with_early_start(std::vector<Demand> demands, Seconds early) {
   for (Demand& demand : demands) (demand.offset == Seconds{0} ? demand.length : demand.offset) += early;
   return demands;
 }
@@ -63,8 +63,8 @@ void constrain(Request& request, Constraint constraint) {
   request.constraint.terms.push_back(std::move(constraint));
 }
 
-Floor floor_of(const Request& request) {
-  Floor floor;
+MinimumSize minimum_size_of(const Request& request) {
+  MinimumSize floor;
   for (const auto& resource : request.resources) add_floor(resource, 1, false, floor);
   return floor;
 }

@@ -11,14 +11,14 @@
 
 namespace tutti {
 
-enum class Step { add, multiply, power };
-constexpr auto words(Step) { return word_list("+", "*", "^"); }
+enum class CountOperator { add, multiply, power };
+constexpr auto words(CountOperator) { return word_list("+", "*", "^"); }
 
 // min, then min `step` operand, and so on up to max.
 struct Count {
   std::int64_t min = 1;
   std::int64_t max = min;
-  Step step = Step::add;
+  CountOperator step = CountOperator::add;
   std::int64_t operand = 1;
 
   bool operator==(const Count&) const = default;
@@ -74,18 +74,19 @@ struct Demand {
   Request request;
   Seconds offset{0};
   Seconds length{0};               // may be `forever`
-  bool frugal = false;             // use only the smallest nodes that suffice, so as to stay within a limit
+  bool smallest_nodes = false;     // use only the smallest nodes that suffice, so as to stay within a limit
   std::optional<Billing> billing;  // a broker of version 0.2 does not say
 
-  [[nodiscard]] Interval stretch(Time job_start) const {
+  [[nodiscard]] Interval interval_at(Time job_start) const {
     return {job_start + offset, after(job_start + offset, length)};
   }
   bool operator==(const Demand&) const = default;
-  TUTTI_FIELDS(request, offset, length, frugal, billing)
+  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing)
+  TUTTI_WIRE_NAMES({"smallest_nodes", "frugal"})
 };
 
 // The same demands for a job that begins `early`, with its first parts taking their resources at once.
-std::vector<Demand> begun_early(std::vector<Demand> demands, Seconds early);
+std::vector<Demand> with_early_start(std::vector<Demand> demands, Seconds early);
 
 // The least that each whole node must have.
 struct NodeMinimums {
@@ -104,11 +105,11 @@ Request shared_cores(std::int64_t cores, std::int64_t gpus = 0);
 void constrain(Request& request, Constraint constraint);
 
 // Lower bounds that hold on any cluster: the nodes that it takes whole, and the cores and GPUs that it names.
-struct Floor {
+struct MinimumSize {
   std::int64_t whole_nodes = 0;
   std::int64_t cores = 0;
   std::int64_t gpus = 0;
 };
-Floor floor_of(const Request& request);
+MinimumSize minimum_size_of(const Request& request);
 
 }  // namespace tutti

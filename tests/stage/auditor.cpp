@@ -27,12 +27,12 @@ bool meet(const std::string& left, const std::string& right) {
 
 // Worked out from the names alone, and so apart from the matcher.
 bool share_a_resource(const Grant& left, const Grant& right) {
-  for (const Share& one : left.shares) {
-    for (const Share& other : right.shares) {
+  for (const NodeShare& one : left.shares) {
+    for (const NodeShare& other : right.shares) {
       if (!meet(one.ranks, other.ranks)) continue;
       if (one.whole || other.whole) return true;
-      for (const Units& units : one.units) {
-        const auto same = std::ranges::find(other.units, units.type, &Units::type);
+      for (const GrantedUnits& units : one.units) {
+        const auto same = std::ranges::find(other.units, units.type, &GrantedUnits::type);
         if (same != other.units.end() && meet(units.ids, same->ids)) return true;
       }
     }
@@ -229,7 +229,7 @@ void Auditor::check_limits(const Job& job) const {
 
 void Auditor::check_links(const Job& job) const {
   if (job.plan->routes.empty()) return;
-  std::map<std::string, Meter> hops;
+  std::map<std::string, UsageTimeline> hops;
   for (const auto& [id, other] : jobs_) {
     for (std::size_t index = 0; counts(other) && index < other.plan->routes.size(); ++index) {
       const Plan& plan = *other.plan;

@@ -107,7 +107,8 @@ void Site::on(Holding& holding, const order::Start& start) {
 void Site::begin(Holding& holding, std::size_t part) {
   Shepherd& shepherd = holding.shepherds[part];
   if (shepherd.outcome) return;
-  if (now() >= shepherd.cue.lapses) return end(holding, part, {Ending::unstarted, {}, "go came too late"});
+  if (now() >= shepherd.cue.start_deadline)
+    return end(holding, part, {Ending::unstarted, {}, "go came too late"});
   shepherd.began = now();
   on_start(holding, part);
   tell({holding.contract->key, news::Started{part, now()}});

@@ -26,7 +26,7 @@ bool has_a_range(const Resource& resource) {
 Needs needs_of(const Request& request) {
   Needs needs;
   for (const Resource& resource : request.resources) add_needs(resource, 1, needs);
-  needs.whole = floor_of(request).whole_nodes > 0;
+  needs.whole = minimum_size_of(request).whole_nodes > 0;
   return needs;
 }
 

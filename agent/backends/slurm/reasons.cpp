@@ -107,7 +107,7 @@ void apply_pending_reason(NativeJob& job, std::string_view reason) {
     job.state = job.hopeless ? NativeJob::State::stranded : NativeJob::State::blocked;
     job.fate = "cannot start, for the reason " + code;
   } else {
-    job.reason->passing = names_a_limit(code) || has_any(code, {"Licenses", "Partition", "BurstBuffer"});
+    job.reason->transient = names_a_limit(code) || has_any(code, {"Licenses", "Partition", "BurstBuffer"});
   }
 }
 

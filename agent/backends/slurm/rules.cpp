@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "agent/backends/slurm/fields.hpp"
-#include "core/model/meter.hpp"
 #include "core/model/text.hpp"
+#include "core/model/usage_timeline.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -100,17 +100,17 @@ std::optional<std::string> SlurmRules::refusal_of_all(const std::string& account
   for (const SlurmPartition& within : policy_.partitions)
     largest_node = std::max(largest_node, within.cpus_per_node);
 
-  std::map<std::string, std::pair<SlurmLimit, Meter>> uses;
+  std::map<std::string, std::pair<SlurmLimit, UsageTimeline>> uses;
   for (std::size_t index = 0; index < demands.size(); ++index) {
     SlurmJobShape job = shape_of(account, demands[index], sizes[index]);
     job.tres["node"] =
         needs_of(demands[index].request).whole ? job.tres["node"] * largest_node : job.tres["cpu"];
     for (const SlurmLimit& limit : limits_on(job)) {
       if (!is_shared_by_jobs(limit)) continue;
-      Meter& use =
-          uses.try_emplace(limit.owner + limit.kind + limit.tres, limit, Meter{}).first->second.second;
+      UsageTimeline& use = uses.try_emplace(limit.owner + limit.kind + limit.tres, limit, UsageTimeline{})
+                               .first->second.second;
       const bool counts_waiting = limit.kind.find("SubmitJobs") != std::string::npos;
-      use.add(counts_waiting ? Interval{Time{}, never} : demands[index].stretch(Time{}),
+      use.add(counts_waiting ? Interval{Time{}, never} : demands[index].interval_at(Time{}),
               amount_of(job.tres, limit.tres));
     }
   }

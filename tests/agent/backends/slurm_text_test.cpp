@@ -242,7 +242,7 @@ TEST(SlurmReasons, TellWhatPassesFromWhatNeverWill) {
     NativeJob job;
     apply_pending_reason(job, reason);
     return std::tuple{job.state, job.reason.value_or(PendingReason{}).code,
-                      job.reason && job.reason->passing};
+                      job.reason && job.reason->transient};
   };
   EXPECT_THAT(waiting_for("None"), FieldsAre(queued, "", false));
   EXPECT_THAT(waiting_for("ReqNodeNotAvail, UnavailableNodes:n1"),

@@ -27,8 +27,8 @@ class BusyCluster {
     while (std::ssize(bookings) < state.range(1)) {
       const Demand demand = any_demand();
       auto found = matcher.match_earliest({&demand, 1}, {}).value();
-      auto& booking =
-          bookings.emplace_back(Booking{std::move(found.allocations.front()), demand.stretch(found.start)});
+      auto& booking = bookings.emplace_back(
+          Booking{std::move(found.allocations.front()), demand.interval_at(found.start)});
       booking.occupancy = matcher.occupy(booking.allocation, booking.interval);
     }
     while (probes_.size() < 200) probes_.push_back(any_demand());

@@ -156,7 +156,7 @@ TEST_F(Queue, NoLimitIsBypassedByNamingAnotherUnit) {
 TEST_F(Queue, WhereNodesDifferAJobIsKeptToThoseWithinItsLimit) {
   ClusterSpec mixed = uniform_cluster("n", 2, 16);
   mixed.nodes[1].cores = "0-3";
-  open({{.name = "alpha", .spec = mixed}}, {.unqueued = {.max_size = {.cores = 10}}});
+  open({{.name = "alpha", .spec = mixed}}, {.federation_rules = {.max_size = {.cores = 10}}});
   EXPECT_EQ(view(start(job(60, {part("alpha")}))).parts[0].hosts, "n1");
   EXPECT_THAT(refusal(job(60, {on_hosts(part("alpha"), "n0")})), HasSubstr("ncores"));
 }

@@ -1,1 +1,1 @@
-tutti_test(placement_test tutti_clusters)
+tutti_test(placement_test tutti_placement)

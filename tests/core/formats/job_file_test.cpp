@@ -62,7 +62,7 @@ links: [{between: [a, b], bandwidth: 1Gb/s, max-latency: 2ms}])");
           .preemptible = true,
           .requeue = true,
           .on_failure = OnFailure::carry_on,
-          .warning = Warning{"USR1", 5min},
+          .warning = WarningSignal{"USR1", 5min},
           .dependencies = {{Kind::afterok, JobId{4}}, {Kind::afterok, JobId{5}}, {Kind::afterany, JobId{6}}},
           .parts = {{.name = "a", .request = whole_nodes(1), .launch = {.command = {"sh", "-c", "x"}}},
                     {.name = "b",
@@ -90,10 +90,10 @@ parts:
   EXPECT_EQ(part.request, whole_nodes(8, {.memory_mb = 1024}));
   EXPECT_EQ(part.split, (Split{2, 1}));
   EXPECT_EQ(part.launch.env, (Variables{{"A", "010"}, {"B", "no"}}));
-  EXPECT_EQ(
-      part.per_cluster.at("b"),
-      (Landing{{.command = {"bash", "-l", "-c", "go"}, .per_node = true, .env = {{"A", "010"}, {"B", "2"}}},
-               "gpu"}));
+  EXPECT_EQ(part.per_cluster.at("b"),
+            (ClusterOverrides{
+                {.command = {"bash", "-l", "-c", "go"}, .per_node = true, .env = {{"A", "010"}, {"B", "2"}}},
+                "gpu"}));
 }
 
 TEST(JobFile, ReadsNamedFilesBesideItAndTakesTheirDurationOnlyAsADefault) {

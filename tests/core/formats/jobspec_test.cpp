@@ -57,8 +57,9 @@ attributes:
 }
 
 TEST(Jobspec, CountsMayBeRanges) {
-  EXPECT_EQ(count_written("{min: 2, max: 64, operator: '*', operand: 2}"), (Count{2, 64, Step::multiply, 2}));
-  EXPECT_EQ(count_written("'2-64:2:*'"), (Count{2, 64, Step::multiply, 2}));
+  EXPECT_EQ(count_written("{min: 2, max: 64, operator: '*', operand: 2}"),
+            (Count{2, 64, CountOperator::multiply, 2}));
+  EXPECT_EQ(count_written("'2-64:2:*'"), (Count{2, 64, CountOperator::multiply, 2}));
   EXPECT_EQ(count_written("{min: 2}"), (Count{2, largest_amount}));
   EXPECT_EQ(count_written("2+"), (Count{2, largest_amount}));
   EXPECT_EQ(count_written("2-8"), (Count{2, 8}));

@@ -41,8 +41,8 @@ TEST(Sbatch, GivesWholeNodesWhereTheirNumberIsKnown) {
 TEST(Sbatch, SharesNodesOtherwise) {
   EXPECT_EQ(batch_request(""), shared_cores(1));
   EXPECT_EQ(batch_request("-n 6 -c 2 --gpus-per-task=1"), shared_cores(12, 6));
-  EXPECT_EQ(floor_of(batch_request("-n 8 --gpus=1")).gpus, 1);
-  EXPECT_EQ(floor_of(batch_request("-n 4 --gpus=6")).gpus, 6);
+  EXPECT_EQ(minimum_size_of(batch_request("-n 8 --gpus=1")).gpus, 1);
+  EXPECT_EQ(minimum_size_of(batch_request("-n 4 --gpus=6")).gpus, 6);
 }
 
 TEST(Sbatch, TurnsFeaturesAndHostsIntoConstraints) {
@@ -65,7 +65,7 @@ TEST(Sbatch, CarriesHowToRun) {
   EXPECT_EQ(launch.workdir, "/scratch");
   EXPECT_EQ(launch.env, (Variables{{"A", "1"}}));
   EXPECT_EQ(launch.sbatch_options, (Variables{{"licenses", "x:2"}}));
-  EXPECT_EQ(job.warning, (Warning{"USR1", 90s}));
+  EXPECT_EQ(job.warning, (WarningSignal{"USR1", 90s}));
   EXPECT_TRUE(job.requeue);
   EXPECT_EQ(job.duration, 10min);
   EXPECT_EQ(job.max_duration, 60min);

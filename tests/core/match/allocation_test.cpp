@@ -19,7 +19,7 @@ TEST(Allocation, AWideNodeSpansSeveralWords) {
   allocate(matcher, shared_cores(100));
   const auto grant = allocate(matcher, shared_cores(92, 4));
   EXPECT_THAT(grant.shares.at(0).units,
-              testing::ElementsAre(Units{"core", "100-191", 92}, Units{"gpu", "0-3", 4}));
+              testing::ElementsAre(GrantedUnits{"core", "100-191", 92}, GrantedUnits{"gpu", "0-3", 4}));
   EXPECT_FALSE(fits_now(matcher, shared_cores(1)));
 }
 
@@ -54,7 +54,7 @@ TEST(Allocation, IsFoundByRankWhereNamesRepeat) {
 
 TEST(Allocation, OverlapsOnlyWhereBothCannotBeHad) {
   const auto matcher = matcher_for(small_and_large());
-  const auto share = [&](const Units& units) {
+  const auto share = [&](const GrantedUnits& units) {
     return matcher.resolve({.shares = {{"n0", "0", false, {units}}}}).value();
   };
   EXPECT_TRUE(matcher.overlap(share({"core", "0-1", 2}), share({"core", "1", 1})));

@@ -81,7 +81,7 @@ class BruteForce : public testing::TestWithParam<int> {
     }
     const int node = roll(0, node_count - 1);
     const int first = roll(0, cores_a_node - 1);
-    Share share{.hosts = std::string("n").append(std::to_string(node)), .whole = roll(0, 1) == 0};
+    NodeShare share{.hosts = std::string("n").append(std::to_string(node)), .whole = roll(0, 1) == 0};
     if (!share.whole)
       share.units = {{"core", std::to_string(first) + "-" + std::to_string(roll(first, cores_a_node - 1))}};
     const auto allocation = matcher_.resolve({.shares = {share}}).value();
@@ -142,7 +142,7 @@ class BruteForce : public testing::TestWithParam<int> {
       const Cores cores = cores_of(allocation);
       EXPECT_TRUE(wishes_[index].is_met_by(cores));
       EXPECT_EQ(cores & barred(chosen, found.start.time_since_epoch().count(), 0), 0U) << "booked twice";
-      EXPECT_TRUE(matcher_.is_free(allocation, demands_[index].stretch(found.start)));
+      EXPECT_TRUE(matcher_.is_free(allocation, demands_[index].interval_at(found.start)));
       EXPECT_LE(matcher_.describe(allocation).size.cores, matcher_.charge(demands_[index]).most.cores);
       chosen.push_back(cores);
     }

@@ -5,8 +5,8 @@ namespace {
 
 using testing::FieldsAre;
 
-Charge charge_for(const Request& request, bool frugal = false) {
-  return matcher_for(small_and_large()).charge({request, {}, Seconds{10}, frugal});
+Charge charge_for(const Request& request, bool smallest_nodes = false) {
+  return matcher_for(small_and_large()).charge({request, {}, Seconds{10}, smallest_nodes});
 }
 
 TEST(Charge, OfWholeNodesSpansTheSizesThatCouldServe) {

@@ -10,7 +10,7 @@ TEST(Rules, LevelsMayBeLeftOut) {
   auto matcher = matcher_for(two_racks());
   const auto grant = allocate(matcher, {{some("node", {1}, {some("slot", {1}, {some("core", {6})})})}});
   EXPECT_EQ(grant.hosts, "n0");
-  EXPECT_THAT(grant.shares.at(0).units, ElementsAre(Units{"core", "0-5", 6}));
+  EXPECT_THAT(grant.shares.at(0).units, ElementsAre(GrantedUnits{"core", "0-5", 6}));
 }
 
 TEST(Rules, ASlotLiesWithinOneNode) {
@@ -64,7 +64,7 @@ TEST(Rules, ASlotKeepsANodeAndItsStorageInOneRack) {
 TEST(Rules, APoolVertexIsTakenWhole) {
   auto matcher = matcher_for(two_racks());
   const auto grant = allocate(matcher, {{some("slot", {2}, {some("memory", {9})})}});
-  EXPECT_THAT(grant.shares.at(0).units, ElementsAre(Units{"memory", "0-3", 32}));
+  EXPECT_THAT(grant.shares.at(0).units, ElementsAre(GrantedUnits{"memory", "0-3", 32}));
 }
 
 TEST(Rules, AmountsAreConvertedToThePoolsUnit) {
@@ -77,7 +77,7 @@ TEST(Rules, AFlatClustersMemoryIsDivisible) {
   auto matcher = matcher_for(small_and_large());
   const auto request = among({{some("slot", {1}, {some("core", {1}), some("memory", {400})})}}, "n0");
   EXPECT_THAT(allocate(matcher, request).shares.at(0).units,
-              ElementsAre(Units{"core", "0", 1}, Units{"memory", "", 400}));
+              ElementsAre(GrantedUnits{"core", "0", 1}, GrantedUnits{"memory", "", 400}));
   allocate(matcher, request);
   EXPECT_EQ(matcher.match_earliest(Demands{lasting(10, request)}, at(0)).value().start, at(100));
 }
@@ -102,9 +102,9 @@ TEST(Rules, ARangeTakesTheMostThatItsStepsAllow) {
   };
   EXPECT_EQ(taken({1, 1000}), 70);
   EXPECT_EQ(taken({1, 20}), 20);
-  EXPECT_EQ(taken({2, 1000, Step::add, 10}), 62);
-  EXPECT_EQ(taken({3, 1000, Step::multiply, 2}), 48);
-  EXPECT_EQ(taken({2, 1000, Step::power, 2}), 16);
+  EXPECT_EQ(taken({2, 1000, CountOperator::add, 10}), 62);
+  EXPECT_EQ(taken({3, 1000, CountOperator::multiply, 2}), 48);
+  EXPECT_EQ(taken({2, 1000, CountOperator::power, 2}), 16);
 }
 
 TEST(Rules, ARangeStartsWhenItsMinimumFits) {

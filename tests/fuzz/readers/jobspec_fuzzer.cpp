@@ -18,12 +18,12 @@ void try_input(std::string_view text) {
       const auto found = matcher.match_earliest({&demand, 1}, {}).value();
       const auto& allocation = found.allocations.front();
       const auto grant = matcher.describe(allocation);
-      assert(!allocation.empty() && matcher.is_free(allocation, demand.stretch(found.start)));
+      assert(!allocation.empty() && matcher.is_free(allocation, demand.interval_at(found.start)));
       assert(matcher.resolve(grant) == allocation);
       const auto [least, most] = matcher.charge(demand);
       assert(grant.size.cores >= least.cores && grant.size.cores <= most.cores &&
              grant.size.gpus <= most.gpus);
-      matcher.occupy(allocation, demand.stretch(found.start));
+      matcher.occupy(allocation, demand.interval_at(found.start));
     }
   }
 }

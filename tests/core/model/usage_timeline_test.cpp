@@ -1,4 +1,4 @@
-#include "core/model/meter.hpp"
+#include "core/model/usage_timeline.hpp"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -10,20 +10,20 @@ namespace {
 
 Time second(std::int64_t count) { return Time{Seconds{count}}; }
 
-TEST(Meter, FindsWhereAndUntilWhenALevelIsKept) {
-  Meter meter;
+TEST(UsageTimeline, FindsWhereAndUntilWhenALevelIsKept) {
+  UsageTimeline meter;
   meter.add({second(10), second(30)}, 2);
   meter.add({second(20), second(40)}, 3);
   EXPECT_EQ(meter.level_at(second(29)), 5);
   EXPECT_EQ(meter.first_above(4, second(0)), second(20));
   EXPECT_EQ(meter.first_above(4, second(0), second(20)), never);
-  EXPECT_EQ(meter.next_fall(second(0)), second(30));
-  EXPECT_THAT(meter.stretches_within(2, second(5)),
+  EXPECT_EQ(meter.next_decrease(second(0)), second(30));
+  EXPECT_THAT(meter.windows_at_most(2, second(5)),
               testing::ElementsAre(Window{second(5), second(20)}, Window{second(40)}));
 }
 
-TEST(Meter, KeepsNothingOnceAllIsTakenBack) {
-  Meter meter;
+TEST(UsageTimeline, KeepsNothingOnceAllIsTakenBack) {
+  UsageTimeline meter;
   for (const int sign : {1, -1}) {
     meter.add({second(10), second(20)}, sign);
     meter.add({second(20)}, sign);

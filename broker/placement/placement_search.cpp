@@ -1,4 +1,4 @@
-#include "broker/placement/arrangement.hpp"
+#include "broker/placement/placement_search.hpp"
 
 #include <algorithm>
 #include <tuple>
@@ -17,14 +17,14 @@ std::int64_t nodes_of(const PartSpec& split_part) { return split_part.request.re
 
 }  // namespace
 
-Arrangement::Result Arrangement::search(const SearchRequest& request, ProbeCache& cache,
-                                        const Target& target) {
-  Arrangement arrangement(request, cache, target);
+PlacementSearch::Result PlacementSearch::search(const SearchRequest& request, ProbeCache& cache,
+                                                const Target& target) {
+  PlacementSearch arrangement(request, cache, target);
   if (arrangement.may_begin()) arrangement.seat_from(0);
   return std::move(arrangement.result_);
 }
 
-Arrangement::Arrangement(const SearchRequest& request, ProbeCache& cache, const Target& target)
+PlacementSearch::PlacementSearch(const SearchRequest& request, ProbeCache& cache, const Target& target)
     : request_(request),
       spec_(*request.shape.spec),
       cache_(cache),
@@ -33,13 +33,13 @@ Arrangement::Arrangement(const SearchRequest& request, ProbeCache& cache, const 
       options_(cache.roamers().size()),
       steps_left_(cache.is_exhaustive() ? steps_for_a_small_job : steps_for_a_large_job) {}
 
-bool Arrangement::is_ruled_out(const PartGroup& group) const {
+bool PlacementSearch::is_ruled_out(const PartGroup& group) const {
   if (group.members.empty() || !group.known_at(target_.start)) return false;
   if (!group.is_elastic()) return group.end_from(target_.start) < target_.end;
   return group.capacity_at(target_.start) < spec_.parts[group.members.back().part].split->min_nodes;
 }
 
-bool Arrangement::fail(Cause cause) {
+bool PlacementSearch::fail(Cause cause) {
   auto& causes = result_.causes;
   if (causes.size() < most_causes && std::ranges::find(causes, cause) == causes.end())
     causes.push_back(cause);
@@ -47,12 +47,12 @@ bool Arrangement::fail(Cause cause) {
 }
 
 // The checks that need no search. All of them run, so that every obstacle is noted.
-bool Arrangement::may_begin() {
+bool PlacementSearch::may_begin() {
   std::vector<LimitUse> claims;
   const Interval whole{target_.start, target_.end};
-  request_.budget->claim_job(whole, claims);
-  request_.budget->claim_part(request_.least, whole, claims);
-  if (const Fit budget = fit(claims); !budget) fail(cause::OverLimit{budget.full, budget.for_good});
+  request_.limits->add_job_use(whole, claims);
+  request_.limits->add_part_use(request_.least, whole, claims);
+  if (const LimitFit budget = fit(claims); !budget) fail(cause::OverLimit{budget.exceeded, budget.for_good});
 
   for (const std::size_t part : cache_.stranded()) fail(cause::NoCluster{part});
   for (const PartGroup* root : groups_) {
@@ -70,7 +70,7 @@ bool Arrangement::may_begin() {
   return true;
 }
 
-void Arrangement::list_options(std::size_t roamer) {
+void PlacementSearch::list_options(std::size_t roamer) {
   const auto& [part, twin_of, options] = cache_.roamers()[roamer];
   if (twin_of != part) {
     options_[roamer] = options_[roamer - 1];
@@ -85,7 +85,7 @@ void Arrangement::list_options(std::size_t roamer) {
   for (const PartGroup* option : soonest) fail(cause::NoRoom{option});
 }
 
-bool Arrangement::seat_from(std::size_t roamer) {
+bool PlacementSearch::seat_from(std::size_t roamer) {
   if (--steps_left_ < 0) {
     result_.exact = false;
     return true;
@@ -95,7 +95,7 @@ bool Arrangement::seat_from(std::size_t roamer) {
 }
 
 template <class Then>
-bool Arrangement::try_seat(std::size_t part, PartGroup* group, Then then) {
+bool PlacementSearch::try_seat(std::size_t part, PartGroup* group, Then then) {
   if (is_ruled_out(*group)) return fail(cause::NoRoom{group});
   seats_.push_back({part, group->cluster, group->members.back().nodes, group->members.size() - 1});
   groups_[group->cluster] = group;
@@ -105,7 +105,7 @@ bool Arrangement::try_seat(std::size_t part, PartGroup* group, Then then) {
   return false;
 }
 
-bool Arrangement::seat_whole(std::size_t roamer) {
+bool PlacementSearch::seat_whole(std::size_t roamer) {
   const auto& [part, twin_of, all_options] = cache_.roamers()[roamer];
   std::span<PartGroup* const> options = options_[roamer];
   // Twins with no links to tell them apart need be tried in one order only.
@@ -126,7 +126,7 @@ bool Arrangement::seat_whole(std::size_t roamer) {
   return false;
 }
 
-bool Arrangement::seat_split(std::size_t roamer) {
+bool PlacementSearch::seat_split(std::size_t roamer) {
   const std::size_t index = cache_.roamers()[roamer].part;
   const PartSpec& part = spec_.parts[index];
   std::vector<Share> shares;
@@ -151,8 +151,8 @@ bool Arrangement::seat_split(std::size_t roamer) {
   return result_.causes.empty() && fail(cause::CannotSplit{index});
 }
 
-bool Arrangement::choose_shares(std::size_t roamer, std::span<const Share> rest, std::vector<Share>& chosen,
-                                std::size_t count) {
+bool PlacementSearch::choose_shares(std::size_t roamer, std::span<const Share> rest,
+                                    std::vector<Share>& chosen, std::size_t count) {
   const auto total = [](std::span<const Share> shares) {
     std::int64_t sum = 0;
     for (const Share& share : shares) sum += share.most;
@@ -162,7 +162,7 @@ bool Arrangement::choose_shares(std::size_t roamer, std::span<const Share> rest,
   if (count == 0) {
     // Under a limit on cores or GPUs, the other way round may count for less.
     const bool limited =
-        chosen.size() > 1 && (!request_.budget->lines.empty() || request_.max_size != Limits{});
+        chosen.size() > 1 && (!request_.limits->entries.empty() || request_.max_size != Limits{});
     return seat_shares(roamer, chosen, nodes) ||
            (limited && seat_shares(roamer, std::vector(chosen.rbegin(), chosen.rend()), nodes));
   }
@@ -176,7 +176,7 @@ bool Arrangement::choose_shares(std::size_t roamer, std::span<const Share> rest,
 }
 
 // The first takes all that it can, leaving the others at least their minimum.
-bool Arrangement::seat_shares(std::size_t roamer, std::span<const Share> shares, std::int64_t nodes) {
+bool PlacementSearch::seat_shares(std::size_t roamer, std::span<const Share> shares, std::int64_t nodes) {
   if (shares.empty()) return seat_from(roamer + 1);
   const std::size_t part = cache_.roamers()[roamer].part;
   const auto [elastic, most] = shares.front();
@@ -197,7 +197,7 @@ bool Arrangement::seat_shares(std::size_t roamer, std::span<const Share> shares,
   return false;
 }
 
-bool Arrangement::conclude() {
+bool PlacementSearch::conclude() {
   result_.doubts = unmeasured_;
   for (PartGroup* group : groups_) {
     if (group->members.empty() || group->known_at(target_.start)) continue;
@@ -216,11 +216,11 @@ bool Arrangement::conclude() {
   return true;
 }
 
-Placement Arrangement::lay_out(std::span<const Seat> seats) const {
+Placement PlacementSearch::lay_out(std::span<const Seat> seats) const {
   Placement placement{.window = {target_.start}};
   for (const auto& [part, cluster, nodes, member] : seats) {
     const PartGroup& group = *groups_[cluster];
-    placement.pieces.push_back({part, request_.clusters[cluster].name, nodes, group.answer->charges[member]});
+    placement.parts.push_back({part, request_.clusters[cluster].name, nodes, group.answer->charges[member]});
     placement.window.end = std::min(placement.window.end, group.end_from(target_.start));
     if (!spec_.parts[part].duration) {
       placement.longest = std::min(placement.longest, group.answer->longest + spec_.parts[part].offset);
@@ -233,28 +233,29 @@ Placement Arrangement::lay_out(std::span<const Seat> seats) const {
 }
 
 // As the window must reach `end`, each part must be able to run on by as much as that passes the job's own.
-Interval Arrangement::stretch_of(std::size_t part) const {
+Interval PlacementSearch::stretch_of(std::size_t part) const {
   const PartSpec& wanted = spec_.parts[part];
   return {target_.start + wanted.offset,
           target_.end - *spec_.duration + wanted.offset + length_of(wanted, *spec_.duration)};
 }
 
-Fit Arrangement::fit(std::span<const LimitUse> claims) const {
-  return request_.goal == SearchRequest::Goal::ever ? fit_alone(claims) : fit_of(claims, target_.horizon);
+LimitFit PlacementSearch::fit(std::span<const LimitUse> claims) const {
+  return request_.goal == SearchRequest::Goal::feasibility ? check_fit_alone(claims)
+                                                           : check_fit(claims, target_.horizon);
 }
 
-bool Arrangement::within_limits(Placement& placement, std::span<const Seat> seats) {
+bool PlacementSearch::within_limits(Placement& placement, std::span<const Seat> seats) {
   Size least;
   Size most;
   std::vector<LimitUse> claims;
-  request_.budget->claim_job({target_.start, target_.end}, claims);
-  for (const PlacedPart& piece : placement.pieces) {
+  request_.limits->add_job_use({target_.start, target_.end}, claims);
+  for (const PlacedPart& piece : placement.parts) {
     least += piece.charge.least;
     most += piece.charge.most;
-    request_.budget->claim_part(piece.charge.most, stretch_of(piece.part), claims);
+    request_.limits->add_part_use(piece.charge.most, stretch_of(piece.part), claims);
   }
-  if (breach_of_size(most, {}, request_.max_size, spec_.queue)) return fail(cause::WrongSize{most});
-  if (breach_of_size(least, request_.min_size, {}, spec_.queue)) return fail(cause::WrongSize{least});
+  if (find_size_violation(most, {}, request_.max_size, spec_.queue)) return fail(cause::WrongSize{most});
+  if (find_size_violation(least, request_.min_size, {}, spec_.queue)) return fail(cause::WrongSize{least});
   // A job that would stretch can do so only as far as its sites allow.
   if (placement.longest < request_.longest &&
       (request_.goal == SearchRequest::Goal::earliest || spec_.prefer == Preference::longest)) {
@@ -263,16 +264,16 @@ bool Arrangement::within_limits(Placement& placement, std::span<const Seat> seat
     if (placement.window.end < target_.end) return false;
   }
   if (!route_links(placement, seats, claims)) return false;
-  const Fit room = fit(claims);
-  if (!room) return fail(cause::OverLimit{room.full, room.for_good});
+  const LimitFit room = fit(claims);
+  if (!room) return fail(cause::OverLimit{room.exceeded, room.for_good});
   placement.window.end = std::min(placement.window.end, after(target_.end, room.slack));
   return true;
 }
 
-bool Arrangement::route_links(Placement& placement, std::span<const Seat> seats,
-                              std::vector<LimitUse>& claims) {
+bool PlacementSearch::route_links(Placement& placement, std::span<const Seat> seats,
+                                  std::vector<LimitUse>& claims) {
   const Network& network = request_.quotas->network();
-  const bool ever = request_.goal == SearchRequest::Goal::ever;
+  const bool feasibility = request_.goal == SearchRequest::Goal::feasibility;
   for (std::size_t index = 0; index < spec_.links.size(); ++index) {
     const LinkSpec& link = spec_.links[index];
     for (std::size_t from = 0; from < seats.size(); ++from) {
@@ -280,12 +281,12 @@ bool Arrangement::route_links(Placement& placement, std::span<const Seat> seats,
       for (std::size_t to = link.from == link.to ? from + 1 : 0; to < seats.size(); ++to) {
         if (spec_.parts[seats[to].part].name != link.to) continue;
         const Interval during = link_interval(stretch_of(seats[from].part), stretch_of(seats[to].part));
-        auto hops = network.route(placement.pieces[from].cluster, placement.pieces[to].cluster, link, during,
-                                  claims, ever);
+        auto hops = network.route(placement.parts[from].cluster, placement.parts[to].cluster, link, during,
+                                  claims, feasibility);
         if (!hops) {
           // Links are routed one after another, and another order might have left room.
           if (!placement.routes.empty()) result_.exact = false;
-          return fail(cause::NoRoute{index, seats[from].cluster, seats[to].cluster, ever});
+          return fail(cause::NoRoute{index, seats[from].cluster, seats[to].cluster, feasibility});
         }
         if (link.bits_per_second == 0 || hops->empty()) continue;
         for (const auto& hop : *hops) claims.push_back({network.hop(hop), link.bits_per_second, during});
@@ -297,7 +298,7 @@ bool Arrangement::route_links(Placement& placement, std::span<const Seat> seats,
   return true;
 }
 
-bool Arrangement::links_could_reach(const Seat& seat) {
+bool PlacementSearch::links_could_reach(const Seat& seat) {
   const std::string& name = spec_.parts[seat.part].name;
   for (std::size_t index = 0; index < spec_.links.size(); ++index) {
     const LinkSpec& link = spec_.links[index];

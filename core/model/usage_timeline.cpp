@@ -1,10 +1,10 @@
-#include "core/model/meter.hpp"
+#include "core/model/usage_timeline.hpp"
 
 #include <iterator>
 
 namespace tutti {
 
-void Meter::add(Interval interval, std::int64_t amount) {
+void UsageTimeline::add(Interval interval, std::int64_t amount) {
   if (amount == 0 || interval.start >= interval.end) return;
   const auto first = split_at(interval.start);
   const auto last = split_at(interval.end);
@@ -13,12 +13,12 @@ void Meter::add(Interval interval, std::int64_t amount) {
   merge_at(first);
 }
 
-std::int64_t Meter::level_at(Time time) const {
+std::int64_t UsageTimeline::level_at(Time time) const {
   const auto next = levels_.upper_bound(time);
   return next == levels_.begin() ? 0 : std::prev(next)->second;
 }
 
-Time Meter::first_above(std::int64_t ceiling, Time from, Time until) const {
+Time UsageTimeline::first_above(std::int64_t ceiling, Time from, Time until) const {
   if (level_at(from) > ceiling) return from;
   for (auto step = levels_.upper_bound(from); step != levels_.end() && step->first < until; ++step) {
     if (step->second > ceiling) return step->first;
@@ -26,7 +26,7 @@ Time Meter::first_above(std::int64_t ceiling, Time from, Time until) const {
   return never;
 }
 
-Time Meter::next_fall(Time from) const {
+Time UsageTimeline::next_decrease(Time from) const {
   auto level = level_at(from);
   for (auto step = levels_.upper_bound(from); step != levels_.end(); level = step++->second) {
     if (step->second < level) return step->first;
@@ -34,7 +34,7 @@ Time Meter::next_fall(Time from) const {
   return never;
 }
 
-std::vector<Window> Meter::stretches_within(std::int64_t ceiling, Time from) const {
+std::vector<Window> UsageTimeline::windows_at_most(std::int64_t ceiling, Time from) const {
   std::vector<Window> stretches;
   bool within = level_at(from) <= ceiling;
   if (within) stretches.push_back({from});
@@ -50,9 +50,11 @@ std::vector<Window> Meter::stretches_within(std::int64_t ceiling, Time from) con
   return stretches;
 }
 
-Meter::Levels::iterator Meter::split_at(Time time) { return levels_.try_emplace(time, level_at(time)).first; }
+UsageTimeline::Levels::iterator UsageTimeline::split_at(Time time) {
+  return levels_.try_emplace(time, level_at(time)).first;
+}
 
-void Meter::merge_at(Levels::iterator step) {
+void UsageTimeline::merge_at(Levels::iterator step) {
   const auto before = step == levels_.begin() ? 0 : std::prev(step)->second;
   if (step->second == before) levels_.erase(step);
 }

@@ -9,7 +9,7 @@
 namespace tutti {
 
 // How much of something countable is booked at each time: a bank's nodes, a link's bandwidth.
-class Meter {
+class UsageTimeline {
  public:
   // A negative amount takes back an earlier one.
   void add(Interval interval, std::int64_t amount);
@@ -22,10 +22,10 @@ class Meter {
   [[nodiscard]] Time first_above(std::int64_t ceiling, Time from, Time until = never) const;
 
   // The first time after `from` at which the level falls, or never.
-  [[nodiscard]] Time next_fall(Time from) const;
+  [[nodiscard]] Time next_decrease(Time from) const;
 
   // Every stretch from `from` on through which the level is at most `ceiling`.
-  [[nodiscard]] std::vector<Window> stretches_within(std::int64_t ceiling, Time from) const;
+  [[nodiscard]] std::vector<Window> windows_at_most(std::int64_t ceiling, Time from) const;
 
  private:
   using Levels = std::map<Time, std::int64_t>;  // each holds until the next; before the first, zero

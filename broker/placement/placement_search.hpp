@@ -13,7 +13,7 @@
 namespace tutti::broker {
 
 // It is hopeful: a group that no cluster has been asked about is taken to fit, and comes back as a doubt.
-class Arrangement {
+class PlacementSearch {
  public:
   struct Target {
     Time start{};
@@ -43,7 +43,7 @@ class Arrangement {
     std::int64_t most = 0;
   };
 
-  Arrangement(const SearchRequest& request, ProbeCache& cache, const Target& target);
+  PlacementSearch(const SearchRequest& request, ProbeCache& cache, const Target& target);
 
   [[nodiscard]] bool is_ruled_out(const PartGroup& group) const;
   bool may_begin();
@@ -65,7 +65,7 @@ class Arrangement {
   bool route_links(Placement& placement, std::span<const Seat> seats, std::vector<LimitUse>& claims);
   bool links_could_reach(const Seat& seat);
   [[nodiscard]] Interval stretch_of(std::size_t part) const;
-  [[nodiscard]] Fit fit(std::span<const LimitUse> claims) const;
+  [[nodiscard]] LimitFit fit(std::span<const LimitUse> claims) const;
   bool fail(Cause cause);
 
   const SearchRequest& request_;

@@ -1,0 +1,1 @@
+tutti_test(clusters_test tutti_clusters)
