@@ -5,7 +5,7 @@
 #include <string>
 
 #include "agent/backends/spool.hpp"
-#include "agent/ledger/orders.hpp"
+#include "agent/ledger/backend_messages.hpp"
 #include "core/net/loop.hpp"
 
 namespace tutti::agent {
@@ -15,11 +15,11 @@ class Listener {
  public:
   virtual ~Listener() = default;
 
-  virtual void hear(BackendEvent news) = 0;
-  virtual void see_site(SiteView view) = 0;
+  virtual void on_event(BackendEvent news) = 0;
+  virtual void on_site_view(SiteView view) = 0;
   // All of the view that it last told has just been read from the site.
-  virtual void confirm_site() {}
-  virtual void lose_site(std::string why) = 0;
+  virtual void on_site_confirmed() {}
+  virtual void on_site_unreachable(std::string why) = 0;
 };
 
 struct Surroundings {

@@ -57,7 +57,7 @@ ShepherdMonitor::ShepherdMonitor(const Surroundings& surroundings, Millis poll, 
   }
 }
 
-PartHandle& ShepherdMonitor::pen(const std::shared_ptr<const Contract>& contract, std::size_t part) {
+PartHandle& ShepherdMonitor::pen(const std::shared_ptr<const BookingSpec>& contract, std::size_t part) {
   const PartId id{contract->key, part};
   if (pens_.empty()) poller_.set_after(poll_);
   auto found = pens_.find(id);
@@ -75,27 +75,27 @@ PartHandle& ShepherdMonitor::pen(const std::shared_ptr<const Contract>& contract
 }
 
 void ShepherdMonitor::note(const BackendCommand& order) {
-  const Contract& contract = *order.contract;
-  if (const auto* prepare = std::get_if<order::Prepare>(&order.what)) {
-    PartHandle& summoned = pen(order.contract, prepare->part);
+  const BookingSpec& contract = *order.spec;
+  if (const auto* prepare = std::get_if<command::Prepare>(&order.what)) {
+    PartHandle& summoned = pen(order.spec, prepare->part);
     summoned.summoned = true;
     summoned.ready = false;
-  } else if (const auto* start = std::get_if<order::Start>(&order.what)) {
-    PartHandle& cued = pen(order.contract, start->part);
-    if (!cued.control.cue) cued.control.cue = start->cue;  // or else it may have been retimed since
+  } else if (const auto* start = std::get_if<command::Start>(&order.what)) {
+    PartHandle& cued = pen(order.spec, start->part);
+    if (!cued.control.cue) cued.control.cue = start->start_signal;  // or else it may have been retimed since
     cued.control_written = cued.over = false;
-  } else if (const auto* stop = std::get_if<order::Stop>(&order.what)) {
-    PartHandle& stopped = pen(order.contract, stop->part);
+  } else if (const auto* stop = std::get_if<command::Stop>(&order.what)) {
+    PartHandle& stopped = pen(order.spec, stop->part);
     if (!stopped.control.stop) stopped.control.stop = stop->grace;
     stopped.control_written = stopped.over = false;
-  } else if (std::holds_alternative<order::Retime>(order.what)) {
+  } else if (std::holds_alternative<command::Retime>(order.what)) {
     for (std::size_t part = 0; part < contract.parts.size(); ++part) {
       if (!pens_.contains({contract.key, part})) continue;
-      PartHandle& retimed = pen(order.contract, part);
+      PartHandle& retimed = pen(order.spec, part);
       if (retimed.control.cue) retimed.control.cue->end = contract.parts[part].interval.end;
       retimed.control_written = false;
     }
-  } else if (std::holds_alternative<order::Dispose>(order.what)) {
+  } else if (std::holds_alternative<command::Dispose>(order.what)) {
     dispose(contract);
   }
 }
@@ -116,7 +116,7 @@ void ShepherdMonitor::sweep() {
   }
 }
 
-void ShepherdMonitor::dispose(const Contract& contract) {
+void ShepherdMonitor::dispose(const BookingSpec& contract) {
   for (std::size_t part = 0; part < contract.parts.size(); ++part) {
     const PartId id{contract.key, part};
     const auto disposed = pens_.extract(id);
@@ -145,8 +145,8 @@ void ShepherdMonitor::attend(PartHandle& pen) {
   if (!has_folder(pen)) {
     // The claim went with the folder, so a part that may have begun must not get a new one.
     if (pen.control.cue || pen.control.stop) {
-      return conclude(
-          pen, {pen.id.key, news::Ended{pen.id.part, {Ending::lost, {}, "its folder in the spool is gone"}}});
+      return conclude(pen, {pen.id.key, event::Ended{pen.id.part,
+                                                     {Ending::lost, {}, "its folder in the spool is gone"}}});
     }
     if (pen.account) return give_up(pen.id, "its folder in the spool is gone");
   }
@@ -162,7 +162,7 @@ void ShepherdMonitor::attend(PartHandle& pen) {
 }
 
 void ShepherdMonitor::open(PartHandle& pen) {
-  const Contract& contract = *pen.contract;
+  const BookingSpec& contract = *pen.contract;
   std::optional<Account> account = find_account(contract.account);
   if (!account) throw std::runtime_error("there is no account " + excerpt(contract.account));
   if (!has_folder(pen)) {
@@ -183,16 +183,16 @@ void ShepherdMonitor::read_notes(PartHandle& pen) {
   const std::optional<Began> began = pen.began ? std::nullopt : Visit(pen)->read<Began>();
   if (pen.summoned && !pen.ready && !pen.control.cue && Visit(pen)->read<Presence>()) {
     pen.ready = true;
-    hooks_.tell({pen.id.key, news::Ready{pen.id.part, ""}});
+    hooks_.tell({pen.id.key, event::Ready{pen.id.part, ""}});
   }
   if (began) {
     pen.began = true;
-    hooks_.tell({pen.id.key, news::Started{pen.id.part, began->at}});
+    hooks_.tell({pen.id.key, event::Started{pen.id.part, began->at}});
   }
-  if (outcome) conclude(pen, {pen.id.key, news::Ended{pen.id.part, *outcome}});
+  if (outcome) conclude(pen, {pen.id.key, event::Ended{pen.id.part, *outcome}});
 }
 
-void ShepherdMonitor::give_up(const PartId& id, news::Lost loss) {
+void ShepherdMonitor::give_up(const PartId& id, event::Lost loss) {
   const auto found = pens_.find(id);
   if (found == pens_.end() || found->second.over) return;
   PartHandle& pen = found->second;
@@ -221,9 +221,9 @@ void ShepherdMonitor::settle_loss(PartHandle& pen) {
   }
   if (pen.over) return;
   if (!pen.control.cue && !pen.control.stop)
-    return conclude(pen, {id.key, news::Lost{detail, for_good, cause}});
+    return conclude(pen, {id.key, event::Lost{detail, for_good, cause}});
   const bool unstarted = withdrawn.value_or(!pen.control.cue);
-  conclude(pen, {id.key, news::Ended{id.part, {unstarted ? Ending::unstarted : Ending::lost, {}, detail}}});
+  conclude(pen, {id.key, event::Ended{id.part, {unstarted ? Ending::unstarted : Ending::lost, {}, detail}}});
 }
 
 void ShepherdMonitor::conclude(PartHandle& pen, BackendEvent news) {

@@ -25,7 +25,7 @@ class ShepherdMonitor {
   void note(const BackendCommand& order);
 
   // Makes sure that the part gets a folder. Prepare, Start and Stop do so themselves.
-  PartHandle& pen(const std::shared_ptr<const Contract>& contract, std::size_t part);
+  PartHandle& pen(const std::shared_ptr<const BookingSpec>& contract, std::size_t part);
 
   // Returns the parts that were named since the last call. The first call sweeps the folders of all others.
   std::vector<PartId> flush();
@@ -35,8 +35,8 @@ class ShepherdMonitor {
 
   // Its shepherd is gone, and no other will come. Unless that left an outcome, the part was lost, or never
   // began. If the spool is in trouble, the news waits until it can be read.
-  void give_up(const PartId& id, news::Lost loss);
-  void give_up(const PartId& id, const std::string& why) { give_up(id, news::Lost{why}); }
+  void give_up(const PartId& id, event::Lost loss);
+  void give_up(const PartId& id, const std::string& why) { give_up(id, event::Lost{why}); }
 
   [[nodiscard]] const std::map<PartId, PartHandle>& pens() const { return pens_; }
 
@@ -46,7 +46,7 @@ class ShepherdMonitor {
   void read_notes(PartHandle& pen);
   void settle_loss(PartHandle& pen);
   void conclude(PartHandle& pen, BackendEvent news);
-  void dispose(const Contract& contract);
+  void dispose(const BookingSpec& contract);
   void sweep();
   void on_file_events();
   void on_poll();

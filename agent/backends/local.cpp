@@ -38,14 +38,14 @@ class LocalBackend final : public Backend {
       : listener_(surroundings.listener),
         shepherd_(open_file(shepherd, O_RDONLY)),
         flock_(surroundings, local_poll,
-               {&adapt, [this](BackendEvent news) { listener_.hear(std::move(news)); }}),
+               {&adapt, [this](BackendEvent news) { listener_.on_event(std::move(news)); }}),
         patrol_(surroundings.loop, [this] { patrol(); }) {}
 
   void carry_out(std::span<const BackendCommand> orders) override {
     for (const BackendCommand& order : orders) {
-      const BookingKey key = order.contract->key;
-      if (std::holds_alternative<order::Secure>(order.what)) listener_.hear({key, news::Secured{}});
-      if (std::holds_alternative<order::Stretch>(order.what)) listener_.hear({key, news::Stretched{}});
+      const BookingKey key = order.spec->key;
+      if (std::holds_alternative<command::Secure>(order.what)) listener_.on_event({key, event::Secured{}});
+      if (std::holds_alternative<command::Extend>(order.what)) listener_.on_event({key, event::Extended{}});
       flock_.note(order);
     }
     for (const PartId& id : flock_.flush()) inspect(flock_.pens().at(id));
@@ -140,7 +140,7 @@ class LocalBackend final : public Backend {
 std::unique_ptr<Backend> make_local_backend(const Surroundings& surroundings,
                                             const std::filesystem::path& shepherd,
                                             std::shared_ptr<const ResourceGraph> graph) {
-  surroundings.listener.see_site({.graph = std::move(graph)});
+  surroundings.listener.on_site_view({.graph = std::move(graph)});
   return std::make_unique<LocalBackend>(surroundings, shepherd);
 }
 

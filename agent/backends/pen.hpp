@@ -11,7 +11,7 @@ namespace tutti::agent {
 // What the agent knows of one part.
 struct PartHandle {
   PartId id;
-  std::shared_ptr<const Contract> contract;
+  std::shared_ptr<const BookingSpec> contract;
   PartFolder folder;
   std::optional<Account> account;  // known once the folder is there
   Control control;
@@ -22,11 +22,11 @@ struct PartHandle {
   bool began = false;
   bool over = false;
   int watch = -1;
-  std::string trouble;             // the last that was logged
-  Instant troubled_since = never;  // the spool has failed at every look since
-  std::optional<news::Lost> loss;  // given up, but its notes could not be read yet
+  std::string trouble;              // the last that was logged
+  Instant troubled_since = never;   // the spool has failed at every look since
+  std::optional<event::Lost> loss;  // given up, but its notes could not be read yet
 
-  [[nodiscard]] const ContractPart& part() const { return contract->parts[id.part]; }
+  [[nodiscard]] const BookedPart& part() const { return contract->parts[id.part]; }
   [[nodiscard]] bool is_open() const { return account && !over; }
 };
 

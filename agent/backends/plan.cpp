@@ -19,8 +19,8 @@ std::vector<std::string> interpreter_of(std::string_view script) {
   return {std::string(line.substr(0, gap)), std::string(trimmed(line.substr(gap)))};
 }
 
-std::optional<std::string> pattern_value(char letter, std::int64_t width, const Contract& contract,
-                                         const ContractPart& part) {
+std::optional<std::string> pattern_value(char letter, std::int64_t width, const BookingSpec& contract,
+                                         const BookedPart& part) {
   switch (letter) {
     case 'j':
     case 'J':
@@ -46,7 +46,7 @@ std::optional<std::string> pattern_value(char letter, std::int64_t width, const 
 
 }  // namespace
 
-std::string output_name(std::string_view pattern, const Contract& contract, std::size_t part) {
+std::string output_name(std::string_view pattern, const BookingSpec& contract, std::size_t part) {
   constexpr std::int64_t widest = 10;
   std::string name;
   while (!pattern.empty()) {
@@ -63,7 +63,7 @@ std::string output_name(std::string_view pattern, const Contract& contract, std:
   return name;
 }
 
-LaunchSpec plan_for(const Contract& contract, std::size_t part, const Account& account) {
+LaunchSpec plan_for(const BookingSpec& contract, std::size_t part, const Account& account) {
   const Launch& launch = contract.parts[part].launch;
   std::string_view workdir = launch.workdir;
   if (workdir == "~" || workdir.starts_with("~/"))

@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "agent/ledger/orders.hpp"
+#include "agent/ledger/backend_messages.hpp"
 #include "agent/shepherd/folder.hpp"
 #include "core/protocol/client.hpp"
 

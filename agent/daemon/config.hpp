@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "agent/ledger/site.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "core/net/endpoint.hpp"
 #include "core/net/log.hpp"
 

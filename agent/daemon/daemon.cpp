@@ -44,24 +44,24 @@ void Daemon::run() {
   log_info("stopping; parts that are running go on");
 }
 
-void Daemon::hear(BackendEvent news) {
-  ledger_.hear(std::move(news), net::wall_clock());
+void Daemon::on_event(BackendEvent news) {
+  ledger_.on_event(std::move(news), net::wall_clock());
   stepper_.set_soon();
 }
 
-void Daemon::see_site(SiteView view) {
-  ledger_.see_site(std::move(view), net::wall_clock());
+void Daemon::on_site_view(SiteView view) {
+  ledger_.on_site_view(std::move(view), net::wall_clock());
   stepper_.set_soon();
 }
 
-void Daemon::confirm_site() {
-  ledger_.confirm_site(net::wall_clock());
+void Daemon::on_site_confirmed() {
+  ledger_.on_site_confirmed(net::wall_clock());
   stepper_.set_soon();
 }
 
-void Daemon::lose_site(std::string why) {
+void Daemon::on_site_unreachable(std::string why) {
   complain(why);
-  ledger_.lose_site(std::move(why), net::wall_clock());
+  ledger_.on_site_unreachable(std::move(why), net::wall_clock());
   stepper_.set_soon();
 }
 
@@ -81,7 +81,7 @@ void Daemon::step() {
   store_.write(effects.writes);
   if (effects.reconnect) redial();
   for (const peer::AgentFrame& frame : effects.frames) broker_.send(wire::encode(frame));
-  backend_->carry_out(effects.orders);
+  backend_->carry_out(effects.commands);
   if (effects.refresh.load || effects.refresh.rules) backend_->refresh(effects.refresh);
   for (const LogRead& read : effects.log_reads) {
     ledger_.finish_log_read(read.ticket, spool_.read_log(read));

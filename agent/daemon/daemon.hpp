@@ -19,10 +19,10 @@ class Daemon final : Listener {
   void run();
 
  private:
-  void hear(BackendEvent news) override;
-  void see_site(SiteView view) override;
-  void confirm_site() override;
-  void lose_site(std::string why) override;
+  void on_event(BackendEvent news) override;
+  void on_site_view(SiteView view) override;
+  void on_site_confirmed() override;
+  void on_site_unreachable(std::string why) override;
 
   void receive(std::string_view bytes);
   void step();

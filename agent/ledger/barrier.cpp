@@ -4,7 +4,7 @@
 
 #include "agent/ledger/bookings.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 constexpr Seconds overrun_noticed{1};
@@ -20,8 +20,8 @@ Bookings::Changes Bookings::step(Instant now) {
     Instant due = never;
     for (std::size_t index = 0; index < booking->parts.size(); ++index) {
       if (booking->parts[index].ended()) continue;
-      due = std::min(
-          due, booking->parts[index].cue ? await_end(*booking, index, now) : await_go(*booking, index, now));
+      due = std::min(due, booking->parts[index].start_signal ? await_end(*booking, index, now)
+                                                             : await_go(*booking, index, now));
     }
     if (!timers_.is_set(*key)) timers_.set(*key, due);
   }
@@ -30,7 +30,7 @@ Bookings::Changes Bookings::step(Instant now) {
 
 Instant Bookings::await_go(Booking& booking, std::size_t index, Instant now) {
   PartRecord& part = booking.parts[index];
-  const Time start = booking.contract->parts[index].interval.start;
+  const Time start = booking.spec->parts[index].interval.start;
 
   Instant cut_off = booking.cut_off_of(index);
   if (booking.estimated) {
@@ -38,15 +38,15 @@ Instant Bookings::await_go(Booking& booking, std::size_t index, Instant now) {
         part.waiting_since ? *part.waiting_since + settings_.idle_limit + idle_allowance : Instant{never};
   }
   if (now >= cut_off) {
-    order(booking, order::Stop{index});
+    order(booking, command::Stop{index});
     end_part(booking, index, {Ending::unstarted, {}, "no go came in time"}, now);
     return never;
   }
-  if (part.status.phase == peer::PartPhase::ready || booking.trouble) return cut_off;
+  if (part.status.phase == peer::PartPhase::ready || booking.problem) return cut_off;
 
   const bool placeholder = settings_.guarantee == Guarantee::estimated;
   if (!placeholder && now < start - settings_.prepare_ahead) return start - settings_.prepare_ahead;
-  if (!std::exchange(part.prepared, true)) order(booking, order::Prepare{index});
+  if (!std::exchange(part.prepared, true)) order(booking, command::Prepare{index});
   if (!part.waiting_since) return cut_off;
   if (!placeholder && now < start - settings_.ready_ahead) return start - settings_.ready_ahead;
   if (!placeholder && !resources_are_clear({booking.key(), index})) {
@@ -64,8 +64,9 @@ Instant Bookings::await_end(Booking& booking, std::size_t index, Instant now) {
   const BookingCalendar::Entry* entry = diary_.find(booking.key(), index);
   if (entry == nullptr) return never;
   if (now >= entry->interval.end + overrun_noticed) {
-    const StartSignal& cue = *booking.parts[index].cue;
-    diary_.set_end(booking.key(), index, std::max(cue.end + cue.grace, next_second(now)) + overrun_step);
+    const StartSignal& start_signal = *booking.parts[index].start_signal;
+    diary_.set_end(booking.key(), index,
+                   std::max(start_signal.end + start_signal.grace, next_second(now)) + overrun_step);
   }
   return entry->interval.end + overrun_noticed;
 }
@@ -81,4 +82,4 @@ bool Bookings::resources_are_clear(PartKey part) const {
   });
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

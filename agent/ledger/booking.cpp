@@ -2,23 +2,23 @@
 
 #include <algorithm>
 
-namespace tutti {
+namespace tutti::agent {
 
 std::optional<std::size_t> Booking::index_of(const std::string& name) const {
-  const auto found = std::ranges::find(contract->parts, name, &ContractPart::name);
-  if (found == contract->parts.end()) return std::nullopt;
-  return found - contract->parts.begin();
+  const auto found = std::ranges::find(spec->parts, name, &BookedPart::name);
+  if (found == spec->parts.end()) return std::nullopt;
+  return found - spec->parts.begin();
 }
 
 bool Booking::has_begun() const {
-  return std::ranges::any_of(parts, [](const PartRecord& part) { return part.cue.has_value(); });
+  return std::ranges::any_of(parts, [](const PartRecord& part) { return part.start_signal.has_value(); });
 }
 
 bool Booking::is_over() const { return std::ranges::all_of(parts, &PartRecord::ended); }
 
 Time Booking::cut_off_of(std::size_t part) const {
-  const auto [start, end] = contract->parts[part].interval;
-  return std::min(start + patience, end);
+  const auto [start, end] = spec->parts[part].interval;
+  return std::min(start + go_timeout, end);
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

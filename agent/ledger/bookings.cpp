@@ -4,7 +4,7 @@
 
 #include "core/model/hostlist.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 std::string address_of(const LedgerSettings& settings, const std::string& hosts) {
   constexpr std::string_view host = "{host}";
@@ -23,13 +23,13 @@ const Booking* Bookings::find(BookingKey key) const {
 Booking* Bookings::find_mutable(BookingKey key) { return const_cast<Booking*>(find(key)); }
 
 void Bookings::order(const Booking& booking, decltype(BackendCommand::what) what) {
-  changes_.orders.push_back({booking.contract, std::move(what)});
+  changes_.orders.push_back({booking.spec, std::move(what)});
 }
 
 // What the back end would tell again after a restart is reported, but not worth a write of its own.
 void Bookings::touch(const Booking& booking, bool store) {
   if (store) changes_.to_store.insert(booking.key());
-  if (booking.secured || booking.trouble || booking.has_begun() || booking.is_over()) {
+  if (booking.secured || booking.problem || booking.has_begun() || booking.is_over()) {
     changes_.to_report.insert(booking.key());
   }
   timers_.set(booking.key(), Instant{});
@@ -37,12 +37,12 @@ void Bookings::touch(const Booking& booking, bool store) {
 
 void Bookings::add(Booking booking) {
   const Booking& added = bookings_.emplace(booking.key(), std::move(booking)).first->second;
-  order(added, order::Secure{added.replaces});
+  order(added, command::Secure{added.replaces});
   touch(added, true);
 }
 
 void Bookings::set_trouble(Booking& booking, std::string why) {
-  booking.trouble = std::move(why);
+  booking.problem = std::move(why);
 
   touch(booking, false);
 }
@@ -54,18 +54,18 @@ void Bookings::go(const peer::Go& go) {
   if (booking == nullptr) return;
   if (std::exchange(booking->estimated, false)) {
     std::vector<Interval> intervals;
-    for (const ContractPart& part : booking->contract->parts)
+    for (const BookedPart& part : booking->spec->parts)
       intervals.push_back(part.demand.interval_at(go.start));
     set_intervals(*booking, intervals);
   }
-  for (const StartSignal& cue : go.cues) {
-    const auto index = booking->index_of(cue.part);
+  for (const StartSignal& start_signal : go.start_signals) {
+    const auto index = booking->index_of(start_signal.part);
     if (!index || booking->parts[*index].status.phase != peer::PartPhase::ready) continue;
     PartRecord& part = booking->parts[*index];
-    part.status.phase = peer::PartPhase::cued;
-    part.cue = cue;
-    part.cue->start_deadline = booking->cut_off_of(*index);
-    order(*booking, order::Start{*index, *part.cue});
+    part.status.phase = peer::PartPhase::go_stored;
+    part.start_signal = start_signal;
+    part.start_signal->start_deadline = booking->cut_off_of(*index);
+    order(*booking, command::Start{*index, *part.start_signal});
     changes_.cued.push_back(go.key);
     touch(*booking, true);
   }
@@ -100,8 +100,8 @@ void Bookings::supersede(BookingKey key, Seconds grace, Instant now) {
 void Bookings::stop_part(Booking& booking, std::size_t index, Seconds grace, Instant now) {
   PartRecord& part = booking.parts[index];
   if (part.ended() || part.kill_by) return;
-  order(booking, order::Stop{index, grace});
-  if (!part.cue) return end_part(booking, index, {Ending::unstarted}, now);
+  order(booking, command::Stop{index, grace});
+  if (!part.start_signal) return end_part(booking, index, {Ending::unstarted}, now);
   part.kill_by = next_second(now) + grace;
   touch(booking, true);
 }
@@ -110,7 +110,7 @@ void Bookings::end_part(Booking& booking, std::size_t index, Outcome outcome, In
   booking.parts[index].status.phase = peer::PartPhase::ended;
   booking.parts[index].status.outcome = std::move(outcome);
   const bool submitted = booking.secured || booking.parts[index].waiting_since;
-  if (submitted && now >= booking.contract->parts[index].interval.start - settings_.margin) {
+  if (submitted && now >= booking.spec->parts[index].interval.start - settings_.margin) {
     diary_.strike_after_epilog(booking.key(), index, next_second(now));
   } else {
     diary_.strike(booking.key(), index);
@@ -119,7 +119,7 @@ void Bookings::end_part(Booking& booking, std::size_t index, Outcome outcome, In
   if (in_possession_.erase({booking.key(), index}) > 0) {
     for (const BookingKey waiting : std::exchange(awaiting_clearance_, {})) timers_.set(waiting, Instant{});
   }
-  if (booking.is_over()) order(booking, order::Dispose{});
+  if (booking.is_over()) order(booking, command::Dispose{});
   touch(booking, true);
 }
 
@@ -131,14 +131,14 @@ void Bookings::forget_if_done(Booking& booking) {
   bookings_.erase(key);
 }
 
-void Bookings::hear(BackendEvent news, Instant now) {
+void Bookings::on_event(BackendEvent news, Instant now) {
   Booking* booking = find_mutable(news.key);
   if (booking == nullptr || booking->is_over()) return;
   std::visit([&](const auto& what) { on(*booking, what, now); }, news.what);
   forget_if_done(*booking);
 }
 
-void Bookings::on(Booking& booking, const news::Secured& secured, Instant) {
+void Bookings::on(Booking& booking, const event::Secured& secured, Instant) {
   booking.secured = true;
   for (std::size_t index = 0; index < secured.native_ids.size(); ++index) {
     booking.parts.at(index).status.native_id = secured.native_ids[index];
@@ -146,20 +146,20 @@ void Bookings::on(Booking& booking, const news::Secured& secured, Instant) {
   touch(booking, false);
 }
 
-void Bookings::on(Booking& booking, const news::Lost& lost, Instant) {
-  booking.for_good = lost.for_good;
+void Bookings::on(Booking& booking, const event::Lost& lost, Instant) {
+  booking.permanent = lost.permanent;
   booking.cause = lost.cause;
   set_trouble(booking, lost.why);
 }
 
-void Bookings::on(Booking& booking, const news::Queued& queued, Instant) {
+void Bookings::on(Booking& booking, const event::Queued& queued, Instant) {
   PartRecord& part = booking.parts.at(queued.part);
   part.status.waits_for = part.waiting_since ? std::nullopt : queued.waits_for;
   if (queued.allocated) part.status.allocated = queued.allocated;
   touch(booking, false);
 }
 
-void Bookings::on(Booking& booking, const news::Ready& ready, Instant now) {
+void Bookings::on(Booking& booking, const event::Ready& ready, Instant now) {
   PartRecord& part = booking.parts.at(ready.part);
   if (!part.waiting_since) part.waiting_since = now;
   part.status.waits_for.reset();
@@ -172,7 +172,7 @@ void Bookings::on(Booking& booking, const news::Ready& ready, Instant now) {
   timers_.set(booking.key(), Instant{});
 }
 
-void Bookings::on(Booking& booking, const news::Started& started, Instant) {
+void Bookings::on(Booking& booking, const event::Started& started, Instant) {
   PartRecord& part = booking.parts.at(started.part);
   if (!part.may_be_running()) return;
   part.status.phase = peer::PartPhase::running;
@@ -180,18 +180,18 @@ void Bookings::on(Booking& booking, const news::Started& started, Instant) {
   touch(booking, false);
 }
 
-void Bookings::on(Booking& booking, const news::Ended& ended, Instant now) {
+void Bookings::on(Booking& booking, const event::Ended& ended, Instant now) {
   PartRecord& part = booking.parts.at(ended.part);
   if (part.ended()) return;
   part.status.finished = now;
   end_part(booking, ended.part,
-           part.cue ? ended.outcome : Outcome{Ending::unstarted, {}, ended.outcome.detail}, now);
+           part.start_signal ? ended.outcome : Outcome{Ending::unstarted, {}, ended.outcome.detail}, now);
 }
 
-void Bookings::on(Booking& booking, const news::Stretched& stretched, Instant) {
+void Bookings::on(Booking& booking, const event::Extended& stretched, Instant) {
   if (const auto ticket = std::exchange(booking.extending, std::nullopt)) {
     changes_.extensions.push_back({*ticket, stretched.refusal});
   }
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

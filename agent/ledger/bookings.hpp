@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "agent/ledger/booking.hpp"
-#include "agent/ledger/desk.hpp"
-#include "agent/ledger/diary.hpp"
+#include "agent/ledger/booking_calendar.hpp"
+#include "agent/ledger/probe_handler.hpp"
 #include "core/model/timers.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 class Bookings {
  public:
@@ -54,7 +54,7 @@ class Bookings {
   // Makes way for a commit. One that has begun stays, to tell the broker how it ended.
   void supersede(BookingKey key, Seconds grace, Instant now);
 
-  void hear(BackendEvent news, Instant now);
+  void on_event(BackendEvent news, Instant now);
 
   Changes step(Instant now);
   [[nodiscard]] Instant wake() const { return timers_.next(); }
@@ -72,13 +72,13 @@ class Bookings {
   void end_part(Booking& booking, std::size_t part, Outcome outcome, Instant now);
   void forget_if_done(Booking& booking);
 
-  void on(Booking& booking, const news::Secured& secured, Instant now);
-  void on(Booking& booking, const news::Lost& lost, Instant now);
-  void on(Booking& booking, const news::Queued& queued, Instant now);
-  void on(Booking& booking, const news::Ready& ready, Instant now);
-  void on(Booking& booking, const news::Started& started, Instant now);
-  void on(Booking& booking, const news::Ended& ended, Instant now);
-  void on(Booking& booking, const news::Stretched& stretched, Instant now);
+  void on(Booking& booking, const event::Secured& secured, Instant now);
+  void on(Booking& booking, const event::Lost& lost, Instant now);
+  void on(Booking& booking, const event::Queued& queued, Instant now);
+  void on(Booking& booking, const event::Ready& ready, Instant now);
+  void on(Booking& booking, const event::Started& started, Instant now);
+  void on(Booking& booking, const event::Ended& ended, Instant now);
+  void on(Booking& booking, const event::Extended& stretched, Instant now);
 
   // Each does what is due, and returns when to look again.
   Instant await_go(Booking& booking, std::size_t part, Instant now);
@@ -97,4 +97,4 @@ class Bookings {
 // The address by which other clusters reach the first of these hosts.
 std::string address_of(const LedgerSettings& settings, const std::string& hosts);
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 constexpr Seconds view_lifetime{1};
@@ -24,11 +24,11 @@ bool HoldGate::keeps(peer::ToAgent& message, Instant now) {
 }
 
 bool HoldGate::must_keep_its_turn(const peer::ToAgent& message) const {
-  if (const auto* probe = std::get_if<peer::Probe>(&message)) return !probe->ever;
+  if (const auto* probe = std::get_if<peer::Probe>(&message)) return !probe->feasibility_only;
   if (const auto* release = std::get_if<peer::Release>(&message)) {
     return std::ranges::any_of(waiting_, [release](const peer::ToAgent& earlier) {
       const auto* hold = std::get_if<peer::Hold>(&earlier);
-      return hold != nullptr && hold->terms.key == release->key;
+      return hold != nullptr && hold->request.key == release->key;
     });
   }
   return std::holds_alternative<peer::Hold>(message) || std::holds_alternative<peer::FindVictims>(message);
@@ -45,4 +45,4 @@ std::vector<peer::ToAgent> HoldGate::take_due(Instant now) {
   return std::exchange(waiting_, {});
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -9,7 +9,7 @@
 
 #include "core/protocol/peer.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 class HoldGate {
  public:
@@ -33,4 +33,4 @@ class HoldGate {
   bool requested_ = false;
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

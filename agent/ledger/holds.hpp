@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "agent/ledger/booking.hpp"
-#include "agent/ledger/desk.hpp"
-#include "agent/ledger/diary.hpp"
+#include "agent/ledger/booking_calendar.hpp"
+#include "agent/ledger/probe_handler.hpp"
 #include "core/model/timers.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 // Holds are never stored: a restart or a new session drops them, and a commit without one matches again.
 class Holds {
@@ -19,7 +19,7 @@ class Holds {
   Holds(const LedgerSettings& settings, BookingCalendar& diary, const ProbeHandler& desk)
       : settings_(settings), diary_(diary), desk_(desk) {}
 
-  [[nodiscard]] const std::map<BookingKey, peer::Terms>& all() const { return holds_; }
+  [[nodiscard]] const std::map<BookingKey, peer::BookingRequest>& all() const { return holds_; }
 
   peer::Held take(peer::Hold hold, Instant now);
 
@@ -34,7 +34,7 @@ class Holds {
   [[nodiscard]] Instant wake() const { return leases_.next(); }
 
  private:
-  std::variant<std::vector<BookingKey>, peer::Obstacle> enter(peer::Terms& terms,
+  std::variant<std::vector<BookingKey>, peer::Obstacle> enter(peer::BookingRequest& request,
                                                               const std::vector<BookingKey>& may_displace,
                                                               Instant now);
   [[nodiscard]] Booking draw_up(peer::Commit commit) const;
@@ -42,11 +42,11 @@ class Holds {
   const LedgerSettings& settings_;
   BookingCalendar& diary_;
   const ProbeHandler& desk_;
-  std::map<BookingKey, peer::Terms> holds_;
+  std::map<BookingKey, peer::BookingRequest> holds_;
   Timers<BookingKey> leases_;
 };
 
 // How far back the calendar is kept, and so how late a commit can be.
 inline constexpr Seconds calendar_memory{300};
 
-}  // namespace tutti
+}  // namespace tutti::agent

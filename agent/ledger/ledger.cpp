@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <utility>
 
-#include "agent/ledger/archive.hpp"
 #include "agent/ledger/bookings.hpp"
-#include "agent/ledger/desk.hpp"
-#include "agent/ledger/eviction.hpp"
+#include "agent/ledger/broker_session.hpp"
 #include "agent/ledger/hold_gate.hpp"
 #include "agent/ledger/holds.hpp"
-#include "agent/ledger/inquiries.hpp"
-#include "agent/ledger/uplink.hpp"
+#include "agent/ledger/probe_handler.hpp"
+#include "agent/ledger/relayed_requests.hpp"
+#include "agent/ledger/stored_state.hpp"
+#include "agent/ledger/victim_selection.hpp"
 #include "core/model/error.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 namespace {
 
@@ -45,12 +45,12 @@ class Ledger::Machine {
     }
   }
 
-  void hear(BackendEvent news, Instant now) {
+  void on_event(BackendEvent news, Instant now) {
     begin(now);
-    bookings_.hear(std::move(news), now);
+    bookings_.on_event(std::move(news), now);
   }
 
-  void see_site(SiteView view, Instant now) {
+  void on_site_view(SiteView view, Instant now) {
     begin(now);
     site_trouble_.reset();
     heard_of_site_ = true;
@@ -66,9 +66,9 @@ class Ledger::Machine {
     calendar_reshaped();
   }
 
-  void confirm_site(Instant now) { gate_.note_fresh_view(now); }
+  void on_site_confirmed(Instant now) { gate_.note_fresh_view(now); }
 
-  void lose_site(std::string why, Instant now) {
+  void on_site_unreachable(std::string why, Instant now) {
     begin(now);
     site_trouble_ = std::move(why);
     heard_of_site_ = true;
@@ -110,7 +110,7 @@ class Ledger::Machine {
   void begin(Instant now) {
     now_ = now;
     for (Booking& booking : std::exchange(archive_.bookings, {})) {
-      if (booking.contract->grace > settings_.included_grace) diary_.set_grace(booking.contract->grace);
+      if (booking.spec->grace > settings_.included_grace) diary_.set_grace(booking.spec->grace);
       bookings_.restore(std::move(booking), now);
     }
   }
@@ -162,7 +162,7 @@ class Ledger::Machine {
       const Time from = question.from;
       const auto& answer = offer.answers.emplace_back(desk_.answer(probe, std::move(question), now_));
       room_wanted_ |= probe.last_start == from && answer.page.windows.empty();
-      effects_.refresh.rules |= probe.ever && answer.obstacle.has_value();
+      effects_.refresh.rules |= probe.feasibility_only && answer.obstacle.has_value();
     }
     uplink_.send(std::move(offer));
   }
@@ -172,15 +172,15 @@ class Ledger::Machine {
     std::optional<std::vector<BookingKey>> victims;
     if (!desk_.vet(request.user, request.demands)) {
       const auto demands = with_early_start(std::move(request.demands), request.start - request.kept_from);
-      victims =
-          choose_evictions(diary_, desk_, demands, request.kept_from, request.candidates, request.purses);
+      victims = choose_evictions(diary_, desk_, demands, request.kept_from, request.candidates,
+                                 request.bank_surpluses);
     }
     uplink_.send(
         peer::Victims{request.ticket, victims.has_value(), victims.value_or(std::vector<BookingKey>{})});
   }
 
   void on(peer::Hold hold) {
-    if (site_trouble_ || bookings_.find(hold.terms.key) != nullptr) {
+    if (site_trouble_ || bookings_.find(hold.request.key) != nullptr) {
       return uplink_.send(
           peer::Held{hold.ticket, site_trouble_.value_or("that attempt is committed already")});
     }
@@ -190,14 +190,15 @@ class Ledger::Machine {
 
   // The swap is one step, and so one transaction.
   void on(peer::Commit commit) {
-    const BookingKey key = commit.terms.key;
+    const BookingKey key = commit.request.key;
     if (bookings_.find(key) != nullptr) return uplink_.send(status_of(key));
-    for (const BookingKey replaced : commit.terms.replaces) bookings_.supersede(replaced, commit.grace, now_);
+    for (const BookingKey replaced : commit.request.replaces)
+      bookings_.supersede(replaced, commit.grace, now_);
 
     auto redeemed = holds_.redeem(std::move(commit), now_);
     if (auto* obstacle = std::get_if<peer::Obstacle>(&redeemed)) {
       log(LogLine::Level::warning, key.job, "refused a commit: " + obstacle->text);
-      return uplink_.send(peer::Status{.key = key, .trouble = std::move(obstacle->text)});
+      return uplink_.send(peer::Status{.key = key, .problem = std::move(obstacle->text)});
     }
     bookings_.add(std::get<Booking>(std::move(redeemed)));
     archive_.header.highest_job = std::max(archive_.header.highest_job, key.job);
@@ -264,8 +265,8 @@ class Ledger::Machine {
 
   [[nodiscard]] peer::Status status_of(BookingKey key) const {
     const Booking* booking = bookings_.find(key);
-    if (booking == nullptr) return {.key = key, .trouble = "the agent has no such booking"};
-    peer::Status status{key, booking->secured, booking->trouble, booking->for_good, {}, booking->cause};
+    if (booking == nullptr) return {.key = key, .problem = "the agent has no such booking"};
+    peer::Status status{key, booking->secured, booking->problem, booking->permanent, {}, booking->cause};
     for (const PartRecord& part : booking->parts) status.parts.push_back(part.status);
     return status;
   }
@@ -277,7 +278,7 @@ class Ledger::Machine {
     for (const DrainView& drain : archive_.header.drains) {
       if (drain.interval.end > now_) inventory.drains.push_back(drain);
     }
-    inventory.trouble = site_trouble_;
+    inventory.problem = site_trouble_;
     inventory.epilog = diary_.site().epilog;
     inventory.boot = diary_.site().boot;
     return inventory;
@@ -285,7 +286,7 @@ class Ledger::Machine {
 
   void publish(Bookings::Changes changes, bool report = true) {
     gained_ |= changes.gained;
-    std::ranges::move(changes.orders, std::back_inserter(effects_.orders));
+    std::ranges::move(changes.orders, std::back_inserter(effects_.commands));
     if (settings_.durable) store(changes);
     if (!report) return;
     for (const BookingKey key : changes.to_report) uplink_.send(status_of(key));
@@ -302,7 +303,7 @@ class Ledger::Machine {
       writes.push_back(
           started_record(archive_.started.extract(archive_.started.begin()).key(), std::nullopt));
     }
-    header_changed_ |= uplink_.last_seen.life != archive_.header.last_seen.life;
+    header_changed_ |= uplink_.last_seen.incarnation != archive_.header.last_seen.incarnation;
     if (std::exchange(header_changed_, false) || !changes.to_store.empty()) {
       archive_.header.last_seen = uplink_.last_seen;
       writes.push_back(header_record(archive_.header));
@@ -313,8 +314,8 @@ class Ledger::Machine {
   void advertise() {
     if (auto current = inventory(); current != advertised_) uplink_.send(*(advertised_ = std::move(current)));
     if (diary_.knows_site() && (gained_ || (room_wanted_ && room_changed_))) {
-      uplink_.send(
-          peer::Room{diary_.matcher().vacancy(next_second(now_) + settings_.lead), gained_, widened_});
+      uplink_.send(peer::FreeResources{diary_.matcher().vacancy(next_second(now_) + settings_.lead), gained_,
+                                       widened_});
       room_changed_ = false;
     }
     gained_ = widened_ = room_wanted_ = false;
@@ -348,10 +349,12 @@ Ledger::Ledger(LedgerSettings settings, std::span<const Record> stored, std::uin
 Ledger::~Ledger() = default;
 
 void Ledger::receive(peer::BrokerFrame frame, Instant now) { machine_->receive(std::move(frame), now); }
-void Ledger::hear(BackendEvent news, Instant now) { machine_->hear(std::move(news), now); }
-void Ledger::see_site(SiteView view, Instant now) { machine_->see_site(std::move(view), now); }
-void Ledger::confirm_site(Instant now) { machine_->confirm_site(now); }
-void Ledger::lose_site(std::string why, Instant now) { machine_->lose_site(std::move(why), now); }
+void Ledger::on_event(BackendEvent news, Instant now) { machine_->on_event(std::move(news), now); }
+void Ledger::on_site_view(SiteView view, Instant now) { machine_->on_site_view(std::move(view), now); }
+void Ledger::on_site_confirmed(Instant now) { machine_->on_site_confirmed(now); }
+void Ledger::on_site_unreachable(std::string why, Instant now) {
+  machine_->on_site_unreachable(std::move(why), now);
+}
 LedgerEffects Ledger::step(Instant now) { return machine_->step(now); }
 bool Ledger::holds(BookingKey key) const { return machine_->holds(key); }
 
@@ -359,4 +362,4 @@ void Ledger::finish_log_read(Ticket ticket, std::variant<client::Refusal, client
   std::visit([&](auto& reply) { machine_->answer_relay(ticket, std::move(reply)); }, result);
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

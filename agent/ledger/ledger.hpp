@@ -9,19 +9,19 @@
 #include <string>
 #include <vector>
 
-#include "agent/ledger/orders.hpp"
-#include "agent/ledger/site.hpp"
+#include "agent/ledger/backend_messages.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "core/model/record.hpp"
 #include "core/protocol/peer.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 // Carry these out in order: nothing may be sent or ordered before the writes are on disk.
 struct LedgerEffects {
   std::vector<Record> writes;  // one transaction
   bool reconnect = false;      // the broker has been silent: rebuild the connection before sending
   std::vector<peer::AgentFrame> frames;
-  std::vector<BackendCommand> orders;
+  std::vector<BackendCommand> commands;
   SiteRefresh refresh;
   std::vector<LogRead> log_reads;
   std::vector<LogLine> log;
@@ -36,13 +36,13 @@ class Ledger {
   ~Ledger();
 
   void receive(peer::BrokerFrame frame, Instant now);
-  void hear(BackendEvent news, Instant now);
-  void see_site(SiteView view, Instant now);
+  void on_event(BackendEvent news, Instant now);
+  void on_site_view(SiteView view, Instant now);
   // All of the last view has just been read from the site.
-  void confirm_site(Instant now);
+  void on_site_confirmed(Instant now);
 
   // The site's scheduler does not answer. Until the next view, the cluster takes no new bookings.
-  void lose_site(std::string why, Instant now);
+  void on_site_unreachable(std::string why, Instant now);
 
   void finish_log_read(Ticket ticket, std::variant<client::Refusal, client::Log> result);
 
@@ -57,4 +57,4 @@ class Ledger {
   std::unique_ptr<Machine> machine_;
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -7,7 +7,7 @@
 
 #include "core/match/term.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 using Demands = std::vector<Demand>;
@@ -183,4 +183,4 @@ CapacityPage SiteMatcher::capacity(Time from, std::size_t limit) const {
   return merged;
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

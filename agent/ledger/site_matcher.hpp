@@ -7,9 +7,9 @@
 #include <span>
 #include <vector>
 
-#include "agent/ledger/site.hpp"
+#include "agent/ledger/site_view.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 // Each method is the Matcher's of the same name.
 class SiteMatcher {
@@ -37,4 +37,4 @@ class SiteMatcher {
   std::vector<std::span<const Demand>> alternatives_;  // any one of these will do
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

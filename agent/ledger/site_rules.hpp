@@ -9,9 +9,9 @@
 #include "core/model/request.hpp"
 #include "core/model/size.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
-struct Ruling {
+struct RuleVerdict {
   std::optional<std::string> refusal;  // it would never start: "needs 8 nodes, and QOS debug allows a job 4"
   bool too_small = false;              // and a larger job might
 
@@ -40,13 +40,14 @@ class SiteRules {
   virtual ~SiteRules() = default;
 
   // On a part of that local account which is given `size`.
-  [[nodiscard]] virtual Ruling rule_on(const std::string& account, const Demand& demand, Size size) const = 0;
+  [[nodiscard]] virtual RuleVerdict check_part(const std::string& account, const Demand& demand,
+                                               Size size) const = 0;
 
   // Why parts that each pass could never all run, if so: a limit on running jobs, say. A size for each
   // demand.
-  [[nodiscard]] virtual std::optional<std::string> refusal_of_all(const std::string& /*account*/,
-                                                                  std::span<const Demand> /*demands*/,
-                                                                  std::span<const Size> /*sizes*/) const {
+  [[nodiscard]] virtual std::optional<std::string> check_parts_together(
+      const std::string& /*account*/, std::span<const Demand> /*demands*/,
+      std::span<const Size> /*sizes*/) const {
     return std::nullopt;
   }
 
@@ -57,4 +58,4 @@ class SiteRules {
   }
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -16,7 +16,7 @@ void ClockOffset::sample(Instant sent, Instant now) {
 }
 
 bool Cluster::is_fit(const Timing& timing) const {
-  return is_reachable() && !inventory.trouble &&
+  return is_reachable() && !inventory.problem &&
          std::chrono::abs(clock.estimate()) <= timing.max_clock_offset;
 }
 
@@ -30,7 +30,7 @@ std::string Cluster::why_down(const Timing& timing) const {
     return "its agent last served another broker; if that one is gone for good, run `tutti recover`";
   }
   if (joined.behind) return "the broker was restored from a backup; run `tutti recover`";
-  if (inventory.trouble) return *inventory.trouble;
+  if (inventory.problem) return *inventory.problem;
   const Millis offset = clock.estimate();
   return fmt::format("its clock is {} {} the broker's, and at most {} is allowed; synchronise them",
                      to_text(std::chrono::ceil<Seconds>(std::chrono::abs(offset))),

@@ -28,7 +28,7 @@ struct Cluster {
   struct Invitation {
     std::uint64_t nonce = 0;
     std::uint64_t session = 0;
-    peer::Mark last_seen;
+    peer::HistoryPosition last_seen;
     Lineage::Relation relation{};
     bool behind = false;
   };

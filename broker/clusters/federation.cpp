@@ -66,7 +66,7 @@ bool Federation::is_rival(const Cluster& cluster, const peer::Hello& hello) cons
   if (same_process(cluster.joined.nonce, hello.nonce) ||
       journal_.now - cluster.last_heard > 2 * timing_.heartbeat)
     return false;
-  return hello.last_seen == peer::Mark{} || same_process(cluster.rival_nonce, hello.nonce);
+  return hello.last_seen == peer::HistoryPosition{} || same_process(cluster.rival_nonce, hello.nonce);
 }
 
 // A process that comes back after another took its session was not restarted: there are two.

@@ -13,12 +13,12 @@ void Lineage::begin_life(std::uint64_t life, std::int64_t sequence) {
   changed = true;
 }
 
-Lineage::Relation Lineage::relation_to(const peer::Mark& mark, const std::string& cluster) const {
-  const auto covers = [&](const peer::Mark& last) {
-    return last.store == mark.store && last.life == mark.life && last.sequence >= mark.sequence;
+Lineage::Relation Lineage::relation_to(const peer::HistoryPosition& mark, const std::string& cluster) const {
+  const auto covers = [&](const peer::HistoryPosition& last) {
+    return last.store == mark.store && last.incarnation == mark.incarnation && last.sequence >= mark.sequence;
   };
   const auto pardon = forgiven.find(cluster);
-  if (mark == peer::Mark{} || std::ranges::any_of(lives, covers) ||
+  if (mark == peer::HistoryPosition{} || std::ranges::any_of(lives, covers) ||
       (pardon != forgiven.end() && covers(pardon->second))) {
     return Relation::known;
   }

@@ -20,11 +20,11 @@ struct Lineage {
   // Starts a run of the daemon, on a store that has taken `sequence` writes.
   void begin_life(std::uint64_t life, std::int64_t sequence);
 
-  [[nodiscard]] Relation relation_to(const peer::Mark& mark, const std::string& cluster) const;
-  [[nodiscard]] peer::Mark& current() { return lives.back(); }
+  [[nodiscard]] Relation relation_to(const peer::HistoryPosition& mark, const std::string& cluster) const;
+  [[nodiscard]] peer::HistoryPosition& current() { return lives.back(); }
 
-  std::vector<peer::Mark> lives;               // each with its last write
-  std::map<std::string, peer::Mark> forgiven;  // by `tutti recover`, for each cluster
+  std::vector<peer::HistoryPosition> lives;               // each with its last write
+  std::map<std::string, peer::HistoryPosition> forgiven;  // by `tutti recover`, for each cluster
   bool recovering = false;
   bool changed = true;  // since it was stored
 

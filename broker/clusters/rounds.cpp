@@ -18,7 +18,7 @@ std::size_t payload_of(const peer::ToAgent& message) {
     bytes += keys * key_bytes;
   };
   if (const auto* hold = std::get_if<peer::Hold>(&message))
-    add(hold->terms.demands, hold->may_displace.size());
+    add(hold->request.demands, hold->may_displace.size());
   if (const auto* search = std::get_if<peer::FindVictims>(&message))
     add(search->demands, 3 * search->candidates.size());
   if (const auto* probe = std::get_if<peer::Probe>(&message)) {

@@ -40,7 +40,7 @@ struct Engine::Machine {
   }
 
   static void on(Cluster& cluster, peer::Inventory inventory) { cluster.inventory = std::move(inventory); }
-  void on(Cluster& cluster, peer::Room room) { scheduler.note_room(cluster, std::move(room)); }
+  void on(Cluster& cluster, peer::FreeResources room) { scheduler.note_room(cluster, std::move(room)); }
   static void on(Cluster&, const peer::Hello&) {}
 
   template <class Answer>

@@ -206,10 +206,10 @@ Instant Scheduler::enforce_times(Tracked& job) {
   return never;
 }
 
-void Scheduler::note_room(Cluster& cluster, peer::Room room) {
+void Scheduler::note_room(Cluster& cluster, peer::FreeResources room) {
   cluster.vacancy = std::move(room.vacancy);
-  if (room.gained) line_.note_gain(&cluster);
-  if (room.widened) line_.unpark(&cluster);
+  if (room.freed) line_.note_gain(&cluster);
+  if (room.new_capacity) line_.unpark(&cluster);
 }
 
 void Scheduler::note_change(Cluster& cluster) {

@@ -88,7 +88,7 @@ bool Recovery::account_for(Tracked& job, Attempt started, const std::string& clu
     for (const Piece& piece : plan.pieces) {
       if (piece.cluster != cluster) continue;
       const bool waits = booking != report.bookings.end() && index < booking->parts.size() &&
-                         booking->parts[index++].phase < peer::PartPhase::cued;
+                         booking->parts[index++].phase < peer::PartPhase::go_stored;
       if (!waits) plan.cued = std::max(plan.cued.value_or(Seconds{0}), piece.offset);
       job.ran_on[piece.name] = cluster;
     }

@@ -76,7 +76,7 @@ bool passes(const Job& job, const client::ListJobs& filter) {
          (filter.states.empty() || std::ranges::find(filter.states, job.state) != filter.states.end());
 }
 
-void add_to(Use& use, const Job& job) {
+void add_to(CurrentUse& use, const Job& job) {
   if (!job.has_begun()) {
     ++use.waiting_jobs;
     return;
@@ -165,12 +165,12 @@ std::vector<ClusterView> list_clusters(const World& world) {
 }
 
 client::PolicyInUse policy_in_use(const World& world) {
-  std::map<std::string, Use> by_queue;
-  std::map<std::string, Use> by_bank;
-  std::map<std::pair<std::string, std::string>, Use> by_member;
+  std::map<std::string, CurrentUse> by_queue;
+  std::map<std::string, CurrentUse> by_bank;
+  std::map<std::pair<std::string, std::string>, CurrentUse> by_member;
   for (const auto& [id, job] : world.jobs.unfinished()) {
     if (job->provisional || is_final(job->state)) continue;
-    for (Use* use :
+    for (CurrentUse* use :
          {&by_queue[job->spec->queue], &by_bank[job->spec->bank], &by_member[{job->spec->bank, job->user}]})
       add_to(*use, *job);
   }

@@ -25,7 +25,7 @@ class Scheduler {
 
   // After its times, its priority or the policy have changed.
   void reconsider(Tracked& job);
-  void note_room(Cluster& cluster, peer::Room room);
+  void note_room(Cluster& cluster, peer::FreeResources room);
   void note_change(Cluster& cluster);
 
   // enforcement.cpp: charges every plan to new quotas, and undoes those that the policy no longer allows.

@@ -178,9 +178,9 @@ class Evictions::Search : public std::enable_shared_from_this<Search> {
     std::map<std::string, std::int64_t> purses;
     for (const Candidate& candidate : candidates_) {
       const auto [purse, is_new] = purses.emplace(candidate.bank, std::ssize(purses));
-      if (is_new) question.purses.push_back(evictions_.surplus_of(candidate.bank));
+      if (is_new) question.bank_surpluses.push_back(evictions_.surplus_of(candidate.bank));
       if (others.contains(candidate.booking)) {
-        question.purses[purse->second] +=
+        question.bank_surpluses[purse->second] +=
             {-candidate.price.nodes, -candidate.price.cores, -candidate.price.gpus};
       } else if ((candidate.by_priority || reclaims_) && (turn < legs || own.contains(candidate.booking))) {
         question.candidates.push_back({candidate.booking, candidate.priority,

@@ -59,7 +59,7 @@ void Lifecycle::send_commit(const Job& job, const Leg& leg) {
                       settings_.timing.barrier_slack + go_allowance,
                       settings_.policy.grace};
   std::size_t payload = 0;
-  for (const Demand& demand : commit.terms.demands) payload += estimated_bytes(demand.request);
+  for (const Demand& demand : commit.request.demands) payload += estimated_bytes(demand.request);
   for (const Piece& piece : job.plan->pieces) {
     if (piece.cluster != leg.cluster) continue;
     const PartSpec& part = job.spec->parts[piece.part];
@@ -97,10 +97,10 @@ void Lifecycle::observe_before_go(Job& job, Leg& leg, const peer::Status& status
     if (status.secured) piece.charge = {std::min(piece.charge.nodes, got.nodes), got.cores, got.gpus};
   }
   leg.secured |= status.secured;
-  if (!gone && !status.trouble) return;
+  if (!gone && !status.problem) return;
 
-  Reason reason = trouble_on(leg.cluster, ReasonCode::booking_lost, status.trouble ? *status.trouble : *gone);
-  if (status.for_good)
+  Reason reason = trouble_on(leg.cluster, ReasonCode::booking_lost, status.problem ? *status.problem : *gone);
+  if (status.permanent)
     return finish(job, JobState::failed, {ReasonCode::site_refused, std::move(reason.text)});
   if (status.cause) return count_miss(job, std::move(reason), leg.cluster, *status.cause);
   if (gone || plan.gathering || !plan.is_secured() || leg.placeholder)
@@ -246,9 +246,9 @@ void Lifecycle::send_go(const Job& job, const Leg& leg) {
         plan.stopping)
       continue;
     const Instant at = std::max<Instant>(plan.stretch(piece).start, now() + settings_.timing.go_ahead);
-    go.cues.push_back(cue_for(job, piece, shared_variables(job), at, settings_.policy.grace));
+    go.start_signals.push_back(cue_for(job, piece, shared_variables(job), at, settings_.policy.grace));
   }
-  if (!go.cues.empty() || leg.placeholder) federation_.send(leg.cluster, std::move(go));
+  if (!go.start_signals.empty() || leg.placeholder) federation_.send(leg.cluster, std::move(go));
 }
 
 }  // namespace tutti::broker

@@ -48,9 +48,10 @@ Plan draft_plan(const JobShape& shape, const Placement& layout, Seconds duration
   return plan;
 }
 
-peer::Terms terms_of(const Job& job, const Plan& plan, const Leg& leg) {
+peer::BookingRequest terms_of(const Job& job, const Plan& plan, const Leg& leg) {
   const JobShape shape{job.spec, plan.properties, job.frugal};
-  peer::Terms terms{{job.id, plan.attempt}, job.user, plan.start, plan.kept_from, {}, {}, leg.replaces};
+  peer::BookingRequest terms{
+      {job.id, plan.attempt}, job.user, plan.start, plan.kept_from, {}, {}, leg.replaces};
   for (const Piece& piece : plan.pieces) {
     if (piece.cluster != leg.cluster) continue;
     terms.parts.push_back(piece.name);

@@ -145,6 +145,6 @@ struct Job : JobRecord {
 Plan draft_plan(const JobShape& shape, const Placement& layout, Seconds duration);
 
 // What a plan asks of one of its clusters.
-peer::Terms terms_of(const Job& job, const Plan& plan, const Leg& leg);
+peer::BookingRequest terms_of(const Job& job, const Plan& plan, const Leg& leg);
 
 }  // namespace tutti::broker

@@ -147,7 +147,7 @@ void WindowSearch::conclude() {
     const auto& page = group.answer->page;
     // Windows that run out, as at a site's lead-time, reach further as time passes.
     findings_.freed_resources_may_help |=
-        page.windows.empty() ? obstacle && !obstacle->for_good && obstacle->code != ReasonCode::drained &&
+        page.windows.empty() ? obstacle && !obstacle->permanent && obstacle->code != ReasonCode::drained &&
                                    obstacle->code != ReasonCode::cluster_down
                              : page.known_until == never && page.windows.back().end < never;
     if (obstacle && obstacle->ask_again) {

@@ -94,7 +94,7 @@ ExitStatus list_queues(const Arguments& arguments) {
                     });
 }
 
-Row use_row(const std::string& bank, const std::string& user, const Use& use, const Limits& limits) {
+Row use_row(const std::string& bank, const std::string& user, const CurrentUse& use, const Limits& limits) {
   const auto of = [](std::int64_t used, std::optional<std::int64_t> limit) {
     return limit ? fmt::format("{}/{}", used, *limit) : std::to_string(used);
   };

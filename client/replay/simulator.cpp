@@ -74,14 +74,14 @@ class Simulator {
         engine_(ideal_settings(policy, std::ssize(jobs)), names_of(clusters), {}, 1, now_) {
     for (const auto& [name, log] : clusters) {
       auto& ledger = agents_[name].ledger;
-      ledger = std::make_unique<Ledger>(LedgerSettings{.cluster = name,
-                                                       .accounts = {{replay_user, replay_user}},
-                                                       .prepare_ahead = {},
-                                                       .ready_ahead = {},
-                                                       .heartbeat = {},
-                                                       .durable = false},
-                                        std::span<const Record>{}, agents_.size());
-      ledger->see_site({std::make_shared<const ResourceGraph>(uniform_cluster("n", log.nodes, 1))}, now_);
+      ledger = std::make_unique<agent::Ledger>(agent::LedgerSettings{.cluster = name,
+                                                                     .accounts = {{replay_user, replay_user}},
+                                                                     .prepare_ahead = {},
+                                                                     .ready_ahead = {},
+                                                                     .heartbeat = {},
+                                                                     .durable = false},
+                                               std::span<const Record>{}, agents_.size());
+      ledger->on_site_view({std::make_shared<const ResourceGraph>(uniform_cluster("n", log.nodes, 1))}, now_);
     }
   }
 
@@ -104,7 +104,7 @@ class Simulator {
 
  private:
   struct Agent {
-    std::unique_ptr<Ledger> ledger;
+    std::unique_ptr<agent::Ledger> ledger;
     Instant wake{};
   };
 
@@ -157,7 +157,7 @@ class Simulator {
   void step_agents() {
     while (!news_.empty() && news_.begin()->first <= now_) {
       auto [agent, news] = std::move(news_.extract(news_.begin()).mapped());
-      agent->ledger->hear(std::move(news), now_);
+      agent->ledger->on_event(std::move(news), now_);
       agent->wake = now_;
     }
     for (auto& [name, agent] : agents_) {
@@ -169,26 +169,26 @@ class Simulator {
         engine_.receive(name, std::move(frame), now_);
         engine_wake_ = now_;
       }
-      for (const auto& order : effects.orders) obey(agent, order);
+      for (const auto& order : effects.commands) obey(agent, order);
     }
   }
 
   // A site that does at once whatever it is told, and whose jobs run as long as the log says.
-  void obey(Agent& agent, const BackendCommand& order) {
+  void obey(Agent& agent, const agent::BackendCommand& order) {
     const auto tell = [&](Instant when, auto what) {
-      news_.emplace(when, std::pair(&agent, BackendEvent{order.contract->key, std::move(what)}));
+      news_.emplace(when, std::pair(&agent, agent::BackendEvent{order.spec->key, std::move(what)}));
     };
-    if (std::holds_alternative<order::Secure>(order.what)) tell(now_, news::Secured{});
-    if (const auto* prepare = std::get_if<order::Prepare>(&order.what))
-      tell(now_, news::Ready{prepare->part});
-    if (const auto* stop = std::get_if<order::Stop>(&order.what))
-      tell(now_, news::Ended{stop->part, {Ending::unstarted}});
-    if (const auto* start = std::get_if<order::Start>(&order.what)) {
-      const auto position = std::stoul(order.contract->job_name);
+    if (std::holds_alternative<agent::command::Secure>(order.what)) tell(now_, agent::event::Secured{});
+    if (const auto* prepare = std::get_if<agent::command::Prepare>(&order.what))
+      tell(now_, agent::event::Ready{prepare->part});
+    if (const auto* stop = std::get_if<agent::command::Stop>(&order.what))
+      tell(now_, agent::event::Ended{stop->part, {Ending::unstarted}});
+    if (const auto* start = std::get_if<agent::command::Start>(&order.what)) {
+      const auto position = std::stoul(order.spec->job_name);
       const LoggedJob& job = jobs_[position].logged;
-      const Instant began = std::max(start->cue.at, now_);
-      tell(began, news::Started{start->part, began});
-      tell(began + job.run, news::Ended{start->part, {Ending::exited, 0}});
+      const Instant began = std::max(start->start_signal.at, now_);
+      tell(began, agent::event::Started{start->part, began});
+      tell(began + job.run, agent::event::Ended{start->part, {Ending::exited, 0}});
       if (waits_[position] == not_started) ++started_;
       waits_[position] = std::chrono::floor<Seconds>(began) - (first_submission + job.submitted);
     }
@@ -205,7 +205,7 @@ class Simulator {
   broker::Engine engine_;
   Instant engine_wake_{};
   std::map<std::string, Agent> agents_;
-  std::multimap<Instant, std::pair<Agent*, BackendEvent>> news_;
+  std::multimap<Instant, std::pair<Agent*, agent::BackendEvent>> news_;
 };
 
 }  // namespace

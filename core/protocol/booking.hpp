@@ -14,7 +14,7 @@
 namespace tutti::peer {
 
 // What a job wants of one cluster.
-struct Terms {
+struct BookingRequest {
   BookingKey key;
   std::string user;
   Time start{};
@@ -28,12 +28,13 @@ struct Terms {
 
 struct Hold {
   Ticket ticket{};
-  Terms terms;
+  BookingRequest request;
   std::vector<BookingKey> may_displace;  // only if need be, and the first of these first
   Seconds lease{0};
 
   TUTTI_TAG("hold")
-  TUTTI_FIELDS(ticket, terms, may_displace, lease)
+  TUTTI_FIELDS(ticket, request, may_displace, lease)
+  TUTTI_WIRE_NAMES({"request", "terms"})
 };
 
 struct Held {
@@ -47,23 +48,25 @@ struct Held {
 
 // Whole in itself: an agent whose hold has lapsed matches again, and may refuse.
 struct Commit {
-  Terms terms;
+  BookingRequest request;
   std::string job_name;
   std::vector<Launch> launches;  // one a part
-  Seconds patience{0};           // with no go this long after a part's start, give its resources back
+  Seconds go_timeout{0};         // with no go this long after a part's start, give its resources back
   Seconds grace{0};              // for replaced bookings that are running
 
   TUTTI_TAG("commit")
-  TUTTI_FIELDS(terms, job_name, launches, patience, grace)
+  TUTTI_FIELDS(request, job_name, launches, go_timeout, grace)
+  TUTTI_WIRE_NAMES({"request", "terms"}, {"go_timeout", "patience"})
 };
 
 struct Go {
   BookingKey key;
   Time start{};  // news to a placeholder, whose start was an estimate
-  std::vector<StartSignal> cues;
+  std::vector<StartSignal> start_signals;
 
   TUTTI_TAG("go")
-  TUTTI_FIELDS(key, start, cues)
+  TUTTI_FIELDS(key, start, start_signals)
+  TUTTI_WIRE_NAMES({"start_signals", "cues"})
 };
 
 // Ends parts, and keeps their outcomes for the broker.
@@ -107,9 +110,9 @@ struct Retime {
 
 enum class PartPhase {
   booked,
-  ready,    // at the barrier, with its resources
-  cued,     // go is stored
-  running,  // its command has been started
+  ready,      // at the barrier, with its resources
+  go_stored,  // go is stored
+  running,    // its command has been started
   ended,
 };
 constexpr auto words(PartPhase) { return word_list("booked", "ready", "cued", "running", "ended"); }
@@ -137,13 +140,14 @@ struct PartStatus {
 struct Status {
   BookingKey key;
   bool secured = false;                // stored, and held in the site's own scheduler too
-  std::optional<std::string> trouble;  // why it cannot start as booked
-  bool for_good = false;               // and why trying again would not help
+  std::optional<std::string> problem;  // why it cannot start as booked
+  bool permanent = false;              // and why trying again would not help
   std::vector<PartStatus> parts;       // empty if the commit was refused
   std::optional<PendingReason> cause;  // of the trouble, if a new booking might meet it again
 
   TUTTI_TAG("status")
-  TUTTI_FIELDS(key, secured, trouble, for_good, parts, cause)
+  TUTTI_FIELDS(key, secured, problem, permanent, parts, cause)
+  TUTTI_WIRE_NAMES({"problem", "trouble"}, {"permanent", "for_good"})
 };
 
 }  // namespace tutti::peer

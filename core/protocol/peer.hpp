@@ -15,18 +15,19 @@
 namespace tutti::peer {
 
 // A point in a broker's history: its store, which run of the daemon, and how many writes the store had taken.
-struct Mark {
+struct HistoryPosition {
   std::uint64_t store = 0;
-  std::uint64_t life = 0;
+  std::uint64_t incarnation = 0;
   std::int64_t sequence = 0;
 
-  bool operator==(const Mark&) const = default;
-  TUTTI_FIELDS(store, life, sequence)
+  bool operator==(const HistoryPosition&) const = default;
+  TUTTI_FIELDS(store, incarnation, sequence)
+  TUTTI_WIRE_NAMES({"incarnation", "life"})
 };
 
 struct Hello {
   std::uint64_t nonce = 0;
-  Mark last_seen;
+  HistoryPosition last_seen;
 
   TUTTI_TAG("hello")
   TUTTI_FIELDS(nonce, last_seen)
@@ -55,13 +56,14 @@ struct Inventory {
   Seconds idle_limit{0};  // for placeholders at the barrier
   Seconds margin{0};      // kept clear between bookings
   std::vector<DrainView> drains;
-  std::optional<std::string> trouble;  // why it can take no bookings
+  std::optional<std::string> problem;  // why it can take no bookings
   Seconds epilog{0};                   // for which nodes stay busy after a job
   Seconds boot{0};                     // that its powered-down nodes need, if it has any
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
-  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, trouble, epilog, boot)
+  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, problem, epilog, boot)
+  TUTTI_WIRE_NAMES({"problem", "trouble"})
 };
 
 // An agent's first message in a session.
@@ -95,7 +97,7 @@ struct Relayed {
 
 using ToAgent =
     std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release, Extend, Retime, Relay>;
-using ToBroker = std::variant<Hello, Report, Inventory, Room, Offer, Victims, Held, Status, Relayed>;
+using ToBroker = std::variant<Hello, Report, Inventory, FreeResources, Offer, Victims, Held, Status, Relayed>;
 
 // Frames of a session are numbered from 1. An empty one is a heartbeat.
 template <class Message>
@@ -103,10 +105,11 @@ struct Frame {
   std::uint64_t session = 0;
   std::uint64_t number = 0;
   Instant sent{};
-  Mark mark;  // the broker's
+  HistoryPosition position;  // the broker's
   std::vector<Message> messages;
 
-  TUTTI_FIELDS(session, number, sent, mark, messages)
+  TUTTI_FIELDS(session, number, sent, position, messages)
+  TUTTI_WIRE_NAMES({"position", "mark"})
 };
 
 using AgentFrame = Frame<ToBroker>;

@@ -35,14 +35,16 @@ struct Probe {
   Seconds duration{0};
   Time last_start = never;
   Time deadline = never;
-  bool ever = false;                 // answer for the empty cluster with every node up
+  bool feasibility_only = false;     // answer for the empty cluster with every node up
   bool explain = false;              // say what is short when the first window is not at `from`
   std::vector<BookingKey> replaces;  // answer as if these were gone
   std::vector<Question> questions;
   Seconds grace{0};  // from SIGTERM to SIGKILL, which the site must leave time for
 
   TUTTI_TAG("probe")
-  TUTTI_FIELDS(ticket, user, duration, last_start, deadline, ever, explain, replaces, questions, grace)
+  TUTTI_FIELDS(ticket, user, duration, last_start, deadline, feasibility_only, explain, replaces, questions,
+               grace)
+  TUTTI_WIRE_NAMES({"feasibility_only", "ever"})
 };
 
 // Why demands cannot start when asked.
@@ -52,9 +54,10 @@ struct Obstacle {
   std::int64_t demand = 0;
   std::optional<JobId> job;       // whose end opens the first window
   std::optional<Time> ask_again;  // when the passing of time alone may change the answer
-  bool for_good = false;
+  bool permanent = false;
 
-  TUTTI_FIELDS(code, text, demand, job, ask_again, for_good)
+  TUTTI_FIELDS(code, text, demand, job, ask_again, permanent)
+  TUTTI_WIRE_NAMES({"permanent", "for_good"})
 };
 
 struct Answer {
@@ -68,7 +71,7 @@ struct Answer {
   // then has no subject, as in "needs 8 nodes, and 4 are free", and the broker puts the part's name in front.
   [[nodiscard]] bool blames_a_demand() const {
     if (!obstacle) return false;
-    if (obstacle->code == ReasonCode::site_limit) return obstacle->for_good;
+    if (obstacle->code == ReasonCode::site_limit) return obstacle->permanent;
     // A cluster that is closed altogether answers without working out what the demands count for.
     if (obstacle->code == ReasonCode::drained) return !charges.empty();
     return obstacle->code == ReasonCode::resources || obstacle->code == ReasonCode::too_big;
@@ -86,13 +89,14 @@ struct Offer {
 };
 
 // A running job that may be evicted.
-struct Evictable {
+struct VictimCandidate {
   BookingKey key;
   int priority = 0;
-  std::int64_t purse = -1;  // which of the probe's purses pays for it, if any
-  Size price;
+  std::int64_t bank_index = -1;  // which of the probe's purses pays for it, if any
+  Size charge;
 
-  TUTTI_FIELDS(key, priority, purse, price)
+  TUTTI_FIELDS(key, priority, bank_index, charge)
+  TUTTI_WIRE_NAMES({"bank_index", "purse"}, {"charge", "price"})
 };
 
 // Which of these must go for the demands to fit at `start`?
@@ -103,11 +107,12 @@ struct FindVictims {
   Time kept_from{};  // as in a hold
   Time start{};
   std::vector<BookingKey> replaces;
-  std::vector<Evictable> candidates;  // cheapest first
-  std::vector<Size> purses;           // how much each bank can lose and keep its guarantee
+  std::vector<VictimCandidate> candidates;  // cheapest first
+  std::vector<Size> bank_surpluses;         // how much each bank can lose and keep its guarantee
 
   TUTTI_TAG("find-victims")
-  TUTTI_FIELDS(ticket, user, demands, kept_from, start, replaces, candidates, purses)
+  TUTTI_FIELDS(ticket, user, demands, kept_from, start, replaces, candidates, bank_surpluses)
+  TUTTI_WIRE_NAMES({"bank_surpluses", "purses"})
 };
 
 struct Victims {
@@ -120,13 +125,14 @@ struct Victims {
 };
 
 // What is free at once, so that the broker need not probe for every waiting job.
-struct Room {
+struct FreeResources {
   Vacancy vacancy;
-  bool gained = false;   // something was given back
-  bool widened = false;  // what had no window at all may have one now
+  bool freed = false;         // something was given back
+  bool new_capacity = false;  // what had no window at all may have one now
 
   TUTTI_TAG("room")
-  TUTTI_FIELDS(vacancy, gained, widened)
+  TUTTI_FIELDS(vacancy, freed, new_capacity)
+  TUTTI_WIRE_NAMES({"freed", "gained"}, {"new_capacity", "widened"})
 };
 
 }  // namespace tutti::peer

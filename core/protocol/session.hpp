@@ -39,11 +39,11 @@ class Session {
   [[nodiscard]] bool has_unsent() const { return !outbox_.empty(); }
 
   // What is waiting to be sent or, if one is due, a heartbeat.
-  std::vector<Frame<Outgoing>> flush(Instant now, Millis heartbeat, Mark mark) {
+  std::vector<Frame<Outgoing>> flush(Instant now, Millis heartbeat, HistoryPosition position) {
     if (outbox_.empty() && now >= next_heartbeat(heartbeat)) open_frame();
     for (auto& frame : outbox_) {
       frame.sent = last_sent_ = now;
-      frame.mark = mark;
+      frame.position = position;
     }
     return std::exchange(outbox_, {});
   }

@@ -149,7 +149,7 @@ struct Limits {
   TUTTI_FIELDS(running_jobs, nodes, cores, gpus)
 };
 
-struct Use {
+struct CurrentUse {
   std::int64_t waiting_jobs = 0;
   std::int64_t running_jobs = 0;
   Size running;
@@ -165,14 +165,14 @@ struct QueueView {
   Limits min_size;
   Limits max_size;
   std::vector<std::string> properties;
-  Use use;
+  CurrentUse use;
 
   TUTTI_FIELDS(name, is_default, default_duration, max_duration, min_size, max_size, properties, use)
 };
 
 struct MemberView {
   std::string user;
-  Use use;
+  CurrentUse use;
 
   TUTTI_FIELDS(user, use)
 };
@@ -184,7 +184,7 @@ struct BankView {
   Limits guarantee;
   Limits limits;
   Limits user_limits;
-  Use use;
+  CurrentUse use;
   std::vector<MemberView> users;
 
   TUTTI_FIELDS(name, shares, recent_node_hours, guarantee, limits, user_limits, use, users)

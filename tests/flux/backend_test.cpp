@@ -33,14 +33,14 @@ class FluxBackend : public testing::Test {
     rig->until("a view", [&] { return rig->view.graph != nullptr; });
   }
 
-  ContractPart part(const std::string& command, Time start) {
+  BookedPart part(const std::string& command, Time start) {
     return shell_part(command, start, rig->view.graph->hosts(), "0-1");
   }
 
-  Booked secure(const ContractPart& wanted) {
+  Booked secure(const BookedPart& wanted) {
     Booked booked = rig->book({wanted});
-    rig->order(booked, order::Secure{});
-    id = rig->await<news::Secured>(booked).native_ids.at(0);
+    rig->order(booked, command::Secure{});
+    id = rig->await<event::Secured>(booked).native_ids.at(0);
     return booked;
   }
 
@@ -98,8 +98,8 @@ TEST_F(FluxBackend, AReservationLetsShortJobsByOutlivesAReloadAndLeavesNothing) 
 
   const std::string blocked = flux->run({"submit", "-N1", "-t2d", "sleep", "600"});
   await_state(blocked, "SCHED");
-  rig->restart({{booked, order::Secure{}}});
-  EXPECT_EQ(rig->await<news::Secured>(booked).native_ids.at(0), id);
+  rig->restart({{booked, command::Secure{}}});
+  EXPECT_EQ(rig->await<event::Secured>(booked).native_ids.at(0), id);
   rig->restart({});
   await_state(id, "INACTIVE");
   await_state(blocked, "RUN");
@@ -124,24 +124,24 @@ TEST_F(FluxBackend, AReservationOutlivesARestartOfTheInstanceEvenOneThatLosesIts
   EXPECT_THAT(rig->news, testing::IsEmpty());
 
   restart(false);
-  id = rig->await<news::Secured>(booked).native_ids.at(0);
+  id = rig->await<event::Secured>(booked).native_ids.at(0);
   EXPECT_EQ(held_jobs(), id + " 0");
 }
 
 TEST_F(FluxBackend, ALaterStageKeepsItsNodesWhileAnEarlierOneRuns) {
   const Time start = this_second() + flux_overhead.early;
-  ContractPart first = part("sleep 600", start);
-  ContractPart second = part("echo second", start + Seconds{5});
+  BookedPart first = part("sleep 600", start);
+  BookedPart second = part("echo second", start + Seconds{5});
   first.interval.end = second.interval.start;
   const Booked booked = rig->book({first, second});
-  rig->order(booked, order::Secure{});
-  rig->await<news::Secured>(booked);
+  rig->order(booked, command::Secure{});
+  rig->await<event::Secured>(booked);
   rig->bring_to_barrier(booked, 0);
 
   EXPECT_GE(earliest(Seconds{30}), second.interval.end + flux_overhead.late());
   const std::string waiting = flux->run({"submit", "-N1", "-t1h", "sleep", "600"});
-  rig->order(booked, order::Stop{0});
-  rig->await<news::Ended>(booked);
+  rig->order(booked, command::Stop{0});
+  rig->await<event::Ended>(booked);
   EXPECT_EQ(rig->run(booked, 1).exit_code, 0);
   await_state(waiting, "RUN");
 }
@@ -150,7 +150,7 @@ TEST_F(FluxBackend, APlaceholderNeedsNoFluxionAndFluxRunTakesThePartsDefaults) {
   flux->replace_fluxion();
   settings.reserve = false;
   rig->restart({});
-  ContractPart tasks =
+  BookedPart tasks =
       shell_part("flux run echo task | wc -l; flux run -N1 echo task | wc -l; flux run -n1 echo task | wc -l",
                  this_second(), "", "0-1");
   tasks.launch.tasks_per_node = 3;
@@ -175,10 +175,10 @@ TEST_F(FluxBackend, APlaceholderNeedsNoFluxionAndFluxRunTakesThePartsDefaults) {
 TEST_F(FluxBackend, RefusesAnAccountThatTheInstanceCannotRunJobsAs) {
   if (::geteuid() != 0) GTEST_SKIP() << "only root can become another account";
   const Booked booked = rig->book({part("true", tomorrow)}, "nobody");
-  rig->order(booked, order::Secure{});
-  const news::Lost lost = rig->await<news::Lost>(booked);
+  rig->order(booked, command::Secure{});
+  const event::Lost lost = rig->await<event::Lost>(booked);
   EXPECT_THAT(lost.why, HasSubstr("its job was refused"));
-  EXPECT_TRUE(lost.for_good);
+  EXPECT_TRUE(lost.permanent);
   EXPECT_EQ(flux->run({"jobs", "-Aan"}), "");
   rig->until("the reservation to go", [&] { return earliest(two_days) < tomorrow; });
 }
@@ -195,20 +195,20 @@ TEST_F(FluxBackend, HandsTheNodesOverAheadOfAWaitingJob) {
 TEST_F(FluxBackend, RunsJobspecsAndCopiesUnderFluxsLauncher) {
   settings.reserve = false;
   rig->restart({});
-  ContractPart tasks = shell_part("", this_second(), "", "0");
+  BookedPart tasks = shell_part("", this_second(), "", "0");
   Json jobspec = bare_jobspec({.cores = 1}, "", Seconds{60});
   jobspec["tasks"][0]["command"] = {
       "sh", "-c", "trap 'echo stopping; exit 5' TERM; echo $FLUX_TASK_RANK $TUTTI_ATTEMPT; sleep 600 & wait"};
   tasks.launch.jobspec = json_text(jobspec);
   const Booked stopped = secure(tasks);
   EXPECT_NE(rig->bring_to_barrier(stopped).hosts, "");
-  rig->order(stopped, order::Start{0, test::Rig::cue_for(stopped)});
+  rig->order(stopped, command::Start{0, test::Rig::cue_for(stopped)});
   rig->until("output", [&] { return !rig->log(stopped).empty(); });
-  rig->order(stopped, order::Stop{0, Seconds{30}});
-  EXPECT_EQ(rig->await<news::Ended>(stopped).outcome, (Outcome{Ending::stopped, 5, ""}));
+  rig->order(stopped, command::Stop{0, Seconds{30}});
+  EXPECT_EQ(rig->await<event::Ended>(stopped).outcome, (Outcome{Ending::stopped, 5, ""}));
   EXPECT_THAT(rig->log(stopped), testing::StartsWith("0 1\nstopping\n"));
 
-  ContractPart copies = shell_part("echo $TUTTI_NODE_RANK", this_second(), "", "0-1");
+  BookedPart copies = shell_part("echo $TUTTI_NODE_RANK", this_second(), "", "0-1");
   copies.launch.per_node = true;
   const Booked each = secure(copies);
   EXPECT_EQ(rig->run(each).exit_code, 0);
@@ -218,15 +218,15 @@ TEST_F(FluxBackend, RunsJobspecsAndCopiesUnderFluxsLauncher) {
 TEST_F(FluxBackend, ACancelOrAnExceptionInsideFluxComesBack) {
   const Booked waiting = secure(part("true", tomorrow));
   flux->run({"cancel", id});
-  EXPECT_THAT(rig->await<news::Lost>(waiting).why, HasSubstr("cancel"));
+  EXPECT_THAT(rig->await<event::Lost>(waiting).why, HasSubstr("cancel"));
   rig->until("the reservation to go", [&] { return earliest(two_days) < tomorrow; });
 
   const Booked running = secure(part("trap '' TERM HUP; echo up; sleep 600", this_second()));
   rig->bring_to_barrier(running);
-  rig->order(running, order::Start{0, test::Rig::cue_for(running)});
+  rig->order(running, command::Start{0, test::Rig::cue_for(running)});
   rig->until("output", [&] { return !rig->log(running).empty(); });
   flux->run({"job", "raise", "--type=hardware", "--message=a DIMM failed", id});
-  const Outcome outcome = rig->await<news::Ended>(running).outcome;
+  const Outcome outcome = rig->await<event::Ended>(running).outcome;
   EXPECT_EQ(outcome.ending, Ending::lost);
   EXPECT_THAT(outcome.detail, HasSubstr("'hardware': a DIMM failed"));
 }

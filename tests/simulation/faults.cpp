@@ -75,12 +75,12 @@ void replay_commits_after_release(Stage& stage) {
   tamper_with(
       stage.on_frame_to_agent, [commits](AgentHost& agent, auto& messages, peer::ToAgent& message) mutable {
         if (const auto* commit = std::get_if<peer::Commit>(&message))
-          commits[{agent.name, commit->terms.key}] = *commit;
+          commits[{agent.name, commit->request.key}] = *commit;
         const auto* release = std::get_if<peer::Release>(&message);
         auto stale =
             release != nullptr ? commits.extract({agent.name, release->key}) : decltype(commits)::node_type{};
         if (!stale) return;
-        messages.emplace_back(peer::Hold{.terms = stale.mapped().terms, .lease = Seconds{10}});
+        messages.emplace_back(peer::Hold{.request = stale.mapped().request, .lease = Seconds{10}});
         messages.emplace_back(std::move(stale.mapped()));
       });
 }
@@ -99,7 +99,7 @@ void hide_the_calendar(Stage& stage) {
   tamper_with(stage.on_frame_to_agent, [](AgentHost& agent, auto&, peer::ToAgent& message) {
     auto* hold = std::get_if<peer::Hold>(&message);
     if (hold == nullptr) return;
-    for (const auto& [key, holding] : agent.site->holdings()) hold->terms.replaces.push_back(key);
+    for (const auto& [key, holding] : agent.site->holdings()) hold->request.replaces.push_back(key);
   });
 }
 

@@ -160,8 +160,8 @@ class Run {
       watch(agent, frame);
       for (const auto& message : frame.messages) {
         const auto* hold = std::get_if<peer::Hold>(&message);
-        if (hold == nullptr || !auditor_.jobs().contains(hold->terms.key.job)) continue;
-        const broker::Job& other = auditor_.jobs().at(hold->terms.key.job);
+        if (hold == nullptr || !auditor_.jobs().contains(hold->request.key.job)) continue;
+        const broker::Job& other = auditor_.jobs().at(hold->request.key.job);
         std::erase_if(idle_since_, [&](const auto& entry) {
           return other.id != entry.first && other.priority >= auditor_.jobs().at(entry.first).priority;
         });

@@ -11,8 +11,8 @@ namespace tutti::test {
 
 Time this_second() { return std::chrono::floor<Seconds>(net::wall_clock()); }
 
-ContractPart shell_part(const std::string& command, Time start, const std::string& hosts,
-                        const std::string& ranks) {
+agent::BookedPart shell_part(const std::string& command, Time start, const std::string& hosts,
+                             const std::string& ranks) {
   const std::int64_t nodes = std::ssize(parse_idset(ranks));
   return {.demand = {whole_nodes(nodes), Seconds{0}, Seconds{60}},
           .interval = {start, start + Seconds{60}},
@@ -31,30 +31,31 @@ Rig::~Rig() {
   for (const agent::PartId& id : spool_.folders()) spool_.remove(id);
 }
 
-void Rig::restart(const std::vector<BackendCommand>& orders) {
+void Rig::restart(const std::vector<agent::BackendCommand>& orders) {
   kill();
   news.clear();
   backend_ = factory_({loop_, spool_, *this}, folder() / "tutti-shepherd");
   backend_->carry_out(orders);
 }
 
-Booked Rig::book(std::vector<ContractPart> parts, const std::string& account) {
+Booked Rig::book(std::vector<agent::BookedPart> parts, const std::string& account) {
   for (std::size_t index = 0; index < parts.size(); ++index) {
     parts[index].name = std::string("p").append(std::to_string(index));
     if (parts[index].launch.workdir.empty()) parts[index].launch.workdir = folder();
   }
-  return std::make_shared<Contract>(Contract{{JobId{++jobs_}, Attempt{1}},
-                                             "trial",
-                                             "alice",
-                                             account.empty() ? ::getpwuid(::geteuid())->pw_name : account,
-                                             std::move(parts)});
+  return std::make_shared<agent::BookingSpec>(
+      agent::BookingSpec{{JobId{++jobs_}, Attempt{1}},
+                         "trial",
+                         "alice",
+                         account.empty() ? ::getpwuid(::geteuid())->pw_name : account,
+                         std::move(parts)});
 }
 
-void Rig::order(const Booked& booked, decltype(BackendCommand::what) what) {
-  backend_->carry_out(std::array{BackendCommand{booked, std::move(what)}});
+void Rig::order(const Booked& booked, decltype(agent::BackendCommand::what) what) {
+  backend_->carry_out(std::array{agent::BackendCommand{booked, std::move(what)}});
 }
 
-void Rig::see_site(SiteView seen) {
+void Rig::on_site_view(agent::SiteView seen) {
   view = std::move(seen);
   silence.reset();
 }
@@ -74,24 +75,25 @@ void Rig::until(const std::string& what, const std::function<bool()>& condition)
   }
 }
 
-BackendEvent Rig::take(BookingKey key, std::size_t kind) {
+agent::BackendEvent Rig::take(BookingKey key, std::size_t kind) {
   auto found = news.end();
   until("news of kind " + std::to_string(kind), [&] {
-    found = std::ranges::find_if(news, [&](const BackendEvent& heard) {
+    found = std::ranges::find_if(news, [&](const agent::BackendEvent& heard) {
       return heard.key == key &&
-             (heard.what.index() == kind || std::holds_alternative<news::Lost>(heard.what));
+             (heard.what.index() == kind || std::holds_alternative<agent::event::Lost>(heard.what));
     });
     return found != news.end();
   });
-  BackendEvent taken = *found;
+  agent::BackendEvent taken = *found;
   news.erase(found);
-  if (taken.what.index() != kind) throw std::runtime_error("lost: " + std::get<news::Lost>(taken.what).why);
+  if (taken.what.index() != kind)
+    throw std::runtime_error("lost: " + std::get<agent::event::Lost>(taken.what).why);
   return taken;
 }
 
-news::Ready Rig::bring_to_barrier(const Booked& booked, std::size_t part) {
-  order(booked, order::Prepare{part});
-  return await<news::Ready>(booked);
+agent::event::Ready Rig::bring_to_barrier(const Booked& booked, std::size_t part) {
+  order(booked, agent::command::Prepare{part});
+  return await<agent::event::Ready>(booked);
 }
 
 StartSignal Rig::cue_for(const Booked& booked, std::size_t part) {
@@ -103,8 +105,8 @@ StartSignal Rig::cue_for(const Booked& booked, std::size_t part) {
 
 Outcome Rig::run(const Booked& booked, std::size_t part) {
   bring_to_barrier(booked, part);
-  order(booked, order::Start{part, cue_for(booked, part)});
-  return await<news::Ended>(booked).outcome;
+  order(booked, agent::command::Start{part, cue_for(booked, part)});
+  return await<agent::event::Ended>(booked).outcome;
 }
 
 std::string Rig::log(const Booked& booked, std::size_t part) const {

@@ -10,13 +10,13 @@
 
 namespace tutti::test {
 
-using Booked = std::shared_ptr<const Contract>;
+using Booked = std::shared_ptr<const agent::BookingSpec>;
 
 Time this_second();
 
 // For a minute on whole nodes. A placeholder's has no hosts.
-ContractPart shell_part(const std::string& command, Time start, const std::string& hosts = "n0",
-                        const std::string& ranks = "0");
+agent::BookedPart shell_part(const std::string& command, Time start, const std::string& hosts = "n0",
+                             const std::string& ranks = "0");
 
 // Whatever takes too long throws.
 class Rig final : agent::Listener {
@@ -32,23 +32,23 @@ class Rig final : agent::Listener {
   [[nodiscard]] const agent::Spool& spool() const { return spool_; }
 
   // The next job's contract, by default for this account.
-  Booked book(std::vector<ContractPart> parts, const std::string& account = "");
-  void order(const Booked& booked, decltype(BackendCommand::what) what);
+  Booked book(std::vector<agent::BookedPart> parts, const std::string& account = "");
+  void order(const Booked& booked, decltype(agent::BackendCommand::what) what);
 
   // As if the agent were killed, and later started with these orders.
   void kill() { backend_.reset(); }
-  void restart(const std::vector<BackendCommand>& orders);
+  void restart(const std::vector<agent::BackendCommand>& orders);
 
   // Takes the first such news of the booking. Any Lost that comes instead throws.
   template <class Kind>
   Kind await(const Booked& booked) {
-    return std::get<Kind>(take(booked->key, decltype(BackendEvent::what)(Kind{}).index()).what);
+    return std::get<Kind>(take(booked->key, decltype(agent::BackendEvent::what)(Kind{}).index()).what);
   }
   void until(const std::string& what, const std::function<bool()>& condition);
   void pass(Millis time);
 
   // Prepare and await Ready.
-  news::Ready bring_to_barrier(const Booked& booked, std::size_t part = 0);
+  agent::event::Ready bring_to_barrier(const Booked& booked, std::size_t part = 0);
 
   // At once, for a minute, with a grace of 1 s.
   static StartSignal cue_for(const Booked& booked, std::size_t part = 0);
@@ -58,15 +58,15 @@ class Rig final : agent::Listener {
 
   [[nodiscard]] std::string log(const Booked& booked, std::size_t part = 0) const;
 
-  std::deque<BackendEvent> news;
-  SiteView view;
+  std::deque<agent::BackendEvent> news;
+  agent::SiteView view;
   std::optional<std::string> silence;
 
  private:
-  void hear(BackendEvent heard) override { news.push_back(std::move(heard)); }
-  void see_site(SiteView seen) override;
-  void lose_site(std::string why) override { silence = std::move(why); }
-  BackendEvent take(BookingKey key, std::size_t kind);
+  void on_event(agent::BackendEvent heard) override { news.push_back(std::move(heard)); }
+  void on_site_view(agent::SiteView seen) override;
+  void on_site_unreachable(std::string why) override { silence = std::move(why); }
+  agent::BackendEvent take(BookingKey key, std::size_t kind);
 
   Factory factory_;
   ScratchFolder folder_;

@@ -32,23 +32,23 @@ echo saved >>said)",
     cue.end = this_second() + Seconds{3600};
     cue.grace = Seconds{30};
     cue.warning = {warning, Seconds{600}};
-    rig->order(booked, order::Start{0, cue});
+    rig->order(booked, agent::command::Start{0, cue});
   }
 
   void prepare(const std::string& command, bool per_node = false) {
-    ContractPart part = shell_part(command, this_second(), "", "0-1");
+    agent::BookedPart part = shell_part(command, this_second(), "", "0-1");
     part.launch.per_node = per_node;
     booked = rig->book({part}, account);
-    rig->order(booked, order::Secure{});
-    id = rig->await<news::Secured>(booked).native_ids.at(0);
+    rig->order(booked, agent::command::Secure{});
+    id = rig->await<agent::event::Secured>(booked).native_ids.at(0);
     rig->bring_to_barrier(booked);
   }
 
   // Brings the end forward, and with it the warning.
   void end_in(Seconds span) {
-    auto retimed = std::make_shared<Contract>(*booked);
+    auto retimed = std::make_shared<agent::BookingSpec>(*booked);
     retimed->parts[0].interval.end = this_second() + span;
-    rig->order(retimed, order::Retime{});
+    rig->order(retimed, agent::command::Retime{});
   }
 
   [[nodiscard]] std::vector<std::string> lines_of(const std::string& name) const {
@@ -65,10 +65,10 @@ echo saved >>said)",
     rig->until("both tasks to say " + word, [&] { return times_said(word) >= 2; });
   }
 
-  Outcome ending() { return rig->await<news::Ended>(booked).outcome; }
+  Outcome ending() { return rig->await<agent::event::Ended>(booked).outcome; }
 
   Outcome stop(Seconds grace = Seconds{30}) {
-    rig->order(booked, order::Stop{0, grace});
+    rig->order(booked, agent::command::Stop{0, grace});
     return ending();
   }
 

@@ -32,26 +32,26 @@ class SlurmBackend : public testing::Test {
     });
   }
 
-  Booked secure(std::vector<ContractPart> parts, const std::string& account = "") {
+  Booked secure(std::vector<BookedPart> parts, const std::string& account = "") {
     Booked booked = rig->book(std::move(parts), account);
-    rig->order(booked, order::Secure{});
-    ids = rig->await<news::Secured>(booked).native_ids;
+    rig->order(booked, command::Secure{});
+    ids = rig->await<event::Secured>(booked).native_ids;
     return booked;
   }
 
-  news::Lost refusal_of(const ContractPart& part) {
+  event::Lost refusal_of(const BookedPart& part) {
     const Booked booked = rig->book({part});
-    rig->order(booked, order::Secure{});
-    news::Lost lost = rig->await<news::Lost>(booked);
-    rig->order(booked, order::Dispose{});
+    rig->order(booked, command::Secure{});
+    event::Lost lost = rig->await<event::Lost>(booked);
+    rig->order(booked, command::Dispose{});
     return lost;
   }
 
   Booked start(const std::string& command) {
     Booked booked = secure({shell_part(command, this_second(), "east1", "0")});
     rig->bring_to_barrier(booked);
-    rig->order(booked, order::Start{0, test::Rig::cue_for(booked)});
-    rig->await<news::Started>(booked);
+    rig->order(booked, command::Start{0, test::Rig::cue_for(booked)});
+    rig->await<event::Started>(booked);
     return booked;
   }
 
@@ -80,7 +80,7 @@ TEST_F(SlurmBackend, SeesNodesJobsPlansReservationsAndDrains) {
 
   EXPECT_EQ(rig->view.graph->size(), (Size{2, 8, 4}));
   EXPECT_EQ(rig->view.default_partition, "main");
-  EXPECT_EQ(rig->view.rules->rule_on("root", {{.partition = "short"}}, {}).longest, Seconds{600});
+  EXPECT_EQ(rig->view.rules->check_part("root", {{.partition = "short"}}, {}).longest, Seconds{600});
   ASSERT_EQ(rig->view.load.size(), 3U);
   const Time limit{Seconds{std::stoll(slurm->run({"squeue", "-h", "-tR", "-o%e"}))}};
   EXPECT_THAT(rig->view.load,
@@ -93,7 +93,7 @@ TEST_F(SlurmBackend, SeesNodesJobsPlansReservationsAndDrains) {
 }
 
 TEST_F(SlurmBackend, RunsInAReservationWithItsOptionsAndGivesItBack) {
-  ContractPart part = shell_part(
+  BookedPart part = shell_part(
       "echo $SLURM_JOB_ID $SLURM_JOB_PARTITION $SLURM_JOB_ACCOUNT $SLURM_GPUS_ON_NODE $SLURM_MEM_PER_NODE; "
       "srun echo task; exit 7",
       this_second(), "east[1-2]", "0-1");
@@ -110,10 +110,10 @@ TEST_F(SlurmBackend, RunsInAReservationWithItsOptionsAndGivesItBack) {
 }
 
 TEST_F(SlurmBackend, PartsThatShareANodeShareItsReservation) {
-  ContractPart cores = shell_part("srun echo task", this_second(), "east1", "0");
+  BookedPart cores = shell_part("srun echo task", this_second(), "east1", "0");
   cores.demand.request = shared_cores(2);
   cores.grant.size.cores = 2;
-  ContractPart each = shell_part("echo $TUTTI_NODE_RANK", this_second(), "east2", "1");
+  BookedPart each = shell_part("echo $TUTTI_NODE_RANK", this_second(), "east2", "1");
   each.launch.per_node = true;
   const Booked booked = secure({cores, each, cores});
   EXPECT_EQ(split(slurm->reservations(), '\n').size(), 2U);
@@ -127,7 +127,7 @@ TEST_F(SlurmBackend, APlaceholderWaitsItsTurnAndTellsWhereItLanded) {
   rig->restart({});
   const std::string blocker =
       slurm->run({"sbatch", "--parsable", "-N2", "--exclusive", "-t5", "--wrap", "sleep 600"});
-  ContractPart part = shell_part("id -un", this_second(), "", "0");
+  BookedPart part = shell_part("id -un", this_second(), "", "0");
   constrain(part.demand.request, {.op = Constraint::Op::properties, .values = {"big"}});
   const Booked booked = secure({part}, ::geteuid() == 0 ? "daemon" : "");
   EXPECT_EQ(slurm->reservations(), "");
@@ -138,26 +138,26 @@ TEST_F(SlurmBackend, APlaceholderWaitsItsTurnAndTellsWhereItLanded) {
 }
 
 TEST_F(SlurmBackend, SaysWhyABookingCannotBeHad) {
-  ContractPart part = shell_part("true", tomorrow, "east1", "0");
+  BookedPart part = shell_part("true", tomorrow, "east1", "0");
   part.launch.sbatch_options["licenses"] = "none-such";
-  const news::Lost refused = refusal_of(part);
+  const event::Lost refused = refusal_of(part);
   EXPECT_THAT(refused.why, HasSubstr("Invalid license"));
-  EXPECT_TRUE(refused.for_good);
+  EXPECT_TRUE(refused.permanent);
   await_empty_cluster();
 
   slurm->run({"sbatch", "-w", "east1", "-t", "2-0", "--wrap", "sleep 600"});
   await_load(testing::Field(&SiteLoad::ranks, "0"));
-  const news::Lost taken = refusal_of(shell_part("true", tomorrow, "east1", "0"));
+  const event::Lost taken = refusal_of(shell_part("true", tomorrow, "east1", "0"));
   EXPECT_THAT(taken.why, HasSubstr("has taken some of east1"));
-  EXPECT_FALSE(taken.for_good);
+  EXPECT_FALSE(taken.permanent);
 }
 
 TEST_F(SlurmBackend, ABookingMovesOntoItsOwnOldPlace) {
   const Booked old = secure({shell_part("true", tomorrow, "east1", "0")});
   const Booked moved = rig->book({shell_part("true", tomorrow + Seconds{30}, "east[1-2]", "0-1")});
-  rig->order(moved, order::Secure{{old->key}});
-  rig->order(old, order::Dispose{});
-  ids = rig->await<news::Secured>(moved).native_ids;
+  rig->order(moved, command::Secure{{old->key}});
+  rig->order(old, command::Dispose{});
+  ids = rig->await<event::Secured>(moved).native_ids;
   EXPECT_THAT(split(slurm->reservations(), '\n'), testing::ElementsAre(HasSubstr("Nodes=east[1-2]")));
   EXPECT_EQ(slurm->run({"squeue", "-h", "-o%i"}), ids.at(0));
 }
@@ -167,8 +167,8 @@ TEST_F(SlurmBackend, ARestartKeepsWhatIsBookedAndSweepsOnlyItsOwn) {
               "Nodes=east2", "StartTime=now+2days", "Duration=60"});
   secure({shell_part("true", tomorrow, "east2", "1")});
   const Booked kept = secure({shell_part("true", tomorrow, "east1", "0")});
-  rig->restart({{kept, order::Secure{}}});
-  EXPECT_EQ(rig->await<news::Secured>(kept).native_ids, ids);
+  rig->restart({{kept, command::Secure{}}});
+  EXPECT_EQ(rig->await<event::Secured>(kept).native_ids, ids);
   rig->until("the sweep", [&] { return split(slurm->reservations(), '\n').size() == 2; });
   EXPECT_THAT(slurm->reservations(), HasSubstr("tutti-other"));
   EXPECT_EQ(slurm->run({"squeue", "-h", "-o%i"}), ids.at(0));
@@ -179,37 +179,37 @@ TEST_F(SlurmBackend, AControllerThatForgetsIsToldAgain) {
   slurm->replace_controller();
   rig->until("the repair",
              [&] { return !slurm->reservations().empty() && !slurm->run({"squeue", "-h"}).empty(); });
-  for (const BackendEvent& news : rig->news) EXPECT_FALSE(std::holds_alternative<news::Lost>(news.what));
+  for (const BackendEvent& news : rig->news) EXPECT_FALSE(std::holds_alternative<event::Lost>(news.what));
 }
 
 TEST_F(SlurmBackend, AFrozenControllerHoldsUpNoRunningPartAndLeaksNothing) {
   const Booked running = start("sleep 600");
   slurm->controller().signal(SIGSTOP);
   const Booked wanted = rig->book({shell_part("true", tomorrow, "east2", "1")});
-  rig->order(wanted, order::Secure{});
-  rig->order(running, order::Stop{0, Seconds{1}});
-  EXPECT_EQ(rig->await<news::Ended>(running).outcome.ending, Ending::stopped);
+  rig->order(wanted, command::Secure{});
+  rig->order(running, command::Stop{0, Seconds{1}});
+  EXPECT_EQ(rig->await<event::Ended>(running).outcome.ending, Ending::stopped);
   rig->until("the silence", [&] { return rig->silence.has_value(); });
 
   slurm->controller().signal(SIGCONT);
-  rig->await<news::Secured>(wanted);
+  rig->await<event::Secured>(wanted);
   EXPECT_FALSE(rig->silence);
-  rig->order(wanted, order::Dispose{});
+  rig->order(wanted, command::Dispose{});
   await_empty_cluster();
 }
 
 TEST_F(SlurmBackend, TheSitesCancelAndANodesFailureComeBack) {
   const Booked waiting = secure({shell_part("true", tomorrow, "east1", "0")});
   slurm->run({"scancel", ids.at(0)});
-  EXPECT_THAT(rig->await<news::Lost>(waiting).why, HasSubstr("CANCELLED"));
+  EXPECT_THAT(rig->await<event::Lost>(waiting).why, HasSubstr("CANCELLED"));
 
   const Booked cancelled = start("trap '' TERM; sleep 600");
   slurm->run({"scancel", ids.at(0)});
-  EXPECT_EQ(rig->await<news::Ended>(cancelled).outcome.ending, Ending::lost);
+  EXPECT_EQ(rig->await<event::Ended>(cancelled).outcome.ending, Ending::lost);
 
   const Booked failed = start("trap '' TERM; sleep 600");
   slurm->run({"scontrol", "update", "NodeName=east1", "State=DOWN", "Reason=broken"});
-  EXPECT_EQ(rig->await<news::Ended>(failed).outcome.ending, Ending::lost);
+  EXPECT_EQ(rig->await<event::Ended>(failed).outcome.ending, Ending::lost);
   await_empty_cluster();
 }
 
@@ -218,11 +218,11 @@ TEST_F(SlurmBackend, StretchesARunningPartUnlessTheSiteIsInTheWay) {
   slurm->run({"scontrol", "create", "reservation", "ReservationName=theirs", "Users=root", "Nodes=east1",
               "StartTime=now+2hours", "Duration=60"});
   const Time end = this_second() + std::chrono::hours{1};
-  rig->order(booked, order::Stretch{{0}, end});
-  EXPECT_EQ(rig->await<news::Stretched>(booked).refusal, std::nullopt);
+  rig->order(booked, command::Extend{{0}, end});
+  EXPECT_EQ(rig->await<event::Extended>(booked).refusal, std::nullopt);
   EXPECT_GE(Time{Seconds{std::stoll(slurm->run({"squeue", "-h", "-o%e"}))}}, end);
-  rig->order(booked, order::Stretch{{0}, tomorrow});
-  EXPECT_NE(rig->await<news::Stretched>(booked).refusal, std::nullopt);
+  rig->order(booked, command::Extend{{0}, tomorrow});
+  EXPECT_NE(rig->await<event::Extended>(booked).refusal, std::nullopt);
 }
 
 }  // namespace

@@ -58,15 +58,15 @@ Auditor::Auditor(Stage& stage) : stage_(stage) {
   stage.on_orders = check_booked_once;
   stage.on_start = [this](const AgentHost& agent, const Site::Holding& holding, std::size_t part) {
     check_runs_alone(agent, holding, part);
-    check_barrier(*holding.contract, part);
-    check_runs_once(*holding.contract, part);
+    check_barrier(*holding.spec, part);
+    check_runs_once(*holding.spec, part);
   };
 }
 
 void Auditor::hear(const AgentHost& agent, const peer::BrokerFrame& frame) {
   for (const auto& message : frame.messages) {
     if (const auto* hold = std::get_if<peer::Hold>(&message))
-      holds_asked_[{agent.name, hold->ticket}] = hold->terms.key;
+      holds_asked_[{agent.name, hold->ticket}] = hold->request.key;
   }
 }
 
@@ -115,11 +115,11 @@ void Auditor::check_stored(JobId id) const {
 }
 
 void Auditor::check_booked_once(const AgentHost& agent) {
-  std::vector<std::pair<JobId, const ContractPart*>> booked;
+  std::vector<std::pair<JobId, const agent::BookedPart*>> booked;
   for (const auto& [key, holding] : agent.site->holdings()) {
     for (std::size_t index = 0; index < holding.shepherds.size(); ++index) {
       if (holding.shepherds[index].outcome || holding.shepherds[index].told_to_end) continue;
-      const ContractPart& part = holding.contract->parts[index];
+      const agent::BookedPart& part = holding.spec->parts[index];
       for (const auto& [job, other] : booked) {
         require(!part.interval.overlaps(other->interval) || !share_a_resource(part.grant, other->grant),
                 "{} is booked twice: by jobs {} and {}", part.grant.hosts, job, key.job);
@@ -133,17 +133,17 @@ void Auditor::check_booked_once(const AgentHost& agent) {
 }
 
 void Auditor::check_runs_alone(const AgentHost& agent, const Site::Holding& holding, std::size_t part) {
-  const Grant& grant = holding.contract->parts[part].grant;
+  const Grant& grant = holding.spec->parts[part].grant;
   for (const auto& [key, other] : agent.site->holdings()) {
     for (std::size_t index = 0; index < other.shepherds.size(); ++index) {
       if (!other.shepherds[index].is_running() || (&other == &holding && index == part)) continue;
-      require(!share_a_resource(grant, other.contract->parts[index].grant),
-              "{} is used twice: by jobs {} and {}", grant.hosts, key.job, holding.contract->key.job);
+      require(!share_a_resource(grant, other.spec->parts[index].grant), "{} is used twice: by jobs {} and {}",
+              grant.hosts, key.job, holding.spec->key.job);
     }
   }
 }
 
-void Auditor::check_barrier(const Contract& contract, std::size_t part) const {
+void Auditor::check_barrier(const agent::BookingSpec& contract, std::size_t part) const {
   const BookingKey key = contract.key;
   const auto stored = jobs_.find(key.job);
   require(stored != jobs_.end() && stored->second.last_cued >= key.attempt, "job {} ran with no go stored",
@@ -158,7 +158,7 @@ void Auditor::check_barrier(const Contract& contract, std::size_t part) const {
   }
 }
 
-void Auditor::check_runs_once(const Contract& contract, std::size_t part) {
+void Auditor::check_runs_once(const agent::BookingSpec& contract, std::size_t part) {
   const auto [id, attempt] = contract.key;
   auto& runs = runs_[id];
   require(runs.emplace(attempt, contract.parts[part].name).second,

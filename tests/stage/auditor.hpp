@@ -31,8 +31,8 @@ class Auditor {
 
   static void check_booked_once(const AgentHost& agent);
   static void check_runs_alone(const AgentHost& agent, const Site::Holding& holding, std::size_t part);
-  void check_barrier(const Contract& contract, std::size_t part) const;
-  void check_runs_once(const Contract& contract, std::size_t part);
+  void check_barrier(const agent::BookingSpec& contract, std::size_t part) const;
+  void check_runs_once(const agent::BookingSpec& contract, std::size_t part);
   static void check_one_ending(const broker::Job& before, const broker::Job& after);
   void check_eviction(const broker::Job& victim) const;
   void check_limits(const broker::Job& job) const;

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/ledger/orders.hpp"
+#include "agent/ledger/backend_messages.hpp"
 #include "tests/stage/clock.hpp"
 
 namespace tutti::stage {
@@ -34,16 +34,16 @@ class Site {
   // A part's command is {seconds to run, exit code}, and "stubborn" after them if it ignores SIGTERM.
   struct Shepherd {
     bool waiting = false;
-    bool cued = false;
+    bool signalled = false;
     std::optional<Instant> began;
     std::optional<Ending> told_to_end;
     std::optional<Outcome> outcome;
-    StartSignal cue;
+    StartSignal start_signal;
 
     [[nodiscard]] bool is_running() const { return began && !outcome; }
   };
   struct Holding {
-    std::shared_ptr<const Contract> contract;
+    std::shared_ptr<const agent::BookingSpec> spec;
     std::vector<Shepherd> shepherds;
     bool secured = false;
   };
@@ -53,11 +53,11 @@ class Site {
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] const Traits& traits() const { return traits_; }
   // The nodes that are yet to boot.
-  [[nodiscard]] std::vector<SiteLoad> load() const;
+  [[nodiscard]] std::vector<agent::SiteLoad> load() const;
   [[nodiscard]] Instant now() const { return clock_.now() + skew; }
   [[nodiscard]] const std::map<BookingKey, Holding>& holdings() const { return holdings_; }
 
-  void carry_out(const BackendCommand& order);
+  void carry_out(const agent::BackendCommand& order);
   void sweep(const std::function<bool(BookingKey)>& is_wanted);
 
   // Ends every part of the job as if by itself.
@@ -69,22 +69,22 @@ class Site {
   std::int64_t percent_refused = 0;
   Instant refuses_until{};      // as at a submit limit
   bool claims_attempts = true;  // without that, a repeated Start runs the command again
-  std::function<void(BackendEvent)> tell;
+  std::function<void(agent::BackendEvent)> tell;
   std::function<void(const Holding&, std::size_t part)> on_start;
 
  private:
   // Runs `event` later, if the booking is still there.
   void later(BookingKey key, Millis delay, std::function<void(Holding&)> event);
 
-  void on(Holding& holding, const order::Secure& secure);
-  void on(Holding& holding, const order::Prepare& prepare);
-  void on(Holding& holding, const order::Start& start);
-  void on(Holding& holding, const order::Stop& stop);
-  void on(Holding& holding, const order::Stretch& stretch);
-  void on(Holding& holding, const order::Retime& retime);
-  void on(Holding& holding, const order::Dispose& dispose);
+  void on(Holding& holding, const agent::command::Secure& secure);
+  void on(Holding& holding, const agent::command::Prepare& prepare);
+  void on(Holding& holding, const agent::command::Start& start);
+  void on(Holding& holding, const agent::command::Stop& stop);
+  void on(Holding& holding, const agent::command::Extend& stretch);
+  void on(Holding& holding, const agent::command::Retime& retime);
+  void on(Holding& holding, const agent::command::Dispose& dispose);
 
-  void wake_nodes(const ContractPart& part);
+  void wake_nodes(const agent::BookedPart& part);
   void await_nodes(Holding& holding, std::size_t part);
   void begin(Holding& holding, std::size_t part);
   void watch_end(Holding& holding, std::size_t part);

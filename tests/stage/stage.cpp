@@ -46,15 +46,15 @@ void Stage::add_agent(const ClusterSetup& setup) {
       setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
   agent.site = std::make_unique<Site>(setup.kind, setup.traits, setup.nodes, clock, dice);
   if (setup.traits.boot > Seconds{0}) poll_site(agent);
-  agent.site->tell = [this, &agent](BackendEvent news) {
+  agent.site->tell = [this, &agent](agent::BackendEvent news) {
     clock.after(Millis{0}, [this, &agent, news = std::move(news)] {
       if (!agent.ledger) return;
-      agent.ledger->hear(news, agent.site->now());
+      agent.ledger->on_event(news, agent.site->now());
       wake_at(agent, clock.now(), [this, &agent] { step_agent(agent); });
     });
   };
   agent.site->on_start = [this, &agent](const Site::Holding& holding, std::size_t part) {
-    const Contract& contract = *holding.contract;
+    const agent::BookingSpec& contract = *holding.spec;
     if (transcript != nullptr)
       note(agent.name,
            fmt::format("runs {}.{} {}", contract.key.job, contract.key.attempt, contract.parts[part].name));
@@ -114,7 +114,7 @@ void Stage::reload(broker::Policy policy) {
 void Stage::start_agent(AgentHost& agent) {
   if (agent.ledger) return;
   note(agent.name, "starts");
-  agent.ledger = std::make_unique<Ledger>(agent.settings, agent.records(), dice.bits());
+  agent.ledger = std::make_unique<agent::Ledger>(agent.settings, agent.records(), dice.bits());
   agent.site->sweep([&](BookingKey key) { return agent.ledger->holds(key); });
   show_site(agent);
 }
@@ -127,10 +127,10 @@ void Stage::crash_agent(AgentHost& agent) {
 
 void Stage::show_site(AgentHost& agent) {
   if (!agent.ledger) return;
-  SiteView view = agent.view;
+  agent::SiteView view = agent.view;
   std::ranges::move(agent.site->load(), std::back_inserter(view.load));
-  agent.ledger->see_site(std::move(view), agent.site->now());
-  agent.ledger->confirm_site(agent.site->now());
+  agent.ledger->on_site_view(std::move(view), agent.site->now());
+  agent.ledger->on_site_confirmed(agent.site->now());
   step_agent(agent);
 }
 
@@ -197,11 +197,12 @@ void Stage::step_broker() {
 }
 
 void Stage::step_agent(AgentHost& agent) {
-  LedgerEffects step = agent.ledger->step(agent.site->now());
+  agent::LedgerEffects step = agent.ledger->step(agent.site->now());
   Effects effects;
   for (auto& frame : step.frames) effects.emplace_back([&] { send(agent, std::move(frame)); });
-  for (const BackendCommand& order : step.orders) effects.emplace_back([&] { agent.site->carry_out(order); });
-  for (const LogRead& read : step.log_reads) {
+  for (const agent::BackendCommand& order : step.commands)
+    effects.emplace_back([&] { agent.site->carry_out(order); });
+  for (const agent::LogRead& read : step.log_reads) {
     agent.ledger->finish_log_read(read.ticket, client::Log{"the output of " + read.part});
     step.wake = {};
   }
@@ -210,7 +211,7 @@ void Stage::step_agent(AgentHost& agent) {
     return clock.after(agent.downtime, [this, &agent] { start_agent(agent); });
   }
   if (step.refresh.load) clock.after(Millis{20}, [this, &agent] { show_site(agent); });
-  if (on_orders && !step.orders.empty()) on_orders(agent);
+  if (on_orders && !step.commands.empty()) on_orders(agent);
   if (step.wake < never) wake_at(agent, step.wake - agent.site->skew, [this, &agent] { step_agent(agent); });
 }
 

@@ -22,7 +22,7 @@ struct ClusterSetup {
   std::int64_t cores = 4;
   std::int64_t gpus = 0;
   Site::Kind kind = Site::Kind::local;
-  SiteLimits limits;
+  agent::SiteLimits limits;
   std::optional<ClusterSpec> spec;  // instead of identical nodes
   Site::Traits traits;
 };
@@ -51,10 +51,10 @@ struct Host {
 };
 
 struct AgentHost : Host {
-  LedgerSettings settings;
-  SiteView view;
+  agent::LedgerSettings settings;
+  agent::SiteView view;
   std::unique_ptr<Site> site;
-  std::unique_ptr<Ledger> ledger;  // null while it is down
+  std::unique_ptr<agent::Ledger> ledger;  // null while it is down
   Wire up;
   Wire down;
 };

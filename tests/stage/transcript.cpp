@@ -15,9 +15,9 @@ template <class Message>
 std::string describe_one(const Message& message) {
   std::string text{Message::tag};
   if constexpr (requires { message.key; }) text += name_of(message.key);
-  if constexpr (requires { message.terms; }) {
-    text += fmt::format("{} at {}", name_of(message.terms.key), (message.terms.start - epoch).count());
-    for (const BookingKey replaced : message.terms.replaces) text += " replacing" + name_of(replaced);
+  if constexpr (requires { message.request; }) {
+    text += fmt::format("{} at {}", name_of(message.request.key), (message.request.start - epoch).count());
+    for (const BookingKey replaced : message.request.replaces) text += " replacing" + name_of(replaced);
   }
   if constexpr (requires { message.refusal; }) text += message.refusal ? " refused: " + *message.refusal : "";
   if constexpr (std::is_same_v<Message, peer::Status>) {
@@ -25,7 +25,7 @@ std::string describe_one(const Message& message) {
       text += fmt::format(" {} {}", part.hosts,
                           part.outcome ? to_word(part.outcome->ending) : to_word(part.phase));
     }
-    if (message.trouble) text += " trouble: " + *message.trouble;
+    if (message.problem) text += " trouble: " + *message.problem;
   }
   if constexpr (std::is_same_v<Message, peer::Report>) {
     for (const peer::Status& booking : message.bookings) text += " (" + describe_one(booking) + ")";

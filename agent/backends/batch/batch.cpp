@@ -104,27 +104,27 @@ class BatchBackend final : public Backend {
 
  private:
   void note(const BackendCommand& order) {
-    const Contract& contract = *order.contract;
-    if (const auto* secure = std::get_if<order::Secure>(&order.what)) {
+    const BookingSpec& contract = *order.spec;
+    if (const auto* secure = std::get_if<command::Secure>(&order.what)) {
       wishes_.try_emplace(contract.key,
-                          DesiredBooking{order.contract, secure->replaces,
+                          DesiredBooking{order.spec, secure->replaces,
                                          std::vector<DesiredBooking::Part>(contract.parts.size())});
-      for (std::size_t part = 0; part < contract.parts.size(); ++part) flock_.pen(order.contract, part);
+      for (std::size_t part = 0; part < contract.parts.size(); ++part) flock_.pen(order.spec, part);
     }
     const auto found = wishes_.find(contract.key);
-    if (found == wishes_.end() || std::holds_alternative<order::Prepare>(order.what)) return;
+    if (found == wishes_.end() || std::holds_alternative<command::Prepare>(order.what)) return;
     DesiredBooking& wish = found->second;
-    wish.contract = order.contract;
-    if (std::holds_alternative<order::Start>(order.what))
+    wish.contract = order.spec;
+    if (std::holds_alternative<command::Start>(order.what))
       return;  // the site has no part in that, and it is urgent
 
     publisher_.set_soon();
-    if (const auto* stretch = std::get_if<order::Stretch>(&order.what)) {
+    if (const auto* stretch = std::get_if<command::Extend>(&order.what)) {
       ++wish.stretches;
       for (const std::size_t part : stretch->parts) wish.parts[part].kept_until = stretch->end;
-    } else if (std::holds_alternative<order::Retime>(order.what)) {
+    } else if (std::holds_alternative<command::Retime>(order.what)) {
       for (DesiredBooking::Part& part : wish.parts) part.kept_until = {};
-    } else if (std::holds_alternative<order::Dispose>(order.what)) {
+    } else if (std::holds_alternative<command::Dispose>(order.what)) {
       std::erase_if(landing_, [&](const PartId& id) { return id.key == contract.key; });
       std::erase_if(handing_over_, [&](const BackendEvent& news) { return news.key == contract.key; });
       wishes_.erase(found);
@@ -151,7 +151,7 @@ class BatchBackend final : public Backend {
   void tell_end(BackendEvent news) {
     if (hands_nodes_over() && awaits_successor(wishes_, news.key))
       return handing_over_.push_back(std::move(news));
-    listener_.hear(std::move(news));
+    listener_.on_event(std::move(news));
   }
 
   [[nodiscard]] bool hands_nodes_over() const {
@@ -173,10 +173,10 @@ class BatchBackend final : public Backend {
 
   // Where a part has landed, and why it was lost, are the scheduler's to say and not the user's shepherd's.
   void pass_on(BackendEvent news) {
-    const auto* ready = std::get_if<news::Ready>(&news.what);
-    const auto* ended = std::get_if<news::Ended>(&news.what);
+    const auto* ready = std::get_if<event::Ready>(&news.what);
+    const auto* ended = std::get_if<event::Ended>(&news.what);
     if (ready != nullptr && settings_.reserve && !is_spread(flock_.pens().at({news.key, ready->part}).part()))
-      return listener_.hear(std::move(news));
+      return listener_.on_event(std::move(news));
     publisher_.set_soon();
     if (ready != nullptr) {
       landing_.insert({news.key, ready->part});
@@ -186,38 +186,38 @@ class BatchBackend final : public Backend {
     } else if (ended != nullptr && ended->outcome.ending == Ending::stopped) {
       tell_end(std::move(news));
     } else {
-      listener_.hear(std::move(news));
+      listener_.on_event(std::move(news));
     }
   }
 
   void close_inquests() {
     for (auto& [id, outcome] : std::exchange(lost_, {}))
-      listener_.hear({id.key, news::Ended{id.part, std::move(outcome)}});
+      listener_.on_event({id.key, event::Ended{id.part, std::move(outcome)}});
   }
 
   void take(Findings findings) {
-    if (findings.silence) listener_.lose_site(*findings.silence);
+    if (findings.silence) listener_.on_site_unreachable(*findings.silence);
     if (findings.view) epilog_ = findings.view->epilog;
-    if (findings.view) listener_.see_site(std::move(*findings.view));
-    if (findings.fresh) listener_.confirm_site();
+    if (findings.view) listener_.on_site_view(std::move(*findings.view));
+    if (findings.fresh) listener_.on_site_confirmed();
     for (BackendEvent& news : findings.news) {
       if (const auto wish = wishes_.find(news.key);
-          wish != wishes_.end() && std::holds_alternative<news::Secured>(news.what)) {
+          wish != wishes_.end() && std::holds_alternative<event::Secured>(news.what)) {
         wish->second.secured = true;
         if (hands_nodes_over() && !wish->second.replaces.empty()) publisher_.set_soon();
       }
-      listener_.hear(std::move(news));
+      listener_.on_event(std::move(news));
     }
     for (const auto& [part, why, for_good, cause] : findings.failures)
       flock_.give_up(part, {why, for_good, cause});
     for (auto& [id, fate] : findings.fates) {
       if (const auto lost = lost_.extract(id))
-        listener_.hear(
-            {id.key, news::Ended{id.part, {Ending::lost, lost.mapped().exit_code, std::move(fate)}}});
+        listener_.on_event(
+            {id.key, event::Ended{id.part, {Ending::lost, lost.mapped().exit_code, std::move(fate)}}});
     }
     for (const auto& [id, hosts] : findings.landed) {
       if (landing_.erase(id) > 0 && !flock_.pens().at(id).over)
-        listener_.hear({id.key, news::Ready{id.part, hosts}});
+        listener_.on_event({id.key, event::Ready{id.part, hosts}});
     }
   }
 

@@ -30,7 +30,7 @@ Needs needs_of(const Request& request) {
   return needs;
 }
 
-Needs needs_of(const ContractPart& part) {
+Needs needs_of(const BookedPart& part) {
   Needs needs = needs_of(part.demand.request);
   if (part.grant.hosts.empty()) return needs;
 
@@ -49,11 +49,11 @@ Needs needs_of(const ContractPart& part) {
   return needs;
 }
 
-bool names_no_node(const ContractPart& part) {
+bool names_no_node(const BookedPart& part) {
   return !needs_of(part).whole &&
          std::ranges::count(part.demand.request.resources, "node", &Resource::type) == 0;
 }
 
-bool is_spread(const ContractPart& part) { return part.grant.size.nodes > 1 && names_no_node(part); }
+bool is_spread(const BookedPart& part) { return part.grant.size.nodes > 1 && names_no_node(part); }
 
 }  // namespace tutti::agent

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/ledger/orders.hpp"
+#include "agent/ledger/backend_messages.hpp"
 
 namespace tutti::agent {
 
@@ -24,11 +24,11 @@ struct Needs {
 };
 
 Needs needs_of(const Request& request);
-Needs needs_of(const ContractPart& part);
+Needs needs_of(const BookedPart& part);
 
 // Whether it asks for slots, on whichever nodes they fit.
-bool names_no_node(const ContractPart& part);
+bool names_no_node(const BookedPart& part);
 // Such slots, granted over several nodes. A scheduler cannot be told how many to take from each.
-bool is_spread(const ContractPart& part);
+bool is_spread(const BookedPart& part);
 
 }  // namespace tutti::agent

@@ -179,7 +179,7 @@ void Reconciler::answer_stretch(const Booking& booking) {
   }
   booking.known.stretches = wish.stretches;
   booking.known.efforts.clear();  // the same may be asked again
-  findings_.news.push_back({wish.contract->key, news::Stretched{refusal}});
+  findings_.news.push_back({wish.contract->key, event::Extended{refusal}});
 }
 
 // An extension that another part or cluster refused would still count against the user's limits.

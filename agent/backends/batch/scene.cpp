@@ -180,7 +180,7 @@ std::string SiteSnapshot::hosts_of(const Ranks& ranks) const {
   return to_hostlist(hosts);
 }
 
-Ranks SiteSnapshot::suiting(const ContractPart& part, Ranks ranks) const {
+Ranks SiteSnapshot::suiting(const BookedPart& part, Ranks ranks) const {
   const match::Bits meeting = match::nodes_meeting(*graph_, part.demand.request.constraint);
   std::erase_if(ranks, [&](std::int64_t rank) {
     const auto node = graph_->names().ranked(rank);

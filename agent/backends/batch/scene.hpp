@@ -49,7 +49,7 @@ class SiteSnapshot {
   [[nodiscard]] Ranks ranks_of(const Grant& grant) const;
   [[nodiscard]] std::string hosts_of(const Ranks& ranks) const;
   // Those of the ranks that meet the part's constraints.
-  [[nodiscard]] Ranks suiting(const ContractPart& part, Ranks ranks) const;
+  [[nodiscard]] Ranks suiting(const BookedPart& part, Ranks ranks) const;
   // Says where a placeholder may and may not land.
   void confine(Submission& submission) const;
 

@@ -21,7 +21,7 @@ namespace tutti::agent {
 struct Submission {
   PartId id;
   Account account;
-  const ContractPart& part;
+  const BookedPart& part;
   Needs needs;
   std::filesystem::path folder;
   Seconds limit{0};
@@ -91,7 +91,7 @@ class BatchSystem {
   virtual void cancel(const NativeJob& job) = 0;
 
   // Adds the site's launcher and defaults. Any thread may call this.
-  virtual void adapt(LaunchSpec& plan, const Contract& contract, std::size_t part) const = 0;
+  virtual void adapt(LaunchSpec& plan, const BookingSpec& contract, std::size_t part) const = 0;
 
   // For `tutti doctor`.
   virtual std::string version() = 0;

@@ -97,7 +97,7 @@ std::vector<Reconciler::Booking> Reconciler::bookings_in(const Wishes& wishes) {
     Case& known = cases_[key];
     if (known.account.name.empty()) known.account = find_account(wish.contract->account).value_or(Account{});
     std::vector<Ranks> ranks;
-    for (const ContractPart& part : wish.contract->parts) ranks.push_back(scene_.ranks_of(part.grant));
+    for (const BookedPart& part : wish.contract->parts) ranks.push_back(scene_.ranks_of(part.grant));
     Timetable timetable(wish, std::move(ranks), settings_, timing);
     for (ReservationGroup& party : timetable.parties) {
       if (must_take_over(party, wish)) timetable.take_over(party, now_);
@@ -162,7 +162,7 @@ void Reconciler::tend(const Booking& booking) {
   }
   if (secured && (!std::exchange(known.secured, true) || ids != known.native_ids)) {
     known.native_ids = ids;
-    findings_.news.push_back({wish.contract->key, news::Secured{std::move(ids)}});
+    findings_.news.push_back({wish.contract->key, event::Secured{std::move(ids)}});
   }
   if (known.stretches != wish.stretches) {
     answer_stretch(booking);

@@ -37,7 +37,7 @@ class Reconciler {
     std::set<std::size_t> failed;
     std::set<std::string> submitted;
     std::vector<std::string> native_ids;
-    std::map<std::size_t, news::Queued> told;
+    std::map<std::size_t, event::Queued> told;
     bool secured = false;
     std::uint64_t stretches = 0;                // answered
     std::map<std::size_t, Time> woke_nodes_at;  // by each party's first part
@@ -50,7 +50,7 @@ class Reconciler {
     Timetable timetable;
 
     [[nodiscard]] PartId id(std::size_t part) const { return {wish.contract->key, part}; }
-    [[nodiscard]] const ContractPart& agreed(std::size_t part) const { return wish.contract->parts[part]; }
+    [[nodiscard]] const BookedPart& agreed(std::size_t part) const { return wish.contract->parts[part]; }
     [[nodiscard]] bool is_over(const ReservationGroup& party) const;
     [[nodiscard]] bool shares_nodes(std::size_t part) const;
   };

@@ -68,7 +68,7 @@ void Reconciler::judge(const NativeJob& job, const Booking& booking) {
 void Reconciler::watch(const NativeJob& job, const Booking& booking) {
   const std::size_t part = job.part.part;
   const Time begin = booking.timetable.parts[part].begin;
-  news::Queued standing{part};
+  event::Queued standing{part};
   if (job.has_nodes()) {
     findings_.landed[job.part] = scene_.hosts_of(parse_idset(job.ranks));
     standing.allocated = job.interval.start;
@@ -79,12 +79,12 @@ void Reconciler::watch(const NativeJob& job, const Booking& booking) {
     if (settings_.reserve || booking.wish.parts[part].arrived)
       watch_at(net::wall_clock() + scheduler_.watch_interval());
   }
-  news::Queued& told = booking.known.told.try_emplace(part, news::Queued{part}).first->second;
+  event::Queued& told = booking.known.told.try_emplace(part, event::Queued{part}).first->second;
   if (standing != told) findings_.news.push_back({job.part.key, told = standing});
 }
 
 void Reconciler::submit(std::size_t part, const ReservationGroup* party, const Booking& booking) {
-  const ContractPart& agreed = booking.agreed(part);
+  const BookedPart& agreed = booking.agreed(part);
   const Timetable::Part& times = booking.timetable.parts[part];
   Submission submission{.id = booking.id(part),
                         .account = booking.known.account,

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "agent/backends/spool.hpp"
-#include "agent/ledger/site.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "core/match/cluster_spec.hpp"
 #include "core/model/pending_reason.hpp"
 

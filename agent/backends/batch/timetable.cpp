@@ -18,7 +18,7 @@ void merge_into(std::vector<T>& sorted, const std::vector<T>& more) {
   sorted = std::move(both);
 }
 
-Overhead overhead_for(const Contract& contract, const BatchSettings& settings) {
+Overhead overhead_for(const BookingSpec& contract, const BatchSettings& settings) {
   Overhead overhead = settings.overhead;
   overhead.grace = std::max(overhead.grace, contract.grace);
   return overhead;
@@ -54,11 +54,11 @@ bool share_a_rank(std::span<const std::int64_t> left, std::span<const std::int64
 
 Timetable::Timetable(const DesiredBooking& wish, std::vector<Ranks> ranks, const BatchSettings& settings,
                      const SiteTiming& timing) {
-  const Contract& contract = *wish.contract;
+  const BookingSpec& contract = *wish.contract;
   const Overhead overhead = overhead_for(contract, settings);
   grace = overhead.grace;
   for (std::size_t index = 0; index < contract.parts.size(); ++index) {
-    const ContractPart& part = contract.parts[index];
+    const BookedPart& part = contract.parts[index];
     const Seconds wait = settings.reserve ? overhead.early : settings.idle_limit + part.demand.offset;
     parts.push_back({std::move(ranks[index]), part.interval.start - overhead.early,
                      wait + part.interval.length() + grace});
@@ -105,7 +105,7 @@ void Timetable::join_parts(const DesiredBooking& wish, bool whenever_they_meet) 
 
 // Nothing reserves the nodes between the two, so the earlier job keeps them until the follower heads the
 // queue.
-void Timetable::admit_followers_early(const Contract& contract, const BatchSettings& settings,
+void Timetable::admit_followers_early(const BookingSpec& contract, const BatchSettings& settings,
                                       Seconds epilog) {
   for (std::size_t earlier = 0; earlier < parts.size(); ++earlier) {
     for (const std::size_t later : close_followers(contract, earlier, settings, epilog)) {
@@ -129,13 +129,13 @@ void Timetable::take_over(ReservationGroup& party, Time now) {
   }
 }
 
-std::vector<std::size_t> close_followers(const Contract& contract, std::size_t part,
+std::vector<std::size_t> close_followers(const BookingSpec& contract, std::size_t part,
                                          const BatchSettings& settings, Seconds epilog) {
   const Overhead overhead = overhead_for(contract, settings);
-  const ContractPart& earlier = contract.parts[part];
+  const BookedPart& earlier = contract.parts[part];
   std::vector<std::size_t> followers;
   for (std::size_t index = 0; index < contract.parts.size(); ++index) {
-    const ContractPart& later = contract.parts[index];
+    const BookedPart& later = contract.parts[index];
     const Seconds gap = later.interval.start - earlier.interval.end;
     if (gap >= Seconds{0} && gap < overhead.late() + overhead.early + epilog &&
         share_a_rank(parse_idset(earlier.grant.ranks), parse_idset(later.grant.ranks))) {

@@ -50,11 +50,11 @@ class Timetable {
 
  private:
   void join_parts(const DesiredBooking& wish, bool whenever_they_meet);
-  void admit_followers_early(const Contract& contract, const BatchSettings& settings, Seconds epilog);
+  void admit_followers_early(const BookingSpec& contract, const BatchSettings& settings, Seconds epilog);
 };
 
 // The later parts that need some of this one's nodes before a reservation of their own could begin.
-std::vector<std::size_t> close_followers(const Contract& contract, std::size_t part,
+std::vector<std::size_t> close_followers(const BookingSpec& contract, std::size_t part,
                                          const BatchSettings& settings, Seconds epilog);
 
 }  // namespace tutti::agent

@@ -34,7 +34,7 @@ struct DesiredBooking {
     bool over = false;
   };
 
-  std::shared_ptr<const Contract> contract;
+  std::shared_ptr<const BookingSpec> contract;
   std::vector<BookingKey> replaces;
   std::vector<Part> parts;
   std::uint64_t stretches = 0;  // asked for so far

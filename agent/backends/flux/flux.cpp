@@ -145,7 +145,7 @@ class Flux final : public BatchSystem {
         {{"id", std::stoll(job.id)}, {"type", "cancel"}, {"severity", 0}, {"note", "released by Tutti"}});
   }
 
-  void adapt(LaunchSpec& plan, const Contract& contract, std::size_t part) const override {
+  void adapt(LaunchSpec& plan, const BookingSpec& contract, std::size_t part) const override {
     launch_through_flux(plan, contract.parts[part], settings_.shepherd);
   }
 
@@ -221,7 +221,7 @@ class Flux final : public BatchSystem {
     if (error.kind == unanswered) return unanswered;
     require_service();
     // flux-accounting's limit on a user's jobs shows nowhere else.
-    if (read_rules().rule_on(submission.account.name, submission.part.demand, {}).closed ||
+    if (read_rules().check_part(submission.account.name, submission.part.demand, {}).closed ||
         std::string_view(error.what()).find("max active jobs") != std::string_view::npos) {
       return passing;
     }

@@ -70,7 +70,7 @@ Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration
 }
 
 Json shepherd_jobspec(const Submission& submission, const BatchSystemSettings& settings) {
-  const ContractPart& part = submission.part;
+  const BookedPart& part = submission.part;
   Needs needs = submission.needs;
   if (names_no_node(part)) needs.nodes = 0;
   Json jobspec = bare_jobspec(needs, submission.allowed_ranks, submission.limit);

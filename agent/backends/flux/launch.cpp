@@ -42,7 +42,7 @@ std::vector<std::string> raise_exception(const std::string& type, const std::str
 
 }  // namespace
 
-void launch_through_flux(LaunchSpec& plan, const ContractPart& part, const std::filesystem::path& shepherd) {
+void launch_through_flux(LaunchSpec& plan, const BookedPart& part, const std::filesystem::path& shepherd) {
   plan.launcher = flux_launcher();
   plan.record_cancel = raise_exception("cancel", "stopped by Tutti");
   plan.record_timeout = raise_exception("timeout", "its booked time ran out");

@@ -5,6 +5,6 @@
 
 namespace tutti::agent {
 
-void launch_through_flux(LaunchSpec& plan, const ContractPart& part, const std::filesystem::path& shepherd);
+void launch_through_flux(LaunchSpec& plan, const BookedPart& part, const std::filesystem::path& shepherd);
 
 }  // namespace tutti::agent

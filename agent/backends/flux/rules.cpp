@@ -53,8 +53,8 @@ FluxRules::FluxRules(const Json& config, const std::function<Json(const Json&)>&
   }
 }
 
-Ruling FluxRules::rule_on(const std::string& /*account*/, const Demand& demand, Size size) const {
-  Ruling ruling;
+RuleVerdict FluxRules::check_part(const std::string& /*account*/, const Demand& demand, Size size) const {
+  RuleVerdict ruling;
   const auto found = queues_.find(queues_.contains("") ? "" : demand.request.partition);
   if (found == queues_.end()) {
     ruling.refuse("needs a queue, since the instance has no default; name one with `partition`");

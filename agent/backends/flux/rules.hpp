@@ -15,7 +15,8 @@ class FluxRules final : public SiteRules {
   // From `config.get`. `status_of` calls `job-manager.queue-status`.
   FluxRules(const Json& config, const std::function<Json(const Json&)>& status_of);
 
-  [[nodiscard]] Ruling rule_on(const std::string& account, const Demand& demand, Size size) const override;
+  [[nodiscard]] RuleVerdict check_part(const std::string& account, const Demand& demand,
+                                       Size size) const override;
   // In words, for `tutti doctor`.
   [[nodiscard]] std::string describe() const;
 

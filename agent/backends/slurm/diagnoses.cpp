@@ -54,8 +54,8 @@ Diagnosis judge_limits(const SlurmRules& rules, const std::string& account) {
   for (const SlurmPartition& partition : rules.policy().partitions) {
     Demand demand{.request = whole_nodes(1), .billing = Billing{}};
     demand.request.partition = partition.name;
-    const Ruling ruling =
-        rules.rule_on(account, demand, {1, partition.cpus_per_node / partition.cpus_per_core});
+    const RuleVerdict ruling =
+        rules.check_part(account, demand, {1, partition.cpus_per_node / partition.cpus_per_core});
     if (ruling.refusal && !ruling.too_small) {
       refusal = *ruling.refusal;
     } else if (ruling.longest >= forever) {

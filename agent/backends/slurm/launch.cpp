@@ -28,7 +28,7 @@ std::vector<std::string> shell_command(const char* script, const std::vector<std
 
 }  // namespace
 
-void launch_through_slurm(LaunchSpec& plan, const Contract& contract, std::size_t part,
+void launch_through_slurm(LaunchSpec& plan, const BookingSpec& contract, std::size_t part,
                           const SlurmLaunchSettings& settings) {
   const Launch& launch = contract.parts[part].launch;
   plan.env.emplace("SLURM_SUBMIT_DIR", plan.workdir);

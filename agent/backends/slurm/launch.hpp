@@ -10,7 +10,7 @@ struct SlurmLaunchSettings {
   bool over_time_limit = false;  // the site lets jobs run past their time limits
 };
 
-void launch_through_slurm(LaunchSpec& plan, const Contract& contract, std::size_t part,
+void launch_through_slurm(LaunchSpec& plan, const BookingSpec& contract, std::size_t part,
                           const SlurmLaunchSettings& settings);
 
 }  // namespace tutti::agent

@@ -46,7 +46,7 @@ bool is_shared_by_jobs(const SlurmLimit& limit) {
 }
 
 // Only what the job would break alone, on an idle cluster.
-void apply_limit(const SlurmLimit& limit, const Tres& tres, Ruling& ruling) {
+void apply_limit(const SlurmLimit& limit, const Tres& tres, RuleVerdict& ruling) {
   const std::string by = fmt::format("{} ({})", limit.owner, slurm_name_of(limit));
   if (limit.kind == "MaxWallPJ") return ruling.limit_time(Minutes{limit.amount}, by);
   if (!tres.contains(limit.tres) || limit.kind == "GrpTRESMins") return;
@@ -88,14 +88,14 @@ SlurmJobShape SlurmRules::shape_of(const std::string& account, const Demand& dem
            {"gres/gpu", needs.gpus > 0 ? size.gpus : 0}}};
 }
 
-Ruling SlurmRules::rule_on(const std::string& account, const Demand& demand, Size size) const {
+RuleVerdict SlurmRules::check_part(const std::string& account, const Demand& demand, Size size) const {
   return judge(shape_of(account, demand, size));
 }
 
 // Each part is a job, and all are submitted at once. Nodes are measured in CPUs, since parts may share them.
-std::optional<std::string> SlurmRules::refusal_of_all(const std::string& account,
-                                                      std::span<const Demand> demands,
-                                                      std::span<const Size> sizes) const {
+std::optional<std::string> SlurmRules::check_parts_together(const std::string& account,
+                                                            std::span<const Demand> demands,
+                                                            std::span<const Size> sizes) const {
   std::int64_t largest_node = 1;
   for (const SlurmPartition& within : policy_.partitions)
     largest_node = std::max(largest_node, within.cpus_per_node);
@@ -135,8 +135,8 @@ std::optional<std::int64_t> SlurmRules::cores_on_exclusive_node(const std::strin
   return std::max<std::int64_t>(within->cpus_per_node / within->cpus_per_core, 1);
 }
 
-Ruling SlurmRules::judge(const SlurmJobShape& job) const {
-  Ruling ruling;
+RuleVerdict SlurmRules::judge(const SlurmJobShape& job) const {
+  RuleVerdict ruling;
   const SlurmPartition* within = partition(job.partition);
   if (within == nullptr) {
     ruling.refuse("needs a partition, since the site has no default; name one with `partition`");
@@ -168,7 +168,7 @@ std::vector<SlurmLimit> SlurmRules::limits_on(const SlurmJobShape& job) const {
 }
 
 void SlurmRules::check_access(const SlurmJobShape& job, const SlurmPartition& partition,
-                              Ruling& ruling) const {
+                              RuleVerdict& ruling) const {
   if (job.user == "root") return;
   if (partition.root_only)
     ruling.refuse(fmt::format("needs partition {}, which is for root only", partition.name));
@@ -182,7 +182,7 @@ void SlurmRules::check_access(const SlurmJobShape& job, const SlurmPartition& pa
 }
 
 void SlurmRules::check_payer(const SlurmJobShape& job, const SlurmPartition& partition,
-                             Ruling& ruling) const {
+                             RuleVerdict& ruling) const {
   if (!policy_.accounting || !job.billing) return;
   const Payer payer = payer_of(job);
   if (payer.association == nullptr) {
@@ -217,7 +217,7 @@ void SlurmRules::check_payer(const SlurmJobShape& job, const SlurmPartition& par
 }
 
 void SlurmRules::check_partition_limits(const SlurmJobShape& job, const SlurmPartition& partition,
-                                        Ruling& ruling) const {
+                                        RuleVerdict& ruling) const {
   const auto is_lifted = [&, qos = payer_of(job).qos](std::string_view flag) {
     return policy_.accounting && (policy_.accounting->qos_has_flag(qos, flag) ||
                                   policy_.accounting->qos_has_flag(partition.qos, flag));
@@ -250,7 +250,7 @@ void SlurmRules::check_partition_limits(const SlurmJobShape& job, const SlurmPar
 std::optional<std::string> SlurmRules::refusal_to_extend(const SlurmJobShape& job,
                                                          const SlurmExtension& extension) const {
   const auto [more, limit, left] = extension;
-  if (const Ruling ruling = judge(job); limit > ruling.longest) {
+  if (const RuleVerdict ruling = judge(job); limit > ruling.longest) {
     return fmt::format("its time limit would be {}, and {} allows {}", to_text(limit), ruling.longest_by,
                        to_text(ruling.longest));
   }

@@ -43,11 +43,12 @@ class SlurmRules final : public SiteRules {
   [[nodiscard]] const SlurmPolicy& policy() const { return policy_; }
   [[nodiscard]] const SlurmPartition* partition(const std::string& name) const;
 
-  [[nodiscard]] Ruling rule_on(const std::string& account, const Demand& demand, Size size) const override;
+  [[nodiscard]] RuleVerdict check_part(const std::string& account, const Demand& demand,
+                                       Size size) const override;
 
-  [[nodiscard]] std::optional<std::string> refusal_of_all(const std::string& account,
-                                                          std::span<const Demand> demands,
-                                                          std::span<const Size> sizes) const override;
+  [[nodiscard]] std::optional<std::string> check_parts_together(const std::string& account,
+                                                                std::span<const Demand> demands,
+                                                                std::span<const Size> sizes) const override;
   [[nodiscard]] std::optional<std::int64_t> cores_on_exclusive_node(const std::string& name) const override;
 
   // Why a running job may not be extended so, if it may not.
@@ -64,13 +65,13 @@ class SlurmRules final : public SiteRules {
   };
 
   [[nodiscard]] SlurmJobShape shape_of(const std::string& account, const Demand& demand, Size size) const;
-  [[nodiscard]] Ruling judge(const SlurmJobShape& job) const;
+  [[nodiscard]] RuleVerdict judge(const SlurmJobShape& job) const;
   [[nodiscard]] Payer payer_of(const SlurmJobShape& job) const;
   [[nodiscard]] std::vector<SlurmLimit> limits_on(const SlurmJobShape& job) const;
-  void check_access(const SlurmJobShape& job, const SlurmPartition& partition, Ruling& ruling) const;
-  void check_payer(const SlurmJobShape& job, const SlurmPartition& partition, Ruling& ruling) const;
+  void check_access(const SlurmJobShape& job, const SlurmPartition& partition, RuleVerdict& ruling) const;
+  void check_payer(const SlurmJobShape& job, const SlurmPartition& partition, RuleVerdict& ruling) const;
   void check_partition_limits(const SlurmJobShape& job, const SlurmPartition& partition,
-                              Ruling& ruling) const;
+                              RuleVerdict& ruling) const;
 
   SlurmPolicy policy_;
 };

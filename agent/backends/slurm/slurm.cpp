@@ -147,7 +147,7 @@ class Slurm final : public BatchSystem {
 
   void cancel(const NativeJob& job) override { change(Listing::jobs, {"scancel", job.id}); }
 
-  void adapt(LaunchSpec& plan, const Contract& contract, std::size_t part) const override {
+  void adapt(LaunchSpec& plan, const BookingSpec& contract, std::size_t part) const override {
     launch_through_slurm(plan, contract, part, {settings_.shepherd, lets_jobs_run_over_});
   }
 
@@ -179,7 +179,7 @@ class Slurm final : public BatchSystem {
   }
 
   [[nodiscard]] SbatchFacts facts_for(const Submission& submission) const {
-    const ContractPart& part = submission.part;
+    const BookedPart& part = submission.part;
     const std::string& name = part.demand.request.partition;
     const SlurmPartition* partition = snapshot_.rules().partition(name);
     const bool placed = submission.reservation || partition == nullptr;

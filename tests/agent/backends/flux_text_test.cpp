@@ -33,26 +33,26 @@ TEST(FluxAnswers, GiveNodesQueuesAndOutages) {
   EXPECT_EQ(survey.load[1].load, (SiteLoad{"1", {}, true}));
 }
 
-Ruling flux_ruling(const char* config, Request request, const std::string& queue, Size size) {
+RuleVerdict flux_ruling(const char* config, Request request, const std::string& queue, Size size) {
   request.partition = queue;
   const FluxRules rules(Json::parse(config), [](const Json& asked) {
     return Json{{"enable", true}, {"start", asked.value("name", "") != "batch"}};
   });
-  return rules.rule_on("ann", {std::move(request)}, size);
+  return rules.check_part("ann", {std::move(request)}, size);
 }
 
 TEST(FluxRules, HoldAJobToItsQueuesLimitsOrElseTheInstances) {
   const char* config =
       R"({"policy": {"limits": {"duration": "1h", "job-size": {"max": {"ncores": 4, "ngpus": 1}}}},
     "queues": {"batch": {}, "debug": {"policy": {"limits": {"duration": 600, "job-size": {"max": {"ncores": -1}, "min": {"nnodes": 2}}}}}}})";
-  const Ruling batch = flux_ruling(config, shared_cores(5), "batch", {2, 5});
+  const RuleVerdict batch = flux_ruling(config, shared_cores(5), "batch", {2, 5});
   EXPECT_EQ(batch.refusal, "needs 5 cores, and the limit on ncores of its queue batch is 4");
   EXPECT_EQ(batch.longest, Seconds{3600});
   EXPECT_EQ(batch.closed, "its queue batch is stopped");
   EXPECT_EQ(flux_ruling(config, whole_nodes(2), "batch", {2, 64, 8}).refusal, std::nullopt);
   EXPECT_NE(flux_ruling(config, whole_nodes(2, {.gpus = 1}), "batch", {2, 64, 8}).refusal, std::nullopt);
 
-  const Ruling debug = flux_ruling(config, whole_nodes(1, {.cores = 8}), "debug", {1, 8});
+  const RuleVerdict debug = flux_ruling(config, whole_nodes(1, {.cores = 8}), "debug", {1, 8});
   EXPECT_TRUE(debug.too_small);
   EXPECT_EQ(debug.longest, Seconds{600});
   EXPECT_EQ(debug.closed, std::nullopt);
@@ -79,7 +79,7 @@ TEST(FluxHousekeeping, HoldsNodesAsTheirJobDidAndIsTimed) {
 }
 
 TEST(FluxJobspec, KeepsASlotOfSeveralCoresWhole) {
-  ContractPart part = test::shell_part("", {}, "", "0");
+  BookedPart part = test::shell_part("", {}, "", "0");
   part.demand.request = {.resources = {{.type = "slot", .count = {2}, .with = {{"core", {3}}}}}};
   const Json slot = shepherd_jobspec({.part = part, .needs = needs_of(part)}, {})["resources"][0];
   EXPECT_EQ(slot["count"], 2);
@@ -106,7 +106,7 @@ TEST(FluxAnswers, GiveRunningPlannedAndOwnJobs) {
 }
 
 TEST(FluxJobspec, CarriesTheQueueAndTheBankButNotTheUsersEnvironment) {
-  ContractPart part = test::shell_part("", {}, "vm,vm", "2-3");
+  BookedPart part = test::shell_part("", {}, "vm,vm", "2-3");
   part.demand.request.partition = "debug";
   part.launch.account = "climate";
   part.launch.env = {{"LD_PRELOAD", "mine.so"}};

@@ -26,7 +26,7 @@ class Local : public testing::Test {
   Booked book(
       const std::string& command, const std::function<void(Launch&)>& adjust = [](Launch&) {},
       const std::string& account = "") {
-    ContractPart part = test::shell_part(command, this_second(), "n[0-2]", "0-2");
+    BookedPart part = test::shell_part(command, this_second(), "n[0-2]", "0-2");
     adjust(part.launch);
     return rig.book({part}, account);
   }
@@ -36,11 +36,11 @@ class Local : public testing::Test {
     rig.bring_to_barrier(booked);
     cue = test::Rig::cue_for(booked);
     adjust(cue);
-    rig.order(booked, order::Start{0, cue});
+    rig.order(booked, command::Start{0, cue});
     rig.until("output", [&] { return !rig.log(booked).empty(); });
   }
 
-  Outcome ending(const Booked& booked) { return rig.await<news::Ended>(booked).outcome; }
+  Outcome ending(const Booked& booked) { return rig.await<event::Ended>(booked).outcome; }
   PartFolder folder(const Booked& booked) { return rig.spool().folder({booked->key, 0}); }
   pid_t shepherd(const Booked& booked) { return static_cast<pid_t>(folder(booked).read<Presence>()->pid); }
   std::string file(const std::string& name) { return read_file(rig.folder() / name, mebibyte); }
@@ -65,7 +65,7 @@ TEST_F(Local, RunsNothingBeforeItsCueOrItsTime) {
   EXPECT_EQ(rig.log(booked), "");
   cue = test::Rig::cue_for(booked);
   cue.at = net::wall_clock() + Millis{200};
-  rig.order(booked, order::Start{0, cue});
+  rig.order(booked, command::Start{0, cue});
   ending(booked);
   EXPECT_GE(std::stoll(rig.log(booked)), cue.at.time_since_epoch().count());
 }
@@ -151,7 +151,7 @@ TEST_F(Local, AnMpiLauncherIsLeftToPassTheWarningOn) {
     given.end += Seconds{3600};
     given.warning = {"USR1", Seconds{600}};
   });
-  rig.order(booked, order::Retime{});
+  rig.order(booked, command::Retime{});
   ending(booked);
   EXPECT_EQ(rig.log(booked), "up\nlauncher\n");
 }
@@ -167,7 +167,7 @@ TEST_F(Local, OnlyARequeueAddsToAnEarlierLogOfTheSameId) {
   for (const char* run : {"1", "1", "2"}) {
     start(booked, [run](StartSignal& given) { given.variables["TUTTI_ATTEMPT"] = run; });
     ending(booked);
-    rig.order(booked, order::Dispose{});
+    rig.order(booked, command::Dispose{});
   }
   EXPECT_EQ(rig.log(booked), "1\n2\n");
 }
@@ -175,15 +175,15 @@ TEST_F(Local, OnlyARequeueAddsToAnEarlierLogOfTheSameId) {
 TEST_F(Local, ARetimedEndSurvivesARestart) {
   const Booked booked = book("echo up; sleep 4.2");
   start(booked, [](StartSignal& given) { given.end = this_second() + Seconds{4}; });
-  rig.order(booked, order::Retime{});
-  rig.restart({{booked, order::Start{0, cue}}});
+  rig.order(booked, command::Retime{});
+  rig.restart({{booked, command::Start{0, cue}}});
   EXPECT_EQ(ending(booked), (Outcome{Ending::exited, 0, ""}));
 }
 
 TEST_F(Local, StopKillsAfterTheGrace) {
   const Booked booked = book("trap '' TERM; echo up; sleep 600");
   start(booked);
-  rig.order(booked, order::Stop{0, Seconds{1}});
+  rig.order(booked, command::Stop{0, Seconds{1}});
   EXPECT_EQ(ending(booked), (Outcome{Ending::stopped, 128 + SIGKILL, ""}));
 }
 
@@ -192,9 +192,10 @@ TEST_F(Local, ARestartDoesNotShortenTheGrace) {
   const Booked booked =
       book("trap 'echo saving; sleep 2; exit 5' TERM; echo up; while :; do sleep 0.1; done");
   start(booked);
-  rig.order(booked, order::Stop{0, Seconds{60}});
+  rig.order(booked, command::Stop{0, Seconds{60}});
   rig.until("the signal", [&] { return rig.log(booked).find("saving") != std::string::npos; });
-  rig.restart({{booked, order::Start{0, test::Rig::cue_for(booked)}}, {booked, order::Stop{0, Seconds{1}}}});
+  rig.restart(
+      {{booked, command::Start{0, test::Rig::cue_for(booked)}}, {booked, command::Stop{0, Seconds{1}}}});
   EXPECT_EQ(ending(booked), (Outcome{Ending::stopped, 5, ""}));
 }
 
@@ -202,7 +203,7 @@ TEST_F(Local, AFilterOutlivesTheProgramThatSavesItsWorkThroughIt) {
   const Booked booked = book(
       "sh -c \"trap 'sleep 0.5; echo saved; exit' TERM; echo up; while :; do sleep 0.1; done\" | cat | cat");
   start(booked);
-  rig.order(booked, order::Stop{0, Seconds{60}});
+  rig.order(booked, command::Stop{0, Seconds{60}});
   EXPECT_EQ(ending(booked).ending, Ending::stopped);
   EXPECT_THAT(rig.log(booked), testing::EndsWith("saved\n"));
 }
@@ -211,9 +212,9 @@ TEST_F(Local, APartStoppedAtTheBarrierNeverRuns) {
   const Booked booked = book("echo ran");
   rig.bring_to_barrier(booked);
   const pid_t waiting = shepherd(booked);
-  rig.order(booked, order::Stop{0});
+  rig.order(booked, command::Stop{0});
   EXPECT_EQ(ending(booked).ending, Ending::unstarted);
-  rig.restart({{booked, order::Start{0, test::Rig::cue_for(booked)}}});
+  rig.restart({{booked, command::Start{0, test::Rig::cue_for(booked)}}});
   EXPECT_EQ(ending(booked).ending, Ending::unstarted);
   rig.until("the shepherd to leave", [&] { return !lives(waiting); });
   EXPECT_EQ(rig.log(booked), "");
@@ -221,11 +222,11 @@ TEST_F(Local, APartStoppedAtTheBarrierNeverRuns) {
 
 TEST_F(Local, RunsOnceHoweverOftenTheAgentRestarts) {
   const Booked booked = book("echo once; sleep 0.3");
-  for (int restart = 0; restart < 5; ++restart) rig.restart({{booked, order::Prepare{0}}});
-  rig.await<news::Ready>(booked);
+  for (int restart = 0; restart < 5; ++restart) rig.restart({{booked, command::Prepare{0}}});
+  rig.await<event::Ready>(booked);
   cue = test::Rig::cue_for(booked);
   for (int restart = 0; restart < 12; ++restart) {
-    rig.restart({{booked, order::Start{0, cue}}});
+    rig.restart({{booked, command::Start{0, cue}}});
     std::this_thread::sleep_for(Millis{restart * restart});
   }
   EXPECT_EQ(ending(booked), (Outcome{Ending::exited, 0, ""}));
@@ -236,7 +237,7 @@ TEST_F(Local, AShepherdKilledAtTheBarrierIsReplaced) {
   const Booked booked = book("echo once");
   rig.bring_to_barrier(booked);
   ::kill(shepherd(booked), SIGKILL);
-  rig.order(booked, order::Start{0, test::Rig::cue_for(booked)});
+  rig.order(booked, command::Start{0, test::Rig::cue_for(booked)});
   // It may have claimed the part in its last moment; then nothing ran.
   const Outcome outcome = ending(booked);
   EXPECT_EQ(rig.log(booked), outcome.ending == Ending::exited ? "once\n" : "");
@@ -245,10 +246,10 @@ TEST_F(Local, AShepherdKilledAtTheBarrierIsReplaced) {
 TEST_F(Local, AVanishedShepherdsProcessesAreKilledAndItsPartIsLost) {
   const Booked booked = book("sleep 600 & echo $!; wait");
   start(booked);
-  rig.await<news::Started>(booked);
+  rig.await<event::Started>(booked);
   rig.kill();
   ::kill(shepherd(booked), SIGKILL);
-  rig.restart({{booked, order::Start{0, cue}}});
+  rig.restart({{booked, command::Start{0, cue}}});
   EXPECT_EQ(ending(booked).ending, Ending::lost);
   EXPECT_FALSE(lives(std::stoi(rig.log(booked))));
 }
@@ -260,7 +261,7 @@ TEST_F(Local, AWipedSpoolStopsAPartAndNeverRunsItAgain) {
   rig.kill();
   fs::remove_all(folder(booked).path());
   rig.until("the part to stop", [&] { return !lives(std::stoi(said)); });
-  rig.restart({{booked, order::Secure{}}, {booked, order::Start{0, cue}}});
+  rig.restart({{booked, command::Secure{}}, {booked, command::Start{0, cue}}});
   EXPECT_EQ(ending(booked).ending, Ending::lost);
   EXPECT_EQ(rig.log(booked), said);
 }
@@ -279,8 +280,8 @@ TEST_F(Local, SweepsFoldersThatNoBookingOwnsAndKeepsLogsUntilTheyExpire) {
 
 TEST_F(Local, AnAccountThatIsGoneLosesTheBooking) {
   const Booked booked = book("true", [](Launch&) {}, "no-such-account");
-  rig.order(booked, order::Prepare{0});
-  EXPECT_THAT(rig.await<news::Lost>(booked).why, HasSubstr("no-such-account"));
+  rig.order(booked, command::Prepare{0});
+  EXPECT_THAT(rig.await<event::Lost>(booked).why, HasSubstr("no-such-account"));
 }
 
 TEST_F(Local, ASecondAgentIsRefusedTheSpool) {
@@ -301,7 +302,7 @@ TEST_F(LocalAsRoot, RunsAsTheMappedAccountEvenIfThatCannotReachTheSpool) {
       book("id -un; id -Gn; echo $HOME", [](Launch& launch) { launch.workdir = "/"; }, "daemon");
   EXPECT_EQ(rig.run(booked).exit_code, 0);
   EXPECT_EQ(rig.log(booked), "daemon\ndaemon\n" + find_account("daemon")->home + "\n");
-  rig.order(booked, order::Dispose{});
+  rig.order(booked, command::Dispose{});
   EXPECT_THAT(rig.spool().folders(), testing::IsEmpty());
 }
 
@@ -324,7 +325,7 @@ TEST_F(LocalAsRoot, KeepsOneAccountsLogAndPlanFromAnother) {
 TEST_F(LocalAsRoot, ALinkThatThePartLeavesIsNotFollowed) {
   const Booked booked = book("ln -s $PWD spool/parts/1-1-0/run/link", [](Launch&) {}, "daemon");
   EXPECT_EQ(rig.run(booked).exit_code, 0);
-  rig.order(booked, order::Dispose{});
+  rig.order(booked, command::Dispose{});
   EXPECT_THAT(rig.spool().folders(), testing::IsEmpty());
   EXPECT_EQ(file("secret"), "root's own\n");
 }

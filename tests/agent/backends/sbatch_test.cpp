@@ -10,12 +10,12 @@ namespace {
 
 using testing::IsSupersetOf;
 
-std::vector<std::string> sbatch_for(const ContractPart& part, const SbatchFacts& facts = {}) {
+std::vector<std::string> sbatch_for(const BookedPart& part, const SbatchFacts& facts = {}) {
   return sbatch_command({.part = part, .needs = needs_of(part), .limit = Seconds{61}}, "ab", facts);
 }
 
 TEST(Sbatch, AsksForSharedCoresInTheShapeOfTheTasks) {
-  ContractPart part = test::shell_part("", {}, "");
+  BookedPart part = test::shell_part("", {}, "");
   part.demand.request = shared_cores(8, 2);
   part.launch.cores_per_task = 4;
   EXPECT_THAT(sbatch_for(part),
@@ -24,7 +24,7 @@ TEST(Sbatch, AsksForSharedCoresInTheShapeOfTheTasks) {
 }
 
 TEST(Sbatch, KeepsAUsersTextInsideItsOwnOption) {
-  ContractPart part = test::shell_part("", {}, "");
+  BookedPart part = test::shell_part("", {}, "");
   part.launch.account = "x --uid=0";
   part.launch.sbatch_options = {{"comment", "a\n#SBATCH --reservation=theirs"}, {"overcommit", ""}};
   EXPECT_THAT(sbatch_for(part), IsSupersetOf({"--account=x --uid=0",
@@ -36,7 +36,7 @@ TEST(Sbatch, KeepsAUsersTextInsideItsOwnOption) {
 }
 
 TEST(Sbatch, CountsAJobFilesCoresInHardwareThreadsAndLeavesAScriptsAlone) {
-  ContractPart part = test::shell_part("", {}, "");
+  BookedPart part = test::shell_part("", {}, "");
   part.demand.request = shared_cores(4);
   EXPECT_THAT(sbatch_for(part, {.cpus_per_core = 2}), IsSupersetOf({"--ntasks=4", "--cpus-per-task=2"}));
   part.launch = {.script = "#!/bin/sh", .tasks = 2, .cores_per_task = 2};
@@ -44,7 +44,7 @@ TEST(Sbatch, CountsAJobFilesCoresInHardwareThreadsAndLeavesAScriptsAlone) {
 }
 
 TEST(Sbatch, AsksForAllMemoryOnlyWhereNoLimitForbidsItAndPassesOnNoResourceLimit) {
-  ContractPart part = test::shell_part("", {}, "");
+  BookedPart part = test::shell_part("", {}, "");
   part.launch.sbatch_options["propagate"] = "ALL";
   EXPECT_THAT(sbatch_for(part), IsSupersetOf({"--mem=0", "--propagate=NONE"}));
   EXPECT_THAT(sbatch_for(part, {.memory_is_limited = true}),

@@ -28,11 +28,11 @@ SlurmPolicy slurm_policy() {
                           "normal|||||||\nlong|PartitionTimeLimit|gres/gpu=2||3|||\ndebug||||||1|\n")};
 }
 
-Ruling ruling_on(const std::string& partition, std::int64_t nodes, Billing billing = {},
-                 const NodeMinimums& each = {}) {
+RuleVerdict ruling_on(const std::string& partition, std::int64_t nodes, Billing billing = {},
+                      const NodeMinimums& each = {}) {
   Demand demand{.request = whole_nodes(nodes, each), .billing = std::move(billing)};
   demand.request.partition = partition;
-  return SlurmRules(slurm_policy()).rule_on("ann", demand, {nodes, 4 * nodes, each.gpus * nodes});
+  return SlurmRules(slurm_policy()).check_part("ann", demand, {nodes, 4 * nodes, each.gpus * nodes});
 }
 
 TEST(SlurmRules, AQosOverridesTheAssociationAndThePartitionsQosOverridesBoth) {
@@ -65,7 +65,7 @@ TEST(SlurmRules, NameWhatBarsAUserFromAPartition) {
 TEST(SlurmRules, JudgeOnlyThePartitionWhereTheAccountIsNotKnown) {
   Demand demand{.request = whole_nodes(5)};
   demand.request.partition = "main";
-  const Ruling ruling = SlurmRules(slurm_policy()).rule_on("stranger", demand, {5, 20});
+  const RuleVerdict ruling = SlurmRules(slurm_policy()).check_part("stranger", demand, {5, 20});
   EXPECT_EQ(ruling.refusal, std::nullopt);
   EXPECT_EQ(ruling.longest, 2h);
 }
@@ -78,7 +78,7 @@ TEST(SlurmRules, PartsCountTogetherWhileTheyOverlap) {
       demand.offset = index++ * apart;
     }
     return SlurmRules(slurm_policy())
-        .refusal_of_all("ann", demands, std::vector(parts, Size{nodes}))
+        .check_parts_together("ann", demands, std::vector(parts, Size{nodes}))
         .value_or("");
   };
   EXPECT_EQ(refusal(2, 3, 0s), "");

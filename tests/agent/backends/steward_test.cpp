@@ -59,7 +59,7 @@ class FickleScheduler : public BatchSystem {
   void check_right_to_reserve() override {}
   void admit(std::span<const NativeJob* const> /*jobs*/, const PartId& /*reservation*/) override {}
   void extend(const NativeJob& /*job*/, Time /*end*/) override {}
-  void adapt(LaunchSpec& /*plan*/, const Contract& /*contract*/, std::size_t /*part*/) const override {}
+  void adapt(LaunchSpec& /*plan*/, const BookingSpec& /*contract*/, std::size_t /*part*/) const override {}
   std::string version() override { return "fickle"; }
   std::string run_on_a_node(const std::vector<std::string>& /*command*/, const Account& /*user*/) override {
     return "";
@@ -86,8 +86,8 @@ class FickleScheduler : public BatchSystem {
 DesiredBooking wish_for(std::int64_t job, std::int64_t rank,
                         Time start = test::this_second() + std::chrono::days{1}) {
   const std::string number = std::to_string(rank);
-  const ContractPart part = test::shell_part("", start, "n" + number, number);
-  return {std::make_shared<Contract>(Contract{{JobId{job}, Attempt{1}}, "", "", "root", {part}}),
+  const BookedPart part = test::shell_part("", start, "n" + number, number);
+  return {std::make_shared<BookingSpec>(BookingSpec{{JobId{job}, Attempt{1}}, "", "", "root", {part}}),
           {},
           {{part.interval.end}}};
 }
@@ -148,9 +148,9 @@ TEST(Reconciler, KeepsAMovingBookingsReservationUntilItHasTheNewOne) {
   site.wishes = {{old.contract->key, old}};
   site.round();
 
-  Contract moved = *old.contract;
+  BookingSpec moved = *old.contract;
   moved.key.attempt = Attempt{2};
-  site.wishes = {{moved.key, {std::make_shared<Contract>(moved), {old.contract->key}, old.parts}}};
+  site.wishes = {{moved.key, {std::make_shared<BookingSpec>(moved), {old.contract->key}, old.parts}}};
   site.round();
   EXPECT_THAT(site.scheduler.calls, testing::ElementsAre("reserve 1-1-0", "submit 1-1-0", "overlap 1-1-0",
                                                          "reserve 1-2-0", "unreserve 1-1-0", "submit 1-2-0"));
@@ -186,7 +186,7 @@ TEST(Reconciler, MarksBothOfTwoReservationsThatOverlapBeforeItSubmitsTheirJobs) 
 }
 
 TEST(OutputName, FillsInPatternsAndKeepsAJobsNameOutOfOtherFolders) {
-  const Contract contract{
+  const BookingSpec contract{
       {JobId{42}}, "../up", "alice", "asmith", {test::shell_part("", {}, "n[3-4]", "3-4")}};
   EXPECT_EQ(output_name("%u/%x-%j-%5A-%N-100%%-%q%", contract, 0), "asmith/.._up-42-00042-n3-100%-%q%");
 }

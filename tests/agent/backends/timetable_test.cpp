@@ -21,7 +21,7 @@ struct Stretch {
 
 // A job begins 10 s early, and its reservation lasts 40 s beyond its end.
 Timetable timetable_of(const std::vector<Stretch>& stretches, const SiteTiming& timing, Seconds grace = 0s) {
-  Contract contract{.grace = grace};
+  BookingSpec contract{.grace = grace};
   DesiredBooking wish;
   std::vector<Ranks> ranks;
   for (const auto& [idset, from, until] : stretches) {
@@ -29,7 +29,7 @@ Timetable timetable_of(const std::vector<Stretch>& stretches, const SiteTiming& 
     wish.parts.push_back({noon + until});
     ranks.push_back(parse_idset(idset));
   }
-  wish.contract = std::make_shared<Contract>(std::move(contract));
+  wish.contract = std::make_shared<BookingSpec>(std::move(contract));
   return {wish, std::move(ranks), {.overhead = {.early = 10s}}, timing};
 }
 

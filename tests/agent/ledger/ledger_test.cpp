@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <map>
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 using namespace std::chrono_literals;
@@ -15,8 +15,8 @@ constexpr Time origin{1'800'000'000s};
 
 BookingKey key(std::int64_t job, std::int64_t attempt = 1) { return {JobId{job}, Attempt{attempt}}; }
 
-peer::Terms terms(BookingKey booking, std::int64_t nodes, Seconds start,
-                  std::vector<BookingKey> replaces = {}) {
+peer::BookingRequest terms(BookingKey booking, std::int64_t nodes, Seconds start,
+                           std::vector<BookingKey> replaces = {}) {
   return {
       booking, "alice", origin + start, {}, {"main"}, {{whole_nodes(nodes), 0s, 100s}}, std::move(replaces)};
 }
@@ -31,7 +31,7 @@ class OneLedger : public testing::Test {
     for (const auto& [name, record] : disk) stored.push_back(record);
     ledger.emplace(LedgerSettings{.cluster = "alpha", .accounts = {{"alice", "asmith"}}, .heartbeat = 0ms},
                    stored, 7);
-    ledger->see_site({std::make_shared<ResourceGraph>(uniform_cluster("n", 2, 4))}, now);
+    ledger->on_site_view({std::make_shared<ResourceGraph>(uniform_cluster("n", 2, 4))}, now);
     step();
     ledger->receive({.session = ++session, .messages = {peer::Welcome{last<peer::Hello>().nonce}}}, now);
     sent = 0;
@@ -61,16 +61,17 @@ class OneLedger : public testing::Test {
 
   template <class Kind>
   bool ordered() {
-    return std::ranges::any_of(
-        effects.orders, [](const BackendCommand& order) { return std::holds_alternative<Kind>(order.what); });
+    return std::ranges::any_of(effects.commands, [](const BackendCommand& order) {
+      return std::holds_alternative<Kind>(order.what);
+    });
   }
 
-  bool holds(peer::Terms wanted) {
+  bool holds(peer::BookingRequest wanted) {
     tell(peer::Hold{{}, std::move(wanted), {}, 10s});
     return !last<peer::Held>().refusal;
   }
 
-  void commit(peer::Terms agreed) { tell(peer::Commit{std::move(agreed), "job", {Launch{}}, 20s}); }
+  void commit(peer::BookingRequest agreed) { tell(peer::Commit{std::move(agreed), "job", {Launch{}}, 20s}); }
 
   Instant now = origin;
   std::optional<Ledger> ledger;
@@ -91,11 +92,11 @@ TEST_F(OneLedger, AHoldIsNotStoredAndLapses) {
 
 TEST_F(OneLedger, ACommitWithoutItsHoldMatchesAgainAndMayBeRefused) {
   commit(terms(key(1), 2, 50s));
-  EXPECT_EQ(effects.orders.at(0).contract->account, "asmith");
+  EXPECT_EQ(effects.commands.at(0).spec->account, "asmith");
   restart();
   EXPECT_EQ(last<peer::Report>().bookings.at(0).parts.at(0).hosts, "n[0-1]");
   commit(terms(key(2), 1, 60s));
-  EXPECT_TRUE(last<peer::Status>().trouble);
+  EXPECT_TRUE(last<peer::Status>().problem);
   EXPECT_FALSE(ledger->holds(key(2)));
 }
 
@@ -104,7 +105,7 @@ TEST_F(OneLedger, WhatIsReplacedStandsUntilTheCommit) {
   EXPECT_TRUE(holds(terms(key(1, 2), 2, 10s, {key(1)})));
   EXPECT_FALSE(holds(terms(key(2), 1, 120s)));
   commit(terms(key(1, 2), 2, 10s, {key(1)}));
-  EXPECT_TRUE(ordered<order::Dispose>() && ordered<order::Secure>());
+  EXPECT_TRUE(ordered<command::Dispose>() && ordered<command::Secure>());
   EXPECT_TRUE(holds(terms(key(2), 1, 120s)));
 }
 
@@ -128,11 +129,11 @@ TEST_F(OneLedger, OnlyAPartThatIsReadyTakesGo) {
   const peer::Go go{key(1), origin, {{"main", origin, origin + 100s}}};
   commit(terms(key(1), 1, 0s));
   tell(go);
-  EXPECT_FALSE(ordered<order::Start>());
-  ledger->hear({key(1), news::Ready{}}, now);
+  EXPECT_FALSE(ordered<command::Start>());
+  ledger->on_event({key(1), event::Ready{}}, now);
   step();
   tell(go);
-  EXPECT_TRUE(ordered<order::Start>());
+  EXPECT_TRUE(ordered<command::Start>());
   EXPECT_FALSE(effects.writes.empty());
 }
 
@@ -146,4 +147,4 @@ TEST_F(OneLedger, WithNoGoItGivesTheResourcesBackAndRemembersThatNothingRan) {
 }
 
 }  // namespace
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -16,8 +16,9 @@ class SpoolOnly final : public Backend {
  public:
   SpoolOnly(const Surroundings& surroundings, std::function<void(LaunchSpec&, const PartHandle&)> adapt)
       : flock(surroundings, Millis{10},
-              {std::move(adapt),
-               [&listener = surroundings.listener](BackendEvent news) { listener.hear(std::move(news)); }}) {}
+              {std::move(adapt), [&listener = surroundings.listener](BackendEvent news) {
+                 listener.on_event(std::move(news));
+               }}) {}
 
   void carry_out(std::span<const BackendCommand> orders) override {
     for (const BackendCommand& order : orders) flock.note(order);
@@ -39,25 +40,25 @@ class SharedSpool : public testing::Test {
 
   void prepare(const std::string& command) {
     booked = rig.book({test::shell_part(command, test::this_second())});
-    rig.order(booked, order::Prepare{0});
+    rig.order(booked, command::Prepare{0});
     rig.until("the plan", [&] { return !folder().probe(); });
     Variables env = test::test_environment();
     env["LD_PRELOAD"] = STALE_SPOOL_LIBRARY;
     env["ASAN_OPTIONS"] += ":verify_asan_link_order=0";
     env["STALE_SPOOL"] = flag;
     shepherd.emplace(test::Words{"tutti-shepherd", folder().path()}, env, rig.folder() / "shepherd.log");
-    rig.await<news::Ready>(booked);
+    rig.await<event::Ready>(booked);
   }
 
   void start(Seconds length = Seconds{60}) {
     StartSignal cue = test::Rig::cue_for(booked);
     cue.end = test::this_second() + length;
-    rig.order(booked, order::Start{0, cue});
-    rig.await<news::Started>(booked);
+    rig.order(booked, command::Start{0, cue});
+    rig.await<event::Started>(booked);
   }
 
   [[nodiscard]] PartFolder folder() const { return rig.spool().folder({booked->key, 0}); }
-  Outcome ending() { return rig.await<news::Ended>(booked).outcome; }
+  Outcome ending() { return rig.await<event::Ended>(booked).outcome; }
   std::optional<int> exit_status() { return shepherd->wait(Seconds{30}); }
 
   std::function<void(LaunchSpec&)> adjust = [](LaunchSpec&) {};
@@ -104,7 +105,7 @@ TEST_F(SharedSpool, APartRunsOnceThoughCallsFailAtRandom) {
 
 TEST_F(SharedSpool, AJobThatEndsDuringAnOutageIsNotLost) {
   prepare("exit 7");
-  const BackendCommand go{booked, order::Start{0, test::Rig::cue_for(booked)}};
+  const BackendCommand go{booked, command::Start{0, test::Rig::cue_for(booked)}};
   rig.order(booked, go.what);
   EXPECT_EQ(exit_status(), 7);
   go_stale();
@@ -151,7 +152,7 @@ TEST_F(SharedSpool, AShepherdLingersUntilReleasedRemovedSignalledOrOutOfTime) {
   folder().release();
   EXPECT_EQ(exit_status(), 7);
   linger();
-  rig.order(booked, order::Dispose{});
+  rig.order(booked, command::Dispose{});
   EXPECT_EQ(exit_status(), 7);
   linger();
   shepherd->signal(SIGTERM);

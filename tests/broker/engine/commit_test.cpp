@@ -49,7 +49,7 @@ TEST_F(Commit, PartsStartTogetherKnowEachOtherAndReleaseAsTheyEnd) {
   const JobId id = start(job(100, {part("alpha", 2, runs_for(5)), part("beta", 1, runs_for(20))}));
   EXPECT_EQ(shepherd("alpha", id).began, shepherd("beta", id).began);
   EXPECT_EQ(
-      shepherd("beta", id).cue.variables.at("TUTTI_PEERS"),
+      shepherd("beta", id).start_signal.variables.at("TUTTI_PEERS"),
       R"([{"name":"p0","cluster":"alpha","hosts":"alpha[0-1]"},{"name":"p1","cluster":"beta","hosts":"beta0"}])");
   pass(10s);
   EXPECT_EQ(booked_jobs().size(), 1);

@@ -44,7 +44,7 @@ TEST_F(Failure, ALostClusterFailsItsJobsOrRequeuesThemOnceTheyCannotBeRunning) {
   stage->start_agent(agent("beta"));
   pass(3s);
   EXPECT_EQ(state(requeued), running);
-  EXPECT_EQ(shepherd("beta", requeued).cue.variables.at("TUTTI_ATTEMPT"), "2");
+  EXPECT_EQ(shepherd("beta", requeued).start_signal.variables.at("TUTTI_ATTEMPT"), "2");
 }
 
 TEST_F(Failure, ACancelReachesAClusterThatWasAwayEvenAcrossARestart) {
@@ -108,8 +108,8 @@ TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
 
 TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsNotHeardWhileTheFirstIs) {
   const JobId id = start(job(500, {part("alpha")}));
-  Ledger second(agent("alpha").settings, {}, 1);
-  second.see_site(agent("alpha").view, stage->clock.now());
+  agent::Ledger second(agent("alpha").settings, {}, 1);
+  second.on_site_view(agent("alpha").view, stage->clock.now());
   stage->engine->receive("alpha", second.step(stage->clock.now()).frames.at(0), stage->clock.now());
   const auto frames = stage->engine->step(stage->clock.now()).frames;
   EXPECT_TRUE(std::ranges::all_of(frames, [](const auto& frame) { return frame.second.messages.empty(); }));

@@ -48,7 +48,7 @@ TEST_F(Placement, APartIsSplitOverAsFewClustersAsStartEquallyEarly) {
   const JobId id = book(job(100, {split(7, {3, 1})}));
   EXPECT_THAT(clusters_of(id), ElementsAre("beta", "gamma"));
   ASSERT_TRUE(reaches(id, running, 101s));
-  const Variables& second = shepherd("gamma", id).cue.variables;
+  const Variables& second = shepherd("gamma", id).start_signal.variables;
   EXPECT_EQ(second.at("TUTTI_PART") + second.at("TUTTI_NODE_OFFSET") + second.at("TUTTI_NNODES") +
                 second.at("TUTTI_TOTAL_NODES"),
             "p0.1"

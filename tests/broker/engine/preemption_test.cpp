@@ -196,7 +196,7 @@ class Race : public Preemption {
       watch(host, frame);
       for (const auto& message : frame.messages) {
         const auto* hold = std::get_if<peer::Hold>(&message);
-        if (hold != nullptr && hold->terms.kept_from && !std::exchange(done, true)) host.up.stalled = true;
+        if (hold != nullptr && hold->request.kept_from && !std::exchange(done, true)) host.up.stalled = true;
       }
     };
     preemptor = submit(job(30, {part("alpha", 3, runs_for(1))}), "bob");

@@ -6,12 +6,12 @@ namespace {
 
 // A job may have a minute and three nodes, in the QOS `long` an hour, and in the QOS `wide` no fewer than
 // two.
-struct StrictRules final : SiteRules {
+struct StrictRules final : agent::SiteRules {
   explicit StrictRules(bool is_closed = false) : closed(is_closed) {}
 
-  [[nodiscard]] Ruling rule_on(const std::string& /*account*/, const Demand& demand,
-                               Size size) const override {
-    Ruling ruling;
+  [[nodiscard]] agent::RuleVerdict check_part(const std::string& /*account*/, const Demand& demand,
+                                              Size size) const override {
+    agent::RuleVerdict ruling;
     ruling.limit_time(demand.billing->qos == "long" ? 3600s : 60s, "its QOS");
     if (size.nodes > 3) ruling.refuse("needs too many nodes");
     if (size.nodes < 2 && demand.billing->qos == "wide") ruling.refuse("needs too few nodes", true);
@@ -37,7 +37,7 @@ class BatchSites : public Scenario {
     pass(1s);
   }
 
-  void impose(std::shared_ptr<const SiteRules> rules) {
+  void impose(std::shared_ptr<const agent::SiteRules> rules) {
     east().view.rules = std::move(rules);
     show_east();
   }

@@ -1,11 +1,11 @@
-#include "agent/ledger/desk.hpp"
+#include "agent/ledger/probe_handler.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 constexpr std::int64_t longest_page = 4096;
@@ -91,7 +91,7 @@ peer::Answer ProbeHandler::answer(const peer::Probe& probe, peer::Question quest
 
   const Count wanted = elastic ? std::exchange(elastic_count(demands), Count{}) : Count{};
   answer.obstacle = vet(probe.user, demands, elastic ? LastDemand::elastic : LastDemand::fixed);
-  if (!answer.obstacle && !probe.ever) {
+  if (!answer.obstacle && !probe.feasibility_only) {
     if (auto closed = closure(probe.user, demands).closed)
       answer.obstacle = {ReasonCode::drained, *std::move(closed)};
   }
@@ -102,7 +102,7 @@ peer::Answer ProbeHandler::answer(const peer::Probe& probe, peer::Question quest
   if (elastic) {
     elastic_count(demands) = wanted;
     answer.capacity = capacity(probe, question);
-  } else if (probe.ever) {
+  } else if (probe.feasibility_only) {
     answer.page.windows = {{question.from}};
   } else {
     answer.page = windows(probe, question, now);
@@ -147,7 +147,7 @@ CapacityPage ProbeHandler::capacity(const peer::Probe& probe, const peer::Questi
     elastic_count(trial) = {middle};
     (vet(probe.user, trial, LastDemand::elastic) ? too_many : most) = middle;
   }
-  if (probe.ever) return {.steps = {{question.from, most}}};
+  if (probe.feasibility_only) return {.steps = {{question.from, most}}};
 
   elastic_count(trial) = {most};
   CapacityPage page = diary_.site_matcher(trial).capacity(question.from, page_size(question));
@@ -181,4 +181,4 @@ std::optional<peer::Obstacle> ProbeHandler::beyond_lead_time(const peer::Questio
                         .ask_again = start - *lead_time};
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

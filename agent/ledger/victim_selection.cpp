@@ -1,14 +1,14 @@
-#include "agent/ledger/eviction.hpp"
+#include "agent/ledger/victim_selection.hpp"
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 struct Candidate {
-  const peer::Evictable* job = nullptr;
+  const peer::VictimCandidate* job = nullptr;
   const BookingCalendar::Entries* entries = nullptr;
   std::int64_t cores_in_the_way = 0;
 };
@@ -19,9 +19,9 @@ class Eviction {
   Eviction(BookingCalendar& diary, const ProbeHandler& desk, std::span<const Demand> demands, Time start)
       : diary_(diary), desk_(desk), demands_(demands), start_(start) {}
 
-  [[nodiscard]] Candidates in_the_way(std::span<const peer::Evictable> jobs) const {
+  [[nodiscard]] Candidates in_the_way(std::span<const peer::VictimCandidate> jobs) const {
     Candidates found;
-    for (const peer::Evictable& job : jobs) {
+    for (const peer::VictimCandidate& job : jobs) {
       const auto booking = diary_.entries().find(job.key);
       if (booking == diary_.entries().end()) continue;
       Candidate candidate{&job, &booking->second};
@@ -109,12 +109,12 @@ class Eviction {
   Time start_;
 };
 
-Candidates affordable(const Candidates& order, std::vector<Size> purses) {
+Candidates affordable(const Candidates& order, std::vector<Size> bank_surpluses) {
   Candidates kept;
   for (const Candidate& candidate : order) {
     const auto& [key, priority, index, price] = *candidate.job;
     if (index >= 0) {
-      Size& purse = purses.at(static_cast<std::size_t>(index));
+      Size& purse = bank_surpluses.at(static_cast<std::size_t>(index));
       if (price.nodes > purse.nodes || price.cores > purse.cores || price.gpus > purse.gpus) continue;
       purse += Size{-price.nodes, -price.cores, -price.gpus};
     }
@@ -133,19 +133,19 @@ std::pair<int, std::size_t> harm(const Candidates& victims) {
 
 std::optional<std::vector<BookingKey>> choose_evictions(BookingCalendar& diary, const ProbeHandler& desk,
                                                         std::span<const Demand> demands, Time start,
-                                                        std::span<const peer::Evictable> candidates,
-                                                        const std::vector<Size>& purses) {
+                                                        std::span<const peer::VictimCandidate> candidates,
+                                                        const std::vector<Size>& bank_surpluses) {
   if (desk.match_at(demands, start)) return std::vector<BookingKey>{};
   const Eviction eviction(diary, desk, demands, start);
   Candidates order = eviction.in_the_way(candidates);
-  auto chosen = eviction.take_in_order(affordable(order, purses));
+  auto chosen = eviction.take_in_order(affordable(order, bank_surpluses));
 
   // One large job may do for several small ones, or be all that a purse can pay for.
-  if (chosen ? chosen->size() > 1 : !purses.empty()) {
+  if (chosen ? chosen->size() > 1 : !bank_surpluses.empty()) {
     std::ranges::stable_sort(order, {}, [](const Candidate& candidate) {
       return std::pair{candidate.job->priority, -candidate.cores_in_the_way};
     });
-    auto fewer = eviction.take_in_order(affordable(order, purses));
+    auto fewer = eviction.take_in_order(affordable(order, bank_surpluses));
     if (fewer && (!chosen || harm(*fewer) < harm(*chosen))) chosen = std::move(fewer);
   }
   if (!chosen) return std::nullopt;
@@ -155,4 +155,4 @@ std::optional<std::vector<BookingKey>> choose_evictions(BookingCalendar& diary, 
   return keys;
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

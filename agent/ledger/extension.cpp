@@ -6,21 +6,21 @@
 
 #include "agent/ledger/bookings.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 void Bookings::set_intervals(Booking& booking, const std::vector<Interval>& intervals) {
-  auto contract = std::make_shared<Contract>(*booking.contract);
+  auto spec = std::make_shared<BookingSpec>(*booking.spec);
   for (std::size_t index = 0; index < booking.parts.size(); ++index) {
     PartRecord& part = booking.parts[index];
     if (part.ended()) continue;
     const Time end = intervals[index].end;
     changes_.gained |= end < part.status.kept_until;
-    contract->parts[index].interval = intervals[index];
+    spec->parts[index].interval = intervals[index];
     part.status.end = part.status.kept_until = end;
-    if (part.cue) part.cue->end = end;
+    if (part.start_signal) part.start_signal->end = end;
     diary_.set_end(booking.key(), index, end);
   }
-  booking.contract = std::move(contract);
+  booking.spec = std::move(spec);
   touch(booking, true);
 }
 
@@ -34,15 +34,15 @@ void Bookings::extend(const peer::Extend& extend, const ProbeHandler& desk) {
   if (settings_.guarantee == Guarantee::estimated)
     return refuse("a placeholder's time limit cannot be raised");
 
-  order::Stretch stretch{.end = extend.end};
+  command::Extend stretch{.end = extend.end};
   for (const auto& name : extend.parts) {
     const auto index = booking->index_of(name);
     if (!index || booking->parts[*index].ended()) continue;
     PartRecord& part = booking->parts[*index];
-    const ContractPart& agreed = booking->contract->parts[*index];
+    const BookedPart& agreed = booking->spec->parts[*index];
     Demand longer = agreed.demand;
     longer.length = extend.end - agreed.interval.start;
-    if (auto excess = desk.check_length(booking->contract->account, longer, part.status.size))
+    if (auto excess = desk.check_length(booking->spec->account, longer, part.status.size))
       return refuse(fmt::format("part {} {}", name, *excess));
     const SiteLimits& limits = settings_.limits;
     if (limits.nodes && diary_.booked_nodes().first_above(*limits.nodes - part.charge.nodes,
@@ -66,11 +66,11 @@ void Bookings::retime(const peer::Retime& retime) {
   std::vector<Interval> intervals;
   intervals.reserve(booking->parts.size());
   for (std::size_t index = 0; index < booking->parts.size(); ++index) {
-    intervals.push_back({booking->contract->parts[index].interval.start,
+    intervals.push_back({booking->spec->parts[index].interval.start,
                          std::min(retime.ends[index], booking->parts[index].status.kept_until)});
   }
   set_intervals(*booking, intervals);
-  order(*booking, order::Retime{});
+  order(*booking, command::Retime{});
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -3,13 +3,13 @@
 
 #include <algorithm>
 
-#include "agent/ledger/desk.hpp"
+#include "agent/ledger/probe_handler.hpp"
 #include "core/model/error.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
-peer::Obstacle for_good(ReasonCode code, std::string text, std::size_t demand = 0) {
+peer::Obstacle permanent(ReasonCode code, std::string text, std::size_t demand = 0) {
   return {code, std::move(text), static_cast<std::int64_t>(demand), {}, {}, true};
 }
 
@@ -20,13 +20,13 @@ std::optional<peer::Obstacle> ProbeHandler::vet(const std::string& user, std::ve
   if (!diary_.knows_site())
     return peer::Obstacle{ReasonCode::cluster_down, "its scheduler has not answered yet"};
   if (const auto refused = settings_.forbidden.find(user); refused != settings_.forbidden.end()) {
-    return for_good(ReasonCode::user_refused, refused->second);
+    return permanent(ReasonCode::user_refused, refused->second);
   }
   if (!settings_.accounts.contains(user)) {
-    return for_good(ReasonCode::user_refused,
-                    fmt::format("the user {} has no account there; the site can add one under "
-                                "[users] in its agent's file",
-                                user));
+    return permanent(ReasonCode::user_refused,
+                     fmt::format("the user {} has no account there; the site can add one under "
+                                 "[users] in its agent's file",
+                                 user));
   }
   for (std::size_t index = 0; index < demands.size(); ++index) {
     if (auto obstacle = vet_partition(demands[index].request)) {
@@ -36,24 +36,25 @@ std::optional<peer::Obstacle> ProbeHandler::vet(const std::string& user, std::ve
   }
   try {
     if (auto shortfall = diary_.site_matcher(demands).unsatisfiable()) {
-      return for_good(ReasonCode::too_big, std::move(shortfall->text), shortfall->demand);
+      return permanent(ReasonCode::too_big, std::move(shortfall->text), shortfall->demand);
     }
   } catch (const InputError& error) {
-    return for_good(ReasonCode::too_big, error.what());
+    return permanent(ReasonCode::too_big, error.what());
   }
   for (std::size_t index = 0; index < demands.size(); ++index) {
     const bool may_grow = last == LastDemand::elastic && index + 1 == demands.size();
     if (auto refusal = vet_against_rules(settings_.accounts.at(user), demands[index], may_grow))
-      return for_good(ReasonCode::site_limit, *std::move(refusal), index);
+      return permanent(ReasonCode::site_limit, *std::move(refusal), index);
   }
   if (demands.size() > 1 && diary_.site().rules) {
     if (auto refusal = vet_together(settings_.accounts.at(user), demands))
-      return for_good(ReasonCode::site_limit, *std::move(refusal));
+      return permanent(ReasonCode::site_limit, *std::move(refusal));
   }
   const SiteLimits& limits = settings_.limits;
   if (limits.nodes && footprint(demands).nodes > *limits.nodes) {
-    return for_good(ReasonCode::site_limit, fmt::format("needs {} nodes, and the site's limit on nodes is {}",
-                                                        footprint(demands).nodes, *limits.nodes));
+    return permanent(ReasonCode::site_limit,
+                     fmt::format("needs {} nodes, and the site's limit on nodes is {}",
+                                 footprint(demands).nodes, *limits.nodes));
   }
   return std::nullopt;
 }
@@ -69,9 +70,9 @@ std::optional<peer::Obstacle> ProbeHandler::vet_partition(Request& request) cons
   }
   if (allowed.empty()) return std::nullopt;
   if (!is_allowed(request.partition)) {
-    return for_good(ReasonCode::site_limit,
-                    fmt::format("needs the partition {}, and the site's limit on partitions is {}",
-                                request.partition, fmt::join(allowed, ", ")));
+    return permanent(ReasonCode::site_limit,
+                     fmt::format("needs the partition {}, and the site's limit on partitions is {}",
+                                 request.partition, fmt::join(allowed, ", ")));
   }
   // On a cluster that is not divided, the name that the site gave stands for all of it.
   if (diary_.matcher().graph().partitions().empty()) request.partition.clear();
@@ -83,7 +84,7 @@ std::optional<std::string> ProbeHandler::vet_against_rules(const std::string& ac
                                                            bool may_grow) const {
   if (!diary_.site().rules) return check_length(account, demand, {});
   const auto objection_to = [&](Size size) {
-    const Ruling ruling = ruling_on(account, demand, size);
+    const RuleVerdict ruling = ruling_on(account, demand, size);
     return ruling.refusal && !(ruling.too_small && may_grow) ? ruling.refusal
                                                              : check_length(account, demand, size);
   };
@@ -101,7 +102,7 @@ std::optional<std::string> ProbeHandler::vet_together(const std::string& account
     // A placeholder for a later stage holds its nodes from the job's start.
     if (settings_.guarantee == Guarantee::estimated) demand.offset = Seconds{0};
   }
-  return diary_.site().rules->refusal_of_all(account, demands, sizes);
+  return diary_.site().rules->check_parts_together(account, demands, sizes);
 }
 
 std::optional<std::string> ProbeHandler::check_length(const std::string& account, const Demand& demand,
@@ -110,7 +111,7 @@ std::optional<std::string> ProbeHandler::check_length(const std::string& account
     return fmt::format("needs {}, and the site's limit on duration is {}", to_text(demand.length),
                        to_text(*limit));
   }
-  const Ruling ruling = ruling_on(account, demand, size);
+  const RuleVerdict ruling = ruling_on(account, demand, size);
   const Seconds overhead = limit_overhead(demand);
   if (ruling.longest >= forever || demand.length + overhead <= ruling.longest) return std::nullopt;
   std::string text = fmt::format("needs {}, and {} allows {}", to_text(demand.length), ruling.longest_by,
@@ -120,17 +121,17 @@ std::optional<std::string> ProbeHandler::check_length(const std::string& account
                      overhead < ruling.longest ? to_text(ruling.longest - overhead) : "no job");
 }
 
-Ruling ProbeHandler::closure(const std::string& user, std::span<const Demand> demands) const {
+RuleVerdict ProbeHandler::closure(const std::string& user, std::span<const Demand> demands) const {
   if (!diary_.site().rules) return {};
   for (const Demand& demand : demands) {
-    if (Ruling ruling = ruling_on(settings_.accounts.at(user), demand, {}); ruling.closed) return ruling;
+    if (RuleVerdict ruling = ruling_on(settings_.accounts.at(user), demand, {}); ruling.closed) return ruling;
   }
   return {};
 }
 
-Ruling ProbeHandler::ruling_on(const std::string& account, const Demand& demand, Size size) const {
+RuleVerdict ProbeHandler::ruling_on(const std::string& account, const Demand& demand, Size size) const {
   const auto& rules = diary_.site().rules;
-  Ruling ruling = rules ? rules->rule_on(account, demand, size) : Ruling{};
+  RuleVerdict ruling = rules ? rules->check_part(account, demand, size) : RuleVerdict{};
   if (!diary_.knows_site()) return ruling;
   for (const PartitionSpec& partition : diary_.matcher().graph().partitions()) {
     if (partition.name == demand.request.partition && partition.max_duration < ruling.longest)
@@ -155,4 +156,4 @@ Seconds ProbeHandler::longest_allowed(const std::string& user, std::span<const D
   return longest;
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

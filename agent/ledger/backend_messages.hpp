@@ -10,16 +10,16 @@
 #include <variant>
 #include <vector>
 
-#include "agent/ledger/site.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "core/model/grant.hpp"
 #include "core/model/ids.hpp"
 #include "core/model/launch.hpp"
 #include "core/model/pending_reason.hpp"
 #include "core/model/request.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
-struct ContractPart {
+struct BookedPart {
   std::string name;
   Demand demand;      // with its partition filled in
   Interval interval;  // of a placeholder, an estimate
@@ -30,18 +30,18 @@ struct ContractPart {
 };
 
 // A committed booking.
-struct Contract {
+struct BookingSpec {
   BookingKey key;
   std::string job_name;
   std::string user;
   std::string account;
-  std::vector<ContractPart> parts;
+  std::vector<BookedPart> parts;
   Seconds grace{0};  // that its parts are given when they are stopped
 
   TUTTI_FIELDS(key, job_name, user, account, parts, grace)
 };
 
-namespace order {
+namespace command {
 
 // Hold it in the site's own scheduler, and watch it. News: Secured, or Lost. Bookings in `replaces` may
 // overlap it: each has been told to Dispose, or to Stop and will be disposed of when it has.
@@ -57,7 +57,7 @@ struct Prepare {
 // News: Started, and later Ended. After a restart, the way to find a running part again.
 struct Start {
   std::size_t part = 0;
-  StartSignal cue;
+  StartSignal start_signal;
 };
 
 // News: Ended, once its processes are gone. A part that has not begun never will.
@@ -66,8 +66,8 @@ struct Stop {
   Seconds grace{0};
 };
 
-// Keep these running parts' resources until `end`, without telling the parts. News: Stretched.
-struct Stretch {
+// Keep these running parts' resources until `end`, without telling the parts. News: Extended.
+struct Extend {
   std::vector<std::size_t> parts;
   Time end{};
 };
@@ -78,12 +78,12 @@ struct Retime {};
 // Nothing of it runs or ever will: give everything back, and keep the logs. No news follows.
 struct Dispose {};
 
-}  // namespace order
+}  // namespace command
 
 struct BackendCommand {
-  std::shared_ptr<const Contract> contract;
-  std::variant<order::Secure, order::Prepare, order::Start, order::Stop, order::Stretch, order::Retime,
-               order::Dispose>
+  std::shared_ptr<const BookingSpec> spec;
+  std::variant<command::Secure, command::Prepare, command::Start, command::Stop, command::Extend,
+               command::Retime, command::Dispose>
       what;
 };
 
@@ -102,7 +102,7 @@ struct LogRead {
   std::int64_t offset = 0;
 };
 
-namespace news {
+namespace event {
 
 struct Secured {
   std::vector<std::string> native_ids;  // one a part, or none
@@ -111,7 +111,7 @@ struct Secured {
 // It cannot start as booked. `for_good` when the site refused the job itself: a bad account, say.
 struct Lost {
   std::string why;
-  bool for_good = false;
+  bool permanent = false;
   std::optional<PendingReason> cause;  // if a new booking might meet it again
 };
 
@@ -139,17 +139,17 @@ struct Ended {
   Outcome outcome;
 };
 
-struct Stretched {
+struct Extended {
   std::optional<std::string> refusal;
 };
 
-}  // namespace news
+}  // namespace event
 
 struct BackendEvent {
   BookingKey key;
-  std::variant<news::Secured, news::Lost, news::Ready, news::Started, news::Ended, news::Stretched,
-               news::Queued>
+  std::variant<event::Secured, event::Lost, event::Ready, event::Started, event::Ended, event::Extended,
+               event::Queued>
       what;
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

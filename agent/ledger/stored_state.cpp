@@ -1,4 +1,4 @@
-#include "agent/ledger/archive.hpp"
+#include "agent/ledger/stored_state.hpp"
 
 #include <fmt/format.h>
 
@@ -6,14 +6,15 @@
 
 #include "core/protocol/codec.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 struct StoredBooking {
-  Contract contract;
+  BookingSpec spec;
   BookingRecord state;
 
-  TUTTI_FIELDS(contract, state)
+  TUTTI_FIELDS(spec, state)
+  TUTTI_WIRE_NAMES({"spec", "contract"})
 };
 
 }  // namespace
@@ -24,8 +25,8 @@ LedgerArchive read_archive(std::span<const Record> records) {
     if (kind == "ledger") {
       archive.header = decode<LedgerHeader>(body);
     } else if (kind == "booking") {
-      auto [contract, state] = decode<StoredBooking>(body);
-      archive.bookings.push_back({std::move(state), std::make_shared<Contract>(std::move(contract))});
+      auto [spec, state] = decode<StoredBooking>(body);
+      archive.bookings.push_back({std::move(state), std::make_shared<BookingSpec>(std::move(spec))});
     } else if (kind == "started") {
       const auto [job, attempt] = decode<BookingKey>(body);
       archive.started[job] = attempt;
@@ -38,11 +39,11 @@ Record header_record(const LedgerHeader& header) { return {"ledger", "header", e
 
 Record booking_record(BookingKey key, const Booking* booking) {
   return {"booking", fmt::format("{}.{}", key.job, key.attempt),
-          booking != nullptr ? encode(StoredBooking{*booking->contract, *booking}) : ""};
+          booking != nullptr ? encode(StoredBooking{*booking->spec, *booking}) : ""};
 }
 
 Record started_record(JobId job, std::optional<Attempt> attempt) {
   return {"started", fmt::format("{}", job), attempt ? encode(BookingKey{job, *attempt}) : ""};
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -1,4 +1,4 @@
-#include "agent/ledger/inquiries.hpp"
+#include "agent/ledger/relayed_requests.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 constexpr std::size_t most_drains = 4096;
@@ -35,18 +35,18 @@ client::Bookings list_bookings(const std::string& cluster, const Holds& holds, c
     for (std::size_t index = 0; index < booking.parts.size(); ++index) {
       const PartRecord& part = booking.parts[index];
       if (part.ended()) continue;
-      const ContractPart& agreed = booking.contract->parts[index];
+      const BookedPart& agreed = booking.spec->parts[index];
       const Interval interval{agreed.interval.start,
                               std::min(agreed.interval.end, part.kill_by.value_or(never))};
       list.bookings.push_back(
           {key.job, agreed.name, cluster, part.status.hosts, interval, true, part.status.size});
     }
   }
-  for (const auto& [key, terms] : holds.all()) {
+  for (const auto& [key, request] : holds.all()) {
     for (const auto& [index, entry] : diary.entries().at(key)) {
       const Grant grant = entry.allocation ? diary.matcher().describe(*entry.allocation) : Grant{};
-      list.bookings.push_back({key.job, terms.parts.at(index), cluster, grant.hosts,
-                               terms.demands[index].interval_at(terms.start), false, grant.size});
+      list.bookings.push_back({key.job, request.parts.at(index), cluster, grant.hosts,
+                               request.demands[index].interval_at(request.start), false, grant.size});
     }
   }
   return list;
@@ -105,4 +105,4 @@ client::Done resume(const client::Resume& request, const BookingCalendar& diary,
   return {"resumed " + hosts};
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

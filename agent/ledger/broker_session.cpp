@@ -1,9 +1,9 @@
-#include "agent/ledger/uplink.hpp"
+#include "agent/ledger/broker_session.hpp"
 
 #include <algorithm>
 #include <utility>
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 constexpr Millis hello_interval{250};
@@ -37,7 +37,7 @@ std::vector<peer::ToAgent> Uplink::admit(peer::BrokerFrame frame, Instant now) {
     if (!broker_is_behind_ || std::holds_alternative<peer::Relay>(message))
       admitted.push_back(std::move(message));
   }
-  if (!broker_is_behind_) last_seen = frame.mark;
+  if (!broker_is_behind_) last_seen = frame.position;
   return admitted;
 }
 
@@ -72,4 +72,4 @@ void Uplink::break_session() {
   next_hello_ = {};
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -13,7 +13,7 @@
 #include "core/model/time.hpp"
 #include "core/protocol/views.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 // What the federation may hold here at once.
 struct SiteLimits {
@@ -82,4 +82,4 @@ struct SiteView {
   bool operator==(const SiteView&) const = default;
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -9,10 +9,10 @@
 #include "core/model/record.hpp"
 #include "core/protocol/peer.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 struct LedgerHeader {
-  peer::Mark last_seen;
+  peer::HistoryPosition last_seen;
   JobId highest_job{};
   std::vector<DrainView> drains;
 
@@ -33,4 +33,4 @@ Record header_record(const LedgerHeader& header);
 Record booking_record(BookingKey key, const Booking* booking);
 Record started_record(JobId job, std::optional<Attempt> attempt);
 
-}  // namespace tutti
+}  // namespace tutti::agent

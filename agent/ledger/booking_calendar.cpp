@@ -1,4 +1,4 @@
-#include "agent/ledger/diary.hpp"
+#include "agent/ledger/booking_calendar.hpp"
 
 #include <fmt/format.h>
 
@@ -9,7 +9,7 @@
 #include "core/model/error.hpp"
 #include "core/model/hostlist.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 namespace {
 
 Interval padded(Interval interval, Seconds margin) {
@@ -249,4 +249,4 @@ void BookingCalendar::block(const Allocation& nodes, Interval interval) {
   if (interval.start < interval.end) blocks_.emplace(interval.end, matcher_->occupy(nodes, interval));
 }
 
-}  // namespace tutti
+}  // namespace tutti::agent

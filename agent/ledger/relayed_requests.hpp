@@ -7,7 +7,7 @@
 #include "agent/ledger/holds.hpp"
 #include "core/protocol/client.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 client::Bookings list_bookings(const std::string& cluster, const Holds& holds, const Bookings& bookings,
                                const BookingCalendar& diary, const client::ListBookings& request);
@@ -18,4 +18,4 @@ client::Done drain(const client::Drain& request, const BookingCalendar& diary, s
 client::Done resume(const client::Resume& request, const BookingCalendar& diary,
                     std::vector<DrainView>& drains);
 
-}  // namespace tutti
+}  // namespace tutti::agent

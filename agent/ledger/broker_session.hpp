@@ -8,7 +8,7 @@
 #include "agent/ledger/ledger.hpp"
 #include "core/protocol/session.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 class Uplink {
  public:
@@ -25,7 +25,7 @@ class Uplink {
   void flush(Instant now, LedgerEffects& effects);
 
   // The latest point in its history that a trusted broker has spoken from.
-  peer::Mark last_seen;
+  peer::HistoryPosition last_seen;
 
  private:
   void break_session();
@@ -38,4 +38,4 @@ class Uplink {
   int unanswered_hellos_ = 0;
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

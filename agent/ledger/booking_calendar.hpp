@@ -8,13 +8,13 @@
 #include <string>
 #include <vector>
 
-#include "agent/ledger/site.hpp"
 #include "agent/ledger/site_matcher.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "core/match/matcher.hpp"
 #include "core/model/ids.hpp"
 #include "core/model/usage_timeline.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 class BookingCalendar {
  public:
@@ -121,4 +121,4 @@ class BookingCalendar {
   std::multimap<Time, Occupancy> blocks_;       // by their ends
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "agent/ledger/diary.hpp"
-#include "agent/ledger/site.hpp"
+#include "agent/ledger/booking_calendar.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "core/protocol/planning.hpp"
 
-namespace tutti {
+namespace tutti::agent {
 
 class ProbeHandler {
  public:
@@ -30,7 +30,7 @@ class ProbeHandler {
 
   // The rest take vetted demands.
   // The ruling on one whose partition takes no jobs for now, or else an empty one.
-  [[nodiscard]] Ruling closure(const std::string& user, std::span<const Demand> demands) const;
+  [[nodiscard]] RuleVerdict closure(const std::string& user, std::span<const Demand> demands) const;
   [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
   [[nodiscard]] peer::Obstacle obstacle_at(std::span<const Demand> demands, Time start, Time opens) const;
 
@@ -52,7 +52,7 @@ class ProbeHandler {
                                                              bool may_grow) const;
   [[nodiscard]] std::optional<std::string> vet_together(const std::string& account,
                                                         std::vector<Demand> demands) const;
-  [[nodiscard]] Ruling ruling_on(const std::string& account, const Demand& demand, Size size) const;
+  [[nodiscard]] RuleVerdict ruling_on(const std::string& account, const Demand& demand, Size size) const;
   [[nodiscard]] Seconds limit_overhead(const Demand& demand) const;
   [[nodiscard]] Seconds longest_allowed(const std::string& user, std::span<const Demand> demands) const;
 
@@ -70,4 +70,4 @@ class ProbeHandler {
   const BookingCalendar& diary_;
 };
 
-}  // namespace tutti
+}  // namespace tutti::agent
