@@ -15,7 +15,7 @@ template <class Message>
 std::string describe_one(const Message& message) {
   std::string text{Message::tag};
   if constexpr (requires { message.key; }) text += name_of(message.key);
-  if constexpr (requires { message.request; }) {
+  if constexpr (requires { message.request.key; }) {
     text += fmt::format("{} at {}", name_of(message.request.key), (message.request.start - epoch).count());
     for (const BookingKey replaced : message.request.replaces) text += " replacing" + name_of(replaced);
   }
