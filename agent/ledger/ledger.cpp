@@ -97,7 +97,7 @@ class Ledger::Machine {
     return std::exchange(effects_, {});
   }
 
-  [[nodiscard]] bool holds(BookingKey key) const {
+  [[nodiscard]] bool has_booking(BookingKey key) const {
     const Booking* booking = bookings_.find(key);
     if (booking != nullptr) return !booking->is_over();
     return std::ranges::find(archive_.bookings, key, &Booking::key) != archive_.bookings.end();
@@ -356,7 +356,7 @@ void Ledger::on_site_unreachable(std::string why, Instant now) {
   machine_->on_site_unreachable(std::move(why), now);
 }
 LedgerEffects Ledger::step(Instant now) { return machine_->step(now); }
-bool Ledger::holds(BookingKey key) const { return machine_->holds(key); }
+bool Ledger::has_booking(BookingKey key) const { return machine_->has_booking(key); }
 
 void Ledger::finish_log_read(Ticket ticket, std::variant<client::Refusal, client::Log> result) {
   std::visit([&](auto& reply) { machine_->answer_relay(ticket, std::move(reply)); }, result);

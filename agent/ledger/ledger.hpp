@@ -50,7 +50,7 @@ class Ledger {
   LedgerEffects step(Instant now);
 
   // Whatever the back end holds for any other booking is a leak, to be swept.
-  [[nodiscard]] bool holds(BookingKey key) const;
+  [[nodiscard]] bool has_booking(BookingKey key) const;
 
  private:
   class Machine;

@@ -31,7 +31,7 @@ void disturb_a_wire(Stage& stage, AgentHost& agent) {
 
 // Only with nothing booked: the promise does not cover a clock that jumps under a booking.
 void skew_a_clock(Stage& stage, AgentHost& agent) {
-  if (!agent.site->holdings().empty()) return;
+  if (!agent.site->bookings().empty()) return;
   stage.crash_agent(agent);
   agent.site->skew =
       Millis{stage.dice.percent(50) ? stage.dice.between(-400, 400) : stage.dice.between(5'000, 60'000)};
@@ -40,7 +40,7 @@ void skew_a_clock(Stage& stage, AgentHost& agent) {
 }
 
 void disturb_a_site(Stage& stage, AgentHost& agent) {
-  const auto& holdings = agent.site->holdings();
+  const auto& holdings = agent.site->bookings();
   if (!holdings.empty() && stage.dice.percent(60)) {
     const BookingKey key = stage.dice.pick(holdings).first;
     stage.note(agent.name, fmt::format("its site loses job {}", key.job));
@@ -99,7 +99,7 @@ void hide_the_calendar(Stage& stage) {
   tamper_with(stage.on_frame_to_agent, [](AgentHost& agent, auto&, peer::ToAgent& message) {
     auto* hold = std::get_if<peer::Hold>(&message);
     if (hold == nullptr) return;
-    for (const auto& [key, holding] : agent.site->holdings()) hold->request.replaces.push_back(key);
+    for (const auto& [key, holding] : agent.site->bookings()) hold->request.replaces.push_back(key);
   });
 }
 

@@ -56,7 +56,7 @@ Auditor::Auditor(Stage& stage) : stage_(stage) {
   stage.on_frame_to_agent = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
   stage.on_frame_to_broker = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
   stage.on_orders = check_booked_once;
-  stage.on_start = [this](const AgentHost& agent, const Site::Holding& holding, std::size_t part) {
+  stage.on_start = [this](const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part) {
     check_runs_alone(agent, holding, part);
     check_barrier(*holding.spec, part);
     check_runs_once(*holding.spec, part);
@@ -116,7 +116,7 @@ void Auditor::check_stored(JobId id) const {
 
 void Auditor::check_booked_once(const AgentHost& agent) {
   std::vector<std::pair<JobId, const agent::BookedPart*>> booked;
-  for (const auto& [key, holding] : agent.site->holdings()) {
+  for (const auto& [key, holding] : agent.site->bookings()) {
     for (std::size_t index = 0; index < holding.shepherds.size(); ++index) {
       if (holding.shepherds[index].outcome || holding.shepherds[index].told_to_end) continue;
       const agent::BookedPart& part = holding.spec->parts[index];
@@ -132,9 +132,9 @@ void Auditor::check_booked_once(const AgentHost& agent) {
   }
 }
 
-void Auditor::check_runs_alone(const AgentHost& agent, const Site::Holding& holding, std::size_t part) {
+void Auditor::check_runs_alone(const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part) {
   const Grant& grant = holding.spec->parts[part].grant;
-  for (const auto& [key, other] : agent.site->holdings()) {
+  for (const auto& [key, other] : agent.site->bookings()) {
     for (std::size_t index = 0; index < other.shepherds.size(); ++index) {
       if (!other.shepherds[index].is_running() || (&other == &holding && index == part)) continue;
       require(!share_a_resource(grant, other.spec->parts[index].grant), "{} is used twice: by jobs {} and {}",
@@ -166,9 +166,9 @@ void Auditor::check_runs_once(const agent::BookingSpec& contract, std::size_t pa
   require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->requeue,
           "job {} ran twice without requeue", id);
   for (const auto& [name, agent] : stage_.agents) {
-    for (const auto& [key, holding] : agent.site->holdings()) {
+    for (const auto& [key, holding] : agent.site->bookings()) {
       require(key.job != id || key.attempt == attempt ||
-                  std::ranges::none_of(holding.shepherds, &Site::Shepherd::is_running),
+                  std::ranges::none_of(holding.shepherds, &Site::FakeShepherd::is_running),
               "job {} ran again while an earlier attempt still ran on {}", id, name);
     }
   }
@@ -248,7 +248,7 @@ void Auditor::check_links(const Job& job) const {
 
 void Auditor::check_nothing_left() const {
   for (const auto& [name, agent] : stage_.agents) {
-    require(agent.site->holdings().empty(), "the site {} still holds a booking", name);
+    require(agent.site->bookings().empty(), "the site {} still holds a booking", name);
     for (const auto& [key, body] : agent.disk)
       require(key.first != "booking", "{} still stores the booking {}", name, key.second);
   }

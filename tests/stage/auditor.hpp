@@ -30,7 +30,7 @@ class Auditor {
   void see_writes(const std::vector<Record>& writes);
 
   static void check_booked_once(const AgentHost& agent);
-  static void check_runs_alone(const AgentHost& agent, const Site::Holding& holding, std::size_t part);
+  static void check_runs_alone(const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part);
   void check_barrier(const agent::BookingSpec& contract, std::size_t part) const;
   void check_runs_once(const agent::BookingSpec& contract, std::size_t part);
   static void check_one_ending(const broker::Job& before, const broker::Job& after);

@@ -25,48 +25,48 @@ std::vector<agent::SiteLoad> Site::load() const {
 }
 
 void Site::carry_out(const agent::BackendCommand& order) {
-  Holding& holding = holdings_[order.spec->key];
-  holding.spec = order.spec;
-  holding.shepherds.resize(order.spec->parts.size());
-  std::visit([&](const auto& what) { on(holding, what); }, order.what);
+  SiteBooking& booking = bookings_[order.spec->key];
+  booking.spec = order.spec;
+  booking.shepherds.resize(order.spec->parts.size());
+  std::visit([&](const auto& what) { on(booking, what); }, order.what);
 }
 
 void Site::sweep(const std::function<bool(BookingKey)>& is_wanted) {
-  for (auto next = holdings_.begin(); next != holdings_.end();) {
-    auto& [key, holding] = *next++;
-    if (!is_wanted(key)) on(holding, agent::command::Dispose{});
+  for (auto next = bookings_.begin(); next != bookings_.end();) {
+    auto& [key, booking] = *next++;
+    if (!is_wanted(key)) on(booking, agent::command::Dispose{});
   }
 }
 
-void Site::later(BookingKey key, Millis delay, std::function<void(Holding&)> event) {
+void Site::later(BookingKey key, Millis delay, std::function<void(SiteBooking&)> event) {
   clock_.after(delay, [this, key, event = std::move(event)] {
-    if (const auto found = holdings_.find(key); found != holdings_.end()) event(found->second);
+    if (const auto found = bookings_.find(key); found != bookings_.end()) event(found->second);
   });
 }
 
-void Site::on(Holding& holding, const agent::command::Secure&) {
-  const BookingKey key = holding.spec->key;
-  for (const agent::BookedPart& part : holding.spec->parts) wake_nodes(part);
-  const bool at_once = kind_ != Kind::batch || holding.secured;
+void Site::on(SiteBooking& booking, const agent::command::Secure&) {
+  const BookingKey key = booking.spec->key;
+  for (const agent::BookedPart& part : booking.spec->parts) wake_nodes(part);
+  const bool at_once = kind_ != Kind::batch || booking.secured;
   later(key, at_once ? Millis{0} : Millis{dice_.between(0, longest_delay.count())},
-        [this, key](Holding& same) {
+        [this, key](SiteBooking& same) {
           if (!same.secured && dice_.percent(percent_refused))
-            return tell({key, agent::event::Lost{"the site refused it"}});
+            return on_event({key, agent::event::Lost{"the site refused it"}});
           if (!same.secured && now() < refuses_until)
-            return tell(
+            return on_event(
                 {key, agent::event::Lost{"the user is at a submit limit", false, {{"SubmitLimit", true}}}});
           same.secured = true;
-          tell({key, agent::event::Secured{}});
+          on_event({key, agent::event::Secured{}});
         });
 }
 
-void Site::on(Holding& holding, const agent::command::Prepare& prepare) {
+void Site::on(SiteBooking& booking, const agent::command::Prepare& prepare) {
   const std::size_t part = prepare.part;
-  const Shepherd& shepherd = holding.shepherds[part];
-  if (shepherd.outcome) return tell({holding.spec->key, agent::event::Ended{part, *shepherd.outcome}});
+  const FakeShepherd& shepherd = booking.shepherds[part];
+  if (shepherd.outcome) return on_event({booking.spec->key, agent::event::Ended{part, *shepherd.outcome}});
   const bool queues = kind_ == Kind::placeholder && !shepherd.waiting;
-  later(holding.spec->key, Millis{queues ? dice_.between(0, longest_delay.count()) : 0},
-        [this, part](Holding& same) { await_nodes(same, part); });
+  later(booking.spec->key, Millis{queues ? dice_.between(0, longest_delay.count()) : 0},
+        [this, part](SiteBooking& same) { await_nodes(same, part); });
 }
 
 void Site::wake_nodes(const agent::BookedPart& part) {
@@ -77,115 +77,117 @@ void Site::wake_nodes(const agent::BookedPart& part) {
   }
 }
 
-void Site::await_nodes(Holding& holding, std::size_t part) {
-  const BookingKey key = holding.spec->key;
-  const agent::BookedPart& agreed = holding.spec->parts[part];
+void Site::await_nodes(SiteBooking& booking, std::size_t part) {
+  const BookingKey key = booking.spec->key;
+  const agent::BookedPart& agreed = booking.spec->parts[part];
   Instant usable{};
   for (const std::int64_t rank : parse_idset(traits_.whole_nodes ? agreed.grant.ranks : ""))
     usable = std::max(usable, usable_from_.at(static_cast<std::size_t>(rank)));
   if (agreed.launch.account == barred_account && kind_ == Kind::batch)
-    return tell({key, agent::event::Queued{part, {{"BadConstraints"}}}});
-  if (usable > now() && !holding.shepherds[part].waiting) {
-    tell({key, agent::event::Queued{part, {{"Resources"}}}});
-    return later(key, usable - now(), [this, part](Holding& same) { await_nodes(same, part); });
+    return on_event({key, agent::event::Queued{part, {{"BadConstraints"}}}});
+  if (usable > now() && !booking.shepherds[part].waiting) {
+    on_event({key, agent::event::Queued{part, {{"Resources"}}}});
+    return later(key, usable - now(), [this, part](SiteBooking& same) { await_nodes(same, part); });
   }
-  if (!std::exchange(holding.shepherds[part].waiting, true) && traits_.whole_nodes)
-    tell({key, agent::event::Queued{part, {}, this_second(now())}});
-  tell({key, agent::event::Ready{part, kind_ == Kind::placeholder ? "somewhere" : ""}});
+  if (!std::exchange(booking.shepherds[part].waiting, true) && traits_.whole_nodes)
+    on_event({key, agent::event::Queued{part, {}, this_second(now())}});
+  on_event({key, agent::event::Ready{part, kind_ == Kind::placeholder ? "somewhere" : ""}});
 }
 
-void Site::on(Holding& holding, const agent::command::Start& start) {
+void Site::on(SiteBooking& booking, const agent::command::Start& start) {
   const std::size_t part = start.part;
-  Shepherd& shepherd = holding.shepherds[part];
+  FakeShepherd& shepherd = booking.shepherds[part];
   if (!claims_attempts && shepherd.began) shepherd = {};
-  if (shepherd.began) tell({holding.spec->key, agent::event::Started{part, *shepherd.began}});
-  if (shepherd.outcome) return tell({holding.spec->key, agent::event::Ended{part, *shepherd.outcome}});
+  if (shepherd.began) on_event({booking.spec->key, agent::event::Started{part, *shepherd.began}});
+  if (shepherd.outcome) return on_event({booking.spec->key, agent::event::Ended{part, *shepherd.outcome}});
   shepherd.start_signal = start.start_signal;
   if (std::exchange(shepherd.signalled, true)) return;
-  later(holding.spec->key, start.start_signal.at - now(), [this, part](Holding& same) { begin(same, part); });
+  later(booking.spec->key, start.start_signal.at - now(),
+        [this, part](SiteBooking& same) { begin(same, part); });
 }
 
-void Site::begin(Holding& holding, std::size_t part) {
-  Shepherd& shepherd = holding.shepherds[part];
+void Site::begin(SiteBooking& booking, std::size_t part) {
+  FakeShepherd& shepherd = booking.shepherds[part];
   if (shepherd.outcome) return;
   if (now() >= shepherd.start_signal.start_deadline)
-    return end(holding, part, {Ending::unstarted, {}, "go came too late"});
+    return end(booking, part, {Ending::unstarted, {}, "go came too late"});
   shepherd.began = now();
-  on_start(holding, part);
-  tell({holding.spec->key, agent::event::Started{part, now()}});
-  const auto& command = holding.spec->parts[part].launch.command;
-  later(holding.spec->key, Seconds{std::stol(command.at(0))},
-        [this, part, code = std::stoi(command.at(1))](Holding& same) {
+  on_start(booking, part);
+  on_event({booking.spec->key, agent::event::Started{part, now()}});
+  const auto& command = booking.spec->parts[part].launch.command;
+  later(booking.spec->key, Seconds{std::stol(command.at(0))},
+        [this, part, code = std::stoi(command.at(1))](SiteBooking& same) {
           end(same, part, {same.shepherds[part].told_to_end.value_or(Ending::exited), code});
         });
-  watch_end(holding, part);
+  watch_end(booking, part);
 }
 
-void Site::watch_end(Holding& holding, std::size_t part) {
-  const StartSignal& start_signal = holding.shepherds[part].start_signal;
-  later(holding.spec->key, start_signal.end - now(),
-        [this, part, end = start_signal.end, grace = start_signal.grace](Holding& same) {
+void Site::watch_end(SiteBooking& booking, std::size_t part) {
+  const StartSignal& start_signal = booking.shepherds[part].start_signal;
+  later(booking.spec->key, start_signal.end - now(),
+        [this, part, end = start_signal.end, grace = start_signal.grace](SiteBooking& same) {
           if (same.shepherds[part].start_signal.end == end)
             return terminate(same, part, Ending::timed_out, grace);
           watch_end(same, part);
         });
 }
 
-void Site::on(Holding& holding, const agent::command::Stop& stop) {
-  const Shepherd& shepherd = holding.shepherds[stop.part];
-  if (shepherd.outcome) return tell({holding.spec->key, agent::event::Ended{stop.part, *shepherd.outcome}});
-  if (!shepherd.began) return end(holding, stop.part, {Ending::unstarted});
-  terminate(holding, stop.part, Ending::stopped, stop.grace);
+void Site::on(SiteBooking& booking, const agent::command::Stop& stop) {
+  const FakeShepherd& shepherd = booking.shepherds[stop.part];
+  if (shepherd.outcome)
+    return on_event({booking.spec->key, agent::event::Ended{stop.part, *shepherd.outcome}});
+  if (!shepherd.began) return end(booking, stop.part, {Ending::unstarted});
+  terminate(booking, stop.part, Ending::stopped, stop.grace);
 }
 
-void Site::terminate(Holding& holding, std::size_t part, Ending why, Seconds grace) {
-  if (holding.shepherds[part].told_to_end) return;
-  holding.shepherds[part].told_to_end = why;
-  const bool stubborn = holding.spec->parts[part].launch.command.size() > 2;
-  later(holding.spec->key, stubborn ? grace : Millis{5},
-        [this, part, why, stubborn](Holding& same) { end(same, part, {why, stubborn ? 137 : 143}); });
+void Site::terminate(SiteBooking& booking, std::size_t part, Ending why, Seconds grace) {
+  if (booking.shepherds[part].told_to_end) return;
+  booking.shepherds[part].told_to_end = why;
+  const bool stubborn = booking.spec->parts[part].launch.command.size() > 2;
+  later(booking.spec->key, stubborn ? grace : Millis{5},
+        [this, part, why, stubborn](SiteBooking& same) { end(same, part, {why, stubborn ? 137 : 143}); });
 }
 
-void Site::end(Holding& holding, std::size_t part, Outcome outcome) {
-  Shepherd& shepherd = holding.shepherds[part];
+void Site::end(SiteBooking& booking, std::size_t part, Outcome outcome) {
+  FakeShepherd& shepherd = booking.shepherds[part];
   if (shepherd.outcome) return;
   shepherd.outcome = outcome;
   if (shepherd.waiting && traits_.epilog > Seconds{0}) {
-    for (const std::int64_t rank : parse_idset(holding.spec->parts[part].grant.ranks))
+    for (const std::int64_t rank : parse_idset(booking.spec->parts[part].grant.ranks))
       usable_from_.at(static_cast<std::size_t>(rank)) =
           now() + Millis{dice_.between(0, Millis{traits_.epilog}.count())};
   }
-  tell({holding.spec->key, agent::event::Ended{part, std::move(outcome)}});
+  on_event({booking.spec->key, agent::event::Ended{part, std::move(outcome)}});
 }
 
-void Site::on(Holding& holding, const agent::command::Extend&) {
-  tell({holding.spec->key,
-        agent::event::Extended{dice_.percent(percent_refused) ? std::optional{"the site refused it"}
-                                                              : std::nullopt}});
+void Site::on(SiteBooking& booking, const agent::command::Extend&) {
+  on_event({booking.spec->key,
+            agent::event::Extended{dice_.percent(percent_refused) ? std::optional{"the site refused it"}
+                                                                  : std::nullopt}});
 }
 
-void Site::on(Holding& holding, const agent::command::Retime&) {
-  for (std::size_t part = 0; part < holding.shepherds.size(); ++part) {
-    holding.shepherds[part].start_signal.end = holding.spec->parts[part].interval.end;
+void Site::on(SiteBooking& booking, const agent::command::Retime&) {
+  for (std::size_t part = 0; part < booking.shepherds.size(); ++part) {
+    booking.shepherds[part].start_signal.end = booking.spec->parts[part].interval.end;
   }
 }
 
-void Site::on(Holding& holding, const agent::command::Dispose&) {
-  const BookingKey key = holding.spec->key;
-  if (std::ranges::any_of(holding.shepherds, &Shepherd::is_running)) {
+void Site::on(SiteBooking& booking, const agent::command::Dispose&) {
+  const BookingKey key = booking.spec->key;
+  if (std::ranges::any_of(booking.shepherds, &FakeShepherd::is_running)) {
     throw Violation(fmt::format("job {} lost its booking while it was running", key.job));
   }
-  holdings_.erase(key);
+  bookings_.erase(key);
 }
 
 void Site::end_job(JobId job, const Outcome& outcome) {
-  for (auto& [key, holding] : holdings_) {
-    for (std::size_t part = 0; key.job == job && part < holding.shepherds.size(); ++part) {
-      end(holding, part, holding.shepherds[part].began ? outcome : Outcome{Ending::unstarted});
+  for (auto& [key, booking] : bookings_) {
+    for (std::size_t part = 0; key.job == job && part < booking.shepherds.size(); ++part) {
+      end(booking, part, booking.shepherds[part].began ? outcome : Outcome{Ending::unstarted});
     }
   }
 }
 
-void Site::lose(BookingKey key) { tell({key, agent::event::Lost{"the site deleted its reservation"}}); }
+void Site::lose(BookingKey key) { on_event({key, agent::event::Lost{"the site deleted its reservation"}}); }
 
 }  // namespace tutti::stage

@@ -32,7 +32,7 @@ class Site {
   static constexpr std::string_view barred_account = "barred";
 
   // A part's command is {seconds to run, exit code}, and "stubborn" after them if it ignores SIGTERM.
-  struct Shepherd {
+  struct FakeShepherd {
     bool waiting = false;
     bool signalled = false;
     std::optional<Instant> began;
@@ -42,9 +42,9 @@ class Site {
 
     [[nodiscard]] bool is_running() const { return began && !outcome; }
   };
-  struct Holding {
+  struct SiteBooking {
     std::shared_ptr<const agent::BookingSpec> spec;
-    std::vector<Shepherd> shepherds;
+    std::vector<FakeShepherd> shepherds;
     bool secured = false;
   };
 
@@ -55,7 +55,7 @@ class Site {
   // The nodes that are yet to boot.
   [[nodiscard]] std::vector<agent::SiteLoad> load() const;
   [[nodiscard]] Instant now() const { return clock_.now() + skew; }
-  [[nodiscard]] const std::map<BookingKey, Holding>& holdings() const { return holdings_; }
+  [[nodiscard]] const std::map<BookingKey, SiteBooking>& bookings() const { return bookings_; }
 
   void carry_out(const agent::BackendCommand& order);
   void sweep(const std::function<bool(BookingKey)>& is_wanted);
@@ -69,27 +69,27 @@ class Site {
   std::int64_t percent_refused = 0;
   Instant refuses_until{};      // as at a submit limit
   bool claims_attempts = true;  // without that, a repeated Start runs the command again
-  std::function<void(agent::BackendEvent)> tell;
-  std::function<void(const Holding&, std::size_t part)> on_start;
+  std::function<void(agent::BackendEvent)> on_event;
+  std::function<void(const SiteBooking&, std::size_t part)> on_start;
 
  private:
   // Runs `event` later, if the booking is still there.
-  void later(BookingKey key, Millis delay, std::function<void(Holding&)> event);
+  void later(BookingKey key, Millis delay, std::function<void(SiteBooking&)> event);
 
-  void on(Holding& holding, const agent::command::Secure& secure);
-  void on(Holding& holding, const agent::command::Prepare& prepare);
-  void on(Holding& holding, const agent::command::Start& start);
-  void on(Holding& holding, const agent::command::Stop& stop);
-  void on(Holding& holding, const agent::command::Extend& stretch);
-  void on(Holding& holding, const agent::command::Retime& retime);
-  void on(Holding& holding, const agent::command::Dispose& dispose);
+  void on(SiteBooking& booking, const agent::command::Secure& secure);
+  void on(SiteBooking& booking, const agent::command::Prepare& prepare);
+  void on(SiteBooking& booking, const agent::command::Start& start);
+  void on(SiteBooking& booking, const agent::command::Stop& stop);
+  void on(SiteBooking& booking, const agent::command::Extend& stretch);
+  void on(SiteBooking& booking, const agent::command::Retime& retime);
+  void on(SiteBooking& booking, const agent::command::Dispose& dispose);
 
   void wake_nodes(const agent::BookedPart& part);
-  void await_nodes(Holding& holding, std::size_t part);
-  void begin(Holding& holding, std::size_t part);
-  void watch_end(Holding& holding, std::size_t part);
-  void terminate(Holding& holding, std::size_t part, Ending why, Seconds grace);
-  void end(Holding& holding, std::size_t part, Outcome outcome);
+  void await_nodes(SiteBooking& booking, std::size_t part);
+  void begin(SiteBooking& booking, std::size_t part);
+  void watch_end(SiteBooking& booking, std::size_t part);
+  void terminate(SiteBooking& booking, std::size_t part, Ending why, Seconds grace);
+  void end(SiteBooking& booking, std::size_t part, Outcome outcome);
 
   Kind kind_;
   Traits traits_;
@@ -97,7 +97,7 @@ class Site {
       usable_from_;  // by rank: after its epilog or its boot, and never while it is powered down
   Clock& clock_;
   Dice& dice_;
-  std::map<BookingKey, Holding> holdings_;
+  std::map<BookingKey, SiteBooking> bookings_;
 };
 
 constexpr auto words(Site::Kind) { return word_list("local", "batch", "placeholder"); }

@@ -46,14 +46,14 @@ void Stage::add_agent(const ClusterSetup& setup) {
       setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
   agent.site = std::make_unique<Site>(setup.kind, setup.traits, setup.nodes, clock, dice);
   if (setup.traits.boot > Seconds{0}) poll_site(agent);
-  agent.site->tell = [this, &agent](agent::BackendEvent news) {
+  agent.site->on_event = [this, &agent](agent::BackendEvent news) {
     clock.after(Millis{0}, [this, &agent, news = std::move(news)] {
       if (!agent.ledger) return;
       agent.ledger->on_event(news, agent.site->now());
       wake_at(agent, clock.now(), [this, &agent] { step_agent(agent); });
     });
   };
-  agent.site->on_start = [this, &agent](const Site::Holding& holding, std::size_t part) {
+  agent.site->on_start = [this, &agent](const Site::SiteBooking& holding, std::size_t part) {
     const agent::BookingSpec& contract = *holding.spec;
     if (transcript != nullptr)
       note(agent.name,
@@ -115,7 +115,7 @@ void Stage::start_agent(AgentHost& agent) {
   if (agent.ledger) return;
   note(agent.name, "starts");
   agent.ledger = std::make_unique<agent::Ledger>(agent.settings, agent.records(), dice.bits());
-  agent.site->sweep([&](BookingKey key) { return agent.ledger->holds(key); });
+  agent.site->sweep([&](BookingKey key) { return agent.ledger->has_booking(key); });
   show_site(agent);
 }
 

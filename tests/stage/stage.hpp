@@ -100,7 +100,7 @@ class Stage {
   std::function<void(AgentHost&, peer::BrokerFrame&)> on_frame_to_agent;
   std::function<void(AgentHost&, peer::AgentFrame&)> on_frame_to_broker;
   std::function<void(AgentHost&)> on_orders;
-  std::function<void(AgentHost&, const Site::Holding&, std::size_t part)> on_start;
+  std::function<void(AgentHost&, const Site::SiteBooking&, std::size_t part)> on_start;
 
  private:
   using Effects = std::vector<std::function<void()>>;

@@ -97,7 +97,7 @@ TEST_F(OneLedger, ACommitWithoutItsHoldMatchesAgainAndMayBeRefused) {
   EXPECT_EQ(last<peer::Report>().bookings.at(0).parts.at(0).hosts, "n[0-1]");
   commit(terms(key(2), 1, 60s));
   EXPECT_TRUE(last<peer::Status>().problem);
-  EXPECT_FALSE(ledger->holds(key(2)));
+  EXPECT_FALSE(ledger->has_booking(key(2)));
 }
 
 TEST_F(OneLedger, WhatIsReplacedStandsUntilTheCommit) {
@@ -115,13 +115,13 @@ TEST_F(OneLedger, ARepeatedOrStaleFrameRevivesNothing) {
   const peer::Commit stale{terms(key(1), 2, 50s), "job", {Launch{}}, 20s};
   ledger->receive({.session = session, .number = 1, .messages = {stale}}, now);
   ledger->receive({.session = session - 1, .number = sent + 1, .messages = {stale}}, now);
-  EXPECT_FALSE(ledger->holds(key(1)));
+  EXPECT_FALSE(ledger->has_booking(key(1)));
 }
 
 TEST_F(OneLedger, AGapInTheFramesBeginsANewSession) {
   ++sent;
   commit(terms(key(1), 2, 50s));
-  EXPECT_FALSE(ledger->holds(key(1)));
+  EXPECT_FALSE(ledger->has_booking(key(1)));
   EXPECT_EQ(last<peer::Hello>().nonce, 8);
 }
 

@@ -25,7 +25,7 @@ TEST_F(Failure, AMissedBarrierIsPlannedAgainUnlessTheStartIsFixed) {
   pass(20s);
   EXPECT_EQ(state(fixed), failed);
   EXPECT_THAT(show(movable).reason, HasSubstr("beta"));
-  EXPECT_THAT(agent("alpha").site->holdings(), IsEmpty());
+  EXPECT_THAT(agent("alpha").site->bookings(), IsEmpty());
   stage->start_agent(agent("beta"));
   EXPECT_TRUE(reaches(movable, running, 3s));
   EXPECT_EQ(view(movable).attempt, 1);
@@ -57,7 +57,7 @@ TEST_F(Failure, ACancelReachesAClusterThatWasAwayEvenAcrossARestart) {
   EXPECT_TRUE(shepherd("beta", id).is_running());
   stage->start_agent(agent("beta"));
   pass(1s);
-  EXPECT_THAT(agent("beta").site->holdings(), IsEmpty());
+  EXPECT_THAT(agent("beta").site->bookings(), IsEmpty());
 }
 
 TEST_F(Failure, AnAgentWithAWrongClockGetsNoBookingsAndIsToldApart) {
@@ -103,7 +103,7 @@ TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
   stage->start_agent(agent("alpha"));
   pass(20s);
   EXPECT_EQ(show(id).reason_code, ReasonCode::user_refused);
-  EXPECT_THAT(agent("alpha").site->holdings(), IsEmpty());
+  EXPECT_THAT(agent("alpha").site->bookings(), IsEmpty());
 }
 
 TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsNotHeardWhileTheFirstIs) {
@@ -184,7 +184,7 @@ TEST_F(Placeholders, TheRestOfAMixedJobIsHeldOnlyOnceTheyAreReady) {
   agent("east").site->longest_delay = 600s;
   const JobId id = submit(job(60, {part("east"), part("local")}));
   pass(1s);
-  EXPECT_THAT(agent("local").site->holdings(), IsEmpty());
+  EXPECT_THAT(agent("local").site->bookings(), IsEmpty());
   EXPECT_EQ(view(id).parts[0].guarantee, Guarantee::estimated);
   ASSERT_TRUE(reaches(id, running, 610s));
   EXPECT_EQ(shepherd("east", id).began, shepherd("local", id).began);

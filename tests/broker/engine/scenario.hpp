@@ -113,8 +113,8 @@ class Scenario : public testing::Test {
     return spans;
   }
 
-  const Site::Shepherd& shepherd(const std::string& cluster, JobId id, std::size_t index = 0) {
-    const auto& holding = agent(cluster).site->holdings().lower_bound({id})->second;
+  const Site::FakeShepherd& shepherd(const std::string& cluster, JobId id, std::size_t index = 0) {
+    const auto& holding = agent(cluster).site->bookings().lower_bound({id})->second;
     return holding.shepherds.at(index);
   }
 
