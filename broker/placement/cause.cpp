@@ -9,9 +9,9 @@
 namespace tutti::broker {
 namespace {
 
-class Wording {
+class CauseDescriber {
  public:
-  Wording(const SearchRequest& request, Time start)
+  CauseDescriber(const SearchRequest& request, Time start)
       : request_(request), spec_(*request.shape.spec), start_(start) {}
 
   Blocker operator()(const cause::NoRoom& cause) const {
@@ -35,7 +35,7 @@ class Wording {
         blocker.detail += fmt::format(" (with {} parts there)", group.members.size());
       if (obstacle->job) blocker.detail += fmt::format("; job {} is in the way", *obstacle->job);
     }
-    return timed(std::move(blocker));
+    return with_until_text(std::move(blocker));
   }
 
   Blocker operator()(const cause::NoCluster& cause) const {
@@ -66,8 +66,8 @@ class Wording {
 
   Blocker operator()(const cause::OverLimit& cause) const {
     return until_start({.code = cause.calendar->code,
-                        .detail = fmt::format(fmt::runtime(cause.for_good ? "the job alone is over {}"
-                                                                          : "other jobs use up {}"),
+                        .detail = fmt::format(fmt::runtime(cause.permanent ? "the job alone is over {}"
+                                                                           : "other jobs use up {}"),
                                               cause.calendar->name)});
   }
 
@@ -80,7 +80,7 @@ class Wording {
     const auto ends =
         fmt::format("between clusters {} and {} for the link of parts {} and {}",
                     request_.clusters[cause.from].name, request_.clusters[cause.to].name, link.from, link.to);
-    if (!cause.for_good)
+    if (!cause.permanent)
       return until_start({link.from, "", ReasonCode::link, "too little bandwidth is free " + ends});
     return {
         link.from, "", ReasonCode::link,
@@ -91,10 +91,10 @@ class Wording {
  private:
   [[nodiscard]] Blocker until_start(Blocker blocker) const {
     if (start_ < never) blocker.until = start_;
-    return timed(std::move(blocker));
+    return with_until_text(std::move(blocker));
   }
 
-  static Blocker timed(Blocker blocker) {
+  static Blocker with_until_text(Blocker blocker) {
     if (blocker.until) blocker.detail += " until " + to_text(*blocker.until);
     return blocker;
   }
@@ -106,8 +106,8 @@ class Wording {
 
 }  // namespace
 
-Blocker put_in_words(const Cause& cause, const SearchRequest& request, Time start) {
-  return std::visit(Wording{request, start}, cause);
+Blocker to_blocker(const Cause& cause, const SearchRequest& request, Time start) {
+  return std::visit(CauseDescriber{request, start}, cause);
 }
 
 }  // namespace tutti::broker

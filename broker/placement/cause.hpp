@@ -28,7 +28,7 @@ struct CannotSplit {
 
 struct OverLimit {
   const LimitCalendar* calendar = nullptr;
-  bool for_good = false;
+  bool permanent = false;
   bool operator==(const OverLimit&) const = default;
 };
 
@@ -41,7 +41,7 @@ struct NoRoute {
   std::size_t link = 0;
   std::size_t from = 0;  // clusters
   std::size_t to = 0;
-  bool for_good = false;
+  bool permanent = false;
   bool operator==(const NoRoute&) const = default;
 };
 
@@ -51,6 +51,6 @@ using Cause = std::variant<cause::NoRoom, cause::NoCluster, cause::CannotSplit, 
                            cause::WrongSize, cause::NoRoute>;
 
 // `start` is when the job was found to fit after all, or never.
-Blocker put_in_words(const Cause& cause, const SearchRequest& request, Time start);
+Blocker to_blocker(const Cause& cause, const SearchRequest& request, Time start);
 
 }  // namespace tutti::broker

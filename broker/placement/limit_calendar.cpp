@@ -7,12 +7,12 @@ namespace {
 
 // A job's claims on one gauge may overlap. Their sum peaks where one starts, and holds until the next ends.
 template <class Visit>
-void for_each_level(std::span<const LimitUse> claims, Visit visit) {
-  for (const LimitUse& claim : claims) {
-    for (const Time time : {claim.interval.start, claim.interval.end}) {
-      LimitUse level{claim.calendar, 0, {time}};
-      for (const LimitUse& other : claims) {
-        if (other.calendar != claim.calendar || time < other.interval.start || time >= other.interval.end)
+void for_each_level(std::span<const LimitUse> uses, Visit visit) {
+  for (const LimitUse& use : uses) {
+    for (const Time time : {use.interval.start, use.interval.end}) {
+      LimitUse level{use.calendar, 0, {time}};
+      for (const LimitUse& other : uses) {
+        if (other.calendar != use.calendar || time < other.interval.start || time >= other.interval.end)
           continue;
         level.amount += other.amount;
         level.interval.end = std::min(level.interval.end, other.interval.end);
@@ -24,25 +24,25 @@ void for_each_level(std::span<const LimitUse> claims, Visit visit) {
 
 }  // namespace
 
-void charge(std::span<const LimitUse> claims) {
-  for (const auto& [calendar, amount, interval] : claims) calendar->use.add(interval, amount);
+void charge(std::span<const LimitUse> uses) {
+  for (const auto& [calendar, amount, interval] : uses) calendar->use.add(interval, amount);
 }
 
-void refund(std::span<const LimitUse> claims) {
-  for (const auto& [calendar, amount, interval] : claims) calendar->use.add(interval, -amount);
+void refund(std::span<const LimitUse> uses) {
+  for (const auto& [calendar, amount, interval] : uses) calendar->use.add(interval, -amount);
 }
 
-LimitFit check_fit_alone(std::span<const LimitUse> claims) {
+LimitFit check_fit_alone(std::span<const LimitUse> uses) {
   LimitFit fit;
-  for_each_level(claims, [&](const LimitUse& level) {
+  for_each_level(uses, [&](const LimitUse& level) {
     if (level.amount > level.calendar->capacity) fit = {level.calendar, true};
   });
   return fit;
 }
 
-LimitFit check_fit(std::span<const LimitUse> claims, Seconds horizon) {
-  LimitFit fit = check_fit_alone(claims);
-  for_each_level(claims, [&](const LimitUse& level) {
+LimitFit check_fit(std::span<const LimitUse> uses, Seconds horizon) {
+  LimitFit fit = check_fit_alone(uses);
+  for_each_level(uses, [&](const LimitUse& level) {
     if (!fit) return;
     const auto& [calendar, amount, interval] = level;
     const Time exceeded =

@@ -25,20 +25,20 @@ struct LimitUse {
   bool operator==(const LimitUse&) const = default;
 };
 
-void charge(std::span<const LimitUse> claims);
-void refund(std::span<const LimitUse> claims);
+void charge(std::span<const LimitUse> uses);
+void refund(std::span<const LimitUse> uses);
 
 struct LimitFit {
   const LimitCalendar* exceeded = nullptr;  // set if the claims do not fit
-  bool for_good = false;                    // they would not even alone
+  bool permanent = false;                   // they would not even alone
   Seconds slack = forever;                  // how much later they could all end
 
   explicit operator bool() const { return exceeded == nullptr; }
 };
 
 // Would one job's claims fit beside those charged? Slack is sought no further than `horizon`.
-LimitFit check_fit(std::span<const LimitUse> claims, Seconds horizon = Seconds{0});
+LimitFit check_fit(std::span<const LimitUse> uses, Seconds horizon = Seconds{0});
 
-LimitFit check_fit_alone(std::span<const LimitUse> claims);
+LimitFit check_fit_alone(std::span<const LimitUse> uses);
 
 }  // namespace tutti::broker

@@ -7,6 +7,7 @@
 #include <boost/graph/dijkstra_shortest_paths_no_color_map.hpp>
 #include <boost/graph/filtered_graph.hpp>
 #include <functional>
+#include <iterator>
 #include <map>
 
 namespace tutti::broker {
@@ -23,7 +24,7 @@ struct Network::Graph {
 
   Links links;
   std::map<std::string, std::size_t> vertices;
-  std::map<std::string, LimitCalendar> gauges;
+  std::map<std::string, LimitCalendar> calendars;
 };
 
 Network::Network(const std::vector<LinkRules>& links) : graph_(std::make_unique<Graph>()) {
@@ -35,10 +36,10 @@ Network::Network(const std::vector<LinkRules>& links) : graph_(std::make_unique<
   for (const LinkRules& link : links) {
     const auto [first, second] = std::minmax(link.from, link.to);
     std::string name = fmt::format("{} {}", first, second);
-    while (graph_->gauges.contains(name)) name += '+';
+    while (graph_->calendars.contains(name)) name += '+';
     LimitCalendar& calendar =
-        graph_->gauges[name] = {link.bits_per_second, ReasonCode::link,
-                                fmt::format("the bandwidth of the link between {} and {}", first, second)};
+        graph_->calendars[name] = {link.bits_per_second, ReasonCode::link,
+                                   fmt::format("the bandwidth of the link between {} and {}", first, second)};
     const auto source = vertex(link.from);
     boost::add_edge(source, vertex(link.to),
                     {link.latency.count() * hops_at_most + 1, link.latency, name, &calendar}, graph_->links);
@@ -57,10 +58,10 @@ std::optional<std::vector<std::string>> Network::route(const std::string& from, 
 
   const Graph::Links& links = graph_->links;
   const std::function<bool(Graph::Edge)> has_room = [&](Graph::Edge edge) {
-    std::vector<LimitUse> claims{{links[edge].calendar, link.bits_per_second, during}};
-    std::ranges::copy_if(own, std::back_inserter(claims),
-                         [&](const LimitUse& claim) { return claim.calendar == links[edge].calendar; });
-    return static_cast<bool>(alone ? check_fit_alone(claims) : check_fit(claims));
+    std::vector<LimitUse> uses{{links[edge].calendar, link.bits_per_second, during}};
+    std::ranges::copy_if(own, std::back_inserter(uses),
+                         [&](const LimitUse& use) { return use.calendar == links[edge].calendar; });
+    return static_cast<bool>(alone ? check_fit_alone(uses) : check_fit(uses));
   };
   std::vector<std::optional<Graph::Edge>> arrival(boost::num_vertices(links));
   boost::dijkstra_shortest_paths_no_color_map(
@@ -81,13 +82,14 @@ std::optional<std::vector<std::string>> Network::route(const std::string& from, 
 }
 
 LimitCalendar* Network::hop(const std::string& name) const {
-  const auto found = graph_->gauges.find(name);
-  return found == graph_->gauges.end() ? nullptr : &found->second;
+  const auto found = graph_->calendars.find(name);
+  return found == graph_->calendars.end() ? nullptr : &found->second;
 }
 
 Time Network::next_decrease(Time from) const {
   Time next = never;
-  for (const auto& [name, calendar] : graph_->gauges) next = std::min(next, calendar.use.next_decrease(from));
+  for (const auto& [name, calendar] : graph_->calendars)
+    next = std::min(next, calendar.use.next_decrease(from));
   return next;
 }
 

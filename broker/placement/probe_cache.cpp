@@ -1,7 +1,9 @@
 #include "broker/placement/probe_cache.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <tuple>
+#include <utility>
 
 namespace tutti::broker {
 namespace {
@@ -11,7 +13,7 @@ constexpr std::size_t most_bytes_at_outset = std::size_t{8} << 20;
 constexpr std::int64_t first_page = 16;
 constexpr std::int64_t full_page = 4096;
 
-bool ask_the_same(const PartSpec& left, const PartSpec& right) {
+bool are_identical(const PartSpec& left, const PartSpec& right) {
   return !left.split && !right.split &&
          std::tie(left.clusters, left.request, left.offset, left.duration, left.per_cluster,
                   left.launch.account,
@@ -19,12 +21,12 @@ bool ask_the_same(const PartSpec& left, const PartSpec& right) {
                                                right.per_cluster, right.launch.account, right.launch.qos);
 }
 
-peer::Answer silence() {
+peer::Answer no_answer() {
   return {.obstacle = peer::Obstacle{ReasonCode::cluster_down, "it does not answer"}};
 }
 
 Time page_end(const PartGroup& group) {
-  return group.is_elastic() ? group.answer->capacity.known_until : group.answer->page.known_until;
+  return group.asks_capacity() ? group.answer->capacity.known_until : group.answer->page.known_until;
 }
 
 }  // namespace
@@ -45,7 +47,7 @@ std::int64_t PartGroup::capacity_at(Time start) const {
 
 Time PartGroup::next_change(Time start) const {
   if (!known_at(start)) return never;
-  if (is_elastic()) {
+  if (asks_capacity()) {
     const auto next = std::ranges::upper_bound(answer->capacity.steps, start, {}, &CapacityStep::from);
     return std::min(page_end(*this), next == answer->capacity.steps.end() ? never : next->from);
   }
@@ -53,32 +55,33 @@ Time PartGroup::next_change(Time start) const {
   return next == answer->page.windows.end() ? page_end(*this) : next->start;
 }
 
-ProbeCache::ProbeCache(const SearchRequest& request) : request_(request), silent_(request.clusters.size()) {
+ProbeCache::ProbeCache(const SearchRequest& request)
+    : request_(request), unresponsive_(request.clusters.size()) {
   for (std::size_t cluster = 0; cluster < request.clusters.size(); ++cluster) {
     roots_.push_back(&groups_.emplace_back(PartGroup{.cluster = cluster}));
   }
-  sort_parts();
-  if (!stranded_.empty()) return;
+  classify_parts();
+  if (!parts_without_cluster_.empty()) return;
 
   std::size_t questions = 0;
   for (const PartGroup* root : roots_) questions += count_subsets(root->cluster);
-  std::size_t weight = 0;
+  std::size_t bytes_a_question = 0;
   for (const PartSpec& part : request.shape.spec->parts)
-    weight += questions > 0 ? estimated_bytes(part.request) : 0;
-  exhaustive_ = questions <= most_questions_at_outset && questions * weight <= most_bytes_at_outset;
+    bytes_a_question += questions > 0 ? estimated_bytes(part.request) : 0;
+  exhaustive_ = questions <= most_questions_at_outset && questions * bytes_a_question <= most_bytes_at_outset;
   for (PartGroup* root : roots_) {
-    want(root);
-    if (exhaustive_) want_subsets(root, 0);
+    mark_for_probe(root);
+    if (exhaustive_) mark_subsets_for_probe(root, 0);
   }
-  for (const Roamer& roamer : roamers_) {
-    for (PartGroup* option : roamer.options) want(option);
+  for (const FlexiblePart& flexible : flexible_parts_) {
+    for (PartGroup* option : flexible.options) mark_for_probe(option);
   }
   const bool first_window_decides =
-      wanted_.size() == 1 && !wanted_[0]->is_elastic() && request.limits->entries.empty();
-  page_ = request.goal == SearchRequest::Goal::all ? full_page : first_window_decides ? 1 : first_page;
+      marked_.size() == 1 && !marked_[0]->asks_capacity() && request.limits->entries.empty();
+  page_size_ = request.goal == SearchRequest::Goal::all ? full_page : first_window_decides ? 1 : first_page;
 }
 
-void ProbeCache::sort_parts() {
+void ProbeCache::classify_parts() {
   const auto& parts = request_.shape.spec->parts;
   std::vector<std::vector<std::size_t>> choices(parts.size());
   for (std::size_t part = 0; part < parts.size(); ++part) {
@@ -95,76 +98,79 @@ void ProbeCache::sort_parts() {
                                   [&](std::size_t cluster) { return !request_.clusters[cluster].estimated; });
 
     if (choice.empty()) {
-      stranded_.push_back(part);
+      parts_without_cluster_.push_back(part);
     } else if (choice.size() == 1 && !parts[part].split) {
       roots_[choice[0]]->members.push_back({part});
     } else {
-      const auto twin = std::ranges::find_if(
-          roamers_, [&](const Roamer& other) { return ask_the_same(parts[other.part], parts[part]); });
-      roamers_.push_back({part, twin == roamers_.end() ? part : twin->part});
+      const auto identical = std::ranges::find_if(flexible_parts_, [&](const FlexiblePart& other) {
+        return are_identical(parts[other.part], parts[part]);
+      });
+      flexible_parts_.push_back({part, identical == flexible_parts_.end() ? part : identical->part});
     }
   }
-  std::ranges::stable_sort(roamers_, {}, [&](const Roamer& roamer) {
-    return std::tuple{parts[roamer.part].split.has_value(), choices[roamer.part].size(), roamer.twin_of};
+  std::ranges::stable_sort(flexible_parts_, {}, [&](const FlexiblePart& flexible) {
+    return std::tuple{parts[flexible.part].split.has_value(), choices[flexible.part].size(),
+                      flexible.first_identical};
   });
-  for (Roamer& roamer : roamers_) {
-    const PartGroup::Member member{roamer.twin_of, parts[roamer.part].split ? PartGroup::elastic : 0};
-    for (const std::size_t cluster : choices[roamer.part])
-      roamer.options.push_back(with(roots_[cluster], member));
+  for (FlexiblePart& flexible : flexible_parts_) {
+    const GroupMember member{flexible.first_identical, parts[flexible.part].split ? PartGroup::any_count : 0};
+    for (const std::size_t cluster : choices[flexible.part])
+      flexible.options.push_back(group_with(roots_[cluster], member));
   }
 }
 
 std::size_t ProbeCache::count_subsets(std::size_t cluster) const {
-  std::map<std::size_t, std::size_t> twins;
-  for (const Roamer& roamer : roamers_) {
-    if (may_use(request_.shape.spec->parts[roamer.part], request_.clusters[cluster].name))
-      ++twins[roamer.twin_of];
+  std::map<std::size_t, std::size_t> identical_counts;
+  for (const FlexiblePart& flexible : flexible_parts_) {
+    if (may_use(request_.shape.spec->parts[flexible.part], request_.clusters[cluster].name))
+      ++identical_counts[flexible.first_identical];
   }
   std::size_t subsets = 1;
-  for (const auto& [part, count] : twins)
+  for (const auto& [part, count] : identical_counts)
     subsets = std::min(subsets * (count + 1), 2 * most_questions_at_outset);
   return subsets - 1;
 }
 
-void ProbeCache::want_subsets(PartGroup* group, std::size_t first_roamer) {
-  for (std::size_t index = first_roamer; index < roamers_.size(); ++index) {
-    const Roamer& roamer = roamers_[index];
-    const PartSpec& part = request_.shape.spec->parts[roamer.part];
-    const bool repeats = index > first_roamer && roamers_[index - 1].twin_of == roamer.twin_of;
+void ProbeCache::mark_subsets_for_probe(PartGroup* group, std::size_t first_flexible) {
+  for (std::size_t index = first_flexible; index < flexible_parts_.size(); ++index) {
+    const FlexiblePart& flexible = flexible_parts_[index];
+    const PartSpec& part = request_.shape.spec->parts[flexible.part];
+    const bool repeats =
+        index > first_flexible && flexible_parts_[index - 1].first_identical == flexible.first_identical;
     if (repeats || !may_use(part, request_.clusters[group->cluster].name)) continue;
-    PartGroup* larger = with(group, {roamer.twin_of, part.split ? PartGroup::elastic : 0});
-    want(larger);
-    if (!part.split) want_subsets(larger, index + 1);
+    PartGroup* larger = group_with(group, {flexible.first_identical, part.split ? PartGroup::any_count : 0});
+    mark_for_probe(larger);
+    if (!part.split) mark_subsets_for_probe(larger, index + 1);
   }
 }
 
-PartGroup* ProbeCache::with(PartGroup* group, PartGroup::Member member) {
+PartGroup* ProbeCache::group_with(PartGroup* group, GroupMember member) {
   PartGroup*& child = group->children[member];
   if (child == nullptr) {
     child = &groups_.emplace_back(PartGroup{group->cluster, group->members, group});
     child->members.push_back(member);
-    if (silent_[group->cluster]) child->answer = silence();
+    if (unresponsive_[group->cluster]) child->answer = no_answer();
   }
   return child;
 }
 
-void ProbeCache::want(PartGroup* group) {
-  if (!group->members.empty() && !std::exchange(group->wanted, true)) wanted_.push_back(group);
+void ProbeCache::mark_for_probe(PartGroup* group) {
+  if (!group->members.empty() && !std::exchange(group->marked, true)) marked_.push_back(group);
 }
 
-void ProbeCache::want_expired(Time start) {
-  const auto wanted_before = wanted_.size();
+void ProbeCache::mark_expired_for_probe(Time start) {
+  const auto marked_before = marked_.size();
   for (PartGroup& group : groups_) {
-    if (group.answer && !group.known_at(start)) want(&group);
+    if (group.answer && !group.known_at(start)) mark_for_probe(&group);
   }
   const auto renewed = [](const PartGroup* group) { return group->answer.has_value(); };
-  if (wanted_.size() > wanted_before || std::ranges::any_of(wanted_, renewed))
-    page_ = std::min(page_ * 4, full_page);
+  if (marked_.size() > marked_before || std::ranges::any_of(marked_, renewed))
+    page_size_ = std::min(page_size_ * 4, full_page);
 }
 
-std::vector<ClusterQuestions> ProbeCache::ask(Time from) {
+std::vector<ClusterQuestions> ProbeCache::take_questions(Time from) {
   asked_.clear();
-  for (PartGroup* group : std::exchange(wanted_, {})) asked_[group->cluster].push_back(group);
+  for (PartGroup* group : std::exchange(marked_, {})) asked_[group->cluster].push_back(group);
 
   const JobSpec& spec = *request_.shape.spec;
   std::vector<ClusterQuestions> all;
@@ -175,10 +181,10 @@ std::vector<ClusterQuestions> ProbeCache::ask(Time from) {
       group->asked_from =
           request_.goal == SearchRequest::Goal::feasibility ? from : std::max(from, site.soonest);
       peer::Question question{
-          group->is_elastic() ? peer::Question::Kind::capacity : peer::Question::Kind::windows,
+          group->asks_capacity() ? peer::Question::Kind::capacity : peer::Question::Kind::windows,
           {},
           group->asked_from,
-          page_};
+          page_size_};
       for (const auto& [part, nodes] : group->members) {
         question.demands.push_back(request_.shape.demand(part, site.name, nodes, *spec.duration));
       }
@@ -191,28 +197,28 @@ std::vector<ClusterQuestions> ProbeCache::ask(Time from) {
 // An answer that is malformed, or whose page gets no further than it was asked from, counts as none.
 void ProbeCache::record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
   const auto& groups = asked_.at(cluster);
-  bool sound = answers && answers->size() == groups.size();
-  for (std::size_t index = 0; sound && index < groups.size(); ++index) {
+  bool valid = answers && answers->size() == groups.size();
+  for (std::size_t index = 0; valid && index < groups.size(); ++index) {
     PartGroup& group = *groups[index];
     const peer::Answer& answer = *(group.answer = std::move((*answers)[index]));
-    group.wanted = false;
+    group.marked = false;
     if (!answer.page.windows.empty())
       group.first_start = std::min(group.first_start, answer.page.windows[0].start);
     const bool offers_nothing = answer.page.windows.empty() && answer.capacity.steps.empty();
-    sound = page_end(group) > group.asked_from &&
+    valid = page_end(group) > group.asked_from &&
             std::ranges::is_sorted(answer.page.windows, {}, &Window::start) &&
             std::ranges::is_sorted(answer.capacity.steps, {}, &CapacityStep::from) &&
             (offers_nothing || answer.charges.size() == group.members.size());
   }
-  if (sound) return;
-  silent_[cluster] = true;
+  if (valid) return;
+  unresponsive_[cluster] = true;
   for (PartGroup& group : groups_) {
-    if (group.cluster == cluster) group.answer = silence();
+    if (group.cluster == cluster) group.answer = no_answer();
   }
 }
 
 void ProbeCache::ask_again(std::size_t cluster) {
-  std::ranges::copy(asked_.at(cluster), std::back_inserter(wanted_));
+  std::ranges::copy(asked_.at(cluster), std::back_inserter(marked_));
 }
 
 Time ProbeCache::next_change(Time start) const {

@@ -1,10 +1,10 @@
 // Every calendar that the broker keeps itself: the limits of banks and their users, and links.
 #pragma once
 
+#include <cstdint>
 #include <map>
-#include <span>
+#include <memory>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "broker/placement/limit_calendar.hpp"
@@ -13,17 +13,17 @@
 
 namespace tutti::broker {
 
+struct AssociationLimit {
+  LimitCalendar* calendar = nullptr;
+  std::int64_t Size::* unit = nullptr;  // null for running jobs
+};
+
 // The gauges that one user's jobs in one bank are charged to.
 struct AssociationLimits {
-  struct Line {
-    LimitCalendar* calendar = nullptr;
-    std::int64_t Size::* unit = nullptr;  // null for running jobs
-  };
+  std::vector<AssociationLimit> entries;
 
-  std::vector<Line> entries;
-
-  void add_job_use(Interval interval, std::vector<LimitUse>& claims) const;
-  void add_part_use(const Size& size, Interval interval, std::vector<LimitUse>& claims) const;
+  void add_job_use(Interval interval, std::vector<LimitUse>& uses) const;
+  void add_part_use(const Size& size, Interval interval, std::vector<LimitUse>& uses) const;
   [[nodiscard]] Time next_decrease(Time from) const;
 };
 
@@ -36,12 +36,13 @@ class Quotas {
   [[nodiscard]] const Network& network() const { return network_; }
 
  private:
-  void add_lines(AssociationLimits& budget, const Limits& limits, ReasonCode code, const std::string& whose);
+  void add_limits(AssociationLimits& association, const Limits& limits, ReasonCode code,
+                  const std::string& whose);
 
   Network network_;
-  std::vector<std::unique_ptr<LimitCalendar>> gauges_;
+  std::vector<std::unique_ptr<LimitCalendar>> calendars_;
   std::map<std::string, std::map<std::string, AssociationLimits>>
-      budgets_;  // by bank and user; "" for one who has left
+      associations_;  // by bank and user; "" for one who has left
   AssociationLimits unlimited_;
 };
 

@@ -18,48 +18,50 @@ std::string owner_of_limits(const std::string& queue) {
 }
 
 template <class... Args>
-Blocker breach(ReasonCode code, fmt::format_string<Args...> text, Args&&... args) {
+Blocker violation(ReasonCode code, fmt::format_string<Args...> text, Args&&... args) {
   return {.code = code, .detail = fmt::format(text, std::forward<Args>(args)...)};
 }
 
-std::optional<Blocker> breach_of_queue(const JobSpec& job, const std::string& user, const Policy& policy) {
+std::optional<Blocker> find_queue_violation(const JobSpec& job, const std::string& user,
+                                            const Policy& policy) {
   if (job.queue.empty() ? !policy.queues.empty() : !policy.queues.contains(job.queue)) {
     std::vector<std::string> names;
     names.reserve(policy.queues.size());
     for (const auto& [name, rules] : policy.queues) names.push_back(name);
-    return breach(ReasonCode::queue, "{}; the queues are: {}",
-                  job.queue.empty() ? "the job names no queue, and there is no default"
-                                    : "there is no queue " + job.queue,
-                  names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
+    return violation(ReasonCode::queue, "{}; the queues are: {}",
+                     job.queue.empty() ? "the job names no queue, and there is no default"
+                                       : "there is no queue " + job.queue,
+                     names.empty() ? "none" : fmt::to_string(fmt::join(names, ", ")));
   }
   const QueueRules& rules = queue_rules(policy, job.queue);
   if (rules.allowed_users && !lists(*rules.allowed_users, user)) {
-    return breach(ReasonCode::queue, "{} does not give access to the user {}", owner_of_limits(job.queue),
-                  user);
+    return violation(ReasonCode::queue, "{} does not give access to the user {}", owner_of_limits(job.queue),
+                     user);
   }
   if (!job.duration) {
-    return breach(ReasonCode::queue,
-                  "the job has no duration, and {} has no default; give one in the file, or with -t",
-                  owner_of_limits(job.queue));
+    return violation(ReasonCode::queue,
+                     "the job has no duration, and {} has no default; give one in the file, or with -t",
+                     owner_of_limits(job.queue));
   }
   if (rules.max_duration && *job.duration > *rules.max_duration) {
-    return breach(ReasonCode::queue_limit, "the job needs {}, and {} limits duration to {}",
-                  to_text(*job.duration), owner_of_limits(job.queue), to_text(*rules.max_duration));
+    return violation(ReasonCode::queue_limit, "the job needs {}, and {} limits duration to {}",
+                     to_text(*job.duration), owner_of_limits(job.queue), to_text(*rules.max_duration));
   }
   return std::nullopt;
 }
 
-std::optional<Blocker> breach_of_bank(const JobSpec& job, const std::string& user, const Policy& policy) {
+std::optional<Blocker> find_bank_violation(const JobSpec& job, const std::string& user,
+                                           const Policy& policy) {
   if (job.bank.empty()) {
     if (policy.banks.empty()) return std::nullopt;
-    return breach(ReasonCode::bank,
-                  "the user {} is in no bank; an administrator can add them to one under [banks]", user);
+    return violation(ReasonCode::bank,
+                     "the user {} is in no bank; an administrator can add them to one under [banks]", user);
   }
   const BankRules* bank = bank_rules(policy, job.bank);
   if (bank == nullptr)
-    return breach(ReasonCode::bank, "there is no bank {}; `tutti banks` lists them", job.bank);
+    return violation(ReasonCode::bank, "there is no bank {}; `tutti banks` lists them", job.bank);
   if (!lists(bank->users, user))
-    return breach(ReasonCode::bank, "the user {} is not in the bank {}", user, job.bank);
+    return violation(ReasonCode::bank, "the user {} is not in the bank {}", user, job.bank);
   return std::nullopt;
 }
 
@@ -76,8 +78,8 @@ void apply_defaults(JobSpec& job, const std::string& user, const Policy& policy)
 
 std::optional<Blocker> find_rule_violation(const JobSpec& job, const std::string& user,
                                            const Policy& policy) {
-  if (auto found = breach_of_queue(job, user, policy)) return found;
-  return breach_of_bank(job, user, policy);
+  if (auto found = find_queue_violation(job, user, policy)) return found;
+  return find_bank_violation(job, user, policy);
 }
 
 std::optional<Blocker> find_size_violation(const Size& size, const Limits& min, const Limits& max,
@@ -87,8 +89,9 @@ std::optional<Blocker> find_size_violation(const Size& size, const Limits& min, 
                                                   {"gpus", size.gpus, min.gpus, max.gpus}}) {
     const bool over = most && amount > *most;
     if (!over && amount >= least.value_or(0)) continue;
-    return breach(ReasonCode::queue_limit, "the job's parts count as {} {}, and {} has job-size.{}.n{} = {}",
-                  amount, unit, owner_of_limits(queue), over ? "max" : "min", unit, over ? *most : *least);
+    return violation(ReasonCode::queue_limit,
+                     "the job's parts count as {} {}, and {} has job-size.{}.n{} = {}", amount, unit,
+                     owner_of_limits(queue), over ? "max" : "min", unit, over ? *most : *least);
   }
   return std::nullopt;
 }

@@ -8,26 +8,26 @@ namespace {
 constexpr std::size_t node_bytes = 80;
 constexpr int deepest_request = 32;
 
-std::size_t weigh(const Resource& resource, int depth) {
+std::size_t bytes_of(const Resource& resource, int depth) {
   if (depth > deepest_request) return most_job_request_bytes;
   std::size_t bytes = node_bytes + resource.type.size() + resource.unit.size();
-  for (const Resource& child : resource.with) bytes += weigh(child, depth + 1);
+  for (const Resource& child : resource.group_with) bytes += bytes_of(child, depth + 1);
   return bytes;
 }
 
-std::size_t weigh(const Constraint& constraint, int depth) {
+std::size_t bytes_of(const Constraint& constraint, int depth) {
   if (depth > deepest_request) return most_job_request_bytes;
   std::size_t bytes = node_bytes;
   for (const std::string& value : constraint.values) bytes += value.size() + 2;
-  for (const Constraint& term : constraint.terms) bytes += weigh(term, depth + 1);
+  for (const Constraint& term : constraint.terms) bytes += bytes_of(term, depth + 1);
   return bytes;
 }
 
 }  // namespace
 
 std::size_t estimated_bytes(const Request& request) {
-  std::size_t bytes = request.partition.size() + weigh(request.constraint, 1);
-  for (const Resource& resource : request.resources) bytes += weigh(resource, 1);
+  std::size_t bytes = request.partition.size() + bytes_of(request.constraint, 1);
+  for (const Resource& resource : request.resources) bytes += bytes_of(resource, 1);
   return bytes;
 }
 
@@ -35,9 +35,9 @@ Demand JobShape::demand(std::size_t part, const std::string& cluster, std::int64
                         Seconds duration) const {
   const PartSpec& wanted = spec->parts[part];
   Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), smallest_nodes};
-  const auto landing = wanted.per_cluster.find(cluster);
-  if (landing != wanted.per_cluster.end()) demand.request.partition = landing->second.partition;
-  const Launch& launch = landing != wanted.per_cluster.end() ? landing->second.launch : wanted.launch;
+  const auto overrides = wanted.per_cluster.find(cluster);
+  if (overrides != wanted.per_cluster.end()) demand.request.partition = overrides->second.partition;
+  const Launch& launch = overrides != wanted.per_cluster.end() ? overrides->second.launch : wanted.launch;
   demand.billing = {launch.account, launch.qos};
   if (nodes > 0) demand.request.resources.front().count = {nodes};
   if (!properties.empty()) constrain(demand.request, {Constraint::Op::properties, properties});

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <tuple>
+#include <utility>
 
 namespace tutti::broker {
 namespace {
@@ -28,21 +29,21 @@ Interval whole_hours(Interval period) {
 }
 
 // What one node through the interval counts for now: the integral of the decay.
-double UsageHistory::worth(const Interval& interval, Time now) const {
+double UsageHistory::decayed_seconds(const Interval& interval, Time now) const {
   return static_cast<double>(half_life_.count()) / std::numbers::ln2 *
          (decay(now - interval.end, half_life_) - decay(now - interval.start, half_life_));
 }
 
-void UsageHistory::add(const UsageSpan& spell) {
-  UsageKey key{whole_hours(spell.interval).start, spell.bank, spell.user, spell.cluster};
-  for (; key.hour < spell.interval.end; key.hour += hours{1}) {
-    hours_[key] += seconds_within(spell.size, spell.interval, {key.hour, key.hour + hours{1}});
+void UsageHistory::add(const UsageSpan& span) {
+  UsageKey key{whole_hours(span.interval).start, span.bank, span.user, span.cluster};
+  for (; key.hour < span.interval.end; key.hour += hours{1}) {
+    hours_[key] += seconds_within(span.size, span.interval, {key.hour, key.hour + hours{1}});
     changed_.insert(key);
   }
-  auto& [node_seconds, as_of] = banks_[spell.bank];
-  const Time now = std::max(as_of, spell.interval.end);
+  auto& [node_seconds, as_of] = banks_[span.bank];
+  const Time now = std::max(as_of, span.interval.end);
   node_seconds = node_seconds * decay(now - as_of, half_life_) +
-                 static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
+                 static_cast<double>(span.size.nodes) * decayed_seconds(span.interval, now);
   as_of = now;
 }
 
@@ -52,7 +53,7 @@ void UsageHistory::set_half_life(Seconds half_life, Time now) {
   for (const auto& [key, seconds] : hours_) {
     const Interval hour{std::min(key.hour, now - Seconds{1}), std::min(key.hour + hours{1}, now)};
     const double nodes = static_cast<double>(seconds.nodes) / static_cast<double>(hour.length().count());
-    banks_[key.bank] = {banks_[key.bank].node_seconds + nodes * worth(hour, now), now};
+    banks_[key.bank] = {banks_[key.bank].node_seconds + nodes * decayed_seconds(hour, now), now};
   }
 }
 
@@ -62,8 +63,8 @@ std::map<std::string, double> UsageHistory::decayed_by_bank(const std::vector<Us
   for (const auto& [bank, used] : banks_) {
     decayed_by_bank[bank] = used.node_seconds * decay(std::max(now - used.as_of, Seconds{0}), half_life_);
   }
-  for (const UsageSpan& spell : running)
-    decayed_by_bank[spell.bank] += static_cast<double>(spell.size.nodes) * worth(spell.interval, now);
+  for (const UsageSpan& span : running)
+    decayed_by_bank[span.bank] += static_cast<double>(span.size.nodes) * decayed_seconds(span.interval, now);
   return decayed_by_bank;
 }
 
@@ -73,9 +74,9 @@ std::vector<UsageView> UsageHistory::report(const std::vector<UsageSpan>& runnin
        ++used) {
     sums[{used->first.bank, used->first.user, used->first.cluster}] += used->second;
   }
-  for (const UsageSpan& spell : running) {
-    if (spell.interval.overlaps(period))
-      sums[{spell.bank, spell.user, spell.cluster}] += seconds_within(spell.size, spell.interval, period);
+  for (const UsageSpan& span : running) {
+    if (span.interval.overlaps(period))
+      sums[{span.bank, span.user, span.cluster}] += seconds_within(span.size, span.interval, period);
   }
   std::vector<UsageView> rows;
   rows.reserve(sums.size());

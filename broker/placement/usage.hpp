@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/model/size.hpp"
@@ -36,7 +37,7 @@ class UsageHistory {
   static constexpr Seconds kept_for = std::chrono::days{800};
 
   void restore(const UsageKey& key, const Size& seconds) { hours_[key] = seconds; }
-  void add(const UsageSpan& spell);
+  void add(const UsageSpan& span);
 
   // Works the decayed figures out again from the hours.
   void set_half_life(Seconds half_life, Time now);
@@ -50,7 +51,7 @@ class UsageHistory {
   std::vector<std::pair<UsageKey, Size>> take_changes(Time now);
 
  private:
-  [[nodiscard]] double worth(const Interval& interval, Time now) const;
+  [[nodiscard]] double decayed_seconds(const Interval& interval, Time now) const;
 
   struct Decayed {
     double node_seconds = 0;

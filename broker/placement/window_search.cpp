@@ -8,12 +8,12 @@ namespace tutti::broker {
 namespace {
 
 // After so many rounds of questions a survey stops trying parts together, and later stops altogether.
-constexpr int rounds_with_crowding = 12;
+constexpr int rounds_combining_parts = 12;
 constexpr int most_rounds = 96;
 constexpr std::size_t most_windows = 10'000;
 
-std::size_t split_pieces(const Placement& placement) {
-  return std::ranges::count_if(placement.parts, [](const PlacedPart& piece) { return piece.nodes > 0; });
+std::size_t count_shares(const Placement& placement) {
+  return std::ranges::count_if(placement.parts, [](const PlacedPart& placed) { return placed.nodes > 0; });
 }
 
 }  // namespace
@@ -28,19 +28,19 @@ WindowSearch::WindowSearch(SearchRequest request)
 
 std::vector<ClusterQuestions> WindowSearch::advance() {
   ++rounds_;
-  if (auto questions = cache_.ask(start_); !questions.empty()) return questions;
+  if (auto questions = cache_.take_questions(start_); !questions.empty()) return questions;
   const Time last_start = std::min(request_.last_start, after(request_.deadline, -duration_));
   for (; start_ <= last_start && start_ < never; start_ = next_start()) {
-    if (search_at_start() == Progress::in_doubt) {
-      cache_.want_expired(start_);
-      if (rounds_ <= most_rounds) return cache_.ask(start_);
+    if (search_at_start() == StartOutcome::needs_probes) {
+      cache_.mark_expired_for_probe(start_);
+      if (rounds_ <= most_rounds) return cache_.take_questions(start_);
     }
-    if (best_) findings_.placements.push_back(*std::exchange(best_, std::nullopt));
-    fewest_pieces_ = false;
+    if (best_) result_.placements.push_back(*std::exchange(best_, std::nullopt));
+    has_fewest_shares_ = false;
 
-    const auto& found = findings_.placements;
+    const auto& found = result_.placements;
     const bool cut_short = rounds_ > most_rounds || found.size() >= most_windows;
-    if (cut_short) findings_.exact = false;
+    if (cut_short) result_.exact = false;
     if (cut_short || request_.goal == SearchRequest::Goal::feasibility) break;
     if (!found.empty() &&
         (request_.goal != SearchRequest::Goal::all || found.back().window.end >= request_.deadline))
@@ -51,46 +51,46 @@ std::vector<ClusterQuestions> WindowSearch::advance() {
 }
 
 void WindowSearch::record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
-  if (!answers) findings_.unanswered.push_back(request_.clusters[cluster].name);
+  if (!answers) result_.unanswered.push_back(request_.clusters[cluster].name);
   cache_.record_answers(cluster, std::move(answers));
 }
 
 // Finds any layout, then one with fewer pieces, then one with a longer window, until there is no better.
-WindowSearch::Progress WindowSearch::search_at_start() {
+WindowSearch::StartOutcome WindowSearch::search_at_start() {
   while (const auto target = next_target()) {
-    PlacementSearch::Result result = PlacementSearch::search(request_, cache_, *target);
-    if (!result.doubts.empty()) {
-      for (PartGroup* group : result.doubts) cache_.want(group);
-      return Progress::in_doubt;
+    PlacementResult outcome = PlacementSearch::search(request_, cache_, *target);
+    if (!outcome.groups_to_probe.empty()) {
+      for (PartGroup* group : outcome.groups_to_probe) cache_.mark_for_probe(group);
+      return StartOutcome::needs_probes;
     }
-    if (result.placement) {
-      best_ = std::move(result.placement);
+    if (outcome.placement) {
+      best_ = std::move(outcome.placement);
       continue;
     }
-    findings_.exact &= result.exact;
-    if (best_ && splits_ && !std::exchange(fewest_pieces_, true)) continue;
-    if (!best_ && findings_.placements.empty()) {
-      (start_ == request_.from ? first_causes_ : last_causes_) = std::move(result.causes);
+    result_.exact &= outcome.exact;
+    if (best_ && splits_ && !std::exchange(has_fewest_shares_, true)) continue;
+    if (!best_ && result_.placements.empty()) {
+      (start_ == request_.from ? first_causes_ : last_causes_) = std::move(outcome.causes);
     }
     break;
   }
-  return Progress::settled;
+  return StartOutcome::decided;
 }
 
-std::optional<PlacementSearch::Target> WindowSearch::next_target() const {
+std::optional<PlacementTarget> WindowSearch::next_target() const {
   const Time furthest = std::min(
       request_.deadline, request_.goal == SearchRequest::Goal::all ? never : start_ + request_.longest);
-  PlacementSearch::Target target{.start = start_,
-                                 .end = start_ + duration_,
-                                 .most_pieces = std::numeric_limits<std::size_t>::max(),
-                                 .crowd = rounds_ <= rounds_with_crowding};
-  if (!findings_.placements.empty())
-    target.end = std::max(target.end, findings_.placements.back().window.end + Seconds{1});
+  PlacementTarget target{.start = start_,
+                         .end = start_ + duration_,
+                         .most_shares = std::numeric_limits<std::size_t>::max(),
+                         .may_combine_unprobed = rounds_ <= rounds_combining_parts};
+  if (!result_.placements.empty())
+    target.end = std::max(target.end, result_.placements.back().window.end + Seconds{1});
   if (best_) {
     if (request_.goal == SearchRequest::Goal::feasibility) return std::nullopt;
-    target.most_pieces = split_pieces(*best_);
-    if (splits_ && !fewest_pieces_) {
-      --target.most_pieces;
+    target.most_shares = count_shares(*best_);
+    if (splits_ && !has_fewest_shares_) {
+      --target.most_shares;
     } else if (best_->window.end >= furthest) {
       return std::nullopt;
     } else {
@@ -105,25 +105,26 @@ std::optional<PlacementSearch::Target> WindowSearch::next_target() const {
 // parts.
 Time WindowSearch::next_start() const {
   const JobSpec& spec = *request_.shape.spec;
-  if (!cache_.stranded().empty()) return never;
+  if (!cache_.parts_without_cluster().empty()) return never;
   Time next = cache_.next_change(start_);
   if (request_.limits->entries.empty() && spec.links.empty()) return next;
 
-  const auto ease_at = [&](Seconds offset) {
-    Time fall = request_.limits->next_decrease(start_ + offset);
-    if (!spec.links.empty()) fall = std::min(fall, request_.quotas->network().next_decrease(start_ + offset));
-    if (fall < never) next = std::min(next, fall - offset);
+  const auto consider_offset = [&](Seconds offset) {
+    Time decrease = request_.limits->next_decrease(start_ + offset);
+    if (!spec.links.empty())
+      decrease = std::min(decrease, request_.quotas->network().next_decrease(start_ + offset));
+    if (decrease < never) next = std::min(next, decrease - offset);
   };
-  ease_at(Seconds{0});
+  consider_offset(Seconds{0});
   for (const PartSpec& part : spec.parts) {
-    if (part.offset > Seconds{0}) ease_at(part.offset);
-    if (part.duration) ease_at(part.offset + *part.duration);
+    if (part.offset > Seconds{0}) consider_offset(part.offset);
+    if (part.duration) consider_offset(part.offset + *part.duration);
   }
   return next;
 }
 
 void WindowSearch::conclude() {
-  const Time start = findings_.placements.empty() ? never : findings_.placements.front().window.start;
+  const Time start = result_.placements.empty() ? never : result_.placements.front().window.start;
   // When nothing fits, every later start fails for the reasons that matter; the first may fail for more.
   std::vector<Cause> causes = last_causes_;
   if (start < never || causes.empty())
@@ -131,27 +132,27 @@ void WindowSearch::conclude() {
 
   for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
     if (std::find(causes.begin(), cause, *cause) == cause)
-      findings_.blockers.push_back(put_in_words(*cause, request_, start));
+      result_.blockers.push_back(to_blocker(*cause, request_, start));
   }
 
   // A split is divided to last the job's duration, and another division might last longer.
   if (splits_ && request_.goal == SearchRequest::Goal::all && start < never &&
-      findings_.placements.front().window.end < request_.deadline) {
-    findings_.exact = false;
+      result_.placements.front().window.end < request_.deadline) {
+    result_.exact = false;
   }
   for (const PartGroup& group : cache_.groups()) {
     if (!group.answer) continue;
-    findings_.exact &= group.answer->page.exact;
-    for (const Charge& charge : group.answer->charges) findings_.nodes_differ |= charge.least != charge.most;
+    result_.exact &= group.answer->page.exact;
+    for (const Charge& charge : group.answer->charges) result_.nodes_differ |= charge.least != charge.most;
     const auto& obstacle = group.answer->obstacle;
     const auto& page = group.answer->page;
     // Windows that run out, as at a site's lead-time, reach further as time passes.
-    findings_.freed_resources_may_help |=
+    result_.freed_resources_may_help |=
         page.windows.empty() ? obstacle && !obstacle->permanent && obstacle->code != ReasonCode::drained &&
                                    obstacle->code != ReasonCode::cluster_down
                              : page.known_until == never && page.windows.back().end < never;
     if (obstacle && obstacle->ask_again) {
-      findings_.ask_again = std::min(findings_.ask_again.value_or(never), *obstacle->ask_again);
+      result_.ask_again = std::min(result_.ask_again.value_or(never), *obstacle->ask_again);
     }
   }
 }
@@ -160,12 +161,12 @@ std::optional<std::vector<const PartGroup*>> WindowSearch::groups_of_part_alone(
   const PartSpec& wanted = request_.shape.spec->parts[part];
   if (wanted.split || length_of(wanted, duration_) != duration_) return std::nullopt;
   std::vector<const PartGroup*> groups;
-  if (const auto roamer = std::ranges::find(cache_.roamers(), part, &ProbeCache::Roamer::part);
-      roamer != cache_.roamers().end()) {
-    groups.assign(roamer->options.begin(), roamer->options.end());
+  if (const auto flexible = std::ranges::find(cache_.flexible_parts(), part, &FlexiblePart::part);
+      flexible != cache_.flexible_parts().end()) {
+    groups.assign(flexible->options.begin(), flexible->options.end());
   }
   for (const PartGroup* root : cache_.roots()) {
-    if (std::ranges::find(root->members, part, &PartGroup::Member::part) != root->members.end())
+    if (std::ranges::find(root->members, part, &GroupMember::part) != root->members.end())
       groups.push_back(root);
   }
   const auto tells_all = [&](const PartGroup* group) {

@@ -26,16 +26,16 @@ class WindowSearch {
 
   void ask_again(std::size_t cluster) { cache_.ask_again(cluster); }
 
-  [[nodiscard]] const SearchResult& result() const { return findings_; }
+  [[nodiscard]] const SearchResult& result() const { return result_; }
 
   // The windows of one part by itself on each of its clusters, if the answers at hand tell them in full.
   [[nodiscard]] std::optional<std::vector<const PartGroup*>> groups_of_part_alone(std::size_t part) const;
 
  private:
-  enum class Progress { settled, in_doubt };
+  enum class StartOutcome { decided, needs_probes };
 
-  Progress search_at_start();
-  [[nodiscard]] std::optional<PlacementSearch::Target> next_target() const;
+  StartOutcome search_at_start();
+  [[nodiscard]] std::optional<PlacementTarget> next_target() const;
   [[nodiscard]] Time next_start() const;
   void conclude();
 
@@ -46,11 +46,11 @@ class WindowSearch {
   int rounds_ = 0;
 
   Time start_;
-  std::optional<Placement> best_;  // at `start_`
-  bool fewest_pieces_ = false;     // `best_` is known to have
+  std::optional<Placement> best_;   // at `start_`
+  bool has_fewest_shares_ = false;  // `best_` is known to have
   std::vector<Cause> first_causes_;
   std::vector<Cause> last_causes_;
-  SearchResult findings_;
+  SearchResult result_;
 };
 
 }  // namespace tutti::broker

@@ -5,19 +5,19 @@
 
 namespace tutti::match {
 
-void tidy(std::vector<Piece>& pieces) {
-  const auto position = [](const Piece& piece) { return std::pair(piece.node, piece.units.index); };
-  std::ranges::sort(pieces, {}, position);
+void sort_and_merge(std::vector<NodeSlice>& slices) {
+  const auto position = [](const NodeSlice& slice) { return std::pair(slice.node, slice.units.index); };
+  std::ranges::sort(slices, {}, position);
   std::size_t kept = 0;
-  for (const Piece& piece : pieces) {
-    if (kept > 0 && position(pieces[kept - 1]) == position(piece)) {
-      pieces[kept - 1].units.bits |= piece.units.bits;
-      pieces[kept - 1].memory_mb += piece.memory_mb;
+  for (const NodeSlice& slice : slices) {
+    if (kept > 0 && position(slices[kept - 1]) == position(slice)) {
+      slices[kept - 1].units.bits |= slice.units.bits;
+      slices[kept - 1].memory_mb += slice.memory_mb;
     } else {
-      pieces[kept++] = piece;
+      slices[kept++] = slice;
     }
   }
-  pieces.resize(kept);
+  slices.resize(kept);
 }
 
 }  // namespace tutti::match

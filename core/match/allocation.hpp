@@ -10,25 +10,25 @@
 namespace tutti::match {
 
 // Some units of one node, or of the frame, and some of the node's divisible memory.
-struct Piece {
+struct NodeSlice {
   Index node = 0;
   Word units;
   std::int64_t memory_mb = 0;
 
-  bool operator==(const Piece&) const = default;
+  bool operator==(const NodeSlice&) const = default;
 };
 
 // Puts pieces in order, and joins those of one word.
-void tidy(std::vector<Piece>& pieces);
+void sort_and_merge(std::vector<NodeSlice>& slices);
 
 // Calls `visit(node, its pieces)` for each node, and last for the frame.
 template <class Visit>
-void each_shared_node(std::span<const Piece> pieces, Visit visit) {
-  while (!pieces.empty()) {
+void each_shared_node(std::span<const NodeSlice> slices, Visit visit) {
+  while (!slices.empty()) {
     std::size_t count = 1;
-    while (count < pieces.size() && pieces[count].node == pieces.front().node) ++count;
-    visit(pieces.front().node, pieces.first(count));
-    pieces = pieces.subspan(count);
+    while (count < slices.size() && slices[count].node == slices.front().node) ++count;
+    visit(slices.front().node, slices.first(count));
+    slices = slices.subspan(count);
   }
 }
 
@@ -38,10 +38,10 @@ namespace tutti {
 
 // Some of one graph's resources. It means nothing on another graph: Matcher::describe gives the names.
 struct Allocation {
-  match::SparseBits whole;           // nodes
-  std::vector<match::Piece> pieces;  // of other nodes, in order of node and then word
+  match::SparseBits whole;               // nodes
+  std::vector<match::NodeSlice> slices;  // of other nodes, in order of node and then word
 
-  [[nodiscard]] bool empty() const { return whole.empty() && pieces.empty(); }
+  [[nodiscard]] bool empty() const { return whole.empty() && slices.empty(); }
   bool operator==(const Allocation&) const = default;
 };
 

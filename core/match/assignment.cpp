@@ -6,14 +6,15 @@
 namespace tutti::match {
 namespace {
 
-class Assignment {
+class NodeAssignment {
  public:
-  Assignment(std::span<Claim> claims, MatchPolicy policy) : claims_(claims), policy_(policy) {}
+  NodeAssignment(std::span<WholeNodeRequest> requests, MatchPolicy policy)
+      : requests_(requests), policy_(policy) {}
 
-  bool satisfy(Claim& claim) {
-    for (auto missing = claim.count; missing > 0;) {
-      asked_.assign(claims_.size(), false);
-      const auto gained = gain(claim, missing);
+  bool satisfy(WholeNodeRequest& request) {
+    for (auto missing = request.count; missing > 0;) {
+      visited_.assign(requests_.size(), false);
+      const auto gained = augment(request, missing);
       if (gained == 0) return false;
       missing -= gained;
     }
@@ -21,58 +22,58 @@ class Assignment {
   }
 
  private:
-  [[nodiscard]] std::size_t position(const Claim& claim) const {
-    return static_cast<std::size_t>(&claim - claims_.data());
+  [[nodiscard]] std::size_t position(const WholeNodeRequest& request) const {
+    return static_cast<std::size_t>(&request - requests_.data());
   }
 
-  static bool compete(const Claim& left, const Claim& right) {
-    return &left != &right && left.stretch.overlaps(right.stretch);
+  static bool compete(const WholeNodeRequest& left, const WholeNodeRequest& right) {
+    return &left != &right && left.interval.overlaps(right.interval);
   }
 
   // The claim's candidates that neither it nor any competitor has, other than `except`.
-  [[nodiscard]] Bits unclaimed(const Claim& claim, const Claim* except) const {
-    Bits nodes = claim.candidates - claim.nodes;
-    for (const auto& other : claims_) {
-      if (&other != except && compete(claim, other)) nodes -= other.nodes;
+  [[nodiscard]] Bits available_to(const WholeNodeRequest& request, const WholeNodeRequest* except) const {
+    Bits nodes = request.candidates - request.nodes;
+    for (const auto& other : requests_) {
+      if (&other != except && compete(request, other)) nodes -= other.nodes;
     }
     return nodes;
   }
 
   // Adds up to `wanted` nodes to the claim, leaving every other with as many as it had.
-  std::int64_t gain(Claim& claim, std::int64_t wanted) {
-    const Bits found = claim.outlook.choose(unclaimed(claim, nullptr), wanted, policy_);
-    claim.nodes |= found;
+  std::int64_t augment(WholeNodeRequest& request, std::int64_t wanted) {
+    const Bits found = request.availability.choose(available_to(request, nullptr), wanted, policy_);
+    request.nodes |= found;
     auto gained = found.count();
-    asked_[position(claim)] = gained < wanted;
-    for (auto& other : claims_) {
+    visited_[position(request)] = gained < wanted;
+    for (auto& other : requests_) {
       if (gained == wanted) break;
-      if (!compete(claim, other) || asked_[position(other)]) continue;
-      if (!other.nodes.intersects(claim.candidates)) continue;
-      const Bits desired = unclaimed(claim, &other) & other.nodes;
+      if (!compete(request, other) || visited_[position(other)]) continue;
+      if (!other.nodes.intersects(request.candidates)) continue;
+      const Bits desired = available_to(request, &other) & other.nodes;
       if (desired.none()) continue;
-      const auto substitutes = gain(other, std::min(wanted - gained, desired.count()));
-      const Bits given_up = claim.outlook.choose(desired, substitutes, policy_);
+      const auto substitutes = augment(other, std::min(wanted - gained, desired.count()));
+      const Bits given_up = request.availability.choose(desired, substitutes, policy_);
       other.nodes -= given_up;
       // Where stretches form a chain, a third claim may have taken one of them meanwhile.
-      const Bits moved = unclaimed(claim, nullptr) & given_up;
-      claim.nodes |= moved;
+      const Bits moved = available_to(request, nullptr) & given_up;
+      request.nodes |= moved;
       gained += moved.count();
     }
     return gained;
   }
 
-  std::span<Claim> claims_;
+  std::span<WholeNodeRequest> requests_;
   MatchPolicy policy_;
-  std::vector<bool> asked_;  // on this search for a path
+  std::vector<bool> visited_;  // on this search for a path
 };
 
 }  // namespace
 
-const Claim* assign_nodes(std::span<Claim> claims, MatchPolicy policy) {
-  for (auto& claim : claims) claim.nodes = Bits(claim.outlook.graph().node_count());
-  Assignment assignment(claims, policy);
-  for (auto& claim : claims) {
-    if (!assignment.satisfy(claim)) return &claim;
+const WholeNodeRequest* assign_nodes(std::span<WholeNodeRequest> requests, MatchPolicy policy) {
+  for (auto& request : requests) request.nodes = Bits(request.availability.graph().node_count());
+  NodeAssignment assignment(requests, policy);
+  for (auto& request : requests) {
+    if (!assignment.satisfy(request)) return &request;
   }
   return nullptr;
 }

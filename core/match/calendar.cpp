@@ -27,7 +27,7 @@ void Calendar::vacate(Occupancy occupancy) {
 }
 
 std::int64_t Calendar::free_memory(Index node, Interval interval) const {
-  const auto total = graph_->shape_of(node).memory_mb;
+  const auto total = graph_->unit_tree_of(node).memory_mb;
   if (!shared_[node]) return total;
   std::int64_t level = 0;
   std::int64_t peak = 0;
@@ -44,20 +44,21 @@ bool Calendar::is_free(const Allocation& allocation, Interval interval) const {
   const auto nodes_free = [&](const Word& nodes) {
     return used_[nodes.index].free_through(interval, nodes.bits) == nodes.bits;
   };
-  const auto piece_free = [&](const Piece& piece) {
-    if (free_units(piece, interval) != piece.units.bits) return false;
-    return piece.memory_mb == 0 ||
-           (whole_[word_of(piece.node)].free_through(interval, mask_of(piece.node)) != 0 &&
-            free_memory(piece.node, interval) >= piece.memory_mb);
+  const auto slice_free = [&](const NodeSlice& slice) {
+    if (free_units(slice, interval) != slice.units.bits) return false;
+    return slice.memory_mb == 0 ||
+           (whole_[word_of(slice.node)].free_through(interval, mask_of(slice.node)) != 0 &&
+            free_memory(slice.node, interval) >= slice.memory_mb);
   };
   return std::ranges::all_of(allocation.whole, nodes_free) &&
-         std::ranges::all_of(allocation.pieces, piece_free);
+         std::ranges::all_of(allocation.slices, slice_free);
 }
 
-Mask Calendar::free_units(const Piece& piece, Interval interval) const {
-  const Index node = piece.node;
-  if (node != graph_->frame() && whole_[word_of(node)].free_through(interval, mask_of(node)) == 0) return 0;
-  return units(node, piece.units.index).free_through(interval, piece.units.bits);
+Mask Calendar::free_units(const NodeSlice& slice, Interval interval) const {
+  const Index node = slice.node;
+  if (node != graph_->outer_index() && whole_[word_of(node)].free_through(interval, mask_of(node)) == 0)
+    return 0;
+  return units(node, slice.units.index).free_through(interval, slice.units.bits);
 }
 
 Calendar::Entry Calendar::make_entry(const Allocation& allocation, Interval interval) const {
@@ -66,12 +67,12 @@ Calendar::Entry Calendar::make_entry(const Allocation& allocation, Interval inte
     const Size size = graph_->size_of({word, used_[word].free_through(interval, nodes)});
     entry.load += {size.nodes, size.cores};
   }
-  each_shared_node(allocation.pieces, [&](Index node, std::span<const Piece> pieces) {
-    const Shape& shape = graph_->shape_of(node);
+  each_shared_node(allocation.slices, [&](Index node, std::span<const NodeSlice> slices) {
+    const UnitTree& unit_tree = graph_->unit_tree_of(node);
     std::int64_t cores = 0;
-    for (const Piece& piece : pieces)
-      cores += shape.count_among(TypeId::core, {piece.units.index, free_units(piece, interval)});
-    const bool saturated = cores > 0 && cores == shape.size.cores && node != graph_->frame();
+    for (const NodeSlice& slice : slices)
+      cores += unit_tree.count_among(TypeId::core, {slice.units.index, free_units(slice, interval)});
+    const bool saturated = cores > 0 && cores == unit_tree.size.cores && node != graph_->outer_index();
     if (saturated) append(entry.saturated, node);
     entry.load += {saturated ? 1 : 0, cores};
   });
@@ -90,8 +91,8 @@ void Calendar::apply(const Entry& entry, std::int32_t sign) {
     mark(whole_[word], nodes);
   }
   SparseBits touched;
-  for (const auto& [node, units, memory_mb] : entry.allocation.pieces) {
-    if (node != graph_->frame()) append(touched, node);
+  for (const auto& [node, units, memory_mb] : entry.allocation.slices) {
+    if (node != graph_->outer_index()) append(touched, node);
     if (units.bits != 0) mark(share(node).units[units.index], units.bits);
     if (memory_mb == 0) continue;
     auto& memory = share(node).memory_changes;
@@ -104,7 +105,7 @@ void Calendar::apply(const Entry& entry, std::int32_t sign) {
   for (const auto [word, nodes] : touched) mark(used_[word], nodes);
   for (const auto [word, nodes] : entry.saturated) mark(saturated_[word], nodes);
 
-  const Load load = sign > 0 ? entry.load : -entry.load;
+  const ClusterLoad load = sign > 0 ? entry.load : -entry.load;
   apply({.time = interval.start, .load = load, .starts = sign});
   apply({.time = interval.end, .load = -load, .ends = sign});
 }
@@ -124,7 +125,7 @@ void Calendar::apply(const Change& change) {
 Calendar::SharedNode& Calendar::share(Index node) {
   if (!shared_[node]) {
     shared_[node] = std::make_unique<SharedNode>();
-    shared_[node]->units.resize(words_for(graph_->shape_of(node).units.size()));
+    shared_[node]->units.resize(words_for(graph_->unit_tree_of(node).units.size()));
   }
   return *shared_[node];
 }

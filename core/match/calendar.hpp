@@ -19,16 +19,16 @@
 namespace tutti::match {
 
 // Nodes that have nothing to spare, and cores on any nodes.
-struct Load {
+struct ClusterLoad {
   std::int64_t nodes = 0;
   std::int64_t cores = 0;
 
-  Load& operator+=(const Load& other) {
+  ClusterLoad& operator+=(const ClusterLoad& other) {
     nodes += other.nodes;
     cores += other.cores;
     return *this;
   }
-  Load operator-() const { return {-nodes, -cores}; }
+  ClusterLoad operator-() const { return {-nodes, -cores}; }
 };
 
 class Calendar {
@@ -37,7 +37,7 @@ class Calendar {
   // then: an entry counts only the resources that no other had when it was made.
   struct Change {
     Time time{};
-    Load load;
+    ClusterLoad load;
     std::int32_t starts = 0;
     std::int32_t ends = 0;
   };
@@ -81,10 +81,10 @@ class Calendar {
     Allocation allocation;
     Interval interval;
     SparseBits saturated;
-    Load load;
+    ClusterLoad load;
   };
 
-  [[nodiscard]] Mask free_units(const Piece& piece, Interval interval) const;
+  [[nodiscard]] Mask free_units(const NodeSlice& slice, Interval interval) const;
   [[nodiscard]] Entry make_entry(const Allocation& allocation, Interval interval) const;
   void apply(const Entry& entry, std::int32_t sign);
   void apply(const Change& change);

@@ -14,18 +14,18 @@ class NodeCapacity {
  public:
   NodeCapacity(const Calendar& calendar, const DemandSet& set)
       : calendar_(calendar),
-        plan_(std::make_shared<Plan>(*set.demands().back().plan)),
-        most_(std::min(plan_->terms.front().count.min, plan_->max_nodes)),
+        compiled_(std::make_shared<CompiledRequest>(*set.demands().back().compiled)),
+        most_(std::min(compiled_->terms.front().count.min, compiled_->max_nodes)),
         demands_(set.demands().begin(), set.demands().end()) {
-    demands_.back().plan = plan_;
+    demands_.back().compiled = compiled_;
   }
 
   std::int64_t at(Time start) {
-    Term& term = plan_->terms.front();
-    const Availability outlook(calendar_, demands_.back().at(start));
+    Term& term = compiled_->terms.front();
+    const Availability availability(calendar_, demands_.back().at(start));
     std::int64_t idle = 0;
-    for (Index word = 0; word < term.fits.words(); ++word)
-      idle += std::popcount(outlook.idle({word, term.fits[word]}));
+    for (Index word = 0; word < term.usable_nodes.words(); ++word)
+      idle += std::popcount(availability.idle({word, term.usable_nodes[word]}));
     std::int64_t high = std::min(idle, most_);
     if (demands_.size() == 1) return high;
 
@@ -59,9 +59,9 @@ class NodeCapacity {
 
  private:
   const Calendar& calendar_;
-  std::shared_ptr<Plan> plan_;
+  std::shared_ptr<CompiledRequest> compiled_;
   std::int64_t most_;
-  std::vector<PlannedDemand> demands_;
+  std::vector<CompiledDemand> demands_;
 };
 
 }  // namespace
@@ -70,7 +70,7 @@ CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time 
   const Time first = set.first_start();
   const Time last = set.latest_start();
   if (std::max(from, first) > last) return {.steps = {{from, 0}}};
-  const auto& terms = set.demands().back().plan->terms;
+  const auto& terms = set.demands().back().compiled->terms;
   if (terms.size() != 1 || !terms.front().is_whole_nodes()) return {.steps = {{from, 0}}};
 
   NodeCapacity capacity(calendar, set);
@@ -92,7 +92,7 @@ Vacancy find_vacancy(const Calendar& calendar, Time from) {
   const Interval lifetime = calendar.graph().lifetime();
   if (from < lifetime.start || from >= lifetime.end) return {};
 
-  Load free{calendar.graph().size().nodes, calendar.graph().size().cores};
+  ClusterLoad free{calendar.graph().size().nodes, calendar.graph().size().cores};
   const Calendar::Changes later = calendar.changes_after(from);
   for (const auto& change : calendar.changes().first(calendar.changes().size() - later.size()))
     free += -change.load;

@@ -1,10 +1,12 @@
+#include "core/match/charge.hpp"
+
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <functional>
+#include <span>
 #include <utility>
 #include <vector>
-
-#include "core/match/plan.hpp"
 
 namespace tutti::match {
 namespace {
@@ -13,16 +15,16 @@ constexpr std::array size_members{&Size::nodes, &Size::cores, &Size::gpus};
 
 // One side of a Charge: every range at its minimum on the smallest resources, or at its maximum on the
 // largest.
-class Estimate {
+class ChargeBound {
  public:
-  Estimate(const ResourceGraph& graph, bool largest) : graph_(graph), largest_(largest) {}
+  ChargeBound(const ResourceGraph& graph, bool largest) : graph_(graph), largest_(largest) {}
 
-  [[nodiscard]] Size of(const Plan& plan) const {
-    Size size = of_all(plan.terms, true);
-    Size all = graph_.layout().frame.shape.size;
-    for (Index word = 0; word < plan.eligible.words(); ++word)
-      all += graph_.size_of({word, plan.eligible[word]});
-    all.nodes = std::min(all.nodes, plan.max_nodes);
+  [[nodiscard]] Size of(const CompiledRequest& compiled) const {
+    Size size = of_all(compiled.terms, true);
+    Size all = graph_.topology().outer.unit_tree.size;
+    for (Index word = 0; word < compiled.eligible.words(); ++word)
+      all += graph_.size_of({word, compiled.eligible[word]});
+    all.nodes = std::min(all.nodes, compiled.max_nodes);
     for (const auto member : size_members) size.*member = std::min(size.*member, all.*member);
     return size;
   }
@@ -68,8 +70,8 @@ class Estimate {
     std::vector<std::pair<std::int64_t, std::int64_t>> kinds;
     for (std::size_t kind = 0; kind < term.copies_in_kind.size(); ++kind) {
       std::int64_t count = 0;
-      for (const auto [word, nodes] : graph_.layout().kinds[kind].nodes)
-        count += std::popcount(nodes & term.fits[word]);
+      for (const auto [word, nodes] : graph_.topology().kinds[kind].nodes)
+        count += std::popcount(nodes & term.usable_nodes[word]);
       if (count > 0) kinds.emplace_back(value(kind), count);
     }
     std::ranges::sort(kinds, std::greater{});
@@ -77,11 +79,11 @@ class Estimate {
   }
 
   [[nodiscard]] Size of_whole_nodes(const Term& term) const {
-    const auto wanted = largest_ ? largest_step(term.count, term.fits.count()) : term.count.min;
+    const auto wanted = largest_ ? largest_step(term.count, term.usable_nodes.count()) : term.count.min;
     Size size{.nodes = wanted};
     for (const auto member : {&Size::cores, &Size::gpus}) {
-      auto kinds =
-          supply(term, [&](std::size_t kind) { return graph_.layout().kinds[kind].shape.size.*member; });
+      auto kinds = supply(
+          term, [&](std::size_t kind) { return graph_.topology().kinds[kind].unit_tree.size.*member; });
       if (!largest_) std::ranges::reverse(kinds);
       for (auto missing = wanted; const auto& [each, count] : kinds) {
         size.*member += each * std::min(count, missing);
@@ -110,9 +112,9 @@ class Estimate {
 
 }  // namespace
 
-Charge charge_of(const ResourceGraph& graph, const Plan& plan) {
-  if (plan.flaw) return {};
-  return {Estimate(graph, false).of(plan), Estimate(graph, true).of(plan)};
+Charge charge_of(const ResourceGraph& graph, const CompiledRequest& compiled) {
+  if (compiled.unsatisfiable) return {};
+  return {ChargeBound(graph, false).of(compiled), ChargeBound(graph, true).of(compiled)};
 }
 
 }  // namespace tutti::match

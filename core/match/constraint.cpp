@@ -1,13 +1,13 @@
-#include <string_view>
+#include "core/match/constraint.hpp"
 
-#include "core/match/plan.hpp"
+#include <string_view>
 
 namespace tutti::match {
 namespace {
 
 Bits nodes_with_property(const ResourceGraph& graph, std::string_view property) {
   const bool negated = property.starts_with('^');
-  const auto& properties = graph.layout().properties;
+  const auto& properties = graph.topology().properties;
   Bits nodes(graph.node_count());
   if (const auto found = properties.find(property.substr(negated ? 1 : 0)); found != properties.end()) {
     nodes.add(found->second);

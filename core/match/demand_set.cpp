@@ -12,44 +12,44 @@ namespace tutti::match {
 namespace {
 
 // A term at the top of one demand's request.
-struct Line {
+struct TopTerm {
   std::size_t demand = 0;
   const Term* term = nullptr;  // null stands for all the terms of whole nodes, which are assigned together
 };
 
 // One try at placing every term, in a given order.
-class Trial {
+class GreedyPass {
  public:
-  Trial(const DemandSet& set, const Occasion& occasion, MatchPolicy policy)
+  GreedyPass(const DemandSet& set, const MatchContext& context, MatchPolicy policy)
       : demands_(set.demands()), policy_(policy) {
     placers_.reserve(demands_.size());
     for (const auto& demand : demands_) {
-      placers_.emplace_back(set.outlook(demand, occasion), demand.plan->eligible, policy,
-                            demand.plan->max_nodes);
+      placers_.emplace_back(set.availability(demand, context), demand.compiled->eligible, policy,
+                            demand.compiled->max_nodes);
     }
   }
 
   // Returns the position of the first line that fails, or the end.
-  std::size_t place(std::span<const Line> lines) {
-    for (std::size_t position = 0; position < lines.size(); ++position) {
+  std::size_t place(std::span<const TopTerm> tops) {
+    for (std::size_t position = 0; position < tops.size(); ++position) {
       const bool whole_to_come =
-          std::ranges::any_of(lines.subspan(position), [](const Line& line) { return !line.term; });
-      if (!(lines[position].term != nullptr ? place_line(lines[position], whole_to_come)
-                                            : place_whole_nodes())) {
+          std::ranges::any_of(tops.subspan(position), [](const TopTerm& top) { return !top.term; });
+      if (!(tops[position].term != nullptr ? place_term(tops[position], whole_to_come)
+                                           : place_whole_nodes())) {
         return position;
       }
     }
-    return lines.size();
+    return tops.size();
   }
 
-  [[nodiscard]] const Miss& miss() const { return miss_; }
+  [[nodiscard]] const UnmetTerm& unmet() const { return unmet_; }
 
   std::vector<Allocation> finish() {
     std::vector<Allocation> allocations;
     allocations.reserve(demands_.size());
     for (std::size_t demand = 0; demand < demands_.size(); ++demand) {
       take(demand, [](Placer& placer) { placer.grow(); });
-      allocations.push_back(placers_[demand].stock().allocation());
+      allocations.push_back(placers_[demand].pool().allocation());
     }
     return allocations;
   }
@@ -59,40 +59,40 @@ class Trial {
   template <class Action>
   bool take(std::size_t demand, Action action) {
     Placer& placer = placers_[demand];
-    const auto before = placer.stock().mark();
+    const auto before = placer.pool().mark();
     action(placer);
     for (std::size_t other = 0; other < demands_.size(); ++other) {
-      if (other == demand || !demands_[other].stretch.overlaps(demands_[demand].stretch)) continue;
-      placers_[other].stock().yield_to(placer.stock(), before);
+      if (other == demand || !demands_[other].interval.overlaps(demands_[demand].interval)) continue;
+      placers_[other].pool().yield_to(placer.pool(), before);
     }
-    miss_ = {.demand = demand};
+    unmet_ = {.demand = demand};
     return placer.within_max_nodes();
   }
 
-  bool place_line(const Line& line, bool whole_to_come) {
-    Bits wanted_whole(placers_[line.demand].stock().outlook().graph().node_count());
+  bool place_term(const TopTerm& top, bool whole_to_come) {
+    Bits wanted_whole(placers_[top.demand].pool().availability().graph().node_count());
     if (whole_to_come) {
-      for (const auto& claim : claims(whole_lines())) wanted_whole |= claim.candidates;
+      for (const auto& request : node_requests(whole_node_terms())) wanted_whole |= request.candidates;
     }
     std::int64_t found = 0;
-    const bool allowed = take(line.demand, [&](Placer& placer) {
-      found = placer.place(*line.term, whole_to_come ? &wanted_whole : nullptr);
+    const bool allowed = take(top.demand, [&](Placer& placer) {
+      found = placer.place(*top.term, whole_to_come ? &wanted_whole : nullptr);
     });
-    if (found < line.term->count.min) miss_ = {line.demand, line.term, found};
-    return allowed && found >= line.term->count.min;
+    if (found < top.term->count.min) unmet_ = {top.demand, top.term, found};
+    return allowed && found >= top.term->count.min;
   }
 
   bool place_whole_nodes() {
-    const auto lines = whole_lines();
-    auto claimed = claims(lines);
-    if (const Claim* left_short = assign_nodes(claimed, policy_)) {
-      const Line& line = lines[static_cast<std::size_t>(left_short - claimed.data())];
-      miss_ = {line.demand, line.term, left_short->nodes.count()};
+    const auto tops = whole_node_terms();
+    auto requests = node_requests(tops);
+    if (const WholeNodeRequest* left_short = assign_nodes(requests, policy_)) {
+      const TopTerm& top = tops[static_cast<std::size_t>(left_short - requests.data())];
+      unmet_ = {top.demand, top.term, left_short->nodes.count()};
       return false;
     }
-    for (std::size_t index = 0; index < lines.size(); ++index) {
-      if (!take(lines[index].demand,
-                [&](Placer& placer) { placer.place(*lines[index].term, claimed[index].nodes); })) {
+    for (std::size_t index = 0; index < tops.size(); ++index) {
+      if (!take(tops[index].demand,
+                [&](Placer& placer) { placer.place(*tops[index].term, requests[index].nodes); })) {
         return false;
       }
     }
@@ -100,122 +100,124 @@ class Trial {
   }
 
   // The longest first, so that shorter ones, which can follow each other on a node, come to it for nodes.
-  [[nodiscard]] std::vector<Line> whole_lines() const {
-    std::vector<Line> lines;
+  [[nodiscard]] std::vector<TopTerm> whole_node_terms() const {
+    std::vector<TopTerm> tops;
     for (std::size_t demand = 0; demand < demands_.size(); ++demand) {
-      for (const auto& term : demands_[demand].plan->terms) {
-        if (term.is_whole_nodes()) lines.push_back({demand, &term});
+      for (const auto& term : demands_[demand].compiled->terms) {
+        if (term.is_whole_nodes()) tops.push_back({demand, &term});
       }
     }
-    if (lines.size() > 1) {
-      std::ranges::stable_sort(lines, std::greater{},
-                               [&](const Line& line) { return demands_[line.demand].stretch.length(); });
+    if (tops.size() > 1) {
+      std::ranges::stable_sort(tops, std::greater{},
+                               [&](const TopTerm& top) { return demands_[top.demand].interval.length(); });
     }
-    return lines;
+    return tops;
   }
 
-  std::vector<Claim> claims(std::span<const Line> lines) {
-    std::vector<Claim> claimed;
-    claimed.reserve(lines.size());
-    for (const auto& [demand, term] : lines) {
-      const FreePool& stock = placers_[demand].stock();
-      claimed.push_back(
-          {stock.outlook(), demands_[demand].stretch, term->fits & stock.idle(), term->count.min});
+  std::vector<WholeNodeRequest> node_requests(std::span<const TopTerm> tops) {
+    std::vector<WholeNodeRequest> requests;
+    requests.reserve(tops.size());
+    for (const auto& [demand, term] : tops) {
+      const FreePool& pool = placers_[demand].pool();
+      requests.push_back({pool.availability(), demands_[demand].interval, term->usable_nodes & pool.idle(),
+                          term->count.min});
     }
-    return claimed;
+    return requests;
   }
 
-  std::span<const PlannedDemand> demands_;
+  std::span<const CompiledDemand> demands_;
   MatchPolicy policy_;
   std::vector<Placer> placers_;
-  Miss miss_;
+  UnmetTerm unmet_;
 };
 
 // Racks and the like, then whole nodes, then shares of nodes: the choosiest and largest first.
-std::vector<Line> first_order(std::span<const PlannedDemand> demands) {
-  std::vector<Line> lines;
+std::vector<TopTerm> first_order(std::span<const CompiledDemand> demands) {
+  std::vector<TopTerm> tops;
   bool has_whole_nodes = false;
   for (std::size_t demand = 0; demand < demands.size(); ++demand) {
-    for (const auto& term : demands[demand].plan->terms) {
-      if (!term.is_whole_nodes()) lines.push_back({demand, &term});
-      if (term.is_whole_nodes() && !std::exchange(has_whole_nodes, true)) lines.push_back({});
+    for (const auto& term : demands[demand].compiled->terms) {
+      if (!term.is_whole_nodes()) tops.push_back({demand, &term});
+      if (term.is_whole_nodes() && !std::exchange(has_whole_nodes, true)) tops.push_back({});
     }
   }
-  if (lines.size() == 1) return lines;
-  std::ranges::stable_sort(lines, {}, [](const Line& line) {
+  if (tops.size() == 1) return tops;
+  std::ranges::stable_sort(tops, {}, [](const TopTerm& top) {
     using Key = std::tuple<int, std::int64_t, std::int64_t>;
-    if (line.term == nullptr) return Key(1, 0, 0);
-    if (!line.term->from_nodes()) return Key(0, 0, 0);
-    return Key(2, line.term->fits.count(),
-               -std::ssize(line.term->portions) * largest_amount - line.term->portion_of(TypeId::core));
+    if (top.term == nullptr) return Key(1, 0, 0);
+    if (!top.term->from_nodes()) return Key(0, 0, 0);
+    return Key(2, top.term->usable_nodes.count(),
+               -std::ssize(top.term->leaf_amounts) * largest_amount - top.term->amount_of(TypeId::core));
   });
-  return lines;
+  return tops;
 }
 
 // Places the lines; when one fails, moves it to the front and starts again, a bounded number of times.
 template <class Done>
-std::optional<Miss> try_orders(const DemandSet& set, const Occasion& occasion, MatchPolicy policy,
-                               Done done) {
+std::optional<UnmetTerm> try_orders(const DemandSet& set, const MatchContext& context, MatchPolicy policy,
+                                    Done done) {
   constexpr std::size_t most_tries = 8;
-  auto lines = first_order(set.demands());
-  std::optional<Miss> first_miss;
-  for (std::size_t tries = std::min(2 * lines.size(), most_tries); tries > 0; --tries) {
-    Trial trial(set, occasion, policy);
-    const auto failed = static_cast<std::ptrdiff_t>(trial.place(lines));
-    if (failed == std::ssize(lines)) {
-      done(trial);
+  auto tops = first_order(set.demands());
+  std::optional<UnmetTerm> first_unmet;
+  for (std::size_t tries = std::min(2 * tops.size(), most_tries); tries > 0; --tries) {
+    GreedyPass pass(set, context, policy);
+    const auto failed = static_cast<std::ptrdiff_t>(pass.place(tops));
+    if (failed == std::ssize(tops)) {
+      done(pass);
       return std::nullopt;
     }
-    if (!first_miss) first_miss = trial.miss();
+    if (!first_unmet) first_unmet = pass.unmet();
     if (failed == 0) break;
-    std::rotate(lines.begin(), lines.begin() + failed, lines.begin() + failed + 1);
+    std::rotate(tops.begin(), tops.begin() + failed, tops.begin() + failed + 1);
   }
-  return first_miss;
+  return first_unmet;
 }
 
 }  // namespace
 
-DemandSet::DemandSet(const ResourceGraph& graph, std::vector<PlannedDemand> demands)
+DemandSet::DemandSet(const ResourceGraph& graph, std::vector<CompiledDemand> demands)
     : graph_(&graph), demands_(std::move(demands)) {
   const Interval lifetime = graph.lifetime();
   bool possible = true;
-  for (const auto& [plan, stretch] : demands_) {
-    first_start_ = std::max(first_start_, lifetime.start - stretch.start.time_since_epoch());
+  for (const auto& [compiled, interval] : demands_) {
+    first_start_ = std::max(first_start_, lifetime.start - interval.start.time_since_epoch());
     if (lifetime.end < never)
-      latest_start_ = std::min(latest_start_, lifetime.end - stretch.end.time_since_epoch());
-    possible = possible && !plan->flaw && stretch.length() <= plan->max_duration;
+      latest_start_ = std::min(latest_start_, lifetime.end - interval.end.time_since_epoch());
+    possible = possible && !compiled->unsatisfiable && interval.length() <= compiled->max_duration;
   }
   if (!possible) latest_start_ = first_start_ - Seconds{1};
 
-  if (!possible || demands_.size() != 1 || demands_.front().plan->terms.size() != 1) return;
-  const Plan& plan = *demands_.front().plan;
-  const Term& term = plan.terms.front();
-  decided_by_count_ = goes_to_nodes(graph, term, 0) && (term.is_whole_nodes() || !term.portions.empty()) &&
-                      std::min<std::int64_t>(term.count.min, graph.node_count()) <= plan.max_nodes;
+  if (!possible || demands_.size() != 1 || demands_.front().compiled->terms.size() != 1) return;
+  const CompiledRequest& compiled = *demands_.front().compiled;
+  const Term& term = compiled.terms.front();
+  decided_by_count_ = goes_to_nodes(graph, term, 0) &&
+                      (term.is_whole_nodes() || !term.leaf_amounts.empty()) &&
+                      std::min<std::int64_t>(term.count.min, graph.node_count()) <= compiled.max_nodes;
 }
 
-bool DemandSet::fits(const Occasion& occasion) const {
+bool DemandSet::fits(const MatchContext& context) const {
   for (const auto& demand : demands_) {
-    for (const auto& term : demand.plan->terms) {
-      if (goes_to_nodes(*graph_, term, 0) && !outlook(demand, occasion).may_hold(term)) return false;
+    for (const auto& term : demand.compiled->terms) {
+      if (goes_to_nodes(*graph_, term, 0) && !availability(demand, context).may_hold(term)) return false;
     }
   }
-  return decided_by_count_ || !try_orders(*this, occasion, MatchPolicy::low, [](Trial&) {});
+  return decided_by_count_ || !try_orders(*this, context, MatchPolicy::low, [](GreedyPass&) {});
 }
 
-std::variant<std::vector<Allocation>, Miss> DemandSet::place(const Occasion& occasion,
-                                                             MatchPolicy policy) const {
+std::variant<std::vector<Allocation>, UnmetTerm> DemandSet::place(const MatchContext& context,
+                                                                  MatchPolicy policy) const {
   std::vector<Allocation> allocations;
-  const auto miss = try_orders(*this, occasion, policy, [&](Trial& trial) { allocations = trial.finish(); });
-  if (!miss) return allocations;
+  const auto unmet =
+      try_orders(*this, context, policy, [&](GreedyPass& pass) { allocations = pass.finish(); });
+  if (!unmet) return allocations;
   // Whatever `fits` accepts must be placed, and it chooses the lowest.
-  if (policy != MatchPolicy::low) return place(occasion, MatchPolicy::low);
-  return *miss;
+  if (policy != MatchPolicy::low) return place(context, MatchPolicy::low);
+  return *unmet;
 }
 
-Availability DemandSet::outlook(const PlannedDemand& demand, const Occasion& occasion) const {
-  if (occasion.calendar == nullptr) return Availability(*graph_);
-  return {*occasion.calendar, demand.at(occasion.start, occasion.slack)};
+Availability DemandSet::availability(const CompiledDemand& demand, const MatchContext& context) const {
+  if (context.calendar == nullptr) return Availability(*graph_);
+  return {*context.calendar, demand.at(context.start, context.slack)};
 }
 
 }  // namespace tutti::match

@@ -10,10 +10,10 @@ namespace tutti::match {
 namespace {
 
 // Can the greedy choice inside this term never spoil a later one?
-bool is_orderly(const ResourceGraph& graph, const Term& term) {
-  if (!term.portions.empty() || term.is_whole_nodes()) return true;
+bool greedy_is_exact(const ResourceGraph& graph, const Term& term) {
+  if (!term.leaf_amounts.empty() || term.is_whole_nodes()) return true;
   if (!term.slot && graph.type(term.type).even_size == 0) return false;
-  if (term.with.size() <= 1) return term.with.empty() || is_orderly(graph, term.with.front());
+  if (term.with.size() <= 1) return term.with.empty() || greedy_is_exact(graph, term.with.front());
   return std::ranges::all_of(term.with, [&](const Term& child) {
     const auto& type = graph.type(child.type);
     return !child.slot && type.leaf && type.even_size > 0;
@@ -21,49 +21,50 @@ bool is_orderly(const ResourceGraph& graph, const Term& term) {
 }
 
 // For the terms of demands that are all needed at some one moment.
-bool is_exact_together(const ResourceGraph& graph, std::span<const PlannedDemand* const> demands) {
+bool is_exact_together(const ResourceGraph& graph, std::span<const CompiledDemand* const> demands) {
   std::vector<const Term*> terms;
-  for (const PlannedDemand* demand : demands) {
-    for (const auto& term : demand->plan->terms) terms.push_back(&term);
+  for (const CompiledDemand* demand : demands) {
+    for (const auto& term : demand->compiled->terms) terms.push_back(&term);
   }
   if (std::ranges::all_of(terms, &Term::is_whole_nodes)) return true;
-  const bool limited = std::ranges::any_of(
-      demands, [&](const PlannedDemand* demand) { return demand->plan->max_nodes < graph.node_count(); });
-  if (terms.size() == 1) return limited ? !terms[0]->portions.empty() : is_orderly(graph, *terms[0]);
+  const bool limited = std::ranges::any_of(demands, [&](const CompiledDemand* demand) {
+    return demand->compiled->max_nodes < graph.node_count();
+  });
+  if (terms.size() == 1) return limited ? !terms[0]->leaf_amounts.empty() : greedy_is_exact(graph, *terms[0]);
 
   // Slots of one shape are interchangeable. So are the whole nodes beside them, if each holds as many.
   const Term& slot = **std::ranges::find_if_not(terms, &Term::is_whole_nodes);
   const bool even_nodes =
       std::ranges::adjacent_find(slot.copies_in_kind, std::not_equal_to{}) == slot.copies_in_kind.end();
   const auto interchangeable = [&](const Term* term) {
-    if (term->fits != slot.fits) return false;
-    return term->is_whole_nodes() ? even_nodes : !term->is_node() && term->portions == slot.portions;
+    if (term->usable_nodes != slot.usable_nodes) return false;
+    return term->is_whole_nodes() ? even_nodes : !term->is_node() && term->leaf_amounts == slot.leaf_amounts;
   };
-  const auto same_stretch = [&](const PlannedDemand* demand) {
-    return demand->stretch == demands.front()->stretch;
+  const auto same_interval = [&](const CompiledDemand* demand) {
+    return demand->interval == demands.front()->interval;
   };
-  return !limited && !slot.portions.empty() && goes_to_nodes(graph, slot, 0) &&
-         std::ranges::all_of(demands, same_stretch) && std::ranges::all_of(terms, interchangeable);
+  return !limited && !slot.leaf_amounts.empty() && goes_to_nodes(graph, slot, 0) &&
+         std::ranges::all_of(demands, same_interval) && std::ranges::all_of(terms, interchangeable);
 }
 
 }  // namespace
 
 bool DemandSet::exact() const {
   if (decided_by_count_) return true;
-  std::vector<const PlannedDemand*> by_start;
+  std::vector<const CompiledDemand*> by_start;
   by_start.reserve(demands_.size());
   for (const auto& demand : demands_) by_start.push_back(&demand);
-  std::ranges::sort(by_start, {}, [](const PlannedDemand* demand) { return demand->stretch.start; });
+  std::ranges::sort(by_start, {}, [](const CompiledDemand* demand) { return demand->interval.start; });
 
   // Demands that no chain of overlaps joins are independent.
   for (auto first = by_start.begin(); first != by_start.end();) {
-    Time first_end = (*first)->stretch.end;
+    Time first_end = (*first)->interval.end;
     Time last_end = first_end;
     auto next = first + 1;
-    for (; next != by_start.end() && (*next)->stretch.start < last_end; ++next) {
-      if ((*next)->stretch.start >= first_end) return false;
-      first_end = std::min(first_end, (*next)->stretch.end);
-      last_end = std::max(last_end, (*next)->stretch.end);
+    for (; next != by_start.end() && (*next)->interval.start < last_end; ++next) {
+      if ((*next)->interval.start >= first_end) return false;
+      first_end = std::min(first_end, (*next)->interval.end);
+      last_end = std::max(last_end, (*next)->interval.end);
     }
     if (!is_exact_together(*graph_, {first, next})) return false;
     first = next;

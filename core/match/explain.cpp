@@ -1,10 +1,11 @@
-// Puts into words why demands do not fit.
+#include "core/match/explain.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
-#include "core/match/demand_set.hpp"
+#include "core/match/charge.hpp"
 #include "core/match/placer.hpp"
 #include "core/model/text.hpp"
 
@@ -35,7 +36,7 @@ std::string term_text(const ResourceGraph& graph, const Term& term, std::int64_t
   auto text = term.slot ? fmt::format("{} slot{}", count, count == 1 ? "" : "s")
                         : amount_text(graph, term.type, count);
   const bool obvious =
-      term.with.empty() || (term.is_node() && term.portions == std::vector{Portion{TypeId::core, 1}});
+      term.with.empty() || (term.is_node() && term.leaf_amounts == std::vector{LeafAmount{TypeId::core, 1}});
   if (obvious) return text;
   return fmt::format("{} ({}with {})", text, count == 1 ? "" : "each ", terms_text(graph, term.with));
 }
@@ -68,7 +69,7 @@ std::string constraint_text(const Constraint& constraint) {
 const std::string* unknown_property(const ResourceGraph& graph, const Constraint& constraint) {
   if (constraint.op == Constraint::Op::properties) {
     for (const auto& name : constraint.values) {
-      if (!name.starts_with('^') && !graph.layout().properties.contains(name)) return &name;
+      if (!name.starts_with('^') && !graph.topology().properties.contains(name)) return &name;
     }
   }
   if (constraint.op != Constraint::Op::all) return nullptr;
@@ -89,11 +90,11 @@ void add_totals(std::span<const Term> terms, std::int64_t copies, std::map<TypeI
 // The most of `type` that any vertex of `container` has, within nodes.
 std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId type) {
   std::int64_t most = 0;
-  for (const auto& kind : graph.layout().kinds) {
-    const auto& units = kind.shape.units;
+  for (const auto& kind : graph.topology().kinds) {
+    const auto& units = kind.unit_tree.units;
     for (Index unit = 0; unit < units.size(); ++unit) {
       if (units[unit].type != container) continue;
-      std::int64_t amount = unit == 0 && type == TypeId::memory ? kind.shape.memory_mb : 0;
+      std::int64_t amount = unit == 0 && type == TypeId::memory ? kind.unit_tree.memory_mb : 0;
       for (Index inner = unit + 1; inner < units[unit].end; ++inner)
         amount += units[inner].type == type ? units[inner].size : 0;
       most = std::max(most, amount);
@@ -120,22 +121,22 @@ std::optional<Shortfall> larger_than_any(const ResourceGraph& graph, const Term&
   return std::nullopt;
 }
 
-std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const PlannedDemand& demand,
-                                        const Occasion& occasion) {
-  const Plan& plan = *demand.plan;
-  if (plan.flaw) return plan.flaw;
-  const Seconds length = demand.stretch.length();
+std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const CompiledDemand& demand,
+                                        const MatchContext& context) {
+  const CompiledRequest& compiled = *demand.compiled;
+  if (compiled.unsatisfiable) return compiled.unsatisfiable;
+  const Seconds length = demand.interval.length();
   const auto too_long = [&](Seconds most, const std::string& cause) {
     const auto wanted = length >= forever ? "unlimited time" : to_text(length);
     return Shortfall{0, "duration", length.count(), most.count(),
                      fmt::format("needs {}, and {}", wanted, cause)};
   };
-  if (length > plan.max_duration) {
-    return too_long(plan.max_duration, fmt::format("partition {} allows {}", plan.request.partition,
-                                                   to_text(plan.max_duration)));
+  if (length > compiled.max_duration) {
+    return too_long(compiled.max_duration, fmt::format("partition {} allows {}", compiled.request.partition,
+                                                       to_text(compiled.max_duration)));
   }
   const Interval lifetime = graph.lifetime();
-  const Time start = occasion.calendar != nullptr ? demand.at(occasion.start).start : lifetime.start;
+  const Time start = context.calendar != nullptr ? demand.at(context.start).start : lifetime.start;
   if (start < lifetime.start) {
     return too_long({}, "the cluster's resources exist only from " + to_text(lifetime.start));
   }
@@ -146,24 +147,24 @@ std::optional<Shortfall> outside_limits(const ResourceGraph& graph, const Planne
   return std::nullopt;
 }
 
-std::optional<Shortfall> shortfall_of(const DemandSet& set, const Occasion& occasion);
+std::optional<Shortfall> shortfall_of(const DemandSet& set, const MatchContext& context);
 
-class MissExplainer {
+class UnmetTermExplainer {
  public:
-  MissExplainer(const DemandSet& set, const Occasion& occasion, const Miss& miss)
+  UnmetTermExplainer(const DemandSet& set, const MatchContext& context, const UnmetTerm& unmet)
       : graph_(set.graph()),
         set_(set),
-        occasion_(occasion),
-        miss_(miss),
-        plan_(*set.demands()[miss.demand].plan) {}
+        context_(context),
+        unmet_(unmet),
+        compiled_(*set.demands()[unmet.demand].compiled) {}
 
   [[nodiscard]] Shortfall explain() const {
-    if (const auto* name = unknown_property(graph_, plan_.request.constraint)) {
+    if (const auto* name = unknown_property(graph_, compiled_.request.constraint)) {
       return {0, "property", 1, 0,
               fmt::format("needs nodes with property {}, and no node has it", excerpt(*name))};
     }
-    if (miss_.term == nullptr) return over_max_nodes();
-    const Term& term = *miss_.term;
+    if (unmet_.term == nullptr) return over_max_nodes();
+    const Term& term = *unmet_.term;
     const auto deeper = term.from_nodes() ? larger_than_any(graph_, term) : short_anywhere(term);
     return deeper ? *deeper : too_few(term);
   }
@@ -172,95 +173,98 @@ class MissExplainer {
   // Is something in a rack or the like short even if it may be anywhere in the cluster?
   [[nodiscard]] std::optional<Shortfall> short_anywhere(const Term& term) const {
     for (const auto& child : term.with) {
-      auto relaxed = std::make_shared<Plan>(plan_);
+      auto relaxed = std::make_shared<CompiledRequest>(compiled_);
       relaxed->terms = {child};
       relaxed->terms.front().count = {capped_product(term.count.min, child.count.min)};
-      const PlannedDemand demand{relaxed, set_.demands()[miss_.demand].stretch};
-      if (auto shortfall = shortfall_of(DemandSet(graph_, {demand}), occasion_)) return shortfall;
+      const CompiledDemand demand{relaxed, set_.demands()[unmet_.demand].interval};
+      if (auto shortfall = shortfall_of(DemandSet(graph_, {demand}), context_)) return shortfall;
     }
     return std::nullopt;
   }
 
   [[nodiscard]] Shortfall over_max_nodes() const {
-    Plan unlimited = plan_;
+    CompiledRequest unlimited = compiled_;
     unlimited.max_nodes = most_nodes;
-    const auto wanted = std::max(charge_of(graph_, unlimited).least.nodes, plan_.max_nodes + 1);
-    return {0, "node", wanted, plan_.max_nodes,
-            fmt::format("needs {} nodes, and partition {} allows a job {}", wanted, plan_.request.partition,
-                        plan_.max_nodes)};
+    const auto wanted = std::max(charge_of(graph_, unlimited).least.nodes, compiled_.max_nodes + 1);
+    return {0, "node", wanted, compiled_.max_nodes,
+            fmt::format("needs {} nodes, and partition {} allows a job {}", wanted,
+                        compiled_.request.partition, compiled_.max_nodes)};
   }
 
   // Of a slot's leaves, the one that alone allows the fewest copies.
-  [[nodiscard]] Portion scarcest(const Term& slot) const {
-    const auto& demand = set_.demands()[miss_.demand];
-    for (const auto& portion : slot.portions) {
-      Term alone{.slot = true, .count = slot.count, .portions = {portion}, .fits = slot.fits};
-      for (const auto& kind : graph_.layout().kinds)
+  [[nodiscard]] LeafAmount scarcest(const Term& slot) const {
+    const auto& demand = set_.demands()[unmet_.demand];
+    for (const auto& leaf_amount : slot.leaf_amounts) {
+      Term alone{.slot = true,
+                 .count = slot.count,
+                 .leaf_amounts = {leaf_amount},
+                 .usable_nodes = slot.usable_nodes};
+      for (const auto& kind : graph_.topology().kinds)
         alone.copies_in_kind.push_back(copies_on_idle(graph_, alone, *kind.nodes.front()));
-      if (!set_.outlook(demand, occasion_).may_hold(alone)) return portion;
+      if (!set_.availability(demand, context_).may_hold(alone)) return leaf_amount;
     }
-    return slot.portions.front();
+    return slot.leaf_amounts.front();
   }
 
   [[nodiscard]] Shortfall too_few(const Term& term) const {
     const auto wanted = term.count.min;
     Shortfall shortfall{.resource = term.slot ? "slot" : graph_.type(term.type).name,
                         .wanted = wanted,
-                        .available = miss_.found};
+                        .available = unmet_.found};
     auto needs = term_text(graph_, term, wanted);
-    if (term.slot && !term.portions.empty()) {
+    if (term.slot && !term.leaf_amounts.empty()) {
       const auto [type, amount] = scarcest(term);
       const auto each = capped_product(amount, graph_.type(type).even_size);
       shortfall = {0, graph_.type(type).name, capped_product(wanted, each),
-                   capped_product(miss_.found, each)};
-      if (term.portions.size() == 1 && each == 1) needs = amount_text(graph_, type, wanted);
+                   capped_product(unmet_.found, each)};
+      if (term.leaf_amounts.size() == 1 && each == 1) needs = amount_text(graph_, type, wanted);
     }
-    needs += constraint_text(plan_.request.constraint);
-    if (!plan_.request.partition.empty()) needs += " in partition " + plan_.request.partition;
-    if (plan_.max_nodes < graph_.node_count() && !term.is_node()) {
-      needs += fmt::format(", which allows a job {}", amount_text(graph_, TypeId::node, plan_.max_nodes));
+    needs += constraint_text(compiled_.request.constraint);
+    if (!compiled_.request.partition.empty()) needs += " in partition " + compiled_.request.partition;
+    if (compiled_.max_nodes < graph_.node_count() && !term.is_node()) {
+      needs += fmt::format(", which allows a job {}", amount_text(graph_, TypeId::node, compiled_.max_nodes));
     }
-    shortfall.text = fmt::format("needs {}, and {} {}", needs, miss_.found, supply_text());
+    shortfall.text = fmt::format("needs {}, and {} {}", needs, unmet_.found, supply_text());
     return shortfall;
   }
 
   [[nodiscard]] std::string supply_text() const {
-    const bool one = miss_.found == 1;
+    const bool one = unmet_.found == 1;
     const auto* const is = one ? "is" : "are";
     if (set_.demands().size() > 1) return fmt::format("{} left beside the job's other parts", is);
-    if (plan_.terms.size() > 1) return fmt::format("{} left beside the rest of its request", is);
-    if (occasion_.calendar != nullptr) return fmt::format("{} free", is);
+    if (compiled_.terms.size() > 1) return fmt::format("{} left beside the rest of its request", is);
+    if (context_.calendar != nullptr) return fmt::format("{} free", is);
     return one ? "exists" : "exist";
   }
 
   const ResourceGraph& graph_;
   const DemandSet& set_;
-  const Occasion& occasion_;
-  const Miss& miss_;
-  const Plan& plan_;
+  const MatchContext& context_;
+  const UnmetTerm& unmet_;
+  const CompiledRequest& compiled_;
 };
 
-std::optional<Shortfall> shortfall_of(const DemandSet& set, const Occasion& occasion) {
-  const auto result = set.place(occasion, MatchPolicy::low);
-  const Miss* miss = std::get_if<Miss>(&result);
-  if (miss == nullptr) return std::nullopt;
-  auto shortfall = MissExplainer(set, occasion, *miss).explain();
-  shortfall.demand = miss->demand;
+std::optional<Shortfall> shortfall_of(const DemandSet& set, const MatchContext& context) {
+  const auto result = set.place(context, MatchPolicy::low);
+  const UnmetTerm* unmet = std::get_if<UnmetTerm>(&result);
+  if (unmet == nullptr) return std::nullopt;
+  auto shortfall = UnmetTermExplainer(set, context, *unmet).explain();
+  shortfall.demand = unmet->demand;
   return shortfall;
 }
 
 }  // namespace
 
-Shortfall explain(const DemandSet& set, const Occasion& occasion) {
+Shortfall explain(const DemandSet& set, const MatchContext& context) {
   const auto demands = set.demands();
   for (std::size_t index = 0; index < demands.size(); ++index) {
-    auto alone = outside_limits(set.graph(), demands[index], occasion);
-    if (!alone) alone = shortfall_of(DemandSet(set.graph(), {demands[index]}), occasion);
+    auto alone = outside_limits(set.graph(), demands[index], context);
+    if (!alone) alone = shortfall_of(DemandSet(set.graph(), {demands[index]}), context);
     if (!alone) continue;
     alone->demand = index;
     return *alone;
   }
-  if (auto together = shortfall_of(set, occasion)) return *together;
+  if (auto together = shortfall_of(set, context)) return *together;
   if (set.first_start() > set.latest_start()) {
     return {.resource = "duration", .text = "has stages that together outlast the cluster's resources"};
   }

@@ -29,7 +29,7 @@ class Lane {
   // Groups `bits`, which are free through `interval`, by the whole idle spell around it, cut to `bounds`.
   // Calls `visit(spell, group)` for each.
   template <class Visit>
-  void each_idle_spell(Interval interval, Interval bounds, Mask bits, Visit visit) const;
+  void each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit visit) const;
 
  private:
   struct Step {
@@ -59,7 +59,7 @@ class Lane {
 };
 
 template <class Visit>
-void Lane::each_idle_spell(Interval interval, Interval bounds, Mask bits, Visit visit) const {
+void Lane::each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit visit) const {
   struct Beginning {
     Seconds::rep time;
     Mask bits;

@@ -7,10 +7,13 @@
 #include <utility>
 
 #include "core/match/capacity.hpp"
+#include "core/match/charge.hpp"
 #include "core/match/demand_set.hpp"
-#include "core/match/naming.hpp"
-#include "core/match/sweep.hpp"
+#include "core/match/explain.hpp"
+#include "core/match/grant_conversion.hpp"
+#include "core/match/start_search.hpp"
 #include "core/model/error.hpp"
+#include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
 
@@ -35,11 +38,11 @@ bool any_clash(const std::vector<Item>& left, const std::vector<Item>& right, Po
 }
 
 // Does the term have any use for this part of a node that it fits?
-bool wants_piece(const ResourceGraph& graph, const Term& term, const Piece& piece) {
-  if (term.is_whole_nodes() || term.portions.empty()) return true;
-  return std::ranges::any_of(term.portions, [&](const Portion& portion) {
-    return (portion.type == TypeId::memory && piece.memory_mb > 0) ||
-           graph.shape_of(piece.node).count_among(portion.type, piece.units) > 0;
+bool wants_slice(const ResourceGraph& graph, const Term& term, const NodeSlice& slice) {
+  if (term.is_whole_nodes() || term.leaf_amounts.empty()) return true;
+  return std::ranges::any_of(term.leaf_amounts, [&](const LeafAmount& leaf_amount) {
+    return (leaf_amount.type == TypeId::memory && slice.memory_mb > 0) ||
+           graph.unit_tree_of(slice.node).count_among(leaf_amount.type, slice.units) > 0;
   });
 }
 
@@ -50,20 +53,23 @@ struct Matcher::State {
       : graph(std::move(shared)), policy(chosen), calendar(*graph) {}
 
   // A job is asked about several times running: probed, held, charged.
-  const std::shared_ptr<const Plan>& plan_for(const Demand& demand) {
-    for (const auto& plan : recent_plans) {
-      if (plan && plan->smallest_nodes == demand.smallest_nodes && plan->request == demand.request)
-        return plan;
+  const std::shared_ptr<const CompiledRequest>& compiled_for(const Demand& demand) {
+    for (const auto& compiled : recently_compiled) {
+      if (compiled && compiled->smallest_nodes == demand.smallest_nodes &&
+          compiled->request == demand.request)
+        return compiled;
     }
-    return recent_plans[plans_made++ % recent_plans.size()] =
-               std::make_shared<const Plan>(make_plan(*graph, demand.request, demand.smallest_nodes));
+    return recently_compiled[compiled_count++ % recently_compiled.size()] =
+               std::make_shared<const CompiledRequest>(
+                   compile_request(*graph, demand.request, demand.smallest_nodes));
   }
 
   DemandSet demand_set(std::span<const Demand> demands) {
-    std::vector<PlannedDemand> planned;
-    planned.reserve(demands.size());
-    for (const auto& demand : demands) planned.push_back({plan_for(demand), demand.interval_at(Time{})});
-    return {*graph, std::move(planned)};
+    std::vector<CompiledDemand> compiled_demands;
+    compiled_demands.reserve(demands.size());
+    for (const auto& demand : demands)
+      compiled_demands.push_back({compiled_for(demand), demand.interval_at(Time{})});
+    return {*graph, std::move(compiled_demands)};
   }
 
   [[nodiscard]] std::optional<Match> place(const DemandSet& set, Time start) const {
@@ -76,8 +82,8 @@ struct Matcher::State {
   std::shared_ptr<const ResourceGraph> graph;
   MatchPolicy policy;
   Calendar calendar;
-  std::array<std::shared_ptr<const Plan>, 8> recent_plans;
-  std::size_t plans_made = 0;
+  std::array<std::shared_ptr<const CompiledRequest>, 8> recently_compiled;
+  std::size_t compiled_count = 0;
 };
 
 Matcher::Matcher(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy)
@@ -94,7 +100,9 @@ std::optional<Shortfall> Matcher::unsatisfiable(std::span<const Demand> demands)
   return explain(set, {});
 }
 
-Charge Matcher::charge(const Demand& demand) const { return charge_of(graph(), *state_->plan_for(demand)); }
+Charge Matcher::charge(const Demand& demand) const {
+  return charge_of(graph(), *state_->compiled_for(demand));
+}
 
 std::optional<Match> Matcher::match_at(std::span<const Demand> demands, Time start) const {
   const auto set = state_->demand_set(demands);
@@ -125,17 +133,17 @@ CapacityPage Matcher::capacity(std::span<const Demand> demands, Time from, std::
 Vacancy Matcher::vacancy(Time from) const { return find_vacancy(state_->calendar, from); }
 
 bool Matcher::could_use(const Demand& demand, const Allocation& allocation) const {
-  const Plan& plan = *state_->plan_for(demand);
-  return !plan.flaw && std::ranges::any_of(plan.terms, [&](const Term& term) {
+  const CompiledRequest& compiled = *state_->compiled_for(demand);
+  return !compiled.unsatisfiable && std::ranges::any_of(compiled.terms, [&](const Term& term) {
     const bool from_nodes = goes_to_nodes(graph(), term, 0);
-    const Bits& usable = from_nodes ? term.fits : plan.eligible;
+    const Bits& usable = from_nodes ? term.usable_nodes : compiled.eligible;
     const auto wants_nodes = [&](const Word& nodes) { return (usable[nodes.index] & nodes.bits) != 0; };
-    const auto wants = [&](const Piece& piece) {
-      if (piece.node == graph().frame()) return !from_nodes;
-      return usable.has(piece.node) && wants_piece(graph(), term, piece);
+    const auto wants = [&](const NodeSlice& slice) {
+      if (slice.node == graph().outer_index()) return !from_nodes;
+      return usable.has(slice.node) && wants_slice(graph(), term, slice);
     };
     return std::ranges::any_of(allocation.whole, wants_nodes) ||
-           std::ranges::any_of(allocation.pieces, wants);
+           std::ranges::any_of(allocation.slices, wants);
   });
 }
 
@@ -153,19 +161,19 @@ void Matcher::forget_before(Time time) { state_->calendar.set_horizon(time); }
 
 bool Matcher::overlap(const Allocation& left, const Allocation& right) const {
   const auto shares_whole = [](const Allocation& whole, const Allocation& shared) {
-    return std::ranges::any_of(shared.pieces,
-                               [&](const Piece& piece) { return holds_node(whole.whole, piece.node); });
+    return std::ranges::any_of(shared.slices,
+                               [&](const NodeSlice& slice) { return holds_node(whole.whole, slice.node); });
   };
-  const auto pieces_clash = [&](const Piece& one, const Piece& other) {
+  const auto slices_clash = [&](const NodeSlice& one, const NodeSlice& other) {
     return (one.units.bits & other.units.bits) != 0 ||
-           one.memory_mb + other.memory_mb > graph().shape_of(one.node).memory_mb;
+           one.memory_mb + other.memory_mb > graph().unit_tree_of(one.node).memory_mb;
   };
   return any_clash(
              left.whole, right.whole, [](const Word& word) { return word.index; },
              [](const Word& one, const Word& other) { return (one.bits & other.bits) != 0; }) ||
          any_clash(
-             left.pieces, right.pieces,
-             [](const Piece& piece) { return std::pair(piece.node, piece.units.index); }, pieces_clash) ||
+             left.slices, right.slices,
+             [](const NodeSlice& slice) { return std::pair(slice.node, slice.units.index); }, slices_clash) ||
          shares_whole(left, right) || shares_whole(right, left);
 }
 
@@ -192,9 +200,9 @@ Allocation Matcher::ranks(std::string_view idset) const {
 
 Allocation Matcher::everything() const {
   Allocation all{graph().all_nodes()};
-  const auto units = static_cast<Index>(graph().layout().frame.shape.units.size());
+  const auto units = static_cast<Index>(graph().topology().outer.unit_tree.units.size());
   for (Index word = 0; units > 1 && word < words_for(units); ++word) {
-    all.pieces.push_back({graph().frame(), {word, mask_between(word, 1, units)}});
+    all.slices.push_back({graph().outer_index(), {word, mask_between(word, 1, units)}});
   }
   return all;
 }
@@ -202,10 +210,10 @@ Allocation Matcher::everything() const {
 Grant Matcher::describe(const Allocation& allocation) const { return grant_of(graph(), allocation); }
 
 std::string Matcher::hostlist(const Allocation& allocation) const {
-  if (allocation.pieces.empty()) return graph().names().hostlist(allocation.whole);
+  if (allocation.slices.empty()) return graph().names().hostlist(allocation.whole);
   Bits nodes(graph().node_count(), allocation.whole);
-  for (const auto& piece : allocation.pieces) {
-    if (piece.node != graph().frame()) nodes.add(piece.node);
+  for (const auto& slice : allocation.slices) {
+    if (slice.node != graph().outer_index()) nodes.add(slice.node);
   }
   return graph().names().hostlist(nodes.sparse());
 }

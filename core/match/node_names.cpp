@@ -48,7 +48,7 @@ std::vector<Index> range_lasts(std::size_t count, Continues continues) {
 
 }  // namespace
 
-NodeNames::NodeNames(std::span<const Node> nodes) : nodes_(nodes), by_name_(nodes.size()) {
+NodeNames::NodeNames(std::span<const TopologyNode> nodes) : nodes_(nodes), by_name_(nodes.size()) {
   std::iota(by_name_.begin(), by_name_.end(), 0);
   std::ranges::stable_sort(by_name_, {}, [&](Index node) { return std::string_view(nodes[node].host); });
   numbered_.reserve(nodes.size());
@@ -81,7 +81,7 @@ std::span<const Index> NodeNames::named(std::string_view host) const {
 }
 
 std::optional<Index> NodeNames::ranked(std::int64_t rank) const {
-  const auto node = std::ranges::lower_bound(nodes_, rank, {}, &Node::rank);
+  const auto node = std::ranges::lower_bound(nodes_, rank, {}, &TopologyNode::rank);
   if (node == nodes_.end() || node->rank != rank) return std::nullopt;
   return static_cast<Index>(node - nodes_.begin());
 }
@@ -99,7 +99,7 @@ Bits NodeNames::among_hosts(std::string_view hostlist) const {
 Bits NodeNames::among_ranks(std::string_view idset) const {
   Bits found(nodes_.size());
   for (const auto [first, last] : parse_id_ranges(idset)) {
-    auto node = std::ranges::lower_bound(nodes_, first, {}, &Node::rank);
+    auto node = std::ranges::lower_bound(nodes_, first, {}, &TopologyNode::rank);
     for (; node != nodes_.end() && node->rank <= last; ++node)
       found.add(static_cast<Index>(node - nodes_.begin()));
   }

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/match/bits.hpp"
-#include "core/match/layout.hpp"
+#include "core/match/topology.hpp"
 #include "core/model/hostlist.hpp"
 
 namespace tutti::match {
@@ -16,7 +16,7 @@ namespace tutti::match {
 class NodeNames {
  public:
   // The nodes must outlive it.
-  explicit NodeNames(std::span<const Node> nodes);
+  explicit NodeNames(std::span<const TopologyNode> nodes);
 
   // Both take time in proportion to the ranges that they write.
   [[nodiscard]] std::string hostlist(std::span<const Word> nodes) const;
@@ -30,7 +30,7 @@ class NodeNames {
   [[nodiscard]] Bits among_ranks(std::string_view idset) const;
 
  private:
-  std::span<const Node> nodes_;
+  std::span<const TopologyNode> nodes_;
   std::vector<Index> by_name_;
   std::vector<NumberedHost> numbered_;
   // For each node, the last of the unbroken range that it is in.

@@ -9,15 +9,15 @@
 #include <set>
 #include <span>
 
-#include "core/match/outlook.hpp"
-#include "core/match/stock.hpp"
+#include "core/match/availability.hpp"
+#include "core/match/free_pool.hpp"
 #include "core/match/term.hpp"
 
 namespace tutti::match {
 
 class Placer {
  public:
-  Placer(const Availability& outlook, const Bits& eligible, MatchPolicy policy,
+  Placer(const Availability& availability, const Bits& eligible, MatchPolicy policy,
          std::int64_t max_nodes = most_nodes);
 
   // Takes the minimum of a term at the top of a request, or as much as there is, and says how much that was.
@@ -34,56 +34,56 @@ class Placer {
   std::int64_t fill(const Term& term, Index node);
 
   [[nodiscard]] bool within_max_nodes() const;
-  FreePool& stock() { return stock_; }
+  FreePool& pool() { return pool_; }
 
  private:
   // One vertex: a unit of a node or of the frame.
-  struct Spot {
+  struct VertexRef {
     Index node = 0;
     Index unit = 0;
 
-    auto operator<=>(const Spot&) const = default;
+    auto operator<=>(const VertexRef&) const = default;
   };
 
   // One occurrence of a term, and what it has so far.
-  struct Site {
+  struct TermInstance {
     const Term* term = nullptr;
-    Spot scope;
+    VertexRef scope;
     std::int64_t count = 0;
-    std::set<Spot> shared;  // the vertices that it counts without having taken them
+    std::set<VertexRef> shared;  // the vertices that it counts without having taken them
   };
 
-  struct Mark {
-    FreePool::Mark stock = 0;
+  struct Checkpoint {
+    FreePool::UndoMark pool = 0;
     std::size_t ranges = 0;
   };
 
-  [[nodiscard]] Mark mark() const { return {stock_.mark(), ranges_.size()}; }
-  void undo_to(Mark mark);
+  [[nodiscard]] Checkpoint mark() const { return {pool_.mark(), ranges_.size()}; }
+  void undo_to(Checkpoint mark);
 
-  std::int64_t meet(const Term& term, Spot scope);
-  bool meet_all(std::span<const Term> terms, Spot scope);
+  std::int64_t meet(const Term& term, VertexRef scope);
+  bool meet_all(std::span<const Term> terms, VertexRef scope);
 
   // Each raises site.count towards `goal`.
-  void raise(Site& site, std::int64_t goal);
-  void raise_by_whole_nodes(Site& site, std::int64_t goal, const Bits& candidates);
-  void raise_across(Site& site, std::int64_t goal, const Bits& nodes);
-  void raise_by_tightest_cores(Site& site, std::int64_t goal, const Bits& nodes);
-  void raise_in_node(Site& site, std::int64_t goal, Index node);
-  void raise_by_count(Site& site, std::int64_t goal, Index node, const Bits* cores);
-  void raise_by_slots(Site& site, std::int64_t goal, Spot scope);
-  void raise_beneath(Site& site, std::int64_t goal, Spot scope);
+  void raise(TermInstance& instance, std::int64_t goal);
+  void raise_by_whole_nodes(TermInstance& instance, std::int64_t goal, const Bits& candidates);
+  void raise_across(TermInstance& instance, std::int64_t goal, const Bits& nodes);
+  void raise_by_tightest_cores(TermInstance& instance, std::int64_t goal, const Bits& nodes);
+  void raise_in_node(TermInstance& instance, std::int64_t goal, Index node);
+  void raise_by_count(TermInstance& instance, std::int64_t goal, Index node, const Bits* cores);
+  void raise_by_slots(TermInstance& instance, std::int64_t goal, VertexRef scope);
+  void raise_beneath(TermInstance& instance, std::int64_t goal, VertexRef scope);
 
-  bool take_vertex(const Term& term, Spot spot);
-  bool share_vertex(Site& site, Spot spot);
-  std::int64_t copies_in_room(const Term& term, Index node, const Bits* cores);
-  Bits roomiest(const Term& term, std::int64_t copies, const Bits& nodes);
+  bool take_vertex(const Term& term, VertexRef vertex);
+  bool share_vertex(TermInstance& instance, VertexRef vertex);
+  std::int64_t copies_in_free_space(const Term& term, Index node, const Bits* cores);
+  Bits nodes_with_most_room(const Term& term, std::int64_t copies, const Bits& nodes);
 
   const ResourceGraph& graph_;
   MatchPolicy policy_;
   std::int64_t max_nodes_;
-  FreePool stock_;
-  std::list<Site> ranges_;
+  FreePool pool_;
+  std::list<TermInstance> ranges_;
   const Bits* wanted_whole_ = nullptr;
   std::int64_t slots_left_ = 4'000'000;  // bounds the work on a request of absurd counts
 };

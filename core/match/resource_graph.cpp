@@ -9,16 +9,17 @@ namespace tutti {
 using namespace match;
 
 ResourceGraph::ResourceGraph(const ClusterSpec& spec)
-    : ResourceGraph(lay_out(spec), spec.lifetime, spec.partitions) {}
+    : ResourceGraph(build_topology(spec), spec.lifetime, spec.partitions) {}
 
-ResourceGraph::ResourceGraph(const GraphSpec& spec) : ResourceGraph(lay_out(spec), spec.lifetime, {}) {}
+ResourceGraph::ResourceGraph(const GraphSpec& spec)
+    : ResourceGraph(build_topology(spec), spec.lifetime, {}) {}
 
-ResourceGraph::ResourceGraph(Layout layout, Interval lifetime, std::vector<PartitionSpec> partitions)
-    : layout_(std::move(layout)),
-      names_(layout_.nodes),
+ResourceGraph::ResourceGraph(Topology topology, Interval lifetime, std::vector<PartitionSpec> partitions)
+    : topology_(std::move(topology)),
+      names_(topology_.nodes),
       lifetime_(lifetime),
       partitions_(std::move(partitions)),
-      size_(layout_.frame.shape.size) {
+      size_(topology_.outer.unit_tree.size) {
   for (const Word& nodes : all_nodes()) size_ += size_of(nodes);
 }
 
@@ -28,14 +29,14 @@ Size ResourceGraph::size_of(Word nodes) const {
     return {count, count * node.most.cores, count * node.most.gpus};
   }
   Size size;
-  for (const Index node : nodes) size += shape_of(node).size;
+  for (const Index node : nodes) size += unit_tree_of(node).size;
   return size;
 }
 
 std::optional<TypeId> ResourceGraph::find_type(std::string_view name) const {
-  const auto found = std::ranges::find(layout_.types, name, &TypeInfo::name);
-  if (found == layout_.types.end() || !(found->in_nodes || found->in_frame)) return std::nullopt;
-  return static_cast<TypeId>(found - layout_.types.begin());
+  const auto found = std::ranges::find(topology_.types, name, &TypeInfo::name);
+  if (found == topology_.types.end() || !(found->in_nodes || found->outside_nodes)) return std::nullopt;
+  return static_cast<TypeId>(found - topology_.types.begin());
 }
 
 }  // namespace tutti

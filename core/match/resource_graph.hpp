@@ -8,8 +8,8 @@
 
 #include "core/match/cluster_spec.hpp"
 #include "core/match/graph_spec.hpp"
-#include "core/match/layout.hpp"
 #include "core/match/node_names.hpp"
+#include "core/match/topology.hpp"
 #include "core/model/size.hpp"
 
 namespace tutti {
@@ -28,29 +28,29 @@ class ResourceGraph {
 
   // The rest is for the matcher.
 
-  [[nodiscard]] const match::Layout& layout() const { return layout_; }
+  [[nodiscard]] const match::Topology& topology() const { return topology_; }
   [[nodiscard]] const match::NodeNames& names() const { return names_; }
-  [[nodiscard]] match::Index node_count() const { return static_cast<match::Index>(layout_.nodes.size()); }
-  [[nodiscard]] const match::SparseBits& all_nodes() const { return layout_.frame.nodes.front(); }
+  [[nodiscard]] match::Index node_count() const { return static_cast<match::Index>(topology_.nodes.size()); }
+  [[nodiscard]] const match::SparseBits& all_nodes() const { return topology_.outer.nodes.front(); }
 
   // The frame takes part in calendars and allocations as one more node, after the real ones.
-  [[nodiscard]] match::Index frame() const { return node_count(); }
-  [[nodiscard]] match::Index kind_of(match::Index node) const { return layout_.nodes[node].kind; }
-  [[nodiscard]] const match::Shape& shape_of(match::Index node) const {
-    return node == frame() ? layout_.frame.shape : layout_.kinds[kind_of(node)].shape;
+  [[nodiscard]] match::Index outer_index() const { return node_count(); }
+  [[nodiscard]] match::Index kind_of(match::Index node) const { return topology_.nodes[node].kind; }
+  [[nodiscard]] const match::UnitTree& unit_tree_of(match::Index node) const {
+    return node == outer_index() ? topology_.outer.unit_tree : topology_.kinds[kind_of(node)].unit_tree;
   }
   [[nodiscard]] Size size_of(match::Word nodes) const;
 
   // Empty if the cluster has none of it.
   [[nodiscard]] std::optional<match::TypeId> find_type(std::string_view name) const;
   [[nodiscard]] const match::TypeInfo& type(match::TypeId id) const {
-    return layout_.types[static_cast<std::size_t>(id)];
+    return topology_.types[static_cast<std::size_t>(id)];
   }
 
  private:
-  ResourceGraph(match::Layout layout, Interval lifetime, std::vector<PartitionSpec> partitions);
+  ResourceGraph(match::Topology topology, Interval lifetime, std::vector<PartitionSpec> partitions);
 
-  match::Layout layout_;
+  match::Topology topology_;
   match::NodeNames names_;
   Interval lifetime_;
   std::vector<PartitionSpec> partitions_;

@@ -1,21 +1,22 @@
 // One resource of a request, worked out against a graph.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
 #include "core/match/bits.hpp"
-#include "core/match/layout.hpp"
+#include "core/match/topology.hpp"
 #include "core/model/request.hpp"
 
 namespace tutti::match {
 
 // So many vertices of a type, or megabytes of divisible memory.
-struct Portion {
+struct LeafAmount {
   TypeId type{};
   std::int64_t amount = 0;
 
-  bool operator==(const Portion&) const = default;
+  bool operator==(const LeafAmount&) const = default;
 };
 
 struct Term {
@@ -27,23 +28,23 @@ struct Term {
 
   // What one copy takes of a node at the least, when counting the node's free leaves decides whether it fits.
   // Empty when it matters where in the node they are.
-  std::vector<Portion> portions;
+  std::vector<LeafAmount> leaf_amounts;
   bool ranged_beneath = false;
 
   // Set for a term that is met from nodes: a node, or what lies within one.
   std::vector<std::int64_t> copies_in_kind;  // on an idle node
-  Bits fits;                                 // the nodes that may serve it and could hold a copy
+  Bits usable_nodes;                         // the nodes that may serve it and could hold a copy
 
   // Set for a slot of several things that no one node holds, such as a node and its rack's storage: the
   // lowest units of the frame that hold them all. Each copy lies beneath one.
-  std::vector<Index> homes;
+  std::vector<Index> enclosing_units;
 
   [[nodiscard]] bool is_node() const { return !slot && type == TypeId::node; }
   [[nodiscard]] bool is_whole_nodes() const { return is_node() && exclusive; }
   [[nodiscard]] bool from_nodes() const { return !copies_in_kind.empty(); }
-  [[nodiscard]] std::int64_t portion_of(TypeId wanted) const {
-    const auto found = std::ranges::find(portions, wanted, &Portion::type);
-    return found == portions.end() ? 0 : found->amount;
+  [[nodiscard]] std::int64_t amount_of(TypeId wanted) const {
+    const auto found = std::ranges::find(leaf_amounts, wanted, &LeafAmount::type);
+    return found == leaf_amounts.end() ? 0 : found->amount;
   }
 };
 

@@ -21,11 +21,11 @@ struct PaddedRange {
 };
 
 // Literal text, then the bracket that follows it, if any.
-struct NamePiece {
+struct NameSegment {
   std::string_view literal;
   std::vector<PaddedRange> ranges;
 };
-using NamePattern = std::vector<NamePiece>;
+using NamePattern = std::vector<NameSegment>;
 
 // Reads a list one pattern at a time, and counts what the patterns stand for.
 class HostlistParser {
@@ -96,20 +96,20 @@ class HostlistParser {
   }
 
   // Stops counting once there are too many.
-  static std::size_t choices(const NamePiece& piece) {
-    std::size_t count = piece.ranges.empty() ? 1 : 0;
-    for (const auto& range : piece.ranges) {
+  static std::size_t choices(const NameSegment& segment) {
+    std::size_t count = segment.ranges.empty() ? 1 : 0;
+    for (const auto& range : segment.ranges) {
       count = std::min(count + static_cast<std::size_t>(range.last - range.first) + 1, most_hosts + 1);
     }
     return count;
   }
 
-  static std::size_t longest_text(const NamePiece& piece) {
+  static std::size_t longest_text(const NameSegment& segment) {
     std::size_t digits = 0;
-    for (const auto& range : piece.ranges) {
+    for (const auto& range : segment.ranges) {
       digits = std::max({digits, range.width, std::to_string(range.last).size()});
     }
-    return piece.literal.size() + digits;
+    return segment.literal.size() + digits;
   }
 
   std::string_view whole_;
@@ -118,15 +118,16 @@ class HostlistParser {
   std::size_t bytes_ = 0;
 };
 
-void expand_pattern(std::span<const NamePiece> pieces, std::string name, std::vector<std::string>& hosts) {
-  if (!pieces.empty()) name += pieces.front().literal;
-  if (pieces.empty() || pieces.front().ranges.empty()) {
+void expand_pattern(std::span<const NameSegment> segments, std::string name,
+                    std::vector<std::string>& hosts) {
+  if (!segments.empty()) name += segments.front().literal;
+  if (segments.empty() || segments.front().ranges.empty()) {
     hosts.push_back(std::move(name));
     return;
   }
-  for (const auto& [first, last, width] : pieces.front().ranges) {
+  for (const auto& [first, last, width] : segments.front().ranges) {
     for (auto number = first; number <= last; ++number) {
-      expand_pattern(pieces.subspan(1), fmt::format("{}{:0{}}", name, number, width), hosts);
+      expand_pattern(segments.subspan(1), fmt::format("{}{:0{}}", name, number, width), hosts);
     }
   }
 }

@@ -15,89 +15,93 @@ constexpr std::size_t longest_job_name = 256;
 constexpr std::size_t most_dependencies = 256;
 constexpr std::int64_t largest_count = std::int64_t{1} << 40;
 
-using Finding = std::optional<JobSpecError>;
+using MaybeError = std::optional<JobSpecError>;
 
 template <class... Args>
-JobSpecError flaw(const char* key, fmt::format_string<Args...> text, Args&&... args) {
+JobSpecError spec_error(const char* key, fmt::format_string<Args...> text, Args&&... args) {
   return {.key = key, .text = fmt::format(text, std::forward<Args>(args)...)};
 }
 
 bool in_range(Seconds span, Seconds least) { return span >= least && span <= longest_span; }
 
-bool counts_are_sound(const std::vector<Resource>& resources) {
+bool counts_are_valid(const std::vector<Resource>& resources) {
   return std::ranges::all_of(resources, [](const Resource& resource) {
     const Count& count = resource.count;
     const bool advances = count.step == CountOperator::add ? count.operand >= 1 : count.operand >= 2;
     return count.min >= 1 && count.min <= largest_count && count.max >= count.min && advances &&
-           counts_are_sound(resource.with);
+           counts_are_valid(resource.with);
   });
 }
 
-Finding flaw_in_times(const JobSpec& job) {
+MaybeError error_in_times(const JobSpec& job) {
   for (const auto& [key, span] : {std::pair{"duration", job.duration}, {"max-duration", job.max_duration}}) {
-    if (span && !in_range(*span, Seconds{1})) return flaw(key, "{} must be at least 1s, and finite", key);
+    if (span && !in_range(*span, Seconds{1}))
+      return spec_error(key, "{} must be at least 1s, and finite", key);
   }
   for (const auto& [key, time] :
        {std::pair{"not-before", job.not_before}, {"deadline", job.deadline}, {"start", job.start}}) {
-    if (time && !in_range(time->time_since_epoch(), Seconds{0})) return flaw(key, "{} is out of range", key);
+    if (time && !in_range(time->time_since_epoch(), Seconds{0}))
+      return spec_error(key, "{} is out of range", key);
   }
-  if (job.start && job.not_before) return flaw("start", "start and not-before exclude each other; keep one");
+  if (job.start && job.not_before)
+    return spec_error("start", "start and not-before exclude each other; keep one");
   if (job.duration && job.max_duration && *job.max_duration < *job.duration) {
-    return flaw("max-duration", "max-duration ({}) is shorter than duration ({})", to_text(*job.max_duration),
-                to_text(*job.duration));
+    return spec_error("max-duration", "max-duration ({}) is shorter than duration ({})",
+                      to_text(*job.max_duration), to_text(*job.duration));
   }
   if (job.warning && !in_range(job.warning->before, Seconds{0}))
-    return flaw("signal", "signal is out of range");
+    return spec_error("signal", "signal is out of range");
   return std::nullopt;
 }
 
-Finding flaw_in_split(const PartSpec& part) {
+MaybeError error_in_split(const PartSpec& part) {
   const auto& resources = part.request.resources;
   if (resources.size() != 1 || resources[0].type != "node" || !resources[0].exclusive ||
       resources[0].count.min != resources[0].count.max) {
-    return flaw("split", "only a part that asks for `nodes` can be split");
+    return spec_error("split", "only a part that asks for `nodes` can be split");
   }
   if (part.split->min_nodes < 1 || part.split->max_clusters < 0)
-    return flaw("split", "split's counts start at 1");
+    return spec_error("split", "split's counts start at 1");
   if (part.split->min_nodes > resources[0].count.min) {
-    return flaw("split", "the split cannot add up: min-nodes is {}, and the part has {} nodes",
-                part.split->min_nodes, resources[0].count.min);
+    return spec_error("split", "the split cannot add up: min-nodes is {}, and the part has {} nodes",
+                      part.split->min_nodes, resources[0].count.min);
   }
   return std::nullopt;
 }
 
-Finding flaw_in_part(const PartSpec& part, std::optional<Seconds> job_duration) {
+MaybeError error_in_part(const PartSpec& part, std::optional<Seconds> job_duration) {
   if (!is_plain_name(part.name)) {
-    return flaw("name", "a part's name is 1 to {} letters, digits, '_' and '-'", longest_name);
+    return spec_error("name", "a part's name is 1 to {} letters, digits, '_' and '-'", longest_name);
   }
-  if (part.request.resources.empty()) return flaw("nodes", "it asks for nothing; give nodes, cores or gpus");
-  if (!counts_are_sound(part.request.resources)) return flaw("nodes", "a count is out of range");
+  if (part.request.resources.empty())
+    return spec_error("nodes", "it asks for nothing; give nodes, cores or gpus");
+  if (!counts_are_valid(part.request.resources)) return spec_error("nodes", "a count is out of range");
   if (part.launch.command.empty() && part.launch.script.empty()) {
-    return flaw("command", "it has nothing to run; give command, script or jobspec");
+    return spec_error("command", "it has nothing to run; give command, script or jobspec");
   }
-  if (!in_range(part.offset, Seconds{0})) return flaw("offset", "offset is out of range");
+  if (!in_range(part.offset, Seconds{0})) return spec_error("offset", "offset is out of range");
   if (part.duration && !in_range(*part.duration, Seconds{1}))
-    return flaw("duration", "duration must be at least 1s");
+    return spec_error("duration", "duration must be at least 1s");
   if (job_duration && part.offset >= *job_duration) {
-    return flaw("offset", "offset {} is at or past the job's end, {}", to_text(part.offset),
-                to_text(*job_duration));
+    return spec_error("offset", "offset {} is at or past the job's end, {}", to_text(part.offset),
+                      to_text(*job_duration));
   }
   if (job_duration && part.duration && part.offset + *part.duration > *job_duration) {
-    return flaw("duration", "offset {} and duration {} pass the job's end, {}", to_text(part.offset),
-                to_text(*part.duration), to_text(*job_duration));
+    return spec_error("duration", "offset {} and duration {} pass the job's end, {}", to_text(part.offset),
+                      to_text(*part.duration), to_text(*job_duration));
   }
-  return part.split ? flaw_in_split(part) : std::nullopt;
+  return part.split ? error_in_split(part) : std::nullopt;
 }
 
-Finding flaw_in_parts(const JobSpec& job) {
+MaybeError error_in_parts(const JobSpec& job) {
   if (job.parts.empty() || job.parts.size() > most_parts)
-    return flaw("parts", "a job has 1 to {} parts", most_parts);
+    return spec_error("parts", "a job has 1 to {} parts", most_parts);
   std::set<std::string> names;
   for (std::size_t index = 0; index < job.parts.size(); ++index) {
     const PartSpec& part = job.parts[index];
-    Finding found = flaw_in_part(part, job.duration);
+    MaybeError found = error_in_part(part, job.duration);
     if (!found && !names.insert(variable_name(part.name)).second) {
-      found = flaw("name", "another part has this name (letter case, '-' and '_' aside); rename one");
+      found = spec_error("name", "another part has this name (letter case, '-' and '_' aside); rename one");
     }
     if (found) {
       found->part = index;
@@ -106,22 +110,22 @@ Finding flaw_in_parts(const JobSpec& job) {
     }
   }
   if (std::ranges::all_of(job.parts, &PartSpec::auxiliary)) {
-    return flaw("parts", "every part is auxiliary, so the job would end at once");
+    return spec_error("parts", "every part is auxiliary, so the job would end at once");
   }
   return std::nullopt;
 }
 
-Finding flaw_in_link(const LinkSpec& link, const JobSpec& job) {
+MaybeError error_in_link(const LinkSpec& link, const JobSpec& job) {
   for (const auto& name : {link.from, link.to}) {
     if (std::ranges::find(job.parts, name, &PartSpec::name) == job.parts.end()) {
-      return flaw("between", "a link names the part {}, which the job does not have", name);
+      return spec_error("between", "a link names the part {}, which the job does not have", name);
     }
   }
   if (link.from == link.to && !std::ranges::find(job.parts, link.from, &PartSpec::name)->split) {
-    return flaw("between", "a link joins the part {} to itself, which needs it to be split", link.from);
+    return spec_error("between", "a link joins the part {} to itself, which needs it to be split", link.from);
   }
   if (link.bits_per_second < 0 || link.bits_per_second > std::int64_t{1} << 52) {
-    return flaw("bandwidth", "bandwidth is out of range");
+    return spec_error("bandwidth", "bandwidth is out of range");
   }
   return std::nullopt;
 }
@@ -130,18 +134,18 @@ Finding flaw_in_link(const LinkSpec& link, const JobSpec& job) {
 
 std::optional<JobSpecError> find_spec_error(const JobSpec& job) {
   if (job.name.size() > longest_job_name)
-    return flaw("name", "a job's name has at most {} bytes", longest_job_name);
+    return spec_error("name", "a job's name has at most {} bytes", longest_job_name);
   if (job.priority < held_priority || job.priority > highest_priority) {
-    return flaw("priority", "priority runs from {} to {}", held_priority, highest_priority);
+    return spec_error("priority", "priority runs from {} to {}", held_priority, highest_priority);
   }
   if (job.dependencies.size() > most_dependencies) {
-    return flaw("dependency", "a job has at most {} dependencies", most_dependencies);
+    return spec_error("dependency", "a job has at most {} dependencies", most_dependencies);
   }
-  if (job.links.size() > most_links) return flaw("links", "a job has at most {} links", most_links);
-  if (auto found = flaw_in_times(job)) return found;
-  if (auto found = flaw_in_parts(job)) return found;
+  if (job.links.size() > most_links) return spec_error("links", "a job has at most {} links", most_links);
+  if (auto found = error_in_times(job)) return found;
+  if (auto found = error_in_parts(job)) return found;
   for (std::size_t index = 0; index < job.links.size(); ++index) {
-    if (auto found = flaw_in_link(job.links[index], job)) {
+    if (auto found = error_in_link(job.links[index], job)) {
       found->link = index;
       return found;
     }

@@ -6,19 +6,20 @@
 namespace tutti {
 namespace {
 
-Resource some(std::string type, std::int64_t count, std::vector<Resource> with = {}) {
+Resource resource_of(std::string type, std::int64_t count, std::vector<Resource> with = {}) {
   return {.type = std::move(type), .count = {count}, .with = std::move(with)};
 }
 
 // Nested counts multiply; no cluster comes near this, and sums of it cannot wrap.
-constexpr std::int64_t largest_floor = std::int64_t{1} << 31;
+constexpr std::int64_t largest_minimum = std::int64_t{1} << 31;
 
-void add_floor(const Resource& resource, std::int64_t copies, bool in_slot, MinimumSize& floor) {
-  copies = std::min(copies * std::min(resource.count.min, largest_floor), largest_floor);
-  if (resource.type == "node" && (in_slot || resource.exclusive)) floor.whole_nodes += copies;
-  if (resource.type == "core") floor.cores += copies;
-  if (resource.type == "gpu") floor.gpus += copies;
-  for (const auto& child : resource.with) add_floor(child, copies, in_slot || resource.type == "slot", floor);
+void add_minimum(const Resource& resource, std::int64_t copies, bool in_slot, MinimumSize& minimum) {
+  copies = std::min(copies * std::min(resource.count.min, largest_minimum), largest_minimum);
+  if (resource.type == "node" && (in_slot || resource.exclusive)) minimum.whole_nodes += copies;
+  if (resource.type == "core") minimum.cores += copies;
+  if (resource.type == "gpu") minimum.gpus += copies;
+  for (const auto& child : resource.with)
+    add_minimum(child, copies, in_slot || resource.type == "slot", minimum);
 }
 
 }  // namespace
@@ -29,30 +30,32 @@ std::vector<Demand> with_early_start(std::vector<Demand> demands, Seconds early)
 }
 
 Request whole_nodes(std::int64_t count, const NodeMinimums& each) {
-  Resource node = some("node", count);
+  Resource node = resource_of("node", count);
   node.exclusive = true;
-  if (each.cores > 0) node.with.push_back(some("core", each.cores));
-  if (each.gpus > 0) node.with.push_back(some("gpu", each.gpus));
+  if (each.cores > 0) node.with.push_back(resource_of("core", each.cores));
+  if (each.gpus > 0) node.with.push_back(resource_of("gpu", each.gpus));
   if (each.memory_mb > 0) node.with.push_back({.type = "memory", .count = {each.memory_mb}, .unit = "MB"});
   return {.resources = {std::move(node)}};
 }
 
 Request shared_cores(std::int64_t cores, std::int64_t gpus) {
-  if (gpus == 0) return {.resources = {some("slot", cores, {some("core", 1)})}};
+  if (gpus == 0) return {.resources = {resource_of("slot", cores, {resource_of("core", 1)})}};
   // Each GPU needs a core on its own node to drive it. The cores are shared out evenly; the rest go anywhere.
   const auto cores_each = cores / gpus;
   if (cores > 0 && cores_each == 0) {
-    Request request{
-        .resources = {some("slot", cores - gpus % cores, {some("core", 1), some("gpu", gpus / cores)})}};
+    Request request{.resources = {resource_of("slot", cores - gpus % cores,
+                                              {resource_of("core", 1), resource_of("gpu", gpus / cores)})}};
     if (gpus % cores > 0) {
       request.resources.push_back(
-          some("slot", gpus % cores, {some("core", 1), some("gpu", gpus / cores + 1)}));
+          resource_of("slot", gpus % cores, {resource_of("core", 1), resource_of("gpu", gpus / cores + 1)}));
     }
     return request;
   }
-  Request request{.resources = {some("slot", gpus,
-                                     {some("core", std::max<std::int64_t>(cores_each, 1)), some("gpu", 1)})}};
-  if (cores % gpus > 0) request.resources.push_back(some("slot", cores % gpus, {some("core", 1)}));
+  Request request{.resources = {resource_of(
+                      "slot", gpus,
+                      {resource_of("core", std::max<std::int64_t>(cores_each, 1)), resource_of("gpu", 1)})}};
+  if (cores % gpus > 0)
+    request.resources.push_back(resource_of("slot", cores % gpus, {resource_of("core", 1)}));
   return request;
 }
 
@@ -64,9 +67,9 @@ void constrain(Request& request, Constraint constraint) {
 }
 
 MinimumSize minimum_size_of(const Request& request) {
-  MinimumSize floor;
-  for (const auto& resource : request.resources) add_floor(resource, 1, false, floor);
-  return floor;
+  MinimumSize minimum;
+  for (const auto& resource : request.resources) add_minimum(resource, 1, false, minimum);
+  return minimum;
 }
 
 }  // namespace tutti

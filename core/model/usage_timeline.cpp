@@ -35,19 +35,19 @@ Time UsageTimeline::next_decrease(Time from) const {
 }
 
 std::vector<Window> UsageTimeline::windows_at_most(std::int64_t ceiling, Time from) const {
-  std::vector<Window> stretches;
+  std::vector<Window> windows;
   bool within = level_at(from) <= ceiling;
-  if (within) stretches.push_back({from});
+  if (within) windows.push_back({from});
   for (auto step = levels_.upper_bound(from); step != levels_.end() && step->first < never; ++step) {
     if (within == (step->second <= ceiling)) continue;
     within = !within;
     if (within) {
-      stretches.push_back({step->first});
+      windows.push_back({step->first});
     } else {
-      stretches.back().end = step->first;
+      windows.back().end = step->first;
     }
   }
-  return stretches;
+  return windows;
 }
 
 UsageTimeline::Levels::iterator UsageTimeline::split_at(Time time) {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/match/plan.hpp"
+#include "core/match/constraint.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 

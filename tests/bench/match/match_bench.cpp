@@ -12,7 +12,7 @@
 namespace tutti {
 namespace {
 
-struct Booking {
+struct BookedJob {
   Allocation allocation;
   Interval interval;
   Occupancy occupancy{};
@@ -28,7 +28,7 @@ class BusyCluster {
       const Demand demand = any_demand();
       auto found = matcher.match_earliest({&demand, 1}, {}).value();
       auto& booking = bookings.emplace_back(
-          Booking{std::move(found.allocations.front()), demand.interval_at(found.start)});
+          BookedJob{std::move(found.allocations.front()), demand.interval_at(found.start)});
       booking.occupancy = matcher.occupy(booking.allocation, booking.interval);
     }
     while (probes_.size() < 200) probes_.push_back(any_demand());
@@ -46,7 +46,7 @@ class BusyCluster {
   std::span<const Demand> next_probe() { return {&probes_[probed_++ % probes_.size()], 1}; }
 
   Matcher matcher;
-  std::vector<Booking> bookings;
+  std::vector<BookedJob> bookings;
 
  private:
   std::int64_t log_uniform(double low, double high) {
@@ -100,11 +100,11 @@ void cancel_and_book(benchmark::State& state) {
 void lift_all_running(benchmark::State& state) {
   constexpr int count = 10'000;
   Matcher matcher(std::make_shared<const ResourceGraph>(uniform_cluster("n", count, 32)));
-  std::vector<Booking> running;
+  std::vector<BookedJob> running;
   std::mt19937 random(1);
   for (int rank = 0; rank < count; ++rank) {
     const Interval interval{{}, Time{Seconds{1 + random() % 86'400}}};
-    auto& job = running.emplace_back(Booking{matcher.ranks(std::to_string(rank)), interval});
+    auto& job = running.emplace_back(BookedJob{matcher.ranks(std::to_string(rank)), interval});
     job.occupancy = matcher.occupy(job.allocation, interval);
   }
   while (state.KeepRunning()) {

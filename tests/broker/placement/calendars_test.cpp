@@ -14,15 +14,15 @@ using testing::Optional;
 
 Interval between(Seconds start, Seconds end) { return {Time{start}, Time{end}}; }
 
-TEST(LimitCalendar, AddsAJobsOwnClaimsOnlyWhereTheyOverlap) {
+TEST(LimitCalendar, AddsAJobsOwnUsesOnlyWhereTheyOverlap) {
   LimitCalendar nodes{4};
   nodes.use.add(between(100s, 200s), 2);
   const std::vector<LimitUse> in_turn{{&nodes, 3, between(0s, 40s)}, {&nodes, 3, between(40s, 80s)}};
   EXPECT_EQ(check_fit(in_turn, forever).slack, 20s);
   EXPECT_TRUE(check_fit(std::vector<LimitUse>{{&nodes, 3, between(0s, 50s)}, {&nodes, 3, between(40s, 80s)}})
-                  .for_good);
-  const LimitFit crowded = check_fit(std::vector<LimitUse>{{&nodes, 3, between(90s, 101s)}});
-  EXPECT_TRUE(crowded.exceeded == &nodes && !crowded.for_good);
+                  .permanent);
+  const LimitFit over = check_fit(std::vector<LimitUse>{{&nodes, 3, between(90s, 101s)}});
+  EXPECT_TRUE(over.exceeded == &nodes && !over.permanent);
 }
 
 TEST(Network, TakesTheQuickestRouteWithRoomWithinTheLatency) {
@@ -36,12 +36,12 @@ TEST(Network, TakesTheQuickestRouteWithRoomWithinTheLatency) {
   EXPECT_EQ(route({.bits_per_second = 6, .max_latency = 4ms}), std::nullopt);
 }
 
-TEST(UsageHistory, DividesASpellByTheHourAndHalvesItEachHalfLife) {
-  UsageHistory book;
-  book.set_half_life(24h, Time{});
-  book.add({"geology", "alice", "alpha", {2, 8, 0}, between(30min, 90min)});
-  EXPECT_EQ(book.report({}, between(1h, 2h)).at(0).seconds, (Size{3600, 14400, 0}));
-  EXPECT_NEAR(book.decayed_by_bank({}, Time{25h}).at("geology"), 3600, 1);
+TEST(UsageHistory, DividesASpanByTheHourAndHalvesItEachHalfLife) {
+  UsageHistory history;
+  history.set_half_life(24h, Time{});
+  history.add({"geology", "alice", "alpha", {2, 8, 0}, between(30min, 90min)});
+  EXPECT_EQ(history.report({}, between(1h, 2h)).at(0).seconds, (Size{3600, 14400, 0}));
+  EXPECT_NEAR(history.decayed_by_bank({}, Time{25h}).at("geology"), 3600, 1);
 }
 
 }  // namespace

@@ -16,14 +16,14 @@ constexpr std::int64_t horizon = 45;  // nothing starts or ends after this
 using Cores = unsigned;  // one bit for each core of the cluster
 
 // `count` whole nodes, or slots of `cores`, on the nodes in `allowed`.
-struct DesiredBooking {
+struct RandomDemand {
   int count = 1;
   int cores = 0;
   unsigned allowed = 0;
   std::int64_t offset = 0;
   std::int64_t length = 1;
 
-  [[nodiscard]] Interval stretch(std::int64_t start, std::int64_t slack = 0) const {
+  [[nodiscard]] Interval interval_at(std::int64_t start, std::int64_t slack = 0) const {
     return span(start + offset, start + offset + length + slack);
   }
 
@@ -51,23 +51,23 @@ class BruteForce : public testing::TestWithParam<int> {
   }
 
   // Shared cores come only alone or beside one other wish, which keeps the search small.
-  void make_wishes() {
-    wishes_.assign(static_cast<std::size_t>(roll(1, 3)), {});
+  void make_demands() {
+    wanted_.assign(static_cast<std::size_t>(roll(1, 3)), {});
     const bool staggered = roll(0, 2) == 0;
-    const bool choosy = roll(0, 1) == 0;
+    const bool constrained = roll(0, 1) == 0;
     const int length = roll(1, 6);
     choices_.clear();
     demands_.clear();
     duration_ = 0;
-    for (auto& wish : wishes_) {
-      wish = {roll(1, 2), wishes_.size() < 3 && roll(0, 1) == 0 ? roll(1, 2) : 0,
-              choosy ? static_cast<unsigned>(roll(1, 15)) : 15U, staggered ? roll(0, 5) : 0,
-              staggered ? roll(1, 5) : length};
-      duration_ = std::max(duration_, wish.offset + wish.length);
-      demands_.push_back(wish.demand());
+    for (auto& wanted : wanted_) {
+      wanted = {roll(1, 2), wanted_.size() < 3 && roll(0, 1) == 0 ? roll(1, 2) : 0,
+                constrained ? static_cast<unsigned>(roll(1, 15)) : 15U, staggered ? roll(0, 5) : 0,
+                staggered ? roll(1, 5) : length};
+      duration_ = std::max(duration_, wanted.offset + wanted.length);
+      demands_.push_back(wanted.demand());
       auto& choices = choices_.emplace_back();
       for (Cores choice = 0; choice < 1U << node_count * cores_a_node; ++choice) {
-        if (wish.is_met_by(choice)) choices.push_back(choice);
+        if (wanted.is_met_by(choice)) choices.push_back(choice);
       }
     }
   }
@@ -105,18 +105,19 @@ class BruteForce : public testing::TestWithParam<int> {
   }
 
   // What wish number `chosen.size()` may not use.
-  [[nodiscard]] Cores barred(const std::vector<Cores>& chosen, std::int64_t start, std::int64_t slack) const {
-    const DesiredBooking& wish = wishes_[chosen.size()];
-    Cores cores = busy(wish.stretch(start, slack));
+  [[nodiscard]] Cores unavailable(const std::vector<Cores>& chosen, std::int64_t start,
+                                  std::int64_t slack) const {
+    const RandomDemand& wanted = wanted_[chosen.size()];
+    Cores cores = busy(wanted.interval_at(start, slack));
     for (std::size_t other = 0; other < chosen.size(); ++other) {
-      if (wishes_[other].stretch(0).overlaps(wish.stretch(0))) cores |= chosen[other];
+      if (wanted_[other].interval_at(0).overlaps(wanted.interval_at(0))) cores |= chosen[other];
     }
     return cores;
   }
 
   [[nodiscard]] bool possible(std::int64_t start, std::int64_t slack, std::vector<Cores> chosen = {}) const {
-    if (chosen.size() == wishes_.size()) return true;
-    const Cores unusable = barred(chosen, start, slack);
+    if (chosen.size() == wanted_.size()) return true;
+    const Cores unusable = unavailable(chosen, start, slack);
     chosen.push_back(0);
     return std::ranges::any_of(choices_[chosen.size() - 1], [&](Cores choice) {
       chosen.back() = choice;
@@ -140,15 +141,15 @@ class BruteForce : public testing::TestWithParam<int> {
     for (const auto& allocation : found.allocations) {
       const auto index = chosen.size();
       const Cores cores = cores_of(allocation);
-      EXPECT_TRUE(wishes_[index].is_met_by(cores));
-      EXPECT_EQ(cores & barred(chosen, found.start.time_since_epoch().count(), 0), 0U) << "booked twice";
+      EXPECT_TRUE(wanted_[index].is_met_by(cores));
+      EXPECT_EQ(cores & unavailable(chosen, found.start.time_since_epoch().count(), 0), 0U) << "booked twice";
       EXPECT_TRUE(matcher_.is_free(allocation, demands_[index].interval_at(found.start)));
       EXPECT_LE(matcher_.describe(allocation).size.cores, matcher_.charge(demands_[index]).most.cores);
       chosen.push_back(cores);
     }
   }
 
-  struct Entry {
+  struct BookedCores {
     Cores cores = 0;
     Interval interval;
     Occupancy occupancy{};
@@ -157,8 +158,8 @@ class BruteForce : public testing::TestWithParam<int> {
   std::mt19937 random_{static_cast<unsigned>(GetParam())};
   Matcher matcher_ = matcher_for(uniform_cluster("n", node_count, cores_a_node),
                                  GetParam() % 2 == 0 ? MatchPolicy::low : MatchPolicy::tight);
-  std::vector<Entry> entries_;
-  std::vector<DesiredBooking> wishes_;
+  std::vector<BookedCores> entries_;
+  std::vector<RandomDemand> wanted_;
   std::vector<std::vector<Cores>> choices_;
   Demands demands_;
   std::int64_t duration_ = 0;
@@ -168,7 +169,7 @@ TEST_P(BruteForce, WindowsAreRealAndCompleteWhenExact) {
   for (int round = 0; round < 150 && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     change_calendar();
-    make_wishes();
+    make_demands();
     const auto page = matcher_.windows(demands_, Seconds{duration_}, from(0), 999);
     if (page.exact) {
       EXPECT_EQ(page.windows, all_windows());

@@ -27,7 +27,7 @@ TEST(Charge, OfARackCountsAllInIt) {
   EXPECT_THAT(matcher_for(two_racks()).charge(rack), FieldsAre(Size{2, 16, 4}, Size{2, 16, 4}));
 }
 
-TEST(Charge, AFrugalDemandWaitsForTheSmallestNodes) {
+TEST(Charge, ADemandForTheSmallestNodesWaitsForThem) {
   EXPECT_EQ(charge_for(whole_nodes(2), true).most, (Size{2, 8, 0}));
   auto matcher = matcher_for(small_and_large());
   matcher.occupy(matcher.hosts("n0"), span(0, 100));

@@ -7,7 +7,7 @@ namespace {
 using testing::FieldsAre;
 using testing::HasSubstr;
 
-Shortfall why_never(const Request& request, std::int64_t length = 10) {
+Shortfall why_unsatisfiable(const Request& request, std::int64_t length = 10) {
   return matcher_for(small_and_large()).unsatisfiable(Demands{lasting(length, request)}).value();
 }
 
@@ -22,12 +22,13 @@ Request in_partition(Request request, std::string partition) {
 }
 
 TEST(Shortfall, NamesTheResourceAndTheAmounts) {
-  EXPECT_THAT(why_never(requiring(whole_nodes(3), "ib")),
+  EXPECT_THAT(why_unsatisfiable(requiring(whole_nodes(3), "ib")),
               FieldsAre(0, "node", 3, 2, "needs 3 nodes with property ib, and 2 exist"));
-  EXPECT_THAT(why_never(shared_cores(25)), FieldsAre(0, "core", 25, 24, "needs 25 cores, and 24 exist"));
-  EXPECT_THAT(why_never(whole_nodes(1, {.gpus = 3})),
+  EXPECT_THAT(why_unsatisfiable(shared_cores(25)),
+              FieldsAre(0, "core", 25, 24, "needs 25 cores, and 24 exist"));
+  EXPECT_THAT(why_unsatisfiable(whole_nodes(1, {.gpus = 3})),
               FieldsAre(0, "gpu", 3, 2, "needs 3 GPUs in one node, and no node has more than 2"));
-  EXPECT_THAT(why_never(shared_cores(5, 5)),
+  EXPECT_THAT(why_unsatisfiable(shared_cores(5, 5)),
               FieldsAre(0, "gpu", 5, 4, "needs 5 slots (each with 1 core and 1 GPU), and 4 exist"));
 }
 
@@ -42,17 +43,17 @@ TEST(Shortfall, LooksInsideRacks) {
 }
 
 TEST(Shortfall, NamesWhatTheClusterLacks) {
-  EXPECT_THAT(why_never(requiring(whole_nodes(1), "opa")).text,
+  EXPECT_THAT(why_unsatisfiable(requiring(whole_nodes(1), "opa")).text,
               HasSubstr("property 'opa', and no node has it"));
-  EXPECT_THAT(why_never(in_partition(whole_nodes(1), "long")).text,
+  EXPECT_THAT(why_unsatisfiable(in_partition(whole_nodes(1), "long")).text,
               HasSubstr("'long', and the cluster has only all, debug"));
-  EXPECT_THAT(why_never({{some("fpga", {1})}}).text, HasSubstr("'fpga'"));
+  EXPECT_THAT(why_unsatisfiable({{some("fpga", {1})}}).text, HasSubstr("'fpga'"));
 }
 
 TEST(Shortfall, NamesAPartitionsLimits) {
-  EXPECT_THAT(why_never(in_partition(whole_nodes(2), "debug")),
+  EXPECT_THAT(why_unsatisfiable(in_partition(whole_nodes(2), "debug")),
               FieldsAre(0, "node", 2, 1, "needs 2 nodes, and partition debug allows a job 1"));
-  EXPECT_THAT(why_never(in_partition(whole_nodes(1), "debug"), 601),
+  EXPECT_THAT(why_unsatisfiable(in_partition(whole_nodes(1), "debug"), 601),
               FieldsAre(0, "duration", 601, 600, HasSubstr("partition debug allows 10m")));
 }
 
@@ -64,16 +65,17 @@ TEST(Shortfall, NamesTheClustersExpiry) {
 }
 
 TEST(Shortfall, RefusesMalformedRequests) {
-  EXPECT_EQ(why_never({}).resource, "request");
-  EXPECT_EQ(why_never(whole_nodes(0)).resource, "request");
-  EXPECT_EQ(why_never({{some("slot", {1})}}).resource, "request");
-  EXPECT_EQ(why_never(among(whole_nodes(1), "n[0-99999999999]")).resource, "request");
+  EXPECT_EQ(why_unsatisfiable({}).resource, "request");
+  EXPECT_EQ(why_unsatisfiable(whole_nodes(0)).resource, "request");
+  EXPECT_EQ(why_unsatisfiable({{some("slot", {1})}}).resource, "request");
+  EXPECT_EQ(why_unsatisfiable(among(whole_nodes(1), "n[0-99999999999]")).resource, "request");
 }
 
 TEST(Shortfall, CountsThatMultiplyDoNotWrap) {
   const Count huge{largest_amount};
-  EXPECT_EQ(why_never({{some("slot", huge, {some("slot", huge, {some("core", huge)})})}}).resource, "core");
-  EXPECT_EQ(why_never({{some("slot", huge, {some("node", huge)})}}).resource, "node");
+  EXPECT_EQ(why_unsatisfiable({{some("slot", huge, {some("slot", huge, {some("core", huge)})})}}).resource,
+            "core");
+  EXPECT_EQ(why_unsatisfiable({{some("slot", huge, {some("node", huge)})}}).resource, "node");
 }
 
 TEST(Shortfall, SaysWhatIsFreeAndWhichDemandIsLeftShort) {

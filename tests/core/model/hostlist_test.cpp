@@ -45,18 +45,18 @@ TEST(Hostlist, AnyNamesSurviveWritingAndReading) {
 }
 
 TEST(Hostlist, SaysWhatIsWrong) {
-  const auto complaint = [](std::string_view text) {
+  const auto error_for = [](std::string_view text) {
     return test::input_error_of([&] { expand_hostlist(text); });
   };
-  EXPECT_THAT(complaint("n[1-4"), HasSubstr("never closed"));
-  EXPECT_THAT(complaint("n1]"), HasSubstr("no ["));
-  EXPECT_THAT(complaint("n[]"), HasSubstr("empty"));
-  EXPECT_THAT(complaint("n[4-1]"), HasSubstr("'4-1' is not a number or a rising range"));
-  EXPECT_THAT(complaint("n\x1b[0m"), HasSubstr("'n?[0m': names must be printable"));
-  EXPECT_THAT(complaint("n[0-99999999999]"), HasSubstr("more than 1000000 hosts"));
-  EXPECT_THAT(complaint("a[0-9999]b[0-9999]c[0-9999]"), HasSubstr("more than 1000000 hosts"));
-  EXPECT_THAT(complaint("n[0-99999999999999999999]"), HasSubstr("not a number"));
-  EXPECT_THAT(complaint(std::string(300, 'n')), HasSubstr("over 255 bytes"));
+  EXPECT_THAT(error_for("n[1-4"), HasSubstr("never closed"));
+  EXPECT_THAT(error_for("n1]"), HasSubstr("no ["));
+  EXPECT_THAT(error_for("n[]"), HasSubstr("empty"));
+  EXPECT_THAT(error_for("n[4-1]"), HasSubstr("'4-1' is not a number or a rising range"));
+  EXPECT_THAT(error_for("n\x1b[0m"), HasSubstr("'n?[0m': names must be printable"));
+  EXPECT_THAT(error_for("n[0-99999999999]"), HasSubstr("more than 1000000 hosts"));
+  EXPECT_THAT(error_for("a[0-9999]b[0-9999]c[0-9999]"), HasSubstr("more than 1000000 hosts"));
+  EXPECT_THAT(error_for("n[0-99999999999999999999]"), HasSubstr("not a number"));
+  EXPECT_THAT(error_for(std::string(300, 'n')), HasSubstr("over 255 bytes"));
 }
 
 }  // namespace

@@ -11,24 +11,24 @@ namespace {
 Time second(std::int64_t count) { return Time{Seconds{count}}; }
 
 TEST(UsageTimeline, FindsWhereAndUntilWhenALevelIsKept) {
-  UsageTimeline meter;
-  meter.add({second(10), second(30)}, 2);
-  meter.add({second(20), second(40)}, 3);
-  EXPECT_EQ(meter.level_at(second(29)), 5);
-  EXPECT_EQ(meter.first_above(4, second(0)), second(20));
-  EXPECT_EQ(meter.first_above(4, second(0), second(20)), never);
-  EXPECT_EQ(meter.next_decrease(second(0)), second(30));
-  EXPECT_THAT(meter.windows_at_most(2, second(5)),
+  UsageTimeline timeline;
+  timeline.add({second(10), second(30)}, 2);
+  timeline.add({second(20), second(40)}, 3);
+  EXPECT_EQ(timeline.level_at(second(29)), 5);
+  EXPECT_EQ(timeline.first_above(4, second(0)), second(20));
+  EXPECT_EQ(timeline.first_above(4, second(0), second(20)), never);
+  EXPECT_EQ(timeline.next_decrease(second(0)), second(30));
+  EXPECT_THAT(timeline.windows_at_most(2, second(5)),
               testing::ElementsAre(Window{second(5), second(20)}, Window{second(40)}));
 }
 
 TEST(UsageTimeline, KeepsNothingOnceAllIsTakenBack) {
-  UsageTimeline meter;
+  UsageTimeline timeline;
   for (const int sign : {1, -1}) {
-    meter.add({second(10), second(20)}, sign);
-    meter.add({second(20)}, sign);
+    timeline.add({second(10), second(20)}, sign);
+    timeline.add({second(20)}, sign);
   }
-  EXPECT_TRUE(meter.empty());
+  EXPECT_TRUE(timeline.empty());
 }
 
 TEST(Windows, IntersectToThoseThatLeaveRoomAndLieInNoOther) {

@@ -31,7 +31,7 @@ TEST(Windows, ComeInPages) {
               FieldsAre(ElementsAre(span(0, 10)), at(20), true));
 }
 
-TEST(Windows, AStageNeedsOnlyItsOwnStretch) {
+TEST(Windows, AStageNeedsOnlyItsOwnInterval) {
   auto matcher = matcher_for(uniform_cluster("n", 1, 1));
   matcher.occupy(matcher.everything(), span(0, 100));
   matcher.occupy(matcher.everything(), from(130));

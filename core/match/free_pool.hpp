@@ -7,56 +7,56 @@
 #include <vector>
 
 #include "core/match/allocation.hpp"
-#include "core/match/outlook.hpp"
+#include "core/match/availability.hpp"
 
 namespace tutti::match {
 
 class FreePool {
  public:
   // A position in the record.
-  using Mark = std::size_t;
+  using UndoMark = std::size_t;
 
   // The free part of an open node, or of the frame.
-  struct Room {
+  struct FreeSpace {
     Bits units;
     std::int64_t memory_mb = 0;
   };
 
-  FreePool(const Availability& outlook, const Bits& eligible);
+  FreePool(const Availability& availability, const Bits& eligible);
 
-  [[nodiscard]] const Availability& outlook() const { return outlook_; }
+  [[nodiscard]] const Availability& availability() const { return availability_; }
   // Of the eligible nodes, those that nobody uses.
   [[nodiscard]] const Bits& idle() const { return idle_; }
   // Of those given, the nodes that the term may be able to share.
   [[nodiscard]] Bits open(const Bits& among, const Term& term) const;
-  const Room& room(Index node) { return load_room(node); }
+  const FreeSpace& free_space(Index node) { return load_free_space(node); }
 
   void take_nodes(Word nodes);
-  void take(const Piece& piece);
+  void take(const NodeSlice& slice);
 
-  [[nodiscard]] Mark mark() const { return taken_.size(); }
-  void undo_to(Mark mark);
+  [[nodiscard]] UndoMark mark() const { return taken_.size(); }
+  void undo_to(UndoMark mark);
 
   // Removes what another demand has taken since its mark. This cannot be undone.
-  void yield_to(const FreePool& other, Mark since);
+  void yield_to(const FreePool& other, UndoMark since);
 
   [[nodiscard]] Allocation allocation() const;
 
  private:
-  struct Taking {
+  struct UndoEntry {
     Word nodes;  // if empty, it is the piece
-    Piece piece;
+    NodeSlice slice;
     bool was_idle = false;
   };
 
-  Room& load_room(Index node);
-  void remove(const Taking& taking);
+  FreeSpace& load_free_space(Index node);
+  void remove(const UndoEntry& entry);
 
-  Availability outlook_;
+  Availability availability_;
   Bits idle_;
   Bits taken_whole_;  // by this demand or another
-  std::unordered_map<Index, Room> rooms_;
-  std::vector<Taking> taken_;
+  std::unordered_map<Index, FreeSpace> free_spaces_;
+  std::vector<UndoEntry> taken_;
 };
 
 }  // namespace tutti::match

@@ -1,4 +1,4 @@
-#include "core/match/outlook.hpp"
+#include "core/match/availability.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -7,11 +7,11 @@
 namespace tutti::match {
 
 bool Availability::may_hold(const Term& term) const {
-  if (term.is_whole_nodes()) return has_idle_nodes(term.fits, term.count.min);
+  if (term.is_whole_nodes()) return has_idle_nodes(term.usable_nodes, term.count.min);
   std::int64_t missing = term.count.min;
-  for (Index word = 0; word < term.fits.words() && missing > 0; ++word) {
-    const Word candidates{word, open({word, term.fits[word]}, term)};
-    const Mask by_kind = term.portions.empty() ? candidates.bits : idle(candidates);
+  for (Index word = 0; word < term.usable_nodes.words() && missing > 0; ++word) {
+    const Word candidates{word, open({word, term.usable_nodes[word]}, term)};
+    const Mask by_kind = term.leaf_amounts.empty() ? candidates.bits : idle(candidates);
     missing -= copies_by_kind(term, {word, by_kind});
     for (const Index node : Word{word, candidates.bits & ~by_kind}) {
       if (missing > 0) missing -= copies_on_shared(term, node);
@@ -37,7 +37,7 @@ bool Availability::has_idle_nodes(const Bits& nodes, std::int64_t count) const {
 
 std::int64_t Availability::copies_on_shared(const Term& term, Index node) const {
   return copies_by_count(
-      term, graph_->shape_of(node), [&](TypeId, Word units) { return free_units(node, units); },
+      term, graph_->unit_tree_of(node), [&](TypeId, Word units) { return free_units(node, units); },
       [&] { return free_memory(node); });
 }
 
@@ -47,60 +47,58 @@ Bits Availability::choose(Bits nodes, std::int64_t count, MatchPolicy policy) co
     return nodes;
   }
   Bits chosen(graph_->node_count());
-  for (const auto& spell : node_spells(nodes)) {
-    const Mask taken = lowest_of(spell.members.bits, count);
-    chosen[spell.members.index] |= taken;
+  for (const auto& gap : node_gaps(nodes)) {
+    const Mask taken = lowest_of(gap.members.bits, count);
+    chosen[gap.members.index] |= taken;
     count -= std::popcount(taken);
     if (count == 0) break;
   }
   return chosen;
 }
 
-std::vector<Spell> Availability::node_spells(const Bits& nodes) const {
-  std::vector<Spell> spells;
+std::vector<IdleGap> Availability::node_gaps(const Bits& nodes) const {
+  std::vector<IdleGap> gaps;
   for (Index word = 0; word < nodes.words(); ++word) {
     if (nodes[word] == 0) continue;
-    const auto first = std::ssize(spells);
-    calendar_->used(word).each_idle_spell(stretch_, bounds(), nodes[word], [&](Interval spell, Mask group) {
-      const Seconds length = spell.end - spell.start;
-      const auto equal = std::ranges::find(spells.begin() + first, spells.end(), length, &Spell::length);
-      if (equal == spells.end()) {
-        spells.push_back({.length = length, .members = {word, group}});
+    const auto first = std::ssize(gaps);
+    calendar_->used(word).each_idle_gap(interval_, bounds(), nodes[word], [&](Interval gap, Mask group) {
+      const Seconds length = gap.end - gap.start;
+      const auto equal = std::ranges::find(gaps.begin() + first, gaps.end(), length, &IdleGap::length);
+      if (equal == gaps.end()) {
+        gaps.push_back({.length = length, .members = {word, group}});
       } else {
         equal->members.bits |= group;
       }
     });
   }
-  std::ranges::sort(spells, {},
-                    [](const Spell& spell) { return std::pair(spell.length, spell.members.index); });
-  return spells;
+  std::ranges::sort(gaps, {}, [](const IdleGap& gap) { return std::pair(gap.length, gap.members.index); });
+  return gaps;
 }
 
-std::vector<Spell> Availability::core_spells(const Bits& nodes) const {
-  std::vector<Spell> spells;
+std::vector<IdleGap> Availability::core_gaps(const Bits& nodes) const {
+  std::vector<IdleGap> gaps;
   const auto add_node = [&](Index node, Interval not_whole) {
-    const Bits& cores = *graph_->shape_of(node).units_of(TypeId::core);
+    const Bits& cores = *graph_->unit_tree_of(node).units_of(TypeId::core);
     for (Index word = 0; word < cores.words(); ++word) {
       const Mask free = free_units(node, {word, cores[word]});
       if (free == 0) continue;
-      calendar_->units(node, word)
-          .each_idle_spell(stretch_, not_whole, free, [&](Interval spell, Mask group) {
-            spells.push_back({spell.end - spell.start, node, {word, group}});
-          });
+      calendar_->units(node, word).each_idle_gap(interval_, not_whole, free, [&](Interval gap, Mask group) {
+        gaps.push_back({gap.end - gap.start, node, {word, group}});
+      });
     }
   };
   for (Index word = 0; word < nodes.words(); ++word) {
     if (nodes[word] == 0) continue;
-    calendar_->whole(word).each_idle_spell(stretch_, bounds(), nodes[word], [&](Interval spell, Mask group) {
-      for (const Index node : Word{word, group}) add_node(node, spell);
+    calendar_->whole(word).each_idle_gap(interval_, bounds(), nodes[word], [&](Interval gap, Mask group) {
+      for (const Index node : Word{word, group}) add_node(node, gap);
     });
   }
-  return spells;
+  return gaps;
 }
 
 Interval Availability::bounds() const {
   const Interval lifetime = graph_->lifetime();
-  return {std::min(stretch_.start, std::max(calendar_->horizon(), lifetime.start)), lifetime.end};
+  return {std::min(interval_.start, std::max(calendar_->horizon(), lifetime.start)), lifetime.end};
 }
 
 }  // namespace tutti::match

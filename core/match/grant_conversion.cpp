@@ -1,4 +1,4 @@
-#include "core/match/naming.hpp"
+#include "core/match/grant_conversion.hpp"
 
 #include <algorithm>
 #include <map>
@@ -13,42 +13,42 @@
 namespace tutti::match {
 namespace {
 
-std::vector<GrantedUnits> units_in(const ResourceGraph& graph, std::span<const Piece> pieces) {
-  const Shape& shape = graph.shape_of(pieces.front().node);
+std::vector<GrantedUnits> units_in(const ResourceGraph& graph, std::span<const NodeSlice> slices) {
+  const UnitTree& unit_tree = graph.unit_tree_of(slices.front().node);
   std::vector<GrantedUnits> found;
   std::vector<std::int64_t> ids;
-  for (const auto& [type, typed] : shape.by_type) {
+  for (const auto& [type, typed] : unit_tree.by_type) {
     ids.clear();
     std::int64_t amount = 0;
-    for (const auto& piece : pieces) {
-      for (const Index unit : Word{piece.units.index, piece.units.bits & typed[piece.units.index]}) {
-        ids.push_back(shape.units[unit].id);
-        amount += shape.units[unit].size;
+    for (const auto& slice : slices) {
+      for (const Index unit : Word{slice.units.index, slice.units.bits & typed[slice.units.index]}) {
+        ids.push_back(unit_tree.units[unit].id);
+        amount += unit_tree.units[unit].size;
       }
     }
     if (!ids.empty()) found.push_back({graph.type(type).name, to_idset(ids), amount});
   }
-  if (pieces.front().memory_mb > 0) found.push_back({.type = "memory", .amount = pieces.front().memory_mb});
+  if (slices.front().memory_mb > 0) found.push_back({.type = "memory", .amount = slices.front().memory_mb});
   return found;
 }
 
 // Of the frame's vertices that are taken, those that are not beneath another.
-std::vector<std::string> topmost_paths(const Frame& frame, std::span<const Piece> pieces) {
+std::vector<std::string> topmost_paths(const OuterTree& outer, std::span<const NodeSlice> slices) {
   std::vector<std::string> paths;
   Index covered = 0;
-  for (const auto& piece : pieces) {
-    for (const Index unit : piece.units) {
+  for (const auto& slice : slices) {
+    for (const Index unit : slice.units) {
       if (unit < covered) continue;
-      paths.push_back(frame.paths[unit]);
-      covered = frame.shape.units[unit].end;
+      paths.push_back(outer.paths[unit]);
+      covered = outer.unit_tree.units[unit].end;
     }
   }
   return paths;
 }
 
-void add_subtree(std::vector<Piece>& pieces, Index node, Index unit, Index end) {
+void add_subtree(std::vector<NodeSlice>& slices, Index node, Index unit, Index end) {
   for (Index word = word_of(unit); word < words_for(end); ++word) {
-    pieces.push_back({node, {word, mask_between(word, unit, end)}});
+    slices.push_back({node, {word, mask_between(word, unit, end)}});
   }
 }
 
@@ -61,7 +61,7 @@ std::optional<std::vector<Index>> nodes_of(const ResourceGraph& graph, const Nod
     std::optional<Index> node;
     if (named.size() > 1 && ranks.size() == hosts.size()) node = graph.names().ranked(ranks[nodes.size()]);
     if (named.size() == 1) node = named.front();
-    if (!node || graph.layout().nodes[*node].host != host) return std::nullopt;
+    if (!node || graph.topology().nodes[*node].host != host) return std::nullopt;
     nodes.push_back(*node);
   }
   // Nodes that shared a name must not have become one.
@@ -71,35 +71,37 @@ std::optional<std::vector<Index>> nodes_of(const ResourceGraph& graph, const Nod
 }
 
 bool add_units(const ResourceGraph& graph, Index node, const GrantedUnits& units,
-               std::vector<Piece>& pieces) {
-  const Shape& shape = graph.shape_of(node);
+               std::vector<NodeSlice>& slices) {
+  const UnitTree& unit_tree = graph.unit_tree_of(node);
   const auto type = graph.find_type(units.type);
   if (units.ids.empty()) {
-    pieces.push_back({.node = node, .memory_mb = units.amount});
-    return type == TypeId::memory && units.amount > 0 && units.amount <= shape.memory_mb;
+    slices.push_back({.node = node, .memory_mb = units.amount});
+    return type == TypeId::memory && units.amount > 0 && units.amount <= unit_tree.memory_mb;
   }
   const auto ids = parse_idset(units.ids);
   std::size_t found = 0;
-  for (Index unit = 1; unit < shape.units.size(); ++unit) {
-    if (shape.units[unit].type != type || !std::ranges::binary_search(ids, shape.units[unit].id)) continue;
-    add_subtree(pieces, node, unit, shape.units[unit].end);
+  for (Index unit = 1; unit < unit_tree.units.size(); ++unit) {
+    if (unit_tree.units[unit].type != type || !std::ranges::binary_search(ids, unit_tree.units[unit].id))
+      continue;
+    add_subtree(slices, node, unit, unit_tree.units[unit].end);
     ++found;
   }
   return found == ids.size();
 }
 
-bool add_share(const ResourceGraph& graph, const NodeShare& share, Bits& whole, std::vector<Piece>& pieces) {
+bool add_share(const ResourceGraph& graph, const NodeShare& share, Bits& whole,
+               std::vector<NodeSlice>& slices) {
   const auto nodes = nodes_of(graph, share);
   return nodes && std::ranges::all_of(*nodes, [&](Index node) {
            if (share.whole) whole.add(node);
            return std::ranges::all_of(
-               share.units, [&](const GrantedUnits& units) { return add_units(graph, node, units, pieces); });
+               share.units, [&](const GrantedUnits& units) { return add_units(graph, node, units, slices); });
          });
 }
 
-NodeSpec spec_of(const ResourceGraph& graph, std::span<const Piece> pieces) {
-  NodeSpec spec{.memory_mb = pieces.front().memory_mb};
-  for (auto& units : units_in(graph, pieces)) {
+NodeSpec spec_of(const ResourceGraph& graph, std::span<const NodeSlice> slices) {
+  NodeSpec spec{.memory_mb = slices.front().memory_mb};
+  for (auto& units : units_in(graph, slices)) {
     if (units.type == "core") spec.cores = std::move(units.ids);
     if (units.type == "gpu") spec.gpus = std::move(units.ids);
   }
@@ -113,36 +115,36 @@ Grant grant_of(const ResourceGraph& graph, const Allocation& allocation) {
   Grant grant{.hosts = names.hostlist(allocation.whole), .ranks = names.ranks(allocation.whole)};
   for (const Word& nodes : allocation.whole) grant.size += graph.size_of(nodes);
   if (!allocation.whole.empty()) grant.shares.push_back({grant.hosts, grant.ranks, true});
-  if (allocation.pieces.empty()) return grant;
+  if (allocation.slices.empty()) return grant;
 
   // Nodes of one kind with the same pieces have the same share.
   struct Alike {
-    std::span<const Piece> pieces;
+    std::span<const NodeSlice> slices;
     SparseBits nodes;
   };
   std::vector<Alike> groups;
   std::map<std::vector<Mask>, std::size_t> group_of;
   std::vector<Mask> key;
   Bits touched(graph.node_count(), allocation.whole);
-  each_shared_node(allocation.pieces, [&](Index node, std::span<const Piece> pieces) {
-    const Shape& shape = graph.shape_of(node);
-    for (const auto& piece : pieces) {
-      grant.size +=
-          {0, shape.count_among(TypeId::core, piece.units), shape.count_among(TypeId::gpu, piece.units)};
+  each_shared_node(allocation.slices, [&](Index node, std::span<const NodeSlice> slices) {
+    const UnitTree& unit_tree = graph.unit_tree_of(node);
+    for (const auto& slice : slices) {
+      grant.size += {0, unit_tree.count_among(TypeId::core, slice.units),
+                     unit_tree.count_among(TypeId::gpu, slice.units)};
     }
-    if (node == graph.frame()) {
-      grant.paths = topmost_paths(graph.layout().frame, pieces);
+    if (node == graph.outer_index()) {
+      grant.paths = topmost_paths(graph.topology().outer, slices);
       return;
     }
     touched.add(node);
-    key = {graph.kind_of(node), static_cast<Mask>(pieces.front().memory_mb)};
-    for (const auto& piece : pieces) key.insert(key.end(), {piece.units.index, piece.units.bits});
+    key = {graph.kind_of(node), static_cast<Mask>(slices.front().memory_mb)};
+    for (const auto& slice : slices) key.insert(key.end(), {slice.units.index, slice.units.bits});
     const auto [group, is_new] = group_of.try_emplace(key, groups.size());
-    if (is_new) groups.push_back({pieces});
+    if (is_new) groups.push_back({slices});
     append(groups[group->second].nodes, node);
   });
-  for (const auto& [pieces, nodes] : groups) {
-    grant.shares.push_back({names.hostlist(nodes), names.ranks(nodes), false, units_in(graph, pieces)});
+  for (const auto& [slices, nodes] : groups) {
+    grant.shares.push_back({names.hostlist(nodes), names.ranks(nodes), false, units_in(graph, slices)});
   }
   const SparseBits all = touched.sparse();
   grant.hosts = names.hostlist(all);
@@ -153,25 +155,26 @@ Grant grant_of(const ResourceGraph& graph, const Allocation& allocation) {
 
 std::optional<Allocation> allocation_of(const ResourceGraph& graph, const Grant& grant) {
   Bits whole(graph.node_count());
-  std::vector<Piece> pieces;
+  std::vector<NodeSlice> slices;
   try {
     for (const auto& share : grant.shares) {
-      if (!add_share(graph, share, whole, pieces)) return std::nullopt;
+      if (!add_share(graph, share, whole, slices)) return std::nullopt;
     }
   } catch (const InputError&) {
     return std::nullopt;
   }
-  const Frame& frame = graph.layout().frame;
+  const OuterTree& outer = graph.topology().outer;
   for (const auto& path : grant.paths) {
-    const auto found = std::ranges::find(frame.paths.begin() + 1, frame.paths.end(), path);
-    if (found == frame.paths.end()) return std::nullopt;
-    const auto unit = static_cast<Index>(found - frame.paths.begin());
-    add_subtree(pieces, graph.frame(), unit, frame.shape.units[unit].end);
+    const auto found = std::ranges::find(outer.paths.begin() + 1, outer.paths.end(), path);
+    if (found == outer.paths.end()) return std::nullopt;
+    const auto unit = static_cast<Index>(found - outer.paths.begin());
+    add_subtree(slices, graph.outer_index(), unit, outer.unit_tree.units[unit].end);
   }
-  std::erase_if(pieces,
-                [&](const Piece& piece) { return piece.node != graph.frame() && whole.has(piece.node); });
-  tidy(pieces);
-  return Allocation{whole.sparse(), std::move(pieces)};
+  std::erase_if(slices, [&](const NodeSlice& slice) {
+    return slice.node != graph.outer_index() && whole.has(slice.node);
+  });
+  sort_and_merge(slices);
+  return Allocation{whole.sparse(), std::move(slices)};
 }
 
 ClusterSpec cluster_of(const ResourceGraph& graph, const Allocation& allocation) {
@@ -181,18 +184,18 @@ ClusterSpec cluster_of(const ResourceGraph& graph, const Allocation& allocation)
     for (const Index node : nodes) {
       const auto [whole, is_new] = whole_of_kind.try_emplace(graph.kind_of(node));
       if (is_new) {
-        std::vector<Piece> pieces;
-        add_subtree(pieces, node, 0, graph.shape_of(node).units.front().end);
-        pieces.front().memory_mb = graph.shape_of(node).memory_mb;
-        whole->second = spec_of(graph, pieces);
+        std::vector<NodeSlice> slices;
+        add_subtree(slices, node, 0, graph.unit_tree_of(node).units.front().end);
+        slices.front().memory_mb = graph.unit_tree_of(node).memory_mb;
+        whole->second = spec_of(graph, slices);
       }
       specs[node] = whole->second;
     }
   }
-  each_shared_node(allocation.pieces, [&](Index node, std::span<const Piece> pieces) {
-    if (node != graph.frame()) specs[node] = spec_of(graph, pieces);
+  each_shared_node(allocation.slices, [&](Index node, std::span<const NodeSlice> slices) {
+    if (node != graph.outer_index()) specs[node] = spec_of(graph, slices);
   });
-  for (const auto& [property, nodes] : graph.layout().properties) {
+  for (const auto& [property, nodes] : graph.topology().properties) {
     for (const Word& word : nodes) {
       auto spec = specs.lower_bound(word.index * word_width);
       for (; spec != specs.end() && word_of(spec->first) == word.index; ++spec) {
@@ -202,8 +205,8 @@ ClusterSpec cluster_of(const ResourceGraph& graph, const Allocation& allocation)
   }
   ClusterSpec cluster{.lifetime = graph.lifetime()};
   for (auto& [node, spec] : specs) {
-    spec.host = graph.layout().nodes[node].host;
-    spec.rank = graph.layout().nodes[node].rank;
+    spec.host = graph.topology().nodes[node].host;
+    spec.rank = graph.topology().nodes[node].rank;
     cluster.nodes.push_back(std::move(spec));
   }
   return cluster;

@@ -1,13 +1,15 @@
-#include "core/match/plan.hpp"
+#include "core/match/compiled_request.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <span>
 #include <tuple>
 #include <utility>
 
+#include "core/match/constraint.hpp"
 #include "core/match/placer.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
@@ -16,12 +18,12 @@ namespace tutti::match {
 namespace {
 
 // Thrown and caught within make_plan.
-struct Flaw {
+struct UnsatisfiableRequest {
   Shortfall shortfall;
 };
 
-[[noreturn]] void refuse(std::string resource, std::int64_t wanted, std::string text) {
-  throw Flaw{{.resource = std::move(resource), .wanted = wanted, .text = std::move(text)}};
+[[noreturn]] void reject(std::string resource, std::int64_t wanted, std::string text) {
+  throw UnsatisfiableRequest{{.resource = std::move(resource), .wanted = wanted, .text = std::move(text)}};
 }
 
 // Schedulers mean powers of 1024 by MB and GB, so those are the same as MiB and GiB.
@@ -43,7 +45,7 @@ Count in_own_unit(const Resource& resource, const TypeInfo& pool) {
   const auto from = bytes_exponent(resource.unit);
   const auto to = bytes_exponent(own);
   if (!from || !to) {
-    refuse(resource.type, resource.count.min,
+    reject(resource.type, resource.count.min,
            fmt::format("asks for {} in {}, but the cluster counts it in {}", pool.name,
                        excerpt(resource.unit), own));
   }
@@ -55,10 +57,10 @@ Count in_own_unit(const Resource& resource, const TypeInfo& pool) {
   return {convert(min), convert(max), step, step == CountOperator::add ? convert(operand) : operand};
 }
 
-void add_portion(std::vector<Portion>& portions, TypeId type, std::int64_t amount) {
-  const auto known = std::ranges::find(portions, type, &Portion::type);
-  if (known == portions.end()) {
-    portions.push_back({type, amount});
+void add_leaf_amount(std::vector<LeafAmount>& leaf_amounts, TypeId type, std::int64_t amount) {
+  const auto known = std::ranges::find(leaf_amounts, type, &LeafAmount::type);
+  if (known == leaf_amounts.end()) {
+    leaf_amounts.push_back({type, amount});
   } else {
     known->amount = capped_product(known->amount + amount, 1);
   }
@@ -79,21 +81,22 @@ Term without_needless_slot(Term term) {
   return std::move(nodes);
 }
 
-class Planner {
+class RequestCompiler {
  public:
-  Planner(const ResourceGraph& graph, Plan& plan) : graph_(graph), plan_(plan) {}
+  RequestCompiler(const ResourceGraph& graph, CompiledRequest& compiled)
+      : graph_(graph), compiled_(compiled) {}
 
-  void plan() {
-    if (plan_.request.resources.empty()) refuse("request", 0, "asks for no resources");
-    plan_.eligible = nodes_meeting(graph_, plan_.request.constraint);
-    if (!plan_.request.partition.empty()) enter_partition(plan_.request.partition);
-    plan_.terms = read_all(plan_.request.resources, false);
-    for (auto& term : plan_.terms) {
+  void compile() {
+    if (compiled_.request.resources.empty()) reject("request", 0, "asks for no resources");
+    compiled_.eligible = nodes_meeting(graph_, compiled_.request.constraint);
+    if (!compiled_.request.partition.empty()) enter_partition(compiled_.request.partition);
+    compiled_.terms = read_all(compiled_.request.resources, false);
+    for (auto& term : compiled_.terms) {
       find_nodes(term);
-      if (term.is_node()) term.count.max = largest_step(term.count, plan_.max_nodes);
+      if (term.is_node()) term.count.max = largest_step(term.count, compiled_.max_nodes);
     }
-    if (plan_.smallest_nodes) keep_smallest_nodes();
-    for (const auto& term : plan_.terms) plan_.least_load += least_load(term);
+    if (compiled_.smallest_nodes) keep_smallest_nodes();
+    for (const auto& term : compiled_.terms) compiled_.least_load += least_load(term);
   }
 
  private:
@@ -103,13 +106,13 @@ class Planner {
     if (partition == partitions.end()) {
       std::string known;
       for (const auto& other : partitions) known += (known.empty() ? "" : ", ") + other.name;
-      refuse("partition", 1,
+      reject("partition", 1,
              fmt::format("needs partition {}, and the cluster has {}", excerpt(name),
                          known.empty() ? "no partitions" : "only " + known));
     }
-    plan_.eligible &= graph_.names().among_ranks(partition->ranks);
-    plan_.max_nodes = partition->max_nodes.value_or(most_nodes);
-    plan_.max_duration = partition->max_duration;
+    compiled_.eligible &= graph_.names().among_ranks(partition->ranks);
+    compiled_.max_nodes = partition->max_nodes.value_or(most_nodes);
+    compiled_.max_duration = partition->max_duration;
   }
 
   std::vector<Term> read_all(std::span<const Resource> resources, bool in_slot) {
@@ -120,7 +123,8 @@ class Planner {
     if (terms.size() > 1) {
       std::ranges::stable_sort(terms, std::greater{}, [&](const Term& term) {
         const auto& type = graph_.type(term.type);
-        return std::tuple(type.most.nodes, term.slot ? term.portions.empty() : !type.leaf, term.exclusive);
+        return std::tuple(type.most.nodes, term.slot ? term.leaf_amounts.empty() : !type.leaf,
+                          term.exclusive);
       });
     }
     return terms;
@@ -129,20 +133,20 @@ class Planner {
   Term read(const Resource& resource, bool in_slot) {
     const auto& count = resource.count;
     if (count.min < 1 || count.max < count.min || count.operand < 1 || count.min > largest_amount) {
-      refuse("request", count.min, fmt::format("has an impossible count of {}", excerpt(resource.type)));
+      reject("request", count.min, fmt::format("has an impossible count of {}", excerpt(resource.type)));
     }
     Term term{.slot = resource.type == "slot", .count = count};
-    if (term.slot && resource.with.empty()) refuse("request", 0, "has a slot with nothing in it");
+    if (term.slot && resource.with.empty()) reject("request", 0, "has a slot with nothing in it");
     if (!term.slot) {
       const auto type = graph_.find_type(resource.type);
       if (!type) {
-        refuse(resource.type, count.min,
+        reject(resource.type, count.min,
                fmt::format("needs {}, and the cluster lists none", excerpt(resource.type)));
       }
       term.type = *type;
       if (!resource.unit.empty()) term.count = in_own_unit(resource, graph_.type(*type));
     }
-    term.count.max = plan_.smallest_nodes
+    term.count.max = compiled_.smallest_nodes
                          ? term.count.min
                          : std::max(term.count.min, std::min(term.count.max, largest_amount));
     // A leaf is taken even if it is not called exclusive: otherwise the job would be given nothing.
@@ -151,7 +155,7 @@ class Planner {
     term.ranged_beneath = std::ranges::any_of(term.with, [](const Term& child) {
       return child.ranged_beneath || child.count.max > child.count.min;
     });
-    term.portions = portions_of(term);
+    term.leaf_amounts = leaf_amounts_of(term);
     return term;
   }
 
@@ -160,21 +164,23 @@ class Planner {
     return !term.slot && term.with.empty() && type.leaf && type.in_nodes && type.even_size > 0;
   }
 
-  [[nodiscard]] std::vector<Portion> portions_of(const Term& term) const {
-    std::vector<Portion> portions;
-    if (is_countable_leaf(term) && graph_.type(term.type).even_size == 1) portions.push_back({term.type, 1});
-    if (!term.slot && !term.is_node()) return portions;
+  [[nodiscard]] std::vector<LeafAmount> leaf_amounts_of(const Term& term) const {
+    std::vector<LeafAmount> leaf_amounts;
+    if (is_countable_leaf(term) && graph_.type(term.type).even_size == 1)
+      leaf_amounts.push_back({term.type, 1});
+    if (!term.slot && !term.is_node()) return leaf_amounts;
     for (const auto& child : term.with) {
       if (is_countable_leaf(child)) {
-        add_portion(portions, child.type, divide_up(child.count.min, graph_.type(child.type).even_size));
-      } else if (child.slot && !child.portions.empty()) {
-        for (const auto& [type, amount] : child.portions)
-          add_portion(portions, type, capped_product(amount, child.count.min));
+        add_leaf_amount(leaf_amounts, child.type,
+                        divide_up(child.count.min, graph_.type(child.type).even_size));
+      } else if (child.slot && !child.leaf_amounts.empty()) {
+        for (const auto& [type, amount] : child.leaf_amounts)
+          add_leaf_amount(leaf_amounts, type, capped_product(amount, child.count.min));
       } else {
         return {};
       }
     }
-    return portions;
+    return leaf_amounts;
   }
 
   // Does anything in it lie inside nodes, and nothing in it span them?
@@ -191,82 +197,85 @@ class Planner {
 
   void find_nodes(Term& term) {
     if (term.is_node() || lies_in_node(term)) {
-      term.fits = Bits(graph_.node_count());
-      for (const auto& kind : graph_.layout().kinds) {
+      term.usable_nodes = Bits(graph_.node_count());
+      for (const auto& kind : graph_.topology().kinds) {
         term.copies_in_kind.push_back(copies_on_idle(graph_, term, *kind.nodes.front()));
-        if (term.copies_in_kind.back() > 0) term.fits.add(kind.nodes);
+        if (term.copies_in_kind.back() > 0) term.usable_nodes.add(kind.nodes);
       }
-      term.fits &= plan_.eligible;
+      term.usable_nodes &= compiled_.eligible;
     }
-    if (term.from_nodes() && (term.slot || !graph_.type(term.type).in_frame)) return;
+    if (term.from_nodes() && (term.slot || !graph_.type(term.type).outside_nodes)) return;
     for (auto& child : term.with) find_nodes(child);
-    if (term.slot && term.with.size() > 1) find_homes(term);
+    if (term.slot && term.with.size() > 1) find_enclosing_units(term);
   }
 
-  void find_homes(Term& slot) const {
-    const Frame& frame = graph_.layout().frame;
+  void find_enclosing_units(Term& slot) const {
+    const OuterTree& outer = graph_.topology().outer;
     const auto holds = [&](Index unit, const Term& child) {
-      if (child.slot || !graph_.type(child.type).in_frame) return !frame.nodes[unit].empty();
-      return frame.shape.count_beneath(child.type, unit) >
-             (frame.shape.units[unit].type == child.type ? 1 : 0);
+      if (child.slot || !graph_.type(child.type).outside_nodes) return !outer.nodes[unit].empty();
+      return outer.unit_tree.count_beneath(child.type, unit) >
+             (outer.unit_tree.units[unit].type == child.type ? 1 : 0);
     };
-    for (Index unit = 0; unit < frame.shape.units.size(); ++unit) {
+    for (Index unit = 0; unit < outer.unit_tree.units.size(); ++unit) {
       if (!std::ranges::all_of(slot.with, [&](const Term& child) { return holds(unit, child); })) continue;
-      if (!slot.homes.empty() && unit < frame.shape.units[slot.homes.back()].end) slot.homes.pop_back();
-      slot.homes.push_back(unit);
+      if (!slot.enclosing_units.empty() && unit < outer.unit_tree.units[slot.enclosing_units.back()].end)
+        slot.enclosing_units.pop_back();
+      slot.enclosing_units.push_back(unit);
     }
   }
 
   // Keeps, for each term of whole nodes, the smallest sizes of node that are enough for all such terms.
   void keep_smallest_nodes() {
     std::int64_t wanted = 0;
-    for (const auto& term : plan_.terms) wanted += term.is_whole_nodes() ? term.count.min : 0;
+    for (const auto& term : compiled_.terms) wanted += term.is_whole_nodes() ? term.count.min : 0;
     std::map<std::pair<std::int64_t, std::int64_t>, Bits> by_size;
-    for (const auto& [shape, nodes] : graph_.layout().kinds) {
-      by_size.try_emplace({shape.size.gpus, shape.size.cores}, graph_.node_count()).first->second.add(nodes);
+    for (const auto& [unit_tree, nodes] : graph_.topology().kinds) {
+      by_size.try_emplace({unit_tree.size.gpus, unit_tree.size.cores}, graph_.node_count())
+          .first->second.add(nodes);
     }
-    for (auto& term : plan_.terms) {
+    for (auto& term : compiled_.terms) {
       if (!term.is_whole_nodes()) continue;
       Bits kept(graph_.node_count());
       for (const auto& [size, nodes] : by_size) {
-        if (kept.count() < wanted) kept |= nodes & term.fits;
+        if (kept.count() < wanted) kept |= nodes & term.usable_nodes;
       }
-      term.fits = std::move(kept);
+      term.usable_nodes = std::move(kept);
     }
   }
 
-  [[nodiscard]] Load least_load(const Term& term) const {
+  [[nodiscard]] ClusterLoad least_load(const Term& term) const {
     if (!goes_to_nodes(graph_, term, 0)) return {};
     const auto copies = term.count.min;
     if (term.is_whole_nodes()) return {copies, capped_product(copies, graph_.type(TypeId::node).least.cores)};
-    return {0, capped_product(copies, term.portion_of(TypeId::core))};
+    return {0, capped_product(copies, term.amount_of(TypeId::core))};
   }
 
   const ResourceGraph& graph_;
-  Plan& plan_;
+  CompiledRequest& compiled_;
 };
 
 }  // namespace
 
-Plan make_plan(const ResourceGraph& graph, const Request& request, bool smallest_nodes) {
-  Plan plan{.request = request, .smallest_nodes = smallest_nodes};
+CompiledRequest compile_request(const ResourceGraph& graph, const Request& request, bool smallest_nodes) {
+  CompiledRequest compiled{.request = request, .smallest_nodes = smallest_nodes};
   try {
-    Planner(graph, plan).plan();
-  } catch (const Flaw& flaw) {
-    plan.flaw = flaw.shortfall;
+    RequestCompiler(graph, compiled).compile();
+  } catch (const UnsatisfiableRequest& refusal) {
+    compiled.unsatisfiable = refusal.shortfall;
   } catch (const InputError& error) {
-    plan.flaw = {.resource = "request", .text = fmt::format("has a bad constraint: {}", error.what())};
+    compiled.unsatisfiable = {.resource = "request",
+                              .text = fmt::format("has a bad constraint: {}", error.what())};
   }
-  return plan;
+  return compiled;
 }
 
-bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index frame_unit) {
-  const auto& frame = graph.layout().frame;
+bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index outer_unit) {
+  const auto& outer = graph.topology().outer;
   if (!term.from_nodes() || term.is_node()) return term.from_nodes();
-  if (frame.nodes[frame_unit].empty()) return false;
+  if (outer.nodes[outer_unit].empty()) return false;
   // A storage server's cores are not for computing on, but a rack's own pool comes before its nodes' pools.
   const bool computes = term.slot || term.type == TypeId::core || term.type == TypeId::gpu;
-  return computes || frame.shape.count_beneath(term.type, frame_unit) == 0;
+  return computes || outer.unit_tree.count_beneath(term.type, outer_unit) == 0;
 }
 
 }  // namespace tutti::match

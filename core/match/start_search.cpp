@@ -1,4 +1,4 @@
-#include "core/match/sweep.hpp"
+#include "core/match/start_search.hpp"
 
 #include <algorithm>
 #include <vector>
@@ -9,19 +9,19 @@ namespace {
 // Follows the running totals forwards, for the demands that share one stretch.
 class Headroom {
  public:
-  Headroom(const Calendar& calendar, const PlannedDemand& demand)
+  Headroom(const Calendar& calendar, const CompiledDemand& demand)
       : demand_(&demand),
         unread_(calendar.changes()),
         later_(calendar.changes()),
         spare_{calendar.graph().size().nodes, calendar.graph().size().cores} {}
 
-  [[nodiscard]] const PlannedDemand& demand() const { return *demand_; }
-  void need(const Load& load) { spare_ += -load; }
+  [[nodiscard]] const CompiledDemand& demand() const { return *demand_; }
+  void need(const ClusterLoad& load) { spare_ += -load; }
 
   // The first start from `start` on at which the totals leave room, also for a job started at `reach`.
   // Neither argument may fall from one call to the next.
   Time first_with_room(Time start, Time reach) {
-    const Seconds offset = demand_->stretch.start.time_since_epoch();
+    const Seconds offset = demand_->interval.start.time_since_epoch();
     Time end = demand_->at(std::max(start, reach)).end;
     for (; !unread_.empty() && (full() || unread_.front().time < end); unread_ = unread_.subspan(1)) {
       const auto& change = unread_.front();
@@ -46,20 +46,20 @@ class Headroom {
  private:
   [[nodiscard]] bool full() const { return spare_.nodes < 0 || spare_.cores < 0; }
 
-  const PlannedDemand* demand_;
+  const CompiledDemand* demand_;
   Calendar::Changes unread_;
   Calendar::Changes later_;
-  Load spare_;
+  ClusterLoad spare_;
 };
 
-class Sweep {
+class StartSearch {
  public:
-  Sweep(const Calendar& calendar, const DemandSet& set) : calendar_(calendar), set_(set) {
+  StartSearch(const Calendar& calendar, const DemandSet& set) : calendar_(calendar), set_(set) {
     for (const auto& demand : set.demands()) {
-      auto group = std::ranges::find(groups_, demand.stretch,
-                                     [](const Headroom& each) { return each.demand().stretch; });
+      auto group = std::ranges::find(groups_, demand.interval,
+                                     [](const Headroom& each) { return each.demand().interval; });
       if (group == groups_.end()) group = groups_.emplace(group, calendar, demand);
-      group->need(demand.plan->least_load);
+      group->need(demand.compiled->least_load);
     }
   }
 
@@ -124,7 +124,7 @@ std::optional<Time> earliest_start(const Calendar& calendar, const DemandSet& se
   from = std::max(from, set.first_start());
   const Time last = set.latest_start();
   if (from > last || !set.fits({})) return std::nullopt;
-  const Time start = Sweep(calendar, set).find(from, last);
+  const Time start = StartSearch(calendar, set).find(from, last);
   return start <= last ? std::optional(start) : std::nullopt;
 }
 
@@ -138,15 +138,15 @@ WindowPage find_windows(const Calendar& calendar, const DemandSet& set, Seconds 
   if (!set.fits({})) return page;
 
   const bool bounded = range.end < never || calendar.graph().lifetime().end < never;
-  Sweep sweep(calendar, set);
+  StartSearch search(calendar, set);
   // A window counts only if it admits a later start than the one before it does.
-  for (Time reach = start; page.windows.size() < limit; start = sweep.next_release(start)) {
-    start = sweep.find(start, std::min(last, last_start), reach);
+  for (Time reach = start; page.windows.size() < limit; start = search.next_release(start)) {
+    start = search.find(start, std::min(last, last_start), reach);
     if (start > std::min(last, last_start)) break;
     // A bounded search can succeed with less to choose from, and yet fail with more.
-    if (!page.exact && reach > start && !sweep.fits(start, {})) continue;
+    if (!page.exact && reach > start && !search.fits(start, {})) continue;
     const Seconds all_slack = bounded ? last - start : forever;
-    const Seconds slack = sweep.most_slack(start, std::max(start, reach) - start, all_slack);
+    const Seconds slack = search.most_slack(start, std::max(start, reach) - start, all_slack);
     page.windows.push_back({start, after(after(start, duration), slack)});
     if (slack == all_slack || page.windows.back().end >= never) return page;
     reach = start + slack + Seconds{1};

@@ -1,4 +1,4 @@
-#include "core/match/layout.hpp"
+#include "core/match/topology.hpp"
 
 #include <fmt/core.h>
 
@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "core/match/containment.hpp"
 #include "core/model/error.hpp"
@@ -33,7 +34,7 @@ void make_ids_unique(std::vector<Unit>& units, const Bits& of_one_type) {
   });
 }
 
-Shape make_shape(std::vector<Unit> units, std::int64_t memory_mb) {
+UnitTree make_unit_tree(std::vector<Unit> units, std::int64_t memory_mb) {
   std::map<TypeId, Bits> by_type;
   for (Index unit = 1; unit < units.size(); ++unit) {
     by_type.try_emplace(units[unit].type, units.size()).first->second.add(unit);
@@ -41,10 +42,10 @@ Shape make_shape(std::vector<Unit> units, std::int64_t memory_mb) {
   for (const auto& [type, typed] : by_type) make_ids_unique(units, typed);
   units.front().id = 0;
   units.front().size = 1;
-  Shape shape{std::move(units), memory_mb, {by_type.begin(), by_type.end()}};
-  shape.size = {shape.units.front().type == TypeId::node ? 1 : 0, shape.count_beneath(TypeId::core, 0),
-                shape.count_beneath(TypeId::gpu, 0)};
-  return shape;
+  UnitTree unit_tree{std::move(units), memory_mb, {by_type.begin(), by_type.end()}};
+  unit_tree.size = {unit_tree.units.front().type == TypeId::node ? 1 : 0,
+                    unit_tree.count_beneath(TypeId::core, 0), unit_tree.count_beneath(TypeId::gpu, 0)};
+  return unit_tree;
 }
 
 // A node of a flat cluster, as a graph. Nothing says which socket a GPU is nearest, so it is the node's.
@@ -70,21 +71,21 @@ GraphSpec graph_of(const NodeSpec& node) {
   return graph;
 }
 
-class LayoutBuilder {
+class TopologyBuilder {
  public:
-  LayoutBuilder() {
-    for (const char* name : {"node", "core", "gpu", "memory", ""}) layout_.types.push_back({.name = name});
+  TopologyBuilder() {
+    for (const char* name : {"node", "core", "gpu", "memory", ""}) topology_.types.push_back({.name = name});
   }
 
   // Takes nodes in order of rank.
-  Index add_node(Node node, std::span<const std::string> properties) {
-    if (std::ssize(layout_.nodes) == most_nodes) {
+  Index add_node(TopologyNode node, std::span<const std::string> properties) {
+    if (std::ssize(topology_.nodes) == most_nodes) {
       throw InputError(fmt::format("the cluster has more than {} nodes", most_nodes));
     }
-    const auto index = static_cast<Index>(layout_.nodes.size());
-    append(layout_.kinds[node.kind].nodes, index);
-    for (const auto& property : properties) append(layout_.properties[property], index);
-    layout_.nodes.push_back(std::move(node));
+    const auto index = static_cast<Index>(topology_.nodes.size());
+    append(topology_.kinds[node.kind].nodes, index);
+    for (const auto& property : properties) append(topology_.properties[property], index);
+    topology_.nodes.push_back(std::move(node));
     return index;
   }
 
@@ -100,30 +101,30 @@ class LayoutBuilder {
     if (std::ssize(units) > 2 * most_units_in_node) {
       throw InputError(fmt::format("node {} has over {} vertices", excerpt(host), 2 * most_units_in_node));
     }
-    Shape shape = make_shape(std::move(units), memory_mb);
-    const auto [known, is_new] = kinds_.try_emplace({shape.units, memory_mb}, layout_.kinds.size());
+    UnitTree unit_tree = make_unit_tree(std::move(units), memory_mb);
+    const auto [known, is_new] = kinds_.try_emplace({unit_tree.units, memory_mb}, topology_.kinds.size());
     if (!is_new) return known->second;
-    distinct_units_ += shape.units.size();
+    distinct_units_ += unit_tree.units.size();
     if (distinct_units_ > most_distinct_units) {
       throw InputError(fmt::format("the distinct kinds of node have over {} vertices", most_distinct_units));
     }
-    layout_.kinds.push_back({std::move(shape)});
+    topology_.kinds.push_back({std::move(unit_tree)});
     return known->second;
   }
 
   // `visits` is the walk from the root, and `node_at` gives the index of each node's vertex.
-  void add_frame(const GraphSpec& graph, std::span<const Containment::Visit> visits,
-                 const std::map<std::size_t, Index>& node_at) {
+  void add_outer_tree(const GraphSpec& graph, std::span<const Containment::Visit> visits,
+                      const std::map<std::size_t, Index>& node_at) {
     std::vector<Index> units_before{0};
     for (const auto& visit : visits)
       units_before.push_back(units_before.back() + (node_at.contains(visit.vertex) ? 0 : 1));
 
-    auto& frame = layout_.frame;
+    auto& outer = topology_.outer;
     std::vector<Unit> units{{.type = TypeId::root, .end = units_before.back()}};
     std::vector<std::vector<Index>> nodes(units_before.back());
     std::vector<Index> ancestors{0};
     std::vector<std::size_t> ends{visits.size()};
-    frame.paths = {""};
+    outer.paths = {""};
     for (std::size_t position = 1; position < visits.size(); ++position) {
       for (; ends.back() <= position; ends.pop_back()) ancestors.pop_back();
       const auto [vertex, end] = visits[position];
@@ -131,52 +132,52 @@ class LayoutBuilder {
         for (const Index ancestor : ancestors) nodes[ancestor].push_back(node->second);
         continue;
       }
-      frame.paths.push_back(frame.paths[ancestors.back()] + "/" + graph.vertices[vertex].name);
+      outer.paths.push_back(outer.paths[ancestors.back()] + "/" + graph.vertices[vertex].name);
       ancestors.push_back(static_cast<Index>(units.size()));
       ends.push_back(end);
       units.push_back(unit_for(graph.vertices[vertex], units_before[end]));
     }
-    frame.shape = make_shape(std::move(units), 0);
+    outer.unit_tree = make_unit_tree(std::move(units), 0);
     for (auto& beneath : nodes) {
       std::ranges::sort(beneath);
-      auto& set = frame.nodes.emplace_back();
+      auto& set = outer.nodes.emplace_back();
       for (const Index node : beneath) append(set, node);
     }
   }
 
-  void add_empty_frame() {
-    layout_.frame = {make_shape({{.type = TypeId::root, .end = 1}}, 0), {""}, {{}}};
-    for (Index node = 0; node < layout_.nodes.size(); ++node) append(layout_.frame.nodes.front(), node);
+  void add_empty_outer_tree() {
+    topology_.outer = {make_unit_tree({{.type = TypeId::root, .end = 1}}, 0), {""}, {{}}};
+    for (Index node = 0; node < topology_.nodes.size(); ++node) append(topology_.outer.nodes.front(), node);
   }
 
-  Layout finish() && {
-    for (const auto& kind : layout_.kinds) {
-      for (Index unit = 0; unit < kind.shape.units.size(); ++unit) {
-        note(kind.shape, unit, {unit == 0 ? 1 : 0}).in_nodes = true;
+  Topology finish() && {
+    for (const auto& kind : topology_.kinds) {
+      for (Index unit = 0; unit < kind.unit_tree.units.size(); ++unit) {
+        note(kind.unit_tree, unit, {unit == 0 ? 1 : 0}).in_nodes = true;
       }
-      if (kind.shape.memory_mb == 0) continue;
+      if (kind.unit_tree.memory_mb == 0) continue;
       auto& memory = info(TypeId::memory);
       memory.in_nodes = true;
       memory.unit = "MB";
     }
-    const auto& frame = layout_.frame;
-    for (Index unit = 1; unit < frame.shape.units.size(); ++unit) {
+    const auto& outer = topology_.outer;
+    for (Index unit = 1; unit < outer.unit_tree.units.size(); ++unit) {
       Size nodes;
-      for (const Word& word : frame.nodes[unit]) {
-        for (const Index node : word) nodes += layout_.kinds[layout_.nodes[node].kind].shape.size;
+      for (const Word& word : outer.nodes[unit]) {
+        for (const Index node : word) nodes += topology_.kinds[topology_.nodes[node].kind].unit_tree.size;
       }
-      auto& type = note(frame.shape, unit, nodes);
-      type.in_frame = true;
+      auto& type = note(outer.unit_tree, unit, nodes);
+      type.outside_nodes = true;
       type.holds_nodes = type.holds_nodes || nodes.nodes > 0;
     }
-    return std::move(layout_);
+    return std::move(topology_);
   }
 
  private:
-  TypeInfo& info(TypeId type) { return layout_.types[static_cast<std::size_t>(type)]; }
+  TypeInfo& info(TypeId type) { return topology_.types[static_cast<std::size_t>(type)]; }
 
   Unit unit_for(const VertexSpec& vertex, Index end) {
-    auto& types = layout_.types;
+    auto& types = topology_.types;
     auto type = std::ranges::find(types, vertex.type, &TypeInfo::name);
     if (type == types.end()) {
       if (types.size() == most_types)
@@ -192,11 +193,11 @@ class LayoutBuilder {
   }
 
   // Adds one vertex, and the nodes that it holds, to what is known of its type.
-  TypeInfo& note(const Shape& shape, Index index, Size size) {
-    const Unit& unit = shape.units[index];
-    size += {0, shape.count_beneath(TypeId::core, index), shape.count_beneath(TypeId::gpu, index)};
+  TypeInfo& note(const UnitTree& unit_tree, Index index, Size size) {
+    const Unit& unit = unit_tree.units[index];
+    size += {0, unit_tree.count_beneath(TypeId::core, index), unit_tree.count_beneath(TypeId::gpu, index)};
     auto& type = info(unit.type);
-    const bool first = !type.in_nodes && !type.in_frame;
+    const bool first = !type.in_nodes && !type.outside_nodes;
     type.leaf = type.leaf && unit.end == index + 1 && size.nodes == 0;
     type.even_size = first || type.even_size == unit.size ? unit.size : 0;
     for (const auto amount : {&Size::nodes, &Size::cores, &Size::gpus}) {
@@ -206,7 +207,7 @@ class LayoutBuilder {
     return type;
   }
 
-  Layout layout_;
+  Topology topology_;
   std::map<std::pair<std::vector<Unit>, std::int64_t>, Index> kinds_;
   std::size_t distinct_units_ = 0;
 };
@@ -223,14 +224,14 @@ void check_node(const NodeSpec& node, const NodeSpec* previous) {
 
 }  // namespace
 
-Layout lay_out(const ClusterSpec& cluster) {
+Topology build_topology(const ClusterSpec& cluster) {
   if (cluster.nodes.empty()) throw InputError("the cluster has no nodes");
   std::vector<const NodeSpec*> by_rank;
   by_rank.reserve(cluster.nodes.size());
   for (const auto& node : cluster.nodes) by_rank.push_back(&node);
   std::ranges::sort(by_rank, {}, &NodeSpec::rank);
 
-  LayoutBuilder builder;
+  TopologyBuilder builder;
   std::map<std::tuple<std::int64_t, std::string_view, std::string_view, std::int64_t>, Index> kinds;
   const NodeSpec* previous = nullptr;
   for (const NodeSpec* node : by_rank) {
@@ -242,11 +243,11 @@ Layout lay_out(const ClusterSpec& cluster) {
     }
     builder.add_node({node->host, node->rank, kind->second}, node->properties);
   }
-  builder.add_empty_frame();
+  builder.add_empty_outer_tree();
   return std::move(builder).finish();
 }
 
-Layout lay_out(const GraphSpec& graph) {
+Topology build_topology(const GraphSpec& graph) {
   if (graph.vertices.empty()) throw InputError("the graph has no vertices");
   const Containment tree(graph);
   const auto visits = tree.walk(tree.root());
@@ -261,7 +262,7 @@ Layout lay_out(const GraphSpec& graph) {
   const bool ranked = !nodes.empty() && ranks.size() == nodes.size() && *ranks.begin() >= 0;
   if (ranked) std::ranges::sort(nodes, {}, [&](std::size_t node) { return graph.vertices[node].rank; });
 
-  LayoutBuilder builder;
+  TopologyBuilder builder;
   std::map<std::size_t, Index> node_at;
   for (const auto node : nodes) {
     const auto& vertex = graph.vertices[node];
@@ -269,7 +270,7 @@ Layout lay_out(const GraphSpec& graph) {
     node_at[node] =
         builder.add_node({vertex.name, rank, builder.kind_of(graph, tree, node, 0)}, vertex.properties);
   }
-  builder.add_frame(graph, visits, node_at);
+  builder.add_outer_tree(graph, visits, node_at);
   return std::move(builder).finish();
 }
 

@@ -13,26 +13,22 @@
 
 namespace tutti::match {
 
-struct Plan {
+struct CompiledRequest {
   Request request;
   bool smallest_nodes = false;
 
-  std::optional<Shortfall> flaw;  // why it can never fit, if that shows already; the rest is then unset
+  std::optional<Shortfall>
+      unsatisfiable;  // why it can never fit, if that shows already; the rest is then unset
   std::vector<Term> terms;
   Bits eligible;  // by its constraint and partition
   std::int64_t max_nodes = most_nodes;
   Seconds max_duration = forever;
-  Load least_load;
+  ClusterLoad least_load;
 };
 
-Plan make_plan(const ResourceGraph& graph, const Request& request, bool smallest_nodes);
-
-// The nodes that meet a constraint. Throws InputError for a malformed host list or id set.
-Bits nodes_meeting(const ResourceGraph& graph, const Constraint& constraint);
+CompiledRequest compile_request(const ResourceGraph& graph, const Request& request, bool smallest_nodes);
 
 // Is the term met from the nodes beneath that unit of the frame, rather than from the frame's own units?
-bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index frame_unit);
-
-Charge charge_of(const ResourceGraph& graph, const Plan& plan);
+bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index outer_unit);
 
 }  // namespace tutti::match
