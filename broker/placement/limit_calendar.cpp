@@ -5,7 +5,8 @@
 namespace tutti::broker {
 namespace {
 
-// A job's claims on one gauge may overlap. Their sum peaks where one starts, and holds until the next ends.
+// A job's uses of one limit may overlap, and their sum changes only where a use starts or ends. Calls `visit`
+// with the sum at each such time, as a use that lasts until the first of the summed uses ends.
 template <class Visit>
 void for_each_level(std::span<const LimitUse> uses, Visit visit) {
   for (const LimitUse& use : uses) {
@@ -45,10 +46,10 @@ LimitFit check_fit(std::span<const LimitUse> uses, Seconds horizon) {
   for_each_level(uses, [&](const LimitUse& level) {
     if (!fit) return;
     const auto& [calendar, amount, interval] = level;
-    const Time exceeded =
+    const Time exceeded_at =
         calendar->use.first_above(calendar->capacity - amount, interval.start, after(interval.end, horizon));
-    if (exceeded < interval.end) fit.exceeded = calendar;
-    fit.slack = std::min(fit.slack, exceeded < never ? exceeded - interval.end : horizon);
+    if (exceeded_at < interval.end) fit.exceeded = calendar;
+    fit.slack = std::min(fit.slack, exceeded_at < never ? exceeded_at - interval.end : horizon);
   });
   return fit;
 }

@@ -31,7 +31,8 @@ Network::Network(const std::vector<LinkRules>& links) : graph_(std::make_unique<
   const auto vertex = [&](const std::string& cluster) {
     return graph_->vertices.emplace(cluster, graph_->vertices.size()).first->second;
   };
-  // Of routes that are equally quick, the one with fewer hops books less.
+  // Each hop costs a little more than its latency, so that of two routes with equal latency the one with
+  // fewer hops wins, and books less bandwidth.
   const auto hops_at_most = std::ssize(links) + 1;
   for (const LinkRules& link : links) {
     const auto [first, second] = std::minmax(link.from, link.to);

@@ -18,16 +18,18 @@ class Network {
   explicit Network(const std::vector<LinkRules>& links);
   ~Network();
 
-  // The hops of the quickest route that meets the link's bounds. It must have the bandwidth free `during`
-  // that time, beside the job's `own` claims and, unless `alone`, what is charged.
+  // Returns the hops of the route with the least latency between two clusters, or nothing if no route meets
+  // the link's bounds. Each hop must have the link's bandwidth free through `during`, beside the job's `own`
+  // uses and, unless `alone` is set, beside what other jobs are charged.
   [[nodiscard]] std::optional<std::vector<std::string>> route(const std::string& from, const std::string& to,
                                                               const LinkSpec& link, Interval during,
                                                               std::span<const LimitUse> own,
                                                               bool alone) const;
 
-  // Null for a hop that the policy no longer has.
+  // Returns the calendar of a hop's bandwidth, or null if the policy no longer has that hop.
   [[nodiscard]] LimitCalendar* hop(const std::string& name) const;
 
+  // The first time after `from` at which the booked bandwidth of any hop decreases, or never.
   [[nodiscard]] Time next_decrease(Time from) const;
 
  private:
@@ -35,7 +37,8 @@ class Network {
   std::unique_ptr<Graph> graph_;
 };
 
-// When two parts need their link: while both run or, if they never do, while the later one does.
+// Given two parts' intervals, says when they need their link: while both run or, if they never run together,
+// while the later part runs.
 Interval link_interval(Interval from, Interval to);
 
 }  // namespace tutti::broker

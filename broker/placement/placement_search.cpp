@@ -48,7 +48,8 @@ bool PlacementSearch::fail(Cause cause) {
   return false;
 }
 
-// The checks that need no search. All of them run, so that every obstacle is noted.
+// Runs the checks that need no search. One failure does not stop the checks of limits and clusters, so that
+// every obstacle is noted.
 bool PlacementSearch::passes_quick_checks() {
   std::vector<LimitUse> uses;
   const Interval whole{target_.start, target_.end};
@@ -111,7 +112,7 @@ bool PlacementSearch::try_assignment(std::size_t part, PartGroup* group, Then th
 bool PlacementSearch::assign_unsplit(std::size_t flexible) {
   const auto& [part, first_identical, all_options] = cache_.flexible_parts()[flexible];
   std::span<PartGroup* const> options = options_[flexible];
-  // Twins with no links to tell them apart need be tried in one order only.
+  // Identical parts are interchangeable unless links tell them apart, so only one order of them is tried.
   if (first_identical != part && spec_.links.empty()) {
     options = {std::ranges::find(options, assignments_.back().cluster, &PartGroup::cluster), options.end()};
   }
@@ -145,7 +146,8 @@ bool PlacementSearch::assign_split(std::size_t flexible) {
                                static_cast<std::size_t>(nodes_of(part) / part.split->min_nodes)});
   if (part.split->max_clusters > 0)
     most_shares = std::min<std::size_t>(most_shares, part.split->max_clusters);
-  // Each choice of clusters is tried with one division of the nodes, which a later split part may not suit.
+  // Each choice of clusters is tried with only one division of the nodes, and a later split part
+  // might have needed another.
   if (flexible + 1 < options_.size()) result_.exact = false;
   std::vector<SplitShare> chosen;
   for (std::size_t count = 1; count <= most_shares; ++count) {
@@ -163,7 +165,8 @@ bool PlacementSearch::choose_shares(std::size_t flexible, std::span<const SplitS
   };
   const auto nodes = nodes_of(spec_.parts[cache_.flexible_parts()[flexible].part]);
   if (count == 0) {
-    // Under a limit on cores or GPUs, the other way round may count for less.
+    // Nodes differ between clusters, so under a limit on cores or GPUs, filling the clusters in the reverse
+    // order may count for less.
     const bool limited =
         chosen.size() > 1 && (!request_.limits->entries.empty() || request_.max_size != Limits{});
     return assign_shares(flexible, chosen, nodes) ||
@@ -178,7 +181,8 @@ bool PlacementSearch::choose_shares(std::size_t flexible, std::span<const SplitS
   return false;
 }
 
-// The first takes all that it can, leaving the others at least their minimum.
+// Divides the nodes among the shares. The first takes all that it can, leaving each of the others at
+// least the split's minimum.
 bool PlacementSearch::assign_shares(std::size_t flexible, std::span<const SplitShare> shares,
                                     std::int64_t nodes) {
   if (shares.empty()) return assign_from(flexible + 1);
@@ -188,7 +192,7 @@ bool PlacementSearch::assign_shares(std::size_t flexible, std::span<const SplitS
   const bool guessed = !capacity_group->known_at(target_.start);
   if (guessed) guessed_capacities_.push_back(capacity_group);
   PartGroup* assigned = cache_.group_with(capacity_group->parent, {part, taken});
-  // That a guess is too high says nothing of a smaller share.
+  // A guessed share that does not fit says nothing about a smaller share, so the real capacity is needed.
   if (guessed && is_ruled_out(*assigned)) {
     result_.groups_to_probe = guessed_capacities_;
     return true;
@@ -206,7 +210,7 @@ bool PlacementSearch::conclude() {
   result_.groups_to_probe = guessed_capacities_;
   for (PartGroup* group : groups_) {
     if (group->members.empty() || group->known_at(target_.start)) continue;
-    // Its subsets too: one that does not fit rules out many groups at once.
+    // The group's subsets are probed too, because a subset that does not fit rules out many groups at once.
     for (PartGroup* subset = group; subset != nullptr; subset = subset->parent) {
       if (!subset->members.empty() && !subset->known_at(target_.start))
         result_.groups_to_probe.push_back(subset);
@@ -238,7 +242,8 @@ Placement PlacementSearch::make_placement(std::span<const PartAssignment> assign
   return placement;
 }
 
-// As the window must reach `end`, each part must be able to run on by as much as that passes the job's own.
+// The interval through which a part must stay within limits. The window must reach the target's end, so the
+// part's interval is lengthened by as much as that end is past the job's own.
 Interval PlacementSearch::interval_of(std::size_t part) const {
   const PartSpec& wanted = spec_.parts[part];
   return {target_.start + wanted.offset,
@@ -262,7 +267,7 @@ bool PlacementSearch::within_limits(Placement& placement, std::span<const PartAs
   }
   if (find_size_violation(most, {}, request_.max_size, spec_.queue)) return fail(cause::WrongSize{most});
   if (find_size_violation(least, request_.min_size, {}, spec_.queue)) return fail(cause::WrongSize{least});
-  // A job that would stretch can do so only as far as its sites allow.
+  // A job with a max-duration can be lengthened only as far as its sites allow.
   if (placement.longest < request_.longest &&
       (request_.goal == SearchRequest::Goal::earliest || spec_.prefer == Preference::longest)) {
     placement.window.end =

@@ -1,4 +1,5 @@
 // A backtracking search for clusters on which all of a job's parts could start at one given time.
+// WindowSearch runs it at each start that is worth trying.
 #pragma once
 
 #include <cstddef>
@@ -12,36 +13,43 @@
 
 namespace tutti::broker {
 
+// What one search must achieve.
 struct PlacementTarget {
   Time start{};
-  Time end{};                        // the window must reach this far
-  Seconds horizon{0};                // and need be followed no further than this beyond
-  std::size_t most_shares = 0;       // of all split parts together
-  bool may_combine_unprobed = true;  // may try roaming parts together where that has not been asked about
+  Time end{};                   // the placement's window must reach this far
+  Seconds horizon{0};           // how far past `end` it is worth following the window
+  std::size_t most_shares = 0;  // the most shares that all split parts together may be divided into
+  // May flexible parts be put together on a cluster that has not yet been probed for that combination?
+  bool may_combine_unprobed = true;
 };
 
+// A search gives a placement, or groups that must be probed before it can tell, or the causes of its failure.
 struct PlacementResult {
   std::optional<Placement> placement;
   std::vector<PartGroup*> groups_to_probe;
-  std::vector<Cause> causes;  // if there is neither
-  bool exact = true;
+  std::vector<Cause> causes;
+  bool exact = true;  // false if the search was bounded and may have missed a placement
 };
 
-// It is hopeful: a group that no cluster has been asked about is taken to fit, and comes back as a doubt.
+// The search is optimistic: it assumes that a group fits if its cluster has not been asked about it. When a
+// placement depends on such groups, it returns them in `groups_to_probe`, and the caller searches again once
+// the clusters have answered.
 class PlacementSearch {
  public:
   static PlacementResult search(const SearchRequest& request, ProbeCache& cache,
                                 const PlacementTarget& target);
 
  private:
+  // A part, or one share of a split part, put on a cluster.
   struct PartAssignment {
     std::size_t part = 0;
     std::size_t cluster = 0;
     std::int64_t nodes = 0;
-    std::size_t member = 0;  // in its cluster's group
+    std::size_t member = 0;  // its index in its cluster's group
   };
+  // A cluster that could take a share of a split part, and the most nodes that it could give.
   struct SplitShare {
-    PartGroup* group = nullptr;  // elastic
+    PartGroup* group = nullptr;  // a group that asks for capacity
     std::int64_t most = 0;
   };
 
@@ -51,7 +59,8 @@ class PlacementSearch {
   bool passes_quick_checks();
   void list_options(std::size_t flexible);
 
-  // Each returns true once the search is over.
+  // `flexible` is an index into the cache's flexible parts. Each of these assigns that part and all after it,
+  // and returns true once the search is over, or false to backtrack.
   bool assign_from(std::size_t flexible);
   bool assign_unsplit(std::size_t flexible);
   bool assign_split(std::size_t flexible);
@@ -69,16 +78,17 @@ class PlacementSearch {
   bool links_have_routes(const PartAssignment& assignment);
   [[nodiscard]] Interval interval_of(std::size_t part) const;
   [[nodiscard]] LimitFit fit(std::span<const LimitUse> uses) const;
+  // Notes the cause, and returns false.
   bool fail(Cause cause);
 
   const SearchRequest& request_;
   const JobSpec& spec_;
   ProbeCache& cache_;
   const PlacementTarget& target_;
-  std::vector<PartGroup*> groups_;                // by cluster, as seated so far
-  std::vector<std::vector<PartGroup*>> options_;  // by roamer: those not ruled out
+  std::vector<PartGroup*> groups_;                // by cluster: the parts assigned so far
+  std::vector<std::vector<PartGroup*>> options_;  // by flexible part: the options not ruled out
   std::vector<PartAssignment> assignments_;
-  std::vector<PartGroup*> guessed_capacities_;  // elastic groups whose capacity has been guessed
+  std::vector<PartGroup*> guessed_capacities_;  // groups in use whose capacity is not known yet
   std::size_t share_count_ = 0;
   std::int64_t steps_left_ = 0;
   PlacementResult result_;

@@ -1,4 +1,5 @@
-// The federation's rules, as the broker's file gives them once inheritance and defaults are resolved.
+// The federation's rules, as the broker's configuration file gives them once inheritance and
+// defaults are resolved.
 #pragma once
 
 #include <chrono>
@@ -21,7 +22,7 @@ struct QueueRules {
   std::optional<Seconds> max_duration;
   Limits min_size;  // nodes, cores and GPUs, over all of a job's parts
   Limits max_size;
-  std::vector<std::string> properties;                    // `requires`
+  std::vector<std::string> properties;                    // that nodes must have: the file's `requires`
   std::optional<std::vector<std::string>> allowed_users;  // by default, everyone
 };
 
@@ -39,7 +40,7 @@ struct PreemptionRules {
 };
 
 struct LinkRules {
-  std::string from;  // clusters
+  std::string from;  // the names of two clusters
   std::string to;
   std::int64_t bits_per_second = 0;
   std::chrono::microseconds latency{0};
@@ -51,14 +52,16 @@ struct Policy {
   QueuePolicy queue_policy = QueuePolicy::hybrid;
   std::int64_t reservation_depth = 64;
   std::int64_t fixed_starts_per_user = 100;
-  std::int64_t max_misses = 5;  // for one cause at one site, before the job fails
+  // A job fails once it has missed its start this many times for one cause at one site.
+  std::int64_t max_misses = 5;
   Seconds usage_half_life = std::chrono::days{7};
 
-  std::map<std::string, QueueRules> queues;  // each with [policy] laid beneath it
-  QueueRules federation_rules;               // [policy] itself, which applies when there are no queues
+  std::map<std::string, QueueRules> queues;  // each inherits what it does not set from [policy]
+  QueueRules federation_rules;               // [policy] itself, used when there are no queues
   std::string default_queue;
 
-  std::vector<BankRules> banks;  // in the file's order: a user's default is the first that lists them
+  // In the file's order, because a user's default bank is the first that lists the user.
+  std::vector<BankRules> banks;
   std::optional<PreemptionRules> preemption;
   Seconds grace{30};  // from SIGTERM to SIGKILL, whatever the cause
   std::vector<LinkRules> links;

@@ -93,7 +93,7 @@ void ProbeCache::classify_parts() {
     for (std::size_t cluster = 0; parts[part].clusters.empty() && cluster < roots_.size(); ++cluster) {
       choice.push_back(cluster);
     }
-    // Where the start is the same, a promise is better than an estimate.
+    // For the same start, a cluster that can promise it is better than a cluster that only estimates it.
     std::ranges::stable_partition(choice,
                                   [&](std::size_t cluster) { return !request_.clusters[cluster].estimated; });
 
@@ -194,7 +194,8 @@ std::vector<ClusterQuestions> ProbeCache::take_questions(Time from) {
   return all;
 }
 
-// An answer that is malformed, or whose page gets no further than it was asked from, counts as none.
+// An answer counts as no answer if it is malformed, or if its page ends no later than the time
+// that it was asked from.
 void ProbeCache::record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
   const auto& groups = asked_.at(cluster);
   bool valid = answers && answers->size() == groups.size();

@@ -1,4 +1,4 @@
-// What the clusters have said so far about one job, and what is still to be asked of them.
+// What the clusters have answered so far in one window search, and what they must still be asked.
 #pragma once
 
 #include <cstddef>
@@ -16,15 +16,18 @@ namespace tutti::broker {
 
 struct GroupMember {
   std::size_t part = 0;
-  std::int64_t nodes = 0;
+  std::int64_t nodes = 0;  // a split part's share, or PartGroup::any_count; 0 for any other part
 
   auto operator<=>(const GroupMember&) const = default;
 };
 
-// Some of the job's parts, together on one cluster. A cluster's groups form a tree: the root has the parts
-// that can go nowhere else, and each child has one part more. Parts that ask for the same share their groups.
+// Some of the job's parts together on one cluster, and that cluster's answer about them. A cluster's groups
+// form a tree: the root has the parts that can go nowhere else, and each child has one part more than its
+// parent. Parts that ask for identical resources share their groups.
 struct PartGroup {
-  static constexpr std::int64_t any_count = -1;  // as `nodes`: how many could the split part have?
+  // As the last member's `nodes`, this asks how many nodes the split part could have. The answer is then a
+  // page of capacities instead of windows.
+  static constexpr std::int64_t any_count = -1;
 
   std::size_t cluster = 0;
   std::vector<GroupMember> members;
@@ -32,17 +35,19 @@ struct PartGroup {
   std::map<GroupMember, PartGroup*> children;
   std::optional<peer::Answer> answer;
   Time asked_from{};
-  Time first_start = never;  // over all pages
-  bool marked = false;
+  Time first_start = never;  // the earliest start in any page of windows so far
+  bool marked = false;       // to be probed, or awaiting its answer
 
   [[nodiscard]] bool asks_capacity() const { return !members.empty() && members.back().nodes == any_count; }
+  // Is there an answer whose page reaches past `start`?
   [[nodiscard]] bool known_at(Time start) const;
 
-  // These hold where known_at does. The first is `start` itself if no window covers it.
+  // These two need known_at(start). end_from gives the end of the window that covers `start`, or `start`
+  // itself if there is none. capacity_at gives the most nodes that the split part could have.
   [[nodiscard]] Time end_from(Time start) const;
   [[nodiscard]] std::int64_t capacity_at(Time start) const;
 
-  // The next start at which it may fit better than at `start`, or at which its page runs out.
+  // The next start at which the group may fit better than at `start`, or at which its page runs out.
   [[nodiscard]] Time next_change(Time start) const;
 };
 
@@ -54,8 +59,9 @@ struct ClusterQuestions {
 // A part that has a choice of clusters, or is split.
 struct FlexiblePart {
   std::size_t part = 0;
-  std::size_t first_identical = 0;  // the first part that asks for the same, often itself
-  std::vector<PartGroup*> options;  // it alone on each of its clusters, beside the parts bound there
+  std::size_t first_identical = 0;  // the first part that asks for the same resources, often this one
+  // For each cluster that the part may use, the group of that cluster's root plus this part.
+  std::vector<PartGroup*> options;
 };
 
 class ProbeCache {
@@ -63,27 +69,30 @@ class ProbeCache {
   explicit ProbeCache(const SearchRequest& request);
 
   [[nodiscard]] const std::vector<PartGroup*>& roots() const { return roots_; }  // by cluster
-  [[nodiscard]] const std::vector<FlexiblePart>& flexible_parts() const {
-    return flexible_parts_;
-  }  // the choosiest first
+  // The parts with the fewest clusters to choose from come first, and split parts come last.
+  [[nodiscard]] const std::vector<FlexiblePart>& flexible_parts() const { return flexible_parts_; }
   [[nodiscard]] const std::vector<std::size_t>& parts_without_cluster() const {
     return parts_without_cluster_;
-  }  // parts with no cluster
+  }
   [[nodiscard]] const std::deque<PartGroup>& groups() const { return groups_; }
 
-  // Whether every group that could matter was asked about at the outset.
+  // Was every group that could matter probed in the first round? That is done only for a job with few enough
+  // combinations of parts.
   [[nodiscard]] bool is_exhaustive() const { return exhaustive_; }
 
+  // Returns the group that has one member more than `group`, and creates it if need be.
   PartGroup* group_with(PartGroup* group, GroupMember member);
   void mark_for_probe(PartGroup* group);
+  // Marks every group whose page ends at or before `start`, so that its next page is asked for.
   void mark_expired_for_probe(Time start);
 
-  // About every group wanted since the last call.
+  // Returns the questions about every group that has been marked since the last call.
   std::vector<ClusterQuestions> take_questions(Time from);
 
-  // No answers: the cluster is taken to be down.
+  // Takes a cluster's answers to its last questions. Without answers, the cluster is taken to be down.
   void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
+  // Repeats the cluster's last questions in the next round.
   void ask_again(std::size_t cluster);
 
   [[nodiscard]] Time next_change(Time start) const;

@@ -1,4 +1,5 @@
-// Every calendar that the broker keeps itself: the limits of banks and their users, and links.
+// The calendars that the broker keeps itself, unlike those of the clusters: the limits of banks and their
+// users, and the bandwidth of links.
 #pragma once
 
 #include <cstdint>
@@ -15,19 +16,24 @@ namespace tutti::broker {
 
 struct AssociationLimit {
   LimitCalendar* calendar = nullptr;
-  std::int64_t Size::* unit = nullptr;  // null for running jobs
+  std::int64_t Size::* unit = nullptr;  // what the limit counts; null if it counts running jobs
 };
 
-// The gauges that one user's jobs in one bank are charged to.
+// The limits that apply to an association, which as in Slurm is one user in one bank: the bank's own limits,
+// and the user's within the bank.
 struct AssociationLimits {
   std::vector<AssociationLimit> entries;
 
+  // These append to `uses` what a job counts for against limits on running jobs, and what one part counts for
+  // against limits on nodes, cores and GPUs.
   void add_job_use(Interval interval, std::vector<LimitUse>& uses) const;
   void add_part_use(const Size& size, Interval interval, std::vector<LimitUse>& uses) const;
+
+  // The first time after `from` at which the use of any of these limits decreases, or never.
   [[nodiscard]] Time next_decrease(Time from) const;
 };
 
-// Made anew for each policy.
+// A new Quotas, with empty calendars, is made whenever the policy changes.
 class Quotas {
  public:
   explicit Quotas(const Policy& policy);
@@ -41,8 +47,8 @@ class Quotas {
 
   Network network_;
   std::vector<std::unique_ptr<LimitCalendar>> calendars_;
-  std::map<std::string, std::map<std::string, AssociationLimits>>
-      associations_;  // by bank and user; "" for one who has left
+  // By bank and then user. The user "" has only the bank's limits, and stands for users who have left it.
+  std::map<std::string, std::map<std::string, AssociationLimits>> associations_;
   AssociationLimits unlimited_;
 };
 

@@ -12,7 +12,7 @@ namespace tutti::broker {
 // Fills in the queue, bank and duration that the job leaves to the policy.
 void apply_defaults(JobSpec& job, const std::string& user, const Policy& policy);
 
-// All but the job's size, which depends on where it lands.
+// Checks every rule except those on the job's size, which depends on the nodes that the job gets.
 std::optional<Blocker> find_rule_violation(const JobSpec& job, const std::string& user, const Policy& policy);
 
 std::optional<Blocker> find_size_violation(const Size& size, const Limits& min, const Limits& max,

@@ -11,7 +11,7 @@ constexpr int deepest_request = 32;
 std::size_t bytes_of(const Resource& resource, int depth) {
   if (depth > deepest_request) return most_job_request_bytes;
   std::size_t bytes = node_bytes + resource.type.size() + resource.unit.size();
-  for (const Resource& child : resource.group_with) bytes += bytes_of(child, depth + 1);
+  for (const Resource& child : resource.with) bytes += bytes_of(child, depth + 1);
   return bytes;
 }
 

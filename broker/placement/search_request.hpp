@@ -1,4 +1,5 @@
-// What a search for a job's place is given, and what it finds.
+// The input and the result of a window search, which looks for a start and for clusters
+// for all of a job's parts.
 #pragma once
 
 #include <cstddef>
@@ -15,13 +16,13 @@
 
 namespace tutti::broker {
 
-// A job as clusters are asked about it.
+// What is needed to turn a job's parts into the demands that clusters are asked about.
 struct JobShape {
   std::shared_ptr<const JobSpec> spec;  // with its defaults applied
-  std::vector<std::string> properties;  // that its queue requires
-  bool smallest_nodes = false;
+  std::vector<std::string> properties;  // that the job's queue requires of nodes
+  bool smallest_nodes = false;          // see Demand::smallest_nodes
 
-  // `nodes` is a split part's share, and 0 for any other.
+  // One part's demand on one cluster. `nodes` is the share of a split part, and 0 for any other part.
   [[nodiscard]] Demand demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
                               Seconds duration) const;
 };
@@ -29,50 +30,53 @@ struct JobShape {
 Seconds length_of(const PartSpec& part, Seconds job_duration);
 bool may_use(const PartSpec& part, const std::string& cluster);
 
-// About how many bytes it takes to ask for these resources, or more than any bound if they nest too deeply.
+// Estimates how many bytes the request takes in a message. A request that nests too deeply counts as more
+// than `most_job_request_bytes`.
 std::size_t estimated_bytes(const Request& request);
 inline constexpr std::size_t most_job_request_bytes = std::size_t{256} << 10;
 
+// A cluster that the search may ask.
 struct CandidateCluster {
   std::string name;
-  Time soonest{};
-  bool estimated = false;
+  Time soonest{};          // the earliest that it can start anything
+  bool estimated = false;  // it can only estimate a start, not promise it
 };
 
 struct SearchRequest {
   enum class Goal {
-    earliest,     // the first window, as long as it can be up to `longest`
+    earliest,     // the first window, made as long as it can be up to `longest`
     all,          // every window
-    feasibility,  // any layout on the empty federation
+    feasibility,  // any placement on the empty federation
   };
 
   Goal goal = Goal::earliest;
   JobShape shape;
   std::string user;
-  std::vector<CandidateCluster>
-      clusters;  // those that can be asked; others that parts name are taken to be down
+  std::vector<CandidateCluster> clusters;  // a cluster that is not listed is taken to be down
   Time from{};
   Time last_start = never;
   Time deadline = never;
-  Seconds longest{0};
-  bool explain = false;
+  Seconds longest{0};    // the longest duration that the job could use
+  bool explain = false;  // ask the clusters what is in the job's way
 
   Limits min_size;
   Limits max_size;
   std::shared_ptr<const Quotas> quotas;
   const AssociationLimits* limits = nullptr;
-  Size least;  // what the job counts for throughout, wherever it lands
+  Size least;  // the least that the job counts for throughout its duration, on any clusters
 };
 
+// A part, or one share of a split part, with the cluster chosen for it.
 struct PlacedPart {
   std::size_t part = 0;
   std::string cluster;
-  std::int64_t nodes = 0;
+  std::int64_t nodes = 0;  // the share of a split part, and 0 for any other part
   Charge charge;
 };
 
+// The hops on which one of a job's links has its bandwidth.
 struct Route {
-  std::int64_t from = 0;  // pieces
+  std::int64_t from = 0;  // indexes into the placement's parts
   std::int64_t to = 0;
   std::int64_t bits_per_second = 0;
   std::vector<std::string> hops;
@@ -80,22 +84,29 @@ struct Route {
   TUTTI_FIELDS(from, to, bits_per_second, hops)
 };
 
-// One choice of clusters for every part, and the window through which it holds.
+// One choice of clusters for every part, and the window through which that choice fits.
 struct Placement {
   Window window;
-  Seconds longest = forever;      // that its sites allow
-  std::vector<PlacedPart> parts;  // in the order of their parts
+  Seconds longest = forever;      // the longest duration that its sites allow
+  std::vector<PlacedPart> parts;  // in the order of the job's parts
   std::vector<Route> routes;
-  Time placeholders_start{};  // when its clusters that only estimate could start, were it up to them
+  // Among the chosen clusters that only estimate, the latest of the first starts that they offered. Their
+  // placeholders could all be running by then.
+  Time placeholders_start{};
 };
 
 struct SearchResult {
   std::vector<Placement> placements;  // in order of start
-  std::vector<Blocker> blockers;      // what kept it from starting sooner, or at all; the decisive one first
-  bool exact = true;
-  bool freed_resources_may_help = false;  // with no layout: something that is booked may be to blame
-  bool nodes_differ = false;              // so a frugal shape would count for less
-  std::vector<std::string> unanswered;    // clusters that it may use, and that could not be asked
+  // What keeps the job from starting sooner, or at all. The decisive blocker comes first.
+  std::vector<Blocker> blockers;
+  bool exact = true;  // false if a bounded search may have missed a placement
+  // If there is no placement, bookings may be the cause, so that a later search could succeed.
+  bool freed_resources_may_help = false;
+  // The job's charge depends on which nodes it gets, so `smallest_nodes` would lower it.
+  bool nodes_differ = false;
+  // Clusters that the job may use, and that gave no answer.
+  std::vector<std::string> unanswered;
+  // The earliest time at which a cluster's answer may change through the passing of time alone.
   std::optional<Time> ask_again;
 };
 

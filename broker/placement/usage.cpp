@@ -11,7 +11,7 @@ namespace {
 
 using std::chrono::hours;
 
-// Node-seconds, core-seconds and GPU-seconds.
+// The node-seconds, core-seconds and GPU-seconds of the part of `interval` that lies in `within`.
 Size seconds_within(const Size& size, Interval interval, Interval within) {
   const auto seconds = (std::min(interval.end, within.end) - std::max(interval.start, within.start)).count();
   return seconds > 0 ? Size{size.nodes * seconds, size.cores * seconds, size.gpus * seconds} : Size{};
@@ -28,7 +28,7 @@ Interval whole_hours(Interval period) {
           period.end >= never ? never : Time{std::chrono::ceil<hours>(period.end)}};
 }
 
-// What one node through the interval counts for now: the integral of the decay.
+// What the use of one node through the interval counts for at `now`, which is the integral of the decay.
 double UsageHistory::decayed_seconds(const Interval& interval, Time now) const {
   return static_cast<double>(half_life_.count()) / std::numbers::ln2 *
          (decay(now - interval.end, half_life_) - decay(now - interval.start, half_life_));

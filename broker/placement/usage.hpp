@@ -1,4 +1,5 @@
-// What has been used, by the hour for reports, and decayed for fair share.
+// The record of what jobs have used: totals by the hour for reports, and decayed totals
+// by bank for fair share.
 #pragma once
 
 #include <map>
@@ -39,15 +40,17 @@ class UsageHistory {
   void restore(const UsageKey& key, const Size& seconds) { hours_[key] = seconds; }
   void add(const UsageSpan& span);
 
-  // Works the decayed figures out again from the hours.
+  // Sets the half-life, and works the decayed totals out again from the hourly ones.
   void set_half_life(Seconds half_life, Time now);
 
-  // Decayed node-seconds by bank, and usage in whole hours, each counting the spells still running.
+  // The first of these gives each bank's decayed node-seconds, and the second the usage in a period of whole
+  // hours. Both add the spans in `running`, which have not been recorded yet.
   [[nodiscard]] std::map<std::string, double> decayed_by_bank(const std::vector<UsageSpan>& running,
                                                               Time now) const;
   [[nodiscard]] std::vector<UsageView> report(const std::vector<UsageSpan>& running, Interval period) const;
 
-  // The hours changed since the last call. One that has aged out comes back as nothing.
+  // Returns the hourly totals that changed since the last call, for the store. A total that is older than
+  // `kept_for` is dropped, and returned with a size of zero.
   std::vector<std::pair<UsageKey, Size>> take_changes(Time now);
 
  private:
@@ -64,6 +67,7 @@ class UsageHistory {
   Seconds half_life_{1};
 };
 
+// Widens a period so that it begins and ends on the hour.
 Interval whole_hours(Interval period);
 
 }  // namespace tutti::broker

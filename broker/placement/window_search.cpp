@@ -7,7 +7,8 @@
 namespace tutti::broker {
 namespace {
 
-// After so many rounds of questions a survey stops trying parts together, and later stops altogether.
+// After the first number of rounds of questions, a search stops trying new combinations of parts on one
+// cluster. After the second it gives up.
 constexpr int rounds_combining_parts = 12;
 constexpr int most_rounds = 96;
 constexpr std::size_t most_windows = 10'000;
@@ -55,7 +56,8 @@ void WindowSearch::record_answers(std::size_t cluster, std::optional<std::vector
   cache_.record_answers(cluster, std::move(answers));
 }
 
-// Finds any layout, then one with fewer pieces, then one with a longer window, until there is no better.
+// Finds any placement at `start_`, then one whose split parts have fewer shares, then one with a longer
+// window, until there is no better.
 WindowSearch::StartOutcome WindowSearch::search_at_start() {
   while (const auto target = next_target()) {
     PlacementResult outcome = PlacementSearch::search(request_, cache_, *target);
@@ -101,8 +103,8 @@ std::optional<PlacementTarget> WindowSearch::next_target() const {
   return target;
 }
 
-// A job can first fit only where a cluster's window opens, or where a limit or link eases for one of its
-// parts.
+// A job can begin to fit only at a start where a cluster's window opens, or where the use of a limit or a
+// link decreases just as one of its parts would need it.
 Time WindowSearch::next_start() const {
   const JobSpec& spec = *request_.shape.spec;
   if (!cache_.parts_without_cluster().empty()) return never;
@@ -125,7 +127,8 @@ Time WindowSearch::next_start() const {
 
 void WindowSearch::conclude() {
   const Time start = result_.placements.empty() ? never : result_.placements.front().window.start;
-  // When nothing fits, every later start fails for the reasons that matter; the first may fail for more.
+  // When nothing fits, the causes at the last start are those that matter, because the first start may also
+  // have failed for temporary reasons.
   std::vector<Cause> causes = last_causes_;
   if (start < never || causes.empty())
     causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
@@ -146,7 +149,7 @@ void WindowSearch::conclude() {
     for (const Charge& charge : group.answer->charges) result_.nodes_differ |= charge.least != charge.most;
     const auto& obstacle = group.answer->obstacle;
     const auto& page = group.answer->page;
-    // Windows that run out, as at a site's lead-time, reach further as time passes.
+    // Windows that stop short, as they do at a site's lead-time, reach further as time passes.
     result_.freed_resources_may_help |=
         page.windows.empty() ? obstacle && !obstacle->permanent && obstacle->code != ReasonCode::drained &&
                                    obstacle->code != ReasonCode::cluster_down

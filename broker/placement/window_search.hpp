@@ -1,4 +1,8 @@
-// Finds a job's common windows by walking forward in time, and asking clusters only what it needs to know.
+// Finds the windows in which all of a job's parts fit at once. The search walks forward in time, and asks
+// each cluster for its windows page by page, only as far as it needs them.
+//
+// It does no I/O. The caller sends the questions that advance() returns, passes the answers to
+// record_answers(), and calls advance() again.
 #pragma once
 
 #include <cstddef>
@@ -19,7 +23,8 @@ class WindowSearch {
 
   [[nodiscard]] const SearchRequest& request() const { return request_; }
 
-  // Goes as far as it can. Returns what to ask next, or nothing once the findings are ready.
+  // Searches as far as the answers so far allow. Returns what to ask next, or nothing
+  // once the result is ready.
   std::vector<ClusterQuestions> advance();
 
   void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
@@ -28,7 +33,8 @@ class WindowSearch {
 
   [[nodiscard]] const SearchResult& result() const { return result_; }
 
-  // The windows of one part by itself on each of its clusters, if the answers at hand tell them in full.
+  // Returns the groups that have this part by itself, one for each of its clusters, if their answers list all
+  // of the part's windows. Otherwise the part needs a search of its own.
   [[nodiscard]] std::optional<std::vector<const PartGroup*>> groups_of_part_alone(std::size_t part) const;
 
  private:
@@ -46,10 +52,10 @@ class WindowSearch {
   int rounds_ = 0;
 
   Time start_;
-  std::optional<Placement> best_;   // at `start_`
-  bool has_fewest_shares_ = false;  // `best_` is known to have
-  std::vector<Cause> first_causes_;
-  std::vector<Cause> last_causes_;
+  std::optional<Placement> best_;    // the best placement so far at `start_`
+  bool has_fewest_shares_ = false;   // no placement at `start_` has fewer shares than `best_`
+  std::vector<Cause> first_causes_;  // why the job did not fit at the request's first start
+  std::vector<Cause> last_causes_;   // and why not at the latest start that failed after it
   SearchResult result_;
 };
 

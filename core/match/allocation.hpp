@@ -1,3 +1,4 @@
+// The matcher's own compact record of which resources a demand was given.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,8 @@
 
 namespace tutti::match {
 
-// Some units of one node, or of the frame, and some of the node's divisible memory.
+// Part of one node: some of its units, all from one 64-bit word, and some of its divisible memory. A slice of
+// the outer tree has ResourceGraph::outer_index() as its node.
 struct NodeSlice {
   Index node = 0;
   Word units;
@@ -18,10 +20,11 @@ struct NodeSlice {
   bool operator==(const NodeSlice&) const = default;
 };
 
-// Puts pieces in order, and joins those of one word.
+// Sorts slices by node and word, and merges those of the same node and word.
 void sort_and_merge(std::vector<NodeSlice>& slices);
 
-// Calls `visit(node, its pieces)` for each node, and last for the frame.
+// Calls `visit(node, the node's slices)` for each node, and last for the outer tree. The
+// slices must be sorted.
 template <class Visit>
 void each_shared_node(std::span<const NodeSlice> slices, Visit visit) {
   while (!slices.empty()) {
@@ -36,16 +39,17 @@ void each_shared_node(std::span<const NodeSlice> slices, Visit visit) {
 
 namespace tutti {
 
-// Some of one graph's resources. It means nothing on another graph: Matcher::describe gives the names.
+// Some of one graph's resources, by position. An allocation means nothing on another graph;
+// Matcher::describe turns it into names.
 struct Allocation {
-  match::SparseBits whole;               // nodes
-  std::vector<match::NodeSlice> slices;  // of other nodes, in order of node and then word
+  match::SparseBits whole;               // the nodes that are taken whole
+  std::vector<match::NodeSlice> slices;  // of shared nodes, in order of node and then word
 
   [[nodiscard]] bool empty() const { return whole.empty() && slices.empty(); }
   bool operator==(const Allocation&) const = default;
 };
 
-// Names one entry of a calendar.
+// Identifies one entry of a calendar, so that it can be vacated.
 enum class Occupancy : std::uint64_t {};
 
 }  // namespace tutti

@@ -30,7 +30,8 @@ class NodeAssignment {
     return &left != &right && left.interval.overlaps(right.interval);
   }
 
-  // The claim's candidates that neither it nor any competitor has, other than `except`.
+  // The request's candidates that neither it nor any competing request has. Nodes of
+  // `except` count as available.
   [[nodiscard]] Bits available_to(const WholeNodeRequest& request, const WholeNodeRequest* except) const {
     Bits nodes = request.candidates - request.nodes;
     for (const auto& other : requests_) {
@@ -39,7 +40,8 @@ class NodeAssignment {
     return nodes;
   }
 
-  // Adds up to `wanted` nodes to the claim, leaving every other with as many as it had.
+  // Adds up to `wanted` nodes to the request, and returns how many. Every other request keeps
+  // as many nodes as it had.
   std::int64_t augment(WholeNodeRequest& request, std::int64_t wanted) {
     const Bits found = request.availability.choose(available_to(request, nullptr), wanted, policy_);
     request.nodes |= found;
@@ -54,7 +56,8 @@ class NodeAssignment {
       const auto substitutes = augment(other, std::min(wanted - gained, desired.count()));
       const Bits given_up = request.availability.choose(desired, substitutes, policy_);
       other.nodes -= given_up;
-      // Where stretches form a chain, a third claim may have taken one of them meanwhile.
+      // Where the intervals overlap only in a chain, a third request may have taken one of
+      // these nodes meanwhile.
       const Bits moved = available_to(request, nullptr) & given_up;
       request.nodes |= moved;
       gained += moved.count();
@@ -64,7 +67,7 @@ class NodeAssignment {
 
   std::span<WholeNodeRequest> requests_;
   MatchPolicy policy_;
-  std::vector<bool> visited_;  // on this search for a path
+  std::vector<bool> visited_;  // by request, in the current search for an augmenting path
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// A calendar through one stretch of time: what stays free, and which of it a policy would take first.
+// A view of a calendar through one interval: what stays free throughout, and which of that a match
+// policy would take first.
 #pragma once
 
 #include <algorithm>
@@ -12,29 +13,31 @@
 
 namespace tutti::match {
 
-// Nodes, or cores of one node, that would be left with equal idle gaps.
+// Nodes, or cores of one node, that lie in equally long idle gaps between calendar entries. The `tight`
+// policy takes resources from the shortest gaps first.
 struct IdleGap {
   Seconds length{};
-  Index node = 0;  // for cores
+  Index node = 0;  // set only if the members are cores
   Word members;
 };
 
 class Availability {
  public:
-  // The empty cluster.
+  // The view of an empty cluster, on which everything is free.
   explicit Availability(const ResourceGraph& graph) : graph_(&graph) {}
   Availability(const Calendar& calendar, Interval interval)
       : graph_(&calendar.graph()), calendar_(&calendar), interval_(interval) {}
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
 
-  // Those of the nodes that nobody uses.
+  // Returns the given nodes of which nothing at all is in use.
   [[nodiscard]] Mask idle(Word nodes) const {
     return calendar_ != nullptr ? calendar_->used(nodes.index).free_through(interval_, nodes.bits)
                                 : nodes.bits;
   }
 
-  // Those that nobody has whole, less some that have no core left for a term that needs one.
+  // Returns the given nodes that are open to sharing, because no entry has them whole. If the term needs a
+  // core, nodes on which a single entry has every core are left out too.
   [[nodiscard]] Mask open(Word nodes, const Term& term) const {
     if (calendar_ == nullptr) return nodes.bits;
     const Mask open = calendar_->whole(nodes.index).free_through(interval_, nodes.bits);
@@ -42,7 +45,7 @@ class Availability {
                                             : open;
   }
 
-  // Of an open node, or the frame.
+  // These two return what is free of an open node, or of the outer tree.
   [[nodiscard]] Mask free_units(Index node, Word units) const {
     return calendar_ != nullptr ? calendar_->units(node, units.index).free_through(interval_, units.bits)
                                 : units.bits;
@@ -52,17 +55,17 @@ class Availability {
                                 : graph_->unit_tree_of(node).memory_mb;
   }
 
-  // Could the nodes hold the minimum of a term that is met from them? For whole nodes and for a term with
-  // portions the answer is exact. For others only a no is.
+  // Could the nodes hold the minimum count of a term that is met from nodes? The answer is exact for whole
+  // nodes and for a term with leaf amounts. For other terms a no is certain, and a yes is not.
   [[nodiscard]] bool may_hold(const Term& term) const;
 
-  // `count` of the idle nodes given, or all if there are no more.
+  // Chooses `count` of the given idle nodes as the policy prefers, or all of them if there are no more.
   [[nodiscard]] Bits choose(Bits nodes, std::int64_t count, MatchPolicy policy) const;
 
-  // The idle nodes given, tightest first and then lowest.
+  // Groups the given idle nodes by their gaps, the shortest gap first and then the lowest nodes.
   [[nodiscard]] std::vector<IdleGap> node_gaps(const Bits& nodes) const;
 
-  // The free cores of the open nodes given, in no order.
+  // Groups the free cores of the given open nodes by their gaps, in no particular order.
   [[nodiscard]] std::vector<IdleGap> core_gaps(const Bits& nodes) const;
 
   [[nodiscard]] bool has_calendar() const { return calendar_ != nullptr; }
@@ -78,7 +81,8 @@ class Availability {
   Interval interval_;
 };
 
-// How many copies of a term with portions fit in a shape, given `free(type, units)` and its free memory.
+// Returns how many copies of a term with leaf amounts fit in a node. `free(type, units)` says which of those
+// units are free, and `free_memory()` how much divisible memory is.
 template <class FreeUnitsOf, class FreeMemory>
 std::int64_t copies_by_count(const Term& term, const UnitTree& unit_tree, FreeUnitsOf free,
                              FreeMemory free_memory) {

@@ -22,7 +22,7 @@ constexpr Index words_for(std::size_t members) {
   return static_cast<Index>((members + word_width - 1) / word_width);
 }
 
-// The part of [first, end) that lies in one word.
+// The members of the range [first, end) that lie in one word.
 constexpr Mask mask_between(Index word, Index first, Index end) {
   const auto below = [word](Index member) {
     if (word_of(member) == word) return mask_of(member) - 1;
@@ -31,6 +31,7 @@ constexpr Mask mask_between(Index word, Index first, Index end) {
   return below(end) & ~below(first);
 }
 
+// Keeps the `count` lowest of the bits that are set.
 constexpr Mask lowest_of(Mask bits, std::int64_t count) {
   if (count >= std::popcount(bits)) return bits;
   Mask rest = bits;
@@ -52,16 +53,16 @@ struct Word {
   bool operator==(const Word&) const = default;
 };
 
-// A set as those of its words that are not empty, in order.
+// A set stored as only its non-empty words, in order.
 using SparseBits = std::vector<Word>;
 
-// `member` must be above all that are there.
+// Adds a member, which must be above all that the set has already.
 inline void append(SparseBits& set, Index member) {
   if (set.empty() || set.back().index != word_of(member)) set.push_back({word_of(member), 0});
   set.back().bits |= mask_of(member);
 }
 
-// A set with a fixed bound. Sets that are combined must have the same one.
+// A set of the numbers below a fixed bound. Sets that are combined must have the same bound.
 class Bits {
  public:
   Bits() = default;
@@ -96,7 +97,7 @@ class Bits {
     return total;
   }
 
-  // Calls `visit` with each member in order, while it returns true.
+  // Calls `visit` with each member in order, until it returns false.
   template <class Visit>
   void each_while(Visit visit) const {
     for (Index word = 0; word < words(); ++word) {

@@ -1,7 +1,8 @@
-// When each of a graph's resources is free.
+// Records when each of a graph's resources is busy.
 //
-// Nodes are kept 64 to a lane, so an entry costs only the lanes that it touches. A node has lanes for its own
-// units only once it has been shared. Beside them, running totals let a search pass over full stretches.
+// Nodes are kept 64 to a Lane, so adding an entry costs only the lanes that it touches. A node gets lanes for
+// its own units only once it has been shared. Beside the lanes, running totals of busy nodes and cores let a
+// search skip the times at which the cluster is too full.
 #pragma once
 
 #include <algorithm>
@@ -18,7 +19,7 @@
 
 namespace tutti::match {
 
-// Nodes that have nothing to spare, and cores on any nodes.
+// How much of a cluster is busy: the nodes that have no core to spare, and the cores on all nodes.
 struct ClusterLoad {
   std::int64_t nodes = 0;
   std::int64_t cores = 0;
@@ -33,8 +34,9 @@ struct ClusterLoad {
 
 class Calendar {
  public:
-  // A moment at which entries start or end. The sum of the loads up to a moment is at most what is busy
-  // then: an entry counts only the resources that no other had when it was made.
+  // A moment at which entries start or end, and how the load changes then. The sum of the changes up to a
+  // moment is a lower bound on what is busy, because an entry counts only the resources that no other
+  // entry had when it was made.
   struct Change {
     Time time{};
     ClusterLoad load;
@@ -49,7 +51,7 @@ class Calendar {
   Occupancy occupy(const Allocation& allocation, Interval interval);
   void vacate(Occupancy occupancy);
 
-  // Idle time before this is nobody's loss.
+  // Idle time before the horizon has passed, so the `tight` policy does not count it as part of a gap.
   void set_horizon(Time time) { horizon_ = time; }
   [[nodiscard]] Time horizon() const { return horizon_; }
 
@@ -59,12 +61,13 @@ class Calendar {
     return {std::ranges::upper_bound(changes_, time, {}, &Change::time), changes_.end()};
   }
 
-  // Busy where any of a node is taken; where it is taken whole; where one entry's pieces have all its cores.
+  // Three lanes for each word of nodes. A node is busy in `used` when any of it is taken, in `whole` when it
+  // is taken whole, and in `saturated` when one entry's slices have all its cores.
   [[nodiscard]] const Lane& used(Index word) const { return used_[word]; }
   [[nodiscard]] const Lane& whole(Index word) const { return whole_[word]; }
   [[nodiscard]] const Lane& saturated(Index word) const { return saturated_[word]; }
 
-  // These two know only of pieces, not of the node being taken whole.
+  // These two count only slices. The caller must check that the node is not taken whole.
   [[nodiscard]] const Lane& units(Index node, Index word) const {
     return shared_[node] ? shared_[node]->units[word] : never_used_;
   }

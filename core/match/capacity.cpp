@@ -9,7 +9,7 @@
 namespace tutti::match {
 namespace {
 
-// The most whole nodes, up to its count, that the last demand can have beside the others.
+// Finds the most whole nodes, up to its count, that the last demand can have beside the other demands.
 class NodeCapacity {
  public:
   NodeCapacity(const Calendar& calendar, const DemandSet& set)
@@ -41,7 +41,8 @@ class NodeCapacity {
     return low;
   }
 
-  // What fits changes when a stretch has left an entry behind, or comes to reach one.
+  // The next start at which the capacity may differ: a demand's interval then begins just as an entry ends,
+  // or first reaches an entry's start.
   [[nodiscard]] Time next_change(Time start) const {
     Time next = never;
     const auto consider = [&](Time edge, std::int32_t Calendar::Change::* kind) {
@@ -109,7 +110,8 @@ Vacancy find_vacancy(const Calendar& calendar, Time from) {
   }
   if (nothing_left()) steps.pop_back();
 
-  // A step that takes over the time of those after it still bounds them.
+  // Too many steps are merged. Amounts only fall, so a step that is extended over those after it
+  // is still an upper bound.
   const auto stride = (steps.size() + most_steps - 1) / most_steps;
   if (stride <= 1) return steps;
   Vacancy fewer;

@@ -1,4 +1,5 @@
-// How much is free as time goes on, for a broker that splits a part or screens its queue.
+// Reports how much of a cluster is free as time goes on. The broker uses this to divide a split part, and to
+// skip pending jobs that cannot fit.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 namespace tutti::match {
 
-// Matcher describes each of these.
+// These implement Matcher::capacity and Matcher::vacancy, which describe them.
 CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time from, std::size_t limit);
 Vacancy find_vacancy(const Calendar& calendar, Time from);
 

@@ -13,8 +13,8 @@ namespace {
 
 constexpr std::array size_members{&Size::nodes, &Size::cores, &Size::gpus};
 
-// One side of a Charge: every range at its minimum on the smallest resources, or at its maximum on the
-// largest.
+// Works out one bound of a Charge. The lower has every range at its minimum on the smallest resources, and
+// the upper has every range at its maximum on the largest.
 class ChargeBound {
  public:
   ChargeBound(const ResourceGraph& graph, bool largest) : graph_(graph), largest_(largest) {}
@@ -30,7 +30,7 @@ class ChargeBound {
   }
 
  private:
-  // Terms that lie inside nodes may share them, so they are counted together.
+  // Terms that lie inside nodes may share those nodes, so their nodes are counted together.
   [[nodiscard]] Size of_all(std::span<const Term> terms, bool above_nodes) const {
     Size size;
     Size packed;
@@ -63,7 +63,8 @@ class ChargeBound {
     return largest_ ? largest_step(term.count, term.count.max) : term.count.min;
   }
 
-  // The kinds of node that can serve the term: `value(kind)`, and how many such nodes there are.
+  // For each kind of node that can serve the term, gives `value(kind)` and the number of such nodes,
+  // the highest value first.
   template <class Value>
   [[nodiscard]] std::vector<std::pair<std::int64_t, std::int64_t>> supply(const Term& term,
                                                                           Value value) const {

@@ -1,4 +1,4 @@
-// A flat cluster, as most cluster files and live schedulers describe one.
+// A cluster as a plain list of nodes, which is how most cluster files and batch systems describe one.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +16,7 @@ inline constexpr std::int64_t most_units_in_node = 16'384;
 inline constexpr std::int64_t largest_amount = std::int64_t{1} << 40;  // of a count, or of one pool
 
 struct NodeSpec {
-  std::string host;  // need not be unique: a node is its rank
+  std::string host;  // need not be unique, because the rank identifies a node
   std::int64_t rank = 0;
   std::int64_t sockets = 0;  // 0 when unknown; cores are shared out evenly among them
   std::string cores;         // id sets
@@ -39,12 +39,12 @@ struct PartitionSpec {
 struct ClusterSpec {
   std::vector<NodeSpec> nodes;
   std::vector<PartitionSpec> partitions;
-  Interval lifetime;  // outside it the resources do not exist
+  Interval lifetime;  // the resources exist only through this interval
 
   bool operator==(const ClusterSpec&) const = default;
 };
 
-// Identical nodes, named by the prefix and their ranks from 0.
+// A cluster of identical nodes, each named by the prefix and its rank: "n0", "n1" and so on.
 ClusterSpec uniform_cluster(std::string_view host_prefix, std::int64_t nodes, std::int64_t cores,
                             std::int64_t gpus = 0);
 

@@ -17,7 +17,7 @@
 namespace tutti::match {
 namespace {
 
-// Thrown and caught within make_plan.
+// Thrown and caught within compile_request.
 struct UnsatisfiableRequest {
   Shortfall shortfall;
 };
@@ -26,7 +26,8 @@ struct UnsatisfiableRequest {
   throw UnsatisfiableRequest{{.resource = std::move(resource), .wanted = wanted, .text = std::move(text)}};
 }
 
-// Schedulers mean powers of 1024 by MB and GB, so those are the same as MiB and GiB.
+// The power of two that a unit stands for, such as 20 for "MB". Batch systems mean powers of 1024 by MB and
+// GB, so those are the same as MiB and GiB.
 std::optional<int> bytes_exponent(std::string_view unit) {
   const auto name = lower_case(unit);
   if (name == "b") return 0;
@@ -66,7 +67,7 @@ void add_leaf_amount(std::vector<LeafAmount>& leaf_amounts, TypeId type, std::in
   }
 }
 
-// slot[n] > node[m] is n * m whole nodes, which can be found all at once.
+// Rewrites n slots of m nodes each as n * m whole nodes, which can be found all at once.
 Term without_needless_slot(Term term) {
   if (!term.slot || term.with.size() != 1 || !term.with.front().is_node()) return term;
   Term& nodes = term.with.front();
@@ -119,7 +120,7 @@ class RequestCompiler {
     std::vector<Term> terms;
     terms.reserve(resources.size());
     for (const auto& resource : resources) terms.push_back(without_needless_slot(read(resource, in_slot)));
-    // Containers go first, before loose leaves are taken from them.
+    // Containers such as sockets go first, before a sibling term takes single cores out of them.
     if (terms.size() > 1) {
       std::ranges::stable_sort(terms, std::greater{}, [&](const Term& term) {
         const auto& type = graph_.type(term.type);
@@ -183,7 +184,8 @@ class RequestCompiler {
     return leaf_amounts;
   }
 
-  // Does anything in it lie inside nodes, and nothing in it span them?
+  // Must one copy of the term lie within one node? For a slot, that is so if something in the slot lies
+  // inside nodes and nothing in it spans them.
   [[nodiscard]] bool lies_in_node(const Term& term) const {
     if (!term.slot) return !term.is_node() && graph_.type(term.type).in_nodes;
     return std::ranges::any_of(term.with, [&](const Term& child) { return lies_in_node(child); }) &&
@@ -224,7 +226,8 @@ class RequestCompiler {
     }
   }
 
-  // Keeps, for each term of whole nodes, the smallest sizes of node that are enough for all such terms.
+  // Narrows each term of whole nodes to the smallest sizes of node that together have enough
+  // nodes for all such terms.
   void keep_smallest_nodes() {
     std::int64_t wanted = 0;
     for (const auto& term : compiled_.terms) wanted += term.is_whole_nodes() ? term.count.min : 0;
@@ -273,7 +276,8 @@ bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index outer_uni
   const auto& outer = graph.topology().outer;
   if (!term.from_nodes() || term.is_node()) return term.from_nodes();
   if (outer.nodes[outer_unit].empty()) return false;
-  // A storage server's cores are not for computing on, but a rack's own pool comes before its nodes' pools.
+  // Cores and GPUs outside nodes, such as a storage server's, are not for computing on. For any other type, a
+  // pool of the rack's own is used in preference to its nodes' pools.
   const bool computes = term.slot || term.type == TypeId::core || term.type == TypeId::gpu;
   return computes || outer.unit_tree.count_beneath(term.type, outer_unit) == 0;
 }

@@ -1,4 +1,5 @@
-// A request worked out against one graph: all that can be known of it without looking at the calendar.
+// A request prepared for matching against one graph: all that can be known about it without
+// looking at the calendar.
 #pragma once
 
 #include <cstdint>
@@ -17,18 +18,20 @@ struct CompiledRequest {
   Request request;
   bool smallest_nodes = false;
 
-  std::optional<Shortfall>
-      unsatisfiable;  // why it can never fit, if that shows already; the rest is then unset
+  // Why the request can never fit, if compiling showed that already. The members below
+  // are then not to be used.
+  std::optional<Shortfall> unsatisfiable;
   std::vector<Term> terms;
-  Bits eligible;  // by its constraint and partition
+  Bits eligible;  // the nodes that its constraint and partition admit
   std::int64_t max_nodes = most_nodes;
   Seconds max_duration = forever;
-  ClusterLoad least_load;
+  ClusterLoad least_load;  // a lower bound on what it takes
 };
 
 CompiledRequest compile_request(const ResourceGraph& graph, const Request& request, bool smallest_nodes);
 
-// Is the term met from the nodes beneath that unit of the frame, rather than from the frame's own units?
+// Is the term met from the nodes beneath that unit of the outer tree, rather than from the outer tree's own
+// units? Unit 0 is the whole cluster.
 bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index outer_unit);
 
 }  // namespace tutti::match

@@ -7,7 +7,7 @@
 
 namespace tutti::match {
 
-// The nodes that meet a constraint. Throws InputError for a malformed host list or id set.
+// Returns the nodes that meet the constraint. Throws InputError for a malformed host list or id set.
 Bits nodes_meeting(const ResourceGraph& graph, const Constraint& constraint);
 
 }  // namespace tutti::match

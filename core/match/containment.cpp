@@ -85,7 +85,7 @@ Containment::Containment(const GraphSpec& spec) : tree_(std::make_unique<Tree>()
   const auto parents = parents_in(spec);
   for (const auto vertex : in_order) add_edge(parents[vertex], vertex, graph);
 
-  // With one parent each, only a cycle can keep a vertex from the root.
+  // Every vertex has one parent, so only a cycle can make a vertex unreachable from the root.
   std::vector<bool> reached(num_vertices(graph));
   for (const auto& visit : walk_from(graph, root(), [](std::size_t) { return false; }))
     reached[visit.vertex] = true;

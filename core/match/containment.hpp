@@ -1,4 +1,5 @@
-// What contains what, as a Boost.Graph, checked to be a tree.
+// Checks that the containment edges of a GraphSpec form a tree, and walks that tree. It keeps Boost.Graph
+// out of the other files.
 #pragma once
 
 #include <cstddef>
@@ -20,10 +21,11 @@ class Containment {
   explicit Containment(const GraphSpec& spec);
   ~Containment();
 
-  // An added vertex, above those that nothing contains.
+  // An extra vertex, which contains every vertex of the spec that has no parent.
   [[nodiscard]] std::size_t root() const;
 
-  // `top` and what it contains, parents first and siblings by type and id, without entering further nodes.
+  // Lists `top` and what it contains, parents first and siblings by type and id. Nodes beneath `top` are
+  // listed, but their contents are not.
   [[nodiscard]] std::vector<Visit> walk(std::size_t top) const;
 
  private:

@@ -17,7 +17,7 @@ struct TopTerm {
   const Term* term = nullptr;  // null stands for all the terms of whole nodes, which are assigned together
 };
 
-// One try at placing every term, in a given order.
+// One attempt to place every term greedily, in a given order.
 class GreedyPass {
  public:
   GreedyPass(const DemandSet& set, const MatchContext& context, MatchPolicy policy)
@@ -29,7 +29,7 @@ class GreedyPass {
     }
   }
 
-  // Returns the position of the first line that fails, or the end.
+  // Returns the position of the first term that cannot be placed, or the number of terms if all can.
   std::size_t place(std::span<const TopTerm> tops) {
     for (std::size_t position = 0; position < tops.size(); ++position) {
       const bool whole_to_come =
@@ -55,7 +55,8 @@ class GreedyPass {
   }
 
  private:
-  // Lets one demand take resources, and removes them from the demands that overlap it in time.
+  // Lets one demand take resources, and removes those from the pools of the demands that overlap it in time.
+  // Returns whether the demand is still within its partition's limit on nodes.
   template <class Action>
   bool take(std::size_t demand, Action action) {
     Placer& placer = placers_[demand];
@@ -99,7 +100,8 @@ class GreedyPass {
     return true;
   }
 
-  // The longest first, so that shorter ones, which can follow each other on a node, come to it for nodes.
+  // Lists the terms of whole nodes, the longest demand first. Shorter demands can follow each other on one
+  // node, so it is they that should ask a longer one to give nodes up.
   [[nodiscard]] std::vector<TopTerm> whole_node_terms() const {
     std::vector<TopTerm> tops;
     for (std::size_t demand = 0; demand < demands_.size(); ++demand) {
@@ -131,7 +133,8 @@ class GreedyPass {
   UnmetTerm unmet_;
 };
 
-// Racks and the like, then whole nodes, then shares of nodes: the choosiest and largest first.
+// The order to try first: resources outside nodes, such as racks, then whole nodes, then terms that share
+// nodes. Among the last, those with the fewest usable nodes come first, and then the largest.
 std::vector<TopTerm> first_order(std::span<const CompiledDemand> demands) {
   std::vector<TopTerm> tops;
   bool has_whole_nodes = false;
@@ -152,7 +155,8 @@ std::vector<TopTerm> first_order(std::span<const CompiledDemand> demands) {
   return tops;
 }
 
-// Places the lines; when one fails, moves it to the front and starts again, a bounded number of times.
+// Places the terms in order. When a term fails, moves it to the front and starts again, a bounded number of
+// times. Calls `done` with the pass that succeeds, or returns the first pass's unmet term.
 template <class Done>
 std::optional<UnmetTerm> try_orders(const DemandSet& set, const MatchContext& context, MatchPolicy policy,
                                     Done done) {
@@ -210,7 +214,7 @@ std::variant<std::vector<Allocation>, UnmetTerm> DemandSet::place(const MatchCon
   const auto unmet =
       try_orders(*this, context, policy, [&](GreedyPass& pass) { allocations = pass.finish(); });
   if (!unmet) return allocations;
-  // Whatever `fits` accepts must be placed, and it chooses the lowest.
+  // Whatever `fits` accepts must be placed, and `fits` searches with the `low` policy.
   if (policy != MatchPolicy::low) return place(context, MatchPolicy::low);
   return *unmet;
 }

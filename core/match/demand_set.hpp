@@ -1,4 +1,4 @@
-// One job's demands on one cluster, matched together at a given start.
+// One job's demands on one cluster, and whether they fit together at a given start.
 #pragma once
 
 #include <cstddef>
@@ -15,19 +15,20 @@
 
 namespace tutti::match {
 
-// A demand with its plan.
+// A demand whose request has been compiled for the cluster.
 struct CompiledDemand {
   std::shared_ptr<const CompiledRequest> compiled;
   Interval interval;  // for a job that starts at time 0
 
-  // For a job that starts at `start`, or up to `slack` later.
+  // The interval that the demand needs if its job may start at `start` or up to `slack` later.
   [[nodiscard]] Interval at(Time start, Seconds slack = {}) const {
     const Time from = start + interval.start.time_since_epoch();
     return {from, after(after(from, interval.length()), slack)};
   }
 };
 
-// Where and when to try the demands. With no calendar, on the empty cluster.
+// The calendar and the start at which demands are tried. With no calendar, they are
+// tried on the empty cluster.
 struct MatchContext {
   const Calendar* calendar = nullptr;
   Time start{};
@@ -37,8 +38,8 @@ struct MatchContext {
 // The term that could not be met.
 struct UnmetTerm {
   std::size_t demand = 0;
-  const Term* term = nullptr;  // null if it was the partition's limit on nodes that failed
-  std::int64_t found = 0;
+  const Term* term = nullptr;  // null if the demand exceeded its partition's limit on nodes
+  std::int64_t found = 0;      // how many copies of the term could be had
 };
 
 class DemandSet {
@@ -49,14 +50,14 @@ class DemandSet {
   [[nodiscard]] std::span<const CompiledDemand> demands() const { return demands_; }
 
   // The job's first and last starts that keep every demand within the cluster's lifetime. The last is before
-  // the first if a demand has a flaw or is longer than its partition allows.
+  // the first if a demand is unsatisfiable, or is longer than its partition allows.
   [[nodiscard]] Time first_start() const { return first_start_; }
   [[nodiscard]] Time latest_start() const { return latest_start_; }
 
-  // Does `fits` find a way whenever there is one?
+  // Is `fits` certain to succeed whenever the demands can be met? If not, its greedy search may miss a way.
   [[nodiscard]] bool exact() const;
 
-  // Neither checks the start against the two above.
+  // Neither of these checks the start against first_start() and latest_start().
   [[nodiscard]] bool fits(const MatchContext& context) const;
   [[nodiscard]] std::variant<std::vector<Allocation>, UnmetTerm> place(const MatchContext& context,
                                                                        MatchPolicy policy) const;
@@ -68,6 +69,7 @@ class DemandSet {
   std::vector<CompiledDemand> demands_;
   Time first_start_ = Time::min();
   Time latest_start_ = never - Seconds{1};
+  // Counting free resources decides whether the demands fit, so no trial placement is needed.
   bool decided_by_count_ = false;
 };
 

@@ -1,4 +1,5 @@
-// Which demands the greedy placement is sure to meet whenever they can be met.
+// Implements DemandSet::exact: recognises the demands that greedy placement is sure to meet
+// whenever they can be met.
 #include <algorithm>
 #include <functional>
 #include <span>
@@ -9,7 +10,7 @@
 namespace tutti::match {
 namespace {
 
-// Can the greedy choice inside this term never spoil a later one?
+// Is it certain that no greedy choice inside this term spoils a later choice?
 bool greedy_is_exact(const ResourceGraph& graph, const Term& term) {
   if (!term.leaf_amounts.empty() || term.is_whole_nodes()) return true;
   if (!term.slot && graph.type(term.type).even_size == 0) return false;
@@ -20,7 +21,7 @@ bool greedy_is_exact(const ResourceGraph& graph, const Term& term) {
   });
 }
 
-// For the terms of demands that are all needed at some one moment.
+// Is greedy placement exact for these demands, which are all needed at some one moment?
 bool is_exact_together(const ResourceGraph& graph, std::span<const CompiledDemand* const> demands) {
   std::vector<const Term*> terms;
   for (const CompiledDemand* demand : demands) {
@@ -32,7 +33,8 @@ bool is_exact_together(const ResourceGraph& graph, std::span<const CompiledDeman
   });
   if (terms.size() == 1) return limited ? !terms[0]->leaf_amounts.empty() : greedy_is_exact(graph, *terms[0]);
 
-  // Slots of one shape are interchangeable. So are the whole nodes beside them, if each holds as many.
+  // Slots that need the same amounts are interchangeable. So are the whole nodes beside them, if every node
+  // holds equally many slots.
   const Term& slot = **std::ranges::find_if_not(terms, &Term::is_whole_nodes);
   const bool even_nodes =
       std::ranges::adjacent_find(slot.copies_in_kind, std::not_equal_to{}) == slot.copies_in_kind.end();

@@ -12,7 +12,7 @@
 namespace tutti::match {
 namespace {
 
-// "3 nodes", "512 MB of memory"
+// Gives text such as "3 nodes" or "512 MB of memory".
 std::string amount_text(const ResourceGraph& graph, TypeId id, std::int64_t amount) {
   const auto& type = graph.type(id);
   if (!type.unit.empty()) return fmt::format("{} {} of {}", amount, type.unit, type.name);
@@ -20,7 +20,7 @@ std::string amount_text(const ResourceGraph& graph, TypeId id, std::int64_t amou
   return fmt::format("{} {}{}", amount, id == TypeId::gpu ? "GPU" : type.name, plural ? "s" : "");
 }
 
-// A slot of one thing says no more than that thing, so many times.
+// Looks through slots that hold a single term, and multiplies the counts: 4 slots of 2 cores read as 8 cores.
 std::pair<const Term*, std::int64_t> inside_slots(const Term* term) {
   auto count = term->count.min;
   for (; term->slot && term->with.size() == 1; term = &term->with.front()) {
@@ -31,7 +31,7 @@ std::pair<const Term*, std::int64_t> inside_slots(const Term* term) {
 
 std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms);
 
-// "2 nodes (each with 4 cores and 1 GPU)"
+// Gives text such as "2 nodes (each with 4 cores and 1 GPU)".
 std::string term_text(const ResourceGraph& graph, const Term& term, std::int64_t count) {
   auto text = term.slot ? fmt::format("{} slot{}", count, count == 1 ? "" : "s")
                         : amount_text(graph, term.type, count);
@@ -50,7 +50,7 @@ std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms) 
   return fmt::to_string(fmt::join(texts, " and "));
 }
 
-// " with property ib among n[1-4]"
+// Gives text such as " with property ib among n[1-4]".
 std::string constraint_text(const Constraint& constraint) {
   using Op = Constraint::Op;
   const auto values = excerpt(fmt::to_string(fmt::join(constraint.values, ",")));
@@ -103,7 +103,8 @@ std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId ty
   return most;
 }
 
-// Does a term in a node, or one inside it, need more of something than any vertex that could hold it has?
+// Finds a term, this one or one inside it, that needs more of something than any vertex of its type has, such
+// as 3 GPUs in one node where no node has more than 2.
 std::optional<Shortfall> larger_than_any(const ResourceGraph& graph, const Term& term) {
   for (const auto& child : term.with) {
     if (auto shortfall = larger_than_any(graph, child)) return shortfall;
@@ -170,7 +171,8 @@ class UnmetTermExplainer {
   }
 
  private:
-  // Is something in a rack or the like short even if it may be anywhere in the cluster?
+  // For a term outside nodes, such as a rack, finds a child that would be short even if it could come from
+  // anywhere in the cluster.
   [[nodiscard]] std::optional<Shortfall> short_anywhere(const Term& term) const {
     for (const auto& child : term.with) {
       auto relaxed = std::make_shared<CompiledRequest>(compiled_);
@@ -191,7 +193,7 @@ class UnmetTermExplainer {
                         compiled_.request.partition, compiled_.max_nodes)};
   }
 
-  // Of a slot's leaves, the one that alone allows the fewest copies.
+  // Finds the first of a slot's leaf amounts that falls short even by itself, or else gives the first of all.
   [[nodiscard]] LeafAmount scarcest(const Term& slot) const {
     const auto& demand = set_.demands()[unmet_.demand];
     for (const auto& leaf_amount : slot.leaf_amounts) {

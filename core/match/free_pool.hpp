@@ -1,4 +1,5 @@
-// What one demand can still take through its stretch, with a record of what it has taken that can be undone.
+// The resources that one demand can still take through its interval, with a log of what it has taken so that
+// a failed choice can be undone.
 #pragma once
 
 #include <cstddef>
@@ -13,10 +14,10 @@ namespace tutti::match {
 
 class FreePool {
  public:
-  // A position in the record.
+  // A position in the undo log.
   using UndoMark = std::size_t;
 
-  // The free part of an open node, or of the frame.
+  // The free part of a node that can be shared, or of the outer tree.
   struct FreeSpace {
     Bits units;
     std::int64_t memory_mb = 0;
@@ -25,9 +26,9 @@ class FreePool {
   FreePool(const Availability& availability, const Bits& eligible);
 
   [[nodiscard]] const Availability& availability() const { return availability_; }
-  // Of the eligible nodes, those that nobody uses.
+  // The eligible nodes of which nothing is in use.
   [[nodiscard]] const Bits& idle() const { return idle_; }
-  // Of those given, the nodes that the term may be able to share.
+  // Returns the given nodes that the term may be able to share.
   [[nodiscard]] Bits open(const Bits& among, const Term& term) const;
   const FreeSpace& free_space(Index node) { return load_free_space(node); }
 
@@ -37,14 +38,14 @@ class FreePool {
   [[nodiscard]] UndoMark mark() const { return taken_.size(); }
   void undo_to(UndoMark mark);
 
-  // Removes what another demand has taken since its mark. This cannot be undone.
+  // Removes from this pool what another demand has taken from its own since `since`. This cannot be undone.
   void yield_to(const FreePool& other, UndoMark since);
 
   [[nodiscard]] Allocation allocation() const;
 
  private:
   struct UndoEntry {
-    Word nodes;  // if empty, it is the piece
+    Word nodes;  // nodes taken whole; if there are none, `slice` was taken
     NodeSlice slice;
     bool was_idle = false;
   };

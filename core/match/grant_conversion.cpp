@@ -32,7 +32,7 @@ std::vector<GrantedUnits> units_in(const ResourceGraph& graph, std::span<const N
   return found;
 }
 
-// Of the frame's vertices that are taken, those that are not beneath another.
+// The paths of the outer tree's vertices that are taken, leaving out any that lies beneath another.
 std::vector<std::string> topmost_paths(const OuterTree& outer, std::span<const NodeSlice> slices) {
   std::vector<std::string> paths;
   Index covered = 0;
@@ -64,7 +64,7 @@ std::optional<std::vector<Index>> nodes_of(const ResourceGraph& graph, const Nod
     if (!node || graph.topology().nodes[*node].host != host) return std::nullopt;
     nodes.push_back(*node);
   }
-  // Nodes that shared a name must not have become one.
+  // If several of the share's hosts had one name and only one node has it now, the others are gone.
   std::ranges::sort(nodes);
   if (std::ranges::adjacent_find(nodes) != nodes.end()) return std::nullopt;
   return nodes;
@@ -117,7 +117,7 @@ Grant grant_of(const ResourceGraph& graph, const Allocation& allocation) {
   if (!allocation.whole.empty()) grant.shares.push_back({grant.hosts, grant.ranks, true});
   if (allocation.slices.empty()) return grant;
 
-  // Nodes of one kind with the same pieces have the same share.
+  // Nodes of one kind with the same slices go into the same NodeShare.
   struct Alike {
     std::span<const NodeSlice> slices;
     SparseBits nodes;

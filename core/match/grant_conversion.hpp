@@ -1,4 +1,4 @@
-// Allocations by name. Matcher describes each of these.
+// Converts between allocations, which hold positions in one graph, and descriptions that name hosts and ids.
 #pragma once
 
 #include <optional>
@@ -9,6 +9,7 @@
 
 namespace tutti::match {
 
+// These implement Matcher::describe, Matcher::resolve and Matcher::subset, which describe them.
 Grant grant_of(const ResourceGraph& graph, const Allocation& allocation);
 std::optional<Allocation> allocation_of(const ResourceGraph& graph, const Grant& grant);
 ClusterSpec cluster_of(const ResourceGraph& graph, const Allocation& allocation);

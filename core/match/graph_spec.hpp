@@ -1,4 +1,4 @@
-// A cluster of any hierarchy, as JGF describes one.
+// A cluster with any hierarchy of resources, as Flux's JSON Graph Format (JGF) describes one.
 #pragma once
 
 #include <cstddef>
@@ -14,7 +14,7 @@ namespace tutti {
 struct VertexSpec {
   std::string type;
   std::string name;
-  std::int64_t id = -1;    // among its type; negative if it has none
+  std::int64_t id = -1;    // among vertices of its type; negative if it has none
   std::int64_t rank = -1;  // of a node
   std::int64_t size = 1;   // a pool's amount
   std::string unit;

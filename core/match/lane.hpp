@@ -1,4 +1,4 @@
-// When each of 64 resources is busy.
+// Records when each of 64 resources is busy. A calendar is made of these lanes.
 #pragma once
 
 #include <algorithm>
@@ -11,13 +11,14 @@
 
 namespace tutti::match {
 
-// A step function from time to a mask. Claims are counted, so they may overlap and be removed in any order.
+// A step function from time to a mask of busy resources. The lane counts how often each resource was added,
+// so intervals may overlap and be removed in any order.
 class Lane {
  public:
   void add(Interval interval, Mask bits);
-  void remove(Interval interval, Mask bits);  // exactly as it was added
+  void remove(Interval interval, Mask bits);  // the arguments must be those of an earlier add
 
-  // Those of `bits` that are busy at no moment of the interval.
+  // Returns the resources among `bits` that are free throughout the interval.
   [[nodiscard]] Mask free_through(Interval interval, Mask bits) const {
     for (auto step = step_at(interval.start);
          bits != 0 && step < steps_.size() && steps_[step].from < interval.end; ++step) {
@@ -26,8 +27,8 @@ class Lane {
     return bits;
   }
 
-  // Groups `bits`, which are free through `interval`, by the whole idle spell around it, cut to `bounds`.
-  // Calls `visit(spell, group)` for each.
+  // The resources in `bits` must be free through `interval`. Groups them by the whole idle gap around that
+  // interval, cut to `bounds`, and calls `visit(gap, group)` for each group.
   template <class Visit>
   void each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit visit) const;
 
@@ -37,8 +38,9 @@ class Lane {
     Mask busy;
   };
 
-  // The step in force at `time`, or the first if it is earlier than all. A search through time mostly asks
-  // for the step that it last found or one soon after, and bisecting a long lane misses the cache.
+  // Returns the step in force at `time`, or the first step if `time` is earlier than all. Tries near the last
+  // result first, because a search through time mostly asks for that step or one soon after, and bisecting a
+  // long lane misses the CPU's cache.
   [[nodiscard]] std::size_t step_at(Time time) const {
     constexpr std::size_t nearby = 8;
     const bool is_near = last_found_ + nearby < steps_.size() && steps_[last_found_].from <= time &&
@@ -52,8 +54,9 @@ class Lane {
   std::size_t split_at(Time time);
   void join_if_unchanged(std::size_t step);
 
-  std::vector<Step> steps_;  // nothing is busy before the first, or from the last
-  // By binary digit and then step: how many claims each busy resource has beyond its first.
+  std::vector<Step> steps_;  // nothing is busy before the first step, or from the last step on
+  // How many times each busy resource was added beyond the first, as 64 binary counters side by side:
+  // surplus_[digit][step] holds that digit of each resource's counter.
   std::vector<std::vector<Mask>> surplus_;
   mutable std::size_t last_found_ = 0;
 };

@@ -27,7 +27,7 @@ bool holds_node(const SparseBits& nodes, Index node) {
   return word != nodes.end() && word->index == word_of(node) && (word->bits & mask_of(node)) != 0;
 }
 
-// Is there a position at which both sorted lists have an item, and `clash` holds of the two?
+// Do the two sorted lists have items at the same position for which `clash` is true?
 template <class Item, class Position, class Clash>
 bool any_clash(const std::vector<Item>& left, const std::vector<Item>& right, Position position,
                Clash clash) {
@@ -37,7 +37,7 @@ bool any_clash(const std::vector<Item>& left, const std::vector<Item>& right, Po
   });
 }
 
-// Does the term have any use for this part of a node that it fits?
+// Could the term use anything in this slice? The slice must be of one of the term's usable nodes.
 bool wants_slice(const ResourceGraph& graph, const Term& term, const NodeSlice& slice) {
   if (term.is_whole_nodes() || term.leaf_amounts.empty()) return true;
   return std::ranges::any_of(term.leaf_amounts, [&](const LeafAmount& leaf_amount) {
@@ -52,7 +52,8 @@ struct Matcher::State {
   State(std::shared_ptr<const ResourceGraph> shared, MatchPolicy chosen)
       : graph(std::move(shared)), policy(chosen), calendar(*graph) {}
 
-  // A job is asked about several times running: probed, held, charged.
+  // The last few compiled requests are cached, because one job is asked about several times in a row: for a
+  // probe, for a hold, and for its charge.
   const std::shared_ptr<const CompiledRequest>& compiled_for(const Demand& demand) {
     for (const auto& compiled : recently_compiled) {
       if (compiled && compiled->smallest_nodes == demand.smallest_nodes &&

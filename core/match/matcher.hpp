@@ -1,7 +1,8 @@
-// One cluster's resources and their calendar: when and where could these demands be met? No I/O, no clock.
+// The matcher's interface. A Matcher holds one cluster's resources and their calendar, and says when and
+// where demands could be met. It does no I/O and reads no clock.
 //
-// Demands given together are one job's parts on this cluster, and share no resource at any moment. All
-// times are the job's: a demand is needed from the job's start plus its offset, for its length. Even the
+// Demands that are given together are one job's parts on this cluster, and share no resource at any moment.
+// Every start is the job's: a demand is needed from the job's start plus its offset, for its length. Even the
 // const methods fill a cache, so a matcher belongs to one thread.
 #pragma once
 
@@ -27,7 +28,7 @@ namespace tutti {
 
 struct Match {
   Time start{};
-  std::vector<Allocation> allocations;  // one a demand
+  std::vector<Allocation> allocations;  // one for each demand, in order
 };
 
 class Matcher {
@@ -39,16 +40,17 @@ class Matcher {
 
   [[nodiscard]] const ResourceGraph& graph() const;
 
-  // Would they fail on the empty cluster with every node up? Never looks at the calendar.
+  // Says why the demands would not fit even on the empty cluster with every node up, or returns nothing if
+  // they would. Never looks at the calendar.
   [[nodiscard]] std::optional<Shortfall> unsatisfiable(std::span<const Demand> demands) const;
 
-  // Of a satisfiable demand. No allocation for it exceeds `most`.
+  // What a satisfiable demand counts for against limits. No allocation for the demand exceeds `most`.
   [[nodiscard]] Charge charge(const Demand& demand) const;
 
   [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
   [[nodiscard]] std::optional<Match> match_earliest(std::span<const Demand> demands, Time from) const;
 
-  // What is short at `start`, when match_at finds nothing.
+  // Says what is short at `start`. Call this when match_at finds nothing.
   [[nodiscard]] Shortfall shortfall_at(std::span<const Demand> demands, Time start) const;
 
   // At most `limit` windows for a job of `duration`, cut to `range`, and only those that start by
@@ -56,8 +58,8 @@ class Matcher {
   [[nodiscard]] WindowPage windows(std::span<const Demand> demands, Seconds duration, Interval range,
                                    std::size_t limit, Time last_start = never) const;
 
-  // The last demand asks for whole nodes: how many, up to its count, could it have beside the others, at
-  // each start from `from`? The first step is at `from`, and steps fall as well as rise.
+  // The last demand must ask for whole nodes. Says how many, up to its count, it could have beside the other
+  // demands, at each start from `from` on. The first step is at `from`, and steps fall as well as rise.
   [[nodiscard]] CapacityPage capacity(std::span<const Demand> demands, Time from, std::size_t limit) const;
 
   // Upper bounds on what is free from `from` on, in a few dozen steps at most.
@@ -68,28 +70,32 @@ class Matcher {
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
 
-  // Entries may overlap (a drain over a booking, a hold over what it replaces): a resource is free only
-  // where no entry has it.
+  // Adds an entry to the calendar. Entries may overlap, as when a drain lies over a booking or a hold over
+  // the booking that it replaces. A resource is free only where no entry has it.
   Occupancy occupy(const Allocation& allocation, Interval interval);
   void vacate(Occupancy entry);
 
-  // Nothing before `time` will be asked about again. Entries that began earlier can still be vacated.
+  // Tells the matcher that nothing before `time` will be asked about again. Entries that began
+  // earlier can still be vacated.
   void forget_before(Time time);
 
+  // Is it impossible to have both allocations at the same time?
   [[nodiscard]] bool overlap(const Allocation& left, const Allocation& right) const;
 
-  // Those nodes, whole. Throws InputError, naming it, for one that the cluster lacks.
+  // These return the named nodes, whole. They throw an InputError that names any node
+  // which the cluster lacks.
   [[nodiscard]] Allocation hosts(std::string_view hostlist) const;
   [[nodiscard]] Allocation ranks(std::string_view idset) const;
   [[nodiscard]] Allocation everything() const;
 
   [[nodiscard]] Grant describe(const Allocation& allocation) const;
-  [[nodiscard]] std::string hostlist(const Allocation& allocation) const;  // describe().hosts alone
+  [[nodiscard]] std::string hostlist(const Allocation& allocation) const;  // only describe().hosts
 
-  // Its nodes, with only the cores, GPUs and memory that it has of them.
+  // Describes the allocation as a cluster: its nodes, each with only the allocated cores, GPUs and memory.
   [[nodiscard]] ClusterSpec subset(const Allocation& allocation) const;
 
-  // Finds nodes by name, or by rank where names repeat. Empty if any of the resources is gone.
+  // The inverse of describe. Finds nodes by name, or by rank where names repeat, and returns nothing if any
+  // of the resources is gone.
   [[nodiscard]] std::optional<Allocation> resolve(const Grant& grant) const;
 
  private:

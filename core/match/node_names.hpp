@@ -15,7 +15,7 @@ namespace tutti::match {
 
 class NodeNames {
  public:
-  // The nodes must outlive it.
+  // The nodes must outlive this object.
   explicit NodeNames(std::span<const TopologyNode> nodes);
 
   // Both take time in proportion to the ranges that they write.
@@ -25,7 +25,8 @@ class NodeNames {
   [[nodiscard]] std::span<const Index> named(std::string_view host) const;
   [[nodiscard]] std::optional<Index> ranked(std::int64_t rank) const;
 
-  // Those of the cluster's nodes that a list mentions. Both throw InputError if it is malformed.
+  // These return the cluster's nodes that a list mentions, and ignore unknown hosts or ranks. Both throw
+  // InputError if the list is malformed.
   [[nodiscard]] Bits among_hosts(std::string_view hostlist) const;
   [[nodiscard]] Bits among_ranks(std::string_view idset) const;
 
@@ -33,7 +34,7 @@ class NodeNames {
   std::span<const TopologyNode> nodes_;
   std::vector<Index> by_name_;
   std::vector<NumberedHost> numbered_;
-  // For each node, the last of the unbroken range that it is in.
+  // For each node, the last node of the run of consecutive names, or ranks, that it belongs to.
   std::vector<Index> name_range_last_;
   std::vector<Index> rank_range_last_;
 };

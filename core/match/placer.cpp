@@ -31,7 +31,7 @@ void Placer::place(const Term& term, const Bits& nodes) {
 }
 
 void Placer::grow() {
-  // Growing a site adds the ranges inside it to the end of the list, where this loop finds them.
+  // Growing an instance adds the ranges inside it to the end of the list, where this loop finds them.
   for (TermInstance& instance : ranges_) {
     const Count& range = instance.term->count;
     const Checkpoint before = mark();
@@ -124,7 +124,7 @@ void Placer::raise_across(TermInstance& instance, std::int64_t goal, const Bits&
   } else if (term.amount_of(TypeId::core) > 0 && !term.ranged_beneath && max_nodes_ >= graph_.node_count()) {
     raise_by_tightest_cores(instance, goal, nodes);
   } else {
-    // A node that is shared already has no idle gap to lose.
+    // Nodes that are shared already come first, because using them breaks up no idle gap.
     const Bits idle = nodes & pool_.idle();
     (nodes - idle).each_while(visit);
     if (instance.count >= goal) return;
@@ -134,7 +134,8 @@ void Placer::raise_across(TermInstance& instance, std::int64_t goal, const Bits&
   }
 }
 
-// Offers cores to the term from the tightest on. A copy is placed once its node has offered enough.
+// Offers free cores to the term, those in the shortest idle gaps first. A copy of the term is placed on a
+// node as soon as enough of that node's cores have been offered.
 void Placer::raise_by_tightest_cores(TermInstance& instance, std::int64_t goal, const Bits& nodes) {
   if (instance.count >= goal) return;
   auto gaps = pool_.availability().core_gaps(nodes);
@@ -162,7 +163,7 @@ void Placer::raise_in_node(TermInstance& instance, std::int64_t goal, Index node
   }
 }
 
-// If `cores` is given, uses no others.
+// Takes copies of a term with leaf amounts from one node. If `cores` is given, no other cores are used.
 void Placer::raise_by_count(TermInstance& instance, std::int64_t goal, Index node, const Bits* cores) {
   const Term& term = *instance.term;
   const auto copies = std::min(goal - instance.count, copies_in_free_space(term, node, cores));
@@ -226,7 +227,7 @@ void Placer::raise_beneath(TermInstance& instance, std::int64_t goal, VertexRef 
   }
 }
 
-// Takes a vertex with all beneath it, if all of that is free and holds what the term asks for.
+// Takes a vertex and everything beneath it, if all of that is free and holds what the term asks for.
 bool Placer::take_vertex(const Term& term, VertexRef vertex) {
   const Index end = graph_.unit_tree_of(vertex.node).units[vertex.unit].end;
   const Bits& free = pool_.free_space(vertex.node).units;

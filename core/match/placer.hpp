@@ -1,6 +1,7 @@
 // Chooses one demand's resources, greedily, from the top of its request down.
 //
-// Every count is first met at its minimum. Ranges grow afterwards, so that none starves what comes after it.
+// Every count is first met at its minimum. Ranges grow only afterwards, so that a range never takes
+// what a later term needs.
 #pragma once
 
 #include <compare>
@@ -20,24 +21,25 @@ class Placer {
   Placer(const Availability& availability, const Bits& eligible, MatchPolicy policy,
          std::int64_t max_nodes = most_nodes);
 
-  // Takes the minimum of a term at the top of a request, or as much as there is, and says how much that was.
-  // It shares a node in `wanted_whole` only when the others have run out.
+  // Takes the minimum count of a term at the top of a request, or as much as there is, and returns how
+  // much that was. `wanted_whole` has the nodes that other terms may need whole, which are shared only
+  // when the rest have run out.
   std::int64_t place(const Term& term, const Bits* wanted_whole = nullptr);
 
-  // Meets a term of whole nodes with the idle ones given.
+  // Meets a term of whole nodes with the given nodes, which must be idle.
   void place(const Term& term, const Bits& nodes);
 
   // Raises every range as far as its steps allow, outermost first.
   void grow();
 
-  // Takes all the copies of the term that one node holds, and says how many.
+  // Takes all the copies of the term that one node holds, and returns how many.
   std::int64_t fill(const Term& term, Index node);
 
   [[nodiscard]] bool within_max_nodes() const;
   FreePool& pool() { return pool_; }
 
  private:
-  // One vertex: a unit of a node or of the frame.
+  // Identifies one vertex: a unit of a node or of the outer tree.
   struct VertexRef {
     Index node = 0;
     Index unit = 0;
@@ -45,12 +47,13 @@ class Placer {
     auto operator<=>(const VertexRef&) const = default;
   };
 
-  // One occurrence of a term, and what it has so far.
+  // One occurrence of a term beneath the vertex `scope`, and how much it has so far. In a request for 2 nodes
+  // of 4 cores each, the term for the cores has two instances.
   struct TermInstance {
     const Term* term = nullptr;
     VertexRef scope;
     std::int64_t count = 0;
-    std::set<VertexRef> shared;  // the vertices that it counts without having taken them
+    std::set<VertexRef> shared;  // vertices that count towards it but are not exclusive
   };
 
   struct Checkpoint {
@@ -64,7 +67,7 @@ class Placer {
   std::int64_t meet(const Term& term, VertexRef scope);
   bool meet_all(std::span<const Term> terms, VertexRef scope);
 
-  // Each raises site.count towards `goal`.
+  // Each of these raises instance.count towards `goal`, as far as the free resources allow.
   void raise(TermInstance& instance, std::int64_t goal);
   void raise_by_whole_nodes(TermInstance& instance, std::int64_t goal, const Bits& candidates);
   void raise_across(TermInstance& instance, std::int64_t goal, const Bits& nodes);
@@ -83,9 +86,10 @@ class Placer {
   MatchPolicy policy_;
   std::int64_t max_nodes_;
   FreePool pool_;
+  // The instances whose count is a range, for grow().
   std::list<TermInstance> ranges_;
   const Bits* wanted_whole_ = nullptr;
-  std::int64_t slots_left_ = 4'000'000;  // bounds the work on a request of absurd counts
+  std::int64_t slots_left_ = 4'000'000;  // bounds the work on a request with absurd counts
 };
 
 // How many copies of a term a node holds when nothing else is on it.

@@ -1,4 +1,5 @@
-// What a cluster has, and what contains what. It never changes, and knows nothing of time.
+// What a cluster has, and what contains what. The graph never changes, and does not record
+// when resources are busy.
 #pragma once
 
 #include <optional>
@@ -26,14 +27,15 @@ class ResourceGraph {
   [[nodiscard]] Interval lifetime() const { return lifetime_; }
   [[nodiscard]] const std::vector<PartitionSpec>& partitions() const { return partitions_; }
 
-  // The rest is for the matcher.
+  // The remaining methods are for the matcher's own use.
 
   [[nodiscard]] const match::Topology& topology() const { return topology_; }
   [[nodiscard]] const match::NodeNames& names() const { return names_; }
   [[nodiscard]] match::Index node_count() const { return static_cast<match::Index>(topology_.nodes.size()); }
   [[nodiscard]] const match::SparseBits& all_nodes() const { return topology_.outer.nodes.front(); }
 
-  // The frame takes part in calendars and allocations as one more node, after the real ones.
+  // The outer tree takes part in calendars and allocations as one more node, with this index
+  // after the real nodes'.
   [[nodiscard]] match::Index outer_index() const { return node_count(); }
   [[nodiscard]] match::Index kind_of(match::Index node) const { return topology_.nodes[node].kind; }
   [[nodiscard]] const match::UnitTree& unit_tree_of(match::Index node) const {
@@ -41,7 +43,7 @@ class ResourceGraph {
   }
   [[nodiscard]] Size size_of(match::Word nodes) const;
 
-  // Empty if the cluster has none of it.
+  // Returns nothing if the cluster has no resource of that type.
   [[nodiscard]] std::optional<match::TypeId> find_type(std::string_view name) const;
   [[nodiscard]] const match::TypeInfo& type(match::TypeId id) const {
     return topology_.types[static_cast<std::size_t>(id)];

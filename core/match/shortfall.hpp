@@ -1,3 +1,4 @@
+// The matcher's explanation of why demands do not fit.
 #pragma once
 
 #include <cstddef>
@@ -6,10 +7,10 @@
 
 namespace tutti {
 
-// Why demands do not fit.
 struct Shortfall {
-  std::size_t demand = 0;
-  // "node", "core", "gpu", "memory"... or "duration", "partition", "property" or "request"
+  std::size_t demand = 0;  // the index of the demand that is left short
+  // What is short: a type such as "node", "core", "gpu" or "memory", or else "duration", "partition",
+  // "property" or "request".
   std::string resource;
   std::int64_t wanted = 0;
   std::int64_t available = 0;

@@ -6,7 +6,7 @@
 namespace tutti::match {
 namespace {
 
-// Follows the running totals forwards, for the demands that share one stretch.
+// Follows the calendar's running totals forwards in time, for the demands that share one interval.
 class Headroom {
  public:
   Headroom(const Calendar& calendar, const CompiledDemand& demand)
@@ -18,8 +18,8 @@ class Headroom {
   [[nodiscard]] const CompiledDemand& demand() const { return *demand_; }
   void need(const ClusterLoad& load) { spare_ += -load; }
 
-  // The first start from `start` on at which the totals leave room, also for a job started at `reach`.
-  // Neither argument may fall from one call to the next.
+  // Returns the first start from `start` on at which the totals leave room, and go on leaving it until a job
+  // that started at `reach` would end. Neither argument may decrease from one call to the next.
   Time first_with_room(Time start, Time reach) {
     const Seconds offset = demand_->interval.start.time_since_epoch();
     Time end = demand_->at(std::max(start, reach)).end;
@@ -35,7 +35,7 @@ class Headroom {
     return full() ? never : start;
   }
 
-  // The next start at which the stretch begins just as an entry ends.
+  // The next start at which the demand's interval begins just as an entry ends.
   Time next_release(Time start) {
     const Time from = demand_->at(start).start;
     while (!later_.empty() && (later_.front().time <= from || later_.front().ends == 0))
@@ -78,10 +78,11 @@ class StartSearch {
     return next;
   }
 
-  // How much later than `start` the job could begin on the same resources, given that `slack` will do.
+  // Returns how much later than `start` the job could begin on the same resources, up to `limit`. The caller
+  // knows that `slack` is possible.
   [[nodiscard]] Seconds most_slack(Time start, Seconds slack, Seconds limit) const {
     if (slack == limit || fits(start, limit)) return limit;
-    // It ends where some stretch would run into an entry.
+    // The slack ends where some demand's interval would run into an entry, so only those values are tried.
     for (const auto& group : groups_) {
       const Time end = group.demand().at(start).end;
       if (end >= never) continue;
@@ -143,7 +144,8 @@ WindowPage find_windows(const Calendar& calendar, const DemandSet& set, Seconds 
   for (Time reach = start; page.windows.size() < limit; start = search.next_release(start)) {
     start = search.find(start, std::min(last, last_start), reach);
     if (start > std::min(last, last_start)) break;
-    // A bounded search can succeed with less to choose from, and yet fail with more.
+    // A search that is not exact can succeed with fewer resources to choose from, and yet fail with more. So
+    // the window's own start is checked, because match_at must succeed there.
     if (!page.exact && reach > start && !search.fits(start, {})) continue;
     const Seconds all_slack = bounded ? last - start : forever;
     const Seconds slack = search.most_slack(start, std::max(start, reach) - start, all_slack);

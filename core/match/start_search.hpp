@@ -1,5 +1,5 @@
-// Searches through time. Resources come free only when an entry ends, so only those starts are tried, and of
-// them only the ones that the calendar's running totals leave room for.
+// Searches through time for the starts at which demands fit. Resources come free only when a calendar entry
+// ends, so only those starts are tried, and only if the calendar's running totals leave room then.
 #pragma once
 
 #include <cstddef>
@@ -11,7 +11,7 @@
 
 namespace tutti::match {
 
-// Matcher describes each of these.
+// These implement Matcher::match_earliest and Matcher::windows, which describe them.
 std::optional<Time> earliest_start(const Calendar& calendar, const DemandSet& set, Time from);
 WindowPage find_windows(const Calendar& calendar, const DemandSet& set, Seconds duration, Interval range,
                         std::size_t limit, Time last_start);

@@ -1,4 +1,4 @@
-// One resource of a request, worked out against a graph.
+// One resource of a request, compiled for one graph, and the arithmetic on its counts.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +11,7 @@
 
 namespace tutti::match {
 
-// So many vertices of a type, or megabytes of divisible memory.
+// A number of leaf vertices of one type, such as 4 cores, or of megabytes of divisible memory.
 struct LeafAmount {
   TypeId type{};
   std::int64_t amount = 0;
@@ -21,22 +21,22 @@ struct LeafAmount {
 
 struct Term {
   bool slot = false;
-  TypeId type = TypeId::root;  // unless it is a slot
+  TypeId type = TypeId::root;  // unused for a slot
   Count count;                 // in the pool's own unit
   bool exclusive = false;
   std::vector<Term> with;
 
-  // What one copy takes of a node at the least, when counting the node's free leaves decides whether it fits.
-  // Empty when it matters where in the node they are.
+  // The least that one copy takes from a node, if counting the node's free leaves is enough to decide whether
+  // the copy fits. Empty if it also matters where in the node the leaves are, as for cores on one socket.
   std::vector<LeafAmount> leaf_amounts;
-  bool ranged_beneath = false;
+  bool ranged_beneath = false;  // some term inside this one has a range as its count
 
-  // Set for a term that is met from nodes: a node, or what lies within one.
-  std::vector<std::int64_t> copies_in_kind;  // on an idle node
-  Bits usable_nodes;                         // the nodes that may serve it and could hold a copy
+  // These two are set for a term that is met from nodes: a node, or something within a node.
+  std::vector<std::int64_t> copies_in_kind;  // how many copies an idle node of each kind holds
+  Bits usable_nodes;                         // the eligible nodes that could hold a copy
 
-  // Set for a slot of several things that no one node holds, such as a node and its rack's storage: the
-  // lowest units of the frame that hold them all. Each copy lies beneath one.
+  // Set for a slot of several things that no one node holds, such as a node and its rack's storage. These are
+  // the lowest units of the outer tree that hold them all, and each copy of the slot lies beneath one.
   std::vector<Index> enclosing_units;
 
   [[nodiscard]] bool is_node() const { return !slot && type == TypeId::node; }
@@ -48,7 +48,8 @@ struct Term {
   }
 };
 
-// Stops at a bound that no cluster reaches and whose small sums cannot wrap.
+// Multiplies, but stops at a cap. No cluster reaches the cap, and the sum of a few capped
+// values cannot overflow.
 constexpr std::int64_t capped_product(std::int64_t left, std::int64_t right) {
   constexpr std::int64_t cap = std::int64_t{1} << 48;
   return right != 0 && left > cap / right ? cap : left * right;
@@ -56,7 +57,7 @@ constexpr std::int64_t capped_product(std::int64_t left, std::int64_t right) {
 
 constexpr std::int64_t divide_up(std::int64_t amount, std::int64_t by) { return (amount + by - 1) / by; }
 
-// The largest value of a range that is at most `limit`, or its minimum.
+// The largest value that a range allows and that is at most `limit`, or else the range's minimum.
 constexpr std::int64_t largest_step(const Count& count, std::int64_t limit) {
   limit = std::max(count.min, std::min(limit, count.max));
   if (count.step == CountOperator::add) return limit - (limit - count.min) % count.operand;

@@ -19,7 +19,8 @@ namespace {
 constexpr std::size_t most_types = 256;
 constexpr std::size_t most_distinct_units = 1'000'000;
 
-// Ids name units in a Grant, so those of a type that repeat or are missing give way to positions.
+// A Grant names units by id. So if any id of a type is repeated or missing, all the units of that type are
+// numbered by position instead.
 void make_ids_unique(std::vector<Unit>& units, const Bits& of_one_type) {
   std::set<std::int64_t> ids;
   bool usable = true;
@@ -48,7 +49,8 @@ UnitTree make_unit_tree(std::vector<Unit> units, std::int64_t memory_mb) {
   return unit_tree;
 }
 
-// A node of a flat cluster, as a graph. Nothing says which socket a GPU is nearest, so it is the node's.
+// Turns one NodeSpec into a graph. Nothing says which socket a GPU is nearest, so GPUs go
+// directly beneath the node.
 GraphSpec graph_of(const NodeSpec& node) {
   const auto cores = parse_idset(node.cores);
   const auto gpus = parse_idset(node.gpus);
@@ -77,7 +79,7 @@ class TopologyBuilder {
     for (const char* name : {"node", "core", "gpu", "memory", ""}) topology_.types.push_back({.name = name});
   }
 
-  // Takes nodes in order of rank.
+  // Nodes must be added in order of rank.
   Index add_node(TopologyNode node, std::span<const std::string> properties) {
     if (std::ssize(topology_.nodes) == most_nodes) {
       throw InputError(fmt::format("the cluster has more than {} nodes", most_nodes));
@@ -192,7 +194,8 @@ class TopologyBuilder {
     return {static_cast<TypeId>(type - types.begin()), end, vertex.id, vertex.size};
   }
 
-  // Adds one vertex, and the nodes that it holds, to what is known of its type.
+  // Updates the TypeInfo of a unit's type with that unit. `size` is that of the nodes
+  // which the unit is or holds.
   TypeInfo& note(const UnitTree& unit_tree, Index index, Size size) {
     const Unit& unit = unit_tree.units[index];
     size += {0, unit_tree.count_beneath(TypeId::core, index), unit_tree.count_beneath(TypeId::gpu, index)};

@@ -1,7 +1,8 @@
-// A resource graph flattened for matching.
+// A cluster's resource graph, flattened into arrays for matching.
 //
-// What lies inside a node is its shape, and nodes of one shape are of one kind, so that work on a request is
-// done once a kind. What lies outside every node (racks, shared storage) is one more shape, the frame.
+// What lies inside a node is a UnitTree. Nodes with equal trees are of one NodeKind, so that work on a
+// request is done once for each kind, not for each node. What lies outside every node, such as racks and
+// shared storage, is one more tree, the OuterTree.
 #pragma once
 
 #include <cstdint>
@@ -30,11 +31,11 @@ struct TopologyNode {
 
 struct OuterTree {
   UnitTree unit_tree;
-  std::vector<std::string> paths;  // by unit
-  std::vector<SparseBits> nodes;   // beneath each unit
+  std::vector<std::string> paths;  // of each unit, such as "/cluster/rack1"
+  std::vector<SparseBits> nodes;   // the nodes beneath each unit
 };
 
-// What holds for every vertex of a type.
+// What is known about all the vertices of one type.
 struct TypeInfo {
   std::string name;
   std::string unit;
@@ -42,8 +43,8 @@ struct TypeInfo {
   bool outside_nodes = false;
   bool holds_nodes = false;
   bool leaf = true;
-  std::int64_t even_size = 1;  // 0 if they differ
-  Size least;                  // of one vertex with all beneath it
+  std::int64_t even_size = 1;  // the size that every vertex has, or 0 if their sizes differ
+  Size least;                  // bounds on one vertex together with everything beneath it
   Size most;
 };
 

@@ -11,29 +11,31 @@
 
 namespace tutti::match {
 
-// A graph's other types follow these.
+// The types that every graph has. A graph's other types, such as "socket" or "rack",
+// are numbered after these.
 enum class TypeId : std::uint16_t { node, core, gpu, memory, root };
 
-// One vertex of a shape.
+// One vertex of a UnitTree.
 struct Unit {
   TypeId type{};
   Index end = 0;        // the units after it and before this one are beneath it
-  std::int64_t id = 0;  // unique among its type in the shape
+  std::int64_t id = 0;  // unique among the tree's units of its type
   std::int64_t size = 1;
 
   auto operator<=>(const Unit&) const = default;
 };
 
 struct UnitTree {
-  std::vector<Unit> units;     // each before what it contains; the first is the node, or the frame's root
-  std::int64_t memory_mb = 0;  // divisible, unlike a pool vertex
+  // Each unit comes before the units that it contains. The first is the node, or the outer tree's root.
+  std::vector<Unit> units;
+  std::int64_t memory_mb = 0;  // can be divided, unlike a pool vertex, which is taken whole
   std::vector<std::pair<TypeId, Bits>> by_type;
   Size size;
 
-  // Null if it has none.
+  // Returns null if the tree has no unit of that type.
   [[nodiscard]] const Bits* units_of(TypeId type) const;
   [[nodiscard]] std::int64_t count_among(TypeId type, Word among) const;
-  [[nodiscard]] std::int64_t count_beneath(TypeId type, Index unit) const;  // itself included
+  [[nodiscard]] std::int64_t count_beneath(TypeId type, Index unit) const;  // counts `unit` itself too
 };
 
 }  // namespace tutti::match

@@ -1,3 +1,4 @@
+// The exception for mistakes in a user's input, as opposed to faults in Tutti or at a site.
 #pragma once
 
 #include <stdexcept>

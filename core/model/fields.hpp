@@ -1,5 +1,6 @@
-// Lets a value name its members, so that the codec can carry it without msgpack appearing in its header.
-// These names are the wire and store formats: a released one is never renamed or given another meaning.
+// Lets a struct list its members, so that the codec can serialize it without msgpack appearing in its
+// header. The listed names are the wire and store formats, so a released name is never changed or
+// given another meaning.
 #pragma once
 
 #include <array>
@@ -17,7 +18,7 @@
 #define TUTTI_WIRE_NAMES(...) \
   static constexpr auto wire_names = std::to_array<::tutti::WireName>({__VA_ARGS__});
 
-// Names an alternative of a variant.
+// Gives a struct the tag that identifies it on the wire when it is an alternative of a variant.
 #define TUTTI_TAG(name) static constexpr std::string_view tag = name;
 
 namespace tutti {
@@ -27,7 +28,8 @@ struct WireName {
   std::string_view on_wire;
 };
 
-// An enum travels and prints as a word once `words(Enum)` lists them in order.
+// An enum is serialized and printed as a word once a function `words(Enum)` lists its words, in the
+// order of its enumerators.
 template <class Enum>
 concept Worded = requires(Enum value) { words(value); };
 

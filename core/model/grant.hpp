@@ -1,4 +1,5 @@
-// The resources given to one part, by name, so that the record outlives a change to the cluster.
+// The resources given to one part. They are recorded by name, not by position, so that the record stays valid
+// when the cluster changes.
 #pragma once
 
 #include <cstdint>
@@ -13,14 +14,14 @@ namespace tutti {
 // Some of a node's cores, GPUs, memory or other pool.
 struct GrantedUnits {
   std::string type;
-  std::string ids;          // an id set, for what has ids
+  std::string ids;          // an id set; empty for divisible memory, which has no ids
   std::int64_t amount = 0;  // how many, or how much of a pool in its own unit
 
   bool operator==(const GrantedUnits&) const = default;
   TUTTI_FIELDS(type, ids, amount)
 };
 
-// Nodes of which the part has the same share.
+// A set of nodes, on each of which the part has the same resources.
 struct NodeShare {
   std::string hosts;
   std::string ranks;
@@ -35,8 +36,8 @@ struct Grant {
   std::string hosts;  // a host list, in order of rank
   std::string ranks;  // an id set
   std::vector<NodeShare> shares;
-  std::vector<std::string> paths;  // of vertices taken outside any node: a rack, shared storage
-  Size size;                       // the hosts that it touches, and its cores and GPUs
+  std::vector<std::string> paths;  // of resources outside any node, such as a rack or shared storage
+  Size size;                       // how many hosts the grant touches, and its cores and GPUs
 
   bool operator==(const Grant&) const = default;
   TUTTI_FIELDS(hosts, ranks, shares, paths, size)

@@ -32,7 +32,7 @@ class HostlistParser {
  public:
   explicit HostlistParser(std::string_view text) : whole_(text), rest_(text) {}
 
-  // Empty at the end.
+  // Returns the next pattern, or an empty one at the end of the list.
   NamePattern next() {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(separators), rest_.size()));
     NamePattern pattern;
@@ -95,7 +95,7 @@ class HostlistParser {
     return {*first, *last, low.size()};
   }
 
-  // Stops counting once there are too many.
+  // Returns how many texts the segment stands for, but stops counting just past `most_hosts`.
   static std::size_t choices(const NameSegment& segment) {
     std::size_t count = segment.ranges.empty() ? 1 : 0;
     for (const auto& range : segment.ranges) {

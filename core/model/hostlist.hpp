@@ -13,29 +13,32 @@ namespace tutti {
 inline constexpr std::size_t most_hosts = 1'000'000;
 inline constexpr std::size_t longest_host_name = 255;
 
-// Keeps order and repeats. Each range keeps the zero padding of its first number, and a name may hold several
-// brackets, as in Slurm's "r[0-1]n[0-7]". Throws InputError, before expanding anything if it is too large.
+// Lists every name, keeping order and repeats. Each range keeps the zero padding of its first number, and a
+// name may hold several brackets, as in Slurm's "r[0-1]n[0-7]". Throws InputError for a list that is
+// malformed or too large, before expanding any of it.
 std::vector<std::string> expand_hostlist(std::string_view hostlist);
 
-// How many names expand_hostlist would give. Throws as it does.
+// Returns how many names expand_hostlist would give, and throws for the same input.
 std::size_t count_hosts(std::string_view hostlist);
 
-// Keeps order and repeats, with at most one bracket a name.
+// Compresses names into a host list. Keeps order and repeats, and writes at most one bracket in a name.
 std::string to_hostlist(std::span<const std::string> hosts);
 
-// A name cut before the number that ends it. It views the name.
+// A host name split before its final number: "n007" has the prefix "n" and the digits "007". The members are
+// views of the name, which must outlive them.
 struct NumberedHost {
   explicit NumberedHost(std::string_view name);
 
-  // Is it the name that comes after `previous` in a range that began with `first`?
+  // Does this name come next after `previous`, in a range that began with `first`?
   [[nodiscard]] bool continues(const NumberedHost& first, const NumberedHost& previous) const;
 
   std::string_view prefix;
-  std::string_view digits;  // empty if it ends in none
+  std::string_view digits;  // empty if the name does not end in a number
   std::int64_t number = 0;
 };
 
-// Writes a host list range by range, for callers that know their ranges already. The names must outlive it.
+// Writes a host list range by range, for callers that know their ranges already. The names
+// must outlive the writer.
 class HostlistWriter {
  public:
   void add(const NumberedHost& first, const NumberedHost& last);

@@ -1,3 +1,5 @@
+// The identifiers of jobs, their attempts, questions and bookings. Each is its own type, so that the compiler
+// refuses one in place of another.
 #pragma once
 
 #include <compare>
@@ -10,7 +12,8 @@ namespace tutti {
 enum class JobId : std::int64_t {};
 constexpr std::int64_t format_as(JobId id) { return static_cast<std::int64_t>(id); }
 
-// Rises with each new plan for a job. The number that users see, which counts only requeues, is its run.
+// Numbers a job's plans: it rises with each new plan. Users see a different number, the job's run,
+// which counts only requeues.
 enum class Attempt : std::int64_t {};
 constexpr std::int64_t format_as(Attempt attempt) { return static_cast<std::int64_t>(attempt); }
 
@@ -22,7 +25,7 @@ constexpr Id successor(Id id, std::int64_t by = 1) {
   return static_cast<Id>(static_cast<std::int64_t>(id) + by);
 }
 
-// What one attempt of a job holds on a cluster.
+// Identifies a booking, which is what one attempt of a job holds on a cluster.
 struct BookingKey {
   JobId job{};
   Attempt attempt{};

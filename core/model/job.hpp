@@ -1,4 +1,4 @@
-// A job as its user described it, with times made absolute and the files that it names read in.
+// A job as its user described it, with times made absolute and with the contents of the files that it names.
 #pragma once
 
 #include <cstddef>
@@ -18,20 +18,21 @@
 namespace tutti {
 
 inline constexpr int held_priority = 0;
-inline constexpr int default_priority = 16;  // and the most that a user may set
+inline constexpr int default_priority = 16;  // also the highest that a user may set
 inline constexpr int highest_priority = 31;
 inline constexpr std::size_t most_parts = 128;
 inline constexpr std::size_t most_links = 256;
 
+// Lets a part's whole nodes be divided among several clusters.
 struct Split {
-  std::int64_t max_clusters = 0;  // 0 for any number
-  std::int64_t min_nodes = 1;
+  std::int64_t max_clusters = 0;  // 0 for no limit
+  std::int64_t min_nodes = 1;     // on each cluster that is used
 
   bool operator==(const Split&) const = default;
   TUTTI_FIELDS(max_clusters, min_nodes)
 };
 
-// A part's own settings with one cluster's `per-cluster` entry laid over them.
+// A part's settings on one cluster: its own, overridden by its `per-cluster` entry for that cluster.
 struct ClusterOverrides {
   Launch launch;
   std::string partition;
@@ -43,7 +44,7 @@ struct ClusterOverrides {
 struct PartSpec {
   std::string name;
   std::vector<std::string> clusters;  // to choose from, best first; empty for any
-  Request request;                    // of a split part: one resource of whole nodes
+  Request request;                    // for a split part, a single resource of whole nodes
   Seconds offset{0};
   std::optional<Seconds> duration;  // by default, the rest of the job's
   bool auxiliary = false;
@@ -55,8 +56,9 @@ struct PartSpec {
   TUTTI_FIELDS(name, clusters, request, offset, duration, auxiliary, split, launch, per_cluster)
 };
 
+// The network that two parts need between their clusters.
 struct LinkSpec {
-  std::string from;  // parts
+  std::string from;  // the names of two parts
   std::string to;
   std::int64_t bits_per_second = 0;
   std::optional<std::chrono::microseconds> max_latency;
@@ -106,21 +108,23 @@ struct JobSpec {
                preemptible, requeue, on_failure, warning, dependencies, parts, links)
 };
 
-// What makes a description contradict itself or pass a limit, whatever the federation.
+// A way in which a job's description contradicts itself or exceeds a fixed limit. It is an error in any
+// federation, whatever its clusters and policy.
 struct JobSpecError {
-  std::optional<std::size_t> part;  // where: a part, a link, or else the job
-  std::optional<std::size_t> link;
-  std::string key;  // as the job file spells it
+  std::optional<std::size_t> part;  // the index of the part at fault, if any
+  std::optional<std::size_t> link;  // or of the link; with neither, the error is the whole job's
+  std::string key;                  // as the job file spells it
   std::string text;
 };
 
-// Readers call this to point at a line; the broker calls it again, since it trusts no client.
+// Returns the first error in the description. Readers of job files call this so that they can point at a
+// line, and the broker calls it again because it trusts no client.
 std::optional<JobSpecError> find_spec_error(const JobSpec& job);
 
-// Letters, digits, '_' and '-', at most 64: parts, and the names of clusters, queues and banks.
+// Is the name 1 to 64 letters, digits, '_' and '-'? Parts, clusters, queues and banks must have such names.
 bool is_plain_name(std::string_view name);
 
-// The suffix of a part's TUTTI_ADDR_ variable.
+// The suffix of a part's TUTTI_ADDR_ variable: "ocean-model" gives "OCEAN_MODEL".
 std::string variable_name(std::string_view part);
 
 }  // namespace tutti

@@ -15,7 +15,7 @@ namespace tutti {
 using Variables = std::map<std::string, std::string>;
 
 struct Launch {
-  std::vector<std::string> command;  // run as it is: a string command arrives as {shell..., "-c", text}
+  std::vector<std::string> command;  // not parsed again: a string arrives as {shell..., "-c", text}
   std::string script;                // a batch script's text, instead of a command
   std::string jobspec;               // JSON for Flux's launcher; `command` is then its task
   bool per_node = false;
@@ -23,7 +23,7 @@ struct Launch {
   std::string workdir;       // empty for the account's home
   std::string output;        // a pattern such as "ocean-%j.log", for a copy of the log
   std::string error_output;  // where that copy's standard error goes, if elsewhere
-  std::string account;       // the site's own names
+  std::string account;       // the account and QOS, as the site's batch system names them
   std::string qos;
   std::int64_t tasks = 0;  // defaults for srun or flux run inside the part; 0 for none
   std::int64_t tasks_per_node = 0;
@@ -35,7 +35,7 @@ struct Launch {
                tasks_per_node, cores_per_task, sbatch_options)
 };
 
-// A signal sent some time before the end.
+// A signal that is sent some time before a part's end, like that of `sbatch --signal`.
 struct WarningSignal {
   std::string signal;  // without "SIG": numbers differ between machines
   Seconds before{0};
@@ -44,16 +44,17 @@ struct WarningSignal {
   TUTTI_FIELDS(signal, before)
 };
 
-// A part's permission to run.
+// What a go says to one part: when to run, when to stop, and with which variables.
 struct StartSignal {
   std::string part;
-  Instant at{};  // run then, or at once if that has passed
-  Time end{};    // SIGTERM then, and SIGKILL after the grace
+  Instant at{};  // the part runs then, or at once if that time has passed
+  Time end{};    // the part gets SIGTERM then, and SIGKILL after `grace`
   Seconds grace{0};
   std::optional<WarningSignal> warning;
   Variables variables;  // every TUTTI_ variable but TUTTI_NODE_RANK
-  Time start_deadline =
-      never;  // if it has not begun by then, it never does: its peers have gone ahead without it
+  // A part that has not begun by this time must never begin, because the job's other parts have
+  // gone ahead without it.
+  Time start_deadline = never;
 
   TUTTI_FIELDS(part, at, end, grace, warning, variables, start_deadline)
   TUTTI_WIRE_NAMES({"start_deadline", "lapses"})

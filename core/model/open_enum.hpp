@@ -23,7 +23,7 @@ class OpenEnum {
     return value;
   }
 
-  // Nothing if it is empty, or not known to this release.
+  // Returns nothing if the word is empty, or is not known to this release.
   [[nodiscard]] std::optional<Enum> known() const { return from_word<Enum>(word_); }
   [[nodiscard]] const std::string& word() const { return word_; }
   [[nodiscard]] bool empty() const { return word_.empty(); }

@@ -1,3 +1,4 @@
+// A batch system's reason for keeping a job pending, as it travels from an agent to the broker.
 #pragma once
 
 #include <string>
@@ -6,10 +7,10 @@
 
 namespace tutti {
 
-// Why a site's scheduler has not taken a job, or has not started it.
+// Why a site's batch system has not accepted a job, or has not started it.
 struct PendingReason {
   std::string code;        // the site's own word where it has one, such as Slurm's "BadConstraints"
-  bool transient = false;  // it lifts by itself, as a limit on running jobs does
+  bool transient = false;  // the reason will go away by itself, as a limit on running jobs does
 
   bool operator==(const PendingReason&) const = default;
   TUTTI_FIELDS(code, transient)

@@ -1,4 +1,5 @@
-// What the state machines hand to their daemons, besides messages.
+// What the broker's engine and the agent's ledger, which do no I/O, hand to their daemons besides messages:
+// records to store and lines to log.
 #pragma once
 
 #include <optional>
@@ -8,7 +9,7 @@
 
 namespace tutti {
 
-// One entry of a store. As a write, an empty body deletes the entry.
+// One entry of a store. Writing a record with an empty body deletes the entry.
 struct Record {
   std::string kind;
   std::string key;

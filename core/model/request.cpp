@@ -10,7 +10,8 @@ Resource resource_of(std::string type, std::int64_t count, std::vector<Resource>
   return {.type = std::move(type), .count = {count}, .with = std::move(with)};
 }
 
-// Nested counts multiply; no cluster comes near this, and sums of it cannot wrap.
+// Nested counts multiply, so their product is capped. No cluster comes near the cap, and sums of capped
+// values cannot overflow.
 constexpr std::int64_t largest_minimum = std::int64_t{1} << 31;
 
 void add_minimum(const Resource& resource, std::int64_t copies, bool in_slot, MinimumSize& minimum) {

@@ -14,7 +14,8 @@ namespace tutti {
 enum class CountOperator { add, multiply, power };
 constexpr auto words(CountOperator) { return word_list("+", "*", "^"); }
 
-// min, then min `step` operand, and so on up to max.
+// A fixed count or a range, as in Flux RFC 14. The allowed values begin at `min`, and each follows from the
+// one before by applying `step` with `operand`, up to `max`: {2, 16, multiply, 2} allows 2, 4, 8 and 16.
 struct Count {
   std::int64_t min = 1;
   std::int64_t max = min;
@@ -36,7 +37,7 @@ struct Resource {
   TUTTI_FIELDS(type, count, exclusive, unit, with)
 };
 
-// Flux RFC 31. The default, `all` of no terms, admits every node.
+// Which nodes may serve a request, as in Flux RFC 31. The default, `all` of no terms, admits every node.
 struct Constraint {
   enum class Op { all, any, negate, properties, hostlist, ranks };
 
@@ -60,7 +61,8 @@ struct Request {
   TUTTI_FIELDS(resources, constraint, partition)
 };
 
-// What a part is charged to at its site, which decides the limits that apply. Empty for the user's default.
+// The account and QOS that a part is charged to at its site, which decide the limits that apply. Each is
+// empty for the user's default.
 struct Billing {
   std::string account;
   std::string qos;
@@ -69,13 +71,15 @@ struct Billing {
   TUTTI_FIELDS(account, qos)
 };
 
-// A request and the stretch of its job through which it is needed.
+// A request, and the interval of its job through which the resources are needed.
 struct Demand {
   Request request;
   Seconds offset{0};
-  Seconds length{0};               // may be `forever`
-  bool smallest_nodes = false;     // use only the smallest nodes that suffice, so as to stay within a limit
-  std::optional<Billing> billing;  // a broker of version 0.2 does not say
+  Seconds length{0};  // may be `forever`
+  // Use only the smallest nodes that suffice. Whole nodes count all their cores and GPUs, so larger nodes
+  // could put the job over a limit.
+  bool smallest_nodes = false;
+  std::optional<Billing> billing;  // absent from a broker of version 0.2
 
   [[nodiscard]] Interval interval_at(Time job_start) const {
     return {job_start + offset, after(job_start + offset, length)};
@@ -85,7 +89,8 @@ struct Demand {
   TUTTI_WIRE_NAMES({"smallest_nodes", "frugal"})
 };
 
-// The same demands for a job that begins `early`, with its first parts taking their resources at once.
+// Returns the demands for the same job if it took its first resources `early` ahead of its start: those with
+// no offset grow longer by that much, and the others' offsets grow.
 std::vector<Demand> with_early_start(std::vector<Demand> demands, Seconds early);
 
 // The least that each whole node must have.
@@ -95,16 +100,17 @@ struct NodeMinimums {
   std::int64_t memory_mb = 0;
 };
 
-// One exclusive `node` resource, holding the minimums.
+// A request for `count` exclusive nodes, each of which has at least the minimums.
 Request whole_nodes(std::int64_t count, const NodeMinimums& each = {});
 
-// Cores and GPUs on nodes that other jobs may share.
+// A request for cores and GPUs on nodes that other jobs may share.
 Request shared_cores(std::int64_t cores, std::int64_t gpus = 0);
 
 // Narrows a request to the nodes that also meet `constraint`.
 void constrain(Request& request, Constraint constraint);
 
-// Lower bounds that hold on any cluster: the nodes that it takes whole, and the cores and GPUs that it names.
+// Lower bounds on a request's size that hold on any cluster: the nodes that it takes whole, and the cores
+// and GPUs that it names.
 struct MinimumSize {
   std::int64_t whole_nodes = 0;
   std::int64_t cores = 0;

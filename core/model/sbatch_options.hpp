@@ -1,3 +1,4 @@
+// The allow-list of sbatch options that a job may pass on to a Slurm site.
 #pragma once
 
 #include <algorithm>
@@ -7,8 +8,8 @@
 
 namespace tutti {
 
-// The sbatch options that may travel in Launch::sbatch_options. None changes who runs a part, when, or on
-// which nodes, and none names a file. An option that takes no value has an empty one.
+// May the option travel in Launch::sbatch_options? None of these changes who runs a part, when, or on which
+// nodes, and none names a file. An option that takes no value is stored with an empty one.
 inline bool is_harmless_sbatch_option(std::string_view long_name) {
   static constexpr auto harmless =
       word_list("acctg-freq", "comment", "cpu-freq", "distribution", "gpu-bind", "gpu-freq", "gres",

@@ -1,3 +1,4 @@
+// Counts of nodes, cores and GPUs, which are what limits and usage are measured in.
 #pragma once
 
 #include <cstdint>
@@ -22,8 +23,9 @@ struct Size {
   TUTTI_FIELDS(nodes, cores, gpus)
 };
 
-// What a request counts for against limits, known before it is placed. Whole nodes count all their cores
-// and GPUs, so the two bounds differ where nodes do. Shared cores count as the fewest nodes that hold them.
+// The least and the most that a request can count for against limits, known before it is placed. Whole nodes
+// count all their cores and GPUs, so the two bounds differ on a cluster whose nodes differ. Shared cores
+// count as the fewest nodes that could hold them.
 struct Charge {
   Size least;
   Size most;

@@ -16,13 +16,13 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> pieces;
+  std::vector<std::string_view> fields;
   for (std::size_t from = 0; !text.empty() && from <= text.size();) {
     const auto to = std::min(text.find(separator, from), text.size());
-    pieces.push_back(text.substr(from, to - from));
+    fields.push_back(text.substr(from, to - from));
     from = to + 1;
   }
-  return pieces;
+  return fields;
 }
 
 std::string lower_case(std::string_view text) {
@@ -52,10 +52,10 @@ std::string printable(std::string_view text) {
   // fmt also escapes quotes and backslashes, which are harmless here.
   std::string shown;
   while (!text.empty()) {
-    const auto piece = text.substr(0, text.find_first_of("\"\\"));
-    const auto quoted = fmt::format("{:?}", piece);
-    shown.append(quoted, 1, quoted.size() - 2).append(text.substr(piece.size(), 1));
-    text.remove_prefix(std::min(piece.size() + 1, text.size()));
+    const auto chunk = text.substr(0, text.find_first_of("\"\\"));
+    const auto quoted = fmt::format("{:?}", chunk);
+    shown.append(quoted, 1, quoted.size() - 2).append(text.substr(chunk.size(), 1));
+    text.remove_prefix(std::min(chunk.size() + 1, text.size()));
   }
   return shown;
 }

@@ -1,4 +1,4 @@
-// Small operations on text that readers share.
+// Small operations on text, for parsing input and for quoting it in messages.
 #pragma once
 
 #include <cstdint>
@@ -9,21 +9,21 @@
 
 namespace tutti {
 
-// Without the white space around it.
+// Returns the text without the white space around it.
 std::string_view trimmed(std::string_view text);
 
-// Empty text has no pieces.
+// Empty text gives no fields, rather than one empty field.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string lower_case(std::string_view text);
 
-// Decimal digits and nothing else. Empty also when the number does not fit.
+// Reads decimal digits. Returns nothing if the text has anything else, or if the number is too large.
 std::optional<std::int64_t> parse_digits(std::string_view text);
 
-// In single quotes, shortened and with control characters replaced, to be shown in a message.
+// Prepares text to be shown in a message: shortens it, replaces control characters, and adds single quotes.
 std::string excerpt(std::string_view text);
 
-// With control characters and invalid UTF-8 spelt out, as in "\x1b", so that it cannot drive a terminal.
+// Escapes control characters and invalid UTF-8, as in "\x1b", so that the text cannot control a terminal.
 std::string printable(std::string_view text);
 
 }  // namespace tutti

@@ -1,3 +1,4 @@
+// The types for times, durations and intervals, and the values that stand for "no end".
 #pragma once
 
 #include <chrono>
@@ -12,14 +13,15 @@ using Millis = std::chrono::milliseconds;
 using Time = std::chrono::sys_seconds;          // Calendars count whole seconds.
 using Instant = std::chrono::sys_time<Millis>;  // Clocks and timers are finer.
 
-// Readers refuse times and durations past this, about the year 10000, so no sum of a few can wrap.
+// Readers of input refuse times and durations past this, about the year 10000, so that a sum of
+// a few cannot overflow.
 inline constexpr Seconds longest_span{253'402'300'799};
 
-// The end of what has no end. It converts to an Instant without wrapping.
+// The duration and the end of something that has no end. Both convert to milliseconds without overflow.
 inline constexpr Seconds forever{1LL << 50};
 inline constexpr Time never{forever};
 
-// Adds, keeping `never` and `forever` what they are.
+// Adds a duration to a time. The result is `never` if the time is `never` or the duration is `forever`.
 constexpr Time after(Time time, Seconds span) {
   return time >= never || span >= forever ? never : time + span;
 }
@@ -27,7 +29,7 @@ constexpr Time after(Time time, Seconds span) {
 constexpr Time next_second(Instant now) { return std::chrono::ceil<Seconds>(now); }
 constexpr Time this_second(Instant now) { return std::chrono::floor<Seconds>(now); }
 
-// Half-open.
+// An interval includes its start and not its end.
 struct Interval {
   Time start{};
   Time end = never;

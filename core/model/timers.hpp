@@ -1,3 +1,4 @@
+// A queue of timers for state machines that are told the time, and do not read a clock.
 #pragma once
 
 #include <map>
@@ -9,11 +10,11 @@
 
 namespace tutti {
 
-// At most one pending time for each key.
+// Keeps at most one due time for each key.
 template <class Key>
 class Timers {
  public:
-  // `never` cancels.
+  // Replaces the key's due time. Setting it to `never` cancels the timer.
   void set(Key key, Instant due) {
     if (const auto old = due_.find(key); old != due_.end()) {
       if (old->second == due) return;
@@ -28,6 +29,7 @@ class Timers {
   void cancel(Key key) { set(key, never); }
   [[nodiscard]] bool is_set(Key key) const { return due_.contains(key); }
 
+  // Removes and returns the key that is due earliest, if any is due by `now`.
   std::optional<Key> pop_due(Instant now) {
     if (next() > now) return std::nullopt;
     const Key key = order_.begin()->second;

@@ -1,3 +1,4 @@
+// A step function of time, for keeping count of bookings against a limit.
 #pragma once
 
 #include <cstdint>
@@ -11,7 +12,7 @@ namespace tutti {
 // How much of something countable is booked at each time: a bank's nodes, a link's bandwidth.
 class UsageTimeline {
  public:
-  // A negative amount takes back an earlier one.
+  // Raises the level throughout the interval. A negative amount takes back an earlier one.
   void add(Interval interval, std::int64_t amount);
 
   [[nodiscard]] bool empty() const { return levels_.empty(); }
@@ -24,11 +25,12 @@ class UsageTimeline {
   // The first time after `from` at which the level falls, or never.
   [[nodiscard]] Time next_decrease(Time from) const;
 
-  // Every stretch from `from` on through which the level is at most `ceiling`.
+  // Every maximal interval from `from` on through which the level is at most `ceiling`.
   [[nodiscard]] std::vector<Window> windows_at_most(std::int64_t ceiling, Time from) const;
 
  private:
-  using Levels = std::map<Time, std::int64_t>;  // each holds until the next; before the first, zero
+  // Each level holds until the time of the next. Before the first, the level is zero.
+  using Levels = std::map<Time, std::int64_t>;
 
   Levels::iterator split_at(Time time);
   void merge_at(Levels::iterator step);

@@ -1,4 +1,5 @@
-// What a cluster can say of its calendar without allocating.
+// What a cluster can say about its calendar without allocating anything: when a job would
+// fit, and how much is free.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +12,11 @@
 
 namespace tutti {
 
-// A stretch, at least as long as the job, through which one fixed choice of resources is free, and which
+// An interval, at least as long as the job, through which one fixed choice of resources is free, and which
 // lies inside no other window. In a list of windows, starts and ends therefore both rise.
 using Window = Interval;
 
-// The first windows of a search. Those that start at or after `known_until` are on later pages.
+// The first windows that a search found. Windows that start at or after `known_until` are on later pages.
 struct WindowPage {
   std::vector<Window> windows;
   Time known_until = never;
@@ -24,13 +25,14 @@ struct WindowPage {
   TUTTI_FIELDS(windows, known_until, exact)
 };
 
-// Of equally long windows, the first.
+// Returns the longest window, or the first of several that are equally long.
 std::optional<Window> longest_of(std::span<const Window> windows);
 
 // The windows in which both lists leave room for `duration`.
 std::vector<Window> intersect(std::span<const Window> left, std::span<const Window> right, Seconds duration);
 
-// The most whole nodes that a part could have if its job started at `from`, or later up to the next step.
+// The most whole nodes that a part could have if its job started at `from`, or at any later time before
+// the next step's `from`.
 struct CapacityStep {
   Time from{};
   std::int64_t nodes = 0;
@@ -45,7 +47,7 @@ struct CapacityPage {
   TUTTI_FIELDS(steps, known_until)
 };
 
-// No more than this many whole nodes, and cores on any nodes, are free from now until `until`.
+// An upper bound on the whole nodes, and the cores on any nodes, that stay free from now until `until`.
 struct VacancyStep {
   Time until{};
   std::int64_t nodes = 0;
@@ -54,7 +56,7 @@ struct VacancyStep {
   TUTTI_FIELDS(until, nodes, cores)
 };
 
-// In order of `until`. Nothing stays free past the last step.
+// The steps are in order of `until`. Nothing stays free past the last step.
 using Vacancy = std::vector<VacancyStep>;
 
 }  // namespace tutti

@@ -1,5 +1,5 @@
-// The matcher on calendars that it filled itself. Arguments: nodes, bookings, and the percentage of jobs that
-// ask for cores on shared nodes.
+// Times the matcher on calendars that it filled itself. The arguments are the number of nodes, the number of
+// bookings, and the percentage of jobs that ask for cores on shared nodes.
 #include <benchmark/benchmark.h>
 
 #include <cmath>
@@ -18,7 +18,8 @@ struct BookedJob {
   Occupancy occupancy{};
 };
 
-// Sizes up to a quarter of the cluster and durations from 8 minutes to a day, both log-uniform.
+// A cluster that is booked with random jobs. Their sizes go up to a quarter of the cluster and their
+// durations from 8 minutes to a day, both log-uniform.
 class BusyCluster {
  public:
   explicit BusyCluster(const benchmark::State& state)
@@ -96,7 +97,8 @@ void cancel_and_book(benchmark::State& state) {
   }
 }
 
-// As when choosing victims: 10,000 running jobs of one node each are lifted, and put back.
+// Takes 10,000 running jobs of one node each out of the calendar and puts them back, as the search for
+// preemption victims does.
 void lift_all_running(benchmark::State& state) {
   constexpr int count = 10'000;
   Matcher matcher(std::make_shared<const ResourceGraph>(uniform_cluster("n", count, 32)));

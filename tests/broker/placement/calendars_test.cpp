@@ -1,4 +1,5 @@
-// Surveys and the commit protocol need clusters to talk to, and are tested in tests/broker/engine.
+// The calendars that the broker keeps itself. A window search needs clusters to talk to, so it is tested
+// in tests/broker/engine.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 

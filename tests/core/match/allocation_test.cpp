@@ -1,4 +1,4 @@
-// Allocations by name.
+// Converting allocations to names and back, and comparing them.
 #include "core/model/error.hpp"
 #include "tests/core/match/fixtures.hpp"
 

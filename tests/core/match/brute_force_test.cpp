@@ -1,4 +1,5 @@
-// Random calendars, with entries that overlap, against a search of every choice at every second.
+// Checks the matcher on random calendars, whose entries may overlap, against a search of every choice of
+// cores at every second.
 #include <algorithm>
 #include <bit>
 #include <random>
@@ -15,7 +16,8 @@ constexpr std::int64_t horizon = 45;  // nothing starts or ends after this
 
 using Cores = unsigned;  // one bit for each core of the cluster
 
-// `count` whole nodes, or slots of `cores`, on the nodes in `allowed`.
+// A demand for `count` whole nodes, or if `cores` is set for `count` slots of that many cores, on the nodes
+// in the mask `allowed`.
 struct RandomDemand {
   int count = 1;
   int cores = 0;
@@ -50,7 +52,7 @@ class BruteForce : public testing::TestWithParam<int> {
     return low + static_cast<int>(random_() % static_cast<unsigned>(high - low + 1));
   }
 
-  // Shared cores come only alone or beside one other wish, which keeps the search small.
+  // A demand for shared cores comes only alone or beside one other demand, which keeps the search small.
   void make_demands() {
     wanted_.assign(static_cast<std::size_t>(roll(1, 3)), {});
     const bool staggered = roll(0, 2) == 0;
@@ -72,7 +74,7 @@ class BruteForce : public testing::TestWithParam<int> {
     }
   }
 
-  // Books without looking, and sometimes cancels.
+  // Adds a random entry, whether or not its resources are free, and sometimes removes another.
   void change_calendar() {
     if (entries_.size() > 7) {
       std::swap(entries_[static_cast<std::size_t>(roll(0, 7))], entries_.back());
@@ -104,7 +106,7 @@ class BruteForce : public testing::TestWithParam<int> {
     return cores;
   }
 
-  // What wish number `chosen.size()` may not use.
+  // The cores that the next demand may not use, given those chosen for the demands before it.
   [[nodiscard]] Cores unavailable(const std::vector<Cores>& chosen, std::int64_t start,
                                   std::int64_t slack) const {
     const RandomDemand& wanted = wanted_[chosen.size()];

@@ -1,3 +1,4 @@
+// Two small clusters that the matcher's tests and fuzzers share.
 #pragma once
 
 #include <string>

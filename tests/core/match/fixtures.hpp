@@ -52,7 +52,7 @@ inline Demand lasting(std::int64_t length, Request request, std::int64_t offset 
 
 using Demands = std::vector<Demand>;
 
-// Books the request from 0 to 100, and says what it got. Throws if it does not fit.
+// Books the request from time 0 to 100, and returns what it got. Throws if it does not fit.
 inline Grant allocate(Matcher& matcher, const Request& request) {
   const auto allocation = matcher.match_at(Demands{lasting(100, request)}, at(0)).value().allocations.front();
   matcher.occupy(allocation, span(0, 100));

@@ -1,4 +1,4 @@
-// What each shape of request takes.
+// Which resources each form of request takes, and how the match policies choose among them.
 #include "tests/core/match/fixtures.hpp"
 
 namespace tutti {

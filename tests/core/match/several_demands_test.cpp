@@ -1,4 +1,4 @@
-// Several demands on one cluster.
+// Several demands of one job, matched together on one cluster.
 #include "tests/core/match/fixtures.hpp"
 
 namespace tutti {
