@@ -34,8 +34,8 @@ bool is_for_daemon(const client::RequestBody& request) {
 
 Daemon::Daemon(Config config)
     : config_(std::move(config)),
-      store_(config_.store),
-      engine_(config_.settings, config_.members.clusters(), store_.load(), net::fresh_seed(),
+      store_(open_store(config_.store)),
+      engine_(config_.settings, config_.members.clusters(), store_->load(), net::fresh_seed(),
               net::wall_clock()),
       wake_(loop_, [this] { step(); }),
       server_(loop_, config_.listen, config_.keys,
@@ -109,7 +109,7 @@ void Daemon::step() {
     serve(inbox_.pop());
   }
   const auto effects = engine_.step(net::wall_clock());
-  if (!effects.writes.empty()) store_.write(effects.writes);
+  if (!effects.writes.empty()) store_->write(effects.writes);
   for (const auto& [cluster, frame] : effects.frames) {
     if (const auto route = routes_.find(cluster); route != routes_.end())
       server_.send(route->second, wire::encode(frame));

@@ -2,7 +2,10 @@
 #pragma once
 
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "broker/daemon/config.hpp"
 #include "broker/daemon/inbox.hpp"
@@ -38,7 +41,7 @@ class Daemon {
 
   Config config_;
   net::EventLoop loop_;
-  Store store_;
+  std::unique_ptr<Store> store_;
   Engine engine_;
   Inbox inbox_;
   std::map<std::string, std::string> routes_;  // by cluster: where its agent was last heard

@@ -12,7 +12,7 @@ ExitStatus run_broker(const Arguments& arguments) {
     if (config.stray_link) throw InputError(*config.stray_link);
     fmt::print(stderr, "{} is valid\n", config.path.string());
   } else if (arguments.has("backup")) {
-    Store::back_up(config.store, arguments.text("backup"), std::array{backup_marker()});
+    make_store(config.store)->back_up(arguments.text("backup"), std::array{backup_marker()});
     fmt::print(stderr,
                "To restore it: stop the broker, replace {0}* with {1} renamed to {0} and owned by the "
                "broker's account, start the broker, and "

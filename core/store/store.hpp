@@ -1,4 +1,5 @@
-// A daemon's durable records, in one SQLite file of mode 0600.
+// Where a daemon keeps the records that must survive a crash. The broker and the agent know only the
+// interface in this file, and make_store() is the one place that chooses an implementation.
 #pragma once
 
 #include <filesystem>
@@ -12,36 +13,67 @@
 
 namespace tutti {
 
-// The text names the file, the cause and the remedy. A daemon that gets one stops.
+// The store cannot be used. The message names the store, the cause and the remedy. A daemon that gets this
+// error stops, without sending anything that depends on the failed call. A store's files can also fail with
+// std::system_error, which a daemon treats in the same way.
 class StoreError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
 // Turns the records of one version into those of the next. A store's version is one more than the number of
-// migrations that it has been through, so a released list is only ever added to.
+// migrations that it has been through, so a released list of migrations may only be appended to.
 using Migration = std::function<void(std::vector<Record>& records)>;
 
+// A durable map from a record's kind and key to its body. A kind is a short word, while keys and bodies may
+// hold any bytes. Every call blocks, and one thread at a time may use the object.
+//
+// The comments below are the contract that every implementation must keep, and
+// tests/core/store/store_contract_test.cpp checks it. Once a call has thrown, the caller may only destroy
+// the object.
 class Store {
  public:
-  // Makes the store and its folder if need be, and migrates an older one in a single transaction. Refuses one
-  // that is newer, damaged, or in use by another daemon, and leaves it as it was.
-  explicit Store(const std::filesystem::path& path, std::span<const Migration> migrations = {});
-  ~Store();
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
 
-  // In order of kind, then key.
-  [[nodiscard]] std::vector<Record> load();
+  // Makes this object the store's only writer, until the object is destroyed or its process dies. Call this
+  // once, before load() or write(), which otherwise throw BrokenInvariant.
+  //
+  // A store that does not exist yet is created empty, at the latest version. An older store goes through the
+  // migrations that it has missed, in one transaction: if a migration throws, the exception passes to the
+  // caller and the store stays as it was. A store that is newer than `migrations`, is damaged, or already has
+  // a writer is refused with StoreError and left unchanged.
+  virtual void acquire(std::span<const Migration> migrations) = 0;
 
-  // All or nothing, and on disk when it returns. An empty body deletes its entry.
-  void write(std::span<const Record> records);
+  // Returns every record, sorted by kind and then by key, byte by byte. Throws StoreError rather than return
+  // a record that differs from what was written.
+  [[nodiscard]] virtual std::vector<Record> load() = 0;
 
-  // A consistent copy, with `extra` written into it, of a store that may be in use. `copy` must not exist.
-  static void back_up(const std::filesystem::path& path, const std::filesystem::path& copy,
-                      std::span<const Record> extra = {});
+  // Applies the records in order, as one transaction. A record replaces the one with the same kind and key,
+  // and a record with an empty body deletes it. An empty list costs nothing.
+  //
+  // When the call returns, the records will survive a crash or a power cut, so the daemon may send the
+  // messages that depend on them. If the call throws StoreError or the process dies during it, the next
+  // writer finds either all of the records or none.
+  virtual void write(std::span<const Record> records) = 0;
 
- private:
-  struct State;
-  std::unique_ptr<State> state_;
+  // Copies the store, as it stood between two writes, into a new file that only its owner can read. The copy
+  // is a SQLite store of the same version, and `extra` is written to the copy alone. The broker uses `extra`
+  // to mark a backup, so that it can tell when it has been started from one.
+  //
+  // This call needs no acquire(), and does not disturb a writer in another process. Throws StoreError if the
+  // store does not exist, or if `copy` does. A copy appears whole or not at all.
+  virtual void back_up(const std::filesystem::path& copy, std::span<const Record> extra) = 0;
 };
+
+// Returns the store at `location` without reading, creating or locking anything. A location is the path of a
+// SQLite file.
+std::unique_ptr<Store> make_store(const std::filesystem::path& location);
+
+// Calls make_store() and then acquire(), as a daemon does when it starts.
+std::unique_ptr<Store> open_store(const std::filesystem::path& location,
+                                  std::span<const Migration> migrations = {});
 
 }  // namespace tutti

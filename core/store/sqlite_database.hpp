@@ -12,38 +12,38 @@ struct sqlite3_stmt;
 
 namespace tutti {
 
-[[noreturn]] void report_damage(const std::filesystem::path& path, std::string_view cause);
+[[noreturn]] void throw_damaged_store(const std::filesystem::path& path, std::string_view cause);
 
-class Database {
+class SqliteDatabase {
  public:
   enum class Access { read, write };
 
   // The file must exist.
-  Database(std::filesystem::path path, Access access);
+  SqliteDatabase(std::filesystem::path path, Access access);
 
   void execute(const std::string& sql);
 
   // The first value that a query gives.
-  std::string ask(const char* sql);
+  std::string query_value(const char* sql);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
 
  private:
-  friend class Statement;
+  friend class SqliteStatement;
   void check(int result) const;
 
   std::filesystem::path path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
 };
 
-class Statement {
+class SqliteStatement {
  public:
-  Statement(Database& database, const char* sql);
+  SqliteStatement(SqliteDatabase& database, const char* sql);
 
   // Parameters count from 1. Bytes must stay as they are until the statement has run.
-  Statement& bind_text(int parameter, std::string_view text);
-  Statement& bind_bytes(int parameter, std::string_view bytes);
-  Statement& bind_number(int parameter, std::int64_t number);
+  SqliteStatement& bind_text(int parameter, std::string_view text);
+  SqliteStatement& bind_bytes(int parameter, std::string_view bytes);
+  SqliteStatement& bind_number(int parameter, std::int64_t number);
 
   // False after the last row, when the statement is ready to run again.
   bool step();
@@ -53,7 +53,7 @@ class Statement {
   [[nodiscard]] std::int64_t number(int column) const;
 
  private:
-  Database& database_;
+  SqliteDatabase& database_;
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
 };
 

@@ -1,4 +1,4 @@
-#include "core/store/database.hpp"
+#include "core/store/sqlite_database.hpp"
 
 #include <fmt/core.h>
 #include <sqlite3.h>
@@ -9,13 +9,13 @@
 
 namespace tutti {
 
-void report_damage(const std::filesystem::path& path, std::string_view cause) {
+void throw_damaged_store(const std::filesystem::path& path, std::string_view cause) {
   throw StoreError(
       fmt::format("{}: the store is damaged ({}); restore a backup or, for an agent, move it aside",
                   path.string(), cause));
 }
 
-Database::Database(std::filesystem::path path, Access access)
+SqliteDatabase::SqliteDatabase(std::filesystem::path path, Access access)
     : path_(std::move(path)), handle_(nullptr, &sqlite3_close_v2) {
   sqlite3* opened = nullptr;
   const int flags = access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
@@ -25,10 +25,10 @@ Database::Database(std::filesystem::path path, Access access)
   sqlite3_busy_timeout(opened, 5000);
 }
 
-void Database::check(int result) const {
+void SqliteDatabase::check(int result) const {
   if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return;
   const std::string cause = sqlite3_errmsg(handle_.get());
-  if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) report_damage(path_, cause);
+  if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) throw_damaged_store(path_, cause);
   const int system_cause = sqlite3_system_errno(handle_.get());
   const std::string detail =
       system_cause == 0 ? "" : " (" + std::generic_category().message(system_cause) + ")";
@@ -39,49 +39,49 @@ void Database::check(int result) const {
                                                         : ""));
 }
 
-void Database::execute(const std::string& sql) {
+void SqliteDatabase::execute(const std::string& sql) {
   check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
-std::string Database::ask(const char* sql) {
-  Statement query(*this, sql);
+std::string SqliteDatabase::query_value(const char* sql) {
+  SqliteStatement query(*this, sql);
   return query.step() ? query.bytes(0) : "";
 }
 
-Statement::Statement(Database& database, const char* sql)
+SqliteStatement::SqliteStatement(SqliteDatabase& database, const char* sql)
     : database_(database), handle_(nullptr, &sqlite3_finalize) {
   sqlite3_stmt* prepared = nullptr;
   database.check(sqlite3_prepare_v2(database.handle_.get(), sql, -1, &prepared, nullptr));
   handle_.reset(prepared);
 }
 
-Statement& Statement::bind_text(int parameter, std::string_view text) {
+SqliteStatement& SqliteStatement::bind_text(int parameter, std::string_view text) {
   database_.check(
       sqlite3_bind_text64(handle_.get(), parameter, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8));
   return *this;
 }
 
-Statement& Statement::bind_bytes(int parameter, std::string_view bytes) {
+SqliteStatement& SqliteStatement::bind_bytes(int parameter, std::string_view bytes) {
   database_.check(sqlite3_bind_blob64(handle_.get(), parameter, bytes.data(), bytes.size(), SQLITE_STATIC));
   return *this;
 }
 
-Statement& Statement::bind_number(int parameter, std::int64_t number) {
+SqliteStatement& SqliteStatement::bind_number(int parameter, std::int64_t number) {
   database_.check(sqlite3_bind_int64(handle_.get(), parameter, number));
   return *this;
 }
 
-bool Statement::step() {
+bool SqliteStatement::step() {
   if (sqlite3_step(handle_.get()) == SQLITE_ROW) return true;
   database_.check(sqlite3_reset(handle_.get()));  // which repeats the step's error
   return false;
 }
 
-std::string Statement::bytes(int column) const {
+std::string SqliteStatement::bytes(int column) const {
   const auto* data = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
   return {data, data + sqlite3_column_bytes(handle_.get(), column)};
 }
 
-std::int64_t Statement::number(int column) const { return sqlite3_column_int64(handle_.get(), column); }
+std::int64_t SqliteStatement::number(int column) const { return sqlite3_column_int64(handle_.get(), column); }
 
 }  // namespace tutti

@@ -1,0 +1,198 @@
+#include "core/store/sqlite_store.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <cerrno>
+#include <fstream>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "core/model/invariant.hpp"
+#include "core/model/time.hpp"
+#include "core/process/files.hpp"
+#include "core/store/sqlite_database.hpp"
+
+namespace tutti {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t application_id = 0x54757474;  // "Tutt"
+
+fs::path with_suffix(const fs::path& path, const char* suffix) { return path.string() + suffix; }
+
+// SQLite notices damage to its own structure, but not to what it holds.
+std::int64_t checksum(const Record& record) {
+  uLong sum = 0;
+  for (const std::string* text : {&record.kind, &record.key, &record.body}) {
+    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(text->data()), text->size());
+  }
+  return static_cast<std::int64_t>(sum);
+}
+
+// Waits a moment, since a daemon that was just killed may not have let go yet.
+Descriptor lock_store(const fs::path& path) {
+  Descriptor lock = open_file(with_suffix(path, ".lock"), O_RDWR | O_CREAT);
+  for (int tries = 0; ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK) throw_errno("cannot lock " + path.string());
+    if (tries == 50) {
+      throw StoreError(
+          fmt::format("{}: the store is in use by another daemon; stop that one first", path.string()));
+    }
+    std::this_thread::sleep_for(Millis{10});
+  }
+  return lock;
+}
+
+// Builds a file under another name, so that one with the right name is always whole.
+void create_database_atomically(const fs::path& path, const std::function<void(const fs::path&)>& build) {
+  const fs::path draft = with_suffix(path, ".new");
+  std::error_code ignored;  // making the file says what is wrong
+  fs::remove(draft, ignored);
+  fs::remove(with_suffix(draft, "-journal"), ignored);
+  create_file(draft, "", 0600);
+  build(draft);
+  rename_durably(draft, path);
+}
+
+void create_store(const fs::path& path, std::size_t version) {
+  create_database_atomically(path, [version](const fs::path& draft) {
+    SqliteDatabase(draft, SqliteDatabase::Access::write)
+        .execute(fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
+                             "CREATE TABLE records (kind TEXT, key BLOB, body BLOB NOT NULL,"
+                             "  checksum INTEGER NOT NULL, PRIMARY KEY (kind, key)) STRICT; COMMIT",
+                             application_id, version));
+  });
+}
+
+// A new or restored file has never had a write-ahead log. One beside it is its predecessor's, and SQLite
+// would apply it all the same.
+void remove_stale_wal(const fs::path& path) {
+  constexpr std::streamoff journal_kind = 18;  // in SQLite's header: 1 for rollback, 2 for write-ahead
+  if (std::ifstream(path, std::ios::binary).seekg(journal_kind).get() != 1) return;
+  fs::remove(with_suffix(path, "-wal"));
+  fs::remove(with_suffix(path, "-shm"));
+}
+
+std::size_t version_of(SqliteDatabase& database) {
+  if (database.query_value("PRAGMA application_id") != std::to_string(application_id)) {
+    throw_damaged_store(database.path(), "it is empty, or not Tutti's");
+  }
+  const long version = std::stol(database.query_value("PRAGMA user_version"));
+  if (version < 1) throw_damaged_store(database.path(), "it has no version");
+  return static_cast<std::size_t>(version);
+}
+
+// Makes the store if need be, and checks it without writing to it. Returns its version.
+std::size_t inspect_store(const fs::path& path, std::size_t latest) {
+  if (!fs::exists(path)) create_store(path, latest);
+  remove_stale_wal(path);
+  SqliteDatabase database(path, SqliteDatabase::Access::read);
+  const std::size_t version = version_of(database);
+  if (version > latest) {
+    throw StoreError(fmt::format("{}: the store has version {}, newer than this program's {}; upgrade Tutti",
+                                 path.string(), version, latest));
+  }
+  if (const std::string integrity = database.query_value("PRAGMA quick_check(1)"); integrity != "ok") {
+    throw_damaged_store(path, integrity);
+  }
+  return version;
+}
+
+}  // namespace
+
+class RecordWriter {
+ public:
+  explicit RecordWriter(SqliteDatabase& database)
+      : put_(database,
+             "INSERT INTO records VALUES (?1, ?2, ?3, ?4) "
+             "ON CONFLICT DO UPDATE SET body = excluded.body, checksum = excluded.checksum"),
+        erase_(database, "DELETE FROM records WHERE kind = ?1 AND key = ?2") {}
+
+  void apply(std::span<const Record> records) {
+    for (const Record& record : records) {
+      SqliteStatement& statement =
+          record.body.empty() ? erase_ : put_.bind_bytes(3, record.body).bind_number(4, checksum(record));
+      statement.bind_text(1, record.kind).bind_bytes(2, record.key).step();
+    }
+  }
+
+ private:
+  SqliteStatement put_;
+  SqliteStatement erase_;
+};
+
+struct SqliteStore::LockedDatabase {
+  LockedDatabase(Descriptor held, const fs::path& path)
+      : lock(std::move(held)), database(path, SqliteDatabase::Access::write), writer(database) {
+    database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+  }
+
+  Descriptor lock;
+  SqliteDatabase database;
+  RecordWriter writer;
+};
+
+SqliteStore::SqliteStore(fs::path path) : path_(std::move(path)) {}
+SqliteStore::~SqliteStore() = default;
+
+SqliteStore::LockedDatabase& SqliteStore::acquired() {
+  invariant(locked_ != nullptr, "a store is acquired before it is read or written");
+  return *locked_;
+}
+
+void SqliteStore::acquire(std::span<const Migration> migrations) {
+  invariant(locked_ == nullptr, "a store is acquired only once");
+  const std::size_t latest = migrations.size() + 1;
+  fs::create_directories(fs::absolute(path_).parent_path());
+  Descriptor lock = lock_store(path_);
+  const std::size_t version = inspect_store(path_, latest);
+  locked_ = std::make_unique<LockedDatabase>(std::move(lock), path_);
+  if (version == latest) return;
+
+  std::vector<Record> records = load();
+  for (const Migration& migration : migrations.subspan(version - 1)) migration(records);
+  locked_->database.execute(fmt::format("BEGIN; DELETE FROM records; PRAGMA user_version = {}", latest));
+  locked_->writer.apply(records);
+  locked_->database.execute("COMMIT");
+}
+
+std::vector<Record> SqliteStore::load() {
+  std::vector<Record> records;
+  SqliteStatement query(acquired().database,
+                        "SELECT kind, key, body, checksum FROM records ORDER BY kind, key");
+  while (query.step()) {
+    records.push_back({query.bytes(0), query.bytes(1), query.bytes(2)});
+    if (checksum(records.back()) != query.number(3))
+      throw_damaged_store(path_, "a record does not match its checksum");
+  }
+  return records;
+}
+
+void SqliteStore::write(std::span<const Record> records) {
+  LockedDatabase& locked = acquired();
+  if (records.empty()) return;
+  locked.database.execute("BEGIN");
+  locked.writer.apply(records);
+  locked.database.execute("COMMIT");
+}
+
+void SqliteStore::back_up(const fs::path& copy, std::span<const Record> extra) {
+  if (std::error_code unreachable; fs::exists(copy, unreachable))
+    throw StoreError(fmt::format("{} exists; name a new file for the backup", copy.string()));
+  SqliteDatabase original(path_, SqliteDatabase::Access::read);
+  version_of(original);  // throws unless the file is a store of Tutti's
+  create_database_atomically(copy, [&](const fs::path& draft) {
+    SqliteStatement(original, "VACUUM INTO ?1").bind_text(1, draft.native()).step();
+    SqliteDatabase database(draft, SqliteDatabase::Access::write);
+    RecordWriter(database).apply(extra);
+    if (::fsync(open_file(draft, O_RDONLY).get()) != 0) throw_errno("cannot write " + copy.string());
+  });
+}
+
+}  // namespace tutti
