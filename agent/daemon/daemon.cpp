@@ -12,9 +12,9 @@ namespace tutti::agent {
 
 Daemon::Daemon(Config config)
     : config_(std::move(config)),
-      store_(config_.state / "agent.db"),
+      store_(open_store(config_.state / "agent.db")),
       spool_(config_.spool),
-      ledger_(ledger_settings(config_), store_.load(), net::fresh_seed()),
+      ledger_(ledger_settings(config_), store_->load(), net::fresh_seed()),
       stepper_(loop_, [this] { step(); }),
       housekeeper_(loop_, [this] { expire_logs(); }),
       broker_(loop_, config_.broker,
@@ -78,7 +78,7 @@ void Daemon::receive(std::string_view bytes) {
 void Daemon::step() {
   const LedgerEffects effects = ledger_.step(net::wall_clock());
   stepper_.set(effects.wake);
-  store_.write(effects.writes);
+  store_->write(effects.writes);
   if (effects.reconnect) redial();
   for (const peer::AgentFrame& frame : effects.frames) broker_.send(wire::encode(frame));
   backend_->carry_out(effects.commands);

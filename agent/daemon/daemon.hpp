@@ -34,7 +34,7 @@ class Daemon final : Listener {
 
   Config config_;
   net::EventLoop loop_;
-  Store store_;
+  std::unique_ptr<Store> store_;
   Spool spool_;
   Ledger ledger_;
   net::Timer stepper_;
