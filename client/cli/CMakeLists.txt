@@ -1,4 +1,4 @@
 tutti_library(tutti_cli
-  PUBLIC tutti_report tutti_session
+  PUBLIC tutti_command tutti_report tutti_session
   PRIVATE tutti_formats tutti_members tutti_process tutti_query tutti_replay)
 tutti_program(tutti tutti_cli)

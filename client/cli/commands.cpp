@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "client/cli/connect.hpp"
 #include "core/command/reference.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/value_readers.hpp"
@@ -37,7 +38,7 @@ ExitStatus run_subcommand(const Arguments& arguments) {
     words.erase(words.begin());
     if (arguments.has("config")) words.insert(words.begin(), "--config=" + arguments.text("config"));
     if (arguments.has("json")) words.insert(words.begin(), "--json");
-    return dispatch(command, words);
+    return with_exit_statuses([&] { return dispatch(command, words); });
   }
   throw InputError(
       fmt::format("unknown command {}; {}", excerpt(words.front()), suggestion(words.front(), names)));

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/interrupt.hpp"
 #include "client/cli/operands.hpp"
 #include "client/cli/scaffold.hpp"
@@ -54,13 +55,13 @@ class Demo {
         fmt::format("Starting a broker at {} and three agents, in {}.", address, folder_.path().string()));
     launch("tutti-broker", "broker.toml");
     for (const auto& cluster : clusters) launch("tutti-agent", "agents/" + cluster.name + ".toml");
-    session_.emplace(folder_.path() / "users/admin.toml");
+    broker_.emplace(client_settings(folder_.path() / "users/admin.toml"));
   }
 
   // Commands outlive their daemons, so they are stopped first.
   ~Demo() {
     try {
-      for (const auto id : jobs_) session_->exchange(client::Cancel{id});
+      for (const auto id : jobs_) broker_->exchange(client::Cancel{id});
       for (int tries = 0; tries < 100 && !jobs_.empty() && !bookings().empty(); ++tries)
         std::this_thread::sleep_for(Millis{50});
     } catch (const std::exception& error) {
@@ -70,7 +71,7 @@ class Demo {
 
   void perform() {
     await("the agents to connect", [&] {
-      return std::ranges::all_of(session_->ask<client::Clusters>(client::ListClusters{}).clusters,
+      return std::ranges::all_of(broker_->ask<client::Clusters>(client::ListClusters{}).clusters,
                                  &ClusterView::up);
     });
     fill_calendars();
@@ -80,21 +81,21 @@ class Demo {
     job.deadline = opening_ + demo_horizon;
     announce(fmt::format("Each cluster has other work booked. This job needs all three at once:\n\n{}",
                          trimmed(demo_job)));
-    const auto found = session_->ask<client::Windows>(client::FindWindows{job});
+    const auto found = broker_->ask<client::Windows>(client::FindWindows{job});
     print_windows({.windows = found.windows, .parts = found.parts});
 
     const auto id = submit(job);
-    await("the booking", [&] { return session_->show(id).state != JobState::pending; });
+    await("the booking", [&] { return broker_->show(id).state != JobState::pending; });
     announce(fmt::format("Job {} is now booked on every cluster for {}, at the first common window:", id,
-                         local_text(session_->show(id).start)));
-    auto timeline = fetch_timeline(*session_);
+                         local_text(broker_->show(id).start)));
+    auto timeline = fetch_timeline(*broker_);
     timeline.span = {opening_, opening_ + demo_horizon};
     timeline.windows = found.windows;
     print_timeline(timeline);
 
     announce("Waiting for that time. Each part then prints its clock:");
-    await("the job to end", [&] { return is_final(session_->show(id).state); });
-    report_skew(session_->show(id));
+    await("the job to end", [&] { return is_final(broker_->show(id).state); });
+    report_skew(broker_->show(id));
   }
 
  private:
@@ -117,11 +118,11 @@ class Demo {
   JobId submit(JobSpec job) {
     for (auto& part : job.parts) part.launch.workdir = folder_.path();
     return jobs_.emplace_back(
-        session_->ask<client::Accepted>(client::Submit{std::move(job), std::to_string(jobs_.size())}).job);
+        broker_->ask<client::Accepted>(client::Submit{std::move(job), std::to_string(jobs_.size())}).job);
   }
 
   std::vector<BookingView> bookings() {
-    return session_->ask<client::Bookings>(client::ListBookings{}).bookings;
+    return broker_->ask<client::Bookings>(client::ListBookings{}).bookings;
   }
 
   void fill_calendars() {
@@ -143,7 +144,7 @@ class Demo {
     std::vector<Row> rows{{"PART", "CLUSTER", "HOSTS", "STARTED"}};
     std::vector<double> clocks;
     for (const auto& part : job.parts) {
-      const auto output = session_->ask<client::Log>(client::ReadLog{job.id, part.name}).bytes;
+      const auto output = broker_->ask<client::Log>(client::ReadLog{job.id, part.name}).bytes;
       clocks.push_back(std::stod(output));
       rows.push_back({part.name, part.cluster, part.hosts, std::string(trimmed(output))});
     }
@@ -154,7 +155,7 @@ class Demo {
 
   ScratchFolder folder_;
   std::list<BackgroundProcess> daemons_;
-  std::optional<Session> session_;
+  std::optional<client::BrokerClient> broker_;
   std::vector<JobId> jobs_;
   Time opening_{};
 };

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/terminal.hpp"
-#include "client/session/session.hpp"
 #include "core/command/diagnosis.hpp"
 #include "core/formats/toml.hpp"
 #include "core/process/files.hpp"
@@ -20,7 +20,8 @@ namespace {
 }
 
 std::vector<Diagnosis> examine_federation(const std::filesystem::path& user_file) {
-  const auto clusters = Session(user_file).ask<client::Clusters>(client::ListClusters{}).clusters;
+  client::BrokerClient broker(client_settings(user_file));
+  const auto clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters;
   std::vector<Diagnosis> found{{.check = "keys", .detail = "the broker admits you"}};
   for (const ClusterView& cluster : clusters) {
     if (cluster.up) {

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
-#include "client/session/session.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -35,7 +35,7 @@ std::string cluster_notes(const ClusterView& cluster) {
 }
 
 ExitStatus list_clusters(const Arguments& arguments) {
-  const auto clusters = Session(arguments).ask<client::Clusters>(client::ListClusters{}).clusters;
+  const auto clusters = connect_to_broker(arguments).ask<client::Clusters>(client::ListClusters{}).clusters;
   return print_list(arguments, clusters, {"NAME", "STATE", "BACKEND", "NODES", "CORES", "GPUS", "NOTES"},
                     [](const ClusterView& cluster) {
                       return Row{cluster.name,
@@ -49,7 +49,7 @@ ExitStatus list_clusters(const Arguments& arguments) {
 }
 
 ExitStatus list_bookings(const Arguments& arguments) {
-  const auto answer = Session(arguments).ask<client::Bookings>(client::ListBookings{});
+  const auto answer = connect_to_broker(arguments).ask<client::Bookings>(client::ListBookings{});
   if (!answer.unreachable.empty())
     tell(fmt::format("no answer from {}", fmt::join(answer.unreachable, ", ")));
   return print_list(arguments, answer.bookings, {"JOB", "PART", "CLUSTER", "STATE", "START", "END", "HOSTS"},
@@ -76,7 +76,7 @@ std::string limits_text(const Limits& limits) {
 }
 
 ExitStatus list_queues(const Arguments& arguments) {
-  const auto policy = Session(arguments).ask<client::PolicyInUse>(client::ShowPolicy{});
+  const auto policy = connect_to_broker(arguments).ask<client::PolicyInUse>(client::ShowPolicy{});
   if (!arguments.has("json")) print_line("queue-policy: " + policy.queue_policy);
   return print_list(arguments, policy.queues,
                     {"QUEUE", "DEFAULT TIME", "MAX TIME", "MIN SIZE", "MAX SIZE", "REQUIRES", "WAITING",
@@ -108,7 +108,7 @@ Row use_row(const std::string& bank, const std::string& user, const CurrentUse& 
 }
 
 ExitStatus list_banks(const Arguments& arguments) {
-  const auto banks = Session(arguments).ask<client::PolicyInUse>(client::ShowPolicy{}).banks;
+  const auto banks = connect_to_broker(arguments).ask<client::PolicyInUse>(client::ShowPolicy{}).banks;
   std::vector<Row> rows{{"BANK", "USER", "WAITING", "RUNNING", "NODES", "CORES", "GPUS", "SHARES",
                          "RECENT NODE-HOURS", "GUARANTEE"}};
   for (const auto& bank : banks) {
@@ -126,7 +126,7 @@ ExitStatus report_usage(const Arguments& arguments) {
   const Interval period{time_option(arguments, "start").value_or(Time{}),
                         time_option(arguments, "end").value_or(never)};
   if (period.end <= period.start) throw InputError("--end must be after --start");
-  auto usage = Session(arguments).ask<client::Usage>(client::ShowUsage{period}).usage;
+  auto usage = connect_to_broker(arguments).ask<client::Usage>(client::ShowUsage{period}).usage;
   for (const auto& [name, field] :
        {std::pair{"bank", &UsageView::bank}, {"user", &UsageView::user}, {"cluster", &UsageView::cluster}}) {
     if (arguments.has(name))

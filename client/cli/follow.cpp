@@ -41,10 +41,10 @@ class PartLog {
   }
 
   // Prints all that there is now, and says whether there was any.
-  bool catch_up(Session& session) {
+  bool catch_up(client::BrokerClient& broker) {
     const auto began = next_.offset;
     while (!finished_) {
-      const auto reply = session.exchange(next_);
+      const auto reply = broker.exchange(next_);
       const auto* refusal = std::get_if<client::Refusal>(&reply);
       if (refusal && !refusal_) tell(fmt::format("part {}: {}", next_.part, refusal->text));
       refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
@@ -109,22 +109,6 @@ std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted
 
 }  // namespace
 
-std::vector<JobView> await_jobs(Session& session, const std::vector<JobId>& ids) {
-  // One look at them all first, so that a wrong id is told at once.
-  std::vector<client::RequestBody> requests;
-  requests.reserve(ids.size());
-  for (const auto id : ids) requests.emplace_back(client::Show{id});
-  std::vector<JobView> jobs;
-  session.exchange_all(std::move(requests), [&](std::size_t, client::ReplyBody reply) {
-    jobs.push_back(expect<client::Jobs>(std::move(reply)).jobs.at(0));
-  });
-  for (auto& job : jobs) {
-    while (!is_final(job.state))
-      job = session.ask<client::Jobs>(client::Show{.job = job.id, .await_end = true}).jobs.at(0);
-  }
-  return jobs;
-}
-
 ExitStatus judge_endings(const std::vector<JobView>& jobs) {
   auto status = ExitStatus::done;
   for (const auto& job : jobs) {
@@ -136,12 +120,12 @@ ExitStatus judge_endings(const std::vector<JobView>& jobs) {
   return status;
 }
 
-bool print_logs(Session& session, JobId job, const Tail& tail) {
+bool print_logs(client::BrokerClient& broker, JobId job, const Tail& tail) {
   std::map<std::string, PartLog> logs;
   const auto failed = [](const auto& entry) { return entry.second.failed(); };
 
   for (auto pause = shortest_log_pause;; pause = std::min(pause * 2, longest_log_pause)) {
-    const auto seen = session.show(job);
+    const auto seen = broker.show(job);
     tail.on_look(seen);
 
     const bool last_look = !tail.follow || is_final(seen.state);
@@ -149,7 +133,7 @@ bool print_logs(Session& session, JobId job, const Tail& tail) {
       for (const auto& part : chosen_parts(seen, tail.part)) {
         auto& log = logs.try_emplace(part.name, job, part.name, tail).first->second;
         log.move_to(part.cluster);
-        if (log.catch_up(session)) pause = shortest_log_pause;
+        if (log.catch_up(broker)) pause = shortest_log_pause;
         if (log.denied() && tail.follow && !tail.persist) return false;
         if (last_look) log.flush();
       }

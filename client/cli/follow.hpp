@@ -6,11 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "client/session/session.hpp"
+#include "client/session/broker_client.hpp"
+#include "core/command/command.hpp"
 
 namespace tutti::cli {
-
-std::vector<JobView> await_jobs(Session& session, const std::vector<JobId>& ids);
 
 // Tells the user of each that did not complete.
 ExitStatus judge_endings(const std::vector<JobView>& jobs);
@@ -24,6 +23,6 @@ struct Tail {
 };
 
 // Copies a job's output to standard output. False if some could not be read.
-bool print_logs(Session& session, JobId job, const Tail& tail);
+bool print_logs(client::BrokerClient& broker, JobId job, const Tail& tail);
 
 }  // namespace tutti::cli

@@ -126,12 +126,12 @@ JobFile load_job(const std::string& path, const JobContext& context) {
   return file;
 }
 
-JobSpec settle_names(JobFile file, Session& session) {
+JobSpec settle_names(JobFile file, client::BrokerClient& broker) {
   auto& job = file.job;
   auto& queue = job.parts.front().request.partition;
   auto& bank = job.parts.front().launch.account;
   if (file.plain_jobspec && !(queue.empty() && bank.empty())) {
-    const auto policy = session.ask<client::PolicyInUse>(client::ShowPolicy{});
+    const auto policy = broker.ask<client::PolicyInUse>(client::ShowPolicy{});
     if (job.queue.empty() && std::ranges::count(policy.queues, queue, &QueueView::name) > 0)
       job.queue.swap(queue);
     if (job.bank.empty() && std::ranges::count(policy.banks, bank, &BankView::name) > 0) job.bank.swap(bank);

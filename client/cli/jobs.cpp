@@ -1,7 +1,11 @@
 // Commands that look at jobs.
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <limits>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/follow.hpp"
 #include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
@@ -43,12 +47,12 @@ Row job_row(const JobView& job) {
 ExitStatus list_jobs(const Arguments& arguments) {
   auto filter = job_filter(arguments);
   auto wanted = arguments.parsed("limit", parse_count).value_or(std::numeric_limits<std::int64_t>::max());
-  Session session(arguments);
+  auto broker = connect_to_broker(arguments);
   std::vector<JobView> jobs;
   bool more = true;
   while (more && wanted > 0) {
     filter.limit = std::min(wanted, client::largest_page);
-    auto page = session.ask<client::Jobs>(filter);
+    auto page = broker.ask<client::Jobs>(filter);
     more = page.more && !page.jobs.empty();
     if (more) filter.after = page.jobs.back().id;
     wanted -= std::ssize(page.jobs);
@@ -62,7 +66,7 @@ ExitStatus list_jobs(const Arguments& arguments) {
     print_table(rows);
   }
   if (jobs.empty() && !filter.cluster.empty() &&
-      std::ranges::count(session.ask<client::Clusters>(client::ListClusters{}).clusters, filter.cluster,
+      std::ranges::count(broker.ask<client::Clusters>(client::ListClusters{}).clusters, filter.cluster,
                          &ClusterView::name) == 0)
     tell(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
   if (more && !jobs.empty()) tell(fmt::format("there are more; continue with --after {}", filter.after));
@@ -111,24 +115,24 @@ void print_job(const JobView& job) {
 
 ExitStatus show_job(const Arguments& arguments) {
   const auto id = parse_job_id(arguments.operands[0]);
-  const auto job = Session(arguments).show(id);
+  const auto job = connect_to_broker(arguments).show(id);
   arguments.has("json") ? print_json(job) : print_job(job);
   return ExitStatus::done;
 }
 
 ExitStatus wait_for_jobs(const Arguments& arguments) {
   const auto ids = job_ids(arguments);
-  Session session(arguments);
-  const auto jobs = await_jobs(session, ids);
+  auto broker = connect_to_broker(arguments);
+  const auto jobs = broker.await_jobs(ids);
   if (arguments.has("json")) print_json(jobs);
   return judge_endings(jobs);
 }
 
 ExitStatus show_logs(const Arguments& arguments) {
   const auto id = parse_job_id(arguments.operands[0]);
-  Session session(arguments);
+  auto broker = connect_to_broker(arguments);
   std::map<std::string, std::string> output;
-  const bool whole = print_logs(session, id,
+  const bool whole = print_logs(broker, id,
                                 {.part = optional_operand(arguments, 1),
                                  .follow = arguments.has("follow"),
                                  .capture = arguments.has("json") ? &output : nullptr});
@@ -139,9 +143,9 @@ ExitStatus show_logs(const Arguments& arguments) {
 ExitStatus stream_events(const Arguments& arguments) {
   client::ReadEvents next{.after = arguments.parsed("after", parse_count)};
   const auto only = arguments.parsed("job", parse_job_id);
-  Session session(arguments);
+  auto broker = connect_to_broker(arguments);
   for (bool more = true; more;) {
-    const auto page = session.ask<client::Events>(next);
+    const auto page = broker.ask<client::Events>(next);
     if (page.missed) tell("some events after that cursor are no longer kept");
     if (page.cursor < next.after)
       tell(fmt::format("the broker's newest event is only {}; going on from there", page.cursor));

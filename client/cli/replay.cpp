@@ -85,7 +85,7 @@ void print_study(const replay::Study& study) {
 
 ExitStatus run_replay(const Arguments& arguments) {
   replay::StudyOptions options;
-  options.policy = arguments.parsed("queue-policy", parse_word<broker::QueuePolicy>).value_or(options.policy);
+  options.policy = arguments.parsed("queue-policy", parse_word<replay::QueuePolicy>).value_or(options.policy);
   options.cross = arguments.parsed("cross", parse_cross_share).value_or(options.cross);
   options.seed = arguments.parsed("seed", parse_count).value_or(options.seed);
   const auto clusters = logged_clusters(arguments);

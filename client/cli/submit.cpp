@@ -1,6 +1,7 @@
 #include <random>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/dry_run.hpp"
 #include "client/cli/follow.hpp"
 #include "client/cli/interrupt.hpp"
@@ -34,51 +35,50 @@ ExitStatus submit(const Arguments& arguments) {
   auto files = load_jobs(arguments);
   if (arguments.has("dry-run")) return show_reading(files, arguments.has("json"));
 
-  Session session(arguments);
+  auto broker = connect_to_broker(arguments);
   const auto key = arguments.text("key").empty() ? made_up_key() : arguments.text("key");
   std::vector<client::RequestBody> requests;
   requests.reserve(files.size());
   for (auto& file : files) {
     requests.emplace_back(
-        client::Submit{settle_names(std::move(file), session),
+        client::Submit{settle_names(std::move(file), broker),
                        requests.empty() ? key : fmt::format("{}#{}", key, requests.size())});
   }
 
   std::vector<JobId> ids;
   auto status = ExitStatus::done;
   try {
-    session.exchange_all(std::move(requests), [&](std::size_t index, const client::ReplyBody& reply) {
+    broker.exchange_all(std::move(requests), [&](std::size_t index, const client::ReplyBody& reply) {
       if (const auto* refusal = std::get_if<client::Refusal>(&reply)) {
         tell(fmt::format("{}: {}", arguments.operands[index], refusal->text));
-        status = std::max(status, failure_of(*refusal).status());
+        status = std::max(status, exit_status_of(refusal->kind));
         return;
       }
       ids.push_back(std::get<client::Accepted>(reply).job);
       if (!arguments.has("json")) fmt::print("{}\n", ids.back());
     });
-  } catch (const Failure& failure) {
-    if (failure.status() != ExitStatus::no_broker) throw;
-    throw Failure(failure.status(),
+  } catch (const client::BrokerUnreachable& error) {
+    throw Failure(ExitStatus::no_broker,
                   fmt::format("{} (repeat the command with --key {}, and no job will be made twice)",
-                              failure.what(), key));
+                              error.what(), key));
   }
   if (arguments.has("json")) print_json(ids);
   std::fflush(stdout);
-  return arguments.has("wait") ? std::max(status, judge_endings(await_jobs(session, ids))) : status;
+  return arguments.has("wait") ? std::max(status, judge_endings(broker.await_jobs(ids))) : status;
 }
 
 ExitStatus run_job(Arguments arguments) {
   const auto job = job_of_flags(run_command(), arguments);
   if (arguments.has("dry-run")) return show_reading({{job}}, arguments.has("json"));
 
-  Session session(arguments);
+  auto broker = connect_to_broker(arguments);
   catch_interrupts();
-  const auto id = session.ask<client::Accepted>(client::Submit{job, made_up_key()}).job;
+  const auto id = broker.ask<client::Accepted>(client::Submit{job, made_up_key()}).job;
   JobView last;
   bool cancelled = false;
   const auto on_look = [&](const JobView& seen) {
     if (interrupted() && !std::exchange(cancelled, true)) {
-      session.exchange(client::Cancel{id});
+      broker.exchange(client::Cancel{id});
       tell(fmt::format("cancelling job {}; interrupt again to stop waiting", id));
     }
     const bool changed = seen.state != last.state || seen.reason_code != last.reason_code;
@@ -91,7 +91,7 @@ ExitStatus run_job(Arguments arguments) {
     last = seen;
   };
   std::map<std::string, std::string> output;
-  print_logs(session, id,
+  print_logs(broker, id,
              {.follow = true,
               .persist = true,
               .capture = arguments.has("json") ? &output : nullptr,

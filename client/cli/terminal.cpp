@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::cli {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/job_input.hpp"
 #include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
@@ -30,8 +31,8 @@ ExitStatus draw_timeline(const Arguments& arguments) {
   std::optional<JobFile> file;
   if (!arguments.operands.empty()) file = load_job(arguments.operands[0], job_context(arguments));
 
-  Session session(arguments);
-  auto timeline = fetch_timeline(session);
+  auto broker = connect_to_broker(arguments);
+  auto timeline = fetch_timeline(broker);
   if (const auto names = arguments.texts("cluster"); !names.empty()) {
     std::erase_if(timeline.clusters,
                   [&](const ClusterView& cluster) { return std::ranges::count(names, cluster.name) == 0; });
@@ -40,7 +41,7 @@ ExitStatus draw_timeline(const Arguments& arguments) {
   }
   if (file)
     timeline.windows =
-        session.ask<client::Windows>(client::FindWindows{settle_names(std::move(*file), session)}).windows;
+        broker.ask<client::Windows>(client::FindWindows{settle_names(std::move(*file), broker)}).windows;
   if (file && timeline.windows.empty()) tell("there is no window for this job; `tutti windows` says why");
   timeline.span = end ? Interval{start, *end} : natural_span(timeline, start);
 
@@ -54,10 +55,10 @@ ExitStatus draw_timeline(const Arguments& arguments) {
 
 }  // namespace
 
-report::Timeline fetch_timeline(Session& session) {
-  auto held = session.ask<client::Bookings>(client::ListBookings{.with_load = true});
+report::Timeline fetch_timeline(client::BrokerClient& broker) {
+  auto held = broker.ask<client::Bookings>(client::ListBookings{.with_load = true});
   for (const auto& cluster : held.unreachable) tell("no answer from " + cluster);
-  return {.clusters = session.ask<client::Clusters>(client::ListClusters{}).clusters,
+  return {.clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters,
           .bookings = std::move(held.bookings),
           .load = std::move(held.load)};
 }

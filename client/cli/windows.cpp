@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/job_input.hpp"
 #include "client/cli/terminal.hpp"
 
@@ -33,9 +34,9 @@ ExitStatus find_windows(Arguments arguments) {
       throw InputError("a job file has its own parts; leave out the flags for one");
     file = load_job(arguments.operands.front(), job_context(arguments));
   }
-  Session session(arguments);
-  const auto found = session.ask<client::Windows>(
-      client::FindWindows{.job = settle_names(std::move(*file), session), .alternatives = true});
+  auto broker = connect_to_broker(arguments);
+  const auto found = broker.ask<client::Windows>(
+      client::FindWindows{.job = settle_names(std::move(*file), broker), .alternatives = true});
   arguments.has("json") ? print_json(found) : print_windows(found);
   if (!found.windows.empty()) return ExitStatus::done;
   tell("there is no window for this job" +

@@ -21,7 +21,7 @@ constexpr const char* replay_user = "replay";
 constexpr Seconds not_started{-1};
 
 // Nothing is stored, lost or late, so nothing needs allowing for.
-broker::Settings ideal_settings(broker::QueuePolicy policy, std::int64_t jobs) {
+broker::Settings ideal_settings(QueuePolicy policy, std::int64_t jobs) {
   return {.policy = {.queue_policy = policy, .grace = {}},
           .timing = {.heartbeat = {}, .go_ahead = {}},
           .bounds = {.unfinished_jobs = jobs,
@@ -65,7 +65,7 @@ void keep_few_windows(peer::AgentFrame& frame) {
 
 class Simulator {
  public:
-  Simulator(std::span<const Cluster> clusters, std::span<const Job> jobs, broker::QueuePolicy policy,
+  Simulator(std::span<const Cluster> clusters, std::span<const Job> jobs, QueuePolicy policy,
             Disclosure disclosure)
       : clusters_(clusters),
         jobs_(jobs),
@@ -211,7 +211,7 @@ class Simulator {
 }  // namespace
 
 std::vector<Seconds> simulate(std::span<const Cluster> clusters, std::span<const Job> jobs,
-                              broker::QueuePolicy policy, Disclosure disclosure, const Progress& progress) {
+                              QueuePolicy policy, Disclosure disclosure, const Progress& progress) {
   return Simulator(clusters, jobs, policy, disclosure).run(progress);
 }
 

@@ -12,6 +12,9 @@
 
 namespace tutti::replay {
 
+// Callers name the policy through this alias, so that only this folder refers to the broker's code.
+using QueuePolicy = broker::QueuePolicy;
+
 // Told now and then how many jobs have started.
 using Progress = std::function<void(std::size_t)>;
 
@@ -23,7 +26,6 @@ enum class Disclosure {
 
 // How long each job waited. Throws if the broker refuses a job or never starts one.
 std::vector<Seconds> simulate(std::span<const Cluster> clusters, std::span<const Job> jobs,
-                              broker::QueuePolicy policy, Disclosure disclosure,
-                              const Progress& progress = {});
+                              QueuePolicy policy, Disclosure disclosure, const Progress& progress = {});
 
 }  // namespace tutti::replay

@@ -45,7 +45,7 @@ struct Study {
 };
 
 struct StudyOptions {
-  broker::QueuePolicy policy = broker::QueuePolicy::hybrid;
+  QueuePolicy policy = QueuePolicy::hybrid;
   double cross = 0;
   std::uint64_t seed = 1;
   std::function<void(double)> progress;  // from 0 to 1

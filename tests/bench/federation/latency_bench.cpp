@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "client/cli/follow.hpp"
+#include "client/session/broker_client.hpp"
 #include "tests/bench/federation/workload.hpp"
 
 namespace tutti::test {
@@ -43,19 +43,19 @@ double bare_skew(std::int64_t count) {
 void start_together(benchmark::State& state) {
   const auto blueprint = clusters_of(state.range(0), "4x4");
   const TestFederation federation(blueprint);
-  cli::Session session(federation.folder() / "users/alice.toml");
+  client::BrokerClient broker(federation.folder() / "users/alice.toml");
   std::vector<double> skews;
   std::vector<double> bare_skews;
   std::vector<double> commits;
   std::vector<double> launches;
   while (state.KeepRunning()) {
     const auto submitted = std::chrono::system_clock::now();
-    const auto id = session.ask<client::Accepted>(client::Submit{job_on_all(blueprint)}).job;
-    const auto job = cli::await_jobs(session, {id}).front();
+    const auto id = broker.ask<client::Accepted>(client::Submit{job_on_all(blueprint)}).job;
+    const auto job = broker.await_jobs({id}).front();
     std::vector<double> clocks;
     clocks.reserve(job.parts.size());
     for (const auto& part : job.parts)
-      clocks.push_back(std::stod(session.ask<client::Log>(client::ReadLog{id, part.name}).bytes));
+      clocks.push_back(std::stod(broker.ask<client::Log>(client::ReadLog{id, part.name}).bytes));
     skews.push_back(std::ranges::max(clocks) - std::ranges::min(clocks));
     const auto reserved = std::ranges::find(job.history, JobState::reserved, &Event::state);
     commits.push_back(std::chrono::duration<double>(reserved->at - submitted).count());
@@ -76,10 +76,10 @@ BENCHMARK(start_together)
     ->Unit(benchmark::kMillisecond);
 
 // Books what it can for tomorrow, and leaves the rest waiting.
-JobSpec fill_queue(cli::Session& session, const FederationOptions& blueprint, std::int64_t count) {
+JobSpec fill_queue(client::BrokerClient& broker, const FederationOptions& blueprint, std::int64_t count) {
   auto job = job_on_all(blueprint);
   job.not_before = a_day_ahead();
-  submit_all(session, std::vector<client::RequestBody>(count, client::Submit{job}));
+  submit_all(broker, std::vector<client::RequestBody>(count, client::Submit{job}));
   return job;
 }
 
@@ -87,13 +87,13 @@ JobSpec fill_queue(cli::Session& session, const FederationOptions& blueprint, st
 void restart_broker(benchmark::State& state) {
   const auto blueprint = clusters_of(3, "64x4");
   TestFederation federation(blueprint);
-  cli::Session session(federation.folder() / "users/alice.toml");
-  const auto job = fill_queue(session, blueprint, state.range(0));
+  client::BrokerClient broker(federation.folder() / "users/alice.toml");
+  const auto job = fill_queue(broker, blueprint, state.range(0));
   while (state.KeepRunning()) {
     federation.kill("broker");
     federation.launch("broker");
     federation.await_clusters();
-    session.ask<client::Accepted>(client::Submit{job});
+    broker.ask<client::Accepted>(client::Submit{job});
   }
 }
 BENCHMARK(restart_broker)
@@ -111,9 +111,9 @@ void update_status_page(benchmark::State& state) {
   blueprint.policy =
       fmt::format("[policy.scheduler]\nqueue-policy = 'conservative'\n[web]\nlisten = '{}'", address);
   const TestFederation federation(blueprint);
-  cli::Session session(federation.folder() / "users/alice.toml");
-  fill_queue(session, blueprint, state.range(0));
-  await_bookings(federation, session);
+  client::BrokerClient broker(federation.folder() / "users/alice.toml");
+  fill_queue(broker, blueprint, state.range(0));
+  await_bookings(federation, broker);
   while (state.KeepRunning()) {
     const auto fetched = execute({"curl", "--silent", "--fail", "--noproxy", "*", address + "/overview.json",
                                   address + "/timeline.svg?span=100000"});

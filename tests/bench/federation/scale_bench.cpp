@@ -57,11 +57,11 @@ std::vector<client::RequestBody> random_jobs(std::int64_t count, std::int64_t cl
 // From the first submission until the last job is committed everywhere.
 void commit_jobs(benchmark::State& state) {
   const TestFederation federation(large_clusters(state.range(0)));
-  cli::Session session(federation.folder() / "users/alice.toml");
+  client::BrokerClient broker(federation.folder() / "users/alice.toml");
   const auto jobs = random_jobs(state.range(1), state.range(0));
   while (state.KeepRunning()) {
-    submit_all(session, jobs);
-    await_bookings(federation, session);
+    submit_all(broker, jobs);
+    await_bookings(federation, broker);
   }
   state.SetItemsProcessed(state.range(1));
 }
@@ -121,9 +121,9 @@ double bare_fan_out_ms(std::size_t peers, std::size_t rounds) {
 void find_windows(benchmark::State& state) {
   const auto clusters = state.range(0);
   const TestFederation federation(large_clusters(clusters));
-  cli::Session session(federation.folder() / "users/alice.toml");
-  submit_all(session, random_jobs(20 * clusters, clusters));
-  await_bookings(federation, session);
+  client::BrokerClient broker(federation.folder() / "users/alice.toml");
+  submit_all(broker, random_jobs(20 * clusters, clusters));
+  await_bookings(federation, broker);
   JobSpec job{.duration = std::chrono::hours{1}, .not_before = a_day_ahead()};
   for (std::int64_t index = 0; index < clusters; ++index) {
     job.parts.push_back({.name = cluster_name(index),
@@ -134,7 +134,7 @@ void find_windows(benchmark::State& state) {
   std::vector<double> samples;
   while (state.KeepRunning()) {
     const auto asked = Stopwatch::now();
-    if (session.ask<client::Windows>(client::FindWindows{job, state.range(1) != 0}).windows.empty())
+    if (broker.ask<client::Windows>(client::FindWindows{job, state.range(1) != 0}).windows.empty())
       state.SkipWithError("no window");
     samples.push_back(milliseconds_since(asked));
   }

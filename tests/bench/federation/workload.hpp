@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "client/session/session.hpp"
+#include "client/session/broker_client.hpp"
 #include "tests/federation/federation.hpp"
 
 namespace tutti::test {
@@ -20,17 +20,16 @@ inline Time a_day_ahead() {
   return std::chrono::floor<Seconds>(std::chrono::system_clock::now()) + std::chrono::days{1};
 }
 
-inline void submit_all(cli::Session& session, std::vector<client::RequestBody> jobs) {
-  session.exchange_all(std::move(jobs), [](std::size_t, client::ReplyBody reply) {
-    cli::expect<client::Accepted>(std::move(reply));
+inline void submit_all(client::BrokerClient& broker, std::vector<client::RequestBody> jobs) {
+  broker.exchange_all(std::move(jobs), [](std::size_t, client::ReplyBody reply) {
+    client::expect<client::Accepted>(std::move(reply));
   });
 }
 
-inline void await_bookings(const TestFederation& federation, cli::Session& session) {
+inline void await_bookings(const TestFederation& federation, client::BrokerClient& broker) {
   const client::ListJobs pending{.states = {JobState::pending}, .limit = 1};
   federation.until(
-      "every job to be booked", [&] { return session.ask<client::Jobs>(pending).jobs.empty(); },
-      Seconds{600});
+      "every job to be booked", [&] { return broker.ask<client::Jobs>(pending).jobs.empty(); }, Seconds{600});
 }
 
 }  // namespace tutti::test

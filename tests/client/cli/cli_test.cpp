@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
 #include "client/cli/job_input.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/model/text.hpp"
@@ -33,6 +34,25 @@ TEST(JobFlags, GiveEachPartItsOwnOptionsAndTheJobThoseOfAll) {
 }
 
 TEST(JobFlags, NeedACommandForEveryPart) { EXPECT_THROW(job_of({"true", ":", "-N", "1"}), InputError); }
+
+template <class Error>
+ExitStatus status_after(const Error& thrown) {
+  try {
+    return with_exit_statuses([&]() -> ExitStatus { throw Error(thrown); });
+  } catch (const Failure& error) {
+    EXPECT_STREQ(error.what(), thrown.what());
+    return error.status();
+  }
+}
+
+TEST(ClientErrors, KeepTheirMessagesAndGetTheirExitStatuses) {
+  using client::RefusalKind;
+  EXPECT_EQ(status_after(client::RequestRefused({RefusalKind::invalid, "a"})), ExitStatus::bad_input);
+  EXPECT_EQ(status_after(client::RequestRefused({RefusalKind::refused, "b"})), ExitStatus::refused);
+  EXPECT_EQ(status_after(client::RequestRefused({RefusalKind::busy, "c"})), ExitStatus::refused);
+  EXPECT_EQ(status_after(client::KeyNotEnrolled("d")), ExitStatus::refused);
+  EXPECT_EQ(status_after(client::BrokerUnreachable("e")), ExitStatus::no_broker);
+}
 
 TEST(Terminal, GetsNoControlSequence) {
   EXPECT_EQ(printable("é \"a\\b\"\x1b[2J\n\u009b\xff"), R"(é "a\b"\x1b[2J\n\x9b\xff)");

@@ -11,7 +11,6 @@
 namespace tutti::replay {
 namespace {
 
-using broker::QueuePolicy;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;

@@ -1,0 +1,89 @@
+// Commands that ask the broker to change something, and report what it did.
+#include <fmt/format.h>
+
+#include "client/cli/commands.hpp"
+#include "client/cli/connect.hpp"
+#include "client/cli/operands.hpp"
+#include "client/cli/terminal.hpp"
+#include "core/model/job.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+namespace {
+
+ExitStatus cancel_jobs(const Arguments& arguments) {
+  std::vector<client::RequestBody> requests;
+  const auto ids = job_ids(arguments);
+  requests.reserve(ids.size());
+  for (const auto id : ids) requests.emplace_back(client::Cancel{id});
+  client::Done done;
+  const auto on_reply = [&](std::size_t index, const client::ReplyBody& reply) {
+    if (const auto* refusal = std::get_if<client::Refusal>(&reply)) return tell(refusal->text);
+    if (const auto& note = std::get<client::Done>(reply).note; !note.empty()) tell(note);
+    done.affected.push_back(ids[index]);
+  };
+  connect_to_broker(arguments).exchange_all(std::move(requests), on_reply);
+  if (arguments.has("json")) print_json(done);
+  return done.affected == ids ? ExitStatus::done : ExitStatus::refused;
+}
+
+ExitStatus set_priority(const Arguments& arguments) {
+  const auto priority = parse_digits(arguments.operands[1]);
+  if (!priority || *priority > highest_priority)
+    throw InputError(fmt::format("a priority runs from 0 to {}", highest_priority));
+  return request_change(
+      arguments, client::SetPriority{parse_job_id(arguments.operands[0]), static_cast<int>(*priority)});
+}
+
+ExitStatus update_job(const Arguments& arguments) {
+  const client::Update update{
+      .job = parse_job_id(arguments.operands[0]),
+      .duration = duration_option(arguments, arguments.has("duration") ? "duration" : "time"),
+      .not_before = time_option(arguments, "not-before"),
+      .deadline = time_option(arguments, "deadline"),
+      .start = time_option(arguments, "start")};
+  if (!update.duration && !update.not_before && !update.deadline && !update.start) {
+    throw InputError("say what to change: --duration, --not-before, --deadline or --start");
+  }
+  return request_change(arguments, update);
+}
+
+}  // namespace
+
+Command cancel_command() {
+  return {.name = "tutti cancel",
+          .operands = "ID...",
+          .summary = "Cancel jobs on all of their clusters",
+          .details = "Running parts get SIGTERM, and SIGKILL after the grace.",
+          .options = {json_option(), config_option()},
+          .example = "tutti cancel 41 42",
+          .run = cancel_jobs};
+}
+
+Command priority_command() {
+  return {.name = "tutti priority",
+          .operands = "ID N",
+          .summary = "Change a job's priority, or hold it with 0",
+          .details = "The default is 16. From 17 to 31 is for administrators.",
+          .options = {json_option(), config_option()},
+          .example = "tutti priority 41 0",
+          .run = set_priority};
+}
+
+Command update_command() {
+  return {.name = "tutti update",
+          .operands = "ID",
+          .summary = "Change a waiting job's times, or extend a running job",
+          .details = "A running job is extended on all of its clusters or on none.",
+          .options = {{"duration", "DURATION", "the new duration in all; a bare number is minutes"},
+                      {"time", "DURATION", "the same", 't'},
+                      {"not-before", "TIME", "start no earlier"},
+                      {"deadline", "TIME", "have ended by then"},
+                      {"start", "TIME", "start exactly then"},
+                      json_option(),
+                      config_option()},
+          .example = "tutti update 41 --duration 3h",
+          .run = update_job};
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,132 @@
+#include "client/session/broker_client.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "core/protocol/wire.hpp"
+
+namespace tutti::client {
+namespace {
+
+using SteadyClock = std::chrono::steady_clock;
+
+constexpr std::size_t max_in_flight = 256;
+constexpr Millis retry_pause{50};
+constexpr Millis resend_after = longest_poll + Seconds{2};  // a reply may have been dropped
+
+bool is_long_poll(const RequestBody& request) {
+  const auto* show = std::get_if<Show>(&request);
+  const auto* events = std::get_if<ReadEvents>(&request);
+  return (show && show->await_end) || (events && events->await_one);
+}
+
+bool is_busy(const std::optional<ReplyBody>& reply) {
+  const auto* refusal = reply ? std::get_if<Refusal>(&*reply) : nullptr;
+  return refusal && refusal->kind == RefusalKind::busy;
+}
+
+}  // namespace
+
+BrokerClient::BrokerClient(ClientSettings settings)
+    : settings_(std::move(settings)), connection_(std::in_place, settings_.broker) {}
+
+BrokerClient::BrokerClient(const std::filesystem::path& user_file)
+    : BrokerClient(read_client_settings(user_file)) {}
+
+ReplyBody BrokerClient::exchange(RequestBody request) {
+  ReplyBody answer;
+  exchange_all({std::move(request)}, [&](std::size_t, ReplyBody reply) { answer = std::move(reply); });
+  return answer;
+}
+
+void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply& on_reply) {
+  const auto allowed =
+      std::ranges::any_of(requests, is_long_poll) ? settings_.timeout + longest_poll : settings_.timeout;
+  InFlight in_flight;
+  std::size_t sent = 0;
+  for (std::size_t answered = 0; answered < requests.size(); ++answered) {
+    for (; sent < requests.size() && in_flight.size() < max_in_flight; ++sent) {
+      last_ticket_ = successor(last_ticket_);
+      auto& bytes = in_flight[last_ticket_].bytes =
+          wire::encode(Request{last_ticket_, std::move(requests[sent])});
+      connection_->send(bytes);
+    }
+    await_oldest(in_flight, allowed);
+    on_reply(answered, std::move(*in_flight.extract(in_flight.begin()).mapped().reply));
+  }
+}
+
+std::vector<JobView> BrokerClient::await_jobs(const std::vector<JobId>& ids) {
+  // One look at them all first, so that a wrong id is told at once.
+  std::vector<RequestBody> requests;
+  requests.reserve(ids.size());
+  for (const auto id : ids) requests.emplace_back(Show{id});
+  std::vector<JobView> jobs;
+  exchange_all(std::move(requests), [&](std::size_t, ReplyBody reply) {
+    jobs.push_back(expect<Jobs>(std::move(reply)).jobs.at(0));
+  });
+  for (auto& job : jobs) {
+    while (!is_final(job.state)) job = ask<Jobs>(Show{.job = job.id, .await_end = true}).jobs.at(0);
+  }
+  return jobs;
+}
+
+// If the broker stays busy throughout, that refusal is the reply.
+void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
+  auto& oldest = in_flight.begin()->second.reply;
+  std::optional<ReplyBody> last_refusal;
+  const auto deadline = SteadyClock::now() + allowed;
+  auto resend_at = SteadyClock::now() + (is_busy(oldest) ? retry_pause : resend_after);
+  int disconnects = 0;
+  while (!oldest || is_busy(oldest)) {
+    const auto received =
+        connection_->receive(std::chrono::ceil<Millis>(std::min(deadline, resend_at) - SteadyClock::now()));
+    if (received.kind == net::ReceiveResult::Kind::key_refused) {
+      throw KeyNotEnrolled(
+          fmt::format("the broker at {} does not know your key; ask an "
+                      "administrator to run `tutti enroll user NAME {}`",
+                      settings_.broker.url, settings_.broker.keys.public_key));
+    }
+    if (received.kind == net::ReceiveResult::Kind::message) {
+      auto reply = wire::decode_reply(received.bytes);
+      if (reply.ticket == Ticket{}) throw RequestRefused(std::get<Refusal>(reply.body));
+      if (const auto asked = in_flight.find(reply.ticket); asked != in_flight.end())
+        asked->second.reply = std::move(reply.body);
+      if (is_busy(oldest)) resend_at = std::min(resend_at, SteadyClock::now() + retry_pause);
+    } else if (SteadyClock::now() >= deadline) {
+      if (!oldest) oldest = last_refusal;
+      if (oldest) return;
+      throw unreachable_error(disconnects);
+    } else if (received.kind == net::ReceiveResult::Kind::disconnected || SteadyClock::now() >= resend_at) {
+      const bool disconnected = received.kind == net::ReceiveResult::Kind::disconnected;
+      disconnects += disconnected ? 1 : 0;
+      if (disconnected) std::this_thread::sleep_for(retry_pause);
+      last_refusal = oldest;
+      resend(in_flight, disconnected || !oldest);
+      resend_at = SteadyClock::now() + resend_after;
+    }
+  }
+}
+
+// A new connection drops what the old one had queued, so that the requests still arrive in order.
+void BrokerClient::resend(InFlight& in_flight, bool reconnect) {
+  if (reconnect) connection_.emplace(settings_.broker);
+  for (auto& [ticket, request] : in_flight) {
+    if (request.reply ? !is_busy(request.reply) : !reconnect) continue;
+    request.reply.reset();
+    connection_->send(request.bytes);
+  }
+}
+
+// A broker that stops closes a connection once, while a broker with another key closes every connection.
+BrokerUnreachable BrokerClient::unreachable_error(int disconnects) const {
+  return BrokerUnreachable(fmt::format(
+      "no broker answered at {}{} within {:g} s; {}", settings_.broker.url,
+      settings_.origin.empty() ? "" : fmt::format(" (from {})", settings_.origin),
+      std::chrono::duration<double>(settings_.timeout).count(),
+      disconnects > 2 ? "every connection was cut, so check broker-key" : "is tutti-broker running there?"));
+}
+
+}  // namespace tutti::client

@@ -1,0 +1,1 @@
+tutti_test(session_test tutti_session tutti_process)
