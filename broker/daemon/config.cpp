@@ -15,7 +15,7 @@ namespace tutti::broker {
 namespace {
 
 template <class Duration>
-void read_span(const Value& table, std::string_view name, Duration& span) {
+void read_duration(const Value& table, std::string_view name, Duration& span) {
   const auto* value = table.find(name);
   if (!value) return;
   span = std::chrono::ceil<Duration>(as_fine_duration(*value));
@@ -26,14 +26,14 @@ Timing read_timing(const Value& table) {
   allow_keys(table, {"heartbeat", "patience", "down-after", "lost-after", "max-clock-offset", "lease",
                      "barrier-slack", "go-ahead"});
   Timing timing;
-  read_span(table, "heartbeat", timing.heartbeat);
-  read_span(table, "patience", timing.patience);
-  read_span(table, "down-after", timing.down_after);
-  read_span(table, "lost-after", timing.lost_after);
-  read_span(table, "max-clock-offset", timing.max_clock_offset);
-  read_span(table, "lease", timing.lease);
-  read_span(table, "barrier-slack", timing.barrier_slack);
-  read_span(table, "go-ahead", timing.go_ahead);
+  read_duration(table, "heartbeat", timing.heartbeat);
+  read_duration(table, "patience", timing.patience);
+  read_duration(table, "down-after", timing.down_after);
+  read_duration(table, "lost-after", timing.lost_after);
+  read_duration(table, "max-clock-offset", timing.max_clock_offset);
+  read_duration(table, "lease", timing.lease);
+  read_duration(table, "barrier-slack", timing.barrier_slack);
+  read_duration(table, "go-ahead", timing.go_ahead);
   if (timing.heartbeat >= timing.down_after || timing.down_after > timing.lost_after) {
     table.fail("heartbeat must be shorter than down-after, and down-after no longer than lost-after");
   }
@@ -50,7 +50,7 @@ Bounds read_bounds(const Value& table) {
                                     {"finished-jobs", &bounds.finished_jobs}}) {
     if (const auto* value = table.find(name)) *bound = value->as_integer(1);
   }
-  read_span(table, "finished-age", bounds.finished_age);
+  read_duration(table, "finished-age", bounds.finished_age);
   return bounds;
 }
 
@@ -58,7 +58,7 @@ std::string read_web_address(const Value& table) {
   allow_keys(table, {"listen"});
   const auto* address = table.find("listen");
   if (!address) return "127.0.0.1:7471";
-  if (const auto flaw = web::find_address_flaw(address->as_text())) address->fail(*flaw);
+  if (const auto problem = web::find_address_error(address->as_text())) address->fail(*problem);
   return address->text;
 }
 
@@ -75,7 +75,7 @@ void refuse_flux_tables(const Value& file) {
   }
 }
 
-std::optional<std::string> find_stray_link(const Value& file, const Members& members) {
+std::optional<std::string> find_unenrolled_link(const Value& file, const Members& members) {
   if (!file.find("links")) return std::nullopt;
   const auto clusters = members.clusters();
   const std::vector<std::string_view> names(clusters.begin(), clusters.end());
@@ -91,25 +91,25 @@ std::optional<std::string> find_stray_link(const Value& file, const Members& mem
 
 }  // namespace
 
-Config read_config(const std::filesystem::path& path) {
+BrokerConfig read_config(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   refuse_flux_tables(file);
   allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "web", "timing",
                     "bounds", "policy", "queues", "banks", "links"});
-  Config config{.path = path,
-                .listen = file.at("listen").as_text(),
-                .keys = net::read_key_file(as_path(file.at("key-file"))),
-                .store = as_path(file.at("state")) / "broker.db",
-                .members_file = as_path(file.at("members")),
-                .members = Members::read(as_path(file.at("members"))),
-                .settings = {.policy = read_policy(file)}};
-  if (const auto flaw = net::find_url_flaw(config.listen)) file.at("listen").fail(*flaw);
+  BrokerConfig config{.path = path,
+                      .listen = file.at("listen").as_text(),
+                      .keys = net::read_key_file(as_path(file.at("key-file"))),
+                      .store = as_path(file.at("state")) / "broker.db",
+                      .members_file = as_path(file.at("members")),
+                      .members = Members::read(as_path(file.at("members"))),
+                      .settings = {.policy = read_policy(file)}};
+  if (const auto problem = net::find_url_error(config.listen)) file.at("listen").fail(*problem);
   if (const auto* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
   if (const auto* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
   if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
   if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
   if (const auto* table = file.find("web")) config.web_listen = read_web_address(*table);
-  config.stray_link = find_stray_link(file, config.members);
+  config.unenrolled_link_error = find_unenrolled_link(file, config.members);
   return config;
 }
 

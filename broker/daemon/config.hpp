@@ -12,7 +12,7 @@
 
 namespace tutti::broker {
 
-struct Config {
+struct BrokerConfig {
   std::filesystem::path path;
   std::string listen;
   std::string web_listen;  // empty for no status page
@@ -25,10 +25,10 @@ struct Config {
 
   // A link to a cluster that is not enrolled. It fails a check, and a reload that changes the links, but must
   // not keep a broker from restarting after a cluster was revoked.
-  std::optional<std::string> stray_link;
+  std::optional<std::string> unenrolled_link_error;
 };
 
 // Throws InputError.
-Config read_config(const std::filesystem::path& path);
+BrokerConfig read_config(const std::filesystem::path& path);
 
 }  // namespace tutti::broker

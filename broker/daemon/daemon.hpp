@@ -8,47 +8,48 @@
 #include <string_view>
 
 #include "broker/daemon/config.hpp"
-#include "broker/daemon/inbox.hpp"
+#include "broker/daemon/request_queue.hpp"
 #include "broker/engine/engine.hpp"
-#include "broker/web/status_site.hpp"
+#include "broker/web/status_server.hpp"
 #include "core/net/loop.hpp"
 #include "core/net/server.hpp"
 #include "core/store/store.hpp"
 
 namespace tutti::broker {
 
-class Daemon {
+class BrokerDaemon {
  public:
-  explicit Daemon(Config config);
+  explicit BrokerDaemon(BrokerConfig config);
 
   // Until SIGTERM or SIGINT. Throws StoreError, having sent nothing that depends on the failed write.
   void run();
 
  private:
-  void receive(const net::Incoming& message);
-  void accept_request(const net::Incoming& message);
-  void serve(Letter letter);
+  void receive(const net::IncomingMessage& message);
+  void enqueue_request(const net::IncomingMessage& message);
+  void serve(QueuedRequest queued);
   void step();
-  void ask_for_load();
+  void request_site_load();
   void reply(std::string_view route, const client::Reply& reply);
   bool admits(std::string_view key);
   // Of what peers can cause at will, a line every few seconds at most.
-  void complain(std::string text);
+  void warn_rate_limited(std::string text);
 
-  client::ReplyBody administer(const client::RequestBody& request, const std::string& administrator);
+  client::ReplyBody handle_admin_request(const client::RequestBody& request,
+                                         const std::string& administrator);
   client::ReplyBody reload();
-  void admit(Members members);
+  void set_members(Members members);
 
-  Config config_;
+  BrokerConfig config_;
   net::EventLoop loop_;
   std::unique_ptr<Store> store_;
   Engine engine_;
-  Inbox inbox_;
+  RequestQueue requests_;
   std::map<std::string, std::string> routes_;  // by cluster: where its agent was last heard
-  Instant next_complaint_{};
+  Instant next_warning_{};
   net::Timer wake_;
   net::Server server_;
-  std::optional<web::StatusSite> site_;
+  std::optional<web::StatusServer> status_server_;
 };
 
 }  // namespace tutti::broker

@@ -9,7 +9,7 @@ namespace {
 ExitStatus run_broker(const Arguments& arguments) {
   auto config = read_config(arguments.required("config"));
   if (arguments.has("check")) {
-    if (config.stray_link) throw InputError(*config.stray_link);
+    if (config.unenrolled_link_error) throw InputError(*config.unenrolled_link_error);
     fmt::print(stderr, "{} is valid\n", config.path.string());
   } else if (arguments.has("backup")) {
     make_store(config.store)->back_up(arguments.text("backup"), std::array{backup_marker()});
@@ -20,7 +20,7 @@ ExitStatus run_broker(const Arguments& arguments) {
                config.store.string(), arguments.text("backup"));
   } else {
     configure_log(config.log);
-    Daemon(std::move(config)).run();
+    BrokerDaemon(std::move(config)).run();
   }
   return ExitStatus::done;
 }

@@ -12,7 +12,7 @@
 namespace tutti::broker {
 namespace {
 
-constexpr std::int64_t largest_limit = 1'000'000'000'000;
+constexpr std::int64_t max_limit_value = 1'000'000'000'000;
 
 // A table within a table, which may hold only these keys.
 const Value* subtable(const Value* parent, std::string_view name,
@@ -44,7 +44,7 @@ std::optional<Seconds> as_flux_duration(const Value& value) {
 
 // As in Flux, -1 lifts the limit.
 void read_bound(const Value* table, std::string_view name, std::optional<std::int64_t>& bound) {
-  if (const auto* value = entry_of(table, name)) bound = value->as_integer(-1, largest_limit);
+  if (const auto* value = entry_of(table, name)) bound = value->as_integer(-1, max_limit_value);
   if (bound == -1) bound.reset();
 }
 
@@ -55,7 +55,7 @@ void read_job_size(const Value* sizes, std::string_view name, Limits& limits) {
   read_bound(table, "ngpus", limits.gpus);
 }
 
-QueueRules overlaid(QueueRules rules, const Value* policy) {
+QueueRules with_overrides(QueueRules rules, const Value* policy) {
   if (const auto* value = entry_of(system_defaults(policy), "duration"))
     rules.default_duration = as_flux_duration(*value);
   const auto* limits = subtable(policy, "limits", {"duration", "job-size"});
@@ -85,14 +85,14 @@ QueueRules read_queue(const Value& queue, const Value& queues, const QueueRules&
                       std::size_t depth = 0) {
   allow_keys(queue, {"parent", "policy", "requires"});
   const auto* parent = queue.find("parent");
-  if (depth > deepest_nesting)
+  if (depth > max_nesting_depth)
     queue.fail(fmt::format("the queue {} is its own ancestor; remove a `parent`", queue.key));
   const auto* policy = subtable(&queue, "policy", {"jobspec", "limits", "access", "scheduler", "preemption"});
   for (const auto* shared : {"scheduler", "preemption"})
     refuse_key(policy, shared, "all queues share one; set it under [policy]");
   refuse_key(system_defaults(policy), "queue", "set the default queue under [policy]");
 
-  auto rules = overlaid(
+  auto rules = with_overrides(
       parent ? read_queue(named_queue(&queues, *parent), queues, common, depth + 1) : common, policy);
   if (const auto* properties = queue.find("requires")) {
     for (auto& property : properties->as_texts()) {
@@ -119,7 +119,7 @@ BankRules read_bank(const Value& bank) {
   const auto* shares = bank.find("shares");
   return {.name = bank.key,
           .users = bank.at("users").as_texts(),
-          .shares = shares ? shares->as_integer(1, largest_limit) : 1,
+          .shares = shares ? shares->as_integer(1, max_limit_value) : 1,
           .guarantee = read_limits(bank, "guarantee"),
           .limits = read_limits(bank, "limits"),
           .user_limits = read_limits(bank, "user-limits")};
@@ -146,11 +146,11 @@ void read_scheduling(const Value* table, Policy& policy) {
   if (const auto* value = entry_of(scheduler, "queue-policy"))
     policy.queue_policy = as_word<QueuePolicy>(*value);
   if (const auto* value = entry_of(scheduler, "reservation-depth"))
-    policy.reservation_depth = value->as_integer(1, largest_limit);
+    policy.reservation_depth = value->as_integer(1, max_limit_value);
   if (const auto* value = entry_of(scheduler, "fixed-starts-per-user"))
-    policy.fixed_starts_per_user = value->as_integer(0, largest_limit);
+    policy.fixed_starts_per_user = value->as_integer(0, max_limit_value);
   if (const auto* value = entry_of(scheduler, "max-misses"))
-    policy.max_misses = value->as_integer(1, largest_limit);
+    policy.max_misses = value->as_integer(1, max_limit_value);
   if (const auto* value = entry_of(scheduler, "usage-half-life")) {
     policy.usage_half_life = as_finite_duration(*value);
     if (policy.usage_half_life == Seconds{0}) value->fail("usage-half-life must be at least 1s");
@@ -175,7 +175,7 @@ std::span<const Value> named_tables(const Value& file, std::string_view name) {
 
 Policy read_policy(const Value& file) {
   const auto* table = subtable(&file, "policy", {"jobspec", "limits", "access", "scheduler", "preemption"});
-  Policy policy{.federation_rules = overlaid({}, table)};
+  Policy policy{.federation_rules = with_overrides({}, table)};
   read_scheduling(table, policy);
   for (const auto& queue : named_tables(file, "queues")) {
     policy.queues[queue.key] = read_queue(queue, file.at("queues"), policy.federation_rules);

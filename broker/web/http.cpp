@@ -22,9 +22,9 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using SteadyClock = std::chrono::steady_clock;
 
-constexpr long most_connections = 128;
-constexpr Seconds longest_exchange{10};
-constexpr int rest_per_work = 4;
+constexpr long max_connections = 128;
+constexpr Seconds exchange_timeout{10};
+constexpr int idle_time_per_busy_time = 4;
 
 std::optional<tcp::endpoint> parse_endpoint(std::string_view address) {
   const auto colon = address.rfind(':');
@@ -37,9 +37,9 @@ std::optional<tcp::endpoint> parse_endpoint(std::string_view address) {
   return tcp::endpoint(ip, static_cast<std::uint16_t>(*port));
 }
 
-Target parse_target(std::string_view text) {
+RequestTarget parse_target(std::string_view text) {
   const auto mark = text.find('?');
-  Target target{.path = std::string(text.substr(0, mark))};
+  RequestTarget target{.path = std::string(text.substr(0, mark))};
   for (const auto pair : split(mark == std::string_view::npos ? "" : text.substr(mark + 1), '&')) {
     const auto equals = pair.find('=');
     target.query.emplace(pair.substr(0, equals), pair.substr(equals + 1));
@@ -58,7 +58,7 @@ struct HttpServer::Listener : std::enable_shared_from_this<Listener> {
   tcp::acceptor acceptor;
   asio::steady_timer pause;
   Handler handler;
-  SteadyClock::time_point rests_until;
+  SteadyClock::time_point idle_until;
 };
 
 // One request and its response.
@@ -67,7 +67,7 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   Exchange(std::shared_ptr<Listener> listener, tcp::socket socket)
       : listener_(std::move(listener)),
         socket_(std::move(socket)),
-        deadline_(socket_.get_executor(), longest_exchange),
+        deadline_(socket_.get_executor(), exchange_timeout),
         turn_(socket_.get_executor()) {}
 
   void start() {
@@ -83,15 +83,15 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   void await_turn() {
     if (!socket_.is_open()) return;
     const auto now = SteadyClock::now();
-    if (now < listener_->rests_until) {
-      turn_.expires_at(listener_->rests_until);
+    if (now < listener_->idle_until) {
+      turn_.expires_at(listener_->idle_until);
       turn_.async_wait([self = shared_from_this()](error_code) { self->await_turn(); });
       return;
     }
     const bool reads = request_.method() == http::verb::get || request_.method() == http::verb::head;
     respond(reads ? listener_->handler(parse_target({request_.target().data(), request_.target().size()}))
                   : Response{.status = 405, .body = "this server only reads\n"});
-    listener_->rests_until = SteadyClock::now() + (SteadyClock::now() - now) * rest_per_work;
+    listener_->idle_until = SteadyClock::now() + (SteadyClock::now() - now) * idle_time_per_busy_time;
   }
 
   void respond(Response response) {
@@ -120,14 +120,14 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
 void HttpServer::Listener::accept() {
   acceptor.async_accept([self = shared_from_this()](error_code error, tcp::socket socket) {
     if (!self->acceptor.is_open()) return;
-    if (!error && self.use_count() <= most_connections)
+    if (!error && self.use_count() <= max_connections)
       std::make_shared<Exchange>(self, std::move(socket))->start();
     self->pause.expires_after(Millis{error ? 100 : 0});
     self->pause.async_wait([self](error_code) { self->accept(); });
   });
 }
 
-std::optional<std::string> find_address_flaw(std::string_view address) {
+std::optional<std::string> find_address_error(std::string_view address) {
   if (parse_endpoint(address)) return std::nullopt;
   return excerpt(address) + " is not an address; write it like 127.0.0.1:7471";
 }

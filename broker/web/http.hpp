@@ -12,7 +12,7 @@
 
 namespace tutti::web {
 
-struct Target {
+struct RequestTarget {
   std::string path;
   std::map<std::string, std::string, std::less<>> query;  // not unescaped: only words and numbers are used
 };
@@ -24,11 +24,11 @@ struct Response {
 };
 
 // Why this is not ADDRESS:PORT, if it is not.
-std::optional<std::string> find_address_flaw(std::string_view address);
+std::optional<std::string> find_address_error(std::string_view address);
 
 class HttpServer {
  public:
-  using Handler = std::function<Response(const Target&)>;
+  using Handler = std::function<Response(const RequestTarget&)>;
 
   // Throws std::runtime_error if it cannot listen.
   HttpServer(net::EventLoop& loop, std::string_view address, Handler handler);

@@ -1,7 +1,7 @@
 // The administrators' commands: drain, resume, reload, recover, enroll and revoke.
+#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
-#include "client/cli/operands.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "client/cli/connect.hpp"
-#include "core/command/reference.hpp"
+#include "core/command/completion.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"

@@ -37,11 +37,11 @@ client::BrokerClient connect_to_broker(const Arguments& arguments) {
 
 ExitStatus request_change(const Arguments& arguments, client::RequestBody request) {
   const auto done = connect_to_broker(arguments).ask<client::Done>(std::move(request));
-  if (!done.note.empty()) tell(done.note);
+  if (!done.note.empty()) print_notice(done.note);
   if (arguments.has("json")) {
     print_json(done);
   } else if (!done.affected.empty()) {
-    tell("the jobs affected:");
+    print_notice("the jobs affected:");
     for (const auto job : done.affected) fmt::print("{}\n", job);
   }
   return ExitStatus::done;
@@ -55,11 +55,11 @@ ExitStatus with_exit_statuses(const std::function<ExitStatus()>& command) {
   try {
     return command();
   } catch (const client::RequestRefused& error) {
-    throw Failure(exit_status_of(error.kind()), error.what());
+    throw CommandError(exit_status_of(error.kind()), error.what());
   } catch (const client::BrokerUnreachable& error) {
-    throw Failure(ExitStatus::no_broker, error.what());
+    throw CommandError(ExitStatus::no_broker, error.what());
   } catch (const client::KeyNotEnrolled& error) {
-    throw Failure(ExitStatus::refused, error.what());
+    throw CommandError(ExitStatus::refused, error.what());
   }
 }
 

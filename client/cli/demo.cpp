@@ -2,11 +2,11 @@
 #include <list>
 #include <thread>
 
+#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
+#include "client/cli/config_writer.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/interrupt.hpp"
-#include "client/cli/operands.hpp"
-#include "client/cli/scaffold.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/cli/timeline.hpp"
 #include "client/cli/windows.hpp"
@@ -29,15 +29,15 @@ parts:
 )";
 
 // In seconds from the opening. Alone, the parts could start at 3, 5 and 2; but at 5 alpha's gap is too short.
-struct BusySpell {
+struct BusyPeriod {
   const char* cluster;
   int nodes;
   int from;
   int until;
 };
-constexpr std::array busy_spells{BusySpell{"alpha", 8, 0, 3},  BusySpell{"alpha", 4, 7, 9},
-                                 BusySpell{"beta", 2, 0, 5},   BusySpell{"beta", 3, 14, 17},
-                                 BusySpell{"gamma", 10, 0, 2}, BusySpell{"gamma", 16, 24, 28}};
+constexpr std::array busy_periods{BusyPeriod{"alpha", 8, 0, 3},  BusyPeriod{"alpha", 4, 7, 9},
+                                  BusyPeriod{"beta", 2, 0, 5},   BusyPeriod{"beta", 3, 14, 17},
+                                  BusyPeriod{"gamma", 10, 0, 2}, BusyPeriod{"gamma", 16, 24, 28}};
 constexpr Seconds demo_horizon{28};
 
 void announce(std::string_view text) {
@@ -65,11 +65,11 @@ class Demo {
       for (int tries = 0; tries < 100 && !jobs_.empty() && !bookings().empty(); ++tries)
         std::this_thread::sleep_for(Millis{50});
     } catch (const std::exception& error) {
-      tell(error.what());
+      print_notice(error.what());
     }
   }
 
-  void perform() {
+  void run() {
     await("the agents to connect", [&] {
       return std::ranges::all_of(broker_->ask<client::Clusters>(client::ListClusters{}).clusters,
                                  &ClusterView::up);
@@ -77,8 +77,8 @@ class Demo {
     fill_calendars();
 
     auto job = read_job(demo_job, "demo", {}).job;
-    job.not_before = opening_;
-    job.deadline = opening_ + demo_horizon;
+    job.not_before = start_;
+    job.deadline = start_ + demo_horizon;
     announce(fmt::format("Each cluster has other work booked. This job needs all three at once:\n\n{}",
                          trimmed(demo_job)));
     const auto found = broker_->ask<client::Windows>(client::FindWindows{job});
@@ -87,9 +87,9 @@ class Demo {
     const auto id = submit(job);
     await("the booking", [&] { return broker_->show(id).state != JobState::pending; });
     announce(fmt::format("Job {} is now booked on every cluster for {}, at the first common window:", id,
-                         local_text(broker_->show(id).start)));
+                         local_time_text(broker_->show(id).start)));
     auto timeline = fetch_timeline(*broker_);
-    timeline.span = {opening_, opening_ + demo_horizon};
+    timeline.span = {start_, start_ + demo_horizon};
     timeline.windows = found.windows;
     print_timeline(timeline);
 
@@ -108,10 +108,11 @@ class Demo {
   void await(std::string_view what, const std::function<bool()>& done) {
     for (const auto deadline = net::wall_clock() + demo_horizon; !done();
          std::this_thread::sleep_for(Millis{20})) {
-      if (interrupted()) throw Failure(ExitStatus::refused, "interrupted; the demo has been cleared away");
+      if (interrupted())
+        throw CommandError(ExitStatus::refused, "interrupted; the demo has been cleared away");
       if (net::wall_clock() < deadline) continue;
       fmt::print(stderr, "{}", read_file(folder_.path() / "daemons.log", mebibyte));
-      throw Failure(ExitStatus::refused, fmt::format("gave up waiting for {}", what));
+      throw CommandError(ExitStatus::refused, fmt::format("gave up waiting for {}", what));
     }
   }
 
@@ -126,22 +127,22 @@ class Demo {
   }
 
   void fill_calendars() {
-    opening_ = std::chrono::ceil<Seconds>(net::wall_clock()) + Seconds{2};
-    for (const auto& spell : busy_spells) {
+    start_ = std::chrono::ceil<Seconds>(net::wall_clock()) + Seconds{2};
+    for (const auto& period : busy_periods) {
       const PartSpec part{.name = "other",
-                          .clusters = {spell.cluster},
-                          .request = whole_nodes(spell.nodes),
+                          .clusters = {period.cluster},
+                          .request = whole_nodes(period.nodes),
                           .launch = {.command = {"sleep", "60"}}};
-      submit({.duration = Seconds{spell.until - spell.from},
-              .start = opening_ + Seconds{spell.from},
+      submit({.duration = Seconds{period.until - period.from},
+              .start = start_ + Seconds{period.from},
               .parts = {part}});
     }
   }
 
   void report_skew(const JobView& job) {
     if (job.state != JobState::completed)
-      throw Failure(ExitStatus::refused, "the job did not complete: " + job.reason);
-    std::vector<Row> rows{{"PART", "CLUSTER", "HOSTS", "STARTED"}};
+      throw CommandError(ExitStatus::refused, "the job did not complete: " + job.reason);
+    std::vector<TableRow> rows{{"PART", "CLUSTER", "HOSTS", "STARTED"}};
     std::vector<double> clocks;
     for (const auto& part : job.parts) {
       const auto output = broker_->ask<client::Log>(client::ReadLog{job.id, part.name}).bytes;
@@ -157,7 +158,7 @@ class Demo {
   std::list<BackgroundProcess> daemons_;
   std::optional<client::BrokerClient> broker_;
   std::vector<JobId> jobs_;
-  Time opening_{};
+  Time start_{};
 };
 
 }  // namespace
@@ -169,7 +170,7 @@ Command demo_command() {
           .example = "tutti demo",
           .run = [](const Arguments&) {
             catch_interrupts();
-            Demo().perform();
+            Demo().run();
             return ExitStatus::done;
           }};
 }

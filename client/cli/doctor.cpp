@@ -12,14 +12,14 @@ namespace tutti::cli {
 namespace {
 
 // Only the agent's program knows its back ends.
-[[noreturn]] void examine_site(const std::filesystem::path& agent_file, bool json) {
+[[noreturn]] void exec_agent_doctor(const std::filesystem::path& agent_file, bool json) {
   const std::filesystem::path agent = sibling_program("tutti-agent");
   ::execl(agent.c_str(), "tutti-agent", "--doctor", "--config", agent_file.c_str(), json ? "--json" : nullptr,
           nullptr);
   throw_errno("cannot run " + agent.string());
 }
 
-std::vector<Diagnosis> examine_federation(const std::filesystem::path& user_file) {
+std::vector<Diagnosis> check_federation(const std::filesystem::path& user_file) {
   client::BrokerClient broker(client_settings(user_file));
   const auto clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters;
   std::vector<Diagnosis> found{{.check = "keys", .detail = "the broker admits you"}};
@@ -43,8 +43,8 @@ ExitStatus run_doctor(const Arguments& arguments) {
   if (settings.find("listen") != nullptr)
     settings.fail(
         "this is the broker's file, which `tutti-broker --check` validates; give an agent's or a user's");
-  if (settings.find("source") != nullptr) examine_site(file, arguments.has("json"));
-  return print_diagnoses(examine_federation(file), arguments.has("json"));
+  if (settings.find("source") != nullptr) exec_agent_doctor(file, arguments.has("json"));
+  return print_diagnoses(check_federation(file), arguments.has("json"));
 }
 
 }  // namespace

@@ -39,30 +39,30 @@ std::string settings_text(const Variables& settings) {
 
 std::string count_text(std::int64_t count) { return count == 0 ? "" : std::to_string(count); }
 
-void print_known(std::string_view indent,
-                 std::initializer_list<std::pair<std::string_view, std::string>> facts) {
+void print_nonempty(std::string_view indent,
+                    std::initializer_list<std::pair<std::string_view, std::string>> facts) {
   for (const auto& [name, text] : facts) {
     if (!text.empty()) print_line(fmt::format("{}{:16}{}", indent, name, text));
   }
 }
 
-void print_landing(std::string_view indent, const Launch& launch, const std::string& partition) {
-  print_known(indent, {{"command", launch.command.empty() ? "" : fmt::format("{}", launch.command)},
-                       {"script", launch.script.empty()
-                                      ? ""
-                                      : fmt::format("{} lines", std::ranges::count(launch.script, '\n'))},
-                       {"launch", launch.per_node ? "per-node" : ""},
-                       {"partition", partition},
-                       {"account", launch.account},
-                       {"qos", launch.qos},
-                       {"tasks", count_text(launch.tasks)},
-                       {"tasks-per-node", count_text(launch.tasks_per_node)},
-                       {"cores-per-task", count_text(launch.cores_per_task)},
-                       {"env", settings_text(launch.env)},
-                       {"workdir", launch.workdir},
-                       {"output", launch.output},
-                       {"errors", launch.error_output},
-                       {"sbatch options", settings_text(launch.sbatch_options)}});
+void print_launch(std::string_view indent, const Launch& launch, const std::string& partition) {
+  print_nonempty(indent, {{"command", launch.command.empty() ? "" : fmt::format("{}", launch.command)},
+                          {"script", launch.script.empty()
+                                         ? ""
+                                         : fmt::format("{} lines", std::ranges::count(launch.script, '\n'))},
+                          {"launch", launch.per_node ? "per-node" : ""},
+                          {"partition", partition},
+                          {"account", launch.account},
+                          {"qos", launch.qos},
+                          {"tasks", count_text(launch.tasks)},
+                          {"tasks-per-node", count_text(launch.tasks_per_node)},
+                          {"cores-per-task", count_text(launch.cores_per_task)},
+                          {"env", settings_text(launch.env)},
+                          {"workdir", launch.workdir},
+                          {"output", launch.output},
+                          {"errors", launch.error_output},
+                          {"sbatch options", settings_text(launch.sbatch_options)}});
 }
 
 std::string split_text(const Split& split) {
@@ -73,7 +73,7 @@ std::string split_text(const Split& split) {
 
 void print_part_spec(const PartSpec& part) {
   print_line("part " + part.name);
-  print_known(
+  print_nonempty(
       "  ", {{"cluster", part.clusters.empty() ? "any" : fmt::format("{}", fmt::join(part.clusters, " or "))},
              {"resources", joined(part.request.resources, ", ", resource_text)},
              {"nodes with", constraint_text(part.request.constraint)},
@@ -81,10 +81,10 @@ void print_part_spec(const PartSpec& part) {
              {"offset", part.offset > Seconds{0} ? to_text(part.offset) : ""},
              {"duration", duration_text(part.duration)},
              {"auxiliary", part.auxiliary ? "true" : ""}});
-  print_landing("  ", part.launch, part.request.partition);
-  for (const auto& [cluster, landing] : part.per_cluster) {
+  print_launch("  ", part.launch, part.request.partition);
+  for (const auto& [cluster, overrides] : part.per_cluster) {
     print_line("  on " + cluster);
-    print_landing("    ", landing.launch, landing.partition);
+    print_launch("    ", overrides.launch, overrides.partition);
   }
 }
 
@@ -92,32 +92,33 @@ void print_part_spec(const PartSpec& part) {
 
 void print_job_spec(const JobSpec& job) {
   const auto moment = [](std::optional<Time> time) {
-    return time ? fmt::format("{} ({} here)", to_text(*time), local_text(time)) : "";
+    return time ? fmt::format("{} ({} here)", to_text(*time), local_time_text(time)) : "";
   };
   const auto dependency = [](const Dependency& on) { return fmt::format("{}:{}", to_word(on.kind), on.job); };
   print_line("job " + job.name);
-  print_known("  ", {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
-                     {"max-duration", duration_text(job.max_duration)},
-                     {"not-before", moment(job.not_before)},
-                     {"start", moment(job.start)},
-                     {"deadline", moment(job.deadline)},
-                     {"prefer", std::string(to_word(job.prefer))},
-                     {"queue", job.queue},
-                     {"bank", job.bank},
-                     {"priority", std::to_string(job.priority)},
-                     {"preemptible", job.preemptible ? "true" : ""},
-                     {"requeue", job.requeue ? "true" : ""},
-                     {"on-failure", std::string(to_word(job.on_failure))},
-                     {"signal", job.warning ? job.warning->signal + "@" + to_text(job.warning->before) : ""},
-                     {"dependency", joined(job.dependencies, ",", dependency)}});
+  print_nonempty("  ",
+                 {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
+                  {"max-duration", duration_text(job.max_duration)},
+                  {"not-before", moment(job.not_before)},
+                  {"start", moment(job.start)},
+                  {"deadline", moment(job.deadline)},
+                  {"prefer", std::string(to_word(job.prefer))},
+                  {"queue", job.queue},
+                  {"bank", job.bank},
+                  {"priority", std::to_string(job.priority)},
+                  {"preemptible", job.preemptible ? "true" : ""},
+                  {"requeue", job.requeue ? "true" : ""},
+                  {"on-failure", std::string(to_word(job.on_failure))},
+                  {"signal", job.warning ? job.warning->signal + "@" + to_text(job.warning->before) : ""},
+                  {"dependency", joined(job.dependencies, ",", dependency)}});
   for (const auto& part : job.parts) print_part_spec(part);
   for (const auto& link : job.links) {
     print_line(fmt::format("link between {} and {}", link.from, link.to));
-    print_known("  ", {{"bandwidth", link.bits_per_second > 0 ? bandwidth_text(link.bits_per_second) : ""},
-                       {"max-latency",
-                        link.max_latency
-                            ? fmt::format("{:g}ms", static_cast<double>(link.max_latency->count()) / 1000)
-                            : ""}});
+    print_nonempty("  ", {{"bandwidth", link.bits_per_second > 0 ? bandwidth_text(link.bits_per_second) : ""},
+                          {"max-latency",
+                           link.max_latency
+                               ? fmt::format("{:g}ms", static_cast<double>(link.max_latency->count()) / 1000)
+                               : ""}});
   }
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "client/cli/commands.hpp"
-#include "client/cli/scaffold.hpp"
+#include "client/cli/config_writer.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
@@ -57,7 +57,7 @@ ExitStatus init_federation(const Arguments& arguments) {
                            (folder / "users" / (users.empty() ? "admin" : users.front())).string()));
   }
   if (clusters.empty()) return ExitStatus::done;
-  tell(fmt::format(
+  print_notice(fmt::format(
       "warning: every user's jobs will run as {}, with allow-shared-account set. That suits a trial only.",
       current_account()));
   return ExitStatus::done;
@@ -72,19 +72,20 @@ ExitStatus join_federation(const Arguments& arguments) {
   if (!broker_key)
     throw InputError("--broker-key must be the 64 hexadecimal digits at the top of the broker's file");
 
-  Scaffold scaffold(folder, arguments.required("broker"), *broker_key);
+  ConfigWriter writer(folder, arguments.required("broker"), *broker_key);
   const bool is_user = clusters.empty();
   const auto name = is_user ? arguments.text("user") : clusters.front().name;
-  const auto key = is_user ? scaffold.add_user(name) : scaffold.add_cluster(clusters.front());
-  scaffold.write();
+  const auto key = is_user ? writer.add_user(name) : writer.add_cluster(clusters.front());
+  writer.write();
 
   const auto file = (folder / (is_user ? "users" : "agents") / (name + ".toml")).string();
   arguments.has("json") ? print_json(report::JsonObject().add("config", file).add("key", key))
                         : print_line(key);
-  tell(fmt::format("ask an administrator to run: tutti enroll {} {} {}", is_user ? "user" : "cluster", name,
-                   key));
-  tell(is_user ? "then: export TUTTI_CONFIG=" + file
-               : fmt::format("map users to accounts in {}, then start tutti-agent with that --config", file));
+  print_notice(fmt::format("ask an administrator to run: tutti enroll {} {} {}", is_user ? "user" : "cluster",
+                           name, key));
+  print_notice(
+      is_user ? "then: export TUTTI_CONFIG=" + file
+              : fmt::format("map users to accounts in {}, then start tutti-agent with that --config", file));
   return ExitStatus::done;
 }
 

@@ -1,9 +1,9 @@
 // Commands that ask the broker to change something, and report what it did.
 #include <fmt/format.h>
 
+#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
-#include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
@@ -18,8 +18,8 @@ ExitStatus cancel_jobs(const Arguments& arguments) {
   for (const auto id : ids) requests.emplace_back(client::Cancel{id});
   client::Done done;
   const auto on_reply = [&](std::size_t index, const client::ReplyBody& reply) {
-    if (const auto* refusal = std::get_if<client::Refusal>(&reply)) return tell(refusal->text);
-    if (const auto& note = std::get<client::Done>(reply).note; !note.empty()) tell(note);
+    if (const auto* refusal = std::get_if<client::Refusal>(&reply)) return print_notice(refusal->text);
+    if (const auto& note = std::get<client::Done>(reply).note; !note.empty()) print_notice(note);
     done.affected.push_back(ids[index]);
   };
   connect_to_broker(arguments).exchange_all(std::move(requests), on_reply);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/cli/operands.hpp"
+#include "client/cli/argument_values.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
@@ -120,13 +120,13 @@ JobContext job_context(const Arguments& arguments) {
 }
 
 JobFile load_job(const std::string& path, const JobContext& context) {
-  auto file = path == "-" ? read_job(read_file("/dev/stdin", largest_job_file), "stdin", context)
+  auto file = path == "-" ? read_job(read_file("/dev/stdin", max_job_file_bytes), "stdin", context)
                           : read_job_file(path, context);
-  for (const auto& note : file.notes) tell(note);
+  for (const auto& note : file.notes) print_notice(note);
   return file;
 }
 
-JobSpec settle_names(JobFile file, client::BrokerClient& broker) {
+JobSpec resolve_queue_and_bank(JobFile file, client::BrokerClient& broker) {
   auto& job = file.job;
   auto& queue = job.parts.front().request.partition;
   auto& bank = job.parts.front().launch.account;

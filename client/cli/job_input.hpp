@@ -17,7 +17,7 @@ JobFile load_job(const std::string& path, const JobContext& context);
 JobContext job_context(const Arguments& arguments);
 
 // A plain jobspec's queue and bank are the federation's where it has those names, and otherwise the site's.
-JobSpec settle_names(JobFile file, client::BrokerClient& broker);
+JobSpec resolve_queue_and_bank(JobFile file, client::BrokerClient& broker);
 
 // Each is the job file's key of the same name, but for a few that follow srun.
 std::vector<Option> job_flags(bool with_parts, std::initializer_list<Option> more);

@@ -15,7 +15,7 @@ ExitStatus run_query(const Arguments& arguments) {
   std::ios::sync_with_stdio(false);
   std::cin.tie(nullptr);
   serve_queries(std::move(graph), policy, std::cin, std::cout);
-  if (!std::cout) throw Failure(ExitStatus::refused, "cannot write the answers");
+  if (!std::cout) throw CommandError(ExitStatus::refused, "cannot write the answers");
   return ExitStatus::done;
 }
 

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
-#include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
-#include "client/replay/study.hpp"
+#include "client/replay/plot.hpp"
+#include "client/replay/replay.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
@@ -15,7 +16,7 @@ namespace tutti::cli {
 namespace {
 
 // NAME=TRACE[:NODES]
-replay::Cluster logged_cluster(const std::string& text) {
+replay::LoggedCluster logged_cluster(const std::string& text) {
   const auto equals = text.find('=');
   if (equals == std::string::npos || !is_plain_name(text.substr(0, equals))) {
     throw InputError(fmt::format("--cluster: write NAME=TRACE.swf[.gz][:NODES], not {}", excerpt(text)));
@@ -27,12 +28,12 @@ replay::Cluster logged_cluster(const std::string& text) {
   return {text.substr(0, equals), replay::read_swf(path, nodes)};
 }
 
-std::vector<replay::Cluster> logged_clusters(const Arguments& arguments) {
+std::vector<replay::LoggedCluster> logged_clusters(const Arguments& arguments) {
   if (!arguments.has("cluster")) throw InputError("give at least one --cluster NAME=TRACE");
-  std::vector<replay::Cluster> clusters;
+  std::vector<replay::LoggedCluster> clusters;
   for (const auto& text : arguments.texts("cluster")) {
     clusters.push_back(logged_cluster(text));
-    if (std::ranges::count(clusters, clusters.back().name, &replay::Cluster::name) > 1) {
+    if (std::ranges::count(clusters, clusters.back().name, &replay::LoggedCluster::name) > 1) {
       throw InputError(fmt::format("--cluster: {} is named twice", excerpt(clusters.back().name)));
     }
   }
@@ -46,45 +47,47 @@ double parse_cross_share(const std::string& text) {
   throw InputError(fmt::format("{} is not a fraction from 0 to 1, such as 0.05", excerpt(text)));
 }
 
-std::string replayed_jobs_csv(const replay::Study& study) {
+std::string replayed_jobs_csv(const replay::ReplayResult& result) {
   std::string csv = "cluster,job,submitted,wait,run,estimate,nodes,other_cluster,other_nodes\n";
-  for (std::size_t index = 0; index < study.jobs.size(); ++index) {
-    const auto& job = study.jobs[index];
-    const auto& away = job.portions.back();
-    csv += fmt::format("{},{},{},{},{},{},{},{},{}\n", csv_field(study.clusters[job.home()].name),
-                       job.logged.number, job.logged.submitted.count(), study.waits[index].count(),
-                       job.logged.run.count(), job.logged.estimate.count(), job.portions.front().nodes,
-                       job.crosses() ? csv_field(study.clusters[away.cluster].name) : "",
-                       job.crosses() ? away.nodes : 0);
+  for (std::size_t index = 0; index < result.jobs.size(); ++index) {
+    const auto& job = result.jobs[index];
+    const auto& away = job.parts.back();
+    csv += fmt::format("{},{},{},{},{},{},{},{},{}\n", csv_field(result.clusters[job.home()].name),
+                       job.logged.number, job.logged.submitted.count(), result.waits[index].count(),
+                       job.logged.run.count(), job.logged.estimate.count(), job.parts.front().nodes,
+                       job.is_cross_cluster() ? csv_field(result.clusters[away.cluster].name) : "",
+                       job.is_cross_cluster() ? away.nodes : 0);
   }
   return csv;
 }
 
-void print_study(const replay::Study& study) {
-  std::vector<Row> rows{{"CLUSTER", "KIND", "JOBS", "MEAN WAIT", "SLOWDOWN", "UTILISATION"}};
-  const auto add = [&](const std::string& cluster, const char* kind, const replay::Figures& figures) {
-    if (figures.jobs == 0) return;
-    rows.push_back({cluster, kind, std::to_string(figures.jobs), fmt::format("{:.0f} s", figures.mean_wait),
-                    fmt::format("{:.2f}", figures.mean_bounded_slowdown),
-                    fmt::format("{:.1f}%", 100 * figures.utilisation)});
+void print_replay_result(const replay::ReplayResult& result) {
+  std::vector<TableRow> rows{{"CLUSTER", "KIND", "JOBS", "MEAN WAIT", "SLOWDOWN", "UTILISATION"}};
+  const auto add = [&](const std::string& cluster, const char* kind,
+                       const replay::JobStatistics& statistics) {
+    if (statistics.jobs == 0) return;
+    rows.push_back({cluster, kind, std::to_string(statistics.jobs),
+                    fmt::format("{:.0f} s", statistics.mean_wait),
+                    fmt::format("{:.2f}", statistics.mean_bounded_slowdown),
+                    fmt::format("{:.1f}%", 100 * statistics.utilisation)});
   };
-  for (const auto& cluster : study.clusters) {
+  for (const auto& cluster : result.clusters) {
     add(cluster.name, "local", cluster.local);
     add(cluster.name, "cross-cluster", cluster.cross);
     add(cluster.name, "cross-cluster, told 3 windows",
-        cluster.cross_with_few_windows.value_or(replay::Figures{}));
-    add(cluster.name, "with no federation", cluster.alone.value_or(replay::Figures{}));
+        cluster.cross_with_few_windows.value_or(replay::JobStatistics{}));
+    add(cluster.name, "with no federation", cluster.alone.value_or(replay::JobStatistics{}));
   }
-  if (study.clusters.size() > 1) add("all", "all", study.total);
+  if (result.clusters.size() > 1) add("all", "all", result.total);
   print_table(rows);
-  for (const auto& cluster : study.clusters) {
+  for (const auto& cluster : result.clusters) {
     for (const auto& [cause, count] : cluster.skipped)
       print_line(fmt::format("{}: skipped {} ({})", cluster.name, count, cause));
   }
 }
 
-ExitStatus run_replay(const Arguments& arguments) {
-  replay::StudyOptions options;
+ExitStatus replay_logs(const Arguments& arguments) {
+  replay::ReplayOptions options;
   options.policy = arguments.parsed("queue-policy", parse_word<replay::QueuePolicy>).value_or(options.policy);
   options.cross = arguments.parsed("cross", parse_cross_share).value_or(options.cross);
   options.seed = arguments.parsed("seed", parse_count).value_or(options.seed);
@@ -93,18 +96,18 @@ ExitStatus run_replay(const Arguments& arguments) {
   if (isatty(STDERR_FILENO) != 0)
     options.progress = [](double done) { fmt::print(stderr, "\r{:3.0f}%", 100 * done); };
 
-  const auto study = replay::run_study(clusters, options);
+  const auto result = replay::run_replay(clusters, options);
   if (options.progress) fmt::print(stderr, "\r    \r");
   if (arguments.has("json")) {
     print_json(report::JsonObject()
-                   .add_fields(study.total)
-                   .add("skipped", study.skipped)
-                   .add("clusters", study.clusters));
+                   .add_fields(result.total)
+                   .add("skipped", result.skipped)
+                   .add("clusters", result.clusters));
   } else {
-    print_study(study);
+    print_replay_result(result);
   }
-  if (arguments.has("csv")) write_output(arguments.text("csv"), replayed_jobs_csv(study));
-  if (arguments.has("svg")) write_output(arguments.text("svg"), replay::waits_as_svg(study));
+  if (arguments.has("csv")) write_output(arguments.text("csv"), replayed_jobs_csv(result));
+  if (arguments.has("svg")) write_output(arguments.text("svg"), replay::waits_as_svg(result));
   return ExitStatus::done;
 }
 
@@ -125,7 +128,7 @@ Command replay_command() {
                       {"svg", "FILE", "plot the waits"},
                       json_option()},
           .example = "tutti replay --cluster kth=KTH-SP2-1996-2.swf.gz --queue-policy easy",
-          .run = run_replay};
+          .run = replay_logs};
 }
 
 }  // namespace tutti::cli

@@ -3,15 +3,15 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/dry_run.hpp"
-#include "client/cli/follow.hpp"
 #include "client/cli/interrupt.hpp"
 #include "client/cli/job_input.hpp"
+#include "client/cli/job_output.hpp"
 #include "client/cli/terminal.hpp"
 
 namespace tutti::cli {
 namespace {
 
-std::string made_up_key() {
+std::string random_idempotency_key() {
   std::random_device entropy;
   return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
 }
@@ -24,7 +24,7 @@ std::vector<JobFile> load_jobs(const Arguments& arguments) {
   return files;
 }
 
-ExitStatus show_reading(const std::vector<JobFile>& files, bool json) {
+ExitStatus print_dry_run(const std::vector<JobFile>& files, bool json) {
   std::vector<JobSpec> jobs;
   for (const auto& file : files) json ? jobs.push_back(file.job) : print_job_spec(file.job);
   if (json) jobs.size() == 1 ? print_json(jobs.front()) : print_json(jobs);
@@ -33,15 +33,15 @@ ExitStatus show_reading(const std::vector<JobFile>& files, bool json) {
 
 ExitStatus submit(const Arguments& arguments) {
   auto files = load_jobs(arguments);
-  if (arguments.has("dry-run")) return show_reading(files, arguments.has("json"));
+  if (arguments.has("dry-run")) return print_dry_run(files, arguments.has("json"));
 
   auto broker = connect_to_broker(arguments);
-  const auto key = arguments.text("key").empty() ? made_up_key() : arguments.text("key");
+  const auto key = arguments.text("key").empty() ? random_idempotency_key() : arguments.text("key");
   std::vector<client::RequestBody> requests;
   requests.reserve(files.size());
   for (auto& file : files) {
     requests.emplace_back(
-        client::Submit{settle_names(std::move(file), broker),
+        client::Submit{resolve_queue_and_bank(std::move(file), broker),
                        requests.empty() ? key : fmt::format("{}#{}", key, requests.size())});
   }
 
@@ -50,7 +50,7 @@ ExitStatus submit(const Arguments& arguments) {
   try {
     broker.exchange_all(std::move(requests), [&](std::size_t index, const client::ReplyBody& reply) {
       if (const auto* refusal = std::get_if<client::Refusal>(&reply)) {
-        tell(fmt::format("{}: {}", arguments.operands[index], refusal->text));
+        print_notice(fmt::format("{}: {}", arguments.operands[index], refusal->text));
         status = std::max(status, exit_status_of(refusal->kind));
         return;
       }
@@ -58,46 +58,46 @@ ExitStatus submit(const Arguments& arguments) {
       if (!arguments.has("json")) fmt::print("{}\n", ids.back());
     });
   } catch (const client::BrokerUnreachable& error) {
-    throw Failure(ExitStatus::no_broker,
-                  fmt::format("{} (repeat the command with --key {}, and no job will be made twice)",
-                              error.what(), key));
+    throw CommandError(ExitStatus::no_broker,
+                       fmt::format("{} (repeat the command with --key {}, and no job will be made twice)",
+                                   error.what(), key));
   }
   if (arguments.has("json")) print_json(ids);
   std::fflush(stdout);
-  return arguments.has("wait") ? std::max(status, judge_endings(broker.await_jobs(ids))) : status;
+  return arguments.has("wait") ? std::max(status, report_outcomes(broker.await_jobs(ids))) : status;
 }
 
 ExitStatus run_job(Arguments arguments) {
   const auto job = job_of_flags(run_command(), arguments);
-  if (arguments.has("dry-run")) return show_reading({{job}}, arguments.has("json"));
+  if (arguments.has("dry-run")) return print_dry_run({{job}}, arguments.has("json"));
 
   auto broker = connect_to_broker(arguments);
   catch_interrupts();
-  const auto id = broker.ask<client::Accepted>(client::Submit{job, made_up_key()}).job;
+  const auto id = broker.ask<client::Accepted>(client::Submit{job, random_idempotency_key()}).job;
   JobView last;
   bool cancelled = false;
-  const auto on_look = [&](const JobView& seen) {
+  const auto on_poll = [&](const JobView& seen) {
     if (interrupted() && !std::exchange(cancelled, true)) {
       broker.exchange(client::Cancel{id});
-      tell(fmt::format("cancelling job {}; interrupt again to stop waiting", id));
+      print_notice(fmt::format("cancelling job {}; interrupt again to stop waiting", id));
     }
     const bool changed = seen.state != last.state || seen.reason_code != last.reason_code;
-    const bool fleeting = seen.state == JobState::pending && (seen.reason_code == ReasonCode::queued ||
-                                                              seen.reason_code == ReasonCode::start_time);
-    if (changed && !is_final(seen.state) && !fleeting) {
-      tell(fmt::format("job {} is {}{}{}", id, to_word(seen.state), seen.reason.empty() ? "" : ": ",
-                       seen.reason));
+    const bool short_lived = seen.state == JobState::pending && (seen.reason_code == ReasonCode::queued ||
+                                                                 seen.reason_code == ReasonCode::start_time);
+    if (changed && !is_final(seen.state) && !short_lived) {
+      print_notice(fmt::format("job {} is {}{}{}", id, to_word(seen.state), seen.reason.empty() ? "" : ": ",
+                               seen.reason));
     }
     last = seen;
   };
   std::map<std::string, std::string> output;
   print_logs(broker, id,
              {.follow = true,
-              .persist = true,
+              .survive_refusal = true,
               .capture = arguments.has("json") ? &output : nullptr,
-              .on_look = on_look});
+              .on_poll = on_poll});
   if (arguments.has("json")) print_json(report::JsonObject().add_fields(last).add("output", output));
-  return judge_endings({last});
+  return report_outcomes({last});
 }
 
 Option dry_run_flag() { return {"dry-run", "", "only show how the job was read"}; }

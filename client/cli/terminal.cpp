@@ -19,7 +19,7 @@ std::size_t characters_in(const std::string& text) {
 
 }  // namespace
 
-void print_table(const std::vector<Row>& rows) {
+void print_table(const std::vector<TableRow>& rows) {
   constexpr std::size_t widest_padding = 40;  // one long cell should not push every row aside
   std::vector<std::size_t> widths;
   for (const auto& row : rows) {
@@ -38,7 +38,7 @@ void print_table(const std::vector<Row>& rows) {
 
 void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }
 
-void tell(std::string_view text) {
+void print_notice(std::string_view text) {
   std::fflush(stdout);
   fmt::print(stderr, "tutti: {}\n", printable(text));
 }
@@ -49,7 +49,7 @@ void write_output(const std::string& path, const std::string& text) {
     throw InputError(fmt::format("cannot write {}: {}", path, std::generic_category().message(errno)));
 }
 
-std::string local_text(std::optional<Time> time) {
+std::string local_time_text(std::optional<Time> time) {
   if (!time || *time >= never) return "";
   return fmt::format("{:%F %T}", fmt::localtime(time->time_since_epoch().count()));
 }

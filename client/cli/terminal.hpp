@@ -12,15 +12,15 @@
 
 namespace tutti::cli {
 
-using Row = std::vector<std::string>;
+using TableRow = std::vector<std::string>;
 
 // Aligned columns; an empty cell shows as "-".
-void print_table(const std::vector<Row>& rows);
+void print_table(const std::vector<TableRow>& rows);
 
 void print_line(std::string_view text);
 
 // A message, on standard error.
-void tell(std::string_view text);
+void print_notice(std::string_view text);
 
 template <class T>
 void print_json(const T& value) {
@@ -31,7 +31,7 @@ void print_json(const T& value) {
 void write_output(const std::string& path, const std::string& text);
 
 // In the local zone; empty if it is unknown or never comes.
-std::string local_text(std::optional<Time> time);
+std::string local_time_text(std::optional<Time> time);
 
 std::string duration_text(std::optional<Seconds> duration);
 

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
+#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/job_input.hpp"
-#include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
@@ -37,16 +37,19 @@ ExitStatus draw_timeline(const Arguments& arguments) {
     std::erase_if(timeline.clusters,
                   [&](const ClusterView& cluster) { return std::ranges::count(names, cluster.name) == 0; });
     if (timeline.clusters.empty())
-      throw Failure(ExitStatus::refused, "there is no such cluster; `tutti clusters` lists them");
+      throw CommandError(ExitStatus::refused, "there is no such cluster; `tutti clusters` lists them");
   }
   if (file)
     timeline.windows =
-        broker.ask<client::Windows>(client::FindWindows{settle_names(std::move(*file), broker)}).windows;
-  if (file && timeline.windows.empty()) tell("there is no window for this job; `tutti windows` says why");
+        broker.ask<client::Windows>(client::FindWindows{resolve_queue_and_bank(std::move(*file), broker)})
+            .windows;
+  if (file && timeline.windows.empty())
+    print_notice("there is no window for this job; `tutti windows` says why");
   timeline.span = end ? Interval{start, *end} : natural_span(timeline, start);
 
   if (!timeline.windows.empty() && timeline.windows.front().start >= timeline.span.end)
-    tell("this job's first window is past --end, at " + local_text(timeline.windows.front().start));
+    print_notice("this job's first window is past --end, at " +
+                 local_time_text(timeline.windows.front().start));
   if (arguments.has("svg")) write_output(arguments.text("svg"), draw_svg(timeline));
   if (arguments.has("json")) print_json(timeline);
   if (!arguments.has("svg") && !arguments.has("json")) print_timeline(timeline);
@@ -57,7 +60,7 @@ ExitStatus draw_timeline(const Arguments& arguments) {
 
 report::Timeline fetch_timeline(client::BrokerClient& broker) {
   auto held = broker.ask<client::Bookings>(client::ListBookings{.with_load = true});
-  for (const auto& cluster : held.unreachable) tell("no answer from " + cluster);
+  for (const auto& cluster : held.unreachable) print_notice("no answer from " + cluster);
   return {.clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters,
           .bookings = std::move(held.bookings),
           .load = std::move(held.load)};

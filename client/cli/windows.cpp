@@ -10,11 +10,11 @@
 namespace tutti::cli {
 namespace {
 
-constexpr std::size_t most_windows_shown = 20;
+constexpr std::size_t max_windows_shown = 20;
 
 std::string window_text(const std::optional<Window>& window) {
   if (!window) return "none";
-  return local_text(window->start) +
+  return local_time_text(window->start) +
          (window->end >= never ? " onwards" : " for " + to_text(window->length()));
 }
 
@@ -36,18 +36,18 @@ ExitStatus find_windows(Arguments arguments) {
   }
   auto broker = connect_to_broker(arguments);
   const auto found = broker.ask<client::Windows>(
-      client::FindWindows{.job = settle_names(std::move(*file), broker), .alternatives = true});
+      client::FindWindows{.job = resolve_queue_and_bank(std::move(*file), broker), .alternatives = true});
   arguments.has("json") ? print_json(found) : print_windows(found);
   if (!found.windows.empty()) return ExitStatus::done;
-  tell("there is no window for this job" +
-       (found.held_back_by.empty() ? "" : ": " + found.held_back_by.front().detail));
+  print_notice("there is no window for this job" +
+               (found.held_back_by.empty() ? "" : ": " + found.held_back_by.front().detail));
   return ExitStatus::refused;
 }
 
 }  // namespace
 
 void print_windows(const client::Windows& found) {
-  std::vector<Row> rows{{"PART", "CLUSTER", "EARLIEST", "LONGEST"}};
+  std::vector<TableRow> rows{{"PART", "CLUSTER", "EARLIEST", "LONGEST"}};
   for (const auto& part : found.parts)
     rows.push_back({part.name, part.cluster, window_text(part.earliest), window_text(part.longest)});
   const auto earliest = found.windows.empty() ? std::nullopt : std::optional{found.windows.front()};
@@ -58,14 +58,14 @@ void print_windows(const client::Windows& found) {
     print_line("");
     print_line("Common windows:");
     for (const auto& window :
-         std::span{found.windows}.first(std::min(found.windows.size(), most_windows_shown)))
+         std::span{found.windows}.first(std::min(found.windows.size(), max_windows_shown)))
       print_line("  " + window_text(window));
-    if (found.windows.size() > most_windows_shown)
-      print_line(fmt::format("  and {} more; see --json", found.windows.size() - most_windows_shown));
+    if (found.windows.size() > max_windows_shown)
+      print_line(fmt::format("  and {} more; see --json", found.windows.size() - max_windows_shown));
   }
   for (const auto& blocker : found.held_back_by) print_line("Held back: " + blocker.detail);
   for (const auto& other : found.alternatives)
-    print_line(fmt::format("Sooner: {} could start at {}", other.change, local_text(other.start)));
+    print_line(fmt::format("Sooner: {} could start at {}", other.change, local_time_text(other.start)));
   for (const auto& sentence : found.left_out) print_line("Left out: " + sentence);
   if (!found.exact) print_line("The search was bounded, so there may be more windows.");
 }

@@ -5,7 +5,7 @@
 #include <ostream>
 #include <utility>
 
-#include "client/query/session.hpp"
+#include "client/query/query_handler.hpp"
 #include "core/formats/file.hpp"
 #include "core/model/text.hpp"
 
@@ -15,7 +15,7 @@ void serve_queries(std::shared_ptr<const ResourceGraph> graph, MatchPolicy polic
                    std::ostream& out) {
   constexpr std::size_t longest_line = 4 * mebibyte;
   const auto buffer = std::make_unique_for_overwrite<char[]>(longest_line);
-  QuerySession session(std::move(graph), policy);
+  QueryHandler handler(std::move(graph), policy);
   while (in.good() && out.good()) {
     if (in.rdbuf()->in_avail() <= 0) out.flush();
     in.getline(buffer.get(), longest_line);
@@ -28,7 +28,7 @@ void serve_queries(std::shared_ptr<const ResourceGraph> graph, MatchPolicy polic
     // The count includes the line feed, which is not stored.
     const auto length = static_cast<std::size_t>(in.gcount()) - (in.good() ? 1 : 0);
     const auto line = trimmed(without_byte_order_mark({buffer.get(), length}));
-    if (!line.empty()) out << session.answer(line) << '\n';
+    if (!line.empty()) out << handler.answer(line) << '\n';
   }
   out.flush();
 }

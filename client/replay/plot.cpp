@@ -1,10 +1,12 @@
+#include "client/replay/plot.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <string_view>
 #include <utility>
-
-#include "client/replay/study.hpp"
+#include <vector>
 
 namespace tutti::replay {
 namespace {
@@ -46,11 +48,11 @@ std::string plot_axes() {
   return svg;
 }
 
-std::string plot_curve(const Study& study, bool crossing) {
+std::string plot_curve(const ReplayResult& result, bool crossing) {
   std::vector<double> waits;
-  for (std::size_t index = 0; index < study.jobs.size(); ++index) {
-    if (study.jobs[index].crosses() == crossing)
-      waits.push_back(static_cast<double>(study.waits[index].count()));
+  for (std::size_t index = 0; index < result.jobs.size(); ++index) {
+    if (result.jobs[index].is_cross_cluster() == crossing)
+      waits.push_back(static_cast<double>(result.waits[index].count()));
   }
   if (waits.empty()) return "";
   std::ranges::sort(waits);
@@ -70,11 +72,11 @@ std::string plot_curve(const Study& study, bool crossing) {
 
 }  // namespace
 
-std::string waits_as_svg(const Study& study) {
+std::string waits_as_svg(const ReplayResult& result) {
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 640 350" font-family="sans-serif" font-size="13">)"
       R"(<rect width="640" height="350" fill="white"/>{}{}{}</svg>{})",
-      plot_axes(), plot_curve(study, false), plot_curve(study, true), '\n');
+      plot_axes(), plot_curve(result, false), plot_curve(result, true), '\n');
 }
 
 }  // namespace tutti::replay

@@ -31,7 +31,7 @@ broker::Settings ideal_settings(QueuePolicy policy, std::int64_t jobs) {
           .durable = false};
 }
 
-std::vector<std::string> names_of(std::span<const Cluster> clusters) {
+std::vector<std::string> names_of(std::span<const LoggedCluster> clusters) {
   std::vector<std::string> names;
   names.reserve(clusters.size());
   for (const auto& cluster : clusters) names.push_back(cluster.name);
@@ -65,11 +65,11 @@ void keep_few_windows(peer::AgentFrame& frame) {
 
 class Simulator {
  public:
-  Simulator(std::span<const Cluster> clusters, std::span<const Job> jobs, QueuePolicy policy,
-            Disclosure disclosure)
+  Simulator(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs, QueuePolicy policy,
+            OfferedWindows offered)
       : clusters_(clusters),
         jobs_(jobs),
-        disclosure_(disclosure),
+        offered_(offered),
         waits_(jobs.size(), not_started),
         engine_(ideal_settings(policy, std::ssize(jobs)), names_of(clusters), {}, 1, now_) {
     for (const auto& [name, log] : clusters) {
@@ -85,7 +85,7 @@ class Simulator {
     }
   }
 
-  std::vector<Seconds> run(const Progress& progress) && {
+  std::vector<Seconds> run(const OnProgress& progress) && {
     for (std::size_t instant = 0; started_ < jobs_.size(); ++instant) {
       // Everything that ends or arrives at one instant is known before anything is decided.
       do {
@@ -103,7 +103,7 @@ class Simulator {
   }
 
  private:
-  struct Agent {
+  struct SimulatedAgent {
     std::unique_ptr<agent::Ledger> ledger;
     Instant wake{};
   };
@@ -114,17 +114,17 @@ class Simulator {
 
   [[nodiscard]] Instant next_instant() const {
     Instant next = std::min(engine_wake_, next_submission());
-    if (!news_.empty()) next = std::min(next, news_.begin()->first);
+    if (!backend_events_.empty()) next = std::min(next, backend_events_.begin()->first);
     for (const auto& [name, agent] : agents_) next = std::min(next, agent.wake);
     return next;
   }
 
   void submit_due() {
     for (; next_submission() <= now_; ++submitted_) {
-      const Job& job = jobs_[submitted_];
+      const WorkloadJob& job = jobs_[submitted_];
       // The name brings the job's position back with each order.
       JobSpec spec{.name = std::to_string(submitted_), .duration = job.logged.estimate};
-      for (const auto& [cluster, nodes] : job.portions) {
+      for (const auto& [cluster, nodes] : job.parts) {
         spec.parts.push_back({.name = spec.parts.empty() ? "home" : "away",
                               .clusters = {clusters_[cluster].name},
                               .request = whole_nodes(nodes),
@@ -140,24 +140,24 @@ class Simulator {
     auto effects = engine_.step(now_);
     engine_wake_ = effects.wake;
     for (auto& [cluster, frame] : effects.frames) {
-      Agent& agent = agents_.at(cluster);
-      if (disclosure_ == Disclosure::few) ask_in_one_page(frame);
+      SimulatedAgent& agent = agents_.at(cluster);
+      if (offered_ == OfferedWindows::few) ask_in_one_page(frame);
       agent.ledger->receive(std::move(frame), now_);
       agent.wake = now_;
     }
     for (const auto& [route, reply] : effects.replies) {
       const auto* refusal = std::get_if<client::Refusal>(&reply.body);
       if (refusal == nullptr) continue;
-      const Job& job = jobs_[static_cast<std::size_t>(reply.ticket) - 1];
+      const WorkloadJob& job = jobs_[static_cast<std::size_t>(reply.ticket) - 1];
       throw std::runtime_error(fmt::format("job {} of {} was refused: {}", job.logged.number,
                                            clusters_[job.home()].name, refusal->text));
     }
   }
 
   void step_agents() {
-    while (!news_.empty() && news_.begin()->first <= now_) {
-      auto [agent, news] = std::move(news_.extract(news_.begin()).mapped());
-      agent->ledger->on_event(std::move(news), now_);
+    while (!backend_events_.empty() && backend_events_.begin()->first <= now_) {
+      auto [agent, event] = std::move(backend_events_.extract(backend_events_.begin()).mapped());
+      agent->ledger->on_event(std::move(event), now_);
       agent->wake = now_;
     }
     for (auto& [name, agent] : agents_) {
@@ -165,38 +165,39 @@ class Simulator {
       auto effects = agent.ledger->step(now_);
       agent.wake = effects.wake;
       for (auto& frame : effects.frames) {
-        if (disclosure_ == Disclosure::few) keep_few_windows(frame);
+        if (offered_ == OfferedWindows::few) keep_few_windows(frame);
         engine_.receive(name, std::move(frame), now_);
         engine_wake_ = now_;
       }
-      for (const auto& order : effects.commands) obey(agent, order);
+      for (const auto& command : effects.commands) simulate_backend(agent, command);
     }
   }
 
   // A site that does at once whatever it is told, and whose jobs run as long as the log says.
-  void obey(Agent& agent, const agent::BackendCommand& order) {
-    const auto tell = [&](Instant when, auto what) {
-      news_.emplace(when, std::pair(&agent, agent::BackendEvent{order.spec->key, std::move(what)}));
+  void simulate_backend(SimulatedAgent& agent, const agent::BackendCommand& command) {
+    const auto emit = [&](Instant when, auto what) {
+      backend_events_.emplace(when,
+                              std::pair(&agent, agent::BackendEvent{command.spec->key, std::move(what)}));
     };
-    if (std::holds_alternative<agent::command::Secure>(order.what)) tell(now_, agent::event::Secured{});
-    if (const auto* prepare = std::get_if<agent::command::Prepare>(&order.what))
-      tell(now_, agent::event::Ready{prepare->part});
-    if (const auto* stop = std::get_if<agent::command::Stop>(&order.what))
-      tell(now_, agent::event::Ended{stop->part, {Ending::unstarted}});
-    if (const auto* start = std::get_if<agent::command::Start>(&order.what)) {
-      const auto position = std::stoul(order.spec->job_name);
+    if (std::holds_alternative<agent::command::Secure>(command.what)) emit(now_, agent::event::Secured{});
+    if (const auto* prepare = std::get_if<agent::command::Prepare>(&command.what))
+      emit(now_, agent::event::Ready{prepare->part});
+    if (const auto* stop = std::get_if<agent::command::Stop>(&command.what))
+      emit(now_, agent::event::Ended{stop->part, {Ending::unstarted}});
+    if (const auto* start = std::get_if<agent::command::Start>(&command.what)) {
+      const auto position = std::stoul(command.spec->job_name);
       const LoggedJob& job = jobs_[position].logged;
       const Instant began = std::max(start->start_signal.at, now_);
-      tell(began, agent::event::Started{start->part, began});
-      tell(began + job.run, agent::event::Ended{start->part, {Ending::exited, 0}});
+      emit(began, agent::event::Started{start->part, began});
+      emit(began + job.run, agent::event::Ended{start->part, {Ending::exited, 0}});
       if (waits_[position] == not_started) ++started_;
       waits_[position] = std::chrono::floor<Seconds>(began) - (first_submission + job.submitted);
     }
   }
 
-  std::span<const Cluster> clusters_;
-  std::span<const Job> jobs_;
-  Disclosure disclosure_;
+  std::span<const LoggedCluster> clusters_;
+  std::span<const WorkloadJob> jobs_;
+  OfferedWindows offered_;
   std::vector<Seconds> waits_;
   std::size_t submitted_ = 0;
   std::size_t started_ = 0;
@@ -204,15 +205,15 @@ class Simulator {
   Instant now_ = first_submission - Seconds{1};  // the agents greet the broker first
   broker::Engine engine_;
   Instant engine_wake_{};
-  std::map<std::string, Agent> agents_;
-  std::multimap<Instant, std::pair<Agent*, agent::BackendEvent>> news_;
+  std::map<std::string, SimulatedAgent> agents_;
+  std::multimap<Instant, std::pair<SimulatedAgent*, agent::BackendEvent>> backend_events_;
 };
 
 }  // namespace
 
-std::vector<Seconds> simulate(std::span<const Cluster> clusters, std::span<const Job> jobs,
-                              QueuePolicy policy, Disclosure disclosure, const Progress& progress) {
-  return Simulator(clusters, jobs, policy, disclosure).run(progress);
+std::vector<Seconds> simulate(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
+                              QueuePolicy policy, OfferedWindows offered, const OnProgress& progress) {
+  return Simulator(clusters, jobs, policy, offered).run(progress);
 }
 
 }  // namespace tutti::replay

@@ -16,16 +16,16 @@ namespace tutti::replay {
 using QueuePolicy = broker::QueuePolicy;
 
 // Told now and then how many jobs have started.
-using Progress = std::function<void(std::size_t)>;
+using OnProgress = std::function<void(std::size_t)>;
 
 // What the broker is told of a cluster's windows.
-enum class Disclosure {
+enum class OfferedWindows {
   all,
   few,  // the earliest, the longest that ends, and the one that does not
 };
 
 // How long each job waited. Throws if the broker refuses a job or never starts one.
-std::vector<Seconds> simulate(std::span<const Cluster> clusters, std::span<const Job> jobs,
-                              QueuePolicy policy, Disclosure disclosure, const Progress& progress = {});
+std::vector<Seconds> simulate(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
+                              QueuePolicy policy, OfferedWindows offered, const OnProgress& progress = {});
 
 }  // namespace tutti::replay

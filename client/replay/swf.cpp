@@ -19,9 +19,9 @@
 namespace tutti::replay {
 namespace {
 
-constexpr std::size_t most_logged_jobs = 20'000'000;
-constexpr int longest_swf_line = 1 << 16;
-constexpr std::chrono::years longest_logged_run{10};
+constexpr std::size_t max_logged_jobs = 20'000'000;
+constexpr int max_swf_line = 1 << 16;
+constexpr std::chrono::years max_logged_run{10};
 constexpr std::size_t swf_field_count = 18;
 constexpr std::size_t swf_fields_needed = 9;
 
@@ -61,8 +61,8 @@ class SwfReader {
     }
   }
 
-  Log finish(std::optional<std::int64_t> nodes) && {
-    if (!fields_a_job_) throw InputError("there is no job's line here; each must end in a line feed");
+  SwfLog finish(std::optional<std::int64_t> nodes) && {
+    if (!fields_per_job_) throw InputError("there is no job's line here; each must end in a line feed");
     if (!nodes && !max_procs_)
       throw InputError("the header has no MaxProcs that is a whole number; give the size as FILE:NODES");
     log_.nodes = nodes ? *nodes : *max_procs_;
@@ -85,8 +85,8 @@ class SwfReader {
  private:
   void add_job(const std::vector<double>& fields) {
     // A log may leave the later fields out throughout. A line that is shorter than the first was cut.
-    if (!fields_a_job_) fields_a_job_ = std::max(fields.size(), swf_fields_needed);
-    if (fields.size() < *fields_a_job_)
+    if (!fields_per_job_) fields_per_job_ = std::max(fields.size(), swf_fields_needed);
+    if (fields.size() < *fields_per_job_)
       throw InputError(
           fmt::format("a job has {} fields, and this line only {}", swf_field_count, fields.size()));
     const auto submitted = swf_field(fields, 2);
@@ -96,24 +96,24 @@ class SwfReader {
       ++log_.skipped[nodes <= 0 ? "no_size" : run <= 0 ? "no_run_time" : "no_submit_time"];
       return;
     }
-    if (log_.jobs.size() == most_logged_jobs)
-      throw InputError(fmt::format("a log may have {} jobs at most", most_logged_jobs));
+    if (log_.jobs.size() == max_logged_jobs)
+      throw InputError(fmt::format("a log may have {} jobs at most", max_logged_jobs));
     const Seconds estimate{fields[8] > 0 ? swf_field(fields, 9) : run};
     const Seconds ran = std::min(Seconds{run}, estimate);
-    if (ran > longest_logged_run)
+    if (ran > max_logged_run)
       throw InputError(fmt::format("field 4 is a run time of {} s, and the limit is {} years", run,
-                                   longest_logged_run.count()));
+                                   max_logged_run.count()));
     log_.jobs.push_back({swf_field(fields, 1), Seconds{submitted}, nodes, estimate, ran});
   }
 
-  Log log_;
+  SwfLog log_;
   std::optional<std::int64_t> max_procs_;
-  std::optional<std::size_t> fields_a_job_;
+  std::optional<std::size_t> fields_per_job_;
 };
 
 }  // namespace
 
-Log read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes) {
+SwfLog read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes) {
   // zlib passes a file that is not compressed through as it is.
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), &gzclose);
   if (!file)
@@ -121,11 +121,11 @@ Log read_swf(const std::filesystem::path& path, std::optional<std::int64_t> node
         fmt::format("{}: cannot read it: {}", path.string(), std::generic_category().message(errno)));
 
   SwfReader reader;
-  std::vector<char> buffer(longest_swf_line);
+  std::vector<char> buffer(max_swf_line);
   std::int64_t line_number = 0;
   int status = Z_OK;
   try {
-    while (gzgets(file.get(), buffer.data(), longest_swf_line) != nullptr) {
+    while (gzgets(file.get(), buffer.data(), max_swf_line) != nullptr) {
       ++line_number;
       const std::string_view line(buffer.data());
       gzerror(file.get(), &status);

@@ -20,13 +20,13 @@ struct LoggedJob {
   Seconds run{0};  // at most the estimate
 };
 
-struct Log {
+struct SwfLog {
   std::int64_t nodes = 0;
   std::vector<LoggedJob> jobs;                  // in order of submission
   std::map<std::string, std::int64_t> skipped;  // by cause
 };
 
 // A processor is a node. By default there are as many as the header's MaxProcs. Throws InputError.
-Log read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes = {});
+SwfLog read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes = {});
 
 }  // namespace tutti::replay

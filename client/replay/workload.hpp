@@ -11,26 +11,27 @@
 
 namespace tutti::replay {
 
-struct Cluster {
+struct LoggedCluster {
   std::string name;
-  Log log;
+  SwfLog log;
 };
 
-struct Portion {
+struct WorkloadPart {
   std::size_t cluster = 0;
   std::int64_t nodes = 0;
 };
 
-struct Job {
+struct WorkloadJob {
   LoggedJob logged;
-  std::vector<Portion> portions;  // the first is on the cluster whose log it is from
+  std::vector<WorkloadPart> parts;  // the first is on the cluster whose log it is from
 
-  [[nodiscard]] std::size_t home() const { return portions.front().cluster; }
-  [[nodiscard]] bool crosses() const { return portions.size() > 1; }
+  [[nodiscard]] std::size_t home() const { return parts.front().cluster; }
+  [[nodiscard]] bool is_cross_cluster() const { return parts.size() > 1; }
 };
 
 // In order of submission. With chance `cross`, a job moves half of its nodes, or as many as fit, to another
 // cluster drawn at random; a job of one node gains a second there.
-std::vector<Job> make_workload(std::span<const Cluster> clusters, double cross, std::uint64_t seed);
+std::vector<WorkloadJob> make_workload(std::span<const LoggedCluster> clusters, double cross,
+                                       std::uint64_t seed);
 
 }  // namespace tutti::replay

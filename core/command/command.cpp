@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "core/command/reference.hpp"
+#include "core/command/manual_page.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
 
@@ -139,7 +139,7 @@ int run_program(const Command& program, int argc, char** argv) {
                                     : fail(ExitStatus::refused, "cannot write the output");
   } catch (const InputError& error) {
     return fail(ExitStatus::bad_input, error.what());
-  } catch (const Failure& failure) {
+  } catch (const CommandError& failure) {
     return fail(failure.status(), failure.what());
   } catch (const std::exception& error) {
     return fail(ExitStatus::refused, error.what());

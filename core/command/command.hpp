@@ -17,9 +17,10 @@ namespace tutti {
 enum class ExitStatus { done = 0, refused = 1, bad_input = 2, no_broker = 3 };
 
 // Ends a program with a message. Any other exception gives Exit::refused, and InputError Exit::bad_input.
-class Failure : public std::runtime_error {
+class CommandError : public std::runtime_error {
  public:
-  Failure(ExitStatus status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  CommandError(ExitStatus status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
   [[nodiscard]] ExitStatus status() const { return status_; }
 
  private:

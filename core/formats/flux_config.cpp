@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/formats/cluster_budget.hpp"
+#include "core/formats/cluster_size_limit.hpp"
 #include "core/formats/file.hpp"
 #include "core/formats/flux_r.hpp"
 #include "core/formats/value_readers.hpp"
@@ -27,10 +27,10 @@ class ResourceConfig {
     const Value& hosts = entry.at("hosts");
     const auto count = parsed(hosts, count_hosts);
     at_place(hosts.place(), [&] {
-      ClusterBudget().add_nodes(count);
-      budget_.add_hosts(count);
-      budget_.add_text(count, cores.size() + gpus.size());
-      budget_.add_properties(count, properties);
+      ClusterSizeLimit().add_nodes(count);
+      size_limit_.add_hosts(count);
+      size_limit_.add_text(count, cores.size() + gpus.size());
+      size_limit_.add_properties(count, properties);
       for (const auto& host : expand_hostlist(hosts.text)) {
         NodeSpec& node = node_named(host);
         unite(node.cores, cores);
@@ -55,23 +55,23 @@ class ResourceConfig {
   NodeSpec& node_named(const std::string& host) {
     const auto [position, is_new] = positions_.try_emplace(host, nodes_.size());
     if (!is_new) return nodes_[position->second];
-    budget_.add_nodes(1);
+    size_limit_.add_nodes(1);
     return nodes_.emplace_back(NodeSpec{.host = host, .rank = std::ssize(nodes_)});
   }
 
-  ClusterBudget budget_;
+  ClusterSizeLimit size_limit_;
   std::vector<NodeSpec> nodes_;
   std::unordered_map<std::string, std::size_t> positions_;
 };
 
 // A system instance ranks its hosts as [bootstrap] lists them.
 void rank_as_bootstrapped(const Value& hosts, ClusterSpec& cluster) {
-  ClusterBudget budget;
+  ClusterSizeLimit size_limit;
   std::unordered_map<std::string, std::int64_t> ranks;
   for (const auto& entry : hosts.as_list()) {
     const Value& list = entry.is_map() ? entry.at("host") : entry;
     const auto count = parsed(list, count_hosts);
-    at_place(list.place(), [&] { budget.add_hosts(count); });
+    at_place(list.place(), [&] { size_limit.add_hosts(count); });
     for (auto& host : expand_hostlist(list.text)) ranks.try_emplace(std::move(host), std::ssize(ranks));
   }
   for (auto& node : cluster.nodes) node.rank = ranks.try_emplace(node.host, std::ssize(ranks)).first->second;

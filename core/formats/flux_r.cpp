@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "core/formats/cluster_budget.hpp"
+#include "core/formats/cluster_size_limit.hpp"
 #include "core/formats/json.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/value_readers.hpp"
@@ -16,15 +16,15 @@
 namespace tutti {
 namespace {
 
-std::vector<NodeSpec> read_ranks(const Value& r_lite, ClusterBudget& budget) {
+std::vector<NodeSpec> read_ranks(const Value& r_lite, ClusterSizeLimit& size_limit) {
   std::vector<NodeSpec> nodes;
   for (const auto& entry : r_lite.as_list()) {
     const Value& children = entry.at("children");
     NodeSpec node{.cores = idset_in(children, "core"), .gpus = idset_in(children, "gpu")};
     const auto ranks = parsed(entry.at("rank"), parse_idset);
     at_place(entry.place(), [&] {
-      budget.add_nodes(ranks.size());
-      budget.add_text(ranks.size(), node.cores.size() + node.gpus.size());
+      size_limit.add_nodes(ranks.size());
+      size_limit.add_text(ranks.size(), node.cores.size() + node.gpus.size());
     });
     for (const auto rank : ranks) nodes.emplace_back(node).rank = rank;
   }
@@ -48,12 +48,13 @@ void name_ranks(const Value& nodelist, std::vector<NodeSpec>& nodes) {
   }
 }
 
-void add_rank_properties(const Value& properties, std::vector<NodeSpec>& nodes, ClusterBudget& budget) {
+void add_rank_properties(const Value& properties, std::vector<NodeSpec>& nodes,
+                         ClusterSizeLimit& size_limit) {
   for (const auto& property : properties.as_map()) {
     for (const auto [first, last] : parsed(property, parse_id_ranges)) {
       const std::span holders(std::ranges::lower_bound(nodes, first, {}, &NodeSpec::rank),
                               std::ranges::upper_bound(nodes, last, {}, &NodeSpec::rank));
-      at_place(property.place(), [&] { budget.add_properties(holders.size(), {&property.key, 1}); });
+      at_place(property.place(), [&] { size_limit.add_properties(holders.size(), {&property.key, 1}); });
       for (auto& node : holders) node.properties.push_back(property.key);
     }
   }
@@ -75,15 +76,15 @@ ClusterSpec cluster_in_r(const Value& document) {
     version->fail(fmt::format("this is version {} of R, and only version 1 can be read", version->text));
   }
   const Value& execution = document.at("execution");
-  ClusterBudget budget;
-  ClusterSpec cluster{.nodes = read_ranks(execution.at("R_lite"), budget),
+  ClusterSizeLimit size_limit;
+  ClusterSpec cluster{.nodes = read_ranks(execution.at("R_lite"), size_limit),
                       .lifetime = {execution_time(execution, "starttime", Time{}),
                                    execution_time(execution, "expiration", never)}};
   if (cluster.lifetime.start >= cluster.lifetime.end)
     execution.fail("'expiration' must be after 'starttime'");
   name_ranks(execution.at("nodelist"), cluster.nodes);
   if (const auto* properties = execution.find("properties"))
-    add_rank_properties(*properties, cluster.nodes, budget);
+    add_rank_properties(*properties, cluster.nodes, size_limit);
   return cluster;
 }
 

@@ -22,7 +22,7 @@ namespace {
 
 using Element = simdjson::dom::element;
 
-constexpr std::size_t most_vertices = 2'000'000;
+constexpr std::size_t max_vertices = 2'000'000;
 
 // Empty if it is absent or null.
 template <class Type>
@@ -115,8 +115,8 @@ GraphSpec read_graph(Element graph) {
   GraphSpec spec;
   std::unordered_map<std::string, std::size_t> positions;
   each_in(graph, "nodes", [&](Element vertex) {
-    if (spec.vertices.size() == most_vertices)
-      throw InputError(fmt::format("there are over {} vertices", most_vertices));
+    if (spec.vertices.size() == max_vertices)
+      throw InputError(fmt::format("there are over {} vertices", max_vertices));
     const auto [known, is_new] = positions.try_emplace(vertex_key(vertex, "id"), spec.vertices.size());
     if (!is_new) throw InputError(fmt::format("an earlier vertex has the id {} too", excerpt(known->first)));
     const auto metadata = member_of<Element>(vertex, "metadata", "a map");
@@ -160,7 +160,7 @@ std::variant<ClusterSpec, GraphSpec> read_json_cluster(std::string_view json, st
   Element document;
   if (const auto error = parser.parse(json.data(), json.size()).get(document)) {
     // The other loader can say on which line.
-    if (json.size() < most_values) load_json(json, origin);
+    if (json.size() < max_document_values) load_json(json, origin);
     throw InputError(fmt::format("{}: not valid JSON: {}", origin, simdjson::error_message(error)));
   }
   Element graph;

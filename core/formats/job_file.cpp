@@ -7,6 +7,7 @@
 #include "core/formats/job_part.hpp"
 #include "core/formats/jobspec.hpp"
 #include "core/formats/sbatch.hpp"
+#include "core/formats/timestamps.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/formats/yaml.hpp"
 #include "core/model/text.hpp"
@@ -46,7 +47,7 @@ LinkSpec read_job_link(const Value& entry) {
 }
 
 // What scripts and jobspecs say of the whole job holds unless the job file says otherwise.
-void absorb_part(JobSpec& job, JobSpec included) {
+void add_part(JobSpec& job, JobSpec included) {
   auto& part = job.parts.emplace_back(std::move(included.parts.front()));
   if (const auto own = included.max_duration ? included.max_duration : included.duration) {
     job.duration = std::max(job.duration, std::optional{part.offset + part.duration.value_or(*own)});
@@ -64,7 +65,7 @@ void read_job_parts(const Value& parts, Instant now, JobFile& file) {
     auto included = read_job_part(entry, now, file.notes);
     const auto* name = entry.find("name");
     included.parts.front().name = name ? name->as_text() : fmt::format("part{}", file.job.parts.size());
-    absorb_part(file.job, std::move(included));
+    add_part(file.job, std::move(included));
   }
 }
 
@@ -100,17 +101,17 @@ void read_job_policy(const Value& document, JobSpec& job) {
   }
 }
 
-const Value& place_of_flaw(const JobSpecError& flaw, const Value& document) {
+const Value& source_of_error(const JobSpecError& problem, const Value& document) {
   const Value* map = &document;
-  if (flaw.part && document.find("parts")) map = &document.at("parts").items.at(*flaw.part);
-  if (flaw.link) map = &document.at("links").items.at(*flaw.link);
-  return map->find(flaw.key) ? map->at(flaw.key) : *map;
+  if (problem.part && document.find("parts")) map = &document.at("parts").items.at(*problem.part);
+  if (problem.link) map = &document.at("links").items.at(*problem.link);
+  return map->find(problem.key) ? map->at(problem.key) : *map;
 }
 
 JobFile finish_job(JobFile file, const Value& document, const JobContext& context) {
   read_job_times(context.overrides, context.now, file.job);
   read_job_policy(context.overrides, file.job);
-  if (const auto flaw = find_spec_error(file.job)) place_of_flaw(*flaw, document).fail(flaw->text);
+  if (const auto problem = find_spec_error(file.job)) source_of_error(*problem, document).fail(problem->text);
   return file;
 }
 
@@ -150,7 +151,7 @@ JobFile read_job(std::string_view text, std::string_view origin, const JobContex
 }
 
 JobFile read_job_file(const std::filesystem::path& path, const JobContext& context) {
-  auto file = read_job(read_file(path, largest_job_file), path.string(), context);
+  auto file = read_job(read_file(path, max_job_file_bytes), path.string(), context);
   if (file.job.name.empty()) file.job.name = path.stem();
   return file;
 }

@@ -13,7 +13,7 @@
 
 namespace tutti {
 
-inline constexpr std::size_t largest_job_file = mebibyte;
+inline constexpr std::size_t max_job_file_bytes = mebibyte;
 
 struct JobContext {
   Instant now{};                              // for relative times

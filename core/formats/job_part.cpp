@@ -14,11 +14,11 @@
 namespace tutti {
 namespace {
 
-constexpr std::int64_t largest_part_count = 1'000'000'000;
+constexpr std::int64_t max_part_count = 1'000'000'000;
 
 std::int64_t count_in(const Value& map, std::string_view key, std::int64_t least = 1) {
   const auto* value = map.find(key);
-  return value ? value->as_integer(least, largest_part_count) : 0;
+  return value ? value->as_integer(least, max_part_count) : 0;
 }
 
 // A list, or one text in which the separator parts them.
@@ -32,7 +32,7 @@ std::vector<std::string> as_separated(const Value& value, char separator) {
 }
 
 std::string read_named_file(const Value& name) {
-  return parsed(name, [&](std::string_view) { return read_file(as_path(name), largest_job_file); });
+  return parsed(name, [&](std::string_view) { return read_file(as_path(name), max_job_file_bytes); });
 }
 
 JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>& notes) {
@@ -132,8 +132,8 @@ void read_variables(const Value& env, Variables& variables) {
 }
 
 // Lays the keys that say how to run over `landing`. A command and its shell may each come from the part.
-ClusterOverrides read_landing(const Value& entry, const Value& part, ClusterOverrides landing) {
-  auto& launch = landing.launch;
+ClusterOverrides read_overrides(const Value& entry, const Value& part, ClusterOverrides overrides) {
+  auto& launch = overrides.launch;
   const auto inherited = [&](std::string_view key) {
     return entry.find(key) ? entry.find(key) : part.find(key);
   };
@@ -144,7 +144,7 @@ ClusterOverrides read_landing(const Value& entry, const Value& part, ClusterOver
   } else if (const auto* shell = entry.find("shell")) {
     shell->fail("shell applies only to a command; a script names its own on its first line");
   }
-  for (const auto& [key, text] : {std::pair{"partition", &landing.partition},
+  for (const auto& [key, text] : {std::pair{"partition", &overrides.partition},
                                   {"account", &launch.account},
                                   {"qos", &launch.qos},
                                   {"workdir", &launch.workdir},
@@ -161,11 +161,11 @@ ClusterOverrides read_landing(const Value& entry, const Value& part, ClusterOver
                         return parse_choice(text, word_list("once", "per-node"));
                       }) == 1;
   }
-  return landing;
+  return overrides;
 }
 
-void read_landings(const Value& entry, PartSpec& part) {
-  const auto own = read_landing(entry, entry, {.launch = part.launch, .partition = part.request.partition});
+void read_launch_settings(const Value& entry, PartSpec& part) {
+  const auto own = read_overrides(entry, entry, {.launch = part.launch, .partition = part.request.partition});
   part.launch = own.launch;
   part.request.partition = own.partition;
   const auto* clusters = entry.find("per-cluster");
@@ -174,7 +174,7 @@ void read_landings(const Value& entry, PartSpec& part) {
   for (const auto& cluster : clusters->items) {
     allow_keys(cluster, {"partition", "account", "qos", "command", "shell", "env", "workdir", "output",
                          "tasks-per-node", "cores-per-task", "launch"});
-    part.per_cluster[cluster.key] = read_landing(cluster, entry, own);
+    part.per_cluster[cluster.key] = read_overrides(cluster, entry, own);
   }
 }
 
@@ -201,7 +201,7 @@ JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>&
     if (part.clusters.empty()) clusters->fail("cluster is empty; leave it out to let any cluster serve");
   }
   read_part_request(entry, part);
-  read_landings(entry, part);
+  read_launch_settings(entry, part);
   if (const auto* offset = entry.find("offset")) part.offset = as_duration(*offset);
   if (const auto* duration = entry.find("duration")) part.duration = as_duration(*duration);
   if (const auto* auxiliary = entry.find("auxiliary")) part.auxiliary = auxiliary->as_bool();

@@ -16,10 +16,10 @@
 namespace tutti {
 namespace {
 
-constexpr std::size_t most_resources = 1000;
-constexpr std::size_t deepest_resource = 16;
-constexpr std::size_t most_constraint_values = 10'000;
-constexpr std::int64_t most_tasks = 1'000'000'000;  // so that no product of two counts can wrap
+constexpr std::size_t max_jobspec_resources = 1000;
+constexpr std::size_t max_resource_depth = 16;
+constexpr std::size_t max_constraint_values = 10'000;
+constexpr std::int64_t max_jobspec_tasks = 1'000'000'000;  // so that no product of two counts can wrap
 
 CountOperator step_of(const Value& place, std::string_view word) {
   const auto step = from_word<CountOperator>(word);
@@ -76,8 +76,8 @@ Count read_count(const Value& value) {
 class RequestReader {
  public:
   std::vector<Resource> resources(const Value& list, std::size_t depth = 1) {
-    if (depth > deepest_resource)
-      list.fail(fmt::format("resources are nested more than {} deep", deepest_resource));
+    if (depth > max_resource_depth)
+      list.fail(fmt::format("resources are nested more than {} deep", max_resource_depth));
     std::vector<Resource> all;
     for (const auto& item : list.as_list()) all.push_back(resource(item, depth));
     return all;
@@ -93,8 +93,8 @@ class RequestReader {
 
  private:
   Resource resource(const Value& map, std::size_t depth) {
-    if (++resources_ > most_resources)
-      map.fail(fmt::format("a jobspec may list {} resources at most", most_resources));
+    if (++resources_ > max_jobspec_resources)
+      map.fail(fmt::format("a jobspec may list {} resources at most", max_jobspec_resources));
     allow_keys(map, {"type", "count", "with", "label", "exclusive", "unit", "id"});
     Resource read{.type = lower_case(trimmed(map.at("type").as_text())),
                   .count = read_count(map.at("count"))};
@@ -113,8 +113,8 @@ class RequestReader {
     Constraint read{.op = *from_word<Op>(member.key)};
     const bool logical = read.op == Op::all || read.op == Op::any || read.op == Op::negate;
     for (const auto& item : member.is_scalar() && !logical ? std::span(&member, 1) : member.as_list()) {
-      if (++values_ > most_constraint_values) {
-        item.fail(fmt::format("constraints may have {} terms at most", most_constraint_values));
+      if (++values_ > max_constraint_values) {
+        item.fail(fmt::format("constraints may have {} terms at most", max_constraint_values));
       }
       if (logical) {
         read.terms.push_back(constraint(item));
@@ -187,10 +187,10 @@ void read_system(const Value& system, Jobspec& jobspec) {
 bool count_tasks(const Jobspec& jobspec, const std::vector<Resource>& resources, std::int64_t copies,
                  Launch& launch) {
   return std::ranges::any_of(resources, [&](const Resource& resource) {
-    const auto count = std::min(copies * std::min(resource.count.min, most_tasks), most_tasks);
+    const auto count = std::min(copies * std::min(resource.count.min, max_jobspec_tasks), max_jobspec_tasks);
     if (resource.type != "slot") return count_tasks(jobspec, resource.with, count, launch);
-    launch.tasks =
-        jobspec.total_tasks > 0 ? jobspec.total_tasks : std::min(jobspec.tasks_per_slot, most_tasks) * count;
+    launch.tasks = jobspec.total_tasks > 0 ? jobspec.total_tasks
+                                           : std::min(jobspec.tasks_per_slot, max_jobspec_tasks) * count;
     if (launch.tasks > 0)
       launch.cores_per_task = count * minimum_size_of({resource.with}).cores / launch.tasks;
     return true;

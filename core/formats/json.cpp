@@ -7,7 +7,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "core/formats/value_checks.hpp"
+#include "core/formats/document_limits.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {
@@ -45,7 +45,7 @@ class JsonLoader {
     counted_ = token.begin();
     value.line = line_;
     value.origin = origin_;
-    budget_.spend(value, depth);
+    size_limit_.add_value(value, depth);
 
     const Type type = source.type();
     if (type == Type::object) {
@@ -73,7 +73,7 @@ class JsonLoader {
   std::string_view::iterator counted_;
   int line_ = 1;
   std::shared_ptr<const std::string> origin_;
-  ValueBudget budget_;
+  DocumentSizeLimit size_limit_;
 };
 
 // JSON is stricter than from_chars: no 010, .5 or 5.

@@ -19,13 +19,6 @@ Seconds parse_duration(std::string_view text, BareNumber bare = BareNumber::refu
 // For latencies and timers: "250us", "12ms", "1.5s".
 std::chrono::microseconds parse_fine_duration(std::string_view text, BareNumber bare = BareNumber::refused);
 
-// ISO 8601, epoch seconds, "now" or "+DURATION"; rounded up. Without a zone it is local time, and is refused
-// if a clock change skips or repeats it.
-Time parse_time(std::string_view text, Instant now);
-
-// Also as sbatch's --begin has them: "16:00", "noon", "01/31/27", or "now+90" in seconds.
-Time parse_slurm_time(const std::string& text, Instant now);
-
 // "64G", "64GB" or "64 GiB", in mebibytes as Slurm counts them. A bare number is mebibytes.
 std::int64_t parse_memory_mb(std::string_view text);
 

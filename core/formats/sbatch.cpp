@@ -8,6 +8,7 @@
 
 #include "core/formats/sbatch_directives.hpp"
 #include "core/formats/sbatch_request.hpp"
+#include "core/formats/timestamps.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/sbatch_options.hpp"
 #include "core/model/text.hpp"
@@ -50,7 +51,7 @@ class ScriptReader {
 
   JobSpec read(const Value& options, std::string script) {
     for (const auto& option : options.items) {
-      if (!shapes_sbatch_request(option.key) && !read_for_job(option) && !read_for_part(option))
+      if (!is_sbatch_resource_option(option.key) && !read_for_job(option) && !read_for_part(option))
         pass_on(option);
     }
     if (const auto* least = options.find("--time-min"); least && job_.duration) {

@@ -12,15 +12,15 @@
 namespace tutti {
 namespace {
 
-constexpr std::int64_t most_in_script = 10'000'000;  // so that no product of two counts can wrap
+constexpr std::int64_t max_script_count = 10'000'000;  // so that no product of two counts can wrap
 
 std::int64_t divided_up(std::int64_t total, std::int64_t among) { return (total + among - 1) / among; }
 
 std::int64_t parse_slurm_count(std::string_view text) {
   const bool thousands = text.ends_with('k') || text.ends_with('K');
   const auto count = parse_digits(text.substr(0, text.size() - (thousands ? 1 : 0)));
-  if (!count || *count > most_in_script / (thousands ? 1024 : 1)) {
-    throw InputError(fmt::format("{} is not a count from 1 to {}", excerpt(text), most_in_script));
+  if (!count || *count > max_script_count / (thousands ? 1024 : 1)) {
+    throw InputError(fmt::format("{} is not a count from 1 to {}", excerpt(text), max_script_count));
   }
   return thousands ? *count * 1024 : *count;
 }
@@ -33,9 +33,9 @@ Count parse_node_range(std::string_view text) {
   return {least, most};
 }
 
-class ScriptShape {
+class SbatchRequestReader {
  public:
-  ScriptShape(const Value& options, PartSpec& part, std::vector<std::string>& notes)
+  SbatchRequestReader(const Value& options, PartSpec& part, std::vector<std::string>& notes)
       : options_(options), part_(part), notes_(notes) {}
 
   void read() {
@@ -57,7 +57,7 @@ class ScriptShape {
  private:
   [[nodiscard]] std::int64_t count(std::string_view name) const {
     const auto* option = options_.find(name);
-    return option ? option->as_integer(1, most_in_script) : 0;
+    return option ? option->as_integer(1, max_script_count) : 0;
   }
 
   [[nodiscard]] std::int64_t memory(std::string_view name) const {
@@ -124,10 +124,11 @@ class ScriptShape {
     auto& launch = part_.launch;
     const auto tasks = launch.tasks > 0 ? divided_up(launch.tasks, nodes.min) : launch.tasks_per_node;
     const auto busy = std::max<std::int64_t>(tasks, 1);
-    NodeMinimums each{.gpus = std::min(most_in_script, std::max({gpus_per_node_, divided_up(gpus_, nodes.min),
-                                                                 gpus_per_task_ * busy}))};
+    NodeMinimums each{
+        .gpus = std::min(max_script_count,
+                         std::max({gpus_per_node_, divided_up(gpus_, nodes.min), gpus_per_task_ * busy}))};
     const auto task_cores = options_.find("--overcommit") ? 0 : std::max(tasks, busy * launch.cores_per_task);
-    each.cores = std::min(most_in_script,
+    each.cores = std::min(max_script_count,
                           std::max({task_cores, count("--mincpus"), each.gpus * count("--cpus-per-gpu")}));
     each.memory_mb =
         std::max({memory("--mem"), memory("--mem-per-cpu") * std::max<std::int64_t>(each.cores, 1),
@@ -151,7 +152,7 @@ class ScriptShape {
                                             : 1;
     const auto gpus = std::max(gpus_per_task_, divided_up(gpus_, tasks));
     const auto cores = std::clamp<std::int64_t>(
-        gpus * count("--cpus-per-gpu"), std::max<std::int64_t>(launch.cores_per_task, 1), most_in_script);
+        gpus * count("--cpus-per-gpu"), std::max<std::int64_t>(launch.cores_per_task, 1), max_script_count);
     auto megabytes = std::max(memory("--mem-per-cpu") * cores, memory("--mem-per-gpu") * gpus);
     // Memory for each node cannot be shared out among tasks whose nodes are not known yet.
     if (tasks == 1) megabytes = std::max(megabytes, memory("--mem"));
@@ -203,7 +204,7 @@ class ScriptShape {
 
 }  // namespace
 
-bool shapes_sbatch_request(std::string_view option) {
+bool is_sbatch_resource_option(std::string_view option) {
   static constexpr auto shaping = word_list(
       "--constraint", "--cpus-per-gpu", "--cpus-per-task", "--exclude", "--exclusive", "--gpus",
       "--gpus-per-node", "--gpus-per-task", "--gres", "--mem", "--mem-per-cpu", "--mem-per-gpu", "--mincpus",
@@ -212,7 +213,7 @@ bool shapes_sbatch_request(std::string_view option) {
 }
 
 void read_sbatch_request(const Value& options, PartSpec& part, std::vector<std::string>& notes) {
-  ScriptShape(options, part, notes).read();
+  SbatchRequestReader(options, part, notes).read();
 }
 
 }  // namespace tutti

@@ -10,7 +10,7 @@
 namespace tutti {
 
 // Is it one of the options that read_sbatch_request reads?
-bool shapes_sbatch_request(std::string_view option);
+bool is_sbatch_resource_option(std::string_view option);
 
 // Sets a part's request and its launcher's defaults from a script's options. A node count gives whole nodes;
 // otherwise each task gets its cores on shared nodes.

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/formats/cluster_budget.hpp"
+#include "core/formats/cluster_size_limit.hpp"
 #include "core/formats/quantities.hpp"
 #include "core/formats/slurm_lines.hpp"
 #include "core/formats/value_readers.hpp"
@@ -91,7 +91,7 @@ NodeSpec node_of(const SlurmSettings& settings) {
   return node;
 }
 
-class SlurmCluster {
+class SlurmConfReader {
  public:
   void add_line(const std::string& kind, std::string_view line, const std::string& place) {
     if (std::ranges::find(keys_read, kind) != keys_read.end()) {
@@ -110,7 +110,7 @@ class SlurmCluster {
     }
     auto& defaults = defaults_[kind];
     const auto merged = over_defaults(settings, defaults);
-    for (const auto& [key, value] : merged) budget_.add_text(1, value.size());
+    for (const auto& [key, value] : merged) size_limit_.add_text(1, value.size());
     if (lower_case(name) == "default") {
       defaults = merged;
     } else if (kind == "nodename") {
@@ -140,8 +140,8 @@ class SlurmCluster {
 
   void add_nodes(std::string_view hostlist, const NodeSpec& each) {
     const auto count = count_hosts(hostlist);
-    budget_.add_nodes(count);
-    budget_.add_properties(count, each.properties);
+    size_limit_.add_nodes(count);
+    size_limit_.add_properties(count, each.properties);
     for (auto& host : expand_hostlist(hostlist)) {
       const auto rank = std::ssize(nodes_);
       if (!ranks_.try_emplace(host, rank).second) {
@@ -172,12 +172,12 @@ class SlurmCluster {
     const auto feature = is_partition ? "" : setting(settings, "Features");
     const bool all = lower_case(hostlist) == "all";
     if (all || !feature.empty()) {
-      budget_.add_text(nodes_.size(), 0);
+      size_limit_.add_text(nodes_.size(), 0);
       for (const auto& node : nodes_) {
         if (all || std::ranges::count(node.properties, feature) > 0) ranks.push_back(node.rank);
       }
     }
-    budget_.add_hosts(count_hosts(hostlist));
+    size_limit_.add_hosts(count_hosts(hostlist));
     for (const auto& name : expand_hostlist(hostlist)) {
       if (const auto rank = ranks_.find(name); rank != ranks_.end()) ranks.push_back(rank->second);
       if (const auto set = node_sets_.find(name); is_partition && set != node_sets_.end())
@@ -185,7 +185,7 @@ class SlurmCluster {
     }
   }
 
-  ClusterBudget budget_;
+  ClusterSizeLimit size_limit_;
   std::map<std::string, SlurmSettings> defaults_;  // by kind of line
   std::vector<NodeSpec> nodes_;
   std::unordered_map<std::string, std::int64_t> ranks_;
@@ -214,7 +214,7 @@ std::int64_t gpus_in_gres(std::string_view gres) {
 
 ClusterSpec read_slurm_conf(std::string_view text, const std::filesystem::path& path,
                             const IncludeReader& read_include) {
-  SlurmCluster cluster;
+  SlurmConfReader cluster;
   each_slurm_line(text, path, read_include,
                   [&](const std::string& kind, std::string_view line, const std::string& place) {
                     cluster.add_line(kind, line, place);

@@ -82,12 +82,12 @@ class SlurmLineReader {
   }
 
   void include(const std::filesystem::path& pattern, const std::string& place, int depth) {
-    constexpr int deepest = 16;
-    constexpr int most_files = 10'000;
+    constexpr int max_depth = 16;
+    constexpr int max_files = 10'000;
     for (const auto& path : files_matching(pattern)) {
-      if (depth == deepest || ++files_ > most_files) {
+      if (depth == max_depth || ++files_ > max_files) {
         throw InputError(fmt::format("{}: Include goes over {} deep or {} files; does a file include itself?",
-                                     place, deepest, most_files));
+                                     place, max_depth, max_files));
       }
       read(at_place(place + ": Include", [&] { return read_include_(path); }), path, depth + 1);
     }
@@ -108,7 +108,7 @@ bool starts_with_setting(std::string_view text) {
 }  // namespace
 
 SlurmSettings parse_slurm_settings(std::string_view line) {
-  constexpr std::size_t most_settings = 256;
+  constexpr std::size_t max_settings = 256;
   SlurmSettings settings;
   while (!(line = trimmed(line)).empty()) {
     const auto key = line.substr(0, line.find_first_of("= \t"));
@@ -126,8 +126,8 @@ SlurmSettings parse_slurm_settings(std::string_view line) {
       throw InputError(fmt::format("the quote after {} is never closed", excerpt(key)));
     settings[lower_case(key)] = quoted ? line.substr(1, end - 1) : line.substr(0, end);
     line.remove_prefix(quoted ? end + 1 : end);
-    if (settings.size() > most_settings)
-      throw InputError(fmt::format("a line may have {} keys at most", most_settings));
+    if (settings.size() > max_settings)
+      throw InputError(fmt::format("a line may have {} keys at most", max_settings));
   }
   return settings;
 }

@@ -1,3 +1,5 @@
+#include "core/formats/timestamps.hpp"
+
 #include <fmt/chrono.h>
 
 #include <cstdlib>

@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <sstream>
 
+#include "core/formats/document_limits.hpp"
 #include "core/formats/file.hpp"
 #include "core/formats/json.hpp"
-#include "core/formats/value_checks.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {
@@ -25,7 +25,7 @@ class TomlConverter {
                 .key = std::string(key),
                 .text = node.is_value() ? text_of(node) : "",
                 .origin = origin_};
-    budget_.spend(value, depth);
+    size_limit_.add_value(value, depth);
     if (const auto* table = node.as_table()) {
       value.kind = Value::Kind::map;
       for (const auto& [name, member] : in_file_order(*table))
@@ -38,13 +38,13 @@ class TomlConverter {
   }
 
  private:
-  using Member = std::pair<std::string_view, const toml::node*>;
+  using KeyAndNode = std::pair<std::string_view, const toml::node*>;
 
-  static std::vector<Member> in_file_order(const toml::table& table) {
-    std::vector<Member> members;
+  static std::vector<KeyAndNode> in_file_order(const toml::table& table) {
+    std::vector<KeyAndNode> members;
     for (const auto& [name, member] : table) members.emplace_back(name.str(), &member);
     std::ranges::sort(members, std::less{},
-                      [](const Member& member) { return member.second->source().begin; });
+                      [](const KeyAndNode& member) { return member.second->source().begin; });
     return members;
   }
 
@@ -57,7 +57,7 @@ class TomlConverter {
   }
 
   std::shared_ptr<const std::string> origin_;
-  ValueBudget budget_;
+  DocumentSizeLimit size_limit_;
 };
 
 }  // namespace

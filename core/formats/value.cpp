@@ -88,10 +88,10 @@ std::int64_t Value::as_integer(std::int64_t min, std::int64_t max) const {
     whole = real == std::trunc(real);
   }
   if (whole && number >= min && number <= max) return number;
-  using Limits = std::numeric_limits<std::int64_t>;
-  if (max < Limits::max()) fail_as_not(*this, fmt::format("a whole number from {} to {}", min, max));
+  using Int64Range = std::numeric_limits<std::int64_t>;
+  if (max < Int64Range::max()) fail_as_not(*this, fmt::format("a whole number from {} to {}", min, max));
   fail_as_not(*this,
-              min > Limits::min() ? fmt::format("a whole number of at least {}", min) : "a whole number");
+              min > Int64Range::min() ? fmt::format("a whole number of at least {}", min) : "a whole number");
 }
 
 std::string Value::place() const {

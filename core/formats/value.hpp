@@ -12,8 +12,8 @@
 
 namespace tutti {
 
-inline constexpr std::size_t deepest_nesting = 64;
-inline constexpr std::size_t most_values = 250'000;  // in a document, with its aliases expanded
+inline constexpr std::size_t max_nesting_depth = 64;
+inline constexpr std::size_t max_document_values = 250'000;  // in a document, with its aliases expanded
 
 // The accessors throw InputError, as "ORIGIN:LINE: 'key' must be ...", when the value is of another kind.
 struct Value {

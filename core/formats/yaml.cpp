@@ -9,8 +9,8 @@
 #include <set>
 #include <utility>
 
+#include "core/formats/document_limits.hpp"
 #include "core/formats/json.hpp"
-#include "core/formats/value_checks.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
@@ -75,11 +75,12 @@ class YamlLoader {
                                                     : fmt::format(" {} from line {}", parser_.context,
                                                                   parser_.context_mark.line + 1);
     value_at(parser_.problem_mark.line)
-        .fail(fmt::format("not valid YAML or JSON: {}{}{}", parser_.problem, context, unseen_cause()));
+        .fail(fmt::format("not valid YAML or JSON: {}{}{}", parser_.problem, context,
+                          invisible_character_hint()));
   }
 
   // These look like spaces in an editor, and libyaml's message names neither.
-  [[nodiscard]] std::string unseen_cause() const {
+  [[nodiscard]] std::string invisible_character_hint() const {
     if (text_.substr(std::min(parser_.problem_mark.index, text_.size())).starts_with('\t')) {
       return "; indent with spaces, not tabs";
     }
@@ -95,7 +96,7 @@ class YamlLoader {
     if (event_.type == YAML_ALIAS_EVENT) return read_alias(value, depth);
     const std::string anchor(anchor_of(event_));
     if (event_.type == YAML_SCALAR_EVENT) read_scalar(value);
-    budget_.spend(value, depth);
+    size_limit_.add_value(value, depth);
     if (event_.type == YAML_SEQUENCE_START_EVENT) {
       value.kind = Value::Kind::list;
       while (advance() != YAML_SEQUENCE_END_EVENT) value.items.push_back(read(depth + 1));
@@ -152,13 +153,13 @@ class YamlLoader {
   }
 
   Value copy(const Value& value, std::size_t depth) {
-    spend_on_tree(value, depth);
+    count_tree(value, depth);
     return value;
   }
 
-  void spend_on_tree(const Value& value, std::size_t depth) {
-    budget_.spend(value, depth);
-    for (const auto& item : value.items) spend_on_tree(item, depth + 1);
+  void count_tree(const Value& value, std::size_t depth) {
+    size_limit_.add_value(value, depth);
+    for (const auto& item : value.items) count_tree(item, depth + 1);
   }
 
   std::string_view text_;
@@ -166,7 +167,7 @@ class YamlLoader {
   yaml_parser_t parser_{};
   yaml_event_t event_{};
   std::map<std::string, Value> anchors_;
-  ValueBudget budget_;
+  DocumentSizeLimit size_limit_;
 };
 
 }  // namespace

@@ -14,19 +14,19 @@ namespace {
 using client::Refusal;
 using client::Role;
 
-struct Section {
+struct MembersTable {
   std::string_view table;
   Role role;
   bool administrator;
 };
 
-constexpr std::array member_sections{Section{"administrators", Role::user, true},
-                                     Section{"users", Role::user, false},
-                                     Section{"clusters", Role::cluster, false}};
+constexpr std::array members_tables{MembersTable{"administrators", Role::user, true},
+                                    MembersTable{"users", Role::user, false},
+                                    MembersTable{"clusters", Role::cluster, false}};
 
 }  // namespace
 
-std::optional<std::string> find_name_flaw(Role role, std::string_view name) {
+std::optional<std::string> find_member_name_error(Role role, std::string_view name) {
   std::string plain(name);
   if (role == Role::user)
     std::ranges::replace_if(plain, [](char letter) { return letter == '.' || letter == '@'; }, '-');
@@ -40,7 +40,7 @@ Members Members::read(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   allow_keys(file, {"administrators", "users", "clusters"});
   Members members;
-  for (const auto& [table, role, administrator] : member_sections) {
+  for (const auto& [table, role, administrator] : members_tables) {
     if (!file.find(table)) continue;
     for (const auto& entry : file.at(table).as_map()) {
       if (const auto refusal = members.enroll({role, entry.key, entry.as_text(), administrator}))
@@ -56,7 +56,7 @@ std::string Members::file_text() const {
   std::string text =
       "# The public keys that the broker admits. `tutti enroll` and `tutti revoke` rewrite this file.\n"
       "# After editing it yourself, run `tutti reload` or send the broker SIGHUP.\n";
-  for (const auto& [table, role, administrator] : member_sections) {
+  for (const auto& [table, role, administrator] : members_tables) {
     text += fmt::format("\n[{}]\n", table);
     for (const auto& [name, key] : keys_) {
       if (name.first == role && find(key)->administrator == administrator) {
@@ -92,8 +92,8 @@ std::size_t Members::administrators() const {
 std::optional<Refusal> Members::enroll(const client::Enroll& request) {
   const Member member{request.role, request.name, request.administrator};
   const auto key = net::parse_key(request.public_key);
-  if (const auto flaw = find_name_flaw(member.role, member.name))
-    return Refusal{client::RefusalKind::invalid, *flaw};
+  if (const auto problem = find_member_name_error(member.role, member.name))
+    return Refusal{client::RefusalKind::invalid, *problem};
   if (!key)
     return Refusal{client::RefusalKind::invalid,
                    "a key is the 64 hexadecimal digits that `tutti join` prints"};

@@ -22,7 +22,7 @@ struct Member {
 };
 
 // Why it cannot be a user's or a cluster's name, if it cannot.
-std::optional<std::string> find_name_flaw(client::Role role, std::string_view name);
+std::optional<std::string> find_member_name_error(client::Role role, std::string_view name);
 
 class Members {
  public:

@@ -5,44 +5,45 @@
 namespace tutti::net {
 
 struct AsyncConnection::Connection {
-  Connection(EventLoop& loop, zmq::context_t& context, const BrokerEndpoint& dial, const Handlers& handlers)
-      : line(context, dial),
+  Connection(EventLoop& loop, zmq::context_t& context, const BrokerEndpoint& endpoint,
+             const Handlers& handlers)
+      : dealer(context, endpoint),
         messages(
-            loop, line.socket,
+            loop, dealer.socket,
             [&handlers](auto& frames) { handlers.on_message(frames.back().to_string_view()); },
             handlers.after_batch),
-        events(loop, line.monitor, [&handlers](auto& event) {
-          if (Line::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) handlers.on_refusal();
+        events(loop, dealer.monitor, [&handlers](auto& event) {
+          if (DealerSocket::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) handlers.on_refusal();
         }) {}
 
-  Line line;
-  Pump messages;
-  Pump events;
+  DealerSocket dealer;
+  SocketReader messages;
+  SocketReader events;
 };
 
 struct AsyncConnection::State {
   EventLoop& loop;
-  BrokerEndpoint dial;
+  BrokerEndpoint endpoint;
   Handlers handlers;
   zmq::context_t context;
   std::unique_ptr<Connection> connection;
 };
 
-AsyncConnection::AsyncConnection(EventLoop& loop, BrokerEndpoint dial, Handlers handlers)
-    : state_(std::make_unique<State>(State{loop, std::move(dial), std::move(handlers)})) {
+AsyncConnection::AsyncConnection(EventLoop& loop, BrokerEndpoint endpoint, Handlers handlers)
+    : state_(std::make_unique<State>(State{loop, std::move(endpoint), std::move(handlers)})) {
   reconnect();
 }
 
 AsyncConnection::~AsyncConnection() = default;
 
 bool AsyncConnection::send(std::string_view bytes) {
-  state_->connection->messages.look_again();
-  return state_->connection->line.send(bytes);
+  state_->connection->messages.check_again();
+  return state_->connection->dealer.send(bytes);
 }
 
 void AsyncConnection::reconnect() {
   state_->connection =
-      std::make_unique<Connection>(state_->loop, state_->context, state_->dial, state_->handlers);
+      std::make_unique<Connection>(state_->loop, state_->context, state_->endpoint, state_->handlers);
 }
 
 }  // namespace tutti::net

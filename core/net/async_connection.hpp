@@ -19,7 +19,7 @@ class AsyncConnection {
   };
 
   // Throws InputError for a bad URL.
-  AsyncConnection(EventLoop& loop, BrokerEndpoint dial, Handlers handlers);
+  AsyncConnection(EventLoop& loop, BrokerEndpoint endpoint, Handlers handlers);
   ~AsyncConnection();
 
   // Queued until there is a connection. False if it was dropped: the queue is full, or it is too large.

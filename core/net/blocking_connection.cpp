@@ -8,38 +8,40 @@
 namespace tutti::net {
 
 struct BlockingConnection::State {
-  explicit State(const BrokerEndpoint& dial) : line(context, dial) {}
+  explicit State(const BrokerEndpoint& endpoint) : dealer(context, endpoint) {}
 
   zmq::context_t context;
-  Line line;
+  DealerSocket dealer;
 };
 
-BlockingConnection::BlockingConnection(const BrokerEndpoint& dial) : state_(std::make_unique<State>(dial)) {}
+BlockingConnection::BlockingConnection(const BrokerEndpoint& endpoint)
+    : state_(std::make_unique<State>(endpoint)) {}
 BlockingConnection::~BlockingConnection() = default;
 
-bool BlockingConnection::send(std::string_view bytes) { return state_->line.send(bytes); }
+bool BlockingConnection::send(std::string_view bytes) { return state_->dealer.send(bytes); }
 
 ReceiveResult BlockingConnection::receive(Millis timeout) {
-  Line& line = state_->line;
+  DealerSocket& dealer = state_->dealer;
   std::array<zmq_pollitem_t, 2> sockets{
-      {{line.socket.handle(), 0, ZMQ_POLLIN, 0}, {line.monitor.handle(), 0, ZMQ_POLLIN, 0}}};
+      {{dealer.socket.handle(), 0, ZMQ_POLLIN, 0}, {dealer.monitor.handle(), 0, ZMQ_POLLIN, 0}}};
   zmq_poll(sockets.data(), sockets.size(), std::max(timeout, Millis{0}).count());
 
-  if (const auto frames = receive_frames(line.socket); !frames.empty()) {
+  if (const auto frames = receive_frames(dealer.socket); !frames.empty()) {
     return {ReceiveResult::Kind::message, frames.back().to_string()};
   }
-  const auto event = receive_frames(line.monitor);
+  const auto event = receive_frames(dealer.monitor);
   if (event.empty()) return {};
-  return {Line::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? ReceiveResult::Kind::key_refused
-                                                                  : ReceiveResult::Kind::disconnected};
+  return {DealerSocket::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH
+              ? ReceiveResult::Kind::key_refused
+              : ReceiveResult::Kind::disconnected};
 }
 
-std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& dial, Millis timeout) {
+std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& endpoint, Millis timeout) {
   zmq::context_t context;
-  Line line(context, dial, ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
-  zmq_pollitem_t monitor{line.monitor.handle(), 0, ZMQ_POLLIN, 0};
+  DealerSocket dealer(context, endpoint, ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
+  zmq_pollitem_t monitor{dealer.monitor.handle(), 0, ZMQ_POLLIN, 0};
   if (zmq_poll(&monitor, 1, timeout.count()) <= 0) return ReceiveResult::Kind::timeout;
-  const int event = Line::kind_of(receive_frames(line.monitor));
+  const int event = DealerSocket::kind_of(receive_frames(dealer.monitor));
   if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return {};
   return event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? ReceiveResult::Kind::key_refused
                                                   : ReceiveResult::Kind::disconnected;

@@ -16,7 +16,7 @@ struct ReceiveResult {
     timeout,       // the time ran out, or a signal arrived
     disconnected,  // the connection was cut and is being made again: repeat what is unanswered. A wrong
                    // broker key looks like this too
-    key_refused,  // the broker does not know this key
+    key_refused,   // the broker does not know this key
   };
 
   Kind kind = Kind::timeout;
@@ -26,7 +26,7 @@ struct ReceiveResult {
 class BlockingConnection {
  public:
   // Throws InputError for a bad URL.
-  explicit BlockingConnection(const BrokerEndpoint& dial);
+  explicit BlockingConnection(const BrokerEndpoint& endpoint);
   ~BlockingConnection();
 
   // Queued until there is a connection. False if it was dropped: 2048 are queued, or it is too large.
@@ -40,6 +40,6 @@ class BlockingConnection {
 };
 
 // Only shakes hands, which disturbs no session of the same key. Nothing if the broker admitted it.
-std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& dial, Millis timeout);
+std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& endpoint, Millis timeout);
 
 }  // namespace tutti::net

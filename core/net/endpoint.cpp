@@ -7,7 +7,7 @@
 
 namespace tutti::net {
 
-std::optional<std::string> find_url_flaw(std::string_view url) {
+std::optional<std::string> find_url_error(std::string_view url) {
   constexpr std::size_t scheme = std::string_view("tcp://").size();
   if (url.starts_with("ipc://") && url.size() > scheme) return {};
   const std::size_t colon = url.rfind(':');
@@ -21,12 +21,12 @@ std::optional<std::string> find_url_flaw(std::string_view url) {
 
 BrokerEndpoint read_broker_endpoint(const Value& file) {
   const Value& url = file.at("broker");
-  if (const auto flaw = find_url_flaw(url.as_text())) url.fail("broker: " + *flaw);
+  if (const auto problem = find_url_error(url.as_text())) url.fail("broker: " + *problem);
   const Value& key = file.at("broker-key");
-  const std::optional<std::string> server_key = parse_key(key.as_text());
-  if (!server_key) key.fail("broker-key must be the broker's public key, 64 hexadecimal digits");
+  const std::optional<std::string> broker_key = parse_key(key.as_text());
+  if (!broker_key) key.fail("broker-key must be the broker's public key, 64 hexadecimal digits");
   const Value& key_file = file.at("key-file");
-  return {url.as_text(), *server_key,
+  return {url.as_text(), *broker_key,
           parsed(key_file, [&](const std::string&) { return read_key_file(as_path(key_file)); })};
 }
 

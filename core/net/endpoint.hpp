@@ -10,12 +10,12 @@
 namespace tutti::net {
 
 // Why this is neither tcp://HOST:PORT nor ipc://PATH, if it is neither.
-std::optional<std::string> find_url_flaw(std::string_view url);
+std::optional<std::string> find_url_error(std::string_view url);
 
 // What a peer needs to reach the broker.
 struct BrokerEndpoint {
   std::string url;
-  std::string server_key;
+  std::string broker_key;
   KeyPair keys;
 };
 

@@ -9,8 +9,8 @@
 namespace tutti {
 namespace {
 
-struct Log {
-  Log() { configure({}); }
+struct Logger {
+  Logger() { configure({}); }
 
   static spdlog::level::level_enum severity(LogLine::Level level) {
     constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn};
@@ -29,8 +29,8 @@ struct Log {
   LogFormat format{};
 };
 
-Log& the_log() {
-  static Log log;
+Logger& process_logger() {
+  static Logger log;
   return log;
 }
 
@@ -53,13 +53,13 @@ std::string plain_text(const LogLine& line) {
 
 }  // namespace
 
-void configure_log(const LogSettings& settings) { the_log().configure(settings); }
+void configure_log(const LogSettings& settings) { process_logger().configure(settings); }
 
 void write_log(const LogLine& line) {
-  Log& log = the_log();
-  if (!log.logger.should_log(Log::severity(line.level))) return;
+  Logger& log = process_logger();
+  if (!log.logger.should_log(Logger::severity(line.level))) return;
   const std::string text = log.format == LogFormat::json ? json_members(line) : plain_text(line);
-  log.logger.log(Log::severity(line.level), spdlog::string_view_t(text));
+  log.logger.log(Logger::severity(line.level), spdlog::string_view_t(text));
 }
 
 void log_info(std::string text) { write_log({.text = std::move(text)}); }

@@ -59,17 +59,17 @@ struct Timer::State : std::enable_shared_from_this<State> {
 
   void wait() {
     // Waits are measured on the steady clock, so look at the wall clock now and then.
-    constexpr Millis longest_wait{1000};
-    const Instant next_look = std::min(when, wall_clock() + longest_wait);
-    auto then = [self = shared_from_this(), mine = ++round](error_code = {}) {
-      if (mine == self->round) self->look();
+    constexpr Millis max_wait{1000};
+    const Instant next_check = std::min(when, wall_clock() + max_wait);
+    auto then = [self = shared_from_this(), expected = ++generation](error_code = {}) {
+      if (expected == self->generation) self->fire_if_due();
     };
-    if (next_look <= wall_clock()) return asio::post(timer.get_executor(), std::move(then));
-    timer.expires_after(next_look - std::chrono::system_clock::now());
+    if (next_check <= wall_clock()) return asio::post(timer.get_executor(), std::move(then));
+    timer.expires_after(next_check - std::chrono::system_clock::now());
     timer.async_wait(std::move(then));
   }
 
-  void look() {
+  void fire_if_due() {
     if (wall_clock() < when) return wait();
     when = never;
     callback();
@@ -78,17 +78,17 @@ struct Timer::State : std::enable_shared_from_this<State> {
   asio::steady_timer timer;
   Callback callback;
   Instant when = never;
-  std::uint64_t round = 0;  // a wait of an earlier round is void
+  std::uint64_t generation = 0;  // a wait of an earlier round is void
 };
 
 Timer::Timer(EventLoop& loop, Callback callback)
     : state_(std::make_shared<State>(loop, std::move(callback))) {}
-Timer::~Timer() { ++state_->round; }
+Timer::~Timer() { ++state_->generation; }
 
 void Timer::set(Instant when) {
   if (std::exchange(state_->when, when) == when) return;
   if (when < never) return state_->wait();
-  ++state_->round;
+  ++state_->generation;
 }
 
 struct ReadWatch::State : std::enable_shared_from_this<State> {

@@ -15,19 +15,19 @@ constexpr int zap_enforce_domain = 93;  // a draft name in libzmq 4.3, but accep
 
 // ZeroMQ bounds a queue by count alone, so large messages are also counted in bytes.
 constexpr std::size_t large_message = 16384;
-constexpr std::size_t most_unsent_bytes = std::size_t{64} << 20;
+constexpr std::size_t max_unsent_bytes = std::size_t{64} << 20;
 using Backlog = std::atomic<std::size_t>;
 
 // A message that counts towards its peer's backlog until ZeroMQ is done with it.
-struct Parcel {
+struct CountedMessage {
   static zmq::message_t wrap(std::string bytes, std::shared_ptr<Backlog> backlog) {
     *backlog += bytes.size();
-    auto* parcel = new Parcel{std::move(bytes), std::move(backlog)};
-    return {parcel->bytes.data(), parcel->bytes.size(), &Parcel::release, parcel};
+    auto* counted = new CountedMessage{std::move(bytes), std::move(backlog)};
+    return {counted->bytes.data(), counted->bytes.size(), &CountedMessage::release, counted};
   }
   static void release(void* /*data*/, void* hint) {
-    const std::unique_ptr<Parcel> parcel(static_cast<Parcel*>(hint));
-    *parcel->backlog -= parcel->bytes.size();
+    const std::unique_ptr<CountedMessage> counted(static_cast<CountedMessage*>(hint));
+    *counted->backlog -= counted->bytes.size();
   }
 
   std::string bytes;
@@ -35,10 +35,10 @@ struct Parcel {
 };
 
 // Bound before the router is: without a handler, ZeroMQ admits every key.
-zmq::socket_t open_gate(zmq::context_t& context) {
-  zmq::socket_t gate = make_socket(context, zmq::socket_type::rep);
-  gate.bind("inproc://zeromq.zap.01");
-  return gate;
+zmq::socket_t open_zap_socket(zmq::context_t& context) {
+  zmq::socket_t zap_socket = make_socket(context, zmq::socket_type::rep);
+  zap_socket.bind("inproc://zeromq.zap.01");
+  return zap_socket;
 }
 
 zmq::socket_t open_router(zmq::context_t& context, const std::string& url, const KeyPair& keys) {
@@ -64,20 +64,20 @@ zmq::socket_t open_router(zmq::context_t& context, const std::string& url, const
 struct Server::State {
   State(EventLoop& loop, const std::string& url, const KeyPair& keys, Handlers given)
       : handlers(std::move(given)),
-        gate(open_gate(context)),
+        zap_socket(open_zap_socket(context)),
         router(open_router(context, url, keys)),
-        gate_pump(loop, gate, [this](auto& request) { judge(request); }),
-        router_pump(loop, router, [this](auto& frames) { deliver(frames); }, handlers.after_batch) {}
+        zap_reader(loop, zap_socket, [this](auto& request) { authenticate(request); }),
+        router_reader(loop, router, [this](auto& frames) { deliver(frames); }, handlers.after_batch) {}
 
   // ZeroMQ RFC 27: version, id, domain, address, routing id, mechanism, key.
-  void judge(const std::vector<zmq::message_t>& request) {
+  void authenticate(const std::vector<zmq::message_t>& request) {
     const bool curve = request.size() == 7 && request[5].to_string_view() == "CURVE";
     const std::string key = curve ? key_text(request[6].to_string_view()) : "";
     const std::string_view status = curve && handlers.admits(key) ? "200" : "400";
     const std::array reply{zmq::str_buffer("1.0"), zmq::const_buffer(request[1].data(), request[1].size()),
                            zmq::buffer(status),    zmq::const_buffer(),
                            zmq::buffer(key),       zmq::const_buffer()};
-    zmq::send_multipart(gate, reply);
+    zmq::send_multipart(zap_socket, reply);
   }
 
   void deliver(std::vector<zmq::message_t>& frames) {
@@ -98,10 +98,10 @@ struct Server::State {
   Handlers handlers;
   std::map<std::string, std::weak_ptr<Backlog>> backlogs;
   zmq::context_t context;
-  zmq::socket_t gate;
+  zmq::socket_t zap_socket;
   zmq::socket_t router;
-  Pump gate_pump;
-  Pump router_pump;
+  SocketReader zap_reader;
+  SocketReader router_reader;
 };
 
 Server::Server(EventLoop& loop, const std::string& url, const KeyPair& keys, Handlers handlers)
@@ -110,16 +110,16 @@ Server::Server(EventLoop& loop, const std::string& url, const KeyPair& keys, Han
 Server::~Server() = default;
 
 bool Server::send(std::string_view route, std::string bytes) {
-  if (route.empty() || !fits_a_frame(bytes.size())) return false;
+  if (route.empty() || !fits_in_frame(bytes.size())) return false;
   zmq::message_t body;
   if (bytes.size() < large_message) {
     body.rebuild(bytes.data(), bytes.size());
   } else {
     std::shared_ptr<Backlog> backlog = state_->backlog_of(route);
-    if (*backlog >= most_unsent_bytes) return false;
-    body = Parcel::wrap(std::move(bytes), std::move(backlog));
+    if (*backlog >= max_unsent_bytes) return false;
+    body = CountedMessage::wrap(std::move(bytes), std::move(backlog));
   }
-  state_->router_pump.look_again();
+  state_->router_reader.check_again();
   void* router = state_->router.handle();
   return TEMP_FAILURE_RETRY(zmq_send(router, route.data(), route.size(), ZMQ_SNDMORE | ZMQ_DONTWAIT)) >= 0 &&
          TEMP_FAILURE_RETRY(zmq_msg_send(body.handle(), router, ZMQ_DONTWAIT)) >= 0;

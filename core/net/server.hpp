@@ -12,7 +12,7 @@
 namespace tutti::net {
 
 // Valid during the callback only.
-struct Incoming {
+struct IncomingMessage {
   std::string_view key;    // the sender's public key, proved by the handshake
   std::string_view route;  // its connection, for replies
   std::string_view bytes;
@@ -23,7 +23,7 @@ class Server {
   struct Handlers {
     // Asked at each handshake. A connection outlives its key's revocation, so check each message's key too.
     std::function<bool(std::string_view key)> admits;
-    std::function<void(const Incoming&)> on_message;
+    std::function<void(const IncomingMessage&)> on_message;
     Callback after_batch;
   };
 

@@ -11,7 +11,7 @@
 namespace tutti::net {
 namespace {
 
-constexpr int most_queued_messages = 2048;  // to or from one peer
+constexpr int max_queued_messages = 2048;  // to or from one peer
 constexpr std::size_t encryption_overhead = 64;
 constexpr std::size_t batch_messages = 512;
 constexpr std::size_t batch_bytes = std::size_t{8} << 20;
@@ -21,8 +21,8 @@ constexpr std::size_t batch_bytes = std::size_t{8} << 20;
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::string_view url) {
   zmq::socket_t socket(context, type);
   socket.set(zmq::sockopt::linger, 0);
-  socket.set(zmq::sockopt::sndhwm, most_queued_messages);
-  socket.set(zmq::sockopt::rcvhwm, most_queued_messages);
+  socket.set(zmq::sockopt::sndhwm, max_queued_messages);
+  socket.set(zmq::sockopt::rcvhwm, max_queued_messages);
   socket.set(zmq::sockopt::maxmsgsize,
              static_cast<std::int64_t>(wire::largest_message + encryption_overhead));
   socket.set(zmq::sockopt::tcp_keepalive, 1);
@@ -30,7 +30,7 @@ zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::s
   return socket;
 }
 
-bool fits_a_frame(std::size_t size) { return size <= wire::largest_message; }
+bool fits_in_frame(std::size_t size) { return size <= wire::largest_message; }
 
 std::vector<zmq::message_t> receive_frames(zmq::socket_t& socket) {
   std::vector<zmq::message_t> frames;
@@ -45,60 +45,61 @@ std::vector<zmq::message_t> receive_frames(zmq::socket_t& socket) {
   return frames;
 }
 
-Pump::Pump(EventLoop& loop, zmq::socket_t& socket, OnFrames on_frames, Callback after_batch)
+SocketReader::SocketReader(EventLoop& loop, zmq::socket_t& socket, OnFrames on_frames, Callback after_batch)
     : socket_(socket),
       on_frames_(std::move(on_frames)),
       after_batch_(std::move(after_batch)),
       again_(loop, [this] { drain(); }),
       watch_(loop, socket.get(zmq::sockopt::fd), [this] { drain(); }) {
-  look_again();
+  check_again();
 }
 
-void Pump::drain() {
+void SocketReader::drain() {
   std::size_t messages = 0;
   std::size_t bytes = 0;
   for (auto frames = receive_frames(socket_); !frames.empty(); frames = receive_frames(socket_)) {
     bytes += frames.back().size();
     on_frames_(frames);
     if (++messages == batch_messages || bytes >= batch_bytes) {
-      look_again();
+      check_again();
       break;
     }
   }
   if (messages > 0) after_batch_();
 }
 
-Line::Line(zmq::context_t& context, const BrokerEndpoint& dial, int more_events)
-    : socket(make_socket(context, zmq::socket_type::dealer, dial.url)),
+DealerSocket::DealerSocket(zmq::context_t& context, const BrokerEndpoint& endpoint, int more_events)
+    : socket(make_socket(context, zmq::socket_type::dealer, endpoint.url)),
       monitor(make_socket(context, zmq::socket_type::pair)) {
-  socket.set(zmq::sockopt::curve_serverkey, key_bytes(dial.server_key));
-  socket.set(zmq::sockopt::curve_publickey, key_bytes(dial.keys.public_key));
-  socket.set(zmq::sockopt::curve_secretkey, key_bytes(dial.keys.secret_key));
+  socket.set(zmq::sockopt::curve_serverkey, key_bytes(endpoint.broker_key));
+  socket.set(zmq::sockopt::curve_publickey, key_bytes(endpoint.keys.public_key));
+  socket.set(zmq::sockopt::curve_secretkey, key_bytes(endpoint.keys.secret_key));
   socket.set(zmq::sockopt::reconnect_ivl, 25);
   socket.set(zmq::sockopt::reconnect_ivl_max, 400);
 
-  static std::atomic<std::uint64_t> lines = 0;
-  const std::string events = fmt::format("inproc://line-{}", ++lines);
+  static std::atomic<std::uint64_t> sockets_made = 0;
+  const std::string events = fmt::format("inproc://line-{}", ++sockets_made);
   zmq_socket_monitor(socket.handle(), events.c_str(),
                      ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_DISCONNECTED | more_events);
   monitor.set(zmq::sockopt::rcvhwm, 0);  // or a full queue would block ZeroMQ's own thread
   monitor.connect(events);
   try {
-    socket.connect(dial.url);
+    socket.connect(endpoint.url);
   } catch (const zmq::error_t& error) {
-    throw InputError(fmt::format("cannot dial {}: {}; write it as tcp://HOST:PORT", dial.url, error.what()));
+    throw InputError(
+        fmt::format("cannot dial {}: {}; write it as tcp://HOST:PORT", endpoint.url, error.what()));
   }
 }
 
 // ZeroMQ's thread would block on an event for a monitor that has gone.
-Line::~Line() { zmq_socket_monitor(socket.handle(), nullptr, 0); }
+DealerSocket::~DealerSocket() { zmq_socket_monitor(socket.handle(), nullptr, 0); }
 
-bool Line::send(std::string_view bytes) {
-  return fits_a_frame(bytes.size()) &&
+bool DealerSocket::send(std::string_view bytes) {
+  return fits_in_frame(bytes.size()) &&
          TEMP_FAILURE_RETRY(zmq_send(socket.handle(), bytes.data(), bytes.size(), ZMQ_DONTWAIT)) >= 0;
 }
 
-int Line::kind_of(const std::vector<zmq::message_t>& event) {
+int DealerSocket::kind_of(const std::vector<zmq::message_t>& event) {
   std::uint16_t kind = 0;
   std::memcpy(&kind, event.front().data(), sizeof kind);
   return kind;

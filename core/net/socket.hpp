@@ -17,20 +17,20 @@ namespace tutti::net {
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::string_view url = {});
 
 // Would the other side accept a frame of this size? One that it would not cuts the connection unannounced.
-bool fits_a_frame(std::size_t size);
+bool fits_in_frame(std::size_t size);
 
 // The frames of the next message, or none if no message waits.
 std::vector<zmq::message_t> receive_frames(zmq::socket_t& socket);
 
 // Hands a socket's messages to a callback, a bounded batch at a time.
-class Pump {
+class SocketReader {
  public:
   using OnFrames = std::function<void(std::vector<zmq::message_t>&)>;
 
-  Pump(EventLoop& loop, zmq::socket_t& socket, OnFrames on_frames, Callback after_batch = [] {});
+  SocketReader(EventLoop& loop, zmq::socket_t& socket, OnFrames on_frames, Callback after_batch = [] {});
 
   // ZeroMQ's descriptor signals only changes, and a send may swallow one. So call this after each.
-  void look_again() { again_.set_soon(); }
+  void check_again() { again_.set_soon(); }
 
  private:
   void drain();
@@ -43,10 +43,10 @@ class Pump {
 };
 
 // An encrypted connection to the broker, and a socket that tells when its key is refused or it breaks.
-struct Line {
-  Line(zmq::context_t& context, const BrokerEndpoint& dial, int more_events = 0);
-  Line(const Line&) = delete;
-  ~Line();
+struct DealerSocket {
+  DealerSocket(zmq::context_t& context, const BrokerEndpoint& endpoint, int more_events = 0);
+  DealerSocket(const DealerSocket&) = delete;
+  ~DealerSocket();
 
   bool send(std::string_view bytes);
 

@@ -15,7 +15,7 @@ namespace tutti {
 namespace {
 
 constexpr int stop_check_ms = 100;
-constexpr std::size_t most_error_text = 16384;
+constexpr std::size_t max_error_text = 16384;
 
 bool in_time(std::chrono::steady_clock::time_point deadline, const std::stop_token& stop) {
   return std::chrono::steady_clock::now() < deadline && !stop.stop_requested();
@@ -43,7 +43,7 @@ ChildProcess::~ChildProcess() {
 bool ChildProcess::exchange(std::string_view input, Until until, Deadline deadline,
                             const std::stop_token& stop) {
   std::array<char, 65536> block;
-  while (in_time(deadline, stop) && output_.size() < most_child_output) {
+  while (in_time(deadline, stop) && output_.size() < max_child_output) {
     if (input.empty() && until == Until::end) ::shutdown(socket_.get(), SHUT_WR);
     pollfd ready{socket_.get(), static_cast<short>(input.empty() ? POLLIN : POLLIN | POLLOUT), 0};
     ::poll(&ready, 1, stop_check_ms);
@@ -60,31 +60,31 @@ bool ChildProcess::exchange(std::string_view input, Until until, Deadline deadli
   return false;
 }
 
-std::optional<std::string> ChildProcess::ask(const std::string& line, const WaitLimit& patience) {
-  const Deadline deadline = std::chrono::steady_clock::now() + patience.timeout;
-  if (!exchange(line + '\n', Until::line, deadline, patience.stop)) return {};
+std::optional<std::string> ChildProcess::ask(const std::string& line, const WaitLimit& limit) {
+  const Deadline deadline = std::chrono::steady_clock::now() + limit.timeout;
+  if (!exchange(line + '\n', Until::line, deadline, limit.stop)) return {};
   output_.pop_back();
   return std::exchange(output_, {});
 }
 
-ProcessResult ChildProcess::finish(std::string_view input, const WaitLimit& patience) {
-  const Deadline deadline = std::chrono::steady_clock::now() + patience.timeout;
-  ProcessResult finished;
-  const bool said_all = exchange(input, Until::end, deadline, patience.stop);
-  while (said_all && pid_ != 0 && in_time(deadline, patience.stop)) {
+ProcessResult ChildProcess::finish(std::string_view input, const WaitLimit& limit) {
+  const Deadline deadline = std::chrono::steady_clock::now() + limit.timeout;
+  ProcessResult result;
+  const bool output_ended = exchange(input, Until::end, deadline, limit.stop);
+  while (output_ended && pid_ != 0 && in_time(deadline, limit.stop)) {
     if (int status = 0; ::waitpid(pid_, &status, WNOHANG) == pid_) {
-      finished.exit_code = exit_code_of(status);
+      result.exit_code = exit_code_of(status);
       pid_ = 0;
     } else {
       std::this_thread::sleep_for(Millis{1});
     }
   }
-  finished.output = std::move(output_);
+  result.output = std::move(output_);
   // The cause comes last.
   const off_t written = ::lseek(errors_.get(), 0, SEEK_END);
-  ::lseek(errors_.get(), std::max<off_t>(written - static_cast<off_t>(most_error_text), 0), SEEK_SET);
-  finished.errors = read_up_to(errors_.get(), most_error_text);
-  return finished;
+  ::lseek(errors_.get(), std::max<off_t>(written - static_cast<off_t>(max_error_text), 0), SEEK_SET);
+  result.errors = read_up_to(errors_.get(), max_error_text);
+  return result;
 }
 
 // A thread that acts as the account would lack its other groups.

@@ -12,7 +12,7 @@
 
 namespace tutti {
 
-inline constexpr std::size_t most_child_output = std::size_t{256} << 20;
+inline constexpr std::size_t max_child_output = std::size_t{256} << 20;
 
 struct WaitLimit {
   Millis timeout{0};
@@ -35,10 +35,10 @@ class ChildProcess {
   ~ChildProcess();
 
   // Sends a line and returns the next one. Nothing if it ended or took too long.
-  std::optional<std::string> ask(const std::string& line, const WaitLimit& patience);
+  std::optional<std::string> ask(const std::string& line, const WaitLimit& limit);
 
   // Sends all of its input, and waits for its end.
-  ProcessResult finish(std::string_view input, const WaitLimit& patience);
+  ProcessResult finish(std::string_view input, const WaitLimit& limit);
 
  private:
   enum class Until { line, end };

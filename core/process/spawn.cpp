@@ -14,10 +14,10 @@
 namespace tutti {
 namespace {
 
-enum class Stage : int { streams, directory, account, program };
+enum class SpawnStep : int { streams, directory, account, program };
 
-struct Failure {
-  Stage stage;
+struct SpawnFailure {
+  SpawnStep step;
   int cause;
 };
 
@@ -29,46 +29,46 @@ std::vector<char*> pointers_to(const std::vector<std::string>& texts) {
   return pointers;
 }
 
-bool become(const Account& account) {
+bool switch_account(const Account& account) {
   if (account.uid == ::geteuid()) return true;
   return ::setgroups(account.groups.size(), account.groups.data()) == 0 && ::setgid(account.gid) == 0 &&
          ::setuid(account.uid) == 0;
 }
 
 // Runs between fork and exec, where nothing may allocate. Returns only if it failed.
-Stage turn_into(const Invocation& command, char** argv, char** env, int nothing) {
+SpawnStep exec_in_child(const Invocation& command, char** argv, char** env, int dev_null) {
   for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
   command.own_session ? ::setsid() : ::setpgid(0, 0);
   int stream = STDIN_FILENO;
   for (const int given : {command.input, command.output, command.errors}) {
-    if (::dup2(given < 0 ? nothing : given, stream++) < 0) return Stage::streams;
+    if (::dup2(given < 0 ? dev_null : given, stream++) < 0) return SpawnStep::streams;
   }
   ::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
-  if (::chdir(command.directory.c_str()) != 0) return Stage::directory;
-  if (command.account && !become(*command.account)) return Stage::account;
+  if (::chdir(command.directory.c_str()) != 0) return SpawnStep::directory;
+  if (command.account && !switch_account(*command.account)) return SpawnStep::account;
 
   sigset_t none;
   sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   if (command.program >= 0) {
     ::fexecve(command.program, argv, env);
-    return Stage::program;
+    return SpawnStep::program;
   }
   char** own = std::exchange(environ, env);
   ::execvp(argv[0], argv);
   environ = own;
   if (errno == ENOENT) ::execvpe(argv[0], argv, env);
-  return Stage::program;
+  return SpawnStep::program;
 }
 
-std::string describe(Stage stage, const Invocation& command) {
-  if (stage == Stage::directory) return "cannot enter " + command.directory.string();
-  if (stage == Stage::account) return "cannot become " + command.account->name;
+std::string describe(SpawnStep step, const Invocation& command) {
+  if (step == SpawnStep::directory) return "cannot enter " + command.directory.string();
+  if (step == SpawnStep::account) return "cannot become " + command.account->name;
   return "cannot run " + command.argv.front();
 }
 
 // With signals blocked, so that none runs this process's handlers in the child.
-pid_t fork_quietly() {
+pid_t fork_with_signals_blocked() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -86,25 +86,25 @@ pid_t spawn(const Invocation& command) {
   for (const auto& [name, value] : command.env) assignments.emplace_back(name).append("=").append(value);
   std::vector<char*> argv = pointers_to(command.argv);
   std::vector<char*> env = pointers_to(assignments);
-  const Descriptor nothing = open_file("/dev/null", O_RDWR);
-  Pipe verdict;
+  const Descriptor dev_null = open_file("/dev/null", O_RDWR);
+  Pipe failure_pipe;
 
-  const pid_t child = fork_quietly();
-  if (child < 0) throw_errno(describe(Stage::program, command));
+  const pid_t child = fork_with_signals_blocked();
+  if (child < 0) throw_errno(describe(SpawnStep::program, command));
   if (child == 0) {
-    const Failure failure{turn_into(command, argv.data(), env.data(), nothing.get()), errno};
-    write_all(verdict.writer.get(), {reinterpret_cast<const char*>(&failure), sizeof failure});
+    const SpawnFailure failure{exec_in_child(command, argv.data(), env.data(), dev_null.get()), errno};
+    write_all(failure_pipe.writer.get(), {reinterpret_cast<const char*>(&failure), sizeof failure});
     ::_exit(127);
   }
 
-  verdict.writer = {};
-  const std::string told = read_up_to(verdict.reader.get(), sizeof(Failure));
-  if (told.size() < sizeof(Failure)) return child;
+  failure_pipe.writer = {};
+  const std::string reported = read_up_to(failure_pipe.reader.get(), sizeof(SpawnFailure));
+  if (reported.size() < sizeof(SpawnFailure)) return child;
   TEMP_FAILURE_RETRY(::waitpid(child, nullptr, 0));
-  Failure failure{};
-  std::memcpy(&failure, told.data(), sizeof failure);
+  SpawnFailure failure{};
+  std::memcpy(&failure, reported.data(), sizeof failure);
   errno = failure.cause;
-  throw_errno(describe(failure.stage, command));
+  throw_errno(describe(failure.step, command));
 }
 
 int exit_code_of(int wait_status) {

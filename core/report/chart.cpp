@@ -9,7 +9,7 @@
 namespace tutti::report {
 namespace {
 
-constexpr std::size_t most_job_lanes = 6;  // for one cluster
+constexpr std::size_t max_job_rows = 6;  // for one cluster
 
 std::tm local_fields(Time time) { return fmt::localtime(time.time_since_epoch().count()); }
 
@@ -43,11 +43,10 @@ class Grid {
     return ticks;
   }
 
-  void add_level(Lane& lane, Interval interval, double share) const {
-    lane.levels.resize(columns_);
+  void add_level(ChartRow& row, Interval interval, double share) const {
+    row.levels.resize(columns_);
     const auto covered = bar(interval);
-    for (int at = covered.from; at < covered.to; ++at)
-      lane.levels[at] = std::min(1.0, lane.levels[at] + share);
+    for (int at = covered.from; at < covered.to; ++at) row.levels[at] = std::min(1.0, row.levels[at] + share);
   }
 
  private:
@@ -61,24 +60,24 @@ class Grid {
 };
 
 // Each bar takes the first lane with room, and those that find none are counted.
-std::vector<Lane> packed(std::vector<Bar> bars) {
+std::vector<ChartRow> pack_into_rows(std::vector<Bar> bars) {
   std::erase_if(bars, [](const Bar& bar) { return bar.from == bar.to; });
   std::ranges::sort(bars, {}, [](const Bar& bar) { return std::tie(bar.from, bar.hue); });
-  std::vector<Lane> lanes;
+  std::vector<ChartRow> rows;
   int hidden = 0;
   for (auto& bar : bars) {
-    const auto roomy =
-        std::ranges::find_if(lanes, [&](const Lane& lane) { return lane.bars.back().to <= bar.from; });
-    if (roomy != lanes.end()) {
-      roomy->bars.push_back(std::move(bar));
-    } else if (lanes.size() < most_job_lanes) {
-      lanes.push_back({.bars = {std::move(bar)}});
+    const auto row_with_room =
+        std::ranges::find_if(rows, [&](const ChartRow& row) { return row.bars.back().to <= bar.from; });
+    if (row_with_room != rows.end()) {
+      row_with_room->bars.push_back(std::move(bar));
+    } else if (rows.size() < max_job_rows) {
+      rows.push_back({.bars = {std::move(bar)}});
     } else {
       ++hidden;
     }
   }
-  if (hidden > 0) lanes.push_back({.label = fmt::format("  {} more", hidden)});
-  return lanes;
+  if (hidden > 0) rows.push_back({.label = fmt::format("  {} more", hidden)});
+  return rows;
 }
 
 Seconds rounded(Seconds span) {
@@ -89,16 +88,16 @@ double share_of(std::int64_t some, std::int64_t all) {
   return static_cast<double>(some) / static_cast<double>(std::max<std::int64_t>(all, 1));
 }
 
-void add_cluster_lanes(const Timeline& timeline, const ClusterView& cluster, const Grid& grid,
-                       std::vector<Lane>& lanes) {
-  Lane use{.label = cluster.name + (cluster.up ? "" : " (down)")};
-  Lane site{.label = "  site"};
+void add_cluster_rows(const Timeline& timeline, const ClusterView& cluster, const Grid& grid,
+                      std::vector<ChartRow>& rows) {
+  ChartRow use{.label = cluster.name + (cluster.up ? "" : " (down)")};
+  ChartRow site{.label = "  site"};
   std::vector<Bar> bars;
   grid.add_level(use, timeline.span, 0);
   for (const auto& load : timeline.load) {
     if (load.cluster != cluster.name) continue;
-    for (auto* lane : {&use, &site})
-      grid.add_level(*lane, load.interval, share_of(load.nodes, cluster.size.nodes));
+    for (auto* row : {&use, &site})
+      grid.add_level(*row, load.interval, share_of(load.nodes, cluster.size.nodes));
   }
   for (const auto& booking : timeline.bookings) {
     if (booking.cluster != cluster.name) continue;
@@ -106,9 +105,9 @@ void add_cluster_lanes(const Timeline& timeline, const ClusterView& cluster, con
     bars.push_back(grid.bar(booking.interval, fmt::format("{} {}", booking.job, booking.part),
                             static_cast<std::size_t>(booking.job)));
   }
-  lanes.push_back(std::move(use));
-  if (!site.levels.empty()) lanes.push_back(std::move(site));
-  std::ranges::move(packed(std::move(bars)), std::back_inserter(lanes));
+  rows.push_back(std::move(use));
+  if (!site.levels.empty()) rows.push_back(std::move(site));
+  std::ranges::move(pack_into_rows(std::move(bars)), std::back_inserter(rows));
 }
 
 }  // namespace
@@ -124,18 +123,18 @@ Interval natural_span(const Timeline& timeline, Time start) {
   return {start, last + (last - start) / 5 + Seconds{1}};
 }
 
-Chart lay_out(const Timeline& timeline, int columns, int most_ticks) {
+Chart lay_out(const Timeline& timeline, int columns, int max_ticks) {
   const Grid grid(timeline.span, columns);
   Chart chart{.title = fmt::format("{:%F %T %Z} + {}", local_fields(timeline.span.start),
                                    to_text(rounded(timeline.span.length()))),
-              .ticks = grid.ticks(most_ticks)};
-  for (const auto& cluster : timeline.clusters) add_cluster_lanes(timeline, cluster, grid, chart.lanes);
+              .ticks = grid.ticks(max_ticks)};
+  for (const auto& cluster : timeline.clusters) add_cluster_rows(timeline, cluster, grid, chart.rows);
   std::vector<Bar> windows;
   windows.reserve(timeline.windows.size());
   for (const auto& window : timeline.windows) windows.push_back(grid.bar(window, to_text(window.length())));
-  auto lanes = packed(std::move(windows));
-  if (!lanes.empty()) lanes.front().label = "windows";
-  std::ranges::move(lanes, std::back_inserter(chart.lanes));
+  auto rows = pack_into_rows(std::move(windows));
+  if (!rows.empty()) rows.front().label = "windows";
+  std::ranges::move(rows, std::back_inserter(chart.rows));
   return chart;
 }
 

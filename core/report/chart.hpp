@@ -15,7 +15,7 @@ struct Bar {
   std::size_t hue = 0;  // the same for all of a job's parts
 };
 
-struct Lane {
+struct ChartRow {
   std::string label;
   std::vector<Bar> bars;       // in order
   std::vector<double> levels;  // or, for each column, the share of the cluster in use
@@ -29,9 +29,9 @@ struct Tick {
 struct Chart {
   std::string title;
   std::vector<Tick> ticks;
-  std::vector<Lane> lanes;
+  std::vector<ChartRow> rows;
 };
 
-Chart lay_out(const Timeline& timeline, int columns, int most_ticks);
+Chart lay_out(const Timeline& timeline, int columns, int max_ticks);
 
 }  // namespace tutti::report

@@ -11,7 +11,7 @@ std::string json_of_texts(const std::map<std::string, std::string>& texts) {
   return "{" + members + "}";
 }
 
-JsonObject shown(const BookingView& booking) {
+JsonObject to_json_object(const BookingView& booking) {
   return JsonObject()
       .add("job", booking.job)
       .add("part", booking.part)
@@ -22,7 +22,7 @@ JsonObject shown(const BookingView& booking) {
       .add("size", booking.size);
 }
 
-JsonObject shown(const ClusterView& cluster) {
+JsonObject to_json_object(const ClusterView& cluster) {
   return JsonObject()
       .add("name", cluster.name)
       .add("state", cluster.up ? "up" : "down")
@@ -35,11 +35,11 @@ JsonObject shown(const ClusterView& cluster) {
       .add("clock_offset", cluster.clock_offset);
 }
 
-JsonObject shown(const DrainView& drain) {
+JsonObject to_json_object(const DrainView& drain) {
   return JsonObject().add("hosts", drain.hosts).add_fields(drain.interval).add("reason", drain.reason);
 }
 
-JsonObject shown(const Event& event) {
+JsonObject to_json_object(const Event& event) {
   return JsonObject()
       .add("cursor", event.cursor)
       .add("time", event.at)
@@ -48,11 +48,11 @@ JsonObject shown(const Event& event) {
       .add("text", event.text);
 }
 
-JsonObject shown(const LoadView& load) {
+JsonObject to_json_object(const LoadView& load) {
   return JsonObject().add("cluster", load.cluster).add_fields(load.interval).add("nodes", load.nodes);
 }
 
-JsonObject shown(const QueueView& queue) {
+JsonObject to_json_object(const QueueView& queue) {
   return JsonObject()
       .add("name", queue.name)
       .add("default", queue.is_default)
@@ -64,7 +64,7 @@ JsonObject shown(const QueueView& queue) {
       .add("use", queue.use);
 }
 
-JsonObject shown(const UsageView& usage) {
+JsonObject to_json_object(const UsageView& usage) {
   return JsonObject()
       .add("bank", usage.bank)
       .add("user", usage.user)
@@ -74,7 +74,7 @@ JsonObject shown(const UsageView& usage) {
       .add("gpu_hours", hours_of(usage.seconds.gpus));
 }
 
-JsonObject shown(const client::Windows& found) {
+JsonObject to_json_object(const client::Windows& found) {
   return JsonObject()
       .add("earliest", found.windows.empty() ? std::nullopt : std::optional{found.windows.front()})
       .add("longest", longest_of(found.windows))

@@ -32,14 +32,14 @@ class JsonObject {
 };
 
 // These are shown in another shape than they travel in.
-JsonObject shown(const BookingView& booking);
-JsonObject shown(const ClusterView& cluster);
-JsonObject shown(const DrainView& drain);
-JsonObject shown(const Event& event);
-JsonObject shown(const LoadView& load);
-JsonObject shown(const QueueView& queue);
-JsonObject shown(const UsageView& usage);
-JsonObject shown(const client::Windows& found);
+JsonObject to_json_object(const BookingView& booking);
+JsonObject to_json_object(const ClusterView& cluster);
+JsonObject to_json_object(const DrainView& drain);
+JsonObject to_json_object(const Event& event);
+JsonObject to_json_object(const LoadView& load);
+JsonObject to_json_object(const QueueView& queue);
+JsonObject to_json_object(const UsageView& usage);
+JsonObject to_json_object(const client::Windows& found);
 
 // Here an empty text is known to be empty.
 std::string json_of_texts(const std::map<std::string, std::string>& texts);
@@ -48,8 +48,8 @@ template <class T>
 void append_json(std::string& json, const T& value) {
   if constexpr (std::is_same_v<T, JsonObject>) {
     value.append_to(json);
-  } else if constexpr (requires { shown(value); }) {
-    shown(value).append_to(json);
+  } else if constexpr (requires { to_json_object(value); }) {
+    to_json_object(value).append_to(json);
   } else if constexpr (codec::Structure<T>) {
     JsonObject().add_fields(value).append_to(json);
   } else if constexpr (codec::is_a<T, std::optional>) {

@@ -37,12 +37,12 @@ std::string bar_cells(const Bar& bar, bool colour) {
   return fmt::format("[{:=<{}}]", bar_label(bar, width - 2), width - 2);
 }
 
-std::string lane_cells(const Lane& lane, bool colour) {
+std::string row_cells(const ChartRow& row, bool colour) {
   constexpr std::array blocks{"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   std::string cells;
-  for (const double level : lane.levels) cells += blocks[static_cast<std::size_t>(std::ceil(level * 8))];
+  for (const double level : row.levels) cells += blocks[static_cast<std::size_t>(std::ceil(level * 8))];
   int column = 0;
-  for (const auto& bar : lane.bars) {
+  for (const auto& bar : row.bars) {
     cells.append(bar.from - column, ' ').append(bar_cells(bar, colour));
     column = bar.to;
   }
@@ -51,27 +51,27 @@ std::string lane_cells(const Lane& lane, bool colour) {
 
 constexpr int svg_margin = 150;
 constexpr int svg_columns = 800;
-constexpr int svg_lane = 22;
+constexpr int svg_row_height = 22;
 
 std::string svg_text(int x, int y, const std::string& text, std::size_t length = 64) {
   return fmt::format("<text x='{}' y='{}'>{}</text>\n", x, y, label_text(text, length));
 }
 
-std::string svg_of_lane(const Lane& lane, int top) {
+std::string svg_of_row(const ChartRow& row, int top) {
   constexpr std::array hues{"#8fd19e", "#f2cf7e", "#9ec5fe", "#d8b4e2",
                             "#8edbd6", "#f1a9a0", "#c5cbd3", "#fdb777"};
-  constexpr int height = svg_lane - 4;
-  auto svg = svg_text(lane.label.starts_with(' ') ? 20 : 8, top + 14, lane.label, 19);
-  if (!lane.levels.empty()) {
+  constexpr int height = svg_row_height - 4;
+  auto svg = svg_text(row.label.starts_with(' ') ? 20 : 8, top + 14, row.label, 19);
+  if (!row.levels.empty()) {
     svg += fmt::format("<path fill='#6c757d' stroke='#6c757d' d='M{} {}", svg_margin, top + height);
-    for (auto run = lane.levels.begin(); run != lane.levels.end();) {
+    for (auto run = row.levels.begin(); run != row.levels.end();) {
       const double level = *run;
-      run = std::find_if(run, lane.levels.end(), [level](double other) { return other != level; });
-      svg += fmt::format("V{:.1f}H{}", top + height * (1 - level), svg_margin + (run - lane.levels.begin()));
+      run = std::find_if(run, row.levels.end(), [level](double other) { return other != level; });
+      svg += fmt::format("V{:.1f}H{}", top + height * (1 - level), svg_margin + (run - row.levels.begin()));
     }
     svg += fmt::format("V{}Z'/>\n", top + height);
   }
-  for (const auto& bar : lane.bars) {
+  for (const auto& bar : row.bars) {
     svg += fmt::format("<rect x='{}' y='{}' width='{}' height='{}' rx='3' fill='{}' stroke='white'/>\n",
                        svg_margin + bar.from, top, bar.to - bar.from, height, hues[bar.hue % hues.size()]);
     svg += svg_text(svg_margin + bar.from + 4, top + 14, bar_label(bar, (bar.to - bar.from) / 8));
@@ -91,26 +91,26 @@ std::string draw_text(const Timeline& timeline, int width, bool colour) {
       axis.replace(tick.column, tick.text.size() + 1, "|" + tick.text);
   }
   auto text = fmt::format("{}\n{:{}}{}\n", chart.title, "", margin, axis);
-  for (const auto& lane : chart.lanes)
-    text += fmt::format("{:{}}{}\n", label_text(lane.label, margin - 1), margin, lane_cells(lane, colour));
+  for (const auto& row : chart.rows)
+    text += fmt::format("{:{}}{}\n", label_text(row.label, margin - 1), margin, row_cells(row, colour));
   return text;
 }
 
 std::string draw_svg(const Timeline& timeline) {
   const auto chart = lay_out(timeline, svg_columns, 9);
-  int top = 2 * svg_lane + 4;
-  const auto height = top + std::ssize(chart.lanes) * svg_lane + 4;
+  int top = 2 * svg_row_height + 4;
+  const auto height = top + std::ssize(chart.rows) * svg_row_height + 4;
   auto svg = fmt::format(
       "<svg xmlns='http://www.w3.org/2000/svg' width='{}' height='{}' font-family='monospace' "
       "font-size='12'>\n"
       "<rect width='100%' height='100%' fill='white'/>\n{}",
       svg_margin + svg_columns + 60, height, svg_text(8, 16, chart.title));
   for (const auto& tick : chart.ticks) {
-    svg += fmt::format("<path d='M{} {}V{}' stroke='#dee2e6'/>\n", svg_margin + tick.column, svg_lane + 4,
-                       height);
-    svg += svg_text(svg_margin + tick.column + 3, svg_lane + 16, tick.text);
+    svg += fmt::format("<path d='M{} {}V{}' stroke='#dee2e6'/>\n", svg_margin + tick.column,
+                       svg_row_height + 4, height);
+    svg += svg_text(svg_margin + tick.column + 3, svg_row_height + 16, tick.text);
   }
-  for (const auto& lane : chart.lanes) svg += svg_of_lane(lane, std::exchange(top, top + svg_lane));
+  for (const auto& row : chart.rows) svg += svg_of_row(row, std::exchange(top, top + svg_row_height));
   return svg + "</svg>\n";
 }
 

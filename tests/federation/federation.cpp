@@ -33,23 +33,23 @@ ProcessResult execute(Words argv, const Variables& env, const fs::path& director
       .finish("", {Seconds{120}});
 }
 
-TestFederation::TestFederation(const FederationOptions& blueprint)
-    : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())), pause_(blueprint.pause) {
+TestFederation::TestFederation(const FederationOptions& options)
+    : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())), pause_(options.pause) {
   // Jobs may run as other accounts.
   fs::permissions(folder(), fs::perms::others_exec | fs::perms::group_exec, fs::perm_options::add);
   Words init{"init", ".", "--listen", address_, "--user", "alice", "--user", "bob"};
-  for (const auto& [name, source] : blueprint.clusters) {
+  for (const auto& [name, source] : options.clusters) {
     init.push_back(fmt::format("--cluster={}={}", name, source));
     clusters_.push_back(name);
   }
-  init.insert(init.end(), blueprint.init_flags.begin(), blueprint.init_flags.end());
+  init.insert(init.end(), options.init_flags.begin(), options.init_flags.end());
   ok(init);
-  append("broker.toml", blueprint.policy);
+  append("broker.toml", options.policy);
   fs::create_directory(work());
   fs::permissions(work(), fs::perms::all);
-  for (const auto& [name, text] : blueprint.agent_settings) prepend("agents/" + name + ".toml", text);
-  for (const auto& name : blueprint.mapped) map_users(name);
-  if (blueprint.start) start();
+  for (const auto& [name, text] : options.agent_settings) prepend("agents/" + name + ".toml", text);
+  for (const auto& name : options.mapped) map_users(name);
+  if (options.start) start();
 }
 
 // The account has to reach the spool and the shepherd, and the build may be in a private folder.
@@ -168,7 +168,7 @@ std::string TestFederation::submit(const std::string& text, const std::string& u
   return std::string(trimmed(ok({"submit", job_file(text)}, user)));
 }
 
-Value TestFederation::await_state(const std::string& job, const std::string& state, Seconds patience) {
+Value TestFederation::await_state(const std::string& job, const std::string& state, Seconds timeout) {
   Value seen;
   const auto arrived = [&] {
     seen = query_json({"show", job});
@@ -177,13 +177,13 @@ Value TestFederation::await_state(const std::string& job, const std::string& sta
       fail(fmt::format("job {} ended without being {}: {}", job, state, to_json(seen)));
     return false;
   };
-  until(fmt::format("job {} to be {}", job, state), arrived, patience);
+  until(fmt::format("job {} to be {}", job, state), arrived, timeout);
   return seen;
 }
 
 void TestFederation::until(const std::string& what, const std::function<bool()>& condition,
-                           Seconds patience) const {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+                           Seconds timeout) const {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) fail("gave up waiting for " + what);
     std::this_thread::sleep_for(pause_);

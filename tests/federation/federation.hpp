@@ -44,7 +44,7 @@ struct FederationOptions {
 // Its users are admin, alice and bob. A job's id is handled as the text that `submit` printed.
 class TestFederation {
  public:
-  explicit TestFederation(const FederationOptions& blueprint = {});
+  explicit TestFederation(const FederationOptions& options = {});
   ~TestFederation();
 
   // What `tutti init` wrote is here: broker.toml, agents/NAME.toml, users/NAME.toml. Commands run here too.
@@ -79,9 +79,9 @@ class TestFederation {
   std::string state(const std::string& job) { return query_json({"show", job}).at("state").text; }
 
   // The job, once it is in that state.
-  Value await_state(const std::string& job, const std::string& state, Seconds patience = Seconds{30});
+  Value await_state(const std::string& job, const std::string& state, Seconds timeout = Seconds{30});
   void until(const std::string& what, const std::function<bool()>& condition,
-             Seconds patience = Seconds{30}) const;
+             Seconds timeout = Seconds{30}) const;
 
  private:
   [[noreturn]] void fail(const std::string& what) const;

@@ -72,7 +72,7 @@ TEST(Events, ResumeFromACursor) {
   EXPECT_EQ(before + federation.read("events.log"), federation.ok({"events"}));
 }
 
-TEST(Update, MovesAWaitingJob) {
+TEST(Update, MovesAPendingJob) {
   TestFederation federation;
   const auto job = federation.submit(tomorrows_job());
   federation.await_state(job, "reserved");

@@ -105,9 +105,9 @@ TEST(Manual, NamesEveryCommand) {
 
 // Given a word like none that it knows, the reader lists those that it does.
 Words choices_offered(const std::string& job) {
-  const auto complaint = input_error_of([&] { read_job(job, "job", {}); });
+  const auto message = input_error_of([&] { read_job(job, "job", {}); });
   Words choices;
-  for (const auto choice : split(std::string_view(complaint).substr(complaint.rfind(':') + 1), ','))
+  for (const auto choice : split(std::string_view(message).substr(message.rfind(':') + 1), ','))
     choices.emplace_back(trimmed(choice));
   return choices;
 }

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "client/replay/study.hpp"
+#include "client/replay/replay.hpp"
 #include "tests/stage/jobs.hpp"
 #include "tests/stage/stage.hpp"
 

@@ -19,9 +19,9 @@ void report_spread(benchmark::State& state, const std::string& name, std::vector
   state.counters[name + "_p99_ms"] = 1000 * seconds[(seconds.size() - 1) * 99 / 100];
 }
 
-JobSpec job_on_all(const FederationOptions& blueprint) {
+JobSpec job_on_all(const FederationOptions& options) {
   JobSpec job{.duration = Seconds{60}};
-  for (const auto& [name, source] : blueprint.clusters) {
+  for (const auto& [name, source] : options.clusters) {
     job.parts.push_back(
         {.name = name, .clusters = {name}, .request = whole_nodes(1), .launch = {.command = print_clock()}});
   }
@@ -41,8 +41,8 @@ double bare_skew(std::int64_t count) {
 
 // From submission to running is `commit`, then any wait for a whole second, then `launch` of the last part.
 void start_together(benchmark::State& state) {
-  const auto blueprint = clusters_of(state.range(0), "4x4");
-  const TestFederation federation(blueprint);
+  const auto options = clusters_of(state.range(0), "4x4");
+  const TestFederation federation(options);
   client::BrokerClient broker(federation.folder() / "users/alice.toml");
   std::vector<double> skews;
   std::vector<double> bare_skews;
@@ -50,7 +50,7 @@ void start_together(benchmark::State& state) {
   std::vector<double> launches;
   while (state.KeepRunning()) {
     const auto submitted = std::chrono::system_clock::now();
-    const auto id = broker.ask<client::Accepted>(client::Submit{job_on_all(blueprint)}).job;
+    const auto id = broker.ask<client::Accepted>(client::Submit{job_on_all(options)}).job;
     const auto job = broker.await_jobs({id}).front();
     std::vector<double> clocks;
     clocks.reserve(job.parts.size());
@@ -76,8 +76,8 @@ BENCHMARK(start_together)
     ->Unit(benchmark::kMillisecond);
 
 // Books what it can for tomorrow, and leaves the rest waiting.
-JobSpec fill_queue(client::BrokerClient& broker, const FederationOptions& blueprint, std::int64_t count) {
-  auto job = job_on_all(blueprint);
+JobSpec fill_queue(client::BrokerClient& broker, const FederationOptions& options, std::int64_t count) {
+  auto job = job_on_all(options);
   job.not_before = a_day_ahead();
   submit_all(broker, std::vector<client::RequestBody>(count, client::Submit{job}));
   return job;
@@ -85,10 +85,10 @@ JobSpec fill_queue(client::BrokerClient& broker, const FederationOptions& bluepr
 
 // From SIGKILL until every agent is back and a new job is accepted.
 void restart_broker(benchmark::State& state) {
-  const auto blueprint = clusters_of(3, "64x4");
-  TestFederation federation(blueprint);
+  const auto options = clusters_of(3, "64x4");
+  TestFederation federation(options);
   client::BrokerClient broker(federation.folder() / "users/alice.toml");
-  const auto job = fill_queue(broker, blueprint, state.range(0));
+  const auto job = fill_queue(broker, options, state.range(0));
   while (state.KeepRunning()) {
     federation.kill("broker");
     federation.launch("broker");
@@ -107,12 +107,12 @@ BENCHMARK(restart_broker)
 // What the page fetches for one update, with every job booked. It includes starting curl.
 void update_status_page(benchmark::State& state) {
   const auto address = fmt::format("127.0.0.1:{}", free_loopback_port());
-  auto blueprint = clusters_of(3, "64x4");
-  blueprint.policy =
+  auto options = clusters_of(3, "64x4");
+  options.policy =
       fmt::format("[policy.scheduler]\nqueue-policy = 'conservative'\n[web]\nlisten = '{}'", address);
-  const TestFederation federation(blueprint);
+  const TestFederation federation(options);
   client::BrokerClient broker(federation.folder() / "users/alice.toml");
-  fill_queue(broker, blueprint, state.range(0));
+  fill_queue(broker, options, state.range(0));
   await_bookings(federation, broker);
   while (state.KeepRunning()) {
     const auto fetched = execute({"curl", "--silent", "--fail", "--noproxy", "*", address + "/overview.json",

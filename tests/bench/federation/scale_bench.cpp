@@ -28,9 +28,9 @@ double median_of(std::vector<double> samples) {
 }
 
 FederationOptions large_clusters(std::int64_t count) {
-  auto blueprint = clusters_of(count, "1024x32");
-  blueprint.policy = "[policy.scheduler]\nqueue-policy = 'conservative'";
-  return blueprint;
+  auto options = clusters_of(count, "1024x32");
+  options.policy = "[policy.scheduler]\nqueue-policy = 'conservative'";
+  return options;
 }
 
 // Each has 1 to 256 nodes on each of three clusters, for 10 minutes to 10 hours.
@@ -74,12 +74,13 @@ BENCHMARK(commit_jobs)
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
 
-void echo_until(const std::stop_token& stop, const net::BrokerEndpoint& dial) {
-  net::BlockingConnection line(dial);
-  line.send("hello");
+void echo_until(const std::stop_token& stop, const net::BrokerEndpoint& endpoint) {
+  net::BlockingConnection connection(endpoint);
+  connection.send("hello");
   while (!stop.stop_requested()) {
-    if (const auto received = line.receive(Millis{500}); received.kind == net::ReceiveResult::Kind::message)
-      line.send(received.bytes);
+    if (const auto received = connection.receive(Millis{500});
+        received.kind == net::ReceiveResult::Kind::message)
+      connection.send(received.bytes);
   }
 }
 
@@ -97,7 +98,7 @@ double bare_fan_out_ms(std::size_t peers, std::size_t rounds) {
   std::size_t heard = 0;
   std::vector<double> samples;
   Stopwatch::time_point sent;
-  const auto gather = [&](const net::Incoming& message) {
+  const auto gather = [&](const net::IncomingMessage& message) {
     routes.emplace(message.route);
     if (++heard % peers != 0) return;
     if (heard > peers) samples.push_back(milliseconds_since(sent));

@@ -11,9 +11,9 @@ namespace tutti::test {
 inline std::string cluster_name(std::int64_t index) { return fmt::format("c{}x", index); }
 
 inline FederationOptions clusters_of(std::int64_t count, const std::string& source) {
-  FederationOptions blueprint{.clusters = {}};
-  for (std::int64_t index = 0; index < count; ++index) blueprint.clusters[cluster_name(index)] = source;
-  return blueprint;
+  FederationOptions options{.clusters = {}};
+  for (std::int64_t index = 0; index < count; ++index) options.clusters[cluster_name(index)] = source;
+  return options;
 }
 
 inline Time a_day_ahead() {

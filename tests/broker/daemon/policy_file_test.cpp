@@ -13,7 +13,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 Policy policy_of(std::string_view text) { return read_policy(load_toml(text, "broker.toml")); }
-std::string policy_complaint(std::string_view text) {
+std::string policy_error(std::string_view text) {
   return test::input_error_of([&] { policy_of(text); });
 }
 
@@ -58,17 +58,17 @@ TEST(PolicyFile, PreemptsOnlyWithItsTable) {
 }
 
 TEST(PolicyFile, RefusesByName) {
-  EXPECT_THAT(policy_complaint("[queues.a]\npolicy.access.allow-group = ['x']"),
+  EXPECT_THAT(policy_error("[queues.a]\npolicy.access.allow-group = ['x']"),
               HasSubstr("broker.toml:2: 'allow-group'"));
-  EXPECT_THAT(policy_complaint("[queues.a.policy.scheduler]"), HasSubstr("'scheduler' cannot be honoured"));
-  EXPECT_THAT(policy_complaint("queues = { a.parent = 'b', b.parent = 'a' }"), HasSubstr("its own ancestor"));
-  EXPECT_THAT(policy_complaint("queues.batch = {}\npolicy.jobspec.defaults.system.queue = 'btach'"),
+  EXPECT_THAT(policy_error("[queues.a.policy.scheduler]"), HasSubstr("'scheduler' cannot be honoured"));
+  EXPECT_THAT(policy_error("queues = { a.parent = 'b', b.parent = 'a' }"), HasSubstr("its own ancestor"));
+  EXPECT_THAT(policy_error("queues.batch = {}\npolicy.jobspec.defaults.system.queue = 'btach'"),
               HasSubstr("did you mean 'batch'"));
-  EXPECT_THAT(policy_complaint("policy.limits.job-size.max.nodes = 1"), HasSubstr("did you mean 'nnodes'"));
-  EXPECT_THAT(policy_complaint("policy.limits.job-size = { min.nnodes = 3, max.nnodes = 2 }"),
+  EXPECT_THAT(policy_error("policy.limits.job-size.max.nodes = 1"), HasSubstr("did you mean 'nnodes'"));
+  EXPECT_THAT(policy_error("policy.limits.job-size = { min.nnodes = 3, max.nnodes = 2 }"),
               HasSubstr("above"));
-  EXPECT_THAT(policy_complaint("policy.scheduler.queue-policy = 'fifo'"), HasSubstr("fcfs"));
-  EXPECT_THAT(policy_complaint("[[links]]\nbetween = ['a', 'a']"), HasSubstr("two clusters"));
+  EXPECT_THAT(policy_error("policy.scheduler.queue-policy = 'fifo'"), HasSubstr("fcfs"));
+  EXPECT_THAT(policy_error("[[links]]\nbetween = ['a', 'a']"), HasSubstr("two clusters"));
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ template <class Error>
 ExitStatus status_after(const Error& thrown) {
   try {
     return with_exit_statuses([&]() -> ExitStatus { throw Error(thrown); });
-  } catch (const Failure& error) {
+  } catch (const CommandError& error) {
     EXPECT_STREQ(error.what(), thrown.what());
     return error.status();
   }

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "client/query/session.hpp"
+#include "client/query/query_handler.hpp"
 #include "core/formats/cluster_source.hpp"
 #include "core/formats/json.hpp"
 #include "core/process/scratch_folder.hpp"
@@ -28,11 +28,11 @@ std::string nodes_for(int count, std::int64_t duration) {
 class Query : public testing::Test {
  protected:
   std::string ask(std::string_view op, std::string_view members) {
-    return session_.answer(fmt::format(R"({{"op":"{}",{}}})", op, members));
+    return handler_.answer(fmt::format(R"({{"op":"{}",{}}})", op, members));
   }
 
  private:
-  QuerySession session_{load_cluster("2x4", "node"), MatchPolicy::low};
+  QueryHandler handler_{load_cluster("2x4", "node"), MatchPolicy::low};
 };
 
 TEST_F(Query, AllocatesReservesAndCancels) {

@@ -4,7 +4,8 @@
 #include <fstream>
 #include <random>
 
-#include "client/replay/study.hpp"
+#include "client/replay/plot.hpp"
+#include "client/replay/replay.hpp"
 #include "core/process/scratch_folder.hpp"
 #include "tests/support/input_error.hpp"
 
@@ -19,7 +20,7 @@ using namespace std::chrono_literals;
 
 class Swf : public testing::Test {
  protected:
-  Log read(const std::string& text, std::optional<std::int64_t> nodes = {}) {
+  SwfLog read(const std::string& text, std::optional<std::int64_t> nodes = {}) {
     std::ofstream(path_) << text;
     return read_swf(path_, nodes);
   }
@@ -29,7 +30,7 @@ class Swf : public testing::Test {
 };
 
 TEST_F(Swf, FillsInWhatIsMissingAndCountsWhatIsSkipped) {
-  const Log log = read(
+  const SwfLog log = read(
       "; MaxProcs: 8\r\n\r\n"
       "2 110 0 500 3 1.5 -1 -1 60\r\n"
       "1 100 0  40 9 -1 -1  2 -1 -1 1 1 1 -1 -1 -1 -1 -1\n"
@@ -67,34 +68,34 @@ TEST_F(Swf, MayBeGzippedButNotCutShort) {
 
 // The second job needs the whole cluster. The third is over before the first's estimate, and the fourth is
 // not.
-std::vector<Cluster> four_jobs() {
+std::vector<LoggedCluster> four_jobs() {
   return {
       {"a", {4, {{1, 0s, 2, 100s, 80s}, {2, 1s, 4, 50s, 50s}, {3, 2s, 1, 30s, 30s}, {4, 3s, 1, 200s, 20s}}}}};
 }
 
 TEST(Replay, FcfsLetsNoJobOvertake) {
-  EXPECT_THAT(run_study(four_jobs(), {QueuePolicy::fcfs}).waits, ElementsAre(0s, 79s, 128s, 127s));
+  EXPECT_THAT(run_replay(four_jobs(), {QueuePolicy::fcfs}).waits, ElementsAre(0s, 79s, 128s, 127s));
 }
 
 TEST(Replay, EasyBackfillsOnlyWhatDelaysNoReservation) {
-  const Study study = run_study(four_jobs(), {QueuePolicy::easy});
-  EXPECT_THAT(study.waits, ElementsAre(0s, 79s, 0s, 127s));
-  EXPECT_DOUBLE_EQ(study.total.mean_wait, 51.5);
-  EXPECT_DOUBLE_EQ(study.total.mean_bounded_slowdown, (1 + 129.0 / 50 + 1 + 147.0 / 20) / 4);
-  EXPECT_DOUBLE_EQ(study.total.utilisation, 410.0 / (4 * 150));
+  const ReplayResult result = run_replay(four_jobs(), {QueuePolicy::easy});
+  EXPECT_THAT(result.waits, ElementsAre(0s, 79s, 0s, 127s));
+  EXPECT_DOUBLE_EQ(result.total.mean_wait, 51.5);
+  EXPECT_DOUBLE_EQ(result.total.mean_bounded_slowdown, (1 + 129.0 / 50 + 1 + 147.0 / 20) / 4);
+  EXPECT_DOUBLE_EQ(result.total.utilisation, 410.0 / (4 * 150));
 }
 
 TEST(Replay, AClustersUtilisationIsOverItsOwnLogsTime) {
-  const std::vector<Cluster> clusters{{"brief", {4, {{1, 0s, 4, 100s, 100s}}}},
-                                      {"long", {4, {{1, 9000s, 4, 100s, 100s}}}}};
-  const Study study = run_study(clusters, {QueuePolicy::easy, 1});
-  EXPECT_EQ(study.clusters[0].cross.jobs, 2);
-  EXPECT_DOUBLE_EQ(study.clusters[0].all.utilisation, 0.5);
+  const std::vector<LoggedCluster> clusters{{"brief", {4, {{1, 0s, 4, 100s, 100s}}}},
+                                            {"long", {4, {{1, 9000s, 4, 100s, 100s}}}}};
+  const ReplayResult result = run_replay(clusters, {QueuePolicy::easy, 1});
+  EXPECT_EQ(result.clusters[0].cross.jobs, 2);
+  EXPECT_DOUBLE_EQ(result.clusters[0].all.utilisation, 0.5);
 }
 
 TEST(Replay, AFederationIsRepeatableAndNeverOverfull) {
   std::mt19937 random(1);
-  std::vector<Cluster> clusters{{"a", {8}}, {"b", {3}}};
+  std::vector<LoggedCluster> clusters{{"a", {8}}, {"b", {3}}};
   for (auto& [name, log] : clusters) {
     for (std::int64_t number = 0; number < 40; ++number) {
       const Seconds run{1 + random() % 100};
@@ -102,21 +103,21 @@ TEST(Replay, AFederationIsRepeatableAndNeverOverfull) {
           {number, Seconds{20 * number}, 1 + static_cast<std::int64_t>(random()) % log.nodes, 2 * run, run});
     }
   }
-  const StudyOptions options{QueuePolicy::conservative, 0.3, 7};
-  const Study study = run_study(clusters, options);
-  EXPECT_EQ(study.waits, run_study(clusters, options).waits);
-  EXPECT_EQ(study.total.jobs, 80);
-  EXPECT_GT(study.clusters[0].cross.jobs, 0);
-  EXPECT_EQ(study.clusters[0].cross_with_few_windows.value().jobs, study.clusters[0].cross.jobs);
-  EXPECT_EQ(study.clusters[1].alone.value().jobs, 40);
-  EXPECT_THAT(waits_as_svg(study), HasSubstr("jobs across clusters"));
+  const ReplayOptions options{QueuePolicy::conservative, 0.3, 7};
+  const ReplayResult result = run_replay(clusters, options);
+  EXPECT_EQ(result.waits, run_replay(clusters, options).waits);
+  EXPECT_EQ(result.total.jobs, 80);
+  EXPECT_GT(result.clusters[0].cross.jobs, 0);
+  EXPECT_EQ(result.clusters[0].cross_with_few_windows.value().jobs, result.clusters[0].cross.jobs);
+  EXPECT_EQ(result.clusters[1].alone.value().jobs, 40);
+  EXPECT_THAT(waits_as_svg(result), HasSubstr("jobs across clusters"));
 
   std::map<std::pair<std::size_t, Seconds>, std::int64_t> changes;
-  for (std::size_t index = 0; index < study.jobs.size(); ++index) {
-    const auto& [logged, portions] = study.jobs[index];
-    for (const auto& [cluster, nodes] : portions) {
-      changes[{cluster, logged.submitted + study.waits[index]}] += nodes;
-      changes[{cluster, logged.submitted + study.waits[index] + logged.run}] -= nodes;
+  for (std::size_t index = 0; index < result.jobs.size(); ++index) {
+    const auto& [logged, parts] = result.jobs[index];
+    for (const auto& [cluster, nodes] : parts) {
+      changes[{cluster, logged.submitted + result.waits[index]}] += nodes;
+      changes[{cluster, logged.submitted + result.waits[index] + logged.run}] -= nodes;
     }
   }
   for (std::int64_t busy = 0; const auto& [place, change] : changes) {

@@ -27,7 +27,7 @@ class FakeBroker {
       : answer_(std::move(answer)),
         server_(loop_, "tcp://127.0.0.1:*", keys_,
                 {.admits = [this](std::string_view key) { return key == user_.public_key; },
-                 .on_message = [this](const net::Incoming& message) { receive(message); },
+                 .on_message = [this](const net::IncomingMessage& message) { receive(message); },
                  .after_batch = [] {}}),
         url_(server_.url()),
         thread_([this] { loop_.run(); }) {}
@@ -41,7 +41,7 @@ class FakeBroker {
   }
 
  private:
-  void receive(const net::Incoming& message) {
+  void receive(const net::IncomingMessage& message) {
     const auto request = wire::decode_request(message.bytes);
     if (auto body = answer_(request.body))
       server_.send(message.route, wire::encode(Reply{request.ticket, std::move(*body)}));
@@ -116,7 +116,7 @@ TEST(BrokerClient, ReadsAUsersFileAndRefusesADaemons) {
   const auto file = folder.path() / "alice.toml";
   net::write_key_file(folder.path() / "alice.key", endpoint.keys);
   std::ofstream(file) << "key-file = 'alice.key'\nbroker = '" << endpoint.url << "'\nbroker-key = '"
-                      << endpoint.server_key << "'\n";
+                      << endpoint.broker_key << "'\n";
   EXPECT_EQ(BrokerClient(file).ask<Done>(Reload{}).note, "done");
 
   std::ofstream(file, std::ios::app) << "source = '4x4'\n";

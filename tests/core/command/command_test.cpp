@@ -33,15 +33,15 @@ TEST(CommandLine, CanLeaveTheRestToAnotherProgram) {
 }
 
 TEST(CommandLine, NamesWhatIsWrong) {
-  const auto complaint = [](const Words& words) {
+  const auto error_of = [](const Words& words) {
     return test::input_error_of([&] { dispatch(copy_command(), words); });
   };
-  EXPECT_THAT(complaint({}), HasSubstr("FROM is missing"));
-  EXPECT_THAT(complaint({"a", "b", "c"}), HasSubstr("unexpected argument 'c'"));
-  EXPECT_THAT(complaint({"a", "--froce"}), HasSubstr("did you mean --force"));
-  EXPECT_THAT(complaint({"a", "-x"}), HasSubstr("'-x'"));
-  EXPECT_THAT(complaint({"a", "-m"}), HasSubstr("needs a value"));
-  EXPECT_THAT(complaint({"a", "--force=1"}), HasSubstr("takes no value"));
+  EXPECT_THAT(error_of({}), HasSubstr("FROM is missing"));
+  EXPECT_THAT(error_of({"a", "b", "c"}), HasSubstr("unexpected argument 'c'"));
+  EXPECT_THAT(error_of({"a", "--froce"}), HasSubstr("did you mean --force"));
+  EXPECT_THAT(error_of({"a", "-x"}), HasSubstr("'-x'"));
+  EXPECT_THAT(error_of({"a", "-m"}), HasSubstr("needs a value"));
+  EXPECT_THAT(error_of({"a", "--force=1"}), HasSubstr("takes no value"));
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ class ClusterFile : public testing::Test {
     return load_cluster("cluster", "", folder_.path());
   }
 
-  std::string complaint(std::string_view text) {
+  std::string error_of(std::string_view text) {
     return test::input_error_of([&] { load(text); });
   }
 
@@ -70,16 +70,16 @@ TEST(FluxR, NamesRanksInOrder) {
 TEST(FluxR, IsWrittenAsItWasRead) { EXPECT_EQ(write_flux_r(read_flux_r(sample_r)), sample_r); }
 
 TEST(FluxR, RefusesWhatDoesNotAddUp) {
-  const auto complaint = [](std::string_view ranks, std::string_view hosts) {
+  const auto error_of = [](std::string_view ranks, std::string_view hosts) {
     return test::input_error_of([&] {
       read_flux_r(fmt::format(R"({{"execution": {{"R_lite": [{{"rank": "0", "children": {{}}}},
         {{"rank": "{}", "children": {{}}}}], "nodelist": ["{}"]}}}})",
                               ranks, hosts));
     });
   };
-  EXPECT_EQ(complaint("1-2", "a,b"), "R:2: 'nodelist' names 2 hosts, but 'R_lite' has 3 ranks");
-  EXPECT_THAT(complaint("0", "a,b"), HasSubstr("rank 0 is in more than one entry"));
-  EXPECT_THAT(complaint("1-999999", "a"), HasSubstr("R:2: the cluster has more than 262144 nodes"));
+  EXPECT_EQ(error_of("1-2", "a,b"), "R:2: 'nodelist' names 2 hosts, but 'R_lite' has 3 ranks");
+  EXPECT_THAT(error_of("0", "a,b"), HasSubstr("rank 0 is in more than one entry"));
+  EXPECT_THAT(error_of("1-999999", "a"), HasSubstr("R:2: the cluster has more than 262144 nodes"));
 }
 
 TEST(FluxConfig, EntriesAddUpAndExcludedHostsAreDropped) {
@@ -126,17 +126,17 @@ std::string r_with(std::string_view entry, std::string_view more = "") {
 }
 
 TEST_F(ClusterFile, AnRWithAMisspeltOrMissingKeyIsRefused) {
-  EXPECT_THAT(complaint(r_with("")), HasSubstr("cluster:1: 'children' is missing"));
-  EXPECT_THAT(complaint(r_with(R"(, "children": {"cores": "0-3"})")),
+  EXPECT_THAT(error_of(r_with("")), HasSubstr("cluster:1: 'children' is missing"));
+  EXPECT_THAT(error_of(r_with(R"(, "children": {"cores": "0-3"})")),
               HasSubstr("cluster:1: unknown key 'cores' in 'children'; did you mean 'core'?"));
-  EXPECT_THAT(complaint(r_with(R"(, "children": {"core": "0-3", "GPUs": "0"})")),
+  EXPECT_THAT(error_of(r_with(R"(, "children": {"core": "0-3", "GPUs": "0"})")),
               HasSubstr("did you mean 'gpu'?"));
-  EXPECT_THAT(complaint(r_with(R"(, "children": {})")), HasSubstr("has no 'core'"));
-  EXPECT_THAT(complaint(r_with(R"(, "children": {"cpu": "0-3", "gpu": "0"})")), HasSubstr("'core'"));
-  EXPECT_THAT(complaint(r_with(R"(, "children": {"core": "0"})", R"(, "expiraton": 60)")),
+  EXPECT_THAT(error_of(r_with(R"(, "children": {})")), HasSubstr("has no 'core'"));
+  EXPECT_THAT(error_of(r_with(R"(, "children": {"cpu": "0-3", "gpu": "0"})")), HasSubstr("'core'"));
+  EXPECT_THAT(error_of(r_with(R"(, "children": {"core": "0"})", R"(, "expiraton": 60)")),
               HasSubstr("did you mean 'expiration'?"));
   save("R", r_with(R"(, "children": {"cores": "0-3"})"));
-  EXPECT_THAT(complaint("[resource]\npath = 'R'"), HasSubstr("R:1: unknown key 'cores'"));
+  EXPECT_THAT(error_of("[resource]\npath = 'R'"), HasSubstr("R:1: unknown key 'cores'"));
 }
 
 TEST_F(ClusterFile, AnRMayHaveExtensionsOrOnlyGpus) {
@@ -146,16 +146,16 @@ TEST_F(ClusterFile, AnRMayHaveExtensionsOrOnlyGpus) {
 }
 
 TEST_F(ClusterFile, ErrorsNameTheFileAndThePlace) {
-  EXPECT_THAT(complaint(""), HasSubstr("cluster: no nodes found"));
-  EXPECT_THAT(complaint(std::string_view("N\0o\0", 4)), HasSubstr("not UTF-8"));
-  EXPECT_THAT(complaint("{\n\"graph\": {\n\"nodes\": [1,,]}}"), HasSubstr("cluster:3: not valid JSON"));
-  EXPECT_THAT(complaint("{}"), HasSubstr("neither Flux R"));
-  EXPECT_THAT(complaint(R"({"graph": {"nodes": [{"id": "0", "metadata": {}}]}})"),
+  EXPECT_THAT(error_of(""), HasSubstr("cluster: no nodes found"));
+  EXPECT_THAT(error_of(std::string_view("N\0o\0", 4)), HasSubstr("not UTF-8"));
+  EXPECT_THAT(error_of("{\n\"graph\": {\n\"nodes\": [1,,]}}"), HasSubstr("cluster:3: not valid JSON"));
+  EXPECT_THAT(error_of("{}"), HasSubstr("neither Flux R"));
+  EXPECT_THAT(error_of(R"({"graph": {"nodes": [{"id": "0", "metadata": {}}]}})"),
               HasSubstr("cluster: graph.nodes[0]: 'type' is missing"));
-  EXPECT_THAT(complaint(R"({"graph": {"nodes": [], "edges": [{"source": "9", "target": "9"}]}})"),
+  EXPECT_THAT(error_of(R"({"graph": {"nodes": [], "edges": [{"source": "9", "target": "9"}]}})"),
               HasSubstr("graph.edges[0]: no vertex has the id '9'"));
-  EXPECT_THAT(complaint("[[resource.config]]\nhosts = 'a'\ncore = '0'"), HasSubstr("cluster:3: "));
-  EXPECT_THAT(complaint("[resource]\nnorestrict = true"), HasSubstr("lists no hosts"));
+  EXPECT_THAT(error_of("[[resource.config]]\nhosts = 'a'\ncore = '0'"), HasSubstr("cluster:3: "));
+  EXPECT_THAT(error_of("[resource]\nnorestrict = true"), HasSubstr("lists no hosts"));
 }
 
 }  // namespace

@@ -16,11 +16,11 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 JobSpec job_from(std::string_view text) { return read_job(text, "job.yaml", {.now = Instant{1000s}}).job; }
-std::string job_complaint(const std::string& text) {
+std::string job_error(const std::string& text) {
   return test::input_error_of([&] { job_from(text); });
 }
-std::string part_complaint(const std::string& keys) {
-  return job_complaint("duration: 1h\nparts:\n  - {command: x, " + keys + "}");
+std::string part_error(const std::string& keys) {
+  return job_error("duration: 1h\nparts:\n  - {command: x, " + keys + "}");
 }
 
 constexpr std::string_view tiny_jobspec = R"({"version": 1,
@@ -131,21 +131,21 @@ TEST(JobFile, LeavesADurationOfZeroToTheQueue) {
 }
 
 TEST(JobFile, PointsAtTheLineAndNamesTheRemedy) {
-  EXPECT_EQ(part_complaint("nodse: 1"), "job.yaml:3: unknown key 'nodse'; did you mean 'nodes'?");
-  EXPECT_THAT(part_complaint("nodes: 1, offset: 2h"),
+  EXPECT_EQ(part_error("nodse: 1"), "job.yaml:3: unknown key 'nodse'; did you mean 'nodes'?");
+  EXPECT_THAT(part_error("nodes: 1, offset: 2h"),
               HasSubstr("job.yaml:3: part part0: offset 2h is at or past"));
-  EXPECT_THAT(part_complaint("nodes: 1, cores: 4"), HasSubstr("cores-per-node"));
-  EXPECT_THAT(part_complaint("cores: 1, gpus-per-node: 4"), HasSubstr("needs `nodes`"));
-  EXPECT_THAT(part_complaint("nodes: 0"), HasSubstr("from 1"));
-  EXPECT_THAT(part_complaint("nodes: 1, hosts: 'n[1-'"), HasSubstr("job.yaml:3: hosts"));
-  EXPECT_THAT(part_complaint("nodes: 1, env: {A=B: 1}"), HasSubstr("A=B"));
-  EXPECT_THAT(part_complaint("script: run.sh"), HasSubstr("keep one"));
-  EXPECT_THAT(job_complaint("parts: [{nodes: 1, command: x}]\nduration: 30"),
+  EXPECT_THAT(part_error("nodes: 1, cores: 4"), HasSubstr("cores-per-node"));
+  EXPECT_THAT(part_error("cores: 1, gpus-per-node: 4"), HasSubstr("needs `nodes`"));
+  EXPECT_THAT(part_error("nodes: 0"), HasSubstr("from 1"));
+  EXPECT_THAT(part_error("nodes: 1, hosts: 'n[1-'"), HasSubstr("job.yaml:3: hosts"));
+  EXPECT_THAT(part_error("nodes: 1, env: {A=B: 1}"), HasSubstr("A=B"));
+  EXPECT_THAT(part_error("script: run.sh"), HasSubstr("keep one"));
+  EXPECT_THAT(job_error("parts: [{nodes: 1, command: x}]\nduration: 30"),
               HasSubstr("job.yaml:2: duration: "));
-  EXPECT_THAT(job_complaint("parts: [{name: a, nodes: 1, command: x}]\nlinks:\n- between: [a, z]"),
+  EXPECT_THAT(job_error("parts: [{name: a, nodes: 1, command: x}]\nlinks:\n- between: [a, z]"),
               HasSubstr("job.yaml:3: a link names the part z"));
-  EXPECT_THAT(job_complaint("version: 2"), HasSubstr("version 1"));
-  EXPECT_THAT(job_complaint(""), HasSubstr("not a job file"));
+  EXPECT_THAT(job_error("version: 2"), HasSubstr("version 1"));
+  EXPECT_THAT(job_error(""), HasSubstr("not a job file"));
 }
 
 }  // namespace

@@ -93,12 +93,12 @@ TEST(Jobspec, ConstraintsNest) {
 }
 
 TEST(Jobspec, NamesWhatItDoesNotUnderstand) {
-  const auto complaint = [](std::string_view text) {
+  const auto error_of = [](std::string_view text) {
     return test::input_error_of([&] { read_jobspec(text, "j"); });
   };
-  EXPECT_THAT(complaint("resources: [{type: node, count: 1, exclusiv: true}]"), HasSubstr("'exclusive'"));
-  EXPECT_THAT(complaint("resources: [{type: slot, count: 1}]"), HasSubstr("a slot needs 'with'"));
-  EXPECT_THAT(complaint("resources: []"), HasSubstr("at least one"));
+  EXPECT_THAT(error_of("resources: [{type: node, count: 1, exclusiv: true}]"), HasSubstr("'exclusive'"));
+  EXPECT_THAT(error_of("resources: [{type: slot, count: 1}]"), HasSubstr("a slot needs 'with'"));
+  EXPECT_THAT(error_of("resources: []"), HasSubstr("at least one"));
   EXPECT_THAT(test::input_error_of([] { with_system("{constraints: {property: [ib]}}"); }),
               HasSubstr("unknown key 'property'"));
   EXPECT_THAT(test::input_error_of([] { with_system("{constraints: {hostlist: ['n[0-99999999999]']}}"); }),

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "core/formats/timestamps.hpp"
 #include "tests/support/input_error.hpp"
 
 namespace tutti {

@@ -16,7 +16,7 @@ JobSpec batch_job(const std::string& options) {
   return read_sbatch("#!/bin/sh\n#SBATCH " + options + "\ntrue\n", "run.sh", {}, notes);
 }
 Request batch_request(const std::string& options) { return batch_job(options).parts.at(0).request; }
-std::string batch_complaint(const std::string& options) {
+std::string batch_error(const std::string& options) {
   return test::input_error_of([&] { batch_job(options); });
 }
 
@@ -87,14 +87,14 @@ TEST(Sbatch, TakesSlurmsSpellingsOfATime) {
 }
 
 TEST(Sbatch, RefusesByNameWhatItCannotHonour) {
-  EXPECT_THAT(batch_complaint("-a 0-3"), HasSubstr("run.sh:2: --array cannot be honoured"));
+  EXPECT_THAT(batch_error("-a 0-3"), HasSubstr("run.sh:2: --array cannot be honoured"));
   for (const std::string option : {"hetjob", "--reservation=r", "--uid=0", "--dependency=afterok:1",
                                    "--gres=fpga:1", "--constraint=[a*2]"}) {
-    EXPECT_THAT(batch_complaint(option), HasSubstr(option.substr(0, option.find('='))));
+    EXPECT_THAT(batch_error(option), HasSubstr(option.substr(0, option.find('='))));
   }
-  EXPECT_THAT(batch_complaint("--node=2"), HasSubstr("--nodelist or --nodes"));
-  EXPECT_THAT(batch_complaint("--partiton=x"), HasSubstr("did you mean --partition"));
-  EXPECT_THAT(batch_complaint("-J 'open"), HasSubstr("not closed"));
+  EXPECT_THAT(batch_error("--node=2"), HasSubstr("--nodelist or --nodes"));
+  EXPECT_THAT(batch_error("--partiton=x"), HasSubstr("did you mean --partition"));
+  EXPECT_THAT(batch_error("-J 'open"), HasSubstr("not closed"));
 }
 
 TEST(Sbatch, StopsAtTheFirstCommandAndSaysSo) {

@@ -80,22 +80,22 @@ TEST(SlurmConf, IncludesFilesBesideIt) {
 }
 
 TEST(SlurmConf, ErrorsGiveTheFileAndLine) {
-  const auto complaint = [](std::string_view text) {
+  const auto error_of = [](std::string_view text) {
     return test::input_error_of(
         [&] { read_conf(text, {{"etc/self", "Include self"}, {"etc/bad", "\nNodeName=n CPUs=four"}}); });
   };
-  EXPECT_THAT(complaint("Include bad"), testing::StartsWith("etc/bad:2: CPUs must be a whole number"));
-  EXPECT_EQ(complaint("\nInclude gone"), "etc/slurm.conf:2: Include: etc/gone: no such file");
-  EXPECT_THAT(complaint("Include self"), HasSubstr("does a file include itself?"));
-  EXPECT_THAT(complaint("NodeName=a \\\n CPUs=1\nNodeName=a"), HasSubstr(":3: node 'a' is defined twice"));
-  EXPECT_THAT(complaint("NodeName=a\nPartitionName=p MaxTime=soon"), HasSubstr(":2: MaxTime: "));
-  EXPECT_THAT(complaint("NodeName=a\n  CPUs=4"), HasSubstr(":2: 'CPUs' belongs on a NodeName"));
-  EXPECT_THAT(complaint("NodeName=\"a CPUs=4\""), HasSubstr(":1: 'a CPUs=4' is not a name"));
-  EXPECT_THAT(complaint("NodeName=a,CPUs=4"), HasSubstr(":1: 'a,CPUs=4' is not a name"));
-  EXPECT_THAT(complaint("NodeName=a 24"), HasSubstr("'24' is not Key=Value"));
-  EXPECT_THAT(complaint("NodeName=a Features=\"ib"), HasSubstr("never closed"));
-  EXPECT_THAT(complaint("NodeName=n[1-999999]"), HasSubstr("more than 262144 nodes"));
-  EXPECT_THAT(complaint("NodeName=n Sockets=60000 CoresPerSocket=60000"), HasSubstr("16384 cores"));
+  EXPECT_THAT(error_of("Include bad"), testing::StartsWith("etc/bad:2: CPUs must be a whole number"));
+  EXPECT_EQ(error_of("\nInclude gone"), "etc/slurm.conf:2: Include: etc/gone: no such file");
+  EXPECT_THAT(error_of("Include self"), HasSubstr("does a file include itself?"));
+  EXPECT_THAT(error_of("NodeName=a \\\n CPUs=1\nNodeName=a"), HasSubstr(":3: node 'a' is defined twice"));
+  EXPECT_THAT(error_of("NodeName=a\nPartitionName=p MaxTime=soon"), HasSubstr(":2: MaxTime: "));
+  EXPECT_THAT(error_of("NodeName=a\n  CPUs=4"), HasSubstr(":2: 'CPUs' belongs on a NodeName"));
+  EXPECT_THAT(error_of("NodeName=\"a CPUs=4\""), HasSubstr(":1: 'a CPUs=4' is not a name"));
+  EXPECT_THAT(error_of("NodeName=a,CPUs=4"), HasSubstr(":1: 'a,CPUs=4' is not a name"));
+  EXPECT_THAT(error_of("NodeName=a 24"), HasSubstr("'24' is not Key=Value"));
+  EXPECT_THAT(error_of("NodeName=a Features=\"ib"), HasSubstr("never closed"));
+  EXPECT_THAT(error_of("NodeName=n[1-999999]"), HasSubstr("more than 262144 nodes"));
+  EXPECT_THAT(error_of("NodeName=n Sockets=60000 CoresPerSocket=60000"), HasSubstr("16384 cores"));
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 using testing::HasSubstr;
 using testing::StartsWith;
 
-std::string yaml_complaint(std::string_view text) {
+std::string yaml_error(std::string_view text) {
   return test::input_error_of([&] { load_yaml(text, "f"); });
 }
 
@@ -39,20 +39,20 @@ TEST(Yaml, ExpandsAliasesAndMerges) {
 }
 
 TEST(Yaml, RefusesWhatWouldLoseInput) {
-  EXPECT_THAT(yaml_complaint("a: 1\nb: 2\na: 3\n"), StartsWith("f:3: the key 'a' appears twice"));
-  EXPECT_THAT(yaml_complaint(R"({"a": 1, "a": 2})"), HasSubstr("appears twice"));
-  EXPECT_THAT(yaml_complaint("a: 1\n---\nb: 2\n"), StartsWith("f:3: a second document"));
-  EXPECT_THAT(yaml_complaint("a: \"open\nb: 2\n"), HasSubstr("quoted scalar from line 1"));
-  EXPECT_THAT(yaml_complaint("a:\n\tb: 1\n"), HasSubstr("indent with spaces"));
-  EXPECT_THAT(yaml_complaint("a:\u00A01\nb: 2\n"), HasSubstr("line 1 has a no-break space"));
+  EXPECT_THAT(yaml_error("a: 1\nb: 2\na: 3\n"), StartsWith("f:3: the key 'a' appears twice"));
+  EXPECT_THAT(yaml_error(R"({"a": 1, "a": 2})"), HasSubstr("appears twice"));
+  EXPECT_THAT(yaml_error("a: 1\n---\nb: 2\n"), StartsWith("f:3: a second document"));
+  EXPECT_THAT(yaml_error("a: \"open\nb: 2\n"), HasSubstr("quoted scalar from line 1"));
+  EXPECT_THAT(yaml_error("a:\n\tb: 1\n"), HasSubstr("indent with spaces"));
+  EXPECT_THAT(yaml_error("a:\u00A01\nb: 2\n"), HasSubstr("line 1 has a no-break space"));
 }
 
 TEST(Yaml, BoundsDepthAndAliases) {
-  EXPECT_THAT(yaml_complaint(std::string(5000, '[')), HasSubstr("nested more than 64 deep"));
-  EXPECT_THAT(yaml_complaint("&a [*a]"), HasSubstr("no finished anchor"));
+  EXPECT_THAT(yaml_error(std::string(5000, '[')), HasSubstr("nested more than 64 deep"));
+  EXPECT_THAT(yaml_error("&a [*a]"), HasSubstr("no finished anchor"));
   std::string bomb = "- &a0 [x, x]\n";
   for (int level = 1; level < 40; ++level) bomb += fmt::format("- &a{0} [*a{1}, *a{1}]\n", level, level - 1);
-  EXPECT_THAT(yaml_complaint(bomb), HasSubstr("too large"));
+  EXPECT_THAT(yaml_error(bomb), HasSubstr("too large"));
 }
 
 }  // namespace

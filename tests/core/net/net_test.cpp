@@ -15,22 +15,22 @@ namespace {
 
 using testing::HasSubstr;
 
-class Sockets : public testing::Test {
+class Connections : public testing::Test {
  protected:
-  Sockets() { listen("tcp://127.0.0.1:*"); }
+  Connections() { listen("tcp://127.0.0.1:*"); }
 
   // It echoes.
   void listen(const std::string& url) {
     server.emplace(
         loop, url, broker,
         Server::Handlers{[this](std::string_view key) { return members.contains(std::string(key)); },
-                         [this](const Incoming& message) {
+                         [this](const IncomingMessage& message) {
                            senders.emplace_back(message.key);
                            route = message.route;
                            server->send(message.route, std::string(message.bytes));
                          },
                          [this] { ++batches; }});
-    dial = {server->url(), broker.public_key, member};
+    endpoint = {server->url(), broker.public_key, member};
   }
 
   void until(const std::function<bool()>& condition) {
@@ -42,17 +42,17 @@ class Sockets : public testing::Test {
     }
   }
 
-  AsyncConnection dealer() {
+  AsyncConnection async_connection() {
     return {
         loop,
-        dial,
+        endpoint,
         {[this](std::string_view bytes) { echoes.emplace_back(bytes); }, [] {}, [this] { refused = true; }}};
   }
 
   std::optional<ReceiveResult::Kind> handshake(const BrokerEndpoint& how) {
-    auto flaw = std::async(std::launch::async, find_handshake_error, how, Seconds{20});
-    until([&] { return flaw.wait_for(Seconds{0}) == std::future_status::ready; });
-    return flaw.get();
+    auto problem = std::async(std::launch::async, find_handshake_error, how, Seconds{20});
+    until([&] { return problem.wait_for(Seconds{0}) == std::future_status::ready; });
+    return problem.get();
   }
 
   EventLoop loop;
@@ -60,7 +60,7 @@ class Sockets : public testing::Test {
   const KeyPair member = generate_keys();
   std::set<std::string> members{member.public_key};
   std::optional<Server> server;
-  BrokerEndpoint dial;
+  BrokerEndpoint endpoint;
   std::vector<std::string> senders;
   std::vector<std::string> echoes;
   std::string route;
@@ -68,8 +68,8 @@ class Sockets : public testing::Test {
   bool refused = false;
 };
 
-TEST_F(Sockets, ABurstArrivesInOrderAndInBatchesWithItsSendersKey) {
-  AsyncConnection agent = dealer();
+TEST_F(Connections, ABurstArrivesInOrderAndInBatchesWithItsSendersKey) {
+  AsyncConnection agent = async_connection();
   std::vector<std::string> sent;
   while (sent.size() < 1500) ASSERT_TRUE(agent.send(sent.emplace_back(std::to_string(sent.size()))));
   until([&] { return echoes.size() == sent.size(); });
@@ -78,9 +78,9 @@ TEST_F(Sockets, ABurstArrivesInOrderAndInBatchesWithItsSendersKey) {
   EXPECT_GE(batches, 3);
 }
 
-TEST_F(Sockets, AnUnknownKeyIsRefusedUntilItIsEnrolledAndDialsAgain) {
+TEST_F(Connections, AnUnknownKeyIsRefusedUntilItIsEnrolledAndReconnects) {
   members.clear();
-  AsyncConnection agent = dealer();
+  AsyncConnection agent = async_connection();
   agent.send("early");
   until([&] { return refused; });
   members.insert(member.public_key);
@@ -90,14 +90,14 @@ TEST_F(Sockets, AnUnknownKeyIsRefusedUntilItIsEnrolledAndDialsAgain) {
   EXPECT_EQ(echoes, std::vector<std::string>{"late"});
 }
 
-TEST_F(Sockets, AHandshakeTellsWhichKeyIsWrong) {
-  EXPECT_EQ(handshake(dial), std::nullopt);
-  EXPECT_EQ(handshake({dial.url, broker.public_key, generate_keys()}), ReceiveResult::Kind::key_refused);
-  EXPECT_EQ(handshake({dial.url, member.public_key, member}), ReceiveResult::Kind::disconnected);
+TEST_F(Connections, AHandshakeTellsWhichKeyIsWrong) {
+  EXPECT_EQ(handshake(endpoint), std::nullopt);
+  EXPECT_EQ(handshake({endpoint.url, broker.public_key, generate_keys()}), ReceiveResult::Kind::key_refused);
+  EXPECT_EQ(handshake({endpoint.url, member.public_key, member}), ReceiveResult::Kind::disconnected);
 }
 
-TEST_F(Sockets, AClientLearnsThatTheBrokerWentAndFindsTheNextOne) {
-  BlockingConnection client(dial);
+TEST_F(Connections, AClientLearnsThatTheBrokerWentAndFindsTheNextOne) {
+  BlockingConnection client(endpoint);
   ReceiveResult received;
   const auto await = [&](ReceiveResult::Kind kind) {
     until([&] { return (received = client.receive(Millis{0})).kind == kind; });
@@ -106,14 +106,14 @@ TEST_F(Sockets, AClientLearnsThatTheBrokerWentAndFindsTheNextOne) {
   await(ReceiveResult::Kind::message);
   server.reset();
   await(ReceiveResult::Kind::disconnected);
-  listen(dial.url);
+  listen(endpoint.url);
   client.send("two");
   await(ReceiveResult::Kind::message);
   EXPECT_EQ(received.bytes, "two");
 }
 
-TEST_F(Sockets, SendingNeverBlocksAndKeepsABoundedBacklog) {
-  BlockingConnection stalled(dial);
+TEST_F(Connections, SendingNeverBlocksAndKeepsABoundedBacklog) {
+  BlockingConnection stalled(endpoint);
   stalled.send("hello");
   until([&] { return !route.empty(); });
   int accepted = 0;
@@ -122,12 +122,12 @@ TEST_F(Sockets, SendingNeverBlocksAndKeepsABoundedBacklog) {
   EXPECT_FALSE(server->send("nobody", "x"));
 }
 
-TEST_F(Sockets, APortThatIsTakenIsNamed) {
-  EXPECT_THAT([&] { Server(loop, dial.url, broker, {}); },
-              testing::ThrowsMessage<std::runtime_error>(HasSubstr(dial.url)));
+TEST_F(Connections, APortThatIsTakenIsNamed) {
+  EXPECT_THAT([&] { Server(loop, endpoint.url, broker, {}); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr(endpoint.url)));
 }
 
-TEST_F(Sockets, ATimerFiresOnceAtItsLatestTime) {
+TEST_F(Connections, ATimerFiresOnceAtItsLatestTime) {
   std::vector<Instant> fired;
   Timer timer(loop, [&] { fired.push_back(wall_clock()); });
   const Instant due = wall_clock() + Millis{30};
@@ -157,9 +157,9 @@ TEST(Keys, HaveOneSpelling) {
 
 TEST(Urls, NeedASchemeAHostAndAPort) {
   for (const char* good : {"tcp://broker.example:7470", "tcp://[::1]:1", "ipc:///run/tutti"})
-    EXPECT_FALSE(find_url_flaw(good));
+    EXPECT_FALSE(find_url_error(good));
   for (const char* bad : {"", "broker:7470", "tcp://broker", "tcp://:1", "tcp://b:70000"})
-    EXPECT_TRUE(find_url_flaw(bad)) << bad;
+    EXPECT_TRUE(find_url_error(bad)) << bad;
 }
 
 std::string logged(LogFormat format, const LogLine& line) {

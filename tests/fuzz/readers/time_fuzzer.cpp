@@ -1,6 +1,6 @@
 #include <cassert>
 
-#include "core/formats/quantities.hpp"
+#include "core/formats/timestamps.hpp"
 #include "tests/fuzz/readers/fuzz.hpp"
 
 void try_input(std::string_view text) {

@@ -1,8 +1,9 @@
-#include "client/cli/operands.hpp"
+#include "client/cli/argument_values.hpp"
 
 #include <cstdlib>
 
 #include "core/formats/quantities.hpp"
+#include "core/formats/timestamps.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 

@@ -11,27 +11,27 @@
 
 namespace tutti::broker {
 
-struct Letter {
+struct QueuedRequest {
   std::string key;
   std::string route;
   client::Request request;
   std::size_t bytes = 0;
 };
 
-class Inbox {
+class RequestQueue {
  public:
-  static constexpr std::size_t most_letters = 4096;  // from one key
-  static constexpr std::size_t most_bytes = std::size_t{32} << 20;
+  static constexpr std::size_t max_requests = 4096;  // from one key
+  static constexpr std::size_t max_bytes = std::size_t{32} << 20;
 
   // False if its sender has too much waiting already.
-  [[nodiscard]] bool push(Letter letter);
+  [[nodiscard]] bool push(QueuedRequest queued);
 
   [[nodiscard]] bool empty() const { return senders_.empty(); }
-  Letter pop();
+  QueuedRequest pop();
 
  private:
   struct Sender {
-    std::deque<Letter> letters;
+    std::deque<QueuedRequest> requests;
     std::size_t bytes = 0;
   };
 

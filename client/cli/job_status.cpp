@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <limits>
 
+#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
-#include "client/cli/follow.hpp"
-#include "client/cli/operands.hpp"
+#include "client/cli/job_output.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
@@ -28,7 +28,7 @@ client::ListJobs job_filter(const Arguments& arguments) {
   return filter;
 }
 
-Row job_row(const JobView& job) {
+TableRow job_row(const JobView& job) {
   std::string clusters;
   for (const auto& part : job.parts) {
     if (part.cluster.empty() || std::ranges::count(split(clusters, ','), part.cluster) > 0) continue;
@@ -38,7 +38,7 @@ Row job_row(const JobView& job) {
           job.name,
           job.user,
           std::string(to_word(job.state)),
-          local_text(job.start),
+          local_time_text(job.start),
           job.start && job.end ? to_text(*job.end - *job.start) : "",
           clusters,
           job.reason.substr(0, job.reason.find(';'))};
@@ -61,53 +61,54 @@ ExitStatus list_jobs(const Arguments& arguments) {
   if (arguments.has("json")) {
     print_json(jobs);
   } else {
-    std::vector<Row> rows{{"ID", "NAME", "USER", "STATE", "START", "DURATION", "CLUSTERS", "REASON"}};
+    std::vector<TableRow> rows{{"ID", "NAME", "USER", "STATE", "START", "DURATION", "CLUSTERS", "REASON"}};
     std::ranges::transform(jobs, std::back_inserter(rows), job_row);
     print_table(rows);
   }
   if (jobs.empty() && !filter.cluster.empty() &&
       std::ranges::count(broker.ask<client::Clusters>(client::ListClusters{}).clusters, filter.cluster,
                          &ClusterView::name) == 0)
-    tell(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
-  if (more && !jobs.empty()) tell(fmt::format("there are more; continue with --after {}", filter.after));
+    print_notice(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
+  if (more && !jobs.empty())
+    print_notice(fmt::format("there are more; continue with --after {}", filter.after));
   return ExitStatus::done;
 }
 
 void print_job(const JobView& job) {
-  std::vector<Row> facts{{"job", fmt::format("{} {}", job.id, job.name)},
-                         {"state", std::string(to_word(job.state))},
+  std::vector<TableRow> facts{{"job", fmt::format("{} {}", job.id, job.name)},
+                              {"state", std::string(to_word(job.state))},
 
-                         {"user", job.user},
-                         {"bank", job.bank},
-                         {"queue", job.queue},
-                         {"priority", std::to_string(job.priority)},
-                         {"attempt", std::to_string(job.attempt)},
-                         {"submitted", local_text(job.submitted)},
-                         {"start", local_text(job.start)},
-                         {"end", local_text(job.end)},
-                         {"finished", local_text(job.finished)}};
+                              {"user", job.user},
+                              {"bank", job.bank},
+                              {"queue", job.queue},
+                              {"priority", std::to_string(job.priority)},
+                              {"attempt", std::to_string(job.attempt)},
+                              {"submitted", local_time_text(job.submitted)},
+                              {"start", local_time_text(job.start)},
+                              {"end", local_time_text(job.end)},
+                              {"finished", local_time_text(job.finished)}};
 
   for (const auto& blocker : job.blockers) facts.push_back({"in the way", blocker.detail});
   if (job.blockers.empty() || !job.reason.starts_with(job.blockers.front().detail))
     facts.push_back({"reason", job.reason});
-  std::erase_if(facts, [](const Row& fact) { return fact.back().empty(); });
+  std::erase_if(facts, [](const TableRow& fact) { return fact.back().empty(); });
   print_table(facts);
 
-  std::vector<Row> parts{
+  std::vector<TableRow> parts{
       {"PART", "CLUSTER", "HOSTS", "STATE", "START", "END", "EXIT", "GUARANTEE", "NATIVE ID"}};
   for (const auto& part : job.parts) {
     parts.push_back({part.name, part.cluster, part.hosts, std::string(to_word(part.state)),
-                     local_text(part.start), local_text(part.end),
+                     local_time_text(part.start), local_time_text(part.end),
                      part.exit_code ? std::to_string(*part.exit_code) : "",
                      std::string(part.guarantee ? to_word(*part.guarantee) : ""), part.native_id});
   }
   print_line("");
   print_table(parts);
 
-  std::vector<Row> history{{"TIME", "STATE", "EVENT"}};
+  std::vector<TableRow> history{{"TIME", "STATE", "EVENT"}};
   for (const auto& event : job.history) {
-    history.push_back(
-        {local_text(std::chrono::floor<Seconds>(event.at)), std::string(to_word(event.state)), event.text});
+    history.push_back({local_time_text(std::chrono::floor<Seconds>(event.at)),
+                       std::string(to_word(event.state)), event.text});
   }
   print_line("");
   print_table(history);
@@ -125,7 +126,7 @@ ExitStatus wait_for_jobs(const Arguments& arguments) {
   auto broker = connect_to_broker(arguments);
   const auto jobs = broker.await_jobs(ids);
   if (arguments.has("json")) print_json(jobs);
-  return judge_endings(jobs);
+  return report_outcomes(jobs);
 }
 
 ExitStatus show_logs(const Arguments& arguments) {
@@ -146,9 +147,9 @@ ExitStatus stream_events(const Arguments& arguments) {
   auto broker = connect_to_broker(arguments);
   for (bool more = true; more;) {
     const auto page = broker.ask<client::Events>(next);
-    if (page.missed) tell("some events after that cursor are no longer kept");
+    if (page.missed) print_notice("some events after that cursor are no longer kept");
     if (page.cursor < next.after)
-      tell(fmt::format("the broker's newest event is only {}; going on from there", page.cursor));
+      print_notice(fmt::format("the broker's newest event is only {}; going on from there", page.cursor));
     for (const auto& event : page.events) {
       if (!only || event.job == only) print_json(event);
     }

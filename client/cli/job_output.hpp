@@ -12,17 +12,17 @@
 namespace tutti::cli {
 
 // Tells the user of each that did not complete.
-ExitStatus judge_endings(const std::vector<JobView>& jobs);
+ExitStatus report_outcomes(const std::vector<JobView>& jobs);
 
-struct Tail {
+struct LogOptions {
   std::string part;  // empty for every part, labelled
   bool follow = false;
-  bool persist = false;  // keep watching the job even if its output is refused
+  bool survive_refusal = false;  // keep watching the job even if its output is refused
   std::map<std::string, std::string>* capture = nullptr;                // by part, instead of printing
-  std::function<void(const JobView&)> on_look = [](const JobView&) {};  // each time that it sees the job
+  std::function<void(const JobView&)> on_poll = [](const JobView&) {};  // each time that it sees the job
 };
 
 // Copies a job's output to standard output. False if some could not be read.
-bool print_logs(client::BrokerClient& broker, JobId job, const Tail& tail);
+bool print_logs(client::BrokerClient& broker, JobId job, const LogOptions& options);
 
 }  // namespace tutti::cli

@@ -14,7 +14,7 @@ namespace tutti {
 
 // A short line of a cluster file can describe many nodes at length. Readers count before they expand one.
 // All throw InputError.
-class ClusterBudget {
+class ClusterSizeLimit {
  public:
   void add_nodes(std::size_t count) {
     nodes_ += count;
@@ -29,7 +29,7 @@ class ClusterBudget {
   // For text that is copied to each of `nodes`.
   void add_text(std::size_t nodes, std::size_t length) {
     bytes_ += nodes * (length + 8);
-    if (bytes_ > most_bytes) {
+    if (bytes_ > max_bytes) {
       throw InputError(
           "the cluster's ids, properties and partitions come to over 48 MiB, written out node by node");
     }
@@ -40,7 +40,7 @@ class ClusterBudget {
   }
 
  private:
-  static constexpr std::size_t most_bytes = std::size_t{48} << 20;
+  static constexpr std::size_t max_bytes = std::size_t{48} << 20;
 
   std::size_t nodes_ = 0;
   std::size_t bytes_ = 0;

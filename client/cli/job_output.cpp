@@ -1,4 +1,4 @@
-#include "client/cli/follow.hpp"
+#include "client/cli/job_output.hpp"
 
 #include <unistd.h>
 
@@ -13,12 +13,12 @@
 namespace tutti::cli {
 namespace {
 
-constexpr Millis shortest_log_pause{10};
-constexpr Millis longest_log_pause{400};
-constexpr std::size_t longest_log_line = 1 << 16;  // held back for its end
+constexpr Millis min_poll_interval{10};
+constexpr Millis max_poll_interval{400};
+constexpr std::size_t max_log_line = 1 << 16;  // held back for its end
 
 // Tabs and carriage returns are all the layout that a terminal is sent.
-std::string tamed(std::string_view text) {
+std::string safe_for_terminal(std::string_view text) {
   std::string shown;
   for (auto kept = text.find_first_of("\t\r\n"); kept != std::string_view::npos;
        kept = text.find_first_of("\t\r\n")) {
@@ -28,12 +28,12 @@ std::string tamed(std::string_view text) {
   return shown + printable(text);
 }
 
-class PartLog {
+class PartLogReader {
  public:
-  PartLog(JobId job, const std::string& part, const Tail& tail)
+  PartLogReader(JobId job, const std::string& part, const LogOptions& options)
       : next_{job, part},
-        label_(tail.part.empty() ? part + ": " : ""),
-        capture_(tail.capture ? &(*tail.capture)[part] : nullptr) {}
+        label_(options.part.empty() ? part + ": " : ""),
+        capture_(options.capture ? &(*options.capture)[part] : nullptr) {}
 
   // Each cluster keeps its own log of a part that was requeued.
   void move_to(const std::string& cluster) {
@@ -46,7 +46,7 @@ class PartLog {
     while (!finished_) {
       const auto reply = broker.exchange(next_);
       const auto* refusal = std::get_if<client::Refusal>(&reply);
-      if (refusal && !refusal_) tell(fmt::format("part {}: {}", next_.part, refusal->text));
+      if (refusal && !refusal_) print_notice(fmt::format("part {}: {}", next_.part, refusal->text));
       refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
       if (refusal) break;
       const auto& log = std::get<client::Log>(reply);
@@ -74,14 +74,14 @@ class PartLog {
       const auto length = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
       line_ += bytes.substr(0, length);
       bytes.remove_prefix(length);
-      if (line_.size() >= longest_log_line && line_.back() != '\n') line_ += '\n';
+      if (line_.size() >= max_log_line && line_.back() != '\n') line_ += '\n';
       if (line_.back() == '\n') write(label_ + std::exchange(line_, {}));
     }
   }
 
   static void write(std::string_view bytes) {
     static const bool to_terminal = isatty(STDOUT_FILENO) != 0;
-    const auto text = to_terminal ? tamed(bytes) : std::string(bytes);
+    const auto text = to_terminal ? safe_for_terminal(bytes) : std::string(bytes);
     std::fwrite(text.data(), 1, text.size(), stdout);
   }
 
@@ -103,43 +103,43 @@ std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted
     if (wanted.empty() || part.name == wanted || part.name.starts_with(wanted + ".")) chosen.push_back(part);
   }
   if (!chosen.empty() || wanted.empty()) return chosen;
-  throw Failure(ExitStatus::refused,
-                fmt::format("job {} has no part {}; {}", job.id, excerpt(wanted), suggestion(wanted, names)));
+  throw CommandError(ExitStatus::refused, fmt::format("job {} has no part {}; {}", job.id, excerpt(wanted),
+                                                      suggestion(wanted, names)));
 }
 
 }  // namespace
 
-ExitStatus judge_endings(const std::vector<JobView>& jobs) {
+ExitStatus report_outcomes(const std::vector<JobView>& jobs) {
   auto status = ExitStatus::done;
   for (const auto& job : jobs) {
     if (job.state == JobState::completed) continue;
-    tell(fmt::format("job {} ended as {}{}{}", job.id, to_word(job.state), job.reason.empty() ? "" : ": ",
-                     job.reason));
+    print_notice(fmt::format("job {} ended as {}{}{}", job.id, to_word(job.state),
+                             job.reason.empty() ? "" : ": ", job.reason));
     status = ExitStatus::refused;
   }
   return status;
 }
 
-bool print_logs(client::BrokerClient& broker, JobId job, const Tail& tail) {
-  std::map<std::string, PartLog> logs;
+bool print_logs(client::BrokerClient& broker, JobId job, const LogOptions& options) {
+  std::map<std::string, PartLogReader> logs;
   const auto failed = [](const auto& entry) { return entry.second.failed(); };
 
-  for (auto pause = shortest_log_pause;; pause = std::min(pause * 2, longest_log_pause)) {
+  for (auto pause = min_poll_interval;; pause = std::min(pause * 2, max_poll_interval)) {
     const auto seen = broker.show(job);
-    tail.on_look(seen);
+    options.on_poll(seen);
 
-    const bool last_look = !tail.follow || is_final(seen.state);
-    if (last_look || seen.state == JobState::running) {
-      for (const auto& part : chosen_parts(seen, tail.part)) {
-        auto& log = logs.try_emplace(part.name, job, part.name, tail).first->second;
+    const bool last_poll = !options.follow || is_final(seen.state);
+    if (last_poll || seen.state == JobState::running) {
+      for (const auto& part : chosen_parts(seen, options.part)) {
+        auto& log = logs.try_emplace(part.name, job, part.name, options).first->second;
         log.move_to(part.cluster);
-        if (log.catch_up(broker)) pause = shortest_log_pause;
-        if (log.denied() && tail.follow && !tail.persist) return false;
-        if (last_look) log.flush();
+        if (log.catch_up(broker)) pause = min_poll_interval;
+        if (log.denied() && options.follow && !options.survive_refusal) return false;
+        if (last_poll) log.flush();
       }
     }
     std::fflush(stdout);
-    if (last_look) return std::ranges::none_of(logs, failed);
+    if (last_poll) return std::ranges::none_of(logs, failed);
     std::this_thread::sleep_for(pause);
   }
 }

@@ -1,4 +1,4 @@
-#include "client/query/session.hpp"
+#include "client/query/query_handler.hpp"
 
 #include <fmt/format.h>
 
@@ -54,12 +54,12 @@ std::string shortfall_answer(std::string_view status, const Shortfall& shortfall
 
 Time time_of(const Value& value) { return Time{Seconds{value.as_integer(0, longest_span.count())}}; }
 
-Time time_in(const Value& request, std::string_view key, Time absent) {
+Time optional_time(const Value& request, std::string_view key, Time absent) {
   const auto* value = request.find(key);
   return value != nullptr ? time_of(*value) : absent;
 }
 
-Demand demand_in(const Value& request) {
+Demand read_demand(const Value& request) {
   const Value& jobspec = request.at("jobspec");
   auto [wanted, duration] =
       jobspec.is_scalar() ? read_requirement(load_yaml(read_file(jobspec.text, 4 * mebibyte), jobspec.text))
@@ -73,20 +73,20 @@ std::string error_answer(std::string_view cause) {
   return fmt::format(R"({{"status":"error","error":{}}})", json_string(cause));
 }
 
-QuerySession::QuerySession(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy)
+QueryHandler::QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy)
     : matcher_(std::move(graph), policy), down_(matcher_.graph().node_count()) {}
 
-std::string QuerySession::answer(std::string_view request) {
+std::string QueryHandler::answer(std::string_view request) {
   try {
     if (!request.starts_with('{'))
       return error_answer(R"(a request is a JSON object, such as {"op": "describe"})");
-    return perform(load_json(request, ""));
+    return dispatch_request(load_json(request, ""));
   } catch (const InputError& error) {
     return error_answer(error.what());
   }
 }
 
-std::string QuerySession::perform(const Value& request) {
+std::string QueryHandler::dispatch_request(const Value& request) {
   allow_keys(request, {"op", "jobspec", "id", "at", "until", "R", "hosts", "start", "end"});
   switch (as_word<Operation>(request.at("op"))) {
     case Operation::without_allocating:
@@ -115,10 +115,10 @@ std::string QuerySession::perform(const Value& request) {
   return describe();
 }
 
-std::string QuerySession::match(const Value& request, When when, const std::optional<std::string>& id) {
-  const Demand demand = demand_in(request);
+std::string QueryHandler::match(const Value& request, When when, const std::optional<std::string>& id) {
+  const Demand demand = read_demand(request);
   const std::span demands(&demand, 1);
-  const Time at = time_in(request, "at", Time{});
+  const Time at = optional_time(request, "at", Time{});
   const bool wants_r = request.find("R") != nullptr && request.at("R").as_bool();
 
   const auto found =
@@ -145,10 +145,10 @@ std::string QuerySession::match(const Value& request, When when, const std::opti
   return answer += '}';
 }
 
-std::string QuerySession::windows(const Value& request) const {
-  const Demand demand = demand_in(request);
+std::string QueryHandler::windows(const Value& request) const {
+  const Demand demand = read_demand(request);
   const std::span demands(&demand, 1);
-  const Interval range{time_in(request, "at", Time{}), time_in(request, "until", never)};
+  const Interval range{optional_time(request, "at", Time{}), optional_time(request, "until", never)};
   if (const auto shortfall = matcher_.unsatisfiable(demands))
     return shortfall_answer("unsatisfiable", *shortfall);
 
@@ -164,16 +164,16 @@ std::string QuerySession::windows(const Value& request) const {
                      inexact);
 }
 
-std::string QuerySession::satisfiability(const Value& request) const {
-  const Demand demand = demand_in(request);
+std::string QueryHandler::satisfiability(const Value& request) const {
+  const Demand demand = read_demand(request);
   const auto shortfall = matcher_.unsatisfiable({&demand, 1});
   return shortfall ? shortfall_answer("unsatisfiable", *shortfall) : R"({"status":"satisfiable"})";
 }
 
-std::string QuerySession::book(const Value& request) {
+std::string QueryHandler::book(const Value& request) {
   const auto id = new_id(request);
   const Allocation nodes = hosts_of(request);
-  const Interval stretch{time_of(request.at("start")), time_in(request, "end", never)};
+  const Interval stretch{time_of(request.at("start")), optional_time(request, "end", never)};
   if (stretch.end <= stretch.start) request.fail("'end' must be after 'start'");
   const Interval lifetime = matcher_.graph().lifetime();
   if (stretch.start < lifetime.start || stretch.end > lifetime.end || !matcher_.is_free(nodes, stretch)) {
@@ -183,7 +183,7 @@ std::string QuerySession::book(const Value& request) {
   return std::string(ok_answer);
 }
 
-std::string QuerySession::cancel(const Value& request) {
+std::string QueryHandler::cancel(const Value& request) {
   const auto& id = request.at("id").as_text();
   const auto booking = bookings_.extract(id);
   if (booking.empty()) request.fail(fmt::format("nothing is booked with the id {}", excerpt(id)));
@@ -191,28 +191,28 @@ std::string QuerySession::cancel(const Value& request) {
   return std::string(ok_answer);
 }
 
-std::string QuerySession::set_down(const Value& request, bool down) {
+std::string QueryHandler::set_down(const Value& request, bool down) {
   const match::Bits named(matcher_.graph().node_count(), hosts_of(request).whole);
   down ? down_ |= named : down_ -= named;
-  if (outage_) matcher_.vacate(*outage_);
-  outage_ = matcher_.occupy({down_.sparse()}, {});
+  if (down_occupancy_) matcher_.vacate(*down_occupancy_);
+  down_occupancy_ = matcher_.occupy({down_.sparse()}, {});
   return std::string(ok_answer);
 }
 
-std::string QuerySession::describe() const {
+std::string QueryHandler::describe() const {
   const auto [nodes, cores, gpus] = matcher_.graph().size();
   return fmt::format(R"({{"status":"ok","nodes":{},"cores":{},"gpus":{},"hosts":{}}})", nodes, cores, gpus,
                      json_string(matcher_.graph().hosts()));
 }
 
-std::string QuerySession::new_id(const Value& request) const {
+std::string QueryHandler::new_id(const Value& request) const {
   const auto& id = request.at("id").as_text();
   if (bookings_.contains(id))
     request.fail(fmt::format("the id {} is in use; cancel it or choose another", excerpt(id)));
   return id;
 }
 
-Allocation QuerySession::hosts_of(const Value& request) const {
+Allocation QueryHandler::hosts_of(const Value& request) const {
   auto nodes =
       parsed(request.at("hosts"), [&](std::string_view hostlist) { return matcher_.hosts(hostlist); });
   if (nodes.empty()) request.fail("'hosts' names no host");

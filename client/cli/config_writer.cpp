@@ -1,4 +1,4 @@
-#include "client/cli/scaffold.hpp"
+#include "client/cli/config_writer.hpp"
 
 #include <fmt/core.h>
 #include <pwd.h>
@@ -53,7 +53,7 @@ source = {source}
 {users})";
 
 void check_member_name(Role role, const std::string& name) {
-  if (const auto flaw = find_name_flaw(role, name)) throw InputError(*flaw);
+  if (const auto problem = find_member_name_error(role, name)) throw InputError(*problem);
 }
 
 bool is_live(const std::string& source) {
@@ -77,12 +77,12 @@ std::string checked_source(const NewCluster& cluster) {
 }
 
 // ZeroMQ listens on addresses rather than names.
-std::string bindable(std::string url) {
+std::string listen_url_of(std::string url) {
   constexpr std::string_view by_name = "tcp://localhost:";
   return url.starts_with(by_name) ? url.replace(0, by_name.size(), "tcp://127.0.0.1:") : url;
 }
 
-std::string dialable(const std::string& listen) {
+std::string connect_url_of(const std::string& listen) {
   const bool everywhere = listen.starts_with("tcp://*:") || listen.starts_with("tcp://0.0.0.0:") ||
                           listen.starts_with("tcp://[::]:");
   return everywhere ? "tcp://127.0.0.1" + listen.substr(listen.rfind(':')) : listen;
@@ -96,29 +96,29 @@ std::string current_account() {
   return account->pw_name;
 }
 
-Scaffold::Scaffold(fs::path folder, std::string broker_url, std::string broker_key)
+ConfigWriter::ConfigWriter(fs::path folder, std::string broker_url, std::string broker_key)
     : folder_(std::move(folder)), broker_url_(std::move(broker_url)), broker_key_(std::move(broker_key)) {
-  if (const auto flaw = net::find_url_flaw(broker_url_)) throw InputError(*flaw);
+  if (const auto problem = net::find_url_error(broker_url_)) throw InputError(*problem);
 }
 
-std::string Scaffold::dial_text(const std::string& name) const {
+std::string ConfigWriter::connection_text(const std::string& name) const {
   return fmt::format("broker = {}\nbroker-key = \"{}\"\nkey-file = \"{}.key\"\n", toml_string(broker_url_),
                      broker_key_, name);
 }
 
-std::string Scaffold::add_keys(const fs::path& path) {
+std::string ConfigWriter::add_keys(const fs::path& path) {
   return (keys_[folder_ / path] = net::generate_keys()).public_key;
 }
 
-std::string Scaffold::add_user(const std::string& name) {
+std::string ConfigWriter::add_user(const std::string& name) {
   check_member_name(Role::user, name);
   texts_[folder_ / "users" / (name + ".toml")] = fmt::format(
       "# How {} reaches the broker: export TUTTI_CONFIG=THIS-FILE. Paths are relative to this file.\n{}",
-      name, dial_text(name));
+      name, connection_text(name));
   return add_keys("users/" + name + ".key");
 }
 
-std::string Scaffold::add_cluster(const NewCluster& cluster, const std::vector<std::string>& users) {
+std::string ConfigWriter::add_cluster(const NewCluster& cluster, const std::vector<std::string>& users) {
   check_member_name(Role::cluster, cluster.name);
   std::string mapping = users.empty() ? "# alice = \"asmith\"    # uncomment the line above too\n" : "";
   for (const auto& user : users)
@@ -127,7 +127,7 @@ std::string Scaffold::add_cluster(const NewCluster& cluster, const std::vector<s
   const auto text = fmt::format(agent_template, fmt::arg("name", cluster.name),
                                 fmt::arg("source", toml_string(checked_source(cluster))),
                                 fmt::arg("holds", is_live(cluster.source) ? holds : ""),
-                                fmt::arg("dial", dial_text(cluster.name)),
+                                fmt::arg("dial", connection_text(cluster.name)),
                                 fmt::arg("prefix", users.empty() ? "# " : ""), fmt::arg("users", mapping));
   if (!texts_.emplace(folder_ / "agents" / (cluster.name + ".toml"), text).second) {
     throw InputError(fmt::format("the cluster {} is given twice", cluster.name));
@@ -135,14 +135,14 @@ std::string Scaffold::add_cluster(const NewCluster& cluster, const std::vector<s
   return add_keys("agents/" + cluster.name + ".key");
 }
 
-void Scaffold::add_broker(const std::string& listen, const net::KeyPair& keys, const Members& members) {
+void ConfigWriter::add_broker(const std::string& listen, const net::KeyPair& keys, const Members& members) {
   texts_[folder_ / "broker.toml"] =
       fmt::format(broker_template, fmt::arg("key", keys.public_key), fmt::arg("listen", toml_string(listen)));
   texts_[folder_ / "members.toml"] = members.file_text();
   keys_[folder_ / "broker.key"] = keys;
 }
 
-void Scaffold::write() const {
+void ConfigWriter::write() const {
   const auto refuse_existing = [](const auto& file) {
     if (exists(symlink_status(file.first)))
       throw InputError(file.first.string() + " exists, and is never overwritten; choose another folder");
@@ -163,16 +163,16 @@ std::string write_federation(const fs::path& folder, const std::string& listen,
   users.erase(std::unique(users.begin(), users.end()), users.end());
 
   const auto keys = net::generate_keys();
-  Scaffold scaffold(folder, dialable(listen), keys.public_key);
+  ConfigWriter writer(folder, connect_url_of(listen), keys.public_key);
   Members members;
   const auto enroll = [&](const client::Enroll& member) {
     if (const auto refusal = members.enroll(member)) throw InputError(refusal->text);
   };
-  for (const auto& user : users) enroll({Role::user, user, scaffold.add_user(user), user == "admin"});
+  for (const auto& user : users) enroll({Role::user, user, writer.add_user(user), user == "admin"});
   for (const auto& cluster : clusters)
-    enroll({Role::cluster, cluster.name, scaffold.add_cluster(cluster, users)});
-  scaffold.add_broker(bindable(listen), keys, members);
-  scaffold.write();
+    enroll({Role::cluster, cluster.name, writer.add_cluster(cluster, users)});
+  writer.add_broker(listen_url_of(listen), keys, members);
+  writer.write();
   return keys.public_key;
 }
 

@@ -1,4 +1,5 @@
-// What is installed beside a program, made from its description so that the two cannot disagree.
+// Generates shell completion scripts for a program with subcommands. They come from the same description as
+// the parser, so the two cannot disagree.
 #pragma once
 
 #include <string>
@@ -7,9 +8,6 @@
 
 namespace tutti {
 
-std::string manual_page(const Command& program);
-
-// Of a program with subcommands.
 std::string bash_completion(const Command& program);
 std::string zsh_completion(const Command& program);
 

@@ -16,10 +16,10 @@ Invocation shell(const std::string& text) { return {{"sh", "-c", text}, {{"PATH"
 
 TEST(ChildProcess, GivesItsOutputErrorsAndExitCode) {
   const std::string input(1 << 20, 'x');
-  const ProcessResult finished = ChildProcess(shell("cat; echo why >&2; exit 3")).finish(input, ample);
-  EXPECT_EQ(finished.exit_code, 3);
-  EXPECT_EQ(finished.output, input);
-  EXPECT_EQ(finished.errors, "why\n");
+  const ProcessResult result = ChildProcess(shell("cat; echo why >&2; exit 3")).finish(input, ample);
+  EXPECT_EQ(result.exit_code, 3);
+  EXPECT_EQ(result.output, input);
+  EXPECT_EQ(result.errors, "why\n");
   EXPECT_EQ(ChildProcess(shell("kill -KILL $$")).finish("", ample).exit_code, 128 + SIGKILL);
 }
 

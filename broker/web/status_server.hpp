@@ -7,25 +7,25 @@
 
 namespace tutti::web {
 
-class StatusSite {
+class StatusServer {
  public:
   // `ask_for_load` has the agents asked for their sites' own load, which then comes to see_load().
   // The loop must not run between a change to the engine and the storing of its effects.
-  StatusSite(net::EventLoop& loop, std::string_view address, const broker::Engine& engine,
-             net::Callback ask_for_load);
+  StatusServer(net::EventLoop& loop, std::string_view address, const broker::Engine& engine,
+               net::Callback request_site_load);
 
   void record(const broker::Measurement& measurement) { metrics_.record(measurement); }
 
-  void see_load(std::vector<LoadView> load) { load_ = std::move(load); }
+  void set_load(std::vector<LoadView> load) { load_ = std::move(load); }
 
  private:
-  Response answer(const Target& target);
+  Response answer(const RequestTarget& target);
   const std::vector<LoadView>& recent_load();
 
   const broker::Engine& engine_;
-  net::Callback ask_for_load_;
+  net::Callback request_site_load_;
   std::vector<LoadView> load_;
-  Instant load_asked_for_{};
+  Instant load_requested_at_{};
   Metrics metrics_;
   HttpServer server_;
 };

@@ -1,20 +1,21 @@
 // Commands that look at clusters and policy.
 #include <fmt/format.h>
 
+#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
-#include "client/cli/operands.hpp"
 #include "client/cli/terminal.hpp"
 
 namespace tutti::cli {
 namespace {
 
 template <class View, class ToRow>
-ExitStatus print_list(const Arguments& arguments, const std::vector<View>& views, Row heading, ToRow to_row) {
+ExitStatus print_list(const Arguments& arguments, const std::vector<View>& views, TableRow heading,
+                      ToRow to_row) {
   if (arguments.has("json")) {
     print_json(views);
   } else {
-    std::vector<Row> rows{std::move(heading)};
+    std::vector<TableRow> rows{std::move(heading)};
     for (const auto& view : views) rows.push_back(to_row(view));
     print_table(rows);
   }
@@ -27,8 +28,8 @@ std::string cluster_notes(const ClusterView& cluster) {
     notes +=
         fmt::format("{}{} drained", notes.empty() ? "" : "; ", drain.hosts.empty() ? "all" : drain.hosts);
     if (drain.interval.start > std::chrono::system_clock::now())
-      notes += " from " + local_text(drain.interval.start);
-    if (drain.interval.end < never) notes += " until " + local_text(drain.interval.end);
+      notes += " from " + local_time_text(drain.interval.start);
+    if (drain.interval.end < never) notes += " until " + local_time_text(drain.interval.end);
     if (!drain.reason.empty()) notes += ": " + drain.reason;
   }
   return notes;
@@ -38,29 +39,29 @@ ExitStatus list_clusters(const Arguments& arguments) {
   const auto clusters = connect_to_broker(arguments).ask<client::Clusters>(client::ListClusters{}).clusters;
   return print_list(arguments, clusters, {"NAME", "STATE", "BACKEND", "NODES", "CORES", "GPUS", "NOTES"},
                     [](const ClusterView& cluster) {
-                      return Row{cluster.name,
-                                 cluster.up ? "up" : "down",
-                                 cluster.backend,
-                                 std::to_string(cluster.size.nodes),
-                                 std::to_string(cluster.size.cores),
-                                 std::to_string(cluster.size.gpus),
-                                 cluster_notes(cluster)};
+                      return TableRow{cluster.name,
+                                      cluster.up ? "up" : "down",
+                                      cluster.backend,
+                                      std::to_string(cluster.size.nodes),
+                                      std::to_string(cluster.size.cores),
+                                      std::to_string(cluster.size.gpus),
+                                      cluster_notes(cluster)};
                     });
 }
 
 ExitStatus list_bookings(const Arguments& arguments) {
   const auto answer = connect_to_broker(arguments).ask<client::Bookings>(client::ListBookings{});
   if (!answer.unreachable.empty())
-    tell(fmt::format("no answer from {}", fmt::join(answer.unreachable, ", ")));
+    print_notice(fmt::format("no answer from {}", fmt::join(answer.unreachable, ", ")));
   return print_list(arguments, answer.bookings, {"JOB", "PART", "CLUSTER", "STATE", "START", "END", "HOSTS"},
                     [](const BookingView& booking) {
-                      return Row{fmt::format("{}", booking.job),
-                                 booking.part,
-                                 booking.cluster,
-                                 booking.committed ? "committed" : "held",
-                                 local_text(booking.interval.start),
-                                 local_text(booking.interval.end),
-                                 booking.hosts};
+                      return TableRow{fmt::format("{}", booking.job),
+                                      booking.part,
+                                      booking.cluster,
+                                      booking.committed ? "committed" : "held",
+                                      local_time_text(booking.interval.start),
+                                      local_time_text(booking.interval.end),
+                                      booking.hosts};
                     });
 }
 
@@ -82,19 +83,21 @@ ExitStatus list_queues(const Arguments& arguments) {
                     {"QUEUE", "DEFAULT TIME", "MAX TIME", "MIN SIZE", "MAX SIZE", "REQUIRES", "WAITING",
                      "RUNNING", "IN USE"},
                     [](const QueueView& queue) {
-                      return Row{queue.name + (queue.is_default && !queue.name.empty() ? " (default)" : ""),
-                                 duration_text(queue.default_duration),
-                                 duration_text(queue.max_duration),
-                                 limits_text(queue.min_size),
-                                 limits_text(queue.max_size),
-                                 fmt::format("{}", fmt::join(queue.properties, ",")),
-                                 std::to_string(queue.use.waiting_jobs),
-                                 std::to_string(queue.use.running_jobs),
-                                 size_text(queue.use.running)};
+                      return TableRow{
+                          queue.name + (queue.is_default && !queue.name.empty() ? " (default)" : ""),
+                          duration_text(queue.default_duration),
+                          duration_text(queue.max_duration),
+                          limits_text(queue.min_size),
+                          limits_text(queue.max_size),
+                          fmt::format("{}", fmt::join(queue.properties, ",")),
+                          std::to_string(queue.use.waiting_jobs),
+                          std::to_string(queue.use.running_jobs),
+                          size_text(queue.use.running)};
                     });
 }
 
-Row use_row(const std::string& bank, const std::string& user, const CurrentUse& use, const Limits& limits) {
+TableRow use_row(const std::string& bank, const std::string& user, const CurrentUse& use,
+                 const Limits& limits) {
   const auto of = [](std::int64_t used, std::optional<std::int64_t> limit) {
     return limit ? fmt::format("{}/{}", used, *limit) : std::to_string(used);
   };
@@ -109,8 +112,8 @@ Row use_row(const std::string& bank, const std::string& user, const CurrentUse& 
 
 ExitStatus list_banks(const Arguments& arguments) {
   const auto banks = connect_to_broker(arguments).ask<client::PolicyInUse>(client::ShowPolicy{}).banks;
-  std::vector<Row> rows{{"BANK", "USER", "WAITING", "RUNNING", "NODES", "CORES", "GPUS", "SHARES",
-                         "RECENT NODE-HOURS", "GUARANTEE"}};
+  std::vector<TableRow> rows{{"BANK", "USER", "WAITING", "RUNNING", "NODES", "CORES", "GPUS", "SHARES",
+                              "RECENT NODE-HOURS", "GUARANTEE"}};
   for (const auto& bank : banks) {
     auto& row = rows.emplace_back(use_row(bank.name, "", bank.use, bank.limits));
     row.insert(row.end(), {std::to_string(bank.shares), fmt::format("{:.2f}", bank.recent_node_hours),
@@ -134,12 +137,12 @@ ExitStatus report_usage(const Arguments& arguments) {
   }
   const auto to_row = [](const UsageView& view) {
     const auto hours = [](std::int64_t seconds) { return fmt::format("{:.4f}", report::hours_of(seconds)); };
-    return Row{view.bank,
-               view.user,
-               view.cluster,
-               hours(view.seconds.nodes),
-               hours(view.seconds.cores),
-               hours(view.seconds.gpus)};
+    return TableRow{view.bank,
+                    view.user,
+                    view.cluster,
+                    hours(view.seconds.nodes),
+                    hours(view.seconds.cores),
+                    hours(view.seconds.gpus)};
   };
   if (!arguments.has("csv"))
     return print_list(arguments, usage, {"BANK", "USER", "CLUSTER", "NODE-HOURS", "CORE-HOURS", "GPU-HOURS"},

@@ -16,22 +16,22 @@ std::string join(TestFederation& federation, const std::string& member) {
       {"join", ".", "--broker", federation.address(), "--broker-key", broker_key(federation), member})));
 }
 
-net::BrokerEndpoint dial_as(const TestFederation& federation, const std::string& member) {
+net::BrokerEndpoint endpoint_of(const TestFederation& federation, const std::string& member) {
   return {federation.address(), broker_key(federation),
           net::read_key_file(federation.folder() / (member + ".key"))};
 }
 
 // Empty unless the answer is a refusal.
-std::string refusal_for(net::BlockingConnection& line, const std::string& bytes) {
-  line.send(bytes);
-  const auto reply = wire::decode_reply(line.receive(Seconds{20}).bytes);
+std::string refusal_for(net::BlockingConnection& connection, const std::string& bytes) {
+  connection.send(bytes);
+  const auto reply = wire::decode_reply(connection.receive(Seconds{20}).bytes);
   const auto* refusal = std::get_if<client::Refusal>(&reply.body);
   return refusal ? refusal->text : "";
 }
 
 std::string any_request() { return wire::encode(client::Request{Ticket{1}, client::ListJobs{}}); }
 
-TEST(Trust, AdmitsAUserOnlyWhileEnrolled) {
+TEST(AccessControl, AdmitsAUserOnlyWhileEnrolled) {
   TestFederation federation;
   const auto key = join(federation, "--user=carol");
   EXPECT_THAT(federation.tutti({"jobs"}, "carol"), Exits(1, key));
@@ -40,14 +40,14 @@ TEST(Trust, AdmitsAUserOnlyWhileEnrolled) {
   federation.launch("broker");
   federation.ok({"jobs"}, "carol");
 
-  net::BlockingConnection open_line(dial_as(federation, "users/carol"));
-  EXPECT_EQ(refusal_for(open_line, any_request()), "");
+  net::BlockingConnection open_connection(endpoint_of(federation, "users/carol"));
+  EXPECT_EQ(refusal_for(open_connection, any_request()), "");
   federation.ok({"revoke", "user", "carol"}, "admin");
-  EXPECT_THAT(refusal_for(open_line, any_request()), HasSubstr("revoked"));
+  EXPECT_THAT(refusal_for(open_connection, any_request()), HasSubstr("revoked"));
   EXPECT_THAT(federation.tutti({"jobs"}, "carol"), Exits(1, "does not know your key"));
 }
 
-TEST(Trust, LetsAClusterJoinAndLeaveWithoutARestart) {
+TEST(AccessControl, LetsAClusterJoinAndLeaveWithoutARestart) {
   TestFederation federation;
   const auto key = join(federation, "--cluster=gamma=2x2");
   federation.append(
@@ -65,7 +65,7 @@ TEST(Trust, LetsAClusterJoinAndLeaveWithoutARestart) {
   EXPECT_THAT(federation.tutti(run), Exits(1, "gamma"));
 }
 
-TEST(Trust, ARevokedClustersLinkBlocksNoReloadAndEnrollingKeepsAnEdit) {
+TEST(AccessControl, ARevokedClustersLinkBlocksNoReloadAndEnrollingKeepsAnEdit) {
   TestFederation federation({.policy = "[[links]]\nbetween = ['alpha', 'beta']\nbandwidth = '1Gb/s'"});
   federation.ok({"revoke", "cluster", "beta"}, "admin");
   federation.ok({"reload"}, "admin");
@@ -80,7 +80,7 @@ TEST(Trust, ARevokedClustersLinkBlocksNoReloadAndEnrollingKeepsAnEdit) {
   EXPECT_THAT(federation.read("broker.log"), HasSubstr("which is not enrolled"));
 }
 
-TEST(Trust, AnAgentSaysWhyItHasNotJoinedOrUnderWhatName) {
+TEST(AccessControl, AnAgentSaysWhyItHasNotJoinedOrUnderWhatName) {
   TestFederation federation({.start = false});
   const auto await_line = [&](const std::string& text) {
     federation.until(text, [&] { return federation.read("alpha.log").find(text) != std::string::npos; });
@@ -94,7 +94,7 @@ TEST(Trust, AnAgentSaysWhyItHasNotJoinedOrUnderWhatName) {
   await_line("enrolled as the cluster alfa");
 }
 
-TEST(Trust, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {
+TEST(AccessControl, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {
   TestFederation federation;
   const auto job = federation.submit(pair_job("echo secret; sleep 300"));
   federation.await_state(job, "running");
@@ -117,11 +117,11 @@ TEST(Trust, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {
   EXPECT_EQ(federation.state(job), "running");
 }
 
-TEST(Trust, ReadsEachKeysMessagesInItsOwnRoleOnly) {
+TEST(AccessControl, ReadsEachKeysMessagesInItsOwnRoleOnly) {
   TestFederation federation({.start = false});
   federation.launch("broker");
-  net::BlockingConnection user(dial_as(federation, "users/admin"));
-  net::BlockingConnection agent(dial_as(federation, "agents/alpha"));
+  net::BlockingConnection user(endpoint_of(federation, "users/admin"));
+  net::BlockingConnection agent(endpoint_of(federation, "agents/alpha"));
   EXPECT_THAT(refusal_for(user, wire::encode(peer::AgentFrame{.messages = {peer::Hello{1}}})),
               Not(IsEmpty()));
   agent.send(wire::encode(client::Request{Ticket{1}, client::Revoke{client::Role::user, "alice"}}));
@@ -130,9 +130,9 @@ TEST(Trust, ReadsEachKeysMessagesInItsOwnRoleOnly) {
   federation.ok({"jobs"}, "alice");
 }
 
-TEST(Trust, ServesOthersWhileAUserFloodsStallsAndSendsGarbage) {
+TEST(AccessControl, ServesOthersWhileAUserFloodsStallsAndSendsGarbage) {
   TestFederation federation;
-  net::BlockingConnection flood(dial_as(federation, "users/bob"));
+  net::BlockingConnection flood(endpoint_of(federation, "users/bob"));
   const auto run = federation.in_background(
       {"run", "-t", "1", "--on", "alpha", "true", ":", "--on", "beta", "true"}, "run.log");
   federation.until("alice's job", [&] {

@@ -1,4 +1,4 @@
-#include "broker/web/status_site.hpp"
+#include "broker/web/status_server.hpp"
 
 #include "core/model/text.hpp"
 #include "core/report/json.hpp"
@@ -7,7 +7,7 @@
 namespace tutti::web {
 namespace {
 
-constexpr std::int64_t jobs_a_page = 100;
+constexpr std::int64_t jobs_per_page = 100;
 constexpr Seconds load_refresh{5};
 
 constexpr const char* page_html =
@@ -20,12 +20,12 @@ constexpr const char* page_js =
 #include "page.js.inc"
     ;
 
-std::string_view parameter(const Target& target, std::string_view name) {
+std::string_view parameter(const RequestTarget& target, std::string_view name) {
   const auto found = target.query.find(name);
   return found == target.query.end() ? std::string_view{} : found->second;
 }
 
-std::int64_t number_in(const Target& target, std::string_view name, std::int64_t otherwise) {
+std::int64_t number_in(const RequestTarget& target, std::string_view name, std::int64_t otherwise) {
   return std::min(parse_digits(parameter(target, name)).value_or(otherwise), longest_span.count());
 }
 
@@ -34,8 +34,8 @@ Response as_json(const T& value) {
   return {.type = "application/json", .body = report::json_of(value)};
 }
 
-Response overview(const broker::Engine& engine, const Target& target) {
-  client::ListJobs filter{.after = JobId{number_in(target, "after", 0)}, .limit = jobs_a_page};
+Response overview(const broker::Engine& engine, const RequestTarget& target) {
+  client::ListJobs filter{.after = JobId{number_in(target, "after", 0)}, .limit = jobs_per_page};
   if (const auto state = from_word<JobState>(parameter(target, "state"))) filter.states = {*state};
   filter.all = !filter.states.empty() && is_final(filter.states.front());
   report::JsonObject census;
@@ -48,8 +48,8 @@ Response overview(const broker::Engine& engine, const Target& target) {
 }
 
 // The bookings are the broker's own record, so that drawing waits for no agent.
-Response timeline_picture(const broker::Engine& engine, const std::vector<LoadView>& load,
-                          const Target& target) {
+Response timeline_svg(const broker::Engine& engine, const std::vector<LoadView>& load,
+                      const RequestTarget& target) {
   const Time start{Seconds{
       number_in(target, "start", std::chrono::floor<Seconds>(net::wall_clock()).time_since_epoch().count())}};
   report::Timeline timeline{
@@ -77,28 +77,28 @@ Response timeline_picture(const broker::Engine& engine, const std::vector<LoadVi
 
 }  // namespace
 
-StatusSite::StatusSite(net::EventLoop& loop, std::string_view address, const broker::Engine& engine,
-                       net::Callback ask_for_load)
+StatusServer::StatusServer(net::EventLoop& loop, std::string_view address, const broker::Engine& engine,
+                           net::Callback request_site_load)
     : engine_(engine),
-      ask_for_load_(std::move(ask_for_load)),
-      server_(loop, address, [this](const Target& target) { return answer(target); }) {}
+      request_site_load_(std::move(request_site_load)),
+      server_(loop, address, [this](const RequestTarget& target) { return answer(target); }) {}
 
 // Agents are asked only while somebody is looking.
-const std::vector<LoadView>& StatusSite::recent_load() {
-  if (const Instant now = net::wall_clock(); now >= load_asked_for_ + load_refresh) {
-    load_asked_for_ = now;
-    ask_for_load_();
+const std::vector<LoadView>& StatusServer::recent_load() {
+  if (const Instant now = net::wall_clock(); now >= load_requested_at_ + load_refresh) {
+    load_requested_at_ = now;
+    request_site_load_();
   }
   return load_;
 }
 
-Response StatusSite::answer(const Target& target) {
+Response StatusServer::answer(const RequestTarget& target) {
   const auto& path = target.path;
   if (path == "/") return {.type = "text/html; charset=utf-8", .body = page_html};
   if (path == "/page.css") return {.type = "text/css", .body = page_css};
   if (path == "/page.js") return {.type = "text/javascript", .body = page_js};
   if (path == "/overview.json") return overview(engine_, target);
-  if (path == "/timeline.svg") return timeline_picture(engine_, recent_load(), target);
+  if (path == "/timeline.svg") return timeline_svg(engine_, recent_load(), target);
   if (path == "/job.json") return as_json(engine_.job(JobId{number_in(target, "id", 0)}));
   if (path == "/metrics")
     return {.type = "text/plain; version=0.0.4", .body = metrics_.text(engine_.census(), engine_.clusters())};

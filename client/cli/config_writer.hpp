@@ -18,9 +18,9 @@ struct NewCluster {
 };
 
 // Gathers files, and writes none if any of them exists. Everything throws InputError.
-class Scaffold {
+class ConfigWriter {
  public:
-  Scaffold(std::filesystem::path folder, std::string broker_url, std::string broker_key);
+  ConfigWriter(std::filesystem::path folder, std::string broker_url, std::string broker_key);
 
   // Both return the new member's public key. Every one of `users` is mapped to the current account.
   std::string add_user(const std::string& name);
@@ -31,7 +31,7 @@ class Scaffold {
   void write() const;
 
  private:
-  [[nodiscard]] std::string dial_text(const std::string& name) const;
+  [[nodiscard]] std::string connection_text(const std::string& name) const;
   std::string add_keys(const std::filesystem::path& path);
 
   std::filesystem::path folder_;

@@ -12,20 +12,20 @@
 
 namespace tutti {
 
-class ValueBudget {
+class DocumentSizeLimit {
  public:
   // Counts one value, without its items.
-  void spend(const Value& value, std::size_t depth) {
+  void add_value(const Value& value, std::size_t depth) {
     bytes_ += value.key.size() + value.text.size();
-    if (depth > deepest_nesting) value.fail(fmt::format("nested more than {} deep", deepest_nesting));
-    if (++values_ > most_values || bytes_ > most_bytes) {
+    if (depth > max_nesting_depth) value.fail(fmt::format("nested more than {} deep", max_nesting_depth));
+    if (++values_ > max_document_values || bytes_ > max_bytes) {
       value.fail(fmt::format("too large: the limits are {} values and 32 MiB of text, with aliases expanded",
-                             most_values));
+                             max_document_values));
     }
   }
 
  private:
-  static constexpr std::size_t most_bytes = std::size_t{32} << 20;
+  static constexpr std::size_t max_bytes = std::size_t{32} << 20;
 
   std::size_t values_ = 0;
   std::size_t bytes_ = 0;

@@ -13,9 +13,9 @@
 namespace tutti {
 
 // A calendar, and the bookings that requests have named.
-class QuerySession {
+class QueryHandler {
  public:
-  QuerySession(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy);
+  QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy);
 
   // One line of JSON. A bad request gets an error and changes nothing.
   std::string answer(std::string_view request);
@@ -23,7 +23,7 @@ class QuerySession {
  private:
   enum class When : std::uint8_t { exactly, earliest };
 
-  std::string perform(const Value& request);
+  std::string dispatch_request(const Value& request);
   std::string match(const Value& request, When when, const std::optional<std::string>& id);
   std::string book(const Value& request);
   std::string cancel(const Value& request);
@@ -38,7 +38,7 @@ class QuerySession {
   Matcher matcher_;
   std::unordered_map<std::string, Occupancy> bookings_;
   match::Bits down_;
-  std::optional<Occupancy> outage_;  // of all that are down
+  std::optional<Occupancy> down_occupancy_;  // of all that are down
 };
 
 std::string error_answer(std::string_view cause);
