@@ -1,4 +1,4 @@
-// broker.toml, with the key and the members that it names.
+// Reads broker.toml, together with the key file and the members file that it names.
 #pragma once
 
 #include <filesystem>
@@ -15,7 +15,7 @@ namespace tutti::broker {
 struct BrokerConfig {
   std::filesystem::path path;
   std::string listen;
-  std::string web_listen;  // empty for no status page
+  std::string web_listen;  // the status page's address; empty if there is none
   net::KeyPair keys;
   std::filesystem::path store;
   std::filesystem::path members_file;
@@ -23,12 +23,13 @@ struct BrokerConfig {
   LogSettings log;
   Settings settings;
 
-  // A link to a cluster that is not enrolled. It fails a check, and a reload that changes the links, but must
-  // not keep a broker from restarting after a cluster was revoked.
+  // Set if a link names a cluster that is not enrolled. That error fails `--check`, and fails a reload that
+  // changes the links. Otherwise it is only a warning, because a broker must be able to restart after a
+  // linked cluster was revoked.
   std::optional<std::string> unenrolled_link_error;
 };
 
-// Throws InputError.
+// Throws InputError, with the file and the line.
 BrokerConfig read_config(const std::filesystem::path& path);
 
 }  // namespace tutti::broker

@@ -13,7 +13,7 @@ namespace {
 
 using client::Refusal;
 
-// Agents' frames and timers wait no longer than this for users' requests.
+// One step serves users' requests only up to these limits, so that agents' frames and timers are not delayed.
 constexpr Millis max_serving_time{10};
 constexpr int max_requests_per_step = 256;
 
@@ -59,7 +59,8 @@ void BrokerDaemon::run() {
   log_info("stopped");
 }
 
-// The key decides what the bytes are read as, so a user cannot speak as an agent, nor one agent for another.
+// The sender's key decides whether the bytes are decoded as a user's request or as an agent's frame. A user
+// therefore cannot pose as an agent, and one agent cannot pose as another.
 void BrokerDaemon::receive(const net::IncomingMessage& message) {
   const auto* sender = config_.members.find(message.key);
   try {
@@ -101,6 +102,8 @@ void BrokerDaemon::serve(QueuedRequest queued) {
                               : Refusal{.text = "only an administrator may do that"});
 }
 
+// Serves some of the queued requests, lets the engine decide, stores the engine's records in one transaction,
+// and only then sends its messages.
 void BrokerDaemon::step() {
   const auto serve_until = std::chrono::steady_clock::now() + max_serving_time;
   for (int served = 0;
@@ -122,7 +125,8 @@ void BrokerDaemon::step() {
   requests_.empty() ? wake_.set(effects.wake) : wake_.set_soon();
 }
 
-// The status page asks as a user would, on a route that no connection has.
+// Asks for the sites' load with an ordinary user request. The request has an empty route, which no connection
+// has, and reply() passes the answer on that route to the status server.
 void BrokerDaemon::request_site_load() {
   engine_.request({}, {.body = client::ListBookings{.with_load = true, .only_load = true}},
                   net::wall_clock());
@@ -161,7 +165,7 @@ client::ReplyBody BrokerDaemon::handle_admin_request(const client::RequestBody& 
   if (enroll && net::parse_key(enroll->public_key) == config_.keys.public_key)
     return Refusal{.text = "that is the broker's own key; give the one that `tutti join` printed"};
   try {
-    // From the file, so that an edit that has not been reloaded is not written over.
+    // Start from the file and not from memory, so that an edit that has not been reloaded yet is kept.
     auto members = Members::read(config_.members_file);
     if (const auto refusal = enroll ? members.enroll(*enroll) : members.revoke(*revoke)) return *refusal;
     replace_file(config_.members_file, members.file_text(), 0600);
@@ -178,7 +182,7 @@ client::ReplyBody BrokerDaemon::handle_admin_request(const client::RequestBody& 
 client::ReplyBody BrokerDaemon::reload() {
   try {
     auto fresh = read_config(config_.path);
-    // A link that a revocation has stranded must not stand in the way of every other change.
+    // A link to a cluster that has been revoked must not block changes that leave the links alone.
     if (fresh.unenrolled_link_error && fresh.settings.policy.links != config_.settings.policy.links)
       throw InputError(*fresh.unenrolled_link_error);
     if (fresh.unenrolled_link_error) log_warning(*fresh.unenrolled_link_error);
@@ -197,6 +201,8 @@ client::ReplyBody BrokerDaemon::reload() {
   return client::Done{.note = "the new configuration is in force"};
 }
 
+// A cluster whose key has changed or gone loses its route, so that the old key's connection is
+// sent nothing more.
 void BrokerDaemon::set_members(Members members) {
   std::erase_if(routes_, [&](const auto& route) {
     return members.key_of(client::Role::cluster, route.first) !=

@@ -1,4 +1,5 @@
-// Drives the engine with a socket, a store and a timer.
+// The broker's process: connects the engine, which does no I/O, to a socket, a store and a timer. Requests
+// that change the members or the configuration are handled here, and never reach the engine.
 #pragma once
 
 #include <map>
@@ -21,7 +22,8 @@ class BrokerDaemon {
  public:
   explicit BrokerDaemon(BrokerConfig config);
 
-  // Until SIGTERM or SIGINT. Throws StoreError, having sent nothing that depends on the failed write.
+  // Runs until SIGTERM or SIGINT. If a write fails, throws StoreError without having sent anything that
+  // depends on that write.
   void run();
 
  private:
@@ -32,7 +34,7 @@ class BrokerDaemon {
   void request_site_load();
   void reply(std::string_view route, const client::Reply& reply);
   bool admits(std::string_view key);
-  // Of what peers can cause at will, a line every few seconds at most.
+  // Logs at most one warning every few seconds. This is for warnings that a peer can cause at will.
   void warn_rate_limited(std::string text);
 
   client::ReplyBody handle_admin_request(const client::RequestBody& request,
@@ -45,7 +47,8 @@ class BrokerDaemon {
   std::unique_ptr<Store> store_;
   Engine engine_;
   RequestQueue requests_;
-  std::map<std::string, std::string> routes_;  // by cluster: where its agent was last heard
+  // For each cluster, the connection on which its agent last sent a message.
+  std::map<std::string, std::string> routes_;
   Instant next_warning_{};
   net::Timer wake_;
   net::Server server_;

@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::int64_t max_limit_value = 1'000'000'000'000;
 
-// A table within a table, which may hold only these keys.
+// Returns the table `name` inside `parent`, or null if either is absent. Refuses any key but
+// `keys` in the table.
 const Value* subtable(const Value* parent, std::string_view name,
                       std::initializer_list<std::string_view> keys) {
   const auto* table = parent ? parent->find(name) : nullptr;
@@ -55,6 +56,7 @@ void read_job_size(const Value* sizes, std::string_view name, Limits& limits) {
   read_bound(table, "ngpus", limits.gpus);
 }
 
+// Returns `rules`, changed by whatever the `policy` table sets.
 QueueRules with_overrides(QueueRules rules, const Value* policy) {
   if (const auto* value = entry_of(system_defaults(policy), "duration"))
     rules.default_duration = as_flux_duration(*value);

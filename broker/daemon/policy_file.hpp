@@ -1,3 +1,5 @@
+// Reads the scheduling policy from broker.toml. The `policy` and `queues` tables follow Flux's
+// own configuration.
 #pragma once
 
 #include "broker/placement/policy.hpp"
@@ -5,7 +7,7 @@
 
 namespace tutti::broker {
 
-// The `policy`, `queues`, `banks` and `links` tables of the broker's file. Throws InputError.
+// Reads the `policy`, `queues`, `banks` and `links` tables. Throws InputError.
 Policy read_policy(const Value& file);
 
 }  // namespace tutti::broker

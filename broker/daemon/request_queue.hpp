@@ -1,5 +1,5 @@
-// Users' requests, waiting their turn. Each user's stay in order, and users alternate, so that one who floods
-// the broker delays only themselves.
+// Holds users' requests until the broker serves them. Each user's requests stay in order and users take
+// turns, so a user who floods the broker delays nobody else.
 #pragma once
 
 #include <cstddef>
@@ -12,6 +12,7 @@
 namespace tutti::broker {
 
 struct QueuedRequest {
+  // The sender's public key, and the connection that the reply goes to.
   std::string key;
   std::string route;
   client::Request request;
@@ -20,13 +21,15 @@ struct QueuedRequest {
 
 class RequestQueue {
  public:
+  // Both limits apply to each sender separately.
   static constexpr std::size_t max_requests = 4096;  // from one key
   static constexpr std::size_t max_bytes = std::size_t{32} << 20;
 
-  // False if its sender has too much waiting already.
+  // Returns false, and drops the request, if its sender is already at a limit.
   [[nodiscard]] bool push(QueuedRequest queued);
 
   [[nodiscard]] bool empty() const { return senders_.empty(); }
+  // Takes the oldest request of the next sender in turn. The queue must not be empty.
   QueuedRequest pop();
 
  private:

@@ -4,7 +4,7 @@
 
 #include "core/model/text.hpp"
 #include "core/net/asio.hpp"
-// After asio.hpp.
+// These must come after asio.hpp.
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
@@ -116,7 +116,8 @@ class HttpServer::Exchange : public std::enable_shared_from_this<Exchange> {
   http::response<http::string_body> response_;
 };
 
-// Each exchange holds the listener, which is how they are counted. Past the limit, newcomers are turned away.
+// Each open exchange holds a pointer to the listener, so the pointer's use count is the number of
+// connections. A connection beyond the limit is closed at once.
 void HttpServer::Listener::accept() {
   acceptor.async_accept([self = shared_from_this()](error_code error, tcp::socket socket) {
     if (!self->acceptor.is_open()) return;

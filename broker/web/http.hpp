@@ -1,4 +1,5 @@
-// A read-only HTTP server that shares the broker's thread, and takes at most a fifth of its time.
+// A small read-only HTTP server. It shares the broker's thread, and pauses between requests so that it takes
+// at most a fifth of that thread's time.
 #pragma once
 
 #include <functional>
@@ -14,7 +15,8 @@ namespace tutti::web {
 
 struct RequestTarget {
   std::string path;
-  std::map<std::string, std::string, std::less<>> query;  // not unescaped: only words and numbers are used
+  // The values are not unescaped, because the pages use only words and numbers.
+  std::map<std::string, std::string, std::less<>> query;
 };
 
 struct Response {
@@ -23,14 +25,14 @@ struct Response {
   std::string body;
 };
 
-// Why this is not ADDRESS:PORT, if it is not.
+// Returns a message for the user if `address` is not of the form ADDRESS:PORT.
 std::optional<std::string> find_address_error(std::string_view address);
 
 class HttpServer {
  public:
   using Handler = std::function<Response(const RequestTarget&)>;
 
-  // Throws std::runtime_error if it cannot listen.
+  // Throws std::runtime_error if the server cannot listen on the address.
   HttpServer(net::EventLoop& loop, std::string_view address, Handler handler);
   ~HttpServer();
 

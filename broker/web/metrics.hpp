@@ -1,4 +1,4 @@
-// The broker's measurements, in Prometheus's text format.
+// Collects the broker's measurements, and writes them in Prometheus's text format for /metrics.
 #pragma once
 
 #include <cstdint>

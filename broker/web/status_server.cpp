@@ -47,7 +47,7 @@ Response overview(const broker::Engine& engine, const RequestTarget& target) {
                      .add_fields(engine.jobs(filter)));
 }
 
-// The bookings are the broker's own record, so that drawing waits for no agent.
+// The bookings come from the broker's own jobs, so that the picture never waits for an agent.
 Response timeline_svg(const broker::Engine& engine, const std::vector<LoadView>& load,
                       const RequestTarget& target) {
   const Time start{Seconds{
@@ -83,7 +83,8 @@ StatusServer::StatusServer(net::EventLoop& loop, std::string_view address, const
       request_site_load_(std::move(request_site_load)),
       server_(loop, address, [this](const RequestTarget& target) { return answer(target); }) {}
 
-// Agents are asked only while somebody is looking.
+// Returns the last known load, and asks for a newer one if that is stale. Agents are thus asked only while
+// somebody has the page open.
 const std::vector<LoadView>& StatusServer::recent_load() {
   if (const Instant now = net::wall_clock(); now >= load_requested_at_ + load_refresh) {
     load_requested_at_ = now;

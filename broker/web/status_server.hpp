@@ -1,4 +1,4 @@
-// The status page, the data behind it, /metrics and /healthz.
+// Serves the broker's status page, the JSON and SVG that the page fetches, /metrics and /healthz.
 #pragma once
 
 #include "broker/engine/engine.hpp"
@@ -9,8 +9,9 @@ namespace tutti::web {
 
 class StatusServer {
  public:
-  // `ask_for_load` has the agents asked for their sites' own load, which then comes to see_load().
-  // The loop must not run between a change to the engine and the storing of its effects.
+  // `request_site_load` must ask the agents how busy their sites are with other work, and pass the answer to
+  // set_load(). The server reads the engine directly, so the loop must not run between a change to the engine
+  // and the storing of that change.
   StatusServer(net::EventLoop& loop, std::string_view address, const broker::Engine& engine,
                net::Callback request_site_load);
 

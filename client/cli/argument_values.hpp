@@ -1,4 +1,4 @@
-// Values that several commands take. All throw InputError.
+// Parses the counts, job ids, durations and times that several commands take. Every parser throws InputError.
 #pragma once
 
 #include <optional>
@@ -15,7 +15,7 @@ std::int64_t parse_count(std::string_view text);
 JobId parse_job_id(std::string_view text);
 std::vector<JobId> job_ids(const Arguments& arguments);
 
-// Empty if there are not that many.
+// Returns an empty string if that operand was not given.
 std::string optional_operand(const Arguments& arguments, std::size_t index);
 
 // A bare number is minutes, as it is for sbatch and flux.

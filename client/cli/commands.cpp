@@ -59,14 +59,14 @@ std::vector<Command> subcommands() {
       cancel_command(),
       priority_command(),
       update_command(),
-      // The federation.
+      // These look at the federation.
       clusters_command(),
       bookings_command(),
       timeline_command(),
       queues_command(),
       banks_command(),
       usage_command(),
-      // Operators.
+      // These are for operators.
       init_command(),
       join_command(),
       enroll_command(),

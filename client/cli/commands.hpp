@@ -1,4 +1,5 @@
-// The commands of `tutti`. Each is named by its last word, and listed in subcommands().
+// Declares every subcommand of `tutti`. For example, submit_command() describes `tutti submit`. A new command
+// must also be listed in subcommands().
 #pragma once
 
 #include <vector>

@@ -1,4 +1,5 @@
-// Writes the keys and configuration of a new federation, or of one new member.
+// Writes the keys and configuration files of a new federation (`tutti init`), or of one new
+// member (`tutti join`).
 #pragma once
 
 #include <filesystem>
@@ -17,7 +18,8 @@ struct NewCluster {
   std::string holds;  // empty for the default
 };
 
-// Gathers files, and writes none if any of them exists. Everything throws InputError.
+// Collects files in memory, and then writes them all, or none if any of them exists. Every method
+// may throw InputError.
 class ConfigWriter {
  public:
   ConfigWriter(std::filesystem::path folder, std::string broker_url, std::string broker_key);
@@ -41,7 +43,8 @@ class ConfigWriter {
   std::map<std::filesystem::path, net::KeyPair> keys_;
 };
 
-// With the administrator "admin". Returns the broker's public key.
+// Writes the files of the broker, the clusters and the users, and adds an administrator called "admin".
+// Returns the broker's public key.
 std::string write_federation(const std::filesystem::path& folder, const std::string& listen,
                              const std::vector<NewCluster>& clusters, std::vector<std::string> users);
 

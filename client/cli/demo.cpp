@@ -1,3 +1,5 @@
+// `tutti demo`: starts a broker and three agents on loopback, and shows one job starting on all three
+// clusters together.
 #include <algorithm>
 #include <list>
 #include <thread>
@@ -28,7 +30,8 @@ parts:
   - {name: ice, cluster: gamma, nodes: 12, command: date +%s.%N}
 )";
 
-// In seconds from the opening. Alone, the parts could start at 3, 5 and 2; but at 5 alpha's gap is too short.
+// Other work on a cluster, in seconds from the demo's start. Alone, the demo job's parts could start at 3, 5
+// and 2, but at 5 the gap on alpha is too short.
 struct BusyPeriod {
   const char* cluster;
   int nodes;
@@ -58,7 +61,7 @@ class Demo {
     broker_.emplace(client_settings(folder_.path() / "users/admin.toml"));
   }
 
-  // Commands outlive their daemons, so they are stopped first.
+  // A job's processes would outlive the daemons, so the jobs are cancelled first.
   ~Demo() {
     try {
       for (const auto id : jobs_) broker_->exchange(client::Cancel{id});

@@ -1,3 +1,5 @@
+// `tutti doctor`: checks a site, given its agent's file, or checks that every cluster is up,
+// given a user's file.
 #include <unistd.h>
 
 #include "client/cli/commands.hpp"
@@ -11,7 +13,7 @@
 namespace tutti::cli {
 namespace {
 
-// Only the agent's program knows its back ends.
+// Replaces this process with `tutti-agent --doctor`, since only the agent has the back ends' checks.
 [[noreturn]] void exec_agent_doctor(const std::filesystem::path& agent_file, bool json) {
   const std::filesystem::path agent = sibling_program("tutti-agent");
   ::execl(agent.c_str(), "tutti-agent", "--doctor", "--config", agent_file.c_str(), json ? "--json" : nullptr,

@@ -1,4 +1,4 @@
-// Commands that look at clusters and policy.
+// The commands that look at the clusters and the policy: clusters, bookings, queues, banks and usage.
 #include <fmt/format.h>
 
 #include "client/cli/argument_values.hpp"

@@ -1,4 +1,4 @@
-// Commands that write configuration.
+// The commands that write keys and configuration files: init and join.
 #include <algorithm>
 
 #include "client/cli/commands.hpp"

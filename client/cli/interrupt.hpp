@@ -1,9 +1,10 @@
-// For commands that must tidy up after Ctrl-C.
+// Lets a command notice Ctrl-C and clean up, instead of being killed by it.
 #pragma once
 
 namespace tutti::cli {
 
-// From here on, SIGPIPE and the first SIGINT, SIGTERM or SIGHUP are only noted. A second ends the program.
+// After this call, SIGPIPE and the first SIGINT, SIGTERM or SIGHUP only make interrupted() true. The same
+// signal a second time ends the program, unless it is SIGPIPE.
 void catch_interrupts();
 bool interrupted();
 

@@ -1,4 +1,4 @@
-// Commands that ask the broker to change something, and report what it did.
+// The commands that change a job: cancel, priority and update.
 #include <fmt/format.h>
 
 #include "client/cli/argument_values.hpp"

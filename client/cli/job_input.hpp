@@ -1,4 +1,4 @@
-// How a job reaches `submit`, `run`, `windows` and `timeline`: as a file, or as flags.
+// Reads the job that `submit`, `run`, `windows` or `timeline` is given, from a file or from flags.
 #pragma once
 
 #include <string>
@@ -12,18 +12,21 @@ namespace tutti::cli {
 
 Option duration_flag();
 
-// "-" is standard input. Tells the user the reader's notes.
+// Reads a job from a file, or from standard input if the path is "-". Prints the reader's notes for the user.
 JobFile load_job(const std::string& path, const JobContext& context);
 JobContext job_context(const Arguments& arguments);
 
-// A plain jobspec's queue and bank are the federation's where it has those names, and otherwise the site's.
+// A plain jobspec's `queue` and `bank` are first read as the site's partition and account. If the federation
+// has a queue or a bank of that name, this function makes the job use that instead.
 JobSpec resolve_queue_and_bank(JobFile file, client::BrokerClient& broker);
 
-// Each is the job file's key of the same name, but for a few that follow srun.
+// Returns the flags that describe a job, followed by `more`. Each flag sets the job file's key of the same
+// name, except for a few that follow srun.
 std::vector<Option> job_flags(bool with_parts, std::initializer_list<Option> more);
 
-// Parses the flags of the parts after each ':' too. Options that are not the job's are added to `arguments`.
-// A part without a command gets `fallback`, unless that is empty.
+// Builds a job from a command line such as "-N 2 ./ocean : -n 16 ./ice". The options after each ':' are
+// parsed here, and are also added to `arguments`, so that --json works anywhere. A part without a command
+// runs `fallback`, unless that is empty.
 JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::string& fallback = {});
 
 bool has_part_flags(const Arguments& arguments);

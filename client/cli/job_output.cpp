@@ -15,9 +15,9 @@ namespace {
 
 constexpr Millis min_poll_interval{10};
 constexpr Millis max_poll_interval{400};
-constexpr std::size_t max_log_line = 1 << 16;  // held back for its end
+constexpr std::size_t max_log_line = 1 << 16;  // a longer line is printed before its end has come
 
-// Tabs and carriage returns are all the layout that a terminal is sent.
+// Escapes every control character except tabs, carriage returns and line feeds.
 std::string safe_for_terminal(std::string_view text) {
   std::string shown;
   for (auto kept = text.find_first_of("\t\r\n"); kept != std::string_view::npos;
@@ -35,12 +35,12 @@ class PartLogReader {
         label_(options.part.empty() ? part + ": " : ""),
         capture_(options.capture ? &(*options.capture)[part] : nullptr) {}
 
-  // Each cluster keeps its own log of a part that was requeued.
+  // A requeued part may run on another cluster, whose log of the part starts at offset 0 again.
   void move_to(const std::string& cluster) {
     if (!cluster.empty() && std::exchange(cluster_, cluster) != cluster) next_.offset = 0;
   }
 
-  // Prints all that there is now, and says whether there was any.
+  // Prints the output that has appeared since the last call, and returns whether there was any.
   bool catch_up(client::BrokerClient& broker) {
     const auto began = next_.offset;
     while (!finished_) {
@@ -94,7 +94,7 @@ class PartLogReader {
   std::optional<OpenEnum<client::RefusalKind>> refusal_;
 };
 
-// A split part's name stands for all of its pieces.
+// The name of a split part, such as "train", chooses all of its pieces, such as "train.0" and "train.1".
 std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted) {
   std::vector<PartView> chosen;
   std::vector<std::string_view> names;

@@ -1,4 +1,4 @@
-// Watching jobs until they end.
+// Prints a job's output and how the job ended, for `tutti logs`, `run`, `wait` and `submit --wait`.
 #pragma once
 
 #include <functional>
@@ -11,18 +11,20 @@
 
 namespace tutti::cli {
 
-// Tells the user of each that did not complete.
+// Prints a notice for each job that did not complete, and returns `done` only if all of them completed.
 ExitStatus report_outcomes(const std::vector<JobView>& jobs);
 
 struct LogOptions {
-  std::string part;  // empty for every part, labelled
+  std::string part;  // empty for all parts, with the part's name before each line
   bool follow = false;
-  bool survive_refusal = false;  // keep watching the job even if its output is refused
-  std::map<std::string, std::string>* capture = nullptr;                // by part, instead of printing
-  std::function<void(const JobView&)> on_poll = [](const JobView&) {};  // each time that it sees the job
+  bool survive_refusal = false;  // keep following the job even if reading its output is refused
+  // If this is set, the output is collected here by part instead of being printed.
+  std::map<std::string, std::string>* capture = nullptr;
+  // Called with the job each time that it is polled.
+  std::function<void(const JobView&)> on_poll = [](const JobView&) {};
 };
 
-// Copies a job's output to standard output. False if some could not be read.
+// Copies a job's output to standard output. Returns false if some of the output could not be read.
 bool print_logs(client::BrokerClient& broker, JobId job, const LogOptions& options);
 
 }  // namespace tutti::cli

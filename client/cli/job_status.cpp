@@ -1,4 +1,4 @@
-// Commands that look at jobs.
+// The commands that look at jobs: jobs, show, wait, logs and events.
 #include <fmt/format.h>
 
 #include <algorithm>

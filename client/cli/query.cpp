@@ -1,3 +1,4 @@
+// `tutti query`: the command line of client/query.
 #include "client/query/query.hpp"
 
 #include <iostream>

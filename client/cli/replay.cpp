@@ -1,3 +1,4 @@
+// `tutti replay`: the command line of client/replay, and its table and CSV output.
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,7 +16,7 @@
 namespace tutti::cli {
 namespace {
 
-// NAME=TRACE[:NODES]
+// Reads the value of --cluster, which is NAME=TRACE[:NODES], and the log that it names.
 replay::LoggedCluster logged_cluster(const std::string& text) {
   const auto equals = text.find('=');
   if (equals == std::string::npos || !is_plain_name(text.substr(0, equals))) {

@@ -1,3 +1,4 @@
+// The commands that submit jobs: submit and run.
 #include <random>
 
 #include "client/cli/commands.hpp"

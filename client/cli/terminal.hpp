@@ -1,4 +1,5 @@
-// Output for people. Whatever passes through here cannot drive a terminal.
+// Prints the commands' output. Tables, lines and notices have their control characters escaped, so that text
+// from another user, such as a job's name, cannot take over the terminal.
 #pragma once
 
 #include <fmt/core.h>
@@ -14,12 +15,12 @@ namespace tutti::cli {
 
 using TableRow = std::vector<std::string>;
 
-// Aligned columns; an empty cell shows as "-".
+// Prints the rows in aligned columns. An empty cell is shown as "-".
 void print_table(const std::vector<TableRow>& rows);
 
 void print_line(std::string_view text);
 
-// A message, on standard error.
+// Prints "tutti: " and the text on standard error.
 void print_notice(std::string_view text);
 
 template <class T>
@@ -27,18 +28,18 @@ void print_json(const T& value) {
   fmt::print("{}\n", report::json_of(value));
 }
 
-// A file that an option names. "-" is standard output.
+// Writes a file that an option such as --svg names. The path "-" is standard output.
 void write_output(const std::string& path, const std::string& text);
 
-// In the local zone; empty if it is unknown or never comes.
+// Formats a time in the local zone. The result is empty for an unknown time and for `never`.
 std::string local_time_text(std::optional<Time> time);
 
 std::string duration_text(std::optional<Seconds> duration);
 
-// "4 nodes, 128 cores"
+// Returns a text such as "4 nodes, 128 cores".
 std::string size_text(const Size& size);
 
-// Quoted where need be, and never read by a spreadsheet as a formula.
+// Quotes the text if CSV requires that, and keeps a spreadsheet from reading it as a formula.
 std::string csv_field(std::string_view text);
 
 }  // namespace tutti::cli

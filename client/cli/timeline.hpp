@@ -1,3 +1,4 @@
+// The parts of `tutti timeline` that `tutti demo` also uses.
 #pragma once
 
 #include "client/session/broker_client.hpp"
@@ -5,10 +6,10 @@
 
 namespace tutti::cli {
 
-// What the agents hold now. Its span is left to the caller.
+// Asks for the bookings and the load that the agents have now. The caller sets the timeline's span.
 report::Timeline fetch_timeline(client::BrokerClient& broker);
 
-// As wide as the terminal, and in colour unless NO_COLOR is set.
+// Draws the timeline as wide as the terminal, and in colour unless NO_COLOR is set.
 void print_timeline(const report::Timeline& timeline);
 
 }  // namespace tutti::cli

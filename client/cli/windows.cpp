@@ -21,7 +21,8 @@ std::string window_text(const std::optional<Window>& window) {
 ExitStatus find_windows(Arguments arguments) {
   std::optional<JobFile> file;
   if (has_part_flags(arguments) || arguments.operands.empty()) {
-    // No command will run, so a last --json cannot be meant for one.
+    // A final --json would be an argument of the part's command, but no command runs here, so it is taken
+    // as our own option.
     if (!arguments.operands.empty() && arguments.operands.back() == "--json")
       arguments.options["json"] = {""};
     file = {job_of_flags(windows_command(), arguments, "true")};

@@ -1,3 +1,4 @@
+// Answers the requests of `tutti query`, one at a time.
 #pragma once
 
 #include <cstdint>
@@ -12,12 +13,12 @@
 
 namespace tutti {
 
-// A calendar, and the bookings that requests have named.
+// Keeps one cluster's calendar, and the bookings that earlier requests have made in it.
 class QueryHandler {
  public:
   QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy);
 
-  // One line of JSON. A bad request gets an error and changes nothing.
+  // Returns one line of JSON. A bad request gets an error as its answer, and changes nothing.
   std::string answer(std::string_view request);
 
  private:
@@ -38,7 +39,7 @@ class QueryHandler {
   Matcher matcher_;
   std::unordered_map<std::string, Occupancy> bookings_;
   match::Bits down_;
-  std::optional<Occupancy> down_occupancy_;  // of all that are down
+  std::optional<Occupancy> down_occupancy_;  // occupies every node in `down_` for all time
 };
 
 std::string error_answer(std::string_view cause);

@@ -5,8 +5,8 @@
 namespace tutti::replay {
 namespace {
 
-// `nodes_counted(job)` is how many of a job's nodes count, out of `nodes`; with none, the job does not.
-// Only what runs within `span` counts towards utilisation.
+// `nodes_counted(job)` says how many of a job's nodes count, out of the `nodes` that exist. A job for which
+// it is 0 is left out. Only what runs within `span` counts towards utilisation.
 template <class NodesCounted>
 JobStatistics statistics_of(std::span<const WorkloadJob> jobs, std::span<const Seconds> waits,
                             std::int64_t nodes, Seconds span, NodesCounted nodes_counted) {
@@ -34,7 +34,7 @@ std::int64_t nodes_on(const WorkloadJob& job, std::size_t cluster) {
   return part == job.parts.end() ? 0 : part->nodes;
 }
 
-// Until the last job that `counts` has ended.
+// Returns the time at which the last of the jobs that `counts` accepts has ended.
 template <class Counts>
 Seconds last_end(const ReplayResult& result, Counts counts) {
   Seconds last{0};
@@ -47,7 +47,8 @@ Seconds last_end(const ReplayResult& result, Counts counts) {
 
 ClusterResult cluster_result(const ReplayResult& result, const LoggedCluster& cluster, std::size_t index) {
   const auto here = [&](const WorkloadJob& job) { return nodes_on(job, index); };
-  // A longer log's jobs keep arriving after this one has run out, and must not dilute it.
+  // Measure over this cluster's own log only. A longer log's jobs keep arriving afterwards, and that time
+  // would lower this cluster's utilisation.
   const Seconds span = last_end(result, [&](const WorkloadJob& job) { return job.home() == index; });
   const auto statistics = [&](auto counted) {
     return statistics_of(result.jobs, result.waits, cluster.log.nodes, span, counted);

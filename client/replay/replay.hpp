@@ -1,4 +1,5 @@
-// What a replay says of a federation and of each cluster in it.
+// Replays workload logs through the scheduler, and computes statistics for the whole federation
+// and for each cluster.
 #pragma once
 
 #include <cstdint>
@@ -27,12 +28,14 @@ struct ClusterResult {
   std::string name;
   std::int64_t nodes = 0;
   std::map<std::string, std::int64_t> skipped;
-  // Of the jobs with a part on it.
+  // These three cover the jobs that have a part on this cluster.
   JobStatistics all;
   JobStatistics local;
   JobStatistics cross;
-  std::optional<JobStatistics> alone;  // its own log with no federation, where there are several clusters
-  std::optional<JobStatistics> cross_with_few_windows;  // under Disclosure::few, where jobs cross
+  // The cluster's own log, replayed without a federation. This is set only if there are several clusters.
+  std::optional<JobStatistics> alone;
+  // Like `cross`, but under OfferedWindows::few. This is set only if some share of the jobs crosses clusters.
+  std::optional<JobStatistics> cross_with_few_windows;
 
   TUTTI_FIELDS(name, nodes, skipped, all, local, cross, alone, cross_with_few_windows)
 };
@@ -42,7 +45,7 @@ struct ReplayResult {
   std::int64_t skipped = 0;
   std::vector<ClusterResult> clusters;
   std::vector<WorkloadJob> jobs;
-  std::vector<Seconds> waits;  // one a job
+  std::vector<Seconds> waits;  // in the order of `jobs`
 };
 
 struct ReplayOptions {

@@ -20,7 +20,7 @@ constexpr Time first_submission{std::chrono::days{1}};
 constexpr const char* replay_user = "replay";
 constexpr Seconds not_started{-1};
 
-// Nothing is stored, lost or late, so nothing needs allowing for.
+// In a replay nothing is stored, lost or late, so every safety margin is zero.
 broker::Settings ideal_settings(QueuePolicy policy, std::int64_t jobs) {
   return {.policy = {.queue_policy = policy, .grace = {}},
           .timing = {.heartbeat = {}, .go_ahead = {}},
@@ -38,7 +38,8 @@ std::vector<std::string> names_of(std::span<const LoggedCluster> clusters) {
   return names;
 }
 
-// A job on one cluster asks for one window, and needs no other.
+// Asks for all windows in one page, so that keep_few_windows() chooses among them all. A question for a
+// single window is left alone: it comes from a job on one cluster, which needs no other.
 void ask_in_one_page(peer::BrokerFrame& frame) {
   for (auto& message : frame.messages) {
     auto* probe = std::get_if<peer::Probe>(&message);
@@ -122,7 +123,8 @@ class Simulator {
   void submit_due() {
     for (; next_submission() <= now_; ++submitted_) {
       const WorkloadJob& job = jobs_[submitted_];
-      // The name brings the job's position back with each order.
+      // The job's name is its index in `jobs_`, which each backend command then carries
+      // back to the simulator.
       JobSpec spec{.name = std::to_string(submitted_), .duration = job.logged.estimate};
       for (const auto& [cluster, nodes] : job.parts) {
         spec.parts.push_back({.name = spec.parts.empty() ? "home" : "away",
@@ -173,7 +175,7 @@ class Simulator {
     }
   }
 
-  // A site that does at once whatever it is told, and whose jobs run as long as the log says.
+  // Acts as a site that carries out each command at once, and whose jobs run for as long as the log says.
   void simulate_backend(SimulatedAgent& agent, const agent::BackendCommand& command) {
     const auto emit = [&](Instant when, auto what) {
       backend_events_.emplace(when,
@@ -202,7 +204,7 @@ class Simulator {
   std::size_t submitted_ = 0;
   std::size_t started_ = 0;
 
-  Instant now_ = first_submission - Seconds{1};  // the agents greet the broker first
+  Instant now_ = first_submission - Seconds{1};  // the agents connect before the first job arrives
   broker::Engine engine_;
   Instant engine_wake_{};
   std::map<std::string, SimulatedAgent> agents_;

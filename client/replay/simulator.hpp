@@ -1,5 +1,4 @@
-// The broker's engine and the agents' ledgers, wired together on a simulated clock with no delay between
-// them.
+// Runs the real broker engine and the real agent ledgers on a simulated clock, with no delay between them.
 #pragma once
 
 #include <cstddef>
@@ -15,16 +14,16 @@ namespace tutti::replay {
 // Callers name the policy through this alias, so that only this folder refers to the broker's code.
 using QueuePolicy = broker::QueuePolicy;
 
-// Told now and then how many jobs have started.
+// Called now and then with the number of jobs that have started.
 using OnProgress = std::function<void(std::size_t)>;
 
-// What the broker is told of a cluster's windows.
+// Which of its windows a cluster offers to the broker.
 enum class OfferedWindows {
   all,
-  few,  // the earliest, the longest that ends, and the one that does not
+  few,  // only the earliest, the longest that has an end, and the one without an end
 };
 
-// How long each job waited. Throws if the broker refuses a job or never starts one.
+// Returns how long each job waited. Throws if the broker refuses a job or never starts one.
 std::vector<Seconds> simulate(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
                               QueuePolicy policy, OfferedWindows offered, const OnProgress& progress = {});
 

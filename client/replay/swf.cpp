@@ -38,7 +38,7 @@ std::vector<double> swf_fields(std::string_view line) {
   return fields;
 }
 
-// Counted from 1, as the format does.
+// Fields are numbered from 1, as in the format's definition.
 std::int64_t swf_field(const std::vector<double>& fields, std::size_t number) {
   const double value = fields[number - 1];
   if (std::abs(value) <= static_cast<double>(longest_span.count()))

@@ -1,4 +1,4 @@
-// Logs in the Standard Workload Format, plain or gzipped.
+// Reads workload logs in the Standard Workload Format (SWF), plain or gzipped.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,8 @@ struct SwfLog {
   std::map<std::string, std::int64_t> skipped;  // by cause
 };
 
-// A processor is a node. By default there are as many as the header's MaxProcs. Throws InputError.
+// Each processor in the log is taken as a node. By default the cluster has as many nodes as the header's
+// MaxProcs. Throws InputError.
 SwfLog read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes = {});
 
 }  // namespace tutti::replay

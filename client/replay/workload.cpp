@@ -8,7 +8,7 @@ namespace tutti::replay {
 
 std::vector<WorkloadJob> make_workload(std::span<const LoggedCluster> clusters, double cross,
                                        std::uint64_t seed) {
-  // The standard distributions differ between libraries, and a seed should not.
+  // The standard distributions differ between C++ libraries, and a seed should give the same jobs everywhere.
   std::mt19937_64 random(seed);
   const auto fraction = [&] { return static_cast<double>(random() >> 11) * 0x1p-53; };
 

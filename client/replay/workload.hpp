@@ -1,4 +1,4 @@
-// Several clusters' logs as one federation's jobs.
+// Merges the logs of several clusters into the jobs of one federation.
 #pragma once
 
 #include <cstddef>
@@ -23,14 +23,15 @@ struct WorkloadPart {
 
 struct WorkloadJob {
   LoggedJob logged;
-  std::vector<WorkloadPart> parts;  // the first is on the cluster whose log it is from
+  std::vector<WorkloadPart> parts;  // the first is on the cluster whose log has the job
 
   [[nodiscard]] std::size_t home() const { return parts.front().cluster; }
   [[nodiscard]] bool is_cross_cluster() const { return parts.size() > 1; }
 };
 
-// In order of submission. With chance `cross`, a job moves half of its nodes, or as many as fit, to another
-// cluster drawn at random; a job of one node gains a second there.
+// Returns the jobs in order of submission. With probability `cross`, a job moves half of its nodes,
+// or as many as fit, to another cluster that is drawn at random. A job of one node gains a second
+// node there instead.
 std::vector<WorkloadJob> make_workload(std::span<const LoggedCluster> clusters, double cross,
                                        std::uint64_t seed);
 

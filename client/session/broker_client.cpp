@@ -59,7 +59,7 @@ void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply
 }
 
 std::vector<JobView> BrokerClient::await_jobs(const std::vector<JobId>& ids) {
-  // One look at them all first, so that a wrong id is told at once.
+  // Ask about every job before waiting for any, so that a wrong id is reported at once.
   std::vector<RequestBody> requests;
   requests.reserve(ids.size());
   for (const auto id : ids) requests.emplace_back(Show{id});
@@ -73,7 +73,8 @@ std::vector<JobView> BrokerClient::await_jobs(const std::vector<JobId>& ids) {
   return jobs;
 }
 
-// If the broker stays busy throughout, that refusal is the reply.
+// Waits until the oldest request in flight has a reply, and keeps the replies to later requests as they come.
+// If the broker stays busy until the deadline, the `busy` refusal is the reply.
 void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
   auto& oldest = in_flight.begin()->second.reply;
   std::optional<ReplyBody> last_refusal;
@@ -110,7 +111,8 @@ void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
   }
 }
 
-// A new connection drops what the old one had queued, so that the requests still arrive in order.
+// Repeats the requests that were refused as busy and, with `reconnect`, the unanswered ones too. The new
+// connection drops whatever the old one had queued, so the requests still arrive in order.
 void BrokerClient::resend(InFlight& in_flight, bool reconnect) {
   if (reconnect) connection_.emplace(settings_.broker);
   for (auto& [ticket, request] : in_flight) {

@@ -1,4 +1,5 @@
-// A command line described once, for parsing, --help, manual pages and shell completions.
+// Describes a command line once, for parsing, --help, manual pages and shell completions. Also gives every
+// program the same exit statuses.
 #pragma once
 
 #include <functional>
@@ -16,7 +17,8 @@ namespace tutti {
 
 enum class ExitStatus { done = 0, refused = 1, bad_input = 2, no_broker = 3 };
 
-// Ends a program with a message. Any other exception gives Exit::refused, and InputError Exit::bad_input.
+// Ends the program with this message and exit status. An InputError ends it with `bad_input`, and any other
+// exception with `refused`.
 class CommandError : public std::runtime_error {
  public:
   CommandError(ExitStatus status, const std::string& message)
@@ -29,7 +31,7 @@ class CommandError : public std::runtime_error {
 
 struct Option {
   std::string name;   // without "--"
-  std::string value;  // what its value is called; empty for a flag
+  std::string value;  // the value's name in --help, such as FILE; empty for a flag
   std::string help;
   char letter = 0;
 };
@@ -43,7 +45,8 @@ struct Arguments {
   [[nodiscard]] std::string required(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> texts(std::string_view name) const;
 
-  // What `parse` makes of the option, if it was given. The option's name is added to its complaint.
+  // Returns the result of `parse` on the option's value, or nothing if the option was not given. If `parse`
+  // throws InputError, the option's name is put in front of the message.
   template <class Parser>
   auto parsed(std::string_view name, Parser parse) const {
     using Result = std::optional<std::invoke_result_t<Parser, std::string>>;
@@ -56,9 +59,11 @@ struct Arguments {
 };
 
 struct Command {
-  std::string name;      // as it is typed: "tutti submit"
-  std::string operands;  // "ID [PART]" or "FILE...", which also says how many it takes
-  std::string summary;   // one line
+  std::string name;  // as it is typed: "tutti submit"
+  // The operands as --help shows them, such as "ID [PART]" or "FILE...". The number of operands that the
+  // command accepts is read from this text.
+  std::string operands;
+  std::string summary;  // one line
   std::string details;
   std::vector<Option> options;  // besides --help, --version and --manual
   std::string example;
@@ -72,10 +77,10 @@ std::string_view program_version();
 // Throws InputError.
 Arguments parse_arguments(const Command& command, std::span<const std::string> words);
 
-// With those that every command has.
+// Returns the command's own options, followed by --help, --version and, for a whole program, --manual.
 std::vector<Option> all_options(const Command& command);
 
-// "submit" of "tutti submit"
+// Returns "submit" for the command "tutti submit".
 std::string_view last_word(const Command& command);
 
 std::string help_text(const Command& command);
@@ -83,7 +88,7 @@ std::string help_text(const Command& command);
 // Answers --help, --version and --manual, or else runs the command. Throws InputError.
 ExitStatus dispatch(const Command& command, std::span<const std::string> words);
 
-// A program's main(): an exception becomes a message and an exit status.
+// Does the work of a program's main(), and turns an exception into a message and an exit status.
 int run_program(const Command& program, int argc, char** argv);
 
 // The value of an environment variable, or empty if it is not set.

@@ -13,7 +13,8 @@ std::string option_words(const Command& command) {
   return words;
 }
 
-// "user cluster" of "user|cluster NAME", and nothing where any word will do.
+// Returns the words that the first operand may be: "user cluster" for the usage "user|cluster NAME". The
+// result is empty if the operand may be any word.
 std::string choices_in(const std::string& usage) {
   const std::string first = usage.substr(0, usage.find(' '));
   return first.find('|') == std::string::npos ? "" : boost::replace_all_copy(first, "|", " ");

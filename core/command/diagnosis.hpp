@@ -1,4 +1,4 @@
-// What `tutti doctor` finds.
+// The results of the checks that `tutti doctor` and `tutti-agent --doctor` make, and how they are printed.
 #pragma once
 
 #include <span>
@@ -19,7 +19,7 @@ struct Diagnosis {
 };
 constexpr auto words(Diagnosis::Status) { return word_list("ok", "warning", "failed"); }
 
-// Exit::refused if any check failed.
+// Returns ExitStatus::refused if any check failed.
 ExitStatus print_diagnoses(std::span<const Diagnosis> diagnoses, bool json);
 
 }  // namespace tutti

@@ -1,3 +1,5 @@
+// Keeps a cluster file from exhausting memory. A short line such as "NodeName=n[1-999999]" describes many
+// nodes, so a reader counts them here before it expands the line.
 #pragma once
 
 #include <fmt/core.h>
@@ -12,8 +14,7 @@
 
 namespace tutti {
 
-// A short line of a cluster file can describe many nodes at length. Readers count before they expand one.
-// All throw InputError.
+// Each method throws InputError once the running total is over a limit.
 class ClusterSizeLimit {
  public:
   void add_nodes(std::size_t count) {
@@ -23,10 +24,10 @@ class ClusterSizeLimit {
     }
   }
 
-  // For names that are looked up among the nodes.
+  // Counts host names that will be expanded in order to look them up among the nodes.
   void add_hosts(std::size_t count) { add_text(count, 16); }
 
-  // For text that is copied to each of `nodes`.
+  // Counts a text that will be copied to each of `nodes` nodes.
   void add_text(std::size_t nodes, std::size_t length) {
     bytes_ += nodes * (length + 8);
     if (bytes_ > max_bytes) {

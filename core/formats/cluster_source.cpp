@@ -32,7 +32,7 @@ ClusterSpec read_shorthand(const std::string& source, std::string_view host_pref
   return uniform_cluster(host_prefix, nodes, cores, number(2, "GPUS", 0, most_units_in_node - cores));
 }
 
-// Does a line open the table `resource`, or set a key in it?
+// Whether some line opens the TOML table `resource` or sets a key in it.
 bool has_resource_table(std::string_view text) {
   constexpr std::string_view table = "resource";
   for (auto at = text.find(table); at != std::string_view::npos; at = text.find(table, at + 1)) {
@@ -46,7 +46,8 @@ bool has_resource_table(std::string_view text) {
   return false;
 }
 
-// Only a graph, which lists every core, is ever large. A pipe cannot be looked into without losing its start.
+// Only JSON gets the higher limit, because only a JGF graph, which lists every core, is ever large. A pipe
+// gets the lower limit, because peeking at it would consume its first bytes.
 std::size_t size_limit(const std::filesystem::path& path) {
   std::error_code unreadable;
   std::string start;

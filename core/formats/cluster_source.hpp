@@ -1,3 +1,5 @@
+// Builds a cluster's resource graph from its source, which is a shorthand such as "16x32" or a file that
+// describes the cluster.
 #pragma once
 
 #include <filesystem>
@@ -9,11 +11,11 @@
 
 namespace tutti {
 
-// Is it NODESxCORES or NODESxCORESxGPUS, and so not the name of a file?
+// Whether the source is NODESxCORES or NODESxCORESxGPUS, and therefore not the name of a file.
 bool is_cluster_shorthand(std::string_view source);
 
-// A shorthand, whose hosts are named by the prefix, or a file in Flux R, JGF, Flux TOML or slurm.conf, told
-// apart by content. Throws InputError.
+// The hosts of a shorthand are named `host_prefix` and a number. A file may be Flux R, JGF, Flux TOML or
+// slurm.conf, and its content tells which. Throws InputError.
 std::shared_ptr<const ResourceGraph> load_cluster(const std::string& source, std::string_view host_prefix,
                                                   const std::filesystem::path& relative_to = {});
 

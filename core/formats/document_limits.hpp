@@ -1,4 +1,5 @@
-// What the YAML, JSON and TOML loaders refuse.
+// The checks that the YAML, JSON and TOML loaders share: limits on a document's size and depth,
+// and no repeated keys.
 #pragma once
 
 #include <fmt/core.h>
@@ -14,7 +15,7 @@ namespace tutti {
 
 class DocumentSizeLimit {
  public:
-  // Counts one value, without its items.
+  // Counts one value, without its items. Throws InputError once the document is over a limit.
   void add_value(const Value& value, std::size_t depth) {
     bytes_ += value.key.size() + value.text.size();
     if (depth > max_nesting_depth) value.fail(fmt::format("nested more than {} deep", max_nesting_depth));

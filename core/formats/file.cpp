@@ -25,7 +25,7 @@ std::string read_file(const std::filesystem::path& path, std::size_t limit) {
                                  static_cast<double>(limit) / mebibyte));
   };
 
-  // Another account's pipe cannot be opened again by name.
+  // Standard input may be a pipe that another account made, which cannot be opened again by name.
   const bool is_standard_input = path == "/dev/stdin";
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
       is_standard_input ? ::fdopen(::dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe"),

@@ -14,7 +14,8 @@
 namespace tutti {
 namespace {
 
-// Each entry adds to the hosts that it names. A host's rank is its place among them.
+// Gathers the [[resource.config]] entries, each of which adds resources to the hosts that it names. Hosts are
+// ranked in the order in which they first appear.
 class ResourceConfig {
  public:
   void add_entry(const Value& entry) {

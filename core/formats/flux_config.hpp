@@ -1,4 +1,4 @@
-// The [resource] table of a Flux instance's TOML configuration.
+// Reads a cluster from the [resource] table of a Flux instance's TOML configuration.
 #pragma once
 
 #include "core/formats/value.hpp"

@@ -88,8 +88,8 @@ ClusterSpec cluster_in_r(const Value& document) {
   return cluster;
 }
 
-// R may be extended, so other keys are passed over, unless one looks meant for a key that is absent. The
-// first letter tells "gpus" from another resource, such as "tpu".
+// R may have extensions, so an unknown key is ignored unless it looks like a misspelling of a key that is
+// absent. The first letter must match: "gpus" is taken for "gpu", but "tpu" is another resource.
 void refuse_misspelt_keys(const Value& map, std::span<const std::string_view> keys) {
   for (const auto& member : map.as_map()) {
     const auto meant = nearest_name(member.key, keys);

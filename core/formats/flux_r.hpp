@@ -1,4 +1,4 @@
-// Flux's resource set, R (RFC 20).
+// Reads and writes R, Flux's format for a set of resources (RFC 20).
 #pragma once
 
 #include <string>
@@ -8,13 +8,14 @@
 
 namespace tutti {
 
-// As a running Flux gives it. Throws InputError.
+// Reads an R that came from a running Flux. Throws InputError.
 ClusterSpec read_flux_r(std::string_view json);
 
-// Someone may have typed it, so this also refuses ranks with no cores listed, and keys that look misspelt.
+// Reads an R that a person may have typed, so this also refuses ranks without cores and keys
+// that look misspelt.
 ClusterSpec read_flux_r_file(std::string_view json, std::string_view origin);
 
-// One line of JSON. Matcher::subset gives the ClusterSpec of a match.
+// Returns one line of JSON. To write the R of a match, get its ClusterSpec from Matcher::subset().
 std::string write_flux_r(const ClusterSpec& cluster);
 
 }  // namespace tutti

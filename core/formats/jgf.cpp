@@ -24,7 +24,7 @@ using Element = simdjson::dom::element;
 
 constexpr std::size_t max_vertices = 2'000'000;
 
-// Empty if it is absent or null.
+// Returns nothing if the member is absent or null.
 template <class Type>
 std::optional<Type> member_of(Element object, std::string_view key, std::string_view wanted) {
   Element member;
@@ -45,7 +45,7 @@ std::int64_t integer_member(Element object, std::string_view key, std::int64_t a
   return number ? static_cast<std::int64_t>(*number) : absent;
 }
 
-// Vertices are named by text or by number.
+// A vertex's id may be a string or a number.
 std::string vertex_key(Element object, std::string_view key) {
   if (std::int64_t number = 0; object[key].get(number) == simdjson::SUCCESS) return std::to_string(number);
   if (const auto text = text_member(object, key)) return std::string(*text);
@@ -95,7 +95,7 @@ bool is_containment(Element edge) {
   return !name || (name->is_object() && text_member(*name, "containment").value_or("in") != "in");
 }
 
-// Calls `read` with each item of a list in the graph, and says which one a complaint is about.
+// Calls `read` with each item of a list in the graph, and adds the item's position to any InputError.
 template <class Read>
 void each_in(Element graph, std::string_view key, Read read) {
   const auto list = member_of<simdjson::dom::array>(graph, key, "a list");
@@ -135,7 +135,8 @@ GraphSpec read_graph(Element graph) {
   return spec;
 }
 
-// Returns false if the graph is not of exactly the cluster's nodes, or leaves out their cores.
+// Gives the graph the cluster's host names, properties and lifetime. Returns false if the graph does not have
+// exactly the cluster's nodes, or leaves out their cores.
 bool adopt_cluster(GraphSpec& graph, const ClusterSpec& cluster) {
   std::map<std::int64_t, const NodeSpec*> unmatched;
   for (const auto& node : cluster.nodes) unmatched[node.rank] = &node;
@@ -159,7 +160,7 @@ std::variant<ClusterSpec, GraphSpec> read_json_cluster(std::string_view json, st
   simdjson::dom::parser parser;
   Element document;
   if (const auto error = parser.parse(json.data(), json.size()).get(document)) {
-    // The other loader can say on which line.
+    // Unlike this parser, load_json() can name the line of the error.
     if (json.size() < max_document_values) load_json(json, origin);
     throw InputError(fmt::format("{}: not valid JSON: {}", origin, simdjson::error_message(error)));
   }

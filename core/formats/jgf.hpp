@@ -1,4 +1,4 @@
-// Fluxion's resource graphs, in the JSON Graph Format.
+// Reads the resource graphs of Fluxion, Flux's scheduler, which are in the JSON Graph Format (JGF).
 #pragma once
 
 #include <string_view>
@@ -9,8 +9,8 @@
 
 namespace tutti {
 
-// A JGF document, or an R. An R whose `scheduling` key holds a full graph of the same nodes gives that graph,
-// with the R's properties and lifetime. Throws InputError.
+// Reads a JGF document or an R. If the R's `scheduling` key holds a full graph of the same nodes, the result
+// is that graph, with the R's properties and lifetime. Throws InputError.
 std::variant<ClusterSpec, GraphSpec> read_json_cluster(std::string_view json, std::string_view origin);
 
 }  // namespace tutti

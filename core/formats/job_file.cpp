@@ -22,7 +22,7 @@ WarningSignal parse_warning(std::string_view text) {
   return {.signal = parse_signal(text.substr(0, at)), .before = parse_duration(text.substr(at + 1))};
 }
 
-// "afterok:41:42,afterany:7"
+// Reads a list such as "afterok:41:42,afterany:7".
 void append_dependencies(std::string_view text, std::vector<Dependency>& dependencies) {
   for (const auto term : split(text, ',')) {
     const auto fields = split(term, ':');
@@ -46,7 +46,8 @@ LinkSpec read_job_link(const Value& entry) {
   return link;
 }
 
-// What scripts and jobspecs say of the whole job holds unless the job file says otherwise.
+// Adds the one part of `included` to the job. Job-wide settings from the part's script or jobspec, such as a
+// time limit, become defaults that the job file can override.
 void add_part(JobSpec& job, JobSpec included) {
   auto& part = job.parts.emplace_back(std::move(included.parts.front()));
   if (const auto own = included.max_duration ? included.max_duration : included.duration) {

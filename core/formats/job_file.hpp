@@ -1,4 +1,4 @@
-// What `tutti submit` takes: a job file, a plain Flux jobspec, or an sbatch script.
+// Reads whatever `tutti submit` takes: a job file, a plain Flux jobspec, or an sbatch script.
 #pragma once
 
 #include <filesystem>
@@ -17,16 +17,17 @@ inline constexpr std::size_t max_job_file_bytes = mebibyte;
 
 struct JobContext {
   Instant now{};                              // for relative times
-  Value overrides{.kind = Value::Kind::map};  // keys of the whole job, which take the place of the file's
+  Value overrides{.kind = Value::Kind::map};  // job-wide keys that replace the file's own
 };
 
 struct JobFile {
   JobSpec job;
   bool plain_jobspec = false;
-  std::vector<std::string> notes;  // what its author might not expect
+  std::vector<std::string> notes;  // warnings about what the author might not expect
 };
 
-// All throw InputError. The files that a job names are read relative to its origin.
+// All three throw InputError. A script or jobspec that the job names is looked for relative to
+// the job's own file.
 JobFile read_job_file(const std::filesystem::path& path, const JobContext& context);
 JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context);
 JobFile read_job(const Value& document, const JobContext& context);

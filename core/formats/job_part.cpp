@@ -21,7 +21,7 @@ std::int64_t count_in(const Value& map, std::string_view key, std::int64_t least
   return value ? value->as_integer(least, max_part_count) : 0;
 }
 
-// A list, or one text in which the separator parts them.
+// Reads a list, or one string in which `separator` divides the items.
 std::vector<std::string> as_separated(const Value& value, char separator) {
   if (value.is_list()) return value.as_texts();
   std::vector<std::string> pieces;
@@ -73,7 +73,8 @@ std::vector<Resource> read_part_size(const Value& entry) {
       .resources;
 }
 
-// A new size beside a script must not drop the GPUs and memory that the script asks for.
+// A part may give a script a new size. That must not silently drop the GPUs and memory that
+// the script asks for.
 void keep_script_needs(const Value& entry, const std::vector<Resource>& script,
                        std::vector<Resource>& resized) {
   if (script.empty()) return;
@@ -131,7 +132,8 @@ void read_variables(const Value& env, Variables& variables) {
   }
 }
 
-// Lays the keys that say how to run over `landing`. A command and its shell may each come from the part.
+// Returns `overrides`, changed by the keys of `entry` that say how to run. If `entry` has no command or no
+// shell, the part's own is used.
 ClusterOverrides read_overrides(const Value& entry, const Value& part, ClusterOverrides overrides) {
   auto& launch = overrides.launch;
   const auto inherited = [&](std::string_view key) {

@@ -1,4 +1,4 @@
-// One entry of a job file's `parts`.
+// Reads one entry of a job file's `parts`.
 #pragma once
 
 #include <string>
@@ -9,7 +9,7 @@
 
 namespace tutti {
 
-// A job of that one part, with whatever its script or jobspec says of the job as a whole.
+// Returns a job with only that part, and with any job-wide settings that the part's script or jobspec makes.
 JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes);
 
 }  // namespace tutti

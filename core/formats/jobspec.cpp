@@ -27,7 +27,7 @@ CountOperator step_of(const Value& place, std::string_view word) {
   return *step;
 }
 
-// RFC 45: "2-8", "2+", "2-64:2:*".
+// Reads the ranges of RFC 45, such as "2-8", "2+" and "2-64:2:*".
 Count count_from_text(const Value& value) {
   auto text = trimmed(value.text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
@@ -183,7 +183,8 @@ void read_system(const Value& system, Jobspec& jobspec) {
   }
 }
 
-// Launchers other than Flux's are told a jobspec's tasks in these terms. Returns whether it found a slot.
+// Sets the number of tasks and the cores for each, for launchers that cannot read a jobspec as Flux does.
+// Returns whether a slot was found.
 bool count_tasks(const Jobspec& jobspec, const std::vector<Resource>& resources, std::int64_t copies,
                  Launch& launch) {
   return std::ranges::any_of(resources, [&](const Resource& resource) {

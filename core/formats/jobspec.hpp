@@ -1,4 +1,4 @@
-// Flux jobspecs (RFC 14 and 25), with the constraints of RFC 31.
+// Reads Flux jobspecs (RFC 14 and 25), with the constraints of RFC 31.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,7 @@
 
 namespace tutti {
 
-// What matching reads.
+// The part of a jobspec that the matcher needs.
 struct Requirement {
   Request request;
   Seconds duration{0};  // 0 when the jobspec sets no limit
@@ -24,7 +24,7 @@ struct Jobspec {
   Request request;      // its partition is left empty: see `queue`
   Seconds duration{0};  // 0 when the jobspec sets no limit
 
-  // Of the first task. Exactly one of the counts is set, unless there is no task.
+  // These describe the first task. Exactly one of the two counts is set, unless the jobspec has no task.
   std::vector<std::string> command;
   std::int64_t tasks_per_slot = 0;
   std::int64_t total_tasks = 0;
@@ -38,7 +38,7 @@ struct Jobspec {
   std::string json;  // the whole document, for Flux's launcher
 };
 
-// Has it `resources`, and no `parts`?
+// Whether the document has `resources` and no `parts`.
 bool looks_like_jobspec(const Value& document);
 
 // All throw InputError.
@@ -46,7 +46,7 @@ Jobspec read_jobspec(std::string_view text, std::string_view origin);
 Jobspec read_jobspec(const Value& document);
 Requirement read_requirement(const Value& document);
 
-// A job of the one part `main`.
+// Returns a job with one part, which is named "main".
 JobSpec job_of_jobspec(const Jobspec& jobspec);
 
 }  // namespace tutti

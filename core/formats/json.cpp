@@ -63,7 +63,7 @@ class JsonLoader {
       value.kind = Value::Kind::scalar;
       value.quoted = type == Type::string;
       value.text = value.quoted ? source.get_string().value() : trimmed(token);
-      // Reading a token is what checks it.
+      // simdjson validates a token only when the token is read.
       if (type == Type::number) source.get_double().value();
       if (type == Type::boolean || type == Type::null) source.get_bool().value();
     }

@@ -17,7 +17,7 @@
 namespace tutti {
 namespace {
 
-// Takes a number that is not negative, and the spaces after it, off the front.
+// Removes a non-negative number, and the spaces after it, from the front of the text.
 std::optional<double> take_amount(std::string_view& text) {
   double amount = 0;
   const auto parsed = std::from_chars(text.data(), text.data() + text.size(), amount);
@@ -42,7 +42,7 @@ std::optional<double> seconds_in_unit(std::string_view unit) {
   return std::nullopt;
 }
 
-// "1.5h" or "1h 30m".
+// Reads a duration such as "1.5h" or "1h 30m", in seconds.
 std::optional<double> sum_of_terms(std::string_view text) {
   double total = 0;
   do {
@@ -56,7 +56,7 @@ std::optional<double> sum_of_terms(std::string_view text) {
   return total;
 }
 
-// Slurm's M:S, H:M:S, D-H, D-H:M and D-H:M:S.
+// Reads Slurm's M:S, H:M:S, D-H, D-H:M and D-H:M:S, in seconds.
 std::optional<double> clock_notation(std::string_view text) {
   const auto dash = text.find('-');
   const bool has_days = dash != std::string_view::npos;
@@ -92,7 +92,8 @@ std::int64_t in_range(double amount, std::string_view text) {
   return static_cast<std::int64_t>(std::ceil(amount));
 }
 
-// Which power of a thousand, or of 1024, the unit's first letter stands for. Takes that letter off.
+// Removes a prefix such as k, M or G from the unit, and returns the power of 1000 or 1024 that the
+// prefix stands for.
 int take_prefix(std::string_view& unit, int otherwise) {
   const auto power = unit.empty() ? std::string_view::npos
                                   : std::string_view("kmgtp").find(static_cast<char>(std::tolower(unit[0])));

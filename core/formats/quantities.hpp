@@ -1,4 +1,5 @@
-// Durations, times, amounts and signals as people write them. All throw InputError, with the remedy.
+// Parses durations, amounts and signals as people write them. Every parser throws
+// InputError, with the remedy.
 #pragma once
 
 #include <chrono>

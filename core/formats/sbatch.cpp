@@ -126,13 +126,15 @@ class ScriptReader {
   }
 
   void pass_on(const Value& option) {
-    // These ask for what happens anyway, permit what need not happen, or concern sbatch's own output.
+    // These options can be ignored: they ask for what Tutti does anyway, allow something without requiring
+    // it, or only affect sbatch's own output.
     static constexpr auto satisfied =
         word_list("--ignore-pbs", "--kill-on-invalid-dep", "--oversubscribe", "--parsable", "--quiet",
                   "--use-min-nodes", "--verbose", "--wait-all-nodes");
     const auto name = option.key.substr(2);
     if (is_harmless_sbatch_option(name)) {
-      // Only a flag may travel without a value.
+      // The Slurm back end takes an empty value only for a flag, so an empty --comment or
+      // --mail-user is dropped here.
       const auto value = name == "propagate" && option.text.empty() ? "ALL" : option.text;
       if (!value.empty() || (name != "comment" && name != "mail-user"))
         part_.launch.sbatch_options[name] = value;

@@ -1,4 +1,4 @@
-// A Slurm batch script as a job of one part.
+// Reads a Slurm batch script as a job with one part.
 #pragma once
 
 #include <string>
@@ -11,8 +11,8 @@ namespace tutti {
 
 bool looks_like_script(std::string_view text);
 
-// Throws InputError naming an option that cannot be honoured. One that is honoured differently from Slurm
-// gets a sentence in `notes`.
+// Throws InputError, naming the option, if an option cannot be honoured. An option that Tutti honours
+// differently from Slurm adds a sentence to `notes`.
 JobSpec read_sbatch(std::string_view text, std::string_view origin, Instant now,
                     std::vector<std::string>& notes);
 

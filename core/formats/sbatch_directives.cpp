@@ -13,8 +13,9 @@
 namespace tutti {
 namespace {
 
-// Every option of Slurm 22.05 to 25.11, since an abbreviation must be unique among them all. As for getopt,
-// ':' marks one that needs a value, and '?' one that may have it after '='. Its letter comes last.
+// Lists every option of Slurm 22.05 to 25.11, since an abbreviation must be unique among them all. After the
+// name, ':' marks an option that needs a value, '?' one that may have a value after '=', and '.' a flag. The
+// option's short letter, if it has one, comes last.
 constexpr std::string_view sbatch_option_table =
     "account:A acctg-freq: array:a batch: bb: bbf: begin:b chdir:D cluster-constraint: clusters:M comment: "
     "consolidate-segments. constraint:C container: container-id: contiguous. core-spec:S cores-per-socket: "

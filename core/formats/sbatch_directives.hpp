@@ -1,4 +1,4 @@
-// The syntax of #SBATCH lines.
+// Parses the #SBATCH lines of a script into options, as sbatch does, without interpreting the options.
 #pragma once
 
 #include <string>
@@ -9,8 +9,8 @@
 
 namespace tutti {
 
-// A map from each option's full name, such as "--nodes", to its last value. Lines that look like directives
-// and are not read get a sentence in `notes`. Throws InputError.
+// Returns a map from each option's full name, such as "--nodes", to its last value. A line that looks like a
+// directive but is not read adds a sentence to `notes`. Throws InputError.
 Value read_sbatch_directives(std::string_view script, std::string_view origin,
                              std::vector<std::string>& notes);
 

@@ -65,7 +65,7 @@ class SbatchRequestReader {
     return option ? std::min(parsed(*option, parse_memory_mb), std::int64_t{1} << 32) : 0;
   }
 
-  // [TYPE:]COUNT, or just a type.
+  // Reads [TYPE:]COUNT, or a type alone, which means one GPU.
   std::int64_t parse_gpus(std::string_view text) {
     const auto colon = text.rfind(':');
     if (colon == std::string_view::npos && parse_digits(text)) return parse_slurm_count(text);
@@ -93,7 +93,7 @@ class SbatchRequestReader {
     });
   }
 
-  // Empty when the script leaves the nodes to Slurm and is content to share them.
+  // Returns nothing if the script neither implies a number of nodes nor needs whole nodes.
   std::optional<Count> node_count() {
     const auto& launch = part_.launch;
     const auto* listed = options_.find("--nodelist");

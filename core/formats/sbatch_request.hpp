@@ -1,3 +1,5 @@
+// Turns the resource options of an sbatch script, such as --nodes, --ntasks and --gres,
+// into a part's request.
 #pragma once
 
 #include <string>
@@ -9,7 +11,7 @@
 
 namespace tutti {
 
-// Is it one of the options that read_sbatch_request reads?
+// Whether read_sbatch_request() reads this option.
 bool is_sbatch_resource_option(std::string_view option);
 
 // Sets a part's request and its launcher's defaults from a script's options. A node count gives whole nodes;

@@ -18,7 +18,7 @@
 namespace tutti {
 namespace {
 
-// Of nodes and partitions.
+// The keys that Tutti reads on NodeName, NodeSet and PartitionName lines.
 constexpr auto keys_read =
     word_list("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore",
               "realmemory", "gres", "features", "nodes", "maxtime", "maxnodes");
@@ -28,7 +28,7 @@ std::string_view setting(const SlurmSettings& settings, std::string_view key) {
   return found == settings.end() ? "" : std::string_view(found->second);
 }
 
-// 0 if it is not set.
+// Returns 0 if the key is not set.
 std::int64_t number_setting(const SlurmSettings& settings, std::string_view key, std::int64_t max) {
   const auto text = setting(settings, key);
   const auto number = text.empty() ? 0 : parse_digits(text);
@@ -165,8 +165,9 @@ class SlurmConfReader {
     return partition;
   }
 
-  // Of a partition, or of a node set, which may also choose by feature. Names that no NodeName defines are
-  // passed over: sites leave retired nodes in.
+  // Appends the ranks of the nodes in a partition or in a node set. A node set may also choose
+  // nodes by feature. A name that no NodeName defines is ignored, because sites leave retired
+  // nodes in their partitions.
   void add_members(const SlurmSettings& settings, bool is_partition, std::vector<std::int64_t>& ranks) {
     const auto hostlist = setting(settings, "Nodes");
     const auto feature = is_partition ? "" : setting(settings, "Features");

@@ -8,7 +8,8 @@
 namespace tutti {
 namespace {
 
-// Features joined by '&', ',' and '|' from left to right, with parentheses.
+// Removes an expression from the front of the text: features joined by '&', ',' and '|', which apply from
+// left to right, with parentheses. `budget` is the number of terms still allowed.
 Constraint take_features(std::string_view& text, std::size_t& budget) {
   const auto take_term = [&]() -> Constraint {
     if (budget-- == 0) throw InputError("it has too many terms");

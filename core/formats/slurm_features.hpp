@@ -1,3 +1,4 @@
+// Parses Slurm's expressions over node features into a constraint.
 #pragma once
 
 #include <string_view>
@@ -6,7 +7,7 @@
 
 namespace tutti {
 
-// The value of sbatch's --constraint, such as "ib&(a100|h100)". Throws InputError.
+// Reads the value of sbatch's --constraint, such as "ib&(a100|h100)". Throws InputError.
 Constraint parse_features(std::string_view text);
 
 }  // namespace tutti

@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::string_view slurm_space = " \t";
 
-// Removes one line from the text, and returns it without its comment. `\#` is not one.
+// Removes one line from the text, and returns the line without its comment. `\#` does not start a comment.
 std::string take_slurm_line(std::string_view& text) {
   const auto end = std::min(text.find_first_of("\r\n"), text.size());
   const auto line = text.substr(0, end);
@@ -100,7 +100,7 @@ class SlurmLineReader {
   int files_ = 0;
 };
 
-// Does the text start with the next Key=, so that the value before it was empty?
+// Whether the text starts with the next Key=, which means that the value before it was empty.
 bool starts_with_setting(std::string_view text) {
   return text.substr(0, text.find_first_of(" \t\"")).find('=') != std::string_view::npos;
 }

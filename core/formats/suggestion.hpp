@@ -1,3 +1,4 @@
+// Finds what a user probably meant by a misspelt name, for error messages.
 #pragma once
 
 #include <optional>
@@ -11,7 +12,7 @@ namespace tutti {
 std::optional<std::string_view> nearest_name(std::string_view written,
                                              std::span<const std::string_view> known);
 
-// To end a message with: "did you mean 'nodes'?", or else "expected one of: a, b, c".
+// Returns the end of an error message: "did you mean 'nodes'?", or else "expected one of: a, b, c".
 std::string suggestion(std::string_view written, std::span<const std::string_view> known);
 
 }  // namespace tutti

@@ -14,13 +14,13 @@
 namespace tutti {
 namespace {
 
-// A reading of a clock, counted as if it were UTC.
+// A date and a time of day as they were written, counted as if they were UTC, and the zone if one was given.
 struct WallTime {
   Time reading{};
   std::optional<Seconds> zone;
 };
 
-// Takes the first of the formats that matches off the front.
+// Removes a match of the first format that matches from the front of the text.
 bool take_fields(const char*& text, std::initializer_list<const char*> formats, std::tm& fields) {
   for (const char* format : formats) {
     auto tried = fields;
@@ -96,7 +96,8 @@ Time read_any_time(std::string_view text, Instant now) {
                   excerpt(text)));
 }
 
-// Slurm's names for times and its month-first dates, as ISO 8601. A time of day is the next one to come.
+// Rewrites Slurm's names for times and its month-first dates as ISO 8601. A time of day without a date means
+// the next such time.
 std::optional<std::string> from_slurm_calendar(std::string text, Instant now) {
   for (const auto& [name, clock] : {std::pair{"midnight", "0:00"},
                                     {"elevenses", "11:00"},

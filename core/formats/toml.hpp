@@ -1,4 +1,4 @@
-// TOML as a tree of values, to be read with strict.hpp.
+// Loads TOML as a tree of values, which value_readers.hpp helps to read, and quotes text for writing TOML.
 #pragma once
 
 #include <filesystem>
@@ -14,10 +14,10 @@ namespace tutti {
 Value load_toml(std::string_view text, std::string_view origin);
 Value read_toml_file(const std::filesystem::path& path);
 
-// In quotes, for a file that is being written.
+// Returns the text as a quoted TOML string.
 std::string toml_string(std::string_view text);
 
-// In quotes only if it needs them.
+// Returns the name as a TOML key, quoted only if it needs to be.
 std::string toml_key(std::string_view name);
 
 }  // namespace tutti

@@ -23,7 +23,7 @@ struct Value {
   bool quoted = false;       // a scalar that is text whatever it looks like
   int line = 0;              // from 1; for a member of a map, its key's. 0 if unknown
   std::string key;           // for a member of a map
-  std::string text;          // a scalar as it was written: 010 and no stay what they are
+  std::string text;          // a scalar as written: `010` and `no` are not converted
   std::vector<Value> items;  // a list's items or a map's members, in order
   std::shared_ptr<const std::string> origin;
 
@@ -32,7 +32,8 @@ struct Value {
   [[nodiscard]] bool is_list() const { return kind == Kind::list; }
   [[nodiscard]] bool is_map() const { return kind == Kind::map; }
 
-  // Of a map. A member whose value is null counts as absent: `find` gives nullptr and `at` throws.
+  // These look up a member of a map. A member whose value is null counts as absent, so `find` returns
+  // nullptr and `at` throws.
   [[nodiscard]] const Value* find(std::string_view name) const;
   [[nodiscard]] const Value& at(std::string_view name) const;
 
@@ -46,7 +47,7 @@ struct Value {
   [[nodiscard]] std::int64_t as_integer(std::int64_t min = std::numeric_limits<std::int64_t>::min(),
                                         std::int64_t max = std::numeric_limits<std::int64_t>::max()) const;
 
-  // "ORIGIN:LINE"
+  // Returns "ORIGIN:LINE", for error messages.
   [[nodiscard]] std::string place() const;
 
   // Throws InputError("ORIGIN:LINE: message").

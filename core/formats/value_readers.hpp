@@ -1,4 +1,5 @@
-// Reads job files and configuration strictly. Every error is an InputError that starts "FILE:LINE: ".
+// Reads durations, paths, enums and the like from the values of a job file or a configuration file, and
+// refuses unknown keys. An error about a value is an InputError that starts with "FILE:LINE: ".
 #pragma once
 
 #include <filesystem>
@@ -14,13 +15,13 @@
 
 namespace tutti {
 
-// Refuses any other key in the map, naming the nearest right one.
+// Refuses a key of the map that is not in `keys`, and suggests the nearest key that is.
 void allow_keys(const Value& map, std::span<const std::string_view> keys);
 inline void allow_keys(const Value& map, std::initializer_list<std::string_view> keys) {
   allow_keys(map, std::span{keys.begin(), keys.size()});
 }
 
-// Runs `action`, and puts the place in front of its complaint.
+// Runs `action`. If that throws InputError, `place` is put in front of the message.
 template <class Action>
 auto at_place(const std::string& place, Action action) {
   try {
@@ -30,7 +31,8 @@ auto at_place(const std::string& place, Action action) {
   }
 }
 
-// What `parse` makes of a scalar's text, with the value's place and key added to its complaint.
+// Returns the result of `parse` on a scalar's text. If `parse` throws InputError, the value's file, line and
+// key are put in front of the message.
 template <class Parser>
 auto parsed(const Value& value, Parser parse) {
   const auto& text = value.as_text();
@@ -44,13 +46,15 @@ auto parsed(const Value& value, Parser parse) {
 Seconds as_duration(const Value& value, BareNumber bare = BareNumber::refused);
 std::chrono::microseconds as_fine_duration(const Value& value);
 
-// That member of a map, in its shortest spelling. Empty if it is absent.
+// Returns the idset under `key` in its shortest spelling, such as "0-3", or an empty string if
+// the key is absent.
 std::string idset_in(const Value& map, std::string_view key);
 
-// Relative to the file that the value was written in.
+// A relative path is taken from the folder of the file that the value was written in.
 std::filesystem::path as_path(const Value& value);
 
-// Which of the words it is, in any letter case. Throws InputError.
+// Returns the index of the text among `choices`, ignoring its letter case. Throws InputError
+// if it is not there.
 std::size_t parse_choice(std::string_view text, std::span<const std::string_view> choices);
 
 template <Worded Enum>

@@ -21,7 +21,7 @@ std::string_view yaml_text(const yaml_char_t* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
-// Of an event that starts a value.
+// The event must be one that starts a value: a scalar, a list or a map.
 std::string_view anchor_of(const yaml_event_t& event) {
   if (event.type == YAML_SCALAR_EVENT) return yaml_text(event.data.scalar.anchor);
   if (event.type == YAML_SEQUENCE_START_EVENT) return yaml_text(event.data.sequence_start.anchor);
@@ -79,7 +79,7 @@ class YamlLoader {
                           invisible_character_hint()));
   }
 
-  // These look like spaces in an editor, and libyaml's message names neither.
+  // A tab and a no-break space both look like spaces in an editor, and libyaml's message names neither.
   [[nodiscard]] std::string invisible_character_hint() const {
     if (text_.substr(std::min(parser_.problem_mark.index, text_.size())).starts_with('\t')) {
       return "; indent with spaces, not tabs";

@@ -1,3 +1,4 @@
+// Loads YAML, or JSON, as a tree of values.
 #pragma once
 
 #include <string_view>
@@ -6,8 +7,8 @@
 
 namespace tutti {
 
-// One YAML or JSON document. Expands aliases and `<<`. Throws InputError for bad syntax, a repeated key, a
-// second document, or a tree past the limits in value.hpp. An empty text is null.
+// Loads one document, and expands aliases and `<<`. An empty text gives null. Throws InputError for bad
+// syntax, a repeated key, a second document, or a tree past the limits in value.hpp.
 Value load_yaml(std::string_view text, std::string_view origin);
 
 }  // namespace tutti

@@ -1,5 +1,5 @@
-// Whose keys the broker admits. They live in a file beside the store, so that restoring a backup does not
-// bring a revoked key back.
+// The users and clusters whose keys the broker admits. They are kept in members.toml and not in the store, so
+// that restoring a backup does not bring a revoked key back.
 #pragma once
 
 #include <filesystem>
@@ -21,7 +21,7 @@ struct Member {
   bool operator==(const Member&) const = default;
 };
 
-// Why it cannot be a user's or a cluster's name, if it cannot.
+// Returns a message for the user if `name` is not a valid name for a member with that role.
 std::optional<std::string> find_member_name_error(client::Role role, std::string_view name);
 
 class Members {
@@ -34,7 +34,8 @@ class Members {
   [[nodiscard]] std::string key_of(client::Role role, const std::string& name) const;  // empty if unknown
   [[nodiscard]] std::vector<std::string> clusters() const;
 
-  // Each changes nothing if it says why not. Enrolling the same member with the same key again succeeds.
+  // These return nothing on success, and change nothing if they return a refusal. Enrolling the same member
+  // with the same key a second time succeeds.
   [[nodiscard]] std::optional<client::Refusal> enroll(const client::Enroll& request);
   [[nodiscard]] std::optional<client::Refusal> revoke(const client::Revoke& request);
 

@@ -1,7 +1,7 @@
-// Include Asio through this: in C++20, Boost 1.74 uses std::exchange without including it.
+// Include Asio through this header. In C++20, Boost 1.74 uses std::exchange without including <utility>.
 #pragma once
 
 #include <utility>
-// The order matters.
+// These must come after <utility>.
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>

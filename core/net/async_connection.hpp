@@ -1,4 +1,4 @@
-// An agent's connection to the broker.
+// A connection to the broker that is driven by an event loop. Each agent has one.
 #pragma once
 
 #include <functional>
@@ -15,17 +15,19 @@ class AsyncConnection {
   struct Handlers {
     std::function<void(std::string_view bytes)> on_message;
     Callback after_batch;
-    Callback on_refusal;  // of its key. Nothing more is tried until reconnect()
+    // Called when the broker refuses this side's key. Nothing more is tried until reconnect().
+    Callback on_refusal;
   };
 
   // Throws InputError for a bad URL.
   AsyncConnection(EventLoop& loop, BrokerEndpoint endpoint, Handlers handlers);
   ~AsyncConnection();
 
-  // Queued until there is a connection. False if it was dropped: the queue is full, or it is too large.
+  // Queues the message until there is a connection. Returns false if the message was dropped, because it is
+  // too large or the queue is full.
   bool send(std::string_view bytes);
 
-  // Drops the connection and all that is queued, and dials again. Not from within a handler.
+  // Drops the connection and every queued message, and connects again. Do not call this from a handler.
   void reconnect();
 
  private:

@@ -1,4 +1,4 @@
-// A command's connection to the broker. It blocks, and needs no event loop.
+// A connection to the broker for programs without an event loop, such as the `tutti` command.
 #pragma once
 
 #include <memory>
@@ -13,10 +13,12 @@ namespace tutti::net {
 struct ReceiveResult {
   enum class Kind {
     message,
-    timeout,       // the time ran out, or a signal arrived
-    disconnected,  // the connection was cut and is being made again: repeat what is unanswered. A wrong
-                   // broker key looks like this too
-    key_refused,   // the broker does not know this key
+    timeout,  // the time ran out, or a signal arrived
+    // The connection was cut and is being made again, so repeat any request that is unanswered. A wrong
+    // broker key has this result too.
+    disconnected,
+    // broker key looks like this too
+    key_refused,  // the broker does not know this key
   };
 
   Kind kind = Kind::timeout;
@@ -29,7 +31,8 @@ class BlockingConnection {
   explicit BlockingConnection(const BrokerEndpoint& endpoint);
   ~BlockingConnection();
 
-  // Queued until there is a connection. False if it was dropped: 2048 are queued, or it is too large.
+  // Queues the message until there is a connection. Returns false if the message was dropped, because it is
+  // too large or 2048 messages are already queued.
   bool send(std::string_view bytes);
 
   ReceiveResult receive(Millis timeout);
@@ -39,7 +42,8 @@ class BlockingConnection {
   std::unique_ptr<State> state_;
 };
 
-// Only shakes hands, which disturbs no session of the same key. Nothing if the broker admitted it.
+// Makes a handshake and sends nothing, so that an agent that is running with the same key is not disturbed.
+// Returns nothing if the broker admitted the key.
 std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& endpoint, Millis timeout);
 
 }  // namespace tutti::net

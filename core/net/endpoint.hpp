@@ -1,3 +1,5 @@
+// The broker's address and the keys for connecting to it, as a user's or an agent's
+// configuration file gives them.
 #pragma once
 
 #include <optional>
@@ -9,17 +11,18 @@
 
 namespace tutti::net {
 
-// Why this is neither tcp://HOST:PORT nor ipc://PATH, if it is neither.
+// Returns a message for the user if `url` is neither tcp://HOST:PORT nor ipc://PATH.
 std::optional<std::string> find_url_error(std::string_view url);
 
-// What a peer needs to reach the broker.
+// What a user's program or an agent needs to connect. `broker_key` is the broker's public key, and `keys` are
+// the connecting side's own.
 struct BrokerEndpoint {
   std::string url;
   std::string broker_key;
   KeyPair keys;
 };
 
-// From the keys broker, broker-key and key-file of a user's or an agent's file. Throws InputError.
+// Reads the settings `broker`, `broker-key` and `key-file`. Throws InputError.
 BrokerEndpoint read_broker_endpoint(const Value& file);
 
 }  // namespace tutti::net

@@ -1,4 +1,5 @@
-// CURVE keys. They are written as 64 hexadecimal digits, which unlike Z85 are safe in a shell.
+// The key pairs of ZeroMQ's CURVE encryption, and their files. A key is written as 64 hexadecimal digits,
+// which are safe in a shell, unlike ZeroMQ's own Z85 encoding.
 #pragma once
 
 #include <filesystem>
@@ -15,16 +16,16 @@ struct KeyPair {
 
 KeyPair generate_keys();
 
-// The key in its one spelling (lower case, no space around it), or nothing if the text is not a key.
+// Returns the key in lower case and without surrounding space, or nothing if the text is not a key.
 std::optional<std::string> parse_key(std::string_view text);
 
-// Mode 0600. Throws std::system_error, also if the file exists.
+// Creates the file with mode 0600. Throws std::system_error if that fails or the file exists.
 void write_key_file(const std::filesystem::path& path, const KeyPair& keys);
 
-// Throws InputError, also if others may read the file.
+// Throws InputError if the file holds no key, or if other accounts have access to it.
 KeyPair read_key_file(const std::filesystem::path& path);
 
-// Between a key's text and its 32 bytes.
+// These convert between a key's hexadecimal text and its 32 bytes.
 std::string key_bytes(std::string_view key);
 std::string key_text(std::string_view bytes);
 

@@ -1,4 +1,4 @@
-// A daemon's log: one line an event, on standard error.
+// A daemon's log, written to standard error with one line for each event.
 #pragma once
 
 #include <string>
@@ -14,12 +14,12 @@ constexpr auto words(LogLine::Level) { return word_list("debug", "info", "warnin
 
 struct LogSettings {
   LogFormat format = LogFormat::text;
-  LogLine::Level level = LogLine::Level::info;  // the least that is shown
+  LogLine::Level level = LogLine::Level::info;  // the lowest level that is written
 };
 
 void configure_log(const LogSettings& settings);
 
-// No text can forge a line or reach the terminal as a control sequence.
+// Escapes the text, so that it can neither forge a log line nor send a control sequence to a terminal.
 void write_log(const LogLine& line);
 
 void log_info(std::string text);

@@ -1,7 +1,7 @@
 #include "core/net/loop.hpp"
 
 #include "core/net/asio.hpp"
-// The order matters.
+// These must come after asio.hpp.
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
@@ -30,7 +30,7 @@ struct EventLoop::State {
     });
   }
 
-  asio::io_context context{1};  // one thread runs it, but any may post
+  asio::io_context context{1};  // one thread runs the loop, but any thread may post
   std::list<asio::signal_set> signals;
 };
 
@@ -58,7 +58,7 @@ struct Timer::State : std::enable_shared_from_this<State> {
   State(EventLoop& loop, Callback on_time) : timer(loop.context()), callback(std::move(on_time)) {}
 
   void wait() {
-    // Waits are measured on the steady clock, so look at the wall clock now and then.
+    // Asio waits on the steady clock, so wake now and then to see whether the wall clock has been stepped.
     constexpr Millis max_wait{1000};
     const Instant next_check = std::min(when, wall_clock() + max_wait);
     auto then = [self = shared_from_this(), expected = ++generation](error_code = {}) {
@@ -78,7 +78,7 @@ struct Timer::State : std::enable_shared_from_this<State> {
   asio::steady_timer timer;
   Callback callback;
   Instant when = never;
-  std::uint64_t generation = 0;  // a wait of an earlier round is void
+  std::uint64_t generation = 0;  // a wait that began in an earlier generation is ignored
 };
 
 Timer::Timer(EventLoop& loop, Callback callback)

@@ -1,4 +1,5 @@
-// A daemon's one thread of control. It is Asio's, behind headers that are cheap to include.
+// The event loop that a daemon's one thread runs, with its timers and its watches on descriptors. These wrap
+// Boost.Asio, whose own headers are slow to compile.
 #pragma once
 
 #include <functional>
@@ -14,21 +15,21 @@ namespace tutti::net {
 
 using Callback = std::function<void()>;
 
-// What a daemon gives its state machine, which reaches neither itself.
+// The engine and the ledger read no clock and no random source. Their daemons pass them these values.
 Instant wall_clock();
 std::uint64_t fresh_seed();
 
 class EventLoop {
  public:
-  // From here on, SIGTERM and SIGINT end run(), and SIGPIPE and SIGXFSZ are ignored.
+  // Once a loop exists, SIGTERM and SIGINT end run(), and SIGPIPE and SIGXFSZ are ignored.
   EventLoop();
   ~EventLoop();
 
-  // Until stop() or one of those signals. An exception from a callback leaves through here.
+  // Runs until stop(), SIGTERM or SIGINT. An exception that a callback throws comes out of this call.
   void run();
   void stop();
 
-  // Calls it once whatever is ready now has been handled. Any thread may ask.
+  // Calls `callback` on the loop's thread, after the events that are ready now. Any thread may call post().
   void post(Callback callback);
   void on_signal(int signal, Callback callback);
 
@@ -39,18 +40,19 @@ class EventLoop {
   std::unique_ptr<State> state_;
 };
 
-// Calls back once, at a time on the wall clock, also if that clock is stepped. A callback may destroy its
-// timer.
+// Calls back once at a time on the wall clock, even if that clock is stepped meanwhile. The callback may
+// destroy the timer.
 class Timer {
  public:
   Timer(EventLoop& loop, Callback callback);
   ~Timer();
 
-  // Each replaces the time that was set before. `never` cancels.
+  // Setting a time replaces the time that was set before. Setting `never` cancels the timer.
   void set(Instant when);
   void set_after(Millis delay) { set(wall_clock() + delay); }
 
-  // Calls back after whatever is ready now, and once however often it is asked: the way to step once a batch.
+  // Calls back after the events that are ready now, and only once however often this is called. A daemon uses
+  // this to take one step for a whole batch of events.
   void set_soon() { set(Instant{}); }
 
  private:
@@ -58,7 +60,8 @@ class Timer {
   std::shared_ptr<State> state_;
 };
 
-// Calls back whenever a descriptor, which it does not own, can be read. A callback may destroy its watch.
+// Calls back whenever the descriptor can be read. The watch does not own the descriptor, and the callback may
+// destroy the watch.
 class ReadWatch {
  public:
   ReadWatch(EventLoop& loop, int descriptor, Callback callback);

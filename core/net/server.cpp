@@ -34,7 +34,8 @@ struct CountedMessage {
   std::shared_ptr<Backlog> backlog;
 };
 
-// Bound before the router is: without a handler, ZeroMQ admits every key.
+// ZeroMQ asks this socket whether to admit each key (ZAP, its authentication protocol). The socket must be
+// bound before the router, because ZeroMQ admits every key while there is none.
 zmq::socket_t open_zap_socket(zmq::context_t& context) {
   zmq::socket_t zap_socket = make_socket(context, zmq::socket_type::rep);
   zap_socket.bind("inproc://zeromq.zap.01");
@@ -69,7 +70,8 @@ struct Server::State {
         zap_reader(loop, zap_socket, [this](auto& request) { authenticate(request); }),
         router_reader(loop, router, [this](auto& frames) { deliver(frames); }, handlers.after_batch) {}
 
-  // ZeroMQ RFC 27: version, id, domain, address, routing id, mechanism, key.
+  // Answers a ZAP request (ZeroMQ RFC 27), whose frames are: version, id, domain, address, routing id,
+  // mechanism and key.
   void authenticate(const std::vector<zmq::message_t>& request) {
     const bool curve = request.size() == 7 && request[5].to_string_view() == "CURVE";
     const std::string key = curve ? key_text(request[6].to_string_view()) : "";
@@ -81,7 +83,7 @@ struct Server::State {
   }
 
   void deliver(std::vector<zmq::message_t>& frames) {
-    // Only the body carries the key reliably.
+    // The sender's key is reliably attached only to the body's frame.
     const char* key = zmq_msg_gets(frames.back().handle(), "User-Id");
     if (frames.size() != 2 || key == nullptr) return;
     handlers.on_message({key, frames.front().to_string_view(), frames.back().to_string_view()});

@@ -81,7 +81,7 @@ DealerSocket::DealerSocket(zmq::context_t& context, const BrokerEndpoint& endpoi
   const std::string events = fmt::format("inproc://line-{}", ++sockets_made);
   zmq_socket_monitor(socket.handle(), events.c_str(),
                      ZMQ_EVENT_HANDSHAKE_FAILED_AUTH | ZMQ_EVENT_DISCONNECTED | more_events);
-  monitor.set(zmq::sockopt::rcvhwm, 0);  // or a full queue would block ZeroMQ's own thread
+  monitor.set(zmq::sockopt::rcvhwm, 0);  // unbounded, since a full queue would block ZeroMQ's thread
   monitor.connect(events);
   try {
     socket.connect(endpoint.url);
@@ -91,7 +91,7 @@ DealerSocket::DealerSocket(zmq::context_t& context, const BrokerEndpoint& endpoi
   }
 }
 
-// ZeroMQ's thread would block on an event for a monitor that has gone.
+// Stop monitoring first, or ZeroMQ's thread would block on sending an event to the closed monitor socket.
 DealerSocket::~DealerSocket() { zmq_socket_monitor(socket.handle(), nullptr, 0); }
 
 bool DealerSocket::send(std::string_view bytes) {

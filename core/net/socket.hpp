@@ -1,4 +1,5 @@
-// What this folder's sockets share. Nothing outside it includes this.
+// The ZeroMQ code that Server, AsyncConnection and BlockingConnection share. Only this folder
+// includes this header.
 #pragma once
 
 #include <optional>
@@ -12,14 +13,15 @@
 
 namespace tutti::net {
 
-// With bounded queues and frames, and no lingering. ZMTP heartbeats stay off: together with a full queue they
-// abort libzmq 4.3, so the protocol has its own.
+// Makes a socket with bounded queues and frames, which does not linger when it is closed. ZeroMQ's own
+// heartbeats stay off, because with a full queue they abort libzmq 4.3. Tutti's protocol has its own.
 zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::string_view url = {});
 
-// Would the other side accept a frame of this size? One that it would not cuts the connection unannounced.
+// Whether the other side accepts a frame of this size. On a larger frame it closes the connection
+// without saying why.
 bool fits_in_frame(std::size_t size);
 
-// The frames of the next message, or none if no message waits.
+// Returns the frames of the next message, or no frames if no message is waiting.
 std::vector<zmq::message_t> receive_frames(zmq::socket_t& socket);
 
 // Hands a socket's messages to a callback, a bounded batch at a time.
@@ -29,7 +31,8 @@ class SocketReader {
 
   SocketReader(EventLoop& loop, zmq::socket_t& socket, OnFrames on_frames, Callback after_batch = [] {});
 
-  // ZeroMQ's descriptor signals only changes, and a send may swallow one. So call this after each.
+  // Call this after each send. ZeroMQ's descriptor is edge-triggered, and a send can consume the edge that
+  // announced an incoming message.
   void check_again() { again_.set_soon(); }
 
  private:
@@ -42,7 +45,8 @@ class SocketReader {
   ReadWatch watch_;
 };
 
-// An encrypted connection to the broker, and a socket that tells when its key is refused or it breaks.
+// An encrypted DEALER socket that is connected to the broker, and a monitor socket that reports when the key
+// is refused or the connection is cut.
 struct DealerSocket {
   DealerSocket(zmq::context_t& context, const BrokerEndpoint& endpoint, int more_events = 0);
   DealerSocket(const DealerSocket&) = delete;
@@ -50,7 +54,7 @@ struct DealerSocket {
 
   bool send(std::string_view bytes);
 
-  // Which ZMQ_EVENT a message from `monitor` tells of.
+  // Returns the ZMQ_EVENT constant in a message from `monitor`.
   static int kind_of(const std::vector<zmq::message_t>& event);
 
   zmq::socket_t socket;

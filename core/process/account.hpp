@@ -1,4 +1,4 @@
-// Local accounts, and acting as one.
+// Looks up local UNIX accounts, and lets a daemon that runs as root access files as one of them.
 #pragma once
 
 #include <sys/types.h>
@@ -23,13 +23,14 @@ struct Account {
 std::optional<Account> find_account(const std::string& name);
 std::optional<gid_t> find_group(const std::string& name);
 
-// What a login would start with. Of this process's own variables it has only PATH and LANG.
+// Returns the variables that a login as the account would start with. Only PATH and LANG are copied
+// from this process.
 Variables login_environment(const Account& account);
 
 // This process's environment.
 Variables own_environment();
 
-// While it lives, this thread reaches files with the account's rights and not with root's.
+// While this object exists, the current thread accesses files with the account's rights instead of root's.
 class ActingAs {
  public:
   explicit ActingAs(const Account& account);

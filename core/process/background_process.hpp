@@ -1,4 +1,5 @@
-// What a trial of the programs needs: a folder and processes that go away by themselves.
+// Runs a program in the background for as long as an object exists. `tutti demo` and the tests start
+// their daemons this way.
 #pragma once
 
 #include <sys/types.h>
@@ -14,16 +15,16 @@ namespace tutti {
 
 class BackgroundProcess {
  public:
-  // Its output and errors are appended to `log`. Throws as spawn does.
+  // The program's output and errors are appended to `log`. Throws as spawn() does.
   BackgroundProcess(std::vector<std::string> argv, Variables env, const std::filesystem::path& log);
   BackgroundProcess(const BackgroundProcess&) = delete;
 
-  // SIGTERM, and SIGKILL if that is not enough.
+  // Sends SIGTERM, and SIGKILL if the process is still running five seconds later.
   ~BackgroundProcess();
 
   void signal(int number) const;
 
-  // Its exit code, if it has ended by then.
+  // Returns the exit code, or nothing if the process has not ended within the timeout.
   std::optional<int> wait(Millis timeout);
 
   [[nodiscard]] pid_t pid() const { return pid_; }

@@ -80,14 +80,14 @@ ProcessResult ChildProcess::finish(std::string_view input, const WaitLimit& limi
     }
   }
   result.output = std::move(output_);
-  // The cause comes last.
+  // Keep the end of a long error output, where programs state the cause.
   const off_t written = ::lseek(errors_.get(), 0, SEEK_END);
   ::lseek(errors_.get(), std::max<off_t>(written - static_cast<off_t>(max_error_text), 0), SEEK_SET);
   result.errors = read_up_to(errors_.get(), max_error_text);
   return result;
 }
 
-// A thread that acts as the account would lack its other groups.
+// This starts a process, because a thread under ActingAs would lack the account's supplementary groups.
 bool can_enter(const Account& account, const std::filesystem::path& directory) {
   const Invocation test{.argv = {"/bin/sh", "-c", R"(test -x "$0")", directory}, .account = account};
   try {

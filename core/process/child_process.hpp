@@ -1,4 +1,5 @@
-// Talks to a program under a time-out. These calls block, so a daemon makes them on a thread of their own.
+// Runs a program and exchanges data with it under a timeout. These calls block, so a daemon makes them on
+// a separate thread.
 #pragma once
 
 #include <optional>
@@ -20,24 +21,25 @@ struct WaitLimit {
 };
 
 struct ProcessResult {
-  std::optional<int> exit_code;  // none if it had to be killed, when what it did is unknown
+  // Empty if the process did not end in time and had to be killed. What the process did is then unknown.
+  std::optional<int> exit_code;
   std::string output;
   std::string errors;
 };
 
 class ChildProcess {
  public:
-  // Takes over the command's streams. Throws as spawn does.
+  // Starts the program, with its three streams connected to this object. Throws as spawn() does.
   explicit ChildProcess(Invocation command);
   ChildProcess(const ChildProcess&) = delete;
 
-  // Kills its process group, if it is still running.
+  // Kills the program's process group, if the program is still running.
   ~ChildProcess();
 
-  // Sends a line and returns the next one. Nothing if it ended or took too long.
+  // Sends one line and returns the line that answers it, or nothing if the program ended or took too long.
   std::optional<std::string> ask(const std::string& line, const WaitLimit& limit);
 
-  // Sends all of its input, and waits for its end.
+  // Sends `input`, closes the program's standard input, and waits for the program to end.
   ProcessResult finish(std::string_view input, const WaitLimit& limit);
 
  private:
@@ -52,7 +54,7 @@ class ChildProcess {
   std::string output_;
 };
 
-// Whether a process of that account can pass through to the directory. True if that cannot be tried.
+// Whether a process of the account can reach and enter the directory. Returns true if the test cannot be run.
 bool can_enter(const Account& account, const std::filesystem::path& directory);
 
 }  // namespace tutti

@@ -1,4 +1,5 @@
-// File descriptors, and writing small files safely. Failures throw std::system_error, naming the path.
+// Owns file descriptors, and writes small files so that they survive a crash. Failures throw
+// std::system_error with the path in the message.
 #pragma once
 
 #include <sys/types.h>
@@ -10,7 +11,7 @@
 
 namespace tutti {
 
-// Throws "what: " and the text of errno.
+// Throws std::system_error, whose message is `what` followed by the text of errno.
 [[noreturn]] void throw_errno(const std::string& what);
 
 class Descriptor {
@@ -26,7 +27,7 @@ class Descriptor {
 
   [[nodiscard]] int get() const { return number_; }
 
-  // Leads to the same file without passing through the folders above it.
+  // A path to the open file that works even without access to the folders above the file.
   [[nodiscard]] std::filesystem::path path() const { return "/proc/self/fd/" + std::to_string(number_); }
   explicit operator bool() const { return number_ >= 0; }
 
@@ -34,7 +35,7 @@ class Descriptor {
   int number_ = -1;
 };
 
-// These are closed on exec.
+// The descriptors that Pipe and open_file() make are closed on exec.
 struct Pipe {
   Pipe();
 
@@ -43,16 +44,16 @@ struct Pipe {
 };
 Descriptor open_file(const std::filesystem::path& path, int flags, mode_t mode = 0600);
 
-// False, with errno set, if not all could be written.
+// Returns false, with errno set, if some bytes could not be written.
 bool write_all(int descriptor, std::string_view bytes);
 
-// Up to `limit` bytes, or what there is before the end, an error, or a read that would block.
+// Reads until it has `limit` bytes, or until the end of the file, an error, or a read that would block.
 std::string read_up_to(int descriptor, std::size_t limit);
 
 // Makes a file that must not exist yet, and syncs it.
 void create_file(const std::filesystem::path& path, std::string_view bytes, mode_t mode);
 
-// Readers see the old contents or the new, also after a power cut.
+// Replaces a file atomically: a reader sees the old contents or the new, even after a power cut.
 void replace_file(const std::filesystem::path& path, std::string_view bytes, mode_t mode);
 
 // Renames, and syncs the directory.

@@ -13,13 +13,14 @@
 namespace tutti {
 namespace {
 
-// Empty if the process has gone.
+// Returns an empty string if the process has gone.
 std::string read_proc(const std::string& name) {
   const Descriptor file(::open(("/proc/" + name).c_str(), O_RDONLY | O_CLOEXEC));
   return read_up_to(file.get(), 4096);
 }
 
-// What follows the last `mark`. A process chooses its own name, which comes first.
+// Returns what follows the last `mark`. The last is the safe one, because the text starts with the process's
+// name, which the process can set to anything.
 std::istringstream text_after(const std::string& text, std::string_view mark) {
   const std::size_t at = text.rfind(mark);
   return std::istringstream(at == std::string::npos ? "" : text.substr(at + mark.size()));
@@ -73,7 +74,7 @@ bool handles_signal(pid_t pid, int signal) {
     text_after(status, mask_name) >> std::hex >> mask;
     return (mask >> (member - 1) & 1) != 0;
   };
-  // One that blocks even SIGILL is only passing through a fork.
+  // A process that blocks even SIGILL has blocked every signal for a fork, and is not waiting for this one.
   return holds("\nSigCgt:", signal) || (holds("\nSigBlk:", signal) && !holds("\nSigBlk:", SIGILL));
 }
 

@@ -1,4 +1,4 @@
-// The host's live processes, as /proc lists them.
+// Reads what /proc says about the host's live processes.
 #pragma once
 
 #include <sys/types.h>
@@ -15,27 +15,28 @@ struct ProcessEntry {
   pid_t pid = 0;
   pid_t parent = 0;
   pid_t session = 0;
-  std::string name;  // of its program, cut to 15 bytes
+  std::string name;  // the program's name, cut to 15 bytes
 };
 
 std::vector<ProcessEntry> list_processes();
 
-// Children, their children and so on.
+// Returns the children of `roots`, their children, and so on.
 std::vector<pid_t> descendants_of(std::span<const pid_t> roots, std::span<const ProcessEntry> table);
 
-// The real user of a process, if it is still there.
+// Returns the process's real user id, or nothing if the process has gone.
 std::optional<uid_t> user_of(pid_t pid);
 
-// Does the process handle the signal, or block it so as to wait for it?
+// Whether the process has a handler for the signal, or blocks the signal in order to wait for it.
 bool handles_signal(pid_t pid, int signal);
 
-// A name for the pipe that one of its descriptors is, the same at both ends. Empty for anything else.
+// If that descriptor of the process is a pipe, returns a name that is the same at both of the pipe's ends.
+// Otherwise returns an empty string.
 std::string pipe_of(pid_t pid, int descriptor);
 
-// Differs between hosts, and from one boot to the next.
+// Returns an id that differs between hosts, and from one boot to the next.
 std::string boot_id();
 
-// By its name without "SIG".
+// Looks a signal up by its name without "SIG", such as "TERM".
 std::optional<int> signal_number(std::string_view name);
 
 }  // namespace tutti

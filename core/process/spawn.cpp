@@ -35,7 +35,8 @@ bool switch_account(const Account& account) {
          ::setuid(account.uid) == 0;
 }
 
-// Runs between fork and exec, where nothing may allocate. Returns only if it failed.
+// Runs between fork and exec, where nothing may allocate memory. Returns only on failure, with
+// the step that failed.
 SpawnStep exec_in_child(const Invocation& command, char** argv, char** env, int dev_null) {
   for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
   command.own_session ? ::setsid() : ::setpgid(0, 0);
@@ -67,7 +68,7 @@ std::string describe(SpawnStep step, const Invocation& command) {
   return "cannot run " + command.argv.front();
 }
 
-// With signals blocked, so that none runs this process's handlers in the child.
+// Blocks all signals across the fork, so that none of this process's handlers runs in the child.
 pid_t fork_with_signals_blocked() {
   sigset_t all;
   sigset_t before;

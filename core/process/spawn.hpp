@@ -14,26 +14,26 @@ namespace tutti {
 
 struct Invocation {
   std::vector<std::string> argv;  // the program is looked up in the PATH of `env`, then in this process's
-  Variables env;                  // all that it gets
+  Variables env;                  // the program's whole environment
   std::filesystem::path directory = "/";  // entered before becoming `account`
   std::optional<Account> account;         // needs root, unless it is this process's own
-  bool own_session = false;               // otherwise it leads a process group in this one
+  bool own_session = false;               // otherwise a new process group in this session
 
-  // Descriptors. The streams default to /dev/null.
+  // These are file descriptors. A stream that is left at -1 is connected to /dev/null.
   int input = -1;
   int output = -1;
   int errors = -1;
-  int program = -1;  // to run instead of looking one up
+  int program = -1;  // an open executable to run, instead of looking argv[0] up
 };
 
 // Returns once the program is running, with default signal handling and no other descriptors. Throws
 // std::system_error if it could not be run.
 pid_t spawn(const Invocation& command);
 
-// What a shell would report for a wait status: 128 + N after signal N.
+// Returns the exit code that a shell would report for a wait status, which is 128 + N after signal N.
 int exit_code_of(int wait_status);
 
-// A program that is installed in the same folder as the running one.
+// Returns the path of a program that is installed in the same folder as the running program.
 std::filesystem::path sibling_program(const std::string& name);
 
 }  // namespace tutti

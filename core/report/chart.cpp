@@ -17,7 +17,7 @@ class Grid {
  public:
   Grid(Interval span, int columns) : span_(span), columns_(columns) {}
 
-  // Whatever overlaps the span is at least one column wide.
+  // An interval that overlaps the span gets a bar at least one column wide. Any other gets an empty bar.
   [[nodiscard]] Bar bar(Interval interval, std::string text = {}, std::size_t hue = 0) const {
     if (!interval.overlaps(span_)) return {};
     const int from = std::min(column(interval.start), columns_ - 1);
@@ -59,7 +59,8 @@ class Grid {
   int columns_;
 };
 
-// Each bar takes the first lane with room, and those that find none are counted.
+// Puts each bar in the first row that has room. Bars that fit in no row are only counted, in a last
+// row such as "3 more".
 std::vector<ChartRow> pack_into_rows(std::vector<Bar> bars) {
   std::erase_if(bars, [](const Bar& bar) { return bar.from == bar.to; });
   std::ranges::sort(bars, {}, [](const Bar& bar) { return std::tie(bar.from, bar.hue); });

@@ -1,4 +1,5 @@
-// A timeline laid out on a grid of columns, ready to be drawn in any medium.
+// Lays a timeline out as rows of bars on a grid of columns. The text and the SVG drawings both
+// start from this layout.
 #pragma once
 
 #include <string>
@@ -9,16 +10,16 @@
 namespace tutti::report {
 
 struct Bar {
-  int from = 0;  // columns, half-open
+  int from = 0;  // the first column
   int to = 0;
   std::string text;
-  std::size_t hue = 0;  // the same for all of a job's parts
+  std::size_t hue = 0;  // chooses the colour, and is the same for all of a job's parts
 };
 
 struct ChartRow {
   std::string label;
   std::vector<Bar> bars;       // in order
-  std::vector<double> levels;  // or, for each column, the share of the cluster in use
+  std::vector<double> levels;  // instead of bars: the share of the cluster in use in each column
 };
 
 struct Tick {

@@ -1,4 +1,5 @@
-// What scripts and the status page read. Times are epoch seconds, and what is not known is null.
+// Writes the JSON that `--json` and the status page give. Times are epoch seconds. A value that is not known
+// is null, and so is an empty string.
 #pragma once
 
 #include <fmt/core.h>
@@ -17,7 +18,7 @@ class JsonObject {
   template <class T>
   JsonObject& add(std::string_view name, const T& value);
 
-  // Every field, under its own name.
+  // Adds each member that the type lists in TUTTI_FIELDS, under its wire name.
   template <codec::Structure T>
   JsonObject& add_fields(const T& value) {
     auto name = codec::names_of<T>.begin();
@@ -31,7 +32,7 @@ class JsonObject {
   std::string members_;
 };
 
-// These are shown in another shape than they travel in.
+// The JSON of these types has other keys than their wire format.
 JsonObject to_json_object(const BookingView& booking);
 JsonObject to_json_object(const ClusterView& cluster);
 JsonObject to_json_object(const DrainView& drain);
@@ -41,7 +42,7 @@ JsonObject to_json_object(const QueueView& queue);
 JsonObject to_json_object(const UsageView& usage);
 JsonObject to_json_object(const client::Windows& found);
 
-// Here an empty text is known to be empty.
+// Writes a map such as an environment. An empty value stays "" here, because it is known to be empty.
 std::string json_of_texts(const std::map<std::string, std::string>& texts);
 
 template <class T>

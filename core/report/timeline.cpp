@@ -12,7 +12,7 @@
 namespace tutti::report {
 namespace {
 
-// Labels hold names and numbers, but a name comes from a peer; this is safe in a terminal and in XML.
+// A name in a label comes from a peer, so replace every character that is unsafe in a terminal or in XML.
 std::string label_text(std::string text, std::size_t length) {
   text.resize(std::min(text.size(), length));
   std::ranges::replace_if(
@@ -24,7 +24,7 @@ std::string label_text(std::string text, std::size_t length) {
   return text;
 }
 
-// Part of a job's id would read as another job's.
+// Leaves the label out if the whole job id does not fit, since a shortened id would look like another job's.
 std::string bar_label(const Bar& bar, std::size_t length) {
   return std::min(bar.text.find(' '), bar.text.size()) <= length ? label_text(bar.text, length) : "";
 }

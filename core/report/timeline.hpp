@@ -1,4 +1,4 @@
-// Clusters against time, for a terminal or as SVG.
+// Draws the clusters' bookings against time, as text for a terminal or as SVG.
 #pragma once
 
 #include <string>
@@ -14,15 +14,15 @@ struct Timeline {
   std::vector<ClusterView> clusters;
   std::vector<BookingView> bookings;
   std::vector<LoadView> load;
-  std::vector<Window> windows;  // of a job that is being planned
+  std::vector<Window> windows;  // the windows in which some job could run, if one was given
 
   TUTTI_FIELDS(span, clusters, bookings, load, windows)
 };
 
-// From `start` until just after the last thing that happens.
+// Returns the span from `start` until a little after the last booking or window.
 Interval natural_span(const Timeline& timeline, Time start);
 
-// No line is longer than `width` characters, given at least 40.
+// No line is longer than `width` characters. A width below 40 is taken as 40.
 std::string draw_text(const Timeline& timeline, int width, bool colour);
 
 std::string draw_svg(const Timeline& timeline);

@@ -73,7 +73,7 @@ SqliteStatement& SqliteStatement::bind_number(int parameter, std::int64_t number
 
 bool SqliteStatement::step() {
   if (sqlite3_step(handle_.get()) == SQLITE_ROW) return true;
-  database_.check(sqlite3_reset(handle_.get()));  // which repeats the step's error
+  database_.check(sqlite3_reset(handle_.get()));  // sqlite3_reset() returns the step's error
   return false;
 }
 

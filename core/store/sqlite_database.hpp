@@ -1,4 +1,4 @@
-// The little of SQLite that the store uses. Everything throws StoreError.
+// A thin wrapper around the few SQLite calls that SqliteStore needs. Every failure throws StoreError.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +23,7 @@ class SqliteDatabase {
 
   void execute(const std::string& sql);
 
-  // The first value that a query gives.
+  // Returns the first column of the query's first row, or an empty string if there is no row.
   std::string query_value(const char* sql);
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
@@ -40,12 +40,13 @@ class SqliteStatement {
  public:
   SqliteStatement(SqliteDatabase& database, const char* sql);
 
-  // Parameters count from 1. Bytes must stay as they are until the statement has run.
+  // Parameters count from 1. Text and bytes are not copied, and must stay unchanged until the
+  // statement has run.
   SqliteStatement& bind_text(int parameter, std::string_view text);
   SqliteStatement& bind_bytes(int parameter, std::string_view bytes);
   SqliteStatement& bind_number(int parameter, std::int64_t number);
 
-  // False after the last row, when the statement is ready to run again.
+  // Moves to the next row. Returns false after the last row, and the statement can then be run again.
   bool step();
 
   // Columns count from 0.

@@ -26,7 +26,7 @@ constexpr std::int64_t application_id = 0x54757474;  // "Tutt"
 
 fs::path with_suffix(const fs::path& path, const char* suffix) { return path.string() + suffix; }
 
-// SQLite notices damage to its own structure, but not to what it holds.
+// SQLite notices damage to its own structures but not to the values in them, so each record has a checksum.
 std::int64_t checksum(const Record& record) {
   uLong sum = 0;
   for (const std::string* text : {&record.kind, &record.key, &record.body}) {
@@ -35,7 +35,7 @@ std::int64_t checksum(const Record& record) {
   return static_cast<std::int64_t>(sum);
 }
 
-// Waits a moment, since a daemon that was just killed may not have let go yet.
+// Tries for half a second, since a daemon that was just killed may still hold the lock.
 Descriptor lock_store(const fs::path& path) {
   Descriptor lock = open_file(with_suffix(path, ".lock"), O_RDWR | O_CREAT);
   for (int tries = 0; ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
@@ -49,10 +49,10 @@ Descriptor lock_store(const fs::path& path) {
   return lock;
 }
 
-// Builds a file under another name, so that one with the right name is always whole.
+// Builds the file under a temporary name and then renames it, so that a file at `path` is always complete.
 void create_database_atomically(const fs::path& path, const std::function<void(const fs::path&)>& build) {
   const fs::path draft = with_suffix(path, ".new");
-  std::error_code ignored;  // making the file says what is wrong
+  std::error_code ignored;  // if these fail, create_file() reports the cause
   fs::remove(draft, ignored);
   fs::remove(with_suffix(draft, "-journal"), ignored);
   create_file(draft, "", 0600);
@@ -70,8 +70,8 @@ void create_store(const fs::path& path, std::size_t version) {
   });
 }
 
-// A new or restored file has never had a write-ahead log. One beside it is its predecessor's, and SQLite
-// would apply it all the same.
+// A new or restored database has never had a write-ahead log, so a log beside it was left by the file that it
+// replaced. SQLite would apply that log all the same.
 void remove_stale_wal(const fs::path& path) {
   constexpr std::streamoff journal_kind = 18;  // in SQLite's header: 1 for rollback, 2 for write-ahead
   if (std::ifstream(path, std::ios::binary).seekg(journal_kind).get() != 1) return;
@@ -88,7 +88,7 @@ std::size_t version_of(SqliteDatabase& database) {
   return static_cast<std::size_t>(version);
 }
 
-// Makes the store if need be, and checks it without writing to it. Returns its version.
+// Creates the store if it is missing, and checks it without writing to it. Returns the store's version.
 std::size_t inspect_store(const fs::path& path, std::size_t latest) {
   if (!fs::exists(path)) create_store(path, latest);
   remove_stale_wal(path);

@@ -52,7 +52,8 @@ TestFederation::TestFederation(const FederationOptions& options)
   if (options.start) start();
 }
 
-// The account has to reach the spool and the shepherd, and the build may be in a private folder.
+// Makes the cluster run jobs as the ordinary account. That account must be able to reach the spool and the
+// shepherd, and the build may be in a private folder, so both go in the test's folder.
 void TestFederation::map_users(const std::string& cluster) const {
   const std::string file = "agents/" + cluster + ".toml";
   for (const char* user : {"admin", "alice", "bob"})
@@ -62,7 +63,7 @@ void TestFederation::map_users(const std::string& cluster) const {
   prepend(file, fmt::format("spool = '../{}-spool'\nshepherd = '../tutti-shepherd'", cluster));
 }
 
-// Commands outlive their daemons, so they are stopped first.
+// A job's processes would outlive the daemons, so the jobs that have started are cancelled first.
 TestFederation::~TestFederation() {
   for (const auto& [name, running] : daemons_) running->signal(SIGCONT);
   if (!daemons_.contains("broker") || daemon("broker").wait(Millis{0})) return;

@@ -1,5 +1,5 @@
-// The real programs on loopback, private to one test or benchmark. Whatever goes wrong throws, with the
-// daemons' logs.
+// Runs the real broker, agents and `tutti` command on loopback, in a folder that is private to one test or
+// benchmark. Every failure throws, with the end of each daemon's log in the message.
 #pragma once
 
 #include <filesystem>
@@ -22,13 +22,14 @@ using Words = std::vector<std::string>;
 std::filesystem::path program_path(const std::string& name);
 std::filesystem::path source_path(const std::string& relative);
 
-// PATH, with the built programs first, and the sanitizers' settings.
+// Returns a PATH that has the built programs first, and the sanitizers' settings.
 Variables test_environment();
 
-// Runs it to its end, with `env` laid over test_environment().
+// Runs a program to its end, with test_environment() and the variables in `env`.
 ProcessResult execute(Words argv, const Variables& env = {}, const std::filesystem::path& directory = "/");
 
-// Every Debian system has it. Root would pass some of a site's limits, and Slurm reserves nothing for nobody.
+// An unprivileged account that every Debian system has. Root would be exempt from some of a site's limits,
+// and Slurm makes no reservation for the account `nobody`.
 inline constexpr const char* ordinary_account = "daemon";
 
 struct FederationOptions {
@@ -38,36 +39,39 @@ struct FederationOptions {
   bool start = true;
   std::map<std::string, std::string> agent_settings;  // by cluster: the first lines of its agent's file
   Words mapped;      // clusters where the users' jobs run as the ordinary account, which needs root
-  Millis pause{50};  // between looks at what is awaited
+  Millis pause{50};  // between polls of a condition that is awaited
 };
 
-// Its users are admin, alice and bob. A job's id is handled as the text that `submit` printed.
+// The federation's users are admin, alice and bob. A job's id is passed around as the text that
+// `tutti submit` printed.
 class TestFederation {
  public:
   explicit TestFederation(const FederationOptions& options = {});
   ~TestFederation();
 
-  // What `tutti init` wrote is here: broker.toml, agents/NAME.toml, users/NAME.toml. Commands run here too.
+  // The folder that holds what `tutti init` wrote: broker.toml, agents/NAME.toml and users/NAME.toml.
+  // Commands run in this folder too.
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
   [[nodiscard]] const std::string& address() const { return address_; }
 
-  // A working directory that every account may write to. Its files are "work/NAME" below.
+  // A working directory that every account may write to. To read() and write(), a file in it is "work/NAME".
   [[nodiscard]] std::string work() const { return folder() / "work"; }
 
-  // Files, by their path in the folder. `write` returns the full path.
+  // These name a file by its path within folder(). `write` returns the full path.
   std::string write(const std::string& name, const std::string& text) const;
   [[nodiscard]] std::string read(const std::string& name) const;  // empty if there is none
   void append(const std::string& name, const std::string& text) const;
   void replace(const std::string& name, const std::string& old_text, const std::string& new_text) const;
 
-  // Daemons, by their cluster's name or "broker". Each logs to NAME.log.
+  // These name a daemon by its cluster, or as "broker". Each daemon logs to NAME.log.
   void start();
   void launch(const std::string& name);
   void kill(const std::string& name);
   BackgroundProcess& daemon(const std::string& name) { return *daemons_.at(name); }
   void await_clusters();
 
-  // Commands. `ok` demands success, and returns the output; `report` adds --json.
+  // These run `tutti`. `ok` throws unless the command succeeds, and returns its output. `query_json` runs the
+  // command as admin with --json, and parses the output.
   ProcessResult tutti(Words words, const std::string& user = "alice", Variables env = {});
   std::string ok(const Words& words, const std::string& user = "alice");
   Value query_json(Words words);
@@ -78,7 +82,7 @@ class TestFederation {
   std::string submit(const std::string& text, const std::string& user = "alice");
   std::string state(const std::string& job) { return query_json({"show", job}).at("state").text; }
 
-  // The job, once it is in that state.
+  // Waits until the job is in that state, and returns what `tutti show --json` then says.
   Value await_state(const std::string& job, const std::string& state, Seconds timeout = Seconds{30});
   void until(const std::string& what, const std::function<bool()>& condition,
              Seconds timeout = Seconds{30}) const;

@@ -1,3 +1,4 @@
+// Lets a test check the message that bad input is refused with.
 #pragma once
 
 #include <string>
@@ -6,7 +7,7 @@
 
 namespace tutti::test {
 
-// The text of the InputError that it throws.
+// Returns the message of the InputError that `action` throws, or "(accepted)" if it throws none.
 template <class Action>
 std::string input_error_of(Action action) {
   try {

@@ -1,4 +1,4 @@
-// Headless Chromium, driven over WebDriver on loopback. Whatever goes wrong throws.
+// Drives a headless Chromium over WebDriver, on loopback. Every failure throws.
 #pragma once
 
 #include <string>

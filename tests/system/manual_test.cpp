@@ -1,4 +1,5 @@
-// Keeps the manual, the schema and what is installed true to the programs.
+// Checks the documentation's examples, the job file's schema and the installed files against
+// the real programs.
 #include <regex>
 
 #include "core/formats/file.hpp"
@@ -69,7 +70,7 @@ TEST(Manual, ItsAgentSettingsAreValid) {
   }
 }
 
-// What was typed ends with the last here-document, and the rest is the answer.
+// In each console block, the input ends with the last here-document, and the rest is the expected output.
 TEST(Manual, TheMatchersSessionGivesWhatItShows) {
   const ScratchFolder folder;
   for (const auto& block : fenced_blocks("docs/matcher.md", "console")) {
@@ -103,7 +104,7 @@ TEST(Manual, NamesEveryCommand) {
   }
 }
 
-// Given a word like none that it knows, the reader lists those that it does.
+// Returns the choices that the job reader lists when it is given a word that resembles none of them.
 Words choices_offered(const std::string& job) {
   const auto message = input_error_of([&] { read_job(job, "job", {}); });
   Words choices;

@@ -39,7 +39,7 @@ Descriptor tcp_socket(const char* host, int port, int (*attach)(int, const socka
 
 // One direction of a connection.
 struct DelayedFlow {
-  // False once the sender has gone.
+  // Forwards the bytes whose delay is over. Returns false once the sender has gone.
   bool advance(const Descriptor& from, const Descriptor& to, Millis delay) {
     const auto now = std::chrono::steady_clock::now();
     std::array<char, 65536> block;

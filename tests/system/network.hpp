@@ -1,4 +1,4 @@
-// Two hosts, as network namespaces that vanish with the test.
+// Simulates two hosts with a cable between them, as network namespaces that vanish with the test.
 #pragma once
 
 #include <functional>
@@ -9,7 +9,7 @@
 
 namespace tutti::test {
 
-// While it lives, this thread and what it starts are on the near host.
+// While this object exists, the current thread and the processes that it starts are on the near host.
 class TwoHosts {
  public:
   static constexpr const char* near_address = "10.0.0.1";
@@ -27,8 +27,8 @@ class TwoHosts {
   Descriptor near_;
 };
 
-// Passes each connection on the near host's address to the same port on its loopback, late in both
-// directions.
+// Forwards each connection to the near host's address to the same port on that host's loopback, with a delay
+// in both directions.
 class SlowRelay {
  public:
   SlowRelay(int port, Millis delay);

@@ -1,4 +1,5 @@
-// Each folder of `released` holds the stores of a federation as that version left them.
+// Checks that this version carries on from the stores of earlier releases. Each folder in `released` holds
+// the stores of a federation as that release left them.
 #include "tests/system/system_test.hpp"
 
 namespace tutti::test {

@@ -20,7 +20,7 @@ inline std::int64_t tomorrow(std::int64_t offset = 0) {
   return base + offset;
 }
 
-// One node on alpha and one on beta, as the parts a and b.
+// Returns a job file with the part a on one node of alpha, and the part b on one node of beta.
 inline std::string pair_job(const std::string& command, const std::string& more = "duration: 1m") {
   return fmt::format(
       "{0}\nparts:\n- {{name: a, cluster: alpha, nodes: 1, command: {1}}}\n- {{name: b, cluster: beta, "
@@ -32,7 +32,7 @@ inline std::string tomorrows_job() {
   return pair_job("true", fmt::format("duration: 1h\nstart: {}", tomorrow()));
 }
 
-// One key's text from each item of a JSON list.
+// Returns the text under `key` in each item of a JSON list.
 inline Words column(const Value& list, std::string_view key) {
   Words texts;
   for (const auto& item : list.items) texts.push_back(item.find(key) ? item.at(key).text : "null");

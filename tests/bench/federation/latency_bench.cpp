@@ -1,4 +1,5 @@
-// What users feel, on the real programs: how closely and how soon parts start, and how soon a broker is back.
+// Measures the delays that users notice, on the real programs: how soon and how close together parts start,
+// and how soon a killed broker is back.
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
@@ -39,7 +40,8 @@ double bare_skew(std::int64_t count) {
   return std::ranges::max(clocks) - std::ranges::min(clocks);
 }
 
-// From submission to running is `commit`, then any wait for a whole second, then `launch` of the last part.
+// The time from submission to running has three stages: `commit`, a wait for the next whole second, and the
+// `launch` of the last part.
 void start_together(benchmark::State& state) {
   const auto options = clusters_of(state.range(0), "4x4");
   const TestFederation federation(options);
@@ -75,7 +77,7 @@ BENCHMARK(start_together)
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
 
-// Books what it can for tomorrow, and leaves the rest waiting.
+// Submits jobs for tomorrow. The broker books as many as its policy allows, and the rest stay pending.
 JobSpec fill_queue(client::BrokerClient& broker, const FederationOptions& options, std::int64_t count) {
   auto job = job_on_all(options);
   job.not_before = a_day_ahead();
@@ -83,7 +85,7 @@ JobSpec fill_queue(client::BrokerClient& broker, const FederationOptions& option
   return job;
 }
 
-// From SIGKILL until every agent is back and a new job is accepted.
+// Measures from SIGKILL until every agent has reconnected and a new job is accepted.
 void restart_broker(benchmark::State& state) {
   const auto options = clusters_of(3, "64x4");
   TestFederation federation(options);
@@ -104,7 +106,8 @@ BENCHMARK(restart_broker)
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
 
-// What the page fetches for one update, with every job booked. It includes starting curl.
+// Measures what the status page fetches for one update, with every job booked. The time
+// includes starting curl.
 void update_status_page(benchmark::State& state) {
   const auto address = fmt::format("127.0.0.1:{}", free_loopback_port());
   auto options = clusters_of(3, "64x4");

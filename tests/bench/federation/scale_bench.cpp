@@ -1,4 +1,5 @@
-// How the real programs bear many jobs and many clusters, encrypted and stored on disk.
+// Measures how the real programs cope with many jobs and many clusters, with encryption and with
+// their stores on disk.
 #include <benchmark/benchmark.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -33,7 +34,7 @@ FederationOptions large_clusters(std::int64_t count) {
   return options;
 }
 
-// Each has 1 to 256 nodes on each of three clusters, for 10 minutes to 10 hours.
+// Each job has 1 to 256 nodes on each of three clusters, for 10 minutes to 10 hours.
 std::vector<client::RequestBody> random_jobs(std::int64_t count, std::int64_t clusters) {
   std::mt19937 random(1);
   std::vector<std::int64_t> indices(clusters);
@@ -54,7 +55,7 @@ std::vector<client::RequestBody> random_jobs(std::int64_t count, std::int64_t cl
   return jobs;
 }
 
-// From the first submission until the last job is committed everywhere.
+// Measures from the first submission until the last job is committed on all of its clusters.
 void commit_jobs(benchmark::State& state) {
   const TestFederation federation(large_clusters(state.range(0)));
   client::BrokerClient broker(federation.folder() / "users/alice.toml");
@@ -118,7 +119,7 @@ double bare_fan_out_ms(std::size_t peers, std::size_t rounds) {
   return median_of(samples);
 }
 
-// One part on each cluster, every one of which has about 60 bookings.
+// Measures `tutti windows` for a job with one part on each cluster. Every cluster has about 60 bookings.
 void find_windows(benchmark::State& state) {
   const auto clusters = state.range(0);
   const TestFederation federation(large_clusters(clusters));

@@ -66,8 +66,8 @@ TEST_F(Swf, MayBeGzippedButNotCutShort) {
   EXPECT_THAT(test::input_error_of([&] { read_swf(path_, 4); }), HasSubstr("cut short"));
 }
 
-// The second job needs the whole cluster. The third is over before the first's estimate, and the fourth is
-// not.
+// The second job needs the whole cluster. The third job would end before the first job's estimate, so it can
+// be backfilled, and the fourth would not.
 std::vector<LoggedCluster> four_jobs() {
   return {
       {"a", {4, {{1, 0s, 2, 100s, 80s}, {2, 1s, 4, 50s, 50s}, {3, 2s, 1, 30s, 30s}, {4, 3s, 1, 200s, 20s}}}}};

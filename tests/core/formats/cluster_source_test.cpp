@@ -22,7 +22,7 @@ constexpr std::string_view sample_r =
     R"({"rank":"1","children":{"core":"0-7","gpu":"0"}}],"nodelist":["a[1-2],b"],"properties":{"ib":"1,5"},)"
     R"("starttime":100,"expiration":900}})";
 
-// Its vertices leave out whatever may be left out.
+// The vertices of this graph leave out every key that is optional.
 constexpr std::string_view sample_graph = R"({"nodes": [
   {"id": "0", "metadata": {"type": "cluster", "paths": {"containment": "/c"}}},
   {"id": "1", "metadata": {"type": "node", "rank": 0, "exclusive": true, "paths": {"containment": "/c/n7"}}},

@@ -19,7 +19,7 @@ class Connections : public testing::Test {
  protected:
   Connections() { listen("tcp://127.0.0.1:*"); }
 
-  // It echoes.
+  // Starts a server that echoes every message.
   void listen(const std::string& url) {
     server.emplace(
         loop, url, broker,

@@ -5,7 +5,7 @@
 
 namespace {
 
-// Whatever is accepted must mean the same when it has been passed on.
+// Any message that decodes must come out the same when it is encoded and decoded again.
 template <class Message>
 void try_as(Message (*decode)(std::string_view), std::string_view bytes) {
   std::string again;

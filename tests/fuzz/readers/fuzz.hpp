@@ -1,3 +1,4 @@
+// The entry point that all of the libFuzzer programs share.
 #pragma once
 
 #include <cstddef>
