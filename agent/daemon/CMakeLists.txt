@@ -1,3 +1,5 @@
-tutti_library(tutti_agent PUBLIC tutti_backends tutti_command PRIVATE tutti_flux tutti_ledger tutti_slurm tutti_store)
+tutti_library(tutti_agent
+  PUBLIC tutti_backend_table tutti_spool
+  PRIVATE tutti_batch tutti_ledger tutti_store)
 tutti_program(tutti-agent tutti_agent)
 add_dependencies(tutti-agent tutti-shepherd)

@@ -10,7 +10,7 @@ namespace {
 
 ExitStatus run_agent(const Arguments& arguments) {
   const std::string file = arguments.required("config");
-  Config config = read_config(file);
+  AgentConfig config = read_config(file);
   configure_log(config.log);
   if (arguments.has("doctor")) return print_diagnoses(examine_site(config), arguments.has("json"));
   if (arguments.has("check")) {
@@ -19,7 +19,7 @@ ExitStatus run_agent(const Arguments& arguments) {
     fmt::print("{} is valid\n", file);
     return ExitStatus::done;
   }
-  Daemon(std::move(config)).run();
+  AgentDaemon(std::move(config)).run();
   return ExitStatus::done;
 }
 

@@ -1,3 +1,4 @@
+// The command line of tutti-agent.
 #pragma once
 
 #include "core/command/command.hpp"

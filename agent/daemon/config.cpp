@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "core/formats/cluster_source.hpp"
+#include "agent/backends/table/table.hpp"
 #include "core/formats/toml.hpp"
+#include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
 #include "core/process/spawn.hpp"
@@ -14,37 +15,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Seconds as_span(const Value& value) {
+Seconds as_positive_duration(const Value& value) {
   const Seconds span = as_duration(value);
   if (span <= Seconds{0}) value.fail(value.key + " must be longer than 0s");
   return span;
 }
 
-void read_source(const Value& source, const fs::path& folder, Config& config) {
-  const std::string& text = source.as_text();
-  const std::size_t colon = text.find(':');
-  const std::string kind = colon == std::string::npos ? "" : lower_case(text.substr(0, colon));
-  if (kind != "slurm" && kind != "flux") {
-    config.graph = parsed(
-        source, [&](const std::string& name) { return load_cluster(name, config.ledger.cluster, folder); });
-    return;
-  }
-  config.ledger.backend = kind;
-  config.ledger.address = "{host}";
-  config.site = trimmed(std::string_view(text).substr(colon + 1));
-  if (kind == "flux" || config.site.empty()) return;
-  config.site = (folder / config.site).lexically_normal();
-  if (!fs::is_regular_file(config.site)) source.fail(fmt::format("source: there is no file {}", config.site));
+void read_source(const Value& source, const fs::path& folder, AgentConfig& config) {
+  const BackendDescriptor& backend = backend_for_source(source.as_text());
+  config.backend = &backend;
+  config.ledger.backend = backend.name;
+  config.ledger.address = backend.default_address;
+  parsed(source, [&](const std::string& text) {
+    backend.read_source(text.substr(backend.source_prefix.size()), folder, config);
+  });
 }
 
-void read_site(const Value& file, Config& config) {
+void read_site(const Value& file, AgentConfig& config) {
   LedgerSettings& ledger = config.ledger;
   if (const Value* holds = file.find("holds")) {
     const auto choose = [](const std::string& word) {
       return parse_choice(word, word_list("reservation", "placeholder"));
     };
     if (parsed(*holds, choose) == 1) ledger.guarantee = Guarantee::estimated;
-    if (ledger.guarantee == Guarantee::estimated && config.graph) {
+    if (ledger.guarantee == Guarantee::estimated && !config.backend->has_queue) {
       holds->fail("holds: placeholders wait in the queue of Slurm or Flux, and a local cluster has none");
     }
   }
@@ -59,17 +53,19 @@ void read_site(const Value& file, Config& config) {
       value->fail("address must be a name or an address in quotes, such as \"{host}.example.org\"");
     }
   }
-  if (const Value* value = file.find("idle-limit")) ledger.idle_limit = as_span(*value);
-  if (const Value* value = file.find("poll-interval")) config.poll_interval = as_span(*value);
-  if (const Value* value = file.find("start-early")) config.start_early = as_span(*value);
-  if (const Value* value = file.find("command-timeout")) config.command_timeout = as_span(*value);
+  if (const Value* value = file.find("idle-limit")) ledger.idle_limit = as_positive_duration(*value);
+  if (const Value* value = file.find("poll-interval")) config.poll_interval = as_positive_duration(*value);
+  if (const Value* value = file.find("start-early")) config.start_early = as_positive_duration(*value);
+  if (const Value* value = file.find("command-timeout"))
+    config.command_timeout = as_positive_duration(*value);
   if (const Value* value = file.find("epilog-time")) config.epilog_time = as_duration(*value);
   if (const Value* value = file.find("foresee-limits")) config.foresee_limits = value->as_bool();
   if (const Value* value = file.find("respect-plans")) config.respect_plans = value->as_bool();
 }
 
-// An account that is wrong today may be right tomorrow, so it refuses its user and does not stop the agent.
-std::optional<std::string> objection_to(const std::string& name, bool allow_shared) {
+// Why jobs may not run as this account, if so. An account that is wrong today may be right tomorrow, so the
+// problem only has its user refused, and does not stop the agent.
+std::optional<std::string> account_problem(const std::string& name, bool allow_shared) {
   const std::optional<Account> account = find_account(name);
   if (!account) return fmt::format("there is no account {} here", excerpt(name));
   const bool own = account->uid == ::geteuid();
@@ -88,7 +84,7 @@ void read_users(const Value& file, LedgerSettings& ledger) {
   if (users == nullptr) return;
   for (const Value& user : users->as_map()) {
     ledger.accounts[user.key] = user.as_text();
-    if (auto objection = objection_to(user.as_text(), allow_shared)) ledger.forbidden[user.key] = *objection;
+    if (auto problem = account_problem(user.as_text(), allow_shared)) ledger.forbidden[user.key] = *problem;
   }
 }
 
@@ -96,7 +92,7 @@ SiteLimits read_limits(const Value& table) {
   allow_keys(table, {"nodes", "duration", "lead-time", "partitions"});
   SiteLimits limits;
   if (const Value* value = table.find("nodes")) limits.nodes = value->as_integer(0);
-  if (const Value* value = table.find("duration")) limits.duration = as_span(*value);
+  if (const Value* value = table.find("duration")) limits.duration = as_positive_duration(*value);
   if (const Value* value = table.find("lead-time")) limits.lead_time = as_duration(*value);
   if (const Value* value = table.find("partitions")) {
     limits.partitions = value->as_texts();
@@ -108,7 +104,7 @@ SiteLimits read_limits(const Value& table) {
 
 }  // namespace
 
-Config read_config(const fs::path& path) {
+AgentConfig read_config(const fs::path& path) {
   const Value file = read_toml_file(path);
   if (file.find("name") == nullptr && file.find("source") == nullptr)
     file.fail("this is not an agent's file; `tutti init` and `tutti join` write those in agents/");
@@ -136,7 +132,7 @@ Config read_config(const fs::path& path) {
                     "log-level",
                     "users",
                     "limits"});
-  Config config;
+  AgentConfig config;
   const Value& name = file.at("name");
   if (!is_plain_name(name.as_text())) name.fail("name may hold up to 64 letters, digits, '_' and '-'");
   config.ledger.cluster = name.as_text();
@@ -152,7 +148,7 @@ Config read_config(const fs::path& path) {
   config.state = fs::absolute(as_path(file.at("state"))).lexically_normal();
   config.spool = path_or("spool", config.state / "spool");
   config.shepherd = path_or("shepherd", sibling_program("tutti-shepherd"));
-  if (const Value* value = file.find("log-retention")) config.log_retention = as_span(*value);
+  if (const Value* value = file.find("log-retention")) config.log_retention = as_positive_duration(*value);
   if (const Value* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
   if (const Value* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
   return config;

@@ -1,9 +1,11 @@
-// Drives a ledger: feeds it the broker's frames and the back end's news, then stores, sends and orders.
+// The agent's event loop. It feeds the ledger the broker's frames and the back end's events. After each step
+// of the ledger it writes to the store first, and only then sends frames and gives the back end its commands.
 #pragma once
 
 #include <memory>
 
 #include "agent/backends/backend.hpp"
+#include "agent/backends/spool/spool_channel.hpp"
 #include "agent/daemon/config.hpp"
 #include "agent/ledger/ledger.hpp"
 #include "core/net/async_connection.hpp"
@@ -11,15 +13,15 @@
 
 namespace tutti::agent {
 
-class Daemon final : Listener {
+class AgentDaemon final : BackendListener {
  public:
-  explicit Daemon(Config config);
+  explicit AgentDaemon(AgentConfig config);
 
-  // Until SIGTERM or SIGINT. Parts go on running. Throws if the store fails.
+  // Runs until SIGTERM or SIGINT, after which parts go on running. Throws if the store fails.
   void run();
 
  private:
-  void on_event(BackendEvent news) override;
+  void on_event(BackendEvent event) override;
   void on_site_view(SiteView view) override;
   void on_site_confirmed() override;
   void on_site_unreachable(std::string why) override;
@@ -29,21 +31,22 @@ class Daemon final : Listener {
   void redial();
   void expire_logs();
 
-  // The same trouble is logged once a minute at most.
-  void complain(const std::string& text);
+  // Logs a warning, unless it repeats the last one within a minute.
+  void warn_once_a_minute(const std::string& text);
 
-  Config config_;
+  AgentConfig config_;
   net::EventLoop loop_;
   std::unique_ptr<Store> store_;
   Spool spool_;
+  SpoolChannel channel_;
   Ledger ledger_;
-  net::Timer stepper_;
-  net::Timer housekeeper_;
+  net::Timer step_timer_;
+  net::Timer log_expiry_timer_;
   net::AsyncConnection broker_;
   std::unique_ptr<Backend> backend_;
-  bool refused_ = false;  // on the present connection
-  std::string complaint_;
-  Instant complained_{};
+  bool refused_ = false;  // the broker refused this agent's key on the present connection
+  std::string last_warning_;
+  Instant last_warning_at_{};
 };
 
 }  // namespace tutti::agent

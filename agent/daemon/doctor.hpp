@@ -1,4 +1,4 @@
-// Checks a site before its first job. It can run beside the site's agent.
+// `tutti doctor` for an agent: checks a site before its first job. It can run beside the site's agent.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,7 @@
 
 namespace tutti::agent {
 
-// On Slurm and Flux it runs one short job, as the first mapped account.
-std::vector<Diagnosis> examine_site(const Config& config);
+// At a site with a batch system this runs one short job, as the first mapped account.
+std::vector<Diagnosis> examine_site(const AgentConfig& config);
 
 }  // namespace tutti::agent

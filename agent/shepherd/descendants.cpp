@@ -38,7 +38,7 @@ Descendants sort_descendants(int signal, std::string_view launcher, const std::s
       if (spared.contains(process.pid)) continue;
       if (!launcher.empty() && process.name == launcher) {
         sorted.launchers.push_back(process.pid);
-        // Under an MPI launcher its tasks are that one's daemons, which the signal would kill.
+        // Beneath an MPI launcher, the site launcher's tasks are MPI's daemons, which the signal would kill.
         sorted.has_site_tasks |= !branch.under_mpi;
         continue;
       }

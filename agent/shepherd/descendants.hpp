@@ -1,4 +1,4 @@
-// This process's descendants, sorted by how a signal reaches them.
+// Sorts this process's descendants by how a signal should reach each of them.
 #pragma once
 
 #include <sys/types.h>
@@ -12,15 +12,16 @@ namespace tutti::agent {
 struct Descendants {
   std::vector<pid_t> direct;     // to be sent the signal
   std::vector<pid_t> indirect;   // beneath an MPI launcher that passes it on, or bound to end with another
-  std::vector<pid_t> launchers;  // the site's, which would kill their tasks or signal them twice
-  bool has_site_tasks = false;   // some launcher's tasks must get it through the site
+  std::vector<pid_t> launchers;  // such as srun, which would kill their tasks or signal them twice
+  bool has_site_tasks = false;   // some launcher has tasks, which only the batch system can signal
 };
 
-// Leaves out the `spared` and what descends from them, or from a process named `launcher`.
+// Leaves out the `spared` processes and their descendants, and the descendants of any process
+// whose name is `launcher`.
 Descendants sort_descendants(int signal, std::string_view launcher, const std::set<pid_t>& spared);
 
-// Makes indirect those, like `tee`, that the signal would kill while one that outlives it still writes to
-// them.
+// Moves filters such as `tee` from `direct` to `indirect`. The signal would kill them while a process that
+// handles it is still writing to them.
 void spare_filters(Descendants& found, int signal);
 
 void signal_each(const std::vector<pid_t>& processes, int signal);

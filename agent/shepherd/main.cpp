@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "agent/shepherd/node.hpp"
+#include "agent/shepherd/node_shepherd.hpp"
 #include "agent/shepherd/retry.hpp"
 #include "agent/shepherd/shepherd.hpp"
 

@@ -4,7 +4,7 @@
 
 namespace tutti::agent {
 
-bool is_passing(std::error_code error) {
+bool is_transient_error(std::error_code error) {
   switch (error.value()) {
     case ENOENT:
     case EACCES:
@@ -26,10 +26,10 @@ bool is_passing(std::error_code error) {
   }
 }
 
-// Even a refusal can come once from a file server that is restarting.
-Seconds patience_for(std::error_code error) {
+// Even an error that looks permanent, such as EACCES, can come once from a file server that is restarting.
+Seconds retry_period_for(std::error_code error) {
   if (error == std::errc::no_such_file_or_directory) return Seconds{0};
-  return Seconds{is_passing(error) ? 600 : 1};
+  return Seconds{is_transient_error(error) ? 600 : 1};
 }
 
 }  // namespace tutti::agent

@@ -1,4 +1,4 @@
-// A shared file system fails now and then, and a moment later does not.
+// Retries calls on a shared file system, which fails now and then and works again a moment later.
 #pragma once
 
 #include <algorithm>
@@ -9,20 +9,21 @@
 
 namespace tutti::agent {
 
-// Is it one that a file server in trouble gives, such as ESTALE or EIO?
-bool is_passing(std::error_code error);
+// Whether the error is one that a file server in trouble gives, such as ESTALE or EIO.
+bool is_transient_error(std::error_code error);
 
-// For how long a call on the spool may go on failing like this before that is believed.
-Seconds patience_for(std::error_code error);
+// For how long a call that fails with this error is tried again before the failure is believed.
+Seconds retry_period_for(std::error_code error);
 
-// Calls again while it throws std::system_error, until the patience for that error, or `longest`, is used up.
+// Repeats the call while it throws std::system_error, for that error's retry period but at most `longest`.
 template <class Call>
 auto retrying(Call call, Seconds longest = Seconds{60}) {
   for (const auto began = std::chrono::steady_clock::now();; std::this_thread::sleep_for(Millis{50})) {
     try {
       return call();
     } catch (const std::system_error& error) {
-      if (std::chrono::steady_clock::now() - began >= std::min(patience_for(error.code()), longest)) throw;
+      if (std::chrono::steady_clock::now() - began >= std::min(retry_period_for(error.code()), longest))
+        throw;
     }
   }
 }

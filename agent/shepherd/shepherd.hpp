@@ -1,40 +1,40 @@
-// Runs one part: reports ready, waits for its cue, claims the part, enforces its end and saves the outcome.
-// It needs nothing of the agent meanwhile, so a part outlives every daemon.
+// Runs one part: reports ready, waits for the start signal, claims the part, runs its command, enforces its
+// end and saves the outcome. It needs nothing of the agent meanwhile, so a part outlives every daemon.
 #pragma once
 
-#include "agent/shepherd/events.hpp"
-#include "agent/shepherd/folder.hpp"
-#include "agent/shepherd/node.hpp"
-#include "agent/shepherd/output.hpp"
-#include "agent/shepherd/payload.hpp"
+#include "agent/shepherd/event_waiter.hpp"
+#include "agent/shepherd/node_shepherd.hpp"
+#include "agent/shepherd/part_folder.hpp"
+#include "agent/shepherd/part_output.hpp"
+#include "agent/shepherd/part_processes.hpp"
 
 namespace tutti::agent {
 
 class Shepherd {
  public:
-  // For the folder that this process is in. Throws if it is not a part's, or is another account's.
+  // The part's folder is the current directory. Throws if that is no part's folder, or is another account's.
   Shepherd();
 
-  // Returns the exit status for the site's scheduler to record.
+  // Returns the exit status for the batch system to record.
   int run();
 
  private:
   bool pass_barrier();
-  bool await_cue();
-  Outcome perform();
+  bool await_start_signal();
+  Outcome run_part();
   void start_command();
-  Outcome await_verdict();
+  Outcome await_outcome();
   void stop_everything();
   void warn_if_due();
   void send_warning(const std::string& signal);
   [[nodiscard]] Instant warning_time() const;
   [[nodiscard]] std::optional<int> exit_code();
 
-  // Why the part must not go on, if it must not.
+  // The outcome with which the part must be stopped now. Nothing if it may go on.
   [[nodiscard]] std::optional<Outcome> reason_to_stop() const;
   [[nodiscard]] Seconds grace() const;
 
-  // Sleeps until then or until something happens, and takes in what did.
+  // Sleeps until then or until something happens. Relays output, and reads the folder again if that is due.
   void wait(Instant until);
   void read_folder();
   void check_folder();
@@ -43,18 +43,19 @@ class Shepherd {
   int leave(const Outcome& outcome);
 
   PartFolder folder_{"."};
-  LaunchSpec plan_;
-  Output output_;
-  Payload payload_;
+  LaunchSpec spec_;
+  PartOutput output_;
+  PartProcesses processes_;
   std::optional<NodeChannel> nodes_;  // once node shepherds have been launched
-  Descriptor bell_;
-  Events events_;
-  Control control_;
+  Descriptor wake_pipe_;
+  EventWaiter events_;
+  PartControl control_;
   Instant next_reading_{};
   Instant stale_since_ = never;
   bool abandoned_ = false;  // the folder is gone
-  std::optional<Began> unsaved_start_;
-  std::optional<int> failed_copy_;  // its exit code
+  std::optional<StartNote> unsaved_start_;
+  std::optional<int> failed_copy_;  // the exit code of the first copy to fail on any node
+  // The end for which the warning signal has been sent.
   std::optional<Time> warned_of_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "core/formats/cluster_source.hpp"
 #include "core/formats/toml.hpp"
+#include "core/model/text.hpp"
 #include "core/net/endpoint.hpp"
 #include "core/process/files.hpp"
 
@@ -56,18 +57,26 @@ void check_member_name(Role role, const std::string& name) {
   if (const auto problem = find_member_name_error(role, name)) throw InputError(*problem);
 }
 
-bool is_live(const std::string& source) {
-  return source.starts_with("slurm:") || source.starts_with("flux:");
+// The form of source, such as "slurm:PATH", that has this source's prefix. Empty for a local cluster. The
+// build collects the forms from the agent's back ends.
+std::string_view live_source_form(const std::string& source) {
+  for (const std::string_view form : split(TUTTI_SOURCE_FORMS, ' ')) {
+    if (source.starts_with(form.substr(0, form.find(':') + 1))) return form;
+  }
+  return {};
 }
+
+bool is_live(const std::string& source) { return !live_source_form(source).empty(); }
 
 // A path is made absolute, since the agent's file is somewhere else.
 std::string checked_source(const NewCluster& cluster) {
   const auto& source = cluster.source;
-  if (source.starts_with("slurm:") && source != "slurm:") {
-    const auto path = fs::absolute(source.substr(6));
+  const std::string prefix = source.substr(0, source.find(':') + 1);
+  if (live_source_form(source).ends_with(":PATH") && source != prefix) {
+    const auto path = fs::absolute(source.substr(prefix.size()));
     if (!exists(path))
       throw InputError(fmt::format("cluster {}: there is no {}", cluster.name, path.string()));
-    return "slurm:" + path.string();
+    return prefix + path.string();
   }
   if (is_live(source)) return source;
   if (!cluster.holds.empty())

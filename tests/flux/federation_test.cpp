@@ -10,11 +10,11 @@ namespace tutti::test {
 namespace {
 
 TEST(FluxFederation, OneJobSpansFluxSlurmAndALocalCluster) {
-  for (const auto& obstacle : {FluxInstance::obstacle(), SlurmCluster::obstacle()}) {
-    if (obstacle) GTEST_SKIP() << *obstacle;
+  for (const auto& skip_reason : {FluxInstance::skip_reason(), TestSlurmCluster::skip_reason()}) {
+    if (skip_reason) GTEST_SKIP() << *skip_reason;
   }
   const FluxInstance north;
-  const SlurmCluster east;
+  const TestSlurmCluster east;
   TestFederation federation(
       {.clusters = {{"north", north.source()}, {"east", east.source()}, {"alpha", "1x1"}}});
   EXPECT_THAT(federation.ok({"doctor", "agents/north.toml"}),
@@ -29,7 +29,7 @@ TEST(FluxFederation, OneJobSpansFluxSlurmAndALocalCluster) {
 }
 
 TEST(FluxFederation, WindowsFollowTheQueuesAndAgreeWithFluxionAndAJobKeepsItsQueueAndBank) {
-  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  if (const auto skip_reason = FluxInstance::skip_reason()) GTEST_SKIP() << *skip_reason;
   const FluxInstance north(R"(
 [policy.jobspec.defaults.system]
 queue = "batch"
@@ -76,7 +76,7 @@ config = [{hosts = "n[0-1]", cores = "0-3"}]
 )";
 
 TEST(FluxFederation, AJobspecFromAnotherInstanceStaysInsideItsPartAndGetsItsSignal) {
-  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  if (const auto skip_reason = FluxInstance::skip_reason()) GTEST_SKIP() << *skip_reason;
   const FluxInstance north(four_cores_a_node);
   TestFederation federation({.clusters = {{"north", north.source()}}});
   const std::string jobspec =
@@ -93,7 +93,7 @@ TEST(FluxFederation, AJobspecFromAnotherInstanceStaysInsideItsPartAndGetsItsSign
 }
 
 TEST(FluxFederation, PartsShareNodesCoreByCoreOnceAStoppedQueueHasStarted) {
-  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  if (const auto skip_reason = FluxInstance::skip_reason()) GTEST_SKIP() << *skip_reason;
   const FluxInstance north(four_cores_a_node);
   north.run({"queue", "stop"});
   TestFederation federation({.clusters = {{"north", north.source()}}});
@@ -108,7 +108,7 @@ parts: [{name: a, cores: 3, command: 'true'}, {name: b, cores: 3, command: 'true
 }
 
 TEST(FluxFederation, ABookingMovesOffADrainedNodeAndAnUrgentJobPreemptsAnExtendedOne) {
-  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  if (const auto skip_reason = FluxInstance::skip_reason()) GTEST_SKIP() << *skip_reason;
   const FluxInstance north;
   TestFederation federation({.clusters = {{"north", north.source()}},
                              .policy = "[policy.preemption]\ndelay = '0s'\ngrace = '1s'\n"});

@@ -1,7 +1,7 @@
 // What tasks in a real Flux instance get when their part is warned and stopped, and what Flux records.
 #include <csignal>
 
-#include "agent/backends/batch/batch.hpp"
+#include "agent/backends/batch/batch_backend.hpp"
 #include "agent/backends/flux/flux.hpp"
 #include "tests/sites/flux_instance.hpp"
 #include "tests/sites/signals_fixture.hpp"
@@ -12,22 +12,21 @@ namespace {
 class FluxSignals : public test::SignalsFixture {
  protected:
   void SetUp() override {
-    if (const auto obstacle = test::FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+    if (const auto skip_reason = test::FluxInstance::skip_reason()) GTEST_SKIP() << *skip_reason;
     flux.emplace();
-    rig.emplace([this](const Surroundings& surroundings, const std::filesystem::path& shepherd) {
+    harness.emplace([this](const BackendContext& context, const std::filesystem::path& shepherd) {
       BatchSettings settings{.overhead = flux_overhead, .poll_interval = Seconds{1}};
       settings.reserve = false;
-      return make_batch_backend(surroundings, make_flux({flux->uri(), surroundings.spool.tag(), shepherd}),
-                                settings);
+      return make_batch_backend(context, make_flux({flux->uri(), context.marks.tag(), shepherd}), settings);
     });
   }
 
-  void TearDown() override { rig.reset(); }
+  void TearDown() override { harness.reset(); }
 
   // With no agent, which would cancel the job by itself.
   std::string recorded_result() {
-    rig->kill();
-    rig->until("the job to end", [&] { return flux->run({"jobs", "-no", "{state}", id}) == "INACTIVE"; });
+    harness->kill();
+    harness->until("the job to end", [&] { return flux->run({"jobs", "-no", "{state}", id}) == "INACTIVE"; });
     return flux->run({"jobs", "-no", "{result}", id});
   }
 
@@ -57,7 +56,7 @@ TEST_F(FluxSignals, TimeoutAndTeeAroundFluxRunCostNoGrace) {
   warn_both();
   EXPECT_EQ(stop().ending, Ending::stopped);
   expect_both_warned_once_and_saved();
-  EXPECT_THAT(rig->log(booked), testing::HasSubstr("goodbye\ngoodbye\n"));
+  EXPECT_THAT(harness->log(booked), testing::HasSubstr("goodbye\ngoodbye\n"));
 }
 
 TEST_F(FluxSignals, TasksThatOutstayTheirGraceAreKilled) {

@@ -8,7 +8,7 @@ class SlurmAccounts : public SlurmSite {
  protected:
   void SetUp() override {
     SlurmSite::SetUp();
-    if (!IsSkipped()) slurm.emplace(SlurmShape{.accounting = true});
+    if (!IsSkipped()) slurm.emplace(SlurmClusterOptions{.accounting = true});
   }
 
   // Once Slurm has recorded the end of the job's part.

@@ -19,8 +19,8 @@ class SlurmAllocation : public SlurmSite {
     federation->ok({"update", job, "--duration", "5m"});
   }
 
-  void expect_two_parts_of_two_cores_to_run(const SlurmShape& shape) {
-    slurm.emplace(shape);
+  void expect_two_parts_of_two_cores_to_run(const SlurmClusterOptions& options) {
+    slurm.emplace(options);
     federate();
     const std::string job = submit(job_of("1m", "cores: 2, command: printenv SLURM_NTASKS") +
                                    "  - {name: b, cluster: east, cores: 2, command: 'true', workdir: /}\n");
@@ -38,19 +38,19 @@ TEST_F(SlurmAllocation, SmallJobsMoveUpAsThoseBeforeThemEnd) {
 }
 
 TEST_F(SlurmAllocation, MaxNodes1024IsNotReadAs1) {
-  slurm.emplace(SlurmShape{.partition = "MaxNodes=1024"});
+  slurm.emplace(SlurmClusterOptions{.partition = "MaxNodes=1024"});
   federate();
   reach(submit(job_of("1m", "nodes: 2, command: 'true'")), "completed");
 }
 
 TEST_F(SlurmAllocation, NoUpdatePassesMaxTime) {
-  slurm.emplace(SlurmShape{.partition = "MaxTime=10"});
+  slurm.emplace(SlurmClusterOptions{.partition = "MaxTime=10"});
   federate();
   expect_no_update_past_10_minutes();
 }
 
 TEST_F(SlurmAllocation, NoUpdatePassesMaxWall) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("qos", "normal", "MaxWall=10");
   federate();
   expect_no_update_past_10_minutes();
@@ -58,7 +58,7 @@ TEST_F(SlurmAllocation, NoUpdatePassesMaxWall) {
 
 // The node's 4 CPUs have 10 minutes between them.
 TEST_F(SlurmAllocation, SmallUpdatesDoNotAddUpPastABudget) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("account", "physics", "GrpTRESMins=cpu=40");
   federate();
   const std::string job = submit(job_of("2m", "nodes: 1, command: sleep 600"));
@@ -68,7 +68,7 @@ TEST_F(SlurmAllocation, SmallUpdatesDoNotAddUpPastABudget) {
 }
 
 TEST_F(SlurmAllocation, ARefusedUpdateLeavesNoPartExtended) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("account", "physics", "GrpTRESRunMins=cpu=80");
   federate();
   const std::string job = submit(job_of("3m", "nodes: 1, command: sleep 600") +
@@ -81,8 +81,8 @@ TEST_F(SlurmAllocation, ARefusedUpdateLeavesNoPartExtended) {
 
 // The next booking's reservation opens before this job's limit.
 TEST_F(SlurmAllocation, BackfillDoesNotShortenAJobThatAnotherFollows) {
-  slurm.emplace(
-      SlurmShape{.nodes = 1, .settings = {{"SchedulerParameters", "bf_interval=1,sched_interval=-1"}}});
+  slurm.emplace(SlurmClusterOptions{
+      .nodes = 1, .settings = {{"SchedulerParameters", "bf_interval=1,sched_interval=-1"}}});
   federate();
   const std::string job = submit(job_of("148s", "nodes: 1, command: sleep 600"));
   reach(submit(job_of("10m", "nodes: 1, command: 'true'")), "reserved");
@@ -100,27 +100,27 @@ TEST_F(SlurmAllocation, PartsShareNoNodeOfAnExclusivePartition) {
 }
 
 TEST_F(SlurmAllocation, CoresAreSpreadUnderMaxCpusPerNode) {
-  slurm.emplace(SlurmShape{.partition = "MaxCPUsPerNode=2"});
+  slurm.emplace(SlurmClusterOptions{.partition = "MaxCPUsPerNode=2"});
   federate();
   expect_first_try(submit(job_of("1m", "cores: 4, command: 'true'")));
 }
 
 TEST_F(SlurmAllocation, CoresRunWhereTheirDefaultMemoryIsMoreThanTheNodeHas) {
-  slurm.emplace(
-      SlurmShape{.partition = "DefMemPerCPU=400", .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
+  slurm.emplace(SlurmClusterOptions{.partition = "DefMemPerCPU=400",
+                                    .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
   federate();
   expect_first_try(submit(job_of("1m", "cores: 4, command: 'true'")));
 }
 
 TEST_F(SlurmAllocation, WholeNodesRunUnderMaxMemPerNode) {
-  slurm.emplace(SlurmShape{.partition = "MaxMemPerNode=800 DefMemPerNode=800",
-                           .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
+  slurm.emplace(SlurmClusterOptions{.partition = "MaxMemPerNode=800 DefMemPerNode=800",
+                                    .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
   federate();
   expect_first_try(submit(job_of("1m", "nodes: 1, command: 'true'")));
 }
 
 TEST_F(SlurmAllocation, ACoreComesWithBothItsThreads) {
-  slurm.emplace(SlurmShape{.node = "CoresPerSocket=8 ThreadsPerCore=2"});
+  slurm.emplace(SlurmClusterOptions{.node = "CoresPerSocket=8 ThreadsPerCore=2"});
   federate();
   EXPECT_EQ(output_of(submit(job_of("1m", "cores: 4, command: printenv SLURM_CPUS_ON_NODE"))), "8");
 }
@@ -136,7 +136,7 @@ TEST_F(SlurmAllocation, AJobDoesNotInheritTheAgentsResourceLimits) {
 
 // The lowest two nodes are under different switches.
 TEST_F(SlurmAllocation, APartsNodesShareASwitch) {
-  slurm.emplace(SlurmShape{
+  slurm.emplace(SlurmClusterOptions{
       .nodes = 3,
       .settings = {{"TopologyPlugin", "topology/tree"}},
       .files = {{"topology.conf", "SwitchName=left Nodes=east1\nSwitchName=right Nodes=east[2-3]\n"}}});

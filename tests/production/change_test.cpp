@@ -24,7 +24,7 @@ TEST_F(SlurmChange, ALaterMaintenanceMovesABooking) {
 }
 
 TEST_F(SlurmChange, RemovingAnotherNodeLeavesABookingAlone) {
-  slurm.emplace(SlurmShape{.nodes = 3});
+  slurm.emplace(SlurmClusterOptions{.nodes = 3});
   federate();
   const std::string job = submit(job_of("1m", "nodes: 1, hosts: east2, command: 'true'", "start: +45s"));
   const std::string booked = native_id_of(reach(job, "reserved"));

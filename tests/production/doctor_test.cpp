@@ -18,7 +18,7 @@ class SlurmDoctor : public SlurmSite {
 };
 
 TEST_F(SlurmDoctor, JudgesTheVersionTheAssociationsAndTheLimits) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   federate();
   EXPECT_THAT(findings(0), testing::IsSupersetOf({"version ok", "associations ok", "limits ok"}));
   remove_association();

@@ -21,14 +21,14 @@ class SlurmRefusal : public SlurmSite {
 };
 
 TEST_F(SlurmRefusal, AUserWithNoAssociation) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   remove_association();
   federate();
   EXPECT_THAT(refusal_of(job_of("1m", one_node)), HasSubstr("association"));
 }
 
 TEST_F(SlurmRefusal, AnUnknownAccountOrQos) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   federate();
   EXPECT_THAT(refusal_of(job_of("1m", "nodes: 1, account: alchemy, command: 'true'")), HasSubstr("alchemy"));
   EXPECT_THAT(refusal_of(job_of("1m", "nodes: 1, qos: golden, command: 'true'")), HasSubstr("golden"));
@@ -37,7 +37,7 @@ TEST_F(SlurmRefusal, AnUnknownAccountOrQos) {
 }
 
 TEST_F(SlurmRefusal, AJobOverTheLimitsOfItsQos) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("qos", "normal", "MaxWall=10");
   modify("qos", "normal", "MaxTRES=node=1");
   federate();
@@ -47,7 +47,7 @@ TEST_F(SlurmRefusal, AJobOverTheLimitsOfItsQos) {
 }
 
 TEST_F(SlurmRefusal, AJobOverTheLimitsOfItsAssociation) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("account", "physics", "MaxWall=10");
   modify("user", ordinary_account, "MaxTRES=cpu=4");
   federate();
@@ -56,7 +56,7 @@ TEST_F(SlurmRefusal, AJobOverTheLimitsOfItsAssociation) {
 }
 
 TEST_F(SlurmRefusal, PartsThatAreOverALimitOnlyTogether) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   slurm->run({"sacctmgr", "-i", "modify", "qos", "normal", "set", "MaxJobsPerUser=1"});
   federate();
   EXPECT_THAT(
@@ -65,7 +65,7 @@ TEST_F(SlurmRefusal, PartsThatAreOverALimitOnlyTogether) {
 }
 
 TEST_F(SlurmRefusal, CoresThatNeedMoreNodesTogetherThanAGroupMayHave) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("qos", "normal", "GrpTRES=node=1");
   federate();
   const auto pair_of = [&](const std::string& cores) {
@@ -77,7 +77,7 @@ TEST_F(SlurmRefusal, CoresThatNeedMoreNodesTogetherThanAGroupMayHave) {
 }
 
 TEST_F(SlurmRefusal, StagesWithNoTimeForTheEpilogBetweenThem) {
-  slurm.emplace(SlurmShape{.scripts = {{"Epilog", "sleep 20"}}});
+  slurm.emplace(SlurmClusterOptions{.scripts = {{"Epilog", "sleep 20"}}});
   federate();
   const auto stages = [&](const std::string& offset) {
     return job_of("10m", "nodes: 2, duration: 1m, command: 'true'") +
@@ -88,20 +88,20 @@ TEST_F(SlurmRefusal, StagesWithNoTimeForTheEpilogBetweenThem) {
 }
 
 TEST_F(SlurmRefusal, AJobOfExactlyMaxTimeIsToldWhatWouldFit) {
-  slurm.emplace(SlurmShape{.partition = "MaxTime=5"});
+  slurm.emplace(SlurmClusterOptions{.partition = "MaxTime=5"});
   federate();
   expect_advice_that_works("5m");
 }
 
 TEST_F(SlurmRefusal, FewerNodesThanMinNodes) {
-  slurm.emplace(SlurmShape{.partition = "MinNodes=2"});
+  slurm.emplace(SlurmClusterOptions{.partition = "MinNodes=2"});
   federate();
   EXPECT_THAT(refusal_of(job_of("1m", one_node)), HasSubstr("PartitionNodeLimit"));
   reach(submit(job_of("1m", two_nodes)), "reserved");
 }
 
 TEST_F(SlurmRefusal, AnAccountThatThePartitionDoesNotAllow) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   slurm->run({"sacctmgr", "-i", "add", "account", "chemistry"});
   slurm->run({"scontrol", "update", "PartitionName=main", "AllowAccounts=chemistry"});
   federate();
@@ -109,15 +109,15 @@ TEST_F(SlurmRefusal, AnAccountThatThePartitionDoesNotAllow) {
 }
 
 TEST_F(SlurmRefusal, MoreMemoryThanMaxMemPerNode) {
-  slurm.emplace(SlurmShape{.partition = "MaxMemPerNode=800 DefMemPerNode=800",
-                           .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
+  slurm.emplace(SlurmClusterOptions{.partition = "MaxMemPerNode=800 DefMemPerNode=800",
+                                    .settings = {{"SelectTypeParameters", "CR_Core_Memory"}}});
   federate();
   EXPECT_THAT(refusal_of(job_of("1m", "nodes: 1, memory-per-node: 900M, command: 'true'")),
               HasSubstr("MaxMemPer"));
 }
 
 TEST_F(SlurmRefusal, MoreCoresThanCoreSpecCountLeaves) {
-  slurm.emplace(SlurmShape{.nodes = 1, .node = "CoreSpecCount=1"});
+  slurm.emplace(SlurmClusterOptions{.nodes = 1, .node = "CoreSpecCount=1"});
   federate();
   EXPECT_THAT(refusal_of(job_of("1m", "cores: 4, command: 'true'")), HasSubstr("core"));
   expect_first_try(submit(job_of("1m", "cores: 3, command: 'true'")));

@@ -7,12 +7,13 @@ namespace {
 using SlurmSetback = SlurmSite;
 
 TEST_F(SlurmSetback, AJobThatNeverStartsShowsSlurmsReasonAndFailsAfterMaxMisses) {
-  slurm.emplace(SlurmShape{.node = "Gres=gpu:old:2",
-                           .last_node = "Gres=gpu:new:2",
-                           .files = {{"gres.conf",
-                                      "NodeName=east1 Name=gpu Type=old File={folder}/gpu[0-1]\n"
-                                      "NodeName=east2 Name=gpu Type=new File={folder}/gpu[0-1]\n"}}});
-  federate(hasty, "[policy.scheduler]\nmax-misses = 2\n");
+  slurm.emplace(
+      SlurmClusterOptions{.node = "Gres=gpu:old:2",
+                          .last_node = "Gres=gpu:new:2",
+                          .files = {{"gres.conf",
+                                     "NodeName=east1 Name=gpu Type=old File={folder}/gpu[0-1]\n"
+                                     "NodeName=east2 Name=gpu Type=new File={folder}/gpu[0-1]\n"}}});
+  federate(quick_agent_settings, "[policy.scheduler]\nmax-misses = 2\n");
   federation->write("new.sbatch", "#!/bin/sh\n#SBATCH -N1 --gres=gpu:new:1\ntrue\n");
   const Value failed = reach(submit(coupled_job_of("1m", "script: new.sbatch, hosts: east1")), "failed");
   EXPECT_EQ(failed.at("reason_code").text, "site-refused");
@@ -22,8 +23,8 @@ TEST_F(SlurmSetback, AJobThatNeverStartsShowsSlurmsReasonAndFailsAfterMaxMisses)
 }
 
 TEST_F(SlurmSetback, ADrainedPartitionIsOutlasted) {
-  slurm.emplace(SlurmShape{.partition = "State=DRAIN"});
-  federate(hasty, "[policy.scheduler]\nmax-misses = 1\n");
+  slurm.emplace(SlurmClusterOptions{.partition = "State=DRAIN"});
+  federate(quick_agent_settings, "[policy.scheduler]\nmax-misses = 1\n");
   const std::string job = submit(job_of("1m", "nodes: 1, command: 'true'"));
   await_reason(job, "partition");
   slurm->run({"scontrol", "update", "PartitionName=main", "State=UP"});
@@ -31,11 +32,11 @@ TEST_F(SlurmSetback, ADrainedPartitionIsOutlasted) {
 }
 
 TEST_F(SlurmSetback, GrpSubmitJobsIsOutlasted) {
-  slurm.emplace(SlurmShape{.accounting = true});
+  slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("account", "physics", "GrpSubmitJobs=1");
   const std::string other = slurm->run({"setpriv", "--reuid", ordinary_account, "--regid", ordinary_account,
                                         "--clear-groups", "sbatch", "--parsable", "--hold", "--wrap=true"});
-  federate(hasty, "[policy.scheduler]\nmax-misses = 1\n");
+  federate(quick_agent_settings, "[policy.scheduler]\nmax-misses = 1\n");
   const std::string job = submit(job_of("1m", "nodes: 1, command: 'true'"));
   until("the limit to be met",
         [&] { return history_of(show(job)).find("AssocGrpSubmitJobsLimit") != std::string::npos; });

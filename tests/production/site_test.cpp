@@ -30,11 +30,11 @@ std::string SiteTest::refusal_of(const std::string& text) {
 }
 
 Value SiteTest::reach(const std::string& job, const std::string& state) {
-  return federation->await_state(job, state, patience);
+  return federation->await_state(job, state, wait_limit);
 }
 
 void SiteTest::until(const std::string& what, const std::function<bool()>& condition) {
-  federation->until(what, condition, patience);
+  federation->until(what, condition, wait_limit);
 }
 
 void SiteTest::await_reason(const std::string& job, const std::string& words) {
@@ -68,8 +68,8 @@ void SiteTest::federate(const std::string& source, FederationOptions blueprint) 
 }
 
 void SlurmSite::SetUp() {
-  for (const auto& obstacle : {SlurmAccounting::obstacle(), SlurmCluster::obstacle()}) {
-    if (obstacle) GTEST_SKIP() << *obstacle;
+  for (const auto& skip_reason : {SlurmDbd::skip_reason(), TestSlurmCluster::skip_reason()}) {
+    if (skip_reason) GTEST_SKIP() << *skip_reason;
   }
 }
 
@@ -97,7 +97,7 @@ std::string SlurmSite::run_local_job(Words options, const std::string& script) {
 }
 
 void FluxSite::SetUp() {
-  if (const auto obstacle = FluxInstance::obstacle()) GTEST_SKIP() << *obstacle;
+  if (const auto skip_reason = FluxInstance::skip_reason()) GTEST_SKIP() << *skip_reason;
 }
 
 // A part's own instance takes seconds of CPU to come up, and other tests share the host.

@@ -14,12 +14,12 @@ using testing::HasSubstr;
 using testing::Not;
 
 // Only a broken run waits this long.
-inline constexpr Seconds patience{300};
+inline constexpr Seconds wait_limit{300};
 
 // Agent settings for a test that is not about starting on time.
-inline constexpr const char* hasty = "start-early = '8s'\npoll-interval = '2s'\n";
+inline constexpr const char* quick_agent_settings = "start-early = '8s'\npoll-interval = '2s'\n";
 
-// What the site calls the job's first part.
+// The batch system's id for the job's first part.
 inline std::string native_id_of(const Value& job) { return job.at("parts").items.at(0).at("native_id").text; }
 
 // The site is called east. Beside it is alpha, a local cluster that is always ready.
@@ -43,7 +43,7 @@ class SiteTest : public testing::Test {
   void until(const std::string& what, const std::function<bool()>& condition);
   void await_reason(const std::string& job, const std::string& words);
 
-  // It completes, and on the booking that it had.
+  // Expects the job to complete on the booking that it had, without being planned again.
   void expect_first_try(const std::string& job);
 
   // The log of a job's part on east, trimmed, once the job has completed.
@@ -51,7 +51,7 @@ class SiteTest : public testing::Test {
 
   void federate(const std::string& source, FederationOptions blueprint);
 
-  std::optional<SlurmCluster> slurm;
+  std::optional<TestSlurmCluster> slurm;
   std::optional<FluxInstance> flux;
   std::optional<TestFederation> federation;
 };
@@ -61,13 +61,13 @@ class SlurmSite : public SiteTest {
  protected:
   void SetUp() override;
 
-  void federate(const std::string& agent_settings = hasty, const std::string& policy = "");
+  void federate(const std::string& agent_settings = quick_agent_settings, const std::string& policy = "");
 
-  // `sacctmgr modify`, once the controller has heard of the change.
+  // Runs `sacctmgr modify`, and waits until the controller has heard of the change.
   void modify(const std::string& kind, const std::string& name, const std::string& setting);
   void remove_association();
 
-  // One of the site's own jobs, once its script has begun. Returns its id.
+  // Submits one of the site's own jobs, and waits until its script has begun. Returns its id.
   std::string run_local_job(Words options, const std::string& script);
 };
 

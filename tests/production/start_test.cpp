@@ -13,8 +13,10 @@ using SlurmStart = SlurmSite;
 
 // The cancellation tempts the booking to move up, onto a node that is still completing.
 TEST_F(SlurmStart, BehindAStubbornLocalJobAndItsEpilog) {
-  slurm.emplace(SlurmShape{
-      .nodes = 1, .brisk = false, .settings = {{"KillWait", ""}}, .scripts = {{"Epilog", "sleep 20"}}});
+  slurm.emplace(SlurmClusterOptions{.nodes = 1,
+                                    .fast_scheduling = false,
+                                    .settings = {{"KillWait", ""}},
+                                    .scripts = {{"Epilog", "sleep 20"}}});
   const std::string local = run_local_job({"--exclusive", "--time=60"}, "trap '' TERM; sleep 600");
   federate(default_settings);
   const std::string job = submit(coupled_job_of("1m", "nodes: 1, command: 'true'"));
@@ -25,7 +27,7 @@ TEST_F(SlurmStart, BehindAStubbornLocalJobAndItsEpilog) {
 
 // The second one's reservation opens at once, while the first one's lasts.
 TEST_F(SlurmStart, CloseBehindAnotherBookingOnItsNode) {
-  slurm.emplace(SlurmShape{.nodes = 1, .brisk = false, .settings = {{"KillWait", ""}}});
+  slurm.emplace(SlurmClusterOptions{.nodes = 1, .fast_scheduling = false, .settings = {{"KillWait", ""}}});
   federate(default_settings);
   const std::string first = submit(job_of("10s", "nodes: 1, command: sleep 8"));
   reach(first, "running");
@@ -35,11 +37,11 @@ TEST_F(SlurmStart, CloseBehindAnotherBookingOnItsNode) {
 }
 
 TEST_F(SlurmStart, OnAPoweredDownNodeAndNoOtherIsWoken) {
-  slurm.emplace(
-      SlurmShape{.nodes = 3,
-                 .brisk = false,
-                 .settings = {{"SuspendTime", "3600"}, {"SuspendTimeout", "1"}, {"ResumeTimeout", "90"}},
-                 .scripts = {{"SuspendProgram", "true"}, {"ResumeProgram", "echo $1 >>woken"}}});
+  slurm.emplace(SlurmClusterOptions{
+      .nodes = 3,
+      .fast_scheduling = false,
+      .settings = {{"SuspendTime", "3600"}, {"SuspendTimeout", "1"}, {"ResumeTimeout", "90"}},
+      .scripts = {{"SuspendProgram", "true"}, {"ResumeProgram", "echo $1 >>woken"}}});
   slurm->run({"scontrol", "update", "NodeName=east[1-3]", "State=POWER_DOWN"});
   slurm->await("power saving", [&] { return slurm->run({"sinfo", "-h", "-pmain", "-o%t"}) == "idle~"; });
   for (const char* node : {"east1", "east2", "east3"}) slurm->switch_off(node);
@@ -58,7 +60,7 @@ TEST_F(SlurmStart, OnAPoweredDownNodeAndNoOtherIsWoken) {
 // Nothing makes Slurm look at its queue between the stages. Its backfill does so every 30 s, which might
 // suit one later stage by luck, but not all three.
 TEST_F(SlurmStart, OfEveryLaterStage) {
-  slurm.emplace(SlurmShape{.nodes = 1, .brisk = false});
+  slurm.emplace(SlurmClusterOptions{.nodes = 1, .fast_scheduling = false});
   federate(default_settings);
   expect_first_try(submit(R"(duration: 130s
 parts:

@@ -1,1 +1,1 @@
-tutti_library(tutti_test_sites PUBLIC tutti_batch tutti_test_federation)
+tutti_library(tutti_test_sites PUBLIC tutti_batch tutti_spool tutti_test_federation)

@@ -10,13 +10,13 @@
 namespace tutti::test {
 namespace {
 
-// Tells the URI, and lasts until the file that holds it is removed.
+// Writes the instance's URI to a file, and runs until that file is removed.
 constexpr const char* initial_program =
     R"(echo "$FLUX_URI" >"$1.new"; mv "$1.new" "$1"; while test -e "$1"; do sleep 0.2; done)";
 
 }  // namespace
 
-std::optional<std::string> FluxInstance::obstacle() {
+std::optional<std::string> FluxInstance::skip_reason() {
   if (execute({"sh", "-c", "command -v flux"}).exit_code != 0) return "flux is not on PATH";
   return {};
 }

@@ -10,8 +10,8 @@ namespace tutti::test {
 
 class FluxInstance {
  public:
-  // Why none can be started here, if so.
-  static std::optional<std::string> obstacle();
+  // Why no instance can be started on this host. Nothing if one can.
+  static std::optional<std::string> skip_reason();
 
   // `config` is TOML, added to a backfilling queue policy. `options` go to `flux start`.
   explicit FluxInstance(const std::string& config = "", Words options = {});
@@ -20,23 +20,23 @@ class FluxInstance {
   [[nodiscard]] const std::string& uri() const { return uri_; }
   [[nodiscard]] std::string source() const { return "flux:" + uri_; }
 
-  // As an agent on another node than the first sees it.
+  // The `source` of an agent that runs on another node than the first.
   [[nodiscard]] std::string source_on_rank_1() const {
     return "flux:" + run({"exec", "--rank=1", "flux", "getattr", "local-uri"});
   }
 
-  // It comes back at the same URI, and knows its jobs again unless it has lost its state.
+  // The instance comes back at the same URI, and knows its jobs again unless it has lost its state.
   void stop();
   void start();
   void lose_state() const;
 
-  // With flux-core's own scheduler.
+  // Replaces Fluxion with flux-core's own simple scheduler.
   void replace_fluxion() const;
 
-  // `flux` with these words. Returns its output, trimmed; throws if it fails.
+  // Runs `flux` with these arguments. Returns its output, trimmed, and throws if it fails.
   std::string run(Words words) const;
 
-  // Of the instance's first broker.
+  // The process id of the instance's first broker.
   [[nodiscard]] pid_t pid() const { return std::stoi(run({"getattr", "broker.pid"})); }
 
  private:

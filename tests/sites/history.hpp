@@ -7,13 +7,13 @@
 
 namespace tutti::test {
 
-// One line an event: the seconds since submission, the state and the text.
+// One line for each event: the seconds since submission, the state and the text.
 std::string history_of(const Value& job);
 
-// Whether it was planned again after it had been booked. A move is not a setback.
+// Whether the job was planned again after it had been booked. A move does not count.
 bool had_a_setback(const Value& job);
 
-// Whether it came to a barrier and did not run from there.
+// Whether the job came to a barrier and did not run from there.
 bool missed_a_start(const Value& job);
 
 }  // namespace tutti::test

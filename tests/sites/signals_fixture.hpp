@@ -8,7 +8,7 @@
 #include "core/model/text.hpp"
 #include "core/process/files.hpp"
 #include "core/process/process_table.hpp"
-#include "tests/sites/rig.hpp"
+#include "tests/sites/backend_harness.hpp"
 
 namespace tutti::test {
 
@@ -16,43 +16,43 @@ class SignalsFixture : public testing::Test {
  protected:
   // The command can run `sh task`, which saves its work on SIGTERM, or `sh deaf`, which ignores it.
   void start(const std::string& command, bool per_node = false, const std::string& warning = "USR1") {
-    replace_file(rig->folder() / "task", R"(trap 'echo warned >>said' USR1
+    replace_file(harness->folder() / "task", R"(trap 'echo warned >>said' USR1
 trap 'echo terminated >>said; left=15' TERM
 echo up >>said
 until test "$left" = 0; do sleep 0.1 & wait; test "$left" && left=$((left - 1)); done
 echo goodbye
 echo saved >>said)",
                  0644);
-    replace_file(rig->folder() / "deaf", "trap '' TERM; echo $$ >>pids; echo up >>said; exec sleep 600",
+    replace_file(harness->folder() / "deaf", "trap '' TERM; echo $$ >>pids; echo up >>said; exec sleep 600",
                  0644);
-    replace_file(rig->folder() / "said", "", 0644);
-    std::filesystem::permissions(rig->folder() / "said", static_cast<std::filesystem::perms>(0666));
+    replace_file(harness->folder() / "said", "", 0644);
+    std::filesystem::permissions(harness->folder() / "said", static_cast<std::filesystem::perms>(0666));
     prepare(command, per_node);
-    StartSignal cue = Rig::cue_for(booked);
-    cue.end = this_second() + Seconds{3600};
-    cue.grace = Seconds{30};
-    cue.warning = {warning, Seconds{600}};
-    rig->order(booked, agent::command::Start{0, cue});
+    StartSignal start_signal = BackendHarness::start_signal_for(booked);
+    start_signal.end = this_second() + Seconds{3600};
+    start_signal.grace = Seconds{30};
+    start_signal.warning = {warning, Seconds{600}};
+    harness->send(booked, agent::command::Start{0, start_signal});
   }
 
   void prepare(const std::string& command, bool per_node = false) {
     agent::BookedPart part = shell_part(command, this_second(), "", "0-1");
     part.launch.per_node = per_node;
-    booked = rig->book({part}, account);
-    rig->order(booked, agent::command::Secure{});
-    id = rig->await<agent::event::Secured>(booked).native_ids.at(0);
-    rig->bring_to_barrier(booked);
+    booked = harness->book({part}, account);
+    harness->send(booked, agent::command::Secure{});
+    id = harness->await<agent::event::Secured>(booked).native_ids.at(0);
+    harness->bring_to_barrier(booked);
   }
 
   // Brings the end forward, and with it the warning.
   void end_in(Seconds span) {
     auto retimed = std::make_shared<agent::BookingSpec>(*booked);
     retimed->parts[0].interval.end = this_second() + span;
-    rig->order(retimed, agent::command::Retime{});
+    harness->send(retimed, agent::command::Retime{});
   }
 
   [[nodiscard]] std::vector<std::string> lines_of(const std::string& name) const {
-    const std::string text = read_up_to(open_file(rig->folder() / name, 0).get(), 4096);
+    const std::string text = read_up_to(open_file(harness->folder() / name, 0).get(), 4096);
     const auto lines = split(trimmed(text), '\n');
     return {lines.begin(), lines.end()};
   }
@@ -62,13 +62,13 @@ echo saved >>said)",
   }
 
   void await_both(const std::string& word) {
-    rig->until("both tasks to say " + word, [&] { return times_said(word) >= 2; });
+    harness->until("both tasks to say " + word, [&] { return times_said(word) >= 2; });
   }
 
-  Outcome ending() { return rig->await<agent::event::Ended>(booked).outcome; }
+  Outcome ending() { return harness->await<agent::event::Ended>(booked).outcome; }
 
   Outcome stop(Seconds grace = Seconds{30}) {
-    rig->order(booked, agent::command::Stop{0, grace});
+    harness->send(booked, agent::command::Stop{0, grace});
     return ending();
   }
 
@@ -76,12 +76,12 @@ echo saved >>said)",
     await_both("up");
     end_in(Seconds{60});
     await_both("warned");
-    rig->pass(Millis{1200});  // a second warning would have come
+    harness->pass(Millis{1200});  // a second warning would have come
   }
 
   void expect_both_warned_once_and_saved() const {
     for (const char* word : {"warned", "terminated", "saved"})
-      EXPECT_EQ(times_said(word), 2) << word << '\n' << rig->log(booked);
+      EXPECT_EQ(times_said(word), 2) << word << '\n' << harness->log(booked);
   }
 
   void expect_deaf_tasks_killed() {
@@ -97,10 +97,10 @@ echo saved >>said)",
     EXPECT_THAT(lines_of("said"), testing::ElementsAre("up", "terminated", "saved"));
   }
 
-  std::optional<Rig> rig;
+  std::optional<BackendHarness> harness;
   std::string account;
-  Booked booked;
-  std::string id;  // the site's
+  BookingPtr booked;
+  std::string id;  // the batch system's id for the part's job
 };
 
 }  // namespace tutti::test

@@ -4,26 +4,26 @@
 #include <optional>
 #include <string>
 
-#include "tests/sites/slurm_accounting.hpp"
 #include "tests/sites/slurm_conf.hpp"
+#include "tests/sites/slurm_dbd.hpp"
 #include "tests/sites/slurm_folder.hpp"
 
 namespace tutti::test {
 
 // Each node has 4 cores, 2 GPUs and 1000 MB, and the last has the feature `big`. The partitions are `main`
 // and `short`, whose limit is 10 minutes. The controller lives in a far time zone.
-class SlurmCluster {
+class TestSlurmCluster {
  public:
-  // Why none can be started here, if so.
-  static std::optional<std::string> obstacle();
+  // Why no cluster can be started on this host. Nothing if one can.
+  static std::optional<std::string> skip_reason();
 
-  explicit SlurmCluster(SlurmShape shape = {});
-  ~SlurmCluster();
+  explicit TestSlurmCluster(SlurmClusterOptions options = {});
+  ~TestSlurmCluster();
 
   [[nodiscard]] std::string conf() const { return folder_.file("slurm.conf"); }
   [[nodiscard]] std::string source() const { return "slurm:" + conf(); }
 
-  // One of Slurm's commands, with times in epoch seconds. Returns its output, trimmed; throws if it fails.
+  // Runs one of Slurm's commands, with times in epoch seconds. Returns its output, trimmed, or throws.
   std::string run(const Words& command) const { return folder_.run(command); }
 
   // A file beside slurm.conf, such as `log` or one that a script wrote. Empty if there is none.
@@ -38,7 +38,7 @@ class SlurmCluster {
 
   BackgroundProcess& controller() { return *controller_; }
 
-  // Kills it, and starts one that remembers nothing.
+  // Kills the controller, and starts one that remembers nothing.
   void replace_controller();
 
   // What a site's power saving does to a node.
@@ -50,9 +50,9 @@ class SlurmCluster {
   void start_nodes();
   void kill_steps() const;
 
-  SlurmShape shape_;
+  SlurmClusterOptions options_;
   SlurmFolder folder_;
-  std::optional<SlurmAccounting> accounting_;
+  std::optional<SlurmDbd> accounting_;
   std::unique_ptr<BackgroundProcess> controller_;
   std::map<std::string, std::unique_ptr<BackgroundProcess>> nodes_;
 };

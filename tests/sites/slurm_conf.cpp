@@ -13,15 +13,15 @@ namespace tutti::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Settings = std::map<std::string, std::string>;
+using SlurmSettings = std::map<std::string, std::string>;
 
 std::string output_of(const Words& command) { return std::string(trimmed(execute(command).output)); }
 
 std::string own_host() { return output_of({"hostname", "-s"}); }
 
-Settings usual_settings(const SlurmShape& shape, const fs::path& folder) {
+SlurmSettings usual_settings(const SlurmClusterOptions& options, const fs::path& folder) {
   const std::string user = ::getpwuid(::geteuid())->pw_name;
-  return {{"ClusterName", shape.name},
+  return {{"ClusterName", options.name},
           {"SlurmctldHost", fmt::format("{}({})", own_host(), own_address())},
           {"SlurmctldPort", std::to_string(free_loopback_port())},
           {"CommunicationParameters", "NoInAddrAny,NoCtldInAddrAny"},
@@ -41,13 +41,14 @@ Settings usual_settings(const SlurmShape& shape, const fs::path& folder) {
           {"SelectType", "select/cons_tres"},
           {"SelectTypeParameters", "CR_Core"},
           {"GresTypes", "gpu"},
-          {"SchedulerParameters", shape.brisk ? "sched_interval=1,bf_interval=1,batch_sched_delay=0" : ""}};
+          {"SchedulerParameters",
+           options.fast_scheduling ? "sched_interval=1,bf_interval=1,batch_sched_delay=0" : ""}};
 }
 
-std::string setting_lines(const SlurmShape& shape, const fs::path& folder) {
-  Settings settings = shape.settings;
-  for (const auto& [name, script] : shape.scripts) settings[name] = folder / name;
-  settings.merge(usual_settings(shape, folder));
+std::string setting_lines(const SlurmClusterOptions& options, const fs::path& folder) {
+  SlurmSettings settings = options.settings;
+  for (const auto& [name, script] : options.scripts) settings[name] = folder / name;
+  settings.merge(usual_settings(options, folder));
   std::string text;
   for (const auto& [name, value] : settings) {
     if (!value.empty()) text += fmt::format("{}={}\n", name, value);
@@ -55,7 +56,7 @@ std::string setting_lines(const SlurmShape& shape, const fs::path& folder) {
   return text;
 }
 
-// Their addresses are on loopback too, where a real node's port leads nowhere.
+// The absent nodes' addresses are on loopback too, where a real node's port leads nowhere.
 std::string absent_node_lines(int count, int port) {
   constexpr int subnet = 250;
   std::string text;
@@ -67,35 +68,35 @@ std::string absent_node_lines(int count, int port) {
   return text;
 }
 
-// With no NodeHostname, since a Slurm that was built for one slurmd a host drops nodes that share one.
-std::string node_lines(const SlurmShape& shape) {
+// NodeHostname is not set, since a Slurm that was built for one slurmd a host drops nodes that share one.
+std::string node_lines(const SlurmClusterOptions& options) {
   std::string text =
       "NodeName=DEFAULT Sockets=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=1000 Gres=gpu:2\n";
-  if (!shape.node.empty()) text += "NodeName=DEFAULT " + shape.node + '\n';
+  if (!options.node.empty()) text += "NodeName=DEFAULT " + options.node + '\n';
   const std::string address = own_address();
   int port = 0;
-  for (int node = 1; node <= shape.nodes; ++node) {
+  for (int node = 1; node <= options.nodes; ++node) {
     port = free_loopback_port();
-    text += fmt::format("NodeName={}{} NodeAddr={} Port={}{}\n", shape.name, node, address, port,
-                        node == shape.nodes ? " Features=big " + shape.last_node : "");
+    text += fmt::format("NodeName={}{} NodeAddr={} Port={}{}\n", options.name, node, address, port,
+                        node == options.nodes ? " Features=big " + options.last_node : "");
   }
-  return text + absent_node_lines(shape.absent_nodes, port);
+  return text + absent_node_lines(options.absent_nodes, port);
 }
 
-std::string partition_lines(const SlurmShape& shape) {
+std::string partition_lines(const SlurmClusterOptions& options) {
   return fmt::format(
       "PartitionName=main Nodes=ALL Default=YES {}\nPartitionName=short Nodes=ALL MaxTime=10\n",
-      shape.partition);
+      options.partition);
 }
 
-void write_files(const SlurmShape& shape, const fs::path& folder) {
-  Settings files = shape.files;
+void write_files(const SlurmClusterOptions& options, const fs::path& folder) {
+  SlurmSettings files = options.files;
   files.insert({{"gpu0", ""}, {"gpu1", ""}, {"gres.conf", "Name=gpu File={folder}/gpu[0-1]\n"}});
   // Newer releases would otherwise ask systemd for a scope.
   if (slurm_release(folder / "slurm.conf") >= 24) files.emplace("cgroup.conf", "CgroupPlugin=disabled\n");
   for (const auto& [name, text] : files)
     create_file(folder / name, fmt::format(fmt::runtime(text), fmt::arg("folder", folder.string())), 0644);
-  for (const auto& [name, script] : shape.scripts) {
+  for (const auto& [name, script] : options.scripts) {
     create_file(folder / name,
                 fmt::format("#!/bin/bash\nPATH=/usr/bin:/bin\ncd '{}'\n{}\n", folder.string(), script), 0755);
   }
@@ -113,11 +114,12 @@ int slurm_release(const fs::path& conf) {
   return std::stoi(version.substr(version.find(' ')));
 }
 
-void write_slurm_conf(const SlurmShape& shape, const fs::path& folder) {
-  create_file(folder / "slurm.conf",
-              setting_lines(shape, folder) + node_lines(shape) + partition_lines(shape) + shape.lines + '\n',
-              0644);
-  write_files(shape, folder);
+void write_slurm_conf(const SlurmClusterOptions& options, const fs::path& folder) {
+  create_file(
+      folder / "slurm.conf",
+      setting_lines(options, folder) + node_lines(options) + partition_lines(options) + options.lines + '\n',
+      0644);
+  write_files(options, folder);
 }
 
 }  // namespace tutti::test

@@ -7,12 +7,12 @@
 
 namespace tutti::test {
 
-struct SlurmShape {
+struct SlurmClusterOptions {
   std::string name = "east";  // its nodes are east1, east2...
   int nodes = 2;
-  bool brisk = true;        // false for Slurm's own scheduling intervals
-  bool accounting = false;  // a slurmdbd, whose associations and limits are enforced
-  int absent_nodes = 0;     // further nodes, whose slurmds never start
+  bool fast_scheduling = true;  // false for Slurm's own scheduling intervals
+  bool accounting = false;      // a slurmdbd, whose associations and limits are enforced
+  int absent_nodes = 0;         // further nodes, whose slurmds never start
 
   std::string node;       // settings of every node, such as "CoreSpecCount=1"
   std::string last_node;  // further settings of the last
@@ -27,10 +27,10 @@ struct SlurmShape {
 // Slurm's daemons listen on whatever the host's name resolves to.
 std::string own_address();
 
-// The year in its version, such as 22.
+// The year in the installed Slurm's version, such as 22.
 int slurm_release(const std::filesystem::path& conf);
 
 // Writes slurm.conf and all that belongs beside it.
-void write_slurm_conf(const SlurmShape& shape, const std::filesystem::path& folder);
+void write_slurm_conf(const SlurmClusterOptions& options, const std::filesystem::path& folder);
 
 }  // namespace tutti::test

@@ -1,3 +1,4 @@
+// Finds the processes of a test cluster's job steps, so that none outlives its test.
 #pragma once
 
 #include <sys/types.h>

@@ -15,7 +15,7 @@ using testing::HasSubstr;
 class SlurmFederation : public testing::Test {
  protected:
   void SetUp() override {
-    if (const auto obstacle = SlurmCluster::obstacle()) GTEST_SKIP() << *obstacle;
+    if (const auto skip_reason = TestSlurmCluster::skip_reason()) GTEST_SKIP() << *skip_reason;
     east.emplace();
   }
 
@@ -29,17 +29,17 @@ class SlurmFederation : public testing::Test {
     federation->start();
   }
 
-  void await_empty(const SlurmCluster& cluster) {
+  void await_empty(const TestSlurmCluster& cluster) {
     federation->until("an empty cluster", [&] { return cluster.is_empty(); });
   }
 
-  std::optional<SlurmCluster> east;
-  std::optional<SlurmCluster> west;
+  std::optional<TestSlurmCluster> east;
+  std::optional<TestSlurmCluster> west;
   std::optional<TestFederation> federation;
 };
 
 TEST_F(SlurmFederation, OneJobMixesAReservationAPlaceholderAndALocalCluster) {
-  west.emplace(SlurmShape{.name = "west"});
+  west.emplace(SlurmClusterOptions{.name = "west"});
   federate({.clusters = {{"west", west->source()}, {"alpha", "1x1"}},
             .init_flags = {"--holds", "west=placeholder"}});
   west->run({"sbatch", "-N2", "--exclusive", "-t1", "--wrap", "sleep 3"});

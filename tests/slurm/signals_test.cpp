@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "agent/backends/batch/batch.hpp"
+#include "agent/backends/batch/batch_backend.hpp"
 #include "agent/backends/slurm/slurm.hpp"
 #include "tests/sites/signals_fixture.hpp"
 #include "tests/sites/slurm_cluster.hpp"
@@ -14,29 +14,29 @@ namespace {
 class SlurmSignals : public test::SignalsFixture {
  protected:
   void SetUp() override {
-    if (const auto obstacle = test::SlurmCluster::obstacle()) GTEST_SKIP() << *obstacle;
+    if (const auto skip_reason = test::TestSlurmCluster::skip_reason()) GTEST_SKIP() << *skip_reason;
     slurm.emplace();
     if (::geteuid() == 0) account = "daemon";  // root may do more to its job than a user
-    rig.emplace([this](const Surroundings& surroundings, const std::filesystem::path& shepherd) {
+    harness.emplace([this](const BackendContext& context, const std::filesystem::path& shepherd) {
       BatchSettings settings{.overhead = slurm_overhead, .poll_interval = Seconds{1}};
       settings.reserve = false;
       return make_batch_backend(
-          surroundings,
-          make_slurm({slurm->conf(), surroundings.spool.tag(), shepherd, surroundings.spool.path()}),
+          context,
+          make_slurm({slurm->conf(), context.marks.tag(), shepherd, context.channel.part_directories()}),
           settings);
     });
   }
 
-  void TearDown() override { rig.reset(); }
+  void TearDown() override { harness.reset(); }
 
   // With no agent, which would cancel the job by itself.
   std::string recorded_state() {
-    rig->kill();
-    rig->until("the job to end", [&] { return slurm->run({"squeue", "-h"}).empty(); });
+    harness->kill();
+    harness->until("the job to end", [&] { return slurm->run({"squeue", "-h"}).empty(); });
     return slurm->run({"squeue", "-h", "-tall", "-j", id, "-o%T"});
   }
 
-  std::optional<test::SlurmCluster> slurm;
+  std::optional<test::TestSlurmCluster> slurm;
 };
 
 TEST_F(SlurmSignals, TasksOfSrunAreWarnedAndGetTheirGraceOnCancel) {
@@ -61,7 +61,7 @@ TEST_F(SlurmSignals, TimeoutAndTeeAroundSrunCostNoGrace) {
   warn_both();
   EXPECT_EQ(stop().ending, Ending::stopped);
   expect_both_warned_once_and_saved();
-  EXPECT_THAT(rig->log(booked), testing::EndsWith("goodbye\ngoodbye\n"));
+  EXPECT_THAT(harness->log(booked), testing::EndsWith("goodbye\ngoodbye\n"));
 }
 
 TEST_F(SlurmSignals, SigtermCanBeTheWarning) {

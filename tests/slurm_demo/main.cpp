@@ -9,7 +9,7 @@
 namespace tutti::test {
 namespace {
 
-void start_together(TestFederation& federation, const SlurmCluster& east, const SlurmCluster& west) {
+void start_together(TestFederation& federation, const TestSlurmCluster& east, const TestSlurmCluster& west) {
   show("$ tutti clusters", federation.ok({"clusters"}));
 
   const std::string description = clock_job({"east", "west"});
@@ -28,10 +28,10 @@ void start_together(TestFederation& federation, const SlurmCluster& east, const 
 }
 
 void perform() {
-  if (const auto obstacle = SlurmCluster::obstacle()) throw std::runtime_error(*obstacle);
+  if (const auto skip_reason = TestSlurmCluster::skip_reason()) throw std::runtime_error(*skip_reason);
   fmt::print("Starting two Slurm clusters with default scheduler settings, a broker and two agents.\n");
-  const SlurmCluster east({.name = "east", .brisk = false});
-  const SlurmCluster west({.name = "west", .brisk = false});
+  const TestSlurmCluster east({.name = "east", .fast_scheduling = false});
+  const TestSlurmCluster west({.name = "west", .fast_scheduling = false});
   west.run(
       {"sbatch", "--job-name=local", "--nodelist=west1", "--exclusive", "--time=30", "--wrap", "sleep 600"});
   west.await("the local job", [&] { return !west.run({"squeue", "-h", "-tR"}).empty(); });

@@ -1,3 +1,4 @@
+// The second half of the demo, in which an urgent job preempts an MPI program.
 #pragma once
 
 #include "tests/federation/federation.hpp"

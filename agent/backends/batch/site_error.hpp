@@ -1,3 +1,5 @@
+// The error that calls to a batch system throw. Its kind decides whether to try
+// again; its text is only shown.
 #pragma once
 
 #include <stdexcept>
@@ -8,13 +10,13 @@
 
 namespace tutti::agent {
 
-// A call to a site's scheduler failed. It may have taken effect all the same: only the next survey tells.
+// A call that throws this may have taken effect all the same. Only the next read of the site tells.
 class SiteError : public std::runtime_error {
  public:
   enum class Kind {
     unanswered,  // a time-out, or a controller that is down or failing over
-    passing,     // refused for now: a drained partition, a submit limit
-    refused,     // for a cause that is not known to be either passing or final
+    transient,   // refused for now: a drained partition, a submit limit
+    refused,     // for a cause that is not known to be either transient or final
     final,       // asking again for the same job would not help
   };
 
@@ -22,12 +24,12 @@ class SiteError : public std::runtime_error {
       : std::runtime_error(text), kind(its_kind), code(std::move(its_code)) {}
 
   [[nodiscard]] PendingReason cause() const {
-    const bool passes = kind == Kind::unanswered || kind == Kind::passing;
+    const bool passes = kind == Kind::unanswered || kind == Kind::transient;
     return {!code.empty() ? code : passes ? "unavailable" : "refused", passes};
   }
 
   Kind kind;
-  std::string code;  // the site's own word for it, if it has one
+  std::string code;  // the batch system's own name for the cause, if it has one
 };
 
 }  // namespace tutti::agent

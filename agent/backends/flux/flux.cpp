@@ -6,11 +6,11 @@
 #include <map>
 #include <set>
 
-#include "agent/backends/flux/answers.hpp"
 #include "agent/backends/flux/fluxion.hpp"
 #include "agent/backends/flux/housekeeping.hpp"
 #include "agent/backends/flux/jobspecs.hpp"
 #include "agent/backends/flux/launch.hpp"
+#include "agent/backends/flux/responses.hpp"
 #include "agent/backends/flux/rules.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
@@ -19,12 +19,13 @@
 namespace tutti::agent {
 namespace {
 
-// RFC 30.
+// Job urgencies, from Flux's RFC 30.
 constexpr int hold_urgency = 0;
 constexpr int usual_urgency = 16;
 constexpr int expedite_urgency = 31;
 
-constexpr int most_plans_located = 32;  // each costs Fluxion a walk of its whole graph
+// Of how many pending jobs the planned nodes are asked for. Each question costs Fluxion a walk of its graph.
+constexpr int most_plans_located = 32;
 
 constexpr std::string_view tried_release = "flux-core 0.88.";
 constexpr std::string_view otherwise = "or set holds = \"placeholder\"";
@@ -36,42 +37,43 @@ class Flux final : public BatchSystem {
         relay_(settings_.site, stop_token(), settings_.command_timeout),
         fluxion_(relay_, settings_.tag) {}
 
-  // Its calls are cheap, so it reads everything each time.
-  Survey survey(std::span<const PartId> own, SurveyScope /*scope*/) override try {
+  // Flux's calls are cheap, so everything is read each time.
+  SiteState read_state(std::span<const PartId> own, ReadScope /*scope*/) override try {
     require_service();
     if (reservation_gone_) wake_scheduler();
     const Time now = this_second(net::wall_clock());
     config_ = relay_.call_unless({EPERM}, "config.get", Json::object()).value_or(Json::object());
-    Survey survey = read_flux_resources(relay_.call("resource.status"), config_);
-    if (!survey.cluster.nodes.empty()) first_node_ = survey.cluster.nodes.front();
+    SiteState site = read_flux_resources(relay_.call("resource.status"), config_);
+    if (!site.cluster.nodes.empty()) first_node_ = site.cluster.nodes.front();
     FluxRules rules = read_rules();
     if (!rules_ || *rules_ != rules) rules_ = std::make_shared<const FluxRules>(std::move(rules));
-    survey.rules = rules_;
+    site.rules = rules_;
 
     for (const PartId& id : own) {
-      if (auto reservation = fluxion_.find(id)) survey.reservations.push_back(std::move(*reservation));
+      if (auto reservation = fluxion_.find(id)) site.reservations.push_back(std::move(*reservation));
     }
     const auto planned_ranks = [this, located = 0](std::int64_t job) mutable {
       return ++located <= most_plans_located ? fluxion_.planned_ranks(job) : std::nullopt;
     };
-    read_flux_jobs(survey, list_jobs(own), settings_.tag, now,
+    read_flux_jobs(site, list_jobs(own), settings_.tag, now,
                    {planned_ranks, [this](std::int64_t job) { return eventlog_of(job); }});
-    for (const NativeJob& job : survey.jobs) own_jobs_.emplace(std::stoll(job.id), job.part);
+    for (const NativeJob& job : site.jobs) own_jobs_.emplace(std::stoll(job.id), job.part);
     const Json stats =
         relay_.call_unless({EPERM}, "job-manager.stats-get", Json::object()).value_or(Json::object());
-    housekeeping_.add_to(survey, config_, stats.value("housekeeping", Json::object()), now);
-    correct_admissions(survey);
+    housekeeping_.add_to(site, config_, stats.value("housekeeping", Json::object()), now);
+    correct_admissions(site);
     require_service();
-    return survey;
+    return site;
   } catch (const Json::exception& error) {
     throw SiteError(fmt::format("cannot read what Flux answered: {}", error.what()));
   }
 
-  // The way that reservations are made is not documented, so it is tried once, on a node that is free.
+  // Reservations rely on behaviour of Fluxion that is not documented. So a short one is tried once, at a
+  // time when its node is free.
   void check_right_to_reserve() override {
     const PartId trial{};
     reserves_ = true;
-    survey({}, {});
+    read_state({}, {});
     try {
       fluxion_.unreserve(trial);
       const std::string rank = std::to_string(first_node_.rank);
@@ -88,19 +90,20 @@ class Flux final : public BatchSystem {
     }
   }
 
-  void reserve(const Reservation& reservation, const std::string& hosts, const Account& /*user*/,
+  void reserve(const NativeReservation& reservation, const std::string& hosts, const Account& /*user*/,
                bool /*exists*/) override {
     fluxion_.reserve(reservation, expand_hostlist(hosts).at(0));
   }
 
-  // The site's jobs get the nodes only at the next survey, so that a booking that moves can have them first.
+  // Fluxion is woken only at the next read. Until then the site's jobs do not get the nodes, so a booking
+  // that moves can have them first.
   void unreserve(const PartId& id) override {
     reservation_gone_ = true;
     fluxion_.unreserve(id);
   }
 
   // Submitting as the user signs the job as theirs, and Flux refuses it if they have no access.
-  std::string submit(const Submission& submission) override {
+  std::string submit(const BatchSubmission& submission) override {
     const std::string urgency =
         fmt::format("--urgency={}", submission.reservation ? hold_urgency : usual_urgency);
     std::string id;
@@ -117,7 +120,7 @@ class Flux final : public BatchSystem {
   }
 
   // The jobs go to the head of the queue while the reservation still keeps others out. The second change of
-  // urgency has the scheduler look again.
+  // urgency, after the reservation has gone, makes Fluxion schedule again.
   void admit(std::span<const NativeJob* const> jobs, const PartId& reservation) override {
     int urgency = expedite_urgency;
     for (const NativeJob* job : jobs) {
@@ -145,8 +148,8 @@ class Flux final : public BatchSystem {
         {{"id", std::stoll(job.id)}, {"type", "cancel"}, {"severity", 0}, {"note", "released by Tutti"}});
   }
 
-  void adapt(LaunchSpec& plan, const BookingSpec& contract, std::size_t part) const override {
-    launch_through_flux(plan, contract.parts[part], settings_.shepherd);
+  void customize_launch(LaunchSpec& spec, const BookingSpec& booking, std::size_t part) const override {
+    launch_through_flux(spec, booking.parts[part], settings_.shepherd);
   }
 
   std::string version() override {
@@ -183,7 +186,8 @@ class Flux final : public BatchSystem {
   }
 
  private:
-  // An instance that is half up has nodes and modules missing. To believe it would be to give bookings up.
+  // Throws unless the instance is fully up. One that is starting has nodes and modules missing, and the
+  // ledger would give bookings up if it were told of that state.
   void require_service() {
     if (relay_.call("state-machine.get").at("state") != "run")
       throw SiteError("the Flux instance is starting or shutting down", SiteError::Kind::unanswered);
@@ -198,8 +202,8 @@ class Flux final : public BatchSystem {
     return {config_, [this](const Json& queue) { return relay_.call("job-manager.queue-status", queue); }};
   }
 
-  // Any filter on inactive jobs walks all that the instance retains, and fails past a million comparisons. So
-  // the agent's own are asked for by id.
+  // Lists all active jobs, and the agent's own inactive ones. Any filter on inactive jobs walks all that the
+  // instance retains, and fails past a million comparisons, so the agent's own are asked for by id.
   Json list_jobs(std::span<const PartId> own) {
     Json jobs = relay_.call("job-list.list", {{"max_entries", 0},
                                               {"attrs", flux_job_attributes()},
@@ -215,16 +219,15 @@ class Flux final : public BatchSystem {
     return jobs;
   }
 
-  // `flux job submit` gives only text, so the instance is asked what might have caused it.
-  SiteError::Kind kind_of_refusal(const SiteError& error, const Submission& submission) {
+  // `flux job submit` gives no code for a refusal, so the instance is asked what might have caused it. The
+  // causes that cannot be asked about were recognised by classify_flux_error().
+  SiteError::Kind kind_of_refusal(const SiteError& error, const BatchSubmission& submission) {
     using enum SiteError::Kind;
     if (error.kind == unanswered) return unanswered;
     require_service();
-    // flux-accounting's limit on a user's jobs shows nowhere else.
-    if (read_rules().check_part(submission.account.name, submission.part.demand, {}).closed ||
-        std::string_view(error.what()).find("max active jobs") != std::string_view::npos) {
-      return passing;
-    }
+    const bool queue_closed =
+        read_rules().check_part(submission.account.name, submission.part.demand, {}).closed.has_value();
+    if (queue_closed || error.kind == transient) return transient;
     try {
       relay_.run({"getattr", "rank"}, submission.account);
     } catch (const SiteError& denied) {
@@ -233,17 +236,17 @@ class Flux final : public BatchSystem {
     return refused;
   }
 
-  // The job list may still show an admitted job as held. And one whose admission was cut short is no longer
-  // held, but waits behind its own reservation.
-  void correct_admissions(Survey& survey) {
+  // The job list lags, and may still show an admitted job as held. Conversely, a job whose admission was cut
+  // short is no longer held in Flux, but waits behind its own reservation and must be admitted again.
+  void correct_admissions(SiteState& site) {
     std::erase_if(admitted_, [&](const std::string& id) {
-      return std::ranges::count(survey.jobs, id, &NativeJob::id) == 0;
+      return std::ranges::count(site.jobs, id, &NativeJob::id) == 0;
     });
-    for (NativeJob& job : survey.jobs) {
+    for (NativeJob& job : site.jobs) {
       if (job.state != NativeJob::State::held && job.state != NativeJob::State::queued) continue;
       if (admitted_.contains(job.id)) {
         job.state = NativeJob::State::queued;
-      } else if (std::ranges::count(survey.reservations, job.part, &Reservation::id) > 0) {
+      } else if (std::ranges::count(site.reservations, job.part, &NativeReservation::id) > 0) {
         job.state = NativeJob::State::held;
       }
     }
@@ -287,7 +290,7 @@ class Flux final : public BatchSystem {
   std::set<std::string> admitted_;
   std::map<std::int64_t, PartId> own_jobs_;
   Housekeeping housekeeping_;
-  // As last surveyed.
+  // These three are from the last read_state().
   Json config_;
   std::shared_ptr<const FluxRules> rules_;
   NodeSpec first_node_;

@@ -1,14 +1,15 @@
-// A running Flux instance. See docs/flux.md.
+// BatchSystem for a running Flux instance. See docs/flux.md.
 #pragma once
 
 #include <memory>
 
-#include "agent/backends/batch/scheduler.hpp"
+#include "agent/backends/batch/batch_settings.hpp"
+#include "agent/backends/batch/batch_system.hpp"
 
 namespace tutti::agent {
 
-// A part's own instance has to come up before its shepherd can.
-inline constexpr Overhead flux_overhead{.early = Seconds{10}};
+// Each part runs in a nested Flux instance, which has to come up before the shepherd can.
+inline constexpr JobOverhead flux_overhead{.early = Seconds{10}};
 
 inline constexpr Seconds flux_poll_interval{5};
 

@@ -19,7 +19,7 @@ Time current_second() { return this_second(net::wall_clock()); }
 
 }  // namespace
 
-// FNV-1a, which unlike std::hash is the same after an upgrade.
+// The hash is FNV-1a, which unlike std::hash stays the same after an upgrade.
 std::int64_t Fluxion::id_of(const PartId& id) const {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char letter : native_name(tag_, id))
@@ -28,7 +28,7 @@ std::int64_t Fluxion::id_of(const PartId& id) const {
 }
 
 std::optional<Time> Fluxion::match(std::int64_t id, const std::string& ranks, Seconds length) {
-  const Needs nodes{.nodes = std::ssize(parse_idset(ranks)), .whole = true};
+  const ResourceTotals nodes{.nodes = std::ssize(parse_idset(ranks)), .whole = true};
   const auto answer = relay_.call_unless({EBUSY, ENODEV}, "sched-fluxion-resource.match",
                                          {{"cmd", "allocate_orelse_reserve"},
                                           {"jobid", id},
@@ -43,7 +43,8 @@ std::optional<Time> Fluxion::earliest(const std::string& ranks, Seconds length, 
   return at;
 }
 
-// The vertex of one node, and those above it. Without them, Fluxion does not find a node beneath a rack.
+// The subgraph with one node's vertex and all those above it. Without those, Fluxion does not find a
+// node that is beneath a rack.
 Json Fluxion::describe_node(const std::string& host, std::int64_t rank) {
   const auto rank_of = [](const Json& vertex) { return vertex.at("metadata").value("rank", -1); };
   // Fluxion looks for names in lower case, so a host with capitals is found only by listing everything.
@@ -86,7 +87,7 @@ void Fluxion::cancel(std::int64_t id) {
   relay_.call_unless({ENOENT, ENOSYS}, "sched-fluxion-resource.cancel", {{"jobid", id}});
 }
 
-// Last first, so that whatever a crash leaves is found by counting up.
+// The last filler is cancelled first, so that whatever a crash leaves can be found by counting up from `id`.
 void Fluxion::cancel_fillers(std::int64_t id) {
   std::int64_t last = id;
   while (exists(last + 1)) ++last;
@@ -99,7 +100,7 @@ void Fluxion::unreserve(const PartId& id) {
   cancel_fillers(id_of(id));
 }
 
-void Fluxion::reserve(const Reservation& reservation, const std::string& host) {
+void Fluxion::reserve(const NativeReservation& reservation, const std::string& host) {
   unreserve(reservation.id);
   const std::int64_t id = id_of(reservation.id);
   const auto [start, end] = reservation.interval;
@@ -144,14 +145,14 @@ void Fluxion::reserve(const Reservation& reservation, const std::string& host) {
   cancel(id);
   throw SiteError(at < never ? fmt::format("Fluxion has those nodes free only from {}", to_text(at))
                              : "Fluxion has no time for those nodes",
-                  SiteError::Kind::passing, "NodesBusy");
+                  SiteError::Kind::transient, "NodesBusy");
 }
 
-std::optional<Reservation> Fluxion::find(const PartId& id) {
+std::optional<NativeReservation> Fluxion::find(const PartId& id) {
   const auto known = made_.find(id);
-  if (exists(id_of(id))) return known == made_.end() ? Reservation{id} : known->second;
+  if (exists(id_of(id))) return known == made_.end() ? NativeReservation{id} : known->second;
   if (known != made_.end()) made_.erase(known);
-  if (exists(id_of(id) + 1)) return Reservation{id};
+  if (exists(id_of(id) + 1)) return NativeReservation{id};
   return {};
 }
 

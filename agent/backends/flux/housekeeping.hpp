@@ -10,19 +10,20 @@ namespace tutti::agent {
 
 class Housekeeping {
  public:
-  // `stats` is the `housekeeping` of `job-manager.stats-get`. The survey has its jobs' load already, and
-  // gains that of housekeeping, with how long any that has finished took.
-  void add_to(Survey& survey, const Json& config, const Json& stats, Time now);
+  // Adds the nodes in housekeeping to the site's load, which must have that of the jobs already. Also adds a
+  // sample for any cleanup that has finished. `stats` is the `housekeeping` member of the response to
+  // `job-manager.stats-get`.
+  void add_to(SiteState& site, const Json& config, const Json& stats, Time now);
 
  private:
-  struct Node {
+  struct BusyNode {
     Time held_until{};  // its last job's time limit
     Time since{};       // when its cleaning up began, or when its job was last seen running
     bool cleaning = false;
   };
 
-  std::map<std::int64_t, Node> busy_;  // by rank
-  Time surveyed_at_{};
+  std::map<std::int64_t, BusyNode> busy_;  // by rank
+  Time read_at_{};
 };
 
 }  // namespace tutti::agent

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/backends/flux/answers.hpp"
+#include "agent/backends/flux/responses.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -23,28 +23,28 @@ Json slots(std::int64_t count, std::int64_t cores, std::int64_t gpus) {
   return slot;
 }
 
-// Version 1 has one shape of slot, so totals are rounded up to fit it.
-Json resources_for(const Needs& needs) {
-  if (!needs.whole && needs.nodes == 0) {
-    const std::int64_t count = std::max<std::int64_t>(needs.gpus > 0 ? needs.gpus : needs.cores, 1);
-    return slots(count, (needs.cores + count - 1) / count, needs.gpus > 0 ? 1 : 0);
+// A jobspec of version 1 has only one shape of slot, so the totals are rounded up to fit it.
+Json resources_for(const ResourceTotals& totals) {
+  if (!totals.whole && totals.nodes == 0) {
+    const std::int64_t count = std::max<std::int64_t>(totals.gpus > 0 ? totals.gpus : totals.cores, 1);
+    return slots(count, (totals.cores + count - 1) / count, totals.gpus > 0 ? 1 : 0);
   }
-  Json node = counted("node", needs.nodes);
-  if (needs.whole) node["exclusive"] = true;
-  node["with"].push_back(slots(1, needs.each(needs.cores), needs.each(needs.gpus)));
+  Json node = counted("node", totals.nodes);
+  if (totals.whole) node["exclusive"] = true;
+  node["with"].push_back(slots(1, totals.each(totals.cores), totals.each(totals.gpus)));
   return node;
 }
 
 // A slot of several cores must stay on one node, or the part's own tasks would not fit.
-std::optional<Json> whole_slots(const std::vector<Resource>& asked, const Needs& needs) {
-  if (needs.nodes != 0 || asked.size() != 1 || asked.front().type != "slot") return std::nullopt;
+std::optional<Json> whole_slots(const std::vector<Resource>& asked, const ResourceTotals& totals) {
+  if (totals.nodes != 0 || asked.size() != 1 || asked.front().type != "slot") return std::nullopt;
   const std::int64_t count = asked.front().count.min;
-  if (asked.front().count.max > count || needs.cores % count != 0 || needs.gpus % count != 0)
+  if (asked.front().count.max > count || totals.cores % count != 0 || totals.gpus % count != 0)
     return std::nullopt;
-  return slots(count, needs.cores / count, needs.gpus / count);
+  return slots(count, totals.cores / count, totals.gpus / count);
 }
 
-// Flux's commands take defaults from no variable, so the job carries a plugin for them.
+// No environment variable gives `flux run` a default for its tasks, so the job carries a plugin that does.
 void add_task_defaults(Json& system, const Launch& launch) {
   if (launch.tasks_per_node == 0 && launch.cores_per_task == 0) return;
   for (const auto& [name, count] : {std::pair{"TUTTI_TASKS_PER_NODE", launch.tasks_per_node},
@@ -58,9 +58,9 @@ void add_task_defaults(Json& system, const Launch& launch) {
 
 }  // namespace
 
-Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration) {
+Json bare_jobspec(const ResourceTotals& totals, const std::string& ranks, Seconds duration) {
   Json jobspec{{"version", 1}};
-  jobspec["resources"].push_back(resources_for(needs));
+  jobspec["resources"].push_back(resources_for(totals));
   jobspec["tasks"].push_back(
       {{"command", Json::array({"true"})}, {"slot", "task"}, {"count", {{"per_slot", 1}}}});
   Json& system = jobspec["attributes"]["system"];
@@ -69,18 +69,19 @@ Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration
   return jobspec;
 }
 
-Json shepherd_jobspec(const Submission& submission, const BatchSystemSettings& settings) {
+Json shepherd_jobspec(const BatchSubmission& submission, const BatchSystemSettings& settings) {
   const BookedPart& part = submission.part;
-  Needs needs = submission.needs;
-  if (names_no_node(part)) needs.nodes = 0;
-  Json jobspec = bare_jobspec(needs, submission.allowed_ranks, submission.limit);
-  if (auto whole = whole_slots(part.demand.request.resources, needs))
+  ResourceTotals totals = submission.totals;
+  if (names_no_node(part)) totals.nodes = 0;
+  Json jobspec = bare_jobspec(totals, submission.allowed_ranks, submission.limit);
+  if (auto whole = whole_slots(part.demand.request.resources, totals))
     jobspec["resources"][0] = *std::move(whole);
-  jobspec["tasks"][0]["command"] = {"flux", "broker", settings.shepherd.string(), submission.folder.string()};
+  jobspec["tasks"][0]["command"] = {"flux", "broker", settings.shepherd.string(),
+                                    submission.address.argument};
 
   Json& system = jobspec["attributes"]["system"];
   system["job"]["name"] = native_name(settings.tag, submission.id);
-  system["cwd"] = submission.folder.string();
+  system["cwd"] = submission.address.directory.string();
   system["environment"] = login_environment(submission.account);
   if (const std::string& queue = part.demand.request.partition; !queue.empty() && queue != unnamed_queue)
     system["queue"] = queue;
@@ -88,7 +89,7 @@ Json shepherd_jobspec(const Submission& submission, const BatchSystemSettings& s
   Json& options = system["shell"]["options"];
   options = {{"mpi", "none"}, {"exit-timeout", "none"}};
   options["per-resource"]["type"] = "node";
-  options["output"]["stdout"] = {{"type", "file"}, {"path", PartFolder("").complaints().string()}};
+  options["output"]["stdout"] = {{"type", "file"}, {"path", submission.address.error_file.string()}};
   add_task_defaults(system, part.launch);
   return jobspec;
 }

@@ -1,4 +1,4 @@
-// The jobspecs that the agent writes.
+// Builds the jobspecs that the agent gives to Flux, for reservations and for parts.
 #pragma once
 
 #include <string>
@@ -7,10 +7,10 @@
 
 namespace tutti::agent {
 
-// Resources and a duration, on any of `ranks` or, if that is empty, anywhere.
-Json bare_jobspec(const Needs& needs, const std::string& ranks, Seconds duration);
+// A jobspec with only resources and a duration, on any of `ranks` or, if that is empty, anywhere.
+Json bare_jobspec(const ResourceTotals& totals, const std::string& ranks, Seconds duration);
 
-// Like `flux batch`: a Flux instance of the part's own, whose initial program is the shepherd.
-Json shepherd_jobspec(const Submission& submission, const BatchSystemSettings& settings);
+// A jobspec like that of `flux batch`: a nested Flux instance whose initial program is the part's shepherd.
+Json shepherd_jobspec(const BatchSubmission& submission, const BatchSystemSettings& settings);
 
 }  // namespace tutti::agent

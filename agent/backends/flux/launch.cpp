@@ -9,7 +9,8 @@ constexpr const char* launcher_program =
 #include "launcher.py.inc"
     ;
 
-// `flux submit` leaves no process behind, so the instance is asked. That takes milliseconds if it is idle.
+// Runs the script unless the part's instance has no active job. `flux submit` leaves no process behind, so
+// only the instance can tell. Asking takes milliseconds.
 std::vector<std::string> unless_idle(int status_if_idle, std::string_view script) {
   return {"/bin/sh", "-c",
           fmt::format(R"sh(test "$(flux module stats --parse=active_jobs job-manager)" = 0 && exit {}; {})sh",
@@ -17,8 +18,8 @@ std::vector<std::string> unless_idle(int status_if_idle, std::string_view script
           "tutti"};
 }
 
-// `flux run` turns into `flux job attach`. Jobs that wait are cancelled, or they would start during the
-// grace.
+// `flux run` executes `flux job attach`, so the launcher's process is named flux-job. A stop cancels pending
+// jobs too, or they would start during the grace.
 SiteLauncher flux_launcher() {
   return {.name = "flux-job",
           .warn = unless_idle(1, R"(flux job killall --force --signal="SIG$1" 2>/dev/null)"),
@@ -30,7 +31,7 @@ SiteLauncher flux_launcher() {
           .await = unless_idle(0, "flux queue idle --quiet")};
 }
 
-// On the job that the part's instance is.
+// The command that raises an exception on the part's own job, in the site's instance.
 std::vector<std::string> raise_exception(const std::string& type, const std::string& message) {
   return {"/bin/sh",
           "-c",
@@ -42,22 +43,22 @@ std::vector<std::string> raise_exception(const std::string& type, const std::str
 
 }  // namespace
 
-void launch_through_flux(LaunchSpec& plan, const BookedPart& part, const std::filesystem::path& shepherd) {
-  plan.launcher = flux_launcher();
-  plan.record_cancel = raise_exception("cancel", "stopped by Tutti");
-  plan.record_timeout = raise_exception("timeout", "its booked time ran out");
+void launch_through_flux(LaunchSpec& spec, const BookedPart& part, const std::filesystem::path& shepherd) {
+  spec.launcher = flux_launcher();
+  spec.record_cancel = raise_exception("cancel", "stopped by Tutti");
+  spec.record_timeout = raise_exception("timeout", "its booked time ran out");
   if (!part.launch.per_node && part.launch.jobspec.empty()) return;
   // A jobspec carries its author's PATH and FLUX_URI, which would lead the launcher to another Flux.
-  for (auto& [name, value] : std::exchange(plan.env, {}))
-    plan.env["TUTTI_FOR_TASKS_" + name] = std::move(value);
+  for (auto& [name, value] : std::exchange(spec.env, {}))
+    spec.env["TUTTI_FOR_TASKS_" + name] = std::move(value);
   if (part.launch.per_node) {
-    plan.command = with_node_rank("FLUX_TASK_RANK", plan.command);
-    plan.command.insert(plan.command.begin(),
+    spec.command = with_node_rank("FLUX_TASK_RANK", spec.command);
+    spec.command.insert(spec.command.begin(),
                         {"flux", "python", "-c", launcher_program, "per-node", shepherd, "--node"});
-    plan.node_shepherds = true;
+    spec.node_shepherds = true;
   } else {
-    plan.command = {"flux", "python", "-c", launcher_program, "jobspec"};
-    plan.attachment = part.launch.jobspec;
+    spec.command = {"flux", "python", "-c", launcher_program, "jobspec"};
+    spec.attachment = part.launch.jobspec;
   }
 }
 

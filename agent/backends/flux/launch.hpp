@@ -1,10 +1,10 @@
 // How a part's command is started, signalled and recorded inside its own Flux instance.
 #pragma once
 
-#include "agent/backends/batch/scheduler.hpp"
+#include "agent/backends/batch/batch_system.hpp"
 
 namespace tutti::agent {
 
-void launch_through_flux(LaunchSpec& plan, const BookedPart& part, const std::filesystem::path& shepherd);
+void launch_through_flux(LaunchSpec& spec, const BookedPart& part, const std::filesystem::path& shepherd);
 
 }  // namespace tutti::agent

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "agent/backends/batch/site_command.hpp"
+#include "agent/backends/flux/reasons.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::agent {
@@ -34,7 +36,11 @@ Invocation FluxRelay::flux(std::vector<std::string> words, const std::optional<A
 
 std::string FluxRelay::run(std::vector<std::string> words, const std::optional<Account>& user,
                            std::string_view input) {
-  return run_site_command(flux(std::move(words), user), {timeout_, stop_}, input);
+  try {
+    return run_site_command(flux(std::move(words), user), {timeout_, stop_}, input);
+  } catch (const SiteError& error) {
+    throw classify_flux_error(error);
+  }
 }
 
 Json FluxRelay::exchange(const std::string& topic, const Json& payload, bool answered) {

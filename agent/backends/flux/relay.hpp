@@ -6,13 +6,14 @@
 #include <optional>
 #include <string>
 
-#include "agent/backends/batch/scheduler.hpp"
+#include "agent/backends/batch/batch_system.hpp"
+#include "core/process/child_process.hpp"
 
 namespace tutti::agent {
 
 using Json = nlohmann::json;
 
-// Bytes that are not UTF-8 are replaced.
+// The value as compact text. Bytes that are not UTF-8 are replaced.
 std::string json_text(const Json& json);
 
 // The instance answered a call with an error.
@@ -33,14 +34,14 @@ class FluxRelay {
     return exchange(topic, payload, true);
   }
 
-  // Nothing, if the error is one of these.
+  // As call(), but returns nothing if Flux answers with one of these error numbers.
   std::optional<Json> call_unless(std::initializer_list<int> errors, const std::string& topic,
                                   const Json& payload);
 
-  // For a request that gets no response.
+  // Sends a request that gets no response.
   void notify(const std::string& topic, const Json& payload) { exchange(topic, payload, false); }
 
-  // Runs `flux` with these words, in a clean environment.
+  // Runs `flux` with these arguments in a clean environment. Throws a SiteError that has its kind.
   std::string run(std::vector<std::string> words, const std::optional<Account>& user = {},
                   std::string_view input = {});
 

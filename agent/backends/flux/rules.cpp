@@ -29,10 +29,10 @@ std::string queue_in_words(const std::string& name) {
 
 // Flux counts what a jobspec names, and not the rest of a node that it takes whole.
 Size as_flux_counts(const Request& request, Size size) {
-  const Needs needs = needs_of(request);
-  if (!needs.whole) return {needs.nodes, size.cores, size.gpus};
-  return {size.nodes, size.nodes * std::max<std::int64_t>(needs.each(needs.cores), 1),
-          size.nodes * needs.each(needs.gpus)};
+  const ResourceTotals totals = totals_of(request);
+  if (!totals.whole) return {totals.nodes, size.cores, size.gpus};
+  return {size.nodes, size.nodes * std::max<std::int64_t>(totals.each(totals.cores), 1),
+          size.nodes * totals.each(totals.gpus)};
 }
 
 }  // namespace
@@ -54,22 +54,22 @@ FluxRules::FluxRules(const Json& config, const std::function<Json(const Json&)>&
 }
 
 RuleVerdict FluxRules::check_part(const std::string& /*account*/, const Demand& demand, Size size) const {
-  RuleVerdict ruling;
+  RuleVerdict verdict;
   const auto found = queues_.find(queues_.contains("") ? "" : demand.request.partition);
   if (found == queues_.end()) {
-    ruling.refuse("needs a queue, since the instance has no default; name one with `partition`");
-    return ruling;
+    verdict.refuse("needs a queue, since the instance has no default; name one with `partition`");
+    return verdict;
   }
-  const Queue& queue = found->second;
+  const QueueRules& queue = found->second;
   const std::string name = queue_in_words(found->first);
   if (!queue.enabled || !queue.started)
-    ruling.closed = name + (queue.started ? " is disabled" : " is stopped");
-  ruling.stopped = !queue.started;
-  ruling.limit_time(queue.duration, name);
+    verdict.closed = name + (queue.started ? " is disabled" : " is stopped");
+  verdict.stopped = !queue.started;
+  verdict.limit_time(queue.duration, name);
 
   const auto check = [&](std::int64_t wanted, auto limit, std::string_view what, std::string_view key) {
     const auto refuse = [&](std::string_view bound, std::int64_t amount) {
-      ruling.refuse(
+      verdict.refuse(
           fmt::format("needs {} {}, and the {} on {} of {} is {}", wanted, what, bound, key, name, amount),
           wanted < amount);
     };
@@ -80,7 +80,7 @@ RuleVerdict FluxRules::check_part(const std::string& /*account*/, const Demand& 
   check(counted.nodes, &Limits::nodes, "nodes", "nnodes");
   check(counted.cores, &Limits::cores, "cores", "ncores");
   check(counted.gpus, &Limits::gpus, "GPUs", "ngpus");
-  return ruling;
+  return verdict;
 }
 
 std::string FluxRules::describe() const {

@@ -1,4 +1,4 @@
-// What Flux would say to a job, from its queues' limits and states.
+// Foresees whether Flux would accept and start a job, from the limits and the states of its queues.
 #pragma once
 
 #include <functional>
@@ -12,31 +12,31 @@ namespace tutti::agent {
 
 class FluxRules final : public SiteRules {
  public:
-  // From `config.get`. `status_of` calls `job-manager.queue-status`.
+  // `config` is the response to `config.get`, and `status_of` calls `job-manager.queue-status`.
   FluxRules(const Json& config, const std::function<Json(const Json&)>& status_of);
 
   [[nodiscard]] RuleVerdict check_part(const std::string& account, const Demand& demand,
                                        Size size) const override;
-  // In words, for `tutti doctor`.
+  // Describes the queues' limits, for `tutti doctor`.
   [[nodiscard]] std::string describe() const;
 
   bool operator==(const FluxRules& other) const { return queues_ == other.queues_; }
 
  private:
-  struct Queue {
+  struct QueueRules {
     Seconds duration = forever;
     Limits least;
     Limits most;
     bool enabled = true;
     bool started = true;
 
-    bool operator==(const Queue&) const = default;
+    bool operator==(const QueueRules&) const = default;
   };
 
-  std::map<std::string, Queue> queues_;  // an instance without queues has one with no name
+  std::map<std::string, QueueRules> queues_;  // an instance without queues has one with no name
 };
 
-// RFC 33: a queue's own limit, or else the instance's. Null for none.
+// A queue's own limit, or else the instance's, as Flux's RFC 33 has it. Null if there is none.
 Json flux_limit(const Json& queue, const Json& config, const std::string& path);
 
 }  // namespace tutti::agent

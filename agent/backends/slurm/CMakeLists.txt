@@ -1,1 +1,1 @@
-tutti_library(tutti_slurm PUBLIC tutti_batch)
+tutti_backend(SOURCE slurm:PATH PUBLIC tutti_batch)

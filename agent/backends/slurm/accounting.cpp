@@ -1,6 +1,8 @@
 #include "agent/backends/slurm/accounting.hpp"
 
 #include <algorithm>
+#include <array>
+#include <iterator>
 #include <set>
 
 #include "agent/backends/slurm/fields.hpp"
@@ -10,24 +12,45 @@
 namespace tutti::agent {
 namespace {
 
-constexpr auto limit_kinds =
-    word_list("MaxWallPJ", "MaxTRESPJ", "MaxTRESPN", "MaxTRESMinsPJ", "MinTRESPJ", "GrpTRES", "GrpTRESMins",
-              "GrpTRESRunMins", "GrpWall", "MaxJobs", "MaxSubmitJobs", "GrpJobs", "GrpSubmitJobs");
+using LimitKind = SlurmLimitKind;
 
-// "physics(4)"
+// The limits that `scontrol show assoc_mgr` lists for an association or a QOS.
+constexpr std::array limits_in_assoc_mgr{LimitKind::max_wall_per_job,   LimitKind::max_tres_per_job,
+                                         LimitKind::max_tres_per_node,  LimitKind::max_tres_minutes_per_job,
+                                         LimitKind::min_tres_per_job,   LimitKind::group_tres,
+                                         LimitKind::group_tres_minutes, LimitKind::group_tres_run_minutes,
+                                         LimitKind::group_wall,         LimitKind::max_jobs,
+                                         LimitKind::max_submit_jobs,    LimitKind::group_jobs,
+                                         LimitKind::group_submit_jobs};
+
+// The limits in the columns of `qos_format`. A QOS's MaxJobsPU and MaxSubmitJobsPU are read as MaxJobs and
+// MaxSubmitJobs, because they override those limits of an association.
+constexpr std::array limits_in_qos_columns{
+    LimitKind::max_tres_per_user, LimitKind::max_tres_per_account, LimitKind::max_jobs,
+    LimitKind::max_submit_jobs,   LimitKind::max_jobs_per_account, LimitKind::max_submit_jobs_per_account};
+
+// Slurm's Grp limits are on all the jobs of an account and of the accounts beneath it.
+bool is_group_limit(LimitKind kind) {
+  using enum SlurmLimitKind;
+  return kind == group_tres || kind == group_tres_minutes || kind == group_tres_run_minutes ||
+         kind == group_wall || kind == group_jobs || kind == group_submit_jobs;
+}
+
+// Turns "physics(4)" into "physics".
 std::string without_id(std::string_view name) { return std::string(name.substr(0, name.find('('))); }
 
-// Of an item such as "cpu=8(2)".
+// The amount in use, which is 2 in an item such as "cpu=8(2)".
 std::int64_t usage_in(std::string_view item) {
   const auto open = item.find('(');
   return open == std::string_view::npos ? 0 : leading_number(item.substr(open + 1)).value_or(0);
 }
 
-// "60", or "cpu=N(0),node=3(1)": N is no limit, and what is in use follows in parentheses.
+// Reads a list such as "60" or "cpu=N(0),node=3(1)". N is no limit, and what is in
+// use follows in parentheses.
 void add_limits(std::vector<SlurmLimit>& limits, SlurmLimit limit, std::string_view list) {
   for (std::string_view item : split(list, ',')) {
     const auto equals = item.find('=');
-    const std::string_view unnamed = limit.kind.find("Jobs") != std::string::npos ? "job" : "";
+    const std::string_view unnamed = counts_jobs(limit.kind) ? "job" : "";
     limit.tres = equals == std::string_view::npos ? unnamed : item.substr(0, equals);
     item.remove_prefix(equals == std::string_view::npos ? 0 : equals + 1);
     const auto amount = leading_number(item);
@@ -40,11 +63,12 @@ void add_limits(std::vector<SlurmLimit>& limits, SlurmLimit limit, std::string_v
 
 std::vector<SlurmLimit> limits_in(const SlurmRecord& record, const std::string& owner, bool of_qos) {
   std::vector<SlurmLimit> limits;
-  for (const std::string_view kind : limit_kinds)
-    add_limits(limits, {.kind = std::string(kind), .owner = owner, .of_qos = of_qos}, record[kind]);
+  for (const LimitKind kind : limits_in_assoc_mgr)
+    add_limits(limits, {.kind = kind, .owner = owner, .of_qos = of_qos}, record[to_word(kind)]);
   for (const std::string_view item : split(record["GrpTRESRunMins"], ',')) {
     for (SlurmLimit& limit : limits) {
-      if (limit.kind == "GrpTRESMins" && item.starts_with(limit.tres + '=')) limit.used += usage_in(item);
+      if (limit.kind == SlurmLimitKind::group_tres_minutes && item.starts_with(limit.tres + '='))
+        limit.used += usage_in(item);
     }
   }
   return limits;
@@ -60,6 +84,16 @@ std::vector<std::vector<std::string_view>> sacctmgr_rows(std::string_view listin
 }
 
 }  // namespace
+
+bool counts_pending_jobs(SlurmLimitKind kind) {
+  using enum SlurmLimitKind;
+  return kind == max_submit_jobs || kind == group_submit_jobs || kind == max_submit_jobs_per_account;
+}
+
+bool counts_jobs(SlurmLimitKind kind) {
+  using enum SlurmLimitKind;
+  return kind == max_jobs || kind == group_jobs || kind == max_jobs_per_account || counts_pending_jobs(kind);
+}
 
 Tres read_tres(std::string_view list) {
   std::vector<SlurmLimit> items;
@@ -91,15 +125,11 @@ SlurmAccounting::SlurmAccounting(std::string_view assoc_mgr, std::string_view as
       user.default_qos = !row[3].empty() ? row[3] : user.qos.size() == 1 ? row[4] : "normal";
     }
   }
-  // A QOS's limits on each user's jobs are named as the association's, which they override.
-  constexpr auto columns =
-      word_list("MaxTRESPU", "MaxTRESPA", "MaxJobs", "MaxSubmitJobs", "MaxJobsPA", "MaxSubmitJobsPA");
-  for (const auto& row : sacctmgr_rows(qos, 2 + columns.size())) {
+  for (const auto& row : sacctmgr_rows(qos, 2 + limits_in_qos_columns.size())) {
     const std::string name(row[0]);
     qos_[name].flags = comma_list(row[1]);
-    for (std::size_t column = 2; const std::string_view kind : columns)
-      add_limits(qos_[name].limits, {.kind = std::string(kind), .owner = "QOS " + name, .of_qos = true},
-                 row[column++]);
+    for (std::size_t column = 2; const LimitKind kind : limits_in_qos_columns)
+      add_limits(qos_[name].limits, {.kind = kind, .owner = "QOS " + name, .of_qos = true}, row[column++]);
   }
 }
 
@@ -147,7 +177,7 @@ std::vector<SlurmLimit> SlurmAccounting::limits_on(const SlurmAssociation& assoc
                                                    const std::string& qos,
                                                    const std::string& partition_qos) const {
   std::vector<SlurmLimit> limits;
-  std::set<std::pair<std::string, std::string>> settled;
+  std::set<std::pair<LimitKind, std::string>> settled;
   const bool job_first = qos_has_flag(qos, "OverPartQOS");
   for (const std::string& name : {job_first ? qos : partition_qos, job_first ? partition_qos : qos}) {
     if (!qos_.contains(name)) continue;
@@ -160,7 +190,7 @@ std::vector<SlurmLimit> SlurmAccounting::limits_on(const SlurmAssociation& assoc
   // A user's association has inherited its accounts' other limits already.
   for (const SlurmAssociation* account : lineage_of(association.account)) {
     std::ranges::copy_if(account->limits, std::back_inserter(limits), [&](const SlurmLimit& limit) {
-      return limit.kind.starts_with("Grp") && is_open(limit);
+      return is_group_limit(limit.kind) && is_open(limit);
     });
   }
   return limits;

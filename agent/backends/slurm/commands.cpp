@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "agent/backends/batch/site_command.hpp"
 #include "agent/backends/slurm/reasons.hpp"
 
 namespace tutti::agent {

@@ -5,16 +5,17 @@
 #include <string>
 #include <vector>
 
-#include "agent/backends/batch/scheduler.hpp"
+#include "agent/backends/batch/batch_system.hpp"
+#include "core/process/spawn.hpp"
 
 namespace tutti::agent {
 
 class SlurmCommands {
  public:
-  // With no `conf`, they use the one that the agent inherited, or find their own.
+  // With an empty `conf`, the commands use the SLURM_CONF that the agent inherited, or find their own.
   SlurmCommands(std::string conf, Seconds timeout, const std::stop_token& stop);
 
-  // As the agent, with times in epoch seconds.
+  // Runs a command as the agent's own account, with times in epoch seconds.
   std::string ask(std::vector<std::string> argv, Variables env = {}) const;
   std::string run_as(const Account& user, std::vector<std::string> argv, Variables env = {},
                      std::string_view input = {}) const;

@@ -3,7 +3,8 @@
 namespace tutti::agent {
 namespace {
 
-// srun answers SIGTERM by killing its tasks. scancel signals the job's steps, and spares its batch script.
+// srun answers SIGTERM by killing its tasks. So signals go through scancel, which reaches the job's steps and
+// spares its batch script.
 constexpr const char* signal_steps = R"(exec scancel --signal="$1" "$SLURM_JOB_ID")";
 
 constexpr const char* cancel_job = R"(exec scancel "$SLURM_JOB_ID")";
@@ -15,7 +16,8 @@ constexpr const char* time_out_job = R"(for end in now now+1; do
 done
 exec scancel "$SLURM_JOB_ID")";
 
-// A node shepherd fails only if it cannot report, and the others must not wait for it then.
+// A node shepherd exits with a failure only if it cannot report through the spool. The other nodes must not
+// wait for it then, hence --kill-on-bad-exit.
 constexpr const char* run_on_each_node =
     R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --input=all )"
     R"(--export=ALL --wait=0 --kill-on-bad-exit -- "$@")";
@@ -28,24 +30,24 @@ std::vector<std::string> shell_command(const char* script, const std::vector<std
 
 }  // namespace
 
-void launch_through_slurm(LaunchSpec& plan, const BookingSpec& contract, std::size_t part,
+void launch_through_slurm(LaunchSpec& spec, const BookingSpec& booking, std::size_t part,
                           const SlurmLaunchSettings& settings) {
-  const Launch& launch = contract.parts[part].launch;
-  plan.env.emplace("SLURM_SUBMIT_DIR", plan.workdir);
-  if (!contract.job_name.empty()) plan.env.emplace("SLURM_JOB_NAME", contract.job_name);
-  plan.launcher = {.name = "srun",
+  const Launch& launch = booking.parts[part].launch;
+  spec.env.emplace("SLURM_SUBMIT_DIR", spec.workdir);
+  if (!booking.job_name.empty()) spec.env.emplace("SLURM_JOB_NAME", booking.job_name);
+  spec.launcher = {.name = "srun",
                    .warn = shell_command(signal_steps),
                    .terminate = shell_command(signal_steps, {"TERM"})};
-  plan.record_cancel = shell_command(cancel_job);
+  spec.record_cancel = shell_command(cancel_job);
   // With OverTimeLimit, a job just past its end would be recorded as COMPLETED.
-  plan.record_timeout = shell_command(settings.over_time_limit ? cancel_job : time_out_job);
+  spec.record_timeout = shell_command(settings.over_time_limit ? cancel_job : time_out_job);
   if (launch.per_node) {
-    plan.command = with_node_rank("SLURM_NODEID", plan.command);
-    plan.command.insert(plan.command.begin(), {settings.shepherd, "--node"});
-    plan.command = shell_command(run_on_each_node, plan.command);
-    plan.node_shepherds = true;
+    spec.command = with_node_rank("SLURM_NODEID", spec.command);
+    spec.command.insert(spec.command.begin(), {settings.shepherd, "--node"});
+    spec.command = shell_command(run_on_each_node, spec.command);
+    spec.node_shepherds = true;
   } else if (!launch.jobspec.empty()) {
-    plan.command.insert(plan.command.begin(), {"srun", "--"});
+    spec.command.insert(spec.command.begin(), {"srun", "--"});
   }
 }
 

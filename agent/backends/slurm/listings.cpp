@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <ctime>
 #include <map>
 #include <set>
@@ -27,7 +28,7 @@ std::optional<Seconds> over_time_limit_in(std::string_view value) {
   return minutes ? std::optional<Seconds>{std::chrono::minutes{*minutes}} : std::nullopt;
 }
 
-// Slurm writes no limit as 0 too.
+// In these fields Slurm also writes 0 for no limit.
 std::optional<std::int64_t> memory_limit_in(std::string_view value) {
   const auto megabytes = leading_number(value);
   return megabytes > 0 ? megabytes : std::nullopt;
@@ -42,6 +43,33 @@ SlurmNode::State node_state_in(const std::vector<std::string_view>& flags) {
   if (has("POWERING_DOWN", "POWER_DOWN")) return powering_down;
   if (has("POWERED_DOWN")) return powered_down;
   return has("NOT_RESPONDING", "UNKNOWN") ? down : up;
+}
+
+SlurmJob::State job_state_in(std::string_view name) {
+  using enum SlurmJob::State;
+  constexpr auto known = std::to_array<std::pair<std::string_view, SlurmJob::State>>({
+      {"PENDING", pending},
+      {"RUNNING", running},
+      {"CONFIGURING", allocated},
+      {"SUSPENDED", allocated},
+      {"STOPPED", allocated},
+      {"RESIZING", allocated},
+      {"SIGNALING", allocated},
+      {"COMPLETING", completing},
+      {"SPECIAL_EXIT", requeued},
+      {"COMPLETED", completed},
+      {"FAILED", failed},
+      {"NODE_FAIL", node_failed},
+  });
+  for (const auto& [known_name, state] : known) {
+    if (name == known_name) return state;
+  }
+  return name.ends_with("_HOLD") || name.starts_with("REQUEUE") ? requeued : ended;
+}
+
+SlurmPartition::State partition_state_in(std::string_view name) {
+  using enum SlurmPartition::State;
+  return name == "UP" ? up : name == "DRAIN" ? draining : stopped;
 }
 
 SlurmNode node_in(const SlurmRecord& record) {
@@ -103,7 +131,7 @@ std::vector<Interval> occurrences_of(Interval next, const std::vector<std::strin
   return times;
 }
 
-// A job's nodes must lie beneath one switch, so only those with none above them matter.
+// A job's nodes must all lie beneath one switch, so only the top switches restrict it.
 std::vector<SlurmTopologyLevel> tree_levels(const std::vector<SlurmRecord>& switches) {
   std::set<std::string> children;
   for (const SlurmRecord& record : switches) {
@@ -117,11 +145,6 @@ std::vector<SlurmTopologyLevel> tree_levels(const std::vector<SlurmRecord>& swit
 }
 
 }  // namespace
-
-bool SlurmJob::is_running() const {
-  constexpr auto live = word_list("RUNNING", "CONFIGURING", "SUSPENDED", "STOPPED", "RESIZING", "SIGNALING");
-  return std::ranges::find(live, state) != live.end();
-}
 
 SlurmConfig read_slurm_config(std::string_view listing) {
   std::map<std::string_view, std::string_view> values;
@@ -154,7 +177,8 @@ SlurmConfig read_slurm_config(std::string_view listing) {
           .default_mem_per_cpu = memory_limit_in(values["DefMemPerCPU"])};
 }
 
-// A drain's reason may hold a line of its own, so a node that is listed twice is not trusted.
+// The reason for a drain is free text, and may hold a line that looks like a node. So a node that is listed
+// twice is taken to be down.
 std::vector<SlurmNode> read_slurm_nodes(std::string_view listing) {
   std::vector<SlurmNode> nodes;
   std::map<std::string_view, std::size_t> places;
@@ -172,7 +196,8 @@ std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing) {
   for (const SlurmRecord& record : slurm_records(listing, "PartitionName")) {
     partitions.push_back({.name = std::string(record["PartitionName"]),
                           .hosts = std::string(record["Nodes"]),
-                          .state = std::string(record["State"]),
+                          .state = partition_state_in(record["State"]),
+                          .state_name = std::string(record["State"]),
                           .qos = std::string(record["QoS"]),
                           .is_default = record["Default"] == "YES",
                           .root_only = record["RootOnly"] == "YES",
@@ -241,11 +266,13 @@ std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view
     }
     const auto& [id, state, start, end, hosts, planned_hosts, uid, reservation, partition, reason, workdir] =
         fields;
-    const bool waiting = state == "PENDING";
+    const SlurmJob::State job_state = job_state_in(state);
+    const bool pending = job_state == SlurmJob::State::pending;
     jobs.push_back({std::string(id),
+                    job_state,
                     std::string(state),
-                    {slurm_epoch(start, waiting ? never : Time{}), slurm_epoch(end, never)},
-                    std::string(waiting ? planned_hosts : hosts),
+                    {slurm_epoch(start, pending ? never : Time{}), slurm_epoch(end, never)},
+                    std::string(pending ? planned_hosts : hosts),
                     static_cast<uid_t>(leading_number(uid).value_or(0)),
                     std::string(reservation),
                     std::string(partition),

@@ -1,5 +1,5 @@
-// Reads what scontrol and squeue print, with times in epoch seconds. Each throws SiteError for a listing that
-// it cannot read.
+// Reads what scontrol and squeue print, with times in epoch seconds, into typed values. Each reader throws
+// SiteError for a listing that it cannot read.
 #pragma once
 
 #include <optional>
@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "agent/backends/batch/scheduler.hpp"
+#include "agent/backends/batch/batch_system.hpp"
 
 namespace tutti::agent {
 
@@ -35,7 +35,7 @@ struct SlurmConfig {
 struct SlurmNode {
   enum class State { up, down, powered_down, powering_down, powering_up };
 
-  NodeSpec spec;  // without what is specialised for the system, and with no rank yet
+  NodeSpec spec;  // without the cores and memory set aside for the system, and with no rank yet
   std::int64_t cpus_per_core = 1;
   State state = State::up;
   bool completing = false;
@@ -43,9 +43,16 @@ struct SlurmNode {
 };
 
 struct SlurmPartition {
+  enum class State {
+    up,
+    draining,  // takes no new jobs, but starts those that it has
+    stopped,   // any other state, such as DOWN or INACTIVE
+  };
+
   std::string name;
   std::string hosts;
-  std::string state;
+  State state = State::stopped;
+  std::string state_name;  // Slurm's own word, for messages
   std::string qos;
   bool is_default = false;
   bool root_only = false;
@@ -66,9 +73,9 @@ struct SlurmPartition {
   std::optional<std::int64_t> default_mem_per_cpu;
   std::optional<std::int64_t> default_mem_per_node;
 
-  // From its nodes.
-  std::int64_t cpus_per_core = 1;  // the fewest
-  std::int64_t cpus_per_node = 0;  // the most
+  // These two are worked out from the partition's nodes.
+  std::int64_t cpus_per_core = 1;  // the fewest on any node
+  std::int64_t cpus_per_node = 0;  // the most on any node
 
   bool operator==(const SlurmPartition&) const = default;
 };
@@ -76,23 +83,36 @@ struct SlurmPartition {
 struct SlurmReservation {
   std::string name;
   std::string hosts;
-  std::vector<Interval> times;  // the next, and for one that repeats some more
+  std::vector<Interval> times;  // the next occurrence, and some more if it repeats
   bool floats = false;
   bool overlaps = false;
 };
 
 struct SlurmJob {
+  enum class State {
+    pending,
+    running,
+    allocated,  // has its nodes without being RUNNING, as when it is CONFIGURING or SUSPENDED
+    completing,
+    requeued,  // was requeued, or is held for that
+    completed,
+    failed,
+    node_failed,
+    ended,  // in any other way, such as CANCELLED or TIMEOUT
+  };
+
   std::string id;
-  std::string state;
-  Interval interval;  // of a waiting job, as backfill has planned it
-  std::string hosts;  // likewise
+  State state = State::ended;
+  std::string state_name;  // Slurm's own word, for messages
+  Interval interval;       // for a pending job, as backfill has planned it
+  std::string hosts;       // for a pending job, those that backfill has planned
   uid_t uid = 0;
   std::string reservation;
   std::string partition;
   std::string reason;
   std::string workdir;
 
-  [[nodiscard]] bool is_running() const;
+  [[nodiscard]] bool is_running() const { return state == State::running || state == State::allocated; }
 };
 
 // A job of up to `most_nodes` must lie within one of the host lists.
@@ -108,8 +128,8 @@ std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing);
 std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing);
 std::vector<SlurmTopologyLevel> read_slurm_topology(std::string_view listing);
 
-// Slurm prints a job's folder raw, so any user could forge a row with it. Each field therefore ends in a
-// terminator that they cannot guess.
+// Slurm prints a job's working directory unescaped, so any user could forge a row with it. Each field
+// therefore ends in a terminator that users cannot guess.
 std::string squeue_format(std::string_view terminator);
 std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view terminator);
 

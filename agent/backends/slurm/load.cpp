@@ -1,4 +1,5 @@
-// What occupies a Slurm cluster's nodes, and for how long: jobs, reservations, epilogs and power saving.
+// The half of SlurmSnapshot that works out what occupies the nodes, and for how long: jobs, reservations,
+// epilogs and power saving.
 
 #include <algorithm>
 #include <unordered_set>
@@ -11,21 +12,25 @@
 namespace tutti::agent {
 namespace {
 
-using LoadKind = Survey::Load::Kind;
+using LoadKind = SiteState::Load::Kind;
 
+// How often slurmctld checks time limits, and the power states of nodes.
 constexpr Seconds limit_check_period{30};
 constexpr Seconds power_check_period{10};
 
 bool has_finished(const SlurmJob& job) {
-  return !job.is_running() && job.state != "PENDING" && job.state != "COMPLETING";
+  return !job.is_running() && job.state != SlurmJob::State::pending &&
+         job.state != SlurmJob::State::completing;
 }
 
-// Its processes were gone when it ended. Those of any other may have taken KillWait more.
-bool ended_by_itself(const SlurmJob& job) { return job.state == "COMPLETED" || job.state == "FAILED"; }
+// The processes of such a job were gone at its end time. Those of any other may have taken KillWait more.
+bool ended_by_itself(const SlurmJob& job) {
+  return job.state == SlurmJob::State::completed || job.state == SlurmJob::State::failed;
+}
 
 }  // namespace
 
-void SlurmSnapshot::take_in_jobs(Time now) {
+void SlurmSnapshot::update_jobs(Time now) {
   std::map<std::int64_t, const SlurmJob*> last_on;
   for (const SlurmJob& job : jobs) {
     if (!has_finished(job)) continue;
@@ -39,14 +44,14 @@ void SlurmSnapshot::take_in_jobs(Time now) {
   time_epilogs(last_on, now);
 }
 
-// An epilog lasts from the end of a node's last job until the node is idle. A node also becomes idle after a
-// boot, or after a job that is then requeued, so only the first time after each job counts, as far as the
-// agent has seen it.
+// An epilog lasts from the end of a node's last job until the node is idle. But a node also becomes idle
+// after a boot, or after a job that is then requeued. So only the first time that it becomes idle after each
+// job counts, and only for jobs that ended while the agent was watching.
 void SlurmSnapshot::time_epilogs(const std::map<std::int64_t, const SlurmJob*>& last_on, Time now) {
   first_listed_ = std::min(first_listed_, now);
   std::set<Time> completing_since;
   for (const SlurmJob& job : jobs) {
-    if (job.state == "COMPLETING") completing_since.insert(job.interval.end);
+    if (job.state == SlurmJob::State::completing) completing_since.insert(job.interval.end);
   }
   for (const auto& [rank, job] : last_on) {
     const Time ended = job->interval.end;
@@ -55,93 +60,97 @@ void SlurmSnapshot::time_epilogs(const std::map<std::int64_t, const SlurmJob*>& 
     const auto next = completing_since.upper_bound(ended);
     if (idle > now || (next != completing_since.end() && *next <= idle)) continue;
     if (std::exchange(timed_[ranked_[rank]->spec.host], ended) == ended) continue;
-    if (ended < first_listed_ || job->state == "NODE_FAIL") continue;
+    if (ended < first_listed_ || job->state == SlurmJob::State::node_failed) continue;
     const Seconds taken = idle - ended;
     const bool maybe_killed = !ended_by_itself(*job) && taken >= config.kill_wait;
     epilogs_.push_back({maybe_killed ? taken - config.kill_wait : taken, maybe_killed});
   }
 }
 
-Survey SlurmSnapshot::survey(std::span<const PartId> own, Time now) {
-  Survey survey{.cluster = cluster_,
-                .rules = rules_,
-                .topology = levels_,
-                .overrun = longest_overrun(),
-                .has_epilog = config.has_epilog,
-                .epilogs = std::exchange(epilogs_, {})};
+SiteState SlurmSnapshot::site_state(std::span<const PartId> own, Time now) {
+  SiteState site{.cluster = cluster_,
+                 .rules = rules_,
+                 .topology = levels_,
+                 .overrun = longest_overrun(),
+                 .has_epilog = config.has_epilog,
+                 .epilogs = std::exchange(epilogs_, {})};
   const auto usual = std::ranges::find(partitions, true, &SlurmPartition::is_default);
-  if (usual != partitions.end()) survey.default_partition = usual->name;
-  add_reservations(survey);
+  if (usual != partitions.end()) site.default_partition = usual->name;
+  add_reservations(site);
 
-  // A job has its user's name, so the agent knows its own by their folders.
-  const std::string folders = (settings_.spool / "parts" / "").string();
+  // A job has the name that its user chose, so the agent knows its own jobs by their working directories.
+  const std::string folders = (settings_.part_directories / "").string();
   for (const SlurmJob& job : jobs) {
-    add_job_load(survey, job, now);
+    add_job_load(site, job, now);
     if (!job.workdir.starts_with(folders)) continue;
     const auto part = parse_part_id(std::string_view(job.workdir).substr(folders.size()));
-    if (part && std::ranges::binary_search(own, *part)) survey.jobs.push_back(own_job(job, *part, survey));
+    if (part && std::ranges::binary_search(own, *part)) site.jobs.push_back(own_job(job, *part, site));
   }
-  add_node_states(survey, now);
-  return survey;
+  add_node_states(site, now);
+  return site;
 }
 
-void SlurmSnapshot::add_reservations(Survey& survey) const {
+void SlurmSnapshot::add_reservations(SiteState& site) const {
   for (const auto& [name, hosts, times, floats, overlaps] : reservations) {
     const std::string ranks = ranks_of(hosts);
     if (const auto id = parse_native_name(settings_.tag, name)) {
-      survey.reservations.push_back({*id, ranks, times.front(), overlaps});
+      site.reservations.push_back({*id, ranks, times.front(), overlaps});
     } else if (!ranks.empty() && floats) {
-      // Its start moves on with the clock, so no later time is free of it.
-      survey.load.push_back({{ranks, {times.front().start}}});
+      // The start of a floating reservation moves on with the clock, so no later time is free of it.
+      site.load.push_back({{ranks, {times.front().start}}});
     } else if (!ranks.empty()) {
       for (const Interval& interval : times) {
-        survey.load.push_back({{ranks, interval, false, "the reservation " + name,
-                                limit_check_period + config.kill_wait, true}});
+        site.load.push_back({{ranks, interval, false, "the reservation " + name,
+                              limit_check_period + config.kill_wait, true}});
       }
     }
   }
 }
 
-void SlurmSnapshot::add_job_load(Survey& survey, const SlurmJob& job, Time now) const {
+void SlurmSnapshot::add_job_load(SiteState& site, const SlurmJob& job, Time now) const {
   const auto [start, limit] = job.interval;
   if (has_finished(job) || job.hosts.empty() || start >= never) return;
   SiteLoad load{ranks_of(job.hosts), {std::min(start, now), now + Seconds{1}}};
   if (load.ranks.empty()) return;
-  if (job.state == "COMPLETING") {
-    // A shepherd leaves no process behind.
+  if (job.state == SlurmJob::State::completing) {
+    // A shepherd leaves no process behind, so the agent's own jobs need no KillWait.
     const bool own = parse_native_name(settings_.tag, job.reservation).has_value();
-    survey.load.push_back({std::move(load), LoadKind::completing, job.id,
-                           std::min(limit, now) + (own ? Seconds{0} : config.kill_wait)});
+    site.load.push_back({std::move(load), LoadKind::completing, job.id,
+                         std::min(limit, now) + (own ? Seconds{0} : config.kill_wait)});
     return;
   }
   load.interval.end = std::max(limit, load.interval.end);
-  if (job.state == "PENDING") {
+  if (job.state == SlurmJob::State::pending) {
     load.interval.start = std::min(start, load.interval.end - Seconds{1});
-    load.cleanup = std::min(overrun_in(job.partition), survey.overrun);
-    survey.load.push_back({std::move(load), LoadKind::planned, job.id});
+    load.cleanup = std::min(overrun_in(job.partition), site.overrun);
+    site.load.push_back({std::move(load), LoadKind::planned, job.id});
     return;
   }
   const Time gone = std::max(after(limit, overrun_in(job.partition)), now + config.kill_wait);
   load.cleanup = gone >= never ? forever : std::max(gone - load.interval.end, Seconds{0});
   load.why = "its job " + job.id;
   load.displaces = true;
-  survey.load.push_back({std::move(load), LoadKind::taken, job.id});
+  site.load.push_back({std::move(load), LoadKind::taken, job.id});
 }
 
-NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const Survey& survey) const {
+NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const SiteState& site) const {
   using enum NativeJob::State;
-  NativeJob own{
-      part, job.id, job.uid, over, "", job.interval, job.state == "RUNNING" ? "" : "is " + job.state};
-  if (job.state != "PENDING") {
-    const bool set_aside =
-        job.state.ends_with("_HOLD") || job.state.starts_with("REQUEUE") || job.state == "SPECIAL_EXIT";
-    own.state = job.is_running()            ? running
-                : job.state == "COMPLETING" ? completing
-                : set_aside                 ? stranded
-                                            : over;
+  NativeJob own{part,
+                job.id,
+                job.uid,
+                over,
+                "",
+                job.interval,
+                job.state == SlurmJob::State::running ? "" : "is " + job.state_name};
+  if (job.state != SlurmJob::State::pending) {
+    const bool set_aside = job.state == SlurmJob::State::requeued;
+    own.state = job.is_running()                           ? running
+                : job.state == SlurmJob::State::completing ? completing
+                : set_aside                                ? stranded
+                                                           : over;
     own.ranks = ranks_of(job.hosts);
     // Slurm may end a job that can never start, rather than keep it waiting.
-    if (own.state == over && job.hosts.empty() && job.state == "FAILED") {
+    if (own.state == over && job.hosts.empty() && job.state == SlurmJob::State::failed) {
       apply_pending_reason(own, job.reason);
       own.state = over;
     }
@@ -150,16 +159,16 @@ NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const 
   const auto reservation = parse_native_name(settings_.tag, job.reservation);
   own.state = reservation ? held : queued;
   apply_pending_reason(own, job.reason);
-  if (reservation && std::ranges::count(survey.reservations, *reservation, &Reservation::id) == 0) {
+  if (reservation && std::ranges::count(site.reservations, *reservation, &NativeReservation::id) == 0) {
     own.state = stranded;
-    own.fate = "has lost its reservation";
+    own.end_reason = "has lost its reservation";
   }
   return own;
 }
 
-void SlurmSnapshot::add_node_states(Survey& survey, Time now) const {
+void SlurmSnapshot::add_node_states(SiteState& site, Time now) const {
   std::unordered_set<std::int64_t> explained;
-  for (const Survey::Load& entry : survey.load) {
+  for (const SiteState::Load& entry : site.load) {
     if (entry.kind != LoadKind::completing) continue;
     for (const std::int64_t rank : parse_idset(entry.load.ranks)) explained.insert(rank);
   }
@@ -178,16 +187,16 @@ void SlurmSnapshot::add_node_states(Survey& survey, Time now) const {
     if (node.state == powering_up)
       add(LoadKind::powering_up,
           std::max(powering_up_since_.at(node.spec.host) + boot, now + power_check_period));
-    // Its job may be hidden, or have ended since the jobs were listed.
+    // A completing node's job may be hidden by PrivateData, or may have ended since the jobs were listed.
     if (node.completing && !explained.contains(rank) && !cleaned_.contains(rank))
       add(LoadKind::completing, now + Seconds{1});
   }
   for (const auto& [state, ranks] : alike) {
     const bool down = state.first == LoadKind::down;
-    survey.load.push_back({{to_idset(ranks), {down ? Time{} : now, state.second}, down},
-                           state.first,
-                           "",
-                           now + config.kill_wait});
+    site.load.push_back({{to_idset(ranks), {down ? Time{} : now, state.second}, down},
+                         state.first,
+                         "",
+                         now + config.kill_wait});
   }
 }
 
@@ -198,7 +207,8 @@ Seconds SlurmSnapshot::overrun_in(const std::string& partition) const {
   return over >= forever ? forever : over + limit_check_period + config.kill_wait;
 }
 
-// Of those that are bounded: no reservation could open early enough for the rest.
+// Partitions with an unlimited OverTimeLimit are left out, since no reservation could open
+// early enough for their jobs.
 Seconds SlurmSnapshot::longest_overrun() const {
   Seconds longest = limit_check_period + config.kill_wait;
   for (const SlurmPartition& partition : partitions) {
@@ -210,7 +220,7 @@ Seconds SlurmSnapshot::longest_overrun() const {
 
 bool SlurmSnapshot::lists_a_job_without_its_reservation() const {
   return std::ranges::any_of(jobs, [this](const SlurmJob& job) {
-    return job.state == "PENDING" && parse_native_name(settings_.tag, job.reservation) &&
+    return job.state == SlurmJob::State::pending && parse_native_name(settings_.tag, job.reservation) &&
            std::ranges::count(reservations, job.reservation, &SlurmReservation::name) == 0;
   });
 }

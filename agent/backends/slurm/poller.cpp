@@ -15,8 +15,8 @@ void SlurmPoller::invalidate(std::initializer_list<Listing> listings) {
   for (const Listing listing : listings) read_at(listing) = {};
 }
 
-// A controller that did not answer may come back with anything changed.
-void SlurmPoller::refresh(SurveyScope scope) {
+// After a failure everything is read again, since the controller may come back with anything changed.
+void SlurmPoller::refresh(ReadScope scope) {
   choose(scope);
   try {
     read_due();
@@ -26,7 +26,7 @@ void SlurmPoller::refresh(SurveyScope scope) {
   }
 }
 
-void SlurmPoller::choose(SurveyScope scope) {
+void SlurmPoller::choose(ReadScope scope) {
   using enum Listing;
   const auto expire = [&, now = net::wall_clock()](std::initializer_list<Listing> listings, Millis age) {
     for (const Listing listing : listings) {
@@ -42,7 +42,7 @@ void SlurmPoller::choose(SurveyScope scope) {
   const Listing oldest =
       std::ranges::min({reservations, nodes, jobs}, {}, [this](Listing each) { return read_at(each); });
   invalidate({oldest});
-  // The rules are read beside the cheapest of the three, and one at a time.
+  // The listings that seldom change are read one at a time, together with the cheapest of the three above.
   if (oldest != reservations) return;
   ++intervals_;
   if (intervals_ % 2 == 0) invalidate({partitions});
@@ -60,11 +60,11 @@ void SlurmPoller::read_due() {
   };
   bool changed = false;
   for (const Listing listing : {config, partitions, accounting, nodes}) changed |= read_if_due(listing);
-  if (changed) snapshot_.take_in_cluster(this_second(net::wall_clock()));
+  if (changed) snapshot_.update_cluster(this_second(net::wall_clock()));
 
   // A controller that has forgotten a reservation may have forgotten its job too.
   if (read_if_due(reservations) && snapshot_.lists_a_job_without_its_reservation()) invalidate({jobs});
-  if (read_if_due(jobs)) snapshot_.take_in_jobs(this_second(net::wall_clock()));
+  if (read_if_due(jobs)) snapshot_.update_jobs(this_second(net::wall_clock()));
 }
 
 void SlurmPoller::read(Listing listing) {
@@ -90,7 +90,7 @@ void SlurmPoller::read(Listing listing) {
     case Listing::jobs:
       break;
   }
-  // In a variable, since other users can read a command line.
+  // The terminator is passed in a variable, since other users can read a command line.
   std::random_device random;
   const std::string terminator = fmt::format("|{:08x}{:08x}", random(), random());
   snapshot_.jobs =
@@ -99,7 +99,7 @@ void SlurmPoller::read(Listing listing) {
                       terminator);
 }
 
-// Slurm schedules without slurmdbd, so the agent does too, by what it last read.
+// Slurm goes on scheduling while slurmdbd is down. So does the agent, by the limits that it last read.
 void SlurmPoller::read_accounting() {
   if (!lists(snapshot_.config.enforced, "associations") || settings_.accounts.empty())
     return snapshot_.accounting.reset();

@@ -12,22 +12,22 @@ namespace tutti::agent {
 
 class SlurmPoller {
  public:
-  // In the order in which they are read. The last three change all the time, and a poll reads one of them.
+  // Listings are read in this order. The last three change all the time, and each poll reads one of them.
   enum class Listing { config, partitions, accounting, reservations, nodes, jobs };
   static constexpr int polls_per_interval = 3;
 
   SlurmPoller(const BatchSystemSettings& settings, const SlurmCommands& commands, SlurmSnapshot& snapshot)
       : settings_(settings), commands_(commands), snapshot_(snapshot) {}
 
-  void refresh(SurveyScope scope);
-  // The next refresh reads them, whatever its scope.
+  void refresh(ReadScope scope);
+  // Makes the next refresh read these listings, whatever its scope.
   void invalidate(std::initializer_list<Listing> listings);
 
   // Why associations and QOS could not be read when that was last tried, if so.
   [[nodiscard]] const std::string& accounting_error() const { return accounting_error_; }
 
  private:
-  void choose(SurveyScope scope);
+  void choose(ReadScope scope);
   void read_due();
   void read(Listing listing);
   void read_accounting();
@@ -36,7 +36,7 @@ class SlurmPoller {
   const BatchSystemSettings& settings_;
   const SlurmCommands& commands_;
   SlurmSnapshot& snapshot_;
-  std::array<Instant, 6> read_at_{};  // the epoch for one that is due
+  std::array<Instant, 6> read_at_{};  // for each listing; the epoch if it is due
   int intervals_ = 0;
   std::string accounting_error_;
 };

@@ -16,7 +16,7 @@ struct KnownError {
   std::string_view code;
 };
 
-// Whatever is not here is tried again, a few times.
+// An error that is not in this table keeps the kind `refused`, and is tried again a few times.
 constexpr auto known_errors = std::to_array<KnownError>({
     {"unable to contact", ErrorKind::unanswered},
     {"timed out", ErrorKind::unanswered},
@@ -26,14 +26,14 @@ constexpr auto known_errors = std::to_array<KnownError>({
     {"standby mode", ErrorKind::unanswered},
     {"authentication error", ErrorKind::unanswered},
     {"authentication credential", ErrorKind::unanswered},
-    {"temporarily", ErrorKind::passing},
-    {"rate limit exceeded", ErrorKind::passing},
-    {"submissions disabled", ErrorKind::passing, "SubmissionsDisabled"},
-    {"partition not available", ErrorKind::passing, "PartitionInactive"},
-    {"partition in down state", ErrorKind::passing, "PartitionDown"},
-    {"nodes are busy", ErrorKind::passing, "NodesBusy"},
-    {"overlaps with another reservation", ErrorKind::passing, "NodesBusy"},
-    {"node not available", ErrorKind::passing, "ReqNodeNotAvail"},
+    {"temporarily", ErrorKind::transient},
+    {"rate limit exceeded", ErrorKind::transient},
+    {"submissions disabled", ErrorKind::transient, "SubmissionsDisabled"},
+    {"partition not available", ErrorKind::transient, "PartitionInactive"},
+    {"partition in down state", ErrorKind::transient, "PartitionDown"},
+    {"nodes are busy", ErrorKind::transient, "NodesBusy"},
+    {"overlaps with another reservation", ErrorKind::transient, "NodesBusy"},
+    {"node not available", ErrorKind::transient, "ReqNodeNotAvail"},
     {"reservation is invalid", ErrorKind::refused, slurm_no_such_reservation},
     {"permission denied", ErrorKind::refused, slurm_access_denied},
     {"invalid user id", ErrorKind::refused, slurm_not_permitted},
@@ -57,13 +57,13 @@ bool names_a_limit(std::string_view word) {
   return word.starts_with("QOS") || word.starts_with("Assoc") || word.starts_with("Max");
 }
 
-// The job alone is over it, wherever and whenever it runs.
+// Whether the job exceeds the limit by itself, wherever and whenever it runs.
 bool is_limit_on_one_job(std::string_view reason) {
   return has_any(reason,
                  {"PerJob", "PerNode", "QOSMin", "NotAllowed", "PartitionTimeLimit", "MaxMemPerLimit"});
 }
 
-// Only an administrator, or the next accounting period, renews it.
+// Whether the limit is a budget that only an administrator, or the next accounting period, renews.
 bool is_spent_budget(std::string_view reason) {
   return has_any(reason, {"GrpWall"}) || (has_any(reason, {"Minutes"}) && !has_any(reason, {"RunMinutes"}));
 }
@@ -75,7 +75,7 @@ SiteError limit_error(const SiteError& error) {
     if (names_a_limit(word)) limit = word;
   }
   const ErrorKind kind = is_limit_on_one_job(limit)   ? ErrorKind::final
-                         : has_any(limit, {"Submit"}) ? ErrorKind::passing
+                         : has_any(limit, {"Submit"}) ? ErrorKind::transient
                                                       : ErrorKind::refused;
   return SiteError(error.what(), kind, std::string(limit));
 }
@@ -96,16 +96,16 @@ SiteError classify_slurm_error(const SiteError& error) {
 }
 
 void apply_pending_reason(NativeJob& job, std::string_view reason) {
-  // Some go on, as "ReqNodeNotAvail, UnavailableNodes:n[1-4]" does, and some are sentences.
+  // Some reasons have details, as "ReqNodeNotAvail, UnavailableNodes:n[1-4]" does, and some are sentences.
   const std::string code(reason.substr(0, std::min<std::size_t>(reason.find_first_of(",:("), 80)));
   if (code.empty() || code == "None" || code == "BeginTime") return;
   job.reason = {code};
-  job.hopeless = is_limit_on_one_job(code);
+  job.permanently_refused = is_limit_on_one_job(code);
   const bool blocked = is_spent_budget(code) || has_any(code, {"JobHeld", "held", "BadConstraints",
                                                                "PartitionNodeLimit", "PartitionConfig"});
-  if (job.hopeless || blocked) {
-    job.state = job.hopeless ? NativeJob::State::stranded : NativeJob::State::blocked;
-    job.fate = "cannot start, for the reason " + code;
+  if (job.permanently_refused || blocked) {
+    job.state = job.permanently_refused ? NativeJob::State::stranded : NativeJob::State::blocked;
+    job.end_reason = "cannot start, for the reason " + code;
   } else {
     job.reason->transient = names_a_limit(code) || has_any(code, {"Licenses", "Partition", "BurstBuffer"});
   }

@@ -1,10 +1,10 @@
-// What Slurm's own words mean for a job. Its commands give nothing but text, and this is the one place that
-// reads it.
+// Translates Slurm's error messages and pending reasons into kinds of error and job states. Slurm's commands
+// give these only as text, and no other code reads that text.
 #pragma once
 
 #include <string_view>
 
-#include "agent/backends/batch/scheduler.hpp"
+#include "agent/backends/batch/batch_system.hpp"
 
 namespace tutti::agent {
 
@@ -16,7 +16,7 @@ inline constexpr std::string_view slurm_no_such_reservation = "InvalidReservatio
 inline constexpr std::string_view slurm_not_permitted = "InvalidUser";
 inline constexpr std::string_view slurm_access_denied = "AccessDenied";
 
-// Gives a waiting job the state that squeue's Reason implies, with that reason.
+// Gives a pending job the state that squeue's Reason implies, and records that reason.
 void apply_pending_reason(NativeJob& job, std::string_view reason);
 
 }  // namespace tutti::agent

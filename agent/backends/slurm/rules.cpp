@@ -23,7 +23,7 @@ std::int64_t on_each_node(const Tres& tres, const std::string& name) {
   return (amount_of(tres, name) + nodes - 1) / nodes;
 }
 
-// "8 CPUs"
+// An amount for a message, such as "8 CPUs".
 std::string amount_in_words(std::int64_t amount, const std::string& tres) {
   if (tres == "mem") return fmt::format("{} MB of memory", amount);
   const std::string_view noun = tres == "cpu" ? "CPU" : tres == "gres/gpu" ? "GPU" : std::string_view(tres);
@@ -34,34 +34,39 @@ std::string amount_in_words(std::int64_t amount, const std::string& tres) {
 std::string slurm_name_of(const SlurmLimit& limit) {
   const std::string_view scope = limit.of_qos ? "QOS" : "Assoc";
   const std::string_view tres = limit.tres == "cpu" ? "Cpu" : limit.tres == "node" ? "Node" : "";
-  if (limit.kind == "MaxWallPJ") return fmt::format("{}MaxWallDurationPerJobLimit", scope);
-  if (limit.kind == "MaxTRESPJ" && !tres.empty()) return fmt::format("{}Max{}PerJobLimit", scope, tres);
-  if (limit.kind == "GrpTRES" && !tres.empty()) return fmt::format("{}Grp{}Limit", scope, tres);
-  return limit.kind;
+  if (limit.kind == SlurmLimitKind::max_wall_per_job)
+    return fmt::format("{}MaxWallDurationPerJobLimit", scope);
+  if (limit.kind == SlurmLimitKind::max_tres_per_job && !tres.empty())
+    return fmt::format("{}Max{}PerJobLimit", scope, tres);
+  if (limit.kind == SlurmLimitKind::group_tres && !tres.empty())
+    return fmt::format("{}Grp{}Limit", scope, tres);
+  return std::string(to_word(limit.kind));
 }
 
 bool is_shared_by_jobs(const SlurmLimit& limit) {
-  return limit.tres == "job" || limit.kind == "GrpTRES" || limit.kind == "MaxTRESPU" ||
-         limit.kind == "MaxTRESPA";
+  return counts_jobs(limit.kind) || limit.kind == SlurmLimitKind::group_tres ||
+         limit.kind == SlurmLimitKind::max_tres_per_user ||
+         limit.kind == SlurmLimitKind::max_tres_per_account;
 }
 
-// Only what the job would break alone, on an idle cluster.
-void apply_limit(const SlurmLimit& limit, const Tres& tres, RuleVerdict& ruling) {
+// Refuses only a job that would break the limit by itself, on an idle cluster.
+void apply_limit(const SlurmLimit& limit, const Tres& tres, RuleVerdict& verdict) {
   const std::string by = fmt::format("{} ({})", limit.owner, slurm_name_of(limit));
-  if (limit.kind == "MaxWallPJ") return ruling.limit_time(Minutes{limit.amount}, by);
-  if (!tres.contains(limit.tres) || limit.kind == "GrpTRESMins") return;
+  if (limit.kind == SlurmLimitKind::max_wall_per_job) return verdict.limit_time(Minutes{limit.amount}, by);
+  if (!tres.contains(limit.tres) || limit.kind == SlurmLimitKind::group_tres_minutes) return;
 
-  const bool per_node = limit.kind == "MaxTRESPN";
+  const bool per_node = limit.kind == SlurmLimitKind::max_tres_per_node;
   const std::int64_t wanted = per_node ? on_each_node(tres, limit.tres) : tres.at(limit.tres);
-  const std::string needs = amount_in_words(wanted, limit.tres) + (per_node ? " on a node" : "");
-  if (limit.kind == "MaxTRESMinsPJ" || limit.kind == "GrpTRESRunMins") {
-    if (wanted > 0) ruling.limit_time(Minutes{limit.amount / wanted}, fmt::format("for {} {}", needs, by));
-  } else if (limit.kind == "MinTRESPJ") {
+  const std::string needed = amount_in_words(wanted, limit.tres) + (per_node ? " on a node" : "");
+  if (limit.kind == SlurmLimitKind::max_tres_minutes_per_job ||
+      limit.kind == SlurmLimitKind::group_tres_run_minutes) {
+    if (wanted > 0) verdict.limit_time(Minutes{limit.amount / wanted}, fmt::format("for {} {}", needed, by));
+  } else if (limit.kind == SlurmLimitKind::min_tres_per_job) {
     // A job gets some memory without asking.
     if (wanted < limit.amount && limit.tres != "mem")
-      ruling.refuse(fmt::format("needs {}, and {} takes no fewer than {}", needs, by, limit.amount), true);
+      verdict.refuse(fmt::format("needs {}, and {} takes no fewer than {}", needed, by, limit.amount), true);
   } else if (wanted > limit.amount) {
-    ruling.refuse(fmt::format("needs {}, and {} allows {}", needs, by, limit.amount));
+    verdict.refuse(fmt::format("needs {}, and {} allows {}", needed, by, limit.amount));
   }
 }
 
@@ -73,26 +78,27 @@ const SlurmPartition* SlurmRules::partition(const std::string& name) const {
 }
 
 // A whole node counts with all its hardware threads and GPUs. Nothing else is counted that the job does not
-// name, so that none is refused which Slurm would run.
+// name, so that no job is refused which Slurm would run.
 SlurmJobShape SlurmRules::shape_of(const std::string& account, const Demand& demand, Size size) const {
-  const Needs needs = needs_of(demand.request);
+  const ResourceTotals totals = totals_of(demand.request);
   const SlurmPartition* within = partition(demand.request.partition);
-  const std::int64_t cpus = size.cores * (needs.whole && within != nullptr ? within->cpus_per_core : 1);
+  const std::int64_t cpus = size.cores * (totals.whole && within != nullptr ? within->cpus_per_core : 1);
   return {account,
           demand.request.partition,
           policy_.foresee_limits ? demand.billing : std::nullopt,
           {{"job", 1},
            {"node", size.nodes},
            {"cpu", cpus},
-           {"mem", needs.memory_mb},
-           {"gres/gpu", needs.gpus > 0 ? size.gpus : 0}}};
+           {"mem", totals.memory_mb},
+           {"gres/gpu", totals.gpus > 0 ? size.gpus : 0}}};
 }
 
 RuleVerdict SlurmRules::check_part(const std::string& account, const Demand& demand, Size size) const {
-  return judge(shape_of(account, demand, size));
+  return check_job(shape_of(account, demand, size));
 }
 
-// Each part is a job, and all are submitted at once. Nodes are measured in CPUs, since parts may share them.
+// Each part is a Slurm job, and all are submitted at once. Nodes are measured in CPUs here,
+// since parts may share a node.
 std::optional<std::string> SlurmRules::check_parts_together(const std::string& account,
                                                             std::span<const Demand> demands,
                                                             std::span<const Size> sizes) const {
@@ -104,13 +110,14 @@ std::optional<std::string> SlurmRules::check_parts_together(const std::string& a
   for (std::size_t index = 0; index < demands.size(); ++index) {
     SlurmJobShape job = shape_of(account, demands[index], sizes[index]);
     job.tres["node"] =
-        needs_of(demands[index].request).whole ? job.tres["node"] * largest_node : job.tres["cpu"];
+        totals_of(demands[index].request).whole ? job.tres["node"] * largest_node : job.tres["cpu"];
     for (const SlurmLimit& limit : limits_on(job)) {
       if (!is_shared_by_jobs(limit)) continue;
-      UsageTimeline& use = uses.try_emplace(limit.owner + limit.kind + limit.tres, limit, UsageTimeline{})
-                               .first->second.second;
-      const bool counts_waiting = limit.kind.find("SubmitJobs") != std::string::npos;
-      use.add(counts_waiting ? Interval{Time{}, never} : demands[index].interval_at(Time{}),
+      UsageTimeline& use =
+          uses.try_emplace(fmt::format("{}{}{}", limit.owner, to_word(limit.kind), limit.tres), limit,
+                           UsageTimeline{})
+              .first->second.second;
+      use.add(counts_pending_jobs(limit.kind) ? Interval{Time{}, never} : demands[index].interval_at(Time{}),
               amount_of(job.tres, limit.tres));
     }
   }
@@ -126,7 +133,7 @@ std::optional<std::string> SlurmRules::check_parts_together(const std::string& a
   return std::nullopt;
 }
 
-// MaxCPUsPerNode is for all of a partition's jobs together.
+// MaxCPUsPerNode is for all of a partition's jobs together, so it too makes a job need nodes to itself.
 std::optional<std::int64_t> SlurmRules::cores_on_exclusive_node(const std::string& name) const {
   const SlurmPartition* within = partition(name);
   if (within == nullptr ||
@@ -135,25 +142,25 @@ std::optional<std::int64_t> SlurmRules::cores_on_exclusive_node(const std::strin
   return std::max<std::int64_t>(within->cpus_per_node / within->cpus_per_core, 1);
 }
 
-RuleVerdict SlurmRules::judge(const SlurmJobShape& job) const {
-  RuleVerdict ruling;
+RuleVerdict SlurmRules::check_job(const SlurmJobShape& job) const {
+  RuleVerdict verdict;
   const SlurmPartition* within = partition(job.partition);
   if (within == nullptr) {
-    ruling.refuse("needs a partition, since the site has no default; name one with `partition`");
-    return ruling;
+    verdict.refuse("needs a partition, since the site has no default; name one with `partition`");
+    return verdict;
   }
-  if (within->state != "UP") {
-    ruling.closed = fmt::format("partition {} is in the state {}", within->name, within->state);
-    ruling.stopped = within->state != "DRAIN";
+  if (within->state != SlurmPartition::State::up) {
+    verdict.closed = fmt::format("partition {} is in the state {}", within->name, within->state_name);
+    verdict.stopped = within->state != SlurmPartition::State::draining;
   }
-  check_access(job, *within, ruling);
-  check_payer(job, *within, ruling);
-  check_partition_limits(job, *within, ruling);
-  for (const SlurmLimit& limit : limits_on(job)) apply_limit(limit, job.tres, ruling);
-  return ruling;
+  check_access(job, *within, verdict);
+  check_association(job, *within, verdict);
+  check_partition_limits(job, *within, verdict);
+  for (const SlurmLimit& limit : limits_on(job)) apply_limit(limit, job.tres, verdict);
+  return verdict;
 }
 
-SlurmRules::Payer SlurmRules::payer_of(const SlurmJobShape& job) const {
+SlurmRules::ChargedTo SlurmRules::charged_to(const SlurmJobShape& job) const {
   if (!policy_.accounting || !job.billing) return {};
   const auto* association = policy_.accounting->association(job.user, job.billing->account, job.partition);
   if (association == nullptr) return {};
@@ -161,74 +168,74 @@ SlurmRules::Payer SlurmRules::payer_of(const SlurmJobShape& job) const {
 }
 
 std::vector<SlurmLimit> SlurmRules::limits_on(const SlurmJobShape& job) const {
-  const auto [association, qos] = payer_of(job);
+  const auto [association, qos] = charged_to(job);
   const SlurmPartition* within = partition(job.partition);
   if (association == nullptr || within == nullptr || !lists(policy_.config.enforced, "limits")) return {};
   return policy_.accounting->limits_on(*association, qos, within->qos);
 }
 
 void SlurmRules::check_access(const SlurmJobShape& job, const SlurmPartition& partition,
-                              RuleVerdict& ruling) const {
+                              RuleVerdict& verdict) const {
   if (job.user == "root") return;
   if (partition.root_only)
-    ruling.refuse(fmt::format("needs partition {}, which is for root only", partition.name));
+    verdict.refuse(fmt::format("needs partition {}, which is for root only", partition.name));
   const auto groups = policy_.groups.find(job.user);
   const auto is_member = [&](const std::string& group) { return groups->second.contains(group); };
   if (groups != policy_.groups.end() && !partition.allow_groups.empty() &&
       std::ranges::none_of(partition.allow_groups, is_member)) {
-    ruling.refuse(
+    verdict.refuse(
         fmt::format("needs partition {}, and {} is in none of its AllowGroups", partition.name, job.user));
   }
 }
 
-void SlurmRules::check_payer(const SlurmJobShape& job, const SlurmPartition& partition,
-                             RuleVerdict& ruling) const {
+void SlurmRules::check_association(const SlurmJobShape& job, const SlurmPartition& partition,
+                                   RuleVerdict& verdict) const {
   if (!policy_.accounting || !job.billing) return;
-  const Payer payer = payer_of(job);
-  if (payer.association == nullptr) {
+  const ChargedTo charged = charged_to(job);
+  if (charged.association == nullptr) {
     const std::string& named = job.billing->account;
-    return ruling.refuse(
+    return verdict.refuse(
         fmt::format("needs an association, and in partition {} Slurm has none for {}{}; the site can add one "
                     "with sacctmgr",
                     partition.name, job.user, named.empty() ? "" : " with the account " + excerpt(named)));
   }
-  const std::string& account = payer.association->account;
+  const std::string& account = charged.association->account;
   const auto is_allowed = [&](const SlurmAssociation* above) {
     return lists(partition.allow_accounts, above->account);
   };
   if (lists(partition.deny_accounts, account) ||
-      (!partition.allow_accounts.empty() && !is_allowed(payer.association) &&
+      (!partition.allow_accounts.empty() && !is_allowed(charged.association) &&
        std::ranges::none_of(policy_.accounting->lineage_of(account), is_allowed))) {
-    ruling.refuse(fmt::format("needs partition {}, whose AllowAccounts or DenyAccounts bar the account {}",
-                              partition.name, account));
+    verdict.refuse(fmt::format("needs partition {}, whose AllowAccounts or DenyAccounts bar the account {}",
+                               partition.name, account));
   }
-  if (payer.qos.empty()) return;
-  const std::vector<std::string>& own = payer.association->qos;
+  if (charged.qos.empty()) return;
+  const std::vector<std::string>& own = charged.association->qos;
   const bool enforced = lists(policy_.config.enforced, "qos") && !own.empty() && job.user != "root";
-  if (!policy_.accounting->knows_qos(payer.qos) || (enforced && !lists(own, payer.qos))) {
-    ruling.refuse(fmt::format("needs QOS {}, and with the account {} {} may use {}", excerpt(payer.qos),
-                              account, job.user, fmt::join(own, ", ")));
+  if (!policy_.accounting->knows_qos(charged.qos) || (enforced && !lists(own, charged.qos))) {
+    verdict.refuse(fmt::format("needs QOS {}, and with the account {} {} may use {}", excerpt(charged.qos),
+                               account, job.user, fmt::join(own, ", ")));
   }
-  if (lists(partition.deny_qos, payer.qos) ||
-      (!partition.allow_qos.empty() && !lists(partition.allow_qos, payer.qos))) {
-    ruling.refuse(
-        fmt::format("needs partition {}, whose AllowQos or DenyQos bar QOS {}", partition.name, payer.qos));
+  if (lists(partition.deny_qos, charged.qos) ||
+      (!partition.allow_qos.empty() && !lists(partition.allow_qos, charged.qos))) {
+    verdict.refuse(
+        fmt::format("needs partition {}, whose AllowQos or DenyQos bar QOS {}", partition.name, charged.qos));
   }
 }
 
 void SlurmRules::check_partition_limits(const SlurmJobShape& job, const SlurmPartition& partition,
-                                        RuleVerdict& ruling) const {
-  const auto is_lifted = [&, qos = payer_of(job).qos](std::string_view flag) {
+                                        RuleVerdict& verdict) const {
+  const auto is_lifted = [&, qos = charged_to(job).qos](std::string_view flag) {
     return policy_.accounting && (policy_.accounting->qos_has_flag(qos, flag) ||
                                   policy_.accounting->qos_has_flag(partition.qos, flag));
   };
-  if (!is_lifted("PartitionTimeLimit")) ruling.limit_time(partition.max_time, "partition " + partition.name);
+  if (!is_lifted("PartitionTimeLimit")) verdict.limit_time(partition.max_time, "partition " + partition.name);
 
   const std::int64_t nodes = amount_of(job.tres, "node");
   const auto refuse_nodes = [&](std::string_view bound, std::int64_t limit) {
-    ruling.refuse(fmt::format("needs {}, and partition {} (PartitionNodeLimit) takes jobs of at {} {}",
-                              amount_in_words(nodes, "node"), partition.name, bound, limit),
-                  nodes < limit);
+    verdict.refuse(fmt::format("needs {}, and partition {} (PartitionNodeLimit) takes jobs of at {} {}",
+                               amount_in_words(nodes, "node"), partition.name, bound, limit),
+                   nodes < limit);
   };
   if (partition.max_nodes && nodes > *partition.max_nodes && !is_lifted("PartitionMaxNodes"))
     refuse_nodes("most", *partition.max_nodes);
@@ -241,27 +248,28 @@ void SlurmRules::check_partition_limits(const SlurmJobShape& job, const SlurmPar
   const auto per_cpu = has_own ? partition.max_mem_per_cpu : policy_.config.max_mem_per_cpu;
   const auto most = per_cpu ? *per_cpu * partition.cpus_per_node : per_node;
   if (const std::int64_t wanted = on_each_node(job.tres, "mem"); most && wanted > *most) {
-    ruling.refuse(fmt::format("needs {} on a node, and partition {} ({}) allows {}",
-                              amount_in_words(wanted, "mem"), partition.name,
-                              per_cpu ? "MaxMemPerCPU" : "MaxMemPerNode", *most));
+    verdict.refuse(fmt::format("needs {} on a node, and partition {} ({}) allows {}",
+                               amount_in_words(wanted, "mem"), partition.name,
+                               per_cpu ? "MaxMemPerCPU" : "MaxMemPerNode", *most));
   }
 }
 
 std::optional<std::string> SlurmRules::refusal_to_extend(const SlurmJobShape& job,
                                                          const SlurmExtension& extension) const {
   const auto [more, limit, left] = extension;
-  if (const RuleVerdict ruling = judge(job); limit > ruling.longest) {
-    return fmt::format("its time limit would be {}, and {} allows {}", to_text(limit), ruling.longest_by,
-                       to_text(ruling.longest));
+  if (const RuleVerdict verdict = check_job(job); limit > verdict.longest) {
+    return fmt::format("its time limit would be {}, and {} allows {}", to_text(limit), verdict.longest_by,
+                       to_text(verdict.longest));
   }
   for (const SlurmLimit& budget : limits_on(job)) {
     std::int64_t added = 0;
     // Of wall time, Slurm shows only what has passed.
-    if (budget.kind == "GrpWall") added = std::chrono::ceil<Minutes>(left).count();
-    if (budget.kind == "GrpTRESMins" || budget.kind == "GrpTRESRunMins")
+    if (budget.kind == SlurmLimitKind::group_wall) added = std::chrono::ceil<Minutes>(left).count();
+    if (budget.kind == SlurmLimitKind::group_tres_minutes ||
+        budget.kind == SlurmLimitKind::group_tres_run_minutes)
       added = std::chrono::ceil<Minutes>(more).count() * amount_of(job.tres, budget.tres);
     if (added > 0 && budget.used + added > budget.amount)
-      return fmt::format("{} has too little left of its {}", budget.owner, budget.kind);
+      return fmt::format("{} has too little left of its {}", budget.owner, to_word(budget.kind));
   }
   return std::nullopt;
 }

@@ -1,4 +1,4 @@
-// What Slurm would say to a job, from its partitions, associations and QOS.
+// Foresees whether Slurm would accept and start a job, from its partitions, associations and QOS.
 #pragma once
 
 #include <map>
@@ -22,15 +22,16 @@ struct SlurmJobShape {
 
 struct SlurmExtension {
   Seconds more{0};
-  Seconds limit{0};  // with that
-  Seconds left{0};   // of the new limit
+  Seconds limit{0};  // the job's time limit, with `more` added
+  Seconds left{0};   // how much of that limit is still to come
 };
 
 struct SlurmPolicy {
   SlurmConfig config;
   std::vector<SlurmPartition> partitions;
-  std::optional<SlurmAccounting> accounting;            // if it is enforced, and could be read
-  std::map<std::string, std::set<std::string>> groups;  // of each mapped account, those that partitions name
+  std::optional<SlurmAccounting> accounting;  // if it is enforced, and could be read
+  // Each mapped account's Unix groups, among those that some partition's AllowGroups names.
+  std::map<std::string, std::set<std::string>> groups;
   bool foresee_limits = true;
 
   bool operator==(const SlurmPolicy&) const = default;
@@ -51,27 +52,29 @@ class SlurmRules final : public SiteRules {
                                                                 std::span<const Size> sizes) const override;
   [[nodiscard]] std::optional<std::int64_t> cores_on_exclusive_node(const std::string& name) const override;
 
-  // Why a running job may not be extended so, if it may not.
+  // Why Slurm's limits would not allow this extension of a running job. Nothing if they would.
   [[nodiscard]] std::optional<std::string> refusal_to_extend(const SlurmJobShape& job,
                                                              const SlurmExtension& extension) const;
-  // If so, a job that asks for all of its nodes' memory may never start.
+  // Whether some limit on memory applies. If so, a job that asks for all of its
+  // nodes' memory may never start.
   [[nodiscard]] bool limits_memory(const SlurmJobShape& job) const;
 
  private:
-  // Who the job would be charged to.
-  struct Payer {
+  // The association and the QOS that a job would be charged to.
+  struct ChargedTo {
     const SlurmAssociation* association = nullptr;
     std::string qos;
   };
 
   [[nodiscard]] SlurmJobShape shape_of(const std::string& account, const Demand& demand, Size size) const;
-  [[nodiscard]] RuleVerdict judge(const SlurmJobShape& job) const;
-  [[nodiscard]] Payer payer_of(const SlurmJobShape& job) const;
+  [[nodiscard]] RuleVerdict check_job(const SlurmJobShape& job) const;
+  [[nodiscard]] ChargedTo charged_to(const SlurmJobShape& job) const;
   [[nodiscard]] std::vector<SlurmLimit> limits_on(const SlurmJobShape& job) const;
-  void check_access(const SlurmJobShape& job, const SlurmPartition& partition, RuleVerdict& ruling) const;
-  void check_payer(const SlurmJobShape& job, const SlurmPartition& partition, RuleVerdict& ruling) const;
+  void check_access(const SlurmJobShape& job, const SlurmPartition& partition, RuleVerdict& verdict) const;
+  void check_association(const SlurmJobShape& job, const SlurmPartition& partition,
+                         RuleVerdict& verdict) const;
   void check_partition_limits(const SlurmJobShape& job, const SlurmPartition& partition,
-                              RuleVerdict& ruling) const;
+                              RuleVerdict& verdict) const;
 
   SlurmPolicy policy_;
 };

@@ -37,41 +37,41 @@ std::int64_t cpus_for(std::int64_t cores, const Launch& launch, const SbatchFact
   return launch.script.empty() ? cores * facts.cpus_per_core : cores;
 }
 
-void ask_for_whole_nodes(SbatchOptions& options, const Needs& needs, const Launch& launch,
+void ask_for_whole_nodes(SbatchOptions& options, const ResourceTotals& totals, const Launch& launch,
                          const SbatchFacts& facts) {
   options.flag("exclusive");
   options.set("ntasks", launch.tasks);
   options.set("cpus-per-task", cpus_for(launch.cores_per_task, launch, facts));
-  options.set("mincpus", cpus_for(needs.each(needs.cores), launch, facts));
-  options.set("gres", needs.each(needs.gpus), "gpu:");
-  // 0 is all of it, which breaks any limit. The site's default keeps within them.
-  if (needs.memory_mb > 0 || !facts.memory_is_limited)
-    options.set("mem", std::to_string(needs.each(needs.memory_mb)));
+  options.set("mincpus", cpus_for(totals.each(totals.cores), launch, facts));
+  options.set("gres", totals.each(totals.gpus), "gpu:");
+  // --mem=0 asks for all of a node's memory, which breaks any limit. The site's default keeps within them.
+  if (totals.memory_mb > 0 || !facts.memory_is_limited)
+    options.set("mem", std::to_string(totals.each(totals.memory_mb)));
 }
 
-void ask_for_cores(SbatchOptions& options, const Needs& needs, const Launch& launch,
+void ask_for_cores(SbatchOptions& options, const ResourceTotals& totals, const Launch& launch,
                    const SbatchFacts& facts) {
-  const std::int64_t cores = std::max<std::int64_t>(needs.cores, 1);
-  const std::int64_t named_tasks = launch.tasks > 0 ? launch.tasks : launch.tasks_per_node * needs.nodes;
+  const std::int64_t cores = std::max<std::int64_t>(totals.cores, 1);
+  const std::int64_t named_tasks = launch.tasks > 0 ? launch.tasks : launch.tasks_per_node * totals.nodes;
   const std::int64_t task_size = launch.cores_per_task > 0 ? launch.cores_per_task
                                  : named_tasks > 0         ? cores / named_tasks
                                                            : 0;
   const std::int64_t cores_each = std::max<std::int64_t>(task_size, 1);
-  options.set("ntasks", std::max(named_tasks > 0 ? named_tasks : cores / cores_each, needs.nodes));
+  options.set("ntasks", std::max(named_tasks > 0 ? named_tasks : cores / cores_each, totals.nodes));
   const std::int64_t cpus_each = cpus_for(cores_each, launch, facts);
   if (task_size > 0 || cpus_each > 1) options.set("cpus-per-task", cpus_each);
-  options.set("gpus", needs.gpus);
+  options.set("gpus", totals.gpus);
   const std::int64_t cpus = cpus_for(cores, launch, facts);
   if (launch.sbatch_options.contains("mem") || launch.sbatch_options.contains("mem-per-gpu")) return;
   options.set("mem-per-cpu",
-              needs.memory_mb > 0 ? (needs.memory_mb + cpus - 1) / cpus : facts.memory_per_cpu);
+              totals.memory_mb > 0 ? (totals.memory_mb + cpus - 1) / cpus : facts.memory_per_cpu);
 }
 
 }  // namespace
 
 std::string slurm_time(Time time) { return fmt::format("uts{}", time.time_since_epoch().count()); }
 
-std::vector<std::string> sbatch_command(const Submission& submission, const std::string& tag,
+std::vector<std::string> sbatch_command(const BatchSubmission& submission, const std::string& tag,
                                         const SbatchFacts& facts) {
   const Launch& launch = submission.part.launch;
   const auto limit = std::chrono::ceil<std::chrono::minutes>(submission.limit);
@@ -81,17 +81,17 @@ std::vector<std::string> sbatch_command(const Submission& submission, const std:
   options.set("comment", native_name(tag, submission.id));
   options.set("job-name",
               submission.job_name.empty() ? native_name(tag, submission.id) : printable(submission.job_name));
-  options.set("chdir", submission.folder.string());
-  options.set("output", PartFolder("").complaints().string());
+  options.set("chdir", submission.address.directory.string());
+  options.set("output", submission.address.error_file.string());
   options.set("export", "ALL");  // of sbatch's own environment, which is clean
   options.set("time", limit.count());
   options.set("partition", submission.part.demand.request.partition);
   options.set("account", launch.account);
   options.set("qos", launch.qos);
-  options.set("nodes", submission.needs.nodes);
+  options.set("nodes", submission.totals.nodes);
   options.set("ntasks-per-node", launch.tasks_per_node);
-  options.set("exclude", submission.barred_hosts);
-  (submission.needs.whole ? ask_for_whole_nodes : ask_for_cores)(options, submission.needs, launch, facts);
+  options.set("exclude", submission.excluded_hosts);
+  (submission.totals.whole ? ask_for_whole_nodes : ask_for_cores)(options, submission.totals, launch, facts);
   if (submission.reservation) {
     options.set("reservation", native_name(tag, *submission.reservation));
     options.set("nodelist", submission.part.grant.hosts);

@@ -1,25 +1,26 @@
+// Builds the sbatch command line that submits a part's shepherd.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "agent/backends/batch/scheduler.hpp"
+#include "agent/backends/batch/batch_system.hpp"
 
 namespace tutti::agent {
 
-// Of the nodes and the limits that a job will meet.
+// What the options depend on, about the nodes and the limits that the job will meet.
 struct SbatchFacts {
   std::int64_t cpus_per_core = 1;
   bool memory_is_limited = false;
   std::int64_t memory_per_cpu = 0;  // for a part that asks for cores and no memory; 0 for the site's default
 };
 
-// The command that submits a part's shepherd. Every option is rebuilt, each as one word, so none of the
-// user's text can become another. Throws SiteError for an option that is not on the allow-list.
-std::vector<std::string> sbatch_command(const Submission& submission, const std::string& tag,
+// Every option is rebuilt, each as one argument, so none of the user's text can become another option. Throws
+// SiteError for an option that is not on the allow-list.
+std::vector<std::string> sbatch_command(const BatchSubmission& submission, const std::string& tag,
                                         const SbatchFacts& facts = {});
 
-// Slurm reads this in no time zone.
+// A time in the form "uts1800000000", which Slurm reads the same in every time zone.
 std::string slurm_time(Time time);
 
 }  // namespace tutti::agent

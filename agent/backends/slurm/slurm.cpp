@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "agent/backends/slurm/diagnoses.hpp"
+#include "agent/backends/slurm/doctor_checks.hpp"
 #include "agent/backends/slurm/fields.hpp"
 #include "agent/backends/slurm/launch.hpp"
 #include "agent/backends/slurm/poller.hpp"
@@ -20,7 +20,8 @@ namespace {
 
 using Listing = SlurmPoller::Listing;
 
-// The paths travel as data. Before 23.11, srun does not take --cpus-per-task from its job.
+// The paths are passed in variables, so that they need no quoting. Before Slurm 23.11, srun does not take
+// --cpus-per-task from its job, so the script passes that on.
 constexpr std::string_view batch_script = R"(#!/bin/sh
 set -- "$TUTTI_SHEPHERD" "$TUTTI_FOLDER"
 unset TUTTI_SHEPHERD TUTTI_FOLDER
@@ -32,24 +33,25 @@ class Slurm final : public BatchSystem {
  public:
   explicit Slurm(BatchSystemSettings settings) : settings_(std::move(settings)) {}
 
-  Survey survey(std::span<const PartId> own, SurveyScope scope) override {
+  SiteState read_state(std::span<const PartId> own, ReadScope scope) override {
     poller_.refresh(scope);
     lets_jobs_run_over_ = snapshot_.lets_jobs_run_over();
-    Survey survey = snapshot_.survey(own, this_second(net::wall_clock()));
+    SiteState site = snapshot_.site_state(own, this_second(net::wall_clock()));
     std::erase_if(admitted_, [&](const std::string& id) {
-      return std::ranges::count(survey.jobs, id, &NativeJob::id) == 0;
+      return std::ranges::count(site.jobs, id, &NativeJob::id) == 0;
     });
-    for (NativeJob& job : survey.jobs) {
+    for (NativeJob& job : site.jobs) {
       if (job.state == NativeJob::State::held && admitted_.contains(job.id))
         job.state = NativeJob::State::queued;
     }
-    return survey;
+    return site;
   }
 
   [[nodiscard]] int polls_per_interval() const override { return SlurmPoller::polls_per_interval; }
   [[nodiscard]] Seconds watch_interval() const override { return Seconds{3}; }
 
-  // Slurm checks who asks before it looks for the name.
+  // Deletes a reservation that does not exist. Slurm checks the caller's rights before it looks for the name,
+  // so the error tells whether the agent may reserve.
   void check_right_to_reserve() override {
     try {
       commands_.ask({"scontrol", "delete", fmt::format("ReservationName=tutti-{}-none", settings_.tag)});
@@ -62,12 +64,13 @@ class Slurm final : public BatchSystem {
     }
   }
 
-  void reserve(const Reservation& reservation, const std::string& hosts, const Account& user,
+  void reserve(const NativeReservation& reservation, const std::string& hosts, const Account& user,
                bool exists) override {
     const std::string name = "ReservationName=" + name_of(reservation.id);
     const std::string end = "EndTime=" + slurm_time(reservation.interval.end);
     if (exists) return change(Listing::reservations, {"scontrol", "update", name, end});
-    // With PURGE_COMP, Slurm frees one that is left empty when the agent is not there to do so.
+    // With PURGE_COMP, Slurm deletes a reservation that is left empty, even if the
+    // agent is not there to do so.
     change(Listing::reservations,
            {"scontrol", "create", "reservation", name, "Users=" + user.name, "Nodes=" + hosts,
             "StartTime=" + slurm_time(reservation.interval.start), end,
@@ -75,7 +78,8 @@ class Slurm final : public BatchSystem {
                         reservation.over_own_job ? "IGNORE_JOBS," : "")});
   }
 
-  // Any update has Slurm check running jobs again, and an earlier booking's may have begun since.
+  // IGNORE_JOBS is needed because any update makes Slurm check for running jobs again, and an earlier
+  // booking's job may have begun since the reservation was made.
   void allow_overlap(const PartId& id) override {
     change(Listing::reservations,
            {"scontrol", "update", "ReservationName=" + name_of(id), "Flags+=OVERLAP,IGNORE_JOBS"});
@@ -89,14 +93,15 @@ class Slurm final : public BatchSystem {
     change(Listing::nodes, {"scontrol", "update", "NodeName=" + hosts, "State=POWER_UP"});
   }
 
-  std::string submit(const Submission& submission) override {
+  std::string submit(const BatchSubmission& submission) override {
     poller_.invalidate({Listing::jobs});
     try {
       const std::string answer = commands_.run_as(
           submission.account, sbatch_command(submission, settings_.tag, facts_for(submission)),
-          {{"TUTTI_SHEPHERD", settings_.shepherd}, {"TUTTI_FOLDER", submission.folder}}, batch_script);
+          {{"TUTTI_SHEPHERD", settings_.shepherd}, {"TUTTI_FOLDER", submission.address.argument}},
+          batch_script);
       std::string id = answer.substr(0, answer.find_first_of(";\n"));
-      // The submission itself has Slurm schedule.
+      // A job that is due already needs no admission, since its submission makes Slurm schedule.
       if (submission.begin <= net::wall_clock()) admitted_.insert(id);
       return id;
     } catch (const SiteError&) {
@@ -105,8 +110,8 @@ class Slurm final : public BatchSystem {
     }
   }
 
-  // A job's begin time passing starts no scheduling pass, but an update does. If the update fails, the job
-  // has started already, or does at the next pass.
+  // Slurm starts no scheduling pass when a job's begin time comes, but it does on an update. If the update
+  // fails, the job has started already, or does at the next pass.
   void admit(std::span<const NativeJob* const> jobs, const PartId& /*reservation*/) override {
     for (const NativeJob* job : jobs) admitted_.insert(job->id);
     try {
@@ -116,7 +121,8 @@ class Slurm final : public BatchSystem {
     }
   }
 
-  // By the job's own record, since a plugin or an administrator may have changed what it was submitted with.
+  // The limits are checked against Slurm's record of the job, since a plugin or an administrator may have
+  // changed what it was submitted with.
   void extend(const NativeJob& job, Time end) override {
     poller_.invalidate({Listing::partitions, Listing::accounting});
     poller_.refresh({});
@@ -147,8 +153,8 @@ class Slurm final : public BatchSystem {
 
   void cancel(const NativeJob& job) override { change(Listing::jobs, {"scancel", job.id}); }
 
-  void adapt(LaunchSpec& plan, const BookingSpec& contract, std::size_t part) const override {
-    launch_through_slurm(plan, contract, part, {settings_.shepherd, lets_jobs_run_over_});
+  void customize_launch(LaunchSpec& spec, const BookingSpec& booking, std::size_t part) const override {
+    launch_through_slurm(spec, booking, part, {settings_.shepherd, lets_jobs_run_over_});
   }
 
   std::string version() override { return "Slurm " + snapshot_.config.version; }
@@ -167,7 +173,8 @@ class Slurm final : public BatchSystem {
  private:
   [[nodiscard]] std::string name_of(const PartId& id) const { return native_name(settings_.tag, id); }
 
-  // A refusal means that the site is not as it was last read.
+  // Runs a command that changes one listing. A refusal means that the site is not as it was last read, so
+  // more listings are read again then.
   void change(Listing changed, std::vector<std::string> argv) {
     poller_.invalidate({changed});
     try {
@@ -178,7 +185,7 @@ class Slurm final : public BatchSystem {
     }
   }
 
-  [[nodiscard]] SbatchFacts facts_for(const Submission& submission) const {
+  [[nodiscard]] SbatchFacts facts_for(const BatchSubmission& submission) const {
     const BookedPart& part = submission.part;
     const std::string& name = part.demand.request.partition;
     const SlurmPartition* partition = snapshot_.rules().partition(name);

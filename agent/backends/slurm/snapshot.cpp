@@ -1,4 +1,5 @@
-// The cluster that the listings describe. load.cpp has what occupies it.
+// The half of SlurmSnapshot that describes the cluster: nodes, partitions, topology and rules. load.cpp
+// works out what occupies it.
 #include "agent/backends/slurm/snapshot.hpp"
 
 #include <algorithm>
@@ -19,7 +20,7 @@ std::set<std::string> groups_among(const std::set<std::string>& names, const Acc
   std::set<std::string> member_of;
   for (const std::string& name : names) {
     const std::optional<gid_t> id = find_group(name);
-    // One that this host does not know may be known to the controller.
+    // A group that this host does not know may be known to the controller, so the account may be in it.
     if (!id || std::ranges::count(account.groups, *id) > 0) member_of.insert(name);
   }
   return member_of;
@@ -27,11 +28,11 @@ std::set<std::string> groups_among(const std::set<std::string>& names, const Acc
 
 }  // namespace
 
-void SlurmSnapshot::take_in_cluster(Time now) {
+void SlurmSnapshot::update_cluster(Time now) {
   number_nodes();
-  take_in_partitions();
-  take_in_topology();
-  take_in_rules();
+  update_partitions();
+  update_topology();
+  update_rules();
   std::map<std::string, Time> since;
   for (const SlurmNode* node : ranked_) {
     if (node->state != SlurmNode::State::powering_up) continue;
@@ -58,7 +59,7 @@ void SlurmSnapshot::number_nodes() {
 }
 
 // A node offers as many cores as the most generous of its partitions lets a job have.
-void SlurmSnapshot::take_in_partitions() {
+void SlurmSnapshot::update_partitions() {
   const bool qos_may_widen = accounting && accounting->any_qos_has_flag("PartitionMaxNodes");
   std::vector<std::int64_t> cores(ranked_.size());
   std::ranges::transform(cluster_.nodes, cores.begin(), core_count);
@@ -85,7 +86,7 @@ void SlurmSnapshot::take_in_partitions() {
 }
 
 // A job of one node needs only to be in some group.
-void SlurmSnapshot::take_in_topology() {
+void SlurmSnapshot::update_topology() {
   levels_.clear();
   std::vector<std::int64_t> connected;
   for (const auto& [most, groups] : topology) {
@@ -101,7 +102,7 @@ void SlurmSnapshot::take_in_topology() {
   if (!connected.empty()) levels_.insert(levels_.begin(), {1, {to_idset(connected)}});
 }
 
-void SlurmSnapshot::take_in_rules() {
+void SlurmSnapshot::update_rules() {
   SlurmPolicy policy{config, partitions, accounting, {}, settings_.foresee_limits};
   std::set<std::string> named;
   for (const SlurmPartition& partition : partitions)
@@ -131,12 +132,13 @@ std::int64_t SlurmSnapshot::cpus_per_core(const std::string& hosts) const {
   return ranks.empty() ? 1 : threads(std::ranges::min(ranks, {}, threads));
 }
 
-// A default that is not for each CPU goes to each job, and with none a job takes all of a node's memory.
-std::int64_t SlurmSnapshot::memory_share(const Submission& submission,
+// A default for each node is given to every job that shares the node, and with no default a job takes all of
+// a node's memory. In both cases parts could not share a node as they were booked.
+std::int64_t SlurmSnapshot::memory_share(const BatchSubmission& submission,
                                          const SlurmPartition& partition) const {
   const bool has_own = partition.default_mem_per_cpu || partition.default_mem_per_node;
   const auto per_cpu = has_own ? partition.default_mem_per_cpu : config.default_mem_per_cpu;
-  const Needs& needs = submission.needs;
+  const ResourceTotals& totals = submission.totals;
   std::int64_t share =
       per_cpu.value_or(partition.max_mem_per_cpu.value_or(config.max_mem_per_cpu.value_or(largest_amount)));
   bool default_fits = !submission.shares_nodes;
@@ -146,7 +148,7 @@ std::int64_t SlurmSnapshot::memory_share(const Submission& submission,
         std::min(node.spec.memory_mb,
                  partition.max_mem_per_node.value_or(config.max_mem_per_node.value_or(largest_amount)));
     share = std::min(share, memory / std::max<std::int64_t>(core_count(node.spec) * node.cpus_per_core, 1));
-    default_fits &= per_cpu.value_or(0) * needs.each(needs.cores) * node.cpus_per_core <= memory;
+    default_fits &= per_cpu.value_or(0) * totals.each(totals.cores) * node.cpus_per_core <= memory;
   }
   return !config.allocates_memory || default_fits ? 0 : share;
 }

@@ -1,4 +1,4 @@
-// Slurm's listings as they were last read, and the survey that follows from them.
+// Slurm's listings as they were last read, and the SiteState that follows from them.
 #pragma once
 
 #include <map>
@@ -27,16 +27,17 @@ class SlurmSnapshot {
   std::vector<SlurmReservation> reservations;
   std::vector<SlurmJob> jobs;
 
-  // Call the first after any of the five above `reservations` has changed, and the second after `jobs` has.
-  void take_in_cluster(Time now);
-  void take_in_jobs(Time now);
+  // Call update_cluster() after any of the members from `config` to `nodes` has changed, and
+  // update_jobs() after `jobs` has.
+  void update_cluster(Time now);
+  void update_jobs(Time now);
 
-  [[nodiscard]] Survey survey(std::span<const PartId> own, Time now);
+  [[nodiscard]] SiteState site_state(std::span<const PartId> own, Time now);
   [[nodiscard]] const SlurmRules& rules() const { return *rules_; }
-  // The fewest on any of these nodes.
+  // The fewest hardware threads in a core on any of these nodes.
   [[nodiscard]] std::int64_t cpus_per_core(const std::string& hosts) const;
-  // The megabytes for each CPU that fit the part's nodes, if the site's default would not; or else 0.
-  [[nodiscard]] std::int64_t memory_share(const Submission& submission,
+  // The --mem-per-cpu, in megabytes, that fits the part's nodes. It is 0 if the site's default would fit.
+  [[nodiscard]] std::int64_t memory_share(const BatchSubmission& submission,
                                           const SlurmPartition& partition) const;
   [[nodiscard]] bool lets_jobs_run_over() const;
   [[nodiscard]] bool lists_a_job_without_its_reservation() const;
@@ -48,17 +49,17 @@ class SlurmSnapshot {
   [[nodiscard]] Seconds longest_overrun() const;
 
   void number_nodes();
-  void take_in_partitions();
-  void take_in_topology();
-  void take_in_rules();
+  void update_partitions();
+  void update_topology();
+  void update_rules();
   void time_epilogs(const std::map<std::int64_t, const SlurmJob*>& last_on, Time now);
-  void add_node_states(Survey& survey, Time now) const;
-  void add_reservations(Survey& survey) const;
-  void add_job_load(Survey& survey, const SlurmJob& job, Time now) const;
-  [[nodiscard]] NativeJob own_job(const SlurmJob& job, const PartId& part, const Survey& survey) const;
+  void add_node_states(SiteState& site, Time now) const;
+  void add_reservations(SiteState& site) const;
+  void add_job_load(SiteState& site, const SlurmJob& job, Time now) const;
+  [[nodiscard]] NativeJob own_job(const SlurmJob& job, const PartId& part, const SiteState& site) const;
 
   const BatchSystemSettings& settings_;
-  std::vector<const SlurmNode*> ranked_;  // those in a partition
+  std::vector<const SlurmNode*> ranked_;  // the nodes that are in some partition, by rank
   std::unordered_map<std::string, std::int64_t> ranks_;
   ClusterSpec cluster_;
   std::vector<TopologyLevel> levels_;
@@ -66,7 +67,7 @@ class SlurmSnapshot {
   std::map<std::string, Time> powering_up_since_;
   Time first_listed_ = never;
   std::unordered_map<std::string, Time> timed_;  // the end of each node's last job whose epilog was timed
-  std::set<std::int64_t> cleaned_;  // listed as completing, though a later list shows their jobs finished
+  std::set<std::int64_t> cleaned_;  // nodes listed as completing, whose jobs a later listing shows finished
   std::vector<EpilogSample> epilogs_;
 };
 

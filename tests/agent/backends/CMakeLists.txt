@@ -1,1 +1,1 @@
-tutti_test(backends_test tutti_flux tutti_slurm tutti_test_sites nlohmann_json::nlohmann_json)
+tutti_test(backends_test tutti_flux tutti_local tutti_slurm tutti_test_sites nlohmann_json::nlohmann_json)

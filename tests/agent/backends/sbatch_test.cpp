@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/sites/rig.hpp"
+#include "tests/sites/backend_harness.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using testing::IsSupersetOf;
 
 std::vector<std::string> sbatch_for(const BookedPart& part, const SbatchFacts& facts = {}) {
-  return sbatch_command({.part = part, .needs = needs_of(part), .limit = Seconds{61}}, "ab", facts);
+  return sbatch_command({.part = part, .totals = totals_of(part), .limit = Seconds{61}}, "ab", facts);
 }
 
 TEST(Sbatch, AsksForSharedCoresInTheShapeOfTheTasks) {

@@ -1,7 +1,7 @@
 // Which of Slurm's limits a job meets, from listings in the shape that Slurm gives them.
 #include <gmock/gmock.h>
 
-#include "agent/backends/slurm/diagnoses.hpp"
+#include "agent/backends/slurm/doctor_checks.hpp"
 #include "agent/backends/slurm/rules.hpp"
 
 namespace tutti::agent {
@@ -28,46 +28,46 @@ SlurmPolicy slurm_policy() {
                           "normal|||||||\nlong|PartitionTimeLimit|gres/gpu=2||3|||\ndebug||||||1|\n")};
 }
 
-RuleVerdict ruling_on(const std::string& partition, std::int64_t nodes, Billing billing = {},
-                      const NodeMinimums& each = {}) {
+RuleVerdict verdict_on(const std::string& partition, std::int64_t nodes, Billing billing = {},
+                       const NodeMinimums& each = {}) {
   Demand demand{.request = whole_nodes(nodes, each), .billing = std::move(billing)};
   demand.request.partition = partition;
   return SlurmRules(slurm_policy()).check_part("ann", demand, {nodes, 4 * nodes, each.gpus * nodes});
 }
 
 TEST(SlurmRules, AQosOverridesTheAssociationAndThePartitionsQosOverridesBoth) {
-  EXPECT_EQ(ruling_on("main", 1).longest, 60min);
-  EXPECT_THAT(ruling_on("main", 1).longest_by, HasSubstr("AssocMaxWallDurationPerJobLimit"));
-  EXPECT_EQ(ruling_on("main", 1, {"", "LONG"}).longest, 600min);
-  EXPECT_EQ(ruling_on("debug", 1, {"", "long"}).longest, 10min);
-  EXPECT_EQ(ruling_on("debug", 4).longest, 4min);
+  EXPECT_EQ(verdict_on("main", 1).longest, 60min);
+  EXPECT_THAT(verdict_on("main", 1).longest_by, HasSubstr("AssocMaxWallDurationPerJobLimit"));
+  EXPECT_EQ(verdict_on("main", 1, {"", "LONG"}).longest, 600min);
+  EXPECT_EQ(verdict_on("debug", 1, {"", "long"}).longest, 10min);
+  EXPECT_EQ(verdict_on("debug", 4).longest, 4min);
 
-  EXPECT_THAT(ruling_on("main", 5).refusal, Optional(HasSubstr("AssocMaxNodePerJobLimit")));
-  EXPECT_EQ(ruling_on("main", 5, {"", "long"}).refusal, std::nullopt);
-  EXPECT_THAT(ruling_on("main", 7, {"", "long"}).refusal,
+  EXPECT_THAT(verdict_on("main", 5).refusal, Optional(HasSubstr("AssocMaxNodePerJobLimit")));
+  EXPECT_EQ(verdict_on("main", 5, {"", "long"}).refusal, std::nullopt);
+  EXPECT_THAT(verdict_on("main", 7, {"", "long"}).refusal,
               Optional(HasSubstr("the account top (AssocGrpNodeLimit) allows 6")));
-  EXPECT_THAT(ruling_on("main", 1, {"", "long"}, {.gpus = 3}).refusal, Optional(HasSubstr("3 GPUs")));
+  EXPECT_THAT(verdict_on("main", 1, {"", "long"}, {.gpus = 3}).refusal, Optional(HasSubstr("3 GPUs")));
 }
 
 TEST(SlurmRules, NameWhatBarsAUserFromAPartition) {
-  EXPECT_THAT(ruling_on("main", 1, {"guest"}).refusal,
+  EXPECT_THAT(verdict_on("main", 1, {"guest"}).refusal,
               Optional(HasSubstr("has none for ann with the account 'guest'")));
-  EXPECT_THAT(ruling_on("main", 1, {"", "debug"}).refusal, Optional(HasSubstr("may use long, normal")));
-  EXPECT_THAT(ruling_on("wide", 2, {"guest"}).refusal, Optional(HasSubstr("AllowAccounts")));
-  EXPECT_THAT(ruling_on("wide", 2, {"", "long"}).refusal, Optional(HasSubstr("DenyQos")));
-  EXPECT_EQ(ruling_on("wide", 2).refusal, std::nullopt);
-  EXPECT_TRUE(ruling_on("wide", 1).too_small);
-  EXPECT_THAT(ruling_on("debug", 2, {}, {.memory_mb = 901}).refusal, Optional(HasSubstr("MaxMemPerNode")));
-  EXPECT_THAT(ruling_on("debug", 1).closed, Optional(HasSubstr("DRAIN")));
-  EXPECT_FALSE(ruling_on("debug", 1).stopped);
+  EXPECT_THAT(verdict_on("main", 1, {"", "debug"}).refusal, Optional(HasSubstr("may use long, normal")));
+  EXPECT_THAT(verdict_on("wide", 2, {"guest"}).refusal, Optional(HasSubstr("AllowAccounts")));
+  EXPECT_THAT(verdict_on("wide", 2, {"", "long"}).refusal, Optional(HasSubstr("DenyQos")));
+  EXPECT_EQ(verdict_on("wide", 2).refusal, std::nullopt);
+  EXPECT_TRUE(verdict_on("wide", 1).too_small);
+  EXPECT_THAT(verdict_on("debug", 2, {}, {.memory_mb = 901}).refusal, Optional(HasSubstr("MaxMemPerNode")));
+  EXPECT_THAT(verdict_on("debug", 1).closed, Optional(HasSubstr("DRAIN")));
+  EXPECT_FALSE(verdict_on("debug", 1).stopped);
 }
 
 TEST(SlurmRules, JudgeOnlyThePartitionWhereTheAccountIsNotKnown) {
   Demand demand{.request = whole_nodes(5)};
   demand.request.partition = "main";
-  const RuleVerdict ruling = SlurmRules(slurm_policy()).check_part("stranger", demand, {5, 20});
-  EXPECT_EQ(ruling.refusal, std::nullopt);
-  EXPECT_EQ(ruling.longest, 2h);
+  const RuleVerdict verdict = SlurmRules(slurm_policy()).check_part("stranger", demand, {5, 20});
+  EXPECT_EQ(verdict.refusal, std::nullopt);
+  EXPECT_EQ(verdict.longest, 2h);
 }
 
 TEST(SlurmRules, PartsCountTogetherWhileTheyOverlap) {

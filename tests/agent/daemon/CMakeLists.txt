@@ -1,1 +1,2 @@
 tutti_test(agent_test tutti_agent tutti_test_federation)
+tutti_define_source_forms(agent_test)

@@ -3,7 +3,8 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
-#include "agent/daemon/site.hpp"
+#include "agent/backends/table/table.hpp"
+#include "core/model/text.hpp"
 #include "tests/federation/federation.hpp"
 #include "tests/support/input_error.hpp"
 
@@ -12,19 +13,21 @@ namespace {
 
 using testing::HasSubstr;
 
+LedgerSettings ledger_settings(const AgentConfig& config) { return config.backend->ledger_settings(config); }
+
 class AgentFile : public testing::Test {
  protected:
   AgentFile() { net::write_key_file(folder.path() / "key", net::generate_keys()); }
 
   // `rest` starts on line 7.
-  Config read(const std::string& source, const std::string& rest) {
+  AgentConfig read(const std::string& source, const std::string& rest) {
     replace_file(folder.path() / "agent.toml",
                  "name = 'alpha'\nsource = '" + source + "'\nbroker = 'tcp://127.0.0.1:1'\nbroker-key = '" +
                      std::string(64, 'a') + "'\nkey-file = 'key'\nstate = 'state'\n" + rest,
                  0600);
     return read_config(folder.path() / "agent.toml");
   }
-  std::string complaint(const std::string& source, const std::string& rest) {
+  std::string error_reading(const std::string& source, const std::string& rest) {
     return test::input_error_of([&] { read(source, rest); });
   }
 
@@ -32,7 +35,7 @@ class AgentFile : public testing::Test {
 };
 
 TEST_F(AgentFile, GivesPathsFromItsOwnFolderAndTheSitesLimits) {
-  const Config config =
+  const AgentConfig config =
       read("4x2", "[limits]\nnodes = 3\nduration = '24h'\nlead-time = '14d'\npartitions = ['batch']\n");
   EXPECT_EQ(config.spool, folder.path() / "state/spool");
   EXPECT_EQ(config.graph->hosts(), "alpha[0-3]");
@@ -61,15 +64,37 @@ TEST_F(AgentFile, RefusesUsersWhoseAccountIsSharedOrMissing) {
 }
 
 TEST_F(AgentFile, AMistakeGetsItsLineAndItsRemedy) {
-  EXPECT_THAT(complaint("1x1", "adress = 'x'\n"),
+  EXPECT_THAT(error_reading("1x1", "adress = 'x'\n"),
               testing::AllOf(HasSubstr("agent.toml:7"), HasSubstr("address")));
-  EXPECT_THAT(complaint("1x1", "address = 5\n"), HasSubstr("agent.toml:7: address must be"));
+  EXPECT_THAT(error_reading("1x1", "address = 5\n"), HasSubstr("agent.toml:7: address must be"));
   EXPECT_EQ(read("1x1", "address = '{host}.a'\n").ledger.address, "{host}.a");
-  EXPECT_THAT(complaint("1x1", "holds = 'placeholder'\n"), HasSubstr("a local cluster has none"));
-  EXPECT_THAT(complaint("1x1", "[limits]\npartitions = []\n"),
+  EXPECT_THAT(error_reading("1x1", "holds = 'placeholder'\n"), HasSubstr("a local cluster has none"));
+  EXPECT_THAT(error_reading("1x1", "[limits]\npartitions = []\n"),
               HasSubstr("agent.toml:8: partitions is empty"));
-  EXPECT_THAT(complaint("1x1", "poll-interval = '0s'\n"), HasSubstr("longer than 0s"));
-  EXPECT_THAT(complaint("slurm:missing.conf", ""), HasSubstr("agent.toml:2: source: there is no file"));
+  EXPECT_THAT(error_reading("1x1", "poll-interval = '0s'\n"), HasSubstr("longer than 0s"));
+  EXPECT_THAT(error_reading("slurm:missing.conf", ""), HasSubstr("agent.toml:2: source: there is no file"));
+}
+
+TEST(BackendTable, SelectsByPrefixInAnyLetterCaseAndOtherwiseTheLocalBackEnd) {
+  EXPECT_EQ(backend_for_source("slurm:").name, "slurm");
+  EXPECT_EQ(backend_for_source("FLUX:local:///run/flux/local").name, "flux");
+  for (const char* source : {"4x4", "slurm.conf", "slurm", "odd:name.toml", ""})
+    EXPECT_EQ(backend_for_source(source).name, "local") << source;
+}
+
+// The client learns the prefixes from each back end's CMakeLists.txt, and the agent from its descriptor. This
+// also fails for a back end whose line in the table was forgotten.
+TEST(BackendTable, HasThePrefixesThatTheClientAcceptsAndNoUnsetMember) {
+  std::vector<std::string_view> for_client{""};
+  for (const std::string_view form : split(TUTTI_SOURCE_FORMS, ' '))
+    for_client.push_back(form.substr(0, form.find(':') + 1));
+  std::vector<std::string_view> in_table;
+  for (const BackendDescriptor& backend : all_backends()) {
+    in_table.push_back(backend.source_prefix);
+    EXPECT_TRUE(backend.read_source && backend.ledger_settings && backend.make_backend && backend.check_site)
+        << backend.name;
+  }
+  EXPECT_THAT(in_table, testing::UnorderedElementsAreArray(for_client));
 }
 
 TEST(Doctor, PassesASoundSiteBesideItsRunningAgent) {

@@ -3,29 +3,30 @@
 
 #include <csignal>
 
-#include "agent/backends/flock.hpp"
-#include "tests/sites/rig.hpp"
+#include "agent/backends/shepherd_monitor.hpp"
+#include "tests/sites/backend_harness.hpp"
 
 namespace tutti::agent {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Starts no shepherd, as on a site whose scheduler does that.
+// A back end that starts no shepherd. The test starts it, as a batch system would.
 class SpoolOnly final : public Backend {
  public:
-  SpoolOnly(const Surroundings& surroundings, std::function<void(LaunchSpec&, const PartHandle&)> adapt)
-      : flock(surroundings, Millis{10},
-              {std::move(adapt), [&listener = surroundings.listener](BackendEvent news) {
-                 listener.on_event(std::move(news));
-               }}) {}
+  SpoolOnly(const BackendContext& context,
+            std::function<void(LaunchSpec&, const PartHandle&)> customize_launch)
+      : monitor(context.loop, context.channel, Millis{10},
+                {std::move(customize_launch), [&listener = context.listener](BackendEvent event) {
+                   listener.on_event(std::move(event));
+                 }}) {}
 
-  void carry_out(std::span<const BackendCommand> orders) override {
-    for (const BackendCommand& order : orders) flock.note(order);
-    flock.flush();
+  void apply(std::span<const BackendCommand> commands) override {
+    for (const BackendCommand& command : commands) monitor.accept(command);
+    monitor.flush();
   }
 
-  ShepherdMonitor flock;
+  ShepherdMonitor monitor;
 };
 
 class SharedSpool : public testing::Test {
@@ -39,57 +40,57 @@ class SharedSpool : public testing::Test {
   void recover() const { fs::remove(flag); }
 
   void prepare(const std::string& command) {
-    booked = rig.book({test::shell_part(command, test::this_second())});
-    rig.order(booked, command::Prepare{0});
-    rig.until("the plan", [&] { return !folder().probe(); });
+    booked = harness.book({test::shell_part(command, test::this_second())});
+    harness.send(booked, command::Prepare{0});
+    harness.until("the launch spec", [&] { return !folder().probe(); });
     Variables env = test::test_environment();
     env["LD_PRELOAD"] = STALE_SPOOL_LIBRARY;
     env["ASAN_OPTIONS"] += ":verify_asan_link_order=0";
     env["STALE_SPOOL"] = flag;
-    shepherd.emplace(test::Words{"tutti-shepherd", folder().path()}, env, rig.folder() / "shepherd.log");
-    rig.await<event::Ready>(booked);
+    shepherd.emplace(test::Words{"tutti-shepherd", folder().path()}, env, harness.folder() / "shepherd.log");
+    harness.await<event::Ready>(booked);
   }
 
   void start(Seconds length = Seconds{60}) {
-    StartSignal cue = test::Rig::cue_for(booked);
-    cue.end = test::this_second() + length;
-    rig.order(booked, command::Start{0, cue});
-    rig.await<event::Started>(booked);
+    StartSignal start_signal = test::BackendHarness::start_signal_for(booked);
+    start_signal.end = test::this_second() + length;
+    harness.send(booked, command::Start{0, start_signal});
+    harness.await<event::Started>(booked);
   }
 
-  [[nodiscard]] PartFolder folder() const { return rig.spool().folder({booked->key, 0}); }
-  Outcome ending() { return rig.await<event::Ended>(booked).outcome; }
+  [[nodiscard]] PartFolder folder() const { return harness.spool().folder({booked->key, 0}); }
+  Outcome ending() { return harness.await<event::Ended>(booked).outcome; }
   std::optional<int> exit_status() { return shepherd->wait(Seconds{30}); }
 
   std::function<void(LaunchSpec&)> adjust = [](LaunchSpec&) {};
-  ShepherdMonitor* flock = nullptr;
-  test::Rig rig{[this](const Surroundings& surroundings, const fs::path&) {
-    auto backend = std::make_unique<SpoolOnly>(surroundings, [this](LaunchSpec& plan, const PartHandle&) {
-      plan.remote = true;
-      adjust(plan);
+  ShepherdMonitor* monitor = nullptr;
+  test::BackendHarness harness{[this](const BackendContext& context, const fs::path&) {
+    auto backend = std::make_unique<SpoolOnly>(context, [this](LaunchSpec& spec, const PartHandle&) {
+      spec.remote = true;
+      adjust(spec);
     });
-    flock = &backend->flock;
+    monitor = &backend->monitor;
     return backend;
   }};
-  const fs::path flag = rig.folder() / "stale";
-  test::Booked booked;
+  const fs::path flag = harness.folder() / "stale";
+  test::BookingPtr booked;
   std::optional<BackgroundProcess> shepherd;
 };
 
 TEST_F(SharedSpool, AnOutageStopsNoPartAtTheBarrierOrAfterIt) {
   prepare("until test -e finish; do sleep 0.1; done; echo finished");
   go_stale();
-  rig.pass(Millis{700});
+  harness.pass(Millis{700});
   recover();
   start();
   go_stale();
-  rig.pass(Millis{1500});
-  create_file(rig.folder() / "finish", "", 0644);
-  rig.pass(Millis{700});
-  EXPECT_THAT(rig.news, testing::IsEmpty());
+  harness.pass(Millis{1500});
+  create_file(harness.folder() / "finish", "", 0644);
+  harness.pass(Millis{700});
+  EXPECT_THAT(harness.events, testing::IsEmpty());
   recover();
   EXPECT_EQ(ending(), (Outcome{Ending::exited, 0, ""}));
-  EXPECT_EQ(rig.log(booked), "finished\n");
+  EXPECT_EQ(harness.log(booked), "finished\n");
 }
 
 TEST_F(SharedSpool, APartRunsOnceThoughCallsFailAtRandom) {
@@ -99,25 +100,25 @@ TEST_F(SharedSpool, APartRunsOnceThoughCallsFailAtRandom) {
     start();
     EXPECT_EQ(ending(), (Outcome{Ending::exited, 7, ""}));
     recover();
-    EXPECT_EQ(rig.log(booked), "once\n");
+    EXPECT_EQ(harness.log(booked), "once\n");
   }
 }
 
 TEST_F(SharedSpool, AJobThatEndsDuringAnOutageIsNotLost) {
   prepare("exit 7");
-  const BackendCommand go{booked, command::Start{0, test::Rig::cue_for(booked)}};
-  rig.order(booked, go.what);
+  const BackendCommand go{booked, command::Start{0, test::BackendHarness::start_signal_for(booked)}};
+  harness.send(booked, go.what);
   EXPECT_EQ(exit_status(), 7);
   go_stale();
-  rig.restart({go});
-  flock->give_up({booked->key, 0}, "the site's job has ended");
-  rig.pass(Millis{100});
+  harness.restart({go});
+  monitor->give_up({booked->key, 0}, "the site's job has ended");
+  harness.pass(Millis{100});
   recover();
   EXPECT_EQ(ending(), (Outcome{Ending::exited, 7, ""}));
 }
 
 TEST_F(SharedSpool, AFolderThatStaysStaleStopsItsPart) {
-  adjust = [](LaunchSpec& plan) { plan.stale_limit = Seconds{1}; };
+  adjust = [](LaunchSpec& spec) { spec.stale_limit = Seconds{1}; };
   prepare("sleep 600");
   start();
   go_stale();
@@ -127,21 +128,22 @@ TEST_F(SharedSpool, AFolderThatStaysStaleStopsItsPart) {
 TEST_F(SharedSpool, AStaleLogIsBusyAndNotAtItsEnd) {
   prepare("true");
   go_stale();
-  const auto read = rig.spool().read_log({.job = booked->key.job, .part = "p0", .account = booked->account});
+  const auto read =
+      harness.spool().read_log({.job = booked->key.job, .part = "p0", .account = booked->account});
   EXPECT_EQ(std::get<client::Refusal>(read).kind, client::RefusalKind::busy);
 }
 
 TEST_F(SharedSpool, TheLogAndItsCopyAreWholeWhenThePartEnds) {
-  adjust = [](LaunchSpec& plan) { plan.output = "copy"; };
+  adjust = [](LaunchSpec& spec) { spec.output = "copy"; };
   prepare("head -c 5000000 /dev/zero");
   start();
   ending();
-  EXPECT_EQ(fs::file_size(rig.folder() / "copy"), 5000000U);
-  EXPECT_EQ(fs::file_size(rig.folder() / "spool/logs/1.p0.log"), 5000000U);
+  EXPECT_EQ(fs::file_size(harness.folder() / "copy"), 5000000U);
+  EXPECT_EQ(fs::file_size(harness.folder() / "spool/logs/1.p0.log"), 5000000U);
 }
 
 TEST_F(SharedSpool, AShepherdLingersUntilReleasedRemovedSignalledOrOutOfTime) {
-  adjust = [](LaunchSpec& plan) { plan.linger = true; };
+  adjust = [](LaunchSpec& spec) { spec.linger = true; };
   const auto linger = [&](Seconds length = Seconds{60}) {
     prepare("exit 7");
     start(length);
@@ -152,7 +154,7 @@ TEST_F(SharedSpool, AShepherdLingersUntilReleasedRemovedSignalledOrOutOfTime) {
   folder().release();
   EXPECT_EQ(exit_status(), 7);
   linger();
-  rig.order(booked, command::Dispose{});
+  harness.send(booked, command::Dispose{});
   EXPECT_EQ(exit_status(), 7);
   linger();
   shepherd->signal(SIGTERM);

@@ -18,17 +18,17 @@ constexpr Seconds longest_tail{900};
 constexpr std::size_t local_backlog = 4;
 
 // The length of an epilog follows from its job's id, so that a seed repeats it.
-SlurmShape busy_shape(const std::string& name) {
+SlurmClusterOptions busy_options(const std::string& name) {
   return {.name = name,
           .nodes = 8,
-          .brisk = false,
+          .fast_scheduling = false,
           .settings = {{"KillWait", ""}, {"MessageTimeout", ""}},
           .scripts = {{"Epilog", "sleep $((10 + SLURM_JOB_ID * 7 % 11))"}}};
 }
 
 class BusySites {
  public:
-  explicit BusySites(std::uint32_t seed) : local_dice_(seed), dice_(~seed) {}
+  explicit BusySites(std::uint32_t seed) : local_random_(seed), random_(~seed) {}
 
   // Returns the jobs as they ended.
   std::vector<Value> run(int count) {
@@ -55,24 +55,24 @@ parts:
   - {{name: a, cluster: east, nodes: {}, command: sleep 5}}
   - {{name: b, cluster: west, nodes: 1, command: sleep 5}}
 )",
-                                          1 + dice_() % 2));
+                                          1 + random_() % 2));
   }
 
   // Local jobs run into their limits, and half of them then have to be killed.
-  void top_up(const SlurmCluster& cluster) {
+  void top_up(const TestSlurmCluster& cluster) {
     const std::string waiting = cluster.run({"squeue", "-h", "--states=pending", "--name=local", "-o%i"});
     for (std::size_t count = split(waiting, '\n').size(); count < local_backlog; ++count) {
       cluster.run({"sbatch", "--job-name=local", "--exclusive", "--output=/dev/null",
-                   local_dice_() % 3 == 0 ? "--nodes=2" : "--nodes=1",
-                   local_dice_() % 2 == 0 ? "--time=2" : "--time=1",
-                   local_dice_() % 2 == 0 ? "--wrap=trap '' TERM; sleep 300" : "--wrap=sleep 300"});
+                   local_random_() % 3 == 0 ? "--nodes=2" : "--nodes=1",
+                   local_random_() % 2 == 0 ? "--time=2" : "--time=1",
+                   local_random_() % 2 == 0 ? "--wrap=trap '' TERM; sleep 300" : "--wrap=sleep 300"});
     }
   }
 
-  std::mt19937 local_dice_;
-  std::mt19937 dice_;
-  SlurmCluster east_{busy_shape("east")};
-  SlurmCluster west_{busy_shape("west")};
+  std::mt19937 local_random_;
+  std::mt19937 random_;
+  TestSlurmCluster east_{busy_options("east")};
+  TestSlurmCluster west_{busy_options("west")};
   TestFederation federation_{{.clusters = {{"east", east_.source()}, {"west", west_.source()}}}};
 };
 

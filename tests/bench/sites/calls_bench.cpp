@@ -10,8 +10,8 @@
 namespace tutti::test {
 namespace {
 
-// Of every kind but those that the nodes and sdiag itself make.
-std::int64_t calls_so_far(const SlurmCluster& cluster) {
+// Counts the calls of every kind but those that the nodes and sdiag itself make.
+std::int64_t calls_so_far(const TestSlurmCluster& cluster) {
   static const std::regex row(R"(([A-Z_]+) +\( *\d+\) +count:(\d+))");
   static const std::regex not_the_agents("MESSAGE_.*|.*COMPLETE.*|REQUEST_STATS_INFO");
   std::string listing = cluster.run({"sdiag"});
@@ -23,7 +23,7 @@ std::int64_t calls_so_far(const SlurmCluster& cluster) {
   return calls;
 }
 
-double calls_a_minute(const SlurmCluster& cluster, const std::function<void()>& meanwhile) {
+double calls_a_minute(const TestSlurmCluster& cluster, const std::function<void()>& meanwhile) {
   const std::int64_t before = calls_so_far(cluster);
   const auto began = std::chrono::steady_clock::now();
   meanwhile();
@@ -40,7 +40,7 @@ void start_jobs(TestFederation& federation) {
 }
 
 void controller_calls(benchmark::State& state) {
-  const SlurmCluster east({.nodes = 4, .brisk = false});
+  const TestSlurmCluster east({.nodes = 4, .fast_scheduling = false});
   TestFederation federation({.clusters = {{"east", east.source()}, {"alpha", "1x1"}}, .pause = Millis{250}});
   for ([[maybe_unused]] auto iteration : state) {
     state.counters["idle_a_minute"] = calls_a_minute(east, stay_idle);

@@ -1,3 +1,4 @@
+// Wraps a benchmark that starts real Slurm clusters.
 #pragma once
 
 #include <benchmark/benchmark.h>
@@ -8,7 +9,8 @@ namespace tutti::test {
 
 // Skips where Slurm cannot run. An exception that nothing caught would leave the clusters' daemons behind.
 inline void on_slurm(benchmark::State& state, void (*measure)(benchmark::State&)) try {
-  if (const auto obstacle = SlurmCluster::obstacle()) return state.SkipWithError(obstacle->c_str());
+  if (const auto skip_reason = TestSlurmCluster::skip_reason())
+    return state.SkipWithError(skip_reason->c_str());
   measure(state);
 } catch (const std::exception& error) {
   state.SkipWithError(error.what());

@@ -32,19 +32,20 @@ void measure_starts(benchmark::State& state, const std::map<std::string, std::st
 }
 
 void two_slurm_clusters(benchmark::State& state) {
-  if (const auto obstacle = SlurmCluster::obstacle()) return state.SkipWithError(obstacle->c_str());
-  const SlurmCluster east({.name = "east", .brisk = false});
-  const SlurmCluster west({.name = "west", .brisk = false});
+  if (const auto skip_reason = TestSlurmCluster::skip_reason())
+    return state.SkipWithError(skip_reason->c_str());
+  const TestSlurmCluster east({.name = "east", .fast_scheduling = false});
+  const TestSlurmCluster west({.name = "west", .fast_scheduling = false});
   measure_starts(state, {{"east", east.source()}, {"west", west.source()}});
 }
 BENCHMARK(two_slurm_clusters)->Iterations(7)->Unit(benchmark::kSecond);
 
 void flux_slurm_and_local(benchmark::State& state) {
-  for (const auto& obstacle : {FluxInstance::obstacle(), SlurmCluster::obstacle()}) {
-    if (obstacle) return state.SkipWithError(obstacle->c_str());
+  for (const auto& skip_reason : {FluxInstance::skip_reason(), TestSlurmCluster::skip_reason()}) {
+    if (skip_reason) return state.SkipWithError(skip_reason->c_str());
   }
   const FluxInstance north;
-  const SlurmCluster east({.brisk = false});
+  const TestSlurmCluster east({.fast_scheduling = false});
   measure_starts(state, {{"north", north.source()}, {"east", east.source()}, {"alpha", "1x1"}});
 }
 BENCHMARK(flux_slurm_and_local)->Iterations(7)->Unit(benchmark::kSecond);

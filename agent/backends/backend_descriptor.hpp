@@ -1,0 +1,61 @@
+// All that the agent's daemon knows of one kind of back end. Each back end's folder defines a descriptor, and
+// table/table.cpp lists them. See docs/backends.md.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "agent/backends/backend.hpp"
+#include "agent/backends/doctor_report.hpp"
+#include "agent/ledger/site_view.hpp"
+
+namespace tutti::agent {
+
+// The settings in an agent's file that a back end may need. docs/agent.md describes them. Where an optional
+// one is absent, the back end's own default applies.
+struct BackendConfig {
+  LedgerSettings ledger;
+  std::shared_ptr<const ResourceGraph> graph;  // the nodes, if `source` itself describes them
+  std::string site;  // or else how to reach the site, such as slurm.conf or a Flux URI; empty for its default
+  std::filesystem::path spool;
+  std::filesystem::path shepherd;
+  std::optional<Seconds> poll_interval;
+  std::optional<Seconds> command_timeout;
+  std::optional<Seconds> epilog_time;
+  std::optional<Seconds> start_early;
+  bool respect_plans = true;
+  bool foresee_limits = true;
+};
+
+// What the checks that every agent shares have found, for a back end's own checks to build on.
+struct DoctorContext {
+  std::optional<Account> trial_account;              // the first mapped account that can be used
+  std::optional<std::filesystem::path> spool_probe;  // a file in the spool, if one could be written
+};
+
+// Every member must be set.
+struct BackendDescriptor {
+  std::string_view name;             // as `tutti clusters` shows it
+  std::string_view source_prefix;    // in lower case, such as "slurm:"
+  std::string_view default_address;  // for the file's `address`
+  bool has_queue = false;            // the site has a queue of its own, in which placeholders can wait
+
+  // Reads what follows the prefix in `source`, and sets the config's `graph` or `site`. A path is relative to
+  // `folder`. Only the cluster's name has been read at this point. Throws InputError.
+  std::function<void(const std::string& text, const std::filesystem::path& folder, BackendConfig&)>
+      read_source;
+
+  // The file's ledger settings, with the lead time, margins and so on that this back end needs.
+  std::function<LedgerSettings(const BackendConfig&)> ledger_settings;
+
+  std::function<std::unique_ptr<Backend>(const BackendConfig&, const BackendContext&)> make_backend;
+
+  // Adds this back end's checks to `tutti doctor`. They may block, and may run beside the site's agent.
+  std::function<void(const BackendConfig&, const DoctorContext&, DoctorReport&)> check_site;
+};
+
+}  // namespace tutti::agent

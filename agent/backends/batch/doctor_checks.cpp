@@ -1,0 +1,80 @@
+#include "agent/backends/batch/doctor_checks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/model/text.hpp"
+#include "core/net/loop.hpp"
+#include "core/process/child_process.hpp"
+
+namespace tutti::agent {
+namespace {
+
+using Status = Diagnosis::Status;
+
+// Prints the node's clock, then "spool" if the file $1 is there, and "shepherd" if the program $2 runs.
+constexpr const char* node_probe =
+    R"(date +%s; test -e "$1" && echo spool; "$2" --version >/dev/null 2>&1 && echo shepherd; true)";
+
+void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const Account& account,
+                  const std::filesystem::path& spool_probe, DoctorReport& report) {
+  const Instant asked = net::wall_clock();
+  std::string answer;
+  try {
+    answer = batch_system.run_on_a_node({"/bin/sh", "-c", node_probe, "tutti", spool_probe, config.shepherd},
+                                        account);
+  } catch (const SiteError& error) {
+    return report.add("node", Status::warning,
+                      fmt::format("a trial job as {} did not run: {}", account.name, error.what()),
+                      "see that the account may run jobs, and check again when a node is free");
+  }
+  const std::vector<std::string_view> lines = split(answer, '\n');
+  const auto add = [&](const char* check, bool passed, const std::string& statement, const char* remedy) {
+    report.add(check, passed ? Status::ok : Status::failed,
+               fmt::format("on a compute node, {}: {}", statement, passed ? "yes" : "no"),
+               passed ? "" : remedy);
+  };
+  add("shared spool", std::ranges::count(lines, "spool") > 0, account.name + " reaches the spool",
+      "set spool to a directory that the nodes mount at the same path, and let every mapped account pass "
+      "through its parents");
+  add("shared shepherd", std::ranges::count(lines, "shepherd") > 0, account.name + " can run the shepherd",
+      "install tutti-shepherd and its libraries where the nodes have them, and set shepherd to that path");
+  const Time node_time{Seconds{parse_digits(answer.substr(0, answer.find('\n'))).value_or(0)}};
+  add("node clock", node_time > asked - Seconds{2} && node_time < net::wall_clock() + Seconds{1},
+      "the clock agrees with this host's", "run NTP on the nodes and on this host");
+}
+
+// The trial job tests only one account, so the others are tested from this host.
+void check_access_to_spool(const BackendConfig& config, const Account& trial_account, DoctorReport& report) {
+  for (const auto& [user, name] : config.ledger.accounts) {
+    const std::optional<Account> account = find_account(name);
+    if (!account || account->uid == trial_account.uid || can_enter(*account, config.spool)) continue;
+    report.add("shared spool", Status::failed, name + " cannot reach the spool",
+               "let every mapped account pass through its parents");
+  }
+}
+
+}  // namespace
+
+void check_batch_system(BatchSystem& batch_system, const BackendConfig& config, const DoctorContext& context,
+                        DoctorReport& report) {
+  const bool answers = report.attempt(
+      "scheduler", "see that it is running, that source names it, and that its commands are on PATH", [&] {
+        const std::size_t nodes = batch_system.read_state({}, {.everything = true}).cluster.nodes.size();
+        return fmt::format("{}, with {} nodes", batch_system.version(), nodes);
+      });
+  if (!answers) return;
+  for (Diagnosis& diagnosis : batch_system.diagnose()) report.diagnoses.push_back(std::move(diagnosis));
+  if (config.ledger.guarantee == Guarantee::reserved) {
+    report.attempt("privilege", "holds = \"placeholder\" needs none", [&] {
+      batch_system.check_right_to_reserve();
+      return "this account can reserve nodes";
+    });
+  }
+  if (!context.spool_probe || !context.trial_account) return;
+  check_a_node(batch_system, config, *context.trial_account, *context.spool_probe, report);
+  check_access_to_spool(config, *context.trial_account, report);
+}
+
+}  // namespace tutti::agent

@@ -1,0 +1,16 @@
+// Runs a batch system's own programs, such as squeue or flux, under a time-out.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/process/child_process.hpp"
+
+namespace tutti::agent {
+
+// Returns the command's output. If it fails, throws a SiteError with the end of its message. The error's kind
+// is `unanswered` if the command could not be run or timed out, and `refused` otherwise.
+std::string run_site_command(const Invocation& command, const WaitLimit& wait_limit,
+                             std::string_view input = {});
+
+}  // namespace tutti::agent

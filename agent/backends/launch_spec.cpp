@@ -1,0 +1,85 @@
+#include "agent/backends/launch_spec.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/model/hostlist.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::agent {
+namespace {
+
+// Reads the script's #! line as the kernel would. The script cannot simply be executed, because the
+// spool may be mounted noexec.
+std::vector<std::string> interpreter_of(std::string_view script) {
+  if (!script.starts_with("#!")) return {"/bin/sh"};
+  const std::string_view line = trimmed(script.substr(2, script.find('\n') - 2));
+  const std::size_t gap = line.find_first_of(" \t");
+  if (gap == std::string_view::npos) return {std::string(line)};
+  return {std::string(line.substr(0, gap)), std::string(trimmed(line.substr(gap)))};
+}
+
+std::optional<std::string> pattern_value(char letter, std::int64_t width, const BookingSpec& booking,
+                                         const BookedPart& part) {
+  switch (letter) {
+    case 'j':
+    case 'J':
+    case 'A':
+      return fmt::format("{:0{}}", format_as(booking.key.job), width);
+    case 'x':
+      return booking.job_name;
+    case 'u':
+      return booking.account;
+    case 'p':
+      return part.name;
+    case 'N':
+      return part.grant.hosts.empty() ? part.name : expand_hostlist(part.grant.hosts).front();
+    case 'n':
+    case 't':
+      return fmt::format("{:0{}}", 0, width);
+    case '%':
+      return "%";
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+std::string output_name(std::string_view pattern, const BookingSpec& booking, std::size_t part) {
+  constexpr std::int64_t widest = 10;
+  std::string name;
+  while (!pattern.empty()) {
+    const std::size_t letter = pattern.front() == '%' ? pattern.find_first_not_of("0123456789", 1) : 0;
+    std::optional<std::string> value;
+    if (letter != 0 && letter != std::string_view::npos) {
+      const std::int64_t width = std::min(parse_digits(pattern.substr(1, letter - 1)).value_or(1), widest);
+      value = pattern_value(pattern[letter], width, booking, booking.parts[part]);
+    }
+    if (value) std::ranges::replace(*value, '/', '_');
+    name += value.value_or(std::string(1, pattern.front()));
+    pattern.remove_prefix(value ? letter + 1 : 1);
+  }
+  return name;
+}
+
+LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const Account& account) {
+  const Launch& launch = booking.parts[part].launch;
+  std::string_view workdir = launch.workdir;
+  if (workdir == "~" || workdir.starts_with("~/"))
+    workdir.remove_prefix(std::min<std::size_t>(workdir.size(), 2));
+  const auto open_mode = launch.sbatch_options.find("open-mode");
+  return {
+      .uid = account.uid,
+      .command = launch.script.empty() ? launch.command : interpreter_of(launch.script),
+      .attachment = launch.script,
+      .env = launch.env,
+      .workdir = workdir.empty() ? account.home : (std::filesystem::path(account.home) / workdir).string(),
+      .output = output_name(launch.output, booking, part),
+      .error_output = output_name(launch.error_output, booking, part),
+      .append_output = open_mode != launch.sbatch_options.end() && open_mode->second == "append"};
+}
+
+}  // namespace tutti::agent

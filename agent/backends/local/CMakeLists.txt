@@ -1,0 +1,1 @@
+tutti_backend(PUBLIC tutti_backends PRIVATE tutti_spool)

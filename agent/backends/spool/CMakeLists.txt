@@ -1,0 +1,1 @@
+tutti_library(tutti_spool PUBLIC tutti_backends)

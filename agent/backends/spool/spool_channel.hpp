@@ -1,0 +1,64 @@
+// The channel to shepherds that share a file system with the agent. Each part is a folder in the spool.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "agent/backends/shepherd_channel.hpp"
+#include "agent/backends/spool/spool.hpp"
+#include "agent/backends/spool/user_folder_access.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::agent {
+
+class SpoolChannel final : public ShepherdChannel {
+ public:
+  SpoolChannel(net::EventLoop& loop, const Spool& spool);
+
+  [[nodiscard]] bool has_part(const PartId& id) const override;
+  [[nodiscard]] std::vector<PartId> parts() const override { return spool_.folders(); }
+  void create(const PartId& id, const std::string& part_name, LaunchSpec spec,
+              const Account& account) override;
+  void attach(const PartId& id, const Account& account, std::function<void()> on_change) override;
+  void detach(const PartId& id) override;
+  void remove(const PartId& id) override;
+
+  [[nodiscard]] ShepherdAddress address_of(const PartId& id) const override;
+  [[nodiscard]] std::filesystem::path part_directories() const override { return spool_.part_directories(); }
+  [[nodiscard]] std::optional<std::string> find_access_problem(const Account& account) const override;
+
+  void send_control(const PartId& id, const PartControl& control) override;
+  [[nodiscard]] std::optional<PartControl> last_control(const PartId& id) const override;
+  [[nodiscard]] bool withdraw_claim(const PartId& id) override;
+  void release(const PartId& id) const override;
+
+  [[nodiscard]] std::optional<RunClaim> claim(const PartId& id) const override;
+  [[nodiscard]] std::optional<ReadyNote> ready_note(const PartId& id) const override;
+  [[nodiscard]] std::optional<StartNote> start_note(const PartId& id) const override;
+  [[nodiscard]] std::optional<Outcome> outcome(const PartId& id) const override;
+  [[nodiscard]] std::string error_output(const PartId& id) const override;
+  [[nodiscard]] bool has_local_shepherd(const PartId& id) const override;
+  [[nodiscard]] std::string describe_vanished_part() const override;
+
+  [[nodiscard]] std::variant<client::Refusal, client::Log> read_log(const LogRead& request) const override;
+  void renew_log(JobId job, const std::string& part_name) override { spool_.renew_log(job, part_name); }
+  void expire_logs(Seconds retention) override { spool_.expire_logs(retention); }
+
+ private:
+  struct Attachment {
+    Account account;
+    int watch = -1;  // inotify's number for the folder's run/ directory
+  };
+
+  [[nodiscard]] UserFolderAccess as_user(const PartId& id) const;
+  void on_file_events();
+
+  const Spool& spool_;
+  std::map<PartId, Attachment> attached_;
+  Descriptor inotify_;                            // sees only what is written on this host
+  std::map<int, std::function<void()>> watches_;  // each part's `on_change`
+  std::optional<net::ReadWatch> inotify_watch_;
+};
+
+}  // namespace tutti::agent

@@ -1,0 +1,10 @@
+tutti_library(tutti_backend_table PUBLIC tutti_backends)
+
+get_property(backends GLOBAL PROPERTY TUTTI_BACKENDS)
+set(includes "")
+foreach(name IN LISTS backends)
+  target_link_libraries(tutti_backend_table PRIVATE tutti_${name})
+  string(APPEND includes "#include \"agent/backends/${name}/descriptor.hpp\"\n")
+endforeach()
+file(CONFIGURE OUTPUT descriptors.inc CONTENT "${includes}")
+target_include_directories(tutti_backend_table PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

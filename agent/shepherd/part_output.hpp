@@ -1,0 +1,45 @@
+// Sends a part's standard output and standard error to its log, and to the copies that the user asked for.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "agent/shepherd/messages.hpp"
+#include "core/process/files.hpp"
+
+namespace tutti::agent {
+
+class PartOutput {
+ public:
+  explicit PartOutput(const LaunchSpec& spec);
+
+  // Opens the copies, and empties the log on a job's first run. Without copies the command writes to the log
+  // directly. Throws std::system_error.
+  void begin(const LaunchSpec& spec, bool first_run);
+
+  // The descriptors to give to the command.
+  [[nodiscard]] int standard_output() const;
+  [[nodiscard]] int standard_error() const;
+
+  // Call relay() when one of these can be read. It returns whether there was anything.
+  [[nodiscard]] std::vector<int> sources() const;
+  bool relay();
+
+  // Call this once the command's processes are gone. Afterwards another host finds all that they wrote.
+  void finish();
+
+  // Adds a line of Tutti's own to the log.
+  void log_line(const std::string& text);
+
+ private:
+  struct Copy {
+    Pipe pipe;
+    Descriptor file;
+  };
+
+  Descriptor log_;
+  bool log_failed_ = false;
+  std::vector<Copy> copies_;  // of both streams, or of standard output and then standard error
+};
+
+}  // namespace tutti::agent
