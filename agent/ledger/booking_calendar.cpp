@@ -146,7 +146,7 @@ Interval BookingCalendar::epilog_from(Time from) const {
 
 void BookingCalendar::enter(BookingKey key, std::size_t part, Entry entry) {
   strike(key, part);
-  if (settings_.whole_nodes && entry.allocation && !entry.allocation->pieces.empty())
+  if (settings_.whole_nodes && entry.allocation && !entry.allocation->slices.empty())
     entry.nodes = matcher_->ranks(matcher_->describe(*entry.allocation).ranks);
   occupy(entries_[key][part] = std::move(entry));
 }
