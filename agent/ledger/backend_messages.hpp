@@ -1,11 +1,13 @@
-// What a ledger and its back end say to each other.
+// The commands that a ledger gives its back end, and the events that the back end reports in return.
 //
-// Every order can be repeated safely, and after a restart the ledger repeats those that still apply. A back
-// end then repeats its news, which is harmless too.
+// Every command can be repeated safely, and after a restart the ledger repeats those that still apply. The
+// back end then repeats its events, which is harmless too.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -19,63 +21,68 @@
 
 namespace tutti::agent {
 
+// One part of a booking: what it asked for, what it was given, and what it runs.
 struct BookedPart {
   std::string name;
   Demand demand;      // with its partition filled in
-  Interval interval;  // of a placeholder, an estimate
-  Grant grant;        // of a placeholder, empty: the site chooses
+  Interval interval;  // only an estimate for a placeholder
+  Grant grant;        // empty for a placeholder, whose nodes the batch system chooses
   Launch launch;
 
   TUTTI_FIELDS(name, demand, interval, grant, launch)
 };
 
-// A committed booking.
+// What a committed booking asks of its cluster. Only the intervals of its parts ever change.
 struct BookingSpec {
   BookingKey key;
   std::string job_name;
-  std::string user;
-  std::string account;
+  std::string user;     // the name in the federation
+  std::string account;  // the local account that the parts run as
   std::vector<BookedPart> parts;
-  Seconds grace{0};  // that its parts are given when they are stopped
+  Seconds grace{0};  // from SIGTERM to SIGKILL, when a part is stopped
 
   TUTTI_FIELDS(key, job_name, user, account, parts, grace)
 };
 
 namespace command {
 
-// Hold it in the site's own scheduler, and watch it. News: Secured, or Lost. Bookings in `replaces` may
-// overlap it: each has been told to Dispose, or to Stop and will be disposed of when it has.
+// Reserve the booking's resources in the batch system, and watch the reservation. The answer is Secured or
+// Lost. The bookings in `replaces` may overlap this one: each has been sent Dispose already, or has been sent
+// Stop and will be sent Dispose when its parts have ended.
 struct Secure {
   std::vector<BookingKey> replaces;
 };
 
-// Its time is near: see that its shepherd waits. News: Ready. A placeholder gets this at once.
+// The part's start is near, so see that its shepherd is waiting at the barrier. The answer is Ready. A
+// placeholder gets this command as soon as it is committed.
 struct Prepare {
   std::size_t part = 0;
 };
 
-// News: Started, and later Ended. After a restart, the way to find a running part again.
+// Give the part's shepherd its start signal. The answer is Started, and later Ended. After a restart, this
+// command is also how the back end finds a running part again.
 struct Start {
   std::size_t part = 0;
   StartSignal start_signal;
 };
 
-// News: Ended, once its processes are gone. A part that has not begun never will.
+// Stop the part, or see that it never begins. The answer is Ended, once its processes are gone.
 struct Stop {
   std::size_t part = 0;
   Seconds grace{0};
 };
 
-// Keep these running parts' resources until `end`, without telling the parts. News: Extended.
+// Keep these running parts' resources until `end`, without telling the parts. The answer is Extended.
 struct Extend {
   std::vector<std::size_t> parts;
   Time end{};
 };
 
-// The contract's ends have changed, or are confirmed: tell the shepherds, and give back anything beyond.
+// The ends in the booking's spec have changed, or are confirmed. Tell the shepherds, and give back whatever
+// was kept beyond those ends.
 struct Retime {};
 
-// Nothing of it runs or ever will: give everything back, and keep the logs. No news follows.
+// No part of the booking runs, or ever will. Give everything back, but keep the logs. There is no answer.
 struct Dispose {};
 
 }  // namespace command
@@ -89,11 +96,12 @@ struct BackendCommand {
 
 // What the back end should read again from the site now, rather than at its next poll.
 struct SiteRefresh {
-  bool load = false;   // a hold waits for it
-  bool rules = false;  // a job was refused by them, and they may have been changed since
+  bool load = false;   // the site's own jobs and reservations, because a hold waits for them
+  bool rules = false;  // the site's rules, because they refused a job and may have changed since
 };
 
-// Read up to client::largest_log_read bytes of what a part wrote in all its attempts here, as `account`.
+// Asks the daemon for up to client::largest_log_read bytes of what a part wrote, in all of its attempts on
+// this cluster. The files are read with the rights of `account`.
 struct LogRead {
   Ticket ticket{};
   JobId job{};
@@ -104,29 +112,31 @@ struct LogRead {
 
 namespace event {
 
+// The batch system has accepted the booking.
 struct Secured {
-  std::vector<std::string> native_ids;  // one a part, or none
+  std::vector<std::string> native_ids;  // the batch system's job id for each part, or empty
 };
 
-// It cannot start as booked. `for_good` when the site refused the job itself: a bad account, say.
+// The booking cannot start as it was booked.
 struct Lost {
   std::string why;
-  bool permanent = false;
-  std::optional<PendingReason> cause;  // if a new booking might meet it again
+  bool permanent = false;              // the site refused the job itself, for example for a bad account
+  std::optional<PendingReason> cause;  // set if a new booking might be lost for the same reason
 };
 
-// How the part's job stands in the site's queue. Told when that changes.
+// How the part's job stands in the batch system's queue. The back end sends this on each change.
 struct Queued {
   std::size_t part = 0;
-  std::optional<PendingReason> waits_for;
-  std::optional<Time> allocated;
+  std::optional<PendingReason> waits_for;  // why the job is pending, if it is
+  std::optional<Time> allocated;           // when the job was given its nodes
 
   bool operator==(const Queued&) const = default;
 };
 
+// The part's shepherd is waiting at the barrier.
 struct Ready {
   std::size_t part = 0;
-  std::string hosts;  // where it landed, if the site had a choice
+  std::string hosts;  // the part's nodes, if the batch system had a choice of them
 };
 
 struct Started {

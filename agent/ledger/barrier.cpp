@@ -1,19 +1,22 @@
-// What the clock brings a booking: its barrier, its cut-off, and processes that outlast it.
+// What falls due with time for a committed part: preparing its shepherd, reporting it ready at the barrier,
+// giving up when no go comes, and noticing processes that outlast the part's end.
 #include <algorithm>
 #include <utility>
 
-#include "agent/ledger/bookings.hpp"
+#include "agent/ledger/booking_table.hpp"
 
 namespace tutti::agent {
 namespace {
 
-constexpr Seconds overrun_noticed{1};
+// A part that is still running this long after its end has its time in the calendar extended, step by step.
+constexpr Seconds overrun_tolerance{1};
 constexpr Seconds overrun_step{5};
-constexpr Seconds idle_allowance{10};  // the broker gives up on idle placeholders first, if it can
+// The agent waits this much longer than the idle limit, so that the broker can give up on placeholders first.
+constexpr Seconds idle_limit_slack{10};
 
 }  // namespace
 
-Bookings::Changes Bookings::step(Instant now) {
+BookingTable::StepChanges BookingTable::step(Instant now) {
   while (const auto key = timers_.pop_due(now)) {
     Booking* booking = find_mutable(*key);
     if (booking == nullptr) continue;
@@ -28,57 +31,58 @@ Bookings::Changes Bookings::step(Instant now) {
   return std::exchange(changes_, {});
 }
 
-Instant Bookings::await_go(Booking& booking, std::size_t index, Instant now) {
+Instant BookingTable::await_go(Booking& booking, std::size_t index, Instant now) {
   PartRecord& part = booking.parts[index];
   const Time start = booking.spec->parts[index].interval.start;
 
-  Instant cut_off = booking.cut_off_of(index);
+  Instant deadline = booking.go_deadline(index);
   if (booking.estimated) {
-    cut_off =
-        part.waiting_since ? *part.waiting_since + settings_.idle_limit + idle_allowance : Instant{never};
+    deadline =
+        part.waiting_since ? *part.waiting_since + settings_.idle_limit + idle_limit_slack : Instant{never};
   }
-  if (now >= cut_off) {
-    order(booking, command::Stop{index});
+  if (now >= deadline) {
+    issue(booking, command::Stop{index});
     end_part(booking, index, {Ending::unstarted, {}, "no go came in time"}, now);
     return never;
   }
-  if (part.status.phase == peer::PartPhase::ready || booking.problem) return cut_off;
+  if (part.status.phase == peer::PartPhase::ready || booking.problem) return deadline;
 
   const bool placeholder = settings_.guarantee == Guarantee::estimated;
   if (!placeholder && now < start - settings_.prepare_ahead) return start - settings_.prepare_ahead;
-  if (!std::exchange(part.prepared, true)) order(booking, command::Prepare{index});
-  if (!part.waiting_since) return cut_off;
+  if (!std::exchange(part.prepared, true)) issue(booking, command::Prepare{index});
+  if (!part.waiting_since) return deadline;
   if (!placeholder && now < start - settings_.ready_ahead) return start - settings_.ready_ahead;
   if (!placeholder && !resources_are_clear({booking.key(), index})) {
-    awaiting_clearance_.insert(booking.key());
-    return cut_off;
+    waiting_for_resources_.insert(booking.key());
+    return deadline;
   }
-  part.status.phase = peer::PartPhase::ready;
-  in_possession_.emplace(booking.key(), index);
+  part.advance_to(peer::PartPhase::ready);
+  occupying_parts_.emplace(booking.key(), index);
   changes_.to_report.insert(booking.key());
-  return cut_off;
+  return deadline;
 }
 
-// Processes that outlast their booking keep its resources off the calendar until they are gone.
-Instant Bookings::await_end(Booking& booking, std::size_t index, Instant now) {
-  const BookingCalendar::Entry* entry = diary_.find(booking.key(), index);
+// Processes that outlast their booking keep its resources taken in the calendar until they are gone.
+Instant BookingTable::await_end(Booking& booking, std::size_t index, Instant now) {
+  const BookingCalendar::PartEntry* entry = calendar_.find(booking.key(), index);
   if (entry == nullptr) return never;
-  if (now >= entry->interval.end + overrun_noticed) {
+  if (now >= entry->interval.end + overrun_tolerance) {
     const StartSignal& start_signal = *booking.parts[index].start_signal;
-    diary_.set_end(booking.key(), index,
-                   std::max(start_signal.end + start_signal.grace, next_second(now)) + overrun_step);
+    calendar_.set_end(booking.key(), index,
+                      std::max(start_signal.end + start_signal.grace, next_second(now)) + overrun_step);
   }
-  return entry->interval.end + overrun_noticed;
+  return entry->interval.end + overrun_tolerance;
 }
 
-bool Bookings::resources_are_clear(PartKey part) const {
-  const BookingCalendar::Entry* wanted = diary_.find(part.first, part.second);
+bool BookingTable::resources_are_clear(PartKey part) const {
+  const BookingCalendar::PartEntry* wanted = calendar_.find(part.first, part.second);
   if (wanted == nullptr || !wanted->allocation) return false;
-  return std::ranges::none_of(in_possession_, [&](const PartKey& other) {
-    const BookingCalendar::Entry* held = diary_.find(other.first, other.second);
+  return std::ranges::none_of(occupying_parts_, [&](const PartKey& other) {
+    const BookingCalendar::PartEntry* held = calendar_.find(other.first, other.second);
     if (held == nullptr || !held->allocation) return false;
-    return diary_.matcher().overlap(other.first == part.first ? *held->allocation : held->reserved(),
-                                    *wanted->allocation);
+    // Parts of one booking may share a node, even where the site reserves whole nodes.
+    return calendar_.matcher().overlap(other.first == part.first ? *held->allocation : held->reserved(),
+                                       *wanted->allocation);
   });
 }
 

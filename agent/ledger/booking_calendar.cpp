@@ -32,39 +32,41 @@ std::vector<Allocation> surviving_hosts(const Matcher& matcher, const std::strin
 
 }  // namespace
 
-BookingCalendar::Lift::Lift(BookingCalendar& diary, std::span<const BookingKey> keys) : diary_(diary) {
-  for (const BookingKey key : keys) add(key);
+BookingCalendar::ScopedRemoval::ScopedRemoval(BookingCalendar& calendar, std::span<const BookingKey> keys)
+    : calendar_(calendar) {
+  for (const BookingKey key : keys) remove(key);
 }
 
-BookingCalendar::Lift::~Lift() {
-  for (const Occupancy& epilog : epilogs_) diary_.matcher_->vacate(epilog);
-  while (!lifted_.empty()) put_back(lifted_.begin()->first);
+BookingCalendar::ScopedRemoval::~ScopedRemoval() {
+  for (const Occupancy& epilog : epilogs_) calendar_.matcher_->vacate(epilog);
+  while (!removed_.empty()) put_back(removed_.begin()->first);
 }
 
-void BookingCalendar::Lift::add(BookingKey key) {
-  const auto found = diary_.entries_.find(key);
-  if (found == diary_.entries_.end() || !lifted_.emplace(key, &found->second).second) return;
-  for (auto& [part, entry] : found->second) diary_.vacate(entry);
+void BookingCalendar::ScopedRemoval::remove(BookingKey key) {
+  const auto found = calendar_.entries_.find(key);
+  if (found == calendar_.entries_.end() || !removed_.emplace(key, &found->second).second) return;
+  for (auto& [part, entry] : found->second) calendar_.vacate(entry);
 }
 
-void BookingCalendar::Lift::put_back(BookingKey key) {
-  const auto lifted = lifted_.extract(key);
-  if (!lifted) return;
-  for (auto& [part, entry] : *lifted.mapped()) diary_.occupy(entry);
+void BookingCalendar::ScopedRemoval::put_back(BookingKey key) {
+  const auto removed = removed_.extract(key);
+  if (!removed) return;
+  for (auto& [part, entry] : *removed.mapped()) calendar_.occupy(entry);
 }
 
-void BookingCalendar::Lift::leave_epilogs(Instant now) {
-  if (diary_.site_.epilog == Seconds{0}) return;
-  for (const auto& [key, entries] : lifted_) {
+void BookingCalendar::ScopedRemoval::leave_epilogs(Instant now) {
+  if (calendar_.site_.epilog == Seconds{0}) return;
+  for (const auto& [key, entries] : removed_) {
     for (const auto& [part, entry] : *entries) {
       const Time start = entry.interval.start;
-      if (entry.allocation && now >= start - diary_.settings_.margin && now < start)
-        epilogs_.push_back(diary_.matcher_->occupy(entry.reserved(), diary_.epilog_from(next_second(now))));
+      if (entry.allocation && now >= start - calendar_.settings_.margin && now < start)
+        epilogs_.push_back(
+            calendar_.matcher_->occupy(entry.reserved(), calendar_.epilog_from(next_second(now))));
     }
   }
 }
 
-const BookingCalendar::Entry* BookingCalendar::find(BookingKey key, std::size_t part) const {
+const BookingCalendar::PartEntry* BookingCalendar::find(BookingKey key, std::size_t part) const {
   const auto booking = entries_.find(key);
   if (booking == entries_.end()) return nullptr;
   const auto entry = booking->second.find(part);
@@ -82,8 +84,8 @@ Seconds BookingCalendar::spacing() const {
 void BookingCalendar::set_grace(Seconds grace) {
   const Seconds extra = std::max(grace - settings_.included_grace, Seconds{0});
   if (std::exchange(extra_grace_, extra) == extra || !knows_site()) return;
-  redraw_entries();
-  redraw_blocks();
+  rebuild_entries();
+  rebuild_blocks();
 }
 
 void BookingCalendar::set_site(SiteView view, std::span<const DrainView> drains) {
@@ -91,17 +93,17 @@ void BookingCalendar::set_site(SiteView view, std::span<const DrainView> drains)
     matcher_.emplace(view.graph, settings_.policy);
     entries_.clear();
     blocks_.clear();
-    given_back_.clear();
+    epilog_nodes_.clear();
     booked_nodes_ = {};
   }
   const Seconds old_spacing = spacing();
   site_ = std::move(view);
   drains_.assign(drains.begin(), drains.end());
-  if (spacing() != old_spacing) redraw_entries();
-  redraw_blocks();
+  if (spacing() != old_spacing) rebuild_entries();
+  rebuild_blocks();
 }
 
-void BookingCalendar::redraw_entries() {
+void BookingCalendar::rebuild_entries() {
   for (auto& [key, parts] : entries_) {
     for (auto& [part, entry] : parts) {
       vacate(entry);
@@ -110,12 +112,12 @@ void BookingCalendar::redraw_entries() {
   }
 }
 
-void BookingCalendar::redraw_blocks() {
+void BookingCalendar::rebuild_blocks() {
   for (const auto& [end, occupancy] : std::exchange(blocks_, {})) matcher_->vacate(occupancy);
   outages_.clear();
   displacing_.clear();
   for (const SiteLoad& load : site_.load) block_load(load);
-  for (const auto& [time, nodes] : given_back_) block(nodes, epilog_from(time));
+  for (const auto& [time, nodes] : epilog_nodes_) block(nodes, epilog_from(time));
   for (const DrainView& drain : drains_) {
     const auto why = fmt::format("{} is drained{}{}", drain.hosts.empty() ? "every node" : drain.hosts,
                                  drain.reason.empty() ? "" : ": ", drain.reason);
@@ -144,8 +146,8 @@ Interval BookingCalendar::epilog_from(Time from) const {
   return {from, from + site_.epilog + settings_.margin};
 }
 
-void BookingCalendar::enter(BookingKey key, std::size_t part, Entry entry) {
-  strike(key, part);
+void BookingCalendar::add(BookingKey key, std::size_t part, PartEntry entry) {
+  remove(key, part);
   if (settings_.whole_nodes && entry.allocation && !entry.allocation->slices.empty())
     entry.nodes = matcher_->ranks(matcher_->describe(*entry.allocation).ranks);
   occupy(entries_[key][part] = std::move(entry));
@@ -153,34 +155,34 @@ void BookingCalendar::enter(BookingKey key, std::size_t part, Entry entry) {
 
 void BookingCalendar::set_end(BookingKey key, std::size_t part, Time end) {
   if (find(key, part) == nullptr) return;
-  Entry& entry = entries_[key][part];
+  PartEntry& entry = entries_[key][part];
   vacate(entry);
   entry.interval.end = end;
   occupy(entry);
 }
 
-void BookingCalendar::strike(BookingKey key, std::size_t part) {
+void BookingCalendar::remove(BookingKey key, std::size_t part) {
   const auto booking = entries_.find(key);
   if (booking == entries_.end()) return;
-  if (auto struck = booking->second.extract(part)) vacate(struck.mapped());
+  if (auto removed = booking->second.extract(part)) vacate(removed.mapped());
   if (booking->second.empty()) entries_.erase(booking);
 }
 
-void BookingCalendar::strike(BookingKey key) {
-  if (auto struck = entries_.extract(key)) {
-    for (auto& [part, entry] : struck.mapped()) vacate(entry);
+void BookingCalendar::remove(BookingKey key) {
+  if (auto removed = entries_.extract(key)) {
+    for (auto& [part, entry] : removed.mapped()) vacate(entry);
   }
 }
 
-void BookingCalendar::strike_after_epilog(BookingKey key, std::size_t part, Time now) {
-  const Entry* entry = find(key, part);
+void BookingCalendar::remove_leaving_epilog(BookingKey key, std::size_t part, Time now) {
+  const PartEntry* entry = find(key, part);
   if (entry != nullptr && entry->allocation && site_.epilog > Seconds{0})
-    block(given_back_.emplace(now, entry->reserved())->second, epilog_from(now));
-  strike(key, part);
+    block(epilog_nodes_.emplace(now, entry->reserved())->second, epilog_from(now));
+  remove(key, part);
 }
 
-bool BookingCalendar::could_keep(BookingKey key, std::size_t part, Time end) {
-  const Entry* entry = find(key, part);
+bool BookingCalendar::can_extend(BookingKey key, std::size_t part, Time end) {
+  const PartEntry* entry = find(key, part);
   if (entry == nullptr || !entry->allocation) return false;
   if (end <= entry->interval.end) return true;
   const Interval added{entry->interval.end, end};
@@ -191,16 +193,16 @@ bool BookingCalendar::could_keep(BookingKey key, std::size_t part, Time end) {
       return false;
     }
   }
-  const Lift lift(*this, std::array{key});
+  const ScopedRemoval removal(*this, std::array{key});
   return matcher_->is_free(entry->reserved(), added);
 }
 
-std::optional<std::string> BookingCalendar::conflict_under(BookingKey key) const {
+std::optional<std::string> BookingCalendar::find_conflict(BookingKey key) const {
   const auto booking = entries_.find(key);
   if (booking == entries_.end()) return std::nullopt;
   const auto hits = [&](const Outage& outage) {
     return std::ranges::any_of(booking->second, [&](const auto& part) {
-      const Entry& entry = part.second;
+      const PartEntry& entry = part.second;
       return entry.allocation && outage.interval.overlaps(entry.interval) &&
              matcher_->overlap(outage.nodes, *entry.allocation);
     });
@@ -211,7 +213,7 @@ std::optional<std::string> BookingCalendar::conflict_under(BookingKey key) const
   return fmt::format("the site has taken {} for {}", matcher_->hostlist(load->nodes), load->why);
 }
 
-std::optional<BookingKey> BookingCalendar::clearing_at(Time time, const Demand& demand) const {
+std::optional<BookingKey> BookingCalendar::booking_cleared_at(Time time, const Demand& demand) const {
   for (const auto& [key, parts] : entries_) {
     for (const auto& [part, entry] : parts) {
       if (entry.occupancy && after(entry.interval.end, spacing()) == time &&
@@ -223,24 +225,24 @@ std::optional<BookingKey> BookingCalendar::clearing_at(Time time, const Demand& 
   return std::nullopt;
 }
 
-Time BookingCalendar::next_relief(Time time) const {
+Time BookingCalendar::next_block_end(Time time) const {
   const auto next = blocks_.upper_bound(time);
   return next == blocks_.end() ? never : next->first;
 }
 
 void BookingCalendar::forget_before(Time time) {
   if (matcher_) matcher_->forget_before(time);
-  given_back_.erase(given_back_.begin(), given_back_.lower_bound(time - site_.epilog));
+  epilog_nodes_.erase(epilog_nodes_.begin(), epilog_nodes_.lower_bound(time - site_.epilog));
 }
 
-// Requests are matched without a margin, so each entry carries one on both sides.
-void BookingCalendar::occupy(Entry& entry) {
+// Demands are matched without any spacing, so each entry is padded with the whole spacing on both sides.
+void BookingCalendar::occupy(PartEntry& entry) {
   booked_nodes_.add(entry.interval, entry.charge.nodes);
   if (entry.allocation)
     entry.occupancy = matcher_->occupy(entry.reserved(), padded(entry.interval, spacing()));
 }
 
-void BookingCalendar::vacate(Entry& entry) {
+void BookingCalendar::vacate(PartEntry& entry) {
   booked_nodes_.add(entry.interval, -entry.charge.nodes);
   if (const auto occupancy = std::exchange(entry.occupancy, std::nullopt)) matcher_->vacate(*occupancy);
 }

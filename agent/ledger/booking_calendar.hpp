@@ -1,4 +1,5 @@
-// The cluster's calendar and who is on it: the federation's holds and bookings, drains, and the site's load.
+// Which of a cluster's resources are taken, and when: by the federation's holds and bookings, by drains, and
+// by the site's own load. The calendar keeps the matcher up to date with all of these.
 #pragma once
 
 #include <cstddef>
@@ -18,107 +19,113 @@ namespace tutti::agent {
 
 class BookingCalendar {
  public:
-  struct Entry {
-    std::optional<Allocation> allocation;  // none for a placeholder, or if the resources are gone
+  // One part of a hold or a booking.
+  struct PartEntry {
+    std::optional<Allocation> allocation;  // none for a placeholder, or if its nodes no longer exist
     Interval interval;
-    Size charge;
-    std::optional<Allocation> nodes;  // the allocation's, whole, where the site reserves them so
-    std::optional<Occupancy> occupancy;
+    Size charge;                         // what the part counts for against the site's limit on nodes
+    std::optional<Allocation> nodes;     // the allocation's whole nodes, at a site that reserves no less
+    std::optional<Occupancy> occupancy;  // the matcher's handle, while the part is in its calendar
 
-    // What it keeps other jobs off.
+    // The resources that no other job can have during the interval.
     [[nodiscard]] const Allocation& reserved() const { return nodes ? *nodes : *allocation; }
   };
-  using Entries = std::map<std::size_t, Entry>;  // by part
+  using PartEntries = std::map<std::size_t, PartEntry>;  // by the part's index
 
-  // Nodes that cannot be used, whoever has booked them.
+  // Nodes that cannot be used for a time, even by a job that has booked them.
   struct Outage {
     Allocation nodes;
     Interval interval;
     std::string why;
   };
 
-  // Takes bookings off the calendar for as long as it lives.
-  class Lift {
+  // Takes bookings off the calendar until it is destroyed, to ask what would fit without them.
+  class ScopedRemoval {
    public:
-    explicit Lift(BookingCalendar& diary, std::span<const BookingKey> keys = {});
-    Lift(const Lift&) = delete;
-    Lift& operator=(const Lift&) = delete;
-    ~Lift();
+    explicit ScopedRemoval(BookingCalendar& calendar, std::span<const BookingKey> keys = {});
+    ScopedRemoval(const ScopedRemoval&) = delete;
+    ScopedRemoval& operator=(const ScopedRemoval&) = delete;
+    ~ScopedRemoval();
 
-    void add(BookingKey key);
+    void remove(BookingKey key);
     void put_back(BookingKey key);
 
-    // A lifted part that is about to start may have its nodes already, so giving it up would cost an epilog.
+    // A removed part that is about to start may have its nodes already, so giving the part up would run the
+    // site's epilog on them. This keeps those nodes busy for the length of an epilog.
     void leave_epilogs(Instant now);
 
    private:
-    BookingCalendar& diary_;
-    std::map<BookingKey, Entries*> lifted_;
+    BookingCalendar& calendar_;
+    std::map<BookingKey, PartEntries*> removed_;
     std::vector<Occupancy> epilogs_;
   };
 
   explicit BookingCalendar(const LedgerSettings& settings) : settings_(settings) {}
 
+  // False until the first view of the site. Until then there is no matcher.
   [[nodiscard]] bool knows_site() const { return matcher_.has_value(); }
   [[nodiscard]] const Matcher& matcher() const { return *matcher_; }
   [[nodiscard]] SiteMatcher site_matcher(std::span<const Demand> demands) const;
   [[nodiscard]] const SiteView& site() const { return site_; }
+  // How many nodes the federation has held or booked here, over time.
   [[nodiscard]] const UsageTimeline& booked_nodes() const { return booked_nodes_; }
   [[nodiscard]] const std::vector<Outage>& outages() const { return outages_; }
-  [[nodiscard]] const std::map<BookingKey, Entries>& entries() const { return entries_; }
-  [[nodiscard]] const Entry* find(BookingKey key, std::size_t part) const;
+  [[nodiscard]] const std::map<BookingKey, PartEntries>& entries() const { return entries_; }
+  [[nodiscard]] const PartEntry* find(BookingKey key, std::size_t part) const;
 
-  // What the broker's grace adds to a job's time at the site.
+  // How much longer the broker's grace period is than the one that the ledger's settings allow for.
   [[nodiscard]] Seconds extra_grace() const { return extra_grace_; }
-  // Kept clear between two bookings on a node.
+  // The time that is kept clear between two bookings on a node.
   [[nodiscard]] Seconds spacing() const;
 
   void set_grace(Seconds grace);
-  // A view with another graph empties the diary, and every booking must be entered again.
+  // A view with another resource graph empties the calendar, and every booking must then be added again.
   void set_site(SiteView view, std::span<const DrainView> drains);
 
-  void enter(BookingKey key, std::size_t part, Entry entry);
+  void add(BookingKey key, std::size_t part, PartEntry entry);
   void set_end(BookingKey key, std::size_t part, Time end);
-  void strike(BookingKey key, std::size_t part);
-  void strike(BookingKey key);
-  // For a part whose job may have had its nodes: they stay taken for as long as the site's epilog runs.
-  void strike_after_epilog(BookingKey key, std::size_t part, Time now);
+  void remove(BookingKey key, std::size_t part);
+  void remove(BookingKey key);
+  // Removes a part that may have had its nodes. The nodes stay busy for as long as the site's epilog runs.
+  void remove_leaving_epilog(BookingKey key, std::size_t part, Time now);
 
   // Whether the part could keep its resources until `end`.
-  [[nodiscard]] bool could_keep(BookingKey key, std::size_t part, Time end);
+  [[nodiscard]] bool can_extend(BookingKey key, std::size_t part, Time end);
 
-  // Why the booking cannot have its nodes after all, if so: an outage, or load that displaces it.
-  [[nodiscard]] std::optional<std::string> conflict_under(BookingKey key) const;
+  // Says why the booking cannot have its nodes after all, if so: they are down or drained, or the site has
+  // taken them for load that will not give way.
+  [[nodiscard]] std::optional<std::string> find_conflict(BookingKey key) const;
 
-  // The booking, if any, after which these resources are usable again at exactly `time`.
-  [[nodiscard]] std::optional<BookingKey> clearing_at(Time time, const Demand& demand) const;
+  // The booking, if any, whose end makes resources that the demand could use free again at exactly `time`.
+  [[nodiscard]] std::optional<BookingKey> booking_cleared_at(Time time, const Demand& demand) const;
 
-  // The next time after `time` at which the site's load or a drain ends.
-  [[nodiscard]] Time next_relief(Time time) const;
+  // The next time after `time` at which some of the site's load, an epilog or a drain ends.
+  [[nodiscard]] Time next_block_end(Time time) const;
 
   void forget_before(Time time);
 
  private:
-  void occupy(Entry& entry);
-  void vacate(Entry& entry);
-  void block(const Allocation& nodes, Interval interval);
+  void occupy(PartEntry& entry);
+  void vacate(PartEntry& entry);
 
+  // A block is time on nodes that is taken by anything other than the federation's holds and bookings.
+  void block(const Allocation& nodes, Interval interval);
   void block_load(const SiteLoad& load);
   [[nodiscard]] Interval epilog_from(Time from) const;
-  void redraw_blocks();
-  void redraw_entries();
+  void rebuild_blocks();
+  void rebuild_entries();
 
   const LedgerSettings& settings_;
   Seconds extra_grace_{0};
   std::vector<DrainView> drains_;
   SiteView site_;
   std::optional<Matcher> matcher_;
-  std::map<BookingKey, Entries> entries_;
+  std::map<BookingKey, PartEntries> entries_;
   UsageTimeline booked_nodes_;
   std::vector<Outage> outages_;
-  std::vector<Outage> displacing_;              // the site's load that will not give way
-  std::multimap<Time, Allocation> given_back_;  // when, by parts whose epilog may be running
-  std::multimap<Time, Occupancy> blocks_;       // by their ends
+  std::vector<Outage> displacing_;                // the site's load that will not give way
+  std::multimap<Time, Allocation> epilog_nodes_;  // nodes whose epilog may still run, by when it began
+  std::multimap<Time, Occupancy> blocks_;         // by when each ends
 };
 
 }  // namespace tutti::agent

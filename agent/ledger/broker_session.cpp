@@ -17,7 +17,7 @@ const Message* only(const peer::BrokerFrame& frame) {
 
 }  // namespace
 
-std::vector<peer::ToAgent> Uplink::admit(peer::BrokerFrame frame, Instant now) {
+std::vector<peer::ToAgent> BrokerSession::admit(peer::BrokerFrame frame, Instant now) {
   using Arrival = peer::Session<peer::ToBroker>::Arrival;
   if (const auto* welcome = only<peer::Welcome>(frame)) {
     if (session_ || welcome->nonce != nonce_) return {};
@@ -41,11 +41,11 @@ std::vector<peer::ToAgent> Uplink::admit(peer::BrokerFrame frame, Instant now) {
   return admitted;
 }
 
-void Uplink::send(peer::ToBroker message, std::size_t payload) {
+void BrokerSession::send(peer::ToBroker message, std::size_t payload) {
   if (session_) session_->send(std::move(message), payload);
 }
 
-void Uplink::flush(Instant now, LedgerEffects& effects) {
+void BrokerSession::flush(Instant now, LedgerEffects& effects) {
   if (session_ && heartbeat_ > Millis{0} && now >= session_->last_heard() + missed_heartbeats * heartbeat_) {
     effects.log.push_back({LogLine::Level::warning, {}, {}, "the broker is silent; connecting again"});
     effects.reconnect = true;
@@ -65,8 +65,8 @@ void Uplink::flush(Instant now, LedgerEffects& effects) {
   effects.wake = std::min(effects.wake, next_hello_);
 }
 
-// A new nonce, so that the broker opens a new session and no earlier welcome is taken for its answer.
-void Uplink::break_session() {
+// The nonce changes, so that the broker opens a new session and no earlier Welcome is taken for its answer.
+void BrokerSession::break_session() {
   session_.reset();
   ++nonce_;
   next_hello_ = {};

@@ -1,6 +1,8 @@
-// The agent's end of its session with the broker.
+// The agent's end of its session with the broker: greeting the broker, checking the order of its frames, and
+// starting again after a gap or a silence.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -10,21 +12,22 @@
 
 namespace tutti::agent {
 
-class Uplink {
+class BrokerSession {
  public:
-  Uplink(Millis heartbeat, std::uint64_t seed) : heartbeat_(heartbeat), nonce_(seed) {}
+  BrokerSession(Millis heartbeat, std::uint64_t seed) : heartbeat_(heartbeat), nonce_(seed) {}
 
-  // The messages to act on: none from another session, out of order, or from a broker that is behind.
-  // A Welcome among them means that a new session has begun.
+  // Returns the frame's messages that the ledger should act on. There are none if the frame is from another
+  // session or out of order, and only relayed requests are taken from a broker that is behind. A Welcome
+  // among the messages means that a new session has begun.
   std::vector<peer::ToAgent> admit(peer::BrokerFrame frame, Instant now);
 
-  // Dropped without a session: the next one's report makes up for it.
+  // Without a session the message is dropped, and the report that opens the next session makes up for it.
   void send(peer::ToBroker message, std::size_t payload = 0);
 
-  // Adds frames, heartbeats and greetings, and lowers `wake` to when more are due.
+  // Adds the frames, heartbeats and hellos that are due to `effects`, and lowers its `wake` to the next one.
   void flush(Instant now, LedgerEffects& effects);
 
-  // The latest point in its history that a trusted broker has spoken from.
+  // The position in the latest frame that came from a broker that was not behind.
   peer::HistoryPosition last_seen;
 
  private:

@@ -1,6 +1,6 @@
-// Keeps a hold back until the site has been looked at afresh, so that no booking is made, and no other given
-// up, on the strength of a stale view. The broker plans each job around the holds before it, so whatever
-// follows the hold waits behind it.
+// At a site that is polled, defers a hold until the back end has read the site again, so that no booking is
+// made, and no other is given up, on the strength of a stale view. The broker plans each job around the holds
+// that it sent before, so the probes and holds that follow a deferred hold wait behind it.
 #pragma once
 
 #include <utility>
@@ -13,24 +13,25 @@ namespace tutti::agent {
 
 class HoldGate {
  public:
-  // Takes the message, if it must wait. Call with each one, in order.
-  bool keeps(peer::ToAgent& message, Instant now);
+  // Call this with each message from the broker, in order. If the message must wait, the gate moves it into
+  // its queue and returns true.
+  bool defers(peer::ToAgent& message, Instant now);
   void note_fresh_view(Instant now);
-  // The messages that need wait no longer.
+  // Returns the deferred messages once a fresh view has come, or once the wait for one has timed out.
   std::vector<peer::ToAgent> take_due(Instant now);
   void drop_all() { *this = {}; }
 
-  // True once for each view that is needed.
-  bool take_request() { return std::exchange(requested_, false); }
+  // Returns true once each time that the back end should be asked for a fresh view.
+  bool take_refresh_request() { return std::exchange(refresh_requested_, false); }
   [[nodiscard]] Instant wake() const { return due_; }
 
  private:
-  [[nodiscard]] bool must_keep_its_turn(const peer::ToAgent& message) const;
+  [[nodiscard]] bool must_stay_in_order(const peer::ToAgent& message) const;
 
-  std::vector<peer::ToAgent> waiting_;
+  std::vector<peer::ToAgent> deferred_;
   Instant due_ = never;
   Instant fresh_until_{};
-  bool requested_ = false;
+  bool refresh_requested_ = false;
 };
 
 }  // namespace tutti::agent

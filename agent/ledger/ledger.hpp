@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "agent/ledger/backend_messages.hpp"
@@ -16,9 +17,10 @@
 
 namespace tutti::agent {
 
-// Carry these out in order: nothing may be sent or ordered before the writes are on disk.
+// What the daemon must do after a step, in this order. No frame may be sent, and no command passed to the
+// back end, before the writes are on disk.
 struct LedgerEffects {
-  std::vector<Record> writes;  // one transaction
+  std::vector<Record> writes;  // to be stored in one transaction
   bool reconnect = false;      // the broker has been silent: rebuild the connection before sending
   std::vector<peer::AgentFrame> frames;
   std::vector<BackendCommand> commands;
@@ -30,31 +32,34 @@ struct LedgerEffects {
 
 class Ledger {
  public:
-  // `seed` must differ from one start to the next. The ledger greets the broker once it has had news of
-  // its site, good or bad.
+  // `seed` must differ from one start to the next. The ledger greets the broker only after the first call of
+  // on_site_view() or on_site_unreachable().
   Ledger(LedgerSettings settings, std::span<const Record> stored, std::uint64_t seed);
   ~Ledger();
 
   void receive(peer::BrokerFrame frame, Instant now);
-  void on_event(BackendEvent news, Instant now);
+
+  void on_event(BackendEvent event, Instant now);
   void on_site_view(SiteView view, Instant now);
-  // All of the last view has just been read from the site.
+  // The back end has just read all of its latest view from the site, so deferred holds can go ahead.
   void on_site_confirmed(Instant now);
 
-  // The site's scheduler does not answer. Until the next view, the cluster takes no new bookings.
+  // The batch system does not answer. Until the next view, the cluster takes no new bookings.
   void on_site_unreachable(std::string why, Instant now);
 
+  // Gives the result of one of a step's `log_reads`.
   void finish_log_read(Ticket ticket, std::variant<client::Refusal, client::Log> result);
 
-  // Call after any batch of the above, and at `wake`.
+  // Call this after each batch of the calls above, and at the `wake` of the previous step.
   LedgerEffects step(Instant now);
 
-  // Whatever the back end holds for any other booking is a leak, to be swept.
+  // Whether the booking is committed and not yet over. Whatever a back end keeps for any other booking is a
+  // leak, and can be swept away.
   [[nodiscard]] bool has_booking(BookingKey key) const;
 
  private:
-  class Machine;
-  std::unique_ptr<Machine> machine_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace tutti::agent

@@ -14,6 +14,7 @@ std::size_t page_size(const peer::Question& question) {
   return static_cast<std::size_t>(std::clamp<std::int64_t>(question.limit, 1, longest_page));
 }
 
+// The node count of the last demand, which is the count that a capacity question asks about.
 Count& elastic_count(std::vector<Demand>& demands) { return demands.back().request.resources.at(0).count; }
 
 }  // namespace
@@ -22,7 +23,7 @@ ProbeHandler::Footprint ProbeHandler::footprint(std::span<const Demand> demands)
   Footprint footprint;
   UsageTimeline use;
   for (const Demand& demand : demands) {
-    use.add(demand.interval_at(Time{}), diary_.matcher().charge(demand).most.nodes);
+    use.add(demand.interval_at(Time{}), calendar_.matcher().charge(demand).most.nodes);
     footprint.from = std::min(footprint.from, demand.offset);
     footprint.until = std::max(footprint.until, demand.offset + demand.length);
   }
@@ -34,22 +35,22 @@ ProbeHandler::Footprint ProbeHandler::footprint(std::span<const Demand> demands)
 bool ProbeHandler::within_node_limit(std::span<const Demand> demands, Time start) const {
   if (!settings_.limits.nodes) return true;
   const auto [nodes, from, until] = footprint(demands);
-  return diary_.booked_nodes().first_above(*settings_.limits.nodes - nodes, start + from, start + until) ==
+  return calendar_.booked_nodes().first_above(*settings_.limits.nodes - nodes, start + from, start + until) ==
          never;
 }
 
 std::optional<Match> ProbeHandler::match_at(std::span<const Demand> demands, Time start) const {
-  return within_node_limit(demands, start) ? diary_.site_matcher(demands).match_at(start) : std::nullopt;
+  return within_node_limit(demands, start) ? calendar_.site_matcher(demands).match_at(start) : std::nullopt;
 }
 
 Time ProbeHandler::earliest_start(std::span<const Demand> demands, Time from) const {
-  const SiteMatcher matcher = diary_.site_matcher(demands);
+  const SiteMatcher matcher = calendar_.site_matcher(demands);
   while (from < never) {
     const auto match = matcher.match_earliest(from);
     if (!match) break;
     if (within_node_limit(demands, match->start)) return match->start;
     const Seconds offset = footprint(demands).from;
-    from = after(diary_.booked_nodes().next_decrease(match->start + offset), -offset);
+    from = after(calendar_.booked_nodes().next_decrease(match->start + offset), -offset);
   }
   return never;
 }
@@ -59,7 +60,7 @@ Time ProbeHandler::last_start_allowed(Instant now) const {
 }
 
 peer::Obstacle ProbeHandler::obstacle_at(std::span<const Demand> demands, Time start, Time opens) const {
-  const SiteMatcher matcher = diary_.site_matcher(demands);
+  const SiteMatcher matcher = calendar_.site_matcher(demands);
   if (!within_node_limit(demands, start)) {
     return {ReasonCode::site_limit,
             fmt::format("the federation is at the site's limit on nodes, {}", *settings_.limits.nodes)};
@@ -69,13 +70,14 @@ peer::Obstacle ProbeHandler::obstacle_at(std::span<const Demand> demands, Time s
   const Shortfall shortfall = matcher.shortfall_at(start);
   const Demand& demand = demands[shortfall.demand];
   peer::Obstacle obstacle{ReasonCode::resources, shortfall.text, static_cast<std::int64_t>(shortfall.demand)};
-  if (const auto key = opens < never ? diary_.clearing_at(opens + demand.offset, demand) : std::nullopt) {
+  if (const auto key =
+          opens < never ? calendar_.booking_cleared_at(opens + demand.offset, demand) : std::nullopt) {
     obstacle.job = key->job;
     return obstacle;
   }
-  for (const BookingCalendar::Outage& outage : diary_.outages()) {
+  for (const BookingCalendar::Outage& outage : calendar_.outages()) {
     if (outage.interval.overlaps({start, after(opens, demand.offset + demand.length)}) &&
-        diary_.matcher().could_use(demand, outage.nodes)) {
+        calendar_.matcher().could_use(demand, outage.nodes)) {
       obstacle.code = ReasonCode::drained;
       obstacle.text += "; " + outage.why;
       break;
@@ -90,13 +92,13 @@ peer::Answer ProbeHandler::answer(const peer::Probe& probe, peer::Question quest
   peer::Answer answer;
 
   const Count wanted = elastic ? std::exchange(elastic_count(demands), Count{}) : Count{};
-  answer.obstacle = vet(probe.user, demands, elastic ? LastDemand::elastic : LastDemand::fixed);
+  answer.obstacle = check_feasible(probe.user, demands, elastic ? LastDemand::elastic : LastDemand::fixed);
   if (!answer.obstacle && !probe.feasibility_only) {
-    if (auto closed = closure(probe.user, demands).closed)
+    if (auto closed = find_closed_partition(probe.user, demands).closed)
       answer.obstacle = {ReasonCode::drained, *std::move(closed)};
   }
   if (answer.obstacle) return answer;
-  for (const Demand& demand : demands) answer.charges.push_back(diary_.matcher().charge(demand));
+  for (const Demand& demand : demands) answer.charges.push_back(calendar_.matcher().charge(demand));
   answer.longest = longest_allowed(probe.user, demands);
 
   if (elastic) {
@@ -110,7 +112,7 @@ peer::Answer ProbeHandler::answer(const peer::Probe& probe, peer::Question quest
     if (opens == never) answer.obstacle = beyond_lead_time(question, now);
     if (!answer.obstacle && opens > question.from &&
         (probe.explain || (opens == never && probe.last_start == never))) {
-      // When it could start after all says who is in the way, though that is too late for this job.
+      // Even a start that is too late for this job is worth finding: it shows which job is in the way.
       answer.obstacle =
           obstacle_at(demands, question.from, opens < never ? opens : earliest_start(demands, question.from));
     }
@@ -124,12 +126,13 @@ WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question&
   if (last_start < question.from) return {};
   const Interval range{question.from,
                        std::min(probe.deadline, after(last_start_allowed(now), probe.duration))};
-  WindowPage page =
-      diary_.site_matcher(question.demands).windows(probe.duration, range, page_size(question), last_start);
+  WindowPage page = calendar_.site_matcher(question.demands)
+                        .windows(probe.duration, range, page_size(question), last_start);
   if (!settings_.limits.nodes) return page;
 
   const auto [nodes, from, until] = footprint(question.demands);
-  auto allowed = diary_.booked_nodes().windows_at_most(*settings_.limits.nodes - nodes, range.start + from);
+  auto allowed =
+      calendar_.booked_nodes().windows_at_most(*settings_.limits.nodes - nodes, range.start + from);
   for (Window& window : allowed) window = {window.start - from, after(window.end, probe.duration - until)};
   page.windows = intersect(page.windows, allowed, probe.duration);
   std::erase_if(page.windows, [&](const Window& window) {
@@ -139,33 +142,34 @@ WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question&
 }
 
 CapacityPage ProbeHandler::capacity(const peer::Probe& probe, const peer::Question& question) const {
-  // The most that the cluster could ever give, by bisection, since any rule of the site may be the bound.
+  // Find the most nodes that the cluster could ever give. Bisect, as any site rule may be the bound.
   std::vector<Demand> trial = question.demands;
   std::int64_t most = 1;
   for (std::int64_t too_many = elastic_count(trial).min + 1; most + 1 < too_many;) {
     const std::int64_t middle = most + (too_many - most) / 2;
     elastic_count(trial) = {middle};
-    (vet(probe.user, trial, LastDemand::elastic) ? too_many : most) = middle;
+    (check_feasible(probe.user, trial, LastDemand::elastic) ? too_many : most) = middle;
   }
   if (probe.feasibility_only) return {.steps = {{question.from, most}}};
 
   elastic_count(trial) = {most};
-  CapacityPage page = diary_.site_matcher(trial).capacity(question.from, page_size(question));
+  CapacityPage page = calendar_.site_matcher(trial).capacity(question.from, page_size(question));
   // A share below the site's minimum would never start.
   for (CapacityStep& step : page.steps) {
-    if (!diary_.site().rules || step.nodes == 0) continue;
+    if (!calendar_.site().rules || step.nodes == 0) continue;
     elastic_count(trial) = {step.nodes};
-    if (vet(probe.user, trial)) step.nodes = 0;
+    if (check_feasible(probe.user, trial)) step.nodes = 0;
   }
   if (!settings_.limits.nodes) return page;
 
-  // The site's limit bounds it further, and changes only where one of the federation's bookings does.
+  // The site's limit on nodes bounds each step further. The room under that limit changes only where one of
+  // the federation's bookings starts or ends.
   for (CapacityStep& step : page.steps) {
     for (elastic_count(trial) = {step.nodes}; step.nodes > 0 && !within_node_limit(trial, step.from);) {
       elastic_count(trial) = {std::max<std::int64_t>(--step.nodes, 1)};
     }
   }
-  page.known_until = std::min(page.known_until, diary_.booked_nodes().next_decrease(question.from));
+  page.known_until = std::min(page.known_until, calendar_.booked_nodes().next_decrease(question.from));
   return page;
 }
 

@@ -1,6 +1,11 @@
-// Answers the broker's questions from the diary, under the site's rules. It books nothing.
+// Answers the broker's probes: could this user ever run these demands here, and when? The answers come from
+// the calendar, within the site's rules and limits, and nothing is booked.
+//
+//   feasibility.cpp     the checks that do not depend on what is booked
+//   probe_handler.cpp   windows, capacity, and what stands in a job's way
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -14,51 +19,58 @@ namespace tutti::agent {
 
 class ProbeHandler {
  public:
-  ProbeHandler(const LedgerSettings& settings, const BookingCalendar& diary)
-      : settings_(settings), diary_(diary) {}
+  ProbeHandler(const LedgerSettings& settings, const BookingCalendar& calendar)
+      : settings_(settings), calendar_(calendar) {}
 
-  // A split part's share is `elastic`: it may yet grow past a site's minimum.
+  // The share of a part that is split over clusters is `elastic`. Its size is not yet chosen, so it is not
+  // refused for being below a site's minimum.
   enum class LastDemand { fixed, elastic };
 
-  // Fills in the site's partition, or says why this user could never have these demands here.
-  [[nodiscard]] std::optional<peer::Obstacle> vet(const std::string& user, std::vector<Demand>& demands,
-                                                  LastDemand last = LastDemand::fixed) const;
+  // Says why this user could never have these demands here, if so. Otherwise it completes the demands, for
+  // example with the site's default partition.
+  [[nodiscard]] std::optional<peer::Obstacle> check_feasible(const std::string& user,
+                                                             std::vector<Demand>& demands,
+                                                             LastDemand last = LastDemand::fixed) const;
 
-  // Why the site would not let a part of that size run for so long, if it would not.
+  // Says why the site would not let a part of this size run for as long as the demand asks, if so.
   [[nodiscard]] std::optional<std::string> check_length(const std::string& account, const Demand& demand,
                                                         Size size) const;
 
-  // The rest take vetted demands.
-  // The ruling on one whose partition takes no jobs for now, or else an empty one.
-  [[nodiscard]] RuleVerdict closure(const std::string& user, std::span<const Demand> demands) const;
+  // The next three functions take demands that have passed check_feasible().
+
+  // The verdict on the first demand whose partition takes no jobs for now, or else an empty verdict.
+  [[nodiscard]] RuleVerdict find_closed_partition(const std::string& user,
+                                                  std::span<const Demand> demands) const;
   [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
+  // Says why the demands cannot start at `start`. `opens` is when they first could, or `never`.
   [[nodiscard]] peer::Obstacle obstacle_at(std::span<const Demand> demands, Time start, Time opens) const;
 
+  // The latest start that the site's limit on lead time allows.
   [[nodiscard]] Time last_start_allowed(Instant now) const;
 
   [[nodiscard]] peer::Answer answer(const peer::Probe& probe, peer::Question question, Instant now) const;
 
  private:
-  // What demands count for against the site's limit on nodes: their peak, from the first to the last.
+  // What demands count for against the site's limit on nodes: the most nodes that they use at once, from the
+  // start of the first demand to the end of the last. The times are offsets from the job's start.
   struct Footprint {
     std::int64_t nodes = 0;
     Seconds from = forever;
     Seconds until{0};
   };
 
-  // vetting.cpp, with the public methods that judge a demand whatever the calendar holds.
-  [[nodiscard]] std::optional<peer::Obstacle> vet_partition(Request& request) const;
-  [[nodiscard]] std::optional<std::string> vet_against_rules(const std::string& account, Demand& demand,
-                                                             bool may_grow) const;
-  [[nodiscard]] std::optional<std::string> vet_together(const std::string& account,
-                                                        std::vector<Demand> demands) const;
-  [[nodiscard]] RuleVerdict ruling_on(const std::string& account, const Demand& demand, Size size) const;
+  [[nodiscard]] std::optional<peer::Obstacle> choose_partition(Request& request) const;
+  [[nodiscard]] std::optional<std::string> check_site_rules(const std::string& account, Demand& demand,
+                                                            bool may_grow) const;
+  [[nodiscard]] std::optional<std::string> check_parts_together(const std::string& account,
+                                                                std::vector<Demand> demands) const;
+  [[nodiscard]] RuleVerdict verdict_on(const std::string& account, const Demand& demand, Size size) const;
   [[nodiscard]] Seconds limit_overhead(const Demand& demand) const;
   [[nodiscard]] Seconds longest_allowed(const std::string& user, std::span<const Demand> demands) const;
 
   [[nodiscard]] Footprint footprint(std::span<const Demand> demands) const;
   [[nodiscard]] bool within_node_limit(std::span<const Demand> demands, Time start) const;
-  // Whatever the lead time.
+  // This ignores the site's limit on lead time.
   [[nodiscard]] Time earliest_start(std::span<const Demand> demands, Time from) const;
   [[nodiscard]] WindowPage windows(const peer::Probe& probe, const peer::Question& question,
                                    Instant now) const;
@@ -67,7 +79,7 @@ class ProbeHandler {
                                                                Instant now) const;
 
   const LedgerSettings& settings_;
-  const BookingCalendar& diary_;
+  const BookingCalendar& calendar_;
 };
 
 }  // namespace tutti::agent

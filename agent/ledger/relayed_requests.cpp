@@ -15,36 +15,37 @@ namespace {
 constexpr std::size_t most_drains = 4096;
 constexpr std::size_t longest_reason = 1024;
 
-void add_load(client::Bookings& list, const std::string& cluster, const BookingCalendar& diary) {
-  for (const SiteLoad& load : diary.site().load) {
+void add_load(client::Bookings& list, const std::string& cluster, const BookingCalendar& calendar) {
+  for (const SiteLoad& load : calendar.site().load) {
     if (!load.down) list.load.push_back({cluster, load.interval, std::ssize(parse_idset(load.ranks))});
   }
-  for (const BookingCalendar::Outage& outage : diary.outages()) {
-    list.load.push_back({cluster, outage.interval, diary.matcher().describe(outage.nodes).size.nodes});
+  for (const BookingCalendar::Outage& outage : calendar.outages()) {
+    list.load.push_back({cluster, outage.interval, calendar.matcher().describe(outage.nodes).size.nodes});
   }
 }
 
 }  // namespace
 
-client::Bookings list_bookings(const std::string& cluster, const Holds& holds, const Bookings& bookings,
-                               const BookingCalendar& diary, const client::ListBookings& request) {
+client::Bookings list_bookings(const std::string& cluster, const HoldTable& holds,
+                               const BookingTable& bookings, const BookingCalendar& calendar,
+                               const client::ListBookings& request) {
   client::Bookings list;
-  if (request.with_load) add_load(list, cluster, diary);
+  if (request.with_load) add_load(list, cluster, calendar);
   if (request.only_load) return list;
   for (const auto& [key, booking] : bookings.all()) {
     for (std::size_t index = 0; index < booking.parts.size(); ++index) {
       const PartRecord& part = booking.parts[index];
       if (part.ended()) continue;
-      const BookedPart& agreed = booking.spec->parts[index];
-      const Interval interval{agreed.interval.start,
-                              std::min(agreed.interval.end, part.kill_by.value_or(never))};
+      const BookedPart& booked = booking.spec->parts[index];
+      const Interval interval{booked.interval.start,
+                              std::min(booked.interval.end, part.kill_by.value_or(never))};
       list.bookings.push_back(
-          {key.job, agreed.name, cluster, part.status.hosts, interval, true, part.status.size});
+          {key.job, booked.name, cluster, part.status.hosts, interval, true, part.status.size});
     }
   }
   for (const auto& [key, request] : holds.all()) {
-    for (const auto& [index, entry] : diary.entries().at(key)) {
-      const Grant grant = entry.allocation ? diary.matcher().describe(*entry.allocation) : Grant{};
+    for (const auto& [index, entry] : calendar.entries().at(key)) {
+      const Grant grant = entry.allocation ? calendar.matcher().describe(*entry.allocation) : Grant{};
       list.bookings.push_back({key.job, request.parts.at(index), cluster, grant.hosts,
                                request.demands[index].interval_at(request.start), false, grant.size});
     }
@@ -52,9 +53,9 @@ client::Bookings list_bookings(const std::string& cluster, const Holds& holds, c
   return list;
 }
 
-client::Done drain(const client::Drain& request, const BookingCalendar& diary, std::vector<DrainView>& drains,
-                   Instant now) {
-  const Matcher& matcher = diary.matcher();
+client::Done drain(const client::Drain& request, const BookingCalendar& calendar,
+                   std::vector<DrainView>& drains, Instant now) {
+  const Matcher& matcher = calendar.matcher();
   const Allocation nodes = request.hosts.empty() ? matcher.everything() : matcher.hosts(request.hosts);
   const Interval interval{std::max(request.start.value_or(Time{}), this_second(now)),
                           std::min(request.end.value_or(never), never)};
@@ -73,7 +74,7 @@ client::Done drain(const client::Drain& request, const BookingCalendar& diary, s
   if (!request.dry_run) drains.push_back({request.hosts, interval, request.reason});
 
   std::set<JobId> affected;
-  for (const auto& [key, parts] : diary.entries()) {
+  for (const auto& [key, parts] : calendar.entries()) {
     for (const auto& [index, entry] : parts) {
       if (entry.allocation && entry.interval.overlaps(interval) &&
           matcher.overlap(nodes, *entry.allocation)) {
@@ -85,9 +86,9 @@ client::Done drain(const client::Drain& request, const BookingCalendar& diary, s
           {affected.begin(), affected.end()}};
 }
 
-client::Done resume(const client::Resume& request, const BookingCalendar& diary,
+client::Done resume(const client::Resume& request, const BookingCalendar& calendar,
                     std::vector<DrainView>& drains) {
-  const Matcher& matcher = diary.matcher();
+  const Matcher& matcher = calendar.matcher();
   if (request.hosts.empty()) {
     drains.clear();
     return {"resumed " + matcher.graph().hosts()};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "core/match/term.hpp"
 
@@ -13,9 +14,10 @@ namespace {
 using Demands = std::vector<Demand>;
 
 constexpr std::size_t most_combinations = 64;
-constexpr Seconds tolerable_delay{5};  // half of what a broker allows by default
+constexpr Seconds tolerable_delay{5};  // half of the broker's default barrier slack
 
-// Nothing if no demand needs changing.
+// Turns demands for cores into demands for whole nodes, in partitions where jobs cannot share a node. Returns
+// nothing if no demand needs changing.
 std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRules& rules,
                                           std::span<const Demand> demands) {
   std::optional<Demands> changed;
@@ -47,7 +49,7 @@ Demands with_stages_apart(std::span<const Demand> demands, Seconds turnaround) {
   return apart;
 }
 
-// The demand, once for each group that it might be placed in.
+// Returns one copy of the demand for each topology group that it might be placed in, confined to that group.
 Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel> topology,
                           const Demand& demand) {
   // Cores may be spread over more nodes than they need.
@@ -62,8 +64,8 @@ Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel>
   return confined;
 }
 
-// Every way to take one choice for each demand. Where those are too many: all demands in one group, or in
-// neighbouring ones.
+// Returns every way to take one choice for each demand. If there would be too many, it returns only those
+// that put all the demands in one group, or in neighbouring groups.
 std::vector<Demands> combinations_of(const std::vector<Demands>& choices) {
   std::size_t all = 1;
   std::size_t widest = 1;

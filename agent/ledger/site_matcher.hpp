@@ -1,20 +1,22 @@
-// The matcher, held to what the site requires of a placement: a part's nodes lie within one group of its
-// topology, parts share no node where its jobs cannot, and a later stage keeps off nodes that an earlier
-// one's epilog still occupies.
+// Rewrites a job's demands so that a match meets what the site requires of a placement. A part's nodes must
+// lie within one group of the site's topology, parts must not share a node where the site's jobs cannot, and
+// a later stage must keep off nodes that are still running an earlier stage's epilog.
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "agent/ledger/site_view.hpp"
 
 namespace tutti::agent {
 
-// Each method is the Matcher's of the same name.
+// Each method does what the Matcher's method of the same name does, for the demands given to the constructor.
 class SiteMatcher {
  public:
-  // The demands must outlive it. A part's job begins `lead` before the part does.
+  // The demands must outlive this object. A part's job in the batch system begins `lead` before the part.
   SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds lead, std::span<const Demand> demands);
 
   SiteMatcher(const SiteMatcher&) = delete;
@@ -33,8 +35,8 @@ class SiteMatcher {
   const Matcher& matcher_;
   std::span<const Demand> demands_;
   std::vector<std::vector<Demand>> rewritten_;
-  std::string rule_;  // what they need, as rewritten, that they did not before
-  std::vector<std::span<const Demand>> alternatives_;  // any one of these will do
+  std::string rule_;  // what the rewritten demands need beyond the originals, in words for the user
+  std::vector<std::span<const Demand>> alternatives_;  // a match for any one of these is enough
 };
 
 }  // namespace tutti::agent

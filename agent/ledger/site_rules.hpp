@@ -1,6 +1,8 @@
-// What a site's own scheduler would say to a job, as far as that can be read beforehand.
+// The interface through which a back end tells the ledger what its batch system would refuse, as far as that
+// can be read beforehand from partitions, queues and accounting limits.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -11,17 +13,19 @@
 
 namespace tutti::agent {
 
+// What the site's rules say about one part.
 struct RuleVerdict {
-  std::optional<std::string> refusal;  // it would never start: "needs 8 nodes, and QOS debug allows a job 4"
-  bool too_small = false;              // and a larger job might
+  // Why the part would never start, as in "needs 8 nodes, and QOS debug allows a job 4".
+  std::optional<std::string> refusal;
+  bool too_small = false;  // the refusal is for being below a minimum, so a larger part might start
 
-  std::optional<std::string> closed;  // why its partition takes no jobs for now
-  bool stopped = false;               // nor starts those that it has
+  std::optional<std::string> closed;  // why the part's partition takes no new jobs for now
+  bool stopped = false;               // the partition does not start the jobs that it has either
 
-  Seconds longest = forever;  // of the time limit that it may ask for
-  std::string longest_by;     // who says so: "partition debug"
+  Seconds longest = forever;  // the longest time limit that the part may ask for
+  std::string longest_by;     // what sets that limit, as in "partition debug"
 
-  // The first refusal stands, except that any other comes before one for being too small.
+  // Keeps the first refusal, except that a refusal for being too small gives way to one of any other kind.
   void refuse(std::string why, bool for_being_too_small = false) {
     if (refusal && (for_being_too_small || !too_small)) return;
     refusal = std::move(why);
@@ -34,24 +38,24 @@ struct RuleVerdict {
   }
 };
 
-// A snapshot that never changes, so any thread may ask it.
+// A snapshot of the rules. It never changes, so any thread may use it.
 class SiteRules {
  public:
   virtual ~SiteRules() = default;
 
-  // On a part of that local account which is given `size`.
+  // Judges a part that would run as this local account, and be given `size`.
   [[nodiscard]] virtual RuleVerdict check_part(const std::string& account, const Demand& demand,
                                                Size size) const = 0;
 
-  // Why parts that each pass could never all run, if so: a limit on running jobs, say. A size for each
-  // demand.
+  // Says why parts that each pass check_part() could never all run, if so: for example, because of a limit on
+  // running jobs. `sizes` has one entry for each demand.
   [[nodiscard]] virtual std::optional<std::string> check_parts_together(
       const std::string& /*account*/, std::span<const Demand> /*demands*/,
       std::span<const Size> /*sizes*/) const {
     return std::nullopt;
   }
 
-  // Set if a job in the partition needs nodes to itself: the most cores that it can have on each.
+  // If jobs in the partition cannot share nodes, returns the most cores that a job can have on each node.
   [[nodiscard]] virtual std::optional<std::int64_t> cores_on_exclusive_node(
       const std::string& /*partition*/) const {
     return std::nullopt;

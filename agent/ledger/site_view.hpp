@@ -1,4 +1,5 @@
-// What a ledger is told of its site.
+// What a ledger knows of its site: the settings from the agent's file, and the back end's latest view of the
+// batch system.
 #pragma once
 
 #include <cstdint>
@@ -15,47 +16,53 @@
 
 namespace tutti::agent {
 
-// What the federation may hold here at once.
+// The limits that the site's administrator puts on the federation.
 struct SiteLimits {
-  std::optional<std::int64_t> nodes;
-  std::optional<Seconds> duration;
-  std::optional<Seconds> lead_time;
-  std::vector<std::string> partitions;  // empty for all
+  std::optional<std::int64_t> nodes;    // held or booked at any one time, by all jobs together
+  std::optional<Seconds> duration;      // of one part
+  std::optional<Seconds> lead_time;     // how far ahead a booking may start
+  std::vector<std::string> partitions;  // the partitions that may be used; empty for all
 };
 
 struct LedgerSettings {
   std::string cluster;
   std::string backend = "local";
-  Guarantee guarantee = Guarantee::reserved;  // `estimated` for placeholders
+  Guarantee guarantee = Guarantee::reserved;  // `estimated` at a site that uses placeholders
   MatchPolicy policy = MatchPolicy::tight;
-  std::string address = "127.0.0.1";  // "{host}" stands for a node's name
+  std::string address = "127.0.0.1";  // where other clusters reach a node; "{host}" stands for its name
 
-  std::map<std::string, std::string> accounts;   // of federation users; others are refused
-  std::map<std::string, std::string> forbidden;  // mapped users who are refused all the same, and why
+  std::map<std::string, std::string> accounts;   // each user's local account; other users are refused
+  std::map<std::string, std::string> forbidden;  // users who are refused despite an account, and why
   SiteLimits limits;
 
-  Seconds lead{0};                   // from a commit to the soonest start that the back end can meet
-  Seconds margin{0};                 // kept clear before and after a booking, where the back end needs that
-  Seconds overhang{0};               // and this much more after it
-  Seconds limit_overhead{0};         // by which a job's time limit at the site is longer than its part
-  Seconds included_grace = forever;  // in those two; a longer grace adds to both
-  bool whole_nodes = false;          // the site reserves a node whole, however few of its cores a part has
-  bool polled = false;               // a view of the site goes stale, so a hold waits for a fresh one
-  Seconds idle_limit{120};           // how long placeholders may wait at the barrier
-  Seconds prepare_ahead{2};          // shepherds are started this long before their time
-  Millis ready_ahead{250};           // and reported ready this long before, so that go arrives in time
-  Millis heartbeat{1000};            // zero for none, where no frame can be lost
-  bool durable = true;               // false to produce no records
+  // The time from a commit to the soonest start that the back end can meet.
+  Seconds lead{0};
+  // The time that is kept clear before and after a booking, where the back end needs that.
+  Seconds margin{0};
+  // The time that is kept clear after a booking, in addition to the margin.
+  Seconds overhang{0};
+  // How much longer a job's time limit in the batch system is than its part.
+  Seconds limit_overhead{0};
+  // The grace period that `overhang` and `limit_overhead` allow for. A longer one lengthens both.
+  Seconds included_grace = forever;
+
+  bool whole_nodes = false;  // the site reserves a node whole, however few of its cores a part has
+  bool polled = false;       // a view of the site goes stale, so a hold waits for a fresh one
+  Seconds idle_limit{120};   // how long placeholders may wait at the barrier
+  Seconds prepare_ahead{2};  // a shepherd is started this long before its part's start
+  Millis ready_ahead{250};   // a part is reported ready this long before its start, so go arrives in time
+  Millis heartbeat{1000};    // zero for no heartbeats, where no frame can be lost
+  bool durable = true;       // false to produce no records
 };
 
-// Nodes that the site itself has taken.
+// Nodes that the site itself has taken for a time: for its own jobs or reservations, or as they are down.
 struct SiteLoad {
   std::string ranks;
   Interval interval;
-  bool down = false;       // failed or drained, so that bookings on them must move
-  std::string why;         // if the site says
-  Seconds cleanup{0};      // for which the nodes may stay busy after the interval
-  bool displaces = false;  // it will not give way, so a booking that it overlaps must move
+  bool down = false;       // the nodes have failed or are drained, so bookings on them must move
+  std::string why;         // the reason, if the site gives one
+  Seconds cleanup{0};      // how long the nodes may stay busy after the interval
+  bool displaces = false;  // the load will not give way, so a booking that it overlaps must move
 
   bool operator==(const SiteLoad&) const = default;
 };
@@ -68,16 +75,17 @@ struct TopologyLevel {
   bool operator==(const TopologyLevel&) const = default;
 };
 
-// A snapshot of the site. It leaves out what the ledger's own reservations hold, but includes placeholders.
+// The site as the back end last saw it. The load leaves out what the ledger's own reservations hold, but
+// includes placeholders.
 struct SiteView {
   std::shared_ptr<const ResourceGraph> graph;  // the same pointer while the nodes stay the same
   std::string default_partition;
   std::vector<SiteLoad> load;
-  std::shared_ptr<const SiteRules> rules;  // the same pointer while they stay the same; null for none
-  std::vector<TopologyLevel> topology;     // smallest first
+  std::shared_ptr<const SiteRules> rules;  // the same pointer while the rules stay the same; null for none
+  std::vector<TopologyLevel> topology;     // the level for the smallest jobs comes first
   Seconds extra_spacing{0};  // between two bookings on a node, beyond margins and overhang; may be negative
-  Seconds epilog{0};         // for which nodes stay busy after a job
-  Seconds boot{0};           // that the powered-down nodes in `load` need
+  Seconds epilog{0};         // how long nodes stay busy after a job
+  Seconds boot{0};           // how long the powered-down nodes in `load` need to boot
 
   bool operator==(const SiteView&) const = default;
 };

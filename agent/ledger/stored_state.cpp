@@ -19,20 +19,20 @@ struct StoredBooking {
 
 }  // namespace
 
-LedgerArchive read_archive(std::span<const Record> records) {
-  LedgerArchive archive;
+StoredLedger read_stored_ledger(std::span<const Record> records) {
+  StoredLedger ledger;
   for (const auto& [kind, key, body] : records) {
     if (kind == "ledger") {
-      archive.header = decode<LedgerHeader>(body);
+      ledger.header = decode<LedgerHeader>(body);
     } else if (kind == "booking") {
       auto [spec, state] = decode<StoredBooking>(body);
-      archive.bookings.push_back({std::move(state), std::make_shared<BookingSpec>(std::move(spec))});
+      ledger.bookings.push_back({std::move(state), std::make_shared<BookingSpec>(std::move(spec))});
     } else if (kind == "started") {
       const auto [job, attempt] = decode<BookingKey>(body);
-      archive.started[job] = attempt;
+      ledger.started[job] = attempt;
     }
   }
-  return archive;
+  return ledger;
 }
 
 Record header_record(const LedgerHeader& header) { return {"ledger", "header", encode(header)}; }

@@ -7,28 +7,30 @@
 namespace tutti::agent {
 namespace {
 
-struct Candidate {
+// A candidate that has resources which the demands could use.
+struct Obstruction {
   const peer::VictimCandidate* job = nullptr;
-  const BookingCalendar::Entries* entries = nullptr;
+  const BookingCalendar::PartEntries* entries = nullptr;
   std::int64_t cores_in_the_way = 0;
 };
-using Candidates = std::vector<Candidate>;
+using Obstructions = std::vector<Obstruction>;
 
-class Eviction {
+class VictimSelector {
  public:
-  Eviction(BookingCalendar& diary, const ProbeHandler& desk, std::span<const Demand> demands, Time start)
-      : diary_(diary), desk_(desk), demands_(demands), start_(start) {}
+  VictimSelector(BookingCalendar& calendar, const ProbeHandler& probes, std::span<const Demand> demands,
+                 Time start)
+      : calendar_(calendar), probes_(probes), demands_(demands), start_(start) {}
 
-  [[nodiscard]] Candidates in_the_way(std::span<const peer::VictimCandidate> jobs) const {
-    Candidates found;
+  [[nodiscard]] Obstructions in_the_way(std::span<const peer::VictimCandidate> jobs) const {
+    Obstructions found;
     for (const peer::VictimCandidate& job : jobs) {
-      const auto booking = diary_.entries().find(job.key);
-      if (booking == diary_.entries().end()) continue;
-      Candidate candidate{&job, &booking->second};
+      const auto booking = calendar_.entries().find(job.key);
+      if (booking == calendar_.entries().end()) continue;
+      Obstruction candidate{&job, &booking->second};
       for (const auto& [part, entry] : booking->second) {
         const auto obstructs = [&](const Demand& demand) {
-          return entry.interval.start < after(demand.interval_at(start_).end, slack + diary_.spacing()) &&
-                 diary_.matcher().could_use(demand, entry.reserved());
+          return entry.interval.start < after(demand.interval_at(start_).end, slack + calendar_.spacing()) &&
+                 calendar_.matcher().could_use(demand, entry.reserved());
         };
         if (entry.allocation && std::ranges::any_of(demands_, obstructs)) {
           candidate.cores_in_the_way += std::max<std::int64_t>(entry.charge.cores, 1);
@@ -39,32 +41,35 @@ class Eviction {
     return found;
   }
 
-  // The shortest prefix that makes room, less those that turn out not to matter.
-  [[nodiscard]] std::optional<Candidates> take_in_order(Candidates order) const {
-    BookingCalendar::Lift lift(diary_);
-    if (!lift_shortest_prefix(lift, order)) return std::nullopt;
-    spare_bystanders(lift, order);
-    Candidates needed;
+  // Takes the shortest prefix of `order` that makes room. Then it puts each of those back in turn, from the
+  // last, and leaves it there if the demands still fit.
+  [[nodiscard]] std::optional<Obstructions> take_in_order(Obstructions order) const {
+    BookingCalendar::ScopedRemoval removal(calendar_);
+    if (!remove_shortest_prefix(removal, order)) return std::nullopt;
+    put_back_untouched(removal, order);
+    Obstructions needed;
     std::ranges::reverse(order);
-    for (const Candidate& dearest : order) {
-      lift.put_back(dearest.job->key);
+    for (const Obstruction& costliest : order) {
+      removal.put_back(costliest.job->key);
       if (fits()) continue;
-      lift.add(dearest.job->key);
-      needed.push_back(dearest);
+      removal.remove(costliest.job->key);
+      needed.push_back(costliest);
     }
     return needed;
   }
 
  private:
-  static constexpr Seconds slack{3600};  // beyond the spacing
+  // A booking that starts up to this long after the demands end, plus the spacing, may still be in the way.
+  static constexpr Seconds slack{3600};
 
-  [[nodiscard]] bool fits() const { return desk_.match_at(demands_, start_).has_value(); }
+  [[nodiscard]] bool fits() const { return probes_.match_at(demands_, start_).has_value(); }
 
-  bool lift_shortest_prefix(BookingCalendar::Lift& lift, Candidates& order) const {
-    std::size_t lifted = 0;
+  // Finds the prefix by doubling and then bisecting, and cuts `order` down to it.
+  bool remove_shortest_prefix(BookingCalendar::ScopedRemoval& removal, Obstructions& order) const {
+    std::size_t removed = 0;
     const auto fits_without = [&](std::size_t count) {
-      for (; lifted < count; ++lifted) lift.add(order[lifted].job->key);
-      for (; lifted > count; --lifted) lift.put_back(order[lifted - 1].job->key);
+      for (; removed < count; ++removed) removal.remove(order[removed].job->key);
+      for (; removed > count; --removed) removal.put_back(order[removed - 1].job->key);
       return fits();
     };
     std::size_t too_few = 0;
@@ -81,77 +86,82 @@ class Eviction {
     return fits_without(enough);
   }
 
-  // Puts back at one stroke all that a match does not touch, unless the site's limit needs them gone too.
-  void spare_bystanders(BookingCalendar::Lift& lift, Candidates& lifted) const {
-    const Match match = *desk_.match_at(demands_, start_);
-    const auto touched = [&](const Candidate& candidate) {
+  // A shortcut: puts back at once every candidate whose resources the match does not use. They are removed
+  // again if the site's limit on nodes needs them gone too.
+  void put_back_untouched(BookingCalendar::ScopedRemoval& removal, Obstructions& removed) const {
+    const Match match = *probes_.match_at(demands_, start_);
+    const auto touched = [&](const Obstruction& candidate) {
       return std::ranges::any_of(*candidate.entries, [&](const auto& part) {
         return part.second.allocation && std::ranges::any_of(match.allocations, [&](const Allocation& taken) {
-                 return diary_.matcher().overlap(taken, part.second.reserved());
+                 return calendar_.matcher().overlap(taken, part.second.reserved());
                });
       });
     };
-    Candidates touching;
-    for (const Candidate& candidate : lifted) {
+    Obstructions touching;
+    for (const Obstruction& candidate : removed) {
       if (touched(candidate)) {
         touching.push_back(candidate);
       } else {
-        lift.put_back(candidate.job->key);
+        removal.put_back(candidate.job->key);
       }
     }
-    if (fits()) lifted = std::move(touching);
-    for (const Candidate& candidate : lifted) lift.add(candidate.job->key);
+    if (fits()) removed = std::move(touching);
+    for (const Obstruction& candidate : removed) removal.remove(candidate.job->key);
   }
 
-  BookingCalendar& diary_;
-  const ProbeHandler& desk_;
+  BookingCalendar& calendar_;
+  const ProbeHandler& probes_;
   std::span<const Demand> demands_;
   Time start_;
 };
 
-Candidates affordable(const Candidates& order, std::vector<Size> bank_surpluses) {
-  Candidates kept;
-  for (const Candidate& candidate : order) {
-    const auto& [key, priority, index, price] = *candidate.job;
+// Goes through `order`, and drops each candidate whose loss would take its bank below its guarantee.
+Obstructions within_surpluses(const Obstructions& order, std::vector<Size> bank_surpluses) {
+  Obstructions kept;
+  for (const Obstruction& candidate : order) {
+    const auto& [key, priority, index, charge] = *candidate.job;
     if (index >= 0) {
-      Size& purse = bank_surpluses.at(static_cast<std::size_t>(index));
-      if (price.nodes > purse.nodes || price.cores > purse.cores || price.gpus > purse.gpus) continue;
-      purse += Size{-price.nodes, -price.cores, -price.gpus};
+      Size& surplus = bank_surpluses.at(static_cast<std::size_t>(index));
+      if (charge.nodes > surplus.nodes || charge.cores > surplus.cores || charge.gpus > surplus.gpus)
+        continue;
+      surplus += Size{-charge.nodes, -charge.cores, -charge.gpus};
     }
     kept.push_back(candidate);
   }
   return kept;
 }
 
-std::pair<int, std::size_t> harm(const Candidates& victims) {
+// The highest priority among the victims, and then their number. Less is better.
+std::pair<int, std::size_t> cost_of(const Obstructions& victims) {
   int highest = 0;
-  for (const Candidate& victim : victims) highest = std::max(highest, victim.job->priority);
+  for (const Obstruction& victim : victims) highest = std::max(highest, victim.job->priority);
   return {highest, victims.size()};
 }
 
 }  // namespace
 
-std::optional<std::vector<BookingKey>> choose_evictions(BookingCalendar& diary, const ProbeHandler& desk,
-                                                        std::span<const Demand> demands, Time start,
-                                                        std::span<const peer::VictimCandidate> candidates,
-                                                        const std::vector<Size>& bank_surpluses) {
-  if (desk.match_at(demands, start)) return std::vector<BookingKey>{};
-  const Eviction eviction(diary, desk, demands, start);
-  Candidates order = eviction.in_the_way(candidates);
-  auto chosen = eviction.take_in_order(affordable(order, bank_surpluses));
+std::optional<std::vector<BookingKey>> choose_victims(BookingCalendar& calendar, const ProbeHandler& probes,
+                                                      std::span<const Demand> demands, Time start,
+                                                      std::span<const peer::VictimCandidate> candidates,
+                                                      const std::vector<Size>& bank_surpluses) {
+  if (probes.match_at(demands, start)) return std::vector<BookingKey>{};
+  const VictimSelector selector(calendar, probes, demands, start);
+  Obstructions order = selector.in_the_way(candidates);
+  auto chosen = selector.take_in_order(within_surpluses(order, bank_surpluses));
 
-  // One large job may do for several small ones, or be all that a purse can pay for.
+  // Try again with the largest jobs of each priority first. One large job may do instead of several small
+  // ones, or the small ones may have used up a bank's surplus without making room.
   if (chosen ? chosen->size() > 1 : !bank_surpluses.empty()) {
-    std::ranges::stable_sort(order, {}, [](const Candidate& candidate) {
+    std::ranges::stable_sort(order, {}, [](const Obstruction& candidate) {
       return std::pair{candidate.job->priority, -candidate.cores_in_the_way};
     });
-    auto fewer = eviction.take_in_order(affordable(order, bank_surpluses));
-    if (fewer && (!chosen || harm(*fewer) < harm(*chosen))) chosen = std::move(fewer);
+    auto fewer = selector.take_in_order(within_surpluses(order, bank_surpluses));
+    if (fewer && (!chosen || cost_of(*fewer) < cost_of(*chosen))) chosen = std::move(fewer);
   }
   if (!chosen) return std::nullopt;
 
   std::vector<BookingKey> keys;
-  for (const Candidate& victim : *chosen) keys.push_back(victim.job->key);
+  for (const Obstruction& victim : *chosen) keys.push_back(victim.job->key);
   return keys;
 }
 

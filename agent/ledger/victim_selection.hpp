@@ -1,3 +1,4 @@
+// Chooses the bookings that must make way for a job: running jobs to preempt, or reservations to displace.
 #pragma once
 
 #include <optional>
@@ -10,11 +11,14 @@
 
 namespace tutti::agent {
 
-// Which of the candidates must go for vetted demands to fit at `start`, if any choice will do. It takes the
-// lowest priorities, then the fewest, then the first listed; none of those that it returns could be spared.
-std::optional<std::vector<BookingKey>> choose_evictions(BookingCalendar& diary, const ProbeHandler& desk,
-                                                        std::span<const Demand> demands, Time start,
-                                                        std::span<const peer::VictimCandidate> candidates,
-                                                        const std::vector<Size>& bank_surpluses = {});
+// Returns the candidates that must go for the demands to fit at `start`, or nothing if no choice is enough.
+// The demands must have passed the feasibility check. The search is greedy: it prefers the lowest priorities,
+// then the fewest victims, then the candidates that are listed first. Every victim that it returns is needed,
+// in that the demands would not fit if that one stayed. No bank loses more than its entry in
+// `bank_surpluses`. The calendar is left as it was.
+std::optional<std::vector<BookingKey>> choose_victims(BookingCalendar& calendar, const ProbeHandler& probes,
+                                                      std::span<const Demand> demands, Time start,
+                                                      std::span<const peer::VictimCandidate> candidates,
+                                                      const std::vector<Size>& bank_surpluses = {});
 
 }  // namespace tutti::agent

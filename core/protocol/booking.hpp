@@ -1,4 +1,5 @@
-// The messages that take a booking from hold to release. Each names its job and attempt.
+// The messages that take a booking from hold to release. A BookingKey in each names the job and its attempt,
+// or a ticket pairs an answer with its request.
 #pragma once
 
 #include <optional>
@@ -18,18 +19,19 @@ struct BookingRequest {
   BookingKey key;
   std::string user;
   Time start{};
-  std::optional<Time> kept_from;  // keep the resources from this earlier time, as victims leave them
-  std::vector<std::string> parts;
-  std::vector<Demand> demands;       // one a part
-  std::vector<BookingKey> replaces;  // these stand until the commit swaps them
+  std::optional<Time> kept_from;     // keep the resources from this earlier time, while victims stop
+  std::vector<std::string> parts;    // the names of the parts
+  std::vector<Demand> demands;       // one for each part
+  std::vector<BookingKey> replaces;  // these bookings stay until the commit swaps them for this one
 
   TUTTI_FIELDS(key, user, start, kept_from, parts, demands, replaces)
 };
 
+// The first phase of the commit: keep these resources until the lease runs out. The answer is Held.
 struct Hold {
   Ticket ticket{};
   BookingRequest request;
-  std::vector<BookingKey> may_displace;  // only if need be, and the first of these first
+  std::vector<BookingKey> may_displace;  // reservations to displace if need be, in order of preference
   Seconds lease{0};
 
   TUTTI_TAG("hold")
@@ -37,31 +39,34 @@ struct Hold {
   TUTTI_WIRE_NAMES({"request", "terms"})
 };
 
+// The answer to Hold, and to Extend.
 struct Held {
   Ticket ticket{};
-  std::optional<std::string> refusal;
-  std::vector<BookingKey> displaces;
+  std::optional<std::string> refusal;  // why the resources are not held, if they are not
+  std::vector<BookingKey> displaces;   // the bookings in `may_displace` that must go
 
   TUTTI_TAG("held")
   TUTTI_FIELDS(ticket, refusal, displaces)
 };
 
-// Whole in itself: an agent whose hold has lapsed matches again, and may refuse.
+// The second phase: store the booking. The answer is Status. A commit repeats the whole request, so an agent
+// whose hold has lapsed can match it again, and may then refuse it.
 struct Commit {
   BookingRequest request;
   std::string job_name;
-  std::vector<Launch> launches;  // one a part
-  Seconds go_timeout{0};         // with no go this long after a part's start, give its resources back
-  Seconds grace{0};              // for replaced bookings that are running
+  std::vector<Launch> launches;  // one for each part
+  Seconds go_timeout{0};         // a part with no go this long after its start gives its resources back
+  Seconds grace{0};              // from SIGTERM to SIGKILL, also for replaced bookings that are running
 
   TUTTI_TAG("commit")
   TUTTI_FIELDS(request, job_name, launches, go_timeout, grace)
   TUTTI_WIRE_NAMES({"request", "terms"}, {"go_timeout", "patience"})
 };
 
+// Every part of a stage is ready on every cluster, so these parts may run.
 struct Go {
   BookingKey key;
-  Time start{};  // news to a placeholder, whose start was an estimate
+  Time start{};  // the job's start, which a placeholder had only an estimate of
   std::vector<StartSignal> start_signals;
 
   TUTTI_TAG("go")
@@ -69,7 +74,7 @@ struct Go {
   TUTTI_WIRE_NAMES({"start_signals", "cues"})
 };
 
-// Ends parts, and keeps their outcomes for the broker.
+// Stop these parts. The agent keeps the booking, so that the broker can learn their outcomes.
 struct Stop {
   BookingKey key;
   std::vector<std::string> parts;
@@ -79,7 +84,7 @@ struct Stop {
   TUTTI_FIELDS(key, parts, grace)
 };
 
-// The broker wants nothing more of this booking: stop what runs, give it back and forget it.
+// The broker wants nothing more of this hold or booking: stop its parts, free its resources and forget it.
 struct Release {
   BookingKey key;
   Seconds grace{0};
@@ -88,7 +93,7 @@ struct Release {
   TUTTI_FIELDS(key, grace)
 };
 
-// The first half of extending running parts: keep their resources until `end`. Answered by Held.
+// The first phase of extending running parts: keep their resources until `end`. The answer is Held.
 struct Extend {
   Ticket ticket{};
   BookingKey key;
@@ -99,20 +104,21 @@ struct Extend {
   TUTTI_FIELDS(ticket, key, parts, end)
 };
 
-// The second half: these are the parts' ends, and whatever was kept beyond them goes back.
+// The second phase: these are the parts' ends, and whatever was kept beyond them is given back.
 struct Retime {
   BookingKey key;
-  std::vector<Time> ends;  // one a part
+  std::vector<Time> ends;  // one for each part
 
   TUTTI_TAG("retime")
   TUTTI_FIELDS(key, ends)
 };
 
+// How far a part has come on its cluster. A part goes through the phases in order, and can end from any.
 enum class PartPhase {
   booked,
-  ready,      // at the barrier, with its resources
-  go_stored,  // go is stored
-  running,    // its command has been started
+  ready,      // the part has its resources, and waits at the barrier
+  go_stored,  // the agent has stored the part's start signal
+  running,    // the part's command has been started
   ended,
 };
 constexpr auto words(PartPhase) { return word_list("booked", "ready", "cued", "running", "ended"); }
@@ -120,30 +126,30 @@ constexpr auto words(PartPhase) { return word_list("booked", "ready", "cued", "r
 struct PartStatus {
   PartPhase phase = PartPhase::booked;
   std::string hosts;
-  std::string address;  // of its first host
+  std::string address;  // where other clusters reach the first of the hosts
   Size size;
-  std::string native_id;
+  std::string native_id;  // the job's id in the batch system
   Time end{};
-  Time kept_until{};
+  Time kept_until{};  // later than `end` between an Extend and its Retime
   std::optional<Instant> began;
   std::optional<Instant> finished;
   std::optional<Outcome> outcome;
-  std::optional<Time> allocated;           // when the site gave it its nodes, and began to charge for them
-  std::optional<PendingReason> waits_for;  // while the site keeps its job waiting
+  std::optional<Time> allocated;           // when the site gave the part its nodes, and began to charge
+  std::optional<PendingReason> waits_for;  // why the part's job is pending in the batch system
 
   TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, finished, outcome, allocated,
                waits_for)
 };
 
-// Everything that the broker needs to know of a committed booking. It is sent on each change and, for every
-// booking, at the start of a session.
+// Everything that the broker needs to know of a committed booking. The agent sends it on each change, and for
+// every booking at the start of a session.
 struct Status {
   BookingKey key;
-  bool secured = false;                // stored, and held in the site's own scheduler too
-  std::optional<std::string> problem;  // why it cannot start as booked
-  bool permanent = false;              // and why trying again would not help
+  bool secured = false;                // the booking is stored, and the batch system has accepted it
+  std::optional<std::string> problem;  // why the booking cannot start as it was booked
+  bool permanent = false;              // booking the job again would not cure the problem
   std::vector<PartStatus> parts;       // empty if the commit was refused
-  std::optional<PendingReason> cause;  // of the trouble, if a new booking might meet it again
+  std::optional<PendingReason> cause;  // set if a new booking might meet the same problem
 
   TUTTI_TAG("status")
   TUTTI_FIELDS(key, secured, problem, permanent, parts, cause)

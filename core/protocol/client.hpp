@@ -52,15 +52,16 @@ struct Accepted {
 
 struct Jobs {
   std::vector<JobView> jobs;  // in order of id
-  bool more = false;
+  bool more = false;          // there is another page after these
 
   TUTTI_TAG("jobs")
   TUTTI_FIELDS(jobs, more)
 };
 
+// When one part could run, if it did not have to wait for the others.
 struct PartWindows {
   std::string name;
-  std::string cluster;  // of its earliest window
+  std::string cluster;  // the cluster that has the part's earliest window
   std::optional<Window> earliest;
   std::optional<Window> longest;
 
@@ -79,9 +80,9 @@ struct Windows {
   std::vector<Window> windows;
   bool exact = true;
   std::vector<PartWindows> parts;
-  std::vector<Blocker> held_back_by;  // or, with no window, why there is none
+  std::vector<Blocker> held_back_by;  // what delays the first window, or why there is no window
   std::vector<Alternative> alternatives;
-  std::vector<std::string> left_out;  // sentences
+  std::vector<std::string> left_out;  // sentences that say what the answer does not take into account
 
   TUTTI_TAG("windows")
   TUTTI_FIELDS(windows, exact, parts, held_back_by, alternatives, left_out)
@@ -121,7 +122,7 @@ struct PolicyInUse {
 };
 
 struct Usage {
-  Interval period;  // the one asked for, widened to whole hours
+  Interval period;  // the period that was asked for, widened to whole hours
   std::vector<UsageView> usage;
 
   TUTTI_TAG("usage")
@@ -130,8 +131,8 @@ struct Usage {
 
 struct Events {
   std::vector<Event> events;
-  std::int64_t cursor = 0;  // to ask after next
-  bool missed = false;      // some after the cursor asked for are no longer kept
+  std::int64_t cursor = 0;  // pass this as `after` in the next ReadEvents
+  bool missed = false;      // some of the events that were asked for are no longer kept
 
   TUTTI_TAG("events")
   TUTTI_FIELDS(events, cursor, missed)
@@ -147,11 +148,13 @@ struct Reply {
   TUTTI_FIELDS(ticket, body)
 };
 
-// Requests, each with its reply unless that is a Refusal.
+// Requests. The comment beside each names its reply, though any request may get a Refusal instead.
 
 struct Submit {  // Accepted
   JobSpec job;
-  std::string key;  // the same user's same key returns the same job; clients make one up so as to retry
+  // If the same user submits with the same key again, the broker returns the first job. Clients make up a key
+  // so that they can retry safely.
+  std::string key;
 
   TUTTI_TAG("submit")
   TUTTI_FIELDS(job, key)
@@ -178,9 +181,9 @@ struct ListJobs {  // Jobs
   TUTTI_FIELDS(all, user, bank, cluster, states, after, limit)
 };
 
-struct Show {  // Jobs, of one, with its history
+struct Show {  // Jobs, with the one job and its history
   JobId job{};
-  bool await_end = false;  // answer when it is final, or after longest_poll
+  bool await_end = false;  // answer only when the job has ended, or after longest_poll
 
   TUTTI_TAG("show")
   TUTTI_FIELDS(job, await_end)
@@ -201,7 +204,7 @@ struct SetPriority {  // Done
   TUTTI_FIELDS(job, priority)
 };
 
-struct Update {  // Done. Of a running job only the duration can change, upwards.
+struct Update {  // Done. For a running job, the only change allowed is a longer duration.
   JobId job{};
   std::optional<Seconds> duration;
   std::optional<Time> not_before;
@@ -267,7 +270,7 @@ struct ShowUsage {  // Usage
 };
 
 struct ReadEvents {                   // Events
-  std::optional<std::int64_t> after;  // by default, from the oldest kept
+  std::optional<std::int64_t> after;  // a cursor; by default, begin with the oldest event that is kept
   bool await_one = false;
 
   TUTTI_TAG("read-events")
@@ -275,13 +278,13 @@ struct ReadEvents {                   // Events
 };
 
 struct Recover {       // Done, with the jobs that it ended
-  bool force = false;  // even though some clusters have not reported
+  bool force = false;  // go ahead even though some clusters have not reported
 
   TUTTI_TAG("recover")
   TUTTI_FIELDS(force)
 };
 
-// The last three touch files and keys, so the daemon answers them rather than the engine.
+// The last three requests touch files and keys, so the daemon answers them rather than the engine.
 
 struct Reload {  // Done
   TUTTI_TAG("reload")

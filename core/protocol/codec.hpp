@@ -55,7 +55,7 @@ template <Structure T>
 inline constexpr auto names_of = [] {
   auto names = split_names<std::tuple_size_v<decltype(std::declval<T&>().fields())>>(T::field_names);
   if constexpr (requires { T::wire_names; }) {
-    // A member that is not among the fields is past the end, which does not compile.
+    // If TUTTI_WIRE_NAMES names a member that TUTTI_FIELDS lacks, at() throws, so the code does not compile.
     for (const WireName& name : T::wire_names)
       names.at(std::ranges::find(names, name.member) - names.begin()) = name.on_wire;
   }

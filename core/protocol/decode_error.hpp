@@ -1,3 +1,4 @@
+// The error that decoding throws, in a header of its own so that it can be caught without the codec.
 #pragma once
 
 #include <stdexcept>

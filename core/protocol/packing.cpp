@@ -13,7 +13,7 @@
 namespace tutti::codec {
 namespace {
 
-constexpr std::size_t least_allowance = 1 << 20;
+constexpr std::size_t least_memory_budget = 1 << 20;
 
 msgpack::packer<Packer> into(Packer& packer) { return {packer}; }
 
@@ -81,7 +81,7 @@ class Unpacker::Scanner : public msgpack::null_visitor {
 };
 
 Unpacker::Unpacker(std::string_view bytes)
-    : bytes_(bytes), allowance_(least_allowance + most_growth * bytes.size()) {
+    : bytes_(bytes), memory_budget_(least_memory_budget + most_growth * bytes.size()) {
   tokens_.reserve(std::min<std::size_t>(bytes.size() / 4, 4096));
   Scanner scanner(*this);
   std::size_t used = 0;
@@ -146,22 +146,24 @@ std::size_t Unpacker::word(Names known) {
   return static_cast<std::size_t>(found - known.begin());
 }
 
-std::size_t Unpacker::afford(std::size_t count, std::size_t size) {
-  if (count * size > allowance_) fail("too many items for a message of this size");
-  allowance_ -= count * size;
+std::size_t Unpacker::charge_memory(std::size_t count, std::size_t size) {
+  if (count * size > memory_budget_) fail("too many items for a message of this size");
+  memory_budget_ -= count * size;
   return count;
 }
 
 std::size_t Unpacker::list(std::size_t item_size) {
-  return afford(take(Kind::list, "a list").size, item_size);
+  return charge_memory(take(Kind::list, "a list").size, item_size);
 }
-std::size_t Unpacker::map(std::size_t pair_size) { return afford(take(Kind::map, "a map").size, pair_size); }
+std::size_t Unpacker::map(std::size_t pair_size) {
+  return charge_memory(take(Kind::map, "a map").size, pair_size);
+}
 
 void Unpacker::skip() {
-  for (std::size_t owed = 1; owed > 0; --owed) {
+  for (std::size_t remaining = 1; remaining > 0; --remaining) {
     const Token& token = tokens_[next_++];
-    if (token.kind == Kind::list) owed += token.size;
-    if (token.kind == Kind::map) owed += 2 * std::size_t{token.size};
+    if (token.kind == Kind::list) remaining += token.size;
+    if (token.kind == Kind::map) remaining += 2 * std::size_t{token.size};
   }
 }
 

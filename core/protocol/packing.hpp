@@ -1,4 +1,5 @@
-// msgpack, one value at a time. Only packing.cpp sees the library, which keeps the codec cheap to compile.
+// Writes and reads msgpack, one value at a time. Only packing.cpp includes the msgpack library, which keeps
+// the codec cheap to compile.
 #pragma once
 
 #include <cstddef>
@@ -6,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/protocol/decode_error.hpp"
@@ -21,7 +23,7 @@ using Names = std::span<const std::string_view>;
 
 class Packer {
  public:
-  // A member of a structure, with its type erased. One with no `pack` is left out.
+  // A member of a structure, with its type erased. A field with no `pack` is left out.
   struct Field {
     const void* member;
     void (*pack)(Packer&, const void*);
@@ -39,14 +41,15 @@ class Packer {
 
   [[nodiscard]] std::string finish() { return std::move(bytes_); }
 
-  // For msgpack.
+  // The msgpack library calls this with its output.
   void write(const char* bytes, std::size_t count) { bytes_.append(bytes, count); }
 
  private:
   std::string bytes_;
 };
 
-// Gives a document's values in order. Everything throws DecodeError. The bytes must outlive it.
+// Reads a document's values in order. The bytes must outlive the object, and every function may throw
+// DecodeError if they do not hold what is asked for.
 class Unpacker {
  public:
   struct Field {
@@ -63,7 +66,10 @@ class Unpacker {
   std::uint64_t natural(std::uint64_t max);
   double real();
   std::string_view text();
+  // Returns the index of the next text among `known`.
   std::size_t word(Names known);
+  // These two return the number of items or pairs that follow. The size that one takes in memory is charged
+  // to a budget, so that a short message cannot make the reader allocate a great deal.
   std::size_t list(std::size_t item_size);
   std::size_t map(std::size_t pair_size);
   void structure(Names names, std::span<const Field> fields);
@@ -80,14 +86,14 @@ class Unpacker {
   class Scanner;
 
   const Token& take(Kind kind, std::string_view expected);
-  std::size_t afford(std::size_t count, std::size_t size);
+  std::size_t charge_memory(std::size_t count, std::size_t size);
   void skip();
 
   std::string_view bytes_;
   std::vector<Token> tokens_;
   std::size_t next_ = 0;
-  std::size_t allowance_;
-  std::string_view field_;  // being read, for messages
+  std::size_t memory_budget_;
+  std::string_view field_;  // the field that is being read, for error messages
 };
 
 }  // namespace tutti::codec

@@ -14,17 +14,19 @@
 
 namespace tutti::peer {
 
-// A point in a broker's history: its store, which run of the daemon, and how many writes the store had taken.
+// A point in a broker's history. An agent remembers the latest that it has seen and repeats it in Hello.
+// That is how a broker learns that it was restored from a backup, or that the agent served another broker.
 struct HistoryPosition {
-  std::uint64_t store = 0;
-  std::uint64_t incarnation = 0;
-  std::int64_t sequence = 0;
+  std::uint64_t store = 0;        // identifies the broker's store
+  std::uint64_t incarnation = 0;  // identifies one run of the daemon
+  std::int64_t sequence = 0;      // how many writes the store had taken
 
   bool operator==(const HistoryPosition&) const = default;
   TUTTI_FIELDS(store, incarnation, sequence)
   TUTTI_WIRE_NAMES({"incarnation", "life"})
 };
 
+// An agent asks for a new session. The broker answers with a Welcome that has the same nonce.
 struct Hello {
   std::uint64_t nonce = 0;
   HistoryPosition last_seen;
@@ -36,29 +38,30 @@ struct Hello {
 struct Welcome {
   std::uint64_t nonce = 0;
   bool behind = false;  // this broker does not know all that the agent has been told
-  std::string cluster;  // that its key is enrolled for
+  std::string cluster;  // the cluster that the agent's key is enrolled for
 
   TUTTI_TAG("welcome")
   TUTTI_FIELDS(nonce, behind, cluster)
 };
 
-// The broker does not know the session of a frame that it received.
+// The broker does not know the session of a frame that it received, so the agent must begin a new session.
 struct Reset {
   TUTTI_TAG("reset")
   TUTTI_FIELDS()
 };
 
+// What a cluster is like. The agent sends this in its Report, and again on each change.
 struct Inventory {
   std::string backend;
   Guarantee guarantee = Guarantee::reserved;
   Size size;
   Seconds lead{0};        // a booking needs this long to start
-  Seconds idle_limit{0};  // for placeholders at the barrier
-  Seconds margin{0};      // kept clear between bookings
+  Seconds idle_limit{0};  // how long placeholders may wait at the barrier
+  Seconds margin{0};      // the time that is kept clear between two bookings on a node
   std::vector<DrainView> drains;
-  std::optional<std::string> problem;  // why it can take no bookings
-  Seconds epilog{0};                   // for which nodes stay busy after a job
-  Seconds boot{0};                     // that its powered-down nodes need, if it has any
+  std::optional<std::string> problem;  // why the cluster can take no bookings
+  Seconds epilog{0};                   // how long nodes stay busy after a job
+  Seconds boot{0};                     // how long powered-down nodes need to boot, if there are any
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
@@ -70,8 +73,8 @@ struct Inventory {
 struct Report {
   Inventory inventory;
   std::vector<Status> bookings;
-  std::vector<BookingKey> started;  // for a broker that is behind: the latest attempts that were cued here
-  JobId highest_job{};
+  std::vector<BookingKey> started;  // for a broker that is behind: each job's latest attempt with a go
+  JobId highest_job{};              // the highest id that was ever committed on this cluster
 
   TUTTI_TAG("report")
   TUTTI_FIELDS(inventory, bookings, started, highest_job)
@@ -80,13 +83,14 @@ struct Report {
 // A user's request that only the agent can answer, passed on once the broker has authorised it.
 struct Relay {
   Ticket ticket{};
-  std::string user;  // whose log
+  std::string user;  // for ReadLog, the user whose job it is
   std::variant<client::ReadLog, client::ListBookings, client::Drain, client::Resume> request;
 
   TUTTI_TAG("relay")
   TUTTI_FIELDS(ticket, user, request)
 };
 
+// The agent's answer to a Relay.
 struct Relayed {
   Ticket ticket{};
   std::variant<client::Refusal, client::Done, client::Log, client::Bookings> reply;
@@ -99,13 +103,13 @@ using ToAgent =
     std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release, Extend, Retime, Relay>;
 using ToBroker = std::variant<Hello, Report, Inventory, FreeResources, Offer, Victims, Held, Status, Relayed>;
 
-// Frames of a session are numbered from 1. An empty one is a heartbeat.
+// The frames of a session are numbered from 1. A frame without messages is a heartbeat.
 template <class Message>
 struct Frame {
   std::uint64_t session = 0;
   std::uint64_t number = 0;
   Instant sent{};
-  HistoryPosition position;  // the broker's
+  HistoryPosition position;  // set only in the broker's frames
   std::vector<Message> messages;
 
   TUTTI_FIELDS(session, number, sent, position, messages)

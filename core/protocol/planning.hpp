@@ -1,4 +1,4 @@
-// The messages with which the broker asks a cluster when it could run a job. None of them allocates.
+// The messages with which the broker asks a cluster when it could run a job. None of them allocates anything.
 #pragma once
 
 #include <cstdint>
@@ -14,30 +14,32 @@
 
 namespace tutti::peer {
 
+// One question of a probe, about demands that would run together on the cluster.
 struct Question {
   enum class Kind {
-    windows,   // of these demands together
+    windows,   // when could all of these demands start together?
     capacity,  // how many nodes could the last demand have, beside the others?
   };
 
   Kind kind = Kind::windows;
   std::vector<Demand> demands;
   Time from{};
-  std::int64_t limit = 0;  // of the page
+  std::int64_t limit = 0;  // the most windows or capacity steps to answer with
 
   TUTTI_FIELDS(kind, demands, from, limit)
 };
 constexpr auto words(Question::Kind) { return word_list("windows", "capacity"); }
 
+// All the questions that the broker has for one cluster about one job. The answer is Offer.
 struct Probe {
   Ticket ticket{};
   std::string user;
   Seconds duration{0};
   Time last_start = never;
   Time deadline = never;
-  bool feasibility_only = false;     // answer for the empty cluster with every node up
+  bool feasibility_only = false;     // answer as if the cluster were empty, with every node up
   bool explain = false;              // say what is short when the first window is not at `from`
-  std::vector<BookingKey> replaces;  // answer as if these were gone
+  std::vector<BookingKey> replaces;  // answer as if these bookings were gone
   std::vector<Question> questions;
   Seconds grace{0};  // from SIGTERM to SIGKILL, which the site must leave time for
 
@@ -47,24 +49,25 @@ struct Probe {
   TUTTI_WIRE_NAMES({"feasibility_only", "ever"})
 };
 
-// Why demands cannot start when asked.
+// Why demands cannot start at the time that was asked for.
 struct Obstacle {
   OpenEnum<ReasonCode> code;
   std::string text;
-  std::int64_t demand = 0;
-  std::optional<JobId> job;       // whose end opens the first window
+  std::int64_t demand = 0;        // the index of the demand that does not fit
+  std::optional<JobId> job;       // the job whose end opens the first window
   std::optional<Time> ask_again;  // when the passing of time alone may change the answer
-  bool permanent = false;
+  bool permanent = false;         // waiting will not help; only a change to the site or the job would
 
   TUTTI_FIELDS(code, text, demand, job, ask_again, permanent)
   TUTTI_WIRE_NAMES({"permanent", "for_good"})
 };
 
+// The answer to one Question.
 struct Answer {
-  WindowPage page;
-  CapacityPage capacity;
-  std::vector<Charge> charges;  // one a demand
-  Seconds longest = forever;    // that the site lets any of them run
+  WindowPage page;              // for a question about windows
+  CapacityPage capacity;        // for a question about capacity
+  std::vector<Charge> charges;  // what each demand counts for against limits
+  Seconds longest = forever;    // the longest that the site would let every one of the demands run
   std::optional<Obstacle> obstacle;
 
   // Whether the obstacle lies in what one demand asks for, rather than in the cluster or the user. Its text
@@ -82,32 +85,32 @@ struct Answer {
 
 struct Offer {
   Ticket ticket{};
-  std::vector<Answer> answers;
+  std::vector<Answer> answers;  // one for each question of the probe
 
   TUTTI_TAG("offer")
   TUTTI_FIELDS(ticket, answers)
 };
 
-// A running job that may be evicted.
+// A running job that may be preempted.
 struct VictimCandidate {
   BookingKey key;
   int priority = 0;
-  std::int64_t bank_index = -1;  // which of the probe's purses pays for it, if any
-  Size charge;
+  std::int64_t bank_index = -1;  // the job's entry in `bank_surpluses`, or -1 if no guarantee protects it
+  Size charge;                   // what preempting the job takes from that surplus
 
   TUTTI_FIELDS(key, priority, bank_index, charge)
   TUTTI_WIRE_NAMES({"bank_index", "purse"}, {"charge", "price"})
 };
 
-// Which of these must go for the demands to fit at `start`?
+// Asks which candidates must be preempted for the demands to fit at `start`. The answer is Victims.
 struct FindVictims {
   Ticket ticket{};
   std::string user;
   std::vector<Demand> demands;
-  Time kept_from{};  // as in a hold
+  Time kept_from{};  // as in BookingRequest
   Time start{};
   std::vector<BookingKey> replaces;
-  std::vector<VictimCandidate> candidates;  // cheapest first
+  std::vector<VictimCandidate> candidates;  // in order of preference
   std::vector<Size> bank_surpluses;         // how much each bank can lose and keep its guarantee
 
   TUTTI_TAG("find-victims")
@@ -117,18 +120,18 @@ struct FindVictims {
 
 struct Victims {
   Ticket ticket{};
-  bool enough = false;
+  bool enough = false;  // false if no choice of candidates makes room
   std::vector<BookingKey> victims;
 
   TUTTI_TAG("victims")
   TUTTI_FIELDS(ticket, enough, victims)
 };
 
-// What is free at once, so that the broker need not probe for every waiting job.
+// What is free from now on, and until when, so that the broker need not probe for every pending job.
 struct FreeResources {
   Vacancy vacancy;
-  bool freed = false;         // something was given back
-  bool new_capacity = false;  // what had no window at all may have one now
+  bool freed = false;         // some resources have been given back since the last such message
+  bool new_capacity = false;  // a job that had no window at all may have one now, as after a resume
 
   TUTTI_TAG("room")
   TUTTI_FIELDS(vacancy, freed, new_capacity)

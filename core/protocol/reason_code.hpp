@@ -1,4 +1,4 @@
-// Why a job waits, or why it ended badly. Programs read these words in JSON, and docs/policy.md lists them.
+// Why a job is pending, or why it ended badly. Programs read these words in JSON; docs/policy.md lists them.
 #pragma once
 
 #include "core/model/open_enum.hpp"
@@ -6,44 +6,44 @@
 namespace tutti {
 
 enum class ReasonCode {
-  // It waits for room, or for nodes or a cluster to come back.
+  // The job waits for resources, or for nodes or a cluster to come back.
   resources,
   drained,
   cluster_down,
-  // It waits for room under a limit.
+  // The job waits for room under a limit.
   site_limit,
   queue_limit,
   bank_limit,
   user_limit,
   link,
-  // It does not qualify, until the policy or a cluster changes.
+  // The job does not qualify, until the policy or a cluster changes.
   queue,
   bank,
   user_refused,
   too_big,
-  // It waits for its turn to be planned.
+  // The job waits for its turn to be planned.
   queued,
   queue_order,
   displaced,
   policy,
-  // It waits for a priority, another job or its time. `lead` is the notice that a site needs.
+  // The job waits for a priority, another job or its time. `lead` is the notice that a site needs.
   held,
   dependency,
   not_before,
   start_time,
   lead,
-  // It cannot end by its deadline, or a hold reached its cluster after the start that it was for.
+  // The job cannot end by its deadline, or a hold reached its cluster after the start that it was for.
   deadline,
   late,
-  // It waits in a site's own queue, or for the jobs that it preempts to stop.
+  // The job waits in a site's own queue, or for the jobs that it preempts to stop.
   placeholders,
   site_pending,
   preempting,
-  // Its plan was lost, or the broker holds every job after a restore.
+  // The job's plan was lost, or the broker holds every job after a restore.
   booking_lost,
   missed_barrier,
   recovering,
-  // It has ended badly.
+  // The job has ended badly.
   part_failed,
   part_lost,
   time_limit,

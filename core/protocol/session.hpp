@@ -1,3 +1,4 @@
+// Numbers the frames between the broker and an agent, and gathers messages into them. Both sides use this.
 #pragma once
 
 #include <cstddef>
@@ -9,7 +10,7 @@
 
 namespace tutti::peer {
 
-// One end of a conversation whose messages arrive once and in order, or else it is seen to have broken.
+// One end of a session. Either its messages arrive once and in order, or the receiver sees a gap and ends it.
 // Nothing is ever sent again: a broken session is replaced, and the new one begins by comparing bookings.
 template <class Outgoing>
 class Session {
@@ -21,6 +22,7 @@ class Session {
   [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] Instant last_heard() const { return last_heard_; }
 
+  // Checks the number of a frame that has arrived. Only a frame that is `next` may be acted on.
   Arrival admit(std::uint64_t number, Instant now) {
     if (number <= received_) return Arrival::repeat;
     if (number > received_ + 1) return Arrival::gap;
@@ -29,7 +31,8 @@ class Session {
     return Arrival::next;
   }
 
-  // `payload` counts the bytes of any user's text in it, so that a frame stays well within the wire's bound.
+  // Queues a message. `payload` is the size in bytes of any text from users in the message, such as a script.
+  // It decides when a new frame is opened, so that a frame stays well within wire::largest_message.
   void send(Outgoing message, std::size_t payload = 0) {
     if (outbox_.empty() || filled_ > frame_bytes) open_frame();
     outbox_.back().messages.push_back(std::move(message));
@@ -38,7 +41,7 @@ class Session {
 
   [[nodiscard]] bool has_unsent() const { return !outbox_.empty(); }
 
-  // What is waiting to be sent or, if one is due, a heartbeat.
+  // Returns the queued frames or, if there are none and a heartbeat is due, an empty frame.
   std::vector<Frame<Outgoing>> flush(Instant now, Millis heartbeat, HistoryPosition position) {
     if (outbox_.empty() && now >= next_heartbeat(heartbeat)) open_frame();
     for (auto& frame : outbox_) {

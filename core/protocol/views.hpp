@@ -31,10 +31,13 @@ constexpr auto words(JobState) {
 }
 constexpr bool is_final(JobState state) { return state >= JobState::completed; }
 
+// Whether a start is backed by a reservation, or is only an estimate because the site uses placeholders.
 enum class Guarantee { reserved, estimated };
 constexpr auto words(Guarantee) { return word_list("reserved", "estimated"); }
 
-// Empty strings here and below are what is not known, or does not apply.
+// In the structures below, an empty string means that the value is not known, or does not apply.
+
+// One thing that keeps a job from starting.
 struct Blocker {
   std::string part;
   std::string cluster;
@@ -88,7 +91,7 @@ struct JobView {
   std::optional<Time> end;
   std::optional<Time> finished;
   std::vector<PartView> parts;
-  std::vector<Event> history;  // only for a single job
+  std::vector<Event> history;  // filled in only when a single job is shown
 
   TUTTI_FIELDS(id, name, user, bank, queue, priority, state, attempt, reason, reason_code, blockers,
                submitted, start, end, finished, parts, history)
@@ -106,7 +109,7 @@ struct DrainView {
 struct ClusterView {
   std::string name;
   bool up = false;
-  std::string reason;  // why it is down
+  std::string reason;  // why the cluster is down
   std::string backend;
   Guarantee guarantee = Guarantee::reserved;
   Size size;
@@ -149,6 +152,7 @@ struct Limits {
   TUTTI_FIELDS(running_jobs, nodes, cores, gpus)
 };
 
+// What a queue, a bank or a user has pending and running now.
 struct CurrentUse {
   std::int64_t waiting_jobs = 0;
   std::int64_t running_jobs = 0;
@@ -180,7 +184,7 @@ struct MemberView {
 struct BankView {
   std::string name;
   std::int64_t shares = 1;
-  double recent_node_hours = 0;  // decayed
+  double recent_node_hours = 0;  // past usage, which decays with the policy's half-life
   Limits guarantee;
   Limits limits;
   Limits user_limits;

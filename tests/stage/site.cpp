@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
+#include <variant>
 
 #include "core/model/idset.hpp"
 
@@ -24,11 +26,11 @@ std::vector<agent::SiteLoad> Site::load() const {
   return load;
 }
 
-void Site::carry_out(const agent::BackendCommand& order) {
-  SiteBooking& booking = bookings_[order.spec->key];
-  booking.spec = order.spec;
-  booking.shepherds.resize(order.spec->parts.size());
-  std::visit([&](const auto& what) { on(booking, what); }, order.what);
+void Site::carry_out(const agent::BackendCommand& command) {
+  SiteBooking& booking = bookings_[command.spec->key];
+  booking.spec = command.spec;
+  booking.shepherds.resize(command.spec->parts.size());
+  std::visit([&](const auto& what) { on(booking, what); }, command.what);
 }
 
 void Site::sweep(const std::function<bool(BookingKey)>& is_wanted) {
@@ -38,9 +40,9 @@ void Site::sweep(const std::function<bool(BookingKey)>& is_wanted) {
   }
 }
 
-void Site::later(BookingKey key, Millis delay, std::function<void(SiteBooking&)> event) {
-  clock_.after(delay, [this, key, event = std::move(event)] {
-    if (const auto found = bookings_.find(key); found != bookings_.end()) event(found->second);
+void Site::later(BookingKey key, Millis delay, std::function<void(SiteBooking&)> action) {
+  clock_.after(delay, [this, key, action = std::move(action)] {
+    if (const auto found = bookings_.find(key); found != bookings_.end()) action(found->second);
   });
 }
 
@@ -79,11 +81,11 @@ void Site::wake_nodes(const agent::BookedPart& part) {
 
 void Site::await_nodes(SiteBooking& booking, std::size_t part) {
   const BookingKey key = booking.spec->key;
-  const agent::BookedPart& agreed = booking.spec->parts[part];
+  const agent::BookedPart& booked = booking.spec->parts[part];
   Instant usable{};
-  for (const std::int64_t rank : parse_idset(traits_.whole_nodes ? agreed.grant.ranks : ""))
+  for (const std::int64_t rank : parse_idset(traits_.whole_nodes ? booked.grant.ranks : ""))
     usable = std::max(usable, usable_from_.at(static_cast<std::size_t>(rank)));
-  if (agreed.launch.account == barred_account && kind_ == Kind::batch)
+  if (booked.launch.account == barred_account && kind_ == Kind::batch)
     return on_event({key, agent::event::Queued{part, {{"BadConstraints"}}}});
   if (usable > now() && !booking.shepherds[part].waiting) {
     on_event({key, agent::event::Queued{part, {{"Resources"}}}});

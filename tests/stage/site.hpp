@@ -1,11 +1,15 @@
-// A make-believe back end. Like a real site's processes and reservations, it outlives its agent.
+// A simulated back end and site, for the stage. Like a real site's processes and reservations, its state
+// outlives a crash of its agent.
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "agent/ledger/backend_messages.hpp"
@@ -16,25 +20,26 @@ namespace tutti::stage {
 class Site {
  public:
   enum class Kind {
-    local,
+    local,        // secures a booking at once
     batch,        // reserves after a delay, during which the outcome is unknown
     placeholder,  // starts a booking's shepherds when its own queue gets to them
   };
 
-  // What sets a real batch site apart.
+  // Optional ways in which the site behaves like a real batch system.
   struct Traits {
-    bool whole_nodes = false;  // it reserves nothing less, and is polled
-    Seconds epilog{0};         // at most
-    Seconds boot{0};           // at most; if not 0, its nodes start powered down
+    bool whole_nodes = false;  // the site reserves only whole nodes, and is polled
+    Seconds epilog{0};         // the longest that a node stays busy after a part
+    Seconds boot{0};           // the longest that a node takes to boot; if not 0, nodes start powered down
   };
 
-  // It accepts a part that is charged to this account, and never starts it.
+  // A batch site accepts a part that is charged to this account, and never starts it.
   static constexpr std::string_view barred_account = "barred";
 
-  // A part's command is {seconds to run, exit code}, and "stubborn" after them if it ignores SIGTERM.
+  // Pretends to run one part. The part's command is {seconds to run, exit code}. With "stubborn" as a third
+  // word, the command ignores SIGTERM.
   struct FakeShepherd {
-    bool waiting = false;
-    bool signalled = false;
+    bool waiting = false;    // the shepherd has reached the barrier
+    bool signalled = false;  // the shepherd has been given its start signal
     std::optional<Instant> began;
     std::optional<Ending> told_to_end;
     std::optional<Outcome> outcome;
@@ -52,29 +57,31 @@ class Site {
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] const Traits& traits() const { return traits_; }
-  // The nodes that are yet to boot.
+  // The site's own load, which is the nodes that have yet to boot.
   [[nodiscard]] std::vector<agent::SiteLoad> load() const;
   [[nodiscard]] Instant now() const { return clock_.now() + skew; }
   [[nodiscard]] const std::map<BookingKey, SiteBooking>& bookings() const { return bookings_; }
 
-  void carry_out(const agent::BackendCommand& order);
+  void carry_out(const agent::BackendCommand& command);
+  // Disposes of every booking that the ledger does not want, as a back end does after a restart.
   void sweep(const std::function<bool(BookingKey)>& is_wanted);
 
-  // Ends every part of the job as if by itself.
+  // Ends every part of the job, without a command from the ledger.
   void end_job(JobId job, const Outcome& outcome);
+  // Tells the ledger that the site has deleted the booking's reservation.
   void lose(BookingKey key);
 
-  Millis skew{0};
-  Millis longest_delay{2000};  // of a reservation, or in the queue
-  std::int64_t percent_refused = 0;
-  Instant refuses_until{};      // as at a submit limit
-  bool claims_attempts = true;  // without that, a repeated Start runs the command again
+  Millis skew{0};                    // how far the site's clock is ahead
+  Millis longest_delay{2000};        // to make a reservation, or for a placeholder to leave the queue
+  std::int64_t percent_refused = 0;  // the chance that a reservation or an extension is refused
+  Instant refuses_until{};           // until then, new bookings are refused as at a submit limit
+  bool claims_attempts = true;       // if false, a repeated Start runs the command again
   std::function<void(agent::BackendEvent)> on_event;
   std::function<void(const SiteBooking&, std::size_t part)> on_start;
 
  private:
-  // Runs `event` later, if the booking is still there.
-  void later(BookingKey key, Millis delay, std::function<void(SiteBooking&)> event);
+  // Runs `action` after the delay, if the booking is still there.
+  void later(BookingKey key, Millis delay, std::function<void(SiteBooking&)> action);
 
   void on(SiteBooking& booking, const agent::command::Secure& secure);
   void on(SiteBooking& booking, const agent::command::Prepare& prepare);
@@ -93,8 +100,8 @@ class Site {
 
   Kind kind_;
   Traits traits_;
-  std::vector<Instant>
-      usable_from_;  // by rank: after its epilog or its boot, and never while it is powered down
+  // For each rank, when the node's epilog or boot ends. It is `never` while the node is powered down.
+  std::vector<Instant> usable_from_;
   Clock& clock_;
   Dice& dice_;
   std::map<BookingKey, SiteBooking> bookings_;

@@ -43,12 +43,20 @@ struct Sample {
   TUTTI_FIELDS(number, name, when, ending, shape, table, set)
 };
 
+struct Renamed {
+  int parts = 0;
+  int nodes = 0;
+
+  TUTTI_FIELDS(parts, nodes)
+  TUTTI_WIRE_NAMES({"parts", "pieces"})
+};
+
 template <class T>
-auto refusal(const std::string& bytes) {
+auto decoding(const std::string& bytes) {
   return [bytes] { decode<T>(bytes); };
 }
 
-auto says(const char* text) { return ThrowsMessage<DecodeError>(HasSubstr(text)); }
+auto throws_with(const char* text) { return ThrowsMessage<DecodeError>(HasSubstr(text)); }
 
 TEST(Codec, CarriesEveryKindOfValue) {
   const Sample sample{
@@ -77,17 +85,26 @@ TEST(Codec, IgnoresUnknownFieldsAndDefaultsMissingOnes) {
   EXPECT_EQ(decode<Sample>(encode(later)), Sample{});
 }
 
+TEST(Codec, ARenamedMemberKeepsItsReleasedKey) {
+  using Numbers = std::map<std::string, int>;
+  EXPECT_EQ(decode<Numbers>(encode(Renamed{1, 2})), (Numbers{{"pieces", 1}, {"nodes", 2}}));
+  EXPECT_EQ(decode<Renamed>(encode(Numbers{{"pieces", 3}})).parts, 3);
+  // The member's name in C++ is as unknown on the wire as any other key.
+  EXPECT_EQ(decode<Renamed>(encode(Numbers{{"parts", 3}})).parts, 0);
+}
+
 TEST(Codec, NamesTheFieldThatIsWrong) {
   using Numbers = std::map<std::string, std::int64_t>;
   using Texts = std::map<std::string, std::string>;
-  EXPECT_THAT(refusal<Sample>(encode(Numbers{{"number", 1LL << 40}})), says("'number': out of range"));
-  EXPECT_THAT(refusal<Sample>(encode(Numbers{{"when", 1LL << 62}})), says("'when': out of range"));
-  EXPECT_THAT(refusal<Sample>(encode(Numbers{{"name", 1}})), says("'name': expected text"));
-  EXPECT_THAT(refusal<Sample>(encode(Texts{{"ending", "happily"}})), says("unknown word 'happily'"));
-  EXPECT_THAT(refusal<Sample>("\x82\xa6number\x01\xa6number\x02"), says("given twice"));
+  EXPECT_THAT(decoding<Sample>(encode(Numbers{{"number", 1LL << 40}})),
+              throws_with("'number': out of range"));
+  EXPECT_THAT(decoding<Sample>(encode(Numbers{{"when", 1LL << 62}})), throws_with("'when': out of range"));
+  EXPECT_THAT(decoding<Sample>(encode(Numbers{{"name", 1}})), throws_with("'name': expected text"));
+  EXPECT_THAT(decoding<Sample>(encode(Texts{{"ending", "happily"}})), throws_with("unknown word 'happily'"));
+  EXPECT_THAT(decoding<Sample>("\x82\xa6number\x01\xa6number\x02"), throws_with("given twice"));
 }
 
-TEST(Codec, RefusesWhatIsCutShortOrGoesOn) {
+TEST(Codec, RefusesTruncatedInputAndTrailingBytes) {
   const std::string whole = encode(Sample{.shape = Circle{1.5}});
   for (std::size_t size = 0; size < whole.size(); ++size)
     EXPECT_THROW(decode<Sample>(whole.substr(0, size)), DecodeError);
@@ -95,9 +112,10 @@ TEST(Codec, RefusesWhatIsCutShortOrGoesOn) {
 }
 
 TEST(Codec, BoundsDepthAndMemory) {
-  EXPECT_THAT(refusal<Sample>(std::string(100'000, '\x91')), says("nested too deeply"));
+  EXPECT_THAT(decoding<Sample>(std::string(100'000, '\x91')), throws_with("nested too deeply"));
   EXPECT_THROW(decode<std::vector<int>>("\xdd\xff\xff\xff\xff"), DecodeError);
-  EXPECT_THAT(refusal<std::vector<PartSpec>>(encode(std::vector<Dot>(100'000))), says("too many items"));
+  EXPECT_THAT(decoding<std::vector<PartSpec>>(encode(std::vector<Dot>(100'000))),
+              throws_with("too many items"));
 }
 
 client::Request submission(std::string script) {
@@ -127,10 +145,10 @@ TEST(Wire, RefusesAnOversizedRequestOnBothSides) {
         wire::decode_request(encode(std::pair{wire::version, large.ticket}) +
                              std::string(wire::largest_request, 'x'));
       },
-      says("over the limit of 4 MiB"));
+      throws_with("over the limit of 4 MiB"));
 }
 
-TEST(Wire, DamageGivesAMessageOrAnError) {
+TEST(Wire, ACorruptedMessageDecodesOrThrowsDecodeError) {
   const std::string whole = wire::encode(submission("true"));
   std::mt19937 random(1);
   int refused = 0;

@@ -2,6 +2,7 @@
 // in released_wire.txt may be renamed, removed or given another type.
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <fstream>
 #include <map>
 #include <set>
@@ -13,7 +14,8 @@
 namespace tutti {
 namespace {
 
-// For each structure, variant and worded enum, by the path that leads to it: what it may hold.
+// Lists the fields, tags or words of every structure, variant and worded enum in a message, under the path
+// that leads to it, such as "agent.messages.held".
 class Schema {
  public:
   template <class T>
@@ -56,7 +58,7 @@ class Schema {
   void add(const std::string& path, std::string_view name) {
     const std::string type = describe<T>(path + '.' + std::string(name));
     members[path].insert(std::string(name) + ':' + type);
-    // It takes any word, so it may stand where plain text was released.
+    // An OpenEnum takes any word, so it may stand where plain text was released.
     if constexpr (codec::is_a<T, OpenEnum>) members[path].insert(std::string(name) + ":text");
   }
 

@@ -1,98 +1,101 @@
-#include "agent/ledger/holds.hpp"
+#include "agent/ledger/hold_table.hpp"
 
-#include <algorithm>
+#include <memory>
 #include <utility>
 
-#include "agent/ledger/bookings.hpp"
 #include "agent/ledger/victim_selection.hpp"
 
 namespace tutti::agent {
 
-peer::Held Holds::take(peer::Hold hold, Instant now) {
+peer::Held HoldTable::add(peer::Hold hold, Instant now) {
   const BookingKey key = hold.request.key;
   drop(key);
-  auto entered = enter(hold.request, hold.may_displace, now);
-  if (auto* obstacle = std::get_if<peer::Obstacle>(&entered)) return {hold.ticket, std::move(obstacle->text)};
+  auto allocated = allocate(hold.request, hold.may_displace, now);
+  if (auto* obstacle = std::get_if<peer::Obstacle>(&allocated))
+    return {hold.ticket, std::move(obstacle->text)};
   holds_.emplace(key, std::move(hold.request));
   leases_.set(key, now + hold.lease);
-  return {.ticket = hold.ticket, .displaces = std::get<0>(std::move(entered))};
+  return {.ticket = hold.ticket, .displaces = std::get<0>(std::move(allocated))};
 }
 
-std::variant<Booking, peer::Obstacle> Holds::redeem(peer::Commit commit, Instant now) {
+std::variant<Booking, peer::Obstacle> HoldTable::commit_booking(peer::Commit commit, Instant now) {
   const BookingKey key = commit.request.key;
-  if (diary_.conflict_under(key)) drop(key);
+  if (calendar_.find_conflict(key)) drop(key);
   if (auto hold = holds_.extract(key)) {
     leases_.cancel(key);
     commit.request.demands = std::move(hold.mapped().demands);
-  } else if (auto entered = enter(commit.request, {}, now); entered.index() == 1) {
-    return std::get<peer::Obstacle>(std::move(entered));
+  } else if (auto allocated = allocate(commit.request, {}, now); allocated.index() == 1) {
+    return std::get<peer::Obstacle>(std::move(allocated));
   }
-  return draw_up(std::move(commit));
+  return make_booking(std::move(commit));
 }
 
-bool Holds::drop(BookingKey key) {
+bool HoldTable::drop(BookingKey key) {
   if (holds_.erase(key) == 0) return false;
   leases_.cancel(key);
-  diary_.strike(key);
+  calendar_.remove(key);
   return true;
 }
 
-bool Holds::drop_all() {
+bool HoldTable::drop_all() {
   const bool any = !holds_.empty();
   while (!holds_.empty()) drop(holds_.begin()->first);
   return any;
 }
 
-bool Holds::expire(Instant now) {
+bool HoldTable::expire(Instant now) {
   bool any = false;
   while (const auto key = leases_.pop_due(now)) any |= drop(*key);
   return any;
 }
 
-// Matches as if what the terms replace were gone, and enters the result beside it. Returns what it displaces.
-std::variant<std::vector<BookingKey>, peer::Obstacle> Holds::enter(
+// Matches the request as if the bookings that it replaces were gone, and adds the result to the calendar,
+// where it overlaps those bookings until the commit. Returns the bookings in `may_displace` that must go too.
+std::variant<std::vector<BookingKey>, peer::Obstacle> HoldTable::allocate(
     peer::BookingRequest& request, const std::vector<BookingKey>& may_displace, Instant now) {
-  if (auto obstacle = desk_.vet(request.user, request.demands)) return *std::move(obstacle);
-  if (auto closed = desk_.closure(request.user, request.demands).closed)
+  if (auto obstacle = probes_.check_feasible(request.user, request.demands)) return *std::move(obstacle);
+  if (auto closed = probes_.find_closed_partition(request.user, request.demands).closed)
     return peer::Obstacle{ReasonCode::drained, *closed};
-  const auto charge = [&](std::size_t part) { return diary_.matcher().charge(request.demands[part]).most; };
+  const auto charge = [&](std::size_t part) {
+    return calendar_.matcher().charge(request.demands[part]).most;
+  };
   if (settings_.guarantee == Guarantee::estimated) {
     for (std::size_t part = 0; part < request.demands.size(); ++part) {
-      diary_.enter(request.key, part,
-                   {.interval = request.demands[part].interval_at(request.start), .charge = charge(part)});
+      calendar_.add(request.key, part,
+                    {.interval = request.demands[part].interval_at(request.start), .charge = charge(part)});
     }
     return std::vector<BookingKey>{};
   }
 
   const Time from = request.kept_from.value_or(request.start);
   if (from + calendar_memory <= now) return peer::Obstacle{ReasonCode::late, "its start has passed"};
-  if (request.start > desk_.last_start_allowed(now) + Seconds{1}) {
+  if (request.start > probes_.last_start_allowed(now) + Seconds{1}) {
     return peer::Obstacle{ReasonCode::site_limit, "its start is beyond the site's limit on lead-time"};
   }
   const auto demands = with_early_start(request.demands, request.start - from);
-  BookingCalendar::Lift lift(diary_, request.replaces);
-  lift.leave_epilogs(now);
-  auto match = desk_.match_at(demands, from);
+  BookingCalendar::ScopedRemoval removal(calendar_, request.replaces);
+  removal.leave_epilogs(now);
+  auto match = probes_.match_at(demands, from);
 
   std::vector<BookingKey> displaced;
   if (!match && !may_displace.empty()) {
     std::vector<peer::VictimCandidate> candidates;
     candidates.reserve(may_displace.size());
     for (const BookingKey key : may_displace) candidates.push_back({key});
-    displaced = choose_evictions(diary_, desk_, demands, from, candidates).value_or(displaced);
-    for (const BookingKey key : displaced) lift.add(key);
-    match = desk_.match_at(demands, from);
+    displaced = choose_victims(calendar_, probes_, demands, from, candidates).value_or(displaced);
+    for (const BookingKey key : displaced) removal.remove(key);
+    match = probes_.match_at(demands, from);
   }
-  if (!match) return desk_.obstacle_at(demands, from, never);
+  if (!match) return probes_.obstacle_at(demands, from, never);
 
   for (std::size_t part = 0; part < demands.size(); ++part) {
-    diary_.enter(request.key, part,
-                 {std::move(match->allocations[part]), demands[part].interval_at(from), charge(part)});
+    calendar_.add(request.key, part,
+                  {std::move(match->allocations[part]), demands[part].interval_at(from), charge(part)});
   }
   return displaced;
 }
 
-Booking Holds::draw_up(peer::Commit commit) const {
+Booking HoldTable::make_booking(peer::Commit commit) const {
   peer::BookingRequest& request = commit.request;
   auto spec = std::make_shared<BookingSpec>(BookingSpec{request.key,
                                                         std::move(commit.job_name),
@@ -107,9 +110,9 @@ Booking Holds::draw_up(peer::Commit commit) const {
   booking.estimated = settings_.guarantee == Guarantee::estimated;
 
   for (std::size_t index = 0; index < request.demands.size(); ++index) {
-    const BookingCalendar::Entry& entry = *diary_.find(request.key, index);
+    const BookingCalendar::PartEntry& entry = *calendar_.find(request.key, index);
     const Interval interval = request.demands[index].interval_at(request.start);
-    Grant grant = entry.allocation ? diary_.matcher().describe(*entry.allocation) : Grant{};
+    Grant grant = entry.allocation ? calendar_.matcher().describe(*entry.allocation) : Grant{};
     booking.parts.push_back({.status = {.hosts = grant.hosts,
                                         .address = address_of(settings_, grant.hosts),
                                         .size = entry.allocation ? grant.size : entry.charge,
