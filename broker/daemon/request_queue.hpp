@@ -12,9 +12,8 @@
 namespace tutti::broker {
 
 struct QueuedRequest {
-  // The sender's public key, and the connection that the reply goes to.
-  std::string key;
-  std::string route;
+  std::string key;    // the sender's public key
+  std::string route;  // the connection that the reply goes to
   client::Request request;
   std::size_t bytes = 0;
 };
@@ -22,13 +21,14 @@ struct QueuedRequest {
 class RequestQueue {
  public:
   // Both limits apply to each sender separately.
-  static constexpr std::size_t max_requests = 4096;  // from one key
+  static constexpr std::size_t max_requests = 4096;
   static constexpr std::size_t max_bytes = std::size_t{32} << 20;
 
   // Returns false, and drops the request, if its sender is already at a limit.
   [[nodiscard]] bool push(QueuedRequest queued);
 
   [[nodiscard]] bool empty() const { return senders_.empty(); }
+
   // Takes the oldest request of the next sender in turn. The queue must not be empty.
   QueuedRequest pop();
 

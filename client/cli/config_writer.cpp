@@ -40,7 +40,7 @@ name = "{name}"
 source = {source}
 {holds}state = "../state/agents/{name}"
 
-{dial}
+{connection}
 # How other clusters reach a node.
 # address = "{{host}}.{name}.example.org"
 
@@ -136,7 +136,7 @@ std::string ConfigWriter::add_cluster(const NewCluster& cluster, const std::vect
   const auto text = fmt::format(agent_template, fmt::arg("name", cluster.name),
                                 fmt::arg("source", toml_string(checked_source(cluster))),
                                 fmt::arg("holds", is_live(cluster.source) ? holds : ""),
-                                fmt::arg("dial", connection_text(cluster.name)),
+                                fmt::arg("connection", connection_text(cluster.name)),
                                 fmt::arg("prefix", users.empty() ? "# " : ""), fmt::arg("users", mapping));
   if (!texts_.emplace(folder_ / "agents" / (cluster.name + ".toml"), text).second) {
     throw InputError(fmt::format("the cluster {} is given twice", cluster.name));

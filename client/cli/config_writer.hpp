@@ -24,7 +24,7 @@ class ConfigWriter {
  public:
   ConfigWriter(std::filesystem::path folder, std::string broker_url, std::string broker_key);
 
-  // Both return the new member's public key. Every one of `users` is mapped to the current account.
+  // These two return the new member's public key. Every one of `users` is mapped to the current account.
   std::string add_user(const std::string& name);
   std::string add_cluster(const NewCluster& cluster, const std::vector<std::string>& users = {});
 

@@ -10,7 +10,7 @@
 
 namespace tutti {
 
-// Tables keep the file's order. Both throw InputError.
+// A table's members keep the file's order. Both functions throw InputError.
 Value load_toml(std::string_view text, std::string_view origin);
 Value read_toml_file(const std::filesystem::path& path);
 

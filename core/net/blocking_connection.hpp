@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,7 +18,6 @@ struct ReceiveResult {
     // The connection was cut and is being made again, so repeat any request that is unanswered. A wrong
     // broker key has this result too.
     disconnected,
-    // broker key looks like this too
     key_refused,  // the broker does not know this key
   };
 

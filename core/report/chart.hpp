@@ -2,6 +2,7 @@
 // start from this layout.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,7 @@ namespace tutti::report {
 
 struct Bar {
   int from = 0;  // the first column
-  int to = 0;
+  int to = 0;    // one past the last column
   std::string text;
   std::size_t hue = 0;  // chooses the colour, and is the same for all of a job's parts
 };

@@ -15,10 +15,10 @@ void throw_damaged_store(const std::filesystem::path& path, std::string_view cau
                   path.string(), cause));
 }
 
-SqliteDatabase::SqliteDatabase(std::filesystem::path path, Access access)
+SqliteDatabase::SqliteDatabase(std::filesystem::path path, OpenMode mode)
     : path_(std::move(path)), handle_(nullptr, &sqlite3_close_v2) {
   sqlite3* opened = nullptr;
-  const int flags = access == Access::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+  const int flags = mode == OpenMode::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
   const int result = sqlite3_open_v2(path_.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   handle_.reset(opened);
   check(result);

@@ -16,10 +16,10 @@ namespace tutti {
 
 class SqliteDatabase {
  public:
-  enum class Access { read, write };
+  enum class OpenMode { read, write };
 
   // The file must exist.
-  SqliteDatabase(std::filesystem::path path, Access access);
+  SqliteDatabase(std::filesystem::path path, OpenMode mode);
 
   void execute(const std::string& sql);
 

@@ -62,7 +62,7 @@ void create_database_atomically(const fs::path& path, const std::function<void(c
 
 void create_store(const fs::path& path, std::size_t version) {
   create_database_atomically(path, [version](const fs::path& draft) {
-    SqliteDatabase(draft, SqliteDatabase::Access::write)
+    SqliteDatabase(draft, SqliteDatabase::OpenMode::write)
         .execute(fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
                              "CREATE TABLE records (kind TEXT, key BLOB, body BLOB NOT NULL,"
                              "  checksum INTEGER NOT NULL, PRIMARY KEY (kind, key)) STRICT; COMMIT",
@@ -92,7 +92,7 @@ std::size_t version_of(SqliteDatabase& database) {
 std::size_t inspect_store(const fs::path& path, std::size_t latest) {
   if (!fs::exists(path)) create_store(path, latest);
   remove_stale_wal(path);
-  SqliteDatabase database(path, SqliteDatabase::Access::read);
+  SqliteDatabase database(path, SqliteDatabase::OpenMode::read);
   const std::size_t version = version_of(database);
   if (version > latest) {
     throw StoreError(fmt::format("{}: the store has version {}, newer than this program's {}; upgrade Tutti",
@@ -129,7 +129,7 @@ class RecordWriter {
 
 struct SqliteStore::LockedDatabase {
   LockedDatabase(Descriptor held, const fs::path& path)
-      : lock(std::move(held)), database(path, SqliteDatabase::Access::write), writer(database) {
+      : lock(std::move(held)), database(path, SqliteDatabase::OpenMode::write), writer(database) {
     database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
   }
 
@@ -185,11 +185,11 @@ void SqliteStore::write(std::span<const Record> records) {
 void SqliteStore::back_up(const fs::path& copy, std::span<const Record> extra) {
   if (std::error_code unreachable; fs::exists(copy, unreachable))
     throw StoreError(fmt::format("{} exists; name a new file for the backup", copy.string()));
-  SqliteDatabase original(path_, SqliteDatabase::Access::read);
+  SqliteDatabase original(path_, SqliteDatabase::OpenMode::read);
   version_of(original);  // throws unless the file is a store of Tutti's
   create_database_atomically(copy, [&](const fs::path& draft) {
     SqliteStatement(original, "VACUUM INTO ?1").bind_text(1, draft.native()).step();
-    SqliteDatabase database(draft, SqliteDatabase::Access::write);
+    SqliteDatabase database(draft, SqliteDatabase::OpenMode::write);
     RecordWriter(database).apply(extra);
     if (::fsync(open_file(draft, O_RDONLY).get()) != 0) throw_errno("cannot write " + copy.string());
   });

@@ -117,13 +117,13 @@ TEST(Schema, HasTheReadersKeysAndWords) {
   using testing::UnorderedElementsAreArray;
   const auto schema = load_json(source_text("config/job.schema.json"), "schema");
   const auto& part = schema.at("$defs").at("part");
-  const auto& landing = schema.at("$defs").at("landing");
+  const auto& overrides = schema.at("$defs").at("landing");
   const std::string job = "parts: [{nodes: 1, command: x}]\n";
   for (const auto& [object, text] : std::vector<std::pair<const Value*, std::string>>{
            {&schema, "zzzzzzzz: 1"},
            {&part, "parts: [{zzzzzzzz: 1}]"},
            {&part.at("properties").at("split"), "parts: [{split: {zzzzzzzz: 1}}]"},
-           {&landing, "parts: [{per-cluster: {a: {zzzzzzzz: 1}}}]"},
+           {&overrides, "parts: [{per-cluster: {a: {zzzzzzzz: 1}}}]"},
            {&schema.at("$defs").at("link"), job + "links: [{zzzzzzzz: 1}]"}}) {
     Words keys;
     for (const auto& property : object->at("properties").items) keys.push_back(property.key);
@@ -134,7 +134,7 @@ TEST(Schema, HasTheReadersKeysAndWords) {
   };
   EXPECT_EQ(words_of(schema, "prefer"), choices_offered(job + "prefer: zzzzzzzz"));
   EXPECT_EQ(words_of(schema, "on-failure"), choices_offered(job + "on-failure: zzzzzzzz"));
-  EXPECT_EQ(words_of(landing, "launch"), choices_offered("parts: [{launch: zzzzzzzz}]"));
+  EXPECT_EQ(words_of(overrides, "launch"), choices_offered("parts: [{launch: zzzzzzzz}]"));
 }
 
 class Installed : public testing::Test {

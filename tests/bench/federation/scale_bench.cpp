@@ -85,8 +85,8 @@ void echo_until(const std::stop_token& stop, const net::BrokerEndpoint& endpoint
   }
 }
 
-// The median time to send 1 KB to every peer and have it back, over the same sockets with no Tutti behind
-// them.
+// The median time to send 1 KB to every peer and have it back, over the same kind of sockets
+// but with no broker or agent behind them.
 double bare_fan_out_ms(std::size_t peers, std::size_t rounds) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
