@@ -1,6 +1,6 @@
 #include "broker/clusters/cluster.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 namespace tutti::broker {
 
@@ -15,21 +15,21 @@ void ClockOffset::sample(Instant sent, Instant now) {
   current_ = std::max(current_, offset);
 }
 
-bool Cluster::is_fit(const Timing& timing) const {
+bool Cluster::is_healthy(const Timing& timing) const {
   return is_reachable() && !inventory.problem &&
          std::chrono::abs(clock.estimate()) <= timing.max_clock_offset;
 }
 
 std::string Cluster::why_down(const Timing& timing) const {
-  if (is_fit(timing)) return up ? "" : "its agent is just joining";
+  if (is_healthy(timing)) return up ? "" : "its agent is just joining";
   if (!session) {
     return ever_heard ? "its agent has been silent since " + to_text(this_second(last_heard))
                       : "its agent has not connected";
   }
-  if (joined.relation == Lineage::Relation::foreign) {
+  if (joined.relation == StoreHistory::Relation::foreign) {
     return "its agent last served another broker; if that one is gone for good, run `tutti recover`";
   }
-  if (joined.behind) return "the broker was restored from a backup; run `tutti recover`";
+  if (joined.broker_is_behind) return "the broker was restored from a backup; run `tutti recover`";
   if (inventory.problem) return *inventory.problem;
   const Millis offset = clock.estimate();
   return fmt::format("its clock is {} {} the broker's, and at most {} is allowed; synchronise them",

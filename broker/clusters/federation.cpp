@@ -1,3 +1,4 @@
+// The clusters' sessions: handshakes, heartbeats, and deciding whether a cluster is up.
 #include "broker/clusters/federation.hpp"
 
 #include <algorithm>
@@ -5,7 +6,7 @@
 namespace tutti::broker {
 namespace {
 
-// An agent draws its first nonce at random, and counts up from it.
+// An agent process draws its first nonce at random and counts up from it, so nearby nonces share a process.
 bool same_process(std::optional<std::uint64_t> earlier, std::uint64_t nonce) {
   return earlier && nonce - *earlier < (std::uint64_t{1} << 24);
 }
@@ -13,40 +14,56 @@ bool same_process(std::optional<std::uint64_t> earlier, std::uint64_t nonce) {
 }  // namespace
 
 void Federation::enroll_only(const std::vector<std::string>& names) {
-  for (const std::string& name : names) at(name);
+  for (const std::string& name : names) remember(name);
   for (auto& [name, cluster] : clusters_) {
     cluster.enrolled = std::ranges::find(names, name) != names.end();
     if (!cluster.enrolled) end_session(cluster, "its key was revoked");
   }
 }
 
-Cluster* Federation::find(const std::string& name) {
+void Federation::remember(const std::string& name) {
+  if (clusters_.contains(name)) return;
+  Cluster& added = clusters_[name];
+  added = {.name = name, .index = by_index_.size(), .enrolled = false, .last_heard = clock_.now()};
+  by_index_.push_back(&added);
+}
+
+const Cluster* Federation::find(const std::string& name) const {
   const auto found = clusters_.find(name);
   return found != clusters_.end() && found->second.enrolled ? &found->second : nullptr;
 }
 
-Cluster& Federation::at(const std::string& name) {
-  const auto found = clusters_.find(name);
-  if (found != clusters_.end()) return found->second;
-  return clusters_[name] = {.name = name, .enrolled = false, .last_heard = journal_.now};
+bool Federation::is_awaiting_agents() const {
+  return std::ranges::any_of(by_index_, [&](const Cluster* cluster) {
+    return cluster->enrolled && !cluster->ever_heard &&
+           clock_.now() < cluster->last_heard + 2 * timing_.heartbeat;
+  });
 }
 
-std::vector<peer::ToBroker> Federation::admit(Cluster& cluster, peer::AgentFrame frame) {
+void Federation::warn(const Cluster& cluster, std::string text) {
+  log_.push_back({LogLine::Level::warning, {}, cluster.name, std::move(text)});
+}
+
+std::vector<peer::ToBroker> Federation::receive(const Cluster& sender, peer::AgentFrame frame) {
   using Arrival = peer::Session<peer::ToAgent>::Arrival;
-  const Instant now = journal_.now;
+  Cluster& cluster = writable(sender);
+  const Instant now = clock_.now();
   if (const auto* hello =
           frame.messages.empty() ? nullptr : std::get_if<peer::Hello>(&frame.messages.front())) {
-    invite(cluster, *hello);
+    offer_session(cluster, *hello);
     return {};
   }
-  if (cluster.invitation && frame.session == cluster.invitation->session && frame.number == 1) {
-    note_succession(cluster);
+
+  // An agent takes up a session by sending its first frame.
+  if (cluster.offered && frame.session == cluster.offered->session && frame.number == 1) {
+    detect_duplicate_agent(cluster);
     end_session(cluster, "its agent began a new session");
     cluster.joined_at = now;
-    cluster.joined = *std::exchange(cluster.invitation, std::nullopt);
+    cluster.joined = *std::exchange(cluster.offered, std::nullopt);
     cluster.session.emplace(frame.session, now);
     cluster.clock = {};
   }
+
   const bool current = cluster.session && frame.session == cluster.session->id();
   const Arrival arrival = current ? cluster.session->admit(frame.number, now) : Arrival::gap;
   if (arrival == Arrival::gap) {
@@ -54,100 +71,111 @@ std::vector<peer::ToBroker> Federation::admit(Cluster& cluster, peer::AgentFrame
     reply_outside_session(cluster, frame.session, peer::Reset{});
   }
   if (arrival != Arrival::next) return {};
+
   cluster.last_heard = now;
   cluster.ever_heard = true;
   cluster.clock.sample(frame.sent, now);
   return std::move(frame.messages);
 }
 
-// A second agent with the same key has its own calendar, and would book the cluster twice. One that has never
-// met a broker, or is known to be a second, is not heard for as long as the first is.
-bool Federation::is_rival(const Cluster& cluster, const peer::Hello& hello) const {
-  if (same_process(cluster.joined.nonce, hello.nonce) ||
-      journal_.now - cluster.last_heard > 2 * timing_.heartbeat)
-    return false;
-  return hello.last_seen == peer::HistoryPosition{} || same_process(cluster.rival_nonce, hello.nonce);
+void Federation::set_inventory(const Cluster& sender, peer::Inventory inventory) {
+  writable(sender).inventory = std::move(inventory);
 }
 
-// A process that comes back after another took its session was not restarted: there are two.
-void Federation::note_succession(Cluster& cluster) {
-  const std::uint64_t nonce = cluster.invitation->nonce;
+void Federation::set_vacancy(const Cluster& sender, Vacancy vacancy) {
+  writable(sender).vacancy = std::move(vacancy);
+}
+
+// A second agent with the same key has a calendar of its own, and would book the cluster twice. So while the
+// first agent is still heard, a hello is ignored if it comes from an agent that has never met a broker, or
+// from a process that is already known to be a duplicate.
+bool Federation::is_duplicate_agent(const Cluster& cluster, const peer::Hello& hello) const {
+  if (same_process(cluster.joined.nonce, hello.nonce) ||
+      clock_.now() - cluster.last_heard > 2 * timing_.heartbeat)
+    return false;
+  return hello.last_seen == peer::HistoryPosition{} || same_process(cluster.duplicate_nonce, hello.nonce);
+}
+
+// A new process usually means that the agent was restarted. But if the process that it displaced comes back,
+// both are running.
+void Federation::detect_duplicate_agent(Cluster& cluster) {
+  const std::uint64_t nonce = cluster.offered->nonce;
   if (!cluster.session || same_process(cluster.joined.nonce, nonce)) return;
   if (same_process(std::exchange(cluster.displaced_nonce, cluster.joined.nonce), nonce)) {
-    cluster.rival_nonce = cluster.joined.nonce;
-    journal_.warn(cluster.name,
-                  "two agents are running with this cluster's key; the later one is ignored, so stop it");
+    cluster.duplicate_nonce = cluster.joined.nonce;
+    warn(cluster, "two agents are running with this cluster's key; the later one is ignored, so stop it");
   }
 }
 
-void Federation::invite(Cluster& cluster, const peer::Hello& hello) {
-  if (cluster.session && (cluster.joined.nonce == hello.nonce || is_rival(cluster, hello))) return;
-  if (!cluster.invitation || cluster.invitation->nonce != hello.nonce) {
-    const auto relation = lineage_.relation_to(hello.last_seen, cluster.name);
-    met_lost_history_ |= relation == Lineage::Relation::lost;
-    cluster.invitation = {hello.nonce, ++last_session_, hello.last_seen, relation,
-                          lineage_.recovering || relation != Lineage::Relation::known};
+void Federation::offer_session(Cluster& cluster, const peer::Hello& hello) {
+  if (cluster.session && (cluster.joined.nonce == hello.nonce || is_duplicate_agent(cluster, hello))) return;
+  if (!cluster.offered || cluster.offered->nonce != hello.nonce) {
+    const auto relation = history_.relation_to(hello.last_seen, cluster.name);
+    met_lost_history_ |= relation == StoreHistory::Relation::lost;
+    cluster.offered = {hello.nonce, ++last_session_, hello.last_seen, relation,
+                       history_.recovering || relation != StoreHistory::Relation::known};
   }
-  reply_outside_session(cluster, cluster.invitation->session,
-                        peer::Welcome{hello.nonce, cluster.invitation->behind, cluster.name});
+  reply_outside_session(cluster, cluster.offered->session,
+                        peer::Welcome{hello.nonce, cluster.offered->broker_is_behind, cluster.name});
 }
 
 void Federation::reply_outside_session(const Cluster& cluster, std::uint64_t session, peer::ToAgent message) {
   frames_.push_back(
-      {cluster.name, {.session = session, .sent = journal_.now, .messages = {std::move(message)}}});
+      {cluster.name, {.session = session, .sent = clock_.now(), .messages = {std::move(message)}}});
 }
 
 void Federation::end_session(Cluster& cluster, const std::string& why) {
   if (!cluster.session) return;
-  journal_.warn(cluster.name, "session ended: " + why);
+  warn(cluster, "session ended: " + why);
   reply_outside_session(cluster, cluster.session->id(), peer::Reset{});
   cluster.session.reset();
   cluster.up = cluster.answered_late = false;
   cluster.lagging_until = {};
   cluster.round_trip = {};
   changed_.push_back(&cluster);
+
+  // No answer will come in a later session to a question that was put in this one.
   for (auto& [ticket, round] : rounds_) {
     const auto awaited = std::ranges::find(round.awaited, &cluster);
     if (awaited == round.awaited.end()) continue;
     *awaited = nullptr;
-    if (--round.outstanding == 0) round_timers_.set(ticket, journal_.now);
+    if (--round.outstanding == 0) round_timers_.set(ticket, clock_.now());
   }
 }
 
-bool Federation::is_assembling() const {
-  return std::ranges::any_of(clusters_, [&](const auto& entry) {
-    const Cluster& cluster = entry.second;
-    return cluster.enrolled && !cluster.ever_heard &&
-           journal_.now < cluster.last_heard + 2 * timing_.heartbeat;
-  });
+void Federation::end_all_sessions(const std::string& why) {
+  for (auto& [name, cluster] : clusters_) {
+    cluster.offered.reset();
+    end_session(cluster, why);
+  }
 }
 
-void Federation::forgive_all() {
+void Federation::accept_reported_positions() {
   met_lost_history_ = false;
-  lineage_.changed = true;
+  history_.changed = true;
   for (auto& [name, cluster] : clusters_) {
-    cluster.invitation.reset();
-    if (!cluster.session || !cluster.joined.behind) continue;
-    lineage_.forgiven[name] = cluster.joined.last_seen;
+    cluster.offered.reset();
+    if (!cluster.session || !cluster.joined.broker_is_behind) continue;
+    history_.recovered[name] = cluster.joined.last_seen;
     end_session(cluster, "it starts afresh after `tutti recover`");
   }
 }
 
 void Federation::send(const std::string& cluster, peer::ToAgent message, std::size_t payload) {
-  Cluster& target = at(cluster);
-  if (target.is_reachable()) post(target, std::move(message), payload, Pace::at_once);
+  Cluster& target = clusters_.at(cluster);
+  if (target.is_reachable()) post(target, std::move(message), payload, Urgency::at_once);
 }
 
-void Federation::post(Cluster& cluster, peer::ToAgent message, std::size_t payload, Pace pace) {
+void Federation::post(Cluster& cluster, peer::ToAgent message, std::size_t payload, Urgency urgency) {
   cluster.awaits_batch =
-      pace == Pace::with_others && (cluster.awaits_batch || !cluster.session->has_unsent());
+      urgency == Urgency::batched && (cluster.awaits_batch || !cluster.session->has_unsent());
   if (cluster.awaits_batch) join_batch();
   cluster.session->send(std::move(message), payload);
 }
 
-std::vector<Cluster*> Federation::tick() {
-  const Instant now = journal_.now;
-  const bool stalled = now > std::exchange(expected_back_, never) + timing_.down_after;
+std::vector<const Cluster*> Federation::tick() {
+  const Instant now = clock_.now();
+  const bool stalled = now > std::exchange(next_tick_due_, never) + timing_.down_after;
   for (auto& [name, cluster] : clusters_) {
     if (stalled) cluster.watched_since = now;
     if (timing_.heartbeat > Millis{0} && now >= cluster.last_heard + timing_.down_after) {
@@ -155,12 +183,13 @@ std::vector<Cluster*> Federation::tick() {
     }
     const bool caught_up = cluster.lagging_until != Instant{} && !cluster.is_lagging(now);
     if (caught_up) cluster.lagging_until = {};
-    const bool was_up = std::exchange(cluster.up, cluster.is_fit(timing_));
-    if (was_up && !cluster.up) journal_.warn(name, "down: " + cluster.why_down(timing_));
-    if (!was_up && cluster.up) journal_.log.push_back({LogLine::Level::info, {}, name, "up"});
+
+    const bool was_up = std::exchange(cluster.up, cluster.is_healthy(timing_));
+    if (was_up && !cluster.up) warn(cluster, "down: " + cluster.why_down(timing_));
+    if (!was_up && cluster.up) log_.push_back({LogLine::Level::info, {}, name, "up"});
     if (was_up != cluster.up || caught_up) changed_.push_back(&cluster);
   }
-  while (const auto ticket = round_timers_.pop_due(now)) review_round(*ticket);
+  while (const auto ticket = round_timers_.pop_due(now)) check_overdue_round(*ticket);
   return std::exchange(changed_, {});
 }
 
@@ -171,12 +200,12 @@ Federation::Frames Federation::flush(Instant& wake) {
   for (auto& [name, cluster] : clusters_) {
     if (batch_is_due) cluster.awaits_batch = false;
     if (!cluster.session || cluster.awaits_batch) continue;
-    for (auto& frame : cluster.session->flush(journal_.now, timing_.heartbeat, lineage_.current())) {
+    for (auto& frame : cluster.session->flush(clock_.now(), timing_.heartbeat, history_.current())) {
       frames_.emplace_back(name, std::move(frame));
     }
     wake = std::min(wake, cluster.session->next_heartbeat(timing_.heartbeat));
   }
-  expected_back_ = wake;
+  next_tick_due_ = wake;
   return std::exchange(frames_, {});
 }
 

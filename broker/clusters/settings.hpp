@@ -1,5 +1,7 @@
+// The settings from the broker's file that its decisions depend on.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 
 #include "broker/placement/policy.hpp"
@@ -8,21 +10,22 @@
 namespace tutti::broker {
 
 struct Timing {
-  Millis heartbeat{1000};  // zero for none, where no frame can be lost
-  Millis patience{1000};   // for an answer, before other jobs go ahead
-  Seconds down_after{5};   // of silence
-  Seconds lost_after{60};  // of silence, before a cluster's running jobs are given up
-  Seconds max_clock_offset{2};
-  Seconds lease{10};          // of a hold
-  Seconds barrier_slack{10};  // the most that a start may be late
-  Millis go_ahead{10};        // lets every agent store go before any part runs
+  Millis heartbeat{1000};       // zero turns heartbeats off, for a simulated network that loses no frame
+  Millis patience{1000};        // how long a cluster may take to answer before other jobs go ahead
+  Seconds down_after{5};        // how long a cluster may be silent before it counts as down
+  Seconds lost_after{60};       // how long a cluster may be silent before its running jobs are given up
+  Seconds max_clock_offset{2};  // how far an agent's clock may be from the broker's
+  Seconds lease{10};            // how long a hold lasts if no commit follows
+  Seconds barrier_slack{10};    // the most that a start may be late
+  Millis go_ahead{10};          // parts start this long after go, so that every agent can store it first
 };
 
 struct Bounds {
   std::int64_t unfinished_jobs = 1'000'000;
   std::int64_t unfinished_jobs_per_user = 200'000;
   std::int64_t open_requests_per_user = 1024;
-  std::int64_t finished_jobs = 50'000;  // retention, by number and by age
+  // A finished job is forgotten once there are too many of them, or once it is too old.
+  std::int64_t finished_jobs = 50'000;
   Seconds finished_age = std::chrono::days{30};
 };
 
@@ -30,7 +33,7 @@ struct Settings {
   Policy policy;
   Timing timing;
   Bounds bounds;
-  bool durable = true;  // false to produce no records
+  bool durable = true;  // replay turns this off, and the engine then produces no records to store
 };
 
 }  // namespace tutti::broker

@@ -1,1 +1,1 @@
-tutti_library(tutti_engine PUBLIC tutti_jobs)
+tutti_library(tutti_engine PUBLIC tutti_jobs PRIVATE tutti_scheduler)

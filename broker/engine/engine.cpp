@@ -1,178 +1,190 @@
+// Makes the broker's pieces, gives each the others that it needs, and runs them in the right order.
 #include "broker/engine/engine.hpp"
 
-#include <fmt/format.h>
+#include <algorithm>
+#include <iterator>
 
-#include <utility>
-
-#include "broker/engine/counter.hpp"
+#include "broker/engine/agent_messages.hpp"
 #include "broker/engine/persistence.hpp"
-#include "broker/engine/recovery.hpp"
-#include "broker/engine/reports.hpp"
-#include "broker/engine/scheduler.hpp"
+#include "broker/engine/request_handler.hpp"
+#include "core/model/timers.hpp"
 
 namespace tutti::broker {
 
-struct Engine::Machine {
-  Machine(Settings settings, std::uint64_t seed) : world(std::move(settings), seed) {}
+struct Engine::Impl {
+  Impl(Settings initial, std::uint64_t seed)
+      : settings(std::move(initial)), federation(clock, settings.timing, history, journal.log, seed) {}
 
-  // A new session: the agent lets go of what no plan wants, and every plan sees what the agent has of it.
-  void on(Cluster& cluster, peer::Report report) {
-    cluster.inventory = report.inventory;
-    if (cluster.joined.behind) return recovery.note_report(cluster.name, std::move(report));
-    std::map<JobId, const peer::Status*> known;
-    for (const peer::Status& status : report.bookings) {
-      if (wanted(cluster, status.key) != nullptr) {
-        known.emplace(status.key.job, &status);
-      } else {
-        world.federation.send(cluster.name, peer::Release{status.key, world.policy().grace});
-      }
+  void load(std::span<const Record> stored, std::uint64_t run) {
+    if (persistence.load(stored, run)) recovery.begin();
+
+    std::vector<Event> past;
+    for (const auto& [id, job] : jobs.all()) std::ranges::copy(job.history, std::back_inserter(past));
+    events.restore(std::move(past));
+
+    for (const auto& [id, job] : jobs.unfinished()) remember_clusters_of(*job);
+  }
+
+  void remember_clusters_of(const Job& job) {
+    for (const PartSpec& part : job.spec->parts) {
+      for (const std::string& name : part.clusters) federation.remember(name);
     }
-    for (const auto& [id, job] : world.jobs.unfinished()) {
-      if (!job->is_live() || job->plan->leg_on(cluster.name) == nullptr) continue;
-      const auto status = known.find(id);
-      world.lifecycle.reconcile(*job, cluster.name, status == known.end() ? nullptr : status->second);
-    }
+    if (!job.plan()) return;
+    for (const ClusterBooking& booking : job.plan()->bookings) federation.remember(booking.cluster);
   }
 
-  void on(Cluster& cluster, const peer::Status& status) {
-    Tracked* job = cluster.is_reachable() ? wanted(cluster, status.key) : nullptr;
-    if (job != nullptr) world.lifecycle.observe(*job, cluster.name, status);
+  void apply_policy() {
+    usage.set_half_life(settings.policy.usage_half_life, next_second(clock.now()));
+    scheduler.apply_policy(!history.recovering);
+    follow_up_changes();
   }
 
-  static void on(Cluster& cluster, peer::Inventory inventory) { cluster.inventory = std::move(inventory); }
-  void on(Cluster& cluster, peer::FreeResources room) { scheduler.note_room(cluster, std::move(room)); }
-  static void on(Cluster&, const peer::Hello&) {}
-
-  template <class Answer>
-    requires requires(Answer answer) { answer.ticket; }
-  void on(Cluster& cluster, Answer answer) {
-    const Ticket ticket = answer.ticket;
-    world.federation.take_answer(cluster, ticket, std::move(answer));
-  }
-
-  Tracked* wanted(const Cluster& cluster, BookingKey booking) {
-    Tracked* job = world.jobs.find(booking);
-    const Leg* leg = job != nullptr ? job->plan->leg_on(cluster.name) : nullptr;
-    return leg != nullptr && job->plan->is_committed(*leg) ? job : nullptr;
-  }
-
-  // Follows up every change to a job, so that whatever comes next sees indexes that are true.
-  void settle() {
-    while (const auto id = world.journal.pop_touched()) {
-      Tracked* job = world.jobs.find(*id);
+  // Does what is due for each job that has changed, and updates the queue for it. That may change further
+  // jobs. It runs after every event, so that whatever comes next finds the queue and the indexes true.
+  void follow_up_changes() {
+    while (const auto id = journal.pop_changed()) {
+      JobEntry* job = jobs.find(*id);
       if (job == nullptr) continue;
-      const Instant due = world.lineage.recovering ? Instant{never} : world.lifecycle.advance(*job);
-      timers.set(*id, std::min(due, scheduler.refile(*job)));
-      if (!job->provisional || !is_final(job->state)) continue;
-      world.jobs.erase(*id);
-      if (successor(*id) == world.jobs.next_id) world.jobs.next_id = *id;
+      const Instant due = history.recovering ? Instant{never} : lifecycle.advance(*job);
+      job_timers.set(*id, std::min(due, scheduler.job_changed(*job)));
+
+      if (job->phase() != Phase::rejected) continue;
+      jobs.erase(*id);
+      // Nobody was told the id, so the next job can have it unless a later one is taken.
+      if (successor(*id) == jobs.next_id) jobs.next_id = *id;
     }
   }
 
-  void attend_to_clusters() {
-    if (world.federation.has_met_lost_history()) recovery.begin();
-    for (Cluster* cluster : world.federation.tick()) scheduler.note_change(*cluster);
-    settle();
+  void check_clusters() {
+    if (federation.has_met_lost_history()) recovery.begin();
+    for (const Cluster* cluster : federation.tick()) scheduler.cluster_changed(*cluster);
+    follow_up_changes();
   }
 
-  Effects step() {
-    attend_to_clusters();
-    while (const auto id = timers.pop_due(world.now())) {
-      if (const Tracked* job = world.jobs.find(*id)) world.journal.touch(*job);
+  void run_timers() {
+    while (const auto id = job_timers.pop_due(clock.now())) {
+      if (const Job* job = jobs.find(*id)) journal.mark_changed(*job);
     }
-    scheduler.line().wake_due();
-    settle();
-    for (bool again = !world.lineage.recovering; again;) {
-      again = scheduler.cycle() || world.federation.finish_batch();
-      if (world.federation.has_rounds_due()) {
-        attend_to_clusters();
+    scheduler.run_timers();
+    follow_up_changes();
+  }
+
+  // Runs scheduling cycles until every job that is due has to wait for an answer from a cluster.
+  void schedule() {
+    for (bool again = true; again;) {
+      again = scheduler.cycle() || federation.finish_batch();
+      if (federation.has_rounds_due()) {
+        check_clusters();
         again = true;
       }
-      settle();
+      follow_up_changes();
     }
+  }
 
-    Journal& journal = world.journal;
+  Effects take_effects() {
     Effects effects{.writes = persistence.take_writes(),
                     .events = std::exchange(journal.events, {}),
                     .log = std::exchange(journal.log, {}),
                     .measurements = std::exchange(journal.measurements, {})};
-    effects.wake = std::min(timers.next(), feed.publish(effects.events));
-    if (!world.lineage.recovering) effects.wake = std::min(effects.wake, scheduler.wake());
-    effects.frames = world.federation.flush(effects.wake);
-    effects.replies = world.replies.take();
+    effects.wake = std::min(job_timers.next(), events.publish(effects.events));
+    if (!history.recovering) effects.wake = std::min(effects.wake, scheduler.next_wake());
+    effects.frames = federation.flush(effects.wake);
+    effects.replies = requests.take_replies();
     return effects;
   }
 
-  World world;
-  Persistence persistence{world};
-  Scheduler scheduler{world};
-  Recovery recovery{world};
-  Feed feed{world};
-  Counter counter{world, scheduler, recovery, feed};
-  Timers<JobId> timers;
+  // State.
+  Clock clock;
+  Settings settings;
+  StoreHistory history;
+  Journal journal{clock};
+  Federation federation;
+  UsageHistory usage;
+  JobTable jobs;
+  QuotaTracker quotas{settings.policy};
+  EventFeed events{clock};
+  Timers<JobId> job_timers;
+
+  // The pieces that act on it.
+  Lifecycle lifecycle{clock, settings, federation, journal, usage};
+  WindowFinder finder{clock, settings, federation, jobs, quotas};
+  FeasibilityChecker feasibility{clock, federation, finder};
+  Scheduler scheduler{clock, settings, federation, jobs, lifecycle, journal, usage, quotas, finder};
+  Persistence persistence{clock, settings, history, jobs, journal, usage};
+  Recovery recovery{history, federation, jobs, lifecycle, journal};
+  Views views{clock, settings, history, federation, jobs, usage};
+
+  // Where events come in.
+  AgentMessageHandler agent_messages{settings.policy, federation, jobs, lifecycle, scheduler, recovery};
+  RequestHandler requests{
+      settings.bounds,
+      federation,
+      jobs,
+      {.submit{clock, settings, federation, jobs, lifecycle, journal, feasibility, scheduler},
+       .windows{clock, settings.policy, federation, quotas, finder, feasibility},
+       .update{clock, settings.policy, federation, jobs, lifecycle, finder, feasibility, scheduler},
+       .extend{clock, settings.policy, federation, jobs, lifecycle, quotas},
+       .reasons{clock, settings.policy, federation, jobs, finder, scheduler.queue(), scheduler.preemptor()},
+       .relay{clock, settings.timing, federation},
+       .views = views,
+       .events = events,
+       .recovery = recovery,
+       .lifecycle = lifecycle,
+       .scheduler = scheduler}};
 };
 
 Engine::Engine(Settings settings, const std::vector<std::string>& clusters, std::span<const Record> stored,
                std::uint64_t seed, Instant now)
-    : machine_(std::make_unique<Machine>(std::move(settings), seed)) {
+    : impl_(std::make_unique<Impl>(std::move(settings), seed)) {
   set_clusters(clusters, now);
-  if (machine_->persistence.load(stored, seed)) machine_->recovery.begin();
-  machine_->feed.recall();
-  machine_->scheduler.apply_policy();
-  machine_->settle();
+  impl_->load(stored, seed);
+  impl_->apply_policy();
 }
 
 Engine::~Engine() = default;
 
 void Engine::receive(const std::string& cluster, peer::AgentFrame frame, Instant now) {
-  Federation& federation = machine_->world.federation;
-  machine_->world.journal.now = now;
-  Cluster* sender = federation.find(cluster);
+  impl_->clock.set(now);
+  const Cluster* sender = impl_->federation.find(cluster);
   if (sender == nullptr) return;
-  for (auto& message : federation.admit(*sender, std::move(frame))) {
-    std::visit([&](auto& what) { machine_->on(*sender, std::move(what)); }, message);
-    machine_->settle();
+  for (auto& message : impl_->federation.receive(*sender, std::move(frame))) {
+    impl_->agent_messages.handle(*sender, std::move(message));
+    impl_->follow_up_changes();
   }
-  if (federation.has_met_lost_history()) machine_->recovery.begin();
+  if (impl_->federation.has_met_lost_history()) impl_->recovery.begin();
 }
 
 void Engine::request(Caller caller, client::Request request, Instant now) {
-  machine_->world.journal.now = now;
-  machine_->counter.serve(std::move(caller), std::move(request));
-  machine_->settle();
+  impl_->clock.set(now);
+  impl_->requests.handle(std::move(caller), std::move(request));
+  impl_->follow_up_changes();
 }
 
 void Engine::set_clusters(const std::vector<std::string>& clusters, Instant now) {
-  machine_->world.journal.now = now;
-  machine_->world.federation.enroll_only(clusters);
+  impl_->clock.set(now);
+  impl_->federation.enroll_only(clusters);
 }
 
 void Engine::reload(Settings settings, Instant now) {
-  World& world = machine_->world;
-  world.journal.now = now;
-  world.settings = std::move(settings);
-  machine_->scheduler.apply_policy();
-  machine_->settle();
+  impl_->clock.set(now);
+  impl_->settings = std::move(settings);
+  impl_->apply_policy();
 }
 
 Effects Engine::step(Instant now) {
-  machine_->world.journal.now = now;
-  return machine_->step();
+  impl_->clock.set(now);
+  impl_->check_clusters();
+  impl_->run_timers();
+  if (!impl_->history.recovering) impl_->schedule();
+  return impl_->take_effects();
 }
 
-client::Jobs Engine::jobs(const client::ListJobs& filter) const { return list_jobs(machine_->world, filter); }
-std::vector<ClusterView> Engine::clusters() const { return list_clusters(machine_->world); }
+client::Jobs Engine::jobs(const client::ListJobs& filter) const { return impl_->views.jobs(filter); }
 
-std::optional<JobView> Engine::job(JobId id) const {
-  const Tracked* job = machine_->world.jobs.find(id);
-  if (job == nullptr || job->provisional) return std::nullopt;
-  return view_of(machine_->world, *job, true);
-}
+std::optional<JobView> Engine::job(JobId id) const { return impl_->views.job(id); }
 
-std::map<JobState, std::int64_t> Engine::census() const {
-  std::map<JobState, std::int64_t> counts;
-  for (const auto& [id, job] : machine_->world.jobs.all()) counts[job.state] += job.provisional ? 0 : 1;
-  return counts;
-}
+std::vector<ClusterView> Engine::clusters() const { return impl_->views.clusters(); }
+
+std::map<JobState, std::int64_t> Engine::jobs_by_state() const { return impl_->views.jobs_by_state(); }
 
 }  // namespace tutti::broker

@@ -1,5 +1,5 @@
-// The broker as a state machine: events and the time go in, and effects come out. It reaches no clock,
-// socket or disk, so the daemon, the fault simulation and replay all run this code.
+// The broker as a state machine: events and the time go in, and effects come out. It reaches no clock, socket
+// or disk, so the daemon, the fault simulation and `tutti replay` all run this same code.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "broker/clusters/settings.hpp"
@@ -18,17 +19,17 @@
 
 namespace tutti::broker {
 
-// Who the key says that a client is.
+// Who a client is, according to its key.
 struct Caller {
   std::string user;
   bool administrator = false;
-  std::string route;  // the daemon's own: comes back with the reply
+  std::string route;  // means something only to the daemon, which gets it back with the reply
 };
 
-// Carry these out in order: nothing may be sent before the writes are on disk.
+// What one step has decided. Nothing may be sent before the writes are on disk.
 struct Effects {
   std::vector<Record> writes;                                     // one transaction
-  std::vector<std::pair<std::string, peer::BrokerFrame>> frames;  // by cluster; they may be dropped
+  std::vector<std::pair<std::string, peer::BrokerFrame>> frames;  // by cluster; the network may drop them
   std::vector<std::pair<std::string, client::Reply>> replies;     // by route
   std::vector<Event> events;
   std::vector<LogLine> log;
@@ -46,29 +47,27 @@ class Engine {
          std::uint64_t seed, Instant now);
   ~Engine();
 
-  // From the agent whose key belongs to `cluster`.
+  // A frame from the agent whose key belongs to `cluster`.
   void receive(const std::string& cluster, peer::AgentFrame frame, Instant now);
-
-  // The reply comes with this step's effects, or a later one's.
+  // The reply comes with the effects of the next step, or of a later one.
   void request(Caller caller, client::Request request, Instant now);
-
-  // After enrolling or revoking one.
+  // Call after a cluster has been enrolled or revoked.
   void set_clusters(const std::vector<std::string>& clusters, Instant now);
-
   void reload(Settings settings, Instant now);
 
-  // Call after any batch of the above, and at `wake`.
+  // Call after any batch of the above, and at `Effects::wake`.
   Effects step(Instant now);
 
-  // For the status page and metrics. They show what step() has yet to store, so read them after it.
+  // For the status page and metrics. They include what step() has yet to hand over for storing, so read them
+  // after a step.
   [[nodiscard]] client::Jobs jobs(const client::ListJobs& filter) const;
   [[nodiscard]] std::optional<JobView> job(JobId id) const;
   [[nodiscard]] std::vector<ClusterView> clusters() const;
-  [[nodiscard]] std::map<JobState, std::int64_t> census() const;
+  [[nodiscard]] std::map<JobState, std::int64_t> jobs_by_state() const;
 
  private:
-  struct Machine;
-  std::unique_ptr<Machine> machine_;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace tutti::broker

@@ -1,28 +1,22 @@
 #include "broker/engine/persistence.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <utility>
 
 #include "broker/engine/engine.hpp"
+#include "broker/jobs/stored_job.hpp"
 #include "core/protocol/codec.hpp"
 
 namespace tutti::broker {
 namespace {
 
-struct Counters {
-  std::int64_t sequence = 0;
+struct StoredCounters {
+  std::int64_t sequence = 0;  // how many writes the store has taken
   JobId next_job{1};
   std::int64_t last_cursor = 0;
 
   TUTTI_FIELDS(sequence, next_job, last_cursor)
-};
-
-struct StoredJob {
-  JobSpec spec;
-  JobRecord record;
-
-  TUTTI_FIELDS(spec, record)
 };
 
 struct StoredUsage {
@@ -34,51 +28,43 @@ struct StoredUsage {
 
 }  // namespace
 
-Job read_job(const Record& record) {
-  auto stored = decode<StoredJob>(record.body);
-  Job job{std::move(stored.record), std::make_shared<const JobSpec>(std::move(stored.spec))};
-  // It was stored in the middle of a move, and the place that it showed is gone.
-  if (job.is_waiting() && job.plan && !job.plan->is_secured()) job.state = JobState::pending;
-  return job;
-}
-
 Record backup_marker() { return {"broker", "backup", encode(true)}; }
 
-bool Persistence::load(std::span<const Record> records, std::uint64_t life) {
-  Counters counters;
+bool Persistence::load(std::span<const Record> records, std::uint64_t run) {
+  StoredCounters counters;
   for (const Record& record : records) {
     const auto& [kind, key, body] = record;
     if (kind == "job") {
-      world_.jobs.add(read_job(record));
+      jobs_.add(read_job(record));
     } else if (kind == "usage") {
       const auto usage = decode<StoredUsage>(body);
-      world_.usage.restore(usage.key, usage.seconds);
+      usage_.restore(usage.key, usage.seconds);
     } else if (kind == "broker" && key == "counters") {
-      counters = decode<Counters>(body);
+      counters = decode<StoredCounters>(body);
     } else if (kind == "broker" && key == "lineage") {
-      world_.lineage = decode<Lineage>(body);
+      history_ = decode<StoreHistory>(body);
     } else if (kind == "broker" && key == "backup") {
-      is_backup_ = true;
+      has_backup_marker_ = true;
     }
   }
-  world_.jobs.next_id = counters.next_job;
-  world_.journal.last_cursor = counters.last_cursor;
-  world_.lineage.begin_life(life, counters.sequence);
-  return is_backup_;
+  jobs_.next_id = counters.next_job;
+  journal_.last_cursor = counters.last_cursor;
+  history_.begin_run(run, counters.sequence);
+  return has_backup_marker_;
 }
 
+// A record with an empty body deletes its entry.
 std::vector<Record> Persistence::take_writes() {
-  auto unsaved = std::exchange(world_.journal.unsaved, {});
-  for (const JobId id : world_.jobs.prune(world_.settings.bounds, world_.now())) unsaved.insert(id);
-  const auto usage = world_.usage.take_changes(this_second(world_.now()));
+  auto unsaved = std::exchange(journal_.unsaved, {});
+  for (const JobId id : jobs_.prune(settings_.bounds, clock_.now())) unsaved.insert(id);
+  const auto usage = usage_.take_changes(this_second(clock_.now()));
   std::vector<Record> writes;
-  if (!world_.settings.durable) return writes;
+  if (!settings_.durable) return writes;
 
   for (const JobId id : unsaved) {
-    const Tracked* job = world_.jobs.find(id);
-    if (job != nullptr && job->provisional) continue;
-    writes.push_back(
-        {"job", fmt::format("{}", id), job != nullptr ? encode(StoredJob{*job->spec, *job}) : ""});
+    const Job* job = jobs_.find(id);
+    if (job != nullptr && !job->is_accepted()) continue;
+    writes.push_back({"job", fmt::format("{}", id), job != nullptr ? encode_job(*job) : ""});
   }
   for (const auto& [key, seconds] : usage) {
     writes.push_back(
@@ -86,13 +72,14 @@ std::vector<Record> Persistence::take_writes() {
          fmt::format("{} {} {} {}", key.hour.time_since_epoch().count(), key.bank, key.cluster, key.user),
          seconds != Size{} ? encode(StoredUsage{key, seconds}) : ""});
   }
-  if (std::exchange(is_backup_, false)) writes.push_back({"broker", "backup", ""});
-  Lineage& lineage = world_.lineage;
-  if (std::exchange(lineage.changed, false)) writes.push_back({"broker", "lineage", encode(lineage)});
+  // The history now says that the broker is recovering, and takes the marker's place in the same transaction.
+  if (std::exchange(has_backup_marker_, false)) writes.push_back({"broker", "backup", ""});
+  if (std::exchange(history_.changed, false)) writes.push_back({"broker", "lineage", encode(history_)});
   if (writes.empty()) return writes;
+
   writes.push_back(
       {"broker", "counters",
-       encode(Counters{++lineage.current().sequence, world_.jobs.next_id, world_.journal.last_cursor})});
+       encode(StoredCounters{++history_.current().sequence, jobs_.next_id, journal_.last_cursor})});
   return writes;
 }
 

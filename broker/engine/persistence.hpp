@@ -1,30 +1,44 @@
-// The broker's records.
+// Turns the engine's state into records for the store, and back.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
-#include "broker/engine/world.hpp"
+#include "broker/clusters/federation.hpp"
+#include "broker/jobs/journal.hpp"
+#include "broker/placement/usage.hpp"
+#include "broker/scheduler/job_table.hpp"
 #include "core/model/record.hpp"
 
 namespace tutti::broker {
 
-Job read_job(const Record& record);
-
 class Persistence {
  public:
-  explicit Persistence(World& world) : world_(world) {}
+  Persistence(const Clock& clock, const Settings& settings, StoreHistory& history, JobTable& jobs,
+              Journal& journal, UsageHistory& usage)
+      : clock_(clock),
+        settings_(settings),
+        history_(history),
+        jobs_(jobs),
+        journal_(journal),
+        usage_(usage) {}
 
-  // Returns whether the store is a backup.
-  bool load(std::span<const Record> records, std::uint64_t life);
+  // `run` identifies this run of the daemon. Returns whether the store is a backup.
+  bool load(std::span<const Record> records, std::uint64_t run);
 
-  // Everything that has changed since the last call.
+  // Everything that has changed since the last call, and the deletion of what has passed its retention.
   std::vector<Record> take_writes();
 
  private:
-  World& world_;
+  const Clock& clock_;
+  const Settings& settings_;
+  StoreHistory& history_;
+  JobTable& jobs_;
+  Journal& journal_;
+  UsageHistory& usage_;
 
-  bool is_backup_ = false;
+  bool has_backup_marker_ = false;
 };
 
 }  // namespace tutti::broker

@@ -1,150 +1,103 @@
-// What the broker stores of a job.
+// A job as the broker keeps it. Anyone can read its phase and its plan, and only Lifecycle changes them.
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "broker/placement/search_request.hpp"
+#include "broker/jobs/phase.hpp"
+#include "broker/jobs/plan.hpp"
 #include "core/model/job.hpp"
-#include "core/protocol/booking.hpp"
-#include "core/protocol/views.hpp"
+#include "core/model/record.hpp"
 
 namespace tutti::broker {
 
-struct Reason {
-  OpenEnum<ReasonCode> code;
-  std::string text;
-  std::vector<Blocker> blockers;
-
-  TUTTI_FIELDS(code, text, blockers)
-};
-
-// A part, or a split part's share, on one cluster.
-struct Piece {
-  std::size_t part = 0;
-  std::string name;
-  std::string cluster;
-  std::int64_t nodes = 0;  // of a share
-  Seconds offset{0};
-  Seconds length{0};
-  Size charge;
-  peer::PartStatus status;  // as its agent last told it
-
-  [[nodiscard]] bool ended() const { return status.phase == peer::PartPhase::ended; }
-  void take_status(peer::PartStatus told);
-  TUTTI_FIELDS(part, name, cluster, nodes, offset, length, charge, status)
-};
-
-// A plan's booking on one cluster.
-struct Leg {
-  std::string cluster;
-  std::vector<BookingKey> replaces;
-  bool placeholder = false;
-  bool secured = false;
-
-  TUTTI_FIELDS(cluster, replaces, placeholder, secured)
-};
-
-// How a run that has begun will be said to have ended.
-struct Verdict {
-  JobState state = JobState::failed;
-  Reason reason;
-  bool may_requeue = false;
-
-  TUTTI_FIELDS(state, reason, may_requeue)
-};
-
-// One attempt: a start and a place on every cluster, decided together.
-struct Plan {
-  Attempt attempt{};
-  Time start{};
-  Seconds duration{0};
-  std::optional<Time> kept_from;  // of a preemptor
-  bool firm = false;              // no other job may displace it
-  bool gathering = false;         // only its placeholders are committed, and its start is an estimate
-  std::vector<Piece> pieces;
-  std::vector<Leg> legs;
-  std::vector<Route> routes;
-  std::vector<std::string> properties;  // that its queue required
-
-  std::optional<std::string> trouble;  // why it must move
-  bool outdated = false;               // the job's times have changed, so its start is not worth keeping
-  std::optional<Seconds> cued;         // go is stored for every stage up to this offset
-  std::optional<Verdict> verdict;
-  bool stopping = false;  // from then on the verdict stands
-
-  [[nodiscard]] Time end() const { return start + duration; }
-  [[nodiscard]] Interval stretch(const Piece& piece) const {
-    return {start + piece.offset, start + piece.offset + piece.length};
-  }
-  [[nodiscard]] bool has_cued(const Piece& piece) const { return cued && piece.offset <= *cued; }
-  [[nodiscard]] const Leg* leg_on(const std::string& cluster) const;
-  [[nodiscard]] bool is_committed(const Leg& leg) const { return leg.placeholder || !gathering; }
-  [[nodiscard]] bool is_secured() const;
-  [[nodiscard]] Size charge() const;
-  [[nodiscard]] std::string cluster_names() const;  // "alpha, beta"
-
-  TUTTI_FIELDS(attempt, start, duration, kept_from, firm, gathering, pieces, legs, routes, properties,
-               trouble, outdated, cued, verdict, stopping)
-};
-
+// What is stored of a job, besides its description, its state and its plan.
 struct JobRecord {
   JobId id{};
   std::string user;
-  std::string key;
+  std::string key;  // a repeated submission with the same key gets this job again
   Instant submitted{};
   int priority = default_priority;
 
-  // Found out at admission.
-  bool vetted = false;  // every cluster that it may use was asked
-  bool frugal = false;
-  Size least;
+  // What the feasibility check found.
+  bool fully_checked = false;   // every cluster that the job may use has answered
+  bool smallest_nodes = false;  // the job fits its limits only on the nodes that count for least
+  Size least;                   // what it counts for at least, throughout, wherever it is placed
 
-  JobState state = JobState::pending;
   Reason reason;
-  int run = 1;
-  Attempt last_attempt{};
-  Attempt last_cued{};
-  std::optional<Plan> plan;  // a finished job keeps the one that it ran under
-  bool cancelled = false;    // so it is not run again, whatever its verdict
-  std::vector<JobId> evicted_by;
-  std::map<std::string, std::string> ran_on;  // where each piece's log is
+  int run = 1;                      // the attempt number that users see, which rises only with a requeue
+  Attempt last_attempt{};           // the number of the latest draft or plan
+  Attempt last_begun{};             // the number of the latest plan that was given a go
+  bool cancel_requested = false;    // so the job is not requeued, whatever its verdict
+  std::vector<JobId> preempted_by;  // this job never preempts those in return
+  std::map<std::string, std::string> ran_on;  // for each part, the cluster that has its log
   std::optional<Instant> finished;
   std::vector<Event> history;
-  std::map<std::string, std::int64_t> misses;  // since it last started, by cluster and cause
-
-  TUTTI_FIELDS(id, user, key, submitted, priority, vetted, frugal, least, state, reason, run, last_attempt,
-               last_cued, plan, cancelled, evicted_by, ran_on, finished, history, misses)
+  std::map<std::string, std::int64_t> misses;  // starts missed since the job last ran, by cluster and cause
 };
 
-struct Job : JobRecord {
+class Job : public JobRecord {
+ public:
   std::shared_ptr<const JobSpec> spec;
 
-  // None of the rest is stored.
-  bool provisional = false;           // not yet accepted: nobody has been told of it
-  std::unique_ptr<Plan> moving_from;  // shown until the new plan is secured
-  Instant moved_at{};
-  int setbacks = 0;
-  Instant retry_at{};
-  std::optional<Instant> first_placeholder_ready;
-  std::optional<Time> extending_to;
+  // Set until the job is accepted or rejected, and then called once: with nothing, or with why it was
+  // rejected.
+  std::function<void(std::optional<std::string> refusal)> answer_submitter;
 
-  [[nodiscard]] BookingKey booking() const { return {id, plan->attempt}; }
-  [[nodiscard]] bool is_live() const { return plan && !is_final(state); }
-  [[nodiscard]] bool has_begun() const { return plan && plan->cued; }
-  // It has begun, or is about to and cannot be displaced.
-  [[nodiscard]] bool is_active() const { return is_live() && (plan->cued || plan->firm); }
-  [[nodiscard]] bool is_waiting() const { return !is_final(state) && !has_begun(); }
+  // After a failed try, the job is not planned again before this time. A restart forgets it.
+  Instant backoff_until{};
+
+  [[nodiscard]] Phase phase() const { return status_.phase(); }
+  [[nodiscard]] JobState state() const { return status_.state(); }
+
+  [[nodiscard]] bool is_accepted() const { return phase() >= Phase::queued; }
+  [[nodiscard]] bool is_over() const { return phase() == Phase::rejected || phase() == Phase::finished; }
+  // It has not begun, and still may. That includes a job that is booked, and one that is not yet accepted.
+  [[nodiscard]] bool is_pending() const { return phase() < Phase::launching && phase() != Phase::rejected; }
+  // It holds resources on its clusters, for now or for later.
+  [[nodiscard]] bool is_booked() const { return phase() > Phase::queued && phase() < Phase::finished; }
+  [[nodiscard]] bool has_begun() const { return phase() >= Phase::launching && phase() < Phase::finished; }
+  // It has begun, or starts as soon as it can. Such a job counts towards its bank's guarantee.
+  [[nodiscard]] bool is_active() const { return has_begun() || (is_booked() && plan_->is_firm()); }
+
+  // A booked job has a plan. A finished job keeps the plan that it last ran under, if it ran.
+  [[nodiscard]] const std::optional<Plan>& plan() const { return plan_; }
+  [[nodiscard]] BookingKey booking_key() const { return {id, plan_->attempt}; }
+
+  // The phase in which a job with this plan and description waits for its start.
+  [[nodiscard]] Phase phase_before_barrier() const;
+
+  // While a job moves, users are shown its old plan until every cluster has secured the new one.
+  [[nodiscard]] const Plan* moving_from() const { return moving_from_.get(); }
+  [[nodiscard]] Instant moved_at() const { return moved_at_; }
+
+  // Whether the part has yet to end, and has no duration of its own, so that extending the job extends it.
+  [[nodiscard]] bool runs_to_the_end(const PlannedPart& part) const {
+    return !part.ended() && !spec->parts[part.part].duration;
+  }
+  // The new end, while the clusters of a running job are being asked whether it can be extended.
+  [[nodiscard]] std::optional<Time> extending_to() const { return extending_to_; }
+
+ private:
+  friend class Lifecycle;
+  friend Job read_job(const Record& record);
+
+  JobStatus status_;
+  std::optional<Plan> plan_;
+
+  // None of these is stored.
+  std::unique_ptr<Plan> moving_from_;
+  Instant moved_at_{};
+  int failed_starts_ = 0;  // plans lost since the job last ran, which lengthen its backoff
+  std::optional<Instant> first_placeholder_ready_;
+  std::optional<Time> extending_to_;
 };
 
-// A plan with no attempt yet, for a job of `duration` that starts at the beginning of the layout's window.
-Plan draft_plan(const JobShape& shape, const Placement& layout, Seconds duration);
-
-// What a plan asks of one of its clusters.
-peer::BookingRequest terms_of(const Job& job, const Plan& plan, const Leg& leg);
+// What a plan, which may be a draft, asks of one of its clusters.
+peer::BookingRequest booking_request(const Job& job, const Plan& plan, const ClusterBooking& booking);
 
 }  // namespace tutti::broker

@@ -1,18 +1,18 @@
-// Collects what one step has changed: jobs to store, events, log lines and measurements.
+// Collects what the engine's present step has changed: jobs to store, events, log lines and measurements.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "broker/clusters/clock.hpp"
 #include "broker/jobs/job.hpp"
 #include "core/model/record.hpp"
 
 namespace tutti::broker {
 
-// Something for the daemon to count or time.
+// Something for the daemon to count or time, for its metrics.
 struct Measurement {
   enum class Kind { wait, commit_latency, start_skew, refusal, preemption };
 
@@ -22,27 +22,28 @@ struct Measurement {
 
 class Journal {
  public:
-  // The job must be looked at again, and with `save` stored before anything is sent.
-  void touch(const Job& job) { touched_.insert(job.id); }
+  explicit Journal(const Clock& clock) : clock_(clock) {}
+
+  // Has the engine look at the job again before it does anything else.
+  void mark_changed(const Job& job) { changed_.insert(job.id); }
+  // Marks the job as changed, and has it stored before any of this step's messages is sent.
   void save(const Job& job);
+  // Adds an event, with the job's present state, to the job's history and to the log, and saves the job.
+  void record(Job& job, std::string text);
 
-  // Gives the job a state, with a line in its history, and saves it.
-  void record(Job& job, JobState state, std::string text);
-
-  void warn(std::string cluster, std::string text);
   void measure(Measurement::Kind kind, Millis span = {}) { measurements.push_back({kind, span}); }
 
-  std::optional<JobId> pop_touched();
+  std::optional<JobId> pop_changed();
 
-  Instant now{};
-  std::int64_t last_cursor = 0;
+  std::int64_t last_cursor = 0;  // of the latest event
   std::set<JobId> unsaved;
   std::vector<Event> events;
   std::vector<LogLine> log;
   std::vector<Measurement> measurements;
 
  private:
-  std::set<JobId> touched_;
+  const Clock& clock_;
+  std::set<JobId> changed_;
 };
 
 }  // namespace tutti::broker

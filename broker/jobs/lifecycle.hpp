@@ -1,12 +1,13 @@
-// A job's life once a plan is decided: commit, barrier, run, and exactly one ending.
+// Every change to a job's phase and to its plan, from its submission to exactly one ending.
 //
-// Everything here follows from the stored job and what agents last said, so a restart, or a new session with
-// an agent, needs only to look again. commit.cpp has the protocol up to go, setbacks.cpp the plans that
-// do not get that far, and ending.cpp the rest.
+// What is due follows from the stored job and from what its agents last reported. So after a restart, or when
+// an agent begins a new session, it is enough to look at the job again.
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "broker/clusters/clock.hpp"
 #include "broker/clusters/federation.hpp"
 #include "broker/clusters/settings.hpp"
 #include "broker/jobs/job.hpp"
@@ -17,76 +18,104 @@ namespace tutti::broker {
 
 class Lifecycle {
  public:
-  Lifecycle(const Settings& settings, Federation& federation, Journal& journal, UsageHistory& usage)
-      : settings_(settings), federation_(federation), journal_(journal), usage_(usage) {}
+  Lifecycle(const Clock& clock, const Settings& settings, Federation& federation, Journal& journal,
+            UsageHistory& usage)
+      : clock_(clock), settings_(settings), federation_(federation), journal_(journal), usage_(usage) {}
 
-  // The plan is held on every cluster that it is about to be committed on. It replaces any earlier one.
-  void commit(Job& job, Plan plan);
+  // lifecycle.cpp: taking a job in, and driving it.
 
-  // Of the job's current plan.
+  // The feasibility check has found nothing against the job.
+  void validate(Job& job);
+  // Stores the job and tells its submitter. It does nothing to a job that is accepted already.
+  void accept(Job& job);
+  void reject(Job& job, std::string why);
+
+  // Takes in what an agent reports of the booking of the job's present plan.
   void observe(Job& job, const std::string& cluster, const peer::Status& status);
-
-  // A session has begun, and the agent has this of the plan's booking, or nothing.
+  // An agent has begun a session, and has this of the job's booking, or nothing. Sends it what it has missed.
   void reconcile(Job& job, const std::string& cluster, const peer::Status* status);
-
-  // Does whatever is due, and says when to look again.
+  // Does whatever is due for the job, and returns when to call this again.
   Instant advance(Job& job);
 
-  // Gives up a plan that has not begun. After a setback, the next try waits a little.
-  void withdraw(Job& job, Reason reason);
-  void set_back(Job& job, Reason reason);
+  // commit.cpp and barrier.cpp: from the decision to go.
+
+  // Makes this the job's plan, in place of any earlier one, and tells its clusters. The caller must hold the
+  // resources on each of them, except where the booking is a placeholder.
+  void commit(Job& job, Plan plan);
+  // The last moment at which go may be given to the plan's first stage.
+  [[nodiscard]] Instant barrier_deadline(const Job& job) const;
+
+  // requeue.cpp: giving a plan up.
+
+  // Releases the job's bookings, and puts it back in the queue.
+  void requeue(Job& job, Reason reason);
+
+  // ending.cpp: from go to the end.
 
   void cancel(Job& job, const std::string& by);
-
-  // Stops a job that has begun. The first verdict stands.
+  // Stops a job that has begun. If it is stopping already, the earlier verdict stands.
   void stop(Job& job, Verdict verdict);
-
-  // Makes final a job that has not begun, or none of whose parts is known to run.
+  // Stops a job to make room for `preemptor` or, if that is null, to meet a limit.
+  void preempt(Job& victim, const Job* preemptor, std::string why);
+  // Gives a job its final state. None of its parts may be running: use stop() for a job that has begun.
   void finish(Job& job, JobState state, Reason reason);
 
-  // Tells every agent the ends that the plan now has.
-  void retime(const Job& job);
+  // changes.cpp: what users and administrators change.
 
-  // The last moment at which go may be given to a plan's first stage.
-  [[nodiscard]] Instant last_go(const Job& job) const;
-
-  [[nodiscard]] UsageSpan spell_of(const Job& job, const Piece& piece) const;
+  // Gives a pending job a description with other times. A plan that it has must then move.
+  void change_times(Job& job, JobSpec spec, const std::string& by);
+  // Notes that the job's clusters are being asked to keep its resources until `end`. One of the next two
+  // follows.
+  void begin_extension(Job& job, Time end);
+  void complete_extension(Job& job, JobSpec spec, const std::string& by);
+  // `booking` is the one that was to be extended, and may have ended meanwhile.
+  void abandon_extension(Job& job, BookingKey booking);
+  // For `tutti recover`: the cluster reports that this attempt began there, which the restored store may not
+  // know. Returns true if the job had to be ended, because how that attempt went cannot be found out.
+  bool recover_start(Job& job, Attempt started, const std::string& cluster, const peer::Report& report);
 
  private:
-  void send_commit(const Job& job, const Leg& leg);
-  void send_go(const Job& job, const Leg& leg);
-  void send_stop(const Job& job, const Leg& leg);
-  void send_retime(const Job& job, const Leg& leg, bool only_if_needed);
-  void release(Job& job);
+  // Every change of phase goes through here. Without a state, users go on seeing the one that they saw.
+  static void transition(Job& job, Phase to, std::optional<JobState> shown = std::nullopt);
 
-  void observe_before_go(Job& job, Leg& leg, const peer::Status& status);
-  void observe_after_go(Job& job, Leg& leg, const peer::Status& status);
-
+  void send_commit(const Job& job, const ClusterBooking& booking);
+  void observe_before_go(Job& job, ClusterBooking& booking, const peer::Status& status);
   Instant await_commits(Job& job);
+
   Instant await_placeholders(Job& job);
   Instant await_barrier(Job& job, Seconds stage);
   void give_go(Job& job, Seconds stage);
+  void send_go(const Job& job, const ClusterBooking& booking);
+  [[nodiscard]] Seconds barrier_slack(const Job& job, Seconds stage) const;
+  [[nodiscard]] bool is_responsive(const std::string& name) const;
+  [[nodiscard]] bool is_ready(const PlannedPart& part) const;
+
   void miss_barrier(Job& job, Seconds stage);
-  // A setback that the site caused, and may cause again. After too many for one cause the job fails.
   void count_miss(Job& job, Reason reason, const std::string& cluster, const PendingReason& cause);
-  // Charges a piece that never ran for the time that it held its nodes.
-  void charge_wait(const Job& job, Piece& piece);
-  [[nodiscard]] bool is_heard(const std::string& name);
-  [[nodiscard]] bool is_ready(const Piece& piece);
-  [[nodiscard]] Seconds slack(const Job& job, Seconds stage) const;
+  void requeue_with_backoff(Job& job, Reason reason);
+  void release(Job& job);
+  void charge_idle_time(const Job& job, PlannedPart& part);
 
+  void observe_after_go(Job& job, const ClusterBooking& booking, const peer::Status& status);
   void note_start(Job& job);
-  void end_piece(Job& job, Piece& piece, Outcome outcome);
-  void judge(Job& job, const Piece& piece);
+  void end_part(Job& job, PlannedPart& part, Outcome outcome);
+  void apply_failure_policy(Job& job, const PlannedPart& ended);
+  void send_stop(const Job& job, const ClusterBooking& booking);
   Instant watch_clusters(Job& job);
-  void conclude(Job& job);
+  void finish_or_requeue(Job& job);
 
-  [[nodiscard]] Instant now() const { return journal_.now; }
+  void send_ends(const Job& job, const ClusterBooking& booking, bool only_if_different);
 
+  [[nodiscard]] Instant now() const { return clock_.now(); }
+
+  const Clock& clock_;
   const Settings& settings_;
   Federation& federation_;
   Journal& journal_;
   UsageHistory& usage_;
 };
+
+// What a part that has started has used up to `now`, or up to its end.
+UsageSpan usage_of(const Job& job, const PlannedPart& part, Instant now);
 
 }  // namespace tutti::broker

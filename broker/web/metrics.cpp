@@ -63,13 +63,13 @@ void Metrics::record(const broker::Measurement& measurement) {
   }
 }
 
-std::string Metrics::text(const std::map<JobState, std::int64_t>& census,
+std::string Metrics::text(const std::map<JobState, std::int64_t>& jobs_by_state,
                           std::span<const ClusterView> clusters) const {
   auto text = family("jobs", "gauge", "Jobs that the broker keeps, by state.");
   for (const auto word : words(JobState{})) {
-    const auto counted = census.find(*from_word<JobState>(word));
-    text +=
-        fmt::format("tutti_jobs{{state=\"{}\"}} {}\n", word, counted == census.end() ? 0 : counted->second);
+    const auto counted = jobs_by_state.find(*from_word<JobState>(word));
+    text += fmt::format("tutti_jobs{{state=\"{}\"}} {}\n", word,
+                        counted == jobs_by_state.end() ? 0 : counted->second);
   }
   return text + wait_.text("wait_seconds", "From a job's submission to its start.") +
          commit_latency_.text("commit_latency_seconds",

@@ -28,7 +28,7 @@ class Metrics {
  public:
   void record(const broker::Measurement& measurement);
 
-  [[nodiscard]] std::string text(const std::map<JobState, std::int64_t>& census,
+  [[nodiscard]] std::string text(const std::map<JobState, std::int64_t>& jobs_by_state,
                                  std::span<const ClusterView> clusters) const;
 
  private:

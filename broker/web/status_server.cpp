@@ -38,12 +38,12 @@ Response overview(const broker::Engine& engine, const RequestTarget& target) {
   client::ListJobs filter{.after = JobId{number_in(target, "after", 0)}, .limit = jobs_per_page};
   if (const auto state = from_word<JobState>(parameter(target, "state"))) filter.states = {*state};
   filter.all = !filter.states.empty() && is_final(filter.states.front());
-  report::JsonObject census;
-  for (const auto& [state, count] : engine.census()) census.add(to_word(state), count);
+  report::JsonObject jobs_by_state;
+  for (const auto& [state, count] : engine.jobs_by_state()) jobs_by_state.add(to_word(state), count);
   return as_json(report::JsonObject()
                      .add("now", net::wall_clock())
                      .add("clusters", engine.clusters())
-                     .add("census", census)
+                     .add("census", jobs_by_state)
                      .add_fields(engine.jobs(filter)));
 }
 
@@ -102,7 +102,8 @@ Response StatusServer::answer(const RequestTarget& target) {
   if (path == "/timeline.svg") return timeline_svg(engine_, recent_load(), target);
   if (path == "/job.json") return as_json(engine_.job(JobId{number_in(target, "id", 0)}));
   if (path == "/metrics")
-    return {.type = "text/plain; version=0.0.4", .body = metrics_.text(engine_.census(), engine_.clusters())};
+    return {.type = "text/plain; version=0.0.4",
+            .body = metrics_.text(engine_.jobs_by_state(), engine_.clusters())};
   if (path == "/healthz") return {.body = "ok\n"};
   return {.status = 404, .body = "not found\n"};
 }

@@ -19,6 +19,10 @@ struct Size {
     gpus += other.gpus;
     return *this;
   }
+  // Whether this is at least as much as `other` in every unit.
+  [[nodiscard]] bool covers(const Size& other) const {
+    return other.nodes <= nodes && other.cores <= cores && other.gpus <= gpus;
+  }
   bool operator==(const Size&) const = default;
   TUTTI_FIELDS(nodes, cores, gpus)
 };

@@ -71,7 +71,7 @@ class Run {
   void count(Tally& tally) const {
     for (const auto& [id, job] : auditor_.jobs()) {
       ++tally["jobs"];
-      ++tally[std::string(to_word(job.state))];
+      ++tally[std::string(to_word(job.state()))];
       if (job.reason.code == ReasonCode::site_refused) ++tally["never started by its site"];
       for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted",
                                "estimated", "extended", "attempt"}) {
@@ -84,7 +84,7 @@ class Run {
  private:
   [[nodiscard]] bool all_final() const {
     return std::ranges::all_of(auditor_.jobs(),
-                               [](const auto& entry) { return is_final(entry.second.state); });
+                               [](const auto& entry) { return is_final(entry.second.state()); });
   }
 
   void submit(int number) {
@@ -147,7 +147,7 @@ class Run {
     });
     if (stuck_on_limit) stage_.reload(policy);
     for (const auto& [id, job] : auditor_.jobs()) {
-      if (job.priority == held_priority && !is_final(job.state))
+      if (job.priority == held_priority && !is_final(job.state()))
         stage_.request("admin", client::SetPriority{id, 1});
     }
     stage_.clock.after(Seconds{10}, [this] { lift_every_bar(); });
@@ -226,8 +226,8 @@ class Run {
   [[nodiscard]] bool could_be_kept_waiting(const broker::Job& job) const {
     const JobSpec& spec = *job.spec;
     return !has_placeholders() && !is_barred(job) &&
-           stage_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_waiting() &&
-           (!job.plan || job.plan->start > stage_.clock.now() + lead_of(spec) + Seconds{6}) &&
+           stage_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_pending() &&
+           (!job.plan() || job.plan()->start > stage_.clock.now() + lead_of(spec) + Seconds{6}) &&
            job.priority != held_priority && !spec.start && spec.dependencies.empty() &&
            spec.prefer == Preference::earliest;
   }

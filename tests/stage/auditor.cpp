@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "broker/engine/persistence.hpp"
+#include "broker/jobs/stored_job.hpp"
 #include "broker/placement/rules.hpp"
 #include "core/model/idset.hpp"
 
@@ -12,8 +12,9 @@ namespace tutti::stage {
 namespace {
 
 using broker::Job;
-using broker::Piece;
+using broker::Phase;
 using broker::Plan;
+using broker::PlannedPart;
 
 template <class... Args>
 void require(bool condition, fmt::format_string<Args...> text, Args&&... args) {
@@ -40,7 +41,14 @@ bool share_a_resource(const Grant& left, const Grant& right) {
   return false;
 }
 
-bool counts(const Job& job) { return job.is_live() && !job.plan->stopping && !job.plan->gathering; }
+// Whether the verdict of the job's plan is settled.
+bool has_verdict(const Job& job) {
+  return job.plan() && (job.phase() == Phase::stopping || job.phase() == Phase::finished);
+}
+
+bool counts(const Job& job) {
+  return job.is_booked() && !has_verdict(job) && job.phase() != Phase::gathering;
+}
 
 bool contains(Interval interval, Time time) { return interval.start <= time && time < interval.end; }
 
@@ -88,18 +96,19 @@ void Auditor::hear(const AgentHost& agent, const peer::AgentFrame& frame) {
 
 void Auditor::see_writes(const std::vector<Record>& writes) {
   std::vector<const Job*> decided;
-  std::vector<const Job*> evicted;
+  std::vector<const Job*> preempted;
   for (const Record& record : writes) {
     if (record.kind != "job" || record.body.empty()) continue;
     Job after = broker::read_job(record);
     Job& job = jobs_[after.id];
-    const bool same_plan = job.plan && after.plan && job.plan->attempt == after.plan->attempt;
+    const bool same_plan = job.plan() && after.plan() && job.plan()->attempt == after.plan()->attempt;
     if (job.spec) check_one_ending(job, after);
-    if (counts(after) && (!same_plan || job.plan->gathering || job.has_begun() != after.has_begun()))
+    if (counts(after) &&
+        (!same_plan || job.phase() == Phase::gathering || job.has_begun() != after.has_begun()))
       decided.push_back(&job);
-    if (after.plan && after.plan->stopping && after.plan->verdict->state == JobState::preempted &&
-        !(same_plan && job.plan->stopping)) {
-      evicted.push_back(&job);
+    if (after.plan() && has_verdict(after) && after.plan()->verdict->state == JobState::preempted &&
+        !(same_plan && has_verdict(job))) {
+      preempted.push_back(&job);
     }
     job = std::move(after);
   }
@@ -107,7 +116,7 @@ void Auditor::see_writes(const std::vector<Record>& writes) {
     check_limits(*job);
     check_links(*job);
   }
-  for (const Job* victim : evicted) check_eviction(*victim);
+  for (const Job* victim : preempted) check_preemption(*victim);
 }
 
 void Auditor::check_stored(JobId id) const {
@@ -146,15 +155,15 @@ void Auditor::check_runs_alone(const AgentHost& agent, const Site::SiteBooking& 
 void Auditor::check_barrier(const agent::BookingSpec& contract, std::size_t part) const {
   const BookingKey key = contract.key;
   const auto stored = jobs_.find(key.job);
-  require(stored != jobs_.end() && stored->second.last_cued >= key.attempt, "job {} ran with no go stored",
+  require(stored != jobs_.end() && stored->second.last_begun >= key.attempt, "job {} ran with no go stored",
           key.job);
   const Job& job = stored->second;
-  if (!job.plan || job.plan->attempt != key.attempt) return;
+  if (!job.plan() || job.plan()->attempt != key.attempt) return;
   std::map<std::string, std::size_t> parts_on;
-  for (const Piece& piece : job.plan->pieces) {
-    const bool was_ready = ready_.contains({key, piece.cluster, parts_on[piece.cluster]++});
-    require(was_ready || piece.offset != contract.parts[part].demand.offset,
-            "job {} ran though part {} never had its resources", key.job, piece.name);
+  for (const PlannedPart& planned : job.plan()->parts) {
+    const bool was_ready = ready_.contains({key, planned.cluster, parts_on[planned.cluster]++});
+    require(was_ready || planned.offset != contract.parts[part].demand.offset,
+            "job {} ran though part {} never had its resources", key.job, planned.name);
   }
 }
 
@@ -175,24 +184,25 @@ void Auditor::check_runs_once(const agent::BookingSpec& contract, std::size_t pa
 }
 
 void Auditor::check_one_ending(const Job& before, const Job& after) {
-  require(!is_final(before.state) || after.state == before.state, "job {} ended twice", after.id);
-  if (!before.plan || !before.plan->stopping || !after.plan || after.plan->attempt != before.plan->attempt)
+  require(!is_final(before.state()) || after.state() == before.state(), "job {} ended twice", after.id);
+  if (!before.plan() || !has_verdict(before) || !after.plan() ||
+      after.plan()->attempt != before.plan()->attempt)
     return;
-  require(after.plan->verdict->reason.text == before.plan->verdict->reason.text,
+  require(after.plan()->verdict->reason.text == before.plan()->verdict->reason.text,
           "job {} had two verdicts in one attempt", after.id);
 }
 
-void Auditor::check_eviction(const Job& victim) const {
+void Auditor::check_preemption(const Job& victim) const {
   require(victim.spec->preemptible, "job {} was evicted though it is not preemptible", victim.id);
-  if (victim.plan->verdict->reason.text.starts_with("preempted to meet")) return;
-  const Job& preemptor = jobs_.at(victim.evicted_by.back());
-  require(preemptor.is_live() && preemptor.plan->kept_from, "job {} was evicted for a job with no place",
+  if (victim.plan()->verdict->reason.text.starts_with("preempted to meet")) return;
+  const Job& preemptor = jobs_.at(victim.preempted_by.back());
+  require(preemptor.is_booked() && preemptor.plan()->kept_from, "job {} was evicted for a job with no place",
           victim.id);
-  require(std::ranges::find(preemptor.evicted_by, victim.id) == preemptor.evicted_by.end(),
+  require(std::ranges::find(preemptor.preempted_by, victim.id) == preemptor.preempted_by.end(),
           "jobs {} and {} evicted each other", victim.id, preemptor.id);
-  for (const broker::Leg& leg : preemptor.plan->legs) {
-    require(held_.contains({preemptor.booking(), leg.cluster}), "job {} was evicted before job {} held {}",
-            victim.id, preemptor.id, leg.cluster);
+  for (const broker::ClusterBooking& booking : preemptor.plan()->bookings) {
+    require(held_.contains({preemptor.booking_key(), booking.cluster}),
+            "job {} was evicted before job {} held {}", victim.id, preemptor.id, booking.cluster);
   }
 }
 
@@ -204,12 +214,13 @@ void Auditor::check_limits(const Job& job) const {
     Size sizes[2];
     for (const auto& [id, other] : jobs_) {
       if (!counts(other) || other.spec->bank != bank->name ||
-          !contains({other.plan->start, other.plan->end()}, time))
+          !contains({other.plan()->start, other.plan()->end()}, time))
         continue;
       for (int own = 0; own <= (other.user == job.user ? 1 : 0); ++own) {
         ++jobs[own];
-        for (const Piece& piece : other.plan->pieces) {
-          if (!piece.ended() && contains(other.plan->stretch(piece), time)) sizes[own] += piece.charge;
+        for (const PlannedPart& planned : other.plan()->parts) {
+          if (!planned.ended() && contains(other.plan()->interval_of(planned), time))
+            sizes[own] += planned.charge;
         }
       }
     }
@@ -218,24 +229,26 @@ void Auditor::check_limits(const Job& job) const {
             (time - epoch).count());
   };
   for (const auto& [id, other] : jobs_) {
-    for (std::size_t index = 0; counts(other) && index < other.plan->pieces.size(); ++index) {
-      const Time time =
-          std::max(other.plan->stretch(other.plan->pieces[index]).start, next_second(stage_.clock.now()));
-      const auto uses = [&](const Piece& piece) { return contains(job.plan->stretch(piece), time); };
-      if (std::ranges::any_of(job.plan->pieces, uses)) check_at(time);
+    for (std::size_t index = 0; counts(other) && index < other.plan()->parts.size(); ++index) {
+      const Time time = std::max(other.plan()->interval_of(other.plan()->parts[index]).start,
+                                 next_second(stage_.clock.now()));
+      const auto uses = [&](const PlannedPart& planned) {
+        return contains(job.plan()->interval_of(planned), time);
+      };
+      if (std::ranges::any_of(job.plan()->parts, uses)) check_at(time);
     }
   }
 }
 
 void Auditor::check_links(const Job& job) const {
-  if (job.plan->routes.empty()) return;
+  if (job.plan()->routes.empty()) return;
   std::map<std::string, UsageTimeline> hops;
   for (const auto& [id, other] : jobs_) {
-    for (std::size_t index = 0; counts(other) && index < other.plan->routes.size(); ++index) {
-      const Plan& plan = *other.plan;
+    for (std::size_t index = 0; counts(other) && index < other.plan()->routes.size(); ++index) {
+      const Plan& plan = *other.plan();
       const broker::Route& route = plan.routes[index];
-      const Interval during =
-          broker::link_interval(plan.stretch(plan.pieces[route.from]), plan.stretch(plan.pieces[route.to]));
+      const Interval during = broker::link_interval(plan.interval_of(plan.parts[route.from]),
+                                                    plan.interval_of(plan.parts[route.to]));
       for (const std::string& hop : route.hops) hops[hop].add(during, route.bits_per_second);
     }
   }

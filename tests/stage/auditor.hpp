@@ -34,7 +34,7 @@ class Auditor {
   void check_barrier(const agent::BookingSpec& contract, std::size_t part) const;
   void check_runs_once(const agent::BookingSpec& contract, std::size_t part);
   static void check_one_ending(const broker::Job& before, const broker::Job& after);
-  void check_eviction(const broker::Job& victim) const;
+  void check_preemption(const broker::Job& victim) const;
   void check_limits(const broker::Job& job) const;
   void check_links(const broker::Job& job) const;
 

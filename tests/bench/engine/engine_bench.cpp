@@ -156,7 +156,7 @@ void wide_area(benchmark::State& state) {
   };
   for ([[maybe_unused]] auto round : state) {
     for (int open = 0; open < 256; ++open) submit_another({});
-    while (stage.engine->census()[JobState::reserved] < jobs) stage.run_for(100ms);
+    while (stage.engine->jobs_by_state()[JobState::reserved] < jobs) stage.run_for(100ms);
   }
   state.counters["jobs_per_simulated_s"] =
       jobs / std::chrono::duration<double>(stage.clock.now() - epoch).count();

@@ -1,0 +1,23 @@
+// A user's request while it is being handled: who made it, and how to answer it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "core/protocol/client.hpp"
+
+namespace tutti::broker {
+
+struct Call {
+  std::string user;
+  bool administrator = false;
+  // Call exactly once: at once, or from a callback when clusters have answered.
+  std::function<void(client::ReplyBody)> reply;
+
+  void refuse(std::string text, client::RefusalKind kind = client::RefusalKind::refused) const {
+    reply(client::Refusal{kind, std::move(text)});
+  }
+};
+
+}  // namespace tutti::broker

@@ -1,0 +1,186 @@
+#include "broker/engine/request_handler.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tutti::broker {
+namespace {
+
+// Whether the answer would be wrong if a cluster that is about to join were taken to be down.
+bool needs_every_cluster(const client::RequestBody& request) {
+  return std::holds_alternative<client::Submit>(request) ||
+         std::holds_alternative<client::FindWindows>(request) ||
+         std::holds_alternative<client::ListBookings>(request) ||
+         std::holds_alternative<client::Update>(request) || std::holds_alternative<client::Recover>(request);
+}
+
+std::string no_such_job(JobId id) { return fmt::format("there is no job {}, or it is no longer kept", id); }
+
+std::string already_over(const Job& job) {
+  return fmt::format("job {} is {} already", job.id, to_word(job.state()));
+}
+
+// Refuses the call if it returns false.
+bool require_administrator(const Call& call) {
+  if (!call.administrator) call.refuse("only an administrator may do that");
+  return call.administrator;
+}
+
+}  // namespace
+
+void RequestHandler::handle(Caller caller, client::Request request) {
+  std::int64_t& open = open_requests_[caller.user];
+  const Call call{
+      std::move(caller.user), caller.administrator,
+      [this, &open, route = std::move(caller.route), ticket = request.ticket](client::ReplyBody body) {
+        --open;
+        replies_.emplace_back(route, client::Reply{ticket, std::move(body)});
+      }};
+  if (++open > bounds_.open_requests_per_user)
+    return call.refuse("this user has too many requests open", client::RefusalKind::busy);
+  if (needs_every_cluster(request.body) && federation_.is_awaiting_agents())
+    return call.refuse("the broker has just started, and its clusters are still joining",
+                       client::RefusalKind::busy);
+
+  std::visit(
+      [&](auto& body) {
+        if constexpr (requires { on(call, std::move(body)); }) {
+          on(call, std::move(body));
+        } else {
+          call.refuse("only the broker's daemon can do that");
+        }
+      },
+      request.body);
+}
+
+JobEntry* RequestHandler::known_job(const Call& call, JobId id) {
+  JobEntry* job = jobs_.find(id);
+  if (job != nullptr && job->is_accepted()) return job;
+  call.refuse(no_such_job(id));
+  return nullptr;
+}
+
+JobEntry* RequestHandler::own_job(const Call& call, JobId id) {
+  JobEntry* job = known_job(call, id);
+  if (job == nullptr || job->user == call.user || call.administrator) return job;
+  call.refuse(
+      fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, job->user));
+  return nullptr;
+}
+
+JobEntry* RequestHandler::own_unfinished_job(const Call& call, JobId id) {
+  JobEntry* job = own_job(call, id);
+  if (job == nullptr || !job->is_over()) return job;
+  call.refuse(already_over(*job));
+  return nullptr;
+}
+
+// Requests that anyone may make.
+
+void RequestHandler::on(const Call& call, client::Submit request) {
+  handlers_.submit.submit(call, std::move(request));
+}
+
+void RequestHandler::on(const Call& call, client::FindWindows request) {
+  handlers_.windows.find_windows(call, std::move(request));
+}
+
+void RequestHandler::on(const Call& call, const client::ListJobs& request) {
+  call.reply(handlers_.views.jobs(request));
+}
+
+void RequestHandler::on(const Call& call, const client::ListClusters&) {
+  call.reply(client::Clusters{handlers_.views.clusters()});
+}
+
+void RequestHandler::on(const Call& call, const client::ListBookings& request) {
+  handlers_.relay.list_bookings(call, request);
+}
+
+void RequestHandler::on(const Call& call, const client::ShowPolicy&) { call.reply(handlers_.views.policy()); }
+
+void RequestHandler::on(const Call& call, const client::ShowUsage& request) {
+  call.reply(handlers_.views.usage(request.period));
+}
+
+void RequestHandler::on(const Call& call, const client::Show& request) {
+  const JobEntry* job = known_job(call, request.job);
+  if (job == nullptr) return;
+  if (!request.await_end)
+    return handlers_.reasons.refresh(*job, [this, call, id = job->id] { call.reply(show(id)); });
+
+  handlers_.events.poll(call, [this, id = job->id](bool timed_out) -> std::optional<client::ReplyBody> {
+    const JobEntry* same = jobs_.find(id);
+    if (!timed_out && same != nullptr && !same->is_over()) return std::nullopt;
+    return show(id);
+  });
+}
+
+client::ReplyBody RequestHandler::show(JobId id) const {
+  auto view = handlers_.views.job(id);
+  if (!view) return client::Refusal{.text = no_such_job(id)};
+  return client::Jobs{{*std::move(view)}};
+}
+
+void RequestHandler::on(const Call& call, const client::ReadEvents& request) {
+  handlers_.events.poll(call, [this, request](bool timed_out) -> std::optional<client::ReplyBody> {
+    client::Events page = handlers_.events.events_after(request.after);
+    if (page.events.empty() && request.await_one && !timed_out) return std::nullopt;
+    return page;
+  });
+}
+
+// Requests for a job's owner or an administrator.
+
+// Cancelling a job that has ended is no error, so that a retry, or a race with the job's end, succeeds.
+void RequestHandler::on(const Call& call, const client::Cancel& request) {
+  JobEntry* job = own_job(call, request.job);
+  if (job == nullptr) return;
+  if (job->is_over()) return call.reply(client::Done{already_over(*job)});
+  handlers_.lifecycle.cancel(*job, call.user);
+  call.reply(client::Done{});
+}
+
+void RequestHandler::on(const Call& call, const client::SetPriority& request) {
+  if (request.priority < held_priority || request.priority > highest_priority) {
+    return call.refuse(fmt::format("priority runs from {} to {}", held_priority, highest_priority),
+                       client::RefusalKind::invalid);
+  }
+  JobEntry* job = own_unfinished_job(call, request.job);
+  if (job == nullptr) return;
+  if (request.priority > std::max(default_priority, job->priority) && !call.administrator)
+    return call.refuse(fmt::format("a priority above {} is for administrators", default_priority));
+  handlers_.scheduler.set_priority(*job, request.priority, call.user);
+  call.reply(client::Done{});
+}
+
+void RequestHandler::on(const Call& call, const client::Update& request) {
+  JobEntry* job = own_unfinished_job(call, request.job);
+  if (job == nullptr) return;
+  JobSpec spec = with_changes(*job->spec, request);
+  if (job->is_pending()) return handlers_.update.update(call, *job, std::move(spec));
+  if (request.duration && !request.start && !request.not_before)
+    return handlers_.extend.extend(call, *job, spec);
+  call.refuse(fmt::format("job {} has begun, so only its duration can change", job->id));
+}
+
+void RequestHandler::on(const Call& call, const client::ReadLog& request) {
+  if (const JobEntry* job = own_job(call, request.job)) handlers_.relay.read_log(call, *job, request);
+}
+
+// Requests for an administrator.
+
+void RequestHandler::on(const Call& call, const client::Drain& request) {
+  if (require_administrator(call)) handlers_.relay.forward(call, request.cluster, {.request = request});
+}
+
+void RequestHandler::on(const Call& call, const client::Resume& request) {
+  if (require_administrator(call)) handlers_.relay.forward(call, request.cluster, {.request = request});
+}
+
+void RequestHandler::on(const Call& call, const client::Recover& request) {
+  if (require_administrator(call)) call.reply(handlers_.recovery.recover(request.force));
+}
+
+}  // namespace tutti::broker

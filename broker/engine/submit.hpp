@@ -1,0 +1,42 @@
+// `tutti submit`: takes a job in, or says why it could never run.
+#pragma once
+
+#include <optional>
+
+#include "broker/engine/call.hpp"
+#include "broker/scheduler/feasibility.hpp"
+#include "broker/scheduler/scheduler.hpp"
+
+namespace tutti::broker {
+
+class SubmitHandler {
+ public:
+  SubmitHandler(const Clock& clock, const Settings& settings, const Federation& federation, JobTable& jobs,
+                Lifecycle& lifecycle, Journal& journal, FeasibilityChecker& feasibility, Scheduler& scheduler)
+      : clock_(clock),
+        settings_(settings),
+        federation_(federation),
+        jobs_(jobs),
+        lifecycle_(lifecycle),
+        journal_(journal),
+        feasibility_(feasibility),
+        scheduler_(scheduler) {}
+
+  void submit(const Call& call, client::Submit request);
+
+ private:
+  [[nodiscard]] std::optional<client::Refusal> check(const Call& call, client::Submit& request) const;
+  [[nodiscard]] std::optional<client::Refusal> check_submitter(const Call& call, const JobSpec& spec) const;
+  JobEntry& add_job(const Call& call, client::Submit request);
+
+  const Clock& clock_;
+  const Settings& settings_;
+  const Federation& federation_;
+  JobTable& jobs_;
+  Lifecycle& lifecycle_;
+  Journal& journal_;
+  FeasibilityChecker& feasibility_;
+  Scheduler& scheduler_;
+};
+
+}  // namespace tutti::broker

@@ -1,0 +1,30 @@
+// The checks of a job's description that need no answer from a cluster. `submit`, `windows` and `update`
+// share them.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "broker/clusters/federation.hpp"
+#include "core/model/job.hpp"
+#include "core/protocol/client.hpp"
+
+namespace tutti::broker {
+
+// Fills in the policy's defaults, and then checks the description by itself, against the policy's rules and
+// against the clusters that are enrolled.
+std::optional<client::Refusal> check_description(JobSpec& spec, const std::string& user, const Policy& policy,
+                                                 const Federation& federation);
+
+// Refuses a job if it is already too late for its fixed start or its deadline.
+std::optional<client::Refusal> check_times(const JobSpec& spec, Instant now);
+
+template <class... Args>
+client::Refusal make_refusal(fmt::format_string<Args...> text, Args&&... args) {
+  return {.text = fmt::format(text, std::forward<Args>(args)...)};
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,214 @@
+#include "broker/engine/views.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tutti::broker {
+namespace {
+
+JobState state_of_ended(const Job& job, const PlannedPart& part) {
+  const Outcome& outcome = *part.status.outcome;
+  const JobState verdict = job.plan()->verdict ? job.plan()->verdict->state : JobState::failed;
+  const bool auxiliary = job.spec->parts[part.part].auxiliary;
+  switch (outcome.ending) {
+    case Ending::exited:
+      return outcome.exit_code == 0 ? JobState::completed : JobState::failed;
+    case Ending::timed_out:
+      return auxiliary ? JobState::completed : JobState::timeout;
+    case Ending::lost:
+      return verdict == JobState::cancelled ? verdict : JobState::failed;
+    case Ending::stopped:
+    case Ending::unstarted:
+      break;
+  }
+  // A part that was stopped because another one failed is not to blame.
+  return verdict == JobState::failed ? JobState::cancelled : verdict;
+}
+
+JobState state_of(const Job& job, const PlannedPart& part) {
+  if (part.ended()) return state_of_ended(job, part);
+  if (part.status.began) return JobState::running;
+  // The job runs, and this part belongs to a later stage.
+  if (job.state() == JobState::running)
+    return job.plan()->has_go(part) ? JobState::starting : JobState::reserved;
+  return job.state();
+}
+
+PartView part_view(const Job& job, const Plan& plan, const PlannedPart& part) {
+  const auto& status = part.status;
+  const JobState state = state_of(job, part);
+  // The signal that stopped an auxiliary part at the end of its job is no exit code of its own.
+  const bool exited =
+      status.outcome && (status.outcome->ending != Ending::stopped || state != JobState::completed);
+  PartView view{
+      .name = part.name,
+      .cluster = part.cluster,
+      .hosts = status.hosts,
+      .state = state,
+      .exit_code = exited ? status.outcome->exit_code : std::nullopt,
+      .guarantee = plan.booking_on(part.cluster)->placeholder ? Guarantee::estimated : Guarantee::reserved,
+      .native_id = status.native_id,
+      .size = status.size};
+  if (job.state() != JobState::pending) {
+    view.start = plan.interval_of(part).start;
+    view.end = plan.interval_of(part).end;
+  }
+  return view;
+}
+
+void add_site_reason(JobView& view, const PlannedPart& part) {
+  const Blocker& blocker = view.blockers.emplace_back(
+      Blocker{part.name, part.cluster, ReasonCode::site_pending,
+              fmt::format("part {} waits on cluster {}, and the site's reason is {}", part.name, part.cluster,
+                          part.status.waits_for->code)});
+  view.reason += (view.reason.empty() ? "" : "; ") + blocker.detail;
+  if (view.reason_code.empty()) view.reason_code = blocker.code;
+}
+
+bool matches_filter(const Job& job, const client::ListJobs& filter) {
+  const auto uses_cluster = [&] {
+    if (job.plan()) return job.plan()->booking_on(filter.cluster) != nullptr;
+    return std::ranges::any_of(job.spec->parts,
+                               [&](const PartSpec& part) { return may_use(part, filter.cluster); });
+  };
+  return job.is_accepted() && (filter.user.empty() || job.user == filter.user) &&
+         (filter.bank.empty() || job.spec->bank == filter.bank) &&
+         (filter.cluster.empty() || uses_cluster()) &&
+         (filter.states.empty() || std::ranges::find(filter.states, job.state()) != filter.states.end());
+}
+
+void count_job(CurrentUse& use, const Job& job) {
+  if (!job.has_begun()) {
+    ++use.waiting_jobs;
+    return;
+  }
+  ++use.running_jobs;
+  for (const PlannedPart& part : job.plan()->parts) {
+    if (job.plan()->has_go(part) && !part.ended()) use.running += part.charge;
+  }
+}
+
+}  // namespace
+
+JobView Views::view_of(const Job& job) const {
+  const JobSpec& spec = *job.spec;
+  JobView view{.id = job.id,
+               .name = spec.name,
+               .user = job.user,
+               .bank = spec.bank,
+               .queue = spec.queue,
+               .priority = job.priority,
+               .state = job.state(),
+               .attempt = job.run,
+               .reason = job.reason.text,
+               .reason_code = job.reason.code,
+               .blockers = job.reason.blockers,
+               .submitted = this_second(job.submitted)};
+  if (job.finished) view.finished = this_second(*job.finished);
+  if (history_.recovering && !job.is_over()) {
+    view.reason_code = ReasonCode::recovering;
+    view.reason =
+        "the broker was restored from a backup, and holds every job until an administrator runs `tutti "
+        "recover`";
+    view.blockers.clear();
+  }
+
+  if (!job.plan()) {
+    for (const PartSpec& part : spec.parts)
+      view.parts.push_back({part.name, part.clusters.size() == 1 ? part.clusters[0] : "", "", job.state()});
+    return view;
+  }
+
+  const Plan& plan = job.moving_from() != nullptr ? *job.moving_from() : *job.plan();
+  for (const PlannedPart& part : plan.parts) {
+    view.parts.push_back(part_view(job, plan, part));
+    if (part.status.waits_for && !part.ended() && !history_.recovering) add_site_reason(view, part);
+  }
+  if (job.state() != JobState::pending) {
+    view.start = plan.start;
+    view.end = plan.end();
+  }
+  return view;
+}
+
+std::optional<JobView> Views::job(JobId id) const {
+  const Job* job = jobs_.find(id);
+  if (job == nullptr || !job->is_accepted()) return std::nullopt;
+  JobView view = view_of(*job);
+  view.history = job->history;
+  return view;
+}
+
+client::Jobs Views::jobs(const client::ListJobs& filter) const {
+  const auto limit = std::clamp<std::int64_t>(filter.limit, 1, client::largest_page);
+  client::Jobs page;
+  const auto add = [&](const Job& job) {
+    if (!matches_filter(job, filter)) return;
+    page.more = std::ssize(page.jobs) == limit;
+    if (!page.more) page.jobs.push_back(view_of(job));
+  };
+  if (filter.all || std::ranges::any_of(filter.states, is_final)) {
+    const auto& jobs = jobs_.all();
+    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next)
+      add(next->second);
+  } else {
+    const auto& jobs = jobs_.unfinished();
+    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next)
+      add(*next->second);
+  }
+  return page;
+}
+
+std::map<JobState, std::int64_t> Views::jobs_by_state() const {
+  std::map<JobState, std::int64_t> counts;
+  for (const auto& [id, job] : jobs_.all()) counts[job.state()] += job.is_accepted() ? 1 : 0;
+  return counts;
+}
+
+std::vector<ClusterView> Views::clusters() const {
+  std::vector<ClusterView> views;
+  for (const auto& [name, cluster] : federation_.clusters()) {
+    if (!cluster.enrolled) continue;
+    const peer::Inventory& inventory = cluster.inventory;
+    views.push_back({name, cluster.up, cluster.why_down(settings_.timing), inventory.backend,
+                     inventory.guarantee, inventory.size, inventory.drains,
+                     cluster.ever_heard ? std::optional{cluster.last_heard} : std::nullopt,
+                     cluster.clock.estimate()});
+  }
+  return views;
+}
+
+client::PolicyInUse Views::policy() const {
+  std::map<std::string, CurrentUse> by_queue;
+  std::map<std::string, CurrentUse> by_bank;
+  std::map<std::pair<std::string, std::string>, CurrentUse> by_member;
+  for (const auto& [id, job] : jobs_.unfinished()) {
+    if (!job->is_accepted() || job->is_over()) continue;
+    for (CurrentUse* use :
+         {&by_queue[job->spec->queue], &by_bank[job->spec->bank], &by_member[{job->spec->bank, job->user}]})
+      count_job(*use, *job);
+  }
+
+  const Policy& policy = settings_.policy;
+  client::PolicyInUse report{std::string(to_word(policy.queue_policy))};
+  for (const auto& [name, rules] : policy.queues) {
+    report.queues.push_back({name, name == policy.default_queue, rules.default_duration, rules.max_duration,
+                             rules.min_size, rules.max_size, rules.properties, by_queue[name]});
+  }
+  auto node_seconds = usage_.decayed_by_bank(jobs_.running_usage(clock_.now()), next_second(clock_.now()));
+  for (const BankRules& bank : policy.banks) {
+    report.banks.push_back({bank.name, bank.shares, node_seconds[bank.name] / 3600, bank.guarantee,
+                            bank.limits, bank.user_limits, by_bank[bank.name]});
+    for (const std::string& user : bank.users)
+      report.banks.back().users.push_back({user, by_member[{bank.name, user}]});
+  }
+  return report;
+}
+
+client::Usage Views::usage(Interval period) const {
+  period = whole_hours(period);
+  return {period, usage_.report(jobs_.running_usage(clock_.now()), period)};
+}
+
+}  // namespace tutti::broker

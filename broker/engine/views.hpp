@@ -1,0 +1,45 @@
+// The broker's state as users see it. Nothing here changes anything.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "broker/clusters/federation.hpp"
+#include "broker/placement/usage.hpp"
+#include "broker/scheduler/job_table.hpp"
+#include "core/protocol/client.hpp"
+
+namespace tutti::broker {
+
+class Views {
+ public:
+  Views(const Clock& clock, const Settings& settings, const StoreHistory& history,
+        const Federation& federation, const JobTable& jobs, const UsageHistory& usage)
+      : clock_(clock),
+        settings_(settings),
+        history_(history),
+        federation_(federation),
+        jobs_(jobs),
+        usage_(usage) {}
+
+  // With its history. Nothing if there is no such job, or it has yet to be accepted.
+  [[nodiscard]] std::optional<JobView> job(JobId id) const;
+  [[nodiscard]] client::Jobs jobs(const client::ListJobs& filter) const;
+  [[nodiscard]] std::map<JobState, std::int64_t> jobs_by_state() const;
+  [[nodiscard]] std::vector<ClusterView> clusters() const;
+  [[nodiscard]] client::PolicyInUse policy() const;
+  [[nodiscard]] client::Usage usage(Interval period) const;
+
+ private:
+  [[nodiscard]] JobView view_of(const Job& job) const;
+
+  const Clock& clock_;
+  const Settings& settings_;
+  const StoreHistory& history_;
+  const Federation& federation_;
+  const JobTable& jobs_;
+  const UsageHistory& usage_;
+};
+
+}  // namespace tutti::broker

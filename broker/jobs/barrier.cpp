@@ -1,0 +1,117 @@
+// The barrier: the parts of a stage are given their go together, once all of them have their resources.
+#include <algorithm>
+
+#include "broker/jobs/invariants.hpp"
+#include "broker/jobs/lifecycle.hpp"
+#include "broker/jobs/start_signal.hpp"
+
+namespace tutti::broker {
+namespace {
+
+// A placeholder may be ready long before its start. Go is given at most this long before the start.
+constexpr Millis earliest_go{500};
+
+}  // namespace
+
+// Once one placeholder idles at the barrier, the other placeholders and the rest of the job have a bounded
+// time to join it.
+Instant Lifecycle::await_placeholders(Job& job) {
+  if (!job.first_placeholder_ready_) {
+    if (std::ranges::none_of(job.plan_->parts, [&](const PlannedPart& part) { return is_ready(part); }))
+      return never;
+    job.first_placeholder_ready_ = now();
+  }
+  if (now() < barrier_deadline(job)) return barrier_deadline(job);
+  miss_barrier(job, Seconds{0});
+  return never;
+}
+
+Instant Lifecycle::barrier_deadline(const Job& job) const {
+  const Plan& plan = *job.plan_;
+  if (job.phase() != Phase::gathering) return plan.start + barrier_slack(job, Seconds{0});
+  Seconds idle_limit = forever;
+  for (const ClusterBooking& booking : plan.bookings) {
+    if (booking.placeholder)
+      idle_limit = std::min(idle_limit, federation_.at(booking.cluster).inventory.idle_limit);
+  }
+  return job.first_placeholder_ready_.value_or(now()) + idle_limit;
+}
+
+// How late a stage may start. A late go shortens the run, so a job that can be planned again accepts a tenth
+// of its shortest part, and a job that would otherwise fail accepts half.
+Seconds Lifecycle::barrier_slack(const Job& job, Seconds stage) const {
+  Seconds shortest = job.plan_->duration;
+  for (const PlannedPart& part : job.plan_->parts) {
+    if (part.offset == stage) shortest = std::min(shortest, part.length);
+  }
+  const bool last_chance = job.spec->start || job.has_begun();
+  return std::max(Seconds{1}, std::min(shortest / (last_chance ? 2 : 10), settings_.timing.barrier_slack));
+}
+
+// Whether the cluster is up and has been heard within the last two heartbeats.
+bool Lifecycle::is_responsive(const std::string& name) const {
+  const Cluster& cluster = federation_.at(name);
+  const Millis heartbeat = settings_.timing.heartbeat;
+  return cluster.up && (heartbeat == Millis{0} || now() - cluster.last_heard <= 2 * heartbeat);
+}
+
+bool Lifecycle::is_ready(const PlannedPart& part) const {
+  return part.status.phase == peer::PartPhase::ready && is_responsive(part.cluster);
+}
+
+// Returns when to look again, or the present time if the barrier has just been passed or missed.
+Instant Lifecycle::await_barrier(Job& job, Seconds stage) {
+  const Plan& plan = *job.plan_;
+  const Time start = plan.start + stage;
+  if (now() < start - earliest_go) return start - earliest_go;
+  if (now() >= start + barrier_slack(job, stage)) {
+    miss_barrier(job, stage);
+    return now();
+  }
+
+  const bool can_start = plan.is_secured() && !plan.must_move;
+  const bool all_ready = std::ranges::all_of(
+      plan.parts, [&](const PlannedPart& part) { return part.offset != stage || is_ready(part); });
+  if (job.state() == JobState::reserved && can_start && (all_ready || now() >= start)) {
+    transition(job, job.has_begun() ? job.phase() : Phase::at_barrier, JobState::starting);
+    journal_.record(job, "at the barrier");
+  }
+  if (all_ready && can_start) {
+    give_go(job, stage);
+    return now();
+  }
+  return now() < start ? start : start + barrier_slack(job, stage);
+}
+
+void Lifecycle::give_go(Job& job, Seconds stage) {
+  check_may_go(job, stage);
+  Plan& plan = *job.plan_;
+  plan.go_stage = stage;
+  job.last_begun = plan.attempt;
+  if (job.phase() == Phase::at_barrier) {
+    job.reason = {};
+    transition(job, Phase::launching);
+  }
+  for (const PlannedPart& part : plan.parts) {
+    if (part.offset == stage) job.ran_on[part.name] = part.cluster;
+  }
+  journal_.save(job);
+  for (const ClusterBooking& booking : plan.bookings) send_go(job, booking);
+}
+
+// Sends a start signal to each part that still waits for a go that is stored. A placeholder gets the message
+// even with no signal in it, since that is how it learns its real start.
+void Lifecycle::send_go(const Job& job, const ClusterBooking& booking) {
+  const Plan& plan = *job.plan_;
+  peer::Go go{job.booking_key(), plan.start};
+  for (const PlannedPart& part : plan.parts) {
+    if (part.cluster != booking.cluster || !plan.has_go(part) ||
+        part.status.phase != peer::PartPhase::ready || job.phase() == Phase::stopping)
+      continue;
+    const Instant at = std::max<Instant>(plan.interval_of(part).start, now() + settings_.timing.go_ahead);
+    go.start_signals.push_back(start_signal_for(job, part, at, settings_.policy.grace));
+  }
+  if (!go.start_signals.empty() || booking.placeholder) federation_.send(booking.cluster, std::move(go));
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,101 @@
+// A plan is the broker's decision for one attempt at a job: a start, and a place on every cluster.
+//
+// The scheduler makes drafts freely. Once a draft is committed it is the job's plan, and only Lifecycle
+// changes it.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/jobs/reason.hpp"
+#include "broker/placement/search_request.hpp"
+#include "core/protocol/booking.hpp"
+
+namespace tutti::broker {
+
+// A part on the cluster that was chosen for it. A split part has one of these for each of its clusters.
+struct PlannedPart {
+  std::size_t part = 0;  // its index among the parts of the job's description
+  std::string name;      // "ocean", or for the shares of a split part "ocean.0", "ocean.1"...
+  std::string cluster;
+  std::int64_t nodes = 0;  // in this share of a split part, and 0 for any other part
+  Seconds offset{0};       // from the job's start; the parts that have the same offset form a stage
+  Seconds length{0};
+  Size charge;              // what it counts for, under limits and in usage
+  peer::PartStatus status;  // as its agent last reported it
+
+  [[nodiscard]] bool ended() const { return status.phase == peer::PartPhase::ended; }
+  void update_status(peer::PartStatus reported);
+
+  TUTTI_FIELDS(part, name, cluster, nodes, offset, length, charge, status)
+};
+
+// A plan's booking on one cluster, which covers all of its parts there.
+struct ClusterBooking {
+  std::string cluster;
+  std::vector<BookingKey> replaces;  // other bookings there, which the agent drops when it commits this one
+  bool placeholder = false;
+  bool secured = false;  // the agent has stored it, and the site's own scheduler holds it too
+
+  TUTTI_FIELDS(cluster, replaces, placeholder, secured)
+};
+
+// How an attempt that has begun will be said to have ended.
+struct Verdict {
+  JobState state = JobState::failed;
+  Reason reason;
+  bool may_requeue = false;  // the job's own commands are not to blame
+
+  TUTTI_FIELDS(state, reason, may_requeue)
+};
+
+struct Plan {
+  enum class Kind {
+    movable,     // a reservation for later
+    firm,        // it starts as soon as its clusters can start anything
+    preempting,  // it starts once its victims have had their grace
+    estimated,   // only its placeholders are committed, so its start is an estimate
+  };
+
+  Kind kind = Kind::movable;
+  Attempt attempt{};
+  Time start{};
+  Seconds duration{0};
+  std::optional<Time>
+      kept_from;  // a preempting plan keeps what its victims free from this time until its start
+  std::vector<PlannedPart> parts;
+  std::vector<ClusterBooking> bookings;
+  std::vector<Route> routes;
+  std::vector<std::string> properties;  // that the job's queue required of nodes
+
+  std::optional<std::string> must_move;  // why the plan cannot start as it is, and has to be replaced
+  bool start_is_outdated = false;   // the job's times were changed, so a new plan need not keep this start
+  std::optional<Seconds> go_stage;  // go is stored for every stage up to this offset
+  std::optional<Verdict> verdict;   // it may still change until the job is stopping
+
+  [[nodiscard]] Time end() const { return start + duration; }
+  [[nodiscard]] Interval interval_of(const PlannedPart& part) const {
+    return {start + part.offset, start + part.offset + part.length};
+  }
+  [[nodiscard]] bool has_go(const PlannedPart& part) const { return go_stage && part.offset <= *go_stage; }
+  [[nodiscard]] bool is_firm() const { return kind == Kind::firm || kind == Kind::preempting; }
+
+  [[nodiscard]] const ClusterBooking* booking_on(const std::string& cluster) const;
+  [[nodiscard]] bool is_committed(const ClusterBooking& booking) const {
+    return booking.placeholder || kind != Kind::estimated;
+  }
+  [[nodiscard]] bool is_secured() const;
+  [[nodiscard]] bool has_placeholders() const;
+
+  // What all of its parts count for, and what those that have yet to end do.
+  [[nodiscard]] Size charge() const;
+  [[nodiscard]] Size charge_in_use() const;
+
+  [[nodiscard]] std::string cluster_names() const;  // "alpha, beta"
+};
+
+// A movable plan, with no attempt number yet, that starts at the beginning of the placement's window.
+Plan draft_plan(const JobShape& shape, const Placement& placement, Seconds duration);
+
+}  // namespace tutti::broker

@@ -1,0 +1,1 @@
+tutti_library(tutti_scheduler PUBLIC tutti_jobs Boost::headers)

@@ -1,0 +1,70 @@
+// A job together with what the scheduler remembers of it. None of that is stored: after a restart the
+// scheduler looks at every job afresh.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/jobs/job.hpp"
+#include "broker/placement/limit_calendar.hpp"
+#include "broker/scheduler/job_signature.hpp"
+#include "broker/scheduler/part_needs.hpp"
+
+namespace tutti::broker {
+
+// A counter that rises whenever resources are freed. A pending job remembers the generation at which it was
+// last tried, and is not tried again until something that it could use has been freed since.
+using Generation = std::uint64_t;
+
+// A job's position in the queue. The lowest rank goes first.
+struct Rank {
+  int negated_priority = 0;
+  int fair_share = 0;  // how many banks have recently used less of their shares than the job's bank has
+  JobId id{};
+
+  // Only a higher priority displaces a reservation: fair share changes too often for that.
+  [[nodiscard]] bool may_displace(const Rank& other) const {
+    return negated_priority < other.negated_priority;
+  }
+
+  auto operator<=>(const Rank&) const = default;
+};
+
+// The lists of the pending queue. A job is on at most one.
+enum class QueueList {
+  none,          // there is nothing to plan: the job is held, waits for a dependency, is pinned or has begun
+  backlog,       // it has no plan, and may be started or given a reservation
+  reserved,      // it is in the phase of that name; these jobs count towards the reservation depth
+  preempting,    // it is in the phase of that name
+  blocked,       // it has no window now, but may have one once resources are freed
+  inadmissible,  // it has no window, and will have none until a cluster or the policy changes
+};
+
+struct PlanningAttempt;
+
+struct JobEntry : Job {
+  Rank rank;
+  QueueList list = QueueList::none;
+  std::vector<LimitUse> limit_uses;  // what its plan is charged with at present
+  std::vector<PartNeeds> needs;      // empty unless it is pending
+  std::optional<JobSignature> signature;
+
+  // Set while the job is being planned. Callbacks hold it weakly, so that resetting it cancels them.
+  std::shared_ptr<PlanningAttempt> planning;
+  int refused_holds = 0;  // since its last commit
+
+  // When it was last tried for each purpose, or 0 to have it tried again.
+  Generation tried_to_start_at = 0;
+  Generation tried_to_reserve_at = 0;
+  Generation tried_to_preempt_at = 0;
+
+  bool awaits_not_before = false;
+  bool priority_raised = false;           // so its reservation may move up once, though it is not first
+  std::optional<Instant> eligible_since;  // the delay before it may preempt counts from then
+  std::string why_preemption_failed;
+};
+
+}  // namespace tutti::broker

@@ -1,0 +1,62 @@
+// Every job that the broker knows. A finished job is kept until its retention is over.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "broker/clusters/settings.hpp"
+#include "broker/placement/usage.hpp"
+#include "broker/scheduler/job_entry.hpp"
+
+namespace tutti::broker {
+
+class JobTable {
+ public:
+  // What one user has, of the things of which a user may have only so many.
+  struct UserCounts {
+    std::int64_t unfinished = 0;
+    std::set<JobId> fixed_starts;
+  };
+
+  JobEntry& add(Job job);
+  // Call after a job has changed, to keep the indexes below true.
+  void update(JobEntry& job);
+  void erase(JobId id);
+  // Erases the finished jobs whose retention is over, and returns their ids.
+  std::vector<JobId> prune(const Bounds& bounds, Instant now);
+
+  // Each returns null if there is no such job. A booking is found only while it belongs to its job's plan.
+  [[nodiscard]] JobEntry* find(JobId id);
+  [[nodiscard]] const JobEntry* find(JobId id) const;
+  [[nodiscard]] JobEntry* find(BookingKey booking);
+  [[nodiscard]] const JobEntry* find(BookingKey booking) const;
+  [[nodiscard]] const JobEntry* find(const std::string& user, const std::string& key) const;
+
+  [[nodiscard]] const std::map<JobId, JobEntry>& all() const { return jobs_; }
+  [[nodiscard]] const std::map<JobId, JobEntry*>& unfinished() const { return unfinished_; }
+  // Those for which Job::is_active() was true at their last update.
+  [[nodiscard]] const std::map<JobId, JobEntry*>& active() const { return active_; }
+  [[nodiscard]] const UserCounts& counts_of(const std::string& user) const;
+
+  // Those of the bookings that have a part on this cluster.
+  [[nodiscard]] std::vector<BookingKey> bookings_on(const std::string& cluster,
+                                                    std::span<const BookingKey> bookings) const;
+  // What the parts that are running have used so far.
+  [[nodiscard]] std::vector<UsageSpan> running_usage(Instant now) const;
+
+  JobId next_id{1};
+
+ private:
+  std::map<JobId, JobEntry> jobs_;
+  std::map<JobId, JobEntry*> unfinished_;
+  std::map<JobId, JobEntry*> active_;
+  std::set<std::pair<Instant, JobId>> finished_;
+  std::map<std::pair<std::string, std::string>, JobId> keys_;  // by user and key
+  std::map<std::string, UserCounts> counts_;
+};
+
+}  // namespace tutti::broker

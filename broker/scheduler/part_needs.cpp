@@ -1,0 +1,56 @@
+#include "broker/scheduler/part_needs.hpp"
+
+#include <iterator>
+
+#include "broker/placement/search_request.hpp"
+
+namespace tutti::broker {
+
+std::vector<PartNeeds> needs_of(const JobSpec& spec, const Federation& federation) {
+  std::vector<PartNeeds> needs;
+  for (const PartSpec& part : spec.parts) {
+    needs.push_back({{},
+                     minimum_size_of(part.request),
+                     part.offset,
+                     length_of(part, *spec.duration),
+                     part.split.has_value()});
+    for (const std::string& name : part.clusters) needs.back().clusters.push_back(&federation.at(name));
+  }
+  return needs;
+}
+
+std::vector<const Cluster*> clusters_to_ask(const Federation& federation, std::span<const PartNeeds> parts,
+                                            Instant now) {
+  std::vector<const Cluster*> chosen;
+  const auto choose_from = [&](std::span<const Cluster* const> clusters) {
+    const auto is_prompt = [&](const Cluster* cluster) { return cluster->up && !cluster->is_lagging(now); };
+    const bool any_prompt = std::ranges::any_of(clusters, is_prompt);
+    std::ranges::copy_if(clusters, std::back_inserter(chosen), [&](const Cluster* cluster) {
+      return any_prompt ? is_prompt(cluster) : cluster->up;
+    });
+  };
+
+  std::vector<const Cluster*> every;
+  for (const PartNeeds& part : parts) {
+    if (!part.clusters.empty()) {
+      choose_from(part.clusters);
+    } else if (every.empty()) {
+      for (const auto& [name, cluster] : federation.clusters()) every.push_back(&cluster);
+      choose_from(every);
+    }
+  }
+  std::ranges::sort(chosen, {}, &Cluster::name);
+  chosen.erase(std::unique(chosen.begin(), chosen.end()), chosen.end());
+  return chosen;
+}
+
+Time immediate_start(const Federation& federation, std::span<const PartNeeds> parts, Instant now) {
+  Time latest = next_second(now);
+  any_cluster(federation, parts, [&](const Cluster& cluster) {
+    if (cluster.up) latest = std::max(latest, cluster.earliest_start(now));
+    return false;
+  });
+  return latest;
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,145 @@
+#include "broker/scheduler/planner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tutti::broker {
+namespace {
+
+const Placement* preferred_placement(const SearchResult& result, Preference preference) {
+  if (result.placements.empty()) return nullptr;
+  if (preference == Preference::earliest) return &result.placements.front();
+  return &*std::ranges::max_element(result.placements, {},
+                                    [](const Placement& placement) { return placement.window.length(); });
+}
+
+bool has_later_stages(const JobSpec& spec) {
+  return std::ranges::any_of(spec.parts, [](const PartSpec& part) { return part.offset > Seconds{0}; });
+}
+
+// Whether one of the placement's clusters could not have started it sooner, even if it were idle.
+bool starts_now(const Placement& placement, const SearchRequest& request) {
+  return std::ranges::any_of(placement.parts, [&](const PlacedPart& part) {
+    return placement.window.start <=
+           std::ranges::find(request.clusters, part.cluster, &CandidateCluster::name)->soonest;
+  });
+}
+
+}  // namespace
+
+void Planner::place(JobEntry& job) {
+  if (const Reason* known = prefilter_.known_inadmissible(job))
+    return attempts_.leave_pending(job, *known, QueueList::inadmissible);
+
+  const Instant now = clock_.now();
+  const PlanningAttempt& attempt = *job.planning;
+  SearchRequest request = finder_.request_for(job, attempt.clusters);
+  request.explain = !job.is_accepted();  // its submitter is told why, if it is rejected
+  if (job.spec->prefer == Preference::longest) request.goal = SearchRequest::Goal::all;
+  // The passing of time alone can let a job with stages start, as a later stage slides past a booking.
+  // Nothing is freed then, so such a job needs its real earliest start, in order to be tried again at that
+  // time.
+  if (attempt.goal.kind == PlanningGoal::Kind::start_now && !has_later_stages(*job.spec))
+    request.last_start = immediate_start(federation_, job.needs, now);
+
+  // A job with a choice of clusters can do without a slow one. Other jobs wait for it, and hold nobody up.
+  const bool has_choice =
+      std::ranges::any_of(job.needs, [](const PartNeeds& part) { return part.clusters.size() != 1; });
+  const bool needs_a_slow_cluster =
+      std::ranges::any_of(attempt.clusters, [&](const Cluster* cluster) { return cluster->is_lagging(now); });
+  WindowFinder::Options options{attempt.displaceable, !has_choice || needs_a_slow_cluster};
+
+  if (const auto& plan = job.plan()) {
+    options.as_if_gone.push_back(job.booking_key());
+    if (attempt.seeks_earlier_start)
+      request.last_start = std::min(request.last_start, plan->start - Seconds{1});
+    // A job that has lost a node keeps its start if it can.
+    if (plan->must_move && !plan->start_is_outdated) request.from = std::max(request.from, plan->start);
+  }
+  finder_.search(std::move(request), std::move(options),
+                 while_planning(job, [this, &job](const WindowSearch& search) { choose(job, search); }));
+}
+
+void Planner::choose(JobEntry& job, const WindowSearch& search) {
+  const Instant now = clock_.now();
+  const SearchResult& result = search.result();
+  const SearchRequest& request = search.request();
+  const PlanningGoal goal = job.planning->goal;
+  const Placement* placement = preferred_placement(result, job.spec->prefer);
+  if (placement == nullptr) return found_no_window(job, result);
+
+  const Seconds longest = std::min({request.longest, placement->window.length(), placement->longest});
+  Plan draft = draft_plan(request.shape, *placement, std::max(*job.spec->duration, longest));
+  for (ClusterBooking& booking : draft.bookings)
+    booking.placeholder = federation_.at(booking.cluster).uses_placeholders();
+  if (draft.has_placeholders()) {
+    draft.kind = Plan::Kind::estimated;
+  } else if (starts_now(*placement, request) ||
+             (!goal.may_reserve && !job.is_booked() && waits_only_for_boot(federation_, draft, now))) {
+    draft.kind = Plan::Kind::firm;
+  }
+  job.planning->reason = reason_for_booking(draft, result.blockers);
+  job.fully_checked = true;
+
+  if (draft.kind == Plan::Kind::estimated && goal.may_start)
+    return placeholders_.submit(job, std::move(draft), *placement);
+  if (draft.is_firm() ? goal.may_start : goal.may_reserve) return committer_.hold(job, std::move(draft));
+
+  // The job may not take this start, so it is tried again once the start has come close enough to count as
+  // now.
+  const Instant counts_as_now = draft.start - (immediate_start(federation_, job.needs, now) - now);
+  const Instant again = draft.is_firm() ? Instant{never} : std::max(counts_as_now, now + Seconds{1});
+  if (job.is_booked() && !job.plan()->must_move) {
+    queue_.retry_at(job, again);
+    return attempts_.end(job);
+  }
+  attempts_.leave_pending(job, result.blockers.empty() ? job.reason : reason_from(result.blockers),
+                          QueueList::backlog, again);
+}
+
+void Planner::found_no_window(JobEntry& job, const SearchResult& result) {
+  const JobSpec& spec = *job.spec;
+  const PlanningAttempt& attempt = *job.planning;
+  if (attempt.seeks_earlier_start) return attempts_.end(job);
+
+  Reason reason = reason_from(result.blockers);
+  if (attempt.goal.kind == PlanningGoal::Kind::start_now) {
+    prefilter_.note_cannot_start(job);
+    return attempts_.leave_pending(job, std::move(reason), QueueList::backlog);
+  }
+
+  const auto was_not_asked = [&](const Cluster& cluster) {
+    return cluster.enrolled && std::ranges::find(attempt.clusters, &cluster) == attempt.clusters.end();
+  };
+  const bool all_answered = result.unanswered.empty() && !any_cluster(federation_, job.needs, was_not_asked);
+  if (all_answered && !job.is_accepted() && !preemptor_.might_meet_deadline(job)) {
+    attempts_.end(job);
+    return lifecycle_.reject(
+        job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
+  }
+  if (all_answered && job.is_accepted() && !job.fully_checked) return finish_feasibility_check(job);
+
+  const bool inadmissible = !spec.deadline && !spec.start && result.exact && !result.freed_resources_may_help;
+  Instant again = result.ask_again ? Instant{*result.ask_again} : Instant{never};
+  if (!inadmissible) again = std::min(again, clock_.now() + longest_wait_while_blocked);
+  attempts_.leave_pending(job, std::move(reason), inadmissible ? QueueList::inadmissible : QueueList::blocked,
+                          again);
+  if (job.list == QueueList::inadmissible) prefilter_.note_inadmissible(job);
+}
+
+// The job was accepted while one of its clusters was silent, and might otherwise have been refused.
+void Planner::finish_feasibility_check(JobEntry& job) {
+  feasibility_.check_feasible(job.user, job.spec, while_planning(job, [this, &job](Feasibility feasibility) {
+                                if (!feasibility.fully_checked)
+                                  return attempts_.leave_pending(job, job.reason, QueueList::blocked);
+                                attempts_.end(job);
+                                if (feasibility.refusal)
+                                  return lifecycle_.finish(job, JobState::failed,
+                                                           *std::move(feasibility.refusal));
+                                feasibility.apply_to(job);
+                                queue_.retry(job);
+                              }));
+}
+
+}  // namespace tutti::broker

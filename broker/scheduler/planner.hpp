@@ -1,0 +1,53 @@
+// Places a job: searches for its windows, and then chooses between starting it, reserving for it, sending its
+// placeholders and leaving it pending.
+#pragma once
+
+#include "broker/scheduler/committer.hpp"
+#include "broker/scheduler/feasibility.hpp"
+#include "broker/scheduler/placeholders.hpp"
+#include "broker/scheduler/planning_attempt.hpp"
+#include "broker/scheduler/preemptor.hpp"
+#include "broker/scheduler/prefilter.hpp"
+#include "broker/scheduler/window_finder.hpp"
+
+namespace tutti::broker {
+
+class Planner {
+ public:
+  Planner(const Clock& clock, const Federation& federation, Lifecycle& lifecycle, WindowFinder& finder,
+          PendingQueue& queue, Prefilter& prefilter, PlanningAttempts& attempts, const Preemptor& preemptor,
+          PlaceholderPlanner& placeholders, Committer& committer)
+      : clock_(clock),
+        federation_(federation),
+        lifecycle_(lifecycle),
+        finder_(finder),
+        queue_(queue),
+        prefilter_(prefilter),
+        attempts_(attempts),
+        preemptor_(preemptor),
+        placeholders_(placeholders),
+        committer_(committer) {}
+
+  // Carries out an attempt whose goal is `start_now` or `earliest`. If no cluster has to be asked, the
+  // attempt is over when this returns.
+  void place(JobEntry& job);
+
+ private:
+  void choose(JobEntry& job, const WindowSearch& search);
+  void found_no_window(JobEntry& job, const SearchResult& result);
+  void finish_feasibility_check(JobEntry& job);
+
+  const Clock& clock_;
+  const Federation& federation_;
+  Lifecycle& lifecycle_;
+  WindowFinder& finder_;
+  PendingQueue& queue_;
+  Prefilter& prefilter_;
+  PlanningAttempts& attempts_;
+  const Preemptor& preemptor_;
+  PlaceholderPlanner& placeholders_;
+  Committer& committer_;
+  FeasibilityChecker feasibility_{clock_, federation_, finder_};
+};
+
+}  // namespace tutti::broker
