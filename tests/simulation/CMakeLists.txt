@@ -1,4 +1,4 @@
-tutti_library(tutti_test_simulation PUBLIC tutti_test_stage)
+tutti_library(tutti_test_simulation PUBLIC tutti_testbed)
 
 add_executable(simulate main.cpp)
 set_target_properties(simulate PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

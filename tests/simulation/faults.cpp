@@ -4,7 +4,7 @@
 
 #include <memory>
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 Millis a_while(Dice& dice) {
@@ -12,51 +12,51 @@ Millis a_while(Dice& dice) {
                                  : dice.between(2500, Millis{longest_fault}.count())};
 }
 
-void crash_midway(Stage& stage, Host& host) {
-  host.effects_until_crash = stage.dice.between(0, 8);
-  host.downtime = a_while(stage.dice);
+void crash_midway(Testbed& testbed, Host& host) {
+  host.effects_until_crash = testbed.dice.between(0, 8);
+  host.downtime = a_while(testbed.dice);
 }
 
-void disturb_a_wire(Stage& stage, AgentHost& agent) {
-  Wire& wire = stage.dice.percent(50) ? agent.up : agent.down;
-  const bool stalls = stage.dice.percent(40);
-  stage.note(agent.name, fmt::format("its wire {} is {}", &wire == &agent.up ? "up" : "down",
-                                     stalls ? "STALLED" : "CUT"));
+void disturb_a_wire(Testbed& testbed, AgentHost& agent) {
+  Wire& wire = testbed.dice.percent(50) ? agent.up : agent.down;
+  const bool stalls = testbed.dice.percent(40);
+  testbed.note(agent.name, fmt::format("its wire {} is {}", &wire == &agent.up ? "up" : "down",
+                                       stalls ? "STALLED" : "CUT"));
   (stalls ? wire.stalled : wire.cut) = true;
-  stage.clock.after(a_while(stage.dice), [&stage, &wire] {
+  testbed.clock.after(a_while(testbed.dice), [&testbed, &wire] {
     wire.cut = false;
-    stage.release(wire);
+    testbed.release(wire);
   });
 }
 
 // Only with nothing booked: the promise does not cover a clock that jumps under a booking.
-void skew_a_clock(Stage& stage, AgentHost& agent) {
+void skew_a_clock(Testbed& testbed, AgentHost& agent) {
   if (!agent.site->bookings().empty()) return;
-  stage.crash_agent(agent);
-  agent.site->skew =
-      Millis{stage.dice.percent(50) ? stage.dice.between(-400, 400) : stage.dice.between(5'000, 60'000)};
-  stage.note(agent.name, fmt::format("its clock is {} ms ahead", agent.site->skew.count()));
-  stage.start_agent(agent);
+  testbed.crash_agent(agent);
+  agent.site->skew = Millis{testbed.dice.percent(50) ? testbed.dice.between(-400, 400)
+                                                     : testbed.dice.between(5'000, 60'000)};
+  testbed.note(agent.name, fmt::format("its clock is {} ms ahead", agent.site->skew.count()));
+  testbed.start_agent(agent);
 }
 
-void disturb_a_site(Stage& stage, AgentHost& agent) {
+void disturb_a_site(Testbed& testbed, AgentHost& agent) {
   const auto& holdings = agent.site->bookings();
-  if (!holdings.empty() && stage.dice.percent(60)) {
-    const BookingKey key = stage.dice.pick(holdings).first;
-    stage.note(agent.name, fmt::format("its site loses job {}", key.job));
-    return stage.dice.percent(50) ? agent.site->lose(key) : agent.site->end_job(key.job, {Ending::lost});
+  if (!holdings.empty() && testbed.dice.percent(60)) {
+    const BookingKey key = testbed.dice.pick(holdings).first;
+    testbed.note(agent.name, fmt::format("its site loses job {}", key.job));
+    return testbed.dice.percent(50) ? agent.site->lose(key) : agent.site->end_job(key.job, {Ending::lost});
   }
-  if (agent.site->kind() == Site::Kind::batch && stage.dice.percent(50)) {
-    stage.note(agent.name, "its site REFUSES jobs for a while");
-    agent.site->refuses_until = agent.site->now() + a_while(stage.dice);
+  if (agent.site->kind() == Site::Kind::batch && testbed.dice.percent(50)) {
+    testbed.note(agent.name, "its site REFUSES jobs for a while");
+    agent.site->refuses_until = agent.site->now() + a_while(testbed.dice);
     return;
   }
-  stage.note(agent.name, "a node FAILS");
-  agent.view.load = {{fmt::to_string(stage.dice.between(0, 2)), {this_second(agent.site->now())}, true}};
-  stage.show_site(agent);
-  stage.clock.after(a_while(stage.dice), [&stage, &agent] {
+  testbed.note(agent.name, "a node FAILS");
+  agent.view.load = {{fmt::to_string(testbed.dice.between(0, 2)), {this_second(agent.site->now())}, true}};
+  testbed.show_site(agent);
+  testbed.clock.after(a_while(testbed.dice), [&testbed, &agent] {
     agent.view.load.clear();
-    stage.show_site(agent);
+    testbed.show_site(agent);
   });
 }
 
@@ -70,10 +70,10 @@ void tamper_with(Hook& hook, Tamper tamper) {
   };
 }
 
-void replay_commits_after_release(Stage& stage) {
+void replay_commits_after_release(Testbed& testbed) {
   std::map<std::pair<std::string, BookingKey>, peer::Commit> commits;
   tamper_with(
-      stage.on_frame_to_agent, [commits](AgentHost& agent, auto& messages, peer::ToAgent& message) mutable {
+      testbed.on_frame_to_agent, [commits](AgentHost& agent, auto& messages, peer::ToAgent& message) mutable {
         if (const auto* commit = std::get_if<peer::Commit>(&message))
           commits[{agent.name, commit->request.key}] = *commit;
         const auto* release = std::get_if<peer::Release>(&message);
@@ -85,8 +85,8 @@ void replay_commits_after_release(Stage& stage) {
       });
 }
 
-void forge_readiness(Stage& stage) {
-  tamper_with(stage.on_frame_to_broker, [](AgentHost& agent, auto&, peer::ToBroker& message) {
+void forge_readiness(Testbed& testbed) {
+  tamper_with(testbed.on_frame_to_broker, [](AgentHost& agent, auto&, peer::ToBroker& message) {
     auto* status = std::get_if<peer::Status>(&message);
     for (std::size_t part = 0; status != nullptr && agent.name == "alpha" && part < status->parts.size();
          ++part) {
@@ -95,8 +95,8 @@ void forge_readiness(Stage& stage) {
   });
 }
 
-void hide_the_calendar(Stage& stage) {
-  tamper_with(stage.on_frame_to_agent, [](AgentHost& agent, auto&, peer::ToAgent& message) {
+void hide_the_calendar(Testbed& testbed) {
+  tamper_with(testbed.on_frame_to_agent, [](AgentHost& agent, auto&, peer::ToAgent& message) {
     auto* hold = std::get_if<peer::Hold>(&message);
     if (hold == nullptr) return;
     for (const auto& [key, holding] : agent.site->bookings()) hold->request.replaces.push_back(key);
@@ -105,33 +105,33 @@ void hide_the_calendar(Stage& stage) {
 
 }  // namespace
 
-void inflict_a_fault(Stage& stage) {
-  AgentHost& agent = stage.dice.pick(stage.agents).second;
-  switch (stage.dice.between(0, 8)) {
+void inflict_a_fault(Testbed& testbed) {
+  AgentHost& agent = testbed.dice.pick(testbed.agents).second;
+  switch (testbed.dice.between(0, 8)) {
     case 0:
-      stage.crash_broker();
-      return stage.clock.after(a_while(stage.dice), [&stage] { stage.start_broker(); });
+      testbed.crash_broker();
+      return testbed.clock.after(a_while(testbed.dice), [&testbed] { testbed.start_broker(); });
     case 1:
-      stage.crash_agent(agent);
-      return stage.clock.after(a_while(stage.dice), [&stage, &agent] { stage.start_agent(agent); });
+      testbed.crash_agent(agent);
+      return testbed.clock.after(a_while(testbed.dice), [&testbed, &agent] { testbed.start_agent(agent); });
     case 2:
-      return crash_midway(stage, stage.broker);
+      return crash_midway(testbed, testbed.broker);
     case 3:
     case 4:
-      return crash_midway(stage, agent);
+      return crash_midway(testbed, agent);
     case 5:
     case 6:
-      return disturb_a_wire(stage, agent);
+      return disturb_a_wire(testbed, agent);
     case 7:
-      return disturb_a_site(stage, agent);
+      return disturb_a_site(testbed, agent);
     default:
-      return skew_a_clock(stage, agent);
+      return skew_a_clock(testbed, agent);
   }
 }
 
-void roughen_wires(Stage& stage, bool calm) {
-  Dice& dice = stage.dice;
-  for (auto& [name, agent] : stage.agents) {
+void roughen_wires(Testbed& testbed, bool calm) {
+  Dice& dice = testbed.dice;
+  for (auto& [name, agent] : testbed.agents) {
     agent.up = {.delay = Millis{dice.percent(70) ? dice.between(0, 5) : dice.between(5, 90)}};
     if (!calm && dice.percent(40)) {
       agent.up.jitter = Millis{dice.between(0, 30)};
@@ -145,12 +145,12 @@ void roughen_wires(Stage& stage, bool calm) {
   }
 }
 
-void heal(Stage& stage) {
-  stage.broker.effects_until_crash.reset();
-  stage.start_broker();
-  for (auto& [name, agent] : stage.agents) {
+void heal(Testbed& testbed) {
+  testbed.broker.effects_until_crash.reset();
+  testbed.start_broker();
+  for (auto& [name, agent] : testbed.agents) {
     for (Wire* wire : {&agent.up, &agent.down}) {
-      stage.release(*wire);
+      testbed.release(*wire);
       *wire = {.delay = wire->delay};
     }
     agent.effects_until_crash.reset();
@@ -158,22 +158,22 @@ void heal(Stage& stage) {
     agent.site->refuses_until = {};
     agent.site->longest_delay = std::min(agent.site->longest_delay, Millis{2000});
     if (agent.site->skew > Seconds{1}) {
-      stage.crash_agent(agent);
+      testbed.crash_agent(agent);
       agent.site->skew = {};
     }
-    stage.start_agent(agent);
+    testbed.start_agent(agent);
   }
 }
 
-void commit_sabotage(Stage& stage, Sabotage sabotage) {
-  stage.broker.sends_before_storing = sabotage == Sabotage::broker_answers_before_storing;
-  for (auto& [name, agent] : stage.agents) {
+void commit_sabotage(Testbed& testbed, Sabotage sabotage) {
+  testbed.broker.sends_before_storing = sabotage == Sabotage::broker_answers_before_storing;
+  for (auto& [name, agent] : testbed.agents) {
     agent.sends_before_storing = sabotage == Sabotage::agent_acts_before_storing;
     agent.site->claims_attempts = sabotage != Sabotage::shepherd_claims_nothing;
   }
-  if (sabotage == Sabotage::stale_commit_is_accepted) replay_commits_after_release(stage);
-  if (sabotage == Sabotage::barrier_is_skipped) forge_readiness(stage);
-  if (sabotage == Sabotage::hold_ignores_the_calendar) hide_the_calendar(stage);
+  if (sabotage == Sabotage::stale_commit_is_accepted) replay_commits_after_release(testbed);
+  if (sabotage == Sabotage::barrier_is_skipped) forge_readiness(testbed);
+  if (sabotage == Sabotage::hold_ignores_the_calendar) hide_the_calendar(testbed);
 }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "core/model/fields.hpp"
-#include "tests/stage/stage.hpp"
+#include "tests/testbed/testbed.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 // Each fault ends by itself, within `longest_fault`.
 inline constexpr Seconds longest_fault{25};
-void inflict_a_fault(Stage& stage);
+void inflict_a_fault(Testbed& testbed);
 
 // Gives every wire its own delay and, unless calm, its loss, duplicates and reordering.
-void roughen_wires(Stage& stage, bool calm);
-void heal(Stage& stage);
+void roughen_wires(Testbed& testbed, bool calm);
+void heal(Testbed& testbed);
 
 enum class Sabotage {
   none,
@@ -30,6 +30,6 @@ constexpr auto words(Sabotage) {
 }
 
 // The product has no switch for these: they are worked on its hosts and on its messages in flight.
-void commit_sabotage(Stage& stage, Sabotage sabotage);
+void commit_sabotage(Testbed& testbed, Sabotage sabotage);
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

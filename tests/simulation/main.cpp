@@ -12,7 +12,7 @@
 
 namespace {
 
-using namespace tutti::stage;
+using namespace tutti::testbed;
 
 std::optional<std::string> failure_of(std::uint64_t seed, Sabotage sabotage, Tally& tally,
                                       std::ostream* transcript = nullptr) {

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "tests/simulation/workload.hpp"
-#include "tests/stage/auditor.hpp"
-#include "tests/stage/jobs.hpp"
+#include "tests/testbed/auditor.hpp"
+#include "tests/testbed/jobs.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 constexpr Seconds stormy_period{25};
@@ -24,45 +24,45 @@ class Run {
   Run(std::uint64_t seed, Sabotage sabotage, std::ostream* transcript)
       : dice_(~seed),
         calm_(seed % 4 == 0),
-        stage_(clusters_, settings_with(random_policy(dice_, clusters_)), seed) {
-    stage_.transcript = transcript;
+        testbed_(clusters_, settings_with(random_policy(dice_, clusters_)), seed) {
+    testbed_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
-      stage_.note(cluster.name,
-                  fmt::format("is {}, with {} nodes, of which {} may be booked", to_word(cluster.kind),
-                              cluster.nodes, cluster.limits.nodes.value_or(cluster.nodes)));
+      testbed_.note(cluster.name,
+                    fmt::format("is {}, with {} nodes, of which {} may be booked", to_word(cluster.kind),
+                                cluster.nodes, cluster.limits.nodes.value_or(cluster.nodes)));
     }
-    commit_sabotage(stage_, sabotage);
-    roughen_wires(stage_, calm_);
+    commit_sabotage(testbed_, sabotage);
+    roughen_wires(testbed_, calm_);
   }
 
   void weather_the_storm() {
     const auto some_time = [&] { return Millis{dice_.between(0, Millis{stormy_period}.count())}; };
     for (int number = 0; number < jobs_per_run; ++number)
-      stage_.clock.after(some_time() * 2 / 3, [this, number] { submit(number); });
+      testbed_.clock.after(some_time() * 2 / 3, [this, number] { submit(number); });
     for (auto count = dice_.between(0, 6); count > 0; --count)
-      stage_.clock.after(some_time(), [this] { meddle(); });
+      testbed_.clock.after(some_time(), [this] { meddle(); });
     for (auto count = calm_ ? 0 : dice_.between(1, 10); count > 0; --count)
-      stage_.clock.after(some_time(), [this] { inflict_a_fault(stage_); });
+      testbed_.clock.after(some_time(), [this] { inflict_a_fault(testbed_); });
     if (calm_) {
       excuse_waiting_behind_others();
       watch_for_needless_waiting();
     }
-    stage_.run_for(stormy_period + Seconds{1});
+    testbed_.run_for(stormy_period + Seconds{1});
   }
 
   void demand_progress() {
-    stage_.note("", "everything HEALS");
-    heal(stage_);
-    const bool ended = stage_.run_until([&] { return unanswered_ == 0 && all_final(); }, longest_fault);
+    testbed_.note("", "everything HEALS");
+    heal(testbed_);
+    const bool ended = testbed_.run_until([&] { return unanswered_ == 0 && all_final(); }, longest_fault);
     if (!ended) lift_every_bar();
-    if (!stage_.run_until([&] { return unanswered_ == 0 && all_final(); }, time_to_finish)) {
-      for (const JobView& job : stage_.engine->jobs({}).jobs)
+    if (!testbed_.run_until([&] { return unanswered_ == 0 && all_final(); }, time_to_finish)) {
+      for (const JobView& job : testbed_.engine->jobs({}).jobs)
         throw Violation(fmt::format("job {} is stuck: {}", job.id, job.reason));
       throw Violation("a submission was never answered");
     }
-    stage_.run_until([&] { return std::ranges::all_of(stage_.engine->clusters(), &ClusterView::up); },
-                     longest_fault);
-    stage_.run_for(stage_.settings.policy.grace + Seconds{8});
+    testbed_.run_until([&] { return std::ranges::all_of(testbed_.engine->clusters(), &ClusterView::up); },
+                       longest_fault);
+    testbed_.run_for(testbed_.settings.policy.grace + Seconds{8});
     auditor_.check_nothing_left();
     check_usage_is_back_to_zero();
     if (calm_) check_first_tries();
@@ -91,7 +91,7 @@ class Run {
     ++unanswered_;
     const auto key = fmt::to_string(number);
     submissions_[key] = {dice_.percent(50) ? "alice" : "bob",
-                         random_job(dice_, clusters_, next_second(stage_.clock.now()), accepted_)};
+                         random_job(dice_, clusters_, next_second(testbed_.clock.now()), accepted_)};
     keep_submitting(key);
   }
 
@@ -99,64 +99,64 @@ class Run {
   void keep_submitting(const std::string& key) {
     Submission& submission = submissions_.at(key);
     if (submission.answered) return;
-    stage_.clock.after(Seconds{4}, [this, key] { keep_submitting(key); });
-    stage_.request(submission.user, client::Submit{submission.spec, key},
-                   [this, &submission, key](const client::ReplyBody& reply) {
-                     const auto* refusal = std::get_if<client::Refusal>(&reply);
-                     if ((refusal != nullptr && refusal->kind == client::RefusalKind::busy) ||
-                         std::exchange(submission.answered, true))
-                       return;
-                     --unanswered_;
-                     const auto made = std::ranges::count_if(
-                         auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
-                     if (refusal == nullptr)
-                       auditor_.check_stored(accepted_.emplace_back(std::get<client::Accepted>(reply).job));
-                     if (made != (refusal == nullptr ? 1 : 0))
-                       throw Violation(fmt::format("submission {} made {} jobs", key, made));
-                   });
+    testbed_.clock.after(Seconds{4}, [this, key] { keep_submitting(key); });
+    testbed_.request(submission.user, client::Submit{submission.spec, key},
+                     [this, &submission, key](const client::ReplyBody& reply) {
+                       const auto* refusal = std::get_if<client::Refusal>(&reply);
+                       if ((refusal != nullptr && refusal->kind == client::RefusalKind::busy) ||
+                           std::exchange(submission.answered, true))
+                         return;
+                       --unanswered_;
+                       const auto made = std::ranges::count_if(
+                           auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
+                       if (refusal == nullptr)
+                         auditor_.check_stored(accepted_.emplace_back(std::get<client::Accepted>(reply).job));
+                       if (made != (refusal == nullptr ? 1 : 0))
+                         throw Violation(fmt::format("submission {} made {} jobs", key, made));
+                     });
   }
 
   void meddle() {
-    const Time now = next_second(stage_.clock.now());
+    const Time now = next_second(testbed_.clock.now());
     const JobId id = accepted_.empty() ? JobId{1} : dice_.pick(accepted_);
     const auto kind = dice_.between(0, 6);
-    stage_.note("admin", fmt::format("meddles in way {}, perhaps with job {}", kind, id));
-    if (kind == 0) return stage_.request("admin", client::Cancel{id});
+    testbed_.note("admin", fmt::format("meddles in way {}, perhaps with job {}", kind, id));
+    if (kind == 0) return testbed_.request("admin", client::Cancel{id});
     if (kind <= 2)
-      return stage_.request("admin",
-                            client::SetPriority{id, static_cast<int>(dice_.between(0, highest_priority))});
+      return testbed_.request("admin",
+                              client::SetPriority{id, static_cast<int>(dice_.between(0, highest_priority))});
     if (kind == 3)
-      return stage_.request("admin", client::Update{.job = id, .duration = Seconds{dice_.between(10, 20)}});
+      return testbed_.request("admin", client::Update{.job = id, .duration = Seconds{dice_.between(10, 20)}});
     if (kind == 4)
-      return stage_.request("admin",
-                            client::Update{.job = id, .not_before = now + Seconds{dice_.between(0, 9)}});
-    if (kind == 5) return stage_.reload(revised(stage_.settings.policy, dice_));
+      return testbed_.request("admin",
+                              client::Update{.job = id, .not_before = now + Seconds{dice_.between(0, 9)}});
+    if (kind == 5) return testbed_.reload(revised(testbed_.settings.policy, dice_));
     const std::string& cluster = dice_.pick(clusters_).name;
-    stage_.request("admin",
-                   client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{dice_.between(2, 20)}});
+    testbed_.request("admin",
+                     client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{dice_.between(2, 20)}});
   }
 
   // A job may rightly wait for ever if it is held, or over a limit that was lowered.
   void lift_every_bar() {
-    heal(stage_);
-    broker::Policy policy = stage_.settings.policy;
+    heal(testbed_);
+    broker::Policy policy = testbed_.settings.policy;
     for (broker::BankRules& bank : policy.banks) bank.limits = bank.user_limits = {};
-    const bool stuck_on_limit = std::ranges::any_of(stage_.engine->jobs({}).jobs, [](const JobView& job) {
+    const bool stuck_on_limit = std::ranges::any_of(testbed_.engine->jobs({}).jobs, [](const JobView& job) {
       return std::ranges::any_of(
           job.blockers, [](const Blocker& blocker) { return blocker.detail.starts_with("the job alone"); });
     });
-    if (stuck_on_limit) stage_.reload(policy);
+    if (stuck_on_limit) testbed_.reload(policy);
     for (const auto& [id, job] : auditor_.jobs()) {
       if (job.priority == held_priority && !is_final(job.state()))
-        stage_.request("admin", client::SetPriority{id, 1});
+        testbed_.request("admin", client::SetPriority{id, 1});
     }
-    stage_.clock.after(Seconds{10}, [this] { lift_every_bar(); });
+    testbed_.clock.after(Seconds{10}, [this] { lift_every_bar(); });
   }
 
   // While jobs ahead of it are still being given places, a job is only waiting its turn.
   void excuse_waiting_behind_others() {
-    stage_.on_frame_to_agent = [this, watch = stage_.on_frame_to_agent](AgentHost& agent,
-                                                                        peer::BrokerFrame& frame) {
+    testbed_.on_frame_to_agent = [this, watch = testbed_.on_frame_to_agent](AgentHost& agent,
+                                                                            peer::BrokerFrame& frame) {
       watch(agent, frame);
       for (const auto& message : frame.messages) {
         const auto* hold = std::get_if<peer::Hold>(&message);
@@ -172,14 +172,14 @@ class Run {
   // `windows` leaves every reservation where it is, so a job for which it keeps saying "now" could have
   // started. A cluster with no lead tells of room only once it is there, so a job may lose its others' lead.
   void watch_for_needless_waiting() {
-    stage_.clock.after(Seconds{2}, [this] { watch_for_needless_waiting(); });
+    testbed_.clock.after(Seconds{2}, [this] { watch_for_needless_waiting(); });
     for (const auto& [id, job] : auditor_.jobs()) {
       if (!could_be_kept_waiting(job)) {
         idle_since_.erase(id);
         continue;
       }
-      const Instant asked = stage_.clock.now();
-      stage_.request(
+      const Instant asked = testbed_.clock.now();
+      testbed_.request(
           job.user, client::FindWindows{*job.spec},
           [this, asked, id = id, lead = lead_of(*job.spec)](const client::ReplyBody& reply) {
             const auto* found = std::get_if<client::Windows>(&reply);
@@ -197,7 +197,8 @@ class Run {
   [[nodiscard]] Seconds lead_of(const JobSpec& spec) const {
     Seconds lead{0};
     for (const PartSpec& part : spec.parts) {
-      if (part.clusters.size() == 1) lead = std::max(lead, stage_.agents.at(part.clusters[0]).settings.lead);
+      if (part.clusters.size() == 1)
+        lead = std::max(lead, testbed_.agents.at(part.clusters[0]).settings.lead);
     }
     return lead;
   }
@@ -226,8 +227,8 @@ class Run {
   [[nodiscard]] bool could_be_kept_waiting(const broker::Job& job) const {
     const JobSpec& spec = *job.spec;
     return !has_placeholders() && !is_barred(job) &&
-           stage_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_pending() &&
-           (!job.plan() || job.plan()->start > stage_.clock.now() + lead_of(spec) + Seconds{6}) &&
+           testbed_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_pending() &&
+           (!job.plan() || job.plan()->start > testbed_.clock.now() + lead_of(spec) + Seconds{6}) &&
            job.priority != held_priority && !spec.start && spec.dependencies.empty() &&
            spec.prefer == Preference::earliest;
   }
@@ -235,14 +236,14 @@ class Run {
   // Any claim left on a gauge would keep out a job that needs all of it, or delay it.
   void check_usage_is_back_to_zero() {
     for (const std::string user : {"alice", "bob"}) {
-      const auto reply = stage_.call(user, client::FindWindows{job(1, {part("alpha")})});
+      const auto reply = testbed_.call(user, client::FindWindows{job(1, {part("alpha")})});
       const auto& windows = std::get<client::Windows>(reply).windows;
       const bool drained =
-          !stage_.engine->clusters().front().drains.empty() || clusters_.front().limits.lead_time;
+          !testbed_.engine->clusters().front().drains.empty() || clusters_.front().limits.lead_time;
       if (!drained && (windows.size() != 1 || windows.front().end != never))
         throw Violation("something is still booked for " + user);
     }
-    const auto policy = std::get<client::PolicyInUse>(stage_.call("admin", client::ShowPolicy{}));
+    const auto policy = std::get<client::PolicyInUse>(testbed_.call("admin", client::ShowPolicy{}));
     for (const BankView& bank : policy.banks) {
       if (bank.use.running != Size{} || bank.use.running_jobs != 0)
         throw Violation("the bank " + bank.name + " still has use");
@@ -258,8 +259,8 @@ class Run {
   Dice dice_;
   const bool calm_;
   const std::vector<ClusterSetup> clusters_ = random_clusters(dice_);
-  Stage stage_;
-  Auditor auditor_{stage_};
+  Testbed testbed_;
+  Auditor auditor_{testbed_};
   std::map<std::string, Submission> submissions_;
   std::vector<JobId> accepted_;
   int unanswered_ = 0;
@@ -275,4 +276,4 @@ void simulate(std::uint64_t seed, Sabotage sabotage, Tally& tally, std::ostream*
   run.count(tally);
 }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -8,7 +8,7 @@
 
 #include "tests/simulation/faults.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 // How often each thing happened, to show what the runs reach.
 using Tally = std::map<std::string, std::int64_t>;
@@ -16,4 +16,4 @@ using Tally = std::map<std::string, std::int64_t>;
 // Throws Violation.
 void simulate(std::uint64_t seed, Sabotage sabotage, Tally& tally, std::ostream* transcript = nullptr);
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -1,8 +1,8 @@
 #include "tests/simulation/workload.hpp"
 
-#include "tests/stage/jobs.hpp"
+#include "tests/testbed/jobs.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 Limits random_limits(Dice& dice) {
@@ -116,4 +116,4 @@ JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time n
   return spec;
 }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

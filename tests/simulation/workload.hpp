@@ -3,9 +3,9 @@
 
 #include <vector>
 
-#include "tests/stage/stage.hpp"
+#include "tests/testbed/testbed.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 std::vector<ClusterSetup> random_clusters(Dice& dice);
 broker::Policy random_policy(Dice& dice, const std::vector<ClusterSetup>& clusters);
@@ -16,4 +16,4 @@ broker::Policy revised(broker::Policy policy, Dice& dice);
 JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time now,
                    const std::vector<JobId>& earlier);
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -1,1 +1,1 @@
-tutti_benchmark(engine_bench tutti_test_stage tutti_replay)
+tutti_benchmark(engine_bench tutti_testbed tutti_replay)

@@ -6,10 +6,10 @@
 #include <algorithm>
 
 #include "client/replay/replay.hpp"
-#include "tests/stage/jobs.hpp"
-#include "tests/stage/stage.hpp"
+#include "tests/testbed/jobs.hpp"
+#include "tests/testbed/testbed.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 using namespace std::chrono_literals;
@@ -24,38 +24,39 @@ std::vector<ClusterSetup> alike(std::int64_t clusters, std::int64_t nodes) {
   return setups;
 }
 
-JobId submit(Stage& stage, JobSpec spec, const std::string& user = "alice") {
-  return std::get<client::Accepted>(stage.call(user, client::Submit{std::move(spec)})).job;
+JobId submit(Testbed& testbed, JobSpec spec, const std::string& user = "alice") {
+  return std::get<client::Accepted>(testbed.call(user, client::Submit{std::move(spec)})).job;
 }
 
-void submit_many(Stage& stage, std::int64_t count, const std::function<JobSpec()>& make) {
+void submit_many(Testbed& testbed, std::int64_t count, const std::function<JobSpec()>& make) {
   for (std::int64_t number = 1; number <= count; ++number) {
-    stage.request("alice", client::Submit{make()});
-    if (number % 256 == 0) stage.run_for(0ms);
+    testbed.request("alice", client::Submit{make()});
+    if (number % 256 == 0) testbed.run_for(0ms);
   }
-  stage.run_for(0ms);
+  testbed.run_for(0ms);
 }
 
-void await(Stage& stage, JobId id, JobState state) {
-  if (!stage.run_until([&] { return stage.engine->job(id)->state == state; }, 1h))
-    throw Violation(stage.engine->job(id)->reason);
+void await(Testbed& testbed, JobId id, JobState state) {
+  if (!testbed.run_until([&] { return testbed.engine->job(id)->state == state; }, 1h))
+    throw Violation(testbed.engine->job(id)->reason);
 }
 
 // Of 256 nodes, one is drained, one is free and the rest are in use. A tenth of the jobs need the drained
 // one.
-void fill_queue(Stage& stage, std::int64_t waiting) {
-  stage.call("admin", client::Drain{"c0x", "c0x0"});
-  await(stage, submit(stage, job(1'000'000, {part("c0x", 254)})), JobState::running);
-  submit_many(stage, waiting / 10,
-              [&] { return job(stage.dice.between(60, 9000), {on_hosts(part("c0x"), "c0x0")}); });
-  submit_many(stage, waiting - waiting / 10,
-              [&] { return job(stage.dice.between(60, 9000), {part("c0x", stage.dice.between(2, 200))}); });
+void fill_queue(Testbed& testbed, std::int64_t waiting) {
+  testbed.call("admin", client::Drain{"c0x", "c0x0"});
+  await(testbed, submit(testbed, job(1'000'000, {part("c0x", 254)})), JobState::running);
+  submit_many(testbed, waiting / 10,
+              [&] { return job(testbed.dice.between(60, 9000), {on_hosts(part("c0x"), "c0x0")}); });
+  submit_many(testbed, waiting - waiting / 10, [&] {
+    return job(testbed.dice.between(60, 9000), {part("c0x", testbed.dice.between(2, 200))});
+  });
 }
 
 void long_queue(benchmark::State& state) {
   const double heap_before = heap_megabytes();
-  Stage stage(alike(1, 256), {});
-  fill_queue(stage, state.range(0));
+  Testbed testbed(alike(1, 256), {});
+  fill_queue(testbed, state.range(0));
   state.counters["heap_MB"] = heap_megabytes() - heap_before;
   const auto timed = [&](const char* name, const auto& action) {
     const auto began = std::chrono::steady_clock::now();
@@ -66,11 +67,12 @@ void long_queue(benchmark::State& state) {
   };
   for ([[maybe_unused]] auto round : state) {
     JobId id{};
-    timed("start_ms", [&] { await(stage, id = submit(stage, job(60, {part("c0x")})), JobState::running); });
-    timed("show_ms", [&] { stage.call("alice", client::Show{JobId{state.range(0) / 2}}); });
+    timed("start_ms",
+          [&] { await(testbed, id = submit(testbed, job(60, {part("c0x")})), JobState::running); });
+    timed("show_ms", [&] { testbed.call("alice", client::Show{JobId{state.range(0) / 2}}); });
     timed("cancel_ms", [&] {
-      stage.call("alice", client::Cancel{id});
-      stage.run_for(10ms);
+      testbed.call("alice", client::Cancel{id});
+      testbed.run_for(10ms);
     });
   }
 }
@@ -78,39 +80,39 @@ BENCHMARK(long_queue)->Arg(10'000)->Arg(100'000)->Iterations(10)->Unit(benchmark
 
 // From the stored records to a new job booked, with every job reserved and the agents' reports included.
 void restart(benchmark::State& state) {
-  Stage stage(alike(10, 1024), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
+  Testbed testbed(alike(10, 1024), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
   const auto make = [&] {
-    const auto first = stage.dice.between(0, 7);
+    const auto first = testbed.dice.between(0, 7);
     const auto on = [&](std::int64_t step) {
-      return part(fmt::format("c{}x", first + step), 1 << stage.dice.between(0, 8));
+      return part(fmt::format("c{}x", first + step), 1 << testbed.dice.between(0, 8));
     };
-    return job(stage.dice.between(600, 36'000), {on(0), on(1), on(2)}, {.not_before = epoch + 24h});
+    return job(testbed.dice.between(600, 36'000), {on(0), on(1), on(2)}, {.not_before = epoch + 24h});
   };
-  submit_many(stage, state.range(0), make);
+  submit_many(testbed, state.range(0), make);
   for ([[maybe_unused]] auto round : state) {
     state.PauseTiming();
-    stage.crash_broker();
+    testbed.crash_broker();
     state.ResumeTiming();
-    stage.start_broker();
-    stage.run_until([&] { return std::ranges::all_of(stage.engine->clusters(), &ClusterView::up); }, 5s);
-    await(stage, submit(stage, make()), JobState::reserved);
+    testbed.start_broker();
+    testbed.run_until([&] { return std::ranges::all_of(testbed.engine->clusters(), &ClusterView::up); }, 5s);
+    await(testbed, submit(testbed, make()), JobState::reserved);
   }
 }
 BENCHMARK(restart)->Arg(10'000)->Iterations(3)->Unit(benchmark::kMillisecond);
 
 // From the submission of a job for 64 nodes to the decision to evict for it.
 void choose_victims(benchmark::State& state) {
-  Stage stage(alike(1, state.range(0)), {.policy = {.preemption = broker::PreemptionRules{0s}}});
-  submit_many(stage, state.range(0), [&] {
+  Testbed testbed(alike(1, state.range(0)), {.policy = {.preemption = broker::PreemptionRules{0s}}});
+  submit_many(testbed, state.range(0), [&] {
     return job(100'000, {part("c0x")},
-               {.priority = static_cast<int>(stage.dice.between(1, 8)), .preemptible = true});
+               {.priority = static_cast<int>(testbed.dice.between(1, 8)), .preemptible = true});
   });
-  stage.run_for(2s);
+  testbed.run_for(2s);
   for ([[maybe_unused]] auto round : state) {
-    const JobId id = submit(stage, job(1000, {part("c0x", 64)}), "bob");
-    stage.run_until([&] { return stage.engine->job(id)->reason_code == ReasonCode::preempting; }, 1s);
+    const JobId id = submit(testbed, job(1000, {part("c0x", 64)}), "bob");
+    testbed.run_until([&] { return testbed.engine->job(id)->reason_code == ReasonCode::preempting; }, 1s);
     state.PauseTiming();
-    await(stage, id, JobState::running);
+    await(testbed, id, JobState::running);
     state.ResumeTiming();
   }
 }
@@ -118,17 +120,18 @@ BENCHMARK(choose_victims)->Arg(10'000)->Iterations(5)->Unit(benchmark::kMillisec
 
 // Eight parts, alike or all different, each free to use any of 100 clusters with 200 bookings each.
 void place_free_parts(benchmark::State& state) {
-  Stage stage(alike(100, 256), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
-  for (const auto& [name, agent] : stage.agents) {
-    submit_many(stage, 200, [&, name = name] {
-      return job(stage.dice.between(600, 36'000), {part(name, 1 << stage.dice.between(0, 7))},
+  Testbed testbed(alike(100, 256), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
+  for (const auto& [name, agent] : testbed.agents) {
+    submit_many(testbed, 200, [&, name = name] {
+      return job(testbed.dice.between(600, 36'000), {part(name, 1 << testbed.dice.between(0, 7))},
                  {.not_before = epoch + 1h});
     });
   }
   for ([[maybe_unused]] auto round : state) {
     std::vector<PartSpec> parts(8);
     for (std::int64_t index = 0; index < 8; ++index) parts[index] = part("", 64 + 8 * index * state.range(0));
-    await(stage, submit(stage, job(7200, std::move(parts), {.not_before = epoch + 1h})), JobState::reserved);
+    await(testbed, submit(testbed, job(7200, std::move(parts), {.not_before = epoch + 1h})),
+          JobState::reserved);
   }
 }
 BENCHMARK(place_free_parts)
@@ -141,25 +144,26 @@ BENCHMARK(place_free_parts)
 // Jobs on three random clusters each, 256 submissions at a time, with 100 ms round trips.
 void wide_area(benchmark::State& state) {
   constexpr std::int64_t jobs = 3000;
-  Stage stage(alike(state.range(0), 1024), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
-  for (auto& [name, agent] : stage.agents) agent.up.delay = agent.down.delay = 50ms;
+  Testbed testbed(alike(state.range(0), 1024),
+                  {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
+  for (auto& [name, agent] : testbed.agents) agent.up.delay = agent.down.delay = 50ms;
   std::int64_t submitted = 0;
   const std::function<void(client::ReplyBody)> submit_another = [&](const client::ReplyBody&) {
     if (++submitted > jobs) return;
     const auto anywhere = [&] {
-      return part(fmt::format("c{}x", stage.dice.between(0, state.range(0) - 1)),
-                  1 << stage.dice.between(0, 8));
+      return part(fmt::format("c{}x", testbed.dice.between(0, state.range(0) - 1)),
+                  1 << testbed.dice.between(0, 8));
     };
-    stage.request(
+    testbed.request(
         "alice", client::Submit{job(3600, {anywhere(), anywhere(), anywhere()}, {.not_before = epoch + 24h})},
         submit_another);
   };
   for ([[maybe_unused]] auto round : state) {
     for (int open = 0; open < 256; ++open) submit_another({});
-    while (stage.engine->jobs_by_state()[JobState::reserved] < jobs) stage.run_for(100ms);
+    while (testbed.engine->jobs_by_state()[JobState::reserved] < jobs) testbed.run_for(100ms);
   }
   state.counters["jobs_per_simulated_s"] =
-      jobs / std::chrono::duration<double>(stage.clock.now() - epoch).count();
+      jobs / std::chrono::duration<double>(testbed.clock.now() - epoch).count();
 }
 BENCHMARK(wide_area)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1)->Unit(benchmark::kMillisecond);
 
@@ -183,11 +187,11 @@ BENCHMARK(replay_a_log)->Arg(10'000)->Arg(100'000)->Iterations(1)->Unit(benchmar
 // Retention is 10,000 jobs. Agents remember 50,000 starts and the broker 100,000 events, so all are full by
 // 60,000.
 void steady_memory(benchmark::State& state) {
-  Stage stage(alike(1, 256), {.bounds = {.finished_jobs = 10'000}});
+  Testbed testbed(alike(1, 256), {.bounds = {.finished_jobs = 10'000}});
   for ([[maybe_unused]] auto round : state) {
     for (int batch = 1; batch <= 400; ++batch) {
-      submit_many(stage, 250, [] { return job(10, {part("c0x", 1, runs_for(0))}); });
-      stage.run_for(12s);
+      submit_many(testbed, 250, [] { return job(10, {part("c0x", 1, runs_for(0))}); });
+      testbed.run_for(12s);
       if (batch == 240 || batch == 400)
         state.counters[fmt::format("heap_MB_at_{}", batch * 250)] = heap_megabytes();
     }
@@ -196,4 +200,4 @@ void steady_memory(benchmark::State& state) {
 BENCHMARK(steady_memory)->Iterations(1)->Unit(benchmark::kMillisecond);
 
 }  // namespace
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

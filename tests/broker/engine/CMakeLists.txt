@@ -1,1 +1,1 @@
-tutti_test(engine_test tutti_test_stage)
+tutti_test(engine_test tutti_testbed)

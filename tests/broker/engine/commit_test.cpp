@@ -1,6 +1,6 @@
 #include "tests/broker/engine/scenario.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 class Commit : public Scenario {
@@ -29,10 +29,10 @@ TEST_F(Commit, ARefusedStartNamesTheClusterAndHoldsNothing) {
 TEST_F(Commit, OfTwoRacingFixedStartsOneIsRefused) {
   std::vector<bool> accepted;
   for (int racer = 0; racer < 2; ++racer) {
-    stage->request("alice", client::Submit{job(10, {part("alpha", 2), part("beta")}, {.start = at(50)})},
-                   [&](const client::ReplyBody& reply) {
-                     accepted.push_back(std::holds_alternative<client::Accepted>(reply));
-                   });
+    testbed->request("alice", client::Submit{job(10, {part("alpha", 2), part("beta")}, {.start = at(50)})},
+                     [&](const client::ReplyBody& reply) {
+                       accepted.push_back(std::holds_alternative<client::Accepted>(reply));
+                     });
   }
   pass(1s);
   EXPECT_THAT(accepted, testing::UnorderedElementsAre(true, false));
@@ -110,15 +110,15 @@ TEST_F(Commit, EventsResumeFromACursorAcrossARestart) {
 }
 
 TEST_F(Commit, FinishedJobsAreForgottenPastTheirRetention) {
-  stage->settings.bounds.finished_jobs = 1;
-  stage->reload({});
+  testbed->settings.bounds.finished_jobs = 1;
+  testbed->reload({});
   const JobId first = submit(job(5, {part("alpha", 1, runs_for(1))}));
   const JobId second = submit(job(5, {part("alpha", 1, runs_for(2))}));
   pass(20s);
   restart_broker();
-  EXPECT_FALSE(stage->engine->job(first));
+  EXPECT_FALSE(testbed->engine->job(first));
   EXPECT_EQ(state(second), completed);
 }
 
 }  // namespace
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

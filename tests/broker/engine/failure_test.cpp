@@ -1,6 +1,6 @@
 #include "tests/broker/engine/scenario.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 class Failure : public Scenario {
@@ -10,23 +10,23 @@ class Failure : public Scenario {
 TEST_F(Failure, AFrozenClusterDelaysOthersByASecondAtMost) {
   agent("gamma").down.stalled = agent("gamma").up.stalled = true;
   for (int number = 0; number < 20; ++number)
-    stage->request("alice", client::Submit{job(5, {part("beta"), part("gamma")})});
+    testbed->request("alice", client::Submit{job(5, {part("beta"), part("gamma")})});
   const JobId other = submit(job(5, {part("alpha"), part("beta")}));
   EXPECT_TRUE(reaches(other, running, 1100ms));
-  stage->release(agent("gamma").down);
-  stage->release(agent("gamma").up);
+  testbed->release(agent("gamma").down);
+  testbed->release(agent("gamma").up);
   EXPECT_TRUE(reaches(JobId{1}, running, 3s));
 }
 
 TEST_F(Failure, AMissedBarrierIsPlannedAgainUnlessTheStartIsFixed) {
   const JobId movable = submit(job(60, {part("alpha"), part("beta")}, {.not_before = at(5)}));
   const JobId fixed = submit(job(60, {part("alpha"), part("beta")}, {.start = at(5)}));
-  stage->crash_agent(agent("beta"));
+  testbed->crash_agent(agent("beta"));
   pass(20s);
   EXPECT_EQ(state(fixed), failed);
   EXPECT_THAT(show(movable).reason, HasSubstr("beta"));
   EXPECT_THAT(agent("alpha").site->bookings(), IsEmpty());
-  stage->start_agent(agent("beta"));
+  testbed->start_agent(agent("beta"));
   EXPECT_TRUE(reaches(movable, running, 3s));
   EXPECT_EQ(view(movable).attempt, 1);
 }
@@ -34,14 +34,14 @@ TEST_F(Failure, AMissedBarrierIsPlannedAgainUnlessTheStartIsFixed) {
 TEST_F(Failure, ALostClusterFailsItsJobsOrRequeuesThemOnceTheyCannotBeRunning) {
   const JobId fails = start(job(200, {part("alpha"), part("beta")}));
   const JobId requeued = start(job(200, {part("alpha"), part("beta")}, {.requeue = true}));
-  stage->crash_agent(agent("beta"));
+  testbed->crash_agent(agent("beta"));
   pass(58s);
   EXPECT_EQ(state(fails), running);
   EXPECT_TRUE(reaches(fails, failed, 3s));
   EXPECT_EQ(view(fails).reason_code, ReasonCode::cluster_lost);
   pass(100s);
   EXPECT_EQ(view(requeued).attempt, 1);
-  stage->start_agent(agent("beta"));
+  testbed->start_agent(agent("beta"));
   pass(3s);
   EXPECT_EQ(state(requeued), running);
   EXPECT_EQ(shepherd("beta", requeued).start_signal.variables.at("TUTTI_ATTEMPT"), "2");
@@ -49,26 +49,26 @@ TEST_F(Failure, ALostClusterFailsItsJobsOrRequeuesThemOnceTheyCannotBeRunning) {
 
 TEST_F(Failure, ACancelReachesAClusterThatWasAwayEvenAcrossARestart) {
   const JobId id = start(job(500, {part("alpha"), part("beta")}));
-  stage->crash_agent(agent("beta"));
+  testbed->crash_agent(agent("beta"));
   order(client::Cancel{id});
   EXPECT_TRUE(reaches(id, cancelled, 6s));
   pass(0ms);
   restart_broker();
   EXPECT_TRUE(shepherd("beta", id).is_running());
-  stage->start_agent(agent("beta"));
+  testbed->start_agent(agent("beta"));
   pass(1s);
   EXPECT_THAT(agent("beta").site->bookings(), IsEmpty());
 }
 
 TEST_F(Failure, AnAgentWithAWrongClockGetsNoBookingsAndIsToldApart) {
-  stage->crash_agent(agent("beta"));
+  testbed->crash_agent(agent("beta"));
   agent("beta").site->skew = 90s;
-  stage->start_agent(agent("beta"));
+  testbed->start_agent(agent("beta"));
   pass(1s);
   const JobId id = submit(job(5, {part("beta")}));
   pass(10s);
   EXPECT_EQ(state(id), pending);
-  EXPECT_THAT(stage->engine->clusters().at(1).reason, HasSubstr("1m30s ahead"));
+  EXPECT_THAT(testbed->engine->clusters().at(1).reason, HasSubstr("1m30s ahead"));
 }
 
 TEST_F(Failure, ABookingMovesOffADrainedNodeAndKeepsItsTimeIfItCan) {
@@ -88,8 +88,8 @@ TEST_F(Failure, ABookingMovesOffADrainedNodeAndKeepsItsTimeIfItCan) {
 TEST_F(Failure, AJobWaitsForADrainedNodeUntilItIsResumed) {
   order(client::Drain{"alpha", "alpha[0-1]"});
   const JobId id = submit(job(50, {on_hosts(part("alpha"), "alpha0")}));
-  stage->crash_agent(agent("alpha"));
-  stage->start_agent(agent("alpha"));
+  testbed->crash_agent(agent("alpha"));
+  testbed->start_agent(agent("alpha"));
   pass(3s);
   EXPECT_EQ(show(id).reason_code, ReasonCode::drained);
   order(client::Resume{"alpha", "alpha0"});
@@ -98,9 +98,9 @@ TEST_F(Failure, AJobWaitsForADrainedNodeUntilItIsResumed) {
 
 TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
   const JobId id = submit(job(50, {part("alpha")}, {.not_before = at(10)}), "bob");
-  stage->crash_agent(agent("alpha"));
+  testbed->crash_agent(agent("alpha"));
   agent("alpha").settings.accounts.erase("bob");
-  stage->start_agent(agent("alpha"));
+  testbed->start_agent(agent("alpha"));
   pass(20s);
   EXPECT_EQ(show(id).reason_code, ReasonCode::user_refused);
   EXPECT_THAT(agent("alpha").site->bookings(), IsEmpty());
@@ -109,20 +109,20 @@ TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
 TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsNotHeardWhileTheFirstIs) {
   const JobId id = start(job(500, {part("alpha")}));
   agent::Ledger second(agent("alpha").settings, {}, 1);
-  second.on_site_view(agent("alpha").view, stage->clock.now());
-  stage->engine->receive("alpha", second.step(stage->clock.now()).frames.at(0), stage->clock.now());
-  const auto frames = stage->engine->step(stage->clock.now()).frames;
+  second.on_site_view(agent("alpha").view, testbed->clock.now());
+  testbed->engine->receive("alpha", second.step(testbed->clock.now()).frames.at(0), testbed->clock.now());
+  const auto frames = testbed->engine->step(testbed->clock.now()).frames;
   EXPECT_TRUE(std::ranges::all_of(frames, [](const auto& frame) { return frame.second.messages.empty(); }));
   EXPECT_EQ(state(id), running);
 }
 
 TEST_F(Failure, QuestionsWaitForClustersThatAreRejoining) {
-  stage->crash_broker();
-  stage->start_broker();
+  testbed->crash_broker();
+  testbed->start_broker();
   EXPECT_EQ(ask<client::Refusal>(client::ListBookings{}).kind, client::RefusalKind::busy);
   pass(2s);
-  stage->crash_agent(agent("alpha"));
-  stage->clock.after(200ms, [&] { stage->start_agent(agent("alpha")); });
+  testbed->crash_agent(agent("alpha"));
+  testbed->clock.after(200ms, [&] { testbed->start_agent(agent("alpha")); });
   EXPECT_THAT(windows(job(5, {part("alpha")}, {.not_before = at(50)})), ElementsAre(Span(50, -1)));
 }
 
@@ -133,17 +133,17 @@ TEST_P(Restore, HoldsEveryJobUntilRecoverAndRunsNothingTwice) {
   const JobId ran = submit(job(5, {part("alpha", 1, runs_for(1))}, {.not_before = at(5)}));
   const JobId runs = submit(job(500, {part("alpha"), part("beta")}, {.not_before = at(5)}));
   const JobId later = submit(job(5, {part("alpha", 1, runs_for(1))}, {.not_before = at(30)}));
-  auto backup = stage->broker.disk;
+  auto backup = testbed->broker.disk;
   if (const Record marker = broker::backup_marker(); GetParam())
     backup[{marker.kind, marker.key}] = marker.body;
   const JobId unknown = submit(job(5, {part("beta")}, {.not_before = at(900)}));
   pass(10s);
 
-  stage->on_broker_writes = {};
-  stage->on_start = {};
-  stage->crash_broker();
-  stage->broker.disk = backup;
-  stage->start_broker();
+  testbed->on_broker_writes = {};
+  testbed->on_start = {};
+  testbed->crash_broker();
+  testbed->broker.disk = backup;
+  testbed->start_broker();
   pass(40s);
   EXPECT_EQ(view(later).reason_code, ReasonCode::recovering);
   EXPECT_TRUE(shepherd("beta", runs).is_running());
@@ -160,15 +160,15 @@ INSTANTIATE_TEST_SUITE_P(FromABackupOrAPlainCopy, Restore, testing::Bool());
 
 TEST_F(Failure, ASecondBrokerLeavesTheFirstOnesBookingsAlone) {
   const JobId id = start(job(500, {part("alpha")}));
-  stage->on_broker_writes = {};
-  stage->crash_broker();
-  const auto first_store = std::exchange(stage->broker.disk, {});
-  stage->start_broker();
+  testbed->on_broker_writes = {};
+  testbed->crash_broker();
+  const auto first_store = std::exchange(testbed->broker.disk, {});
+  testbed->start_broker();
   pass(5s);
-  EXPECT_THAT(stage->engine->clusters().at(0).reason, HasSubstr("another broker"));
-  stage->broker.disk = first_store;
+  EXPECT_THAT(testbed->engine->clusters().at(0).reason, HasSubstr("another broker"));
+  testbed->broker.disk = first_store;
   restart_broker();
-  EXPECT_TRUE(stage->engine->clusters().at(0).up);
+  EXPECT_TRUE(testbed->engine->clusters().at(0).up);
   EXPECT_TRUE(shepherd("alpha", id).is_running());
 }
 
@@ -207,4 +207,4 @@ TEST_F(Placeholders, CannotPromiseAFixedStart) {
 }
 
 }  // namespace
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

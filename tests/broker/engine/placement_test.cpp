@@ -4,7 +4,7 @@
 
 #include "tests/broker/engine/scenario.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 using namespace std::chrono_literals;
@@ -89,7 +89,7 @@ TEST_F(Placement, AStageBooksOnlyItsStretchAndHasItsOwnBarrier) {
 
 TEST_F(Placement, MissingALaterBarrierFailsTheJob) {
   const JobId id = start(job(100, {part("alpha"), staged(part("beta"), 20s)}));
-  stage->crash_agent(agent("beta"));
+  testbed->crash_agent(agent("beta"));
   EXPECT_TRUE(reaches(id, failed, 31s));
   EXPECT_EQ(view(id).reason_code, ReasonCode::missed_barrier);
 }
@@ -263,4 +263,4 @@ TEST_F(BruteForce, AgreesOnEveryWindowTheChosenStartAndTheFewestPieces) {
 }
 
 }  // namespace
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

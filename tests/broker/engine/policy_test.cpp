@@ -1,6 +1,6 @@
 #include "tests/broker/engine/scenario.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 PartSpec cores_on(const std::string& cluster, std::int64_t cores) {
@@ -93,15 +93,15 @@ TEST_F(Queue, AJobThatLosesItsBookingWhileItSeeksASoonerOneIsBookedAgain) {
 TEST_F(Queue, AClusterThatAnswersOneHoldLateIsStillChosen) {
   open({{"alpha"}, {"beta"}});
   occupy("alpha", 4, {100, 200});
-  const auto audit = stage->on_frame_to_agent;
-  stage->on_frame_to_agent = [&audit](AgentHost& host, peer::BrokerFrame& frame) {
+  const auto audit = testbed->on_frame_to_agent;
+  testbed->on_frame_to_agent = [&audit](AgentHost& host, peer::BrokerFrame& frame) {
     audit(host, frame);
     for (const auto& message : frame.messages) host.up.stalled |= std::holds_alternative<peer::Hold>(message);
   };
   submit(job(10, {part("beta")}, {.not_before = at(500)}));
   pass(1600ms);
-  stage->on_frame_to_agent = audit;
-  stage->release(agent("beta").up);
+  testbed->on_frame_to_agent = audit;
+  testbed->release(agent("beta").up);
   pass(1s);
   EXPECT_EQ(booking(submit(job(10, {part("", 4)}, {.not_before = at(100)}))), Span(100, 110));
 }
@@ -109,15 +109,16 @@ TEST_F(Queue, AClusterThatAnswersOneHoldLateIsStillChosen) {
 TEST_F(Queue, ABurstOfJobsIsBookedInOrderWithFewWrites) {
   constexpr std::int64_t jobs = 200;
   open({{"alpha"}, {"beta"}}, {.queue_policy = QueuePolicy::conservative});
-  for (auto& [name, host] : stage->agents) host.up.delay = host.down.delay = 1ms;
+  for (auto& [name, host] : testbed->agents) host.up.delay = host.down.delay = 1ms;
   std::int64_t writes = 0;
-  stage->on_broker_writes = [&writes, audit = stage->on_broker_writes](const std::vector<Record>& records) {
+  testbed->on_broker_writes = [&writes,
+                               audit = testbed->on_broker_writes](const std::vector<Record>& records) {
     ++writes;
     audit(records);
   };
   for (std::int64_t number = 0; number < jobs; ++number)
-    stage->request("alice",
-                   client::Submit{job(10, {part("alpha", 4), part("beta")}, {.not_before = at(100)})});
+    testbed->request("alice",
+                     client::Submit{job(10, {part("alpha", 4), part("beta")}, {.not_before = at(100)})});
   pass(2s);
 
   for (std::int64_t number = 0; number < jobs; ++number)
@@ -268,10 +269,10 @@ TEST_F(Banks, AHigherPriorityDisplacesAReservationUnderTheSameLimit) {
 TEST_F(Banks, AReloadWithdrawsWhatNoLongerFitsAndReleasesWhatNowDoes) {
   open({{"alpha"}}, geology({.nodes = 3}));
   const JobId id = submit(job(50, {part("alpha", 3)}, {.not_before = at(10)}));
-  stage->reload(geology({.nodes = 2}));
+  testbed->reload(geology({.nodes = 2}));
   pass(20s);
   EXPECT_EQ(show(id).reason_code, ReasonCode::bank_limit);
-  stage->reload(geology({}));
+  testbed->reload(geology({}));
   EXPECT_TRUE(reaches(id, running, 1100ms));
 }
 
@@ -290,4 +291,4 @@ TEST_F(Banks, TheBankThatHasUsedLessOfItsShareGoesFirstAndUsageIsKept) {
 }
 
 }  // namespace
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -3,7 +3,7 @@
 
 #include "tests/broker/engine/scenario.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 const JobSpec lowly{.priority = 1, .preemptible = true};
@@ -157,7 +157,7 @@ TEST_F(Preemption, ALoweredLimitEvictsDownToIt) {
                         start(job(600, {part("alpha")}, lowly)),
                         start(job(600, {part("alpha")}, {.preemptible = true}))};
   policy.banks[0].limits.nodes = 2;
-  stage->reload(policy);
+  testbed->reload(policy);
   pass(1s);
   EXPECT_THAT((std::vector{state(ids[0]), state(ids[1]), state(ids[2])}),
               ElementsAre(running, preempted, running));
@@ -191,8 +191,8 @@ class Race : public Preemption {
     plain = start(job(600, {part("alpha"), part("beta")}, lowly));
     with_placeholder = start(job(600, {part("alpha"), part("east")}, lowly));
     bystander = start(job(600, {part("alpha")}, lowly));
-    stage->on_frame_to_agent = [watch = stage->on_frame_to_agent, done = false](
-                                   AgentHost& host, peer::BrokerFrame& frame) mutable {
+    testbed->on_frame_to_agent = [watch = testbed->on_frame_to_agent, done = false](
+                                     AgentHost& host, peer::BrokerFrame& frame) mutable {
       watch(host, frame);
       for (const auto& message : frame.messages) {
         const auto* hold = std::get_if<peer::Hold>(&message);
@@ -204,14 +204,14 @@ class Race : public Preemption {
   }
 
   void take(Step step) {
-    if (step == decision) stage->release(agent("alpha").up);
+    if (step == decision) testbed->release(agent("alpha").up);
     if (step == victim_ends) agent("beta").site->end_job(plain, {Ending::exited, 3});
-    if (step == victim_cancelled) stage->request("alice", client::Cancel{plain});
+    if (step == victim_cancelled) testbed->request("alice", client::Cancel{plain});
     if (step == placeholder_times_out) agent("east").site->end_job(with_placeholder, {Ending::timed_out});
-    if (step == preemptor_cancelled) stage->request("bob", client::Cancel{preemptor});
+    if (step == preemptor_cancelled) testbed->request("bob", client::Cancel{preemptor});
     if (step == broker_crashes) {
-      stage->crash_broker();
-      stage->start_broker();
+      testbed->crash_broker();
+      testbed->start_broker();
     }
     pass(1ms);
   }
@@ -260,4 +260,4 @@ TEST_F(Race, AVictimThatHasGoneHasThePlanMadeAgainWithoutIt) {
 }
 
 }  // namespace
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "tests/stage/auditor.hpp"
-#include "tests/stage/jobs.hpp"
-#include "tests/stage/stage.hpp"
+#include "tests/testbed/auditor.hpp"
+#include "tests/testbed/jobs.hpp"
+#include "tests/testbed/testbed.hpp"
 
 namespace tutti {
 
@@ -19,7 +19,7 @@ inline void PrintTo(JobState state, std::ostream* out) { *out << to_word(state);
 
 }  // namespace tutti
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 using namespace std::chrono_literals;
 using broker::Policy;
@@ -38,16 +38,16 @@ class Scenario : public testing::Test {
  protected:
   void open(const std::vector<ClusterSetup>& clusters, Policy policy = {}) {
     auditor_.reset();
-    stage.emplace(clusters, broker::Settings{.policy = std::move(policy)});
-    auditor_.emplace(*stage);
+    testbed.emplace(clusters, broker::Settings{.policy = std::move(policy)});
+    auditor_.emplace(*testbed);
   }
 
-  void pass(Millis span) { stage->run_for(span); }
-  AgentHost& agent(const std::string& name) { return stage->agents.at(name); }
+  void pass(Millis span) { testbed->run_for(span); }
+  AgentHost& agent(const std::string& name) { return testbed->agents.at(name); }
 
   template <class Reply>
   Reply ask(client::RequestBody request, const std::string& user = "admin") {
-    client::ReplyBody reply = stage->call(user, std::move(request));
+    client::ReplyBody reply = testbed->call(user, std::move(request));
     pass(0ms);
     if (auto* expected = std::get_if<Reply>(&reply)) return std::move(*expected);
     const auto* refusal = std::get_if<client::Refusal>(&reply);
@@ -78,10 +78,10 @@ class Scenario : public testing::Test {
   }
 
   bool reaches(JobId id, JobState wanted, Millis within) {
-    return stage->run_until([&] { return stage->engine && state(id) == wanted; }, within);
+    return testbed->run_until([&] { return testbed->engine && state(id) == wanted; }, within);
   }
 
-  JobView view(JobId id) { return *stage->engine->job(id); }
+  JobView view(JobId id) { return *testbed->engine->job(id); }
   JobView show(JobId id) { return ask<client::Jobs>(client::Show{id}).jobs.at(0); }
   JobState state(JobId id) { return view(id).state; }
 
@@ -119,17 +119,18 @@ class Scenario : public testing::Test {
   }
 
   void restart_broker(Millis downtime = 100ms) {
-    stage->crash_broker();
+    testbed->crash_broker();
     pass(downtime);
-    stage->start_broker();
-    stage->run_until([&] { return std::ranges::all_of(stage->engine->clusters(), &ClusterView::up); }, 3s);
+    testbed->start_broker();
+    testbed->run_until([&] { return std::ranges::all_of(testbed->engine->clusters(), &ClusterView::up); },
+                       3s);
     pass(0ms);
   }
 
-  std::optional<Stage> stage;
+  std::optional<Testbed> testbed;
 
  private:
   std::optional<Auditor> auditor_;
 };
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -1,7 +1,7 @@
 // Batch sites as centres run them: whole nodes, epilogs, limits, and jobs that are never started.
 #include "tests/broker/engine/scenario.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 // A job may have a minute and three nodes, in the QOS `long` an hour, and in the QOS `wide` no fewer than
@@ -33,7 +33,7 @@ class BatchSites : public Scenario {
   AgentHost& east() { return agent("east"); }
 
   void show_east() {
-    stage->show_site(east());
+    testbed->show_site(east());
     pass(1s);
   }
 
@@ -74,7 +74,7 @@ TEST_F(BatchSites, AJobMovesUpOnlyAsFarAsTheEpilogOfTheOneBeforeAllows) {
   const JobId first = submit(job(600, {part("east", 1, runs_for(5))}));
   const JobId second = submit(job(600, {part("east", 1, runs_for(5))}));
   ASSERT_TRUE(reaches(first, completed, 20s));
-  const std::int64_t ended = since_epoch(this_second(stage->clock.now()));
+  const std::int64_t ended = since_epoch(this_second(testbed->clock.now()));
   ASSERT_TRUE(reaches(second, completed, 60s));
   EXPECT_GE(booking(second).first, ended + 20);
   EXPECT_EQ(events_with(second, "planned again"), 0);
@@ -86,7 +86,7 @@ TEST_F(BatchSites, AJobThatItsSiteHasLetInIsNotDisplacedIntoAnEpilog) {
   later.not_before = at(100);
   const JobId first = submit(later);
   ASSERT_TRUE(reaches(first, reserved, 5s));
-  pass(at(100) - east().settings.lead - this_second(stage->clock.now()));
+  pass(at(100) - east().settings.lead - this_second(testbed->clock.now()));
 
   JobSpec urgent = job(60, {part("east", 1, runs_for(1))});
   urgent.priority = 20;
@@ -102,9 +102,9 @@ TEST_F(BatchSites, AJobThatMustMoveOnceItIsLetInAllowsForItsOwnEpilog) {
   pair.not_before = at(100);
   const JobId id = submit(pair);
   ASSERT_TRUE(reaches(id, reserved, 5s));
-  pass(at(99) - this_second(stage->clock.now()));
+  pass(at(99) - this_second(testbed->clock.now()));
 
-  stage->call("admin", client::Drain{"alpha", "", at(99), at(103)});
+  testbed->call("admin", client::Drain{"alpha", "", at(99), at(103)});
   ASSERT_TRUE(reaches(id, completed, 60s));
   EXPECT_GE(booking(id).first, 119);
   EXPECT_EQ(events_with(id, "was not ready"), 0);
@@ -141,12 +141,12 @@ TEST_F(BatchSites, AJobWhoseSoonerPlaceIsGivenAwayGetsItsOldOneBack) {
 
   // The site gives the node to a job of its own just as the move is committed.
   east().site->percent_refused = 100;
-  stage->on_orders = [this, audit = stage->on_orders](AgentHost& agent) {
+  testbed->on_orders = [this, audit = testbed->on_orders](AgentHost& agent) {
     audit(agent);
     east().view.load = {{"0", {at(0), at(500)}}};
   };
   east().view.load.clear();
-  stage->show_site(east());
+  testbed->show_site(east());
   ASSERT_TRUE(reaches(first, pending, 1s));
   east().site->percent_refused = 0;
   show_east();
@@ -254,4 +254,4 @@ TEST_F(BatchSites, UsageIncludesTheWaitAtTheBarrierEvenOfAPartThatNeverRuns) {
 }
 
 }  // namespace
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

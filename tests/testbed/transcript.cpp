@@ -1,12 +1,12 @@
-#include "tests/stage/transcript.hpp"
+#include "tests/testbed/transcript.hpp"
 
 #include <fmt/format.h>
 
 #include <vector>
 
-#include "tests/stage/clock.hpp"
+#include "tests/testbed/clock.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 std::string name_of(BookingKey key) { return fmt::format(" {}.{}", key.job, key.attempt); }
@@ -73,4 +73,4 @@ std::string describe(const LogLine& line) {
                   : fmt::format("{} {}", line.cluster, line.text);
 }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -6,11 +6,11 @@
 #include "core/model/record.hpp"
 #include "core/protocol/peer.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 std::string describe(const peer::BrokerFrame& frame);
 std::string describe(const peer::AgentFrame& frame);
 std::string describe(const LogLine& line);
 std::string describe(const JobSpec& job);
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -12,9 +12,9 @@
 
 #include "agent/ledger/ledger.hpp"
 #include "broker/engine/engine.hpp"
-#include "tests/stage/site.hpp"
+#include "tests/testbed/site.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 struct ClusterSetup {
   std::string name;
@@ -59,10 +59,10 @@ struct AgentHost : Host {
   Wire down;
 };
 
-class Stage {
+class Testbed {
  public:
   // The users are alice, bob and admin.
-  Stage(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed = 1);
+  Testbed(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed = 1);
 
   // The reply is lost if the broker is down, or crashes first.
   void request(const std::string& user, client::RequestBody body,
@@ -121,4 +121,4 @@ class Stage {
   std::map<Ticket, std::function<void(client::ReplyBody)>> awaited_;
 };
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

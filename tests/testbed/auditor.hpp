@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "broker/jobs/job.hpp"
-#include "tests/stage/stage.hpp"
+#include "tests/testbed/testbed.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 // Every check throws Violation.
 class Auditor {
  public:
-  explicit Auditor(Stage& stage);
+  explicit Auditor(Testbed& testbed);
 
   // Its submitter has been told its id.
   void check_stored(JobId id) const;
@@ -38,7 +38,7 @@ class Auditor {
   void check_limits(const broker::Job& job) const;
   void check_links(const broker::Job& job) const;
 
-  Stage& stage_;
+  Testbed& testbed_;
   std::map<JobId, broker::Job> jobs_;
   std::map<std::pair<std::string, Ticket>, BookingKey> holds_asked_;
   std::set<std::pair<BookingKey, std::string>> held_;                 // and where
@@ -46,4 +46,4 @@ class Auditor {
   std::map<JobId, std::set<std::pair<Attempt, std::string>>> runs_;
 };
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

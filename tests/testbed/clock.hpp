@@ -10,7 +10,7 @@
 
 #include "core/model/time.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 // The promise, or something else that must always hold, does not.
 class Violation : public std::runtime_error {
@@ -68,4 +68,4 @@ class Dice {
   std::mt19937_64 engine_;
 };
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

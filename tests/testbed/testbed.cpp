@@ -1,12 +1,12 @@
-#include "tests/stage/stage.hpp"
+#include "tests/testbed/testbed.hpp"
 
 #include <fmt/format.h>
 
 #include <utility>
 
-#include "tests/stage/transcript.hpp"
+#include "tests/testbed/transcript.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 std::vector<Record> Host::records() const {
   std::vector<Record> records;
@@ -15,7 +15,7 @@ std::vector<Record> Host::records() const {
   return records;
 }
 
-Stage::Stage(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed)
+Testbed::Testbed(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed)
     : dice(seed), settings(std::move(initial)) {
   for (const ClusterSetup& setup : clusters) add_agent(setup);
   start_broker();
@@ -23,7 +23,7 @@ Stage::Stage(const std::vector<ClusterSetup>& clusters, broker::Settings initial
   run_for(Millis{0});
 }
 
-void Stage::add_agent(const ClusterSetup& setup) {
+void Testbed::add_agent(const ClusterSetup& setup) {
   AgentHost& agent = agents[setup.name];
   agent.name = setup.name;
   agent.settings = {
@@ -62,14 +62,14 @@ void Stage::add_agent(const ClusterSetup& setup) {
   };
 }
 
-void Stage::note(const std::string& who, const std::string& text) {
+void Testbed::note(const std::string& who, const std::string& text) {
   if (transcript == nullptr) return;
   *transcript << fmt::format("{:9.3f} {:<8} {}\n", static_cast<double>((clock.now() - epoch).count()) / 1000,
                              who, text);
 }
 
-void Stage::request(const std::string& user, client::RequestBody body,
-                    std::function<void(client::ReplyBody)> reply) {
+void Testbed::request(const std::string& user, client::RequestBody body,
+                      std::function<void(client::ReplyBody)> reply) {
   if (!engine) return;
   if (const auto* submit = std::get_if<client::Submit>(&body); submit != nullptr && transcript != nullptr) {
     note(user, "submits " + describe(submit->job));
@@ -79,7 +79,7 @@ void Stage::request(const std::string& user, client::RequestBody body,
   wake_at(broker, clock.now(), [this] { step_broker(); });
 }
 
-client::ReplyBody Stage::call(const std::string& user, client::RequestBody body) {
+client::ReplyBody Testbed::call(const std::string& user, client::RequestBody body) {
   const auto answer = std::make_shared<std::optional<client::ReplyBody>>();
   request(user, std::move(body), [answer](client::ReplyBody reply) { *answer = std::move(reply); });
   if (!run_until([&] { return answer->has_value(); }, Seconds{10}))
@@ -87,7 +87,7 @@ client::ReplyBody Stage::call(const std::string& user, client::RequestBody body)
   return std::move(**answer);
 }
 
-void Stage::start_broker() {
+void Testbed::start_broker() {
   if (engine) return;
   note("broker", "starts");
   std::vector<std::string> names;
@@ -97,21 +97,21 @@ void Stage::start_broker() {
   step_broker();
 }
 
-void Stage::crash_broker() {
+void Testbed::crash_broker() {
   note("broker", "CRASHES");
   engine.reset();
   awaited_.clear();
   broker.wake = never;
 }
 
-void Stage::reload(broker::Policy policy) {
+void Testbed::reload(broker::Policy policy) {
   settings.policy = std::move(policy);
   if (!engine) return;
   engine->reload(settings, clock.now());
   step_broker();
 }
 
-void Stage::start_agent(AgentHost& agent) {
+void Testbed::start_agent(AgentHost& agent) {
   if (agent.ledger) return;
   note(agent.name, "starts");
   agent.ledger = std::make_unique<agent::Ledger>(agent.settings, agent.records(), dice.bits());
@@ -119,13 +119,13 @@ void Stage::start_agent(AgentHost& agent) {
   show_site(agent);
 }
 
-void Stage::crash_agent(AgentHost& agent) {
+void Testbed::crash_agent(AgentHost& agent) {
   note(agent.name, "CRASHES");
   agent.ledger.reset();
   agent.wake = never;
 }
 
-void Stage::show_site(AgentHost& agent) {
+void Testbed::show_site(AgentHost& agent) {
   if (!agent.ledger) return;
   agent::SiteView view = agent.view;
   std::ranges::move(agent.site->load(), std::back_inserter(view.load));
@@ -134,14 +134,14 @@ void Stage::show_site(AgentHost& agent) {
   step_agent(agent);
 }
 
-void Stage::poll_site(AgentHost& agent) {
+void Testbed::poll_site(AgentHost& agent) {
   clock.after(Seconds{5}, [this, &agent] {
     show_site(agent);
     poll_site(agent);
   });
 }
 
-void Stage::wake_at(Host& host, Instant when, std::function<void()> step) {
+void Testbed::wake_at(Host& host, Instant when, std::function<void()> step) {
   when = std::max(when, clock.now());
   if (when >= host.wake) return;
   host.wake = when;
@@ -152,7 +152,7 @@ void Stage::wake_at(Host& host, Instant when, std::function<void()> step) {
   });
 }
 
-bool Stage::carry_out(Host& host, const std::vector<Record>& writes, Effects effects) {
+bool Testbed::carry_out(Host& host, const std::vector<Record>& writes, Effects effects) {
   effects.emplace(host.sends_before_storing ? effects.end() : effects.begin(), [&] {
     for (const auto& [kind, key, body] : writes) {
       if (body.empty()) {
@@ -173,7 +173,7 @@ bool Stage::carry_out(Host& host, const std::vector<Record>& writes, Effects eff
   return true;
 }
 
-void Stage::step_broker() {
+void Testbed::step_broker() {
   broker::Effects step = engine->step(clock.now());
   for (const LogLine& line : step.log) {
     if (transcript != nullptr) note("broker", describe(line));
@@ -196,7 +196,7 @@ void Stage::step_broker() {
   clock.after(broker.downtime, [this] { start_broker(); });
 }
 
-void Stage::step_agent(AgentHost& agent) {
+void Testbed::step_agent(AgentHost& agent) {
   agent::LedgerEffects step = agent.ledger->step(agent.site->now());
   Effects effects;
   for (auto& frame : step.frames) effects.emplace_back([&] { send(agent, std::move(frame)); });
@@ -215,7 +215,7 @@ void Stage::step_agent(AgentHost& agent) {
   if (step.wake < never) wake_at(agent, step.wake - agent.site->skew, [this, &agent] { step_agent(agent); });
 }
 
-void Stage::transmit(Wire& wire, std::function<void()> arrive) {
+void Testbed::transmit(Wire& wire, std::function<void()> arrive) {
   if (wire.cut || dice.percent(wire.percent_lost)) return;
   if (wire.stalled) return wire.backlog.push_back(std::move(arrive));
   const auto delay = [&] {
@@ -225,12 +225,12 @@ void Stage::transmit(Wire& wire, std::function<void()> arrive) {
   clock.after(delay(), std::move(arrive));
 }
 
-void Stage::release(Wire& wire) {
+void Testbed::release(Wire& wire) {
   wire.stalled = false;
   for (auto& arrive : std::exchange(wire.backlog, {})) clock.after(wire.delay, std::move(arrive));
 }
 
-void Stage::send(AgentHost& agent, peer::BrokerFrame frame) {
+void Testbed::send(AgentHost& agent, peer::BrokerFrame frame) {
   transmit(agent.down, [this, &agent, frame = std::move(frame)]() mutable {
     if (!agent.ledger) return;
     if (on_frame_to_agent) on_frame_to_agent(agent, frame);
@@ -240,7 +240,7 @@ void Stage::send(AgentHost& agent, peer::BrokerFrame frame) {
   });
 }
 
-void Stage::send(AgentHost& agent, peer::AgentFrame frame) {
+void Testbed::send(AgentHost& agent, peer::AgentFrame frame) {
   if (on_frame_to_broker) on_frame_to_broker(agent, frame);
   if (transcript != nullptr && !frame.messages.empty()) note(agent.name, "says " + describe(frame));
   transmit(agent.up, [this, &agent, frame = std::move(frame)]() mutable {
@@ -250,4 +250,4 @@ void Stage::send(AgentHost& agent, peer::AgentFrame frame) {
   });
 }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

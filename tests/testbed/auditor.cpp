@@ -1,4 +1,4 @@
-#include "tests/stage/auditor.hpp"
+#include "tests/testbed/auditor.hpp"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include "broker/placement/rules.hpp"
 #include "core/model/idset.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 namespace {
 
 using broker::Job;
@@ -59,12 +59,12 @@ bool within(const Limits& limits, std::int64_t jobs, const Size& size) {
 
 }  // namespace
 
-Auditor::Auditor(Stage& stage) : stage_(stage) {
-  stage.on_broker_writes = [this](const auto& writes) { see_writes(writes); };
-  stage.on_frame_to_agent = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
-  stage.on_frame_to_broker = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
-  stage.on_orders = check_booked_once;
-  stage.on_start = [this](const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part) {
+Auditor::Auditor(Testbed& testbed) : testbed_(testbed) {
+  testbed.on_broker_writes = [this](const auto& writes) { see_writes(writes); };
+  testbed.on_frame_to_agent = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
+  testbed.on_frame_to_broker = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
+  testbed.on_orders = check_booked_once;
+  testbed.on_start = [this](const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part) {
     check_runs_alone(agent, holding, part);
     check_barrier(*holding.spec, part);
     check_runs_once(*holding.spec, part);
@@ -174,7 +174,7 @@ void Auditor::check_runs_once(const agent::BookingSpec& contract, std::size_t pa
           "job {} ran a command twice in one attempt", id);
   require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->requeue,
           "job {} ran twice without requeue", id);
-  for (const auto& [name, agent] : stage_.agents) {
+  for (const auto& [name, agent] : testbed_.agents) {
     for (const auto& [key, holding] : agent.site->bookings()) {
       require(key.job != id || key.attempt == attempt ||
                   std::ranges::none_of(holding.shepherds, &Site::FakeShepherd::is_running),
@@ -207,7 +207,7 @@ void Auditor::check_preemption(const Job& victim) const {
 }
 
 void Auditor::check_limits(const Job& job) const {
-  const broker::BankRules* bank = broker::bank_rules(stage_.settings.policy, job.spec->bank);
+  const broker::BankRules* bank = broker::bank_rules(testbed_.settings.policy, job.spec->bank);
   if (bank == nullptr) return;
   const auto check_at = [&](Time time) {
     std::int64_t jobs[2] = {};
@@ -231,7 +231,7 @@ void Auditor::check_limits(const Job& job) const {
   for (const auto& [id, other] : jobs_) {
     for (std::size_t index = 0; counts(other) && index < other.plan()->parts.size(); ++index) {
       const Time time = std::max(other.plan()->interval_of(other.plan()->parts[index]).start,
-                                 next_second(stage_.clock.now()));
+                                 next_second(testbed_.clock.now()));
       const auto uses = [&](const PlannedPart& planned) {
         return contains(job.plan()->interval_of(planned), time);
       };
@@ -252,19 +252,19 @@ void Auditor::check_links(const Job& job) const {
       for (const std::string& hop : route.hops) hops[hop].add(during, route.bits_per_second);
     }
   }
-  for (const broker::LinkRules& link : stage_.settings.policy.links) {
+  for (const broker::LinkRules& link : testbed_.settings.policy.links) {
     require(hops[link.from + ' ' + link.to].first_above(link.bits_per_second,
-                                                        next_second(stage_.clock.now())) == never,
+                                                        next_second(testbed_.clock.now())) == never,
             "job {} overbooks the link between {} and {}", job.id, link.from, link.to);
   }
 }
 
 void Auditor::check_nothing_left() const {
-  for (const auto& [name, agent] : stage_.agents) {
+  for (const auto& [name, agent] : testbed_.agents) {
     require(agent.site->bookings().empty(), "the site {} still holds a booking", name);
     for (const auto& [key, body] : agent.disk)
       require(key.first != "booking", "{} still stores the booking {}", name, key.second);
   }
 }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

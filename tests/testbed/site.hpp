@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "agent/ledger/backend_messages.hpp"
-#include "tests/stage/clock.hpp"
+#include "tests/testbed/clock.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 class Site {
  public:
@@ -109,4 +109,4 @@ class Site {
 
 constexpr auto words(Site::Kind) { return word_list("local", "batch", "placeholder"); }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -8,7 +8,7 @@
 
 #include "core/model/job.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 inline constexpr std::int64_t until_stopped = 100'000'000;
 
@@ -43,4 +43,4 @@ inline JobSpec job(std::int64_t seconds, std::vector<PartSpec> parts, JobSpec re
   return rest;
 }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed

@@ -1,4 +1,4 @@
-#include "tests/stage/site.hpp"
+#include "tests/testbed/site.hpp"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 
 #include "core/model/idset.hpp"
 
-namespace tutti::stage {
+namespace tutti::testbed {
 
 Site::Site(Kind kind, Traits traits, std::int64_t nodes, Clock& clock, Dice& dice)
     : kind_(kind),
@@ -192,4 +192,4 @@ void Site::end_job(JobId job, const Outcome& outcome) {
 
 void Site::lose(BookingKey key) { on_event({key, agent::event::Lost{"the site deleted its reservation"}}); }
 
-}  // namespace tutti::stage
+}  // namespace tutti::testbed
