@@ -14,7 +14,8 @@ sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
 
-.PHONY: all demo demo-slurm test site-programs test-sites test-sites-quick test-clone sanitize bench lint format install package clean
+.PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-clone \
+	sanitize bench lint format install package clean
 
 all:
 	@$(packages)
@@ -35,6 +36,18 @@ test:
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS)
 	@$(ctest) $(BUILD) --label-exclude production_test
+
+test-scheduler:
+	@$(packages) test
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+	$(compile) $(BUILD) -j $(JOBS) --target jobs_test scheduler_test engine_test simulate
+	@$(ctest) $(BUILD) --label-regex '^(jobs_test|scheduler_test|engine_test|simulate)$$'
+
+test-standalone:
+	@$(packages) test mpi bench
+	$(configure) $(BUILD)-standalone -DCMAKE_BUILD_TYPE=Debug -DTUTTI_WERROR=ON -DTUTTI_BENCHMARKS=ON \
+		-DCMAKE_UNITY_BUILD=OFF -DCMAKE_VERIFY_INTERFACE_HEADER_SETS=ON
+	$(compile) $(BUILD)-standalone -j $(JOBS) --target all all_verify_interface_header_sets
 
 site-programs:
 	@$(packages) test accounting
@@ -82,4 +95,4 @@ package: all
 	cd $(BUILD) && cpack
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-bench $(BUILD)-lint
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-bench $(BUILD)-lint $(BUILD)-standalone

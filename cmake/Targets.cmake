@@ -21,7 +21,9 @@ endfunction()
 function(tutti_library name)
   tutti_sources(sources)
   add_library(${name} STATIC ${sources})
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  # Listing the headers puts the project's root on the include path, and lets `make test-standalone` compile each.
+  file(GLOB headers CONFIGURE_DEPENDS *.hpp)
+  target_sources(${name} PUBLIC FILE_SET HEADERS BASE_DIRS ${PROJECT_SOURCE_DIR} FILES ${headers})
   target_link_libraries(${name} ${ARGN})
 endfunction()
 

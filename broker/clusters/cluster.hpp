@@ -40,8 +40,8 @@ struct Cluster {
   std::size_t index = 0;  // counts the clusters from 0, in the order in which the broker learnt of them
   bool enrolled = true;
 
-  // A session that the agent has yet to take up. The old session stands meanwhile, since the hello may be
-  // stale.
+  // A session that the agent has yet to take up. The old session stands meanwhile,
+  // since the hello may be stale.
   std::optional<Handshake> offered;
   Handshake joined;                              // of the present session, or of the last one
   std::optional<std::uint64_t> displaced_nonce;  // of the agent process whose session the present one took
@@ -67,8 +67,8 @@ struct Cluster {
   [[nodiscard]] Instant silent_since() const { return std::max(last_heard, watched_since); }
   [[nodiscard]] bool is_lagging(Instant now) const { return now < lagging_until; }
 
-  // Whether the site holds resources with placeholder jobs in its own queue, and so can only estimate a
-  // start.
+  // Whether the site holds resources with placeholder jobs in its own queue,
+  // and so can only estimate a start.
   [[nodiscard]] bool uses_placeholders() const { return inventory.guarantee == Guarantee::estimated; }
 
   // The first start that a plan made now could meet: probe, hold, commit and barrier each take a round trip.

@@ -96,8 +96,8 @@ bool Federation::is_duplicate_agent(const Cluster& cluster, const peer::Hello& h
   return hello.last_seen == peer::HistoryPosition{} || same_process(cluster.duplicate_nonce, hello.nonce);
 }
 
-// A new process usually means that the agent was restarted. But if the process that it displaced comes back,
-// both are running.
+// A new process usually means that the agent was restarted.
+// But if the process that it displaced comes back, both are running.
 void Federation::detect_duplicate_agent(Cluster& cluster) {
   const std::uint64_t nonce = cluster.offered->nonce;
   if (!cluster.session || same_process(cluster.joined.nonce, nonce)) return;

@@ -40,8 +40,8 @@ class Federation {
   // Who is there. A cluster is never removed, even once its key is revoked, so pointers to it stay valid.
 
   void enroll_only(const std::vector<std::string>& names);
-  // Makes a cluster known to at(), without enrolling it. A stored job may name one that has since been
-  // revoked.
+  // Makes a cluster known to at(), without enrolling it.
+  // A stored job may name one that has since been revoked.
   void remember(const std::string& name);
 
   [[nodiscard]] const std::map<std::string, Cluster>& clusters() const { return clusters_; }

@@ -1,8 +1,8 @@
 // How a broker learns that its store was restored from a backup, or is not the store that an agent knows.
 //
 // Every frame tells the agent how many writes the store has taken, and the agent repeats the last such
-// position when it joins again. If the store's own history does not contain that position, decisions have
-// been lost.
+// position when it joins again. If the store's own history does not contain that position,
+// decisions have been lost.
 #pragma once
 
 #include <cstdint>

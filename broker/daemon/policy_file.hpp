@@ -1,5 +1,5 @@
-// Reads the scheduling policy from broker.toml. The `policy` and `queues` tables have
-// the keys of Flux's own configuration.
+// Reads the scheduling policy from broker.toml. The `policy` and `queues` tables have the keys of Flux's own
+// configuration.
 #pragma once
 
 #include "broker/placement/policy.hpp"

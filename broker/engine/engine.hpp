@@ -58,8 +58,8 @@ class Engine {
   // Call after any batch of the above, and at `Effects::wake`.
   Effects step(Instant now);
 
-  // For the status page and metrics. They include what step() has yet to hand over for storing, so read them
-  // after a step.
+  // For the status page and metrics. They include what step() has yet to hand over for storing,
+  // so read them after a step.
   [[nodiscard]] client::Jobs jobs(const client::ListJobs& filter) const;
   [[nodiscard]] std::optional<JobView> job(JobId id) const;
   [[nodiscard]] std::vector<ClusterView> clusters() const;

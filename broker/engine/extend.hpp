@@ -1,6 +1,6 @@
 // `tutti update` of a running job: lengthens it on all of its clusters, or on none. Every agent first keeps
-// the resources for longer, and stores that. Only when all of them have agreed is the new end stored and
-// sent.
+// the resources for longer, and stores that. Only when all of them have agreed is the
+// new end stored and sent.
 #pragma once
 
 #include <optional>

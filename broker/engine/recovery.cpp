@@ -9,8 +9,8 @@
 namespace tutti::broker {
 namespace {
 
-// Which ids, attempts and event cursors were given out after the backup is unknown, so the counters leap past
-// them.
+// Which ids, attempts and event cursors were given out after the backup is unknown,
+// so the counters leap past them.
 constexpr std::int64_t leap = 1'000'000;
 constexpr std::int64_t events_per_job = 100;
 
@@ -64,8 +64,8 @@ client::ReplyBody Recovery::recover(bool force) {
       {ended.begin(), ended.end()}};
 }
 
-// Bookings of jobs that the store does not know are only counted here. The agent's next session releases
-// them.
+// Bookings of jobs that the store does not know are only counted here.
+// The agent's next session releases them.
 void Recovery::catch_up_with(const Cluster& cluster, std::set<JobId>& ended) {
   const peer::Report& report = reports_[cluster.name];
   // The ids of an agent that last served another broker have nothing to do with this broker's jobs.

@@ -1,6 +1,6 @@
 // `tutti recover`. A broker whose store is behind what its agents have been told, as after a restore from a
-// backup, could run a job twice. So it holds every job until an administrator has it catch up from the
-// agents' reports.
+// backup, could run a job twice. So it holds every job until an administrator has it catch up
+// from the agents' reports.
 #pragma once
 
 #include <map>

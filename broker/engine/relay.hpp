@@ -1,5 +1,5 @@
-// Requests that only agents can answer: logs, bookings, `drain` and `resume`. The caller has checked the
-// user's right.
+// Requests that only agents can answer: logs, bookings, `drain` and `resume`.
+// The caller has checked the user's right.
 #pragma once
 
 #include <functional>

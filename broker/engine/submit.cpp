@@ -24,8 +24,8 @@ void SubmitHandler::submit(const Call& call, client::Submit request) {
     lifecycle_.validate(job);
     feasibility.apply_to(job);
     scheduler_.replan(job);
-    // Only planning can tell whether a fixed start or a deadline can be met, so the scheduler answers for
-    // those.
+    // Only planning can tell whether a fixed start or a deadline can be met,
+    // so the scheduler answers for those.
     if (!feasibility.fully_checked || (!job.spec->start && !job.spec->deadline)) lifecycle_.accept(job);
   });
 }

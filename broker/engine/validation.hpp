@@ -1,5 +1,5 @@
-// The checks of a job's description that need no answer from a cluster. `submit`, `windows` and `update`
-// share them.
+// The checks of a job's description that need no answer from a cluster. `submit`,
+// `windows` and `update` share them.
 #pragma once
 
 #include <fmt/core.h>

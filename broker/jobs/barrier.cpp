@@ -13,8 +13,8 @@ constexpr Millis earliest_go{500};
 
 }  // namespace
 
-// Once one placeholder idles at the barrier, the other placeholders and the rest of the job have a bounded
-// time to join it.
+// Once one placeholder idles at the barrier, the other placeholders and the rest of the job have a
+// bounded time to join it.
 Instant Lifecycle::await_placeholders(Job& job) {
   if (!job.first_placeholder_ready_) {
     if (std::ranges::none_of(job.plan_->parts, [&](const PlannedPart& part) { return is_ready(part); }))

@@ -1,6 +1,6 @@
 // Committing a plan on its clusters, and waiting for each of them to confirm it. The step that decides is
-// stored before any of its messages is sent, so a broker that restarts finds the decision and sends the
-// commits again.
+// stored before any of its messages is sent, so a broker that restarts finds the decision and
+// sends the commits again.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,8 +12,8 @@
 namespace tutti::broker {
 namespace {
 
-// An agent waits this much longer for go than the broker does, so that a stored go survives a broker's
-// restart.
+// An agent waits this much longer for go than the broker does,
+// so that a stored go survives a broker's restart.
 constexpr Seconds go_allowance{10};
 
 Reason reason_on_cluster(const std::string& cluster, ReasonCode code, const std::string& why) {
@@ -25,8 +25,8 @@ Reason reason_on_cluster(const std::string& cluster, ReasonCode code, const std:
 
 void Lifecycle::commit(Job& job, Plan plan) {
   check_may_commit(job, plan);
-  // A gathering job's placeholders are running, and the same attempt now gets its other bookings and its
-  // start.
+  // A gathering job's placeholders are running, and the same attempt now gets its other
+  // bookings and its start.
   const bool completes = job.plan_ && job.plan_->attempt == plan.attempt;
   for (std::size_t index = 0; completes && index < plan.parts.size(); ++index)
     plan.parts[index].status = job.plan_->parts[index].status;
@@ -104,8 +104,8 @@ void Lifecycle::observe_before_go(Job& job, ClusterBooking& booking, const peer:
   journal_.record(job, "must move: " + reason.text);
 }
 
-// A cluster that has secured its booking may be away for a while. One that has not is waited for only
-// briefly.
+// A cluster that has secured its booking may be away for a while.
+// One that has not is waited for only briefly.
 Instant Lifecycle::await_commits(Job& job) {
   const Plan& plan = *job.plan_;
   const bool gathering = job.phase() == Phase::gathering;

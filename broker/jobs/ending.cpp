@@ -196,8 +196,8 @@ Instant Lifecycle::watch_clusters(Job& job) {
       give_up = end + settings_.policy.grace + timing.max_clock_offset + Seconds{1};
     } else if (stopping &&
                (job.cancel_requested || plan.verdict->reason.code != ReasonCode::missed_barrier)) {
-      // The cluster's answer could change nothing. After a missed barrier it could: a job none of whose parts
-      // ran is planned again.
+      // The cluster's answer could change nothing. After a missed barrier it could:
+      // a job none of whose parts ran is planned again.
       give_up = std::min(lost_at, cluster.silent_since() + timing.down_after);
     }
     if (now() < give_up) due = std::min(due, give_up);

@@ -44,8 +44,8 @@ class Job : public JobRecord {
  public:
   std::shared_ptr<const JobSpec> spec;
 
-  // Set until the job is accepted or rejected, and then called once: with nothing, or with why it was
-  // rejected.
+  // Set until the job is accepted or rejected, and then called once: with nothing,
+  // or with why it was rejected.
   std::function<void(std::optional<std::string> refusal)> answer_submitter;
 
   // After a failed try, the job is not planned again before this time. A restart forgets it.

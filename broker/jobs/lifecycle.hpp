@@ -64,8 +64,8 @@ class Lifecycle {
 
   // Gives a pending job a description with other times. A plan that it has must then move.
   void change_times(Job& job, JobSpec spec, const std::string& by);
-  // Notes that the job's clusters are being asked to keep its resources until `end`. One of the next two
-  // follows.
+  // Notes that the job's clusters are being asked to keep its resources until `end`.
+  // One of the next two follows.
   void begin_extension(Job& job, Time end);
   void complete_extension(Job& job, JobSpec spec, const std::string& by);
   // `booking` is the one that was to be extended, and may have ended meanwhile.

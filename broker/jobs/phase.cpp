@@ -18,8 +18,8 @@ bool is_one_of(Enum value, std::initializer_list<Enum> values) {
 }  // namespace
 
 // A phase leads to itself where the job can move to a new plan, or where only the state that users see
-// changes. Only `tutti recover` takes a job to launching without the barrier, or to finished without stopping
-// it.
+// changes. Only `tutti recover` takes a job to launching without the barrier,
+// or to finished without stopping it.
 bool is_legal_transition(Phase from, Phase to) {
   using enum Phase;
   // clang-format off

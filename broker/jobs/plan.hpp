@@ -1,7 +1,7 @@
 // A plan is the broker's decision for one attempt at a job: a start, and a place on every cluster.
 //
-// The scheduler makes drafts freely. Once a draft is committed it is the job's plan, and only Lifecycle
-// changes it.
+// The scheduler makes drafts freely. Once a draft is committed it is the job's plan,
+// and only Lifecycle changes it.
 #pragma once
 
 #include <optional>

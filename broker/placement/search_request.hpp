@@ -1,5 +1,5 @@
-// The input and the result of a window search, which looks for a start and for clusters
-// for all of a job's parts.
+// The input and the result of a window search, which looks for a start and for clusters for all of a job's
+// parts.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
-// The record of what jobs have used: totals by the hour for reports, and decayed totals
-// by bank for fair share.
+// The record of what jobs have used: totals by the hour for reports, and decayed totals by bank for fair
+// share.
 #pragma once
 
 #include <map>

@@ -23,8 +23,8 @@ class WindowSearch {
 
   [[nodiscard]] const SearchRequest& request() const { return request_; }
 
-  // Searches as far as the answers so far allow. Returns what to ask next, or nothing
-  // once the result is ready.
+  // Searches as far as the answers so far allow. Returns what to ask next, or nothing once the result is
+  // ready.
   std::vector<ClusterQuestions> advance();
 
   void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);

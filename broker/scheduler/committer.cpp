@@ -63,8 +63,8 @@ void Committer::hold(JobEntry& job, Plan draft) {
 }
 
 // Charges the draft to its bank's limits and to links, if it fits there. Where it fits only at the expense of
-// reservations that it may displace, those that no longer fit beside it are added to the attempt's
-// `displaced`.
+// reservations that it may displace, those that no longer fit beside it are added to the
+// attempt's `displaced`.
 bool Committer::charge_limits(JobEntry& job, const Plan& draft) {
   PlanningAttempt& attempt = *job.planning;
   auto uses = quotas_.uses_of(job, draft);

@@ -1,6 +1,6 @@
 // Commits a draft on all of its clusters or on none: holds its resources everywhere, and decides only when
-// every cluster has agreed. No other job is displaced or preempted before that, so a refusal leaves nothing
-// to undo.
+// every cluster has agreed. No other job is displaced or preempted before that,
+// so a refusal leaves nothing to undo.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// Orders the queue: by priority, then by how much of its shares each job's bank has recently used, then by
-// id.
+// Orders the queue: by priority, then by how much of its shares each job's bank has
+// recently used, then by id.
 #pragma once
 
 #include <map>
@@ -22,8 +22,8 @@ class FairShare {
   // Compares the banks' usage again, and reorders the queue if their order has changed.
   void update();
   void update_if_due();
-  // Call when usage may have changed. Reordering a long queue is costly, so the longer it is, the later that
-  // is due.
+  // Call when usage may have changed. Reordering a long queue is costly, so the longer it is,
+  // the later that is due.
   void update_soon();
   [[nodiscard]] Instant next_update() const { return due_; }
 

@@ -29,8 +29,8 @@ class FeasibilityChecker {
   FeasibilityChecker(const Clock& clock, const Federation& federation, WindowFinder& finder)
       : clock_(clock), federation_(federation), finder_(finder) {}
 
-  // A part that may use a silent cluster gets the benefit of the doubt. `done` may be called before this
-  // returns.
+  // A part that may use a silent cluster gets the benefit of the doubt.
+  // `done` may be called before this returns.
   void check_feasible(const std::string& user, const std::shared_ptr<const JobSpec>& spec,
                       std::function<void(Feasibility)> done);
 

@@ -6,8 +6,8 @@
 namespace tutti::broker {
 namespace {
 
-// A part that may use any cluster matches whatever the predicate says, so that it need not be asked of them
-// all.
+// A part that may use any cluster matches whatever the predicate says,
+// so that it need not be asked of them all.
 template <class Predicate>
 bool may_use_any(const JobEntry& job, Predicate matches) {
   return std::ranges::any_of(job.needs, [&](const PartNeeds& part) {

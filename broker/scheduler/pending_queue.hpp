@@ -1,6 +1,6 @@
 // The queue of pending jobs. Each job is on a list that says what it waits for, in order of rank. Apart from
-// that, a job is *due* when something has happened that might let it be planned; a cycle looks only at due
-// jobs.
+// that, a job is *due* when something has happened that might let it be planned;
+// a cycle looks only at due jobs.
 #pragma once
 
 #include <array>

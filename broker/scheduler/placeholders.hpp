@@ -31,8 +31,8 @@ class PlaceholderPlanner {
   // Commits the draft's placeholders, or leaves the job pending if it is too early for that.
   void submit(JobEntry& job, Plan draft, const Placement& placement);
 
-  // Carries out an attempt whose goal is `join_placeholders`: holds the job's other parts for an immediate
-  // start.
+  // Carries out an attempt whose goal is `join_placeholders`:
+  // holds the job's other parts for an immediate start.
   void join(JobEntry& job);
 
   // Call after a job has changed.

@@ -38,8 +38,8 @@ void Planner::place(JobEntry& job) {
   request.explain = !job.is_accepted();  // its submitter is told why, if it is rejected
   if (job.spec->prefer == Preference::longest) request.goal = SearchRequest::Goal::all;
   // The passing of time alone can let a job with stages start, as a later stage slides past a booking.
-  // Nothing is freed then, so such a job needs its real earliest start, in order to be tried again at that
-  // time.
+  // Nothing is freed then, so such a job needs its real earliest start,
+  // in order to be tried again at that time.
   if (attempt.goal.kind == PlanningGoal::Kind::start_now && !has_later_stages(*job.spec))
     request.last_start = immediate_start(federation_, job.needs, now);
 
@@ -86,8 +86,8 @@ void Planner::choose(JobEntry& job, const WindowSearch& search) {
     return placeholders_.submit(job, std::move(draft), *placement);
   if (draft.is_firm() ? goal.may_start : goal.may_reserve) return committer_.hold(job, std::move(draft));
 
-  // The job may not take this start, so it is tried again once the start has come close enough to count as
-  // now.
+  // The job may not take this start, so it is tried again once the start has come close
+  // enough to count as now.
   const Instant counts_as_now = draft.start - (immediate_start(federation_, job.needs, now) - now);
   const Instant again = draft.is_firm() ? Instant{never} : std::max(counts_as_now, now + Seconds{1});
   if (job.is_booked() && !job.plan()->must_move) {

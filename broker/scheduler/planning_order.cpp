@@ -14,8 +14,8 @@ PlanningOrder::PlanningOrder(Instant now, const Federation& federation, const Qu
   }
   for (const auto& [id, job] : being_planned) {
     // A job that is moving keeps its old place until it commits. A probe behind its hold would see both
-    // places taken, and a later job could then get the old place, which the next job in the queue should have
-    // had.
+    // places taken, and a later job could then get the old place,
+    // which the next job in the queue should have had.
     const bool is_moving = job->is_booked() && job->phase() != Phase::gathering;
     if (!job->planning->draft || is_moving) {
       occupy(*job, job->planning->clusters);

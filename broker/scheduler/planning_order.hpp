@@ -26,8 +26,8 @@ class PlanningOrder {
   // Whether the job may be planned now. Either way, later jobs that share something with it must wait.
   bool take_turn(const JobEntry& job, std::span<const Cluster* const> clusters);
 
-  // Whether the cycle may as well stop, since jobs further down the queue would almost surely have to wait
-  // too.
+  // Whether the cycle may as well stop, since jobs further down the queue would almost
+  // surely have to wait too.
   [[nodiscard]] bool is_saturated() const { return passed_over_ >= lookahead || free_clusters_ == 0; }
 
  private:

@@ -1,5 +1,5 @@
-// Brings what is booked and running into line with a policy that has just come into force, at a reload or a
-// start.
+// Brings what is booked and running into line with a policy that has just come into force,
+// at a reload or a start.
 #include <algorithm>
 #include <array>
 #include <functional>

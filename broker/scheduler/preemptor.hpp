@@ -56,8 +56,8 @@ class Preemptor {
 
   // Preempting.
 
-  // Checks the rules again for the victims that were chosen, since jobs start and end while a draft is being
-  // held.
+  // Checks the rules again for the victims that were chosen,
+  // since jobs start and end while a draft is being held.
   [[nodiscard]] bool may_still_preempt(const Job& job, const Plan& draft,
                                        std::span<const BookingKey> victims);
   // Stops the victim for a job whose plan has just been committed.

@@ -60,8 +60,8 @@ bool Scheduler::cycle() {
     // 5. Plan it. That goes on when its clusters answer, and ends in a commit or back in the queue.
     queue_.clear_due(job);
     plan(job, *goal, std::move(clusters));
-    // An attempt that has ended or is holding has changed the queue, and no longer keeps the next job
-    // waiting.
+    // An attempt that has ended or is holding has changed the queue,
+    // and no longer keeps the next job waiting.
     if (!job.planning || job.planning->draft) return true;
   }
   return false;

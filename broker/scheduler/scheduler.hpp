@@ -43,8 +43,8 @@ class Scheduler {
   void replan(JobEntry& job);
   void cancel_planning(JobEntry& job) { attempts_.cancel(job); }
   void set_priority(JobEntry& job, int priority, const std::string& by);
-  // `freed` means that something was given back, and `new_capacity` that a job with no window may now have
-  // one.
+  // `freed` means that something was given back,
+  // and `new_capacity` that a job with no window may now have one.
   void resources_changed(const Cluster& cluster, bool freed, bool new_capacity);
   // The cluster has come up, gone down or stopped lagging.
   void cluster_changed(const Cluster& cluster);

@@ -55,8 +55,8 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
 
   [[nodiscard]] bool is_cancelled() const { return attempt_.expired() || !job_.is_pending(); }
 
-  // Ends the search, with the best option so far if there is one. Users are told why the first placement
-  // failed.
+  // Ends the search, with the best option so far if there is one.
+  // Users are told why the first placement failed.
   void finish(std::string why) {
     if (placements_tried_ == 0) job_.why_preemption_failed = std::move(why);
     if (!best_) return done_(std::nullopt);
@@ -178,8 +178,8 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
   }
 
   // Asks one cluster for its victims, given those that the others have chosen. The clusters are asked twice
-  // over: a victim that a later cluster chose may also run on an earlier one, which can then spare some of
-  // its own.
+  // over: a victim that a later cluster chose may also run on an earlier one,
+  // which can then spare some of its own.
   void ask(std::size_t turn) {
     const std::size_t clusters = draft_.bookings.size();
     if (turn == 2 * clusters || (turn == clusters && (clusters == 1 || victims().size() <= 1)))

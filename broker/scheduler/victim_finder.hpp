@@ -1,6 +1,6 @@
 // Finds a place for a job by preemption: chooses its clusters, and then asks them one by one which of their
-// running jobs would have to stop. It changes no other job; the victims are stopped only when the plan is
-// committed.
+// running jobs would have to stop. It changes no other job;
+// the victims are stopped only when the plan is committed.
 #pragma once
 
 #include <functional>
@@ -27,8 +27,8 @@ class VictimFinder {
         preemptor_(preemptor) {}
 
   // For a job whose attempt has the goal `preempt`. Either `done` gets a draft, and the attempt has its
-  // victims, or it gets nothing, and the job has a note of why. `done` is not called if the attempt is
-  // cancelled.
+  // victims, or it gets nothing, and the job has a note of why.
+  // `done` is not called if the attempt is cancelled.
   void find(JobEntry& job, std::function<void(std::optional<Plan>)> done) const;
 
  private:

@@ -6,3 +6,4 @@ target_link_libraries(simulate PRIVATE tutti_test_simulation)
 
 add_test(NAME Simulation.KeepsThePromise COMMAND simulate 1 400)
 add_test(NAME Simulation.CatchesEverySabotage COMMAND simulate --sabotage)
+set_tests_properties(Simulation.KeepsThePromise Simulation.CatchesEverySabotage PROPERTIES LABELS simulate)

@@ -1,0 +1,1 @@
+tutti_test(jobs_test tutti_jobs)

@@ -1,0 +1,1 @@
+tutti_test(scheduler_test tutti_scheduler)
