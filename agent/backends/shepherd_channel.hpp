@@ -49,7 +49,7 @@ class ShepherdChannel {
   virtual void detach(const PartId& id) = 0;
 
   // Detaches the part and forgets everything about it but its log. A shepherd that is still running then
-  // stops its command. This never fails; a part that could not be removed stays in parts().
+  // stops its command. If a part cannot be removed, that is not an error, and it stays in parts().
   virtual void remove(const PartId& id) = 0;
 
   // ---- Starting a shepherd. Any thread may call these, and the part need not exist yet.

@@ -43,9 +43,8 @@ struct NativeJob {
   State state = State::queued;
   std::string ranks;  // once it runs
   Interval interval;
-  std::string
-      // Why the job is blocked, stranded or over, or is being ended. Empty if nothing is known.
-      end_reason;
+  // Why the job is blocked, stranded or over, or is being ended. Empty if nothing is known.
+  std::string end_reason;
   std::optional<PendingReason> reason;  // why it has not started, if the site says
   bool permanently_refused = false;     // stranded, and a new job for the same part would be too
 
@@ -67,7 +66,7 @@ struct SiteState {
   struct Load {
     enum class Kind {
       taken,       // by a running job or a reservation, whose epilog is yet to come
-      planned,     // by backfill, for a waiting job
+      planned,     // by backfill, for a pending job
       completing,  // by a job that has ended, and whose epilog begins at `epilog_from`
       down,
       powered_down,  // until the nodes could be up, were they woken now

@@ -119,7 +119,7 @@ class LocalBackend final : public Backend {
   }
 
   // The shepherd holds the wake pipe open from the fork on, so an agent that restarts never takes it for
-  // absent. It inherits its folder and its program as open files, so the account need not be able to
+  // absent. It starts inside its folder and is executed from an open file, so the account need not be able to
   // reach either by its path.
   void start_shepherd(const PartHandle& handle) {
     const PartFolder folder(channel_.address_of(handle.id).directory);
