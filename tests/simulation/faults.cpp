@@ -2,74 +2,80 @@
 
 #include <fmt/format.h>
 
-#include <memory>
+#include <algorithm>
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
 
 namespace tutti::testbed {
 namespace {
 
-Millis a_while(Dice& dice) {
-  return Millis{dice.percent(70) ? dice.between(10, 2500)
-                                 : dice.between(2500, Millis{longest_fault}.count())};
+Millis random_fault_duration(SeededRandom& random) {
+  return Millis{random.percent(70) ? random.between(10, 2500)
+                                   : random.between(2500, Millis{longest_fault}.count())};
 }
 
-void crash_midway(Testbed& testbed, Host& host) {
-  host.effects_until_crash = testbed.dice.between(0, 8);
-  host.downtime = a_while(testbed.dice);
+void crash_within_a_step(Testbed& testbed, SimulatedHost& host) {
+  host.actions_until_crash = testbed.random.between(0, 8);
+  host.downtime = random_fault_duration(testbed.random);
 }
 
-void disturb_a_wire(Testbed& testbed, AgentHost& agent) {
-  Wire& wire = testbed.dice.percent(50) ? agent.up : agent.down;
-  const bool stalls = testbed.dice.percent(40);
-  testbed.note(agent.name, fmt::format("its wire {} is {}", &wire == &agent.up ? "up" : "down",
+void cut_or_stall_channel(Testbed& testbed, AgentHost& agent) {
+  Channel& channel = testbed.random.percent(50) ? agent.to_broker : agent.to_agent;
+  const bool stalls = testbed.random.percent(40);
+  testbed.note(agent.name, fmt::format("its wire {} is {}", &channel == &agent.to_broker ? "up" : "down",
                                        stalls ? "STALLED" : "CUT"));
-  (stalls ? wire.stalled : wire.cut) = true;
-  testbed.clock.after(a_while(testbed.dice), [&testbed, &wire] {
-    wire.cut = false;
-    testbed.release(wire);
+  (stalls ? channel.stalled : channel.cut) = true;
+  testbed.clock.after(random_fault_duration(testbed.random), [&testbed, &channel] {
+    channel.cut = false;
+    testbed.unstall(channel);
   });
 }
 
-// Only with nothing booked: the promise does not cover a clock that jumps under a booking.
-void skew_a_clock(Testbed& testbed, AgentHost& agent) {
+// Skews the clock only of a cluster that has no bookings, because the promise does not cover a clock that
+// jumps under a booking.
+void skew_clock(Testbed& testbed, AgentHost& agent) {
   if (!agent.site->bookings().empty()) return;
   testbed.crash_agent(agent);
-  agent.site->skew = Millis{testbed.dice.percent(50) ? testbed.dice.between(-400, 400)
-                                                     : testbed.dice.between(5'000, 60'000)};
+  agent.site->skew = Millis{testbed.random.percent(50) ? testbed.random.between(-400, 400)
+                                                       : testbed.random.between(5'000, 60'000)};
   testbed.note(agent.name, fmt::format("its clock is {} ms ahead", agent.site->skew.count()));
   testbed.start_agent(agent);
 }
 
-void disturb_a_site(Testbed& testbed, AgentHost& agent) {
-  const auto& holdings = agent.site->bookings();
-  if (!holdings.empty() && testbed.dice.percent(60)) {
-    const BookingKey key = testbed.dice.pick(holdings).first;
+void inject_site_fault(Testbed& testbed, AgentHost& agent) {
+  const auto& bookings = agent.site->bookings();
+  if (!bookings.empty() && testbed.random.percent(60)) {
+    const BookingKey key = testbed.random.pick(bookings).first;
     testbed.note(agent.name, fmt::format("its site loses job {}", key.job));
-    return testbed.dice.percent(50) ? agent.site->lose(key) : agent.site->end_job(key.job, {Ending::lost});
+    return testbed.random.percent(50) ? agent.site->lose(key) : agent.site->end_job(key.job, {Ending::lost});
   }
-  if (agent.site->kind() == Site::Kind::batch && testbed.dice.percent(50)) {
+  if (agent.site->kind() == SimulatedSite::Kind::batch && testbed.random.percent(50)) {
     testbed.note(agent.name, "its site REFUSES jobs for a while");
-    agent.site->refuses_until = agent.site->now() + a_while(testbed.dice);
+    agent.site->refuses_until = agent.site->now() + random_fault_duration(testbed.random);
     return;
   }
   testbed.note(agent.name, "a node FAILS");
-  agent.view.load = {{fmt::to_string(testbed.dice.between(0, 2)), {this_second(agent.site->now())}, true}};
-  testbed.show_site(agent);
-  testbed.clock.after(a_while(testbed.dice), [&testbed, &agent] {
+  agent.view.load = {{fmt::to_string(testbed.random.between(0, 2)), {this_second(agent.site->now())}, true}};
+  testbed.report_site_view(agent);
+  testbed.clock.after(random_fault_duration(testbed.random), [&testbed, &agent] {
     agent.view.load.clear();
-    testbed.show_site(agent);
+    testbed.report_site_view(agent);
   });
 }
 
-// Each keeps whatever was watching those frames before.
+// Makes a frame hook pass each message to `tamper`, after the auditor has seen the frame unchanged.
 template <class Hook, class Tamper>
 void tamper_with(Hook& hook, Tamper tamper) {
-  hook = [watch = hook, tamper](AgentHost& agent, auto& frame) mutable {
-    watch(agent, frame);
+  hook = [previous_hook = hook, tamper](AgentHost& agent, auto& frame) mutable {
+    previous_hook(agent, frame);
     for (std::size_t index = frame.messages.size(); index-- > 0;)
       tamper(agent, frame.messages, frame.messages[index]);
   };
 }
 
+// Follows each release with a new hold and the old commit, as if the agent accepted a stale copy of both.
 void replay_commits_after_release(Testbed& testbed) {
   std::map<std::pair<std::string, BookingKey>, peer::Commit> commits;
   tamper_with(
@@ -85,6 +91,7 @@ void replay_commits_after_release(Testbed& testbed) {
       });
 }
 
+// Makes the cluster alpha report every part as ready, so that the broker sends the go too early.
 void forge_readiness(Testbed& testbed) {
   tamper_with(testbed.on_frame_to_broker, [](AgentHost& agent, auto&, peer::ToBroker& message) {
     auto* status = std::get_if<peer::Status>(&message);
@@ -95,65 +102,69 @@ void forge_readiness(Testbed& testbed) {
   });
 }
 
-void hide_the_calendar(Testbed& testbed) {
+// A hold may overlap the bookings that it replaces, so this makes agents grant resources that are taken.
+void make_holds_replace_every_booking(Testbed& testbed) {
   tamper_with(testbed.on_frame_to_agent, [](AgentHost& agent, auto&, peer::ToAgent& message) {
     auto* hold = std::get_if<peer::Hold>(&message);
     if (hold == nullptr) return;
-    for (const auto& [key, holding] : agent.site->bookings()) hold->request.replaces.push_back(key);
+    for (const auto& [key, booking] : agent.site->bookings()) hold->request.replaces.push_back(key);
   });
 }
 
 }  // namespace
 
-void inflict_a_fault(Testbed& testbed) {
-  AgentHost& agent = testbed.dice.pick(testbed.agents).second;
-  switch (testbed.dice.between(0, 8)) {
+void inject_random_fault(Testbed& testbed) {
+  AgentHost& agent = testbed.random.pick(testbed.agents).second;
+  switch (testbed.random.between(0, 8)) {
     case 0:
       testbed.crash_broker();
-      return testbed.clock.after(a_while(testbed.dice), [&testbed] { testbed.start_broker(); });
+      return testbed.clock.after(random_fault_duration(testbed.random),
+                                 [&testbed] { testbed.start_broker(); });
     case 1:
       testbed.crash_agent(agent);
-      return testbed.clock.after(a_while(testbed.dice), [&testbed, &agent] { testbed.start_agent(agent); });
+      return testbed.clock.after(random_fault_duration(testbed.random),
+                                 [&testbed, &agent] { testbed.start_agent(agent); });
     case 2:
-      return crash_midway(testbed, testbed.broker);
+      return crash_within_a_step(testbed, testbed.broker);
     case 3:
     case 4:
-      return crash_midway(testbed, agent);
+      return crash_within_a_step(testbed, agent);
     case 5:
     case 6:
-      return disturb_a_wire(testbed, agent);
+      return cut_or_stall_channel(testbed, agent);
     case 7:
-      return disturb_a_site(testbed, agent);
+      return inject_site_fault(testbed, agent);
     default:
-      return skew_a_clock(testbed, agent);
+      return skew_clock(testbed, agent);
   }
 }
 
-void roughen_wires(Testbed& testbed, bool calm) {
-  Dice& dice = testbed.dice;
+void randomize_network_and_sites(Testbed& testbed, bool fault_free) {
+  SeededRandom& random = testbed.random;
   for (auto& [name, agent] : testbed.agents) {
-    agent.up = {.delay = Millis{dice.percent(70) ? dice.between(0, 5) : dice.between(5, 90)}};
-    if (!calm && dice.percent(40)) {
-      agent.up.jitter = Millis{dice.between(0, 30)};
-      agent.up.percent_lost = dice.between(0, 4);
-      agent.up.percent_doubled = dice.between(0, 8);
+    agent.to_broker = {.delay = Millis{random.percent(70) ? random.between(0, 5) : random.between(5, 90)}};
+    if (!fault_free && random.percent(40)) {
+      agent.to_broker.jitter = Millis{random.between(0, 30)};
+      agent.to_broker.percent_lost = random.between(0, 4);
+      agent.to_broker.percent_duplicated = random.between(0, 8);
     }
-    agent.down = agent.up;
-    agent.site->longest_delay =
-        Millis{agent.site->kind() == Site::Kind::batch ? 2000 : dice.between(0, calm ? 6000 : 16000)};
-    agent.site->percent_refused = !calm && agent.site->kind() == Site::Kind::batch ? 10 : 0;
+    agent.to_agent = agent.to_broker;
+    agent.site->longest_delay = Millis{agent.site->kind() == SimulatedSite::Kind::batch
+                                           ? 2000
+                                           : random.between(0, fault_free ? 6000 : 16000)};
+    agent.site->percent_refused = !fault_free && agent.site->kind() == SimulatedSite::Kind::batch ? 10 : 0;
   }
 }
 
-void heal(Testbed& testbed) {
-  testbed.broker.effects_until_crash.reset();
+void repair_all_faults(Testbed& testbed) {
+  testbed.broker.actions_until_crash.reset();
   testbed.start_broker();
   for (auto& [name, agent] : testbed.agents) {
-    for (Wire* wire : {&agent.up, &agent.down}) {
-      testbed.release(*wire);
-      *wire = {.delay = wire->delay};
+    for (Channel* channel : {&agent.to_broker, &agent.to_agent}) {
+      testbed.unstall(*channel);
+      *channel = {.delay = channel->delay};
     }
-    agent.effects_until_crash.reset();
+    agent.actions_until_crash.reset();
     agent.site->percent_refused = 0;
     agent.site->refuses_until = {};
     agent.site->longest_delay = std::min(agent.site->longest_delay, Millis{2000});
@@ -165,7 +176,7 @@ void heal(Testbed& testbed) {
   }
 }
 
-void commit_sabotage(Testbed& testbed, Sabotage sabotage) {
+void apply_sabotage(Testbed& testbed, Sabotage sabotage) {
   testbed.broker.sends_before_storing = sabotage == Sabotage::broker_answers_before_storing;
   for (auto& [name, agent] : testbed.agents) {
     agent.sends_before_storing = sabotage == Sabotage::agent_acts_before_storing;
@@ -173,7 +184,7 @@ void commit_sabotage(Testbed& testbed, Sabotage sabotage) {
   }
   if (sabotage == Sabotage::stale_commit_is_accepted) replay_commits_after_release(testbed);
   if (sabotage == Sabotage::barrier_is_skipped) forge_readiness(testbed);
-  if (sabotage == Sabotage::hold_ignores_the_calendar) hide_the_calendar(testbed);
+  if (sabotage == Sabotage::hold_ignores_the_calendar) make_holds_replace_every_booking(testbed);
 }
 
 }  // namespace tutti::testbed

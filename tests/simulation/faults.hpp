@@ -1,4 +1,5 @@
-// What goes wrong in a run, and the deliberate bugs that show that the simulation can fail.
+// The faults that the simulation injects and Tutti must survive, and the sabotages: deliberate bugs, which
+// show that the auditor can catch a broken protocol.
 #pragma once
 
 #include "core/model/fields.hpp"
@@ -6,13 +7,19 @@
 
 namespace tutti::testbed {
 
-// Each fault ends by itself, within `longest_fault`.
+// No outage lasts longer than this. A skewed clock stays skewed until repair_all_faults().
 inline constexpr Seconds longest_fault{25};
-void inflict_a_fault(Testbed& testbed);
 
-// Gives every wire its own delay and, unless calm, its loss, duplicates and reordering.
-void roughen_wires(Testbed& testbed, bool calm);
-void heal(Testbed& testbed);
+// Crashes a daemon, cuts or stalls a channel, makes a site misbehave, or skews a clock.
+void inject_random_fault(Testbed& testbed);
+
+// Gives every connection and site its own delay. Unless `fault_free`, some connections also lose, duplicate
+// and reorder frames, and batch sites refuse some reservations.
+void randomize_network_and_sites(Testbed& testbed, bool fault_free);
+
+// Starts every daemon that is down, and makes the network and the sites reliable. Delays remain, and so does
+// a skew of up to a second.
+void repair_all_faults(Testbed& testbed);
 
 enum class Sabotage {
   none,
@@ -29,7 +36,8 @@ constexpr auto words(Sabotage) {
                    "a hold ignores the calendar", "a shepherd does not claim its attempt");
 }
 
-// The product has no switch for these: they are worked on its hosts and on its messages in flight.
-void commit_sabotage(Testbed& testbed, Sabotage sabotage);
+// The product has no switch for these bugs. They are made by changing how the simulated hosts and sites
+// behave, and by altering frames in flight.
+void apply_sabotage(Testbed& testbed, Sabotage sabotage);
 
 }  // namespace tutti::testbed

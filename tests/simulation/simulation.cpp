@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
+#include <variant>
+#include <vector>
 
 #include "tests/simulation/workload.hpp"
 #include "tests/testbed/auditor.hpp"
@@ -11,7 +14,7 @@
 namespace tutti::testbed {
 namespace {
 
-constexpr Seconds stormy_period{25};
+constexpr Seconds workload_period{25};
 constexpr Seconds time_to_finish{1500};
 constexpr int jobs_per_run = 10;
 
@@ -19,42 +22,45 @@ broker::Settings settings_with(broker::Policy policy) {
   return {.policy = std::move(policy), .timing = {.lost_after = Seconds{12}}};
 }
 
-class Run {
+class SimulationRun {
  public:
-  Run(std::uint64_t seed, Sabotage sabotage, std::ostream* transcript)
-      : dice_(~seed),
-        calm_(seed % 4 == 0),
-        testbed_(clusters_, settings_with(random_policy(dice_, clusters_)), seed) {
+  SimulationRun(std::uint64_t seed, Sabotage sabotage, std::ostream* transcript)
+      : random_(~seed),
+        fault_free_(seed % 4 == 0),
+        testbed_(clusters_, settings_with(random_policy(random_, clusters_)), seed) {
     testbed_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
       testbed_.note(cluster.name,
                     fmt::format("is {}, with {} nodes, of which {} may be booked", to_word(cluster.kind),
                                 cluster.nodes, cluster.limits.nodes.value_or(cluster.nodes)));
     }
-    commit_sabotage(testbed_, sabotage);
-    roughen_wires(testbed_, calm_);
+    apply_sabotage(testbed_, sabotage);
+    randomize_network_and_sites(testbed_, fault_free_);
   }
 
-  void weather_the_storm() {
-    const auto some_time = [&] { return Millis{dice_.between(0, Millis{stormy_period}.count())}; };
+  // Submits the jobs, with random changes by an administrator and, unless the run is fault-free, random
+  // faults.
+  void run_workload() {
+    const auto random_time = [&] { return Millis{random_.between(0, Millis{workload_period}.count())}; };
     for (int number = 0; number < jobs_per_run; ++number)
-      testbed_.clock.after(some_time() * 2 / 3, [this, number] { submit(number); });
-    for (auto count = dice_.between(0, 6); count > 0; --count)
-      testbed_.clock.after(some_time(), [this] { meddle(); });
-    for (auto count = calm_ ? 0 : dice_.between(1, 10); count > 0; --count)
-      testbed_.clock.after(some_time(), [this] { inflict_a_fault(testbed_); });
-    if (calm_) {
-      excuse_waiting_behind_others();
-      watch_for_needless_waiting();
+      testbed_.clock.after(random_time() * 2 / 3, [this, number] { submit(number); });
+    for (auto count = random_.between(0, 6); count > 0; --count)
+      testbed_.clock.after(random_time(), [this] { make_random_admin_change(); });
+    for (auto count = fault_free_ ? 0 : random_.between(1, 10); count > 0; --count)
+      testbed_.clock.after(random_time(), [this] { inject_random_fault(testbed_); });
+    if (fault_free_) {
+      allow_waiting_behind_other_jobs();
+      check_for_needless_waiting();
     }
-    testbed_.run_for(stormy_period + Seconds{1});
+    testbed_.run_for(workload_period + Seconds{1});
   }
 
-  void demand_progress() {
+  // Once the faults are repaired, every job must finish and leave nothing behind.
+  void repair_and_check_completion() {
     testbed_.note("", "everything HEALS");
-    heal(testbed_);
+    repair_all_faults(testbed_);
     const bool ended = testbed_.run_until([&] { return unanswered_ == 0 && all_final(); }, longest_fault);
-    if (!ended) lift_every_bar();
+    if (!ended) unblock_pending_jobs();
     if (!testbed_.run_until([&] { return unanswered_ == 0 && all_final(); }, time_to_finish)) {
       for (const JobView& job : testbed_.engine->jobs({}).jobs)
         throw Violation(fmt::format("job {} is stuck: {}", job.id, job.reason));
@@ -65,17 +71,18 @@ class Run {
     testbed_.run_for(testbed_.settings.policy.grace + Seconds{8});
     auditor_.check_nothing_left();
     check_usage_is_back_to_zero();
-    if (calm_) check_first_tries();
+    if (fault_free_) check_no_start_was_missed();
   }
 
-  void count(Tally& tally) const {
+  void add_counts_to(CoverageCounts& coverage) const {
     for (const auto& [id, job] : auditor_.jobs()) {
-      ++tally["jobs"];
-      ++tally[std::string(to_word(job.state()))];
-      if (job.reason.code == ReasonCode::site_refused) ++tally["never started by its site"];
+      ++coverage["jobs"];
+      ++coverage[std::string(to_word(job.state()))];
+      if (job.reason.code == ReasonCode::site_refused) ++coverage["never started by its site"];
+      // A history event has no code, so events are counted by their first words.
       for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted",
                                "estimated", "extended", "attempt"}) {
-        tally[what] += std::ranges::count_if(
+        coverage[what] += std::ranges::count_if(
             job.history, [&](const Event& event) { return event.text.starts_with(what); });
       }
     }
@@ -90,12 +97,12 @@ class Run {
   void submit(int number) {
     ++unanswered_;
     const auto key = fmt::to_string(number);
-    submissions_[key] = {dice_.percent(50) ? "alice" : "bob",
-                         random_job(dice_, clusters_, next_second(testbed_.clock.now()), accepted_)};
+    submissions_[key] = {random_.percent(50) ? "alice" : "bob",
+                         random_job(random_, clusters_, next_second(testbed_.clock.now()), accepted_)};
     keep_submitting(key);
   }
 
-  // As the client does: under one key, until there is an answer.
+  // Repeats a submission under the same key until it is answered, as the real client does.
   void keep_submitting(const std::string& key) {
     Submission& submission = submissions_.at(key);
     if (submission.answered) return;
@@ -107,40 +114,45 @@ class Run {
                            std::exchange(submission.answered, true))
                          return;
                        --unanswered_;
-                       const auto made = std::ranges::count_if(
+                       const auto jobs_created = std::ranges::count_if(
                            auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
                        if (refusal == nullptr)
                          auditor_.check_stored(accepted_.emplace_back(std::get<client::Accepted>(reply).job));
-                       if (made != (refusal == nullptr ? 1 : 0))
-                         throw Violation(fmt::format("submission {} made {} jobs", key, made));
+                       if (jobs_created != (refusal == nullptr ? 1 : 0))
+                         throw Violation(fmt::format("submission {} made {} jobs", key, jobs_created));
                      });
   }
 
-  void meddle() {
+  // Cancels or changes a job, reloads the policy with other limits, or drains two nodes.
+  void make_random_admin_change() {
     const Time now = next_second(testbed_.clock.now());
-    const JobId id = accepted_.empty() ? JobId{1} : dice_.pick(accepted_);
-    const auto kind = dice_.between(0, 6);
+    const JobId id = accepted_.empty() ? JobId{1} : random_.pick(accepted_);
+    const auto kind = random_.between(0, 6);
     testbed_.note("admin", fmt::format("meddles in way {}, perhaps with job {}", kind, id));
     if (kind == 0) return testbed_.request("admin", client::Cancel{id});
     if (kind <= 2)
-      return testbed_.request("admin",
-                              client::SetPriority{id, static_cast<int>(dice_.between(0, highest_priority))});
+      return testbed_.request(
+          "admin", client::SetPriority{id, static_cast<int>(random_.between(0, highest_priority))});
     if (kind == 3)
-      return testbed_.request("admin", client::Update{.job = id, .duration = Seconds{dice_.between(10, 20)}});
+      return testbed_.request("admin",
+                              client::Update{.job = id, .duration = Seconds{random_.between(10, 20)}});
     if (kind == 4)
       return testbed_.request("admin",
-                              client::Update{.job = id, .not_before = now + Seconds{dice_.between(0, 9)}});
-    if (kind == 5) return testbed_.reload(revised(testbed_.settings.policy, dice_));
-    const std::string& cluster = dice_.pick(clusters_).name;
+                              client::Update{.job = id, .not_before = now + Seconds{random_.between(0, 9)}});
+    if (kind == 5) return testbed_.reload(with_random_limits_and_order(testbed_.settings.policy, random_));
+    const std::string& cluster = random_.pick(clusters_).name;
     testbed_.request("admin",
-                     client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{dice_.between(2, 20)}});
+                     client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{random_.between(2, 20)}});
   }
 
-  // A job may rightly wait for ever if it is held, or over a limit that was lowered.
-  void lift_every_bar() {
-    heal(testbed_);
+  // A job may rightly stay pending for ever if it is held, or is over a limit that was lowered. This releases
+  // held jobs and lifts such limits, and repeats every 10 s.
+  void unblock_pending_jobs() {
+    repair_all_faults(testbed_);
     broker::Policy policy = testbed_.settings.policy;
     for (broker::BankRules& bank : policy.banks) bank.limits = bank.user_limits = {};
+    // Only the text tells a job that exceeds a limit by itself from a job that waits for others under that
+    // limit. Lifting the limit for the second kind could hide a bug that keeps a job pending.
     const bool stuck_on_limit = std::ranges::any_of(testbed_.engine->jobs({}).jobs, [](const JobView& job) {
       return std::ranges::any_of(
           job.blockers, [](const Blocker& blocker) { return blocker.detail.starts_with("the job alone"); });
@@ -150,32 +162,34 @@ class Run {
       if (job.priority == held_priority && !is_final(job.state()))
         testbed_.request("admin", client::SetPriority{id, 1});
     }
-    testbed_.clock.after(Seconds{10}, [this] { lift_every_bar(); });
+    testbed_.clock.after(Seconds{10}, [this] { unblock_pending_jobs(); });
   }
 
-  // While jobs ahead of it are still being given places, a job is only waiting its turn.
-  void excuse_waiting_behind_others() {
-    testbed_.on_frame_to_agent = [this, watch = testbed_.on_frame_to_agent](AgentHost& agent,
-                                                                            peer::BrokerFrame& frame) {
-      watch(agent, frame);
+  // A job is not waiting needlessly while jobs ahead of it are still being planned. So a hold for one job
+  // restarts the timing of every other job whose priority is no higher.
+  void allow_waiting_behind_other_jobs() {
+    testbed_.on_frame_to_agent = [this, previous_hook = testbed_.on_frame_to_agent](
+                                     AgentHost& agent, peer::BrokerFrame& frame) {
+      previous_hook(agent, frame);
       for (const auto& message : frame.messages) {
         const auto* hold = std::get_if<peer::Hold>(&message);
         if (hold == nullptr || !auditor_.jobs().contains(hold->request.key.job)) continue;
         const broker::Job& other = auditor_.jobs().at(hold->request.key.job);
-        std::erase_if(idle_since_, [&](const auto& entry) {
+        std::erase_if(startable_since_, [&](const auto& entry) {
           return other.id != entry.first && other.priority >= auditor_.jobs().at(entry.first).priority;
         });
       }
     };
   }
 
-  // `windows` leaves every reservation where it is, so a job for which it keeps saying "now" could have
-  // started. A cluster with no lead tells of room only once it is there, so a job may lose its others' lead.
-  void watch_for_needless_waiting() {
-    testbed_.clock.after(Seconds{2}, [this] { watch_for_needless_waiting(); });
+  // Every 2 s, asks for the windows of each pending job. That query leaves every reservation where it is, so
+  // a job whose first window keeps beginning now could have started. A cluster with no lead reports room only
+  // once the room is free, so a job may also have to wait for the lead of its other clusters.
+  void check_for_needless_waiting() {
+    testbed_.clock.after(Seconds{2}, [this] { check_for_needless_waiting(); });
     for (const auto& [id, job] : auditor_.jobs()) {
-      if (!could_be_kept_waiting(job)) {
-        idle_since_.erase(id);
+      if (!should_start_if_it_fits(job)) {
+        startable_since_.erase(id);
         continue;
       }
       const Instant asked = testbed_.clock.now();
@@ -185,15 +199,15 @@ class Run {
             const auto* found = std::get_if<client::Windows>(&reply);
             if (found == nullptr || found->windows.empty() ||
                 found->windows.front().start > asked + lead + Millis{1400}) {
-              idle_since_.erase(id);
-            } else if (asked - idle_since_.try_emplace(id, asked).first->second >= Seconds{4} + lead) {
+              startable_since_.erase(id);
+            } else if (asked - startable_since_.try_emplace(id, asked).first->second >= Seconds{4} + lead) {
               throw Violation(fmt::format("job {} waits though it could start", id));
             }
           });
     }
   }
 
-  // How long the clusters that its parts name need, before anything can start there.
+  // The longest lead among the clusters to which the job's parts are bound.
   [[nodiscard]] Seconds lead_of(const JobSpec& spec) const {
     Seconds lead{0};
     for (const PartSpec& part : spec.parts) {
@@ -204,18 +218,19 @@ class Run {
   }
 
   [[nodiscard]] bool has_placeholders() const {
-    return std::ranges::count(clusters_, Site::Kind::placeholder, &ClusterSetup::kind) > 0;
+    return std::ranges::count(clusters_, SimulatedSite::Kind::placeholder, &ClusterSetup::kind) > 0;
   }
 
-  [[nodiscard]] bool is_barred(const broker::Job& job) const {
+  [[nodiscard]] bool uses_barred_account(const broker::Job& job) const {
     return std::ranges::any_of(submissions_.at(job.key).spec.parts, [](const PartSpec& part) {
-      return part.launch.account == Site::barred_account;
+      return part.launch.account == SimulatedSite::barred_account;
     });
   }
 
-  // With no faults, no epilog and no boot may make a job miss its start.
-  void check_first_tries() const {
+  // In a run without faults, no epilog or boot may make a job miss its start.
+  void check_no_start_was_missed() const {
     for (const auto& [id, job] : auditor_.jobs()) {
+      // A history event has no code, so a missed start is recognised by its text.
       const auto is_miss = [](const Event& event) {
         return event.text.starts_with("to be planned again") && event.text.ends_with("reason is Resources");
       };
@@ -224,16 +239,18 @@ class Run {
     }
   }
 
-  [[nodiscard]] bool could_be_kept_waiting(const broker::Job& job) const {
+  // Whether the job is not about to start, and nothing but a lack of room could excuse that.
+  [[nodiscard]] bool should_start_if_it_fits(const broker::Job& job) const {
     const JobSpec& spec = *job.spec;
-    return !has_placeholders() && !is_barred(job) &&
+    return !has_placeholders() && !uses_barred_account(job) &&
            testbed_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_pending() &&
            (!job.plan() || job.plan()->start > testbed_.clock.now() + lead_of(spec) + Seconds{6}) &&
            job.priority != held_priority && !spec.start && spec.dependencies.empty() &&
            spec.prefer == Preference::earliest;
   }
 
-  // Any claim left on a gauge would keep out a job that needs all of it, or delay it.
+  // Checks that finished jobs have left nothing in the limit calendars or in their banks' use. Anything left
+  // there would delay or keep out a job that needs the whole of a limit.
   void check_usage_is_back_to_zero() {
     for (const std::string user : {"alice", "bob"}) {
       const auto reply = testbed_.call(user, client::FindWindows{job(1, {part("alpha")})});
@@ -256,24 +273,24 @@ class Run {
     bool answered = false;
   };
 
-  Dice dice_;
-  const bool calm_;
-  const std::vector<ClusterSetup> clusters_ = random_clusters(dice_);
+  SeededRandom random_;
+  const bool fault_free_;
+  const std::vector<ClusterSetup> clusters_ = random_clusters(random_);
   Testbed testbed_;
   Auditor auditor_{testbed_};
   std::map<std::string, Submission> submissions_;
   std::vector<JobId> accepted_;
   int unanswered_ = 0;
-  std::map<JobId, Instant> idle_since_;
+  std::map<JobId, Instant> startable_since_;  // since when each pending job could have started
 };
 
 }  // namespace
 
-void simulate(std::uint64_t seed, Sabotage sabotage, Tally& tally, std::ostream* transcript) {
-  Run run(seed, sabotage, transcript);
-  run.weather_the_storm();
-  run.demand_progress();
-  run.count(tally);
+void simulate(std::uint64_t seed, Sabotage sabotage, CoverageCounts& coverage, std::ostream* transcript) {
+  SimulationRun run(seed, sabotage, transcript);
+  run.run_workload();
+  run.repair_and_check_completion();
+  run.add_counts_to(coverage);
 }
 
 }  // namespace tutti::testbed

@@ -1,4 +1,5 @@
-// One seeded run: random users and faults for a while; then everything heals, and every job must finish.
+// One run of the fault simulation, which follows entirely from its seed. Random jobs, changes by an
+// administrator and faults arrive for a while. Then every fault is repaired, and every job must finish.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +11,12 @@
 
 namespace tutti::testbed {
 
-// How often each thing happened, to show what the runs reach.
-using Tally = std::map<std::string, std::int64_t>;
+// How often each outcome and event occurred, which shows what the runs exercise.
+using CoverageCounts = std::map<std::string, std::int64_t>;
 
-// Throws Violation.
-void simulate(std::uint64_t seed, Sabotage sabotage, Tally& tally, std::ostream* transcript = nullptr);
+// Adds the run's counts to `coverage`. Throws Violation if a check fails, and lets a BrokenInvariant from the
+// product through.
+void simulate(std::uint64_t seed, Sabotage sabotage, CoverageCounts& coverage,
+              std::ostream* transcript = nullptr);
 
 }  // namespace tutti::testbed

@@ -7,13 +7,14 @@
 
 namespace tutti::testbed {
 
-std::vector<ClusterSetup> random_clusters(Dice& dice);
-broker::Policy random_policy(Dice& dice, const std::vector<ClusterSetup>& clusters);
+std::vector<ClusterSetup> random_clusters(SeededRandom& random);
+broker::Policy random_policy(SeededRandom& random, const std::vector<ClusterSetup>& clusters);
 
-// The same policy with other limits and another queue policy.
-broker::Policy revised(broker::Policy policy, Dice& dice);
+// The same policy, with the banks' limits, the queue policy and the reservation depth drawn again.
+broker::Policy with_random_limits_and_order(broker::Policy policy, SeededRandom& random);
 
-JobSpec random_job(Dice& dice, const std::vector<ClusterSetup>& clusters, Time now,
+// The job may depend on one of the `earlier` jobs.
+JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& clusters, Time now,
                    const std::vector<JobId>& earlier);
 
 }  // namespace tutti::testbed

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <variant>
 
 #include "broker/jobs/stored_job.hpp"
 #include "broker/placement/rules.hpp"
@@ -21,20 +23,20 @@ void require(bool condition, fmt::format_string<Args...> text, Args&&... args) {
   if (!condition) throw Violation(fmt::format(text, std::forward<Args>(args)...));
 }
 
-bool meet(const std::string& left, const std::string& right) {
+bool idsets_overlap(const std::string& left, const std::string& right) {
   const auto ids = parse_idset(left);
   return std::ranges::find_first_of(ids, parse_idset(right)) != ids.end();
 }
 
-// Worked out from the names alone, and so apart from the matcher.
+// Compares the ids of nodes and units directly, so that a bug in the matcher cannot hide a double booking.
 bool share_a_resource(const Grant& left, const Grant& right) {
   for (const NodeShare& one : left.shares) {
     for (const NodeShare& other : right.shares) {
-      if (!meet(one.ranks, other.ranks)) continue;
+      if (!idsets_overlap(one.ranks, other.ranks)) continue;
       if (one.whole || other.whole) return true;
       for (const GrantedUnits& units : one.units) {
         const auto same = std::ranges::find(other.units, units.type, &GrantedUnits::type);
-        if (same != other.units.end() && meet(units.ids, same->ids)) return true;
+        if (same != other.units.end() && idsets_overlap(units.ids, same->ids)) return true;
       }
     }
   }
@@ -46,13 +48,14 @@ bool has_verdict(const Job& job) {
   return job.plan() && (job.phase() == Phase::stopping || job.phase() == Phase::finished);
 }
 
-bool counts(const Job& job) {
+// Whether the job's plan takes up room under its bank's limits and on links.
+bool counts_against_limits(const Job& job) {
   return job.is_booked() && !has_verdict(job) && job.phase() != Phase::gathering;
 }
 
 bool contains(Interval interval, Time time) { return interval.start <= time && time < interval.end; }
 
-bool within(const Limits& limits, std::int64_t jobs, const Size& size) {
+bool is_within_limits(const Limits& limits, std::int64_t jobs, const Size& size) {
   return jobs <= limits.running_jobs.value_or(jobs) && size.nodes <= limits.nodes.value_or(size.nodes) &&
          size.cores <= limits.cores.value_or(size.cores);
 }
@@ -60,28 +63,30 @@ bool within(const Limits& limits, std::int64_t jobs, const Size& size) {
 }  // namespace
 
 Auditor::Auditor(Testbed& testbed) : testbed_(testbed) {
-  testbed.on_broker_writes = [this](const auto& writes) { see_writes(writes); };
-  testbed.on_frame_to_agent = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
-  testbed.on_frame_to_broker = [this](const AgentHost& agent, const auto& frame) { hear(agent, frame); };
-  testbed.on_orders = check_booked_once;
-  testbed.on_start = [this](const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part) {
-    check_runs_alone(agent, holding, part);
-    check_barrier(*holding.spec, part);
-    check_runs_once(*holding.spec, part);
+  testbed.on_broker_writes = [this](const auto& writes) { observe_writes(writes); };
+  testbed.on_frame_to_agent = [this](const AgentHost& agent, const auto& frame) { observe(agent, frame); };
+  testbed.on_frame_to_broker = [this](const AgentHost& agent, const auto& frame) { observe(agent, frame); };
+  testbed.on_backend_commands = check_booked_once;
+  testbed.on_start = [this](const AgentHost& agent, const SimulatedSite::SiteBooking& booking,
+                            std::size_t part) {
+    check_runs_alone(agent, booking, part);
+    check_barrier(*booking.spec, part);
+    check_runs_once(*booking.spec, part);
   };
 }
 
-void Auditor::hear(const AgentHost& agent, const peer::BrokerFrame& frame) {
+void Auditor::observe(const AgentHost& agent, const peer::BrokerFrame& frame) {
   for (const auto& message : frame.messages) {
     if (const auto* hold = std::get_if<peer::Hold>(&message))
-      holds_asked_[{agent.name, hold->ticket}] = hold->request.key;
+      requested_holds_[{agent.name, hold->ticket}] = hold->request.key;
   }
 }
 
-void Auditor::hear(const AgentHost& agent, const peer::AgentFrame& frame) {
+void Auditor::observe(const AgentHost& agent, const peer::AgentFrame& frame) {
   const auto note_ready = [&](const peer::Status& status) {
     for (std::size_t part = 0; part < status.parts.size(); ++part) {
-      if (status.parts[part].phase == peer::PartPhase::ready) ready_.emplace(status.key, agent.name, part);
+      if (status.parts[part].phase == peer::PartPhase::ready)
+        ready_parts_.emplace(status.key, agent.name, part);
     }
   };
   for (const auto& message : frame.messages) {
@@ -90,33 +95,35 @@ void Auditor::hear(const AgentHost& agent, const peer::AgentFrame& frame) {
       std::ranges::for_each(report->bookings, note_ready);
     const auto* held = std::get_if<peer::Held>(&message);
     if (held != nullptr && !held->refusal)
-      held_.emplace(holds_asked_[{agent.name, held->ticket}], agent.name);
+      granted_holds_.emplace(requested_holds_[{agent.name, held->ticket}], agent.name);
   }
 }
 
-void Auditor::see_writes(const std::vector<Record>& writes) {
-  std::vector<const Job*> decided;
-  std::vector<const Job*> preempted;
+void Auditor::observe_writes(const std::vector<Record>& writes) {
+  std::vector<const Job*> newly_planned;
+  std::vector<std::pair<const Job*, std::optional<JobId>>> preempted;  // victims and their preemptors
   for (const Record& record : writes) {
     if (record.kind != "job" || record.body.empty()) continue;
     Job after = broker::read_job(record);
     Job& job = jobs_[after.id];
     const bool same_plan = job.plan() && after.plan() && job.plan()->attempt == after.plan()->attempt;
     if (job.spec) check_one_ending(job, after);
-    if (counts(after) &&
+    if (counts_against_limits(after) &&
         (!same_plan || job.phase() == Phase::gathering || job.has_begun() != after.has_begun()))
-      decided.push_back(&job);
+      newly_planned.push_back(&job);
     if (after.plan() && has_verdict(after) && after.plan()->verdict->state == JobState::preempted &&
         !(same_plan && has_verdict(job))) {
-      preempted.push_back(&job);
+      // A requeued victim keeps its earlier preemptors, so only a new entry belongs to this preemption.
+      const bool has_preemptor = after.preempted_by.size() > job.preempted_by.size();
+      preempted.emplace_back(&job, has_preemptor ? std::optional{after.preempted_by.back()} : std::nullopt);
     }
     job = std::move(after);
   }
-  for (const Job* job : decided) {
+  for (const Job* job : newly_planned) {
     check_limits(*job);
     check_links(*job);
   }
-  for (const Job* victim : preempted) check_preemption(*victim);
+  for (const auto& [victim, preemptor] : preempted) check_preemption(*victim, preemptor);
 }
 
 void Auditor::check_stored(JobId id) const {
@@ -125,15 +132,16 @@ void Auditor::check_stored(JobId id) const {
 
 void Auditor::check_booked_once(const AgentHost& agent) {
   std::vector<std::pair<JobId, const agent::BookedPart*>> booked;
-  for (const auto& [key, holding] : agent.site->bookings()) {
-    for (std::size_t index = 0; index < holding.shepherds.size(); ++index) {
-      if (holding.shepherds[index].outcome || holding.shepherds[index].told_to_end) continue;
-      const agent::BookedPart& part = holding.spec->parts[index];
+  for (const auto& [key, booking] : agent.site->bookings()) {
+    for (std::size_t index = 0; index < booking.shepherds.size(); ++index) {
+      if (booking.shepherds[index].outcome || booking.shepherds[index].terminated_as) continue;
+      const agent::BookedPart& part = booking.spec->parts[index];
       for (const auto& [job, other] : booked) {
         require(!part.interval.overlaps(other->interval) || !share_a_resource(part.grant, other->grant),
                 "{} is booked twice: by jobs {} and {}", part.grant.hosts, job, key.job);
         require(!agent.site->traits().whole_nodes || job == key.job ||
-                    !part.interval.overlaps(other->interval) || !meet(part.grant.ranks, other->grant.ranks),
+                    !part.interval.overlaps(other->interval) ||
+                    !idsets_overlap(part.grant.ranks, other->grant.ranks),
                 "the site cannot reserve {} for both jobs {} and {}", part.grant.hosts, job, key.job);
       }
       booked.emplace_back(key.job, &part);
@@ -141,19 +149,20 @@ void Auditor::check_booked_once(const AgentHost& agent) {
   }
 }
 
-void Auditor::check_runs_alone(const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part) {
-  const Grant& grant = holding.spec->parts[part].grant;
+void Auditor::check_runs_alone(const AgentHost& agent, const SimulatedSite::SiteBooking& booking,
+                               std::size_t part) {
+  const Grant& grant = booking.spec->parts[part].grant;
   for (const auto& [key, other] : agent.site->bookings()) {
     for (std::size_t index = 0; index < other.shepherds.size(); ++index) {
-      if (!other.shepherds[index].is_running() || (&other == &holding && index == part)) continue;
+      if (!other.shepherds[index].is_running() || (&other == &booking && index == part)) continue;
       require(!share_a_resource(grant, other.spec->parts[index].grant), "{} is used twice: by jobs {} and {}",
-              grant.hosts, key.job, holding.spec->key.job);
+              grant.hosts, key.job, booking.spec->key.job);
     }
   }
 }
 
-void Auditor::check_barrier(const agent::BookingSpec& contract, std::size_t part) const {
-  const BookingKey key = contract.key;
+void Auditor::check_barrier(const agent::BookingSpec& spec, std::size_t part) const {
+  const BookingKey key = spec.key;
   const auto stored = jobs_.find(key.job);
   require(stored != jobs_.end() && stored->second.last_begun >= key.attempt, "job {} ran with no go stored",
           key.job);
@@ -161,23 +170,23 @@ void Auditor::check_barrier(const agent::BookingSpec& contract, std::size_t part
   if (!job.plan() || job.plan()->attempt != key.attempt) return;
   std::map<std::string, std::size_t> parts_on;
   for (const PlannedPart& planned : job.plan()->parts) {
-    const bool was_ready = ready_.contains({key, planned.cluster, parts_on[planned.cluster]++});
-    require(was_ready || planned.offset != contract.parts[part].demand.offset,
+    const bool was_ready = ready_parts_.contains({key, planned.cluster, parts_on[planned.cluster]++});
+    require(was_ready || planned.offset != spec.parts[part].demand.offset,
             "job {} ran though part {} never had its resources", key.job, planned.name);
   }
 }
 
-void Auditor::check_runs_once(const agent::BookingSpec& contract, std::size_t part) {
-  const auto [id, attempt] = contract.key;
+void Auditor::check_runs_once(const agent::BookingSpec& spec, std::size_t part) {
+  const auto [id, attempt] = spec.key;
   auto& runs = runs_[id];
-  require(runs.emplace(attempt, contract.parts[part].name).second,
-          "job {} ran a command twice in one attempt", id);
+  require(runs.emplace(attempt, spec.parts[part].name).second, "job {} ran a command twice in one attempt",
+          id);
   require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->requeue,
           "job {} ran twice without requeue", id);
   for (const auto& [name, agent] : testbed_.agents) {
-    for (const auto& [key, holding] : agent.site->bookings()) {
+    for (const auto& [key, booking] : agent.site->bookings()) {
       require(key.job != id || key.attempt == attempt ||
-                  std::ranges::none_of(holding.shepherds, &Site::FakeShepherd::is_running),
+                  std::ranges::none_of(booking.shepherds, &SimulatedSite::SimulatedShepherd::is_running),
               "job {} ran again while an earlier attempt still ran on {}", id, name);
     }
   }
@@ -188,20 +197,21 @@ void Auditor::check_one_ending(const Job& before, const Job& after) {
   if (!before.plan() || !has_verdict(before) || !after.plan() ||
       after.plan()->attempt != before.plan()->attempt)
     return;
+  // The texts are compared because two different verdicts can have the same state and code.
   require(after.plan()->verdict->reason.text == before.plan()->verdict->reason.text,
           "job {} had two verdicts in one attempt", after.id);
 }
 
-void Auditor::check_preemption(const Job& victim) const {
+void Auditor::check_preemption(const Job& victim, std::optional<JobId> preemptor_id) const {
   require(victim.spec->preemptible, "job {} was evicted though it is not preemptible", victim.id);
-  if (victim.plan()->verdict->reason.text.starts_with("preempted to meet")) return;
-  const Job& preemptor = jobs_.at(victim.preempted_by.back());
+  if (!preemptor_id) return;
+  const Job& preemptor = jobs_.at(*preemptor_id);
   require(preemptor.is_booked() && preemptor.plan()->kept_from, "job {} was evicted for a job with no place",
           victim.id);
   require(std::ranges::find(preemptor.preempted_by, victim.id) == preemptor.preempted_by.end(),
           "jobs {} and {} evicted each other", victim.id, preemptor.id);
   for (const broker::ClusterBooking& booking : preemptor.plan()->bookings) {
-    require(held_.contains({preemptor.booking_key(), booking.cluster}),
+    require(granted_holds_.contains({preemptor.booking_key(), booking.cluster}),
             "job {} was evicted before job {} held {}", victim.id, preemptor.id, booking.cluster);
   }
 }
@@ -210,10 +220,11 @@ void Auditor::check_limits(const Job& job) const {
   const broker::BankRules* bank = broker::bank_rules(testbed_.settings.policy, job.spec->bank);
   if (bank == nullptr) return;
   const auto check_at = [&](Time time) {
+    // Index 0 counts the whole bank, and index 1 only the jobs of this job's user.
     std::int64_t jobs[2] = {};
     Size sizes[2];
     for (const auto& [id, other] : jobs_) {
-      if (!counts(other) || other.spec->bank != bank->name ||
+      if (!counts_against_limits(other) || other.spec->bank != bank->name ||
           !contains({other.plan()->start, other.plan()->end()}, time))
         continue;
       for (int own = 0; own <= (other.user == job.user ? 1 : 0); ++own) {
@@ -224,12 +235,14 @@ void Auditor::check_limits(const Job& job) const {
         }
       }
     }
-    require(within(bank->limits, jobs[0], sizes[0]) && within(bank->user_limits, jobs[1], sizes[1]),
+    require(is_within_limits(bank->limits, jobs[0], sizes[0]) &&
+                is_within_limits(bank->user_limits, jobs[1], sizes[1]),
             "job {} is booked beyond a limit of the bank {} at {}", job.id, bank->name,
             (time - epoch).count());
   };
   for (const auto& [id, other] : jobs_) {
-    for (std::size_t index = 0; counts(other) && index < other.plan()->parts.size(); ++index) {
+    // Use rises only when a part starts, so those are the only times that need checking.
+    for (std::size_t index = 0; counts_against_limits(other) && index < other.plan()->parts.size(); ++index) {
       const Time time = std::max(other.plan()->interval_of(other.plan()->parts[index]).start,
                                  next_second(testbed_.clock.now()));
       const auto uses = [&](const PlannedPart& planned) {
@@ -244,7 +257,8 @@ void Auditor::check_links(const Job& job) const {
   if (job.plan()->routes.empty()) return;
   std::map<std::string, UsageTimeline> hops;
   for (const auto& [id, other] : jobs_) {
-    for (std::size_t index = 0; counts(other) && index < other.plan()->routes.size(); ++index) {
+    for (std::size_t index = 0; counts_against_limits(other) && index < other.plan()->routes.size();
+         ++index) {
       const Plan& plan = *other.plan();
       const broker::Route& route = plan.routes[index];
       const Interval during = broker::link_interval(plan.interval_of(plan.parts[route.from]),

@@ -1,9 +1,14 @@
-// Asserts the promise after every step, from what sites really do and what the broker really stores.
+// Checks the promise in docs/protocol.md, and the rules on limits and preemption, while a testbed runs. The
+// auditor relies only on what the sites really do, on the frames, and on what the broker really stores.
 #pragma once
 
+#include <cstddef>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "broker/jobs/job.hpp"
@@ -11,39 +16,44 @@
 
 namespace tutti::testbed {
 
-// Every check throws Violation.
+// An auditor installs itself in the testbed's hooks. Every check throws Violation if it fails.
 class Auditor {
  public:
   explicit Auditor(Testbed& testbed);
 
-  // Its submitter has been told its id.
+  // Call when a submitter has been told that this job was accepted.
   void check_stored(JobId id) const;
 
-  // Once every job has finished and the agents have been told.
+  // Checks that no site or agent keeps a booking. Call once every job has finished and the agents have been
+  // told.
   void check_nothing_left() const;
 
+  // Every job, as the broker last stored it.
   [[nodiscard]] const std::map<JobId, broker::Job>& jobs() const { return jobs_; }
 
  private:
-  void hear(const AgentHost& agent, const peer::BrokerFrame& frame);
-  void hear(const AgentHost& agent, const peer::AgentFrame& frame);
-  void see_writes(const std::vector<Record>& writes);
+  void observe(const AgentHost& agent, const peer::BrokerFrame& frame);
+  void observe(const AgentHost& agent, const peer::AgentFrame& frame);
+  void observe_writes(const std::vector<Record>& writes);
 
   static void check_booked_once(const AgentHost& agent);
-  static void check_runs_alone(const AgentHost& agent, const Site::SiteBooking& holding, std::size_t part);
-  void check_barrier(const agent::BookingSpec& contract, std::size_t part) const;
-  void check_runs_once(const agent::BookingSpec& contract, std::size_t part);
+  static void check_runs_alone(const AgentHost& agent, const SimulatedSite::SiteBooking& booking,
+                               std::size_t part);
+  void check_barrier(const agent::BookingSpec& spec, std::size_t part) const;
+  void check_runs_once(const agent::BookingSpec& spec, std::size_t part);
   static void check_one_ending(const broker::Job& before, const broker::Job& after);
-  void check_preemption(const broker::Job& victim) const;
+  // There is no preemptor if the victim was preempted to meet a limit that was lowered.
+  void check_preemption(const broker::Job& victim, std::optional<JobId> preemptor_id) const;
   void check_limits(const broker::Job& job) const;
   void check_links(const broker::Job& job) const;
 
   Testbed& testbed_;
   std::map<JobId, broker::Job> jobs_;
-  std::map<std::pair<std::string, Ticket>, BookingKey> holds_asked_;
-  std::set<std::pair<BookingKey, std::string>> held_;                 // and where
-  std::set<std::tuple<BookingKey, std::string, std::size_t>> ready_;  // where, and which of its parts there
-  std::map<JobId, std::set<std::pair<Attempt, std::string>>> runs_;
+  std::map<std::pair<std::string, Ticket>, BookingKey> requested_holds_;  // by cluster and ticket
+  std::set<std::pair<BookingKey, std::string>> granted_holds_;            // each with its cluster
+  // Each part that was reported ready: its booking, its cluster, and its index among the booking's parts.
+  std::set<std::tuple<BookingKey, std::string, std::size_t>> ready_parts_;
+  std::map<JobId, std::set<std::pair<Attempt, std::string>>> runs_;  // the parts that have started, by name
 };
 
 }  // namespace tutti::testbed

@@ -1,6 +1,7 @@
-// Jobs for the stage's make-believe sites.
+// Short ways to describe jobs for simulated sites, such as `job(60, {part("alpha", 2), part("beta")})`.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -10,19 +11,20 @@
 
 namespace tutti::testbed {
 
+// A running time, in seconds, that is longer than any test.
 inline constexpr std::int64_t until_stopped = 100'000'000;
 
 inline Launch runs_for(std::int64_t seconds, int exit_code = 0) {
   return {.command = {std::to_string(seconds), std::to_string(exit_code)}};
 }
 
-// It ignores SIGTERM.
-inline Launch stubbornly(Launch launch) {
-  launch.command.emplace_back("stubborn");
+// The same command, except that it keeps running through its grace, until SIGKILL.
+inline Launch ignoring_sigterm(Launch launch) {
+  launch.command.emplace_back("ignore-sigterm");
   return launch;
 }
 
-// With no cluster, on any.
+// A part that takes whole nodes. If `cluster` is empty, the part may run on any cluster.
 inline PartSpec part(const std::string& cluster, std::int64_t nodes = 1,
                      Launch launch = runs_for(until_stopped)) {
   return {.clusters = cluster.empty() ? std::vector<std::string>{} : std::vector{cluster},
@@ -35,7 +37,7 @@ inline PartSpec on_hosts(PartSpec part, std::string hosts) {
   return part;
 }
 
-// Its parts are named p0, p1...
+// A job of that duration, whose parts are named p0, p1 and so on. Its other fields are taken from `rest`.
 inline JobSpec job(std::int64_t seconds, std::vector<PartSpec> parts, JobSpec rest = {}) {
   for (std::size_t index = 0; index < parts.size(); ++index) parts[index].name = 'p' + std::to_string(index);
   rest.duration = Seconds{seconds};

@@ -1,4 +1,4 @@
-// A simulated back end and site, for the stage. Like a real site's processes and reservations, its state
+// A simulated back end and site, for the testbed. Like a real site's processes and reservations, its state
 // outlives a crash of its agent.
 #pragma once
 
@@ -13,11 +13,13 @@
 #include <vector>
 
 #include "agent/ledger/backend_messages.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "tests/testbed/clock.hpp"
+#include "tests/testbed/random.hpp"
 
 namespace tutti::testbed {
 
-class Site {
+class SimulatedSite {
  public:
   enum class Kind {
     local,        // secures a booking at once
@@ -35,13 +37,13 @@ class Site {
   // A batch site accepts a part that is charged to this account, and never starts it.
   static constexpr std::string_view barred_account = "barred";
 
-  // Pretends to run one part. The part's command is {seconds to run, exit code}. With "stubborn" as a third
-  // word, the command ignores SIGTERM.
-  struct FakeShepherd {
+  // Pretends to run one part. The part's command is {seconds to run, exit code}. With "ignore-sigterm" as a
+  // third word, the command runs on until SIGKILL.
+  struct SimulatedShepherd {
     bool waiting = false;    // the shepherd has reached the barrier
     bool signalled = false;  // the shepherd has been given its start signal
     std::optional<Instant> began;
-    std::optional<Ending> told_to_end;
+    std::optional<Ending> terminated_as;  // set at SIGTERM, to the ending that will be reported
     std::optional<Outcome> outcome;
     StartSignal start_signal;
 
@@ -49,11 +51,11 @@ class Site {
   };
   struct SiteBooking {
     std::shared_ptr<const agent::BookingSpec> spec;
-    std::vector<FakeShepherd> shepherds;
+    std::vector<SimulatedShepherd> shepherds;
     bool secured = false;
   };
 
-  Site(Kind kind, Traits traits, std::int64_t nodes, Clock& clock, Dice& dice);
+  SimulatedSite(Kind kind, Traits traits, std::int64_t nodes, SimulatedClock& clock, SeededRandom& random);
 
   [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] const Traits& traits() const { return traits_; }
@@ -64,7 +66,7 @@ class Site {
 
   void carry_out(const agent::BackendCommand& command);
   // Disposes of every booking that the ledger does not want, as a back end does after a restart.
-  void sweep(const std::function<bool(BookingKey)>& is_wanted);
+  void dispose_unwanted(const std::function<bool(BookingKey)>& is_wanted);
 
   // Ends every part of the job, without a command from the ledger.
   void end_job(JobId job, const Outcome& outcome);
@@ -87,14 +89,14 @@ class Site {
   void on(SiteBooking& booking, const agent::command::Prepare& prepare);
   void on(SiteBooking& booking, const agent::command::Start& start);
   void on(SiteBooking& booking, const agent::command::Stop& stop);
-  void on(SiteBooking& booking, const agent::command::Extend& stretch);
+  void on(SiteBooking& booking, const agent::command::Extend& extend);
   void on(SiteBooking& booking, const agent::command::Retime& retime);
   void on(SiteBooking& booking, const agent::command::Dispose& dispose);
 
-  void wake_nodes(const agent::BookedPart& part);
+  void boot_nodes(const agent::BookedPart& part);
   void await_nodes(SiteBooking& booking, std::size_t part);
   void begin(SiteBooking& booking, std::size_t part);
-  void watch_end(SiteBooking& booking, std::size_t part);
+  void enforce_time_limit(SiteBooking& booking, std::size_t part);
   void terminate(SiteBooking& booking, std::size_t part, Ending why, Seconds grace);
   void end(SiteBooking& booking, std::size_t part, Outcome outcome);
 
@@ -102,11 +104,11 @@ class Site {
   Traits traits_;
   // For each rank, when the node's epilog or boot ends. It is `never` while the node is powered down.
   std::vector<Instant> usable_from_;
-  Clock& clock_;
-  Dice& dice_;
+  SimulatedClock& clock_;
+  SeededRandom& random_;
   std::map<BookingKey, SiteBooking> bookings_;
 };
 
-constexpr auto words(Site::Kind) { return word_list("local", "batch", "placeholder"); }
+constexpr auto words(SimulatedSite::Kind) { return word_list("local", "batch", "placeholder"); }
 
 }  // namespace tutti::testbed

@@ -2,13 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
+#include <variant>
 
 #include "tests/testbed/transcript.hpp"
 
 namespace tutti::testbed {
 
-std::vector<Record> Host::records() const {
+std::vector<Record> SimulatedHost::records() const {
   std::vector<Record> records;
   records.reserve(disk.size());
   for (const auto& [key, body] : disk) records.push_back({key.first, key.second, body});
@@ -16,7 +19,7 @@ std::vector<Record> Host::records() const {
 }
 
 Testbed::Testbed(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed)
-    : dice(seed), settings(std::move(initial)) {
+    : random(seed), settings(std::move(initial)) {
   for (const ClusterSetup& setup : clusters) add_agent(setup);
   start_broker();
   for (auto& [name, agent] : agents) start_agent(agent);
@@ -26,15 +29,15 @@ Testbed::Testbed(const std::vector<ClusterSetup>& clusters, broker::Settings ini
 void Testbed::add_agent(const ClusterSetup& setup) {
   AgentHost& agent = agents[setup.name];
   agent.name = setup.name;
-  agent.settings = {
-      .cluster = setup.name,
-      .guarantee = setup.kind == Site::Kind::placeholder ? Guarantee::estimated : Guarantee::reserved,
-      .accounts = {{"alice", "alice"}, {"bob", "bob"}, {"admin", "admin"}},
-      .limits = setup.limits,
-      .lead = Seconds{setup.kind == Site::Kind::batch ? 3 : 0},
-      .idle_limit = Seconds{12},
-      .heartbeat = settings.timing.heartbeat,
-      .durable = settings.durable};
+  agent.settings = {.cluster = setup.name,
+                    .guarantee = setup.kind == SimulatedSite::Kind::placeholder ? Guarantee::estimated
+                                                                                : Guarantee::reserved,
+                    .accounts = {{"alice", "alice"}, {"bob", "bob"}, {"admin", "admin"}},
+                    .limits = setup.limits,
+                    .lead = Seconds{setup.kind == SimulatedSite::Kind::batch ? 3 : 0},
+                    .idle_limit = Seconds{12},
+                    .heartbeat = settings.timing.heartbeat,
+                    .durable = settings.durable};
   if (setup.traits.whole_nodes) {
     agent.settings.whole_nodes = agent.settings.polled = true;
     agent.settings.margin = agent.settings.prepare_ahead = Seconds{1};
@@ -44,21 +47,20 @@ void Testbed::add_agent(const ClusterSetup& setup) {
   agent.view.boot = setup.traits.boot;
   agent.view.graph = std::make_shared<ResourceGraph>(
       setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));
-  agent.site = std::make_unique<Site>(setup.kind, setup.traits, setup.nodes, clock, dice);
+  agent.site = std::make_unique<SimulatedSite>(setup.kind, setup.traits, setup.nodes, clock, random);
   if (setup.traits.boot > Seconds{0}) poll_site(agent);
-  agent.site->on_event = [this, &agent](agent::BackendEvent news) {
-    clock.after(Millis{0}, [this, &agent, news = std::move(news)] {
+  agent.site->on_event = [this, &agent](agent::BackendEvent event) {
+    clock.after(Millis{0}, [this, &agent, event = std::move(event)] {
       if (!agent.ledger) return;
-      agent.ledger->on_event(news, agent.site->now());
+      agent.ledger->on_event(event, agent.site->now());
       wake_at(agent, clock.now(), [this, &agent] { step_agent(agent); });
     });
   };
-  agent.site->on_start = [this, &agent](const Site::SiteBooking& holding, std::size_t part) {
-    const agent::BookingSpec& contract = *holding.spec;
+  agent.site->on_start = [this, &agent](const SimulatedSite::SiteBooking& booking, std::size_t part) {
+    const agent::BookingSpec& spec = *booking.spec;
     if (transcript != nullptr)
-      note(agent.name,
-           fmt::format("runs {}.{} {}", contract.key.job, contract.key.attempt, contract.parts[part].name));
-    if (on_start) on_start(agent, holding, part);
+      note(agent.name, fmt::format("runs {}.{} {}", spec.key.job, spec.key.attempt, spec.parts[part].name));
+    if (on_start) on_start(agent, booking, part);
   };
 }
 
@@ -74,7 +76,7 @@ void Testbed::request(const std::string& user, client::RequestBody body,
   if (const auto* submit = std::get_if<client::Submit>(&body); submit != nullptr && transcript != nullptr) {
     note(user, "submits " + describe(submit->job));
   }
-  awaited_[last_ticket_ = successor(last_ticket_)] = std::move(reply);
+  reply_callbacks_[last_ticket_ = successor(last_ticket_)] = std::move(reply);
   engine->request({user, user == "admin"}, {last_ticket_, std::move(body)}, clock.now());
   wake_at(broker, clock.now(), [this] { step_broker(); });
 }
@@ -93,14 +95,14 @@ void Testbed::start_broker() {
   std::vector<std::string> names;
   names.reserve(agents.size());
   for (const auto& [name, agent] : agents) names.push_back(name);
-  engine = std::make_unique<broker::Engine>(settings, names, broker.records(), dice.bits(), clock.now());
+  engine = std::make_unique<broker::Engine>(settings, names, broker.records(), random.bits(), clock.now());
   step_broker();
 }
 
 void Testbed::crash_broker() {
   note("broker", "CRASHES");
   engine.reset();
-  awaited_.clear();
+  reply_callbacks_.clear();
   broker.wake = never;
 }
 
@@ -114,9 +116,9 @@ void Testbed::reload(broker::Policy policy) {
 void Testbed::start_agent(AgentHost& agent) {
   if (agent.ledger) return;
   note(agent.name, "starts");
-  agent.ledger = std::make_unique<agent::Ledger>(agent.settings, agent.records(), dice.bits());
-  agent.site->sweep([&](BookingKey key) { return agent.ledger->has_booking(key); });
-  show_site(agent);
+  agent.ledger = std::make_unique<agent::Ledger>(agent.settings, agent.records(), random.bits());
+  agent.site->dispose_unwanted([&](BookingKey key) { return agent.ledger->has_booking(key); });
+  report_site_view(agent);
 }
 
 void Testbed::crash_agent(AgentHost& agent) {
@@ -125,7 +127,7 @@ void Testbed::crash_agent(AgentHost& agent) {
   agent.wake = never;
 }
 
-void Testbed::show_site(AgentHost& agent) {
+void Testbed::report_site_view(AgentHost& agent) {
   if (!agent.ledger) return;
   agent::SiteView view = agent.view;
   std::ranges::move(agent.site->load(), std::back_inserter(view.load));
@@ -136,12 +138,12 @@ void Testbed::show_site(AgentHost& agent) {
 
 void Testbed::poll_site(AgentHost& agent) {
   clock.after(Seconds{5}, [this, &agent] {
-    show_site(agent);
+    report_site_view(agent);
     poll_site(agent);
   });
 }
 
-void Testbed::wake_at(Host& host, Instant when, std::function<void()> step) {
+void Testbed::wake_at(SimulatedHost& host, Instant when, std::function<void()> step) {
   when = std::max(when, clock.now());
   if (when >= host.wake) return;
   host.wake = when;
@@ -152,8 +154,8 @@ void Testbed::wake_at(Host& host, Instant when, std::function<void()> step) {
   });
 }
 
-bool Testbed::carry_out(Host& host, const std::vector<Record>& writes, Effects effects) {
-  effects.emplace(host.sends_before_storing ? effects.end() : effects.begin(), [&] {
+bool Testbed::store_and_act(SimulatedHost& host, const std::vector<Record>& writes, Actions actions) {
+  actions.emplace(host.sends_before_storing ? actions.end() : actions.begin(), [&] {
     for (const auto& [kind, key, body] : writes) {
       if (body.empty()) {
         host.disk.erase({kind, key});
@@ -163,12 +165,12 @@ bool Testbed::carry_out(Host& host, const std::vector<Record>& writes, Effects e
     }
     if (&host == &broker && on_broker_writes && !writes.empty()) on_broker_writes(writes);
   });
-  for (const auto& effect : effects) {
-    if (!writes.empty() && host.effects_until_crash && (*host.effects_until_crash)-- == 0) {
-      host.effects_until_crash.reset();
+  for (const auto& action : actions) {
+    if (!writes.empty() && host.actions_until_crash && (*host.actions_until_crash)-- == 0) {
+      host.actions_until_crash.reset();
       return false;
     }
-    effect();
+    action();
   }
   return true;
 }
@@ -178,19 +180,21 @@ void Testbed::step_broker() {
   for (const LogLine& line : step.log) {
     if (transcript != nullptr) note("broker", describe(line));
   }
-  Effects effects;
+  Actions actions;
   for (auto& frame : step.frames)
-    effects.emplace_back([&] { send(agents.at(frame.first), std::move(frame.second)); });
+    actions.emplace_back([&] { send(agents.at(frame.first), std::move(frame.second)); });
   for (auto& reply : step.replies) {
-    effects.emplace_back([&] {
-      auto waiter = awaited_.extract(reply.second.ticket);
-      if (!waiter) throw Violation("a request was answered twice");
-      if (waiter.mapped())
-        clock.after(Millis{0}, [hear = std::move(waiter.mapped()),
-                                body = std::move(reply.second.body)]() mutable { hear(std::move(body)); });
+    actions.emplace_back([&] {
+      auto callback = reply_callbacks_.extract(reply.second.ticket);
+      if (!callback) throw Violation("a request was answered twice");
+      if (callback.mapped())
+        clock.after(Millis{0},
+                    [on_reply = std::move(callback.mapped()), body = std::move(reply.second.body)]() mutable {
+                      on_reply(std::move(body));
+                    });
     });
   }
-  if (carry_out(broker, step.writes, std::move(effects)))
+  if (store_and_act(broker, step.writes, std::move(actions)))
     return wake_at(broker, step.wake, [this] { step_broker(); });
   crash_broker();
   clock.after(broker.downtime, [this] { start_broker(); });
@@ -198,40 +202,42 @@ void Testbed::step_broker() {
 
 void Testbed::step_agent(AgentHost& agent) {
   agent::LedgerEffects step = agent.ledger->step(agent.site->now());
-  Effects effects;
-  for (auto& frame : step.frames) effects.emplace_back([&] { send(agent, std::move(frame)); });
-  for (const agent::BackendCommand& order : step.commands)
-    effects.emplace_back([&] { agent.site->carry_out(order); });
+  Actions actions;
+  for (auto& frame : step.frames) actions.emplace_back([&] { send(agent, std::move(frame)); });
+  for (const agent::BackendCommand& command : step.commands)
+    actions.emplace_back([&] { agent.site->carry_out(command); });
   for (const agent::LogRead& read : step.log_reads) {
     agent.ledger->finish_log_read(read.ticket, client::Log{"the output of " + read.part});
     step.wake = {};
   }
-  if (!carry_out(agent, step.writes, std::move(effects))) {
+  if (!store_and_act(agent, step.writes, std::move(actions))) {
     crash_agent(agent);
     return clock.after(agent.downtime, [this, &agent] { start_agent(agent); });
   }
-  if (step.refresh.load) clock.after(Millis{20}, [this, &agent] { show_site(agent); });
-  if (on_orders && !step.commands.empty()) on_orders(agent);
+  if (step.refresh.load) clock.after(Millis{20}, [this, &agent] { report_site_view(agent); });
+  if (on_backend_commands && !step.commands.empty()) on_backend_commands(agent);
   if (step.wake < never) wake_at(agent, step.wake - agent.site->skew, [this, &agent] { step_agent(agent); });
 }
 
-void Testbed::transmit(Wire& wire, std::function<void()> arrive) {
-  if (wire.cut || dice.percent(wire.percent_lost)) return;
-  if (wire.stalled) return wire.backlog.push_back(std::move(arrive));
+void Testbed::transmit(Channel& channel, std::function<void()> deliver) {
+  if (channel.cut || random.percent(channel.percent_lost)) return;
+  if (channel.stalled) return channel.backlog.push_back(std::move(deliver));
   const auto delay = [&] {
-    return wire.delay + (wire.jitter > Millis{0} ? Millis{dice.between(0, wire.jitter.count())} : Millis{0});
+    return channel.delay +
+           (channel.jitter > Millis{0} ? Millis{random.between(0, channel.jitter.count())} : Millis{0});
   };
-  if (dice.percent(wire.percent_doubled)) clock.after(delay() + Millis{dice.between(0, 8000)}, arrive);
-  clock.after(delay(), std::move(arrive));
+  if (random.percent(channel.percent_duplicated))
+    clock.after(delay() + Millis{random.between(0, 8000)}, deliver);
+  clock.after(delay(), std::move(deliver));
 }
 
-void Testbed::release(Wire& wire) {
-  wire.stalled = false;
-  for (auto& arrive : std::exchange(wire.backlog, {})) clock.after(wire.delay, std::move(arrive));
+void Testbed::unstall(Channel& channel) {
+  channel.stalled = false;
+  for (auto& deliver : std::exchange(channel.backlog, {})) clock.after(channel.delay, std::move(deliver));
 }
 
 void Testbed::send(AgentHost& agent, peer::BrokerFrame frame) {
-  transmit(agent.down, [this, &agent, frame = std::move(frame)]() mutable {
+  transmit(agent.to_agent, [this, &agent, frame = std::move(frame)]() mutable {
     if (!agent.ledger) return;
     if (on_frame_to_agent) on_frame_to_agent(agent, frame);
     if (transcript != nullptr && !frame.messages.empty()) note(agent.name, "hears " + describe(frame));
@@ -243,7 +249,7 @@ void Testbed::send(AgentHost& agent, peer::BrokerFrame frame) {
 void Testbed::send(AgentHost& agent, peer::AgentFrame frame) {
   if (on_frame_to_broker) on_frame_to_broker(agent, frame);
   if (transcript != nullptr && !frame.messages.empty()) note(agent.name, "says " + describe(frame));
-  transmit(agent.up, [this, &agent, frame = std::move(frame)]() mutable {
+  transmit(agent.to_broker, [this, &agent, frame = std::move(frame)]() mutable {
     if (!engine) return;
     engine->receive(agent.name, std::move(frame), clock.now());
     wake_at(broker, clock.now(), [this] { step_broker(); });

@@ -1,4 +1,6 @@
-// A whole federation in one process: the real engine and ledgers, with hosts that store, send and crash.
+// A whole federation in one process, for tests and benchmarks. The broker's engine and the agents' ledgers
+// are the real ones. The clock, the network, the disks and the sites are simulated, and any daemon can be
+// crashed.
 #pragma once
 
 #include <cstdint>
@@ -8,70 +10,80 @@
 #include <optional>
 #include <ostream>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "agent/ledger/ledger.hpp"
 #include "broker/engine/engine.hpp"
+#include "tests/testbed/clock.hpp"
+#include "tests/testbed/random.hpp"
 #include "tests/testbed/site.hpp"
+#include "tests/testbed/violation.hpp"
 
 namespace tutti::testbed {
 
+// Describes one cluster of a testbed. `cores` and `gpus` are for each node.
 struct ClusterSetup {
   std::string name;
   std::int64_t nodes = 4;
   std::int64_t cores = 4;
   std::int64_t gpus = 0;
-  Site::Kind kind = Site::Kind::local;
+  SimulatedSite::Kind kind = SimulatedSite::Kind::local;
   agent::SiteLimits limits;
-  std::optional<ClusterSpec> spec;  // instead of identical nodes
-  Site::Traits traits;
+  std::optional<ClusterSpec> spec;  // if set, these nodes are used instead of identical ones
+  SimulatedSite::Traits traits;
 };
 
-// One direction of one connection.
-struct Wire {
+// One direction of the connection between the broker and an agent.
+struct Channel {
   Millis delay{0};
-  Millis jitter{0};  // which reorders
+  Millis jitter{0};  // the most that is added to the delay at random, which reorders frames
   std::int64_t percent_lost = 0;
-  std::int64_t percent_doubled = 0;
-  bool cut = false;
-  bool stalled = false;  // what is sent arrives when it is released
+  std::int64_t percent_duplicated = 0;
+  bool cut = false;      // every frame is lost
+  bool stalled = false;  // frames wait in the backlog until Testbed::unstall()
   std::vector<std::function<void()>> backlog;
 };
 
-// What the two kinds of daemon have in common.
-struct Host {
+// The machine on which the broker or an agent runs. Its disk outlives a crash of the daemon.
+struct SimulatedHost {
   std::string name;
-  std::map<std::pair<std::string, std::string>, std::string> disk;
-  bool sends_before_storing = false;
-  std::optional<std::int64_t> effects_until_crash;  // counted only in steps that write
-  Millis downtime{100};                             // after such a crash
-  Instant wake = never;
+  std::map<std::pair<std::string, std::string>, std::string> disk;  // bodies of records, by kind and key
+  bool sends_before_storing = false;  // a deliberate bug, for `simulate --sabotage`
+  // If set, the daemon crashes after this many more actions. An action is the writes of a step, or one frame,
+  // reply or backend command. Only the actions of steps that write are counted.
+  std::optional<std::int64_t> actions_until_crash;
+  Millis downtime{100};  // how long the daemon stays down after such a crash
+  Instant wake = never;  // when the daemon takes its next step
 
   [[nodiscard]] std::vector<Record> records() const;
 };
 
-struct AgentHost : Host {
+// An agent, with its site and its connection to the broker.
+struct AgentHost : SimulatedHost {
   agent::LedgerSettings settings;
-  agent::SiteView view;
-  std::unique_ptr<Site> site;
-  std::unique_ptr<agent::Ledger> ledger;  // null while it is down
-  Wire up;
-  Wire down;
+  agent::SiteView view;  // what report_site_view() gives the ledger; tests may change it
+  std::unique_ptr<SimulatedSite> site;
+  std::unique_ptr<agent::Ledger> ledger;  // null while the agent is down
+  Channel to_broker;
+  Channel to_agent;
 };
 
 class Testbed {
  public:
-  // The users are alice, bob and admin.
+  // Starts the broker and an agent for each cluster. Every cluster has accounts for the users alice, bob and
+  // admin, and admin is an administrator.
   Testbed(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed = 1);
 
-  // The reply is lost if the broker is down, or crashes first.
+  // Sends a request and returns at once. `reply` is never called if the broker is down, or crashes first.
   void request(const std::string& user, client::RequestBody body,
                std::function<void(client::ReplyBody)> reply = {});
 
-  // Runs until the reply comes.
+  // Sends a request, and runs the testbed until the reply comes. Throws Violation if none does.
   client::ReplyBody call(const std::string& user, client::RequestBody body);
 
   void run_for(Millis span) { clock.run_until(clock.now() + span); }
+  // Returns whether the condition came to hold in time.
   bool run_until(const std::function<bool()>& condition, Millis at_most) {
     return clock.run_until(clock.now() + at_most, condition);
   }
@@ -82,43 +94,51 @@ class Testbed {
 
   void start_agent(AgentHost& agent);
   void crash_agent(AgentHost& agent);
-  void show_site(AgentHost& agent);
-  void release(Wire& wire);
+  // Gives the ledger a fresh view of its site, as a back end does when it has polled.
+  void report_site_view(AgentHost& agent);
+  // Ends a stall, and delivers the frames that were held back.
+  void unstall(Channel& channel);
 
+  // Adds a line to the transcript, if there is one.
   void note(const std::string& who, const std::string& text);
 
-  Clock clock;
-  Dice dice;
+  SimulatedClock clock;
+  SeededRandom random;
   broker::Settings settings;
-  Host broker{"broker"};
-  std::unique_ptr<broker::Engine> engine;  // null while it is down
+  SimulatedHost broker{"broker"};
+  std::unique_ptr<broker::Engine> engine;  // null while the broker is down
   std::map<std::string, AgentHost> agents;
   std::ostream* transcript = nullptr;
 
-  // For watching, and for sabotage.
+  // Hooks through which the auditor observes a run. A test or a sabotage may wrap a hook, and change the
+  // frames that pass through. A frame to an agent is seen as it arrives, and a frame to the broker as it is
+  // sent.
   std::function<void(const std::vector<Record>&)> on_broker_writes;
   std::function<void(AgentHost&, peer::BrokerFrame&)> on_frame_to_agent;
   std::function<void(AgentHost&, peer::AgentFrame&)> on_frame_to_broker;
-  std::function<void(AgentHost&)> on_orders;
-  std::function<void(AgentHost&, const Site::SiteBooking&, std::size_t part)> on_start;
+  std::function<void(AgentHost&)> on_backend_commands;  // after the site has carried out those of a step
+  // Called when a part's command starts.
+  std::function<void(AgentHost&, const SimulatedSite::SiteBooking&, std::size_t part)> on_start;
 
  private:
-  using Effects = std::vector<std::function<void()>>;
+  using Actions = std::vector<std::function<void()>>;
 
   void add_agent(const ClusterSetup& setup);
   void poll_site(AgentHost& agent);
   void step_broker();
   void step_agent(AgentHost& agent);
-  void wake_at(Host& host, Instant when, std::function<void()> step);
+  // Schedules the daemon's next step, unless one is already due as early.
+  void wake_at(SimulatedHost& host, Instant when, std::function<void()> step);
 
-  // Returns false if the host crashed on the way.
-  bool carry_out(Host& host, const std::vector<Record>& writes, Effects effects);
-  void transmit(Wire& wire, std::function<void()> arrive);
+  // Stores a step's writes, and then performs its actions. Returns false if the daemon crashed part of the
+  // way through.
+  bool store_and_act(SimulatedHost& host, const std::vector<Record>& writes, Actions actions);
+  void transmit(Channel& channel, std::function<void()> deliver);
   void send(AgentHost& agent, peer::BrokerFrame frame);
   void send(AgentHost& agent, peer::AgentFrame frame);
 
   Ticket last_ticket_{};
-  std::map<Ticket, std::function<void(client::ReplyBody)>> awaited_;
+  std::map<Ticket, std::function<void(client::ReplyBody)>> reply_callbacks_;
 };
 
 }  // namespace tutti::testbed

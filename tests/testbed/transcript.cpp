@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <type_traits>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "tests/testbed/clock.hpp"

@@ -1,8 +1,9 @@
-// Messages in a few words each.
+// One-line descriptions of frames, log lines and jobs, for the transcript that `simulate SEED` prints.
 #pragma once
 
 #include <string>
 
+#include "core/model/job.hpp"
 #include "core/model/record.hpp"
 #include "core/protocol/peer.hpp"
 

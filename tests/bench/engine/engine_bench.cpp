@@ -1,9 +1,16 @@
-// The engine and ledgers on the simulated stage: the time is all of their computing, and none of it waiting.
+// Benchmarks of the engine and the ledgers on a testbed. Its clock is simulated, so the measured time is all
+// computing and no waiting. docs/performance.md has the results.
 #include <benchmark/benchmark.h>
 #include <fmt/format.h>
 #include <malloc.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "client/replay/replay.hpp"
 #include "tests/testbed/jobs.hpp"
@@ -16,7 +23,7 @@ using namespace std::chrono_literals;
 
 double heap_megabytes() { return static_cast<double>(mallinfo2().uordblks + mallinfo2().hblkhd) / 1e6; }
 
-std::vector<ClusterSetup> alike(std::int64_t clusters, std::int64_t nodes) {
+std::vector<ClusterSetup> identical_clusters(std::int64_t clusters, std::int64_t nodes) {
   std::vector<ClusterSetup> setups;
   setups.reserve(clusters);
   for (std::int64_t number = 0; number < clusters; ++number)
@@ -41,21 +48,22 @@ void await(Testbed& testbed, JobId id, JobState state) {
     throw Violation(testbed.engine->job(id)->reason);
 }
 
-// Of 256 nodes, one is drained, one is free and the rest are in use. A tenth of the jobs need the drained
-// one.
+// Leaves one of 256 nodes drained, one free and the rest in use, and submits jobs that must all stay pending.
+// A tenth of those jobs need the drained node.
 void fill_queue(Testbed& testbed, std::int64_t waiting) {
   testbed.call("admin", client::Drain{"c0x", "c0x0"});
   await(testbed, submit(testbed, job(1'000'000, {part("c0x", 254)})), JobState::running);
   submit_many(testbed, waiting / 10,
-              [&] { return job(testbed.dice.between(60, 9000), {on_hosts(part("c0x"), "c0x0")}); });
+              [&] { return job(testbed.random.between(60, 9000), {on_hosts(part("c0x"), "c0x0")}); });
   submit_many(testbed, waiting - waiting / 10, [&] {
-    return job(testbed.dice.between(60, 9000), {part("c0x", testbed.dice.between(2, 200))});
+    return job(testbed.random.between(60, 9000), {part("c0x", testbed.random.between(2, 200))});
   });
 }
 
+// Times starting, showing and cancelling one small job while many others are pending.
 void long_queue(benchmark::State& state) {
   const double heap_before = heap_megabytes();
-  Testbed testbed(alike(1, 256), {});
+  Testbed testbed(identical_clusters(1, 256), {});
   fill_queue(testbed, state.range(0));
   state.counters["heap_MB"] = heap_megabytes() - heap_before;
   const auto timed = [&](const char* name, const auto& action) {
@@ -78,15 +86,17 @@ void long_queue(benchmark::State& state) {
 }
 BENCHMARK(long_queue)->Arg(10'000)->Arg(100'000)->Iterations(10)->Unit(benchmark::kMillisecond);
 
-// From the stored records to a new job booked, with every job reserved and the agents' reports included.
+// Times a restart of the broker with every job reserved, from reading the store, through the agents' reports,
+// until a new job is booked.
 void restart(benchmark::State& state) {
-  Testbed testbed(alike(10, 1024), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
+  Testbed testbed(identical_clusters(10, 1024),
+                  {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
   const auto make = [&] {
-    const auto first = testbed.dice.between(0, 7);
+    const auto first = testbed.random.between(0, 7);
     const auto on = [&](std::int64_t step) {
-      return part(fmt::format("c{}x", first + step), 1 << testbed.dice.between(0, 8));
+      return part(fmt::format("c{}x", first + step), 1 << testbed.random.between(0, 8));
     };
-    return job(testbed.dice.between(600, 36'000), {on(0), on(1), on(2)}, {.not_before = epoch + 24h});
+    return job(testbed.random.between(600, 36'000), {on(0), on(1), on(2)}, {.not_before = epoch + 24h});
   };
   submit_many(testbed, state.range(0), make);
   for ([[maybe_unused]] auto round : state) {
@@ -100,12 +110,13 @@ void restart(benchmark::State& state) {
 }
 BENCHMARK(restart)->Arg(10'000)->Iterations(3)->Unit(benchmark::kMillisecond);
 
-// From the submission of a job for 64 nodes to the decision to evict for it.
+// Times a job for 64 nodes from its submission until the broker has chosen its victims.
 void choose_victims(benchmark::State& state) {
-  Testbed testbed(alike(1, state.range(0)), {.policy = {.preemption = broker::PreemptionRules{0s}}});
+  Testbed testbed(identical_clusters(1, state.range(0)),
+                  {.policy = {.preemption = broker::PreemptionRules{0s}}});
   submit_many(testbed, state.range(0), [&] {
     return job(100'000, {part("c0x")},
-               {.priority = static_cast<int>(testbed.dice.between(1, 8)), .preemptible = true});
+               {.priority = static_cast<int>(testbed.random.between(1, 8)), .preemptible = true});
   });
   testbed.run_for(2s);
   for ([[maybe_unused]] auto round : state) {
@@ -118,12 +129,14 @@ void choose_victims(benchmark::State& state) {
 }
 BENCHMARK(choose_victims)->Arg(10'000)->Iterations(5)->Unit(benchmark::kMillisecond);
 
-// Eight parts, alike or all different, each free to use any of 100 clusters with 200 bookings each.
+// Times placing eight parts, identical or all different, each of which may use any of 100 clusters. Every
+// cluster has 200 bookings.
 void place_free_parts(benchmark::State& state) {
-  Testbed testbed(alike(100, 256), {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
+  Testbed testbed(identical_clusters(100, 256),
+                  {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
   for (const auto& [name, agent] : testbed.agents) {
     submit_many(testbed, 200, [&, name = name] {
-      return job(testbed.dice.between(600, 36'000), {part(name, 1 << testbed.dice.between(0, 7))},
+      return job(testbed.random.between(600, 36'000), {part(name, 1 << testbed.random.between(0, 7))},
                  {.not_before = epoch + 1h});
     });
   }
@@ -141,18 +154,19 @@ BENCHMARK(place_free_parts)
     ->Iterations(10)
     ->Unit(benchmark::kMillisecond);
 
-// Jobs on three random clusters each, 256 submissions at a time, with 100 ms round trips.
+// Measures the rate of booking with 100 ms round trips. Each job uses three random clusters, and 256
+// submissions are outstanding at a time.
 void wide_area(benchmark::State& state) {
   constexpr std::int64_t jobs = 3000;
-  Testbed testbed(alike(state.range(0), 1024),
+  Testbed testbed(identical_clusters(state.range(0), 1024),
                   {.policy = {.queue_policy = broker::QueuePolicy::conservative}});
-  for (auto& [name, agent] : testbed.agents) agent.up.delay = agent.down.delay = 50ms;
+  for (auto& [name, agent] : testbed.agents) agent.to_broker.delay = agent.to_agent.delay = 50ms;
   std::int64_t submitted = 0;
   const std::function<void(client::ReplyBody)> submit_another = [&](const client::ReplyBody&) {
     if (++submitted > jobs) return;
     const auto anywhere = [&] {
-      return part(fmt::format("c{}x", testbed.dice.between(0, state.range(0) - 1)),
-                  1 << testbed.dice.between(0, 8));
+      return part(fmt::format("c{}x", testbed.random.between(0, state.range(0) - 1)),
+                  1 << testbed.random.between(0, 8));
     };
     testbed.request(
         "alice", client::Submit{job(3600, {anywhere(), anywhere(), anywhere()}, {.not_before = epoch + 24h})},
@@ -167,27 +181,27 @@ void wide_area(benchmark::State& state) {
 }
 BENCHMARK(wide_area)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1)->Unit(benchmark::kMillisecond);
 
-// A made-up log that keeps 128 nodes about two thirds busy, under EASY.
+// Times the replay, under EASY backfill, of a made-up log that keeps 128 nodes about two thirds busy.
 void replay_a_log(benchmark::State& state) {
-  Dice dice(1);
-  std::vector<replay::Cluster> clusters{{"made-up", {128}}};
+  SeededRandom random(1);
+  std::vector<replay::LoggedCluster> clusters{{"made-up", {128}}};
   Seconds submitted{0};
   for (std::int64_t number = 0; number < state.range(0); ++number) {
-    const Seconds run{dice.between(1, 7200)};
-    submitted += Seconds{dice.between(0, 1500)};
-    clusters[0].log.jobs.push_back({number, submitted, 1 << dice.between(0, 6), 2 * run, run});
+    const Seconds run{random.between(1, 7200)};
+    submitted += Seconds{random.between(0, 1500)};
+    clusters[0].log.jobs.push_back({number, submitted, 1 << random.between(0, 6), 2 * run, run});
   }
   for ([[maybe_unused]] auto round : state) {
     state.counters["utilisation"] =
-        replay::run_study(clusters, {broker::QueuePolicy::easy}).total.utilisation;
+        replay::run_replay(clusters, {broker::QueuePolicy::easy}).total.utilisation;
   }
 }
 BENCHMARK(replay_a_log)->Arg(10'000)->Arg(100'000)->Iterations(1)->Unit(benchmark::kMillisecond);
 
-// Retention is 10,000 jobs. Agents remember 50,000 starts and the broker 100,000 events, so all are full by
-// 60,000.
+// Measures whether the heap keeps growing. The broker retains 10,000 jobs and 100,000 events, and agents
+// remember 50,000 starts, so all of those are full after 60,000 jobs.
 void steady_memory(benchmark::State& state) {
-  Testbed testbed(alike(1, 256), {.bounds = {.finished_jobs = 10'000}});
+  Testbed testbed(identical_clusters(1, 256), {.bounds = {.finished_jobs = 10'000}});
   for ([[maybe_unused]] auto round : state) {
     for (int batch = 1; batch <= 400; ++batch) {
       submit_many(testbed, 250, [] { return job(10, {part("c0x", 1, runs_for(0))}); });

@@ -1,3 +1,8 @@
+// What the engine does when daemons crash, clusters are lost, nodes are drained or a store is restored, and
+// how it runs jobs that need placeholders.
+#include <algorithm>
+#include <utility>
+
 #include "tests/broker/engine/scenario.hpp"
 
 namespace tutti::testbed {
@@ -8,13 +13,13 @@ class Failure : public Scenario {
 };
 
 TEST_F(Failure, AFrozenClusterDelaysOthersByASecondAtMost) {
-  agent("gamma").down.stalled = agent("gamma").up.stalled = true;
+  agent("gamma").to_agent.stalled = agent("gamma").to_broker.stalled = true;
   for (int number = 0; number < 20; ++number)
     testbed->request("alice", client::Submit{job(5, {part("beta"), part("gamma")})});
   const JobId other = submit(job(5, {part("alpha"), part("beta")}));
   EXPECT_TRUE(reaches(other, running, 1100ms));
-  testbed->release(agent("gamma").down);
-  testbed->release(agent("gamma").up);
+  testbed->unstall(agent("gamma").to_agent);
+  testbed->unstall(agent("gamma").to_broker);
   EXPECT_TRUE(reaches(JobId{1}, running, 3s));
 }
 
@@ -22,7 +27,7 @@ TEST_F(Failure, AMissedBarrierIsPlannedAgainUnlessTheStartIsFixed) {
   const JobId movable = submit(job(60, {part("alpha"), part("beta")}, {.not_before = at(5)}));
   const JobId fixed = submit(job(60, {part("alpha"), part("beta")}, {.start = at(5)}));
   testbed->crash_agent(agent("beta"));
-  pass(20s);
+  run_for(20s);
   EXPECT_EQ(state(fixed), failed);
   EXPECT_THAT(show(movable).reason, HasSubstr("beta"));
   EXPECT_THAT(agent("alpha").site->bookings(), IsEmpty());
@@ -35,14 +40,14 @@ TEST_F(Failure, ALostClusterFailsItsJobsOrRequeuesThemOnceTheyCannotBeRunning) {
   const JobId fails = start(job(200, {part("alpha"), part("beta")}));
   const JobId requeued = start(job(200, {part("alpha"), part("beta")}, {.requeue = true}));
   testbed->crash_agent(agent("beta"));
-  pass(58s);
+  run_for(58s);
   EXPECT_EQ(state(fails), running);
   EXPECT_TRUE(reaches(fails, failed, 3s));
   EXPECT_EQ(view(fails).reason_code, ReasonCode::cluster_lost);
-  pass(100s);
+  run_for(100s);
   EXPECT_EQ(view(requeued).attempt, 1);
   testbed->start_agent(agent("beta"));
-  pass(3s);
+  run_for(3s);
   EXPECT_EQ(state(requeued), running);
   EXPECT_EQ(shepherd("beta", requeued).start_signal.variables.at("TUTTI_ATTEMPT"), "2");
 }
@@ -50,23 +55,23 @@ TEST_F(Failure, ALostClusterFailsItsJobsOrRequeuesThemOnceTheyCannotBeRunning) {
 TEST_F(Failure, ACancelReachesAClusterThatWasAwayEvenAcrossARestart) {
   const JobId id = start(job(500, {part("alpha"), part("beta")}));
   testbed->crash_agent(agent("beta"));
-  order(client::Cancel{id});
+  perform(client::Cancel{id});
   EXPECT_TRUE(reaches(id, cancelled, 6s));
-  pass(0ms);
+  run_for(0ms);
   restart_broker();
   EXPECT_TRUE(shepherd("beta", id).is_running());
   testbed->start_agent(agent("beta"));
-  pass(1s);
+  run_for(1s);
   EXPECT_THAT(agent("beta").site->bookings(), IsEmpty());
 }
 
-TEST_F(Failure, AnAgentWithAWrongClockGetsNoBookingsAndIsToldApart) {
+TEST_F(Failure, AnAgentWithAWrongClockGetsNoBookingsAndItsSkewIsShown) {
   testbed->crash_agent(agent("beta"));
   agent("beta").site->skew = 90s;
   testbed->start_agent(agent("beta"));
-  pass(1s);
+  run_for(1s);
   const JobId id = submit(job(5, {part("beta")}));
-  pass(10s);
+  run_for(10s);
   EXPECT_EQ(state(id), pending);
   EXPECT_THAT(testbed->engine->clusters().at(1).reason, HasSubstr("1m30s ahead"));
 }
@@ -78,7 +83,7 @@ TEST_F(Failure, ABookingMovesOffADrainedNodeAndKeepsItsTimeIfItCan) {
   EXPECT_THAT(ask<client::Done>(drain).affected, ElementsAre(narrow, wide));
   EXPECT_EQ(booking(wide), Span(200, 250));
 
-  order(client::Drain{drain.cluster, drain.hosts, {}, drain.end, drain.reason});
+  perform(client::Drain{drain.cluster, drain.hosts, {}, drain.end, drain.reason});
   EXPECT_EQ(booking(narrow), Span(100, 150));
   EXPECT_NE(view(narrow).parts[0].hosts, drain.hosts);
   EXPECT_EQ(booking(wide), Span(300, 350));
@@ -86,13 +91,13 @@ TEST_F(Failure, ABookingMovesOffADrainedNodeAndKeepsItsTimeIfItCan) {
 }
 
 TEST_F(Failure, AJobWaitsForADrainedNodeUntilItIsResumed) {
-  order(client::Drain{"alpha", "alpha[0-1]"});
+  perform(client::Drain{"alpha", "alpha[0-1]"});
   const JobId id = submit(job(50, {on_hosts(part("alpha"), "alpha0")}));
   testbed->crash_agent(agent("alpha"));
   testbed->start_agent(agent("alpha"));
-  pass(3s);
+  run_for(3s);
   EXPECT_EQ(show(id).reason_code, ReasonCode::drained);
-  order(client::Resume{"alpha", "alpha0"});
+  perform(client::Resume{"alpha", "alpha0"});
   EXPECT_TRUE(reaches(id, running, 2s));
 }
 
@@ -101,12 +106,12 @@ TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
   testbed->crash_agent(agent("alpha"));
   agent("alpha").settings.accounts.erase("bob");
   testbed->start_agent(agent("alpha"));
-  pass(20s);
+  run_for(20s);
   EXPECT_EQ(show(id).reason_code, ReasonCode::user_refused);
   EXPECT_THAT(agent("alpha").site->bookings(), IsEmpty());
 }
 
-TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsNotHeardWhileTheFirstIs) {
+TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsIgnoredWhileTheFirstIsConnected) {
   const JobId id = start(job(500, {part("alpha")}));
   agent::Ledger second(agent("alpha").settings, {}, 1);
   second.on_site_view(agent("alpha").view, testbed->clock.now());
@@ -116,16 +121,17 @@ TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsNotHeardWhileTheFirstIs) {
   EXPECT_EQ(state(id), running);
 }
 
-TEST_F(Failure, QuestionsWaitForClustersThatAreRejoining) {
+TEST_F(Failure, QueriesWaitForClustersThatAreRejoining) {
   testbed->crash_broker();
   testbed->start_broker();
   EXPECT_EQ(ask<client::Refusal>(client::ListBookings{}).kind, client::RefusalKind::busy);
-  pass(2s);
+  run_for(2s);
   testbed->crash_agent(agent("alpha"));
   testbed->clock.after(200ms, [&] { testbed->start_agent(agent("alpha")); });
   EXPECT_THAT(windows(job(5, {part("alpha")}, {.not_before = at(50)})), ElementsAre(Span(50, -1)));
 }
 
+// The parameter says whether the old store is a backup, which has a marker, or a plain copy, which has none.
 class Restore : public Scenario, public testing::WithParamInterface<bool> {};
 
 TEST_P(Restore, HoldsEveryJobUntilRecoverAndRunsNothingTwice) {
@@ -137,14 +143,14 @@ TEST_P(Restore, HoldsEveryJobUntilRecoverAndRunsNothingTwice) {
   if (const Record marker = broker::backup_marker(); GetParam())
     backup[{marker.kind, marker.key}] = marker.body;
   const JobId unknown = submit(job(5, {part("beta")}, {.not_before = at(900)}));
-  pass(10s);
+  run_for(10s);
 
   testbed->on_broker_writes = {};
   testbed->on_start = {};
   testbed->crash_broker();
   testbed->broker.disk = backup;
   testbed->start_broker();
-  pass(40s);
+  run_for(40s);
   EXPECT_EQ(view(later).reason_code, ReasonCode::recovering);
   EXPECT_TRUE(shepherd("beta", runs).is_running());
 
@@ -164,7 +170,7 @@ TEST_F(Failure, ASecondBrokerLeavesTheFirstOnesBookingsAlone) {
   testbed->crash_broker();
   const auto first_store = std::exchange(testbed->broker.disk, {});
   testbed->start_broker();
-  pass(5s);
+  run_for(5s);
   EXPECT_THAT(testbed->engine->clusters().at(0).reason, HasSubstr("another broker"));
   testbed->broker.disk = first_store;
   restart_broker();
@@ -174,8 +180,8 @@ TEST_F(Failure, ASecondBrokerLeavesTheFirstOnesBookingsAlone) {
 
 class Placeholders : public Scenario {
   void SetUp() override {
-    open({{.name = "east", .kind = Site::Kind::placeholder},
-          {.name = "west", .kind = Site::Kind::placeholder},
+    open({{.name = "east", .kind = SimulatedSite::Kind::placeholder},
+          {.name = "west", .kind = SimulatedSite::Kind::placeholder},
           {"local"}});
   }
 };
@@ -183,19 +189,19 @@ class Placeholders : public Scenario {
 TEST_F(Placeholders, TheRestOfAMixedJobIsHeldOnlyOnceTheyAreReady) {
   agent("east").site->longest_delay = 600s;
   const JobId id = submit(job(60, {part("east"), part("local")}));
-  pass(1s);
+  run_for(1s);
   EXPECT_THAT(agent("local").site->bookings(), IsEmpty());
   EXPECT_EQ(view(id).parts[0].guarantee, Guarantee::estimated);
   ASSERT_TRUE(reaches(id, running, 610s));
   EXPECT_EQ(shepherd("east", id).began, shepherd("local", id).began);
 }
 
-TEST_F(Placeholders, OneJobAtATimeGathersThemAndLetsGoWhenTheyIdle) {
+TEST_F(Placeholders, OneJobAtATimeGathersThemAndReleasesThemWhenTheyIdle) {
   agent("east").site->longest_delay = 0s;
   agent("west").site->longest_delay = 10'000h;
   const JobId first = submit(job(60, {part("east"), part("west")}));
   const JobId second = submit(job(60, {part("east")}));
-  pass(11s);
+  run_for(11s);
   EXPECT_THAT(show(second).reason, HasSubstr("job 1 is gathering"));
   EXPECT_TRUE(reaches(second, running, 3s));
   agent("west").site->longest_delay = 1s;

@@ -1,3 +1,9 @@
+// The order of the queue, backfill, and the limits of queues, sites and banks.
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
 #include "tests/broker/engine/scenario.hpp"
 
 namespace tutti::testbed {
@@ -9,7 +15,8 @@ PartSpec cores_on(const std::string& cluster, std::int64_t cores) {
   return shared;
 }
 
-// One of alpha's two nodes is in use until 100, and a job for both waits behind that.
+// The job `first` uses one of alpha's two nodes until 100, and the job `wide`, which needs both, waits for
+// it.
 class Backfill : public Scenario, public testing::WithParamInterface<QueuePolicy> {
  protected:
   void SetUp() override {
@@ -25,27 +32,27 @@ class Backfill : public Scenario, public testing::WithParamInterface<QueuePolicy
 TEST_P(Backfill, NeverDelaysTheFirstJob) {
   const JobId too_long = submit(job(200, {part("alpha")}));
   const JobId brief = submit(job(30, {part("alpha")}));
-  pass(2s);
+  run_for(2s);
   EXPECT_EQ(state(brief), GetParam() == QueuePolicy::fcfs ? pending : running);
   EXPECT_EQ(state(too_long), GetParam() <= QueuePolicy::easy ? pending : reserved);
   EXPECT_TRUE(reaches(wide, running, 100s));
   EXPECT_LE(booking(wide).first, 101);
 }
 
-TEST_P(Backfill, LoweringAJobLetsThoseThatItBlockedGoAtOnce) {
+TEST_P(Backfill, LoweringAJobsPriorityStartsTheJobsThatItBlocked) {
   const JobId blocked = submit(job(200, {part("alpha")}));
-  order(client::SetPriority{wide, 1}, "alice");
+  perform(client::SetPriority{wide, 1}, "alice");
   EXPECT_TRUE(reaches(blocked, running, 1100ms));
 }
 
 TEST_P(Backfill, AnEarlyEndLetsTheFirstJobMoveUp) {
-  order(client::Cancel{first});
+  perform(client::Cancel{first});
   EXPECT_TRUE(reaches(wide, running, 1100ms));
 }
 
 TEST_P(Backfill, HeldUnplaceableAndEarlyJobsBlockNobody) {
-  order(client::SetPriority{wide, held_priority});
-  order(client::Drain{"beta", "beta0"});
+  perform(client::SetPriority{wide, held_priority});
+  perform(client::Drain{"beta", "beta0"});
   for (int number = 0; number < 70; ++number) submit(job(10, {on_hosts(part("beta"), "beta0")}));
   submit(job(10, {part("beta")}, {.not_before = at(5000)}));
   start(job(200, {part("alpha"), part("beta")}));
@@ -83,10 +90,10 @@ TEST_F(Queue, AJobThatLosesItsBookingWhileItSeeksASoonerOneIsBookedAgain) {
   occupy("alpha", 4, {1, 50});
   const JobId other = occupy("beta", 1, {200, 300});
   const JobId id = submit(job(10, {part("alpha"), part("beta")}));
-  agent("alpha").up.delay = 100ms;
-  order(client::Cancel{other});
+  agent("alpha").to_broker.delay = 100ms;
+  perform(client::Cancel{other});
   agent("beta").site->lose({id, Attempt{1}});
-  pass(2s);
+  run_for(2s);
   EXPECT_EQ(booking(id), Span(50, 60));
 }
 
@@ -96,20 +103,21 @@ TEST_F(Queue, AClusterThatAnswersOneHoldLateIsStillChosen) {
   const auto audit = testbed->on_frame_to_agent;
   testbed->on_frame_to_agent = [&audit](AgentHost& host, peer::BrokerFrame& frame) {
     audit(host, frame);
-    for (const auto& message : frame.messages) host.up.stalled |= std::holds_alternative<peer::Hold>(message);
+    for (const auto& message : frame.messages)
+      host.to_broker.stalled |= std::holds_alternative<peer::Hold>(message);
   };
   submit(job(10, {part("beta")}, {.not_before = at(500)}));
-  pass(1600ms);
+  run_for(1600ms);
   testbed->on_frame_to_agent = audit;
-  testbed->release(agent("beta").up);
-  pass(1s);
+  testbed->unstall(agent("beta").to_broker);
+  run_for(1s);
   EXPECT_EQ(booking(submit(job(10, {part("", 4)}, {.not_before = at(100)}))), Span(100, 110));
 }
 
 TEST_F(Queue, ABurstOfJobsIsBookedInOrderWithFewWrites) {
   constexpr std::int64_t jobs = 200;
   open({{"alpha"}, {"beta"}}, {.queue_policy = QueuePolicy::conservative});
-  for (auto& [name, host] : testbed->agents) host.up.delay = host.down.delay = 1ms;
+  for (auto& [name, host] : testbed->agents) host.to_broker.delay = host.to_agent.delay = 1ms;
   std::int64_t writes = 0;
   testbed->on_broker_writes = [&writes,
                                audit = testbed->on_broker_writes](const std::vector<Record>& records) {
@@ -119,7 +127,7 @@ TEST_F(Queue, ABurstOfJobsIsBookedInOrderWithFewWrites) {
   for (std::int64_t number = 0; number < jobs; ++number)
     testbed->request("alice",
                      client::Submit{job(10, {part("alpha", 4), part("beta")}, {.not_before = at(100)})});
-  pass(2s);
+  run_for(2s);
 
   for (std::int64_t number = 0; number < jobs; ++number)
     EXPECT_EQ(booking(JobId{number + 1}), Span(100 + 10 * number, 110 + 10 * number));
@@ -147,11 +155,11 @@ TEST_F(Queue, NoLimitIsBypassedByNamingAnotherUnit) {
   EXPECT_THAT(refusal(job(60, {part("alpha", 2), part("beta")})), HasSubstr("nnodes"));
   EXPECT_THAT(refusal(job(60, {part("beta")}, {.queue = "thin"})), HasSubstr("ncores"));
   EXPECT_THAT(refusal(job(3601, {part("alpha")})), HasSubstr("duration"));
-  JobSpec timeless = job(1, {part("")});
-  timeless.duration.reset();
-  EXPECT_THAT(refusal(timeless), HasSubstr("duration"));
-  timeless.queue = "thin";
-  EXPECT_THAT(clusters_of(start(timeless)), ElementsAre("alpha"));
+  JobSpec no_duration = job(1, {part("")});
+  no_duration.duration.reset();
+  EXPECT_THAT(refusal(no_duration), HasSubstr("duration"));
+  no_duration.queue = "thin";
+  EXPECT_THAT(clusters_of(start(no_duration)), ElementsAre("alpha"));
 }
 
 TEST_F(Queue, WhereNodesDifferAJobIsKeptToThoseWithinItsLimit) {
@@ -176,7 +184,7 @@ TEST_F(Queue, ASiteCapsNodesDurationAndLeadTime) {
 
 TEST_F(Queue, AJobThatASitesNodeLimitPushesPastItsLeadTimeIsBookedOnceItIsWithinIt) {
   open({{.name = "alpha", .nodes = 5, .limits = {.nodes = 4, .lead_time = 20s}}});
-  order(client::Drain{"alpha", "alpha0", at(0), at(5)});
+  perform(client::Drain{"alpha", "alpha0", at(0), at(5)});
   start(job(30, {part("alpha", 3)}));
   const JobId id = submit(job(10, {part("alpha", 2)}));
   EXPECT_EQ(view(id).reason_code, ReasonCode::site_limit);
@@ -204,7 +212,7 @@ class Banks : public Scenario {
   }
 };
 
-TEST_F(Banks, AJobOverALimitHidesNoneThatFitsAndGoesWhenItDoes) {
+TEST_F(Banks, AJobOverALimitBlocksNoJobThatFitsAndStartsOnceThereIsRoom) {
   open({{"alpha", 8}, {"beta", 8}}, geology({.nodes = 4}));
   const JobId first = start(job(100, {part("alpha", 2), part("beta")}));
   const JobId over = submit(job(100, {cores_on("beta", 8)}), "bob");
@@ -212,7 +220,7 @@ TEST_F(Banks, AJobOverALimitHidesNoneThatFitsAndGoesWhenItDoes) {
   restart_broker();
   EXPECT_EQ(booking(over).first, 100);
   EXPECT_THAT(show(over).reason, HasSubstr("geology"));
-  order(client::Cancel{first});
+  perform(client::Cancel{first});
   EXPECT_TRUE(reaches(over, running, 1100ms));
   EXPECT_THAT(refusal(job(60, {part("alpha", 5)})), HasSubstr("geology"));
 }
@@ -223,14 +231,14 @@ TEST_F(Banks, APartThatEndsEarlyFreesItsShareOfALimit) {
   EXPECT_TRUE(reaches(submit(job(100, {part("beta")})), running, 15s));
 }
 
-TEST_F(Banks, AJobThatArrivesWhileAnotherHoldsTwoPlacesIsLookedAtAgain) {
+TEST_F(Banks, AJobThatArrivesWhileAnotherIsMovingIsPlannedAgain) {
   Policy policy = geology({.nodes = 3});
   policy.queue_policy = QueuePolicy::easy;
   open({{"alpha"}, {"beta"}}, policy);
   const JobId moving = submit(job(50, {part("alpha", 2)}, {.not_before = at(20)}));
-  agent("alpha").up.delay = 300ms;
-  order(client::Update{.job = moving, .duration = 60s});
-  pass(450ms);
+  agent("alpha").to_broker.delay = 300ms;
+  perform(client::Update{.job = moving, .duration = 60s});
+  run_for(450ms);
   const JobId id = submit(job(100, {part("beta")}));
   EXPECT_EQ(view(id).reason_code, ReasonCode::bank_limit);
   EXPECT_TRUE(reaches(id, running, 3s));
@@ -252,8 +260,8 @@ TEST_F(Banks, OneFreeSlotReleasesOneJobInOrder) {
   const std::vector ids{submit(job(100, {part("beta")})), submit(job(100, {part("alpha")})),
                         submit(job(100, {part("beta")}))};
   start(job(100, {part("alpha")}), "bob");
-  order(client::Cancel{first});
-  pass(3s);
+  perform(client::Cancel{first});
+  run_for(3s);
   EXPECT_THAT((std::vector{state(ids[0]), state(ids[1]), state(ids[2])}),
               ElementsAre(running, reserved, pending));
 }
@@ -270,7 +278,7 @@ TEST_F(Banks, AReloadWithdrawsWhatNoLongerFitsAndReleasesWhatNowDoes) {
   open({{"alpha"}}, geology({.nodes = 3}));
   const JobId id = submit(job(50, {part("alpha", 3)}, {.not_before = at(10)}));
   testbed->reload(geology({.nodes = 2}));
-  pass(20s);
+  run_for(20s);
   EXPECT_EQ(show(id).reason_code, ReasonCode::bank_limit);
   testbed->reload(geology({}));
   EXPECT_TRUE(reaches(id, running, 1100ms));
@@ -279,12 +287,12 @@ TEST_F(Banks, AReloadWithdrawsWhatNoLongerFitsAndReleasesWhatNowDoes) {
 TEST_F(Banks, TheBankThatHasUsedLessOfItsShareGoesFirstAndUsageIsKept) {
   open({{"alpha", 2}}, {.banks = {{"a", {"alice"}}, {"b", {"bob"}}, {"c", {"admin"}}}});
   ASSERT_TRUE(reaches(submit(job(60, {part("alpha", 2, runs_for(30))})), completed, 40s));
-  pass(0ms);
+  run_for(0ms);
   restart_broker();
   const JobId blocker = start(job(600, {part("alpha", 2)}), "admin");
   const JobId heavy = submit(job(60, {part("alpha", 2)}), "alice");
   const JobId light = submit(job(60, {part("alpha", 2)}), "bob");
-  order(client::Cancel{blocker});
+  perform(client::Cancel{blocker});
   EXPECT_TRUE(reaches(light, running, 2s));
   EXPECT_EQ(state(heavy), reserved);
   EXPECT_EQ(ask<client::Usage>(client::ShowUsage{}).usage.at(0).seconds, (Size{62, 248, 0}));

@@ -1,12 +1,15 @@
+// Which jobs are preempted and when, and the races between a preemption and other events.
 #include <algorithm>
 #include <array>
+#include <utility>
+#include <vector>
 
 #include "tests/broker/engine/scenario.hpp"
 
 namespace tutti::testbed {
 namespace {
 
-const JobSpec lowly{.priority = 1, .preemptible = true};
+const JobSpec low_priority{.priority = 1, .preemptible = true};
 
 class Preemption : public Scenario {
  protected:
@@ -19,11 +22,11 @@ class Preemption : public Scenario {
   }
 };
 
-TEST_F(Preemption, AVictimGoesWholeAfterTheDelayAndIsToldWhy) {
+TEST_F(Preemption, AVictimIsStoppedOnEveryClusterAfterTheDelayAndIsToldWhy) {
   open({{"alpha", 1}, {"beta", 1}}, preempting(10s));
-  const JobId victim = start(job(600, {part("alpha"), part("beta")}, lowly));
+  const JobId victim = start(job(600, {part("alpha"), part("beta")}, low_priority));
   const JobId urgent = submit(job(60, {part("alpha")}), "bob");
-  pass(9s);
+  run_for(9s);
   EXPECT_EQ(state(victim), running);
   EXPECT_TRUE(reaches(urgent, running, 3s));
   EXPECT_EQ(state(victim), preempted);
@@ -31,23 +34,23 @@ TEST_F(Preemption, AVictimGoesWholeAfterTheDelayAndIsToldWhy) {
   EXPECT_THAT(booked_jobs(), ElementsAre(urgent));
 }
 
-TEST_F(Preemption, NobodyGoesIfItWouldNotHelp) {
+TEST_F(Preemption, NoJobIsPreemptedIfItWouldNotHelp) {
   open({{"alpha", 1}, {"beta", 1}}, preempting());
-  const JobId victim = start(job(600, {part("alpha")}, lowly));
+  const JobId victim = start(job(600, {part("alpha")}, low_priority));
   start(job(600, {part("beta")}, {.priority = 1}));
-  const JobId waiter = submit(job(60, {part("alpha"), part("beta")}), "bob");
-  pass(10s);
+  const JobId pending_job = submit(job(60, {part("alpha"), part("beta")}), "bob");
+  run_for(10s);
   EXPECT_EQ(state(victim), running);
-  EXPECT_THAT(show(waiter).reason, HasSubstr("preemption would not help: cluster beta"));
+  EXPECT_THAT(show(pending_job).reason, HasSubstr("preemption would not help: cluster beta"));
 }
 
 TEST_F(Preemption, TakesTheLowestPriorityThenTheFewestThenTheLeastWork) {
   open({{"alpha", 7}}, preempting());
-  const JobId oldest = start(job(600, {part("alpha")}, lowly));
-  pass(50s);
-  const JobId pair = start(job(600, {part("alpha", 2)}, lowly));
-  pass(50s);
-  const JobId newest = start(job(600, {part("alpha")}, lowly));
+  const JobId oldest = start(job(600, {part("alpha")}, low_priority));
+  run_for(50s);
+  const JobId pair = start(job(600, {part("alpha", 2)}, low_priority));
+  run_for(50s);
+  const JobId newest = start(job(600, {part("alpha")}, low_priority));
   const JobId higher = start(job(600, {part("alpha", 3)}, {.priority = 5, .preemptible = true}));
   start(job(60, {part("alpha", 2)}), "bob");
   EXPECT_EQ(count({oldest, newest, higher}, running), 3);
@@ -58,18 +61,19 @@ TEST_F(Preemption, TakesTheLowestPriorityThenTheFewestThenTheLeastWork) {
 
 TEST_F(Preemption, OneVictimOnBothClustersSparesTwoOthers) {
   open({{"alpha", 2}, {"beta", 2}}, preempting());
-  const JobId spanning = start(job(600, {part("alpha"), part("beta")}, lowly));
-  const std::vector others{start(job(600, {part("alpha")}, lowly)), start(job(600, {part("beta")}, lowly))};
+  const JobId spanning = start(job(600, {part("alpha"), part("beta")}, low_priority));
+  const std::vector others{start(job(600, {part("alpha")}, low_priority)),
+                           start(job(600, {part("beta")}, low_priority))};
   start(job(60, {part("alpha"), part("beta")}), "bob");
   EXPECT_EQ(state(spanning), preempted);
   EXPECT_EQ(count(others, running), 2);
 }
 
-TEST_F(Preemption, APartBoundToHostsEvictsOnlyFromThose) {
+TEST_F(Preemption, APartBoundToHostsPreemptsOnlyOnThoseHosts) {
   open({{"alpha", 2}}, preempting());
   const JobId there =
       start(job(600, {on_hosts(part("alpha"), "alpha1")}, {.priority = 5, .preemptible = true}));
-  const JobId elsewhere = start(job(600, {part("alpha")}, lowly));
+  const JobId elsewhere = start(job(600, {part("alpha")}, low_priority));
   start(job(60, {on_hosts(part("alpha"), "alpha1")}), "bob");
   EXPECT_EQ(state(there), preempted);
   EXPECT_EQ(state(elsewhere), running);
@@ -78,23 +82,25 @@ TEST_F(Preemption, APartBoundToHostsEvictsOnlyFromThose) {
 TEST_F(Preemption, AJobWithAChoiceGoesWhereThePriorityIsLowest) {
   open({{"alpha", 1}, {"beta", 1}}, preempting());
   start(job(600, {part("alpha")}, {.priority = 5, .preemptible = true}));
-  start(job(600, {part("beta")}, lowly));
+  start(job(600, {part("beta")}, low_priority));
   EXPECT_THAT(clusters_of(start(job(60, {part("")}), "bob")), ElementsAre("beta"));
 }
 
-TEST_F(Preemption, AJobWithAChoiceGoesWhereTheFewestMustGo) {
+TEST_F(Preemption, AJobWithAChoiceGoesWhereItHasTheFewestVictims) {
   open({{"alpha", 2}, {"beta", 2}}, preempting());
-  const std::vector spared{start(job(600, {part("alpha")}, lowly)), start(job(600, {part("alpha")}, lowly))};
-  start(job(600, {part("beta")}, lowly));
+  const std::vector spared{start(job(600, {part("alpha")}, low_priority)),
+                           start(job(600, {part("alpha")}, low_priority))};
+  start(job(600, {part("beta")}, low_priority));
   start(job(60, {part("", 2)}), "bob");
   EXPECT_EQ(count(spared, running), 2);
 }
 
-TEST_F(Preemption, AJobYieldsItsRoomUnderALimitToo) {
+TEST_F(Preemption, AJobIsAlsoPreemptedToMakeRoomUnderALimit) {
   Policy policy = preempting();
   policy.banks = {{.name = "a", .users = {"alice"}, .limits = {.nodes = 3}}};
   open({{"alpha"}, {"beta"}}, policy);
-  const std::vector ids{start(job(600, {part("alpha", 2)}, lowly)), start(job(600, {part("alpha")}, lowly))};
+  const std::vector ids{start(job(600, {part("alpha", 2)}, low_priority)),
+                        start(job(600, {part("alpha")}, low_priority))};
   start(job(60, {part("beta", 2)}));
   EXPECT_THAT((std::vector{state(ids[0]), state(ids[1])}), ElementsAre(preempted, running));
 }
@@ -105,19 +111,19 @@ TEST_F(Preemption, AGuaranteeIsClaimedOnceTheBanksUseFallsElsewhere) {
   open({{"alpha", 1}, {"beta", 1}}, policy);
   start(job(600, {part("alpha")}, {.preemptible = true}));
   const JobId elsewhere = start(job(600, {part("beta")}), "bob");
-  const JobId waiter = submit(job(60, {part("alpha")}), "bob");
-  EXPECT_FALSE(reaches(waiter, running, 10s));
-  order(client::Cancel{elsewhere});
-  EXPECT_TRUE(reaches(waiter, running, 3s));
+  const JobId pending_job = submit(job(60, {part("alpha")}), "bob");
+  EXPECT_FALSE(reaches(pending_job, running, 10s));
+  perform(client::Cancel{elsewhere});
+  EXPECT_TRUE(reaches(pending_job, running, 3s));
 }
 
-TEST_F(Preemption, WhatIsFreedIsKeptWhileAnotherVictimLingers) {
+TEST_F(Preemption, FreedNodesAreKeptForThePreemptorWhileAnotherVictimStops) {
   open({{"alpha", 2}}, preempting());
-  start(job(600, {part("alpha")}, lowly));
-  start(job(600, {part("alpha", 1, stubbornly(runs_for(until_stopped)))}, lowly));
+  start(job(600, {part("alpha")}, low_priority));
+  start(job(600, {part("alpha", 1, ignoring_sigterm(runs_for(until_stopped)))}, low_priority));
   const JobId urgent = submit(job(60, {part("alpha", 2)}), "bob");
   const JobId brief = submit(job(1, {part("alpha")}, {.priority = 31}), "admin");
-  pass(4s);
+  run_for(4s);
   EXPECT_EQ(count({urgent, brief}, reserved), 2);
   EXPECT_TRUE(reaches(urgent, running, 3s));
 }
@@ -129,9 +135,9 @@ TEST_F(Preemption, ABankTakesBackItsGuaranteeAndItsVictimDoesNotRetaliate) {
   open({{"alpha", 4}}, policy);
   std::vector<JobId> borrowed(4);
   for (JobId& id : borrowed) id = start(job(600, {part("alpha")}, {.preemptible = true, .requeue = true}));
-  const JobId owner = start(job(600, {part("alpha", 2)}, lowly), "bob");
+  const JobId owner = start(job(600, {part("alpha", 2)}, low_priority), "bob");
 
-  pass(20s);
+  run_for(20s);
   EXPECT_EQ(state(owner), running);
   EXPECT_EQ(count(borrowed, running), 2);
   EXPECT_EQ(std::ranges::count(borrowed, 2, [&](JobId id) { return view(id).attempt; }), 2);
@@ -145,36 +151,38 @@ TEST_F(Preemption, NoBankIsPushedBelowItsGuarantee) {
   std::vector<JobId> borrowed(4);
   for (JobId& id : borrowed) id = start(job(600, {part("alpha")}, {.preemptible = true}));
   submit(job(600, {part("alpha", 2)}), "bob");
-  pass(20s);
+  run_for(20s);
   EXPECT_EQ(count(borrowed, running), 4);
 }
 
-TEST_F(Preemption, ALoweredLimitEvictsDownToIt) {
+TEST_F(Preemption, ALoweredLimitPreemptsJobsUntilItIsMet) {
   Policy policy = preempting();
   policy.banks = {{"a", {"alice"}}};
   open({{"alpha", 4}}, policy);
   const std::vector ids{start(job(600, {part("alpha")}, {.priority = 1})),
-                        start(job(600, {part("alpha")}, lowly)),
+                        start(job(600, {part("alpha")}, low_priority)),
                         start(job(600, {part("alpha")}, {.preemptible = true}))};
   policy.banks[0].limits.nodes = 2;
   testbed->reload(policy);
-  pass(1s);
+  run_for(1s);
   EXPECT_THAT((std::vector{state(ids[0]), state(ids[1]), state(ids[2])}),
               ElementsAre(running, preempted, running));
 }
 
 TEST_F(Preemption, AJobThatNeedsAPlaceholderPreemptsNobody) {
-  open({{"alpha", 1}, {.name = "east", .kind = Site::Kind::placeholder}}, preempting());
-  const JobId victim = start(job(600, {part("alpha")}, lowly));
+  open({{"alpha", 1}, {.name = "east", .kind = SimulatedSite::Kind::placeholder}}, preempting());
+  const JobId victim = start(job(600, {part("alpha")}, low_priority));
   submit(job(60, {part("alpha"), part("east")}), "bob");
-  pass(30s);
+  run_for(30s);
   EXPECT_EQ(state(victim), running);
 }
 
-// The preemptor's hold has been granted, and the answer is on its way to the broker, when these happen.
+// These tests begin when the preemptor's hold has been granted, and the answer is stalled on its way to the
+// broker. The steps can then be taken in any order. The step `decision` lets the answer through, so that the
+// broker decides to preempt.
 class Race : public Preemption {
  protected:
-  enum Step {
+  enum RaceStep {
     decision,
     victim_ends,
     victim_cancelled,
@@ -183,28 +191,29 @@ class Race : public Preemption {
     broker_crashes
   };
 
-  void approach_the_decision() {
+  void stall_before_the_decision() {
     Policy policy = preempting();
     policy.banks = {{.name = "all", .users = {"alice", "bob"}, .limits = {.nodes = 9}}};
-    open({{"alpha", 3}, {"beta", 1}, {.name = "east", .kind = Site::Kind::placeholder}}, policy);
+    open({{"alpha", 3}, {"beta", 1}, {.name = "east", .kind = SimulatedSite::Kind::placeholder}}, policy);
     agent("east").site->longest_delay = 0s;
-    plain = start(job(600, {part("alpha"), part("beta")}, lowly));
-    with_placeholder = start(job(600, {part("alpha"), part("east")}, lowly));
-    bystander = start(job(600, {part("alpha")}, lowly));
-    testbed->on_frame_to_agent = [watch = testbed->on_frame_to_agent, done = false](
+    plain = start(job(600, {part("alpha"), part("beta")}, low_priority));
+    with_placeholder = start(job(600, {part("alpha"), part("east")}, low_priority));
+    bystander = start(job(600, {part("alpha")}, low_priority));
+    testbed->on_frame_to_agent = [previous_hook = testbed->on_frame_to_agent, done = false](
                                      AgentHost& host, peer::BrokerFrame& frame) mutable {
-      watch(host, frame);
+      previous_hook(host, frame);
       for (const auto& message : frame.messages) {
         const auto* hold = std::get_if<peer::Hold>(&message);
-        if (hold != nullptr && hold->request.kept_from && !std::exchange(done, true)) host.up.stalled = true;
+        if (hold != nullptr && hold->request.kept_from && !std::exchange(done, true))
+          host.to_broker.stalled = true;
       }
     };
     preemptor = submit(job(30, {part("alpha", 3, runs_for(1))}), "bob");
-    ASSERT_TRUE(agent("alpha").up.stalled);
+    ASSERT_TRUE(agent("alpha").to_broker.stalled);
   }
 
-  void take(Step step) {
-    if (step == decision) testbed->release(agent("alpha").up);
+  void take(RaceStep step) {
+    if (step == decision) testbed->unstall(agent("alpha").to_broker);
     if (step == victim_ends) agent("beta").site->end_job(plain, {Ending::exited, 3});
     if (step == victim_cancelled) testbed->request("alice", client::Cancel{plain});
     if (step == placeholder_times_out) agent("east").site->end_job(with_placeholder, {Ending::timed_out});
@@ -213,7 +222,7 @@ class Race : public Preemption {
       testbed->crash_broker();
       testbed->start_broker();
     }
-    pass(1ms);
+    run_for(1ms);
   }
 
   JobId plain{};
@@ -222,16 +231,16 @@ class Race : public Preemption {
   JobId preemptor{};
 };
 
-TEST_F(Race, EveryOrderGivesOneEndingEachAndEverythingBack) {
+TEST_F(Race, InEveryOrderEachJobEndsOnceAndEverythingIsReleased) {
   std::array order{decision,      victim_ends, victim_cancelled, placeholder_times_out, preemptor_cancelled,
                    broker_crashes};
   do {
     SCOPED_TRACE(testing::PrintToString(order));
-    approach_the_decision();
-    for (const Step step : order) take(step);
-    pass(4s);
+    stall_before_the_decision();
+    for (const RaceStep step : order) take(step);
+    run_for(4s);
     ASSERT_EQ(state(preemptor), cancelled);
-    const auto before = [&](Step one, Step other) {
+    const auto before = [&](RaceStep one, RaceStep other) {
       return std::ranges::find(order, one) < std::ranges::find(order, other);
     };
     const std::vector victims{plain, with_placeholder, bystander};
@@ -243,15 +252,15 @@ TEST_F(Race, EveryOrderGivesOneEndingEachAndEverythingBack) {
     for (const JobId id : {plain, with_placeholder}) {
       ASSERT_EQ(std::ranges::count_if(view(id).history, is_final, &Event::state), 1);
     }
-    Scenario::order(client::Cancel{bystander});
-    pass(1s);
+    perform(client::Cancel{bystander});
+    run_for(1s);
     ASSERT_THAT(booked_jobs(), IsEmpty());
     ASSERT_EQ(ask<client::PolicyInUse>(client::ShowPolicy{}).banks[0].use.running, Size{});
   } while (std::ranges::next_permutation(order).found);
 }
 
-TEST_F(Race, AVictimThatHasGoneHasThePlanMadeAgainWithoutIt) {
-  approach_the_decision();
+TEST_F(Race, ThePreemptorIsPlannedAgainIfAVictimEndsFirst) {
+  stall_before_the_decision();
   take(victim_ends);
   take(decision);
   ASSERT_TRUE(reaches(preemptor, completed, 10s));

@@ -1,12 +1,19 @@
-// Scenarios on the stage, under the auditor. Times are seconds from the start of the test.
+// The fixture for the engine's tests, which run a scenario on a testbed while the auditor checks it. Times
+// are in seconds from the start of the test.
 #pragma once
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
 #include <optional>
+#include <ostream>
+#include <stdexcept>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "tests/testbed/auditor.hpp"
@@ -28,35 +35,41 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using Span = std::pair<std::int64_t, std::int64_t>;
 using enum JobState;
+
+// A start and an end.
+using Span = std::pair<std::int64_t, std::int64_t>;
 
 inline Time at(std::int64_t seconds) { return epoch + Seconds{seconds}; }
 inline std::int64_t since_epoch(Time time) { return time >= never ? -1 : (time - epoch).count(); }
 
 class Scenario : public testing::Test {
  protected:
+  // Replaces the testbed with a new one that has these clusters.
   void open(const std::vector<ClusterSetup>& clusters, Policy policy = {}) {
     auditor_.reset();
     testbed.emplace(clusters, broker::Settings{.policy = std::move(policy)});
     auditor_.emplace(*testbed);
   }
 
-  void pass(Millis span) { testbed->run_for(span); }
+  void run_for(Millis span) { testbed->run_for(span); }
   AgentHost& agent(const std::string& name) { return testbed->agents.at(name); }
 
+  // Makes a request and returns its reply. Throws if the reply is of another type.
   template <class Reply>
   Reply ask(client::RequestBody request, const std::string& user = "admin") {
     client::ReplyBody reply = testbed->call(user, std::move(request));
-    pass(0ms);
+    run_for(0ms);
     if (auto* expected = std::get_if<Reply>(&reply)) return std::move(*expected);
     const auto* refusal = std::get_if<client::Refusal>(&reply);
     throw std::runtime_error(refusal != nullptr ? "refused: " + refusal->text : "not refused");
   }
 
-  void order(client::RequestBody request, const std::string& user = "admin") {
+  // Makes a request that must succeed.
+  void perform(client::RequestBody request, const std::string& user = "admin") {
     ask<client::Done>(std::move(request), user);
   }
+  // Makes a request that must be refused, and returns the text of the refusal.
   std::string refusal(client::RequestBody request, const std::string& user = "alice") {
     return ask<client::Refusal>(std::move(request), user).text;
   }
@@ -67,25 +80,30 @@ class Scenario : public testing::Test {
     return ask<client::Accepted>(client::Submit{std::move(spec)}, user).job;
   }
 
+  // Submits a job, and expects it to be running within 5 s.
   JobId start(JobSpec spec, const std::string& user = "alice") {
     const JobId id = submit(std::move(spec), user);
     EXPECT_TRUE(reaches(id, running, 5s)) << view(id).reason;
     return id;
   }
 
+  // Books nodes for that span with a job whose start is fixed.
   JobId occupy(const std::string& cluster, std::int64_t nodes, Span span) {
     return submit(job(span.second - span.first, {part(cluster, nodes)}, {.start = at(span.first)}), "admin");
   }
 
+  // Runs the testbed until the job is in that state, and returns whether that happened in time.
   bool reaches(JobId id, JobState wanted, Millis within) {
     return testbed->run_until([&] { return testbed->engine && state(id) == wanted; }, within);
   }
 
+  // view() reads the job straight from the engine. show() asks as `tutti show` does, which also works out
+  // afresh why a pending job waits.
   JobView view(JobId id) { return *testbed->engine->job(id); }
   JobView show(JobId id) { return ask<client::Jobs>(client::Show{id}).jobs.at(0); }
   JobState state(JobId id) { return view(id).state; }
 
-  // {-1, -1} without one.
+  // The job's start and end, or {-1, -1} if it has none.
   Span booking(JobId id) {
     const JobView seen = view(id);
     return {since_epoch(seen.start.value_or(never)), since_epoch(seen.end.value_or(never))};
@@ -93,7 +111,7 @@ class Scenario : public testing::Test {
 
   std::vector<std::string> clusters_of(JobId id) {
     std::vector<std::string> clusters;
-    for (const PartView& piece : view(id).parts) clusters.push_back(piece.cluster);
+    for (const PartView& placed : view(id).parts) clusters.push_back(placed.cluster);
     return clusters;
   }
 
@@ -104,7 +122,7 @@ class Scenario : public testing::Test {
     return ids;
   }
 
-  // An open end is -1.
+  // The windows in which the job could run. A window that never closes has the end -1.
   std::vector<Span> windows(JobSpec spec) {
     std::vector<Span> spans;
     for (const Window& window : ask<client::Windows>(client::FindWindows{std::move(spec)}, "alice").windows) {
@@ -113,18 +131,19 @@ class Scenario : public testing::Test {
     return spans;
   }
 
-  const Site::FakeShepherd& shepherd(const std::string& cluster, JobId id, std::size_t index = 0) {
-    const auto& holding = agent(cluster).site->bookings().lower_bound({id})->second;
-    return holding.shepherds.at(index);
+  const SimulatedSite::SimulatedShepherd& shepherd(const std::string& cluster, JobId id,
+                                                   std::size_t index = 0) {
+    const auto& at_site = agent(cluster).site->bookings().lower_bound({id})->second;
+    return at_site.shepherds.at(index);
   }
 
   void restart_broker(Millis downtime = 100ms) {
     testbed->crash_broker();
-    pass(downtime);
+    run_for(downtime);
     testbed->start_broker();
     testbed->run_until([&] { return std::ranges::all_of(testbed->engine->clusters(), &ClusterView::up); },
                        3s);
-    pass(0ms);
+    run_for(0ms);
   }
 
   std::optional<Testbed> testbed;

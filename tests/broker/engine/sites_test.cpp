@@ -1,22 +1,30 @@
-// Batch sites as centres run them: whole nodes, epilogs, limits, and jobs that are never started.
+// The engine with batch systems as centres really run them: whole nodes, epilogs, limits, and jobs that are
+// never started.
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
 #include "tests/broker/engine/scenario.hpp"
 
 namespace tutti::testbed {
 namespace {
 
-// A job may have a minute and three nodes, in the QOS `long` an hour, and in the QOS `wide` no fewer than
-// two.
+// A part may run for a minute on at most three nodes. In the QOS `long` it may run for an hour, and in the
+// QOS `wide` it must have at least two nodes.
 struct StrictRules final : agent::SiteRules {
   explicit StrictRules(bool is_closed = false) : closed(is_closed) {}
 
   [[nodiscard]] agent::RuleVerdict check_part(const std::string& /*account*/, const Demand& demand,
                                               Size size) const override {
-    agent::RuleVerdict ruling;
-    ruling.limit_time(demand.billing->qos == "long" ? 3600s : 60s, "its QOS");
-    if (size.nodes > 3) ruling.refuse("needs too many nodes");
-    if (size.nodes < 2 && demand.billing->qos == "wide") ruling.refuse("needs too few nodes", true);
-    if (closed) ruling.closed = "the partition is drained";
-    return ruling;
+    agent::RuleVerdict verdict;
+    verdict.limit_time(demand.billing->qos == "long" ? 3600s : 60s, "its QOS");
+    if (size.nodes > 3) verdict.refuse("needs too many nodes");
+    if (size.nodes < 2 && demand.billing->qos == "wide") verdict.refuse("needs too few nodes", true);
+    if (closed) verdict.closed = "the partition is drained";
+    return verdict;
   }
 
   bool closed;
@@ -25,21 +33,22 @@ struct StrictRules final : agent::SiteRules {
 class BatchSites : public Scenario {
  protected:
   void open_site(std::int64_t nodes, Seconds epilog = 0s, Policy policy = {}) {
-    open({{.name = "east", .nodes = nodes, .kind = Site::Kind::batch, .traits = {true, epilog}}, {"alpha"}},
+    open({{.name = "east", .nodes = nodes, .kind = SimulatedSite::Kind::batch, .traits = {true, epilog}},
+          {"alpha"}},
          std::move(policy));
     east().site->longest_delay = 100ms;
   }
 
   AgentHost& east() { return agent("east"); }
 
-  void show_east() {
-    testbed->show_site(east());
-    pass(1s);
+  void report_east_view() {
+    testbed->report_site_view(east());
+    run_for(1s);
   }
 
-  void impose(std::shared_ptr<const agent::SiteRules> rules) {
+  void set_site_rules(std::shared_ptr<const agent::SiteRules> rules) {
     east().view.rules = std::move(rules);
-    show_east();
+    report_east_view();
   }
 
   static PartSpec charged(PartSpec part, Billing billing) {
@@ -80,13 +89,13 @@ TEST_F(BatchSites, AJobMovesUpOnlyAsFarAsTheEpilogOfTheOneBeforeAllows) {
   EXPECT_EQ(events_with(second, "planned again"), 0);
 }
 
-TEST_F(BatchSites, AJobThatItsSiteHasLetInIsNotDisplacedIntoAnEpilog) {
+TEST_F(BatchSites, AJobThatHasItsNodesIsNotDisplacedIntoAnEpilog) {
   open_site(1, 20s);
   JobSpec later = job(60, {part("east", 1, runs_for(1))});
   later.not_before = at(100);
   const JobId first = submit(later);
   ASSERT_TRUE(reaches(first, reserved, 5s));
-  pass(at(100) - east().settings.lead - this_second(testbed->clock.now()));
+  run_for(at(100) - east().settings.lead - this_second(testbed->clock.now()));
 
   JobSpec urgent = job(60, {part("east", 1, runs_for(1))});
   urgent.priority = 20;
@@ -96,13 +105,13 @@ TEST_F(BatchSites, AJobThatItsSiteHasLetInIsNotDisplacedIntoAnEpilog) {
   EXPECT_EQ(events_with(second, "planned again"), 0);
 }
 
-TEST_F(BatchSites, AJobThatMustMoveOnceItIsLetInAllowsForItsOwnEpilog) {
+TEST_F(BatchSites, AJobThatMustMoveOnceItHasItsNodesAllowsForItsOwnEpilog) {
   open_site(1, 20s);
   JobSpec pair = job(60, {part("east", 1, runs_for(1)), part("alpha", 1, runs_for(1))});
   pair.not_before = at(100);
   const JobId id = submit(pair);
   ASSERT_TRUE(reaches(id, reserved, 5s));
-  pass(at(99) - this_second(testbed->clock.now()));
+  run_for(at(99) - this_second(testbed->clock.now()));
 
   testbed->call("admin", client::Drain{"alpha", "", at(99), at(103)});
   ASSERT_TRUE(reaches(id, completed, 60s));
@@ -122,7 +131,7 @@ TEST_F(BatchSites, ALaterStageKeepsOffNodesThatAreInTheirEpilog) {
 
 TEST_F(BatchSites, AHoldWaitsForAFreshViewSoAStaleOneCostsNoBooking) {
   open_site(1);
-  pass(10s);
+  run_for(10s);
   east().view.load = {{"0", {at(0), at(500)}}};
   const JobId id = submit(job(60, {part("east", 1)}));
   ASSERT_TRUE(reaches(id, reserved, 5s));
@@ -133,30 +142,30 @@ TEST_F(BatchSites, AHoldWaitsForAFreshViewSoAStaleOneCostsNoBooking) {
 TEST_F(BatchSites, AJobWhoseSoonerPlaceIsGivenAwayGetsItsOldOneBack) {
   open_site(1);
   east().view.load = {{"0", {at(0), at(500)}}};
-  show_east();
+  report_east_view();
   const JobId first = submit(job(100, {part("east", 1)}));
   const JobId second = submit(job(100, {part("east", 1)}));
-  pass(5s);
+  run_for(5s);
   const Span old = booking(first);
 
   // The site gives the node to a job of its own just as the move is committed.
   east().site->percent_refused = 100;
-  testbed->on_orders = [this, audit = testbed->on_orders](AgentHost& agent) {
+  testbed->on_backend_commands = [this, audit = testbed->on_backend_commands](AgentHost& agent) {
     audit(agent);
     east().view.load = {{"0", {at(0), at(500)}}};
   };
   east().view.load.clear();
-  testbed->show_site(east());
+  testbed->report_site_view(east());
   ASSERT_TRUE(reaches(first, pending, 1s));
   east().site->percent_refused = 0;
-  show_east();
-  pass(5s);
+  report_east_view();
+  run_for(5s);
   EXPECT_EQ(booking(first), old);
   EXPECT_GT(booking(second).first, old.second);
 }
 
-TEST_F(BatchSites, PoweredDownNodesAreWokenEvenWhereThePolicyReservesNothing) {
-  open({{.name = "east", .kind = Site::Kind::batch, .traits = {.whole_nodes = true, .boot = 60s}}},
+TEST_F(BatchSites, PoweredDownNodesAreBootedEvenWhereThePolicyReservesNothing) {
+  open({{.name = "east", .kind = SimulatedSite::Kind::batch, .traits = {.whole_nodes = true, .boot = 60s}}},
        {.queue_policy = QueuePolicy::fcfs});
   const JobId id = submit(job(10, {part("east", 1, runs_for(1))}));
   EXPECT_TRUE(reaches(id, completed, 80s));
@@ -166,12 +175,12 @@ TEST_F(BatchSites, PoweredDownNodesAreWokenEvenWhereThePolicyReservesNothing) {
 TEST_F(BatchSites, ABookingMovesForAMaintenanceButNotForAWaitingJobsPlan) {
   open_site(1);
   const JobId id = submit(job(60, {part("east", 1)}, {.not_before = at(1000)}));
-  pass(1s);
+  run_for(1s);
   east().view.load = {{"0", {at(900), at(2000)}}};
-  show_east();
+  report_east_view();
   EXPECT_EQ(booking(id).first, 1000);
   east().view.load = {{"0", {at(900), at(2000)}, false, "the reservation maint", 0s, true}};
-  show_east();
+  report_east_view();
   EXPECT_GE(booking(id).first, 2000);
   EXPECT_EQ(events_with(id, "for the reservation maint"), 1);
 }
@@ -180,7 +189,7 @@ TEST_F(BatchSites, APartStaysWithinOneGroupOfTheTopology) {
   open_site(4);
   east().view.topology = {{1, {"0-3"}}, {4, {"0-1", "2-3"}}};
   east().view.load = {{"0", {at(0), at(300)}}, {"3", {at(0), at(200)}}};
-  show_east();
+  report_east_view();
   EXPECT_THAT(refusal(job(60, {part("east", 3)})), HasSubstr("topology"));
   EXPECT_THAT(windows(job(60, {part("east", 2)})), ElementsAre(Span{201, -1}));
   const JobId both = submit(job(60, {part("east", 2), part("east", 2)}));
@@ -191,7 +200,7 @@ TEST_F(BatchSites, APartStaysWithinOneGroupOfTheTopology) {
 
 TEST_F(BatchSites, WhatTheSiteWouldNeverStartIsRefusedWithWhatWouldFit) {
   open_site(4);
-  impose(std::make_shared<StrictRules>());
+  set_site_rules(std::make_shared<StrictRules>());
   EXPECT_THAT(refusal(job(10, {part("east", 4)})), HasSubstr("needs too many nodes"));
   EXPECT_THAT(refusal(job(10, {charged(part("east", 1), {"", "wide"})})), HasSubstr("too few"));
   // The grace of 30 s is 28 s more than this site's overheads include.
@@ -207,18 +216,18 @@ TEST_F(BatchSites, WhatTheSiteWouldNeverStartIsRefusedWithWhatWouldFit) {
 
 TEST_F(BatchSites, AJobWaitsOutAClosedPartition) {
   open_site(1);
-  impose(std::make_shared<StrictRules>(true));
+  set_site_rules(std::make_shared<StrictRules>(true));
   const JobId id = submit(job(10, {part("east", 1, runs_for(1))}));
-  pass(600s);
+  run_for(600s);
   EXPECT_THAT(show(id).reason, HasSubstr("the partition is drained"));
-  impose(std::make_shared<StrictRules>());
+  set_site_rules(std::make_shared<StrictRules>());
   EXPECT_TRUE(reaches(id, completed, 10s));
 }
 
 TEST_F(BatchSites, AJobThatIsNeverStartedFailsWithTheSitesReasonAndItsMissesOutliveARestart) {
   open_site(1, 0s, {.max_misses = 3});
-  const JobId id =
-      submit(job(60, {charged(part("east", 1), {std::string(Site::barred_account)}), part("alpha")}));
+  const JobId id = submit(
+      job(60, {charged(part("east", 1), {std::string(SimulatedSite::barred_account)}), part("alpha")}));
   ASSERT_TRUE(reaches(id, starting, 10s));
   EXPECT_THAT(view(id).reason, HasSubstr("the site's reason is BadConstraints"));
   ASSERT_TRUE(reaches(id, pending, 20s));
@@ -229,7 +238,7 @@ TEST_F(BatchSites, AJobThatIsNeverStartedFailsWithTheSitesReasonAndItsMissesOutl
   EXPECT_EQ(events_with(id, "planned again"), 2);
 }
 
-TEST_F(BatchSites, AJobOutlastsARefusalThatPassesButNotForEver) {
+TEST_F(BatchSites, AJobSurvivesATransientRefusalButNotForEver) {
   open_site(1, 0s, {.max_misses = 1});
   east().site->refuses_until = at(3600);
   const JobId id = submit(job(10, {part("east", 1, runs_for(1))}));
@@ -247,8 +256,8 @@ TEST_F(BatchSites, UsageIncludesTheWaitAtTheBarrierEvenOfAPartThatNeverRuns) {
   const std::int64_t charged_before = node_seconds_on("east");
   EXPECT_GE(charged_before, 11);
 
-  const JobId missed =
-      submit(job(60, {part("east", 1), charged(part("east", 1), {std::string(Site::barred_account)})}));
+  const JobId missed = submit(
+      job(60, {part("east", 1), charged(part("east", 1), {std::string(SimulatedSite::barred_account)})}));
   ASSERT_TRUE(reaches(missed, failed, 60s));
   EXPECT_EQ(node_seconds_on("east") - charged_before, 7);
 }
