@@ -23,7 +23,7 @@ std::vector<Option> plain_job_flags() {
           {"dependency", "KIND:ID", "afterok:ID or afterany:ID"},
           {"on-failure", "ACTION", "stop-all or continue"},
           {"signal", "NAME@DURATION", "warn every part this long before the end"},
-          {"preemptible", "", "let more urgent jobs evict it"},
+          {"preemptible", "", "let more urgent jobs preempt it"},
           {"requeue", "", "run again after preemption or a lost cluster"}};
 }
 

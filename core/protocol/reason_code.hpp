@@ -32,8 +32,9 @@ enum class ReasonCode {
   not_before,
   start_time,
   lead,
-  // The job cannot end by its deadline, or a hold reached its cluster after the start that it was for.
+  // The job cannot end by its deadline.
   deadline,
+  // A hold reached its cluster after the start that it was for. Only the agent uses this; no job shows it.
   late,
   // The job waits in a site's own queue, or for the jobs that it preempts to stop.
   placeholders,

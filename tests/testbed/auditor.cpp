@@ -203,16 +203,16 @@ void Auditor::check_one_ending(const Job& before, const Job& after) {
 }
 
 void Auditor::check_preemption(const Job& victim, std::optional<JobId> preemptor_id) const {
-  require(victim.spec->preemptible, "job {} was evicted though it is not preemptible", victim.id);
+  require(victim.spec->preemptible, "job {} was preempted though it is not preemptible", victim.id);
   if (!preemptor_id) return;
   const Job& preemptor = jobs_.at(*preemptor_id);
-  require(preemptor.is_booked() && preemptor.plan()->kept_from, "job {} was evicted for a job with no place",
+  require(preemptor.is_booked() && preemptor.plan()->kept_from, "job {} was preempted for a job with no place",
           victim.id);
   require(std::ranges::find(preemptor.preempted_by, victim.id) == preemptor.preempted_by.end(),
-          "jobs {} and {} evicted each other", victim.id, preemptor.id);
+          "jobs {} and {} preempted each other", victim.id, preemptor.id);
   for (const broker::ClusterBooking& booking : preemptor.plan()->bookings) {
     require(granted_holds_.contains({preemptor.booking_key(), booking.cluster}),
-            "job {} was evicted before job {} held {}", victim.id, preemptor.id, booking.cluster);
+            "job {} was preempted before job {} held {}", victim.id, preemptor.id, booking.cluster);
   }
 }
 
