@@ -60,7 +60,7 @@ test-sites: site-programs
 	tests/sites/in-debian-13 $(BUILD) $(site_tests) --exclude-regex '^Flux' || [ $$? = 77 ]
 
 test-sites-quick: site-programs
-	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|Setback)\.'
+	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|MissedStart)\.'
 
 test-clone:
 	@$(packages) test

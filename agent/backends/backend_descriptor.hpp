@@ -33,7 +33,7 @@ struct BackendConfig {
 
 // What the checks that every agent shares have found, for a back end's own checks to build on.
 struct DoctorContext {
-  std::optional<Account> trial_account;              // the first mapped account that can be used
+  std::optional<Account> test_account;               // the first mapped account that can be used
   std::optional<std::filesystem::path> spool_probe;  // a file in the spool, if one could be written
 };
 

@@ -70,13 +70,13 @@ class Doctor {
       if (const auto problem = ledger.forbidden.find(user); problem != ledger.forbidden.end()) {
         report_.add("users", Status::failed, fmt::format("{} is refused: {}", user, problem->second),
                     "map the user to an account of their own under [users], and run the agent as root");
-      } else if (!context_.trial_account) {
-        context_.trial_account = find_account(name);
+      } else if (!context_.test_account) {
+        context_.test_account = find_account(name);
       }
     }
     if (ledger.accounts.empty())
       report_.add("users", Status::failed, "no user is mapped", "add USER = \"ACCOUNT\" under [users]");
-    if (context_.trial_account && ledger.forbidden.empty())
+    if (context_.test_account && ledger.forbidden.empty())
       report_.add("users", Status::ok, fmt::format("{} mapped", ledger.accounts.size()));
   }
 

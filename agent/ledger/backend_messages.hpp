@@ -16,8 +16,8 @@
 #include "core/model/grant.hpp"
 #include "core/model/ids.hpp"
 #include "core/model/launch.hpp"
-#include "core/model/pending_reason.hpp"
 #include "core/model/request.hpp"
+#include "core/model/site_reason.hpp"
 
 namespace tutti::agent {
 
@@ -120,15 +120,15 @@ struct Secured {
 // The booking cannot start as it was booked.
 struct Lost {
   std::string why;
-  bool permanent = false;              // the site refused the job itself, for example for a bad account
-  std::optional<PendingReason> cause;  // set if a new booking might be lost for the same reason
+  bool permanent = false;           // the site refused the job itself, for example for a bad account
+  std::optional<SiteReason> cause;  // set if a new booking might be lost for the same reason
 };
 
 // How the part's job stands in the batch system's queue. The back end sends this on each change.
 struct Queued {
   std::size_t part = 0;
-  std::optional<PendingReason> waits_for;  // why the job is pending, if it is
-  std::optional<Time> allocated;           // when the job was given its nodes
+  std::optional<SiteReason> waits_for;  // why the job is pending, if it is
+  std::optional<Time> allocated;        // when the job was given its nodes
 
   bool operator==(const Queued&) const = default;
 };

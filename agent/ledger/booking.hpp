@@ -49,11 +49,11 @@ struct BookingRecord {
   bool estimated = false;  // the booking is a placeholder whose start is not yet known
   bool released = false;   // the broker has released the booking, which is forgotten once nothing runs
 
-  // As in peer::Status.
+  // As in peer::BookingStatus.
   bool secured = false;
   std::optional<std::string> problem;
   bool permanent = false;
-  std::optional<PendingReason> cause;
+  std::optional<SiteReason> cause;
 
   TUTTI_FIELDS(kept_from, go_timeout, replaces, parts, estimated, released, secured, problem, permanent,
                cause)

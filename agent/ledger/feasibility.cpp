@@ -63,7 +63,7 @@ std::optional<peer::Obstacle> ProbeHandler::check_feasible(const std::string& us
 }
 
 // Fills in a partition if the request names none, and checks it against the site's limit on partitions.
-std::optional<peer::Obstacle> ProbeHandler::choose_partition(Request& request) const {
+std::optional<peer::Obstacle> ProbeHandler::choose_partition(ResourceRequest& request) const {
   const auto& allowed = settings_.limits.partitions;
   const auto is_allowed = [&](const std::string& name) {
     return std::ranges::find(allowed, name) != allowed.end();

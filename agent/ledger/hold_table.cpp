@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "agent/ledger/victim_selection.hpp"
+#include "core/model/invariant.hpp"
 
 namespace tutti::agent {
 
@@ -88,6 +89,11 @@ std::variant<std::vector<BookingKey>, peer::Obstacle> HoldTable::allocate(
   }
   if (!match) return probes_.obstacle_at(demands, from, never);
 
+  for (std::size_t part = 0; part < demands.size(); ++part) {
+    invariant(
+        calendar_.matcher().is_free(match->allocations[part], demands[part].interval_at(from)),
+        "no resource is booked twice: a hold takes only what is free, or what it replaces or displaces");
+  }
   for (std::size_t part = 0; part < demands.size(); ++part) {
     calendar_.add(request.key, part,
                   {std::move(match->allocations[part]), demands[part].interval_at(from), charge(part)});

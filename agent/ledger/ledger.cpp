@@ -199,7 +199,7 @@ class Ledger::Impl {
     auto committed = holds_.commit_booking(std::move(commit), now_);
     if (auto* obstacle = std::get_if<peer::Obstacle>(&committed)) {
       log(LogLine::Level::warning, key.job, "refused a commit: " + obstacle->text);
-      return broker_.send(peer::Status{.key = key, .problem = std::move(obstacle->text)});
+      return broker_.send(peer::BookingStatus{.key = key, .problem = std::move(obstacle->text)});
     }
     bookings_.add(std::get<Booking>(std::move(committed)));
     stored_.header.highest_job = std::max(stored_.header.highest_job, key.job);
@@ -264,10 +264,11 @@ class Ledger::Impl {
     freed_ = true;
   }
 
-  [[nodiscard]] peer::Status status_of(BookingKey key) const {
+  [[nodiscard]] peer::BookingStatus status_of(BookingKey key) const {
     const Booking* booking = bookings_.find(key);
     if (booking == nullptr) return {.key = key, .problem = "the agent has no such booking"};
-    peer::Status status{key, booking->secured, booking->problem, booking->permanent, {}, booking->cause};
+    peer::BookingStatus status{key, booking->secured, booking->problem, booking->permanent,
+                               {},  booking->cause};
     for (const PartRecord& part : booking->parts) status.parts.push_back(part.status);
     return status;
   }

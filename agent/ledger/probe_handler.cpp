@@ -143,30 +143,30 @@ WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question&
 
 CapacityPage ProbeHandler::capacity(const peer::Probe& probe, const peer::Question& question) const {
   // Find the most nodes that the cluster could ever give. Bisect, as any site rule may be the bound.
-  std::vector<Demand> trial = question.demands;
+  std::vector<Demand> resized = question.demands;
   std::int64_t most = 1;
-  for (std::int64_t too_many = elastic_count(trial).min + 1; most + 1 < too_many;) {
+  for (std::int64_t too_many = elastic_count(resized).min + 1; most + 1 < too_many;) {
     const std::int64_t middle = most + (too_many - most) / 2;
-    elastic_count(trial) = {middle};
-    (check_feasible(probe.user, trial, LastDemand::elastic) ? too_many : most) = middle;
+    elastic_count(resized) = {middle};
+    (check_feasible(probe.user, resized, LastDemand::elastic) ? too_many : most) = middle;
   }
   if (probe.feasibility_only) return {.steps = {{question.from, most}}};
 
-  elastic_count(trial) = {most};
-  CapacityPage page = calendar_.site_matcher(trial).capacity(question.from, page_size(question));
+  elastic_count(resized) = {most};
+  CapacityPage page = calendar_.site_matcher(resized).capacity(question.from, page_size(question));
   // A share below the site's minimum would never start.
   for (CapacityStep& step : page.steps) {
     if (!calendar_.site().rules || step.nodes == 0) continue;
-    elastic_count(trial) = {step.nodes};
-    if (check_feasible(probe.user, trial)) step.nodes = 0;
+    elastic_count(resized) = {step.nodes};
+    if (check_feasible(probe.user, resized)) step.nodes = 0;
   }
   if (!settings_.limits.nodes) return page;
 
   // The site's limit on nodes bounds each step further. The room under that limit changes only where one of
   // the federation's bookings starts or ends.
   for (CapacityStep& step : page.steps) {
-    for (elastic_count(trial) = {step.nodes}; step.nodes > 0 && !within_node_limit(trial, step.from);) {
-      elastic_count(trial) = {std::max<std::int64_t>(--step.nodes, 1)};
+    for (elastic_count(resized) = {step.nodes}; step.nodes > 0 && !within_node_limit(resized, step.from);) {
+      elastic_count(resized) = {std::max<std::int64_t>(--step.nodes, 1)};
     }
   }
   page.known_until = std::min(page.known_until, calendar_.booked_nodes().next_decrease(question.from));

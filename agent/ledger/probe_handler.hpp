@@ -59,7 +59,7 @@ class ProbeHandler {
     Seconds until{0};
   };
 
-  [[nodiscard]] std::optional<peer::Obstacle> choose_partition(Request& request) const;
+  [[nodiscard]] std::optional<peer::Obstacle> choose_partition(ResourceRequest& request) const;
   [[nodiscard]] std::optional<std::string> check_site_rules(const std::string& account, Demand& demand,
                                                             bool may_grow) const;
   [[nodiscard]] std::optional<std::string> check_parts_together(const std::string& account,

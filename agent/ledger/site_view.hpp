@@ -37,7 +37,8 @@ struct LedgerSettings {
 
   // The time from a commit to the soonest start that the back end can meet.
   Seconds lead{0};
-  // The time that is kept clear before and after a booking, where the back end needs that.
+  // The time that is kept clear before and after a booking, where the back end needs that. On one node:
+  //   | booking | margin | overhang | SiteView::extra_spacing | margin | next booking |
   Seconds margin{0};
   // The time that is kept clear after a booking, in addition to the margin.
   Seconds overhang{0};

@@ -8,12 +8,12 @@ namespace tutti::agent {
 namespace {
 
 // A candidate that has resources which the demands could use.
-struct Obstruction {
+struct JobInTheWay {
   const peer::VictimCandidate* job = nullptr;
   const BookingCalendar::PartEntries* entries = nullptr;
   std::int64_t cores_in_the_way = 0;
 };
-using Obstructions = std::vector<Obstruction>;
+using JobsInTheWay = std::vector<JobInTheWay>;
 
 class VictimSelector {
  public:
@@ -21,12 +21,12 @@ class VictimSelector {
                  Time start)
       : calendar_(calendar), probes_(probes), demands_(demands), start_(start) {}
 
-  [[nodiscard]] Obstructions in_the_way(std::span<const peer::VictimCandidate> jobs) const {
-    Obstructions found;
+  [[nodiscard]] JobsInTheWay in_the_way(std::span<const peer::VictimCandidate> jobs) const {
+    JobsInTheWay found;
     for (const peer::VictimCandidate& job : jobs) {
       const auto booking = calendar_.entries().find(job.key);
       if (booking == calendar_.entries().end()) continue;
-      Obstruction candidate{&job, &booking->second};
+      JobInTheWay candidate{&job, &booking->second};
       for (const auto& [part, entry] : booking->second) {
         const auto obstructs = [&](const Demand& demand) {
           return entry.interval.start < after(demand.interval_at(start_).end, slack + calendar_.spacing()) &&
@@ -43,13 +43,13 @@ class VictimSelector {
 
   // Takes the shortest prefix of `order` that makes room. Then it puts each of those back in turn, from the
   // last, and leaves it there if the demands still fit.
-  [[nodiscard]] std::optional<Obstructions> take_in_order(Obstructions order) const {
+  [[nodiscard]] std::optional<JobsInTheWay> take_in_order(JobsInTheWay order) const {
     BookingCalendar::ScopedRemoval removal(calendar_);
     if (!remove_shortest_prefix(removal, order)) return std::nullopt;
     put_back_untouched(removal, order);
-    Obstructions needed;
+    JobsInTheWay needed;
     std::ranges::reverse(order);
-    for (const Obstruction& costliest : order) {
+    for (const JobInTheWay& costliest : order) {
       removal.put_back(costliest.job->key);
       if (fits()) continue;
       removal.remove(costliest.job->key);
@@ -65,7 +65,7 @@ class VictimSelector {
   [[nodiscard]] bool fits() const { return probes_.match_at(demands_, start_).has_value(); }
 
   // Finds the prefix by doubling and then bisecting, and cuts `order` down to it.
-  bool remove_shortest_prefix(BookingCalendar::ScopedRemoval& removal, Obstructions& order) const {
+  bool remove_shortest_prefix(BookingCalendar::ScopedRemoval& removal, JobsInTheWay& order) const {
     std::size_t removed = 0;
     const auto fits_without = [&](std::size_t count) {
       for (; removed < count; ++removed) removal.remove(order[removed].job->key);
@@ -88,17 +88,17 @@ class VictimSelector {
 
   // A shortcut: puts back at once every candidate whose resources the match does not use. They are removed
   // again if the site's limit on nodes needs them gone too.
-  void put_back_untouched(BookingCalendar::ScopedRemoval& removal, Obstructions& removed) const {
+  void put_back_untouched(BookingCalendar::ScopedRemoval& removal, JobsInTheWay& removed) const {
     const Match match = *probes_.match_at(demands_, start_);
-    const auto touched = [&](const Obstruction& candidate) {
+    const auto touched = [&](const JobInTheWay& candidate) {
       return std::ranges::any_of(*candidate.entries, [&](const auto& part) {
         return part.second.allocation && std::ranges::any_of(match.allocations, [&](const Allocation& taken) {
                  return calendar_.matcher().overlap(taken, part.second.reserved());
                });
       });
     };
-    Obstructions touching;
-    for (const Obstruction& candidate : removed) {
+    JobsInTheWay touching;
+    for (const JobInTheWay& candidate : removed) {
       if (touched(candidate)) {
         touching.push_back(candidate);
       } else {
@@ -106,7 +106,7 @@ class VictimSelector {
       }
     }
     if (fits()) removed = std::move(touching);
-    for (const Obstruction& candidate : removed) removal.remove(candidate.job->key);
+    for (const JobInTheWay& candidate : removed) removal.remove(candidate.job->key);
   }
 
   BookingCalendar& calendar_;
@@ -116,9 +116,9 @@ class VictimSelector {
 };
 
 // Goes through `order`, and drops each candidate whose loss would take its bank below its guarantee.
-Obstructions within_surpluses(const Obstructions& order, std::vector<Size> bank_surpluses) {
-  Obstructions kept;
-  for (const Obstruction& candidate : order) {
+JobsInTheWay within_surpluses(const JobsInTheWay& order, std::vector<Size> bank_surpluses) {
+  JobsInTheWay kept;
+  for (const JobInTheWay& candidate : order) {
     const auto& [key, priority, index, charge] = *candidate.job;
     if (index >= 0) {
       Size& surplus = bank_surpluses.at(static_cast<std::size_t>(index));
@@ -132,9 +132,9 @@ Obstructions within_surpluses(const Obstructions& order, std::vector<Size> bank_
 }
 
 // The highest priority among the victims, and then their number. Less is better.
-std::pair<int, std::size_t> cost_of(const Obstructions& victims) {
+std::pair<int, std::size_t> cost_of(const JobsInTheWay& victims) {
   int highest = 0;
-  for (const Obstruction& victim : victims) highest = std::max(highest, victim.job->priority);
+  for (const JobInTheWay& victim : victims) highest = std::max(highest, victim.job->priority);
   return {highest, victims.size()};
 }
 
@@ -146,13 +146,13 @@ std::optional<std::vector<BookingKey>> choose_victims(BookingCalendar& calendar,
                                                       const std::vector<Size>& bank_surpluses) {
   if (probes.match_at(demands, start)) return std::vector<BookingKey>{};
   const VictimSelector selector(calendar, probes, demands, start);
-  Obstructions order = selector.in_the_way(candidates);
+  JobsInTheWay order = selector.in_the_way(candidates);
   auto chosen = selector.take_in_order(within_surpluses(order, bank_surpluses));
 
   // Try again with the largest jobs of each priority first. One large job may do instead of several small
   // ones, or the small ones may have used up a bank's surplus without making room.
   if (chosen ? chosen->size() > 1 : !bank_surpluses.empty()) {
-    std::ranges::stable_sort(order, {}, [](const Obstruction& candidate) {
+    std::ranges::stable_sort(order, {}, [](const JobInTheWay& candidate) {
       return std::pair{candidate.job->priority, -candidate.cores_in_the_way};
     });
     auto fewer = selector.take_in_order(within_surpluses(order, bank_surpluses));
@@ -161,7 +161,7 @@ std::optional<std::vector<BookingKey>> choose_victims(BookingCalendar& calendar,
   if (!chosen) return std::nullopt;
 
   std::vector<BookingKey> keys;
-  for (const Obstruction& victim : *chosen) keys.push_back(victim.job->key);
+  for (const JobInTheWay& victim : *chosen) keys.push_back(victim.job->key);
   return keys;
 }
 

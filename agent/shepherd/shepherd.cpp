@@ -14,7 +14,8 @@
 namespace tutti::agent {
 namespace {
 
-// The poll at the barrier where the wake pipe may not reach. It bounds the start skew after a late go.
+// How often to look for go while at the barrier. An agent on another host cannot use the wake pipe, so this
+// bounds how late a part starts after a go that came at the last moment.
 constexpr Millis barrier_poll{10};
 constexpr Millis usual_poll{500};
 constexpr Seconds abandoned_grace{2};
@@ -190,7 +191,8 @@ void Shepherd::send_warning(const std::string& signal) {
   nodes_ ? nodes_->warn(signal) : processes_.warn(signal);
 }
 
-// A launcher of node shepherds succeeds even if a copy has failed, so the folder has the last word.
+// The launcher of node shepherds, such as srun, exits with 0 even if the command failed on a node. So a
+// node's failure is read from the part's folder.
 std::optional<int> Shepherd::exit_code() {
   if (nodes_ && !failed_copy_ && !abandoned_ && processes_.exit_code()) {
     try {

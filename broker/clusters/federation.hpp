@@ -18,7 +18,7 @@ namespace tutti::broker {
 
 class Federation {
  public:
-  struct Question {
+  struct AddressedMessage {
     const Cluster* cluster = nullptr;
     peer::ToAgent message;  // its ticket is filled in when it is sent
   };
@@ -66,7 +66,7 @@ class Federation {
   void send(const std::string& cluster, peer::ToAgent message, std::size_t payload = 0);
 
   // Puts one round of questions. `done` is called exactly once, and never from within this call.
-  void ask(std::vector<Question> questions, Millis timeout, std::function<void(Answers)> done,
+  void ask(std::vector<AddressedMessage> questions, Millis timeout, std::function<void(Answers)> done,
            Urgency urgency = Urgency::at_once);
 
   // The engine's step.

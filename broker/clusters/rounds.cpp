@@ -7,8 +7,9 @@
 namespace tutti::broker {
 namespace {
 
-// A cluster that is overdue counts as lagging for this many times the patience. An answer ends that at once,
-// unless it is the second late answer in a row. Other jobs do not wait for jobs that need a lagging cluster.
+// A cluster that is overdue counts as lagging for this many times Timing::patience. An answer ends that at
+// once, unless it is the second late answer in a row. Other jobs do not wait for jobs that need a lagging
+// cluster.
 constexpr int lag_penalty = 10;
 
 constexpr Millis longest_batch{100};
@@ -36,8 +37,8 @@ std::size_t payload_of(const peer::ToAgent& message) {
 
 void Federation::join_batch() { batch_due_ = std::min(batch_due_, clock_.now() + longest_batch); }
 
-void Federation::ask(std::vector<Question> questions, Millis timeout, std::function<void(Answers)> done,
-                     Urgency urgency) {
+void Federation::ask(std::vector<AddressedMessage> questions, Millis timeout,
+                     std::function<void(Answers)> done, Urgency urgency) {
   const Ticket ticket = last_ticket_ = successor(last_ticket_);
   const Instant now = clock_.now();
   Round round{.answers = Answers(questions.size()),

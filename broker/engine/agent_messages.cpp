@@ -27,8 +27,8 @@ void AgentMessageHandler::on(const Cluster& sender, peer::Report report) {
   federation_.set_inventory(sender, report.inventory);
   if (sender.joined.broker_is_behind) return recovery_.take_report(sender.name, std::move(report));
 
-  std::map<JobId, const peer::Status*> wanted;
-  for (const peer::Status& status : report.bookings) {
+  std::map<JobId, const peer::BookingStatus*> wanted;
+  for (const peer::BookingStatus& status : report.bookings) {
     if (job_that_wants(sender, status.key) != nullptr) {
       wanted.emplace(status.key.job, &status);
     } else {
@@ -42,7 +42,7 @@ void AgentMessageHandler::on(const Cluster& sender, peer::Report report) {
   }
 }
 
-void AgentMessageHandler::on(const Cluster& sender, const peer::Status& status) {
+void AgentMessageHandler::on(const Cluster& sender, const peer::BookingStatus& status) {
   JobEntry* job = sender.is_reachable() ? job_that_wants(sender, status.key) : nullptr;
   if (job != nullptr) lifecycle_.observe(*job, sender.name, status);
 }

@@ -25,7 +25,7 @@ void ExtendHandler::extend(const Call& call, Job& job, const JobSpec& spec) {
   const Time end = plan.start + *spec.duration;
   lifecycle_.begin_extension(job, end);
 
-  std::vector<Federation::Question> questions;
+  std::vector<Federation::AddressedMessage> questions;
   for (const ClusterBooking& booking : plan.bookings) {
     peer::Extend extension{.key = job.booking_key(), .end = end};
     for (const PlannedPart& part : plan.parts) {

@@ -76,7 +76,7 @@ void Recovery::catch_up_with(const Cluster& cluster, std::set<JobId>& ended) {
         lifecycle_.recover_start(*job, attempt, cluster.name, report))
       ended.insert(id);
   }
-  for (const peer::Status& booking : report.bookings) {
+  for (const peer::BookingStatus& booking : report.bookings) {
     if (foreign || jobs_.find(booking.key.job) == nullptr) ended.insert(booking.key.job);
   }
 }

@@ -41,7 +41,7 @@ void AgentRelay::read_log(const Call& call, const Job& job, const client::ReadLo
 }
 
 void AgentRelay::list_bookings(const Call& call, const client::ListBookings& request) {
-  std::vector<Federation::Question> questions;
+  std::vector<Federation::AddressedMessage> questions;
   std::vector<const Cluster*> clusters;
   for (const auto& [name, cluster] : federation_.clusters()) {
     if (!cluster.enrolled) continue;

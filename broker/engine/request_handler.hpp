@@ -12,7 +12,7 @@
 #include "broker/engine/engine.hpp"
 #include "broker/engine/event_feed.hpp"
 #include "broker/engine/extend.hpp"
-#include "broker/engine/pending_reason.hpp"
+#include "broker/engine/reason_refresher.hpp"
 #include "broker/engine/recovery.hpp"
 #include "broker/engine/relay.hpp"
 #include "broker/engine/submit.hpp"

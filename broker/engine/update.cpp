@@ -32,46 +32,46 @@ void UpdateHandler::update(const Call& call, const Job& job, JobSpec spec) {
   feasibility_.check_feasible(job.user, changed, [this, call, id = job.id, changed](Feasibility feasibility) {
     if (feasibility.refusal) return call.refuse(feasibility.refusal->text);
     const bool has_times_to_meet = feasibility.fully_checked && (changed->start || changed->deadline);
-    const Change change{call, id, changed, std::move(feasibility)};
-    has_times_to_meet ? search_for_new_times(change) : apply(change);
+    const PendingUpdate update{call, id, changed, std::move(feasibility)};
+    has_times_to_meet ? search_for_new_times(update) : apply(update);
   });
 }
 
-void UpdateHandler::search_for_new_times(const Change& change) {
-  const JobEntry* job = still_pending(change);
+void UpdateHandler::search_for_new_times(const PendingUpdate& update) {
+  const JobEntry* job = still_pending(update);
   if (job == nullptr) return;
 
-  SearchRequest request = finder_.request_for(hypothetical_job(job->user, change.spec, change.feasibility),
+  SearchRequest request = finder_.request_for(hypothetical_job(job->user, update.spec, update.feasibility),
                                               clusters_to_ask(federation_, job->needs, clock_.now()));
   request.explain = true;
   WindowFinder::Options options;
-  if (!change.spec->start) options.as_if_gone = scheduler_.queue().displaceable_by(*job);
+  if (!update.spec->start) options.as_if_gone = scheduler_.queue().displaceable_by(*job);
   if (job->is_booked()) options.as_if_gone.push_back(job->booking_key());
 
-  finder_.search(std::move(request), std::move(options), [this, change](const WindowSearch& search) {
-    if (!search.result().placements.empty()) return apply(change);
-    change.call.refuse("those times cannot be met: " + reason_from(search.result().blockers).text);
+  finder_.search(std::move(request), std::move(options), [this, update](const WindowSearch& search) {
+    if (!search.result().placements.empty()) return apply(update);
+    update.call.refuse("those times cannot be met: " + reason_from(search.result().blockers).text);
   });
 }
 
-void UpdateHandler::apply(const Change& change) {
-  JobEntry* job = still_pending(change);
+void UpdateHandler::apply(const PendingUpdate& update) {
+  JobEntry* job = still_pending(update);
   if (job == nullptr) return;
 
-  JobSpec spec = *change.spec;
+  JobSpec spec = *update.spec;
   spec.dependencies = job->spec->dependencies;  // some may have been met meanwhile
   scheduler_.cancel_planning(*job);
-  change.feasibility.apply_to(*job);
-  lifecycle_.change_times(*job, std::move(spec), change.call.user);
+  update.feasibility.apply_to(*job);
+  lifecycle_.change_times(*job, std::move(spec), update.call.user);
   scheduler_.replan(*job);
-  change.call.reply(client::Done{});
+  update.call.reply(client::Done{});
 }
 
 // Refuses the call if it returns null.
-JobEntry* UpdateHandler::still_pending(const Change& change) {
-  JobEntry* job = jobs_.find(change.job);
+JobEntry* UpdateHandler::still_pending(const PendingUpdate& update) {
+  JobEntry* job = jobs_.find(update.job);
   if (job != nullptr && job->is_pending()) return job;
-  change.call.refuse(fmt::format("job {} is no longer waiting", change.job));
+  update.call.refuse(fmt::format("job {} is no longer waiting", update.job));
   return nullptr;
 }
 

@@ -30,16 +30,16 @@ class UpdateHandler {
 
  private:
   // The job is found again by its id after each answer, since it may have begun or ended meanwhile.
-  struct Change {
+  struct PendingUpdate {
     Call call;
     JobId job{};
     std::shared_ptr<const JobSpec> spec;
     Feasibility feasibility;
   };
 
-  void search_for_new_times(const Change& change);
-  void apply(const Change& change);
-  JobEntry* still_pending(const Change& change);
+  void search_for_new_times(const PendingUpdate& update);
+  void apply(const PendingUpdate& update);
+  JobEntry* still_pending(const PendingUpdate& update);
 
   const Clock& clock_;
   const Policy& policy_;

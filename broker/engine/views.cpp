@@ -153,9 +153,8 @@ client::Jobs Views::jobs(const client::ListJobs& filter) const {
     for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next)
       add(next->second);
   } else {
-    const auto& jobs = jobs_.unfinished();
-    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next)
-      add(*next->second);
+    const auto jobs = jobs_.unfinished_after(filter.after);
+    for (auto next = jobs.begin(); next != jobs.end() && !page.more; ++next) add(*next);
   }
   return page;
 }
@@ -183,11 +182,11 @@ client::PolicyInUse Views::policy() const {
   std::map<std::string, CurrentUse> by_queue;
   std::map<std::string, CurrentUse> by_bank;
   std::map<std::pair<std::string, std::string>, CurrentUse> by_member;
-  for (const auto& [id, job] : jobs_.unfinished()) {
-    if (!job->is_accepted() || job->is_over()) continue;
+  for (const Job& job : jobs_.unfinished_after(JobId{0})) {
+    if (!job.is_accepted() || job.is_over()) continue;
     for (CurrentUse* use :
-         {&by_queue[job->spec->queue], &by_bank[job->spec->bank], &by_member[{job->spec->bank, job->user}]})
-      count_job(*use, *job);
+         {&by_queue[job.spec->queue], &by_bank[job.spec->bank], &by_member[{job.spec->bank, job.user}]})
+      count_job(*use, job);
   }
 
   const Policy& policy = settings_.policy;

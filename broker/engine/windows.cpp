@@ -113,7 +113,7 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
   void find_part_windows(const WindowSearch& common, std::size_t index) {
     const PartSpec& part = job_.spec->parts[index];
     reply_.parts[index] = {part.name, part.clusters.size() == 1 ? part.clusters[0] : ""};
-    // The search for the common windows has often asked for just these.
+    // Reuses this part's windows from the search for the common ones, if that asked for them.
     if (const auto groups = common.groups_of_part_alone(index)) {
       for (const PartGroup* group : *groups)
         add_windows(reply_.parts[index], common.request().clusters[group->cluster].name,

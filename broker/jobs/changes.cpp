@@ -65,7 +65,7 @@ bool Lifecycle::recover_start(Job& job, Attempt started, const std::string& clus
     // The attempt that began is the plan that the store has. If the agent still has the booking, the job
     // carries on, and the agent's next session tells how it is going.
     Plan& plan = *job.plan_;
-    const auto booking = std::ranges::find(report.bookings, job.booking_key(), &peer::Status::key);
+    const auto booking = std::ranges::find(report.bookings, job.booking_key(), &peer::BookingStatus::key);
     std::size_t index = 0;
     for (const PlannedPart& part : plan.parts) {
       if (part.cluster != cluster) continue;

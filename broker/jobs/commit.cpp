@@ -73,7 +73,7 @@ void Lifecycle::send_commit(const Job& job, const ClusterBooking& booking) {
   federation_.send(booking.cluster, std::move(commit), payload);
 }
 
-void Lifecycle::observe_before_go(Job& job, ClusterBooking& booking, const peer::Status& status) {
+void Lifecycle::observe_before_go(Job& job, ClusterBooking& booking, const peer::BookingStatus& status) {
   Plan& plan = *job.plan_;
   std::optional<std::string> gone;
   if (status.parts.empty()) gone = "the booking is gone";

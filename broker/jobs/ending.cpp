@@ -58,7 +58,7 @@ UsageSpan usage_of(const Job& job, const PlannedPart& part, Instant now) {
   return {job.spec->bank, job.user, part.cluster, part.charge, {start, end}};
 }
 
-void Lifecycle::observe_after_go(Job& job, const ClusterBooking& booking, const peer::Status& status) {
+void Lifecycle::observe_after_go(Job& job, const ClusterBooking& booking, const peer::BookingStatus& status) {
   Plan& plan = *job.plan_;
   bool awaits_go = false;
   auto next_report = status.parts.begin();

@@ -41,7 +41,7 @@ void Lifecycle::reject(Job& job, std::string why) {
   std::exchange(job.answer_submitter, {})(std::move(why));
 }
 
-void Lifecycle::observe(Job& job, const std::string& cluster, const peer::Status& status) {
+void Lifecycle::observe(Job& job, const std::string& cluster, const peer::BookingStatus& status) {
   Plan& plan = *job.plan_;
   const auto booking = std::ranges::find(plan.bookings, cluster, &ClusterBooking::cluster);
   const auto parts = std::ranges::count(plan.parts, cluster, &PlannedPart::cluster);
@@ -52,13 +52,13 @@ void Lifecycle::observe(Job& job, const std::string& cluster, const peer::Status
   observe_before_go(job, *booking, status);
 }
 
-void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::Status* status) {
+void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::BookingStatus* status) {
   const ClusterBooking& booking = *job.plan_->booking_on(cluster);
   if (!job.plan_->is_committed(booking)) return;
   // The agent never confirmed the commit, so the commit itself may have been lost.
   if (status == nullptr && !booking.secured && !job.has_begun()) return send_commit(job, booking);
 
-  observe(job, cluster, status != nullptr ? *status : peer::Status{job.booking_key()});
+  observe(job, cluster, status != nullptr ? *status : peer::BookingStatus{job.booking_key()});
   if (!job.is_booked() || status == nullptr) return;
   if (booking.placeholder && job.phase() != Phase::gathering) send_go(job, booking);
   if (job.phase() == Phase::stopping) return send_stop(job, booking);

@@ -31,9 +31,9 @@ class Lifecycle {
   void reject(Job& job, std::string why);
 
   // Takes in what an agent reports of the booking of the job's present plan.
-  void observe(Job& job, const std::string& cluster, const peer::Status& status);
+  void observe(Job& job, const std::string& cluster, const peer::BookingStatus& status);
   // An agent has begun a session, and has this of the job's booking, or nothing. Sends it what it has missed.
-  void reconcile(Job& job, const std::string& cluster, const peer::Status* status);
+  void reconcile(Job& job, const std::string& cluster, const peer::BookingStatus* status);
   // Does whatever is due for the job, and returns when to call this again.
   Instant advance(Job& job);
 
@@ -79,7 +79,7 @@ class Lifecycle {
   static void transition(Job& job, Phase to, std::optional<JobState> shown = std::nullopt);
 
   void send_commit(const Job& job, const ClusterBooking& booking);
-  void observe_before_go(Job& job, ClusterBooking& booking, const peer::Status& status);
+  void observe_before_go(Job& job, ClusterBooking& booking, const peer::BookingStatus& status);
   Instant await_commits(Job& job);
 
   Instant await_placeholders(Job& job);
@@ -91,12 +91,12 @@ class Lifecycle {
   [[nodiscard]] bool is_ready(const PlannedPart& part) const;
 
   void miss_barrier(Job& job, Seconds stage);
-  void count_miss(Job& job, Reason reason, const std::string& cluster, const PendingReason& cause);
+  void count_miss(Job& job, Reason reason, const std::string& cluster, const SiteReason& cause);
   void requeue_with_backoff(Job& job, Reason reason);
   void release(Job& job);
   void charge_idle_time(const Job& job, PlannedPart& part);
 
-  void observe_after_go(Job& job, const ClusterBooking& booking, const peer::Status& status);
+  void observe_after_go(Job& job, const ClusterBooking& booking, const peer::BookingStatus& status);
   void note_start(Job& job);
   void end_part(Job& job, PlannedPart& part, Outcome outcome);
   void apply_failure_policy(Job& job, const PlannedPart& ended);

@@ -41,7 +41,7 @@ struct ClusterBooking {
   TUTTI_FIELDS(cluster, replaces, placeholder, secured)
 };
 
-// How an attempt that has begun will be said to have ended.
+// The final state and the reason that a job which has begun will get, once its parts have stopped.
 struct Verdict {
   JobState state = JobState::failed;
   Reason reason;
@@ -51,11 +51,13 @@ struct Verdict {
 };
 
 struct Plan {
+  // How the scheduler chose the start. This decides the phase that a commit puts the job in, and stays with
+  // the plan in the phases after that.
   enum class Kind {
-    movable,     // a reservation for later
-    firm,        // it starts as soon as its clusters can start anything
-    preempting,  // it starts once its victims have had their grace
-    estimated,   // only its placeholders are committed, so its start is an estimate
+    movable,     // a reservation for later: the phase is reserved, or pinned if the job named its start
+    firm,        // it starts as soon as its clusters can start anything: the phase is pinned
+    preempting,  // it starts once its victims have had their grace: the phase is preempting
+    estimated,   // only its placeholders are committed, so its start is an estimate: the phase is gathering
   };
 
   Kind kind = Kind::movable;

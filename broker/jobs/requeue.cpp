@@ -48,12 +48,12 @@ void Lifecycle::miss_barrier(Job& job, Seconds stage) {
   if (gathering || plan.must_move || kept_waiting_by_site == nullptr)
     return requeue_with_backoff(job, std::move(reason));
   count_miss(job, std::move(reason), kept_waiting_by_site->cluster,
-             kept_waiting_by_site->status.waits_for.value_or(PendingReason{"not ready"}));
+             kept_waiting_by_site->status.waits_for.value_or(SiteReason{"not ready"}));
 }
 
 // The site did not start the job, and may do the same again.
 // After too many misses for one cause the job fails.
-void Lifecycle::count_miss(Job& job, Reason reason, const std::string& cluster, const PendingReason& cause) {
+void Lifecycle::count_miss(Job& job, Reason reason, const std::string& cluster, const SiteReason& cause) {
   const std::int64_t misses = ++job.misses[fmt::format("{} {}", cluster, cause.code)];
   if (misses >= settings_.policy.max_misses * (cause.transient ? misses_factor_for_transient_causes : 1)) {
     return finish(

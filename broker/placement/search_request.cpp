@@ -25,7 +25,7 @@ std::size_t bytes_of(const Constraint& constraint, int depth) {
 
 }  // namespace
 
-std::size_t estimated_bytes(const Request& request) {
+std::size_t estimated_bytes(const ResourceRequest& request) {
   std::size_t bytes = request.partition.size() + bytes_of(request.constraint, 1);
   for (const Resource& resource : request.resources) bytes += bytes_of(resource, 1);
   return bytes;

@@ -32,7 +32,7 @@ bool may_use(const PartSpec& part, const std::string& cluster);
 
 // Estimates how many bytes the request takes in a message. A request that nests too deeply counts as more
 // than `most_job_request_bytes`.
-std::size_t estimated_bytes(const Request& request);
+std::size_t estimated_bytes(const ResourceRequest& request);
 inline constexpr std::size_t most_job_request_bytes = std::size_t{256} << 10;
 
 // A cluster that the search may ask.

@@ -7,9 +7,9 @@
 namespace tutti::broker {
 namespace {
 
-// After the first number of rounds of questions, a search stops trying new combinations of parts on one
-// cluster. After the second it gives up.
+// After this many rounds of questions, a search stops trying new combinations of parts on one cluster.
 constexpr int rounds_combining_parts = 12;
+// After this many it gives up.
 constexpr int most_rounds = 96;
 constexpr std::size_t most_windows = 10'000;
 

@@ -37,7 +37,7 @@ void Committer::hold(JobEntry& job, Plan draft) {
 
   const Timing& timing = settings_.timing;
   const auto replaced = replaced_by(job);
-  std::vector<Federation::Question> holds;
+  std::vector<Federation::AddressedMessage> holds;
   std::vector<std::uint64_t> sessions;
   for (ClusterBooking& booking : draft.bookings) {
     if (booking.placeholder) continue;

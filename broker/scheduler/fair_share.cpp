@@ -4,7 +4,7 @@
 
 namespace tutti::broker {
 
-Rank FairShare::rank_of(const Job& job) const {
+QueueRank FairShare::rank_of(const Job& job) const {
   const auto bank = banks_ahead_.find(job.spec->bank);
   return {-job.priority, bank == banks_ahead_.end() ? 0 : bank->second, job.id};
 }

@@ -13,11 +13,11 @@ namespace tutti::broker {
 
 class FairShare {
  public:
-  FairShare(const Clock& clock, const Policy& policy, const JobTable& jobs, const UsageHistory& usage,
+  FairShare(const Clock& clock, const Policy& policy, JobTable& jobs, const UsageHistory& usage,
             PendingQueue& queue)
       : clock_(clock), policy_(policy), jobs_(jobs), usage_(usage), queue_(queue) {}
 
-  [[nodiscard]] Rank rank_of(const Job& job) const;
+  [[nodiscard]] QueueRank rank_of(const Job& job) const;
 
   // Compares the banks' usage again, and reorders the queue if their order has changed.
   void update();
@@ -30,7 +30,7 @@ class FairShare {
  private:
   const Clock& clock_;
   const Policy& policy_;
-  const JobTable& jobs_;
+  JobTable& jobs_;
   const UsageHistory& usage_;
   PendingQueue& queue_;
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <vector>
 
@@ -20,17 +21,17 @@ namespace tutti::broker {
 using Generation = std::uint64_t;
 
 // A job's position in the queue. The lowest rank goes first.
-struct Rank {
+struct QueueRank {
   int negated_priority = 0;
   int fair_share = 0;  // how many banks have recently used less of their shares than the job's bank has
   JobId id{};
 
   // Only a higher priority displaces a reservation: fair share changes too often for that.
-  [[nodiscard]] bool may_displace(const Rank& other) const {
+  [[nodiscard]] bool may_displace(const QueueRank& other) const {
     return negated_priority < other.negated_priority;
   }
 
-  auto operator<=>(const Rank&) const = default;
+  auto operator<=>(const QueueRank&) const = default;
 };
 
 // The lists of the pending queue. A job is on at most one.
@@ -46,7 +47,7 @@ enum class QueueList {
 struct PlanningAttempt;
 
 struct JobEntry : Job {
-  Rank rank;
+  QueueRank rank;
   QueueList list = QueueList::none;
   std::vector<LimitUse> limit_uses;  // what its plan is charged with at present
   std::vector<PartNeeds> needs;      // empty unless it is pending
@@ -66,5 +67,12 @@ struct JobEntry : Job {
   std::optional<Instant> eligible_since;  // the delay before it may preempt counts from then
   std::string why_preemption_failed;
 };
+
+// The jobs in a stretch of an index of JobEntry pointers, for a reader that may not change them.
+template <class Iterator>
+auto read_only_jobs(Iterator first, Iterator last) {
+  return std::ranges::subrange(first, last) |
+         std::views::transform([](const auto& entry) -> const JobEntry& { return *entry.second; });
+}
 
 }  // namespace tutti::broker

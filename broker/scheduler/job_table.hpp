@@ -37,9 +37,13 @@ class JobTable {
   [[nodiscard]] const JobEntry* find(const std::string& user, const std::string& key) const;
 
   [[nodiscard]] const std::map<JobId, JobEntry>& all() const { return jobs_; }
-  [[nodiscard]] const std::map<JobId, JobEntry*>& unfinished() const { return unfinished_; }
+  [[nodiscard]] const std::map<JobId, JobEntry*>& unfinished() { return unfinished_; }
+  [[nodiscard]] auto unfinished_after(JobId id) const {
+    return read_only_jobs(unfinished_.upper_bound(id), unfinished_.end());
+  }
   // Those for which Job::is_active() was true at their last update.
-  [[nodiscard]] const std::map<JobId, JobEntry*>& active() const { return active_; }
+  [[nodiscard]] const std::map<JobId, JobEntry*>& active() { return active_; }
+  [[nodiscard]] auto active() const { return read_only_jobs(active_.begin(), active_.end()); }
   [[nodiscard]] const UserCounts& counts_of(const std::string& user) const;
 
   // Those of the bookings that have a part on this cluster.

@@ -36,9 +36,9 @@ std::int64_t reservation_depth(const Policy& policy) {
   return std::numeric_limits<std::int64_t>::max();
 }
 
-JobEntry* PendingQueue::head() const {
-  const Jobs& backlog = on(QueueList::backlog);
-  const Jobs& reserved = on(QueueList::reserved);
+JobEntry* PendingQueue::head() {
+  const JobsByRank& backlog = jobs_on(QueueList::backlog);
+  const JobsByRank& reserved = jobs_on(QueueList::reserved);
   if (backlog.empty()) return reserved.empty() ? nullptr : reserved.begin()->second;
   return reserved.empty() || backlog.begin()->first < reserved.begin()->first ? backlog.begin()->second
                                                                               : reserved.begin()->second;
@@ -51,7 +51,7 @@ void PendingQueue::move_to(JobEntry& job, QueueList list) {
   if (list != QueueList::none) lists_[static_cast<std::size_t>(list)].emplace(job.rank, &job);
 }
 
-void PendingQueue::set_rank(JobEntry& job, Rank rank) {
+void PendingQueue::set_rank(JobEntry& job, QueueRank rank) {
   if (rank == job.rank) return;
   const QueueList list = job.list;
   const bool was_due = due_.erase(job.rank) > 0;
@@ -63,14 +63,14 @@ void PendingQueue::set_rank(JobEntry& job, Rank rank) {
 
 // A job with a fixed start displaces nobody, since anyone could jump the queue by naming a start.
 bool PendingQueue::may_displace_a_reservation(const JobEntry& job) const {
-  const Jobs& reserved = on(QueueList::reserved);
+  const JobsByRank& reserved = jobs_on(QueueList::reserved);
   return !job.spec->start && !reserved.empty() && job.rank.may_displace(reserved.rbegin()->first);
 }
 
 std::vector<BookingKey> PendingQueue::displaceable_by(const JobEntry& job) const {
   std::vector<BookingKey> bookings;
   if (job.spec->start) return bookings;
-  const Jobs& reserved = on(QueueList::reserved);
+  const JobsByRank& reserved = jobs_on(QueueList::reserved);
   for (auto last = reserved.rbegin(); last != reserved.rend() && job.rank.may_displace(last->first); ++last) {
     const JobEntry& other = *last->second;
     if (other.is_booked() && !is_too_late_to_displace(other)) bookings.push_back(other.booking_key());
@@ -94,7 +94,7 @@ void PendingQueue::retry(JobEntry& job) {
 }
 
 void PendingQueue::retry_inadmissible(const Cluster* changed) {
-  const Jobs& inadmissible = on(QueueList::inadmissible);
+  const JobsByRank& inadmissible = jobs_on(QueueList::inadmissible);
   for (auto next = inadmissible.begin(); next != inadmissible.end();) {
     JobEntry& job = *next++->second;
     if (changed == nullptr || may_use_any(job, [&](const Cluster* cluster) { return cluster == changed; }))

@@ -23,18 +23,22 @@ std::int64_t reservation_depth(const Policy& policy);
 
 class PendingQueue {
  public:
-  using Jobs = std::map<Rank, JobEntry*>;
+  using JobsByRank = std::map<QueueRank, JobEntry*>;
 
   PendingQueue(const Clock& clock, const Federation& federation, const QuotaTracker& quotas)
       : clock_(clock), federation_(federation), quotas_(quotas) {}
 
   // The lists.
 
-  [[nodiscard]] const Jobs& on(QueueList list) const { return lists_[static_cast<std::size_t>(list)]; }
+  [[nodiscard]] const JobsByRank& on(QueueList list) { return jobs_on(list); }
+  [[nodiscard]] auto reserved() const {
+    const JobsByRank& jobs = jobs_on(QueueList::reserved);
+    return read_only_jobs(jobs.begin(), jobs.end());
+  }
   // The first job that is in the backlog or has a reservation, or null.
-  [[nodiscard]] JobEntry* head() const;
+  [[nodiscard]] JobEntry* head();
   void move_to(JobEntry& job, QueueList list);
-  void set_rank(JobEntry& job, Rank rank);
+  void set_rank(JobEntry& job, QueueRank rank);
 
   [[nodiscard]] bool may_displace_a_reservation(const JobEntry& job) const;
   // The reservations that the job may displace, the one that is last in the queue first.
@@ -42,7 +46,7 @@ class PendingQueue {
 
   // Jobs that are due.
 
-  [[nodiscard]] const Jobs& due() const { return due_; }
+  [[nodiscard]] const JobsByRank& due() { return due_; }
   void mark_due(JobEntry& job) { due_.emplace(job.rank, &job); }
   void clear_due(const JobEntry& job) { due_.erase(job.rank); }
 
@@ -68,14 +72,17 @@ class PendingQueue {
   [[nodiscard]] bool freed_since(const JobEntry& job, Generation generation) const;
 
  private:
+  [[nodiscard]] const JobsByRank& jobs_on(QueueList list) const {
+    return lists_[static_cast<std::size_t>(list)];
+  }
   [[nodiscard]] bool is_too_late_to_displace(const JobEntry& job) const;
 
   const Clock& clock_;
   const Federation& federation_;
   const QuotaTracker& quotas_;
 
-  std::array<Jobs, static_cast<std::size_t>(QueueList::inadmissible) + 1> lists_;
-  Jobs due_;
+  std::array<JobsByRank, static_cast<std::size_t>(QueueList::inadmissible) + 1> lists_;
+  JobsByRank due_;
   Timers<JobId> retries_;
 
   Generation generation_ = 1;

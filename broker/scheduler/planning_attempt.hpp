@@ -61,7 +61,7 @@ class PlanningAttempts {
                    PendingQueue& queue)
       : clock_(clock), federation_(federation), lifecycle_(lifecycle), journal_(journal), queue_(queue) {}
 
-  [[nodiscard]] const std::map<JobId, JobEntry*>& jobs() const { return jobs_; }
+  [[nodiscard]] const std::map<JobId, JobEntry*>& jobs() { return jobs_; }
 
   // How many reservations there are, counting those that attempts are about to make or to give up.
   [[nodiscard]] std::int64_t expected_reservations() const {

@@ -95,9 +95,9 @@ std::int64_t Preemptor::work_lost(const Job& victim) const {
 Size Preemptor::use_of(const std::string& bank) const {
   if (!bank_use_) {
     bank_use_.emplace();
-    for (const auto& [id, job] : jobs_.active()) {
-      if (job->is_booked() && job->phase() != Phase::stopping)
-        (*bank_use_)[job->spec->bank] += job->plan()->charge_in_use();
+    for (const Job& job : jobs_.active()) {
+      if (job.is_booked() && job.phase() != Phase::stopping)
+        (*bank_use_)[job.spec->bank] += job.plan()->charge_in_use();
     }
   }
   return (*bank_use_)[bank];

@@ -81,7 +81,7 @@ void Scheduler::mark_due_for_freed_resources() {
   const Generation since = std::exchange(last_cycle_at_, queue_.generation());
   if (since == queue_.generation()) return;
 
-  const PendingQueue::Jobs& blocked = queue_.on(QueueList::blocked);
+  const PendingQueue::JobsByRank& blocked = queue_.on(QueueList::blocked);
   for (auto next = blocked.begin(); next != blocked.end();) {
     JobEntry& job = *next++->second;
     if (queue_.freed_since(job, since)) queue_.retry(job);
@@ -112,10 +112,10 @@ void Scheduler::mark_heads_due() {
 // A job may be booked for later if it has a fixed start or a reservation already, if the reservation depth is
 // not used up, or if it is ahead of the last job that has a reservation.
 bool Scheduler::may_reserve(const JobEntry& job) const {
-  const auto& reserved = queue_.on(QueueList::reserved);
+  const auto reserved = queue_.reserved();
   return job.spec->start || job.list == QueueList::reserved ||
          attempts_.expected_reservations() < reservation_depth(policy_) ||
-         (!reserved.empty() && job.rank < reserved.rbegin()->first);
+         (!reserved.empty() && job.rank < reserved.back().rank);
 }
 
 // Placeholders wait in a site's own queue, so they are submitted whether or not there is room now.

@@ -47,7 +47,7 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
   };
 
   // A placement that would work, with its victims.
-  struct Option {
+  struct Choice {
     Plan draft;
     std::vector<BookingKey> victims;
     std::pair<int, std::size_t> harm;  // the highest priority among the victims, and their number
@@ -55,7 +55,7 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
 
   [[nodiscard]] bool is_cancelled() const { return attempt_.expired() || !job_.is_pending(); }
 
-  // Ends the search, with the best option so far if there is one.
+  // Ends the search, with the best choice so far if there is one.
   // Users are told why the first placement failed.
   void finish(std::string why) {
     if (placements_tried_ == 0) job_.why_preemption_failed = std::move(why);
@@ -109,13 +109,14 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
       return std::tuple{each.priority, -each.shared_clusters, each.work_lost, -format_as(each.booking.job)};
     });
 
-    // A bank that has borrowed cannot keep the nodes by having reserved them for its next job.
-    for (const auto& [rank, other] : queue_.on(QueueList::reserved)) {
-      if (!reclaims || job_.rank.may_displace(rank) || other->spec->bank == job_.spec->bank ||
-          !other->is_booked())
+    // A bank that uses at least its guarantee also loses its reservations. Otherwise it could keep the nodes
+    // by having reserved them for its next job.
+    for (const JobEntry& other : queue_.reserved()) {
+      if (!reclaims || job_.rank.may_displace(other.rank) || other.spec->bank == job_.spec->bank ||
+          !other.is_booked())
         continue;
-      if (preemptor_.surplus_of(other->spec->bank).covers({}))
-        attempt.displaceable.push_back(other->booking_key());
+      if (preemptor_.surplus_of(other.spec->bank).covers({}))
+        attempt.displaceable.push_back(other.booking_key());
     }
   }
 
@@ -209,7 +210,7 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
       }
     }
 
-    std::vector<Federation::Question> questions;
+    std::vector<Federation::AddressedMessage> questions;
     questions.push_back({&federation_.at(booking.cluster), std::move(question)});
     federation_.ask(std::move(questions), timing_.down_after,
                     [self = shared_from_this(), turn](Federation::Answers answers) {
@@ -281,11 +282,11 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
       return finish("no running job is in its way");
     }
 
-    Option option{draft_, {chosen.begin(), chosen.end()}, {0, chosen.size()}};
+    Choice choice{draft_, {chosen.begin(), chosen.end()}, {0, chosen.size()}};
     for (const Candidate& candidate : candidates_) {
-      if (chosen.contains(candidate.booking)) option.harm.first = candidate.priority;
+      if (chosen.contains(candidate.booking)) choice.harm.first = candidate.priority;
     }
-    if (!best_ || option.harm < best_->harm) best_ = std::move(option);
+    if (!best_ || choice.harm < best_->harm) best_ = std::move(choice);
     try_elsewhere("");
   }
 
@@ -296,7 +297,7 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
   std::vector<Candidate> candidates_;     // the one that it costs least to stop comes first
   std::vector<const Cluster*> clusters_;  // those that have not been ruled out
   int placements_tried_ = 0;
-  std::optional<Option> best_;
+  std::optional<Choice> best_;
 
   // The placement that is being tried.
   Plan draft_;

@@ -63,7 +63,7 @@ void WindowFinder::ask_next_round(const std::shared_ptr<Progress>& progress) {
   }
   if (wanted.empty()) return progress->done(progress->search);
 
-  std::vector<Federation::Question> probes;
+  std::vector<Federation::AddressedMessage> probes;
   std::vector<std::size_t> asked;
   for (auto& [cluster, questions] : wanted) {
     const std::string& name = request.clusters[cluster].name;

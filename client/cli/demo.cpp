@@ -168,7 +168,7 @@ class Demo {
 
 Command demo_command() {
   return {.name = "tutti demo",
-          .summary = "Watch a job start on three trial clusters together",
+          .summary = "Watch a job start on three pretend clusters together",
           .details = "It starts a broker and three agents on loopback, and leaves nothing behind.",
           .example = "tutti demo",
           .run = [](const Arguments&) {

@@ -94,7 +94,7 @@ class PartLogReader {
   std::optional<OpenEnum<client::RefusalKind>> refusal_;
 };
 
-// The name of a split part, such as "train", chooses all of its pieces, such as "train.0" and "train.1".
+// The name of a split part, such as "train", chooses all of its shares, such as "train.0" and "train.1".
 std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted) {
   std::vector<PartView> chosen;
   std::vector<std::string_view> names;

@@ -154,7 +154,7 @@ Seconds jobspec_duration(const Value& value) {
   return Seconds{static_cast<std::int64_t>(std::ceil(seconds))};
 }
 
-void read_first_task(const Value& tasks, Jobspec& jobspec) {
+void read_first_task(const Value& tasks, FluxJobspec& jobspec) {
   if (tasks.as_list().empty()) return;
   const Value& task = tasks.items.front();
   jobspec.command = task.at("command").as_texts();
@@ -167,7 +167,7 @@ void read_first_task(const Value& tasks, Jobspec& jobspec) {
   jobspec.tasks_per_slot = per_slot != nullptr ? per_slot->as_integer(1, largest_amount) : 1;
 }
 
-void read_system(const Value& system, Jobspec& jobspec) {
+void read_system(const Value& system, FluxJobspec& jobspec) {
   const auto text_of = [](const Value* map, std::string_view key) {
     const auto* member = map != nullptr ? map->find(key) : nullptr;
     return member != nullptr ? member->as_text() : "";
@@ -185,7 +185,7 @@ void read_system(const Value& system, Jobspec& jobspec) {
 
 // Sets the number of tasks and the cores for each, for launchers that cannot read a jobspec as Flux does.
 // Returns whether a slot was found.
-bool count_tasks(const Jobspec& jobspec, const std::vector<Resource>& resources, std::int64_t copies,
+bool count_tasks(const FluxJobspec& jobspec, const std::vector<Resource>& resources, std::int64_t copies,
                  Launch& launch) {
   return std::ranges::any_of(resources, [&](const Resource& resource) {
     const auto count = std::min(copies * std::min(resource.count.min, max_jobspec_tasks), max_jobspec_tasks);
@@ -217,20 +217,20 @@ Requirement read_requirement(const Value& document) {
   return requirement;
 }
 
-Jobspec read_jobspec(const Value& document) {
+FluxJobspec read_jobspec(const Value& document) {
   allow_keys(document, {"version", "resources", "tasks", "attributes"});
   auto [request, duration] = read_requirement(document);
-  Jobspec jobspec{.request = std::move(request), .duration = duration, .json = to_json(document)};
+  FluxJobspec jobspec{.request = std::move(request), .duration = duration, .json = to_json(document)};
   if (const auto* tasks = document.find("tasks")) read_first_task(*tasks, jobspec);
   if (const auto* system = system_attributes(document)) read_system(*system, jobspec);
   return jobspec;
 }
 
-Jobspec read_jobspec(std::string_view text, std::string_view origin) {
+FluxJobspec read_jobspec(std::string_view text, std::string_view origin) {
   return read_jobspec(load_yaml(text, origin));
 }
 
-JobSpec job_of_jobspec(const Jobspec& jobspec) {
+JobSpec job_of_jobspec(const FluxJobspec& jobspec) {
   PartSpec part{.name = "main",
                 .request = jobspec.request,
                 .launch = {.command = jobspec.command,

@@ -16,13 +16,13 @@ namespace tutti {
 
 // The part of a jobspec that the matcher needs.
 struct Requirement {
-  Request request;
+  ResourceRequest request;
   Seconds duration{0};  // 0 when the jobspec sets no limit
 };
 
-struct Jobspec {
-  Request request;      // its partition is left empty: see `queue`
-  Seconds duration{0};  // 0 when the jobspec sets no limit
+struct FluxJobspec {
+  ResourceRequest request;  // its partition is left empty: see `queue`
+  Seconds duration{0};      // 0 when the jobspec sets no limit
 
   // These describe the first task. Exactly one of the two counts is set, unless the jobspec has no task.
   std::vector<std::string> command;
@@ -42,11 +42,11 @@ struct Jobspec {
 bool looks_like_jobspec(const Value& document);
 
 // All throw InputError.
-Jobspec read_jobspec(std::string_view text, std::string_view origin);
-Jobspec read_jobspec(const Value& document);
+FluxJobspec read_jobspec(std::string_view text, std::string_view origin);
+FluxJobspec read_jobspec(const Value& document);
 Requirement read_requirement(const Value& document);
 
 // Returns a job with one part, which is named "main".
-JobSpec job_of_jobspec(const Jobspec& jobspec);
+JobSpec job_of_jobspec(const FluxJobspec& jobspec);
 
 }  // namespace tutti

@@ -120,7 +120,7 @@ class SbatchRequestReader {
     return Count{1};
   }
 
-  Request on_whole_nodes(Count nodes) {
+  ResourceRequest on_whole_nodes(Count nodes) {
     auto& launch = part_.launch;
     const auto tasks = launch.tasks > 0 ? divided_up(launch.tasks, nodes.min) : launch.tasks_per_node;
     const auto busy = std::max<std::int64_t>(tasks, 1);
@@ -145,7 +145,7 @@ class SbatchRequestReader {
     return request;
   }
 
-  Request on_shared_nodes() {
+  ResourceRequest on_shared_nodes() {
     auto& launch = part_.launch;
     const auto tasks = launch.tasks > 0     ? launch.tasks
                        : gpus_per_task_ > 0 ? divided_up(std::max<std::int64_t>(gpus_, 1), gpus_per_task_)

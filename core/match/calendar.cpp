@@ -110,8 +110,8 @@ void Calendar::apply(const Entry& entry, std::int32_t sign) {
   apply({.time = interval.end, .load = -load, .ends = sign});
 }
 
-void Calendar::apply(const Change& change) {
-  const auto found = std::ranges::lower_bound(changes_, change.time, {}, &Change::time);
+void Calendar::apply(const LoadChange& change) {
+  const auto found = std::ranges::lower_bound(changes_, change.time, {}, &LoadChange::time);
   if (found == changes_.end() || found->time != change.time) {
     changes_.insert(found, change);
     return;

@@ -37,14 +37,14 @@ class Calendar {
   // A moment at which entries start or end, and how the load changes then. The sum of the changes up to a
   // moment is a lower bound on what is busy, because an entry counts only the resources that no other
   // entry had when it was made.
-  struct Change {
+  struct LoadChange {
     Time time{};
     ClusterLoad load;
     std::int32_t starts = 0;
     std::int32_t ends = 0;
   };
 
-  using Changes = std::span<const Change>;
+  using LoadChanges = std::span<const LoadChange>;
 
   explicit Calendar(const ResourceGraph& graph);
 
@@ -56,9 +56,9 @@ class Calendar {
   [[nodiscard]] Time horizon() const { return horizon_; }
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
-  [[nodiscard]] Changes changes() const { return changes_; }
-  [[nodiscard]] Changes changes_after(Time time) const {
-    return {std::ranges::upper_bound(changes_, time, {}, &Change::time), changes_.end()};
+  [[nodiscard]] LoadChanges changes() const { return changes_; }
+  [[nodiscard]] LoadChanges changes_after(Time time) const {
+    return {std::ranges::upper_bound(changes_, time, {}, &LoadChange::time), changes_.end()};
   }
 
   // Three lanes for each word of nodes. A node is busy in `used` when any of it is taken, in `whole` when it
@@ -90,7 +90,7 @@ class Calendar {
   [[nodiscard]] Mask free_units(const NodeSlice& slice, Interval interval) const;
   [[nodiscard]] Entry make_entry(const Allocation& allocation, Interval interval) const;
   void apply(const Entry& entry, std::int32_t sign);
-  void apply(const Change& change);
+  void apply(const LoadChange& change);
   SharedNode& share(Index node);
 
   const ResourceGraph* graph_;
@@ -99,7 +99,7 @@ class Calendar {
   std::vector<Lane> saturated_;
   std::vector<std::unique_ptr<SharedNode>> shared_;
   Lane never_used_;
-  std::vector<Change> changes_;
+  std::vector<LoadChange> changes_;
   std::unordered_map<Occupancy, Entry> entries_;
   std::uint64_t entries_made_ = 0;
   Time horizon_{};

@@ -45,15 +45,15 @@ class NodeCapacity {
   // or first reaches an entry's start.
   [[nodiscard]] Time next_change(Time start) const {
     Time next = never;
-    const auto consider = [&](Time edge, std::int32_t Calendar::Change::* kind) {
-      const Calendar::Changes changes = calendar_.changes_after(edge);
+    const auto consider = [&](Time edge, std::int32_t Calendar::LoadChange::* kind) {
+      const Calendar::LoadChanges changes = calendar_.changes_after(edge);
       const auto change = std::ranges::find_if(changes, [kind](const auto& each) { return each.*kind > 0; });
       if (change != changes.end() && change->time < never)
         next = std::min(next, start + (change->time - edge));
     };
     for (const auto& demand : demands_) {
-      consider(demand.at(start).start, &Calendar::Change::ends);
-      consider(demand.at(start).end - Seconds{1}, &Calendar::Change::starts);
+      consider(demand.at(start).start, &Calendar::LoadChange::ends);
+      consider(demand.at(start).end - Seconds{1}, &Calendar::LoadChange::starts);
     }
     return next;
   }
@@ -94,7 +94,7 @@ Vacancy find_vacancy(const Calendar& calendar, Time from) {
   if (from < lifetime.start || from >= lifetime.end) return {};
 
   ClusterLoad free{calendar.graph().size().nodes, calendar.graph().size().cores};
-  const Calendar::Changes later = calendar.changes_after(from);
+  const Calendar::LoadChanges later = calendar.changes_after(from);
   for (const auto& change : calendar.changes().first(calendar.changes().size() - later.size()))
     free += -change.load;
 
@@ -110,8 +110,8 @@ Vacancy find_vacancy(const Calendar& calendar, Time from) {
   }
   if (nothing_left()) steps.pop_back();
 
-  // Too many steps are merged. Amounts only fall, so a step that is extended over those after it
-  // is still an upper bound.
+  // If there are more than `most_steps`, neighbours are merged. Amounts only fall, so a step that is extended
+  // over those after it is still an upper bound.
   const auto stride = (steps.size() + most_steps - 1) / most_steps;
   if (stride <= 1) return steps;
   Vacancy fewer;

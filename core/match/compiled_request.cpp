@@ -259,7 +259,8 @@ class RequestCompiler {
 
 }  // namespace
 
-CompiledRequest compile_request(const ResourceGraph& graph, const Request& request, bool smallest_nodes) {
+CompiledRequest compile_request(const ResourceGraph& graph, const ResourceRequest& request,
+                                bool smallest_nodes) {
   CompiledRequest compiled{.request = request, .smallest_nodes = smallest_nodes};
   try {
     RequestCompiler(graph, compiled).compile();

@@ -15,7 +15,7 @@
 namespace tutti::match {
 
 struct CompiledRequest {
-  Request request;
+  ResourceRequest request;
   bool smallest_nodes = false;
 
   // Why the request can never fit, if compiling showed that already. The members below
@@ -28,7 +28,8 @@ struct CompiledRequest {
   ClusterLoad least_load;  // a lower bound on what it takes
 };
 
-CompiledRequest compile_request(const ResourceGraph& graph, const Request& request, bool smallest_nodes);
+CompiledRequest compile_request(const ResourceGraph& graph, const ResourceRequest& request,
+                                bool smallest_nodes);
 
 // Is the term met from the nodes beneath that unit of the outer tree, rather than from the outer tree's own
 // units? Unit 0 is the whole cluster.

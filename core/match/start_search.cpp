@@ -19,7 +19,8 @@ class Headroom {
   void need(const ClusterLoad& load) { spare_ += -load; }
 
   // Returns the first start from `start` on at which the totals leave room, and go on leaving it until a job
-  // that started at `reach` would end. Neither argument may decrease from one call to the next.
+  // that started at `reach` would end; `reach` is the latest start that the same resources must also serve.
+  // Neither argument may decrease from one call to the next.
   Time first_with_room(Time start, Time reach) {
     const Seconds offset = demand_->interval.start.time_since_epoch();
     Time end = demand_->at(std::max(start, reach)).end;
@@ -47,8 +48,8 @@ class Headroom {
   [[nodiscard]] bool full() const { return spare_.nodes < 0 || spare_.cores < 0; }
 
   const CompiledDemand* demand_;
-  Calendar::Changes unread_;
-  Calendar::Changes later_;
+  Calendar::LoadChanges unread_;
+  Calendar::LoadChanges later_;
   ClusterLoad spare_;
 };
 
@@ -86,10 +87,10 @@ class StartSearch {
     for (const auto& group : groups_) {
       const Time end = group.demand().at(start).end;
       if (end >= never) continue;
-      const auto allows = [&](const Calendar::Change& change) {
+      const auto allows = [&](const Calendar::LoadChange& change) {
         return change.time < never && change.time - end < limit && fits(start, change.time - end);
       };
-      Calendar::Changes changes = calendar_.changes_after(end + slack);
+      Calendar::LoadChanges changes = calendar_.changes_after(end + slack);
       std::size_t stride = 1;
       for (; stride <= changes.size() && allows(changes[stride - 1]); stride *= 2) {
         slack = changes[stride - 1].time - end;

@@ -19,6 +19,7 @@ struct LeafAmount {
   bool operator==(const LeafAmount&) const = default;
 };
 
+// A *copy* is one of the `count` things that a term asks for: "4 slots of 2 cores" has four copies.
 struct Term {
   bool slot = false;
   TypeId type = TypeId::root;  // unused for a slot
@@ -31,12 +32,12 @@ struct Term {
   std::vector<LeafAmount> leaf_amounts;
   bool ranged_beneath = false;  // some term inside this one has a range as its count
 
-  // These two are set for a term that is met from nodes: a node, or something within a node.
+  // These two are set for a term that asks for nodes or for something within a node, such as cores.
   std::vector<std::int64_t> copies_in_kind;  // how many copies an idle node of each kind holds
   Bits usable_nodes;                         // the eligible nodes that could hold a copy
 
   // Set for a slot of several things that no one node holds, such as a node and its rack's storage. These are
-  // the lowest units of the outer tree that hold them all, and each copy of the slot lies beneath one.
+  // the smallest units outside the nodes that hold them all, such as the racks. Each copy lies within one.
   std::vector<Index> enclosing_units;
 
   [[nodiscard]] bool is_node() const { return !slot && type == TypeId::node; }

@@ -44,7 +44,7 @@ struct ClusterOverrides {
 struct PartSpec {
   std::string name;
   std::vector<std::string> clusters;  // to choose from, best first; empty for any
-  Request request;                    // for a split part, a single resource of whole nodes
+  ResourceRequest request;            // for a split part, a single resource of whole nodes
   Seconds offset{0};
   std::optional<Seconds> duration;  // by default, the rest of the job's
   bool auxiliary = false;

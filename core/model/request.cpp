@@ -30,7 +30,7 @@ std::vector<Demand> with_early_start(std::vector<Demand> demands, Seconds early)
   return demands;
 }
 
-Request whole_nodes(std::int64_t count, const NodeMinimums& each) {
+ResourceRequest whole_nodes(std::int64_t count, const NodeMinimums& each) {
   Resource node = resource_of("node", count);
   node.exclusive = true;
   if (each.cores > 0) node.with.push_back(resource_of("core", each.cores));
@@ -39,35 +39,37 @@ Request whole_nodes(std::int64_t count, const NodeMinimums& each) {
   return {.resources = {std::move(node)}};
 }
 
-Request shared_cores(std::int64_t cores, std::int64_t gpus) {
+ResourceRequest shared_cores(std::int64_t cores, std::int64_t gpus) {
   if (gpus == 0) return {.resources = {resource_of("slot", cores, {resource_of("core", 1)})}};
   // Each GPU needs a core on its own node to drive it. The cores are shared out evenly; the rest go anywhere.
   const auto cores_each = cores / gpus;
   if (cores > 0 && cores_each == 0) {
-    Request request{.resources = {resource_of("slot", cores - gpus % cores,
-                                              {resource_of("core", 1), resource_of("gpu", gpus / cores)})}};
+    ResourceRequest request{
+        .resources = {resource_of("slot", cores - gpus % cores,
+                                  {resource_of("core", 1), resource_of("gpu", gpus / cores)})}};
     if (gpus % cores > 0) {
       request.resources.push_back(
           resource_of("slot", gpus % cores, {resource_of("core", 1), resource_of("gpu", gpus / cores + 1)}));
     }
     return request;
   }
-  Request request{.resources = {resource_of(
-                      "slot", gpus,
+  ResourceRequest request{
+      .resources = {
+          resource_of("slot", gpus,
                       {resource_of("core", std::max<std::int64_t>(cores_each, 1)), resource_of("gpu", 1)})}};
   if (cores % gpus > 0)
     request.resources.push_back(resource_of("slot", cores % gpus, {resource_of("core", 1)}));
   return request;
 }
 
-void constrain(Request& request, Constraint constraint) {
+void constrain(ResourceRequest& request, Constraint constraint) {
   if (request.constraint.op != Constraint::Op::all) {
     request.constraint = Constraint{.terms = {std::move(request.constraint)}};
   }
   request.constraint.terms.push_back(std::move(constraint));
 }
 
-MinimumSize minimum_size_of(const Request& request) {
+MinimumSize minimum_size_of(const ResourceRequest& request) {
   MinimumSize minimum;
   for (const auto& resource : request.resources) add_minimum(resource, 1, false, minimum);
   return minimum;

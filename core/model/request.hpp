@@ -52,12 +52,12 @@ constexpr auto words(Constraint::Op) {
   return word_list("and", "or", "not", "properties", "hostlist", "ranks");
 }
 
-struct Request {
+struct ResourceRequest {
   std::vector<Resource> resources;
   Constraint constraint;
   std::string partition;  // empty for any node
 
-  bool operator==(const Request&) const = default;
+  bool operator==(const ResourceRequest&) const = default;
   TUTTI_FIELDS(resources, constraint, partition)
 };
 
@@ -73,7 +73,7 @@ struct Billing {
 
 // A request, and the interval of its job through which the resources are needed.
 struct Demand {
-  Request request;
+  ResourceRequest request;
   Seconds offset{0};
   Seconds length{0};  // may be `forever`
   // Use only the smallest nodes that suffice. Whole nodes count all their cores and GPUs, so larger nodes
@@ -101,13 +101,13 @@ struct NodeMinimums {
 };
 
 // A request for `count` exclusive nodes, each of which has at least the minimums.
-Request whole_nodes(std::int64_t count, const NodeMinimums& each = {});
+ResourceRequest whole_nodes(std::int64_t count, const NodeMinimums& each = {});
 
 // A request for cores and GPUs on nodes that other jobs may share.
-Request shared_cores(std::int64_t cores, std::int64_t gpus = 0);
+ResourceRequest shared_cores(std::int64_t cores, std::int64_t gpus = 0);
 
 // Narrows a request to the nodes that also meet `constraint`.
-void constrain(Request& request, Constraint constraint);
+void constrain(ResourceRequest& request, Constraint constraint);
 
 // Lower bounds on a request's size that hold on any cluster: the nodes that it takes whole, and the cores
 // and GPUs that it names.
@@ -116,6 +116,6 @@ struct MinimumSize {
   std::int64_t cores = 0;
   std::int64_t gpus = 0;
 };
-MinimumSize minimum_size_of(const Request& request);
+MinimumSize minimum_size_of(const ResourceRequest& request);
 
 }  // namespace tutti

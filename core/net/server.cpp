@@ -16,11 +16,11 @@ constexpr int zap_enforce_domain = 93;  // a draft name in libzmq 4.3, but accep
 // ZeroMQ bounds a queue by count alone, so large messages are also counted in bytes.
 constexpr std::size_t large_message = 16384;
 constexpr std::size_t max_unsent_bytes = std::size_t{64} << 20;
-using Backlog = std::atomic<std::size_t>;
+using UnsentBytes = std::atomic<std::size_t>;
 
 // A message that counts towards its peer's backlog until ZeroMQ is done with it.
 struct CountedMessage {
-  static zmq::message_t wrap(std::string bytes, std::shared_ptr<Backlog> backlog) {
+  static zmq::message_t wrap(std::string bytes, std::shared_ptr<UnsentBytes> backlog) {
     *backlog += bytes.size();
     auto* counted = new CountedMessage{std::move(bytes), std::move(backlog)};
     return {counted->bytes.data(), counted->bytes.size(), &CountedMessage::release, counted};
@@ -31,7 +31,7 @@ struct CountedMessage {
   }
 
   std::string bytes;
-  std::shared_ptr<Backlog> backlog;
+  std::shared_ptr<UnsentBytes> backlog;
 };
 
 // ZeroMQ asks this socket whether to admit each key (ZAP, its authentication protocol). The socket must be
@@ -89,16 +89,16 @@ struct Server::State {
     handlers.on_message({key, frames.front().to_string_view(), frames.back().to_string_view()});
   }
 
-  std::shared_ptr<Backlog> backlog_of(std::string_view route) {
+  std::shared_ptr<UnsentBytes> backlog_of(std::string_view route) {
     std::erase_if(backlogs, [](const auto& entry) { return entry.second.expired(); });
-    std::weak_ptr<Backlog>& known = backlogs[std::string(route)];
-    std::shared_ptr<Backlog> backlog = known.lock();
-    if (!backlog) known = backlog = std::make_shared<Backlog>(0);
+    std::weak_ptr<UnsentBytes>& known = backlogs[std::string(route)];
+    std::shared_ptr<UnsentBytes> backlog = known.lock();
+    if (!backlog) known = backlog = std::make_shared<UnsentBytes>(0);
     return backlog;
   }
 
   Handlers handlers;
-  std::map<std::string, std::weak_ptr<Backlog>> backlogs;
+  std::map<std::string, std::weak_ptr<UnsentBytes>> backlogs;
   zmq::context_t context;
   zmq::socket_t zap_socket;
   zmq::socket_t router;
@@ -117,7 +117,7 @@ bool Server::send(std::string_view route, std::string bytes) {
   if (bytes.size() < large_message) {
     body.rebuild(bytes.data(), bytes.size());
   } else {
-    std::shared_ptr<Backlog> backlog = state_->backlog_of(route);
+    std::shared_ptr<UnsentBytes> backlog = state_->backlog_of(route);
     if (*backlog >= max_unsent_bytes) return false;
     body = CountedMessage::wrap(std::move(bytes), std::move(backlog));
   }

@@ -8,8 +8,8 @@
 
 #include "core/model/ids.hpp"
 #include "core/model/launch.hpp"
-#include "core/model/pending_reason.hpp"
 #include "core/model/request.hpp"
+#include "core/model/site_reason.hpp"
 #include "core/model/size.hpp"
 
 namespace tutti::peer {
@@ -49,8 +49,8 @@ struct Held {
   TUTTI_FIELDS(ticket, refusal, displaces)
 };
 
-// The second phase: store the booking. The answer is Status. A commit repeats the whole request, so an agent
-// whose hold has lapsed can match it again, and may then refuse it.
+// The second phase: store the booking. The answer is BookingStatus. A commit repeats the whole request, so an
+// agent whose hold has lapsed can match it again, and may then refuse it.
 struct Commit {
   BookingRequest request;
   std::string job_name;
@@ -134,8 +134,8 @@ struct PartStatus {
   std::optional<Instant> began;
   std::optional<Instant> finished;
   std::optional<Outcome> outcome;
-  std::optional<Time> allocated;           // when the site gave the part its nodes, and began to charge
-  std::optional<PendingReason> waits_for;  // why the part's job is pending in the batch system
+  std::optional<Time> allocated;        // when the site gave the part its nodes, and began to charge
+  std::optional<SiteReason> waits_for;  // why the part's job is pending in the batch system
 
   TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, finished, outcome, allocated,
                waits_for)
@@ -143,13 +143,13 @@ struct PartStatus {
 
 // Everything that the broker needs to know of a committed booking. The agent sends it on each change, and for
 // every booking at the start of a session.
-struct Status {
+struct BookingStatus {
   BookingKey key;
   bool secured = false;                // the booking is stored, and the batch system has accepted it
   std::optional<std::string> problem;  // why the booking cannot start as it was booked
   bool permanent = false;              // booking the job again would not cure the problem
   std::vector<PartStatus> parts;       // empty if the commit was refused
-  std::optional<PendingReason> cause;  // set if a new booking might meet the same problem
+  std::optional<SiteReason> cause;     // set if a new booking might meet the same problem
 
   TUTTI_TAG("status")
   TUTTI_FIELDS(key, secured, problem, permanent, parts, cause)

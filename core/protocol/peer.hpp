@@ -72,7 +72,7 @@ struct Inventory {
 // An agent's first message in a session.
 struct Report {
   Inventory inventory;
-  std::vector<Status> bookings;
+  std::vector<BookingStatus> bookings;
   std::vector<BookingKey> started;  // for a broker that is behind: each job's latest attempt with a go
   JobId highest_job{};              // the highest id that was ever committed on this cluster
 
@@ -101,7 +101,8 @@ struct Relayed {
 
 using ToAgent =
     std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release, Extend, Retime, Relay>;
-using ToBroker = std::variant<Hello, Report, Inventory, FreeResources, Offer, Victims, Held, Status, Relayed>;
+using ToBroker =
+    std::variant<Hello, Report, Inventory, FreeResources, Offer, Victims, Held, BookingStatus, Relayed>;
 
 // The frames of a session are numbered from 1. A frame without messages is a heartbeat.
 template <class Message>

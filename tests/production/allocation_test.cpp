@@ -56,7 +56,7 @@ TEST_F(SlurmAllocation, NoUpdatePassesMaxWall) {
   expect_no_update_past_10_minutes();
 }
 
-// The node's 4 CPUs have 10 minutes between them.
+// A budget of 40 CPU-minutes lasts the node's 4 CPUs for 10 minutes, so 7 minutes are granted and 12 are not.
 TEST_F(SlurmAllocation, SmallUpdatesDoNotAddUpPastABudget) {
   slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("account", "physics", "GrpTRESMins=cpu=40");
@@ -79,7 +79,7 @@ TEST_F(SlurmAllocation, ARefusedUpdateLeavesNoPartExtended) {
   federation->ok({"update", job, "--duration", "8m"});
 }
 
-// The next booking's reservation opens before this job's limit.
+// The next booking's reservation opens before this job's time limit is up, and Slurm must not cut that limit.
 TEST_F(SlurmAllocation, BackfillDoesNotShortenAJobThatAnotherFollows) {
   slurm.emplace(SlurmClusterOptions{
       .nodes = 1, .settings = {{"SchedulerParameters", "bf_interval=1,sched_interval=-1"}}});

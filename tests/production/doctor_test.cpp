@@ -7,7 +7,7 @@ namespace {
 class SlurmDoctor : public SlurmSite {
  protected:
   // Each finding, as "CHECK STATUS".
-  Words findings(int expected_exit) {
+  Words diagnoses(int expected_exit) {
     const ProcessResult doctor = federation->tutti({"doctor", "--json", "agents/east.toml"});
     EXPECT_EQ(doctor.exit_code, expected_exit) << doctor.output << doctor.errors;
     Words found;
@@ -20,9 +20,9 @@ class SlurmDoctor : public SlurmSite {
 TEST_F(SlurmDoctor, JudgesTheVersionTheAssociationsAndTheLimits) {
   slurm.emplace(SlurmClusterOptions{.accounting = true});
   federate();
-  EXPECT_THAT(findings(0), testing::IsSupersetOf({"version ok", "associations ok", "limits ok"}));
+  EXPECT_THAT(diagnoses(0), testing::IsSupersetOf({"version ok", "associations ok", "limits ok"}));
   remove_association();
-  EXPECT_THAT(findings(1), testing::Contains("associations failed"));
+  EXPECT_THAT(diagnoses(1), testing::Contains("associations failed"));
 }
 
 }  // namespace

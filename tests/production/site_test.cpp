@@ -50,9 +50,9 @@ void SiteTest::expect_first_try(const std::string& job) {
   Value seen;
   until("the job to end", [&] {
     seen = show(job);
-    return seen.find("finished") != nullptr || had_a_setback(seen);
+    return seen.find("finished") != nullptr || was_planned_again(seen);
   });
-  ASSERT_FALSE(had_a_setback(seen));
+  ASSERT_FALSE(was_planned_again(seen));
   EXPECT_EQ(seen.at("state").text, "completed");
 }
 

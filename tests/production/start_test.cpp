@@ -11,8 +11,8 @@ constexpr const char* default_settings = "";
 
 using SlurmStart = SlurmSite;
 
-// The cancellation tempts the booking to move up, onto a node that is still completing.
-TEST_F(SlurmStart, BehindAStubbornLocalJobAndItsEpilog) {
+// Cancelling the site's job offers the booking an earlier start, on a node that is still COMPLETING.
+TEST_F(SlurmStart, AJobStartsBehindAStubbornLocalJobAndItsEpilog) {
   slurm.emplace(SlurmClusterOptions{.nodes = 1,
                                     .fast_scheduling = false,
                                     .settings = {{"KillWait", ""}},
@@ -26,7 +26,7 @@ TEST_F(SlurmStart, BehindAStubbornLocalJobAndItsEpilog) {
 }
 
 // The second one's reservation opens at once, while the first one's lasts.
-TEST_F(SlurmStart, CloseBehindAnotherBookingOnItsNode) {
+TEST_F(SlurmStart, AJobStartsCloseBehindAnotherBookingOnItsNode) {
   slurm.emplace(SlurmClusterOptions{.nodes = 1, .fast_scheduling = false, .settings = {{"KillWait", ""}}});
   federate(default_settings);
   const std::string first = submit(job_of("10s", "nodes: 1, command: sleep 8"));
@@ -36,7 +36,7 @@ TEST_F(SlurmStart, CloseBehindAnotherBookingOnItsNode) {
   expect_first_try(first);
 }
 
-TEST_F(SlurmStart, OnAPoweredDownNodeAndNoOtherIsWoken) {
+TEST_F(SlurmStart, AJobStartsOnAPoweredDownNodeAndNoOtherIsWoken) {
   slurm.emplace(SlurmClusterOptions{
       .nodes = 3,
       .fast_scheduling = false,
@@ -59,7 +59,7 @@ TEST_F(SlurmStart, OnAPoweredDownNodeAndNoOtherIsWoken) {
 
 // Nothing makes Slurm look at its queue between the stages. Its backfill does so every 30 s, which might
 // suit one later stage by luck, but not all three.
-TEST_F(SlurmStart, OfEveryLaterStage) {
+TEST_F(SlurmStart, EveryLaterStageStartsOnTime) {
   slurm.emplace(SlurmClusterOptions{.nodes = 1, .fast_scheduling = false});
   federate(default_settings);
   expect_first_try(submit(R"(duration: 130s
@@ -73,14 +73,14 @@ parts:
 
 using FluxStart = FluxSite;
 
-TEST_F(FluxStart, BehindHousekeeping) {
+TEST_F(FluxStart, AJobStartsBehindHousekeeping) {
   flux.emplace("[job-manager.housekeeping]\ncommand = ['sleep', '35']\n");
   flux->run({"submit", "--nodes=2", "--time-limit=25s", "--wait-event=start", "sleep", "600"});
   federate();
   expect_first_try(submit(coupled_job_of("1m", "nodes: 2, command: 'true'")));
 }
 
-TEST_F(FluxStart, OfABookingThatMovesUpWhileALocalJobWaits) {
+TEST_F(FluxStart, ABookingThatMovesUpStartsWhileALocalJobWaits) {
   flux.emplace();
   const std::string local =
       flux->run({"submit", "--nodes=2", "--time-limit=2m", "--wait-event=start", "sleep", "600"});
@@ -93,7 +93,7 @@ TEST_F(FluxStart, OfABookingThatMovesUpWhileALocalJobWaits) {
 }
 
 // One victim leaves at once, and the other takes its time.
-TEST_F(FluxStart, OfAJobThatPreemptsWhileLocalJobsWait) {
+TEST_F(FluxStart, AJobThatPreemptsStartsWhileLocalJobsWait) {
   flux.emplace();
   federate("[policy.preemption]\ndelay = '0s'\ngrace = '20s'\n");
   reach(submit(job_of("1h", "nodes: 2, command: sleep 600", "preemptible: true\npriority: 1")), "running");
@@ -102,7 +102,7 @@ TEST_F(FluxStart, OfAJobThatPreemptsWhileLocalJobsWait) {
 }
 
 // The local jobs are too long to be backfilled before the victims' own limits.
-TEST_F(FluxStart, OfAJobThatPreemptsTwoThatEndApart) {
+TEST_F(FluxStart, AJobStartsAfterPreemptingTwoThatEndApart) {
   flux.emplace();
   federate("[policy.preemption]\ndelay = '0s'\ngrace = '20s'\n");
   const Words victims{submit(job_of("1h", "nodes: 1, command: sleep 600", "preemptible: true\npriority: 1")),
@@ -114,7 +114,7 @@ TEST_F(FluxStart, OfAJobThatPreemptsTwoThatEndApart) {
 }
 
 // Each local job would fit between the first stage's real end and 40 s after its booked end.
-TEST_F(FluxStart, OfALaterStageWhoseNodesCameFreeEarly) {
+TEST_F(FluxStart, ALaterStageStartsThoughItsNodesCameFreeEarly) {
   flux.emplace();
   federate();
   const std::string job = submit(R"(duration: 2m

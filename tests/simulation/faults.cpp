@@ -94,7 +94,7 @@ void replay_commits_after_release(Testbed& testbed) {
 // Makes the cluster alpha report every part as ready, so that the broker sends the go too early.
 void forge_readiness(Testbed& testbed) {
   tamper_with(testbed.on_frame_to_broker, [](AgentHost& agent, auto&, peer::ToBroker& message) {
-    auto* status = std::get_if<peer::Status>(&message);
+    auto* status = std::get_if<peer::BookingStatus>(&message);
     for (std::size_t part = 0; status != nullptr && agent.name == "alpha" && part < status->parts.size();
          ++part) {
       status->parts[part].phase = std::max(status->parts[part].phase, peer::PartPhase::ready);

@@ -14,7 +14,7 @@ std::string history_of(const Value& job) {
   return text;
 }
 
-bool had_a_setback(const Value& job) {
+bool was_planned_again(const Value& job) {
   const std::string history = history_of(job);
   return history.find("planned again", history.find("reserved: booked")) != std::string::npos;
 }

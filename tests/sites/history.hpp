@@ -11,7 +11,7 @@ namespace tutti::test {
 std::string history_of(const Value& job);
 
 // Whether the job was planned again after it had been booked. A move does not count.
-bool had_a_setback(const Value& job);
+bool was_planned_again(const Value& job);
 
 // Whether the job came to a barrier and did not run from there.
 bool missed_a_start(const Value& job);

@@ -83,14 +83,14 @@ void Auditor::observe(const AgentHost& agent, const peer::BrokerFrame& frame) {
 }
 
 void Auditor::observe(const AgentHost& agent, const peer::AgentFrame& frame) {
-  const auto note_ready = [&](const peer::Status& status) {
+  const auto note_ready = [&](const peer::BookingStatus& status) {
     for (std::size_t part = 0; part < status.parts.size(); ++part) {
       if (status.parts[part].phase == peer::PartPhase::ready)
         ready_parts_.emplace(status.key, agent.name, part);
     }
   };
   for (const auto& message : frame.messages) {
-    if (const auto* status = std::get_if<peer::Status>(&message)) note_ready(*status);
+    if (const auto* status = std::get_if<peer::BookingStatus>(&message)) note_ready(*status);
     if (const auto* report = std::get_if<peer::Report>(&message))
       std::ranges::for_each(report->bookings, note_ready);
     const auto* held = std::get_if<peer::Held>(&message);
@@ -206,8 +206,8 @@ void Auditor::check_preemption(const Job& victim, std::optional<JobId> preemptor
   require(victim.spec->preemptible, "job {} was preempted though it is not preemptible", victim.id);
   if (!preemptor_id) return;
   const Job& preemptor = jobs_.at(*preemptor_id);
-  require(preemptor.is_booked() && preemptor.plan()->kept_from, "job {} was preempted for a job with no place",
-          victim.id);
+  require(preemptor.is_booked() && preemptor.plan()->kept_from,
+          "job {} was preempted for a job with no place", victim.id);
   require(std::ranges::find(preemptor.preempted_by, victim.id) == preemptor.preempted_by.end(),
           "jobs {} and {} preempted each other", victim.id, preemptor.id);
   for (const broker::ClusterBooking& booking : preemptor.plan()->bookings) {

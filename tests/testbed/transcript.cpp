@@ -23,7 +23,7 @@ std::string describe_one(const Message& message) {
     for (const BookingKey replaced : message.request.replaces) text += " replacing" + name_of(replaced);
   }
   if constexpr (requires { message.refusal; }) text += message.refusal ? " refused: " + *message.refusal : "";
-  if constexpr (std::is_same_v<Message, peer::Status>) {
+  if constexpr (std::is_same_v<Message, peer::BookingStatus>) {
     for (const peer::PartStatus& part : message.parts) {
       text += fmt::format(" {} {}", part.hosts,
                           part.outcome ? to_word(part.outcome->ending) : to_word(part.phase));
@@ -31,7 +31,7 @@ std::string describe_one(const Message& message) {
     if (message.problem) text += " trouble: " + *message.problem;
   }
   if constexpr (std::is_same_v<Message, peer::Report>) {
-    for (const peer::Status& booking : message.bookings) text += " (" + describe_one(booking) + ")";
+    for (const peer::BookingStatus& booking : message.bookings) text += " (" + describe_one(booking) + ")";
   }
   return text;
 }

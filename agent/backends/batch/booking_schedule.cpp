@@ -8,7 +8,8 @@
 namespace tutti::agent {
 namespace {
 
-// A follower must be in the queue before the part ahead of it leaves.
+// A follower is a later part of the same booking that needs a part's nodes straight after it. Its job must be
+// in the site's queue this long before the earlier part ends, or one of the site's jobs could take the nodes.
 constexpr Seconds hand_over{3};
 
 template <class T>

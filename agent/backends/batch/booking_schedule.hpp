@@ -48,7 +48,7 @@ class BookingSchedule {
   BookingSchedule(const DesiredBooking& desired, std::vector<Ranks> ranks, const BatchSettings& settings,
                   const SiteTiming& timing);
 
-  // Has the group's first jobs admitted now, with time limits that are longer to match.
+  // Lets the jobs that begin the group enter the site's queue now, and lengthens their time limits to match.
   void take_over(ReservationGroup& group, Time now);
 
   std::vector<Part> parts;

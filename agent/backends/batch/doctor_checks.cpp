@@ -46,10 +46,10 @@ void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const 
 }
 
 // The trial job tests only one account, so the others are tested from this host.
-void check_access_to_spool(const BackendConfig& config, const Account& trial_account, DoctorReport& report) {
+void check_access_to_spool(const BackendConfig& config, const Account& test_account, DoctorReport& report) {
   for (const auto& [user, name] : config.ledger.accounts) {
     const std::optional<Account> account = find_account(name);
-    if (!account || account->uid == trial_account.uid || can_enter(*account, config.spool)) continue;
+    if (!account || account->uid == test_account.uid || can_enter(*account, config.spool)) continue;
     report.add("shared spool", Status::failed, name + " cannot reach the spool",
                "let every mapped account pass through its parents");
   }
@@ -72,9 +72,9 @@ void check_batch_system(BatchSystem& batch_system, const BackendConfig& config, 
       return "this account can reserve nodes";
     });
   }
-  if (!context.spool_probe || !context.trial_account) return;
-  check_a_node(batch_system, config, *context.trial_account, *context.spool_probe, report);
-  check_access_to_spool(config, *context.trial_account, report);
+  if (!context.spool_probe || !context.test_account) return;
+  check_a_node(batch_system, config, *context.test_account, *context.spool_probe, report);
+  check_access_to_spool(config, *context.test_account, report);
 }
 
 }  // namespace tutti::agent

@@ -7,7 +7,7 @@
 namespace tutti::agent {
 
 // Checks that the batch system answers and that the agent may reserve. It also runs one short job as the
-// trial account, to see that a compute node has the spool, the shepherd and the right time.
+// test account, to see that a compute node has the spool, the shepherd and the right time.
 void check_batch_system(BatchSystem& batch_system, const BackendConfig& config, const DoctorContext& context,
                         DoctorReport& report);
 

@@ -54,7 +54,7 @@ void Reconciler::check_job(const NativeJob& job, const BookingInPass& booking) {
   } else if (job.state == State::over || job.state == State::stranded ||
              (job.state == State::blocked && due)) {
     fail(booking, {job.part, describe_end(job), job.permanently_refused,
-                   job.reason.value_or(PendingReason{"job ended"})});
+                   job.reason.value_or(SiteReason{"job ended"})});
   } else if (!booking.desired.parts[part].began &&
              std::ranges::any_of(snapshot_.jobs_of(job.part), is_duplicate)) {
     fail(booking, {job.part, "a submission that had timed out was accepted after all"});

@@ -37,7 +37,8 @@ bool Reconciler::keep_reserved(const ReservationGroup& group, const BookingInPas
     amend_reservation(*actual, group, booking, attempts);
     return true;
   }
-  // No reservation is needed for a job that has its nodes already, nor for one whose admission ended it.
+  // No reservation is needed for a job that has its nodes already. Nor is one made again for a queued job, on
+  // a batch system that ends a reservation when its job enters the queue.
   if (running || group.takes_over ||
       (actual == nullptr && queued && batch_system_.admission_ends_reservation()))
     return true;

@@ -18,7 +18,7 @@ struct ReconcileResult {
     PartId part;
     std::string why;
     bool permanent = false;
-    std::optional<PendingReason> cause;
+    std::optional<SiteReason> cause;
   };
 
   std::optional<std::string> site_error;  // why the site cannot be used just now

@@ -23,7 +23,7 @@ bool has_a_range(const Resource& resource) {
 
 }  // namespace
 
-ResourceTotals totals_of(const Request& request) {
+ResourceTotals totals_of(const ResourceRequest& request) {
   ResourceTotals totals;
   for (const Resource& resource : request.resources) add_totals(resource, 1, totals);
   totals.whole = minimum_size_of(request).whole_nodes > 0;

@@ -24,7 +24,7 @@ struct ResourceTotals {
 };
 
 // The first gives the least that the request accepts. The second follows the part's grant, if it has one.
-ResourceTotals totals_of(const Request& request);
+ResourceTotals totals_of(const ResourceRequest& request);
 ResourceTotals totals_of(const BookedPart& part);
 
 // Whether the part asks only for cores or slots, on whichever nodes they fit.

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "core/model/pending_reason.hpp"
+#include "core/model/site_reason.hpp"
 
 namespace tutti::agent {
 
@@ -23,7 +23,7 @@ class SiteError : public std::runtime_error {
   explicit SiteError(const std::string& text, Kind its_kind = Kind::refused, std::string its_code = "")
       : std::runtime_error(text), kind(its_kind), code(std::move(its_code)) {}
 
-  [[nodiscard]] PendingReason cause() const {
+  [[nodiscard]] SiteReason cause() const {
     const bool passes = kind == Kind::unanswered || kind == Kind::transient;
     return {!code.empty() ? code : passes ? "unavailable" : "refused", passes};
   }

@@ -83,8 +83,9 @@ SiteView SiteSnapshot::view() const {
   }
   if (!settings_.reserve) return view;
   view.epilog = epilog();
-  // Where a reservation can open while the one before it lasts, the earlier one's slack need not lie between
-  // their jobs. The shepherd ends the earlier job on time, whatever its time limit.
+  // Where two reservations may overlap on a node, no gap is left between their jobs for the slack in the
+  // earlier job's time limit. That is safe because the shepherd ends the earlier job on time, whatever its
+  // limit.
   const JobOverhead& overhead = settings_.overhead;
   view.extra_spacing = admission_ends_reservation_
                            ? site_.overrun + epilog()

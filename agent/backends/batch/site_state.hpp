@@ -12,7 +12,7 @@
 #include "agent/backends/part_id.hpp"
 #include "agent/ledger/site_view.hpp"
 #include "core/match/cluster_spec.hpp"
-#include "core/model/pending_reason.hpp"
+#include "core/model/site_reason.hpp"
 
 namespace tutti::agent {
 
@@ -45,8 +45,8 @@ struct NativeJob {
   Interval interval;
   // Why the job is blocked, stranded or over, or is being ended. Empty if nothing is known.
   std::string end_reason;
-  std::optional<PendingReason> reason;  // why it has not started, if the site says
-  bool permanently_refused = false;     // stranded, and a new job for the same part would be too
+  std::optional<SiteReason> reason;  // why it has not started, if the site says
+  bool permanently_refused = false;  // stranded, and a new job for the same part would be too
 
   [[nodiscard]] bool has_nodes() const { return state == State::running || state == State::completing; }
 };
@@ -99,7 +99,7 @@ struct ReadScope {
   bool poll = false;  // the next listing in the regular rotation
   bool jobs = false;
   bool everything = false;  // all that a booking depends on, unless it was read in the last few seconds
-  bool for_a_hold = false;  // even if it was, because a hold will rely on it for that long
+  bool for_a_hold = false;  // read it even if it is that recent, because a hold will rely on the result
   bool rules = false;
 };
 

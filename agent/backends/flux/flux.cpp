@@ -71,15 +71,16 @@ class Flux final : public BatchSystem {
   // Reservations rely on behaviour of Fluxion that is not documented. So a short one is tried once, at a
   // time when its node is free.
   void check_right_to_reserve() override {
-    const PartId trial{};
+    const PartId test_part{};
     reserves_ = true;
     read_state({}, {});
     try {
-      fluxion_.unreserve(trial);
+      fluxion_.unreserve(test_part);
       const std::string rank = std::to_string(first_node_.rank);
-      const std::optional<Time> free = fluxion_.earliest(rank, Seconds{10}, trial);
-      if (free) fluxion_.reserve({trial, rank, {*free + Seconds{5}, *free + Seconds{6}}}, first_node_.host);
-      fluxion_.unreserve(trial);
+      const std::optional<Time> free = fluxion_.earliest(rank, Seconds{10}, test_part);
+      if (free)
+        fluxion_.reserve({test_part, rank, {*free + Seconds{5}, *free + Seconds{6}}}, first_node_.host);
+      fluxion_.unreserve(test_part);
       wake_scheduler();
     } catch (const FluxError& error) {
       if (error.number == EPERM)

@@ -19,7 +19,9 @@ Time current_second() { return this_second(net::wall_clock()); }
 
 }  // namespace
 
-// The hash is FNV-1a, which unlike std::hash stays the same after an upgrade.
+// Fluxion knows a reservation only by a number, so a restarted agent has to derive that from the part's name.
+// With 52 bits of hash, two of a thousand reservations share a number about once in ten billion times. The
+// hash is FNV-1a, which unlike std::hash stays the same after an upgrade.
 std::int64_t Fluxion::id_of(const PartId& id) const {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char letter : native_name(tag_, id))

@@ -77,13 +77,13 @@ NativeJob::State state_of(const Json& job) {
   return job.value("urgency", 1) == 0 ? NativeJob::State::held : NativeJob::State::queued;
 }
 
-std::optional<PendingReason> pending_reason_of(const Json& job) {
+std::optional<SiteReason> pending_reason_of(const Json& job) {
   // flux-accounting holds a job back by a dependency while its user is at a limit.
   if (const Json waits = job.value("dependencies", Json::array());
       !waits.empty() && waits.front().is_string())
-    return PendingReason{waits.front(), true};
+    return SiteReason{waits.front(), true};
   const Json said = at_path(job, "/annotations/sched/reason_pending");
-  return said.is_string() ? std::optional{PendingReason{said}} : std::nullopt;
+  return said.is_string() ? std::optional{SiteReason{said}} : std::nullopt;
 }
 
 // A guess at a planned job's nodes, for when Fluxion does not tell: the lowest ranks.

@@ -28,7 +28,7 @@ std::string queue_in_words(const std::string& name) {
 }
 
 // Flux counts what a jobspec names, and not the rest of a node that it takes whole.
-Size as_flux_counts(const Request& request, Size size) {
+Size as_flux_counts(const ResourceRequest& request, Size size) {
   const ResourceTotals totals = totals_of(request);
   if (!totals.whole) return {totals.nodes, size.cores, size.gpus};
   return {size.nodes, size.nodes * std::max<std::int64_t>(totals.each(totals.cores), 1),
@@ -60,7 +60,7 @@ RuleVerdict FluxRules::check_part(const std::string& /*account*/, const Demand& 
     verdict.refuse("needs a queue, since the instance has no default; name one with `partition`");
     return verdict;
   }
-  const QueueRules& queue = found->second;
+  const FluxQueue& queue = found->second;
   const std::string name = queue_in_words(found->first);
   if (!queue.enabled || !queue.started)
     verdict.closed = name + (queue.started ? " is disabled" : " is stopped");

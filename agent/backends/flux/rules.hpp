@@ -23,17 +23,17 @@ class FluxRules final : public SiteRules {
   bool operator==(const FluxRules& other) const { return queues_ == other.queues_; }
 
  private:
-  struct QueueRules {
+  struct FluxQueue {
     Seconds duration = forever;
     Limits least;
     Limits most;
     bool enabled = true;
     bool started = true;
 
-    bool operator==(const QueueRules&) const = default;
+    bool operator==(const FluxQueue&) const = default;
   };
 
-  std::map<std::string, QueueRules> queues_;  // an instance without queues has one with no name
+  std::map<std::string, FluxQueue> queues_;  // an instance without queues has one with no name
 };
 
 // A queue's own limit, or else the instance's, as Flux's RFC 33 has it. Null if there is none.

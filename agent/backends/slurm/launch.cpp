@@ -9,8 +9,9 @@ constexpr const char* signal_steps = R"(exec scancel --signal="$1" "$SLURM_JOB_I
 
 constexpr const char* cancel_job = R"(exec scancel "$SLURM_JOB_ID")";
 
-// Slurm records TIMEOUT for a job that exits with 0 in a later second than its EndTime, which a user may
-// bring forward. `now` is refused if the second turns on the way to the controller.
+// Makes Slurm record TIMEOUT, which it does for a job that exits with 0 after its EndTime. So the job sets
+// its EndTime to now, as any user may, and exits later. The controller refuses `now` if that second has
+// passed by the time that the request arrives, hence the second try.
 constexpr const char* time_out_job = R"(for end in now now+1; do
   scontrol update JobId="$SLURM_JOB_ID" EndTime=$end && exec sleep 2
 done

@@ -23,7 +23,8 @@ bool has_finished(const SlurmJob& job) {
          job.state != SlurmJob::State::completing;
 }
 
-// The processes of such a job were gone at its end time. Those of any other may have taken KillWait more.
+// A COMPLETED or FAILED job had no processes left at its end time. A job that Slurm killed may have kept its
+// nodes for up to KillWait longer.
 bool ended_by_itself(const SlurmJob& job) {
   return job.state == SlurmJob::State::completed || job.state == SlurmJob::State::failed;
 }

@@ -34,7 +34,7 @@ TEST(FluxResponses, GiveNodesQueuesAndOutages) {
   EXPECT_EQ(site.load[1].load, (SiteLoad{"1", {}, true}));
 }
 
-RuleVerdict flux_verdict(const char* config, Request request, const std::string& queue, Size size) {
+RuleVerdict flux_verdict(const char* config, ResourceRequest request, const std::string& queue, Size size) {
   request.partition = queue;
   const FluxRules rules(Json::parse(config), [](const Json& asked) {
     return Json{{"enable", true}, {"start", asked.value("name", "") != "batch"}};
@@ -66,7 +66,7 @@ TEST(FluxErrors, OnlyTheLimitOnActiveJobsIsKnownToBeTransient) {
   const SiteError at_limit = classify_flux_error(SiteError("flux-job: user has max active jobs"));
   EXPECT_EQ(at_limit.kind, transient);
   EXPECT_STREQ(at_limit.what(), "flux-job: user has max active jobs");
-  EXPECT_EQ(at_limit.cause(), (PendingReason{"unavailable", true}));
+  EXPECT_EQ(at_limit.cause(), (SiteReason{"unavailable", true}));
   EXPECT_EQ(classify_flux_error(SiteError("flux-job: user fairshare value is 0")).kind, refused);
   EXPECT_EQ(classify_flux_error(SiteError("flux timed out", unanswered)).kind, unanswered);
 }

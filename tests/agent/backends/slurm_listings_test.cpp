@@ -255,8 +255,7 @@ TEST(SlurmReasons, TellATransientReasonFromAPermanentOne) {
   const auto waiting_for = [](std::string_view reason) {
     NativeJob job;
     apply_pending_reason(job, reason);
-    return std::tuple{job.state, job.reason.value_or(PendingReason{}).code,
-                      job.reason && job.reason->transient};
+    return std::tuple{job.state, job.reason.value_or(SiteReason{}).code, job.reason && job.reason->transient};
   };
   EXPECT_THAT(waiting_for("None"), FieldsAre(queued, "", false));
   EXPECT_THAT(waiting_for("ReqNodeNotAvail, UnavailableNodes:n1"),

@@ -31,7 +31,7 @@ TEST_F(LedgerTest, ACommitWithoutItsHoldMatchesAgainAndMayBeRefused) {
   restart();
   EXPECT_EQ(sent_message<peer::Report>().bookings.at(0).parts.at(0).hosts, "n[0-1]");
   commit(booking_request(key(2), 1, 60s));
-  EXPECT_TRUE(sent_message<peer::Status>().problem);
+  EXPECT_TRUE(sent_message<peer::BookingStatus>().problem);
   EXPECT_FALSE(ledger->has_booking(key(2)));
 }
 
@@ -124,11 +124,11 @@ TEST_F(LedgerTest, ARunningPartIsFoundAgainAfterARestartAndKeepsItsFirstOutcome)
   ledger->on_event({key(1), event::Started{0, now}}, now);
   ledger->on_event({key(1), event::Started{0, now}}, now);
   step();
-  EXPECT_EQ(sent_message<peer::Status>().parts.at(0).phase, peer::PartPhase::running);
+  EXPECT_EQ(sent_message<peer::BookingStatus>().parts.at(0).phase, peer::PartPhase::running);
   ledger->on_event({key(1), event::Ended{0, {Ending::exited, 3}}}, now);
   ledger->on_event({key(1), event::Ended{0, {Ending::lost}}}, now);
   step();
-  EXPECT_EQ(sent_message<peer::Status>().parts.at(0).outcome, (Outcome{Ending::exited, 3}));
+  EXPECT_EQ(sent_message<peer::BookingStatus>().parts.at(0).outcome, (Outcome{Ending::exited, 3}));
 }
 
 TEST_F(LedgerTest, AStoredBookingKeepsItsReleasedKeys) {

@@ -59,7 +59,7 @@ class BusyCluster {
     const auto count = log_uniform(1, static_cast<double>(arguments_[0]) / 4);
     const bool shared = std::cmp_less(random_() % 100, arguments_[2]);
     const Resource cores{.type = "core", .count = {std::int64_t{1} << random_() % 5}};
-    const Request slots{{{.type = "slot", .count = {count}, .with = {cores}}}};
+    const ResourceRequest slots{{{.type = "slot", .count = {count}, .with = {cores}}}};
     return {.request = shared ? slots : whole_nodes(count), .length = Seconds{log_uniform(480, 86'400)}};
   }
 

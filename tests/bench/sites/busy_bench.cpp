@@ -81,16 +81,16 @@ void busy_sites(benchmark::State& state) {
   std::vector<Value> jobs;
   for ([[maybe_unused]] auto iteration : state) jobs = sites.run(static_cast<int>(state.range(0)));
   double first_tries = 0;
-  double setbacks = 0;
+  double planned_again = 0;
   double waits = 0;
   for (const Value& job : jobs) {
-    if (had_a_setback(job)) fmt::print(stderr, "job {}:\n{}", job.at("id").text, history_of(job));
+    if (was_planned_again(job)) fmt::print(stderr, "job {}:\n{}", job.at("id").text, history_of(job));
     first_tries += missed_a_start(job) ? 0 : 1;
-    setbacks += had_a_setback(job) ? 1 : 0;
+    planned_again += was_planned_again(job) ? 1 : 0;
     waits += job.at("start").as_number() - job.at("submitted").as_number();
   }
   state.counters["first_try_starts"] = first_tries;
-  state.counters["planned_again"] = setbacks;
+  state.counters["planned_again"] = planned_again;
   state.counters["mean_wait_s"] = waits / static_cast<double>(jobs.size());
 }
 BENCHMARK_CAPTURE(on_slurm, busy_sites, busy_sites)

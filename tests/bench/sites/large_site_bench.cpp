@@ -31,7 +31,7 @@ void queue_jobs(const TestSlurmCluster& cluster, std::int64_t count) {
 }
 
 // The agent's start and its first read of the site, which has nothing to reuse, are counted together.
-void survey_large_site(benchmark::State& state) {
+void read_large_site(benchmark::State& state) {
   const TestSlurmCluster east(
       {.nodes = 1,
        .absent_nodes = static_cast<int>(state.range(0)) - 1,
@@ -44,8 +44,8 @@ void survey_large_site(benchmark::State& state) {
   for ([[maybe_unused]] auto iteration : state) federation.start();
   state.counters["agent_cpu_s"] = cpu_seconds_of(federation.daemon("east").pid());
 }
-BENCHMARK_CAPTURE(on_slurm, survey_large_site, survey_large_site)
-    ->Name("survey_large_site")
+BENCHMARK_CAPTURE(on_slurm, read_large_site, read_large_site)
+    ->Name("read_large_site")
     ->ArgNames({"nodes", "jobs"})
     ->Args({20'000, 20'000})
     ->Iterations(1)

@@ -18,7 +18,7 @@ Count count_written(std::string_view count) {
       .count;
 }
 
-Jobspec with_system(std::string_view system) {
+FluxJobspec with_system(std::string_view system) {
   return read_jobspec(
       fmt::format("resources: [{{type: node, count: 1}}]\nattributes:\n  system: {}\n", system), "j");
 }
@@ -46,7 +46,8 @@ attributes:
                                     "j");
   const Resource memory{.type = "memory", .count = {8}, .unit = "GB"};
   const Resource slot{.type = "slot", .count = {4}, .with = {memory}};
-  EXPECT_EQ(jobspec.request, (Request{{{.type = "node", .count = {2}, .exclusive = true, .with = {slot}}}}));
+  EXPECT_EQ(jobspec.request,
+            (ResourceRequest{{{.type = "node", .count = {2}, .exclusive = true, .with = {slot}}}}));
   EXPECT_EQ(jobspec.duration, Seconds{60});
   EXPECT_THAT(jobspec.command, testing::ElementsAre("./ocean", "-n", "4"));
   EXPECT_EQ(jobspec.total_tasks, 6);

@@ -15,7 +15,7 @@ JobSpec batch_job(const std::string& options) {
   std::vector<std::string> notes;
   return read_sbatch("#!/bin/sh\n#SBATCH " + options + "\ntrue\n", "run.sh", {}, notes);
 }
-Request batch_request(const std::string& options) { return batch_job(options).parts.at(0).request; }
+ResourceRequest batch_request(const std::string& options) { return batch_job(options).parts.at(0).request; }
 std::string batch_error(const std::string& options) {
   return test::input_error_of([&] { batch_job(options); });
 }

@@ -25,8 +25,8 @@ TEST(Allocation, AWideNodeSpansSeveralWords) {
 
 TEST(Allocation, ResolvesFromItsGrant) {
   auto matcher = matcher_for(two_racks());
-  const Request request{{exclusive(some("rack", {1})), some("ssd", {1}), some("socket", {1}),
-                         some("slot", {5}, {some("core", {1})})}};
+  const ResourceRequest request{{exclusive(some("rack", {1})), some("ssd", {1}), some("socket", {1}),
+                                 some("slot", {5}, {some("core", {1})})}};
   const auto allocation = matcher.match_at(Demands{lasting(10, request)}, at(0)).value().allocations.at(0);
   EXPECT_EQ(matcher.resolve(matcher.describe(allocation)), allocation);
   EXPECT_EQ(matcher.resolve(matcher.describe(matcher.everything())), matcher.everything());
@@ -74,7 +74,7 @@ TEST(Allocation, IsOfUseOnlyToDemandsThatItsNodesSuit) {
 
 TEST(Allocation, ASubsetHasOnlyWhatWasTaken) {
   const auto matcher = matcher_for(small_and_large());
-  const Request request{
+  const ResourceRequest request{
       {exclusive(some("node", {1})), some("slot", {1}, {some("core", {2}), some("gpu", {1})})}};
   const auto found = matcher.match_at(Demands{lasting(10, request)}, at(0)).value();
   EXPECT_THAT(matcher.subset(found.allocations.at(0)).nodes,

@@ -39,7 +39,8 @@ struct RandomDemand {
   }
 
   [[nodiscard]] Demand demand() const {
-    auto request = cores > 0 ? Request{{some("slot", {count}, {some("core", {cores})})}} : whole_nodes(count);
+    auto request =
+        cores > 0 ? ResourceRequest{{some("slot", {count}, {some("core", {cores})})}} : whole_nodes(count);
     request.constraint.op = Constraint::Op::ranks;
     for (const auto node : match::Word{0, allowed}) request.constraint.values.push_back(std::to_string(node));
     return lasting(length, request, offset);

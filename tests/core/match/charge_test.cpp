@@ -5,7 +5,7 @@ namespace {
 
 using testing::FieldsAre;
 
-Charge charge_for(const Request& request, bool smallest_nodes = false) {
+Charge charge_for(const ResourceRequest& request, bool smallest_nodes = false) {
   return matcher_for(small_and_large()).charge({request, {}, Seconds{10}, smallest_nodes});
 }
 

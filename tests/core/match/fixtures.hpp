@@ -41,25 +41,25 @@ inline Resource exclusive(Resource resource) {
   return resource;
 }
 
-inline Request among(Request request, std::string hosts) {
+inline ResourceRequest among(ResourceRequest request, std::string hosts) {
   constrain(request, {.op = Constraint::Op::hostlist, .values = {std::move(hosts)}});
   return request;
 }
 
-inline Demand lasting(std::int64_t length, Request request, std::int64_t offset = 0) {
+inline Demand lasting(std::int64_t length, ResourceRequest request, std::int64_t offset = 0) {
   return {std::move(request), Seconds{offset}, Seconds{length}};
 }
 
 using Demands = std::vector<Demand>;
 
 // Books the request from time 0 to 100, and returns what it got. Throws if it does not fit.
-inline Grant allocate(Matcher& matcher, const Request& request) {
+inline Grant allocate(Matcher& matcher, const ResourceRequest& request) {
   const auto allocation = matcher.match_at(Demands{lasting(100, request)}, at(0)).value().allocations.front();
   matcher.occupy(allocation, span(0, 100));
   return matcher.describe(allocation);
 }
 
-inline bool fits_now(const Matcher& matcher, const Request& request) {
+inline bool fits_now(const Matcher& matcher, const ResourceRequest& request) {
   return matcher.match_at(Demands{lasting(100, request)}, at(0)).has_value();
 }
 

@@ -28,7 +28,8 @@ TEST(Rules, WhatIsInASlotIsTakenWithAllBeneathIt) {
 
 TEST(Rules, WhatIsAboveASlotIsShared) {
   auto matcher = matcher_for(two_racks());
-  const Request request{{some("node", {2}, {some("socket", {1}, {some("slot", {1}, {some("core", {3})})})})}};
+  const ResourceRequest request{
+      {some("node", {2}, {some("socket", {1}, {some("slot", {1}, {some("core", {3})})})})}};
   EXPECT_EQ(allocate(matcher, request).shares.at(0).units.at(0).ids, "0-2");
   const auto second = allocate(matcher, request);
   EXPECT_EQ(second.hosts, "n[0-1]");
@@ -37,7 +38,7 @@ TEST(Rules, WhatIsAboveASlotIsShared) {
 
 TEST(Rules, AnExclusiveRackNeedsAllBeneathItUnused) {
   auto matcher = matcher_for(two_racks());
-  const Request rack{{exclusive(some("rack", {1}, {some("node", {1})}))}};
+  const ResourceRequest rack{{exclusive(some("rack", {1}, {some("node", {1})}))}};
   allocate(matcher, shared_cores(1));
   const auto grant = allocate(matcher, rack);
   EXPECT_EQ(grant.hosts, "n[2-3]");
@@ -149,7 +150,7 @@ TEST(Rules, SharedCoresStayWithinAPartitionsLimitOnNodes) {
 }
 
 TEST(Policy, TightFillsAnExactGapAndLowDoesNotLook) {
-  for (const auto& request : {whole_nodes(1), shared_cores(2), Request{{some("socket", {1})}}}) {
+  for (const auto& request : {whole_nodes(1), shared_cores(2), ResourceRequest{{some("socket", {1})}}}) {
     const auto chosen = [&](MatchPolicy policy) {
       auto matcher = matcher_for(two_racks(), policy);
       matcher.occupy(matcher.hosts("n[1-3]"), span(0, 100));

@@ -7,16 +7,16 @@ namespace {
 using testing::FieldsAre;
 using testing::HasSubstr;
 
-Shortfall why_unsatisfiable(const Request& request, std::int64_t length = 10) {
+Shortfall why_unsatisfiable(const ResourceRequest& request, std::int64_t length = 10) {
   return matcher_for(small_and_large()).unsatisfiable(Demands{lasting(length, request)}).value();
 }
 
-Request requiring(Request request, std::string property) {
+ResourceRequest requiring(ResourceRequest request, std::string property) {
   constrain(request, {.op = Constraint::Op::properties, .values = {std::move(property)}});
   return request;
 }
 
-Request in_partition(Request request, std::string partition) {
+ResourceRequest in_partition(ResourceRequest request, std::string partition) {
   request.partition = std::move(partition);
   return request;
 }

@@ -61,7 +61,7 @@ TEST(Windows, SayWhenTheSearchIsBounded) {
   const auto exact = [&](const Demands& demands) {
     return matcher.windows(demands, Seconds{10}, from(0), 9).exact;
   };
-  const Request threes{{some("slot", {2}, {some("core", {3})})}};
+  const ResourceRequest threes{{some("slot", {2}, {some("core", {3})})}};
   EXPECT_TRUE(
       exact({lasting(10, whole_nodes(1)), lasting(10, shared_cores(3)), lasting(10, shared_cores(2))}));
   EXPECT_TRUE(exact({lasting(5, threes), lasting(5, shared_cores(3), 5)}));

@@ -1,4 +1,4 @@
-#include "broker/engine/pending_reason.hpp"
+#include "broker/engine/reason_refresher.hpp"
 
 #include <fmt/core.h>
 

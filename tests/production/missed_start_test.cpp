@@ -1,12 +1,12 @@
-// What a site refuses for a while is outlasted. What it refuses every time ends the job, with its reason.
+// A job waits out a temporary refusal. A refusal that comes every time fails it, with the site's reason.
 #include "tests/production/site_test.hpp"
 
 namespace tutti::test {
 namespace {
 
-using SlurmSetback = SlurmSite;
+using SlurmMissedStart = SlurmSite;
 
-TEST_F(SlurmSetback, AJobThatNeverStartsShowsSlurmsReasonAndFailsAfterMaxMisses) {
+TEST_F(SlurmMissedStart, AJobThatNeverStartsShowsSlurmsReasonAndFailsAfterMaxMisses) {
   slurm.emplace(
       SlurmClusterOptions{.node = "Gres=gpu:old:2",
                           .last_node = "Gres=gpu:new:2",
@@ -22,7 +22,7 @@ TEST_F(SlurmSetback, AJobThatNeverStartsShowsSlurmsReasonAndFailsAfterMaxMisses)
   until("an empty cluster", [&] { return slurm->is_empty(); });
 }
 
-TEST_F(SlurmSetback, ADrainedPartitionIsOutlasted) {
+TEST_F(SlurmMissedStart, ADrainedPartitionIsWaitedOut) {
   slurm.emplace(SlurmClusterOptions{.partition = "State=DRAIN"});
   federate(quick_agent_settings, "[policy.scheduler]\nmax-misses = 1\n");
   const std::string job = submit(job_of("1m", "nodes: 1, command: 'true'"));
@@ -31,7 +31,7 @@ TEST_F(SlurmSetback, ADrainedPartitionIsOutlasted) {
   reach(job, "completed");
 }
 
-TEST_F(SlurmSetback, GrpSubmitJobsIsOutlasted) {
+TEST_F(SlurmMissedStart, GrpSubmitJobsIsWaitedOut) {
   slurm.emplace(SlurmClusterOptions{.accounting = true});
   modify("account", "physics", "GrpSubmitJobs=1");
   const std::string other = slurm->run({"setpriv", "--reuid", ordinary_account, "--regid", ordinary_account,
@@ -44,9 +44,9 @@ TEST_F(SlurmSetback, GrpSubmitJobsIsOutlasted) {
   reach(job, "completed");
 }
 
-using FluxSetback = FluxSite;
+using FluxMissedStart = FluxSite;
 
-TEST_F(FluxSetback, AJobWaitsForAStoppedQueueThatSharesItsNodes) {
+TEST_F(FluxMissedStart, AJobWaitsForAStoppedQueueThatSharesItsNodes) {
   flux.emplace("[policy.jobspec.defaults.system]\nqueue = 'day'\n[queues.day]\n[queues.night]\n");
   flux->run({"queue", "start", "day"});
   federate();
