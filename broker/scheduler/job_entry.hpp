@@ -51,7 +51,12 @@ struct JobEntry : Job {
   QueueList list = QueueList::none;
   std::vector<LimitUse> limit_uses;  // what its plan is charged with at present
   std::vector<PartNeeds> needs;      // empty unless it is pending
-  std::optional<JobSignature> signature;
+
+  // Working out a signature is costly and a booked job needs none, so that is done on first use.
+  mutable std::optional<JobSignature> cached_signature;
+  [[nodiscard]] const JobSignature& signature() const {
+    return cached_signature ? *cached_signature : cached_signature.emplace(signature_of(*this));
+  }
 
   // Set while the job is being planned. Callbacks hold it weakly, so that resetting it cancels them.
   std::shared_ptr<PlanningAttempt> planning;

@@ -58,26 +58,27 @@ void Prefilter::note_cannot_start(const JobEntry& job) {
   const Generation generation = queue_.generation();
   if (job.plan() || job.spec->deadline || job.spec->not_before || job.tried_to_start_at != generation) return;
   if (std::exchange(cannot_start_as_of_, generation) != generation) cannot_start_.clear();
-  Seconds& shortest = cannot_start_.try_emplace(*job.signature, forever).first->second;
+  Seconds& shortest = cannot_start_.try_emplace(job.signature(), forever).first->second;
   shortest = std::min(shortest, *job.spec->duration);
 }
 
 bool Prefilter::is_known_not_to_start(const JobEntry& job) const {
   if (job.plan() || cannot_start_as_of_ != queue_.generation()) return false;
-  const auto shortest = cannot_start_.find(*job.signature);
+  const auto shortest = cannot_start_.find(job.signature());
   return shortest != cannot_start_.end() && *job.spec->duration >= shortest->second;
 }
 
 void Prefilter::note_inadmissible(const JobEntry& job) {
   constexpr std::size_t most_remembered = 10'000;
   if (inadmissible_.size() >= most_remembered) inadmissible_.clear();
-  if (!job.spec->not_before) inadmissible_[*job.signature] = {*job.spec->duration, job.reason};
+  if (!job.spec->not_before) inadmissible_[job.signature()] = {*job.spec->duration, job.reason};
 }
 
 const Reason* Prefilter::known_inadmissible(const JobEntry& job) const {
-  const auto known = inadmissible_.find(*job.signature);
-  const bool applies = known != inadmissible_.end() && *job.spec->duration >= known->second.from_duration &&
-                       job.fully_checked && !job.plan() && !job.spec->start && !job.spec->deadline;
+  if (inadmissible_.empty() || !job.fully_checked || job.plan() || job.spec->start || job.spec->deadline)
+    return nullptr;
+  const auto known = inadmissible_.find(job.signature());
+  const bool applies = known != inadmissible_.end() && *job.spec->duration >= known->second.from_duration;
   return applies ? &known->second.reason : nullptr;
 }
 

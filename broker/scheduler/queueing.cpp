@@ -116,7 +116,7 @@ void Scheduler::dequeue(JobEntry& job) {
   queue_.retry_at(job, never);
   job.eligible_since.reset();
   job.needs = {};
-  job.signature.reset();
+  job.cached_signature.reset();
   if (!job.is_over()) return;
   fair_share_.update_soon();
   eligibility_.job_ended(job);
@@ -150,7 +150,7 @@ void Scheduler::recharge(JobEntry& job) {
 void Scheduler::replan(JobEntry& job) {
   attempts_.cancel(job);
   job.needs = needs_of(*job.spec, federation_);
-  job.signature = signature_of(job);
+  job.cached_signature.reset();
   queue_.set_rank(job, fair_share_.rank_of(job));
   queue_.retry(job);
   journal_.mark_changed(job);
