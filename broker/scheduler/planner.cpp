@@ -130,16 +130,15 @@ void Planner::found_no_window(JobEntry& job, const SearchResult& result) {
 
 // The job was accepted while one of its clusters was silent, and might otherwise have been refused.
 void Planner::finish_feasibility_check(JobEntry& job) {
-  feasibility_.check_feasible(job.user, job.spec, while_planning(job, [this, &job](Feasibility feasibility) {
-                                if (!feasibility.fully_checked)
-                                  return attempts_.leave_pending(job, job.reason, QueueList::blocked);
-                                attempts_.end(job);
-                                if (feasibility.refusal)
-                                  return lifecycle_.finish(job, JobState::failed,
-                                                           *std::move(feasibility.refusal));
-                                feasibility.apply_to(job);
-                                queue_.retry(job);
-                              }));
+  const auto on_result = [this, &job](Feasibility feasibility) {
+    if (!feasibility.fully_checked) return attempts_.leave_pending(job, job.reason, QueueList::blocked);
+    attempts_.end(job);
+    if (feasibility.refusal) return lifecycle_.finish(job, JobState::failed, *std::move(feasibility.refusal));
+    feasibility.apply_to(job);
+    job.cached_signature.reset();
+    queue_.retry(job);
+  };
+  feasibility_.check_feasible(job.user, job.spec, while_planning(job, on_result));
 }
 
 }  // namespace tutti::broker
