@@ -18,8 +18,8 @@ bool is_one_of(Enum value, std::initializer_list<Enum> values) {
 }  // namespace
 
 // A phase leads to itself where the job can move to a new plan, or where only the state that users see
-// changes. Only `tutti recover` takes a job to launching without the barrier,
-// or to finished without stopping it.
+// changes. Only `tutti recover` takes a job to launching without the barrier, or finishes a job that has had
+// its go without stopping it.
 bool is_legal_transition(Phase from, Phase to) {
   using enum Phase;
   // clang-format off
@@ -60,7 +60,7 @@ bool may_show(Phase phase, JobState state) {
       return !is_final(state) && state != running;
     case Phase::running:
       return state == running;
-    case Phase::stopping:  // it shows what it showed when it was stopped
+    case Phase::stopping:  // it keeps its state, unless news of its start arrives late
       return !is_final(state);
     case Phase::rejected:
     case Phase::finished:

@@ -1,5 +1,5 @@
 // Puts jobs into the pending queue and takes them out. The engine calls job_changed() after every change to a
-// job, whatever made it, so this is the only place that has to know which phase belongs on which list.
+// job, whatever made it, so the code that changes jobs need not know which phase belongs on which list.
 #include <fmt/core.h>
 
 #include <algorithm>
