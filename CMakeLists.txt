@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tutti VERSION 0.2.0 LANGUAGES CXX DESCRIPTION "Co-schedules one job across several clusters")
+project(tutti VERSION 0.3.0 LANGUAGES CXX DESCRIPTION "Co-schedules one job across several clusters")
 
 option(TUTTI_TESTS "Build the tests" ON)
 option(TUTTI_BENCHMARKS "Build the benchmarks" OFF)
@@ -9,6 +9,7 @@ set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 
 include(GNUInstallDirs)
 include(cmake/Toolchain.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 

@@ -15,7 +15,7 @@ scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
 
 .PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-clone \
-	sanitize bench lint format install package clean
+	sanitize sanitize-daemons sanitize-threads bench lint format install package clean
 
 all:
 	@$(packages)
@@ -66,8 +66,24 @@ test-clone:
 	@$(packages) test
 	tests/install/from-clone $(CURDIR) || [ $$? = 77 ]
 
+# $(call sanitized,FOLDER,SANITIZERS,TARGET,TESTS)
+define sanitized
+	@$(packages) test
+	$(configure) $(1) -DCMAKE_BUILD_TYPE=Debug -DTUTTI_TESTS=ON -DTUTTI_SANITIZE=$(2)
+	$(compile) $(1) -j $(JOBS) --target $(3)
+	tests/sanitizers/run $(1) $(ctest) $(1) $(4)
+endef
+
+address_and_undefined = address,undefined
+
 sanitize:
-	$(MAKE) test BUILD=$(BUILD)-sanitize CMAKE_FLAGS='$(CMAKE_FLAGS) -DCMAKE_BUILD_TYPE=Debug -DTUTTI_SANITIZE=address,undefined'
+	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),all,--label-exclude production_test)
+
+sanitize-daemons:
+	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),system_test,--label-regex system_test)
+
+sanitize-threads:
+	$(call sanitized,$(BUILD)-threads,thread,system_test,--label-regex system_test)
 
 bench:
 	@$(packages) test bench
@@ -95,4 +111,4 @@ package: all
 	cd $(BUILD) && cpack
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-bench $(BUILD)-lint $(BUILD)-standalone
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads $(BUILD)-bench $(BUILD)-lint $(BUILD)-standalone

@@ -1,11 +1,14 @@
 # What `cmake --install` and the Debian package hold besides the programs.
 
+add_custom_target(generated_files ALL)
+
 # Installs what a program prints when given these arguments.
 function(tutti_install_output file destination program)
   set(output ${PROJECT_BINARY_DIR}/generated/${file})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
   add_custom_command(OUTPUT ${output} COMMAND ${program} ${ARGN} > ${output} DEPENDS ${program})
-  add_custom_target(generate_${file} ALL DEPENDS ${output})
+  add_custom_target(generate_${file} DEPENDS ${output})
+  add_dependencies(generated_files generate_${file})
   install(FILES ${output} DESTINATION ${destination})
 endfunction()
 

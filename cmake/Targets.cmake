@@ -42,7 +42,7 @@ endfunction()
 function(tutti_program name)
   add_executable(${name} main.cpp)
   target_compile_definitions(${name} PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(${name} PRIVATE ${ARGN})
+  target_link_libraries(${name} PRIVATE ${ARGN} $<TARGET_NAME_IF_EXISTS:tutti_sanitizer_options>)
   install(TARGETS ${name})
 endfunction()
 
@@ -57,7 +57,8 @@ function(tutti_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   # Optimising GoogleTest's macros takes longer than it saves.
   target_compile_options(${name} PRIVATE -O0)
-  target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${test_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE GTest::gtest_main GTest::gmock ${test_UNPARSED_ARGUMENTS}
+    $<TARGET_NAME_IF_EXISTS:tutti_sanitizer_options>)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES TIMEOUT ${test_TIMEOUT} LABELS ${name})
 endfunction()

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
 
 #include "core/model/hostlist.hpp"
@@ -22,7 +23,7 @@ std::vector<std::string> interpreter_of(std::string_view script) {
 }
 
 std::optional<std::string> pattern_value(char letter, std::int64_t width, const BookingSpec& booking,
-                                         const BookedPart& part) {
+                                         const BookedPart& part, const std::string& host) {
   switch (letter) {
     case 'j':
     case 'J':
@@ -35,7 +36,7 @@ std::optional<std::string> pattern_value(char letter, std::int64_t width, const 
     case 'p':
       return part.name;
     case 'N':
-      return part.grant.hosts.empty() ? part.name : expand_hostlist(part.grant.hosts).front();
+      return host.empty() ? part.name : host;
     case 'n':
     case 't':
       return fmt::format("{:0{}}", 0, width);
@@ -50,13 +51,16 @@ std::optional<std::string> pattern_value(char letter, std::int64_t width, const 
 
 std::string output_name(std::string_view pattern, const BookingSpec& booking, std::size_t part) {
   constexpr std::int64_t widest = 10;
+  // No file has a name of PATH_MAX bytes, so the shepherd fails to open it whatever the rest would have been.
+  if (pattern.size() >= PATH_MAX) return std::string(pattern.substr(0, PATH_MAX));
+  const std::string host = first_host(booking.parts[part].grant.hosts);
   std::string name;
-  while (!pattern.empty()) {
+  while (!pattern.empty() && name.size() < PATH_MAX) {
     const std::size_t letter = pattern.front() == '%' ? pattern.find_first_not_of("0123456789", 1) : 0;
     std::optional<std::string> value;
     if (letter != 0 && letter != std::string_view::npos) {
       const std::int64_t width = std::min(parse_digits(pattern.substr(1, letter - 1)).value_or(1), widest);
-      value = pattern_value(pattern[letter], width, booking, booking.parts[part]);
+      value = pattern_value(pattern[letter], width, booking, booking.parts[part], host);
     }
     if (value) std::ranges::replace(*value, '/', '_');
     name += value.value_or(std::string(1, pattern.front()));
@@ -77,6 +81,7 @@ LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const A
       .attachment = launch.script,
       .env = launch.env,
       .workdir = workdir.empty() ? account.home : (std::filesystem::path(account.home) / workdir).string(),
+      .logs_of_job = std::ssize(booking.parts),
       .output = output_name(launch.output, booking, part),
       .error_output = output_name(launch.error_output, booking, part),
       .append_output = open_mode != launch.sbatch_options.end() && open_mode->second == "append"};

@@ -64,8 +64,11 @@ class ShepherdChannel {
 
   // ---- From the agent to a shepherd
 
-  // Gives an attached part its go, its stop or its new end.
+  // Gives an attached part its go, its stop or its new end. A stop does not fail for lack of room.
   virtual void send_control(const PartId& id, const PartControl& control) = 0;
+
+  // Makes sure that the next new end of a part that has its go will not fail for lack of room either.
+  virtual void reserve_new_end(const PartId& id) = 0;
 
   // The control that was last sent, perhaps before a restart. The part need not be attached.
   [[nodiscard]] virtual std::optional<PartControl> last_control(const PartId& id) const = 0;
@@ -74,7 +77,8 @@ class ShepherdChannel {
   // Returns whether the claim is now withdrawn. It is atomic, and may be repeated.
   [[nodiscard]] virtual bool withdraw_claim(const PartId& id) = 0;
 
-  // Lets a shepherd that lingers exit. Any thread may call this. It does nothing if the part is gone.
+  // Lets a shepherd that lingers exit. Any thread may call this. It does nothing if the part is gone,
+  // and never throws: a shepherd that is not told has its batch job cancelled.
   virtual void release(const PartId& id) const = 0;
 
   // ---- From a shepherd to the agent. The part must be attached.
@@ -101,9 +105,6 @@ class ShepherdChannel {
 
   // Starts the log's retention time anew.
   virtual void renew_log(JobId job, const std::string& part_name) = 0;
-
-  // Removes the logs that are older than `retention`, except those of jobs that still have a part here.
-  virtual void expire_logs(Seconds retention) = 0;
 };
 
 }  // namespace tutti::agent

@@ -8,8 +8,9 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
-#include <vector>
+#include <utility>
 
 #include "agent/backends/shepherd_channel.hpp"
 #include "core/net/loop.hpp"
@@ -23,7 +24,8 @@ struct PartHandle {
   std::optional<Account> account;  // set once the part is attached to the channel
   PartControl control;
   bool control_restored = false;  // what an earlier run of the agent sent has been read back
-  bool control_sent = true;
+  std::optional<Time> end_sent;   // what the channel has of `control`
+  bool stop_sent = false;
   bool prepared = false;  // Prepare has come, so the ledger expects Ready
 
   // Whether Ready, Started, and Ended or Lost have been reported. A repeated command clears `ready` or
@@ -36,6 +38,11 @@ struct PartHandle {
   Instant failing_since = never;    // the channel has failed at every check since then
   std::optional<event::Lost> loss;  // the part was given up, but its notes could not be read yet
 
+  Instant must_end = never;  // its grace is over then
+  // Why the back end must kill the part, whose shepherd has not done its job.
+  std::optional<std::string> overdue;
+  Instant overdue_since = never;
+
   [[nodiscard]] const BookedPart& part() const { return booking->parts[id.part]; }
   [[nodiscard]] bool is_active() const { return account && !over; }
 };
@@ -46,6 +53,9 @@ class ShepherdMonitor {
     // Lets the back end change a part's launch spec before it is sent.
     std::function<void(LaunchSpec&, const PartHandle&)> customize_launch;
     std::function<void(BackendEvent)> report;
+    // Called for a part that is not over, after a command for it and at each poll. The back end may start its
+    // shepherd now. If the part is overdue, the back end must kill it, and call give_up() once it is gone.
+    std::function<void(const PartHandle&)> supervise = [](const PartHandle&) {};
   };
 
   // A channel cannot always announce a change, so parts are also checked every `poll`.
@@ -57,11 +67,20 @@ class ShepherdMonitor {
   void accept(const BackendCommand& command);
 
   // Makes sure that the part gets its launch spec at the next flush(). Prepare, Start and Stop imply this.
-  PartHandle& track(const std::shared_ptr<const BookingSpec>& booking, std::size_t part);
+  void track(const std::shared_ptr<const BookingSpec>& booking, std::size_t part) {
+    track(booking, part, Urgency::command);
+  }
 
-  // Acts on the parts that were named since the last call, and returns them. The first call also removes
-  // from the channel every part that no command has named.
-  std::vector<PartId> flush();
+  // Acts on the parts that were named since the last call. If that takes long, the rest is done in later
+  // turns of the event loop. The first call also removes from the channel every part that no command has
+  // named.
+  void flush();
+
+  // Whether some command has yet to reach the channel.
+  [[nodiscard]] bool is_behind() const { return !queue_.empty() && queue_.begin()->first != Urgency::poll; }
+
+  // Makes sure that the shepherds can be told of the extension. Returns why not, if they cannot.
+  [[nodiscard]] std::optional<std::string> prepare_extension(BookingKey key, const command::Extend& extend);
 
   // Brings the part's shepherd up to date, and reads its notes now.
   void check(const PartId& id);
@@ -74,9 +93,16 @@ class ShepherdMonitor {
   [[nodiscard]] const std::map<PartId, PartHandle>& parts() const { return parts_; }
 
  private:
+  enum class Urgency { control, command, poll };
+
+  PartHandle& track(const std::shared_ptr<const BookingSpec>& booking, std::size_t part, Urgency urgency);
+  void work_through_queue();
   void restore_control(PartHandle& handle) const;
   void synchronize(PartHandle& handle);
   void attach(PartHandle& handle);
+  void send_control(PartHandle& handle);
+  void enforce_start(PartHandle& handle);
+  void enforce_end(PartHandle& handle);
   void read_notes(PartHandle& handle);
   void report_loss(PartHandle& handle);
   void finish(PartHandle& handle, BackendEvent last_event);
@@ -88,10 +114,11 @@ class ShepherdMonitor {
   Millis poll_;
   Hooks hooks_;
   std::map<PartId, PartHandle> parts_;
-  std::vector<PartId> touched_;  // since the last flush
+  std::set<std::pair<Urgency, PartId>> queue_;  // the parts to check
   std::int64_t polls_ = 0;
   bool flushed_once_ = false;
   net::Timer poller_;
+  net::Timer queue_timer_;
 };
 
 }  // namespace tutti::agent

@@ -21,6 +21,13 @@ Seconds as_positive_duration(const Value& value) {
   return span;
 }
 
+std::int64_t as_log_limit(const Value& value) {
+  constexpr std::int64_t largest_mb = std::int64_t{1} << 30;
+  const std::int64_t mb = parsed(value, parse_memory_mb);
+  if (mb < 1 || mb > largest_mb) value.fail("log-limit runs from 1M to 1024T; write it like \"512M\"");
+  return mb << 20;
+}
+
 void read_source(const Value& source, const fs::path& folder, AgentConfig& config) {
   const BackendDescriptor& backend = backend_for_source(source.as_text());
   config.backend = &backend;
@@ -128,6 +135,7 @@ AgentConfig read_config(const fs::path& path) {
                     "respect-plans",
                     "match-policy",
                     "log-retention",
+                    "log-limit",
                     "log-format",
                     "log-level",
                     "users",
@@ -149,6 +157,7 @@ AgentConfig read_config(const fs::path& path) {
   config.spool = path_or("spool", config.state / "spool");
   config.shepherd = path_or("shepherd", sibling_program("tutti-shepherd"));
   if (const Value* value = file.find("log-retention")) config.log_retention = as_positive_duration(*value);
+  if (const Value* value = file.find("log-limit")) config.log_limit = as_log_limit(*value);
   if (const Value* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
   if (const Value* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
   return config;

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "agent/backends/backend_descriptor.hpp"
+#include "agent/backends/spool/spool.hpp"
 #include "core/net/endpoint.hpp"
 #include "core/net/log.hpp"
 
@@ -15,6 +16,7 @@ struct AgentConfig : BackendConfig {
   net::BrokerEndpoint broker;
   std::filesystem::path state;
   Seconds log_retention = std::chrono::days{7};
+  std::int64_t log_limit = default_log_limit;  // in bytes
   LogSettings log;
 };
 

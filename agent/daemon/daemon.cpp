@@ -1,22 +1,55 @@
 #include "agent/daemon/daemon.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
+#include <functional>
 #include <utility>
 
+#include "agent/backends/spool/spool_cleaner.hpp"
+#include "agent/shepherd/disk_space.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::agent {
+namespace {
+
+// The store may share its disk with the spool, and must record stops and endings when that is full. SQLite
+// appends each transaction to its write-ahead log, so blocks are set aside past that file's end. Where the
+// file system cannot do that, a full disk stops the agent.
+void reserve_room_for_store(const std::filesystem::path& database) {
+  const Descriptor log(::open((database.string() + "-wal").c_str(), O_WRONLY | O_CLOEXEC));
+  const std::int64_t room = std::min<std::int64_t>(disk_space_at(database).available / 8, 8 << 20);
+  if (log) ::fallocate(log.get(), FALLOC_FL_KEEP_SIZE, 0, room);
+}
+
+// Version 2 of the store may have records of `launch_kind`, which an older agent would overlook. The records
+// of version 1 are valid as they are.
+void allow_launch_records(std::vector<Record>&) {}
+
+// A store is locked while it is in use, so two agents that run at once never have the same location.
+LedgerSettings ledger_settings_of(const AgentConfig& config) {
+  LedgerSettings settings = config.backend->ledger_settings(config);
+  utsname host{};
+  ::uname(&host);
+  settings.store_location =
+      fmt::format("{}:{}", host.nodename, std::filesystem::canonical(config.state).string());
+  return settings;
+}
+
+}  // namespace
 
 AgentDaemon::AgentDaemon(AgentConfig config)
     : config_(std::move(config)),
-      store_(open_store(config_.state / "agent.db")),
-      spool_(config_.spool),
+      store_(open_store(config_.state / "agent.db", std::array<Migration, 1>{allow_launch_records})),
+      spool_(config_.spool, config_.log_limit),
       channel_(loop_, spool_),
-      ledger_(config_.backend->ledger_settings(config_), store_->load(), net::fresh_seed()),
+      ledger_(ledger_settings_of(config_), store_->load_except(launch_kind), net::fresh_seed(),
+              std::bind_front(&Store::read, store_.get())),
       step_timer_(loop_, [this] { step(); }),
-      log_expiry_timer_(loop_, [this] { expire_logs(); }),
       broker_(loop_, config_.broker,
               {.on_message = [this](std::string_view bytes) { receive(bytes); },
                .after_batch = [this] { step_timer_.set_soon(); },
@@ -39,7 +72,9 @@ void AgentDaemon::run() {
     log_warning("the agent reads its file only when it starts; restart it, which stops no job");
   });
   step();
-  expire_logs();
+  reserve_room_for_store(config_.state / "agent.db");
+  spool_cleaner_ = std::jthread(
+      [this](const std::stop_token& stop) { SpoolCleaner(spool_).run(config_.log_retention, stop); });
   loop_.run();
   log_info("stopping; parts that are running go on");
 }
@@ -94,15 +129,10 @@ void AgentDaemon::redial() {
   if (!std::exchange(refused_, false)) {
     warn_once_a_minute(
         fmt::format("no broker answers at {}; see that it runs there and that broker-key is its key, "
-                    "or ask `tutti doctor`",
+                    "and that no other agent has this cluster's key, or ask `tutti doctor`",
                     config_.broker.url));
   }
   broker_.reconnect();
-}
-
-void AgentDaemon::expire_logs() {
-  channel_.expire_logs(config_.log_retention);
-  log_expiry_timer_.set_after(std::min<Seconds>(config_.log_retention, std::chrono::minutes{10}));
 }
 
 void AgentDaemon::warn_once_a_minute(const std::string& text) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <thread>
 
 #include "agent/backends/backend.hpp"
 #include "agent/backends/spool/spool_channel.hpp"
@@ -29,7 +30,6 @@ class AgentDaemon final : BackendListener {
   void receive(std::string_view bytes);
   void step();
   void redial();
-  void expire_logs();
 
   // Logs a warning, unless it repeats the last one within a minute.
   void warn_once_a_minute(const std::string& text);
@@ -41,12 +41,12 @@ class AgentDaemon final : BackendListener {
   SpoolChannel channel_;
   Ledger ledger_;
   net::Timer step_timer_;
-  net::Timer log_expiry_timer_;
   net::AsyncConnection broker_;
   std::unique_ptr<Backend> backend_;
   bool refused_ = false;  // the broker refused this agent's key on the present connection
   std::string last_warning_;
   Instant last_warning_at_{};
+  std::jthread spool_cleaner_;
 };
 
 }  // namespace tutti::agent

@@ -4,10 +4,13 @@
 #include <sys/timex.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 
 #include "agent/backends/batch/site_command.hpp"
+#include "agent/shepherd/disk_space.hpp"
 #include "agent/shepherd/part_folder.hpp"
+#include "agent/shepherd/retry.hpp"
 #include "core/model/text.hpp"
 #include "core/net/blocking_connection.hpp"
 
@@ -17,6 +20,19 @@ namespace {
 using Status = Diagnosis::Status;
 
 constexpr Seconds handshake_timeout{3};
+constexpr std::int64_t bytes_for_a_part = 64 << 10;
+constexpr std::int64_t files_for_a_part = 16;
+constexpr std::int64_t few_files = 1024;
+
+enum class Fullness { roomy, nearly_full, full };
+
+// A twentieth of a large file system is still plenty.
+Fullness fullness_of(const DiskSpace& disk) {
+  if (disk.available < bytes_for_a_part || disk.available_files < files_for_a_part) return Fullness::full;
+  const std::int64_t little = std::max(disk.reserve(), std::min(disk.capacity / 20, std::int64_t{4} << 30));
+  return disk.available < little || disk.available_files < few_files ? Fullness::nearly_full
+                                                                     : Fullness::roomy;
+}
 
 // Runs the checks that apply to every agent, and then its back end's own.
 class Doctor {
@@ -27,13 +43,7 @@ class Doctor {
     check_broker();
     check_users();
     check_clock();
-    const bool spool = report_.attempt(
-        "spool", "make it writable for the agent's account, or set spool to a directory that is", [&] {
-          std::filesystem::create_directories(config_.spool.parent_path());
-          make_folder(config_.spool, 0711);
-          replace_file(spool_probe_, "", 0644);
-          return config_.spool.string();
-        });
+    const bool spool = check_spool();
     report_.attempt(
         "shepherd", "install tutti-shepherd beside tutti-agent, or set shepherd to its path", [&] {
           return std::string(trimmed(run_site_command({{config_.shepherd, "--version"}}, {Seconds{10}})));
@@ -78,6 +88,40 @@ class Doctor {
       report_.add("users", Status::failed, "no user is mapped", "add USER = \"ACCOUNT\" under [users]");
     if (context_.test_account && ledger.forbidden.empty())
       report_.add("users", Status::ok, fmt::format("{} mapped", ledger.accounts.size()));
+  }
+
+  // Returns whether the probe's file was written.
+  bool check_spool() {
+    const char* free_room =
+        "free some room on its file system, lower log-limit or log-retention, or set spool to a larger one";
+    try {
+      std::filesystem::create_directories(config_.spool.parent_path());
+      make_folder(config_.spool, 0711);
+      const DiskSpace disk = disk_space_at(config_.spool);
+      const Fullness fullness = fullness_of(disk);
+      const std::string room = fmt::format(
+          "{} of {} MiB are free{}", disk.available >> 20, disk.capacity >> 20,
+          disk.available_files < few_files ? fmt::format(", and {} inodes", disk.available_files) : "");
+      if (fullness == Fullness::full) {
+        report_.add("spool", Status::failed, fmt::format("{} is full: {}", config_.spool.string(), room),
+                    free_room);
+        return false;
+      }
+      replace_file(spool_probe_, "", 0644);
+      if (fullness == Fullness::nearly_full) {
+        report_.add("spool", Status::warning,
+                    fmt::format("{} is nearly full: {}", config_.spool.string(), room), free_room);
+      } else {
+        report_.add("spool", Status::ok, config_.spool.string());
+      }
+      return true;
+    } catch (const std::system_error& error) {
+      report_.add("spool", Status::failed, error.what(),
+                  is_lack_of_room(error.code())
+                      ? free_room
+                      : "make it writable for the agent's account, or set spool to a directory that is");
+      return false;
+    }
   }
 
   void check_clock() {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,7 +30,13 @@ struct BookedPart {
   Grant grant;        // empty for a placeholder, whose nodes the batch system chooses
   Launch launch;
 
-  TUTTI_FIELDS(name, demand, interval, grant, launch)
+  // A large launch stays in the agent's store, and `launch` then has only what a batch system is told of it.
+  bool launch_is_on_disk = false;
+  std::function<Launch()> read_launch;
+  // Call this on the event loop's thread only, since it may read the store.
+  [[nodiscard]] Launch whole_launch() const { return launch_is_on_disk ? read_launch() : launch; }
+
+  TUTTI_FIELDS(name, demand, interval, grant, launch, launch_is_on_disk)
 };
 
 // What a committed booking asks of its cluster. Only the intervals of its parts ever change.
@@ -100,14 +107,15 @@ struct SiteRefresh {
   bool rules = false;  // the site's rules, because they refused a job and may have changed since
 };
 
-// Asks the daemon for up to client::largest_log_read bytes of what a part wrote, in all of its attempts on
-// this cluster. The files are read with the rights of `account`.
+// Asks the daemon for about client::largest_log_read bytes of what a part wrote on this cluster, as
+// client::ReadLog describes. The files are read with the rights of `account`.
 struct LogRead {
   Ticket ticket{};
   JobId job{};
   std::string part;
   std::string account;
   std::int64_t offset = 0;
+  std::optional<int> attempt;
 };
 
 namespace event {

@@ -11,6 +11,8 @@ namespace {
 // A part that is still running this long after its end has its time in the calendar extended, step by step.
 constexpr Seconds overrun_tolerance{1};
 constexpr Seconds overrun_step{5};
+// Most processes go this soon after SIGTERM, so a shorter wait for them is not worth a message to the broker.
+constexpr Millis usual_cleanup{250};
 // The agent waits this much longer than the idle limit, so that the broker can give up on placeholders first.
 constexpr Seconds idle_limit_slack{10};
 
@@ -54,8 +56,11 @@ Instant BookingTable::await_go(Booking& booking, std::size_t index, Instant now)
   if (!placeholder && now < start - settings_.ready_ahead) return start - settings_.ready_ahead;
   if (!placeholder && !resources_are_clear({booking.key(), index})) {
     waiting_for_resources_.insert(booking.key());
+    if (now < start + usual_cleanup) return start + usual_cleanup;
+    if (!std::exchange(part.status.awaits_cleanup, true)) changes_.to_report.insert(booking.key());
     return deadline;
   }
+  part.status.awaits_cleanup = false;
   part.advance_to(peer::PartPhase::ready);
   occupying_parts_.emplace(booking.key(), index);
   changes_.to_report.insert(booking.key());

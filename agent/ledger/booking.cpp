@@ -60,8 +60,7 @@ std::string address_of(const LedgerSettings& settings, const std::string& hosts)
   constexpr std::string_view host = "{host}";
   std::string address = settings.address;
   const auto at = address.find(host);
-  if (at != std::string::npos && !hosts.empty())
-    address.replace(at, host.size(), expand_hostlist(hosts).front());
+  if (at != std::string::npos && !hosts.empty()) address.replace(at, host.size(), first_host(hosts));
   return address;
 }
 

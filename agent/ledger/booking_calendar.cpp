@@ -6,28 +6,11 @@
 #include <array>
 #include <utility>
 
-#include "core/model/error.hpp"
-#include "core/model/hostlist.hpp"
-
 namespace tutti::agent {
 namespace {
 
 Interval padded(Interval interval, Seconds margin) {
   return {std::max(interval.start - margin, Time{}), after(interval.end, margin)};
-}
-
-// A drain outlives changes to the cluster, so some of its hosts may be gone.
-std::vector<Allocation> surviving_hosts(const Matcher& matcher, const std::string& hostlist) {
-  try {
-    return {hostlist.empty() ? matcher.everything() : matcher.hosts(hostlist)};
-  } catch (const InputError&) {
-    const auto present = expand_hostlist(matcher.graph().hosts());
-    std::vector<Allocation> surviving;
-    for (const auto& host : expand_hostlist(hostlist)) {
-      if (std::ranges::find(present, host) != present.end()) surviving.push_back(matcher.hosts(host));
-    }
-    return surviving;
-  }
 }
 
 }  // namespace
@@ -77,6 +60,12 @@ SiteMatcher BookingCalendar::site_matcher(std::span<const Demand> demands) const
   return {*matcher_, site_, settings_.margin, demands};
 }
 
+Steps BookingCalendar::steps_for_a_search() const {
+  constexpr std::int64_t nodes_that_double_it = 100'000;
+  const std::int64_t nodes = knows_site() ? matcher_->graph().size().nodes : 0;
+  return settings_.search_steps + settings_.search_steps * nodes / nodes_that_double_it;
+}
+
 Seconds BookingCalendar::spacing() const {
   return 2 * settings_.margin + settings_.overhang + extra_grace_ + site_.extra_spacing;
 }
@@ -90,7 +79,7 @@ void BookingCalendar::set_grace(Seconds grace) {
 
 void BookingCalendar::set_site(SiteView view, std::span<const DrainView> drains) {
   if (view.graph != site_.graph) {
-    matcher_.emplace(view.graph, settings_.policy);
+    matcher_.emplace(view.graph, settings_.policy, budget_);
     entries_.clear();
     blocks_.clear();
     epilog_nodes_.clear();
@@ -121,10 +110,11 @@ void BookingCalendar::rebuild_blocks() {
   for (const DrainView& drain : drains_) {
     const auto why = fmt::format("{} is drained{}{}", drain.hosts.empty() ? "every node" : drain.hosts,
                                  drain.reason.empty() ? "" : ": ", drain.reason);
-    for (Allocation& nodes : surviving_hosts(*matcher_, drain.hosts)) {
-      block(nodes, drain.interval);
-      outages_.push_back({std::move(nodes), drain.interval, why});
-    }
+    // A drain outlives changes to the cluster, so some of its hosts may be gone.
+    Allocation nodes = drain.hosts.empty() ? matcher_->everything() : matcher_->known_hosts(drain.hosts);
+    if (nodes.empty()) continue;
+    block(nodes, drain.interval);
+    outages_.push_back({std::move(nodes), drain.interval, why});
   }
 }
 
@@ -214,10 +204,11 @@ std::optional<std::string> BookingCalendar::find_conflict(BookingKey key) const 
 }
 
 std::optional<BookingKey> BookingCalendar::booking_cleared_at(Time time, const Demand& demand) const {
+  const auto is_usable = matcher_->usable_by(demand);
   for (const auto& [key, parts] : entries_) {
+    budget_->spend(2 * std::ssize(parts) * steps_to_look_up);
     for (const auto& [part, entry] : parts) {
-      if (entry.occupancy && after(entry.interval.end, spacing()) == time &&
-          matcher_->could_use(demand, entry.reserved())) {
+      if (entry.occupancy && after(entry.interval.end, spacing()) == time && is_usable(entry.reserved())) {
         return key;
       }
     }

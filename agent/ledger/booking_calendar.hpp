@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -66,6 +67,10 @@ class BookingCalendar {
   [[nodiscard]] bool knows_site() const { return matcher_.has_value(); }
   [[nodiscard]] const Matcher& matcher() const { return *matcher_; }
   [[nodiscard]] SiteMatcher site_matcher(std::span<const Demand> demands) const;
+  // Counts the work of every search, from one resource graph to the next.
+  [[nodiscard]] SearchBudget& budget() const { return *budget_; }
+  // What one search may spend. This grows with the cluster, so that a job may always take every node.
+  [[nodiscard]] Steps steps_for_a_search() const;
   [[nodiscard]] const SiteView& site() const { return site_; }
   // How many nodes the federation has held or booked here, over time.
   [[nodiscard]] const UsageTimeline& booked_nodes() const { return booked_nodes_; }
@@ -119,6 +124,7 @@ class BookingCalendar {
   Seconds extra_grace_{0};
   std::vector<DrainView> drains_;
   SiteView site_;
+  std::shared_ptr<SearchBudget> budget_ = std::make_shared<SearchBudget>();
   std::optional<Matcher> matcher_;
   std::map<BookingKey, PartEntries> entries_;
   UsageTimeline booked_nodes_;

@@ -72,7 +72,7 @@ void BookingTable::go(const peer::Go& go) {
     if (!index || booking->parts[*index].status.phase != peer::PartPhase::ready) continue;
     PartRecord& part = booking->parts[*index];
     part.start_signal = start_signal;
-    part.start_signal->start_deadline = booking->go_deadline(*index);
+    part.start_signal->start_deadline = std::min(start_signal.start_deadline, booking->go_deadline(*index));
     part.advance_to(peer::PartPhase::go_stored);
     changes_.signalled.push_back(go.key);
     note_change(*booking, Persist::yes);
@@ -192,6 +192,8 @@ void BookingTable::on(Booking& booking, const event::Started& started, Instant) 
   if (!part.may_be_running()) return;
   if (part.status.phase != peer::PartPhase::running) part.advance_to(peer::PartPhase::running);
   part.status.began = started.at;
+  // They are of no more use, and would be written again with each change to the booking.
+  part.start_signal->variables.clear();
   note_change(booking, Persist::no);
 }
 

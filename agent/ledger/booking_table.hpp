@@ -51,7 +51,7 @@ class BookingTable {
   // These two find bookings that can no longer start, and report that to the broker. The first looks for
   // nodes that are down, drained or taken, and the second for rules that the site has changed.
   void check_for_conflicts();
-  void recheck_feasibility(const ProbeHandler& probes);
+  void recheck_feasibility(BookingKey key, const ProbeHandler& probes);
 
   // The broker's messages.
   void go(const peer::Go& go);

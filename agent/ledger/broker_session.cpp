@@ -59,7 +59,7 @@ void BrokerSession::flush(Instant now, LedgerEffects& effects) {
   if (now >= next_hello_) {
     // ZeroMQ does not dial again after a refused handshake, as when this key is not yet enrolled.
     effects.reconnect |= ++unanswered_hellos_ % hellos_per_connection == 0;
-    effects.frames.push_back({.sent = now, .messages = {peer::Hello{nonce_, last_seen}}});
+    effects.frames.push_back({.sent = now, .messages = {peer::Hello{nonce_, last_seen, store_location_}}});
     next_hello_ = now + hello_interval;
   }
   effects.wake = std::min(effects.wake, next_hello_);

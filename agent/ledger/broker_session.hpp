@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "agent/ledger/ledger.hpp"
@@ -14,7 +15,8 @@ namespace tutti::agent {
 
 class BrokerSession {
  public:
-  BrokerSession(Millis heartbeat, std::uint64_t seed) : heartbeat_(heartbeat), nonce_(seed) {}
+  BrokerSession(const LedgerSettings& settings, std::uint64_t seed)
+      : heartbeat_(settings.heartbeat), store_location_(settings.store_location), nonce_(seed) {}
 
   // Returns the frame's messages that the ledger should act on. There are none if the frame is from another
   // session or out of order, and only relayed requests are taken from a broker that is behind. A Welcome
@@ -34,6 +36,7 @@ class BrokerSession {
   void break_session();
 
   Millis heartbeat_;
+  std::string store_location_;
   std::uint64_t nonce_;
   std::optional<peer::Session<peer::ToBroker>> session_;
   bool broker_is_behind_ = false;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "agent/ledger/probe_handler.hpp"
+#include "core/match/compiled_request.hpp"
 #include "core/model/error.hpp"
 
 namespace tutti::agent {
@@ -14,6 +15,9 @@ namespace {
 peer::Obstacle permanent_obstacle(ReasonCode code, std::string text, std::size_t demand = 0) {
   return {code, std::move(text), static_cast<std::int64_t>(demand), {}, {}, true};
 }
+
+// What one look at the site's rules counts for. The back end's work cannot be counted step by step.
+constexpr Steps steps_for_a_verdict = 1000;
 
 }  // namespace
 
@@ -36,6 +40,7 @@ std::optional<peer::Obstacle> ProbeHandler::check_feasible(const std::string& us
       obstacle->demand = static_cast<std::int64_t>(index);
       return obstacle;
     }
+    demands[index].fewest_nodes |= could_spread_past_a_limit(settings_.accounts.at(user), demands[index]);
   }
   try {
     if (auto shortfall = calendar_.site_matcher(demands).unsatisfiable()) {
@@ -83,6 +88,27 @@ std::optional<peer::Obstacle> ProbeHandler::choose_partition(ResourceRequest& re
   return std::nullopt;
 }
 
+// Cores on shared nodes are charged as the fewest nodes that could hold them, but may be spread as thinly as
+// one to a node. The matcher keeps to a partition's limit on nodes by itself.
+bool ProbeHandler::could_spread_past_a_limit(const std::string& account, const Demand& demand) const {
+  const auto is_node = [](const Resource& resource) { return resource.type == "node"; };
+  if (std::ranges::all_of(demand.request.resources, is_node)) return false;
+  if (settings_.limits.nodes) return true;
+  if (!calendar_.site().rules) return false;
+
+  const ResourceGraph& graph = calendar_.matcher().graph();
+  const auto [least, most] = calendar_.matcher().charge(demand);
+  Size spread = least;
+  spread.nodes = std::min(std::max(most.nodes, most.cores + most.gpus), graph.size().nodes);
+  const auto partition =
+      std::ranges::find(graph.partitions(), demand.request.partition, &PartitionSpec::name);
+  if (partition != graph.partitions().end())
+    spread.nodes = std::min(spread.nodes, partition->max_nodes.value_or(most_nodes));
+  if (spread.nodes <= least.nodes) return false;
+  const RuleVerdict verdict = verdict_on(account, demand, spread);
+  return (verdict.refusal && !verdict.too_small) || check_length(account, demand, spread);
+}
+
 // A demand's size can depend on which nodes it gets. If the rules allow its smallest size but not its
 // largest, the demand is restricted to the smallest nodes.
 std::optional<std::string> ProbeHandler::check_site_rules(const std::string& account, Demand& demand,
@@ -103,6 +129,7 @@ std::optional<std::string> ProbeHandler::check_parts_together(const std::string&
                                                               std::vector<Demand> demands) const {
   std::vector<Size> sizes;
   for (Demand& demand : demands) {
+    calendar_.budget().spend(steps_for_a_verdict + match::steps_to_copy(demand.request));
     sizes.push_back(calendar_.matcher().charge(demand).least);
     // A placeholder for a later stage holds its nodes from the job's start.
     if (settings_.guarantee == Guarantee::estimated) demand.offset = Seconds{0};
@@ -138,6 +165,7 @@ RuleVerdict ProbeHandler::find_closed_partition(const std::string& user,
 
 RuleVerdict ProbeHandler::verdict_on(const std::string& account, const Demand& demand, Size size) const {
   const auto& rules = calendar_.site().rules;
+  if (rules) calendar_.budget().spend(steps_for_a_verdict + match::steps_to_copy(demand.request) / 8);
   RuleVerdict verdict = rules ? rules->check_part(account, demand, size) : RuleVerdict{};
   if (!calendar_.knows_site()) return verdict;
   for (const PartitionSpec& partition : calendar_.matcher().graph().partitions()) {

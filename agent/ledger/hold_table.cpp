@@ -1,6 +1,7 @@
 #include "agent/ledger/hold_table.hpp"
 
 #include <memory>
+#include <tuple>
 #include <utility>
 
 #include "agent/ledger/victim_selection.hpp"
@@ -11,22 +12,33 @@ namespace tutti::agent {
 peer::Held HoldTable::add(peer::Hold hold, Instant now) {
   const BookingKey key = hold.request.key;
   drop(key);
-  auto allocated = allocate(hold.request, hold.may_displace, now);
+  auto allocated = allocate_within(calendar_.steps_for_a_search(), hold.request, hold.may_displace, now);
   if (auto* obstacle = std::get_if<peer::Obstacle>(&allocated))
-    return {hold.ticket, std::move(obstacle->text)};
+    return {hold.ticket, std::move(obstacle->text), {}, obstacle->code};
   holds_.emplace(key, std::move(hold.request));
   leases_.set(key, now + hold.lease);
   return {.ticket = hold.ticket, .displaces = std::get<0>(std::move(allocated))};
 }
 
+bool HoldTable::covers(const peer::BookingRequest& request) const {
+  const auto terms = [](const peer::BookingRequest& of) {
+    return std::tie(of.user, of.start, of.kept_from, of.parts);
+  };
+  const auto hold = holds_.find(request.key);
+  return hold != holds_.end() && terms(hold->second) == terms(request) &&
+         !calendar_.find_conflict(request.key);
+}
+
 std::variant<Booking, peer::Obstacle> HoldTable::commit_booking(peer::Commit commit, Instant now) {
   const BookingKey key = commit.request.key;
-  if (calendar_.find_conflict(key)) drop(key);
-  if (auto hold = holds_.extract(key)) {
+  if (covers(commit.request)) {
     leases_.cancel(key);
-    commit.request.demands = std::move(hold.mapped().demands);
-  } else if (auto allocated = allocate(commit.request, {}, now); allocated.index() == 1) {
-    return std::get<peer::Obstacle>(std::move(allocated));
+    commit.request.demands = std::move(holds_.extract(key).mapped().demands);
+  } else {
+    // The search fitted one budget when it made the hold, so two leave room for whatever has changed since.
+    drop(key);
+    auto allocated = allocate_within(2 * calendar_.steps_for_a_search(), commit.request, {}, now);
+    if (auto* obstacle = std::get_if<peer::Obstacle>(&allocated)) return std::move(*obstacle);
   }
   return make_booking(std::move(commit));
 }
@@ -50,20 +62,28 @@ bool HoldTable::expire(Instant now) {
   return any;
 }
 
+HoldTable::Allocated HoldTable::allocate_within(Steps steps, peer::BookingRequest& request,
+                                                const std::vector<BookingKey>& may_displace, Instant now) {
+  std::optional<Allocated> allocated;
+  calendar_.budget().finishes(steps, [&] { allocated = allocate(request, may_displace, now); });
+  return allocated ? *std::move(allocated) : too_costly_obstacle();
+}
+
 // Matches the request as if the bookings that it replaces were gone, and adds the result to the calendar,
 // where it overlaps those bookings until the commit. Returns the bookings in `may_displace` that must go too.
-std::variant<std::vector<BookingKey>, peer::Obstacle> HoldTable::allocate(
-    peer::BookingRequest& request, const std::vector<BookingKey>& may_displace, Instant now) {
+// Nothing is added until every search has finished.
+HoldTable::Allocated HoldTable::allocate(peer::BookingRequest& request,
+                                         const std::vector<BookingKey>& may_displace, Instant now) {
   if (auto obstacle = probes_.check_feasible(request.user, request.demands)) return *std::move(obstacle);
   if (auto closed = probes_.find_closed_partition(request.user, request.demands).closed)
     return peer::Obstacle{ReasonCode::drained, *closed};
-  const auto charge = [&](std::size_t part) {
-    return calendar_.matcher().charge(request.demands[part]).most;
-  };
+  std::vector<Size> charges;
+  charges.reserve(request.demands.size());
+  for (const Demand& demand : request.demands) charges.push_back(calendar_.matcher().charge(demand).most);
   if (settings_.guarantee == Guarantee::estimated) {
     for (std::size_t part = 0; part < request.demands.size(); ++part) {
       calendar_.add(request.key, part,
-                    {.interval = request.demands[part].interval_at(request.start), .charge = charge(part)});
+                    {.interval = request.demands[part].interval_at(request.start), .charge = charges[part]});
     }
     return std::vector<BookingKey>{};
   }
@@ -96,7 +116,7 @@ std::variant<std::vector<BookingKey>, peer::Obstacle> HoldTable::allocate(
   }
   for (std::size_t part = 0; part < demands.size(); ++part) {
     calendar_.add(request.key, part,
-                  {std::move(match->allocations[part]), demands[part].interval_at(from), charge(part)});
+                  {std::move(match->allocations[part]), demands[part].interval_at(from), charges[part]});
   }
   return displaced;
 }

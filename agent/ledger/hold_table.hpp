@@ -26,6 +26,9 @@ class HoldTable {
   // Holds the resources if they are free, and returns the answer for the broker.
   peer::Held add(peer::Hold hold, Instant now);
 
+  // Whether a hold has the resources for this very request, so that committing it needs no search.
+  [[nodiscard]] bool covers(const peer::BookingRequest& request) const;
+
   // Returns the new booking, whose parts are in the calendar, or says why the commit is refused.
   std::variant<Booking, peer::Obstacle> commit_booking(peer::Commit commit, Instant now);
 
@@ -37,9 +40,11 @@ class HoldTable {
   [[nodiscard]] Instant wake() const { return leases_.next(); }
 
  private:
-  std::variant<std::vector<BookingKey>, peer::Obstacle> allocate(peer::BookingRequest& request,
-                                                                 const std::vector<BookingKey>& may_displace,
-                                                                 Instant now);
+  using Allocated = std::variant<std::vector<BookingKey>, peer::Obstacle>;  // the displaced, or the refusal
+
+  Allocated allocate_within(Steps steps, peer::BookingRequest& request,
+                            const std::vector<BookingKey>& may_displace, Instant now);
+  Allocated allocate(peer::BookingRequest& request, const std::vector<BookingKey>& may_displace, Instant now);
   [[nodiscard]] Booking make_booking(peer::Commit commit) const;
 
   const LedgerSettings& settings_;

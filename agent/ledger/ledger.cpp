@@ -4,14 +4,18 @@
 
 #include <algorithm>
 #include <iterator>
+#include <set>
 #include <utility>
 
 #include "agent/ledger/booking_table.hpp"
 #include "agent/ledger/broker_session.hpp"
 #include "agent/ledger/hold_gate.hpp"
 #include "agent/ledger/hold_table.hpp"
+#include "agent/ledger/message_checks.hpp"
 #include "agent/ledger/probe_handler.hpp"
+#include "agent/ledger/probe_queue.hpp"
 #include "agent/ledger/relayed_requests.hpp"
+#include "agent/ledger/search_backlog.hpp"
 #include "agent/ledger/stored_state.hpp"
 #include "agent/ledger/victim_selection.hpp"
 #include "core/model/error.hpp"
@@ -33,15 +37,22 @@ std::vector<std::pair<std::string, Time>> open_ended_load(const std::vector<Site
 
 class Ledger::Impl {
  public:
-  Impl(LedgerSettings settings, StoredLedger ledger, std::uint64_t seed)
-      : settings_(std::move(settings)), stored_(std::move(ledger)), broker_(settings_.heartbeat, seed) {
+  Impl(LedgerSettings settings, StoredLedger ledger, std::uint64_t seed, RecordReader read_record)
+      : settings_(std::move(settings)),
+        stored_(std::move(ledger)),
+        launches_(std::move(read_record)),
+        broker_(settings_, seed) {
     broker_.last_seen = stored_.header.last_seen;
   }
 
   void receive(peer::BrokerFrame frame, Instant now) {
     begin(now);
     for (auto& message : broker_.admit(std::move(frame), now)) {
-      if (!settings_.polled || !gate_.defers(message, now)) act_on(std::move(message));
+      if (const auto fault = check_message(message)) {
+        refuse(message, *fault);
+      } else if (!settings_.polled || !gate_.defers(message, now)) {
+        act_on_or_queue(std::move(message));
+      }
     }
   }
 
@@ -62,7 +73,10 @@ class Ledger::Impl {
     if (new_graph) holds_.drop_all();
     calendar_.set_site(std::move(view), stored_.header.drains);
     if (new_graph) bookings_.add_all_to_calendar();
-    if (new_rules) bookings_.recheck_feasibility(probes_);
+    if (new_rules) {
+      for (const auto& [key, booking] : bookings_.all()) to_recheck_.insert(to_recheck_.end(), key);
+      run_searches();
+    }
     note_calendar_change();
   }
 
@@ -80,7 +94,8 @@ class Ledger::Impl {
 
   LedgerEffects step(Instant now) {
     begin(now);
-    for (auto& message : gate_.take_due(now)) act_on(std::move(message));
+    for (auto& message : gate_.take_due(now)) act_on_or_queue(std::move(message));
+    run_searches();
     effects_.refresh.load = gate_.take_refresh_request();
     freed_ |= holds_.expire(now);
     freed_ |= now >= next_block_end_;
@@ -93,6 +108,8 @@ class Ledger::Impl {
     next_block_end_ = calendar_.next_block_end(this_second(now) + settings_.lead);
     if (next_block_end_ < never) next_block_end_ -= settings_.lead;
     effects_.wake = std::min({bookings_.wake(), holds_.wake(), gate_.wake(), Instant{next_block_end_}});
+    if (has_searches_waiting()) effects_.wake = now;
+    spent_at_last_step_ = calendar_.budget().spent();
     if (heard_of_site_) broker_.flush(now, effects_);
     return std::exchange(effects_, {});
   }
@@ -102,6 +119,8 @@ class Ledger::Impl {
     if (booking != nullptr) return !booking->is_over();
     return std::ranges::find(stored_.bookings, key, &Booking::key) != stored_.bookings.end();
   }
+
+  [[nodiscard]] Steps search_steps_spent() const { return calendar_.budget().spent(); }
 
  private:
   // How many jobs' latest starts are remembered for a broker that is restored from a backup. This reaches
@@ -113,7 +132,47 @@ class Ledger::Impl {
     now_ = now;
     for (Booking& booking : std::exchange(stored_.bookings, {})) {
       if (booking.spec->grace > settings_.included_grace) calendar_.set_grace(booking.spec->grace);
+      launches_.restore(booking);
       bookings_.restore(std::move(booking), now);
+    }
+  }
+
+  void refuse(const peer::ToAgent& message, std::string_view fault) {
+    const std::string why = fmt::format("the agent cannot use the broker's message: {}", fault);
+    log(LogLine::Level::warning, {}, why);
+    if (auto refusal = refusal_of(message, why)) broker_.send(*std::move(refusal));
+  }
+
+  void act_on_or_queue(peer::ToAgent message) {
+    if (needs_search(message) || backlog_.has_booking_of(message)) {
+      backlog_.add(std::move(message));
+    } else {
+      act_on(std::move(message));
+    }
+    run_searches();
+  }
+
+  [[nodiscard]] bool needs_search(const peer::ToAgent& message) const {
+    if (const auto* commit = std::get_if<peer::Commit>(&message))
+      return bookings_.find(commit->request.key) == nullptr && !holds_.covers(commit->request);
+    return std::holds_alternative<peer::Hold>(message) || std::holds_alternative<peer::FindVictims>(message);
+  }
+
+  [[nodiscard]] bool has_searches_waiting() const {
+    return !backlog_.empty() || !probe_queue_.empty() || !to_recheck_.empty();
+  }
+
+  // Probes come after holds, because the broker plans each job around the holds that it sent before.
+  void run_searches() {
+    const Steps until = spent_at_last_step_ + calendar_.steps_for_a_search() / 4 + 1;
+    while (has_searches_waiting() && calendar_.budget().spent() < until) {
+      if (!backlog_.empty()) {
+        act_on(backlog_.take());
+      } else if (probe_queue_.empty()) {
+        bookings_.recheck_feasibility(to_recheck_.extract(to_recheck_.begin()).value(), probes_);
+      } else if (auto answered = probe_queue_.answer_some(until - calendar_.budget().spent(), now_)) {
+        send_offer(answered->probe, std::move(answered->offer));
+      }
     }
   }
 
@@ -132,6 +191,8 @@ class Ledger::Impl {
                       welcome.cluster));
     }
     gate_.drop_all();
+    backlog_.drop_all();
+    probe_queue_.drop_all();
     holds_.drop_all();
     // Do what is due first, so that the report does not include a part that is about to be given up.
     publish(bookings_.step(now_), false);
@@ -154,16 +215,13 @@ class Ledger::Impl {
 
   void on(const peer::Reset&) {}
 
-  void on(peer::Probe probe) {
-    calendar_.set_grace(probe.grace);
-    BookingCalendar::ScopedRemoval removal(calendar_, probe.replaces);
-    removal.leave_epilogs(now_);
-    peer::Offer offer{probe.ticket};
-    for (peer::Question& question : probe.questions) {
-      const Time from = question.from;
-      const auto& answer = offer.answers.emplace_back(probes_.answer(probe, std::move(question), now_));
-      free_resources_wanted_ |= probe.last_start == from && answer.page.windows.empty();
-      effects_.refresh.rules |= probe.feasibility_only && answer.obstacle.has_value();
+  void on(peer::Probe probe) { probe_queue_.add(std::move(probe)); }
+
+  void send_offer(const peer::Probe& probe, peer::Offer offer) {
+    for (std::size_t index = 0; const peer::Answer& answer : offer.answers) {
+      free_resources_wanted_ |=
+          probe.last_start == probe.questions[index++].from && answer.page.windows.empty();
+      effects_.refresh.rules |= probe.feasibility_only && answer.obstacle && !answer.exhausted;
     }
     broker_.send(std::move(offer));
   }
@@ -171,19 +229,23 @@ class Ledger::Impl {
   void on(peer::FindVictims request) {
     const BookingCalendar::ScopedRemoval removal(calendar_, request.replaces);
     std::optional<std::vector<BookingKey>> victims;
-    if (!probes_.check_feasible(request.user, request.demands)) {
+    calendar_.budget().finishes(calendar_.steps_for_a_search(), [&] {
+      if (probes_.check_feasible(request.user, request.demands)) return;
       const auto demands = with_early_start(std::move(request.demands), request.start - request.kept_from);
       victims = choose_victims(calendar_, probes_, demands, request.kept_from, request.candidates,
                                request.bank_surpluses);
-    }
+    });
+    calendar_.budget().spend(std::ssize(request.candidates) * steps_to_lift_a_booking);
     broker_.send(
         peer::Victims{request.ticket, victims.has_value(), victims.value_or(std::vector<BookingKey>{})});
   }
 
   void on(peer::Hold hold) {
     if (site_problem_ || bookings_.find(hold.request.key) != nullptr) {
-      return broker_.send(
-          peer::Held{hold.ticket, site_problem_.value_or("that attempt is committed already")});
+      return broker_.send(peer::Held{hold.ticket,
+                                     site_problem_.value_or("that attempt is committed already"),
+                                     {},
+                                     site_problem_ ? ReasonCode::cluster_down : ReasonCode::site_refused});
     }
     broker_.send(holds_.add(std::move(hold), now_));
     free_resources_changed_ = true;
@@ -201,6 +263,7 @@ class Ledger::Impl {
       log(LogLine::Level::warning, key.job, "refused a commit: " + obstacle->text);
       return broker_.send(peer::BookingStatus{.key = key, .problem = std::move(obstacle->text)});
     }
+    if (settings_.durable) launches_.add(std::get<Booking>(committed), effects_.writes);
     bookings_.add(std::get<Booking>(std::move(committed)));
     stored_.header.highest_job = std::max(stored_.header.highest_job, key.job);
     free_resources_changed_ = true;
@@ -230,7 +293,8 @@ class Ledger::Impl {
     if (account == settings_.accounts.end() || settings_.forbidden.contains(relay.user)) {
       throw InputError(fmt::format("the user {} no longer has an account there", relay.user));
     }
-    effects_.log_reads.push_back({relay.ticket, read.job, read.part, account->second, read.offset});
+    effects_.log_reads.push_back(
+        {relay.ticket, read.job, read.part, account->second, read.offset, read.attempt});
   }
 
   void serve(const peer::Relay& relay, const client::ListBookings& list) {
@@ -297,7 +361,11 @@ class Ledger::Impl {
 
   void store(const BookingTable::StepChanges& changes) {
     auto& writes = effects_.writes;
-    for (const BookingKey key : changes.to_store) writes.push_back(booking_record(key, bookings_.find(key)));
+    for (const BookingKey key : changes.to_store) {
+      const Booking* booking = bookings_.find(key);
+      writes.push_back(booking_record(key, booking));
+      if (booking == nullptr) launches_.erase(key, writes);
+    }
     for (const auto [job, attempt] : changes.signalled) {
       writes.push_back(started_record(job, stored_.started[job] = attempt));
       log(LogLine::Level::info, job, "go");
@@ -326,12 +394,18 @@ class Ledger::Impl {
 
   const LedgerSettings settings_;
   StoredLedger stored_;
+  StoredLaunches launches_;
   BrokerSession broker_;
   HoldGate gate_;
   BookingCalendar calendar_{settings_};
   ProbeHandler probes_{settings_, calendar_};
   HoldTable holds_{settings_, calendar_, probes_};
   BookingTable bookings_{settings_, calendar_};
+
+  SearchBacklog backlog_;
+  ProbeQueue probe_queue_{calendar_, probes_};
+  std::set<BookingKey> to_recheck_;  // bookings that have not been checked against the site's new rules
+  Steps spent_at_last_step_ = 0;
 
   Instant now_{};
   LedgerEffects effects_;
@@ -347,8 +421,10 @@ class Ledger::Impl {
   Time forgotten_until_{};
 };
 
-Ledger::Ledger(LedgerSettings settings, std::span<const Record> stored, std::uint64_t seed)
-    : impl_(std::make_unique<Impl>(std::move(settings), read_stored_ledger(stored), seed)) {}
+Ledger::Ledger(LedgerSettings settings, std::span<const Record> stored, std::uint64_t seed,
+               RecordReader read_record)
+    : impl_(std::make_unique<Impl>(std::move(settings), read_stored_ledger(stored), seed,
+                                   std::move(read_record))) {}
 Ledger::~Ledger() = default;
 
 void Ledger::receive(peer::BrokerFrame frame, Instant now) { impl_->receive(std::move(frame), now); }
@@ -360,6 +436,7 @@ void Ledger::on_site_unreachable(std::string why, Instant now) {
 }
 LedgerEffects Ledger::step(Instant now) { return impl_->step(now); }
 bool Ledger::has_booking(BookingKey key) const { return impl_->has_booking(key); }
+Steps Ledger::search_steps_spent() const { return impl_->search_steps_spent(); }
 
 void Ledger::finish_log_read(Ticket ticket, std::variant<client::Refusal, client::Log> result) {
   std::visit([&](auto& reply) { impl_->answer_relay(ticket, std::move(reply)); }, result);

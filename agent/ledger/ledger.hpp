@@ -1,5 +1,9 @@
 // One cluster's holds and bookings, as a state machine: events and the time go in, and effects come out.
 // It reaches no clock, socket or disk, so the agent, the fault simulation and replay all run this code.
+//
+// Between two calls of step(), searches stop once they have used a quarter of one search's budget. The rest
+// wait for a later step, so heartbeats and the messages that need no search, such as go and stop, are never
+// far behind.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +16,7 @@
 
 #include "agent/ledger/backend_messages.hpp"
 #include "agent/ledger/site_view.hpp"
+#include "agent/ledger/stored_launches.hpp"
 #include "core/model/record.hpp"
 #include "core/protocol/peer.hpp"
 
@@ -33,8 +38,10 @@ struct LedgerEffects {
 class Ledger {
  public:
   // `seed` must differ from one start to the next. The ledger greets the broker only after the first call of
-  // on_site_view() or on_site_unreachable().
-  Ledger(LedgerSettings settings, std::span<const Record> stored, std::uint64_t seed);
+  // on_site_view() or on_site_unreachable(). `stored` need not have the records of `launch_kind`: back ends
+  // read those through `read_record`.
+  Ledger(LedgerSettings settings, std::span<const Record> stored, std::uint64_t seed,
+         RecordReader read_record = {});
   ~Ledger();
 
   void receive(peer::BrokerFrame frame, Instant now);
@@ -56,6 +63,9 @@ class Ledger {
   // Whether the booking is committed and not yet over. Whatever a back end keeps for any other booking is a
   // leak, and can be swept away.
   [[nodiscard]] bool has_booking(BookingKey key) const;
+
+  // How much work all searches have done since the ledger was made.
+  [[nodiscard]] Steps search_steps_spent() const;
 
  private:
   class Impl;

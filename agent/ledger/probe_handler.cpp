@@ -17,9 +17,35 @@ std::size_t page_size(const peer::Question& question) {
 // The node count of the last demand, which is the count that a capacity question asks about.
 Count& elastic_count(std::vector<Demand>& demands) { return demands.back().request.resources.at(0).count; }
 
+// The largest count from `least` up to `most` that passes the test. `least` is taken to pass.
+template <class Test>
+std::int64_t largest_passing(std::int64_t least, std::int64_t most, Test passes) {
+  for (std::int64_t too_many = most + 1; least + 1 < too_many;) {
+    const std::int64_t middle = least + (too_many - least) / 2;
+    (passes(middle) ? least : too_many) = middle;
+  }
+  return least;
+}
+
+// Completes an answer whose search ran out. A search that got no further than it began has no later pages,
+// because asking for one would only repeat it.
+void mark_exhausted(peer::Answer& answer, Time from) {
+  answer.exhausted = true;
+  answer.page.exact = false;
+  if (answer.page.known_until <= from + Seconds{1}) answer.page.known_until = never;
+  if (answer.capacity.steps.empty()) answer.capacity.known_until = never;
+  if (answer.page.windows.empty() && answer.capacity.steps.empty()) answer.obstacle = too_costly_obstacle();
+}
+
 }  // namespace
 
+peer::Obstacle too_costly_obstacle() {
+  return {ReasonCode::too_costly,
+          "the search for its place took too many steps; ask for fewer parts, resources or constraints"};
+}
+
 ProbeHandler::Footprint ProbeHandler::footprint(std::span<const Demand> demands) const {
+  calendar_.budget().spend(std::ssize(demands) * (6 * steps_to_allocate + 4 * std::ssize(demands)));
   Footprint footprint;
   UsageTimeline use;
   for (const Demand& demand : demands) {
@@ -34,6 +60,7 @@ ProbeHandler::Footprint ProbeHandler::footprint(std::span<const Demand> demands)
 
 bool ProbeHandler::within_node_limit(std::span<const Demand> demands, Time start) const {
   if (!settings_.limits.nodes) return true;
+  calendar_.budget().spend(std::ssize(calendar_.entries()));
   const auto [nodes, from, until] = footprint(demands);
   return calendar_.booked_nodes().first_above(*settings_.limits.nodes - nodes, start + from, start + until) ==
          never;
@@ -60,12 +87,20 @@ Time ProbeHandler::last_start_allowed(Instant now) const {
 }
 
 peer::Obstacle ProbeHandler::obstacle_at(std::span<const Demand> demands, Time start, Time opens) const {
+  peer::Obstacle obstacle{ReasonCode::resources, "needs resources that are not free"};
+  SearchBudget& budget = calendar_.budget();
+  budget.finishes(budget.left(), [&] { obstacle = precise_obstacle_at(demands, start, opens); });
+  return obstacle;
+}
+
+peer::Obstacle ProbeHandler::precise_obstacle_at(std::span<const Demand> demands, Time start,
+                                                 Time opens) const {
   const SiteMatcher matcher = calendar_.site_matcher(demands);
   if (!within_node_limit(demands, start)) {
     return {ReasonCode::site_limit,
             fmt::format("the federation is at the site's limit on nodes, {}", *settings_.limits.nodes)};
   }
-  if (matcher.match_at(start)) return {ReasonCode::deadline, "it would not end by its deadline"};
+  if (matcher.fits_at(start)) return {ReasonCode::deadline, "it would not end by its deadline"};
 
   const Shortfall shortfall = matcher.shortfall_at(start);
   const Demand& demand = demands[shortfall.demand];
@@ -75,9 +110,10 @@ peer::Obstacle ProbeHandler::obstacle_at(std::span<const Demand> demands, Time s
     obstacle.job = key->job;
     return obstacle;
   }
+  const auto is_usable = calendar_.matcher().usable_by(demand);
   for (const BookingCalendar::Outage& outage : calendar_.outages()) {
     if (outage.interval.overlaps({start, after(opens, demand.offset + demand.length)}) &&
-        calendar_.matcher().could_use(demand, outage.nodes)) {
+        is_usable(outage.nodes)) {
       obstacle.code = ReasonCode::drained;
       obstacle.text += "; " + outage.why;
       break;
@@ -86,7 +122,15 @@ peer::Obstacle ProbeHandler::obstacle_at(std::span<const Demand> demands, Time s
   return obstacle;
 }
 
-peer::Answer ProbeHandler::answer(const peer::Probe& probe, peer::Question question, Instant now) const {
+peer::Answer ProbeHandler::answer(const peer::Probe& probe, peer::Question question, Instant now,
+                                  Steps steps) const {
+  peer::Answer answer;
+  if (!calendar_.budget().finishes(steps, [&] { answer = search(probe, question, now); }))
+    mark_exhausted(answer, question.from);
+  return answer;
+}
+
+peer::Answer ProbeHandler::search(const peer::Probe& probe, peer::Question& question, Instant now) const {
   const bool elastic = question.kind == peer::Question::Kind::capacity;
   auto& demands = question.demands;
   peer::Answer answer;
@@ -101,23 +145,33 @@ peer::Answer ProbeHandler::answer(const peer::Probe& probe, peer::Question quest
   for (const Demand& demand : demands) answer.charges.push_back(calendar_.matcher().charge(demand));
   answer.longest = longest_allowed(probe.user, demands);
 
+  const auto exhaustions_before = calendar_.budget().exhaustions();
   if (elastic) {
     elastic_count(demands) = wanted;
     answer.capacity = capacity(probe, question);
-  } else if (probe.feasibility_only) {
-    answer.page.windows = {{question.from}};
   } else {
-    answer.page = windows(probe, question, now);
-    const Time opens = answer.page.windows.empty() ? never : answer.page.windows.front().start;
-    if (opens == never) answer.obstacle = beyond_lead_time(question, now);
-    if (!answer.obstacle && opens > question.from &&
-        (probe.explain || (opens == never && probe.last_start == never))) {
-      // Even a start that is too late for this job is worth finding: it shows which job is in the way.
-      answer.obstacle =
-          obstacle_at(demands, question.from, opens < never ? opens : earliest_start(demands, question.from));
-    }
+    answer.page =
+        probe.feasibility_only ? WindowPage{.windows = {{question.from}}} : windows(probe, question, now);
   }
+  if (calendar_.budget().exhaustions() > exhaustions_before) mark_exhausted(answer, question.from);
+  if (!elastic && !probe.feasibility_only && !answer.obstacle)
+    answer.obstacle = explain(probe, question, answer.page, now);
   return answer;
+}
+
+std::optional<peer::Obstacle> ProbeHandler::explain(const peer::Probe& probe, const peer::Question& question,
+                                                    const WindowPage& page, Instant now) const {
+  Time opens = page.windows.empty() ? never : page.windows.front().start;
+  if (opens == never) {
+    if (auto obstacle = beyond_lead_time(probe, question, now)) return obstacle;
+  }
+  if (opens <= question.from || !(probe.explain || (opens == never && probe.last_start == never)))
+    return std::nullopt;
+  // Even a start that is too late for this job is worth finding: it shows which job is in the way.
+  SearchBudget& budget = calendar_.budget();
+  if (opens == never)
+    budget.finishes(budget.left() / 2, [&] { opens = earliest_start(question.demands, question.from); });
+  return obstacle_at(question.demands, question.from, opens);
 }
 
 WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question& question,
@@ -144,40 +198,58 @@ WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question&
 CapacityPage ProbeHandler::capacity(const peer::Probe& probe, const peer::Question& question) const {
   // Find the most nodes that the cluster could ever give. Bisect, as any site rule may be the bound.
   std::vector<Demand> resized = question.demands;
-  std::int64_t most = 1;
-  for (std::int64_t too_many = elastic_count(resized).min + 1; most + 1 < too_many;) {
-    const std::int64_t middle = most + (too_many - most) / 2;
-    elastic_count(resized) = {middle};
-    (check_feasible(probe.user, resized, LastDemand::elastic) ? too_many : most) = middle;
-  }
+  const std::int64_t most = largest_passing(1, elastic_count(resized).min, [&](std::int64_t nodes) {
+    elastic_count(resized) = {nodes};
+    return !check_feasible(probe.user, resized, LastDemand::elastic);
+  });
   if (probe.feasibility_only) return {.steps = {{question.from, most}}};
 
   elastic_count(resized) = {most};
-  CapacityPage page = calendar_.site_matcher(resized).capacity(question.from, page_size(question));
-  // A share below the site's minimum would never start.
-  for (CapacityStep& step : page.steps) {
-    if (!calendar_.site().rules || step.nodes == 0) continue;
-    elastic_count(resized) = {step.nodes};
-    if (check_feasible(probe.user, resized)) step.nodes = 0;
+  const CapacityPage free = calendar_.site_matcher(resized).capacity(question.from, page_size(question));
+  CapacityPage page{.known_until = free.known_until};
+  // The room under the site's limit on nodes grows only where one of the federation's bookings ends.
+  if (settings_.limits.nodes)
+    page.known_until = std::min(page.known_until, calendar_.booked_nodes().next_decrease(question.from));
+  SearchBudget& budget = calendar_.budget();
+  for (const CapacityStep& step : free.steps) {
+    const auto add_step = [&] {
+      page.steps.push_back({step.from, allowed_share(probe.user, resized, step)});
+    };
+    if (step.from < page.known_until && !budget.finishes(budget.left(), add_step))
+      page.known_until = step.from;
   }
-  if (!settings_.limits.nodes) return page;
-
-  // The site's limit on nodes bounds each step further. The room under that limit changes only where one of
-  // the federation's bookings starts or ends.
-  for (CapacityStep& step : page.steps) {
-    for (elastic_count(resized) = {step.nodes}; step.nodes > 0 && !within_node_limit(resized, step.from);) {
-      elastic_count(resized) = {std::max<std::int64_t>(--step.nodes, 1)};
-    }
-  }
-  page.known_until = std::min(page.known_until, calendar_.booked_nodes().next_decrease(question.from));
   return page;
 }
 
-std::optional<peer::Obstacle> ProbeHandler::beyond_lead_time(const peer::Question& question,
+// How many of the step's free nodes the site would let the last demand have. This changes its count.
+std::int64_t ProbeHandler::allowed_share(const std::string& user, std::vector<Demand>& demands,
+                                         CapacityStep step) const {
+  if (step.nodes == 0) return 0;
+  // A share below the site's minimum would never start.
+  elastic_count(demands) = {step.nodes};
+  if (calendar_.site().rules && check_feasible(user, demands)) return 0;
+  if (within_node_limit(demands, step.from)) return step.nodes;
+  return largest_passing(0, step.nodes - 1, [&](std::int64_t nodes) {
+    elastic_count(demands) = {nodes};
+    return within_node_limit(demands, step.from);
+  });
+}
+
+std::optional<peer::Obstacle> ProbeHandler::beyond_lead_time(const peer::Probe& probe,
+                                                             const peer::Question& question,
                                                              Instant now) const {
   const auto& lead_time = settings_.limits.lead_time;
   if (!lead_time) return std::nullopt;
-  const Time start = earliest_start(question.demands, question.from);
+  Time start = never;
+  SearchBudget& budget = calendar_.budget();
+  if (!budget.finishes(budget.left() / 2, [&] { start = earliest_start(question.demands, question.from); })) {
+    if (probe.last_start <= last_start_allowed(now)) return std::nullopt;
+    constexpr Seconds pause{600};
+    return peer::Obstacle{
+        .code = ReasonCode::site_limit,
+        .text = "it cannot start within the site's limit on lead-time, " + to_text(*lead_time),
+        .ask_again = next_second(now) + std::min(pause, *lead_time + Seconds{1})};
+  }
   if (start == never || start <= last_start_allowed(now)) return std::nullopt;
   return peer::Obstacle{.code = ReasonCode::site_limit,
                         .text = fmt::format("it could start at {}, and the site's limit on lead-time is {}",

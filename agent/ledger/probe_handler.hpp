@@ -3,6 +3,8 @@
 //
 //   feasibility.cpp     the checks that do not depend on what is booked
 //   probe_handler.cpp   windows, capacity, and what stands in a job's way
+//
+// A function that takes demands may throw BudgetExhausted, unless it says otherwise.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +18,9 @@
 #include "core/protocol/planning.hpp"
 
 namespace tutti::agent {
+
+// Says that a search ran out of its budget before it found anything.
+peer::Obstacle too_costly_obstacle();
 
 class ProbeHandler {
  public:
@@ -36,19 +41,23 @@ class ProbeHandler {
   [[nodiscard]] std::optional<std::string> check_length(const std::string& account, const Demand& demand,
                                                         Size size) const;
 
-  // The next three functions take demands that have passed check_feasible().
+  // The next four functions take demands that have passed check_feasible().
 
   // The verdict on the first demand whose partition takes no jobs for now, or else an empty verdict.
   [[nodiscard]] RuleVerdict find_closed_partition(const std::string& user,
                                                   std::span<const Demand> demands) const;
+  [[nodiscard]] bool within_node_limit(std::span<const Demand> demands, Time start) const;
   [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
-  // Says why the demands cannot start at `start`. `opens` is when they first could, or `never`.
+  // Says why the demands cannot start at `start`. `opens` is when they first could, or `never`. If the budget
+  // runs out, the words are less precise.
   [[nodiscard]] peer::Obstacle obstacle_at(std::span<const Demand> demands, Time start, Time opens) const;
 
   // The latest start that the site's limit on lead time allows.
   [[nodiscard]] Time last_start_allowed(Instant now) const;
 
-  [[nodiscard]] peer::Answer answer(const peer::Probe& probe, peer::Question question, Instant now) const;
+  // Spends no more than `steps`, and says so in the answer if they are too few.
+  [[nodiscard]] peer::Answer answer(const peer::Probe& probe, peer::Question question, Instant now,
+                                    Steps steps) const;
 
  private:
   // What demands count for against the site's limit on nodes: the most nodes that they use at once, from the
@@ -62,6 +71,7 @@ class ProbeHandler {
   [[nodiscard]] std::optional<peer::Obstacle> choose_partition(ResourceRequest& request) const;
   [[nodiscard]] std::optional<std::string> check_site_rules(const std::string& account, Demand& demand,
                                                             bool may_grow) const;
+  [[nodiscard]] bool could_spread_past_a_limit(const std::string& account, const Demand& demand) const;
   [[nodiscard]] std::optional<std::string> check_parts_together(const std::string& account,
                                                                 std::vector<Demand> demands) const;
   [[nodiscard]] RuleVerdict verdict_on(const std::string& account, const Demand& demand, Size size) const;
@@ -69,13 +79,21 @@ class ProbeHandler {
   [[nodiscard]] Seconds longest_allowed(const std::string& user, std::span<const Demand> demands) const;
 
   [[nodiscard]] Footprint footprint(std::span<const Demand> demands) const;
-  [[nodiscard]] bool within_node_limit(std::span<const Demand> demands, Time start) const;
   // This ignores the site's limit on lead time.
   [[nodiscard]] Time earliest_start(std::span<const Demand> demands, Time from) const;
+  [[nodiscard]] peer::Obstacle precise_obstacle_at(std::span<const Demand> demands, Time start,
+                                                   Time opens) const;
+  [[nodiscard]] peer::Answer search(const peer::Probe& probe, peer::Question& question, Instant now) const;
+  [[nodiscard]] std::optional<peer::Obstacle> explain(const peer::Probe& probe,
+                                                      const peer::Question& question, const WindowPage& page,
+                                                      Instant now) const;
+  [[nodiscard]] std::int64_t allowed_share(const std::string& user, std::vector<Demand>& demands,
+                                           CapacityStep step) const;
   [[nodiscard]] WindowPage windows(const peer::Probe& probe, const peer::Question& question,
                                    Instant now) const;
   [[nodiscard]] CapacityPage capacity(const peer::Probe& probe, const peer::Question& question) const;
-  [[nodiscard]] std::optional<peer::Obstacle> beyond_lead_time(const peer::Question& question,
+  [[nodiscard]] std::optional<peer::Obstacle> beyond_lead_time(const peer::Probe& probe,
+                                                               const peer::Question& question,
                                                                Instant now) const;
 
   const LedgerSettings& settings_;

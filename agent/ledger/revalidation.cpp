@@ -44,28 +44,31 @@ void BookingTable::add_all_to_calendar() {
   }
 }
 
-void BookingTable::recheck_feasibility(const ProbeHandler& probes) {
-  for (auto& [key, booking] : bookings_) {
-    const BookingSpec& spec = *booking.spec;
-    std::vector<Demand> demands;
-    for (std::size_t index = 0; index < booking.parts.size(); ++index) {
-      if (booking.parts[index].start_signal || booking.parts[index].ended()) continue;
-      const BookedPart& part = spec.parts[index];
-      Demand& demand = demands.emplace_back(part.demand);
-      // Check the very nodes that the part was given, which may have left the partition or lost a feature.
-      if (settings_.polled && !part.grant.hosts.empty())
-        constrain(demand.request, {.op = Constraint::Op::hostlist, .values = {part.grant.hosts}});
-    }
-    if (demands.empty() || booking.problem) continue;
+// A search that runs out of its budget shows nothing against the booking, which then stands.
+void BookingTable::recheck_feasibility(BookingKey key, const ProbeHandler& probes) {
+  Booking* booking = find_mutable(key);
+  if (booking == nullptr || booking->problem) return;
+  const BookingSpec& spec = *booking->spec;
+  std::vector<Demand> demands;
+  for (std::size_t index = 0; index < booking->parts.size(); ++index) {
+    if (booking->parts[index].start_signal || booking->parts[index].ended()) continue;
+    const BookedPart& part = spec.parts[index];
+    Demand& demand = demands.emplace_back(part.demand);
+    // Check the very nodes that the part was given, which may have left the partition or lost a feature.
+    if (settings_.polled && !part.grant.hosts.empty())
+      constrain(demand.request, {.op = Constraint::Op::hostlist, .values = {part.grant.hosts}});
+  }
+  if (demands.empty()) return;
+  calendar_.budget().finishes(calendar_.steps_for_a_search(), [&] {
     if (auto obstacle = probes.check_feasible(spec.user, demands)) {
-      set_problem(booking, std::move(obstacle->text));
+      set_problem(*booking, std::move(obstacle->text));
     } else if (settings_.accounts.at(spec.user) != spec.account) {
-      set_problem(booking, "its user now has another account");
+      set_problem(*booking, "its user now has another account");
     } else if (const RuleVerdict verdict = probes.find_closed_partition(spec.user, demands);
                verdict.stopped) {
-      set_problem(booking, *verdict.closed);
+      set_problem(*booking, *verdict.closed);
     }
-  }
+  });
 }
 
 // As under Slurm, a drain lets a job that has begun go on.

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "core/match/compiled_request.hpp"
 #include "core/match/term.hpp"
 
 namespace tutti::agent {
@@ -15,6 +16,18 @@ using Demands = std::vector<Demand>;
 
 constexpr std::size_t most_combinations = 64;
 constexpr Seconds tolerable_delay{5};  // half of the broker's default barrier slack
+
+Demand copy_of(const Demand& demand, SearchBudget& budget) {
+  budget.spend(match::steps_to_copy(demand.request));
+  return demand;
+}
+
+Demands copies_of(std::span<const Demand> demands, SearchBudget& budget) {
+  Demands copies;
+  copies.reserve(demands.size());
+  for (const Demand& demand : demands) copies.push_back(copy_of(demand, budget));
+  return copies;
+}
 
 // Turns demands for cores into demands for whole nodes, in partitions where jobs cannot share a node. Returns
 // nothing if no demand needs changing.
@@ -28,7 +41,7 @@ std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRule
     const Size size = matcher.charge(demand).least;
     const std::int64_t nodes = std::max(size.nodes, match::divide_up(size.cores, *cores_each));
     if (nodes == 0 || (demands.size() == 1 && size.cores <= *cores_each)) continue;
-    if (!changed) changed.emplace(demands.begin(), demands.end());
+    if (!changed) changed = copies_of(demands, matcher.budget());
     (*changed)[index].request.resources =
         whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)})
             .resources;
@@ -37,8 +50,9 @@ std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRule
 }
 
 // A part that ends shortly before another begins is made to overlap it, so that they get different nodes.
-Demands with_stages_apart(std::span<const Demand> demands, Seconds turnaround) {
-  Demands apart(demands.begin(), demands.end());
+Demands with_stages_apart(std::span<const Demand> demands, Seconds turnaround, SearchBudget& budget) {
+  budget.spend(2 * std::ssize(demands) * std::ssize(demands));
+  Demands apart = copies_of(demands, budget);
   for (Demand& earlier : apart) {
     const Time end = earlier.interval_at(Time{}).end;
     for (const Demand& later : demands) {
@@ -57,16 +71,24 @@ Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel>
   const bool may_spread = minimum_size_of(demand.request).whole_nodes == 0 && size.cores > 1;
   const auto level = std::ranges::lower_bound(
       topology, std::max<std::int64_t>(size.nodes, may_spread ? 2 : 1), {}, &TopologyLevel::most_nodes);
-  if (level == topology.end() || level->groups.empty()) return {demand};
-  Demands confined(level->groups.size(), demand);
-  for (std::size_t group = 0; group < confined.size(); ++group)
-    constrain(confined[group].request, {.op = Constraint::Op::ranks, .values = {level->groups[group]}});
+  if (level == topology.end() || level->groups.empty()) return {copy_of(demand, matcher.budget())};
+  Demands confined;
+  for (const std::string& group : level->groups) {
+    constrain(confined.emplace_back(copy_of(demand, matcher.budget())).request,
+              {.op = Constraint::Op::ranks, .values = {group}});
+  }
+  // In a group of smaller nodes, the demand would need more nodes than it is charged for.
+  const auto needs_more_nodes = [&](const Demand& each) {
+    return matcher.charge(each).most.nodes > size.nodes;
+  };
+  if (demand.fewest_nodes && !std::ranges::all_of(confined, needs_more_nodes))
+    std::erase_if(confined, needs_more_nodes);
   return confined;
 }
 
 // Returns every way to take one choice for each demand. If there would be too many, it returns only those
 // that put all the demands in one group, or in neighbouring groups.
-std::vector<Demands> combinations_of(const std::vector<Demands>& choices) {
+std::vector<Demands> combinations_of(const std::vector<Demands>& choices, SearchBudget& budget) {
   std::size_t all = 1;
   std::size_t widest = 1;
   for (const Demands& choice : choices) {
@@ -77,7 +99,7 @@ std::vector<Demands> combinations_of(const std::vector<Demands>& choices) {
   std::vector<Demands> combinations(exhaustive ? std::max(all, widest) : 2 * widest);
   for (std::size_t number = 0; number < combinations.size(); ++number) {
     for (std::size_t index = number; const Demands& choice : choices) {
-      combinations[number].push_back(choice[index % choice.size()]);
+      combinations[number].push_back(copy_of(choice[index % choice.size()], budget));
       index = exhaustive ? index / choice.size() : index + number / widest;
     }
   }
@@ -97,9 +119,10 @@ SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds l
   }
   if (site.epilog > Seconds{0} && demands.size() > 1 && !matcher.unsatisfiable(alternatives_.front())) {
     // On a cluster too small to keep them well apart, stages share nodes if the later one can start at all.
-    Demands apart = with_stages_apart(alternatives_.front(), site.epilog + lead);
+    Demands apart = with_stages_apart(alternatives_.front(), site.epilog + lead, matcher.budget());
     const Seconds least_gap = site.epilog - tolerable_delay;
-    if (matcher.unsatisfiable(apart)) apart = with_stages_apart(alternatives_.front(), least_gap);
+    if (matcher.unsatisfiable(apart))
+      apart = with_stages_apart(alternatives_.front(), least_gap, matcher.budget());
     rewrite(std::move(apart), fmt::format("needs other nodes for a stage than for the one before it, or a "
                                           "gap of {} between them for the site's epilog",
                                           to_text(site.epilog)));
@@ -108,7 +131,7 @@ SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds l
   std::vector<Demands> choices;
   for (const Demand& demand : alternatives_.front())
     choices.push_back(within_each_group(matcher, site.topology, demand));
-  rewritten_ = combinations_of(choices);
+  rewritten_ = combinations_of(choices, matcher.budget());
   alternatives_.assign(rewritten_.begin(), rewritten_.end());
   rule_ = "needs nodes that one switch or block of the site's topology connects";
 }
@@ -125,6 +148,11 @@ std::optional<Shortfall> SiteMatcher::unsatisfiable() const {
   const auto fits = [this](std::span<const Demand> demands) { return !matcher_.unsatisfiable(demands); };
   if (rewritten_.empty() || std::ranges::any_of(alternatives_, fits)) return std::nullopt;
   return Shortfall{.text = rule_};
+}
+
+bool SiteMatcher::fits_at(Time start) const {
+  return std::ranges::any_of(
+      alternatives_, [&](std::span<const Demand> demands) { return matcher_.fits_at(demands, start); });
 }
 
 std::optional<Match> SiteMatcher::match_at(Time start) const {
@@ -144,20 +172,36 @@ std::optional<Match> SiteMatcher::match_earliest(Time from) const {
 }
 
 Shortfall SiteMatcher::shortfall_at(Time start) const {
-  if (rewritten_.empty() || !matcher_.match_at(demands_, start))
-    return matcher_.shortfall_at(demands_, start);
+  if (rewritten_.empty() || !matcher_.fits_at(demands_, start)) return matcher_.shortfall_at(demands_, start);
   return {.text = rule_};
 }
 
+// Searches one alternative with a share of the budget. That leaves some for the alternatives after it, and
+// for the caller.
+template <class Page, class Search>
+Page SiteMatcher::page_of(std::size_t alternative, Page unknown, Search search) const {
+  SearchBudget& budget = matcher_.budget();
+  const auto to_come = static_cast<Steps>(alternatives_.size() - alternative);
+  Page page = std::move(unknown);
+  budget.finishes(budget.left() / (3 * to_come + 1) * 3, [&] { page = search(alternatives_[alternative]); });
+  return page;
+}
+
 WindowPage SiteMatcher::windows(Seconds duration, Interval range, std::size_t limit, Time last_start) const {
-  if (alternatives_.size() == 1)
-    return matcher_.windows(alternatives_[0], duration, range, limit, last_start);
+  const auto windows_of = [&](std::size_t alternative) {
+    return page_of(alternative, WindowPage{.known_until = range.start, .exact = false}, [&](auto demands) {
+      return matcher_.windows(demands, duration, range, limit, last_start);
+    });
+  };
+  if (alternatives_.size() == 1) return windows_of(0);
   WindowPage merged;
   std::map<Time, Time> ends;
-  for (const auto demands : alternatives_) {
-    const WindowPage page = matcher_.windows(demands, duration, range, limit, last_start);
+  for (std::size_t index = 0; index < alternatives_.size(); ++index) {
+    const WindowPage page = windows_of(index);
     merged.known_until = std::min(merged.known_until, page.known_until);
     merged.exact &= page.exact;
+    // The other alternatives need not be searched past the end of the page.
+    last_start = std::min(last_start, merged.known_until);
     for (const auto [start, end] : page.windows) ends[start] = std::max(ends[start], end);
   }
   for (const auto& [start, end] : ends) {
@@ -169,11 +213,15 @@ WindowPage SiteMatcher::windows(Seconds duration, Interval range, std::size_t li
 }
 
 CapacityPage SiteMatcher::capacity(Time from, std::size_t limit) const {
-  if (alternatives_.size() == 1) return matcher_.capacity(alternatives_[0], from, limit);
+  const auto capacity_of = [&](std::size_t alternative) {
+    return page_of(alternative, CapacityPage{.known_until = from},
+                   [&](auto demands) { return matcher_.capacity(demands, from, limit); });
+  };
+  if (alternatives_.size() == 1) return capacity_of(0);
   CapacityPage merged;
   std::map<Time, std::vector<std::pair<std::size_t, std::int64_t>>> changes;
   for (std::size_t index = 0; index < alternatives_.size(); ++index) {
-    const CapacityPage page = matcher_.capacity(alternatives_[index], from, limit);
+    const CapacityPage page = capacity_of(index);
     merged.known_until = std::min(merged.known_until, page.known_until);
     for (const auto [time, nodes] : page.steps) changes[time].emplace_back(index, nodes);
   }

@@ -14,6 +14,7 @@
 namespace tutti::agent {
 
 // Each method does what the Matcher's method of the same name does, for the demands given to the constructor.
+// A page ends early rather than use up the whole budget, and ends where it begins if no search got that far.
 class SiteMatcher {
  public:
   // The demands must outlive this object. A part's job in the batch system begins `lead` before the part.
@@ -22,6 +23,7 @@ class SiteMatcher {
   SiteMatcher(const SiteMatcher&) = delete;
 
   [[nodiscard]] std::optional<Shortfall> unsatisfiable() const;
+  [[nodiscard]] bool fits_at(Time start) const;
   [[nodiscard]] std::optional<Match> match_at(Time start) const;
   [[nodiscard]] std::optional<Match> match_earliest(Time from) const;
   [[nodiscard]] Shortfall shortfall_at(Time start) const;
@@ -30,6 +32,8 @@ class SiteMatcher {
   [[nodiscard]] CapacityPage capacity(Time from, std::size_t limit) const;
 
  private:
+  template <class Page, class Search>
+  [[nodiscard]] Page page_of(std::size_t alternative, Page unknown, Search search) const;
   void rewrite(std::vector<Demand> demands, std::string rule);
 
   const Matcher& matcher_;

@@ -29,6 +29,7 @@ struct LedgerSettings {
   std::string backend = "local";
   Guarantee guarantee = Guarantee::reserved;  // `estimated` at a site that uses placeholders
   MatchPolicy policy = MatchPolicy::tight;
+  std::string store_location;         // see peer::Hello
   std::string address = "127.0.0.1";  // where other clusters reach a node; "{host}" stands for its name
 
   std::map<std::string, std::string> accounts;   // each user's local account; other users are refused
@@ -54,6 +55,9 @@ struct LedgerSettings {
   Millis ready_ahead{250};   // a part is reported ready this long before its start, so go arrives in time
   Millis heartbeat{1000};    // zero for no heartbeats, where no frame can be lost
   bool durable = true;       // false to produce no records
+
+  // The budget of one search on a small cluster; see BookingCalendar::steps_for_a_search.
+  Steps search_steps = 20'000'000;
 };
 
 // Nodes that the site itself has taken for a time: for its own jobs or reservations, or as they are down.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <utility>
 
 namespace tutti::agent {
@@ -19,20 +20,34 @@ class VictimSelector {
  public:
   VictimSelector(BookingCalendar& calendar, const ProbeHandler& probes, std::span<const Demand> demands,
                  Time start)
-      : calendar_(calendar), probes_(probes), demands_(demands), start_(start) {}
+      : calendar_(calendar),
+        probes_(probes),
+        demands_(demands),
+        start_(start),
+        matcher_(calendar.site_matcher(demands)) {}
+
+  [[nodiscard]] bool fits() const {
+    return probes_.within_node_limit(demands_, start_) && matcher_.fits_at(start_);
+  }
 
   [[nodiscard]] JobsInTheWay in_the_way(std::span<const peer::VictimCandidate> jobs) const {
+    std::vector<std::pair<Time, std::function<bool(const Allocation&)>>> needs;  // until when, and of what
+    needs.reserve(demands_.size());
+    for (const Demand& demand : demands_) {
+      needs.emplace_back(after(demand.interval_at(start_).end, slack + calendar_.spacing()),
+                         calendar_.matcher().usable_by(demand));
+    }
     JobsInTheWay found;
     for (const peer::VictimCandidate& job : jobs) {
       const auto booking = calendar_.entries().find(job.key);
       if (booking == calendar_.entries().end()) continue;
       JobInTheWay candidate{&job, &booking->second};
       for (const auto& [part, entry] : booking->second) {
-        const auto obstructs = [&](const Demand& demand) {
-          return entry.interval.start < after(demand.interval_at(start_).end, slack + calendar_.spacing()) &&
-                 calendar_.matcher().could_use(demand, entry.reserved());
+        calendar_.budget().spend(std::ssize(needs));
+        const auto obstructs = [&part_entry = entry](const auto& need) {
+          return part_entry.interval.start < need.first && need.second(part_entry.reserved());
         };
-        if (entry.allocation && std::ranges::any_of(demands_, obstructs)) {
+        if (entry.allocation && std::ranges::any_of(needs, obstructs)) {
           candidate.cores_in_the_way += std::max<std::int64_t>(entry.charge.cores, 1);
         }
       }
@@ -48,21 +63,22 @@ class VictimSelector {
     if (!remove_shortest_prefix(removal, order)) return std::nullopt;
     put_back_untouched(removal, order);
     JobsInTheWay needed;
-    std::ranges::reverse(order);
-    for (const JobInTheWay& costliest : order) {
-      removal.put_back(costliest.job->key);
-      if (fits()) continue;
-      removal.remove(costliest.job->key);
-      needed.push_back(costliest);
-    }
+    SearchBudget& budget = calendar_.budget();
+    budget.finishes(budget.left() / 2, [&] {
+      for (; !order.empty(); order.pop_back()) {
+        removal.put_back(order.back().job->key);
+        if (fits()) continue;
+        removal.remove(order.back().job->key);
+        needed.push_back(order.back());
+      }
+    });
+    needed.insert(needed.end(), order.rbegin(), order.rend());
     return needed;
   }
 
  private:
   // A booking that starts up to this long after the demands end, plus the spacing, may still be in the way.
   static constexpr Seconds slack{3600};
-
-  [[nodiscard]] bool fits() const { return probes_.match_at(demands_, start_).has_value(); }
 
   // Finds the prefix by doubling and then bisecting, and cuts `order` down to it.
   bool remove_shortest_prefix(BookingCalendar::ScopedRemoval& removal, JobsInTheWay& order) const {
@@ -89,8 +105,9 @@ class VictimSelector {
   // A shortcut: puts back at once every candidate whose resources the match does not use. They are removed
   // again if the site's limit on nodes needs them gone too.
   void put_back_untouched(BookingCalendar::ScopedRemoval& removal, JobsInTheWay& removed) const {
-    const Match match = *probes_.match_at(demands_, start_);
+    const Match match = *matcher_.match_at(start_);
     const auto touched = [&](const JobInTheWay& candidate) {
+      calendar_.budget().spend(std::ssize(*candidate.entries) * std::ssize(demands_) * 2 * steps_to_look_up);
       return std::ranges::any_of(*candidate.entries, [&](const auto& part) {
         return part.second.allocation && std::ranges::any_of(match.allocations, [&](const Allocation& taken) {
                  return calendar_.matcher().overlap(taken, part.second.reserved());
@@ -113,6 +130,7 @@ class VictimSelector {
   const ProbeHandler& probes_;
   std::span<const Demand> demands_;
   Time start_;
+  SiteMatcher matcher_;
 };
 
 // Goes through `order`, and drops each candidate whose loss would take its bank below its guarantee.
@@ -144,8 +162,8 @@ std::optional<std::vector<BookingKey>> choose_victims(BookingCalendar& calendar,
                                                       std::span<const Demand> demands, Time start,
                                                       std::span<const peer::VictimCandidate> candidates,
                                                       const std::vector<Size>& bank_surpluses) {
-  if (probes.match_at(demands, start)) return std::vector<BookingKey>{};
   const VictimSelector selector(calendar, probes, demands, start);
+  if (selector.fits()) return std::vector<BookingKey>{};
   JobsInTheWay order = selector.in_the_way(candidates);
   auto chosen = selector.take_in_order(within_surpluses(order, bank_surpluses));
 
@@ -155,7 +173,10 @@ std::optional<std::vector<BookingKey>> choose_victims(BookingCalendar& calendar,
     std::ranges::stable_sort(order, {}, [](const JobInTheWay& candidate) {
       return std::pair{candidate.job->priority, -candidate.cores_in_the_way};
     });
-    auto fewer = selector.take_in_order(within_surpluses(order, bank_surpluses));
+    std::optional<JobsInTheWay> fewer;
+    calendar.budget().finishes(calendar.budget().left() / 2, [&] {
+      fewer = selector.take_in_order(within_surpluses(order, bank_surpluses));
+    });
     if (fewer && (!chosen || cost_of(*fewer) < cost_of(*chosen))) chosen = std::move(fewer);
   }
   if (!chosen) return std::nullopt;

@@ -16,6 +16,9 @@ namespace tutti::agent {
 // then the fewest victims, then the candidates that are listed first. Every victim that it returns is needed,
 // in that the demands would not fit if that one stayed. No bank loses more than its entry in
 // `bank_surpluses`. The calendar is left as it was.
+//
+// Throws BudgetExhausted if the budget runs out before it has victims whose resources the demands would use.
+// If it runs out later, some of the victims may not be needed.
 std::optional<std::vector<BookingKey>> choose_victims(BookingCalendar& calendar, const ProbeHandler& probes,
                                                       std::span<const Demand> demands, Time start,
                                                       std::span<const peer::VictimCandidate> candidates,

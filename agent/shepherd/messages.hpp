@@ -35,8 +35,10 @@ struct LaunchSpec {
   std::int64_t copies = 0;  // if not 0, run this many copies here, each with a TUTTI_NODE_RANK
   Variables env;
   std::string workdir;
-  std::string log;     // where the shepherd writes the part's log; the channel fills this in
-  std::string output;  // the user's own copy of the log, if any, relative to `workdir`
+  std::string log;               // where the shepherd writes the part's log; the channel fills this in
+  std::int64_t log_limit = 0;    // in bytes, also from the channel; 0 from an agent of version 0.2
+  std::int64_t logs_of_job = 1;  // how many of the job's parts share the room for logs on this cluster
+  std::string output;            // the user's own copy of the log, if any, relative to `workdir`
   std::string error_output;
   bool append_output = false;
 
@@ -63,7 +65,7 @@ struct LaunchSpec {
 
   TUTTI_FIELDS(uid, command, attachment, copies, env, workdir, log, output, error_output, append_output,
                wait_until, wait_at_most, remote, linger, stale_limit, launcher, node_shepherds, record_cancel,
-               record_timeout, linger_if_stopped)
+               record_timeout, linger_if_stopped, log_limit, logs_of_job)
 };
 
 // What a shepherd is to do now. A new end reaches it as the same start signal with another `end`.

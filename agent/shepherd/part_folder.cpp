@@ -41,21 +41,50 @@ struct FileOwnership {
   gid_t group = static_cast<gid_t>(-1);
 };
 
-// Replaces the note's file atomically. It is not synced: what a power cut loses is written again, or the
-// part is reported as lost.
+constexpr off_t usual_note_size = 4096;
+constexpr off_t control_growth = 32;  // a stop or a new end adds at most this to a control
+
 template <class Note>
-void write_note(const fs::path& folder, const Note& note, const FileOwnership& access = {}) {
-  const fs::path path = folder / file_of<Note>.name;
-  const fs::path draft = path.string() + ".new";
+fs::path draft_of(const fs::path& folder) {
+  return folder / (std::string(file_of<Note>.name) + ".new");
+}
+
+// The stop has a draft of its own, so that no other control uses up its room.
+fs::path draft_of_stop(const fs::path& folder) { return folder / "control.stop"; }
+
+// NFS reports a full disk only when a file is closed.
+bool flush_to_server(const Descriptor& file) { return ::close(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0)) == 0; }
+
+void reserve(const fs::path& draft, off_t size) {
+  const Descriptor file = open_file(draft, O_RDWR | O_CREAT | O_NOFOLLOW);
+  if (struct stat status{}; ::fstat(file.get(), &status) == 0 && status.st_size >= size) return;
+  errno = ::posix_fallocate(file.get(), 0, size);
+  if (errno != 0 || !flush_to_server(file)) throw_errno("cannot write " + draft.string());
+}
+
+template <class Note>
+std::string bytes_of(const Note& note) {
+  return encode(std::pair{spool_version, note});
+}
+
+// Replaces a note's file atomically. It is not synced: what a power cut loses is written again, or the part
+// is reported as lost. The draft is overwritten before it is truncated, which keeps any room reserved for it.
+void publish(const fs::path& draft, const fs::path& path, std::string_view bytes,
+             const FileOwnership& access) {
   {
-    const Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+    const Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_NOFOLLOW);
     const bool owned = ::geteuid() != 0 || ::fchown(file.get(), access.user, access.group) == 0;
-    if (!owned || ::fchmod(file.get(), access.mode) != 0 ||
-        !write_all(file.get(), encode(std::pair{spool_version, note}))) {
+    if (!owned || ::fchmod(file.get(), access.mode) != 0 || !write_all(file.get(), bytes) ||
+        ::ftruncate(file.get(), std::ssize(bytes)) != 0 || !flush_to_server(file)) {
       throw_errno("cannot write " + path.string());
     }
   }
   fs::rename(draft, path);
+}
+
+template <class Note>
+void write_note(const fs::path& folder, const Note& note, const FileOwnership& access = {}) {
+  publish(draft_of<Note>(folder), folder / file_of<Note>.name, bytes_of(note), access);
 }
 
 // Opening the directory first makes an NFS client drop what it has cached of it.
@@ -133,11 +162,29 @@ void PartFolder::create(const LaunchSpec& spec, const Account& account) const {
   if (::mkfifo(wake_pipe.c_str(), 0600) != 0 && errno != EEXIST)
     throw_errno("cannot make " + wake_pipe.string());
   give_to(account, wake_pipe);
+  reserve(draft_of<PartControl>(path_), usual_note_size);
+  reserve(draft_of_stop(path_), usual_note_size);
   write_note(path_, spec, {0400, account.uid, account.gid});
 }
 
+void PartFolder::reserve_notes() const {
+  reserve(draft_of<StartNote>(path_), usual_note_size);
+  reserve(draft_of<Outcome>(path_), usual_note_size);
+}
+
+void PartFolder::reserve_new_end() const {
+  const off_t size =
+      static_cast<off_t>(fs::file_size(path_ / file_of<PartControl>.name)) + 2 * control_growth;
+  reserve(draft_of_stop(path_), size);
+  reserve(draft_of<PartControl>(path_), size);
+}
+
+// No part is given its go before there is room to stop it.
 void PartFolder::write(const PartControl& control, const Account& account) const {
-  write_note(path_, control, {.mode = 0640, .group = account.gid});
+  const std::string bytes = bytes_of(control);
+  if (!control.stop) reserve(draft_of_stop(path_), std::ssize(bytes) + control_growth);
+  publish(control.stop ? draft_of_stop(path_) : draft_of<PartControl>(path_),
+          path_ / file_of<PartControl>.name, bytes, {.mode = 0640, .group = account.gid});
   wake_shepherd();
 }
 
@@ -170,7 +217,9 @@ std::optional<Note> PartFolder::read() const {
   const fs::path path = path_ / file_of<Note>.name;
   const Descriptor file = open_afresh(path);
   if (!file && errno == ENOENT) return {};
-  if (!file) throw_errno("cannot open " + path.string());
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0) throw_errno("cannot open " + path.string());
+  if (!S_ISREG(status.st_mode)) return {};
   std::pair<std::uint64_t, Note> read;
   try {
     read = decode<decltype(read)>(read_or_throw(file.get(), file_of<Note>.largest, path));

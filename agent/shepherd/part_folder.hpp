@@ -37,6 +37,11 @@ class PartFolder {
   // The launch spec is written last, so a folder that exists() is complete.
   void create(const LaunchSpec& spec, const Account& account) const;
 
+  // A note is written as a draft and then renamed. These give drafts their room on the disk ahead of time,
+  // so that a part can be stopped and can end when the disk is full. Both throw std::system_error.
+  void reserve_notes() const;    // for the StartNote and the Outcome
+  void reserve_new_end() const;  // for one more control, besides the one that stops the part
+
   // Each of these throws std::system_error.
   void write(const PartControl& control, const Account& account) const;
   void write(const ReadyNote& ready) const;

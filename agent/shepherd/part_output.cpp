@@ -1,9 +1,13 @@
 #include "agent/shepherd/part_output.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "agent/shepherd/event_waiter.hpp"
 #include "agent/shepherd/retry.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -12,8 +16,42 @@ namespace {
 constexpr int most_last_relays = 64;
 constexpr Seconds write_retry_limit{2};  // the command waits meanwhile, and so do its signals
 
-Descriptor open_with_retries(const std::filesystem::path& path, int flags) {
-  return retrying([&] { return open_file(path, flags, 0666); });
+Instant modified_at(const struct stat& status) {
+  return Time{Seconds{status.st_mtim.tv_sec}} + Millis{status.st_mtim.tv_nsec / 1'000'000};
+}
+
+// Empties the file unless it has been written since then, which is taken to be the work of another part.
+// Its age is measured by its file server's clock, which need not agree with this host's. The lock keeps
+// parts that start together from emptying it twice, and is not waited for long, as anyone can take it.
+void empty_unless_written_since(const Descriptor& file, Time since) {
+  constexpr Millis file_clock_tick{10};
+  for (const Instant limit = time_now() + Seconds{1};
+       ::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && time_now() < limit;) {
+    std::this_thread::sleep_for(Millis{1});
+  }
+  struct stat before{};
+  struct stat touched{};
+  if (::fstat(file.get(), &before) != 0) throw_errno("cannot read the state of the output file");
+  if (S_ISREG(before.st_mode) && before.st_size > 0) {
+    if (::futimens(file.get(), nullptr) != 0 || ::fstat(file.get(), &touched) != 0)
+      throw_errno("cannot write the output file");
+    const Millis age = modified_at(touched) - modified_at(before);
+    if (age > time_now() - since + file_clock_tick && ::ftruncate(file.get(), 0) != 0)
+      throw_errno("cannot empty the output file");
+  }
+  ::flock(file.get(), LOCK_UN);
+}
+
+Descriptor open_copy(const std::filesystem::path& path, bool append, std::optional<Time> keep_since) {
+  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | (append || keep_since ? 0 : O_TRUNC);
+  Descriptor file = retrying([&] { return open_file(path, flags, 0666); });
+  if (!append && keep_since) empty_unless_written_since(file, *keep_since);
+  return file;
+}
+
+std::int64_t attempt_of(const StartSignal& start_signal) {
+  const auto found = start_signal.variables.find("TUTTI_ATTEMPT");
+  return found == start_signal.variables.end() ? 1 : parse_digits(found->second).value_or(1);
 }
 
 std::error_code append_to(const Descriptor& file, std::string_view bytes) try {
@@ -32,50 +70,44 @@ std::error_code append_to(const Descriptor& file, std::string_view bytes) try {
 
 }  // namespace
 
-PartOutput::PartOutput(const LaunchSpec& spec) : log_(open_with_retries(spec.log, O_WRONLY | O_APPEND)) {}
+PartOutput::PartOutput(const LaunchSpec& spec) : log_(spec) {}
 
-void PartOutput::begin(const LaunchSpec& spec, bool first_run) {
-  // A broker that has lost its store gives job ids out again, so the log may be an earlier job's.
-  retrying([&] {
-    if (first_run && ::ftruncate(log_.get(), 0) != 0) throw_errno("cannot empty the log");
-  });
-  const bool append = spec.append_output || !first_run;
+void PartOutput::begin(const LaunchSpec& spec, const StartSignal& start_signal) {
+  const std::int64_t attempt = attempt_of(start_signal);
+  log_.begin(attempt);
   const auto add = [&](const std::string& name) {
-    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | (append ? 0 : O_TRUNC);
-    Copy copy{.file = name.empty() ? Descriptor()
-                                   : open_with_retries(std::filesystem::path(spec.workdir) / name, flags)};
-    ::fcntl(copy.pipe.reader.get(), F_SETFL, O_NONBLOCK);
-    copies_.push_back(std::move(copy));
+    Stream stream;
+    if (!name.empty()) {
+      stream.copy = open_copy(std::filesystem::path(spec.workdir) / name, spec.append_output || attempt > 1,
+                              start_signal.keep_output_since);
+    }
+    ::fcntl(stream.pipe.reader.get(), F_SETFL, O_NONBLOCK);
+    streams_.push_back(std::move(stream));
   };
-  if (spec.output.empty() && spec.error_output.empty()) return;
   add(spec.output);
   if (!spec.error_output.empty() && spec.error_output != spec.output) add(spec.error_output);
 }
 
-int PartOutput::standard_output() const {
-  return (copies_.empty() ? log_ : copies_.front().pipe.writer).get();
-}
-int PartOutput::standard_error() const { return (copies_.empty() ? log_ : copies_.back().pipe.writer).get(); }
+int PartOutput::standard_output() const { return streams_.front().pipe.writer.get(); }
+int PartOutput::standard_error() const { return streams_.back().pipe.writer.get(); }
 
 std::vector<int> PartOutput::sources() const {
   std::vector<int> sources;
-  sources.reserve(copies_.size());
-  for (const Copy& copy : copies_) sources.push_back(copy.pipe.reader.get());
+  sources.reserve(streams_.size());
+  for (const Stream& stream : streams_) sources.push_back(stream.pipe.reader.get());
   return sources;
 }
 
 bool PartOutput::relay() {
   bool relayed = false;
-  for (Copy& copy : copies_) {
-    const std::string bytes = read_up_to(copy.pipe.reader.get(), 1 << 20);
-    if (bytes.empty()) continue;
-    relayed = true;
-    // A log that stays unwritable, as on a full disk, must not slow the command down.
-    log_failed_ = log_failed_ ? !write_all(log_.get(), bytes) : static_cast<bool>(append_to(log_, bytes));
-    if (!copy.file) continue;
-    if (const std::error_code error = append_to(copy.file, bytes)) {
+  for (Stream& stream : streams_) {
+    const std::string bytes = read_up_to(stream.pipe.reader.get(), 1 << 20);
+    relayed |= !bytes.empty();
+    log_.write(bytes);
+    if (!stream.copy) continue;
+    if (const std::error_code error = append_to(stream.copy, bytes)) {
       log_line("the copy of this output stops here: " + error.message());
-      copy.file = {};
+      stream.copy = {};
     }
   }
   return relayed;
@@ -83,13 +115,13 @@ bool PartOutput::relay() {
 
 void PartOutput::finish() {
   for (int left = most_last_relays; left > 0 && relay();) --left;
-  for (const Copy& copy : copies_) {
-    if (copy.file && ::fsync(copy.file.get()) != 0 && errno != EINVAL)
+  for (const Stream& stream : streams_) {
+    if (stream.copy && ::fsync(stream.copy.get()) != 0 && errno != EINVAL)
       log_line("the copy of this output may be cut short: " + std::generic_category().message(errno));
   }
-  ::fsync(log_.get());
+  log_.finish();
 }
 
-void PartOutput::log_line(const std::string& text) { write_all(log_.get(), "tutti: " + text + "\n"); }
+void PartOutput::log_line(const std::string& text) { log_.write("tutti: " + text + "\n"); }
 
 }  // namespace tutti::agent

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/shepherd/log_writer.hpp"
 #include "agent/shepherd/messages.hpp"
 #include "core/process/files.hpp"
 
@@ -13,9 +14,8 @@ class PartOutput {
  public:
   explicit PartOutput(const LaunchSpec& spec);
 
-  // Opens the copies, and empties the log on a job's first run. Without copies the command writes to the log
-  // directly. Throws std::system_error.
-  void begin(const LaunchSpec& spec, bool first_run);
+  // Opens the log and the copies for the attempt that the signal starts. Throws std::system_error.
+  void begin(const LaunchSpec& spec, const StartSignal& start_signal);
 
   // The descriptors to give to the command.
   [[nodiscard]] int standard_output() const;
@@ -32,14 +32,13 @@ class PartOutput {
   void log_line(const std::string& text);
 
  private:
-  struct Copy {
+  struct Stream {
     Pipe pipe;
-    Descriptor file;
+    Descriptor copy;  // the user's own file, if any
   };
 
-  Descriptor log_;
-  bool log_failed_ = false;
-  std::vector<Copy> copies_;  // of both streams, or of standard output and then standard error
+  LogWriter log_;
+  std::vector<Stream> streams_;  // one for both, or standard output and then standard error
 };
 
 }  // namespace tutti::agent

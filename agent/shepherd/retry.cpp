@@ -26,6 +26,8 @@ bool is_transient_error(std::error_code error) {
   }
 }
 
+bool is_lack_of_room(std::error_code error) { return error.value() == ENOSPC || error.value() == EDQUOT; }
+
 // Even an error that looks permanent, such as EACCES, can come once from a file server that is restarting.
 Seconds retry_period_for(std::error_code error) {
   if (error == std::errc::no_such_file_or_directory) return Seconds{0};

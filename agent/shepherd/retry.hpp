@@ -12,6 +12,8 @@ namespace tutti::agent {
 // Whether the error is one that a file server in trouble gives, such as ESTALE or EIO.
 bool is_transient_error(std::error_code error);
 
+bool is_lack_of_room(std::error_code error);
+
 // For how long a call that fails with this error is tried again before the failure is believed.
 Seconds retry_period_for(std::error_code error);
 

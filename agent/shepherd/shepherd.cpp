@@ -52,6 +52,13 @@ Invocation invocation_of(const LaunchSpec& spec, const StartSignal& start_signal
   return command;
 }
 
+// An error names a program or a file, and the user may have given a name that is too long for a note.
+std::string abridged(const std::string& error) {
+  constexpr std::size_t each_end = 500;
+  if (error.size() <= 2 * each_end) return error;
+  return error.substr(0, each_end) + "..." + error.substr(error.size() - each_end);
+}
+
 // Returns whether it succeeded in time.
 bool run_for_site(const std::vector<std::string>& command) try {
   return ChildProcess({.argv = command, .env = own_environment()}).finish({}, {time_to_record}).exit_code ==
@@ -85,6 +92,7 @@ bool Shepherd::pass_barrier() {
   if (retrying([this] { return folder_.claimed(); })) return false;
   retrying([this] {
     if (!spec_.attachment.empty()) replace_file(folder_.run() / "script", spec_.attachment, 0700);
+    folder_.reserve_notes();
     folder_.write(ReadyNote{::getpid(), boot_id()});
   });
   if (await_start_signal()) return retrying([this] { return folder_.claim(RunClaim::taken); });
@@ -108,16 +116,19 @@ Outcome Shepherd::run_part() {
   while (!reason_to_stop() && time_now() < control_.start_signal->at) wait(control_.start_signal->at);
   if (const auto reason = reason_to_stop()) return {Ending::unstarted, {}, reason->detail};
 
-  if (time_now() >= control_.start_signal->start_deadline)
-    return {Ending::unstarted, {}, "its go came too late"};
+  Outcome too_late{Ending::unstarted, {}, "its shepherd could not start it in time"};
+  if (is_too_late()) return too_late;
 
-  unsaved_start_ = StartNote{time_now()};
   std::optional<Outcome> failure;
   try {
+    output_.begin(spec_, *control_.start_signal);
+    if (is_too_late()) return too_late;  // opening a file can take any time
+    unsaved_start_ = StartNote{time_now()};
     start_command();
   } catch (const std::system_error& error) {
-    output_.log_line(error.what());
-    failure = {Ending::exited, cannot_run, error.what()};
+    if (!unsaved_start_) unsaved_start_ = StartNote{time_now()};
+    failure = {Ending::exited, cannot_run, abridged(error.what())};
+    output_.log_line(failure->detail);
   }
   read_folder();
   Outcome outcome = failure ? *failure : await_outcome();
@@ -126,11 +137,11 @@ Outcome Shepherd::run_part() {
   return outcome;
 }
 
+bool Shepherd::is_too_late() const { return time_now() >= control_.start_signal->start_deadline; }
+
 // Throws std::system_error, perhaps with some copies started.
 void Shepherd::start_command() {
   const Variables& variables = control_.start_signal->variables;
-  const auto run = variables.find("TUTTI_ATTEMPT");
-  output_.begin(spec_, run == variables.end() || run->second == "1");
   Invocation command = invocation_of(spec_, *control_.start_signal, output_);
 
   if (spec_.node_shepherds) {

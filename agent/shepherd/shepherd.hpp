@@ -22,6 +22,7 @@ class Shepherd {
   bool pass_barrier();
   bool await_start_signal();
   Outcome run_part();
+  [[nodiscard]] bool is_too_late() const;
   void start_command();
   Outcome await_outcome();
   void stop_everything();

@@ -34,6 +34,7 @@ struct Cluster {
     peer::HistoryPosition last_seen;
     StoreHistory::Relation relation{};
     bool broker_is_behind = false;  // the agent knows of decisions that the broker's store does not have
+    std::string store_location;
   };
 
   std::string name;

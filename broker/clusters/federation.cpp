@@ -40,6 +40,17 @@ bool Federation::is_awaiting_agents() const {
   });
 }
 
+// Agents' frames may be handled before the first tick after a stall.
+Instant Federation::resumed_at() const {
+  return has_stalled_for(timing_.patience) ? clock_.now() : resumed_at_.value_or(clock_.now());
+}
+
+bool Federation::is_rejoining(const Cluster& cluster) const {
+  const Instant resumed = resumed_at();
+  return cluster.enrolled && !cluster.session && clock_.now() < resumed + timing_.down_after &&
+         (!cluster.ever_heard || cluster.last_heard <= resumed + timing_.heartbeat);
+}
+
 void Federation::warn(const Cluster& cluster, std::string text) {
   log_.push_back({LogLine::Level::warning, {}, cluster.name, std::move(text)});
 }
@@ -60,6 +71,7 @@ std::vector<peer::ToBroker> Federation::receive(const Cluster& sender, peer::Age
     end_session(cluster, "its agent began a new session");
     cluster.joined_at = now;
     cluster.joined = *std::exchange(cluster.offered, std::nullopt);
+    history_.note_joined(cluster.name, cluster.joined.store_location);
     cluster.session.emplace(frame.session, now);
     cluster.clock = {};
   }
@@ -86,14 +98,15 @@ void Federation::set_vacancy(const Cluster& sender, Vacancy vacancy) {
   writable(sender).vacancy = std::move(vacancy);
 }
 
-// A second agent with the same key has a calendar of its own, and would book the cluster twice. So while the
-// first agent is still heard, a hello is ignored if it comes from an agent that has never met a broker, or
-// from a process that is already known to be a duplicate.
+// A second agent with the same key has a calendar of its own, and would book the cluster twice. The daemon's
+// AgentRoutes keeps it out while the first is connected. This covers the times when the first is expected
+// back: while it redials, and after the broker has been away.
 bool Federation::is_duplicate_agent(const Cluster& cluster, const peer::Hello& hello) const {
-  if (same_process(cluster.joined.nonce, hello.nonce) ||
-      clock_.now() - cluster.last_heard > 2 * timing_.heartbeat)
-    return false;
-  return hello.last_seen == peer::HistoryPosition{} || same_process(cluster.duplicate_nonce, hello.nonce);
+  const bool expects_first =
+      is_rejoining(cluster) ||
+      (cluster.ever_heard && clock_.now() - cluster.last_heard <= 2 * timing_.heartbeat);
+  return expects_first && !same_process(cluster.joined.nonce, hello.nonce) &&
+         (history_.is_other_agent(cluster.name, hello) || same_process(cluster.duplicate_nonce, hello.nonce));
 }
 
 // A new process usually means that the agent was restarted.
@@ -108,12 +121,19 @@ void Federation::detect_duplicate_agent(Cluster& cluster) {
 }
 
 void Federation::offer_session(Cluster& cluster, const peer::Hello& hello) {
-  if (cluster.session && (cluster.joined.nonce == hello.nonce || is_duplicate_agent(cluster, hello))) return;
+  constexpr std::size_t longest_location = 8192;
+  if ((cluster.session && cluster.joined.nonce == hello.nonce) || is_duplicate_agent(cluster, hello) ||
+      hello.store_location.size() > longest_location)
+    return;
   if (!cluster.offered || cluster.offered->nonce != hello.nonce) {
     const auto relation = history_.relation_to(hello.last_seen, cluster.name);
     met_lost_history_ |= relation == StoreHistory::Relation::lost;
-    cluster.offered = {hello.nonce, ++last_session_, hello.last_seen, relation,
-                       history_.recovering || relation != StoreHistory::Relation::known};
+    cluster.offered = {hello.nonce,
+                       ++last_session_,
+                       hello.last_seen,
+                       relation,
+                       history_.recovering || relation != StoreHistory::Relation::known,
+                       hello.store_location};
   }
   reply_outside_session(cluster, cluster.offered->session,
                         peer::Welcome{hello.nonce, cluster.offered->broker_is_behind, cluster.name});
@@ -175,11 +195,14 @@ void Federation::post(Cluster& cluster, peer::ToAgent message, std::size_t paylo
 
 std::vector<const Cluster*> Federation::tick() {
   const Instant now = clock_.now();
-  const bool stalled = now > std::exchange(next_tick_due_, never) + timing_.down_after;
+  resumed_at_ = resumed_at();
+  // A short stall must not excuse a cluster's silence, or a busy broker would never give a cluster up.
+  const bool stalled = has_stalled_for(timing_.down_after);
+  next_tick_due_ = never;
   for (auto& [name, cluster] : clusters_) {
     if (stalled) cluster.watched_since = now;
     if (timing_.heartbeat > Millis{0} && now >= cluster.last_heard + timing_.down_after) {
-      end_session(cluster, "its agent is silent");
+      end_session(cluster, *resumed_at_ == now ? "the broker has been away" : "its agent is silent");
     }
     const bool caught_up = cluster.lagging_until != Instant{} && !cluster.is_lagging(now);
     if (caught_up) cluster.lagging_until = {};
@@ -200,9 +223,8 @@ Federation::Frames Federation::flush(Instant& wake) {
   for (auto& [name, cluster] : clusters_) {
     if (batch_is_due) cluster.awaits_batch = false;
     if (!cluster.session || cluster.awaits_batch) continue;
-    for (auto& frame : cluster.session->flush(clock_.now(), timing_.heartbeat, history_.current())) {
+    for (auto& frame : cluster.session->flush(clock_.now(), timing_.heartbeat, history_.current()))
       frames_.emplace_back(name, std::move(frame));
-    }
     wake = std::min(wake, cluster.session->next_heartbeat(timing_.heartbeat));
   }
   next_tick_due_ = wake;

@@ -50,6 +50,10 @@ class Federation {
   [[nodiscard]] const Cluster* find(const std::string& name) const;
   // True just after the broker has started, while an agent that may be running has yet to connect.
   [[nodiscard]] bool is_awaiting_agents() const;
+  // When the broker started, or last went on after its process had been stopped or starved.
+  [[nodiscard]] Instant resumed_at() const;
+  // Whether the cluster may be down only because the broker has been away.
+  [[nodiscard]] bool is_rejoining(const Cluster& cluster) const;
 
   // What agents say.
 
@@ -106,6 +110,8 @@ class Federation {
   Cluster& writable(const Cluster& cluster) { return *by_index_[cluster.index]; }
   void warn(const Cluster& cluster, std::string text);
 
+  [[nodiscard]] bool has_stalled_for(Millis time) const { return clock_.now() > next_tick_due_ + time; }
+
   void offer_session(Cluster& cluster, const peer::Hello& hello);
   [[nodiscard]] bool is_duplicate_agent(const Cluster& cluster, const peer::Hello& hello) const;
   void detect_duplicate_agent(Cluster& cluster);
@@ -128,7 +134,8 @@ class Federation {
   std::vector<Cluster*> by_index_;
   std::uint64_t last_session_;
   bool met_lost_history_ = false;
-  Instant next_tick_due_ = never;  // a tick that comes much later shows that the broker itself stalled
+  Instant next_tick_due_ = never;      // a tick that comes much later shows that the broker itself stalled
+  std::optional<Instant> resumed_at_;  // set by the first tick
   std::vector<const Cluster*> changed_;
   Frames frames_;
 

@@ -24,8 +24,13 @@ struct Bounds {
   std::int64_t unfinished_jobs = 1'000'000;
   std::int64_t unfinished_jobs_per_user = 200'000;
   std::int64_t open_requests_per_user = 1024;
-  // A finished job is forgotten once there are too many of them, or once it is too old.
+  // In bytes of jobs' descriptions: those of a user's unfinished jobs, and those in the user's open requests.
+  std::size_t unfinished_bytes_per_user = std::size_t{2} << 30;
+  std::size_t open_bytes_per_user = std::size_t{32} << 20;
+  // A finished job is forgotten once there are too many of them or they take too much memory, or once it is
+  // too old.
   std::int64_t finished_jobs = 50'000;
+  std::size_t finished_bytes = std::size_t{512} << 20;
   Seconds finished_age = std::chrono::days{30};
 };
 
@@ -33,7 +38,8 @@ struct Settings {
   Policy policy;
   Timing timing;
   Bounds bounds;
-  bool durable = true;  // replay turns this off, and the engine then produces no records to store
+  bool durable = true;   // replay turns this off, and the engine then produces no records to store
+  bool explains = true;  // replay turns this off too, and clusters are then never asked why a job waits
 };
 
 }  // namespace tutti::broker

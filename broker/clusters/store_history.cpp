@@ -1,6 +1,7 @@
 #include "broker/clusters/store_history.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tutti::broker {
 
@@ -12,6 +13,19 @@ void StoreHistory::begin_run(std::uint64_t run, std::int64_t sequence) {
   if (runs.size() >= runs_remembered) runs.erase(runs.begin());
   runs.push_back({store, run, sequence});
   changed = true;
+}
+
+void StoreHistory::note_joined(const std::string& cluster, const std::string& store_location) {
+  const auto [known, is_new] = agent_stores.try_emplace(cluster);
+  changed |= std::exchange(known->second, store_location) != store_location || is_new;
+}
+
+// An agent of version 0.2 gives no location, and is known to be another only if it has never met a broker.
+bool StoreHistory::is_other_agent(const std::string& cluster, const peer::Hello& hello) const {
+  const auto known = agent_stores.find(cluster);
+  if (known == agent_stores.end()) return false;
+  return hello.store_location != known->second ||
+         (hello.store_location.empty() && hello.last_seen == peer::HistoryPosition{});
 }
 
 StoreHistory::Relation StoreHistory::relation_to(const peer::HistoryPosition& position,

@@ -26,16 +26,21 @@ struct StoreHistory {
   void begin_run(std::uint64_t run, std::int64_t sequence);
 
   [[nodiscard]] Relation relation_to(const peer::HistoryPosition& position, const std::string& cluster) const;
+  void note_joined(const std::string& cluster, const std::string& store_location);
+  // Whether the hello comes from another agent than the one that last had the cluster.
+  [[nodiscard]] bool is_other_agent(const std::string& cluster, const peer::Hello& hello) const;
   [[nodiscard]] peer::HistoryPosition& current() { return runs.back(); }
   [[nodiscard]] const peer::HistoryPosition& current() const { return runs.back(); }
 
   std::vector<peer::HistoryPosition> runs;  // the last write of each run of the daemon
   // For each cluster, an unknown position that `tutti recover` has dealt with, and that now counts as known.
   std::map<std::string, peer::HistoryPosition> recovered;
+  // For each cluster, where the agent of its latest session has its store.
+  std::map<std::string, std::string> agent_stores;
   bool recovering = false;  // every job is held until an administrator runs `tutti recover`
   bool changed = true;      // since it was last stored
 
-  TUTTI_FIELDS(runs, recovered, recovering)
+  TUTTI_FIELDS(runs, recovered, recovering, agent_stores)
   TUTTI_WIRE_NAMES({"runs", "lives"}, {"recovered", "forgiven"})
 };
 

@@ -42,13 +42,19 @@ Timing read_timing(const Value& table) {
 
 Bounds read_bounds(const Value& table) {
   allow_keys(table, {"unfinished-jobs", "unfinished-jobs-per-user", "open-requests-per-user", "finished-jobs",
-                     "finished-age"});
+                     "finished-age", "unfinished-size-per-user", "open-size-per-user", "finished-size"});
   Bounds bounds;
   for (const auto& [name, bound] : {std::pair{"unfinished-jobs", &bounds.unfinished_jobs},
                                     {"unfinished-jobs-per-user", &bounds.unfinished_jobs_per_user},
                                     {"open-requests-per-user", &bounds.open_requests_per_user},
                                     {"finished-jobs", &bounds.finished_jobs}}) {
     if (const auto* value = table.find(name)) *bound = value->as_integer(1);
+  }
+  for (const auto& [name, bound] : {std::pair{"unfinished-size-per-user", &bounds.unfinished_bytes_per_user},
+                                    {"open-size-per-user", &bounds.open_bytes_per_user},
+                                    {"finished-size", &bounds.finished_bytes}}) {
+    if (const auto* value = table.find(name))
+      *bound = static_cast<std::size_t>(parsed(*value, parse_memory_mb)) << 20;
   }
   read_duration(table, "finished-age", bounds.finished_age);
   return bounds;
@@ -109,6 +115,7 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
   if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
   if (const auto* table = file.find("web")) config.web_listen = read_web_address(*table);
+  config.warnings = find_policy_warnings(file, config.settings.policy);
   config.unenrolled_link_error = find_unenrolled_link(file, config.members);
   return config;
 }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "broker/clusters/settings.hpp"
 #include "core/members/members.hpp"
@@ -27,6 +28,7 @@ struct BrokerConfig {
   // changes the links. Otherwise it is only a warning, because a broker must be able to restart after a
   // linked cluster was revoked.
   std::optional<std::string> unenrolled_link_error;
+  std::vector<std::string> warnings;  // of settings that are valid, and will not do what they seem to
 };
 
 // Throws InputError, with the file and the line.

@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <csignal>
+#include <functional>
 
+#include "broker/daemon/request_scan.hpp"
 #include "core/model/error.hpp"
 #include "core/process/files.hpp"
 #include "core/protocol/wire.hpp"
@@ -12,10 +15,24 @@ namespace tutti::broker {
 namespace {
 
 using client::Refusal;
+using SteadyClock = std::chrono::steady_clock;
 
 // One step serves users' requests only up to these limits, so that agents' frames and timers are not delayed.
+// It takes as long again for their replies.
 constexpr Millis max_serving_time{10};
 constexpr int max_requests_per_step = 256;
+
+// Decoding the largest requests takes tenths of a second, so any above this size gets another thread.
+constexpr std::size_t large_request = std::size_t{64} << 10;
+
+std::variant<client::Request, DecodeError> decode_request(std::string_view bytes) {
+  try {
+    if (bytes.size() > large_request && bytes.size() <= wire::largest_request) check_map_entries(bytes);
+    return wire::decode_request(bytes);
+  } catch (const DecodeError& error) {
+    return error;
+  }
+}
 
 std::optional<std::string_view> key_needing_restart(const BrokerConfig& old, const BrokerConfig& fresh) {
   if (fresh.listen != old.listen) return "listen";
@@ -34,14 +51,14 @@ bool is_handled_by_daemon(const client::RequestBody& request) {
 
 BrokerDaemon::BrokerDaemon(BrokerConfig config)
     : config_(std::move(config)),
-      store_(open_store(config_.store)),
-      engine_(config_.settings, config_.members.clusters(), store_->load(), net::fresh_seed(),
-              net::wall_clock()),
+      store_(open_store(config_.store, std::array<Migration, 1>{store_descriptions_apart})),
+      engine_(config_.settings, config_.members.clusters(), store_->load_except(description_kind),
+              net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, store_.get())),
+      agent_routes_(config_.settings.timing,
+                    [this](std::string_view route) { return server_.is_connected(route); }),
       wake_(loop_, [this] { step(); }),
-      server_(loop_, config_.listen, config_.keys,
-              {.admits = [this](std::string_view key) { return admits(key); },
-               .on_message = [this](const net::IncomingMessage& message) { receive(message); },
-               .after_batch = [this] { step(); }}) {
+      server_(loop_, config_.listen, config_.keys, server_handlers()),
+      decoder_(loop_) {
   if (!config_.web_listen.empty())
     status_server_.emplace(loop_, config_.web_listen, engine_, [this] { request_site_load(); });
 }
@@ -52,6 +69,7 @@ void BrokerDaemon::run() {
     step();
   });
   if (config_.unenrolled_link_error) log_warning(*config_.unenrolled_link_error);
+  for (const std::string& warning : config_.warnings) log_warning(warning);
   log_info("listening on " + server_.url());
   if (status_server_) log_info("serving the status page on " + config_.web_listen);
   step();
@@ -59,90 +77,155 @@ void BrokerDaemon::run() {
   log_info("stopped");
 }
 
+net::Server::Handlers BrokerDaemon::server_handlers() {
+  const auto max_unread_bytes = [this](std::string_view key) {
+    const auto* peer = config_.members.find(key);
+    return peer && peer->role == client::Role::cluster ? 2 * wire::largest_message
+                                                       : net::Server::usual_max_unread_bytes;
+  };
+  const auto on_cut = [this](std::string_view key) {
+    const auto* peer = config_.members.find(key);
+    warn_rate_limited(
+        fmt::format("cut a connection of {}, which sent too much at once",
+                    peer ? fmt::format("the {} {}", to_word(peer->role), peer->name) : "an unknown peer"));
+  };
+  return {.admits = [this](std::string_view key) { return admits(key); },
+          .on_message = [this](const net::IncomingMessage& message) { receive(message); },
+          .after_batch = [this] { step(); },
+          .max_unread_bytes = max_unread_bytes,
+          .on_cut = on_cut};
+}
+
 // The sender's key decides whether the bytes are decoded as a user's request or as an agent's frame. A user
 // therefore cannot pose as an agent, and one agent cannot pose as another.
 void BrokerDaemon::receive(const net::IncomingMessage& message) {
   const auto* sender = config_.members.find(message.key);
+  sender && sender->role == client::Role::cluster ? receive_frame(*sender, message)
+                                                  : enqueue_request(message);
+}
+
+void BrokerDaemon::receive_frame(const Member& agent, const net::IncomingMessage& message) {
   try {
-    if (!sender || sender->role == client::Role::user) return enqueue_request(message);
     auto frame = wire::decode_agent_frame(message.bytes);
-    routes_[sender->name] = message.route;
-    engine_.receive(sender->name, std::move(frame), net::wall_clock());
+    if (agent_routes_.admit(agent.name, message.route, frame, net::wall_clock()))
+      return engine_.receive(agent.name, std::move(frame), net::wall_clock());
+    warn_rate_limited(fmt::format(
+        "two agents are running with the key of the cluster {}; the later one is ignored, so stop it",
+        agent.name));
   } catch (const DecodeError& error) {
-    if (!sender) return;
-    warn_rate_limited(fmt::format("dropped a message from the {} {}: {}", to_word(sender->role), sender->name,
-                                  error.what()));
-    const auto text = fmt::format("the broker cannot read this as a message from the {} {}: {}",
-                                  to_word(sender->role), sender->name, error.what());
-    reply(message.route, {.body = Refusal{.text = text}});
+    refuse_unreadable(agent, message.route, error);
   }
 }
 
 void BrokerDaemon::enqueue_request(const net::IncomingMessage& message) {
-  auto request = wire::decode_request(message.bytes);
-  const auto ticket = request.ticket;
-  if (!requests_.push(
-          {std::string(message.key), std::string(message.route), std::move(request), message.bytes.size()})) {
-    reply(message.route,
-          {ticket, Refusal{client::RefusalKind::busy, "too many of your requests are waiting"}});
-  }
+  if (requests_.push({std::string(message.key), std::string(message.route), std::string(message.bytes)}))
+    return;
+  send(message.route, {peek_ticket(message.bytes),
+                       Refusal{client::RefusalKind::busy, "too many of your requests are waiting"}});
 }
 
-void BrokerDaemon::serve(QueuedRequest queued) {
-  const auto* sender = config_.members.find(queued.key);
-  const auto answer = [&](client::ReplyBody body) {
-    reply(queued.route, {queued.request.ticket, std::move(body)});
-  };
-  if (!sender || sender->role != client::Role::user)
-    return answer(Refusal{.text = "your key has been revoked"});
-  Caller caller{sender->name, sender->administrator, queued.route};
-  if (!is_handled_by_daemon(queued.request.body))
-    return engine_.request(std::move(caller), std::move(queued.request), net::wall_clock());
-  answer(caller.administrator ? handle_admin_request(queued.request.body, caller.user)
-                              : Refusal{.text = "only an administrator may do that"});
+void BrokerDaemon::refuse_unreadable(const Member& sender, std::string_view route, const DecodeError& error) {
+  const auto who = fmt::format("the {} {}: {}", to_word(sender.role), sender.name, error.what());
+  warn_rate_limited("dropped a message from " + who);
+  send(route, {.body = Refusal{.text = "the broker cannot read this as a message from " + who}});
 }
 
 // Serves some of the queued requests, lets the engine decide, stores the engine's records in one transaction,
 // and only then sends its messages.
 void BrokerDaemon::step() {
-  const auto serve_until = std::chrono::steady_clock::now() + max_serving_time;
-  for (int served = 0;
-       served < max_requests_per_step && !requests_.empty() && std::chrono::steady_clock::now() < serve_until;
-       ++served) {
-    serve(requests_.pop());
-  }
-  const auto effects = engine_.step(net::wall_clock());
+  serve_requests();
+  auto effects = engine_.step(net::wall_clock());
   if (!effects.writes.empty()) store_->write(effects.writes);
-  for (const auto& [cluster, frame] : effects.frames) {
-    if (const auto route = routes_.find(cluster); route != routes_.end())
-      server_.send(route->second, wire::encode(frame));
-  }
-  for (const auto& [route, answer] : effects.replies) reply(route, answer);
+  for (const auto& [cluster, frame] : effects.frames)
+    server_.send(agent_routes_.route_of(cluster), wire::encode(frame));
+  for (auto& [route, reply] : effects.replies) enqueue_reply(std::move(route), std::move(reply));
+  send_replies();
   for (const auto& line : effects.log) write_log(line);
   for (const auto& measurement : effects.measurements) {
     if (status_server_) status_server_->record(measurement);
   }
-  requests_.empty() ? wake_.set(effects.wake) : wake_.set_soon();
+  requests_.has_work() ? wake_.set_soon() : wake_.set(effects.wake);
 }
 
-// Asks for the sites' load with an ordinary user request. The request has an empty route, which no connection
-// has, and reply() passes the answer on that route to the status server.
-void BrokerDaemon::request_site_load() {
-  engine_.request({}, {.body = client::ListBookings{.with_load = true, .only_load = true}},
-                  net::wall_clock());
-  step();
+void BrokerDaemon::serve_requests() {
+  const auto until = SteadyClock::now() + max_serving_time;
+  for (int served = 0; served < max_requests_per_step && SteadyClock::now() < until; ++served) {
+    auto queued = requests_.pop();
+    if (!queued) return;
+    if (queued->bytes.size() > large_request) {
+      decode_and_serve_later(*std::move(queued));
+      continue;
+    }
+    const auto began = SteadyClock::now();
+    serve(*queued, decode_request(queued->bytes));
+    requests_.charge(queued->key, SteadyClock::now() - began);
+  }
 }
 
-void BrokerDaemon::reply(std::string_view route, const client::Reply& reply) {
-  if (route.empty()) {
-    if (const auto* listed = std::get_if<client::Bookings>(&reply.body))
-      status_server_->set_load(listed->load);
+// The user's later requests wait meanwhile, so that they stay in order.
+void BrokerDaemon::decode_and_serve_later(QueuedRequest queued) {
+  requests_.set_paused(queued.key, true);
+  const auto large = std::make_shared<const QueuedRequest>(std::move(queued));
+  const auto decoded = std::make_shared<DecodedRequest>();
+  decoder_.run([large, decoded] { *decoded = decode_request(large->bytes); },
+               [this, large, decoded] {
+                 const auto began = SteadyClock::now();
+                 serve(*large, std::move(*decoded));
+                 requests_.charge(large->key, SteadyClock::now() - began);
+                 requests_.set_paused(large->key, false);
+                 step();
+               });
+}
+
+void BrokerDaemon::serve(const QueuedRequest& queued, DecodedRequest decoded) {
+  const auto* sender = config_.members.find(queued.key);
+  if (const auto* error = std::get_if<DecodeError>(&decoded)) {
+    if (sender) refuse_unreadable(*sender, queued.route, *error);
     return;
   }
+  auto& request = std::get<client::Request>(decoded);
+  const auto answer = [&](client::ReplyBody body) { send(queued.route, {request.ticket, std::move(body)}); };
+  if (!sender || sender->role != client::Role::user)
+    return answer(Refusal{.text = "your key has been revoked"});
+  Caller caller{sender->name, sender->administrator, queued.route};
+  if (!is_handled_by_daemon(request.body))
+    return engine_.request(std::move(caller), std::move(request), net::wall_clock());
+  answer(caller.administrator ? handle_admin_request(request.body, caller.user)
+                              : Refusal{.text = "only an administrator may do that"});
+}
+
+void BrokerDaemon::enqueue_reply(std::string route, client::Reply reply) {
+  if (!route.empty()) {
+    std::string key(net::key_of_route(route));
+    requests_.push_reply({std::move(key), std::move(route), std::move(reply)});
+  } else if (auto* listed = std::get_if<client::Bookings>(&reply.body)) {
+    status_server_->set_load(std::move(listed->load));
+  }
+}
+
+void BrokerDaemon::send_replies() {
+  for (const auto until = SteadyClock::now() + max_serving_time; SteadyClock::now() < until;) {
+    const auto began = SteadyClock::now();
+    const auto queued = requests_.pop_reply();
+    if (!queued) return;
+    send(queued->route, queued->reply);
+    requests_.charge(queued->key, SteadyClock::now() - began);
+  }
+}
+
+void BrokerDaemon::send(std::string_view route, const client::Reply& reply) {
   auto bytes = wire::encode(reply);
   if (bytes.size() > wire::largest_message)
     bytes = wire::encode({reply.ticket, Refusal{.text = "the answer is too large to send; ask for less"}});
   server_.send(route, std::move(bytes));
+}
+
+// Asks for the sites' load with an ordinary user request. The request has an empty route, which no connection
+// has, and enqueue_reply() passes the answer on that route to the status server.
+void BrokerDaemon::request_site_load() {
+  engine_.request({}, {.body = client::ListBookings{.with_load = true, .only_load = true}},
+                  net::wall_clock());
+  step();
 }
 
 bool BrokerDaemon::admits(std::string_view key) {
@@ -186,6 +269,7 @@ client::ReplyBody BrokerDaemon::reload() {
     if (fresh.unenrolled_link_error && fresh.settings.policy.links != config_.settings.policy.links)
       throw InputError(*fresh.unenrolled_link_error);
     if (fresh.unenrolled_link_error) log_warning(*fresh.unenrolled_link_error);
+    for (const std::string& warning : fresh.warnings) log_warning(warning);
     if (const auto key = key_needing_restart(config_, fresh))
       throw InputError(fmt::format("a change to {} needs a restart of the broker", *key));
     engine_.reload(fresh.settings, net::wall_clock());
@@ -204,10 +288,11 @@ client::ReplyBody BrokerDaemon::reload() {
 // A cluster whose key has changed or gone loses its route, so that the old key's connection is
 // sent nothing more.
 void BrokerDaemon::set_members(Members members) {
-  std::erase_if(routes_, [&](const auto& route) {
-    return members.key_of(client::Role::cluster, route.first) !=
-           config_.members.key_of(client::Role::cluster, route.first);
-  });
+  for (const auto& cluster : config_.members.clusters()) {
+    if (members.key_of(client::Role::cluster, cluster) !=
+        config_.members.key_of(client::Role::cluster, cluster))
+      agent_routes_.forget(cluster);
+  }
   config_.members = std::move(members);
   engine_.set_clusters(config_.members.clusters(), net::wall_clock());
 }

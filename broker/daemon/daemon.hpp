@@ -2,18 +2,21 @@
 // that change the members or the configuration are handled here, and never reach the engine.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
+#include "broker/daemon/agent_routes.hpp"
 #include "broker/daemon/config.hpp"
 #include "broker/daemon/request_queue.hpp"
 #include "broker/engine/engine.hpp"
 #include "broker/web/status_server.hpp"
 #include "core/net/loop.hpp"
 #include "core/net/server.hpp"
+#include "core/net/worker.hpp"
+#include "core/protocol/decode_error.hpp"
 #include "core/store/store.hpp"
 
 namespace tutti::broker {
@@ -27,12 +30,23 @@ class BrokerDaemon {
   void run();
 
  private:
+  using DecodedRequest = std::variant<client::Request, DecodeError>;
+
+  net::Server::Handlers server_handlers();
   void receive(const net::IncomingMessage& message);
+  void receive_frame(const Member& agent, const net::IncomingMessage& message);
   void enqueue_request(const net::IncomingMessage& message);
-  void serve(QueuedRequest queued);
+  void refuse_unreadable(const Member& sender, std::string_view route, const DecodeError& error);
+
   void step();
+  void serve_requests();
+  void decode_and_serve_later(QueuedRequest queued);
+  void serve(const QueuedRequest& queued, DecodedRequest decoded);
+  void enqueue_reply(std::string route, client::Reply reply);
+  void send_replies();
+  void send(std::string_view route, const client::Reply& reply);
   void request_site_load();
-  void reply(std::string_view route, const client::Reply& reply);
+
   bool admits(std::string_view key);
   // Logs at most one warning every few seconds. This is for warnings that a peer can cause at will.
   void warn_rate_limited(std::string text);
@@ -47,11 +61,11 @@ class BrokerDaemon {
   std::unique_ptr<Store> store_;
   Engine engine_;
   RequestQueue requests_;
-  // For each cluster, the connection on which its agent last sent a message.
-  std::map<std::string, std::string> routes_;
+  AgentRoutes agent_routes_;
   Instant next_warning_{};
   net::Timer wake_;
   net::Server server_;
+  net::Worker decoder_;
   std::optional<web::StatusServer> status_server_;
 };
 

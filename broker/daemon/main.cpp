@@ -10,6 +10,7 @@ ExitStatus run_broker(const Arguments& arguments) {
   auto config = read_config(arguments.required("config"));
   if (arguments.has("check")) {
     if (config.unenrolled_link_error) throw InputError(*config.unenrolled_link_error);
+    for (const std::string& warning : config.warnings) fmt::print(stderr, "warning: {}\n", warning);
     fmt::print(stderr, "{} is valid\n", config.path.string());
   } else if (arguments.has("backup")) {
     make_store(config.store)->back_up(arguments.text("backup"), std::array{backup_marker()});

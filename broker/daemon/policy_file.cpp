@@ -56,6 +56,16 @@ void read_job_size(const Value* sizes, std::string_view name, Limits& limits) {
   read_bound(table, "ngpus", limits.gpus);
 }
 
+void read_fixed_starts(const Value* policy, FixedStartRules& rules) {
+  const auto* table = subtable(policy, "fixed-starts", {"allow-user", "lead-time", "node-hours-per-user"});
+  if (const auto* users = entry_of(table, "allow-user")) rules.allowed_users = users->as_texts();
+  if (const auto* value = entry_of(table, "lead-time")) {
+    rules.lead_time = as_duration(*value);
+    if (rules.lead_time == forever) rules.lead_time.reset();
+  }
+  read_bound(table, "node-hours-per-user", rules.node_hours_per_user);
+}
+
 // Returns `rules`, changed by whatever the `policy` table sets.
 QueueRules with_overrides(QueueRules rules, const Value* policy) {
   if (const auto* value = entry_of(system_defaults(policy), "duration"))
@@ -72,6 +82,7 @@ QueueRules with_overrides(QueueRules rules, const Value* policy) {
   const auto* access = subtable(policy, "access", {"allow-user", "allow-group"});
   refuse_key(access, "allow-group", "a federation's users have no UNIX groups; list them in allow-user");
   if (const auto* users = entry_of(access, "allow-user")) rules.allowed_users = users->as_texts();
+  read_fixed_starts(policy, rules.fixed_starts);
   return rules;
 }
 
@@ -89,7 +100,8 @@ QueueRules read_queue(const Value& queue, const Value& queues, const QueueRules&
   const auto* parent = queue.find("parent");
   if (depth > max_nesting_depth)
     queue.fail(fmt::format("the queue {} is its own ancestor; remove a `parent`", queue.key));
-  const auto* policy = subtable(&queue, "policy", {"jobspec", "limits", "access", "scheduler", "preemption"});
+  const auto* policy =
+      subtable(&queue, "policy", {"jobspec", "limits", "access", "fixed-starts", "scheduler", "preemption"});
   for (const auto* shared : {"scheduler", "preemption"})
     refuse_key(policy, shared, "all queues share one; set it under [policy]");
   refuse_key(system_defaults(policy), "queue", "set the default queue under [policy]");
@@ -176,7 +188,8 @@ std::span<const Value> named_tables(const Value& file, std::string_view name) {
 }  // namespace
 
 Policy read_policy(const Value& file) {
-  const auto* table = subtable(&file, "policy", {"jobspec", "limits", "access", "scheduler", "preemption"});
+  const auto* table =
+      subtable(&file, "policy", {"jobspec", "limits", "access", "fixed-starts", "scheduler", "preemption"});
   Policy policy{.federation_rules = with_overrides({}, table)};
   read_scheduling(table, policy);
   for (const auto& queue : named_tables(file, "queues")) {
@@ -192,6 +205,15 @@ Policy read_policy(const Value& file) {
     for (const auto& link : links->as_list()) policy.links.push_back(read_link(link));
   }
   return policy;
+}
+
+std::vector<std::string> find_policy_warnings(const Value& file, const Policy& policy) {
+  if (policy.queue_policy != QueuePolicy::conservative || policy.banks.size() < 2) return {};
+  return {
+      fmt::format("{}: fair share has no effect under the queue policy conservative, where every job is "
+                  "booked as it arrives and only a higher priority displaces a booking; use hybrid for the "
+                  "banks' shares to count",
+                  file.at("policy").at("scheduler").at("queue-policy").place())};
 }
 
 }  // namespace tutti::broker

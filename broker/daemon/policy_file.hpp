@@ -10,4 +10,7 @@ namespace tutti::broker {
 // Reads the `policy`, `queues`, `banks` and `links` tables. Throws InputError.
 Policy read_policy(const Value& file);
 
+// Each begins with its place in the file from which `policy` was read.
+std::vector<std::string> find_policy_warnings(const Value& file, const Policy& policy);
+
 }  // namespace tutti::broker

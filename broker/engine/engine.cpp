@@ -12,8 +12,10 @@
 namespace tutti::broker {
 
 struct Engine::Impl {
-  Impl(Settings initial, std::uint64_t seed)
-      : settings(std::move(initial)), federation(clock, settings.timing, history, journal.log, seed) {}
+  Impl(Settings initial, std::uint64_t seed, RecordReader read_record)
+      : settings(std::move(initial)),
+        federation(clock, settings.timing, history, journal.log, seed),
+        lifecycle(clock, settings, federation, journal, usage, std::move(read_record)) {}
 
   void load(std::span<const Record> stored, std::uint64_t run) {
     if (persistence.load(stored, run)) recovery.begin();
@@ -22,7 +24,10 @@ struct Engine::Impl {
     for (const auto& [id, job] : jobs.all()) std::ranges::copy(job.history, std::back_inserter(past));
     events.restore(std::move(past));
 
-    for (const auto& [id, job] : jobs.unfinished()) remember_clusters_of(*job);
+    for (const auto& [id, job] : jobs.unfinished()) {
+      remember_clusters_of(*job);
+      dependencies.track(*job);
+    }
   }
 
   void remember_clusters_of(const Job& job) {
@@ -69,19 +74,44 @@ struct Engine::Impl {
     follow_up_changes();
   }
 
-  // Runs scheduling cycles until every job that is due has to wait for an answer from a cluster.
-  void schedule() {
+  void settle_dependencies(WorkBudget& budget) {
+    while (dependencies.settle(budget)) follow_up_changes();
+  }
+
+  // Runs scheduling cycles until every job that is due has to wait for an answer from a cluster, or until the
+  // budget is spent.
+  void schedule(WorkBudget& budget) {
     for (bool again = true; again;) {
-      again = scheduler.cycle() || federation.finish_batch();
+      again = scheduler.cycle(budget) || federation.finish_batch();
       if (federation.has_rounds_due()) {
         check_clusters();
         again = true;
       }
       follow_up_changes();
     }
+    scheduler.explain_waiting_jobs();
+  }
+
+  // Each kind of work has a budget of its own, so that none can starve another.
+  Effects step() {
+    const std::int64_t searching = finder.resume();
+    check_clusters();
+    run_timers();
+    WorkBudget settling(steps_at_a_stretch);
+    settle_dependencies(settling);
+    WorkBudget scheduling(steps_at_a_stretch);
+    if (!history.recovering) schedule(scheduling);
+
+    Effects effects = take_effects();
+    effects.steps = searching + settling.spent() + scheduling.spent();
+    if (scheduling.is_spent() || dependencies.is_settling() || finder.has_searches_to_resume())
+      effects.wake = clock.now();
+    return effects;
   }
 
   Effects take_effects() {
+    // After a restart, a dependent that has yet to be told would look for the job that it waits for.
+    if (!dependencies.is_settling()) persistence.forget_old_jobs();
     Effects effects{.writes = persistence.take_writes(),
                     .events = std::exchange(journal.events, {}),
                     .log = std::exchange(journal.log, {}),
@@ -106,13 +136,15 @@ struct Engine::Impl {
   Timers<JobId> job_timers;
 
   // The pieces that act on it.
-  Lifecycle lifecycle{clock, settings, federation, journal, usage};
+  Lifecycle lifecycle;
+  Dependencies dependencies{jobs, journal};
   WindowFinder finder{clock, settings, federation, jobs, quotas};
-  FeasibilityChecker feasibility{clock, federation, finder};
-  Scheduler scheduler{clock, settings, federation, jobs, lifecycle, journal, usage, quotas, finder};
+  FeasibilityChecker feasibility{clock, federation, finder, true};
+  Scheduler scheduler{clock,   settings, federation, jobs,   lifecycle,
+                      journal, usage,    quotas,     finder, dependencies};
   Persistence persistence{clock, settings, history, jobs, journal, usage};
   Recovery recovery{history, federation, jobs, lifecycle, journal};
-  Views views{clock, settings, history, federation, jobs, usage};
+  Views views{clock, settings, history, federation, jobs, usage, scheduler.reasons()};
 
   // Where events come in.
   AgentMessageHandler agent_messages{settings.policy, federation, jobs, lifecycle, scheduler, recovery};
@@ -120,11 +152,10 @@ struct Engine::Impl {
       settings.bounds,
       federation,
       jobs,
-      {.submit{clock, settings, federation, jobs, lifecycle, journal, feasibility, scheduler},
+      {.submit{clock, settings, federation, jobs, lifecycle, journal, feasibility, dependencies, scheduler},
        .windows{clock, settings.policy, federation, quotas, finder, feasibility},
        .update{clock, settings.policy, federation, jobs, lifecycle, finder, feasibility, scheduler},
        .extend{clock, settings.policy, federation, jobs, lifecycle, quotas},
-       .reasons{clock, settings.policy, federation, jobs, finder, scheduler.queue(), scheduler.preemptor()},
        .relay{clock, settings.timing, federation},
        .views = views,
        .events = events,
@@ -134,8 +165,8 @@ struct Engine::Impl {
 };
 
 Engine::Engine(Settings settings, const std::vector<std::string>& clusters, std::span<const Record> stored,
-               std::uint64_t seed, Instant now)
-    : impl_(std::make_unique<Impl>(std::move(settings), seed)) {
+               std::uint64_t seed, Instant now, RecordReader read_record)
+    : impl_(std::make_unique<Impl>(std::move(settings), seed, std::move(read_record))) {
   set_clusters(clusters, now);
   impl_->load(stored, seed);
   impl_->apply_policy();
@@ -173,10 +204,7 @@ void Engine::reload(Settings settings, Instant now) {
 
 Effects Engine::step(Instant now) {
   impl_->clock.set(now);
-  impl_->check_clusters();
-  impl_->run_timers();
-  if (!impl_->history.recovering) impl_->schedule();
-  return impl_->take_effects();
+  return impl_->step();
 }
 
 client::Jobs Engine::jobs(const client::ListJobs& filter) const { return impl_->views.jobs(filter); }

@@ -13,6 +13,7 @@
 
 #include "broker/clusters/settings.hpp"
 #include "broker/jobs/journal.hpp"
+#include "broker/jobs/stored_description.hpp"
 #include "core/model/record.hpp"
 #include "core/protocol/client.hpp"
 #include "core/protocol/peer.hpp"
@@ -34,7 +35,8 @@ struct Effects {
   std::vector<Event> events;
   std::vector<LogLine> log;
   std::vector<Measurement> measurements;
-  Instant wake = never;  // call step() again by then
+  Instant wake = never;    // call step() again by then
+  std::int64_t steps = 0;  // of work, as WorkBudget counts them
 };
 
 // A backup includes this record, so that a broker started from it holds its jobs until `tutti recover`.
@@ -42,9 +44,10 @@ Record backup_marker();
 
 class Engine {
  public:
-  // `seed` must differ from one start to the next. Throws if a record is damaged.
+  // `seed` must differ from one start to the next. Throws if a record is damaged. `stored` need not have the
+  // records of `description_kind`, which the engine reads through `read_record` when it needs them.
   Engine(Settings settings, const std::vector<std::string>& clusters, std::span<const Record> stored,
-         std::uint64_t seed, Instant now);
+         std::uint64_t seed, Instant now, RecordReader read_record = {});
   ~Engine();
 
   // A frame from the agent whose key belongs to `cluster`.

@@ -1,4 +1,5 @@
 #include "broker/engine/event_feed.hpp"
+#include "broker/placement/work_budget.hpp"
 
 #include <algorithm>
 #include <iterator>
@@ -13,18 +14,29 @@ void EventFeed::restore(std::vector<Event> events) {
 
 Instant EventFeed::publish(const std::vector<Event>& events) {
   constexpr std::size_t events_kept = 100'000;
+  constexpr std::size_t events_a_job_view = 50;  // about what one costs to send
   events_.insert(events_.end(), events.begin(), events.end());
   while (events_.size() > events_kept) events_.pop_front();
 
-  for (auto poll = polls_.begin(); poll != polls_.end();) {
+  // Many requests may each be owed a long page, and those that do not fit this step are answered in the next.
+  WorkBudget sent(2 * client::largest_page);
+  const bool has_news = !events.empty() || std::exchange(was_cut_short_, false);
+  for (auto poll = polls_.begin(); poll != polls_.end() && !sent.is_spent();) {
     const bool timed_out = clock_.now() >= poll->deadline;
-    if (events.empty() && !timed_out) break;
+    if (!has_news && !timed_out) break;
     auto reply = poll->try_reply(timed_out);
-    const bool answered = reply.has_value();
-    if (answered) poll->call.reply(*std::move(reply));
-    poll = answered ? polls_.erase(poll) : std::next(poll);
+    if (!reply) {
+      ++poll;
+      continue;
+    }
+    const auto* page = std::get_if<client::Events>(&*reply);
+    sent.spend(page != nullptr ? page->events.size() : events_a_job_view);
+    poll->call.reply(*std::move(reply));
+    poll = polls_.erase(poll);
   }
-  return polls_.empty() ? Instant{never} : polls_.front().deadline;
+  was_cut_short_ = sent.is_spent();
+  if (polls_.empty()) return never;
+  return was_cut_short_ ? clock_.now() : polls_.front().deadline;
 }
 
 void EventFeed::poll(const Call& call, TryReply try_reply) {

@@ -23,7 +23,7 @@ class EventFeed {
   void restore(std::vector<Event> events);
 
   // Takes a step's events, and answers the requests that were waiting for them or have waited long enough.
-  // Returns when the next request times out.
+  // Returns when to call it again.
   Instant publish(const std::vector<Event>& events);
 
   // Calls `try_reply` now and after each event, until it gives a reply.
@@ -41,6 +41,7 @@ class EventFeed {
   const Clock& clock_;
   std::list<Poll> polls_;  // in order of their deadlines
   std::deque<Event> events_;
+  bool was_cut_short_ = false;
 };
 
 }  // namespace tutti::broker

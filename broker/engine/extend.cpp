@@ -44,11 +44,10 @@ std::optional<std::string> ExtendHandler::why_not_allowed(const Job& job, const 
   const Time end = plan.start + *spec.duration;
   if (job.phase() == Phase::stopping || clock_.now() + least_notice >= plan.end())
     return "it is about to end";
-  if (job.extending_to()) return "it is being extended already";
   if (end < plan.end()) return "a running job cannot be shortened; it has " + to_text(plan.duration);
-  if (auto error = find_spec_error(spec)) return error->text;
+  if (auto error = find_timing_error(spec)) return error->text;
   if (end > spec.deadline.value_or(never)) return "it would pass its deadline";
-  if (auto violation = find_rule_violation(spec, job.user, policy_)) return violation->detail;
+  if (auto violation = find_rule_violation(spec, job.user, policy_, clock_.now())) return violation->detail;
 
   // The job is charged up to its present end already, so only the added time has to fit.
   auto added = quotas_.uses_of(job, plan, end);

@@ -53,17 +53,22 @@ bool Persistence::load(std::span<const Record> records, std::uint64_t run) {
   return has_backup_marker_;
 }
 
+void Persistence::forget_old_jobs() {
+  for (const JobId id : jobs_.prune(settings_.bounds, clock_.now())) journal_.unsaved.insert(id);
+}
+
 // A record with an empty body deletes its entry.
 std::vector<Record> Persistence::take_writes() {
-  auto unsaved = std::exchange(journal_.unsaved, {});
-  for (const JobId id : jobs_.prune(settings_.bounds, clock_.now())) unsaved.insert(id);
+  const auto unsaved = std::exchange(journal_.unsaved, {});
   const auto usage = usage_.take_changes(this_second(clock_.now()));
   std::vector<Record> writes;
   if (!settings_.durable) return writes;
 
   for (const JobId id : unsaved) {
-    const Job* job = jobs_.find(id);
+    Job* job = jobs_.find(id);
     if (job != nullptr && !job->is_accepted()) continue;
+    if (auto description = job != nullptr ? description_write(*job) : std::nullopt)
+      writes.push_back(*std::move(description));
     writes.push_back({"job", fmt::format("{}", id), job != nullptr ? encode_job(*job) : ""});
   }
   for (const auto& [key, seconds] : usage) {

@@ -27,7 +27,9 @@ class Persistence {
   // `run` identifies this run of the daemon. Returns whether the store is a backup.
   bool load(std::span<const Record> records, std::uint64_t run);
 
-  // Everything that has changed since the last call, and the deletion of what has passed its retention.
+  // Erases the finished jobs that have passed their retention.
+  void forget_old_jobs();
+  // Everything that has changed since the last call.
   std::vector<Record> take_writes();
 
  private:

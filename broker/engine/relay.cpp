@@ -6,6 +6,40 @@
 #include <utility>
 
 namespace tutti::broker {
+namespace {
+
+// Only the broker knows whether more will be written: a part that has ended may run again after a requeue.
+bool has_printed_all(const Job& job, const std::string& name) {
+  const auto is_it_and_has_run = [&](const PlannedPart& part) {
+    return part.name == name && part.ended() && part.status.began;
+  };
+  return job.is_over() ||
+         (job.has_begun() && !job.spec->requeue && std::ranges::any_of(job.plan()->parts, is_it_and_has_run));
+}
+
+// What the broker knows of the attempt whose log it asks for.
+struct LogSource {
+  std::string cluster;
+  std::optional<int> next_attempt;
+  bool ended = false;
+
+  // An earlier attempt that cannot be read must not hide the later ones. Its cluster's loss may be the very
+  // reason that there are later ones.
+  [[nodiscard]] client::ReplyBody annotate(client::ReplyBody reply) const {
+    if (auto* refusal = std::get_if<client::Refusal>(&reply); refusal != nullptr && next_attempt)
+      return client::Log{
+          .cluster = cluster, .next_attempt = next_attempt, .problem = std::move(refusal->text)};
+    if (auto* log = std::get_if<client::Log>(&reply)) {
+      const bool last_read = std::ssize(log->bytes) < client::largest_log_read;
+      log->cluster = cluster;
+      log->next_attempt = last_read ? next_attempt : std::nullopt;
+      log->finished = last_read && ended && !next_attempt;
+    }
+    return reply;
+  }
+};
+
+}  // namespace
 
 void AgentRelay::forward(const Call& call, const std::string& cluster, peer::Relay relay) {
   const Cluster* addressee = federation_.find(cluster);
@@ -22,22 +56,17 @@ void AgentRelay::forward(const Call& call, const std::string& cluster, peer::Rel
 }
 
 void AgentRelay::read_log(const Call& call, const Job& job, const client::ReadLog& request) {
-  const auto cluster = job.ran_on.find(request.part);
-  if (cluster == job.ran_on.end()) return call.reply(client::Log{.finished = job.is_over()});
+  const auto latest = job.ran_on.find(request.part);
+  if (latest == job.ran_on.end()) return call.reply(client::Log{.finished = job.is_over()});
 
-  // Only the broker knows whether more will be written: a part that has ended may run again after a requeue.
-  const auto is_it_and_has_run = [&](const PlannedPart& part) {
-    return part.name == request.part && part.ended() && part.status.began;
-  };
-  const bool ended = job.is_over() || (job.has_begun() && !job.spec->requeue &&
-                                       std::ranges::any_of(job.plan()->parts, is_it_and_has_run));
-  Call marking_the_end = call;
-  marking_the_end.reply = [reply = call.reply, ended](client::ReplyBody body) {
-    if (auto* log = std::get_if<client::Log>(&body))
-      log->finished = ended && std::ssize(log->bytes) < client::largest_log_read;
-    reply(std::move(body));
-  };
-  forward(marking_the_end, cluster->second, {.user = job.user, .request = request});
+  LogSource source{.cluster = latest->second, .ended = has_printed_all(job, request.part)};
+  if (const auto attempt = request.attempt) {
+    if (const auto* run = job.logs.first_from(request.part, *attempt)) source.cluster = run->cluster;
+    if (const auto* next = job.logs.first_from(request.part, std::int64_t{*attempt} + 1))
+      source.next_attempt = next->run;
+  }
+  const auto annotate = [source](client::ReplyBody body) { return source.annotate(std::move(body)); };
+  forward(call.filtered(annotate), source.cluster, {.user = job.user, .request = request});
 }
 
 void AgentRelay::list_bookings(const Call& call, const client::ListBookings& request) {

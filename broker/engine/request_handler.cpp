@@ -15,6 +15,12 @@ bool needs_every_cluster(const client::RequestBody& request) {
          std::holds_alternative<client::Update>(request) || std::holds_alternative<client::Recover>(request);
 }
 
+std::size_t description_bytes(const client::RequestBody& request) {
+  if (const auto* submit = std::get_if<client::Submit>(&request)) return estimated_bytes(submit->job);
+  const auto* windows = std::get_if<client::FindWindows>(&request);
+  return windows != nullptr ? estimated_bytes(windows->job) : 0;
+}
+
 std::string no_such_job(JobId id) { return fmt::format("there is no job {}, or it is no longer kept", id); }
 
 std::string already_over(const Job& job) {
@@ -30,14 +36,19 @@ bool require_administrator(const Call& call) {
 }  // namespace
 
 void RequestHandler::handle(Caller caller, client::Request request) {
-  std::int64_t& open = open_requests_[caller.user];
+  OpenRequests& open = open_requests_[caller.user];
+  const std::size_t bytes = description_bytes(request.body);
   const Call call{
       std::move(caller.user), caller.administrator,
-      [this, &open, route = std::move(caller.route), ticket = request.ticket](client::ReplyBody body) {
-        --open;
+      [this, &open, bytes, route = std::move(caller.route), ticket = request.ticket](client::ReplyBody body) {
+        --open.count;
+        open.bytes -= bytes;
         replies_.emplace_back(route, client::Reply{ticket, std::move(body)});
       }};
-  if (++open > bounds_.open_requests_per_user)
+  // One description is always let in, whatever its size.
+  const bool too_large = bytes > 0 && open.bytes > 0 && open.bytes + bytes > bounds_.open_bytes_per_user;
+  open.bytes += bytes;
+  if (++open.count > bounds_.open_requests_per_user || too_large)
     return call.refuse("this user has too many requests open", client::RefusalKind::busy);
   if (needs_every_cluster(request.body) && federation_.is_awaiting_agents())
     return call.refuse("the broker has just started, and its clusters are still joining",
@@ -107,8 +118,7 @@ void RequestHandler::on(const Call& call, const client::ShowUsage& request) {
 void RequestHandler::on(const Call& call, const client::Show& request) {
   const JobEntry* job = known_job(call, request.job);
   if (job == nullptr) return;
-  if (!request.await_end)
-    return handlers_.reasons.refresh(*job, [this, call, id = job->id] { call.reply(show(id)); });
+  if (!request.await_end) return call.reply(show(job->id));
 
   handlers_.events.poll(call, [this, id = job->id](bool timed_out) -> std::optional<client::ReplyBody> {
     const JobEntry* same = jobs_.find(id);
@@ -155,14 +165,21 @@ void RequestHandler::on(const Call& call, const client::SetPriority& request) {
   call.reply(client::Done{});
 }
 
+// An update is checked against the job as it stands, which takes a while. So a job has one at a time.
 void RequestHandler::on(const Call& call, const client::Update& request) {
   JobEntry* job = own_unfinished_job(call, request.job);
   if (job == nullptr) return;
-  JobSpec spec = with_changes(*job->spec, request);
-  if (job->is_pending()) return handlers_.update.update(call, *job, std::move(spec));
-  if (request.duration && !request.start && !request.not_before)
-    return handlers_.extend.extend(call, *job, spec);
-  call.refuse(fmt::format("job {} has begun, so only its duration can change", job->id));
+  if (!job->is_pending() && (!request.duration || request.start || request.not_before))
+    return call.refuse(fmt::format("job {} has begun, so only its duration can change", job->id));
+  if (!being_updated_.insert(job->id).second)
+    return call.refuse(fmt::format("job {} is being updated already", job->id), client::RefusalKind::busy);
+
+  const Call exclusive = call.filtered([this, id = job->id](client::ReplyBody body) {
+    being_updated_.erase(id);
+    return body;
+  });
+  if (job->is_pending()) return handlers_.update.update(exclusive, *job, request);
+  handlers_.extend.extend(exclusive, *job, with_changes(*job->spec, request));
 }
 
 void RequestHandler::on(const Call& call, const client::ReadLog& request) {

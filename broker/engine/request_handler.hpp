@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -12,7 +13,6 @@
 #include "broker/engine/engine.hpp"
 #include "broker/engine/event_feed.hpp"
 #include "broker/engine/extend.hpp"
-#include "broker/engine/reason_refresher.hpp"
 #include "broker/engine/recovery.hpp"
 #include "broker/engine/relay.hpp"
 #include "broker/engine/submit.hpp"
@@ -30,7 +30,6 @@ class RequestHandler {
     WindowsHandler windows;
     UpdateHandler update;
     ExtendHandler extend;
-    ReasonRefresher reasons;
     AgentRelay relay;
     const Views& views;
     EventFeed& events;
@@ -48,6 +47,11 @@ class RequestHandler {
   std::vector<std::pair<std::string, client::Reply>> take_replies() { return std::exchange(replies_, {}); }
 
  private:
+  struct OpenRequests {
+    std::int64_t count = 0;
+    std::size_t bytes = 0;
+  };
+
   void on(const Call& call, client::Submit request);
   void on(const Call& call, client::FindWindows request);
   void on(const Call& call, const client::ListJobs& request);
@@ -77,7 +81,8 @@ class RequestHandler {
   JobTable& jobs_;
   Handlers handlers_;
 
-  std::map<std::string, std::int64_t> open_requests_;  // by user
+  std::map<std::string, OpenRequests> open_requests_;  // by user
+  std::set<JobId> being_updated_;
   std::vector<std::pair<std::string, client::Reply>> replies_;
 };
 

@@ -18,6 +18,7 @@ void SubmitHandler::submit(const Call& call, client::Submit request) {
   }
 
   JobEntry& job = add_job(call, std::move(request));
+  dependencies_.track(job);
   scheduler_.replan(job);
   feasibility_.check_feasible(job.user, job.spec, [this, &job](Feasibility feasibility) {
     if (feasibility.refusal) return lifecycle_.reject(job, std::move(feasibility.refusal->text));
@@ -35,7 +36,8 @@ std::optional<client::Refusal> SubmitHandler::check(const Call& call, client::Su
   if (request.key.size() > longest_key)
     return client::Refusal{client::RefusalKind::invalid,
                            fmt::format("a key has at most {} bytes", longest_key)};
-  if (auto refusal = check_description(request.job, call.user, settings_.policy, federation_)) return refusal;
+  if (auto refusal = check_description(request.job, call.user, settings_.policy, federation_, clock_.now()))
+    return refusal;
   if (auto refusal = check_times(request.job, clock_.now())) return refusal;
   return check_submitter(call, request.job);
 }
@@ -50,13 +52,18 @@ std::optional<client::Refusal> SubmitHandler::check_submitter(const Call& call, 
     return make_refusal("the broker takes at most {} unfinished jobs, and {} from one user",
                         bounds.unfinished_jobs, bounds.unfinished_jobs_per_user);
   }
-  if (spec.start && std::ssize(counts.fixed_starts) >= settings_.policy.fixed_starts_per_user) {
-    return make_refusal("a user may hold at most {} jobs with a fixed start; use not-before, or cancel one",
-                        settings_.policy.fixed_starts_per_user);
+  if (counts.bytes + estimated_bytes(spec) > bounds.unfinished_bytes_per_user) {
+    return make_refusal(
+        "one user's unfinished jobs may take at most {} MiB; wait for some to end, or keep large "
+        "scripts and data in files on the clusters",
+        bounds.unfinished_bytes_per_user >> 20);
+  }
+  if (spec.start) {
+    if (auto refusal = check_fixed_start_count(counts.fixed_starts.size(), settings_.policy)) return refusal;
   }
   for (const auto& [kind, id] : spec.dependencies) {
     const JobEntry* other = jobs_.find(id);
-    if (other == nullptr)
+    if (other == nullptr || !other->is_accepted())
       return make_refusal("its dependency names job {}, which the broker does not have", id);
     if (kind == Dependency::Kind::afterok && other->is_over() && other->state() != JobState::completed)
       return make_refusal("its dependency can never be met: job {} is {}", id, to_word(other->state()));
@@ -71,7 +78,6 @@ JobEntry& SubmitHandler::add_job(const Call& call, client::Submit request) {
   job.key = std::move(request.key);
   job.submitted = clock_.now();
   job.priority = request.job.priority;
-  job.reason = {ReasonCode::queued, "it has just joined the queue"};
   job.spec = std::make_shared<const JobSpec>(std::move(request.job));
   job.answer_submitter = [call, id = job.id](std::optional<std::string> refusal) {
     refusal ? call.refuse(*std::move(refusal)) : call.reply(client::Accepted{id});

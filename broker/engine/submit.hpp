@@ -12,7 +12,8 @@ namespace tutti::broker {
 class SubmitHandler {
  public:
   SubmitHandler(const Clock& clock, const Settings& settings, const Federation& federation, JobTable& jobs,
-                Lifecycle& lifecycle, Journal& journal, FeasibilityChecker& feasibility, Scheduler& scheduler)
+                Lifecycle& lifecycle, Journal& journal, FeasibilityChecker& feasibility,
+                Dependencies& dependencies, Scheduler& scheduler)
       : clock_(clock),
         settings_(settings),
         federation_(federation),
@@ -20,6 +21,7 @@ class SubmitHandler {
         lifecycle_(lifecycle),
         journal_(journal),
         feasibility_(feasibility),
+        dependencies_(dependencies),
         scheduler_(scheduler) {}
 
   void submit(const Call& call, client::Submit request);
@@ -36,6 +38,7 @@ class SubmitHandler {
   Lifecycle& lifecycle_;
   Journal& journal_;
   FeasibilityChecker& feasibility_;
+  Dependencies& dependencies_;
   Scheduler& scheduler_;
 };
 

@@ -20,21 +20,25 @@ JobSpec with_changes(JobSpec spec, const client::Update& request) {
   return spec;
 }
 
-void UpdateHandler::update(const Call& call, const Job& job, JobSpec spec) {
-  auto refusal = check_description(spec, job.user, policy_, federation_);
-  if (!refusal) refusal = check_times(spec, clock_.now());
+void UpdateHandler::update(const Call& call, const Job& job, const client::Update& request) {
+  const auto changed = std::make_shared<const JobSpec>(with_changes(*job.spec, request));
+  auto refusal = check_changed_description(*changed, job.user, policy_, federation_, clock_.now());
+  if (!refusal) refusal = check_times(*changed, clock_.now());
+  if (!refusal) refusal = check_new_fixed_start(job, *changed);
   if (refusal) return call.reply(*std::move(refusal));
-  const auto allowed = policy_.fixed_starts_per_user;
-  if (spec.start && !job.spec->start && std::ssize(jobs_.counts_of(job.user).fixed_starts) >= allowed)
-    return call.refuse(fmt::format("a user may hold at most {} jobs with a fixed start", allowed));
 
-  const auto changed = std::make_shared<const JobSpec>(std::move(spec));
-  feasibility_.check_feasible(job.user, changed, [this, call, id = job.id, changed](Feasibility feasibility) {
+  feasibility_.check_feasible(job.user, changed, [this, call, request, changed](Feasibility feasibility) {
     if (feasibility.refusal) return call.refuse(feasibility.refusal->text);
     const bool has_times_to_meet = feasibility.fully_checked && (changed->start || changed->deadline);
-    const PendingUpdate update{call, id, changed, std::move(feasibility)};
+    const PendingUpdate update{call, request, changed, std::move(feasibility)};
     has_times_to_meet ? search_for_new_times(update) : apply(update);
   });
+}
+
+std::optional<client::Refusal> UpdateHandler::check_new_fixed_start(const Job& job,
+                                                                    const JobSpec& spec) const {
+  if (!spec.start || job.spec->start) return std::nullopt;
+  return check_fixed_start_count(jobs_.counts_of(job.user).fixed_starts.size(), policy_);
 }
 
 void UpdateHandler::search_for_new_times(const PendingUpdate& update) {
@@ -44,22 +48,33 @@ void UpdateHandler::search_for_new_times(const PendingUpdate& update) {
   SearchRequest request = finder_.request_for(hypothetical_job(job->user, update.spec, update.feasibility),
                                               clusters_to_ask(federation_, job->needs, clock_.now()));
   request.explain = true;
-  WindowFinder::Options options;
-  if (!update.spec->start) options.as_if_gone = scheduler_.queue().displaceable_by(*job);
+  WindowFinder::Options options{.for_a_request = true};
+  if (!update.spec->start) options.as_if_gone = scheduler_.preemptor().displaceable_by(*job);
   if (job->is_booked()) options.as_if_gone.push_back(job->booking_key());
 
-  finder_.search(std::move(request), std::move(options), [this, update](const WindowSearch& search) {
-    if (!search.result().placements.empty()) return apply(update);
-    update.call.refuse("those times cannot be met: " + reason_from(search.result().blockers).text);
-  });
+  finder_.search(std::move(request), std::move(options),
+                 [this, update](const WindowSearch& search) { take_new_times(update, search); });
 }
 
+void UpdateHandler::take_new_times(const PendingUpdate& update, const WindowSearch& search) {
+  const SearchResult& result = search.result();
+  if (result.placements.empty())
+    return update.call.refuse("those times cannot be met: " + reason_from(result.blockers).text);
+  const JobEntry* job = still_pending(update);
+  if (job == nullptr) return;
+  const Plan draft = draft_plan(search.request().shape, result.placements.front(), *update.spec->duration);
+  if (auto violation = scheduler_.eligibility().check_node_hours(*job, *update.spec, draft))
+    return update.call.refuse(std::move(violation->detail));
+  apply(update);
+}
+
+// The rest of the job's description may have changed meanwhile, and so may the user's other jobs.
 void UpdateHandler::apply(const PendingUpdate& update) {
   JobEntry* job = still_pending(update);
   if (job == nullptr) return;
+  JobSpec spec = with_changes(*job->spec, update.request);
+  if (auto refusal = check_new_fixed_start(*job, spec)) return update.call.reply(*std::move(refusal));
 
-  JobSpec spec = *update.spec;
-  spec.dependencies = job->spec->dependencies;  // some may have been met meanwhile
   scheduler_.cancel_planning(*job);
   update.feasibility.apply_to(*job);
   lifecycle_.change_times(*job, std::move(spec), update.call.user);
@@ -69,9 +84,9 @@ void UpdateHandler::apply(const PendingUpdate& update) {
 
 // Refuses the call if it returns null.
 JobEntry* UpdateHandler::still_pending(const PendingUpdate& update) {
-  JobEntry* job = jobs_.find(update.job);
+  JobEntry* job = jobs_.find(update.request.job);
   if (job != nullptr && job->is_pending()) return job;
-  update.call.refuse(fmt::format("job {} is no longer waiting", update.job));
+  update.call.refuse(fmt::format("job {} is no longer waiting", update.request.job));
   return nullptr;
 }
 

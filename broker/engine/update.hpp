@@ -26,18 +26,21 @@ class UpdateHandler {
         feasibility_(feasibility),
         scheduler_(scheduler) {}
 
-  void update(const Call& call, const Job& job, JobSpec spec);
+  void update(const Call& call, const Job& job, const client::Update& request);
 
  private:
   // The job is found again by its id after each answer, since it may have begun or ended meanwhile.
   struct PendingUpdate {
     Call call;
-    JobId job{};
+    client::Update request;
     std::shared_ptr<const JobSpec> spec;
     Feasibility feasibility;
   };
 
   void search_for_new_times(const PendingUpdate& update);
+  void take_new_times(const PendingUpdate& update, const WindowSearch& search);
+  [[nodiscard]] std::optional<client::Refusal> check_new_fixed_start(const Job& job,
+                                                                     const JobSpec& spec) const;
   void apply(const PendingUpdate& update);
   JobEntry* still_pending(const PendingUpdate& update);
 

@@ -30,10 +30,18 @@ std::optional<client::Refusal> check_clusters(const JobSpec& spec, const Federat
   return std::nullopt;
 }
 
+std::optional<client::Refusal> check_rules_and_clusters(const JobSpec& spec, const std::string& user,
+                                                        const Policy& policy, const Federation& federation,
+                                                        Instant now) {
+  if (auto violation = find_rule_violation(spec, user, policy, now))
+    return client::Refusal{.text = std::move(violation->detail)};
+  return check_clusters(spec, federation);
+}
+
 }  // namespace
 
 std::optional<client::Refusal> check_description(JobSpec& spec, const std::string& user, const Policy& policy,
-                                                 const Federation& federation) {
+                                                 const Federation& federation, Instant now) {
   apply_defaults(spec, user, policy);
   if (auto error = find_spec_error(spec))
     return client::Refusal{client::RefusalKind::invalid, std::move(error->text)};
@@ -52,11 +60,17 @@ std::optional<client::Refusal> check_description(JobSpec& spec, const std::strin
     }
     std::set<std::string> seen;
     std::erase_if(part.clusters, [&](const std::string& name) { return !seen.insert(name).second; });
+    part.clusters.shrink_to_fit();
   }
+  return check_rules_and_clusters(spec, user, policy, federation, now);
+}
 
-  if (auto violation = find_rule_violation(spec, user, policy))
-    return client::Refusal{.text = std::move(violation->detail)};
-  return check_clusters(spec, federation);
+std::optional<client::Refusal> check_changed_description(const JobSpec& spec, const std::string& user,
+                                                         const Policy& policy, const Federation& federation,
+                                                         Instant now) {
+  if (auto error = find_timing_error(spec))
+    return client::Refusal{client::RefusalKind::invalid, std::move(error->text)};
+  return check_rules_and_clusters(spec, user, policy, federation, now);
 }
 
 std::optional<client::Refusal> check_times(const JobSpec& spec, Instant now) {
@@ -68,6 +82,12 @@ std::optional<client::Refusal> check_times(const JobSpec& spec, Instant now) {
                         to_text(*spec.duration), to_text(first));
   }
   return std::nullopt;
+}
+
+std::optional<client::Refusal> check_fixed_start_count(std::size_t held, const Policy& policy) {
+  if (std::cmp_less(held, policy.fixed_starts_per_user)) return std::nullopt;
+  return make_refusal("a user may hold at most {} jobs with a fixed start; use not-before, or cancel one",
+                      policy.fixed_starts_per_user);
 }
 
 }  // namespace tutti::broker

@@ -17,10 +17,18 @@ namespace tutti::broker {
 // Fills in the policy's defaults, and then checks the description by itself, against the policy's rules and
 // against the clusters that are enrolled.
 std::optional<client::Refusal> check_description(JobSpec& spec, const std::string& user, const Policy& policy,
-                                                 const Federation& federation);
+                                                 const Federation& federation, Instant now);
+
+// The same for the description of a job that was accepted, and whose times have been changed.
+std::optional<client::Refusal> check_changed_description(const JobSpec& spec, const std::string& user,
+                                                         const Policy& policy, const Federation& federation,
+                                                         Instant now);
 
 // Refuses a job if it is already too late for its fixed start or its deadline.
 std::optional<client::Refusal> check_times(const JobSpec& spec, Instant now);
+
+// Refuses one more fixed start to a user who holds this many.
+std::optional<client::Refusal> check_fixed_start_count(std::size_t held, const Policy& policy);
 
 template <class... Args>
 client::Refusal make_refusal(fmt::format_string<Args...> text, Args&&... args) {

@@ -1,8 +1,10 @@
 #include "broker/engine/views.hpp"
+#include "broker/placement/work_budget.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 namespace tutti::broker {
 namespace {
@@ -78,11 +80,7 @@ bool matches_filter(const Job& job, const client::ListJobs& filter) {
          (filter.states.empty() || std::ranges::find(filter.states, job.state()) != filter.states.end());
 }
 
-void count_job(CurrentUse& use, const Job& job) {
-  if (!job.has_begun()) {
-    ++use.waiting_jobs;
-    return;
-  }
+void count_running(CurrentUse& use, const Job& job) {
   ++use.running_jobs;
   for (const PlannedPart& part : job.plan()->parts) {
     if (job.plan()->has_go(part) && !part.ended()) use.running += part.charge;
@@ -91,7 +89,7 @@ void count_job(CurrentUse& use, const Job& job) {
 
 }  // namespace
 
-JobView Views::view_of(const Job& job) const {
+JobView Views::view_of(const Job& job, Reason reason) const {
   const JobSpec& spec = *job.spec;
   JobView view{.id = job.id,
                .name = spec.name,
@@ -101,9 +99,9 @@ JobView Views::view_of(const Job& job) const {
                .priority = job.priority,
                .state = job.state(),
                .attempt = job.run,
-               .reason = job.reason.text,
-               .reason_code = job.reason.code,
-               .blockers = job.reason.blockers,
+               .reason = std::move(reason.text),
+               .reason_code = reason.code,
+               .blockers = std::move(reason.blockers),
                .submitted = this_second(job.submitted)};
   if (job.finished) view.finished = this_second(*job.finished);
   if (history_.recovering && !job.is_over()) {
@@ -123,7 +121,9 @@ JobView Views::view_of(const Job& job) const {
   const Plan& plan = job.moving_from() != nullptr ? *job.moving_from() : *job.plan();
   for (const PlannedPart& part : plan.parts) {
     view.parts.push_back(part_view(job, plan, part));
-    if (part.status.waits_for && !part.ended() && !history_.recovering) add_site_reason(view, part);
+    if (part.status.waits_for && !part.ended() && job.is_booked() &&
+        federation_.at(part.cluster).is_reachable())
+      add_site_reason(view, part);
   }
   if (job.state() != JobState::pending) {
     view.start = plan.start;
@@ -133,20 +133,30 @@ JobView Views::view_of(const Job& job) const {
 }
 
 std::optional<JobView> Views::job(JobId id) const {
-  const Job* job = jobs_.find(id);
+  const JobEntry* job = jobs_.find(id);
   if (job == nullptr || !job->is_accepted()) return std::nullopt;
-  JobView view = view_of(*job);
+  JobView view = view_of(*job, reasons_.of(*job, job->spec->dependencies.size()));
   view.history = job->history;
   return view;
 }
 
 client::Jobs Views::jobs(const client::ListJobs& filter) const {
   const auto limit = std::clamp<std::int64_t>(filter.limit, 1, client::largest_page);
+  // A page of large jobs is cut short, so that no page takes much longer than a full page of small jobs.
+  WorkBudget parts(3 * client::largest_page);
+  WorkBudget passed_over(2 * client::largest_page);
   client::Jobs page;
-  const auto add = [&](const Job& job) {
-    if (!matches_filter(job, filter)) return;
-    page.more = std::ssize(page.jobs) == limit;
-    if (!page.more) page.jobs.push_back(view_of(job));
+  const auto add = [&](const JobEntry& job) {
+    if (!matches_filter(job, filter)) {
+      passed_over.spend(1);
+      page.more = filter.may_stop_early && passed_over.is_spent();
+      if (page.more) page.resume_after = job.id;
+      return;
+    }
+    page.more = std::ssize(page.jobs) == limit || parts.is_spent();
+    if (page.more) return;
+    const JobView& view = page.jobs.emplace_back(view_of(job, reasons_.of(job)));
+    parts.spend(view.parts.size() + view.blockers.size() / 2 + job.spec->dependencies.size() / 32);
   };
   if (filter.all || std::ranges::any_of(filter.states, is_final)) {
     const auto& jobs = jobs_.all();
@@ -159,10 +169,12 @@ client::Jobs Views::jobs(const client::ListJobs& filter) const {
   return page;
 }
 
-std::map<JobState, std::int64_t> Views::jobs_by_state() const {
-  std::map<JobState, std::int64_t> counts;
-  for (const auto& [id, job] : jobs_.all()) counts[job.state()] += job.is_accepted() ? 1 : 0;
-  return counts;
+std::map<JobState, std::int64_t> Views::jobs_by_state() const { return jobs_.counts_by_state(); }
+
+std::string Views::why_down(const Cluster& cluster) const {
+  if (cluster.ever_heard && federation_.is_rejoining(cluster))
+    return "the broker has been away, and its agent has yet to rejoin";
+  return cluster.why_down(settings_.timing);
 }
 
 std::vector<ClusterView> Views::clusters() const {
@@ -170,8 +182,8 @@ std::vector<ClusterView> Views::clusters() const {
   for (const auto& [name, cluster] : federation_.clusters()) {
     if (!cluster.enrolled) continue;
     const peer::Inventory& inventory = cluster.inventory;
-    views.push_back({name, cluster.up, cluster.why_down(settings_.timing), inventory.backend,
-                     inventory.guarantee, inventory.size, inventory.drains,
+    views.push_back({name, cluster.up, why_down(cluster), inventory.backend, inventory.guarantee,
+                     inventory.size, inventory.drains,
                      cluster.ever_heard ? std::optional{cluster.last_heard} : std::nullopt,
                      cluster.clock.estimate()});
   }
@@ -182,11 +194,15 @@ client::PolicyInUse Views::policy() const {
   std::map<std::string, CurrentUse> by_queue;
   std::map<std::string, CurrentUse> by_bank;
   std::map<std::pair<std::string, std::string>, CurrentUse> by_member;
-  for (const Job& job : jobs_.unfinished_after(JobId{0})) {
-    if (!job.is_accepted() || job.is_over()) continue;
-    for (CurrentUse* use :
-         {&by_queue[job.spec->queue], &by_bank[job.spec->bank], &by_member[{job.spec->bank, job.user}]})
-      count_job(*use, job);
+  const auto uses_of = [&](const JobTable::QueueAndMember& key) {
+    return std::array{&by_queue[key.queue], &by_bank[key.bank], &by_member[{key.bank, key.user}]};
+  };
+  for (const auto& [key, count] : jobs_.waiting_counts()) {
+    for (CurrentUse* use : uses_of(key)) use->waiting_jobs += count;
+  }
+  for (const Job& job : jobs_.active()) {
+    if (!job.has_begun()) continue;
+    for (CurrentUse* use : uses_of({job.spec->queue, job.spec->bank, job.user})) count_running(*use, job);
   }
 
   const Policy& policy = settings_.policy;

@@ -8,6 +8,7 @@
 #include "broker/clusters/federation.hpp"
 #include "broker/placement/usage.hpp"
 #include "broker/scheduler/job_table.hpp"
+#include "broker/scheduler/wait_reasons.hpp"
 #include "core/protocol/client.hpp"
 
 namespace tutti::broker {
@@ -15,13 +16,15 @@ namespace tutti::broker {
 class Views {
  public:
   Views(const Clock& clock, const Settings& settings, const StoreHistory& history,
-        const Federation& federation, const JobTable& jobs, const UsageHistory& usage)
+        const Federation& federation, const JobTable& jobs, const UsageHistory& usage,
+        const WaitReasons& reasons)
       : clock_(clock),
         settings_(settings),
         history_(history),
         federation_(federation),
         jobs_(jobs),
-        usage_(usage) {}
+        usage_(usage),
+        reasons_(reasons) {}
 
   // With its history. Nothing if there is no such job, or it has yet to be accepted.
   [[nodiscard]] std::optional<JobView> job(JobId id) const;
@@ -32,7 +35,8 @@ class Views {
   [[nodiscard]] client::Usage usage(Interval period) const;
 
  private:
-  [[nodiscard]] JobView view_of(const Job& job) const;
+  [[nodiscard]] JobView view_of(const Job& job, Reason reason) const;
+  [[nodiscard]] std::string why_down(const Cluster& cluster) const;
 
   const Clock& clock_;
   const Settings& settings_;
@@ -40,6 +44,7 @@ class Views {
   const Federation& federation_;
   const JobTable& jobs_;
   const UsageHistory& usage_;
+  const WaitReasons& reasons_;
 };
 
 }  // namespace tutti::broker

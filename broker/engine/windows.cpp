@@ -1,22 +1,33 @@
 #include "broker/engine/windows.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <utility>
 
 #include "broker/engine/validation.hpp"
+#include "broker/jobs/stored_description.hpp"
 #include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
 namespace {
 
+// A reply has the windows of this many parts searched for at a time.
+constexpr int parts_at_once = 8;
+// No more of those searches or of the alternatives are begun after the first of these times, and every search
+// is given up at the second. That leaves a round trip before the client takes the request for lost.
+constexpr Seconds time_for_details = client::longest_poll;
+constexpr Millis time_for_all = time_for_details + Millis{500};
+
 // Notes the earliest and the longest of these windows, if they are better than those that the part has.
-void add_windows(client::PartWindows& part, const std::string& cluster, std::span<const Window> windows) {
+void add_windows(client::PartWindows& part, std::vector<std::string> clusters,
+                 std::span<const Window> windows) {
   if (windows.empty()) return;
   if (!part.earliest || windows.front().start < part.earliest->start) {
     part.earliest = windows.front();
-    part.cluster = cluster;
+    part.cluster = clusters.size() == 1 ? clusters.front() : "";
+    part.clusters = std::move(clusters);
   }
   const Window longest = *longest_of(windows);
   if (!part.longest ||
@@ -32,17 +43,24 @@ std::vector<Window> windows_of(const SearchResult& result) {
   return windows;
 }
 
+std::vector<std::string> clusters_of(const Placement& placement) {
+  std::vector<std::string> clusters(placement.parts.size());
+  std::ranges::transform(placement.parts, clusters.begin(), &PlacedPart::cluster);
+  return clusters;
+}
+
 // Puts one reply together from several searches, and sends it when the last of them has finished.
 class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
  public:
   WindowsReply(const Clock& clock, const Federation& federation, WindowFinder& finder, Call call, Job job,
-               bool with_alternatives)
+               bool with_alternatives, Instant began)
       : clock_(clock),
         federation_(federation),
         finder_(finder),
         call_(std::move(call)),
         job_(std::move(job)),
-        with_alternatives_(with_alternatives) {}
+        with_alternatives_(with_alternatives),
+        began_(began) {}
 
   void begin() {
     const auto every_window = [](SearchRequest& request) {
@@ -66,8 +84,9 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
         job, clusters_to_ask(federation_, needs_of(*job.spec, federation_), clock_.now()));
     adjust(request);
     ++outstanding_;
-    finder_.search(std::move(request), {},
+    finder_.search(std::move(request), {.for_a_request = true, .give_up_at = began_ + time_for_all},
                    [self = shared_from_this(), then = std::move(then)](const WindowSearch& found) {
+                     self->exhausted_ |= found.result().exhausted;
                      then(found);
                      if (--self->outstanding_ == 0) self->call_.reply(std::move(self->reply_));
                    });
@@ -76,12 +95,13 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
   void take_common_windows(const WindowSearch& common) {
     const SearchResult& result = common.result();
     reply_.windows = windows_of(result);
-    reply_.exact = result.exact;
+    reply_.exact = result.exact && result.unanswered.empty();
     reply_.held_back_by = result.blockers;
     note_what_is_left_out(common);
 
-    reply_.parts.resize(job_.spec->parts.size());
-    for (std::size_t part = 0; part < reply_.parts.size(); ++part) find_part_windows(common, part);
+    from_ = common.request().from;
+    for (std::size_t part = 0; part < job_.spec->parts.size(); ++part) take_part_windows(common, part);
+    for (int lane = 0; lane < parts_at_once; ++lane) search_next_part();
 
     if (!with_alternatives_ || result.blockers.empty()) return;
     // Each alternative takes a dozen more searches of every cluster.
@@ -89,6 +109,13 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
     if (common.request().clusters.size() <= most_clusters) return find_alternatives(result.blockers);
     reply_.left_out.push_back(fmt::format(
         "smaller and shorter requests, which are not tried over more than {} clusters", most_clusters));
+  }
+
+  bool may_try_alternatives() {
+    if (!exhausted_ && clock_.now() < began_ + time_for_details) return true;
+    if (std::exchange(with_alternatives_, false))
+      reply_.left_out.emplace_back("some smaller and shorter requests, which cost too much to try");
+    return false;
   }
 
   void note_what_is_left_out(const WindowSearch& common) {
@@ -109,20 +136,31 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
         "waiting jobs that have no reservation yet, and any that this job could displace or preempt");
   }
 
-  // The windows of one part as if it were a job by itself, with no limit on its size.
-  void find_part_windows(const WindowSearch& common, std::size_t index) {
+  // Reuses a part's windows from the search for the common ones, if that asked for them.
+  void take_part_windows(const WindowSearch& common, std::size_t index) {
     const PartSpec& part = job_.spec->parts[index];
-    reply_.parts[index] = {part.name, part.clusters.size() == 1 ? part.clusters[0] : ""};
-    // Reuses this part's windows from the search for the common ones, if that asked for them.
-    if (const auto groups = common.groups_of_part_alone(index)) {
-      for (const PartGroup* group : *groups)
-        add_windows(reply_.parts[index], common.request().clusters[group->cluster].name,
-                    group->answer->page.windows);
+    auto& windows = reply_.parts.emplace_back(
+        client::PartWindows{part.name, part.clusters.size() == 1 ? part.clusters[0] : ""});
+    const auto groups = common.groups_of_part_alone(index);
+    if (!groups) return parts_to_search_.push_back(index);
+    for (const PartGroup* group : *groups)
+      add_windows(windows, {common.request().clusters[group->cluster].name}, group->answer->page.windows);
+  }
+
+  // The windows of one part as if it were a job by itself, with no limit on its size.
+  void search_next_part() {
+    if (parts_to_search_.empty()) return;
+    if (clock_.now() >= began_ + time_for_details) {
+      parts_to_search_.clear();
+      reply_.exact = false;
+      reply_.left_out.emplace_back("the windows of some parts by themselves, which took too long to find");
       return;
     }
-
+    const std::size_t index = parts_to_search_.front();
+    parts_to_search_.pop_front();
+    const PartSpec& part = job_.spec->parts[index];
     JobSpec alone{.duration = length_of(part, *job_.spec->duration),
-                  .not_before = common.request().from + part.offset,
+                  .not_before = from_ + part.offset,
                   .deadline = job_.spec->deadline,
                   .queue = job_.spec->queue,
                   .parts = {part}};
@@ -135,8 +173,9 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
            [this, index](const WindowSearch& found) {
              const auto& placements = found.result().placements;
              if (!placements.empty())
-               add_windows(reply_.parts[index], placements.front().parts.front().cluster,
-                           windows_of(found.result()));
+               add_windows(reply_.parts[index], clusters_of(placements.front()), windows_of(found.result()));
+             reply_.exact &= !found.result().exhausted;
+             search_next_part();
            });
   }
 
@@ -177,7 +216,7 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
   // Finds the highest value with which the job starts sooner, which lies in [low, high). That works because a
   // smaller request never starts later. `start` is the start with `low`, once some value is known to help.
   void bisect(const Quantity& quantity, std::int64_t low, std::int64_t high, std::optional<Time> start) {
-    if (low + 1 >= high) {
+    if (low + 1 >= high || !may_try_alternatives()) {
       if (start) reply_.alternatives.push_back({quantity.describe(low), *start});
       return;
     }
@@ -203,30 +242,34 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
   Call call_;
   Job job_;
   bool with_alternatives_;
+  Instant began_;
   client::Windows reply_;
   int outstanding_ = 0;
+  bool exhausted_ = false;  // one of the searches ran out of its budget
+  Time from_{};
+  std::deque<std::size_t> parts_to_search_;
 };
 
 }  // namespace
 
 void WindowsHandler::find_windows(const Call& call, client::FindWindows request) {
-  if (auto refusal = check_description(request.job, call.user, policy_, federation_))
+  if (auto refusal = check_description(request.job, call.user, policy_, federation_, clock_.now()))
     return call.reply(*std::move(refusal));
   if (auto refusal = check_times(request.job, clock_.now()))
     return call.reply(client::Windows{
         .held_back_by = {{.code = ReasonCode::deadline, .detail = std::move(refusal->text)}}});
 
-  const auto spec = std::make_shared<const JobSpec>(std::move(request.job));
-  const auto search = [this, call, spec,
-                       alternatives = request.alternatives](const Feasibility& feasibility) {
+  const auto spec = std::make_shared<const JobSpec>(without_launches(request.job));
+  const auto search = [this, call, spec, alternatives = request.alternatives,
+                       began = clock_.now()](const Feasibility& feasibility) {
     std::make_shared<WindowsReply>(clock_, federation_, finder_, call,
-                                   hypothetical_job(call.user, spec, feasibility), alternatives)
+                                   hypothetical_job(call.user, spec, feasibility), alternatives, began)
         ->begin();
   };
   // Only under a limit can it matter whether the job would be kept to a cluster's smallest nodes.
   const bool limited = queue_rules(policy_, spec->queue).max_size != Limits{} ||
                        !quotas_.quotas()->limits_of(spec->bank, call.user).entries.empty();
-  if (limited) return feasibility_.check_feasible(call.user, spec, search);
+  if (limited) return feasibility_.check_feasible(call.user, spec, search, clock_.now() + time_for_all / 2);
   search({});
 }
 

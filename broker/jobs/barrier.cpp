@@ -38,14 +38,21 @@ Instant Lifecycle::barrier_deadline(const Job& job) const {
 }
 
 // How late a stage may start. A late go shortens the run, so a job that can be planned again accepts a tenth
-// of its shortest part, and a job that would otherwise fail accepts half.
+// of its shortest part, and a job that would otherwise fail accepts half. Such a job also waits out the grace
+// of a job before it, for as long as any of its own time is left.
 Seconds Lifecycle::barrier_slack(const Job& job, Seconds stage) const {
   Seconds shortest = job.plan_->duration;
+  bool waits_for_cleanup = false;
   for (const PlannedPart& part : job.plan_->parts) {
-    if (part.offset == stage) shortest = std::min(shortest, part.length);
+    if (part.offset != stage) continue;
+    shortest = std::min(shortest, part.length);
+    waits_for_cleanup |= part.waited_for_cleanup;
   }
+  const Seconds most = settings_.timing.barrier_slack;
   const bool last_chance = job.spec->start || job.has_begun();
-  return std::max(Seconds{1}, std::min(shortest / (last_chance ? 2 : 10), settings_.timing.barrier_slack));
+  if (last_chance && waits_for_cleanup)
+    return std::max(Seconds{1}, std::min(shortest - Seconds{1}, settings_.policy.grace + most));
+  return std::max(Seconds{1}, std::min(shortest / (last_chance ? 2 : 10), most));
 }
 
 // Whether the cluster is up and has been heard within the last two heartbeats.
@@ -69,7 +76,7 @@ Instant Lifecycle::await_barrier(Job& job, Seconds stage) {
     return now();
   }
 
-  const bool can_start = plan.is_secured() && !plan.must_move;
+  const bool can_start = plan.is_secured() && !plan.must_move && job.unmet_dependencies == 0;
   const bool all_ready = std::ranges::all_of(
       plan.parts, [&](const PlannedPart& part) { return part.offset != stage || is_ready(part); });
   if (job.state() == JobState::reserved && can_start && (all_ready || now() >= start)) {
@@ -92,8 +99,11 @@ void Lifecycle::give_go(Job& job, Seconds stage) {
     job.reason = {};
     transition(job, Phase::launching);
   }
-  for (const PlannedPart& part : plan.parts) {
-    if (part.offset == stage) job.ran_on[part.name] = part.cluster;
+  for (PlannedPart& part : plan.parts) {
+    if (part.offset != stage) continue;
+    part.go_at = now();
+    job.ran_on[part.name] = part.cluster;
+    job.logs.note_go(job.run, plan.attempt, part.name, part.cluster);
   }
   journal_.save(job);
   for (const ClusterBooking& booking : plan.bookings) send_go(job, booking);
@@ -108,8 +118,11 @@ void Lifecycle::send_go(const Job& job, const ClusterBooking& booking) {
     if (part.cluster != booking.cluster || !plan.has_go(part) ||
         part.status.phase != peer::PartPhase::ready || job.phase() == Phase::stopping)
       continue;
+    const Time deadline = start_deadline(plan, part);
+    if (now() >= deadline) continue;
     const Instant at = std::max<Instant>(plan.interval_of(part).start, now() + settings_.timing.go_ahead);
     go.start_signals.push_back(start_signal_for(job, part, at, settings_.policy.grace));
+    go.start_signals.back().start_deadline = deadline;
   }
   if (!go.start_signals.empty() || booking.placeholder) federation_.send(booking.cluster, std::move(go));
 }

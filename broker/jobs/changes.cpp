@@ -15,7 +15,9 @@ void Lifecycle::change_times(Job& job, JobSpec spec, const std::string& by) {
   if (!job.is_booked()) return;
 
   // A placeholder cannot be moved: it is cancelled, and a new one is submitted.
-  if (job.plan_->has_placeholders()) return requeue(job, {ReasonCode::queued, "its times were changed"});
+  // And only a fixed start is booked while the job has a dependency.
+  if (job.plan_->has_placeholders() || (job.unmet_dependencies > 0 && !job.spec->start))
+    return requeue(job, {ReasonCode::queued, "its times were changed"});
   job.plan_->must_move = "its times were changed";
   job.plan_->start_is_outdated = true;
   // The job may have gained or lost a fixed start.
@@ -73,6 +75,7 @@ bool Lifecycle::recover_start(Job& job, Attempt started, const std::string& clus
                              booking->parts[index++].phase < peer::PartPhase::go_stored;
       if (!awaits_go) plan.go_stage = std::max(plan.go_stage.value_or(Seconds{0}), part.offset);
       job.ran_on[part.name] = cluster;
+      job.logs.note_go(job.run, plan.attempt, part.name, cluster);
     }
     job.last_begun = started;
     job.moving_from_.reset();

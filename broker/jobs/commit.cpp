@@ -12,10 +12,6 @@
 namespace tutti::broker {
 namespace {
 
-// An agent waits this much longer for go than the broker does,
-// so that a stored go survives a broker's restart.
-constexpr Seconds go_allowance{10};
-
 Reason reason_on_cluster(const std::string& cluster, ReasonCode code, const std::string& why) {
   auto text = fmt::format("on cluster {}, {}", cluster, why);
   return {code, text, {{"", cluster, code, text}}};
@@ -35,9 +31,11 @@ void Lifecycle::commit(Job& job, Plan plan) {
   // A job that has to move from the barrier stays in that phase until its new plan is secured.
   transition(job, job.phase() == Phase::at_barrier ? Phase::at_barrier : job.phase_before_barrier());
 
+  const auto launches = with_launches(job, read_record_);
   for (const ClusterBooking& booking : job.plan_->bookings) {
     if (completes && booking.placeholder) send_go(job, booking);
-    if (completes ? !booking.placeholder : job.plan_->is_committed(booking)) send_commit(job, booking);
+    if (completes ? !booking.placeholder : job.plan_->is_committed(booking))
+      send_commit(job, *launches, booking);
   }
   if (old && !completes) {
     for (PlannedPart& part : old->parts) charge_idle_time(job, part);
@@ -52,23 +50,21 @@ void Lifecycle::commit(Job& job, Plan plan) {
   journal_.save(job);
 }
 
-void Lifecycle::send_commit(const Job& job, const ClusterBooking& booking) {
+void Lifecycle::send_commit(const Job& job, const JobSpec& launches, const ClusterBooking& booking) {
+  // These may wait at the barrier for an earlier job's grace; see barrier_slack().
+  const bool has_one_chance = job.spec->start || has_later_stages(*job.spec);
+  const Seconds cleanup = has_one_chance ? settings_.policy.grace : Seconds{0};
   peer::Commit commit{booking_request(job, *job.plan_, booking),
                       job.spec->name,
                       {},
-                      settings_.timing.barrier_slack + go_allowance,
+                      settings_.timing.barrier_slack + cleanup + go_allowance,
                       settings_.policy.grace};
   std::size_t payload = 0;
   for (const Demand& demand : commit.request.demands) payload += estimated_bytes(demand.request);
   for (const PlannedPart& part : job.plan_->parts) {
     if (part.cluster != booking.cluster) continue;
-    const PartSpec& described = job.spec->parts[part.part];
-    const auto local = described.per_cluster.find(booking.cluster);
-    const Launch& launch = commit.launches.emplace_back(
-        local == described.per_cluster.end() ? described.launch : local->second.launch);
-    payload += launch.script.size() + launch.jobspec.size();
-    for (const auto& word : launch.command) payload += word.size();
-    for (const auto& [name, value] : launch.env) payload += name.size() + value.size();
+    payload +=
+        estimated_bytes(commit.launches.emplace_back(launches.parts[part.part].launch_on(part.cluster)));
   }
   federation_.send(booking.cluster, std::move(commit), payload);
 }
@@ -82,7 +78,7 @@ void Lifecycle::observe_before_go(Job& job, ClusterBooking& booking, const peer:
     if (part.cluster != booking.cluster || status.parts.empty()) continue;
     if (reported->outcome)
       gone = fmt::format("part {} lost its place: {}", part.name, reported->outcome->detail);
-    part.update_status(*reported++);
+    if (part.update_status(*reported++)) journal_.save(job);
     // The part was charged for the largest nodes that it might get. Now the agent says what it did get.
     const Size& got = part.status.size;
     if (status.secured) part.charge = {std::min(part.charge.nodes, got.nodes), got.cores, got.gpus};

@@ -40,10 +40,13 @@ std::optional<Verdict> verdict_on(const PlannedPart& part, bool auxiliary) {
 }
 
 // A finished job is kept only to be shown, and its commands and environment are never shown.
-std::shared_ptr<const JobSpec> without_launches(JobSpec spec) {
+std::shared_ptr<const JobSpec> only_what_is_shown(JobSpec spec) {
+  spec.dependencies = std::vector<Dependency>{};
+  spec.links = std::vector<LinkSpec>{};
   for (PartSpec& part : spec.parts) {
-    part.launch = {};
-    part.request = {};
+    // Assigning alone would keep the strings' memory.
+    std::exchange(part.launch, Launch{});
+    std::exchange(part.request, ResourceRequest{});
     part.per_cluster.clear();
   }
   return std::make_shared<const JobSpec>(std::move(spec));
@@ -73,7 +76,7 @@ void Lifecycle::observe_after_go(Job& job, const ClusterBooking& booking, const 
            {plan.has_go(part) ? Ending::lost : Ending::unstarted, {}, "its agent has no record of it"}});
       continue;
     }
-    part.update_status(*reported);
+    if (part.update_status(*reported)) journal_.save(job);
     awaits_go |= plan.has_go(part) && reported->phase == peer::PartPhase::ready;
     if (!part.ended()) continue;
     // Only end_part() may end a part. It is called below, so that the job's start is recorded before its end.
@@ -123,7 +126,7 @@ void Lifecycle::apply_failure_policy(Job& job, const PlannedPart& ended) {
   if (auto verdict = verdict_on(ended, is_auxiliary(ended))) {
     const bool runs_again = verdict->may_requeue && job.spec->requeue;
     if (job.spec->on_failure == OnFailure::stop_all || never_ran(ended) || runs_again)
-      return stop(job, *std::move(verdict));
+      return stop(job, blame_absent_peer(job, *std::move(verdict)));
     if (!plan.verdict) plan.verdict = std::move(verdict);
   }
   if (std::ranges::all_of(plan.parts,
@@ -225,7 +228,7 @@ void Lifecycle::finish(Job& job, JobState state, Reason reason) {
   if (job.plan_) release(job);
   if (job.plan_ && !job.plan_->go_stage) job.plan_.reset();
   job.moving_from_.reset();
-  job.spec = without_launches(*job.spec);
+  job.spec = only_what_is_shown(*job.spec);
   job.finished = now();
   job.reason = std::move(reason);
   transition(job, Phase::finished, state);

@@ -41,6 +41,7 @@ void check_may_go(const Job& job, Seconds stage) {
   invariant(!plan.go_stage || *plan.go_stage < stage, "each stage is given one go");
   invariant(job.run == 1 || job.spec->requeue, "a job runs again only if it asked to be requeued");
   invariant(plan.is_secured() && !plan.must_move, "go is given only when every cluster has secured the plan");
+  invariant(job.unmet_dependencies == 0, "go is given only when every dependency is met");
   for (const PlannedPart& part : plan.parts) {
     invariant(part.offset != stage || part.status.phase == peer::PartPhase::ready,
               "go is given only when every part of the stage has its resources");

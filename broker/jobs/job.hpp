@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/jobs/log_locations.hpp"
 #include "broker/jobs/phase.hpp"
 #include "broker/jobs/plan.hpp"
 #include "core/model/job.hpp"
@@ -28,13 +29,17 @@ struct JobRecord {
   bool smallest_nodes = false;  // the job fits its limits only on the nodes that count for least
   Size least;                   // what it counts for at least, throughout, wherever it is placed
 
-  Reason reason;
-  int run = 1;                      // the attempt number that users see, which rises only with a requeue
-  Attempt last_attempt{};           // the number of the latest draft or plan
-  Attempt last_begun{};             // the number of the latest plan that was given a go
-  bool cancel_requested = false;    // so the job is not requeued, whatever its verdict
-  std::vector<JobId> preempted_by;  // this job never preempts those in return
-  std::map<std::string, std::string> ran_on;  // for each part, the cluster that has its log
+  // The size of the commands, scripts and environments that are only on disk; see stored_description.hpp.
+  std::int64_t bytes_on_disk = 0;
+
+  Reason reason;           // why it ended or is stopping, or the scheduler's last word on it; see WaitReasons
+  int run = 1;             // the attempt number that users see, which rises only with a requeue
+  Attempt last_attempt{};  // the number of the latest draft or plan
+  Attempt last_begun{};    // the number of the latest plan that was given a go
+  bool cancel_requested = false;              // so the job is not requeued, whatever its verdict
+  std::vector<JobId> preempted_by;            // this job never preempts those in return
+  std::map<std::string, std::string> ran_on;  // for each part, the cluster of its latest run
+  LogLocations logs;                          // empty for the runs that a broker of version 0.2 began
   std::optional<Instant> finished;
   std::vector<Event> history;
   std::map<std::string, std::int64_t> misses;  // starts missed since the job last ran, by cluster and cause
@@ -50,6 +55,9 @@ class Job : public JobRecord {
 
   // After a failed try, the job is not planned again before this time. A restart forgets it.
   Instant backoff_until{};
+
+  // The job gets no go until this is 0. It is counted again after a restart.
+  std::size_t unmet_dependencies = 0;
 
   [[nodiscard]] Phase phase() const { return status_.phase(); }
   [[nodiscard]] JobState state() const { return status_.state(); }

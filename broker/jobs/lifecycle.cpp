@@ -56,7 +56,8 @@ void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::Book
   const ClusterBooking& booking = *job.plan_->booking_on(cluster);
   if (!job.plan_->is_committed(booking)) return;
   // The agent never confirmed the commit, so the commit itself may have been lost.
-  if (status == nullptr && !booking.secured && !job.has_begun()) return send_commit(job, booking);
+  if (status == nullptr && !booking.secured && !job.has_begun())
+    return send_commit(job, *with_launches(job, read_record_), booking);
 
   observe(job, cluster, status != nullptr ? *status : peer::BookingStatus{job.booking_key()});
   if (!job.is_booked() || status == nullptr) return;
@@ -68,15 +69,18 @@ void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::Book
 // Each of these steps may end the job or requeue it, hence the repeated tests.
 Instant Lifecycle::advance(Job& job) {
   if (!job.is_booked()) return never;
-  const Instant due = job.has_begun() ? watch_clusters(job) : await_commits(job);
+  Instant due = job.has_begun() ? watch_clusters(job) : await_commits(job);
   if (job.phase() == Phase::gathering) return std::min(due, await_placeholders(job));
 
   while (job.is_booked()) {
     const auto stage = next_stage(*job.plan_);
     if (!stage) break;
     const Instant barrier = await_barrier(job, *stage);
-    if (barrier > now()) return std::min(due, barrier);
+    if (barrier <= now()) continue;
+    due = std::min(due, barrier);
+    break;
   }
+  if (job.has_begun()) due = std::min(due, await_starts(job));
   if (job.is_booked() && std::ranges::all_of(job.plan_->parts, &PlannedPart::ended)) finish_or_requeue(job);
   return job.is_booked() ? due : Instant{never};
 }

@@ -12,15 +12,25 @@
 #include "broker/clusters/settings.hpp"
 #include "broker/jobs/job.hpp"
 #include "broker/jobs/journal.hpp"
+#include "broker/jobs/stored_description.hpp"
 #include "broker/placement/usage.hpp"
 
 namespace tutti::broker {
 
+// A part may start this long after the last moment for its go, so that a stored go survives a broker's
+// restart or a broken connection.
+inline constexpr Seconds go_allowance{10};
+
 class Lifecycle {
  public:
   Lifecycle(const Clock& clock, const Settings& settings, Federation& federation, Journal& journal,
-            UsageHistory& usage)
-      : clock_(clock), settings_(settings), federation_(federation), journal_(journal), usage_(usage) {}
+            UsageHistory& usage, RecordReader read_record = {})
+      : clock_(clock),
+        settings_(settings),
+        federation_(federation),
+        journal_(journal),
+        usage_(usage),
+        read_record_(std::move(read_record)) {}
 
   // lifecycle.cpp: taking a job in, and driving it.
 
@@ -78,7 +88,7 @@ class Lifecycle {
   // Every change of phase goes through here. Without a state, users go on seeing the one that they saw.
   static void transition(Job& job, Phase to, std::optional<JobState> shown = std::nullopt);
 
-  void send_commit(const Job& job, const ClusterBooking& booking);
+  void send_commit(const Job& job, const JobSpec& launches, const ClusterBooking& booking);
   void observe_before_go(Job& job, ClusterBooking& booking, const peer::BookingStatus& status);
   Instant await_commits(Job& job);
 
@@ -90,7 +100,13 @@ class Lifecycle {
   [[nodiscard]] bool is_responsive(const std::string& name) const;
   [[nodiscard]] bool is_ready(const PlannedPart& part) const;
 
+  // launching.cpp: parts that have their go, and have yet to start.
+  Instant await_starts(Job& job);
+  [[nodiscard]] Time start_deadline(const Plan& plan, const PlannedPart& part) const;
+  [[nodiscard]] Verdict blame_absent_peer(const Job& job, Verdict verdict) const;
+
   void miss_barrier(Job& job, Seconds stage);
+  [[nodiscard]] bool was_away_at(Time start) const;
   void count_miss(Job& job, Reason reason, const std::string& cluster, const SiteReason& cause);
   void requeue_with_backoff(Job& job, Reason reason);
   void release(Job& job);
@@ -113,6 +129,7 @@ class Lifecycle {
   Federation& federation_;
   Journal& journal_;
   UsageHistory& usage_;
+  RecordReader read_record_;
 };
 
 // What a part that has started has used up to `now`, or up to its end.

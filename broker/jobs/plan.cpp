@@ -3,14 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace tutti::broker {
 
 // An agent that has restarted may know less than it reported before.
-void PlannedPart::update_status(peer::PartStatus reported) {
+bool PlannedPart::update_status(peer::PartStatus reported) {
   if (!reported.began) reported.began = status.began;
   if (!reported.allocated) reported.allocated = status.allocated;
   status = std::move(reported);
+  return status.awaits_cleanup && !std::exchange(waited_for_cleanup, true);
 }
 
 const ClusterBooking* Plan::booking_on(const std::string& cluster) const {
@@ -36,6 +38,18 @@ Size Plan::charge_in_use() const {
   return sum;
 }
 
+Size Plan::size_under_limits(const PlannedPart& part) const {
+  Size size = part.charge;
+  if (!fewest_nodes) size.nodes = std::max(size.nodes, part.status.size.nodes);
+  return size;
+}
+
+std::int64_t Plan::node_seconds() const {
+  std::int64_t sum = 0;
+  for (const PlannedPart& part : parts) sum += part.charge.nodes * part.length.count();
+  return sum;
+}
+
 std::string Plan::cluster_names() const {
   std::vector<std::string_view> names;
   names.reserve(bookings.size());
@@ -47,7 +61,8 @@ Plan draft_plan(const JobShape& shape, const Placement& placement, Seconds durat
   Plan plan{.start = placement.window.start,
             .duration = duration,
             .routes = placement.routes,
-            .properties = shape.properties};
+            .properties = shape.properties,
+            .fewest_nodes = shape.fewest_nodes};
   for (const auto& [index, cluster, nodes, charge] : placement.parts) {
     const PartSpec& part = shape.spec->parts[index];
     const auto earlier_shares = std::ranges::count(plan.parts, index, &PlannedPart::part);

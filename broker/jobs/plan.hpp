@@ -22,13 +22,16 @@ struct PlannedPart {
   std::int64_t nodes = 0;  // in this share of a split part, and 0 for any other part
   Seconds offset{0};       // from the job's start; the parts that have the same offset form a stage
   Seconds length{0};
-  Size charge;              // what it counts for, under limits and in usage
-  peer::PartStatus status;  // as its agent last reported it
+  Size charge;                      // what it counts for, under limits and in usage
+  peer::PartStatus status;          // as its agent last reported it
+  Instant go_at{};                  // when its go was decided, if it has had one
+  bool waited_for_cleanup = false;  // its agent has reported `awaits_cleanup` at some time
 
   [[nodiscard]] bool ended() const { return status.phase == peer::PartPhase::ended; }
-  void update_status(peer::PartStatus reported);
+  // Returns whether the job has to be stored for this.
+  bool update_status(peer::PartStatus reported);
 
-  TUTTI_FIELDS(part, name, cluster, nodes, offset, length, charge, status)
+  TUTTI_FIELDS(part, name, cluster, nodes, offset, length, charge, status, go_at, waited_for_cleanup)
 };
 
 // A plan's booking on one cluster, which covers all of its parts there.
@@ -64,12 +67,13 @@ struct Plan {
   Attempt attempt{};
   Time start{};
   Seconds duration{0};
-  std::optional<Time>
-      kept_from;  // a preempting plan keeps what its victims free from this time until its start
+  // A preempting plan keeps what its victims free from this time until its start.
+  std::optional<Time> kept_from;
   std::vector<PlannedPart> parts;
   std::vector<ClusterBooking> bookings;
   std::vector<Route> routes;
   std::vector<std::string> properties;  // that the job's queue required of nodes
+  bool fewest_nodes = false;            // the job was under a limit on nodes
 
   std::optional<std::string> must_move;  // why the plan cannot start as it is, and has to be replaced
   bool start_is_outdated = false;   // the job's times were changed, so a new plan need not keep this start
@@ -93,7 +97,12 @@ struct Plan {
   // What all of its parts count for, and what those that have yet to end do.
   [[nodiscard]] Size charge() const;
   [[nodiscard]] Size charge_in_use() const;
+  // Cores on shared nodes are charged as the fewest nodes that could hold them. A plan that was made under no
+  // limit on nodes may have spread them over more, and all of those count against a limit that has come
+  // since.
+  [[nodiscard]] Size size_under_limits(const PlannedPart& part) const;
 
+  [[nodiscard]] std::int64_t node_seconds() const;
   [[nodiscard]] std::string cluster_names() const;  // "alpha, beta"
 };
 

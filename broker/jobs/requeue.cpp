@@ -17,22 +17,40 @@ Millis exponential_backoff(Millis first, std::int64_t doublings, Millis most) {
   return std::min<Millis>(first * (1 << std::min<std::int64_t>(doublings, 12)), most);
 }
 
-std::string lateness_of(const PlannedPart& part) {
+std::string lateness_of(const PlannedPart& part, const Cluster& cluster) {
+  if (!cluster.is_reachable())
+    return fmt::format("part {} was not ready on cluster {} in time: its agent did not answer", part.name,
+                       part.cluster);
   const auto& reason = part.status.waits_for;
+  if (part.status.awaits_cleanup) {
+    return fmt::format("part {} was not ready on cluster {} in time: an earlier job's processes had not gone",
+                       part.name, part.cluster);
+  }
   return fmt::format("part {} was not ready on cluster {} in time{}", part.name, part.cluster,
                      reason ? ": the site's reason is " + reason->code : "");
 }
 
 }  // namespace
 
+// Whether the broker came back too late to take a job through a barrier at this time.
+bool Lifecycle::was_away_at(Time start) const {
+  const Timing& timing = settings_.timing;
+  const Instant resumed = federation_.resumed_at();
+  return resumed + 2 * timing.heartbeat > start && now() < resumed + timing.down_after;
+}
+
 void Lifecycle::miss_barrier(Job& job, Seconds stage) {
+  // A broker that has been away does not know yet whether a dependency was met.
+  if (job.unmet_dependencies > 0 && !was_away_at(job.plan_->start))
+    return finish(job, JobState::failed, {ReasonCode::dependency, "its dependency was not met by its start"});
   const Plan& plan = *job.plan_;
   const bool gathering = job.phase() == Phase::gathering;
   Reason reason{ReasonCode::missed_barrier, plan.must_move.value_or("")};
   const PlannedPart* kept_waiting_by_site = nullptr;
   for (const PlannedPart& part : plan.parts) {
     if ((part.offset != stage && !gathering) || is_ready(part)) continue;
-    reason.blockers.push_back({part.name, part.cluster, reason.code, lateness_of(part)});
+    reason.blockers.push_back(
+        {part.name, part.cluster, reason.code, lateness_of(part, federation_.at(part.cluster))});
     if (reason.text.empty()) reason.text = reason.blockers.back().detail;
     // A local cluster has no scheduler to blame, and a silent agent says nothing of its site.
     const bool is_in_a_site_queue = part.status.waits_for || !part.status.native_id.empty();
@@ -41,6 +59,9 @@ void Lifecycle::miss_barrier(Job& job, Seconds stage) {
   }
   if (reason.text.empty())
     reason.text = fmt::format("clusters {} were not all ready in time", plan.cluster_names());
+
+  if (!gathering && !plan.must_move && kept_waiting_by_site == nullptr && was_away_at(plan.start + stage))
+    reason = {ReasonCode::missed_barrier, "the broker was not running when the job was due to start"};
 
   if (job.has_begun()) return stop(job, {JobState::failed, std::move(reason), true});
   if (job.spec->start) return finish(job, JobState::failed, std::move(reason));

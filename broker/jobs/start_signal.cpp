@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/formats/json.hpp"
 
 namespace tutti::broker {
@@ -29,6 +31,14 @@ Variables job_variables(const Job& job) {
   return variables;
 }
 
+// Only a part's own site can tell whether two names are one file.
+bool may_share_output(const Job& job) {
+  return std::ranges::count_if(job.plan()->parts, [&](const PlannedPart& part) {
+           const Launch& launch = job.spec->parts[part.part].launch_on(part.cluster);
+           return !launch.output.empty() || !launch.error_output.empty();
+         }) > 1;
+}
+
 }  // namespace
 
 StartSignal start_signal_for(const Job& job, const PlannedPart& part, Instant at, Seconds grace) {
@@ -49,7 +59,9 @@ StartSignal start_signal_for(const Job& job, const PlannedPart& part, Instant at
                     {"TUTTI_NNODES", fmt::to_string(part.status.size.nodes)},
                     {"TUTTI_TOTAL_NODES", fmt::to_string(total_nodes)},
                     {"TUTTI_NODE_OFFSET", fmt::to_string(nodes_before)}});
-  return {part.name, at, end, grace, job.spec->warning, std::move(variables)};
+  StartSignal start_signal{part.name, at, end, grace, job.spec->warning, std::move(variables)};
+  if (may_share_output(job)) start_signal.keep_output_since = plan.start;
+  return start_signal;
 }
 
 }  // namespace tutti::broker

@@ -13,7 +13,7 @@ struct StoredPlan : Plan {
   bool stopping = false;
 
   TUTTI_FIELDS(attempt, start, duration, kept_from, firm, gathering, parts, bookings, routes, properties,
-               must_move, start_is_outdated, go_stage, verdict, stopping)
+               must_move, start_is_outdated, go_stage, verdict, stopping, fewest_nodes)
   TUTTI_WIRE_NAMES({"parts", "pieces"}, {"bookings", "legs"}, {"must_move", "trouble"},
                    {"start_is_outdated", "outdated"}, {"go_stage", "cued"})
 };
@@ -24,7 +24,7 @@ struct StoredRecord : JobRecord {
 
   TUTTI_FIELDS(id, user, key, submitted, priority, fully_checked, smallest_nodes, least, state, reason, run,
                last_attempt, last_begun, plan, cancel_requested, preempted_by, ran_on, finished, history,
-               misses)
+               misses, logs, bytes_on_disk)
   TUTTI_WIRE_NAMES({"fully_checked", "vetted"}, {"smallest_nodes", "frugal"}, {"last_begun", "last_cued"},
                    {"cancel_requested", "cancelled"}, {"preempted_by", "evicted_by"})
 };

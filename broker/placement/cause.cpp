@@ -40,13 +40,12 @@ class CauseDescriber {
 
   Blocker operator()(const cause::NoCluster& cause) const {
     const PartSpec& part = spec_.parts[cause.part];
-    if (part.clusters.size() == 1) {
-      return {part.name, part.clusters[0], ReasonCode::cluster_down,
-              fmt::format("cluster {} is down", part.clusters[0])};
+    for (const std::string& cluster : request_.only_estimating) {
+      if (!may_use(part, cluster)) continue;
+      return {part.name, cluster, ReasonCode::site_limit,
+              fmt::format("cluster {} holds with placeholders, and cannot promise a start", cluster)};
     }
-    return {part.name, "", ReasonCode::cluster_down,
-            part.clusters.empty() ? "no cluster is up"
-                                  : fmt::format("clusters {} are down", fmt::join(part.clusters, ", "))};
+    return no_cluster_blocker(part);
   }
 
   Blocker operator()(const cause::CannotSplit& cause) const {
@@ -105,6 +104,17 @@ class CauseDescriber {
 };
 
 }  // namespace
+
+Blocker cluster_down_blocker(const std::string& cluster, const std::string& part) {
+  return {part, cluster, ReasonCode::cluster_down, fmt::format("cluster {} is down", cluster)};
+}
+
+Blocker no_cluster_blocker(const PartSpec& part) {
+  if (part.clusters.size() == 1) return cluster_down_blocker(part.clusters[0], part.name);
+  return {part.name, "", ReasonCode::cluster_down,
+          part.clusters.empty() ? "no cluster is up"
+                                : fmt::format("clusters {} are down", fmt::join(part.clusters, ", "))};
+}
 
 Blocker to_blocker(const Cause& cause, const SearchRequest& request, Time start) {
   return std::visit(CauseDescriber{request, start}, cause);

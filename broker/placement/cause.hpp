@@ -60,4 +60,8 @@ using Cause = std::variant<cause::NoRoom, cause::NoCluster, cause::CannotSplit, 
 // Describes a cause for the user. `start` is the later time at which the job does fit, or never.
 Blocker to_blocker(const Cause& cause, const SearchRequest& request, Time start);
 
+Blocker cluster_down_blocker(const std::string& cluster, const std::string& part = "");
+// Says that none of the clusters that the part may use is up.
+Blocker no_cluster_blocker(const PartSpec& part);
+
 }  // namespace tutti::broker

@@ -1,24 +1,33 @@
 #include "broker/placement/limit_calendar.hpp"
 
 #include <algorithm>
+#include <boost/container/small_vector.hpp>
+#include <utility>
 
 namespace tutti::broker {
 namespace {
 
 // A job's uses of one limit may overlap, and their sum changes only where a use starts or ends. Calls `visit`
-// with the sum at each such time, as a use that lasts until the first of the summed uses ends.
+// with each stretch through which the sum stays the same, limit by limit in the order of their first uses.
 template <class Visit>
 void for_each_level(std::span<const LimitUse> uses, Visit visit) {
+  boost::container::small_vector<LimitCalendar*, 8> calendars;
   for (const LimitUse& use : uses) {
-    for (const Time time : {use.interval.start, use.interval.end}) {
-      LimitUse level{use.calendar, 0, {time}};
-      for (const LimitUse& other : uses) {
-        if (other.calendar != use.calendar || time < other.interval.start || time >= other.interval.end)
-          continue;
-        level.amount += other.amount;
-        level.interval.end = std::min(level.interval.end, other.interval.end);
-      }
-      if (level.amount > 0) visit(level);
+    if (std::ranges::find(calendars, use.calendar) == calendars.end()) calendars.push_back(use.calendar);
+  }
+  for (LimitCalendar* calendar : calendars) {
+    boost::container::small_vector<std::pair<Time, std::int64_t>, 8> changes;
+    for (const auto& [used, amount, interval] : uses) {
+      if (used != calendar || interval.start >= interval.end) continue;
+      changes.emplace_back(interval.start, amount);
+      changes.emplace_back(interval.end, -amount);
+    }
+    std::sort(changes.begin(), changes.end());
+    std::int64_t sum = 0;
+    for (std::size_t index = 0; index + 1 < changes.size(); ++index) {
+      sum += changes[index].second;
+      const Interval stretch{changes[index].first, changes[index + 1].first};
+      if (sum > 0 && stretch.start < stretch.end) visit(LimitUse{calendar, sum, stretch});
     }
   }
 }

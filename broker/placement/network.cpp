@@ -82,6 +82,8 @@ std::optional<std::vector<std::string>> Network::route(const std::string& from, 
   return hops;
 }
 
+std::size_t Network::hop_count() const { return graph_->calendars.size(); }
+
 LimitCalendar* Network::hop(const std::string& name) const {
   const auto found = graph_->calendars.find(name);
   return found == graph_->calendars.end() ? nullptr : &found->second;

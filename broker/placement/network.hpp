@@ -26,6 +26,8 @@ class Network {
                                                               std::span<const LimitUse> own,
                                                               bool alone) const;
 
+  [[nodiscard]] std::size_t hop_count() const;
+
   // Returns the calendar of a hop's bandwidth, or null if the policy no longer has that hop.
   [[nodiscard]] LimitCalendar* hop(const std::string& name) const;
 

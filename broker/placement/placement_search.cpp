@@ -10,8 +10,15 @@
 namespace tutti::broker {
 namespace {
 
-constexpr std::int64_t steps_for_a_small_job = 100'000;
-constexpr std::int64_t steps_for_a_large_job = 2'000;
+constexpr std::int64_t choices_for_a_small_job = 100'000;
+constexpr std::int64_t choices_for_a_large_job = 2'000;
+
+// What the pieces of a search cost, in steps of work.
+constexpr std::size_t steps_a_search = 50;
+constexpr std::size_t steps_a_choice = 8;
+constexpr std::size_t steps_a_limit_use = 20;
+constexpr std::size_t steps_a_hop = 40;
+
 constexpr std::size_t most_causes = 8;
 
 std::int64_t nodes_of(const PartSpec& split_part) { return split_part.request.resources[0].count.min; }
@@ -22,6 +29,9 @@ PlacementResult PlacementSearch::search(const SearchRequest& request, ProbeCache
                                         const PlacementTarget& target) {
   PlacementSearch searcher(request, cache, target);
   if (searcher.passes_quick_checks()) searcher.assign_from(0);
+  searcher.result_.steps = searcher.budget_.spent();
+  searcher.result_.exhausted = searcher.budget_.is_spent() && !searcher.result_.placement;
+  searcher.result_.exact &= !searcher.result_.exhausted;
   return std::move(searcher.result_);
 }
 
@@ -33,7 +43,17 @@ PlacementSearch::PlacementSearch(const SearchRequest& request, ProbeCache& cache
       target_(target),
       groups_(cache.roots()),
       options_(cache.flexible_parts().size()),
-      steps_left_(cache.is_exhaustive() ? steps_for_a_small_job : steps_for_a_large_job) {}
+      choices_left_(cache.is_exhaustive() ? choices_for_a_small_job : choices_for_a_large_job),
+      budget_(steps_at_a_stretch) {
+  budget_.spend(steps_a_search + steps_a_choice * (groups_.size() + spec_.parts.size()));
+}
+
+bool PlacementSearch::must_give_up() {
+  budget_.spend(steps_a_choice);
+  if (--choices_left_ >= 0 && !budget_.is_spent()) return false;
+  result_.exact = false;
+  return true;
+}
 
 bool PlacementSearch::is_ruled_out(const PartGroup& group) const {
   if (group.members.empty() || !group.known_at(target_.start)) return false;
@@ -75,6 +95,7 @@ bool PlacementSearch::passes_quick_checks() {
 
 void PlacementSearch::list_options(std::size_t flexible) {
   const auto& [part, first_identical, options] = cache_.flexible_parts()[flexible];
+  budget_.spend(2 * options.size());
   if (first_identical != part) {
     options_[flexible] = options_[flexible - 1];
     return;
@@ -89,10 +110,7 @@ void PlacementSearch::list_options(std::size_t flexible) {
 }
 
 bool PlacementSearch::assign_from(std::size_t flexible) {
-  if (--steps_left_ < 0) {
-    result_.exact = false;
-    return true;
-  }
+  if (must_give_up()) return true;
   if (flexible == options_.size()) return conclude();
   return spec_.parts[cache_.flexible_parts()[flexible].part].split ? assign_split(flexible)
                                                                    : assign_unsplit(flexible);
@@ -119,6 +137,7 @@ bool PlacementSearch::assign_unsplit(std::size_t flexible) {
   for (const bool known : {true, false}) {
     for (const PartGroup* option : options) {
       PartGroup* group = cache_.group_with(groups_[option->cluster], {first_identical});
+      budget_.spend(2 + group->members.size() / 8);
       if (group->known_at(target_.start) != known) continue;
       if (!group->answer && !target_.may_combine_unprobed) {
         result_.exact = false;
@@ -134,6 +153,7 @@ bool PlacementSearch::assign_split(std::size_t flexible) {
   const std::size_t index = cache_.flexible_parts()[flexible].part;
   const PartSpec& part = spec_.parts[index];
   std::vector<SplitShare> shares;
+  budget_.spend(steps_a_choice * options_[flexible].size());
   for (const PartGroup* alone : options_[flexible]) {
     PartGroup* group = cache_.group_with(groups_[alone->cluster], {index, PartGroup::any_count});
     const PartGroup* bound = group->known_at(target_.start) ? group : alone;
@@ -173,7 +193,7 @@ bool PlacementSearch::choose_shares(std::size_t flexible, std::span<const SplitS
            (limited && assign_shares(flexible, std::vector(chosen.rbegin(), chosen.rend()), nodes));
   }
   for (; rest.size() >= count && total(chosen) + total(rest.first(count)) >= nodes; rest = rest.subspan(1)) {
-    if (--steps_left_ < 0) return assign_from(flexible);
+    if (must_give_up()) return true;
     chosen.push_back(rest.front());
     if (choose_shares(flexible, rest.subspan(1), chosen, count - 1)) return true;
     chosen.pop_back();
@@ -207,6 +227,7 @@ bool PlacementSearch::assign_shares(std::size_t flexible, std::span<const SplitS
 }
 
 bool PlacementSearch::conclude() {
+  budget_.spend(groups_.size() + steps_a_limit_use * assignments_.size());
   result_.groups_to_probe = guessed_capacities_;
   for (PartGroup* group : groups_) {
     if (group->members.empty() || group->known_at(target_.start)) continue;
@@ -250,7 +271,16 @@ Interval PlacementSearch::interval_of(std::size_t part) const {
           target_.end - *spec_.duration + wanted.offset + length_of(wanted, *spec_.duration)};
 }
 
-LimitFit PlacementSearch::fit(std::span<const LimitUse> uses) const {
+std::optional<std::vector<std::string>> PlacementSearch::route(const std::string& from, const std::string& to,
+                                                               const LinkSpec& link, Interval during,
+                                                               std::span<const LimitUse> own, bool alone) {
+  const Network& network = request_.quotas->network();
+  if (from != to) budget_.spend(network.hop_count() * steps_a_hop + own.size() * steps_a_limit_use);
+  return network.route(from, to, link, during, own, alone);
+}
+
+LimitFit PlacementSearch::fit(std::span<const LimitUse> uses) {
+  budget_.spend(uses.size() * steps_a_limit_use);
   return request_.goal == SearchRequest::Goal::feasibility ? check_fit_alone(uses)
                                                            : check_fit(uses, target_.horizon);
 }
@@ -288,13 +318,16 @@ bool PlacementSearch::route_links(Placement& placement, std::span<const PartAssi
   for (std::size_t index = 0; index < spec_.links.size(); ++index) {
     const LinkSpec& link = spec_.links[index];
     for (std::size_t from = 0; from < assignments.size(); ++from) {
+      budget_.spend(1);
       if (spec_.parts[assignments[from].part].name != link.from) continue;
+      if (budget_.is_spent()) return false;
+      budget_.spend(assignments.size());
       for (std::size_t to = link.from == link.to ? from + 1 : 0; to < assignments.size(); ++to) {
         if (spec_.parts[assignments[to].part].name != link.to) continue;
         const Interval during =
             link_interval(interval_of(assignments[from].part), interval_of(assignments[to].part));
-        auto hops = network.route(placement.parts[from].cluster, placement.parts[to].cluster, link, during,
-                                  uses, feasibility);
+        auto hops = route(placement.parts[from].cluster, placement.parts[to].cluster, link, during, uses,
+                          feasibility);
         if (!hops) {
           // Links are routed one after another, and another order might have left room.
           if (!placement.routes.empty()) result_.exact = false;
@@ -312,13 +345,16 @@ bool PlacementSearch::route_links(Placement& placement, std::span<const PartAssi
 
 bool PlacementSearch::links_have_routes(const PartAssignment& assignment) {
   const std::string& name = spec_.parts[assignment.part].name;
+  budget_.spend(spec_.links.size());
   for (std::size_t index = 0; index < spec_.links.size(); ++index) {
     const LinkSpec& link = spec_.links[index];
     if (link.from != name && link.to != name) continue;
+    if (budget_.is_spent()) return false;
+    budget_.spend(assignments_.size());
     for (const PartAssignment& other : assignments_) {
       if (spec_.parts[other.part].name == (link.from == name ? link.to : link.from) &&
-          !request_.quotas->network().route(request_.clusters[other.cluster].name,
-                                            request_.clusters[assignment.cluster].name, link, {}, {}, true)) {
+          !route(request_.clusters[other.cluster].name, request_.clusters[assignment.cluster].name, link, {},
+                 {}, true)) {
         return fail(cause::NoRoute{index, other.cluster, assignment.cluster, true});
       }
     }

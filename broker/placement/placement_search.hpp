@@ -10,6 +10,7 @@
 
 #include "broker/placement/cause.hpp"
 #include "broker/placement/probe_cache.hpp"
+#include "broker/placement/work_budget.hpp"
 
 namespace tutti::broker {
 
@@ -28,7 +29,9 @@ struct PlacementResult {
   std::optional<Placement> placement;
   std::vector<PartGroup*> groups_to_probe;
   std::vector<Cause> causes;
-  bool exact = true;  // false if the search was bounded and may have missed a placement
+  bool exact = true;       // false if the search was bounded and may have missed a placement
+  bool exhausted = false;  // it gave up because its work had become too costly
+  std::int64_t steps = 0;  // of work, as WorkBudget counts them
 };
 
 // The search is optimistic: it assumes that a group fits if its cluster has not been asked about it. When a
@@ -77,7 +80,13 @@ class PlacementSearch {
                    std::vector<LimitUse>& uses);
   bool links_have_routes(const PartAssignment& assignment);
   [[nodiscard]] Interval interval_of(std::size_t part) const;
-  [[nodiscard]] LimitFit fit(std::span<const LimitUse> uses) const;
+  [[nodiscard]] LimitFit fit(std::span<const LimitUse> uses);
+  [[nodiscard]] std::optional<std::vector<std::string>> route(const std::string& from, const std::string& to,
+                                                              const LinkSpec& link, Interval during,
+                                                              std::span<const LimitUse> own, bool alone);
+
+  // Counts one more choice, and returns whether the search has to stop there.
+  bool must_give_up();
   // Notes the cause, and returns false.
   bool fail(Cause cause);
 
@@ -90,7 +99,8 @@ class PlacementSearch {
   std::vector<PartAssignment> assignments_;
   std::vector<PartGroup*> guessed_capacities_;  // groups in use whose capacity is not known yet
   std::size_t share_count_ = 0;
-  std::int64_t steps_left_ = 0;
+  std::int64_t choices_left_ = 0;
+  WorkBudget budget_;
   PlacementResult result_;
 };
 

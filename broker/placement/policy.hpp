@@ -17,6 +17,13 @@ namespace tutti::broker {
 enum class QueuePolicy { fcfs, easy, hybrid, conservative };
 constexpr auto words(QueuePolicy) { return word_list("fcfs", "easy", "hybrid", "conservative"); }
 
+// A job with a fixed start is booked whatever its place in the queue, so a centre may want to ration them.
+struct FixedStartRules {
+  std::optional<std::vector<std::string>> allowed_users;  // by default, everyone
+  std::optional<Seconds> lead_time;                       // how far ahead a start may be fixed
+  std::optional<std::int64_t> node_hours_per_user;  // over the user's fixed starts that have yet to begin
+};
+
 struct QueueRules {
   std::optional<Seconds> default_duration;
   std::optional<Seconds> max_duration;
@@ -24,6 +31,7 @@ struct QueueRules {
   Limits max_size;
   std::vector<std::string> properties;                    // that nodes must have: the file's `requires`
   std::optional<std::vector<std::string>> allowed_users;  // by default, everyone
+  FixedStartRules fixed_starts;
 };
 
 struct BankRules {

@@ -31,6 +31,14 @@ Time page_end(const PartGroup& group) {
 
 }  // namespace
 
+std::size_t estimated_bytes(std::span<const peer::Question> questions) {
+  std::size_t bytes = 0;
+  for (const peer::Question& question : questions) {
+    for (const Demand& demand : question.demands) bytes += estimated_bytes(demand.request);
+  }
+  return bytes;
+}
+
 bool PartGroup::known_at(Time start) const { return answer && start < page_end(*this); }
 
 Time PartGroup::end_from(Time start) const {

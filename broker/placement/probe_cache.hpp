@@ -6,6 +6,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -55,6 +56,8 @@ struct ClusterQuestions {
   std::size_t cluster = 0;
   std::vector<peer::Question> questions;
 };
+
+std::size_t estimated_bytes(std::span<const peer::Question> questions);
 
 // A part that has a choice of clusters, or is split.
 struct FlexiblePart {

@@ -27,6 +27,10 @@ void AssociationLimits::add_part_use(const Size& size, Interval interval, std::v
   }
 }
 
+bool AssociationLimits::limits_nodes() const {
+  return std::ranges::find(entries, &Size::nodes, &AssociationLimit::unit) != entries.end();
+}
+
 Time AssociationLimits::next_decrease(Time from) const {
   Time next = never;
   for (const AssociationLimit& entry : entries)

@@ -29,6 +29,8 @@ struct AssociationLimits {
   void add_job_use(Interval interval, std::vector<LimitUse>& uses) const;
   void add_part_use(const Size& size, Interval interval, std::vector<LimitUse>& uses) const;
 
+  [[nodiscard]] bool limits_nodes() const;
+
   // The first time after `from` at which the use of any of these limits decreases, or never.
   [[nodiscard]] Time next_decrease(Time from) const;
 };

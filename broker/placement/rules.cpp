@@ -50,6 +50,22 @@ std::optional<Blocker> find_queue_violation(const JobSpec& job, const std::strin
   return std::nullopt;
 }
 
+std::optional<Blocker> find_fixed_start_violation(const JobSpec& job, const std::string& user,
+                                                  const Policy& policy, Instant now) {
+  const FixedStartRules& rules = queue_rules(policy, job.queue).fixed_starts;
+  if (rules.allowed_users && !lists(*rules.allowed_users, user)) {
+    return violation(ReasonCode::queue, "{} does not let the user {} fix a start; use not-before",
+                     owner_of_limits(job.queue), user);
+  }
+  if (!rules.lead_time || *job.start - *rules.lead_time <= next_second(now)) return std::nullopt;
+  Blocker too_far =
+      violation(ReasonCode::queue_limit,
+                "{} lets a start be fixed at most {} ahead (fixed-starts.lead-time); use not-before",
+                owner_of_limits(job.queue), to_text(*rules.lead_time));
+  too_far.until = *job.start - *rules.lead_time;
+  return too_far;
+}
+
 std::optional<Blocker> find_bank_violation(const JobSpec& job, const std::string& user,
                                            const Policy& policy) {
   if (job.bank.empty()) {
@@ -76,10 +92,23 @@ void apply_defaults(JobSpec& job, const std::string& user, const Policy& policy)
   }
 }
 
-std::optional<Blocker> find_rule_violation(const JobSpec& job, const std::string& user,
-                                           const Policy& policy) {
+std::optional<Blocker> find_rule_violation(const JobSpec& job, const std::string& user, const Policy& policy,
+                                           Instant now) {
   if (auto found = find_queue_violation(job, user, policy)) return found;
-  return find_bank_violation(job, user, policy);
+  if (auto found = find_bank_violation(job, user, policy)) return found;
+  return job.start ? find_fixed_start_violation(job, user, policy, now) : std::nullopt;
+}
+
+std::optional<Blocker> find_node_hours_violation(const JobSpec& job, std::int64_t own, std::int64_t others,
+                                                 const Policy& policy) {
+  constexpr std::int64_t hour = 3600;
+  const auto& most = queue_rules(policy, job.queue).fixed_starts.node_hours_per_user;
+  if (!job.start || !most || own + others <= *most * hour) return std::nullopt;
+  return violation(ReasonCode::user_limit,
+                   "it takes {:.4g} node-hours, the user's other fixed starts take {:.4g}, and {} has "
+                   "fixed-starts.node-hours-per-user = {}",
+                   static_cast<double>(own) / hour, static_cast<double>(others) / hour,
+                   owner_of_limits(job.queue), *most);
 }
 
 std::optional<Blocker> find_size_violation(const Size& size, const Limits& min, const Limits& max,

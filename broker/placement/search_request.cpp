@@ -37,8 +37,9 @@ Demand JobShape::demand(std::size_t part, const std::string& cluster, std::int64
   Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), smallest_nodes};
   const auto overrides = wanted.per_cluster.find(cluster);
   if (overrides != wanted.per_cluster.end()) demand.request.partition = overrides->second.partition;
-  const Launch& launch = overrides != wanted.per_cluster.end() ? overrides->second.launch : wanted.launch;
+  const Launch& launch = wanted.launch_on(cluster);
   demand.billing = {launch.account, launch.qos};
+  demand.fewest_nodes = fewest_nodes;
   if (nodes > 0) demand.request.resources.front().count = {nodes};
   if (!properties.empty()) constrain(demand.request, {Constraint::Op::properties, properties});
   return demand;
@@ -46,6 +47,10 @@ Demand JobShape::demand(std::size_t part, const std::string& cluster, std::int64
 
 Seconds length_of(const PartSpec& part, Seconds job_duration) {
   return part.duration.value_or(job_duration - part.offset);
+}
+
+bool has_later_stages(const JobSpec& spec) {
+  return std::ranges::any_of(spec.parts, [](const PartSpec& part) { return part.offset > Seconds{0}; });
 }
 
 bool may_use(const PartSpec& part, const std::string& cluster) {

@@ -21,6 +21,7 @@ struct JobShape {
   std::shared_ptr<const JobSpec> spec;  // with its defaults applied
   std::vector<std::string> properties;  // that the job's queue requires of nodes
   bool smallest_nodes = false;          // see Demand::smallest_nodes
+  bool fewest_nodes = false;            // see Demand::fewest_nodes
 
   // One part's demand on one cluster. `nodes` is the share of a split part, and 0 for any other part.
   [[nodiscard]] Demand demand(std::size_t part, const std::string& cluster, std::int64_t nodes,
@@ -29,6 +30,7 @@ struct JobShape {
 
 Seconds length_of(const PartSpec& part, Seconds job_duration);
 bool may_use(const PartSpec& part, const std::string& cluster);
+bool has_later_stages(const JobSpec& spec);
 
 // Estimates how many bytes the request takes in a message. A request that nests too deeply counts as more
 // than `most_job_request_bytes`.
@@ -52,7 +54,8 @@ struct SearchRequest {
   Goal goal = Goal::earliest;
   JobShape shape;
   std::string user;
-  std::vector<CandidateCluster> clusters;  // a cluster that is not listed is taken to be down
+  std::vector<CandidateCluster> clusters;    // a cluster that is not listed is taken to be down
+  std::vector<std::string> only_estimating;  // those that are up, and left out because the start is fixed
   Time from{};
   Time last_start = never;
   Time deadline = never;
@@ -99,7 +102,10 @@ struct SearchResult {
   std::vector<Placement> placements;  // in order of start
   // What keeps the job from starting sooner, or at all. The decisive blocker comes first.
   std::vector<Blocker> blockers;
-  bool exact = true;  // false if a bounded search may have missed a placement
+  std::vector<JobId> in_the_way;  // the jobs that the blockers name
+  bool over_limit_alone = false;  // the first blocker is a limit that the job exceeds by itself
+  bool exact = true;              // false if a bounded search may have missed a placement
+  bool exhausted = false;         // the broker's search, or an agent's, ran out of its budget
   // If there is no placement, bookings may be the cause, so that a later search could succeed.
   bool freed_resources_may_help = false;
   // The job's charge depends on which nodes it gets, so `smallest_nodes` would lower it.

@@ -12,6 +12,9 @@ constexpr int rounds_combining_parts = 12;
 // After this many it gives up.
 constexpr int most_rounds = 96;
 constexpr std::size_t most_windows = 10'000;
+// A search also gives up once it has taken this much of the broker, or has exhausted agents this often.
+constexpr std::int64_t most_steps_a_search = 20 * steps_at_a_stretch;
+constexpr int most_exhausted_answers = 3;
 
 std::size_t count_shares(const Placement& placement) {
   return std::ranges::count_if(placement.parts, [](const PlacedPart& placed) { return placed.nodes > 0; });
@@ -23,24 +26,51 @@ WindowSearch::WindowSearch(SearchRequest request)
     : request_(std::move(request)),
       duration_(*request_.shape.spec->duration),
       cache_(request_),
+      total_budget_(most_steps_a_search),
       start_(request_.from) {
   for (const PartSpec& part : request_.shape.spec->parts) splits_ |= part.split.has_value();
 }
 
-std::vector<ClusterQuestions> WindowSearch::advance() {
-  ++rounds_;
-  if (auto questions = cache_.take_questions(start_); !questions.empty()) return questions;
+void WindowSearch::spend(WorkBudget& budget, std::int64_t steps) {
+  budget.spend(steps);
+  total_budget_.spend(steps);
+}
+
+bool WindowSearch::is_out_of_budget() const {
+  return total_budget_.is_spent() || exhausted_answers_ >= most_exhausted_answers;
+}
+
+// Building and encoding a question costs about a step for each four bytes.
+std::vector<ClusterQuestions> WindowSearch::take_questions(WorkBudget& budget) {
+  auto all = cache_.take_questions(start_);
+  for (const ClusterQuestions& cluster : all)
+    spend(budget, static_cast<std::int64_t>(estimated_bytes(cluster.questions) / 4));
+  return all;
+}
+
+std::vector<ClusterQuestions> WindowSearch::advance(WorkBudget& budget) {
+  if (!std::exchange(paused_, false)) ++rounds_;
+  if (!total_budget_.is_spent()) {
+    if (auto questions = take_questions(budget); !questions.empty()) return questions;
+  }
+
   const Time last_start = std::min(request_.last_start, after(request_.deadline, -duration_));
   for (; start_ <= last_start && start_ < never; start_ = next_start()) {
-    if (search_at_start() == StartOutcome::needs_probes) {
+    const StartOutcome outcome = search_at_start(budget);
+    paused_ = outcome == StartOutcome::paused;
+    if (paused_) return {};
+    if (outcome == StartOutcome::needs_probes) {
       cache_.mark_expired_for_probe(start_);
-      if (rounds_ <= most_rounds) return cache_.take_questions(start_);
+      if (rounds_ <= most_rounds && !is_out_of_budget()) return take_questions(budget);
     }
     if (best_) result_.placements.push_back(*std::exchange(best_, std::nullopt));
     has_fewest_shares_ = false;
 
     const auto& found = result_.placements;
-    const bool cut_short = rounds_ > most_rounds || found.size() >= most_windows;
+    const bool gave_up =
+        total_budget_.is_spent() || (outcome == StartOutcome::needs_probes && is_out_of_budget());
+    const bool cut_short = gave_up || rounds_ > most_rounds || found.size() >= most_windows;
+    result_.exhausted |= gave_up;
     if (cut_short) result_.exact = false;
     if (cut_short || request_.goal == SearchRequest::Goal::feasibility) break;
     if (!found.empty() &&
@@ -53,14 +83,24 @@ std::vector<ClusterQuestions> WindowSearch::advance() {
 
 void WindowSearch::record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
   if (!answers) result_.unanswered.push_back(request_.clusters[cluster].name);
+  if (answers && std::ranges::any_of(*answers, &peer::Answer::exhausted)) {
+    ++exhausted_answers_;
+    result_.exhausted = true;
+    result_.exact = false;
+  }
   cache_.record_answers(cluster, std::move(answers));
 }
 
 // Finds any placement at `start_`, then one whose split parts have fewer shares, then one with a longer
 // window, until there is no better.
-WindowSearch::StartOutcome WindowSearch::search_at_start() {
+WindowSearch::StartOutcome WindowSearch::search_at_start(WorkBudget& budget) {
   while (const auto target = next_target()) {
+    if (total_budget_.is_spent()) break;
+    if (budget.is_spent()) return StartOutcome::paused;
     PlacementResult outcome = PlacementSearch::search(request_, cache_, *target);
+    // Finding the next start looks at every group.
+    spend(budget, outcome.steps + 3 * std::ssize(cache_.groups()));
+    result_.exhausted |= outcome.exhausted;
     if (!outcome.groups_to_probe.empty()) {
       for (PartGroup* group : outcome.groups_to_probe) cache_.mark_for_probe(group);
       return StartOutcome::needs_probes;
@@ -125,6 +165,17 @@ Time WindowSearch::next_start() const {
   return next;
 }
 
+void WindowSearch::add_blocker(const Cause& cause, Time start) {
+  const auto* over = std::get_if<cause::OverLimit>(&cause);
+  result_.over_limit_alone |=
+      result_.blockers.empty() && start == never && over != nullptr && over->permanent;
+  result_.blockers.push_back(to_blocker(cause, request_, start));
+  const auto* no_room = std::get_if<cause::NoRoom>(&cause);
+  if (no_room == nullptr) return;
+  if (const auto& obstacle = no_room->group->answer->obstacle; obstacle && obstacle->job)
+    result_.in_the_way.push_back(*obstacle->job);
+}
+
 void WindowSearch::conclude() {
   const Time start = result_.placements.empty() ? never : result_.placements.front().window.start;
   // When nothing fits, the causes at the last start are those that matter, because the first start may also
@@ -134,8 +185,27 @@ void WindowSearch::conclude() {
     causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
 
   for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
-    if (std::find(causes.begin(), cause, *cause) == cause)
-      result_.blockers.push_back(to_blocker(*cause, request_, start));
+    if (std::find(causes.begin(), cause, *cause) == cause) add_blocker(*cause, start);
+  }
+  if (result_.exhausted && start == never) {
+    result_.over_limit_alone = false;
+    const auto own = std::ranges::find(result_.blockers, OpenEnum{ReasonCode::too_costly}, &Blocker::code);
+    if (own != result_.blockers.end()) {
+      std::iter_swap(result_.blockers.begin(), own);
+    } else {
+      result_.blockers.insert(result_.blockers.begin(),
+                              {.code = ReasonCode::too_costly,
+                               .detail = "the search for its place ran out of its budget; use fewer parts, "
+                                         "offsets or links, or name each part's cluster"});
+    }
+  }
+
+  if (request_.goal == SearchRequest::Goal::feasibility && start == never && !result_.exhausted &&
+      !result_.exact && !cache_.is_exhaustive()) {
+    result_.blockers.insert(
+        result_.blockers.begin() + (result_.blockers.empty() ? 0 : 1),
+        {.code = ReasonCode::too_costly,
+         .detail = "not every way to place so many parts was tried; name each part's cluster"});
   }
 
   // A split is divided to last the job's duration, and another division might last longer.

@@ -23,9 +23,13 @@ class WindowSearch {
 
   [[nodiscard]] const SearchRequest& request() const { return request_; }
 
-  // Searches as far as the answers so far allow. Returns what to ask next, or nothing once the result is
-  // ready.
-  std::vector<ClusterQuestions> advance();
+  // Searches as far as the answers so far and the budget allow, and returns what to ask next. With nothing
+  // to ask, either the result is ready or the search has paused, and goes on at the next call.
+  std::vector<ClusterQuestions> advance(WorkBudget& budget);
+  // Has the next advance() conclude with what has been found so far, as if the budget had run out.
+  void give_up() { total_budget_.spend(total_budget_.left()); }
+  [[nodiscard]] bool is_paused() const { return paused_; }
+  [[nodiscard]] std::int64_t steps_taken() const { return total_budget_.spent(); }
 
   void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
@@ -38,11 +42,15 @@ class WindowSearch {
   [[nodiscard]] std::optional<std::vector<const PartGroup*>> groups_of_part_alone(std::size_t part) const;
 
  private:
-  enum class StartOutcome { decided, needs_probes };
+  enum class StartOutcome { decided, needs_probes, paused };
 
-  StartOutcome search_at_start();
+  StartOutcome search_at_start(WorkBudget& budget);
+  std::vector<ClusterQuestions> take_questions(WorkBudget& budget);
+  void spend(WorkBudget& budget, std::int64_t steps);
+  [[nodiscard]] bool is_out_of_budget() const;
   [[nodiscard]] std::optional<PlacementTarget> next_target() const;
   [[nodiscard]] Time next_start() const;
+  void add_blocker(const Cause& cause, Time start);
   void conclude();
 
   const SearchRequest request_;
@@ -50,6 +58,9 @@ class WindowSearch {
   ProbeCache cache_;
   bool splits_ = false;
   int rounds_ = 0;
+  int exhausted_answers_ = 0;  // rounds in which an agent ran out of its budget, counted for each agent
+  WorkBudget total_budget_;
+  bool paused_ = false;
 
   Time start_;
   std::optional<Placement> best_;    // the best placement so far at `start_`

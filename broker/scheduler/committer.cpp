@@ -52,7 +52,8 @@ void Committer::hold(JobEntry& job, Plan draft) {
 
   // Later jobs are planned around a hold as they would be around its booking. So unless the hold starts now
   // or replaces another booking, nobody waits for its answer.
-  const bool can_wait = !draft.is_firm() && !job.is_booked() && attempt.displaceable.empty();
+  const bool can_wait =
+      !draft.is_firm() && !job.is_booked() && attempt.displaceable.empty() && !job.is_large();
   attempt.draft = std::move(draft);
   const auto on_answers = [this, &job, sessions](Federation::Answers answers) {
     take_answers(job, sessions, std::move(answers));
@@ -112,13 +113,15 @@ void Committer::take_answers(JobEntry& job, const std::vector<std::uint64_t>& se
     if (!answered || held->refusal) {
       const auto why = fmt::format("cluster {} {}", booking.cluster,
                                    answered ? "refused a hold: " + *held->refusal : "does not answer");
+      if (answered && held->code == ReasonCode::too_costly && job.phase() != Phase::gathering)
+        return attempts_.count_exhaustion(job, reason_from({{"", booking.cluster, held->code, why}}));
       const ReasonCode code = answered ? ReasonCode::resources : ReasonCode::cluster_down;
       return attempts_.retry(job, reason_from({{"", booking.cluster, code, why}}));
     }
     // An agent may displace only what it was offered.
     for (const BookingKey other : held->displaces) {
       if (std::ranges::find(attempt.displaceable, other) == attempt.displaceable.end())
-        return attempts_.retry(job, job.reason);
+        return attempts_.retry(job);
     }
     add_missing(booking.replaces, held->displaces);
     add_missing(attempt.displaced, held->displaces);
@@ -130,7 +133,7 @@ void Committer::take_answers(JobEntry& job, const std::vector<std::uint64_t>& se
     return other != nullptr && other->has_begun();
   });
   if (one_has_begun || !preemptor_.may_still_preempt(job, *attempt.draft, attempt.victims))
-    return attempts_.retry(job, job.reason);
+    return attempts_.retry(job);
   commit(job);
 }
 
@@ -141,9 +144,11 @@ void Committer::commit(JobEntry& job) {
   attempts_.end(job);
 
   lifecycle_.accept(job);
-  job.refused_holds = 0;
-  job.reason = std::move(attempt->reason);
+  job.refused_holds = job.exhausted_attempts = 0;
+  job.reason = {};
   lifecycle_.commit(job, *std::move(attempt->draft));
+  job.explanation = std::make_unique<Explanation>(std::move(attempt->explanation));
+  job.explanation->plan = job.plan_number();
 
   for (const BookingKey booking : attempt->displaced) {
     if (JobEntry* other = jobs_.find(booking)) {
@@ -154,17 +159,17 @@ void Committer::commit(JobEntry& job) {
   }
   for (const BookingKey booking : attempt->victims) preemptor_.preempt_for(job, *jobs_.find(booking));
 
-  queue_.move_to(job, list_for(job.phase_before_barrier()));
-  trim_reservations();
+  queue_.move_to(job, list_for(job, job.phase_before_barrier()));
+  trim_reservations(job.pool);
 }
 
-// A job that gets a reservation ahead of others may push the last of them beyond the reservation depth.
-void Committer::trim_reservations() {
+void Committer::trim_reservations(Pool pool) {
   const std::int64_t depth = reservation_depth(settings_.policy);
-  const auto& reserved = queue_.on(QueueList::reserved);
+  const auto& reserved = queue_.on(QueueList::reserved, pool);
   const auto about_to_be_given_up = [&] {
-    return std::ranges::count_if(
-        attempts_.jobs(), [](const auto& entry) { return entry.second->planning->reservations_added < 0; });
+    return std::ranges::count_if(attempts_.jobs(), [&](const auto& entry) {
+      return entry.second->pool == pool && entry.second->planning->reservations_added < 0;
+    });
   };
   while (std::ssize(reserved) > depth && std::ssize(reserved) - about_to_be_given_up() > depth) {
     JobEntry& last = *reserved.rbegin()->second;

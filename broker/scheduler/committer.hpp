@@ -34,10 +34,13 @@ class Committer {
   // step of the engine. Call it directly only for placeholders, which cannot be held.
   void commit(JobEntry& job);
 
+  // A job that joins a pool's reservations ahead of others may push the last of them beyond the reservation
+  // depth.
+  void trim_reservations(Pool pool);
+
  private:
   bool charge_limits(JobEntry& job, const Plan& draft);
   void take_answers(JobEntry& job, const std::vector<std::uint64_t>& sessions, Federation::Answers answers);
-  void trim_reservations();
 
   const Settings& settings_;
   Federation& federation_;

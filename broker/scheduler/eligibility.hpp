@@ -1,42 +1,37 @@
-// What keeps a job out of the queue whatever resources are free: a dependency, a hold by its owner, a rule
-// that it no longer meets, or a start or deadline that has passed.
+// What keeps a job out of the queue whatever resources are free: a dependency, a hold by its owner, or a rule
+// that it no longer meets.
 #pragma once
 
 #include <optional>
-#include <set>
-#include <utility>
 
-#include "broker/jobs/lifecycle.hpp"
 #include "broker/scheduler/job_table.hpp"
 
 namespace tutti::broker {
 
 class Eligibility {
  public:
-  Eligibility(const Clock& clock, const Policy& policy, const JobTable& jobs, Lifecycle& lifecycle,
-              Journal& journal)
-      : clock_(clock), policy_(policy), jobs_(jobs), lifecycle_(lifecycle), journal_(journal) {}
+  Eligibility(const Clock& clock, const Policy& policy, const Federation& federation, const JobTable& jobs)
+      : clock_(clock), policy_(policy), federation_(federation), jobs_(jobs) {}
 
-  // Both are for a job that has no plan, and either may end it.
+  // Why a job that has no plan may not be planned now, or nothing if it may. A job with a fixed start is
+  // planned in spite of its dependencies, so that nobody else takes its time.
+  [[nodiscard]] std::optional<Blocker> check(const JobEntry& job) const;
 
-  // Why the job may not be planned now, or nothing if it may.
-  std::optional<Reason> check(Job& job);
-  // Fails the job if it is too late for its fixed start or its deadline. Returns when that will be so.
-  Instant enforce_times(Job& job);
+  // From this time on, the job's not-before is close enough to count as now.
+  [[nodiscard]] Instant opens_at(const JobEntry& job) const;
 
-  // Has the jobs that depend on this one looked at again.
-  void job_ended(const Job& job);
+  // Whether this plan for a fixed start would put the job's user over the policy's node-hours. `spec` is the
+  // description that the job has, or is about to get.
+  [[nodiscard]] std::optional<Blocker> check_node_hours(const Job& job, const JobSpec& spec,
+                                                        const Plan& plan) const;
 
  private:
-  std::optional<Reason> check_dependencies(Job& job);
-
   const Clock& clock_;
   const Policy& policy_;
+  const Federation& federation_;
   const JobTable& jobs_;
-  Lifecycle& lifecycle_;
-  Journal& journal_;
-
-  std::set<std::pair<JobId, JobId>> dependents_;  // the second job of each pair waits for the first
 };
+
+Blocker not_before_blocker(const JobSpec& spec);
 
 }  // namespace tutti::broker

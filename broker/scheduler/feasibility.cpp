@@ -50,13 +50,14 @@ struct FeasibilityChecker::Check {
   std::string user;
   std::shared_ptr<const JobSpec> spec;
   std::function<void(Feasibility)> done;
+  Instant give_up_at;
   Feasibility result;
   std::vector<std::string> unanswered;  // clusters that were asked in vain
 };
 
 void FeasibilityChecker::check_feasible(const std::string& user, const std::shared_ptr<const JobSpec>& spec,
-                                        std::function<void(Feasibility)> done) {
-  run(std::make_shared<Check>(Check{user, spec, std::move(done)}));
+                                        std::function<void(Feasibility)> done, Instant give_up_at) {
+  run(std::make_shared<Check>(Check{user, spec, std::move(done), give_up_at}));
 }
 
 // The check runs again without any cluster that does not answer, and once more on the smallest nodes if the
@@ -79,21 +80,23 @@ void FeasibilityChecker::run(const std::shared_ptr<Check>& check) {
   }
   if (result.refusal) return check->done(result);
 
-  finder_.search(std::move(request), {}, [this, check](const WindowSearch& search) {
-    const SearchResult& found = search.result();
-    if (!found.placements.empty()) {
-      if (check->result.fully_checked)
-        check->result.least = least_size(*check->spec, &found.placements.front());
-    } else if (!found.unanswered.empty()) {
-      check->unanswered.insert(check->unanswered.end(), found.unanswered.begin(), found.unanswered.end());
-      return run(check);
-    } else if (found.nodes_differ && !std::exchange(check->result.smallest_nodes, true)) {
-      return run(check);
-    } else {
-      check->result.refusal = reason_from(found.blockers);
-    }
-    check->done(check->result);
-  });
+  finder_.search(std::move(request), {.for_a_request = for_requests_, .give_up_at = check->give_up_at},
+                 [this, check](const WindowSearch& search) {
+                   const SearchResult& found = search.result();
+                   if (!found.placements.empty()) {
+                     if (check->result.fully_checked)
+                       check->result.least = least_size(*check->spec, &found.placements.front());
+                   } else if (!found.unanswered.empty()) {
+                     check->unanswered.insert(check->unanswered.end(), found.unanswered.begin(),
+                                              found.unanswered.end());
+                     return run(check);
+                   } else if (found.nodes_differ && !std::exchange(check->result.smallest_nodes, true)) {
+                     return run(check);
+                   } else {
+                     check->result.refusal = reason_from(found.blockers);
+                   }
+                   check->done(check->result);
+                 });
 }
 
 // Leaves the parts that might use a cluster that cannot be asked out of the description, and out of `needs`.

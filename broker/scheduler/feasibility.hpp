@@ -26,13 +26,15 @@ Job hypothetical_job(const std::string& user, std::shared_ptr<const JobSpec> spe
 
 class FeasibilityChecker {
  public:
-  FeasibilityChecker(const Clock& clock, const Federation& federation, WindowFinder& finder)
-      : clock_(clock), federation_(federation), finder_(finder) {}
+  // For `for_requests`, see WindowFinder::Options.
+  FeasibilityChecker(const Clock& clock, const Federation& federation, WindowFinder& finder,
+                     bool for_requests)
+      : clock_(clock), federation_(federation), finder_(finder), for_requests_(for_requests) {}
 
   // A part that may use a silent cluster gets the benefit of the doubt.
   // `done` may be called before this returns.
   void check_feasible(const std::string& user, const std::shared_ptr<const JobSpec>& spec,
-                      std::function<void(Feasibility)> done);
+                      std::function<void(Feasibility)> done, Instant give_up_at = never);
 
  private:
   struct Check;
@@ -46,6 +48,7 @@ class FeasibilityChecker {
   const Clock& clock_;
   const Federation& federation_;
   WindowFinder& finder_;
+  bool for_requests_;
 };
 
 }  // namespace tutti::broker

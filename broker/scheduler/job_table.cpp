@@ -5,18 +5,34 @@
 #include "broker/jobs/lifecycle.hpp"
 
 namespace tutti::broker {
+namespace {
+
+// Moves a job from the count that includes it to another. Either may be null.
+void recount(std::int64_t*& current, std::int64_t* next) {
+  if (current != nullptr) --*current;
+  current = next;
+  if (current != nullptr) ++*current;
+}
+
+}  // namespace
 
 JobEntry& JobTable::add(Job job) {
   const JobId id = job.id;
   JobEntry& added = jobs_.emplace(id, JobEntry{std::move(job)}).first->second;
   if (!added.key.empty()) keys_[{added.user, added.key}] = id;
   unfinished_.emplace(id, &added);
-  ++counts_[added.user].unfinished;
+  UserCounts& counts = counts_[added.user];
+  ++counts.unfinished;
+  counts.bytes += added.bytes = estimated_bytes(added);
   update(added);
   return added;
 }
 
 void JobTable::update(JobEntry& job) {
+  const bool waits = job.is_accepted() && job.is_pending();
+  recount(job.counted_by_state, job.is_accepted() ? &by_state_[job.state()] : nullptr);
+  recount(job.counted_as_waiting, waits ? &waiting_[{job.spec->queue, job.spec->bank, job.user}] : nullptr);
+
   if (job.is_active()) {
     active_.emplace(job.id, &job);
   } else {
@@ -32,23 +48,29 @@ void JobTable::update(JobEntry& job) {
 
   if (!job.is_over() || unfinished_.erase(job.id) == 0) return;
   --counts.unfinished;
-  if (job.finished) finished_.emplace(*job.finished, job.id);
+  counts.bytes -= job.bytes;
+  if (!job.finished) return;
+  finished_.emplace(*job.finished, job.id);
+  finished_bytes_ += job.bytes = estimated_bytes(*job.spec);
 }
 
 void JobTable::erase(JobId id) {
-  const JobEntry& job = jobs_.at(id);
+  JobEntry& job = jobs_.at(id);
+  recount(job.counted_by_state, nullptr);
   keys_.erase({job.user, job.key});
-  if (job.finished) finished_.erase({*job.finished, id});
+  if (job.finished && finished_.erase({*job.finished, id}) > 0) finished_bytes_ -= job.bytes;
   jobs_.erase(id);
 }
 
 std::vector<JobId> JobTable::prune(const Bounds& bounds, Instant now) {
   // However low the retention is set, whoever waits for a job or retries its submission must still find it.
   constexpr Seconds at_least{10};
+  constexpr std::size_t most_at_once = 2000;
   std::vector<JobId> forgotten;
-  while (!finished_.empty()) {
+  while (!finished_.empty() && forgotten.size() < most_at_once) {
     const auto [finished, id] = *finished_.begin();
-    const bool too_many = std::ssize(finished_) > bounds.finished_jobs;
+    const bool too_many =
+        std::ssize(finished_) > bounds.finished_jobs || finished_bytes_ > bounds.finished_bytes;
     if (now - finished < (too_many ? at_least : std::max(at_least, bounds.finished_age))) break;
     erase(forgotten.emplace_back(id));
   }

@@ -19,7 +19,16 @@ class JobTable {
   // What one user has, of the things of which a user may have only so many.
   struct UserCounts {
     std::int64_t unfinished = 0;
+    std::size_t bytes = 0;  // of those jobs' descriptions
     std::set<JobId> fixed_starts;
+  };
+
+  struct QueueAndMember {
+    std::string queue;
+    std::string bank;
+    std::string user;
+
+    auto operator<=>(const QueueAndMember&) const = default;
   };
 
   JobEntry& add(Job job);
@@ -46,6 +55,10 @@ class JobTable {
   [[nodiscard]] auto active() const { return read_only_jobs(active_.begin(), active_.end()); }
   [[nodiscard]] const UserCounts& counts_of(const std::string& user) const;
 
+  // These count accepted jobs only. A count may be 0.
+  [[nodiscard]] const std::map<JobState, std::int64_t>& counts_by_state() const { return by_state_; }
+  [[nodiscard]] const std::map<QueueAndMember, std::int64_t>& waiting_counts() const { return waiting_; }
+
   // Those of the bookings that have a part on this cluster.
   [[nodiscard]] std::vector<BookingKey> bookings_on(const std::string& cluster,
                                                     std::span<const BookingKey> bookings) const;
@@ -59,8 +72,11 @@ class JobTable {
   std::map<JobId, JobEntry*> unfinished_;
   std::map<JobId, JobEntry*> active_;
   std::set<std::pair<Instant, JobId>> finished_;
+  std::size_t finished_bytes_ = 0;
   std::map<std::pair<std::string, std::string>, JobId> keys_;  // by user and key
   std::map<std::string, UserCounts> counts_;
+  std::map<JobState, std::int64_t> by_state_;
+  std::map<QueueAndMember, std::int64_t> waiting_;
 };
 
 }  // namespace tutti::broker

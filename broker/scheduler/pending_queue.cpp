@@ -1,6 +1,7 @@
 #include "broker/scheduler/pending_queue.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 namespace tutti::broker {
@@ -17,8 +18,9 @@ bool may_use_any(const JobEntry& job, Predicate matches) {
 
 }  // namespace
 
-QueueList list_for(Phase phase) {
+QueueList list_for(const Job& job, Phase phase) {
   if (phase == Phase::reserved) return QueueList::reserved;
+  if (phase == Phase::pinned && job.spec->preemptible && !job.plan()->is_firm()) return QueueList::yielding;
   return phase == Phase::preempting ? QueueList::preempting : QueueList::none;
 }
 
@@ -36,19 +38,38 @@ std::int64_t reservation_depth(const Policy& policy) {
   return std::numeric_limits<std::int64_t>::max();
 }
 
-JobEntry* PendingQueue::head() {
-  const JobsByRank& backlog = jobs_on(QueueList::backlog);
-  const JobsByRank& reserved = jobs_on(QueueList::reserved);
-  if (backlog.empty()) return reserved.empty() ? nullptr : reserved.begin()->second;
-  return reserved.empty() || backlog.begin()->first < reserved.begin()->first ? backlog.begin()->second
-                                                                              : reserved.begin()->second;
+void PendingQueue::move_to(JobEntry& job, QueueList list) {
+  if (job.list != list) {
+    list_of(job).erase(job.rank);
+    job.list = list;
+    if (list != QueueList::none) list_of(job).emplace(job.rank, &job);
+  }
+  index_reservation(job);
 }
 
-void PendingQueue::move_to(JobEntry& job, QueueList list) {
-  if (job.list == list) return;
-  lists_[static_cast<std::size_t>(job.list)].erase(job.rank);
-  job.list = list;
-  if (list != QueueList::none) lists_[static_cast<std::size_t>(list)].emplace(job.rank, &job);
+void PendingQueue::index_reservation(JobEntry& job) {
+  std::vector<std::size_t> clusters;
+  if (job.list == QueueList::reserved && job.is_booked()) {
+    for (const ClusterBooking& booking : job.plan()->bookings)
+      clusters.push_back(federation_.at(booking.cluster).index);
+  }
+  if (clusters == job.reserved_on) return;
+  for (const std::size_t cluster : job.reserved_on) {
+    const auto there = reservations_.find({job.pool, cluster});
+    there->second.erase(job.rank);
+    if (there->second.empty()) reservations_.erase(there);
+  }
+  job.reserved_on = std::move(clusters);
+  for (const std::size_t cluster : job.reserved_on)
+    reservations_[{job.pool, cluster}].emplace(job.rank, &job);
+}
+
+void PendingQueue::set_pool(JobEntry& job, Pool pool) {
+  if (pool == job.pool) return;
+  const QueueList list = job.list;
+  move_to(job, QueueList::none);
+  job.pool = pool;
+  move_to(job, list);
 }
 
 void PendingQueue::set_rank(JobEntry& job, QueueRank rank) {
@@ -61,20 +82,47 @@ void PendingQueue::set_rank(JobEntry& job, QueueRank rank) {
   if (was_due) mark_due(job);
 }
 
+// A job that is further ahead and has no plan yet is about to get a reservation, and will then be the head.
+bool PendingQueue::is_head(const JobEntry& job) const {
+  const JobsByRank& backlog = jobs_on(QueueList::backlog, job.pool);
+  const JobEntry* ahead =
+      !backlog.empty() && backlog.begin()->first < job.rank ? backlog.begin()->second : nullptr;
+  return std::ranges::any_of(job.reserved_on, [&](std::size_t index) {
+    const auto is_this_one = [&](const Cluster* cluster) { return cluster->index == index; };
+    return reservations_.at({job.pool, index}).begin()->second == &job &&
+           (ahead == nullptr || !may_use_any(*ahead, is_this_one));
+  });
+}
+
+void PendingQueue::mark_heads_due() {
+  for (const auto& [where, reserved] : reservations_) {
+    JobEntry& first = *reserved.begin()->second;
+    if (freed_since(first, first.tried_to_reserve_at) && is_head(first)) mark_due(first);
+  }
+}
+
 // A job with a fixed start displaces nobody, since anyone could jump the queue by naming a start.
 bool PendingQueue::may_displace_a_reservation(const JobEntry& job) const {
-  const JobsByRank& reserved = jobs_on(QueueList::reserved);
-  return !job.spec->start && !reserved.empty() && job.rank.may_displace(reserved.rbegin()->first);
+  return !job.spec->start && std::ranges::any_of(pools, [&](Pool pool) {
+    const JobsByRank& reserved = jobs_on(QueueList::reserved, pool);
+    return !reserved.empty() && job.rank.may_displace(reserved.rbegin()->first);
+  });
 }
 
 std::vector<BookingKey> PendingQueue::displaceable_by(const JobEntry& job) const {
-  std::vector<BookingKey> bookings;
-  if (job.spec->start) return bookings;
-  const JobsByRank& reserved = jobs_on(QueueList::reserved);
-  for (auto last = reserved.rbegin(); last != reserved.rend() && job.rank.may_displace(last->first); ++last) {
-    const JobEntry& other = *last->second;
-    if (other.is_booked() && !is_too_late_to_displace(other)) bookings.push_back(other.booking_key());
+  if (job.spec->start) return {};
+  std::vector<const JobEntry*> others;
+  for (const Pool pool : pools) {
+    const JobsByRank& reserved = jobs_on(QueueList::reserved, pool);
+    for (auto last = reserved.rbegin(); last != reserved.rend() && job.rank.may_displace(last->first);
+         ++last) {
+      if (last->second->is_booked() && !is_too_late_to_displace(*last->second))
+        others.push_back(last->second);
+    }
   }
+  std::ranges::sort(others, std::greater{}, &JobEntry::rank);
+  std::vector<BookingKey> bookings(others.size());
+  std::ranges::transform(others, bookings.begin(), &Job::booking_key);
   return bookings;
 }
 
@@ -94,11 +142,13 @@ void PendingQueue::retry(JobEntry& job) {
 }
 
 void PendingQueue::retry_inadmissible(const Cluster* changed) {
-  const JobsByRank& inadmissible = jobs_on(QueueList::inadmissible);
-  for (auto next = inadmissible.begin(); next != inadmissible.end();) {
-    JobEntry& job = *next++->second;
-    if (changed == nullptr || may_use_any(job, [&](const Cluster* cluster) { return cluster == changed; }))
-      retry(job);
+  for (const Pool pool : pools) {
+    const JobsByRank& inadmissible = jobs_on(QueueList::inadmissible, pool);
+    for (auto next = inadmissible.begin(); next != inadmissible.end();) {
+      JobEntry& job = *next++->second;
+      if (changed == nullptr || may_use_any(job, [&](const Cluster* cluster) { return cluster == changed; }))
+        retry(job);
+    }
   }
 }
 

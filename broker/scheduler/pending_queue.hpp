@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "broker/scheduler/job_entry.hpp"
@@ -15,10 +16,10 @@
 
 namespace tutti::broker {
 
-// The list for a job that is in this phase, if the phase is one in which it has a plan.
-QueueList list_for(Phase phase);
+// The list for a job that has a plan and is in this phase.
+QueueList list_for(const Job& job, Phase phase);
 
-// How many reservations the queue policy allows.
+// How many reservations the queue policy allows in each pool.
 std::int64_t reservation_depth(const Policy& policy);
 
 class PendingQueue {
@@ -30,19 +31,33 @@ class PendingQueue {
 
   // The lists.
 
-  [[nodiscard]] const JobsByRank& on(QueueList list) { return jobs_on(list); }
-  [[nodiscard]] auto reserved() const {
-    const JobsByRank& jobs = jobs_on(QueueList::reserved);
+  [[nodiscard]] const JobsByRank& on(QueueList list, Pool pool) { return jobs_on(list, pool); }
+  [[nodiscard]] auto read(QueueList list, Pool pool) const {
+    const JobsByRank& jobs = jobs_on(list, pool);
     return read_only_jobs(jobs.begin(), jobs.end());
   }
-  // The first job that is in the backlog or has a reservation, or null.
-  [[nodiscard]] JobEntry* head();
+  [[nodiscard]] std::int64_t count(QueueList list, Pool pool) const {
+    return std::ssize(jobs_on(list, pool));
+  }
+  // Call again for a reserved job whenever its plan may have changed.
   void move_to(JobEntry& job, QueueList list);
   void set_rank(JobEntry& job, QueueRank rank);
+  void set_pool(JobEntry& job, Pool pool);
+
+  // Whether the job's reservation is the first of its pool on one of its clusters. Such a job is a *head*.
+  [[nodiscard]] bool is_head(const JobEntry& job) const;
+  // Whether the job is behind another on the backlog, and has no fixed start. Under fcfs it may not start.
+  [[nodiscard]] bool waits_its_turn(const JobEntry& job) const {
+    return job.list == QueueList::backlog && !job.spec->start &&
+           &read(QueueList::backlog, job.pool).front() != &job;
+  }
+  // Marks the heads as due for which something has been freed since they were last tried.
+  void mark_heads_due();
 
   [[nodiscard]] bool may_displace_a_reservation(const JobEntry& job) const;
   // The reservations that the job may displace, the one that is last in the queue first.
   [[nodiscard]] std::vector<BookingKey> displaceable_by(const JobEntry& job) const;
+  [[nodiscard]] bool is_too_late_to_displace(const JobEntry& job) const;
 
   // Jobs that are due.
 
@@ -55,7 +70,7 @@ class PendingQueue {
   // Retries the inadmissible jobs that may use this cluster or, for null, all of them.
   void retry_inadmissible(const Cluster* changed);
   // Sets the job's one timer; `never` cancels it. The scheduler retries the jobs that pop_retry() returns.
-  void retry_at(const JobEntry& job, Instant when) { retries_.set(job.id, when); }
+  void retry_at(JobId job, Instant when) { retries_.set(job, when); }
   std::optional<JobId> pop_retry() { return retries_.pop_due(clock_.now()); }
   [[nodiscard]] Instant next_retry() const { return retries_.next(); }
 
@@ -72,16 +87,23 @@ class PendingQueue {
   [[nodiscard]] bool freed_since(const JobEntry& job, Generation generation) const;
 
  private:
-  [[nodiscard]] const JobsByRank& jobs_on(QueueList list) const {
-    return lists_[static_cast<std::size_t>(list)];
+  using ReservationsKey = std::pair<Pool, std::size_t>;  // with a cluster's index
+
+  [[nodiscard]] const JobsByRank& jobs_on(QueueList list, Pool pool) const {
+    return lists_[static_cast<std::size_t>(pool)][static_cast<std::size_t>(list)];
   }
-  [[nodiscard]] bool is_too_late_to_displace(const JobEntry& job) const;
+  JobsByRank& list_of(const JobEntry& job) {
+    return lists_[static_cast<std::size_t>(job.pool)][static_cast<std::size_t>(job.list)];
+  }
+  void index_reservation(JobEntry& job);
 
   const Clock& clock_;
   const Federation& federation_;
   const QuotaTracker& quotas_;
 
-  std::array<JobsByRank, static_cast<std::size_t>(QueueList::inadmissible) + 1> lists_;
+  using Lists = std::array<JobsByRank, static_cast<std::size_t>(QueueList::inadmissible) + 1>;
+  std::array<Lists, pools.size()> lists_;
+  std::map<ReservationsKey, JobsByRank> reservations_;  // none is empty
   JobsByRank due_;
   Timers<JobId> retries_;
 

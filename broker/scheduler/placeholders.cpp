@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "broker/scheduler/prefilter.hpp"
+#include "broker/scheduler/eligibility.hpp"
 
 namespace tutti::broker {
 namespace {
 
 Reason reason_not_to_submit_yet(const JobEntry& job, const Plan& draft) {
-  if (!job.planning->reason.blockers.empty()) return job.planning->reason;
-  if (job.spec->not_before >= draft.start) return reason_from({PrefilterFailure::Kind::not_before}, job);
+  if (const Reason& found = job.planning->explanation.reason; !found.blockers.empty()) return found;
+  if (job.spec->not_before >= draft.start) return reason_from({not_before_blocker(*job.spec)});
   return {ReasonCode::resources,
           fmt::format("its placeholders would idle too long: the rest of it can start only at {}",
                       to_text(draft.start))};
@@ -43,14 +43,13 @@ void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& plac
   const Instant now = clock_.now();
   Seconds idle_limit = forever;
   Time placeholders_start = placement.placeholders_start;
-  Reason reason{ReasonCode::placeholders, "its placeholders wait in the queue of",
-                job.planning->reason.blockers};
   for (const ClusterBooking& booking : draft.bookings) {
     if (!booking.placeholder) continue;
     if (const auto other = gathering_on_.find(booking.cluster);
         other != gathering_on_.end() && other->second != job.id) {
       const auto text =
           fmt::format("job {} is gathering its placeholders on cluster {}", other->second, booking.cluster);
+      job.planning->explanation.in_the_way = {other->second};
       return attempts_.leave_pending(
           job, reason_from({{"", booking.cluster, ReasonCode::placeholders, text}}), QueueList::blocked);
     }
@@ -58,7 +57,6 @@ void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& plac
     idle_limit = std::min(idle_limit, cluster.inventory.idle_limit);
     // A site knows nothing of the job's not-before, and would start the placeholder as soon as it can.
     if (placeholders_start <= job.spec->not_before) placeholders_start = cluster.earliest_start(now);
-    reason.text += " cluster " + booking.cluster;
   }
 
   // Waiting brings the end of a boot no closer, so a boot may use up more of the idle limit.
@@ -68,9 +66,8 @@ void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& plac
                                    now + std::min(too_early, longest_wait_while_blocked));
   }
 
-  if (job.is_booked()) lifecycle_.requeue(job, reason);
+  if (job.is_booked()) lifecycle_.requeue(job, {ReasonCode::placeholders, *job.plan()->must_move});
   draft.attempt = job.last_attempt = successor(job.last_attempt);
-  job.planning->reason = std::move(reason);
   job.planning->draft = std::move(draft);
   committer_.commit(job);
   update(job);
@@ -89,9 +86,8 @@ void PlaceholderPlanner::join(JobEntry& job) {
     draft.start = std::max(draft.start, cluster.earliest_start(now) + boot);
   }
 
-  job.planning->reason = reason_for_booking(draft, {});
   if (draft.start >= lifecycle_.barrier_deadline(job) || draft.end() > job.spec->deadline.value_or(never))
-    return attempts_.retry(job, job.reason);
+    return attempts_.retry(job);
   committer_.hold(job, std::move(draft));
 }
 

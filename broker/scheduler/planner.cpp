@@ -14,10 +14,6 @@ const Placement* preferred_placement(const SearchResult& result, Preference pref
                                     [](const Placement& placement) { return placement.window.length(); });
 }
 
-bool has_later_stages(const JobSpec& spec) {
-  return std::ranges::any_of(spec.parts, [](const PartSpec& part) { return part.offset > Seconds{0}; });
-}
-
 // Whether one of the placement's clusters could not have started it sooner, even if it were idle.
 bool starts_now(const Placement& placement, const SearchRequest& request) {
   return std::ranges::any_of(placement.parts, [&](const PlacedPart& part) {
@@ -67,6 +63,8 @@ void Planner::choose(JobEntry& job, const WindowSearch& search) {
   const SearchRequest& request = search.request();
   const PlanningGoal goal = job.planning->goal;
   const Placement* placement = preferred_placement(result, job.spec->prefer);
+  job.planning->explanation.take_blockers_from(result);
+  job.planning->explanation.detailed = request.explain;
   if (placement == nullptr) return found_no_window(job, result);
 
   const Seconds longest = std::min({request.longest, placement->window.length(), placement->longest});
@@ -79,31 +77,53 @@ void Planner::choose(JobEntry& job, const WindowSearch& search) {
              (!goal.may_reserve && !job.is_booked() && waits_only_for_boot(federation_, draft, now))) {
     draft.kind = Plan::Kind::firm;
   }
-  job.planning->reason = reason_for_booking(draft, result.blockers);
   job.fully_checked = true;
 
+  if (auto violation = eligibility_.check_node_hours(job, *job.spec, draft))
+    return refuse_fixed_start(job, *std::move(violation));
   if (draft.kind == Plan::Kind::estimated && goal.may_start)
     return placeholders_.submit(job, std::move(draft), *placement);
   if (draft.is_firm() ? goal.may_start : goal.may_reserve) return committer_.hold(job, std::move(draft));
+  wait_for_start(job, draft, result);
+}
 
-  // The job may not take this start, so it is tried again once the start has come close
-  // enough to count as now.
+// The job may not take this start, so it is tried again once the start has come close enough to count as now.
+void Planner::wait_for_start(JobEntry& job, const Plan& draft, const SearchResult& result) {
+  constexpr Seconds pause_after_exhaustion{10};
+  const Instant now = clock_.now();
+  job.exhausted_attempts = 0;
+  if (result.exhausted) job.backoff_until = now + pause_after_exhaustion;
+
   const Instant counts_as_now = draft.start - (immediate_start(federation_, job.needs, now) - now);
   const Instant again = draft.is_firm() ? Instant{never} : std::max(counts_as_now, now + Seconds{1});
   if (job.is_booked() && !job.plan()->must_move) {
-    queue_.retry_at(job, again);
+    queue_.retry_at(job.id, again);
     return attempts_.end(job);
   }
-  attempts_.leave_pending(job, result.blockers.empty() ? job.reason : reason_from(result.blockers),
+  const Reason& found = job.planning->explanation.reason;
+  const bool has_to_move = job.is_booked() && found.code.empty();
+  attempts_.leave_pending(job, has_to_move ? Reason{ReasonCode::queued, *job.plan()->must_move} : found,
                           QueueList::backlog, again);
+}
+
+// The user's other fixed starts stop counting as they begin, which frees nothing, hence the timer.
+void Planner::refuse_fixed_start(JobEntry& job, Blocker violation) {
+  if (job.is_accepted()) {
+    return attempts_.leave_pending(job, reason_from({std::move(violation)}), QueueList::blocked,
+                                   clock_.now() + longest_wait_while_blocked);
+  }
+  attempts_.end(job);
+  lifecycle_.reject(job, std::move(violation.detail));
 }
 
 void Planner::found_no_window(JobEntry& job, const SearchResult& result) {
   const JobSpec& spec = *job.spec;
   const PlanningAttempt& attempt = *job.planning;
+  Reason reason = reason_from(result.blockers);
+  if (result.exhausted) return attempts_.count_exhaustion(job, std::move(reason));
+  job.exhausted_attempts = 0;
   if (attempt.seeks_earlier_start) return attempts_.end(job);
 
-  Reason reason = reason_from(result.blockers);
   if (attempt.goal.kind == PlanningGoal::Kind::start_now) {
     prefilter_.note_cannot_start(job);
     return attempts_.leave_pending(job, std::move(reason), QueueList::backlog);
@@ -118,20 +138,20 @@ void Planner::found_no_window(JobEntry& job, const SearchResult& result) {
     return lifecycle_.reject(
         job, fmt::format("its {} cannot be met: {}", spec.start ? "start" : "deadline", reason.text));
   }
-  if (all_answered && job.is_accepted() && !job.fully_checked) return finish_feasibility_check(job);
+  if (all_answered && job.is_accepted() && !job.fully_checked)
+    return finish_feasibility_check(job, std::move(reason));
 
   const bool inadmissible = !spec.deadline && !spec.start && result.exact && !result.freed_resources_may_help;
   Instant again = result.ask_again ? Instant{*result.ask_again} : Instant{never};
   if (!inadmissible) again = std::min(again, clock_.now() + longest_wait_while_blocked);
-  attempts_.leave_pending(job, std::move(reason), inadmissible ? QueueList::inadmissible : QueueList::blocked,
-                          again);
-  if (job.list == QueueList::inadmissible) prefilter_.note_inadmissible(job);
+  attempts_.leave_pending(job, reason, inadmissible ? QueueList::inadmissible : QueueList::blocked, again);
+  if (job.list == QueueList::inadmissible) prefilter_.note_inadmissible(job, std::move(reason));
 }
 
 // The job was accepted while one of its clusters was silent, and might otherwise have been refused.
-void Planner::finish_feasibility_check(JobEntry& job) {
-  const auto on_result = [this, &job](Feasibility feasibility) {
-    if (!feasibility.fully_checked) return attempts_.leave_pending(job, job.reason, QueueList::blocked);
+void Planner::finish_feasibility_check(JobEntry& job, Reason no_window) {
+  const auto on_result = [this, &job, no_window = std::move(no_window)](Feasibility feasibility) {
+    if (!feasibility.fully_checked) return attempts_.leave_pending(job, no_window, QueueList::blocked);
     attempts_.end(job);
     if (feasibility.refusal) return lifecycle_.finish(job, JobState::failed, *std::move(feasibility.refusal));
     feasibility.apply_to(job);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "broker/scheduler/committer.hpp"
+#include "broker/scheduler/eligibility.hpp"
 #include "broker/scheduler/feasibility.hpp"
 #include "broker/scheduler/placeholders.hpp"
 #include "broker/scheduler/planning_attempt.hpp"
@@ -16,7 +17,7 @@ class Planner {
  public:
   Planner(const Clock& clock, const Federation& federation, Lifecycle& lifecycle, WindowFinder& finder,
           PendingQueue& queue, Prefilter& prefilter, PlanningAttempts& attempts, const Preemptor& preemptor,
-          PlaceholderPlanner& placeholders, Committer& committer)
+          const Eligibility& eligibility, PlaceholderPlanner& placeholders, Committer& committer)
       : clock_(clock),
         federation_(federation),
         lifecycle_(lifecycle),
@@ -25,17 +26,20 @@ class Planner {
         prefilter_(prefilter),
         attempts_(attempts),
         preemptor_(preemptor),
+        eligibility_(eligibility),
         placeholders_(placeholders),
         committer_(committer) {}
 
-  // Carries out an attempt whose goal is `start_now` or `earliest`. If no cluster has to be asked, the
-  // attempt is over when this returns.
+  // Carries out an attempt whose goal is `start_now` or `earliest`. The attempt may be over when this
+  // returns.
   void place(JobEntry& job);
 
  private:
   void choose(JobEntry& job, const WindowSearch& search);
+  void wait_for_start(JobEntry& job, const Plan& draft, const SearchResult& result);
+  void refuse_fixed_start(JobEntry& job, Blocker violation);
   void found_no_window(JobEntry& job, const SearchResult& result);
-  void finish_feasibility_check(JobEntry& job);
+  void finish_feasibility_check(JobEntry& job, Reason no_window);
 
   const Clock& clock_;
   const Federation& federation_;
@@ -45,9 +49,10 @@ class Planner {
   Prefilter& prefilter_;
   PlanningAttempts& attempts_;
   const Preemptor& preemptor_;
+  const Eligibility& eligibility_;
   PlaceholderPlanner& placeholders_;
   Committer& committer_;
-  FeasibilityChecker feasibility_{clock_, federation_, finder_};
+  FeasibilityChecker feasibility_{clock_, federation_, finder_, false};
 };
 
 }  // namespace tutti::broker

@@ -2,19 +2,26 @@
 // ends. Tries for different jobs run side by side, since each waits for answers from clusters.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "broker/jobs/lifecycle.hpp"
 #include "broker/scheduler/pending_queue.hpp"
+#include "broker/scheduler/preemptor.hpp"
 
 namespace tutti::broker {
 
 // A blocked job is tried again after this long, even if nothing is known to have been freed.
 inline constexpr Seconds longest_wait_while_blocked{60};
+
+// A job is failed once this many of its attempts in a row have run out of their budget.
+inline constexpr int most_exhausted_attempts = 3;
 
 // What an attempt is for.
 struct PlanningGoal {
@@ -35,7 +42,12 @@ struct PlanningAttempt {
   std::vector<const Cluster*> clusters;  // those that are asked
   bool had_plan = false;
   bool seeks_earlier_start = false;  // the job's plan was sound, so a later start is of no use
-  int reservations_added = 0;        // 1 if it would make a reservation, and -1 if it would give one up
+  // Jobs behind it wait for its search only until this time. After that, only its user's own jobs do.
+  Instant keeps_turn_until{};
+  std::set<JobId> followers;  // those jobs, which are tried again when it ends
+
+  Pool pool = Pool::current;
+  int reservations_added = 0;  // 1 if it would make a reservation, and -1 if it would give one up
 
   std::vector<BookingKey> displaceable;  // reservations that it may displace, the last in the queue first
   std::vector<BookingKey> displaced;     // those of them that it will displace
@@ -43,7 +55,7 @@ struct PlanningAttempt {
 
   std::optional<Plan> draft;         // once this is set, its resources are being held
   std::vector<LimitUse> limit_uses;  // what the draft is charged with meanwhile
-  Reason reason;                     // what the job will show if the draft is committed
+  Explanation explanation;           // of what keeps the job from starting sooner
 };
 
 // Wraps a callback so that it does nothing once the job's present attempt is over, or the job has begun.
@@ -57,16 +69,22 @@ auto while_planning(JobEntry& job, Callback callback) {
 // The attempts that are under way.
 class PlanningAttempts {
  public:
-  PlanningAttempts(const Clock& clock, Federation& federation, Lifecycle& lifecycle, Journal& journal,
-                   PendingQueue& queue)
-      : clock_(clock), federation_(federation), lifecycle_(lifecycle), journal_(journal), queue_(queue) {}
+  PlanningAttempts(const Clock& clock, const Timing& timing, Federation& federation, Lifecycle& lifecycle,
+                   Journal& journal, PendingQueue& queue, const Preemptor& preemptor)
+      : clock_(clock),
+        timing_(timing),
+        federation_(federation),
+        lifecycle_(lifecycle),
+        journal_(journal),
+        queue_(queue),
+        preemptor_(preemptor) {}
 
   [[nodiscard]] const std::map<JobId, JobEntry*>& jobs() { return jobs_; }
+  [[nodiscard]] bool any_under_way() const { return !jobs_.empty(); }
 
-  // How many reservations there are, counting those that attempts are about to make or to give up.
-  [[nodiscard]] std::int64_t expected_reservations() const {
-    return std::ssize(queue_.on(QueueList::reserved)) + reservations_added_;
-  }
+  // Whether the jobs that are ahead of this one in its pool leave it one of `depth` reservations. That counts
+  // the reservations that attempts are about to make or to give up.
+  [[nodiscard]] bool is_within_depth(const JobEntry& job, std::int64_t depth) const;
   void set_reservations_added(JobEntry& job, int count);
 
   void begin(JobEntry& job, PlanningGoal goal, std::vector<const Cluster*> clusters);
@@ -79,20 +97,26 @@ class PlanningAttempts {
   // tried again when resources are freed, or at `retry_at`.
   void leave_pending(JobEntry& job, Reason reason, QueueList list, Instant retry_at = never);
   // Cancels the attempt, whose place was taken before it could be held, and has the job planned again soon.
-  void retry(JobEntry& job, Reason reason);
+  void retry(JobEntry& job,
+             Reason reason = {ReasonCode::queued, "its place was taken before it could be held"});
+  // Cancels the attempt, which ran out of its budget before it had a place. That must not go on for ever,
+  // since other jobs wait meanwhile.
+  void count_exhaustion(JobEntry& job, Reason reason);
 
  private:
+  [[nodiscard]] bool is_likely_costly(const JobEntry& job) const;
+
   const Clock& clock_;
+  const Timing& timing_;
   Federation& federation_;
   Lifecycle& lifecycle_;
   Journal& journal_;
   PendingQueue& queue_;
+  const Preemptor& preemptor_;
 
   std::map<JobId, JobEntry*> jobs_;
-  std::int64_t reservations_added_ = 0;
+  std::array<std::int64_t, pools.size()> reservations_added_{};
+  std::map<std::string, Instant> last_exhaustion_;  // by user
 };
-
-// The reason of a job that is booked for later, given what kept it from starting sooner.
-Reason reason_for_booking(const Plan& plan, std::vector<Blocker> blockers);
 
 }  // namespace tutti::broker

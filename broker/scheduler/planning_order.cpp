@@ -17,7 +17,10 @@ PlanningOrder::PlanningOrder(Instant now, const Federation& federation, const Qu
     // places taken, and a later job could then get the old place,
     // which the next job in the queue should have had.
     const bool is_moving = job->is_booked() && job->phase() != Phase::gathering;
-    if (!job->planning->draft || is_moving) {
+    if (!job->planning->draft && now >= job->planning->keeps_turn_until &&
+        !any_lags(job->planning->clusters)) {
+      slow_.push_back(job);
+    } else if (!job->planning->draft || is_moving || job->is_large()) {
       occupy(*job, job->planning->clusters);
     } else if (!any_lags(job->planning->clusters)) {
       holding_.push_back(job);
@@ -36,6 +39,15 @@ bool PlanningOrder::take_turn(const JobEntry& job, std::span<const Cluster* cons
                       std::ranges::none_of(holding_, is_in_the_way);
   if (!may_go && !any_lags(clusters)) ++passed_over_;
   return may_go;
+}
+
+PlanningAttempt* PlanningOrder::slow_attempt_before(const JobEntry& job,
+                                                    std::span<const Cluster* const> clusters) const {
+  const auto found = std::ranges::find_if(slow_, [&](const JobEntry* other) {
+    return other->user == job.user && other->planning && other->rank < job.rank && !job.spec->start &&
+           std::ranges::find_first_of(clusters, other->planning->clusters) != clusters.end();
+  });
+  return found == slow_.end() ? nullptr : (*found)->planning.get();
 }
 
 bool PlanningOrder::any_lags(std::span<const Cluster* const> clusters) const {

@@ -26,6 +26,11 @@ class PlanningOrder {
   // Whether the job may be planned now. Either way, later jobs that share something with it must wait.
   bool take_turn(const JobEntry& job, std::span<const Cluster* const> clusters);
 
+  // An attempt for an earlier job of the same user, on one of these clusters, that has lost its turn by being
+  // slow. Null if there is none, or if the job has a fixed start, which cannot wait.
+  [[nodiscard]] PlanningAttempt* slow_attempt_before(const JobEntry& job,
+                                                     std::span<const Cluster* const> clusters) const;
+
   // Whether the cycle may as well stop, since jobs further down the queue would almost
   // surely have to wait too.
   [[nodiscard]] bool is_saturated() const { return passed_over_ >= lookahead || free_clusters_ == 0; }
@@ -40,6 +45,7 @@ class PlanningOrder {
   const QuotaTracker& quotas_;
   std::unordered_set<const void*> busy_;  // clusters, banks' limits and the network
   std::vector<const JobEntry*> holding_;  // jobs whose holds have been sent
+  std::vector<const JobEntry*> slow_;
   int passed_over_ = 0;
   std::optional<std::int64_t> free_clusters_;  // not counted while no cluster is up
 };

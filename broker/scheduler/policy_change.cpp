@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
 #include <tuple>
 
 #include "broker/placement/rules.hpp"
@@ -33,12 +34,14 @@ std::vector<LimitUse> limit_uses_from(Time now, std::vector<LimitUse> uses) {
 }
 
 // Why the policy does not allow this job's plan, beside the plans that have been charged so far.
-std::optional<Reason> objection_to(const Job& job, const Policy& policy, const QuotaTracker& quotas) {
+std::optional<Reason> objection_to(const Job& job, const Policy& policy, const QuotaTracker& quotas,
+                                   Instant now) {
   const Plan& plan = *job.plan();
   const QueueRules& queue = queue_rules(policy, job.spec->queue);
-  auto violation = find_rule_violation(*job.spec, job.user, policy);
-  if (!violation)
-    violation = find_size_violation(plan.charge(), queue.min_size, queue.max_size, job.spec->queue);
+  auto violation = find_rule_violation(*job.spec, job.user, policy, now);
+  Size size;
+  for (const PlannedPart& part : plan.parts) size += plan.size_under_limits(part);
+  if (!violation) violation = find_size_violation(size, queue.min_size, queue.max_size, job.spec->queue);
   if (violation) return reason_from({*std::move(violation)});
 
   const auto is_gone = [&](const std::string& hop) { return quotas.quotas()->network().hop(hop) == nullptr; };
@@ -50,6 +53,16 @@ std::optional<Reason> objection_to(const Job& job, const Policy& policy, const Q
 
   if (const LimitFit fit = check_fit(quotas.uses_of(job, plan)); !fit)
     return Reason{fit.exceeded->code, "it no longer fits " + fit.exceeded->name};
+  return std::nullopt;
+}
+
+// Adds the job's node-seconds to those of its user's fixed starts, or says why the policy does not allow
+// that.
+std::optional<Reason> add_fixed_start(const Job& job, std::int64_t& node_seconds, const Policy& policy) {
+  const std::int64_t own = job.plan()->node_seconds();
+  if (auto violation = find_node_hours_violation(*job.spec, own, node_seconds, policy))
+    return reason_from({*std::move(violation)});
+  node_seconds += own;
   return std::nullopt;
 }
 
@@ -115,13 +128,16 @@ void Scheduler::requeue_beyond_limits(bool enforce) {
     return std::pair{std::ranges::find(precedence, phase_for_precedence(*job)), job->rank};
   });
 
-  std::int64_t reservations = 0;
+  std::map<Pool, std::int64_t> reservations;
+  std::map<std::string, std::int64_t> fixed_node_seconds;  // by user
   for (JobEntry* job : booked) {
-    auto objection = job->has_begun() ? std::nullopt : objection_to(*job, policy_, quotas_);
+    auto objection = job->has_begun() ? std::nullopt : objection_to(*job, policy_, quotas_, clock_.now());
     const bool is_reservation =
         phase_for_precedence(*job) == Phase::reserved && job->phase() != Phase::gathering;
-    if (!objection && is_reservation && ++reservations > reservation_depth(policy_))
+    if (!objection && is_reservation && ++reservations[pool_for(*job)] > reservation_depth(policy_))
       objection = reason_beyond_depth();
+    if (!objection && job->spec->start && !job->has_begun())
+      objection = add_fixed_start(*job, fixed_node_seconds[job->user], policy_);
     if (objection && enforce) lifecycle_.requeue(*job, *std::move(objection));
     recharge(*job);
     journal_.mark_changed(*job);

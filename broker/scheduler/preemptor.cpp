@@ -47,11 +47,39 @@ void Preemptor::update(const JobEntry& job) {
     queue_.resources_freed(federation_.at(booking.cluster));
 }
 
+bool Preemptor::ever_preempts(const Job& job) const {
+  return policy_.preemption && !job.spec->start && job.spec->prefer != Preference::longest;
+}
+
 Instant Preemptor::may_preempt_from(const JobEntry& job) const {
-  const auto& rules = policy_.preemption;
-  if (!rules || !job.eligible_since || job.spec->start || job.spec->prefer == Preference::longest)
-    return never;
-  return std::max<Instant>(*job.eligible_since, job.spec->not_before.value_or(Time{})) + rules->delay;
+  if (!ever_preempts(job) || !job.eligible_since) return never;
+  return std::max<Instant>(*job.eligible_since, job.spec->not_before.value_or(Time{})) +
+         policy_.preemption->delay;
+}
+
+// A job with a fixed start is never deferred, so all of them are in one pool.
+bool Preemptor::may_displace_a_fixed_start(const JobEntry& job) const {
+  const auto yielding = queue_.read(QueueList::yielding, Pool::current);
+  return !yielding.empty() && ever_preempts(job) &&
+         (job.rank.may_displace(yielding.back().rank) || may_reclaim(job, job.least));
+}
+
+bool Preemptor::may_displace_any(const JobEntry& job) const {
+  return queue_.may_displace_a_reservation(job) || may_displace_a_fixed_start(job);
+}
+
+std::vector<BookingKey> Preemptor::displaceable_by(const JobEntry& job) const {
+  std::vector<BookingKey> bookings = queue_.displaceable_by(job);
+  if (!may_displace_a_fixed_start(job)) return bookings;
+  const bool reclaims = may_reclaim(job, job.least);
+  const auto fixed_starts_from = std::ssize(bookings);
+  for (const JobEntry& other : queue_.read(QueueList::yielding, Pool::current)) {
+    if (!other.is_booked() || queue_.is_too_late_to_displace(other)) continue;
+    if (job.rank.may_displace(other.rank) || (reclaims && may_reclaim_from(job, other.spec->bank)))
+      bookings.push_back(other.booking_key());
+  }
+  std::reverse(bookings.begin() + fixed_starts_from, bookings.end());
+  return bookings;
 }
 
 bool Preemptor::has_possible_victims(const Job& job) const {
@@ -80,7 +108,8 @@ std::string Preemptor::why_not(const JobEntry& job) const {
            "what this job's bank is guaranteed";
   }
   if (clock_.now() < from) return "it may preempt from " + to_text(next_second(from));
-  return job.why_preemption_failed.empty() ? "" : "preemption would not help: " + job.why_preemption_failed;
+  if (job.why_preemption_failed.empty() || queue_.freed_since(job, job.tried_to_preempt_at)) return "";
+  return "preemption would not help: " + job.why_preemption_failed;
 }
 
 std::int64_t Preemptor::work_lost(const Job& victim) const {
@@ -139,7 +168,7 @@ bool Preemptor::may_still_preempt(const Job& job, const Plan& draft, std::span<c
   bank_use_.reset();
   return may_reclaim(job, draft.charge()) &&
          std::ranges::all_of(reclaimed_from, [&](const std::string& bank) {
-           return bank != job.spec->bank && surplus_of(bank).covers(lost[bank]);
+           return may_reclaim_from(job, bank, lost[bank]);
          });
 }
 

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "broker/jobs/lifecycle.hpp"
 #include "broker/scheduler/job_table.hpp"
@@ -41,6 +42,12 @@ class Preemptor {
   // A clause for the job's reason, or nothing if preemption does not concern the job.
   [[nodiscard]] std::string why_not(const JobEntry& job) const;
 
+  // The bookings that have yet to start, and that the job may take the place of: first the reservations of
+  // lower priority, and then the fixed starts that it could preempt if they were running.
+  [[nodiscard]] std::vector<BookingKey> displaceable_by(const JobEntry& job) const;
+  // False only if there are none of those. It takes constant time.
+  [[nodiscard]] bool may_displace_any(const JobEntry& job) const;
+
   // What a search for victims goes by.
 
   // The running jobs that allow preemption, each with its priority, the lowest first.
@@ -51,6 +58,10 @@ class Preemptor {
   [[nodiscard]] Size surplus_of(const std::string& bank) const;
   // Whether the job's bank would still be within its guarantee with `size` more.
   [[nodiscard]] bool may_reclaim(const Job& job, const Size& size) const;
+  // Whether this bank is not the job's own, and would still have its guarantee without `size`.
+  [[nodiscard]] bool may_reclaim_from(const Job& job, const std::string& bank, const Size& size = {}) const {
+    return bank != job.spec->bank && surplus_of(bank).covers(size);
+  }
   // How long victims take to go.
   [[nodiscard]] Seconds notice() const { return policy_.grace + Seconds{1}; }
 
@@ -66,6 +77,8 @@ class Preemptor {
   void preempt_to_meet(const LimitCalendar& limit, Job& victim);
 
  private:
+  [[nodiscard]] bool ever_preempts(const Job& job) const;
+  [[nodiscard]] bool may_displace_a_fixed_start(const JobEntry& job) const;
   [[nodiscard]] Size use_of(const std::string& bank) const;
   [[nodiscard]] bool has_possible_victims(const Job& job) const;
 
@@ -78,8 +91,8 @@ class Preemptor {
 
   std::set<std::pair<int, JobId>> preemptible_;
   std::map<JobId, int> priorities_;  // under which jobs are in `preemptible_`
-  std::map<JobId, Size>
-      counted_;  // what each job counted for towards its bank's guarantee, when last updated
+  // What each job counted for towards its bank's guarantee, when last updated.
+  std::map<JobId, Size> counted_;
   mutable std::optional<std::map<std::string, Size>> bank_use_;  // worked out on demand
 };
 

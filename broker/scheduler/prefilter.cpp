@@ -1,4 +1,5 @@
 #include "broker/scheduler/prefilter.hpp"
+#include "broker/scheduler/eligibility.hpp"
 
 #include <fmt/format.h>
 
@@ -16,7 +17,7 @@ std::optional<PrefilterFailure> Prefilter::check(const JobEntry& job) const {
 
   // What is booked after this time may be the job's own reservation, or one that it can displace. So a lack
   // of room after it proves nothing.
-  const bool displaces = queue_.may_displace_a_reservation(job);
+  const bool displaces = preemptor_.may_displace_any(job);
   Time certain_until = job.plan() ? job.plan()->kept_from.value_or(job.plan()->start) : never;
   if (displaces) certain_until = std::min(certain_until, next_second(now) + Seconds{1});
 
@@ -31,7 +32,7 @@ std::optional<PrefilterFailure> Prefilter::check(const JobEntry& job) const {
     std::vector<LimitUse> uses;
     limits.add_job_use(certain, uses);
     limits.add_part_use(job.least, certain, uses);
-    if (const LimitFit fit = check_fit(uses); !fit) return PrefilterFailure{limit, 0, fit.exceeded};
+    if (const LimitFit fit = check_fit(uses); !fit) return PrefilterFailure{limit, {}, fit.exceeded};
   }
 
   if (!displaces && is_known_not_to_start(job)) return PrefilterFailure{resources};
@@ -68,10 +69,10 @@ bool Prefilter::is_known_not_to_start(const JobEntry& job) const {
   return shortest != cannot_start_.end() && *job.spec->duration >= shortest->second;
 }
 
-void Prefilter::note_inadmissible(const JobEntry& job) {
+void Prefilter::note_inadmissible(const JobEntry& job, Reason reason) {
   constexpr std::size_t most_remembered = 10'000;
   if (inadmissible_.size() >= most_remembered) inadmissible_.clear();
-  if (!job.spec->not_before) inadmissible_[job.signature()] = {*job.spec->duration, job.reason};
+  if (!job.spec->not_before) inadmissible_[job.signature()] = {*job.spec->duration, std::move(reason)};
 }
 
 const Reason* Prefilter::known_inadmissible(const JobEntry& job) const {
@@ -84,23 +85,20 @@ const Reason* Prefilter::known_inadmissible(const JobEntry& job) const {
 
 Reason reason_from(const PrefilterFailure& failure, const JobEntry& job) {
   const JobSpec& spec = *job.spec;
-  if (failure.kind == PrefilterFailure::Kind::not_before) {
-    return reason_from({{"", "", ReasonCode::not_before,
-                         "it may not start before " + to_text(*spec.not_before), spec.not_before}});
-  }
+  if (failure.kind == PrefilterFailure::Kind::not_before) return reason_from({not_before_blocker(spec)});
   if (failure.kind == PrefilterFailure::Kind::limit)
     return reason_from({{.code = failure.limit->code, .detail = "other jobs use up " + failure.limit->name}});
 
-  const PartSpec& part = spec.parts[failure.part];
+  if (!failure.part && spec.parts.size() > 1)
+    return reason_from(
+        {{.code = ReasonCode::resources, .detail = "its clusters cannot start all of its parts now"}});
+
+  const PartSpec& part = spec.parts[failure.part.value_or(0)];
   const auto& names = part.clusters;
   if (names.size() != 1) {
     return reason_from({{part.name, "", ReasonCode::resources,
                          fmt::format("no cluster{}{} has room for part {} now", names.empty() ? "" : " of ",
                                      fmt::join(names, ", "), part.name)}});
-  }
-  if (!job.needs[failure.part].clusters[0]->up) {
-    return reason_from(
-        {{part.name, names[0], ReasonCode::cluster_down, fmt::format("cluster {} is down", names[0])}});
   }
   return reason_from({{part.name, names[0], ReasonCode::resources,
                        fmt::format("cluster {} has no room for part {} now", names[0], part.name)}});

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "broker/scheduler/pending_queue.hpp"
+#include "broker/scheduler/preemptor.hpp"
 
 namespace tutti::broker {
 
@@ -15,7 +16,7 @@ struct PrefilterFailure {
   enum class Kind { not_before, limit, resources };
 
   Kind kind = Kind::resources;
-  std::size_t part = 0;                  // that lacks resources
+  std::optional<std::size_t> part;       // that lacks resources, if that is known
   const LimitCalendar* limit = nullptr;  // that is used up
 };
 
@@ -24,8 +25,8 @@ Reason reason_from(const PrefilterFailure& failure, const JobEntry& job);
 class Prefilter {
  public:
   Prefilter(const Clock& clock, const Federation& federation, const QuotaTracker& quotas,
-            const PendingQueue& queue)
-      : clock_(clock), federation_(federation), quotas_(quotas), queue_(queue) {}
+            const PendingQueue& queue, const Preemptor& preemptor)
+      : clock_(clock), federation_(federation), quotas_(quotas), queue_(queue), preemptor_(preemptor) {}
 
   // Nothing if the job might start now. Only a probe can tell that it does.
   [[nodiscard]] std::optional<PrefilterFailure> check(const JobEntry& job) const;
@@ -35,7 +36,7 @@ class Prefilter {
   void note_cannot_start(const JobEntry& job);
 
   // The same for a job that has no window at all. That holds until a cluster or the policy changes.
-  void note_inadmissible(const JobEntry& job);
+  void note_inadmissible(const JobEntry& job, Reason reason);
   [[nodiscard]] const Reason* known_inadmissible(const JobEntry& job) const;
   void forget_inadmissible() { inadmissible_.clear(); }
 
@@ -52,6 +53,7 @@ class Prefilter {
   const Federation& federation_;
   const QuotaTracker& quotas_;
   const PendingQueue& queue_;
+  const Preemptor& preemptor_;
 
   std::unordered_map<JobSignature, Seconds> cannot_start_;  // the shortest duration that could not
   Generation cannot_start_as_of_ = 0;

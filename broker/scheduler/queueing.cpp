@@ -17,6 +17,9 @@ constexpr Millis longest_admission{2500};
 // How long jobs wait behind one that has moved, for its site to confirm the new place.
 constexpr Seconds longest_confirmation{2};
 
+// A job whose not-before is further off than this is deferred.
+constexpr Seconds far_off{60};
+
 // Whether each old use lies within a new use of its own, so that the change frees nothing.
 bool frees_nothing(std::span<const LimitUse> old_uses, std::vector<LimitUse> uses) {
   for (const LimitUse& old : old_uses) {
@@ -32,11 +35,13 @@ bool frees_nothing(std::span<const LimitUse> old_uses, std::vector<LimitUse> use
 
 }  // namespace
 
-// Both enforce_times() and enqueue() may end the job, so its phase is read again after each.
+// Several of these steps may end the job, so its phase is read again after each.
 Instant Scheduler::job_changed(JobEntry& job) {
-  const bool awaits_a_plan = job.phase() == Phase::admitting || job.phase() == Phase::queued;
-  Instant due = awaits_a_plan ? eligibility_.enforce_times(job) : Instant{never};
   if (job.is_pending() && job.needs.empty()) replan(job);
+  apply_dependencies(job);
+  const bool awaits_a_plan = job.phase() == Phase::admitting || job.phase() == Phase::queued;
+  Instant due = awaits_a_plan ? enforce_times(job) : Instant{never};
+  if (job.is_pending()) due = std::min(due, update_pool(job));
   if (job.is_pending() && job.phase() != Phase::validating)
     due = std::min(due, job.is_booked() ? enqueue_booked(job) : enqueue(job));
   if (!job.is_pending()) dequeue(job);
@@ -46,7 +51,74 @@ Instant Scheduler::job_changed(JobEntry& job) {
   placeholders_.update(job);
   preemptor_.update(job);
   jobs_.update(job);
+  explainer_.look_again();
   return due;
+}
+
+void Scheduler::apply_dependencies(JobEntry& job) {
+  if (job.spec->dependencies.empty() || job.phase() == Phase::validating || job.is_over()) return;
+  if (job.failed_dependency) {
+    lifecycle_.accept(job);
+    return lifecycle_.finish(
+        job, JobState::failed,
+        {ReasonCode::dependency,
+         fmt::format("job {}, on which it depends, did not complete", *job.failed_dependency)});
+  }
+  if (job.unmet_dependencies > 0) return;
+  JobSpec spec = *job.spec;
+  spec.dependencies = std::vector<Dependency>{};
+  job.spec = std::make_shared<const JobSpec>(std::move(spec));
+  journal_.save(job);
+}
+
+// Fails a job that has no plan if it is too late for its fixed start or its deadline. Returns when that will
+// be so.
+Instant Scheduler::enforce_times(JobEntry& job) {
+  const JobSpec& spec = *job.spec;
+  if (!spec.start && !spec.deadline) return never;
+  const Instant too_late =
+      spec.start ? *spec.start + fixed_start_leeway : *spec.deadline - *spec.duration + Millis{1};
+  if (clock_.now() < too_late) return too_late;
+
+  const ReasonCode code = spec.start ? ReasonCode::start_missed : ReasonCode::deadline_missed;
+  // The job's explanation may have lapsed with this very moment, and is still the best account of its past.
+  Reason why = reasons_.of(job);
+  const bool was_explained = job.explanation && !job.explanation->reason.code.empty();
+  if (why.code == ReasonCode::queued && was_explained && !reasons_.absent_clusters(job))
+    why = job.explanation->reason;
+  auto text = fmt::format("its {} can no longer be met: {}", spec.start ? "start" : "deadline", why.text);
+  if (job.is_accepted()) {
+    lifecycle_.finish(job, JobState::failed, {code, std::move(text)});
+  } else {
+    lifecycle_.reject(job, std::move(text));
+  }
+  return never;
+}
+
+// A deferred job that is booked for its very not-before stays deferred, so that it keeps that booking.
+Pool Scheduler::pool_for(const JobEntry& job) const {
+  const auto& not_before = job.spec->not_before;
+  if (!not_before || is_fcfs()) return Pool::current;
+  const bool stays = job.pool == Pool::deferred && job.is_booked_for_its_not_before();
+  return stays || *not_before > clock_.now() + far_off ? Pool::deferred : Pool::current;
+}
+
+// Returns when the job's pool may change by itself.
+Instant Scheduler::update_pool(JobEntry& job) {
+  if (const Pool pool = pool_for(job); pool != job.pool) {
+    queue_.set_pool(job, pool);
+    if (job.list == QueueList::reserved) committer_.trim_reservations(pool);
+  }
+  const Instant comes_near = job.spec->not_before.value_or(Time{}) - far_off;
+  return comes_near > clock_.now() ? comes_near : Instant{never};
+}
+
+// Once a job's not-before counts as now, it may start on what was freed earlier. Returns when that will be.
+Instant Scheduler::watch_not_before(JobEntry& job) {
+  const Instant now = clock_.now();
+  const Instant opens = eligibility_.opens_at(job);
+  if (std::exchange(job.awaits_not_before, opens > now) && opens <= now) queue_.retry(job);
+  return opens > now ? std::max<Instant>(this_second(opens), now + Millis{100}) : Instant{never};
 }
 
 // For a job that has no plan.
@@ -58,35 +130,23 @@ Instant Scheduler::enqueue(JobEntry& job) {
   // The job may have lost its plan while an attempt was trying to move it, or to join its placeholders.
   if (job.planning && job.planning->had_plan) attempts_.cancel(job);
 
-  // From this time on, the job's not-before is close enough to count as now.
-  const auto& not_before = job.spec->not_before;
-  const Instant opens =
-      not_before ? now + (*not_before - immediate_start(federation_, job.needs, now)) : Instant{};
-  if (opens > now) due = std::min(due, std::max<Instant>(this_second(opens), now + Millis{100}));
-
-  auto ineligible = eligibility_.check(job);
-  // Under fcfs a job that waits for its not-before would block every job behind it.
-  if (!ineligible && is_fcfs() && opens > now)
-    ineligible = reason_from({PrefilterFailure::Kind::not_before}, job);
-  if (!job.is_pending()) return never;
-
+  due = std::min(due, watch_not_before(job));
+  const auto ineligible = eligibility_.check(job);
   if (ineligible || now < job.backoff_until) {
     attempts_.cancel(job);
     queue_.move_to(job, QueueList::none);
     if (!ineligible) return std::min(due, job.backoff_until);
     lifecycle_.accept(job);
-    job.reason = *std::move(ineligible);
     job.eligible_since.reset();
-    return due;
+    return ineligible->until > now ? std::min<Instant>(due, *ineligible->until) : due;
   }
 
   if (!job.eligible_since) job.eligible_since = now;
-  if (job.list == QueueList::none || job.list == QueueList::reserved || job.list == QueueList::preempting) {
+  if (job.list != QueueList::backlog && job.list != QueueList::blocked &&
+      job.list != QueueList::inadmissible) {
     queue_.move_to(job, QueueList::backlog);
     queue_.retry(job);
   }
-  if (opens <= now && job.awaits_not_before) queue_.retry(job);
-  job.awaits_not_before = opens > now;
   queue_.mark_due(job);
 
   const Instant may_preempt = preemptor_.may_preempt_from(job);
@@ -96,12 +156,12 @@ Instant Scheduler::enqueue(JobEntry& job) {
 // For a job that has a plan and has not begun.
 Instant Scheduler::enqueue_booked(JobEntry& job) {
   const Instant now = clock_.now();
-  queue_.move_to(job, list_for(job.phase()));
+  queue_.move_to(job, list_for(job, job.phase()));
   if (!job.eligible_since) job.eligible_since = now;
   if (job.list != QueueList::none || job.plan()->must_move || job.phase() == Phase::gathering)
     queue_.mark_due(job);
 
-  Instant due = never;
+  Instant due = job.list == QueueList::reserved ? watch_not_before(job) : Instant{never};
   for (const Instant time : {job.backoff_until, preemptor_.may_preempt_from(job)}) {
     if (time > now) due = std::min(due, time);
   }
@@ -113,13 +173,14 @@ void Scheduler::dequeue(JobEntry& job) {
   attempts_.cancel(job);
   queue_.move_to(job, QueueList::none);
   queue_.clear_due(job);
-  queue_.retry_at(job, never);
+  queue_.retry_at(job.id, never);
   job.eligible_since.reset();
   job.needs = {};
   job.cached_signature.reset();
+  job.explanation.reset();
   if (!job.is_over()) return;
   fair_share_.update_soon();
-  eligibility_.job_ended(job);
+  dependencies_.job_ended(job);
 }
 
 // A site may turn out to have given a job's new place away. Until the site has confirmed the place, or for a
@@ -151,6 +212,8 @@ void Scheduler::replan(JobEntry& job) {
   attempts_.cancel(job);
   job.needs = needs_of(*job.spec, federation_);
   job.cached_signature.reset();
+  job.explanation.reset();
+  job.exhausted_attempts = 0;
   queue_.set_rank(job, fair_share_.rank_of(job));
   queue_.retry(job);
   journal_.mark_changed(job);
@@ -167,7 +230,7 @@ void Scheduler::set_priority(JobEntry& job, int priority, const std::string& by)
   replan(job);
   if (priority == held_priority && job.is_booked()) lifecycle_.requeue(job, {ReasonCode::held, "it is held"});
   // Jobs that its reservation kept waiting may now be able to displace it.
-  if (job.list == QueueList::reserved) queue_.resources_freed_everywhere();
+  if (job.list == QueueList::reserved || job.list == QueueList::yielding) queue_.resources_freed_everywhere();
 }
 
 void Scheduler::resources_changed(const Cluster& cluster, bool freed, bool new_capacity) {

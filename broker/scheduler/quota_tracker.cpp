@@ -21,7 +21,7 @@ std::vector<LimitUse> QuotaTracker::uses_of(const Job& job, const Plan& plan, Ti
 
   limits.add_job_use({from, until}, uses);
   for (const PlannedPart& part : plan.parts) {
-    if (!part.ended()) limits.add_part_use(part.charge, charged_interval(part), uses);
+    if (!part.ended()) limits.add_part_use(plan.size_under_limits(part), charged_interval(part), uses);
   }
   for (const Route& route : plan.routes) {
     const Interval during =

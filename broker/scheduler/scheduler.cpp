@@ -1,64 +1,91 @@
 #include "broker/scheduler/scheduler.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "broker/scheduler/planning_order.hpp"
 
 namespace tutti::broker {
+namespace {
+
+// What a cycle's work costs, in steps.
+constexpr std::size_t steps_a_cluster = 5;
+constexpr std::size_t steps_a_part = 30;
+constexpr std::size_t steps_an_attempt = 500;
+
+// The lists that freed resources may help.
+constexpr std::array lists_to_pass_over{QueueList::blocked, QueueList::preempting, QueueList::reserved,
+                                        QueueList::backlog};
+
+}  // namespace
 
 Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& federation, JobTable& jobs,
                      Lifecycle& lifecycle, Journal& journal, const UsageHistory& usage, QuotaTracker& quotas,
-                     WindowFinder& finder)
+                     WindowFinder& finder, Dependencies& dependencies)
     : clock_(clock),
       policy_(settings.policy),
+      timing_(settings.timing),
       federation_(federation),
       jobs_(jobs),
       lifecycle_(lifecycle),
       journal_(journal),
       quotas_(quotas),
+      finder_(finder),
+      dependencies_(dependencies),
       queue_(clock, federation, quotas),
       fair_share_(clock, policy_, jobs, usage, queue_),
-      eligibility_(clock, policy_, jobs, lifecycle, journal),
-      prefilter_(clock, federation, quotas, queue_),
-      attempts_(clock, federation, lifecycle, journal, queue_),
+      eligibility_(clock, policy_, federation, jobs),
       preemptor_(clock, policy_, federation, jobs, lifecycle, queue_),
+      prefilter_(clock, federation, quotas, queue_, preemptor_),
+      attempts_(clock, settings.timing, federation, lifecycle, journal, queue_, preemptor_),
       victim_finder_(clock, settings.timing, federation, jobs, quotas, finder, queue_, preemptor_),
       committer_(settings, federation, jobs, lifecycle, quotas, queue_, attempts_, preemptor_),
       placeholders_(clock, federation, lifecycle, queue_, attempts_, committer_),
-      planner_(clock, federation, lifecycle, finder, queue_, prefilter_, attempts_, preemptor_, placeholders_,
-               committer_) {}
+      planner_(clock, federation, lifecycle, finder, queue_, prefilter_, attempts_, preemptor_, eligibility_,
+               placeholders_, committer_),
+      reasons_(clock, policy_, federation, jobs, queue_, eligibility_, prefilter_, preemptor_),
+      explainer_(clock, settings, federation, jobs, finder, queue_, attempts_, preemptor_, reasons_) {}
 
-bool Scheduler::cycle() {
+bool Scheduler::cycle(WorkBudget& budget) {
   // 1. Order the queue.
   fair_share_.update_if_due();
 
   // 2. Find the jobs that are worth a look.
-  mark_due_for_freed_resources();
+  if (!mark_due_for_freed_resources(budget)) return false;
   mark_heads_due();
   if (queue_.due().empty()) return false;
+  budget.spend(steps_a_cluster * (federation_.clusters().size() + attempts_.jobs().size()));
 
   const Instant now = clock_.now();
   PlanningOrder order(now, federation_, quotas_, attempts_.jobs());
   for (const auto& [id, job] : moving_) order.take_turn(*job, clusters_to_ask(federation_, job->needs, now));
 
-  for (auto next = queue_.due().begin(); next != queue_.due().end() && !order.is_saturated();) {
+  for (auto next = queue_.due().begin();
+       next != queue_.due().end() && !order.is_saturated() && !budget.is_spent();) {
     JobEntry& job = *next++->second;
     if (job.planning) continue;
+    budget.spend(steps_to_look_at(job));
 
     // 3. Decide what the job may try: to start now, to reserve, to preempt, or nothing.
-    const auto goal = job.phase() == Phase::validating ? PlanningGoal{} : goal_for(job);
+    const auto goal = goal_for(job);
     if (!goal) {
       queue_.clear_due(job);
       continue;
     }
 
-    // 4. Leave it due if a job ahead of it is being planned on the same clusters.
+    // 4. Have it wait if a job ahead of it is being planned on the same clusters.
     auto clusters = clusters_to_ask(federation_, job.needs, now);
+    if (PlanningAttempt* slow = order.slow_attempt_before(job, clusters)) {
+      slow->followers.insert(job.id);
+      queue_.clear_due(job);
+      continue;
+    }
     if (!order.take_turn(job, clusters)) continue;
 
     // 5. Plan it. That goes on when its clusters answer, and ends in a commit or back in the queue.
     queue_.clear_due(job);
+    budget.spend(steps_an_attempt);
     plan(job, *goal, std::move(clusters));
     // An attempt that has ended or is holding has changed the queue,
     // and no longer keeps the next job waiting.
@@ -76,46 +103,60 @@ void Scheduler::run_timers() {
   }
 }
 
-// One pass over the pending jobs, in memory, for those that might use what was freed since the last cycle.
-void Scheduler::mark_due_for_freed_resources() {
-  const Generation since = std::exchange(last_cycle_at_, queue_.generation());
-  if (since == queue_.generation()) return;
+// One pass over the pending jobs, in memory, for those that might use what was freed since the last pass.
+// Over a long queue it takes several steps of the engine. Returns whether it is done.
+bool Scheduler::mark_due_for_freed_resources(WorkBudget& budget) {
+  if (!pass_ && last_pass_at_ == queue_.generation()) return true;
+  if (!pass_) pass_ = {std::exchange(last_pass_at_, queue_.generation())};
 
-  const PendingQueue::JobsByRank& blocked = queue_.on(QueueList::blocked);
-  for (auto next = blocked.begin(); next != blocked.end();) {
-    JobEntry& job = *next++->second;
-    if (queue_.freed_since(job, since)) queue_.retry(job);
-  }
-
-  for (const QueueList list : {QueueList::preempting, QueueList::reserved, QueueList::backlog}) {
+  for (; pass_->list < pools.size() * lists_to_pass_over.size(); ++pass_->list, pass_->next.reset()) {
+    const QueueList list = lists_to_pass_over[pass_->list / pools.size()];
     if (list == QueueList::backlog && is_fcfs()) continue;  // there is no backfill
-    for (const auto& [rank, job] : queue_.on(list)) {
-      if (!queue_.freed_since(*job, since)) continue;
-      if (!prefilter_.check(*job) || preemptor_.may_help(*job) || may_use_placeholders(*job))
+    const PendingQueue::JobsByRank& jobs = queue_.on(list, pools[pass_->list % pools.size()]);
+    for (auto next = pass_->next ? jobs.lower_bound(*pass_->next) : jobs.begin(); next != jobs.end();) {
+      pass_->next = next->first;
+      if (budget.is_spent()) return false;
+      JobEntry& job = *next++->second;
+      budget.spend(steps_to_look_at(job));
+      mark_due_if_it_may_start(job, pass_->since);
+    }
+  }
+  pass_.reset();
+  return true;
+}
+
+void Scheduler::mark_due_if_it_may_start(JobEntry& job, Generation since) {
+  if (!queue_.freed_since(job, since)) return;
+  if (job.list == QueueList::blocked) return queue_.retry(job);
+  if (!prefilter_.check(job) || preemptor_.may_help(job) || may_use_placeholders(job)) queue_.mark_due(job);
+}
+
+std::size_t Scheduler::steps_to_look_at(const JobEntry& job) const {
+  std::size_t steps = 0;
+  for (const PartNeeds& part : job.needs)
+    steps += steps_a_part +
+             steps_a_cluster * (part.clusters.empty() ? federation_.clusters().size() : part.clusters.size());
+  return steps;
+}
+
+// The first reservation of each cluster always takes the earliest time that it can. The first job with no
+// plan gets a reservation, if the queue policy allows one more.
+void Scheduler::mark_heads_due() {
+  queue_.mark_heads_due();
+  for (const Pool pool : pools) {
+    for (const auto& [rank, job] : queue_.on(QueueList::backlog, pool)) {
+      if (job->planning) continue;
+      if (may_reserve(*job) || (is_fcfs() && queue_.freed_since(*job, job->tried_to_reserve_at)))
         queue_.mark_due(*job);
+      break;
     }
   }
 }
 
-// The first job of the queue always takes the earliest time that it can. The first job with no plan gets a
-// reservation, if the queue policy allows one more.
-void Scheduler::mark_heads_due() {
-  JobEntry* head = queue_.head();
-  if (head != nullptr && queue_.freed_since(*head, head->tried_to_reserve_at)) queue_.mark_due(*head);
-  for (const auto& [rank, job] : queue_.on(QueueList::backlog)) {
-    if (job->planning) continue;
-    if (may_reserve(*job)) queue_.mark_due(*job);
-    break;
-  }
-}
-
-// A job may be booked for later if it has a fixed start or a reservation already, if the reservation depth is
-// not used up, or if it is ahead of the last job that has a reservation.
+// Whether the job may be booked for later. If that exceeds the depth, the last job loses its reservation.
 bool Scheduler::may_reserve(const JobEntry& job) const {
-  const auto reserved = queue_.reserved();
   return job.spec->start || job.list == QueueList::reserved ||
-         attempts_.expected_reservations() < reservation_depth(policy_) ||
-         (!reserved.empty() && job.rank < reserved.back().rank);
+         attempts_.is_within_depth(job, reservation_depth(policy_));
 }
 
 // Placeholders wait in a site's own queue, so they are submitted whether or not there is room now.
@@ -127,17 +168,21 @@ bool Scheduler::may_use_placeholders(const JobEntry& job) const {
 
 std::optional<PlanningGoal> Scheduler::goal_for(JobEntry& job) {
   using enum PlanningGoal::Kind;
+  // A job that is being validated keeps its position with an idle goal, unless that would take long.
+  if (job.phase() == Phase::validating) {
+    const bool is_slow =
+        clock_.now() >= job.submitted + timing_.patience || finder_.is_holding_back(job.user);
+    return is_slow ? std::nullopt : std::optional{PlanningGoal{}};
+  }
   if (clock_.now() < job.backoff_until) return std::nullopt;
   if (job.phase() == Phase::gathering)
     return has_gathered(job) ? std::optional{PlanningGoal{join_placeholders}} : std::nullopt;
   if (job.is_booked() && job.plan()->must_move)
     return PlanningGoal{.kind = earliest, .may_reserve = may_reserve(job)};
-  if (job.list == QueueList::none || job.list == QueueList::inadmissible) return std::nullopt;
+  if (job.list == QueueList::none || job.list == QueueList::yielding || job.list == QueueList::inadmissible)
+    return std::nullopt;
 
-  if (is_fcfs() && !job.is_booked() && !job.spec->start && job.list == QueueList::backlog &&
-      &job != queue_.head()) {
-    job.reason = {ReasonCode::queue_order,
-                  "jobs ahead of it in the queue go first, as the queue policy is fcfs"};
+  if (is_fcfs() && !job.is_booked() && queue_.waits_its_turn(job)) {
     // It may not start, but its submitter is still waiting to hear whether its deadline can be met.
     return job.is_accepted() ? std::nullopt
                              : std::optional{PlanningGoal{.kind = earliest, .may_start = false}};
@@ -159,14 +204,15 @@ std::optional<PlanningGoal> Scheduler::goal_without_preemption(JobEntry& job) {
   if (const auto& plan = job.plan()) {
     const Time soonest =
         std::max(immediate_start(federation_, job.needs, clock_.now()), spec.not_before.value_or(Time{}));
-    if (plan->start <= soonest || spec.prefer == Preference::longest) {  // there is nothing to gain by moving
+    const bool gains_nothing = plan->start <= soonest || spec.prefer == Preference::longest;
+    if (gains_nothing || job.exhausted_attempts >= most_exhausted_attempts) {
       job.tried_to_reserve_at = queue_.generation();
       return std::nullopt;
     }
     if (!plan->is_secured() && job.list != QueueList::preempting) return std::nullopt;
-    // Only the first job moves its reservation up. The others move only if they can start now.
-    if (job.list == QueueList::reserved && (&job == queue_.head() || job.priority_raised) &&
-        earliest_may_have_changed)
+    // Only a cluster's first job moves its reservation up. The others move only if they can start now.
+    if (job.list == QueueList::reserved && earliest_may_have_changed &&
+        (job.priority_raised || queue_.is_head(job)))
       return PlanningGoal{.kind = earliest, .may_reserve = true};
   } else {
     if (may_reserve(job)) return PlanningGoal{.kind = earliest, .may_reserve = true};
@@ -176,8 +222,7 @@ std::optional<PlanningGoal> Scheduler::goal_without_preemption(JobEntry& job) {
 
   // Backfill.
   if (!queue_.freed_since(job, job.tried_to_start_at)) return std::nullopt;
-  if (const auto failure = prefilter_.check(job)) {
-    if (!job.is_booked() && job.tried_to_start_at == 0) job.reason = reason_from(*failure, job);
+  if (prefilter_.check(job)) {
     job.tried_to_start_at = queue_.generation();
     return std::nullopt;
   }
@@ -195,8 +240,6 @@ void Scheduler::plan(JobEntry& job, PlanningGoal goal, std::vector<const Cluster
     case PlanningGoal::Kind::preempt:
       return victim_finder_.find(job, [this, &job](std::optional<Plan> draft) {
         if (!draft) return attempts_.end(job);
-        job.planning->reason = {ReasonCode::preempting,
-                                "it starts once the jobs that it preempts have stopped"};
         committer_.hold(job, *std::move(draft));
       });
   }

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "broker/scheduler/committer.hpp"
+#include "broker/scheduler/dependencies.hpp"
 #include "broker/scheduler/eligibility.hpp"
+#include "broker/scheduler/explainer.hpp"
 #include "broker/scheduler/fair_share.hpp"
 #include "broker/scheduler/pending_queue.hpp"
 #include "broker/scheduler/placeholders.hpp"
@@ -24,16 +26,19 @@ class Scheduler {
  public:
   Scheduler(const Clock& clock, const Settings& settings, Federation& federation, JobTable& jobs,
             Lifecycle& lifecycle, Journal& journal, const UsageHistory& usage, QuotaTracker& quotas,
-            WindowFinder& finder);
+            WindowFinder& finder, Dependencies& dependencies);
 
   // scheduler.cpp: the scheduling cycle.
 
-  // Begins a planning attempt for each due job whose turn it is. Returns true if the engine should follow up
-  // the jobs that have changed, and then run another cycle at once.
-  bool cycle();
+  // Begins a planning attempt for each due job whose turn it is, as far as the budget allows. Returns true if
+  // the engine should follow up the jobs that have changed, and then run another cycle at once.
+  bool cycle(WorkBudget& budget);
   // Marks the jobs whose time to be tried again has come.
   void run_timers();
-  [[nodiscard]] Instant next_wake() const { return std::min(queue_.next_retry(), fair_share_.next_update()); }
+  void explain_waiting_jobs() { explainer_.run(); }
+  [[nodiscard]] Instant next_wake() const {
+    return std::min({queue_.next_retry(), fair_share_.next_update(), explainer_.next_wake()});
+  }
 
   // queueing.cpp: keeping the queue true to jobs and clusters as they change.
 
@@ -54,11 +59,21 @@ class Scheduler {
   // Charges every plan to the new policy's limits. With `enforce`, plans that it does not allow are undone.
   void apply_policy(bool enforce);
 
-  [[nodiscard]] const PendingQueue& queue() const { return queue_; }
+  [[nodiscard]] const Eligibility& eligibility() const { return eligibility_; }
+  [[nodiscard]] const WaitReasons& reasons() const { return reasons_; }
   [[nodiscard]] const Preemptor& preemptor() const { return preemptor_; }
 
  private:
-  void mark_due_for_freed_resources();
+  // How far a pass over the pending jobs has come, which looks for those that might use what was freed.
+  struct Pass {
+    Generation since = 0;
+    std::size_t list = 0;  // counts the lists that are done
+    std::optional<QueueRank> next;
+  };
+
+  bool mark_due_for_freed_resources(WorkBudget& budget);
+  void mark_due_if_it_may_start(JobEntry& job, Generation since);
+  [[nodiscard]] std::size_t steps_to_look_at(const JobEntry& job) const;
   void mark_heads_due();
   std::optional<PlanningGoal> goal_for(JobEntry& job);
   std::optional<PlanningGoal> goal_without_preemption(JobEntry& job);
@@ -67,6 +82,11 @@ class Scheduler {
   [[nodiscard]] bool may_use_placeholders(const JobEntry& job) const;
   [[nodiscard]] bool is_fcfs() const { return policy_.queue_policy == QueuePolicy::fcfs; }
 
+  void apply_dependencies(JobEntry& job);
+  Instant enforce_times(JobEntry& job);
+  [[nodiscard]] Pool pool_for(const JobEntry& job) const;
+  Instant update_pool(JobEntry& job);
+  Instant watch_not_before(JobEntry& job);
   Instant enqueue(JobEntry& job);
   Instant enqueue_booked(JobEntry& job);
   void dequeue(JobEntry& job);
@@ -79,25 +99,31 @@ class Scheduler {
 
   const Clock& clock_;
   const Policy& policy_;
+  const Timing& timing_;
   const Federation& federation_;
   JobTable& jobs_;
   Lifecycle& lifecycle_;
   Journal& journal_;
   QuotaTracker& quotas_;
+  const WindowFinder& finder_;
+  Dependencies& dependencies_;
 
   PendingQueue queue_;
   FairShare fair_share_;
   Eligibility eligibility_;
+  Preemptor preemptor_;
   Prefilter prefilter_;
   PlanningAttempts attempts_;
-  Preemptor preemptor_;
   VictimFinder victim_finder_;
   Committer committer_;
   PlaceholderPlanner placeholders_;
   Planner planner_;
+  WaitReasons reasons_;
+  Explainer explainer_;
 
   std::map<JobId, JobEntry*> moving_;  // jobs that have moved to a place that its site has yet to confirm
-  Generation last_cycle_at_ = 0;
+  Generation last_pass_at_ = 0;
+  std::optional<Pass> pass_;
 };
 
 }  // namespace tutti::broker

@@ -87,8 +87,7 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
     PlanningAttempt& attempt = *job_.planning;
     const bool reclaims = preemptor_.may_reclaim(job_, job_.least);
     const auto has_borrowed = [&](const Job& other) {
-      return reclaims && other.spec->bank != job_.spec->bank &&
-             preemptor_.surplus_of(other.spec->bank).covers(other.plan()->charge_in_use());
+      return reclaims && preemptor_.may_reclaim_from(job_, other.spec->bank, other.plan()->charge_in_use());
     };
 
     for (const auto& [priority, id] : preemptor_.preemptible()) {
@@ -111,12 +110,13 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
 
     // A bank that uses at least its guarantee also loses its reservations. Otherwise it could keep the nodes
     // by having reserved them for its next job.
-    for (const JobEntry& other : queue_.reserved()) {
-      if (!reclaims || job_.rank.may_displace(other.rank) || other.spec->bank == job_.spec->bank ||
-          !other.is_booked())
-        continue;
-      if (preemptor_.surplus_of(other.spec->bank).covers({}))
-        attempt.displaceable.push_back(other.booking_key());
+    if (!reclaims) return;
+    for (const Pool pool : pools) {
+      for (const JobEntry& other : queue_.read(QueueList::reserved, pool)) {
+        if (other.is_booked() && !job_.rank.may_displace(other.rank) &&
+            preemptor_.may_reclaim_from(job_, other.spec->bank))
+          attempt.displaceable.push_back(other.booking_key());
+      }
     }
   }
 

@@ -7,13 +7,50 @@
 
 namespace tutti::broker {
 
-struct WindowFinder::Progress {
-  Progress(SearchRequest request, Options given, std::function<void(const WindowSearch&)> then)
-      : search(std::move(request)), options(std::move(given)), done(std::move(then)) {}
+namespace {
 
-  WindowSearch search;
+constexpr std::size_t most_weight_a_user = 256;
+
+// An upper bound, which takes each thing that is not inside a node to be on a node of its own.
+std::int64_t most_nodes_touched(std::span<const Resource> resources) {
+  constexpr std::int64_t beyond_any_limit = std::int64_t{1} << 24;
+  std::int64_t sum = 0;
+  for (const Resource& resource : resources) {
+    const std::int64_t each =
+        resource.type == "node" ? 1 : std::max<std::int64_t>(most_nodes_touched(resource.with), 1);
+    sum += std::min(resource.count.max, beyond_any_limit) * each;
+    if (sum >= beyond_any_limit) return beyond_any_limit;
+  }
+  return sum;
+}
+
+// Whether the job could exceed this many nodes if its cores were spread out.
+bool may_spread_beyond(const JobSpec& spec, std::span<const Cluster* const> clusters,
+                       std::optional<std::int64_t> nodes) {
+  if (!nodes) return false;
+  std::int64_t all_nodes = 0;
+  for (const Cluster* cluster : clusters) all_nodes += cluster->inventory.size.nodes;
+  std::int64_t sum = 0;
+  for (const PartSpec& part : spec.parts)
+    sum += std::min(all_nodes, most_nodes_touched(part.request.resources));
+  return sum > *nodes;
+}
+
+// A part of the usual size weighs 1.
+std::size_t weight_of(const JobSpec& spec) {
+  std::size_t weight = 0;
+  for (const PartSpec& part : spec.parts) weight += 1 + estimated_bytes(part.request) / 1024;
+  return weight;
+}
+
+}  // namespace
+
+struct WindowFinder::Progress {
+  SearchRequest request;  // until the search is made from it, which may be costly
   Options options;
   std::function<void(const WindowSearch&)> done;
+  std::size_t weight = 0;  // 0 unless it is for a request
+  std::unique_ptr<WindowSearch> search;
   std::set<std::size_t> asked_again;  // indexes of the request's clusters
 };
 
@@ -21,8 +58,10 @@ SearchRequest WindowFinder::request_for(const Job& job, std::span<const Cluster*
   const Instant now = clock_.now();
   const JobSpec& spec = *job.spec;
   const QueueRules& queue = queue_rules(settings_.policy, spec.queue);
+  const AssociationLimits& limits = quotas_.limits_of(job);
   SearchRequest request{
-      .shape = {job.spec, queue.properties, job.smallest_nodes},
+      .shape = {job.spec, queue.properties, job.smallest_nodes,
+                may_spread_beyond(spec, clusters, queue.max_size.nodes) || limits.limits_nodes()},
       .user = job.user,
       .from = never,
       .deadline = spec.deadline.value_or(never),
@@ -31,11 +70,14 @@ SearchRequest WindowFinder::request_for(const Job& job, std::span<const Cluster*
       .min_size = queue.min_size,
       .max_size = queue.max_size,
       .quotas = quotas_.quotas(),
-      .limits = &quotas_.limits_of(job),
+      .limits = &limits,
       .least = job.least};
 
   for (const Cluster* cluster : clusters) {
-    if (spec.start && cluster->uses_placeholders()) continue;
+    if (spec.start && cluster->uses_placeholders()) {
+      request.only_estimating.push_back(cluster->name);
+      continue;
+    }
     Time earliest = cluster->earliest_start(now);
     if (spec.start && now + cluster->inventory.lead < *spec.start + fixed_start_leeway)
       earliest = std::min(earliest, *spec.start);
@@ -50,19 +92,69 @@ SearchRequest WindowFinder::request_for(const Job& job, std::span<const Cluster*
 
 void WindowFinder::search(SearchRequest request, Options options,
                           std::function<void(const WindowSearch&)> done) {
-  ask_next_round(std::make_shared<Progress>(std::move(request), std::move(options), std::move(done)));
+  const auto progress =
+      std::make_shared<Progress>(Progress{std::move(request), std::move(options), std::move(done)});
+  if (progress->options.for_a_request) {
+    UserSearches& user = requests_[progress->request.user];
+    progress->weight = weight_of(*progress->request.shape.spec);
+    if (user.weight >= most_weight_a_user) return user.held_back.push_back(progress);
+    user.weight += progress->weight;
+  }
+  advance(progress);
 }
 
-void WindowFinder::ask_next_round(const std::shared_ptr<Progress>& progress) {
-  const SearchRequest& request = progress->search.request();
-  const Options& options = progress->options;
+bool WindowFinder::is_holding_back(const std::string& user) const {
+  const auto found = requests_.find(user);
+  return found != requests_.end() && !found->second.held_back.empty();
+}
+
+std::int64_t WindowFinder::resume() {
+  const std::int64_t spent = budget_.spent();
+  budget_.renew();
+  while (!paused_.empty() && !budget_.is_spent()) advance(paused_.extract(paused_.begin()).mapped());
+  return spent;
+}
+
+void WindowFinder::pause(const std::shared_ptr<Progress>& progress) {
+  paused_.emplace(progress->search ? progress->search->steps_taken() : 0, progress);
+}
+
+void WindowFinder::advance(const std::shared_ptr<Progress>& progress) {
+  constexpr std::size_t steps_a_part_and_cluster = 20;
+  if (budget_.is_spent()) return pause(progress);
+  if (!progress->search) {
+    const SearchRequest& request = progress->request;
+    budget_.spend(steps_a_part_and_cluster * request.shape.spec->parts.size() *
+                  (1 + request.clusters.size()));
+    progress->search = std::make_unique<WindowSearch>(std::move(progress->request));
+  }
+
+  if (clock_.now() >= progress->options.give_up_at) progress->search->give_up();
   std::vector<ClusterQuestions> wanted;
   {
-    const ScopedRefund refunded(jobs_, options.as_if_gone);
-    wanted = progress->search.advance();
+    const ScopedRefund refunded(jobs_, progress->options.as_if_gone);
+    wanted = progress->search->advance(budget_);
   }
-  if (wanted.empty()) return progress->done(progress->search);
+  if (!wanted.empty()) return ask(progress, std::move(wanted));
+  progress->search->is_paused() ? pause(progress) : finish(*progress);
+}
 
+// The searches that were held back begin at the next resume(), since each might finish at once in its turn.
+void WindowFinder::finish(const Progress& progress) {
+  if (progress.options.for_a_request) {
+    UserSearches& user = requests_.at(progress.search->request().user);
+    user.weight -= progress.weight;
+    for (; !user.held_back.empty() && user.weight < most_weight_a_user; user.held_back.pop_front()) {
+      user.weight += user.held_back.front()->weight;
+      pause(user.held_back.front());
+    }
+  }
+  progress.done(*progress.search);
+}
+
+void WindowFinder::ask(const std::shared_ptr<Progress>& progress, std::vector<ClusterQuestions> wanted) {
+  const SearchRequest& request = progress->search->request();
+  const Options& options = progress->options;
   std::vector<Federation::AddressedMessage> probes;
   std::vector<std::size_t> asked;
   for (auto& [cluster, questions] : wanted) {
@@ -85,7 +177,7 @@ void WindowFinder::ask_next_round(const std::shared_ptr<Progress>& progress) {
       std::move(probes), options.waits_for_slow_clusters ? timing.down_after : timing.patience,
       [this, progress, asked = std::move(asked), sent = clock_.now()](Federation::Answers answers) {
         take_answers(*progress, asked, sent, std::move(answers));
-        ask_next_round(progress);
+        advance(progress);
       });
 }
 
@@ -93,15 +185,15 @@ void WindowFinder::take_answers(Progress& progress, std::span<const std::size_t>
                                 Federation::Answers answers) const {
   for (std::size_t index = 0; index < asked.size(); ++index) {
     if (auto* offer = answer_as<peer::Offer>(answers[index])) {
-      progress.search.record_answers(asked[index], std::move(offer->answers));
+      progress.search->record_answers(asked[index], std::move(offer->answers));
       continue;
     }
     // An agent that was being restarted is asked once more, in its new session.
-    const Cluster& cluster = federation_.at(progress.search.request().clusters[asked[index]].name);
+    const Cluster& cluster = federation_.at(progress.search->request().clusters[asked[index]].name);
     if (cluster.up && cluster.joined_at > sent && progress.asked_again.insert(asked[index]).second) {
-      progress.search.ask_again(asked[index]);
+      progress.search->ask_again(asked[index]);
     } else {
-      progress.search.record_answers(asked[index], std::nullopt);
+      progress.search->record_answers(asked[index], std::nullopt);
     }
   }
 }

@@ -8,6 +8,7 @@ namespace tutti::web {
 namespace {
 
 constexpr std::int64_t jobs_per_page = 100;
+constexpr std::size_t max_bookings_drawn = 10'000;  // more would hold the broker up
 constexpr Seconds load_refresh{5};
 
 constexpr const char* page_html =
@@ -47,6 +48,17 @@ Response overview(const broker::Engine& engine, const RequestTarget& target) {
                      .add_fields(engine.jobs(filter)));
 }
 
+void add_bookings(const JobView& job, std::vector<BookingView>& bookings) {
+  for (const auto& part : job.parts) {
+    if (!part.start || !part.end || is_final(part.state)) continue;
+    bookings.push_back({.job = job.id,
+                        .part = part.name,
+                        .cluster = part.cluster,
+                        .interval = {*part.start, *part.end},
+                        .size = part.size});
+  }
+}
+
 // The bookings come from the broker's own jobs, so that the picture never waits for an agent.
 Response timeline_svg(const broker::Engine& engine, const std::vector<LoadView>& load,
                       const RequestTarget& target) {
@@ -56,23 +68,18 @@ Response timeline_svg(const broker::Engine& engine, const std::vector<LoadView>&
       .span = {start, start + Seconds{std::max<std::int64_t>(1, number_in(target, "span", 86400))}},
       .clusters = engine.clusters(),
       .load = load};
-  client::ListJobs filter{.states = {JobState::reserved, JobState::starting, JobState::running}};
-  for (bool more = true; more;) {
+  client::ListJobs filter{.states = {JobState::reserved, JobState::starting, JobState::running},
+                          .limit = jobs_per_page};
+  bool more = true;
+  while (more && timeline.bookings.size() < max_bookings_drawn) {
     const auto page = engine.jobs(filter);
-    for (const auto& job : page.jobs) {
-      filter.after = job.id;
-      for (const auto& part : job.parts) {
-        if (!part.start || !part.end || is_final(part.state)) continue;
-        timeline.bookings.push_back({.job = job.id,
-                                     .part = part.name,
-                                     .cluster = part.cluster,
-                                     .interval = {*part.start, *part.end},
-                                     .size = part.size});
-      }
-    }
-    more = page.more;
+    for (const auto& job : page.jobs) add_bookings(job, timeline.bookings);
+    more = page.more && !page.jobs.empty();
+    if (more) filter.after = page.jobs.back().id;
   }
-  return {.type = "image/svg+xml", .body = draw_svg(timeline)};
+  const auto note =
+      more ? fmt::format("jobs after {} are left out; `tutti timeline` draws all", filter.after) : "";
+  return {.type = "image/svg+xml", .body = draw_svg(timeline, note)};
 }
 
 }  // namespace

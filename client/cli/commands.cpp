@@ -96,7 +96,7 @@ Command program() {
     details += fmt::format("  {:12}{}\n", last_word(command), command.summary);
   details +=
       "\nExit status: 0 done; 1 refused, or the job did not complete; 2 a bad argument or file;\n"
-      "3 no broker answered within $TUTTI_TIMEOUT seconds (default 10).";
+      "3 the outcome is unknown, as when no broker answers within $TUTTI_TIMEOUT seconds (default 10).";
   return {.name = "tutti",
           .operands = "COMMAND [ARGUMENT...]",
           .summary = "Run one job on several clusters at the same time",

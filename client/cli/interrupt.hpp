@@ -4,8 +4,10 @@
 namespace tutti::cli {
 
 // After this call, SIGPIPE and the first SIGINT, SIGTERM or SIGHUP only make interrupted() true. The same
-// signal a second time ends the program, unless it is SIGPIPE.
+// signal a second time ends the program, unless it is SIGPIPE. Under nohup, SIGHUP stays ignored.
 void catch_interrupts();
+// Makes those signals do what they did before.
+void restore_interrupts();
 bool interrupted();
 
 }  // namespace tutti::cli

@@ -17,14 +17,20 @@ ExitStatus cancel_jobs(const Arguments& arguments) {
   requests.reserve(ids.size());
   for (const auto id : ids) requests.emplace_back(client::Cancel{id});
   client::Done done;
+  auto status = ExitStatus::done;
   const auto on_reply = [&](std::size_t index, const client::ReplyBody& reply) {
-    if (const auto* refusal = std::get_if<client::Refusal>(&reply)) return print_notice(refusal->text);
-    if (const auto& note = std::get<client::Done>(reply).note; !note.empty()) print_notice(note);
-    done.affected.push_back(ids[index]);
+    if (const auto* refusal = std::get_if<client::Refusal>(&reply)) {
+      status = ExitStatus::refused;
+      return print_notice(refusal->text);
+    }
+    // The broker adds a note if the job had ended already.
+    const auto& [note, affected] = std::get<client::Done>(reply);
+    if (!note.empty()) print_notice(note);
+    if (note.empty() || !affected.empty()) done.affected.push_back(ids[index]);
   };
   connect_to_broker(arguments).exchange_all(std::move(requests), on_reply);
   if (arguments.has("json")) print_json(done);
-  return done.affected == ids ? ExitStatus::done : ExitStatus::refused;
+  return status;
 }
 
 ExitStatus set_priority(const Arguments& arguments) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <thread>
 
+#include "client/cli/log_printer.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
@@ -15,81 +16,65 @@ namespace {
 
 constexpr Millis min_poll_interval{10};
 constexpr Millis max_poll_interval{400};
-constexpr std::size_t max_log_line = 1 << 16;  // a longer line is printed before its end has come
 
-// Escapes every control character except tabs, carriage returns and line feeds.
-std::string safe_for_terminal(std::string_view text) {
-  std::string shown;
-  for (auto kept = text.find_first_of("\t\r\n"); kept != std::string_view::npos;
-       kept = text.find_first_of("\t\r\n")) {
-    shown += printable(text.substr(0, kept)) + text[kept];
-    text.remove_prefix(kept + 1);
-  }
-  return shown + printable(text);
-}
-
+// Reads one part's output, attempt after attempt, from whichever cluster each of them ran on.
 class PartLogReader {
  public:
-  PartLogReader(JobId job, const std::string& part, const LogOptions& options)
-      : next_{job, part},
-        label_(options.part.empty() ? part + ": " : ""),
-        capture_(options.capture ? &(*options.capture)[part] : nullptr) {}
+  using Sink = std::function<void(std::string_view)>;
 
-  // A requeued part may run on another cluster, whose log of the part starts at offset 0 again.
-  void move_to(const std::string& cluster) {
-    if (!cluster.empty() && std::exchange(cluster_, cluster) != cluster) next_.offset = 0;
-  }
+  PartLogReader(JobId job, const std::string& part) : next_{.job = job, .part = part, .attempt = 1} {}
 
-  // Prints the output that has appeared since the last call, and returns whether there was any.
-  bool catch_up(client::BrokerClient& broker) {
-    const auto began = next_.offset;
+  // Passes on the output that has appeared since the last call, and returns whether there was any.
+  // A broker of version 0.2 reads only the log on the part's `latest_cluster`, and does not name it.
+  bool catch_up(client::BrokerClient& broker, const std::string& latest_cluster, const Sink& sink) {
+    bool any = false;
     while (!finished_) {
-      const auto reply = broker.exchange(next_);
-      const auto* refusal = std::get_if<client::Refusal>(&reply);
-      if (refusal && !refusal_) print_notice(fmt::format("part {}: {}", next_.part, refusal->text));
-      refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
-      if (refusal) break;
-      const auto& log = std::get<client::Log>(reply);
-      next_.offset += static_cast<std::int64_t>(log.bytes.size());
-      finished_ = log.finished;
-      if (log.bytes.empty()) break;
-      print(log.bytes);
+      const std::optional<client::Log> log = read(broker);
+      if (!log) break;
+      if (!move_to(log->cluster.empty() ? latest_cluster : log->cluster)) continue;
+      sink(log->bytes);
+      advance_past(*log);
+      any |= !log->bytes.empty();
+      if (std::ssize(log->bytes) < client::largest_log_read && !log->next_attempt) break;
     }
-    if (finished_) flush();
-    return next_.offset > began;
+    return any;
   }
 
-  void flush() {
-    if (!line_.empty()) print("\n");
-  }
-
+  [[nodiscard]] bool finished() const { return finished_; }
   [[nodiscard]] bool failed() const { return refusal_.has_value(); }
   [[nodiscard]] bool denied() const { return failed() && refusal_ != client::RefusalKind::busy; }
 
  private:
-  void print(std::string_view bytes) {
-    if (capture_) return void(*capture_ += bytes);
-    if (label_.empty()) return write(bytes);
-    while (!bytes.empty()) {
-      const auto length = std::min(bytes.find('\n'), bytes.size() - 1) + 1;
-      line_ += bytes.substr(0, length);
-      bytes.remove_prefix(length);
-      if (line_.size() >= max_log_line && line_.back() != '\n') line_ += '\n';
-      if (line_.back() == '\n') write(label_ + std::exchange(line_, {}));
-    }
+  std::optional<client::Log> read(client::BrokerClient& broker) {
+    auto reply = broker.exchange(next_);
+    const auto* refusal = std::get_if<client::Refusal>(&reply);
+    if (refusal && !refusal_) print_notice(fmt::format("part {}: {}", next_.part, refusal->text));
+    refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
+    if (refusal) return {};
+    return std::get<client::Log>(std::move(reply));
   }
 
-  static void write(std::string_view bytes) {
-    static const bool to_terminal = isatty(STDOUT_FILENO) != 0;
-    const auto text = to_terminal ? safe_for_terminal(bytes) : std::string(bytes);
-    std::fwrite(text.data(), 1, text.size(), stdout);
+  // Each cluster's log has offsets of its own. Returns whether the last request had the right one.
+  bool move_to(const std::string& cluster) {
+    if (cluster.empty()) return true;
+    const std::int64_t asked = offsets_[std::exchange(cluster_, cluster)] = next_.offset;
+    next_.offset = offsets_[cluster_];
+    return next_.offset == asked;
+  }
+
+  void advance_past(const client::Log& log) {
+    if (log.problem) {
+      print_notice(fmt::format("part {}: the output of attempt {} cannot be read: {}", next_.part,
+                               *next_.attempt, *log.problem));
+    }
+    next_.offset = log.next_offset.value_or(next_.offset + std::ssize(log.bytes));
+    if (log.next_attempt) next_.attempt = log.next_attempt;
+    finished_ = log.finished;
   }
 
   client::ReadLog next_;
   std::string cluster_;
-  std::string label_;
-  std::string* capture_;
-  std::string line_;
+  std::map<std::string, std::int64_t> offsets_;  // by cluster
   bool finished_ = false;
   std::optional<OpenEnum<client::RefusalKind>> refusal_;
 };
@@ -122,6 +107,7 @@ ExitStatus report_outcomes(const std::vector<JobView>& jobs) {
 
 bool print_logs(client::BrokerClient& broker, JobId job, const LogOptions& options) {
   std::map<std::string, PartLogReader> logs;
+  LogPrinter printer(stdout, {.labels = options.part.empty(), .terminal = isatty(STDOUT_FILENO) != 0});
   const auto failed = [](const auto& entry) { return entry.second.failed(); };
 
   for (auto pause = min_poll_interval;; pause = std::min(pause * 2, max_poll_interval)) {
@@ -131,13 +117,17 @@ bool print_logs(client::BrokerClient& broker, JobId job, const LogOptions& optio
     const bool last_poll = !options.follow || is_final(seen.state);
     if (last_poll || seen.state == JobState::running) {
       for (const auto& part : chosen_parts(seen, options.part)) {
-        auto& log = logs.try_emplace(part.name, job, part.name, options).first->second;
-        log.move_to(part.cluster);
-        if (log.catch_up(broker)) pause = min_poll_interval;
+        auto& log = logs.try_emplace(part.name, job, part.name).first->second;
+        std::string* captured = options.capture ? &(*options.capture)[part.name] : nullptr;
+        const auto sink = [&](std::string_view bytes) {
+          captured ? void(*captured += bytes) : printer.print(part.name, bytes);
+        };
+        if (log.catch_up(broker, part.cluster, sink)) pause = min_poll_interval;
         if (log.denied() && options.follow && !options.survive_refusal) return false;
-        if (last_poll) log.flush();
+        if (last_poll || log.finished()) printer.finish(part.name);
       }
     }
+    printer.show_progress(std::chrono::steady_clock::now());
     std::fflush(stdout);
     if (last_poll) return std::ranges::none_of(logs, failed);
     std::this_thread::sleep_for(pause);

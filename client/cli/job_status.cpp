@@ -44,20 +44,28 @@ TableRow job_row(const JobView& job) {
           job.reason.substr(0, job.reason.find(';'))};
 }
 
-ExitStatus list_jobs(const Arguments& arguments) {
-  auto filter = job_filter(arguments);
-  auto wanted = arguments.parsed("limit", parse_count).value_or(std::numeric_limits<std::int64_t>::max());
-  auto broker = connect_to_broker(arguments);
+// Reads page after page, until there are no more jobs or it has more than `wanted`.
+std::vector<JobView> read_jobs(client::BrokerClient& broker, client::ListJobs filter, std::int64_t wanted) {
+  filter.may_stop_early = true;
   std::vector<JobView> jobs;
-  bool more = true;
-  while (more && wanted > 0) {
-    filter.limit = std::min(wanted, client::largest_page);
+  while (std::ssize(jobs) <= wanted) {
+    filter.limit = std::min(wanted - std::ssize(jobs), client::largest_page - 1) + 1;
     auto page = broker.ask<client::Jobs>(filter);
-    more = page.more && !page.jobs.empty();
-    if (more) filter.after = page.jobs.back().id;
-    wanted -= std::ssize(page.jobs);
     std::ranges::move(page.jobs, std::back_inserter(jobs));
+    if (!page.more || (page.jobs.empty() && !page.resume_after)) break;
+    filter.after = page.resume_after ? *page.resume_after : jobs.back().id;
   }
+  return jobs;
+}
+
+ExitStatus list_jobs(const Arguments& arguments) {
+  const auto filter = job_filter(arguments);
+  const auto wanted =
+      arguments.parsed("limit", parse_count).value_or(std::numeric_limits<std::int64_t>::max());
+  auto broker = connect_to_broker(arguments);
+  auto jobs = read_jobs(broker, filter, wanted);
+  const bool more = std::ssize(jobs) > wanted;
+  if (more) jobs.pop_back();
   if (arguments.has("json")) {
     print_json(jobs);
   } else {
@@ -70,7 +78,7 @@ ExitStatus list_jobs(const Arguments& arguments) {
                          &ClusterView::name) == 0)
     print_notice(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
   if (more && !jobs.empty())
-    print_notice(fmt::format("there are more; continue with --after {}", filter.after));
+    print_notice(fmt::format("there are more; continue with --after {}", jobs.back().id));
   return ExitStatus::done;
 }
 
@@ -141,22 +149,35 @@ ExitStatus show_logs(const Arguments& arguments) {
   return whole ? ExitStatus::done : ExitStatus::refused;
 }
 
+// Prints a page's events, or those of one job. Returns whether that job's end was among them.
+bool print_events(const client::Events& page, std::optional<JobId> only) {
+  bool ended = false;
+  for (const auto& event : page.events) {
+    if (!only || event.job == only) print_json(event);
+    ended = ended || (event.job == only && is_final(event.state));
+  }
+  return ended;
+}
+
 ExitStatus stream_events(const Arguments& arguments) {
   client::ReadEvents next{.after = arguments.parsed("after", parse_count)};
   const auto only = arguments.parsed("job", parse_job_id);
   auto broker = connect_to_broker(arguments);
-  for (bool more = true; more;) {
+  // A job's last event may lie before the cursor, or among missed events, so the job is asked about.
+  const auto expects_more = [&] {
+    return arguments.has("follow") && !(only && is_final(broker.show(*only).state));
+  };
+  for (bool follow = expects_more();;) {
     const auto page = broker.ask<client::Events>(next);
+    const bool went_back = page.cursor < next.after;
     if (page.missed) print_notice("some events after that cursor are no longer kept");
-    if (page.cursor < next.after)
+    if (went_back)
       print_notice(fmt::format("the broker's newest event is only {}; going on from there", page.cursor));
-    for (const auto& event : page.events) {
-      if (!only || event.job == only) print_json(event);
-    }
-    next = {.after = page.cursor, .await_one = arguments.has("follow")};
-    more = std::fflush(stdout) == 0 && (next.await_one || !page.events.empty());
+    const bool ended = print_events(page, only);
+    if (std::fflush(stdout) != 0 || (follow ? ended : page.events.empty())) return ExitStatus::done;
+    if (follow && (page.missed || went_back)) follow = expects_more();
+    next = {.after = page.cursor, .await_one = follow};
   }
-  return ExitStatus::done;
 }
 
 }  // namespace
@@ -210,7 +231,7 @@ Command logs_command() {
 Command events_command() {
   return {.name = "tutti events",
           .summary = "Print changes to jobs, one JSON object a line",
-          .options = {{"follow", "", "keep printing new ones", 'f'},
+          .options = {{"follow", "", "keep printing new ones; with --job, until that job has ended", 'f'},
                       {"after", "CURSOR", "resume after the event with this cursor"},
                       {"job", "ID", "only this job's"},
                       {"json", "", "changes nothing"},

@@ -1,22 +1,36 @@
 // `tutti query`: the command line of client/query.
 #include "client/query/query.hpp"
 
+#include <unistd.h>
 #include <iostream>
+#include <sstream>
 
 #include "client/cli/commands.hpp"
+#include "core/command/json_output.hpp"
 #include "core/formats/cluster_source.hpp"
 #include "core/formats/value_readers.hpp"
 
 namespace tutti::cli {
 namespace {
 
+// Gathers the answers for a terminal, and prints them at each flush.
+class TerminalAnswers : public std::stringbuf {
+  int sync() override {
+    print_json_text(str());
+    str("");
+    return std::fflush(stdout);
+  }
+};
+
 ExitStatus run_query(const Arguments& arguments) {
   const auto policy = arguments.parsed("policy", parse_word<MatchPolicy>).value_or(MatchPolicy::tight);
   auto graph = load_cluster(arguments.operands.front(), "node");
   std::ios::sync_with_stdio(false);
   std::cin.tie(nullptr);
-  serve_queries(std::move(graph), policy, std::cin, std::cout);
-  if (!std::cout) throw CommandError(ExitStatus::refused, "cannot write the answers");
+  TerminalAnswers terminal;
+  std::ostream answers(isatty(STDOUT_FILENO) != 0 ? &terminal : std::cout.rdbuf());
+  serve_queries(std::move(graph), policy, std::cin, answers);
+  if (!answers) throw CommandError(ExitStatus::refused, "cannot write the answers");
   return ExitStatus::done;
 }
 

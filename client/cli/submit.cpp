@@ -1,5 +1,7 @@
 // The commands that submit jobs: submit and run.
-#include <random>
+#include <algorithm>
+#include <cstdio>
+#include <system_error>
 
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
@@ -7,15 +9,11 @@
 #include "client/cli/interrupt.hpp"
 #include "client/cli/job_input.hpp"
 #include "client/cli/job_output.hpp"
+#include "client/cli/submission.hpp"
 #include "client/cli/terminal.hpp"
 
 namespace tutti::cli {
 namespace {
-
-std::string random_idempotency_key() {
-  std::random_device entropy;
-  return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
-}
 
 std::vector<JobFile> load_jobs(const Arguments& arguments) {
   const auto context = job_context(arguments);
@@ -32,49 +30,95 @@ ExitStatus print_dry_run(const std::vector<JobFile>& files, bool json) {
   return ExitStatus::done;
 }
 
-ExitStatus submit(const Arguments& arguments) {
-  auto files = load_jobs(arguments);
-  if (arguments.has("dry-run")) return print_dry_run(files, arguments.has("json"));
-
-  auto broker = connect_to_broker(arguments);
-  const auto key = arguments.text("key").empty() ? random_idempotency_key() : arguments.text("key");
-  std::vector<client::RequestBody> requests;
-  requests.reserve(files.size());
-  for (auto& file : files) {
-    requests.emplace_back(
-        client::Submit{resolve_queue_and_bank(std::move(file), broker),
-                       requests.empty() ? key : fmt::format("{}#{}", key, requests.size())});
-  }
-
-  std::vector<JobId> ids;
-  auto status = ExitStatus::done;
-  try {
-    broker.exchange_all(std::move(requests), [&](std::size_t index, const client::ReplyBody& reply) {
-      if (const auto* refusal = std::get_if<client::Refusal>(&reply)) {
-        print_notice(fmt::format("{}: {}", arguments.operands[index], refusal->text));
-        status = std::max(status, exit_status_of(refusal->kind));
-        return;
-      }
-      ids.push_back(std::get<client::Accepted>(reply).job);
-      if (!arguments.has("json")) fmt::print("{}\n", ids.back());
-    });
-  } catch (const client::BrokerUnreachable& error) {
-    throw CommandError(ExitStatus::no_broker,
-                       fmt::format("{} (repeat the command with --key {}, and no job will be made twice)",
-                                   error.what(), key));
-  }
-  if (arguments.has("json")) print_json(ids);
-  std::fflush(stdout);
-  return arguments.has("wait") ? std::max(status, report_outcomes(broker.await_jobs(ids))) : status;
+void flush_output() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot write the output");
 }
 
-ExitStatus run_job(Arguments arguments) {
-  const auto job = job_of_flags(run_command(), arguments);
-  if (arguments.has("dry-run")) return print_dry_run({{job}}, arguments.has("json"));
+report::JsonObject outcome_json(const Submission::Entry& entry, const std::string& key) {
+  return report::JsonObject()
+      .add("file", entry.file)
+      .add("outcome", entry.id        ? "accepted"
+                      : entry.refusal ? "refused"
+                                      : "unknown")
+      .add("id", entry.id)
+      .add("reason", entry.refusal ? entry.refusal->text : "")
+      .add("key", key);
+}
+
+void print_ids(const Submission& submission, const Arguments& arguments, bool all_known) {
+  if (arguments.has("each-file")) {
+    std::vector<report::JsonObject> outcomes;
+    outcomes.reserve(submission.entries().size());
+    for (const auto& entry : submission.entries()) outcomes.push_back(outcome_json(entry, submission.key()));
+    print_json(outcomes);
+  } else if (!arguments.has("json")) {
+    for (const JobId id : submission.accepted_ids()) fmt::print("{}\n", id);
+  } else if (all_known) {
+    print_json(submission.accepted_ids());
+  }
+  flush_output();
+}
+
+// The ids alone say which file got which only when every file got one.
+void explain_each_file(const std::vector<Submission::Entry>& entries) {
+  for (const auto& [file, id, refusal] : entries) {
+    if (id) print_notice(fmt::format("{}: submitted as job {}", file, *id));
+    if (refusal) print_notice(fmt::format("{}: {}", file, refusal->text));
+    if (!id && !refusal) print_notice(file + ": may or may not have been submitted");
+  }
+}
+
+ExitStatus worst_refusal(const std::vector<Submission::Entry>& entries) {
+  auto status = ExitStatus::done;
+  for (const auto& entry : entries) {
+    if (entry.refusal) status = std::max(status, exit_status_of(entry.refusal->kind));
+  }
+  return status;
+}
+
+ExitStatus submit(const Arguments& arguments) {
+  auto files = load_jobs(arguments);
+  if (arguments.has("dry-run"))
+    return print_dry_run(files, arguments.has("json") || arguments.has("each-file"));
 
   auto broker = connect_to_broker(arguments);
+  Submission submission(broker, arguments.text("key"));
+  for (std::size_t index = 0; index < files.size(); ++index)
+    submission.add(arguments.operands[index], resolve_queue_and_bank(std::move(files[index]), broker));
+
   catch_interrupts();
-  const auto id = broker.ask<client::Accepted>(client::Submit{job, random_idempotency_key()}).job;
+  broker.interrupt_when(interrupted);
+  const auto doubt = submission.send();
+  const auto ids = submission.accepted_ids();
+  if (ids.size() < files.size()) explain_each_file(submission.entries());
+  return submission.follow_up([&] {
+    print_ids(submission, arguments, !doubt);
+    if (doubt) throw std::runtime_error(*doubt);
+    restore_interrupts();
+    const auto status = worst_refusal(submission.entries());
+    return arguments.has("wait") ? std::max(status, report_outcomes(broker.await_jobs(ids))) : status;
+  });
+}
+
+// An interrupt does not end the wait at once, because cancelling the job needs its id.
+JobId submit_for_run(client::BrokerClient& broker, Submission& submission) {
+  broker.interrupt_when(interrupted);
+  auto doubt = submission.send();
+  broker.interrupt_when({});
+  if (doubt && interrupted()) {
+    print_notice(fmt::format("waiting for the broker, to cancel the job that it may have under --key {}",
+                             submission.key()));
+    doubt = submission.send();
+  }
+  if (doubt) throw submission.unknown_outcome(*doubt);
+  const auto& entry = submission.entries().front();
+  if (entry.refusal) throw client::RequestRefused(*entry.refusal);
+  return *entry.id;
+}
+
+// Prints the job's progress and output until it ends.
+ExitStatus attach(client::BrokerClient& broker, JobId id, bool json) {
   JobView last;
   bool cancelled = false;
   const auto on_poll = [&](const JobView& seen) {
@@ -92,14 +136,29 @@ ExitStatus run_job(Arguments arguments) {
     last = seen;
   };
   std::map<std::string, std::string> output;
-  print_logs(broker, id,
-             {.follow = true,
-              .survive_refusal = true,
-              .capture = arguments.has("json") ? &output : nullptr,
-              .on_poll = on_poll});
-  if (arguments.has("json")) print_json(report::JsonObject().add_fields(last).add("output", output));
+  print_logs(
+      broker, id,
+      {.follow = true, .survive_refusal = true, .capture = json ? &output : nullptr, .on_poll = on_poll});
+  if (json) {
+    print_json(report::JsonObject().add_fields(last).add("output", output));
+    flush_output();
+  }
   return report_outcomes({last});
 }
+
+ExitStatus run_job(Arguments arguments) {
+  auto job = job_of_flags(run_command(), arguments);
+  if (arguments.has("dry-run")) return print_dry_run({{job}}, arguments.has("json"));
+
+  auto broker = connect_to_broker(arguments);
+  Submission submission(broker, arguments.text("key"));
+  submission.add("", std::move(job));
+  catch_interrupts();
+  const JobId id = submit_for_run(broker, submission);
+  return submission.follow_up([&] { return attach(broker, id, arguments.has("json")); });
+}
+
+Option key_flag() { return {"key", "KEY", "repeating the command with this key makes no job twice"}; }
 
 Option dry_run_flag() { return {"dry-run", "", "only show how the job was read"}; }
 
@@ -114,7 +173,8 @@ Command submit_command() {
               "Options override the files. If any file is bad, none is submitted.",
           .options =
               job_flags(false, {{"wait", "", "wait until the jobs have ended"},
-                                {"key", "KEY", "repeating the command with this key returns the same jobs"},
+                                key_flag(),
+                                {"each-file", "", "print JSON that gives each file's id, or why it has none"},
                                 dry_run_flag(),
                                 json_option(),
                                 config_option()}),
@@ -129,7 +189,7 @@ Command run_command() {
           .details =
               "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
               "A command given as one word with spaces in it runs under sh.",
-          .options = job_flags(true, {dry_run_flag(), json_option(), config_option()}),
+          .options = job_flags(true, {key_flag(), dry_run_flag(), json_option(), config_option()}),
           .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
           .options_first = true,
           .run = run_job};

@@ -40,7 +40,7 @@ void print_line(std::string_view text) { fmt::print("{}\n", printable(text)); }
 
 void print_notice(std::string_view text) {
   std::fflush(stdout);
-  fmt::print(stderr, "tutti: {}\n", printable(text));
+  std::fputs(fmt::format("tutti: {}\n", printable(text)).c_str(), stderr);
 }
 
 void write_output(const std::string& path, const std::string& text) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "core/command/json_output.hpp"
 #include "core/model/time.hpp"
 #include "core/report/json.hpp"
 
@@ -20,12 +21,12 @@ void print_table(const std::vector<TableRow>& rows);
 
 void print_line(std::string_view text);
 
-// Prints "tutti: " and the text on standard error.
+// Prints "tutti: " and the text on standard error. A failure to write there is ignored.
 void print_notice(std::string_view text);
 
 template <class T>
 void print_json(const T& value) {
-  fmt::print("{}\n", report::json_of(value));
+  print_json_text(report::json_of(value) + '\n');
 }
 
 // Writes a file that an option such as --svg names. The path "-" is standard output.

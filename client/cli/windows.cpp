@@ -1,5 +1,6 @@
 #include "client/cli/windows.hpp"
 
+#include <fmt/format.h>
 #include <algorithm>
 
 #include "client/cli/commands.hpp"
@@ -49,8 +50,10 @@ ExitStatus find_windows(Arguments arguments) {
 
 void print_windows(const client::Windows& found) {
   std::vector<TableRow> rows{{"PART", "CLUSTER", "EARLIEST", "LONGEST"}};
-  for (const auto& part : found.parts)
-    rows.push_back({part.name, part.cluster, window_text(part.earliest), window_text(part.longest)});
+  for (const auto& part : found.parts) {
+    const auto where = part.cluster.empty() ? fmt::to_string(fmt::join(part.clusters, "+")) : part.cluster;
+    rows.push_back({part.name, where, window_text(part.earliest), window_text(part.longest)});
+  }
   const auto earliest = found.windows.empty() ? std::nullopt : std::optional{found.windows.front()};
   rows.push_back({"(common)", "", window_text(earliest), window_text(longest_of(found.windows))});
   print_table(rows);

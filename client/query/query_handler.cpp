@@ -73,17 +73,28 @@ std::string error_answer(std::string_view cause) {
   return fmt::format(R"({{"status":"error","error":{}}})", json_string(cause));
 }
 
-QueryHandler::QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy)
-    : matcher_(std::move(graph), policy), down_(matcher_.graph().node_count()) {}
+QueryHandler::QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy, Steps steps)
+    : matcher_(std::move(graph), policy), steps_(steps), down_(matcher_.graph().node_count()) {}
 
 std::string QueryHandler::answer(std::string_view request) {
   try {
     if (!request.starts_with('{'))
       return error_answer(R"(a request is a JSON object, such as {"op": "describe"})");
-    return dispatch_request(load_json(request, ""));
+    return answer_within_budget(load_json(request, ""));
   } catch (const InputError& error) {
     return error_answer(error.what());
   }
+}
+
+// A request that runs out has changed nothing, since a booking is made only after its search.
+std::string QueryHandler::answer_within_budget(const Value& request) {
+  std::string answer;
+  if (matcher_.budget().finishes(steps_, [&] { answer = dispatch_request(request); })) return answer;
+  const auto operation = as_word<Operation>(request.at("op"));
+  return fmt::format(
+      R"({{"status":"{}","reason":"the search ran out of its budget",{}"exact":false}})",
+      operation == Operation::satisfiability ? "unsatisfiable" : "busy",
+      operation == Operation::windows ? R"("earliest":null,"longest":null,"windows":[],)" : "");
 }
 
 std::string QueryHandler::dispatch_request(const Value& request) {

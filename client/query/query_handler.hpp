@@ -16,7 +16,9 @@ namespace tutti {
 // Keeps one cluster's calendar, and the bookings that earlier requests have made in it.
 class QueryHandler {
  public:
-  QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy);
+  // A request may take `steps`, by default a second or two. No daemon waits for it, so that is more than an
+  // agent allows a search.
+  QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy, Steps steps = 1'000'000'000);
 
   // Returns one line of JSON. A bad request gets an error as its answer, and changes nothing.
   std::string answer(std::string_view request);
@@ -24,6 +26,7 @@ class QueryHandler {
  private:
   enum class When : std::uint8_t { exactly, earliest };
 
+  std::string answer_within_budget(const Value& request);
   std::string dispatch_request(const Value& request);
   std::string match(const Value& request, When when, const std::optional<std::string>& id);
   std::string book(const Value& request);
@@ -37,6 +40,7 @@ class QueryHandler {
   [[nodiscard]] Allocation hosts_of(const Value& request) const;
 
   Matcher matcher_;
+  Steps steps_;
   std::unordered_map<std::string, Occupancy> bookings_;
   match::Bits down_;
   std::optional<Occupancy> down_occupancy_;  // occupies every node in `down_` for all time

@@ -27,8 +27,11 @@ broker::Settings ideal_settings(QueuePolicy policy, std::int64_t jobs) {
           .bounds = {.unfinished_jobs = jobs,
                      .unfinished_jobs_per_user = jobs,
                      .open_requests_per_user = jobs,
+                     .unfinished_bytes_per_user = std::numeric_limits<std::size_t>::max(),
+                     .open_bytes_per_user = std::numeric_limits<std::size_t>::max(),
                      .finished_jobs = 100},
-          .durable = false};
+          .durable = false,
+          .explains = false};
 }
 
 std::vector<std::string> names_of(std::span<const LoggedCluster> clusters) {

@@ -13,6 +13,8 @@ namespace {
 using SteadyClock = std::chrono::steady_clock;
 
 constexpr std::size_t max_in_flight = 256;
+constexpr std::size_t max_bytes_in_flight = std::size_t{8} << 20;  // well below what the broker will buffer
+constexpr Millis interrupt_check{100};
 constexpr Millis retry_pause{50};
 constexpr Millis resend_after = longest_poll + Seconds{2};  // a reply may have been dropped
 
@@ -45,16 +47,22 @@ void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply
   const auto allowed =
       std::ranges::any_of(requests, is_long_poll) ? settings_.timeout + longest_poll : settings_.timeout;
   InFlight in_flight;
+  std::size_t bytes_in_flight = 0;
   std::size_t sent = 0;
   for (std::size_t answered = 0; answered < requests.size(); ++answered) {
-    for (; sent < requests.size() && in_flight.size() < max_in_flight; ++sent) {
+    for (;
+         sent < requests.size() && in_flight.size() < max_in_flight && bytes_in_flight < max_bytes_in_flight;
+         ++sent) {
       last_ticket_ = successor(last_ticket_);
       auto& bytes = in_flight[last_ticket_].bytes =
           wire::encode(Request{last_ticket_, std::move(requests[sent])});
+      bytes_in_flight += bytes.size();
       connection_->send(bytes);
     }
     await_oldest(in_flight, allowed);
-    on_reply(answered, std::move(*in_flight.extract(in_flight.begin()).mapped().reply));
+    auto oldest = std::move(in_flight.extract(in_flight.begin()).mapped());
+    bytes_in_flight -= oldest.bytes.size();
+    on_reply(answered, *std::move(oldest.reply));
   }
 }
 
@@ -82,14 +90,7 @@ void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
   auto resend_at = SteadyClock::now() + (is_busy(oldest) ? retry_pause : resend_after);
   int disconnects = 0;
   while (!oldest || is_busy(oldest)) {
-    const auto received =
-        connection_->receive(std::chrono::ceil<Millis>(std::min(deadline, resend_at) - SteadyClock::now()));
-    if (received.kind == net::ReceiveResult::Kind::key_refused) {
-      throw KeyNotEnrolled(
-          fmt::format("the broker at {} does not know your key; ask an "
-                      "administrator to run `tutti enroll user NAME {}`",
-                      settings_.broker.url, settings_.broker.keys.public_key));
-    }
+    const auto received = receive(std::min(deadline, resend_at));
     if (received.kind == net::ReceiveResult::Kind::message) {
       auto reply = wire::decode_reply(received.bytes);
       if (reply.ticket == Ticket{}) throw RequestRefused(std::get<Refusal>(reply.body));
@@ -111,12 +112,24 @@ void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
   }
 }
 
+// May return before `until`, with nothing.
+net::ReceiveResult BrokerClient::receive(SteadyClock::time_point until) {
+  if (is_interrupted_ && is_interrupted_()) throw Interrupted();
+  const auto timeout = std::chrono::ceil<Millis>(until - SteadyClock::now());
+  auto received = connection_->receive(is_interrupted_ ? std::min(timeout, interrupt_check) : timeout);
+  if (received.kind != net::ReceiveResult::Kind::key_refused) return received;
+  throw KeyNotEnrolled(fmt::format(
+      "the broker at {} does not know your key; ask an administrator to run `tutti enroll user NAME {}`",
+      settings_.broker.url, settings_.broker.keys.public_key));
+}
+
 // Repeats the requests that were refused as busy and, with `reconnect`, the unanswered ones too. The new
 // connection drops whatever the old one had queued, so the requests still arrive in order.
 void BrokerClient::resend(InFlight& in_flight, bool reconnect) {
   if (reconnect) connection_.emplace(settings_.broker);
   for (auto& [ticket, request] : in_flight) {
     if (request.reply ? !is_busy(request.reply) : !reconnect) continue;
+    has_repeated_unanswered_ |= !request.reply;
     request.reply.reset();
     connection_->send(request.bytes);
   }

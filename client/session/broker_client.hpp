@@ -61,6 +61,14 @@ class BrokerClient {
   // Waits until all of the jobs have ended, however long that takes, and returns them in the same order.
   std::vector<JobView> await_jobs(const std::vector<JobId>& ids);
 
+  // From now on, a call throws Interrupted soon after `condition` becomes true. An empty function undoes
+  // this.
+  void interrupt_when(std::function<bool()> condition) { is_interrupted_ = std::move(condition); }
+
+  // Whether any request has been sent again because no answer came. The earlier try may have been carried
+  // out, whatever becomes of the later one.
+  [[nodiscard]] bool has_repeated_unanswered() const { return has_repeated_unanswered_; }
+
  private:
   struct SentRequest {
     std::string bytes;
@@ -69,12 +77,15 @@ class BrokerClient {
   using InFlight = std::map<Ticket, SentRequest>;
 
   void await_oldest(InFlight& in_flight, Millis allowed);
+  net::ReceiveResult receive(std::chrono::steady_clock::time_point until);
   void resend(InFlight& in_flight, bool reconnect);
   [[nodiscard]] BrokerUnreachable unreachable_error(int disconnects) const;
 
   ClientSettings settings_;
   std::optional<net::BlockingConnection> connection_;
   Ticket last_ticket_{};
+  std::function<bool()> is_interrupted_;
+  bool has_repeated_unanswered_ = false;
 };
 
 }  // namespace tutti::client

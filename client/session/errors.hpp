@@ -36,4 +36,10 @@ class BrokerUnreachable : public ClientError {
   using ClientError::ClientError;
 };
 
+// The caller's own condition ended the wait. The broker may or may not have carried out the request.
+class Interrupted : public ClientError {
+ public:
+  Interrupted() : ClientError("interrupted before the broker had answered") {}
+};
+
 }  // namespace tutti::client

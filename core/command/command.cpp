@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <getopt.h>
 
+#include <fcntl.h>
+#include <unistd.h>
 #include <algorithm>
 #include <cstdio>
 
@@ -39,6 +41,14 @@ void check_operands(const Command& command, const std::vector<std::string>& give
   }
   if (given.size() > names.size() && command.operands.find("...") == std::string::npos) {
     refuse_usage(command, "unexpected argument " + excerpt(given[names.size()]));
+  }
+}
+
+// If a standard stream is closed, the next file or socket would get its number, and the program's output.
+// In its place goes a file that cannot be written either.
+void fill_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
 }
 
@@ -133,6 +143,7 @@ int run_program(const Command& program, int argc, char** argv) {
     std::fprintf(stderr, "%s: %s\n", program.name.c_str(), printable(message).c_str());
     return static_cast<int>(status);
   };
+  fill_closed_streams();
   try {
     const auto status = dispatch(program, std::vector<std::string>(argv + 1, argv + argc));
     return std::fflush(stdout) == 0 ? static_cast<int>(status)

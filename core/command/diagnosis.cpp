@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/command/json_output.hpp"
 #include "core/formats/json.hpp"
 #include "core/model/text.hpp"
 
@@ -14,7 +15,7 @@ std::string diagnoses_text(std::span<const Diagnosis> diagnoses) {
   std::string text;
   for (const Diagnosis& found : diagnoses) {
     text += fmt::format("{:<8} {:<16} {}\n", to_word(found.status), found.check, printable(found.detail));
-    if (!found.remedy.empty()) text += fmt::format("{:<25} remedy: {}\n", "", found.remedy);
+    if (!found.remedy.empty()) text += fmt::format("{:<25} remedy: {}\n", "", printable(found.remedy));
   }
   return text;
 }
@@ -32,7 +33,7 @@ std::string diagnoses_json(std::span<const Diagnosis> diagnoses) {
 }  // namespace
 
 ExitStatus print_diagnoses(std::span<const Diagnosis> diagnoses, bool json) {
-  fmt::print("{}", json ? diagnoses_json(diagnoses) : diagnoses_text(diagnoses));
+  json ? print_json_text(diagnoses_json(diagnoses)) : fmt::print("{}", diagnoses_text(diagnoses));
   const bool healthy = std::ranges::count(diagnoses, Diagnosis::Status::failed, &Diagnosis::status) == 0;
   return healthy ? ExitStatus::done : ExitStatus::refused;
 }

@@ -62,8 +62,9 @@ void add_part(JobSpec& job, JobSpec included) {
 
 void read_job_parts(const Value& parts, Instant now, JobFile& file) {
   if (parts.as_list().size() > most_parts) parts.fail(fmt::format("a job has at most {} parts", most_parts));
+  JobSizeLimit size_limit;
   for (const auto& entry : parts.items) {
-    auto included = read_job_part(entry, now, file.notes);
+    auto included = read_job_part(entry, now, file.notes, size_limit);
     const auto* name = entry.find("name");
     included.parts.front().name = name ? name->as_text() : fmt::format("part{}", file.job.parts.size());
     add_part(file.job, std::move(included));

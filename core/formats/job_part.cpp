@@ -166,17 +166,18 @@ ClusterOverrides read_overrides(const Value& entry, const Value& part, ClusterOv
   return overrides;
 }
 
-void read_launch_settings(const Value& entry, PartSpec& part) {
+void read_launch_settings(const Value& entry, PartSpec& part, JobSizeLimit& size_limit) {
   const auto own = read_overrides(entry, entry, {.launch = part.launch, .partition = part.request.partition});
   part.launch = own.launch;
   part.request.partition = own.partition;
+  size_limit.add(part, entry);
   const auto* clusters = entry.find("per-cluster");
   if (!clusters) return;
   if (clusters->as_map().size() > 256) clusters->fail("per-cluster has at most 256 entries");
   for (const auto& cluster : clusters->items) {
     allow_keys(cluster, {"partition", "account", "qos", "command", "shell", "env", "workdir", "output",
                          "tasks-per-node", "cores-per-task", "launch"});
-    part.per_cluster[cluster.key] = read_overrides(cluster, entry, own);
+    size_limit.add(part.per_cluster[cluster.key] = read_overrides(cluster, entry, own), cluster);
   }
 }
 
@@ -189,7 +190,8 @@ std::optional<Split> read_split(const Value& split) {
 
 }  // namespace
 
-JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes) {
+JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes,
+                      JobSizeLimit& size_limit) {
   allow_keys(entry,
              {"name",          "cluster",         "nodes",          "cores",   "gpus",      "cores-per-node",
               "gpus-per-node", "memory-per-node", "requires",       "hosts",   "partition", "account",
@@ -203,7 +205,7 @@ JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>&
     if (part.clusters.empty()) clusters->fail("cluster is empty; leave it out to let any cluster serve");
   }
   read_part_request(entry, part);
-  read_launch_settings(entry, part);
+  read_launch_settings(entry, part, size_limit);
   if (const auto* offset = entry.find("offset")) part.offset = as_duration(*offset);
   if (const auto* duration = entry.find("duration")) part.duration = as_duration(*duration);
   if (const auto* auxiliary = entry.find("auxiliary")) part.auxiliary = auxiliary->as_bool();

@@ -193,7 +193,8 @@ bool count_tasks(const FluxJobspec& jobspec, const std::vector<Resource>& resour
     launch.tasks = jobspec.total_tasks > 0 ? jobspec.total_tasks
                                            : std::min(jobspec.tasks_per_slot, max_jobspec_tasks) * count;
     if (launch.tasks > 0)
-      launch.cores_per_task = count * minimum_size_of({resource.with}).cores / launch.tasks;
+      launch.cores_per_task =
+          count * std::min(minimum_size_of({resource.with}).cores, std::int64_t{1} << 32) / launch.tasks;
     return true;
   });
 }

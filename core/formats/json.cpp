@@ -4,6 +4,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -90,6 +91,19 @@ bool is_json_number(std::string_view text) {
          (point == std::string_view::npos || digit_at(point + 1));
 }
 
+// JSON cannot carry a byte that is part of no UTF-8 character, so each of those is spelled out, as in "\xff".
+std::string with_stray_bytes_escaped(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const auto lead = static_cast<unsigned char>(text.front());
+    const std::string_view character = text.substr(0, std::max(std::countl_one(lead), 1));
+    const bool stray = lead >= 0x80 && !simdjson::validate_utf8(character);
+    valid += stray ? fmt::format("\\x{:02x}", lead) : std::string(character);
+    text.remove_prefix(stray ? 1 : character.size());
+  }
+  return valid;
+}
+
 void append_json_value(std::string& json, const Value& value) {
   if (value.is_null()) {
     json += "null";
@@ -129,7 +143,7 @@ std::string json_string(std::string_view text) {
 }
 
 void append_json_string(std::string& json, std::string_view text) {
-  if (!simdjson::validate_utf8(text)) return append_json_string(json, printable(text));
+  if (!simdjson::validate_utf8(text)) return append_json_string(json, with_stray_bytes_escaped(text));
   json += '"';
   for (const char letter : text) {
     if (static_cast<unsigned char>(letter) < ' ') {

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <cstdlib>
+#include <set>
 
+#include "core/formats/job_size.hpp"
 #include "core/formats/sbatch_directives.hpp"
 #include "core/formats/sbatch_request.hpp"
 #include "core/formats/timestamps.hpp"
@@ -57,9 +59,8 @@ class ScriptReader {
     if (const auto* least = options.find("--time-min"); least && job_.duration) {
       job_.max_duration = std::exchange(job_.duration, as_time_limit(*least));
     }
-    for (auto* pattern : {&part_.launch.output, &part_.launch.error_output}) {
-      boost::replace_all(*pattern, "%x", job_.name);
-    }
+    for (auto* pattern : {&part_.launch.output, &part_.launch.error_output})
+      insert_job_name(options, *pattern);
     read_sbatch_request(options, part_, notes_);
     part_.launch.script = std::move(script);
     job_.parts.push_back(std::move(part_));
@@ -67,6 +68,15 @@ class ScriptReader {
   }
 
  private:
+  void insert_job_name(const Value& options, std::string& pattern) const {
+    std::size_t added = 0;
+    for (auto at = pattern.find("%x"); at != std::string::npos; at = pattern.find("%x", at + 2))
+      added += job_.name.size();
+    if (added > max_job_bytes)
+      options.fail("with the job's name for each %x, a file's name is over 4 MiB; shorten it");
+    pattern = boost::replace_all_copy(pattern, "%x", job_.name);
+  }
+
   bool read_for_job(const Value& option) {
     const auto& name = option.key;
     if (name == "--job-name") {
@@ -111,11 +121,15 @@ class ScriptReader {
   }
 
   void read_exports(const Value& option) {
+    std::set<std::string_view> bare_names;
     for (const auto entry : split(option.text, ',')) {
       const auto equals = entry.find('=');
       const std::string name(entry.substr(0, equals));
       if (equals != std::string_view::npos) {
         part_.launch.env[name] = entry.substr(equals + 1);
+        bare_names.erase(name);
+      } else if (!bare_names.insert(entry).second) {
+        continue;
       } else if (lower_case(name) == "all") {
         notes_.push_back(option.place() +
                          ": --export=ALL: your environment is not sent; name the variables to send");

@@ -138,15 +138,18 @@ class DirectiveParser {
     }
   }
 
-  void record(Value word, const SbatchOption& option, std::optional<std::string> value) {
+  void record(const Value& word, const SbatchOption& option, std::optional<std::string> value) {
     if (!value && option.argument == ':') {
       if (words_.empty()) word.fail(fmt::format("--{} needs a value", option.name));
       value = take().text;
     }
-    word.key = option.name == "tasks-per-node" ? "--ntasks-per-node" : fmt::format("--{}", option.name);
-    word.text = value.value_or("");
-    std::erase_if(options_.items, [&](const Value& earlier) { return earlier.key == word.key; });
-    options_.items.push_back(std::move(word));
+    auto key = option.name == "tasks-per-node" ? "--ntasks-per-node" : fmt::format("--{}", option.name);
+    std::erase_if(options_.items, [&](const Value& earlier) { return earlier.key == key; });
+    options_.items.push_back({.kind = Value::Kind::scalar,
+                              .line = word.line,
+                              .key = std::move(key),
+                              .text = std::move(value).value_or(""),
+                              .origin = word.origin});
   }
 
   std::vector<SbatchOption> known_ = known_sbatch_options();

@@ -24,40 +24,40 @@ struct IdleGap {
 class Availability {
  public:
   // The view of an empty cluster, on which everything is free.
-  explicit Availability(const ResourceGraph& graph) : graph_(&graph) {}
-  Availability(const Calendar& calendar, Interval interval)
-      : graph_(&calendar.graph()), calendar_(&calendar), interval_(interval) {}
+  Availability(const ResourceGraph& graph, SearchBudget& budget) : graph_(&graph), budget_(&budget) {}
+  Availability(const Calendar& calendar, Interval interval, SearchBudget& budget)
+      : graph_(&calendar.graph()), budget_(&budget), calendar_(&calendar), interval_(interval) {}
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
+  // Every reading of the calendar is taken from this budget.
+  [[nodiscard]] SearchBudget& budget() const { return *budget_; }
 
   // Returns the given nodes of which nothing at all is in use.
   [[nodiscard]] Mask idle(Word nodes) const {
-    return calendar_ != nullptr ? calendar_->used(nodes.index).free_through(interval_, nodes.bits)
-                                : nodes.bits;
+    return calendar_ != nullptr ? free_in(calendar_->used(nodes.index), nodes.bits) : nodes.bits;
   }
 
   // Returns the given nodes that are open to sharing, because no entry has them whole. If the term needs a
   // core, nodes on which a single entry has every core are left out too.
   [[nodiscard]] Mask open(Word nodes, const Term& term) const {
     if (calendar_ == nullptr) return nodes.bits;
-    const Mask open = calendar_->whole(nodes.index).free_through(interval_, nodes.bits);
-    return term.amount_of(TypeId::core) > 0 ? calendar_->saturated(nodes.index).free_through(interval_, open)
-                                            : open;
+    const Mask open = free_in(calendar_->whole(nodes.index), nodes.bits);
+    return term.amount_of(TypeId::core) > 0 ? free_in(calendar_->saturated(nodes.index), open) : open;
   }
 
   // These two return what is free of an open node, or of the outer tree.
   [[nodiscard]] Mask free_units(Index node, Word units) const {
-    return calendar_ != nullptr ? calendar_->units(node, units.index).free_through(interval_, units.bits)
-                                : units.bits;
+    return calendar_ != nullptr ? free_in(calendar_->units(node, units.index), units.bits) : units.bits;
   }
   [[nodiscard]] std::int64_t free_memory(Index node) const {
-    return calendar_ != nullptr ? calendar_->free_memory(node, interval_)
+    return calendar_ != nullptr ? calendar_->free_memory(node, interval_, budget_)
                                 : graph_->unit_tree_of(node).memory_mb;
   }
 
-  // Could the nodes hold the minimum count of a term that is met from nodes? The answer is exact for whole
-  // nodes and for a term with leaf amounts. For other terms a no is certain, and a yes is not.
-  [[nodiscard]] bool may_hold(const Term& term) const;
+  // Could at most `max_nodes` of the nodes hold the minimum count of a term that is met from nodes? The
+  // answer is exact for whole nodes and for a term with leaf amounts. For other terms a no is certain, and a
+  // yes is not.
+  [[nodiscard]] bool may_hold(const Term& term, std::int64_t max_nodes = most_nodes) const;
 
   // Chooses `count` of the given idle nodes as the policy prefers, or all of them if there are no more.
   [[nodiscard]] Bits choose(Bits nodes, std::int64_t count, MatchPolicy policy) const;
@@ -71,15 +71,25 @@ class Availability {
   [[nodiscard]] bool has_calendar() const { return calendar_ != nullptr; }
 
  private:
-  [[nodiscard]] bool has_idle_nodes(const Bits& nodes, std::int64_t count) const;
+  [[nodiscard]] Mask free_in(const Lane& lane, Mask bits) const {
+    return bits == 0 ? 0 : lane.free_through(interval_, bits, budget_);
+  }
+  [[nodiscard]] bool may_hold_on_few_nodes(const Term& term, std::int64_t max_nodes) const;
+  [[nodiscard]] bool has_idle_nodes(const Term& term) const;
   [[nodiscard]] std::int64_t copies_by_kind(const Term& term, Word nodes) const;
   [[nodiscard]] std::int64_t copies_on_shared(const Term& term, Index node) const;
   [[nodiscard]] Interval bounds() const;
 
   const ResourceGraph* graph_;
+  SearchBudget* budget_;
   const Calendar* calendar_ = nullptr;
   Interval interval_;
 };
+
+// What one call of copies_by_count() counts for.
+inline Steps steps_to_count_copies(const Term& term, const UnitTree& unit_tree) {
+  return (1 + std::ssize(term.leaf_amounts)) * (6 + Steps{words_for(unit_tree.units.size())});
+}
 
 // Returns how many copies of a term with leaf amounts fit in a node. `free(type, units)` says which of those
 // units are free, and `free_memory()` how much divisible memory is.

@@ -76,6 +76,10 @@ class Bits {
   [[nodiscard]] bool has(Index member) const { return (words_[word_of(member)] & mask_of(member)) != 0; }
   void add(Index member) { words_[word_of(member)] |= mask_of(member); }
   void remove(Index member) { words_[word_of(member)] &= ~mask_of(member); }
+  void add_range(Index first, Index end) {
+    for (Index word = word_of(first); word < words_for(end); ++word)
+      words_[word] |= mask_between(word, first, end);
+  }
   void add(std::span<const Word> members) {
     for (const auto& word : members) words_[word.index] |= word.bits;
   }

@@ -26,13 +26,14 @@ void Calendar::vacate(Occupancy occupancy) {
   entries_.erase(entry);
 }
 
-std::int64_t Calendar::free_memory(Index node, Interval interval) const {
+std::int64_t Calendar::free_memory(Index node, Interval interval, SearchBudget* budget) const {
   const auto total = graph_->unit_tree_of(node).memory_mb;
   if (!shared_[node]) return total;
   std::int64_t level = 0;
   std::int64_t peak = 0;
   for (const auto& [time, change] : shared_[node]->memory_changes) {
     if (time >= interval.end) break;
+    if (budget != nullptr) budget->spend(steps_to_look_up / 2);
     level += change;
     peak = time <= interval.start ? level : std::max(peak, level);
   }

@@ -71,7 +71,7 @@ class Calendar {
   [[nodiscard]] const Lane& units(Index node, Index word) const {
     return shared_[node] ? shared_[node]->units[word] : never_used_;
   }
-  [[nodiscard]] std::int64_t free_memory(Index node, Interval interval) const;
+  [[nodiscard]] std::int64_t free_memory(Index node, Interval interval, SearchBudget* budget = nullptr) const;
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
 

@@ -14,15 +14,18 @@ class NodeCapacity {
  public:
   NodeCapacity(const Calendar& calendar, const DemandSet& set)
       : calendar_(calendar),
+        budget_(set.budget()),
         compiled_(std::make_shared<CompiledRequest>(*set.demands().back().compiled)),
         most_(std::min(compiled_->terms.front().count.min, compiled_->max_nodes)),
         demands_(set.demands().begin(), set.demands().end()) {
+    budget_.spend(compiled_->steps_to_copy);
     demands_.back().compiled = compiled_;
   }
 
   std::int64_t at(Time start) {
     Term& term = compiled_->terms.front();
-    const Availability availability(calendar_, demands_.back().at(start));
+    const Availability availability(calendar_, demands_.back().at(start), budget_);
+    budget_.spend(calendar_.graph().steps_for_node_set());
     std::int64_t idle = 0;
     for (Index word = 0; word < term.usable_nodes.words(); ++word)
       idle += std::popcount(availability.idle({word, term.usable_nodes[word]}));
@@ -32,7 +35,7 @@ class NodeCapacity {
     std::int64_t low = 0;
     for (std::int64_t tried = high; low < high; tried = (low + high + 1) / 2) {
       term.count = {tried};
-      if (DemandSet(calendar_.graph(), demands_).fits({&calendar_, start})) {
+      if (DemandSet(calendar_.graph(), demands_, budget_).fits({&calendar_, start})) {
         low = tried;
       } else {
         high = tried - 1;
@@ -48,6 +51,7 @@ class NodeCapacity {
     const auto consider = [&](Time edge, std::int32_t Calendar::LoadChange::* kind) {
       const Calendar::LoadChanges changes = calendar_.changes_after(edge);
       const auto change = std::ranges::find_if(changes, [kind](const auto& each) { return each.*kind > 0; });
+      budget_.spend(3 * steps_to_look_up + (change - changes.begin()));
       if (change != changes.end() && change->time < never)
         next = std::min(next, start + (change->time - edge));
     };
@@ -60,6 +64,7 @@ class NodeCapacity {
 
  private:
   const Calendar& calendar_;
+  SearchBudget& budget_;
   std::shared_ptr<CompiledRequest> compiled_;
   std::int64_t most_;
   std::vector<CompiledDemand> demands_;
@@ -75,16 +80,24 @@ CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time 
   if (terms.size() != 1 || !terms.front().is_whole_nodes()) return {.steps = {{from, 0}}};
 
   NodeCapacity capacity(calendar, set);
+  const auto next_start = [&](Time start) {
+    if (start > last) return never;
+    return start < first ? first : std::min(capacity.next_change(start), last + Seconds{1});
+  };
   CapacityPage page;
-  for (Time start = from; start < never;) {
-    const auto nodes = start < first || start > last ? 0 : capacity.at(start);
-    if (page.steps.empty() || page.steps.back().nodes != nodes) {
-      if (!page.steps.empty() && page.steps.size() >= limit) return {std::move(page.steps), start};
-      page.steps.push_back({start, nodes});
+  Time start = from;
+  set.budget().finishes(set.budget().left(), [&] {
+    while (start < never) {
+      const auto nodes = start < first || start > last ? 0 : capacity.at(start);
+      const Time next = next_start(start);
+      if (page.steps.empty() || page.steps.back().nodes != nodes) {
+        if (!page.steps.empty() && page.steps.size() >= limit) return;
+        page.steps.push_back({start, nodes});
+      }
+      start = next;
     }
-    if (start > last) break;
-    start = start < first ? first : std::min(capacity.next_change(start), last + Seconds{1});
-  }
+  });
+  page.known_until = std::min(start, never);
   return page;
 }
 

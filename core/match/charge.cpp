@@ -17,10 +17,14 @@ constexpr std::array size_members{&Size::nodes, &Size::cores, &Size::gpus};
 // the upper has every range at its maximum on the largest.
 class ChargeBound {
  public:
-  ChargeBound(const ResourceGraph& graph, bool largest) : graph_(graph), largest_(largest) {}
+  ChargeBound(const ResourceGraph& graph, bool largest, SearchBudget& budget)
+      : graph_(graph), largest_(largest), budget_(budget) {}
 
   [[nodiscard]] Size of(const CompiledRequest& compiled) const {
+    const auto& node = graph_.type(TypeId::node);
+    budget_.spend(2 * Steps{node.least == node.most ? compiled.eligible.words() : graph_.node_count()});
     Size size = of_all(compiled.terms, true);
+    size.nodes = std::max(size.nodes, compiled.nodes_needed);
     Size all = graph_.topology().outer.unit_tree.size;
     for (Index word = 0; word < compiled.eligible.words(); ++word)
       all += graph_.size_of({word, compiled.eligible[word]});
@@ -50,6 +54,7 @@ class ChargeBound {
   }
 
   [[nodiscard]] Size of_term(const Term& term, bool above_nodes) const {
+    budget_.spend(steps_to_allocate);
     if (term.is_whole_nodes() && term.from_nodes()) return of_whole_nodes(term);
     const auto& type = graph_.type(term.type);
     Size each = largest_ ? type.most : type.least;
@@ -70,6 +75,7 @@ class ChargeBound {
                                                                           Value value) const {
     std::vector<std::pair<std::int64_t, std::int64_t>> kinds;
     for (std::size_t kind = 0; kind < term.copies_in_kind.size(); ++kind) {
+      budget_.spend(2 * steps_to_allocate + 2 * std::ssize(graph_.topology().kinds[kind].nodes));
       std::int64_t count = 0;
       for (const auto [word, nodes] : graph_.topology().kinds[kind].nodes)
         count += std::popcount(nodes & term.usable_nodes[word]);
@@ -109,13 +115,14 @@ class ChargeBound {
 
   const ResourceGraph& graph_;
   bool largest_;
+  SearchBudget& budget_;
 };
 
 }  // namespace
 
-Charge charge_of(const ResourceGraph& graph, const CompiledRequest& compiled) {
+Charge charge_of(const ResourceGraph& graph, const CompiledRequest& compiled, SearchBudget& budget) {
   if (compiled.unsatisfiable) return {};
-  return {ChargeBound(graph, false).of(compiled), ChargeBound(graph, true).of(compiled)};
+  return {ChargeBound(graph, false, budget).of(compiled), ChargeBound(graph, true, budget).of(compiled)};
 }
 
 }  // namespace tutti::match

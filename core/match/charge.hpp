@@ -7,6 +7,6 @@
 
 namespace tutti::match {
 
-Charge charge_of(const ResourceGraph& graph, const CompiledRequest& compiled);
+Charge charge_of(const ResourceGraph& graph, const CompiledRequest& compiled, SearchBudget& budget);
 
 }  // namespace tutti::match

@@ -51,6 +51,7 @@ Count in_own_unit(const Resource& resource, const TypeInfo& pool) {
                        excerpt(resource.unit), own));
   }
   const auto convert = [shift = *from - *to](std::int64_t amount) {
+    amount = capped_product(amount, 1);
     return shift >= 0 ? capped_product(amount, std::int64_t{1} << shift)
                       : divide_up(amount, std::int64_t{1} << -shift);
   };
@@ -84,12 +85,12 @@ Term without_needless_slot(Term term) {
 
 class RequestCompiler {
  public:
-  RequestCompiler(const ResourceGraph& graph, CompiledRequest& compiled)
-      : graph_(graph), compiled_(compiled) {}
+  RequestCompiler(const ResourceGraph& graph, CompiledRequest& compiled, SearchBudget& budget)
+      : graph_(graph), compiled_(compiled), budget_(budget) {}
 
   void compile() {
     if (compiled_.request.resources.empty()) reject("request", 0, "asks for no resources");
-    compiled_.eligible = nodes_meeting(graph_, compiled_.request.constraint);
+    compiled_.eligible = nodes_meeting(graph_, compiled_.request.constraint, budget_);
     if (!compiled_.request.partition.empty()) enter_partition(compiled_.request.partition);
     compiled_.terms = read_all(compiled_.request.resources, false);
     for (auto& term : compiled_.terms) {
@@ -111,7 +112,7 @@ class RequestCompiler {
              fmt::format("needs partition {}, and the cluster has {}", excerpt(name),
                          known.empty() ? "no partitions" : "only " + known));
     }
-    compiled_.eligible &= graph_.names().among_ranks(partition->ranks);
+    compiled_.eligible &= graph_.names().among_ranks(partition->ranks, budget_);
     compiled_.max_nodes = partition->max_nodes.value_or(most_nodes);
     compiled_.max_duration = partition->max_duration;
   }
@@ -132,6 +133,7 @@ class RequestCompiler {
   }
 
   Term read(const Resource& resource, bool in_slot) {
+    budget_.spend(15 * steps_to_allocate);
     const auto& count = resource.count;
     if (count.min < 1 || count.max < count.min || count.operand < 1 || count.min > largest_amount) {
       reject("request", count.min, fmt::format("has an impossible count of {}", excerpt(resource.type)));
@@ -193,18 +195,27 @@ class RequestCompiler {
   }
 
   [[nodiscard]] bool spans_nodes(const Term& term) const {
+    budget_.spend(steps_to_look_up);
     if (!term.slot) return term.is_node() || graph_.type(term.type).holds_nodes;
     return std::ranges::any_of(term.with, [&](const Term& child) { return spans_nodes(child); });
   }
 
   void find_nodes(Term& term) {
     if (term.is_node() || lies_in_node(term)) {
+      budget_.spend(2 * graph_.steps_for_node_set());
+      compiled_.steps_to_copy += graph_.steps_for_node_set() + std::ssize(graph_.topology().kinds);
       term.usable_nodes = Bits(graph_.node_count());
       for (const auto& kind : graph_.topology().kinds) {
-        term.copies_in_kind.push_back(copies_on_idle(graph_, term, *kind.nodes.front()));
+        budget_.spend(std::ssize(kind.nodes));
+        term.copies_in_kind.push_back(copies_on_idle(graph_, term, *kind.nodes.front(), budget_));
         if (term.copies_in_kind.back() > 0) term.usable_nodes.add(kind.nodes);
       }
       term.usable_nodes &= compiled_.eligible;
+      for (Index word = 0; word < term.usable_nodes.words(); ++word) {
+        if (term.usable_nodes[word] == 0) continue;
+        if (term.end_word == 0) term.first_word = word;
+        term.end_word = word + 1;
+      }
     }
     if (term.from_nodes() && (term.slot || !graph_.type(term.type).outside_nodes)) return;
     for (auto& child : term.with) find_nodes(child);
@@ -214,6 +225,7 @@ class RequestCompiler {
   void find_enclosing_units(Term& slot) const {
     const OuterTree& outer = graph_.topology().outer;
     const auto holds = [&](Index unit, const Term& child) {
+      budget_.spend(steps_to_look_up + 4 * Steps{words_for(outer.unit_tree.units[unit].end - unit)});
       if (child.slot || !graph_.type(child.type).outside_nodes) return !outer.nodes[unit].empty();
       return outer.unit_tree.count_beneath(child.type, unit) >
              (outer.unit_tree.units[unit].type == child.type ? 1 : 0);
@@ -233,11 +245,13 @@ class RequestCompiler {
     for (const auto& term : compiled_.terms) wanted += term.is_whole_nodes() ? term.count.min : 0;
     std::map<std::pair<std::int64_t, std::int64_t>, Bits> by_size;
     for (const auto& [unit_tree, nodes] : graph_.topology().kinds) {
+      budget_.spend(graph_.steps_for_node_set());
       by_size.try_emplace({unit_tree.size.gpus, unit_tree.size.cores}, graph_.node_count())
           .first->second.add(nodes);
     }
     for (auto& term : compiled_.terms) {
       if (!term.is_whole_nodes()) continue;
+      budget_.spend(3 * std::ssize(by_size) * graph_.steps_for_node_set());
       Bits kept(graph_.node_count());
       for (const auto& [size, nodes] : by_size) {
         if (kept.count() < wanted) kept |= nodes & term.usable_nodes;
@@ -255,15 +269,42 @@ class RequestCompiler {
 
   const ResourceGraph& graph_;
   CompiledRequest& compiled_;
+  SearchBudget& budget_;
 };
+
+Steps steps_to_copy_text(const std::string& text) { return steps_to_allocate + std::ssize(text) / 8; }
+
+Steps steps_to_copy_all(std::span<const Resource> resources) {
+  Steps steps = 0;
+  for (const Resource& resource : resources)
+    steps += steps_to_copy_text(resource.type) + steps_to_copy_text(resource.unit) +
+             steps_to_copy_all(resource.with);
+  return steps;
+}
+
+Steps steps_to_copy_all(const Constraint& constraint) {
+  Steps steps = steps_to_allocate;
+  for (const std::string& value : constraint.values) steps += steps_to_copy_text(value);
+  for (const Constraint& term : constraint.terms) steps += steps_to_copy_all(term);
+  return steps;
+}
 
 }  // namespace
 
-CompiledRequest compile_request(const ResourceGraph& graph, const ResourceRequest& request,
-                                bool smallest_nodes) {
-  CompiledRequest compiled{.request = request, .smallest_nodes = smallest_nodes};
+Steps steps_to_copy(const ResourceRequest& request) {
+  return steps_to_copy_all(request.resources) + steps_to_copy_all(request.constraint) +
+         steps_to_copy_text(request.partition);
+}
+
+CompiledRequest compile_request(const ResourceGraph& graph, const Demand& demand, SearchBudget& budget) {
+  const Steps steps = steps_to_copy(demand.request);
+  budget.spend(steps);
+  CompiledRequest compiled{.request = demand.request,
+                           .smallest_nodes = demand.smallest_nodes,
+                           .fewest_nodes = demand.fewest_nodes,
+                           .steps_to_copy = 2 * steps + graph.steps_for_node_set()};
   try {
-    RequestCompiler(graph, compiled).compile();
+    RequestCompiler(graph, compiled, budget).compile();
   } catch (const UnsatisfiableRequest& refusal) {
     compiled.unsatisfiable = refusal.shortfall;
   } catch (const InputError& error) {

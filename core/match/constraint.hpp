@@ -8,6 +8,6 @@
 namespace tutti::match {
 
 // Returns the nodes that meet the constraint. Throws InputError for a malformed host list or id set.
-Bits nodes_meeting(const ResourceGraph& graph, const Constraint& constraint);
+Bits nodes_meeting(const ResourceGraph& graph, const Constraint& constraint, SearchBudget& budget);
 
 }  // namespace tutti::match

@@ -15,25 +15,28 @@ namespace {
 struct TopTerm {
   std::size_t demand = 0;
   const Term* term = nullptr;  // null stands for all the terms of whole nodes, which are assigned together
+  std::tuple<int, std::int64_t, std::int64_t> rank;  // lower ranks are placed first
 };
 
 // One attempt to place every term greedily, in a given order.
 class GreedyPass {
  public:
   GreedyPass(const DemandSet& set, const MatchContext& context, MatchPolicy policy)
-      : demands_(set.demands()), policy_(policy) {
+      : set_(set), demands_(set.demands()), policy_(policy), log_(set.graph()) {
     placers_.reserve(demands_.size());
     for (const auto& demand : demands_) {
       placers_.emplace_back(set.availability(demand, context), demand.compiled->eligible, policy,
                             demand.compiled->max_nodes);
+      if (demands_.size() > 1) placers_.back().pool().share_log(log_, demand.interval);
     }
   }
 
   // Returns the position of the first term that cannot be placed, or the number of terms if all can.
   std::size_t place(std::span<const TopTerm> tops) {
+    const auto whole =
+        static_cast<std::size_t>(std::ranges::find(tops, nullptr, &TopTerm::term) - tops.begin());
     for (std::size_t position = 0; position < tops.size(); ++position) {
-      const bool whole_to_come =
-          std::ranges::any_of(tops.subspan(position), [](const TopTerm& top) { return !top.term; });
+      const bool whole_to_come = position < whole && whole < tops.size();
       if (!(tops[position].term != nullptr ? place_term(tops[position], whole_to_come)
                                            : place_whole_nodes())) {
         return position;
@@ -55,24 +58,22 @@ class GreedyPass {
   }
 
  private:
-  // Lets one demand take resources, and removes those from the pools of the demands that overlap it in time.
-  // Returns whether the demand is still within its partition's limit on nodes.
+  // Lets one demand take resources, which the demands that overlap it in time then cannot have. Returns
+  // whether the demand is still within its limit on nodes.
   template <class Action>
   bool take(std::size_t demand, Action action) {
     Placer& placer = placers_[demand];
-    const auto before = placer.pool().mark();
+    placer.pool().read_log();
     action(placer);
-    for (std::size_t other = 0; other < demands_.size(); ++other) {
-      if (other == demand || !demands_[other].interval.overlaps(demands_[demand].interval)) continue;
-      placers_[other].pool().yield_to(placer.pool(), before);
-    }
+    placer.pool().write_log();
     unmet_ = {.demand = demand};
     return placer.within_max_nodes();
   }
 
   bool place_term(const TopTerm& top, bool whole_to_come) {
-    Bits wanted_whole(placers_[top.demand].pool().availability().graph().node_count());
+    Bits wanted_whole;
     if (whole_to_come) {
+      wanted_whole = Bits(set_.graph().node_count());
       for (const auto& request : node_requests(whole_node_terms())) wanted_whole |= request.candidates;
     }
     std::int64_t found = 0;
@@ -105,6 +106,7 @@ class GreedyPass {
   [[nodiscard]] std::vector<TopTerm> whole_node_terms() const {
     std::vector<TopTerm> tops;
     for (std::size_t demand = 0; demand < demands_.size(); ++demand) {
+      set_.budget().spend(std::ssize(demands_[demand].compiled->terms) * steps_to_allocate);
       for (const auto& term : demands_[demand].compiled->terms) {
         if (term.is_whole_nodes()) tops.push_back({demand, &term});
       }
@@ -119,23 +121,35 @@ class GreedyPass {
   std::vector<WholeNodeRequest> node_requests(std::span<const TopTerm> tops) {
     std::vector<WholeNodeRequest> requests;
     requests.reserve(tops.size());
-    for (const auto& [demand, term] : tops) {
-      const FreePool& pool = placers_[demand].pool();
+    for (const auto& [demand, term, rank] : tops) {
+      set_.budget().spend(4 * set_.graph().steps_for_node_set());
+      FreePool& pool = placers_[demand].pool();
+      pool.read_log();
       requests.push_back({pool.availability(), demands_[demand].interval, term->usable_nodes & pool.idle(),
                           term->count.min});
     }
     return requests;
   }
 
+  const DemandSet& set_;
   std::span<const CompiledDemand> demands_;
   MatchPolicy policy_;
+  AllocationLog log_;
   std::vector<Placer> placers_;
   UnmetTerm unmet_;
 };
 
 // The order to try first: resources outside nodes, such as racks, then whole nodes, then terms that share
 // nodes. Among the last, those with the fewest usable nodes come first, and then the largest.
-std::vector<TopTerm> first_order(std::span<const CompiledDemand> demands) {
+decltype(TopTerm::rank) rank_of(const Term* term) {
+  if (term == nullptr) return {1, 0, 0};
+  if (!term->from_nodes()) return {0, 0, 0};
+  return {2, term->usable_nodes.count(),
+          -std::ssize(term->leaf_amounts) * largest_amount - term->amount_of(TypeId::core)};
+}
+
+std::vector<TopTerm> first_order(const DemandSet& set) {
+  const auto demands = set.demands();
   std::vector<TopTerm> tops;
   bool has_whole_nodes = false;
   for (std::size_t demand = 0; demand < demands.size(); ++demand) {
@@ -145,13 +159,9 @@ std::vector<TopTerm> first_order(std::span<const CompiledDemand> demands) {
     }
   }
   if (tops.size() == 1) return tops;
-  std::ranges::stable_sort(tops, {}, [](const TopTerm& top) {
-    using Key = std::tuple<int, std::int64_t, std::int64_t>;
-    if (top.term == nullptr) return Key(1, 0, 0);
-    if (!top.term->from_nodes()) return Key(0, 0, 0);
-    return Key(2, top.term->usable_nodes.count(),
-               -std::ssize(top.term->leaf_amounts) * largest_amount - top.term->amount_of(TypeId::core));
-  });
+  set.budget().spend(std::ssize(tops) * (steps_to_allocate + set.graph().steps_for_node_set()));
+  for (TopTerm& top : tops) top.rank = rank_of(top.term);
+  std::ranges::stable_sort(tops, {}, &TopTerm::rank);
   return tops;
 }
 
@@ -161,7 +171,7 @@ template <class Done>
 std::optional<UnmetTerm> try_orders(const DemandSet& set, const MatchContext& context, MatchPolicy policy,
                                     Done done) {
   constexpr std::size_t most_tries = 8;
-  auto tops = first_order(set.demands());
+  auto tops = first_order(set);
   std::optional<UnmetTerm> first_unmet;
   for (std::size_t tries = std::min(2 * tops.size(), most_tries); tries > 0; --tries) {
     GreedyPass pass(set, context, policy);
@@ -179,8 +189,9 @@ std::optional<UnmetTerm> try_orders(const DemandSet& set, const MatchContext& co
 
 }  // namespace
 
-DemandSet::DemandSet(const ResourceGraph& graph, std::vector<CompiledDemand> demands)
-    : graph_(&graph), demands_(std::move(demands)) {
+DemandSet::DemandSet(const ResourceGraph& graph, std::vector<CompiledDemand> demands, SearchBudget& budget)
+    : graph_(&graph), budget_(&budget), demands_(std::move(demands)) {
+  budget.spend((1 + std::ssize(demands_)) * steps_to_allocate);
   const Interval lifetime = graph.lifetime();
   bool possible = true;
   for (const auto& [compiled, interval] : demands_) {
@@ -194,15 +205,17 @@ DemandSet::DemandSet(const ResourceGraph& graph, std::vector<CompiledDemand> dem
   if (!possible || demands_.size() != 1 || demands_.front().compiled->terms.size() != 1) return;
   const CompiledRequest& compiled = *demands_.front().compiled;
   const Term& term = compiled.terms.front();
-  decided_by_count_ = goes_to_nodes(graph, term, 0) &&
-                      (term.is_whole_nodes() || !term.leaf_amounts.empty()) &&
-                      std::min<std::int64_t>(term.count.min, graph.node_count()) <= compiled.max_nodes;
+  decided_by_count_ =
+      goes_to_nodes(graph, term, 0) &&
+      (term.is_whole_nodes() ? term.count.min <= compiled.max_nodes : !term.leaf_amounts.empty());
 }
 
 bool DemandSet::fits(const MatchContext& context) const {
   for (const auto& demand : demands_) {
     for (const auto& term : demand.compiled->terms) {
-      if (goes_to_nodes(*graph_, term, 0) && !availability(demand, context).may_hold(term)) return false;
+      if (goes_to_nodes(*graph_, term, 0) &&
+          !availability(demand, context).may_hold(term, demand.compiled->max_nodes))
+        return false;
     }
   }
   return decided_by_count_ || !try_orders(*this, context, MatchPolicy::low, [](GreedyPass&) {});
@@ -211,17 +224,20 @@ bool DemandSet::fits(const MatchContext& context) const {
 std::variant<std::vector<Allocation>, UnmetTerm> DemandSet::place(const MatchContext& context,
                                                                   MatchPolicy policy) const {
   std::vector<Allocation> allocations;
-  const auto unmet =
-      try_orders(*this, context, policy, [&](GreedyPass& pass) { allocations = pass.finish(); });
-  if (!unmet) return allocations;
-  // Whatever `fits` accepts must be placed, and `fits` searches with the `low` policy.
-  if (policy != MatchPolicy::low) return place(context, MatchPolicy::low);
-  return *unmet;
+  std::optional<UnmetTerm> unmet = UnmetTerm{};
+  const auto place_by = [&](MatchPolicy chosen) {
+    unmet = try_orders(*this, context, chosen, [&](GreedyPass& pass) { allocations = pass.finish(); });
+  };
+  // Whatever `fits` accepts must be placed, and `fits` searches with the `low` policy, the cheapest.
+  if (policy != MatchPolicy::low) budget_->finishes(budget_->left() / 2, [&] { place_by(policy); });
+  if (unmet) place_by(MatchPolicy::low);
+  if (unmet) return *unmet;
+  return allocations;
 }
 
 Availability DemandSet::availability(const CompiledDemand& demand, const MatchContext& context) const {
-  if (context.calendar == nullptr) return Availability(*graph_);
-  return {*context.calendar, demand.at(context.start, context.slack)};
+  if (context.calendar == nullptr) return {*graph_, *budget_};
+  return {*context.calendar, demand.at(context.start, context.slack), *budget_};
 }
 
 }  // namespace tutti::match

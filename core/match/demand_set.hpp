@@ -38,15 +38,16 @@ struct MatchContext {
 // The term that could not be met.
 struct UnmetTerm {
   std::size_t demand = 0;
-  const Term* term = nullptr;  // null if the demand exceeded its partition's limit on nodes
+  const Term* term = nullptr;  // null if the demand exceeded its limit on nodes
   std::int64_t found = 0;      // how many copies of the term could be had
 };
 
 class DemandSet {
  public:
-  DemandSet(const ResourceGraph& graph, std::vector<CompiledDemand> demands);
+  DemandSet(const ResourceGraph& graph, std::vector<CompiledDemand> demands, SearchBudget& budget);
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
+  [[nodiscard]] SearchBudget& budget() const { return *budget_; }
   [[nodiscard]] std::span<const CompiledDemand> demands() const { return demands_; }
 
   // The job's first and last starts that keep every demand within the cluster's lifetime. The last is before
@@ -66,6 +67,7 @@ class DemandSet {
 
  private:
   const ResourceGraph* graph_;
+  SearchBudget* budget_;
   std::vector<CompiledDemand> demands_;
   Time first_start_ = Time::min();
   Time latest_start_ = never - Seconds{1};

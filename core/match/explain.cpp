@@ -79,19 +79,22 @@ const std::string* unknown_property(const ResourceGraph& graph, const Constraint
   return nullptr;
 }
 
-void add_totals(std::span<const Term> terms, std::int64_t copies, std::map<TypeId, std::int64_t>& totals) {
+void add_totals(std::span<const Term> terms, std::int64_t copies, std::map<TypeId, std::int64_t>& totals,
+                SearchBudget& budget) {
+  budget.spend(std::ssize(terms) * steps_to_allocate);
   for (const auto& term : terms) {
     const auto count = capped_product(copies, term.count.min);
     if (!term.slot) totals[term.type] = capped_product(totals[term.type] + count, 1);
-    add_totals(term.with, count, totals);
+    add_totals(term.with, count, totals, budget);
   }
 }
 
 // The most of `type` that any vertex of `container` has, within nodes.
-std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId type) {
+std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId type, SearchBudget& budget) {
   std::int64_t most = 0;
   for (const auto& kind : graph.topology().kinds) {
     const auto& units = kind.unit_tree.units;
+    budget.spend(steps_to_look_up + 3 * std::ssize(units));
     for (Index unit = 0; unit < units.size(); ++unit) {
       if (units[unit].type != container) continue;
       std::int64_t amount = unit == 0 && type == TypeId::memory ? kind.unit_tree.memory_mb : 0;
@@ -105,15 +108,15 @@ std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId ty
 
 // Finds a term, this one or one inside it, that needs more of something than any vertex of its type has, such
 // as 3 GPUs in one node where no node has more than 2.
-std::optional<Shortfall> larger_than_any(const ResourceGraph& graph, const Term& term) {
+std::optional<Shortfall> larger_than_any(const ResourceGraph& graph, const Term& term, SearchBudget& budget) {
   for (const auto& child : term.with) {
-    if (auto shortfall = larger_than_any(graph, child)) return shortfall;
+    if (auto shortfall = larger_than_any(graph, child, budget)) return shortfall;
   }
   const TypeId container = term.slot ? TypeId::node : term.type;
   std::map<TypeId, std::int64_t> totals;
-  add_totals(term.with, 1, totals);
+  add_totals(term.with, 1, totals, budget);
   for (const auto& [type, wanted] : totals) {
-    const auto most = most_within(graph, container, type);
+    const auto most = most_within(graph, container, type, budget);
     if (wanted <= most) continue;
     return Shortfall{0, graph.type(type).name, wanted, most,
                      fmt::format("needs {0} in one {1}, and no {1} has more than {2}",
@@ -160,13 +163,15 @@ class UnmetTermExplainer {
         compiled_(*set.demands()[unmet.demand].compiled) {}
 
   [[nodiscard]] Shortfall explain() const {
+    set_.budget().spend(2 * compiled_.steps_to_copy);
     if (const auto* name = unknown_property(graph_, compiled_.request.constraint)) {
       return {0, "property", 1, 0,
               fmt::format("needs nodes with property {}, and no node has it", excerpt(*name))};
     }
     if (unmet_.term == nullptr) return over_max_nodes();
     const Term& term = *unmet_.term;
-    const auto deeper = term.from_nodes() ? larger_than_any(graph_, term) : short_anywhere(term);
+    const auto deeper =
+        term.from_nodes() ? larger_than_any(graph_, term, set_.budget()) : short_anywhere(term);
     return deeper ? *deeper : too_few(term);
   }
 
@@ -175,11 +180,13 @@ class UnmetTermExplainer {
   // anywhere in the cluster.
   [[nodiscard]] std::optional<Shortfall> short_anywhere(const Term& term) const {
     for (const auto& child : term.with) {
+      set_.budget().spend(compiled_.steps_to_copy);
       auto relaxed = std::make_shared<CompiledRequest>(compiled_);
       relaxed->terms = {child};
       relaxed->terms.front().count = {capped_product(term.count.min, child.count.min)};
       const CompiledDemand demand{relaxed, set_.demands()[unmet_.demand].interval};
-      if (auto shortfall = shortfall_of(DemandSet(graph_, {demand}), context_)) return shortfall;
+      if (auto shortfall = shortfall_of(DemandSet(graph_, {demand}, set_.budget()), context_))
+        return shortfall;
     }
     return std::nullopt;
   }
@@ -187,7 +194,12 @@ class UnmetTermExplainer {
   [[nodiscard]] Shortfall over_max_nodes() const {
     CompiledRequest unlimited = compiled_;
     unlimited.max_nodes = most_nodes;
-    const auto wanted = std::max(charge_of(graph_, unlimited).least.nodes, compiled_.max_nodes + 1);
+    const auto wanted =
+        std::max(charge_of(graph_, unlimited, set_.budget()).least.nodes, compiled_.max_nodes + 1);
+    if (compiled_.limited_by_charge) {
+      return {0, "node", wanted, compiled_.max_nodes,
+              fmt::format("needs to keep to {}, and what is free is spread over more", max_nodes_text())};
+    }
     return {0, "node", wanted, compiled_.max_nodes,
             fmt::format("needs {} nodes, and partition {} allows a job {}", wanted,
                         compiled_.request.partition, compiled_.max_nodes)};
@@ -200,9 +212,11 @@ class UnmetTermExplainer {
       Term alone{.slot = true,
                  .count = slot.count,
                  .leaf_amounts = {leaf_amount},
-                 .usable_nodes = slot.usable_nodes};
+                 .usable_nodes = slot.usable_nodes,
+                 .first_word = slot.first_word,
+                 .end_word = slot.end_word};
       for (const auto& kind : graph_.topology().kinds)
-        alone.copies_in_kind.push_back(copies_on_idle(graph_, alone, *kind.nodes.front()));
+        alone.copies_in_kind.push_back(copies_on_idle(graph_, alone, *kind.nodes.front(), set_.budget()));
       if (!set_.availability(demand, context_).may_hold(alone)) return leaf_amount;
     }
     return slot.leaf_amounts.front();
@@ -224,10 +238,14 @@ class UnmetTermExplainer {
     needs += constraint_text(compiled_.request.constraint);
     if (!compiled_.request.partition.empty()) needs += " in partition " + compiled_.request.partition;
     if (compiled_.max_nodes < graph_.node_count() && !term.is_node()) {
-      needs += fmt::format(", which allows a job {}", amount_text(graph_, TypeId::node, compiled_.max_nodes));
+      needs += (compiled_.limited_by_charge ? " on at most " : ", which allows a job ") + max_nodes_text();
     }
     shortfall.text = fmt::format("needs {}, and {} {}", needs, unmet_.found, supply_text());
     return shortfall;
+  }
+
+  [[nodiscard]] std::string max_nodes_text() const {
+    return amount_text(graph_, TypeId::node, compiled_.max_nodes);
   }
 
   [[nodiscard]] std::string supply_text() const {
@@ -261,7 +279,7 @@ Shortfall explain(const DemandSet& set, const MatchContext& context) {
   const auto demands = set.demands();
   for (std::size_t index = 0; index < demands.size(); ++index) {
     auto alone = outside_limits(set.graph(), demands[index], context);
-    if (!alone) alone = shortfall_of(DemandSet(set.graph(), {demands[index]}), context);
+    if (!alone) alone = shortfall_of(DemandSet(set.graph(), {demands[index]}, set.budget()), context);
     if (!alone) continue;
     alone->demand = index;
     return *alone;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/match/allocation.hpp"
+#include "core/match/allocation_log.hpp"
 #include "core/match/availability.hpp"
 
 namespace tutti::match {
@@ -21,6 +22,7 @@ class FreePool {
   struct FreeSpace {
     Bits units;
     std::int64_t memory_mb = 0;
+    std::int64_t own_slices = 0;  // how many slices this demand has taken of it
   };
 
   FreePool(const Availability& availability, const Bits& eligible);
@@ -38,8 +40,15 @@ class FreePool {
   [[nodiscard]] UndoMark mark() const { return taken_.size(); }
   void undo_to(UndoMark mark);
 
-  // Removes from this pool what another demand has taken from its own since `since`. This cannot be undone.
-  void yield_to(const FreePool& other, UndoMark since);
+  // Makes this the pool of one of several demands, which is needed through `interval` of its job. The demand
+  // must call read_log() before it takes or looks at anything, and write_log() after. Neither can be undone.
+  void share_log(AllocationLog& log, Interval interval);
+  void read_log();
+  void write_log();
+
+  // How many nodes the demand has taken anything of, and which of those it shares.
+  [[nodiscard]] std::int64_t nodes_used() const { return nodes_used_; }
+  [[nodiscard]] Bits shared_nodes() const;
 
   [[nodiscard]] Allocation allocation() const;
 
@@ -51,13 +60,22 @@ class FreePool {
   };
 
   FreeSpace& load_free_space(Index node);
-  void remove(const UndoEntry& entry);
+  void remove_nodes(Word nodes);
+  [[nodiscard]] bool is_node(Index node) const { return node != availability_.graph().outer_index(); }
+  void spend(Steps steps) const { availability_.budget().spend(steps); }
 
   Availability availability_;
   Bits idle_;
   Bits taken_whole_;  // by this demand or another
   std::unordered_map<Index, FreeSpace> free_spaces_;
   std::vector<UndoEntry> taken_;
+  std::int64_t nodes_used_ = 0;
+
+  AllocationLog* log_ = nullptr;
+  Interval interval_;
+  std::size_t entries_read_ = 0;
+  UndoMark written_ = 0;
+  Bits without_cores_;  // the nodes of which the job's other demands have every core
 };
 
 }  // namespace tutti::match

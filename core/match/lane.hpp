@@ -3,10 +3,12 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <vector>
 
 #include "core/match/bits.hpp"
+#include "core/match/search_budget.hpp"
 #include "core/model/time.hpp"
 
 namespace tutti::match {
@@ -18,19 +20,28 @@ class Lane {
   void add(Interval interval, Mask bits);
   void remove(Interval interval, Mask bits);  // the arguments must be those of an earlier add
 
-  // Returns the resources among `bits` that are free throughout the interval.
-  [[nodiscard]] Mask free_through(Interval interval, Mask bits) const {
-    for (auto step = step_at(interval.start);
-         bits != 0 && step < steps_.size() && steps_[step].from < interval.end; ++step) {
+  // Returns the resources among `bits` that are free throughout the interval. The work is taken from
+  // `budget`, if there is one.
+  [[nodiscard]] Mask free_through(Interval interval, Mask bits, SearchBudget* budget = nullptr) const {
+    const auto first = step_at(interval.start);
+    auto step = first;
+    for (; bits != 0 && step < steps_.size() && steps_[step].from < interval.end; ++step)
       bits &= ~steps_[step].busy;
-    }
+    spend(budget, step - first);
     return bits;
+  }
+
+  // The first time after `time` at which anything changes, or never.
+  [[nodiscard]] Time next_change(Time time) const {
+    const auto next = std::ranges::upper_bound(steps_, time, {}, &Step::from);
+    return next == steps_.end() ? never : next->from;
   }
 
   // The resources in `bits` must be free through `interval`. Groups them by the whole idle gap around that
   // interval, cut to `bounds`, and calls `visit(gap, group)` for each group.
   template <class Visit>
-  void each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit visit) const;
+  void each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit visit,
+                     SearchBudget* budget = nullptr) const;
 
  private:
   struct Step {
@@ -51,6 +62,10 @@ class Lane {
     }
     return last_found_ = first;
   }
+  // Counts one call of step_at(), and reading that many steps after it.
+  void spend(SearchBudget* budget, std::size_t read) const {
+    if (budget != nullptr) budget->spend(static_cast<Steps>(3 + std::bit_width(steps_.size()) + read));
+  }
   std::size_t split_at(Time time);
   void join_if_unchanged(std::size_t step);
 
@@ -62,7 +77,8 @@ class Lane {
 };
 
 template <class Visit>
-void Lane::each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit visit) const {
+void Lane::each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit visit,
+                         SearchBudget* budget) const {
   struct Beginning {
     Seconds::rep time;
     Mask bits;
@@ -72,9 +88,10 @@ void Lane::each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit vi
   const auto here = step_at(interval.start);
 
   Mask unplaced = bits;
-  for (auto step = here; unplaced != 0 && step > 0 && steps_[step].from > bounds.start; --step) {
-    const Mask ending = unplaced & steps_[step - 1].busy;
-    if (ending != 0) beginnings[known++] = {steps_[step].from.time_since_epoch().count(), ending};
+  auto back = here;
+  for (; unplaced != 0 && back > 0 && steps_[back].from > bounds.start; --back) {
+    const Mask ending = unplaced & steps_[back - 1].busy;
+    if (ending != 0) beginnings[known++] = {steps_[back].from.time_since_epoch().count(), ending};
     unplaced ^= ending;
   }
   if (unplaced != 0) beginnings[known++] = {bounds.start.time_since_epoch().count(), unplaced};
@@ -86,10 +103,12 @@ void Lane::each_idle_gap(Interval interval, Interval bounds, Mask bits, Visit vi
         visit(Interval{Time{Seconds{beginning->time}}, end}, both);
     }
   };
-  for (auto step = here; bits != 0 && step < steps_.size() && steps_[step].from < bounds.end; ++step) {
+  auto step = here;
+  for (; bits != 0 && step < steps_.size() && steps_[step].from < bounds.end; ++step) {
     end_at(steps_[step].from, bits & steps_[step].busy);
   }
   end_at(bounds.end, bits);
+  spend(budget, step - back);
 }
 
 }  // namespace tutti::match

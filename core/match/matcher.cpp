@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "core/match/capacity.hpp"
-#include "core/match/charge.hpp"
 #include "core/match/demand_set.hpp"
 #include "core/match/explain.hpp"
 #include "core/match/grant_conversion.hpp"
+#include "core/match/request_cache.hpp"
 #include "core/match/start_search.hpp"
 #include "core/model/error.hpp"
 #include "core/model/hostlist.hpp"
@@ -27,10 +26,23 @@ bool holds_node(const SparseBits& nodes, Index node) {
   return word != nodes.end() && word->index == word_of(node) && (word->bits & mask_of(node)) != 0;
 }
 
-// Do the two sorted lists have items at the same position for which `clash` is true?
+// Is any of the slices of one of the nodes? The work follows the shorter list.
+bool any_slice_of(const SparseBits& nodes, const std::vector<NodeSlice>& slices) {
+  const auto is_held = [&](const NodeSlice& slice) { return holds_node(nodes, slice.node); };
+  if (slices.size() <= nodes.size()) return std::ranges::any_of(slices, is_held);
+  return std::ranges::any_of(nodes, [&](const Word& word) {
+    return std::ranges::any_of(
+        std::ranges::equal_range(slices, word.index, {},
+                                 [](const NodeSlice& slice) { return word_of(slice.node); }),
+        [&](const NodeSlice& slice) { return (word.bits & mask_of(slice.node)) != 0; });
+  });
+}
+
+// Do the two sorted lists have items at the same position that clash? The work follows the shorter list.
 template <class Item, class Position, class Clash>
 bool any_clash(const std::vector<Item>& left, const std::vector<Item>& right, Position position,
                Clash clash) {
+  if (left.size() > right.size()) return any_clash(right, left, position, clash);
   return std::ranges::any_of(left, [&](const Item& item) {
     const auto other = std::ranges::lower_bound(right, position(item), {}, position);
     return other != right.end() && position(*other) == position(item) && clash(item, *other);
@@ -46,31 +58,38 @@ bool wants_slice(const ResourceGraph& graph, const Term& term, const NodeSlice& 
   });
 }
 
+bool could_use(const ResourceGraph& graph, const CompiledRequest& compiled, const Term& term,
+               const Allocation& allocation) {
+  const bool from_nodes = goes_to_nodes(graph, term, 0);
+  const Bits& usable = from_nodes ? term.usable_nodes : compiled.eligible;
+  const auto wants_nodes = [&](const Word& nodes) { return (usable[nodes.index] & nodes.bits) != 0; };
+  const auto wants = [&](const NodeSlice& slice) {
+    if (slice.node == graph.outer_index()) return !from_nodes;
+    return usable.has(slice.node) && wants_slice(graph, term, slice);
+  };
+  return std::ranges::any_of(allocation.whole, wants_nodes) || std::ranges::any_of(allocation.slices, wants);
+}
+
 }  // namespace
 
 struct Matcher::State {
-  State(std::shared_ptr<const ResourceGraph> shared, MatchPolicy chosen)
-      : graph(std::move(shared)), policy(chosen), calendar(*graph) {}
-
-  // The last few compiled requests are cached, because one job is asked about several times in a row: for a
-  // probe, for a hold, and for its charge.
-  const std::shared_ptr<const CompiledRequest>& compiled_for(const Demand& demand) {
-    for (const auto& compiled : recently_compiled) {
-      if (compiled && compiled->smallest_nodes == demand.smallest_nodes &&
-          compiled->request == demand.request)
-        return compiled;
-    }
-    return recently_compiled[compiled_count++ % recently_compiled.size()] =
-               std::make_shared<const CompiledRequest>(
-                   compile_request(*graph, demand.request, demand.smallest_nodes));
-  }
+  State(std::shared_ptr<const ResourceGraph> shared, MatchPolicy chosen, std::shared_ptr<SearchBudget> steps)
+      : graph(std::move(shared)),
+        policy(chosen),
+        budget(std::move(steps)),
+        calendar(*graph),
+        requests(*graph, *budget) {}
 
   DemandSet demand_set(std::span<const Demand> demands) {
     std::vector<CompiledDemand> compiled_demands;
     compiled_demands.reserve(demands.size());
     for (const auto& demand : demands)
-      compiled_demands.push_back({compiled_for(demand), demand.interval_at(Time{})});
-    return {*graph, std::move(compiled_demands)};
+      compiled_demands.push_back({requests.compiled(demand), demand.interval_at(Time{})});
+    return {*graph, std::move(compiled_demands), *budget};
+  }
+
+  [[nodiscard]] bool fits(const DemandSet& set, Time start) const {
+    return start >= set.first_start() && start <= set.latest_start() && set.fits({&calendar, start});
   }
 
   [[nodiscard]] std::optional<Match> place(const DemandSet& set, Time start) const {
@@ -82,18 +101,20 @@ struct Matcher::State {
 
   std::shared_ptr<const ResourceGraph> graph;
   MatchPolicy policy;
+  std::shared_ptr<SearchBudget> budget;
   Calendar calendar;
-  std::array<std::shared_ptr<const CompiledRequest>, 8> recently_compiled;
-  std::size_t compiled_count = 0;
+  RequestCache requests;
 };
 
-Matcher::Matcher(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy)
-    : state_(std::make_unique<State>(std::move(graph), policy)) {}
+Matcher::Matcher(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy,
+                 std::shared_ptr<SearchBudget> budget)
+    : state_(std::make_unique<State>(std::move(graph), policy, std::move(budget))) {}
 Matcher::Matcher(Matcher&&) noexcept = default;
 Matcher& Matcher::operator=(Matcher&&) noexcept = default;
 Matcher::~Matcher() = default;
 
 const ResourceGraph& Matcher::graph() const { return *state_->graph; }
+SearchBudget& Matcher::budget() const { return *state_->budget; }
 
 std::optional<Shortfall> Matcher::unsatisfiable(std::span<const Demand> demands) const {
   const auto set = state_->demand_set(demands);
@@ -101,14 +122,15 @@ std::optional<Shortfall> Matcher::unsatisfiable(std::span<const Demand> demands)
   return explain(set, {});
 }
 
-Charge Matcher::charge(const Demand& demand) const {
-  return charge_of(graph(), *state_->compiled_for(demand));
+Charge Matcher::charge(const Demand& demand) const { return state_->requests.charge(demand); }
+
+bool Matcher::fits_at(std::span<const Demand> demands, Time start) const {
+  return state_->fits(state_->demand_set(demands), start);
 }
 
 std::optional<Match> Matcher::match_at(std::span<const Demand> demands, Time start) const {
   const auto set = state_->demand_set(demands);
-  if (start < set.first_start() || start > set.latest_start()) return std::nullopt;
-  return set.fits({&state_->calendar, start}) ? state_->place(set, start) : std::nullopt;
+  return state_->fits(set, start) ? state_->place(set, start) : std::nullopt;
 }
 
 std::optional<Match> Matcher::match_earliest(std::span<const Demand> demands, Time from) const {
@@ -133,19 +155,13 @@ CapacityPage Matcher::capacity(std::span<const Demand> demands, Time from, std::
 
 Vacancy Matcher::vacancy(Time from) const { return find_vacancy(state_->calendar, from); }
 
-bool Matcher::could_use(const Demand& demand, const Allocation& allocation) const {
-  const CompiledRequest& compiled = *state_->compiled_for(demand);
-  return !compiled.unsatisfiable && std::ranges::any_of(compiled.terms, [&](const Term& term) {
-    const bool from_nodes = goes_to_nodes(graph(), term, 0);
-    const Bits& usable = from_nodes ? term.usable_nodes : compiled.eligible;
-    const auto wants_nodes = [&](const Word& nodes) { return (usable[nodes.index] & nodes.bits) != 0; };
-    const auto wants = [&](const NodeSlice& slice) {
-      if (slice.node == graph().outer_index()) return !from_nodes;
-      return usable.has(slice.node) && wants_slice(graph(), term, slice);
-    };
-    return std::ranges::any_of(allocation.whole, wants_nodes) ||
-           std::ranges::any_of(allocation.slices, wants);
-  });
+std::function<bool(const Allocation&)> Matcher::usable_by(const Demand& demand) const {
+  return [this, compiled = state_->requests.compiled(demand)](const Allocation& allocation) {
+    return !compiled->unsatisfiable && std::ranges::any_of(compiled->terms, [&](const Term& term) {
+      budget().spend(steps_to_look_up + std::ssize(allocation.whole) + 4 * std::ssize(allocation.slices));
+      return could_use(graph(), *compiled, term, allocation);
+    });
+  };
 }
 
 bool Matcher::is_free(const Allocation& allocation, Interval interval) const {
@@ -161,10 +177,6 @@ void Matcher::vacate(Occupancy entry) { state_->calendar.vacate(entry); }
 void Matcher::forget_before(Time time) { state_->calendar.set_horizon(time); }
 
 bool Matcher::overlap(const Allocation& left, const Allocation& right) const {
-  const auto shares_whole = [](const Allocation& whole, const Allocation& shared) {
-    return std::ranges::any_of(shared.slices,
-                               [&](const NodeSlice& slice) { return holds_node(whole.whole, slice.node); });
-  };
   const auto slices_clash = [&](const NodeSlice& one, const NodeSlice& other) {
     return (one.units.bits & other.units.bits) != 0 ||
            one.memory_mb + other.memory_mb > graph().unit_tree_of(one.node).memory_mb;
@@ -175,18 +187,21 @@ bool Matcher::overlap(const Allocation& left, const Allocation& right) const {
          any_clash(
              left.slices, right.slices,
              [](const NodeSlice& slice) { return std::pair(slice.node, slice.units.index); }, slices_clash) ||
-         shares_whole(left, right) || shares_whole(right, left);
+         any_slice_of(left.whole, right.slices) || any_slice_of(right.whole, left.slices);
 }
 
 Allocation Matcher::hosts(std::string_view hostlist) const {
-  Bits nodes(graph().node_count());
-  for (const auto& host : expand_hostlist(hostlist)) {
-    const auto named = graph().names().named(host);
-    if (named.empty()) throw InputError(fmt::format("the cluster has no host {}", excerpt(host)));
-    if (nodes.has(named.front())) continue;
-    for (const Index node : named) nodes.add(node);
-  }
-  return {nodes.sparse()};
+  Allocation nodes = known_hosts(hostlist);
+  each_host(hostlist, [this](const std::string& host) {
+    if (graph().names().named(host).empty())
+      throw InputError(fmt::format("the cluster has no host {}", excerpt(host)));
+  });
+  return nodes;
+}
+
+Allocation Matcher::known_hosts(std::string_view hostlist) const {
+  SearchBudget unlimited;
+  return {graph().names().among_hosts(hostlist, unlimited).sparse()};
 }
 
 Allocation Matcher::ranks(std::string_view idset) const {

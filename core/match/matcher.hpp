@@ -4,10 +4,14 @@
 // Demands that are given together are one job's parts on this cluster, and share no resource at any moment.
 // Every start is the job's: a demand is needed from the job's start plus its offset, for its length. Even the
 // const methods fill a cache, so a matcher belongs to one thread.
+//
+// Every method that takes a demand counts its work in budget(). Within SearchBudget::finishes, such a method
+// may throw BudgetExhausted, which leaves the calendar as it was.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -18,6 +22,7 @@
 #include "core/match/allocation.hpp"
 #include "core/match/match_policy.hpp"
 #include "core/match/resource_graph.hpp"
+#include "core/match/search_budget.hpp"
 #include "core/match/shortfall.hpp"
 #include "core/model/grant.hpp"
 #include "core/model/request.hpp"
@@ -33,12 +38,14 @@ struct Match {
 
 class Matcher {
  public:
-  explicit Matcher(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy = MatchPolicy::tight);
+  explicit Matcher(std::shared_ptr<const ResourceGraph> graph, MatchPolicy policy = MatchPolicy::tight,
+                   std::shared_ptr<SearchBudget> budget = std::make_shared<SearchBudget>());
   Matcher(Matcher&&) noexcept;
   Matcher& operator=(Matcher&&) noexcept;
   ~Matcher();
 
   [[nodiscard]] const ResourceGraph& graph() const;
+  [[nodiscard]] SearchBudget& budget() const;
 
   // Says why the demands would not fit even on the empty cluster with every node up, or returns nothing if
   // they would. Never looks at the calendar.
@@ -47,6 +54,9 @@ class Matcher {
   // What a satisfiable demand counts for against limits. No allocation for the demand exceeds `most`.
   [[nodiscard]] Charge charge(const Demand& demand) const;
 
+  // Whether match_at would succeed. This costs less, since it need not choose the resources.
+  [[nodiscard]] bool fits_at(std::span<const Demand> demands, Time start) const;
+
   [[nodiscard]] std::optional<Match> match_at(std::span<const Demand> demands, Time start) const;
   [[nodiscard]] std::optional<Match> match_earliest(std::span<const Demand> demands, Time from) const;
 
@@ -54,19 +64,22 @@ class Matcher {
   [[nodiscard]] Shortfall shortfall_at(std::span<const Demand> demands, Time start) const;
 
   // At most `limit` windows for a job of `duration`, cut to `range`, and only those that start by
-  // `last_start`. match_at succeeds at every start that they admit.
+  // `last_start`. match_at succeeds at every start that they admit. If the budget runs out once the search
+  // has begun, the page has what was found until then, and is not exact.
   [[nodiscard]] WindowPage windows(std::span<const Demand> demands, Seconds duration, Interval range,
                                    std::size_t limit, Time last_start = never) const;
 
   // The last demand must ask for whole nodes. Says how many, up to its count, it could have beside the other
   // demands, at each start from `from` on. The first step is at `from`, and steps fall as well as rise.
+  // The page ends early if the budget runs out once the search has begun.
   [[nodiscard]] CapacityPage capacity(std::span<const Demand> demands, Time from, std::size_t limit) const;
 
   // Upper bounds on what is free from `from` on, in a few dozen steps at most.
   [[nodiscard]] Vacancy vacancy(Time from) const;
 
-  // Could the demand use any of these resources, if they were free?
-  [[nodiscard]] bool could_use(const Demand& demand, const Allocation& allocation) const;
+  // Returns a test of whether the demand could use any of an allocation's resources, if they were free. The
+  // test must not outlive the matcher.
+  [[nodiscard]] std::function<bool(const Allocation&)> usable_by(const Demand& demand) const;
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
 
@@ -87,6 +100,8 @@ class Matcher {
   [[nodiscard]] Allocation hosts(std::string_view hostlist) const;
   [[nodiscard]] Allocation ranks(std::string_view idset) const;
   [[nodiscard]] Allocation everything() const;
+  // Like hosts(), but leaves out the hosts that the cluster lacks.
+  [[nodiscard]] Allocation known_hosts(std::string_view hostlist) const;
 
   [[nodiscard]] Grant describe(const Allocation& allocation) const;
   [[nodiscard]] std::string hostlist(const Allocation& allocation) const;  // only describe().hosts

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "core/model/idset.hpp"
 
@@ -48,9 +47,7 @@ std::vector<Index> range_lasts(std::size_t count, Continues continues) {
 
 }  // namespace
 
-NodeNames::NodeNames(std::span<const TopologyNode> nodes) : nodes_(nodes), by_name_(nodes.size()) {
-  std::iota(by_name_.begin(), by_name_.end(), 0);
-  std::ranges::stable_sort(by_name_, {}, [&](Index node) { return std::string_view(nodes[node].host); });
+NodeNames::NodeNames(std::span<const TopologyNode> nodes) : nodes_(nodes), hosts_(nodes) {
   numbered_.reserve(nodes.size());
   for (const auto& node : nodes) numbered_.emplace_back(node.host);
   name_range_last_ = range_lasts(nodes.size(), [&](Index first, Index next) {
@@ -75,34 +72,22 @@ std::string NodeNames::ranks(std::span<const Word> nodes) const {
   return idset;
 }
 
-std::span<const Index> NodeNames::named(std::string_view host) const {
-  return std::ranges::equal_range(by_name_, host, {},
-                                  [&](Index node) { return std::string_view(nodes_[node].host); });
-}
-
 std::optional<Index> NodeNames::ranked(std::int64_t rank) const {
   const auto node = std::ranges::lower_bound(nodes_, rank, {}, &TopologyNode::rank);
   if (node == nodes_.end() || node->rank != rank) return std::nullopt;
   return static_cast<Index>(node - nodes_.begin());
 }
 
-Bits NodeNames::among_hosts(std::string_view hostlist) const {
+Bits NodeNames::among_ranks(std::string_view idset, SearchBudget& budget) const {
+  constexpr Steps steps_for_a_byte = 24;  // to parse its range, sort it and find its ends
+  budget.spend(std::ssize(idset) * steps_for_a_byte);
+  const auto first_from = [this](std::int64_t rank) {
+    return static_cast<Index>(std::ranges::lower_bound(nodes_, rank, {}, &TopologyNode::rank) -
+                              nodes_.begin());
+  };
   Bits found(nodes_.size());
-  for (const auto& host : expand_hostlist(hostlist)) {
-    const auto nodes = named(host);
-    if (nodes.empty() || found.has(nodes.front())) continue;
-    for (const Index node : nodes) found.add(node);
-  }
-  return found;
-}
-
-Bits NodeNames::among_ranks(std::string_view idset) const {
-  Bits found(nodes_.size());
-  for (const auto [first, last] : parse_id_ranges(idset)) {
-    auto node = std::ranges::lower_bound(nodes_, first, {}, &TopologyNode::rank);
-    for (; node != nodes_.end() && node->rank <= last; ++node)
-      found.add(static_cast<Index>(node - nodes_.begin()));
-  }
+  for (const auto [first, last] : parse_id_ranges(idset))
+    found.add_range(first_from(first), first_from(last + 1));
   return found;
 }
 

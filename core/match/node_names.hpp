@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/match/bits.hpp"
+#include "core/match/host_index.hpp"
 #include "core/match/topology.hpp"
 #include "core/model/hostlist.hpp"
 
@@ -22,17 +23,19 @@ class NodeNames {
   [[nodiscard]] std::string hostlist(std::span<const Word> nodes) const;
   [[nodiscard]] std::string ranks(std::span<const Word> nodes) const;
 
-  [[nodiscard]] std::span<const Index> named(std::string_view host) const;
+  [[nodiscard]] std::span<const Index> named(std::string_view host) const { return hosts_.named(host); }
   [[nodiscard]] std::optional<Index> ranked(std::int64_t rank) const;
 
   // These return the cluster's nodes that a list mentions, and ignore unknown hosts or ranks. Both throw
   // InputError if the list is malformed.
-  [[nodiscard]] Bits among_hosts(std::string_view hostlist) const;
-  [[nodiscard]] Bits among_ranks(std::string_view idset) const;
+  [[nodiscard]] Bits among_hosts(std::string_view hostlist, SearchBudget& budget) const {
+    return hosts_.among(hostlist, budget);
+  }
+  [[nodiscard]] Bits among_ranks(std::string_view idset, SearchBudget& budget) const;
 
  private:
   std::span<const TopologyNode> nodes_;
-  std::vector<Index> by_name_;
+  HostIndex hosts_;
   std::vector<NumberedHost> numbered_;
   // For each node, the last node of the run of consecutive names, or ranks, that it belongs to.
   std::vector<Index> name_range_last_;

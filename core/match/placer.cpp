@@ -14,6 +14,7 @@ namespace tutti::match {
 Placer::Placer(const Availability& availability, const Bits& eligible, MatchPolicy policy,
                std::int64_t max_nodes)
     : graph_(availability.graph()),
+      budget_(availability.budget()),
       policy_(availability.has_calendar() ? policy : MatchPolicy::low),
       max_nodes_(max_nodes),
       pool_(availability, eligible) {}
@@ -37,6 +38,7 @@ void Placer::grow() {
     const Checkpoint before = mark();
     const auto reach = [&](std::int64_t goal) {
       undo_to(before);
+      budget_.spend(std::ssize(instance.shared) * steps_to_allocate);
       TermInstance grown = instance;
       raise(grown, goal);
       return grown.count;
@@ -54,21 +56,13 @@ std::int64_t Placer::fill(const Term& term, Index node) {
   return instance.count;
 }
 
-bool Placer::within_max_nodes() const {
-  if (max_nodes_ >= graph_.node_count()) return true;
-  const Allocation allocation = pool_.allocation();
-  Bits touched(graph_.node_count() + 1, allocation.whole);
-  for (const auto& slice : allocation.slices) touched.add(slice.node);
-  touched.remove(graph_.outer_index());
-  return touched.count() <= max_nodes_;
-}
-
 void Placer::undo_to(Checkpoint mark) {
   pool_.undo_to(mark.pool);
   while (ranges_.size() > mark.ranges) ranges_.pop_back();
 }
 
 std::int64_t Placer::meet(const Term& term, VertexRef scope) {
+  budget_.spend(steps_to_allocate);
   TermInstance fixed{&term, scope};
   TermInstance& instance = term.count.max > term.count.min ? ranges_.emplace_back(fixed) : fixed;
   raise(instance, term.count.min);
@@ -89,6 +83,7 @@ void Placer::raise(TermInstance& instance, std::int64_t goal) {
     raise_beneath(instance, goal, instance.scope);
     return;
   }
+  budget_.spend(4 * graph_.steps_for_node_set());
   Bits nodes = term.usable_nodes;
   if (instance.scope.unit != 0)
     nodes &= Bits(graph_.node_count(), graph_.topology().outer.nodes[instance.scope.unit]);
@@ -98,8 +93,10 @@ void Placer::raise(TermInstance& instance, std::int64_t goal) {
   }
   nodes = pool_.open(nodes, term);
   if (max_nodes_ < graph_.node_count() && !term.is_node()) {
-    nodes = nodes_with_most_room(term, goal - instance.count, nodes);
-  } else if (wanted_whole_ != nullptr) {
+    raise_on_few_nodes(instance, goal, std::move(nodes));
+    return;
+  }
+  if (wanted_whole_ != nullptr) {
     raise_across(instance, goal, nodes - *wanted_whole_);
     nodes &= *wanted_whole_;
   }
@@ -111,6 +108,17 @@ void Placer::raise_by_whole_nodes(TermInstance& instance, std::int64_t goal, con
   const Bits nodes = pool_.availability().choose(candidates & pool_.idle(), goal - instance.count, policy_);
   for (Index word = 0; word < nodes.words(); ++word) pool_.take_nodes({word, nodes[word]});
   instance.count += nodes.count();
+}
+
+// The nodes that the demand has already cost nothing more against its limit on nodes, so they go first.
+void Placer::raise_on_few_nodes(TermInstance& instance, std::int64_t goal, Bits nodes) {
+  if (pool_.nodes_used() > 0) {
+    const Bits own = pool_.shared_nodes() & nodes;
+    raise_across(instance, goal, own);
+    nodes -= own;
+  }
+  if (instance.count < goal)
+    raise_across(instance, goal, nodes_with_most_room(*instance.term, goal - instance.count, nodes));
 }
 
 void Placer::raise_across(TermInstance& instance, std::int64_t goal, const Bits& nodes) {
@@ -129,7 +137,9 @@ void Placer::raise_across(TermInstance& instance, std::int64_t goal, const Bits&
     (nodes - idle).each_while(visit);
     if (instance.count >= goal) return;
     for (const auto& gap : pool_.availability().node_gaps(idle)) {
-      for (const Index node : gap.members) visit(node);
+      for (const Index node : gap.members) {
+        if (!visit(node)) return;
+      }
     }
   }
 }
@@ -143,6 +153,7 @@ void Placer::raise_by_tightest_cores(TermInstance& instance, std::int64_t goal, 
   std::ranges::make_heap(gaps, std::greater{}, order);
   std::unordered_map<Index, Bits> offered;
   while (!gaps.empty() && instance.count < goal) {
+    budget_.spend(6 * steps_to_allocate);
     std::ranges::pop_heap(gaps, std::greater{}, order);
     const IdleGap gap = gaps.back();
     gaps.pop_back();
@@ -168,6 +179,7 @@ void Placer::raise_by_count(TermInstance& instance, std::int64_t goal, Index nod
   const Term& term = *instance.term;
   const auto copies = std::min(goal - instance.count, copies_in_free_space(term, node, cores));
   if (copies == 0 || (term.is_node() && !instance.shared.insert({node, 0}).second)) return;
+  budget_.spend(term.is_node() ? 3 * steps_to_allocate : 0);
   instance.count += copies;
 
   const UnitTree& unit_tree = graph_.unit_tree_of(node);
@@ -186,8 +198,7 @@ void Placer::raise_by_count(TermInstance& instance, std::int64_t goal, Index nod
 
 void Placer::raise_by_slots(TermInstance& instance, std::int64_t goal, VertexRef scope) {
   const auto fill_beneath = [&](VertexRef vertex) {
-    while (instance.count < goal && slots_left_-- > 0 && meet_all(instance.term->with, vertex))
-      ++instance.count;
+    while (instance.count < goal && meet_all(instance.term->with, vertex)) ++instance.count;
   };
   const auto& enclosing_units = instance.term->enclosing_units;
   const auto first = std::ranges::lower_bound(enclosing_units, scope.unit);
@@ -216,6 +227,7 @@ void Placer::raise_beneath(TermInstance& instance, std::int64_t goal, VertexRef 
   }
   const Bits* typed = unit_tree.units_of(term.type);
   const Index end = unit_tree.units[scope.unit].end;
+  budget_.spend(steps_to_look_up + words_for(end) - word_of(scope.unit));
   for (Index word = word_of(scope.unit); typed != nullptr && word < words_for(end); ++word) {
     for (const Index unit :
          Word{word, (*typed)[word] & room.units[word] & mask_between(word, scope.unit + 1, end)}) {
@@ -231,11 +243,13 @@ void Placer::raise_beneath(TermInstance& instance, std::int64_t goal, VertexRef 
 bool Placer::take_vertex(const Term& term, VertexRef vertex) {
   const Index end = graph_.unit_tree_of(vertex.node).units[vertex.unit].end;
   const Bits& free = pool_.free_space(vertex.node).units;
+  budget_.spend(steps_to_look_up + words_for(end) - word_of(vertex.unit));
   for (Index word = word_of(vertex.unit); word < words_for(end); ++word) {
     if ((mask_between(word, vertex.unit, end) & ~free[word]) != 0) return false;
   }
   std::span<const Word> nodes;
   if (vertex.node == graph_.outer_index()) nodes = graph_.topology().outer.nodes[vertex.unit];
+  budget_.spend(std::ssize(nodes));
   const Checkpoint before = mark();
   if (!pool_.idle().has_all(nodes) || !meet_all(term.with, vertex)) return false;
   undo_to(before);
@@ -248,6 +262,7 @@ bool Placer::take_vertex(const Term& term, VertexRef vertex) {
 }
 
 bool Placer::share_vertex(TermInstance& instance, VertexRef vertex) {
+  budget_.spend(3 * steps_to_allocate);
   return !instance.shared.contains(vertex) && meet_all(instance.term->with, vertex) &&
          instance.shared.insert(vertex).second;
 }
@@ -258,35 +273,50 @@ std::int64_t Placer::copies_in_free_space(const Term& term, Index node, const Bi
     return room.units[units.index] &
            (type == TypeId::core && cores != nullptr ? (*cores)[units.index] : units.bits);
   };
+  budget_.spend(steps_to_count_copies(term, graph_.unit_tree_of(node)));
   return copies_by_count(term, graph_.unit_tree_of(node), free, [&] { return room.memory_mb; });
 }
 
-// Narrows the nodes so that filling them in any order stays within the partition's limit on nodes.
+// How many copies of the term the node has room for. For a term without leaf amounts, that is an upper bound.
+std::int64_t Placer::room_for(const Term& term, Index node) {
+  const bool by_kind = term.leaf_amounts.empty() || pool_.idle().has(node);
+  return by_kind ? term.copies_in_kind[graph_.kind_of(node)] : copies_in_free_space(term, node, nullptr);
+}
+
+// Narrows the nodes so that filling them in any order stays within the limit on nodes. Those are the nodes
+// with room for an even share of the copies, if there are enough of them, and otherwise the roomiest.
 Bits Placer::nodes_with_most_room(const Term& term, std::int64_t copies, const Bits& nodes) {
-  std::vector<std::pair<std::int64_t, Index>> rooms;
-  nodes.each_while([&](Index node) {
-    const bool by_kind = term.leaf_amounts.empty() || pool_.idle().has(node);
-    rooms.emplace_back(
-        by_kind ? term.copies_in_kind[graph_.kind_of(node)] : copies_in_free_space(term, node, nullptr),
-        node);
-    return true;
-  });
-  std::ranges::stable_sort(rooms, std::greater{}, &std::pair<std::int64_t, Index>::first);
   Bits kept(graph_.node_count());
-  for (std::int64_t position = 0; const auto& [room, node] : rooms) {
-    if (position++ >= max_nodes_ && capped_product(room, max_nodes_) < copies) break;
+  const std::int64_t allowed = max_nodes_ - pool_.nodes_used();
+  if (allowed < 1) return kept;
+  const bool takes_the_lowest = policy_ == MatchPolicy::low && !term.leaf_amounts.empty();
+  std::int64_t missing = allowed;
+  // The room is negated, so that the roomiest sort first.
+  std::vector<std::pair<std::int64_t, Index>> smaller;
+  nodes.each_while([&](Index node) {
+    budget_.spend(steps_to_look_up);
+    const std::int64_t room = room_for(term, node);
+    if (capped_product(room, allowed) < copies) {
+      smaller.emplace_back(-room, node);
+      return true;
+    }
     kept.add(node);
-  }
+    return --missing > 0 || !takes_the_lowest;
+  });
+  const auto roomiest_end = smaller.begin() + std::clamp<std::int64_t>(missing, 0, std::ssize(smaller));
+  std::ranges::nth_element(smaller, roomiest_end);
+  for (const auto& [room, node] : std::span(smaller.begin(), roomiest_end)) kept.add(node);
   return kept;
 }
 
-std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index node) {
+std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index node, SearchBudget& budget) {
   const UnitTree& unit_tree = graph.unit_tree_of(node);
   if (!term.leaf_amounts.empty() || (term.is_node() && term.with.empty())) {
+    budget.spend(steps_to_count_copies(term, unit_tree));
     return copies_by_count(
         term, unit_tree, [](TypeId, Word units) { return units.bits; }, [&] { return unit_tree.memory_mb; });
   }
-  return Placer(Availability(graph), Bits(graph.node_count()), MatchPolicy::low).fill(term, node);
+  return Placer(Availability(graph, budget), Bits(graph.node_count()), MatchPolicy::low).fill(term, node);
 }
 
 }  // namespace tutti::match

@@ -35,7 +35,7 @@ class Placer {
   // Takes all the copies of the term that one node holds, and returns how many.
   std::int64_t fill(const Term& term, Index node);
 
-  [[nodiscard]] bool within_max_nodes() const;
+  [[nodiscard]] bool within_max_nodes() const { return pool_.nodes_used() <= max_nodes_; }
   FreePool& pool() { return pool_; }
 
  private:
@@ -70,6 +70,7 @@ class Placer {
   // Each of these raises instance.count towards `goal`, as far as the free resources allow.
   void raise(TermInstance& instance, std::int64_t goal);
   void raise_by_whole_nodes(TermInstance& instance, std::int64_t goal, const Bits& candidates);
+  void raise_on_few_nodes(TermInstance& instance, std::int64_t goal, Bits nodes);
   void raise_across(TermInstance& instance, std::int64_t goal, const Bits& nodes);
   void raise_by_tightest_cores(TermInstance& instance, std::int64_t goal, const Bits& nodes);
   void raise_in_node(TermInstance& instance, std::int64_t goal, Index node);
@@ -79,20 +80,21 @@ class Placer {
 
   bool take_vertex(const Term& term, VertexRef vertex);
   bool share_vertex(TermInstance& instance, VertexRef vertex);
+  std::int64_t room_for(const Term& term, Index node);
   std::int64_t copies_in_free_space(const Term& term, Index node, const Bits* cores);
   Bits nodes_with_most_room(const Term& term, std::int64_t copies, const Bits& nodes);
 
   const ResourceGraph& graph_;
+  SearchBudget& budget_;
   MatchPolicy policy_;
   std::int64_t max_nodes_;
   FreePool pool_;
   // The instances whose count is a range, for grow().
   std::list<TermInstance> ranges_;
   const Bits* wanted_whole_ = nullptr;
-  std::int64_t slots_left_ = 4'000'000;  // bounds the work on a request with absurd counts
 };
 
 // How many copies of a term a node holds when nothing else is on it.
-std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index node);
+std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index node, SearchBudget& budget);
 
 }  // namespace tutti::match

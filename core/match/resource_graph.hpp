@@ -10,6 +10,7 @@
 #include "core/match/cluster_spec.hpp"
 #include "core/match/graph_spec.hpp"
 #include "core/match/node_names.hpp"
+#include "core/match/search_budget.hpp"
 #include "core/match/topology.hpp"
 #include "core/model/size.hpp"
 
@@ -33,6 +34,11 @@ class ResourceGraph {
   [[nodiscard]] const match::NodeNames& names() const { return names_; }
   [[nodiscard]] match::Index node_count() const { return static_cast<match::Index>(topology_.nodes.size()); }
   [[nodiscard]] const match::SparseBits& all_nodes() const { return topology_.outer.nodes.front(); }
+
+  // What it counts for to make a set of nodes, or to combine two into a third.
+  [[nodiscard]] Steps steps_for_node_set() const {
+    return steps_to_allocate + match::words_for(node_count());
+  }
 
   // The outer tree takes part in calendars and allocations as one more node, with this index
   // after the real nodes'.

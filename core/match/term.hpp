@@ -35,6 +35,8 @@ struct Term {
   // These two are set for a term that asks for nodes or for something within a node, such as cores.
   std::vector<std::int64_t> copies_in_kind;  // how many copies an idle node of each kind holds
   Bits usable_nodes;                         // the eligible nodes that could hold a copy
+  Index first_word = 0;                      // `usable_nodes` is empty outside these words
+  Index end_word = 0;
 
   // Set for a slot of several things that no one node holds, such as a node and its rack's storage. These are
   // the smallest units outside the nodes that hold them all, such as the racks. Each copy lies within one.

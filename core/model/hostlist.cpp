@@ -14,17 +14,6 @@ namespace {
 constexpr std::size_t most_host_digits = 18;
 constexpr std::size_t most_hostlist_bytes = std::size_t{32} << 20;
 
-struct PaddedRange {
-  std::int64_t first = 0;
-  std::int64_t last = 0;
-  std::size_t width = 0;
-};
-
-// Literal text, then the bracket that follows it, if any.
-struct NameSegment {
-  std::string_view literal;
-  std::vector<PaddedRange> ranges;
-};
 using NamePattern = std::vector<NameSegment>;
 
 // Reads a list one pattern at a time, and counts what the patterns stand for.
@@ -32,23 +21,23 @@ class HostlistParser {
  public:
   explicit HostlistParser(std::string_view text) : whole_(text), rest_(text) {}
 
-  // Returns the next pattern, or an empty one at the end of the list.
-  NamePattern next() {
+  // Returns the next pattern, or an empty one at the end of the list. It is valid until the next call.
+  const NamePattern& next() {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(separators), rest_.size()));
-    NamePattern pattern;
+    pattern_.clear();
     std::size_t names = 1;
     std::size_t length = 0;
     while (!rest_.empty() && separators.find(rest_.front()) == std::string_view::npos) {
-      pattern.push_back({read_literal(), read_bracket()});
-      names *= choices(pattern.back());
-      length += longest_text(pattern.back());
+      pattern_.push_back({read_literal(), read_bracket()});
+      names *= choices(pattern_.back());
+      length += longest_text(pattern_.back());
       if (hosts_ + names > most_hosts) fail(fmt::format("it names more than {} hosts", most_hosts));
       if (length > longest_host_name) fail(fmt::format("a name is over {} bytes long", longest_host_name));
     }
-    if (!pattern.empty()) hosts_ += names;
+    if (!pattern_.empty()) hosts_ += names;
     bytes_ += names * length;
     if (bytes_ > most_hostlist_bytes) fail("its names come to more than 32 MiB");
-    return pattern;
+    return pattern_;
   }
 
   [[nodiscard]] std::size_t hosts() const { return hosts_; }
@@ -114,20 +103,21 @@ class HostlistParser {
 
   std::string_view whole_;
   std::string_view rest_;
+  NamePattern pattern_;
   std::size_t hosts_ = 0;
   std::size_t bytes_ = 0;
 };
 
 void expand_pattern(std::span<const NameSegment> segments, std::string name,
-                    std::vector<std::string>& hosts) {
+                    const std::function<void(const std::string&)>& visit) {
   if (!segments.empty()) name += segments.front().literal;
   if (segments.empty() || segments.front().ranges.empty()) {
-    hosts.push_back(std::move(name));
+    visit(name);
     return;
   }
   for (const auto& [first, last, width] : segments.front().ranges) {
     for (auto number = first; number <= last; ++number) {
-      expand_pattern(segments.subspan(1), fmt::format("{}{:0{}}", name, number, width), hosts);
+      expand_pattern(segments.subspan(1), fmt::format("{}{:0{}}", name, number, width), visit);
     }
   }
 }
@@ -144,11 +134,30 @@ std::size_t count_hosts(std::string_view hostlist) {
 std::vector<std::string> expand_hostlist(std::string_view hostlist) {
   std::vector<std::string> hosts;
   hosts.reserve(count_hosts(hostlist));
-  HostlistParser parser(hostlist);
-  for (auto pattern = parser.next(); !pattern.empty(); pattern = parser.next()) {
-    expand_pattern(pattern, "", hosts);
-  }
+  each_host(hostlist, [&](const std::string& host) { hosts.push_back(host); });
   return hosts;
+}
+
+std::string first_host(std::string_view hostlist) {
+  HostlistParser parser(hostlist);
+  std::string name;
+  for (const auto& [literal, ranges] : parser.next()) {
+    name += literal;
+    if (!ranges.empty()) name += fmt::format("{:0{}}", ranges.front().first, ranges.front().width);
+  }
+  return name;
+}
+
+void each_host(std::string_view hostlist, const std::function<void(const std::string&)>& visit) {
+  each_name_pattern(hostlist,
+                    [&](std::span<const NameSegment> pattern) { expand_pattern(pattern, "", visit); });
+}
+
+void each_name_pattern(std::string_view hostlist,
+                       const std::function<void(std::span<const NameSegment>)>& visit) {
+  HostlistParser parser(hostlist);
+  for (const NamePattern* pattern = &parser.next(); !pattern->empty(); pattern = &parser.next())
+    visit(*pattern);
 }
 
 std::string to_hostlist(std::span<const std::string> hosts) {

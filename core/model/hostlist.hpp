@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -20,6 +21,30 @@ std::vector<std::string> expand_hostlist(std::string_view hostlist);
 
 // Returns how many names expand_hostlist would give, and throws for the same input.
 std::size_t count_hosts(std::string_view hostlist);
+
+// The first name of a list, or the empty string. Reads no further than that name's pattern.
+std::string first_host(std::string_view hostlist);
+
+// Calls `visit` with each name that expand_hostlist would give, without keeping them all.
+void each_host(std::string_view hostlist, const std::function<void(const std::string&)>& visit);
+
+// Numbers that are written with at least `width` digits. Both ends are included.
+struct PaddedRange {
+  std::int64_t first = 0;
+  std::int64_t last = 0;
+  std::size_t width = 0;
+};
+
+// Literal text, then the bracket that follows it. Only a pattern's last segment may have no bracket.
+struct NameSegment {
+  std::string_view literal;
+  std::vector<PaddedRange> ranges;
+};
+
+// Calls `visit` with each pattern of a list, unexpanded: "login,r[0-1]n[0-7]" has two. Throws InputError on
+// reaching the place where the list is malformed or too large.
+void each_name_pattern(std::string_view hostlist,
+                       const std::function<void(std::span<const NameSegment>)>& visit);
 
 // Compresses names into a host list. Keeps order and repeats, and writes at most one bracket in a name.
 std::string to_hostlist(std::span<const std::string> hosts);

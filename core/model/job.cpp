@@ -49,7 +49,8 @@ MaybeError error_in_times(const JobSpec& job) {
     return spec_error("max-duration", "max-duration ({}) is shorter than duration ({})",
                       to_text(*job.max_duration), to_text(*job.duration));
   }
-  if (job.warning && !in_range(job.warning->before, Seconds{0}))
+  if (job.warning &&
+      (!in_range(job.warning->before, Seconds{0}) || job.warning->signal.size() > longest_name))
     return spec_error("signal", "signal is out of range");
   return std::nullopt;
 }
@@ -69,7 +70,7 @@ MaybeError error_in_split(const PartSpec& part) {
   return std::nullopt;
 }
 
-MaybeError error_in_part(const PartSpec& part, std::optional<Seconds> job_duration) {
+MaybeError error_in_part(const PartSpec& part) {
   if (!is_plain_name(part.name)) {
     return spec_error("name", "a part's name is 1 to {} letters, digits, '_' and '-'", longest_name);
   }
@@ -79,6 +80,10 @@ MaybeError error_in_part(const PartSpec& part, std::optional<Seconds> job_durati
   if (part.launch.command.empty() && part.launch.script.empty()) {
     return spec_error("command", "it has nothing to run; give command, script or jobspec");
   }
+  return part.split ? error_in_split(part) : std::nullopt;
+}
+
+MaybeError error_in_part_times(const PartSpec& part, std::optional<Seconds> job_duration) {
   if (!in_range(part.offset, Seconds{0})) return spec_error("offset", "offset is out of range");
   if (part.duration && !in_range(*part.duration, Seconds{1}))
     return spec_error("duration", "duration must be at least 1s");
@@ -90,7 +95,13 @@ MaybeError error_in_part(const PartSpec& part, std::optional<Seconds> job_durati
     return spec_error("duration", "offset {} and duration {} pass the job's end, {}", to_text(part.offset),
                       to_text(*part.duration), to_text(*job_duration));
   }
-  return part.split ? error_in_split(part) : std::nullopt;
+  return std::nullopt;
+}
+
+JobSpecError in_part(JobSpecError error, const JobSpec& job, std::size_t index) {
+  error.part = index;
+  error.text = fmt::format("part {}: {}", job.parts[index].name, error.text);
+  return error;
 }
 
 MaybeError error_in_parts(const JobSpec& job) {
@@ -99,15 +110,11 @@ MaybeError error_in_parts(const JobSpec& job) {
   std::set<std::string> names;
   for (std::size_t index = 0; index < job.parts.size(); ++index) {
     const PartSpec& part = job.parts[index];
-    MaybeError found = error_in_part(part, job.duration);
+    MaybeError found = error_in_part(part);
     if (!found && !names.insert(variable_name(part.name)).second) {
       found = spec_error("name", "another part has this name (letter case, '-' and '_' aside); rename one");
     }
-    if (found) {
-      found->part = index;
-      found->text = fmt::format("part {}: {}", part.name, found->text);
-      return found;
-    }
+    if (found) return in_part(*std::move(found), job, index);
   }
   if (std::ranges::all_of(job.parts, &PartSpec::auxiliary)) {
     return spec_error("parts", "every part is auxiliary, so the job would end at once");
@@ -142,13 +149,22 @@ std::optional<JobSpecError> find_spec_error(const JobSpec& job) {
     return spec_error("dependency", "a job has at most {} dependencies", most_dependencies);
   }
   if (job.links.size() > most_links) return spec_error("links", "a job has at most {} links", most_links);
-  if (auto found = error_in_times(job)) return found;
   if (auto found = error_in_parts(job)) return found;
+  if (auto found = find_timing_error(job)) return found;
   for (std::size_t index = 0; index < job.links.size(); ++index) {
     if (auto found = error_in_link(job.links[index], job)) {
       found->link = index;
       return found;
     }
+  }
+  return std::nullopt;
+}
+
+std::optional<JobSpecError> find_timing_error(const JobSpec& job) {
+  if (auto found = error_in_times(job)) return found;
+  for (std::size_t index = 0; index < job.parts.size(); ++index) {
+    if (auto found = error_in_part_times(job.parts[index], job.duration))
+      return in_part(*std::move(found), job, index);
   }
   return std::nullopt;
 }

@@ -52,6 +52,11 @@ struct PartSpec {
   Launch launch;
   std::map<std::string, ClusterOverrides> per_cluster;
 
+  [[nodiscard]] const Launch& launch_on(const std::string& cluster) const {
+    const auto overrides = per_cluster.find(cluster);
+    return overrides == per_cluster.end() ? launch : overrides->second.launch;
+  }
+
   bool operator==(const PartSpec&) const = default;
   TUTTI_FIELDS(name, clusters, request, offset, duration, auxiliary, split, launch, per_cluster)
 };
@@ -120,6 +125,9 @@ struct JobSpecError {
 // Returns the first error in the description. Readers of job files call this so that they can point at a
 // line, and the broker calls it again because it trusts no client.
 std::optional<JobSpecError> find_spec_error(const JobSpec& job);
+
+// Looks only at what `tutti update` can make wrong: the job's times, and whether its parts fit within them.
+std::optional<JobSpecError> find_timing_error(const JobSpec& job);
 
 // Is the name 1 to 64 letters, digits, '_' and '-'? Parts, clusters, queues and banks must have such names.
 bool is_plain_name(std::string_view name);

@@ -55,8 +55,11 @@ struct StartSignal {
   // A part that has not begun by this time must never begin, because the job's other parts have
   // gone ahead without it.
   Time start_deadline = never;
+  // Set to the job's start if another of its parts may write the same `output` file. A file that has been
+  // written since then is not emptied.
+  std::optional<Time> keep_output_since;
 
-  TUTTI_FIELDS(part, at, end, grace, warning, variables, start_deadline)
+  TUTTI_FIELDS(part, at, end, grace, warning, variables, start_deadline, keep_output_since)
   TUTTI_WIRE_NAMES({"start_deadline", "lapses"})
 };
 

@@ -2,6 +2,7 @@
 // records to store and lines to log.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,6 +18,9 @@ struct Record {
 
   bool operator==(const Record&) const = default;
 };
+
+// Returns the body of a record that has been stored.
+using RecordReader = std::function<std::string(const std::string& kind, const std::string& key)>;
 
 struct LogLine {
   enum class Level { debug, info, warning };

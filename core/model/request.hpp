@@ -80,12 +80,15 @@ struct Demand {
   // could put the job over a limit.
   bool smallest_nodes = false;
   std::optional<Billing> billing;  // absent from a broker of version 0.2
+  // Touch no more nodes than the demand is charged for. Cores on shared nodes count as the fewest nodes that
+  // could hold them, so spreading them further could put the job over a limit on nodes.
+  bool fewest_nodes = false;
 
   [[nodiscard]] Interval interval_at(Time job_start) const {
     return {job_start + offset, after(job_start + offset, length)};
   }
   bool operator==(const Demand&) const = default;
-  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing)
+  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes)
   TUTTI_WIRE_NAMES({"smallest_nodes", "frugal"})
 };
 

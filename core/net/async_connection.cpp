@@ -13,7 +13,7 @@ struct AsyncConnection::Connection {
             [&handlers](auto& frames) { handlers.on_message(frames.back().to_string_view()); },
             handlers.after_batch),
         events(loop, dealer.monitor, [&handlers](auto& event) {
-          if (DealerSocket::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) handlers.on_refusal();
+          if (event_of(event).kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) handlers.on_refusal();
         }) {}
 
   DealerSocket dealer;

@@ -29,11 +29,10 @@ ReceiveResult BlockingConnection::receive(Millis timeout) {
   if (const auto frames = receive_frames(dealer.socket); !frames.empty()) {
     return {ReceiveResult::Kind::message, frames.back().to_string()};
   }
-  const auto event = receive_frames(dealer.monitor);
-  if (event.empty()) return {};
-  return {DealerSocket::kind_of(event) == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH
-              ? ReceiveResult::Kind::key_refused
-              : ReceiveResult::Kind::disconnected};
+  const auto event = receive_event(dealer.monitor);
+  if (!event) return {};
+  return {event->kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? ReceiveResult::Kind::key_refused
+                                                         : ReceiveResult::Kind::disconnected};
 }
 
 std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& endpoint, Millis timeout) {
@@ -41,7 +40,7 @@ std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& en
   DealerSocket dealer(context, endpoint, ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
   zmq_pollitem_t monitor{dealer.monitor.handle(), 0, ZMQ_POLLIN, 0};
   if (zmq_poll(&monitor, 1, timeout.count()) <= 0) return ReceiveResult::Kind::timeout;
-  const int event = DealerSocket::kind_of(receive_frames(dealer.monitor));
+  const int event = event_of(receive_frames(dealer.monitor)).kind;
   if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return {};
   return event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? ReceiveResult::Kind::key_refused
                                                   : ReceiveResult::Kind::disconnected;

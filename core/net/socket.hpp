@@ -10,6 +10,7 @@
 
 #include "core/net/endpoint.hpp"
 #include "core/net/loop.hpp"
+#include "core/process/files.hpp"
 
 namespace tutti::net {
 
@@ -21,8 +22,22 @@ zmq::socket_t make_socket(zmq::context_t& context, zmq::socket_type type, std::s
 // without saying why.
 bool fits_in_frame(std::size_t size);
 
-// Returns the frames of the next message, or no frames if no message is waiting.
+// Returns the frames of the next message, or no frames if no message is waiting. Only a hostile peer sends
+// more than a few frames in a message, and those come a part at a time.
 std::vector<zmq::message_t> receive_frames(zmq::socket_t& socket);
+
+// Returns a socket on which ZeroMQ reports these events of `socket`. Call stop_monitor() before closing it,
+// or ZeroMQ's thread would block on sending an event.
+zmq::socket_t open_monitor(zmq::context_t& context, zmq::socket_t& socket, int events);
+void stop_monitor(zmq::socket_t& socket);
+
+struct SocketEvent {
+  int kind = 0;        // a ZMQ_EVENT constant
+  int descriptor = 0;  // of the connection, if one was accepted or closed
+};
+
+SocketEvent event_of(const std::vector<zmq::message_t>& frames);
+std::optional<SocketEvent> receive_event(zmq::socket_t& monitor);
 
 // Hands a socket's messages to a callback, a bounded batch at a time.
 class SocketReader {
@@ -42,6 +57,8 @@ class SocketReader {
   OnFrames on_frames_;
   Callback after_batch_;
   Timer again_;
+  // A copy of ZeroMQ's descriptor. ZeroMQ closes its own on another thread, which TSan takes for a race.
+  Descriptor descriptor_;
   ReadWatch watch_;
 };
 
@@ -53,9 +70,6 @@ struct DealerSocket {
   ~DealerSocket();
 
   bool send(std::string_view bytes);
-
-  // Returns the ZMQ_EVENT constant in a message from `monitor`.
-  static int kind_of(const std::vector<zmq::message_t>& event);
 
   zmq::socket_t socket;
   zmq::socket_t monitor;

@@ -3,7 +3,8 @@
 
 namespace tutti {
 
-// A TCP port on 127.0.0.1 that nothing was using a moment ago.
+// A free TCP port on 127.0.0.1. For a minute the kernel gives it to nobody who asks for just any port, while
+// a server that names it and sets SO_REUSEADDR can bind it.
 int free_loopback_port();
 
 }  // namespace tutti

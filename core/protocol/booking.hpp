@@ -8,9 +8,11 @@
 
 #include "core/model/ids.hpp"
 #include "core/model/launch.hpp"
+#include "core/model/open_enum.hpp"
 #include "core/model/request.hpp"
 #include "core/model/site_reason.hpp"
 #include "core/model/size.hpp"
+#include "core/protocol/reason_code.hpp"
 
 namespace tutti::peer {
 
@@ -44,9 +46,10 @@ struct Held {
   Ticket ticket{};
   std::optional<std::string> refusal;  // why the resources are not held, if they are not
   std::vector<BookingKey> displaces;   // the bookings in `may_displace` that must go
+  OpenEnum<ReasonCode> code;           // of the refusal; empty from an agent of version 0.2
 
   TUTTI_TAG("held")
-  TUTTI_FIELDS(ticket, refusal, displaces)
+  TUTTI_FIELDS(ticket, refusal, displaces, code)
 };
 
 // The second phase: store the booking. The answer is BookingStatus. A commit repeats the whole request, so an
@@ -136,9 +139,10 @@ struct PartStatus {
   std::optional<Outcome> outcome;
   std::optional<Time> allocated;        // when the site gave the part its nodes, and began to charge
   std::optional<SiteReason> waits_for;  // why the part's job is pending in the batch system
+  bool awaits_cleanup = false;  // its start has come, and an earlier job's processes have its resources
 
   TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, finished, outcome, allocated,
-               waits_for)
+               waits_for, awaits_cleanup)
 };
 
 // Everything that the broker needs to know of a committed booking. The agent sends it on each change, and for

@@ -53,19 +53,23 @@ struct Accepted {
 struct Jobs {
   std::vector<JobView> jobs;  // in order of id
   bool more = false;          // there is another page after these
+  // Where the next page begins, if that is not after the last of `jobs`; see ListJobs::may_stop_early.
+  std::optional<JobId> resume_after;
 
   TUTTI_TAG("jobs")
-  TUTTI_FIELDS(jobs, more)
+  TUTTI_FIELDS(jobs, more, resume_after)
 };
 
 // When one part could run, if it did not have to wait for the others.
 struct PartWindows {
   std::string name;
-  std::string cluster;  // the cluster that has the part's earliest window
+  std::string cluster;  // the cluster that has the part's earliest window; empty if that takes several
   std::optional<Window> earliest;
   std::optional<Window> longest;
+  // All that the earliest window takes; empty from a broker of version 0.2.
+  std::vector<std::string> clusters;
 
-  TUTTI_FIELDS(name, cluster, earliest, longest)
+  TUTTI_FIELDS(name, cluster, earliest, longest, clusters)
 };
 
 // A smaller or shorter request that would start sooner.
@@ -89,11 +93,18 @@ struct Windows {
 };
 
 struct Log {
-  std::string bytes;      // not always UTF-8
+  std::string bytes;      // not always UTF-8; a line of Tutti's own stands in for output that was left out
   bool finished = false;  // the part has ended, and nothing follows these bytes
 
+  // The rest answers only a request that names an attempt, and a daemon of version 0.2 leaves it out.
+  std::optional<std::int64_t> next_offset;  // where to read on; if absent, just after these bytes
+  std::optional<std::int64_t> end;          // the offset at which the attempt's output ends so far
+  std::string cluster;                      // whose log this is
+  std::optional<int> next_attempt;          // nothing follows in this attempt, and that one is next
+  std::optional<std::string> problem;       // why this attempt, which is not the latest, cannot be read
+
   TUTTI_TAG("log")
-  TUTTI_FIELDS(bytes, finished)
+  TUTTI_FIELDS(bytes, finished, next_offset, end, cluster, next_attempt, problem)
 };
 
 struct Clusters {
@@ -176,9 +187,12 @@ struct ListJobs {  // Jobs
   std::vector<JobState> states;
   JobId after{};
   std::int64_t limit = largest_page;
+  // The page may end, even empty, once the filter has passed over many jobs. Version 0.2 does not ask for
+  // that.
+  bool may_stop_early = false;
 
   TUTTI_TAG("list-jobs")
-  TUTTI_FIELDS(all, user, bank, cluster, states, after, limit)
+  TUTTI_FIELDS(all, user, bank, cluster, states, after, limit, may_stop_early)
 };
 
 struct Show {  // Jobs, with the one job and its history
@@ -215,13 +229,18 @@ struct Update {  // Done. For a running job, the only change allowed is a longer
   TUTTI_FIELDS(job, duration, not_before, deadline, start)
 };
 
+// A cluster has one log of a part, with every attempt that ran there. An offset counts all that the part has
+// printed on that cluster, kept or not. A read begins no earlier than its attempt does.
 struct ReadLog {  // Log, at once; empty for a part that has not started
   JobId job{};
   std::string part;  // as Show names it
   std::int64_t offset = 0;
+  // As users count attempts. Without one, the whole log on the part's latest cluster is read, and the offset
+  // counts the bytes that replies have held.
+  std::optional<int> attempt;
 
   TUTTI_TAG("read-log")
-  TUTTI_FIELDS(job, part, offset)
+  TUTTI_FIELDS(job, part, offset, attempt)
 };
 
 struct ListClusters {  // Clusters

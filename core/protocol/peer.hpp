@@ -30,9 +30,11 @@ struct HistoryPosition {
 struct Hello {
   std::uint64_t nonce = 0;
   HistoryPosition last_seen;
+  // The host and path of the agent's store, which tell a restart from a second agent. Empty from version 0.2.
+  std::string store_location;
 
   TUTTI_TAG("hello")
-  TUTTI_FIELDS(nonce, last_seen)
+  TUTTI_FIELDS(nonce, last_seen, store_location)
 };
 
 struct Welcome {

@@ -69,6 +69,9 @@ struct Answer {
   std::vector<Charge> charges;  // what each demand counts for against limits
   Seconds longest = forever;    // the longest that the site would let every one of the demands run
   std::optional<Obstacle> obstacle;
+  // The agent's search ran out of its budget. The windows or steps that it gives are real, but there may be
+  // others, and an answer without any does not mean that the demands cannot fit.
+  bool exhausted = false;
 
   // Whether the obstacle lies in what one demand asks for, rather than in the cluster or the user. Its text
   // then has no subject, as in "needs 8 nodes, and 4 are free", and the broker puts the part's name in front.
@@ -80,7 +83,7 @@ struct Answer {
     return obstacle->code == ReasonCode::resources || obstacle->code == ReasonCode::too_big;
   }
 
-  TUTTI_FIELDS(page, capacity, charges, longest, obstacle)
+  TUTTI_FIELDS(page, capacity, charges, longest, obstacle, exhausted)
 };
 
 struct Offer {

@@ -55,6 +55,7 @@ enum class ReasonCode {
   start_missed,
   deadline_missed,
   restored,
+  too_costly,  // searches for its place kept running out of their budget
 };
 
 constexpr auto words(ReasonCode) {
@@ -63,8 +64,8 @@ constexpr auto words(ReasonCode) {
                    "displaced", "policy", "held", "dependency", "not-before", "start-time", "lead",
                    "deadline", "late", "placeholders", "site-pending", "preempting", "booking-lost",
                    "missed-barrier", "recovering", "part-failed", "part-lost", "time-limit", "cancelled",
-                   "preempted", "cluster-lost", "site-refused", "start-missed", "deadline-missed",
-                   "restored");
+                   "preempted", "cluster-lost", "site-refused", "start-missed", "deadline-missed", "restored",
+                   "too-costly");
 }
 
 }  // namespace tutti

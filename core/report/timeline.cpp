@@ -96,7 +96,7 @@ std::string draw_text(const Timeline& timeline, int width, bool colour) {
   return text;
 }
 
-std::string draw_svg(const Timeline& timeline) {
+std::string draw_svg(const Timeline& timeline, const std::string& note) {
   const auto chart = lay_out(timeline, svg_columns, 9);
   int top = 2 * svg_row_height + 4;
   const auto height = top + std::ssize(chart.rows) * svg_row_height + 4;
@@ -105,6 +105,7 @@ std::string draw_svg(const Timeline& timeline) {
       "font-size='12'>\n"
       "<rect width='100%' height='100%' fill='white'/>\n{}",
       svg_margin + svg_columns + 60, height, svg_text(8, 16, chart.title));
+  if (!note.empty()) svg += svg_text(svg_margin + svg_columns / 2, 16, note);
   for (const auto& tick : chart.ticks) {
     svg += fmt::format("<path d='M{} {}V{}' stroke='#dee2e6'/>\n", svg_margin + tick.column,
                        svg_row_height + 4, height);

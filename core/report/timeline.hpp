@@ -25,6 +25,7 @@ Interval natural_span(const Timeline& timeline, Time start);
 // No line is longer than `width` characters. A width below 40 is taken as 40.
 std::string draw_text(const Timeline& timeline, int width, bool colour);
 
-std::string draw_svg(const Timeline& timeline);
+// A note goes beside the title.
+std::string draw_svg(const Timeline& timeline, const std::string& note = {});
 
 }  // namespace tutti::report

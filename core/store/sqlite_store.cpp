@@ -35,6 +35,13 @@ std::int64_t checksum(const Record& record) {
   return static_cast<std::int64_t>(sum);
 }
 
+// Reads a row that has a record's kind, key, body and checksum.
+Record checked_record(SqliteStatement& row, const fs::path& path) {
+  Record record{row.bytes(0), row.bytes(1), row.bytes(2)};
+  if (checksum(record) != row.number(3)) throw_damaged_store(path, "a record does not match its checksum");
+  return record;
+}
+
 // Tries for half a second, since a daemon that was just killed may still hold the lock.
 Descriptor lock_store(const fs::path& path) {
   Descriptor lock = open_file(with_suffix(path, ".lock"), O_RDWR | O_CREAT);
@@ -162,16 +169,21 @@ void SqliteStore::acquire(std::span<const Migration> migrations) {
   locked_->database.execute("COMMIT");
 }
 
-std::vector<Record> SqliteStore::load() {
+std::vector<Record> SqliteStore::load_except(std::string_view kind) {
   std::vector<Record> records;
   SqliteStatement query(acquired().database,
                         "SELECT kind, key, body, checksum FROM records ORDER BY kind, key");
   while (query.step()) {
-    records.push_back({query.bytes(0), query.bytes(1), query.bytes(2)});
-    if (checksum(records.back()) != query.number(3))
-      throw_damaged_store(path_, "a record does not match its checksum");
+    if (Record record = checked_record(query, path_); record.kind != kind)
+      records.push_back(std::move(record));
   }
   return records;
+}
+
+std::string SqliteStore::read(const std::string& kind, const std::string& key) {
+  SqliteStatement query(acquired().database,
+                        "SELECT kind, key, body, checksum FROM records WHERE kind = ?1 AND key = ?2");
+  return query.bind_text(1, kind).bind_bytes(2, key).step() ? checked_record(query, path_).body : "";
 }
 
 void SqliteStore::write(std::span<const Record> records) {

@@ -18,7 +18,8 @@ class SqliteStore final : public Store {
 
   // Also creates the file's folder, if that is missing.
   void acquire(std::span<const Migration> migrations) override;
-  [[nodiscard]] std::vector<Record> load() override;
+  [[nodiscard]] std::vector<Record> load_except(std::string_view kind) override;
+  [[nodiscard]] std::string read(const std::string& kind, const std::string& key) override;
   void write(std::span<const Record> records) override;
   void back_up(const std::filesystem::path& copy, std::span<const Record> extra) override;
 

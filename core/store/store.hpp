@@ -7,6 +7,8 @@
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/model/record.hpp"
@@ -49,7 +51,13 @@ class Store {
 
   // Returns every record, sorted by kind and then by key, byte by byte. Throws StoreError rather than return
   // a record that differs from what was written.
-  [[nodiscard]] virtual std::vector<Record> load() = 0;
+  [[nodiscard]] std::vector<Record> load() { return load_except({}); }
+
+  // The same, without the records of one kind. Those are checked all the same, but never held all at once.
+  [[nodiscard]] virtual std::vector<Record> load_except(std::string_view kind) = 0;
+
+  // Returns the body of one record, which is empty if there is no such record. It is checked as by load().
+  [[nodiscard]] virtual std::string read(const std::string& kind, const std::string& key) = 0;
 
   // Applies the records in order, as one transaction. A record replaces the one with the same kind and key,
   // and a record with an empty body deletes it. An empty list costs nothing.

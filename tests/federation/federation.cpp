@@ -19,7 +19,7 @@ fs::path source_path(const std::string& relative) { return fs::path(TUTTI_SOURCE
 
 Variables test_environment() {
   Variables env;
-  for (const char* name : {"PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS"}) {
+  for (const char* name : {"PATH", "ASAN_OPTIONS", "UBSAN_OPTIONS", "TSAN_OPTIONS"}) {
     if (const char* value = std::getenv(name)) env[name] = value;
   }
   env["PATH"] = fmt::format("{}:{}:/usr/sbin", TUTTI_BIN_DIR, env["PATH"]);

@@ -82,5 +82,11 @@ TEST_F(FluxSignals, APartThatNeverGotItsGoIsRecordedAsCancelled) {
   EXPECT_EQ(recorded_result(), "CANCELED");
 }
 
+TEST_F(FluxSignals, AShepherdFrozenAtTheBarrierStartsNothingAndLosesItsJob) {
+  expect_a_shepherd_frozen_at_the_barrier_to_start_nothing();
+}
+
+TEST_F(FluxSignals, AFrozenShepherdsJobIsCancelledAfterItsGrace) { expect_a_frozen_shepherds_tasks_killed(); }
+
 }  // namespace
 }  // namespace tutti::agent

@@ -113,9 +113,15 @@ void make_holds_replace_every_booking(Testbed& testbed) {
 
 }  // namespace
 
+void hang_next_shepherd(Testbed& testbed, AgentHost& agent, Millis duration) {
+  testbed.note(agent.name,
+               fmt::format("its next shepherd to get a go will HANG for {} ms", duration.count()));
+  agent.site->next_go_hangs_for = duration;
+}
+
 void inject_random_fault(Testbed& testbed) {
   AgentHost& agent = testbed.random.pick(testbed.agents).second;
-  switch (testbed.random.between(0, 8)) {
+  switch (testbed.random.between(0, 9)) {
     case 0:
       testbed.crash_broker();
       return testbed.clock.after(random_fault_duration(testbed.random),
@@ -134,6 +140,8 @@ void inject_random_fault(Testbed& testbed) {
       return cut_or_stall_channel(testbed, agent);
     case 7:
       return inject_site_fault(testbed, agent);
+    case 8:
+      return hang_next_shepherd(testbed, agent, random_fault_duration(testbed.random));
     default:
       return skew_clock(testbed, agent);
   }

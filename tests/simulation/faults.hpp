@@ -10,8 +10,10 @@ namespace tutti::testbed {
 // No outage lasts longer than this. A skewed clock stays skewed until repair_all_faults().
 inline constexpr Seconds longest_fault{25};
 
-// Crashes a daemon, cuts or stalls a channel, makes a site misbehave, or skews a clock.
+// Crashes a daemon, cuts or stalls a channel, makes a site misbehave, hangs a shepherd, or skews a clock.
 void inject_random_fault(Testbed& testbed);
+
+void hang_next_shepherd(Testbed& testbed, AgentHost& agent, Millis duration);
 
 // Gives every connection and site its own delay. Unless `fault_free`, some connections also lose, duplicate
 // and reorder frames, and batch sites refuse some reservations.

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "tests/simulation/isolation_checks.hpp"
 #include "tests/simulation/workload.hpp"
 #include "tests/testbed/auditor.hpp"
 #include "tests/testbed/jobs.hpp"
@@ -51,7 +52,10 @@ class SimulationRun {
     if (fault_free_) {
       allow_waiting_behind_other_jobs();
       check_for_needless_waiting();
+      if (random_.percent(40))
+        testbed_.clock.after(random_time(), [this] { hang_a_shepherd_and_watch_its_peers(testbed_); });
     }
+    keep_checking_reasons(testbed_);
     testbed_.run_for(workload_period + Seconds{1});
   }
 
@@ -79,6 +83,8 @@ class SimulationRun {
       ++coverage["jobs"];
       ++coverage[std::string(to_word(job.state()))];
       if (job.reason.code == ReasonCode::site_refused) ++coverage["never started by its site"];
+      if (job.reason.text.find("was told to start, and did not") != std::string::npos)
+        ++coverage["hung at its go"];
       // A history event has no code, so events are counted by their first words.
       for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted",
                                "estimated", "extended", "attempt"}) {
@@ -127,7 +133,7 @@ class SimulationRun {
   void make_random_admin_change() {
     const Time now = next_second(testbed_.clock.now());
     const JobId id = accepted_.empty() ? JobId{1} : random_.pick(accepted_);
-    const auto kind = random_.between(0, 6);
+    const auto kind = random_.between(0, 7);
     testbed_.note("admin", fmt::format("meddles in way {}, perhaps with job {}", kind, id));
     if (kind == 0) return testbed_.request("admin", client::Cancel{id});
     if (kind <= 2)
@@ -140,6 +146,7 @@ class SimulationRun {
       return testbed_.request("admin",
                               client::Update{.job = id, .not_before = now + Seconds{random_.between(0, 9)}});
     if (kind == 5) return testbed_.reload(with_random_limits_and_order(testbed_.settings.policy, random_));
+    if (kind == 6) return update_twice_at_once(testbed_, auditor_, id);
     const std::string& cluster = random_.pick(clusters_).name;
     testbed_.request("admin",
                      client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{random_.between(2, 20)}});
@@ -193,8 +200,10 @@ class SimulationRun {
         continue;
       }
       const Instant asked = testbed_.clock.now();
+      JobSpec spec = *job.spec;
+      spec.parts = submissions_.at(job.key).spec.parts;  // the stored parts may lack their commands
       testbed_.request(
-          job.user, client::FindWindows{*job.spec},
+          job.user, client::FindWindows{std::move(spec)},
           [this, asked, id = id, lead = lead_of(*job.spec)](const client::ReplyBody& reply) {
             const auto* found = std::get_if<client::Windows>(&reply);
             if (found == nullptr || found->windows.empty() ||
@@ -262,7 +271,7 @@ class SimulationRun {
     }
     const auto policy = std::get<client::PolicyInUse>(testbed_.call("admin", client::ShowPolicy{}));
     for (const BankView& bank : policy.banks) {
-      if (bank.use.running != Size{} || bank.use.running_jobs != 0)
+      if (bank.use.running != Size{} || bank.use.running_jobs != 0 || bank.use.waiting_jobs != 0)
         throw Violation("the bank " + bank.name + " still has use");
     }
   }

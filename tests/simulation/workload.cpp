@@ -22,6 +22,7 @@ PartSpec random_part(SeededRandom& random, const std::vector<ClusterSetup>& clus
   Launch launch = runs_for(random.percent(12) ? until_stopped : random.between(0, seconds - 1),
                            random.percent(6) ? 1 : 0);
   if (random.percent(3)) launch.account = SimulatedSite::barred_account;
+  if (random.percent(8)) launch.env["LARGE"] = std::string(5000, 'x');  // so the broker keeps it on disk
   const ClusterSetup& cluster = random.pick(clusters);
   PartSpec spec = part(cluster.name, random.between(1, cluster.nodes - 1),
                        random.percent(12) ? ignoring_sigterm(launch) : launch);
@@ -83,6 +84,8 @@ broker::Policy random_policy(SeededRandom& random, const std::vector<ClusterSetu
 broker::Policy with_random_limits_and_order(broker::Policy policy, SeededRandom& random) {
   policy.queue_policy = static_cast<broker::QueuePolicy>(random.between(0, 3));
   policy.reservation_depth = random.between(1, 4);
+  policy.federation_rules.fixed_starts.lead_time =
+      random.percent(10) ? std::optional{Seconds{10}} : std::nullopt;
   for (broker::BankRules& bank : policy.banks) {
     bank.limits = random_limits(random);
     bank.user_limits = random.percent(30) ? random_limits(random) : Limits{};
@@ -92,7 +95,7 @@ broker::Policy with_random_limits_and_order(broker::Policy policy, SeededRandom&
 
 JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& clusters, Time now,
                    const std::vector<JobId>& earlier) {
-  const auto seconds = random.between(3, 14);
+  const auto seconds = random.percent(4) ? random.between(25, 35) : random.between(3, 14);
   std::vector<PartSpec> parts;
   for (auto count = random.between(1, 3); count > 0; --count)
     parts.push_back(random_part(random, clusters, seconds));
@@ -107,12 +110,17 @@ JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& cluste
     spec.start = now + Seconds{random.between(1, 20)};
   } else if (random.percent(15)) {
     spec.not_before = now + Seconds{random.between(1, 20)};
+  } else if (random.percent(8)) {
+    spec.not_before = now + Seconds{random.between(61, 70)};  // far enough off to be deferred
   }
   if (random.percent(12)) spec.deadline = now + Seconds{random.between(15, 60)};
   if (random.percent(12)) spec.max_duration = Seconds{seconds + random.between(1, 10)};
   if (random.percent(5)) spec.prefer = Preference::longest;
-  if (!earlier.empty() && random.percent(10))
-    spec.dependencies = {{static_cast<Dependency::Kind>(random.between(0, 1)), random.pick(earlier)}};
+  if (!earlier.empty() && random.percent(spec.start ? 40 : 10)) {
+    for (auto count = random.between(1, 2); count > 0; --count)
+      spec.dependencies.push_back(
+          {static_cast<Dependency::Kind>(random.between(0, 1)), random.pick(earlier)});
+  }
   if (spec.parts.size() == 1) return spec;
 
   PartSpec& last = spec.parts.back();

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "core/model/text.hpp"
 #include "core/process/files.hpp"
@@ -95,6 +96,35 @@ echo saved >>said)",
     start("test $TUTTI_NODE_RANK = 10 && exec sh task; until test -s said; do sleep 0.1; done; exit 3", true);
     EXPECT_EQ(ending(), (Outcome{Ending::exited, 3, ""}));
     EXPECT_THAT(lines_of("said"), testing::ElementsAre("up", "terminated", "saved"));
+  }
+
+  [[nodiscard]] pid_t shepherd() const {
+    return static_cast<pid_t>(harness->spool().folder({booked->key, 0}).read<agent::ReadyNote>()->pid);
+  }
+
+  void await_exit_of(pid_t pid) {
+    harness->until("a process to exit",
+                   [pid] { return std::ranges::count(list_processes(), pid, &ProcessEntry::pid) == 0; });
+  }
+
+  void expect_a_shepherd_frozen_at_the_barrier_to_start_nothing() {
+    prepare("echo ran");
+    const pid_t frozen = shepherd();
+    ::kill(frozen, SIGSTOP);
+    StartSignal start_signal = BackendHarness::start_signal_for(booked);
+    start_signal.start_deadline = this_second() + Seconds{2};
+    harness->send(booked, agent::command::Start{0, start_signal});
+    EXPECT_EQ(ending().ending, Ending::unstarted);
+    await_exit_of(frozen);
+    EXPECT_EQ(harness->log(booked), "");
+  }
+
+  void expect_a_frozen_shepherds_tasks_killed() {
+    start("exec sh deaf", true);
+    await_both("up");
+    ::kill(shepherd(), SIGSTOP);
+    EXPECT_THAT(stop(Seconds{1}).ending, testing::AnyOf(Ending::stopped, Ending::lost));
+    for (const std::string& pid : lines_of("pids")) await_exit_of(std::stoi(pid));
   }
 
   std::optional<BackendHarness> harness;

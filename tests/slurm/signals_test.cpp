@@ -110,5 +110,13 @@ TEST_F(SlurmSignals, APartThatNeverGotItsGoIsRecordedAsCancelled) {
   EXPECT_EQ(recorded_state(), "CANCELLED");
 }
 
+TEST_F(SlurmSignals, AShepherdFrozenAtTheBarrierStartsNothingAndLosesItsJob) {
+  expect_a_shepherd_frozen_at_the_barrier_to_start_nothing();
+}
+
+TEST_F(SlurmSignals, AFrozenShepherdsJobIsCancelledAfterItsGrace) {
+  expect_a_frozen_shepherds_tasks_killed();
+}
+
 }  // namespace
 }  // namespace tutti::agent

@@ -1,3 +1,4 @@
+#include <thread>
 #include "core/formats/toml.hpp"
 #include "core/model/text.hpp"
 #include "core/net/blocking_connection.hpp"
@@ -92,6 +93,39 @@ TEST(AccessControl, AnAgentSaysWhyItHasNotJoinedOrUnderWhatName) {
   federation.replace("members.toml", "alpha =", "alfa =");
   federation.launch("broker");
   await_line("enrolled as the cluster alfa");
+}
+
+// The twin has a store of its own: an empty one, or a copy of the first agent's.
+TEST(AccessControl, ASecondAgentWithAClustersKeyDoesNotDisturbTheFirst) {
+  namespace fs = std::filesystem;
+  for (const bool copied_store : {false, true}) {
+    TestFederation federation;
+    const Words run{"run", "-t", "1", "--on", "alpha", "true"};
+    federation.ok(run);
+    federation.write("agents/twin.toml", federation.read("agents/alpha.toml"));
+    federation.replace("agents/twin.toml", "state/agents/alpha", "state/agents/twin");
+    federation.kill("alpha");
+    const auto state = federation.folder() / "state/agents";
+    if (copied_store) fs::copy(state / "alpha", state / "twin");
+    federation.launch("alpha");
+    federation.ok(run);
+
+    const auto log_before = federation.read("broker.log").size();
+    const auto log = [&] { return federation.read("broker.log").substr(log_before); };
+    federation.launch("twin");
+    federation.until("a warning", [&] { return log().find("two agents") != std::string::npos; });
+    for (int jobs = 0; jobs < 3; ++jobs) federation.ok(run);
+    EXPECT_THAT(log(), Not(HasSubstr("session ended")));
+
+    // With the first agent gone too, the twin is the first to greet the new broker.
+    federation.kill("broker");
+    federation.kill("alpha");
+    federation.launch("broker");
+    std::this_thread::sleep_for(Seconds{1});
+    federation.launch("alpha");
+    federation.ok(run);
+    EXPECT_THAT(federation.read("twin.log"), Not(HasSubstr("joined the broker")));
+  }
 }
 
 TEST(AccessControl, KeepsJobsToTheirOwnersAndTheFederationToAdministrators) {

@@ -72,6 +72,44 @@ TEST(Events, ResumeFromACursor) {
   EXPECT_EQ(before + federation.read("events.log"), federation.ok({"events"}));
 }
 
+TEST(Events, OfOneJobEndWithThatJob) {
+  TestFederation federation;
+  const auto job = federation.submit(pair_job("true", "duration: 1m\npriority: 0"));
+  const auto stream = federation.in_background({"events", "-f", "--job", job}, "events.log");
+  federation.ok({"wait", federation.submit(pair_job("true"))});
+  EXPECT_EQ(stream->wait(Millis{0}), std::nullopt);
+  federation.ok({"priority", job, "16"});
+  EXPECT_EQ(stream->wait(Seconds{30}), 0);
+
+  const auto all = federation.ok({"events", "--job", job});
+  EXPECT_EQ(federation.read("events.log"), all);
+  EXPECT_EQ(federation.ok({"events", "-f", "--job", job}), all);
+  const auto last = load_json(split(trimmed(all), '\n').back(), "").at("cursor").text;
+  EXPECT_EQ(federation.ok({"events", "-f", "--job", job, "--after", last}), "");
+  EXPECT_THAT(federation.tutti({"events", "-f", "--job", "99"}), Exits(1, "no job 99"));
+}
+
+TEST(Cancel, DoesNotListAJobThatHadEnded) {
+  TestFederation federation;
+  const auto ended = federation.submit(tomorrows_job());
+  const auto waiting = federation.submit(tomorrows_job());
+  federation.ok({"cancel", ended});
+  const auto second = federation.tutti({"cancel", "--json", ended, waiting});
+  EXPECT_THAT(second, Exits(0, "already"));
+  EXPECT_EQ(to_json(load_json(second.output, "").at("affected")), "[" + waiting + "]");
+}
+
+TEST(Json, ShowsAnotherUsersTextHarmlesslyOnATerminal) {
+  TestFederation federation;
+  federation.submit("name: \"a\\x9b\\u202eb\"\n" + tomorrows_job());
+  for (const auto& command : {"tutti jobs --json", "tutti show --json 1",
+                              R"(printf %s '{"op": "a\u009b\u202eb"}' | tutti query 1x1)"}) {
+    const auto shown = execute({"script", "--quiet", "--command", command, "/dev/null"},
+                               {{"TUTTI_CONFIG", "users/bob.toml"}}, federation.folder());
+    EXPECT_THAT(shown.output, HasSubstr(R"(a\u009b\u202eb)")) << command;
+  }
+}
+
 TEST(Update, MovesAPendingJob) {
   TestFederation federation;
   const auto job = federation.submit(tomorrows_job());

@@ -36,6 +36,19 @@ TEST(Recovery, CarriesARunningJobAndItsWatchersThroughRestarts) {
   EXPECT_EQ(federation.ok({"logs", job, "a"}), "before\nafter\n");
 }
 
+TEST(Recovery, RunsALargeJobThatWasOnlyOnDisk) {
+  TestFederation federation;
+  const auto job =
+      federation.submit(fmt::format("duration: 1m\nnot-before: +5s\nparts: [{{name: a, cluster: alpha, "
+                                    "nodes: 1, command: 'echo ${{#BIG}}', env: {{BIG: {}}}}}]",
+                                    std::string(100'000, 'x')));
+  federation.await_state(job, "reserved");
+  for (const auto* name : {"broker", "alpha"}) federation.kill(name);
+  for (const auto* name : {"broker", "alpha"}) federation.launch(name);
+  federation.await_state(job, "completed");
+  EXPECT_EQ(federation.ok({"logs", job, "a"}), "100000\n");
+}
+
 TEST(Recovery, RunsEveryAcceptedJobOnceThroughRandomKills) {
   constexpr int rounds = 12;
   constexpr int jobs_a_round = 4;

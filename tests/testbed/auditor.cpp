@@ -71,6 +71,7 @@ Auditor::Auditor(Testbed& testbed) : testbed_(testbed) {
                             std::size_t part) {
     check_runs_alone(agent, booking, part);
     check_barrier(*booking.spec, part);
+    check_dependencies(booking.spec->key.job);
     check_runs_once(*booking.spec, part);
   };
 }
@@ -108,6 +109,7 @@ void Auditor::observe_writes(const std::vector<Record>& writes) {
     Job& job = jobs_[after.id];
     const bool same_plan = job.plan() && after.plan() && job.plan()->attempt == after.plan()->attempt;
     if (job.spec) check_one_ending(job, after);
+    dependencies_.emplace(after.id, after.spec->dependencies);
     if (counts_against_limits(after) &&
         (!same_plan || job.phase() == Phase::gathering || job.has_begun() != after.has_begun()))
       newly_planned.push_back(&job);
@@ -173,6 +175,14 @@ void Auditor::check_barrier(const agent::BookingSpec& spec, std::size_t part) co
     const bool was_ready = ready_parts_.contains({key, planned.cluster, parts_on[planned.cluster]++});
     require(was_ready || planned.offset != spec.parts[part].demand.offset,
             "job {} ran though part {} never had its resources", key.job, planned.name);
+  }
+}
+
+void Auditor::check_dependencies(JobId id) const {
+  for (const auto& [kind, other] : dependencies_.at(id)) {
+    const JobState state = jobs_.at(other).state();
+    require(kind == Dependency::Kind::afterok ? state == JobState::completed : is_final(state),
+            "job {} ran though job {}, on which it depends, was {}", id, other, to_word(state));
   }
 }
 
@@ -274,10 +284,14 @@ void Auditor::check_links(const Job& job) const {
 }
 
 void Auditor::check_nothing_left() const {
+  for (const auto& [key, body] : testbed_.broker.disk)
+    require(key.first != broker::description_kind, "the broker still stores the description of job {}",
+            key.second);
   for (const auto& [name, agent] : testbed_.agents) {
     require(agent.site->bookings().empty(), "the site {} still holds a booking", name);
     for (const auto& [key, body] : agent.disk)
-      require(key.first != "booking", "{} still stores the booking {}", name, key.second);
+      require(key.first != "booking" && key.first != agent::launch_kind, "{} still stores the {} {}", name,
+              key.first, key.second);
   }
 }
 

@@ -24,8 +24,8 @@ class Auditor {
   // Call when a submitter has been told that this job was accepted.
   void check_stored(JobId id) const;
 
-  // Checks that no site or agent keeps a booking. Call once every job has finished and the agents have been
-  // told.
+  // Checks that no site or agent keeps a booking, nor the broker a description. Call once every job has
+  // finished and the agents have been told.
   void check_nothing_left() const;
 
   // Every job, as the broker last stored it.
@@ -40,6 +40,7 @@ class Auditor {
   static void check_runs_alone(const AgentHost& agent, const SimulatedSite::SiteBooking& booking,
                                std::size_t part);
   void check_barrier(const agent::BookingSpec& spec, std::size_t part) const;
+  void check_dependencies(JobId id) const;
   void check_runs_once(const agent::BookingSpec& spec, std::size_t part);
   static void check_one_ending(const broker::Job& before, const broker::Job& after);
   // There is no preemptor if the victim was preempted to meet a limit that was lowered.
@@ -49,6 +50,7 @@ class Auditor {
 
   Testbed& testbed_;
   std::map<JobId, broker::Job> jobs_;
+  std::map<JobId, std::vector<Dependency>> dependencies_;                 // as each job was first stored
   std::map<std::pair<std::string, Ticket>, BookingKey> requested_holds_;  // by cluster and ticket
   std::set<std::pair<BookingKey, std::string>> granted_holds_;            // each with its cluster
   // Each part that was reported ready: its booking, its cluster, and its index among the booking's parts.

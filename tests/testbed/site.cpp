@@ -108,7 +108,9 @@ void SimulatedSite::on(SiteBooking& booking, const agent::command::Start& start)
   if (shepherd.outcome) return on_event({booking.spec->key, agent::event::Ended{part, *shepherd.outcome}});
   shepherd.start_signal = start.start_signal;
   if (std::exchange(shepherd.signalled, true)) return;
-  later(booking.spec->key, start.start_signal.at - now(),
+  const Millis hang = std::exchange(next_go_hangs_for, std::nullopt).value_or(Millis{0});
+  if (hang > Millis{0} && on_hang) on_hang(booking.spec->key, part);
+  later(booking.spec->key, start.start_signal.at - now() + hang,
         [this, part](SiteBooking& current) { begin(current, part); });
 }
 
@@ -120,7 +122,7 @@ void SimulatedSite::begin(SiteBooking& booking, std::size_t part) {
   shepherd.began = now();
   on_start(booking, part);
   on_event({booking.spec->key, agent::event::Started{part, now()}});
-  const auto& command = booking.spec->parts[part].launch.command;
+  const auto command = booking.spec->parts[part].whole_launch().command;
   later(booking.spec->key, Seconds{std::stol(command.at(0))},
         [this, part, code = std::stoi(command.at(1))](SiteBooking& current) {
           end(current, part, {current.shepherds[part].terminated_as.value_or(Ending::exited), code});
@@ -149,7 +151,7 @@ void SimulatedSite::on(SiteBooking& booking, const agent::command::Stop& stop) {
 void SimulatedSite::terminate(SiteBooking& booking, std::size_t part, Ending why, Seconds grace) {
   if (booking.shepherds[part].terminated_as) return;
   booking.shepherds[part].terminated_as = why;
-  const bool ignores_sigterm = booking.spec->parts[part].launch.command.size() > 2;
+  const bool ignores_sigterm = booking.spec->parts[part].whole_launch().command.size() > 2;
   later(booking.spec->key, ignores_sigterm ? grace : Millis{5},
         [this, part, why, ignores_sigterm](SiteBooking& current) {
           end(current, part, {why, ignores_sigterm ? 137 : 143});

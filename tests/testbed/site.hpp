@@ -77,8 +77,11 @@ class SimulatedSite {
   Millis longest_delay{2000};        // to make a reservation, or for a placeholder to leave the queue
   std::int64_t percent_refused = 0;  // the chance that a reservation or an extension is refused
   Instant refuses_until{};           // until then, new bookings are refused as at a submit limit
-  bool claims_attempts = true;       // if false, a repeated Start runs the command again
+  // The next shepherd to get its go hangs for this long just then, and reports nothing meanwhile.
+  std::optional<Millis> next_go_hangs_for;
+  bool claims_attempts = true;  // if false, a repeated Start runs the command again
   std::function<void(agent::BackendEvent)> on_event;
+  std::function<void(BookingKey, std::size_t part)> on_hang;
   std::function<void(const SiteBooking&, std::size_t part)> on_start;
 
  private:

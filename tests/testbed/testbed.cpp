@@ -18,6 +18,13 @@ std::vector<Record> SimulatedHost::records() const {
   return records;
 }
 
+std::string SimulatedHost::read(const std::string& kind, const std::string& key) const {
+  const auto found = disk.find({kind, key});
+  if (found == disk.end())
+    throw Violation(fmt::format("{} needs the {} {}, and has not stored it", name, kind, key));
+  return found->second;
+}
+
 Testbed::Testbed(const std::vector<ClusterSetup>& clusters, broker::Settings initial, std::uint64_t seed)
     : random(seed), settings(std::move(initial)) {
   for (const ClusterSetup& setup : clusters) add_agent(setup);
@@ -32,6 +39,7 @@ void Testbed::add_agent(const ClusterSetup& setup) {
   agent.settings = {.cluster = setup.name,
                     .guarantee = setup.kind == SimulatedSite::Kind::placeholder ? Guarantee::estimated
                                                                                 : Guarantee::reserved,
+                    .store_location = setup.name + ":/state",
                     .accounts = {{"alice", "alice"}, {"bob", "bob"}, {"admin", "admin"}},
                     .limits = setup.limits,
                     .lead = Seconds{setup.kind == SimulatedSite::Kind::batch ? 3 : 0},
@@ -95,7 +103,8 @@ void Testbed::start_broker() {
   std::vector<std::string> names;
   names.reserve(agents.size());
   for (const auto& [name, agent] : agents) names.push_back(name);
-  engine = std::make_unique<broker::Engine>(settings, names, broker.records(), random.bits(), clock.now());
+  engine = std::make_unique<broker::Engine>(settings, names, broker.records(), random.bits(), clock.now(),
+                                            std::bind_front(&SimulatedHost::read, &broker));
   step_broker();
 }
 
@@ -116,7 +125,9 @@ void Testbed::reload(broker::Policy policy) {
 void Testbed::start_agent(AgentHost& agent) {
   if (agent.ledger) return;
   note(agent.name, "starts");
-  agent.ledger = std::make_unique<agent::Ledger>(agent.settings, agent.records(), random.bits());
+  agent.ledger = std::make_unique<agent::Ledger>(
+      agent.settings, agent.records(), random.bits(),
+      [&agent](const std::string& kind, const std::string& key) { return agent.read(kind, key); });
   agent.site->dispose_unwanted([&](BookingKey key) { return agent.ledger->has_booking(key); });
   report_site_view(agent);
 }
@@ -177,6 +188,7 @@ bool Testbed::store_and_act(SimulatedHost& host, const std::vector<Record>& writ
 
 void Testbed::step_broker() {
   broker::Effects step = engine->step(clock.now());
+  most_broker_steps = std::max(most_broker_steps, step.steps);
   for (const LogLine& line : step.log) {
     if (transcript != nullptr) note("broker", describe(line));
   }

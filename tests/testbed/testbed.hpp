@@ -57,6 +57,7 @@ struct SimulatedHost {
   Instant wake = never;  // when the daemon takes its next step
 
   [[nodiscard]] std::vector<Record> records() const;
+  [[nodiscard]] std::string read(const std::string& kind, const std::string& key) const;
 };
 
 // An agent, with its site and its connection to the broker.
@@ -109,6 +110,7 @@ class Testbed {
   std::unique_ptr<broker::Engine> engine;  // null while the broker is down
   std::map<std::string, AgentHost> agents;
   std::ostream* transcript = nullptr;
+  std::int64_t most_broker_steps = 0;  // of work, in any one step of the engine
 
   // Hooks through which the auditor observes a run. A test or a sabotage may wrap a hook, and change the
   // frames that pass through. A frame to an agent is seen as it arrives, and a frame to the broker as it is

@@ -16,7 +16,7 @@ namespace {
 constexpr Millis shepherd_poll{100};
 
 // A shepherd that has had no start signal this long after it was due exits. That frees its nodes
-// even if the agent is gone.
+// even if the agent is gone. The signal may be due a grace late, if the part follows a job that uses its own.
 constexpr Seconds start_signal_timeout{120};
 
 // How long the report of a lost part waits for the batch system to say why its job ended.
@@ -33,7 +33,8 @@ class BatchBackend final : public Backend {
         settings_(settings),
         monitor_(context.loop, context.channel, shepherd_poll,
                  {[this](LaunchSpec& spec, const PartHandle& handle) { customize_launch(spec, handle); },
-                  [this](BackendEvent event) { on_shepherd_event(std::move(event)); }}),
+                  [this](BackendEvent event) { on_shepherd_event(std::move(event)); },
+                  [this](const PartHandle& handle) { supervise(handle); }}),
         publisher_(context.loop, [this] { publish(); }),
         loss_timer_(context.loop, [this] { report_unexplained_losses(); }),
         reconciler_thread_(
@@ -76,6 +77,8 @@ class BatchBackend final : public Backend {
 
     publisher_.set_soon();
     if (const auto* extend = std::get_if<command::Extend>(&command.what)) {
+      if (auto refusal = monitor_.prepare_extension(booking.key, *extend))
+        return listener_.on_event({booking.key, event::Extended{std::move(refusal)}});
       ++desired.extensions;
       for (const std::size_t part : extend->parts) desired.parts[part].kept_until = extend->end;
     } else if (std::holds_alternative<command::Retime>(command.what)) {
@@ -87,8 +90,10 @@ class BatchBackend final : public Backend {
     }
   }
 
-  // Hands the reconciler the desired state, with the latest that the shepherds have reported.
+  // Hands the reconciler the desired state, with the latest that the shepherds have reported. A job must not
+  // be submitted before its part is in the channel, and the monitor catches up a little at each turn.
   void publish() {
+    if (monitor_.is_behind()) return publisher_.set_soon();
     for (auto& [key, desired] : desired_state_) {
       for (std::size_t index = 0; index < desired.parts.size(); ++index) {
         const PartHandle& handle = monitor_.parts().at({key, index});
@@ -102,6 +107,12 @@ class BatchBackend final : public Backend {
     reconciler_thread_.set_desired_state(desired_state_);
     published_ = true;
     for (BackendEvent& event : std::exchange(handing_over_, {})) report_stopped(std::move(event));
+  }
+
+  void supervise(const PartHandle& handle) {
+    const auto desired = desired_state_.find(handle.id.key);
+    if (!handle.overdue || desired == desired_state_.end()) return;
+    if (!std::exchange(desired->second.parts[handle.id.part].overdue, true)) publisher_.set_soon();
   }
 
   // Holds back the end of a preempted part until its successor is secured. The ledger would answer the end
@@ -119,7 +130,7 @@ class BatchBackend final : public Backend {
   void customize_launch(LaunchSpec& spec, const PartHandle& handle) const {
     spec.remote = true;
     if (settings_.reserve) {
-      spec.wait_until = handle.part().interval.start + start_signal_timeout;
+      spec.wait_until = handle.part().interval.start + handle.booking->grace + start_signal_timeout;
       spec.linger_if_stopped = hands_nodes_over();
       spec.linger =
           hands_nodes_over() && !close_followers(*handle.booking, handle.id.part, settings_, epilog_).empty();

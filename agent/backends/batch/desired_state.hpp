@@ -18,6 +18,7 @@ struct DesiredBooking {
     Time kept_until{};           // the part's end, or a later one while an extension is being negotiated
     bool shepherd_seen = false;  // its shepherd has reported, so the part must never get a second job
     bool began = false;
+    bool overdue = false;  // its shepherd has failed to start or to stop it, so its job must be cancelled
     bool over = false;
   };
 
@@ -30,11 +31,11 @@ struct DesiredBooking {
 
 using DesiredState = std::map<BookingKey, DesiredBooking>;
 
-// Whether the part is booked and not over yet.
+// Whether the part is booked, and is neither over nor overdue.
 inline bool wants(const DesiredState& desired_state, const PartId& id) {
   const auto found = desired_state.find(id.key);
   return found != desired_state.end() && id.part < found->second.parts.size() &&
-         !found->second.parts[id.part].over;
+         !found->second.parts[id.part].over && !found->second.parts[id.part].overdue;
 }
 
 // Whether a booking that replaces this one has yet to get its own place at the site.

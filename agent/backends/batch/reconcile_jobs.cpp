@@ -62,7 +62,8 @@ void Reconciler::check_job(const NativeJob& job, const BookingInPass& booking) {
 }
 
 // Reports the job's state in the queue if that has changed. A shepherd reports for itself once it is at the
-// barrier, so only a job that is due and has no nodes yet needs to be read again soon.
+// barrier, so only a job that is due and has no nodes yet, or that is being killed, needs to be read again
+// soon.
 void Reconciler::watch(const NativeJob& job, const BookingInPass& booking) {
   const std::size_t part = job.part.part;
   const Time begin = booking.schedule.parts[part].begin;
@@ -70,6 +71,7 @@ void Reconciler::watch(const NativeJob& job, const BookingInPass& booking) {
   if (job.has_nodes()) {
     result_.allocated_hosts[job.part] = snapshot_.hosts_of(parse_idset(job.ranks));
     status.allocated = job.interval.start;
+    if (booking.desired.parts[part].overdue) watch_at(net::wall_clock() + batch_system_.watch_interval());
   } else if (settings_.reserve && now_ < begin) {
     watch_at(begin);
   } else {

@@ -182,7 +182,8 @@ std::string SiteSnapshot::hosts_of(const Ranks& ranks) const {
 }
 
 Ranks SiteSnapshot::matching_ranks(const BookedPart& part, Ranks ranks) const {
-  const match::Bits meeting = match::nodes_meeting(*graph_, part.demand.request.constraint);
+  SearchBudget unlimited;  // the ledger has evaluated this constraint within its own budget
+  const match::Bits meeting = match::nodes_meeting(*graph_, part.demand.request.constraint, unlimited);
   std::erase_if(ranks, [&](std::int64_t rank) {
     const auto node = graph_->names().ranked(rank);
     return !node || !meeting.has(*node);

@@ -93,7 +93,7 @@ class Flux final : public BatchSystem {
 
   void reserve(const NativeReservation& reservation, const std::string& hosts, const Account& /*user*/,
                bool /*exists*/) override {
-    fluxion_.reserve(reservation, expand_hostlist(hosts).at(0));
+    fluxion_.reserve(reservation, first_host(hosts));
   }
 
   // Fluxion is woken only at the next read. Until then the site's jobs do not get the nodes, so a booking

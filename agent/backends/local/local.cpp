@@ -19,7 +19,6 @@ namespace {
 
 constexpr Millis local_poll{500};
 constexpr int most_shepherds = 3;  // started for one part before it is given up
-constexpr Seconds kill_delay{10};  // past a part's end and its grace, before the agent kills it
 
 // Kills a shepherd's session and all that descends from it. The user can forge the ready note, so only the
 // user's own processes are killed. Returns whether there were any.
@@ -44,23 +43,25 @@ class LocalBackend final : public Backend {
         channel_(context.channel),
         shepherd_(open_file(shepherd, O_RDONLY)),
         monitor_(context.loop, context.channel, local_poll,
-                 {&customize_launch, [this](BackendEvent event) { listener_.on_event(std::move(event)); }}),
-        check_timer_(context.loop, [this] { check_shepherds(); }) {}
+                 {&customize_launch, [this](BackendEvent event) { listener_.on_event(std::move(event)); },
+                  [this](const PartHandle& handle) { supervise(handle); }}),
+        reap_timer_(context.loop, [this] { reap_shepherds(); }) {}
 
   void apply(std::span<const BackendCommand> commands) override {
     for (const BackendCommand& command : commands) {
       const BookingKey key = command.spec->key;
       if (std::holds_alternative<command::Secure>(command.what)) listener_.on_event({key, event::Secured{}});
-      if (std::holds_alternative<command::Extend>(command.what)) listener_.on_event({key, event::Extended{}});
+      if (const auto* extend = std::get_if<command::Extend>(&command.what))
+        listener_.on_event({key, event::Extended{monitor_.prepare_extension(key, *extend)}});
       monitor_.accept(command);
     }
-    for (const PartId& id : monitor_.flush()) inspect(monitor_.parts().at(id));
+    monitor_.flush();
   }
 
  private:
   struct Supervision {
     int shepherds = 0;  // started so far
-    Instant must_end = never;
+    pid_t latest = 0;
   };
 
   static void customize_launch(LaunchSpec& spec, const PartHandle& handle) {
@@ -68,40 +69,31 @@ class LocalBackend final : public Backend {
     spec.wait_until = handle.part().interval.end;
   }
 
-  void check_shepherds() {
-    check_scheduled_ = false;
+  void reap_shepherds() {
     std::erase_if(children_, [&](pid_t child) { return ::waitpid(child, nullptr, WNOHANG) != 0; });
     std::erase_if(supervised_, [&](const auto& entry) { return !monitor_.parts().contains(entry.first); });
-    for (const auto& [id, handle] : monitor_.parts()) inspect(handle);
-    if (!children_.empty()) schedule_check();
+    if (!children_.empty()) reap_timer_.set_after(local_poll);
   }
 
-  void schedule_check() {
-    if (!std::exchange(check_scheduled_, true)) check_timer_.set_after(local_poll);
-  }
-
-  void inspect(const PartHandle& handle) {
+  void supervise(const PartHandle& handle) {
     if (!handle.is_active()) return;
-    schedule_check();
     try {
-      channel_.has_local_shepherd(handle.id) ? enforce_end(handle) : replace_shepherd(handle);
+      if (!channel_.has_local_shepherd(handle.id)) return replace_shepherd(handle);
+      if (handle.overdue) kill_part(handle, true);
     } catch (const std::runtime_error& error) {
       monitor_.give_up(handle.id, error.what());
     }
   }
 
-  // A user can freeze their own shepherd with SIGSTOP, and here there is no batch system to enforce the time
-  // limit. So the agent does.
-  void enforce_end(const PartHandle& handle) {
-    const PartControl& control = handle.control;
-    Instant& must_end = supervised_[handle.id].must_end;
-    const Instant now = net::wall_clock();
-    if (control.stop) must_end = std::min(must_end, now + *control.stop);
-    if (control.start_signal && now >= control.start_signal->end)
-      must_end = std::min(must_end, now + control.start_signal->grace);
-    if (now < must_end + kill_delay) return;
+  // Only a shepherd that an earlier run of the agent started has to be known by its note.
+  bool kill_part(const PartHandle& handle, bool leader_lives) {
+    const auto started = supervised_.find(handle.id);
+    if (started != supervised_.end() && started->second.latest != 0) {
+      const pid_t pid = started->second.latest;
+      return kill_session({pid, boot_id()}, *handle.account, std::ranges::count(children_, pid) > 0);
+    }
     const std::optional<ReadyNote> shepherd = channel_.ready_note(handle.id);
-    if (shepherd) kill_session(*shepherd, *handle.account, true);
+    return shepherd && kill_session(*shepherd, *handle.account, leader_lives);
   }
 
   // Called when no shepherd is listening. Starts one if the part has not been claimed. Otherwise kills what
@@ -113,9 +105,7 @@ class LocalBackend final : public Backend {
       if (++supervised_[handle.id].shepherds <= most_shepherds) return start_shepherd(handle);
       return monitor_.give_up(handle.id, "its shepherd did not stay up");
     }
-    const std::optional<ReadyNote> shepherd = channel_.ready_note(handle.id);
-    if (!shepherd || !kill_session(*shepherd, *handle.account, false))
-      monitor_.give_up(handle.id, "its shepherd vanished");
+    if (!kill_part(handle, false)) monitor_.give_up(handle.id, "its shepherd vanished");
   }
 
   // The shepherd holds the wake pipe open from the fork on, so an agent that restarts never takes it for
@@ -136,6 +126,8 @@ class LocalBackend final : public Backend {
                                .input = wake_pipe.get(),
                                .errors = error_file.get(),
                                .program = shepherd_.get()}));
+    supervised_[handle.id].latest = children_.back();
+    if (children_.size() == 1) reap_timer_.set_after(local_poll);
   }
 
   BackendListener& listener_;
@@ -144,8 +136,7 @@ class LocalBackend final : public Backend {
   ShepherdMonitor monitor_;
   std::map<PartId, Supervision> supervised_;
   std::vector<pid_t> children_;
-  bool check_scheduled_ = false;
-  net::Timer check_timer_;
+  net::Timer reap_timer_;
 };
 
 }  // namespace

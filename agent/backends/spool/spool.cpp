@@ -7,10 +7,11 @@
 #include <unistd.h>
 
 #include <random>
-#include <set>
 
+#include "agent/backends/spool/log_reader.hpp"
 #include "agent/shepherd/retry.hpp"
 #include "core/model/text.hpp"
+#include "core/net/loop.hpp"
 
 namespace tutti::agent {
 namespace fs = std::filesystem;
@@ -24,7 +25,7 @@ fs::path log_name(JobId job, const std::string& part) {
 // Creates the spool's directories and its tag, and returns the tag's file, locked.
 Descriptor create_and_lock(const fs::path& spool) {
   fs::create_directories(spool.parent_path());
-  for (const fs::path& folder : {spool, spool / "parts", spool / "logs", spool / "marks"})
+  for (const fs::path& folder : {spool, spool / "parts", spool / "logs", spool / "marks", spool / "trash"})
     make_folder(folder, 0711);
 
   const fs::path tag_file = spool / "tag";
@@ -39,37 +40,44 @@ Descriptor create_and_lock(const fs::path& spool) {
 
 }  // namespace
 
-Spool::Spool(const fs::path& path)
+Spool::Spool(const fs::path& path, std::int64_t log_limit)
     : path_(fs::absolute(path).lexically_normal()),
       tag_file_(create_and_lock(path_)),
-      marks_(path_ / "marks", std::string(trimmed(read_up_to(tag_file_.get(), 64)))) {}
+      marks_(path_ / "marks", std::string(trimmed(read_up_to(tag_file_.get(), 64)))),
+      log_limit_(log_limit) {}
 
 PartFolder Spool::folder(const PartId& id) const { return PartFolder(part_directories() / label_of(id)); }
 
 std::vector<PartId> Spool::folders() const { return parts_named_in(part_directories()); }
 
+// A shepherd works inside its folder, wherever that is moved, and knows it to be gone by its plan.
 void Spool::remove(const PartId& id) const {
   const PartFolder removed = folder(id);
+  discard(removed.path() / "plan");
   std::error_code left;  // ignored: what is left is removed when the agent next starts
   fs::remove(removed.path() / "plan", left);
   removed.wake_shepherd();
-  const Descriptor run(::open(removed.run().c_str(), O_PATH | O_CLOEXEC));
-  if (struct stat status{}; ::fstat(run.get(), &status) == 0) {
-    const ActingAs user(Account{.uid = status.st_uid, .gid = status.st_gid});
-    for (const auto& entry : fs::directory_iterator(run.path(), left)) fs::remove_all(entry, left);
-  }
-  // The agent never removes recursively with its own rights, since the user can still write to run/.
-  for (const auto& entry : fs::directory_iterator(removed.path(), left)) fs::remove(entry, left);
-  fs::remove(removed.path(), left);
+  discard(removed.path());
+}
+
+void Spool::discard(const fs::path& path) const {
+  std::error_code left;
+  fs::rename(path, trash() / fmt::format("{:016x}", net::fresh_seed()), left);
 }
 
 std::string Spool::make_log(JobId job, const std::string& part, const Account& account) const {
   const fs::path name = log_name(job, part);
+  const LogFiles log(path_ / name);
   // A log that another account owns belongs to an earlier job that had the same id.
-  if (struct stat old{}; ::stat((path_ / name).c_str(), &old) == 0 && old.st_uid != account.uid)
-    fs::remove(path_ / name);
-  open_file(path_ / name, O_WRONLY | O_CREAT);
-  give_to(account, path_ / name);
+  for (const fs::path& path : {log.head(), log.folder()}) {
+    if (struct stat old{}; ::stat(path.c_str(), &old) != 0 || old.st_uid == account.uid) continue;
+    discard(path);
+    fs::remove(path);
+  }
+  open_file(log.head(), O_WRONLY | O_CREAT | O_NONBLOCK);
+  give_to(account, log.head());
+  make_folder(log.folder(), 0700, &account);
+  renew_log(job, part);
   return "../.." / name;
 }
 
@@ -85,28 +93,14 @@ std::variant<client::Refusal, client::Log> Spool::read_log(const LogRead& reques
 
   const Descriptor folder = open_file(path.parent_path(), O_PATH);
   const ActingAs user(*account);
-  const Descriptor log(::openat(folder.get(), path.filename().c_str(), O_RDONLY | O_NOFOLLOW | O_CLOEXEC));
-  if (!log && errno == ENOENT) return client::Log{};
-  if (!log || ::lseek(log.get(), request.offset, SEEK_SET) < 0) throw_errno("cannot read the log");
-  return client::Log{read_or_throw(log.get(), client::largest_log_read, "the log")};
+  const LogIndex log = LogFiles(folder.path() / path.filename()).index();
+  return request.attempt ? read_attempt(log, *request.attempt, request.offset)
+                         : read_whole_log(log, request.offset);
 } catch (const std::system_error& error) {
   using Kind = client::RefusalKind;
   return client::Refusal{is_transient_error(error.code()) ? Kind::busy : Kind::refused, error.what()};
 } catch (const std::runtime_error& error) {
   return client::Refusal{.text = error.what()};
-}
-
-void Spool::expire_logs(Seconds retention) const {
-  std::set<std::string> active;
-  for (const PartId& id : folders()) active.insert(std::to_string(format_as(id.key.job)));
-  std::error_code error;
-  for (const auto& log : fs::directory_iterator(path_ / "logs", error)) {
-    const std::string name = log.path().filename();
-    const fs::file_time_type written = log.last_write_time(error);
-    if (error || active.contains(name.substr(0, name.find('.')))) continue;
-    if (std::chrono::floor<Seconds>(fs::file_time_type::clock::now() - written) >= retention)
-      fs::remove(log, error);
-  }
 }
 
 }  // namespace tutti::agent

@@ -5,6 +5,7 @@
 #include <sys/inotify.h>
 
 #include <cstring>
+#include <set>
 #include <system_error>
 #include <utility>
 
@@ -35,6 +36,7 @@ bool SpoolChannel::has_part(const PartId& id) const {
 void SpoolChannel::create(const PartId& id, const std::string& part_name, LaunchSpec spec,
                           const Account& account) {
   spec.log = spool_.make_log(id.key.job, part_name, account);
+  spec.log_limit = spool_.log_limit();
   spool_.folder(id).create(spec, account);
 }
 
@@ -45,7 +47,7 @@ void SpoolChannel::attach(const PartId& id, const Account& account, std::functio
   if (watch >= 0) watches_[watch] = std::move(on_change);
 }
 
-// The kernel drops the watch itself when the folder is removed.
+// The kernel drops the watch itself when the folder is deleted.
 void SpoolChannel::detach(const PartId& id) {
   if (const auto attachment = attached_.extract(id)) watches_.erase(attachment.mapped().watch);
 }
@@ -77,8 +79,10 @@ std::optional<PartControl> SpoolChannel::last_control(const PartId& id) const {
 
 bool SpoolChannel::withdraw_claim(const PartId& id) { return as_user(id)->claim(RunClaim::withdrawn); }
 
-void SpoolChannel::release(const PartId& id) const {
+void SpoolChannel::release(const PartId& id) const try {
   if (const PartFolder folder = spool_.folder(id); folder.exists()) folder.release();
+} catch (const std::system_error& error) {
+  log_warning(error.what());
 }
 
 std::optional<RunClaim> SpoolChannel::claim(const PartId& id) const { return as_user(id)->claimed(); }
@@ -111,12 +115,17 @@ UserFolderAccess SpoolChannel::as_user(const PartId& id) const {
   return {spool_.folder(id), attached_.at(id).account};
 }
 
+// A part is looked at once for all of its events, since its user can cause any number of them.
 void SpoolChannel::on_file_events() {
-  const std::string events = read_up_to(inotify_.get(), 16384);
+  const std::string events = read_up_to(inotify_.get(), 4096);
+  std::set<int> changed;
   inotify_event event{};
   for (std::size_t at = 0; at + sizeof event <= events.size(); at += sizeof event + event.len) {
     std::memcpy(&event, events.data() + at, sizeof event);
-    const auto found = watches_.find(event.wd);
+    changed.insert(event.wd);
+  }
+  for (const int watch : changed) {
+    const auto found = watches_.find(watch);
     if (found == watches_.end()) continue;
     // A copy, because the callback may detach its own part.
     const std::function<void()> on_change = found->second;

@@ -29,6 +29,7 @@ class SpoolChannel final : public ShepherdChannel {
   [[nodiscard]] std::optional<std::string> find_access_problem(const Account& account) const override;
 
   void send_control(const PartId& id, const PartControl& control) override;
+  void reserve_new_end(const PartId& id) override { spool_.folder(id).reserve_new_end(); }
   [[nodiscard]] std::optional<PartControl> last_control(const PartId& id) const override;
   [[nodiscard]] bool withdraw_claim(const PartId& id) override;
   void release(const PartId& id) const override;
@@ -43,7 +44,6 @@ class SpoolChannel final : public ShepherdChannel {
 
   [[nodiscard]] std::variant<client::Refusal, client::Log> read_log(const LogRead& request) const override;
   void renew_log(JobId job, const std::string& part_name) override { spool_.renew_log(job, part_name); }
-  void expire_logs(Seconds retention) override { spool_.expire_logs(retention); }
 
  private:
   struct Attachment {

@@ -7,10 +7,12 @@
 #include <csignal>
 #include <thread>
 
+#include "agent/backends/spool/spool_cleaner.hpp"
 #include "core/formats/cluster_source.hpp"
 #include "core/formats/file.hpp"
 #include "core/model/text.hpp"
 #include "core/process/process_table.hpp"
+#include "core/protocol/codec.hpp"
 #include "tests/sites/backend_harness.hpp"
 
 namespace tutti::agent {
@@ -247,6 +249,71 @@ TEST_F(Local, AShepherdKilledAtTheBarrierIsReplaced) {
   EXPECT_EQ(harness.log(booked), outcome.ending == Ending::exited ? "once\n" : "");
 }
 
+TEST_F(Local, AShepherdThatThawsAfterItsDeadlineStartsNothing) {
+  const BookingPtr booked = book("echo ran");
+  harness.bring_to_barrier(booked);
+  const pid_t frozen = shepherd(booked);
+  ::kill(frozen, SIGSTOP);
+  start_signal = test::BackendHarness::start_signal_for(booked);
+  start_signal.start_deadline = this_second() + Seconds{1};
+  harness.send(booked, command::Start{0, start_signal});
+  EXPECT_EQ(ending(booked).ending, Ending::unstarted);
+  ::kill(frozen, SIGCONT);
+  harness.until("the shepherd to leave", [&] { return !lives(frozen); });
+  EXPECT_EQ(harness.log(booked), "");
+}
+
+TEST_F(Local, AFrozenShepherdsPartIsKilledAfterItsGraceThoughItsNoteIsGone) {
+  const BookingPtr booked = book("echo $$; exec sleep 600");
+  start(booked);
+  harness.await<event::Started>(booked);
+  ::kill(shepherd(booked), SIGSTOP);
+  folder(booked).retract_ready_note();
+  harness.send(booked, command::Stop{0, Seconds{0}});
+  EXPECT_THAT(ending(booked).detail, HasSubstr("did not stop it in time"));
+  EXPECT_FALSE(lives(std::stoi(harness.log(booked))));
+}
+
+TEST_F(Local, NotesThatAreNotFilesOrAreHugeAreIgnored) {
+  for (const std::string make : {"mkfifo", "mkdir", "truncate -s 1T", "echo junk >"}) {
+    const BookingPtr booked =
+        book("cd spool/parts/*/run; " + make + " ended; sleep 0.6; rm -r ended; exit 7");
+    EXPECT_EQ(harness.run(booked).exit_code, 7) << make;
+    harness.send(booked, command::Dispose{});
+  }
+}
+
+TEST_F(Local, AControlOfALaterVersionLosesOnlyItsOwnBooking) {
+  const BookingPtr booked = book("true");
+  harness.bring_to_barrier(booked);
+  harness.kill();
+  create_file(folder(booked).path() / "control.later", encode(std::pair{99, PartControl{}}), 0600);
+  fs::rename(folder(booked).path() / "control.later", folder(booked).path() / "control");
+  harness.restart({{booked, command::Prepare{0}}});
+  EXPECT_THAT(harness.await<event::Lost>(booked).why, HasSubstr("later version"));
+}
+
+TEST_F(Local, ANameTooLongForAFileIsReportedLikeAnyOther) {
+  const BookingPtr booked = book("true", [](Launch& launch) { launch.workdir = std::string(100'000, 'x'); });
+  const Outcome outcome = harness.run(booked);
+  EXPECT_EQ(outcome.exit_code, 127);
+  EXPECT_THAT(outcome.detail, HasSubstr("too long"));
+}
+
+TEST_F(Local, AnOutputFileIsEmptiedUnlessThisJobHasWrittenIt) {
+  const auto run = [this](const std::string& word, Time job_start) {
+    const BookingPtr booked = book("echo " + word, [](Launch& launch) { launch.output = "shared"; });
+    start(booked, [&](StartSignal& given) { given.keep_output_since = job_start; });
+    ending(booked);
+  };
+  create_file(harness.folder() / "shared", "stale\n", 0644);
+  fs::last_write_time(harness.folder() / "shared", fs::file_time_type::clock::now() - Seconds{60});
+  const Time job_start = this_second();
+  run("first", job_start);
+  run("second", job_start);
+  EXPECT_EQ(file("shared"), "first\nsecond\n");
+}
+
 TEST_F(Local, AVanishedShepherdsProcessesAreKilledAndItsPartIsLost) {
   const BookingPtr booked = book("sleep 600 & echo $!; wait");
   start(booked);
@@ -273,12 +340,12 @@ TEST_F(Local, AWipedSpoolStopsAPartAndNeverRunsItAgain) {
 TEST_F(Local, SweepsFoldersThatNoBookingOwnsAndKeepsLogsUntilTheyExpire) {
   const BookingPtr booked = book("echo kept");
   harness.run(booked);
-  harness.spool().expire_logs(Seconds{0});
+  SpoolCleaner(harness.spool()).expire_logs(Seconds{0});
   harness.restart({});
   EXPECT_THAT(harness.spool().folders(), testing::IsEmpty());
-  harness.spool().expire_logs(Seconds{60});
+  SpoolCleaner(harness.spool()).expire_logs(Seconds{60});
   EXPECT_EQ(harness.log(booked), "kept\n");
-  harness.spool().expire_logs(Seconds{0});
+  SpoolCleaner(harness.spool()).expire_logs(Seconds{0});
   EXPECT_EQ(harness.log(booked), "");
 }
 
@@ -330,7 +397,9 @@ TEST_F(LocalAsRoot, ALinkThatThePartLeavesIsNotFollowed) {
   const BookingPtr booked = book("ln -s $PWD spool/parts/1-1-0/run/link", [](Launch&) {}, "daemon");
   EXPECT_EQ(harness.run(booked).exit_code, 0);
   harness.send(booked, command::Dispose{});
+  SpoolCleaner(harness.spool()).empty_trash();
   EXPECT_THAT(harness.spool().folders(), testing::IsEmpty());
+  EXPECT_TRUE(fs::is_empty(harness.spool().trash()));
   EXPECT_EQ(file("secret"), "root's own\n");
 }
 

@@ -25,6 +25,7 @@ class MemoryChannel final : public ShepherdChannel {
   std::map<PartId, std::function<void()>> attached;
   std::vector<JobId> renewed_logs;
   bool failing = false;  // calls on a part throw, as during an outage
+  bool full = false;     // no control can be sent
 
   // Tells the agent that the part's shepherd has said something.
   void notify(const PartId& id) const { attached.at(id)(); }
@@ -60,8 +61,10 @@ class MemoryChannel final : public ShepherdChannel {
 
   void send_control(const PartId& id, const PartControl& control) override {
     require(id);
+    require_room();
     stored.at(id).control = control;
   }
+  void reserve_new_end(const PartId& /*id*/) override { require_room(); }
   [[nodiscard]] std::optional<PartControl> last_control(const PartId& id) const override {
     return has_part(id) ? stored.at(id).control : std::nullopt;
   }
@@ -90,9 +93,12 @@ class MemoryChannel final : public ShepherdChannel {
     return client::Log{};
   }
   void renew_log(JobId job, const std::string& /*part_name*/) override { renewed_logs.push_back(job); }
-  void expire_logs(Seconds /*retention*/) override {}
 
  private:
+  void require_room() const {
+    if (full) throw std::system_error(std::make_error_code(std::errc::no_space_on_device));
+  }
+
   // Also holds the caller to the interface's rule that the part is attached.
   const StoredPart& require(const PartId& id) const {
     if (!attached.contains(id)) throw std::logic_error("the part is not attached");

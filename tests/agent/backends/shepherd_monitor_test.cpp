@@ -150,5 +150,44 @@ TEST_F(MonitorInMemory, AnOutcomeThatWasLeftDuringAnOutageIsNotTakenForALoss) {
   EXPECT_THAT(events, testing::IsEmpty());
 }
 
+TEST_F(MonitorInMemory, APartThatHasNotBegunByItsDeadlineCanNeverBegin) {
+  bring_to_barrier();
+  send({command::Start{0, {.end = never, .start_deadline = test::this_second()}}});
+  EXPECT_EQ(part().claim, RunClaim::withdrawn);
+  const Outcome outcome = next<event::Ended>().outcome;
+  EXPECT_EQ(outcome.ending, Ending::unstarted);
+  EXPECT_THAT(outcome.detail, testing::HasSubstr("did not start it in time"));
+}
+
+TEST_F(MonitorInMemory, APartThatWasClaimedAndNeverBeganIsKilledBeforeItIsReported) {
+  bring_to_barrier();
+  part().claim = RunClaim::taken;
+  send({command::Start{0, {.end = never, .start_deadline = test::this_second() - Seconds{60}}}});
+  EXPECT_TRUE(monitor->parts().at(id).overdue);
+  EXPECT_THAT(events, testing::IsEmpty());
+  monitor->give_up(id, "its job was cancelled");
+  const Outcome outcome = next<event::Ended>().outcome;
+  EXPECT_EQ(outcome.ending, Ending::lost);
+  EXPECT_THAT(outcome.detail, testing::HasSubstr("did not start it in time"));
+}
+
+TEST_F(MonitorInMemory, AFullChannelRefusesAnExtensionAndHidesNoOutcome) {
+  start();
+  EXPECT_EQ(monitor->prepare_extension(id.key, {{0}, never}), std::nullopt);
+  channel.full = true;
+  EXPECT_THAT(monitor->prepare_extension(id.key, {{0}, never}),
+              testing::Optional(testing::HasSubstr("No space")));
+  part().outcome = {Ending::exited, 0, ""};
+  send({command::Stop{0}});
+  EXPECT_EQ(next<event::Ended>().outcome, (Outcome{Ending::exited, 0, ""}));
+}
+
+TEST_F(MonitorInMemory, AForgedOutcomeDoesNotMakeAPartThatRanSafeToRunAgain) {
+  start();
+  part().outcome = {Ending::unstarted};
+  channel.notify(id);
+  EXPECT_EQ(next<event::Ended>().outcome.ending, Ending::lost);
+}
+
 }  // namespace
 }  // namespace tutti::agent

@@ -44,6 +44,12 @@ TEST_F(AgentFile, GivesPathsFromItsOwnFolderAndTheSitesLimits) {
   EXPECT_EQ(config.ledger.limits.lead_time, std::chrono::days{14});
 }
 
+TEST_F(AgentFile, BoundsLogs) {
+  EXPECT_EQ(read("4x2", "").log_limit, 256 << 20);
+  EXPECT_EQ(read("4x2", "log-limit = '8G'\n").log_limit, std::int64_t{8} << 30);
+  EXPECT_THAT(error_reading("4x2", "log-limit = 'much'\n"), HasSubstr("agent.toml:7: log-limit"));
+}
+
 TEST_F(AgentFile, OnlyReservationsNeedALeadAndAMargin) {
   const LedgerSettings reserving = ledger_settings(read("slurm:", "start-early = '1m'\n"));
   EXPECT_EQ(reserving.address, "{host}");

@@ -1,1 +1,1 @@
-tutti_test(ledger_test tutti_ledger)
+tutti_test(ledger_test tutti_ledger tutti_testbed)

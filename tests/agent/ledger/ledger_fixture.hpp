@@ -71,6 +71,13 @@ class LedgerTest : public testing::Test {
     throw std::runtime_error("the ledger did not say that");
   }
 
+  template <class Message>
+  bool has_sent() {
+    return !effects.frames.empty() &&
+           std::ranges::any_of(effects.frames.front().messages,
+                               [](const auto& message) { return std::holds_alternative<Message>(message); });
+  }
+
   // Whether the latest step gave the back end a command of this type.
   template <class Kind>
   bool issued() {

@@ -2,9 +2,11 @@
 // bookings, and the percentage of jobs that ask for cores on shared nodes.
 #include <benchmark/benchmark.h>
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "core/match/matcher.hpp"
@@ -88,6 +90,29 @@ void find_some_windows(benchmark::State& state, std::size_t limit) {
 void first_window(benchmark::State& state) { find_some_windows(state, 1); }
 void all_windows(benchmark::State& state) { find_some_windows(state, SIZE_MAX); }
 
+// The steps that the first window costs, at most, for jobs of that many parts. An agent's budget for a search
+// must leave room for these.
+void steps_for_first_window(benchmark::State& state, std::int64_t parts, bool fewest_nodes) {
+  auto& cluster = BusyCluster::for_run(state);
+  const SearchBudget& budget = cluster.matcher.budget();
+  const Steps at_first = budget.spent();
+  Steps most = 0;
+  while (state.KeepRunning()) {
+    std::vector<Demand> demands;
+    while (std::ssize(demands) < parts) {
+      demands.push_back(cluster.next_probe().front());
+      demands.back().length = demands.front().length;
+      demands.back().fewest_nodes = fewest_nodes;
+    }
+    const Steps before = budget.spent();
+    benchmark::DoNotOptimize(cluster.matcher.windows(demands, demands.front().length, {}, 1));
+    most = std::max(most, budget.spent() - before);
+  }
+  state.counters["most_steps"] = static_cast<double>(most);
+  state.counters["mean_steps"] = {static_cast<double>(budget.spent() - at_first),
+                                  benchmark::Counter::kAvgIterations};
+}
+
 void cancel_and_book(benchmark::State& state) {
   auto& cluster = BusyCluster::for_run(state);
   for (std::size_t turn = 0; state.KeepRunning(); ++turn) {
@@ -120,7 +145,7 @@ BENCHMARK(lift_all_running)->Unit(benchmark::kMillisecond);
 [[maybe_unused]] const bool registered = [] {
   const std::vector<std::vector<std::int64_t>> sizes{
       {1'000, 100, 0},     {1'000, 1'000, 0},    {1'000, 10'000, 0}, {10'000, 1'000, 0},
-      {100'000, 1'000, 0}, {100'000, 10'000, 0}, {1'000, 1'000, 50}};
+      {100'000, 1'000, 0}, {100'000, 10'000, 0}, {1'000, 1'000, 50}, {10'000, 3'000, 50}};
   for (const auto& size : sizes) {
     for (const auto& [name, run] :
          {std::pair("earliest_match", &earliest_match), std::pair("first_window", &first_window),
@@ -128,6 +153,14 @@ BENCHMARK(lift_all_running)->Unit(benchmark::kMillisecond);
       benchmark::RegisterBenchmark(name, run)
           ->Args(size)
           ->Iterations(run == &cancel_and_book ? 10'000 : 200)
+          ->Unit(benchmark::kMicrosecond);
+    }
+    for (const auto& [name, parts, fewest_nodes] :
+         {std::tuple("steps_for_one_part", 1, false), std::tuple("steps_for_four_parts", 4, false),
+          std::tuple("steps_on_fewest_nodes", 1, true)}) {
+      benchmark::RegisterBenchmark(name, steps_for_first_window, parts, fewest_nodes)
+          ->Args(size)
+          ->Iterations(200)
           ->Unit(benchmark::kMicrosecond);
     }
   }

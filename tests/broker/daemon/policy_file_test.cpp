@@ -57,6 +57,29 @@ TEST(PolicyFile, PreemptsOnlyWithItsTable) {
   EXPECT_EQ(policy.grace, 2s);
 }
 
+TEST(PolicyFile, RationsFixedStartsForEachQueue) {
+  const auto policy = policy_of(R"(
+    policy.fixed-starts = { allow-user = ["alice"], lead-time = "14d", node-hours-per-user = 500 }
+    queues.beam.policy.fixed-starts = { lead-time = "inf", node-hours-per-user = -1 })");
+  EXPECT_EQ(policy.federation_rules.fixed_starts.lead_time, std::chrono::days{14});
+  EXPECT_EQ(policy.federation_rules.fixed_starts.node_hours_per_user, 500);
+  const FixedStartRules& beam = policy.queues.at("beam").fixed_starts;
+  EXPECT_THAT(*beam.allowed_users, ElementsAre("alice"));
+  EXPECT_FALSE(beam.lead_time || beam.node_hours_per_user);
+}
+
+TEST(PolicyFile, WarnsThatSharesDoNotCountUnderConservative) {
+  const auto warnings_under = [](const std::string& queue_policy) {
+    const auto file = load_toml(
+        "banks = { a.users = ['x'], b.users = ['y'] }\npolicy.scheduler.queue-policy = " + queue_policy,
+        "broker.toml");
+    return find_policy_warnings(file, read_policy(file));
+  };
+  EXPECT_THAT(warnings_under("'conservative'"),
+              ElementsAre(HasSubstr("broker.toml:2: fair share has no effect")));
+  EXPECT_THAT(warnings_under("'hybrid'"), testing::IsEmpty());
+}
+
 TEST(PolicyFile, RefusesByName) {
   EXPECT_THAT(policy_error("[queues.a]\npolicy.access.allow-group = ['x']"),
               HasSubstr("broker.toml:2: 'allow-group'"));

@@ -111,16 +111,6 @@ TEST_F(Failure, AUserWhomASiteNoLongerMapsLosesTheirBookings) {
   EXPECT_THAT(agent("alpha").site->bookings(), IsEmpty());
 }
 
-TEST_F(Failure, ASecondAgentWithAnEmptyStoreIsIgnoredWhileTheFirstIsConnected) {
-  const JobId id = start(job(500, {part("alpha")}));
-  agent::Ledger second(agent("alpha").settings, {}, 1);
-  second.on_site_view(agent("alpha").view, testbed->clock.now());
-  testbed->engine->receive("alpha", second.step(testbed->clock.now()).frames.at(0), testbed->clock.now());
-  const auto frames = testbed->engine->step(testbed->clock.now()).frames;
-  EXPECT_TRUE(std::ranges::all_of(frames, [](const auto& frame) { return frame.second.messages.empty(); }));
-  EXPECT_EQ(state(id), running);
-}
-
 TEST_F(Failure, QueriesWaitForClustersThatAreRejoining) {
   testbed->crash_broker();
   testbed->start_broker();

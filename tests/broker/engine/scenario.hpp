@@ -97,8 +97,7 @@ class Scenario : public testing::Test {
     return testbed->run_until([&] { return testbed->engine && state(id) == wanted; }, within);
   }
 
-  // view() reads the job straight from the engine. show() asks as `tutti show` does, which also works out
-  // afresh why a pending job waits.
+  // view() reads the job straight from the engine. show() asks as `tutti show` does.
   JobView view(JobId id) { return *testbed->engine->job(id); }
   JobView show(JobId id) { return ask<client::Jobs>(client::Show{id}).jobs.at(0); }
   JobState state(JobId id) { return view(id).state; }

@@ -35,6 +35,17 @@ class Query : public testing::Test {
   QueryHandler handler_{load_cluster("2x4", "node"), MatchPolicy::low};
 };
 
+TEST(QueryBudget, ARequestThatRunsOutIsNotExactAndBooksNothing) {
+  QueryHandler handler(load_cluster("2x4", "node"), MatchPolicy::low, 10);
+  const auto ask = [&](std::string_view op) {
+    return handler.answer(fmt::format(R"({{"op":"{}","id":"a",{}}})", op, nodes_for(1, 60)));
+  };
+  for (const auto* op : {"allocate", "windows", "satisfiability"}) {
+    EXPECT_EQ(load_json(ask(op), "").at("exact").text, "false") << op;
+  }
+  EXPECT_THAT(ask("cancel"), HasSubstr("nothing is booked"));
+}
+
 TEST_F(Query, AllocatesReservesAndCancels) {
   EXPECT_EQ(ask("allocate", R"("id":"a",)" + nodes_for(1, 60)),
             R"({"status":"allocated","start":0,"end":60,"hosts":"node0"})");

@@ -28,6 +28,13 @@ constexpr std::string_view tiny_jobspec = R"({"version": 1,
   "tasks": [{"command": ["app"], "slot": "t", "count": {"per_slot": 1}}],
   "attributes": {"system": {"duration": 600, "queue": "debug"}}})";
 
+TEST(JobFile, AJobThatRepeatsTextPastItsLimitIsRefusedWhereItDoes) {
+  std::string clusters;
+  for (int index = 0; index < 200; ++index) clusters += "c" + std::to_string(index) + ": {}, ";
+  const std::string keys = "workdir: " + std::string(100'000, 'x') + ",\n per-cluster: {" + clusters + "}";
+  EXPECT_THAT(part_error(keys), HasSubstr("job.yaml:4: the job is over the limit of 4 MiB"));
+}
+
 TEST(JobFile, ReadsTheKeysOfTheWholeJob) {
   const auto job = job_from(R"(
 name: tide

@@ -19,5 +19,10 @@ TEST(Json, RefusesWhatIsNotJson) {
 
 TEST(Json, StringsAreEscaped) { EXPECT_EQ(json_string("a\"\\\n"), R"("a\"\\\u000a")"); }
 
+TEST(Json, AByteThatIsNotUtf8ChangesNothingAroundIt) {
+  const Value read = load_json("[" + json_string("\xc3\xa9\n\xff\t\xe2\x82\n\xe2") + "]", "f");
+  EXPECT_EQ(read.items.at(0).text, "\xc3\xa9\n\\xff\t\\xe2\\x82\n\\xe2");
+}
+
 }  // namespace
 }  // namespace tutti

@@ -20,6 +20,16 @@ std::string batch_error(const std::string& options) {
   return test::input_error_of([&] { batch_job(options); });
 }
 
+TEST(Sbatch, RepeatsDoNotMultiplyWhatIsRead) {
+  std::string pattern;
+  for (int index = 0; index < 5000; ++index) pattern += "%x";
+  EXPECT_THAT(batch_error("-J " + std::string(5000, 'n') + " -o " + pattern), HasSubstr("over 4 MiB"));
+
+  std::vector<std::string> notes;
+  read_sbatch("#!/bin/sh\n#SBATCH --export=ALL,ALL,ALL\n", "run.sh", {}, notes);
+  EXPECT_EQ(notes.size(), 1);
+}
+
 TEST(Sbatch, TakesEverySpellingOfAnOption) {
   for (const auto* options : {"-N 2", "-N2", "--nodes=2", "--nodes 2", "--nodes='2'  # two", "-HN2",
                               "\t-N 1 -N 2", "-N 1\r\n#SBATCH -N 2\r", "-N 2-2"}) {

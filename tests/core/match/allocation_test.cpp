@@ -68,8 +68,8 @@ TEST(Allocation, OverlapsOnlyWhereBothCannotBeHad) {
 TEST(Allocation, IsOfUseOnlyToDemandsThatItsNodesSuit) {
   const auto matcher = matcher_for(small_and_large());
   const Demand gpus = lasting(10, shared_cores(1, 1));
-  EXPECT_FALSE(matcher.could_use(gpus, matcher.hosts("n[0-1]")));
-  EXPECT_TRUE(matcher.could_use(gpus, matcher.hosts("n[1-2]")));
+  EXPECT_FALSE(matcher.usable_by(gpus)(matcher.hosts("n[0-1]")));
+  EXPECT_TRUE(matcher.usable_by(gpus)(matcher.hosts("n[1-2]")));
 }
 
 TEST(Allocation, ASubsetHasOnlyWhatWasTaken) {

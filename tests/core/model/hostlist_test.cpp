@@ -27,6 +27,13 @@ TEST(Hostlist, ANameMayHoldSeveralRanges) {
   EXPECT_THAT(expand_hostlist("r[0-1]n[8-9]"), ElementsAre("r0n8", "r0n9", "r1n8", "r1n9"));
 }
 
+TEST(Hostlist, GivesItsFirstName) {
+  EXPECT_EQ(first_host("login,n[1-4]"), "login");
+  EXPECT_EQ(first_host("n[007-999999]"), "n007");
+  EXPECT_EQ(first_host(" r[3,1]n[08-11]-ib,a"), "r3n08-ib");
+  EXPECT_EQ(first_host(""), "");
+}
+
 TEST(Hostlist, IsWrittenCompactly) {
   for (const auto* written : {"n[8-12,20]", "a,n1,b", "k[1,01-02]", "n[098-101]", "vm,vm", "[1-3]", ""}) {
     EXPECT_EQ(to_hostlist(expand_hostlist(written)), written);

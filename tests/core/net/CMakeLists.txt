@@ -1,1 +1,1 @@
-tutti_test(net_test tutti_net tutti_process)
+tutti_test(net_test tutti_net tutti_process cppzmq)

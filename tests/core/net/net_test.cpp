@@ -2,12 +2,14 @@
 
 #include <future>
 #include <set>
+#include <thread>
 
 #include "core/model/error.hpp"
 #include "core/net/async_connection.hpp"
 #include "core/net/blocking_connection.hpp"
 #include "core/net/log.hpp"
 #include "core/net/server.hpp"
+#include "core/net/worker.hpp"
 #include "core/process/scratch_folder.hpp"
 
 namespace tutti::net {
@@ -136,6 +138,16 @@ TEST_F(Connections, ATimerFiresOnceAtItsLatestTime) {
   std::make_unique<Timer>(loop, [] { FAIL(); })->set_soon();
   until([&] { return wall_clock() > due + Millis{30} && !fired.empty(); });
   EXPECT_THAT(fired, testing::ElementsAre(testing::Ge(due)));
+}
+
+TEST_F(Connections, TheLoopGoesOnWhileAWorkerWorks) {
+  std::promise<void> loop_has_run;
+  std::optional<std::thread::id> finished_on;
+  Worker worker(loop);
+  worker.run([&] { loop_has_run.get_future().wait(); }, [&] { finished_on = std::this_thread::get_id(); });
+  loop.post([&] { loop_has_run.set_value(); });
+  until([&] { return finished_on.has_value(); });
+  EXPECT_EQ(finished_on, std::this_thread::get_id());
 }
 
 TEST(Keys, AFileIsPrivateAndNeverOverwritten) {

@@ -64,6 +64,7 @@ TEST(Timeline, ShowsNoPartOfAnIdThatDoesNotFit) {
 
 TEST(Timeline, KeepsNamesOutOfTheMarkup) {
   EXPECT_THAT(draw_svg(two_clusters()), testing::AllOf(HasSubstr(">2 sea</text>"), Not(HasSubstr("<i>"))));
+  EXPECT_THAT(draw_svg(two_clusters(), "some are left out"), HasSubstr(">some are left out</text>"));
 }
 
 }  // namespace

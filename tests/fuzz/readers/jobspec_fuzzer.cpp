@@ -13,7 +13,9 @@ void try_input(std::string_view text) {
   const Demand demand{.request = read_jobspec(text, "jobspec").request, .length = Seconds{10}};
   for (const auto& graph : {racks, flat}) {
     Matcher matcher(graph);
-    if (matcher.unsatisfiable({&demand, 1})) continue;
+    bool satisfiable = false;
+    matcher.budget().finishes(1'000'000, [&] { satisfiable = !matcher.unsatisfiable({&demand, 1}); });
+    if (!satisfiable) continue;
     for (int booked = 0; booked < 2; ++booked) {
       const auto found = matcher.match_earliest({&demand, 1}, {}).value();
       const auto& allocation = found.allocations.front();

@@ -1,0 +1,47 @@
+#include "core/match/fewest_nodes.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "core/match/charge.hpp"
+#include "core/match/demand_set.hpp"
+
+namespace tutti::match {
+namespace {
+
+// Could the terms come to touch more than that many nodes?
+bool may_spread_past(std::span<const Term> terms, std::int64_t nodes) {
+  if (std::ranges::all_of(terms, &Term::is_node)) return false;
+  for (const Term& term : terms) {
+    nodes -= term.count.max;
+    if (nodes < 0 || !term.from_nodes()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void keep_to_fewest_nodes(const ResourceGraph& graph, const std::shared_ptr<CompiledRequest>& compiled,
+                          SearchBudget& budget) {
+  if (compiled->unsatisfiable) return;
+  const std::int64_t own_limit = compiled->max_nodes;
+  const std::int64_t charged = charge_of(graph, *compiled, budget).most.nodes;
+  if (charged >= own_limit || !may_spread_past(compiled->terms, charged)) return;
+
+  const auto fits_on = [&](std::int64_t nodes) {
+    compiled->max_nodes = nodes;
+    return DemandSet(graph, {{compiled, {Time{}, Time{}}}}, budget).fits({});
+  };
+  if (!fits_on(charged)) {
+    if (!fits_on(own_limit)) return;
+    std::int64_t enough = std::min<std::int64_t>(own_limit, graph.node_count());
+    for (std::int64_t too_few = charged; too_few + 1 < enough;) {
+      const std::int64_t middle = (too_few + enough) / 2;
+      (fits_on(middle) ? enough : too_few) = middle;
+    }
+    compiled->max_nodes = compiled->nodes_needed = enough;
+  }
+  compiled->limited_by_charge = true;
+}
+
+}  // namespace tutti::match

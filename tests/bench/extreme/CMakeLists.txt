@@ -1,0 +1,1 @@
+tutti_benchmark(extreme_bench tutti_formats tutti_testbed nlohmann_json::nlohmann_json)
