@@ -8,7 +8,6 @@ namespace {
 
 constexpr Millis hello_interval{250};
 constexpr int hellos_per_connection = 12;
-constexpr int missed_heartbeats = 5;
 
 template <class Message>
 const Message* only(const peer::BrokerFrame& frame) {
@@ -46,7 +45,8 @@ void BrokerSession::send(peer::ToBroker message, std::size_t payload) {
 }
 
 void BrokerSession::flush(Instant now, LedgerEffects& effects) {
-  if (session_ && heartbeat_ > Millis{0} && now >= session_->last_heard() + missed_heartbeats * heartbeat_) {
+  if (session_ && heartbeat_ > Millis{0} &&
+      now >= session_->last_heard() + peer::heartbeats_until_redial * heartbeat_) {
     effects.log.push_back({LogLine::Level::warning, {}, {}, "the broker is silent; connecting again"});
     effects.reconnect = true;
     break_session();

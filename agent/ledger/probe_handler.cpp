@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/model/bisect.hpp"
+
 namespace tutti::agent {
 namespace {
 
@@ -16,16 +18,6 @@ std::size_t page_size(const peer::Question& question) {
 
 // The node count of the last demand, which is the count that a capacity question asks about.
 Count& elastic_count(std::vector<Demand>& demands) { return demands.back().request.resources.at(0).count; }
-
-// The largest count from `least` up to `most` that passes the test. `least` is taken to pass.
-template <class Test>
-std::int64_t largest_passing(std::int64_t least, std::int64_t most, Test passes) {
-  for (std::int64_t too_many = most + 1; least + 1 < too_many;) {
-    const std::int64_t middle = least + (too_many - least) / 2;
-    (passes(middle) ? least : too_many) = middle;
-  }
-  return least;
-}
 
 // Completes an answer whose search ran out. A search that got no further than it began has no later pages,
 // because asking for one would only repeat it.
@@ -198,7 +190,7 @@ WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question&
 CapacityPage ProbeHandler::capacity(const peer::Probe& probe, const peer::Question& question) const {
   // Find the most nodes that the cluster could ever give. Bisect, as any site rule may be the bound.
   std::vector<Demand> resized = question.demands;
-  const std::int64_t most = largest_passing(1, elastic_count(resized).min, [&](std::int64_t nodes) {
+  const auto most = bisect<std::int64_t>(1, elastic_count(resized).min + 1, [&](std::int64_t nodes) {
     elastic_count(resized) = {nodes};
     return !check_feasible(probe.user, resized, LastDemand::elastic);
   });
@@ -229,7 +221,7 @@ std::int64_t ProbeHandler::allowed_share(const std::string& user, std::vector<De
   elastic_count(demands) = {step.nodes};
   if (calendar_.site().rules && check_feasible(user, demands)) return 0;
   if (within_node_limit(demands, step.from)) return step.nodes;
-  return largest_passing(0, step.nodes - 1, [&](std::int64_t nodes) {
+  return bisect<std::int64_t>(0, step.nodes, [&](std::int64_t nodes) {
     elastic_count(demands) = {nodes};
     return within_node_limit(demands, step.from);
   });

@@ -5,6 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include "core/model/bisect.hpp"
+
 namespace tutti::agent {
 namespace {
 
@@ -94,10 +96,7 @@ class VictimSelector {
       if (enough == order.size()) return false;
       too_few = std::exchange(enough, std::min(2 * enough, order.size()));
     }
-    while (too_few + 1 < enough) {
-      const std::size_t middle = (too_few + enough) / 2;
-      (fits_without(middle) ? enough : too_few) = middle;
-    }
+    enough = bisect(enough, too_few, fits_without);
     order.resize(enough);
     return fits_without(enough);
   }

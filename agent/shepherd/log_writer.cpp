@@ -16,7 +16,6 @@ constexpr std::int64_t smallest_segment = 4 << 10;
 constexpr std::int64_t most_unwritten = 1 << 20;
 constexpr std::int64_t longest_unmeasured = 4 << 20;
 constexpr std::size_t fewest_segments = 3;  // the head, a whole segment of the tail, and the one that grows
-constexpr Seconds log_retry_limit{2};       // the command waits meanwhile, and so do its signals
 
 Descriptor open_for_appending(const std::filesystem::path& path) {
   return retrying([&] { return open_file(path, O_WRONLY | O_APPEND); });
@@ -38,18 +37,16 @@ void LogWriter::begin(std::int64_t attempt) {
   for (LogSegment& segment : segments_) segment.file = {};
   end_ = segments_.back().end();
   file_ = open_for_appending(files_.segment(segments_.back().offset));
-  try {
-    if (limit_ > 0) retrying([&] { files_.mark_attempt(attempt, end_); }, log_retry_limit);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-    // The output is then read as that of the attempt before.
-  }
+  // Without the mark, the output is read as that of the attempt before.
+  const auto mark = [&] { files_.mark_attempt(attempt, end_); };
+  if (limit_ > 0) ignoring_errors([&] { retrying(mark, write_retry_limit); });
 }
 
 void LogWriter::write(std::string_view bytes) try {
   unwritten_ += bytes;
   end_ += std::ssize(bytes);
   while (!unwritten_.empty()) {
-    retrying([this] { write_some(); }, failing_ ? Seconds{0} : log_retry_limit);
+    retrying([this] { write_some(); }, failing_ ? Seconds{0} : write_retry_limit);
     failing_ = false;
   }
 } catch (const std::system_error&) {
@@ -61,11 +58,8 @@ void LogWriter::write(std::string_view bytes) try {
 void LogWriter::finish() {
   finishing_ = true;
   write("");
-  try {
-    if (!unwritten_.empty() && limit_ > 0) start_segment(end_);
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-    // There is no room even for an empty file.
-  }
+  // There may be no room even for an empty file.
+  if (!unwritten_.empty() && limit_ > 0) ignoring_errors([this] { start_segment(end_); });
   ::fsync(file_.get());
 }
 

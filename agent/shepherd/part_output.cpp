@@ -14,7 +14,6 @@ namespace {
 
 // finish() stops after this many reads, since a process outside the part may have been handed a pipe.
 constexpr int most_last_relays = 64;
-constexpr Seconds write_retry_limit{2};  // the command waits meanwhile, and so do its signals
 
 Instant modified_at(const struct stat& status) {
   return Time{Seconds{status.st_mtim.tv_sec}} + Millis{status.st_mtim.tv_nsec / 1'000'000};

@@ -17,6 +17,9 @@ bool is_lack_of_room(std::error_code error);
 // For how long a call that fails with this error is tried again before the failure is believed.
 Seconds retry_period_for(std::error_code error);
 
+// How long a write of a command's output is tried again. The command waits meanwhile, and so do its signals.
+inline constexpr Seconds write_retry_limit{2};
+
 // Repeats the call while it throws std::system_error, for that error's retry period but at most `longest`.
 template <class Call>
 auto retrying(Call call, Seconds longest = Seconds{60}) {
@@ -28,6 +31,13 @@ auto retrying(Call call, Seconds longest = Seconds{60}) {
         throw;
     }
   }
+}
+
+// Makes a call that may fail with std::system_error and do no harm.
+template <class Call>
+void ignoring_errors(Call call) try {
+  call();
+} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
 }
 
 }  // namespace tutti::agent

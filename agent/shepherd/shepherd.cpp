@@ -242,7 +242,7 @@ void Shepherd::wait(Instant until) {
 // again at the next reading.
 void Shepherd::read_folder() {
   check_folder();
-  try {
+  ignoring_errors([this] {
     if (std::optional<PartControl> read = folder_.read<PartControl>()) {
       if (read->start_signal) control_.start_signal = std::move(read->start_signal);
       if (read->stop) control_.stop = read->stop;
@@ -250,8 +250,7 @@ void Shepherd::read_folder() {
     if (nodes_ && !failed_copy_) failed_copy_ = folder_.failure();
     if (unsaved_start_) folder_.write(*unsaved_start_);
     unsaved_start_.reset();
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-  }
+  });
   next_reading_ = time_now() + (spec_.remote && !control_.start_signal ? barrier_poll : usual_poll);
 }
 

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
+#include "core/protocol/session.hpp"
+
 namespace tutti::broker {
 namespace {
-
-// An agent that hears nothing for this many heartbeats gives its connection up and makes a new one.
-constexpr int heartbeats_until_redial = 5;
 
 std::optional<std::uint64_t> hello_nonce(const peer::AgentFrame& frame) {
   const auto* hello = frame.messages.empty() ? nullptr : std::get_if<peer::Hello>(&frame.messages.front());
@@ -37,7 +36,7 @@ bool AgentRoutes::is_duplicate(Agent& first, const peer::AgentFrame& frame, Inst
   if (in_session && frame.session == first.session) return false;
   // A host that crashes leaves its connection open, so silence must count as well.
   if (now - first.last_heard >=
-      std::min<Millis>(timing_.down_after, heartbeats_until_redial * timing_.heartbeat))
+      std::min<Millis>(timing_.down_after, peer::heartbeats_until_redial * timing_.heartbeat))
     return false;
   // An agent that was refused before stays so, which gives the first one the time to restart.
   const auto nonce = hello_nonce(frame);

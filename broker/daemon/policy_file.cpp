@@ -66,6 +66,12 @@ void read_fixed_starts(const Value* policy, FixedStartRules& rules) {
   read_bound(table, "node-hours-per-user", rules.node_hours_per_user);
 }
 
+// The `policy` table of the file or of one queue, or null.
+const Value* policy_table(const Value& owner) {
+  return subtable(&owner, "policy",
+                  {"jobspec", "limits", "access", "fixed-starts", "scheduler", "preemption"});
+}
+
 // Returns `rules`, changed by whatever the `policy` table sets.
 QueueRules with_overrides(QueueRules rules, const Value* policy) {
   if (const auto* value = entry_of(system_defaults(policy), "duration"))
@@ -100,8 +106,7 @@ QueueRules read_queue(const Value& queue, const Value& queues, const QueueRules&
   const auto* parent = queue.find("parent");
   if (depth > max_nesting_depth)
     queue.fail(fmt::format("the queue {} is its own ancestor; remove a `parent`", queue.key));
-  const auto* policy =
-      subtable(&queue, "policy", {"jobspec", "limits", "access", "fixed-starts", "scheduler", "preemption"});
+  const auto* policy = policy_table(queue);
   for (const auto* shared : {"scheduler", "preemption"})
     refuse_key(policy, shared, "all queues share one; set it under [policy]");
   refuse_key(system_defaults(policy), "queue", "set the default queue under [policy]");
@@ -188,8 +193,7 @@ std::span<const Value> named_tables(const Value& file, std::string_view name) {
 }  // namespace
 
 Policy read_policy(const Value& file) {
-  const auto* table =
-      subtable(&file, "policy", {"jobspec", "limits", "access", "fixed-starts", "scheduler", "preemption"});
+  const auto* table = policy_table(file);
   Policy policy{.federation_rules = with_overrides({}, table)};
   read_scheduling(table, policy);
   for (const auto& queue : named_tables(file, "queues")) {

@@ -5,6 +5,7 @@
 
 #include "core/match/charge.hpp"
 #include "core/match/demand_set.hpp"
+#include "core/model/bisect.hpp"
 
 namespace tutti::match {
 namespace {
@@ -34,12 +35,8 @@ void keep_to_fewest_nodes(const ResourceGraph& graph, const std::shared_ptr<Comp
   };
   if (!fits_on(charged)) {
     if (!fits_on(own_limit)) return;
-    std::int64_t enough = std::min<std::int64_t>(own_limit, graph.node_count());
-    for (std::int64_t too_few = charged; too_few + 1 < enough;) {
-      const std::int64_t middle = (too_few + enough) / 2;
-      (fits_on(middle) ? enough : too_few) = middle;
-    }
-    compiled->max_nodes = compiled->nodes_needed = enough;
+    const auto enough = std::min<std::int64_t>(own_limit, graph.node_count());
+    compiled->max_nodes = compiled->nodes_needed = bisect(enough, charged, fits_on);
   }
   compiled->limited_by_charge = true;
 }

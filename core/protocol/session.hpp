@@ -10,6 +10,9 @@
 
 namespace tutti::peer {
 
+// An agent that hears nothing for this many heartbeats gives its connection up and makes a new one.
+inline constexpr int heartbeats_until_redial = 5;
+
 // One end of a session. Either its messages arrive once and in order, or the receiver sees a gap and ends it.
 // Nothing is ever sent again: a broken session is replaced, and the new one begins by comparing bookings.
 template <class Outgoing>

@@ -242,4 +242,15 @@ std::vector<Demand> demands_of(const JobSpec& job) {
   return demands;
 }
 
+peer::BookingRequest request_for(BookingKey key, std::vector<Demand> demands, Time start) {
+  peer::BookingRequest request{.key = key, .user = "alice", .start = start, .demands = std::move(demands)};
+  while (request.parts.size() < request.demands.size())
+    request.parts.push_back(fmt::format("p{}", request.parts.size()));
+  return request;
+}
+
+peer::Commit commit_of(const peer::BookingRequest& request) {
+  return {request, "job", std::vector<Launch>(request.parts.size()), Seconds{20}};
+}
+
 }  // namespace tutti::testbed

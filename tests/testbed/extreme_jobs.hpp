@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/job.hpp"
+#include "core/protocol/booking.hpp"
 #include "tests/testbed/random.hpp"
 
 namespace tutti::testbed {
@@ -64,5 +65,9 @@ JobSpec random_extreme_job(SeededRandom& random, const TargetClusters& clusters 
 
 // What a broker would ask of a cluster that is to run all the job's parts.
 std::vector<Demand> demands_of(const JobSpec& job);
+
+// A request of alice's for those demands, and its commit, whose parts have nothing to run.
+peer::BookingRequest request_for(BookingKey key, std::vector<Demand> demands, Time start);
+peer::Commit commit_of(const peer::BookingRequest& request);
 
 }  // namespace tutti::testbed

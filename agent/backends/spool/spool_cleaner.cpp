@@ -13,6 +13,7 @@
 
 #include "agent/shepherd/disk_space.hpp"
 #include "agent/shepherd/log_files.hpp"
+#include "agent/shepherd/retry.hpp"
 #include "core/net/log.hpp"
 
 namespace tutti::agent {
@@ -23,12 +24,6 @@ constexpr Seconds cleaner_poll{1};
 constexpr Seconds longest_between_sweeps{600};
 constexpr int deepest_removal = 32;  // each level holds a descriptor
 constexpr std::int64_t cut_log_size = 64 << 10;
-
-template <class Action>
-void ignoring_errors(Action action) try {
-  action();
-} catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
-}
 
 Account owner_of(const fs::path& path) {
   struct stat status{};

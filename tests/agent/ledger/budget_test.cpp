@@ -7,6 +7,7 @@
 namespace tutti::agent {
 namespace {
 
+using testbed::commit_of;
 using testbed::JobDimension;
 
 peer::Probe probe_for(std::vector<Demand> demands, std::int64_t limit = 1, std::string user = "alice") {
@@ -19,15 +20,7 @@ peer::Probe probe_for(std::vector<Demand> demands, std::int64_t limit = 1, std::
 }
 
 peer::BookingRequest request_for(BookingKey booking, std::vector<Demand> demands, Time start = origin) {
-  peer::BookingRequest request{
-      .key = booking, .user = "alice", .start = start, .demands = std::move(demands)};
-  while (request.parts.size() < request.demands.size())
-    request.parts.push_back(fmt::format("p{}", request.parts.size()));
-  return request;
-}
-
-peer::Commit commit_of(const peer::BookingRequest& request) {
-  return {request, "job", std::vector<Launch>(request.parts.size()), 20s};
+  return testbed::request_for(booking, std::move(demands), start);
 }
 
 std::vector<Demand> extreme_demands(JobDimension dimension, double fraction = 1) {

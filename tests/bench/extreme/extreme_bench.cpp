@@ -81,16 +81,11 @@ class BusyLedger {
 
  private:
   peer::BookingRequest request_for(std::vector<Demand> demands, Time start) {
-    peer::BookingRequest request{
-        .key = {JobId{++jobs_}, Attempt{1}}, .user = "alice", .start = start, .demands = std::move(demands)};
-    while (request.parts.size() < request.demands.size())
-      request.parts.push_back(fmt::format("p{}", request.parts.size()));
-    return request;
+    return testbed::request_for({JobId{++jobs_}, Attempt{1}}, std::move(demands), start);
   }
 
   void commit(const peer::BookingRequest& request) {
-    deliver<peer::BookingStatus>(
-        peer::Commit{request, "job", std::vector<Launch>(request.parts.size()), 20s});
+    deliver<peer::BookingStatus>(testbed::commit_of(request));
   }
 
   template <class Reply>

@@ -4,6 +4,7 @@
 #include <zmq.hpp>
 
 #include "core/net/server.hpp"
+#include "tests/core/net/run_until.hpp"
 
 namespace tutti::net {
 namespace {
@@ -36,12 +37,7 @@ class HostilePeer : public testing::Test {
   }
 
   void until(const std::function<bool()>& condition, Millis interval = Millis{1}) {
-    Timer pause(loop, [this] { loop.stop(); });
-    for (const Instant deadline = wall_clock() + Seconds{30}; !condition();) {
-      if (wall_clock() > deadline) throw std::runtime_error("gave up waiting");
-      pause.set_after(interval);
-      loop.run();
-    }
+    run_until(loop, condition, interval);
   }
 
   EventLoop loop;

@@ -11,6 +11,7 @@
 #include "core/net/server.hpp"
 #include "core/net/worker.hpp"
 #include "core/process/scratch_folder.hpp"
+#include "tests/core/net/run_until.hpp"
 
 namespace tutti::net {
 namespace {
@@ -35,14 +36,7 @@ class Connections : public testing::Test {
     endpoint = {server->url(), broker.public_key, member};
   }
 
-  void until(const std::function<bool()>& condition) {
-    Timer pause(loop, [this] { loop.stop(); });
-    for (const Instant deadline = wall_clock() + Seconds{30}; !condition();) {
-      if (wall_clock() > deadline) throw std::runtime_error("gave up waiting");
-      pause.set_after(Millis{5});
-      loop.run();
-    }
-  }
+  void until(const std::function<bool()>& condition) { run_until(loop, condition, Millis{5}); }
 
   AsyncConnection async_connection() {
     return {
