@@ -4,9 +4,10 @@
 
 #include <algorithm>
 
+#include "core/formats/dependencies.hpp"
 #include "core/formats/job_part.hpp"
 #include "core/formats/jobspec.hpp"
-#include "core/formats/sbatch.hpp"
+#include "core/formats/script.hpp"
 #include "core/formats/timestamps.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/formats/yaml.hpp"
@@ -20,19 +21,6 @@ WarningSignal parse_warning(std::string_view text) {
   if (at == std::string_view::npos)
     throw InputError("say how long before the end to send it, as in USR1@10m");
   return {.signal = parse_signal(text.substr(0, at)), .before = parse_duration(text.substr(at + 1))};
-}
-
-// Reads a list such as "afterok:41:42,afterany:7".
-void append_dependencies(std::string_view text, std::vector<Dependency>& dependencies) {
-  for (const auto term : split(text, ',')) {
-    const auto fields = split(term, ':');
-    if (fields.size() < 2) throw InputError("write it like afterok:41 or afterany:41");
-    for (const auto field : std::span{fields}.subspan(1)) {
-      const auto id = parse_digits(trimmed(field));
-      if (!id) throw InputError(fmt::format("{} is not a job's id", excerpt(field)));
-      dependencies.push_back({.kind = parse_word<Dependency::Kind>(fields[0]), .job = JobId{*id}});
-    }
-  }
 }
 
 LinkSpec read_job_link(const Value& entry) {
@@ -98,7 +86,7 @@ void read_job_policy(const Value& document, JobSpec& job) {
   if (const auto* value = document.find("signal")) job.warning = parsed(*value, parse_warning);
   if (const auto* value = document.find("dependency")) {
     for (const auto& term : value->as_one_or_more()) {
-      parsed(term, [&](std::string_view text) { append_dependencies(text, job.dependencies); });
+      std::ranges::copy(parsed(term, parse_dependencies), std::back_inserter(job.dependencies));
     }
   }
 }
@@ -146,7 +134,7 @@ JobFile read_job(const Value& document, const JobContext& context) {
 JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context) {
   if (!looks_like_script(text)) return read_job(load_yaml(text, origin), context);
   JobFile file;
-  file.job = read_sbatch(text, origin, context.now, file.notes);
+  file.job = read_script(text, origin, context.now, file.notes);
   return finish_job(std::move(file),
                     {.kind = Value::Kind::map, .origin = std::make_shared<const std::string>(origin)},
                     context);

@@ -6,7 +6,7 @@
 
 #include "core/formats/job_file.hpp"
 #include "core/formats/jobspec.hpp"
-#include "core/formats/sbatch.hpp"
+#include "core/formats/script.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
@@ -40,7 +40,7 @@ JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>&
   const auto* jobspec = entry.find("jobspec");
   if (script && (jobspec || entry.find("command")))
     script->fail("a part with a script has no command or jobspec; keep one");
-  if (script) return read_sbatch(read_named_file(*script), as_path(*script).string(), now, notes);
+  if (script) return read_script(read_named_file(*script), as_path(*script).string(), now, notes);
   if (!jobspec) return {.parts = {{}}};
   for (const auto* key : {"nodes", "cores", "gpus"}) {
     if (entry.find(key))

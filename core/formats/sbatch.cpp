@@ -51,7 +51,7 @@ class ScriptReader {
     job_.name = std::filesystem::path(origin).filename();
   }
 
-  JobSpec read(const Value& options, std::string script) {
+  JobSpec read(const Value& options) {
     for (const auto& option : options.items) {
       if (!is_sbatch_resource_option(option.key) && !read_for_job(option) && !read_for_part(option))
         pass_on(option);
@@ -62,7 +62,6 @@ class ScriptReader {
     for (auto* pattern : {&part_.launch.output, &part_.launch.error_output})
       insert_job_name(options, *pattern);
     read_sbatch_request(options, part_, notes_);
-    part_.launch.script = std::move(script);
     job_.parts.push_back(std::move(part_));
     return std::move(job_);
   }
@@ -169,22 +168,9 @@ class ScriptReader {
 
 }  // namespace
 
-bool looks_like_script(std::string_view text) {
-  return trimmed(text).starts_with("#!") || text.starts_with("#SBATCH") ||
-         text.find("\n#SBATCH") != std::string_view::npos;
-}
-
-JobSpec read_sbatch(std::string_view text, std::string_view origin, Instant now,
+JobSpec read_sbatch(std::string_view script, std::string_view origin, Instant now,
                     std::vector<std::string>& notes) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw InputError(fmt::format("{}: a script must be text; save it as UTF-8", origin));
-  }
-  auto script = boost::replace_all_copy(std::string(text), "\r\n", "\n");
-  if (script.find('\n') == std::string::npos) std::ranges::replace(script, '\r', '\n');
-  const auto options = read_sbatch_directives(script, origin, notes);
-  script.erase(0, script.find_first_not_of(" \t\n"));
-  if (!script.starts_with("#!")) script.insert(0, "#!/bin/sh\n");
-  return ScriptReader(origin, now, notes).read(options, std::move(script));
+  return ScriptReader(origin, now, notes).read(read_sbatch_directives(script, origin, notes));
 }
 
 }  // namespace tutti

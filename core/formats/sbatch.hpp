@@ -1,4 +1,4 @@
-// Reads a Slurm batch script as a job with one part.
+// Reads the #SBATCH lines of a script as a job.
 #pragma once
 
 #include <string>
@@ -9,11 +9,8 @@
 
 namespace tutti {
 
-bool looks_like_script(std::string_view text);
-
-// Throws InputError, naming the option, if an option cannot be honoured. An option that Tutti honours
-// differently from Slurm adds a sentence to `notes`.
-JobSpec read_sbatch(std::string_view text, std::string_view origin, Instant now,
+// As read_script(), for a script whose lines end in a line feed. It leaves each part's `script` empty.
+JobSpec read_sbatch(std::string_view script, std::string_view origin, Instant now,
                     std::vector<std::string>& notes);
 
 }  // namespace tutti

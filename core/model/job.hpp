@@ -41,6 +41,15 @@ struct ClusterOverrides {
   TUTTI_FIELDS(launch, partition)
 };
 
+// Something in a part's script that only one kind of cluster provides.
+struct BackendFeature {
+  std::string backend;  // "slurm", "flux" or "pbs"
+  std::string name;     // as the script has it, such as "srun" or "--gpu-bind"
+
+  bool operator==(const BackendFeature&) const = default;
+  TUTTI_FIELDS(backend, name)
+};
+
 struct PartSpec {
   std::string name;
   std::vector<std::string> clusters;  // to choose from, best first; empty for any
@@ -51,6 +60,7 @@ struct PartSpec {
   std::optional<Split> split;
   Launch launch;
   std::map<std::string, ClusterOverrides> per_cluster;
+  std::vector<BackendFeature> features;  // clusters that have them all are preferred
 
   [[nodiscard]] const Launch& launch_on(const std::string& cluster) const {
     const auto overrides = per_cluster.find(cluster);
@@ -58,7 +68,7 @@ struct PartSpec {
   }
 
   bool operator==(const PartSpec&) const = default;
-  TUTTI_FIELDS(name, clusters, request, offset, duration, auxiliary, split, launch, per_cluster)
+  TUTTI_FIELDS(name, clusters, request, offset, duration, auxiliary, split, launch, per_cluster, features)
 };
 
 // The network that two parts need between their clusters.

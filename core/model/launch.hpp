@@ -29,20 +29,30 @@ struct Launch {
   std::int64_t tasks_per_node = 0;
   std::int64_t cores_per_task = 0;
   Variables sbatch_options;  // by long name; the agent passes on only those on its own allow-list
+  Variables extra_options;   // of a site's own sbatch plugins; passed on only if the agent's file names them
+  std::vector<std::string> arguments;  // for the script
 
   bool operator==(const Launch&) const = default;
   TUTTI_FIELDS(command, script, jobspec, per_node, env, workdir, output, error_output, account, qos, tasks,
-               tasks_per_node, cores_per_task, sbatch_options)
+               tasks_per_node, cores_per_task, sbatch_options, extra_options, arguments)
 };
 
 // A signal that is sent some time before a part's end, like that of `sbatch --signal`.
 struct WarningSignal {
+  enum class Target {
+    handlers,      // every process that handles the signal
+    batch_script,  // the script's own shell and nothing else, as with --signal=B:
+    steps,         // everything but that shell, as with --signal alone
+  };
+
   std::string signal;  // without "SIG": numbers differ between machines
   Seconds before{0};
+  Target target = Target::handlers;
 
   bool operator==(const WarningSignal&) const = default;
-  TUTTI_FIELDS(signal, before)
+  TUTTI_FIELDS(signal, before, target)
 };
+constexpr auto words(WarningSignal::Target) { return word_list("handlers", "batch-script", "steps"); }
 
 // What a go says to one part: when to run, when to stop, and with which variables.
 struct StartSignal {

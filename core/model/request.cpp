@@ -18,7 +18,8 @@ void add_minimum(const Resource& resource, std::int64_t copies, bool in_slot, Mi
   copies = std::min(copies * std::min(resource.count.min, largest_minimum), largest_minimum);
   if (resource.type == "node" && (in_slot || resource.exclusive)) minimum.whole_nodes += copies;
   if (resource.type == "core") minimum.cores += copies;
-  if (resource.type == "gpu") minimum.gpus += copies;
+  if (resource.type == "gpu" && (in_slot || resource.exclusive || resource.with.empty()))
+    minimum.gpus += copies;
   for (const auto& child : resource.with)
     add_minimum(child, copies, in_slot || resource.type == "slot", minimum);
 }
@@ -62,6 +63,17 @@ ResourceRequest shared_cores(std::int64_t cores, std::int64_t gpus) {
   return request;
 }
 
+void add_gres(std::vector<Resource>& on_each_node, const Amounts& gres) {
+  for (const auto& [name, amount] : gres) {
+    if (name == "gpu") continue;
+    Resource resource = resource_of(name, amount);
+    on_each_node.push_back(is_share_of_a_gpu(name) ? resource_of("gpu", 1, {resource}) : resource);
+    // An amount of one type counts towards the node's total of all types too.
+    if (const auto colon = name.find(':'); colon != std::string::npos)
+      on_each_node.push_back(resource_of(name.substr(0, colon), amount));
+  }
+}
+
 void constrain(ResourceRequest& request, Constraint constraint) {
   if (request.constraint.op != Constraint::Op::all) {
     request.constraint = Constraint{.terms = {std::move(request.constraint)}};
@@ -72,6 +84,12 @@ void constrain(ResourceRequest& request, Constraint constraint) {
 MinimumSize minimum_size_of(const ResourceRequest& request) {
   MinimumSize minimum;
   for (const auto& resource : request.resources) add_minimum(resource, 1, false, minimum);
+  // Only the cluster knows how many of Slurm's CPUs a core has, and how the tasks divide among its nodes.
+  if (const auto& tasks = request.tasks) {
+    const std::int64_t nodes = tasks->names_nodes ? request.resources.front().count.min : 1;
+    minimum.cores = std::min(minimum.cores, nodes);
+    if (tasks->ntasks + tasks->gpus > 0) minimum.gpus = std::min(minimum.gpus, nodes);
+  }
   return minimum;
 }
 

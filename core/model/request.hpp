@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "core/model/fields.hpp"
+#include "core/model/size.hpp"
+#include "core/model/task_request.hpp"
 #include "core/model/time.hpp"
 
 namespace tutti {
@@ -32,9 +34,11 @@ struct Resource {
   bool exclusive = false;
   std::string unit;  // of a pool's amount, such as "MB"; empty for the pool's own unit
   std::vector<Resource> with;
+  // If not empty, the only counts that will do, in rising order. `count` then allows the first and the last.
+  std::vector<std::int64_t> counts;
 
   bool operator==(const Resource&) const = default;
-  TUTTI_FIELDS(type, count, exclusive, unit, with)
+  TUTTI_FIELDS(type, count, exclusive, unit, with, counts)
 };
 
 // Which nodes may serve a request, as in Flux RFC 31. The default, `all` of no terms, admits every node.
@@ -55,10 +59,15 @@ constexpr auto words(Constraint::Op) {
 struct ResourceRequest {
   std::vector<Resource> resources;
   Constraint constraint;
-  std::string partition;  // empty for any node
+  std::string partition;               // empty for any node
+  std::vector<std::string> gpu_types;  // in lower case; all the GPUs are of one of these, if any are named
+  Amounts licenses;                    // by lower-case name, counted over the cluster
+  std::int64_t threads_per_core = 0;   // the hardware threads to use in each core; 0 for all
+  std::int64_t switches = 0;           // the most leaf switches to span if the cluster allows; 0 for any
+  std::optional<TaskRequest> tasks;    // if set, an agent works `resources` out again from this
 
   bool operator==(const ResourceRequest&) const = default;
-  TUTTI_FIELDS(resources, constraint, partition)
+  TUTTI_FIELDS(resources, constraint, partition, gpu_types, licenses, threads_per_core, switches, tasks)
 };
 
 // The account and QOS that a part is charged to at its site, which decide the limits that apply. Each is
@@ -84,11 +93,18 @@ struct Demand {
   // could hold them, so spreading them further could put the job over a limit on nodes.
   bool fewest_nodes = false;
 
+  // An agent sets the last two when it fits the demand to its site.
+  // Whether other jobs may have the rest of the demand's nodes. If not, it needs nodes that are idle.
+  std::optional<bool> shares_nodes;
+  // What the demand counts for, if that is less than its resources. They allow for tasks that the batch
+  // system may spread unevenly.
+  std::optional<Size> charge;
+
   [[nodiscard]] Interval interval_at(Time job_start) const {
     return {job_start + offset, after(job_start + offset, length)};
   }
   bool operator==(const Demand&) const = default;
-  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes)
+  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes, shares_nodes, charge)
   TUTTI_WIRE_NAMES({"smallest_nodes", "frugal"})
 };
 
@@ -108,6 +124,9 @@ ResourceRequest whole_nodes(std::int64_t count, const NodeMinimums& each = {});
 
 // A request for cores and GPUs on nodes that other jobs may share.
 ResourceRequest shared_cores(std::int64_t cores, std::int64_t gpus = 0);
+
+// Adds generic resources, other than whole GPUs, to what each node must have.
+void add_gres(std::vector<Resource>& on_each_node, const Amounts& gres);
 
 // Narrows a request to the nodes that also meet `constraint`.
 void constrain(ResourceRequest& request, Constraint constraint);

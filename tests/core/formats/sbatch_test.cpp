@@ -1,4 +1,4 @@
-#include "core/formats/sbatch.hpp"
+#include "core/formats/script.hpp"
 
 #include <gmock/gmock.h>
 
@@ -13,7 +13,7 @@ using testing::HasSubstr;
 
 JobSpec batch_job(const std::string& options) {
   std::vector<std::string> notes;
-  return read_sbatch("#!/bin/sh\n#SBATCH " + options + "\ntrue\n", "run.sh", {}, notes);
+  return read_script("#!/bin/sh\n#SBATCH " + options + "\ntrue\n", "run.sh", {}, notes);
 }
 ResourceRequest batch_request(const std::string& options) { return batch_job(options).parts.at(0).request; }
 std::string batch_error(const std::string& options) {
@@ -26,7 +26,7 @@ TEST(Sbatch, RepeatsDoNotMultiplyWhatIsRead) {
   EXPECT_THAT(batch_error("-J " + std::string(5000, 'n') + " -o " + pattern), HasSubstr("over 4 MiB"));
 
   std::vector<std::string> notes;
-  read_sbatch("#!/bin/sh\n#SBATCH --export=ALL,ALL,ALL\n", "run.sh", {}, notes);
+  read_script("#!/bin/sh\n#SBATCH --export=ALL,ALL,ALL\n", "run.sh", {}, notes);
   EXPECT_EQ(notes.size(), 1);
 }
 
@@ -85,7 +85,7 @@ TEST(Sbatch, TakesSlurmsSpellingsOfATime) {
   setenv("TZ", "UTC", 1);
   std::vector<std::string> notes;
   const auto begin = [&](const std::string& text) {
-    return read_sbatch("#SBATCH -b " + text, "", Instant{13h}, notes).not_before;
+    return read_script("#SBATCH -b " + text, "", Instant{13h}, notes).not_before;
   };
   for (const auto* text :
        {"16:00", "4:00PM", "teatime", "now+3hours", "now+10800", "01/01/70-16:00", "1970-01-01T16:00:00"}) {
@@ -110,7 +110,7 @@ TEST(Sbatch, RefusesByNameWhatItCannotHonour) {
 TEST(Sbatch, StopsAtTheFirstCommandAndSaysSo) {
   std::vector<std::string> notes;
   const auto job =
-      read_sbatch("#SBATCH -N 2\r\n##SBATCH -N 3\r\necho\r\n#SBATCH -N 4\r\n", "run.sh", {}, notes);
+      read_script("#SBATCH -N 2\r\n##SBATCH -N 3\r\necho\r\n#SBATCH -N 4\r\n", "run.sh", {}, notes);
   EXPECT_EQ(job.parts.at(0).request, whole_nodes(2));
   EXPECT_THAT(job.parts.at(0).launch.script, testing::StartsWith("#!/bin/sh\n#SBATCH -N 2\n"));
   EXPECT_THAT(notes, ElementsAre(HasSubstr("run.sh:4")));

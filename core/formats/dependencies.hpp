@@ -1,0 +1,14 @@
+// Parses a job's dependencies, in Slurm's syntax.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "core/model/job.hpp"
+
+namespace tutti {
+
+// Reads a list such as "afterok:41:42,afterany:7". Throws InputError.
+std::vector<Dependency> parse_dependencies(std::string_view text);
+
+}  // namespace tutti

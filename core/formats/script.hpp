@@ -1,0 +1,19 @@
+// Reads a batch script as a job, whichever scheduler's directives it has.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/model/job.hpp"
+
+namespace tutti {
+
+bool looks_like_script(std::string_view text);
+
+// Throws InputError, naming the option, if an option cannot be honoured. Whatever Tutti does differently from
+// the script's own scheduler adds a sentence to `notes`.
+JobSpec read_script(std::string_view text, std::string_view origin, Instant now,
+                    std::vector<std::string>& notes);
+
+}  // namespace tutti
