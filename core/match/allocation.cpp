@@ -6,13 +6,12 @@
 namespace tutti::match {
 
 void sort_and_merge(std::vector<NodeSlice>& slices) {
-  const auto position = [](const NodeSlice& slice) { return std::pair(slice.node, slice.units.index); };
-  std::ranges::sort(slices, {}, position);
+  std::ranges::sort(slices, {}, &NodeSlice::position);
   std::size_t kept = 0;
   for (const NodeSlice& slice : slices) {
-    if (kept > 0 && position(slices[kept - 1]) == position(slice)) {
+    if (kept > 0 && slices[kept - 1].position() == slice.position()) {
       slices[kept - 1].units.bits |= slice.units.bits;
-      slices[kept - 1].memory_mb += slice.memory_mb;
+      slices[kept - 1].pool.amount += slice.pool.amount;
     } else {
       slices[kept++] = slice;
     }

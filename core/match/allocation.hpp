@@ -5,22 +5,26 @@
 #include <cstdint>
 #include <span>
 #include <vector>
+#include <tuple>
 
 #include "core/match/bits.hpp"
+#include "core/match/unit_tree.hpp"
 
 namespace tutti::match {
 
-// Part of one node: some of its units, all from one 64-bit word, and some of its divisible memory. A slice of
-// the outer tree has ResourceGraph::outer_index() as its node.
+// Part of one node: either some of its units, all from one 64-bit word, or some of one pool. A slice of the outer
+// tree has ResourceGraph::outer_index() as its node.
 struct NodeSlice {
   Index node = 0;
   Word units;
-  std::int64_t memory_mb = 0;
+  Pool pool;
+
+  // Slices are kept in this order, and those of one position are merged.
+  [[nodiscard]] auto position() const { return std::tuple(node, pool.type, units.index); }
 
   bool operator==(const NodeSlice&) const = default;
 };
 
-// Sorts slices by node and word, and merges those of the same node and word.
 void sort_and_merge(std::vector<NodeSlice>& slices);
 
 // Calls `visit(node, the node's slices)` for each node, and last for the outer tree. The
@@ -43,7 +47,7 @@ namespace tutti {
 // Matcher::describe turns it into names.
 struct Allocation {
   match::SparseBits whole;               // the nodes that are taken whole
-  std::vector<match::NodeSlice> slices;  // of shared nodes, in order of node and then word
+  std::vector<match::NodeSlice> slices;  // of shared nodes, in order of position
 
   [[nodiscard]] bool empty() const { return whole.empty() && slices.empty(); }
   bool operator==(const Allocation&) const = default;

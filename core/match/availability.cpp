@@ -73,7 +73,7 @@ std::int64_t Availability::copies_on_shared(const Term& term, Index node) const 
   budget_->spend(steps_to_count_copies(term, graph_->unit_tree_of(node)));
   return copies_by_count(
       term, graph_->unit_tree_of(node), [&](TypeId, Word units) { return free_units(node, units); },
-      [&] { return free_memory(node); });
+      [&](TypeId pool) { return free_amount(node, pool); });
 }
 
 Bits Availability::choose(Bits nodes, std::int64_t count, MatchPolicy policy) const {

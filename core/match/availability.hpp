@@ -25,8 +25,8 @@ class Availability {
  public:
   // The view of an empty cluster, on which everything is free.
   Availability(const ResourceGraph& graph, SearchBudget& budget) : graph_(&graph), budget_(&budget) {}
-  Availability(const Calendar& calendar, Interval interval, SearchBudget& budget)
-      : graph_(&calendar.graph()), budget_(&budget), calendar_(&calendar), interval_(interval) {}
+  Availability(const Calendar& calendar, Interval interval, SearchBudget& budget, bool idle_only = false)
+      : graph_(&calendar.graph()), budget_(&budget), calendar_(&calendar), interval_(interval), idle_only_(idle_only) {}
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
   // Every reading of the calendar is taken from this budget.
@@ -40,7 +40,7 @@ class Availability {
   // Returns the given nodes that are open to sharing, because no entry has them whole. If the term needs a
   // core, nodes on which a single entry has every core are left out too.
   [[nodiscard]] Mask open(Word nodes, const Term& term) const {
-    if (calendar_ == nullptr) return nodes.bits;
+    if (calendar_ == nullptr || idle_only_) return idle(nodes);
     const Mask open = free_in(calendar_->whole(nodes.index), nodes.bits);
     return term.amount_of(TypeId::core) > 0 ? free_in(calendar_->saturated(nodes.index), open) : open;
   }
@@ -49,9 +49,9 @@ class Availability {
   [[nodiscard]] Mask free_units(Index node, Word units) const {
     return calendar_ != nullptr ? free_in(calendar_->units(node, units.index), units.bits) : units.bits;
   }
-  [[nodiscard]] std::int64_t free_memory(Index node) const {
-    return calendar_ != nullptr ? calendar_->free_memory(node, interval_, budget_)
-                                : graph_->unit_tree_of(node).memory_mb;
+  [[nodiscard]] std::int64_t free_amount(Index node, TypeId pool) const {
+    return calendar_ != nullptr ? calendar_->free_amount(node, pool, interval_, budget_)
+                                : amount_in(graph_->unit_tree_of(node).pools, pool);
   }
 
   // Could at most `max_nodes` of the nodes hold the minimum count of a term that is met from nodes? The
@@ -84,6 +84,7 @@ class Availability {
   SearchBudget* budget_;
   const Calendar* calendar_ = nullptr;
   Interval interval_;
+  bool idle_only_ = false;  // the demand shares no node with another job
 };
 
 // What one call of copies_by_count() counts for.
@@ -92,13 +93,13 @@ inline Steps steps_to_count_copies(const Term& term, const UnitTree& unit_tree) 
 }
 
 // Returns how many copies of a term with leaf amounts fit in a node. `free(type, units)` says which of those
-// units are free, and `free_memory()` how much divisible memory is.
-template <class FreeUnitsOf, class FreeMemory>
+// units are free, and `free_amount(type)` how much of a pool is.
+template <class FreeUnitsOf, class FreeAmountOf>
 std::int64_t copies_by_count(const Term& term, const UnitTree& unit_tree, FreeUnitsOf free,
-                             FreeMemory free_memory) {
+                             FreeAmountOf free_amount) {
   std::int64_t copies = term.is_node() ? 1 : largest_amount;
   for (const auto& [type, amount] : term.leaf_amounts) {
-    std::int64_t present = type == TypeId::memory && unit_tree.memory_mb > 0 ? free_memory() : 0;
+    std::int64_t present = amount_in(unit_tree.pools, type) > 0 ? free_amount(type) : 0;
     if (const Bits* units = unit_tree.units_of(type)) {
       for (Index word = 0; word < units->words(); ++word)
         present += std::popcount(free(type, Word{word, (*units)[word]}));

@@ -26,12 +26,12 @@ void Calendar::vacate(Occupancy occupancy) {
   entries_.erase(entry);
 }
 
-std::int64_t Calendar::free_memory(Index node, Interval interval, SearchBudget* budget) const {
-  const auto total = graph_->unit_tree_of(node).memory_mb;
-  if (!shared_[node]) return total;
+std::int64_t Calendar::free_amount(Index node, TypeId pool, Interval interval, SearchBudget* budget) const {
+  const auto total = amount_in(graph_->unit_tree_of(node).pools, pool);
+  if (!shared_[node] || !shared_[node]->pool_changes.contains(pool)) return total;
   std::int64_t level = 0;
   std::int64_t peak = 0;
-  for (const auto& [time, change] : shared_[node]->memory_changes) {
+  for (const auto& [time, change] : shared_[node]->pool_changes.at(pool)) {
     if (time >= interval.end) break;
     if (budget != nullptr) budget->spend(steps_to_look_up / 2);
     level += change;
@@ -46,20 +46,20 @@ bool Calendar::is_free(const Allocation& allocation, Interval interval) const {
     return used_[nodes.index].free_through(interval, nodes.bits) == nodes.bits;
   };
   const auto slice_free = [&](const NodeSlice& slice) {
-    if (free_units(slice, interval) != slice.units.bits) return false;
-    return slice.memory_mb == 0 ||
-           (whole_[word_of(slice.node)].free_through(interval, mask_of(slice.node)) != 0 &&
-            free_memory(slice.node, interval) >= slice.memory_mb);
+    if (slice.pool.amount == 0) return free_units(slice, interval) == slice.units.bits;
+    return is_open(slice.node, interval) && free_amount(slice.node, slice.pool.type, interval) >= slice.pool.amount;
   };
   return std::ranges::all_of(allocation.whole, nodes_free) &&
          std::ranges::all_of(allocation.slices, slice_free);
 }
 
+bool Calendar::is_open(Index node, Interval interval) const {
+  return node == graph_->outer_index() || whole_[word_of(node)].free_through(interval, mask_of(node)) != 0;
+}
+
 Mask Calendar::free_units(const NodeSlice& slice, Interval interval) const {
-  const Index node = slice.node;
-  if (node != graph_->outer_index() && whole_[word_of(node)].free_through(interval, mask_of(node)) == 0)
-    return 0;
-  return units(node, slice.units.index).free_through(interval, slice.units.bits);
+  if (!is_open(slice.node, interval)) return 0;
+  return units(slice.node, slice.units.index).free_through(interval, slice.units.bits);
 }
 
 Calendar::Entry Calendar::make_entry(const Allocation& allocation, Interval interval) const {
@@ -92,15 +92,15 @@ void Calendar::apply(const Entry& entry, std::int32_t sign) {
     mark(whole_[word], nodes);
   }
   SparseBits touched;
-  for (const auto& [node, units, memory_mb] : entry.allocation.slices) {
+  for (const auto& [node, units, pool] : entry.allocation.slices) {
     if (node != graph_->outer_index()) append(touched, node);
     if (units.bits != 0) mark(share(node).units[units.index], units.bits);
-    if (memory_mb == 0) continue;
-    auto& memory = share(node).memory_changes;
-    memory[interval.start] += sign * memory_mb;
-    memory[interval.end] -= sign * memory_mb;
+    if (pool.amount == 0) continue;
+    auto& changes = share(node).pool_changes[pool.type];
+    changes[interval.start] += sign * pool.amount;
+    changes[interval.end] -= sign * pool.amount;
     for (const Time time : {interval.start, interval.end}) {
-      if (memory[time] == 0) memory.erase(time);
+      if (changes[time] == 0) changes.erase(time);
     }
   }
   for (const auto [word, nodes] : touched) mark(used_[word], nodes);

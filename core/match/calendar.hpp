@@ -71,14 +71,14 @@ class Calendar {
   [[nodiscard]] const Lane& units(Index node, Index word) const {
     return shared_[node] ? shared_[node]->units[word] : never_used_;
   }
-  [[nodiscard]] std::int64_t free_memory(Index node, Interval interval, SearchBudget* budget = nullptr) const;
+  [[nodiscard]] std::int64_t free_amount(Index node, TypeId pool, Interval interval, SearchBudget* budget = nullptr) const;
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
 
  private:
   struct SharedNode {
     std::vector<Lane> units;
-    std::map<Time, std::int64_t> memory_changes;
+    std::map<TypeId, std::map<Time, std::int64_t>> pool_changes;
   };
   struct Entry {
     Allocation allocation;
@@ -87,6 +87,7 @@ class Calendar {
     ClusterLoad load;
   };
 
+  [[nodiscard]] bool is_open(Index node, Interval interval) const;  // no entry has it whole
   [[nodiscard]] Mask free_units(const NodeSlice& slice, Interval interval) const;
   [[nodiscard]] Entry make_entry(const Allocation& allocation, Interval interval) const;
   void apply(const Entry& entry, std::int32_t sign);

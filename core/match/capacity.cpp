@@ -30,7 +30,7 @@ class NodeCapacity {
     for (Index word = 0; word < term.usable_nodes.words(); ++word)
       idle += std::popcount(availability.idle({word, term.usable_nodes[word]}));
     std::int64_t high = std::min(idle, most_);
-    if (demands_.size() == 1) return high;
+    if (demands_.size() == 1 && compiled_->terms.size() == 1) return high;
 
     std::int64_t low = 0;
     for (std::int64_t tried = high; low < high; tried = (low + high + 1) / 2) {
@@ -77,7 +77,7 @@ CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time 
   const Time last = set.latest_start();
   if (std::max(from, first) > last) return {.steps = {{from, 0}}};
   const auto& terms = set.demands().back().compiled->terms;
-  if (terms.size() != 1 || !terms.front().is_whole_nodes()) return {.steps = {{from, 0}}};
+  if (!terms.front().is_whole_nodes() || !std::ranges::all_of(std::span(terms).subspan(1), &Term::license)) return {.steps = {{from, 0}}};
 
   NodeCapacity capacity(calendar, set);
   const auto next_start = [&](Time start) {

@@ -65,7 +65,7 @@ class ChargeBound {
   }
 
   [[nodiscard]] std::int64_t copies(const Term& term) const {
-    return largest_ ? largest_step(term.count, term.count.max) : term.count.min;
+    return largest_ ? largest_step(term, term.count.max) : term.count.min;
   }
 
   // For each kind of node that can serve the term, gives `value(kind)` and the number of such nodes,
@@ -86,7 +86,7 @@ class ChargeBound {
   }
 
   [[nodiscard]] Size of_whole_nodes(const Term& term) const {
-    const auto wanted = largest_ ? largest_step(term.count, term.usable_nodes.count()) : term.count.min;
+    const auto wanted = largest_ ? largest_step(term, term.usable_nodes.count()) : term.count.min;
     Size size{.nodes = wanted};
     for (const auto member : {&Size::cores, &Size::gpus}) {
       auto kinds = supply(

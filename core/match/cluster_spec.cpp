@@ -4,6 +4,14 @@
 
 namespace tutti {
 
+std::string NodeSpec::type_of_gpu(std::int64_t position) const {
+  for (const auto& [type, count] : gpu_types) {
+    if (position < count) return type;
+    position -= count;
+  }
+  return {};
+}
+
 ClusterSpec uniform_cluster(std::string_view host_prefix, std::int64_t nodes, std::int64_t cores,
                             std::int64_t gpus) {
   ClusterSpec cluster;

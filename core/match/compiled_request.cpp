@@ -13,6 +13,7 @@
 #include "core/match/placer.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
+#include "core/match/node_hardware.hpp"
 
 namespace tutti::match {
 namespace {
@@ -38,15 +39,15 @@ std::optional<int> bytes_exponent(std::string_view unit) {
   return 10 * static_cast<int>(prefix + 1);
 }
 
-Count in_own_unit(const Resource& resource, const TypeInfo& pool) {
+Count in_own_unit(const Resource& resource, const Count& count, const TypeInfo& pool) {
   // Fluxion's memory is in GB where a graph does not say.
   const std::string_view own =
       pool.unit.empty() && pool.name == "memory" ? "GB" : std::string_view(pool.unit);
-  if (resource.unit.empty() || own.empty() || resource.unit == own) return resource.count;
+  if (resource.unit.empty() || own.empty() || resource.unit == own) return count;
   const auto from = bytes_exponent(resource.unit);
   const auto to = bytes_exponent(own);
   if (!from || !to) {
-    reject(resource.type, resource.count.min,
+    reject(resource.type, count.min,
            fmt::format("asks for {} in {}, but the cluster counts it in {}", pool.name,
                        excerpt(resource.unit), own));
   }
@@ -55,7 +56,7 @@ Count in_own_unit(const Resource& resource, const TypeInfo& pool) {
     return shift >= 0 ? capped_product(amount, std::int64_t{1} << shift)
                       : divide_up(amount, std::int64_t{1} << -shift);
   };
-  const auto& [min, max, step, operand] = resource.count;
+  const auto& [min, max, step, operand] = count;
   return {convert(min), convert(max), step, step == CountOperator::add ? convert(operand) : operand};
 }
 
@@ -75,6 +76,7 @@ Term without_needless_slot(Term term) {
   const auto fixed = [](const Count& count) { return count.min == count.max; };
   if (nodes.count.max == 1) {
     nodes.count = term.count;
+    nodes.counts = term.counts;
   } else if (fixed(term.count) && fixed(nodes.count)) {
     nodes.count = {capped_product(term.count.min, nodes.count.min)};
   } else {
@@ -91,11 +93,17 @@ class RequestCompiler {
   void compile() {
     if (compiled_.request.resources.empty()) reject("request", 0, "asks for no resources");
     compiled_.eligible = nodes_meeting(graph_, compiled_.request.constraint, budget_);
+    compiled_.eligible &= graph_.offered_nodes();
     if (!compiled_.request.partition.empty()) enter_partition(compiled_.request.partition);
+    const NodeHardware hardware = find_hardware(graph_, compiled_.request, budget_);
+    if (hardware.lack) throw UnsatisfiableRequest{*hardware.lack};
+    if (hardware.nodes) compiled_.eligible &= *hardware.nodes;
+    gpu_type_ = hardware.gpu_type;
     compiled_.terms = read_all(compiled_.request.resources, false);
+    for (const auto& [name, count] : compiled_.request.licenses) compiled_.terms.push_back(license(name, count));
     for (auto& term : compiled_.terms) {
       find_nodes(term);
-      if (term.is_node()) term.count.max = largest_step(term.count, compiled_.max_nodes);
+      if (term.is_node()) term.count.max = largest_step(term, compiled_.max_nodes);
     }
     if (compiled_.smallest_nodes) keep_smallest_nodes();
     for (const auto& term : compiled_.terms) compiled_.least_load += least_load(term);
@@ -115,6 +123,15 @@ class RequestCompiler {
     compiled_.eligible &= graph_.names().among_ranks(partition->ranks, budget_);
     compiled_.max_nodes = partition->max_nodes.value_or(most_nodes);
     compiled_.max_duration = partition->max_duration;
+  }
+
+  Term license(const std::string& name, std::int64_t count) {
+    const std::string type = std::string(license_prefix) + name;
+    if (!graph_.find_type(type))
+      reject(type, count, fmt::format("needs the licence {}, and the cluster has none of that name", excerpt(name)));
+    Term term = read({.type = type, .count = {count}}, false);
+    term.license = true;
+    return term;
   }
 
   std::vector<Term> read_all(std::span<const Resource> resources, bool in_slot) {
@@ -138,7 +155,9 @@ class RequestCompiler {
     if (count.min < 1 || count.max < count.min || count.operand < 1 || count.min > largest_amount) {
       reject("request", count.min, fmt::format("has an impossible count of {}", excerpt(resource.type)));
     }
-    Term term{.slot = resource.type == "slot", .count = count};
+    Term term{.slot = resource.type == "slot", .count = count, .counts = resource.counts};
+    if (!std::ranges::is_sorted(term.counts) || (!term.counts.empty() && term.counts.front() != count.min))
+      reject("request", count.min, "has a list of counts that is out of order");
     if (term.slot && resource.with.empty()) reject("request", 0, "has a slot with nothing in it");
     if (!term.slot) {
       const auto type = graph_.find_type(resource.type);
@@ -146,8 +165,11 @@ class RequestCompiler {
         reject(resource.type, count.min,
                fmt::format("needs {}, and the cluster lists none", excerpt(resource.type)));
       }
-      term.type = *type;
-      if (!resource.unit.empty()) term.count = in_own_unit(resource, graph_.type(*type));
+      term.type = *type == TypeId::gpu ? gpu_type_ : *type;
+      if (!resource.unit.empty()) {
+        term.count = in_own_unit(resource, count, graph_.type(*type));
+        for (auto& listed : term.counts) listed = in_own_unit(resource, {listed}, graph_.type(*type)).min;
+      }
     }
     term.count.max = compiled_.smallest_nodes
                          ? term.count.min
@@ -270,6 +292,7 @@ class RequestCompiler {
   const ResourceGraph& graph_;
   CompiledRequest& compiled_;
   SearchBudget& budget_;
+  TypeId gpu_type_ = TypeId::gpu;
 };
 
 Steps steps_to_copy_text(const std::string& text) { return steps_to_allocate + std::ssize(text) / 8; }
@@ -277,7 +300,7 @@ Steps steps_to_copy_text(const std::string& text) { return steps_to_allocate + s
 Steps steps_to_copy_all(std::span<const Resource> resources) {
   Steps steps = 0;
   for (const Resource& resource : resources)
-    steps += steps_to_copy_text(resource.type) + steps_to_copy_text(resource.unit) +
+    steps += steps_to_copy_text(resource.type) + steps_to_copy_text(resource.unit) + std::ssize(resource.counts) +
              steps_to_copy_all(resource.with);
   return steps;
 }
@@ -292,8 +315,12 @@ Steps steps_to_copy_all(const Constraint& constraint) {
 }  // namespace
 
 Steps steps_to_copy(const ResourceRequest& request) {
-  return steps_to_copy_all(request.resources) + steps_to_copy_all(request.constraint) +
-         steps_to_copy_text(request.partition);
+  Steps steps = steps_to_copy_all(request.resources) + steps_to_copy_all(request.constraint) + steps_to_copy_text(request.partition);
+  for (const std::string& type : request.gpu_types) steps += steps_to_copy_text(type);
+  for (const auto& [name, count] : request.licenses) steps += 2 * steps_to_copy_text(name);
+  if (!request.tasks) return steps;
+  for (const auto& [name, amount] : request.tasks->gres) steps += 2 * steps_to_copy_text(name);
+  return steps + steps_to_allocate;
 }
 
 CompiledRequest compile_request(const ResourceGraph& graph, const Demand& demand, SearchBudget& budget) {
@@ -301,7 +328,7 @@ CompiledRequest compile_request(const ResourceGraph& graph, const Demand& demand
   budget.spend(steps);
   CompiledRequest compiled{.request = demand.request,
                            .smallest_nodes = demand.smallest_nodes,
-                           .fewest_nodes = demand.fewest_nodes,
+                           .fewest_nodes = demand.fewest_nodes, .idle_nodes_only = demand.shares_nodes == false,
                            .steps_to_copy = 2 * steps + graph.steps_for_node_set()};
   try {
     RequestCompiler(graph, compiled, budget).compile();
@@ -320,7 +347,7 @@ bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index outer_uni
   if (outer.nodes[outer_unit].empty()) return false;
   // Cores and GPUs outside nodes, such as a storage server's, are not for computing on. For any other type, a
   // pool of the rack's own is used in preference to its nodes' pools.
-  const bool computes = term.slot || term.type == TypeId::core || term.type == TypeId::gpu;
+  const bool computes = term.slot || term.type == TypeId::core || term.type == TypeId::gpu || graph.type(term.type).gpu_type;
   return computes || outer.unit_tree.count_beneath(term.type, outer_unit) == 0;
 }
 

@@ -18,6 +18,7 @@ struct CompiledRequest {
   ResourceRequest request;
   bool smallest_nodes = false;  // these two are as in Demand
   bool fewest_nodes = false;
+  bool idle_nodes_only = false;  // the demand shares no node with another job
 
   // Why the request can never fit, if compiling showed that already. The members below
   // are then not to be used.

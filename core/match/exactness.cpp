@@ -25,7 +25,10 @@ bool greedy_is_exact(const ResourceGraph& graph, const Term& term) {
 bool is_exact_together(const ResourceGraph& graph, std::span<const CompiledDemand* const> demands) {
   std::vector<const Term*> terms;
   for (const CompiledDemand* demand : demands) {
-    for (const auto& term : demand->compiled->terms) terms.push_back(&term);
+    // Licences are alike, and have no bearing on the other terms.
+    for (const auto& term : demand->compiled->terms) {
+      if (!term.license) terms.push_back(&term);
+    }
   }
   if (std::ranges::all_of(terms, &Term::is_whole_nodes)) return true;
   const bool limited = std::ranges::any_of(demands, [&](const CompiledDemand* demand) {
@@ -42,11 +45,11 @@ bool is_exact_together(const ResourceGraph& graph, std::span<const CompiledDeman
     if (term->usable_nodes != slot.usable_nodes) return false;
     return term->is_whole_nodes() ? even_nodes : !term->is_node() && term->leaf_amounts == slot.leaf_amounts;
   };
-  const auto same_interval = [&](const CompiledDemand* demand) {
-    return demand->interval == demands.front()->interval;
+  const auto same_conditions = [&](const CompiledDemand* demand) {
+    return demand->interval == demands.front()->interval && demand->compiled->idle_nodes_only == demands.front()->compiled->idle_nodes_only;
   };
   return !limited && !slot.leaf_amounts.empty() && goes_to_nodes(graph, slot, 0) &&
-         std::ranges::all_of(demands, same_interval) && std::ranges::all_of(terms, interchangeable);
+         std::ranges::all_of(demands, same_conditions) && std::ranges::all_of(terms, interchangeable);
 }
 
 }  // namespace

@@ -16,6 +16,12 @@ namespace {
 std::string amount_text(const ResourceGraph& graph, TypeId id, std::int64_t amount) {
   const auto& type = graph.type(id);
   if (!type.unit.empty()) return fmt::format("{} {} of {}", amount, type.unit, type.name);
+  const char* const suffix = amount == 1 ? "" : "s";
+  if (type.gpu_type) return fmt::format("{} {} GPU{}", amount, type.name.substr(gpu_type_prefix.size()), suffix);
+  if (type.name.starts_with(license_prefix))
+    return fmt::format("{} {} licence{}", amount, type.name.substr(license_prefix.size()), suffix);
+  const auto has_pool = [id](const NodeKind& kind) { return amount_in(kind.unit_tree.pools, id) > 0; };
+  if (std::ranges::any_of(graph.topology().kinds, has_pool)) return fmt::format("{} of {}", amount, type.name);
   const bool plural = amount != 1 && id != TypeId::memory && !type.name.ends_with('s');
   return fmt::format("{} {}{}", amount, id == TypeId::gpu ? "GPU" : type.name, plural ? "s" : "");
 }
@@ -96,10 +102,10 @@ std::int64_t most_within(const ResourceGraph& graph, TypeId container, TypeId ty
     const auto& units = kind.unit_tree.units;
     budget.spend(steps_to_look_up + 3 * std::ssize(units));
     for (Index unit = 0; unit < units.size(); ++unit) {
-      if (units[unit].type != container) continue;
-      std::int64_t amount = unit == 0 && type == TypeId::memory ? kind.unit_tree.memory_mb : 0;
+      if (!units[unit].is(container)) continue;
+      std::int64_t amount = unit == 0 ? amount_in(kind.unit_tree.pools, type) : 0;
       for (Index inner = unit + 1; inner < units[unit].end; ++inner)
-        amount += units[inner].type == type ? units[inner].size : 0;
+        amount += units[inner].is(type) ? units[inner].size : 0;
       most = std::max(most, amount);
     }
   }
@@ -235,24 +241,34 @@ class UnmetTermExplainer {
                    capped_product(unmet_.found, each)};
       if (term.leaf_amounts.size() == 1 && each == 1) needs = amount_text(graph_, type, wanted);
     }
-    needs += constraint_text(compiled_.request.constraint);
-    if (!compiled_.request.partition.empty()) needs += " in partition " + compiled_.request.partition;
-    if (compiled_.max_nodes < graph_.node_count() && !term.is_node()) {
-      needs += (compiled_.limited_by_charge ? " on at most " : ", which allows a job ") + max_nodes_text();
-    }
-    shortfall.text = fmt::format("needs {}, and {} {}", needs, unmet_.found, supply_text());
+    if (!term.license) needs += where_text(term);
+    shortfall.text = fmt::format("needs {}, and {} {}", needs, unmet_.found, supply_text(term));
     return shortfall;
+  }
+
+  [[nodiscard]] std::string where_text(const Term& term) const {
+    const ResourceRequest& request = compiled_.request;
+    std::string text = constraint_text(request.constraint);
+    if (request.gpu_types.size() > 1) text += fmt::format(" with GPUs of type {}", fmt::join(request.gpu_types, " or "));
+    if (!request.partition.empty()) {
+      text += " in partition " + request.partition;
+    } else if (graph_.offered_nodes().count() < graph_.node_count()) {
+      text += " in the cluster's partitions";
+    }
+    if (compiled_.max_nodes < graph_.node_count() && !term.is_node())
+      text += (compiled_.limited_by_charge ? " on at most " : ", which allows a job ") + max_nodes_text();
+    return text;
   }
 
   [[nodiscard]] std::string max_nodes_text() const {
     return amount_text(graph_, TypeId::node, compiled_.max_nodes);
   }
 
-  [[nodiscard]] std::string supply_text() const {
+  [[nodiscard]] std::string supply_text(const Term& term) const {
     const bool one = unmet_.found == 1;
     const auto* const is = one ? "is" : "are";
     if (set_.demands().size() > 1) return fmt::format("{} left beside the job's other parts", is);
-    if (compiled_.terms.size() > 1) return fmt::format("{} left beside the rest of its request", is);
+    if (!term.license && compiled_.terms.size() > 1 + compiled_.request.licenses.size()) return fmt::format("{} left beside the rest of its request", is);
     if (context_.calendar != nullptr) return fmt::format("{} free", is);
     return one ? "exists" : "exist";
   }

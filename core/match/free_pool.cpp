@@ -6,9 +6,13 @@
 namespace tutti::match {
 namespace {
 
+void add_to_pool(FreePool::FreeSpace& space, TypeId type, std::int64_t amount) {
+  if (amount != 0) std::ranges::find(space.pools, type, &Pool::type)->amount += amount;
+}
+
 void remove_slice(FreePool::FreeSpace& space, const NodeSlice& slice) {
   space.units[slice.units.index] &= ~slice.units.bits;
-  space.memory_mb -= slice.memory_mb;
+  add_to_pool(space, slice.pool.type, -slice.pool.amount);
 }
 
 }  // namespace
@@ -57,7 +61,7 @@ void FreePool::undo_to(UndoMark mark) {
     }
     FreeSpace& space = load_free_space(slice.node);
     space.units[slice.units.index] |= slice.units.bits;
-    space.memory_mb += slice.memory_mb;
+    add_to_pool(space, slice.pool.type, slice.pool.amount);
     if (was_idle) idle_.add(slice.node);
     if (is_node(slice.node) && --space.own_slices == 0) --nodes_used_;
   }
@@ -134,7 +138,8 @@ FreePool::FreeSpace& FreePool::load_free_space(Index node) {
 
   const auto count = static_cast<Index>(availability_.graph().unit_tree_of(node).units.size());
   spend(3 * steps_to_allocate + 2 * Steps{words_for(count)});
-  space = {Bits(count), availability_.free_memory(node)};
+  space = {Bits(count), availability_.graph().unit_tree_of(node).pools};
+  for (Pool& pool : space.pools) pool.amount = availability_.free_amount(node, pool.type);
   for (Index word = 0; word < space.units.words(); ++word) {
     space.units[word] = availability_.free_units(node, {word, mask_between(word, 0, count)});
   }

@@ -21,7 +21,7 @@ class FreePool {
   // The free part of a node that can be shared, or of the outer tree.
   struct FreeSpace {
     Bits units;
-    std::int64_t memory_mb = 0;
+    std::vector<Pool> pools;
     std::int64_t own_slices = 0;  // how many slices this demand has taken of it
   };
 

@@ -18,6 +18,7 @@ std::vector<GrantedUnits> units_in(const ResourceGraph& graph, std::span<const N
   std::vector<GrantedUnits> found;
   std::vector<std::int64_t> ids;
   for (const auto& [type, typed] : unit_tree.by_type) {
+    if (graph.type(type).gpu_type) continue;
     ids.clear();
     std::int64_t amount = 0;
     for (const auto& slice : slices) {
@@ -28,7 +29,9 @@ std::vector<GrantedUnits> units_in(const ResourceGraph& graph, std::span<const N
     }
     if (!ids.empty()) found.push_back({graph.type(type).name, to_idset(ids), amount});
   }
-  if (slices.front().memory_mb > 0) found.push_back({.type = "memory", .amount = slices.front().memory_mb});
+  for (const auto& [node, units, pool] : slices) {
+    if (pool.amount > 0) found.push_back({.type = graph.type(pool.type).name, .amount = pool.amount});
+  }
   return found;
 }
 
@@ -74,9 +77,10 @@ bool add_units(const ResourceGraph& graph, Index node, const GrantedUnits& units
                std::vector<NodeSlice>& slices) {
   const UnitTree& unit_tree = graph.unit_tree_of(node);
   const auto type = graph.find_type(units.type);
+  if (!type) return false;
   if (units.ids.empty()) {
-    slices.push_back({.node = node, .memory_mb = units.amount});
-    return type == TypeId::memory && units.amount > 0 && units.amount <= unit_tree.memory_mb;
+    slices.push_back({.node = node, .pool = {*type, units.amount}});
+    return units.amount > 0 && units.amount <= amount_in(unit_tree.pools, *type);
   }
   const auto ids = parse_idset(units.ids);
   std::size_t found = 0;
@@ -100,8 +104,9 @@ bool add_share(const ResourceGraph& graph, const NodeShare& share, Bits& whole,
 }
 
 NodeSpec spec_of(const ResourceGraph& graph, std::span<const NodeSlice> slices) {
-  NodeSpec spec{.memory_mb = slices.front().memory_mb};
+  NodeSpec spec;
   for (auto& units : units_in(graph, slices)) {
+    if (units.type == "memory" && units.ids.empty()) spec.memory_mb = units.amount;
     if (units.type == "core") spec.cores = std::move(units.ids);
     if (units.type == "gpu") spec.gpus = std::move(units.ids);
   }
@@ -134,11 +139,15 @@ Grant grant_of(const ResourceGraph& graph, const Allocation& allocation) {
     }
     if (node == graph.outer_index()) {
       grant.paths = topmost_paths(graph.topology().outer, slices);
+      for (const auto& [outer, units, pool] : slices) {
+        if (pool.amount > 0) grant.licenses[graph.type(pool.type).name.substr(license_prefix.size())] = pool.amount;
+      }
       return;
     }
     touched.add(node);
-    key = {graph.kind_of(node), static_cast<Mask>(slices.front().memory_mb)};
-    for (const auto& slice : slices) key.insert(key.end(), {slice.units.index, slice.units.bits});
+    key = {graph.kind_of(node)};
+    for (const auto& [same_node, units, pool] : slices)
+      key.insert(key.end(), {units.index, units.bits, static_cast<Mask>(pool.type), static_cast<Mask>(pool.amount)});
     const auto [group, is_new] = group_of.try_emplace(key, groups.size());
     if (is_new) groups.push_back({slices});
     append(groups[group->second].nodes, node);
@@ -170,6 +179,10 @@ std::optional<Allocation> allocation_of(const ResourceGraph& graph, const Grant&
     const auto unit = static_cast<Index>(found - outer.paths.begin());
     add_subtree(slices, graph.outer_index(), unit, outer.unit_tree.units[unit].end);
   }
+  for (const auto& [name, count] : grant.licenses) {
+    if (!add_units(graph, graph.outer_index(), {.type = std::string(license_prefix) + name, .amount = count}, slices))
+      return std::nullopt;
+  }
   std::erase_if(slices, [&](const NodeSlice& slice) {
     return slice.node != graph.outer_index() && whole.has(slice.node);
   });
@@ -186,7 +199,7 @@ ClusterSpec cluster_of(const ResourceGraph& graph, const Allocation& allocation)
       if (is_new) {
         std::vector<NodeSlice> slices;
         add_subtree(slices, node, 0, graph.unit_tree_of(node).units.front().end);
-        slices.front().memory_mb = graph.unit_tree_of(node).memory_mb;
+        for (const Pool& pool : graph.unit_tree_of(node).pools) slices.push_back({.node = node, .pool = pool});
         whole->second = spec_of(graph, slices);
       }
       specs[node] = whole->second;

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/model/time.hpp"
+#include "core/model/task_request.hpp"
 
 namespace tutti {
 
@@ -19,12 +20,14 @@ struct VertexSpec {
   std::int64_t size = 1;   // a pool's amount
   std::string unit;
   std::vector<std::string> properties;  // of a node
+  std::string subtype;                  // of a GPU, such as "a100"
 };
 
 struct GraphSpec {
   std::vector<VertexSpec> vertices;
   std::vector<std::pair<std::size_t, std::size_t>> contains;  // positions in `vertices`: parent, child
   Interval lifetime;
+  Amounts licenses;
 };
 
 }  // namespace tutti

@@ -53,19 +53,21 @@ bool any_clash(const std::vector<Item>& left, const std::vector<Item>& right, Po
 bool wants_slice(const ResourceGraph& graph, const Term& term, const NodeSlice& slice) {
   if (term.is_whole_nodes() || term.leaf_amounts.empty()) return true;
   return std::ranges::any_of(term.leaf_amounts, [&](const LeafAmount& leaf_amount) {
-    return (leaf_amount.type == TypeId::memory && slice.memory_mb > 0) ||
+    return leaf_amount.type == slice.pool.type ||
            graph.unit_tree_of(slice.node).count_among(leaf_amount.type, slice.units) > 0;
   });
 }
 
 bool could_use(const ResourceGraph& graph, const CompiledRequest& compiled, const Term& term,
                const Allocation& allocation) {
+  const auto is_the_license = [&](const NodeSlice& slice) { return slice.pool.type == term.type; };
+  if (term.license) return std::ranges::any_of(allocation.slices, is_the_license);
   const bool from_nodes = goes_to_nodes(graph, term, 0);
   const Bits& usable = from_nodes ? term.usable_nodes : compiled.eligible;
   const auto wants_nodes = [&](const Word& nodes) { return (usable[nodes.index] & nodes.bits) != 0; };
   const auto wants = [&](const NodeSlice& slice) {
     if (slice.node == graph.outer_index()) return !from_nodes;
-    return usable.has(slice.node) && wants_slice(graph, term, slice);
+    return usable.has(slice.node) && (compiled.idle_nodes_only || wants_slice(graph, term, slice));
   };
   return std::ranges::any_of(allocation.whole, wants_nodes) || std::ranges::any_of(allocation.slices, wants);
 }
@@ -179,14 +181,14 @@ void Matcher::forget_before(Time time) { state_->calendar.set_horizon(time); }
 bool Matcher::overlap(const Allocation& left, const Allocation& right) const {
   const auto slices_clash = [&](const NodeSlice& one, const NodeSlice& other) {
     return (one.units.bits & other.units.bits) != 0 ||
-           one.memory_mb + other.memory_mb > graph().unit_tree_of(one.node).memory_mb;
+           one.pool.amount + other.pool.amount > amount_in(graph().unit_tree_of(one.node).pools, one.pool.type);
   };
   return any_clash(
              left.whole, right.whole, [](const Word& word) { return word.index; },
              [](const Word& one, const Word& other) { return (one.bits & other.bits) != 0; }) ||
          any_clash(
              left.slices, right.slices,
-             [](const NodeSlice& slice) { return std::pair(slice.node, slice.units.index); }, slices_clash) ||
+             [](const NodeSlice& slice) { return slice.position(); }, slices_clash) ||
          any_slice_of(left.whole, right.slices) || any_slice_of(right.whole, left.slices);
 }
 
@@ -223,15 +225,19 @@ Allocation Matcher::everything() const {
   return all;
 }
 
+Allocation Matcher::with_whole_nodes(const Allocation& allocation) const {
+  Bits nodes(graph().node_count(), allocation.whole);
+  std::vector<NodeSlice> outside;
+  for (const NodeSlice& slice : allocation.slices)
+    slice.node == graph().outer_index() ? outside.push_back(slice) : nodes.add(slice.node);
+  return {nodes.sparse(), std::move(outside)};
+}
+
 Grant Matcher::describe(const Allocation& allocation) const { return grant_of(graph(), allocation); }
 
 std::string Matcher::hostlist(const Allocation& allocation) const {
   if (allocation.slices.empty()) return graph().names().hostlist(allocation.whole);
-  Bits nodes(graph().node_count(), allocation.whole);
-  for (const auto& slice : allocation.slices) {
-    if (slice.node != graph().outer_index()) nodes.add(slice.node);
-  }
-  return graph().names().hostlist(nodes.sparse());
+  return graph().names().hostlist(with_whole_nodes(allocation).whole);
 }
 
 ClusterSpec Matcher::subset(const Allocation& allocation) const { return cluster_of(graph(), allocation); }

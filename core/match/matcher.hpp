@@ -103,6 +103,9 @@ class Matcher {
   // Like hosts(), but leaves out the hosts that the cluster lacks.
   [[nodiscard]] Allocation known_hosts(std::string_view hostlist) const;
 
+  // The allocation, with all of each node that it has some of.
+  [[nodiscard]] Allocation with_whole_nodes(const Allocation& allocation) const;
+
   [[nodiscard]] Grant describe(const Allocation& allocation) const;
   [[nodiscard]] std::string hostlist(const Allocation& allocation) const;  // only describe().hosts
 

@@ -44,7 +44,7 @@ void Placer::grow() {
       return grown.count;
     };
     const auto available = reach(range.max);
-    const auto goal = largest_step(range, available);
+    const auto goal = largest_step(*instance.term, available);
     if ((goal != available && reach(goal) < goal) || !within_max_nodes()) undo_to(before);
   }
 }
@@ -187,7 +187,7 @@ void Placer::raise_by_count(TermInstance& instance, std::int64_t goal, Index nod
   for (const auto& [type, amount] : term.leaf_amounts) {
     auto missing = copies * amount;
     const Bits* units = type == TypeId::core && cores != nullptr ? cores : unit_tree.units_of(type);
-    if (units == nullptr) pool_.take({.node = node, .memory_mb = missing});
+    if (units == nullptr) pool_.take({.node = node, .pool = {type, missing}});
     for (Index word = 0; units != nullptr && missing > 0; ++word) {
       const Mask taken = lowest_of((*units)[word] & free[word], missing);
       if (taken != 0) pool_.take({node, {word, taken}});
@@ -219,9 +219,9 @@ void Placer::raise_beneath(TermInstance& instance, std::int64_t goal, VertexRef 
   }
   const UnitTree& unit_tree = graph_.unit_tree_of(scope.node);
   const auto& room = pool_.free_space(scope.node);
-  if (term.type == TypeId::memory && scope.unit == 0 && term.with.empty()) {
-    if (const auto amount = std::min(goal - instance.count, room.memory_mb); amount > 0) {
-      pool_.take({.node = scope.node, .memory_mb = amount});
+  if (scope.unit == 0 && term.with.empty()) {
+    if (const auto amount = std::min(goal - instance.count, amount_in(room.pools, term.type)); amount > 0) {
+      pool_.take({.node = scope.node, .pool = {term.type, amount}});
       instance.count += amount;
     }
   }
@@ -274,7 +274,7 @@ std::int64_t Placer::copies_in_free_space(const Term& term, Index node, const Bi
            (type == TypeId::core && cores != nullptr ? (*cores)[units.index] : units.bits);
   };
   budget_.spend(steps_to_count_copies(term, graph_.unit_tree_of(node)));
-  return copies_by_count(term, graph_.unit_tree_of(node), free, [&] { return room.memory_mb; });
+  return copies_by_count(term, graph_.unit_tree_of(node), free, [&](TypeId pool) { return amount_in(room.pools, pool); });
 }
 
 // How many copies of the term the node has room for. For a term without leaf amounts, that is an upper bound.
@@ -314,7 +314,7 @@ std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index 
   if (!term.leaf_amounts.empty() || (term.is_node() && term.with.empty())) {
     budget.spend(steps_to_count_copies(term, unit_tree));
     return copies_by_count(
-        term, unit_tree, [](TypeId, Word units) { return units.bits; }, [&] { return unit_tree.memory_mb; });
+        term, unit_tree, [](TypeId, Word units) { return units.bits; }, [&](TypeId pool) { return amount_in(unit_tree.pools, pool); });
   }
   return Placer(Availability(graph, budget), Bits(graph.node_count()), MatchPolicy::low).fill(term, node);
 }

@@ -41,6 +41,7 @@ std::size_t hash_of(const ResourceRequest& request) {
 }  // namespace
 
 Charge RequestCache::charge(const Demand& demand) {
+  if (demand.charge) return {*demand.charge, *demand.charge};
   Entry& entry = find(demand);
   if (!entry.charge) entry.charge = charge_of(graph_, *entry.compiled, budget_);
   return *entry.charge;
@@ -54,7 +55,7 @@ RequestCache::Entry& RequestCache::find(const Demand& demand) {
     budget_.spend(steps_to_compare);
     const CompiledRequest& known = *entry->second.compiled;
     if (known.smallest_nodes == demand.smallest_nodes && known.fewest_nodes == demand.fewest_nodes &&
-        known.request == demand.request)
+        known.idle_nodes_only == (demand.shares_nodes == false) && known.request == demand.request)
       return entry->second;
   }
 

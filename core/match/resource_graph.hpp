@@ -35,6 +35,9 @@ class ResourceGraph {
   [[nodiscard]] match::Index node_count() const { return static_cast<match::Index>(topology_.nodes.size()); }
   [[nodiscard]] const match::SparseBits& all_nodes() const { return topology_.outer.nodes.front(); }
 
+  // The nodes that jobs may have: those in some partition, or all if there are no partitions.
+  [[nodiscard]] const match::Bits& offered_nodes() const { return offered_; }
+
   // What it counts for to make a set of nodes, or to combine two into a third.
   [[nodiscard]] Steps steps_for_node_set() const {
     return steps_to_allocate + match::words_for(node_count());
@@ -63,6 +66,7 @@ class ResourceGraph {
   Interval lifetime_;
   std::vector<PartitionSpec> partitions_;
   Size size_;
+  match::Bits offered_;
 };
 
 }  // namespace tutti

@@ -11,7 +11,7 @@
 
 namespace tutti::match {
 
-// A number of leaf vertices of one type, such as 4 cores, or of megabytes of divisible memory.
+// A number of leaf vertices of one type, such as 4 cores, or an amount of a pool.
 struct LeafAmount {
   TypeId type{};
   std::int64_t amount = 0;
@@ -26,6 +26,8 @@ struct Term {
   Count count;                 // in the pool's own unit
   bool exclusive = false;
   std::vector<Term> with;
+  std::vector<std::int64_t> counts;  // as in Resource
+  bool license = false;
 
   // The least that one copy takes from a node, if counting the node's free leaves is enough to decide whether
   // the copy fits. Empty if it also matters where in the node the leaves are, as for cores on one socket.
@@ -73,6 +75,12 @@ constexpr std::int64_t largest_step(const Count& count, std::int64_t limit) {
     if (next > limit || next == value) return value;
     value = next;
   }
+}
+
+inline std::int64_t largest_step(const Term& term, std::int64_t limit) {
+  if (term.counts.empty()) return largest_step(term.count, limit);
+  const auto above = std::ranges::upper_bound(term.counts, std::min(limit, term.count.max));
+  return above == term.counts.begin() ? term.count.min : above[-1];
 }
 
 }  // namespace tutti::match

@@ -12,11 +12,12 @@
 #include "core/model/error.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
+#include "core/match/node_graph.hpp"
 
 namespace tutti::match {
 namespace {
 
-constexpr std::size_t most_types = 256;
+constexpr std::size_t most_types = 4096;
 constexpr std::size_t most_distinct_units = 1'000'000;
 
 // A Grant names units by id. So if any id of a type is repeated or missing, all the units of that type are
@@ -35,42 +36,21 @@ void make_ids_unique(std::vector<Unit>& units, const Bits& of_one_type) {
   });
 }
 
-UnitTree make_unit_tree(std::vector<Unit> units, std::int64_t memory_mb) {
+UnitTree make_unit_tree(std::vector<Unit> units, std::vector<Pool> pools, std::int64_t threads_per_core = 1) {
   std::map<TypeId, Bits> by_type;
   for (Index unit = 1; unit < units.size(); ++unit) {
     by_type.try_emplace(units[unit].type, units.size()).first->second.add(unit);
   }
   for (const auto& [type, typed] : by_type) make_ids_unique(units, typed);
+  for (Index unit = 1; unit < units.size(); ++unit)
+    by_type.try_emplace(units[unit].subtype, units.size()).first->second.add(unit);
   units.front().id = 0;
   units.front().size = 1;
-  UnitTree unit_tree{std::move(units), memory_mb, {by_type.begin(), by_type.end()}};
+
+  UnitTree unit_tree{std::move(units), std::move(pools), threads_per_core, {by_type.begin(), by_type.end()}};
   unit_tree.size = {unit_tree.units.front().type == TypeId::node ? 1 : 0,
                     unit_tree.count_beneath(TypeId::core, 0), unit_tree.count_beneath(TypeId::gpu, 0)};
   return unit_tree;
-}
-
-// Turns one NodeSpec into a graph. Nothing says which socket a GPU is nearest, so GPUs go
-// directly beneath the node.
-GraphSpec graph_of(const NodeSpec& node) {
-  const auto cores = parse_idset(node.cores);
-  const auto gpus = parse_idset(node.gpus);
-  const auto sockets = static_cast<std::size_t>(std::clamp<std::int64_t>(node.sockets, 0, std::ssize(cores)));
-  if (std::ssize(cores) + std::ssize(gpus) > most_units_in_node) {
-    throw InputError(
-        fmt::format("node {} has over {} cores and GPUs", excerpt(node.host), most_units_in_node));
-  }
-  GraphSpec graph{.vertices = {{.type = "node", .name = node.host}}};
-  const auto add = [&](const char* type, std::int64_t id, std::size_t parent) {
-    graph.contains.emplace_back(parent, graph.vertices.size());
-    graph.vertices.push_back({.type = type, .id = id});
-  };
-  for (std::size_t socket = 0; socket < sockets; ++socket)
-    add("socket", static_cast<std::int64_t>(socket), 0);
-  for (std::size_t core = 0; core < cores.size(); ++core) {
-    add("core", cores[core], sockets == 0 ? 0 : 1 + core * sockets / cores.size());
-  }
-  for (const auto gpu : gpus) add("gpu", gpu, 0);
-  return graph;
 }
 
 class TopologyBuilder {
@@ -91,7 +71,7 @@ class TopologyBuilder {
     return index;
   }
 
-  Index kind_of(const GraphSpec& graph, const Containment& tree, std::size_t node, std::int64_t memory_mb) {
+  Index kind_of(const GraphSpec& graph, const Containment& tree, std::size_t node, const NodeSpec& spec = {}) {
     const auto& host = graph.vertices[node].name;
     std::vector<Unit> units;
     for (const auto& visit : tree.walk(node)) {
@@ -103,8 +83,8 @@ class TopologyBuilder {
     if (std::ssize(units) > 2 * most_units_in_node) {
       throw InputError(fmt::format("node {} has over {} vertices", excerpt(host), 2 * most_units_in_node));
     }
-    UnitTree unit_tree = make_unit_tree(std::move(units), memory_mb);
-    const auto [known, is_new] = kinds_.try_emplace({unit_tree.units, memory_mb}, topology_.kinds.size());
+    UnitTree unit_tree = make_unit_tree(std::move(units), pools_of(pools_in(spec)), spec.threads_per_core);
+    const auto [known, is_new] = kinds_.try_emplace({unit_tree.units, unit_tree.pools, spec.threads_per_core}, topology_.kinds.size());
     if (!is_new) return known->second;
     distinct_units_ += unit_tree.units.size();
     if (distinct_units_ > most_distinct_units) {
@@ -139,7 +119,7 @@ class TopologyBuilder {
       ends.push_back(end);
       units.push_back(unit_for(graph.vertices[vertex], units_before[end]));
     }
-    outer.unit_tree = make_unit_tree(std::move(units), 0);
+    outer.unit_tree = make_unit_tree(std::move(units), pools_of(graph.licenses, license_prefix));
     for (auto& beneath : nodes) {
       std::ranges::sort(beneath);
       auto& set = outer.nodes.emplace_back();
@@ -147,8 +127,8 @@ class TopologyBuilder {
     }
   }
 
-  void add_empty_outer_tree() {
-    topology_.outer = {make_unit_tree({{.type = TypeId::root, .end = 1}}, 0), {""}, {{}}};
+  void add_flat_outer_tree(const Amounts& licenses) {
+    topology_.outer = {make_unit_tree({{.type = TypeId::root, .end = 1}}, pools_of(licenses, license_prefix)), {""}, {{}}};
     for (Index node = 0; node < topology_.nodes.size(); ++node) append(topology_.outer.nodes.front(), node);
   }
 
@@ -157,12 +137,17 @@ class TopologyBuilder {
       for (Index unit = 0; unit < kind.unit_tree.units.size(); ++unit) {
         note(kind.unit_tree, unit, {unit == 0 ? 1 : 0}).in_nodes = true;
       }
-      if (kind.unit_tree.memory_mb == 0) continue;
-      auto& memory = info(TypeId::memory);
-      memory.in_nodes = true;
-      memory.unit = "MB";
+      for (const Pool& pool : kind.unit_tree.pools) info(pool.type).in_nodes = true;
+      if (amount_in(kind.unit_tree.pools, TypeId::memory) > 0) info(TypeId::memory).unit = "MB";
+    }
+    for (TypeInfo& type : topology_.types) {
+      if (!type.gpu_type) continue;
+      const std::string name = std::exchange(type, info(TypeId::gpu)).name;
+      type.name = name;
+      type.gpu_type = true;
     }
     const auto& outer = topology_.outer;
+    for (const Pool& pool : outer.unit_tree.pools) info(pool.type).outside_nodes = true;
     for (Index unit = 1; unit < outer.unit_tree.units.size(); ++unit) {
       Size nodes;
       for (const Word& word : outer.nodes[unit]) {
@@ -178,20 +163,37 @@ class TopologyBuilder {
  private:
   TypeInfo& info(TypeId type) { return topology_.types[static_cast<std::size_t>(type)]; }
 
-  Unit unit_for(const VertexSpec& vertex, Index end) {
+  TypeId type_named(const std::string& name) {
     auto& types = topology_.types;
-    auto type = std::ranges::find(types, vertex.type, &TypeInfo::name);
+    auto type = std::ranges::find(types, name, &TypeInfo::name);
     if (type == types.end()) {
-      if (types.size() == most_types)
-        throw InputError(fmt::format("the graph has over {} types", most_types));
-      type = types.insert(type, {.name = vertex.type});
+      if (types.size() == most_types) throw InputError(fmt::format("the graph has over {} types", most_types));
+      type = types.insert(type, {.name = name});
     }
-    if (type->unit.empty()) type->unit = vertex.unit;
-    if (!vertex.unit.empty() && vertex.unit != type->unit) {
+    return static_cast<TypeId>(type - types.begin());
+  }
+
+  std::vector<Pool> pools_of(const Amounts& amounts, std::string_view prefix = "") {
+    std::vector<Pool> pools;
+    for (const auto& [name, amount] : amounts) {
+      if (amount > 0) pools.push_back({type_named(std::string(prefix) + name), std::min(amount, largest_amount)});
+    }
+    return pools;
+  }
+
+  Unit unit_for(const VertexSpec& vertex, Index end) {
+    Unit unit{type_named(vertex.type), end, vertex.id, vertex.size};
+    if (!vertex.subtype.empty()) {
+      unit.subtype = type_named(std::string(gpu_type_prefix) + vertex.subtype);
+      info(unit.subtype).gpu_type = true;
+    }
+    TypeInfo& type = info(unit.type);
+    if (type.unit.empty()) type.unit = vertex.unit;
+    if (!vertex.unit.empty() && vertex.unit != type.unit) {
       throw InputError(fmt::format("{} is measured in both {} and {}; use one unit", excerpt(vertex.type),
-                                   excerpt(type->unit), excerpt(vertex.unit)));
+                                   excerpt(type.unit), excerpt(vertex.unit)));
     }
-    return {static_cast<TypeId>(type - types.begin()), end, vertex.id, vertex.size};
+    return unit;
   }
 
   // Updates the TypeInfo of a unit's type with that unit. `size` is that of the nodes
@@ -211,7 +213,7 @@ class TopologyBuilder {
   }
 
   Topology topology_;
-  std::map<std::pair<std::vector<Unit>, std::int64_t>, Index> kinds_;
+  std::map<std::tuple<std::vector<Unit>, std::vector<Pool>, std::int64_t>, Index> kinds_;
   std::size_t distinct_units_ = 0;
 };
 
@@ -235,18 +237,21 @@ Topology build_topology(const ClusterSpec& cluster) {
   std::ranges::sort(by_rank, {}, &NodeSpec::rank);
 
   TopologyBuilder builder;
-  std::map<std::tuple<std::int64_t, std::string_view, std::string_view, std::int64_t>, Index> kinds;
+  const auto hardware_of = [](const NodeSpec& node) {
+    return std::tie(node.sockets, node.cores, node.gpus, node.memory_mb, node.threads_per_core, node.gpu_types, node.gres);
+  };
+  std::map<decltype(hardware_of(cluster.nodes.front())), Index> kinds;
   const NodeSpec* previous = nullptr;
   for (const NodeSpec* node : by_rank) {
     check_node(*node, std::exchange(previous, node));
-    const auto [kind, is_new] = kinds.try_emplace({node->sockets, node->cores, node->gpus, node->memory_mb});
+    const auto [kind, is_new] = kinds.try_emplace(hardware_of(*node));
     if (is_new) {
       const auto graph = graph_of(*node);
-      kind->second = builder.kind_of(graph, Containment(graph), 0, node->memory_mb);
+      kind->second = builder.kind_of(graph, Containment(graph), 0, *node);
     }
     builder.add_node({node->host, node->rank, kind->second}, node->properties);
   }
-  builder.add_empty_outer_tree();
+  builder.add_flat_outer_tree(cluster.licenses);
   return std::move(builder).finish();
 }
 
@@ -271,7 +276,7 @@ Topology build_topology(const GraphSpec& graph) {
     const auto& vertex = graph.vertices[node];
     const auto rank = ranked ? vertex.rank : std::ssize(node_at);
     node_at[node] =
-        builder.add_node({vertex.name, rank, builder.kind_of(graph, tree, node, 0)}, vertex.properties);
+        builder.add_node({vertex.name, rank, builder.kind_of(graph, tree, node)}, vertex.properties);
   }
   builder.add_outer_tree(graph, visits, node_at);
   return std::move(builder).finish();

@@ -9,6 +9,7 @@
 #include <map>
 #include <string>
 #include <vector>
+#include <string_view>
 
 #include "core/match/bits.hpp"
 #include "core/match/cluster_spec.hpp"
@@ -35,10 +36,15 @@ struct OuterTree {
   std::vector<SparseBits> nodes;   // the nodes beneath each unit
 };
 
+// The types of licences and of GPUs have these prefixes, as in "license/qpu" and "gpu:a100".
+inline constexpr std::string_view license_prefix = "license/";
+inline constexpr std::string_view gpu_type_prefix = "gpu:";
+
 // What is known about all the vertices of one type.
 struct TypeInfo {
   std::string name;
   std::string unit;
+  bool gpu_type = false;  // a subtype of "gpu"
   bool in_nodes = false;
   bool outside_nodes = false;
   bool holds_nodes = false;

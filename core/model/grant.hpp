@@ -8,13 +8,14 @@
 
 #include "core/model/fields.hpp"
 #include "core/model/size.hpp"
+#include "core/model/task_request.hpp"
 
 namespace tutti {
 
 // Some of a node's cores, GPUs, memory or other pool.
 struct GrantedUnits {
   std::string type;
-  std::string ids;          // an id set; empty for divisible memory, which has no ids
+  std::string ids;          // an id set; empty for a divisible pool such as memory, which has no ids
   std::int64_t amount = 0;  // how many, or how much of a pool in its own unit
 
   bool operator==(const GrantedUnits&) const = default;
@@ -38,9 +39,10 @@ struct Grant {
   std::vector<NodeShare> shares;
   std::vector<std::string> paths;  // of resources outside any node, such as a rack or shared storage
   Size size;                       // how many hosts the grant touches, and its cores and GPUs
+  Amounts licenses;
 
   bool operator==(const Grant&) const = default;
-  TUTTI_FIELDS(hosts, ranks, shares, paths, size)
+  TUTTI_FIELDS(hosts, ranks, shares, paths, size, licenses)
 };
 
 }  // namespace tutti

@@ -76,6 +76,12 @@ std::int64_t TaskLayout::threads_used(const NodeTraits& node) const {
   return tasks_.hint.empty() || tasks_.hint == "multithread" ? node.threads_per_core : 1;
 }
 
+bool TaskLayout::fits_sockets(std::int64_t nodes, const NodeTraits& node) const {
+  if (node.sockets == 0) return true;
+  return tasks_.sockets_per_node <= node.sockets && tasks_.cores_per_socket * node.sockets <= node.cores &&
+         (tasks_.ntasks_per_socket == 0 || share_of(tasks_on(nodes), nodes) <= tasks_.ntasks_per_socket * node.sockets);
+}
+
 NodeNeeds TaskLayout::even_share(std::int64_t nodes, const NodeTraits& node) const {
   return needs_of(share_of(tasks_on(nodes), nodes), share_of(total_gpus_, nodes), node);
 }
@@ -135,7 +141,8 @@ std::int64_t TaskLayout::cores_for(std::int64_t tasks, std::int64_t gpus, const 
 }
 
 std::int64_t TaskLayout::memory_for(const NodeNeeds& needs, const NodeTraits& node) const {
-  if (tasks_.mem) return *tasks_.mem > 0 ? *tasks_.mem : node.memory_mb;
+  const std::int64_t all_memory = node.memory_mb <= largest_memory_mb ? node.memory_mb : 0;
+  if (tasks_.mem) return *tasks_.mem > 0 ? *tasks_.mem : all_memory;
   if (tasks_.mem_per_gpu > 0 && needs.gpus > 0)
     return std::min(tasks_.mem_per_gpu * needs.gpus, largest_memory_mb);
   const std::int64_t cpus =
@@ -151,7 +158,7 @@ std::int64_t TaskLayout::memory_for(const NodeNeeds& needs, const NodeTraits& no
   if (!rules_.counts_memory) return 0;
   if (rules_.def_mem_per_gpu > 0 && needs.gpus > 0) return rules_.def_mem_per_gpu * needs.gpus;
   if (rules_.def_mem_per_cpu > 0) return rules_.def_mem_per_cpu * cpus;
-  return rules_.def_mem_per_node > 0 ? rules_.def_mem_per_node : node.memory_mb;
+  return rules_.def_mem_per_node > 0 ? rules_.def_mem_per_node : all_memory;
 }
 
 std::vector<Resource> TaskLayout::on_nodes(Count nodes, const NodeNeeds& needs) const {

@@ -26,6 +26,8 @@ struct AllocationRules {
 struct NodeTraits {
   std::int64_t cores = 0;
   std::int64_t threads_per_core = 1;
+  std::int64_t sockets = 0;  // 0 if unknown
+  std::int64_t gpus = 0;
   std::int64_t memory_mb = 0;
 };
 
@@ -52,6 +54,8 @@ class TaskLayout {
   [[nodiscard]] std::optional<Count> nodes() const;
   [[nodiscard]] std::int64_t most_nodes() const;
 
+  // Whether such a node has the sockets to be one of that many.
+  [[nodiscard]] bool fits_sockets(std::int64_t nodes, const NodeTraits& node) const;
   // What each of that many nodes has to give if the tasks are spread evenly.
   [[nodiscard]] NodeNeeds even_share(std::int64_t nodes, const NodeTraits& node) const;
   // What one of them has to give if the others get one task and one GPU each, as Slurm may arrange it.

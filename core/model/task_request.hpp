@@ -95,4 +95,9 @@ inline constexpr auto gpu_counts = std::to_array<TaskCount>({
 // Shards and MPS are shares of one GPU.
 inline bool is_share_of_a_gpu(std::string_view gres) { return gres == "shard" || gres == "mps"; }
 
+// The matcher's own types, which no generic resource can be called.
+inline bool is_reserved_resource_name(std::string_view name) {
+  return name == "node" || name == "socket" || name == "core" || name == "memory" || name == "slot";
+}
+
 }  // namespace tutti
