@@ -20,6 +20,7 @@ namespace tutti::agent {
 struct BackendConfig {
   LedgerSettings ledger;
   std::shared_ptr<const ResourceGraph> graph;  // the nodes, if `source` itself describes them
+  Amounts licenses;  // for such a graph
   std::string site;  // or else how to reach the site, such as slurm.conf or a Flux URI; empty for its default
   std::filesystem::path spool;
   std::filesystem::path shepherd;
@@ -45,7 +46,7 @@ struct BackendDescriptor {
   bool has_queue = false;            // the site has a queue of its own, in which placeholders can wait
 
   // Reads what follows the prefix in `source`, and sets the config's `graph` or `site`. A path is relative to
-  // `folder`. Only the cluster's name has been read at this point. Throws InputError.
+  // `folder`. Only the cluster's name and licences have been read at this point. Throws InputError.
   std::function<void(const std::string& text, const std::filesystem::path& folder, BackendConfig&)>
       read_source;
 

@@ -79,6 +79,7 @@ LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const A
       .uid = account.uid,
       .command = launch.script.empty() ? launch.command : interpreter_of(launch.script),
       .attachment = launch.script,
+      .arguments = launch.script.empty() ? std::vector<std::string>{} : launch.arguments,
       .env = launch.env,
       .workdir = workdir.empty() ? account.home : (std::filesystem::path(account.home) / workdir).string(),
       .logs_of_job = std::ssize(booking.parts),

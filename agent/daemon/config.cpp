@@ -9,6 +9,8 @@
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
 #include "core/process/spawn.hpp"
+#include "core/formats/sbatch_directives.hpp"
+#include "core/formats/gres.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -68,6 +70,19 @@ void read_site(const Value& file, AgentConfig& config) {
   if (const Value* value = file.find("epilog-time")) config.epilog_time = as_duration(*value);
   if (const Value* value = file.find("foresee-limits")) config.foresee_limits = value->as_bool();
   if (const Value* value = file.find("respect-plans")) config.respect_plans = value->as_bool();
+}
+
+void read_admission(const Value& file, LedgerSettings& ledger) {
+  if (const Value* value = file.find("named-only")) ledger.named_only = value->as_bool();
+  const Value* options = file.find("extra-options");
+  for (const Value& option : options != nullptr ? options->as_one_or_more() : std::span<const Value>{}) {
+    const std::string name = option.as_text().substr(option.text.starts_with("--") ? 2 : 0);
+    if (!is_plain_name(name) || is_sbatch_option(name)) {
+      option.fail(fmt::format("extra-options names the options of the site's own sbatch plugins, such as \"uenv\", and {} is not one",
+                              excerpt(option.text)));
+    }
+    ledger.extra_options.push_back(name);
+  }
 }
 
 // Why jobs may not run as this account, if so. An account that is wrong today may be right tomorrow, so the
@@ -138,13 +153,16 @@ AgentConfig read_config(const fs::path& path) {
                     "log-limit",
                     "log-format",
                     "log-level",
-                    "users",
-                    "limits"});
+                    "users", "limits", "named-only", "licenses", "extra-options"});
   AgentConfig config;
   const Value& name = file.at("name");
   if (!is_plain_name(name.as_text())) name.fail("name may hold up to 64 letters, digits, '_' and '-'");
   config.ledger.cluster = name.as_text();
+  const Value* licenses = file.find("licenses");
+  if (licenses != nullptr) config.licenses = as_licenses(*licenses);
   read_source(file.at("source"), fs::absolute(path).parent_path(), config);
+  if (licenses != nullptr && !config.graph) licenses->fail("licenses is for a local cluster; Slurm's are read from Slurm");
+  read_admission(file, config.ledger);
   read_site(file, config);
   read_users(file, config.ledger);
   if (const Value* limits = file.find("limits")) config.ledger.limits = read_limits(*limits);

@@ -6,6 +6,8 @@
 #include <array>
 #include <utility>
 
+#include "agent/ledger/partial_load.hpp"
+
 namespace tutti::agent {
 namespace {
 
@@ -106,6 +108,7 @@ void BookingCalendar::rebuild_blocks() {
   outages_.clear();
   displacing_.clear();
   for (const SiteLoad& load : site_.load) block_load(load);
+  block_partial_loads();
   for (const auto& [time, nodes] : epilog_nodes_) block(nodes, epilog_from(time));
   for (const DrainView& drain : drains_) {
     const auto why = fmt::format("{} is drained{}{}", drain.hosts.empty() ? "every node" : drain.hosts,
@@ -118,17 +121,38 @@ void BookingCalendar::rebuild_blocks() {
   }
 }
 
+Interval BookingCalendar::taken_by(const SiteLoad& load) const {
+  return padded({load.interval.start - settings_.overhang - extra_grace_, load.interval.end}, settings_.margin);
+}
+
+void BookingCalendar::block_partial_loads() {
+  std::vector<PartialLoad> loads;
+  for (const SiteLoad& load : site_.load) {
+    if (load.use) loads.push_back({&load, taken_by(load)});
+  }
+  if (loads.empty()) return;
+  std::vector<BookedSlices> booked;
+  for (const auto& [key, parts] : entries_) {
+    for (const auto& [part, entry] : parts) {
+      if (entry.allocation) booked.push_back({entry.reserved().slices, entry.interval});
+    }
+  }
+  PlacedLoads placed = place_partial_loads(matcher_->graph(), loads, booked);
+  for (const auto& [allocation, interval] : placed.blocks) block(allocation, interval);
+  for (auto& [allocation, interval, load] : placed.overbooked) displacing_.push_back({std::move(allocation), interval, load->why});
+}
+
 void BookingCalendar::block_load(const SiteLoad& load) {
+  if (load.ranks.empty()) return;
   Allocation nodes = matcher_->ranks(load.ranks);
-  const Interval taken =
-      padded({load.interval.start - settings_.overhang - extra_grace_, load.interval.end}, settings_.margin);
-  block(nodes, {taken.start, after(taken.end, load.cleanup)});
+  const Interval taken = taken_by(load);
+  if (!load.use) block(nodes, {taken.start, after(taken.end, load.cleanup)});
   if (load.down) {
     auto why = fmt::format("the site has {} down{}{}", matcher_->hostlist(nodes),
                            load.why.empty() ? "" : ": ", load.why);
     outages_.push_back({std::move(nodes), load.interval, std::move(why)});
   } else if (load.displaces) {
-    displacing_.push_back({std::move(nodes), taken, load.why});
+    displacing_.push_back({std::move(nodes), taken, load.why, load.use.has_value()});
   }
 }
 
@@ -138,8 +162,9 @@ Interval BookingCalendar::epilog_from(Time from) const {
 
 void BookingCalendar::add(BookingKey key, std::size_t part, PartEntry entry) {
   remove(key, part);
-  if (settings_.whole_nodes && entry.allocation && !entry.allocation->slices.empty())
-    entry.nodes = matcher_->ranks(matcher_->describe(*entry.allocation).ranks);
+  const bool shares_nodes = entry.shares_nodes.value_or(!settings_.whole_nodes);
+  if (!shares_nodes && entry.allocation && !entry.allocation->slices.empty())
+    entry.nodes = matcher_->with_whole_nodes(*entry.allocation);
   occupy(entries_[key][part] = std::move(entry));
 }
 
@@ -193,6 +218,7 @@ std::optional<std::string> BookingCalendar::find_conflict(BookingKey key) const 
   const auto hits = [&](const Outage& outage) {
     return std::ranges::any_of(booking->second, [&](const auto& part) {
       const PartEntry& entry = part.second;
+      if (outage.spares_sharers && entry.allocation && entry.reserved().whole.empty()) return false;
       return entry.allocation && outage.interval.overlaps(entry.interval) &&
              matcher_->overlap(outage.nodes, *entry.allocation);
     });
@@ -200,7 +226,8 @@ std::optional<std::string> BookingCalendar::find_conflict(BookingKey key) const 
   if (const auto outage = std::ranges::find_if(outages_, hits); outage != outages_.end()) return outage->why;
   const auto load = std::ranges::find_if(displacing_, hits);
   if (load == displacing_.end()) return std::nullopt;
-  return fmt::format("the site has taken {} for {}", matcher_->hostlist(load->nodes), load->why);
+  const std::string hosts = matcher_->hostlist(load->nodes);
+  return fmt::format("the site has taken {} for {}", hosts.empty() ? "a licence" : hosts, load->why);
 }
 
 std::optional<BookingKey> BookingCalendar::booking_cleared_at(Time time, const Demand& demand) const {

@@ -25,7 +25,8 @@ class BookingCalendar {
     std::optional<Allocation> allocation;  // none for a placeholder, or if its nodes no longer exist
     Interval interval;
     Size charge;                         // what the part counts for against the site's limit on nodes
-    std::optional<Allocation> nodes;     // the allocation's whole nodes, at a site that reserves no less
+    std::optional<bool> shares_nodes;  // as in its Demand
+    std::optional<Allocation> nodes;     // the allocation's whole nodes, if it shares them with no other job
     std::optional<Occupancy> occupancy;  // the matcher's handle, while the part is in its calendar
 
     // The resources that no other job can have during the interval.
@@ -38,6 +39,7 @@ class BookingCalendar {
     Allocation nodes;
     Interval interval;
     std::string why;
+    bool spares_sharers = false;  // it is in the way only of parts that need the nodes to themselves
   };
 
   // Takes bookings off the calendar until it is destroyed, to ask what would fit without them.
@@ -87,6 +89,9 @@ class BookingCalendar {
   // A view with another resource graph empties the calendar, and every booking must then be added again.
   void set_site(SiteView view, std::span<const DrainView> drains);
 
+  // Fits the site's own load around the bookings again. Call it once they have all been added again.
+  void rebuild_blocks();
+
   void add(BookingKey key, std::size_t part, PartEntry entry);
   void set_end(BookingKey key, std::size_t part, Time end);
   void remove(BookingKey key, std::size_t part);
@@ -116,8 +121,9 @@ class BookingCalendar {
   // A block is time on nodes that is taken by anything other than the federation's holds and bookings.
   void block(const Allocation& nodes, Interval interval);
   void block_load(const SiteLoad& load);
+  void block_partial_loads();
+  [[nodiscard]] Interval taken_by(const SiteLoad& load) const;
   [[nodiscard]] Interval epilog_from(Time from) const;
-  void rebuild_blocks();
   void rebuild_entries();
 
   const LedgerSettings& settings_;

@@ -116,7 +116,7 @@ HoldTable::Allocated HoldTable::allocate(peer::BookingRequest& request,
   }
   for (std::size_t part = 0; part < demands.size(); ++part) {
     calendar_.add(request.key, part,
-                  {std::move(match->allocations[part]), demands[part].interval_at(from), charges[part]});
+                  {std::move(match->allocations[part]), demands[part].interval_at(from), charges[part], demands[part].shares_nodes});
   }
   return displaced;
 }
@@ -141,7 +141,7 @@ Booking HoldTable::make_booking(peer::Commit commit) const {
     Grant grant = entry.allocation ? calendar_.matcher().describe(*entry.allocation) : Grant{};
     booking.parts.push_back({.status = {.hosts = grant.hosts,
                                         .address = address_of(settings_, grant.hosts),
-                                        .size = entry.allocation ? grant.size : entry.charge,
+                                        .size = entry.allocation && !request.demands[index].charge ? grant.size : entry.charge,
                                         .end = interval.end,
                                         .kept_until = interval.end},
                              .charge = entry.charge});

@@ -347,6 +347,9 @@ class Ledger::Impl {
     inventory.problem = site_problem_;
     inventory.epilog = calendar_.site().epilog;
     inventory.boot = calendar_.site().boot;
+    inventory.fits_tasks = true;
+    inventory.named_only = settings_.named_only;
+    inventory.extra_options = settings_.extra_options;
     return inventory;
   }
 

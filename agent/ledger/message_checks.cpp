@@ -42,6 +42,8 @@ Fault fault_in(const std::vector<Demand>& demands) {
   for (const Demand& demand : demands) {
     if (demand.request.resources.empty()) return "a part asks for nothing";
     if (!has_possible_counts(demand.request.resources)) return "a count is out of range";
+    if (const Fault fault = find_request_error(demand.request)) return fault;
+    if (demand.cores_per_task.value_or(0) < 0) return "a count is out of range";
     if (demand.offset < Seconds{0} || demand.offset > longest_span || demand.length < Seconds{0} ||
         demand.length > forever)
       return "an offset or a duration is out of range";

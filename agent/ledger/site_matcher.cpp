@@ -42,9 +42,9 @@ std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRule
     const std::int64_t nodes = std::max(size.nodes, match::divide_up(size.cores, *cores_each));
     if (nodes == 0 || (demands.size() == 1 && size.cores <= *cores_each)) continue;
     if (!changed) changed = copies_of(demands, matcher.budget());
-    (*changed)[index].request.resources =
-        whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)})
-            .resources;
+    std::vector<Resource>& resources = (*changed)[index].request.resources;
+    resources = whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)}).resources;
+    if (const auto& tasks = demand.request.tasks) add_gres(resources.front().with, tasks->gres);
   }
   return changed;
 }
@@ -66,6 +66,7 @@ Demands with_stages_apart(std::span<const Demand> demands, Seconds turnaround, S
 // Returns one copy of the demand for each topology group that it might be placed in, confined to that group.
 Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel> topology,
                           const Demand& demand) {
+  if (topology.empty()) return {copy_of(demand, matcher.budget())};
   // Cores may be spread over more nodes than they need.
   const Size size = matcher.charge(demand).most;
   const bool may_spread = minimum_size_of(demand.request).whole_nodes == 0 && size.cores > 1;
@@ -84,6 +85,38 @@ Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel>
   if (demand.fewest_nodes && !std::ranges::all_of(confined, needs_more_nodes))
     std::erase_if(confined, needs_more_nodes);
   return confined;
+}
+
+// Returns the demand confined to each run of so many leaf switches that could hold it.
+Demands under_few_switches(const Matcher& matcher, std::span<const std::string> leaves, const Demand& demand) {
+  const auto run = static_cast<std::size_t>(demand.request.switches);
+  Demands confined;
+  for (std::size_t first = 0; run > 0 && run < leaves.size() && first < leaves.size(); first += run) {
+    const auto some = leaves.subspan(std::min(first, leaves.size() - run), run);
+    Demand under = copy_of(demand, matcher.budget());
+    constrain(under.request, {.op = Constraint::Op::ranks, .values = {some.begin(), some.end()}});
+    if (!matcher.unsatisfiable({&under, 1})) confined.push_back(std::move(under));
+  }
+  return confined;
+}
+
+// Returns the demands that each meet this one in one way: with one type of GPU, and within one group of nodes.
+Demands choices_for(const Matcher& matcher, const SiteView& site, const Demand& demand) {
+  Demands choices;
+  if (demand.request.gpu_types.size() > 1) {
+    for (const std::string& type : demand.request.gpu_types) {
+      Demand typed = copy_of(demand, matcher.budget());
+      typed.request.gpu_types = {type};
+      if (!matcher.unsatisfiable({&typed, 1})) std::ranges::move(choices_for(matcher, site, typed), std::back_inserter(choices));
+    }
+    if (choices.empty()) choices.emplace_back(copy_of(demand, matcher.budget())).request.gpu_types.resize(1);
+    return choices;
+  }
+  Demands under = under_few_switches(matcher, site.leaf_switches, demand);
+  if (!under.empty() && demand.request.switches == 1) return under;
+  if (under.empty()) under.push_back(copy_of(demand, matcher.budget()));
+  for (const Demand& each : under) std::ranges::move(within_each_group(matcher, site.topology, each), std::back_inserter(choices));
+  return choices;
 }
 
 // Returns every way to take one choice for each demand. If there would be too many, it returns only those
@@ -127,13 +160,18 @@ SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds l
                                           "gap of {} between them for the site's epilog",
                                           to_text(site.epilog)));
   }
-  if (site.topology.empty() || (!rewritten_.empty() && matcher.unsatisfiable(alternatives_.front()))) return;
+  const bool has_types = std::ranges::any_of(demands, [](const Demand& each) { return each.request.gpu_types.size() > 1; });
+  const bool has_switches = std::ranges::any_of(demands, [](const Demand& each) { return each.request.switches > 0; });
+  if (site.topology.empty() && !has_types && !has_switches) return;
+  if (!rewritten_.empty() && matcher.unsatisfiable(alternatives_.front())) return;
+
   std::vector<Demands> choices;
-  for (const Demand& demand : alternatives_.front())
-    choices.push_back(within_each_group(matcher, site.topology, demand));
+  for (const Demand& demand : alternatives_.front()) choices.push_back(choices_for(matcher, site, demand));
   rewritten_ = combinations_of(choices, matcher.budget());
   alternatives_.assign(rewritten_.begin(), rewritten_.end());
-  rule_ = "needs nodes that one switch or block of the site's topology connects";
+  rule_ = has_types      ? "needs all its GPUs to be of one type"
+          : has_switches ? "needs nodes under fewer switches, as --switches says"
+                         : "needs nodes that one switch or block of the site's topology connects";
 }
 
 void SiteMatcher::rewrite(Demands demands, std::string rule) {

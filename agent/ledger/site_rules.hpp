@@ -10,6 +10,7 @@
 
 #include "core/model/request.hpp"
 #include "core/model/size.hpp"
+#include "core/model/task_layout.hpp"
 
 namespace tutti::agent {
 
@@ -53,6 +54,11 @@ class SiteRules {
       const std::string& /*account*/, std::span<const Demand> /*demands*/,
       std::span<const Size> /*sizes*/) const {
     return std::nullopt;
+  }
+
+  // What the site gives a job in the partition. By default, the agent's jobs share no node.
+  [[nodiscard]] virtual AllocationRules allocation_rules(const std::string& /*partition*/) const {
+    return {.shares_nodes = false};
   }
 
   // If jobs in the partition cannot share nodes, returns the most cores that a job can have on each node.

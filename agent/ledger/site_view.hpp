@@ -35,6 +35,8 @@ struct LedgerSettings {
   std::map<std::string, std::string> accounts;   // each user's local account; other users are refused
   std::map<std::string, std::string> forbidden;  // users who are refused despite an account, and why
   SiteLimits limits;
+  bool named_only = false;                 // these two are as in peer::Inventory
+  std::vector<std::string> extra_options;
 
   // The time from a commit to the soonest start that the back end can meet.
   Seconds lead{0};
@@ -48,7 +50,7 @@ struct LedgerSettings {
   // The grace period that `overhang` and `limit_overhead` allow for. A longer one lengthens both.
   Seconds included_grace = forever;
 
-  bool whole_nodes = false;  // the site reserves a node whole, however few of its cores a part has
+  bool whole_nodes = false;  // a part keeps its nodes from other jobs, unless its demand shares them
   bool polled = false;       // a view of the site goes stale, so a hold waits for a fresh one
   Seconds idle_limit{120};   // how long placeholders may wait at the barrier
   Seconds prepare_ahead{2};  // a shepherd is started this long before its part's start
@@ -60,6 +62,15 @@ struct LedgerSettings {
   Steps search_steps = 20'000'000;
 };
 
+// What one of the site's jobs has of each of its nodes, or of the cluster's licences.
+struct PartialUse {
+  std::int64_t cpus = 0;  // hardware threads
+  Amounts amounts;        // by the matcher's types, such as "memory", "gpu:a100" or "license/qpu"
+  bool exact = true;      // if not, these are upper bounds
+
+  bool operator==(const PartialUse&) const = default;
+};
+
 // Nodes that the site itself has taken for a time: for its own jobs or reservations, or as they are down.
 struct SiteLoad {
   std::string ranks;
@@ -68,6 +79,7 @@ struct SiteLoad {
   std::string why;         // the reason, if the site gives one
   Seconds cleanup{0};      // how long the nodes may stay busy after the interval
   bool displaces = false;  // the load will not give way, so a booking that it overlaps must move
+  std::optional<PartialUse> use;  // if the nodes are not taken whole. Licences have no ranks
 
   bool operator==(const SiteLoad&) const = default;
 };
@@ -91,6 +103,7 @@ struct SiteView {
   Seconds extra_spacing{0};  // between two bookings on a node, beyond margins and overhang; may be negative
   Seconds epilog{0};         // how long nodes stay busy after a job
   Seconds boot{0};           // how long the powered-down nodes in `load` need to boot
+  std::vector<std::string> leaf_switches;  // the ranks beneath each
 
   bool operator==(const SiteView&) const = default;
 };

@@ -101,7 +101,7 @@ class NodeShepherd {
     const std::string_view verb = line.substr(0, line.find(' '));
     const std::string_view rest = trimmed(line.substr(verb.size()));
     if (verb == "grace") processes_.set_grace(Seconds{parse_digits(rest).value_or(0)});
-    if (verb == "warn") processes_.warn(std::string(rest));
+    if (const auto target = from_word<WarningSignal::Target>(verb)) processes_.warn(std::string(rest), *target);
     if (verb == "stop") processes_.stop();
   }
 
@@ -128,8 +128,8 @@ void NodeChannel::set_grace(Seconds grace) {
     write_all(pipe_.writer.get(), fmt::format("grace {}\n", grace.count()));
 }
 
-void NodeChannel::warn(const std::string& signal) const {
-  write_all(pipe_.writer.get(), "warn " + signal + "\n");
+void NodeChannel::warn(const std::string& signal, WarningSignal::Target target) const {
+  write_all(pipe_.writer.get(), fmt::format("{} {}\n", to_word(target), signal));
 }
 void NodeChannel::stop() const { write_all(pipe_.writer.get(), "stop\n"); }
 

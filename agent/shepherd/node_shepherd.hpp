@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "agent/shepherd/part_folder.hpp"
+#include "core/model/launch.hpp"
 
 namespace tutti::agent {
 
@@ -25,7 +26,7 @@ class NodeChannel {
   [[nodiscard]] int input() const { return pipe_.reader.get(); }
 
   void set_grace(Seconds grace);
-  void warn(const std::string& signal) const;
+  void warn(const std::string& signal, WarningSignal::Target target) const;
   void stop() const;
 
  private:

@@ -31,7 +31,8 @@ void PartProcesses::add_launcher(pid_t command) {
   spared_.insert(command);
 }
 
-void PartProcesses::warn(const std::string& signal) {
+void PartProcesses::warn(const std::string& signal, WarningSignal::Target target) {
+  warned_ = target;
   warning_ = signal;
   next_warning_ = {};
 }
@@ -88,8 +89,10 @@ void PartProcesses::send_warning() {
   const std::optional<int> signal = signal_number(warning_);
   if (!signal) return warning_.clear();
 
-  Descendants found = descendants(*signal);
-  if (may_have_tasks(found) && !launcher_.warn.empty()) {
+  using enum WarningSignal::Target;
+  Descendants found = warned_ == batch_script ? Descendants{{commands_.begin(), commands_.end()}} : descendants(*signal);
+  if (warned_ == steps) std::erase_if(found.direct, [this](pid_t pid) { return commands_.contains(pid); });
+  if (warned_ != batch_script && may_have_tasks(found) && !launcher_.warn.empty()) {
     std::vector<std::string> command = launcher_.warn;
     command.push_back(warning_);
     run_helper(Helper::warn, std::move(command));

@@ -24,7 +24,7 @@ class PartProcesses {
   void add_launcher(pid_t command);
 
   // Sends the signal once, as soon as anything listens for it. An empty name takes a warning back.
-  void warn(const std::string& signal);
+  void warn(const std::string& signal, WarningSignal::Target target);
 
   // Sends SIGTERM now, and SIGKILL after the grace, which may be changed meanwhile.
   void stop();
@@ -66,6 +66,7 @@ class PartProcesses {
   int first_failure_ = 0;
 
   std::string warning_;  // the name of a warning signal that no process has been sent yet
+  WarningSignal::Target warned_ = WarningSignal::Target::handlers;
   Instant next_warning_{};
 
   StopStage stage_ = StopStage::running;

@@ -49,6 +49,7 @@ Invocation invocation_of(const LaunchSpec& spec, const StartSignal& start_signal
     for (const auto& [name, value] : *layer) command.env[name] = value;
   }
   if (!spec.attachment.empty()) command.argv.push_back(std::filesystem::current_path() / "run/script");
+  command.argv.insert(command.argv.end(), spec.arguments.begin(), spec.arguments.end());
   return command;
 }
 
@@ -154,6 +155,9 @@ void Shepherd::start_command() {
   const auto offset = variables.find("TUTTI_NODE_OFFSET");
   const std::int64_t first = offset == variables.end() ? 0 : parse_digits(offset->second).value_or(0);
   for (std::int64_t copy = 0; copy < spec_.copies; ++copy) {
+    if (copy < std::ssize(spec_.copy_env)) {
+      for (const auto& [name, value] : spec_.copy_env[copy]) command.env[name] = value;
+    }
     command.env["TUTTI_NODE_RANK"] = std::to_string(first + copy);
     processes_.add(spawn(command));
   }
@@ -199,7 +203,9 @@ void Shepherd::warn_if_due() {
 }
 
 void Shepherd::send_warning(const std::string& signal) {
-  nodes_ ? nodes_->warn(signal) : processes_.warn(signal);
+  const auto& warning = control_.start_signal->warning;
+  const auto target = warning ? warning->target : WarningSignal::Target::handlers;
+  nodes_ ? nodes_->warn(signal, target) : processes_.warn(signal, target);
 }
 
 // The launcher of node shepherds, such as srun, exits with 0 even if the command failed on a node. So a

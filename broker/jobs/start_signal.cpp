@@ -60,6 +60,9 @@ StartSignal start_signal_for(const Job& job, const PlannedPart& part, Instant at
                     {"TUTTI_TOTAL_NODES", fmt::to_string(total_nodes)},
                     {"TUTTI_NODE_OFFSET", fmt::to_string(nodes_before)}});
   StartSignal start_signal{part.name, at, end, grace, job.spec->warning, std::move(variables)};
+  // A command has no batch script to tell apart from its steps.
+  if (start_signal.warning && job.spec->parts[part.part].launch_on(part.cluster).script.empty())
+    start_signal.warning->target = WarningSignal::Target::handlers;
   if (may_share_output(job)) start_signal.keep_output_since = plan.start;
   return start_signal;
 }

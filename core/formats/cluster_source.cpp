@@ -86,14 +86,16 @@ bool is_cluster_shorthand(std::string_view source) {
 }
 
 std::shared_ptr<const ResourceGraph> load_cluster(const std::string& source, std::string_view host_prefix,
-                                                  const std::filesystem::path& relative_to) {
-  if (is_cluster_shorthand(source))
-    return std::make_shared<const ResourceGraph>(read_shorthand(source, host_prefix));
-  const auto path = relative_to / source;
-  const auto build = [&](const auto& spec) {
-    return at_place(path.string(), [&] { return std::make_shared<const ResourceGraph>(spec); });
+                                                  const std::filesystem::path& relative_to, const Amounts& licenses) {
+  const auto build = [&](auto spec) {
+    for (const auto& [name, count] : licenses) spec.licenses[name] = count;
+    return std::make_shared<const ResourceGraph>(spec);
   };
-  return std::visit(build, read_cluster_file(path));
+  if (is_cluster_shorthand(source)) return build(read_shorthand(source, host_prefix));
+
+  const auto path = relative_to / source;
+  auto cluster = read_cluster_file(path);
+  return at_place(path.string(), [&] { return std::visit(build, std::move(cluster)); });
 }
 
 }  // namespace tutti

@@ -10,15 +10,14 @@
 #include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
+#include "core/formats/part_size.hpp"
 
 namespace tutti {
 namespace {
 
-constexpr std::int64_t max_part_count = 1'000'000'000;
-
-std::int64_t count_in(const Value& map, std::string_view key, std::int64_t least = 1) {
+std::int64_t count_in(const Value& map, std::string_view key) {
   const auto* value = map.find(key);
-  return value ? value->as_integer(least, max_part_count) : 0;
+  return value ? value->as_integer(1, largest_part_count) : 0;
 }
 
 // Reads a list, or one string in which `separator` divides the items.
@@ -40,9 +39,13 @@ JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>&
   const auto* jobspec = entry.find("jobspec");
   if (script && (jobspec || entry.find("command")))
     script->fail("a part with a script has no command or jobspec; keep one");
-  if (script) return read_script(read_named_file(*script), as_path(*script).string(), now, notes);
+  if (script) {
+    JobSpec job = read_script(read_named_file(*script), as_path(*script).string(), now, notes);
+    if (job.parts.size() > 1) script->fail("this script is a heterogeneous job; submit it by itself, or give each component a part and a script of its own");
+    return job;
+  }
   if (!jobspec) return {.parts = {{}}};
-  for (const auto* key : {"nodes", "cores", "gpus"}) {
+  for (const auto* key : {"nodes", "cores", "gpus", "gres", "memory-per-node"}) {
     if (entry.find(key))
       entry.at(key).fail(fmt::format("the jobspec already says what the part needs; remove {}", key));
   }
@@ -51,52 +54,8 @@ JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>&
                             : read_jobspec(read_named_file(*jobspec), as_path(*jobspec).string()));
 }
 
-std::vector<Resource> read_part_size(const Value& entry) {
-  if (!entry.find("nodes")) {
-    for (const auto* key : {"cores-per-node", "gpus-per-node", "memory-per-node"}) {
-      if (entry.find(key))
-        entry.at(key).fail(fmt::format("{} is a minimum for whole nodes, so it needs `nodes`", key));
-    }
-    const auto cores = count_in(entry, "cores");
-    const auto gpus = count_in(entry, "gpus", 0);
-    return cores + gpus > 0 ? shared_cores(cores, gpus).resources : std::vector<Resource>{};
-  }
-  for (const auto* key : {"cores", "gpus"}) {
-    if (!entry.find(key)) continue;
-    entry.at(key).fail(
-        fmt::format("`nodes` takes whole nodes and `{0}` shares them; keep one, or write {0}-per-node", key));
-  }
-  const auto* memory = entry.find("memory-per-node");
-  return whole_nodes(count_in(entry, "nodes"), {.cores = count_in(entry, "cores-per-node"),
-                                                .gpus = count_in(entry, "gpus-per-node", 0),
-                                                .memory_mb = memory ? parsed(*memory, parse_memory_mb) : 0})
-      .resources;
-}
-
-// A part may give a script a new size. That must not silently drop the GPUs and memory that
-// the script asks for.
-void keep_script_needs(const Value& entry, const std::vector<Resource>& script,
-                       std::vector<Resource>& resized) {
-  if (script.empty()) return;
-  const bool both_whole = script.front().type == "node" && resized.front().type == "node";
-  for (const Resource& need : script.front().with) {
-    auto& kept = resized.front().with;
-    if (std::ranges::find(kept, need.type, &Resource::type) != kept.end()) continue;
-    if (both_whole) {
-      kept.push_back(need);
-    } else if (need.type != "core") {
-      entry.fail(fmt::format("this size would drop the script's request for {}; change it in the script",
-                             need.type));
-    }
-  }
-}
-
 void read_part_request(const Value& entry, PartSpec& part) {
-  if (auto resources = read_part_size(entry); !resources.empty()) {
-    keep_script_needs(entry, part.request.resources, resources);
-    part.request.resources = std::move(resources);
-    part.launch.tasks = 0;
-  }
+  read_part_size(entry, part);
   if (const auto* properties = entry.find("requires")) {
     constrain(part.request, {.op = Constraint::Op::properties, .values = as_separated(*properties, ',')});
   }
@@ -197,7 +156,7 @@ JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>&
               "gpus-per-node", "memory-per-node", "requires",       "hosts",   "partition", "account",
               "qos",           "tasks-per-node",  "cores-per-task", "command", "shell",     "env",
               "workdir",       "output",          "auxiliary",      "jobspec", "script",    "split",
-              "launch",        "per-cluster",     "offset",         "duration"});
+              "launch",        "per-cluster",     "offset", "duration", "gpu-type", "gres", "licenses", "threads-per-core"});
   auto job = read_included(entry, now, notes);
   auto& part = job.parts.front();
   if (const auto* clusters = entry.find("cluster")) {

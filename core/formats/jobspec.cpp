@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "core/formats/json.hpp"
 #include "core/formats/value_readers.hpp"
@@ -73,6 +74,25 @@ Count read_count(const Value& value) {
   return count;
 }
 
+// Reads a count that is a list, or an id set such as "2,4,8-10". Returns nothing for any other count.
+std::vector<std::int64_t> read_listed_counts(const Value& value) {
+  std::set<std::int64_t> counts;
+  const auto add = [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t count = first; count <= last; ++count) {
+      counts.insert(count);
+      if (counts.size() > most_listed_counts) value.fail(fmt::format("a count may list {} values at most", most_listed_counts));
+    }
+  };
+  if (value.is_list()) {
+    for (const Value& item : value.items) add(item.as_integer(1, largest_amount), item.as_integer());
+    if (counts.empty()) value.fail("'count' is an empty list; list the counts that will do");
+  } else if (value.text.find(',') != std::string::npos) {
+    for (const auto [first, last] : parsed(value, parse_id_ranges)) add(first, last);
+    if (counts.contains(0)) value.fail("a count must be 1 or more");
+  }
+  return {counts.begin(), counts.end()};
+}
+
 class RequestReader {
  public:
   std::vector<Resource> resources(const Value& list, std::size_t depth = 1) {
@@ -96,8 +116,13 @@ class RequestReader {
     if (++resources_ > max_jobspec_resources)
       map.fail(fmt::format("a jobspec may list {} resources at most", max_jobspec_resources));
     allow_keys(map, {"type", "count", "with", "label", "exclusive", "unit", "id"});
-    Resource read{.type = lower_case(trimmed(map.at("type").as_text())),
-                  .count = read_count(map.at("count"))};
+    Resource read{.type = lower_case(trimmed(map.at("type").as_text())), .counts = read_listed_counts(map.at("count"))};
+    if (read.counts.empty()) {
+      read.count = read_count(map.at("count"));
+    } else {
+      const std::int64_t step = std::max<std::int64_t>(read.counts.back() - read.counts.front(), 1);
+      read.count = {read.counts.front(), read.counts.back(), CountOperator::add, step};
+    }
     if (const auto* id = map.find("id"))
       id->fail("a resource cannot be chosen by 'id'; use a hostlist or ranks constraint");
     if (const auto* exclusive = map.find("exclusive")) read.exclusive = exclusive->as_bool();

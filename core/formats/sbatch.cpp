@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <cstdlib>
 #include <set>
+#include <bit>
 
 #include "core/formats/job_size.hpp"
 #include "core/formats/sbatch_directives.hpp"
@@ -14,6 +15,7 @@
 #include "core/formats/value_readers.hpp"
 #include "core/model/sbatch_options.hpp"
 #include "core/model/text.hpp"
+#include "core/formats/dependencies.hpp"
 
 namespace tutti {
 namespace {
@@ -29,18 +31,25 @@ Time as_slurm_time(const Value& option, Instant now) {
 
 // [B:|R:]SIGNAL[@SECONDS]
 WarningSignal parse_slurm_warning(std::string_view text) {
-  text.remove_prefix(text.find(':') + 1);
+  const std::string prefix = lower_case(text.substr(0, text.find(':') + 1));
+  text.remove_prefix(prefix.size());
   const auto at = text.find('@');
   return {.signal = parse_signal(text.substr(0, at)),
           .before = at == std::string_view::npos ? Seconds{60}
-                                                 : parse_duration(text.substr(at + 1), BareNumber::seconds)};
+                                                 : parse_duration(text.substr(at + 1), BareNumber::seconds),
+          .target = prefix.find('b') != std::string::npos ? WarningSignal::Target::batch_script : WarningSignal::Target::steps};
+}
+
+// Each doubling of the nice value costs one step of priority.
+int priority_for_nice(std::int64_t nice) {
+  const auto steps = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(std::abs(nice))));
+  return std::clamp(default_priority + (nice > 0 ? -steps : steps), held_priority + 1, highest_priority);
 }
 
 std::string_view remedy_for(std::string_view option) {
   if (option == "--array") return "submit a job for each index";
   if (option == "--reservation") return "Tutti makes its own reservation, so remove it";
-  if (option == "--dependency") return "it names Slurm's jobs; use `dependency` in a job file";
-  if (option == "--nice" || option == "--priority") return "use `priority` in a job file";
+  if (option == "--priority") return "use --nice, or `priority` in a job file";
   return "remove it";
 }
 
@@ -51,22 +60,51 @@ class ScriptReader {
     job_.name = std::filesystem::path(origin).filename();
   }
 
-  JobSpec read(const Value& options) {
-    for (const auto& option : options.items) {
-      if (!is_sbatch_resource_option(option.key) && !read_for_job(option) && !read_for_part(option))
-        pass_on(option);
+  JobSpec read(std::span<const Value> components) {
+    for (const Value& options : components) read_component(options, components.size() > 1);
+    if (components.size() > 1) {
+      notes_.push_back(components[1].place() +
+                       ": each component is a part that runs the whole script, in an allocation of its own; under bash, "
+                       "srun starts only that component's tasks, and the components share no MPI_COMM_WORLD");
     }
-    if (const auto* least = options.find("--time-min"); least && job_.duration) {
-      job_.max_duration = std::exchange(job_.duration, as_time_limit(*least));
-    }
-    for (auto* pattern : {&part_.launch.output, &part_.launch.error_output})
-      insert_job_name(options, *pattern);
-    read_sbatch_request(options, part_, notes_);
-    job_.parts.push_back(std::move(part_));
     return std::move(job_);
   }
 
  private:
+  void read_component(const Value& options, bool heterogeneous) {
+    const std::size_t index = job_.parts.size();
+    part_ = index == 0 ? PartSpec{} : inherited_from(job_.parts.back());
+    part_.name = heterogeneous ? fmt::format("group{}", index) : "main";
+    for (const auto& option : options.items) {
+      if (!is_sbatch_resource_option(option.key) && !read_for_job(option) && !read_for_part(option)) pass_on(option);
+      if (needs_slurm(option.key)) part_.features.push_back({"slurm", option.key});
+    }
+    if (const auto* least = options.find("--time-min"); least && job_.duration) {
+      job_.max_duration = std::exchange(job_.duration, as_time_limit(*least));
+    }
+    for (auto* pattern : {&part_.launch.output, &part_.launch.error_output}) insert_job_name(options, *pattern);
+    if (heterogeneous) part_.launch.env[het_group_variable] = std::to_string(index);
+    read_sbatch_request(options, part_, notes_);
+    job_.parts.push_back(std::move(part_));
+  }
+
+  // As in Slurm, a component takes these from the one before, unless it has its own.
+  static PartSpec inherited_from(const PartSpec& earlier) {
+    const Launch& launch = earlier.launch;
+    return {.clusters = earlier.clusters,
+            .launch = {.env = launch.env, .workdir = launch.workdir, .output = launch.output,
+                       .error_output = launch.error_output, .account = launch.account, .qos = launch.qos}};
+  }
+
+  // Whether only Slurm can honour the option. Any cluster gives a script its cores, GPUs and memory.
+  static bool needs_slurm(std::string_view option) {
+    static constexpr auto binding = word_list("core-spec", "gpus-per-socket", "gpus-per-task", "hint", "ntasks-per-gpu",
+                                              "ntasks-per-socket");
+    const std::string_view name = option.substr(2);
+    if (name == "comment" || name == "open-mode" || name == "propagate") return false;
+    return std::ranges::count(binding, name) > 0 || (is_harmless_sbatch_option(name) && !is_released_resource_option(name));
+  }
+
   void insert_job_name(const Value& options, std::string& pattern) const {
     std::size_t added = 0;
     for (auto at = pattern.find("%x"); at != std::string::npos; at = pattern.find("%x", at + 2))
@@ -81,7 +119,7 @@ class ScriptReader {
     if (name == "--job-name") {
       job_.name = option.text;
     } else if (name == "--time" || (name == "--time-min" && !job_.duration)) {
-      job_.duration = as_time_limit(option);
+      job_.duration = std::max(job_.parts.empty() ? std::nullopt : job_.duration, as_time_limit(option));
     } else if (name == "--begin") {
       job_.not_before = as_slurm_time(option, now_);
     } else if (name == "--deadline") {
@@ -92,10 +130,31 @@ class ScriptReader {
       job_.requeue = name == "--requeue";
     } else if (name == "--signal") {
       job_.warning = parsed(option, parse_slurm_warning);
+    } else if (name == "--nice") {
+      read_nice(option);
+    } else if (name == "--dependency") {
+      read_dependencies(option);
     } else {
       return name == "--time-min";
     }
     return true;
+  }
+
+  void read_nice(const Value& option) {
+    constexpr std::int64_t by_default = 100;
+    constexpr std::int64_t largest = 2'147'483'645;
+    const int priority = priority_for_nice(option.text.empty() ? by_default : option.as_integer(-largest, largest));
+    if (job_.priority == held_priority || priority == default_priority) return;
+    job_.priority = priority;
+    notes_.push_back(fmt::format("{}: --nice: the job has priority {} in Tutti's queue, where {} is usual", option.place(),
+                                 priority, default_priority));
+  }
+
+  // Slurm reads a bare id as afterany.
+  void read_dependencies(const Value& option) {
+    const auto parse = [](const std::string& text) { return parse_dependencies(parse_digits(text) ? "afterany:" + text : text); };
+    std::ranges::copy(parsed(option, parse), std::back_inserter(job_.dependencies));
+    notes_.push_back(option.place() + ": --dependency: these are read as the ids of Tutti's jobs, not of Slurm's");
   }
 
   bool read_for_part(const Value& option) {
@@ -145,7 +204,12 @@ class ScriptReader {
         word_list("--ignore-pbs", "--kill-on-invalid-dep", "--oversubscribe", "--parsable", "--quiet",
                   "--use-min-nodes", "--verbose", "--wait-all-nodes");
     const auto name = option.key.substr(2);
-    if (is_harmless_sbatch_option(name)) {
+    if (!is_sbatch_option(name)) {
+      if (option.text.empty()) option.fail(option.key + " needs a value");
+      part_.launch.extra_options[name] = option.text;
+      notes_.push_back(fmt::format("{}: {} is not one of sbatch's own options, so the job can run only on clusters whose "
+                                   "extra-options name it", option.place(), option.key));
+    } else if (is_harmless_sbatch_option(name)) {
       // The Slurm back end takes an empty value only for a flag, so an empty --comment or
       // --mail-user is dropped here.
       const auto value = name == "propagate" && option.text.empty() ? "ALL" : option.text;
@@ -163,7 +227,7 @@ class ScriptReader {
   Instant now_;
   std::vector<std::string>& notes_;
   JobSpec job_;
-  PartSpec part_{.name = "main"};
+  PartSpec part_;
 };
 
 }  // namespace

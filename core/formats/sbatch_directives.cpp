@@ -9,6 +9,7 @@
 
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
+#include "core/model/job.hpp"
 
 namespace tutti {
 namespace {
@@ -37,13 +38,22 @@ struct SbatchOption {
   std::string_view letter;
 };
 
-std::vector<SbatchOption> known_sbatch_options() {
-  std::vector<SbatchOption> options;
-  for (const auto entry : split(sbatch_option_table, ' ')) {
-    const auto mark = entry.find_first_of(":?.");
-    options.push_back({entry.substr(0, mark), entry[mark], entry.substr(mark + 1)});
-  }
-  return options;
+const std::vector<SbatchOption>& known_sbatch_options() {
+  static const auto known = [] {
+    std::vector<SbatchOption> options;
+    for (const auto entry : split(sbatch_option_table, ' ')) {
+      const auto mark = entry.find_first_of(":?.");
+      options.push_back({entry.substr(0, mark), entry[mark], entry.substr(mark + 1)});
+    }
+    return options;
+  }();
+  return known;
+}
+
+std::vector<std::string_view> names_of(std::span<const SbatchOption> options) {
+  std::vector<std::string_view> names(options.size());
+  std::ranges::transform(options, names.begin(), &SbatchOption::name);
+  return names;
 }
 
 // Quotes and backslashes protect spaces, and a bare '#' starts a comment.
@@ -78,13 +88,15 @@ void append_directive_words(const Value& line, std::deque<Value>& words) {
 
 class DirectiveParser {
  public:
-  DirectiveParser(std::deque<Value> words, Value& options) : words_(std::move(words)), options_(options) {}
+  DirectiveParser(std::deque<Value> words, Value no_options) : words_(std::move(words)), components_{std::move(no_options)} {}
 
-  void parse() {
+  std::vector<Value> parse() && {
     while (!words_.empty()) {
       const auto word = take();
       if (lower_case(word.text) == "hetjob" || lower_case(word.text) == "packjob" || word.text == ":") {
-        word.fail("hetjob cannot be honoured; make each component a part of a job file");
+        if (components_.size() == most_parts) word.fail(fmt::format("a job has at most {} components", most_parts));
+        components_.push_back({.kind = Value::Kind::map, .line = word.line, .origin = word.origin});
+        continue;
       }
       if (word.text.size() < 2 || word.text[0] != '-') {
         word.fail(fmt::format("{} is not an option; write --name=value with no space around '='",
@@ -92,6 +104,7 @@ class DirectiveParser {
       }
       word.text[1] == '-' ? parse_long(word) : parse_letters(word);
     }
+    return std::move(components_);
   }
 
  private:
@@ -104,24 +117,29 @@ class DirectiveParser {
   [[nodiscard]] const SbatchOption& named(const Value& word, std::string_view name) const {
     const auto exact = std::ranges::find(known_, name, &SbatchOption::name);
     if (exact != known_.end()) return *exact;
-    std::vector<std::string_view> all;
     std::vector<std::string_view> completions;
     for (const auto& option : known_) {
-      all.push_back(option.name);
       if (option.name.starts_with(name)) completions.push_back(option.name);
     }
     if (completions.size() == 1) return named(word, completions.front());
     const auto shown = excerpt(fmt::format("--{}", name));
     if (!completions.empty())
       word.fail(fmt::format("{} could be --{}", shown, fmt::join(completions, " or --")));
-    const auto nearest = nearest_name(name, all);
-    word.fail(fmt::format("unknown option {}{}", shown,
-                          nearest ? fmt::format("; did you mean --{}?", *nearest) : ""));
+    const auto nearest = nearest_name(name, names_);
+    word.fail(fmt::format("unknown option {}; {}", shown,
+                          nearest ? fmt::format("did you mean --{}?", *nearest)
+                                  : "if it is one of a site's plugin, write it as --name=value"));
+  }
+
+  [[nodiscard]] bool may_be_of_a_plugin(std::string_view name) const {
+    return is_plain_name(name) && !name.starts_with('-') && !is_sbatch_option(lower_case(name)) && !nearest_name(name, names_);
   }
 
   void parse_long(const Value& word) {
     const auto equals = word.text.find('=');
-    const auto& option = named(word, std::string_view(word.text).substr(0, equals).substr(2));
+    const auto name = std::string_view(word.text).substr(0, equals).substr(2);
+    if (equals != std::string::npos && may_be_of_a_plugin(name)) return record(word, {name}, word.text.substr(equals + 1));
+    const auto& option = named(word, name);
     if (equals == std::string::npos) return record(word, option, std::nullopt);
     if (option.argument == '.') word.fail(fmt::format("--{} takes no value", option.name));
     record(word, option, word.text.substr(equals + 1));
@@ -144,22 +162,29 @@ class DirectiveParser {
       value = take().text;
     }
     auto key = option.name == "tasks-per-node" ? "--ntasks-per-node" : fmt::format("--{}", option.name);
-    std::erase_if(options_.items, [&](const Value& earlier) { return earlier.key == key; });
-    options_.items.push_back({.kind = Value::Kind::scalar,
+    std::vector<Value>& options = components_.back().items;
+    if (options.size() > names_.size()) word.fail("the script has more options than sbatch knows; is it the right file?");
+    std::erase_if(options, [&](const Value& earlier) { return earlier.key == key; });
+    options.push_back({.kind = Value::Kind::scalar,
                               .line = word.line,
                               .key = std::move(key),
                               .text = std::move(value).value_or(""),
                               .origin = word.origin});
   }
 
-  std::vector<SbatchOption> known_ = known_sbatch_options();
+  const std::vector<SbatchOption>& known_ = known_sbatch_options();
+  const std::vector<std::string_view> names_ = names_of(known_);
   std::deque<Value> words_;
-  Value& options_;
+  std::vector<Value> components_;
 };
 
 }  // namespace
 
-Value read_sbatch_directives(std::string_view script, std::string_view origin,
+bool is_sbatch_option(std::string_view name) {
+  return std::ranges::any_of(known_sbatch_options(), [name](const SbatchOption& option) { return option.name.starts_with(name); });
+}
+
+std::vector<Value> read_sbatch_directives(std::string_view script, std::string_view origin,
                              std::vector<std::string>& notes) {
   Value options{.kind = Value::Kind::map, .origin = std::make_shared<const std::string>(origin)};
   std::deque<Value> words;
@@ -177,13 +202,10 @@ Value read_sbatch_directives(std::string_view script, std::string_view origin,
       unread = fmt::format(
           "{}:{}: as in sbatch, an #SBATCH line that is indented or follows a command is a comment", origin,
           number);
-    } else if (!unread && (line.starts_with("#PBS ") || line.starts_with("#BSUB "))) {
-      unread = fmt::format("{}:{}: #PBS and #BSUB lines are not read", origin, number);
     }
   }
   if (unread) notes.push_back(*unread);
-  DirectiveParser(std::move(words), options).parse();
-  return options;
+  return DirectiveParser(std::move(words), std::move(options)).parse();
 }
 
 }  // namespace tutti

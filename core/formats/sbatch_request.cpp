@@ -8,169 +8,162 @@
 #include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
+#include "core/formats/gres.hpp"
+#include "core/model/task_layout.hpp"
 
 namespace tutti {
 namespace {
 
-constexpr std::int64_t max_script_count = 10'000'000;  // so that no product of two counts can wrap
-
-std::int64_t divided_up(std::int64_t total, std::int64_t among) { return (total + among - 1) / among; }
-
 std::int64_t parse_slurm_count(std::string_view text) {
   const bool thousands = text.ends_with('k') || text.ends_with('K');
   const auto count = parse_digits(text.substr(0, text.size() - (thousands ? 1 : 0)));
-  if (!count || *count > max_script_count / (thousands ? 1024 : 1)) {
-    throw InputError(fmt::format("{} is not a count from 1 to {}", excerpt(text), max_script_count));
+  if (!count || *count > largest_task_count / (thousands ? 1024 : 1)) {
+    throw InputError(fmt::format("{} is not a count from 1 to {}", excerpt(text), largest_task_count));
   }
   return thousands ? *count * 1024 : *count;
 }
 
+// MIN[-MAX[:STEP]]
 Count parse_node_range(std::string_view text) {
-  const auto dash = text.find('-');
+  const auto colon = std::min(text.find(':'), text.size());
+  const auto dash = std::min(text.find('-'), colon);
   const auto least = parse_slurm_count(text.substr(0, dash));
-  const auto most = dash == std::string_view::npos ? least : parse_slurm_count(text.substr(dash + 1));
-  if (least < 1 || most < least) throw InputError("give a count from 1, or a range such as 2-4");
-  return {least, most};
+  const auto most = dash == colon ? least : parse_slurm_count(text.substr(dash + 1, colon - dash - 1));
+  const auto step = colon == text.size() ? 1 : parse_slurm_count(text.substr(colon + 1));
+  if (least < 1 || most < least || step < 1) throw InputError("give a count from 1, or a range such as 2-4");
+  return {least, most, CountOperator::add, step};
 }
+
+std::int64_t as_memory(const Value& option) { return std::min(parsed(option, parse_memory_mb), largest_memory_mb); }
 
 class SbatchRequestReader {
  public:
   SbatchRequestReader(const Value& options, PartSpec& part, std::vector<std::string>& notes)
-      : options_(options), part_(part), notes_(notes) {}
+      : options_(options), part_(part), request_(part.request), notes_(notes) {}
 
   void read() {
-    auto& launch = part_.launch;
-    gpus_ = gpu_count("--gpus");
-    gpus_per_task_ = gpu_count("--gpus-per-task");
-    gpus_per_node_ = std::max(gpu_count("--gpus-per-node"), read_gres());
-    launch.tasks = count("--ntasks");
-    launch.tasks_per_node = count("--ntasks-per-node");
-    launch.cores_per_task = count("--cpus-per-task");
-    if (launch.tasks == 0) launch.tasks = gpus_ * count("--ntasks-per-gpu");
-    if (launch.tasks_per_node == 0) launch.tasks_per_node = gpus_per_node_ * count("--ntasks-per-gpu");
-
-    const auto nodes = node_count();
-    part_.request = nodes ? on_whole_nodes(*nodes) : on_shared_nodes();
+    read_counts();
+    read_gpus();
+    read_memory();
+    read_sharing();
+    refuse_contradictions();
+    if (const auto* option = options_.find("--licenses")) request_.licenses = as_licenses(*option);
+    if (const auto* option = options_.find("--switches")) read_switches(*option);
+    ask_for_tasks(request_, tasks_, node_count());
     narrow_nodes();
+
+    part_.launch.tasks = tasks_.ntasks;
+    part_.launch.tasks_per_node = tasks_.ntasks_per_node;
+    part_.launch.cores_per_task = tasks_.cpus_per_task;
   }
 
  private:
-  [[nodiscard]] std::int64_t count(std::string_view name) const {
-    const auto* option = options_.find(name);
-    return option ? option->as_integer(1, max_script_count) : 0;
+  void read_counts() {
+    const auto read_count = [this](std::string_view name, std::int64_t& count) {
+      if (const auto* option = options_.find(fmt::format("--{}", name))) count = option->as_integer(1, largest_task_count);
+    };
+    if (const auto* option = options_.find("--extra-node-info")) read_node_info(*option);
+    for (const auto& [name, member] : task_counts) read_count(name, tasks_.*member);
+    read_count("threads-per-core", request_.threads_per_core);
+    tasks_.overcommit = options_.find("--overcommit") != nullptr;
+    if (const auto* option = options_.find("--hint")) {
+      static constexpr auto hints = word_list("compute_bound", "memory_bound", "multithread", "nomultithread");
+      tasks_.hint = hints[parsed(*option, [](std::string_view text) { return parse_choice(text, hints); })];
+    }
   }
 
-  [[nodiscard]] std::int64_t memory(std::string_view name) const {
-    const auto* option = options_.find(name);
-    return option ? std::min(parsed(*option, parse_memory_mb), std::int64_t{1} << 32) : 0;
+  // SOCKETS[:CORES[:THREADS]], where * stands for any number.
+  void read_node_info(const Value& option) {
+    const std::array counts{&tasks_.sockets_per_node, &tasks_.cores_per_socket, &request_.threads_per_core};
+    const auto fields = split(option.text, ':');
+    if (fields.size() > counts.size()) option.fail(option.key + ": write it as SOCKETS[:CORES[:THREADS]]");
+    for (std::size_t index = 0; index < fields.size(); ++index) {
+      if (fields[index] != "*") *counts[index] = parsed(option, [&](auto&) { return parse_slurm_count(fields[index]); });
+    }
+  }
+
+  void read_gpus() {
+    if (const auto* option = options_.find("--gres"))
+      tasks_.gres = as_gres(*option, request_);
+    for (const auto& [name, member] : gpu_counts) {
+      if (const auto* option = options_.find(fmt::format("--{}", name)))
+        tasks_.*member = parsed(*option, [this](std::string_view text) { return parse_gpus(text); });
+    }
+    if (const auto* option = options_.find("--tres-per-task")) read_tres_per_task(*option);
   }
 
   // Reads [TYPE:]COUNT, or a type alone, which means one GPU.
   std::int64_t parse_gpus(std::string_view text) {
-    const auto colon = text.rfind(':');
-    if (colon == std::string_view::npos && parse_digits(text)) return parse_slurm_count(text);
-    gpu_type_ = text.substr(0, colon);
-    return colon == std::string_view::npos ? 1 : parse_slurm_count(text.substr(colon + 1));
+    std::int64_t gpus = 0;
+    for (const auto entry : split(text, ',')) {
+      const std::int64_t count = read_requested_gres(fmt::format("gpu:{}", entry), request_)["gpu"];
+      gpus = std::min(gpus + count, largest_task_count);
+    }
+    return gpus;
   }
 
-  std::int64_t gpu_count(std::string_view name) {
-    const auto* option = options_.find(name);
-    if (option && option->text.find(',') != std::string::npos)
-      option->fail(option->key + ": give one kind of GPU");
-    return option ? parsed(*option, [this](std::string_view text) { return parse_gpus(text); }) : 0;
+  void read_tres_per_task(const Value& option) {
+    for (const Gres& tres : parse_gres(option.text)) {
+      if (tres.name != "cpu" && tres.name != "gpu")
+        option.fail(fmt::format("{}: only cpu and gres/gpu can be booked for each task; use --gres or --licenses", option.key));
+      (tres.name == "cpu" ? tasks_.cpus_per_task : tasks_.gpus_per_task) = std::min(tres.count, largest_task_count);
+      parsed(option, [&](auto&) { require_gpu_type(request_, tres.type); });
+    }
   }
 
-  std::int64_t read_gres() {
-    const auto* option = options_.find("--gres");
-    if (!option || lower_case(option->text) == "none") return 0;
-    return parsed(*option, [this](std::string_view text) {
-      if (text.starts_with("gres/") || text.starts_with("gres:")) text.remove_prefix(5);
-      if (text == "gpu") return std::int64_t{1};
-      if (text.starts_with("gpu:") && text.find(',') == std::string_view::npos)
-        return parse_gpus(text.substr(4));
-      throw InputError(
-          fmt::format("{} cannot be honoured; only one kind of GPU can be booked", excerpt(text)));
+  void read_memory() {
+    if (const auto* option = options_.find("--mem")) tasks_.mem = as_memory(*option);
+    if (const auto* option = options_.find("--mem-per-gpu")) tasks_.mem_per_gpu = as_memory(*option);
+    if (const auto* option = options_.find("--mem-per-cpu")) {
+      tasks_.mem_per_cpu = as_memory(*option);
+      if (tasks_.mem_per_cpu == 0 && !tasks_.mem) tasks_.mem = 0;
+    }
+  }
+
+  void read_sharing() {
+    if (const auto* option = options_.find("--core-spec")) tasks_.core_spec = option->as_integer(0, largest_task_count);
+    if (const auto* option = options_.find("--exclusive"))
+      tasks_.exclusive = option->text.empty() ? Exclusive::node : as_word<Exclusive>(*option);
+  }
+
+  // sbatch refuses each of these, and a site would do so only once the job is booked.
+  void refuse_contradictions() const {
+    static constexpr auto rivals = std::to_array<std::pair<std::string_view, std::string_view>>({
+        {"--mem", "--mem-per-cpu"},
+        {"--mem", "--mem-per-gpu"},
+        {"--mem-per-cpu", "--mem-per-gpu"},
+        {"--cpus-per-task", "--cpus-per-gpu"},
+        {"--ntasks-per-gpu", "--gpus-per-task"},
+        {"--ntasks-per-gpu", "--gpus-per-socket"},
     });
+    for (const auto& [one, other] : rivals) {
+      if (options_.find(one) && options_.find(other))
+        options_.at(other).fail(fmt::format("sbatch takes {} or {}, not both; remove one", one, other));
+    }
   }
 
-  // Returns nothing if the script neither implies a number of nodes nor needs whole nodes.
-  std::optional<Count> node_count() {
-    const auto& launch = part_.launch;
+  // COUNT[@MAX-WAIT]
+  void read_switches(const Value& option) {
+    request_.switches = parsed(option, [](std::string_view text) { return parse_slurm_count(text.substr(0, text.find('@'))); });
+    part_.launch.sbatch_options["switches"] = option.text;
+    notes_.push_back(option.place() + ": --switches: if the cluster can hold the job under so few switches, the job waits "
+                                      "for that, however long it takes");
+  }
+
+  [[nodiscard]] std::optional<Count> node_count() const {
     const auto* listed = options_.find("--nodelist");
     const auto named = listed ? static_cast<std::int64_t>(parsed(*listed, count_hosts)) : 0;
-    if (const auto* nodes = options_.find("--nodes")) {
-      auto range = parsed(*nodes, parse_node_range);
-      if (launch.tasks > 0) range = {std::min(range.min, launch.tasks), std::min(range.max, launch.tasks)};
-      if (listed && range.min > named)
-        listed->fail("--nodelist cannot be honoured with fewer hosts than --nodes");
-      return range;
-    }
-    if (listed) return Count{named};
-    if (launch.tasks_per_node > 0)
-      return Count{std::max<std::int64_t>(1, divided_up(launch.tasks, launch.tasks_per_node))};
-    const bool all_memory = options_.find("--mem") && memory("--mem") == 0;
-    if (!options_.find("--exclusive") && !all_memory && gpus_per_node_ == 0 && gpu_type_.empty() &&
-        count("--mincpus") == 0) {
-      return std::nullopt;
-    }
-    if (launch.tasks > 1) {
-      notes_.push_back(options_.place() +
-                       ": with no --nodes or --ntasks-per-node, all tasks get one whole node");
-    }
-    return Count{1};
-  }
+    const auto* nodes = options_.find("--nodes");
+    if (!nodes) return listed ? std::optional{Count{named}} : std::nullopt;
 
-  ResourceRequest on_whole_nodes(Count nodes) {
-    auto& launch = part_.launch;
-    const auto tasks = launch.tasks > 0 ? divided_up(launch.tasks, nodes.min) : launch.tasks_per_node;
-    const auto busy = std::max<std::int64_t>(tasks, 1);
-    NodeMinimums each{
-        .gpus = std::min(max_script_count,
-                         std::max({gpus_per_node_, divided_up(gpus_, nodes.min), gpus_per_task_ * busy}))};
-    const auto task_cores = options_.find("--overcommit") ? 0 : std::max(tasks, busy * launch.cores_per_task);
-    each.cores = std::min(max_script_count,
-                          std::max({task_cores, count("--mincpus"), each.gpus * count("--cpus-per-gpu")}));
-    each.memory_mb =
-        std::max({memory("--mem"), memory("--mem-per-cpu") * std::max<std::int64_t>(each.cores, 1),
-                  memory("--mem-per-gpu") * each.gpus});
-    if (!gpu_type_.empty()) {
-      launch.sbatch_options["gres"] = fmt::format("gpu:{}:{}", gpu_type_, each.gpus);
-      notes_.push_back(
-          fmt::format("{}: the GPU type {} is passed to Slurm, but nodes are chosen by their number of "
-                      "GPUs; add --constraint or --partition where types differ",
-                      options_.place(), excerpt(gpu_type_)));
+    Count range = parsed(*nodes, parse_node_range);
+    if (const std::int64_t tasks = tasks_.ntasks; tasks > 0) {
+      const std::int64_t needed = tasks_.ntasks_per_node > 0 ? (tasks - 1) / tasks_.ntasks_per_node + 1 : 1;
+      range.max = std::min(range.max, tasks);
+      range.min = std::min(std::max(range.min, needed), range.max);
     }
-    auto request = whole_nodes(nodes.min, each);
-    request.resources.front().count = nodes;
-    return request;
-  }
-
-  ResourceRequest on_shared_nodes() {
-    auto& launch = part_.launch;
-    const auto tasks = launch.tasks > 0     ? launch.tasks
-                       : gpus_per_task_ > 0 ? divided_up(std::max<std::int64_t>(gpus_, 1), gpus_per_task_)
-                                            : 1;
-    const auto gpus = std::max(gpus_per_task_, divided_up(gpus_, tasks));
-    const auto cores = std::clamp<std::int64_t>(
-        gpus * count("--cpus-per-gpu"), std::max<std::int64_t>(launch.cores_per_task, 1), max_script_count);
-    auto megabytes = std::max(memory("--mem-per-cpu") * cores, memory("--mem-per-gpu") * gpus);
-    // Memory for each node cannot be shared out among tasks whose nodes are not known yet.
-    if (tasks == 1) megabytes = std::max(megabytes, memory("--mem"));
-    if (tasks > 1 && memory("--mem") > 0) launch.sbatch_options["mem"] = fmt::format("{}M", memory("--mem"));
-
-    Resource slot{.type = "slot", .count = {tasks}, .with = {{.type = "core", .count = {cores}}}};
-    if (gpus > 0) slot.with.push_back({.type = "gpu", .count = {gpus}});
-    if (megabytes > 0) slot.with.push_back({.type = "memory", .count = {megabytes}, .unit = "MB"});
-    const auto without = gpus_per_task_ == 0 ? gpus * tasks - gpus_ : 0;
-    if (without == 0) return {.resources = {slot}};
-
-    // --gpus is the job's total, so some tasks have one fewer.
-    Resource lighter = slot;
-    lighter.count = {without};
-    slot.count = {tasks - without};
-    lighter.with[1].count = {gpus - 1};
-    if (gpus == 1) lighter.with.erase(lighter.with.begin() + 1);
-    return {.resources = {slot, lighter}};
+    if (listed && range.min > named) listed->fail("--nodelist cannot be honoured with fewer hosts than --nodes");
+    return range;
   }
 
   void narrow_nodes() {
@@ -181,35 +174,34 @@ class SbatchRequestReader {
       return Constraint{.op = Constraint::Op::hostlist, .values = {option.text}};
     };
     if (const auto* option = options_.find("--constraint"))
-      constrain(part_.request, parsed(*option, parse_features));
-    if (const auto* option = options_.find("--nodelist")) constrain(part_.request, hosts(*option));
+      constrain(request_, parsed(*option, parse_features));
+    if (const auto* option = options_.find("--nodelist")) constrain(request_, hosts(*option));
     if (const auto* option = options_.find("--exclude")) {
-      constrain(part_.request, {.op = Constraint::Op::negate, .terms = {hosts(*option)}});
+      constrain(request_, {.op = Constraint::Op::negate, .terms = {hosts(*option)}});
     }
     if (const auto* option = options_.find("--partition")) {
-      part_.request.partition = option->text.substr(0, option->text.find(','));
-      if (part_.request.partition == option->text) return;
+      request_.partition = option->text.substr(0, option->text.find(','));
+      if (request_.partition == option->text) return;
       notes_.push_back(option->place() + ": of several in --partition, only the first is used");
     }
   }
 
   const Value& options_;
   PartSpec& part_;
+  ResourceRequest& request_;
   std::vector<std::string>& notes_;
-  std::int64_t gpus_ = 0;
-  std::int64_t gpus_per_node_ = 0;
-  std::int64_t gpus_per_task_ = 0;
-  std::string gpu_type_;
+  TaskRequest tasks_;
 };
 
 }  // namespace
 
 bool is_sbatch_resource_option(std::string_view option) {
-  static constexpr auto shaping = word_list(
-      "--constraint", "--cpus-per-gpu", "--cpus-per-task", "--exclude", "--exclusive", "--gpus",
-      "--gpus-per-node", "--gpus-per-task", "--gres", "--mem", "--mem-per-cpu", "--mem-per-gpu", "--mincpus",
-      "--nodelist", "--nodes", "--ntasks", "--ntasks-per-gpu", "--ntasks-per-node", "--partition");
-  return std::ranges::find(shaping, option) != shaping.end();
+  static constexpr auto others = word_list("constraint", "core-spec", "exclude", "exclusive", "extra-node-info", "gres", "hint",
+      "licenses", "mem", "mem-per-cpu", "mem-per-gpu", "nodelist", "nodes", "overcommit", "partition", "switches",
+      "threads-per-core", "tres-per-task");
+  const std::string_view name = option.substr(2);
+  return std::ranges::count(others, name) + std::ranges::count(task_counts, name, &TaskCount::option) +
+             std::ranges::count(gpu_counts, name, &TaskCount::option) > 0;
 }
 
 void read_sbatch_request(const Value& options, PartSpec& part, std::vector<std::string>& notes) {

@@ -1,5 +1,4 @@
-// Turns the resource options of an sbatch script, such as --nodes, --ntasks and --gres,
-// into a part's request.
+// Turns the resource options of an sbatch script, such as --nodes, --ntasks and --gres, into a part's request.
 #pragma once
 
 #include <string>
@@ -14,8 +13,7 @@ namespace tutti {
 // Whether read_sbatch_request() reads this option.
 bool is_sbatch_resource_option(std::string_view option);
 
-// Sets a part's request and its launcher's defaults from a script's options. A node count gives whole nodes;
-// otherwise each task gets its cores on shared nodes.
+// Sets a part's request and its launcher's defaults from a script's options.
 void read_sbatch_request(const Value& options, PartSpec& part, std::vector<std::string>& notes);
 
 }  // namespace tutti

@@ -14,6 +14,8 @@
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
+#include "core/formats/gres.hpp"
+#include "core/formats/suggestion.hpp"
 
 namespace tutti {
 namespace {
@@ -21,7 +23,27 @@ namespace {
 // The keys that Tutti reads on NodeName, NodeSet and PartitionName lines.
 constexpr auto keys_read =
     word_list("cpus", "boards", "sockets", "socketsperboard", "corespersocket", "threadspercore",
-              "realmemory", "gres", "features", "nodes", "maxtime", "maxnodes");
+              "realmemory", "gres", "features", "nodes", "maxtime", "maxnodes", "oversubscribe");
+
+// Every key that Slurm allows on a NodeName line, in lower case.
+constexpr auto node_keys = word_list(
+    "bcastaddr", "boards", "corespeccount", "corespersocket", "cpubind", "cpus", "cpuspeclist", "feature", "features",
+    "gres", "gresconf", "memspeclimit", "nodeaddr", "nodehostname", "nodename", "parameters", "port", "procs", "realmemory", "reason",
+    "restrictedcorespergpu", "sockets", "socketsperboard", "state", "threadspercore", "tmpdisk", "topology",
+    "tresweights", "weight");
+
+// A key that is not close to any of these may be one of a newer Slurm. A misspelt one would leave the node with one
+// core, or with no memory.
+void refuse_misspelt_node_keys(const SlurmSettings& settings) {
+  for (const auto& [key, value] : settings) {
+    if (std::ranges::count(node_keys, key) > 0) continue;
+    std::string plain = key;
+    std::erase_if(plain, [](char letter) { return letter == '_' || letter == '-'; });
+    const auto ends_so = std::ranges::find_if(keys_read, [&](auto known) { return plain.size() > 3 && known.ends_with(plain); });
+    const auto nearest = ends_so != keys_read.end() ? *ends_so : nearest_name(plain, node_keys);
+    if (nearest) throw InputError(fmt::format("a node has no key {}; did you mean '{}'?", excerpt(key), *nearest));
+  }
+}
 
 std::string_view setting(const SlurmSettings& settings, std::string_view key) {
   const auto found = settings.find(lower_case(key));
@@ -43,7 +65,7 @@ bool sets_no_limit(std::string_view text) {
 
 // The settings that Tutti reads, from the line or else from its defaults.
 SlurmSettings over_defaults(SlurmSettings line, const SlurmSettings& defaults) {
-  for (const auto& [alias, key] : {std::pair("procs", "cpus"), std::pair("feature", "features")}) {
+  for (const auto& [alias, key] : {std::pair("procs", "cpus"), std::pair("feature", "features"), std::pair("shared", "oversubscribe")}) {
     if (line.contains(alias)) line[key] = line[alias];
   }
   const bool counts_sockets = line.contains("sockets") || line.contains("socketsperboard");
@@ -75,16 +97,22 @@ Processors processors_of(const SlurmSettings& settings) {
   return {counted, counted * per_socket};
 }
 
+// Where CPUs counts the cores, Slurm hands out whole cores as one CPU each.
+std::int64_t threads_of(const SlurmSettings& settings, std::int64_t cores) {
+  const auto cpus = number_setting(settings, "CPUs", 4 * most_units_in_node);
+  return std::max<std::int64_t>(cpus > 0 ? cpus / cores : number_setting(settings, "ThreadsPerCore", 4 * most_units_in_node), 1);
+}
+
 NodeSpec node_of(const SlurmSettings& settings) {
   const auto [sockets, cores] = processors_of(settings);
-  const auto gpus = gpus_in_gres(setting(settings, "Gres"));
-  if (cores + gpus > most_units_in_node) {
+  NodeSpec node{.sockets = sockets,
+                .memory_mb = number_setting(settings, "RealMemory", largest_amount),
+                .threads_per_core = threads_of(settings, cores)};
+  set_gres(node, setting(settings, "Gres"));
+  if (cores + std::ssize(parse_idset(node.gpus)) > most_units_in_node) {
     throw InputError(fmt::format("a node may have {} cores and GPUs at most", most_units_in_node));
   }
-  NodeSpec node{.sockets = sockets,
-                .cores = first_ids(cores),
-                .gpus = first_ids(gpus),
-                .memory_mb = number_setting(settings, "RealMemory", largest_amount)};
+  node.cores = first_ids(cores);
   for (const auto feature : split(setting(settings, "Features"), ',')) {
     if (!trimmed(feature).empty()) node.properties.emplace_back(trimmed(feature));
   }
@@ -99,7 +127,12 @@ class SlurmConfReader {
           fmt::format("{} belongs on a NodeName or PartitionName line; is a \\ missing from the line before?",
                       excerpt(line.substr(0, kind.size()))));
     }
-    if (kind != "nodename" && kind != "partitionname" && kind != "nodeset") return;
+    if (kind == "licenses") licenses_ = parse_licenses(parse_slurm_settings(line).at(kind));
+    if (kind != "nodename" && kind != "partitionname" && kind != "nodeset") {
+      if (kind.size() > 5 && nearest_name(kind, word_list("nodename")))
+        throw InputError(fmt::format("there is no setting {}; did you mean NodeName?", excerpt(line.substr(0, kind.size()))));
+      return;
+    }
     const auto settings = parse_slurm_settings(line);
     const auto& name = settings.at(kind);
     if (name.empty())
@@ -108,6 +141,7 @@ class SlurmConfReader {
       throw InputError(fmt::format(
           "{} is not a name; put quotes around one value only, and spaces between settings", excerpt(name)));
     }
+    if (kind == "nodename") refuse_misspelt_node_keys(settings);
     auto& defaults = defaults_[kind];
     const auto merged = over_defaults(settings, defaults);
     for (const auto& [key, value] : merged) size_limit_.add_text(1, value.size());
@@ -129,7 +163,7 @@ class SlurmConfReader {
     for (const auto& [name, partition] : partitions_) {
       partitions.push_back(at_place(partition.place, [&] { return partition_of(name, partition.settings); }));
     }
-    return {std::move(nodes_), std::move(partitions)};
+    return {.nodes = std::move(nodes_), .partitions = std::move(partitions), .licenses = std::move(licenses_)};
   }
 
  private:
@@ -142,6 +176,8 @@ class SlurmConfReader {
     const auto count = count_hosts(hostlist);
     size_limit_.add_nodes(count);
     size_limit_.add_properties(count, each.properties);
+    for (const GpuGroup& gpus : each.gpu_types) size_limit_.add_text(count, gpus.type.size() + sizeof gpus);
+    for (const auto& gres : each.gres) size_limit_.add_text(count, gres.first.size() + sizeof gres);
     for (auto& host : expand_hostlist(hostlist)) {
       const auto rank = std::ssize(nodes_);
       if (!ranks_.try_emplace(host, rank).second) {
@@ -156,7 +192,7 @@ class SlurmConfReader {
   PartitionSpec partition_of(const std::string& name, const SlurmSettings& settings) {
     std::vector<std::int64_t> ranks;
     add_members(settings, true, ranks);
-    PartitionSpec partition{.name = name, .ranks = to_idset(ranks)};
+    PartitionSpec partition{.name = name, .ranks = to_idset(ranks), .exclusive = lower_case(setting(settings, "OverSubscribe")) == "exclusive"};
     if (const auto time = setting(settings, "MaxTime"); !sets_no_limit(time)) {
       partition.max_duration = at_place("MaxTime", [&] { return parse_duration(time, BareNumber::minutes); });
     }
@@ -189,29 +225,13 @@ class SlurmConfReader {
   ClusterSizeLimit size_limit_;
   std::map<std::string, SlurmSettings> defaults_;  // by kind of line
   std::vector<NodeSpec> nodes_;
+  Amounts licenses_;
   std::unordered_map<std::string, std::int64_t> ranks_;
   std::map<std::string, SlurmSettings> node_sets_;
   std::map<std::string, PartitionLine> partitions_;
 };
 
 }  // namespace
-
-std::int64_t gpus_in_gres(std::string_view gres) {
-  std::string plain;
-  bool in_parentheses = false;
-  for (const char letter : gres) {
-    in_parentheses = in_parentheses || letter == '(';
-    if (!in_parentheses) plain += letter;
-    in_parentheses = in_parentheses && letter != ')';
-  }
-  std::int64_t gpus = 0;
-  for (const auto resource : split(plain, ',')) {
-    const auto fields = split(trimmed(resource), ':');
-    if (fields.empty() || lower_case(fields.front()) != "gpu") continue;
-    gpus += std::min(parse_digits(fields.back()).value_or(1), most_units_in_node + 1);
-  }
-  return gpus;
-}
 
 ClusterSpec read_slurm_conf(std::string_view text, const std::filesystem::path& path,
                             const IncludeReader& read_include) {

@@ -33,12 +33,12 @@ std::int64_t nodes_in(std::span<const Candidate> kinds) {
 
 class TaskFitter {
  public:
-  TaskFitter(const ResourceGraph& graph, const AllocationRules& rules, TaskSpread spread, Demand& demand,
+  TaskFitter(const ResourceGraph& graph, const AllocationRules& rules, Demand& demand,
              SearchBudget& budget)
-      : graph_(graph), spread_(spread), demand_(demand), asked_(demand.request), layout_(asked_, rules), budget_(budget) {}
+      : graph_(graph), rules_(rules), demand_(demand), asked_(demand.request), layout_(asked_, rules), budget_(budget) {}
 
   std::optional<std::string> fit() {
-    demand_.shares_nodes = asked_.tasks->exclusive == Exclusive::no;
+    demand_.shares_nodes = rules_.shares_nodes && asked_.tasks->exclusive == Exclusive::no;
     find_candidates();
     if (candidates_.empty()) return std::nullopt;
 
@@ -124,7 +124,7 @@ class TaskFitter {
     auto slots = layout_.in_slots(plainest->traits);
     if (!slots) return false;
     demand_.request.resources = *std::move(slots);
-    demand_.shares_nodes = spread_ == TaskSpread::even && *demand_.shares_nodes;
+    demand_.shares_nodes = !rules_.spreads_tasks && *demand_.shares_nodes;
     return true;
   }
 
@@ -136,10 +136,10 @@ class TaskFitter {
     for (const Candidate& kind : holding) {
       const NodeNeeds even = layout_.even_share(nodes.min, kind.traits);
       least = combined(least, even, std::ranges::min);
-      most = combined(most, spread_ == TaskSpread::even ? even : layout_.largest_share(nodes.min, kind.traits), std::ranges::max);
+      most = combined(most, rules_.spreads_tasks ? layout_.largest_share(nodes.min, kind.traits) : even, std::ranges::max);
     }
     const bool bounded = std::ranges::all_of(holding, [&](const Candidate& kind) { return kind.has(most); }) &&
-                         (spread_ == TaskSpread::even || !layout_.depends_on_sockets());
+                         (!rules_.spreads_tasks || !layout_.depends_on_sockets());
     const bool whole = layout_.takes_whole_nodes();
     demand_.shares_nodes = !whole && bounded && *demand_.shares_nodes;
     const NodeNeeds& needs = *demand_.shares_nodes ? most : least;
@@ -159,7 +159,7 @@ class TaskFitter {
   }
 
   const ResourceGraph& graph_;
-  TaskSpread spread_;
+  const AllocationRules& rules_;
   Demand& demand_;
   ResourceRequest asked_;
   TaskLayout layout_;
@@ -169,10 +169,10 @@ class TaskFitter {
 
 }  // namespace
 
-std::optional<std::string> fit_tasks(const ResourceGraph& graph, const AllocationRules& rules, TaskSpread spread,
+std::optional<std::string> fit_tasks(const ResourceGraph& graph, const AllocationRules& rules,
                                      Demand& demand, SearchBudget& budget) {
   budget.spend(2 * steps_to_copy(demand.request));
-  return TaskFitter(graph, rules, spread, demand, budget).fit();
+  return TaskFitter(graph, rules, demand, budget).fit();
 }
 
 }  // namespace tutti::match

@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t longest_name = 64;
 constexpr std::size_t longest_job_name = 256;
+constexpr std::size_t most_features = 64;
 constexpr std::size_t most_dependencies = 256;
 constexpr std::int64_t largest_count = std::int64_t{1} << 40;
 
@@ -29,7 +30,7 @@ bool counts_are_valid(const std::vector<Resource>& resources) {
     const Count& count = resource.count;
     const bool advances = count.step == CountOperator::add ? count.operand >= 1 : count.operand >= 2;
     return count.min >= 1 && count.min <= largest_count && count.max >= count.min && advances &&
-           counts_are_valid(resource.with);
+           resource.counts.size() <= most_listed_counts && counts_are_valid(resource.with);
   });
 }
 
@@ -77,6 +78,9 @@ MaybeError error_in_part(const PartSpec& part) {
   if (part.request.resources.empty())
     return spec_error("nodes", "it asks for nothing; give nodes, cores or gpus");
   if (!counts_are_valid(part.request.resources)) return spec_error("nodes", "a count is out of range");
+  if (const auto problem = find_request_error(part.request)) return spec_error("nodes", "{}", *problem);
+  if (part.features.size() > most_features || part.launch.extra_options.size() > most_features)
+    return spec_error("script", "it has over {} options that not every cluster takes", most_features);
   if (part.launch.command.empty() && part.launch.script.empty()) {
     return spec_error("command", "it has nothing to run; give command, script or jobspec");
   }

@@ -14,6 +14,9 @@ namespace tutti {
 
 using Variables = std::map<std::string, std::string>;
 
+// In the environment of a part that is a component of a script's heterogeneous job: its number, from 0.
+inline constexpr const char* het_group_variable = "TUTTI_HET_GROUP";
+
 struct Launch {
   std::vector<std::string> command;  // not parsed again: a string arrives as {shell..., "-c", text}
   std::string script;                // a batch script's text, instead of a command

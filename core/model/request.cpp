@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <cctype>
 
 namespace tutti {
 namespace {
@@ -79,6 +80,38 @@ void constrain(ResourceRequest& request, Constraint constraint) {
     request.constraint = Constraint{.terms = {std::move(request.constraint)}};
   }
   request.constraint.terms.push_back(std::move(constraint));
+}
+
+std::optional<std::string_view> find_request_error(const ResourceRequest& request) {
+  constexpr std::size_t most_names = 64;
+  const auto is_name = [](const std::string& name) {
+    const auto is_allowed = [](unsigned char letter) {
+      return std::isalnum(letter) != 0 || std::string_view("_-.+@:/").find(static_cast<char>(letter)) != std::string_view::npos;
+    };
+    return !name.empty() && name.size() <= 128 && std::ranges::all_of(name, is_allowed);
+  };
+  const auto are_valid = [&](const Amounts& amounts) {
+    return amounts.size() <= most_names && std::ranges::all_of(amounts, [&](const auto& entry) {
+      return is_name(entry.first) && entry.second >= 1 && entry.second <= std::int64_t{1} << 40;
+    });
+  };
+  const auto is_count = [](std::int64_t count) { return count >= 0 && count <= largest_task_count; };
+  const auto is_memory = [](std::int64_t megabytes) { return megabytes >= 0 && megabytes <= largest_memory_mb; };
+
+  if (request.gpu_types.size() > most_names || !std::ranges::all_of(request.gpu_types, is_name))
+    return "it may name up to 64 types of GPU, in letters, digits, '_', '-' and '.'";
+  if (!are_valid(request.licenses)) return "it may name up to 64 licences, each with a count from 1";
+  if (!is_count(request.threads_per_core) || !is_count(request.switches)) return "a count is out of range";
+  if (!request.tasks) return std::nullopt;
+
+  const TaskRequest& tasks = *request.tasks;
+  if (!are_valid(tasks.gres)) return "it may name up to 64 generic resources, each with an amount from 1";
+  const auto is_in_range = [&](const TaskCount& count) { return is_count(tasks.*count.member); };
+  const bool valid = std::ranges::all_of(task_counts, is_in_range) && std::ranges::all_of(gpu_counts, is_in_range) &&
+                     is_count(tasks.min_cores) && is_count(tasks.core_spec.value_or(0)) && is_count(amount_of(tasks.gres, "gpu")) &&
+                     is_memory(tasks.mem.value_or(0)) && is_memory(tasks.mem_per_cpu) && is_memory(tasks.mem_per_gpu) &&
+                     (tasks.hint.empty() || is_name(tasks.hint)) && is_count(request.resources.front().count.min);
+  return valid ? std::nullopt : std::optional{"a count is out of range"};
 }
 
 MinimumSize minimum_size_of(const ResourceRequest& request) {

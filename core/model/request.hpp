@@ -28,6 +28,8 @@ struct Count {
   TUTTI_FIELDS(min, max, step, operand)
 };
 
+inline constexpr std::size_t most_listed_counts = 1000;
+
 struct Resource {
   std::string type;  // "slot", or any type in the graph
   Count count;
@@ -92,6 +94,9 @@ struct Demand {
   // Touch no more nodes than the demand is charged for. Cores on shared nodes count as the fewest nodes that
   // could hold them, so spreading them further could put the job over a limit on nodes.
   bool fewest_nodes = false;
+  // Set for a request of cores alone whose launch asks a batch system for nothing more: the cores of each task,
+  // or 0 if it does not say. Only such a request can be trusted to leave the rest of a node to other jobs.
+  std::optional<std::int64_t> cores_per_task;
 
   // An agent sets the last two when it fits the demand to its site.
   // Whether other jobs may have the rest of the demand's nodes. If not, it needs nodes that are idle.
@@ -104,7 +109,7 @@ struct Demand {
     return {job_start + offset, after(job_start + offset, length)};
   }
   bool operator==(const Demand&) const = default;
-  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes, shares_nodes, charge)
+  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes, cores_per_task, shares_nodes, charge)
   TUTTI_WIRE_NAMES({"smallest_nodes", "frugal"})
 };
 
@@ -130,6 +135,9 @@ void add_gres(std::vector<Resource>& on_each_node, const Amounts& gres);
 
 // Narrows a request to the nodes that also meet `constraint`.
 void constrain(ResourceRequest& request, Constraint constraint);
+
+// Says what is out of range in a request's tasks, types of GPU and licences, if anything is.
+std::optional<std::string_view> find_request_error(const ResourceRequest& request);
 
 // Lower bounds on a request's size that hold on any cluster: the nodes that it takes whole, and the cores
 // and GPUs that it names.

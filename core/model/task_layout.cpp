@@ -67,7 +67,7 @@ std::int64_t TaskLayout::tasks_on(std::int64_t nodes) const {
 
 std::int64_t TaskLayout::gpus_on_every_node() const {
   return std::max(
-      {tasks_.gres_amount("gpu"), tasks_.gpus_per_node,
+      {amount_of(tasks_.gres, "gpu"), tasks_.gpus_per_node,
        tasks_.gpus_per_socket > 0 ? product_of(tasks_.gpus_per_socket, tasks_.sockets_per_node) : 0});
 }
 
@@ -119,17 +119,21 @@ NodeNeeds TaskLayout::needs_of(std::int64_t tasks, std::int64_t gpus, const Node
   return needs;
 }
 
+// A job that asks for more memory per CPU than the site allows gets this many CPUs for each that it asks for.
+std::int64_t TaskLayout::cpus_for_memory() const {
+  const bool over = !tasks_.cpus_are_cores && rules_.max_mem_per_cpu > 0 && tasks_.mem_per_cpu > 0;
+  return over ? share_of(tasks_.mem_per_cpu, rules_.max_mem_per_cpu) : 1;
+}
+
 std::int64_t TaskLayout::cores_for(std::int64_t tasks, std::int64_t gpus, const NodeTraits& node) const {
   const std::int64_t cpus_in_core = tasks_.cpus_are_cores ? 1 : threads_used(node);
-  const std::int64_t most_memory = tasks_.cpus_are_cores ? 0 : rules_.max_mem_per_cpu;
-  const std::int64_t per_task =
-      product_of(tasks_.cpus_per_task, most_memory > 0 ? share_of(tasks_.mem_per_cpu, most_memory) : 1);
+  const std::int64_t per_task = product_of(tasks_.cpus_per_task, cpus_for_memory());
   const std::int64_t per_gpu =
       tasks_.cpus_per_gpu > 0 || tasks_.cpus_per_task > 0 ? tasks_.cpus_per_gpu : rules_.def_cpus_per_gpu;
   if (tasks_.overcommit) tasks = 1;
 
   const std::int64_t cpus = std::max({product_of(tasks, per_task), tasks_.mincpus, gpus * per_gpu});
-  std::int64_t cores = share_of(cpus, cpus_in_core);
+  std::int64_t cores = std::max(share_of(cpus, cpus_in_core), tasks_.min_cores);
   if (rules_.max_mem_per_cpu > 0)
     cores = std::max(cores, share_of(tasks_.mem.value_or(0), rules_.max_mem_per_cpu * threads_used(node)));
   const std::int64_t tasks_in_core = tasks_.ntasks_per_core > 0 ? tasks_.ntasks_per_core
@@ -145,15 +149,13 @@ std::int64_t TaskLayout::memory_for(const NodeNeeds& needs, const NodeTraits& no
   if (tasks_.mem) return *tasks_.mem > 0 ? *tasks_.mem : all_memory;
   if (tasks_.mem_per_gpu > 0 && needs.gpus > 0)
     return std::min(tasks_.mem_per_gpu * needs.gpus, largest_memory_mb);
-  const std::int64_t cpus =
-      product_of(takes_whole_nodes() ? std::max(node.cores, needs.cores) : needs.cores, threads_used(node));
+  // Memory is for the CPUs that the job is given, which may be more than it asks for.
+  const bool for_all_cores = takes_whole_nodes() && rules_.counts_memory;
+  const std::int64_t cores = for_all_cores ? std::max(node.cores, needs.cores) : needs.cores;
+  const std::int64_t cpus = product_of(cores, threads_used(node));
   if (tasks_.mem_per_cpu > 0) {
-    const std::int64_t parts =
-        rules_.max_mem_per_cpu > 0 ? share_of(tasks_.mem_per_cpu, rules_.max_mem_per_cpu) : 1;
-    // A site that does not count memory only checks that a node has enough for the CPUs asked for.
-    return std::min(tasks_.mem_per_cpu / parts *
-                        (rules_.counts_memory ? cpus : product_of(needs.cores, threads_used(node))),
-                    largest_memory_mb);
+    const std::int64_t amount = tasks_.cpus_are_cores ? tasks_.mem_per_cpu * cores : tasks_.mem_per_cpu / cpus_for_memory() * cpus;
+    return std::min(amount, largest_memory_mb);
   }
   if (!rules_.counts_memory) return 0;
   if (rules_.def_mem_per_gpu > 0 && needs.gpus > 0) return rules_.def_mem_per_gpu * needs.gpus;

@@ -11,6 +11,8 @@ namespace tutti {
 
 // What a site gives a job beyond what it asks for. Each number is 0 where the site does not set it.
 struct AllocationRules {
+  bool shares_nodes = true;    // the agent can book the rest of a node for other jobs
+  bool spreads_tasks = false;  // the batch system may put more of a job's tasks on one node than on another
   bool exclusive = false;      // every job gets whole nodes
   bool counts_memory = false;  // a job that names no memory gets a default, or else all of a node's
   std::int64_t def_mem_per_cpu = 0;
@@ -73,6 +75,7 @@ class TaskLayout {
   [[nodiscard]] std::int64_t gpus_on_every_node() const;
   [[nodiscard]] std::int64_t threads_used(const NodeTraits& node) const;
   [[nodiscard]] NodeNeeds needs_of(std::int64_t tasks, std::int64_t gpus, const NodeTraits& node) const;
+  [[nodiscard]] std::int64_t cpus_for_memory() const;
   [[nodiscard]] std::int64_t cores_for(std::int64_t tasks, std::int64_t gpus, const NodeTraits& node) const;
   [[nodiscard]] std::int64_t memory_for(const NodeNeeds& needs, const NodeTraits& node) const;
 

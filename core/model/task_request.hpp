@@ -18,6 +18,12 @@ namespace tutti {
 // How much of each named thing, such as a licence or a generic resource.
 using Amounts = std::map<std::string, std::int64_t>;
 
+// Returns 0 for a name that is not there.
+inline std::int64_t amount_of(const Amounts& amounts, const std::string& name) {
+  const auto found = amounts.find(name);
+  return found == amounts.end() ? 0 : found->second;
+}
+
 // Whom a job shares its nodes with, as --exclusive says it.
 enum class Exclusive { no, node, user, mcs, topo };
 constexpr auto words(Exclusive) { return word_list("no", "node", "user", "mcs", "topo"); }
@@ -26,6 +32,8 @@ constexpr auto words(Exclusive) { return word_list("no", "node", "user", "mcs", 
 struct TaskRequest {
   bool names_nodes = false;     // the first of the request's resources is the number of nodes asked for
   bool cpus_are_cores = false;  // as in a job file and in Flux; Slurm's CPUs are hardware threads
+  bool wants_all_memory = false;  // of whole nodes, unless it names an amount or the site has a limit
+  std::int64_t min_cores = 0;     // physical, on each node
   std::int64_t ntasks = 0;
   std::int64_t ntasks_per_node = 0;
   std::int64_t ntasks_per_socket = 0;
@@ -51,13 +59,10 @@ struct TaskRequest {
   bool overcommit = false;
   std::string hint;
 
-  [[nodiscard]] std::int64_t gres_amount(const std::string& name) const {
-    const auto found = gres.find(name);
-    return found == gres.end() ? 0 : found->second;
-  }
+  [[nodiscard]] bool names_memory() const { return mem || mem_per_cpu > 0 || mem_per_gpu > 0; }
 
   bool operator==(const TaskRequest&) const = default;
-  TUTTI_FIELDS(names_nodes, cpus_are_cores, ntasks, ntasks_per_node, ntasks_per_socket, ntasks_per_core,
+  TUTTI_FIELDS(names_nodes, cpus_are_cores, wants_all_memory, min_cores, ntasks, ntasks_per_node, ntasks_per_socket, ntasks_per_core,
                ntasks_per_gpu, cpus_per_task, cpus_per_gpu, mincpus, sockets_per_node, cores_per_socket, gpus,
                gpus_per_node, gpus_per_socket, gpus_per_task, gres, mem, mem_per_cpu, mem_per_gpu, core_spec,
                exclusive, overcommit, hint)

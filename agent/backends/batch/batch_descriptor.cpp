@@ -35,6 +35,7 @@ BatchSystemSettings batch_system_settings(const BackendConfig& config, const std
   for (const auto& [user, account] : config.ledger.accounts) settings.accounts.insert(account);
   settings.command_timeout = config.command_timeout.value_or(settings.command_timeout);
   settings.foresee_limits = config.foresee_limits;
+  settings.extra_options = config.ledger.extra_options;
   return settings;
 }
 

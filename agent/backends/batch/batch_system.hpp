@@ -33,6 +33,7 @@ struct BatchSubmission {
   std::string allowed_ranks;          // the nodes that the job may use; empty for any
   std::string job_name;               // the name that the user gave the Tutti job
   bool shares_nodes = false;          // with another part of the same booking
+  bool reservation_is_partial = false;
 };
 
 struct BatchSystemSettings {
@@ -43,6 +44,7 @@ struct BatchSystemSettings {
   std::set<std::string> accounts;          // the local accounts that users are mapped to
   Seconds command_timeout{20};             // longer than Slurm's own MessageTimeout of 10 s
   bool foresee_limits = true;
+  std::vector<std::string> extra_options;  // see LedgerSettings
 };
 
 // Calls block, and throw SiteError if they fail. All but customize_launch() and
@@ -65,9 +67,19 @@ class BatchSystem {
   // Creates the reservation, or moves its end if it `exists`.
   virtual void reserve(const NativeReservation& reservation, const std::string& hosts, const Account& user,
                        bool exists) = 0;
-  virtual void unreserve(const PartId& id) = 0;
+  virtual void unreserve(const NativeReservation& reservation) = 0;
   // Lets a later reservation open before this one ends, without keeping this one's jobs from running.
-  virtual void allow_overlap(const PartId& /*id*/) {}
+  virtual void allow_overlap(const NativeReservation& /*reservation*/) {}
+
+  // The next four are needed only where SiteRules::allocation_rules() lets jobs share nodes, or there are licences.
+  // Whether a reservation of less than whole nodes could keep all that these parts need from the site's jobs.
+  [[nodiscard]] virtual bool can_reserve_partly(std::span<const BookedPart* const> /*parts*/) const { return false; }
+  virtual void reserve_partly(const NativeReservation& /*reservation*/, const std::string& /*hosts*/, const Account& /*user*/,
+                              std::span<const BookedPart* const> /*parts*/) {}
+  // Moves a job into another reservation or, if that is null, out of its own.
+  virtual void move_job(const NativeJob& /*job*/, const NativeReservation* /*reservation*/) {}
+  virtual void set_licenses(const NativeReservation& /*reservation*/, const Amounts& /*licenses*/) {}
+
   // Wakes nodes that the site has powered down.
   virtual void power_up(const std::string& /*hosts*/) {}
 

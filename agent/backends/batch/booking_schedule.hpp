@@ -27,6 +27,8 @@ struct ReservationGroup {
   bool overlaps_sibling = false;
   // The group gets no reservation. Its jobs queue at once for nodes that a preempted job still has.
   bool takes_over = false;
+  // Other jobs may have the rest of its nodes.
+  bool shares_nodes = false;
 };
 
 // See SiteState and BatchSystem for these three.

@@ -54,7 +54,7 @@ bool GarbageCollector::collect(const SiteState& site, const std::set<PartId>& wa
     if (wanted_reservations.contains(reservation.id)) continue;
     marks_[reservation.id].last_seen = now;
     const bool in_use = std::ranges::count(leftovers_, reservation.id, &NativeReservation::id) > 0;
-    const bool gone = !in_use && succeeds([&] { batch_system_.unreserve(reservation.id); });
+    const bool gone = !in_use && succeeds([&] { batch_system_.unreserve(reservation); });
     if (!gone) leftovers_.push_back(reservation);
     acted |= gone;
   }

@@ -96,6 +96,8 @@ void Reconciler::submit(std::size_t part, const ReservationGroup* group, const B
                              .job_name = booking.desired.spec->job_name};
   if (group != nullptr) {
     submission.reservation = booking.id(group->parts.front());
+    const NativeReservation* reservation = snapshot_.reservation(*submission.reservation);
+    submission.reservation_is_partial = reservation != nullptr && reservation->partial;
     submission.shares_nodes = booking.shares_nodes(part);
     submission.allowed_ranks =
         to_idset(is_spread(booked) ? snapshot_.matching_ranks(booked, group->ranks) : times.ranks);

@@ -8,6 +8,7 @@
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/net/loop.hpp"
+#include "agent/backends/batch/license_holds.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -21,6 +22,11 @@ constexpr Seconds wake_again{60};
 bool Reconciler::keep_reserved(const ReservationGroup& group, const BookingInPass& booking) {
   const PartId id = booking.id(group.parts.front());
   const NativeReservation* actual = snapshot_.reservation(id);
+  if (group.shares_nodes && has_started(group, booking)) {
+    give_back_the_rest(group, booking);
+    return true;
+  }
+  if (const NativeReservation* partial = snapshot_.partial_reservation(id)) return keep_partly_reserved(*partial, group, booking);
   bool queued = false;
   bool running = false;
   for (const std::size_t part : group.parts) {
@@ -29,8 +35,7 @@ bool Reconciler::keep_reserved(const ReservationGroup& group, const BookingInPas
     queued |= job != nullptr && job->state == NativeJob::State::queued;
     running |= !wanted.over && (wanted.shepherd_seen || (job != nullptr && job->has_nodes()));
   }
-  CallAttempts& attempts =
-      booking.progress.attempts[fmt::format("reserve {} until {}", id.part, to_text(group.interval.end))];
+  CallAttempts& attempts = booking.attempts_to_reserve(group);
   const bool in_place = actual != nullptr && actual->ranks == to_idset(group.ranks) &&
                         actual->interval.start <= std::max(group.interval.start, now_);
   if (in_place) {
@@ -64,7 +69,7 @@ void Reconciler::amend_reservation(const NativeReservation& actual, const Reserv
   }
   const NativeReservation moved{actual.id, actual.ranks, {actual.interval.start, group.interval.end}};
   try_call(attempts, [&] {
-    if (to_mark) batch_system_.allow_overlap(actual.id);
+    if (to_mark) batch_system_.allow_overlap(actual);
     if (to_move)
       batch_system_.reserve(moved, snapshot_.hosts_of(group.ranks), booking.progress.account, true);
   });
@@ -79,7 +84,7 @@ void Reconciler::make_reservation(const ReservationGroup& group, const BookingIn
   Time start = never;
   for (const std::size_t part : group.parts) start = std::min(start, booking.booked(part).interval.start);
   const std::string hosts = snapshot_.hosts_of(group.ranks);
-  const auto [taken, wait, opens, over_own_job] =
+  const auto [taken, wait, opens, over_jobs] =
       snapshot_.check_reservation(group, id.key, std::max(start, group.interval.start));
 
   // The ledger also sees that nodes are gone or taken, so its next booking will avoid them.
@@ -91,12 +96,18 @@ void Reconciler::make_reservation(const ReservationGroup& group, const BookingIn
   }
   if (wait || collector_.has_leftover_on(group)) return watch_at(net::wall_clock() + Seconds{1});
 
-  const NativeReservation wanted{
-      id, to_idset(group.ranks), {opens, group.interval.end}, group.overlaps_sibling, over_own_job};
+  const NativeReservation wanted{.id = id,
+                                 .ranks = to_idset(group.ranks),
+                                 .interval = {opens, group.interval.end},
+                                 .overlaps = group.overlaps_sibling,
+                                 .over_jobs = over_jobs,
+                                 .licenses = license_holds_[id]};
+  if (try_to_reserve_partly(wanted, group, booking)) return;
   const auto refusal = try_call(attempts, [&] {
     for (const NativeReservation* other : overlapped_by(group, booking)) {
-      if (!other->overlaps) batch_system_.allow_overlap(other->id);
+      if (!other->overlaps) batch_system_.allow_overlap(*other);
     }
+    if (const auto* own = snapshot_.partial_reservation(id); own != nullptr && !own->overlaps) batch_system_.allow_overlap(*own);
     batch_system_.reserve(wanted, hosts, booking.progress.account, false);
     snapshot_.add_new(wanted);
   });
@@ -150,6 +161,46 @@ bool Reconciler::must_take_over(const ReservationGroup& group, const DesiredBook
          std::ranges::any_of(snapshot_.site().jobs, is_preempted_there);
 }
 
+// A change that fails is left at that. The job then waits for its licences, and says so.
+void Reconciler::hold_licenses(const std::vector<BookingInPass>& bookings) {
+  const SiteState& site = snapshot_.site();
+  if (site.cluster.licenses.empty()) return;
+  std::vector<LicenseNeed> needs;
+  for (const BookingInPass& booking : bookings) {
+    for (const ReservationGroup& group : booking.schedule.groups) {
+      LicenseNeed need{booking.id(group.parts.front()), {group.opens, group.interval.end}, now_ >= group.interval.start};
+      for (const std::size_t part : group.parts) {
+        const NativeJob* job = job_of(part, booking);
+        if (booking.desired.parts[part].over || (job != nullptr && job->has_nodes())) continue;
+        for (const auto& [name, count] : booking.booked(part).grant.licenses) need.licenses[name] += count;
+      }
+      if (!need.licenses.empty()) needs.push_back(std::move(need));
+    }
+  }
+  license_holds_ = license_holds(std::move(needs), site.cluster.licenses, site.licenses_in_use);
+
+  // Licences are given up before others are taken.
+  const auto sum_of = [](const Amounts& licenses) {
+    std::int64_t sum = 0;
+    for (const auto& [name, count] : licenses) sum += count;
+    return sum;
+  };
+  for (const bool fewer : {true, false}) {
+    for (const NativeReservation& actual : site.reservations) {
+      const auto progress = progress_.find(actual.id.key);
+      const bool is_newest = snapshot_.reservation(actual.id) == &actual && !(actual.partial && actual.overlaps);
+      const Amounts wanted = is_newest ? license_holds_[actual.id] : Amounts{};
+      if (progress == progress_.end() || fewer != (sum_of(wanted) < sum_of(actual.licenses))) continue;
+      const std::string purpose = fmt::format("licenses {} {}", actual.id.part, actual.partial);
+      if (wanted == actual.licenses) {
+        progress->second.attempts.erase(purpose);
+      } else {
+        try_call(progress->second.attempts[purpose], [&] { batch_system_.set_licenses(actual, wanted); });
+      }
+    }
+  }
+}
+
 // A reservation wakes no node, and its job would wake them too late. A failure here is ignored, since the job
 // still wakes them in the end.
 void Reconciler::wake_nodes(const ReservationGroup& group, const BookingInPass& booking) {
@@ -173,6 +224,8 @@ void Reconciler::answer_extension(const BookingInPass& booking) {
       if (acted_) return;
       refusal = "the site would not extend its reservation";
     }
+    if (group.shares_nodes && actual == nullptr && snapshot_.check_reservation(group, desired.spec->key, now_).taken)
+      refusal = "the site needs its nodes then";
     for (const std::size_t part : group.parts) {
       const NativeJob* job = job_of(part, booking);
       const Time end = desired.parts[part].kept_until + booking.schedule.grace;

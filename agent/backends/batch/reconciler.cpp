@@ -38,6 +38,10 @@ bool Reconciler::BookingInPass::shares_nodes(std::size_t part) const {
   return false;
 }
 
+Reconciler::CallAttempts& Reconciler::BookingInPass::attempts_to_reserve(const ReservationGroup& group) const {
+  return progress.attempts[fmt::format("reserve {} until {}", group.parts.front(), to_text(group.interval.end))];
+}
+
 Reconciler::Reconciler(BatchSystem& batch_system, const ShepherdChannel& channel, const SiteMarks& marks,
                        const BatchSettings& settings)
     : batch_system_(batch_system),
@@ -71,14 +75,15 @@ ReconcileResult Reconciler::round(const DesiredState& desired_state, ReadScope s
   return std::move(result_);
 }
 
-// Everything is read again before a new booking is reserved, for a hold, and after the site was unreachable.
+// Everything is read again before a new booking is reserved or one is extended, for a hold, and after the site was unreachable.
 ReadScope Reconciler::widen_scope(ReadScope scope, const DesiredState& desired_state) {
   const Instant now = net::wall_clock();
   scope.poll |= now >= poll_due_;
   scope.jobs |= now >= watch_due_;
   scope.everything |=
       scope.for_a_hold || !reported_view_ || std::ranges::any_of(desired_state, [this](const auto& desired) {
-        return !progress_.contains(desired.first);
+        const auto known = progress_.find(desired.first);
+        return known == progress_.end() || known->second.extensions != desired.second.extensions;
       });
   if (scope.jobs || scope.everything) watch_due_ = never;
   return scope;
@@ -90,9 +95,10 @@ void Reconciler::reconcile_pass(const DesiredState& desired_state, ReadScope sco
   snapshot_.update(std::move(site), desired_state, now_);
   const std::vector<BookingInPass> bookings = bookings_in(desired_state);
   collect_garbage(desired_state, bookings);
+  hold_licenses(bookings);
   for (const BookingInPass& booking : bookings) {
-    if (booking.progress.secured || !awaits_replaced(booking.desired, desired_state))
-      reconcile_booking(booking);
+    const bool may_proceed = booking.progress.secured || !awaits_replaced(booking.desired, desired_state);
+    may_proceed ? reconcile_booking(booking) : reserve_ahead(booking, desired_state);
   }
 }
 

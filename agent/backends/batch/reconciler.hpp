@@ -3,7 +3,8 @@
 //
 // It believes only what a read shows, never what a call answered. So a time-out, a controller that forgets
 // and an agent that was killed halfway are all repaired in the same way. reconciler.cpp has the loop,
-// reconcile_reservations.cpp handles reservations, and reconcile_jobs.cpp the jobs in them.
+// reconcile_reservations.cpp handles reservations, reconcile_shared_nodes.cpp those for part of a node, and
+// reconcile_jobs.cpp the jobs in them.
 #pragma once
 
 #include <functional>
@@ -60,6 +61,7 @@ class Reconciler {
     [[nodiscard]] const BookedPart& booked(std::size_t part) const { return desired.spec->parts[part]; }
     [[nodiscard]] bool is_over(const ReservationGroup& group) const;
     [[nodiscard]] bool shares_nodes(std::size_t part) const;
+    [[nodiscard]] CallAttempts& attempts_to_reserve(const ReservationGroup& group) const;
   };
 
   [[nodiscard]] ReadScope widen_scope(ReadScope scope, const DesiredState& desired_state);
@@ -79,6 +81,15 @@ class Reconciler {
   void wake_nodes(const ReservationGroup& group, const BookingInPass& booking);
   void answer_extension(const BookingInPass& booking);
   void undo_extension(const BookingInPass& booking);
+  void hold_licenses(const std::vector<BookingInPass>& bookings);
+
+  [[nodiscard]] bool has_started(const ReservationGroup& group, const BookingInPass& booking) const;
+  bool try_to_reserve_partly(NativeReservation wanted, const ReservationGroup& group, const BookingInPass& booking);
+  bool keep_partly_reserved(const NativeReservation& partial, const ReservationGroup& group, const BookingInPass& booking);
+  void give_back_the_rest(const ReservationGroup& group, const BookingInPass& booking);
+  void remove_reservation(const NativeReservation& reservation, const NativeReservation* successor,
+                          const ReservationGroup& group, const BookingInPass& booking);
+  void reserve_ahead(const BookingInPass& booking, const DesiredState& desired_state);
 
   // `group` is null for a placeholder. Returns the part's job, or null if it has no usable one yet.
   const NativeJob* keep_submitted(std::size_t part, const ReservationGroup* group,
@@ -115,6 +126,7 @@ class Reconciler {
   // Reservations of bookings that have moved or been preempted, which stand until their successors have
   // theirs.
   std::vector<const NativeReservation*> being_replaced_;
+  std::map<PartId, Amounts> license_holds_;
 };
 
 }  // namespace tutti::agent

@@ -12,7 +12,9 @@ void add_totals(const Resource& resource, std::int64_t copies, ResourceTotals& t
   copies *= resource.count.min;
   if (resource.type == "node") totals.nodes += copies;
   if (resource.type == "core") totals.cores += copies;
-  if (resource.type == "gpu") totals.gpus += copies;
+  const bool shared_gpu = !resource.with.empty() && is_share_of_a_gpu(resource.with.front().type);
+  if (resource.type == "gpu" && !shared_gpu) totals.gpus += copies;
+  if (resource.type != "gpu" && resource.with.empty() && !is_reserved_resource_name(resource.type)) totals.gres[resource.type] += copies;
   if (resource.type == "memory") totals.memory_mb += parse_memory_mb(std::to_string(copies) + resource.unit);
   for (const Resource& child : resource.with) add_totals(child, copies, totals);
 }
@@ -26,6 +28,11 @@ bool has_a_range(const Resource& resource) {
 ResourceTotals totals_of(const ResourceRequest& request) {
   ResourceTotals totals;
   for (const Resource& resource : request.resources) add_totals(resource, 1, totals);
+  // An amount of one type was counted under its plain name too.
+  for (const auto& [name, amount] : Amounts(totals.gres)) {
+    const std::string plain = name.substr(0, name.find(':'));
+    if (plain != name && (totals.gres[plain] -= amount) <= 0) totals.gres.erase(plain);
+  }
   totals.whole = minimum_size_of(request).whole_nodes > 0;
   return totals;
 }
@@ -39,6 +46,7 @@ ResourceTotals totals_of(const BookedPart& part) {
     for (std::int64_t* total : {&totals.cores, &totals.gpus, &totals.memory_mb}) {
       *total = *total / totals.nodes * part.grant.size.nodes;
     }
+    for (auto& [name, total] : totals.gres) total = total / totals.nodes * part.grant.size.nodes;
   }
   totals.nodes = part.grant.size.nodes;
   // The grant's cores are used only if the request leaves their number open. Where the site shares no node,

@@ -17,6 +17,7 @@ struct ResourceTotals {
   std::int64_t cores = 0;
   std::int64_t gpus = 0;
   std::int64_t memory_mb = 0;
+  Amounts gres;  // other than GPUs, named as in TaskRequest::gres
 
   // One node's share of a total, rounded up.
   [[nodiscard]] std::int64_t each(std::int64_t total) const { return (total + nodes - 1) / nodes; }

@@ -53,6 +53,7 @@ void SiteSnapshot::filter_load(const DesiredState& desired_state) {
     if (own != is_wanted.end() && (own->second || entry.kind == LoadKind::planned)) continue;
     if (entry.kind == LoadKind::planned && !settings_.respect_plans) continue;
     if (own != is_wanted.end() && entry.kind == LoadKind::taken) {
+      if (entry.load.ranks.empty()) continue;
       const Time end = admission_ends_reservation_ ? entry.load.interval.end : now_ + Seconds{1};
       entry = {{entry.load.ranks, {entry.load.interval.start, end}}, LoadKind::completing, entry.job, now_};
     }
@@ -76,6 +77,7 @@ Seconds SiteSnapshot::epilog() const {
 
 SiteView SiteSnapshot::view() const {
   SiteView view{graph_, site_.default_partition, {}, site_.rules, site_.topology};
+  view.leaf_switches = site_.leaf_switches;
   view.load.reserve(load_.size());
   for (const SiteState::Load& entry : load_) {
     view.load.push_back(entry.load);
@@ -94,7 +96,12 @@ SiteView SiteSnapshot::view() const {
 }
 
 const NativeReservation* SiteSnapshot::reservation(const PartId& id) const {
-  const auto found = std::ranges::find(site_.reservations, id, &NativeReservation::id);
+  const auto whole = std::ranges::find_if(site_.reservations, [&](const auto& each) { return each.id == id && !each.partial; });
+  return whole == site_.reservations.end() ? partial_reservation(id) : &*whole;
+}
+
+const NativeReservation* SiteSnapshot::partial_reservation(const PartId& id) const {
+  const auto found = std::ranges::find_if(site_.reservations, [&](const auto& each) { return each.id == id && each.partial; });
   return found == site_.reservations.end() ? nullptr : &*found;
 }
 
@@ -116,6 +123,11 @@ SiteSnapshot::ReservationCheck SiteSnapshot::check_reservation(const Reservation
   for (const auto& [load, kind, job, epilog_from] : load_) {
     if (kind == LoadKind::powered_down || kind == LoadKind::powering_up) continue;
     if (load.interval.start >= needed.end || !touches(load.ranks, group.ranks)) continue;
+    // The ledger counts whether the site's jobs leave enough of a shared node.
+    if (load.use && group.shares_nodes) {
+      check.over_jobs = true;
+      continue;
+    }
     open_after(load.interval);
     if (kind == LoadKind::completing) {
       check.taken |= epilog_from + epilog() > std::max(start, now_ + settings_.overhead.early);
@@ -127,7 +139,7 @@ SiteSnapshot::ReservationCheck SiteSnapshot::check_reservation(const Reservation
   for (const NativeReservation* other : neighbours_of(group, booking)) {
     if (admission_ends_reservation_) open_after(other->interval);
   }
-  check.over_own_job = std::ranges::any_of(site_.jobs, [&](const NativeJob& job) {
+  check.over_jobs |= std::ranges::any_of(site_.jobs, [&](const NativeJob& job) {
     return job.state == NativeJob::State::running && job.interval.end > check.opens &&
            touches(job.ranks, group.ranks);
   });

@@ -22,7 +22,7 @@ class SiteSnapshot {
     bool taken = false;         // the site needs some of the nodes then
     bool wait = false;          // the reservation must wait until a job that has ended is cleaned up
     Time opens{};               // as near to the group's `opens` as the site allows
-    bool over_own_job = false;  // one of the agent's jobs is on the nodes, and may be until after `opens`
+    bool over_jobs = false;  // as in NativeReservation
   };
 
   SiteSnapshot(const BatchSettings& settings, bool admission_ends_reservation)
@@ -36,7 +36,9 @@ class SiteSnapshot {
   [[nodiscard]] const SiteState& site() const { return site_; }
   [[nodiscard]] Seconds epilog() const;
 
+  // While a partial reservation is being replaced there are two, and the first function gives the new one.
   [[nodiscard]] const NativeReservation* reservation(const PartId& id) const;
+  [[nodiscard]] const NativeReservation* partial_reservation(const PartId& id) const;
   // The part's jobs, those that are not over first. There can be several after a submission has timed out.
   [[nodiscard]] std::vector<const NativeJob*> jobs_of(const PartId& id) const;
 

@@ -16,13 +16,15 @@
 
 namespace tutti::agent {
 
-// Whole nodes that the batch system holds for some of the agent's parts.
+// What the batch system holds for some of the agent's parts.
 struct NativeReservation {
   PartId id;          // of its first part
   std::string ranks;  // empty if the batch system does not tell; the reservation is then made anew
   Interval interval;
   bool overlaps = false;      // another of the agent's reservations may share its nodes for some of its time
-  bool over_own_job = false;  // it opens while one of the agent's jobs may still run on its nodes
+  bool over_jobs = false;  // it opens while jobs that leave it room may still run on its nodes
+  bool partial = false;    // it holds only its parts' cores and generic resources, and not whole nodes
+  Amounts licenses;
 };
 
 // The batch job that runs one part's shepherd.
@@ -47,6 +49,7 @@ struct NativeJob {
   std::string end_reason;
   std::optional<SiteReason> reason;  // why it has not started, if the site says
   bool permanently_refused = false;  // stranded, and a new job for the same part would be too
+  std::optional<bool> in_partial_reservation;  // absent if it is in none
 
   [[nodiscard]] bool has_nodes() const { return state == State::running || state == State::completing; }
 };
@@ -88,6 +91,8 @@ struct SiteState {
 
   std::shared_ptr<const SiteRules> rules;
   std::vector<TopologyLevel> topology;
+  std::vector<std::string> leaf_switches;
+  Amounts licenses_in_use;  // by all running jobs
   Seconds overrun{0};  // how long a job may outlast its time limit
   bool has_epilog = false;
   std::vector<EpilogSample> epilogs;  // those that have finished since the last read

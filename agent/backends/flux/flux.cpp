@@ -98,7 +98,8 @@ class Flux final : public BatchSystem {
 
   // Fluxion is woken only at the next read. Until then the site's jobs do not get the nodes, so a booking
   // that moves can have them first.
-  void unreserve(const PartId& id) override {
+  void unreserve(const NativeReservation& reservation) override {
+    const PartId& id = reservation.id;
     reservation_gone_ = true;
     fluxion_.unreserve(id);
   }

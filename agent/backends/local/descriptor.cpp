@@ -12,7 +12,7 @@ BackendDescriptor local_descriptor() {
           .has_queue = false,
           .read_source =
               [](const std::string& text, const std::filesystem::path& folder, BackendConfig& config) {
-                config.graph = load_cluster(text, config.ledger.cluster, folder);
+                config.graph = load_cluster(text, config.ledger.cluster, folder, config.licenses);
               },
           .ledger_settings = [](const BackendConfig& config) { return config.ledger; },
           .make_backend =

@@ -13,6 +13,7 @@
 #include "agent/backends/spool/user_folder_access.hpp"
 #include "core/process/process_table.hpp"
 #include "core/process/spawn.hpp"
+#include "agent/backends/local/visible_gpus.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -38,12 +39,12 @@ bool kill_session(const ReadyNote& shepherd, const Account& account, bool leader
 
 class LocalBackend final : public Backend {
  public:
-  LocalBackend(const BackendContext& context, const std::filesystem::path& shepherd)
-      : listener_(context.listener),
+  LocalBackend(const BackendContext& context, const std::filesystem::path& shepherd, std::shared_ptr<const ResourceGraph> graph)
+      : graph_(std::move(graph)), listener_(context.listener),
         channel_(context.channel),
         shepherd_(open_file(shepherd, O_RDONLY)),
         monitor_(context.loop, context.channel, local_poll,
-                 {&customize_launch, [this](BackendEvent event) { listener_.on_event(std::move(event)); },
+                 {[this](LaunchSpec& spec, const PartHandle& handle) { customize_launch(spec, handle); }, [this](BackendEvent event) { listener_.on_event(std::move(event)); },
                   [this](const PartHandle& handle) { supervise(handle); }}),
         reap_timer_(context.loop, [this] { reap_shepherds(); }) {}
 
@@ -64,9 +65,10 @@ class LocalBackend final : public Backend {
     pid_t latest = 0;
   };
 
-  static void customize_launch(LaunchSpec& spec, const PartHandle& handle) {
+  void customize_launch(LaunchSpec& spec, const PartHandle& handle) const {
     if (handle.part().launch.per_node) spec.copies = handle.part().grant.size.nodes;
     spec.wait_until = handle.part().interval.end;
+    show_gpus(*graph_, handle.part().grant, spec);
   }
 
   void reap_shepherds() {
@@ -130,6 +132,7 @@ class LocalBackend final : public Backend {
     if (children_.size() == 1) reap_timer_.set_after(local_poll);
   }
 
+  std::shared_ptr<const ResourceGraph> graph_;
   BackendListener& listener_;
   const ShepherdChannel& channel_;
   Descriptor shepherd_;
@@ -144,8 +147,8 @@ class LocalBackend final : public Backend {
 std::unique_ptr<Backend> make_local_backend(const BackendContext& context,
                                             const std::filesystem::path& shepherd,
                                             std::shared_ptr<const ResourceGraph> graph) {
-  context.listener.on_site_view({.graph = std::move(graph)});
-  return std::make_unique<LocalBackend>(context, shepherd);
+  context.listener.on_site_view({.graph = graph});
+  return std::make_unique<LocalBackend>(context, shepherd, std::move(graph));
 }
 
 }  // namespace tutti::agent

@@ -23,6 +23,29 @@ constexpr const char* run_on_each_node =
     R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --input=all )"
     R"(--export=ALL --wait=0 --kill-on-bad-exit -- "$@")";
 
+// Each component of a heterogeneous job is a Slurm job of its own here. This function, which bash takes from its
+// environment, runs only the piece of an srun command that is for this component.
+constexpr const char* srun_for_one_component = R"(() {
+  local word groups=0 next= piece=0
+  local -a words=()
+  for word in "$@" :; do
+    if [[ $next ]]; then groups=$word next=; continue; fi
+    case $word in
+      --het-group | --pack-group) next=1 ;;
+      --het-group=* | --pack-group=*) groups=${word#*=} ;;
+      :)
+        for word in ${groups//,/ }; do
+          if ((10#${word%-*} <= TUTTI_HET_GROUP && TUTTI_HET_GROUP <= 10#${word#*-})); then
+            command srun "${words[@]}"
+            return
+          fi
+        done
+        piece=$((piece + 1)) groups=$piece words=() ;;
+      *) words+=("$word") ;;
+    esac
+  done
+})";
+
 std::vector<std::string> shell_command(const char* script, const std::vector<std::string>& arguments = {}) {
   std::vector<std::string> words{"/bin/sh", "-c", script, "tutti"};
   words.insert(words.end(), arguments.begin(), arguments.end());
@@ -36,6 +59,7 @@ void launch_through_slurm(LaunchSpec& spec, const BookingSpec& booking, std::siz
   const Launch& launch = booking.parts[part].launch;
   spec.env.emplace("SLURM_SUBMIT_DIR", spec.workdir);
   if (!booking.job_name.empty()) spec.env.emplace("SLURM_JOB_NAME", booking.job_name);
+  if (spec.env.contains(het_group_variable)) spec.env["BASH_FUNC_srun%%"] = srun_for_one_component;
   spec.launcher = {.name = "srun",
                    .warn = shell_command(signal_steps),
                    .terminate = shell_command(signal_steps, {"TERM"})};

@@ -10,7 +10,7 @@
 
 #include "agent/backends/slurm/fields.hpp"
 #include "core/formats/quantities.hpp"
-#include "core/formats/slurm_conf.hpp"
+#include "core/formats/gres.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
@@ -20,7 +20,7 @@ namespace {
 
 constexpr std::size_t foreseen_repeats = 60;
 constexpr auto squeue_fields = word_list("JobID", "State", "StartTime", "EndTime", "NodeList", "SchedNodes",
-                                         "UserID", "Reservation", "Partition", "Reason", "WorkDir");
+                                         "UserID", "Reservation", "Partition", "Reason", "WorkDir", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket", "NumTasks", "Licenses");
 
 std::optional<Seconds> over_time_limit_in(std::string_view value) {
   if (value == "UNLIMITED") return forever;
@@ -79,20 +79,30 @@ SlurmNode node_in(const SlurmRecord& record) {
   const std::vector<std::string_view> flags = split(record["State"], '+');
 
   SlurmNode node{.cpus_per_core = std::max<std::int64_t>(cpus / cores, 1),
+                 .gres = std::string(record["Gres"]),
+                 .has_owner = !record["Owner"].empty() || !record["MCS_label"].empty(),
                  .state = node_state_in(flags),
                  .completing = std::ranges::count(flags, "COMPLETING") > 0};
+  node.cores = record.number("CPUEfctv").value_or(cpus) / node.cpus_per_core;
   node.spec = {.host = std::string(record["NodeName"]),
                .sockets = sockets,
-               .cores = first_ids(record.number("CPUEfctv").value_or(cpus) / node.cpus_per_core),
-               .gpus = first_ids(gpus_in_gres(record["Gres"])),
+               .cores = first_ids(node.cores),
                .memory_mb = std::max<std::int64_t>(
                    record.number("RealMemory").value_or(0) - record.number("MemSpecLimit").value_or(0), 0),
-               .properties = record.list("AvailableFeatures")};
+               .properties = record.list("AvailableFeatures"), .threads_per_core = node.cpus_per_core};
+  set_gres(node.spec, node.gres);
   // LastBusyTime is also set when a job ends, and when slurmd registers.
   const Time last_busy = slurm_epoch(record["LastBusyTime"], {});
   if (!node.completing && last_busy > after(slurm_epoch(record["SlurmdStartTime"], never), Seconds{2}))
     node.idle_since = last_busy;
   return node;
+}
+
+SlurmJobDefaults job_defaults_in(std::string_view value) {
+  std::string pairs(value);
+  std::ranges::replace(pairs, ',', ' ');
+  const SlurmRecord record(pairs);
+  return {record.number("DefMemPerGPU").value_or(0), record.number("DefCpuPerGPU").value_or(0)};
 }
 
 std::vector<std::string> rule_in(const SlurmRecord& record, std::string_view key) {
@@ -167,6 +177,7 @@ SlurmConfig read_slurm_config(std::string_view listing) {
           .has_epilog = !values["Epilog"].empty() || !values["EpilogSlurmctld"].empty(),
           .has_topology = (topology.ends_with("tree") || topology.ends_with("block")) &&
                           !lists(comma_list(lower_case(values["TopologyParam"])), "topooptional"),
+          .has_switches = topology.ends_with("tree"),
           .has_submit_plugin = !values["JobSubmitPlugins"].empty(),
           .max_mem_per_node = memory_limit_in(values["MaxMemPerNode"]),
           .max_mem_per_cpu = memory_limit_in(values["MaxMemPerCPU"]),
@@ -174,7 +185,18 @@ SlurmConfig read_slurm_config(std::string_view listing) {
           .private_data = comma_list(values["PrivateData"]),
           .allocates_whole_nodes = values["SelectType"].ends_with("linear"),
           .allocates_memory = values["SelectTypeParameters"].find("MEMORY") != std::string_view::npos,
-          .default_mem_per_cpu = memory_limit_in(values["DefMemPerCPU"])};
+          .default_mem_per_cpu = memory_limit_in(values["DefMemPerCPU"]),
+          .default_mem_per_node = memory_limit_in(values["DefMemPerNode"]),
+          .select_parameters = std::string(values["SelectTypeParameters"]),
+          .job_defaults = job_defaults_in(values["JobDefaults"]),
+          .allows_core_spec = lower_case(values["AllowSpecResourcesUsage"]) == "yes",
+          .accounted_tres = comma_list(lower_case(values["AccountingStorageTRES"]))};
+}
+
+bool SlurmConfig::is_at_least(std::initializer_list<std::int64_t> numbers) const {
+  std::vector<std::int64_t> own;
+  for (const std::string_view field : split(version, '.')) own.push_back(leading_number(field).value_or(0));
+  return !std::ranges::lexicographical_compare(own, numbers);
 }
 
 // The reason for a drain is free text, and may hold a line that looks like a node. So a node that is listed
@@ -215,9 +237,12 @@ std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing) {
                           .allow_qos = rule_in(record, "AllowQos"),
                           .deny_qos = rule_in(record, "DenyQos"),
                           .exclusive = record["OverSubscribe"] == "EXCLUSIVE" ||
-                                       record["Exclusive"] == "NODE" || record["Exclusive"] == "TOPO",
+                                       record["Exclusive"] == "NODE" || record["Exclusive"] == "TOPO" || record["ExclusiveTopo"] == "YES",
                           .default_mem_per_cpu = memory_limit_in(record["DefMemPerCPU"]),
-                          .default_mem_per_node = memory_limit_in(record["DefMemPerNode"])});
+                          .default_mem_per_node = memory_limit_in(record["DefMemPerNode"]),
+   .exclusive_user = record["ExclusiveUser"] == "YES" || record["Exclusive"] == "USER",
+   .select_parameters = std::string(record["SelectTypeParameters"] == "NONE" ? "" : record["SelectTypeParameters"]),
+   .job_defaults = job_defaults_in(record["JobDefaults"])});
   }
   return partitions;
 }
@@ -229,7 +254,7 @@ std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing) 
     const Interval next{slurm_epoch(record["StartTime"], {}), slurm_epoch(record["EndTime"], never)};
     reservations.push_back({std::string(record["ReservationName"]), std::string(record["Nodes"]),
                             occurrences_of(next, flags), lists(flags, "TIME_FLOAT"),
-                            lists(flags, "OVERLAP")});
+                            lists(flags, "OVERLAP"), parse_licenses(record["Licenses"])});
   }
   return reservations;
 }
@@ -249,6 +274,22 @@ std::vector<SlurmTopologyLevel> read_slurm_topology(std::string_view listing) {
   return levels;
 }
 
+std::vector<std::string> read_slurm_leaf_switches(std::string_view listing) {
+  std::vector<std::string> leaves;
+  for (const SlurmRecord& record : slurm_records(listing, "SwitchName")) {
+    if (record["Switches"].empty()) leaves.emplace_back(record["Nodes"]);
+  }
+  return leaves;
+}
+
+// A remote licence is shared with other clusters, and this one's share is its total.
+Amounts read_slurm_licenses(std::string_view listing) {
+  Amounts licenses;
+  for (const SlurmRecord& record : slurm_records(listing, "LicenseName"))
+    licenses[std::string(record["LicenseName"])] = record.number("Total").value_or(0);
+  return licenses;
+}
+
 std::string squeue_format(std::string_view terminator) {
   return fmt::format("{}:{}", fmt::join(squeue_fields, fmt::format(":{},", terminator)), terminator);
 }
@@ -264,7 +305,7 @@ std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view
       field = unless_unset(trimmed(listing.substr(0, end)));
       listing.remove_prefix(end + terminator.size());
     }
-    const auto& [id, state, start, end, hosts, planned_hosts, uid, reservation, partition, reason, workdir] =
+    const auto& [id, state, start, end, hosts, planned_hosts, uid, reservation, partition, reason, workdir, tres, per_node, per_job, per_task, per_socket, tasks, licenses] =
         fields;
     const SlurmJob::State job_state = job_state_in(state);
     const bool pending = job_state == SlurmJob::State::pending;
@@ -277,7 +318,7 @@ std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view
                     std::string(reservation),
                     std::string(partition),
                     std::string(reason),
-                    std::string(workdir)});
+                    std::string(workdir), std::string(tres), std::string(per_node), std::string(per_job), std::string(per_task), std::string(per_socket), leading_number(tasks).value_or(0), std::string(licenses)});
   }
   return jobs;
 }

@@ -11,6 +11,14 @@
 
 namespace tutti::agent {
 
+// Each is 0 if it is not set.
+struct SlurmJobDefaults {
+  std::int64_t mem_per_gpu = 0;
+  std::int64_t cpus_per_gpu = 0;
+
+  bool operator==(const SlurmJobDefaults&) const = default;
+};
+
 struct SlurmConfig {
   std::string cluster;
   std::string version;
@@ -20,6 +28,7 @@ struct SlurmConfig {
   Seconds suspend_timeout{0};
   bool has_epilog = false;
   bool has_topology = false;  // that restricts where a job can run
+  bool has_switches = false;  // whether or not they restrict that
   bool has_submit_plugin = false;
   std::optional<std::int64_t> max_mem_per_node;
   std::optional<std::int64_t> max_mem_per_cpu;
@@ -28,6 +37,14 @@ struct SlurmConfig {
   bool allocates_whole_nodes = false;  // select/linear
   bool allocates_memory = false;
   std::optional<std::int64_t> default_mem_per_cpu;
+  std::optional<std::int64_t> default_mem_per_node;
+  std::string select_parameters;  // such as CR_CORE_MEMORY
+  SlurmJobDefaults job_defaults;
+  bool allows_core_spec = false;
+  std::vector<std::string> accounted_tres;  // AccountingStorageTRES
+
+  // Whether Slurm is of this version or a later one.
+  [[nodiscard]] bool is_at_least(std::initializer_list<std::int64_t> numbers) const;
 
   bool operator==(const SlurmConfig&) const = default;
 };
@@ -36,7 +53,10 @@ struct SlurmNode {
   enum class State { up, down, powered_down, powering_down, powering_up };
 
   NodeSpec spec;  // without the cores and memory set aside for the system, and with no rank yet
+  std::int64_t cores = 0;  // as many as `spec` has
   std::int64_t cpus_per_core = 1;
+  std::string gres;  // in the site's own letter case
+  bool has_owner = false;  // only jobs of one user, or of one MCS label, may run on it
   State state = State::up;
   bool completing = false;
   std::optional<Time> idle_since;  // when it was last cleaned up after a job
@@ -72,6 +92,9 @@ struct SlurmPartition {
   bool exclusive = false;  // no two jobs share a node
   std::optional<std::int64_t> default_mem_per_cpu;
   std::optional<std::int64_t> default_mem_per_node;
+  bool exclusive_user = false;  // no two users share a node
+  std::string select_parameters;
+  SlurmJobDefaults job_defaults;
 
   // These two are worked out from the partition's nodes.
   std::int64_t cpus_per_core = 1;  // the fewest on any node
@@ -86,6 +109,7 @@ struct SlurmReservation {
   std::vector<Interval> times;  // the next occurrence, and some more if it repeats
   bool floats = false;
   bool overlaps = false;
+  Amounts licenses;
 };
 
 struct SlurmJob {
@@ -111,6 +135,14 @@ struct SlurmJob {
   std::string partition;
   std::string reason;
   std::string workdir;
+  std::string tres;  // what it was allocated, over all its nodes
+  // The generic resources that it asked for, and how many tasks it has.
+  std::string gres_per_node;
+  std::string gres_per_job;
+  std::string gres_per_task;
+  std::string gres_per_socket;
+  std::int64_t tasks = 0;
+  std::string licenses;
 
   [[nodiscard]] bool is_running() const { return state == State::running || state == State::allocated; }
 };
@@ -127,6 +159,9 @@ std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing);
 // Repeats follow this host's time zone, which is taken to be the controller's.
 std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing);
 std::vector<SlurmTopologyLevel> read_slurm_topology(std::string_view listing);
+std::vector<std::string> read_slurm_leaf_switches(std::string_view listing);  // the hosts beneath each
+// By name, in the site's own letter case.
+Amounts read_slurm_licenses(std::string_view listing);
 
 // Slurm prints a job's working directory unescaped, so any user could forge a row with it. Each field
 // therefore ends in a terminator that users cannot guess.

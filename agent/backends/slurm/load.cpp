@@ -8,6 +8,8 @@
 #include "agent/backends/slurm/snapshot.hpp"
 
 #include "core/model/idset.hpp"
+#include "agent/backends/slurm/job_share.hpp"
+#include "core/formats/gres.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -72,6 +74,7 @@ SiteState SlurmSnapshot::site_state(std::span<const PartId> own, Time now) {
   SiteState site{.cluster = cluster_,
                  .rules = rules_,
                  .topology = levels_,
+                 .leaf_switches = leaf_ranks_,
                  .overrun = longest_overrun(),
                  .has_epilog = config.has_epilog,
                  .epilogs = std::exchange(epilogs_, {})};
@@ -82,20 +85,23 @@ SiteState SlurmSnapshot::site_state(std::span<const PartId> own, Time now) {
   // A job has the name that its user chose, so the agent knows its own jobs by their working directories.
   const std::string folders = (settings_.part_directories / "").string();
   for (const SlurmJob& job : jobs) {
-    add_job_load(site, job, now);
-    if (!job.workdir.starts_with(folders)) continue;
-    const auto part = parse_part_id(std::string_view(job.workdir).substr(folders.size()));
-    if (part && std::ranges::binary_search(own, *part)) site.jobs.push_back(own_job(job, *part, site));
+    const auto part = job.workdir.starts_with(folders) ? parse_part_id(std::string_view(job.workdir).substr(folders.size())) : std::nullopt;
+    const bool is_own = part && std::ranges::binary_search(own, *part);
+    add_job_load(site, job, is_own, now);
+    if (is_own) site.jobs.push_back(own_job(job, *part, site));
   }
   add_node_states(site, now);
   return site;
 }
 
 void SlurmSnapshot::add_reservations(SiteState& site) const {
-  for (const auto& [name, hosts, times, floats, overlaps] : reservations) {
+  for (const auto& [name, hosts, times, floats, overlaps, held] : reservations) {
     const std::string ranks = ranks_of(hosts);
-    if (const auto id = parse_native_name(settings_.tag, name)) {
-      site.reservations.push_back({*id, ranks, times.front(), overlaps});
+    const auto own = parse_reservation_name(settings_.tag, name);
+    for (const Interval& interval : own || held.empty() ? std::span<const Interval>{} : times)
+      site.load.push_back({{.interval = {interval.start, floats ? never : interval.end}, .use = use_of_licenses(held)}});
+    if (own) {
+      site.reservations.push_back({.id = own->id, .ranks = ranks, .interval = times.front(), .overlaps = overlaps, .partial = own->partial, .licenses = held});
     } else if (!ranks.empty() && floats) {
       // The start of a floating reservation moves on with the clock, so no later time is free of it.
       site.load.push_back({{ranks, {times.front().start}}});
@@ -108,14 +114,13 @@ void SlurmSnapshot::add_reservations(SiteState& site) const {
   }
 }
 
-void SlurmSnapshot::add_job_load(SiteState& site, const SlurmJob& job, Time now) const {
+void SlurmSnapshot::add_job_load(SiteState& site, const SlurmJob& job, bool own, Time now) const {
   const auto [start, limit] = job.interval;
   if (has_finished(job) || job.hosts.empty() || start >= never) return;
   SiteLoad load{ranks_of(job.hosts), {std::min(start, now), now + Seconds{1}}};
   if (load.ranks.empty()) return;
   if (job.state == SlurmJob::State::completing) {
     // A shepherd leaves no process behind, so the agent's own jobs need no KillWait.
-    const bool own = parse_native_name(settings_.tag, job.reservation).has_value();
     site.load.push_back({std::move(load), LoadKind::completing, job.id,
                          std::min(limit, now) + (own ? Seconds{0} : config.kill_wait)});
     return;
@@ -131,7 +136,31 @@ void SlurmSnapshot::add_job_load(SiteState& site, const SlurmJob& job, Time now)
   load.cleanup = gone >= never ? forever : std::max(gone - load.interval.end, Seconds{0});
   load.why = "its job " + job.id;
   load.displaces = true;
+  if (!job.licenses.empty()) {
+    const Amounts held = parse_licenses(job.licenses);
+    for (const auto& [name, count] : held) site.licenses_in_use[name] += count;
+    SiteLoad of_licenses = load;
+    of_licenses.ranks.clear();
+    of_licenses.use = use_of_licenses(held);
+    // A job in one of the site's reservations has those licences, which count already.
+    const auto in = std::ranges::find(reservations, job.reservation, &SlurmReservation::name);
+    if (own || in == reservations.end() || in->licenses.empty()) site.load.push_back({std::move(of_licenses), LoadKind::taken, job.id});
+  }
+  load.use = partial_use_of(job);
   site.load.push_back({std::move(load), LoadKind::taken, job.id});
+}
+
+// Returns nothing if no other job could run on the job's nodes, or if Slurm does not say what it has.
+std::optional<PartialUse> SlurmSnapshot::partial_use_of(const SlurmJob& job) const {
+  const SlurmPartition* partition = rules_->partition(job.partition);
+  if (partition == nullptr || !rules_->allocation_rules(job.partition).shares_nodes) return std::nullopt;
+  const std::vector<std::int64_t> ranks = rank_list(job.hosts);
+  std::optional<PartialUse> use = share_of_each_node(job, config.allocates_memory);
+  const auto leaves_room = [&](std::int64_t rank) {
+    const SlurmNode& node = *ranked_[rank];
+    return !node.has_owner && use->cpus < node.cores * node.cpus_per_core;
+  };
+  return use && std::ranges::all_of(ranks, leaves_room) ? use : std::nullopt;
 }
 
 NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const SiteState& site) const {
@@ -143,6 +172,8 @@ NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const 
                 "",
                 job.interval,
                 job.state == SlurmJob::State::running ? "" : "is " + job.state_name};
+  const auto reservation = parse_reservation_name(settings_.tag, job.reservation);
+  if (reservation) own.in_partial_reservation = reservation->partial;
   if (job.state != SlurmJob::State::pending) {
     const bool set_aside = job.state == SlurmJob::State::requeued;
     own.state = job.is_running()                           ? running
@@ -157,10 +188,9 @@ NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const 
     }
     return own;
   }
-  const auto reservation = parse_native_name(settings_.tag, job.reservation);
   own.state = reservation ? held : queued;
   apply_pending_reason(own, job.reason);
-  if (reservation && std::ranges::count(site.reservations, *reservation, &NativeReservation::id) == 0) {
+  if (reservation && std::ranges::count(site.reservations, reservation->id, &NativeReservation::id) == 0) {
     own.state = stranded;
     own.end_reason = "has lost its reservation";
   }
@@ -221,7 +251,7 @@ Seconds SlurmSnapshot::longest_overrun() const {
 
 bool SlurmSnapshot::lists_a_job_without_its_reservation() const {
   return std::ranges::any_of(jobs, [this](const SlurmJob& job) {
-    return job.state == SlurmJob::State::pending && parse_native_name(settings_.tag, job.reservation) &&
+    return job.state == SlurmJob::State::pending && parse_reservation_name(settings_.tag, job.reservation) &&
            std::ranges::count(reservations, job.reservation, &SlurmReservation::name) == 0;
   });
 }

@@ -36,7 +36,7 @@ void SlurmPoller::choose(ReadScope scope) {
   if (scope.jobs) expire({jobs}, Millis{300});
   if (scope.everything) expire({reservations, nodes, jobs}, scope.for_a_hold ? Millis{500} : Seconds{4});
   if (scope.everything || scope.rules) expire({partitions}, Seconds{10});
-  if (scope.rules) expire({accounting}, Seconds{10});
+  if (scope.rules) expire({accounting, licenses}, Seconds{10});
   if (!scope.poll) return;
 
   const Listing oldest =
@@ -47,6 +47,7 @@ void SlurmPoller::choose(ReadScope scope) {
   ++intervals_;
   if (intervals_ % 2 == 0) invalidate({partitions});
   if (intervals_ % 4 == 1) invalidate({accounting});
+  if (intervals_ % 24 == 11) invalidate({licenses});
   if (intervals_ % 24 == 23) invalidate({config});
 }
 
@@ -59,7 +60,7 @@ void SlurmPoller::read_due() {
     return true;
   };
   bool changed = false;
-  for (const Listing listing : {config, partitions, accounting, nodes}) changed |= read_if_due(listing);
+  for (const Listing listing : {config, licenses, partitions, accounting, nodes}) changed |= read_if_due(listing);
   if (changed) snapshot_.update_cluster(this_second(net::wall_clock()));
 
   // A controller that has forgotten a reservation may have forgotten its job too.
@@ -67,14 +68,22 @@ void SlurmPoller::read_due() {
   if (read_if_due(jobs)) snapshot_.update_jobs(this_second(net::wall_clock()));
 }
 
+std::string SlurmPoller::show(const char* what) const { return commands_.ask({"scontrol", "--all", "--oneliner", "show", what}); }
+
+void SlurmPoller::read_topology() {
+  const SlurmConfig& config = snapshot_.config;
+  const std::string listing = config.has_topology || config.has_switches ? show("topology") : "";
+  snapshot_.topology = read_slurm_topology(config.has_topology ? listing : "");
+  snapshot_.leaf_switches = read_slurm_leaf_switches(listing);
+}
+
 void SlurmPoller::read(Listing listing) {
-  const auto show = [this](const char* what) {
-    return commands_.ask({"scontrol", "--all", "--oneliner", "show", what});
-  };
   switch (listing) {
     case Listing::config:
       snapshot_.config = read_slurm_config(commands_.ask({"scontrol", "show", "config"}));
-      snapshot_.topology = read_slurm_topology(snapshot_.config.has_topology ? show("topology") : "");
+      return read_topology();
+    case Listing::licenses:
+      snapshot_.licenses = read_slurm_licenses(show("licenses"));
       return;
     case Listing::partitions:
       snapshot_.partitions = read_slurm_partitions(show("partition"));
@@ -94,7 +103,7 @@ void SlurmPoller::read(Listing listing) {
   std::random_device random;
   const std::string terminator = fmt::format("|{:08x}{:08x}", random(), random());
   snapshot_.jobs =
-      read_slurm_jobs(commands_.ask({"squeue", "--all", "--noheader", "--states=all", "--sort=i"},
+      read_slurm_jobs(commands_.ask({"squeue", "--all", "--noheader", "--states=all", "--sort=i", "--noconvert"},
                                     {{"SQUEUE_FORMAT2", squeue_format(terminator)}}),
                       terminator);
 }

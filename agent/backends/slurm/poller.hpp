@@ -13,7 +13,7 @@ namespace tutti::agent {
 class SlurmPoller {
  public:
   // Listings are read in this order. The last three change all the time, and each poll reads one of them.
-  enum class Listing { config, partitions, accounting, reservations, nodes, jobs };
+  enum class Listing { config, licenses, partitions, accounting, reservations, nodes, jobs };
   static constexpr int polls_per_interval = 3;
 
   SlurmPoller(const BatchSystemSettings& settings, const SlurmCommands& commands, SlurmSnapshot& snapshot)
@@ -30,13 +30,15 @@ class SlurmPoller {
   void choose(ReadScope scope);
   void read_due();
   void read(Listing listing);
+  void read_topology();
   void read_accounting();
+  [[nodiscard]] std::string show(const char* what) const;
   Instant& read_at(Listing listing) { return read_at_.at(static_cast<std::size_t>(listing)); }
 
   const BatchSystemSettings& settings_;
   const SlurmCommands& commands_;
   SlurmSnapshot& snapshot_;
-  std::array<Instant, 6> read_at_{};  // for each listing; the epoch if it is due
+  std::array<Instant, 7> read_at_{};  // for each listing; the epoch if it is due
   int intervals_ = 0;
   std::string accounting_error_;
 };

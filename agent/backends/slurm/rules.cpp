@@ -13,11 +13,6 @@ namespace {
 
 using Minutes = std::chrono::minutes;
 
-std::int64_t amount_of(const Tres& tres, const std::string& name) {
-  const auto found = tres.find(name);
-  return found == tres.end() ? 0 : found->second;
-}
-
 std::int64_t on_each_node(const Tres& tres, const std::string& name) {
   const std::int64_t nodes = std::max<std::int64_t>(amount_of(tres, "node"), 1);
   return (amount_of(tres, name) + nodes - 1) / nodes;
@@ -89,7 +84,7 @@ SlurmJobShape SlurmRules::shape_of(const std::string& account, const Demand& dem
           {{"job", 1},
            {"node", size.nodes},
            {"cpu", cpus},
-           {"mem", totals.memory_mb},
+           {"mem", !demand.request.tasks || demand.request.tasks->names_memory() ? totals.memory_mb : 0},
            {"gres/gpu", totals.gpus > 0 ? size.gpus : 0}}};
 }
 
@@ -131,6 +126,36 @@ std::optional<std::string> SlurmRules::check_parts_together(const std::string& a
     }
   }
   return std::nullopt;
+}
+
+// A partition's own settings replace the cluster's. With no default for memory, the limit is the default.
+AllocationRules SlurmRules::allocation_rules(const std::string& name) const {
+  const SlurmPartition* within = partition(name);
+  if (within == nullptr) return {.shares_nodes = false};
+  const SlurmConfig& config = policy_.config;
+  const auto selects = [&](std::string_view parameter) {
+    return (config.select_parameters + within->select_parameters).find(parameter) != std::string::npos;
+  };
+  const auto or_else = [](std::int64_t own, std::int64_t usual) { return own > 0 ? own : usual; };
+  const bool has_limit = within->max_mem_per_cpu || within->max_mem_per_node;
+  const bool has_default = within->default_mem_per_cpu || within->default_mem_per_node;
+  AllocationRules rules{
+      .shares_nodes = !cores_on_exclusive_node(name) && !within->exclusive_user && !selects("CR_SOCKET"),
+      .spreads_tasks = true,
+      .exclusive = within->exclusive || config.allocates_whole_nodes,
+      .counts_memory = config.allocates_memory,
+      .def_mem_per_cpu = (has_default ? within->default_mem_per_cpu : config.default_mem_per_cpu).value_or(0),
+      .def_mem_per_node = (has_default ? within->default_mem_per_node : config.default_mem_per_node).value_or(0),
+      .def_mem_per_gpu = or_else(within->job_defaults.mem_per_gpu, config.job_defaults.mem_per_gpu),
+      .def_cpus_per_gpu = or_else(within->job_defaults.cpus_per_gpu, config.job_defaults.cpus_per_gpu),
+      .max_mem_per_cpu = (has_limit ? within->max_mem_per_cpu : config.max_mem_per_cpu).value_or(0),
+      .one_task_per_core = selects("CR_ONE_TASK_PER_CORE"),
+      .allows_core_spec = config.allows_core_spec};
+  if (rules.def_mem_per_cpu + rules.def_mem_per_node == 0) {
+    rules.def_mem_per_cpu = rules.max_mem_per_cpu;
+    rules.def_mem_per_node = (has_limit ? within->max_mem_per_node : config.max_mem_per_node).value_or(0);
+  }
+  return rules;
 }
 
 // MaxCPUsPerNode is for all of a partition's jobs together, so it too makes a job need nodes to itself.

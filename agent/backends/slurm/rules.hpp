@@ -50,6 +50,7 @@ class SlurmRules final : public SiteRules {
   [[nodiscard]] std::optional<std::string> check_parts_together(const std::string& account,
                                                                 std::span<const Demand> demands,
                                                                 std::span<const Size> sizes) const override;
+  [[nodiscard]] AllocationRules allocation_rules(const std::string& name) const override;
   [[nodiscard]] std::optional<std::int64_t> cores_on_exclusive_node(const std::string& name) const override;
 
   // Why Slurm's limits would not allow this extension of a running job. Nothing if they would.

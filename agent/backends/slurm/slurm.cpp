@@ -14,6 +14,7 @@
 
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
+#include "agent/backends/slurm/partial_reservation.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -66,27 +67,33 @@ class Slurm final : public BatchSystem {
 
   void reserve(const NativeReservation& reservation, const std::string& hosts, const Account& user,
                bool exists) override {
-    const std::string name = "ReservationName=" + name_of(reservation.id);
-    const std::string end = "EndTime=" + slurm_time(reservation.interval.end);
-    if (exists) return change(Listing::reservations, {"scontrol", "update", name, end});
-    // With PURGE_COMP, Slurm deletes a reservation that is left empty, even if the
-    // agent is not there to do so.
-    change(Listing::reservations,
-           {"scontrol", "create", "reservation", name, "Users=" + user.name, "Nodes=" + hosts,
-            "StartTime=" + slurm_time(reservation.interval.start), end,
-            fmt::format("Flags={}{}PURGE_COMP=2", reservation.overlaps ? "OVERLAP," : "",
-                        reservation.over_own_job ? "IGNORE_JOBS," : "")});
+    if (exists) return update(reservation, {"EndTime=" + slurm_time(reservation.interval.end)});
+    create(reservation, hosts, user, {});
+  }
+
+  [[nodiscard]] bool can_reserve_partly(std::span<const BookedPart* const> parts) const override {
+    return partial_reservation_settings(snapshot_, parts).has_value();
+  }
+
+  void reserve_partly(const NativeReservation& reservation, const std::string& hosts, const Account& user,
+                      std::span<const BookedPart* const> parts) override {
+    create(reservation, hosts, user, partial_reservation_settings(snapshot_, parts).value());
   }
 
   // IGNORE_JOBS is needed because any update makes Slurm check for running jobs again, and an earlier
   // booking's job may have begun since the reservation was made.
-  void allow_overlap(const PartId& id) override {
-    change(Listing::reservations,
-           {"scontrol", "update", "ReservationName=" + name_of(id), "Flags+=OVERLAP,IGNORE_JOBS"});
+  void allow_overlap(const NativeReservation& reservation) override { update(reservation, {"Flags+=OVERLAP,IGNORE_JOBS"}); }
+
+  void set_licenses(const NativeReservation& reservation, const Amounts& licenses) override {
+    update(reservation, {"Licenses=" + snapshot_.spelling().list(licenses), "Flags+=IGNORE_JOBS"});
   }
 
-  void unreserve(const PartId& id) override {
-    change(Listing::reservations, {"scontrol", "delete", "ReservationName=" + name_of(id)});
+  void unreserve(const NativeReservation& reservation) override {
+    change(Listing::reservations, {"scontrol", "delete", "ReservationName=" + name_of(reservation)});
+  }
+
+  void move_job(const NativeJob& job, const NativeReservation* reservation) override {
+    change(Listing::jobs, {"scontrol", "update", "JobId=" + job.id, "ReservationName=" + (reservation != nullptr ? name_of(*reservation) : "")});
   }
 
   void power_up(const std::string& hosts) override {
@@ -171,7 +178,25 @@ class Slurm final : public BatchSystem {
   }
 
  private:
-  [[nodiscard]] std::string name_of(const PartId& id) const { return native_name(settings_.tag, id); }
+  [[nodiscard]] std::string name_of(const NativeReservation& reservation) const {
+    return reservation_name(settings_.tag, {reservation.id, reservation.partial});
+  }
+
+  // With PURGE_COMP, Slurm deletes a reservation that is left empty, even if the agent is not there to do so.
+  void create(const NativeReservation& reservation, const std::string& hosts, const Account& user, std::vector<std::string> more) {
+    const bool over_jobs = reservation.over_jobs && !reservation.partial;
+    more.insert(more.begin(),
+                {"scontrol", "create", "reservation", "ReservationName=" + name_of(reservation), "Users=" + user.name,
+                 "Nodes=" + hosts, "StartTime=" + slurm_time(reservation.interval.start), "EndTime=" + slurm_time(reservation.interval.end),
+                 fmt::format("Flags={}{}PURGE_COMP=2", reservation.overlaps ? "OVERLAP," : "", over_jobs ? "IGNORE_JOBS," : "")});
+    if (!reservation.licenses.empty()) more.push_back("Licenses=" + snapshot_.spelling().list(reservation.licenses));
+    change(Listing::reservations, std::move(more));
+  }
+
+  void update(const NativeReservation& reservation, std::vector<std::string> settings) {
+    settings.insert(settings.begin(), {"scontrol", "update", "ReservationName=" + name_of(reservation)});
+    change(Listing::reservations, std::move(settings));
+  }
 
   // Runs a command that changes one listing. A refusal means that the site is not as it was last read, so
   // more listings are read again then.
@@ -190,11 +215,14 @@ class Slurm final : public BatchSystem {
     const std::string& name = part.demand.request.partition;
     const SlurmPartition* partition = snapshot_.rules().partition(name);
     const bool placed = submission.reservation || partition == nullptr;
-    return {
-        placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core,
-        snapshot_.rules().limits_memory(
-            {submission.account.name, name, Billing{part.launch.account, part.launch.qos}}),
-        submission.reservation && partition != nullptr ? snapshot_.memory_share(submission, *partition) : 0};
+    const std::int64_t threads = placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core;
+    const std::int64_t threads_used = part.demand.request.threads_per_core;
+    return {.cpus_per_core = threads_used > 0 ? threads_used : threads,
+            .memory_is_limited = snapshot_.rules().limits_memory({submission.account.name, name, Billing{part.launch.account, part.launch.qos}}),
+            .memory_per_cpu = submission.reservation && partition != nullptr ? snapshot_.memory_share(submission, *partition) : 0,
+            .gpu_type = snapshot_.gpu_type_for(part),
+            .spelling = snapshot_.spelling(),
+            .extra_options = settings_.extra_options};
   }
 
   BatchSystemSettings settings_;

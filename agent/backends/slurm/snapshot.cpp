@@ -7,14 +7,10 @@
 
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::agent {
 namespace {
-
-std::int64_t core_count(const NodeSpec& node) {
-  const std::vector<IdRange> cores = parse_id_ranges(node.cores);
-  return cores.empty() ? 0 : cores.back().last + 1;
-}
 
 std::set<std::string> groups_among(const std::set<std::string>& names, const Account& account) {
   std::set<std::string> member_of;
@@ -32,6 +28,10 @@ void SlurmSnapshot::update_cluster(Time now) {
   number_nodes();
   update_partitions();
   update_topology();
+  for (const auto& [name, total] : licenses) {
+    cluster_.licenses[lower_case(name)] = total;
+    spelling_.learn(name);
+  }
   update_rules();
   std::map<std::string, Time> since;
   for (const SlurmNode* node : ranked_) {
@@ -50,10 +50,12 @@ void SlurmSnapshot::number_nodes() {
   ranks_.clear();
   cleaned_.clear();
   cluster_ = {};
+  spelling_ = {};
   for (const SlurmNode& node : nodes) {
     if (!offered.contains(node.spec.host)) continue;
     cluster_.nodes.emplace_back(node.spec).rank = ranks_[node.spec.host] = std::ssize(ranked_);
     ranked_.push_back(&node);
+    spelling_.learn(node.gres);
   }
   if (ranked_.empty()) throw SiteError("Slurm shows no node in any partition");
 }
@@ -62,7 +64,7 @@ void SlurmSnapshot::number_nodes() {
 void SlurmSnapshot::update_partitions() {
   const bool qos_may_widen = accounting && accounting->any_qos_has_flag("PartitionMaxNodes");
   std::vector<std::int64_t> cores(ranked_.size());
-  std::ranges::transform(cluster_.nodes, cores.begin(), core_count);
+  std::ranges::transform(ranked_, cores.begin(), &SlurmNode::cores);
   std::vector<std::int64_t> usable(ranked_.size());
   for (SlurmPartition& partition : partitions) {
     const std::vector<std::int64_t> ranks = rank_list(partition.hosts);
@@ -87,6 +89,10 @@ void SlurmSnapshot::update_partitions() {
 
 // A job of one node needs only to be in some group.
 void SlurmSnapshot::update_topology() {
+  leaf_ranks_.clear();
+  for (const std::string& hosts : leaf_switches) {
+    if (std::string ranks = ranks_of(hosts); !ranks.empty()) leaf_ranks_.push_back(std::move(ranks));
+  }
   levels_.clear();
   std::vector<std::int64_t> connected;
   for (const auto& [most, groups] : topology) {
@@ -132,6 +138,37 @@ std::int64_t SlurmSnapshot::cpus_per_core(const std::string& hosts) const {
   return ranks.empty() ? 1 : threads(std::ranges::min(ranks, {}, threads));
 }
 
+// Where a node has several types, Slurm must be told which of them the ledger booked, or it might give the job those
+// that another has booked. A placeholder has no nodes yet, and takes the first type that its partition has.
+std::string SlurmSnapshot::gpu_type_for(const BookedPart& part) const {
+  const std::vector<std::string>& wanted = part.demand.request.gpu_types;
+  std::set<std::string> booked;
+  bool mixed = false;
+  for (const NodeShare& share : part.grant.shares) {
+    const auto gpus = std::ranges::find(share.units, "gpu", &GrantedUnits::type);
+    if (gpus == share.units.end()) continue;
+    for (const std::int64_t rank : rank_list(share.hosts)) {
+      mixed |= ranked_[rank]->spec.gpu_types.size() > 1;
+      for (const std::int64_t id : parse_idset(gpus->ids)) booked.insert(ranked_[rank]->spec.type_of_gpu(id));
+    }
+  }
+  if (booked.size() == 1 && (mixed || !wanted.empty())) return *booked.begin();
+
+  const SlurmPartition* partition = rules_->partition(part.demand.request.partition);
+  const bool placed = !part.grant.hosts.empty() || partition == nullptr;
+  const std::vector<std::int64_t> ranks = rank_list(placed ? part.grant.hosts : partition->hosts);
+  const ResourceTotals totals = totals_of(part);
+  for (const std::string& type : wanted) {
+    const auto has_enough = [&](std::int64_t rank) {
+      return std::ranges::any_of(ranked_[rank]->spec.gpu_types, [&](const GpuGroup& gpus) {
+        return gpus.type == type && (totals.nodes == 0 || gpus.count >= totals.gpus / totals.nodes);
+      });
+    };
+    if (placed ? std::ranges::all_of(ranks, has_enough) : std::ranges::any_of(ranks, has_enough)) return type;
+  }
+  return {};
+}
+
 // A default for each node is given to every job that shares the node, and with no default a job takes all of
 // a node's memory. In both cases parts could not share a node as they were booked.
 std::int64_t SlurmSnapshot::memory_share(const BatchSubmission& submission,
@@ -147,7 +184,7 @@ std::int64_t SlurmSnapshot::memory_share(const BatchSubmission& submission,
     const std::int64_t memory =
         std::min(node.spec.memory_mb,
                  partition.max_mem_per_node.value_or(config.max_mem_per_node.value_or(largest_amount)));
-    share = std::min(share, memory / std::max<std::int64_t>(core_count(node.spec) * node.cpus_per_core, 1));
+    share = std::min(share, memory / std::max<std::int64_t>(node.cores * node.cpus_per_core, 1));
     default_fits &= per_cpu.value_or(0) * totals.each(totals.cores) * node.cpus_per_core <= memory;
   }
   return !config.allocates_memory || default_fits ? 0 : share;

@@ -12,6 +12,7 @@
 
 #include "agent/backends/slurm/listings.hpp"
 #include "agent/backends/slurm/rules.hpp"
+#include "agent/backends/slurm/names.hpp"
 
 namespace tutti::agent {
 
@@ -21,6 +22,8 @@ class SlurmSnapshot {
 
   SlurmConfig config;
   std::vector<SlurmTopologyLevel> topology;
+  std::vector<std::string> leaf_switches;
+  Amounts licenses;
   std::vector<SlurmPartition> partitions;
   std::optional<SlurmAccounting> accounting;
   std::vector<SlurmNode> nodes;
@@ -39,6 +42,10 @@ class SlurmSnapshot {
   // The --mem-per-cpu, in megabytes, that fits the part's nodes. It is 0 if the site's default would fit.
   [[nodiscard]] std::int64_t memory_share(const BatchSubmission& submission,
                                           const SlurmPartition& partition) const;
+  // The type of GPU to ask for, in lower case, or empty if any will do.
+  [[nodiscard]] std::string gpu_type_for(const BookedPart& part) const;
+  [[nodiscard]] const SlurmSpelling& spelling() const { return spelling_; }
+
   [[nodiscard]] bool lets_jobs_run_over() const;
   [[nodiscard]] bool lists_a_job_without_its_reservation() const;
 
@@ -55,7 +62,8 @@ class SlurmSnapshot {
   void time_epilogs(const std::map<std::int64_t, const SlurmJob*>& last_on, Time now);
   void add_node_states(SiteState& site, Time now) const;
   void add_reservations(SiteState& site) const;
-  void add_job_load(SiteState& site, const SlurmJob& job, Time now) const;
+  void add_job_load(SiteState& site, const SlurmJob& job, bool own, Time now) const;
+  [[nodiscard]] std::optional<PartialUse> partial_use_of(const SlurmJob& job) const;
   [[nodiscard]] NativeJob own_job(const SlurmJob& job, const PartId& part, const SiteState& site) const;
 
   const BatchSystemSettings& settings_;
@@ -63,6 +71,8 @@ class SlurmSnapshot {
   std::unordered_map<std::string, std::int64_t> ranks_;
   ClusterSpec cluster_;
   std::vector<TopologyLevel> levels_;
+  std::vector<std::string> leaf_ranks_;
+  SlurmSpelling spelling_;
   std::shared_ptr<const SlurmRules> rules_;
   std::map<std::string, Time> powering_up_since_;
   Time first_listed_ = never;
