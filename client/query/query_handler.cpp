@@ -9,6 +9,7 @@
 #include "core/formats/flux_r.hpp"
 #include "core/formats/jobspec.hpp"
 #include "core/formats/json.hpp"
+#include "core/formats/pasted_text.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/formats/yaml.hpp"
 #include "core/model/text.hpp"
@@ -78,9 +79,10 @@ QueryHandler::QueryHandler(std::shared_ptr<const ResourceGraph> graph, MatchPoli
 
 std::string QueryHandler::answer(std::string_view request) {
   try {
-    if (!request.starts_with('{'))
-      return error_answer(R"(a request is a JSON object, such as {"op": "describe"})");
-    return answer_within_budget(load_json(request, ""));
+    if (request.starts_with('{')) return answer_within_budget(load_json(request, ""));
+    refuse_markdown_fence(request, "");
+    refuse_json_comment(request, "");
+    return error_answer(R"(a request is a JSON object, such as {"op": "describe"})");
   } catch (const InputError& error) {
     return error_answer(error.what());
   }

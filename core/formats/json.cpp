@@ -9,6 +9,8 @@
 #include <cmath>
 
 #include "core/formats/document_limits.hpp"
+#include "core/formats/pasted_text.hpp"
+#include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {
@@ -128,7 +130,15 @@ void append_json_value(std::string& json, const Value& value) {
 
 }  // namespace
 
-Value load_json(std::string_view text, std::string_view origin) { return JsonLoader(text, origin).load(); }
+Value load_json(std::string_view text, std::string_view origin) {
+  try {
+    return JsonLoader(text, origin).load();
+  } catch (const InputError&) {
+    refuse_json_comment(text, origin);
+    refuse_markdown_fence(text, origin);
+    throw;
+  }
+}
 
 std::string to_json(const Value& value) {
   std::string json;

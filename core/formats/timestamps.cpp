@@ -33,6 +33,12 @@ bool take_fields(const char*& text, std::initializer_list<const char*> formats, 
   return false;
 }
 
+std::optional<Seconds> take_zone(const char*& text) {
+  std::tm fields{};
+  if (!take_fields(text, {" z", " utc", " gmt", " %z"}, fields)) return std::nullopt;
+  return Seconds{fields.tm_gmtoff};
+}
+
 std::optional<WallTime> read_iso_8601(const std::string& lower) {
   const char* text = lower.c_str();
   std::tm fields{};
@@ -47,7 +53,7 @@ std::optional<WallTime> read_iso_8601(const std::string& lower) {
     if (std::strtod(text, &rest) > 0) wall.reading += Seconds{1};
     text = rest;
   }
-  if (take_fields(text, {" z", " utc", " gmt", " %z"}, fields)) wall.zone = Seconds{fields.tm_gmtoff};
+  wall.zone = take_zone(text);
   return *text == '\0' ? std::optional{wall} : std::nullopt;
 }
 
@@ -79,60 +85,151 @@ Time from_epoch(std::int64_t seconds, std::string_view text) {
   return Time{Seconds{seconds}};
 }
 
-Time read_any_time(std::string_view text, Instant now) {
-  const auto lower = lower_case(text);
-  const auto soonest = std::chrono::ceil<Seconds>(now);
-  if (lower == "now") return soonest;
-  if (lower.starts_with('+') || lower.starts_with("now+")) {
-    return after(soonest, parse_duration(text.substr(text.find('+') + 1)));
-  }
-  if (const auto seconds = parse_digits(text)) return from_epoch(*seconds, text);
-  if (const auto wall = read_iso_8601(lower)) {
-    return wall->zone ? wall->reading - *wall->zone : from_local(wall->reading, text);
-  }
-  throw InputError(
-      fmt::format("{} is not a time; write it like 2027-01-05T08:00:00Z, 2027-01-05 08:00, +30m, now, or in "
-                  "epoch seconds",
-                  excerpt(text)));
+// Reads "now", "+2h", "now-7d" or "7d ago".
+std::optional<Time> read_relative_time(std::string_view lower, Time now) {
+  if (lower.ends_with(" ago")) return now - parse_duration(lower.substr(0, lower.rfind(' ')));
+  if (lower == "now") return now;
+  const auto offset = trimmed(lower.substr(lower.starts_with("now") ? 3 : 0));
+  if (offset.starts_with('+')) return after(now, parse_duration(offset.substr(1)));
+  if (offset.starts_with('-')) return now - parse_duration(offset.substr(1));
+  return std::nullopt;
 }
 
-// Rewrites Slurm's names for times and its month-first dates as ISO 8601. A time of day without a date means
-// the next such time.
-std::optional<std::string> from_slurm_calendar(std::string text, Instant now) {
-  for (const auto& [name, clock] : {std::pair{"midnight", "0:00"},
-                                    {"elevenses", "11:00"},
-                                    {"noon", "12:00"},
-                                    {"fika", "15:00"},
-                                    {"teatime", "16:00"}}) {
-    if (text == name) text = clock;
+// A day near today, a time of day, or both.
+struct SpokenTime {
+  std::optional<std::chrono::days> from_today;
+  std::optional<Seconds> clock;
+  std::optional<Seconds> zone;
+};
+
+bool take_day_name(const char*& text, SpokenTime& spoken) {
+  std::tm unused{};
+  for (const auto& [name, days] : {std::pair{" yesterday", -1}, {" today", 0}, {" tomorrow", 1}}) {
+    if (!take_fields(text, {name}, unused)) continue;
+    spoken.from_today = std::chrono::days{days};
+    take_fields(text, {" at ", ","}, unused);
+    return true;
   }
-  const auto present = std::chrono::system_clock::to_time_t(now);
-  for (const std::string_view format : {"today", "tomorrow", "%R", "%T", "%I:%M %p", "%I:%M:%S %p", "%D",
-                                        "%D-%R", "%D-%T", "%m.%d.%y", "%m%d%y"}) {
-    auto fields = fmt::localtime(present);
-    fields.tm_hour = fields.tm_min = fields.tm_sec = 0;
-    const char* rest = strptime(text.c_str(), std::string(format).c_str(), &fields);
-    if (!rest || *rest != '\0') continue;
-    const bool has_date = format == "today" || format.starts_with("%D") || format.starts_with("%m");
-    if (auto today = fields; !has_date && timegm(&today) - fields.tm_gmtoff <= present) ++fields.tm_mday;
-    if (!has_date) timegm(&fields);
-    return fmt::format("{:%FT%T}", fields);
+  return false;
+}
+
+void take_clock(const char*& text, SpokenTime& spoken) {
+  std::tm fields{};
+  if (take_fields(text, {" noon"}, fields)) {
+    fields.tm_hour = 12;
+  } else if (!take_fields(text, {" midnight", " %I:%M:%S %p", " %I:%M %p", " %I %p", " %T", " %R"}, fields)) {
+    return;
+  }
+  spoken.clock = Seconds{fields.tm_hour * 3600 + fields.tm_min * 60 + fields.tm_sec};
+  spoken.zone = take_zone(text);
+}
+
+std::optional<SpokenTime> read_spoken_time(const std::string& lower) {
+  const char* text = lower.c_str();
+  SpokenTime spoken;
+  const bool day_first = take_day_name(text, spoken);
+  take_clock(text, spoken);
+  if (!day_first) take_day_name(text, spoken);
+  if (*text != '\0' || !(spoken.from_today || spoken.clock)) return std::nullopt;
+  if (spoken.from_today && lower.find("midnight") != std::string::npos)
+    throw InputError(excerpt(lower) +
+                     " is ambiguous: a day has a midnight at each end; write 00:00 or 23:59");
+  return spoken;
+}
+
+// Days are counted on the wall clock, because one with a clock change does not have 24 hours.
+WallTime on_calendar(const SpokenTime& spoken, Instant now, WhichDay which) {
+  const Time present = std::chrono::floor<Seconds>(now);
+  const Time from = spoken.from_today ? present : which.from.value_or(present);
+  const Time shown = from + spoken.zone.value_or(local_offset_at(from));
+  Time reading = std::chrono::floor<std::chrono::days>(shown) + spoken.clock.value_or(Seconds{0});
+  if (spoken.from_today) {
+    reading += *spoken.from_today;
+  } else if (which.direction == WhichDay::Direction::next) {
+    if (reading <= shown) reading += std::chrono::days{1};
+  } else if (reading > shown) {
+    reading -= std::chrono::days{1};
+  }
+  return {.reading = reading, .zone = spoken.zone};
+}
+
+bool is_duration_with_unit(std::string_view text) {
+  try {
+    return parse_duration(text) < forever && text.find_first_of(":-") == std::string_view::npos;
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
+[[noreturn]] void refuse_time(std::string_view text) {
+  const auto lower = lower_case(text);
+  const auto starts_as = [&](std::initializer_list<const char*> formats) {
+    const char* rest = lower.c_str();
+    std::tm unused{};
+    return take_fields(rest, formats, unused);
+  };
+  const auto ambiguous = [&](std::string_view cause) {
+    return InputError(fmt::format("{} is ambiguous: {}", excerpt(text), cause));
+  };
+  if (starts_as({"%d/%d", "%d.%d.", "%d-%d-"}))
+    throw ambiguous("countries order the day and the month differently; write a date like 2027-01-05");
+  if (starts_as({"%A", "next %A", "last %A", "this %A"}) && lower.find("month") == std::string::npos)
+    throw ambiguous("it does not say which week; write a date like 2027-01-05");
+  if (is_duration_with_unit(lower))
+    throw ambiguous(fmt::format("it is a duration; write +{0} for later, or -{0} for earlier", text));
+  throw InputError(fmt::format(
+      "{} is not a time; write it like 2027-01-05T08:00:00Z, 2027-01-05 08:00, 14:00, tomorrow 2pm, "
+      "+30m, -7d, now, or in epoch seconds",
+      excerpt(text)));
+}
+
+Time read_any_time(std::string_view text, Instant now, WhichDay which) {
+  const auto lower = lower_case(text);
+  if (const auto time = read_relative_time(lower, std::chrono::ceil<Seconds>(now))) return *time;
+  if (const auto seconds = parse_digits(text)) return from_epoch(*seconds, text);
+  auto wall = read_iso_8601(lower);
+  if (const auto spoken = read_spoken_time(lower)) wall = on_calendar(*spoken, now, which);
+  if (!wall) refuse_time(text);
+  return wall->zone ? wall->reading - *wall->zone : from_local(wall->reading, text);
+}
+
+Time within_calendar(Time time, std::string_view text) {
+  if (time < Time{}) throw InputError(fmt::format("the time {} is before the year 1970", excerpt(text)));
+  if (time > Time{longest_span})
+    throw InputError(fmt::format("the time {} is past the year 9999", excerpt(text)));
+  return time;
+}
+
+// Rewrites what only Slurm says: its names for times of day, and its month-first dates.
+std::optional<std::string> from_slurm_calendar(const std::string& lower) {
+  for (const auto& [name, clock] :
+       {std::pair{"elevenses", "11:00"}, {"fika", "15:00"}, {"teatime", "16:00"}}) {
+    if (lower == name) return clock;
+  }
+  for (const char* format : {"%D", "%D-%R", "%D-%T", "%m.%d.%y", "%m%d%y"}) {
+    std::tm fields{};
+    const char* rest = lower.c_str();
+    if (take_fields(rest, {format}, fields) && *rest == '\0') return fmt::format("{:%FT%T}", fields);
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-Time parse_time(std::string_view text, Instant now) {
-  const auto time = read_any_time(trimmed(text), now);
-  if (time > Time{longest_span})
-    throw InputError(fmt::format("the time {} is past the year 9999", excerpt(text)));
-  return time;
+Time parse_time(std::string_view text, Instant now, WhichDay which) {
+  return within_calendar(read_any_time(trimmed(text), now, which), text);
+}
+
+Time parse_logged_time(std::string_view text) {
+  if (const auto seconds = parse_digits(text)) return within_calendar(from_epoch(*seconds, text), text);
+  if (const auto wall = read_iso_8601(lower_case(text)))
+    return wall->reading - wall->zone.value_or(Seconds{0});
+  throw InputError(excerpt(text) + " is not a time like 2027-01-05T08:00:00, or in epoch seconds");
 }
 
 Time parse_slurm_time(const std::string& text, Instant now) {
   const bool bare = text.starts_with("now+") && parse_digits(text.substr(4));
-  return parse_time(from_slurm_calendar(lower_case(text), now).value_or(bare ? text + "s" : text), now);
+  return parse_time(from_slurm_calendar(lower_case(text)).value_or(bare ? text + "s" : text), now);
 }
 
 }  // namespace tutti

@@ -9,6 +9,7 @@
 #include "core/formats/document_limits.hpp"
 #include "core/formats/file.hpp"
 #include "core/formats/json.hpp"
+#include "core/formats/pasted_text.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {
@@ -66,6 +67,7 @@ Value load_toml(std::string_view text, std::string_view origin) {
   try {
     return TomlConverter(origin).convert(toml::parse(text));
   } catch (const toml::parse_error& error) {
+    refuse_markdown_fence(text, origin);
     throw InputError(fmt::format("{}:{}: {}", origin, error.source().begin.line, error.description()));
   }
 }

@@ -11,6 +11,7 @@
 
 #include "core/formats/document_limits.hpp"
 #include "core/formats/json.hpp"
+#include "core/formats/pasted_text.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
@@ -170,6 +171,17 @@ class YamlLoader {
   DocumentSizeLimit size_limit_;
 };
 
+Value load_as_yaml(std::string_view text, std::string_view origin) {
+  // YAML would take a comment in JSON for a part of the key or value beside it.
+  refuse_json_comment(text, origin);
+  try {
+    return YamlLoader(text, origin).load();
+  } catch (const InputError&) {
+    refuse_markdown_fence(text, origin);
+    throw;
+  }
+}
+
 }  // namespace
 
 Value load_yaml(std::string_view text, std::string_view origin) {
@@ -178,10 +190,10 @@ Value load_yaml(std::string_view text, std::string_view origin) {
     try {
       return load_json(text, origin);
     } catch (const InputError&) {
-      return YamlLoader(text, origin).load();
+      return load_as_yaml(text, origin);
     }
   }
-  return YamlLoader(text, origin).load();
+  return load_as_yaml(text, origin);
 }
 
 }  // namespace tutti

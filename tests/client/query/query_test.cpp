@@ -35,6 +35,13 @@ class Query : public testing::Test {
   QueryHandler handler_{load_cluster("2x4", "node"), MatchPolicy::low};
 };
 
+TEST(QueryLines, AFenceOrACommentIsNamed) {
+  QueryHandler handler(load_cluster("2x4", "node"), MatchPolicy::low);
+  EXPECT_THAT(handler.answer("```json"), HasSubstr("Markdown code fence"));
+  EXPECT_THAT(handler.answer("// first"), HasSubstr("starts a comment"));
+  EXPECT_THAT(handler.answer(R"({"op": "describe"} /* all */)"), HasSubstr("starts a comment"));
+}
+
 TEST(QueryBudget, ARequestThatRunsOutIsNotExactAndBooksNothing) {
   QueryHandler handler(load_cluster("2x4", "node"), MatchPolicy::low, 10);
   const auto ask = [&](std::string_view op) {
