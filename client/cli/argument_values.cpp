@@ -1,9 +1,11 @@
 #include "client/cli/argument_values.hpp"
 
+#include <fmt/core.h>
+
 #include <cstdlib>
+#include <filesystem>
 
 #include "core/formats/quantities.hpp"
-#include "core/formats/timestamps.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 
@@ -39,8 +41,21 @@ std::optional<Seconds> duration_option(const Arguments& arguments, std::string_v
   });
 }
 
-std::optional<Time> time_option(const Arguments& arguments, std::string_view name) {
-  return arguments.parsed(name, [](std::string_view text) { return parse_time(text, net::wall_clock()); });
+std::optional<Time> time_option(const Arguments& arguments, std::string_view name, WhichDay which) {
+  return arguments.parsed(name,
+                          [&](std::string_view text) { return parse_time(text, net::wall_clock(), which); });
+}
+
+void refuse_overwriting(const Arguments& arguments, std::string_view output,
+                        std::span<const std::string> inputs) {
+  const auto path = arguments.text(output);
+  std::error_code absent;
+  if (path == "-" || !std::filesystem::is_regular_file(path, absent)) return;
+  for (const auto& input : inputs) {
+    if (!std::filesystem::equivalent(path, input, absent)) continue;
+    throw InputError(fmt::format("{} {} would overwrite the input {}; name another file",
+                                 arguments.spelling(output), path, input));
+  }
 }
 
 }  // namespace tutti::cli

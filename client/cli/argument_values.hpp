@@ -2,10 +2,13 @@
 #pragma once
 
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/command/command.hpp"
+#include "core/formats/timestamps.hpp"
 #include "core/model/ids.hpp"
 #include "core/model/time.hpp"
 
@@ -20,6 +23,10 @@ std::string optional_operand(const Arguments& arguments, std::size_t index);
 
 // A bare number is minutes, as it is for sbatch and flux.
 std::optional<Seconds> duration_option(const Arguments& arguments, std::string_view name);
-std::optional<Time> time_option(const Arguments& arguments, std::string_view name);
+std::optional<Time> time_option(const Arguments& arguments, std::string_view name, WhichDay which = {});
+
+// Throws InputError if the option `output` names one of these files, by whatever path or link.
+void refuse_overwriting(const Arguments& arguments, std::string_view output,
+                        std::span<const std::string> inputs);
 
 }  // namespace tutti::cli

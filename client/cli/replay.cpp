@@ -7,6 +7,7 @@
 #include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/terminal.hpp"
+#include "client/replay/log_file.hpp"
 #include "client/replay/plot.hpp"
 #include "client/replay/replay.hpp"
 #include "core/formats/value_readers.hpp"
@@ -16,27 +17,35 @@
 namespace tutti::cli {
 namespace {
 
-// Reads the value of --cluster, which is NAME=TRACE[:NODES], and the log that it names.
-replay::LoggedCluster logged_cluster(const std::string& text) {
+// The value of --cluster: NAME=TRACE[:NODES].
+struct ClusterArgument {
+  std::string name;
+  std::string path;
+  std::optional<std::int64_t> nodes;
+};
+
+ClusterArgument parse_cluster_argument(const std::string& text) {
   const auto equals = text.find('=');
   if (equals == std::string::npos || !is_plain_name(text.substr(0, equals))) {
-    throw InputError(fmt::format("--cluster: write NAME=TRACE.swf[.gz][:NODES], not {}", excerpt(text)));
+    throw InputError(fmt::format("--cluster: write NAME=TRACE[:NODES], not {}", excerpt(text)));
   }
   auto path = text.substr(equals + 1);
   const auto colon = path.rfind(':');
   const auto nodes = colon == std::string::npos ? std::nullopt : parse_digits(path.substr(colon + 1));
   if (nodes) path.erase(colon);
-  return {text.substr(0, equals), replay::read_swf(path, nodes)};
+  return {text.substr(0, equals), path, nodes};
 }
 
 std::vector<replay::LoggedCluster> logged_clusters(const Arguments& arguments) {
   if (!arguments.has("cluster")) throw InputError("give at least one --cluster NAME=TRACE");
   std::vector<replay::LoggedCluster> clusters;
   for (const auto& text : arguments.texts("cluster")) {
-    clusters.push_back(logged_cluster(text));
-    if (std::ranges::count(clusters, clusters.back().name, &replay::LoggedCluster::name) > 1) {
-      throw InputError(fmt::format("--cluster: {} is named twice", excerpt(clusters.back().name)));
-    }
+    const auto [name, path, nodes] = parse_cluster_argument(text);
+    if (std::ranges::count(clusters, name, &replay::LoggedCluster::name) > 0)
+      throw InputError(fmt::format("--cluster: {} is named twice", excerpt(name)));
+    for (const auto* output : {"csv", "svg"}) refuse_overwriting(arguments, output, {&path, 1});
+    clusters.push_back({name, replay::read_log(path, nodes)});
+    for (const auto& note : clusters.back().log.notes) print_notice(note);
   }
   return clusters;
 }
@@ -115,21 +124,22 @@ ExitStatus replay_logs(const Arguments& arguments) {
 }  // namespace
 
 Command replay_command() {
-  return {.name = "tutti replay",
-          .summary = "Run workload logs through the scheduler on a simulated clock",
-          .details =
-              "Each log is in the Standard Workload Format, plain or gzipped, and a processor is a node.\n"
-              "With several clusters, each is also replayed alone, to show what the federation costs it.",
-          .options = {{"cluster", "NAME=TRACE[:NODES]",
-                       "a cluster and its log; NODES defaults to the log's MaxProcs"},
-                      {"queue-policy", "POLICY", "fcfs, easy, hybrid (the default) or conservative"},
-                      {"cross", "FRACTION", "spread this share of the jobs over two clusters"},
-                      {"seed", "N", "chooses those jobs; default 1"},
-                      {"csv", "FILE", "write one line for each job"},
-                      {"svg", "FILE", "plot the waits"},
-                      json_option()},
-          .example = "tutti replay --cluster kth=KTH-SP2-1996-2.swf.gz --queue-policy easy",
-          .run = replay_logs};
+  return {
+      .name = "tutti replay",
+      .summary = "Run workload logs through the scheduler on a simulated clock",
+      .details =
+          "A log is in the Standard Workload Format, where a processor is a node, or is the output of\n"
+          "`sacct -a -X -P --format=JobID,Submit,Start,End,Elapsed,Timelimit,NNodes`. It may be gzipped.\n"
+          "With several clusters, each is also replayed alone, to show what the federation costs it.",
+      .options = {{"cluster", "NAME=TRACE[:NODES]", "a cluster and its log; by default, the log shows NODES"},
+                  {"queue-policy", "POLICY", "fcfs, easy, hybrid (the default) or conservative"},
+                  {"cross", "FRACTION", "spread this share of the jobs over two clusters"},
+                  {"seed", "N", "chooses those jobs; default 1"},
+                  {"csv", "FILE", "write one line for each job"},
+                  {"svg", "FILE", "plot the waits"},
+                  json_option()},
+      .example = "tutti replay --cluster kth=KTH-SP2-1996-2.swf.gz --queue-policy easy",
+      .run = replay_logs};
 }
 
 }  // namespace tutti::cli

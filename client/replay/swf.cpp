@@ -1,148 +1,179 @@
 #include "client/replay/swf.hpp"
 
 #include <fmt/core.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cmath>
-#include <memory>
-#include <system_error>
 #include <utility>
 
-#include "core/formats/file.hpp"
-#include "core/match/cluster_spec.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::replay {
 namespace {
 
-constexpr std::size_t max_logged_jobs = 20'000'000;
-constexpr int max_swf_line = 1 << 16;
-constexpr std::chrono::years max_logged_run{10};
 constexpr std::size_t swf_field_count = 18;
 constexpr std::size_t swf_fields_needed = 9;
 
-// The format writes -1 for what is not known.
+// Fields are numbered from 1, as in the format's definition.
+enum class SwfField : std::uint8_t {
+  job_number = 1,
+  submit_time = 2,
+  run_time = 4,
+  allocated_processors = 5,
+  requested_processors = 8,
+  requested_time = 9,
+  status = 11,
+};
+
+enum class SwfStatus : std::int8_t { piece_continued = 2, last_piece_completed = 3, last_piece_failed = 4 };
+
+std::string_view take_swf_word(std::string_view& line) {
+  const auto word = line.substr(0, line.find_first_of(" \t"));
+  line = trimmed(line.substr(word.size()));
+  return word;
+}
+
+std::optional<double> swf_number(std::string_view word) {
+  double number = 0;
+  const auto parsed = std::from_chars(word.data(), word.data() + word.size(), number);
+  const bool whole_word = parsed.ec == std::errc{} && parsed.ptr == word.data() + word.size();
+  return whole_word && std::isfinite(number) ? std::optional{number} : std::nullopt;
+}
+
 std::vector<double> swf_fields(std::string_view line) {
   std::vector<double> fields;
   while (!line.empty() && !line.starts_with(';') && fields.size() < swf_field_count) {
-    const auto word = line.substr(0, line.find_first_of(" \t"));
-    const auto parsed = std::from_chars(word.data(), word.data() + word.size(), fields.emplace_back());
-    if (parsed.ec != std::errc{} || parsed.ptr != word.data() + word.size() || !std::isfinite(fields.back()))
-      throw InputError(fmt::format("field {} must be a number, but is {}", fields.size(), excerpt(word)));
-    line = trimmed(line.substr(word.size()));
+    const auto word = take_swf_word(line);
+    const auto number = swf_number(word);
+    if (!number) {
+      throw InputError(
+          fmt::format("field {} must be a number, but is {}; SWF has numbers with spaces between",
+                      fields.size() + 1, excerpt(word)));
+    }
+    fields.push_back(*number);
   }
   return fields;
 }
 
-// Fields are numbered from 1, as in the format's definition.
-std::int64_t swf_field(const std::vector<double>& fields, std::size_t number) {
-  const double value = fields[number - 1];
+// The format writes -1 for what is not known.
+std::int64_t swf_field(const std::vector<double>& fields, SwfField field) {
+  const auto number = static_cast<std::size_t>(field);
+  const double value = number <= fields.size() ? fields[number - 1] : -1;
   if (std::abs(value) <= static_cast<double>(longest_span.count()))
     return static_cast<std::int64_t>(std::ceil(value));
   throw InputError(
       fmt::format("field {} must be a number up to {}, but is {}", number, longest_span.count(), value));
 }
 
-class SwfReader {
- public:
-  void add_line(std::string_view line) {
-    if (line.starts_with(';')) {
-      const auto colon = line.find(':');
-      if (colon == std::string_view::npos || lower_case(trimmed(line.substr(1, colon - 1))) != "maxprocs")
-        return;
-      const auto value = trimmed(line.substr(colon + 1));
-      if (!max_procs_) max_procs_ = parse_digits(value.substr(0, value.find_first_of(" \t")));
-    } else if (!line.empty()) {
-      add_job(swf_fields(line));
-    }
-  }
+LoggedJob swf_record(const std::vector<double>& fields) {
+  const auto requested = swf_field(fields, SwfField::requested_processors);
+  return {.number = swf_field(fields, SwfField::job_number),
+          .submitted = Seconds{swf_field(fields, SwfField::submit_time)},
+          .nodes = requested > 0 ? requested : swf_field(fields, SwfField::allocated_processors),
+          .estimate = Seconds{swf_field(fields, SwfField::requested_time)},
+          .run = Seconds{swf_field(fields, SwfField::run_time)}};
+}
 
-  SwfLog finish(std::optional<std::int64_t> nodes) && {
-    if (!fields_per_job_) throw InputError("there is no job's line here; each must end in a line feed");
-    if (!nodes && !max_procs_)
-      throw InputError("the header has no MaxProcs that is a whole number; give the size as FILE:NODES");
-    log_.nodes = nodes ? *nodes : *max_procs_;
-    if (log_.nodes < 1 || log_.nodes > most_nodes) {
-      throw InputError(fmt::format("a cluster has from 1 to {} nodes, not {}; give the size as FILE:NODES",
-                                   most_nodes, log_.nodes));
-    }
-    const auto too_large =
-        std::erase_if(log_.jobs, [&](const LoggedJob& job) { return job.nodes > log_.nodes; });
-    if (too_large > 0) log_.skipped["too_large"] = static_cast<std::int64_t>(too_large);
-    if (log_.jobs.empty()) throw InputError("the log has no job that can be replayed");
+// A row of column names, or a title.
+bool is_swf_heading(std::string_view line) {
+  if (line.front() >= '0' && line.front() <= '9') return false;
+  std::size_t numbers = 0;
+  while (!line.empty()) numbers += swf_number(take_swf_word(line)) ? 1 : 0;
+  return numbers < swf_fields_needed - 1;
+}
 
-    std::ranges::sort(log_.jobs, {},
-                      [](const LoggedJob& job) { return std::pair(job.submitted, job.number); });
-    const Seconds first = log_.jobs.front().submitted;
-    for (auto& job : log_.jobs) job.submitted -= first;
-    return std::move(log_);
-  }
-
- private:
-  void add_job(const std::vector<double>& fields) {
-    // A log may leave the later fields out throughout. A line that is shorter than the first was cut.
-    if (!fields_per_job_) fields_per_job_ = std::max(fields.size(), swf_fields_needed);
-    if (fields.size() < *fields_per_job_)
-      throw InputError(
-          fmt::format("a job has {} fields, and this line only {}", swf_field_count, fields.size()));
-    const auto submitted = swf_field(fields, 2);
-    const auto run = swf_field(fields, 4);
-    const auto nodes = swf_field(fields, fields[7] > 0 ? 8 : 5);
-    if (nodes <= 0 || run <= 0 || submitted < 0) {
-      ++log_.skipped[nodes <= 0 ? "no_size" : run <= 0 ? "no_run_time" : "no_submit_time"];
-      return;
-    }
-    if (log_.jobs.size() == max_logged_jobs)
-      throw InputError(fmt::format("a log may have {} jobs at most", max_logged_jobs));
-    const Seconds estimate{fields[8] > 0 ? swf_field(fields, 9) : run};
-    const Seconds ran = std::min(Seconds{run}, estimate);
-    if (ran > max_logged_run)
-      throw InputError(fmt::format("field 4 is a run time of {} s, and the limit is {} years", run,
-                                   max_logged_run.count()));
-    log_.jobs.push_back({swf_field(fields, 1), Seconds{submitted}, nodes, estimate, ran});
-  }
-
-  SwfLog log_;
-  std::optional<std::int64_t> max_procs_;
-  std::optional<std::size_t> fields_per_job_;
-};
+// The columns' names differ from tool to tool, but nearly all of them call the second something like this.
+void refuse_reordered_columns(std::string_view heading) {
+  std::vector<std::string> names;
+  while (!heading.empty()) names.push_back(lower_case(take_swf_word(heading)));
+  const auto submit = std::ranges::find_if(names, [](const auto& name) { return name.starts_with("submi"); });
+  if (names.size() != swf_field_count || submit == names.end() || submit == names.begin() + 1) return;
+  throw InputError(fmt::format("{} is column {}, and SWF has it second; put the columns in SWF's order",
+                               excerpt(*submit), submit - names.begin() + 1));
+}
 
 }  // namespace
 
-SwfLog read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes) {
-  // zlib passes a file that is not compressed through as it is.
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), &gzclose);
-  if (!file)
-    throw InputError(
-        fmt::format("{}: cannot read it: {}", path.string(), std::generic_category().message(errno)));
-
-  SwfReader reader;
-  std::vector<char> buffer(max_swf_line);
-  std::int64_t line_number = 0;
-  int status = Z_OK;
-  try {
-    while (gzgets(file.get(), buffer.data(), max_swf_line) != nullptr) {
-      ++line_number;
-      const std::string_view line(buffer.data());
-      gzerror(file.get(), &status);
-      if (!line.ends_with('\n') && status != Z_OK) break;
-      if (!line.ends_with('\n') && gzeof(file.get()) == 0)
-        throw InputError("this is not a line of text, or is over 64 KiB long");
-      reader.add_line(trimmed(without_byte_order_mark(line)));
-    }
-    line_number = 0;
-    gzerror(file.get(), &status);
-    if (status == Z_ERRNO) throw InputError("cannot read it: " + std::generic_category().message(errno));
-    if (status != Z_OK) throw InputError("the compressed data is damaged or cut short");
-    return std::move(reader).finish(nodes);
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}{}: {}", path.string(),
-                                 line_number > 0 ? fmt::format(":{}", line_number) : "", error.what()));
+void SwfReader::add_line(std::string_view line) {
+  line = trimmed(line);
+  if (line.starts_with(';')) {
+    add_comment(line.substr(1));
+  } else if (!has_jobs() && is_swf_heading(line)) {
+    refuse_reordered_columns(line);
+  } else {
+    add_record(swf_fields(line));
   }
+}
+
+void SwfReader::add_comment(std::string_view comment) {
+  const auto colon = comment.find(':');
+  if (colon == std::string_view::npos) return;
+  const auto name = lower_case(trimmed(comment.substr(0, colon)));
+  auto value = trimmed(comment.substr(colon + 1));
+  if (name == "maxprocs" && !max_procs_) max_procs_ = parse_digits(take_swf_word(value));
+  if (name == "maxnodes" && !max_nodes_) max_nodes_ = parse_digits(take_swf_word(value));
+}
+
+void SwfReader::add_record(const std::vector<double>& fields) {
+  // A log may leave the later fields out throughout. A line that is shorter than the first was cut.
+  if (!fields_per_job_) fields_per_job_ = std::max(fields.size(), swf_fields_needed);
+  if (fields.size() < *fields_per_job_)
+    throw InputError(
+        fmt::format("a job has {} fields, and this line only {}", swf_field_count, fields.size()));
+  const LoggedJob record = swf_record(fields);
+  check_record(record, records_.size() + pieces_.size());
+
+  const auto status = swf_field(fields, SwfField::status);
+  const auto is = [&](SwfStatus known) { return status == static_cast<std::int64_t>(known); };
+  const auto earlier = pieces_.find(record.number);
+  // Some logs give the last piece the status of the whole job. A summary, unlike that, comes before the
+  // pieces or after the last.
+  const bool awaited = earlier != pieces_.end() && earlier->second.continued;
+  if (awaited || is(SwfStatus::piece_continued) || is(SwfStatus::last_piece_completed) ||
+      is(SwfStatus::last_piece_failed)) {
+    add_piece(record, is(SwfStatus::piece_continued));
+  } else {
+    records_.push_back(record);
+  }
+}
+
+void SwfReader::add_piece(const LoggedJob& piece, bool continued) {
+  const auto [entry, is_first] = pieces_.try_emplace(piece.number, Pieces{piece});
+  entry->second.continued = continued;
+  if (is_first) return;
+  LoggedJob& job = entry->second.joined;
+  if (job.submitted < Seconds{0}) job.submitted = piece.submitted;
+  job.nodes = std::max(job.nodes, piece.nodes);
+  job.run = std::max(job.run, Seconds{0}) + std::max(piece.run, Seconds{0});
+  // A time limit may have applied to each piece by itself, so it must not cut their sum.
+  job.estimate = std::max({job.estimate, piece.estimate, job.run});
+  check_record(job, 0);
+}
+
+WorkloadLog SwfReader::finish(std::optional<std::int64_t> nodes) && {
+  if (!has_jobs()) {
+    throw InputError(
+        "there is no job's line here; a log is SWF or the output of `sacct -P`, with a line feed after each "
+        "job");
+  }
+  if (!nodes && !max_procs_ && !max_nodes_) {
+    throw InputError(
+        "the header has no MaxProcs or MaxNodes that is a whole number; give the size as FILE:NODES");
+  }
+  // A job that has a summary beside its pieces is counted once, by the summary.
+  for (const LoggedJob& record : records_) pieces_.erase(record.number);
+  for (const auto& [number, pieces] : pieces_) records_.push_back(pieces.joined);
+
+  auto log = log_of_records(std::move(records_), nodes.value_or(max_procs_.value_or(max_nodes_.value_or(0))));
+  if (!nodes && !max_procs_ && log.skipped.contains("too_large")) {
+    log.notes.push_back(
+        fmt::format("some jobs have more processors than MaxNodes, {}; if a node has several, give the "
+                    "number of processors as FILE:NODES",
+                    log.nodes));
+  }
+  return log;
 }
 
 }  // namespace tutti::replay

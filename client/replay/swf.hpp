@@ -1,33 +1,41 @@
-// Reads workload logs in the Standard Workload Format (SWF), plain or gzipped.
+// Reads the lines of a workload log in the Standard Workload Format (SWF).
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
-#include "core/model/time.hpp"
+#include "client/replay/log.hpp"
 
 namespace tutti::replay {
 
-struct LoggedJob {
-  std::int64_t number = 0;
-  Seconds submitted{0};  // after the first job's
-  std::int64_t nodes = 0;
-  Seconds estimate{0};
-  Seconds run{0};  // at most the estimate
-};
+// Each processor in the log is taken as a node. Throws InputError.
+class SwfReader {
+ public:
+  void add_line(std::string_view line);
+  [[nodiscard]] bool has_jobs() const { return fields_per_job_.has_value(); }
 
-struct SwfLog {
-  std::int64_t nodes = 0;
-  std::vector<LoggedJob> jobs;                  // in order of submission
-  std::map<std::string, std::int64_t> skipped;  // by cause
-};
+  // By default the cluster has as many nodes as the header's MaxProcs, or else its MaxNodes.
+  WorkloadLog finish(std::optional<std::int64_t> nodes) &&;
 
-// Each processor in the log is taken as a node. By default the cluster has as many nodes as the header's
-// MaxProcs. Throws InputError.
-SwfLog read_swf(const std::filesystem::path& path, std::optional<std::int64_t> nodes = {});
+ private:
+  struct Pieces {
+    LoggedJob joined;
+    bool continued = false;  // the last piece so far says that another follows
+  };
+
+  void add_comment(std::string_view comment);
+  void add_record(const std::vector<double>& fields);
+  void add_piece(const LoggedJob& piece, bool continued);
+
+  std::vector<LoggedJob> records_;
+  std::map<std::int64_t, Pieces> pieces_;  // by the job's number
+  std::optional<std::int64_t> max_procs_;
+  std::optional<std::int64_t> max_nodes_;
+  std::optional<std::size_t> fields_per_job_;
+};
 
 }  // namespace tutti::replay

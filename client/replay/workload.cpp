@@ -22,7 +22,7 @@ std::vector<WorkloadJob> make_workload(std::span<const LoggedCluster> clusters, 
       parts = {{home, logged.nodes - moved}, {other, std::max<std::int64_t>(moved, 1)}};
     }
   }
-  std::ranges::sort(jobs, {}, [](const WorkloadJob& job) {
+  std::ranges::stable_sort(jobs, {}, [](const WorkloadJob& job) {
     return std::tuple(job.logged.submitted, job.home(), job.logged.number);
   });
   return jobs;

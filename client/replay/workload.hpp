@@ -7,13 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "client/replay/swf.hpp"
+#include "client/replay/log.hpp"
 
 namespace tutti::replay {
 
 struct LoggedCluster {
   std::string name;
-  SwfLog log;
+  WorkloadLog log;
 };
 
 struct WorkloadPart {

@@ -21,17 +21,41 @@ constexpr int first_long_code = 256;
   throw InputError(fmt::format("{}; see `{} --help`", cause, command.name));
 }
 
+[[noreturn]] void refuse_unknown_option(const Command& command, std::string_view option) {
+  const auto advice = command.other_options.empty() ? "" : "; " + command.other_options;
+  refuse_usage(command, fmt::format("unknown option {}{}", excerpt(option), advice));
+}
+
 [[noreturn]] void refuse_option(const Command& command, std::string_view word) {
   if (optopt >= first_long_code) refuse_usage(command, excerpt(word) + " takes no value");
-  if (optopt != 0) refuse_usage(command, "unknown option " + excerpt(fmt::format("-{:c}", optopt)));
-  std::vector<std::string_view> names;
-  names.reserve(command.options.size());
-  for (const auto& option : command.options) names.push_back(option.name);
+  if (optopt != 0) refuse_unknown_option(command, fmt::format("-{:c}", optopt));
   word = word.substr(0, word.find('='));
-  if (const auto nearest = nearest_name(word.substr(2), names)) {
-    throw InputError(fmt::format("unknown option {}; did you mean --{}?", excerpt(word), *nearest));
+  const auto options = all_options(command);
+  std::vector<std::string_view> names;
+  std::vector<std::string_view> completions;
+  for (const auto& option : options) {
+    names.push_back(option.name);
+    if (!option.alias.empty()) names.push_back(option.alias);
+    if (option.name.starts_with(word.substr(2))) completions.push_back(option.name);
   }
-  refuse_usage(command, "unknown option " + excerpt(word));
+  if (completions.size() > 1)
+    throw InputError(fmt::format("{} could be --{}", excerpt(word), fmt::join(completions, " or --")));
+  if (const auto meant = meant_name(word.substr(2), names))
+    throw InputError(fmt::format("unknown option {}; did you mean --{}?", excerpt(word), *meant));
+  refuse_unknown_option(command, word);
+}
+
+// An option's code is its index plus `first_long_code`. The table points into `options`.
+std::vector<option> long_option_table(const std::vector<Option>& options) {
+  std::vector<option> table;
+  for (int code = first_long_code; const auto& known : options) {
+    const int argument = known.value.empty() ? no_argument : required_argument;
+    table.push_back({known.name.c_str(), argument, nullptr, code});
+    if (!known.alias.empty()) table.push_back({known.alias.c_str(), argument, nullptr, code});
+    ++code;
+  }
+  table.push_back({});
+  return table;
 }
 
 void check_operands(const Command& command, const std::vector<std::string>& given) {
@@ -67,6 +91,18 @@ std::vector<std::string> Arguments::texts(std::string_view name) const {
   return has(name) ? options.find(name)->second : std::vector<std::string>{};
 }
 
+std::string Arguments::spelling(std::string_view name) const {
+  const auto typed = spellings.find(name);
+  return typed != spellings.end() ? typed->second : fmt::format("--{}", name);
+}
+
+void Arguments::take_options(const Arguments& later) {
+  for (const auto& [name, values] : later.options) {
+    options[name] = values;
+    spellings[name] = later.spelling(name);
+  }
+}
+
 std::vector<Option> all_options(const Command& command) {
   auto options = command.options;
   options.push_back({"help", "", "show this help", 'h'});
@@ -82,19 +118,17 @@ std::string_view program_version() { return TUTTI_VERSION; }
 Arguments parse_arguments(const Command& command, std::span<const std::string> words) {
   const auto options = all_options(command);
   std::string letters = command.options_first ? "+:" : ":";
-  std::vector<option> table;
   for (const auto& known : options) {
-    table.push_back({known.name.c_str(), known.value.empty() ? no_argument : required_argument, nullptr,
-                     first_long_code + static_cast<int>(table.size())});
     if (known.letter != 0) letters += fmt::format("{}{}", known.letter, known.value.empty() ? "" : ":");
   }
-  table.push_back({});
+  const auto table = long_option_table(options);
 
   // getopt reorders the pointers, and leaves the text alone.
   std::vector<char*> argv{const_cast<char*>(command.name.c_str())};
   for (const auto& word : words) argv.push_back(const_cast<char*>(word.c_str()));
+  int row = 0;
   const auto next = [&] {
-    return getopt_long(static_cast<int>(argv.size()), argv.data(), letters.c_str(), table.data(), nullptr);
+    return getopt_long(static_cast<int>(argv.size()), argv.data(), letters.c_str(), table.data(), &row);
   };
   Arguments arguments;
   optind = 0;
@@ -105,6 +139,8 @@ Arguments parse_arguments(const Command& command, std::span<const std::string> w
                             ? options[code - first_long_code]
                             : *std::ranges::find(options, static_cast<char>(code), &Option::letter);
     arguments.options[given.name].emplace_back(given.value.empty() ? "" : optarg);
+    arguments.spellings[given.name] =
+        code >= first_long_code ? fmt::format("--{}", table[row].name) : fmt::format("-{}", given.letter);
   }
   arguments.operands.assign(argv.begin() + optind, argv.end());
   return arguments;

@@ -34,26 +34,32 @@ struct Option {
   std::string value;  // the value's name in --help, such as FILE; empty for a flag
   std::string help;
   char letter = 0;
+  std::string alias;  // another long name, such as sbatch's
 };
 
 struct Arguments {
   std::map<std::string, std::vector<std::string>, std::less<>> options;  // every value given, by name
   std::vector<std::string> operands;
+  std::map<std::string, std::string, std::less<>> spellings;  // how each was last typed, such as "-N"
 
   [[nodiscard]] bool has(std::string_view name) const { return options.contains(name); }
   [[nodiscard]] std::string text(std::string_view name) const;  // the last value, or empty
   [[nodiscard]] std::string required(std::string_view name) const;
   [[nodiscard]] std::vector<std::string> texts(std::string_view name) const;
+  [[nodiscard]] std::string spelling(std::string_view name) const;  // for error messages
+
+  // Adds the options of `later`, which replace these.
+  void take_options(const Arguments& later);
 
   // Returns the result of `parse` on the option's value, or nothing if the option was not given. If `parse`
-  // throws InputError, the option's name is put in front of the message.
+  // throws InputError, the option's spelling is put in front of the message.
   template <class Parser>
   auto parsed(std::string_view name, Parser parse) const {
     using Result = std::optional<std::invoke_result_t<Parser, std::string>>;
     try {
       return has(name) ? Result{parse(text(name))} : Result{};
     } catch (const InputError& error) {
-      throw InputError("--" + std::string(name) + ": " + error.what());
+      throw InputError(spelling(name) + ": " + error.what());
     }
   }
 };
@@ -66,6 +72,7 @@ struct Command {
   std::string summary;  // one line
   std::string details;
   std::vector<Option> options;  // besides --help, --version and --manual
+  std::string other_options;    // what to do instead of giving an option that the command lacks
   std::string example;
   bool options_first = false;  // whatever follows the first operand is an operand
   std::function<ExitStatus(const Arguments&)> run;

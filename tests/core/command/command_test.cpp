@@ -44,5 +44,21 @@ TEST(CommandLine, NamesWhatIsWrong) {
   EXPECT_THAT(error_of({"a", "--force=1"}), HasSubstr("takes no value"));
 }
 
+TEST(CommandLine, TakesAnAliasOrAUniqueStartAndRemembersWhichWasTyped) {
+  auto command = copy_command();
+  command.options.push_back({"workdir", "DIR", "where", 'D', "chdir"});
+  command.options.push_back({"model", "NAME", "which"});
+  const auto spelling_of = [&](const std::string& word) {
+    const auto arguments = parse_arguments(command, Words{word, "/tmp"});
+    EXPECT_EQ(arguments.text("workdir"), "/tmp");
+    return arguments.spelling("workdir");
+  };
+  EXPECT_EQ(spelling_of("-D"), "-D");
+  EXPECT_EQ(spelling_of("--chdir"), "--chdir");
+  EXPECT_EQ(spelling_of("--work"), "--workdir");
+  EXPECT_EQ(test::input_error_of([&] { parse_arguments(command, Words{"--mod=1"}); }),
+            "'--mod' could be --mode or --model");
+}
+
 }  // namespace
 }  // namespace tutti
