@@ -17,10 +17,11 @@ std::string hosts_operand(const Arguments& arguments) {
 }
 
 ExitStatus drain_hosts(const Arguments& arguments) {
+  const auto start = time_option(arguments, "start");
   const client::Drain drain{.cluster = arguments.operands[0],
                             .hosts = hosts_operand(arguments),
-                            .start = time_option(arguments, "start"),
-                            .end = time_option(arguments, "end"),
+                            .start = start,
+                            .end = time_option(arguments, "end", WhichDay::after(start)),
                             .reason = arguments.text("reason"),
                             .dry_run = arguments.has("dry-run")};
   if (drain.end && drain.end <= drain.start) throw InputError("--end must be after --start");

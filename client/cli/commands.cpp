@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "client/cli/connect.hpp"
+#include "client/cli/foreign_commands.hpp"
 #include "core/command/completion.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/value_readers.hpp"
@@ -40,8 +41,10 @@ ExitStatus run_subcommand(const Arguments& arguments) {
     if (arguments.has("json")) words.insert(words.begin(), "--json");
     return with_exit_statuses([&] { return dispatch(command, words); });
   }
-  throw InputError(
-      fmt::format("unknown command {}; {}", excerpt(words.front()), suggestion(words.front(), names)));
+  const auto counterpart = counterpart_of(words.front());
+  throw InputError(fmt::format(
+      "unknown command {}; {}", excerpt(words.front()),
+      counterpart ? fmt::format("use `tutti {}`", *counterpart) : suggestion(words.front(), names)));
 }
 
 }  // namespace

@@ -126,9 +126,11 @@ ExitStatus list_banks(const Arguments& arguments) {
 }
 
 ExitStatus report_usage(const Arguments& arguments) {
-  const Interval period{time_option(arguments, "start").value_or(Time{}),
-                        time_option(arguments, "end").value_or(never)};
-  if (period.end <= period.start) throw InputError("--end must be after --start");
+  const auto start = time_option(arguments, "start", WhichDay::past());
+  const auto end = time_option(arguments, "end", start ? WhichDay::after(start) : WhichDay::past());
+  const Interval period{start.value_or(Time{}), end.value_or(never)};
+  if (period.end <= period.start)
+    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
   auto usage = connect_to_broker(arguments).ask<client::Usage>(client::ShowUsage{period}).usage;
   for (const auto& [name, field] :
        {std::pair{"bank", &UsageView::bank}, {"user", &UsageView::user}, {"cluster", &UsageView::cluster}}) {
@@ -194,8 +196,9 @@ Command usage_command() {
   return {.name = "tutti usage",
           .summary = "Report node, core and GPU hours by bank, user and cluster",
           .details = "The period is widened to whole hours.",
-          .options = {{"start", "TIME", "from then; default the beginning"},
-                      {"end", "TIME", "until then; default now"},
+          .options = {{"start", "TIME", "from then, such as -7d; default the beginning; also --since", 0,
+                       "since"},
+                      {"end", "TIME", "until then; default now; also --until", 0, "until"},
                       {"bank", "NAME", "only this bank's"},
                       {"user", "NAME", "only this user's"},
                       {"cluster", "NAME", "only on this cluster"},

@@ -42,12 +42,14 @@ ExitStatus set_priority(const Arguments& arguments) {
 }
 
 ExitStatus update_job(const Arguments& arguments) {
+  const auto not_before = time_option(arguments, "not-before");
+  const auto start = time_option(arguments, "start");
   const client::Update update{
       .job = parse_job_id(arguments.operands[0]),
       .duration = duration_option(arguments, arguments.has("duration") ? "duration" : "time"),
-      .not_before = time_option(arguments, "not-before"),
-      .deadline = time_option(arguments, "deadline"),
-      .start = time_option(arguments, "start")};
+      .not_before = not_before,
+      .deadline = time_option(arguments, "deadline", WhichDay::after(start ? start : not_before)),
+      .start = start};
   if (!update.duration && !update.not_before && !update.deadline && !update.start) {
     throw InputError("say what to change: --duration, --not-before, --deadline or --start");
   }

@@ -10,6 +10,12 @@
 namespace tutti::cli {
 namespace {
 
+Option env_flag() { return {"env", "NAME=VALUE", "a variable; may be repeated"}; }
+
+Option workdir_flag() {
+  return {"workdir", "DIR", "default: your home on that cluster; also --chdir", 'D', "chdir"};
+}
+
 std::vector<Option> plain_job_flags() {
   return {{"name", "NAME", "the job's name", 'J'},
           {"not-before", "TIME", "start no earlier"},
@@ -32,13 +38,17 @@ std::vector<Option> plain_part_flags() {
           {"gpus", "N", "GPUs on shared nodes", 'G'},
           {"cores-per-node", "N", "the least that each whole node must have"},
           {"gpus-per-node", "N", "likewise"},
-          {"memory-per-node", "SIZE", "likewise"},
+          {"memory-per-node", "SIZE", "memory on each node; also --mem", 0, "mem"},
+          {"gpu-type", "LIST", "the types of GPU to choose from"},
+          {"gres", "LIST", "other resources on each node, as in gpu:a100:2,nvme:200"},
+          {"licenses", "LIST", "licences of the cluster, as in qpu:1", 'L'},
+          {"threads-per-core", "N", "hardware threads to use on each core"},
           {"requires", "LIST", "node properties", 'C'},
           {"hosts", "HOSTLIST", "choose among these only", 'w'},
           {"partition", "NAME", "the site's partition", 'p'},
           {"account", "NAME", "the site's account", 'A'},
           {"qos", "NAME", "the site's quality of service"},
-          {"workdir", "DIR", "default: your home on that cluster", 'D'},
+          workdir_flag(),
           {"launch", "HOW", "once or per-node"},
           {"offset", "DURATION", "start this long after the job"},
           {"auxiliary", "", "stop when the other parts have ended"}};
@@ -49,8 +59,15 @@ std::vector<Option> part_flags() {
   flags.insert(flags.begin(), {{"on", "CLUSTERS", "a part's cluster, or a list to choose from; default any"},
                                {"part", "NAME", "the part's name"},
                                {"cores", "N", "cores on shared nodes; with -N, tasks over those nodes", 'n'},
-                               {"env", "NAME=VALUE", "a variable; may be repeated"}});
+                               env_flag()});
   return flags;
+}
+
+std::vector<Option> part_override_flags() {
+  return {{"on", "CLUSTERS", "every part's cluster, or a list to choose from"},
+          env_flag(),
+          workdir_flag(),
+          {"arg", "ARGUMENT", "an argument for the script; may be repeated"}};
 }
 
 Value flag_value(std::string key, Value::Kind kind, std::string text = {}) {
@@ -61,10 +78,14 @@ void put(Value& map, std::string key, std::string text) {
   map.items.push_back(flag_value(std::move(key), Value::Kind::scalar, std::move(text)));
 }
 
+void put_flag(Value& map, std::string key, const Arguments& flags, std::string_view name, std::string text) {
+  map.items.push_back(option_value(flags.spelling(name), std::move(key), std::move(text)));
+}
+
 void copy_flags(const std::vector<Option>& flags, const Arguments& arguments, Value& map) {
   for (const auto& flag : flags) {
     if (arguments.has(flag.name))
-      put(map, flag.name, flag.value.empty() ? "true" : arguments.text(flag.name));
+      put_flag(map, flag.name, arguments, flag.name, flag.value.empty() ? "true" : arguments.text(flag.name));
   }
 }
 
@@ -73,26 +94,50 @@ void put_cores(const Arguments& flags, Value& part) {
   const auto nodes = flags.parsed("nodes", parse_count).value_or(0);
   if (cores && nodes > 0) {
     const auto each = std::to_string(*cores / nodes + (*cores % nodes > 0 ? 1 : 0));
-    put(part, "tasks-per-node", each);
-    if (!flags.has("cores-per-node")) put(part, "cores-per-node", each);
+    put_flag(part, "tasks-per-node", flags, "cores", each);
+    if (!flags.has("cores-per-node")) put_flag(part, "cores-per-node", flags, "cores", each);
   } else if (!flags.has("nodes") && (cores || !flags.has("gpus"))) {
-    put(part, "cores", std::to_string(cores.value_or(1)));
+    put_flag(part, "cores", flags, "cores", std::to_string(cores.value_or(1)));
   }
+}
+
+Variables variables_of_flags(const Arguments& flags) {
+  Variables variables;
+  for (const auto& setting : flags.texts("env")) {
+    const auto equals = setting.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw InputError("--env: write " + excerpt(setting) + " as NAME=VALUE");
+    variables[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
+  return variables;
+}
+
+std::vector<std::string> parse_cluster_list(std::string_view text) {
+  std::vector<std::string> clusters;
+  for (const auto name : split(text, ',')) {
+    if (!trimmed(name).empty()) clusters.emplace_back(trimmed(name));
+  }
+  if (clusters.empty()) throw InputError("name a cluster, or several with commas between");
+  return clusters;
+}
+
+// A relative workdir is below the home folder on the cluster, but nobody means that by "." or "../run".
+std::string parse_submitted_workdir(const std::string& text) {
+  if (text.empty()) throw InputError("name a folder");
+  const auto first = text.substr(0, text.find('/'));
+  if (first != "." && first != "..") return text;
+  return (std::filesystem::absolute(text) / "").lexically_normal().parent_path();
 }
 
 Value part_of_flags(const Arguments& flags, std::span<const std::string> words, const std::string& fallback) {
   auto part = flag_value("", Value::Kind::map);
   copy_flags(plain_part_flags(), flags, part);
-  if (flags.has("on")) put(part, "cluster", flags.text("on"));
-  if (flags.has("part")) put(part, "name", flags.text("part"));
+  if (flags.has("on")) put_flag(part, "cluster", flags, "on", flags.text("on"));
+  if (flags.has("part")) put_flag(part, "name", flags, "part", flags.text("part"));
   put_cores(flags, part);
 
   auto& env = part.items.emplace_back(flag_value("env", Value::Kind::map));
-  for (const auto& setting : flags.texts("env")) {
-    const auto equals = setting.find('=');
-    if (equals == std::string::npos) throw InputError("--env: write " + excerpt(setting) + " as NAME=VALUE");
-    put(env, setting.substr(0, equals), setting.substr(equals + 1));
-  }
+  for (const auto& [name, value] : variables_of_flags(flags)) put(env, name, value);
 
   if (words.size() == 1 && words[0].find(' ') != std::string::npos) {
     put(part, "command", words[0]);
@@ -115,8 +160,15 @@ JobContext job_context(const Arguments& arguments) {
   JobContext context{.now = net::wall_clock()};
   copy_flags(plain_job_flags(), arguments, context.overrides);
   if (const auto duration = duration_option(arguments, "time"))
-    put(context.overrides, "duration", to_text(*duration));
+    put_flag(context.overrides, "duration", arguments, "time", to_text(*duration));
   return context;
+}
+
+PartOverrides part_overrides(const Arguments& arguments) {
+  return {.clusters = arguments.parsed("on", parse_cluster_list).value_or(std::vector<std::string>{}),
+          .env = variables_of_flags(arguments),
+          .workdir = arguments.parsed("workdir", parse_submitted_workdir).value_or(""),
+          .arguments = arguments.texts("arg")};
 }
 
 JobFile load_job(const std::string& path, const JobContext& context) {
@@ -139,9 +191,10 @@ JobSpec resolve_queue_and_bank(JobFile file, client::BrokerClient& broker) {
   return std::move(job);
 }
 
-std::vector<Option> job_flags(bool with_parts, std::initializer_list<Option> more) {
+std::vector<Option> job_flags(PartFlags parts, std::initializer_list<Option> more) {
   std::vector<Option> flags{duration_flag()};
-  if (with_parts) std::ranges::copy(part_flags(), std::back_inserter(flags));
+  std::ranges::copy(parts == PartFlags::describe ? part_flags() : part_override_flags(),
+                    std::back_inserter(flags));
   std::ranges::copy(plain_job_flags(), std::back_inserter(flags));
   flags.insert(flags.end(), more);
   return flags;
@@ -159,7 +212,7 @@ JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::st
     parts.items.push_back(part_of_flags(segment, {words.begin(), colon}, fallback));
     if (colon == words.end()) break;
     segment = parse_arguments(command, {colon + 1, words.end()});
-    for (const auto& [name, values] : segment.options) arguments.options[name] = values;
+    arguments.take_options(segment);
   }
   auto document = flag_value("", Value::Kind::map);
 

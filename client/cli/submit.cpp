@@ -15,11 +15,27 @@
 namespace tutti::cli {
 namespace {
 
+// sbatch takes the words after a script as its arguments, where `submit` takes them as further files.
+bool may_be_an_argument(const std::filesystem::path& word, const std::filesystem::path& first,
+                        const JobFile& job) {
+  const bool named_alike = word.has_extension() && word.extension() == first.extension();
+  return !job.job.parts.front().launch.script.empty() && !named_alike;
+}
+
 std::vector<JobFile> load_jobs(const Arguments& arguments) {
-  const auto context = job_context(arguments);
+  auto context = job_context(arguments);
+  context.parts = part_overrides(arguments);
+  const auto& paths = arguments.operands;
   std::vector<JobFile> files;
-  files.reserve(arguments.operands.size());
-  for (const auto& path : arguments.operands) files.push_back(load_job(path, context));
+  for (const auto& path : paths) {
+    try {
+      files.push_back(load_job(path, context));
+    } catch (const InputError& error) {
+      if (files.empty() || !may_be_an_argument(path, paths.front(), files.front())) throw;
+      throw InputError(
+          fmt::format("{}; if it is an argument for {}, write --arg {}", error.what(), paths.front(), path));
+    }
+  }
   return files;
 }
 
@@ -171,28 +187,31 @@ Command submit_command() {
           .details =
               "A FILE is a job file, a Flux jobspec or an sbatch script; - is standard input.\n"
               "Options override the files. If any file is bad, none is submitted.",
-          .options =
-              job_flags(false, {{"wait", "", "wait until the jobs have ended"},
+          .options = job_flags(PartFlags::change,
+                               {{"wait", "", "wait until the jobs have ended"},
                                 key_flag(),
                                 {"each-file", "", "print JSON that gives each file's id, or why it has none"},
                                 dry_run_flag(),
                                 json_option(),
                                 config_option()}),
-          .example = "tutti submit --wait coupled.yaml",
+          .other_options = "a part's resources go in the file, and a script's own options after --arg",
+          .example = "tutti submit --wait coupled.yaml\ntutti submit --on alpha -D . --arg input.dat run.sh",
           .run = submit};
 }
 
 Command run_command() {
-  return {.name = "tutti run",
-          .operands = "COMMAND...",
-          .summary = "Run commands together, and show their output",
-          .details =
-              "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
-              "A command given as one word with spaces in it runs under sh.",
-          .options = job_flags(true, {key_flag(), dry_run_flag(), json_option(), config_option()}),
-          .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
-          .options_first = true,
-          .run = run_job};
+  return {
+      .name = "tutti run",
+      .operands = "COMMAND...",
+      .summary = "Run commands together, and show their output",
+      .details =
+          "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
+          "A command given as one word with spaces in it runs under sh.",
+      .options = job_flags(PartFlags::describe, {key_flag(), dry_run_flag(), json_option(), config_option()}),
+      .other_options = "`tutti submit` takes a job file or an sbatch script, which can say more",
+      .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
+      .options_first = true,
+      .run = run_job};
 }
 
 }  // namespace tutti::cli

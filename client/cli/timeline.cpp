@@ -24,12 +24,19 @@ int terminal_width() {
   return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+// --start is the picture's, not the job's.
+JobContext timeline_job_context(Arguments arguments) {
+  arguments.options.erase("start");
+  return job_context(arguments);
+}
+
 ExitStatus draw_timeline(const Arguments& arguments) {
   const auto start = time_option(arguments, "start").value_or(std::chrono::floor<Seconds>(net::wall_clock()));
-  const auto end = time_option(arguments, "end");
+  const auto end = time_option(arguments, "end", WhichDay::after(start));
   if (end && end <= start) throw InputError("--end must be after --start");
+  refuse_overwriting(arguments, "svg", arguments.operands);
   std::optional<JobFile> file;
-  if (!arguments.operands.empty()) file = load_job(arguments.operands[0], job_context(arguments));
+  if (!arguments.operands.empty()) file = load_job(arguments.operands[0], timeline_job_context(arguments));
 
   auto broker = connect_to_broker(arguments);
   auto timeline = fetch_timeline(broker);

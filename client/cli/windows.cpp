@@ -32,6 +32,7 @@ ExitStatus find_windows(Arguments arguments) {
     if (!rest.operands.empty())
       throw InputError("give one job file, or a job as flags; see `tutti windows --help`");
     arguments.options.merge(rest.options);
+    arguments.spellings.merge(rest.spellings);
     if (has_part_flags(arguments))
       throw InputError("a job file has its own parts; leave out the flags for one");
     file = load_job(arguments.operands.front(), job_context(arguments));
@@ -79,7 +80,7 @@ Command windows_command() {
           .operands = "[FILE] [:...]",
           .summary = "Show when a job could run, without booking anything",
           .details = "Give a job file, or the flags of `tutti run`; commands may be left out.",
-          .options = job_flags(true, {json_option(), config_option()}),
+          .options = job_flags(PartFlags::describe, {json_option(), config_option()}),
           .example = "tutti windows coupled.yaml\ntutti windows -t 2h --on alpha -N 64 : --on beta -N 16",
           .options_first = true,
           .run = find_windows};

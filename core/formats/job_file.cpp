@@ -7,6 +7,7 @@
 #include "core/formats/dependencies.hpp"
 #include "core/formats/job_part.hpp"
 #include "core/formats/jobspec.hpp"
+#include "core/formats/pasted_text.hpp"
 #include "core/formats/script.hpp"
 #include "core/formats/timestamps.hpp"
 #include "core/formats/value_readers.hpp"
@@ -65,11 +66,13 @@ void read_job_times(const Value& document, Instant now, JobSpec& job) {
     job.duration = duration == Seconds{0} || duration == forever ? std::nullopt : std::optional{duration};
   }
   if (const auto* value = document.find("max-duration")) job.max_duration = as_duration(*value);
-  for (const auto& [key, time] :
-       {std::pair{"not-before", &job.not_before}, {"deadline", &job.deadline}, {"start", &job.start}}) {
+  const auto read_time = [&](std::string_view key, std::optional<Time>& time, WhichDay which) {
     if (const auto* value = document.find(key))
-      *time = parsed(*value, [now](std::string_view text) { return parse_time(text, now); });
-  }
+      time = parsed(*value, [&](std::string_view text) { return parse_time(text, now, which); });
+  };
+  read_time("not-before", job.not_before, {});
+  read_time("start", job.start, {});
+  read_time("deadline", job.deadline, WhichDay::after(job.start ? job.start : job.not_before));
 }
 
 void read_job_policy(const Value& document, JobSpec& job) {
@@ -91,8 +94,33 @@ void read_job_policy(const Value& document, JobSpec& job) {
   }
 }
 
-const Value& source_of_error(const JobSpecError& problem, const Value& document) {
-  const Value* map = &document;
+void override_launch(const PartOverrides& overrides, Launch& launch) {
+  for (const auto& [name, value] : overrides.env) launch.env[name] = value;
+  if (!overrides.workdir.empty()) launch.workdir = overrides.workdir;
+  if (!overrides.arguments.empty() && !launch.script.empty()) launch.arguments = overrides.arguments;
+}
+
+void override_parts(const PartOverrides& overrides, const Value& document, JobFile& file) {
+  const auto has_script = [](const PartSpec& part) { return !part.launch.script.empty(); };
+  if (!overrides.arguments.empty() && std::ranges::none_of(file.job.parts, has_script))
+    document.fail("--arg is for a script, and no part has one; add the argument to the part's command");
+  JobSizeLimit size_limit;
+  for (PartSpec& part : file.job.parts) {
+    if (!overrides.clusters.empty()) part.clusters = overrides.clusters;
+    override_launch(overrides, part.launch);
+    size_limit.add(part, document);
+    for (auto& [cluster, entry] : part.per_cluster) {
+      override_launch(overrides, entry.launch);
+      size_limit.add(entry, document);
+    }
+  }
+  if (overrides.workdir.empty()) return;
+  std::erase_if(file.notes,
+                [](const std::string& note) { return note.find(home_folder_note) != std::string::npos; });
+}
+
+const Value& source_of_error(const JobSpecError& problem, const Value& document, const Value& overrides) {
+  const Value* map = overrides.find(problem.key) && !problem.part ? &overrides : &document;
   if (problem.part && document.find("parts")) map = &document.at("parts").items.at(*problem.part);
   if (problem.link) map = &document.at("links").items.at(*problem.link);
   return map->find(problem.key) ? map->at(problem.key) : *map;
@@ -101,7 +129,9 @@ const Value& source_of_error(const JobSpecError& problem, const Value& document)
 JobFile finish_job(JobFile file, const Value& document, const JobContext& context) {
   read_job_times(context.overrides, context.now, file.job);
   read_job_policy(context.overrides, file.job);
-  if (const auto problem = find_spec_error(file.job)) source_of_error(*problem, document).fail(problem->text);
+  override_parts(context.parts, document, file);
+  if (const auto problem = find_spec_error(file.job))
+    source_of_error(*problem, document, context.overrides).fail(problem->text);
   return file;
 }
 
@@ -133,6 +163,7 @@ JobFile read_job(const Value& document, const JobContext& context) {
 
 JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context) {
   if (!looks_like_script(text)) return read_job(load_yaml(text, origin), context);
+  refuse_fenced_script(text, origin);
   JobFile file;
   file.job = read_script(text, origin, context.now, file.notes);
   return finish_job(std::move(file),

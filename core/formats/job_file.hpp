@@ -15,9 +15,22 @@ namespace tutti {
 
 inline constexpr std::size_t max_job_file_bytes = mebibyte;
 
+// A reader's note has these words if the script seems to expect the folder that it was submitted from.
+inline constexpr std::string_view home_folder_note = "starts in your home folder";
+
+// Replaces what the file says for every part, and for each of its `per-cluster` entries. What is empty here
+// replaces nothing.
+struct PartOverrides {
+  std::vector<std::string> clusters;
+  Variables env;  // added to the part's own
+  std::string workdir;
+  std::vector<std::string> arguments;  // for the parts that run a script
+};
+
 struct JobContext {
   Instant now{};                              // for relative times
   Value overrides{.kind = Value::Kind::map};  // job-wide keys that replace the file's own
+  PartOverrides parts;
 };
 
 struct JobFile {

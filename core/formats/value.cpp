@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
@@ -17,6 +18,8 @@ namespace {
                             : value.is_list() ? "a list"
                             : value.is_map()  ? "a map"
                                               : "empty";
+  if (value.is_option)
+    throw InputError(fmt::format("{} must be {}, but is {}", value.place(), wanted, found));
   value.fail(fmt::format("{} must be {}, but is {}", value.key.empty() ? "this" : excerpt(value.key), wanted,
                          found));
 }
@@ -102,6 +105,14 @@ std::string Value::place() const {
 void Value::fail(std::string_view message) const {
   const auto where = place();
   throw InputError(fmt::format("{}{}{}", where, where.empty() ? "" : ": ", message));
+}
+
+Value option_value(std::string_view option, std::string key, std::string text) {
+  return {.kind = Value::Kind::scalar,
+          .is_option = true,
+          .key = std::move(key),
+          .text = std::move(text),
+          .origin = std::make_shared<const std::string>(option)};
 }
 
 }  // namespace tutti

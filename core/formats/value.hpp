@@ -21,6 +21,7 @@ struct Value {
 
   Kind kind = Kind::null;
   bool quoted = false;       // a scalar that is text whatever it looks like
+  bool is_option = false;    // from a command line; `origin` is then the option, as it was typed
   int line = 0;              // from 1; for a member of a map, its key's. 0 if unknown
   std::string key;           // for a member of a map
   std::string text;          // a scalar as written: `010` and `no` are not converted
@@ -53,5 +54,9 @@ struct Value {
   // Throws InputError("ORIGIN:LINE: message").
   [[noreturn]] void fail(std::string_view message) const;
 };
+
+// Returns a member of a map that the user gave as an option, such as "-N". Errors name the option, not the
+// key.
+Value option_value(std::string_view option, std::string key, std::string text);
 
 }  // namespace tutti

@@ -39,7 +39,7 @@ auto parsed(const Value& value, Parser parse) {
   try {
     return parse(text);
   } catch (const InputError& error) {
-    value.fail(value.key.empty() ? error.what() : value.key + ": " + error.what());
+    value.fail(value.key.empty() || value.is_option ? error.what() : value.key + ": " + error.what());
   }
 }
 

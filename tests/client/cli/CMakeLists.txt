@@ -1,1 +1,1 @@
-tutti_test(cli_test tutti_cli)
+tutti_test(cli_test tutti_cli tutti_process)
