@@ -39,8 +39,8 @@ std::int64_t sacct_job_number(std::string_view text) {
 std::int64_t sacct_count(std::string_view text) {
   double count = -1;
   const auto least = text.substr(0, text.find('-'));
-  const auto* const end = least.data() + least.size();
-  const auto unit = lower_case({std::from_chars(least.data(), end, count).ptr, end});
+  const auto parsed = std::from_chars(least.data(), least.data() + least.size(), count);
+  const auto unit = lower_case(least.substr(static_cast<std::size_t>(parsed.ptr - least.data())));
   count *= unit.empty() ? 1 : unit == "k" ? 0x1p10 : unit == "m" ? 0x1p20 : NAN;
   if (count >= 0 && count < 0x1p32) return std::llround(count);
   throw InputError(excerpt(text) + " is not a count");
