@@ -12,8 +12,8 @@ namespace tutti {
 bool looks_like_script(std::string_view text);
 
 // Throws InputError, naming the option, if an option cannot be honoured. Whatever Tutti does differently from
-// the script's own scheduler adds a sentence to `notes`.
+// the script's own scheduler adds a sentence to `notes`. A `workdir` replaces the script's own.
 JobSpec read_script(std::string_view text, std::string_view origin, Instant now,
-                    std::vector<std::string>& notes);
+                    std::vector<std::string>& notes, std::string_view workdir = {});
 
 }  // namespace tutti

@@ -1,0 +1,39 @@
+// What the readers of Flux's and PBS's directives have in common: the job of one part that they fill in.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/formats/directive_options.hpp"
+#include "core/formats/quantities.hpp"
+#include "core/model/job.hpp"
+
+namespace tutti {
+
+class DirectiveReader {
+ public:
+  DirectiveReader(std::string_view origin, Instant now, std::vector<std::string>& notes);
+
+ protected:
+  static constexpr std::string_view environment_is_not_sent =
+      "your environment is not sent; name the variables to send";
+
+  void add_dependencies(const Value& option);
+  JobSpec finish();
+
+  std::string_view origin_;
+  Instant now_;
+  OptionNotes notes_;
+  JobSpec job_;
+  PartSpec part_{.name = "main"};
+};
+
+// Returns nothing for a limit of zero or infinity, which leaves the duration to the queue.
+std::optional<Seconds> as_optional_limit(const Value& option, BareNumber bare);
+
+// The pattern for Launch::output that stands for just this text.
+std::string literal_output_pattern(std::string_view text);
+
+}  // namespace tutti
