@@ -81,8 +81,9 @@ class PbsRequestReader {
     }
   }
 
+  // As in OpenPBS, the default is all of the chunk's CPUs, however many processes it has.
   void set_thread_variables(const PbsChunk& first) {
-    const auto threads = first.ompthreads > 0 ? first.ompthreads : cores_per_process(first);
+    const auto threads = first.ompthreads > 0 ? first.ompthreads : std::max<std::int64_t>(first.ncpus, 1);
     for (const auto* name : {"OMP_NUM_THREADS", "NCPUS"})
       part_.launch.env.emplace(name, std::to_string(threads));
   }

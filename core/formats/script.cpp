@@ -27,6 +27,10 @@ bool starts_with_option(std::string_view text) {
   return !text.empty() && (text[0] == '-' || (text[0] & 0x80) != 0);
 }
 
+bool has_options_after(std::string_view marker, std::string_view line) {
+  return line.starts_with(marker) && starts_with_option(line.substr(marker.size()));
+}
+
 bool has_sbatch_options(std::string_view line) {
   return line.starts_with("#SBATCH") || line.starts_with("#SLURM");
 }
@@ -120,9 +124,7 @@ class ScriptReview {
     }
     for (const std::string_view marker : {"#BSUB", "#$", "#COBALT"}) {
       note_first(
-          [&](std::string_view line) {
-            return line.starts_with(marker) && starts_with_option(line.substr(marker.size()));
-          },
+          [&](std::string_view line) { return has_options_after(marker, line); },
           fmt::format("{} lines are not read; give these options as #SBATCH, #flux: or #PBS lines", marker));
     }
     for (const auto& dialect : script_dialects) {
@@ -204,10 +206,15 @@ void add_script_features(std::string_view script, std::span<PartSpec> parts) {
 
 bool looks_like_script(std::string_view text) {
   const auto script = with_line_feeds(text);
-  const auto lines = split(script, '\n');
-  return trimmed(script).starts_with("#!") ||
-         std::ranges::any_of(lines, [](std::string_view line) { return line.starts_with("#SBATCH"); }) ||
-         first_dialect_in(header_of(lines)) || opening_fence(lines) != ScriptLines(lines).end();
+  const auto all_lines = split(script, '\n');
+  const ScriptLines lines = all_lines;
+  const auto is_for_sbatch = [](std::string_view line) { return line.starts_with("#SBATCH"); };
+  // A job file's opening comment may mention Flux or PBS, so these count only with an option.
+  const auto is_for_flux_or_pbs = [](std::string_view line) {
+    return has_flux_options(line) || has_options_after("#PBS", trimmed(line));
+  };
+  return trimmed(script).starts_with("#!") || std::ranges::any_of(lines, is_for_sbatch) ||
+         std::ranges::any_of(header_of(lines), is_for_flux_or_pbs) || opening_fence(lines) != lines.end();
 }
 
 JobSpec read_script(std::string_view text, std::string_view origin, Instant now,

@@ -53,6 +53,7 @@ TEST(Pbs, SaysWhenItBooksOtherwiseThanPbsMight) {
 
 TEST(Pbs, TellsTheScriptAndItsLauncherTheLayout) {
   const auto read = pbs_job("-N sea -q long -l select=2:ncpus=8:mpiprocs=2:ompthreads=3,place=scatter");
+  EXPECT_EQ(pbs_job("-l select=1:ncpus=8:mpiprocs=2").launch().env.at("OMP_NUM_THREADS"), "8");
   EXPECT_EQ(read.launch().tasks, 4);
   EXPECT_EQ(read.launch().tasks_per_node, 2);
   EXPECT_EQ(read.launch().cores_per_task, 3);

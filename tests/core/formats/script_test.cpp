@@ -29,8 +29,9 @@ TEST(Script, IsToldFromAJobFile) {
         "\xEF\xBB\xBF#SBATCH -N2\n", "Try:\n```bash\n#!/bin/sh\n```\n"}) {
     EXPECT_TRUE(looks_like_script(text)) << text;
   }
-  for (const auto* text : {"", "# flux: our second cluster\nparts: []\n", "per-cluster:\n  flux: {}\n",
-                           "command: |\n  #PBS -N x\n", "```yaml\nparts: []\n```\n"}) {
+  for (const auto* text :
+       {"", "# flux: our second cluster\nparts: []\n", "#PBS is gone\nparts: []\n",
+        "per-cluster:\n  flux: {}\n", "command: |\n  #PBS -N x\n", "```yaml\nparts: []\n```\n"}) {
     EXPECT_FALSE(looks_like_script(text)) << text;
   }
 }
