@@ -134,6 +134,10 @@ OptionAction storing(std::string& text) {
   return [&text](const Value& option) { text = option.text; };
 }
 
+OptionAction keeping(std::optional<Value>& last) {
+  return [&last](const Value& option) { last = option; };
+}
+
 OptionAction counting(std::int64_t& count, std::int64_t least) {
   return [&count, least](const Value& option) { count = option.as_integer(least, largest_task_count); };
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -32,6 +33,7 @@ Value setting_in(const Value& option, std::string_view setting);
 
 OptionAction refusing(std::string_view remedy);
 OptionAction storing(std::string& text);
+OptionAction keeping(std::optional<Value>& last);
 OptionAction counting(std::int64_t& count, std::int64_t least = 1);
 inline void without_effect(const Value& /*option*/) {}
 

@@ -74,7 +74,7 @@ class DirectiveSplitter {
 
   std::string take_word() {
     std::string word;
-    while (!rest_.empty() && !at_space() && !(rest_[0] == '#' && quoting_.comments_within_words)) {
+    while (!rest_.empty() && !at_space() && (rest_[0] != '#' || !quoting_.comments_within_words)) {
       if (rest_[0] == '"' || rest_[0] == '\'') {
         word += take_quoted();
       } else if (rest_[0] == '\\' && rest_.size() > 1) {

@@ -90,9 +90,6 @@ class FluxBatchReader : DirectiveReader {
  private:
   std::vector<DirectiveOption> options() {
     auto& launch = part_.launch;
-    const auto keeping = [](std::optional<Value>& kept) {
-      return [&kept](const Value& option) { kept = option; };
-    };
     const auto naming_file = [](std::string& pattern) {
       return [&pattern](const Value& option) { pattern = parsed(option, parse_flux_output); };
     };

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <cstdlib>
 #include <map>
+#include <set>
 
 #include "core/formats/directive_reader.hpp"
 #include "core/formats/directive_words.hpp"
@@ -43,6 +44,7 @@ class PbsReader : DirectiveReader {
     for (const auto& words : directives) read_directive_options(words, known);
     read_pbs_request(resources_, part_, notes_);
     read_other_resources();
+    if (start_) read_start(*start_);
     choose_account();
     join_outputs();
     ask_for_mail();
@@ -60,14 +62,14 @@ class PbsReader : DirectiveReader {
         {"-N=", storing(job_.name)},
         {"-q=", [this](const Value& option) { read_queue(option); }},
         {"-A=", storing(launch.account)},
-        {"-P=", [this](const Value& option) { project_ = option; }},
+        {"-P=", keeping(project_)},
         {"-d -w=", storing(launch.workdir)},
         {"-o=", [&](const Value& option) { launch.output = output_pattern(option, "%j.OU"); }},
         {"-e=", [&](const Value& option) { launch.error_output = output_pattern(option, "%j.ER"); }},
         {"-j=", [this](const Value& option) { join_ = choice_of(option, {"oe", "eo", "n"}); }},
         {"-r=", [this](const Value& option) { job_.requeue = choice_of(option, {"y", "n"}) == "y"; }},
         {"-h", [this](const Value&) { job_.priority = held_priority; }},
-        {"-a=", [this](const Value& option) { read_start(option); }},
+        {"-a=", keeping(start_)},
         {"-v=", [this](const Value& option) { read_variable_list(option); }},
         {"-F=", [this](const Value& option) { read_arguments(option); }},
         {"-S=", storing(shell_)},
@@ -262,6 +264,7 @@ class PbsReader : DirectiveReader {
   }
 
   PbsResources resources_;
+  std::optional<Value> start_;
   std::optional<Value> project_;
   std::string_view join_ = "n";
   std::string shell_;

@@ -215,7 +215,7 @@ class PbsRequestReader {
                             .exclusive = exclusive_ ? Exclusive::node : Exclusive::no};
     if (arrangement_ == Arrangement::free && chunk.count > 1) {
       // On whole nodes, memory for each CPU would count the CPUs that no chunk uses.
-      if (chunk.mpiprocs <= 1 && !(exclusive_ && chunk.memory_mb > 0))
+      if (chunk.mpiprocs <= 1 && (!exclusive_ || chunk.memory_mb == 0))
         return ask_for_a_task_each(chunk, tasks);
       notes_.add(
           list_,
