@@ -10,12 +10,13 @@ configure = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS) -B
 compile = cmake --build
 ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(production|slurm)_test$$'
+without_long_suites = --label-exclude '^(production|differential)_test$$'
 sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
 
-.PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-clone \
-	sanitize sanitize-daemons sanitize-threads bench lint format install package clean
+.PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-scripts \
+	test-clone sanitize sanitize-daemons sanitize-threads bench lint format install package clean
 
 all:
 	@$(packages)
@@ -35,7 +36,7 @@ test:
 	@$(packages) test
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS)
-	@$(ctest) $(BUILD) --label-exclude production_test
+	@$(ctest) $(BUILD) $(without_long_suites)
 
 test-scheduler:
 	@$(packages) test
@@ -62,6 +63,12 @@ test-sites: site-programs
 test-sites-quick: site-programs
 	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|MissedStart)\.'
 
+test-scripts:
+	@$(packages) test
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+	$(compile) $(BUILD) -j $(JOBS) --target differential_test
+	$(BUILD)/tests/bin/differential_test
+
 test-clone:
 	@$(packages) test
 	tests/install/from-clone $(CURDIR) || [ $$? = 77 ]
@@ -77,7 +84,7 @@ endef
 address_and_undefined = address,undefined
 
 sanitize:
-	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),all,--label-exclude production_test)
+	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),all,$(without_long_suites))
 
 sanitize-daemons:
 	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),system_test,--label-regex system_test)

@@ -68,6 +68,11 @@ std::string absent_node_lines(int count, int port) {
   return text;
 }
 
+std::string own_settings(const SlurmClusterOptions& options, int node) {
+  const std::string own = node <= std::ssize(options.each_node) ? ' ' + options.each_node.at(node - 1) : "";
+  return node == options.nodes ? own + " Features=big " + options.last_node : own;
+}
+
 // NodeHostname is not set, since a Slurm that was built for one slurmd a host drops nodes that share one.
 std::string node_lines(const SlurmClusterOptions& options) {
   std::string text =
@@ -78,7 +83,7 @@ std::string node_lines(const SlurmClusterOptions& options) {
   for (int node = 1; node <= options.nodes; ++node) {
     port = free_loopback_port();
     text += fmt::format("NodeName={}{} NodeAddr={} Port={}{}\n", options.name, node, address, port,
-                        node == options.nodes ? " Features=big " + options.last_node : "");
+                        own_settings(options, node));
   }
   return text + absent_node_lines(options.absent_nodes, port);
 }
@@ -91,7 +96,10 @@ std::string partition_lines(const SlurmClusterOptions& options) {
 
 void write_files(const SlurmClusterOptions& options, const fs::path& folder) {
   SlurmSettings files = options.files;
-  files.insert({{"gpu0", ""}, {"gpu1", ""}, {"gres.conf", "Name=gpu File={folder}/gpu[0-1]\n"}});
+  files.emplace("gres.conf", "Name=gpu File={folder}/gpu[0-1]\n");
+  // Slurm sets CUDA_VISIBLE_DEVICES only for GPUs whose files are devices.
+  fs::create_symlink("/dev/null", folder / "gpu0");
+  fs::create_symlink("/dev/zero", folder / "gpu1");
   // Newer releases would otherwise ask systemd for a scope.
   if (slurm_release(folder / "slurm.conf") >= 24) files.emplace("cgroup.conf", "CgroupPlugin=disabled\n");
   for (const auto& [name, text] : files)

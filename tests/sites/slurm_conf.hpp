@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace tutti::test {
 
@@ -18,6 +19,8 @@ struct SlurmClusterOptions {
   std::string last_node;  // further settings of the last
   std::string partition;  // settings of `main`, such as "MaxTime=5"
   std::string lines;      // the end of slurm.conf
+
+  std::vector<std::string> each_node;  // further settings of the first node, the second...
 
   std::map<std::string, std::string> settings;  // these replace the usual ones; "" leaves one to Slurm
   std::map<std::string, std::string> scripts;   // by a setting such as Epilog: bash, run beside slurm.conf
