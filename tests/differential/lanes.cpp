@@ -34,8 +34,8 @@ std::span<const Lane> all_lanes() {
   static const std::vector<Lane> lanes{{.partition = "shared1"},
                                        {.partition = "shared2"},
                                        {.partition = "shared3"},
-                                       {.partition = "exclusive1", .settings = "OverSubscribe=EXCLUSIVE"},
-                                       {.partition = "exclusive2", .settings = "OverSubscribe=EXCLUSIVE"},
+                                       {.partition = "exclusive1", .settings = exclusive_partition},
+                                       {.partition = "exclusive2", .settings = exclusive_partition},
                                        {.partition = "typed1", .gpu_types = {"v100", "a100", "a100"}},
                                        {.partition = "typed2", .gpu_types = {"a100", "v100", "a100"}},
                                        {.partition = "unthreaded", .threads_per_core = 1},
@@ -55,6 +55,9 @@ SlurmClusterOptions cluster_of_lanes() {
                                            {"GresTypes", "gpu,nvme"},
                                            {"AllowSpecResourcesUsage", "YES"},  // or --core-spec is ignored
                                            {"MessageTimeout", "10"}}};
+  // The nodes share a munged, which takes a credential that reaches two of them for a replay. Unless Slurm
+  // was built with --enable-multiple-slurmd, that would break forwarded messages and steps on several nodes.
+  cluster.settings.insert({{"CredType", "cred/none"}, {"TreeWidth", "1000"}});
   for (const Lane& lane : all_lanes()) add_lane(cluster, lane);
   return cluster;
 }

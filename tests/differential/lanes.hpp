@@ -17,6 +17,8 @@ inline constexpr int gpus_per_node = 2;
 inline constexpr int megabytes_per_node = 8000;
 inline constexpr int nvme_per_node = 400;
 
+inline constexpr const char* exclusive_partition = "OverSubscribe=EXCLUSIVE";
+
 struct Lane {
   std::string partition;
   std::string settings;  // of the partition

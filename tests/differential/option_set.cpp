@@ -26,6 +26,7 @@ class SetWriter {
     write_threads();
     if (random_.percent(has_typed_gpus() ? 85 : 45)) write_gpus();
     write_gres();
+    write_sharing();
     if (random_.percent(55)) write_memory();
     write_placement();
     write_rarities();
@@ -141,15 +142,24 @@ class SetWriter {
     if (!gres_.empty()) add("--gres", gres_);
   }
 
+  void write_sharing() {
+    const bool asks = random_.percent(18);
+    if (asks) flag("--exclusive");
+    whole_nodes_ = asks || set_.lane().settings == exclusive_partition;
+  }
+
+  const char* memory_per_node() {
+    return random_.percent(5) ? "16G" : one_of({"0", "0", "500M", "1G", "2000", "4G", "7G"});
+  }
+
   void write_memory() {
     if (gpus_ > 0 && random_.percent(25)) return add("--mem-per-gpu", one_of({"1000M", "2G", "3500"}));
-    if (random_.percent(50)) return add("--mem", one_of({"0", "0", "500M", "1G", "2000", "4G", "7G", "16G"}));
-    const bool few_cpus = tasks_per_node_ * std::max(cpus_per_task_, 1) <= 2;
+    if (random_.percent(50)) return add("--mem", memory_per_node());
+    const bool few_cpus = !whole_nodes_ && tasks_per_node_ * std::max(cpus_per_task_, 1) <= 2;
     add("--mem-per-cpu", few_cpus ? one_of({"900M", "1G", "1500M", "2G"}) : one_of({"100", "250M", "900M"}));
   }
 
   void write_placement() {
-    if (random_.percent(18)) flag("--exclusive");
     if (random_.percent(6)) add("--ntasks-per-socket", (tasks_per_node_ + 1) / sockets_per_node);
     if (random_.percent(5)) add("--sockets-per-node", up_to(sockets_per_node));
     if (random_.percent(6)) add("--mincpus", or_too_many(up_to(usable_cpus()), usable_cpus()));
@@ -173,6 +183,7 @@ class SetWriter {
   int gpus_ = 0;           // on each node
   bool counts_nodes_ = false;
   bool counts_tasks_ = false;
+  bool whole_nodes_ = false;
   std::string gres_;
 };
 

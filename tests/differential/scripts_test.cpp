@@ -72,10 +72,12 @@ void judge(const Trial& trial, bool in_full) {
   std::fflush(stdout);
 }
 
+bool ran_under_sbatch(const Trial& trial) { return trial.sbatch.kind == Outcome::Kind::ran; }
+bool shows_binding(const Trial& trial) { return trial.sbatch.text.ends_with("srun=0\n"); }
+
 void print_totals(const Trials& trials, int seed) {
-  const auto ran_under_sbatch = [](const Trial& trial) { return trial.sbatch.kind == Outcome::Kind::ran; };
-  fmt::print("Of {} sets from seed {}, sbatch ran {}.\n", trials.size(), seed,
-             std::ranges::count_if(trials, ran_under_sbatch));
+  fmt::print("Of {} sets from seed {}, sbatch ran {}, and srun worked in {} of those.\n", trials.size(), seed,
+             std::ranges::count_if(trials, ran_under_sbatch), std::ranges::count_if(trials, shows_binding));
   for (int index = 0; index <= static_cast<int>(Verdict::broke); ++index) {
     const auto verdict = static_cast<Verdict>(index);
     fmt::print("{:5} {}{}\n", std::ranges::count(trials, verdict, verdict_on),
@@ -106,6 +108,12 @@ TEST(Scripts, GetWhatSbatchWouldGiveThemOrANote) {
     judge(trial, trials.size() == 1);
   });
   print_totals(trials, seed);
+
+  // On a Slurm that cannot run jobs or steps, both sides would fail alike, and agree.
+  if (trials.size() >= 20) {
+    EXPECT_GT(std::ranges::count_if(trials, shows_binding), std::ssize(trials) * 2 / 3)
+        << "too few sets ran their tasks under sbatch";
+  }
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ ProcessResult sbatch(const TestSlurmCluster& slurm, const OptionSet& set,
   env["SLURM_CONF"] = slurm.conf();
   return ChildProcess({.argv = {"sbatch", "--parsable", "--output", output},
                        .env = env,
-                       .account = find_account(ordinary_account).value()})
+                       .account = find_account(ordinary_account)})
       .finish(script_of(set), {Seconds{60}});
 }
 
