@@ -26,10 +26,6 @@ void reserve_room_for_store(const std::filesystem::path& database) {
   if (log) ::fallocate(log.get(), FALLOC_FL_KEEP_SIZE, 0, room);
 }
 
-// Version 2 of the store may have records of `launch_kind`, which an older agent would overlook. The records
-// of version 1 are valid as they are.
-void allow_launch_records(std::vector<Record>&) {}
-
 // A store is locked while it is in use, so two agents that run at once never have the same location.
 LedgerSettings ledger_settings_of(const AgentConfig& config) {
   LedgerSettings settings = config.backend->ledger_settings(config);
@@ -44,7 +40,8 @@ LedgerSettings ledger_settings_of(const AgentConfig& config) {
 
 AgentDaemon::AgentDaemon(AgentConfig config)
     : config_(std::move(config)),
-      store_(open_store(config_.state / "agent.db", std::array<Migration, 1>{allow_launch_records})),
+      store_(
+          open_store(config_.state / "agent.db", std::array<Migration, 2>{only_additions, only_additions})),
       spool_(config_.spool, config_.log_limit),
       channel_(loop_, spool_),
       ledger_(ledger_settings_of(config_), store_->load_except(launch_kind), net::fresh_seed(),

@@ -51,7 +51,7 @@ bool is_handled_by_daemon(const client::RequestBody& request) {
 
 BrokerDaemon::BrokerDaemon(BrokerConfig config)
     : config_(std::move(config)),
-      store_(open_store(config_.store, std::array<Migration, 1>{store_descriptions_apart})),
+      store_(open_store(config_.store, std::array<Migration, 2>{store_descriptions_apart, only_additions})),
       engine_(config_.settings, config_.members.clusters(), store_->load_except(description_kind),
               net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, store_.get())),
       agent_routes_(config_.settings.timing,

@@ -27,6 +27,10 @@ class StoreError : public std::runtime_error {
 // migrations that it has been through, so a released list of migrations may only be appended to.
 using Migration = std::function<void(std::vector<Record>& records)>;
 
+// The migration to a version that only adds fields or kinds of record. It makes an older program refuse the
+// store, rather than overlook them.
+inline void only_additions(std::vector<Record>& /*records*/) {}
+
 // A durable map from a record's kind and key to its body. A kind is a short word, while keys and bodies may
 // hold any bytes. Every call blocks, and one thread at a time may use the object.
 //
