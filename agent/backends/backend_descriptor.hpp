@@ -20,7 +20,7 @@ namespace tutti::agent {
 struct BackendConfig {
   LedgerSettings ledger;
   std::shared_ptr<const ResourceGraph> graph;  // the nodes, if `source` itself describes them
-  Amounts licenses;  // for such a graph
+  Amounts licenses;                            // for such a graph
   std::string site;  // or else how to reach the site, such as slurm.conf or a Flux URI; empty for its default
   std::filesystem::path spool;
   std::filesystem::path shepherd;

@@ -47,6 +47,21 @@ std::optional<std::string> pattern_value(char letter, std::int64_t width, const 
   }
 }
 
+// A script gets the variables of its own scheduler that any cluster can give. Libraries take such a variable
+// to mean that they run under that scheduler, so only those that the script mentions are set.
+void add_script_variables(LaunchSpec& spec, const BookingSpec& booking, const BookedPart& part) {
+  const Launch& launch = part.launch;
+  const auto mentions = [&](const char* name) { return launch.script.find(name) != std::string::npos; };
+  for (const char* name : {"SLURM_SUBMIT_DIR", "PBS_O_WORKDIR"}) {
+    if (mentions(name)) spec.env.emplace(name, spec.workdir);
+  }
+  if (mentions("PBS_JOBID")) spec.env.emplace("PBS_JOBID", fmt::format("{}", booking.key.job));
+  const std::int64_t tasks =
+      launch.tasks > 0 ? launch.tasks
+                       : std::min(launch.tasks_per_node, largest_task_count) * part.grant.size.nodes;
+  if (mentions("PBS_NODEFILE")) spec.node_file_lines = std::max<std::int64_t>(tasks, 1);
+}
+
 }  // namespace
 
 std::string output_name(std::string_view pattern, const BookingSpec& booking, std::size_t part) {
@@ -75,7 +90,7 @@ LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const A
   if (workdir == "~" || workdir.starts_with("~/"))
     workdir.remove_prefix(std::min<std::size_t>(workdir.size(), 2));
   const auto open_mode = launch.sbatch_options.find("open-mode");
-  return {
+  LaunchSpec spec{
       .uid = account.uid,
       .command = launch.script.empty() ? launch.command : interpreter_of(launch.script),
       .attachment = launch.script,
@@ -86,6 +101,8 @@ LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const A
       .output = output_name(launch.output, booking, part),
       .error_output = output_name(launch.error_output, booking, part),
       .append_output = open_mode != launch.sbatch_options.end() && open_mode->second == "append"};
+  add_script_variables(spec, booking, booking.parts[part]);
+  return spec;
 }
 
 }  // namespace tutti::agent

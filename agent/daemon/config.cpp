@@ -4,13 +4,13 @@
 #include <unistd.h>
 
 #include "agent/backends/table/table.hpp"
+#include "core/formats/gres.hpp"
+#include "core/formats/sbatch_directives.hpp"
 #include "core/formats/toml.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
 #include "core/process/spawn.hpp"
-#include "core/formats/sbatch_directives.hpp"
-#include "core/formats/gres.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -78,8 +78,10 @@ void read_admission(const Value& file, LedgerSettings& ledger) {
   for (const Value& option : options != nullptr ? options->as_one_or_more() : std::span<const Value>{}) {
     const std::string name = option.as_text().substr(option.text.starts_with("--") ? 2 : 0);
     if (!is_plain_name(name) || is_sbatch_option(name)) {
-      option.fail(fmt::format("extra-options names the options of the site's own sbatch plugins, such as \"uenv\", and {} is not one",
-                              excerpt(option.text)));
+      option.fail(
+          fmt::format("extra-options names the options of the site's own sbatch plugins, such as \"uenv\", "
+                      "and {} is not one",
+                      excerpt(option.text)));
     }
     ledger.extra_options.push_back(name);
   }
@@ -153,7 +155,11 @@ AgentConfig read_config(const fs::path& path) {
                     "log-limit",
                     "log-format",
                     "log-level",
-                    "users", "limits", "named-only", "licenses", "extra-options"});
+                    "users",
+                    "limits",
+                    "named-only",
+                    "licenses",
+                    "extra-options"});
   AgentConfig config;
   const Value& name = file.at("name");
   if (!is_plain_name(name.as_text())) name.fail("name may hold up to 64 letters, digits, '_' and '-'");
@@ -161,7 +167,8 @@ AgentConfig read_config(const fs::path& path) {
   const Value* licenses = file.find("licenses");
   if (licenses != nullptr) config.licenses = as_licenses(*licenses);
   read_source(file.at("source"), fs::absolute(path).parent_path(), config);
-  if (licenses != nullptr && !config.graph) licenses->fail("licenses is for a local cluster; Slurm's are read from Slurm");
+  if (licenses != nullptr && !config.graph)
+    licenses->fail("licenses is for a local cluster; Slurm's are read from Slurm");
   read_admission(file, config.ledger);
   read_site(file, config);
   read_users(file, config.ledger);

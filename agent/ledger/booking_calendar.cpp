@@ -122,7 +122,8 @@ void BookingCalendar::rebuild_blocks() {
 }
 
 Interval BookingCalendar::taken_by(const SiteLoad& load) const {
-  return padded({load.interval.start - settings_.overhang - extra_grace_, load.interval.end}, settings_.margin);
+  return padded({load.interval.start - settings_.overhang - extra_grace_, load.interval.end},
+                settings_.margin);
 }
 
 void BookingCalendar::block_partial_loads() {
@@ -139,7 +140,8 @@ void BookingCalendar::block_partial_loads() {
   }
   PlacedLoads placed = place_partial_loads(matcher_->graph(), loads, booked);
   for (const auto& [allocation, interval] : placed.blocks) block(allocation, interval);
-  for (auto& [allocation, interval, load] : placed.overbooked) displacing_.push_back({std::move(allocation), interval, load->why});
+  for (auto& [allocation, interval, load] : placed.overbooked)
+    displacing_.push_back({std::move(allocation), interval, load->why});
 }
 
 void BookingCalendar::block_load(const SiteLoad& load) {

@@ -25,7 +25,7 @@ class BookingCalendar {
     std::optional<Allocation> allocation;  // none for a placeholder, or if its nodes no longer exist
     Interval interval;
     Size charge;                         // what the part counts for against the site's limit on nodes
-    std::optional<bool> shares_nodes;  // as in its Demand
+    std::optional<bool> shares_nodes;    // as in its Demand
     std::optional<Allocation> nodes;     // the allocation's whole nodes, if it shares them with no other job
     std::optional<Occupancy> occupancy;  // the matcher's handle, while the part is in its calendar
 

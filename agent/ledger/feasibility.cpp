@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "agent/ledger/probe_handler.hpp"
+#include "agent/ledger/site_fitting.hpp"
 #include "core/match/compiled_request.hpp"
 #include "core/model/error.hpp"
-#include "agent/ledger/site_fitting.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -44,7 +44,8 @@ std::optional<peer::Obstacle> ProbeHandler::check_feasible(const std::string& us
   }
   if (auto lack = fit_to_site(calendar_, settings_, demands))
     return permanent_obstacle(ReasonCode::too_big, std::move(lack->text), lack->demand);
-  for (Demand& demand : demands) demand.fewest_nodes |= could_spread_past_a_limit(settings_.accounts.at(user), demand);
+  for (Demand& demand : demands)
+    demand.fewest_nodes |= could_spread_past_a_limit(settings_.accounts.at(user), demand);
   try {
     if (auto shortfall = calendar_.site_matcher(demands).unsatisfiable()) {
       return permanent_obstacle(ReasonCode::too_big, std::move(shortfall->text), shortfall->demand);

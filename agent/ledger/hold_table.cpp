@@ -8,6 +8,21 @@
 #include "core/model/invariant.hpp"
 
 namespace tutti::agent {
+namespace {
+
+// What a part has of its grant. With a range of nodes, that lies between the bounds of its charge.
+Size size_of(const Grant& grant, const Demand& demand) {
+  if (!demand.charge) return grant.size;
+  const Size& least = demand.charge->least;
+  const Size& most = demand.charge->most;
+  const auto between = [&](std::int64_t Size::* amount) {
+    const std::int64_t range = std::max<std::int64_t>(most.nodes - least.nodes, 1);
+    return least.*amount + (most.*amount - least.*amount) * (grant.size.nodes - least.nodes) / range;
+  };
+  return {grant.size.nodes, between(&Size::cores), between(&Size::gpus)};
+}
+
+}  // namespace
 
 peer::Held HoldTable::add(peer::Hold hold, Instant now) {
   const BookingKey key = hold.request.key;
@@ -116,7 +131,8 @@ HoldTable::Allocated HoldTable::allocate(peer::BookingRequest& request,
   }
   for (std::size_t part = 0; part < demands.size(); ++part) {
     calendar_.add(request.key, part,
-                  {std::move(match->allocations[part]), demands[part].interval_at(from), charges[part], demands[part].shares_nodes});
+                  {std::move(match->allocations[part]), demands[part].interval_at(from), charges[part],
+                   demands[part].shares_nodes});
   }
   return displaced;
 }
@@ -139,12 +155,13 @@ Booking HoldTable::make_booking(peer::Commit commit) const {
     const BookingCalendar::PartEntry& entry = *calendar_.find(request.key, index);
     const Interval interval = request.demands[index].interval_at(request.start);
     Grant grant = entry.allocation ? calendar_.matcher().describe(*entry.allocation) : Grant{};
-    booking.parts.push_back({.status = {.hosts = grant.hosts,
-                                        .address = address_of(settings_, grant.hosts),
-                                        .size = entry.allocation && !request.demands[index].charge ? grant.size : entry.charge,
-                                        .end = interval.end,
-                                        .kept_until = interval.end},
-                             .charge = entry.charge});
+    booking.parts.push_back(
+        {.status = {.hosts = grant.hosts,
+                    .address = address_of(settings_, grant.hosts),
+                    .size = entry.allocation ? size_of(grant, request.demands[index]) : entry.charge,
+                    .end = interval.end,
+                    .kept_until = interval.end},
+         .charge = entry.charge});
     spec->parts.push_back({std::move(request.parts.at(index)), std::move(request.demands[index]), interval,
                            std::move(grant), std::move(commit.launches.at(index))});
   }

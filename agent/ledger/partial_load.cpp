@@ -17,7 +17,8 @@ struct NodeUsers {
   std::vector<BookedSlices> booked;
 };
 
-std::map<match::Index, NodeUsers> users_by_node(const ResourceGraph& graph, std::span<const PartialLoad> loads,
+std::map<match::Index, NodeUsers> users_by_node(const ResourceGraph& graph,
+                                                std::span<const PartialLoad> loads,
                                                 std::span<const BookedSlices> booked) {
   std::map<match::Index, NodeUsers> users;
   for (const PartialLoad& partial : loads) {
@@ -28,7 +29,8 @@ std::map<match::Index, NodeUsers> users_by_node(const ResourceGraph& graph, std:
   }
   for (const BookedSlices& part : booked) {
     match::each_shared_node(part.slices, [&](match::Index node, std::span<const match::NodeSlice> slices) {
-      if (const auto found = users.find(node); found != users.end()) found->second.booked.push_back({slices, part.interval});
+      if (const auto found = users.find(node); found != users.end())
+        found->second.booked.push_back({slices, part.interval});
     });
   }
   return users;
@@ -52,11 +54,16 @@ void place_in_period(const ResourceGraph& graph, match::Index node, const NodeUs
   // A load that is being cleaned up, or that may be smaller than it seems, proves no conflict. It goes last.
   for (const bool certain : {true, false}) {
     for (const auto& [load, taken] : users.loads) {
-      const Interval busy{std::max(taken.start, period.start), std::min(after(taken.end, load->cleanup), period.end)};
-      if (busy.start >= busy.end || certain != (load->displaces && load->use->exact && taken.overlaps(period))) continue;
+      const Interval busy{std::max(taken.start, period.start),
+                          std::min(after(taken.end, load->cleanup), period.end)};
+      if (busy.start >= busy.end ||
+          certain != (load->displaces && load->use->exact && taken.overlaps(period)))
+        continue;
       auto [allocation, is_short] = filler.take(load->use->cpus, load->use->amounts);
       if (is_short && certain)
-        placed.overbooked.push_back({everything_shared_with(graph, node, allocation), {busy.start, std::min(taken.end, period.end)}, load});
+        placed.overbooked.push_back({everything_shared_with(graph, node, allocation),
+                                     {busy.start, std::min(taken.end, period.end)},
+                                     load});
       if (!allocation.empty()) placed.blocks.push_back({std::move(allocation), busy});
     }
   }
@@ -69,10 +76,12 @@ PlacedLoads place_partial_loads(const ResourceGraph& graph, std::span<const Part
   PlacedLoads placed;
   for (auto& [node, users] : users_by_node(graph, loads, booked)) {
     // The longest goes first, so that the units which come free first lie together.
-    std::ranges::stable_sort(users.loads, std::greater{}, [](const PartialLoad& load) { return load.taken.end; });
+    std::ranges::stable_sort(users.loads, std::greater{},
+                             [](const PartialLoad& load) { return load.taken.end; });
     std::set<Time> edges{never};
     for (const BookedSlices& part : users.booked) edges.insert({part.interval.start, part.interval.end});
-    for (Time from{}; const Time until : edges) place_in_period(graph, node, users, {std::exchange(from, until), until}, placed);
+    for (Time from{}; const Time until : edges)
+      place_in_period(graph, node, users, {std::exchange(from, until), until}, placed);
   }
   return placed;
 }

@@ -1,6 +1,6 @@
-// Places the site's own jobs that have only part of a node, or some licences. Only their amounts are known, so they
-// are given whichever units the federation has not booked. Counts then come out right, whichever units the batch
-// system really chose.
+// Places the site's own jobs that have only part of a node, or some licences. Only their amounts are known,
+// so they are given whichever units the federation has not booked. Counts then come out right, whichever
+// units the batch system really chose.
 #pragma once
 
 #include <span>

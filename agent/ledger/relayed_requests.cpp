@@ -17,7 +17,8 @@ constexpr std::size_t longest_reason = 1024;
 
 void add_load(client::Bookings& list, const std::string& cluster, const BookingCalendar& calendar) {
   for (const SiteLoad& load : calendar.site().load) {
-    if (!load.down && !load.ranks.empty()) list.load.push_back({cluster, load.interval, std::ssize(parse_idset(load.ranks))});
+    if (!load.down && !load.ranks.empty())
+      list.load.push_back({cluster, load.interval, std::ssize(parse_idset(load.ranks))});
   }
   for (const BookingCalendar::Outage& outage : calendar.outages()) {
     list.load.push_back({cluster, outage.interval, calendar.matcher().describe(outage.nodes).size.nodes});

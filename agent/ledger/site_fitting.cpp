@@ -8,29 +8,37 @@
 namespace tutti::agent {
 namespace {
 
-AllocationRules allocation_rules_for(const BookingCalendar& calendar, const LedgerSettings& settings, const std::string& name) {
+AllocationRules allocation_rules_for(const BookingCalendar& calendar, const LedgerSettings& settings,
+                                     const std::string& name) {
   if (const auto& rules = calendar.site().rules) return rules->allocation_rules(name);
   const auto& partitions = calendar.matcher().graph().partitions();
   const auto is_exclusive = [&](const PartitionSpec& partition) { return partition.exclusive; };
   const auto named = std::ranges::find(partitions, name, &PartitionSpec::name);
   // A part that names no partition may get the nodes of any.
-  const bool exclusive = named != partitions.end() ? named->exclusive : !partitions.empty() && std::ranges::all_of(partitions, is_exclusive);
+  const bool exclusive = named != partitions.end()
+                             ? named->exclusive
+                             : !partitions.empty() && std::ranges::all_of(partitions, is_exclusive);
   return {.shares_nodes = !settings.whole_nodes, .exclusive = exclusive};
 }
 
-// A batch system cannot be told how many cores to take from each node. So a part that asks for cores can share a node
-// with other jobs only as tasks on one node, and only if those get less than all of its memory.
-std::optional<Demand> on_one_shared_node(const Matcher& matcher, const AllocationRules& rules, const Demand& demand) {
+// A batch system cannot be told how many cores to take from each node. So a part that asks for cores can
+// share a node with other jobs only as tasks on one node, and only if those get less than all of its memory.
+std::optional<Demand> on_one_shared_node(const Matcher& matcher, const AllocationRules& rules,
+                                         const Demand& demand) {
   const bool gets_all_memory = rules.counts_memory && rules.def_mem_per_cpu + rules.def_mem_per_node == 0;
   if (!demand.cores_per_task || !rules.shares_nodes || gets_all_memory) return std::nullopt;
   const MinimumSize size = minimum_size_of(demand.request);
   const std::int64_t each = *demand.cores_per_task;
-  if (size.cores > most_units_in_node || size.gpus > most_units_in_node || each > size.cores) return std::nullopt;
+  if (size.cores > most_units_in_node || size.gpus > most_units_in_node || each > size.cores)
+    return std::nullopt;
 
   matcher.budget().spend(match::steps_to_copy(demand.request));
   Demand shared = demand;
   ask_for_tasks(shared.request,
-                {.cpus_are_cores = true, .ntasks = size.cores / std::max<std::int64_t>(each, 1), .cpus_per_task = each, .gpus = size.gpus},
+                {.cpus_are_cores = true,
+                 .ntasks = size.cores / std::max<std::int64_t>(each, 1),
+                 .cpus_per_task = each,
+                 .gpus = size.gpus},
                 Count{1});
   const bool fitted = !match::fit_tasks(matcher.graph(), rules, shared, matcher.budget());
   if (!fitted || shared.shares_nodes != true || matcher.unsatisfiable({&shared, 1})) return std::nullopt;

@@ -43,7 +43,8 @@ std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRule
     if (nodes == 0 || (demands.size() == 1 && size.cores <= *cores_each)) continue;
     if (!changed) changed = copies_of(demands, matcher.budget());
     std::vector<Resource>& resources = (*changed)[index].request.resources;
-    resources = whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)}).resources;
+    resources = whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)})
+                    .resources;
     if (const auto& tasks = demand.request.tasks) add_gres(resources.front().with, tasks->gres);
   }
   return changed;
@@ -88,7 +89,8 @@ Demands within_each_group(const Matcher& matcher, std::span<const TopologyLevel>
 }
 
 // Returns the demand confined to each run of so many leaf switches that could hold it.
-Demands under_few_switches(const Matcher& matcher, std::span<const std::string> leaves, const Demand& demand) {
+Demands under_few_switches(const Matcher& matcher, std::span<const std::string> leaves,
+                           const Demand& demand) {
   const auto run = static_cast<std::size_t>(demand.request.switches);
   Demands confined;
   for (std::size_t first = 0; run > 0 && run < leaves.size() && first < leaves.size(); first += run) {
@@ -100,14 +102,16 @@ Demands under_few_switches(const Matcher& matcher, std::span<const std::string> 
   return confined;
 }
 
-// Returns the demands that each meet this one in one way: with one type of GPU, and within one group of nodes.
+// Returns the demands that each meet this one in one way: with one type of GPU, and within one group of
+// nodes.
 Demands choices_for(const Matcher& matcher, const SiteView& site, const Demand& demand) {
   Demands choices;
   if (demand.request.gpu_types.size() > 1) {
     for (const std::string& type : demand.request.gpu_types) {
       Demand typed = copy_of(demand, matcher.budget());
       typed.request.gpu_types = {type};
-      if (!matcher.unsatisfiable({&typed, 1})) std::ranges::move(choices_for(matcher, site, typed), std::back_inserter(choices));
+      if (!matcher.unsatisfiable({&typed, 1}))
+        std::ranges::move(choices_for(matcher, site, typed), std::back_inserter(choices));
     }
     if (choices.empty()) choices.emplace_back(copy_of(demand, matcher.budget())).request.gpu_types.resize(1);
     return choices;
@@ -115,7 +119,8 @@ Demands choices_for(const Matcher& matcher, const SiteView& site, const Demand& 
   Demands under = under_few_switches(matcher, site.leaf_switches, demand);
   if (!under.empty() && demand.request.switches == 1) return under;
   if (under.empty()) under.push_back(copy_of(demand, matcher.budget()));
-  for (const Demand& each : under) std::ranges::move(within_each_group(matcher, site.topology, each), std::back_inserter(choices));
+  for (const Demand& each : under)
+    std::ranges::move(within_each_group(matcher, site.topology, each), std::back_inserter(choices));
   return choices;
 }
 
@@ -160,8 +165,10 @@ SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds l
                                           "gap of {} between them for the site's epilog",
                                           to_text(site.epilog)));
   }
-  const bool has_types = std::ranges::any_of(demands, [](const Demand& each) { return each.request.gpu_types.size() > 1; });
-  const bool has_switches = std::ranges::any_of(demands, [](const Demand& each) { return each.request.switches > 0; });
+  const bool has_types =
+      std::ranges::any_of(demands, [](const Demand& each) { return each.request.gpu_types.size() > 1; });
+  const bool has_switches =
+      std::ranges::any_of(demands, [](const Demand& each) { return each.request.switches > 0; });
   if (site.topology.empty() && !has_types && !has_switches) return;
   if (!rewritten_.empty() && matcher.unsatisfiable(alternatives_.front())) return;
 
@@ -169,7 +176,7 @@ SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds l
   for (const Demand& demand : alternatives_.front()) choices.push_back(choices_for(matcher, site, demand));
   rewritten_ = combinations_of(choices, matcher.budget());
   alternatives_.assign(rewritten_.begin(), rewritten_.end());
-  rule_ = has_types      ? "needs all its GPUs to be of one type"
+  rule_ = has_types      ? "needs its GPUs from one of the types that it lists, and each of those has too few"
           : has_switches ? "needs nodes under fewer switches, as --switches says"
                          : "needs nodes that one switch or block of the site's topology connects";
 }

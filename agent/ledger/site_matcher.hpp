@@ -1,6 +1,7 @@
 // Rewrites a job's demands so that a match meets what the site requires of a placement. A part's nodes must
-// lie within one group of the site's topology, its GPUs must be of one type, parts must not share a node where the site's jobs cannot, and
-// a later stage must keep off nodes that are still running an earlier stage's epilog.
+// lie within one group of the site's topology, its GPUs must be of one type, parts must not share a node
+// where the site's jobs cannot, and a later stage must keep off nodes that are still running an earlier
+// stage's epilog.
 #pragma once
 
 #include <cstddef>

@@ -35,7 +35,7 @@ struct LedgerSettings {
   std::map<std::string, std::string> accounts;   // each user's local account; other users are refused
   std::map<std::string, std::string> forbidden;  // users who are refused despite an account, and why
   SiteLimits limits;
-  bool named_only = false;                 // these two are as in peer::Inventory
+  bool named_only = false;  // these two are as in peer::Inventory
   std::vector<std::string> extra_options;
 
   // The time from a commit to the soonest start that the back end can meet.
@@ -75,10 +75,10 @@ struct PartialUse {
 struct SiteLoad {
   std::string ranks;
   Interval interval;
-  bool down = false;       // the nodes have failed or are drained, so bookings on them must move
-  std::string why;         // the reason, if the site gives one
-  Seconds cleanup{0};      // how long the nodes may stay busy after the interval
-  bool displaces = false;  // the load will not give way, so a booking that it overlaps must move
+  bool down = false;              // the nodes have failed or are drained, so bookings on them must move
+  std::string why;                // the reason, if the site gives one
+  Seconds cleanup{0};             // how long the nodes may stay busy after the interval
+  bool displaces = false;         // the load will not give way, so a booking that it overlaps must move
   std::optional<PartialUse> use;  // if the nodes are not taken whole. Licences have no ranks
 
   bool operator==(const SiteLoad&) const = default;

@@ -26,7 +26,8 @@ Launch what_a_batch_system_needs(const Launch& launch) {
           .tasks = launch.tasks,
           .tasks_per_node = launch.tasks_per_node,
           .cores_per_task = launch.cores_per_task,
-          .sbatch_options = launch.sbatch_options, .extra_options = launch.extra_options};
+          .sbatch_options = launch.sbatch_options,
+          .extra_options = launch.extra_options};
 }
 
 }  // namespace

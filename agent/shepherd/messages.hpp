@@ -31,11 +31,13 @@ struct SiteLauncher {
 struct LaunchSpec {
   std::uint32_t uid = 0;  // the shepherd refuses to run as any other user
   std::vector<std::string> command;
-  std::string attachment;   // a script or jobspec; saved in a file whose path follows the command
+  std::string attachment;              // a script or jobspec; saved in a file whose path follows the command
   std::vector<std::string> arguments;  // these follow that path
-  std::int64_t copies = 0;  // if not 0, run this many copies here, each with a TUTTI_NODE_RANK
+  std::int64_t copies = 0;             // if not 0, run this many copies here, each with a TUTTI_NODE_RANK
   Variables env;
   std::vector<Variables> copy_env;  // more for each copy, if not empty
+  std::int64_t node_file_lines =
+      0;  // if not 0, PBS_NODEFILE is a file of this many lines, shared among the hosts
   std::string workdir;
   std::string log;               // where the shepherd writes the part's log; the channel fills this in
   std::int64_t log_limit = 0;    // in bytes, also from the channel; 0 from an agent of version 0.2
@@ -67,7 +69,8 @@ struct LaunchSpec {
 
   TUTTI_FIELDS(uid, command, attachment, copies, env, workdir, log, output, error_output, append_output,
                wait_until, wait_at_most, remote, linger, stale_limit, launcher, node_shepherds, record_cancel,
-               record_timeout, linger_if_stopped, log_limit, logs_of_job, arguments, copy_env)
+               record_timeout, linger_if_stopped, log_limit, logs_of_job, arguments, copy_env,
+               node_file_lines)
 };
 
 // What a shepherd is to do now. A new end reaches it as the same start signal with another `end`.

@@ -101,7 +101,8 @@ class NodeShepherd {
     const std::string_view verb = line.substr(0, line.find(' '));
     const std::string_view rest = trimmed(line.substr(verb.size()));
     if (verb == "grace") processes_.set_grace(Seconds{parse_digits(rest).value_or(0)});
-    if (const auto target = from_word<WarningSignal::Target>(verb)) processes_.warn(std::string(rest), *target);
+    if (const auto target = from_word<WarningSignal::Target>(verb))
+      processes_.warn(std::string(rest), *target);
     if (verb == "stop") processes_.stop();
   }
 

@@ -90,7 +90,8 @@ void PartProcesses::send_warning() {
   if (!signal) return warning_.clear();
 
   using enum WarningSignal::Target;
-  Descendants found = warned_ == batch_script ? Descendants{{commands_.begin(), commands_.end()}} : descendants(*signal);
+  Descendants found =
+      warned_ == batch_script ? Descendants{{commands_.begin(), commands_.end()}} : descendants(*signal);
   if (warned_ == steps) std::erase_if(found.direct, [this](pid_t pid) { return commands_.contains(pid); });
   if (warned_ != batch_script && may_have_tasks(found) && !launcher_.warn.empty()) {
     std::vector<std::string> command = launcher_.warn;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "agent/shepherd/retry.hpp"
+#include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
 #include "core/process/child_process.hpp"
 #include "core/process/process_table.hpp"
@@ -51,6 +52,18 @@ Invocation invocation_of(const LaunchSpec& spec, const StartSignal& start_signal
   if (!spec.attachment.empty()) command.argv.push_back(std::filesystem::current_path() / "run/script");
   command.argv.insert(command.argv.end(), spec.arguments.begin(), spec.arguments.end());
   return command;
+}
+
+std::string node_file(const std::string& hostlist, std::int64_t lines) {
+  constexpr std::int64_t most_lines_each = 4096;
+  const std::vector<std::string> hosts = expand_hostlist(hostlist);
+  std::string text;
+  for (std::int64_t index = 0; const std::string& host : hosts) {
+    const std::int64_t share = lines / std::ssize(hosts) + (index++ < lines % std::ssize(hosts) ? 1 : 0);
+    for (std::int64_t line = 0; line < std::clamp<std::int64_t>(share, 1, most_lines_each); ++line)
+      text += host + '\n';
+  }
+  return text;
 }
 
 // An error names a program or a file, and the user may have given a name that is too long for a note.
@@ -144,6 +157,13 @@ bool Shepherd::is_too_late() const { return time_now() >= control_.start_signal-
 void Shepherd::start_command() {
   const Variables& variables = control_.start_signal->variables;
   Invocation command = invocation_of(spec_, *control_.start_signal, output_);
+  if (spec_.node_file_lines > 0) {
+    command.env["PBS_NODEFILE"] = std::filesystem::current_path() / "run/nodes";
+    retrying([&] {
+      replace_file(folder_.run() / "nodes", node_file(command.env["TUTTI_HOSTS"], spec_.node_file_lines),
+                   0600);
+    });
+  }
 
   if (spec_.node_shepherds) {
     command.input = nodes_.emplace().input();

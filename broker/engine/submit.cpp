@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "broker/clusters/suitability.hpp"
 #include "broker/engine/validation.hpp"
 
 namespace tutti::broker {
@@ -9,7 +10,7 @@ namespace tutti::broker {
 // The job takes its id and its position in the queue at once, but nobody hears of it until it is accepted.
 void SubmitHandler::submit(const Call& call, client::Submit request) {
   if (const JobEntry* earlier = jobs_.find(call.user, request.key)) {
-    if (earlier->is_accepted()) return call.reply(client::Accepted{earlier->id});
+    if (earlier->is_accepted()) return call.reply(accepted(earlier->id));
     return call.refuse("that submission is still being looked at", client::RefusalKind::busy);
   }
   if (auto refusal = check(call, request)) {
@@ -71,6 +72,11 @@ std::optional<client::Refusal> SubmitHandler::check_submitter(const Call& call, 
   return std::nullopt;
 }
 
+client::Accepted SubmitHandler::accepted(JobId id) const {
+  const JobEntry& job = *jobs_.find(id);
+  return {id, notes_on_clusters(federation_, *job.spec, !job.forgoes_commands)};
+}
+
 JobEntry& SubmitHandler::add_job(const Call& call, client::Submit request) {
   Job job;
   job.id = std::exchange(jobs_.next_id, successor(jobs_.next_id));
@@ -79,8 +85,8 @@ JobEntry& SubmitHandler::add_job(const Call& call, client::Submit request) {
   job.submitted = clock_.now();
   job.priority = request.job.priority;
   job.spec = std::make_shared<const JobSpec>(std::move(request.job));
-  job.answer_submitter = [call, id = job.id](std::optional<std::string> refusal) {
-    refusal ? call.refuse(*std::move(refusal)) : call.reply(client::Accepted{id});
+  job.answer_submitter = [this, call, id = job.id](std::optional<std::string> refusal) {
+    refusal ? call.refuse(*std::move(refusal)) : call.reply(accepted(id));
   };
   return jobs_.add(std::move(job));
 }

@@ -1,11 +1,12 @@
 // Committing a plan on its clusters, and waiting for each of them to confirm it. The step that decides is
 // stored before any of its messages is sent, so a broker that restarts finds the decision and
 // sends the commits again.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "broker/clusters/suitability.hpp"
 #include "broker/jobs/invariants.hpp"
 #include "broker/jobs/lifecycle.hpp"
 
@@ -15,6 +16,17 @@ namespace {
 Reason reason_on_cluster(const std::string& cluster, ReasonCode code, const std::string& why) {
   auto text = fmt::format("on cluster {}, {}", cluster, why);
   return {code, text, {{"", cluster, code, text}}};
+}
+
+// Says what the first part that goes without something of its script's lacks, to be added to a sentence.
+std::string what_is_lacking(const Job& job, const Federation& federation) {
+  for (const PlannedPart& part : job.plan()->parts) {
+    const auto lacking = features_lacking(federation.at(part.cluster), job.spec->parts[part.part]);
+    if (!lacking.empty())
+      return fmt::format("; for part {}, cluster {} has no {}", part.name, part.cluster,
+                         fmt::join(lacking, " and no "));
+  }
+  return "";
 }
 
 }  // namespace
@@ -63,8 +75,11 @@ void Lifecycle::send_commit(const Job& job, const JobSpec& launches, const Clust
   for (const Demand& demand : commit.request.demands) payload += estimated_bytes(demand.request);
   for (const PlannedPart& part : job.plan_->parts) {
     if (part.cluster != booking.cluster) continue;
-    payload +=
-        estimated_bytes(commit.launches.emplace_back(launches.parts[part.part].launch_on(part.cluster)));
+    const PartSpec& spec = launches.parts[part.part];
+    Launch& launch = commit.launches.emplace_back(spec.launch_on(part.cluster));
+    if (!federation_.at(part.cluster).inventory.fits_tasks)
+      launch = for_released_agent(std::move(launch), spec.request);
+    payload += estimated_bytes(launch);
   }
   federation_.send(booking.cluster, std::move(commit), payload);
 }
@@ -121,7 +136,8 @@ Instant Lifecycle::await_commits(Job& job) {
     if (job.history.size() == 1) journal_.measure(Measurement::Kind::commit_latency, now() - job.submitted);
     transition(job, job.phase_before_barrier(), JobState::reserved);
     const char* const what = gathering ? "estimated for" : moved ? "moved to" : "booked for";
-    journal_.record(job, fmt::format("{} {} on {}", what, to_text(plan.start), plan.cluster_names()));
+    journal_.record(job, fmt::format("{} {} on {}", what, to_text(plan.start), plan.cluster_names()) +
+                             what_is_lacking(job, federation_));
   }
   return due;
 }

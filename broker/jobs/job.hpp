@@ -27,7 +27,9 @@ struct JobRecord {
   // What the feasibility check found.
   bool fully_checked = false;   // every cluster that the job may use has answered
   bool smallest_nodes = false;  // the job fits its limits only on the nodes that count for least
-  Size least;                   // what it counts for at least, throughout, wherever it is placed
+  bool forgoes_commands =
+      false;   // it does not fit on the clusters that have its scripts' commands, such as srun
+  Size least;  // what it counts for at least, throughout, wherever it is placed
 
   // The size of the commands, scripts and environments that are only on disk; see stored_description.hpp.
   std::int64_t bytes_on_disk = 0;

@@ -27,10 +27,10 @@ std::size_t launch_bytes(const JobSpec& spec) {
 
 // A go needs to know only whether a part has an output file, so the first byte of its name will do.
 Launch what_the_broker_needs(const Launch& launch) {
-  return {.output = launch.output.substr(0, 1),
-          .error_output = launch.error_output.substr(0, 1),
-          .account = launch.account,
-          .qos = launch.qos};
+  Launch kept = what_placement_needs(launch);
+  kept.output = launch.output.substr(0, 1);
+  kept.error_output = launch.error_output.substr(0, 1);
+  return kept;
 }
 
 }  // namespace
@@ -40,8 +40,10 @@ std::size_t estimated_bytes(const Launch& launch) {
   for (const std::string* text : {&launch.script, &launch.jobspec, &launch.workdir, &launch.output,
                                   &launch.error_output, &launch.account, &launch.qos})
     bytes += text->size();
-  for (const std::string& word : launch.command) bytes += text_bytes(word);
-  for (const Variables* variables : {&launch.env, &launch.sbatch_options}) {
+  for (const auto* words : {&launch.command, &launch.arguments}) {
+    for (const std::string& word : *words) bytes += text_bytes(word);
+  }
+  for (const Variables* variables : {&launch.env, &launch.sbatch_options, &launch.extra_options}) {
     for (const auto& [name, value] : *variables) bytes += text_bytes(name) + text_bytes(value);
   }
   return bytes;
@@ -52,6 +54,7 @@ std::size_t estimated_bytes(const JobSpec& spec) {
                       spec.links.size() * sizeof(LinkSpec) + spec.dependencies.size() * sizeof(Dependency);
   for (const PartSpec& part : spec.parts) {
     bytes += sizeof part + estimated_bytes(part.request);
+    for (const BackendFeature& feature : part.features) bytes += sizeof feature + feature.name.size();
     for (const std::string& cluster : part.clusters) bytes += text_bytes(cluster);
     for (const auto& [cluster, overrides] : part.per_cluster)
       bytes += text_bytes(cluster) + sizeof overrides + overrides.partition.size();

@@ -45,14 +45,15 @@ class CauseDescriber {
       return {part.name, cluster, ReasonCode::site_limit,
               fmt::format("cluster {} holds with placeholders, and cannot promise a start", cluster)};
     }
-    return no_cluster_blocker(part);
+    const auto unsuited = request_.unsuited.find(cause.part);
+    return unsuited != request_.unsuited.end() ? unsuited->second : no_cluster_blocker(part);
   }
 
   Blocker operator()(const cause::CannotSplit& cause) const {
     const PartSpec& part = spec_.parts[cause.part];
     std::vector<std::string_view> clusters;
     for (const CandidateCluster& cluster : request_.clusters) {
-      if (may_use(part, cluster.name)) clusters.push_back(cluster.name);
+      if (!cluster.barred[cause.part]) clusters.push_back(cluster.name);
     }
     const auto most = part.split->max_clusters > 0 ? part.split->max_clusters : std::ssize(clusters);
     return until_start(

@@ -14,11 +14,11 @@ constexpr std::int64_t first_page = 16;
 constexpr std::int64_t full_page = 4096;
 
 bool are_identical(const PartSpec& left, const PartSpec& right) {
-  return !left.split && !right.split &&
-         std::tie(left.clusters, left.request, left.offset, left.duration, left.per_cluster,
-                  left.launch.account,
-                  left.launch.qos) == std::tie(right.clusters, right.request, right.offset, right.duration,
-                                               right.per_cluster, right.launch.account, right.launch.qos);
+  const auto terms = [](const PartSpec& part) {
+    return std::tie(part.clusters, part.request, part.offset, part.duration, part.per_cluster, part.features);
+  };
+  return !left.split && !right.split && terms(left) == terms(right) &&
+         what_placement_needs(left.launch) == what_placement_needs(right.launch);
 }
 
 peer::Answer no_answer() {
@@ -101,9 +101,12 @@ void ProbeCache::classify_parts() {
     for (std::size_t cluster = 0; parts[part].clusters.empty() && cluster < roots_.size(); ++cluster) {
       choice.push_back(cluster);
     }
-    // For the same start, a cluster that can promise it is better than a cluster that only estimates it.
-    std::ranges::stable_partition(choice,
-                                  [&](std::size_t cluster) { return !request_.clusters[cluster].estimated; });
+    std::erase_if(choice, [&](std::size_t cluster) { return request_.clusters[cluster].barred[part]; });
+    // For the same start, a cluster that honours all of a script is best, and then one that can promise the
+    // start.
+    std::ranges::stable_sort(choice, {}, [&](std::size_t cluster) {
+      return std::pair(request_.clusters[cluster].lacks_features[part], request_.clusters[cluster].estimated);
+    });
 
     if (choice.empty()) {
       parts_without_cluster_.push_back(part);
@@ -130,8 +133,7 @@ void ProbeCache::classify_parts() {
 std::size_t ProbeCache::count_subsets(std::size_t cluster) const {
   std::map<std::size_t, std::size_t> identical_counts;
   for (const FlexiblePart& flexible : flexible_parts_) {
-    if (may_use(request_.shape.spec->parts[flexible.part], request_.clusters[cluster].name))
-      ++identical_counts[flexible.first_identical];
+    if (!request_.clusters[cluster].barred[flexible.part]) ++identical_counts[flexible.first_identical];
   }
   std::size_t subsets = 1;
   for (const auto& [part, count] : identical_counts)
@@ -145,7 +147,7 @@ void ProbeCache::mark_subsets_for_probe(PartGroup* group, std::size_t first_flex
     const PartSpec& part = request_.shape.spec->parts[flexible.part];
     const bool repeats =
         index > first_flexible && flexible_parts_[index - 1].first_identical == flexible.first_identical;
-    if (repeats || !may_use(part, request_.clusters[group->cluster].name)) continue;
+    if (repeats || request_.clusters[group->cluster].barred[flexible.part]) continue;
     PartGroup* larger = group_with(group, {flexible.first_identical, part.split ? PartGroup::any_count : 0});
     mark_for_probe(larger);
     if (!part.split) mark_subsets_for_probe(larger, index + 1);

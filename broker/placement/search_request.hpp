@@ -2,8 +2,10 @@
 // parts.
 #pragma once
 
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,6 +30,10 @@ struct JobShape {
                               Seconds duration) const;
 };
 
+// Returns only what bears on where a part can go. Of a script, its arguments and its options, that is whether
+// there are any, and the names of the options that need a site's plugin.
+Launch what_placement_needs(const Launch& launch);
+
 Seconds length_of(const PartSpec& part, Seconds job_duration);
 bool may_use(const PartSpec& part, const std::string& cluster);
 bool has_later_stages(const JobSpec& spec);
@@ -42,6 +48,9 @@ struct CandidateCluster {
   std::string name;
   Time soonest{};          // the earliest that it can start anything
   bool estimated = false;  // it can only estimate a start, not promise it
+  // By the part's index. A part is barred if it does not name the cluster, or the cluster does not suit it.
+  std::bitset<most_parts> barred;
+  std::bitset<most_parts> lacks_features;  // the part would go without something that its script asks for
 };
 
 struct SearchRequest {
@@ -56,6 +65,7 @@ struct SearchRequest {
   std::string user;
   std::vector<CandidateCluster> clusters;    // a cluster that is not listed is taken to be down
   std::vector<std::string> only_estimating;  // those that are up, and left out because the start is fixed
+  std::map<std::size_t, Blocker> unsuited;   // why a part has no cluster, if that is not that they are down
   Time from{};
   Time last_start = never;
   Time deadline = never;

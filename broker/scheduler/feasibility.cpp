@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/clusters/suitability.hpp"
 #include "broker/placement/rules.hpp"
 
 namespace tutti::broker {
@@ -35,6 +36,7 @@ void Feasibility::apply_to(JobRecord& job) const {
   job.fully_checked = fully_checked;
   job.smallest_nodes = smallest_nodes;
   job.least = least;
+  job.forgoes_commands = forgoes_commands;
 }
 
 Job hypothetical_job(const std::string& user, std::shared_ptr<const JobSpec> spec,
@@ -61,7 +63,7 @@ void FeasibilityChecker::check_feasible(const std::string& user, const std::shar
 }
 
 // The check runs again without any cluster that does not answer, and once more on the smallest nodes if the
-// job might be within its limits there.
+// job might be within its limits there. Last, it tries the clusters that lack a script's commands.
 void FeasibilityChecker::run(const std::shared_ptr<Check>& check) {
   Feasibility& result = check->result;
   auto needs = needs_of(*check->spec, federation_);
@@ -92,11 +94,21 @@ void FeasibilityChecker::run(const std::shared_ptr<Check>& check) {
                      return run(check);
                    } else if (found.nodes_differ && !std::exchange(check->result.smallest_nodes, true)) {
                      return run(check);
+                   } else if (keeps_off_some_cluster(*check->spec) &&
+                              !std::exchange(check->result.forgoes_commands, true)) {
+                     check->result.smallest_nodes = false;
+                     return run(check);
                    } else {
                      check->result.refusal = reason_from(found.blockers);
+                     check->result.refusal->text += named_only_hint(federation_, *check->spec);
                    }
                    check->done(check->result);
                  });
+}
+
+bool FeasibilityChecker::keeps_off_some_cluster(const JobSpec& spec) const {
+  return std::ranges::any_of(
+      spec.parts, [this](const PartSpec& part) { return has_choice_of_commands(federation_, part); });
 }
 
 // Leaves the parts that might use a cluster that cannot be asked out of the description, and out of `needs`.

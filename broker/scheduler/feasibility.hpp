@@ -16,6 +16,7 @@ struct Feasibility {
   bool fully_checked = false;
   bool smallest_nodes = false;
   Size least;
+  bool forgoes_commands = false;
 
   void apply_to(JobRecord& job) const;
 };
@@ -40,6 +41,7 @@ class FeasibilityChecker {
   struct Check;
 
   void run(const std::shared_ptr<Check>& check);
+  [[nodiscard]] bool keeps_off_some_cluster(const JobSpec& spec) const;
   std::shared_ptr<const JobSpec> without_unanswerable_parts(Check& check,
                                                             std::vector<PartNeeds>& needs) const;
   [[nodiscard]] std::optional<Blocker> outgrows_every_cluster(const PartSpec& part,

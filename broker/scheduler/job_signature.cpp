@@ -1,5 +1,6 @@
 #include "broker/scheduler/job_signature.hpp"
 
+#include "broker/placement/search_request.hpp"
 #include "core/protocol/codec.hpp"
 
 namespace tutti::broker {
@@ -9,13 +10,22 @@ JobSignature signature_of(const Job& job) {
   codec::Packer out;
   const auto add = [&](const auto&... values) { (codec::pack(out, values), ...); };
 
+  const auto add_launch = [&](const Launch& launch) {
+    const Launch placed = what_placement_needs(launch);
+    add(placed.script, placed.account, placed.qos, placed.tasks, placed.tasks_per_node, placed.cores_per_task,
+        placed.sbatch_options, placed.extra_options, placed.arguments);
+  };
   // Links name parts, and are rare enough that a job with links simply equals no other.
-  add(job.user, job.smallest_nodes, spec.queue, spec.bank, spec.links.empty() ? JobId{} : job.id);
+  add(job.user, job.smallest_nodes, job.forgoes_commands, spec.queue, spec.bank,
+      spec.links.empty() ? JobId{} : job.id);
   for (const PartSpec& part : spec.parts) {
-    add(part.clusters, part.request, part.offset, part.duration, part.split, part.launch.account,
-        part.launch.qos, part.per_cluster.size());
-    for (const auto& [cluster, overrides] : part.per_cluster)
-      add(cluster, overrides.partition, overrides.launch.account, overrides.launch.qos);
+    add(part.clusters, part.request, part.offset, part.duration, part.split, part.features,
+        part.per_cluster.size());
+    add_launch(part.launch);
+    for (const auto& [cluster, overrides] : part.per_cluster) {
+      add(cluster, overrides.partition);
+      add_launch(overrides.launch);
+    }
   }
   return JobSignature{out.finish()};
 }

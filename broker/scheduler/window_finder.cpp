@@ -4,6 +4,7 @@
 #include <set>
 
 #include "broker/placement/rules.hpp"
+#include "broker/scheduler/cluster_choice.hpp"
 
 namespace tutti::broker {
 
@@ -84,6 +85,7 @@ SearchRequest WindowFinder::request_for(const Job& job, std::span<const Cluster*
     request.clusters.push_back({cluster->name, earliest, cluster->uses_placeholders()});
     request.from = std::min(request.from, earliest);
   }
+  keep_to_suitable_clusters(federation_, !job.forgoes_commands, request);
   if (request.clusters.empty()) request.from = next_second(now);
   request.from = std::max(request.from, spec.not_before.value_or(Time{}));
   if (spec.start) request.from = request.last_start = *spec.start;

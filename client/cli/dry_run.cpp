@@ -19,8 +19,10 @@ std::string joined(const Items& items, std::string_view separator, Describe desc
 
 std::string resource_text(const Resource& resource) {
   const auto& count = resource.count;
-  return fmt::format("{}{}{} {}{}{}", count.min, count.max > count.min ? fmt::format("-{}", count.max) : "",
-                     resource.unit, resource.exclusive ? "whole " : "", resource.type,
+  const std::string amount = !resource.counts.empty() ? fmt::to_string(fmt::join(resource.counts, " or "))
+                             : count.max > count.min  ? fmt::format("{}-{}", count.min, count.max)
+                                                      : std::to_string(count.min);
+  return fmt::format("{}{} {}{}{}", amount, resource.unit, resource.exclusive ? "whole " : "", resource.type,
                      resource.with.empty() ? "" : " of (" + joined(resource.with, ", ", resource_text) + ")");
 }
 
@@ -39,10 +41,52 @@ std::string settings_text(const Variables& settings) {
 
 std::string count_text(std::int64_t count) { return count == 0 ? "" : std::to_string(count); }
 
+std::string amounts_text(const Amounts& amounts) {
+  return joined(amounts, ",",
+                [](const auto& amount) { return fmt::format("{}:{}", amount.first, amount.second); });
+}
+
+// The request in the options that a Slurm site is given.
+std::string tasks_text(const ResourceRequest& request) {
+  const TaskRequest& tasks = *request.tasks;
+  std::string text;
+  const auto add = [&](std::string_view option, const std::string& value) {
+    if (!value.empty()) text += fmt::format(" --{}={}", option, value);
+  };
+  const auto add_memory = [&](std::string_view option, std::int64_t megabytes) {
+    add(option, megabytes > 0 ? fmt::format("{}M", megabytes) : "");
+  };
+  const Count& nodes = request.resources.front().count;
+  if (tasks.names_nodes)
+    add("nodes", count_text(nodes.min) + (nodes.max > nodes.min ? "-" + count_text(nodes.max) : ""));
+  for (const auto& [option, member] : task_counts) add(option, count_text(tasks.*member));
+  for (const auto& [option, member] : gpu_counts) add(option, count_text(tasks.*member));
+  add("gres", amounts_text(tasks.gres));
+  tasks.mem == 0 ? add("mem", "0") : add_memory("mem", tasks.mem.value_or(0));
+  add_memory("mem-per-cpu", tasks.mem_per_cpu);
+  add_memory("mem-per-gpu", tasks.mem_per_gpu);
+  add("core-spec", tasks.core_spec ? std::to_string(*tasks.core_spec) : "");
+  add("hint", tasks.hint);
+  if (tasks.exclusive > Exclusive::node) add("exclusive", std::string(to_word(tasks.exclusive)));
+  if (tasks.exclusive == Exclusive::node) text += " --exclusive";
+  if (tasks.overcommit) text += " --overcommit";
+  return text.empty() ? ""
+                      : text.substr(1) +
+                            (tasks.cpus_are_cores ? " (a CPU is a core)" : " (a CPU is a hardware thread)");
+}
+
+std::string warning_text(const WarningSignal& warning) {
+  using enum WarningSignal::Target;
+  return fmt::format("{}@{}{}", warning.signal, to_text(warning.before),
+                     warning.target == batch_script ? ", to the script's shell"
+                     : warning.target == steps      ? ", to the script's steps"
+                                                    : "");
+}
+
 void print_nonempty(std::string_view indent,
                     std::initializer_list<std::pair<std::string_view, std::string>> facts) {
   for (const auto& [name, text] : facts) {
-    if (!text.empty()) print_line(fmt::format("{}{:16}{}", indent, name, text));
+    if (!text.empty()) print_line(fmt::format("{}{:15} {}", indent, name, text));
   }
 }
 
@@ -51,6 +95,7 @@ void print_launch(std::string_view indent, const Launch& launch, const std::stri
                           {"script", launch.script.empty()
                                          ? ""
                                          : fmt::format("{} lines", std::ranges::count(launch.script, '\n'))},
+                          {"arguments", launch.arguments.empty() ? "" : fmt::format("{}", launch.arguments)},
                           {"launch", launch.per_node ? "per-node" : ""},
                           {"partition", partition},
                           {"account", launch.account},
@@ -62,7 +107,8 @@ void print_launch(std::string_view indent, const Launch& launch, const std::stri
                           {"workdir", launch.workdir},
                           {"output", launch.output},
                           {"errors", launch.error_output},
-                          {"sbatch options", settings_text(launch.sbatch_options)}});
+                          {"sbatch options", settings_text(launch.sbatch_options)},
+                          {"extra options", settings_text(launch.extra_options)}});
 }
 
 std::string split_text(const Split& split) {
@@ -74,13 +120,19 @@ std::string split_text(const Split& split) {
 void print_part_spec(const PartSpec& part) {
   print_line("part " + part.name);
   print_nonempty(
-      "  ", {{"cluster", part.clusters.empty() ? "any" : fmt::format("{}", fmt::join(part.clusters, " or "))},
-             {"resources", joined(part.request.resources, ", ", resource_text)},
-             {"nodes with", constraint_text(part.request.constraint)},
-             {"split", part.split ? split_text(*part.split) : ""},
-             {"offset", part.offset > Seconds{0} ? to_text(part.offset) : ""},
-             {"duration", duration_text(part.duration)},
-             {"auxiliary", part.auxiliary ? "true" : ""}});
+      "  ",
+      {{"cluster", part.clusters.empty() ? "any" : fmt::format("{}", fmt::join(part.clusters, " or "))},
+       {"resources", joined(part.request.resources, ", ", resource_text)},
+       {"asked as", part.request.tasks ? tasks_text(part.request) : ""},
+       {"gpu-type", fmt::to_string(fmt::join(part.request.gpu_types, " or "))},
+       {"licenses", amounts_text(part.request.licenses)},
+       {"threads-per-core", count_text(part.request.threads_per_core)},
+       {"prefers", joined(part.features, ", ", [](const BackendFeature& feature) { return feature.name; })},
+       {"nodes with", constraint_text(part.request.constraint)},
+       {"split", part.split ? split_text(*part.split) : ""},
+       {"offset", part.offset > Seconds{0} ? to_text(part.offset) : ""},
+       {"duration", duration_text(part.duration)},
+       {"auxiliary", part.auxiliary ? "true" : ""}});
   print_launch("  ", part.launch, part.request.partition);
   for (const auto& [cluster, overrides] : part.per_cluster) {
     print_line("  on " + cluster);
@@ -96,21 +148,20 @@ void print_job_spec(const JobSpec& job) {
   };
   const auto dependency = [](const Dependency& on) { return fmt::format("{}:{}", to_word(on.kind), on.job); };
   print_line("job " + job.name);
-  print_nonempty("  ",
-                 {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
-                  {"max-duration", duration_text(job.max_duration)},
-                  {"not-before", moment(job.not_before)},
-                  {"start", moment(job.start)},
-                  {"deadline", moment(job.deadline)},
-                  {"prefer", std::string(to_word(job.prefer))},
-                  {"queue", job.queue},
-                  {"bank", job.bank},
-                  {"priority", std::to_string(job.priority)},
-                  {"preemptible", job.preemptible ? "true" : ""},
-                  {"requeue", job.requeue ? "true" : ""},
-                  {"on-failure", std::string(to_word(job.on_failure))},
-                  {"signal", job.warning ? job.warning->signal + "@" + to_text(job.warning->before) : ""},
-                  {"dependency", joined(job.dependencies, ",", dependency)}});
+  print_nonempty("  ", {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
+                        {"max-duration", duration_text(job.max_duration)},
+                        {"not-before", moment(job.not_before)},
+                        {"start", moment(job.start)},
+                        {"deadline", moment(job.deadline)},
+                        {"prefer", std::string(to_word(job.prefer))},
+                        {"queue", job.queue},
+                        {"bank", job.bank},
+                        {"priority", std::to_string(job.priority)},
+                        {"preemptible", job.preemptible ? "true" : ""},
+                        {"requeue", job.requeue ? "true" : ""},
+                        {"on-failure", std::string(to_word(job.on_failure))},
+                        {"signal", job.warning ? warning_text(*job.warning) : ""},
+                        {"dependency", joined(job.dependencies, ",", dependency)}});
   for (const auto& part : job.parts) print_part_spec(part);
   for (const auto& link : job.links) {
     print_line(fmt::format("link between {} and {}", link.from, link.to));

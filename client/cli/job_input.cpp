@@ -204,6 +204,13 @@ bool has_part_flags(const Arguments& arguments) {
   return std::ranges::any_of(part_flags(), [&](const Option& flag) { return arguments.has(flag.name); });
 }
 
+bool sizes_a_part(const Arguments& arguments) {
+  const auto overrides = part_override_flags();
+  return std::ranges::any_of(part_flags(), [&](const Option& flag) {
+    return arguments.has(flag.name) && std::ranges::count(overrides, flag.name, &Option::name) == 0;
+  });
+}
+
 JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::string& fallback) {
   auto parts = flag_value("parts", Value::Kind::list);
   for (auto segment = arguments;;) {

@@ -34,5 +34,7 @@ std::vector<Option> job_flags(PartFlags parts, std::initializer_list<Option> mor
 JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::string& fallback = {});
 
 bool has_part_flags(const Arguments& arguments);
+// Whether there is a flag for a part other than those that can change a file's parts.
+bool sizes_a_part(const Arguments& arguments);
 
 }  // namespace tutti::cli

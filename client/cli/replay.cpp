@@ -101,6 +101,11 @@ ExitStatus replay_logs(const Arguments& arguments) {
   options.policy = arguments.parsed("queue-policy", parse_word<replay::QueuePolicy>).value_or(options.policy);
   options.cross = arguments.parsed("cross", parse_cross_share).value_or(options.cross);
   options.seed = arguments.parsed("seed", parse_count).value_or(options.seed);
+  const auto file_of = [&](const char* output) {
+    return std::filesystem::weakly_canonical(std::filesystem::current_path() / arguments.text(output));
+  };
+  if (arguments.has("csv") && arguments.has("svg") && file_of("csv") == file_of("svg"))
+    throw InputError("--csv and --svg name the same file; give each its own");
   const auto clusters = logged_clusters(arguments);
   if (options.cross > 0 && clusters.size() < 2) throw InputError("--cross needs two clusters or more");
   if (isatty(STDERR_FILENO) != 0)

@@ -6,6 +6,7 @@
 #include <limits>
 #include <random>
 
+#include "client/cli/terminal.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::cli {
@@ -56,7 +57,9 @@ void Submission::record(Entry& entry, client::ReplyBody reply) {
   if (refusal && refusal->kind != client::RefusalKind::busy) {
     entry.refusal = *refusal;
   } else {
-    entry.id = client::expect<client::Accepted>(std::move(reply)).job;
+    const auto [id, notes] = client::expect<client::Accepted>(std::move(reply));
+    if (std::exchange(entry.id, id)) return;
+    for (const std::string& note : notes) print_notice(fmt::format("{}: {}", entry.file, note));
   }
 }
 

@@ -194,7 +194,8 @@ Command submit_command() {
                                 dry_run_flag(),
                                 json_option(),
                                 config_option()}),
-          .other_options = "a part's resources go in the file, and a script's own options after --arg",
+          .other_options =
+              "a part's resources go in the file, and each argument for the script itself after --arg",
           .example = "tutti submit --wait coupled.yaml\ntutti submit --on alpha -D . --arg input.dat run.sh",
           .run = submit};
 }

@@ -1,12 +1,16 @@
 #include "client/cli/windows.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
+
 #include <algorithm>
+#include <fstream>
 
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/job_input.hpp"
 #include "client/cli/terminal.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -19,9 +23,29 @@ std::string window_text(const std::optional<Window>& window) {
          (window->end >= never ? " onwards" : " for " + to_text(window->length()));
 }
 
+// As opposed to a program, or the name of one on a cluster.
+bool looks_like_a_job_file(const std::filesystem::path& path) {
+  std::error_code absent;
+  if (!std::filesystem::is_regular_file(path, absent))
+    return path.extension() == ".yaml" || path.extension() == ".yml" || path.extension() == ".json";
+  return access(path.c_str(), X_OK) != 0 || std::ifstream(path).peek() == '#';
+}
+
+// --on, --env and -D may change a file's parts, or describe a part whose command is the first operand.
+bool names_a_job_file(const Arguments& arguments) {
+  if (arguments.operands.empty()) return false;
+  if (!has_part_flags(arguments)) return true;
+  const std::string& first = arguments.operands.front();
+  if (!looks_like_a_job_file(first) || std::ranges::count(arguments.operands, ":") > 0) return false;
+  if (!sizes_a_part(arguments)) return true;
+  print_notice(fmt::format("the flags describe the job, so {} is taken as its command and is not read",
+                           excerpt(first)));
+  return false;
+}
+
 ExitStatus find_windows(Arguments arguments) {
   std::optional<JobFile> file;
-  if (has_part_flags(arguments) || arguments.operands.empty()) {
+  if (!names_a_job_file(arguments)) {
     // A final --json would be an argument of the part's command, but no command runs here, so it is taken
     // as our own option.
     if (!arguments.operands.empty() && arguments.operands.back() == "--json")
@@ -33,9 +57,11 @@ ExitStatus find_windows(Arguments arguments) {
       throw InputError("give one job file, or a job as flags; see `tutti windows --help`");
     arguments.options.merge(rest.options);
     arguments.spellings.merge(rest.spellings);
-    if (has_part_flags(arguments))
+    if (sizes_a_part(arguments))
       throw InputError("a job file has its own parts; leave out the flags for one");
-    file = load_job(arguments.operands.front(), job_context(arguments));
+    JobContext context = job_context(arguments);
+    context.parts = part_overrides(arguments);
+    file = load_job(arguments.operands.front(), context);
   }
   auto broker = connect_to_broker(arguments);
   const auto found = broker.ask<client::Windows>(

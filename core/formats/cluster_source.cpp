@@ -10,6 +10,7 @@
 #include "core/formats/file.hpp"
 #include "core/formats/flux_config.hpp"
 #include "core/formats/jgf.hpp"
+#include "core/formats/pasted_text.hpp"
 #include "core/formats/slurm_conf.hpp"
 #include "core/formats/toml.hpp"
 #include "core/formats/value_readers.hpp"
@@ -61,6 +62,8 @@ std::variant<ClusterSpec, GraphSpec> read_cluster_file(const std::filesystem::pa
   if (text.find('\0') != std::string::npos) {
     throw InputError(fmt::format("{}: this is not UTF-8 text; unpack it, or save it as UTF-8", origin));
   }
+  refuse_markdown_fence(text, origin);
+  refuse_json_comment(text, origin);
   if (trimmed(text).starts_with('{')) return read_json_cluster(text, origin);
   if (has_resource_table(text)) return read_flux_config(load_toml(text, origin));
   auto cluster =
@@ -86,7 +89,8 @@ bool is_cluster_shorthand(std::string_view source) {
 }
 
 std::shared_ptr<const ResourceGraph> load_cluster(const std::string& source, std::string_view host_prefix,
-                                                  const std::filesystem::path& relative_to, const Amounts& licenses) {
+                                                  const std::filesystem::path& relative_to,
+                                                  const Amounts& licenses) {
   const auto build = [&](auto spec) {
     for (const auto& [name, count] : licenses) spec.licenses[name] = count;
     return std::make_shared<const ResourceGraph>(spec);

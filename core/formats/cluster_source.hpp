@@ -15,8 +15,10 @@ namespace tutti {
 bool is_cluster_shorthand(std::string_view source);
 
 // The hosts of a shorthand are named `host_prefix` and a number. A file may be Flux R, JGF, Flux TOML or
-// slurm.conf, and its content tells which. The `licenses` are added to any that the file has. Throws InputError.
+// slurm.conf, and its content tells which. The `licenses` are added to any that the file has. Throws
+// InputError.
 std::shared_ptr<const ResourceGraph> load_cluster(const std::string& source, std::string_view host_prefix,
-                                                  const std::filesystem::path& relative_to = {}, const Amounts& licenses = {});
+                                                  const std::filesystem::path& relative_to = {},
+                                                  const Amounts& licenses = {});
 
 }  // namespace tutti

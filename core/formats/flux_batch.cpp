@@ -204,14 +204,12 @@ class FluxBatchReader : DirectiveReader {
   }
 
   void ask_for_slots() {
-    auto& launch = part_.launch;
-    if (cores_) launch.cores_per_task = cores_->as_integer(1, largest_task_count);
-    if (launch.cores_per_task > 1)
-      notes_.add(*cores_, "unlike in flux batch, this is also the default for `flux run -c` in the script");
-    TaskRequest tasks{.cpus_are_cores = true, .cpus_per_task = launch.cores_per_task, .gpus_per_task = gpus_};
+    TaskRequest tasks{.cpus_are_cores = true,
+                      .cpus_per_task = cores_ ? cores_->as_integer(1, largest_task_count) : 0,
+                      .gpus_per_task = gpus_};
     if (nodes_) return ask_for_nodes(std::move(tasks));
     if (exclusive_) exclusive_->fail(exclusive_->key + " needs a number of nodes; add -N");
-    tasks.ntasks = std::max<std::int64_t>(launch.tasks, 1);
+    tasks.ntasks = std::max<std::int64_t>(part_.launch.tasks, 1);
     ask_for_tasks(part_.request, std::move(tasks));
   }
 

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
 #include <cctype>
+#include <optional>
 
+#include "core/formats/value_readers.hpp"
 #include "core/model/error.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
-#include "core/formats/value_readers.hpp"
 
 namespace tutti {
 namespace {
@@ -41,9 +41,12 @@ Value as_slurm_list(const Value& value) {
   if (value.is_scalar()) return value;
   Value line{.kind = Value::Kind::scalar, .line = value.line, .key = value.key, .origin = value.origin};
   for (const Value& item : value.items) {
-    if (value.is_map() && (item.as_text().empty() || std::isdigit(static_cast<unsigned char>(item.text.front())) == 0))
-      item.fail(fmt::format("{}: {} needs a whole number, but has {}", value.key, excerpt(item.key), excerpt(item.text)));
-    line.text += fmt::format("{}{}{}{}", line.text.empty() ? "" : ",", item.key, value.is_map() ? ":" : "", item.as_text());
+    if (value.is_map() &&
+        (item.as_text().empty() || std::isdigit(static_cast<unsigned char>(item.text.front())) == 0))
+      item.fail(fmt::format("{}: {} needs a whole number, but has {}", value.key, excerpt(item.key),
+                            excerpt(item.text)));
+    line.text += fmt::format("{}{}{}{}", line.text.empty() ? "" : ",", item.key, value.is_map() ? ":" : "",
+                             item.as_text());
   }
   return line;
 }
@@ -66,7 +69,8 @@ std::vector<Gres> parse_gres(std::string_view text) {
       gres.count = *count;
       fields.pop_back();
     }
-    for (std::size_t field = 1; field < fields.size(); ++field) gres.type.append(field > 1 ? ":" : "").append(fields[field]);
+    for (std::size_t field = 1; field < fields.size(); ++field)
+      gres.type.append(field > 1 ? ":" : "").append(fields[field]);
   }
   return all;
 }
@@ -103,11 +107,14 @@ Amounts read_requested_gres(std::string_view text, ResourceRequest& request) {
   Amounts amounts;
   if (lower_case(trimmed(text)) == "none") return amounts;
   for (const Gres& gres : parse_gres(text)) {
-    if (gres.name.empty() || gres.type.find(':') != std::string::npos || gres.type.starts_with('-') || parse_digits(gres.name)) {
-      throw InputError(fmt::format("{} is not NAME[:TYPE][:COUNT], such as gpu:a100:2 or nvme:200", excerpt(text)));
+    if (gres.name.empty() || gres.type.find(':') != std::string::npos || gres.type.starts_with('-') ||
+        parse_digits(gres.name)) {
+      throw InputError(
+          fmt::format("{} is not NAME[:TYPE][:COUNT], such as gpu:a100:2 or nvme:200", excerpt(text)));
     }
     if (is_reserved_resource_name(gres.name))
-      throw InputError(fmt::format("{} is not a generic resource; it has an option of its own", excerpt(gres.name)));
+      throw InputError(
+          fmt::format("{} is not a generic resource; it has an option of its own", excerpt(gres.name)));
     if (gres.count == 0) continue;
     const bool of_gpu = gres.name == "gpu" || is_share_of_a_gpu(gres.name);
     if (of_gpu) require_gpu_type(request, gres.type);
@@ -117,12 +124,14 @@ Amounts read_requested_gres(std::string_view text, ResourceRequest& request) {
 }
 
 Amounts as_gres(const Value& value, ResourceRequest& request) {
-  return parsed(as_slurm_list(value), [&](std::string_view text) { return read_requested_gres(text, request); });
+  return parsed(as_slurm_list(value),
+                [&](std::string_view text) { return read_requested_gres(text, request); });
 }
 
 Amounts as_licenses(const Value& value) {
   return parsed(as_slurm_list(value), [](std::string_view text) {
-    if (text.find('|') != std::string_view::npos) throw InputError("a choice of licences cannot be booked; name one");
+    if (text.find('|') != std::string_view::npos)
+      throw InputError("a choice of licences cannot be booked; name one");
     Amounts licenses = parse_licenses(text);
     for (const auto& [name, count] : licenses) {
       if (name.empty() || name.find(':') != std::string::npos)
@@ -136,8 +145,9 @@ Amounts as_licenses(const Value& value) {
 void require_gpu_type(ResourceRequest& request, const std::string& type) {
   if (type.empty()) return;
   if (!request.gpu_types.empty() && std::ranges::count(request.gpu_types, type) == 0) {
-    throw InputError(fmt::format("a part has GPUs of one type, and this one names {} and {}; give each a part of its own",
-                                 excerpt(request.gpu_types.front()), excerpt(type)));
+    throw InputError(
+        fmt::format("a part has GPUs of one type, and this one names {} and {}; give each a part of its own",
+                    excerpt(request.gpu_types.front()), excerpt(type)));
   }
   request.gpu_types = {type};
 }

@@ -1,5 +1,5 @@
-// Parses Slurm's lists of generic resources (GRES) and of licences, as scripts, slurm.conf and Slurm's own commands
-// write them. Names come back in lower case.
+// Parses Slurm's lists of generic resources (GRES) and of licences, as scripts, slurm.conf and Slurm's own
+// commands write them. Names come back in lower case.
 #pragma once
 
 #include <cstdint>
@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "core/formats/value.hpp"
 #include "core/match/cluster_spec.hpp"
 #include "core/model/request.hpp"
-#include "core/formats/value.hpp"
 
 namespace tutti {
 
@@ -21,8 +21,8 @@ struct Gres {
   [[nodiscard]] std::string name_and_type() const { return type.empty() ? name : name + ':' + type; }
 };
 
-// Reads a list such as "gpu:a100:4(S:0-1),nvme:2K" or "gres/gpu=1". It takes any text, since a site's own listing
-// must never be refused.
+// Reads a list such as "gpu:a100:4(S:0-1),nvme:2K" or "gres/gpu=1". It takes any text, since a site's own
+// listing must never be refused.
 std::vector<Gres> parse_gres(std::string_view text);
 
 // Reads a list such as "qpu,matlab@flexlm:2" in the same way.

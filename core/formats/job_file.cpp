@@ -7,7 +7,6 @@
 #include "core/formats/dependencies.hpp"
 #include "core/formats/job_part.hpp"
 #include "core/formats/jobspec.hpp"
-#include "core/formats/pasted_text.hpp"
 #include "core/formats/script.hpp"
 #include "core/formats/timestamps.hpp"
 #include "core/formats/value_readers.hpp"
@@ -163,7 +162,6 @@ JobFile read_job(const Value& document, const JobContext& context) {
 
 JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context) {
   if (!looks_like_script(text)) return read_job(load_yaml(text, origin), context);
-  refuse_fenced_script(text, origin);
   JobFile file;
   file.job = read_script(text, origin, context.now, file.notes);
   return finish_job(std::move(file),

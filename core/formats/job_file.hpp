@@ -1,4 +1,4 @@
-// Reads whatever `tutti submit` takes: a job file, a plain Flux jobspec, or an sbatch script.
+// Reads whatever `tutti submit` takes: a job file, a plain Flux jobspec, or a batch script.
 #pragma once
 
 #include <filesystem>
@@ -14,9 +14,6 @@
 namespace tutti {
 
 inline constexpr std::size_t max_job_file_bytes = mebibyte;
-
-// A reader's note has these words if the script seems to expect the folder that it was submitted from.
-inline constexpr std::string_view home_folder_note = "starts in your home folder";
 
 // Replaces what the file says for every part, and for each of its `per-cluster` entries. What is empty here
 // replaces nothing.

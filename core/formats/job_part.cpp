@@ -6,11 +6,11 @@
 
 #include "core/formats/job_file.hpp"
 #include "core/formats/jobspec.hpp"
+#include "core/formats/part_size.hpp"
 #include "core/formats/script.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/text.hpp"
-#include "core/formats/part_size.hpp"
 
 namespace tutti {
 namespace {
@@ -40,8 +40,13 @@ JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>&
   if (script && (jobspec || entry.find("command")))
     script->fail("a part with a script has no command or jobspec; keep one");
   if (script) {
-    JobSpec job = read_script(read_named_file(*script), as_path(*script).string(), now, notes);
-    if (job.parts.size() > 1) script->fail("this script is a heterogeneous job; submit it by itself, or give each component a part and a script of its own");
+    const auto* workdir = entry.find("workdir");
+    JobSpec job = read_script(read_named_file(*script), as_path(*script).string(), now, notes,
+                              workdir ? workdir->as_text() : "");
+    if (job.parts.size() > 1)
+      script->fail(
+          "this script is a heterogeneous job; submit it by itself, or give each component a part and a "
+          "script of its own");
     return job;
   }
   if (!jobspec) return {.parts = {{}}};
@@ -152,11 +157,12 @@ std::optional<Split> read_split(const Value& split) {
 JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes,
                       JobSizeLimit& size_limit) {
   allow_keys(entry,
-             {"name",          "cluster",         "nodes",          "cores",   "gpus",      "cores-per-node",
-              "gpus-per-node", "memory-per-node", "requires",       "hosts",   "partition", "account",
-              "qos",           "tasks-per-node",  "cores-per-task", "command", "shell",     "env",
-              "workdir",       "output",          "auxiliary",      "jobspec", "script",    "split",
-              "launch",        "per-cluster",     "offset", "duration", "gpu-type", "gres", "licenses", "threads-per-core"});
+             {"name",          "cluster",         "nodes",          "cores",    "gpus",      "cores-per-node",
+              "gpus-per-node", "memory-per-node", "requires",       "hosts",    "partition", "account",
+              "qos",           "tasks-per-node",  "cores-per-task", "command",  "shell",     "env",
+              "workdir",       "output",          "auxiliary",      "jobspec",  "script",    "split",
+              "launch",        "per-cluster",     "offset",         "duration", "gpu-type",  "gres",
+              "licenses",      "threads-per-core"});
   auto job = read_included(entry, now, notes);
   auto& part = job.parts.front();
   if (const auto* clusters = entry.find("cluster")) {

@@ -80,7 +80,8 @@ std::vector<std::int64_t> read_listed_counts(const Value& value) {
   const auto add = [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t count = first; count <= last; ++count) {
       counts.insert(count);
-      if (counts.size() > most_listed_counts) value.fail(fmt::format("a count may list {} values at most", most_listed_counts));
+      if (counts.size() > most_listed_counts)
+        value.fail(fmt::format("a count may list {} values at most", most_listed_counts));
     }
   };
   if (value.is_list()) {
@@ -116,7 +117,8 @@ class RequestReader {
     if (++resources_ > max_jobspec_resources)
       map.fail(fmt::format("a jobspec may list {} resources at most", max_jobspec_resources));
     allow_keys(map, {"type", "count", "with", "label", "exclusive", "unit", "id"});
-    Resource read{.type = lower_case(trimmed(map.at("type").as_text())), .counts = read_listed_counts(map.at("count"))};
+    Resource read{.type = lower_case(trimmed(map.at("type").as_text())),
+                  .counts = read_listed_counts(map.at("count"))};
     if (read.counts.empty()) {
       read.count = read_count(map.at("count"));
     } else {

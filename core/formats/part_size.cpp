@@ -28,7 +28,9 @@ class PartSizeReader {
     } else if (request_.tasks) {
       adjust_script();
     } else if (!gres_.empty() || memory_mb_ > 0) {
-      entry_.fail("gres and memory-per-node are for each of the part's nodes, so it needs `nodes`, `cores` or `gpus`");
+      entry_.fail(
+          "gres and memory-per-node are for each of the part's nodes, so it needs `nodes`, `cores` or "
+          "`gpus`");
     }
     const auto* type = entry_.find("gpu-type");
     if (type && minimum_size_of(request_).gpus == 0 && !gres_.contains("shard") && !gres_.contains("mps"))
@@ -45,15 +47,16 @@ class PartSizeReader {
     if (const auto* types = entry_.find("gpu-type")) {
       request_.gpu_types.clear();
       for (const Value& listed : types->as_one_or_more()) {
-        for (const auto type : split(listed.as_text(), ',')) request_.gpu_types.push_back(lower_case(trimmed(type)));
+        for (const auto type : split(listed.as_text(), ','))
+          request_.gpu_types.push_back(lower_case(trimmed(type)));
       }
     }
-    if (const auto* gres = entry_.find("gres"))
-      gres_ = as_gres(*gres, request_);
+    if (const auto* gres = entry_.find("gres")) gres_ = as_gres(*gres, request_);
     if (const auto* licenses = entry_.find("licenses")) {
       for (const auto& [name, amount] : as_licenses(*licenses)) request_.licenses[name] = amount;
     }
-    if (const auto* threads = entry_.find("threads-per-core")) request_.threads_per_core = threads->as_integer(1, 64);
+    if (const auto* threads = entry_.find("threads-per-core"))
+      request_.threads_per_core = threads->as_integer(1, 64);
     if (const auto* memory = entry_.find("memory-per-node")) memory_mb_ = parsed(*memory, parse_memory_mb);
   }
 
@@ -61,7 +64,8 @@ class PartSizeReader {
     const bool whole = entry_.find("nodes") != nullptr;
     for (const std::string key : {"cores", "gpus"}) {
       if (const auto* total = entry_.find(key); total && whole)
-        total->fail(fmt::format("`nodes` takes whole nodes and `{0}` shares them; keep one, or write {0}-per-node", key));
+        total->fail(fmt::format(
+            "`nodes` takes whole nodes and `{0}` shares them; keep one, or write {0}-per-node", key));
       if (const auto* each = entry_.find(key + "-per-node"); each && !whole)
         each->fail(fmt::format("{} is a minimum for whole nodes, so it needs `nodes`", each->key));
     }
@@ -96,7 +100,8 @@ class PartSizeReader {
   // A part may give a script a new size. That must not silently drop what else the script asks for.
   void refuse_to_drop(const TaskRequest& script, std::int64_t gpus) const {
     const auto refuse = [this](std::string_view what) {
-      entry_.fail(fmt::format("this size would drop the script's request for {}; change it in the script", what));
+      entry_.fail(
+          fmt::format("this size would drop the script's request for {}; change it in the script", what));
     };
     if (minimum_size_of(request_).gpus > 0 && gpus + gpus_per_node() == 0) refuse("gpu");
     if (script.names_memory() && memory_mb_ == 0) refuse("memory");
@@ -121,12 +126,15 @@ class PartSizeReader {
   void adjust_script() {
     const Resource& first = request_.resources.front();
     const auto* split = entry_.find("split");
-    if (split && (!split->is_scalar() || split->as_bool()) && first.type == "node" && first.count.min == first.count.max) {
+    if (split && (!split->is_scalar() || split->as_bool()) && first.type == "node" &&
+        first.count.min == first.count.max) {
       TaskRequest& tasks = *request_.tasks;
-      if (tasks.ntasks > 0) tasks.ntasks_per_node = part_.launch.tasks_per_node = (tasks.ntasks - 1) / first.count.min + 1;
+      if (tasks.ntasks > 0)
+        tasks.ntasks_per_node = part_.launch.tasks_per_node = (tasks.ntasks - 1) / first.count.min + 1;
       return resize_script(first.count.min);
     }
-    ask_for(with_node_needs(*request_.tasks), request_.tasks->names_nodes ? std::optional{first.count} : std::nullopt);
+    ask_for(with_node_needs(*request_.tasks),
+            request_.tasks->names_nodes ? std::optional{first.count} : std::nullopt);
   }
 
   [[nodiscard]] TaskRequest with_node_needs(TaskRequest tasks) const {

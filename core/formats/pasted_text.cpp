@@ -39,10 +39,6 @@ void refuse_markdown_fence(std::string_view text, std::string_view origin) {
                 "``` is a Markdown code fence; keep only the text between the fences");
 }
 
-void refuse_fenced_script(std::string_view text, std::string_view origin) {
-  refuse_markdown_fence(text.substr(0, text.find('#')), origin);
-}
-
 void refuse_json_comment(std::string_view text, std::string_view origin) {
   std::size_t at = 0;
   while (const auto length = json_token_length(text.substr(at))) at += length;

@@ -10,9 +10,6 @@ namespace tutti {
 // only once parsing has failed.
 void refuse_markdown_fence(std::string_view text, std::string_view origin);
 
-// A script may well write Markdown, so only a fence before its #! line or first directive is refused.
-void refuse_fenced_script(std::string_view text, std::string_view origin);
-
 // Looks for // and /* outside strings, and only as far as the text is JSON. In YAML they can be plain text.
 void refuse_json_comment(std::string_view text, std::string_view origin);
 

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <boost/algorithm/string/replace.hpp>
 #include <cstdlib>
 #include <set>
-#include <bit>
 
+#include "core/formats/dependencies.hpp"
 #include "core/formats/job_size.hpp"
 #include "core/formats/sbatch_directives.hpp"
 #include "core/formats/sbatch_request.hpp"
@@ -15,7 +16,6 @@
 #include "core/formats/value_readers.hpp"
 #include "core/model/sbatch_options.hpp"
 #include "core/model/text.hpp"
-#include "core/formats/dependencies.hpp"
 
 namespace tutti {
 namespace {
@@ -37,7 +37,8 @@ WarningSignal parse_slurm_warning(std::string_view text) {
   return {.signal = parse_signal(text.substr(0, at)),
           .before = at == std::string_view::npos ? Seconds{60}
                                                  : parse_duration(text.substr(at + 1), BareNumber::seconds),
-          .target = prefix.find('b') != std::string::npos ? WarningSignal::Target::batch_script : WarningSignal::Target::steps};
+          .target = prefix.find('b') != std::string::npos ? WarningSignal::Target::batch_script
+                                                          : WarningSignal::Target::steps};
 }
 
 // Each doubling of the nice value costs one step of priority.
@@ -63,9 +64,12 @@ class ScriptReader {
   JobSpec read(std::span<const Value> components) {
     for (const Value& options : components) read_component(options, components.size() > 1);
     if (components.size() > 1) {
-      notes_.push_back(components[1].place() +
-                       ": each component is a part that runs the whole script, in an allocation of its own; under bash, "
-                       "srun starts only that component's tasks, and the components share no MPI_COMM_WORLD");
+      limit_each_component(components);
+      notes_.push_back(
+          components[1].place() +
+          ": each component is a part that runs the whole script, in an allocation of its own; under bash, "
+          "srun starts only that component's tasks; the components share no MPI_COMM_WORLD, and get no "
+          "SLURM_HET_SIZE or SLURM_*_HET_GROUP variables");
     }
     return std::move(job_);
   }
@@ -76,33 +80,49 @@ class ScriptReader {
     part_ = index == 0 ? PartSpec{} : inherited_from(job_.parts.back());
     part_.name = heterogeneous ? fmt::format("group{}", index) : "main";
     for (const auto& option : options.items) {
-      if (!is_sbatch_resource_option(option.key) && !read_for_job(option) && !read_for_part(option)) pass_on(option);
+      if (!is_sbatch_resource_option(option.key) && !read_for_job(option) && !read_for_part(option))
+        pass_on(option);
       if (needs_slurm(option.key)) part_.features.push_back({"slurm", option.key});
     }
     if (const auto* least = options.find("--time-min"); least && job_.duration) {
       job_.max_duration = std::exchange(job_.duration, as_time_limit(*least));
     }
-    for (auto* pattern : {&part_.launch.output, &part_.launch.error_output}) insert_job_name(options, *pattern);
+    for (auto* pattern : {&part_.launch.output, &part_.launch.error_output})
+      insert_job_name(options, *pattern);
     if (heterogeneous) part_.launch.env[het_group_variable] = std::to_string(index);
     read_sbatch_request(options, part_, notes_);
     job_.parts.push_back(std::move(part_));
+  }
+
+  // The job has the longest of the components' time limits. One that has no limit takes the one before.
+  void limit_each_component(std::span<const Value> components) {
+    std::optional<Seconds> limit;
+    for (std::size_t index = 0; index < components.size(); ++index) {
+      if (const auto* option = components[index].find("--time")) limit = as_time_limit(*option);
+      if (limit < job_.duration) job_.parts[index].duration = limit;
+    }
   }
 
   // As in Slurm, a component takes these from the one before, unless it has its own.
   static PartSpec inherited_from(const PartSpec& earlier) {
     const Launch& launch = earlier.launch;
     return {.clusters = earlier.clusters,
-            .launch = {.env = launch.env, .workdir = launch.workdir, .output = launch.output,
-                       .error_output = launch.error_output, .account = launch.account, .qos = launch.qos}};
+            .launch = {.env = launch.env,
+                       .workdir = launch.workdir,
+                       .output = launch.output,
+                       .error_output = launch.error_output,
+                       .account = launch.account,
+                       .qos = launch.qos}};
   }
 
   // Whether only Slurm can honour the option. Any cluster gives a script its cores, GPUs and memory.
   static bool needs_slurm(std::string_view option) {
-    static constexpr auto binding = word_list("core-spec", "gpus-per-socket", "gpus-per-task", "hint", "ntasks-per-gpu",
-                                              "ntasks-per-socket");
+    static constexpr auto binding = word_list("core-spec", "gpus-per-socket", "gpus-per-task", "hint",
+                                              "ntasks-per-gpu", "ntasks-per-socket");
     const std::string_view name = option.substr(2);
     if (name == "comment" || name == "open-mode" || name == "propagate") return false;
-    return std::ranges::count(binding, name) > 0 || (is_harmless_sbatch_option(name) && !is_released_resource_option(name));
+    return std::ranges::count(binding, name) > 0 ||
+           (is_harmless_sbatch_option(name) && !is_released_resource_option(name));
   }
 
   void insert_job_name(const Value& options, std::string& pattern) const {
@@ -143,18 +163,22 @@ class ScriptReader {
   void read_nice(const Value& option) {
     constexpr std::int64_t by_default = 100;
     constexpr std::int64_t largest = 2'147'483'645;
-    const int priority = priority_for_nice(option.text.empty() ? by_default : option.as_integer(-largest, largest));
+    const int priority =
+        priority_for_nice(option.text.empty() ? by_default : option.as_integer(-largest, largest));
     if (job_.priority == held_priority || priority == default_priority) return;
     job_.priority = priority;
-    notes_.push_back(fmt::format("{}: --nice: the job has priority {} in Tutti's queue, where {} is usual", option.place(),
-                                 priority, default_priority));
+    notes_.push_back(fmt::format("{}: --nice: the job has priority {} in Tutti's queue, where {} is usual",
+                                 option.place(), priority, default_priority));
   }
 
   // Slurm reads a bare id as afterany.
   void read_dependencies(const Value& option) {
-    const auto parse = [](const std::string& text) { return parse_dependencies(parse_digits(text) ? "afterany:" + text : text); };
+    const auto parse = [](const std::string& text) {
+      return parse_dependencies(parse_digits(text) ? "afterany:" + text : text);
+    };
     std::ranges::copy(parsed(option, parse), std::back_inserter(job_.dependencies));
-    notes_.push_back(option.place() + ": --dependency: these are read as the ids of Tutti's jobs, not of Slurm's");
+    notes_.push_back(option.place() +
+                     ": --dependency: these are read as the ids of Tutti's jobs, not of Slurm's");
   }
 
   bool read_for_part(const Value& option) {
@@ -172,8 +196,9 @@ class ScriptReader {
     }
     if (option.key == "--export") {
       read_exports(option);
-    } else if (option.key == "--clusters" && option.text != "all") {
-      for (const auto cluster : split(option.text, ',')) part_.clusters.emplace_back(cluster);
+    } else if (option.key == "--clusters") {
+      const auto names = split(option.text == "all" ? std::string_view{} : option.text, ',');
+      part_.clusters.assign(names.begin(), names.end());
     }
     return option.key == "--export" || option.key == "--clusters";
   }
@@ -207,8 +232,10 @@ class ScriptReader {
     if (!is_sbatch_option(name)) {
       if (option.text.empty()) option.fail(option.key + " needs a value");
       part_.launch.extra_options[name] = option.text;
-      notes_.push_back(fmt::format("{}: {} is not one of sbatch's own options, so the job can run only on clusters whose "
-                                   "extra-options name it", option.place(), option.key));
+      notes_.push_back(
+          fmt::format("{}: {} is not one of sbatch's own options, so the job can run only on clusters whose "
+                      "extra-options name it",
+                      option.place(), option.key));
     } else if (is_harmless_sbatch_option(name)) {
       // The Slurm back end takes an empty value only for a flag, so an empty --comment or
       // --mail-user is dropped here.

@@ -7,9 +7,10 @@
 #include <deque>
 #include <optional>
 
+#include "core/formats/directive_words.hpp"
 #include "core/formats/suggestion.hpp"
-#include "core/model/text.hpp"
 #include "core/model/job.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti {
 namespace {
@@ -56,45 +57,17 @@ std::vector<std::string_view> names_of(std::span<const SbatchOption> options) {
   return names;
 }
 
-// Quotes and backslashes protect spaces, and a bare '#' starts a comment.
-void append_directive_words(const Value& line, std::deque<Value>& words) {
-  std::optional<std::string> word;
-  const auto finish = [&] {
-    if (word)
-      words.push_back({.kind = Value::Kind::scalar, .line = line.line, .text = *word, .origin = line.origin});
-    word.reset();
-  };
-  char quote = 0;
-  for (std::size_t at = 0; at < line.text.size() && (quote != 0 || line.text[at] != '#'); ++at) {
-    const char letter = line.text[at];
-    if (quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0) {
-      finish();
-      continue;
-    }
-    if (!word) word.emplace();
-    if (letter == '\\' && at + 1 < line.text.size()) {
-      *word += line.text[++at];
-    } else if (letter == quote) {
-      quote = 0;
-    } else if (quote == 0 && (letter == '"' || letter == '\'')) {
-      quote = letter;
-    } else {
-      *word += letter;
-    }
-  }
-  if (quote != 0) line.fail(fmt::format("the quote {} is not closed", quote));
-  finish();
-}
-
 class DirectiveParser {
  public:
-  DirectiveParser(std::deque<Value> words, Value no_options) : words_(std::move(words)), components_{std::move(no_options)} {}
+  DirectiveParser(std::deque<Value> words, Value no_options)
+      : words_(std::move(words)), components_{std::move(no_options)} {}
 
   std::vector<Value> parse() && {
     while (!words_.empty()) {
       const auto word = take();
       if (lower_case(word.text) == "hetjob" || lower_case(word.text) == "packjob" || word.text == ":") {
-        if (components_.size() == most_parts) word.fail(fmt::format("a job has at most {} components", most_parts));
+        if (components_.size() == most_parts)
+          word.fail(fmt::format("a job has at most {} components", most_parts));
         components_.push_back({.kind = Value::Kind::map, .line = word.line, .origin = word.origin});
         continue;
       }
@@ -125,20 +98,26 @@ class DirectiveParser {
     const auto shown = excerpt(fmt::format("--{}", name));
     if (!completions.empty())
       word.fail(fmt::format("{} could be --{}", shown, fmt::join(completions, " or --")));
-    const auto nearest = nearest_name(name, names_);
+    const auto nearest = meant_name(name, names_);
     word.fail(fmt::format("unknown option {}; {}", shown,
-                          nearest ? fmt::format("did you mean --{}?", *nearest)
-                                  : "if it is one of a site's plugin, write it as --name=value"));
+                          nearest
+                              ? fmt::format("did you mean --{}?", *nearest)
+                              : "see `man sbatch`, and write an option of a site's plugin as --name=value"));
   }
 
   [[nodiscard]] bool may_be_of_a_plugin(std::string_view name) const {
-    return is_plain_name(name) && !name.starts_with('-') && !is_sbatch_option(lower_case(name)) && !nearest_name(name, names_);
+    // Options such as --cpus-per-node are made up from sbatch's own, and no plugin has them.
+    const bool made_up = name.find("-per-") != std::string_view::npos;
+    // A container plugin has --environment, which would otherwise be taken to mean --export.
+    return !made_up && is_plain_name(name) && !name.starts_with('-') && !is_sbatch_option(lower_case(name)) &&
+           (name == "environment" || !meant_name(name, names_));
   }
 
   void parse_long(const Value& word) {
     const auto equals = word.text.find('=');
     const auto name = std::string_view(word.text).substr(0, equals).substr(2);
-    if (equals != std::string::npos && may_be_of_a_plugin(name)) return record(word, {name}, word.text.substr(equals + 1));
+    if (equals != std::string::npos && may_be_of_a_plugin(name))
+      return record(word, {name}, word.text.substr(equals + 1));
     const auto& option = named(word, name);
     if (equals == std::string::npos) return record(word, option, std::nullopt);
     if (option.argument == '.') word.fail(fmt::format("--{} takes no value", option.name));
@@ -163,13 +142,14 @@ class DirectiveParser {
     }
     auto key = option.name == "tasks-per-node" ? "--ntasks-per-node" : fmt::format("--{}", option.name);
     std::vector<Value>& options = components_.back().items;
-    if (options.size() > names_.size()) word.fail("the script has more options than sbatch knows; is it the right file?");
+    if (options.size() > names_.size())
+      word.fail("the script has more options than sbatch knows; is it the right file?");
     std::erase_if(options, [&](const Value& earlier) { return earlier.key == key; });
     options.push_back({.kind = Value::Kind::scalar,
-                              .line = word.line,
-                              .key = std::move(key),
-                              .text = std::move(value).value_or(""),
-                              .origin = word.origin});
+                       .line = word.line,
+                       .key = std::move(key),
+                       .text = std::move(value).value_or(""),
+                       .origin = word.origin});
   }
 
   const std::vector<SbatchOption>& known_ = known_sbatch_options();
@@ -181,11 +161,12 @@ class DirectiveParser {
 }  // namespace
 
 bool is_sbatch_option(std::string_view name) {
-  return std::ranges::any_of(known_sbatch_options(), [name](const SbatchOption& option) { return option.name.starts_with(name); });
+  return std::ranges::any_of(known_sbatch_options(),
+                             [name](const SbatchOption& option) { return option.name.starts_with(name); });
 }
 
 std::vector<Value> read_sbatch_directives(std::string_view script, std::string_view origin,
-                             std::vector<std::string>& notes) {
+                                          std::vector<std::string>& notes) {
   Value options{.kind = Value::Kind::map, .origin = std::make_shared<const std::string>(origin)};
   std::deque<Value> words;
   std::optional<std::string> unread;
@@ -197,7 +178,9 @@ std::vector<Value> read_sbatch_directives(std::string_view script, std::string_v
     if (!bare.empty() && bare[0] != '#') in_header = false;
     if (in_header && (line.starts_with("#SBATCH") || line.starts_with("#SLURM"))) {
       const auto text = line.substr(line[2] == 'B' ? 7 : 6);
-      append_directive_words({.line = number, .text = std::string(text), .origin = options.origin}, words);
+      std::ranges::move(
+          directive_words({.line = number, .text = std::string(text), .origin = options.origin}),
+          std::back_inserter(words));
     } else if (!unread && bare.starts_with("#SBATCH")) {
       unread = fmt::format(
           "{}:{}: as in sbatch, an #SBATCH line that is indented or follows a command is a comment", origin,

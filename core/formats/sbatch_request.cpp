@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "core/formats/gres.hpp"
 #include "core/formats/slurm_features.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
-#include "core/model/text.hpp"
-#include "core/formats/gres.hpp"
 #include "core/model/task_layout.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti {
 namespace {
@@ -34,7 +34,9 @@ Count parse_node_range(std::string_view text) {
   return {least, most, CountOperator::add, step};
 }
 
-std::int64_t as_memory(const Value& option) { return std::min(parsed(option, parse_memory_mb), largest_memory_mb); }
+std::int64_t as_memory(const Value& option) {
+  return std::min(parsed(option, parse_memory_mb), largest_memory_mb);
+}
 
 class SbatchRequestReader {
  public:
@@ -50,8 +52,8 @@ class SbatchRequestReader {
     if (const auto* option = options_.find("--licenses")) request_.licenses = as_licenses(*option);
     if (const auto* option = options_.find("--switches")) read_switches(*option);
     ask_for_tasks(request_, tasks_, node_count());
+    note_doubtful_node_count();
     narrow_nodes();
-
     part_.launch.tasks = tasks_.ntasks;
     part_.launch.tasks_per_node = tasks_.ntasks_per_node;
     part_.launch.cores_per_task = tasks_.cpus_per_task;
@@ -60,14 +62,16 @@ class SbatchRequestReader {
  private:
   void read_counts() {
     const auto read_count = [this](std::string_view name, std::int64_t& count) {
-      if (const auto* option = options_.find(fmt::format("--{}", name))) count = option->as_integer(1, largest_task_count);
+      if (const auto* option = options_.find(fmt::format("--{}", name)))
+        count = option->as_integer(1, largest_task_count);
     };
     if (const auto* option = options_.find("--extra-node-info")) read_node_info(*option);
     for (const auto& [name, member] : task_counts) read_count(name, tasks_.*member);
     read_count("threads-per-core", request_.threads_per_core);
     tasks_.overcommit = options_.find("--overcommit") != nullptr;
     if (const auto* option = options_.find("--hint")) {
-      static constexpr auto hints = word_list("compute_bound", "memory_bound", "multithread", "nomultithread");
+      static constexpr auto hints =
+          word_list("compute_bound", "memory_bound", "multithread", "nomultithread");
       tasks_.hint = hints[parsed(*option, [](std::string_view text) { return parse_choice(text, hints); })];
     }
   }
@@ -78,13 +82,13 @@ class SbatchRequestReader {
     const auto fields = split(option.text, ':');
     if (fields.size() > counts.size()) option.fail(option.key + ": write it as SOCKETS[:CORES[:THREADS]]");
     for (std::size_t index = 0; index < fields.size(); ++index) {
-      if (fields[index] != "*") *counts[index] = parsed(option, [&](auto&) { return parse_slurm_count(fields[index]); });
+      if (fields[index] != "*")
+        *counts[index] = parsed(option, [&](auto&) { return parse_slurm_count(fields[index]); });
     }
   }
 
   void read_gpus() {
-    if (const auto* option = options_.find("--gres"))
-      tasks_.gres = as_gres(*option, request_);
+    if (const auto* option = options_.find("--gres")) tasks_.gres = as_gres(*option, request_);
     for (const auto& [name, member] : gpu_counts) {
       if (const auto* option = options_.find(fmt::format("--{}", name)))
         tasks_.*member = parsed(*option, [this](std::string_view text) { return parse_gpus(text); });
@@ -105,8 +109,10 @@ class SbatchRequestReader {
   void read_tres_per_task(const Value& option) {
     for (const Gres& tres : parse_gres(option.text)) {
       if (tres.name != "cpu" && tres.name != "gpu")
-        option.fail(fmt::format("{}: only cpu and gres/gpu can be booked for each task; use --gres or --licenses", option.key));
-      (tres.name == "cpu" ? tasks_.cpus_per_task : tasks_.gpus_per_task) = std::min(tres.count, largest_task_count);
+        option.fail(fmt::format(
+            "{}: only cpu and gres/gpu can be booked for each task; use --gres or --licenses", option.key));
+      (tres.name == "cpu" ? tasks_.cpus_per_task : tasks_.gpus_per_task) =
+          std::min(tres.count, largest_task_count);
       parsed(option, [&](auto&) { require_gpu_type(request_, tres.type); });
     }
   }
@@ -121,7 +127,8 @@ class SbatchRequestReader {
   }
 
   void read_sharing() {
-    if (const auto* option = options_.find("--core-spec")) tasks_.core_spec = option->as_integer(0, largest_task_count);
+    if (const auto* option = options_.find("--core-spec"))
+      tasks_.core_spec = option->as_integer(0, largest_task_count);
     if (const auto* option = options_.find("--exclusive"))
       tasks_.exclusive = option->text.empty() ? Exclusive::node : as_word<Exclusive>(*option);
   }
@@ -142,12 +149,28 @@ class SbatchRequestReader {
     }
   }
 
+  // Where one node's CPUs are too few for the tasks, a newer Slurm adds nodes in spite of these options.
+  void note_doubtful_node_count() {
+    const std::int64_t gpus = std::max(amount_of(tasks_.gres, "gpu"), tasks_.gpus_per_node);
+    const TaskLayout layout(request_, {});
+    if (layout.nodes() || tasks_.ntasks < 2) return;
+    const bool few_cpus =
+        tasks_.cpus_per_gpu > 0 && gpus > 0 && (tasks_.ntasks - 1) / tasks_.cpus_per_gpu >= gpus;
+    if (!few_cpus && !layout.overcommits_with_gres()) return;
+    const Value& option = options_.at(few_cpus ? "--cpus-per-gpu" : "--overcommit");
+    notes_.push_back(fmt::format(
+        "{}: {}: a newer Slurm may need more nodes for these tasks than Tutti books; give --nodes",
+        option.place(), option.key));
+  }
+
   // COUNT[@MAX-WAIT]
   void read_switches(const Value& option) {
-    request_.switches = parsed(option, [](std::string_view text) { return parse_slurm_count(text.substr(0, text.find('@'))); });
+    request_.switches = parsed(
+        option, [](std::string_view text) { return parse_slurm_count(text.substr(0, text.find('@'))); });
     part_.launch.sbatch_options["switches"] = option.text;
-    notes_.push_back(option.place() + ": --switches: if the cluster can hold the job under so few switches, the job waits "
-                                      "for that, however long it takes");
+    notes_.push_back(option.place() +
+                     ": --switches: if the cluster can hold the job under so few switches, the job waits "
+                     "for that, however long it takes");
   }
 
   [[nodiscard]] std::optional<Count> node_count() const {
@@ -162,7 +185,8 @@ class SbatchRequestReader {
       range.max = std::min(range.max, tasks);
       range.min = std::min(std::max(range.min, needed), range.max);
     }
-    if (listed && range.min > named) listed->fail("--nodelist cannot be honoured with fewer hosts than --nodes");
+    if (listed && range.min > named)
+      listed->fail("--nodelist cannot be honoured with fewer hosts than --nodes");
     return range;
   }
 
@@ -196,12 +220,14 @@ class SbatchRequestReader {
 }  // namespace
 
 bool is_sbatch_resource_option(std::string_view option) {
-  static constexpr auto others = word_list("constraint", "core-spec", "exclude", "exclusive", "extra-node-info", "gres", "hint",
-      "licenses", "mem", "mem-per-cpu", "mem-per-gpu", "nodelist", "nodes", "overcommit", "partition", "switches",
-      "threads-per-core", "tres-per-task");
+  static constexpr auto others =
+      word_list("constraint", "core-spec", "exclude", "exclusive", "extra-node-info", "gres", "hint",
+                "licenses", "mem", "mem-per-cpu", "mem-per-gpu", "nodelist", "nodes", "overcommit",
+                "partition", "switches", "threads-per-core", "tres-per-task");
   const std::string_view name = option.substr(2);
   return std::ranges::count(others, name) + std::ranges::count(task_counts, name, &TaskCount::option) +
-             std::ranges::count(gpu_counts, name, &TaskCount::option) > 0;
+             std::ranges::count(gpu_counts, name, &TaskCount::option) >
+         0;
 }
 
 void read_sbatch_request(const Value& options, PartSpec& part, std::vector<std::string>& notes) {

@@ -1,4 +1,5 @@
-// Turns the resource options of an sbatch script, such as --nodes, --ntasks and --gres, into a part's request.
+// Turns the resource options of an sbatch script, such as --nodes, --ntasks and --gres, into a part's
+// request.
 #pragma once
 
 #include <string>

@@ -143,14 +143,13 @@ class ScriptReview {
     if (adrift == parts.end()) return;
     const std::string& workdir = adrift->launch.workdir;
     if (!workdir.empty()) {
-      const auto text = fmt::format("the path {} starts in your home folder, not where you submit; {}",
-                                    excerpt(workdir), remedy);
+      const auto text =
+          fmt::format("the path {} {}, not where you submit; {}", excerpt(workdir), home_folder_note, remedy);
       if (!note_first([this](std::string_view line) { return names_workdir(line); }, text))
         notes_.push_back(fmt::format("{}: {}", origin_, text));
     } else if (const auto use = first_use_of_submit_folder(script_)) {
-      notes_.push_back(
-          fmt::format("{}:{}: the script uses {}, but starts in your home folder, not where you submit; {}",
-                      origin_, use->line, excerpt(use->text), remedy));
+      notes_.push_back(fmt::format("{}:{}: the script uses {}, but {}, not where you submit; {}", origin_,
+                                   use->line, excerpt(use->text), home_folder_note, remedy));
     }
   }
 

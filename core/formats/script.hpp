@@ -9,6 +9,9 @@
 
 namespace tutti {
 
+// A note has these words if the script seems to expect the folder that it was submitted from.
+inline constexpr std::string_view home_folder_note = "starts in your home folder";
+
 bool looks_like_script(std::string_view text);
 
 // Throws InputError, naming the option, if an option cannot be honoured. Whatever Tutti does differently from

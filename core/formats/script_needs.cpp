@@ -13,6 +13,9 @@ namespace {
 
 constexpr auto submit_folder_variables = word_list("SLURM_SUBMIT_DIR", "PBS_O_WORKDIR");
 
+// Every cluster sets these too.
+constexpr auto provided_variables = word_list("PBS_JOBID", "PBS_NODEFILE");
+
 struct BackendName {
   std::string_view backend;
   std::string_view name;
@@ -105,7 +108,9 @@ class FeatureFinder {
     const auto known = std::ranges::find_if(
         backend_variable_prefixes, [&](const BackendName& prefix) { return name.starts_with(prefix.name); });
     if (known == backend_variable_prefixes.end() || variables_ == most_variables || given_.contains(name) ||
-        std::ranges::count(submit_folder_variables, name) > 0 || !settled_.insert(name).second)
+        std::ranges::count(submit_folder_variables, name) + std::ranges::count(provided_variables, name) >
+            0 ||
+        !settled_.insert(name).second)
       return;
     ++variables_;
     add(known->backend, "$" + name.substr(0, 64));
@@ -113,7 +118,7 @@ class FeatureFinder {
 
   void add(std::string_view backend, const std::string& name) {
     if (std::ranges::count(features, name, &BackendFeature::name) == 0)
-      features.push_back({std::string(backend), name});
+      features.push_back({std::string(backend), name, !name.starts_with('$')});
   }
 
   const Variables& given_;

@@ -8,14 +8,14 @@
 #include <utility>
 
 #include "core/formats/cluster_size_limit.hpp"
+#include "core/formats/gres.hpp"
 #include "core/formats/quantities.hpp"
 #include "core/formats/slurm_lines.hpp"
+#include "core/formats/suggestion.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
-#include "core/formats/gres.hpp"
-#include "core/formats/suggestion.hpp"
 
 namespace tutti {
 namespace {
@@ -27,21 +27,25 @@ constexpr auto keys_read =
 
 // Every key that Slurm allows on a NodeName line, in lower case.
 constexpr auto node_keys = word_list(
-    "bcastaddr", "boards", "corespeccount", "corespersocket", "cpubind", "cpus", "cpuspeclist", "feature", "features",
-    "gres", "gresconf", "memspeclimit", "nodeaddr", "nodehostname", "nodename", "parameters", "port", "procs", "realmemory", "reason",
-    "restrictedcorespergpu", "sockets", "socketsperboard", "state", "threadspercore", "tmpdisk", "topology",
-    "tresweights", "weight");
+    "bcastaddr", "boards", "corespeccount", "corespersocket", "cpubind", "cpus", "cpuspeclist", "feature",
+    "features", "gres", "gresconf", "memspeclimit", "nodeaddr", "nodehostname", "nodename", "parameters",
+    "port", "procs", "realmemory", "reason", "restrictedcorespergpu", "sockets", "socketsperboard", "state",
+    "threadspercore", "tmpdisk", "topology", "tresweights", "weight");
 
-// A key that is not close to any of these may be one of a newer Slurm. A misspelt one would leave the node with one
-// core, or with no memory.
+// A key that is not close to any of these may be one of a newer Slurm. A misspelt one would leave the node
+// with one core, or with no memory.
 void refuse_misspelt_node_keys(const SlurmSettings& settings) {
   for (const auto& [key, value] : settings) {
     if (std::ranges::count(node_keys, key) > 0) continue;
-    std::string plain = key;
+    static const std::map<std::string, std::string> made_up{
+        {"cores", "corespersocket"}, {"gpu", "gres"}, {"gpus", "gres"}, {"mem", "realmemory"}};
+    std::string plain = made_up.contains(key) ? made_up.at(key) : key;
     std::erase_if(plain, [](char letter) { return letter == '_' || letter == '-'; });
-    const auto ends_so = std::ranges::find_if(keys_read, [&](auto known) { return plain.size() > 3 && known.ends_with(plain); });
+    const auto ends_so = std::ranges::find_if(
+        keys_read, [&](auto known) { return plain.size() > 3 && known.ends_with(plain); });
     const auto nearest = ends_so != keys_read.end() ? *ends_so : nearest_name(plain, node_keys);
-    if (nearest) throw InputError(fmt::format("a node has no key {}; did you mean '{}'?", excerpt(key), *nearest));
+    if (nearest)
+      throw InputError(fmt::format("a node has no key {}; did you mean '{}'?", excerpt(key), *nearest));
   }
 }
 
@@ -65,7 +69,8 @@ bool sets_no_limit(std::string_view text) {
 
 // The settings that Tutti reads, from the line or else from its defaults.
 SlurmSettings over_defaults(SlurmSettings line, const SlurmSettings& defaults) {
-  for (const auto& [alias, key] : {std::pair("procs", "cpus"), std::pair("feature", "features"), std::pair("shared", "oversubscribe")}) {
+  for (const auto& [alias, key] :
+       {std::pair("procs", "cpus"), std::pair("feature", "features"), std::pair("shared", "oversubscribe")}) {
     if (line.contains(alias)) line[key] = line[alias];
   }
   const bool counts_sockets = line.contains("sockets") || line.contains("socketsperboard");
@@ -100,7 +105,8 @@ Processors processors_of(const SlurmSettings& settings) {
 // Where CPUs counts the cores, Slurm hands out whole cores as one CPU each.
 std::int64_t threads_of(const SlurmSettings& settings, std::int64_t cores) {
   const auto cpus = number_setting(settings, "CPUs", 4 * most_units_in_node);
-  return std::max<std::int64_t>(cpus > 0 ? cpus / cores : number_setting(settings, "ThreadsPerCore", 4 * most_units_in_node), 1);
+  return std::max<std::int64_t>(
+      cpus > 0 ? cpus / cores : number_setting(settings, "ThreadsPerCore", 4 * most_units_in_node), 1);
 }
 
 NodeSpec node_of(const SlurmSettings& settings) {
@@ -130,7 +136,8 @@ class SlurmConfReader {
     if (kind == "licenses") licenses_ = parse_licenses(parse_slurm_settings(line).at(kind));
     if (kind != "nodename" && kind != "partitionname" && kind != "nodeset") {
       if (kind.size() > 5 && nearest_name(kind, word_list("nodename")))
-        throw InputError(fmt::format("there is no setting {}; did you mean NodeName?", excerpt(line.substr(0, kind.size()))));
+        throw InputError(fmt::format("there is no setting {}; did you mean NodeName?",
+                                     excerpt(line.substr(0, kind.size()))));
       return;
     }
     const auto settings = parse_slurm_settings(line);
@@ -163,7 +170,8 @@ class SlurmConfReader {
     for (const auto& [name, partition] : partitions_) {
       partitions.push_back(at_place(partition.place, [&] { return partition_of(name, partition.settings); }));
     }
-    return {.nodes = std::move(nodes_), .partitions = std::move(partitions), .licenses = std::move(licenses_)};
+    return {
+        .nodes = std::move(nodes_), .partitions = std::move(partitions), .licenses = std::move(licenses_)};
   }
 
  private:
@@ -192,7 +200,9 @@ class SlurmConfReader {
   PartitionSpec partition_of(const std::string& name, const SlurmSettings& settings) {
     std::vector<std::int64_t> ranks;
     add_members(settings, true, ranks);
-    PartitionSpec partition{.name = name, .ranks = to_idset(ranks), .exclusive = lower_case(setting(settings, "OverSubscribe")) == "exclusive"};
+    PartitionSpec partition{.name = name,
+                            .ranks = to_idset(ranks),
+                            .exclusive = lower_case(setting(settings, "OverSubscribe")) == "exclusive"};
     if (const auto time = setting(settings, "MaxTime"); !sets_no_limit(time)) {
       partition.max_duration = at_place("MaxTime", [&] { return parse_duration(time, BareNumber::minutes); });
     }

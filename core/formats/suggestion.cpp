@@ -36,6 +36,7 @@ constexpr auto synonym_lines = std::to_array<std::string_view>({
     "command cmd wrap",
     "arg args arguments",
     "output stdout",
+    "partition queue",
     "dry-run test-only",
     "state states status",
 });
@@ -86,13 +87,14 @@ std::optional<std::string_view> only_completion(std::string_view start,
 std::optional<std::string_view> nearest_name(std::string_view written,
                                              std::span<const std::string_view> known) {
   const auto plain = comparable_name(written);
-  std::size_t too_many = plain.size() < 3 ? 1 : plain.size() < 8 ? 2 : 3;
+  std::size_t fewest_slips = 3;
   std::optional<std::string_view> nearest;
   for (const auto name : known) {
     const auto candidate = comparable_name(name);
+    const std::size_t allowed = plain.size() < 3 ? 0 : std::max(plain.size(), candidate.size()) < 8 ? 1 : 2;
     const auto slips = slips_between(plain, candidate);
-    if (slips >= too_many || have_opposite_words(plain, candidate)) continue;
-    too_many = slips;
+    if (slips > allowed || slips >= fewest_slips || have_opposite_words(plain, candidate)) continue;
+    fewest_slips = slips;
     nearest = name;
   }
   return nearest ? nearest : only_completion(plain, known);

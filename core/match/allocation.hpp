@@ -4,16 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
 #include <tuple>
+#include <vector>
 
 #include "core/match/bits.hpp"
 #include "core/match/unit_tree.hpp"
 
 namespace tutti::match {
 
-// Part of one node: either some of its units, all from one 64-bit word, or some of one pool. A slice of the outer
-// tree has ResourceGraph::outer_index() as its node.
+// Part of one node: either some of its units, all from one 64-bit word, or some of one pool. A slice of the
+// outer tree has ResourceGraph::outer_index() as its node.
 struct NodeSlice {
   Index node = 0;
   Word units;

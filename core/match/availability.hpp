@@ -26,7 +26,11 @@ class Availability {
   // The view of an empty cluster, on which everything is free.
   Availability(const ResourceGraph& graph, SearchBudget& budget) : graph_(&graph), budget_(&budget) {}
   Availability(const Calendar& calendar, Interval interval, SearchBudget& budget, bool idle_only = false)
-      : graph_(&calendar.graph()), budget_(&budget), calendar_(&calendar), interval_(interval), idle_only_(idle_only) {}
+      : graph_(&calendar.graph()),
+        budget_(&budget),
+        calendar_(&calendar),
+        interval_(interval),
+        idle_only_(idle_only) {}
 
   [[nodiscard]] const ResourceGraph& graph() const { return *graph_; }
   // Every reading of the calendar is taken from this budget.

@@ -47,7 +47,8 @@ bool Calendar::is_free(const Allocation& allocation, Interval interval) const {
   };
   const auto slice_free = [&](const NodeSlice& slice) {
     if (slice.pool.amount == 0) return free_units(slice, interval) == slice.units.bits;
-    return is_open(slice.node, interval) && free_amount(slice.node, slice.pool.type, interval) >= slice.pool.amount;
+    return is_open(slice.node, interval) &&
+           free_amount(slice.node, slice.pool.type, interval) >= slice.pool.amount;
   };
   return std::ranges::all_of(allocation.whole, nodes_free) &&
          std::ranges::all_of(allocation.slices, slice_free);

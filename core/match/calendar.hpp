@@ -71,7 +71,8 @@ class Calendar {
   [[nodiscard]] const Lane& units(Index node, Index word) const {
     return shared_[node] ? shared_[node]->units[word] : never_used_;
   }
-  [[nodiscard]] std::int64_t free_amount(Index node, TypeId pool, Interval interval, SearchBudget* budget = nullptr) const;
+  [[nodiscard]] std::int64_t free_amount(Index node, TypeId pool, Interval interval,
+                                         SearchBudget* budget = nullptr) const;
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
 

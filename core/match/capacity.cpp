@@ -77,7 +77,8 @@ CapacityPage find_capacity(const Calendar& calendar, const DemandSet& set, Time 
   const Time last = set.latest_start();
   if (std::max(from, first) > last) return {.steps = {{from, 0}}};
   const auto& terms = set.demands().back().compiled->terms;
-  if (!terms.front().is_whole_nodes() || !std::ranges::all_of(std::span(terms).subspan(1), &Term::license)) return {.steps = {{from, 0}}};
+  if (!terms.front().is_whole_nodes() || !std::ranges::all_of(std::span(terms).subspan(1), &Term::license))
+    return {.steps = {{from, 0}}};
 
   NodeCapacity capacity(calendar, set);
   const auto next_start = [&](Time start) {

@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "core/match/constraint.hpp"
+#include "core/match/node_hardware.hpp"
 #include "core/match/placer.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
-#include "core/match/node_hardware.hpp"
 
 namespace tutti::match {
 namespace {
@@ -100,7 +100,8 @@ class RequestCompiler {
     if (hardware.nodes) compiled_.eligible &= *hardware.nodes;
     gpu_type_ = hardware.gpu_type;
     compiled_.terms = read_all(compiled_.request.resources, false);
-    for (const auto& [name, count] : compiled_.request.licenses) compiled_.terms.push_back(license(name, count));
+    for (const auto& [name, count] : compiled_.request.licenses)
+      compiled_.terms.push_back(license(name, count));
     for (auto& term : compiled_.terms) {
       find_nodes(term);
       if (term.is_node()) term.count.max = largest_step(term, compiled_.max_nodes);
@@ -128,7 +129,8 @@ class RequestCompiler {
   Term license(const std::string& name, std::int64_t count) {
     const std::string type = std::string(license_prefix) + name;
     if (!graph_.find_type(type))
-      reject(type, count, fmt::format("needs the licence {}, and the cluster has none of that name", excerpt(name)));
+      reject(type, count,
+             fmt::format("needs the licence {}, and the cluster has none of that name", excerpt(name)));
     Term term = read({.type = type, .count = {count}}, false);
     term.license = true;
     return term;
@@ -300,8 +302,8 @@ Steps steps_to_copy_text(const std::string& text) { return steps_to_allocate + s
 Steps steps_to_copy_all(std::span<const Resource> resources) {
   Steps steps = 0;
   for (const Resource& resource : resources)
-    steps += steps_to_copy_text(resource.type) + steps_to_copy_text(resource.unit) + std::ssize(resource.counts) +
-             steps_to_copy_all(resource.with);
+    steps += steps_to_copy_text(resource.type) + steps_to_copy_text(resource.unit) +
+             std::ssize(resource.counts) + steps_to_copy_all(resource.with);
   return steps;
 }
 
@@ -315,7 +317,8 @@ Steps steps_to_copy_all(const Constraint& constraint) {
 }  // namespace
 
 Steps steps_to_copy(const ResourceRequest& request) {
-  Steps steps = steps_to_copy_all(request.resources) + steps_to_copy_all(request.constraint) + steps_to_copy_text(request.partition);
+  Steps steps = steps_to_copy_all(request.resources) + steps_to_copy_all(request.constraint) +
+                steps_to_copy_text(request.partition);
   for (const std::string& type : request.gpu_types) steps += steps_to_copy_text(type);
   for (const auto& [name, count] : request.licenses) steps += 2 * steps_to_copy_text(name);
   if (!request.tasks) return steps;
@@ -328,7 +331,8 @@ CompiledRequest compile_request(const ResourceGraph& graph, const Demand& demand
   budget.spend(steps);
   CompiledRequest compiled{.request = demand.request,
                            .smallest_nodes = demand.smallest_nodes,
-                           .fewest_nodes = demand.fewest_nodes, .idle_nodes_only = demand.shares_nodes == false,
+                           .fewest_nodes = demand.fewest_nodes,
+                           .idle_nodes_only = demand.shares_nodes == false,
                            .steps_to_copy = 2 * steps + graph.steps_for_node_set()};
   try {
     RequestCompiler(graph, compiled, budget).compile();
@@ -347,7 +351,8 @@ bool goes_to_nodes(const ResourceGraph& graph, const Term& term, Index outer_uni
   if (outer.nodes[outer_unit].empty()) return false;
   // Cores and GPUs outside nodes, such as a storage server's, are not for computing on. For any other type, a
   // pool of the rack's own is used in preference to its nodes' pools.
-  const bool computes = term.slot || term.type == TypeId::core || term.type == TypeId::gpu || graph.type(term.type).gpu_type;
+  const bool computes =
+      term.slot || term.type == TypeId::core || term.type == TypeId::gpu || graph.type(term.type).gpu_type;
   return computes || outer.unit_tree.count_beneath(term.type, outer_unit) == 0;
 }
 

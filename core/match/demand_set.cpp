@@ -237,7 +237,8 @@ std::variant<std::vector<Allocation>, UnmetTerm> DemandSet::place(const MatchCon
 
 Availability DemandSet::availability(const CompiledDemand& demand, const MatchContext& context) const {
   if (context.calendar == nullptr) return {*graph_, *budget_};
-  return {*context.calendar, demand.at(context.start, context.slack), *budget_, demand.compiled->idle_nodes_only};
+  return {*context.calendar, demand.at(context.start, context.slack), *budget_,
+          demand.compiled->idle_nodes_only};
 }
 
 }  // namespace tutti::match

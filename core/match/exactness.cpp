@@ -46,7 +46,8 @@ bool is_exact_together(const ResourceGraph& graph, std::span<const CompiledDeman
     return term->is_whole_nodes() ? even_nodes : !term->is_node() && term->leaf_amounts == slot.leaf_amounts;
   };
   const auto same_conditions = [&](const CompiledDemand* demand) {
-    return demand->interval == demands.front()->interval && demand->compiled->idle_nodes_only == demands.front()->compiled->idle_nodes_only;
+    return demand->interval == demands.front()->interval &&
+           demand->compiled->idle_nodes_only == demands.front()->compiled->idle_nodes_only;
   };
   return !limited && !slot.leaf_amounts.empty() && goes_to_nodes(graph, slot, 0) &&
          std::ranges::all_of(demands, same_conditions) && std::ranges::all_of(terms, interchangeable);

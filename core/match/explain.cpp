@@ -17,11 +17,13 @@ std::string amount_text(const ResourceGraph& graph, TypeId id, std::int64_t amou
   const auto& type = graph.type(id);
   if (!type.unit.empty()) return fmt::format("{} {} of {}", amount, type.unit, type.name);
   const char* const suffix = amount == 1 ? "" : "s";
-  if (type.gpu_type) return fmt::format("{} {} GPU{}", amount, type.name.substr(gpu_type_prefix.size()), suffix);
+  if (type.gpu_type)
+    return fmt::format("{} {} GPU{}", amount, type.name.substr(gpu_type_prefix.size()), suffix);
   if (type.name.starts_with(license_prefix))
     return fmt::format("{} {} licence{}", amount, type.name.substr(license_prefix.size()), suffix);
   const auto has_pool = [id](const NodeKind& kind) { return amount_in(kind.unit_tree.pools, id) > 0; };
-  if (std::ranges::any_of(graph.topology().kinds, has_pool)) return fmt::format("{} of {}", amount, type.name);
+  if (std::ranges::any_of(graph.topology().kinds, has_pool))
+    return fmt::format("{} of {}", amount, type.name);
   const bool plural = amount != 1 && id != TypeId::memory && !type.name.ends_with('s');
   return fmt::format("{} {}{}", amount, id == TypeId::gpu ? "GPU" : type.name, plural ? "s" : "");
 }
@@ -211,21 +213,21 @@ class UnmetTermExplainer {
                         compiled_.request.partition, compiled_.max_nodes)};
   }
 
-  // Finds the first of a slot's leaf amounts that falls short even by itself, or else gives the first of all.
-  [[nodiscard]] LeafAmount scarcest(const Term& slot) const {
+  // Finds the first of a term's leaf amounts that falls short even by itself.
+  [[nodiscard]] std::optional<LeafAmount> scarcest(const Term& term) const {
     const auto& demand = set_.demands()[unmet_.demand];
-    for (const auto& leaf_amount : slot.leaf_amounts) {
+    for (const auto& leaf_amount : term.leaf_amounts) {
       Term alone{.slot = true,
-                 .count = slot.count,
+                 .count = term.count,
                  .leaf_amounts = {leaf_amount},
-                 .usable_nodes = slot.usable_nodes,
-                 .first_word = slot.first_word,
-                 .end_word = slot.end_word};
+                 .usable_nodes = term.usable_nodes,
+                 .first_word = term.first_word,
+                 .end_word = term.end_word};
       for (const auto& kind : graph_.topology().kinds)
         alone.copies_in_kind.push_back(copies_on_idle(graph_, alone, *kind.nodes.front(), set_.budget()));
       if (!set_.availability(demand, context_).may_hold(alone)) return leaf_amount;
     }
-    return slot.leaf_amounts.front();
+    return std::nullopt;
   }
 
   [[nodiscard]] Shortfall too_few(const Term& term) const {
@@ -234,8 +236,10 @@ class UnmetTermExplainer {
                         .wanted = wanted,
                         .available = unmet_.found};
     auto needs = term_text(graph_, term, wanted);
+    const bool shares_nodes = term.slot || (term.is_node() && !term.exclusive);
+    const auto scarce = shares_nodes ? scarcest(term) : std::nullopt;
     if (term.slot && !term.leaf_amounts.empty()) {
-      const auto [type, amount] = scarcest(term);
+      const auto [type, amount] = scarce.value_or(term.leaf_amounts.front());
       const auto each = capped_product(amount, graph_.type(type).even_size);
       shortfall = {0, graph_.type(type).name, capped_product(wanted, each),
                    capped_product(unmet_.found, each)};
@@ -243,13 +247,16 @@ class UnmetTermExplainer {
     }
     if (!term.license) needs += where_text(term);
     shortfall.text = fmt::format("needs {}, and {} {}", needs, unmet_.found, supply_text(term));
+    if (scarce && term.leaf_amounts.size() > 1 && context_.calendar != nullptr)
+      shortfall.text += "; what is short is " + graph_.type(scarce->type).name;
     return shortfall;
   }
 
   [[nodiscard]] std::string where_text(const Term& term) const {
     const ResourceRequest& request = compiled_.request;
     std::string text = constraint_text(request.constraint);
-    if (request.gpu_types.size() > 1) text += fmt::format(" with GPUs of type {}", fmt::join(request.gpu_types, " or "));
+    if (request.gpu_types.size() > 1)
+      text += fmt::format(" with GPUs of type {}", fmt::join(request.gpu_types, " or "));
     if (!request.partition.empty()) {
       text += " in partition " + request.partition;
     } else if (graph_.offered_nodes().count() < graph_.node_count()) {
@@ -268,7 +275,8 @@ class UnmetTermExplainer {
     const bool one = unmet_.found == 1;
     const auto* const is = one ? "is" : "are";
     if (set_.demands().size() > 1) return fmt::format("{} left beside the job's other parts", is);
-    if (!term.license && compiled_.terms.size() > 1 + compiled_.request.licenses.size()) return fmt::format("{} left beside the rest of its request", is);
+    if (!term.license && compiled_.terms.size() > 1 + compiled_.request.licenses.size())
+      return fmt::format("{} left beside the rest of its request", is);
     if (context_.calendar != nullptr) return fmt::format("{} free", is);
     return one ? "exists" : "exist";
   }

@@ -12,7 +12,8 @@ namespace {
 
 // Could the terms come to touch more than that many nodes?
 bool may_spread_past(std::span<const Term> terms, std::int64_t nodes) {
-  if (std::ranges::all_of(terms, [](const Term& term) { return term.is_node() || term.license; })) return false;
+  if (std::ranges::all_of(terms, [](const Term& term) { return term.is_node() || term.license; }))
+    return false;
   for (const Term& term : terms) {
     if (term.license) continue;
     nodes -= term.count.max;

@@ -140,14 +140,16 @@ Grant grant_of(const ResourceGraph& graph, const Allocation& allocation) {
     if (node == graph.outer_index()) {
       grant.paths = topmost_paths(graph.topology().outer, slices);
       for (const auto& [outer, units, pool] : slices) {
-        if (pool.amount > 0) grant.licenses[graph.type(pool.type).name.substr(license_prefix.size())] = pool.amount;
+        if (pool.amount > 0)
+          grant.licenses[graph.type(pool.type).name.substr(license_prefix.size())] = pool.amount;
       }
       return;
     }
     touched.add(node);
     key = {graph.kind_of(node)};
     for (const auto& [same_node, units, pool] : slices)
-      key.insert(key.end(), {units.index, units.bits, static_cast<Mask>(pool.type), static_cast<Mask>(pool.amount)});
+      key.insert(key.end(),
+                 {units.index, units.bits, static_cast<Mask>(pool.type), static_cast<Mask>(pool.amount)});
     const auto [group, is_new] = group_of.try_emplace(key, groups.size());
     if (is_new) groups.push_back({slices});
     append(groups[group->second].nodes, node);
@@ -180,7 +182,8 @@ std::optional<Allocation> allocation_of(const ResourceGraph& graph, const Grant&
     add_subtree(slices, graph.outer_index(), unit, outer.unit_tree.units[unit].end);
   }
   for (const auto& [name, count] : grant.licenses) {
-    if (!add_units(graph, graph.outer_index(), {.type = std::string(license_prefix) + name, .amount = count}, slices))
+    if (!add_units(graph, graph.outer_index(), {.type = std::string(license_prefix) + name, .amount = count},
+                   slices))
       return std::nullopt;
   }
   std::erase_if(slices, [&](const NodeSlice& slice) {
@@ -199,7 +202,8 @@ ClusterSpec cluster_of(const ResourceGraph& graph, const Allocation& allocation)
       if (is_new) {
         std::vector<NodeSlice> slices;
         add_subtree(slices, node, 0, graph.unit_tree_of(node).units.front().end);
-        for (const Pool& pool : graph.unit_tree_of(node).pools) slices.push_back({.node = node, .pool = pool});
+        for (const Pool& pool : graph.unit_tree_of(node).pools)
+          slices.push_back({.node = node, .pool = pool});
         whole->second = spec_of(graph, slices);
       }
       specs[node] = whole->second;

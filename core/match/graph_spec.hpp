@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "core/model/time.hpp"
 #include "core/model/task_request.hpp"
+#include "core/model/time.hpp"
 
 namespace tutti {
 

@@ -181,14 +181,15 @@ void Matcher::forget_before(Time time) { state_->calendar.set_horizon(time); }
 bool Matcher::overlap(const Allocation& left, const Allocation& right) const {
   const auto slices_clash = [&](const NodeSlice& one, const NodeSlice& other) {
     return (one.units.bits & other.units.bits) != 0 ||
-           one.pool.amount + other.pool.amount > amount_in(graph().unit_tree_of(one.node).pools, one.pool.type);
+           one.pool.amount + other.pool.amount >
+               amount_in(graph().unit_tree_of(one.node).pools, one.pool.type);
   };
   return any_clash(
              left.whole, right.whole, [](const Word& word) { return word.index; },
              [](const Word& one, const Word& other) { return (one.bits & other.bits) != 0; }) ||
          any_clash(
-             left.slices, right.slices,
-             [](const NodeSlice& slice) { return slice.position(); }, slices_clash) ||
+             left.slices, right.slices, [](const NodeSlice& slice) { return slice.position(); },
+             slices_clash) ||
          any_slice_of(left.whole, right.slices) || any_slice_of(right.whole, left.slices);
 }
 

@@ -7,7 +7,11 @@
 namespace tutti::match {
 
 NodeFiller::NodeFiller(const ResourceGraph& graph, Index node, std::span<const NodeSlice> booked)
-    : graph_(graph), node_(node), unit_tree_(graph.unit_tree_of(node)), booked_(unit_tree_.units.size()), free_pools_(unit_tree_.pools) {
+    : graph_(graph),
+      node_(node),
+      unit_tree_(graph.unit_tree_of(node)),
+      booked_(unit_tree_.units.size()),
+      free_pools_(unit_tree_.pools) {
   for (const auto& [same_node, units, pool] : booked) {
     booked_[units.index] |= units.bits;
     if (pool.amount == 0) continue;
@@ -56,7 +60,8 @@ void NodeFiller::take_type(TypeId type, std::int64_t amount, Taken& taken) {
     if (touches(busy_, unit)) continue;
     const Index end = unit_tree_.units[unit].end;
     busy_.add_range(unit, end);
-    for (Index word = word_of(unit); word < words_for(end); ++word) slices.push_back({node_, {word, mask_between(word, unit, end)}});
+    for (Index word = word_of(unit); word < words_for(end); ++word)
+      slices.push_back({node_, {word, mask_between(word, unit, end)}});
     amount -= unit_tree_.units[unit].size;
   }
   taken.short_of_booked |= amount > 0 && some_are_booked;

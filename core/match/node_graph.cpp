@@ -23,9 +23,10 @@ std::size_t add_vertex(GraphSpec& graph, std::size_t parent, VertexSpec vertex) 
   return graph.vertices.size() - 1;
 }
 
-// Shards lie beneath their GPU, so a GPU is used either whole or in shards. Slurm divides them evenly among the
-// GPUs. Where a GPU has very many, a vertex stands for several.
-void add_shares(GraphSpec& graph, std::vector<std::size_t> gpus, const std::string& gres, std::int64_t amount) {
+// Shards lie beneath their GPU, so a GPU is used either whole or in shards. Slurm divides them evenly among
+// the GPUs. Where a GPU has very many, a vertex stands for several.
+void add_shares(GraphSpec& graph, std::vector<std::size_t> gpus, const std::string& gres,
+                std::int64_t amount) {
   const auto [name, type] = name_and_type(gres);
   std::erase_if(gpus, [&](std::size_t gpu) { return !type.empty() && graph.vertices[gpu].subtype != type; });
   const auto share = [](std::int64_t total, std::int64_t among, std::int64_t index) {
@@ -33,7 +34,8 @@ void add_shares(GraphSpec& graph, std::vector<std::size_t> gpus, const std::stri
   };
   for (std::int64_t index = 0; const std::size_t gpu : gpus) {
     const std::int64_t own = share(amount, std::ssize(gpus), index++);
-    const std::int64_t vertices = std::min({own, std::int64_t{128}, most_units_in_node / 4 / std::ssize(gpus)});
+    const std::int64_t vertices =
+        std::min({own, std::int64_t{128}, most_units_in_node / 4 / std::ssize(gpus)});
     for (std::int64_t vertex = 0; vertex < vertices; ++vertex)
       add_vertex(graph, gpu, {.type = name, .size = share(own, vertices, vertex)});
   }
@@ -47,18 +49,21 @@ GraphSpec graph_of(const NodeSpec& node) {
   const auto gpu_ids = parse_idset(node.gpus);
   const auto sockets = static_cast<std::size_t>(std::clamp<std::int64_t>(node.sockets, 0, std::ssize(cores)));
   if (std::ssize(cores) + std::ssize(gpu_ids) > most_units_in_node)
-    throw InputError(fmt::format("node {} has over {} cores and GPUs", excerpt(node.host), most_units_in_node));
+    throw InputError(
+        fmt::format("node {} has over {} cores and GPUs", excerpt(node.host), most_units_in_node));
 
   GraphSpec graph{.vertices = {{.type = "node", .name = node.host}}};
   for (std::size_t socket = 0; socket < sockets; ++socket)
     add_vertex(graph, 0, {.type = "socket", .id = static_cast<std::int64_t>(socket)});
   for (std::size_t core = 0; core < cores.size(); ++core)
-    add_vertex(graph, sockets == 0 ? 0 : 1 + core * sockets / cores.size(), {.type = "core", .id = cores[core]});
+    add_vertex(graph, sockets == 0 ? 0 : 1 + core * sockets / cores.size(),
+               {.type = "core", .id = cores[core]});
 
   std::vector<std::size_t> gpus;
   gpus.reserve(gpu_ids.size());
   for (const std::int64_t id : gpu_ids)
-    gpus.push_back(add_vertex(graph, 0, {.type = "gpu", .id = id, .subtype = node.type_of_gpu(std::ssize(gpus))}));
+    gpus.push_back(
+        add_vertex(graph, 0, {.type = "gpu", .id = id, .subtype = node.type_of_gpu(std::ssize(gpus))}));
   for (const auto& [gres, amount] : node.gres) {
     if (is_share_of_a_gpu(name_and_type(gres).first)) add_shares(graph, gpus, gres, amount);
   }

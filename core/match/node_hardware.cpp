@@ -37,7 +37,8 @@ Shortfall lack_of_gpu_type(const ResourceGraph& graph, const ResourceRequest& re
 // Flux has no types of GPU, and its sites give nodes a property instead.
 NodeHardware with_gpu_type(const ResourceGraph& graph, const ResourceRequest& request, SearchBudget& budget) {
   const Topology& topology = graph.topology();
-  budget.spend(std::ssize(request.gpu_types) * (std::ssize(topology.types) + std::ssize(topology.properties)) * steps_to_look_up);
+  budget.spend(std::ssize(request.gpu_types) *
+               (std::ssize(topology.types) + std::ssize(topology.properties)) * steps_to_look_up);
   std::vector<TypeId> types;
   for (const std::string& name : request.gpu_types) {
     if (const auto type = graph.find_type(std::string(gpu_type_prefix) + name)) types.push_back(*type);
@@ -47,7 +48,8 @@ NodeHardware with_gpu_type(const ResourceGraph& graph, const ResourceRequest& re
   })};
   if (types.size() == 1) found.gpu_type = types.front();
   for (const auto& [property, nodes] : topology.properties) {
-    if (types.empty() && std::ranges::count(request.gpu_types, lower_case(property)) > 0) found.nodes->add(nodes);
+    if (types.empty() && std::ranges::count(request.gpu_types, lower_case(property)) > 0)
+      found.nodes->add(nodes);
   }
   if (found.nodes->none()) found.lack = lack_of_gpu_type(graph, request);
   return found;
@@ -60,12 +62,14 @@ NodeHardware find_hardware(const ResourceGraph& graph, const ResourceRequest& re
   const std::int64_t threads = request.threads_per_core;
   if (threads <= 1 || found.lack) return found;
 
-  const Bits threaded = nodes_of_kinds(graph, budget, [&](const UnitTree& kind) { return kind.threads_per_core >= threads; });
+  const Bits threaded =
+      nodes_of_kinds(graph, budget, [&](const UnitTree& kind) { return kind.threads_per_core >= threads; });
   found.nodes = found.nodes ? *found.nodes & threaded : threaded;
   if (threaded.none()) {
-    found.lack = {.resource = "thread",
-                  .wanted = threads,
-                  .text = fmt::format("needs {} hardware threads in each core, and no node lists so many", threads)};
+    found.lack = {
+        .resource = "thread",
+        .wanted = threads,
+        .text = fmt::format("needs {} hardware threads in each core, and no node lists so many", threads)};
   }
   return found;
 }

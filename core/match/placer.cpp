@@ -274,7 +274,8 @@ std::int64_t Placer::copies_in_free_space(const Term& term, Index node, const Bi
            (type == TypeId::core && cores != nullptr ? (*cores)[units.index] : units.bits);
   };
   budget_.spend(steps_to_count_copies(term, graph_.unit_tree_of(node)));
-  return copies_by_count(term, graph_.unit_tree_of(node), free, [&](TypeId pool) { return amount_in(room.pools, pool); });
+  return copies_by_count(term, graph_.unit_tree_of(node), free,
+                         [&](TypeId pool) { return amount_in(room.pools, pool); });
 }
 
 // How many copies of the term the node has room for. For a term without leaf amounts, that is an upper bound.
@@ -314,7 +315,8 @@ std::int64_t copies_on_idle(const ResourceGraph& graph, const Term& term, Index 
   if (!term.leaf_amounts.empty() || (term.is_node() && term.with.empty())) {
     budget.spend(steps_to_count_copies(term, unit_tree));
     return copies_by_count(
-        term, unit_tree, [](TypeId, Word units) { return units.bits; }, [&](TypeId pool) { return amount_in(unit_tree.pools, pool); });
+        term, unit_tree, [](TypeId, Word units) { return units.bits; },
+        [&](TypeId pool) { return amount_in(unit_tree.pools, pool); });
   }
   return Placer(Availability(graph, budget), Bits(graph.node_count()), MatchPolicy::low).fill(term, node);
 }

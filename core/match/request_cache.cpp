@@ -41,7 +41,7 @@ std::size_t hash_of(const ResourceRequest& request) {
 }  // namespace
 
 Charge RequestCache::charge(const Demand& demand) {
-  if (demand.charge) return {*demand.charge, *demand.charge};
+  if (demand.charge) return *demand.charge;
   Entry& entry = find(demand);
   if (!entry.charge) entry.charge = charge_of(graph_, *entry.compiled, budget_);
   return *entry.charge;

@@ -19,11 +19,13 @@ ResourceGraph::ResourceGraph(Topology topology, Interval lifetime, std::vector<P
       names_(topology_.nodes),
       lifetime_(lifetime),
       partitions_(std::move(partitions)),
-      size_(topology_.outer.unit_tree.size), offered_(node_count()) {
+      size_(topology_.outer.unit_tree.size),
+      offered_(node_count()) {
   for (const Word& nodes : all_nodes()) size_ += size_of(nodes);
   if (partitions_.empty()) offered_.add(all_nodes());
   SearchBudget unlimited;
-  for (const PartitionSpec& partition : partitions_) offered_ |= names_.among_ranks(partition.ranks, unlimited);
+  for (const PartitionSpec& partition : partitions_)
+    offered_ |= names_.among_ranks(partition.ranks, unlimited);
 }
 
 Size ResourceGraph::size_of(Word nodes) const {

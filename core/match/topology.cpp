@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "core/match/containment.hpp"
+#include "core/match/node_graph.hpp"
 #include "core/model/error.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
-#include "core/match/node_graph.hpp"
 
 namespace tutti::match {
 namespace {
@@ -71,7 +71,8 @@ class TopologyBuilder {
     return index;
   }
 
-  Index kind_of(const GraphSpec& graph, const Containment& tree, std::size_t node, const NodeSpec& spec = {}) {
+  Index kind_of(const GraphSpec& graph, const Containment& tree, std::size_t node,
+                const NodeSpec& spec = {}) {
     const auto& host = graph.vertices[node].name;
     std::vector<Unit> units;
     for (const auto& visit : tree.walk(node)) {
@@ -84,7 +85,8 @@ class TopologyBuilder {
       throw InputError(fmt::format("node {} has over {} vertices", excerpt(host), 2 * most_units_in_node));
     }
     UnitTree unit_tree = make_unit_tree(std::move(units), pools_of(pools_in(spec)), spec.threads_per_core);
-    const auto [known, is_new] = kinds_.try_emplace({unit_tree.units, unit_tree.pools, spec.threads_per_core}, topology_.kinds.size());
+    const auto [known, is_new] =
+        kinds_.try_emplace({unit_tree.units, unit_tree.pools, spec.threads_per_core}, topology_.kinds.size());
     if (!is_new) return known->second;
     distinct_units_ += unit_tree.units.size();
     if (distinct_units_ > most_distinct_units) {
@@ -128,7 +130,8 @@ class TopologyBuilder {
   }
 
   void add_flat_outer_tree(const Amounts& licenses) {
-    topology_.outer = {make_unit_tree({{.type = TypeId::root, .end = 1}}, pools_of(licenses, license_prefix)), {""}, {{}}};
+    topology_.outer = {
+        make_unit_tree({{.type = TypeId::root, .end = 1}}, pools_of(licenses, license_prefix)), {""}, {{}}};
     for (Index node = 0; node < topology_.nodes.size(); ++node) append(topology_.outer.nodes.front(), node);
   }
 
@@ -167,7 +170,8 @@ class TopologyBuilder {
     auto& types = topology_.types;
     auto type = std::ranges::find(types, name, &TypeInfo::name);
     if (type == types.end()) {
-      if (types.size() == most_types) throw InputError(fmt::format("the graph has over {} types", most_types));
+      if (types.size() == most_types)
+        throw InputError(fmt::format("the graph has over {} types", most_types));
       type = types.insert(type, {.name = name});
     }
     return static_cast<TypeId>(type - types.begin());
@@ -176,7 +180,8 @@ class TopologyBuilder {
   std::vector<Pool> pools_of(const Amounts& amounts, std::string_view prefix = "") {
     std::vector<Pool> pools;
     for (const auto& [name, amount] : amounts) {
-      if (amount > 0) pools.push_back({type_named(std::string(prefix) + name), std::min(amount, largest_amount)});
+      if (amount > 0)
+        pools.push_back({type_named(std::string(prefix) + name), std::min(amount, largest_amount)});
     }
     return pools;
   }
@@ -238,7 +243,8 @@ Topology build_topology(const ClusterSpec& cluster) {
 
   TopologyBuilder builder;
   const auto hardware_of = [](const NodeSpec& node) {
-    return std::tie(node.sockets, node.cores, node.gpus, node.memory_mb, node.threads_per_core, node.gpu_types, node.gres);
+    return std::tie(node.sockets, node.cores, node.gpus, node.memory_mb, node.threads_per_core,
+                    node.gpu_types, node.gres);
   };
   std::map<decltype(hardware_of(cluster.nodes.front())), Index> kinds;
   const NodeSpec* previous = nullptr;

@@ -8,8 +8,8 @@
 #include <cstdint>
 #include <map>
 #include <string>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 #include "core/match/bits.hpp"
 #include "core/match/cluster_spec.hpp"

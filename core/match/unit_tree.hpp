@@ -1,12 +1,12 @@
 // The vertices inside one node (sockets, cores, GPUs), or those outside every node, as a flattened tree.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
-#include <algorithm>
-#include <span>
 
 #include "core/match/bits.hpp"
 #include "core/model/size.hpp"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <ranges>
 #include <set>
 #include <utility>
 
@@ -81,6 +82,12 @@ MaybeError error_in_part(const PartSpec& part) {
   if (const auto problem = find_request_error(part.request)) return spec_error("nodes", "{}", *problem);
   if (part.features.size() > most_features || part.launch.extra_options.size() > most_features)
     return spec_error("script", "it has over {} options that not every cluster takes", most_features);
+  const auto is_long = [](const BackendFeature& feature) {
+    return feature.name.size() + feature.backend.size() > 2 * longest_name;
+  };
+  if (std::ranges::any_of(part.features, is_long) ||
+      !std::ranges::all_of(std::views::keys(part.launch.extra_options), is_plain_name))
+    return spec_error("script", "the name of an option is too long, or malformed");
   if (part.launch.command.empty() && part.launch.script.empty()) {
     return spec_error("command", "it has nothing to run; give command, script or jobspec");
   }

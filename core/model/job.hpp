@@ -43,11 +43,12 @@ struct ClusterOverrides {
 
 // Something in a part's script that only one kind of cluster provides.
 struct BackendFeature {
-  std::string backend;  // "slurm", "flux" or "pbs"
-  std::string name;     // as the script has it, such as "srun" or "--gpu-bind"
+  std::string backend;      // "slurm", "flux" or "pbs"
+  std::string name;         // as the script has it, such as "srun" or "--gpu-bind"
+  bool is_command = false;  // so the script would fail without it
 
   bool operator==(const BackendFeature&) const = default;
-  TUTTI_FIELDS(backend, name)
+  TUTTI_FIELDS(backend, name, is_command)
 };
 
 struct PartSpec {

@@ -1,8 +1,10 @@
 #include "core/model/request.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <cctype>
+#include <utility>
+
+#include "core/model/task_layout.hpp"
 
 namespace tutti {
 namespace {
@@ -86,17 +88,20 @@ std::optional<std::string_view> find_request_error(const ResourceRequest& reques
   constexpr std::size_t most_names = 64;
   const auto is_name = [](const std::string& name) {
     const auto is_allowed = [](unsigned char letter) {
-      return std::isalnum(letter) != 0 || std::string_view("_-.+@:/").find(static_cast<char>(letter)) != std::string_view::npos;
+      return std::isalnum(letter) != 0 ||
+             std::string_view("_-.+@:/").find(static_cast<char>(letter)) != std::string_view::npos;
     };
     return !name.empty() && name.size() <= 128 && std::ranges::all_of(name, is_allowed);
   };
   const auto are_valid = [&](const Amounts& amounts) {
     return amounts.size() <= most_names && std::ranges::all_of(amounts, [&](const auto& entry) {
-      return is_name(entry.first) && entry.second >= 1 && entry.second <= std::int64_t{1} << 40;
-    });
+             return is_name(entry.first) && entry.second >= 1 && entry.second <= std::int64_t{1} << 40;
+           });
   };
   const auto is_count = [](std::int64_t count) { return count >= 0 && count <= largest_task_count; };
-  const auto is_memory = [](std::int64_t megabytes) { return megabytes >= 0 && megabytes <= largest_memory_mb; };
+  const auto is_memory = [](std::int64_t megabytes) {
+    return megabytes >= 0 && megabytes <= largest_memory_mb;
+  };
 
   if (request.gpu_types.size() > most_names || !std::ranges::all_of(request.gpu_types, is_name))
     return "it may name up to 64 types of GPU, in letters, digits, '_', '-' and '.'";
@@ -106,11 +111,15 @@ std::optional<std::string_view> find_request_error(const ResourceRequest& reques
 
   const TaskRequest& tasks = *request.tasks;
   if (!are_valid(tasks.gres)) return "it may name up to 64 generic resources, each with an amount from 1";
+  const Count& first = request.resources.front().count;
   const auto is_in_range = [&](const TaskCount& count) { return is_count(tasks.*count.member); };
-  const bool valid = std::ranges::all_of(task_counts, is_in_range) && std::ranges::all_of(gpu_counts, is_in_range) &&
-                     is_count(tasks.min_cores) && is_count(tasks.core_spec.value_or(0)) && is_count(amount_of(tasks.gres, "gpu")) &&
-                     is_memory(tasks.mem.value_or(0)) && is_memory(tasks.mem_per_cpu) && is_memory(tasks.mem_per_gpu) &&
-                     (tasks.hint.empty() || is_name(tasks.hint)) && is_count(request.resources.front().count.min);
+  const bool valid =
+      std::ranges::all_of(task_counts, is_in_range) && std::ranges::all_of(gpu_counts, is_in_range) &&
+      is_count(tasks.min_cores) && is_count(tasks.min_nodes) && is_count(tasks.max_nodes) &&
+      is_count(tasks.core_spec.value_or(0)) && is_count(amount_of(tasks.gres, "gpu")) &&
+      is_memory(tasks.mem.value_or(0)) && is_memory(tasks.mem_per_cpu) && is_memory(tasks.mem_per_gpu) &&
+      (tasks.hint.empty() || is_name(tasks.hint)) && is_count(first.min) && first.max <= largest_task_count &&
+      first.step == CountOperator::add;
   return valid ? std::nullopt : std::optional{"a count is out of range"};
 }
 
@@ -118,10 +127,12 @@ MinimumSize minimum_size_of(const ResourceRequest& request) {
   MinimumSize minimum;
   for (const auto& resource : request.resources) add_minimum(resource, 1, false, minimum);
   // Only the cluster knows how many of Slurm's CPUs a core has, and how the tasks divide among its nodes.
-  if (const auto& tasks = request.tasks) {
-    const std::int64_t nodes = tasks->names_nodes ? request.resources.front().count.min : 1;
-    minimum.cores = std::min(minimum.cores, nodes);
-    if (tasks->ntasks + tasks->gpus > 0) minimum.gpus = std::min(minimum.gpus, nodes);
+  if (request.tasks) {
+    constexpr std::int64_t most_threads = 64;
+    const TaskLayout layout(request, {});
+    const Size size = layout.size(layout.nodes().value_or(Count{}).min, {.threads_per_core = most_threads});
+    minimum.cores = std::min(minimum.cores, size.cores);
+    minimum.gpus = std::min(minimum.gpus, size.gpus);
   }
   return minimum;
 }

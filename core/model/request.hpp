@@ -68,6 +68,8 @@ struct ResourceRequest {
   std::int64_t switches = 0;           // the most leaf switches to span if the cluster allows; 0 for any
   std::optional<TaskRequest> tasks;    // if set, an agent works `resources` out again from this
 
+  [[nodiscard]] bool is_in_sbatch_terms() const { return tasks && !tasks->cpus_are_cores; }
+
   bool operator==(const ResourceRequest&) const = default;
   TUTTI_FIELDS(resources, constraint, partition, gpu_types, licenses, threads_per_core, switches, tasks)
 };
@@ -94,8 +96,9 @@ struct Demand {
   // Touch no more nodes than the demand is charged for. Cores on shared nodes count as the fewest nodes that
   // could hold them, so spreading them further could put the job over a limit on nodes.
   bool fewest_nodes = false;
-  // Set for a request of cores alone whose launch asks a batch system for nothing more: the cores of each task,
-  // or 0 if it does not say. Only such a request can be trusted to leave the rest of a node to other jobs.
+  // Set for a request of cores alone whose launch asks a batch system for nothing more: the cores of each
+  // task, or 0 if it does not say. Only such a request can be trusted to leave the rest of a node to other
+  // jobs.
   std::optional<std::int64_t> cores_per_task;
 
   // An agent sets the last two when it fits the demand to its site.
@@ -103,13 +106,14 @@ struct Demand {
   std::optional<bool> shares_nodes;
   // What the demand counts for, if that is less than its resources. They allow for tasks that the batch
   // system may spread unevenly.
-  std::optional<Size> charge;
+  std::optional<Charge> charge;
 
   [[nodiscard]] Interval interval_at(Time job_start) const {
     return {job_start + offset, after(job_start + offset, length)};
   }
   bool operator==(const Demand&) const = default;
-  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes, cores_per_task, shares_nodes, charge)
+  TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes, cores_per_task, shares_nodes,
+               charge)
   TUTTI_WIRE_NAMES({"smallest_nodes", "frugal"})
 };
 

@@ -34,6 +34,7 @@ struct Charge {
   Size least;
   Size most;
 
+  bool operator==(const Charge&) const = default;
   TUTTI_FIELDS(least, most)
 };
 

@@ -32,6 +32,11 @@ bool TaskLayout::takes_whole_nodes() const {
          (tasks_.core_spec && rules_.allows_core_spec);
 }
 
+bool TaskLayout::overcommits_with_gres() const {
+  return tasks_.overcommit &&
+         (!tasks_.gres.empty() || total_gpus_ + gpus_on_every_node() + tasks_.gpus_per_task > 0);
+}
+
 bool TaskLayout::depends_on_sockets() const {
   return tasks_.sockets_per_node + tasks_.cores_per_socket + tasks_.ntasks_per_socket > 0 ||
          tasks_.hint == "memory_bound";
@@ -42,6 +47,10 @@ std::optional<Count> TaskLayout::nodes() const {
   if (tasks_.ntasks_per_node > 0) return Count{share_of(tasks_on(1), tasks_.ntasks_per_node)};
   if (total_gpus_ > 0 && gpus_on_every_node() > 0) return Count{share_of(total_gpus_, gpus_on_every_node())};
   return std::nullopt;
+}
+
+bool TaskLayout::takes_fewest_nodes() const {
+  return total_gpus_ > 0 || (tasks_.gpus_per_task > 0 && tasks_.ntasks > 0);
 }
 
 std::int64_t TaskLayout::most_nodes() const {
@@ -67,8 +76,12 @@ std::int64_t TaskLayout::tasks_on(std::int64_t nodes) const {
 
 std::int64_t TaskLayout::gpus_on_every_node() const {
   return std::max(
-      {amount_of(tasks_.gres, "gpu"), tasks_.gpus_per_node,
+      {std::min(amount_of(tasks_.gres, "gpu"), largest_task_count), tasks_.gpus_per_node,
        tasks_.gpus_per_socket > 0 ? product_of(tasks_.gpus_per_socket, tasks_.sockets_per_node) : 0});
+}
+
+std::int64_t TaskLayout::specialized_cores() const {
+  return rules_.allows_core_spec ? tasks_.core_spec.value_or(0) : 0;
 }
 
 std::int64_t TaskLayout::threads_used(const NodeTraits& node) const {
@@ -76,10 +89,12 @@ std::int64_t TaskLayout::threads_used(const NodeTraits& node) const {
   return tasks_.hint.empty() || tasks_.hint == "multithread" ? node.threads_per_core : 1;
 }
 
-bool TaskLayout::fits_sockets(std::int64_t nodes, const NodeTraits& node) const {
+bool TaskLayout::fits_node(std::int64_t nodes, const NodeTraits& node) const {
+  if (tasks_.mincpus > node.cores * node.threads_per_core) return false;
   if (node.sockets == 0) return true;
   return tasks_.sockets_per_node <= node.sockets && tasks_.cores_per_socket * node.sockets <= node.cores &&
-         (tasks_.ntasks_per_socket == 0 || share_of(tasks_on(nodes), nodes) <= tasks_.ntasks_per_socket * node.sockets);
+         (tasks_.ntasks_per_socket == 0 || tasks_.overcommit ||
+          share_of(tasks_on(nodes), nodes) <= tasks_.ntasks_per_socket * node.sockets);
 }
 
 NodeNeeds TaskLayout::even_share(std::int64_t nodes, const NodeTraits& node) const {
@@ -115,7 +130,7 @@ NodeNeeds TaskLayout::needs_of(std::int64_t tasks, std::int64_t gpus, const Node
     needs.gpus = std::max(gpus_on_every_node(), product_of(tasks, tasks_.gpus_per_task));
   needs.cores = cores_for(tasks, needs.gpus, node);
   needs.memory_mb = memory_for(needs, node);
-  if (tasks_.core_spec && rules_.allows_core_spec) needs.cores += *tasks_.core_spec;
+  needs.cores += specialized_cores();
   return needs;
 }
 
@@ -132,10 +147,12 @@ std::int64_t TaskLayout::cores_for(std::int64_t tasks, std::int64_t gpus, const 
       tasks_.cpus_per_gpu > 0 || tasks_.cpus_per_task > 0 ? tasks_.cpus_per_gpu : rules_.def_cpus_per_gpu;
   if (tasks_.overcommit) tasks = 1;
 
-  const std::int64_t cpus = std::max({product_of(tasks, per_task), tasks_.mincpus, gpus * per_gpu});
+  // Slurm gives CPUs for whole tasks only.
+  const std::int64_t least = tasks_.cpus_are_cores ? tasks_.mincpus : tasks_.mincpus / per_task * per_task;
+  const std::int64_t cpus = std::max({product_of(tasks, per_task), least, gpus * per_gpu});
   std::int64_t cores = std::max(share_of(cpus, cpus_in_core), tasks_.min_cores);
-  if (rules_.max_mem_per_cpu > 0)
-    cores = std::max(cores, share_of(tasks_.mem.value_or(0), rules_.max_mem_per_cpu * threads_used(node)));
+  if (rules_.max_mem_per_cpu > 0 && tasks_.mem)
+    cores = std::max(cores, share_of(memory_for({}, node), rules_.max_mem_per_cpu * threads_used(node)));
   const std::int64_t tasks_in_core = tasks_.ntasks_per_core > 0 ? tasks_.ntasks_per_core
                                      : rules_.one_task_per_core ? 1
                                                                 : 0;
@@ -151,10 +168,12 @@ std::int64_t TaskLayout::memory_for(const NodeNeeds& needs, const NodeTraits& no
     return std::min(tasks_.mem_per_gpu * needs.gpus, largest_memory_mb);
   // Memory is for the CPUs that the job is given, which may be more than it asks for.
   const bool for_all_cores = takes_whole_nodes() && rules_.counts_memory;
-  const std::int64_t cores = for_all_cores ? std::max(node.cores, needs.cores) : needs.cores;
+  const std::int64_t cores =
+      for_all_cores ? std::max(node.cores - specialized_cores(), needs.cores) : needs.cores;
   const std::int64_t cpus = product_of(cores, threads_used(node));
   if (tasks_.mem_per_cpu > 0) {
-    const std::int64_t amount = tasks_.cpus_are_cores ? tasks_.mem_per_cpu * cores : tasks_.mem_per_cpu / cpus_for_memory() * cpus;
+    const std::int64_t amount =
+        tasks_.cpus_are_cores ? tasks_.mem_per_cpu * cores : tasks_.mem_per_cpu / cpus_for_memory() * cpus;
     return std::min(amount, largest_memory_mb);
   }
   if (!rules_.counts_memory) return 0;
@@ -187,6 +206,9 @@ std::optional<std::vector<Resource>> TaskLayout::in_slots(const NodeTraits& node
 
 void ask_for_tasks(ResourceRequest& request, TaskRequest tasks, std::optional<Count> nodes) {
   tasks.names_nodes = nodes.has_value();
+  const bool is_range = nodes && nodes->min < nodes->max;
+  tasks.min_nodes = is_range ? nodes->min : 0;
+  tasks.max_nodes = is_range ? nodes->max : 0;
   request.tasks = std::move(tasks);
   request.resources = {{.type = "node", .count = nodes.value_or(Count{})}};
   const TaskLayout layout(request, {});

@@ -50,14 +50,18 @@ class TaskLayout {
   [[nodiscard]] bool takes_whole_nodes() const;
   // Whether it matters where in a node the cores are, so that counting them does not tell if the job fits.
   [[nodiscard]] bool depends_on_sockets() const;
+  // A newer Slurm then gives CPUs for every task, where an older one gives them for one.
+  [[nodiscard]] bool overcommits_with_gres() const;
 
   // The number of nodes, if the request fixes it. Otherwise the job takes as few as hold it, up to
   // most_nodes().
   [[nodiscard]] std::optional<Count> nodes() const;
   [[nodiscard]] std::int64_t most_nodes() const;
+  // From a range, Slurm gives as many nodes as it can, unless the job's GPUs are counted over all its nodes.
+  [[nodiscard]] bool takes_fewest_nodes() const;
 
-  // Whether such a node has the sockets to be one of that many.
-  [[nodiscard]] bool fits_sockets(std::int64_t nodes, const NodeTraits& node) const;
+  // Whether such a node has the sockets and the CPUs to be one of that many.
+  [[nodiscard]] bool fits_node(std::int64_t nodes, const NodeTraits& node) const;
   // What each of that many nodes has to give if the tasks are spread evenly.
   [[nodiscard]] NodeNeeds even_share(std::int64_t nodes, const NodeTraits& node) const;
   // What one of them has to give if the others get one task and one GPU each, as Slurm may arrange it.
@@ -73,6 +77,7 @@ class TaskLayout {
  private:
   [[nodiscard]] std::int64_t tasks_on(std::int64_t nodes) const;
   [[nodiscard]] std::int64_t gpus_on_every_node() const;
+  [[nodiscard]] std::int64_t specialized_cores() const;
   [[nodiscard]] std::int64_t threads_used(const NodeTraits& node) const;
   [[nodiscard]] NodeNeeds needs_of(std::int64_t tasks, std::int64_t gpus, const NodeTraits& node) const;
   [[nodiscard]] std::int64_t cpus_for_memory() const;

@@ -30,10 +30,12 @@ constexpr auto words(Exclusive) { return word_list("no", "node", "user", "mcs", 
 
 // Each count has the meaning of the sbatch option of its name, and is 0 if it was not given.
 struct TaskRequest {
-  bool names_nodes = false;     // the first of the request's resources is the number of nodes asked for
-  bool cpus_are_cores = false;  // as in a job file and in Flux; Slurm's CPUs are hardware threads
+  bool names_nodes = false;       // the first of the request's resources is the number of nodes asked for
+  bool cpus_are_cores = false;    // as in a job file and in Flux; Slurm's CPUs are hardware threads
   bool wants_all_memory = false;  // of whole nodes, unless it names an amount or the site has a limit
   std::int64_t min_cores = 0;     // physical, on each node
+  std::int64_t min_nodes = 0;     // these two are set if that number was given as a range
+  std::int64_t max_nodes = 0;
   std::int64_t ntasks = 0;
   std::int64_t ntasks_per_node = 0;
   std::int64_t ntasks_per_socket = 0;
@@ -62,10 +64,11 @@ struct TaskRequest {
   [[nodiscard]] bool names_memory() const { return mem || mem_per_cpu > 0 || mem_per_gpu > 0; }
 
   bool operator==(const TaskRequest&) const = default;
-  TUTTI_FIELDS(names_nodes, cpus_are_cores, wants_all_memory, min_cores, ntasks, ntasks_per_node, ntasks_per_socket, ntasks_per_core,
-               ntasks_per_gpu, cpus_per_task, cpus_per_gpu, mincpus, sockets_per_node, cores_per_socket, gpus,
-               gpus_per_node, gpus_per_socket, gpus_per_task, gres, mem, mem_per_cpu, mem_per_gpu, core_spec,
-               exclusive, overcommit, hint)
+  TUTTI_FIELDS(names_nodes, cpus_are_cores, wants_all_memory, min_cores, min_nodes, max_nodes, ntasks,
+               ntasks_per_node, ntasks_per_socket, ntasks_per_core, ntasks_per_gpu, cpus_per_task,
+               cpus_per_gpu, mincpus, sockets_per_node, cores_per_socket, gpus, gpus_per_node,
+               gpus_per_socket, gpus_per_task, gres, mem, mem_per_cpu, mem_per_gpu, core_spec, exclusive,
+               overcommit, hint)
 };
 
 // The limits keep any product of two counts, or of a count and an amount of memory, from wrapping.

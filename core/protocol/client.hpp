@@ -45,9 +45,10 @@ struct Done {
 
 struct Accepted {
   JobId job{};
+  std::vector<std::string> notes;  // what its scripts would go without on clusters where they may run
 
   TUTTI_TAG("accepted")
-  TUTTI_FIELDS(job)
+  TUTTI_FIELDS(job, notes)
 };
 
 struct Jobs {

@@ -64,14 +64,16 @@ struct Inventory {
   std::optional<std::string> problem;  // why the cluster can take no bookings
   Seconds epilog{0};                   // how long nodes stay busy after a job
   Seconds boot{0};                     // how long powered-down nodes need to boot, if there are any
-  // False from an agent of version 0.3, which reads none of a request's tasks, types of GPU, licences and threads.
+  // False from an agent of version 0.3, which reads none of a request's tasks, types of GPU, licences and
+  // threads.
   bool fits_tasks = false;
   bool named_only = false;                 // only parts that name the cluster may come
   std::vector<std::string> extra_options;  // of the site's own sbatch plugins, which parts may use
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
-  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, problem, epilog, boot, fits_tasks, named_only, extra_options)
+  TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, problem, epilog, boot, fits_tasks,
+               named_only, extra_options)
   TUTTI_WIRE_NAMES({"problem", "trouble"})
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 
@@ -24,6 +25,15 @@ bool is_broken(const Outcome& outcome) {
   return outcome.kind == Outcome::Kind::broke;
 }
 
+// With these, some versions of Slurm give more or fewer CPUs than were asked for. Tutti charges for the
+// request.
+bool blurs_cpus(std::string_view option) {
+  const bool is_range = (option.starts_with("--nodes") || option.starts_with("-N")) &&
+                        option.find('-', 2) != std::string_view::npos;
+  return is_range || option.starts_with("--mincpus") || option.starts_with("--ntasks-per-gpu") ||
+         option == "--overcommit";
+}
+
 std::string section(std::string_view title, std::string_view text) {
   std::string lines = fmt::format("  {}:\n", title);
   for (const std::string_view line : split(trimmed(text), '\n')) lines += fmt::format("    {}\n", line);
@@ -43,7 +53,7 @@ Verdict verdict_on(const Trial& trial) {
   if (is_broken(sbatch) || is_broken(tutti)) return Verdict::broke;
   if (sbatch.kind == Kind::refused)
     return tutti.kind == Kind::refused ? Verdict::both_refused : Verdict::only_sbatch_refused;
-  if (tutti.kind == Kind::refused) return Verdict::only_tutti_refused;
+  if (tutti.kind == Kind::refused && tutti.notes.empty()) return Verdict::only_tutti_refused;
   if (tutti.text == sbatch.text) return Verdict::agreed;
   return tutti.notes.empty() ? Verdict::differed_silently : Verdict::differed_with_note;
 }
@@ -70,7 +80,7 @@ bool misstates_size(const Trial& trial) {
   const std::int64_t cores = (reported(output, "cpus=") + threads - 1) / threads;
   const std::int64_t rounding = nodes > 1 ? nodes : 0;
   return size.nodes != nodes || size.gpus != reported(output, "gpus=") ||
-         std::abs(size.cores - cores) > rounding;
+         (std::abs(size.cores - cores) > rounding && std::ranges::none_of(trial.set.options, blurs_cpus));
 }
 
 std::string heading_of(const OptionSet& set) {

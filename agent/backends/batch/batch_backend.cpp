@@ -118,22 +118,21 @@ class BatchBackend final : public Backend {
   // Holds back the end of a preempted part until its successor is secured. The ledger would answer the end
   // with Dispose, but the part's batch job must keep its nodes until they can be taken over.
   void report_stopped(BackendEvent event) {
-    if (hands_nodes_over() && awaits_successor(desired_state_, event.key))
+    const auto desired = desired_state_.find(event.key);
+    if (desired != desired_state_.end() &&
+        hands_nodes_over(*desired->second.spec, *batch_system_, settings_) &&
+        awaits_successor(desired_state_, event.key))
       return handing_over_.push_back(std::move(event));
     listener_.on_event(std::move(event));
-  }
-
-  [[nodiscard]] bool hands_nodes_over() const {
-    return settings_.reserve && batch_system_->admission_ends_reservation();
   }
 
   void customize_launch(LaunchSpec& spec, const PartHandle& handle) const {
     spec.remote = true;
     if (settings_.reserve) {
       spec.wait_until = handle.part().interval.start + handle.booking->grace + start_signal_timeout;
-      spec.linger_if_stopped = hands_nodes_over();
-      spec.linger =
-          hands_nodes_over() && !close_followers(*handle.booking, handle.id.part, settings_, epilog_).empty();
+      spec.linger_if_stopped = hands_nodes_over(*handle.booking, *batch_system_, settings_);
+      spec.linger = batch_system_->admission_ends_reservation() &&
+                    !close_followers(*handle.booking, handle.id.part, settings_, epilog_).empty();
     } else {
       spec.wait_at_most = settings_.idle_limit + handle.part().demand.offset + start_signal_timeout;
     }
@@ -146,7 +145,7 @@ class BatchBackend final : public Backend {
     const auto* ready = std::get_if<event::Ready>(&event.what);
     const auto* ended = std::get_if<event::Ended>(&event.what);
     if (ready != nullptr && settings_.reserve &&
-        !is_spread(monitor_.parts().at({event.key, ready->part}).part()))
+        !may_get_fewer_nodes(monitor_.parts().at({event.key, ready->part}).part()))
       return listener_.on_event(std::move(event));
     publisher_.set_soon();
     if (ready != nullptr) {
@@ -175,7 +174,7 @@ class BatchBackend final : public Backend {
       if (const auto desired = desired_state_.find(event.key);
           desired != desired_state_.end() && std::holds_alternative<event::Secured>(event.what)) {
         desired->second.secured = true;
-        if (hands_nodes_over() && !desired->second.replaces.empty()) publisher_.set_soon();
+        if (!desired->second.replaces.empty()) publisher_.set_soon();
       }
       listener_.on_event(std::move(event));
     }

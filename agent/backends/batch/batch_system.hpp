@@ -71,11 +71,14 @@ class BatchSystem {
   // Lets a later reservation open before this one ends, without keeping this one's jobs from running.
   virtual void allow_overlap(const NativeReservation& /*reservation*/) {}
 
-  // The next four are needed only where SiteRules::allocation_rules() lets jobs share nodes, or there are licences.
-  // Whether a reservation of less than whole nodes could keep all that these parts need from the site's jobs.
-  [[nodiscard]] virtual bool can_reserve_partly(std::span<const BookedPart* const> /*parts*/) const { return false; }
-  virtual void reserve_partly(const NativeReservation& /*reservation*/, const std::string& /*hosts*/, const Account& /*user*/,
-                              std::span<const BookedPart* const> /*parts*/) {}
+  // The next four are needed only where SiteRules::allocation_rules() lets jobs share nodes, or there are
+  // licences. Whether a reservation of less than whole nodes could keep all that these parts need from the
+  // site's jobs.
+  [[nodiscard]] virtual bool can_reserve_partly(std::span<const BookedPart* const> /*parts*/) const {
+    return false;
+  }
+  virtual void reserve_partly(const NativeReservation& /*reservation*/, const std::string& /*hosts*/,
+                              const Account& /*user*/, std::span<const BookedPart* const> /*parts*/) {}
   // Moves a job into another reservation or, if that is null, out of its own.
   virtual void move_job(const NativeJob& /*job*/, const NativeReservation* /*reservation*/) {}
   virtual void set_licenses(const NativeReservation& /*reservation*/, const Amounts& /*licenses*/) {}

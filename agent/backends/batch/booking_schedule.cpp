@@ -70,7 +70,8 @@ BookingSchedule::BookingSchedule(const DesiredBooking& desired, std::vector<Rank
   for (ReservationGroup& group : groups) {
     group.interval = {group.interval.start - overhead.early, group.interval.end + overhead.late()};
     group.opens = group.interval.start - timing.overrun - timing.epilog;
-    group.shares_nodes = std::ranges::all_of(group.parts, [&](std::size_t part) { return booking.parts[part].demand.shares_nodes == true; });
+    group.shares_nodes = std::ranges::all_of(
+        group.parts, [&](std::size_t part) { return booking.parts[part].demand.shares_nodes == true; });
   }
   if (timing.admission_ends_reservation) {
     put_one_after_another(groups);

@@ -5,8 +5,10 @@
 
 namespace tutti::agent {
 
-std::map<PartId, Amounts> license_holds(std::vector<LicenseNeed> needs, const Amounts& totals, const Amounts& in_use) {
-  std::ranges::stable_sort(needs, {}, [](const LicenseNeed& need) { return std::pair(!need.due, need.interval.start); });
+std::map<PartId, Amounts> license_holds(std::vector<LicenseNeed> needs, const Amounts& totals,
+                                        const Amounts& in_use) {
+  std::ranges::stable_sort(needs, {},
+                           [](const LicenseNeed& need) { return std::pair(!need.due, need.interval.start); });
   std::map<PartId, Amounts> holds;
   for (auto need = needs.begin(); need != needs.end(); ++need) {
     const std::span earlier(needs.begin(), need);
@@ -16,7 +18,8 @@ std::map<PartId, Amounts> license_holds(std::vector<LicenseNeed> needs, const Am
       });
       std::int64_t left = amount_of(totals, name) - (in_the_way ? amount_of(in_use, name) : 0);
       for (const LicenseNeed& other : earlier) {
-        if (in_the_way || other.interval.overlaps(need->interval)) left -= amount_of(holds[other.reservation], name);
+        if (in_the_way || other.interval.overlaps(need->interval))
+          left -= amount_of(holds[other.reservation], name);
       }
       if (left > 0) holds[need->reservation][name] = std::min(count, left);
     }

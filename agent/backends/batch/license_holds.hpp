@@ -1,8 +1,8 @@
 // Decides how many licences each of the agent's reservations holds.
 //
-// Slurm starts a job only if there are licences for it, for all running jobs and for every other reservation that it
-// overlaps, even for those that follow each other. So a reservation holds none once its job runs, and holds fewer
-// than it will need while more would keep an earlier job from starting.
+// Slurm starts a job only if there are licences for it, for all running jobs and for every other reservation
+// that it overlaps, even for those that follow each other. So a reservation holds none once its job runs, and
+// holds fewer than it will need while more would keep an earlier job from starting.
 #pragma once
 
 #include <map>
@@ -22,6 +22,7 @@ struct LicenseNeed {
   Amounts licenses;
 };
 
-std::map<PartId, Amounts> license_holds(std::vector<LicenseNeed> needs, const Amounts& totals, const Amounts& in_use);
+std::map<PartId, Amounts> license_holds(std::vector<LicenseNeed> needs, const Amounts& totals,
+                                        const Amounts& in_use);
 
 }  // namespace tutti::agent

@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <iterator>
 
+#include "agent/backends/batch/license_holds.hpp"
 #include "agent/backends/batch/reconciler.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/net/loop.hpp"
-#include "agent/backends/batch/license_holds.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -26,7 +26,8 @@ bool Reconciler::keep_reserved(const ReservationGroup& group, const BookingInPas
     give_back_the_rest(group, booking);
     return true;
   }
-  if (const NativeReservation* partial = snapshot_.partial_reservation(id)) return keep_partly_reserved(*partial, group, booking);
+  if (const NativeReservation* partial = snapshot_.partial_reservation(id))
+    return keep_partly_reserved(*partial, group, booking);
   bool queued = false;
   bool running = false;
   for (const std::size_t part : group.parts) {
@@ -100,14 +101,14 @@ void Reconciler::make_reservation(const ReservationGroup& group, const BookingIn
                                  .ranks = to_idset(group.ranks),
                                  .interval = {opens, group.interval.end},
                                  .overlaps = group.overlaps_sibling,
-                                 .over_jobs = over_jobs,
-                                 .licenses = license_holds_[id]};
+                                 .over_jobs = over_jobs};
   if (try_to_reserve_partly(wanted, group, booking)) return;
   const auto refusal = try_call(attempts, [&] {
     for (const NativeReservation* other : overlapped_by(group, booking)) {
       if (!other->overlaps) batch_system_.allow_overlap(*other);
     }
-    if (const auto* own = snapshot_.partial_reservation(id); own != nullptr && !own->overlaps) batch_system_.allow_overlap(*own);
+    if (const auto* own = snapshot_.partial_reservation(id); own != nullptr && !own->overlaps)
+      batch_system_.allow_overlap(*own);
     batch_system_.reserve(wanted, hosts, booking.progress.account, false);
     snapshot_.add_new(wanted);
   });
@@ -161,14 +162,16 @@ bool Reconciler::must_take_over(const ReservationGroup& group, const DesiredBook
          std::ranges::any_of(snapshot_.site().jobs, is_preempted_there);
 }
 
-// A change that fails is left at that. The job then waits for its licences, and says so.
+// Licences are added to a reservation that exists, because Slurm would refuse a new one whose licences are
+// still in the one that it replaces. If a change fails, the job waits for its licences, and says so.
 void Reconciler::hold_licenses(const std::vector<BookingInPass>& bookings) {
   const SiteState& site = snapshot_.site();
   if (site.cluster.licenses.empty()) return;
   std::vector<LicenseNeed> needs;
   for (const BookingInPass& booking : bookings) {
     for (const ReservationGroup& group : booking.schedule.groups) {
-      LicenseNeed need{booking.id(group.parts.front()), {group.opens, group.interval.end}, now_ >= group.interval.start};
+      LicenseNeed need{
+          booking.id(group.parts.front()), {group.opens, group.interval.end}, now_ >= group.interval.start};
       for (const std::size_t part : group.parts) {
         const NativeJob* job = job_of(part, booking);
         if (booking.desired.parts[part].over || (job != nullptr && job->has_nodes())) continue;
@@ -177,7 +180,7 @@ void Reconciler::hold_licenses(const std::vector<BookingInPass>& bookings) {
       if (!need.licenses.empty()) needs.push_back(std::move(need));
     }
   }
-  license_holds_ = license_holds(std::move(needs), site.cluster.licenses, site.licenses_in_use);
+  auto holds = license_holds(std::move(needs), site.cluster.licenses, site.licenses_in_use);
 
   // Licences are given up before others are taken.
   const auto sum_of = [](const Amounts& licenses) {
@@ -188,8 +191,9 @@ void Reconciler::hold_licenses(const std::vector<BookingInPass>& bookings) {
   for (const bool fewer : {true, false}) {
     for (const NativeReservation& actual : site.reservations) {
       const auto progress = progress_.find(actual.id.key);
-      const bool is_newest = snapshot_.reservation(actual.id) == &actual && !(actual.partial && actual.overlaps);
-      const Amounts wanted = is_newest ? license_holds_[actual.id] : Amounts{};
+      const bool is_newest =
+          snapshot_.reservation(actual.id) == &actual && !(actual.partial && actual.overlaps);
+      const Amounts wanted = is_newest ? holds[actual.id] : Amounts{};
       if (progress == progress_.end() || fewer != (sum_of(wanted) < sum_of(actual.licenses))) continue;
       const std::string purpose = fmt::format("licenses {} {}", actual.id.part, actual.partial);
       if (wanted == actual.licenses) {
@@ -224,7 +228,8 @@ void Reconciler::answer_extension(const BookingInPass& booking) {
       if (acted_) return;
       refusal = "the site would not extend its reservation";
     }
-    if (group.shares_nodes && actual == nullptr && snapshot_.check_reservation(group, desired.spec->key, now_).taken)
+    if (group.shares_nodes && actual == nullptr &&
+        snapshot_.check_reservation(group, desired.spec->key, now_).taken)
       refusal = "the site needs its nodes then";
     for (const std::size_t part : group.parts) {
       const NativeJob* job = job_of(part, booking);

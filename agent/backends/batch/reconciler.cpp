@@ -25,6 +25,13 @@ bool awaits_replaced(const DesiredBooking& desired, const DesiredState& desired_
 
 }  // namespace
 
+bool hands_nodes_over(const BookingSpec& booking, const BatchSystem& batch_system,
+                      const BatchSettings& settings) {
+  const auto shares_nodes = [](const BookedPart& part) { return part.demand.shares_nodes == true; };
+  return settings.reserve &&
+         (batch_system.admission_ends_reservation() || std::ranges::any_of(booking.parts, shares_nodes));
+}
+
 bool Reconciler::BookingInPass::is_over(const ReservationGroup& group) const {
   return std::ranges::all_of(group.parts, [this](std::size_t part) { return desired.parts[part].over; });
 }
@@ -38,8 +45,10 @@ bool Reconciler::BookingInPass::shares_nodes(std::size_t part) const {
   return false;
 }
 
-Reconciler::CallAttempts& Reconciler::BookingInPass::attempts_to_reserve(const ReservationGroup& group) const {
-  return progress.attempts[fmt::format("reserve {} until {}", group.parts.front(), to_text(group.interval.end))];
+Reconciler::CallAttempts& Reconciler::BookingInPass::attempts_to_reserve(
+    const ReservationGroup& group) const {
+  return progress
+      .attempts[fmt::format("reserve {} until {}", group.parts.front(), to_text(group.interval.end))];
 }
 
 Reconciler::Reconciler(BatchSystem& batch_system, const ShepherdChannel& channel, const SiteMarks& marks,
@@ -75,7 +84,8 @@ ReconcileResult Reconciler::round(const DesiredState& desired_state, ReadScope s
   return std::move(result_);
 }
 
-// Everything is read again before a new booking is reserved or one is extended, for a hold, and after the site was unreachable.
+// Everything is read again before a new booking is reserved or one is extended, for a hold, and after the
+// site was unreachable.
 ReadScope Reconciler::widen_scope(ReadScope scope, const DesiredState& desired_state) {
   const Instant now = net::wall_clock();
   scope.poll |= now >= poll_due_;
@@ -97,8 +107,8 @@ void Reconciler::reconcile_pass(const DesiredState& desired_state, ReadScope sco
   collect_garbage(desired_state, bookings);
   hold_licenses(bookings);
   for (const BookingInPass& booking : bookings) {
-    const bool may_proceed = booking.progress.secured || !awaits_replaced(booking.desired, desired_state);
-    may_proceed ? reconcile_booking(booking) : reserve_ahead(booking, desired_state);
+    if (booking.progress.secured || !awaits_replaced(booking.desired, desired_state))
+      reconcile_booking(booking);
   }
 }
 
@@ -138,11 +148,14 @@ void Reconciler::collect_garbage(const DesiredState& desired_state,
   }
   for (const NativeReservation* replaced : being_replaced_) reservations.insert(replaced->id);
   for (const NativeJob& job : snapshot_.site().jobs) {
-    if (!batch_system_.admission_ends_reservation() || !job.has_nodes()) continue;
-    if (settings_.reserve && desired_state.contains(job.part.key) &&
-        awaits_successor(desired_state, job.part.key))
+    if (!job.has_nodes() || jobs.contains(job.part)) continue;
+    const auto desired = desired_state.find(job.part.key);
+    if (desired != desired_state.end() && hands_nodes_over(*desired->second.spec, batch_system_, settings_) &&
+        awaits_successor(desired_state, job.part.key)) {
       jobs.insert(job.part);
-    if (!jobs.contains(job.part)) channel_.release(job.part);
+    } else {
+      channel_.release(job.part);
+    }
   }
   acted_ = collector_.collect(snapshot_.site(), jobs, reservations, now_);
 }

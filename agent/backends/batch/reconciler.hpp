@@ -21,6 +21,11 @@
 
 namespace tutti::agent {
 
+// Whether the booking's running jobs have no reservation to keep their nodes from the site when they are
+// preempted. They then stay until the job that preempts them is secured.
+[[nodiscard]] bool hands_nodes_over(const BookingSpec& booking, const BatchSystem& batch_system,
+                                    const BatchSettings& settings);
+
 class Reconciler {
  public:
   Reconciler(BatchSystem& batch_system, const ShepherdChannel& channel, const SiteMarks& marks,
@@ -84,12 +89,13 @@ class Reconciler {
   void hold_licenses(const std::vector<BookingInPass>& bookings);
 
   [[nodiscard]] bool has_started(const ReservationGroup& group, const BookingInPass& booking) const;
-  bool try_to_reserve_partly(NativeReservation wanted, const ReservationGroup& group, const BookingInPass& booking);
-  bool keep_partly_reserved(const NativeReservation& partial, const ReservationGroup& group, const BookingInPass& booking);
+  bool try_to_reserve_partly(NativeReservation wanted, const ReservationGroup& group,
+                             const BookingInPass& booking);
+  bool keep_partly_reserved(const NativeReservation& partial, const ReservationGroup& group,
+                            const BookingInPass& booking);
   void give_back_the_rest(const ReservationGroup& group, const BookingInPass& booking);
   void remove_reservation(const NativeReservation& reservation, const NativeReservation* successor,
                           const ReservationGroup& group, const BookingInPass& booking);
-  void reserve_ahead(const BookingInPass& booking, const DesiredState& desired_state);
 
   // `group` is null for a placeholder. Returns the part's job, or null if it has no usable one yet.
   const NativeJob* keep_submitted(std::size_t part, const ReservationGroup* group,
@@ -126,7 +132,6 @@ class Reconciler {
   // Reservations of bookings that have moved or been preempted, which stand until their successors have
   // theirs.
   std::vector<const NativeReservation*> being_replaced_;
-  std::map<PartId, Amounts> license_holds_;
 };
 
 }  // namespace tutti::agent

@@ -14,7 +14,8 @@ void add_totals(const Resource& resource, std::int64_t copies, ResourceTotals& t
   if (resource.type == "core") totals.cores += copies;
   const bool shared_gpu = !resource.with.empty() && is_share_of_a_gpu(resource.with.front().type);
   if (resource.type == "gpu" && !shared_gpu) totals.gpus += copies;
-  if (resource.type != "gpu" && resource.with.empty() && !is_reserved_resource_name(resource.type)) totals.gres[resource.type] += copies;
+  if (resource.type != "gpu" && resource.with.empty() && !is_reserved_resource_name(resource.type))
+    totals.gres[resource.type] += copies;
   if (resource.type == "memory") totals.memory_mb += parse_memory_mb(std::to_string(copies) + resource.unit);
   for (const Resource& child : resource.with) add_totals(child, copies, totals);
 }
@@ -31,7 +32,9 @@ ResourceTotals totals_of(const ResourceRequest& request) {
   // An amount of one type was counted under its plain name too.
   for (const auto& [name, amount] : Amounts(totals.gres)) {
     const std::string plain = name.substr(0, name.find(':'));
-    if (plain != name && (totals.gres[plain] -= amount) <= 0) totals.gres.erase(plain);
+    if (plain == name) continue;
+    totals.gres[plain] -= amount;
+    if (totals.gres[plain] <= 0) totals.gres.erase(plain);
   }
   totals.whole = minimum_size_of(request).whole_nodes > 0;
   return totals;
@@ -65,5 +68,11 @@ bool names_no_node(const BookedPart& part) {
 }
 
 bool is_spread(const BookedPart& part) { return part.grant.size.nodes > 1 && names_no_node(part); }
+
+bool may_get_fewer_nodes(const BookedPart& part) {
+  const auto& tasks = part.demand.request.tasks;
+  return is_spread(part) ||
+         (part.grant.size.nodes > 1 && tasks && (!tasks->names_nodes || tasks->max_nodes > 0));
+}
 
 }  // namespace tutti::agent

@@ -33,4 +33,7 @@ bool names_no_node(const BookedPart& part);
 // Whether such a part was granted several nodes. A batch system cannot be told how much to take from each.
 bool is_spread(const BookedPart& part);
 
+// Whether the batch system may give the part fewer nodes than it was granted.
+bool may_get_fewer_nodes(const BookedPart& part);
+
 }  // namespace tutti::agent

@@ -96,12 +96,14 @@ SiteView SiteSnapshot::view() const {
 }
 
 const NativeReservation* SiteSnapshot::reservation(const PartId& id) const {
-  const auto whole = std::ranges::find_if(site_.reservations, [&](const auto& each) { return each.id == id && !each.partial; });
+  const auto whole = std::ranges::find_if(site_.reservations,
+                                          [&](const auto& each) { return each.id == id && !each.partial; });
   return whole == site_.reservations.end() ? partial_reservation(id) : &*whole;
 }
 
 const NativeReservation* SiteSnapshot::partial_reservation(const PartId& id) const {
-  const auto found = std::ranges::find_if(site_.reservations, [&](const auto& each) { return each.id == id && each.partial; });
+  const auto found = std::ranges::find_if(site_.reservations,
+                                          [&](const auto& each) { return each.id == id && each.partial; });
   return found == site_.reservations.end() ? nullptr : &*found;
 }
 

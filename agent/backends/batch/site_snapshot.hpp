@@ -19,9 +19,9 @@ class SiteSnapshot {
  public:
   // What the site's own load means for a reservation that is yet to be made.
   struct ReservationCheck {
-    bool taken = false;         // the site needs some of the nodes then
-    bool wait = false;          // the reservation must wait until a job that has ended is cleaned up
-    Time opens{};               // as near to the group's `opens` as the site allows
+    bool taken = false;      // the site needs some of the nodes then
+    bool wait = false;       // the reservation must wait until a job that has ended is cleaned up
+    Time opens{};            // as near to the group's `opens` as the site allows
     bool over_jobs = false;  // as in NativeReservation
   };
 

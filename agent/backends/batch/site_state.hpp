@@ -21,7 +21,7 @@ struct NativeReservation {
   PartId id;          // of its first part
   std::string ranks;  // empty if the batch system does not tell; the reservation is then made anew
   Interval interval;
-  bool overlaps = false;      // another of the agent's reservations may share its nodes for some of its time
+  bool overlaps = false;   // another of the agent's reservations may share its nodes for some of its time
   bool over_jobs = false;  // it opens while jobs that leave it room may still run on its nodes
   bool partial = false;    // it holds only its parts' cores and generic resources, and not whole nodes
   Amounts licenses;
@@ -47,8 +47,8 @@ struct NativeJob {
   Interval interval;
   // Why the job is blocked, stranded or over, or is being ended. Empty if nothing is known.
   std::string end_reason;
-  std::optional<SiteReason> reason;  // why it has not started, if the site says
-  bool permanently_refused = false;  // stranded, and a new job for the same part would be too
+  std::optional<SiteReason> reason;            // why it has not started, if the site says
+  bool permanently_refused = false;            // stranded, and a new job for the same part would be too
   std::optional<bool> in_partial_reservation;  // absent if it is in none
 
   [[nodiscard]] bool has_nodes() const { return state == State::running || state == State::completing; }
@@ -93,7 +93,7 @@ struct SiteState {
   std::vector<TopologyLevel> topology;
   std::vector<std::string> leaf_switches;
   Amounts licenses_in_use;  // by all running jobs
-  Seconds overrun{0};  // how long a job may outlast its time limit
+  Seconds overrun{0};       // how long a job may outlast its time limit
   bool has_epilog = false;
   std::vector<EpilogSample> epilogs;  // those that have finished since the last read
 };

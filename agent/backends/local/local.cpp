@@ -9,11 +9,11 @@
 #include <utility>
 #include <vector>
 
+#include "agent/backends/local/visible_gpus.hpp"
 #include "agent/backends/shepherd_monitor.hpp"
 #include "agent/backends/spool/user_folder_access.hpp"
 #include "core/process/process_table.hpp"
 #include "core/process/spawn.hpp"
-#include "agent/backends/local/visible_gpus.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -39,12 +39,15 @@ bool kill_session(const ReadyNote& shepherd, const Account& account, bool leader
 
 class LocalBackend final : public Backend {
  public:
-  LocalBackend(const BackendContext& context, const std::filesystem::path& shepherd, std::shared_ptr<const ResourceGraph> graph)
-      : graph_(std::move(graph)), listener_(context.listener),
+  LocalBackend(const BackendContext& context, const std::filesystem::path& shepherd,
+               std::shared_ptr<const ResourceGraph> graph)
+      : graph_(std::move(graph)),
+        listener_(context.listener),
         channel_(context.channel),
         shepherd_(open_file(shepherd, O_RDONLY)),
         monitor_(context.loop, context.channel, local_poll,
-                 {[this](LaunchSpec& spec, const PartHandle& handle) { customize_launch(spec, handle); }, [this](BackendEvent event) { listener_.on_event(std::move(event)); },
+                 {[this](LaunchSpec& spec, const PartHandle& handle) { customize_launch(spec, handle); },
+                  [this](BackendEvent event) { listener_.on_event(std::move(event)); },
                   [this](const PartHandle& handle) { supervise(handle); }}),
         reap_timer_(context.loop, [this] { reap_shepherds(); }) {}
 

@@ -28,14 +28,16 @@ std::string gpus_among(const match::UnitTree& node, IsTaken is_taken) {
 std::map<match::Index, std::string> gpus_by_node(const ResourceGraph& graph, const Allocation& allocation) {
   std::map<match::Index, std::string> gpus;
   for (const match::Word& nodes : allocation.whole) {
-    for (const match::Index node : nodes) gpus[node] = gpus_among(graph.unit_tree_of(node), [](match::Index) { return true; });
+    for (const match::Index node : nodes)
+      gpus[node] = gpus_among(graph.unit_tree_of(node), [](match::Index) { return true; });
   }
-  match::each_shared_node(allocation.slices, [&](match::Index node, std::span<const match::NodeSlice> slices) {
-    if (node == graph.outer_index()) return;
-    match::Bits taken(graph.unit_tree_of(node).units.size());
-    for (const match::NodeSlice& slice : slices) taken[slice.units.index] |= slice.units.bits;
-    gpus[node] = gpus_among(graph.unit_tree_of(node), [&](match::Index unit) { return taken.has(unit); });
-  });
+  match::each_shared_node(
+      allocation.slices, [&](match::Index node, std::span<const match::NodeSlice> slices) {
+        if (node == graph.outer_index()) return;
+        match::Bits taken(graph.unit_tree_of(node).units.size());
+        for (const match::NodeSlice& slice : slices) taken[slice.units.index] |= slice.units.bits;
+        gpus[node] = gpus_among(graph.unit_tree_of(node), [&](match::Index unit) { return taken.has(unit); });
+      });
   return gpus;
 }
 
@@ -44,7 +46,8 @@ std::map<match::Index, std::string> gpus_by_node(const ResourceGraph& graph, con
 void show_gpus(const ResourceGraph& graph, const Grant& grant, LaunchSpec& spec) {
   if (graph.size().gpus == 0 || spec.env.contains(visible_devices)) return;
   const auto gpus = gpus_by_node(graph, match::allocation_of(graph, grant).value_or(Allocation{}));
-  const auto first_with_gpus = std::ranges::find_if(gpus, [](const auto& node) { return !node.second.empty(); });
+  const auto first_with_gpus =
+      std::ranges::find_if(gpus, [](const auto& node) { return !node.second.empty(); });
   spec.env[visible_devices] = first_with_gpus == gpus.end() ? "" : first_with_gpus->second;
   if (spec.copies == 0) return;
   for (const auto& [node, ids] : gpus) spec.copy_env.push_back({{visible_devices, ids}});

@@ -21,7 +21,8 @@ void add_gres_use(PartialUse& use, std::string_view request, std::int64_t times)
       continue;
     }
     const std::int64_t amount = gres.count > largest_amount / times ? largest_amount : gres.count * times;
-    for (const std::string& name : {gres.name_and_type(), gres.name == "gpu" ? gres.name_and_type() : gres.name})
+    for (const std::string& name :
+         {gres.name_and_type(), gres.name == "gpu" ? gres.name_and_type() : gres.name})
       use.amounts[name] = std::max(use.amounts[name], amount);
   }
 }

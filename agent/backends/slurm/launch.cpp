@@ -23,8 +23,8 @@ constexpr const char* run_on_each_node =
     R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --input=all )"
     R"(--export=ALL --wait=0 --kill-on-bad-exit -- "$@")";
 
-// Each component of a heterogeneous job is a Slurm job of its own here. This function, which bash takes from its
-// environment, runs only the piece of an srun command that is for this component.
+// Each component of a heterogeneous job is a Slurm job of its own here. This function, which bash takes from
+// its environment, runs only the piece of an srun command that is for this component.
 constexpr const char* srun_for_one_component = R"(() {
   local word groups=0 next= piece=0
   local -a words=()

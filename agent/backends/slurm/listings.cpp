@@ -9,8 +9,8 @@
 #include <set>
 
 #include "agent/backends/slurm/fields.hpp"
-#include "core/formats/quantities.hpp"
 #include "core/formats/gres.hpp"
+#include "core/formats/quantities.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
@@ -19,8 +19,10 @@ namespace tutti::agent {
 namespace {
 
 constexpr std::size_t foreseen_repeats = 60;
-constexpr auto squeue_fields = word_list("JobID", "State", "StartTime", "EndTime", "NodeList", "SchedNodes",
-                                         "UserID", "Reservation", "Partition", "Reason", "WorkDir", "tres-alloc", "tres-per-node", "tres-per-job", "tres-per-task", "tres-per-socket", "NumTasks", "Licenses");
+constexpr auto squeue_fields =
+    word_list("JobID", "State", "StartTime", "EndTime", "NodeList", "SchedNodes", "UserID", "Reservation",
+              "Partition", "Reason", "WorkDir", "tres-alloc", "tres-per-node", "tres-per-job",
+              "tres-per-task", "tres-per-socket", "NumTasks", "Licenses");
 
 std::optional<Seconds> over_time_limit_in(std::string_view value) {
   if (value == "UNLIMITED") return forever;
@@ -89,7 +91,8 @@ SlurmNode node_in(const SlurmRecord& record) {
                .cores = first_ids(node.cores),
                .memory_mb = std::max<std::int64_t>(
                    record.number("RealMemory").value_or(0) - record.number("MemSpecLimit").value_or(0), 0),
-               .properties = record.list("AvailableFeatures"), .threads_per_core = node.cpus_per_core};
+               .properties = record.list("AvailableFeatures"),
+               .threads_per_core = node.cpus_per_core};
   set_gres(node.spec, node.gres);
   // LastBusyTime is also set when a job ends, and when slurmd registers.
   const Time last_busy = slurm_epoch(record["LastBusyTime"], {});
@@ -216,33 +219,35 @@ std::vector<SlurmNode> read_slurm_nodes(std::string_view listing) {
 std::vector<SlurmPartition> read_slurm_partitions(std::string_view listing) {
   std::vector<SlurmPartition> partitions;
   for (const SlurmRecord& record : slurm_records(listing, "PartitionName")) {
-    partitions.push_back({.name = std::string(record["PartitionName"]),
-                          .hosts = std::string(record["Nodes"]),
-                          .state = partition_state_in(record["State"]),
-                          .state_name = std::string(record["State"]),
-                          .qos = std::string(record["QoS"]),
-                          .is_default = record["Default"] == "YES",
-                          .root_only = record["RootOnly"] == "YES",
-                          .max_time = record.number("MaxTime") ? parse_duration(record["MaxTime"]) : forever,
-                          .min_nodes = record.number("MinNodes").value_or(0),
-                          .max_nodes = record.number("MaxNodes"),
-                          .max_cpus_per_node = record.number("MaxCPUsPerNode"),
-                          .max_mem_per_node = memory_limit_in(record["MaxMemPerNode"]),
-                          .max_mem_per_cpu = memory_limit_in(record["MaxMemPerCPU"]),
-                          .over_time_limit = over_time_limit_in(record["OverTimeLimit"]),
-                          .resume_timeout = Seconds{record.number("ResumeTimeout").value_or(0)},
-                          .allow_groups = rule_in(record, "AllowGroups"),
-                          .allow_accounts = rule_in(record, "AllowAccounts"),
-                          .deny_accounts = rule_in(record, "DenyAccounts"),
-                          .allow_qos = rule_in(record, "AllowQos"),
-                          .deny_qos = rule_in(record, "DenyQos"),
-                          .exclusive = record["OverSubscribe"] == "EXCLUSIVE" ||
-                                       record["Exclusive"] == "NODE" || record["Exclusive"] == "TOPO" || record["ExclusiveTopo"] == "YES",
-                          .default_mem_per_cpu = memory_limit_in(record["DefMemPerCPU"]),
-                          .default_mem_per_node = memory_limit_in(record["DefMemPerNode"]),
-   .exclusive_user = record["ExclusiveUser"] == "YES" || record["Exclusive"] == "USER",
-   .select_parameters = std::string(record["SelectTypeParameters"] == "NONE" ? "" : record["SelectTypeParameters"]),
-   .job_defaults = job_defaults_in(record["JobDefaults"])});
+    partitions.push_back(
+        {.name = std::string(record["PartitionName"]),
+         .hosts = std::string(record["Nodes"]),
+         .state = partition_state_in(record["State"]),
+         .state_name = std::string(record["State"]),
+         .qos = std::string(record["QoS"]),
+         .is_default = record["Default"] == "YES",
+         .root_only = record["RootOnly"] == "YES",
+         .max_time = record.number("MaxTime") ? parse_duration(record["MaxTime"]) : forever,
+         .min_nodes = record.number("MinNodes").value_or(0),
+         .max_nodes = record.number("MaxNodes"),
+         .max_cpus_per_node = record.number("MaxCPUsPerNode"),
+         .max_mem_per_node = memory_limit_in(record["MaxMemPerNode"]),
+         .max_mem_per_cpu = memory_limit_in(record["MaxMemPerCPU"]),
+         .over_time_limit = over_time_limit_in(record["OverTimeLimit"]),
+         .resume_timeout = Seconds{record.number("ResumeTimeout").value_or(0)},
+         .allow_groups = rule_in(record, "AllowGroups"),
+         .allow_accounts = rule_in(record, "AllowAccounts"),
+         .deny_accounts = rule_in(record, "DenyAccounts"),
+         .allow_qos = rule_in(record, "AllowQos"),
+         .deny_qos = rule_in(record, "DenyQos"),
+         .exclusive = record["OverSubscribe"] == "EXCLUSIVE" || record["Exclusive"] == "NODE" ||
+                      record["Exclusive"] == "TOPO" || record["ExclusiveTopo"] == "YES",
+         .default_mem_per_cpu = memory_limit_in(record["DefMemPerCPU"]),
+         .default_mem_per_node = memory_limit_in(record["DefMemPerNode"]),
+         .exclusive_user = record["ExclusiveUser"] == "YES" || record["Exclusive"] == "USER",
+         .select_parameters =
+             std::string(record["SelectTypeParameters"] == "NONE" ? "" : record["SelectTypeParameters"]),
+         .job_defaults = job_defaults_in(record["JobDefaults"])});
   }
   return partitions;
 }
@@ -253,8 +258,8 @@ std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing) 
     const std::vector<std::string> flags = record.list("Flags");
     const Interval next{slurm_epoch(record["StartTime"], {}), slurm_epoch(record["EndTime"], never)};
     reservations.push_back({std::string(record["ReservationName"]), std::string(record["Nodes"]),
-                            occurrences_of(next, flags), lists(flags, "TIME_FLOAT"),
-                            lists(flags, "OVERLAP"), parse_licenses(record["Licenses"])});
+                            occurrences_of(next, flags), lists(flags, "TIME_FLOAT"), lists(flags, "OVERLAP"),
+                            parse_licenses(record["Licenses"])});
   }
   return reservations;
 }
@@ -305,8 +310,8 @@ std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view
       field = unless_unset(trimmed(listing.substr(0, end)));
       listing.remove_prefix(end + terminator.size());
     }
-    const auto& [id, state, start, end, hosts, planned_hosts, uid, reservation, partition, reason, workdir, tres, per_node, per_job, per_task, per_socket, tasks, licenses] =
-        fields;
+    const auto& [id, state, start, end, hosts, planned_hosts, uid, reservation, partition, reason, workdir,
+                 tres, per_node, per_job, per_task, per_socket, tasks, licenses] = fields;
     const SlurmJob::State job_state = job_state_in(state);
     const bool pending = job_state == SlurmJob::State::pending;
     jobs.push_back({std::string(id),
@@ -318,7 +323,14 @@ std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view
                     std::string(reservation),
                     std::string(partition),
                     std::string(reason),
-                    std::string(workdir), std::string(tres), std::string(per_node), std::string(per_job), std::string(per_task), std::string(per_socket), leading_number(tasks).value_or(0), std::string(licenses)});
+                    std::string(workdir),
+                    std::string(tres),
+                    std::string(per_node),
+                    std::string(per_job),
+                    std::string(per_task),
+                    std::string(per_socket),
+                    leading_number(tasks).value_or(0),
+                    std::string(licenses)});
   }
   return jobs;
 }

@@ -52,10 +52,10 @@ struct SlurmConfig {
 struct SlurmNode {
   enum class State { up, down, powered_down, powering_down, powering_up };
 
-  NodeSpec spec;  // without the cores and memory set aside for the system, and with no rank yet
+  NodeSpec spec;           // without the cores and memory set aside for the system, and with no rank yet
   std::int64_t cores = 0;  // as many as `spec` has
   std::int64_t cpus_per_core = 1;
-  std::string gres;  // in the site's own letter case
+  std::string gres;        // in the site's own letter case
   bool has_owner = false;  // only jobs of one user, or of one MCS label, may run on it
   State state = State::up;
   bool completing = false;

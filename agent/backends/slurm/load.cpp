@@ -7,9 +7,9 @@
 #include "agent/backends/slurm/reasons.hpp"
 #include "agent/backends/slurm/snapshot.hpp"
 
-#include "core/model/idset.hpp"
 #include "agent/backends/slurm/job_share.hpp"
 #include "core/formats/gres.hpp"
+#include "core/model/idset.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -85,7 +85,9 @@ SiteState SlurmSnapshot::site_state(std::span<const PartId> own, Time now) {
   // A job has the name that its user chose, so the agent knows its own jobs by their working directories.
   const std::string folders = (settings_.part_directories / "").string();
   for (const SlurmJob& job : jobs) {
-    const auto part = job.workdir.starts_with(folders) ? parse_part_id(std::string_view(job.workdir).substr(folders.size())) : std::nullopt;
+    const auto part = job.workdir.starts_with(folders)
+                          ? parse_part_id(std::string_view(job.workdir).substr(folders.size()))
+                          : std::nullopt;
     const bool is_own = part && std::ranges::binary_search(own, *part);
     add_job_load(site, job, is_own, now);
     if (is_own) site.jobs.push_back(own_job(job, *part, site));
@@ -99,9 +101,15 @@ void SlurmSnapshot::add_reservations(SiteState& site) const {
     const std::string ranks = ranks_of(hosts);
     const auto own = parse_reservation_name(settings_.tag, name);
     for (const Interval& interval : own || held.empty() ? std::span<const Interval>{} : times)
-      site.load.push_back({{.interval = {interval.start, floats ? never : interval.end}, .use = use_of_licenses(held)}});
+      site.load.push_back(
+          {{.interval = {interval.start, floats ? never : interval.end}, .use = use_of_licenses(held)}});
     if (own) {
-      site.reservations.push_back({.id = own->id, .ranks = ranks, .interval = times.front(), .overlaps = overlaps, .partial = own->partial, .licenses = held});
+      site.reservations.push_back({.id = own->id,
+                                   .ranks = ranks,
+                                   .interval = times.front(),
+                                   .overlaps = overlaps,
+                                   .partial = own->partial,
+                                   .licenses = held});
     } else if (!ranks.empty() && floats) {
       // The start of a floating reservation moves on with the clock, so no later time is free of it.
       site.load.push_back({{ranks, {times.front().start}}});
@@ -144,7 +152,8 @@ void SlurmSnapshot::add_job_load(SiteState& site, const SlurmJob& job, bool own,
     of_licenses.use = use_of_licenses(held);
     // A job in one of the site's reservations has those licences, which count already.
     const auto in = std::ranges::find(reservations, job.reservation, &SlurmReservation::name);
-    if (own || in == reservations.end() || in->licenses.empty()) site.load.push_back({std::move(of_licenses), LoadKind::taken, job.id});
+    if (own || in == reservations.end() || in->licenses.empty())
+      site.load.push_back({std::move(of_licenses), LoadKind::taken, job.id});
   }
   load.use = partial_use_of(job);
   site.load.push_back({std::move(load), LoadKind::taken, job.id});
@@ -155,12 +164,15 @@ std::optional<PartialUse> SlurmSnapshot::partial_use_of(const SlurmJob& job) con
   const SlurmPartition* partition = rules_->partition(job.partition);
   if (partition == nullptr || !rules_->allocation_rules(job.partition).shares_nodes) return std::nullopt;
   const std::vector<std::int64_t> ranks = rank_list(job.hosts);
-  std::optional<PartialUse> use = share_of_each_node(job, config.allocates_memory);
-  const auto leaves_room = [&](std::int64_t rank) {
+  std::int64_t cpus_of_nodes = 0;
+  for (const std::int64_t rank : ranks) {
     const SlurmNode& node = *ranked_[rank];
-    return !node.has_owner && use->cpus < node.cores * node.cpus_per_core;
-  };
-  return use && std::ranges::all_of(ranks, leaves_room) ? use : std::nullopt;
+    if (node.has_owner) return std::nullopt;
+    cpus_of_nodes += node.cores * node.cpus_per_core;
+  }
+  // What it counts for on one node leaves a CPU for each of the others.
+  std::optional<PartialUse> use = share_of_each_node(job, config.allocates_memory);
+  return use && use->cpus + std::ssize(ranks) - 1 < cpus_of_nodes ? use : std::nullopt;
 }
 
 NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const SiteState& site) const {

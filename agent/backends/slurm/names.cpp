@@ -42,7 +42,8 @@ std::string SlurmSpelling::operator()(std::string_view names) const {
 
 std::string SlurmSpelling::list(const Amounts& amounts) const {
   std::string text;
-  for (const auto& [name, amount] : amounts) text += fmt::format("{}{}:{}", text.empty() ? "" : ",", (*this)(name), amount);
+  for (const auto& [name, amount] : amounts)
+    text += fmt::format("{}{}:{}", text.empty() ? "" : ",", (*this)(name), amount);
   return text;
 }
 

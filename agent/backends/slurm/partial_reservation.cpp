@@ -19,11 +19,12 @@ bool can_reserve(const SlurmConfig& config, const std::string& gres) {
 
 }  // namespace
 
-std::optional<std::vector<std::string>> partial_reservation_settings(const SlurmSnapshot& slurm,
-                                                                     std::span<const BookedPart* const> parts) {
+std::optional<std::vector<std::string>> partial_reservation_settings(
+    const SlurmSnapshot& slurm, std::span<const BookedPart* const> parts) {
   const BookedPart& first = *parts.front();
   const std::int64_t threads = slurm.cpus_per_core(first.grant.hosts);
-  // No Slurm reserves memory. And where it hands out single threads, the site's jobs cannot be counted in cores.
+  // No Slurm reserves memory. And where it hands out single threads, the site's jobs cannot be counted in
+  // cores.
   const bool by_threads = threads > 1 && slurm.config.select_parameters.find("CR_CPU") != std::string::npos;
   if (slurm.config.allocates_memory || by_threads) return std::nullopt;
 
@@ -32,7 +33,8 @@ std::optional<std::vector<std::string>> partial_reservation_settings(const Slurm
   for (const BookedPart* part : parts) {
     const ResourceTotals totals = totals_of(part->demand.request);
     cores += totals.each(totals.cores);
-    for (const auto& [name, amount] : gres_on_each_node(totals, slurm.gpu_type_for(*part))) gres[name] += amount;
+    for (const auto& [name, amount] : gres_on_each_node(totals, slurm.gpu_type_for(*part)))
+      gres[name] += amount;
     if (part->demand.request.partition != first.demand.request.partition) return std::nullopt;
   }
   std::string tres = fmt::format("TRESPerNode=cpu={}", cores);
@@ -41,8 +43,9 @@ std::optional<std::vector<std::string>> partial_reservation_settings(const Slurm
     tres += fmt::format(",gres/{}={}", slurm.spelling()(name), amount);
   }
   const std::vector counts(static_cast<std::size_t>(first.grant.size.nodes), cores);
-  return std::vector{"PartitionName=" + first.demand.request.partition,
-                     slurm.config.is_at_least({23, 11}) ? tres : fmt::format("CoreCnt={}", fmt::join(counts, ","))};
+  return std::vector{
+      "PartitionName=" + first.demand.request.partition,
+      slurm.config.is_at_least({23, 11}) ? tres : fmt::format("CoreCnt={}", fmt::join(counts, ","))};
 }
 
 }  // namespace tutti::agent

@@ -60,7 +60,8 @@ void SlurmPoller::read_due() {
     return true;
   };
   bool changed = false;
-  for (const Listing listing : {config, licenses, partitions, accounting, nodes}) changed |= read_if_due(listing);
+  for (const Listing listing : {config, licenses, partitions, accounting, nodes})
+    changed |= read_if_due(listing);
   if (changed) snapshot_.update_cluster(this_second(net::wall_clock()));
 
   // A controller that has forgotten a reservation may have forgotten its job too.
@@ -68,7 +69,9 @@ void SlurmPoller::read_due() {
   if (read_if_due(jobs)) snapshot_.update_jobs(this_second(net::wall_clock()));
 }
 
-std::string SlurmPoller::show(const char* what) const { return commands_.ask({"scontrol", "--all", "--oneliner", "show", what}); }
+std::string SlurmPoller::show(const char* what) const {
+  return commands_.ask({"scontrol", "--all", "--oneliner", "show", what});
+}
 
 void SlurmPoller::read_topology() {
   const SlurmConfig& config = snapshot_.config;
@@ -102,10 +105,10 @@ void SlurmPoller::read(Listing listing) {
   // The terminator is passed in a variable, since other users can read a command line.
   std::random_device random;
   const std::string terminator = fmt::format("|{:08x}{:08x}", random(), random());
-  snapshot_.jobs =
-      read_slurm_jobs(commands_.ask({"squeue", "--all", "--noheader", "--states=all", "--sort=i", "--noconvert"},
-                                    {{"SQUEUE_FORMAT2", squeue_format(terminator)}}),
-                      terminator);
+  snapshot_.jobs = read_slurm_jobs(
+      commands_.ask({"squeue", "--all", "--noheader", "--states=all", "--sort=i", "--noconvert"},
+                    {{"SQUEUE_FORMAT2", squeue_format(terminator)}}),
+      terminator);
 }
 
 // Slurm goes on scheduling while slurmdbd is down. So does the agent, by the limits that it last read.

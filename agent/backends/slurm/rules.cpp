@@ -145,7 +145,8 @@ AllocationRules SlurmRules::allocation_rules(const std::string& name) const {
       .exclusive = within->exclusive || config.allocates_whole_nodes,
       .counts_memory = config.allocates_memory,
       .def_mem_per_cpu = (has_default ? within->default_mem_per_cpu : config.default_mem_per_cpu).value_or(0),
-      .def_mem_per_node = (has_default ? within->default_mem_per_node : config.default_mem_per_node).value_or(0),
+      .def_mem_per_node =
+          (has_default ? within->default_mem_per_node : config.default_mem_per_node).value_or(0),
       .def_mem_per_gpu = or_else(within->job_defaults.mem_per_gpu, config.job_defaults.mem_per_gpu),
       .def_cpus_per_gpu = or_else(within->job_defaults.cpus_per_gpu, config.job_defaults.cpus_per_gpu),
       .max_mem_per_cpu = (has_limit ? within->max_mem_per_cpu : config.max_mem_per_cpu).value_or(0),

@@ -32,8 +32,8 @@ class SbatchOptions {
   Variables values_;
 };
 
-// Slurm's CPUs are hardware threads, and a job file's cores are physical. The numbers of a script that comes without
-// its tasks, from a client of version 0.3, are Slurm's own.
+// Slurm's CPUs are hardware threads, and a job file's cores are physical. The numbers of a script that comes
+// without its tasks, from a client of version 0.3, are Slurm's own.
 std::int64_t cpus_for(std::int64_t cores, const Launch& launch, const SbatchFacts& facts) {
   return launch.script.empty() ? cores * facts.cpus_per_core : cores;
 }
@@ -42,36 +42,43 @@ std::int64_t cpus_for(std::int64_t cores, const Launch& launch, const SbatchFact
 Amounts with_gpu_type(const Amounts& gres, const std::string& gpu_type) {
   Amounts typed;
   for (const auto& [name, amount] : gres)
-    typed[!gpu_type.empty() && (name == "gpu" || is_share_of_a_gpu(name)) ? fmt::format("{}:{}", name, gpu_type) : name] = amount;
+    typed[!gpu_type.empty() && (name == "gpu" || is_share_of_a_gpu(name))
+              ? fmt::format("{}:{}", name, gpu_type)
+              : name] = amount;
   return typed;
 }
 
 // What goes before the count in an option such as --gpus.
-std::string gpu_prefix(const SbatchFacts& facts) { return facts.gpu_type.empty() ? "" : facts.spelling(facts.gpu_type) + ':'; }
+std::string gpu_prefix(const SbatchFacts& facts) {
+  return facts.gpu_type.empty() ? "" : facts.spelling(facts.gpu_type) + ':';
+}
 
 void ask_for_memory(SbatchOptions& options, const TaskRequest& tasks, const SbatchFacts& facts) {
   const std::int64_t threads = tasks.cpus_are_cores ? facts.cpus_per_core : 1;
-  options.set("mem-per-cpu", tasks.mem_per_cpu > 0 ? std::max<std::int64_t>(tasks.mem_per_cpu / threads, 1) : 0);
+  options.set("mem-per-cpu",
+              tasks.mem_per_cpu > 0 ? std::max<std::int64_t>(tasks.mem_per_cpu / threads, 1) : 0);
   options.set("mem-per-gpu", tasks.mem_per_gpu);
   if (tasks.mem) options.set("mem", std::to_string(*tasks.mem));
   const bool all = tasks.wants_all_memory || (tasks.cpus_are_cores && tasks.exclusive == Exclusive::node);
   if (all && !tasks.names_memory() && !facts.memory_is_limited) options.set("mem", "0");
 }
 
-// Slurm gets the script's own options and no others, since even one that changes no count sets a variable for srun.
-void repeat_script_options(SbatchOptions& options, const BatchSubmission& submission, const SbatchFacts& facts) {
+// Slurm gets the script's own options and no others, since even one that changes no count sets a variable for
+// srun.
+void repeat_script_options(SbatchOptions& options, const BatchSubmission& submission,
+                           const SbatchFacts& facts) {
   const ResourceRequest& request = submission.part.demand.request;
   const TaskRequest& tasks = *request.tasks;
-  const Count& nodes = request.resources.front().count;
-  if (tasks.names_nodes && (submission.reservation || nodes.min == nodes.max)) {
-    options.set("nodes", submission.totals.nodes);
-  } else if (tasks.names_nodes) {
-    options.set("nodes", fmt::format("{}-{}", nodes.min, nodes.max));
-  }
+  const std::int64_t nodes = submission.totals.nodes;
+  if (tasks.names_nodes)
+    options.set("nodes", tasks.max_nodes > 0 ? fmt::format("{}-{}", tasks.min_nodes, tasks.max_nodes)
+                                             : std::to_string(nodes));
   for (const auto& [name, member] : task_counts) options.set(std::string(name), tasks.*member);
-  for (const auto& [name, member] : gpu_counts) options.set(std::string(name), tasks.*member, gpu_prefix(facts));
+  for (const auto& [name, member] : gpu_counts)
+    options.set(std::string(name), tasks.*member, gpu_prefix(facts));
   options.set("gres", facts.spelling.list(with_gpu_type(tasks.gres, facts.gpu_type)));
-  options.set("mincpus", tasks.min_cores > 0 ? std::max(tasks.mincpus, tasks.min_cores * facts.cpus_per_core) : 0);
+  options.set("mincpus",
+              tasks.min_cores > 0 ? std::max(tasks.mincpus, tasks.min_cores * facts.cpus_per_core) : 0);
   if (tasks.cpus_are_cores) {
     if (facts.cpus_per_core > 1 && tasks.cpus_per_gpu == 0)
       options.set("cpus-per-task", std::max<std::int64_t>(tasks.cpus_per_task, 1) * facts.cpus_per_core);
@@ -110,7 +117,9 @@ void ask_for_cores(SbatchOptions& options, const ResourceTotals& totals, const L
   const std::int64_t cpus_each = cpus_for(cores_each, launch, facts);
   if (task_size > 0 || cpus_each > 1) options.set("cpus-per-task", cpus_each);
   options.set("gpus", totals.gpus, gpu_prefix(facts));
-  options.set("gres", facts.spelling.list(gres_on_each_node({.nodes = std::max<std::int64_t>(totals.nodes, 1), .gres = totals.gres}, facts.gpu_type)));
+  options.set("gres",
+              facts.spelling.list(gres_on_each_node(
+                  {.nodes = std::max<std::int64_t>(totals.nodes, 1), .gres = totals.gres}, facts.gpu_type)));
   const std::int64_t cpus = cpus_for(cores, launch, facts);
   if (launch.sbatch_options.contains("mem") || launch.sbatch_options.contains("mem-per-gpu")) return;
   options.set("mem-per-cpu",
@@ -119,13 +128,15 @@ void ask_for_cores(SbatchOptions& options, const ResourceTotals& totals, const L
 
 void pass_on(SbatchOptions& options, const BatchSubmission& submission, const SbatchFacts& facts) {
   const auto refuse = [](const std::string& name) {
-    throw SiteError(fmt::format("the option {} is not passed on to sbatch", excerpt("--" + name)), SiteError::Kind::final);
+    throw SiteError(fmt::format("the option {} is not passed on to sbatch", excerpt("--" + name)),
+                    SiteError::Kind::final);
   };
   const BookedPart& part = submission.part;
   for (const auto& [name, value] : part.launch.sbatch_options) {
     // On a shared node, these would take more than the part has booked.
     const bool takes_more = part.demand.request.tasks && is_released_resource_option(name);
-    if (!is_harmless_sbatch_option(name) || takes_more || (value.empty() && !may_have_no_value(name))) refuse(name);
+    if (!is_harmless_sbatch_option(name) || takes_more || (value.empty() && !may_have_no_value(name)))
+      refuse(name);
     // In a reservation the nodes are chosen already, and Slurm would wait for better ones.
     if (name == "switches" && submission.reservation) continue;
     value.empty() ? options.flag(name) : options.set(name, value);
@@ -173,11 +184,14 @@ std::vector<std::string> sbatch_command(const BatchSubmission& submission, const
     repeat_script_options(options, submission, facts);
   } else {
     options.set("nodes", submission.totals.nodes);
-    (submission.totals.whole ? ask_for_whole_nodes : ask_for_cores)(options, submission.totals, launch, facts);
+    (submission.totals.whole ? ask_for_whole_nodes : ask_for_cores)(options, submission.totals, launch,
+                                                                    facts);
   }
   if (submission.reservation) {
-    options.set("reservation", reservation_name(tag, {*submission.reservation, submission.reservation_is_partial}));
-    options.set("nodelist", submission.part.grant.hosts);
+    options.set("reservation",
+                reservation_name(tag, {*submission.reservation, submission.reservation_is_partial}));
+    // The reservation has just the part's nodes. Naming them would change how Slurm counts a script's tasks.
+    if (!request.tasks) options.set("nodelist", submission.part.grant.hosts);
     // No --deadline: backfill would then cut the job's limit to where the next reservation opens.
     options.set("begin", slurm_time(submission.begin));
   }

@@ -14,7 +14,7 @@ struct SbatchFacts {
   std::int64_t cpus_per_core = 1;
   bool memory_is_limited = false;
   std::int64_t memory_per_cpu = 0;  // for a part that asks for cores and no memory; 0 for the site's default
-  std::string gpu_type;  // see SlurmSnapshot::gpu_type_for()
+  std::string gpu_type;             // see SlurmSnapshot::gpu_type_for()
   SlurmSpelling spelling;
   std::vector<std::string> extra_options;  // that the site lets through
 };

@@ -12,22 +12,26 @@
 #include "agent/backends/slurm/reasons.hpp"
 #include "agent/backends/slurm/sbatch.hpp"
 
+#include "agent/backends/slurm/partial_reservation.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
-#include "agent/backends/slurm/partial_reservation.hpp"
 
 namespace tutti::agent {
 namespace {
 
 using Listing = SlurmPoller::Listing;
 
-// The paths are passed in variables, so that they need no quoting. Before Slurm 23.11, srun does not take
-// --cpus-per-task from its job, so the script passes that on.
+// The paths are passed in variables, so that they need no quoting.
 constexpr std::string_view batch_script = R"(#!/bin/sh
 set -- "$TUTTI_SHEPHERD" "$TUTTI_FOLDER"
 unset TUTTI_SHEPHERD TUTTI_FOLDER
-test -z "$SLURM_CPUS_PER_TASK" || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"
-exec "$@"
+{}exec "$@"
+)";
+
+// Before Slurm 23.11, srun does not take --cpus-per-task from its job. An sbatch script is written with that
+// in mind.
+constexpr std::string_view pass_cpus_to_srun =
+    R"(test -z "$SLURM_CPUS_PER_TASK" || export SRUN_CPUS_PER_TASK="$SLURM_CPUS_PER_TASK"
 )";
 
 class Slurm final : public BatchSystem {
@@ -82,7 +86,9 @@ class Slurm final : public BatchSystem {
 
   // IGNORE_JOBS is needed because any update makes Slurm check for running jobs again, and an earlier
   // booking's job may have begun since the reservation was made.
-  void allow_overlap(const NativeReservation& reservation) override { update(reservation, {"Flags+=OVERLAP,IGNORE_JOBS"}); }
+  void allow_overlap(const NativeReservation& reservation) override {
+    update(reservation, {"Flags+=OVERLAP,IGNORE_JOBS"});
+  }
 
   void set_licenses(const NativeReservation& reservation, const Amounts& licenses) override {
     update(reservation, {"Licenses=" + snapshot_.spelling().list(licenses), "Flags+=IGNORE_JOBS"});
@@ -93,7 +99,8 @@ class Slurm final : public BatchSystem {
   }
 
   void move_job(const NativeJob& job, const NativeReservation* reservation) override {
-    change(Listing::jobs, {"scontrol", "update", "JobId=" + job.id, "ReservationName=" + (reservation != nullptr ? name_of(*reservation) : "")});
+    change(Listing::jobs, {"scontrol", "update", "JobId=" + job.id,
+                           "ReservationName=" + (reservation != nullptr ? name_of(*reservation) : "")});
   }
 
   void power_up(const std::string& hosts) override {
@@ -106,7 +113,8 @@ class Slurm final : public BatchSystem {
       const std::string answer = commands_.run_as(
           submission.account, sbatch_command(submission, settings_.tag, facts_for(submission)),
           {{"TUTTI_SHEPHERD", settings_.shepherd}, {"TUTTI_FOLDER", submission.address.argument}},
-          batch_script);
+          fmt::format(batch_script,
+                      submission.part.demand.request.is_in_sbatch_terms() ? "" : pass_cpus_to_srun));
       std::string id = answer.substr(0, answer.find_first_of(";\n"));
       // A job that is due already needs no admission, since its submission makes Slurm schedule.
       if (submission.begin <= net::wall_clock()) admitted_.insert(id);
@@ -183,13 +191,15 @@ class Slurm final : public BatchSystem {
   }
 
   // With PURGE_COMP, Slurm deletes a reservation that is left empty, even if the agent is not there to do so.
-  void create(const NativeReservation& reservation, const std::string& hosts, const Account& user, std::vector<std::string> more) {
+  void create(const NativeReservation& reservation, const std::string& hosts, const Account& user,
+              std::vector<std::string> more) {
     const bool over_jobs = reservation.over_jobs && !reservation.partial;
-    more.insert(more.begin(),
-                {"scontrol", "create", "reservation", "ReservationName=" + name_of(reservation), "Users=" + user.name,
-                 "Nodes=" + hosts, "StartTime=" + slurm_time(reservation.interval.start), "EndTime=" + slurm_time(reservation.interval.end),
-                 fmt::format("Flags={}{}PURGE_COMP=2", reservation.overlaps ? "OVERLAP," : "", over_jobs ? "IGNORE_JOBS," : "")});
-    if (!reservation.licenses.empty()) more.push_back("Licenses=" + snapshot_.spelling().list(reservation.licenses));
+    more.insert(more.begin(), {"scontrol", "create", "reservation", "ReservationName=" + name_of(reservation),
+                               "Users=" + user.name, "Nodes=" + hosts,
+                               "StartTime=" + slurm_time(reservation.interval.start),
+                               "EndTime=" + slurm_time(reservation.interval.end),
+                               fmt::format("Flags={}{}PURGE_COMP=2", reservation.overlaps ? "OVERLAP," : "",
+                                           over_jobs ? "IGNORE_JOBS," : "")});
     change(Listing::reservations, std::move(more));
   }
 
@@ -215,11 +225,15 @@ class Slurm final : public BatchSystem {
     const std::string& name = part.demand.request.partition;
     const SlurmPartition* partition = snapshot_.rules().partition(name);
     const bool placed = submission.reservation || partition == nullptr;
-    const std::int64_t threads = placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core;
+    const std::int64_t threads =
+        placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core;
     const std::int64_t threads_used = part.demand.request.threads_per_core;
     return {.cpus_per_core = threads_used > 0 ? threads_used : threads,
-            .memory_is_limited = snapshot_.rules().limits_memory({submission.account.name, name, Billing{part.launch.account, part.launch.qos}}),
-            .memory_per_cpu = submission.reservation && partition != nullptr ? snapshot_.memory_share(submission, *partition) : 0,
+            .memory_is_limited = snapshot_.rules().limits_memory(
+                {submission.account.name, name, Billing{part.launch.account, part.launch.qos}}),
+            .memory_per_cpu = submission.reservation && partition != nullptr
+                                  ? snapshot_.memory_share(submission, *partition)
+                                  : 0,
             .gpu_type = snapshot_.gpu_type_for(part),
             .spelling = snapshot_.spelling(),
             .extra_options = settings_.extra_options};

@@ -138,8 +138,9 @@ std::int64_t SlurmSnapshot::cpus_per_core(const std::string& hosts) const {
   return ranks.empty() ? 1 : threads(std::ranges::min(ranks, {}, threads));
 }
 
-// Where a node has several types, Slurm must be told which of them the ledger booked, or it might give the job those
-// that another has booked. A placeholder has no nodes yet, and takes the first type that its partition has.
+// Where a node has several types, Slurm must be told which of them the ledger booked, or it might give the
+// job those that another has booked. A placeholder has no nodes yet, and takes the first type that its
+// partition has.
 std::string SlurmSnapshot::gpu_type_for(const BookedPart& part) const {
   const std::vector<std::string>& wanted = part.demand.request.gpu_types;
   std::set<std::string> booked;

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "agent/backends/slurm/listings.hpp"
-#include "agent/backends/slurm/rules.hpp"
 #include "agent/backends/slurm/names.hpp"
+#include "agent/backends/slurm/rules.hpp"
 
 namespace tutti::agent {
 

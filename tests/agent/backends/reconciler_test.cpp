@@ -37,11 +37,13 @@ class FlakyBatchSystem : public BatchSystem {
         reservations.push_back(wanted);
     });
   }
-  void allow_overlap(const PartId& id) override {
+  void allow_overlap(const NativeReservation& reservation) override {
+    const PartId id = reservation.id;
     calls.push_back("overlap " + label_of(id));
     for (NativeReservation& made : reservations) made.overlaps |= made.id == id;
   }
-  void unreserve(const PartId& id) override {
+  void unreserve(const NativeReservation& reservation) override {
+    const PartId id = reservation.id;
     calls.push_back("unreserve " + label_of(id));
     perhaps([this, id] {
       std::erase_if(reservations, [&](const NativeReservation& made) { return made.id == id; });

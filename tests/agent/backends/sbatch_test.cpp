@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 
+#include "core/formats/script.hpp"
 #include "tests/sites/backend_harness.hpp"
 
 namespace tutti::agent {
@@ -21,6 +22,30 @@ TEST(Sbatch, AsksForSharedCoresInTheShapeOfTheTasks) {
   EXPECT_THAT(sbatch_for(part),
               IsSupersetOf({"--ntasks=2", "--cpus-per-task=4", "--gpus=2", "--time=2", "--no-requeue"}));
   EXPECT_THAT(sbatch_for(part), testing::Not(testing::Contains("--exclusive")));
+}
+
+BookedPart script_part(const std::string& options) {
+  std::vector<std::string> notes;
+  const PartSpec read = read_script("#SBATCH " + options, "run.sh", {}, notes).parts.at(0);
+  return {.demand = {.request = read.request}, .launch = read.launch};
+}
+
+TEST(Sbatch, RepeatsAScriptsOptionsInTheSitesSpellingAndAddsNone) {
+  SbatchFacts facts{.cpus_per_core = 2, .gpu_type = "a100"};
+  facts.spelling.learn("gpu:A100:4(S:0),NVMe:9");
+  std::vector<std::string> words =
+      sbatch_for(script_part("-n2 --gpus-per-task=a100:1 --gres=nvme:5 --mem-per-cpu=1G -k"), facts);
+  for (const std::string& usual : sbatch_for(script_part(""))) std::erase(words, usual);
+  EXPECT_THAT(words, testing::UnorderedElementsAre("--ntasks=2", "--gpus-per-task=A100:1", "--gres=NVMe:5",
+                                                   "--mem-per-cpu=1024", "--no-kill"));
+}
+
+TEST(Sbatch, PassesOnOnlyThePluginOptionsThatTheSiteLists) {
+  BookedPart part = script_part("--uenv=x");
+  EXPECT_THAT(sbatch_for(part, {.extra_options = {"uenv"}}), testing::Contains("--uenv=x"));
+  EXPECT_THROW(sbatch_for(part), SiteError);
+  part.launch = {.sbatch_options = {{"mem", "0"}}};
+  EXPECT_THROW(sbatch_for(part), SiteError) << "it would take more than it booked";
 }
 
 TEST(Sbatch, KeepsAUsersTextInsideItsOwnOption) {

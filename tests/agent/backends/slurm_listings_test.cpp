@@ -8,6 +8,7 @@
 
 #include "agent/backends/slurm/reasons.hpp"
 #include "agent/backends/slurm/snapshot.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -33,6 +34,16 @@ std::string job_row(const std::string& state, int time, const std::string& hosts
   return fmt::format("{0};{1};100;{0};{2};;5;;main;None;/;\n", time, state, hosts);
 }
 
+// Rows of fields that each end in a semicolon. A row may leave out the fields that follow the working
+// directory.
+std::vector<SlurmJob> jobs_in(const std::string& rows) {
+  const auto fields = std::ranges::count(squeue_format(";"), ';');
+  std::string listing;
+  for (const std::string_view row : split(trimmed(rows), '\n'))
+    listing += fmt::format("{}{}\n", row, std::string(fields - std::ranges::count(row, ';'), ';'));
+  return read_slurm_jobs(listing, ";");
+}
+
 class SlurmListings : public testing::Test {
  protected:
   SlurmListings() {
@@ -48,9 +59,8 @@ class SlurmListings : public testing::Test {
     snapshot.update_cluster(now);
   }
 
-  // Rows of fields that each end in a semicolon.
   void set_jobs(const std::string& rows) {
-    snapshot.jobs = read_slurm_jobs(rows, ";");
+    snapshot.jobs = jobs_in(rows);
     snapshot.update_jobs(now);
   }
 
@@ -79,7 +89,10 @@ TEST_F(SlurmListings, NodesComeWithoutWhatIsSpecialisedAndOnlyFromPartitions) {
       "PartitionName=gpu AllocNodes=ALL MaxNodes=1024 MaxTime=1-12:00:00 Nodes=g1 State=UP\n"
       "PartitionName=debug Default=YES MaxNodes=UNLIMITED MaxTime=UNLIMITED Nodes=g1,n1 State=UP\n");
   const SiteState seen = read_state();
-  EXPECT_EQ(seen.cluster.nodes.at(0), (NodeSpec{"g1", 0, 2, "0-29", "0-5", 250000, {"ib", "big"}}));
+  EXPECT_EQ(
+      seen.cluster.nodes.at(0),
+      (NodeSpec{
+          "g1", 0, 2, "0-29", "0-5", 250000, {"ib", "big"}, 2, {{"a100", 4}, {"v100", 2}}, {{"mps", 200}}}));
   EXPECT_THAT(seen.cluster.partitions,
               ElementsAre(PartitionSpec{"gpu", "0", forever, 1024}, PartitionSpec{"debug", "0-1"}));
   EXPECT_EQ(seen.default_partition, "debug");
@@ -168,9 +181,27 @@ TEST_F(SlurmListings, OwnJobsAreKnownByTheirFoldersAndOwnReservationsByTheirName
   EXPECT_EQ(seen.jobs[1].state, NativeJob::State::stranded);
 }
 
+TEST_F(SlurmListings, AJobTakesOnlyItsShareOfANodeAndItsLicences) {
+  snapshot.config.allocates_memory = true;
+  set_cluster(node_line("n1") + node_line("n2") + node_line("n3", "MIXED", "Owner=bob(7)"));
+  set_jobs(
+      "1;RUNNING;500;2000;n1;;5;;main;None;/;cpu=1,mem=20M,node=1;gres/nvme:fast:2;;gres/"
+      "gpu:a100=1;;2;QPU:2;\n"
+      "2;RUNNING;500;2000;n[1-2];;5;;main;None;/;cpu=3,mem=30M,node=2;\n"
+      "3;RUNNING;500;2000;n2;;5;;main;None;/;cpu=4,mem=1M,node=1;\n"
+      "4;RUNNING;500;2000;n3;;5;;main;None;/;cpu=1,mem=1M,node=1;\n");
+  std::vector<std::optional<PartialUse>> uses;
+  for (const SiteState::Load& entry : read_state().load) uses.push_back(entry.load.use);
+  EXPECT_THAT(uses,
+              ElementsAre(PartialUse{0, {{"license/qpu", 2}}},
+                          PartialUse{1, {{"memory", 20}, {"gpu:a100", 2}, {"nvme", 2}, {"nvme:fast", 2}}},
+                          PartialUse{2, {{"memory", 30}}, false}, std::nullopt, std::nullopt));
+}
+
 TEST_F(SlurmListings, NoFreeTextForgesARow) {
   EXPECT_EQ(
-      read_slurm_jobs("1#x RUNNING#x 1#x 2#x n1#x #x 5#x #x main#x None#x /a|\n9|RUNNING|1|2|n2|#x\n", "#x")
+      read_slurm_jobs(
+          "1#x RUNNING#x 1#x 2#x n1#x #x 5#x #x main#x None#x /a|\n9|RUNNING|1|2|n2|#x#x#x#x#x#x#x#x\n", "#x")
           .size(),
       1U);
   EXPECT_THROW(read_slurm_jobs("1;RUNNING;500\n", ";"), SiteError);
@@ -204,7 +235,7 @@ TEST(SlurmJobStates, AreTypedAsTheyAreReadAndKeepSlurmsWord) {
                                     {"RESV_DEL_HOLD", requeued},
                                     {"NODE_FAIL", node_failed},
                                     {"A_LATER_RELEASES_STATE", ended}}) {
-    const SlurmJob job = read_slurm_jobs(fmt::format("1;{};1;2;n1;;5;;main;None;/;", name), ";").at(0);
+    const SlurmJob job = jobs_in(fmt::format("1;{};1;2;n1;;5;;main;None;/;", name)).at(0);
     EXPECT_EQ(job.state, state) << name;
     EXPECT_EQ(job.state_name, name);
   }

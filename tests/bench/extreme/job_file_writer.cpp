@@ -9,10 +9,11 @@ using Json = nlohmann::json;
 
 Json json_of(const std::vector<Resource>& resources) {
   Json list = Json::array();
-  for (const auto& [type, count, exclusive, unit, with] : resources) {
-    list.push_back(
-        {{"type", type}, {"count", {{"min", count.min}, {"max", count.max}}}, {"exclusive", exclusive}});
-    if (!with.empty()) list.back()["with"] = json_of(with);
+  for (const Resource& resource : resources) {
+    list.push_back({{"type", resource.type},
+                    {"count", {{"min", resource.count.min}, {"max", resource.count.max}}},
+                    {"exclusive", resource.exclusive}});
+    if (!resource.with.empty()) list.back()["with"] = json_of(resource.with);
   }
   return list;
 }

@@ -28,7 +28,7 @@ TEST(FluxBatch, NodesAloneAreWholeAndWithSlotsAreShared) {
   const auto read = flux_job("-n6 -c2");
   EXPECT_TRUE(read.part().request.tasks->cpus_are_cores);
   EXPECT_EQ(read.launch().tasks, 6);
-  EXPECT_EQ(read.launch().cores_per_task, 2);
+  EXPECT_EQ(read.part().request.tasks->cpus_per_task, 2);
 }
 
 TEST(FluxBatch, ReadsTimes) {

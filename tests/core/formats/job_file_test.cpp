@@ -116,7 +116,7 @@ TEST(JobFile, ReadsNamedFilesBesideItAndTakesTheirDurationOnlyAsADefault) {
   EXPECT_EQ(read("duration: 5m\n").duration, 5min);
   EXPECT_EQ(read("duration: 5m\n", "duration: 7m").duration, 7min);
   EXPECT_EQ(read("").parts.at(0).request.partition, "debug");
-  EXPECT_EQ(read("").parts.at(1).request, whole_nodes(3));
+  EXPECT_EQ(read("").parts.at(1).request.resources.at(0).count, Count{3});
 }
 
 TEST(JobFile, TakesAPlainJobspecAsOnePart) {

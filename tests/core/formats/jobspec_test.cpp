@@ -69,8 +69,9 @@ TEST(Jobspec, CountsMayBeRanges) {
 
 TEST(Jobspec, RefusesImpossibleCountsAtTheirLine) {
   for (const auto* count :
-       {"0", "-1", "1.5", "''", "many", "[1]", "99999999999999999999", "{min: 3, max: 2}", "{max: 2}",
-        "{min: 1, operator: '^', operand: 2}", "{min: 1, operator: '*'}", "{min: 1, operator: '/'}"}) {
+       {"0", "-1", "1.5", "''", "many", "[]", "[1, 0]", "'0,1'", "'1,3-5000'", "99999999999999999999",
+        "{min: 3, max: 2}", "{max: 2}", "{min: 1, operator: '^', operand: 2}", "{min: 1, operator: '*'}",
+        "{min: 1, operator: '/'}"}) {
     EXPECT_THAT(test::input_error_of([&] { count_written(count); }), testing::StartsWith("j:3: ")) << count;
   }
 }

@@ -93,7 +93,7 @@ TEST(Script, FindsWhatOnlyOneBatchSystemHas) {
     EXPECT_EQ(features_of_commands(commands), "") << commands;
   }
   EXPECT_EQ(features_of_commands("flux run a\nflux \\\n submit b"), "flux:flux run, flux:flux submit");
-  EXPECT_EQ(features_of_commands("n=$(wc -l <$PBS_NODEFILE)"), "pbs:$PBS_NODEFILE");
+  EXPECT_EQ(features_of_commands("n=$(wc -l <$PBS_NODEFILE); a $PBS_TASKNUM"), "pbs:$PBS_TASKNUM");
   EXPECT_EQ(features_of_commands("a $SLURM_A ${SLURM_B} $SLURM_A $SLURM_C $SLURM_D; scontrol"),
             "slurm:$SLURM_A, slurm:$SLURM_B, slurm:$SLURM_C, slurm:scontrol");
 }
