@@ -242,6 +242,8 @@ class ScriptReader {
       const auto value = name == "propagate" && option.text.empty() ? "ALL" : option.text;
       if (!value.empty() || (name != "comment" && name != "mail-user"))
         part_.launch.sbatch_options[name] = value;
+      if (name == "tmp")
+        notes_.push_back(option.place() + ": --tmp is passed on to Slurm, but is not used to choose nodes");
     } else if (name == "get-user-env") {
       notes_.push_back(option.place() +
                        ": --get-user-env: start the script with '#!/bin/bash -l' for a login environment");

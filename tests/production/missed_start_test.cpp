@@ -7,15 +7,10 @@ namespace {
 using SlurmMissedStart = SlurmSite;
 
 TEST_F(SlurmMissedStart, AJobThatNeverStartsShowsSlurmsReasonAndFailsAfterMaxMisses) {
-  slurm.emplace(
-      SlurmClusterOptions{.node = "Gres=gpu:old:2",
-                          .last_node = "Gres=gpu:new:2",
-                          .files = {{"gres.conf",
-                                     "NodeName=east1 Name=gpu Type=old File={folder}/gpu[0-1]\n"
-                                     "NodeName=east2 Name=gpu Type=new File={folder}/gpu[0-1]\n"}}});
+  slurm.emplace(SlurmClusterOptions{.last_node = "TmpDisk=10"});
   federate(quick_agent_settings, "[policy.scheduler]\nmax-misses = 2\n");
-  federation->write("new.sbatch", "#!/bin/sh\n#SBATCH -N1 --gres=gpu:new:1\ntrue\n");
-  const Value failed = reach(submit(coupled_job_of("1m", "script: new.sbatch, hosts: east1")), "failed");
+  federation->write("disk.sbatch", "#!/bin/sh\n#SBATCH -N1 --tmp=10\ntrue\n");
+  const Value failed = reach(submit(coupled_job_of("1m", "script: disk.sbatch, hosts: east1")), "failed");
   EXPECT_EQ(failed.at("reason_code").text, "site-refused");
   EXPECT_THAT(history_of(failed), testing::ContainsRegex("planned again[^\n]*BadConstraints"));
   EXPECT_THAT(failed.at("reason").text, AllOf(HasSubstr("BadConstraints"), HasSubstr("2 tries")));
