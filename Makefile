@@ -1,14 +1,30 @@
-# Each target installs the Debian packages that it lacks, then calls CMake.
+# Each target installs the packages that it lacks, then calls CMake.
 BUILD ?= build
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 # The tests of sites mostly sleep, so more of them than there are cores can run side by side.
 SITE_JOBS ?= 4
 
-packages = config/install-packages build
-configure = cmake -S . -G Ninja --log-level=WARNING $(CMAKE_FLAGS) -B
-compile = cmake --build
-ctest = ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
+# Where compilers and libraries come from: debian, conda (conda-forge, which needs no root) or own (what the host has).
+conda = $(abspath $(BUILD))/conda
+ifndef TOOLS
+  TOOLS := $(shell test ! -d $(conda) && config/install-packages --possible && echo debian || echo conda)
+endif
+ifeq ($(TOOLS),conda)
+  packages = config/install-conda-packages $(conda) build $(COMPILER)
+  tools = $(conda)/bin/
+  toolchain = --toolchain $(CURDIR)/cmake/Conda.cmake
+else ifeq ($(TOOLS),debian)
+  packages = config/install-packages build
+else
+  packages = :
+endif
+
+version = $(shell sed -n 's/^project(tutti VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
+tarball = $(BUILD)/tutti-$(version)-linux-$(shell uname -m).tar.gz
+configure = $(tools)cmake -S . -G Ninja --log-level=WARNING $(toolchain) $(CMAKE_FLAGS) -B
+compile = $(tools)cmake --build
+ctest = $(tools)ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(production|slurm)_test$$'
 without_long_suites = --label-exclude '^(production|differential)_test$$'
 sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
@@ -16,7 +32,8 @@ scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
 
 .PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-scripts \
-	test-clone sanitize sanitize-daemons sanitize-threads bench lint format install package clean
+	test-clone test-tarball test-compilers sanitize sanitize-daemons sanitize-threads bench lint format install package \
+	tarball clean
 
 all:
 	@$(packages)
@@ -27,31 +44,31 @@ demo: all
 	$(BUILD)/bin/tutti demo
 
 demo-slurm:
-	@$(packages) test mpi
+	@$(packages) test peers mpi
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS) --target slurm_demo
 	$(BUILD)/tests/bin/slurm_demo
 
 test:
-	@$(packages) test
+	@$(packages) test peers
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS)
 	@$(ctest) $(BUILD) $(without_long_suites)
 
 test-scheduler:
-	@$(packages) test
+	@$(packages) test peers
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS) --target jobs_test scheduler_test engine_test simulate
 	@$(ctest) $(BUILD) --label-regex '^(jobs_test|scheduler_test|engine_test|simulate)$$'
 
 test-standalone:
-	@$(packages) test mpi bench
+	@$(packages) test peers mpi bench
 	$(configure) $(BUILD)-standalone -DCMAKE_BUILD_TYPE=Debug -DTUTTI_WERROR=ON -DTUTTI_BENCHMARKS=ON \
 		-DCMAKE_UNITY_BUILD=OFF -DCMAKE_VERIFY_INTERFACE_HEADER_SETS=ON
 	$(compile) $(BUILD)-standalone -j $(JOBS) --target all all_verify_interface_header_sets
 
 site-programs:
-	@$(packages) test accounting
+	@$(packages) test peers accounting
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS) --target production_test slurm_test
 
@@ -64,18 +81,29 @@ test-sites-quick: site-programs
 	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|MissedStart)\.'
 
 test-scripts:
-	@$(packages) test
+	@$(packages) test peers
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS) --target differential_test
 	$(BUILD)/tests/bin/differential_test
 
 test-clone:
-	@$(packages) test
+	@$(packages) test peers
 	tests/install/from-clone $(CURDIR) || [ $$? = 77 ]
+
+test-tarball: tarball
+	@$(packages) test peers accounting tarball-test
+	tests/install/from-tarball $(CURDIR) $(abspath $(tarball)) $(abspath $(BUILD))/tarball/conda || [ $$? = 77 ]
+
+# The newest GCC, Clang and libraries that conda-forge has.
+test-compilers:
+	for compiler in gcc clang; do \
+		$(MAKE) test BUILD=$(BUILD)/$$compiler TOOLS=conda COMPILER=$$compiler \
+			CMAKE_FLAGS='-DCMAKE_BUILD_TYPE=Debug -DTUTTI_WERROR=ON' || exit; \
+	done
 
 # $(call sanitized,FOLDER,SANITIZERS,TARGET,TESTS)
 define sanitized
-	@$(packages) test
+	@$(packages) test peers
 	$(configure) $(1) -DCMAKE_BUILD_TYPE=Debug -DTUTTI_TESTS=ON -DTUTTI_SANITIZE=$(2)
 	$(compile) $(1) -j $(JOBS) --target $(3)
 	tests/sanitizers/run $(1) $(ctest) $(1) $(4)
@@ -93,12 +121,12 @@ sanitize-threads:
 	$(call sanitized,$(BUILD)-threads,thread,system_test,--label-regex system_test)
 
 bench:
-	@$(packages) test bench
+	@$(packages) test peers bench
 	$(configure) $(BUILD)-bench -DTUTTI_BENCHMARKS=ON
 	$(compile) $(BUILD)-bench -j $(JOBS) --target bench
 
 lint:
-	@$(packages) test mpi bench fuzz lint
+	@$(packages) test peers mpi bench fuzz lint
 	@clang-format-19 --dry-run --Werror $(sources)
 	shellcheck --external-sources --check-sourced $(scripts)
 	flake8 --config config/python-lint.cfg $(python)
@@ -111,11 +139,16 @@ format:
 	@clang-format-19 -i $(sources)
 
 install: all
-	cmake --install $(BUILD)
+	$(tools)cmake --install $(BUILD)
 
 package: all
 	@$(packages) package
 	cd $(BUILD) && cpack
+
+tarball:
+	$(MAKE) all BUILD=$(BUILD)/tarball TOOLS=conda
+	cd $(BUILD)/tarball && conda/bin/cpack
+	mv $(BUILD)/tarball/$(notdir $(tarball)) $(tarball)
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads $(BUILD)-bench $(BUILD)-lint $(BUILD)-standalone

@@ -1,14 +1,21 @@
-# Every library is a Debian package, listed in config/packages.txt.
-find_package(Boost 1.74 REQUIRED)
+# Every library is a package of Debian's and of conda-forge's, listed in config/packages.txt.
+find_package(Boost 1.74 REQUIRED CONFIG)
 find_package(cppzmq REQUIRED)
+find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
-find_package(msgpack REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
-find_package(SQLite3 REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tomlplusplus REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libyaml REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3)
+
+# Version 6 renamed both the package and its target. It looks for Boost again, which should be done as above.
+set(CMAKE_POLICY_DEFAULT_CMP0167 NEW)
+find_package(msgpack-cxx REQUIRED NAMES msgpack-cxx msgpack)
+if(NOT TARGET msgpack-cxx)
+  add_library(msgpack-cxx ALIAS msgpackc-cxx)
+endif()

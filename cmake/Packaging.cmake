@@ -1,4 +1,4 @@
-# What `cmake --install` and the Debian package hold besides the programs.
+# What `cmake --install`, the Debian package and the tarball hold besides the programs.
 
 add_custom_target(generated_files ALL)
 
@@ -25,16 +25,10 @@ install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY config/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/config PATTERN CMakeLists.txt EXCLUDE)
 install(DIRECTORY config/systemd/ DESTINATION lib/systemd/system)
 
-set(CPACK_GENERATOR DEB)
+if(TUTTI_CONDA)
+  include(cmake/Tarball.cmake)
+else()
+  include(cmake/Debian.cmake)
+endif()
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The Tutti authors")
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION admin)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "passwd, procps")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS slurm-client)
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-  "Tutti finds a time at which several Slurm, Flux or plain clusters all have room,\nbooks all of them or none, and starts a job's parts together.")
-set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/config/debian/postinst)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 include(CPack)

@@ -43,7 +43,7 @@ function(tutti_program name)
   add_executable(${name} main.cpp)
   target_compile_definitions(${name} PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")
   target_link_libraries(${name} PRIVATE ${ARGN} $<TARGET_NAME_IF_EXISTS:tutti_sanitizer_options>)
-  install(TARGETS ${name})
+  install(TARGETS ${name} RUNTIME_DEPENDENCY_SET libraries)
 endfunction()
 
 # tutti_test(NAME libraries... [TIMEOUT seconds]). Its tests have NAME as their label, for `ctest -L`.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/daemon/daemon.hpp"
+#include "agent/daemon/detach.hpp"
 #include "agent/daemon/doctor.hpp"
 
 namespace tutti::agent {
@@ -19,6 +20,7 @@ ExitStatus run_agent(const Arguments& arguments) {
     fmt::print("{} is valid\n", file);
     return ExitStatus::done;
   }
+  if (arguments.has("detach")) return run_detached(std::move(config));
   AgentDaemon(std::move(config)).run();
   return ExitStatus::done;
 }
@@ -32,6 +34,8 @@ Command agent_command() {
               "It dials the broker, keeps the cluster's bookings and runs their parts. It stays in the "
               "foreground, logs to standard error and stops on SIGTERM. Running parts outlive it.",
           .options = {{"config", "FILE", "the agent's file, as 'tutti init' or 'tutti join' wrote it"},
+                      {"detach", "",
+                       "run in the background, unless it is running already; log to STATE/agent.log"},
                       {"check", "", "only validate that file"},
                       {"doctor", "", "check the site, and give the remedy for each failure"},
                       {"json", "", "with --doctor, print one JSON value"}},

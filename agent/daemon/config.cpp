@@ -132,33 +132,13 @@ AgentConfig read_config(const fs::path& path) {
   const Value file = read_toml_file(path);
   if (file.find("name") == nullptr && file.find("source") == nullptr)
     file.fail("this is not an agent's file; `tutti init` and `tutti join` write those in agents/");
-  allow_keys(file, {"name",
-                    "source",
-                    "broker",
-                    "broker-key",
-                    "key-file",
-                    "state",
-                    "spool",
-                    "shepherd",
-                    "holds",
-                    "address",
-                    "allow-shared-account",
-                    "idle-limit",
-                    "poll-interval",
-                    "start-early",
-                    "command-timeout",
-                    "epilog-time",
-                    "foresee-limits",
-                    "respect-plans",
-                    "match-policy",
-                    "log-retention",
-                    "log-limit",
-                    "log-format",
-                    "log-level",
-                    "users",
-                    "limits",
-                    "named-only",
-                    "licenses",
+  allow_keys(file, {"name",          "source",         "broker",        "broker-key",
+                    "proxy",         "key-file",       "state",         "spool",
+                    "shepherd",      "holds",          "address",       "allow-shared-account",
+                    "idle-limit",    "poll-interval",  "start-early",   "command-timeout",
+                    "epilog-time",   "foresee-limits", "respect-plans", "match-policy",
+                    "log-retention", "log-limit",      "log-format",    "log-level",
+                    "users",         "limits",         "named-only",    "licenses",
                     "extra-options"});
   AgentConfig config;
   const Value& name = file.at("name");
@@ -181,6 +161,7 @@ AgentConfig read_config(const fs::path& path) {
   config.state = fs::absolute(as_path(file.at("state"))).lexically_normal();
   config.spool = path_or("spool", config.state / "spool");
   config.shepherd = path_or("shepherd", sibling_program("tutti-shepherd"));
+  config.copies_shepherd = config.backend->has_queue && file.find("shepherd") == nullptr;
   if (const Value* value = file.find("log-retention")) config.log_retention = as_positive_duration(*value);
   if (const Value* value = file.find("log-limit")) config.log_limit = as_log_limit(*value);
   if (const Value* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);

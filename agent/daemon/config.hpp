@@ -15,6 +15,7 @@ struct AgentConfig : BackendConfig {
   const BackendDescriptor* backend = nullptr;  // the one that `source` selects
   net::BrokerEndpoint broker;
   std::filesystem::path state;
+  bool copies_shepherd = false;  // into the spool, for the compute nodes
   Seconds log_retention = std::chrono::days{7};
   std::int64_t log_limit = default_log_limit;  // in bytes
   LogSettings log;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
@@ -10,8 +9,10 @@
 #include <functional>
 #include <utility>
 
+#include "agent/backends/spool/shepherd_copy.hpp"
 #include "agent/backends/spool/spool_cleaner.hpp"
 #include "agent/shepherd/disk_space.hpp"
+#include "core/process/process_table.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::agent {
@@ -29,19 +30,40 @@ void reserve_room_for_store(const std::filesystem::path& database) {
 // A store is locked while it is in use, so two agents that run at once never have the same location.
 LedgerSettings ledger_settings_of(const AgentConfig& config) {
   LedgerSettings settings = config.backend->ledger_settings(config);
-  utsname host{};
-  ::uname(&host);
   settings.store_location =
-      fmt::format("{}:{}", host.nodename, std::filesystem::canonical(config.state).string());
+      fmt::format("{}:{}", host_name(), std::filesystem::canonical(config.state).string());
   return settings;
+}
+
+// The installed shepherd still serves if the compute nodes have it at the same path.
+BackendConfig backend_config_of(const AgentConfig& config) {
+  BackendConfig backend = config;
+  try {
+    if (config.copies_shepherd) backend.shepherd = copy_shepherd_to(config.spool, config.shepherd);
+  } catch (const std::system_error& error) {
+    log_warning(fmt::format("{}; so the compute nodes must have {}", error.what(), config.shepherd.string()));
+  }
+  return backend;
+}
+
+// Where hosts may not see each other's locks, a lease decides which of them runs the agent.
+std::unique_ptr<StateLease> lease_for(const AgentConfig& config) {
+  std::filesystem::create_directories(config.state);
+  if (disk_of(config.state) != Disk::shared) return nullptr;
+  const std::filesystem::path database = config.state / "agent.db";
+  return std::make_unique<StateLease>(
+      config.state, std::vector<std::filesystem::path>{database, database.string() + "-wal",
+                                                       database.string() + ".lock", config.spool / "tag"});
 }
 
 }  // namespace
 
 AgentDaemon::AgentDaemon(AgentConfig config)
     : config_(std::move(config)),
-      store_(
-          open_store(config_.state / "agent.db", std::array<Migration, 2>{only_additions, only_additions})),
+      lease_(lease_for(config_)),
+      store_(open_store(config_.state / "agent.db",
+                        std::array<Migration, 3>{only_additions, only_additions, only_additions},
+                        lease_ ? Disk::shared : Disk::local)),
       spool_(config_.spool, config_.log_limit),
       channel_(loop_, spool_),
       ledger_(ledger_settings_of(config_), store_->load_except(launch_kind), net::fresh_seed(),
@@ -57,12 +79,13 @@ AgentDaemon::AgentDaemon(AgentConfig config)
                          "the broker does not know this agent's key; there, run: tutti enroll cluster {} {}",
                          config_.ledger.cluster, config_.broker.keys.public_key));
                    }}),
-      backend_(config_.backend->make_backend(config_, {loop_, channel_, spool_.marks(), *this})) {}
+      backend_(config_.backend->make_backend(backend_config_of(config_),
+                                             {loop_, channel_, spool_.marks(), *this})) {}
 
 void AgentDaemon::run() {
   const LedgerSettings& settings = config_.ledger;
   log_info(fmt::format("the agent of {} ({}) is dialling {}", settings.cluster, settings.backend,
-                       config_.broker.url));
+                       config_.broker.address()));
   for (const auto& [user, why] : settings.forbidden)
     log_warning(fmt::format("user {} is refused: {}", user, why));
   loop_.on_signal(SIGHUP, [] {
@@ -109,7 +132,7 @@ void AgentDaemon::receive(std::string_view bytes) {
 
 void AgentDaemon::step() {
   const LedgerEffects effects = ledger_.step(net::wall_clock());
-  step_timer_.set(effects.wake);
+  step_timer_.set(std::min(effects.wake, lease_ ? lease_->renew_if_due(net::wall_clock()) : Instant{never}));
   store_->write(effects.writes);
   if (effects.reconnect) redial();
   for (const peer::AgentFrame& frame : effects.frames) broker_.send(wire::encode(frame));
@@ -123,11 +146,13 @@ void AgentDaemon::step() {
 }
 
 void AgentDaemon::redial() {
-  if (!std::exchange(refused_, false)) {
+  if (const auto failure = broker_.proxy_failure()) {
+    warn_once_a_minute(failure->text());
+  } else if (!std::exchange(refused_, false)) {
     warn_once_a_minute(
         fmt::format("no broker answers at {}; see that it runs there and that broker-key is its key, "
                     "and that no other agent has this cluster's key, or ask `tutti doctor`",
-                    config_.broker.url));
+                    config_.broker.address()));
   }
   broker_.reconnect();
 }

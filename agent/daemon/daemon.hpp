@@ -8,6 +8,7 @@
 #include "agent/backends/backend.hpp"
 #include "agent/backends/spool/spool_channel.hpp"
 #include "agent/daemon/config.hpp"
+#include "agent/daemon/state_lease.hpp"
 #include "agent/ledger/ledger.hpp"
 #include "core/net/async_connection.hpp"
 #include "core/store/store.hpp"
@@ -36,6 +37,7 @@ class AgentDaemon final : BackendListener {
 
   AgentConfig config_;
   net::EventLoop loop_;
+  std::unique_ptr<StateLease> lease_;  // null on a local disk
   std::unique_ptr<Store> store_;
   Spool spool_;
   SpoolChannel channel_;

@@ -8,11 +8,13 @@
 #include <filesystem>
 
 #include "agent/backends/batch/site_command.hpp"
+#include "agent/backends/spool/shepherd_copy.hpp"
 #include "agent/shepherd/disk_space.hpp"
 #include "agent/shepherd/part_folder.hpp"
 #include "agent/shepherd/retry.hpp"
 #include "core/model/text.hpp"
 #include "core/net/blocking_connection.hpp"
+#include "core/store/disk.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -37,17 +39,15 @@ Fullness fullness_of(const DiskSpace& disk) {
 // Runs the checks that apply to every agent, and then its back end's own.
 class Doctor {
  public:
-  explicit Doctor(const AgentConfig& config) : config_(config) {}
+  explicit Doctor(AgentConfig config) : config_(std::move(config)) {}
 
   std::vector<Diagnosis> examine() {
     check_broker();
     check_users();
     check_clock();
     const bool spool = check_spool();
-    report_.attempt(
-        "shepherd", "install tutti-shepherd beside tutti-agent, or set shepherd to its path", [&] {
-          return std::string(trimmed(run_site_command({{config_.shepherd, "--version"}}, {Seconds{10}})));
-        });
+    check_state();
+    check_shepherd(spool);
     if (spool) context_.spool_probe = spool_probe_;
     config_.backend->check_site(config_, context_, report_);
     if (spool) std::filesystem::remove(spool_probe_);
@@ -57,20 +57,26 @@ class Doctor {
  private:
   void check_broker() {
     const net::BrokerEndpoint& broker = config_.broker;
-    const auto error = net::find_handshake_error(broker, handshake_timeout);
-    if (!error) {
-      report_.add("keys", Status::ok, fmt::format("the broker at {} admits this agent", broker.url));
+    const auto [error, proxy_failure] = net::try_handshake(broker, handshake_timeout);
+    if (proxy_failure) {
+      report_.add("proxy", Status::failed, proxy_failure->detail, proxy_failure->remedy);
+    } else if (!error) {
+      report_.add("keys", Status::ok, fmt::format("the broker at {} admits this agent", broker.address()));
     } else if (*error == net::ReceiveResult::Kind::key_refused) {
       report_.add("keys", Status::failed, "the broker does not know this agent's key",
                   fmt::format("as an administrator, run: tutti enroll cluster {} {}", config_.ledger.cluster,
                               broker.keys.public_key));
     } else if (*error == net::ReceiveResult::Kind::disconnected) {
-      report_.add("keys", Status::failed, broker.url + " broke off the handshake",
-                  "see that broker-key is that broker's public key");
+      report_.add(
+          "keys", Status::failed, broker.address() + " broke off the handshake",
+          fmt::format("see that broker-key is that broker's public key{}",
+                      broker.proxy ? ", and that the proxy lets other protocols than TLS through" : ""));
     } else {
-      report_.add("keys", Status::warning,
-                  fmt::format("no broker answered at {}, so the keys are unchecked", broker.url),
-                  "start the broker, and let this host reach its port");
+      report_.add(
+          "keys", Status::warning,
+          fmt::format("no broker answered at {}, so the keys are unchecked", broker.address()),
+          fmt::format("start the broker, and let this host reach its port{}",
+                      broker.proxy ? "" : "; if the site has a proxy, as in $https_proxy, set proxy to it"));
     }
   }
 
@@ -79,7 +85,9 @@ class Doctor {
     for (const auto& [user, name] : ledger.accounts) {
       if (const auto problem = ledger.forbidden.find(user); problem != ledger.forbidden.end()) {
         report_.add("users", Status::failed, fmt::format("{} is refused: {}", user, problem->second),
-                    "map the user to an account of their own under [users], and run the agent as root");
+                    ::geteuid() == 0 ? "map the user to an account of their own under [users]"
+                                     : "map the user to your own account, and set allow-shared-account = "
+                                       "true; for other accounts, run the agent as root");
       } else if (!context_.test_account) {
         context_.test_account = find_account(name);
       }
@@ -124,6 +132,40 @@ class Doctor {
     }
   }
 
+  void check_state() {
+    const std::string state = config_.state.string();
+    try {
+      std::filesystem::create_directories(config_.state);
+      if (::access(state.c_str(), W_OK | X_OK) != 0) throw_errno("cannot write to " + state);
+      const Disk disk = disk_of(config_.state);
+      if (disk == Disk::memory) {
+        return report_.add("state", Status::warning,
+                           state + " is in memory, so a restart of this host loses every booking",
+                           "set state to a folder on a disk; a shared one will do");
+      }
+      report_.add("state", Status::ok,
+                  state + (disk == Disk::shared ? " is shared, so one host at a time runs the agent" : ""));
+    } catch (const std::system_error& error) {
+      report_.add("state", Status::failed, error.what(),
+                  "set state to a folder that the agent's account may write to");
+    }
+  }
+
+  void check_shepherd(bool has_spool) {
+    const bool runs = report_.attempt(
+        "shepherd", "install tutti-shepherd beside tutti-agent, or set shepherd to its path", [&] {
+          return std::string(trimmed(run_site_command({{config_.shepherd, "--version"}}, {Seconds{10}})));
+        });
+    try {
+      if (runs && has_spool && config_.copies_shepherd)
+        config_.shepherd = copy_shepherd_to(config_.spool, config_.shepherd);
+    } catch (const std::system_error& error) {
+      report_.add("shepherd", Status::warning, fmt::format("it cannot be put in the spool: {}", error.what()),
+                  fmt::format("see that the compute nodes have {}, or set spool to another file system",
+                              config_.shepherd.string()));
+    }
+  }
+
   void check_clock() {
     timex state{};
     if (::ntp_adjtime(&state) != TIME_ERROR)
@@ -132,7 +174,7 @@ class Doctor {
                 "run NTP here; 'tutti clusters' shows how far it is from the broker's");
   }
 
-  const AgentConfig& config_;
+  AgentConfig config_;
   std::filesystem::path spool_probe_ = config_.spool / fmt::format("doctor.{}", ::getpid());
   DoctorContext context_;
   DoctorReport report_;

@@ -1,6 +1,7 @@
 // The feasibility check: whether the site would ever run a user's demands, whatever is booked now. It goes by
 // the agent's file, the cluster's nodes and the batch system's rules.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
 
+#include <chrono>
 #include <exception>
 #include <filesystem>
 #include <string_view>
@@ -16,9 +17,15 @@ int main(int argc, char** argv) {
     fmt::print("tutti-shepherd {}\n", TUTTI_VERSION);
     return 0;
   }
+  if (word == "--clock") {
+    fmt::print("{:.6f}\n",
+               std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count());
+    return 0;
+  }
   if (!on_node && (word.empty() || word.starts_with('-'))) {
     fmt::print(
-        "Usage: tutti-shepherd FOLDER\n       tutti-shepherd --node COMMAND...\n\n"
+        "Usage: tutti-shepherd FOLDER\n       tutti-shepherd --node COMMAND...\n       tutti-shepherd "
+        "--clock\n\n"
         "Runs one part of a job. tutti-agent starts it; people need not.\n");
     return word == "--help" ? 0 : 2;
   }

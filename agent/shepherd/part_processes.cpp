@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "agent/shepherd/event_waiter.hpp"
+#include "core/model/signals.hpp"
 #include "core/process/process_table.hpp"
 #include "core/process/spawn.hpp"
 

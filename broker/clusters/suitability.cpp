@@ -1,6 +1,7 @@
 #include "broker/clusters/suitability.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

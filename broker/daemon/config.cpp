@@ -60,6 +60,15 @@ Bounds read_bounds(const Value& table) {
   return bounds;
 }
 
+std::vector<std::string> read_listen(const Value& listen) {
+  std::vector<std::string> urls = listen.as_texts();
+  if (urls.empty()) listen.fail("listen is empty; give an address such as \"tcp://0.0.0.0:7470\"");
+  for (const std::string& url : urls) {
+    if (const auto problem = net::find_url_error(url)) listen.fail(*problem);
+  }
+  return urls;
+}
+
 std::string read_web_address(const Value& table) {
   allow_keys(table, {"listen"});
   const auto* address = table.find("listen");
@@ -103,13 +112,12 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "web", "timing",
                     "bounds", "policy", "queues", "banks", "links"});
   BrokerConfig config{.path = path,
-                      .listen = file.at("listen").as_text(),
+                      .listen = read_listen(file.at("listen")),
                       .keys = net::read_key_file(as_path(file.at("key-file"))),
                       .store = as_path(file.at("state")) / "broker.db",
                       .members_file = as_path(file.at("members")),
                       .members = Members::read(as_path(file.at("members"))),
                       .settings = {.policy = read_policy(file)}};
-  if (const auto problem = net::find_url_error(config.listen)) file.at("listen").fail(*problem);
   if (const auto* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
   if (const auto* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
   if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);

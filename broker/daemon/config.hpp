@@ -15,8 +15,8 @@ namespace tutti::broker {
 
 struct BrokerConfig {
   std::filesystem::path path;
-  std::string listen;
-  std::string web_listen;  // the status page's address; empty if there is none
+  std::vector<std::string> listen;  // never empty
+  std::string web_listen;           // the status page's address; empty if there is none
   net::KeyPair keys;
   std::filesystem::path store;
   std::filesystem::path members_file;

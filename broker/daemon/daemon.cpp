@@ -51,14 +51,16 @@ bool is_handled_by_daemon(const client::RequestBody& request) {
 
 BrokerDaemon::BrokerDaemon(BrokerConfig config)
     : config_(std::move(config)),
-      store_(open_store(config_.store, std::array<Migration, 2>{store_descriptions_apart, only_additions})),
+      store_(open_store(config_.store,
+                        std::array<Migration, 3>{store_descriptions_apart, only_additions, only_additions})),
       engine_(config_.settings, config_.members.clusters(), store_->load_except(description_kind),
               net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, store_.get())),
       agent_routes_(config_.settings.timing,
                     [this](std::string_view route) { return server_.is_connected(route); }),
       wake_(loop_, [this] { step(); }),
-      server_(loop_, config_.listen, config_.keys, server_handlers()),
+      server_(loop_, config_.listen.front(), config_.keys, server_handlers()),
       decoder_(loop_) {
+  for (const std::string& url : std::span(config_.listen).subspan(1)) server_.listen_on(url);
   if (!config_.web_listen.empty())
     status_server_.emplace(loop_, config_.web_listen, engine_, [this] { request_site_load(); });
 }
@@ -70,7 +72,7 @@ void BrokerDaemon::run() {
   });
   if (config_.unenrolled_link_error) log_warning(*config_.unenrolled_link_error);
   for (const std::string& warning : config_.warnings) log_warning(warning);
-  log_info("listening on " + server_.url());
+  for (const std::string& url : config_.listen) log_info("listening on " + url);
   if (status_server_) log_info("serving the status page on " + config_.web_listen);
   step();
   loop_.run();

@@ -1,6 +1,7 @@
 #include "broker/engine/recovery.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

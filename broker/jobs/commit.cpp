@@ -2,6 +2,7 @@
 // stored before any of its messages is sent, so a broker that restarts finds the decision and
 // sends the commits again.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,6 +1,7 @@
 #include "broker/jobs/start_signal.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "broker/placement/cause.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "broker/scheduler/feasibility.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -2,6 +2,7 @@
 #include "broker/scheduler/eligibility.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

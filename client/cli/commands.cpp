@@ -79,6 +79,7 @@ std::vector<Command> subcommands() {
       reload_command(),
       recover_command(),
       doctor_command(),
+      autostart_command(),
       // These need no federation.
       query_command(),
       replay_command(),

@@ -42,6 +42,7 @@ Command resume_command();
 Command reload_command();
 Command recover_command();
 Command doctor_command();
+Command autostart_command();
 
 Command query_command();
 Command replay_command();

@@ -105,14 +105,20 @@ std::string current_account() {
   return account->pw_name;
 }
 
-ConfigWriter::ConfigWriter(fs::path folder, std::string broker_url, std::string broker_key)
-    : folder_(std::move(folder)), broker_url_(std::move(broker_url)), broker_key_(std::move(broker_key)) {
+ConfigWriter::ConfigWriter(fs::path folder, std::string broker_url, std::string broker_key, std::string proxy)
+    : folder_(std::move(folder)),
+      broker_url_(std::move(broker_url)),
+      broker_key_(std::move(broker_key)),
+      proxy_(std::move(proxy)) {
   if (const auto problem = net::find_url_error(broker_url_)) throw InputError(*problem);
+  if (!proxy_.empty() && !broker_url_.starts_with("tcp://"))
+    throw InputError("only a tcp:// broker can be reached through a proxy");
 }
 
 std::string ConfigWriter::connection_text(const std::string& name) const {
-  return fmt::format("broker = {}\nbroker-key = \"{}\"\nkey-file = \"{}.key\"\n", toml_string(broker_url_),
-                     broker_key_, name);
+  return fmt::format("broker = {}\nbroker-key = \"{}\"\nkey-file = \"{}.key\"\n{}", toml_string(broker_url_),
+                     broker_key_, name,
+                     proxy_.empty() ? "" : fmt::format("proxy = {}\n", toml_string(proxy_)));
 }
 
 std::string ConfigWriter::add_keys(const fs::path& path) {
@@ -130,8 +136,12 @@ std::string ConfigWriter::add_user(const std::string& name) {
 std::string ConfigWriter::add_cluster(const NewCluster& cluster, const std::vector<std::string>& users) {
   check_member_name(Role::cluster, cluster.name);
   std::string mapping = users.empty() ? "# alice = \"asmith\"    # uncomment the line above too\n" : "";
+  for (const auto& user : users) check_member_name(Role::user, user);
   for (const auto& user : users)
     mapping += fmt::format("{} = {}\n", toml_key(user), toml_string(current_account()));
+  if (cluster.holds == "granted" && is_live(cluster.source) && !cluster.source.starts_with("slurm:"))
+    throw InputError(
+        fmt::format("--holds: only Slurm has reservations to grant, and {} does not run it", cluster.name));
   const auto holds = fmt::format("holds = \"{}\"\n", cluster.holds.empty() ? "reservation" : cluster.holds);
   const auto text = fmt::format(agent_template, fmt::arg("name", cluster.name),
                                 fmt::arg("source", toml_string(checked_source(cluster))),
@@ -166,13 +176,14 @@ void ConfigWriter::write() const {
 }
 
 std::string write_federation(const fs::path& folder, const std::string& listen,
-                             const std::vector<NewCluster>& clusters, std::vector<std::string> users) {
+                             const std::vector<NewCluster>& clusters, std::vector<std::string> users,
+                             const std::string& proxy) {
   users.emplace_back("admin");
   std::ranges::sort(users);
   users.erase(std::unique(users.begin(), users.end()), users.end());
 
   const auto keys = net::generate_keys();
-  ConfigWriter writer(folder, connect_url_of(listen), keys.public_key);
+  ConfigWriter writer(folder, connect_url_of(listen), keys.public_key, proxy);
   Members members;
   const auto enroll = [&](const client::Enroll& member) {
     if (const auto refusal = members.enroll(member)) throw InputError(refusal->text);

@@ -22,7 +22,8 @@ struct NewCluster {
 // may throw InputError.
 class ConfigWriter {
  public:
-  ConfigWriter(std::filesystem::path folder, std::string broker_url, std::string broker_key);
+  ConfigWriter(std::filesystem::path folder, std::string broker_url, std::string broker_key,
+               std::string proxy);
 
   // These two return the new member's public key. Every one of `users` is mapped to the current account.
   std::string add_user(const std::string& name);
@@ -39,6 +40,7 @@ class ConfigWriter {
   std::filesystem::path folder_;
   std::string broker_url_;
   std::string broker_key_;
+  std::string proxy_;  // empty for none
   std::map<std::filesystem::path, std::string> texts_;
   std::map<std::filesystem::path, net::KeyPair> keys_;
 };
@@ -46,7 +48,8 @@ class ConfigWriter {
 // Writes the files of the broker, the clusters and the users, and adds an administrator called "admin".
 // Returns the broker's public key.
 std::string write_federation(const std::filesystem::path& folder, const std::string& listen,
-                             const std::vector<NewCluster>& clusters, std::vector<std::string> users);
+                             const std::vector<NewCluster>& clusters, std::vector<std::string> users,
+                             const std::string& proxy = "");
 
 std::string current_account();
 

@@ -25,9 +25,9 @@ namespace {
 
 constexpr std::string_view demo_job = R"(duration: 3s
 parts:
-  - {name: ocean, cluster: alpha, nodes: 6, command: date +%s.%N}
-  - {name: air, cluster: beta, nodes: 4, command: date +%s.%N}
-  - {name: ice, cluster: gamma, nodes: 12, command: date +%s.%N}
+  - {name: ocean, cluster: alpha, nodes: 6, command: tutti-shepherd --clock}
+  - {name: air, cluster: beta, nodes: 4, command: tutti-shepherd --clock}
+  - {name: ice, cluster: gamma, nodes: 12, command: tutti-shepherd --clock}
 )";
 
 // Other work on a cluster, in seconds from the demo's start. Alone, the demo job's parts could start at 3, 5
@@ -105,7 +105,8 @@ class Demo {
   void launch(const std::string& program, const std::string& config) {
     daemons_.emplace_front(
         std::vector<std::string>{sibling_program(program), "--config", folder_.path() / config},
-        Variables{{"PATH", environment("PATH")}}, folder_.path() / "daemons.log");
+        Variables{{"PATH", fmt::format("{}:{}", sibling_program("").string(), environment("PATH"))}},
+        folder_.path() / "daemons.log");
   }
 
   void await(std::string_view what, const std::function<bool()>& done) {
@@ -131,11 +132,14 @@ class Demo {
 
   void fill_calendars() {
     start_ = std::chrono::ceil<Seconds>(net::wall_clock()) + Seconds{2};
+    // The host may have no program but the shell, so each of these jobs passes its time by waiting for
+    // itself.
+    const Launch idle{.command = {"sh", "-c", "exec tutti --config users/admin.toml wait $TUTTI_JOB_ID"}};
     for (const auto& period : busy_periods) {
       const PartSpec part{.name = "other",
                           .clusters = {period.cluster},
                           .request = whole_nodes(period.nodes),
-                          .launch = {.command = {"sleep", "60"}}};
+                          .launch = idle};
       submit({.duration = Seconds{period.until - period.from},
               .start = start_ + Seconds{period.from},
               .parts = {part}});

@@ -22,7 +22,12 @@ namespace {
 }
 
 std::vector<Diagnosis> check_federation(const std::filesystem::path& user_file) {
-  client::BrokerClient broker(client_settings(user_file));
+  const client::ClientSettings settings = client_settings(user_file);
+  if (settings.broker.proxy) {
+    if (const auto failure = net::try_handshake(settings.broker, settings.timeout).proxy_failure)
+      return {{"proxy", Diagnosis::Status::failed, failure->detail, failure->remedy}};
+  }
+  client::BrokerClient broker(settings);
   const auto clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters;
   std::vector<Diagnosis> found{{.check = "keys", .detail = "the broker admits you"}};
   for (const ClusterView& cluster : clusters) {
@@ -52,17 +57,17 @@ ExitStatus run_doctor(const Arguments& arguments) {
 }  // namespace
 
 Command doctor_command() {
-  return {
-      .name = "tutti doctor",
-      .operands = "[AGENT_FILE]",
-      .summary = "Check a site before its first job",
-      .details =
-          "Given an agent's file, on its host and as its account, it checks the keys, the users, the clocks, "
-          "the scheduler, the right to reserve and the shared spool. Given a user's, it checks that every "
-          "cluster is up. Each failure comes with its remedy.",
-      .options = {config_option(), json_option()},
-      .example = "tutti doctor /etc/tutti/agents/alpha.toml",
-      .run = run_doctor};
+  return {.name = "tutti doctor",
+          .operands = "[AGENT_FILE]",
+          .summary = "Check a site before its first job",
+          .details =
+              "Given an agent's file, on its host and as its account, it checks the proxy, the keys, the "
+              "users, the clocks, "
+              "the scheduler, its reservations and the shared spool. Given a user's, it checks that every "
+              "cluster is up. Each failure comes with its remedy.",
+          .options = {config_option(), json_option()},
+          .example = "tutti doctor /etc/tutti/agents/alpha.toml",
+          .run = run_doctor};
 }
 
 }  // namespace tutti::cli

@@ -1,5 +1,6 @@
 // The commands that look at the clusters and the policy: clusters, bookings, queues, banks and usage.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"

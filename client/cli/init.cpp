@@ -26,7 +26,7 @@ std::vector<NewCluster> new_clusters(const Arguments& arguments) {
     clusters.push_back({name, source});
   }
   for (const auto& text : arguments.texts("holds")) {
-    constexpr auto kinds = word_list("reservation", "placeholder");
+    constexpr auto kinds = word_list("reservation", "granted", "placeholder");
     const auto [name, kind] = name_and_value(text, "--holds NAME=placeholder");
     const auto cluster = std::ranges::find(clusters, name, &NewCluster::name);
     if (cluster == clusters.end())
@@ -36,12 +36,17 @@ std::vector<NewCluster> new_clusters(const Arguments& arguments) {
   return clusters;
 }
 
+std::string proxy_of(const Arguments& arguments) {
+  arguments.parsed("proxy", net::parse_proxy);
+  return std::string(trimmed(arguments.text("proxy")));
+}
+
 ExitStatus init_federation(const Arguments& arguments) {
   const auto folder = std::filesystem::absolute(arguments.operands[0]).lexically_normal();
   const auto clusters = new_clusters(arguments);
   const auto users = arguments.texts("user");
   const auto listen = arguments.has("listen") ? arguments.text("listen") : std::string(default_listen);
-  const auto key = write_federation(folder, listen, clusters, users);
+  const auto key = write_federation(folder, listen, clusters, users, proxy_of(arguments));
 
   if (arguments.has("json")) {
     print_json(
@@ -72,10 +77,12 @@ ExitStatus join_federation(const Arguments& arguments) {
   if (!broker_key)
     throw InputError("--broker-key must be the 64 hexadecimal digits at the top of the broker's file");
 
-  ConfigWriter writer(folder, arguments.required("broker"), *broker_key);
+  ConfigWriter writer(folder, arguments.required("broker"), *broker_key, proxy_of(arguments));
   const bool is_user = clusters.empty();
+  const auto served = arguments.texts("for");
+  if (is_user && !served.empty()) throw InputError("--for goes with --cluster");
   const auto name = is_user ? arguments.text("user") : clusters.front().name;
-  const auto key = is_user ? writer.add_user(name) : writer.add_cluster(clusters.front());
+  const auto key = is_user ? writer.add_user(name) : writer.add_cluster(clusters.front(), served);
   writer.write();
 
   const auto file = (folder / (is_user ? "users" : "agents") / (name + ".toml")).string();
@@ -83,14 +90,22 @@ ExitStatus join_federation(const Arguments& arguments) {
                         : print_line(key);
   print_notice(fmt::format("ask an administrator to run: tutti enroll {} {} {}", is_user ? "user" : "cluster",
                            name, key));
-  print_notice(
-      is_user ? "then: export TUTTI_CONFIG=" + file
-              : fmt::format("map users to accounts in {}, then start tutti-agent with that --config", file));
+  if (is_user) {
+    print_notice("then: export TUTTI_CONFIG=" + file);
+  } else if (served.empty()) {
+    print_notice(fmt::format("map users to accounts in {}, then start tutti-agent with that --config", file));
+  } else {
+    print_notice("then: tutti doctor " + file);
+  }
   return ExitStatus::done;
 }
 
 Option holds_flag() {
-  return {"holds", "NAME=KIND", "for Slurm and Flux: reservation (the default) or placeholder"};
+  return {"holds", "NAME=KIND", "for Slurm and Flux: reservation (the default), granted or placeholder"};
+}
+
+Option proxy_flag() {
+  return {"proxy", "URL", "reach the broker through http://HOST:PORT or socks5://HOST:PORT"};
 }
 
 }  // namespace
@@ -107,6 +122,7 @@ Command init_command() {
       .options = {{"cluster", "NAME=SOURCE", "a cluster; may be repeated"},
                   {"user", "NAME", "a user; may be repeated"},
                   holds_flag(),
+                  proxy_flag(),
                   {"listen", "URL", fmt::format("the broker's address; default {}", default_listen)},
                   json_option()},
       .example = "tutti init trial --cluster alpha=16x32 --cluster beta=8x64x4 --user alice",
@@ -122,7 +138,10 @@ Command join_command() {
                       {"broker-key", "KEY", "the broker's public key"},
                       {"user", "NAME", "join as this user"},
                       {"cluster", "NAME=SOURCE", "or as this cluster; see `tutti init --help`"},
+                      {"for", "USER",
+                       "with --cluster: run this user's jobs under your own account; may be repeated"},
                       holds_flag(),
+                      proxy_flag(),
                       json_option()},
           .example =
               "tutti join ~/tutti --broker tcp://broker.example.org:7470 --broker-key \"$KEY\" --user alice",

@@ -51,7 +51,7 @@ void write_output(const std::string& path, const std::string& text) {
 
 std::string local_time_text(std::optional<Time> time) {
   if (!time || *time >= never) return "";
-  return fmt::format("{:%F %T}", fmt::localtime(time->time_since_epoch().count()));
+  return fmt::format("{:%F %T}", local_fields(*time));
 }
 
 std::string duration_text(std::optional<Seconds> duration) { return duration ? to_text(*duration) : ""; }

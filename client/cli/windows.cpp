@@ -1,6 +1,7 @@
 #include "client/cli/windows.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,7 @@
 #include "client/query/query_handler.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 #include <utility>

@@ -92,6 +92,7 @@ void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
   while (!oldest || is_busy(oldest)) {
     const auto received = receive(std::min(deadline, resend_at));
     if (received.kind == net::ReceiveResult::Kind::message) {
+      proxy_failure_.reset();
       auto reply = wire::decode_reply(received.bytes);
       if (reply.ticket == Ticket{}) throw RequestRefused(std::get<Refusal>(reply.body));
       if (const auto asked = in_flight.find(reply.ticket); asked != in_flight.end())
@@ -104,6 +105,8 @@ void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
     } else if (received.kind == net::ReceiveResult::Kind::disconnected || SteadyClock::now() >= resend_at) {
       const bool disconnected = received.kind == net::ReceiveResult::Kind::disconnected;
       disconnects += disconnected ? 1 : 0;
+      if (disconnected) proxy_failure_ = connection_->proxy_failure();
+      if (proxy_failure_ && proxy_failure_->refused) throw unreachable_error(disconnects);
       if (disconnected) std::this_thread::sleep_for(retry_pause);
       last_refusal = oldest;
       resend(in_flight, disconnected || !oldest);
@@ -137,8 +140,10 @@ void BrokerClient::resend(InFlight& in_flight, bool reconnect) {
 
 // A broker that stops closes a connection once, while a broker with another key closes every connection.
 BrokerUnreachable BrokerClient::unreachable_error(int disconnects) const {
+  if (const auto failure = proxy_failure_ ? proxy_failure_ : connection_->proxy_failure())
+    return BrokerUnreachable(failure->text());
   return BrokerUnreachable(fmt::format(
-      "no broker answered at {}{} within {:g} s; {}", settings_.broker.url,
+      "no broker answered at {}{} within {:g} s; {}", settings_.broker.address(),
       settings_.origin.empty() ? "" : fmt::format(" (from {})", settings_.origin),
       std::chrono::duration<double>(settings_.timeout).count(),
       disconnects > 2 ? "every connection was cut, so check broker-key" : "is tutti-broker running there?"));

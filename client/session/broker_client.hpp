@@ -83,6 +83,7 @@ class BrokerClient {
 
   ClientSettings settings_;
   std::optional<net::BlockingConnection> connection_;
+  std::optional<net::ProxyFailure> proxy_failure_;  // of the connection before this one
   Ticket last_ticket_{};
   std::function<bool()> is_interrupted_;
   bool has_repeated_unanswered_ = false;

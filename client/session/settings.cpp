@@ -9,7 +9,7 @@ ClientSettings read_client_settings(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   if (file.find("source") || file.find("listen"))
     file.fail("this is a daemon's file; a command needs a user's, from users/");
-  allow_keys(file, {"broker", "broker-key", "key-file"});
+  allow_keys(file, {"broker", "broker-key", "key-file", "proxy"});
   return {.broker = net::read_broker_endpoint(file), .origin = path.string()};
 }
 

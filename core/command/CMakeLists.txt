@@ -1,2 +1,2 @@
-tutti_library(tutti_command PUBLIC tutti_formats PRIVATE Boost::boost)
+tutti_library(tutti_command PUBLIC tutti_formats PRIVATE Boost::headers)
 target_compile_definitions(tutti_command PRIVATE TUTTI_VERSION="${PROJECT_VERSION}")

@@ -1,6 +1,7 @@
 #include "core/command/command.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <getopt.h>
 
 #include <fcntl.h>

@@ -15,7 +15,7 @@ namespace {
 // later than now. Within a leap year's cycle there is one, unless no such date exists.
 std::string next_pbs_stamp(const std::string& digits, Instant now) {
   using namespace std::chrono;
-  const auto present = fmt::format("{:%Y%m%d%H%M%S}", fmt::localtime(system_clock::to_time_t(now)));
+  const auto present = fmt::format("{:%Y%m%d%H%M%S}", local_fields(this_second(now)));
   const auto missing = present.size() - digits.size();
   if (missing <= 2) return present.substr(0, missing) + digits;
   const auto yesterday = floor<days>(now) - days{1};

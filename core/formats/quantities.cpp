@@ -12,6 +12,7 @@
 #include <optional>
 
 #include "core/model/error.hpp"
+#include "core/model/signals.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {
@@ -162,11 +163,9 @@ std::string bandwidth_text(std::int64_t bits_per_second) {
 
 std::string parse_signal(std::string_view text) {
   const auto wanted = lower_case(trimmed(text));
-  for (int number = 1; number < NSIG; ++number) {
-    const char* name = sigabbrev_np(number);
-    if (!name) continue;
+  for (const auto& [name, number] : named_signals) {
     if (wanted == lower_case(name) || wanted == "sig" + lower_case(name) || parse_digits(wanted) == number)
-      return name;
+      return std::string(name);
   }
   throw InputError(fmt::format("{} is not a signal; name one such as USR1 or TERM", excerpt(text)));
 }

@@ -1,6 +1,7 @@
 #include "core/formats/sbatch_directives.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,6 +1,7 @@
 #include "core/match/node_hardware.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

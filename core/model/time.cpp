@@ -6,6 +6,13 @@
 
 namespace tutti {
 
+std::tm local_fields(Time time) {
+  const std::time_t count = time.time_since_epoch().count();
+  std::tm fields{};
+  ::localtime_r(&count, &fields);
+  return fields;
+}
+
 std::string to_text(Time time) {
   if (time >= never) return "never";
   return fmt::format("{:%FT%TZ}", fmt::gmtime(time.time_since_epoch().count()));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <ctime>
 #include <string>
 
 #include "core/model/fields.hpp"
@@ -41,6 +42,9 @@ struct Interval {
   bool operator==(const Interval&) const = default;
   TUTTI_FIELDS(start, end)
 };
+
+// The date and the time of day in this host's time zone.
+std::tm local_fields(Time time);
 
 // For messages: "2027-01-05T08:00:00Z" and "1h30m".
 std::string to_text(Time time);

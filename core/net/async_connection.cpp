@@ -1,5 +1,6 @@
 #include "core/net/async_connection.hpp"
 
+#include "core/net/proxy_tunnel.hpp"
 #include "core/net/socket.hpp"
 
 namespace tutti::net {
@@ -22,15 +23,18 @@ struct AsyncConnection::Connection {
 };
 
 struct AsyncConnection::State {
+  State(EventLoop& its_loop, const BrokerEndpoint& endpoint, Handlers its_handlers)
+      : loop(its_loop), tunnel(endpoint), handlers(std::move(its_handlers)) {}
+
   EventLoop& loop;
-  BrokerEndpoint endpoint;
+  ProxyTunnel tunnel;
   Handlers handlers;
   zmq::context_t context;
   std::unique_ptr<Connection> connection;
 };
 
-AsyncConnection::AsyncConnection(EventLoop& loop, BrokerEndpoint endpoint, Handlers handlers)
-    : state_(std::make_unique<State>(State{loop, std::move(endpoint), std::move(handlers)})) {
+AsyncConnection::AsyncConnection(EventLoop& loop, const BrokerEndpoint& endpoint, Handlers handlers)
+    : state_(std::make_unique<State>(loop, endpoint, std::move(handlers))) {
   reconnect();
 }
 
@@ -42,8 +46,10 @@ bool AsyncConnection::send(std::string_view bytes) {
 }
 
 void AsyncConnection::reconnect() {
-  state_->connection =
-      std::make_unique<Connection>(state_->loop, state_->context, state_->endpoint, state_->handlers);
+  state_->connection = std::make_unique<Connection>(state_->loop, state_->context, state_->tunnel.entrance(),
+                                                    state_->handlers);
 }
+
+std::optional<ProxyFailure> AsyncConnection::proxy_failure() const { return state_->tunnel.failure(); }
 
 }  // namespace tutti::net

@@ -20,7 +20,7 @@ class AsyncConnection {
   };
 
   // Throws InputError for a bad URL.
-  AsyncConnection(EventLoop& loop, BrokerEndpoint endpoint, Handlers handlers);
+  AsyncConnection(EventLoop& loop, const BrokerEndpoint& endpoint, Handlers handlers);
   ~AsyncConnection();
 
   // Queues the message until there is a connection. Returns false if the message was dropped, because it is
@@ -29,6 +29,8 @@ class AsyncConnection {
 
   // Drops the connection and every queued message, and connects again. Do not call this from a handler.
   void reconnect();
+
+  [[nodiscard]] std::optional<ProxyFailure> proxy_failure() const;
 
  private:
   struct Connection;

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <array>
 
+#include "core/net/proxy_tunnel.hpp"
 #include "core/net/socket.hpp"
 
 namespace tutti::net {
 
 struct BlockingConnection::State {
-  explicit State(const BrokerEndpoint& endpoint) : dealer(context, endpoint) {}
+  explicit State(const BrokerEndpoint& endpoint) : tunnel(endpoint), dealer(context, tunnel.entrance()) {}
 
+  ProxyTunnel tunnel;
   zmq::context_t context;
   DealerSocket dealer;
 };
@@ -35,15 +37,19 @@ ReceiveResult BlockingConnection::receive(Millis timeout) {
                                                          : ReceiveResult::Kind::disconnected};
 }
 
-std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& endpoint, Millis timeout) {
+std::optional<ProxyFailure> BlockingConnection::proxy_failure() const { return state_->tunnel.failure(); }
+
+HandshakeResult try_handshake(const BrokerEndpoint& endpoint, Millis timeout) {
+  const ProxyTunnel tunnel(endpoint);
   zmq::context_t context;
-  DealerSocket dealer(context, endpoint, ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
+  DealerSocket dealer(context, tunnel.entrance(), ZMQ_EVENT_HANDSHAKE_SUCCEEDED);
   zmq_pollitem_t monitor{dealer.monitor.handle(), 0, ZMQ_POLLIN, 0};
-  if (zmq_poll(&monitor, 1, timeout.count()) <= 0) return ReceiveResult::Kind::timeout;
+  if (zmq_poll(&monitor, 1, timeout.count()) <= 0) return {ReceiveResult::Kind::timeout, tunnel.failure()};
   const int event = event_of(receive_frames(dealer.monitor)).kind;
   if (event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED) return {};
-  return event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? ReceiveResult::Kind::key_refused
-                                                  : ReceiveResult::Kind::disconnected;
+  return {event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? ReceiveResult::Kind::key_refused
+                                                   : ReceiveResult::Kind::disconnected,
+          tunnel.failure()};
 }
 
 }  // namespace tutti::net

@@ -37,13 +37,19 @@ class BlockingConnection {
 
   ReceiveResult receive(Millis timeout);
 
+  [[nodiscard]] std::optional<ProxyFailure> proxy_failure() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;
 };
 
+struct HandshakeResult {
+  std::optional<ReceiveResult::Kind> error;  // nothing if the broker admitted the key
+  std::optional<ProxyFailure> proxy_failure;
+};
+
 // Makes a handshake and sends nothing, so that an agent that is running with the same key is not disturbed.
-// Returns nothing if the broker admitted the key.
-std::optional<ReceiveResult::Kind> find_handshake_error(const BrokerEndpoint& endpoint, Millis timeout);
+HandshakeResult try_handshake(const BrokerEndpoint& endpoint, Millis timeout);
 
 }  // namespace tutti::net

@@ -26,8 +26,12 @@ BrokerEndpoint read_broker_endpoint(const Value& file) {
   const std::optional<std::string> broker_key = parse_key(key.as_text());
   if (!broker_key) key.fail("broker-key must be the broker's public key, 64 hexadecimal digits");
   const Value& key_file = file.at("key-file");
+  const Value* proxy = file.find("proxy");
+  if (proxy != nullptr && !url.text.starts_with("tcp://"))
+    proxy->fail("proxy: only a tcp:// broker can be reached through one");
   return {url.as_text(), *broker_key,
-          parsed(key_file, [&](const std::string&) { return read_key_file(as_path(key_file)); })};
+          parsed(key_file, [&](const std::string&) { return read_key_file(as_path(key_file)); }),
+          proxy != nullptr ? std::optional{parsed(*proxy, parse_proxy)} : std::nullopt};
 }
 
 }  // namespace tutti::net

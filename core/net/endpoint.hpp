@@ -8,6 +8,7 @@
 
 #include "core/formats/value.hpp"
 #include "core/net/keys.hpp"
+#include "core/net/proxy.hpp"
 
 namespace tutti::net {
 
@@ -20,9 +21,15 @@ struct BrokerEndpoint {
   std::string url;
   std::string broker_key;
   KeyPair keys;
+  std::optional<Proxy> proxy;
+
+  // For messages: the URL, and the proxy if there is one.
+  [[nodiscard]] std::string address() const {
+    return proxy ? url + " through the proxy " + proxy->name : url;
+  }
 };
 
-// Reads the settings `broker`, `broker-key` and `key-file`. Throws InputError.
+// Reads the settings `broker`, `broker-key`, `key-file` and `proxy`. Throws InputError.
 BrokerEndpoint read_broker_endpoint(const Value& file);
 
 }  // namespace tutti::net

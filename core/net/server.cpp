@@ -56,8 +56,8 @@ std::string copy_zap_user_id(const zmq::message_t& body) {
   return id == nullptr ? "" : id;
 }
 
-zmq::socket_t open_router(zmq::context_t& context, const std::string& url, const KeyPair& keys) {
-  zmq::socket_t router = make_socket(context, zmq::socket_type::router, url);
+zmq::socket_t open_router(zmq::context_t& context, const KeyPair& keys) {
+  zmq::socket_t router = make_socket(context, zmq::socket_type::router);
   const int on = 1;
   zmq_setsockopt(router.handle(), zap_enforce_domain, &on, sizeof on);
   router.set(zmq::sockopt::zap_domain, "tutti");
@@ -74,10 +74,10 @@ zmq::socket_t open_router(zmq::context_t& context, const std::string& url, const
 std::string_view key_of_route(std::string_view route) { return route.substr(0, route.find(' ')); }
 
 struct Server::State {
-  State(EventLoop& loop, const std::string& url, const KeyPair& keys, Handlers given)
+  State(EventLoop& loop, const KeyPair& keys, Handlers given)
       : handlers(std::move(given)),
         zap_socket(open_zap_socket(context)),
-        router(open_router(context, url, keys)),
+        router(open_router(context, keys)),
         connections(loop, context, router, usual_max_unread_bytes,
                     [this](std::string_view route) { handlers.on_cut(key_of_route(route)); }),
         zap_reader(loop, zap_socket, [this](auto& request) { authenticate(request); }),
@@ -118,11 +118,20 @@ struct Server::State {
 };
 
 Server::Server(EventLoop& loop, const std::string& url, const KeyPair& keys, Handlers handlers)
-    : state_(std::make_unique<State>(loop, url, keys, std::move(handlers))) {
+    : state_(std::make_unique<State>(loop, keys, std::move(handlers))) {
+  listen_on(url);
+}
+
+void Server::listen_on(const std::string& url) {
   try {
+    state_->router.set(zmq::sockopt::ipv6, url.starts_with("tcp://["));
     state_->router.bind(url);
   } catch (const zmq::error_t& error) {
-    throw std::runtime_error(fmt::format("cannot listen on {}: {}", url, error.what()));
+    const bool needs_right = error.num() == EACCES && url.starts_with("tcp://");
+    throw std::runtime_error(fmt::format(
+        "cannot listen on {}: {}{}", url, error.what(),
+        needs_right ? "; a port below 1024 needs CAP_NET_BIND_SERVICE, which tutti-broker.service gives"
+                    : ""));
   }
 }
 

@@ -46,13 +46,16 @@ class Server {
   Server(EventLoop& loop, const std::string& url, const KeyPair& keys, Handlers handlers);
   ~Server();
 
+  // Listens on a further address, or throws likewise.
+  void listen_on(const std::string& url);
+
   // Returns false if the message was dropped: it is too large, or the peer has gone or has stopped reading.
   bool send(std::string_view route, std::string bytes);
 
   // Whether the connection is open, as far as this host knows.
   [[nodiscard]] bool is_connected(std::string_view route);
 
-  // Returns the address that the server listens on, with the real port in place of a *.
+  // Returns the address that the server last began to listen on, with the real port in place of a *.
   [[nodiscard]] std::string url() const;
 
  private:

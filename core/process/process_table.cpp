@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <sys/utsname.h>
 #include <csignal>
 #include <cstring>
 #include <map>
@@ -85,14 +86,12 @@ std::string pipe_of(pid_t pid, int descriptor) {
   return target.starts_with("pipe:") ? target : "";
 }
 
-std::string boot_id() { return std::string(trimmed(read_proc("sys/kernel/random/boot_id"))); }
-
-std::optional<int> signal_number(std::string_view name) {
-  for (int signal = 1; signal < NSIG; ++signal) {
-    const char* known = ::sigabbrev_np(signal);
-    if (known != nullptr && name == known) return signal;
-  }
-  return {};
+std::string host_name() {
+  utsname host{};
+  ::uname(&host);
+  return host.nodename;
 }
+
+std::string boot_id() { return std::string(trimmed(read_proc("sys/kernel/random/boot_id"))); }
 
 }  // namespace tutti

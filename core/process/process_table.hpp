@@ -35,8 +35,6 @@ std::string pipe_of(pid_t pid, int descriptor);
 
 // Returns an id that differs between hosts, and from one boot to the next.
 std::string boot_id();
-
-// Looks a signal up by its name without "SIG", such as "TERM".
-std::optional<int> signal_number(std::string_view name);
+std::string host_name();
 
 }  // namespace tutti

@@ -5,10 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <dirent.h>
+#include <sys/syscall.h>
 #include <array>
 #include <csignal>
 #include <cstring>
 
+#include "core/model/text.hpp"
 #include "core/process/files.hpp"
 
 namespace tutti {
@@ -35,6 +38,20 @@ bool switch_account(const Account& account) {
          ::setuid(account.uid) == 0;
 }
 
+// Older kernels, such as RHEL 8's, have no close_range(), and older C libraries no function for it.
+void close_the_rest_on_exec() {
+  const Descriptor folder(::open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  alignas(dirent64) std::array<char, 4096> entries;
+  for (long size = 0; (size = ::syscall(SYS_getdents64, folder.get(), entries.data(), entries.size())) > 0;) {
+    for (long at = 0; at < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + at);
+      const auto number = parse_digits(entry->d_name).value_or(0);
+      if (number > STDERR_FILENO) ::fcntl(static_cast<int>(number), F_SETFD, FD_CLOEXEC);
+      at += entry->d_reclen;
+    }
+  }
+}
+
 // Runs between fork and exec, where nothing may allocate memory. Returns only on failure, with
 // the step that failed.
 SpawnStep exec_in_child(const Invocation& command, char** argv, char** env, int dev_null) {
@@ -44,7 +61,7 @@ SpawnStep exec_in_child(const Invocation& command, char** argv, char** env, int 
   for (const int given : {command.input, command.output, command.errors}) {
     if (::dup2(given < 0 ? dev_null : given, stream++) < 0) return SpawnStep::streams;
   }
-  ::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+  close_the_rest_on_exec();
   if (::chdir(command.directory.c_str()) != 0) return SpawnStep::directory;
   if (command.account && !switch_account(*command.account)) return SpawnStep::account;
 

@@ -1,1 +1,1 @@
-tutti_library(tutti_protocol PUBLIC tutti_model PRIVATE msgpackc-cxx)
+tutti_library(tutti_protocol PUBLIC tutti_model PRIVATE msgpack-cxx)

@@ -11,8 +11,6 @@ namespace {
 
 constexpr std::size_t max_job_rows = 6;  // for one cluster
 
-std::tm local_fields(Time time) { return fmt::localtime(time.time_since_epoch().count()); }
-
 class Grid {
  public:
   Grid(Interval span, int columns) : span_(span), columns_(columns) {}

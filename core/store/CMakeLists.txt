@@ -1,1 +1,1 @@
-tutti_library(tutti_store PUBLIC tutti_model PRIVATE tutti_process SQLite::SQLite3 ZLIB::ZLIB)
+tutti_library(tutti_store PUBLIC tutti_model PRIVATE tutti_process PkgConfig::sqlite3 ZLIB::ZLIB)

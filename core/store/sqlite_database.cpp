@@ -15,14 +15,20 @@ void throw_damaged_store(const std::filesystem::path& path, std::string_view cau
                   path.string(), cause));
 }
 
-SqliteDatabase::SqliteDatabase(std::filesystem::path path, OpenMode mode)
+SqliteDatabase::SqliteDatabase(std::filesystem::path path, OpenMode mode, Disk disk)
     : path_(std::move(path)), handle_(nullptr, &sqlite3_close_v2) {
   sqlite3* opened = nullptr;
   const int flags = mode == OpenMode::read ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
-  const int result = sqlite3_open_v2(path_.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int result = sqlite3_open_v2(path_.c_str(), &opened, flags | SQLITE_OPEN_NOMUTEX,
+                                     disk == Disk::shared ? "unix-none" : nullptr);
   handle_.reset(opened);
   check(result);
   sqlite3_busy_timeout(opened, 5000);
+  if (disk != Disk::shared) return;
+  // With that VFS and this mode SQLite takes no lock and maps no memory. Nor may it touch the files on
+  // closing, since another host may have taken them over by then.
+  execute("PRAGMA locking_mode = EXCLUSIVE");
+  check(sqlite3_db_config(opened, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr));
 }
 
 void SqliteDatabase::check(int result) const {

@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/store/disk.hpp"
+
 struct sqlite3;
 struct sqlite3_stmt;
 
@@ -19,7 +21,7 @@ class SqliteDatabase {
   enum class OpenMode { read, write };
 
   // The file must exist.
-  SqliteDatabase(std::filesystem::path path, OpenMode mode);
+  SqliteDatabase(std::filesystem::path path, OpenMode mode, Disk disk = Disk::local);
 
   void execute(const std::string& sql);
 

@@ -43,12 +43,13 @@ Record checked_record(SqliteStatement& row, const fs::path& path) {
 }
 
 // Tries for half a second, since a daemon that was just killed may still hold the lock.
-Descriptor lock_store(const fs::path& path) {
+Descriptor lock_store(const fs::path& path, Disk disk) {
   Descriptor lock = open_file(with_suffix(path, ".lock"), O_RDWR | O_CREAT);
   for (int tries = 0; ::flock(lock.get(), LOCK_EX | LOCK_NB) != 0; ++tries) {
+    if (errno != EWOULDBLOCK && disk == Disk::shared) break;
     if (errno != EWOULDBLOCK) throw_errno("cannot lock " + path.string());
     if (tries == 50) {
-      throw StoreError(
+      throw StoreInUse(
           fmt::format("{}: the store is in use by another daemon; stop that one first", path.string()));
     }
     std::this_thread::sleep_for(Millis{10});
@@ -67,9 +68,9 @@ void create_database_atomically(const fs::path& path, const std::function<void(c
   rename_durably(draft, path);
 }
 
-void create_store(const fs::path& path, std::size_t version) {
-  create_database_atomically(path, [version](const fs::path& draft) {
-    SqliteDatabase(draft, SqliteDatabase::OpenMode::write)
+void create_store(const fs::path& path, std::size_t version, Disk disk) {
+  create_database_atomically(path, [version, disk](const fs::path& draft) {
+    SqliteDatabase(draft, SqliteDatabase::OpenMode::write, disk)
         .execute(fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
                              "CREATE TABLE records (kind TEXT, key BLOB, body BLOB NOT NULL,"
                              "  checksum INTEGER NOT NULL, PRIMARY KEY (kind, key)) STRICT; COMMIT",
@@ -96,10 +97,10 @@ std::size_t version_of(SqliteDatabase& database) {
 }
 
 // Creates the store if it is missing, and checks it without writing to it. Returns the store's version.
-std::size_t inspect_store(const fs::path& path, std::size_t latest) {
-  if (!fs::exists(path)) create_store(path, latest);
+std::size_t inspect_store(const fs::path& path, std::size_t latest, Disk disk) {
+  if (!fs::exists(path)) create_store(path, latest, disk);
   remove_stale_wal(path);
-  SqliteDatabase database(path, SqliteDatabase::OpenMode::read);
+  SqliteDatabase database(path, SqliteDatabase::OpenMode::read, disk);
   const std::size_t version = version_of(database);
   if (version > latest) {
     throw StoreError(fmt::format("{}: the store has version {}, newer than this program's {}; upgrade Tutti",
@@ -135,8 +136,8 @@ class RecordWriter {
 };
 
 struct SqliteStore::LockedDatabase {
-  LockedDatabase(Descriptor held, const fs::path& path)
-      : lock(std::move(held)), database(path, SqliteDatabase::OpenMode::write), writer(database) {
+  LockedDatabase(Descriptor held, const fs::path& path, Disk disk)
+      : lock(std::move(held)), database(path, SqliteDatabase::OpenMode::write, disk), writer(database) {
     database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
   }
 
@@ -145,7 +146,7 @@ struct SqliteStore::LockedDatabase {
   RecordWriter writer;
 };
 
-SqliteStore::SqliteStore(fs::path path) : path_(std::move(path)) {}
+SqliteStore::SqliteStore(fs::path path, Disk disk) : path_(std::move(path)), disk_(disk) {}
 SqliteStore::~SqliteStore() = default;
 
 SqliteStore::LockedDatabase& SqliteStore::acquired() {
@@ -157,9 +158,9 @@ void SqliteStore::acquire(std::span<const Migration> migrations) {
   invariant(locked_ == nullptr, "a store is acquired only once");
   const std::size_t latest = migrations.size() + 1;
   fs::create_directories(fs::absolute(path_).parent_path());
-  Descriptor lock = lock_store(path_);
-  const std::size_t version = inspect_store(path_, latest);
-  locked_ = std::make_unique<LockedDatabase>(std::move(lock), path_);
+  Descriptor lock = lock_store(path_, disk_);
+  const std::size_t version = inspect_store(path_, latest, disk_);
+  locked_ = std::make_unique<LockedDatabase>(std::move(lock), path_, disk_);
   if (version == latest) return;
 
   std::vector<Record> records = load();

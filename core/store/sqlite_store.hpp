@@ -13,7 +13,7 @@ namespace tutti {
 
 class SqliteStore final : public Store {
  public:
-  explicit SqliteStore(std::filesystem::path path);
+  explicit SqliteStore(std::filesystem::path path, Disk disk = Disk::local);
   ~SqliteStore() override;
 
   // Also creates the file's folder, if that is missing.
@@ -28,6 +28,7 @@ class SqliteStore final : public Store {
   LockedDatabase& acquired();
 
   std::filesystem::path path_;
+  Disk disk_;
   std::unique_ptr<LockedDatabase> locked_;  // null until acquire()
 };
 

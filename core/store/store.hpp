@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/model/record.hpp"
+#include "core/store/disk.hpp"
 
 namespace tutti {
 
@@ -21,6 +22,12 @@ namespace tutti {
 class StoreError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+// Another daemon has the store.
+class StoreInUse : public StoreError {
+ public:
+  using StoreError::StoreError;
 };
 
 // Turns the records of one version into those of the next. A store's version is one more than the number of
@@ -81,11 +88,12 @@ class Store {
 };
 
 // Returns the store at `location` without reading, creating or locking anything. A location is the path of a
-// SQLite file.
-std::unique_ptr<Store> make_store(const std::filesystem::path& location);
+// SQLite file. On a shared disk locks cannot be trusted, so the caller must see that no other process opens
+// the store, even to back it up.
+std::unique_ptr<Store> make_store(const std::filesystem::path& location, Disk disk = Disk::local);
 
 // Calls make_store() and then acquire(), as a daemon does when it starts.
 std::unique_ptr<Store> open_store(const std::filesystem::path& location,
-                                  std::span<const Migration> migrations = {});
+                                  std::span<const Migration> migrations = {}, Disk disk = Disk::local);
 
 }  // namespace tutti

@@ -1,6 +1,7 @@
 #include "tests/differential/comparison.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

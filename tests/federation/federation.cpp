@@ -1,6 +1,7 @@
 #include "tests/federation/federation.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <csignal>

@@ -1,5 +1,6 @@
 // Flux as it is deployed: the agent is not on the management node, and the graph has more levels.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tests/production/site_test.hpp"
 

@@ -1,6 +1,7 @@
 #include "tests/sites/flux_instance.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <thread>
 

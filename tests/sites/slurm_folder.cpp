@@ -1,6 +1,7 @@
 #include "tests/sites/slurm_folder.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <random>
 #include <thread>

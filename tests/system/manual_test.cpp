@@ -1,5 +1,6 @@
 // Checks the documentation's examples, the job file's schema and the installed files against
 // the real programs.
+#include <fmt/ranges.h>
 #include <regex>
 
 #include "core/formats/file.hpp"

@@ -1,6 +1,7 @@
 #include "tests/testbed/transcript.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <type_traits>
 #include <utility>

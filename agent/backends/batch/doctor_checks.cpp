@@ -39,7 +39,8 @@ void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const 
       "set spool to a directory that the nodes mount at the same path, and let every mapped account pass "
       "through its parents");
   add("shared shepherd", std::ranges::count(lines, "shepherd") > 0, account.name + " can run the shepherd",
-      "install tutti-shepherd and its libraries where the nodes have them, and set shepherd to that path");
+      "copy a tutti-shepherd that suits the nodes, such as the tarball's, to where they can run it, and set "
+      "shepherd to that path");
   const Time node_time{Seconds{parse_digits(answer.substr(0, answer.find('\n'))).value_or(0)}};
   add("node clock", node_time > asked - Seconds{2} && node_time < net::wall_clock() + Seconds{1},
       "the clock agrees with this host's", "run NTP on the nodes and on this host");

@@ -1,6 +1,7 @@
 #include "agent/backends/flux/rules.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/formats/quantities.hpp"
 

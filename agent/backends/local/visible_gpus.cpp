@@ -1,6 +1,7 @@
 #include "agent/backends/local/visible_gpus.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

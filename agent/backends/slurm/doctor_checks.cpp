@@ -1,6 +1,7 @@
 #include "agent/backends/slurm/doctor_checks.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

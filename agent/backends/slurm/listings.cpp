@@ -1,6 +1,7 @@
 #include "agent/backends/slurm/listings.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -114,13 +115,11 @@ std::vector<std::string> rule_in(const SlurmRecord& record, std::string_view key
 
 // The same time of day so many days later, across any change of the clocks. Also gives the day of the week.
 std::pair<Time, int> days_later(Time time, int days) {
-  std::time_t seconds = time.time_since_epoch().count();
-  std::tm local{};
-  ::localtime_r(&seconds, &local);
+  std::tm local = local_fields(time);
   local.tm_mday += days;
   local.tm_isdst = -1;
-  seconds = std::mktime(&local);
-  return {Time{Seconds{seconds}}, local.tm_wday};
+  const Time later{Seconds{std::mktime(&local)}};
+  return {later, local.tm_wday};
 }
 
 // Slurm shows only the next time of a reservation that repeats.

@@ -1,6 +1,7 @@
 #include "agent/backends/slurm/names.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <vector>
 

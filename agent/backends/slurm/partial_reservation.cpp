@@ -1,6 +1,7 @@
 #include "agent/backends/slurm/partial_reservation.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "agent/backends/slurm/rules.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

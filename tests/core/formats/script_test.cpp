@@ -1,5 +1,6 @@
 #include "core/formats/script.hpp"
 
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include "tests/core/formats/read_script.hpp"
