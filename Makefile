@@ -20,13 +20,13 @@ else
   packages = :
 endif
 
-version = $(shell sed -n 's/^project(tutti VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
+version = $(shell sed -n 's/^project.tutti VERSION \([0-9.]*\).*/\1/p' CMakeLists.txt)
 tarball = $(BUILD)/tutti-$(version)-linux-$(shell uname -m).tar.gz
 configure = $(tools)cmake -S . -G Ninja --log-level=WARNING $(toolchain) $(CMAKE_FLAGS) -B
 compile = $(tools)cmake --build
 ctest = $(tools)ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(production|slurm)_test$$'
-without_long_suites = --label-exclude '^(production|differential)_test$$'
+without_long_suites = --label-exclude '^(production|differential|tarball)_test$$'
 sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent -name '*.py')
@@ -91,8 +91,11 @@ test-clone:
 	tests/install/from-clone $(CURDIR) || [ $$? = 77 ]
 
 test-tarball: tarball
-	@$(packages) test peers accounting tarball-test
+	@$(packages) test peers accounting old-root
 	tests/install/from-tarball $(CURDIR) $(abspath $(tarball)) $(abspath $(BUILD))/tarball/conda || [ $$? = 77 ]
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+	$(compile) $(BUILD) -j $(JOBS) --target tarball_test
+	$(ctest) $(BUILD) --label-regex tarball_test
 
 # The newest GCC, Clang and libraries that conda-forge has.
 test-compilers:

@@ -14,7 +14,9 @@ pkg_check_modules(libyaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(sqlite3 REQUIRED IMPORTED_TARGET sqlite3)
 
 # Version 6 renamed both the package and its target. It looks for Boost again, which should be done as above.
-set(CMAKE_POLICY_DEFAULT_CMP0167 NEW)
+if(POLICY CMP0167)
+  cmake_policy(SET CMP0167 NEW)
+endif()
 find_package(msgpack-cxx REQUIRED NAMES msgpack-cxx msgpack)
 if(NOT TARGET msgpack-cxx)
   add_library(msgpack-cxx ALIAS msgpackc-cxx)

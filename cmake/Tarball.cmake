@@ -1,6 +1,7 @@
 # The archive that runs from any folder. It has every library that the programs need but the C library, which must be
 # the host's own so that accounts from LDAP or SSSD resolve.
 set_target_properties(tutti tutti-broker tutti-agent PROPERTIES INSTALL_RPATH $ORIGIN/../lib/tutti)
+install(CODE "cmake_policy(VERSION ${CMAKE_VERSION})")
 install(RUNTIME_DEPENDENCY_SET libraries DESTINATION lib/tutti
   DIRECTORIES ${TUTTI_CONDA}/lib
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|resolv|rt|util)\\.so")

@@ -28,6 +28,7 @@ struct BackendConfig {
   std::optional<Seconds> command_timeout;
   std::optional<Seconds> epilog_time;
   std::optional<Seconds> start_early;
+  std::vector<std::string> reservations;  // patterns for the granted ones to use; empty for all
   bool respect_plans = true;
   bool foresee_limits = true;
 };
@@ -44,6 +45,7 @@ struct BackendDescriptor {
   std::string_view source_prefix;    // in lower case, such as "slurm:"
   std::string_view default_address;  // for the file's `address`
   bool has_queue = false;            // the site has a queue of its own, in which placeholders can wait
+  bool has_reservations = false;     // which its operators can grant
 
   // Reads what follows the prefix in `source`, and sets the config's `graph` or `site`. A path is relative to
   // `folder`. Only the cluster's name and licences have been read at this point. Throws InputError.

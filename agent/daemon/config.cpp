@@ -40,17 +40,31 @@ void read_source(const Value& source, const fs::path& folder, AgentConfig& confi
   });
 }
 
-void read_site(const Value& file, AgentConfig& config) {
+void read_holds(const Value& file, AgentConfig& config) {
   LedgerSettings& ledger = config.ledger;
   if (const Value* holds = file.find("holds")) {
-    const auto choose = [](const std::string& word) {
-      return parse_choice(word, word_list("reservation", "placeholder"));
-    };
-    if (parsed(*holds, choose) == 1) ledger.guarantee = Guarantee::estimated;
-    if (ledger.guarantee == Guarantee::estimated && !config.backend->has_queue) {
+    constexpr auto kinds = word_list("reservation", "granted", "placeholder");
+    const std::string_view kind =
+        kinds[parsed(*holds, [&](const std::string& word) { return parse_choice(word, kinds); })];
+    ledger.granted = kind == "granted";
+    if (kind == "placeholder") ledger.guarantee = Guarantee::estimated;
+    if (kind == "placeholder" && !config.backend->has_queue)
       holds->fail("holds: placeholders wait in the queue of Slurm or Flux, and a local cluster has none");
-    }
+    if (ledger.granted && !config.backend->has_reservations)
+      holds->fail(fmt::format("holds: a {} cluster has no reservations to grant", config.backend->name));
   }
+  if (const Value* names = file.find("reservations")) {
+    if (!ledger.granted)
+      names->fail("reservations chooses among granted ones, so it needs holds = \"granted\"");
+    config.reservations = names->as_texts();
+    if (config.reservations.empty())
+      names->fail("reservations is empty; name some, or leave it out to use all");
+  }
+}
+
+void read_site(const Value& file, AgentConfig& config) {
+  LedgerSettings& ledger = config.ledger;
+  read_holds(file, config);
   if (const Value* policy = file.find("match-policy")) {
     const auto choose = [](const std::string& word) { return parse_choice(word, word_list("low", "tight")); };
     ledger.policy = parsed(*policy, choose) == 0 ? MatchPolicy::low : MatchPolicy::tight;
@@ -62,7 +76,8 @@ void read_site(const Value& file, AgentConfig& config) {
       value->fail("address must be a name or an address in quotes, such as \"{host}.example.org\"");
     }
   }
-  if (const Value* value = file.find("idle-limit")) ledger.idle_limit = as_positive_duration(*value);
+  if (const Value* value = file.find("idle-limit"))
+    ledger.idle_limit = ledger.longest_idle = as_positive_duration(*value);
   if (const Value* value = file.find("poll-interval")) config.poll_interval = as_positive_duration(*value);
   if (const Value* value = file.find("start-early")) config.start_early = as_positive_duration(*value);
   if (const Value* value = file.find("command-timeout"))
@@ -132,13 +147,35 @@ AgentConfig read_config(const fs::path& path) {
   const Value file = read_toml_file(path);
   if (file.find("name") == nullptr && file.find("source") == nullptr)
     file.fail("this is not an agent's file; `tutti init` and `tutti join` write those in agents/");
-  allow_keys(file, {"name",          "source",         "broker",        "broker-key",
-                    "proxy",         "key-file",       "state",         "spool",
-                    "shepherd",      "holds",          "address",       "allow-shared-account",
-                    "idle-limit",    "poll-interval",  "start-early",   "command-timeout",
-                    "epilog-time",   "foresee-limits", "respect-plans", "match-policy",
-                    "log-retention", "log-limit",      "log-format",    "log-level",
-                    "users",         "limits",         "named-only",    "licenses",
+  allow_keys(file, {"name",
+                    "source",
+                    "broker",
+                    "broker-key",
+                    "proxy",
+                    "key-file",
+                    "state",
+                    "spool",
+                    "shepherd",
+                    "holds",
+                    "reservations",
+                    "address",
+                    "allow-shared-account",
+                    "idle-limit",
+                    "poll-interval",
+                    "start-early",
+                    "command-timeout",
+                    "epilog-time",
+                    "foresee-limits",
+                    "respect-plans",
+                    "match-policy",
+                    "log-retention",
+                    "log-limit",
+                    "log-format",
+                    "log-level",
+                    "users",
+                    "limits",
+                    "named-only",
+                    "licenses",
                     "extra-options"});
   AgentConfig config;
   const Value& name = file.at("name");

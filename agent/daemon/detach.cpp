@@ -29,6 +29,7 @@ void leave_terminal(const std::filesystem::path& log) {
 
 ExitStatus run_detached(AgentConfig config) {
   const std::filesystem::path log = config.state / "agent.log";
+  const std::filesystem::path pid_file = config.state / "agent.pid";
   Pipe started;
   const pid_t child = ::fork();
   if (child < 0) throw_errno("cannot start the agent");
@@ -46,9 +47,11 @@ ExitStatus run_detached(AgentConfig config) {
   ::setsid();
   try {
     AgentDaemon daemon(std::move(config));
+    replace_file(pid_file, fmt::format("{}\n", ::getpid()), 0600);
     leave_terminal(log);
     write_all(std::exchange(started.writer, {}).get(), "!");
     daemon.run();
+    std::filesystem::remove(pid_file);
   } catch (const StoreInUse&) {
     tell_a_person("the agent is running already");
   }

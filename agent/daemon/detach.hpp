@@ -6,9 +6,9 @@
 
 namespace tutti::agent {
 
-// Starts the agent in a session of its own, with its log in the state folder. In the calling process this
-// returns once the agent is running, or has said why it cannot. An agent that is running already is no error,
-// so that cron can call this every minute.
+// Starts the agent in a session of its own, with its log and its pid in the state folder. In the calling
+// process this returns once the agent is running, or has said why it cannot. An agent that is running already
+// is no error, so that cron can call this every minute.
 ExitStatus run_detached(AgentConfig config);
 
 }  // namespace tutti::agent

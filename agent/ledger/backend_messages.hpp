@@ -25,7 +25,7 @@ namespace tutti::agent {
 // One part of a booking: what it asked for, what it was given, and what it runs.
 struct BookedPart {
   std::string name;
-  Demand demand;      // with its partition filled in
+  Demand demand;      // with its partition and its granted reservation filled in
   Interval interval;  // only an estimate for a placeholder
   Grant grant;        // empty for a placeholder, whose nodes the batch system chooses
   Launch launch;
@@ -46,9 +46,10 @@ struct BookingSpec {
   std::string user;     // the name in the federation
   std::string account;  // the local account that the parts run as
   std::vector<BookedPart> parts;
-  Seconds grace{0};  // from SIGTERM to SIGKILL, when a part is stopped
+  Seconds grace{0};                   // from SIGTERM to SIGKILL, when a part is stopped
+  std::optional<Seconds> idle_limit;  // for its placeholders, in place of the site's usual one
 
-  TUTTI_FIELDS(key, job_name, user, account, parts, grace)
+  TUTTI_FIELDS(key, job_name, user, account, parts, grace, idle_limit)
 };
 
 namespace command {
@@ -137,6 +138,8 @@ struct Queued {
   std::size_t part = 0;
   std::optional<SiteReason> waits_for;  // why the job is pending, if it is
   std::optional<Time> allocated;        // when the job was given its nodes
+  std::optional<Time> estimated_start;  // these two are as in peer::PartStatus
+  std::optional<std::int64_t> queue_position;
 
   bool operator==(const Queued&) const = default;
 };

@@ -40,7 +40,9 @@ Instant BookingTable::await_go(Booking& booking, std::size_t index, Instant now)
   Instant deadline = booking.go_deadline(index);
   if (booking.estimated) {
     deadline =
-        part.waiting_since ? *part.waiting_since + settings_.idle_limit + idle_limit_slack : Instant{never};
+        part.waiting_since
+            ? *part.waiting_since + booking.spec->idle_limit.value_or(settings_.idle_limit) + idle_limit_slack
+            : Instant{never};
   }
   if (now >= deadline) {
     issue(booking, command::Stop{index});

@@ -59,7 +59,7 @@ const BookingCalendar::PartEntry* BookingCalendar::find(BookingKey key, std::siz
 }
 
 SiteMatcher BookingCalendar::site_matcher(std::span<const Demand> demands) const {
-  return {*matcher_, site_, settings_.margin, demands};
+  return {*matcher_, site_, granted_, settings_.margin, demands};
 }
 
 Steps BookingCalendar::steps_for_a_search() const {
@@ -107,6 +107,7 @@ void BookingCalendar::rebuild_blocks() {
   for (const auto& [end, occupancy] : std::exchange(blocks_, {})) matcher_->vacate(occupancy);
   outages_.clear();
   displacing_.clear();
+  granted_ = {site_, *matcher_, settings_.margin, settings_.margin + settings_.overhang + extra_grace_};
   for (const SiteLoad& load : site_.load) block_load(load);
   block_partial_loads();
   for (const auto& [time, nodes] : epilog_nodes_) block(nodes, epilog_from(time));
@@ -247,7 +248,7 @@ std::optional<BookingKey> BookingCalendar::booking_cleared_at(Time time, const D
 
 Time BookingCalendar::next_block_end(Time time) const {
   const auto next = blocks_.upper_bound(time);
-  return next == blocks_.end() ? never : next->first;
+  return std::min(next == blocks_.end() ? never : next->first, granted_.next_opening(time));
 }
 
 void BookingCalendar::forget_before(Time time) {

@@ -73,7 +73,9 @@ class BookingCalendar {
   [[nodiscard]] SearchBudget& budget() const { return *budget_; }
   // What one search may spend. This grows with the cluster, so that a job may always take every node.
   [[nodiscard]] Steps steps_for_a_search() const;
+  [[nodiscard]] const LedgerSettings& settings() const { return settings_; }
   [[nodiscard]] const SiteView& site() const { return site_; }
+  [[nodiscard]] const GrantedReservations& granted() const { return granted_; }
   // How many nodes the federation has held or booked here, over time.
   [[nodiscard]] const UsageTimeline& booked_nodes() const { return booked_nodes_; }
   [[nodiscard]] const std::vector<Outage>& outages() const { return outages_; }
@@ -109,7 +111,8 @@ class BookingCalendar {
   // The booking, if any, whose end makes resources that the demand could use free again at exactly `time`.
   [[nodiscard]] std::optional<BookingKey> booking_cleared_at(Time time, const Demand& demand) const;
 
-  // The next time after `time` at which some of the site's load, an epilog or a drain ends.
+  // The next time after `time` at which some of the site's load, an epilog or a drain ends, or a granted
+  // reservation opens.
   [[nodiscard]] Time next_block_end(Time time) const;
 
   void forget_before(Time time);
@@ -132,6 +135,7 @@ class BookingCalendar {
   SiteView site_;
   std::shared_ptr<SearchBudget> budget_ = std::make_shared<SearchBudget>();
   std::optional<Matcher> matcher_;
+  GrantedReservations granted_;
   std::map<BookingKey, PartEntries> entries_;
   UsageTimeline booked_nodes_;
   std::vector<Outage> outages_;

@@ -170,6 +170,8 @@ void BookingTable::on(Booking& booking, const event::Lost& lost, Instant) {
 void BookingTable::on(Booking& booking, const event::Queued& queued, Instant) {
   PartRecord& part = booking.parts.at(queued.part);
   part.status.waits_for = part.waiting_since ? std::nullopt : queued.waits_for;
+  part.status.estimated_start = queued.estimated_start;
+  part.status.queue_position = queued.queue_position;
   if (queued.allocated) part.status.allocated = queued.allocated;
   note_change(booking, Persist::no);
 }

@@ -78,6 +78,9 @@ class BookingTable {
   void issue(const Booking& booking, decltype(BackendCommand::what) what);
   void note_change(const Booking& booking, Persist persist);
   void set_intervals(Booking& booking, const std::vector<Interval>& intervals);
+  // Says why a part that ran until `end` would not lie within its granted reservation, if so.
+  [[nodiscard]] std::optional<std::string> find_misfit(const Booking& booking, std::size_t part,
+                                                       Time end) const;
   void set_problem(Booking& booking, std::string why);
 
   void stop_part(Booking& booking, std::size_t part, Seconds grace, Instant now);

@@ -51,6 +51,7 @@ void BookingTable::extend(const peer::Extend& extend, const ProbeHandler& probes
                                              extend.end) < extend.end) {
       return refuse("the federation would pass the site's limit on nodes");
     }
+    if (auto misfit = find_misfit(*booking, *index, extend.end)) return refuse(*std::move(misfit));
     if (!calendar_.can_extend(extend.key, *index, extend.end))
       return refuse("its nodes are booked by others then");
     part.status.kept_until = std::max(part.status.kept_until, extend.end);

@@ -18,9 +18,6 @@ peer::Obstacle permanent_obstacle(ReasonCode code, std::string text, std::size_t
   return {code, std::move(text), static_cast<std::int64_t>(demand), {}, {}, true};
 }
 
-// What one look at the site's rules counts for. The back end's work cannot be counted step by step.
-constexpr Steps steps_for_a_verdict = 1000;
-
 }  // namespace
 
 std::optional<peer::Obstacle> ProbeHandler::check_feasible(const std::string& user,
@@ -37,30 +34,20 @@ std::optional<peer::Obstacle> ProbeHandler::check_feasible(const std::string& us
                                           "[users] in its agent's file",
                                           user));
   }
-  for (std::size_t index = 0; index < demands.size(); ++index) {
-    if (auto obstacle = choose_partition(demands[index].request)) {
-      obstacle->demand = static_cast<std::int64_t>(index);
-      return obstacle;
-    }
+  const std::string& account = settings_.accounts.at(user);
+  if (auto obstacle = check_cluster(account, demands)) return obstacle;
+  for (Demand& demand : demands) {
+    if (settings_.granted && !demand.as_if_granted)
+      demand.reservations = choose_reservations(account, demand);
   }
-  if (auto lack = fit_to_site(calendar_, settings_, demands))
-    return permanent_obstacle(ReasonCode::too_big, std::move(lack->text), lack->demand);
-  for (Demand& demand : demands)
-    demand.fewest_nodes |= could_spread_past_a_limit(settings_.accounts.at(user), demand);
-  try {
-    if (auto shortfall = calendar_.site_matcher(demands).unsatisfiable()) {
-      return permanent_obstacle(ReasonCode::too_big, std::move(shortfall->text), shortfall->demand);
-    }
-  } catch (const InputError& error) {
-    return permanent_obstacle(ReasonCode::too_big, error.what());
-  }
+
   for (std::size_t index = 0; index < demands.size(); ++index) {
     const bool may_grow = last == LastDemand::elastic && index + 1 == demands.size();
-    if (auto refusal = check_site_rules(settings_.accounts.at(user), demands[index], may_grow))
+    if (auto refusal = check_site_rules(account, demands[index], may_grow))
       return permanent_obstacle(ReasonCode::site_limit, *std::move(refusal), index);
   }
   if (demands.size() > 1 && calendar_.site().rules) {
-    if (auto refusal = check_parts_together(settings_.accounts.at(user), demands))
+    if (auto refusal = check_parts_together(account, demands))
       return permanent_obstacle(ReasonCode::site_limit, *std::move(refusal));
   }
   const SiteLimits& limits = settings_.limits;
@@ -68,6 +55,35 @@ std::optional<peer::Obstacle> ProbeHandler::check_feasible(const std::string& us
     return permanent_obstacle(ReasonCode::site_limit,
                               fmt::format("needs {} nodes, and the site's limit on nodes is {}",
                                           footprint(demands).nodes, *limits.nodes));
+  }
+  return std::nullopt;
+}
+
+// Fits the demands to the cluster, and checks that its nodes could ever hold them.
+std::optional<peer::Obstacle> ProbeHandler::check_cluster(const std::string& account,
+                                                          std::vector<Demand>& demands) const {
+  for (std::size_t index = 0; index < demands.size(); ++index) {
+    Demand& demand = demands[index];
+    demand.reservations.reset();
+    if (demand.as_if_granted) demand.request.reservation.clear();
+    if (auto refusal =
+            demand.request.reservation.empty() ? std::nullopt : check_named_reservation(account, demand))
+      return permanent_obstacle(ReasonCode::site_limit, *std::move(refusal), index);
+    if (settings_.granted && !demand.as_if_granted) choose_partition_of_a_reservation(account, demand);
+    if (auto obstacle = choose_partition(demand.request)) {
+      obstacle->demand = static_cast<std::int64_t>(index);
+      return obstacle;
+    }
+  }
+  if (auto lack = fit_to_site(calendar_, settings_, demands))
+    return permanent_obstacle(ReasonCode::too_big, std::move(lack->text), lack->demand);
+  for (Demand& demand : demands) demand.fewest_nodes |= could_spread_past_a_limit(account, demand);
+  try {
+    if (auto shortfall = calendar_.site_matcher(demands).unsatisfiable()) {
+      return permanent_obstacle(ReasonCode::too_big, std::move(shortfall->text), shortfall->demand);
+    }
+  } catch (const InputError& error) {
+    return permanent_obstacle(ReasonCode::too_big, error.what());
   }
   return std::nullopt;
 }
@@ -185,6 +201,17 @@ RuleVerdict ProbeHandler::verdict_on(const std::string& account, const Demand& d
 Seconds ProbeHandler::limit_overhead(const Demand& demand) const {
   return settings_.limit_overhead + calendar_.extra_grace() +
          (settings_.guarantee == Guarantee::estimated ? demand.offset : Seconds{0});
+}
+
+Seconds ProbeHandler::longest_idle(const std::string& user, std::span<const Demand> demands) const {
+  Seconds longest = settings_.longest_idle;
+  for (const Demand& demand : demands) {
+    const Seconds allowed =
+        verdict_on(settings_.accounts.at(user), demand, calendar_.matcher().charge(demand).most).longest;
+    longest = std::min(longest, settings_.idle_limit +
+                                    std::max(allowed - limit_overhead(demand) - demand.length, Seconds{0}));
+  }
+  return longest;
 }
 
 Seconds ProbeHandler::longest_allowed(const std::string& user, std::span<const Demand> demands) const {

@@ -15,7 +15,10 @@ constexpr Seconds longest_wait_for_view{3};
 
 bool HoldGate::defers(peer::ToAgent& message, Instant now) {
   if (deferred_.empty()) {
-    if (!std::holds_alternative<peer::Hold>(message) || now < fresh_until_) return false;
+    const auto* probe = std::get_if<peer::Probe>(&message);
+    const bool needs_view =
+        probe != nullptr ? probe->wants_fresh_view : std::holds_alternative<peer::Hold>(message);
+    if (!needs_view || now < fresh_until_) return false;
     refresh_requested_ = true;
     due_ = now + longest_wait_for_view;
   } else if (!must_stay_in_order(message)) {
@@ -26,7 +29,8 @@ bool HoldGate::defers(peer::ToAgent& message, Instant now) {
 }
 
 bool HoldGate::must_stay_in_order(const peer::ToAgent& message) const {
-  if (const auto* probe = std::get_if<peer::Probe>(&message)) return !probe->feasibility_only;
+  if (const auto* probe = std::get_if<peer::Probe>(&message))
+    return !probe->feasibility_only || probe->wants_fresh_view;
   if (const auto* release = std::get_if<peer::Release>(&message)) {
     return std::ranges::any_of(deferred_, [release](const peer::ToAgent& earlier) {
       const auto* hold = std::get_if<peer::Hold>(&earlier);

@@ -1,6 +1,7 @@
 // At a site that is polled, defers a hold until the back end has read the site again, so that no booking is
 // made, and no other is given up, on the strength of a stale view. The broker plans each job around the holds
-// that it sent before, so the probes and holds that follow a deferred hold wait behind it.
+// that it sent before, so the probes and holds that follow a deferred hold wait behind it. A probe
+// may also ask for a fresh view itself.
 #pragma once
 
 #include <utility>

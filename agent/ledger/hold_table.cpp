@@ -89,6 +89,7 @@ HoldTable::Allocated HoldTable::allocate_within(Steps steps, peer::BookingReques
 // Nothing is added until every search has finished.
 HoldTable::Allocated HoldTable::allocate(peer::BookingRequest& request,
                                          const std::vector<BookingKey>& may_displace, Instant now) {
+  for (Demand& demand : request.demands) demand.as_if_granted = false;
   if (auto obstacle = probes_.check_feasible(request.user, request.demands)) return *std::move(obstacle);
   if (auto closed = probes_.find_closed_partition(request.user, request.demands).closed)
     return peer::Obstacle{ReasonCode::drained, *closed};
@@ -128,6 +129,9 @@ HoldTable::Allocated HoldTable::allocate(peer::BookingRequest& request,
     invariant(
         calendar_.matcher().is_free(match->allocations[part], demands[part].interval_at(from)),
         "no resource is booked twice: a hold takes only what is free, or what it replaces or displaces");
+    if (settings_.granted)
+      request.demands[part].request.reservation =
+          reservation_around(demands[part], match->allocations[part], from);
   }
   for (std::size_t part = 0; part < demands.size(); ++part) {
     calendar_.add(request.key, part,
@@ -135,6 +139,14 @@ HoldTable::Allocated HoldTable::allocate(peer::BookingRequest& request,
                    demands[part].shares_nodes});
   }
   return displaced;
+}
+
+std::string HoldTable::reservation_around(const Demand& demand, const Allocation& nodes, Time start) const {
+  const auto found = std::ranges::find_if(*demand.reservations, [&](const std::string& name) {
+    return !calendar_.granted().find_misfit(name, nodes, demand.interval_at(start));
+  });
+  invariant(found != demand.reservations->end(), "a hold lies within a reservation that its user may use");
+  return *found;
 }
 
 Booking HoldTable::make_booking(peer::Commit commit) const {
@@ -145,6 +157,8 @@ Booking HoldTable::make_booking(peer::Commit commit) const {
                                                         settings_.accounts.at(request.user),
                                                         {},
                                                         commit.grace});
+  if (commit.idle_limit)
+    spec->idle_limit = std::min(*commit.idle_limit, probes_.longest_idle(request.user, request.demands));
   Booking booking;
   booking.kept_from = request.kept_from;
   booking.go_timeout = commit.go_timeout;
@@ -160,7 +174,8 @@ Booking HoldTable::make_booking(peer::Commit commit) const {
                     .address = address_of(settings_, grant.hosts),
                     .size = entry.allocation ? size_of(grant, request.demands[index]) : entry.charge,
                     .end = interval.end,
-                    .kept_until = interval.end},
+                    .kept_until = interval.end,
+                    .reservation = request.demands[index].request.reservation},
          .charge = entry.charge});
     spec->parts.push_back({std::move(request.parts.at(index)), std::move(request.demands[index]), interval,
                            std::move(grant), std::move(commit.launches.at(index))});

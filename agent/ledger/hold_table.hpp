@@ -45,6 +45,8 @@ class HoldTable {
   Allocated allocate_within(Steps steps, peer::BookingRequest& request,
                             const std::vector<BookingKey>& may_displace, Instant now);
   Allocated allocate(peer::BookingRequest& request, const std::vector<BookingKey>& may_displace, Instant now);
+  [[nodiscard]] std::string reservation_around(const Demand& demand, const Allocation& nodes,
+                                               Time start) const;
   [[nodiscard]] Booking make_booking(peer::Commit commit) const;
 
   const LedgerSettings& settings_;

@@ -48,6 +48,8 @@ class Ledger::Impl {
   void receive(peer::BrokerFrame frame, Instant now) {
     begin(now);
     for (auto& message : broker_.admit(std::move(frame), now)) {
+      if (auto* probe = std::get_if<peer::Probe>(&message))
+        probe->wants_fresh_view |= lacks_reservation(*probe);
       if (const auto fault = check_message(message)) {
         refuse(message, *fault);
       } else if (!settings_.polled || !gate_.defers(message, now)) {
@@ -69,15 +71,15 @@ class Ledger::Impl {
     if (view == old) return;
     const bool new_graph = view.graph != old.graph;
     const bool new_rules = new_graph || view.rules != old.rules || view.topology != old.topology;
-    new_capacity_ |= new_rules || open_ended_load(view.load) != open_ended_load(old.load);
-    if (new_graph) holds_.drop_all();
+    new_capacity_ |=
+        new_rules || view.granted != old.granted || open_ended_load(view.load) != open_ended_load(old.load);
+    if (new_graph || view.granted != old.granted) holds_.drop_all();
     calendar_.set_site(std::move(view), stored_.header.drains);
     if (new_graph) bookings_.add_all_to_calendar();
-    if (new_rules) {
-      for (const auto& [key, booking] : bookings_.all()) to_recheck_.insert(to_recheck_.end(), key);
-      run_searches();
-    }
     note_calendar_change();
+    if (!new_rules) return;
+    for (const auto& [key, booking] : bookings_.all()) to_recheck_.insert(to_recheck_.end(), key);
+    run_searches();
   }
 
   void on_site_confirmed(Instant now) { gate_.note_fresh_view(now); }
@@ -141,6 +143,20 @@ class Ledger::Impl {
     const std::string why = fmt::format("the agent cannot use the broker's message: {}", fault);
     log(LogLine::Level::warning, {}, why);
     if (auto refusal = refusal_of(message, why)) broker_.send(*std::move(refusal));
+  }
+
+  // The site may have granted the reservation since it was last read.
+  [[nodiscard]] bool lacks_reservation(const peer::Probe& probe) const {
+    const auto& granted = calendar_.site().granted;
+    const auto is_lacking = [&](const Demand& demand) {
+      const std::string& name = demand.request.reservation;
+      return !demand.as_if_granted &&
+             (name.empty() ? granted.empty()
+                           : std::ranges::count(granted, name, &GrantedReservation::name) == 0);
+    };
+    return settings_.granted && std::ranges::any_of(probe.questions, [&](const peer::Question& question) {
+             return std::ranges::any_of(question.demands, is_lacking);
+           });
   }
 
   void act_on_or_queue(peer::ToAgent message) {
@@ -222,6 +238,7 @@ class Ledger::Impl {
       free_resources_wanted_ |=
           probe.last_start == probe.questions[index++].from && answer.page.windows.empty();
       effects_.refresh.rules |= probe.feasibility_only && answer.obstacle && !answer.exhausted;
+      effects_.refresh.rules |= answer.obstacle && answer.obstacle->code == ReasonCode::no_reservation;
     }
     broker_.send(std::move(offer));
   }
@@ -331,8 +348,8 @@ class Ledger::Impl {
   [[nodiscard]] peer::BookingStatus status_of(BookingKey key) const {
     const Booking* booking = bookings_.find(key);
     if (booking == nullptr) return {.key = key, .problem = "the agent has no such booking"};
-    peer::BookingStatus status{key, booking->secured, booking->problem, booking->permanent,
-                               {},  booking->cause};
+    peer::BookingStatus status{key, booking->secured, booking->problem,         booking->permanent,
+                               {},  booking->cause,   booking->spec->idle_limit};
     for (const PartRecord& part : booking->parts) status.parts.push_back(part.status);
     return status;
   }
@@ -350,6 +367,8 @@ class Ledger::Impl {
     inventory.fits_tasks = true;
     inventory.named_only = settings_.named_only;
     inventory.extra_options = settings_.extra_options;
+    inventory.granted = settings_.granted;
+    if (settings_.granted) inventory.reservation_margin = calendar_.granted().margin();
     return inventory;
   }
 

@@ -93,6 +93,7 @@ Fault check_one(peer::Hold& hold) {
 Fault check_one(peer::Commit& commit) {
   cut_to_range(commit.go_timeout);
   cut_to_range(commit.grace);
+  if (commit.idle_limit) cut_to_range(*commit.idle_limit);
   if (commit.launches.size() != commit.request.parts.size())
     return "its parts and their commands differ in number";
   return fault_in(commit.request);

@@ -92,6 +92,7 @@ peer::Obstacle ProbeHandler::precise_obstacle_at(std::span<const Demand> demands
     return {ReasonCode::site_limit,
             fmt::format("the federation is at the site's limit on nodes, {}", *settings_.limits.nodes)};
   }
+  if (auto lack = find_lack_of_reservation(demands, start)) return *std::move(lack);
   if (matcher.fits_at(start)) return {ReasonCode::deadline, "it would not end by its deadline"};
 
   const Shortfall shortfall = matcher.shortfall_at(start);

@@ -1,8 +1,9 @@
 // Answers the broker's probes: could this user ever run these demands here, and when? The answers come from
 // the calendar, within the site's rules and limits, and nothing is booked.
 //
-//   feasibility.cpp     the checks that do not depend on what is booked
-//   probe_handler.cpp   windows, capacity, and what stands in a job's way
+//   feasibility.cpp         the checks that do not depend on what is booked
+//   reservation_choice.cpp  which granted reservations a demand may use
+//   probe_handler.cpp       windows, capacity, and what stands in a job's way
 //
 // A function that takes demands may throw BudgetExhausted, unless it says otherwise.
 #pragma once
@@ -21,6 +22,9 @@ namespace tutti::agent {
 
 // Says that a search ran out of its budget before it found anything.
 peer::Obstacle too_costly_obstacle();
+
+// What one look at the site's rules counts for. The back end's work cannot be counted step by step.
+inline constexpr Steps steps_for_a_verdict = 1000;
 
 class ProbeHandler {
  public:
@@ -41,7 +45,7 @@ class ProbeHandler {
   [[nodiscard]] std::optional<std::string> check_length(const std::string& account, const Demand& demand,
                                                         Size size) const;
 
-  // The next four functions take demands that have passed check_feasible().
+  // The next five functions take demands that have passed check_feasible().
 
   // The verdict on the first demand whose partition takes no jobs for now, or else an empty verdict.
   [[nodiscard]] RuleVerdict find_closed_partition(const std::string& user,
@@ -51,6 +55,9 @@ class ProbeHandler {
   // Says why the demands cannot start at `start`. `opens` is when they first could, or `never`. If the budget
   // runs out, the words are less precise.
   [[nodiscard]] peer::Obstacle obstacle_at(std::span<const Demand> demands, Time start, Time opens) const;
+
+  // How long placeholders for these demands could wait at the barrier, within the site's time limits.
+  [[nodiscard]] Seconds longest_idle(const std::string& user, std::span<const Demand> demands) const;
 
   // The latest start that the site's limit on lead time allows.
   [[nodiscard]] Time last_start_allowed(Instant now) const;
@@ -68,6 +75,20 @@ class ProbeHandler {
     Seconds until{0};
   };
 
+  [[nodiscard]] std::optional<std::string> account_in(const GrantedReservation& reservation,
+                                                      const std::string& account, const Demand& demand) const;
+  [[nodiscard]] std::vector<const GrantedReservation*> reservations_open_to(const std::string& account,
+                                                                            const Demand& demand) const;
+  [[nodiscard]] std::optional<std::string> check_named_reservation(const std::string& account,
+                                                                   Demand demand) const;
+  void choose_partition_of_a_reservation(const std::string& account, Demand& demand) const;
+  [[nodiscard]] std::vector<std::string> choose_reservations(const std::string& account,
+                                                             Demand& demand) const;
+  [[nodiscard]] std::optional<peer::Obstacle> find_lack_of_reservation(std::span<const Demand> demands,
+                                                                       Time start) const;
+
+  [[nodiscard]] std::optional<peer::Obstacle> check_cluster(const std::string& account,
+                                                            std::vector<Demand>& demands) const;
   [[nodiscard]] std::optional<peer::Obstacle> choose_partition(ResourceRequest& request) const;
   [[nodiscard]] std::optional<std::string> check_site_rules(const std::string& account, Demand& demand,
                                                             bool may_grow) const;

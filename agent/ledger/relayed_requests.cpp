@@ -15,7 +15,25 @@ namespace {
 constexpr std::size_t most_drains = 4096;
 constexpr std::size_t longest_reason = 1024;
 
+// Whatever the site has not granted counts as its own load.
+void add_ungranted(client::Bookings& list, const std::string& cluster, const BookingCalendar& calendar) {
+  std::map<Time, std::int64_t> changes{{Time{}, calendar.matcher().graph().size().nodes}, {never, 0}};
+  for (const GrantedReservation& reservation : calendar.site().granted) {
+    const std::int64_t nodes = std::ssize(parse_idset(reservation.ranks));
+    for (const auto [start, end] : reservation.times) {
+      changes[start] -= nodes;
+      changes[end] += nodes;
+    }
+  }
+  std::int64_t nodes = 0;
+  for (auto change = changes.begin(); change->first < never; ++change) {
+    nodes += change->second;
+    if (nodes > 0) list.load.push_back({cluster, {change->first, std::next(change)->first}, nodes});
+  }
+}
+
 void add_load(client::Bookings& list, const std::string& cluster, const BookingCalendar& calendar) {
+  if (calendar.knows_site() && calendar.settings().granted) return add_ungranted(list, cluster, calendar);
   for (const SiteLoad& load : calendar.site().load) {
     if (!load.down && !load.ranks.empty())
       list.load.push_back({cluster, load.interval, std::ssize(parse_idset(load.ranks))});

@@ -77,8 +77,22 @@ void BookingTable::recheck_feasibility(BookingKey key, const ProbeHandler& probe
 void BookingTable::check_for_conflicts() {
   for (auto& [key, booking] : bookings_) {
     if (booking.problem || booking.has_begun()) continue;
-    if (auto conflict = calendar_.find_conflict(key)) set_problem(booking, *std::move(conflict));
+    std::optional<std::string> conflict;
+    for (std::size_t index = 0; !conflict && index < booking.parts.size(); ++index)
+      conflict = find_misfit(booking, index, booking.spec->parts[index].interval.end);
+    if (!conflict) conflict = calendar_.find_conflict(key);
+    if (conflict) set_problem(booking, *std::move(conflict));
   }
+}
+
+std::optional<std::string> BookingTable::find_misfit(const Booking& booking, std::size_t part,
+                                                     Time end) const {
+  const BookedPart& booked = booking.spec->parts[part];
+  const std::string& reservation = booked.demand.request.reservation;
+  const BookingCalendar::PartEntry* entry =
+      reservation.empty() ? nullptr : calendar_.find(booking.key(), part);
+  if (entry == nullptr || !entry->allocation) return std::nullopt;
+  return calendar_.granted().find_misfit(reservation, *entry->allocation, {booked.interval.start, end});
 }
 
 }  // namespace tutti::agent

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "core/match/compiled_request.hpp"
 #include "core/match/term.hpp"
+#include "core/model/arithmetic.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -39,12 +41,11 @@ std::optional<Demands> on_exclusive_nodes(const Matcher& matcher, const SiteRule
     const auto cores_each = rules.cores_on_exclusive_node(demand.request.partition);
     if (!cores_each || minimum_size_of(demand.request).whole_nodes > 0) continue;
     const Size size = matcher.charge(demand).least;
-    const std::int64_t nodes = std::max(size.nodes, match::divide_up(size.cores, *cores_each));
+    const std::int64_t nodes = std::max(size.nodes, divide_up(size.cores, *cores_each));
     if (nodes == 0 || (demands.size() == 1 && size.cores <= *cores_each)) continue;
     if (!changed) changed = copies_of(demands, matcher.budget());
     std::vector<Resource>& resources = (*changed)[index].request.resources;
-    resources = whole_nodes(nodes, {match::divide_up(size.cores, nodes), match::divide_up(size.gpus, nodes)})
-                    .resources;
+    resources = whole_nodes(nodes, {divide_up(size.cores, nodes), divide_up(size.gpus, nodes)}).resources;
     if (const auto& tasks = demand.request.tasks) add_gres(resources.front().with, tasks->gres);
   }
   return changed;
@@ -102,10 +103,21 @@ Demands under_few_switches(const Matcher& matcher, std::span<const std::string> 
   return confined;
 }
 
-// Returns the demands that each meet this one in one way: with one type of GPU, and within one group of
-// nodes.
+// Returns the demands that each meet this one in one way: in one granted reservation, with one type of GPU,
+// and within one group of nodes.
 Demands choices_for(const Matcher& matcher, const SiteView& site, const Demand& demand) {
   Demands choices;
+  if (demand.reservations) {
+    for (const GrantedReservation& reservation : site.granted) {
+      if (std::ranges::count(*demand.reservations, reservation.name) == 0) continue;
+      Demand inside = copy_of(demand, matcher.budget());
+      inside.reservations.reset();
+      inside.request.reservation = reservation.name;
+      constrain(inside.request, {.op = Constraint::Op::ranks, .values = {reservation.ranks}});
+      std::ranges::move(choices_for(matcher, site, inside), std::back_inserter(choices));
+    }
+    return choices;
+  }
   if (demand.request.gpu_types.size() > 1) {
     for (const std::string& type : demand.request.gpu_types) {
       Demand typed = copy_of(demand, matcher.budget());
@@ -127,6 +139,7 @@ Demands choices_for(const Matcher& matcher, const SiteView& site, const Demand& 
 // Returns every way to take one choice for each demand. If there would be too many, it returns only those
 // that put all the demands in one group, or in neighbouring groups.
 std::vector<Demands> combinations_of(const std::vector<Demands>& choices, SearchBudget& budget) {
+  if (std::ranges::any_of(choices, &Demands::empty)) return {};
   std::size_t all = 1;
   std::size_t widest = 1;
   for (const Demands& choice : choices) {
@@ -146,9 +159,13 @@ std::vector<Demands> combinations_of(const std::vector<Demands>& choices, Search
 
 }  // namespace
 
-SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds lead,
-                         std::span<const Demand> demands)
-    : matcher_(matcher), demands_(demands), alternatives_{demands} {
+SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, const GrantedReservations& granted,
+                         Seconds lead, std::span<const Demand> demands)
+    : matcher_(matcher),
+      demands_(demands),
+      alternatives_{demands},
+      in_reservations_(
+          std::ranges::all_of(demands, [](const Demand& each) { return each.reservations.has_value(); })) {
   if (site.rules) {
     if (auto exclusive = on_exclusive_nodes(matcher, *site.rules, demands))
       rewrite(*std::move(exclusive),
@@ -169,14 +186,18 @@ SiteMatcher::SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds l
       std::ranges::any_of(demands, [](const Demand& each) { return each.request.gpu_types.size() > 1; });
   const bool has_switches =
       std::ranges::any_of(demands, [](const Demand& each) { return each.request.switches > 0; });
-  if (site.topology.empty() && !has_types && !has_switches) return;
-  if (!rewritten_.empty() && matcher.unsatisfiable(alternatives_.front())) return;
+  if (site.topology.empty() && !has_types && !has_switches && !in_reservations_) return;
+  if (!in_reservations_ && !rewritten_.empty() && matcher.unsatisfiable(alternatives_.front())) return;
 
   std::vector<Demands> choices;
   for (const Demand& demand : alternatives_.front()) choices.push_back(choices_for(matcher, site, demand));
   rewritten_ = combinations_of(choices, matcher.budget());
   alternatives_.assign(rewritten_.begin(), rewritten_.end());
-  rule_ = has_types      ? "needs its GPUs from one of the types that it lists, and each of those has too few"
+  if (in_reservations_) {
+    for (const Demands& alternative : rewritten_) starts_.push_back(granted.starts_for(alternative));
+  }
+  rule_ = in_reservations_ ? "needs nodes that one granted reservation has free"
+          : has_types    ? "needs its GPUs from one of the types that it lists, and each of those has too few"
           : has_switches ? "needs nodes under fewer switches, as --switches says"
                          : "needs nodes that one switch or block of the site's topology connects";
 }
@@ -195,28 +216,54 @@ std::optional<Shortfall> SiteMatcher::unsatisfiable() const {
   return Shortfall{.text = rule_};
 }
 
+Time SiteMatcher::next_start(std::size_t alternative, Time from) const {
+  if (!in_reservations_) return from;
+  const auto next = std::ranges::upper_bound(starts_[alternative], from, {}, &Interval::end);
+  return next == starts_[alternative].end() ? never : std::max(from, next->start);
+}
+
+Time SiteMatcher::next_start_in_reservations(Time from) const {
+  if (!in_reservations_) return from;
+  Time first = never;
+  for (std::size_t index = 0; index < alternatives_.size(); ++index) {
+    if (!matcher_.unsatisfiable(alternatives_[index])) first = std::min(first, next_start(index, from));
+  }
+  return first;
+}
+
 bool SiteMatcher::fits_at(Time start) const {
-  return std::ranges::any_of(
-      alternatives_, [&](std::span<const Demand> demands) { return matcher_.fits_at(demands, start); });
+  for (std::size_t index = 0; index < alternatives_.size(); ++index) {
+    if (next_start(index, start) == start && matcher_.fits_at(alternatives_[index], start)) return true;
+  }
+  return false;
 }
 
 std::optional<Match> SiteMatcher::match_at(Time start) const {
-  for (const auto demands : alternatives_) {
-    if (auto match = matcher_.match_at(demands, start)) return match;
+  for (std::size_t index = 0; index < alternatives_.size(); ++index) {
+    if (next_start(index, start) != start) continue;
+    if (auto match = matcher_.match_at(alternatives_[index], start)) return match;
   }
   return std::nullopt;
 }
 
 std::optional<Match> SiteMatcher::match_earliest(Time from) const {
   std::optional<Match> earliest;
-  for (const auto demands : alternatives_) {
-    auto match = matcher_.match_earliest(demands, from);
-    if (match && (!earliest || match->start < earliest->start)) earliest = std::move(match);
+  for (std::size_t index = 0; index < alternatives_.size(); ++index) {
+    for (Time start = next_start(index, from); start < (earliest ? earliest->start : never);) {
+      auto match = matcher_.match_earliest(alternatives_[index], start);
+      start = match ? next_start(index, match->start) : never;
+      if (match && start == match->start && (!earliest || start < earliest->start))
+        earliest = std::move(match);
+    }
   }
   return earliest;
 }
 
 Shortfall SiteMatcher::shortfall_at(Time start) const {
+  for (std::size_t index = 0; in_reservations_ && index < alternatives_.size(); ++index) {
+    if (next_start(index, start) == start && !matcher_.unsatisfiable(alternatives_[index]))
+      return matcher_.shortfall_at(alternatives_[index], start);
+  }
   if (rewritten_.empty() || !matcher_.fits_at(demands_, start)) return matcher_.shortfall_at(demands_, start);
   return {.text = rule_};
 }
@@ -232,17 +279,30 @@ Page SiteMatcher::page_of(std::size_t alternative, Page unknown, Search search) 
   return page;
 }
 
+WindowPage SiteMatcher::windows_of(std::size_t alternative, Seconds duration, Interval range,
+                                   std::size_t limit, Time last_start) const {
+  range.start = next_start(alternative, range.start);
+  if (in_reservations_ && (range.start > last_start || range.start >= range.end)) return {};
+  WindowPage page =
+      page_of(alternative, WindowPage{.known_until = range.start, .exact = false},
+              [&](auto demands) { return matcher_.windows(demands, duration, range, limit, last_start); });
+  if (!in_reservations_) return page;
+
+  std::vector<Window> allowed = starts_[alternative];
+  for (Window& window : allowed) window.end = after(window.end, duration - Seconds{1});
+  page.windows = intersect(page.windows, allowed, duration);
+  std::erase_if(page.windows, [&](const Window& window) { return window.start > last_start; });
+  return page;
+}
+
 WindowPage SiteMatcher::windows(Seconds duration, Interval range, std::size_t limit, Time last_start) const {
-  const auto windows_of = [&](std::size_t alternative) {
-    return page_of(alternative, WindowPage{.known_until = range.start, .exact = false}, [&](auto demands) {
-      return matcher_.windows(demands, duration, range, limit, last_start);
-    });
-  };
-  if (alternatives_.size() == 1) return windows_of(0);
+  if (alternatives_.size() == 1 && !in_reservations_)
+    return windows_of(0, duration, range, limit, last_start);
+
   WindowPage merged;
   std::map<Time, Time> ends;
   for (std::size_t index = 0; index < alternatives_.size(); ++index) {
-    const WindowPage page = windows_of(index);
+    const WindowPage page = windows_of(index, duration, range, limit, last_start);
     merged.known_until = std::min(merged.known_until, page.known_until);
     merged.exact &= page.exact;
     // The other alternatives need not be searched past the end of the page.
@@ -257,16 +317,34 @@ WindowPage SiteMatcher::windows(Seconds duration, Interval range, std::size_t li
   return merged;
 }
 
+CapacityPage SiteMatcher::capacity_of(std::size_t alternative, Time from, std::size_t limit) const {
+  const Time first = next_start(alternative, from);
+  if (first >= never) return {.steps = {{from, 0}}};
+  CapacityPage page = page_of(alternative, CapacityPage{.known_until = first},
+                              [&](auto demands) { return matcher_.capacity(demands, first, limit); });
+  if (!in_reservations_) return page;
+
+  std::set<Time> changes{from};
+  for (const CapacityStep& step : page.steps) changes.insert(step.from);
+  for (const auto [start, end] : starts_[alternative])
+    changes.insert({std::max(start, from), std::max(end, from)});
+  CapacityPage inside{.known_until = page.known_until};
+  for (const Time time : changes) {
+    const auto next = std::ranges::upper_bound(page.steps, time, {}, &CapacityStep::from);
+    const bool is_open = next != page.steps.begin() && next_start(alternative, time) == time;
+    if (time < page.known_until) inside.steps.push_back({time, is_open ? std::prev(next)->nodes : 0});
+  }
+  return inside;
+}
+
 CapacityPage SiteMatcher::capacity(Time from, std::size_t limit) const {
-  const auto capacity_of = [&](std::size_t alternative) {
-    return page_of(alternative, CapacityPage{.known_until = from},
-                   [&](auto demands) { return matcher_.capacity(demands, from, limit); });
-  };
-  if (alternatives_.size() == 1) return capacity_of(0);
+  if (alternatives_.empty()) return {.steps = {{from, 0}}};
+  if (alternatives_.size() == 1) return capacity_of(0, from, limit);
+
   CapacityPage merged;
   std::map<Time, std::vector<std::pair<std::size_t, std::int64_t>>> changes;
   for (std::size_t index = 0; index < alternatives_.size(); ++index) {
-    const CapacityPage page = capacity_of(index);
+    const CapacityPage page = capacity_of(index, from, limit);
     merged.known_until = std::min(merged.known_until, page.known_until);
     for (const auto [time, nodes] : page.steps) changes[time].emplace_back(index, nodes);
   }

@@ -1,7 +1,7 @@
 // Rewrites a job's demands so that a match meets what the site requires of a placement. A part's nodes must
 // lie within one group of the site's topology, its GPUs must be of one type, parts must not share a node
 // where the site's jobs cannot, and a later stage must keep off nodes that are still running an earlier
-// stage's epilog.
+// stage's epilog. Where the site grants reservations, each part must lie within one.
 #pragma once
 
 #include <cstddef>
@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/ledger/granted_reservations.hpp"
 #include "agent/ledger/site_view.hpp"
 
 namespace tutti::agent {
@@ -19,7 +20,8 @@ namespace tutti::agent {
 class SiteMatcher {
  public:
   // The demands must outlive this object. A part's job in the batch system begins `lead` before the part.
-  SiteMatcher(const Matcher& matcher, const SiteView& site, Seconds lead, std::span<const Demand> demands);
+  SiteMatcher(const Matcher& matcher, const SiteView& site, const GrantedReservations& granted, Seconds lead,
+              std::span<const Demand> demands);
 
   SiteMatcher(const SiteMatcher&) = delete;
 
@@ -32,7 +34,14 @@ class SiteMatcher {
                                    Time last_start) const;
   [[nodiscard]] CapacityPage capacity(Time from, std::size_t limit) const;
 
+  // The first start from `from` on that granted reservations would allow, if nothing were booked in them.
+  [[nodiscard]] Time next_start_in_reservations(Time from) const;
+
  private:
+  [[nodiscard]] Time next_start(std::size_t alternative, Time from) const;
+  [[nodiscard]] WindowPage windows_of(std::size_t alternative, Seconds duration, Interval range,
+                                      std::size_t limit, Time last_start) const;
+  [[nodiscard]] CapacityPage capacity_of(std::size_t alternative, Time from, std::size_t limit) const;
   template <class Page, class Search>
   [[nodiscard]] Page page_of(std::size_t alternative, Page unknown, Search search) const;
   void rewrite(std::vector<Demand> demands, std::string rule);
@@ -42,6 +51,8 @@ class SiteMatcher {
   std::vector<std::vector<Demand>> rewritten_;
   std::string rule_;  // what the rewritten demands need beyond the originals, in words for the user
   std::vector<std::span<const Demand>> alternatives_;  // a match for any one of these is enough
+  bool in_reservations_ = false;
+  std::vector<std::vector<Interval>> starts_;  // if so, those that each alternative may have
 };
 
 }  // namespace tutti::agent

@@ -56,6 +56,13 @@ class SiteRules {
     return std::nullopt;
   }
 
+  // The site's account under which the part could run in that granted reservation: the one that the demand is
+  // billed to or, if it names none, another of its user's. Empty stands for the user's default.
+  [[nodiscard]] virtual std::optional<std::string> account_in_reservation(
+      const std::string& /*account*/, const Demand& demand, const std::string& /*reservation*/) const {
+    return demand.billing.value_or(Billing{}).account;
+  }
+
   // What the site gives a job in the partition. By default, the agent's jobs share no node.
   [[nodiscard]] virtual AllocationRules allocation_rules(const std::string& /*partition*/) const {
     return {.shares_nodes = false};

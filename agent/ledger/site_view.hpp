@@ -28,6 +28,7 @@ struct LedgerSettings {
   std::string cluster;
   std::string backend = "local";
   Guarantee guarantee = Guarantee::reserved;  // `estimated` at a site that uses placeholders
+  bool granted = false;  // parts are booked only inside reservations that the site has granted
   MatchPolicy policy = MatchPolicy::tight;
   std::string store_location;         // see peer::Hello
   std::string address = "127.0.0.1";  // where other clusters reach a node; "{host}" stands for its name
@@ -50,13 +51,14 @@ struct LedgerSettings {
   // The grace period that `overhang` and `limit_overhead` allow for. A longer one lengthens both.
   Seconds included_grace = forever;
 
-  bool whole_nodes = false;  // a part keeps its nodes from other jobs, unless its demand shares them
-  bool polled = false;       // a view of the site goes stale, so a hold waits for a fresh one
-  Seconds idle_limit{120};   // how long placeholders may wait at the barrier
-  Seconds prepare_ahead{2};  // a shepherd is started this long before its part's start
-  Millis ready_ahead{250};   // a part is reported ready this long before its start, so go arrives in time
-  Millis heartbeat{1000};    // zero for no heartbeats, where no frame can be lost
-  bool durable = true;       // false to produce no records
+  bool whole_nodes = false;        // a part keeps its nodes from other jobs, unless its demand shares them
+  bool polled = false;             // a view of the site goes stale, so a hold waits for a fresh one
+  Seconds idle_limit{120};         // how long placeholders may wait at the barrier
+  Seconds longest_idle = forever;  // the most that a job's idle budget may raise that to
+  Seconds prepare_ahead{2};        // a shepherd is started this long before its part's start
+  Millis ready_ahead{250};  // a part is reported ready this long before its start, so go arrives in time
+  Millis heartbeat{1000};   // zero for no heartbeats, where no frame can be lost
+  bool durable = true;      // false to produce no records
 
   // The budget of one search on a small cluster; see BookingCalendar::steps_for_a_search.
   Steps search_steps = 20'000'000;
@@ -92,6 +94,18 @@ struct TopologyLevel {
   bool operator==(const TopologyLevel&) const = default;
 };
 
+// A reservation that the site has made for some of the agent's accounts. SiteRules says for which.
+struct GrantedReservation {
+  std::string name;
+  std::string ranks;
+  std::vector<Interval> times;  // in order; more than one if it repeats
+  bool is_open = false;         // the first of them has begun
+  std::string partition;        // that its jobs must use, if any
+  Amounts licenses;
+
+  bool operator==(const GrantedReservation&) const = default;
+};
+
 // The site as the back end last saw it. The load leaves out what the ledger's own reservations hold, but
 // includes placeholders.
 struct SiteView {
@@ -103,7 +117,9 @@ struct SiteView {
   Seconds extra_spacing{0};  // between two bookings on a node, beyond margins and overhang; may be negative
   Seconds epilog{0};         // how long nodes stay busy after a job
   Seconds boot{0};           // how long the powered-down nodes in `load` need to boot
-  std::vector<std::string> leaf_switches;  // the ranks beneath each
+  std::vector<std::string> leaf_switches;   // the ranks beneath each
+  std::vector<GrantedReservation> granted;  // these are not part of the load
+  Seconds opening_delay{0};  // how long after a reservation opens its nodes may still be busy, or booting
 
   bool operator==(const SiteView&) const = default;
 };

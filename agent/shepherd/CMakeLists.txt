@@ -10,7 +10,7 @@ endforeach()
 set_target_properties(tutti_shepherd_standalone PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(tutti_shepherd_standalone PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(tutti_shepherd_standalone PRIVATE -ffunction-sections)
-target_link_libraries(tutti_shepherd_standalone PUBLIC fmt::fmt-header-only PRIVATE msgpack-cxx)
+target_link_libraries(tutti_shepherd_standalone PUBLIC fmt::fmt-header-only Threads::Threads PRIVATE msgpack-cxx)
 
 tutti_program(tutti-shepherd tutti_shepherd_standalone)
 target_link_options(tutti-shepherd PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)

@@ -40,6 +40,8 @@ struct Settings {
   Bounds bounds;
   bool durable = true;   // replay turns this off, and the engine then produces no records to store
   bool explains = true;  // replay turns this off too, and clusters are then never asked why a job waits
+  // To compare with, replay can have all of a job's placeholders sent at once, and given up together.
+  bool times_placeholders = true;
 };
 
 }  // namespace tutti::broker

@@ -45,6 +45,8 @@ std::optional<std::string> refusal_of(const Cluster& cluster, const PartSpec& pa
     if (std::ranges::count(inventory.extra_options, name) == 0)
       return fmt::format("does not list --{} in its extra-options", name);
   }
+  if (!inventory.granted && !part.reservation_on(cluster.name).empty())
+    return "does not have holds = \"granted\", which a part that names a reservation needs";
   if (!inventory.fits_tasks && needs_newer_agent(part, launch))
     return "has an agent that is too old for types of GPU, licences, threads or a script's arguments";
   return std::nullopt;

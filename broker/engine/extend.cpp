@@ -27,7 +27,7 @@ void ExtendHandler::extend(const Call& call, Job& job, const JobSpec& spec) {
 
   std::vector<Federation::AddressedMessage> questions;
   for (const ClusterBooking& booking : plan.bookings) {
-    peer::Extend extension{.key = job.booking_key(), .end = end};
+    peer::Extend extension{.key = job.key_of(booking), .end = end};
     for (const PlannedPart& part : plan.parts) {
       if (part.cluster == booking.cluster && job.runs_to_the_end(part)) extension.parts.push_back(part.name);
     }

@@ -51,7 +51,8 @@ std::optional<client::Refusal> check_description(JobSpec& spec, const std::strin
   for (PartSpec& part : spec.parts) {
     bytes += estimated_bytes(part.request) + part.launch.account.size() + part.launch.qos.size();
     for (const auto& [cluster, overrides] : part.per_cluster)
-      bytes += overrides.partition.size() + overrides.launch.account.size() + overrides.launch.qos.size();
+      bytes += overrides.partition.size() + overrides.reservation.size() + overrides.launch.account.size() +
+               overrides.launch.qos.size();
     if (bytes > most_job_request_bytes) {
       return client::Refusal{
           client::RefusalKind::invalid,

@@ -1,4 +1,5 @@
 #include "broker/engine/views.hpp"
+#include "broker/jobs/idling.hpp"
 #include "broker/placement/work_budget.hpp"
 
 #include <fmt/core.h>
@@ -51,11 +52,24 @@ PartView part_view(const Job& job, const Plan& plan, const PlannedPart& part) {
       .exit_code = exited ? status.outcome->exit_code : std::nullopt,
       .guarantee = plan.booking_on(part.cluster)->placeholder ? Guarantee::estimated : Guarantee::reserved,
       .native_id = status.native_id,
-      .size = status.size};
+      .size = status.size,
+      .reservation = status.reservation};
   if (job.state() != JobState::pending) {
     view.start = plan.interval_of(part).start;
     view.end = plan.interval_of(part).end;
   }
+  return view;
+}
+
+std::int64_t whole_seconds(Millis time) { return std::chrono::round<Seconds>(time).count(); }
+
+PlaceholderView placeholder_view(const Job& job, const PlannedPart& part, Instant now) {
+  using enum PlaceholderView::State;
+  PlaceholderView view{.state = idling, .idle_seconds = whole_seconds(time_idled(job, part, now))};
+  if (part.idle_since) return view;
+  view.state = job.plan()->booking_on(part.cluster)->placeholders.withheld ? withheld : queued;
+  view.position = part.status.queue_position;
+  view.estimated_start = part.status.estimated_start;
   return view;
 }
 
@@ -103,6 +117,8 @@ JobView Views::view_of(const Job& job, Reason reason) const {
                .reason_code = reason.code,
                .blockers = std::move(reason.blockers),
                .submitted = this_second(job.submitted)};
+  view.idle_seconds = whole_seconds(time_idled(job, clock_.now()));
+  if (spec.idle_budget) view.idle_budget_seconds = spec.idle_budget->of(*spec.duration).count();
   if (job.finished) view.finished = this_second(*job.finished);
   if (history_.recovering && !job.is_over()) {
     view.reason_code = ReasonCode::recovering;
@@ -121,6 +137,8 @@ JobView Views::view_of(const Job& job, Reason reason) const {
   const Plan& plan = job.moving_from() != nullptr ? *job.moving_from() : *job.plan();
   for (const PlannedPart& part : plan.parts) {
     view.parts.push_back(part_view(job, plan, part));
+    if (job.is_pending() && job.moving_from() == nullptr && plan.booking_on(part.cluster)->placeholder)
+      view.parts.back().placeholder = placeholder_view(job, part, clock_.now());
     if (part.status.waits_for && !part.ended() && job.is_booked() &&
         federation_.at(part.cluster).is_reachable())
       add_site_reason(view, part);

@@ -4,8 +4,10 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <set>
 #include <utility>
 
+#include "broker/engine/reservation_requests.hpp"
 #include "broker/engine/validation.hpp"
 #include "broker/jobs/stored_description.hpp"
 #include "broker/placement/rules.hpp"
@@ -105,12 +107,46 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
     for (std::size_t part = 0; part < job_.spec->parts.size(); ++part) take_part_windows(common, part);
     for (int lane = 0; lane < parts_at_once; ++lane) search_next_part();
 
+    find_reservations_to_request(common);
     if (!with_alternatives_ || result.blockers.empty()) return;
     // Each alternative takes a dozen more searches of every cluster.
     constexpr std::size_t most_clusters = 16;
     if (common.request().clusters.size() <= most_clusters) return find_alternatives(result.blockers);
     reply_.left_out.push_back(fmt::format(
         "smaller and shorter requests, which are not tried over more than {} clusters", most_clusters));
+  }
+
+  void find_reservations_to_request(const WindowSearch& common) {
+    if (const auto& placements = common.result().placements; !placements.empty()) {
+      reply_.to_request = reservations_to_request(federation_, common.request(), placements.front());
+      return;
+    }
+    std::set<std::string> granting;
+    for (const CandidateCluster& cluster : common.request().clusters) {
+      if (federation_.at(cluster.name).inventory.granted) granting.insert(cluster.name);
+    }
+    if (!granting.empty()) try_asking(granting, "");
+  }
+
+  // Tries new reservations on these clusters. Then it tries without each of them in turn, from the one after
+  // `spared`, so that what a site has granted already is used.
+  void try_asking(std::set<std::string> clusters, std::string spared) {
+    const auto assume = [&](SearchRequest& request) { assume_granted(federation_, clusters, request); };
+    search(job_.spec, assume,
+           [this, clusters, spared = std::move(spared)](const WindowSearch& found) mutable {
+             if (const auto& placements = found.result().placements; !placements.empty()) {
+               reply_.to_request = reservations_to_request(federation_, found.request(), placements.front());
+             } else if (spared.empty()) {
+               return;
+             } else {
+               clusters.insert(spared);
+             }
+             const auto next = clusters.upper_bound(spared);
+             if (next == clusters.end() || clusters.size() == 1 || clock_.now() >= began_ + time_for_details)
+               return;
+             spared = clusters.extract(next).value();
+             try_asking(std::move(clusters), std::move(spared));
+           });
   }
 
   bool may_try_alternatives() {

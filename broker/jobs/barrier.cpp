@@ -1,6 +1,7 @@
 // The barrier: the parts of a stage are given their go together, once all of them have their resources.
 #include <algorithm>
 
+#include "broker/jobs/idling.hpp"
 #include "broker/jobs/invariants.hpp"
 #include "broker/jobs/lifecycle.hpp"
 #include "broker/jobs/start_signal.hpp"
@@ -13,28 +14,13 @@ constexpr Millis earliest_go{500};
 
 }  // namespace
 
-// Once one placeholder idles at the barrier, the other placeholders and the rest of the job have a
-// bounded time to join it.
-Instant Lifecycle::await_placeholders(Job& job) {
-  if (!job.first_placeholder_ready_) {
-    if (std::ranges::none_of(job.plan_->parts, [&](const PlannedPart& part) { return is_ready(part); }))
-      return never;
-    job.first_placeholder_ready_ = now();
-  }
-  if (now() < barrier_deadline(job)) return barrier_deadline(job);
-  miss_barrier(job, Seconds{0});
-  return never;
-}
-
 Instant Lifecycle::barrier_deadline(const Job& job) const {
   const Plan& plan = *job.plan_;
   if (job.phase() != Phase::gathering) return plan.start + barrier_slack(job, Seconds{0});
-  Seconds idle_limit = forever;
-  for (const ClusterBooking& booking : plan.bookings) {
-    if (booking.placeholder)
-      idle_limit = std::min(idle_limit, federation_.at(booking.cluster).inventory.idle_limit);
-  }
-  return job.first_placeholder_ready_.value_or(now()) + idle_limit;
+  Instant deadline = never;
+  for (const ClusterBooking& booking : plan.bookings)
+    deadline = std::min(deadline, idle_deadline(job, booking, federation_, now()));
+  return deadline;
 }
 
 // How late a stage may start. A late go shortens the run, so a job that can be planned again accepts a tenth
@@ -94,16 +80,18 @@ void Lifecycle::give_go(Job& job, Seconds stage) {
   check_may_go(job, stage);
   Plan& plan = *job.plan_;
   plan.go_stage = stage;
-  job.last_begun = plan.attempt;
+  for (const ClusterBooking& booking : plan.bookings)
+    job.last_begun = std::max(job.last_begun, plan.attempt_of(booking));
   if (job.phase() == Phase::at_barrier) {
     job.reason = {};
     transition(job, Phase::launching);
   }
   for (PlannedPart& part : plan.parts) {
+    end_idling(job, part);
     if (part.offset != stage) continue;
     part.go_at = now();
     job.ran_on[part.name] = part.cluster;
-    job.logs.note_go(job.run, plan.attempt, part.name, part.cluster);
+    job.logs.note_go(job.run, plan.attempt_of(*plan.booking_on(part.cluster)), part.name, part.cluster);
   }
   journal_.save(job);
   for (const ClusterBooking& booking : plan.bookings) send_go(job, booking);
@@ -113,7 +101,7 @@ void Lifecycle::give_go(Job& job, Seconds stage) {
 // even with no signal in it, since that is how it learns its real start.
 void Lifecycle::send_go(const Job& job, const ClusterBooking& booking) {
   const Plan& plan = *job.plan_;
-  peer::Go go{job.booking_key(), plan.start};
+  peer::Go go{job.key_of(booking), plan.start};
   for (const PlannedPart& part : plan.parts) {
     if (part.cluster != booking.cluster || !plan.has_go(part) ||
         part.status.phase != peer::PartPhase::ready || job.phase() == Phase::stopping)

@@ -51,7 +51,7 @@ void Lifecycle::abandon_extension(Job& job, BookingKey booking) {
 
 // Tells an agent the ends that the plan has for its parts.
 void Lifecycle::send_ends(const Job& job, const ClusterBooking& booking, bool only_if_different) {
-  peer::Retime retime{job.booking_key()};
+  peer::Retime retime{job.key_of(booking)};
   bool differs = false;
   for (const PlannedPart& part : job.plan_->parts) {
     if (part.cluster != booking.cluster) continue;
@@ -63,11 +63,12 @@ void Lifecycle::send_ends(const Job& job, const ClusterBooking& booking, bool on
 
 bool Lifecycle::recover_start(Job& job, Attempt started, const std::string& cluster,
                               const peer::Report& report) {
-  if (job.plan_ && job.plan_->attempt == started) {
+  const ClusterBooking* there = job.plan_ ? job.plan_->booking_on(cluster) : nullptr;
+  if (there != nullptr && job.plan_->attempt_of(*there) == started) {
     // The attempt that began is the plan that the store has. If the agent still has the booking, the job
     // carries on, and the agent's next session tells how it is going.
     Plan& plan = *job.plan_;
-    const auto booking = std::ranges::find(report.bookings, job.booking_key(), &peer::BookingStatus::key);
+    const auto booking = std::ranges::find(report.bookings, job.key_of(*there), &peer::BookingStatus::key);
     std::size_t index = 0;
     for (const PlannedPart& part : plan.parts) {
       if (part.cluster != cluster) continue;
@@ -75,9 +76,9 @@ bool Lifecycle::recover_start(Job& job, Attempt started, const std::string& clus
                              booking->parts[index++].phase < peer::PartPhase::go_stored;
       if (!awaits_go) plan.go_stage = std::max(plan.go_stage.value_or(Seconds{0}), part.offset);
       job.ran_on[part.name] = cluster;
-      job.logs.note_go(job.run, plan.attempt, part.name, cluster);
+      job.logs.note_go(job.run, started, part.name, cluster);
     }
-    job.last_begun = started;
+    job.last_begun = std::max(job.last_begun, started);
     job.moving_from_.reset();
     if (job.phase() != Phase::gathering && booking != report.bookings.end()) {
       if (plan.go_stage && !job.has_begun()) transition(job, Phase::launching);

@@ -8,11 +8,14 @@
 #include <utility>
 
 #include "broker/clusters/suitability.hpp"
+#include "broker/jobs/idling.hpp"
 #include "broker/jobs/invariants.hpp"
 #include "broker/jobs/lifecycle.hpp"
 
 namespace tutti::broker {
 namespace {
+
+constexpr Seconds longest_absence_while_gathering = std::chrono::minutes{15};
 
 Reason reason_on_cluster(const std::string& cluster, ReasonCode code, const std::string& why) {
   auto text = fmt::format("on cluster {}, {}", cluster, why);
@@ -55,7 +58,7 @@ void Lifecycle::commit(Job& job, Plan plan) {
     // Where the job stays, the new commit itself replaces the old booking.
     for (const ClusterBooking& booking : old->bookings) {
       if (job.plan_->booking_on(booking.cluster) == nullptr)
-        federation_.send(booking.cluster, peer::Release{{job.id, old->attempt}});
+        federation_.send(booking.cluster, peer::Release{{job.id, old->attempt_of(booking)}});
     }
     job.moved_at_ = now();
     if (old->is_secured()) job.moving_from_ = std::make_unique<Plan>(*std::move(old));
@@ -72,6 +75,7 @@ void Lifecycle::send_commit(const Job& job, const JobSpec& launches, const Clust
                       {},
                       settings_.timing.barrier_slack + cleanup + go_allowance,
                       settings_.policy.grace};
+  if (booking.placeholder) commit.idle_limit = idle_allowance(job, *job.plan_, federation_, now());
   std::size_t payload = 0;
   for (const Demand& demand : commit.request.demands) payload += estimated_bytes(demand.request);
   for (const PlannedPart& part : job.plan_->parts) {
@@ -100,6 +104,7 @@ void Lifecycle::observe_before_go(Job& job, ClusterBooking& booking, const peer:
     if (status.secured) part.charge = {std::min(part.charge.nodes, got.nodes), got.cores, got.gpus};
   }
   booking.secured |= status.secured;
+  if (booking.placeholder) note_idling(job, booking, status);
   if (!gone && !status.problem) return;
 
   Reason reason =
@@ -108,7 +113,7 @@ void Lifecycle::observe_before_go(Job& job, ClusterBooking& booking, const peer:
     return finish(job, JobState::failed, {ReasonCode::site_refused, std::move(reason.text)});
   if (status.cause) return count_miss(job, std::move(reason), booking.cluster, *status.cause);
   if (gone || job.phase() == Phase::gathering || !plan.is_secured() || booking.placeholder)
-    return requeue_with_backoff(job, std::move(reason));
+    return give_up_booking(job, std::string(booking.cluster), std::move(reason));
   if (plan.must_move) return;
 
   // The job keeps its bookings while the scheduler looks for a new plan, so that it does not lose its time.
@@ -117,22 +122,30 @@ void Lifecycle::observe_before_go(Job& job, ClusterBooking& booking, const peer:
 }
 
 // A cluster that has secured its booking may be away for a while.
-// One that has not is waited for only briefly.
+// One that has not is waited for only briefly. A place in a site's queue is worth waiting for an agent's
+// restart.
 Instant Lifecycle::await_commits(Job& job) {
   const Plan& plan = *job.plan_;
   const bool gathering = job.phase() == Phase::gathering;
+  const bool has_a_place = gathering && std::ranges::any_of(plan.bookings, &ClusterBooking::secured);
   Instant due = never;
   for (const ClusterBooking& booking : plan.bookings) {
     const Cluster& cluster = federation_.at(booking.cluster);
     if (cluster.is_reachable() || (booking.secured && !gathering && cluster.enrolled)) continue;
-    due = std::min(due, cluster.silent_since() + settings_.timing.down_after);
+    due = std::min(due,
+                   cluster.silent_since() + (has_a_place && cluster.enrolled ? longest_absence_while_gathering
+                                                                             : settings_.timing.down_after));
     if (now() < due) continue;
     requeue_with_backoff(
         job, reason_on_cluster(booking.cluster, ReasonCode::cluster_down, "the agent does not answer"));
     return never;
   }
 
-  if (plan.is_secured() && (job.state() == JobState::pending || job.moving_from_)) {
+  const auto is_settled = [](const ClusterBooking& booking) {
+    return booking.secured || booking.placeholders.withheld;
+  };
+  const bool is_secured = std::ranges::all_of(plan.bookings, is_settled) && (has_a_place || !gathering);
+  if (is_secured && (job.state() == JobState::pending || job.moving_from_)) {
     const bool moved = std::exchange(job.moving_from_, nullptr) != nullptr;
     if (job.history.size() == 1) journal_.measure(Measurement::Kind::commit_latency, now() - job.submitted);
     transition(job, job.phase_before_barrier(), JobState::reserved);

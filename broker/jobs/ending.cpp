@@ -168,7 +168,7 @@ void Lifecycle::stop(Job& job, Verdict verdict) {
 }
 
 void Lifecycle::send_stop(const Job& job, const ClusterBooking& booking) {
-  peer::Stop stop{job.booking_key(), {}, settings_.policy.grace};
+  peer::Stop stop{job.key_of(booking), {}, settings_.policy.grace};
   for (const PlannedPart& part : job.plan_->parts) {
     if (part.cluster == booking.cluster) stop.parts.push_back(part.name);
   }

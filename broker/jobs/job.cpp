@@ -18,8 +18,8 @@ Phase Job::phase_before_barrier() const {
 
 peer::BookingRequest booking_request(const Job& job, const Plan& plan, const ClusterBooking& booking) {
   const JobShape shape{job.spec, plan.properties, job.smallest_nodes, plan.fewest_nodes};
-  peer::BookingRequest request{{job.id, plan.attempt}, job.user, plan.start, plan.kept_from, {}, {},
-                               booking.replaces};
+  peer::BookingRequest request{
+      {job.id, plan.attempt_of(booking)}, job.user, plan.start, plan.kept_from, {}, {}, booking.replaces};
   for (const PlannedPart& part : plan.parts) {
     if (part.cluster != booking.cluster) continue;
     request.parts.push_back(part.name);

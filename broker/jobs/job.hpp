@@ -45,6 +45,7 @@ struct JobRecord {
   std::optional<Instant> finished;
   std::vector<Event> history;
   std::map<std::string, std::int64_t> misses;  // starts missed since the job last ran, by cluster and cause
+  std::map<std::string, Millis> idled;         // by each part's placeholders, apart from those that idle now
 };
 
 class Job : public JobRecord {
@@ -77,6 +78,10 @@ class Job : public JobRecord {
   // A booked job has a plan. A finished job keeps the plan that it last ran under, if it ran.
   [[nodiscard]] const std::optional<Plan>& plan() const { return plan_; }
   [[nodiscard]] BookingKey booking_key() const { return {id, plan_->attempt}; }
+  // The key by which one cluster knows the job. It differs only for placeholders that were sent again.
+  [[nodiscard]] BookingKey key_of(const ClusterBooking& booking) const {
+    return {id, plan_->attempt_of(booking)};
+  }
 
   // The phase in which a job with this plan and description waits for its start.
   [[nodiscard]] Phase phase_before_barrier() const;
@@ -103,7 +108,6 @@ class Job : public JobRecord {
   std::unique_ptr<Plan> moving_from_;
   Instant moved_at_{};
   int failed_starts_ = 0;  // plans lost since the job last ran, which lengthen its backoff
-  std::optional<Instant> first_placeholder_ready_;
   std::optional<Time> extending_to_;
 };
 

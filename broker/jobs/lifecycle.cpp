@@ -59,7 +59,7 @@ void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::Book
   if (status == nullptr && !booking.secured && !job.has_begun())
     return send_commit(job, *with_launches(job, read_record_), booking);
 
-  observe(job, cluster, status != nullptr ? *status : peer::BookingStatus{job.booking_key()});
+  observe(job, cluster, status != nullptr ? *status : peer::BookingStatus{job.key_of(booking)});
   if (!job.is_booked() || status == nullptr) return;
   if (booking.placeholder && job.phase() != Phase::gathering) send_go(job, booking);
   if (job.phase() == Phase::stopping) return send_stop(job, booking);

@@ -55,6 +55,16 @@ class Lifecycle {
   // The last moment at which go may be given to the plan's first stage.
   [[nodiscard]] Instant barrier_deadline(const Job& job) const;
 
+  // gathering.cpp: placeholders.
+
+  // Commits the placeholders that a gathering job has withheld from this cluster.
+  void send_placeholders(Job& job, const std::string& cluster, Time expected_start);
+  static void set_estimated_start(Job& job, Time start);
+
+  // Withdraws only this cluster's placeholders, if the job has others that can keep their places. Otherwise
+  // the job is requeued. Either way, the next try comes after a backoff.
+  void give_up_booking(Job& job, const std::string& cluster, Reason reason, Millis least_backoff = {});
+
   // requeue.cpp: giving a plan up.
 
   // Releases the job's bookings, and puts it back in the queue.
@@ -92,6 +102,9 @@ class Lifecycle {
   void observe_before_go(Job& job, ClusterBooking& booking, const peer::BookingStatus& status);
   Instant await_commits(Job& job);
 
+  [[nodiscard]] bool has_places_to_keep(const Job& job, const std::string& cluster) const;
+  void note_idling(Job& job, ClusterBooking& booking, const peer::BookingStatus& status);
+  void end_idling(Job& job, PlannedPart& part);
   Instant await_placeholders(Job& job);
   Instant await_barrier(Job& job, Seconds stage);
   void give_go(Job& job, Seconds stage);
@@ -109,6 +122,7 @@ class Lifecycle {
   [[nodiscard]] bool was_away_at(Time start) const;
   void count_miss(Job& job, Reason reason, const std::string& cluster, const SiteReason& cause);
   void requeue_with_backoff(Job& job, Reason reason);
+  static Millis placeholder_backoff(int earlier_tries);
   void release(Job& job);
   void charge_idle_time(const Job& job, PlannedPart& part);
 

@@ -4,6 +4,7 @@
 // and only Lifecycle changes it.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,16 +23,34 @@ struct PlannedPart {
   std::int64_t nodes = 0;  // in this share of a split part, and 0 for any other part
   Seconds offset{0};       // from the job's start; the parts that have the same offset form a stage
   Seconds length{0};
-  Size charge;                      // what it counts for, under limits and in usage
-  peer::PartStatus status;          // as its agent last reported it
-  Instant go_at{};                  // when its go was decided, if it has had one
-  bool waited_for_cleanup = false;  // its agent has reported `awaits_cleanup` at some time
+  Size charge;                        // what it counts for, under limits and in usage
+  peer::PartStatus status;            // as its agent last reported it
+  Instant go_at{};                    // when its go was decided, if it has had one
+  bool waited_for_cleanup = false;    // its agent has reported `awaits_cleanup` at some time
+  std::optional<Instant> idle_since;  // while its placeholder waits at the barrier
 
   [[nodiscard]] bool ended() const { return status.phase == peer::PartPhase::ended; }
   // Returns whether the job has to be stored for this.
   bool update_status(peer::PartStatus reported);
 
-  TUTTI_FIELDS(part, name, cluster, nodes, offset, length, charge, status, go_at, waited_for_cleanup)
+  TUTTI_FIELDS(part, name, cluster, nodes, offset, length, charge, status, go_at, waited_for_cleanup,
+               idle_since)
+};
+
+// How a plan's placeholders on one cluster stand. They can be withdrawn and sent again, while those on other
+// clusters keep their places.
+struct PlaceholderRecord {
+  bool withheld = false;  // they are not at the site just now
+  Attempt
+      attempt{};  // once they have been withdrawn, the number that their booking has instead of the plan's
+  Seconds idle_limit{0};  // how long the site lets them wait at the barrier
+  Instant sent_at{};
+  Time expected_start{};  // when they were sent
+  Seconds delay{0};       // how much later than expected they last started
+  int withdrawals = 0;
+  Instant backoff_until{};
+
+  TUTTI_FIELDS(withheld, attempt, idle_limit, sent_at, expected_start, delay, withdrawals, backoff_until)
 };
 
 // A plan's booking on one cluster, which covers all of its parts there.
@@ -40,8 +59,11 @@ struct ClusterBooking {
   std::vector<BookingKey> replaces;  // other bookings there, which the agent drops when it commits this one
   bool placeholder = false;
   bool secured = false;  // the agent has stored it, and the site's own scheduler holds it too
+  PlaceholderRecord placeholders;
 
-  TUTTI_FIELDS(cluster, replaces, placeholder, secured)
+  [[nodiscard]] bool has_placeholders_sent() const { return placeholder && !placeholders.withheld; }
+
+  TUTTI_FIELDS(cluster, replaces, placeholder, secured, placeholders)
 };
 
 // The final state and the reason that a job which has begun will get, once its parts have stopped.
@@ -89,7 +111,10 @@ struct Plan {
 
   [[nodiscard]] const ClusterBooking* booking_on(const std::string& cluster) const;
   [[nodiscard]] bool is_committed(const ClusterBooking& booking) const {
-    return booking.placeholder || kind != Kind::estimated;
+    return booking.has_placeholders_sent() || kind != Kind::estimated;
+  }
+  [[nodiscard]] Attempt attempt_of(const ClusterBooking& booking) const {
+    return std::max(attempt, booking.placeholders.attempt);
   }
   [[nodiscard]] bool is_secured() const;
   [[nodiscard]] bool has_placeholders() const;

@@ -82,18 +82,21 @@ void Lifecycle::count_miss(Job& job, Reason reason, const std::string& cluster, 
         {ReasonCode::site_refused, fmt::format("{}; it was given up after {} {} with this result",
                                                reason.text, misses, misses == 1 ? "try" : "tries")});
   }
-  requeue_with_backoff(job, std::move(reason));
-  if (misses == 1 && !cause.transient) return;
-  job.backoff_until = std::max(job.backoff_until,
-                               now() + exponential_backoff(Seconds{5}, misses - 1, std::chrono::minutes{15}));
+  const bool is_first = misses == 1 && !cause.transient;
+  give_up_booking(
+      job, cluster, std::move(reason),
+      is_first ? Millis{0} : exponential_backoff(Seconds{5}, misses - 1, std::chrono::minutes{15}));
+}
+
+// Placeholders that were given up have kept a site's nodes idle, and should not do so again at once.
+Millis Lifecycle::placeholder_backoff(int earlier_tries) {
+  return exponential_backoff(Seconds{5}, earlier_tries, std::chrono::minutes{10});
 }
 
 void Lifecycle::requeue_with_backoff(Job& job, Reason reason) {
-  // Placeholders that timed out have kept a site's nodes idle, and should not do so again at once.
-  job.backoff_until =
-      now() + (job.phase() == Phase::gathering
-                   ? exponential_backoff(Seconds{5}, job.failed_starts_, std::chrono::minutes{10})
-                   : exponential_backoff(Millis{50}, job.failed_starts_, Seconds{30}));
+  job.backoff_until = now() + (job.phase() == Phase::gathering
+                                   ? placeholder_backoff(job.failed_starts_)
+                                   : exponential_backoff(Millis{50}, job.failed_starts_, Seconds{30}));
   // A job whose move has failed is planned again at once, while the place that it left is still free.
   if (job.moving_from_) job.backoff_until = {};
   ++job.failed_starts_;
@@ -104,7 +107,6 @@ void Lifecycle::requeue(Job& job, Reason reason) {
   release(job);
   job.plan_.reset();
   job.moving_from_.reset();
-  job.first_placeholder_ready_.reset();
   job.reason = std::move(reason);
   transition(job, Phase::queued, JobState::pending);
   journal_.record(job, "to be planned again: " + job.reason.text);
@@ -114,10 +116,13 @@ void Lifecycle::requeue(Job& job, Reason reason) {
 void Lifecycle::release(Job& job) {
   check_may_leave_clusters(job);
   if (!job.plan_->go_stage) {
-    for (PlannedPart& part : job.plan_->parts) charge_idle_time(job, part);
+    for (PlannedPart& part : job.plan_->parts) {
+      charge_idle_time(job, part);
+      end_idling(job, part);
+    }
   }
   for (const ClusterBooking& booking : job.plan_->bookings)
-    federation_.send(booking.cluster, peer::Release{job.booking_key(), settings_.policy.grace});
+    federation_.send(booking.cluster, peer::Release{job.key_of(booking), settings_.policy.grace});
 }
 
 // Charges a part that never ran for the time that it held its nodes, as its site does.

@@ -57,7 +57,8 @@ std::size_t estimated_bytes(const JobSpec& spec) {
     for (const BackendFeature& feature : part.features) bytes += sizeof feature + feature.name.size();
     for (const std::string& cluster : part.clusters) bytes += text_bytes(cluster);
     for (const auto& [cluster, overrides] : part.per_cluster)
-      bytes += text_bytes(cluster) + sizeof overrides + overrides.partition.size();
+      bytes +=
+          text_bytes(cluster) + sizeof overrides + overrides.partition.size() + overrides.reservation.size();
   }
   return bytes;
 }

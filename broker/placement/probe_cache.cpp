@@ -197,6 +197,7 @@ std::vector<ClusterQuestions> ProbeCache::take_questions(Time from) {
           page_size_};
       for (const auto& [part, nodes] : group->members) {
         question.demands.push_back(request_.shape.demand(part, site.name, nodes, *spec.duration));
+        question.demands.back().as_if_granted = site.as_if_granted;
       }
       all.back().questions.push_back(std::move(question));
     }

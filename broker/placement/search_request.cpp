@@ -55,7 +55,7 @@ void apply_task_counts(TaskRequest& tasks, const Launch& usual, const Launch& he
 }  // namespace
 
 std::size_t estimated_bytes(const ResourceRequest& request) {
-  std::size_t bytes = request.partition.size() + bytes_of(request.constraint, 1);
+  std::size_t bytes = request.partition.size() + request.reservation.size() + bytes_of(request.constraint, 1);
   for (const Resource& resource : request.resources) bytes += bytes_of(resource, 1);
   for (const std::string& type : request.gpu_types) bytes += type.size() + 2;
   for (const auto& [name, count] : request.licenses) bytes += name.size() + 10;
@@ -71,6 +71,7 @@ Demand JobShape::demand(std::size_t part, const std::string& cluster, std::int64
   Demand demand{wanted.request, wanted.offset, length_of(wanted, duration), smallest_nodes};
   const auto overrides = wanted.per_cluster.find(cluster);
   if (overrides != wanted.per_cluster.end()) demand.request.partition = overrides->second.partition;
+  demand.request.reservation = wanted.reservation_on(cluster);
   const Launch& launch = wanted.launch_on(cluster);
   demand.billing = {launch.account, launch.qos};
   demand.fewest_nodes = fewest_nodes;

@@ -51,6 +51,7 @@ struct CandidateCluster {
   // By the part's index. A part is barred if it does not name the cluster, or the cluster does not suit it.
   std::bitset<most_parts> barred;
   std::bitset<most_parts> lacks_features;  // the part would go without something that its script asks for
+  bool as_if_granted = false;              // see Demand::as_if_granted
 };
 
 struct SearchRequest {

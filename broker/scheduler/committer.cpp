@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "broker/jobs/idling.hpp"
+
 namespace tutti::broker {
 namespace {
 
@@ -132,7 +134,9 @@ void Committer::take_answers(JobEntry& job, const std::vector<std::uint64_t>& se
     const JobEntry* other = jobs_.find(booking);
     return other != nullptr && other->has_begun();
   });
-  if (one_has_begun || !preemptor_.may_still_preempt(job, *attempt.draft, attempt.victims))
+  const bool lost_a_placeholder = job.phase() == Phase::gathering && !has_gathered(job);
+  if (one_has_begun || lost_a_placeholder ||
+      !preemptor_.may_still_preempt(job, *attempt.draft, attempt.victims))
     return attempts_.retry(job);
   commit(job);
 }

@@ -23,7 +23,7 @@ JobSignature signature_of(const Job& job) {
         part.per_cluster.size());
     add_launch(part.launch);
     for (const auto& [cluster, overrides] : part.per_cluster) {
-      add(cluster, overrides.partition);
+      add(cluster, overrides.partition, overrides.reservation);
       add_launch(overrides.launch);
     }
   }

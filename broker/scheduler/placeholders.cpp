@@ -28,31 +28,24 @@ bool waits_only_for_boot(const Federation& federation, const Plan& draft, Instan
   });
 }
 
-bool has_gathered(const Job& job) {
-  return std::ranges::all_of(job.plan()->parts, [&](const PlannedPart& part) {
-    const ClusterBooking& booking = *job.plan()->booking_on(part.cluster);
-    return !booking.placeholder || (booking.secured && part.status.phase == peer::PartPhase::ready);
-  });
-}
-
 // A running placeholder keeps a site's nodes idle, so placeholders are submitted only when the rest of the
 // job could join them well within the sites' idle limit.
-void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& placement) {
+void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& placement, bool under_limits) {
   if (job.is_booked() && !job.plan()->must_move) return attempts_.end(job);
 
+  if (const auto conflict = turns_.conflict(job.id, draft)) {
+    const auto text =
+        fmt::format("job {} is gathering its placeholders on cluster {}", conflict->job, conflict->cluster);
+    job.planning->explanation.in_the_way = {conflict->job};
+    return attempts_.leave_pending(
+        job, reason_from({{"", conflict->cluster, ReasonCode::placeholders, text}}), QueueList::blocked);
+  }
+
   const Instant now = clock_.now();
-  Seconds idle_limit = forever;
+  Seconds idle_limit = idle_allowance(job, draft, federation_, now).value_or(forever);
   Time placeholders_start = placement.placeholders_start;
   for (const ClusterBooking& booking : draft.bookings) {
     if (!booking.placeholder) continue;
-    if (const auto other = gathering_on_.find(booking.cluster);
-        other != gathering_on_.end() && other->second != job.id) {
-      const auto text =
-          fmt::format("job {} is gathering its placeholders on cluster {}", other->second, booking.cluster);
-      job.planning->explanation.in_the_way = {other->second};
-      return attempts_.leave_pending(
-          job, reason_from({{"", booking.cluster, ReasonCode::placeholders, text}}), QueueList::blocked);
-    }
     const Cluster& cluster = federation_.at(booking.cluster);
     idle_limit = std::min(idle_limit, cluster.inventory.idle_limit);
     // A site knows nothing of the job's not-before, and would start the placeholder as soon as it can.
@@ -61,16 +54,109 @@ void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& plac
 
   // Waiting brings the end of a boot no closer, so a boot may use up more of the idle limit.
   const Seconds may_idle = waits_only_for_boot(federation_, draft, now) ? idle_limit * 3 / 4 : idle_limit / 2;
-  if (const Seconds too_early = draft.start - placeholders_start - may_idle; too_early > Seconds{0}) {
+  // Sites' own queues will decide when placeholders meet, so these need no common window to set out.
+  const auto clusters = std::ranges::count_if(draft.bookings, &ClusterBooking::placeholder);
+  const bool are_timed = settings_.times_placeholders && clusters > 1;
+  const bool needs_window = !are_timed || under_limits || clusters < std::ssize(draft.bookings);
+  const Time needed_at = needs_window ? draft.start : job.spec->not_before.value_or(Time{});
+  if (const Seconds too_early = needed_at - placeholders_start - may_idle; too_early > Seconds{0}) {
     return attempts_.leave_pending(job, reason_not_to_submit_yet(job, draft), QueueList::blocked,
                                    now + std::min(too_early, longest_wait_while_blocked));
   }
 
   if (job.is_booked()) lifecycle_.requeue(job, {ReasonCode::placeholders, *job.plan()->must_move});
   draft.attempt = job.last_attempt = successor(job.last_attempt);
+  for (ClusterBooking& booking : draft.bookings) {
+    if (booking.placeholder)
+      booking.placeholders = {.withheld = are_timed, .sent_at = are_timed ? Instant{} : now};
+  }
   job.planning->draft = std::move(draft);
   committer_.commit(job);
   update(job);
+}
+
+PlaceholderPlanner::Review::Review(const Plan& plan) {
+  for (const PlannedPart& part : plan.parts)
+    parts.emplace_back(part.idle_since.has_value(), part.status.estimated_start);
+  for (const ClusterBooking& booking : plan.bookings) withheld.push_back(booking.placeholders.withheld);
+}
+
+std::optional<PlanningGoal> PlaceholderPlanner::goal_for(const JobEntry& job) const {
+  if (has_gathered(job)) return PlanningGoal{PlanningGoal::Kind::join_placeholders};
+  if (!settings_.times_placeholders) return std::nullopt;
+  const auto last = reviews_.find(job.id);
+  const Review present(*job.plan());
+  const bool holds = last != reviews_.end() && clock_.now() < last->second.expires &&
+                     last->second.parts == present.parts && last->second.withheld == present.withheld;
+  return holds ? std::nullopt : std::optional{PlanningGoal{PlanningGoal::Kind::time_placeholders}};
+}
+
+void PlaceholderPlanner::review(JobEntry& job) {
+  const Plan& plan = *job.plan();
+  // Reading a site again costs its controller some calls, so that is kept for when nodes are at stake.
+  const auto has_just_started = [&](const PlannedPart& part) {
+    return part.idle_since > clock_.now() - placeholder_lead;
+  };
+  const bool is_urgent = !reviews_.contains(job.id) || std::ranges::any_of(plan.parts, has_just_started);
+  std::vector<Federation::AddressedMessage> probes;
+  for (const ClusterBooking& booking : plan.bookings) {
+    const Cluster& cluster = federation_.at(booking.cluster);
+    peer::Question question{.demands = booking_request(job, plan, booking).demands,
+                            .from = cluster.earliest_start(clock_.now()),
+                            .limit = 1};
+    probes.push_back({&cluster, peer::Probe{.user = job.user,
+                                            .duration = plan.duration,
+                                            .replaces = {job.key_of(booking)},
+                                            .questions = {std::move(question)},
+                                            .grace = settings_.policy.grace,
+                                            .wants_fresh_view = is_urgent}});
+  }
+
+  const auto on_answers = [this, &job, attempt = plan.attempt](Federation::Answers answers) {
+    if (job.plan_number() != attempt) return attempts_.end(job);
+    OfferedStarts offered;
+    for (std::size_t index = 0; const ClusterBooking& booking : job.plan()->bookings) {
+      const auto* offer = answer_as<peer::Offer>(answers[index++]);
+      const peer::Answer answer =
+          offer != nullptr && !offer->answers.empty() ? offer->answers.front() : peer::Answer{};
+      offered[booking.cluster] = std::clamp(
+          answer.page.windows.empty() ? answer.page.known_until : answer.page.windows.front().start, Time{},
+          never);
+      if (!answer.obstacle || !answer.obstacle->permanent) continue;
+      attempts_.end(job);
+      return lifecycle_.requeue(
+          job, {ReasonCode::booking_lost,
+                fmt::format("cluster {} no longer suits it: {}", booking.cluster, answer.obstacle->text)});
+    }
+    attempts_.end(job);
+    carry_out(job, offered);
+  };
+  federation_.ask(std::move(probes), settings_.timing.down_after, while_planning(job, on_answers));
+}
+
+void PlaceholderPlanner::carry_out(JobEntry& job, const OfferedStarts& offered) {
+  const Instant now = clock_.now();
+  if (now + job.plan()->duration > job.spec->deadline.value_or(never))
+    return lifecycle_.requeue(
+        job, {ReasonCode::deadline, "its placeholders have not met in time for its deadline"});
+  const PlaceholderTiming timing = time_placeholders(job, offered, federation_, now);
+  if (timing.meeting < never) Lifecycle::set_estimated_start(job, timing.meeting);
+  for (const std::string& cluster : timing.to_send)
+    lifecycle_.send_placeholders(job, cluster, offered.at(cluster));
+
+  const Reason too_soon{ReasonCode::placeholders,
+                        timing.meeting < never
+                            ? fmt::format("cluster {} is not expected to be ready before {}",
+                                          timing.last_cluster, to_text(timing.meeting))
+                            : fmt::format("cluster {} has no start for it", timing.last_cluster)};
+  if (std::ranges::none_of(job.plan()->bookings, &ClusterBooking::has_placeholders_sent))
+    return lifecycle_.give_up_booking(job, timing.last_cluster, too_soon);
+  for (const std::string& cluster : timing.to_withdraw) {
+    lifecycle_.give_up_booking(job, cluster, too_soon);
+    if (!job.is_booked()) return;
+  }
+  reviews_.insert_or_assign(job.id, Review(*job.plan())).first->second.expires = timing.look_again;
+  queue_.retry_at(job.id, timing.look_again);
 }
 
 void PlaceholderPlanner::join(JobEntry& job) {
@@ -92,13 +178,8 @@ void PlaceholderPlanner::join(JobEntry& job) {
 }
 
 void PlaceholderPlanner::update(const JobEntry& job) {
-  if (job.is_pending() && job.is_booked() && job.plan()->has_placeholders()) {
-    for (const ClusterBooking& booking : job.plan()->bookings) {
-      if (booking.placeholder) gathering_on_[booking.cluster] = job.id;
-    }
-  } else if (std::erase_if(gathering_on_, [&](const auto& entry) { return entry.second == job.id; }) > 0) {
-    queue_.resources_freed_everywhere();
-  }
+  if (job.phase() != Phase::gathering) reviews_.erase(job.id);
+  if (turns_.update(job)) queue_.resources_freed_everywhere();
 }
 
 }  // namespace tutti::broker

@@ -5,7 +5,10 @@
 #include <map>
 #include <string>
 
+#include "broker/jobs/idling.hpp"
 #include "broker/scheduler/committer.hpp"
+#include "broker/scheduler/placeholder_timing.hpp"
+#include "broker/scheduler/placeholder_turns.hpp"
 #include "broker/scheduler/planning_attempt.hpp"
 
 namespace tutti::broker {
@@ -14,22 +17,29 @@ namespace tutti::broker {
 // them, so waiting for that start to come closer would be in vain.
 bool waits_only_for_boot(const Federation& federation, const Plan& draft, Instant now);
 
-// Whether every placeholder of a gathering job is running, and waits at the barrier.
-bool has_gathered(const Job& job);
-
 class PlaceholderPlanner {
  public:
-  PlaceholderPlanner(const Clock& clock, const Federation& federation, Lifecycle& lifecycle,
-                     PendingQueue& queue, PlanningAttempts& attempts, Committer& committer)
+  PlaceholderPlanner(const Clock& clock, const Settings& settings, Federation& federation,
+                     Lifecycle& lifecycle, PendingQueue& queue, PlanningAttempts& attempts,
+                     Committer& committer)
       : clock_(clock),
+        settings_(settings),
         federation_(federation),
         lifecycle_(lifecycle),
         queue_(queue),
         attempts_(attempts),
         committer_(committer) {}
 
-  // Commits the draft's placeholders, or leaves the job pending if it is too early for that.
-  void submit(JobEntry& job, Plan draft, const Placement& placement);
+  // Has the job gather its placeholders, or leaves it pending if it is too early for that. `under_limits`
+  // says that a limit or a link, and not only its clusters, may have decided the draft's start.
+  void submit(JobEntry& job, Plan draft, const Placement& placement, bool under_limits);
+
+  // What a gathering job needs now, if anything.
+  [[nodiscard]] std::optional<PlanningGoal> goal_for(const JobEntry& job) const;
+
+  // Carries out an attempt whose goal is `time_placeholders`: asks the job's clusters when they could start
+  // it, and sends or withdraws placeholders to suit.
+  void review(JobEntry& job);
 
   // Carries out an attempt whose goal is `join_placeholders`:
   // holds the job's other parts for an immediate start.
@@ -39,15 +49,27 @@ class PlaceholderPlanner {
   void update(const JobEntry& job);
 
  private:
+  // A review holds until its time, or until one of the things that it went by has changed.
+  struct Review {
+    std::vector<std::pair<bool, std::optional<Time>>> parts;  // whether each idles, and its site's estimate
+    std::vector<bool> withheld;
+    Instant expires{};
+
+    explicit Review(const Plan& plan);
+  };
+
+  void carry_out(JobEntry& job, const OfferedStarts& offered);
+
   const Clock& clock_;
-  const Federation& federation_;
+  const Settings& settings_;
+  Federation& federation_;
   Lifecycle& lifecycle_;
   PendingQueue& queue_;
   PlanningAttempts& attempts_;
   Committer& committer_;
 
-  // One job at a time has placeholders on a cluster. Two could each hold nodes that the other is waiting for.
-  std::map<std::string, JobId> gathering_on_;
+  PlaceholderTurns turns_;
+  std::map<JobId, Review> reviews_;
 };
 
 }  // namespace tutti::broker

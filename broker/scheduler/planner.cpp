@@ -82,7 +82,8 @@ void Planner::choose(JobEntry& job, const WindowSearch& search) {
   if (auto violation = eligibility_.check_node_hours(job, *job.spec, draft))
     return refuse_fixed_start(job, *std::move(violation));
   if (draft.kind == Plan::Kind::estimated && goal.may_start)
-    return placeholders_.submit(job, std::move(draft), *placement);
+    return placeholders_.submit(job, std::move(draft), *placement,
+                                !request.limits->entries.empty() || !job.spec->links.empty());
   if (draft.is_firm() ? goal.may_start : goal.may_reserve) return committer_.hold(job, std::move(draft));
   wait_for_start(job, draft, result);
 }

@@ -33,6 +33,7 @@ void PlanningAttempts::begin(JobEntry& job, PlanningGoal goal, std::vector<const
       job.tried_to_preempt_at = queue_.generation();
       job.why_preemption_failed.clear();
       break;
+    case PlanningGoal::Kind::time_placeholders:
     case PlanningGoal::Kind::join_placeholders:
       break;
   }

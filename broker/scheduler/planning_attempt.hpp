@@ -29,6 +29,7 @@ struct PlanningGoal {
     start_now,          // backfill: look only for an immediate start
     earliest,           // look for the earliest start, however late
     preempt,            // look for running jobs to stop
+    time_placeholders,  // see which of its placeholders to send or to withdraw
     join_placeholders,  // its placeholders are running, so book the rest of the job
   };
 

@@ -41,7 +41,7 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       attempts_(clock, settings.timing, federation, lifecycle, journal, queue_, preemptor_),
       victim_finder_(clock, settings.timing, federation, jobs, quotas, finder, queue_, preemptor_),
       committer_(settings, federation, jobs, lifecycle, quotas, queue_, attempts_, preemptor_),
-      placeholders_(clock, federation, lifecycle, queue_, attempts_, committer_),
+      placeholders_(clock, settings, federation, lifecycle, queue_, attempts_, committer_),
       planner_(clock, federation, lifecycle, finder, queue_, prefilter_, attempts_, preemptor_, eligibility_,
                placeholders_, committer_),
       reasons_(clock, policy_, federation, jobs, queue_, eligibility_, prefilter_, preemptor_),
@@ -175,8 +175,7 @@ std::optional<PlanningGoal> Scheduler::goal_for(JobEntry& job) {
     return is_slow ? std::nullopt : std::optional{PlanningGoal{}};
   }
   if (clock_.now() < job.backoff_until) return std::nullopt;
-  if (job.phase() == Phase::gathering)
-    return has_gathered(job) ? std::optional{PlanningGoal{join_placeholders}} : std::nullopt;
+  if (job.phase() == Phase::gathering) return placeholders_.goal_for(job);
   if (job.is_booked() && job.plan()->must_move)
     return PlanningGoal{.kind = earliest, .may_reserve = may_reserve(job)};
   if (job.list == QueueList::none || job.list == QueueList::yielding || job.list == QueueList::inadmissible)
@@ -235,6 +234,8 @@ void Scheduler::plan(JobEntry& job, PlanningGoal goal, std::vector<const Cluster
     case PlanningGoal::Kind::start_now:
     case PlanningGoal::Kind::earliest:
       return planner_.place(job);
+    case PlanningGoal::Kind::time_placeholders:
+      return placeholders_.review(job);
     case PlanningGoal::Kind::join_placeholders:
       return placeholders_.join(job);
     case PlanningGoal::Kind::preempt:

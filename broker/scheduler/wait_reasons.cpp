@@ -16,11 +16,18 @@ namespace {
 constexpr Seconds renewal_allowance{10};
 
 Reason reason_while_gathering(const Plan& plan) {
-  Reason reason{ReasonCode::placeholders, "its placeholders wait in the queue of"};
+  std::string sent;
+  std::string withheld;
   for (const ClusterBooking& booking : plan.bookings) {
-    if (booking.placeholder) reason.text += " cluster " + booking.cluster;
+    if (booking.placeholder)
+      (booking.placeholders.withheld ? withheld : sent) += " cluster " + booking.cluster;
   }
-  return reason;
+  if (sent.empty()) return {ReasonCode::placeholders, "its placeholders are about to be sent"};
+  return {
+      ReasonCode::placeholders,
+      fmt::format(
+          "its placeholders wait in the queue of{}{}", sent,
+          withheld.empty() ? "" : fmt::format("; those for{} are withheld until they would meet", withheld))};
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "client/cli/commands.hpp"
-#include "core/command/json_output.hpp"
+#include "client/cli/terminal.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/toml.hpp"
 #include "core/formats/value_readers.hpp"

@@ -90,14 +90,16 @@ void print_nonempty(std::string_view indent,
   }
 }
 
-void print_launch(std::string_view indent, const Launch& launch, const std::string& partition) {
+void print_launch(std::string_view indent, const ClusterOverrides& settings) {
+  const Launch& launch = settings.launch;
   print_nonempty(indent, {{"command", launch.command.empty() ? "" : fmt::format("{}", launch.command)},
                           {"script", launch.script.empty()
                                          ? ""
                                          : fmt::format("{} lines", std::ranges::count(launch.script, '\n'))},
                           {"arguments", launch.arguments.empty() ? "" : fmt::format("{}", launch.arguments)},
                           {"launch", launch.per_node ? "per-node" : ""},
-                          {"partition", partition},
+                          {"partition", settings.partition},
+                          {"reservation", settings.reservation},
                           {"account", launch.account},
                           {"qos", launch.qos},
                           {"tasks", count_text(launch.tasks)},
@@ -133,10 +135,10 @@ void print_part_spec(const PartSpec& part) {
        {"offset", part.offset > Seconds{0} ? to_text(part.offset) : ""},
        {"duration", duration_text(part.duration)},
        {"auxiliary", part.auxiliary ? "true" : ""}});
-  print_launch("  ", part.launch, part.request.partition);
+  print_launch("  ", {part.launch, part.request.partition, part.request.reservation});
   for (const auto& [cluster, overrides] : part.per_cluster) {
     print_line("  on " + cluster);
-    print_launch("    ", overrides.launch, overrides.partition);
+    print_launch("    ", overrides);
   }
 }
 
@@ -160,6 +162,7 @@ void print_job_spec(const JobSpec& job) {
                         {"preemptible", job.preemptible ? "true" : ""},
                         {"requeue", job.requeue ? "true" : ""},
                         {"on-failure", std::string(to_word(job.on_failure))},
+                        {"idle-budget", job.idle_budget ? to_text(*job.idle_budget) : ""},
                         {"signal", job.warning ? warning_text(*job.warning) : ""},
                         {"dependency", joined(job.dependencies, ",", dependency)}});
   for (const auto& part : job.parts) print_part_spec(part);

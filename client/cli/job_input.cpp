@@ -29,6 +29,7 @@ std::vector<Option> plain_job_flags() {
           {"dependency", "KIND:ID", "afterok:ID or afterany:ID"},
           {"on-failure", "ACTION", "stop-all or continue"},
           {"signal", "NAME@DURATION", "warn every part this long before the end"},
+          {"idle-budget", "SHARE", "how long placeholders may idle in all, as in 25% or 30m"},
           {"preemptible", "", "let more urgent jobs preempt it"},
           {"requeue", "", "run again after preemption or a lost cluster"}};
 }
@@ -46,6 +47,7 @@ std::vector<Option> plain_part_flags() {
           {"requires", "LIST", "node properties", 'C'},
           {"hosts", "HOSTLIST", "choose among these only", 'w'},
           {"partition", "NAME", "the site's partition", 'p'},
+          {"reservation", "NAME", "a reservation that the site has granted"},
           {"account", "NAME", "the site's account", 'A'},
           {"qos", "NAME", "the site's quality of service"},
           workdir_flag(),

@@ -82,6 +82,28 @@ ExitStatus list_jobs(const Arguments& arguments) {
   return ExitStatus::done;
 }
 
+std::string idling_text(const JobView& job) {
+  const std::string idled = to_text(Seconds{job.idle_seconds});
+  if (job.idle_budget_seconds)
+    return fmt::format("{} of a budget of {}", idled, to_text(Seconds{*job.idle_budget_seconds}));
+  return job.idle_seconds > 0 ? idled : "";
+}
+
+void print_placeholders(const JobView& job) {
+  std::vector<TableRow> rows{
+      {"PLACEHOLDER", "CLUSTER", "STATE", "PLACE IN QUEUE", "SITE'S ESTIMATE", "IDLED"}};
+  for (const auto& part : job.parts) {
+    if (!part.placeholder) continue;
+    const auto& [state, position, estimated_start, idle_seconds] = *part.placeholder;
+    rows.push_back({part.name, part.cluster, std::string(to_word(state)),
+                    position ? std::to_string(*position) : "", local_time_text(estimated_start),
+                    to_text(Seconds{idle_seconds})});
+  }
+  if (rows.size() == 1) return;
+  print_line("");
+  print_table(rows);
+}
+
 void print_job(const JobView& job) {
   std::vector<TableRow> facts{{"job", fmt::format("{} {}", job.id, job.name)},
                               {"state", std::string(to_word(job.state))},
@@ -94,7 +116,12 @@ void print_job(const JobView& job) {
                               {"submitted", local_time_text(job.submitted)},
                               {"start", local_time_text(job.start)},
                               {"end", local_time_text(job.end)},
-                              {"finished", local_time_text(job.finished)}};
+                              {"finished", local_time_text(job.finished)},
+                              {"idled", idling_text(job)}};
+  for (const auto& part : job.parts) {
+    if (!part.reservation.empty())
+      facts.push_back({"reservation", fmt::format("{}, for part {}", part.reservation, part.name)});
+  }
 
   for (const auto& blocker : job.blockers) facts.push_back({"in the way", blocker.detail});
   if (job.blockers.empty() || !job.reason.starts_with(job.blockers.front().detail))
@@ -112,6 +139,7 @@ void print_job(const JobView& job) {
   }
   print_line("");
   print_table(parts);
+  print_placeholders(job);
 
   std::vector<TableRow> history{{"TIME", "STATE", "EVENT"}};
   for (const auto& event : job.history) {

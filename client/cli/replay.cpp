@@ -7,9 +7,12 @@
 #include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/terminal.hpp"
+#include "client/replay/holds_comparison.hpp"
 #include "client/replay/log_file.hpp"
 #include "client/replay/plot.hpp"
 #include "client/replay/replay.hpp"
+#include "core/formats/job_file.hpp"
+#include "core/formats/quantities.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
@@ -96,7 +99,69 @@ void print_replay_result(const replay::ReplayResult& result) {
   }
 }
 
+// The value of --add-jobs: NODESxDURATION/EVERY.
+replay::AddedJobs parse_added_jobs(const std::string& text) {
+  const std::size_t times = text.find_first_of("xX");
+  const std::size_t slash = text.find('/');
+  if (slash == std::string::npos || times > slash)
+    throw InputError(fmt::format("write NODESxDURATION/EVERY, such as 32x2h/2d, not {}", excerpt(text)));
+  const replay::AddedJobs added{parse_count(text.substr(0, times)),
+                                parse_duration(text.substr(times + 1, slash - times - 1)),
+                                parse_duration(text.substr(slash + 1))};
+  if (added.nodes < 1 || added.duration <= Seconds{0} || added.every < added.duration ||
+      added.every >= forever)
+    throw InputError("the jobs need some nodes and some time, and may come no more often than they last");
+  return added;
+}
+
+replay::HoldsComparison holds_comparison(const Arguments& arguments,
+                                         std::span<const replay::LoggedCluster> clusters) {
+  constexpr std::int64_t most_runs = 1000;
+  constexpr std::int64_t most_added_jobs = 100'000;
+  replay::HoldsComparison comparison{.added = arguments.parsed("add-jobs", parse_added_jobs),
+                                     .runs = arguments.parsed("runs", parse_count).value_or(1)};
+  for (const std::string& text : arguments.texts("idle-budget")) {
+    for (const std::string_view budget : split(text, ','))
+      comparison.idle_budgets.push_back(parse_idle_budget(budget));
+  }
+  if (comparison.runs < 1 || comparison.runs > most_runs)
+    throw InputError(fmt::format("--runs goes from 1 to {}", most_runs));
+  if (!comparison.added) return comparison;
+  if (clusters.size() < 2) throw InputError("--add-jobs needs two clusters or more");
+  if (replay::common_span(clusters) / comparison.added->every > most_added_jobs)
+    throw InputError(
+        fmt::format("--add-jobs would add over {} jobs; have them come less often", most_added_jobs));
+  for (const auto& [name, log] : clusters) {
+    if (log.nodes < comparison.added->nodes)
+      throw InputError(fmt::format("--add-jobs: {} has only {} nodes", name, log.nodes));
+  }
+  return comparison;
+}
+
+void print_holds_results(std::span<const replay::HoldsResult> results) {
+  std::vector<TableRow> rows{{"HOLDS", "IDLE BUDGET", "JOBS", "MEAN WAIT", "IDLING", "SITES' OWN MEAN WAIT"}};
+  for (const auto& [holds, budget, jobs, wait, idle_share, local_wait] : results) {
+    rows.push_back({std::string(to_word(holds)), budget, std::to_string(jobs), fmt::format("{:.0f} s", wait),
+                    fmt::format("{:.1f}%", 100 * idle_share), fmt::format("{:.0f} s", local_wait)});
+  }
+  print_table(rows);
+}
+
+void check_own_queues_options(const Arguments& arguments) {
+  const bool own_queues = arguments.has("own-queues");
+  for (const char* option : {"idle-budget", "add-jobs", "runs"}) {
+    if (arguments.has(option) && !own_queues)
+      throw InputError(fmt::format("--{} needs --own-queues", option));
+  }
+  for (const char* option : {"csv", "svg"}) {
+    if (arguments.has(option) && own_queues)
+      throw InputError(
+          fmt::format("--{} is of one replay, and --own-queues makes several; use --json", option));
+  }
+}
+
 ExitStatus replay_logs(const Arguments& arguments) {
+  check_own_queues_options(arguments);
   replay::ReplayOptions options;
   options.policy = arguments.parsed("queue-policy", parse_word<replay::QueuePolicy>).value_or(options.policy);
   options.cross = arguments.parsed("cross", parse_cross_share).value_or(options.cross);
@@ -111,6 +176,13 @@ ExitStatus replay_logs(const Arguments& arguments) {
   if (isatty(STDERR_FILENO) != 0)
     options.progress = [](double done) { fmt::print(stderr, "\r{:3.0f}%", 100 * done); };
 
+  if (arguments.has("own-queues")) {
+    const auto results = replay::compare_holds(clusters, options, holds_comparison(arguments, clusters));
+    if (options.progress) fmt::print(stderr, "\r    \r");
+    arguments.has("json") ? print_json(report::JsonObject().add("results", results))
+                          : print_holds_results(results);
+    return ExitStatus::done;
+  }
   const auto result = replay::run_replay(clusters, options);
   if (options.progress) fmt::print(stderr, "\r    \r");
   if (arguments.has("json")) {
@@ -140,6 +212,12 @@ Command replay_command() {
                   {"queue-policy", "POLICY", "fcfs, easy, hybrid (the default) or conservative"},
                   {"cross", "FRACTION", "spread this share of the jobs over two clusters"},
                   {"seed", "N", "chooses those jobs; default 1"},
+                  {"own-queues", "",
+                   "let sites queue their own jobs, and compare placeholders with reservations"},
+                  {"add-jobs", "NODESxTIME/EVERY",
+                   "with that, add a job on two clusters so often, as in 32x2h/2d"},
+                  {"idle-budget", "LIST", "with that, try these budgets too, as in 0,5%,25%"},
+                  {"runs", "N", "with that, pool the jobs of so many seeds"},
                   {"csv", "FILE", "write one line for each job"},
                   {"svg", "FILE", "plot the waits"},
                   json_option()},

@@ -185,7 +185,7 @@ Command submit_command() {
           .operands = "FILE...",
           .summary = "Queue jobs, and print one id a line",
           .details =
-              "A FILE is a job file, a Flux jobspec or an sbatch script; - is standard input.\n"
+              "A FILE is a job file, a Flux jobspec, or an sbatch, Flux or PBS script; - is standard input.\n"
               "Options override the files. If any file is bad, none is submitted.",
           .options = job_flags(PartFlags::change,
                                {{"wait", "", "wait until the jobs have ended"},

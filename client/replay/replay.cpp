@@ -65,7 +65,7 @@ ClusterResult cluster_result(const ReplayResult& result, const LoggedCluster& cl
 ReplayResult replay_once(std::span<const LoggedCluster> clusters, const ReplayOptions& options,
                          const OnProgress& progress, OfferedWindows offered = OfferedWindows::all) {
   ReplayResult result{.jobs = make_workload(clusters, options.cross, options.seed)};
-  result.waits = simulate(clusters, result.jobs, options.policy, offered, progress);
+  result.waits = simulate(clusters, result.jobs, {options.policy, offered}, progress).waits;
   std::int64_t nodes = 0;
   for (const auto& cluster : clusters) {
     nodes += cluster.log.nodes;

@@ -12,26 +12,27 @@
 
 #include "agent/ledger/ledger.hpp"
 #include "broker/engine/engine.hpp"
+#include "client/replay/queueing_site.hpp"
 
 namespace tutti::replay {
 namespace {
 
-constexpr Time first_submission{std::chrono::days{1}};
 constexpr const char* replay_user = "replay";
-constexpr Seconds not_started{-1};
 
 // In a replay nothing is stored, lost or late, so every safety margin is zero.
-broker::Settings ideal_settings(QueuePolicy policy, std::int64_t jobs) {
-  return {.policy = {.queue_policy = policy, .grace = {}},
-          .timing = {.heartbeat = {}, .go_ahead = {}},
-          .bounds = {.unfinished_jobs = jobs,
-                     .unfinished_jobs_per_user = jobs,
-                     .open_requests_per_user = jobs,
-                     .unfinished_bytes_per_user = std::numeric_limits<std::size_t>::max(),
-                     .open_bytes_per_user = std::numeric_limits<std::size_t>::max(),
-                     .finished_jobs = 100},
-          .durable = false,
-          .explains = false};
+broker::Settings ideal_settings(const SimulationSettings& settings, std::int64_t jobs) {
+  return {
+      .policy = {.queue_policy = settings.policy, .grace = {}},
+      .timing = {.heartbeat = {}, .go_ahead = {}},
+      .bounds = {.unfinished_jobs = jobs,
+                 .unfinished_jobs_per_user = jobs,
+                 .open_requests_per_user = jobs,
+                 .unfinished_bytes_per_user = std::numeric_limits<std::size_t>::max(),
+                 .open_bytes_per_user = std::numeric_limits<std::size_t>::max(),
+                 .finished_jobs = 100},
+      .durable = false,
+      .explains = false,
+      .times_placeholders = !settings.holds || settings.holds->kind != SiteHolds::Kind::untimed_placeholders};
 }
 
 std::vector<std::string> names_of(std::span<const LoggedCluster> clusters) {
@@ -69,48 +70,62 @@ void keep_few_windows(peer::AgentFrame& frame) {
 
 class Simulator {
  public:
-  Simulator(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs, QueuePolicy policy,
-            OfferedWindows offered)
+  Simulator(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
+            const SimulationSettings& settings)
       : clusters_(clusters),
         jobs_(jobs),
-        offered_(offered),
-        waits_(jobs.size(), not_started),
-        engine_(ideal_settings(policy, std::ssize(jobs)), names_of(clusters), {}, 1, now_) {
-    for (const auto& [name, log] : clusters) {
-      auto& ledger = agents_[name].ledger;
-      ledger = std::make_unique<agent::Ledger>(agent::LedgerSettings{.cluster = name,
-                                                                     .accounts = {{replay_user, replay_user}},
-                                                                     .prepare_ahead = {},
-                                                                     .ready_ahead = {},
-                                                                     .heartbeat = {},
-                                                                     .durable = false},
-                                               std::span<const Record>{}, agents_.size());
-      ledger->on_site_view({std::make_shared<const ResourceGraph>(uniform_cluster("n", log.nodes, 1))}, now_);
-    }
+        settings_(settings),
+        outcomes_(jobs),
+        engine_(ideal_settings(settings, std::ssize(jobs)), names_of(clusters), {}, 1, now_) {
+    for (const LoggedCluster& cluster : clusters) add_agent(cluster);
   }
 
-  std::vector<Seconds> run(const OnProgress& progress) && {
-    for (std::size_t instant = 0; started_ < jobs_.size(); ++instant) {
+  SimulationResult run(const OnProgress& progress) && {
+    for (std::size_t instant = 0; outcomes_.started < jobs_.size(); ++instant) {
       // Everything that ends or arrives at one instant is known before anything is decided.
       do {
+        submit_to_sites();
         step_agents();
-        submit_due();
+        submit_to_broker();
         step_engine();
       } while (next_instant() <= now_);
       now_ = next_instant();
-      if (now_ >= never && started_ < jobs_.size()) {
-        throw std::runtime_error(fmt::format("{} jobs were never started", jobs_.size() - started_));
+      if (now_ >= never && outcomes_.started < jobs_.size()) {
+        throw std::runtime_error(fmt::format("{} jobs were never started", jobs_.size() - outcomes_.started));
       }
-      if (progress && instant % 1024 == 0) progress(started_);
+      if (progress && instant % 1024 == 0) progress(outcomes_.started);
     }
-    return std::move(waits_);
+    return {std::move(outcomes_.waits), outcomes_.idle_node_seconds};
   }
 
  private:
   struct SimulatedAgent {
     std::unique_ptr<agent::Ledger> ledger;
+    std::unique_ptr<Site> site;
     Instant wake{};
   };
+
+  void add_agent(const LoggedCluster& cluster) {
+    const bool uses_placeholders = settings_.holds && settings_.holds->kind != SiteHolds::Kind::reservations;
+    const agent::LedgerSettings settings{
+        .cluster = cluster.name,
+        .guarantee = uses_placeholders ? Guarantee::estimated : Guarantee::reserved,
+        .accounts = {{replay_user, replay_user}},
+        .prepare_ahead = {},
+        .ready_ahead = {},
+        .heartbeat = {},
+        .durable = false};
+    SimulatedAgent& agent = agents_[cluster.name];
+    agent.ledger = std::make_unique<agent::Ledger>(settings, std::span<const Record>{}, agents_.size());
+    if (settings_.holds) {
+      auto site = std::make_unique<QueueingSite>(outcomes_, cluster.log.nodes, settings);
+      queues_.push_back(site.get());
+      agent.site = std::move(site);
+    } else {
+      agent.site = std::make_unique<Site>(outcomes_, cluster.log.nodes);
+    }
+    agent.ledger->on_site_view(agent.site->empty_view(), now_);
+  }
 
   [[nodiscard]] Instant next_submission() const {
     return submitted_ < jobs_.size() ? first_submission + jobs_[submitted_].logged.submitted : never;
@@ -118,17 +133,24 @@ class Simulator {
 
   [[nodiscard]] Instant next_instant() const {
     Instant next = std::min(engine_wake_, next_submission());
-    if (!backend_events_.empty()) next = std::min(next, backend_events_.begin()->first);
-    for (const auto& [name, agent] : agents_) next = std::min(next, agent.wake);
+    for (const auto& [name, agent] : agents_) next = std::min({next, agent.wake, agent.site->wake()});
     return next;
   }
 
-  void submit_due() {
-    for (; next_submission() <= now_; ++submitted_) {
+  [[nodiscard]] bool next_is_for_a_site() const {
+    return settings_.holds && !jobs_[submitted_].is_cross_cluster();
+  }
+
+  void submit_to_sites() {
+    for (; next_submission() <= now_ && next_is_for_a_site(); ++submitted_)
+      queues_[jobs_[submitted_].home()]->submit(submitted_, now_);
+  }
+
+  void submit_to_broker() {
+    for (; next_submission() <= now_ && !next_is_for_a_site(); ++submitted_) {
       const WorkloadJob& job = jobs_[submitted_];
-      // The job's name is its index in `jobs_`, which each backend command then carries
-      // back to the simulator.
       JobSpec spec{.name = std::to_string(submitted_), .duration = job.logged.estimate};
+      if (settings_.holds) spec.idle_budget = settings_.holds->idle_budget;
       for (const auto& [cluster, nodes] : job.parts) {
         spec.parts.push_back({.name = spec.parts.empty() ? "home" : "away",
                               .clusters = {clusters_[cluster].name},
@@ -137,6 +159,7 @@ class Simulator {
       }
       engine_.request({replay_user}, {Ticket{submitted_ + 1}, client::Submit{std::move(spec)}}, now_);
       engine_wake_ = now_;
+      ++outcomes_.pending_at_broker;
     }
   }
 
@@ -146,7 +169,7 @@ class Simulator {
     engine_wake_ = effects.wake;
     for (auto& [cluster, frame] : effects.frames) {
       SimulatedAgent& agent = agents_.at(cluster);
-      if (offered_ == OfferedWindows::few) ask_in_one_page(frame);
+      if (settings_.offered == OfferedWindows::few) ask_in_one_page(frame);
       agent.ledger->receive(std::move(frame), now_);
       agent.wake = now_;
     }
@@ -160,65 +183,37 @@ class Simulator {
   }
 
   void step_agents() {
-    while (!backend_events_.empty() && backend_events_.begin()->first <= now_) {
-      auto [agent, event] = std::move(backend_events_.extract(backend_events_.begin()).mapped());
-      agent->ledger->on_event(std::move(event), now_);
-      agent->wake = now_;
-    }
     for (auto& [name, agent] : agents_) {
-      if (agent.wake > now_) continue;
+      if (!agent.site->report(*agent.ledger, now_) && agent.wake > now_) continue;
       auto effects = agent.ledger->step(now_);
       agent.wake = effects.wake;
       for (auto& frame : effects.frames) {
-        if (offered_ == OfferedWindows::few) keep_few_windows(frame);
+        if (settings_.offered == OfferedWindows::few) keep_few_windows(frame);
         engine_.receive(name, std::move(frame), now_);
         engine_wake_ = now_;
       }
-      for (const auto& command : effects.commands) simulate_backend(agent, command);
-    }
-  }
-
-  // Acts as a site that carries out each command at once, and whose jobs run for as long as the log says.
-  void simulate_backend(SimulatedAgent& agent, const agent::BackendCommand& command) {
-    const auto emit = [&](Instant when, auto what) {
-      backend_events_.emplace(when,
-                              std::pair(&agent, agent::BackendEvent{command.spec->key, std::move(what)}));
-    };
-    if (std::holds_alternative<agent::command::Secure>(command.what)) emit(now_, agent::event::Secured{});
-    if (const auto* prepare = std::get_if<agent::command::Prepare>(&command.what))
-      emit(now_, agent::event::Ready{prepare->part});
-    if (const auto* stop = std::get_if<agent::command::Stop>(&command.what))
-      emit(now_, agent::event::Ended{stop->part, {Ending::unstarted}});
-    if (const auto* start = std::get_if<agent::command::Start>(&command.what)) {
-      const auto position = std::stoul(command.spec->job_name);
-      const LoggedJob& job = jobs_[position].logged;
-      const Instant began = std::max(start->start_signal.at, now_);
-      emit(began, agent::event::Started{start->part, began});
-      emit(began + job.run, agent::event::Ended{start->part, {Ending::exited, 0}});
-      if (waits_[position] == not_started) ++started_;
-      waits_[position] = std::chrono::floor<Seconds>(began) - (first_submission + job.submitted);
+      for (const auto& command : effects.commands) agent.site->apply(command, now_);
     }
   }
 
   std::span<const LoggedCluster> clusters_;
   std::span<const WorkloadJob> jobs_;
-  OfferedWindows offered_;
-  std::vector<Seconds> waits_;
+  SimulationSettings settings_;
+  JobOutcomes outcomes_;
   std::size_t submitted_ = 0;
-  std::size_t started_ = 0;
 
   Instant now_ = first_submission - Seconds{1};  // the agents connect before the first job arrives
   broker::Engine engine_;
   Instant engine_wake_{};
   std::map<std::string, SimulatedAgent> agents_;
-  std::multimap<Instant, std::pair<SimulatedAgent*, agent::BackendEvent>> backend_events_;
+  std::vector<QueueingSite*> queues_;  // by cluster, if sites keep their own
 };
 
 }  // namespace
 
-std::vector<Seconds> simulate(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
-                              QueuePolicy policy, OfferedWindows offered, const OnProgress& progress) {
-  return Simulator(clusters, jobs, policy, offered).run(progress);
+SimulationResult simulate(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
+                          const SimulationSettings& settings, const OnProgress& progress) {
+  return Simulator(clusters, jobs, settings).run(progress);
 }
 
 }  // namespace tutti::replay

@@ -3,11 +3,13 @@
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "broker/placement/policy.hpp"
 #include "client/replay/workload.hpp"
+#include "core/model/job.hpp"
 
 namespace tutti::replay {
 
@@ -23,8 +25,34 @@ enum class OfferedWindows {
   few,  // only the earliest, the longest that has an end, and the one without an end
 };
 
-// Returns how long each job waited. Throws if the broker refuses a job or never starts one.
-std::vector<Seconds> simulate(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
-                              QueuePolicy policy, OfferedWindows offered, const OnProgress& progress = {});
+// How the federation holds nodes at sites that keep their own queues.
+struct SiteHolds {
+  enum class Kind {
+    untimed_placeholders,  // all are sent at once, and given up together when one has idled for two minutes
+    placeholders,
+    reservations,
+  };
+
+  Kind kind = Kind::placeholders;
+  std::optional<IdleBudget> idle_budget;
+};
+constexpr auto words(SiteHolds::Kind) {
+  return word_list("untimed-placeholders", "placeholders", "reservations");
+}
+
+struct SimulationSettings {
+  QueuePolicy policy = QueuePolicy::hybrid;
+  OfferedWindows offered = OfferedWindows::all;
+  std::optional<SiteHolds> holds;  // if set, only cross-cluster jobs go through the broker
+};
+
+struct SimulationResult {
+  std::vector<Seconds> waits;  // in the order of the jobs
+  double idle_node_seconds = 0;
+};
+
+// Throws if the broker refuses a job or never starts one.
+SimulationResult simulate(std::span<const LoggedCluster> clusters, std::span<const WorkloadJob> jobs,
+                          const SimulationSettings& settings, const OnProgress& progress = {});
 
 }  // namespace tutti::replay

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,10 +30,21 @@ struct WorkloadJob {
   [[nodiscard]] bool is_cross_cluster() const { return parts.size() > 1; }
 };
 
+// Cross-cluster jobs that are in no log. Each has `nodes` on each of two clusters, and runs to its time
+// limit.
+struct AddedJobs {
+  std::int64_t nodes = 0;
+  Seconds duration{0};
+  Seconds every{0};  // one arrives at a random moment of each such period, for as long as every log lasts
+};
+
+// How long jobs keep arriving in every one of the logs.
+Seconds common_span(std::span<const LoggedCluster> clusters);
+
 // Returns the jobs in order of submission. With probability `cross`, a job moves half of its nodes,
 // or as many as fit, to another cluster that is drawn at random. A job of one node gains a second
 // node there instead.
 std::vector<WorkloadJob> make_workload(std::span<const LoggedCluster> clusters, double cross,
-                                       std::uint64_t seed);
+                                       std::uint64_t seed, const std::optional<AddedJobs>& added = {});
 
 }  // namespace tutti::replay

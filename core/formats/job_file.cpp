@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "core/formats/dependencies.hpp"
 #include "core/formats/job_part.hpp"
@@ -85,6 +86,7 @@ void read_job_policy(const Value& document, JobSpec& job) {
     job.priority = static_cast<int>(value->as_integer(held_priority, highest_priority));
   if (const auto* value = document.find("prefer")) job.prefer = as_word<Preference>(*value);
   if (const auto* value = document.find("on-failure")) job.on_failure = as_word<OnFailure>(*value);
+  if (const auto* value = document.find("idle-budget")) job.idle_budget = parsed(*value, parse_idle_budget);
   if (const auto* value = document.find("signal")) job.warning = parsed(*value, parse_warning);
   if (const auto* value = document.find("dependency")) {
     for (const auto& term : value->as_one_or_more()) {
@@ -136,6 +138,23 @@ JobFile finish_job(JobFile file, const Value& document, const JobContext& contex
 
 }  // namespace
 
+IdleBudget parse_idle_budget(std::string_view text) {
+  text = trimmed(text);
+  if (text == "0") return {};
+  if (text.find_first_not_of("0123456789.") == std::string_view::npos)
+    throw InputError(
+        fmt::format("{} needs a unit; write a share such as 25%, or a duration such as 30m", excerpt(text)));
+  if (!text.ends_with('%')) return {.time = std::min(parse_duration(text), longest_span)};
+  const std::string_view number = trimmed(text.substr(0, text.size() - 1));
+  IdleBudget budget{.percent = -1};
+  const char* const end = number.data() + number.size();
+  if (std::from_chars(number.data(), end, budget.percent).ptr == end && budget.percent >= 0 &&
+      budget.percent <= largest_idle_percent)
+    return budget;
+  throw InputError(
+      fmt::format("{} is not a share from 0% to {:g}%, such as 25%", excerpt(text), largest_idle_percent));
+}
+
 JobFile read_job(const Value& document, const JobContext& context) {
   if (!document.is_map())
     document.fail(
@@ -146,7 +165,7 @@ JobFile read_job(const Value& document, const JobContext& context) {
   }
   allow_keys(document, {"version", "name", "duration", "max-duration", "not-before", "deadline", "start",
                         "prefer", "queue", "bank", "priority", "preemptible", "requeue", "on-failure",
-                        "signal", "dependency", "parts", "links"});
+                        "signal", "dependency", "parts", "links", "idle-budget"});
   if (const auto* version = document.find("version"); version && version->as_integer() != 1) {
     version->fail(fmt::format("version {} is not known; this program reads version 1", version->text));
   }

@@ -111,6 +111,7 @@ ClusterOverrides read_overrides(const Value& entry, const Value& part, ClusterOv
     shell->fail("shell applies only to a command; a script names its own on its first line");
   }
   for (const auto& [key, text] : {std::pair{"partition", &overrides.partition},
+                                  {"reservation", &overrides.reservation},
                                   {"account", &launch.account},
                                   {"qos", &launch.qos},
                                   {"workdir", &launch.workdir},
@@ -131,16 +132,18 @@ ClusterOverrides read_overrides(const Value& entry, const Value& part, ClusterOv
 }
 
 void read_launch_settings(const Value& entry, PartSpec& part, JobSizeLimit& size_limit) {
-  const auto own = read_overrides(entry, entry, {.launch = part.launch, .partition = part.request.partition});
+  const auto own =
+      read_overrides(entry, entry, {part.launch, part.request.partition, part.request.reservation});
   part.launch = own.launch;
   part.request.partition = own.partition;
+  part.request.reservation = own.reservation;
   size_limit.add(part, entry);
   const auto* clusters = entry.find("per-cluster");
   if (!clusters) return;
   if (clusters->as_map().size() > 256) clusters->fail("per-cluster has at most 256 entries");
   for (const auto& cluster : clusters->items) {
-    allow_keys(cluster, {"partition", "account", "qos", "command", "shell", "env", "workdir", "output",
-                         "tasks-per-node", "cores-per-task", "launch"});
+    allow_keys(cluster, {"partition", "reservation", "account", "qos", "command", "shell", "env", "workdir",
+                         "output", "tasks-per-node", "cores-per-task", "launch"});
     size_limit.add(part.per_cluster[cluster.key] = read_overrides(cluster, entry, own), cluster);
   }
 }
@@ -156,13 +159,14 @@ std::optional<Split> read_split(const Value& split) {
 
 JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes,
                       JobSizeLimit& size_limit) {
-  allow_keys(entry,
-             {"name",          "cluster",         "nodes",          "cores",    "gpus",      "cores-per-node",
-              "gpus-per-node", "memory-per-node", "requires",       "hosts",    "partition", "account",
-              "qos",           "tasks-per-node",  "cores-per-task", "command",  "shell",     "env",
-              "workdir",       "output",          "auxiliary",      "jobspec",  "script",    "split",
-              "launch",        "per-cluster",     "offset",         "duration", "gpu-type",  "gres",
-              "licenses",      "threads-per-core"});
+  allow_keys(
+      entry,
+      {"name",          "cluster",          "nodes",          "cores",    "gpus",      "cores-per-node",
+       "gpus-per-node", "memory-per-node",  "requires",       "hosts",    "partition", "account",
+       "qos",           "tasks-per-node",   "cores-per-task", "command",  "shell",     "env",
+       "workdir",       "output",           "auxiliary",      "jobspec",  "script",    "split",
+       "launch",        "per-cluster",      "offset",         "duration", "gpu-type",  "gres",
+       "licenses",      "threads-per-core", "reservation"});
   auto job = read_included(entry, now, notes);
   auto& part = job.parts.front();
   if (const auto* clusters = entry.find("cluster")) {

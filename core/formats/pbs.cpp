@@ -117,7 +117,7 @@ class PbsReader : DirectiveReader {
         {"max_walltime", limiting(job_.max_duration)},
         {"qos", storing(part_.launch.qos)},
         {"software", [this](const Value& resource) { read_license(resource); }},
-        {"advres", refusing("Tutti makes its own reservation, so remove it")},
+        {"advres", storing(part_.request.reservation)},
         {"cput", not_enforced},
         {"pcput", not_enforced},
         {"vmem", not_enforced},

@@ -8,6 +8,7 @@
 
 #include "core/formats/pbs_chunks.hpp"
 #include "core/formats/value_readers.hpp"
+#include "core/model/arithmetic.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/task_layout.hpp"
 #include "core/model/text.hpp"
@@ -17,8 +18,6 @@ namespace {
 
 constexpr std::array pbs_chunk_amounts{&PbsChunk::ncpus, &PbsChunk::mpiprocs, &PbsChunk::memory_mb,
                                        &PbsChunk::ngpus};
-
-std::int64_t pbs_share(std::int64_t total, std::int64_t among) { return (total + among - 1) / among; }
 
 class PbsRequestReader {
  public:
@@ -119,7 +118,7 @@ class PbsRequestReader {
   // An amount for the whole job is divided among its chunks.
   void read_job_wide_amounts() {
     const auto raise = [this](std::int64_t PbsChunk::* amount, std::int64_t total) {
-      for (auto& chunk : chunks_) chunk.*amount = std::max(chunk.*amount, pbs_share(total, chunk_count_));
+      for (auto& chunk : chunks_) chunk.*amount = std::max(chunk.*amount, divide_up(total, chunk_count_));
     };
     for (const auto& [name, amount] :
          {std::pair{"ncpus", &PbsChunk::ncpus}, {"ngpus", &PbsChunk::ngpus}, {"gpus", &PbsChunk::ngpus}}) {
@@ -228,7 +227,7 @@ class PbsRequestReader {
     tasks.ntasks = chunk.count;
     tasks.cpus_per_task = std::max<std::int64_t>(chunk.ncpus, 1);
     tasks.gpus_per_task = chunk.ngpus;
-    tasks.mem_per_cpu = pbs_share(chunk.memory_mb, tasks.cpus_per_task);
+    tasks.mem_per_cpu = divide_up(chunk.memory_mb, tasks.cpus_per_task);
     // Memory for each CPU is counted for every hardware thread that is used.
     if (tasks.mem_per_cpu > 0) part_.request.threads_per_core = 1;
     ask_for_tasks(part_.request, std::move(tasks));

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "core/formats/dependencies.hpp"
+#include "core/formats/directive_reader.hpp"
 #include "core/formats/job_size.hpp"
 #include "core/formats/sbatch_directives.hpp"
 #include "core/formats/sbatch_request.hpp"
@@ -21,8 +22,7 @@ namespace tutti {
 namespace {
 
 std::optional<Seconds> as_time_limit(const Value& option) {
-  const auto limit = option.text == "-1" ? forever : as_duration(option, BareNumber::minutes);
-  return limit == Seconds{0} || limit == forever ? std::nullopt : std::optional{limit};
+  return option.text == "-1" ? std::nullopt : as_optional_limit(option, BareNumber::minutes);
 }
 
 Time as_slurm_time(const Value& option, Instant now) {
@@ -49,7 +49,6 @@ int priority_for_nice(std::int64_t nice) {
 
 std::string_view remedy_for(std::string_view option) {
   if (option == "--array") return "submit a job for each index";
-  if (option == "--reservation") return "Tutti makes its own reservation, so remove it";
   if (option == "--priority") return "use --nice, or `priority` in a job file";
   return "remove it";
 }

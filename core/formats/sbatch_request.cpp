@@ -203,10 +203,13 @@ class SbatchRequestReader {
     if (const auto* option = options_.find("--exclude")) {
       constrain(request_, {.op = Constraint::Op::negate, .terms = {hosts(*option)}});
     }
-    if (const auto* option = options_.find("--partition")) {
-      request_.partition = option->text.substr(0, option->text.find(','));
-      if (request_.partition == option->text) return;
-      notes_.push_back(option->place() + ": of several in --partition, only the first is used");
+    for (const auto& [name, text] :
+         {std::pair{"--partition", &request_.partition}, {"--reservation", &request_.reservation}}) {
+      const auto* option = options_.find(name);
+      if (option == nullptr) continue;
+      *text = option->text.substr(0, option->text.find(','));
+      if (*text != option->text)
+        notes_.push_back(fmt::format("{}: of several in {}, only the first is used", option->place(), name));
     }
   }
 
@@ -223,7 +226,7 @@ bool is_sbatch_resource_option(std::string_view option) {
   static constexpr auto others =
       word_list("constraint", "core-spec", "exclude", "exclusive", "extra-node-info", "gres", "hint",
                 "licenses", "mem", "mem-per-cpu", "mem-per-gpu", "nodelist", "nodes", "overcommit",
-                "partition", "switches", "threads-per-core", "tres-per-task");
+                "partition", "reservation", "switches", "threads-per-core", "tres-per-task");
   const std::string_view name = option.substr(2);
   return std::ranges::count(others, name) + std::ranges::count(task_counts, name, &TaskCount::option) +
              std::ranges::count(gpu_counts, name, &TaskCount::option) >

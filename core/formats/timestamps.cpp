@@ -58,11 +58,8 @@ std::optional<WallTime> read_iso_8601(const std::string& lower) {
 }
 
 Seconds local_offset_at(Time time) {
-  const std::time_t count = time.time_since_epoch().count();
-  std::tm fields{};
   tzset();
-  localtime_r(&count, &fields);
-  return Seconds{fields.tm_gmtoff};
+  return Seconds{local_fields(time).tm_gmtoff};
 }
 
 Time from_local(Time reading, std::string_view text) {

@@ -7,6 +7,7 @@
 
 #include "core/match/bits.hpp"
 #include "core/match/topology.hpp"
+#include "core/model/arithmetic.hpp"
 #include "core/model/request.hpp"
 
 namespace tutti::match {
@@ -59,8 +60,6 @@ constexpr std::int64_t capped_product(std::int64_t left, std::int64_t right) {
   constexpr std::int64_t cap = std::int64_t{1} << 48;
   return right != 0 && left > cap / right ? cap : left * right;
 }
-
-constexpr std::int64_t divide_up(std::int64_t amount, std::int64_t by) { return (amount + by - 1) / by; }
 
 // The largest value that a range allows and that is at most `limit`, or else the range's minimum.
 constexpr std::int64_t largest_step(const Count& count, std::int64_t limit) {

@@ -148,7 +148,22 @@ MaybeError error_in_link(const LinkSpec& link, const JobSpec& job) {
   return std::nullopt;
 }
 
+bool is_in_range(const IdleBudget& budget) {
+  const Seconds time = budget.time.value_or(Seconds{0});
+  return time >= Seconds{0} && time <= longest_span && budget.percent >= 0 &&
+         budget.percent <= largest_idle_percent;
+}
+
 }  // namespace
+
+Seconds IdleBudget::of(Seconds duration) const {
+  return time.value_or(std::min(
+      std::chrono::round<Seconds>(std::min(duration, longest_span) * (percent / 100)), longest_span));
+}
+
+std::string to_text(const IdleBudget& budget) {
+  return budget.time ? to_text(*budget.time) : fmt::format("{:g}%", budget.percent);
+}
 
 std::optional<JobSpecError> find_spec_error(const JobSpec& job) {
   if (job.name.size() > longest_job_name)
@@ -159,6 +174,9 @@ std::optional<JobSpecError> find_spec_error(const JobSpec& job) {
   if (job.dependencies.size() > most_dependencies) {
     return spec_error("dependency", "a job has at most {} dependencies", most_dependencies);
   }
+  if (job.idle_budget && !is_in_range(*job.idle_budget))
+    return spec_error("idle-budget", "idle-budget is a duration, or a share from 0% to {:g}%",
+                      largest_idle_percent);
   if (job.links.size() > most_links) return spec_error("links", "a job has at most {} links", most_links);
   if (auto found = error_in_parts(job)) return found;
   if (auto found = find_timing_error(job)) return found;

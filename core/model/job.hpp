@@ -36,9 +36,10 @@ struct Split {
 struct ClusterOverrides {
   Launch launch;
   std::string partition;
+  std::string reservation;
 
   bool operator==(const ClusterOverrides&) const = default;
-  TUTTI_FIELDS(launch, partition)
+  TUTTI_FIELDS(launch, partition, reservation)
 };
 
 // Something in a part's script that only one kind of cluster provides.
@@ -66,6 +67,11 @@ struct PartSpec {
   [[nodiscard]] const Launch& launch_on(const std::string& cluster) const {
     const auto overrides = per_cluster.find(cluster);
     return overrides == per_cluster.end() ? launch : overrides->second.launch;
+  }
+
+  [[nodiscard]] const std::string& reservation_on(const std::string& cluster) const {
+    const auto overrides = per_cluster.find(cluster);
+    return overrides == per_cluster.end() ? request.reservation : overrides->second.reservation;
   }
 
   bool operator==(const PartSpec&) const = default;
@@ -100,6 +106,21 @@ constexpr auto words(Preference) { return word_list("earliest", "longest"); }
 enum class OnFailure { stop_all, carry_on };
 constexpr auto words(OnFailure) { return word_list("stop-all", "continue"); }
 
+// How long a job's placeholders may idle in all: a time, or else a share of the job's duration.
+struct IdleBudget {
+  std::optional<Seconds> time;
+  double percent = 0;
+
+  [[nodiscard]] Seconds of(Seconds duration) const;
+
+  bool operator==(const IdleBudget&) const = default;
+  TUTTI_FIELDS(time, percent)
+};
+inline constexpr double largest_idle_percent = 10'000;
+
+// "25%" or "30m".
+std::string to_text(const IdleBudget& budget);
+
 struct JobSpec {
   std::string name;
   std::optional<Seconds> duration;  // by default, the queue's
@@ -118,10 +139,11 @@ struct JobSpec {
   std::vector<Dependency> dependencies;
   std::vector<PartSpec> parts;
   std::vector<LinkSpec> links;
+  std::optional<IdleBudget> idle_budget;
 
   bool operator==(const JobSpec&) const = default;
   TUTTI_FIELDS(name, duration, max_duration, not_before, deadline, start, prefer, queue, bank, priority,
-               preemptible, requeue, on_failure, warning, dependencies, parts, links)
+               preemptible, requeue, on_failure, warning, dependencies, parts, links, idle_budget)
 };
 
 // A way in which a job's description contradicts itself or exceeds a fixed limit. It is an error in any

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/model/task_layout.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti {
 namespace {
@@ -105,6 +106,9 @@ std::optional<std::string_view> find_request_error(const ResourceRequest& reques
 
   if (request.gpu_types.size() > most_names || !std::ranges::all_of(request.gpu_types, is_name))
     return "it may name up to 64 types of GPU, in letters, digits, '_', '-' and '.'";
+  if (request.reservation.size() > 256 || printable(request.reservation) != request.reservation ||
+      request.reservation.find_first_of(", ") != std::string::npos)
+    return "it may name one reservation, without spaces";
   if (!are_valid(request.licenses)) return "it may name up to 64 licences, each with a count from 1";
   if (!is_count(request.threads_per_core) || !is_count(request.switches)) return "a count is out of range";
   if (!request.tasks) return std::nullopt;

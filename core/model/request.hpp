@@ -67,11 +67,13 @@ struct ResourceRequest {
   std::int64_t threads_per_core = 0;   // the hardware threads to use in each core; 0 for all
   std::int64_t switches = 0;           // the most leaf switches to span if the cluster allows; 0 for any
   std::optional<TaskRequest> tasks;    // if set, an agent works `resources` out again from this
+  std::string reservation;             // one that the site has granted; empty for any
 
   [[nodiscard]] bool is_in_sbatch_terms() const { return tasks && !tasks->cpus_are_cores; }
 
   bool operator==(const ResourceRequest&) const = default;
-  TUTTI_FIELDS(resources, constraint, partition, gpu_types, licenses, threads_per_core, switches, tasks)
+  TUTTI_FIELDS(resources, constraint, partition, gpu_types, licenses, threads_per_core, switches, tasks,
+               reservation)
 };
 
 // The account and QOS that a part is charged to at its site, which decide the limits that apply. Each is
@@ -101,19 +103,24 @@ struct Demand {
   // jobs.
   std::optional<std::int64_t> cores_per_task;
 
-  // An agent sets the last two when it fits the demand to its site.
+  // Answer as if the site would grant a reservation for it. Only a probe may ask that.
+  bool as_if_granted = false;
+
+  // An agent sets the rest when it fits the demand to its site.
   // Whether other jobs may have the rest of the demand's nodes. If not, it needs nodes that are idle.
   std::optional<bool> shares_nodes;
   // What the demand counts for, if that is less than its resources. They allow for tasks that the batch
   // system may spread unevenly.
   std::optional<Charge> charge;
+  // The granted reservations that it may use, where it must be in one. This is neither sent nor stored.
+  std::optional<std::vector<std::string>> reservations;
 
   [[nodiscard]] Interval interval_at(Time job_start) const {
     return {job_start + offset, after(job_start + offset, length)};
   }
   bool operator==(const Demand&) const = default;
   TUTTI_FIELDS(request, offset, length, smallest_nodes, billing, fewest_nodes, cores_per_task, shares_nodes,
-               charge)
+               charge, as_if_granted)
   TUTTI_WIRE_NAMES({"smallest_nodes", "frugal"})
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/model/arithmetic.hpp"
+
 namespace tutti {
 namespace {
-
-std::int64_t share_of(std::int64_t total, std::int64_t among) { return (total + among - 1) / among; }
 
 // A count that was not given counts as one.
 std::int64_t product_of(std::int64_t left, std::int64_t right) {
@@ -24,7 +24,7 @@ std::vector<Resource> resources_of(const NodeNeeds& needs) {
 TaskLayout::TaskLayout(const ResourceRequest& request, const AllocationRules& rules)
     : request_(request), tasks_(*request.tasks), rules_(rules), total_gpus_(tasks_.gpus) {
   if (total_gpus_ == 0 && tasks_.ntasks_per_gpu > 0 && gpus_on_every_node() == 0)
-    total_gpus_ = share_of(tasks_.ntasks, tasks_.ntasks_per_gpu);
+    total_gpus_ = divide_up(tasks_.ntasks, tasks_.ntasks_per_gpu);
 }
 
 bool TaskLayout::takes_whole_nodes() const {
@@ -44,8 +44,8 @@ bool TaskLayout::depends_on_sockets() const {
 
 std::optional<Count> TaskLayout::nodes() const {
   if (tasks_.names_nodes) return request_.resources.front().count;
-  if (tasks_.ntasks_per_node > 0) return Count{share_of(tasks_on(1), tasks_.ntasks_per_node)};
-  if (total_gpus_ > 0 && gpus_on_every_node() > 0) return Count{share_of(total_gpus_, gpus_on_every_node())};
+  if (tasks_.ntasks_per_node > 0) return Count{divide_up(tasks_on(1), tasks_.ntasks_per_node)};
+  if (total_gpus_ > 0 && gpus_on_every_node() > 0) return Count{divide_up(total_gpus_, gpus_on_every_node())};
   return std::nullopt;
 }
 
@@ -64,7 +64,7 @@ std::int64_t TaskLayout::tasks_on(std::int64_t nodes) const {
   if (tasks_.ntasks_per_gpu > 0)
     return product_of(total_gpus_ > 0 ? total_gpus_ : product_of(nodes, gpus_on_every_node()),
                       tasks_.ntasks_per_gpu);
-  if (tasks_.gpus_per_task > 0 && total_gpus_ > 0) return share_of(total_gpus_, tasks_.gpus_per_task);
+  if (tasks_.gpus_per_task > 0 && total_gpus_ > 0) return divide_up(total_gpus_, tasks_.gpus_per_task);
   if (tasks_.ntasks_per_node > 0) return product_of(nodes, tasks_.ntasks_per_node);
   if (tasks_.gpus_per_task > 0 && gpus_on_every_node() > 0)
     return product_of(nodes, gpus_on_every_node() / tasks_.gpus_per_task);
@@ -94,19 +94,19 @@ bool TaskLayout::fits_node(std::int64_t nodes, const NodeTraits& node) const {
   if (node.sockets == 0) return true;
   return tasks_.sockets_per_node <= node.sockets && tasks_.cores_per_socket * node.sockets <= node.cores &&
          (tasks_.ntasks_per_socket == 0 || tasks_.overcommit ||
-          share_of(tasks_on(nodes), nodes) <= tasks_.ntasks_per_socket * node.sockets);
+          divide_up(tasks_on(nodes), nodes) <= tasks_.ntasks_per_socket * node.sockets);
 }
 
 NodeNeeds TaskLayout::even_share(std::int64_t nodes, const NodeTraits& node) const {
-  return needs_of(share_of(tasks_on(nodes), nodes), share_of(total_gpus_, nodes), node);
+  return needs_of(divide_up(tasks_on(nodes), nodes), divide_up(total_gpus_, nodes), node);
 }
 
 NodeNeeds TaskLayout::largest_share(std::int64_t nodes, const NodeTraits& node) const {
-  const std::int64_t even = share_of(tasks_on(nodes), nodes);
+  const std::int64_t even = divide_up(tasks_on(nodes), nodes);
   std::int64_t tasks = std::max(tasks_on(nodes) - (nodes - 1), even);
   if (tasks_.ntasks_per_node > 0) tasks = std::clamp(tasks_.ntasks_per_node, even, tasks);
   const bool gpus_may_vary = total_gpus_ > nodes && gpus_on_every_node() == 0 && tasks_.gpus_per_task == 0;
-  return needs_of(tasks, gpus_may_vary ? total_gpus_ - (nodes - 1) : share_of(total_gpus_, nodes), node);
+  return needs_of(tasks, gpus_may_vary ? total_gpus_ - (nodes - 1) : divide_up(total_gpus_, nodes), node);
 }
 
 // The tasks and the GPUs that do not divide evenly go to the first nodes.
@@ -137,7 +137,7 @@ NodeNeeds TaskLayout::needs_of(std::int64_t tasks, std::int64_t gpus, const Node
 // A job that asks for more memory per CPU than the site allows gets this many CPUs for each that it asks for.
 std::int64_t TaskLayout::cpus_for_memory() const {
   const bool over = !tasks_.cpus_are_cores && rules_.max_mem_per_cpu > 0 && tasks_.mem_per_cpu > 0;
-  return over ? share_of(tasks_.mem_per_cpu, rules_.max_mem_per_cpu) : 1;
+  return over ? divide_up(tasks_.mem_per_cpu, rules_.max_mem_per_cpu) : 1;
 }
 
 std::int64_t TaskLayout::cores_for(std::int64_t tasks, std::int64_t gpus, const NodeTraits& node) const {
@@ -150,14 +150,14 @@ std::int64_t TaskLayout::cores_for(std::int64_t tasks, std::int64_t gpus, const 
   // Slurm gives CPUs for whole tasks only.
   const std::int64_t least = tasks_.cpus_are_cores ? tasks_.mincpus : tasks_.mincpus / per_task * per_task;
   const std::int64_t cpus = std::max({product_of(tasks, per_task), least, gpus * per_gpu});
-  std::int64_t cores = std::max(share_of(cpus, cpus_in_core), tasks_.min_cores);
+  std::int64_t cores = std::max(divide_up(cpus, cpus_in_core), tasks_.min_cores);
   if (rules_.max_mem_per_cpu > 0 && tasks_.mem)
-    cores = std::max(cores, share_of(memory_for({}, node), rules_.max_mem_per_cpu * threads_used(node)));
+    cores = std::max(cores, divide_up(memory_for({}, node), rules_.max_mem_per_cpu * threads_used(node)));
   const std::int64_t tasks_in_core = tasks_.ntasks_per_core > 0 ? tasks_.ntasks_per_core
                                      : rules_.one_task_per_core ? 1
                                                                 : 0;
   if (tasks_in_core > 0)
-    cores = std::max(cores, share_of(product_of(tasks, share_of(per_task, cpus_in_core)), tasks_in_core));
+    cores = std::max(cores, divide_up(product_of(tasks, divide_up(per_task, cpus_in_core)), tasks_in_core));
   return std::min(cores, largest_task_count);
 }
 
@@ -200,7 +200,7 @@ std::optional<std::vector<Resource>> TaskLayout::in_slots(const NodeTraits& node
           ? std::min(threads_used(node), tasks)
           : 1;
   return {{{.type = "slot",
-            .count = {share_of(tasks, together)},
+            .count = {divide_up(tasks, together)},
             .with = resources_of(needs_of(together, total_gpus_ / tasks, node))}}};
 }
 

@@ -57,12 +57,13 @@ struct Held {
 struct Commit {
   BookingRequest request;
   std::string job_name;
-  std::vector<Launch> launches;  // one for each part
-  Seconds go_timeout{0};         // a part with no go this long after its start gives its resources back
-  Seconds grace{0};              // from SIGTERM to SIGKILL, also for replaced bookings that are running
+  std::vector<Launch> launches;       // one for each part
+  Seconds go_timeout{0};              // a part with no go this long after its start gives its resources back
+  Seconds grace{0};                   // from SIGTERM to SIGKILL, also for replaced bookings that are running
+  std::optional<Seconds> idle_limit;  // how long its placeholders should be able to wait, if not as usual
 
   TUTTI_TAG("commit")
-  TUTTI_FIELDS(request, job_name, launches, go_timeout, grace)
+  TUTTI_FIELDS(request, job_name, launches, go_timeout, grace, idle_limit)
   TUTTI_WIRE_NAMES({"request", "terms"}, {"go_timeout", "patience"})
 };
 
@@ -140,9 +141,13 @@ struct PartStatus {
   std::optional<Time> allocated;        // when the site gave the part its nodes, and began to charge
   std::optional<SiteReason> waits_for;  // why the part's job is pending in the batch system
   bool awaits_cleanup = false;  // its start has come, and an earlier job's processes have its resources
+  // For a placeholder that is pending, if the batch system tells. The first of its queue is at position 1.
+  std::optional<Time> estimated_start;
+  std::optional<std::int64_t> queue_position;
+  std::string reservation;  // the granted one that the part is booked in
 
   TUTTI_FIELDS(phase, hosts, address, size, native_id, end, kept_until, began, finished, outcome, allocated,
-               waits_for, awaits_cleanup)
+               waits_for, awaits_cleanup, estimated_start, queue_position, reservation)
 };
 
 // Everything that the broker needs to know of a committed booking. The agent sends it on each change, and for
@@ -154,9 +159,10 @@ struct BookingStatus {
   bool permanent = false;              // booking the job again would not cure the problem
   std::vector<PartStatus> parts;       // empty if the commit was refused
   std::optional<SiteReason> cause;     // set if a new booking might meet the same problem
+  std::optional<Seconds> idle_limit;   // as much of the commit's as the site allows
 
   TUTTI_TAG("status")
-  TUTTI_FIELDS(key, secured, problem, permanent, parts, cause)
+  TUTTI_FIELDS(key, secured, problem, permanent, parts, cause, idle_limit)
   TUTTI_WIRE_NAMES({"problem", "trouble"}, {"permanent", "for_good"})
 };
 

@@ -81,6 +81,16 @@ struct Alternative {
   TUTTI_FIELDS(change, start)
 };
 
+// A reservation to ask a site for, so that the job could run.
+struct ReservationToRequest {
+  std::string cluster;
+  std::vector<std::string> parts;
+  std::int64_t nodes = 0;
+  Interval interval;
+
+  TUTTI_FIELDS(cluster, parts, nodes, interval)
+};
+
 struct Windows {
   std::vector<Window> windows;
   bool exact = true;
@@ -88,9 +98,10 @@ struct Windows {
   std::vector<Blocker> held_back_by;  // what delays the first window, or why there is no window
   std::vector<Alternative> alternatives;
   std::vector<std::string> left_out;  // sentences that say what the answer does not take into account
+  std::vector<ReservationToRequest> to_request;  // at one common time, from sites that promise none as it is
 
   TUTTI_TAG("windows")
-  TUTTI_FIELDS(windows, exact, parts, held_back_by, alternatives, left_out)
+  TUTTI_FIELDS(windows, exact, parts, held_back_by, alternatives, left_out, to_request)
 };
 
 struct Log {

@@ -69,11 +69,14 @@ struct Inventory {
   bool fits_tasks = false;
   bool named_only = false;                 // only parts that name the cluster may come
   std::vector<std::string> extra_options;  // of the site's own sbatch plugins, which parts may use
+  bool granted = false;                    // it books only inside reservations that the site has granted
+  Seconds reservation_margin{
+      0};  // such a reservation must begin this long before a part, and end as long after
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
   TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, problem, epilog, boot, fits_tasks,
-               named_only, extra_options)
+               named_only, extra_options, granted, reservation_margin)
   TUTTI_WIRE_NAMES({"problem", "trouble"})
 };
 

@@ -41,11 +41,12 @@ struct Probe {
   bool explain = false;              // say what is short when the first window is not at `from`
   std::vector<BookingKey> replaces;  // answer as if these bookings were gone
   std::vector<Question> questions;
-  Seconds grace{0};  // from SIGTERM to SIGKILL, which the site must leave time for
+  Seconds grace{0};               // from SIGTERM to SIGKILL, which the site must leave time for
+  bool wants_fresh_view = false;  // read the site again first, as for a hold
 
   TUTTI_TAG("probe")
   TUTTI_FIELDS(ticket, user, duration, last_start, deadline, feasibility_only, explain, replaces, questions,
-               grace)
+               grace, wants_fresh_view)
   TUTTI_WIRE_NAMES({"feasibility_only", "ever"})
 };
 

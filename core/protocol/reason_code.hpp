@@ -56,6 +56,9 @@ enum class ReasonCode {
   deadline_missed,
   restored,
   too_costly,  // searches for its place kept running out of their budget
+
+  // The job waits for a reservation that its site grants.
+  no_reservation,
 };
 
 constexpr auto words(ReasonCode) {
@@ -65,7 +68,7 @@ constexpr auto words(ReasonCode) {
                    "deadline", "late", "placeholders", "site-pending", "preempting", "booking-lost",
                    "missed-barrier", "recovering", "part-failed", "part-lost", "time-limit", "cancelled",
                    "preempted", "cluster-lost", "site-refused", "start-missed", "deadline-missed", "restored",
-                   "too-costly");
+                   "too-costly", "no-reservation");
 }
 
 }  // namespace tutti

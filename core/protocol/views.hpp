@@ -48,6 +48,23 @@ struct Blocker {
   TUTTI_FIELDS(part, cluster, code, detail, until)
 };
 
+// A part's placeholder, until the job begins.
+struct PlaceholderView {
+  enum class State {
+    withheld,  // Tutti will submit it later, so that it meets the others
+    queued,
+    idling,  // it has its nodes, and waits for the others
+  };
+
+  State state = State::queued;
+  std::optional<std::int64_t> position;  // in the site's queue, from 1
+  std::optional<Time> estimated_start;   // by the site
+  std::int64_t idle_seconds = 0;         // of all this part's placeholders so far
+
+  TUTTI_FIELDS(state, position, estimated_start, idle_seconds)
+};
+constexpr auto words(PlaceholderView::State) { return word_list("withheld", "queued", "idling"); }
+
 struct PartView {
   std::string name;
   std::string cluster;
@@ -59,8 +76,11 @@ struct PartView {
   std::optional<Guarantee> guarantee;
   std::string native_id;
   Size size;
+  std::string reservation;  // the granted one that it is booked in
+  std::optional<PlaceholderView> placeholder;
 
-  TUTTI_FIELDS(name, cluster, hosts, state, start, end, exit_code, guarantee, native_id, size)
+  TUTTI_FIELDS(name, cluster, hosts, state, start, end, exit_code, guarantee, native_id, size, reservation,
+               placeholder)
 };
 
 // A change of a job's state or place.
@@ -91,10 +111,12 @@ struct JobView {
   std::optional<Time> end;
   std::optional<Time> finished;
   std::vector<PartView> parts;
-  std::vector<Event> history;  // filled in only when a single job is shown
+  std::vector<Event> history;     // filled in only when a single job is shown
+  std::int64_t idle_seconds = 0;  // of all its placeholders together
+  std::optional<std::int64_t> idle_budget_seconds;
 
   TUTTI_FIELDS(id, name, user, bank, queue, priority, state, attempt, reason, reason_code, blockers,
-               submitted, start, end, finished, parts, history)
+               submitted, start, end, finished, parts, history, idle_seconds, idle_budget_seconds)
 };
 
 struct DrainView {

@@ -34,8 +34,26 @@ ProcessResult execute(Words argv, const Variables& env, const fs::path& director
       .finish("", {Seconds{120}});
 }
 
+Words as_ordinary_account(Words argv) {
+  argv.insert(argv.begin(),
+              {"setpriv", "--reuid", ordinary_account, "--regid", ordinary_account, "--init-groups"});
+  return argv;
+}
+
+Words fenced_blocks_in(const std::string& page, const std::string& language) {
+  const auto fence = "```" + language + "\n";
+  Words blocks;
+  for (auto at = page.find(fence); at != std::string::npos; at = page.find(fence, at)) {
+    at += fence.size();
+    blocks.push_back(page.substr(at, page.find("```", at) - at));
+  }
+  return blocks;
+}
+
 TestFederation::TestFederation(const FederationOptions& options)
-    : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())), pause_(options.pause) {
+    : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())),
+      pause_(options.pause),
+      unprivileged_(options.unprivileged) {
   // Jobs may run as other accounts.
   fs::permissions(folder(), fs::perms::others_exec | fs::perms::group_exec, fs::perm_options::add);
   Words init{"init", ".", "--listen", address_, "--user", "alice", "--user", "bob"};
@@ -50,18 +68,30 @@ TestFederation::TestFederation(const FederationOptions& options)
   fs::permissions(work(), fs::perms::all);
   for (const auto& [name, text] : options.agent_settings) prepend("agents/" + name + ".toml", text);
   for (const auto& name : options.mapped) map_users(name);
+  for (const auto& name : options.unprivileged) give_agent_away(name);
   if (options.start) start();
 }
 
-// Makes the cluster run jobs as the ordinary account. That account must be able to reach the spool and the
-// shepherd, and the build may be in a private folder, so both go in the test's folder.
+// Makes the cluster run jobs as the ordinary account. That account must be able to reach the spool.
 void TestFederation::map_users(const std::string& cluster) const {
   const std::string file = "agents/" + cluster + ".toml";
   for (const char* user : {"admin", "alice", "bob"})
     replace(file, fmt::format("{} = \"root\"", user), fmt::format("{} = \"{}\"", user, ordinary_account));
   replace(file, "allow-shared-account = true", "");
-  fs::copy(program_path("tutti-shepherd"), folder(), fs::copy_options::skip_existing);
-  prepend(file, fmt::format("spool = '../{}-spool'\nshepherd = '../tutti-shepherd'", cluster));
+  prepend(file, fmt::format("spool = '../{}-spool'", cluster));
+}
+
+// The build may be in a private folder, so the programs are copied.
+void TestFederation::give_agent_away(const std::string& cluster) const {
+  for (const char* user : {"admin", "alice", "bob"})
+    replace("agents/" + cluster + ".toml", fmt::format("{} = \"root\"", user),
+            fmt::format("{} = \"{}\"", user, ordinary_account));
+  for (const char* program : {"tutti-agent", "tutti-shepherd"})
+    fs::copy(program_path(program), folder(), fs::copy_options::skip_existing);
+  fs::create_directories(folder() / "state/agents" / cluster);
+  execute({"chown", ordinary_account, "agents/" + cluster + ".toml", "agents/" + cluster + ".key",
+           "state/agents/" + cluster},
+          {}, folder());
 }
 
 // A job's processes would outlive the daemons, so the jobs that have started are cancelled first.
@@ -114,9 +144,10 @@ void TestFederation::start() {
 }
 
 void TestFederation::launch(const std::string& name) {
-  const auto argv = name == "broker"
-                        ? Words{"tutti-broker", "--config", folder() / "broker.toml"}
-                        : Words{"tutti-agent", "--config", folder() / "agents" / (name + ".toml")};
+  auto argv = name == "broker" ? Words{"tutti-broker", "--config", folder() / "broker.toml"}
+                               : Words{"tutti-agent", "--config", folder() / "agents" / (name + ".toml")};
+  if (std::ranges::count(unprivileged_, name) > 0)
+    argv = as_ordinary_account({folder() / argv[0], argv[1], argv[2]});
   daemons_[name] = std::make_unique<BackgroundProcess>(argv, test_environment(), folder() / (name + ".log"));
 }
 

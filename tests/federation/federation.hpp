@@ -32,14 +32,21 @@ ProcessResult execute(Words argv, const Variables& env = {}, const std::filesyst
 // and Slurm makes no reservation for the account `nobody`.
 inline constexpr const char* ordinary_account = "daemon";
 
+// The command line that runs `argv` as that account.
+Words as_ordinary_account(Words argv);
+
+// The blocks of code in one of the manual's pages that are in this language.
+Words fenced_blocks_in(const std::string& page, const std::string& language);
+
 struct FederationOptions {
   std::map<std::string, std::string> clusters = {{"alpha", "4x4"}, {"beta", "4x4"}};  // sources by name
   std::string policy;  // appended to broker.toml
   Words init_flags;
   bool start = true;
   std::map<std::string, std::string> agent_settings;  // by cluster: the first lines of its agent's file
-  Words mapped;      // clusters where the users' jobs run as the ordinary account, which needs root
-  Millis pause{50};  // between polls of a condition that is awaited
+  Words mapped;        // clusters where the users' jobs run as the ordinary account, which needs root
+  Words unprivileged;  // clusters whose agents run as that account themselves, which needs root too
+  Millis pause{50};    // between polls of a condition that is awaited
 };
 
 // The federation's users are admin, alice and bob. A job's id is passed around as the text that
@@ -90,6 +97,7 @@ class TestFederation {
  private:
   [[noreturn]] void fail(const std::string& what) const;
   void map_users(const std::string& cluster) const;
+  void give_agent_away(const std::string& cluster) const;
   void prepend(const std::string& name, const std::string& text) const;
   [[nodiscard]] Variables user_environment(const std::string& user) const;
 
@@ -97,6 +105,7 @@ class TestFederation {
   std::string address_;
   Millis pause_;
   Words clusters_;
+  Words unprivileged_;
   int files_ = 0;
   std::map<std::string, std::unique_ptr<BackgroundProcess>> daemons_;
 };

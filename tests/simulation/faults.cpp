@@ -8,6 +8,8 @@
 #include <utility>
 #include <variant>
 
+#include "tests/simulation/workload.hpp"
+
 namespace tutti::testbed {
 namespace {
 
@@ -44,7 +46,23 @@ void skew_clock(Testbed& testbed, AgentHost& agent) {
   testbed.start_agent(agent);
 }
 
+void withdraw_and_grant_again(Testbed& testbed, AgentHost& agent) {
+  testbed.note(agent.name, "its reservation is WITHDRAWN for a while");
+  agent.view.granted.clear();
+  testbed.report_site_view(agent);
+  testbed.clock.after(random_fault_duration(testbed.random), [&testbed, &agent] {
+    agent.view.granted = random_grants(testbed.random, agent.view.graph->node_count());
+    testbed.report_site_view(agent);
+  });
+}
+
 void inject_site_fault(Testbed& testbed, AgentHost& agent) {
+  if (agent.settings.granted && testbed.random.percent(60)) return withdraw_and_grant_again(testbed, agent);
+  if (agent.site->kind() == SimulatedSite::Kind::placeholder && testbed.random.percent(50)) {
+    testbed.note(agent.name, "its queue STANDS STILL for a while");
+    agent.site->queue_stands_until = agent.site->now() + 4 * random_fault_duration(testbed.random);
+    return;
+  }
   const auto& bookings = agent.site->bookings();
   if (!bookings.empty() && testbed.random.percent(60)) {
     const BookingKey key = testbed.random.pick(bookings).first;

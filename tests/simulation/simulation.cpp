@@ -87,7 +87,7 @@ class SimulationRun {
         ++coverage["hung at its go"];
       // A history event has no code, so events are counted by their first words.
       for (const char* what : {"moved", "must move", "to be planned again", "stopping: preempted",
-                               "estimated", "extended", "attempt"}) {
+                               "estimated", "extended", "attempt", "withdrawn"}) {
         coverage[what] += std::ranges::count_if(
             job.history, [&](const Event& event) { return event.text.starts_with(what); });
       }

@@ -1,5 +1,7 @@
 #include "tests/simulation/workload.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
@@ -41,14 +43,27 @@ PartSpec random_part(SeededRandom& random, const std::vector<ClusterSetup>& clus
 
 }  // namespace
 
+std::vector<agent::GrantedReservation> random_grants(SeededRandom& random, std::int64_t nodes) {
+  agent::GrantedReservation repeating{fmt::format("grant{}", random.between(1, 2)),
+                                      fmt::format("0-{}", nodes - 1)};
+  const Seconds length{random.between(60, 80)};
+  const Seconds period = length + Seconds{random.between(1, 20)};
+  for (Time start = epoch + Seconds{random.between(-60, 15)}; start < epoch + Seconds{2000}; start += period)
+    repeating.times.push_back({start, start + length});
+  return {repeating};
+}
+
 std::vector<ClusterSetup> random_clusters(SeededRandom& random) {
   std::vector<ClusterSetup> clusters{{"alpha"}, {"beta"}, {"gamma"}};
   if (random.percent(30)) clusters.pop_back();
+  const bool is_unprivileged = random.percent(15);
   for (ClusterSetup& cluster : clusters) {
     cluster.nodes = random.between(3, 5);
-    cluster.kind = random.percent(30)   ? SimulatedSite::Kind::batch
-                   : random.percent(15) ? SimulatedSite::Kind::placeholder
-                                        : SimulatedSite::Kind::local;
+    cluster.kind = random.percent(is_unprivileged ? 0 : 30)    ? SimulatedSite::Kind::batch
+                   : random.percent(is_unprivileged ? 80 : 10) ? SimulatedSite::Kind::placeholder
+                                                               : SimulatedSite::Kind::local;
+    if (cluster.kind == SimulatedSite::Kind::local && cluster.name != "alpha" && random.percent(20))
+      cluster.granted = random_grants(random, cluster.nodes);
     if (cluster.kind == SimulatedSite::Kind::batch && random.percent(75)) {
       // As at real sites, a boot takes longer than the agent's view can be out of date.
       cluster.traits = {true, Seconds{random.percent(50) ? random.between(1, 6) : 0},
@@ -115,6 +130,7 @@ JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& cluste
   }
   if (random.percent(12)) spec.deadline = now + Seconds{random.between(15, 60)};
   if (random.percent(12)) spec.max_duration = Seconds{seconds + random.between(1, 10)};
+  if (random.percent(25)) spec.idle_budget = IdleBudget{.time = Seconds{random.between(0, 40)}};
   if (random.percent(5)) spec.prefer = Preference::longest;
   if (!earlier.empty() && random.percent(spec.start ? 40 : 10)) {
     for (auto count = random.between(1, 2); count > 0; --count)

@@ -8,6 +8,9 @@
 namespace tutti::testbed {
 
 std::vector<ClusterSetup> random_clusters(SeededRandom& random);
+
+// A reservation of a whole cluster, which repeats until the run is over.
+std::vector<agent::GrantedReservation> random_grants(SeededRandom& random, std::int64_t nodes);
 broker::Policy random_policy(SeededRandom& random, const std::vector<ClusterSetup>& clusters);
 
 // The same policy, with the banks' limits, the queue policy and the reservation depth drawn again.

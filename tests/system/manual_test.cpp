@@ -15,13 +15,7 @@ namespace {
 std::string source_text(const std::string& name) { return read_file(source_path(name), mebibyte); }
 
 Words fenced_blocks(const std::string& page, const std::string& language) {
-  const auto text = source_text(page);
-  const auto fence = "```" + language + "\n";
-  Words blocks;
-  for (auto at = text.find(fence); at != std::string::npos; at = text.find(fence, at)) {
-    at += fence.size();
-    blocks.push_back(text.substr(at, text.find("```", at) - at));
-  }
+  Words blocks = fenced_blocks_in(source_text(page), language);
   EXPECT_THAT(blocks, Not(IsEmpty())) << page;
   return blocks;
 }
@@ -55,7 +49,7 @@ TEST(Manual, ItsBrokerSettingsAreValid) {
 }
 
 TEST(Manual, ItsAgentSettingsAreValid) {
-  for (const auto* page : {"docs/agent.md", "docs/unprivileged.md"}) {
+  for (const auto* page : {"docs/agent.md", "docs/granted.md"}) {
     const TestFederation federation({.clusters = {{"north", "slurm:"}}, .start = false});
     for (const auto& block : fenced_blocks(page, "toml")) {
       std::string file;

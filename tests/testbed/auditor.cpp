@@ -120,12 +120,20 @@ void Auditor::observe_writes(const std::vector<Record>& writes) {
       preempted.emplace_back(&job, has_preemptor ? std::optional{after.preempted_by.back()} : std::nullopt);
     }
     job = std::move(after);
+    if (!job.plan()) continue;
+    for (const broker::ClusterBooking& booking : job.plan()->bookings)
+      plan_of_[job.key_of(booking)] = job.plan()->attempt;
   }
   for (const Job* job : newly_planned) {
     check_limits(*job);
     check_links(*job);
   }
   for (const auto& [victim, preemptor] : preempted) check_preemption(*victim, preemptor);
+}
+
+BookingKey Auditor::plan_key(BookingKey booking) const {
+  const auto plan = plan_of_.find(booking);
+  return plan == plan_of_.end() ? booking : BookingKey{booking.job, plan->second};
 }
 
 void Auditor::check_stored(JobId id) const {
@@ -164,7 +172,7 @@ void Auditor::check_runs_alone(const AgentHost& agent, const SimulatedSite::Site
 }
 
 void Auditor::check_barrier(const agent::BookingSpec& spec, std::size_t part) const {
-  const BookingKey key = spec.key;
+  const BookingKey key = plan_key(spec.key);
   const auto stored = jobs_.find(key.job);
   require(stored != jobs_.end() && stored->second.last_begun >= key.attempt, "job {} ran with no go stored",
           key.job);
@@ -172,7 +180,8 @@ void Auditor::check_barrier(const agent::BookingSpec& spec, std::size_t part) co
   if (!job.plan() || job.plan()->attempt != key.attempt) return;
   std::map<std::string, std::size_t> parts_on;
   for (const PlannedPart& planned : job.plan()->parts) {
-    const bool was_ready = ready_parts_.contains({key, planned.cluster, parts_on[planned.cluster]++});
+    const bool was_ready = ready_parts_.contains(
+        {job.key_of(*job.plan()->booking_on(planned.cluster)), planned.cluster, parts_on[planned.cluster]++});
     require(was_ready || planned.offset != spec.parts[part].demand.offset,
             "job {} ran though part {} never had its resources", key.job, planned.name);
   }
@@ -187,7 +196,7 @@ void Auditor::check_dependencies(JobId id) const {
 }
 
 void Auditor::check_runs_once(const agent::BookingSpec& spec, std::size_t part) {
-  const auto [id, attempt] = spec.key;
+  const auto [id, attempt] = plan_key(spec.key);
   auto& runs = runs_[id];
   require(runs.emplace(attempt, spec.parts[part].name).second, "job {} ran a command twice in one attempt",
           id);
@@ -195,7 +204,7 @@ void Auditor::check_runs_once(const agent::BookingSpec& spec, std::size_t part) 
           "job {} ran twice without requeue", id);
   for (const auto& [name, agent] : testbed_.agents) {
     for (const auto& [key, booking] : agent.site->bookings()) {
-      require(key.job != id || key.attempt == attempt ||
+      require(key.job != id || plan_key(key).attempt == attempt ||
                   std::ranges::none_of(booking.shepherds, &SimulatedSite::SimulatedShepherd::is_running),
               "job {} ran again while an earlier attempt still ran on {}", id, name);
     }

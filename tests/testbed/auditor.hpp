@@ -36,6 +36,9 @@ class Auditor {
   void observe(const AgentHost& agent, const peer::AgentFrame& frame);
   void observe_writes(const std::vector<Record>& writes);
 
+  // Placeholders that are sent again get a new attempt number, within the same plan.
+  [[nodiscard]] BookingKey plan_key(BookingKey booking) const;
+
   static void check_booked_once(const AgentHost& agent);
   static void check_runs_alone(const AgentHost& agent, const SimulatedSite::SiteBooking& booking,
                                std::size_t part);
@@ -53,6 +56,7 @@ class Auditor {
   std::map<JobId, std::vector<Dependency>> dependencies_;                 // as each job was first stored
   std::map<std::pair<std::string, Ticket>, BookingKey> requested_holds_;  // by cluster and ticket
   std::set<std::pair<BookingKey, std::string>> granted_holds_;            // each with its cluster
+  std::map<BookingKey, Attempt> plan_of_;
   // Each part that was reported ready: its booking, its cluster, and its index among the booking's parts.
   std::set<std::tuple<BookingKey, std::string, std::size_t>> ready_parts_;
   std::map<JobId, std::set<std::pair<Attempt, std::string>>> runs_;  // the parts that have started, by name

@@ -86,7 +86,7 @@ void SimulatedSite::boot_nodes(const agent::BookedPart& part) {
 void SimulatedSite::await_nodes(SiteBooking& booking, std::size_t part) {
   const BookingKey key = booking.spec->key;
   const agent::BookedPart& booked = booking.spec->parts[part];
-  Instant usable{};
+  Instant usable = kind_ == Kind::placeholder ? queue_stands_until : Instant{};
   for (const std::int64_t rank : parse_idset(traits_.whole_nodes ? booked.grant.ranks : ""))
     usable = std::max(usable, usable_from_.at(static_cast<std::size_t>(rank)));
   if (booked.launch.account == barred_account && kind_ == Kind::batch)

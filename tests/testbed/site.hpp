@@ -77,6 +77,8 @@ class SimulatedSite {
   Millis longest_delay{2000};        // to make a reservation, or for a placeholder to leave the queue
   std::int64_t percent_refused = 0;  // the chance that a reservation or an extension is refused
   Instant refuses_until{};           // until then, new bookings are refused as at a submit limit
+  Instant queue_stands_until{};      // until then no placeholder leaves the queue, and no estimate is given
+
   // The next shepherd to get its go hangs for this long just then, and reports nothing meanwhile.
   std::optional<Millis> next_go_hangs_for;
   bool claims_attempts = true;  // if false, a repeated Start runs the command again

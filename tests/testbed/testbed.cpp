@@ -52,6 +52,8 @@ void Testbed::add_agent(const ClusterSetup& setup) {
     agent.settings.overhang = agent.settings.included_grace = Seconds{2};
   }
   agent.view.extra_spacing = agent.view.epilog = setup.traits.epilog;
+  agent.settings.granted = setup.granted.has_value();
+  if (setup.granted) agent.view.granted = *setup.granted;
   agent.view.boot = setup.traits.boot;
   agent.view.graph = std::make_shared<ResourceGraph>(
       setup.spec ? *setup.spec : uniform_cluster(setup.name, setup.nodes, setup.cores, setup.gpus));

@@ -32,6 +32,7 @@ struct ClusterSetup {
   agent::SiteLimits limits;
   std::optional<ClusterSpec> spec;  // if set, these nodes are used instead of identical ones
   SimulatedSite::Traits traits;
+  std::optional<std::vector<agent::GrantedReservation>> granted;  // if set, it books only inside these
 };
 
 // One direction of the connection between the broker and an agent.

@@ -134,7 +134,8 @@ class BatchBackend final : public Backend {
       spec.linger = batch_system_->admission_ends_reservation() &&
                     !close_followers(*handle.booking, handle.id.part, settings_, epilog_).empty();
     } else {
-      spec.wait_at_most = settings_.idle_limit + handle.part().demand.offset + start_signal_timeout;
+      spec.wait_at_most = handle.booking->idle_limit.value_or(settings_.idle_limit) +
+                          handle.part().demand.offset + start_signal_timeout;
     }
     batch_system_->customize_launch(spec, *handle.booking, handle.id.part);
   }

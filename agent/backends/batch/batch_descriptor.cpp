@@ -10,6 +10,7 @@ namespace {
 
 BatchSettings batch_settings(const BatchSystemKind& kind, const BackendConfig& config) {
   BatchSettings settings{.reserve = config.ledger.guarantee == Guarantee::reserved,
+                         .granted = config.ledger.granted,
                          .overhead = kind.overhead,
                          .idle_limit = config.ledger.idle_limit,
                          .poll_interval = config.poll_interval.value_or(kind.poll_interval),
@@ -22,10 +23,11 @@ BatchSettings batch_settings(const BatchSystemKind& kind, const BackendConfig& c
 LedgerSettings with_batch_overhead(LedgerSettings settings, const BatchSettings& batch) {
   settings.limit_overhead = batch.limit_overhead();
   settings.included_grace = batch.overhead.grace;
+  settings.polled = true;
   if (!batch.reserve) return settings;
   settings.lead = settings.margin = batch.overhead.early;
   settings.overhang = batch.overhead.late() - batch.overhead.early;
-  settings.whole_nodes = settings.polled = true;
+  settings.whole_nodes = true;
   return settings;
 }
 
@@ -36,6 +38,8 @@ BatchSystemSettings batch_system_settings(const BackendConfig& config, const std
   settings.command_timeout = config.command_timeout.value_or(settings.command_timeout);
   settings.foresee_limits = config.foresee_limits;
   settings.extra_options = config.ledger.extra_options;
+  if (config.ledger.granted)
+    settings.granted = config.reservations.empty() ? std::vector<std::string>{"*"} : config.reservations;
   return settings;
 }
 
@@ -60,6 +64,7 @@ BackendDescriptor batch_descriptor(const BatchSystemKind& kind) {
           .source_prefix = kind.source_prefix,
           .default_address = "{host}",
           .has_queue = true,
+          .has_reservations = kind.has_reservations,
           .read_source = kind.read_source,
           .ledger_settings = ledger_settings,
           .make_backend = make_backend,

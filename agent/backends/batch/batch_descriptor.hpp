@@ -14,8 +14,9 @@ namespace tutti::agent {
 struct BatchSystemKind {
   std::string_view name;
   std::string_view source_prefix;
-  JobOverhead overhead;      // the file's `start-early` replaces its `early`
-  Seconds poll_interval{0};  // the default for the file's `poll-interval`
+  JobOverhead overhead;           // the file's `start-early` replaces its `early`
+  Seconds poll_interval{0};       // the default for the file's `poll-interval`
+  bool has_reservations = false;  // as in BackendDescriptor
   decltype(BackendDescriptor::read_source) read_source;
   std::unique_ptr<BatchSystem> (*make)(BatchSystemSettings) = nullptr;
 };

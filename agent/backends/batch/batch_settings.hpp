@@ -19,12 +19,15 @@ struct JobOverhead {
 };
 
 struct BatchSettings {
-  bool reserve = true;  // false for placeholders, which wait in the site's queue
+  bool reserve = true;   // false for placeholders, which wait in the site's queue
+  bool granted = false;  // the reservations are the site's, and the agent makes none
   JobOverhead overhead;
   Seconds idle_limit{120};  // how long a placeholder may wait at the barrier
   Seconds poll_interval{5};
   bool respect_plans = true;           // keep clear of what the site's backfill has planned for pending jobs
   std::optional<Seconds> epilog_time;  // replaces the estimate from observed epilogs
+
+  [[nodiscard]] bool makes_reservations() const { return reserve && !granted; }
 
   // How much longer than its part a batch job's time limit is.
   [[nodiscard]] Seconds limit_overhead() const {

@@ -27,13 +27,17 @@ struct BatchSubmission {
   ResourceTotals totals;
   ShepherdAddress address;
   Seconds limit{0};
-  std::optional<PartId> reservation;  // none for a placeholder
+  std::optional<PartId> reservation;  // the agent's own, if the job is in one
   Time begin{};                       // in a reservation, when the job may start
-  std::string excluded_hosts;         // for a placeholder: nodes that its constraints rule out
+  std::string excluded_hosts;         // nodes that the job must keep off, where no reservation sees to that
   std::string allowed_ranks;          // the nodes that the job may use; empty for any
   std::string job_name;               // the name that the user gave the Tutti job
   bool shares_nodes = false;          // with another part of the same booking
   bool reservation_is_partial = false;
+
+  [[nodiscard]] const std::string& granted_reservation() const { return part.demand.request.reservation; }
+  // Whether the ledger has chosen the job's nodes, as it has for any but a placeholder.
+  [[nodiscard]] bool is_placed() const { return reservation || !granted_reservation().empty(); }
 };
 
 struct BatchSystemSettings {
@@ -45,6 +49,7 @@ struct BatchSystemSettings {
   Seconds command_timeout{20};             // longer than Slurm's own MessageTimeout of 10 s
   bool foresee_limits = true;
   std::vector<std::string> extra_options;  // see LedgerSettings
+  std::vector<std::string> granted;        // patterns for the site's reservations to offer; empty for none
 };
 
 // Calls block, and throw SiteError if they fail. All but customize_launch() and

@@ -60,7 +60,9 @@ BookingSchedule::BookingSchedule(const DesiredBooking& desired, std::vector<Rank
   grace = overhead.grace;
   for (std::size_t index = 0; index < booking.parts.size(); ++index) {
     const BookedPart& part = booking.parts[index];
-    const Seconds wait = settings.reserve ? overhead.early : settings.idle_limit + part.demand.offset;
+    const Seconds wait = settings.reserve
+                             ? overhead.early
+                             : booking.idle_limit.value_or(settings.idle_limit) + part.demand.offset;
     parts.push_back({std::move(ranks[index]), part.interval.start - overhead.early,
                      wait + part.interval.length() + grace});
   }

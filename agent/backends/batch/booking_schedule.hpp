@@ -25,7 +25,8 @@ struct ReservationGroup {
   Time opens{};
   // Another group of the same booking has some of these nodes for some of this time.
   bool overlaps_sibling = false;
-  // The group gets no reservation. Its jobs queue at once for nodes that a preempted job still has.
+  // The group gets no reservation. Its jobs queue at once, for nodes that a preempted job still has or that
+  // they must wake.
   bool takes_over = false;
   // Other jobs may have the rest of its nodes.
   bool shares_nodes = false;

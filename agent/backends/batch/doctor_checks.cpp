@@ -67,8 +67,8 @@ void check_batch_system(BatchSystem& batch_system, const BackendConfig& config, 
       });
   if (!answers) return;
   for (Diagnosis& diagnosis : batch_system.diagnose()) report.diagnoses.push_back(std::move(diagnosis));
-  if (config.ledger.guarantee == Guarantee::reserved) {
-    report.attempt("privilege", "holds = \"placeholder\" needs none", [&] {
+  if (config.ledger.guarantee == Guarantee::reserved && !config.ledger.granted) {
+    report.attempt("privilege", "holds = \"placeholder\" needs none, and nor does holds = \"granted\"", [&] {
       batch_system.check_right_to_reserve();
       return "this account can reserve nodes";
     });

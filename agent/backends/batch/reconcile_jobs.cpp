@@ -76,6 +76,10 @@ void Reconciler::watch(const NativeJob& job, const BookingInPass& booking) {
     watch_at(begin);
   } else {
     status.waits_for = job.reason;
+    if (!settings_.reserve) {
+      status.estimated_start = job.estimated_start;
+      status.queue_position = job.queue_position;
+    }
     if (settings_.reserve || booking.desired.parts[part].shepherd_seen)
       watch_at(net::wall_clock() + batch_system_.watch_interval());
   }
@@ -94,7 +98,10 @@ void Reconciler::submit(std::size_t part, const ReservationGroup* group, const B
                              .limit = times.limit,
                              .begin = times.begin,
                              .job_name = booking.desired.spec->job_name};
-  if (group != nullptr) {
+  if (settings_.granted) {
+    submission.shares_nodes = booking.shares_nodes(part);
+    snapshot_.restrict(submission, times.ranks);
+  } else if (group != nullptr) {
     submission.reservation = booking.id(group->parts.front());
     const NativeReservation* reservation = snapshot_.reservation(*submission.reservation);
     submission.reservation_is_partial = reservation != nullptr && reservation->partial;
@@ -102,7 +109,7 @@ void Reconciler::submit(std::size_t part, const ReservationGroup* group, const B
     submission.allowed_ranks =
         to_idset(is_spread(booked) ? snapshot_.matching_ranks(booked, group->ranks) : times.ranks);
   } else {
-    snapshot_.restrict_placeholder(submission);
+    snapshot_.restrict(submission, snapshot_.matching_ranks(booked, snapshot_.all_ranks()));
   }
   const auto refusal = try_call(booking.progress.attempts[fmt::format("submit {}", part)],
                                 [&] { booking.progress.submitted.insert(batch_system_.submit(submission)); });

@@ -228,7 +228,7 @@ void Reconciler::answer_extension(const BookingInPass& booking) {
       if (acted_) return;
       refusal = "the site would not extend its reservation";
     }
-    if (group.shares_nodes && actual == nullptr &&
+    if (group.shares_nodes && actual == nullptr && !settings_.granted &&
         snapshot_.check_reservation(group, desired.spec->key, now_).taken)
       refusal = "the site needs its nodes then";
     for (const std::size_t part : group.parts) {

@@ -28,7 +28,7 @@ bool awaits_replaced(const DesiredBooking& desired, const DesiredState& desired_
 bool hands_nodes_over(const BookingSpec& booking, const BatchSystem& batch_system,
                       const BatchSettings& settings) {
   const auto shares_nodes = [](const BookedPart& part) { return part.demand.shares_nodes == true; };
-  return settings.reserve &&
+  return settings.makes_reservations() &&
          (batch_system.admission_ends_reservation() || std::ranges::any_of(booking.parts, shares_nodes));
 }
 
@@ -64,7 +64,7 @@ ReconcileResult Reconciler::round(const DesiredState& desired_state, ReadScope s
   scope = widen_scope(scope, desired_state);
   result_ = {.fresh = scope.for_a_hold};
   try {
-    if (settings_.reserve && !may_reserve_) batch_system_.check_right_to_reserve();
+    if (settings_.makes_reservations() && !may_reserve_) batch_system_.check_right_to_reserve();
     may_reserve_ = true;
     reconcile_pass(desired_state, scope);
     for (int pass = 1; acted_ && pass < most_passes; ++pass) reconcile_pass(desired_state, {});
@@ -128,6 +128,7 @@ std::vector<Reconciler::BookingInPass> Reconciler::bookings_in(const DesiredStat
     }
     bookings.push_back({desired, progress, std::move(schedule)});
   }
+  if (settings_.granted) start_early_to_wake_nodes(bookings);
   return bookings;
 }
 
@@ -175,11 +176,14 @@ void Reconciler::reconcile_booking(const BookingInPass& booking) {
   };
   for (const ReservationGroup& group : schedule.groups) {
     if (booking.is_over(group)) continue;
-    if (!keep_reserved(group, booking)) {
+    if (settings_.granted) {
+      if (!is_due_for_submission(group, booking)) continue;
+    } else if (keep_reserved(group, booking)) {
+      wake_nodes(group, booking);
+    } else {
       secured = false;
       continue;
     }
-    wake_nodes(group, booking);
     for (const std::size_t part : group.parts) keep(part, &group);
     admit_due(group, booking);
   }

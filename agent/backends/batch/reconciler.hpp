@@ -3,8 +3,8 @@
 //
 // It believes only what a read shows, never what a call answered. So a time-out, a controller that forgets
 // and an agent that was killed halfway are all repaired in the same way. reconciler.cpp has the loop,
-// reconcile_reservations.cpp handles reservations, reconcile_shared_nodes.cpp those for part of a node, and
-// reconcile_jobs.cpp the jobs in them.
+// reconcile_reservations.cpp handles reservations, reconcile_shared_nodes.cpp those for part of a node,
+// reconcile_granted.cpp those that the site has made, and reconcile_jobs.cpp the jobs in them.
 #pragma once
 
 #include <functional>
@@ -96,6 +96,9 @@ class Reconciler {
   void give_back_the_rest(const ReservationGroup& group, const BookingInPass& booking);
   void remove_reservation(const NativeReservation& reservation, const NativeReservation* successor,
                           const ReservationGroup& group, const BookingInPass& booking);
+
+  bool is_due_for_submission(const ReservationGroup& group, const BookingInPass& booking);
+  void start_early_to_wake_nodes(std::vector<BookingInPass>& bookings) const;
 
   // `group` is null for a placeholder. Returns the part's job, or null if it has no usable one yet.
   const NativeJob* keep_submitted(std::size_t part, const ReservationGroup* group,

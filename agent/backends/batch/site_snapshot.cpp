@@ -41,11 +41,13 @@ void SiteSnapshot::update(SiteState site, const DesiredState& desired_state, Tim
 }
 
 // Leaves out the jobs in the agent's own reservations, which the ledger accounts for as bookings. Once such a
-// job's part is over, the ledger no longer does, and the job counts as one that is being cleaned up.
+// job's part is over, the ledger no longer does, and the job counts as one that is being cleaned up. So does
+// a placeholder that was given up.
 void SiteSnapshot::filter_load(const DesiredState& desired_state) {
   std::map<std::string, bool> is_wanted;
   for (const NativeJob& job : site_.jobs) {
-    if (settings_.reserve) is_wanted[job.id] = wants(desired_state, job.part);
+    const bool wanted = wants(desired_state, job.part);
+    if (settings_.reserve || !wanted) is_wanted[job.id] = wanted;
   }
   load_.clear();
   for (SiteState::Load entry : site_.load) {
@@ -85,6 +87,8 @@ SiteView SiteSnapshot::view() const {
   }
   if (!settings_.reserve) return view;
   view.epilog = epilog();
+  view.granted = site_.granted;
+  if (settings_.granted) view.opening_delay = site_.overrun + epilog() + view.boot;
   // Where two reservations may overlap on a node, no gap is left between their jobs for the slack in the
   // earlier job's time limit. That is safe because the shepherd ends the earlier job on time, whatever its
   // limit.
@@ -205,12 +209,15 @@ Ranks SiteSnapshot::matching_ranks(const BookedPart& part, Ranks ranks) const {
   return ranks;
 }
 
-void SiteSnapshot::restrict_placeholder(BatchSubmission& submission) const {
+Ranks SiteSnapshot::all_ranks() const {
   Ranks all;
   for (const auto& node : graph_->topology().nodes) all.push_back(node.rank);
-  const Ranks allowed = matching_ranks(submission.part, all);
+  return all;
+}
+
+void SiteSnapshot::restrict(BatchSubmission& submission, const Ranks& allowed) const {
   Ranks barred;
-  std::ranges::set_difference(all, allowed, std::back_inserter(barred));
+  std::ranges::set_difference(all_ranks(), allowed, std::back_inserter(barred));
   if (barred.empty()) return;
   submission.excluded_hosts = hosts_of(barred);
   submission.allowed_ranks = to_idset(allowed);

@@ -55,8 +55,10 @@ class SiteSnapshot {
   [[nodiscard]] std::string hosts_of(const Ranks& ranks) const;
   // The ranks among these whose nodes meet the part's constraints.
   [[nodiscard]] Ranks matching_ranks(const BookedPart& part, Ranks ranks) const;
-  // Fills in the nodes that a placeholder's constraints allow and rule out.
-  void restrict_placeholder(BatchSubmission& submission) const;
+  [[nodiscard]] Ranks all_ranks() const;
+
+  // Keeps the job to these nodes, and off all others.
+  void restrict(BatchSubmission& submission, const Ranks& allowed) const;
 
  private:
   void filter_load(const DesiredState& desired_state);

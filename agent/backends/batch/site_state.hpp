@@ -50,6 +50,8 @@ struct NativeJob {
   std::optional<SiteReason> reason;            // why it has not started, if the site says
   bool permanently_refused = false;            // stranded, and a new job for the same part would be too
   std::optional<bool> in_partial_reservation;  // absent if it is in none
+  std::optional<Time> estimated_start;         // these two are as in peer::PartStatus
+  std::optional<std::int64_t> queue_position;
 
   [[nodiscard]] bool has_nodes() const { return state == State::running || state == State::completing; }
 };
@@ -84,7 +86,8 @@ struct SiteState {
 
   ClusterSpec cluster;
   std::string default_partition;
-  std::vector<Load> load;  // everything but the agent's own reservations
+  std::vector<Load> load;  // everything but the agent's own reservations and the granted ones
+  std::vector<GrantedReservation> granted;
   // Only the agent's own reservations and jobs.
   std::vector<NativeReservation> reservations;
   std::vector<NativeJob> jobs;

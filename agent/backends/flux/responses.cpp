@@ -135,18 +135,22 @@ Json flux_job_attributes() {
 void read_flux_jobs(SiteState& site, const Json& jobs, const std::string& tag, Time now,
                     const FluxJobQueries& ask) {
   site.overrun = cleaning_up;
+  std::int64_t position = 0;  // Flux lists pending jobs in the order of its queue
   for (const Json& job : jobs) {
     const std::int64_t id = job.at("id");
     const int state = job.at("state");
     const std::string ranks = to_idset(parse_idset(job.value("ranks", "")));
     const Interval interval{time_of(at_path(job, "/t_run"), {}), time_of(at_path(job, "/expiration"), never)};
+    const Time estimate = time_of(at_path(job, "/annotations/sched/t_estimate"), never);
+    if (state == sched_state) ++position;
     if (const auto part = parse_native_name(tag, job.value("name", ""))) {
       site.jobs.push_back({*part, std::to_string(id), job.at("userid"), state_of(job), ranks, interval,
                            state == cleanup_state ? end_reason_in(ask.eventlog(id)) : end_reason_of(job),
                            pending_reason_of(job)});
+      if (state == sched_state) site.jobs.back().queue_position = position;
+      if (state == sched_state && estimate < never) site.jobs.back().estimated_start = estimate;
     }
 
-    const Time estimate = time_of(at_path(job, "/annotations/sched/t_estimate"), never);
     if ((state == run_state || state == cleanup_state) && !ranks.empty()) {
       const bool running = state == run_state;
       const Interval held{std::min(interval.start, now), std::max(interval.end, now + Seconds{1})};

@@ -1,1 +1,1 @@
-tutti_backend(SOURCE slurm:PATH PUBLIC tutti_batch)
+tutti_backend(SOURCE slurm:PATH PUBLIC tutti_batch PRIVATE tutti_ledger)

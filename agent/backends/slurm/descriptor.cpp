@@ -22,6 +22,7 @@ BackendDescriptor slurm_descriptor() {
                            .source_prefix = "slurm:",
                            .overhead = slurm_overhead,
                            .poll_interval = slurm_poll_interval,
+                           .has_reservations = true,
                            .read_source = &read_slurm_source,
                            .make = &make_slurm});
 }

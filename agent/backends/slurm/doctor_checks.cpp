@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "agent/backends/slurm/fields.hpp"
+#include "agent/ledger/granted_reservations.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -45,7 +46,7 @@ Diagnosis check_associations(const SlurmPolicy& policy, const std::set<std::stri
   });
   if (lacking.empty()) return {"associations", Status::ok, "every mapped account has one"};
   return {"associations", Status::failed, fmt::format("there is none for {}", fmt::join(lacking, ", ")),
-          fmt::format("run: sacctmgr add user {} account=ACCOUNT", lacking.front())};
+          fmt::format("have the site run: sacctmgr add user {} account=ACCOUNT", lacking.front())};
 }
 
 // Reports the limits that a job of one node would meet in each partition, under the user's
@@ -97,6 +98,20 @@ std::vector<Diagnosis> diagnose_slurm(const SlurmRules& rules, const std::set<st
                      "run the agent as root or an operator, or expect starts later than those shown"});
   }
   return found;
+}
+
+Diagnosis diagnose_granted(const SlurmSnapshot& slurm, const std::vector<GrantedReservation>& granted) {
+  std::vector<std::string> found;
+  found.reserve(slurm.reservations.size());
+  for (const GrantedReservation& reservation : granted) found.push_back(describe(reservation));
+  if (!found.empty()) return {"reservations", Status::ok, fmt::to_string(fmt::join(found, "; "))};
+  for (const SlurmReservation& reservation : slurm.reservations)
+    found.push_back(
+        fmt::format("; {} {}", reservation.name, slurm.why_not_offered(reservation).value_or("is over")));
+  return {
+      "reservations", Status::failed,
+      fmt::format("the site grants the mapped accounts no reservation to book in{}", fmt::join(found, "")),
+      "ask the site for one; with the agent running, `tutti windows` says for which times"};
 }
 
 }  // namespace tutti::agent

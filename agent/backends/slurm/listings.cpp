@@ -23,7 +23,7 @@ constexpr std::size_t foreseen_repeats = 60;
 constexpr auto squeue_fields =
     word_list("JobID", "State", "StartTime", "EndTime", "NodeList", "SchedNodes", "UserID", "Reservation",
               "Partition", "Reason", "WorkDir", "tres-alloc", "tres-per-node", "tres-per-job",
-              "tres-per-task", "tres-per-socket", "NumTasks", "Licenses");
+              "tres-per-task", "tres-per-socket", "NumTasks", "Licenses", "PriorityLong");
 
 std::optional<Seconds> over_time_limit_in(std::string_view value) {
   if (value == "UNLIMITED") return forever;
@@ -256,9 +256,16 @@ std::vector<SlurmReservation> read_slurm_reservations(std::string_view listing) 
   for (const SlurmRecord& record : slurm_records(listing, "ReservationName")) {
     const std::vector<std::string> flags = record.list("Flags");
     const Interval next{slurm_epoch(record["StartTime"], {}), slurm_epoch(record["EndTime"], never)};
-    reservations.push_back({std::string(record["ReservationName"]), std::string(record["Nodes"]),
-                            occurrences_of(next, flags), lists(flags, "TIME_FLOAT"), lists(flags, "OVERLAP"),
-                            parse_licenses(record["Licenses"])});
+    reservations.push_back({std::string(record["ReservationName"]),
+                            std::string(record["Nodes"]),
+                            occurrences_of(next, flags),
+                            lists(flags, "TIME_FLOAT"),
+                            lists(flags, "OVERLAP"),
+                            parse_licenses(record["Licenses"]),
+                            std::string(record["PartitionName"]),
+                            record.number("CoreCnt").value_or(0),
+                            {record.list("Users"), record.list("Groups"), record.list("Accounts"),
+                             record.list("QOS"), record.list("AllowedPartitions")}});
   }
   return reservations;
 }
@@ -310,7 +317,7 @@ std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view
       listing.remove_prefix(end + terminator.size());
     }
     const auto& [id, state, start, end, hosts, planned_hosts, uid, reservation, partition, reason, workdir,
-                 tres, per_node, per_job, per_task, per_socket, tasks, licenses] = fields;
+                 tres, per_node, per_job, per_task, per_socket, tasks, licenses, priority] = fields;
     const SlurmJob::State job_state = job_state_in(state);
     const bool pending = job_state == SlurmJob::State::pending;
     jobs.push_back({std::string(id),
@@ -329,7 +336,8 @@ std::vector<SlurmJob> read_slurm_jobs(std::string_view listing, std::string_view
                     std::string(per_task),
                     std::string(per_socket),
                     leading_number(tasks).value_or(0),
-                    std::string(licenses)});
+                    std::string(licenses),
+                    leading_number(priority).value_or(0)});
   }
   return jobs;
 }

@@ -103,6 +103,18 @@ struct SlurmPartition {
   bool operator==(const SlurmPartition&) const = default;
 };
 
+// Who may use a reservation. An empty list sets no rule, and one of names that begin with '-' admits all
+// others.
+struct SlurmAccess {
+  std::vector<std::string> users;
+  std::vector<std::string> groups;
+  std::vector<std::string> accounts;
+  std::vector<std::string> qos;
+  std::vector<std::string> partitions;
+
+  bool operator==(const SlurmAccess&) const = default;
+};
+
 struct SlurmReservation {
   std::string name;
   std::string hosts;
@@ -110,6 +122,9 @@ struct SlurmReservation {
   bool floats = false;
   bool overlaps = false;
   Amounts licenses;
+  std::string partition;
+  std::int64_t cores = 0;
+  SlurmAccess access;
 };
 
 struct SlurmJob {
@@ -143,6 +158,7 @@ struct SlurmJob {
   std::string gres_per_socket;
   std::int64_t tasks = 0;
   std::string licenses;
+  std::int64_t priority = 0;
 
   [[nodiscard]] bool is_running() const { return state == State::running || state == State::allocated; }
 };

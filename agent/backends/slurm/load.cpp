@@ -80,7 +80,7 @@ SiteState SlurmSnapshot::site_state(std::span<const PartId> own, Time now) {
                  .epilogs = std::exchange(epilogs_, {})};
   const auto usual = std::ranges::find(partitions, true, &SlurmPartition::is_default);
   if (usual != partitions.end()) site.default_partition = usual->name;
-  add_reservations(site);
+  add_reservations(site, now);
 
   // A job has the name that its user chose, so the agent knows its own jobs by their working directories.
   const std::string folders = (settings_.part_directories / "").string();
@@ -96,9 +96,17 @@ SiteState SlurmSnapshot::site_state(std::span<const PartId> own, Time now) {
   return site;
 }
 
-void SlurmSnapshot::add_reservations(SiteState& site) const {
-  for (const auto& [name, hosts, times, floats, overlaps, held] : reservations) {
+void SlurmSnapshot::add_reservations(SiteState& site, Time now) const {
+  for (const SlurmReservation& reservation : reservations) {
+    const auto& [name, hosts, times, floats, overlaps, held, partition, cores, access] = reservation;
     const std::string ranks = ranks_of(hosts);
+    if (!settings_.granted.empty() && !why_not_offered(reservation)) {
+      GrantedReservation granted{name, ranks, times, false, partition, held};
+      std::erase_if(granted.times, [now](Interval time) { return time.end <= now; });
+      granted.is_open = !granted.times.empty() && granted.times.front().start <= now;
+      if (!granted.times.empty()) site.granted.push_back(std::move(granted));
+      continue;
+    }
     const auto own = parse_reservation_name(settings_.tag, name);
     for (const Interval& interval : own || held.empty() ? std::span<const Interval>{} : times)
       site.load.push_back(
@@ -200,13 +208,24 @@ NativeJob SlurmSnapshot::own_job(const SlurmJob& job, const PartId& part, const 
     }
     return own;
   }
-  own.state = reservation ? held : queued;
+  own.state = reservation || !settings_.granted.empty() ? held : queued;
+  if (job.interval.start < never) own.estimated_start = job.interval.start;
+  if (job.reservation.empty()) own.queue_position = position_of(job);
   apply_pending_reason(own, job.reason);
   if (reservation && std::ranges::count(site.reservations, reservation->id, &NativeReservation::id) == 0) {
     own.state = stranded;
     own.end_reason = "has lost its reservation";
   }
   return own;
+}
+
+// Jobs are listed in the order of their ids, which decides between equal priorities.
+std::int64_t SlurmSnapshot::position_of(const SlurmJob& job) const {
+  return 1 + std::ranges::count_if(jobs, [&job](const SlurmJob& other) {
+           return other.state == SlurmJob::State::pending &&
+                  (other.priority > job.priority || (other.priority == job.priority && &other < &job)) &&
+                  lists(comma_list(other.partition), job.partition);
+         });
 }
 
 void SlurmSnapshot::add_node_states(SiteState& site, Time now) const {

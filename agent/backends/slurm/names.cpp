@@ -25,6 +25,11 @@ std::optional<ReservationName> parse_reservation_name(const std::string& tag, st
   return id ? std::optional{ReservationName{*id, partial}} : std::nullopt;
 }
 
+bool is_made_by_tutti(std::string_view name) {
+  const std::vector<std::string_view> fields = split(name, '-');
+  return fields.size() > 1 && parse_reservation_name(std::string(fields[1]), name);
+}
+
 void SlurmSpelling::learn(std::string_view names) {
   for (const std::string_view entry : split(names, ',')) {
     for (const std::string_view name : split(entry.substr(0, entry.find('(')), ':')) {

@@ -20,6 +20,9 @@ std::string reservation_name(const std::string& tag, const ReservationName& name
 // Returns nothing for a reservation that is not this agent's.
 std::optional<ReservationName> parse_reservation_name(const std::string& tag, std::string_view name);
 
+// Whether any agent, of this federation or another, would give a reservation this name.
+bool is_made_by_tutti(std::string_view name);
+
 // Requests have their names in lower case, and Slurm minds the case.
 class SlurmSpelling {
  public:

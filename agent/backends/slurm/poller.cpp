@@ -38,6 +38,7 @@ void SlurmPoller::choose(ReadScope scope) {
   if (scope.everything) expire({reservations, nodes, jobs}, scope.for_a_hold ? Millis{500} : Seconds{4});
   if (scope.everything || scope.rules) expire({partitions}, Seconds{10});
   if (scope.rules) expire({accounting, licenses}, Seconds{10});
+  if (scope.rules && !settings_.granted.empty()) expire({reservations}, Seconds{2});
   if (!scope.poll) return;
 
   const Listing oldest =
@@ -67,6 +68,12 @@ void SlurmPoller::read_due() {
 
   // A controller that has forgotten a reservation may have forgotten its job too.
   if (read_if_due(reservations) && snapshot_.lists_a_job_without_its_reservation()) invalidate({jobs});
+  // A centre often makes an account and a partition along with the reservation that it grants.
+  if (snapshot_.has_new_grants()) {
+    invalidate({partitions, accounting});
+    for (const Listing listing : {partitions, accounting}) read_if_due(listing);
+    snapshot_.update_cluster(this_second(net::wall_clock()));
+  }
   if (read_if_due(jobs)) snapshot_.update_jobs(this_second(net::wall_clock()));
 }
 

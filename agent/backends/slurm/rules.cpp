@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "agent/backends/slurm/fields.hpp"
+#include "agent/backends/slurm/reservation_access.hpp"
 #include "core/model/text.hpp"
 #include "core/model/usage_timeline.hpp"
 
@@ -87,6 +88,15 @@ SlurmJobShape SlurmRules::shape_of(const std::string& account, const Demand& dem
            {"cpu", cpus},
            {"mem", !demand.request.tasks || demand.request.tasks->names_memory() ? totals.memory_mb : 0},
            {"gres/gpu", totals.gpus > 0 ? size.gpus : 0}}};
+}
+
+std::optional<std::string> SlurmRules::account_in_reservation(const std::string& account,
+                                                              const Demand& demand,
+                                                              const std::string& reservation) const {
+  const auto access = policy_.reservations.find(reservation);
+  if (access == policy_.reservations.end()) return std::nullopt;
+  return account_with_access(policy_, access->second, account, demand.billing.value_or(Billing{}),
+                             demand.request.partition);
 }
 
 RuleVerdict SlurmRules::check_part(const std::string& account, const Demand& demand, Size size) const {

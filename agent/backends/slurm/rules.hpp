@@ -30,9 +30,10 @@ struct SlurmPolicy {
   SlurmConfig config;
   std::vector<SlurmPartition> partitions;
   std::optional<SlurmAccounting> accounting;  // if it is enforced, and could be read
-  // Each mapped account's Unix groups, among those that some partition's AllowGroups names.
+  // Each mapped account's Unix groups, among those that some partition or reservation names.
   std::map<std::string, std::set<std::string>> groups;
   bool foresee_limits = true;
+  std::map<std::string, SlurmAccess> reservations;  // the site's own, if the agent books in granted ones
 
   bool operator==(const SlurmPolicy&) const = default;
 };
@@ -50,6 +51,8 @@ class SlurmRules final : public SiteRules {
   [[nodiscard]] std::optional<std::string> check_parts_together(const std::string& account,
                                                                 std::span<const Demand> demands,
                                                                 std::span<const Size> sizes) const override;
+  [[nodiscard]] std::optional<std::string> account_in_reservation(
+      const std::string& account, const Demand& demand, const std::string& reservation) const override;
   [[nodiscard]] AllocationRules allocation_rules(const std::string& name) const override;
   [[nodiscard]] std::optional<std::int64_t> cores_on_exclusive_node(const std::string& name) const override;
 

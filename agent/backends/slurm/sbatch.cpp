@@ -138,7 +138,7 @@ void pass_on(SbatchOptions& options, const BatchSubmission& submission, const Sb
     if (!is_harmless_sbatch_option(name) || takes_more || (value.empty() && !may_have_no_value(name)))
       refuse(name);
     // In a reservation the nodes are chosen already, and Slurm would wait for better ones.
-    if (name == "switches" && submission.reservation) continue;
+    if (name == "switches" && submission.is_placed()) continue;
     value.empty() ? options.flag(name) : options.set(name, value);
   }
   for (const auto& [name, value] : part.launch.extra_options) {
@@ -174,7 +174,7 @@ std::vector<std::string> sbatch_command(const BatchSubmission& submission, const
   options.set("export", "ALL");  // of sbatch's own environment, which is clean
   options.set("time", limit.count());
   options.set("partition", request.partition);
-  options.set("account", launch.account);
+  options.set("account", facts.account.empty() ? launch.account : facts.account);
   options.set("qos", launch.qos);
   options.set("ntasks-per-node", launch.tasks_per_node);
   options.set("exclude", submission.excluded_hosts);
@@ -187,10 +187,12 @@ std::vector<std::string> sbatch_command(const BatchSubmission& submission, const
     (submission.totals.whole ? ask_for_whole_nodes : ask_for_cores)(options, submission.totals, launch,
                                                                     facts);
   }
-  if (submission.reservation) {
+  if (submission.is_placed()) {
     options.set("reservation",
-                reservation_name(tag, {*submission.reservation, submission.reservation_is_partial}));
-    // The reservation has just the part's nodes. Naming them would change how Slurm counts a script's tasks.
+                submission.reservation
+                    ? reservation_name(tag, {*submission.reservation, submission.reservation_is_partial})
+                    : submission.granted_reservation());
+    // The job can have only the part's nodes. Naming them would change how Slurm counts a script's tasks.
     if (!request.tasks) options.set("nodelist", submission.part.grant.hosts);
     // No --deadline: backfill would then cut the job's limit to where the next reservation opens.
     options.set("begin", slurm_time(submission.begin));

@@ -17,6 +17,7 @@ struct SbatchFacts {
   std::string gpu_type;             // see SlurmSnapshot::gpu_type_for()
   SlurmSpelling spelling;
   std::vector<std::string> extra_options;  // that the site lets through
+  std::string account;  // in place of the part's own, if its granted reservation needs that
 };
 
 // Every option is rebuilt, each as one argument, so none of the user's text can become another option. Throws

@@ -65,7 +65,7 @@ class Slurm final : public BatchSystem {
       if (error.code != slurm_not_permitted && error.code != slurm_access_denied) throw;
       throw SiteError(
           "this account may not make Slurm reservations; run the agent as root, SlurmUser or an operator, or "
-          "set holds = \"placeholder\"");
+          "set holds = \"placeholder\" or \"granted\"");
     }
   }
 
@@ -156,8 +156,13 @@ class Slurm final : public BatchSystem {
     if (const auto refusal =
             snapshot_.rules().refusal_to_extend(shape, {more, job.interval.length() + more, left}))
       throw SiteError(*refusal, SiteError::Kind::final);
-    change(Listing::jobs,
-           {"scontrol", "update", "JobId=" + job.id, fmt::format("TimeLimit=+{}", more.count() / 60)});
+    try {
+      change(Listing::jobs,
+             {"scontrol", "update", "JobId=" + job.id, fmt::format("TimeLimit=+{}", more.count() / 60)});
+    } catch (const SiteError& error) {
+      if (error.code != slurm_access_denied) throw;
+      throw SiteError("Slurm lets only an operator raise a job's time limit", SiteError::Kind::final);
+    }
   }
 
   void shorten(const NativeJob& job, Time end) override {
@@ -175,17 +180,33 @@ class Slurm final : public BatchSystem {
   std::string version() override { return "Slurm " + snapshot_.config.version; }
 
   std::vector<Diagnosis> diagnose() override {
-    return diagnose_slurm(snapshot_.rules(), settings_.accounts, poller_.accounting_error());
+    std::vector<Diagnosis> found =
+        diagnose_slurm(snapshot_.rules(), settings_.accounts, poller_.accounting_error());
+    if (!settings_.granted.empty()) found.push_back(diagnose_granted(snapshot_, granted_now()));
+    return found;
   }
 
   std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) override {
-    std::vector<std::string> srun{"srun", "--quiet", "--immediate=10", "--time=1", "--job-name=tutti-doctor",
-                                  "--"};
+    std::vector<std::string> srun{"srun", "--quiet", "--immediate=10", "--time=1", "--job-name=tutti-doctor"};
+    // The rest of the cluster may be too busy for the job.
+    for (const GrantedReservation& reservation : granted_now()) {
+      const auto account = snapshot_.rules().account_in_reservation(user.name, {}, reservation.name);
+      if (!reservation.is_open || !account) continue;
+      srun.push_back("--reservation=" + reservation.name);
+      if (!account->empty()) srun.push_back("--account=" + *account);
+      if (!reservation.partition.empty()) srun.push_back("--partition=" + reservation.partition);
+      break;
+    }
+    srun.emplace_back("--");
     srun.insert(srun.end(), command.begin(), command.end());
     return commands_.run_as(user, std::move(srun));
   }
 
  private:
+  std::vector<GrantedReservation> granted_now() {
+    return snapshot_.site_state({}, this_second(net::wall_clock())).granted;
+  }
+
   [[nodiscard]] std::string name_of(const NativeReservation& reservation) const {
     return reservation_name(settings_.tag, {reservation.id, reservation.partial});
   }
@@ -224,19 +245,24 @@ class Slurm final : public BatchSystem {
     const BookedPart& part = submission.part;
     const std::string& name = part.demand.request.partition;
     const SlurmPartition* partition = snapshot_.rules().partition(name);
-    const bool placed = submission.reservation || partition == nullptr;
+    const bool placed = submission.is_placed() || partition == nullptr;
     const std::int64_t threads =
         placed ? snapshot_.cpus_per_core(part.grant.hosts) : partition->cpus_per_core;
+    const std::string account =
+        snapshot_.rules()
+            .account_in_reservation(submission.account.name, part.demand, submission.granted_reservation())
+            .value_or(part.launch.account);
     const std::int64_t threads_used = part.demand.request.threads_per_core;
     return {.cpus_per_core = threads_used > 0 ? threads_used : threads,
             .memory_is_limited = snapshot_.rules().limits_memory(
-                {submission.account.name, name, Billing{part.launch.account, part.launch.qos}}),
-            .memory_per_cpu = submission.reservation && partition != nullptr
+                {submission.account.name, name, Billing{account, part.launch.qos}}),
+            .memory_per_cpu = submission.is_placed() && partition != nullptr
                                   ? snapshot_.memory_share(submission, *partition)
                                   : 0,
             .gpu_type = snapshot_.gpu_type_for(part),
             .spelling = snapshot_.spelling(),
-            .extra_options = settings_.extra_options};
+            .extra_options = settings_.extra_options,
+            .account = account};
   }
 
   BatchSystemSettings settings_;

@@ -2,9 +2,12 @@
 // works out what occupies it.
 #include "agent/backends/slurm/snapshot.hpp"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <unordered_set>
 
+#include "agent/backends/slurm/reservation_access.hpp"
 #include "core/model/hostlist.hpp"
 #include "core/model/idset.hpp"
 #include "core/model/text.hpp"
@@ -113,11 +116,49 @@ void SlurmSnapshot::update_rules() {
   std::set<std::string> named;
   for (const SlurmPartition& partition : partitions)
     named.insert(partition.allow_groups.begin(), partition.allow_groups.end());
+  policy.reservations = access_to_reservations();
+  for (const auto& [name, access] : policy.reservations)
+    named.insert(access.groups.begin(), access.groups.end());
   for (const std::string& name : settings_.accounts) {
     const std::optional<Account> account = named.empty() ? std::nullopt : find_account(name);
     if (account) policy.groups[name] = groups_among(named, *account);
   }
   if (!rules_ || rules_->policy() != policy) rules_ = std::make_shared<const SlurmRules>(std::move(policy));
+}
+
+std::map<std::string, SlurmAccess> SlurmSnapshot::access_to_reservations() const {
+  std::map<std::string, SlurmAccess> access;
+  for (const SlurmReservation& reservation : reservations) {
+    if (!settings_.granted.empty() && !is_made_by_tutti(reservation.name))
+      access[reservation.name] = reservation.access;
+  }
+  return access;
+}
+
+bool SlurmSnapshot::has_new_grants() const {
+  return rules_->policy().reservations != access_to_reservations();
+}
+
+std::optional<std::string> SlurmSnapshot::why_not_offered(const SlurmReservation& reservation) const {
+  const SlurmPolicy& policy = rules_->policy();
+  const auto may_use = [&](const std::string& user) {
+    // Without associations, a job may still name an account that the reservation admits.
+    return policy.accounting && reservation.access.qos.empty()
+               ? account_with_access(policy, reservation.access, user, {}, "").has_value()
+               : admits_user(policy, reservation.access, user);
+  };
+  const auto matches = [&](const std::string& pattern) {
+    return ::fnmatch(pattern.c_str(), reservation.name.c_str(), 0) == 0;
+  };
+  if (is_made_by_tutti(reservation.name)) return "is another agent's";
+  if (std::ranges::none_of(settings_.granted, matches)) return "is not among the agent's reservations";
+  if (std::ranges::none_of(settings_.accounts, may_use)) return "is for other users or accounts";
+  if (reservation.floats) return "has no fixed time";
+  std::int64_t cores = 0;
+  for (const std::int64_t rank : rank_list(reservation.hosts)) cores += ranked_[rank]->cores;
+  if (cores == 0) return "has no nodes";
+  if (reservation.cores > 0 && reservation.cores < cores) return "has only some cores of its nodes";
+  return std::nullopt;
 }
 
 std::vector<std::int64_t> SlurmSnapshot::rank_list(const std::string& hosts) const {

@@ -30,8 +30,8 @@ class SlurmSnapshot {
   std::vector<SlurmReservation> reservations;
   std::vector<SlurmJob> jobs;
 
-  // Call update_cluster() after any of the members from `config` to `nodes` has changed, and
-  // update_jobs() after `jobs` has.
+  // Call update_cluster() after any of the members from `config` to `nodes` has changed or if
+  // has_new_grants(), and update_jobs() after `jobs` has changed.
   void update_cluster(Time now);
   void update_jobs(Time now);
 
@@ -46,6 +46,11 @@ class SlurmSnapshot {
   [[nodiscard]] std::string gpu_type_for(const BookedPart& part) const;
   [[nodiscard]] const SlurmSpelling& spelling() const { return spelling_; }
 
+  // Says why the agent does not book inside this reservation of the site's, if so.
+  [[nodiscard]] std::optional<std::string> why_not_offered(const SlurmReservation& reservation) const;
+
+  // Whether the site's reservations, or who may use them, have changed since update_cluster().
+  [[nodiscard]] bool has_new_grants() const;
   [[nodiscard]] bool lets_jobs_run_over() const;
   [[nodiscard]] bool lists_a_job_without_its_reservation() const;
 
@@ -59,9 +64,11 @@ class SlurmSnapshot {
   void update_partitions();
   void update_topology();
   void update_rules();
+  [[nodiscard]] std::map<std::string, SlurmAccess> access_to_reservations() const;
   void time_epilogs(const std::map<std::int64_t, const SlurmJob*>& last_on, Time now);
   void add_node_states(SiteState& site, Time now) const;
-  void add_reservations(SiteState& site) const;
+  void add_reservations(SiteState& site, Time now) const;
+  [[nodiscard]] std::int64_t position_of(const SlurmJob& job) const;
   void add_job_load(SiteState& site, const SlurmJob& job, bool own, Time now) const;
   [[nodiscard]] std::optional<PartialUse> partial_use_of(const SlurmJob& job) const;
   [[nodiscard]] NativeJob own_job(const SlurmJob& job, const PartId& part, const SiteState& site) const;

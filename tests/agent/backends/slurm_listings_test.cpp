@@ -201,7 +201,8 @@ TEST_F(SlurmListings, AJobTakesOnlyItsShareOfANodeAndItsLicences) {
 TEST_F(SlurmListings, NoFreeTextForgesARow) {
   EXPECT_EQ(
       read_slurm_jobs(
-          "1#x RUNNING#x 1#x 2#x n1#x #x 5#x #x main#x None#x /a|\n9|RUNNING|1|2|n2|#x#x#x#x#x#x#x#x\n", "#x")
+          "1#x RUNNING#x 1#x 2#x n1#x #x 5#x #x main#x None#x /a|\n9|RUNNING|1|2|n2|#x#x#x#x#x#x#x#x#x\n",
+          "#x")
           .size(),
       1U);
   EXPECT_THROW(read_slurm_jobs("1;RUNNING;500\n", ";"), SiteError);

@@ -114,5 +114,31 @@ TEST(SlurmDiagnoses, JudgeTheVersionAndTheAssociations) {
   }
 }
 
+TEST(SlurmRules, AReservationAdmitsByUserGroupAndAccount) {
+  SlurmPolicy policy = slurm_policy();
+  policy.groups["ann"] = {"beamline"};
+  const auto account_in = [&](const std::string& access, const std::string& billed = "") {
+    policy.reservations["r"] = read_slurm_reservations("ReservationName=r " + access).at(0).access;
+    Demand demand{.billing = Billing{billed}};
+    demand.request.partition = "wide";
+    return SlurmRules(policy).account_in_reservation("ann", demand, "r").value_or("refused");
+  };
+  for (const char* access : {"Users=bob,ann Accounts=(null)", "Users=-bob", "Groups=beamline", "Accounts=top",
+                             "Accounts=-guest", "QOS=normal"})
+    EXPECT_EQ(account_in(access), "") << access;
+  for (const char* access :
+       {"Users=bob", "Users=-ann", "Groups=other", "Accounts=other", "Users=bob Accounts=top", "Users=(null)",
+        "QOS=long", "Users=ann AllowedPartitions=main"})
+    EXPECT_EQ(account_in(access), "refused") << access;
+  EXPECT_EQ(account_in("Accounts=guest"), "guest");
+  EXPECT_EQ(account_in("Accounts=-top"), "guest");
+  EXPECT_EQ(account_in("Accounts=guest", "physics"), "refused");
+
+  policy.accounting.reset();
+  EXPECT_EQ(account_in("Accounts=guest"), "refused");
+  EXPECT_EQ(account_in("Accounts=guest", "guest"), "guest");
+  EXPECT_EQ(account_in("Users=ann Accounts=guest"), "guest");
+}
+
 }  // namespace
 }  // namespace tutti::agent

@@ -120,5 +120,29 @@ TEST(Doctor, GivesTheRemedyForEachFailure) {
                              HasSubstr("install tutti-shepherd")));
 }
 
+TEST_F(AgentFile, GrantedReservationsNeedSlurm) {
+  const AgentConfig config = read("slurm:", "holds = 'Granted'\nreservations = 'beam*'\n");
+  EXPECT_TRUE(config.ledger.granted);
+  EXPECT_EQ(config.ledger.guarantee, Guarantee::reserved);
+  EXPECT_THAT(config.reservations, testing::ElementsAre("beam*"));
+  EXPECT_THAT(error_reading("flux:", "holds = 'granted'\n"),
+              HasSubstr("agent.toml:7: holds: a flux cluster"));
+  EXPECT_THAT(error_reading("slurm:", "reservations = ['a']\n"), HasSubstr("agent.toml:7: reservations"));
+}
+
+TEST_F(AgentFile, NamesAProxyWithoutItsPassword) {
+  const auto proxy = [&](const std::string& url) {
+    return *read("4x2", "proxy = '" + url + "'\n").broker.proxy;
+  };
+  EXPECT_EQ(proxy(" HTTP://ann:s%40cret@proxy.example.org:3128/ ").name, "http://proxy.example.org:3128");
+  EXPECT_EQ(proxy("proxy:8080").name, "http://proxy:8080");
+  EXPECT_THAT(proxy("socks5://[::1]:1080").url, testing::StartsWith("socks5h://[::1]:1080"));
+  for (const std::string url :
+       {"https://ann:secret@proxy:443", "http://ann:secret@proxy", "http://proxy:99999", ""}) {
+    EXPECT_THAT(error_reading("4x2", "proxy = '" + url + "'\n"),
+                testing::AllOf(HasSubstr("agent.toml:7: proxy"), testing::Not(HasSubstr("secret"))));
+  }
+}
+
 }  // namespace
 }  // namespace tutti::agent

@@ -188,14 +188,13 @@ TEST_F(Placeholders, TheRestOfAMixedJobIsHeldOnlyOnceTheyAreReady) {
 
 TEST_F(Placeholders, OneJobAtATimeGathersThemAndReleasesThemWhenTheyIdle) {
   agent("east").site->longest_delay = 0s;
-  agent("west").site->longest_delay = 10'000h;
+  agent("west").site->queue_stands_until = at(40);
   const JobId first = submit(job(60, {part("east"), part("west")}));
   const JobId second = submit(job(60, {part("east")}));
   run_for(11s);
   EXPECT_THAT(show(second).reason, HasSubstr("job 1 is gathering"));
   EXPECT_TRUE(reaches(second, running, 3s));
-  agent("west").site->longest_delay = 1s;
-  EXPECT_TRUE(reaches(first, running, 10s));
+  EXPECT_TRUE(reaches(first, running, 100s));
 }
 
 TEST_F(Placeholders, CannotPromiseAFixedStart) {

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "client/replay/holds_comparison.hpp"
 #include "client/replay/plot.hpp"
 #include "client/replay/replay.hpp"
 
@@ -70,6 +71,39 @@ TEST(Replay, AFederationIsRepeatableAndNeverOverfull) {
     busy += change;
     EXPECT_LE(busy, clusters[place.first].log.nodes);
   }
+}
+
+// Keeps 16 nodes about two thirds busy, with jobs that use half of their estimates.
+LoggedCluster busy_cluster(const std::string& name, std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  LoggedCluster cluster{name, {16}};
+  for (std::int64_t number = 0; number < 1500; ++number) {
+    const Seconds estimate{600 + random() % 14'400};
+    cluster.log.jobs.push_back({number, Seconds{1300 * number + random() % 1300},
+                                1 + static_cast<std::int64_t>(random() % 7), estimate,
+                                Seconds{1 + random() % estimate.count()}});
+  }
+  return cluster;
+}
+
+TEST(OwnQueues, ASitesSchedulerBackfillsAsEasyDoes) {
+  const auto clusters = four_jobs();
+  EXPECT_THAT(simulate(clusters, make_workload(clusters, 0, 1), {.holds = SiteHolds{}}).waits,
+              ElementsAre(0s, 79s, 0s, 127s));
+}
+
+TEST(OwnQueues, TimedPlaceholdersWaitAndIdleLessThanUntimedOnesAndKeepToTheirBudget) {
+  const std::vector clusters{busy_cluster("a", 1), busy_cluster("b", 2)};
+  const auto results = compare_holds(clusters, {}, {{{.percent = 10}}, AddedJobs{8, 1h, 12h}});
+  ASSERT_EQ(results.size(), 4);
+  const auto& [untimed, timed, budgeted, reserved] = std::tie(results[0], results[1], results[2], results[3]);
+  EXPECT_EQ(untimed.jobs, 45);
+  EXPECT_LT(timed.mean_wait, untimed.mean_wait);
+  EXPECT_LT(timed.idle_share, untimed.idle_share / 2);
+  EXPECT_GT(budgeted.idle_share, 0);
+  EXPECT_LT(budgeted.idle_share, 0.05);  // the budget is shared by two parts
+  EXPECT_LT(reserved.mean_wait, timed.mean_wait);
+  EXPECT_EQ(reserved.idle_share, 0);
 }
 
 }  // namespace

@@ -155,5 +155,32 @@ TEST(JobFile, PointsAtTheLineAndNamesTheRemedy) {
   EXPECT_THAT(job_error(""), HasSubstr("not a job file"));
 }
 
+TEST(JobFile, AnIdleBudgetIsAShareOrADuration) {
+  const auto job_with = [](const std::string& budget) {
+    return "duration: 2h\nidle-budget: " + budget + "\nparts: [{nodes: 1, command: x}]";
+  };
+  for (const auto& [text, time] : {std::pair{"25%", 1800s},
+                                   {"12.5 %", 900s},
+                                   {"0", 0s},
+                                   {"0%", 0s},
+                                   {"10m", 600s},
+                                   {"'00:10:00'", 600s}})
+    EXPECT_EQ(job_from(job_with(text)).idle_budget->of(2h), time) << text;
+  for (const std::string text : {"25", "0.25", "-1%", "nan%", "1e9%", "much"})
+    EXPECT_THAT(job_error(job_with(text)), HasSubstr("job.yaml:2: idle-budget")) << text;
+}
+
+TEST(JobFile, APartOrAScriptNamesAReservation) {
+  const PartSpec part = job_from(
+                            "duration: 1h\nparts: [{nodes: 1, command: x, reservation: beam, per-cluster: "
+                            "{b: {reservation: other}, c: {qos: q}}}]")
+                            .parts.at(0);
+  EXPECT_THAT((std::array{part.reservation_on("a"), part.reservation_on("b"), part.reservation_on("c")}),
+              ElementsAre("beam", "other", "beam"));
+  EXPECT_EQ(job_from("#!/bin/sh\n#SBATCH -t 5 --reservation=beam\ntrue\n").parts.at(0).request.reservation,
+            "beam");
+  EXPECT_THAT(part_error("nodes: 1, reservation: 'a,b'"), HasSubstr("one reservation"));
+}
+
 }  // namespace
 }  // namespace tutti

@@ -155,7 +155,7 @@ TEST(Sbatch, TakesSlurmsSpellingsOfATime) {
 TEST(Sbatch, RefusesByNameWhatItCannotHonour) {
   EXPECT_THAT(batch_error("-a 0-3"), HasSubstr("run.sh:2: --array cannot be honoured"));
   for (const std::string option :
-       {"--reservation=r", "--uid=0", "--dependency=singleton", "--gres=memory:1", "--constraint=[a*2]"}) {
+       {"--uid=0", "--dependency=singleton", "--gres=memory:1", "--constraint=[a*2]"}) {
     EXPECT_THAT(batch_error(option), HasSubstr(option.substr(0, option.find('='))));
   }
   EXPECT_THAT(batch_error("--node=2"), HasSubstr("--nodelist or --nodes"));

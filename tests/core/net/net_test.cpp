@@ -46,7 +46,7 @@ class Connections : public testing::Test {
   }
 
   std::optional<ReceiveResult::Kind> handshake(const BrokerEndpoint& how) {
-    auto problem = std::async(std::launch::async, find_handshake_error, how, Seconds{20});
+    auto problem = std::async(std::launch::async, [&how] { return try_handshake(how, Seconds{20}).error; });
     until([&] { return problem.wait_for(Seconds{0}) == std::future_status::ready; });
     return problem.get();
   }

@@ -22,7 +22,15 @@ struct SqliteFile {
   ScratchFolder folder;
 };
 
-using Implementations = testing::Types<SqliteFile>;
+struct SqliteFileOnASharedDisk {
+  [[nodiscard]] std::unique_ptr<Store> make() const {
+    return make_store(folder.path() / "state/tutti.db", Disk::shared);
+  }
+
+  ScratchFolder folder;
+};
+
+using Implementations = testing::Types<SqliteFile, SqliteFileOnASharedDisk>;
 
 template <class Location>
 class StoreContract : public testing::Test {

@@ -1,4 +1,4 @@
-#include "tests/system/network.hpp"
+#include "tests/federation/network.hpp"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
