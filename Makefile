@@ -78,7 +78,7 @@ test-sites: site-programs
 	tests/sites/in-debian-13 $(BUILD) $(site_tests) --exclude-regex '^Flux' || [ $$? = 77 ]
 
 test-sites-quick: site-programs
-	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|MissedStart)\.'
+	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|MissedStart|Granted|Placeholders)\.'
 
 test-scripts:
 	@$(packages) test peers

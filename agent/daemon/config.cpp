@@ -116,6 +116,12 @@ std::optional<std::string> account_problem(const std::string& name, bool allow_s
                      excerpt(name));
 }
 
+constexpr auto agent_keys = word_list(
+    "name", "source", "broker", "broker-key", "proxy", "key-file", "state", "spool", "shepherd", "holds",
+    "reservations", "address", "allow-shared-account", "idle-limit", "poll-interval", "start-early",
+    "command-timeout", "epilog-time", "foresee-limits", "respect-plans", "match-policy", "log-retention",
+    "log-limit", "log-format", "log-level", "users", "limits", "named-only", "licenses", "extra-options");
+
 void read_users(const Value& file, LedgerSettings& ledger) {
   const Value* shared = file.find("allow-shared-account");
   const bool allow_shared = shared != nullptr && shared->as_bool();
@@ -124,6 +130,8 @@ void read_users(const Value& file, LedgerSettings& ledger) {
   for (const Value& user : users->as_map()) {
     ledger.accounts[user.key] = user.as_text();
     if (auto problem = account_problem(user.as_text(), allow_shared)) ledger.forbidden[user.key] = *problem;
+    if (std::ranges::count(agent_keys, user.key) > 0 && !find_account(user.as_text()))
+      user.fail(fmt::format("{} is a setting, so move this line above [users]", user.key));
   }
 }
 
@@ -147,36 +155,7 @@ AgentConfig read_config(const fs::path& path) {
   const Value file = read_toml_file(path);
   if (file.find("name") == nullptr && file.find("source") == nullptr)
     file.fail("this is not an agent's file; `tutti init` and `tutti join` write those in agents/");
-  allow_keys(file, {"name",
-                    "source",
-                    "broker",
-                    "broker-key",
-                    "proxy",
-                    "key-file",
-                    "state",
-                    "spool",
-                    "shepherd",
-                    "holds",
-                    "reservations",
-                    "address",
-                    "allow-shared-account",
-                    "idle-limit",
-                    "poll-interval",
-                    "start-early",
-                    "command-timeout",
-                    "epilog-time",
-                    "foresee-limits",
-                    "respect-plans",
-                    "match-policy",
-                    "log-retention",
-                    "log-limit",
-                    "log-format",
-                    "log-level",
-                    "users",
-                    "limits",
-                    "named-only",
-                    "licenses",
-                    "extra-options"});
+  allow_keys(file, agent_keys);
   AgentConfig config;
   const Value& name = file.at("name");
   if (!is_plain_name(name.as_text())) name.fail("name may hold up to 64 letters, digits, '_' and '-'");

@@ -75,7 +75,7 @@ class Doctor {
       report_.add(
           "keys", Status::warning,
           fmt::format("no broker answered at {}, so the keys are unchecked", broker.address()),
-          fmt::format("start the broker, and let this host reach its port{}",
+          fmt::format("start the broker, and let this host look its name up and reach its port{}",
                       broker.proxy ? "" : "; if the site has a proxy, as in $https_proxy, set proxy to it"));
     }
   }
@@ -85,9 +85,10 @@ class Doctor {
     for (const auto& [user, name] : ledger.accounts) {
       if (const auto problem = ledger.forbidden.find(user); problem != ledger.forbidden.end()) {
         report_.add("users", Status::failed, fmt::format("{} is refused: {}", user, problem->second),
-                    ::geteuid() == 0 ? "map the user to an account of their own under [users]"
-                                     : "map the user to your own account, and set allow-shared-account = "
-                                       "true; for other accounts, run the agent as root");
+                    ::geteuid() == 0
+                        ? "map the user to an account of their own under [users]"
+                        : "map the user to your own account under [users], and set allow-shared-account = "
+                          "true; for other accounts, run the agent as root");
       } else if (!context_.test_account) {
         context_.test_account = find_account(name);
       }
@@ -95,7 +96,9 @@ class Doctor {
     if (ledger.accounts.empty())
       report_.add("users", Status::failed, "no user is mapped", "add USER = \"ACCOUNT\" under [users]");
     if (context_.test_account && ledger.forbidden.empty())
-      report_.add("users", Status::ok, fmt::format("{} mapped", ledger.accounts.size()));
+      report_.add("users", Status::ok,
+                  fmt::format("{} mapped, such as {} to the account {}", ledger.accounts.size(),
+                              ledger.accounts.begin()->first, ledger.accounts.begin()->second));
   }
 
   // Returns whether the probe's file was written.

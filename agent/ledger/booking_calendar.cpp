@@ -23,7 +23,7 @@ BookingCalendar::ScopedRemoval::ScopedRemoval(BookingCalendar& calendar, std::sp
 }
 
 BookingCalendar::ScopedRemoval::~ScopedRemoval() {
-  for (const Occupancy& epilog : epilogs_) calendar_.matcher_->vacate(epilog);
+  for (const Occupancy& block : blocks_) calendar_.matcher_->vacate(block);
   while (!removed_.empty()) put_back(removed_.begin()->first);
 }
 
@@ -45,9 +45,19 @@ void BookingCalendar::ScopedRemoval::leave_epilogs(Instant now) {
     for (const auto& [part, entry] : *entries) {
       const Time start = entry.interval.start;
       if (entry.allocation && now >= start - calendar_.settings_.margin && now < start)
-        epilogs_.push_back(
+        blocks_.push_back(
             calendar_.matcher_->occupy(entry.reserved(), calendar_.epilog_from(next_second(now))));
     }
+  }
+}
+
+void BookingCalendar::ScopedRemoval::block_granted() {
+  // What is asked for has margins, and is rounded to minutes.
+  const Seconds margin = calendar_.granted_.margin() + std::chrono::minutes{1};
+  for (const GrantedReservation& reservation : calendar_.site_.granted) {
+    const Allocation nodes = calendar_.matcher_->ranks(reservation.ranks);
+    for (const Interval time : reservation.times)
+      blocks_.push_back(calendar_.matcher_->occupy(nodes, padded(time, margin)));
   }
 }
 

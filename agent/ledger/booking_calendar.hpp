@@ -57,10 +57,13 @@ class BookingCalendar {
     // site's epilog on them. This keeps those nodes busy for the length of an epilog.
     void leave_epilogs(Instant now);
 
+    // Takes the nodes of the granted reservations, since the site could not grant those again.
+    void block_granted();
+
    private:
     BookingCalendar& calendar_;
     std::map<BookingKey, PartEntries*> removed_;
-    std::vector<Occupancy> epilogs_;
+    std::vector<Occupancy> blocks_;
   };
 
   explicit BookingCalendar(const LedgerSettings& settings) : settings_(settings) {}

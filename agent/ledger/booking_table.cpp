@@ -119,6 +119,12 @@ void BookingTable::stop_part(Booking& booking, std::size_t index, Seconds grace,
 void BookingTable::end_part(Booking& booking, std::size_t index, Outcome outcome, Instant now) {
   PartRecord& part = booking.parts[index];
   invariant(!part.status.outcome, "a part gets one outcome");
+  // A site kills the jobs of a reservation that it cuts short.
+  if (part.status.began && !part.kill_by && outcome.exit_code != 0 && outcome.ending != Ending::timed_out) {
+    const Time end = std::min(this_second(now), booking.spec->parts[index].interval.end);
+    if (const auto misfit = find_misfit(booking, index, end))
+      outcome.detail += (outcome.detail.empty() ? "" : "; ") + *misfit;
+  }
   part.status.outcome = std::move(outcome);
   part.advance_to(peer::PartPhase::ended);
   // The batch system gives a job its nodes up to a margin before the part's start, and runs its epilog on

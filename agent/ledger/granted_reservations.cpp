@@ -54,7 +54,7 @@ std::vector<Interval> GrantedReservations::starts_for(std::span<const Demand> de
 std::optional<std::string> GrantedReservations::find_misfit(const std::string& name, const Allocation& nodes,
                                                             Interval interval) const {
   const auto found = by_name_.find(name);
-  if (found == by_name_.end()) return "the site has withdrawn the reservation " + name;
+  if (found == by_name_.end()) return "the site has ended or withdrawn the reservation " + name;
   const Entry& entry = found->second;
   if (entry.other_nodes && matcher_->overlap(*entry.other_nodes, nodes))
     return fmt::format("the reservation {} no longer has all of {}", name, matcher_->hostlist(nodes));

@@ -32,6 +32,10 @@ std::optional<ProbeQueue::Entry> ProbeQueue::answer_some(Steps steps, Instant no
   calendar_.set_grace(entry.probe.grace);
   BookingCalendar::ScopedRemoval removal(calendar_, entry.probe.replaces);
   removal.leave_epilogs(now);
+  const auto is_for_a_new_grant = [](const peer::Question& question) {
+    return std::ranges::any_of(question.demands, &Demand::as_if_granted);
+  };
+  if (std::ranges::any_of(entry.probe.questions, is_for_a_new_grant)) removal.block_granted();
   while (!is_complete() && budget.spent() - before < steps) answer_question(user, now);
   budget.spend(std::ssize(entry.probe.replaces) * steps_to_lift_a_booking);
   user.spent += budget.spent() - before;

@@ -2,6 +2,7 @@
 #include <sys/prctl.h>
 
 #include <chrono>
+#include <cstdio>
 #include <exception>
 #include <filesystem>
 #include <string_view>
@@ -10,7 +11,9 @@
 #include "agent/shepherd/retry.hpp"
 #include "agent/shepherd/shepherd.hpp"
 
-int main(int argc, char** argv) {
+namespace {
+
+int run_shepherd(int argc, char** argv) {
   const bool on_node = argc > 2 && std::string_view(argv[1]) == "--node";
   const std::string_view word = argc == 2 || on_node ? argv[1] : "";
   if (word == "--version") {
@@ -29,13 +32,19 @@ int main(int argc, char** argv) {
         "Runs one part of a job. tutti-agent starts it; people need not.\n");
     return word == "--help" ? 0 : 2;
   }
+  ::prctl(PR_SET_NAME, "tutti-shepherd");
+  if (on_node) return tutti::agent::run_node_shepherd({argv + 2, argv + argc});
+  tutti::agent::retrying([word] { std::filesystem::current_path(word); });
+  return tutti::agent::Shepherd().run();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
   try {
-    ::prctl(PR_SET_NAME, "tutti-shepherd");
-    if (on_node) return tutti::agent::run_node_shepherd({argv + 2, argv + argc});
-    tutti::agent::retrying([word] { std::filesystem::current_path(word); });
-    return tutti::agent::Shepherd().run();
+    return run_shepherd(argc, argv);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "tutti-shepherd: {}: {}\n", word, error.what());
+    std::fprintf(stderr, "tutti-shepherd: %s: %s\n", argc > 1 ? argv[1] : "", error.what());
     return 1;
   }
 }

@@ -33,16 +33,24 @@ std::vector<client::ReservationToRequest> reservations_to_request(const Federati
   for (const CandidateCluster& cluster : request.clusters) {
     if ((!cluster.as_if_granted && !cluster.estimated) || plan.booking_on(cluster.name) == nullptr) continue;
     const Seconds margin = margin_on(federation.at(cluster.name));
-    client::ReservationToRequest reservation{.cluster = cluster.name, .interval = {never, Time{}}};
-    auto& [start, end] = reservation.interval;
+    client::ReservationToRequest reservation{
+        .cluster = cluster.name, .start = never, .needed = cluster.as_if_granted};
     UsageTimeline nodes;
     for (const PlannedPart& part : plan.parts) {
       if (part.cluster != cluster.name) continue;
       const Interval interval = plan.interval_of(part);
       reservation.parts.push_back(part.name);
-      start = std::min<Time>(start, std::chrono::floor<minutes>(interval.start - margin));
-      end = std::max<Time>(end, std::chrono::ceil<minutes>(interval.end + margin));
+      reservation.start =
+          std::min<Time>(reservation.start, std::chrono::floor<minutes>(interval.start - margin));
+      reservation.end = std::max<Time>(reservation.end, std::chrono::ceil<minutes>(interval.end + margin));
       nodes.add(interval, part.charge.nodes);
+    }
+    // No time was left for the margin on a cluster that was searched as it is.
+    const Seconds past =
+        std::max<Seconds>(std::chrono::ceil<minutes>(cluster.soonest) - reservation.start, Seconds{0});
+    if (!reservation.needed) {
+      reservation.start += past;
+      reservation.end += past;
     }
     for (const PlannedPart& part : plan.parts)
       reservation.nodes = std::max(reservation.nodes, nodes.level_at(plan.interval_of(part).start));

@@ -136,9 +136,7 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
            [this, clusters, spared = std::move(spared)](const WindowSearch& found) mutable {
              if (const auto& placements = found.result().placements; !placements.empty()) {
                reply_.to_request = reservations_to_request(federation_, found.request(), placements.front());
-             } else if (spared.empty()) {
-               return;
-             } else {
+             } else if (!spared.empty()) {
                clusters.insert(spared);
              }
              const auto next = clusters.upper_bound(spared);

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "broker/jobs/lifecycle.hpp"
@@ -9,10 +10,15 @@
 namespace tutti::broker {
 
 void Lifecycle::change_times(Job& job, JobSpec spec, const std::string& by) {
+  const auto asked_of_sites = [](const JobSpec& of) {
+    return std::tie(of.duration, of.not_before, of.start);
+  };
+  const bool keeps_places =
+      job.phase() == Phase::gathering && asked_of_sites(spec) == asked_of_sites(*job.spec);
   job.spec = std::make_shared<const JobSpec>(std::move(spec));
   job.backoff_until = {};
   journal_.record(job, "its times were changed by " + by);
-  if (!job.is_booked()) return;
+  if (!job.is_booked() || keeps_places) return;
 
   // A placeholder cannot be moved: it is cancelled, and a new one is submitted.
   // And only a fixed start is booked while the job has a dependency.

@@ -59,8 +59,13 @@ void Lifecycle::note_idling(Job& job, ClusterBooking& booking, const peer::Booki
       std::clamp(status.idle_limit.value_or(federation_.at(booking.cluster).inventory.idle_limit), Seconds{0},
                  longest_span);
   for (PlannedPart& part : job.plan_->parts) {
-    if (part.cluster != booking.cluster || part.idle_since || part.status.phase != peer::PartPhase::ready)
-      continue;
+    if (part.cluster != booking.cluster || part.idle_since) continue;
+    const bool is_ready = part.status.phase == peer::PartPhase::ready;
+    // It may have idled while the broker or its agent was away.
+    if (const Millis unseen = now() - part.status.allocated.value_or(never);
+        (is_ready || part.ended()) && unseen > placeholder_lead)
+      job.idled[part.name] += std::min<Millis>(unseen, record.idle_limit + agents_slack);
+    if (!is_ready) continue;
     part.idle_since = now();
     if (record.expected_start != Time{})
       record.delay = std::max(this_second(now()) - record.expected_start, Seconds{0});

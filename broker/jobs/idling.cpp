@@ -5,14 +5,13 @@
 namespace tutti::broker {
 namespace {
 
-// An agent gives a placeholder up by itself this long after its limit, should the broker be away.
-constexpr Seconds agents_slack{10};
-
 Millis present_wait(const Plan& plan, const PlannedPart& part, Instant now) {
   if (!part.idle_since) return Millis{0};
   return std::clamp<Millis>(now - *part.idle_since, Millis{0},
                             plan.booking_on(part.cluster)->placeholders.idle_limit + agents_slack);
 }
+
+}  // namespace
 
 Seconds shortest_wait(const Plan& plan, const Federation& federation) {
   Seconds lead{0};
@@ -22,8 +21,6 @@ Seconds shortest_wait(const Plan& plan, const Federation& federation) {
   }
   return lead + placeholder_lead;
 }
-
-}  // namespace
 
 std::optional<Instant> idle_since(const Plan& plan, const ClusterBooking& booking) {
   std::optional<Instant> first;

@@ -18,14 +18,19 @@ bool has_gathered(const Job& job);
 Millis time_idled(const Job& job, const PlannedPart& part, Instant now);
 Millis time_idled(const Job& job, Instant now);
 
-// What is left of the job's idle budget, if it has one. It is never less than the time that the job's
-// clusters need to start its other parts at all.
+// What the plan's clusters need to start its other parts at all, once a placeholder idles.
+Seconds shortest_wait(const Plan& plan, const Federation& federation);
+
+// What is left of the job's idle budget, if it has one. It is never less than the shortest wait.
 std::optional<Seconds> idle_allowance(const Job& job, const Plan& plan, const Federation& federation,
                                       Instant now);
 
 // When the booking's placeholders must be given up, for the site's limit or the job's budget.
 Instant idle_deadline(const Job& job, const ClusterBooking& booking, const Federation& federation,
                       Instant now);
+
+// An agent gives a placeholder up by itself this long after its limit, should the broker be away.
+inline constexpr Seconds agents_slack{10};
 
 // A site needs about this long to start a placeholder on nodes that are free.
 inline constexpr Seconds placeholder_lead{10};

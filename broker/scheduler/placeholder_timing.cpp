@@ -45,7 +45,7 @@ class PlaceholderTimer {
  private:
   [[nodiscard]] Time expected_start(const ClusterBooking& booking) const {
     const Time soonest = next_second(now_);
-    const Time offered = std::max(offered_.at(booking.cluster), soonest);
+    const Time offered = std::max(offered_.at(booking.cluster).all_parts, soonest);
     if (!booking.has_placeholders_sent() || !federation_.at(booking.cluster).up) return offered;
     // A placeholder that the site gives no estimate for is taken to need as long again as it has waited.
     const Time guess = std::max(idle_since(plan_, booking) ? soonest : offered,
@@ -66,7 +66,8 @@ class PlaceholderTimer {
 
   void consider_sending(const ClusterBooking& booking) {
     if (timing_.meeting >= never) return;
-    const Millis own = likely_wait(booking);
+    const Time first = std::max(offered_.at(booking.cluster).any_part, next_second(now_));
+    const Millis own = likely_wait(booking) - (expected_start(booking) - first);
     // Waiting brings the other clusters' lead and boot no closer, and a placeholder can idle through those.
     const Seconds may_idle = federation_.at(booking.cluster).inventory.idle_limit * 3 / 4;
     Instant due = job_.spec->not_before.value_or(Time{}) - own - may_idle;

@@ -15,9 +15,13 @@
 
 namespace tutti::broker {
 
-// For each of the plan's clusters, the first start that its calendar has for the job: around the site's
-// running jobs and planned starts. It is `never` if there is none, or the cluster does not answer.
-using OfferedStarts = std::map<std::string, Time>;
+// The first starts that a cluster's calendar has, around the site's running jobs and planned starts. They are
+// `never` if there are none, or the cluster does not answer.
+struct OfferedStart {
+  Time all_parts = never;
+  Time any_part = never;  // each is a job of its own at the site, and starts as soon as it can
+};
+using OfferedStarts = std::map<std::string, OfferedStart>;
 
 struct PlaceholderTiming {
   std::vector<std::string> to_send;  // clusters

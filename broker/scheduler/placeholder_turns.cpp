@@ -9,10 +9,10 @@ std::optional<PlaceholderTurns::Conflict> PlaceholderTurns::conflict(JobId id, c
   std::optional<Conflict> first_shared;
   for (const ClusterBooking& booking : draft.bookings) {
     if (!booking.placeholder) continue;
-    for (const auto& [other, clusters] : gathering_) {
-      const auto shared = clusters.find(booking.cluster);
-      if (other == id || shared == clusters.end()) continue;
-      if (shared->second) return Conflict{other, booking.cluster};
+    for (const auto& [other, turn] : gathering_) {
+      const auto sent = turn.sent.find(booking.cluster);
+      if (other == id || sent == turn.sent.end()) continue;
+      if (sent->second || draft.end() > turn.due) return Conflict{other, booking.cluster};
       if (first_shared && first_shared->cluster != booking.cluster) return first_shared;
       first_shared = Conflict{other, booking.cluster};
     }
@@ -24,14 +24,14 @@ bool PlaceholderTurns::update(const Job& job) {
   if (!job.is_pending() || !job.is_booked() || !job.plan()->has_placeholders())
     return gathering_.erase(job.id) > 0;
 
-  Clusters clusters;
+  Turn turn{.due = job.plan()->start};
   for (const ClusterBooking& booking : job.plan()->bookings) {
-    if (booking.placeholder) clusters[booking.cluster] = booking.has_placeholders_sent();
+    if (booking.placeholder) turn.sent[booking.cluster] = booking.has_placeholders_sent();
   }
-  const Clusters before = std::exchange(gathering_[job.id], clusters);
-  return std::ranges::any_of(before, [&](const auto& was) {
-    const auto is = clusters.find(was.first);
-    return is == clusters.end() || (was.second && !is->second);
+  const Turn before = std::exchange(gathering_[job.id], turn);
+  return std::ranges::any_of(before.sent, [&](const auto& was) {
+    const auto is = turn.sent.find(was.first);
+    return is == turn.sent.end() || (was.second && !is->second);
   });
 }
 

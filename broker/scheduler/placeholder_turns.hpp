@@ -2,7 +2,8 @@
 // for.
 //
 // Jobs take turns on a cluster. One may set out beside those that are gathering only if it shares at most one
-// cluster with them, so that it cannot close a cycle, and if they have nothing in that cluster's queue yet.
+// cluster with them, so that it cannot close a cycle. They must have nothing in that cluster's queue yet, and
+// must not be due before it would end.
 #pragma once
 
 #include <map>
@@ -27,8 +28,12 @@ class PlaceholderTurns {
   bool update(const Job& job);
 
  private:
-  using Clusters = std::map<std::string, bool>;  // whether the job's placeholders have been sent there
-  std::map<JobId, Clusters> gathering_;
+  struct Turn {
+    std::map<std::string, bool> sent;  // for each cluster, whether the job's placeholders are there
+    Time due{};
+  };
+
+  std::map<JobId, Turn> gathering_;
 };
 
 }  // namespace tutti::broker

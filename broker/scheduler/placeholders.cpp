@@ -17,6 +17,11 @@ Reason reason_not_to_submit_yet(const JobEntry& job, const Plan& draft) {
                       to_text(draft.start))};
 }
 
+Time first_start_of(const peer::Answer& answer) {
+  const WindowPage& page = answer.page;
+  return std::clamp(page.windows.empty() ? page.known_until : page.windows.front().start, Time{}, never);
+}
+
 }  // namespace
 
 bool waits_only_for_boot(const Federation& federation, const Plan& draft, Instant now) {
@@ -33,16 +38,17 @@ bool waits_only_for_boot(const Federation& federation, const Plan& draft, Instan
 void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& placement, bool under_limits) {
   if (job.is_booked() && !job.plan()->must_move) return attempts_.end(job);
 
+  const Instant now = clock_.now();
   if (const auto conflict = turns_.conflict(job.id, draft)) {
     const auto text =
         fmt::format("job {} is gathering its placeholders on cluster {}", conflict->job, conflict->cluster);
     job.planning->explanation.in_the_way = {conflict->job};
-    return attempts_.leave_pending(
-        job, reason_from({{"", conflict->cluster, ReasonCode::placeholders, text}}), QueueList::blocked);
+    return attempts_.leave_pending(job,
+                                   reason_from({{"", conflict->cluster, ReasonCode::placeholders, text}}),
+                                   QueueList::blocked, now + longest_wait_while_blocked);
   }
 
-  const Instant now = clock_.now();
-  Seconds idle_limit = idle_allowance(job, draft, federation_, now).value_or(forever);
+  Seconds idle_limit = forever;
   Time placeholders_start = placement.placeholders_start;
   for (const ClusterBooking& booking : draft.bookings) {
     if (!booking.placeholder) continue;
@@ -53,11 +59,15 @@ void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& plac
   }
 
   // Waiting brings the end of a boot no closer, so a boot may use up more of the idle limit.
-  const Seconds may_idle = waits_only_for_boot(federation_, draft, now) ? idle_limit * 3 / 4 : idle_limit / 2;
+  Seconds may_idle = waits_only_for_boot(federation_, draft, now) ? idle_limit * 3 / 4 : idle_limit / 2;
+  if (const auto allowance = idle_allowance(job, draft, federation_, now))
+    may_idle = std::min(may_idle,
+                        std::max(*allowance / 2, shortest_wait(draft, federation_) - placeholder_lead / 2));
   // Sites' own queues will decide when placeholders meet, so these need no common window to set out.
-  const auto clusters = std::ranges::count_if(draft.bookings, &ClusterBooking::placeholder);
-  const bool are_timed = settings_.times_placeholders && clusters > 1;
-  const bool needs_window = !are_timed || under_limits || clusters < std::ssize(draft.bookings);
+  const auto placeholders = std::ranges::count_if(
+      draft.parts, [&](const PlannedPart& part) { return draft.booking_on(part.cluster)->placeholder; });
+  const bool are_timed = settings_.times_placeholders && placeholders > 1;
+  const bool needs_window = !are_timed || under_limits || placeholders < std::ssize(draft.parts);
   const Time needed_at = needs_window ? draft.start : job.spec->not_before.value_or(Time{});
   if (const Seconds too_early = needed_at - placeholders_start - may_idle; too_early > Seconds{0}) {
     return attempts_.leave_pending(job, reason_not_to_submit_yet(job, draft), QueueList::blocked,
@@ -101,13 +111,17 @@ void PlaceholderPlanner::review(JobEntry& job) {
   std::vector<Federation::AddressedMessage> probes;
   for (const ClusterBooking& booking : plan.bookings) {
     const Cluster& cluster = federation_.at(booking.cluster);
-    peer::Question question{.demands = booking_request(job, plan, booking).demands,
-                            .from = cluster.earliest_start(clock_.now()),
-                            .limit = 1};
+    const Time from = cluster.earliest_start(clock_.now());
+    const std::vector<Demand> demands = booking_request(job, plan, booking).demands;
+    std::vector<peer::Question> questions{{.demands = demands, .from = from, .limit = 1}};
+    if (booking.placeholders.withheld && demands.size() > 1) {
+      for (const Demand& demand : demands)
+        questions.push_back({.demands = {demand}, .from = from, .limit = 1});
+    }
     probes.push_back({&cluster, peer::Probe{.user = job.user,
                                             .duration = plan.duration,
                                             .replaces = {job.key_of(booking)},
-                                            .questions = {std::move(question)},
+                                            .questions = std::move(questions),
                                             .grace = settings_.policy.grace,
                                             .wants_fresh_view = is_urgent}});
   }
@@ -117,11 +131,12 @@ void PlaceholderPlanner::review(JobEntry& job) {
     OfferedStarts offered;
     for (std::size_t index = 0; const ClusterBooking& booking : job.plan()->bookings) {
       const auto* offer = answer_as<peer::Offer>(answers[index++]);
-      const peer::Answer answer =
-          offer != nullptr && !offer->answers.empty() ? offer->answers.front() : peer::Answer{};
-      offered[booking.cluster] = std::clamp(
-          answer.page.windows.empty() ? answer.page.known_until : answer.page.windows.front().start, Time{},
-          never);
+      OfferedStart& start = offered[booking.cluster];
+      if (offer == nullptr || offer->answers.empty()) continue;
+      const peer::Answer& answer = offer->answers.front();
+      start.all_parts = first_start_of(answer);
+      for (const peer::Answer& each : offer->answers)
+        start.any_part = std::min(start.any_part, first_start_of(each));
       if (!answer.obstacle || !answer.obstacle->permanent) continue;
       attempts_.end(job);
       return lifecycle_.requeue(
@@ -142,19 +157,22 @@ void PlaceholderPlanner::carry_out(JobEntry& job, const OfferedStarts& offered) 
   const PlaceholderTiming timing = time_placeholders(job, offered, federation_, now);
   if (timing.meeting < never) Lifecycle::set_estimated_start(job, timing.meeting);
   for (const std::string& cluster : timing.to_send)
-    lifecycle_.send_placeholders(job, cluster, offered.at(cluster));
+    lifecycle_.send_placeholders(job, cluster, offered.at(cluster).all_parts);
 
   const Reason too_soon{ReasonCode::placeholders,
                         timing.meeting < never
                             ? fmt::format("cluster {} is not expected to be ready before {}",
                                           timing.last_cluster, to_text(timing.meeting))
                             : fmt::format("cluster {} has no start for it", timing.last_cluster)};
-  if (std::ranges::none_of(job.plan()->bookings, &ClusterBooking::has_placeholders_sent))
+  const bool awaits_a_queue =
+      timing.meeting < never && job.plan()->booking_on(timing.last_cluster)->placeholder;
+  if (!awaits_a_queue && std::ranges::none_of(job.plan()->bookings, &ClusterBooking::has_placeholders_sent))
     return lifecycle_.give_up_booking(job, timing.last_cluster, too_soon);
   for (const std::string& cluster : timing.to_withdraw) {
     lifecycle_.give_up_booking(job, cluster, too_soon);
     if (!job.is_booked()) return;
   }
+  update(job);
   reviews_.insert_or_assign(job.id, Review(*job.plan())).first->second.expires = timing.look_again;
   queue_.retry_at(job.id, timing.look_again);
 }

@@ -27,7 +27,13 @@ bool starts_now(const Placement& placement, const SearchRequest& request) {
 void Planner::place(JobEntry& job) {
   if (const Reason* known = prefilter_.known_inadmissible(job))
     return attempts_.leave_pending(job, *known, QueueList::inadmissible);
+  // A job that has lost a node keeps its start if it can.
+  const auto& plan = job.plan();
+  search_from(job, plan && plan->must_move && !plan->start_is_outdated ? plan->start : Time{});
+}
 
+// If the job cannot have the start that it would keep, it takes the earliest, which may be sooner.
+void Planner::search_from(JobEntry& job, Time start_to_keep) {
   const Instant now = clock_.now();
   const PlanningAttempt& attempt = *job.planning;
   SearchRequest request = finder_.request_for(job, attempt.clusters);
@@ -50,11 +56,16 @@ void Planner::place(JobEntry& job) {
     options.as_if_gone.push_back(job.booking_key());
     if (attempt.seeks_earlier_start)
       request.last_start = std::min(request.last_start, plan->start - Seconds{1});
-    // A job that has lost a node keeps its start if it can.
-    if (plan->must_move && !plan->start_is_outdated) request.from = std::max(request.from, plan->start);
   }
-  finder_.search(std::move(request), std::move(options),
-                 while_planning(job, [this, &job](const WindowSearch& search) { choose(job, search); }));
+  const bool skips_some = start_to_keep > request.from;
+  request.from = std::max(request.from, start_to_keep);
+  const auto on_result = [this, &job, start_to_keep, skips_some](const WindowSearch& search) {
+    const auto& found = search.result().placements;
+    if (skips_some && (found.empty() || found.front().window.start > start_to_keep))
+      return search_from(job, Time{});
+    choose(job, search);
+  };
+  finder_.search(std::move(request), std::move(options), while_planning(job, on_result));
 }
 
 void Planner::choose(JobEntry& job, const WindowSearch& search) {

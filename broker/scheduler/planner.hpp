@@ -35,6 +35,7 @@ class Planner {
   void place(JobEntry& job);
 
  private:
+  void search_from(JobEntry& job, Time start_to_keep);
   void choose(JobEntry& job, const WindowSearch& search);
   void wait_for_start(JobEntry& job, const Plan& draft, const SearchResult& result);
   void refuse_fixed_start(JobEntry& job, Blocker violation);

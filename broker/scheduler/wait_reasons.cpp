@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <functional>
 #include <iterator>
@@ -16,18 +17,23 @@ namespace {
 constexpr Seconds renewal_allowance{10};
 
 Reason reason_while_gathering(const Plan& plan) {
-  std::string sent;
-  std::string withheld;
+  std::vector<std::string> queued;
+  std::vector<std::string> withheld;
   for (const ClusterBooking& booking : plan.bookings) {
-    if (booking.placeholder)
-      (booking.placeholders.withheld ? withheld : sent) += " cluster " + booking.cluster;
+    const auto is_queued = [&](const PlannedPart& part) {
+      return part.cluster == booking.cluster && !part.idle_since;
+    };
+    if (booking.placeholder && std::ranges::any_of(plan.parts, is_queued))
+      (booking.placeholders.withheld ? withheld : queued).push_back("cluster " + booking.cluster);
   }
-  if (sent.empty()) return {ReasonCode::placeholders, "its placeholders are about to be sent"};
-  return {
-      ReasonCode::placeholders,
-      fmt::format(
-          "its placeholders wait in the queue of{}{}", sent,
-          withheld.empty() ? "" : fmt::format("; those for{} are withheld until they would meet", withheld))};
+  std::vector<std::string> clauses;
+  if (!queued.empty())
+    clauses.push_back(fmt::format("its placeholders wait in the queue of {}", fmt::join(queued, " and ")));
+  if (!withheld.empty())
+    clauses.push_back(fmt::format("its placeholders for {} are withheld until they would meet",
+                                  fmt::join(withheld, " and ")));
+  if (clauses.empty()) clauses.emplace_back("its placeholders idle until its other parts can start");
+  return {ReasonCode::placeholders, fmt::to_string(fmt::join(clauses, "; "))};
 }
 
 }  // namespace

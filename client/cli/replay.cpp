@@ -153,6 +153,8 @@ void check_own_queues_options(const Arguments& arguments) {
     if (arguments.has(option) && !own_queues)
       throw InputError(fmt::format("--{} needs --own-queues", option));
   }
+  if (own_queues && !arguments.has("add-jobs") && !arguments.has("cross"))
+    throw InputError("--own-queues compares jobs that span clusters, so give --add-jobs or --cross too");
   for (const char* option : {"csv", "svg"}) {
     if (arguments.has(option) && own_queues)
       throw InputError(

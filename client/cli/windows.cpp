@@ -98,12 +98,11 @@ void print_windows(const client::Windows& found) {
   for (const auto& blocker : found.held_back_by) print_line("Held back: " + blocker.detail);
   for (const auto& other : found.alternatives)
     print_line(fmt::format("Sooner: {} could start at {}", other.change, local_time_text(other.start)));
-  for (const auto& [cluster, parts, nodes, interval] : found.to_request) {
+  for (const auto& [cluster, parts, nodes, start, end, needed] : found.to_request) {
     print_line(fmt::format("{}: a reservation of {} node{} on {} from {} to {} ({} for {}), for part {}",
-                           found.windows.empty() ? "Ask for" : "For a firm start, ask for", nodes,
-                           nodes == 1 ? "" : "s", cluster, local_time_text(interval.start),
-                           local_time_text(interval.end), to_text(interval.start), to_text(interval.length()),
-                           fmt::join(parts, " and ")));
+                           needed ? "Ask for" : "For a firm start, ask for", nodes, nodes == 1 ? "" : "s",
+                           cluster, local_time_text(start), local_time_text(end), to_text(start),
+                           to_text(end - start), fmt::join(parts, " and ")));
   }
   for (const auto& sentence : found.left_out) print_line("Left out: " + sentence);
   if (!found.exact) print_line("The search was bounded, so there may be more windows.");

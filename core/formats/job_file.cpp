@@ -147,8 +147,8 @@ IdleBudget parse_idle_budget(std::string_view text) {
   if (!text.ends_with('%')) return {.time = std::min(parse_duration(text), longest_span)};
   const std::string_view number = trimmed(text.substr(0, text.size() - 1));
   IdleBudget budget{.percent = -1};
-  const char* const end = number.data() + number.size();
-  if (std::from_chars(number.data(), end, budget.percent).ptr == end && budget.percent >= 0 &&
+  const auto read = std::from_chars(number.data(), number.data() + number.size(), budget.percent);
+  if (read.ptr == number.data() + number.size() && budget.percent >= 0 &&
       budget.percent <= largest_idle_percent)
     return budget;
   throw InputError(

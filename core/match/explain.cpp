@@ -60,7 +60,7 @@ std::string terms_text(const ResourceGraph& graph, std::span<const Term> terms) 
 }
 
 // Gives text such as " with property ib among n[1-4]".
-std::string constraint_text(const Constraint& constraint) {
+std::string constraint_text(const Constraint& constraint, const std::string& reservation) {
   using Op = Constraint::Op;
   const auto values = excerpt(fmt::to_string(fmt::join(constraint.values, ",")));
   const auto bare = values.substr(1, values.size() - 2);
@@ -68,10 +68,11 @@ std::string constraint_text(const Constraint& constraint) {
     return fmt::format(" with {} {}", constraint.values.size() == 1 ? "property" : "properties", bare);
   }
   if (constraint.op == Op::hostlist) return " among " + bare;
-  if (constraint.op == Op::ranks) return " among ranks " + bare;
+  if (constraint.op == Op::ranks)
+    return reservation.empty() ? " among ranks " + bare : " in the reservation " + reservation;
   if (constraint.op != Op::all || constraint.terms.size() > 4) return " under its constraints";
   std::string text;
-  for (const auto& term : constraint.terms) text += constraint_text(term);
+  for (const auto& term : constraint.terms) text += constraint_text(term, reservation);
   return text;
 }
 
@@ -255,7 +256,7 @@ class UnmetTermExplainer {
 
   [[nodiscard]] std::string where_text(const Term& term) const {
     const ResourceRequest& request = compiled_.request;
-    std::string text = constraint_text(request.constraint);
+    std::string text = constraint_text(request.constraint, request.reservation);
     if (request.gpu_types.size() > 1)
       text += fmt::format(" with GPUs of type {}", fmt::join(request.gpu_types, " or "));
     if (!request.partition.empty()) {

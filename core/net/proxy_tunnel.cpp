@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include <array>
+#include <chrono>
+#include <functional>
 #include <memory>
 
 namespace tutti::net {
@@ -29,8 +31,18 @@ bool is_this_process(int local) {
   return ::getsockopt(local, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == ::getpid();
 }
 
-int abort_on_hang_up(void* local, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-  return hangs_up(*static_cast<int*>(local), 0) ? 1 : 0;
+constexpr const char* check_the_setting = "see that proxy has its kind, host and port right";
+
+// Runs the transfer until it is done, or else until ZeroMQ closes its end. It calls `on_delay` while it takes
+// long.
+std::optional<CURLcode> perform(CURLM* transfers, int local, const std::function<void()>& on_delay) {
+  const auto is_late_at = std::chrono::steady_clock::now() + std::chrono::milliseconds{1500};
+  for (int running = 1; curl_multi_perform(transfers, &running) == CURLM_OK && !hangs_up(local, 0);) {
+    if (const CURLMsg* done = curl_multi_info_read(transfers, &running)) return done->data.result;
+    if (std::chrono::steady_clock::now() > is_late_at) on_delay();
+    curl_multi_poll(transfers, nullptr, 0, 100, nullptr);
+  }
+  return std::nullopt;
 }
 
 ProxyFailure failure_of(CURL* curl, const std::string& message, const std::string& proxy,
@@ -44,7 +56,9 @@ ProxyFailure failure_of(CURL* curl, const std::string& message, const std::strin
     return ProxyFailure{fmt::format("the proxy {} {} ({})", proxy, what, cause), std::move(remedy), refused};
   };
   if (status == 401 || status == 407 || socks == CURLPX_NO_AUTH || socks == CURLPX_USER_REJECTED)
-    return failure("wants a user and a password that it knows", "put USER:PASSWORD@ before its host in proxy",
+    return failure("wants a user and a password that it knows",
+                   "put the right USER:PASSWORD@ before its host in proxy, with any @, : or / in them as "
+                   "%40, %3A or %2F",
                    true);
   if ((status >= 300 && status < 500) || socks == CURLPX_REPLY_NOT_ALLOWED) {
     return failure("refused to connect to " + target,
@@ -54,7 +68,7 @@ ProxyFailure failure_of(CURL* curl, const std::string& message, const std::strin
   }
   if (status >= 500 || (socks >= CURLPX_REPLY_ADDRESS_TYPE_NOT_SUPPORTED && socks <= CURLPX_REPLY_UNASSIGNED))
     return failure("could not connect to " + target, "see that the broker runs at that address", false);
-  return failure("cannot be used", "see that proxy has its kind, host and port right", false);
+  return failure("cannot be used", check_the_setting, false);
 }
 
 // Copies bytes both ways until either side closes.
@@ -128,6 +142,7 @@ void ProxyTunnel::set_failure(std::optional<ProxyFailure> failure) {
 void ProxyTunnel::serve(int local) {
   const std::string target = broker_.url.substr(std::string_view("tcp://").size());
   std::array<char, CURL_ERROR_SIZE> message{};
+  const std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> transfers(curl_multi_init(), &curl_multi_cleanup);
   const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), &curl_easy_cleanup);
   const auto set = [&curl](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
   set(CURLOPT_URL, ("http://" + target).c_str());
@@ -137,12 +152,14 @@ void ProxyTunnel::serve(int local) {
        {CURLOPT_HTTPPROXYTUNNEL, CURLOPT_CONNECT_ONLY, CURLOPT_NOSIGNAL, CURLOPT_TCP_KEEPALIVE})
     set(on, 1L);
   set(CURLOPT_ERRORBUFFER, message.data());
-  set(CURLOPT_NOPROGRESS, 0L);
-  set(CURLOPT_XFERINFOFUNCTION, &abort_on_hang_up);
-  set(CURLOPT_XFERINFODATA, &local);
 
-  const CURLcode result = curl_easy_perform(curl.get());
-  if (result == CURLE_ABORTED_BY_CALLBACK) return;
+  curl_multi_add_handle(transfers.get(), curl.get());
+  const auto result = perform(transfers.get(), local, [this] {
+    set_failure(
+        ProxyFailure{fmt::format("the proxy {} has not connected to the broker yet", broker_.proxy->name),
+                     fmt::format("{}, and that it can reach the broker", check_the_setting), false});
+  });
+  if (!result) return;
   if (result != CURLE_OK) {
     set_failure(failure_of(curl.get(), message.data(), broker_.proxy->name, target));
     hangs_up(local, pause_after_failure_ms);

@@ -86,9 +86,11 @@ struct ReservationToRequest {
   std::string cluster;
   std::vector<std::string> parts;
   std::int64_t nodes = 0;
-  Interval interval;
+  Time start{};
+  Time end{};
+  bool needed = true;  // or else the cluster's placeholders would do, with a start that is not firm
 
-  TUTTI_FIELDS(cluster, parts, nodes, interval)
+  TUTTI_FIELDS(cluster, parts, nodes, start, end, needed)
 };
 
 struct Windows {

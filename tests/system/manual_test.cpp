@@ -135,7 +135,7 @@ TEST(Schema, HasTheReadersKeysAndWords) {
 class Installed : public testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_THAT(execute({"cmake", "--install", program_path(".."), "--prefix", root.path() / "usr"}),
+    ASSERT_THAT(execute({TUTTI_CMAKE, "--install", program_path(".."), "--prefix", root.path() / "usr"}),
                 Exits(0, ""));
   }
 

@@ -80,6 +80,11 @@ TEST_P(BehindAProxy, EachRefusalNamesTheProxyAndNeverThePassword) {
     if (GetParam() == "http")
       expect_failure("localhost:443", "localhost:7470", "refused to connect to localhost:7470");
 
+    if (GetParam() == "http") {
+      federation->replace("users/alice.toml", "http://", "socks5://");
+      EXPECT_THAT(federation->tutti({"jobs"}, "alice", {{"TUTTI_TIMEOUT", "3"}}),
+                  Exits(3, "the proxy socks5://"));
+    }
     federation->replace("agents/alpha.toml", "\nproxy =", "\n# proxy =");
     EXPECT_THAT(federation->tutti({"doctor", "agents/alpha.toml"}).output, HasSubstr("set proxy"));
   });

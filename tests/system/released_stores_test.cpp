@@ -32,7 +32,7 @@ TEST_P(ReleasedStores, OpenWholeAndTheirJobsGoOn) {
   EXPECT_EQ(federation.submit(pair_job("true")), "6");
 }
 
-INSTANTIATE_TEST_SUITE_P(Version, ReleasedStores, testing::Values("0.1.0", "0.3.0", "0.4.0"));
+INSTANTIATE_TEST_SUITE_P(Version, ReleasedStores, testing::Values("0.1.0", "0.3.0", "0.4.0", "0.5.0"));
 
 }  // namespace
 }  // namespace tutti::test

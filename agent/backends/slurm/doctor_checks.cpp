@@ -111,7 +111,8 @@ Diagnosis diagnose_granted(const SlurmSnapshot& slurm, const std::vector<Granted
   return {
       "reservations", Status::failed,
       fmt::format("the site grants the mapped accounts no reservation to book in{}", fmt::join(found, "")),
-      "ask the site for one; with the agent running, `tutti windows` says for which times"};
+      "correct reservations in the agent's file, if it leaves one out. Or ask the site for one; with the "
+      "agent running, `tutti windows` says for which times"};
 }
 
 }  // namespace tutti::agent

@@ -190,7 +190,7 @@ TEST_F(Placeholders, OneJobAtATimeGathersThemAndReleasesThemWhenTheyIdle) {
   agent("east").site->longest_delay = 0s;
   agent("west").site->queue_stands_until = at(40);
   const JobId first = submit(job(60, {part("east"), part("west")}));
-  const JobId second = submit(job(60, {part("east")}));
+  const JobId second = submit(job(5, {part("east")}));
   run_for(11s);
   EXPECT_THAT(show(second).reason, HasSubstr("job 1 is gathering"));
   EXPECT_TRUE(reaches(second, running, 3s));

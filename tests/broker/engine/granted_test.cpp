@@ -40,6 +40,7 @@ TEST_F(Granted, JobsShareAReservationAndItsRepeats) {
   EXPECT_THAT(windows(job(100, {part("north", 4)})), ElementsAre(Span{1000, 1250}, Span{5000, 5250}));
 
   std::vector<JobId> ids;
+  ids.reserve(5);
   for (int count = 0; count < 5; ++count)
     ids.push_back(submit(job(100, {part("north", 2, runs_for(100)), part("local")})));
   run_for(1s);
@@ -106,6 +107,29 @@ TEST_F(Granted, BookingsFollowAReservationThatMovesAndSayWhyOnceItIsWithdrawn) {
   EXPECT_THAT(show(id).history.back().text, HasSubstr("grants no reservation"));
 }
 
+TEST_F(Granted, EveryBookingFollowsARepeatingOneThatMovesEarlier) {
+  grant("north", {reservation("daily", "0-1", {{2000, 2300}, {9000, 9300}})});
+  JobId last{};
+  for (int count = 0; count < 3; ++count) last = submit(job(100, {part("north", 2)}));
+  run_for(1s);
+  grant("north", {reservation("daily", "0-1", {{1000, 1300}, {8000, 8300}})});
+  EXPECT_EQ(booking(last).first, 1200);
+}
+
+TEST_F(Granted, AJobThatIsKilledWithItsReservationSaysSo) {
+  grant("north", {reservation("beam", "0-1", {{0, 200}})});
+  const JobId id = start(job(100, {part("north")}));
+  grant("north", {});
+  agent("north").site->end_job(id, {Ending::exited, 143});
+  run_for(2s);
+  EXPECT_THAT(view(id).reason, HasSubstr("143: the site has ended or withdrawn the reservation beam"));
+}
+
+TEST_F(Granted, NodesThatAreGrantedAreNotAskedForAgain) {
+  grant("south", {reservation("beam", "0-2", {{0, 5000}})});
+  EXPECT_GE(to_request(job(100, {part("south", 4)})).at(0).start, at(5000));
+}
+
 TEST_F(Granted, AJobIsNotExtendedPastItsReservation) {
   grant("north", {reservation("beam", "0-1", {{0, 200}})});
   const JobId id = start(job(100, {part("north")}));
@@ -121,13 +145,13 @@ TEST_F(Granted, WindowsSaysWhatToAskForAndGrantingThatIsEnough) {
   const auto both = to_request(spec);
   ASSERT_EQ(both.size(), 2);
   EXPECT_EQ(both[0].nodes, 5);
-  EXPECT_TRUE(both[1].interval.start <= at(3000) && at(3600) <= both[1].interval.end);
+  EXPECT_TRUE(both[1].start <= at(3000) && at(3600) <= both[1].end);
 
   grant("south", {reservation("theirs", "0-3", {{9000, 9600}})});
   const auto one = to_request(spec);
   ASSERT_EQ(one.size(), 1);
   EXPECT_EQ(one[0].cluster, "north");
-  grant("north", {{"ours", "0-4", {one[0].interval}}});
+  grant("north", {{"ours", "0-4", {{one[0].start, one[0].end}}}});
   EXPECT_THAT(windows(spec), ElementsAre(Span{9000, 9600}));
   EXPECT_THAT(to_request(spec), IsEmpty());
 }

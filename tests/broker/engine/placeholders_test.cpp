@@ -120,9 +120,47 @@ TEST_F(BusySites, AJobPassesOneThatIsWithheldOnlyIfThatCannotDeadlock) {
   run_for(5s);
   const JobId on_both = submit_pair();
   const JobId on_quick = submit(job(100, {part("quick", 2, runs_for(5))}), "bob");
+  const JobId too_long = submit(job(2000, {part("quick", 1, runs_for(5))}), "bob");
   EXPECT_TRUE(reaches(on_quick, completed, 20s));
+  run_for(100s);
+  EXPECT_EQ(state(too_long), pending);
   EXPECT_EQ(keys_at("slow").size(), 1U);
   EXPECT_TRUE(reaches(on_both, completed, 1000s));
+}
+
+TEST_F(BusySites, PartsOnOneClusterAreWithheldWhileOnlyOneWouldStart) {
+  agent("slow").view.load = {{"0-1", {at(-1), at(900)}}};
+  testbed->report_site_view(agent("slow"));
+  const JobId id = submit(job(100, {part("slow", 2, runs_for(5)), part("slow", 2, runs_for(5))}));
+  run_for(800s);
+  EXPECT_EQ(placeholder(id, 0).state, withheld);
+  EXPECT_EQ(view(id).idle_seconds, 0);
+  EXPECT_TRUE(reaches(id, completed, 120s));
+}
+
+TEST_F(BusySites, ANewDeadlineKeepsThePlace) {
+  keep_busy("slow", 500, 500);
+  const JobId id = submit_pair();
+  run_for(5s);
+  const auto place = keys_at("slow");
+  perform(client::Update{.job = id, .deadline = at(5000)});
+  run_for(5s);
+  EXPECT_EQ(keys_at("slow"), place);
+  EXPECT_TRUE(reaches(id, completed, 520s));
+}
+
+TEST_F(Scenario, ASpentIdleBudgetStillAllowsForAnotherClustersLead) {
+  open({{.name = "queue", .kind = SimulatedSite::Kind::placeholder},
+        {.name = "reserving", .kind = SimulatedSite::Kind::batch}});
+  for (auto& [name, host] : testbed->agents) {
+    testbed->crash_agent(host);
+    host.settings.idle_limit = 120s;
+    if (name == "reserving") host.settings.lead = 16s;
+    testbed->start_agent(host);
+  }
+  run_for(5s);
+  const JobId id = submit(job(100, {part("queue"), part("reserving")}, {.idle_budget = IdleBudget{}}));
+  EXPECT_TRUE(reaches(id, running, 30s));
 }
 
 TEST_F(BusySites, ADeadlineEndsTheWait) {
