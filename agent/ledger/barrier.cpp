@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "agent/ledger/booking_table.hpp"
+#include "core/protocol/peer.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -13,8 +14,6 @@ constexpr Seconds overrun_tolerance{1};
 constexpr Seconds overrun_step{5};
 // Most processes go this soon after SIGTERM, so a shorter wait for them is not worth a message to the broker.
 constexpr Millis usual_cleanup{250};
-// The agent waits this much longer than the idle limit, so that the broker can give up on placeholders first.
-constexpr Seconds idle_limit_slack{10};
 
 }  // namespace
 
@@ -39,10 +38,10 @@ Instant BookingTable::await_go(Booking& booking, std::size_t index, Instant now)
 
   Instant deadline = booking.go_deadline(index);
   if (booking.estimated) {
-    deadline =
-        part.waiting_since
-            ? *part.waiting_since + booking.spec->idle_limit.value_or(settings_.idle_limit) + idle_limit_slack
-            : Instant{never};
+    deadline = part.waiting_since
+                   ? *part.waiting_since + booking.spec->idle_limit.value_or(settings_.idle_limit) +
+                         peer::idle_limit_slack
+                   : Instant{never};
   }
   if (now >= deadline) {
     issue(booking, command::Stop{index});

@@ -1,6 +1,7 @@
 #include "broker/engine/reservation_requests.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "broker/jobs/plan.hpp"
 #include "core/model/usage_timeline.hpp"
@@ -46,12 +47,9 @@ std::vector<client::ReservationToRequest> reservations_to_request(const Federati
       nodes.add(interval, part.charge.nodes);
     }
     // No time was left for the margin on a cluster that was searched as it is.
-    const Seconds past =
-        std::max<Seconds>(std::chrono::ceil<minutes>(cluster.soonest) - reservation.start, Seconds{0});
-    if (!reservation.needed) {
-      reservation.start += past;
-      reservation.end += past;
-    }
+    if (const Time soonest = std::chrono::ceil<minutes>(cluster.soonest);
+        !reservation.needed && reservation.start < soonest)
+      reservation.end += soonest - std::exchange(reservation.start, soonest);
     for (const PlannedPart& part : plan.parts)
       reservation.nodes = std::max(reservation.nodes, nodes.level_at(plan.interval_of(part).start));
     wanted.push_back(std::move(reservation));

@@ -64,7 +64,7 @@ void Lifecycle::note_idling(Job& job, ClusterBooking& booking, const peer::Booki
     // It may have idled while the broker or its agent was away.
     if (const Millis unseen = now() - part.status.allocated.value_or(never);
         (is_ready || part.ended()) && unseen > placeholder_lead)
-      job.idled[part.name] += std::min<Millis>(unseen, record.idle_limit + agents_slack);
+      job.idled[part.name] += std::min<Millis>(unseen, record.idle_limit + peer::idle_limit_slack);
     if (!is_ready) continue;
     part.idle_since = now();
     if (record.expected_start != Time{})

@@ -8,7 +8,7 @@ namespace {
 Millis present_wait(const Plan& plan, const PlannedPart& part, Instant now) {
   if (!part.idle_since) return Millis{0};
   return std::clamp<Millis>(now - *part.idle_since, Millis{0},
-                            plan.booking_on(part.cluster)->placeholders.idle_limit + agents_slack);
+                            plan.booking_on(part.cluster)->placeholders.idle_limit + peer::idle_limit_slack);
 }
 
 }  // namespace

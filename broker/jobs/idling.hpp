@@ -29,9 +29,6 @@ std::optional<Seconds> idle_allowance(const Job& job, const Plan& plan, const Fe
 Instant idle_deadline(const Job& job, const ClusterBooking& booking, const Federation& federation,
                       Instant now);
 
-// An agent gives a placeholder up by itself this long after its limit, should the broker be away.
-inline constexpr Seconds agents_slack{10};
-
 // A site needs about this long to start a placeholder on nodes that are free.
 inline constexpr Seconds placeholder_lead{10};
 

@@ -20,6 +20,13 @@ std::size_t count_shares(const Placement& placement) {
   return std::ranges::count_if(placement.parts, [](const PlacedPart& placed) { return placed.nodes > 0; });
 }
 
+bool has_lasting_limit(const std::vector<Cause>& causes) {
+  return std::ranges::any_of(causes, [](const Cause& cause) {
+    const auto* over = std::get_if<cause::OverLimit>(&cause);
+    return over != nullptr && over->permanent;
+  });
+}
+
 }  // namespace
 
 WindowSearch::WindowSearch(SearchRequest request)
@@ -112,7 +119,10 @@ WindowSearch::StartOutcome WindowSearch::search_at_start(WorkBudget& budget) {
     result_.exact &= outcome.exact;
     if (best_ && splits_ && !std::exchange(has_fewest_shares_, true)) continue;
     if (!best_ && result_.placements.empty()) {
-      (start_ == request_.from ? first_causes_ : last_causes_) = std::move(outcome.causes);
+      if (start_ == request_.from) first_causes_ = outcome.causes;
+      // After the last granted reservation no cluster has room, which must not hide a limit.
+      if (!has_lasting_limit(last_causes_) || has_lasting_limit(outcome.causes))
+        last_causes_ = std::move(outcome.causes);
     }
     break;
   }
@@ -181,8 +191,7 @@ void WindowSearch::conclude() {
   // When nothing fits, the causes at the last start are those that matter, because the first start may also
   // have failed for temporary reasons.
   std::vector<Cause> causes = last_causes_;
-  if (start < never || causes.empty())
-    causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
+  if (start < never) causes.insert(causes.end(), first_causes_.begin(), first_causes_.end());
 
   for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
     if (std::find(causes.begin(), cause, *cause) == cause) add_blocker(*cause, start);

@@ -66,7 +66,7 @@ class WindowSearch {
   std::optional<Placement> best_;    // the best placement so far at `start_`
   bool has_fewest_shares_ = false;   // no placement at `start_` has fewer shares than `best_`
   std::vector<Cause> first_causes_;  // why the job did not fit at the request's first start
-  std::vector<Cause> last_causes_;   // and why not at the latest start that failed after it
+  std::vector<Cause> last_causes_;   // and why not at the latest start that failed
   SearchResult result_;
 };
 

@@ -62,10 +62,6 @@ std::vector<std::string> agent_command_for(const std::filesystem::path& file) {
   return words;
 }
 
-std::string quoted_for_shell(const std::string& word) {
-  return '\'' + replace_all_copy(word, "'", R"('\'')") + '\'';
-}
-
 // cron ends a command at a % unless a backslash precedes it, and then removes that backslash.
 std::string quoted_for_cron(const std::string& word) {
   return replace_all_copy(quoted_for_shell(word), "%", R"('\%')");

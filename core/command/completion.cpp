@@ -4,6 +4,8 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include "core/model/text.hpp"
+
 namespace tutti {
 namespace {
 
@@ -18,10 +20,6 @@ std::string option_words(const Command& command) {
 std::string choices_in(const std::string& usage) {
   const std::string first = usage.substr(0, usage.find(' '));
   return first.find('|') == std::string::npos ? "" : boost::replace_all_copy(first, "|", " ");
-}
-
-std::string zsh_quoted(const std::string& text) {
-  return "'" + boost::replace_all_copy(text, "'", "'\\''") + "'";
 }
 
 }  // namespace
@@ -52,12 +50,12 @@ std::string zsh_completion(const Command& program) {
   std::string names;
   std::string cases;
   for (const auto& command : program.subcommands) {
-    names += "\n  " + zsh_quoted(fmt::format("{}:{}", last_word(command), command.summary));
+    names += "\n  " + quoted_for_shell(fmt::format("{}:{}", last_word(command), command.summary));
     cases += fmt::format("  {}) _arguments", last_word(command));
     for (const auto& option : all_options(command)) {
       const auto value = option.value.empty() ? "" : ":value:_files";
-      cases += " " + zsh_quoted(fmt::format("*--{}[{}]{}", option.name,
-                                            boost::replace_all_copy(option.help, ":", "\\:"), value));
+      cases += " " + quoted_for_shell(fmt::format("*--{}[{}]{}", option.name,
+                                                  boost::replace_all_copy(option.help, ":", "\\:"), value));
     }
     if (const auto choices = choices_in(command.operands); !choices.empty())
       cases += fmt::format(" '1:word:({})'", choices);

@@ -27,11 +27,6 @@ JobSpec DirectiveReader::finish() {
   return std::move(job_);
 }
 
-std::optional<Seconds> as_optional_limit(const Value& option, BareNumber bare) {
-  const auto limit = as_duration(option, bare);
-  return limit == Seconds{0} || limit == forever ? std::nullopt : std::optional{limit};
-}
-
 std::string literal_output_pattern(std::string_view text) {
   return boost::replace_all_copy(std::string(text), "%", "%%");
 }

@@ -30,9 +30,6 @@ class DirectiveReader {
   PartSpec part_{.name = "main"};
 };
 
-// Returns nothing for a limit of zero or infinity, which leaves the duration to the queue.
-std::optional<Seconds> as_optional_limit(const Value& option, BareNumber bare);
-
 // The pattern for Launch::output that stands for just this text.
 std::string literal_output_pattern(std::string_view text);
 

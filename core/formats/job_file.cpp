@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "core/formats/dependencies.hpp"
 #include "core/formats/job_part.hpp"
@@ -61,10 +60,7 @@ void read_job_parts(const Value& parts, Instant now, JobFile& file) {
 }
 
 void read_job_times(const Value& document, Instant now, JobSpec& job) {
-  if (const auto* value = document.find("duration")) {
-    const auto duration = as_duration(*value);
-    job.duration = duration == Seconds{0} || duration == forever ? std::nullopt : std::optional{duration};
-  }
+  if (const auto* value = document.find("duration")) job.duration = as_optional_limit(*value);
   if (const auto* value = document.find("max-duration")) job.max_duration = as_duration(*value);
   const auto read_time = [&](std::string_view key, std::optional<Time>& time, WhichDay which) {
     if (const auto* value = document.find(key))
@@ -137,23 +133,6 @@ JobFile finish_job(JobFile file, const Value& document, const JobContext& contex
 }
 
 }  // namespace
-
-IdleBudget parse_idle_budget(std::string_view text) {
-  text = trimmed(text);
-  if (text == "0") return {};
-  if (text.find_first_not_of("0123456789.") == std::string_view::npos)
-    throw InputError(
-        fmt::format("{} needs a unit; write a share such as 25%, or a duration such as 30m", excerpt(text)));
-  if (!text.ends_with('%')) return {.time = std::min(parse_duration(text), longest_span)};
-  const std::string_view number = trimmed(text.substr(0, text.size() - 1));
-  IdleBudget budget{.percent = -1};
-  const auto read = std::from_chars(number.data(), number.data() + number.size(), budget.percent);
-  if (read.ptr == number.data() + number.size() && budget.percent >= 0 &&
-      budget.percent <= largest_idle_percent)
-    return budget;
-  throw InputError(
-      fmt::format("{} is not a share from 0% to {:g}%, such as 25%", excerpt(text), largest_idle_percent));
-}
 
 JobFile read_job(const Value& document, const JobContext& context) {
   if (!document.is_map())

@@ -42,7 +42,4 @@ JobFile read_job_file(const std::filesystem::path& path, const JobContext& conte
 JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context);
 JobFile read_job(const Value& document, const JobContext& context);
 
-// Reads a share of the job's duration, such as "25%", or a duration. Throws InputError.
-IdleBudget parse_idle_budget(std::string_view text);
-
 }  // namespace tutti

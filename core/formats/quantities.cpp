@@ -170,4 +170,18 @@ std::string parse_signal(std::string_view text) {
   throw InputError(fmt::format("{} is not a signal; name one such as USR1 or TERM", excerpt(text)));
 }
 
+IdleBudget parse_idle_budget(std::string_view text) {
+  text = trimmed(text);
+  if (text == "0") return {};
+  std::string_view unit = text;
+  const auto amount = take_amount(unit);
+  if (amount && unit.empty())
+    throw InputError(
+        fmt::format("{} needs a unit; write a share such as 25%, or a duration such as 30m", excerpt(text)));
+  if (!text.ends_with('%')) return {.time = std::min(parse_duration(text), longest_span)};
+  if (amount && unit == "%" && *amount <= largest_idle_percent) return {.percent = *amount};
+  throw InputError(
+      fmt::format("{} is not a share from 0% to {:g}%, such as 25%", excerpt(text), largest_idle_percent));
+}
+
 }  // namespace tutti

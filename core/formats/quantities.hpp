@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/model/time.hpp"
+#include "core/model/job.hpp"
 
 namespace tutti {
 
@@ -26,6 +26,9 @@ std::int64_t parse_memory_mb(std::string_view text);
 // "10Gb/s", "100 Mbps" or "1GB/s", in bits a second.
 std::int64_t parse_bandwidth(std::string_view text);
 std::string bandwidth_text(std::int64_t bits_per_second);
+
+// A share of the job's duration, such as "25%", or a duration.
+IdleBudget parse_idle_budget(std::string_view text);
 
 // "USR1", "SIGUSR1" or a number, as the name without "SIG".
 std::string parse_signal(std::string_view text);

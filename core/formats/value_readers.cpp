@@ -23,6 +23,11 @@ Seconds as_duration(const Value& value, BareNumber bare) {
   return parsed(value, [bare](std::string_view text) { return parse_duration(text, bare); });
 }
 
+std::optional<Seconds> as_optional_limit(const Value& value, BareNumber bare) {
+  const auto limit = as_duration(value, bare);
+  return limit == Seconds{0} || limit == forever ? std::nullopt : std::optional{limit};
+}
+
 std::chrono::microseconds as_fine_duration(const Value& value) {
   return parsed(value, [](std::string_view text) { return parse_fine_duration(text); });
 }

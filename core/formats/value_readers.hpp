@@ -44,6 +44,8 @@ auto parsed(const Value& value, Parser parse) {
 }
 
 Seconds as_duration(const Value& value, BareNumber bare = BareNumber::refused);
+// Returns nothing for a limit of zero or infinity, which leaves the duration to the queue.
+std::optional<Seconds> as_optional_limit(const Value& value, BareNumber bare = BareNumber::refused);
 std::chrono::microseconds as_fine_duration(const Value& value);
 
 // Returns the idset under `key` in its shortest spelling, such as "0-3", or an empty string if

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 #include <charconv>
 
@@ -46,6 +47,10 @@ std::string excerpt(std::string_view text) {
   std::string shown(text.substr(0, length));
   std::ranges::replace_if(shown, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
   return "'" + shown + (length < text.size() ? "...'" : "'");
+}
+
+std::string quoted_for_shell(std::string_view text) {
+  return '\'' + boost::replace_all_copy(std::string(text), "'", R"('\'')") + '\'';
 }
 
 std::string printable(std::string_view text) {

@@ -23,6 +23,9 @@ std::optional<std::int64_t> parse_digits(std::string_view text);
 // Prepares text to be shown in a message: shortens it, replaces control characters, and adds single quotes.
 std::string excerpt(std::string_view text);
 
+// Returns the text as one word of a POSIX shell.
+std::string quoted_for_shell(std::string_view text);
+
 // Escapes control characters and invalid UTF-8, as in "\x1b", so that the text cannot control a terminal.
 std::string printable(std::string_view text);
 

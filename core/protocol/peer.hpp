@@ -52,6 +52,10 @@ struct Reset {
   TUTTI_FIELDS()
 };
 
+// An agent gives a placeholder up this long after its idle limit, so that a broker that is there does it
+// first.
+inline constexpr Seconds idle_limit_slack{10};
+
 // What a cluster is like. The agent sends this in its Report, and again on each change.
 struct Inventory {
   std::string backend;

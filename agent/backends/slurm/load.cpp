@@ -224,7 +224,8 @@ std::int64_t SlurmSnapshot::position_of(const SlurmJob& job) const {
   return 1 + std::ranges::count_if(jobs, [&job](const SlurmJob& other) {
            return other.state == SlurmJob::State::pending &&
                   (other.priority > job.priority || (other.priority == job.priority && &other < &job)) &&
-                  lists(comma_list(other.partition), job.partition);
+                  (other.partition == job.partition || (other.partition.find(',') != std::string::npos &&
+                                                        lists(comma_list(other.partition), job.partition)));
          });
 }
 

@@ -125,6 +125,15 @@ TEST_F(Granted, AJobThatIsKilledWithItsReservationSaysSo) {
   EXPECT_THAT(view(id).reason, HasSubstr("143: the site has ended or withdrawn the reservation beam"));
 }
 
+TEST_F(Granted, TheEndOfAReservationDoesNotHideALoweredLimit) {
+  PartSpec anywhere = part("", 4);
+  anywhere.split = Split{2, 1};
+  const JobId id = submit(job(100, {anywhere, part("north")}));
+  testbed->reload({.banks = {{.name = "a", .users = {"alice"}, .limits = {.nodes = 4}}}});
+  grant("north", {reservation("beam", "0-1", {{1000, 2000}, {3000, 4000}})});
+  EXPECT_THAT(view(id).reason, HasSubstr("the job alone is over the limit"));
+}
+
 TEST_F(Granted, NodesThatAreGrantedAreNotAskedForAgain) {
   grant("south", {reservation("beam", "0-2", {{0, 5000}})});
   EXPECT_GE(to_request(job(100, {part("south", 4)})).at(0).start, at(5000));
