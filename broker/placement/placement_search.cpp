@@ -166,7 +166,7 @@ bool PlacementSearch::assign_split(std::size_t flexible) {
                                static_cast<std::size_t>(nodes_of(part) / part.split->min_nodes)});
   if (part.split->max_clusters > 0)
     most_shares = std::min<std::size_t>(most_shares, part.split->max_clusters);
-  // Each choice of clusters is tried with only one division of the nodes, and a later split part
+  // Each choice of clusters is tried with only two divisions of the nodes, and a later split part
   // might have needed another.
   if (flexible + 1 < options_.size()) result_.exact = false;
   std::vector<SplitShare> chosen;
@@ -185,12 +185,13 @@ bool PlacementSearch::choose_shares(std::size_t flexible, std::span<const SplitS
   };
   const auto nodes = nodes_of(spec_.parts[cache_.flexible_parts()[flexible].part]);
   if (count == 0) {
-    // Nodes differ between clusters, so under a limit on cores or GPUs, filling the clusters in the reverse
-    // order may count for less.
-    const bool limited =
-        chosen.size() > 1 && (!request_.limits->entries.empty() || request_.max_size != Limits{});
+    // Filling the clusters in the reverse order may leave room for a later split part. And nodes differ
+    // between clusters, so it may count for less under a limit on cores or GPUs.
+    const bool order_matters =
+        chosen.size() > 1 && (flexible + 1 < options_.size() || !request_.limits->entries.empty() ||
+                              request_.max_size != Limits{});
     return assign_shares(flexible, chosen, nodes) ||
-           (limited && assign_shares(flexible, std::vector(chosen.rbegin(), chosen.rend()), nodes));
+           (order_matters && assign_shares(flexible, std::vector(chosen.rbegin(), chosen.rend()), nodes));
   }
   for (; rest.size() >= count && total(chosen) + total(rest.first(count)) >= nodes; rest = rest.subspan(1)) {
     if (must_give_up()) return true;

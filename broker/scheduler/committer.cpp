@@ -165,6 +165,8 @@ void Committer::commit(JobEntry& job) {
 
   queue_.move_to(job, list_for(job, job.phase_before_barrier()));
   trim_reservations(job.pool);
+  // Its holds were charged, and may have kept other jobs out.
+  if (!job.is_booked() && !attempt->limit_uses.empty()) queue_.quota_freed();
 }
 
 void Committer::trim_reservations(Pool pool) {

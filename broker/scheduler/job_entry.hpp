@@ -96,6 +96,7 @@ struct JobEntry : Job {
   std::shared_ptr<PlanningAttempt> planning;
   int refused_holds = 0;       // since its last commit
   int exhausted_attempts = 0;  // in a row, in which a search ran out of its budget
+  Time awaited_start{};        // the start that it last wanted and could not reserve
 
   // When it was last tried for each purpose, or 0 to have it tried again.
   Generation tried_to_start_at = 0;

@@ -7,9 +7,14 @@
 namespace tutti::broker {
 namespace {
 
-const Placement* preferred_placement(const SearchResult& result, Preference preference) {
+const Placement* preferred_placement(const SearchResult& result, const JobEntry& job) {
+  constexpr Seconds rounding{2};
   if (result.placements.empty()) return nullptr;
-  if (preference == Preference::earliest) return &result.placements.front();
+  // A job takes the window that it has waited for, or a later one might always look longer.
+  const Placement& first = result.placements.front();
+  const bool was_awaited =
+      job.awaited_start <= first.window.start && first.window.start <= job.awaited_start + rounding;
+  if (job.spec->prefer == Preference::earliest || was_awaited) return &first;
   return &*std::ranges::max_element(result.placements, {},
                                     [](const Placement& placement) { return placement.window.length(); });
 }
@@ -73,7 +78,7 @@ void Planner::choose(JobEntry& job, const WindowSearch& search) {
   const SearchResult& result = search.result();
   const SearchRequest& request = search.request();
   const PlanningGoal goal = job.planning->goal;
-  const Placement* placement = preferred_placement(result, job.spec->prefer);
+  const Placement* placement = preferred_placement(result, job);
   job.planning->explanation.take_blockers_from(result);
   job.planning->explanation.detailed = request.explain;
   if (placement == nullptr) return found_no_window(job, result);
@@ -104,6 +109,7 @@ void Planner::wait_for_start(JobEntry& job, const Plan& draft, const SearchResul
   constexpr Seconds pause_after_exhaustion{10};
   const Instant now = clock_.now();
   job.exhausted_attempts = 0;
+  job.awaited_start = draft.start;
   if (result.exhausted) job.backoff_until = now + pause_after_exhaustion;
 
   const Instant counts_as_now = draft.start - (immediate_start(federation_, job.needs, now) - now);

@@ -7,3 +7,9 @@ target_link_libraries(simulate PRIVATE tutti_test_simulation)
 add_test(NAME Simulation.KeepsThePromise COMMAND simulate 1 400)
 add_test(NAME Simulation.CatchesEverySabotage COMMAND simulate --sabotage)
 set_tests_properties(Simulation.KeepsThePromise Simulation.CatchesEverySabotage PROPERTIES LABELS simulate)
+
+# These seeds lead to states that one in many thousands reaches.
+foreach(seed 6823 20579 40309 58872)
+  add_test(NAME Simulation.Seed${seed} COMMAND simulate ${seed} ${seed})
+  set_tests_properties(Simulation.Seed${seed} PROPERTIES LABELS simulate)
+endforeach()

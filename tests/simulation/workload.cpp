@@ -131,7 +131,10 @@ JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& cluste
   if (random.percent(12)) spec.deadline = now + Seconds{random.between(15, 60)};
   if (random.percent(12)) spec.max_duration = Seconds{seconds + random.between(1, 10)};
   if (random.percent(25)) spec.idle_budget = IdleBudget{.time = Seconds{random.between(0, 40)}};
-  if (random.percent(5)) spec.prefer = Preference::longest;
+  // Two repeating reservations may overlap longest only after the run has ended.
+  const auto granted =
+      std::ranges::count_if(clusters, [](const ClusterSetup& each) { return each.granted.has_value(); });
+  if (random.percent(5) && granted < 2) spec.prefer = Preference::longest;
   if (!earlier.empty() && random.percent(spec.start ? 40 : 10)) {
     for (auto count = random.between(1, 2); count > 0; --count)
       spec.dependencies.push_back(

@@ -128,7 +128,9 @@ TEST_F(Granted, AJobThatIsKilledWithItsReservationSaysSo) {
 TEST_F(Granted, TheEndOfAReservationDoesNotHideALoweredLimit) {
   PartSpec anywhere = part("", 4);
   anywhere.split = Split{2, 1};
-  const JobId id = submit(job(100, {anywhere, part("north")}));
+  PartSpec later = part("north");
+  later.offset = 10s;
+  const JobId id = submit(job(100, {anywhere, later}));
   testbed->reload({.banks = {{.name = "a", .users = {"alice"}, .limits = {.nodes = 4}}}});
   grant("north", {reservation("beam", "0-1", {{1000, 2000}, {3000, 4000}})});
   EXPECT_THAT(view(id).reason, HasSubstr("the job alone is over the limit"));

@@ -274,5 +274,12 @@ TEST_F(BruteForce, AgreesOnEveryWindowTheChosenStartAndTheFewestShares) {
   }
 }
 
+TEST_F(Scenario, ASplitPartLeavesRoomForAnother) {
+  open({{.name = "alpha", .nodes = 5}, {.name = "beta", .nodes = 4}});
+  std::vector parts{part("", 6), part("", 3)};
+  for (PartSpec& each : parts) each.split = Split{2, 2};
+  EXPECT_TRUE(reaches(submit(job(10, parts)), running, 5s));
+}
+
 }  // namespace
 }  // namespace tutti::testbed
