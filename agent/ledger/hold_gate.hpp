@@ -18,6 +18,7 @@ class HoldGate {
   // its queue and returns true.
   bool defers(peer::ToAgent& message, Instant now);
   void note_fresh_view(Instant now);
+  void forget_view() { fresh_until_ = {}; }
   // Returns the deferred messages once a fresh view has come, or once the wait for one has timed out.
   std::vector<peer::ToAgent> take_due(Instant now);
   void drop_all() { *this = {}; }

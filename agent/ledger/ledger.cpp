@@ -48,8 +48,8 @@ class Ledger::Impl {
   void receive(peer::BrokerFrame frame, Instant now) {
     begin(now);
     for (auto& message : broker_.admit(std::move(frame), now)) {
-      if (auto* probe = std::get_if<peer::Probe>(&message))
-        probe->wants_fresh_view |= lacks_reservation(*probe);
+      if (auto* probe = std::get_if<peer::Probe>(&message); probe != nullptr && lacks_reservation(*probe))
+        look_for_new_grants(*probe);
       if (const auto fault = check_message(message)) {
         refuse(message, *fault);
       } else if (!settings_.polled || !gate_.defers(message, now)) {
@@ -145,7 +145,15 @@ class Ledger::Impl {
     if (auto refusal = refusal_of(message, why)) broker_.send(*std::move(refusal));
   }
 
-  // The site may have granted the reservation since it was last read.
+  // The site may have granted the reservation since it was last read. A job that would be refused for the
+  // lack cannot make do with a view that is even a moment old.
+  void look_for_new_grants(peer::Probe& probe) {
+    probe.wants_fresh_view = true;
+    if (!probe.feasibility_only) return;
+    gate_.forget_view();
+    effects_.refresh.rules = true;
+  }
+
   [[nodiscard]] bool lacks_reservation(const peer::Probe& probe) const {
     const auto& granted = calendar_.site().granted;
     const auto is_lacking = [&](const Demand& demand) {

@@ -38,7 +38,7 @@ void SlurmPoller::choose(ReadScope scope) {
   if (scope.everything) expire({reservations, nodes, jobs}, scope.for_a_hold ? Millis{500} : Seconds{4});
   if (scope.everything || scope.rules) expire({partitions}, Seconds{10});
   if (scope.rules) expire({accounting, licenses}, Seconds{10});
-  if (scope.rules && !settings_.granted.empty()) expire({reservations}, Seconds{2});
+  if (scope.rules && !settings_.granted.empty()) expire({reservations}, Seconds{scope.for_a_hold ? 0 : 2});
   if (!scope.poll) return;
 
   const Listing oldest =
