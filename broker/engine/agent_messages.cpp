@@ -59,10 +59,10 @@ void AgentMessageHandler::on(const Cluster& sender, peer::FreeResources free) {
 // The job whose present plan has committed this booking on this cluster, or null.
 JobEntry* AgentMessageHandler::job_that_wants(const Cluster& cluster, BookingKey booking) {
   JobEntry* job = jobs_.find(booking.job);
-  const ClusterBooking* there =
-      job != nullptr && job->is_booked() ? job->plan()->booking_on(cluster.name) : nullptr;
-  return there != nullptr && job->key_of(*there) == booking && job->plan()->is_committed(*there) ? job
-                                                                                                 : nullptr;
+  if (job == nullptr || !job->is_booked()) return nullptr;
+  const ClusterBooking* there = job->plan()->booking_on(cluster.name);
+  if (there == nullptr || job->key_of(*there) != booking) return nullptr;
+  return job->plan()->is_committed(*there) ? job : nullptr;
 }
 
 }  // namespace tutti::broker

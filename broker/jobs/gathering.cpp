@@ -11,7 +11,7 @@
 namespace tutti::broker {
 
 void Lifecycle::send_placeholders(Job& job, const std::string& cluster, Time expected_start) {
-  ClusterBooking& booking = *std::ranges::find(job.plan_->bookings, cluster, &ClusterBooking::cluster);
+  ClusterBooking& booking = *job.plan_->booking_on(cluster);
   booking.placeholders.withheld = false;
   booking.placeholders.sent_at = now();
   booking.placeholders.expected_start = expected_start;
@@ -36,7 +36,7 @@ void Lifecycle::give_up_booking(Job& job, const std::string& cluster, Reason rea
         std::max(job.backoff_until, least_backoff > Millis{0} ? now() + least_backoff : Instant{});
     return;
   }
-  ClusterBooking& booking = *std::ranges::find(job.plan_->bookings, cluster, &ClusterBooking::cluster);
+  ClusterBooking& booking = *job.plan_->booking_on(cluster);
   federation_.send(cluster, peer::Release{job.key_of(booking), settings_.policy.grace});
   for (PlannedPart& part : job.plan_->parts) {
     if (part.cluster != cluster) continue;

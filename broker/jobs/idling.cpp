@@ -11,6 +11,10 @@ Millis present_wait(const Plan& plan, const PlannedPart& part, Instant now) {
                             plan.booking_on(part.cluster)->placeholders.idle_limit + peer::idle_limit_slack);
 }
 
+Millis budget_left(const Job& job, Instant now) {
+  return job.spec->idle_budget->of(*job.spec->duration) - time_idled(job, now);
+}
+
 }  // namespace
 
 Seconds shortest_wait(const Plan& plan, const Federation& federation) {
@@ -53,10 +57,8 @@ Millis time_idled(const Job& job, Instant now) {
 
 std::optional<Seconds> idle_allowance(const Job& job, const Plan& plan, const Federation& federation,
                                       Instant now) {
-  const auto& budget = job.spec->idle_budget;
-  if (!budget) return std::nullopt;
-  return std::max(std::chrono::ceil<Seconds>(budget->of(*job.spec->duration) - time_idled(job, now)),
-                  shortest_wait(plan, federation));
+  if (!job.spec->idle_budget) return std::nullopt;
+  return std::max(std::chrono::ceil<Seconds>(budget_left(job, now)), shortest_wait(plan, federation));
 }
 
 Instant idle_deadline(const Job& job, const ClusterBooking& booking, const Federation& federation,
@@ -68,8 +70,7 @@ Instant idle_deadline(const Job& job, const ClusterBooking& booking, const Feder
   if (!job.spec->idle_budget) return by_site;
   const auto idling =
       std::ranges::count_if(plan.parts, [](const PlannedPart& part) { return part.idle_since.has_value(); });
-  const Instant spent =
-      now + (job.spec->idle_budget->of(*job.spec->duration) - time_idled(job, now)) / idling;
+  const Instant spent = now + budget_left(job, now) / idling;
   return std::min(by_site, std::max(spent, *since + shortest_wait(plan, federation)));
 }
 

@@ -16,6 +16,10 @@ bool PlannedPart::update_status(peer::PartStatus reported) {
   return status.awaits_cleanup && !std::exchange(waited_for_cleanup, true);
 }
 
+ClusterBooking* Plan::booking_on(const std::string& cluster) {
+  return const_cast<ClusterBooking*>(std::as_const(*this).booking_on(cluster));
+}
+
 const ClusterBooking* Plan::booking_on(const std::string& cluster) const {
   const auto found = std::ranges::find(bookings, cluster, &ClusterBooking::cluster);
   return found == bookings.end() ? nullptr : &*found;

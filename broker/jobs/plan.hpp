@@ -110,6 +110,7 @@ struct Plan {
   [[nodiscard]] bool is_firm() const { return kind == Kind::firm || kind == Kind::preempting; }
 
   [[nodiscard]] const ClusterBooking* booking_on(const std::string& cluster) const;
+  [[nodiscard]] ClusterBooking* booking_on(const std::string& cluster);
   [[nodiscard]] bool is_committed(const ClusterBooking& booking) const {
     return booking.has_placeholders_sent() || kind != Kind::estimated;
   }

@@ -128,9 +128,9 @@ void SlurmSnapshot::update_rules() {
 
 std::map<std::string, SlurmAccess> SlurmSnapshot::access_to_reservations() const {
   std::map<std::string, SlurmAccess> access;
+  if (settings_.granted.empty()) return access;
   for (const SlurmReservation& reservation : reservations) {
-    if (!settings_.granted.empty() && !is_made_by_tutti(reservation.name))
-      access[reservation.name] = reservation.access;
+    if (!is_made_by_tutti(reservation.name)) access[reservation.name] = reservation.access;
   }
   return access;
 }
