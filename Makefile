@@ -29,7 +29,7 @@ site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(producti
 without_long_suites = --label-exclude '^(production|differential|tarball)_test$$'
 sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
-python = $(shell find agent -name '*.py')
+python = $(shell find agent config -name '*.py')
 
 .PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-scripts \
 	test-clone test-tarball test-compilers sanitize sanitize-daemons sanitize-threads bench lint format install package \
@@ -78,7 +78,7 @@ test-sites: site-programs
 	tests/sites/in-debian-13 $(BUILD) $(site_tests) --exclude-regex '^Flux' || [ $$? = 77 ]
 
 test-sites-quick: site-programs
-	$(site_tests) --tests-regex '^Slurm(Refusal|Accounts|Doctor|MissedStart|Granted|Placeholders)\.'
+	$(site_tests) --tests-regex '^(Slurm(Refusal|Accounts|Doctor|MissedStart|Granted|Placeholders)|SeparateSites)\.'
 
 test-scripts:
 	@$(packages) test peers

@@ -37,6 +37,8 @@ struct BackendConfig {
 struct DoctorContext {
   std::optional<Account> test_account;               // the first mapped account that can be used
   std::optional<std::filesystem::path> spool_probe;  // a file in the spool, if one could be written
+  std::string scratch_probe;                         // likewise, in the test account's scratch
+  std::string node_url;  // where the compute nodes should reach this host, if they need to
 };
 
 // Every member must be set.

@@ -84,23 +84,32 @@ std::string output_name(std::string_view pattern, const BookingSpec& booking, st
   return name;
 }
 
-LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const Account& account) {
-  const Launch& launch = booking.parts[part].launch;
-  std::string_view workdir = launch.workdir;
+std::string workdir_of(std::string_view workdir, const Account& account) {
   if (workdir == "~" || workdir.starts_with("~/"))
     workdir.remove_prefix(std::min<std::size_t>(workdir.size(), 2));
+  return workdir.empty() ? account.home : (std::filesystem::path(account.home) / workdir).string();
+}
+
+LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const Account& account) {
+  const Launch& launch = booking.parts[part].launch;
   const auto open_mode = launch.sbatch_options.find("open-mode");
-  LaunchSpec spec{
-      .uid = account.uid,
-      .command = launch.script.empty() ? launch.command : interpreter_of(launch.script),
-      .attachment = launch.script,
-      .arguments = launch.script.empty() ? std::vector<std::string>{} : launch.arguments,
-      .env = launch.env,
-      .workdir = workdir.empty() ? account.home : (std::filesystem::path(account.home) / workdir).string(),
-      .logs_of_job = std::ssize(booking.parts),
-      .output = output_name(launch.output, booking, part),
-      .error_output = output_name(launch.error_output, booking, part),
-      .append_output = open_mode != launch.sbatch_options.end() && open_mode->second == "append"};
+  LaunchSpec spec{.uid = account.uid,
+                  .command = launch.script.empty() ? launch.command : interpreter_of(launch.script),
+                  .attachment = launch.script,
+                  .arguments = launch.script.empty() ? std::vector<std::string>{} : launch.arguments,
+                  .env = launch.env,
+                  .workdir = workdir_of(launch.workdir, account),
+                  .logs_of_job = std::ssize(booking.parts),
+                  .output = output_name(launch.output, booking, part),
+                  .error_output = output_name(launch.error_output, booking, part),
+                  .append_output = open_mode != launch.sbatch_options.end() && open_mode->second == "append",
+                  .run = booking.run_of(part),
+                  .is_allocation = launch.is_allocation,
+                  .takes_input = launch.takes_input,
+                  .shares_nodes = booking.parts[part].demand.shares_nodes.value_or(true),
+                  // The broker knows when a folder that Tutti makes is there, and gives no go before that.
+                  .workdir_due = launch.has_own_folder ? never : booking.parts[part].interval.start};
+  if (launch.has_own_folder) spec.env["TUTTI_WORKDIR"] = spec.workdir;
   add_script_variables(spec, booking, booking.parts[part]);
   return spec;
 }

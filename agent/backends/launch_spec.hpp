@@ -18,4 +18,7 @@ LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const A
 // part's first host and %p the part's name. A width, as in %4j, pads with zeros.
 std::string output_name(std::string_view pattern, const BookingSpec& booking, std::size_t part);
 
+// The path that a part's `workdir` means for this account.
+std::string workdir_of(std::string_view workdir, const Account& account);
+
 }  // namespace tutti::agent

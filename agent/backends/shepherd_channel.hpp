@@ -81,6 +81,9 @@ class ShepherdChannel {
   // and never throws: a shepherd that is not told has its batch job cancelled.
   virtual void release(const PartId& id) const = 0;
 
+  // Has the part's shepherd listen for calls from the broker. It never throws, since the broker asks again.
+  virtual void ask_to_listen(const PartId& id) const = 0;
+
   // ---- From a shepherd to the agent. The part must be attached.
   // A shepherd runs as the user, who can therefore forge whatever these return.
 

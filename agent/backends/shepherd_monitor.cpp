@@ -285,6 +285,9 @@ void ShepherdMonitor::read_notes(PartHandle& handle) {
     handle.began = true;
     hooks_.report({id.key, event::Started{id.part, plausible(*start)}});
   }
+  // Only a shepherd that cannot enter its working directory leaves an outcome before it has had a go.
+  if (outcome && !handle.control.start_signal && !handle.control.stop)
+    hooks_.report({id.key, event::Lost{outcome->detail, true}});
   if (outcome) finish(handle, {id.key, event::Ended{id.part, plausible(*outcome, handle)}});
 }
 

@@ -10,7 +10,9 @@
 #include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
+#include "core/process/process_table.hpp"
 #include "core/process/spawn.hpp"
+#include "core/stream/sockets.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -102,6 +104,55 @@ void read_admission(const Value& file, LedgerSettings& ledger) {
   }
 }
 
+void read_scratch(const Value& file, AgentConfig& config) {
+  if (const Value* scratch = file.find("scratch")) {
+    if (trimmed(scratch->as_text()).empty())
+      scratch->fail("scratch is empty; name a folder, or leave it out");
+    // Accounts never share a folder.
+    const fs::path folder = fs::absolute(as_path(*scratch)) /
+                            (scratch->text.find("{account}") == std::string::npos ? "{account}/" : "");
+    config.ledger.scratch = folder.lexically_normal().parent_path();
+    config.ledger.streams.scratch = true;
+  }
+  if (const Value* value = file.find("scratch-retention"))
+    config.scratch_retention = as_positive_duration(*value);
+  const Value* command = file.find("url-command");
+  if (command == nullptr) return;
+  config.url_command = command->as_texts();
+  for (const char* word : {"{from}", "{to}"}) {
+    if (config.url_command.size() < 2 ||
+        std::ranges::none_of(config.url_command, [word](const std::string& each) {
+          return each.find(word) != std::string::npos;
+        }))
+      command->fail(
+          R"(url-command is a list with {from} and {to} in it, such as ["curl", "-fsSL", "-o", "{to}", "{from}"])");
+  }
+}
+
+void read_connections(const Value& file, AgentConfig& config) {
+  peer::StreamRules& rules = config.ledger.streams;
+  if (const Value* value = file.find("relay")) rules.relay = value->as_bool();
+  if (const Value* value = file.find("interactive")) rules.interactive = value->as_bool();
+  if (const Value* value = file.find("direct")) {
+    rules.direct = value->as_texts();
+    if (!std::ranges::all_of(rules.direct, is_plain_name))
+      value->fail(R"(direct is a list of clusters, such as ["beta"])");
+  }
+  const bool has_calls = rules.allows_services() || rules.interactive;
+  if (has_calls && config.backend->has_queue) config.node_listen = stream::HostAndPort{host_name(), 0}.url();
+  const Value* listen = file.find("node-listen");
+  if (listen == nullptr) return;
+  const std::string text(trimmed(listen->as_text()));
+  const stream::HostAndPort address = stream::parse_host_and_port(text);
+  const bool lacks_port =
+      text.ends_with(address.host) || text.ends_with(']') || text.ends_with(":0") || text.ends_with(":*");
+  if (address.host.empty() || address.host.find_first_of("/ ") != std::string::npos || address.port > 65535 ||
+      (address.port == 0 && !lacks_port))
+    listen->fail(
+        R"(node-listen is this host's name or address as its compute nodes know it, as in "login1-ib:7472")");
+  if (has_calls) config.node_listen = address.url();
+}
+
 // Why jobs may not run as this account, if so. An account that is wrong today may be right tomorrow, so the
 // problem only has its user refused, and does not stop the agent.
 std::optional<std::string> account_problem(const std::string& name, bool allow_shared) {
@@ -120,7 +171,8 @@ constexpr auto agent_keys = word_list(
     "name", "source", "broker", "broker-key", "proxy", "key-file", "state", "spool", "shepherd", "holds",
     "reservations", "address", "allow-shared-account", "idle-limit", "poll-interval", "start-early",
     "command-timeout", "epilog-time", "foresee-limits", "respect-plans", "match-policy", "log-retention",
-    "log-limit", "log-format", "log-level", "users", "limits", "named-only", "licenses", "extra-options");
+    "log-limit", "log-format", "log-level", "users", "limits", "named-only", "licenses", "extra-options",
+    "scratch", "scratch-retention", "url-command", "relay", "interactive", "direct", "node-listen");
 
 void read_users(const Value& file, LedgerSettings& ledger) {
   const Value* shared = file.find("allow-shared-account");
@@ -167,6 +219,8 @@ AgentConfig read_config(const fs::path& path) {
     licenses->fail("licenses is for a local cluster; Slurm's are read from Slurm");
   read_admission(file, config.ledger);
   read_site(file, config);
+  read_scratch(file, config);
+  read_connections(file, config);
   read_users(file, config.ledger);
   if (const Value* limits = file.find("limits")) config.ledger.limits = read_limits(*limits);
   config.broker = net::read_broker_endpoint(file);

@@ -56,19 +56,34 @@ std::unique_ptr<StateLease> lease_for(const AgentConfig& config) {
                                                        database.string() + ".lock", config.spool / "tag"});
 }
 
+SpoolChannel::KeyMaker key_maker_of(const peer::StreamRules& rules, const StreamRelay& relay) {
+  if (!rules.allows_services() && !rules.interactive) return {};
+  return [&relay](const PartRun& part) { return relay.key_of(part); };
+}
+
 }  // namespace
 
 AgentDaemon::AgentDaemon(AgentConfig config)
     : config_(std::move(config)),
       lease_(lease_for(config_)),
-      store_(open_store(config_.state / "agent.db",
-                        std::array<Migration, 3>{only_additions, only_additions, only_additions},
-                        lease_ ? Disk::shared : Disk::local)),
+      store_(
+          open_store(config_.state / "agent.db",
+                     std::array<Migration, 4>{only_additions, only_additions, only_additions, only_additions},
+                     lease_ ? Disk::shared : Disk::local)),
       spool_(config_.spool, config_.log_limit),
-      channel_(loop_, spool_),
+      relay_(config_.broker, config_.ledger.streams, config_.node_listen),
+      channel_(loop_, spool_, key_maker_of(config_.ledger.streams, relay_)),
       ledger_(ledger_settings_of(config_), store_->load_except(launch_kind), net::fresh_seed(),
               std::bind_front(&Store::read, store_.get())),
       step_timer_(loop_, [this] { step(); }),
+      stager_(loop_,
+              {config_.ledger, config_.state / "folders", config_.shepherd, config_.scratch_retention,
+               config_.url_command},
+              relay_,
+              [this](peer::TransferStatus status) {
+                ledger_.report_transfer(std::move(status));
+                step_timer_.set_soon();
+              }),
       broker_(loop_, config_.broker,
               {.on_message = [this](std::string_view bytes) { receive(bytes); },
                .after_batch = [this] { step_timer_.set_soon(); },
@@ -91,6 +106,12 @@ void AgentDaemon::run() {
   loop_.on_signal(SIGHUP, [] {
     log_warning("the agent reads its file only when it starts; restart it, which stops no job");
   });
+  if (!config_.node_listen.empty()) log_info("compute nodes reach this agent at " + relay_.node_url());
+  try {
+    spool_.publish_stream_url(relay_.node_url());
+  } catch (const std::system_error& error) {
+    log_warning(fmt::format("{}; so parts cannot be reached until the agent restarts", error.what()));
+  }
   step();
   reserve_room_for_store(config_.state / "agent.db");
   spool_cleaner_ = std::jthread(
@@ -142,6 +163,9 @@ void AgentDaemon::step() {
     ledger_.finish_log_read(read.ticket, channel_.read_log(read));
     step_timer_.set_soon();
   }
+  for (const auto& [key, part] : effects.to_attach) channel_.ask_to_listen({key, part});
+  if (effects.has_joined) stager_.report_folders();
+  for (const TransferCommand& transfer : effects.transfers) stager_.apply(transfer);
   for (const LogLine& line : effects.log) write_log(line);
 }
 

@@ -10,6 +10,7 @@
 #include "agent/daemon/config.hpp"
 #include "agent/daemon/state_lease.hpp"
 #include "agent/ledger/ledger.hpp"
+#include "agent/streams/stager.hpp"
 #include "core/net/async_connection.hpp"
 #include "core/store/store.hpp"
 
@@ -40,9 +41,11 @@ class AgentDaemon final : BackendListener {
   std::unique_ptr<StateLease> lease_;  // null on a local disk
   std::unique_ptr<Store> store_;
   Spool spool_;
+  StreamRelay relay_;
   SpoolChannel channel_;
   Ledger ledger_;
   net::Timer step_timer_;
+  Stager stager_;
   net::AsyncConnection broker_;
   std::unique_ptr<Backend> backend_;
   bool refused_ = false;  // the broker refused this agent's key on the present connection

@@ -9,12 +9,16 @@
 
 #include "agent/backends/batch/site_command.hpp"
 #include "agent/backends/spool/shepherd_copy.hpp"
+#include "agent/ledger/booking.hpp"
 #include "agent/shepherd/disk_space.hpp"
 #include "agent/shepherd/part_folder.hpp"
 #include "agent/shepherd/retry.hpp"
+#include "agent/streams/stager.hpp"
 #include "core/model/text.hpp"
 #include "core/net/blocking_connection.hpp"
+#include "core/net/broker_stream.hpp"
 #include "core/store/disk.hpp"
+#include "core/stream/sockets.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -48,6 +52,8 @@ class Doctor {
     const bool spool = check_spool();
     check_state();
     check_shepherd(spool);
+    const Descriptor node_port = check_streams();
+    check_scratch();
     if (spool) context_.spool_probe = spool_probe_;
     config_.backend->check_site(config_, context_, report_);
     if (spool) std::filesystem::remove(spool_probe_);
@@ -61,6 +67,7 @@ class Doctor {
     if (proxy_failure) {
       report_.add("proxy", Status::failed, proxy_failure->detail, proxy_failure->remedy);
     } else if (!error) {
+      is_admitted_ = true;
       report_.add("keys", Status::ok, fmt::format("the broker at {} admits this agent", broker.address()));
     } else if (*error == net::ReceiveResult::Kind::key_refused) {
       report_.add("keys", Status::failed, "the broker does not know this agent's key",
@@ -169,6 +176,46 @@ class Doctor {
     }
   }
 
+  // Returns a port like the agent's own, for the trial job to dial.
+  Descriptor check_streams() {
+    const peer::StreamRules& rules = config_.ledger.streams;
+    if (!rules.scratch && !rules.allows_services() && !rules.interactive) return {};
+    if (is_admitted_) {
+      report_.attempt("streams",
+                      "see that the broker is of version 0.6 or later, and that a proxy lets TLS through",
+                      [&] {
+                        net::open_stream(config_.broker, {}, {}, handshake_timeout);
+                        return "the broker takes this agent's streams";
+                      });
+    }
+    if (config_.node_listen.empty()) return {};
+    try {
+      Descriptor listener = stream::listen_on(
+          stream::HostAndPort{stream::parse_host_and_port(config_.node_listen).host, 0}.url());
+      context_.node_url = url_for_nodes(listener.get());
+      return listener;
+    } catch (const std::system_error& error) {
+      report_.add("node-listen", Status::failed, error.what(), "set node-listen to an address of this host");
+      return {};
+    }
+  }
+
+  void check_scratch() {
+    if (!config_.ledger.streams.scratch || !context_.test_account) return;
+    const Account& account = *context_.test_account;
+    const std::string scratch = scratch_of(config_.ledger, account.name);
+    const bool is_usable =
+        report_.attempt("scratch", "set scratch to where each mapped account may make a folder", [&] {
+          prepare_scratch(config_.ledger.scratch, account);
+          const ActingAs user(account);
+          if (std::filesystem::create_directories(scratch))
+            std::filesystem::permissions(scratch, std::filesystem::perms::owner_all);
+          replace_file(scratch + "/.tutti-doctor", "", 0600);
+          return scratch;
+        });
+    if (is_usable) context_.scratch_probe = scratch + "/.tutti-doctor";
+  }
+
   void check_clock() {
     timex state{};
     if (::ntp_adjtime(&state) != TIME_ERROR)
@@ -179,6 +226,7 @@ class Doctor {
 
   AgentConfig config_;
   std::filesystem::path spool_probe_ = config_.spool / fmt::format("doctor.{}", ::getpid());
+  bool is_admitted_ = false;
   DoctorContext context_;
   DoctorReport report_;
 };

@@ -1,1 +1,1 @@
-tutti_library(tutti_ledger PUBLIC tutti_match tutti_protocol)
+tutti_library(tutti_ledger PUBLIC tutti_match tutti_protocol PRIVATE Boost::headers)

@@ -19,6 +19,7 @@
 #include "core/model/launch.hpp"
 #include "core/model/request.hpp"
 #include "core/model/site_reason.hpp"
+#include "core/protocol/transfer.hpp"
 
 namespace tutti::agent {
 
@@ -48,8 +49,11 @@ struct BookingSpec {
   std::vector<BookedPart> parts;
   Seconds grace{0};                   // from SIGTERM to SIGKILL, when a part is stopped
   std::optional<Seconds> idle_limit;  // for its placeholders, in place of the site's usual one
+  int run = 1;                        // the attempt as users count it
 
-  TUTTI_FIELDS(key, job_name, user, account, parts, grace, idle_limit)
+  [[nodiscard]] PartRun run_of(std::size_t part) const { return {key.job, run, parts[part].name, user}; }
+
+  TUTTI_FIELDS(key, job_name, user, account, parts, grace, idle_limit, run)
 };
 
 namespace command {
@@ -117,6 +121,12 @@ struct LogRead {
   std::string account;
   std::int64_t offset = 0;
   std::optional<int> attempt;
+};
+
+// Asks the daemon to carry a part's files, with the rights of `account`.
+struct TransferCommand {
+  peer::Transfer transfer;
+  std::string account;
 };
 
 namespace event {

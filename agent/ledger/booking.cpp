@@ -1,6 +1,7 @@
 #include "agent/ledger/booking.hpp"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <string_view>
 
 #include "core/model/hostlist.hpp"
@@ -54,6 +55,10 @@ bool Booking::is_over() const { return std::ranges::all_of(parts, &PartRecord::e
 Time Booking::go_deadline(std::size_t part) const {
   const auto [start, end] = spec->parts[part].interval;
   return std::min(start + go_timeout, end);
+}
+
+std::string scratch_of(const LedgerSettings& settings, const std::string& account) {
+  return boost::replace_all_copy(settings.scratch, "{account}", account);
 }
 
 std::string address_of(const LedgerSettings& settings, const std::string& hosts) {

@@ -74,6 +74,9 @@ struct Booking : BookingRecord {
   [[nodiscard]] Time go_deadline(std::size_t part) const;
 };
 
+// The site's scratch folder for this account.
+std::string scratch_of(const LedgerSettings& settings, const std::string& account);
+
 // The address by which other clusters reach the first of these hosts.
 std::string address_of(const LedgerSettings& settings, const std::string& hosts);
 

@@ -157,6 +157,7 @@ Booking HoldTable::make_booking(peer::Commit commit) const {
                                                         settings_.accounts.at(request.user),
                                                         {},
                                                         commit.grace});
+  spec->run = commit.run;
   if (commit.idle_limit)
     spec->idle_limit = std::min(*commit.idle_limit, probes_.longest_idle(request.user, request.demands));
   Booking booking;
@@ -179,6 +180,8 @@ Booking HoldTable::make_booking(peer::Commit commit) const {
          .charge = entry.charge});
     spec->parts.push_back({std::move(request.parts.at(index)), std::move(request.demands[index]), interval,
                            std::move(grant), std::move(commit.launches.at(index))});
+    if (Launch& launch = spec->parts.back().launch; launch.has_own_folder)
+      launch.workdir = scratch_of(settings_, spec->account) + '/' + spec->run_of(index).label();
   }
   booking.spec = std::move(spec);
   return booking;

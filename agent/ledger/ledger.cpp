@@ -94,6 +94,11 @@ class Ledger::Impl {
     broker_.send(peer::Relayed{ticket, std::move(reply)}, client::largest_log_read);
   }
 
+  void report_transfer(peer::TransferStatus status) {
+    if (status.progress.rate > 0) staging_rate_ = status.progress.rate;
+    broker_.send(std::move(status));
+  }
+
   LedgerEffects step(Instant now) {
     begin(now);
     for (auto& message : gate_.take_due(now)) act_on_or_queue(std::move(message));
@@ -234,7 +239,7 @@ class Ledger::Impl {
           fmt::format("joined the broker with {} bookings", report.bookings.size()));
     }
     broker_.send(std::move(report));
-    freed_ = new_capacity_ = true;
+    effects_.has_joined = freed_ = new_capacity_ = true;
   }
 
   void on(const peer::Reset&) {}
@@ -302,6 +307,23 @@ class Ledger::Impl {
   void on(const peer::Release& release) {
     freed_ |= holds_.drop(release.key);
     bookings_.release(release.key, release.grace, now_);
+  }
+
+  // A folder is cleaned up under the account that made it, whatever has become of its user.
+  void on(peer::Transfer transfer) {
+    const auto account = settings_.accounts.find(transfer.part.user);
+    if (transfer.step == peer::TransferStep::clean_up)
+      return effects_.transfers.push_back({std::move(transfer)});
+    if (!settings_.streams.scratch) return refuse(transfer, "its file sets no scratch");
+    if (account == settings_.accounts.end() || settings_.forbidden.contains(transfer.part.user))
+      return refuse(transfer, "the user has no account here");
+    effects_.transfers.push_back({std::move(transfer), account->second});
+  }
+
+  void on(const peer::Attach& attach) {
+    const Booking* booking = bookings_.find(attach.key);
+    const auto index = booking != nullptr ? booking->index_of(attach.part) : std::nullopt;
+    if (index && settings_.streams.interactive) effects_.to_attach.emplace_back(attach.key, *index);
   }
 
   void on(const peer::Relay& relay) {
@@ -377,6 +399,8 @@ class Ledger::Impl {
     inventory.extra_options = settings_.extra_options;
     inventory.granted = settings_.granted;
     if (settings_.granted) inventory.reservation_margin = calendar_.granted().margin();
+    inventory.streams = settings_.streams;
+    inventory.staging_rate = staging_rate_;
     return inventory;
   }
 
@@ -447,6 +471,7 @@ class Ledger::Impl {
   bool new_capacity_ = false;            // as in peer::FreeResources
   bool free_resources_changed_ = false;  // something was held or booked since they were last reported
   bool free_resources_wanted_ = false;   // a probe for an immediate start has failed in this step
+  std::int64_t staging_rate_ = 0;
   Time next_block_end_ = never;
   Time forgotten_until_{};
 };
@@ -465,6 +490,7 @@ void Ledger::on_site_unreachable(std::string why, Instant now) {
   impl_->on_site_unreachable(std::move(why), now);
 }
 LedgerEffects Ledger::step(Instant now) { return impl_->step(now); }
+void Ledger::report_transfer(peer::TransferStatus status) { impl_->report_transfer(std::move(status)); }
 bool Ledger::has_booking(BookingKey key) const { return impl_->has_booking(key); }
 Steps Ledger::search_steps_spent() const { return impl_->search_steps_spent(); }
 

@@ -31,6 +31,10 @@ struct LedgerEffects {
   std::vector<BackendCommand> commands;
   SiteRefresh refresh;
   std::vector<LogRead> log_reads;
+  std::vector<TransferCommand> transfers;
+  std::vector<std::pair<BookingKey, std::size_t>>
+      to_attach;            // the parts whose shepherds are to listen for calls
+  bool has_joined = false;  // a session has begun, so the daemon reports the folders that it keeps
   std::vector<LogLine> log;
   Instant wake = never;  // call step() again by then
 };
@@ -56,6 +60,8 @@ class Ledger {
 
   // Gives the result of one of a step's `log_reads`.
   void finish_log_read(Ticket ticket, std::variant<client::Refusal, client::Log> result);
+
+  void report_transfer(peer::TransferStatus status);
 
   // Call this after each batch of the calls above, and at the `wake` of the previous step.
   LedgerEffects step(Instant now);

@@ -108,6 +108,11 @@ Fault check_one(peer::Go& go) {
   return is_in_range(go.start) ? Fault{} : time_out_of_range;
 }
 
+Fault check_one(peer::Transfer& transfer) {
+  if (!is_part_name(transfer.part.part)) return "a part's name is malformed";
+  return find_files_error(transfer.files) ? Fault{"a path is malformed"} : std::nullopt;
+}
+
 Fault check_one(peer::Extend& extend) {
   if (extend.parts.size() > most_parts) return "it has too many parts";
   return is_in_range(extend.end) ? Fault{} : time_out_of_range;
@@ -141,6 +146,9 @@ std::optional<peer::ToBroker> refusal_of(const peer::ToAgent& message, const std
     return peer::Held{extend->ticket, why, {}, code};
   if (const auto* commit = std::get_if<peer::Commit>(&message))
     return peer::BookingStatus{.key = commit->request.key, .problem = why};
+  if (const auto* transfer = std::get_if<peer::Transfer>(&message);
+      transfer != nullptr && transfer->step != peer::TransferStep::clean_up)
+    return peer::TransferStatus{transfer->part, transfer->step, transfer->attempt, {.failure = why}};
   return std::nullopt;
 }
 

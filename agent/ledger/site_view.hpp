@@ -12,6 +12,7 @@
 #include "agent/ledger/site_rules.hpp"
 #include "core/match/matcher.hpp"
 #include "core/model/time.hpp"
+#include "core/protocol/transfer.hpp"
 #include "core/protocol/views.hpp"
 
 namespace tutti::agent {
@@ -38,6 +39,8 @@ struct LedgerSettings {
   SiteLimits limits;
   bool named_only = false;  // these two are as in peer::Inventory
   std::vector<std::string> extra_options;
+  peer::StreamRules streams;
+  std::string scratch;  // the folder in which an account's parts get theirs; "{account}" stands for its name
 
   // The time from a commit to the soonest start that the back end can meet.
   Seconds lead{0};

@@ -10,6 +10,8 @@
 #include "agent/shepherd/node_shepherd.hpp"
 #include "agent/shepherd/retry.hpp"
 #include "agent/shepherd/shepherd.hpp"
+#include "agent/shepherd/transfer.hpp"
+#include "core/stream/sockets.hpp"
 
 namespace {
 
@@ -20,6 +22,15 @@ int run_shepherd(int argc, char** argv) {
     fmt::print("tutti-shepherd {}\n", TUTTI_VERSION);
     return 0;
   }
+  if (argc == 4 && std::string_view(argv[1]) == "--owns") {
+    tutti::agent::print_if_own_connection(argv[2], argv[3]);
+    return 0;
+  }
+  if (argc == 3 && std::string_view(argv[1]) == "--reaches") {
+    tutti::stream::dial(argv[2], {}, tutti::Seconds{3});
+    return 0;
+  }
+  if (word == "--transfer") return tutti::agent::run_transfer();
   if (word == "--clock") {
     fmt::print("{:.6f}\n",
                std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count());
@@ -28,7 +39,7 @@ int run_shepherd(int argc, char** argv) {
   if (!on_node && (word.empty() || word.starts_with('-'))) {
     fmt::print(
         "Usage: tutti-shepherd FOLDER\n       tutti-shepherd --node COMMAND...\n       tutti-shepherd "
-        "--clock\n\n"
+        "--clock | --transfer | --owns FROM TO | --reaches URL\n\n"
         "Runs one part of a job. tutti-agent starts it; people need not.\n");
     return word == "--help" ? 0 : 2;
   }

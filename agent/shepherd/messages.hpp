@@ -11,6 +11,7 @@
 
 #include "core/model/fields.hpp"
 #include "core/model/launch.hpp"
+#include "core/model/part_files.hpp"
 #include "core/model/time.hpp"
 
 namespace tutti::agent {
@@ -23,8 +24,10 @@ struct SiteLauncher {
   std::vector<std::string> terminate;  // sends SIGTERM to the tasks
   std::vector<std::string> kill;       // if empty, the launcher kills its tasks when it gets SIGTERM
   std::vector<std::string> await;      // runs as long as tasks do; empty if they end with their launcher
+  std::vector<std::string>
+      run_shepherds;  // runs tutti-shepherd once on each node, with the words that follow
 
-  TUTTI_FIELDS(name, warn, terminate, kill, await)
+  TUTTI_FIELDS(name, warn, terminate, kill, await, run_shepherds)
 };
 
 // What a shepherd is to run, and how.
@@ -67,10 +70,18 @@ struct LaunchSpec {
   std::vector<std::string> record_cancel;
   std::vector<std::string> record_timeout;
 
+  PartRun run;
+  std::string stream_key;      // for streams to the agent; the channel fills this in, if the site allows any
+  bool is_allocation = false;  // these two are as in Launch
+  bool takes_input = false;
+  bool shares_nodes = false;  // other accounts' jobs may run on its nodes
+  // Until then an earlier stage or job may still make `workdir`. If it is missing after that, the part fails.
+  Time workdir_due{};
+
   TUTTI_FIELDS(uid, command, attachment, copies, env, workdir, log, output, error_output, append_output,
                wait_until, wait_at_most, remote, linger, stale_limit, launcher, node_shepherds, record_cancel,
                record_timeout, linger_if_stopped, log_limit, logs_of_job, arguments, copy_env,
-               node_file_lines)
+               node_file_lines, run, stream_key, is_allocation, takes_input, shares_nodes, workdir_due)
 };
 
 // What a shepherd is to do now. A new end reaches it as the same start signal with another `end`.

@@ -115,6 +115,11 @@ std::optional<std::string> read_link(const fs::path& link) {
   return word.native();
 }
 
+void make_marker(const fs::path& path) {
+  if (::fchmod(open_file(path, O_WRONLY | O_CREAT).get(), 0644) != 0)
+    throw_errno("cannot write " + path.string());
+}
+
 void sync_folder(const fs::path& path) {
   if (::fsync(open_file(path, O_RDONLY).get()) != 0 && errno != EINVAL)
     throw_errno("cannot write " + path.string());
@@ -194,8 +199,12 @@ void PartFolder::write(const Outcome& outcome) const { write_note(path_, outcome
 void PartFolder::retract_ready_note() const { fs::remove(path_ / file_of<ReadyNote>.name); }
 
 void PartFolder::release() const {
-  const Descriptor file = open_file(path_ / "release", O_WRONLY | O_CREAT);
-  if (::fchmod(file.get(), 0644) != 0) throw_errno("cannot write " + (path_ / "release").string());
+  make_marker(path_ / "release");
+  wake_shepherd();
+}
+
+void PartFolder::ask_to_listen() const {
+  make_marker(path_ / "listen");
   wake_shepherd();
 }
 
@@ -211,6 +220,12 @@ std::optional<int> PartFolder::failure() const {
 }
 
 bool PartFolder::is_released() const { return static_cast<bool>(open_afresh(path_ / "release")); }
+
+bool PartFolder::is_asked_to_listen() const { return static_cast<bool>(open_afresh(path_ / "listen")); }
+
+std::string PartFolder::stream_url() const {
+  return read_up_to(open_afresh(path_ / "../.." / stream_url_file).get(), 1024);
+}
 
 template <class Note>
 std::optional<Note> PartFolder::read() const {

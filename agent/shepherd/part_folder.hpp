@@ -20,6 +20,9 @@
 
 namespace tutti::agent {
 
+// In the spool itself, since it changes when the agent restarts.
+inline constexpr const char* stream_url_file = "streams";
+
 class PartFolder {
  public:
   explicit PartFolder(std::filesystem::path path) : path_(std::move(path)) {}
@@ -50,7 +53,11 @@ class PartFolder {
   void retract_ready_note() const;
   void release() const;  // lets a shepherd that lingers go
 
+  void ask_to_listen() const;
+
   [[nodiscard]] bool is_released() const;
+  [[nodiscard]] bool is_asked_to_listen() const;
+  [[nodiscard]] std::string stream_url() const;  // empty if it cannot be read
 
   // The exit code of the first copy to fail on any node. Both throw std::system_error.
   void note_failure(int exit_code) const;

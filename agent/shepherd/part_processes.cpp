@@ -42,6 +42,7 @@ void PartProcesses::warn(const std::string& signal, WarningSignal::Target target
 // its own SIGTERM is not hit.
 void PartProcesses::stop() {
   if (stage_ != StopStage::running) return;
+  side_.close();
   if (may_have_tasks(descendants(SIGTERM))) run_helper(Helper::terminate, launcher_.terminate);
   enter(StopStage::terminating_tasks);
 }
@@ -76,6 +77,7 @@ bool PartProcesses::reap() {
   pid_t ended = 0;
   while ((ended = ::waitpid(-1, &status, WNOHANG)) > 0) {
     spared_.erase(ended);
+    side_.note_exit(ended, exit_code_of(status));
     if (commands_.erase(ended) > 0 && first_failure_ == 0) first_failure_ = exit_code_of(status);
     const auto helper = helpers_.extract(ended);
     if (helper && helper.mapped() == Helper::warn && status == 0) warning_.clear();

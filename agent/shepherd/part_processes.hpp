@@ -8,6 +8,7 @@
 
 #include "agent/shepherd/descendants.hpp"
 #include "agent/shepherd/messages.hpp"
+#include "agent/shepherd/side_processes.hpp"
 
 namespace tutti::agent {
 
@@ -15,6 +16,8 @@ class PartProcesses {
  public:
   // Makes this process the one that inherits orphans.
   explicit PartProcesses(SiteLauncher launcher = {});
+
+  [[nodiscard]] SideProcesses& side() { return side_; }
 
   // Adds a child of this process that runs a copy of the command.
   void add(pid_t command) { commands_.insert(command); }
@@ -61,6 +64,7 @@ class PartProcesses {
 
   SiteLauncher launcher_;
   std::set<pid_t> commands_;  // still running
+  SideProcesses side_;
   std::set<pid_t> spared_;
   std::map<pid_t, Helper> helpers_;  // the launcher's commands that are running
   int first_failure_ = 0;

@@ -93,6 +93,9 @@ Shepherd::Shepherd()
 int Shepherd::run() {
   if (!pass_barrier()) return leave({Ending::unstarted});
   const Outcome outcome = run_part();
+  if (streams_) streams_->flush();
+  tend_streams();
+  streams_.reset();
   output_.finish();
   save(outcome);
   if (spec_.linger && outcome.ending == Ending::exited) linger(never);
@@ -107,14 +110,33 @@ bool Shepherd::pass_barrier() {
   retrying([this] {
     if (!spec_.attachment.empty()) replace_file(folder_.run() / "script", spec_.attachment, 0700);
     folder_.reserve_notes();
-    folder_.write(ReadyNote{::getpid(), boot_id()});
   });
+  if (!await_workdir()) return false;
+  retrying([this] { folder_.write(ReadyNote{::getpid(), boot_id()}); });
   if (await_start_signal()) return retrying([this] { return folder_.claim(RunClaim::taken); });
   if (abandoned_) return false;
   retrying([this] {
     if (!folder_.claimed()) folder_.retract_ready_note();
   });
   return false;
+}
+
+// A part that could not begin must not be ready, or the job's other parts would start without it.
+bool Shepherd::await_workdir() {
+  while (spec_.workdir_due < never && ::access((spec_.workdir + "/.").c_str(), X_OK) != 0) {
+    const std::error_code error(errno, std::generic_category());
+    if (is_transient_error(error)) break;
+    if (time_now() >= spec_.workdir_due) {
+      save({Ending::unstarted,
+            {},
+            abridged(fmt::format("part {} cannot enter its workdir {}: {}", spec_.run.part, spec_.workdir,
+                                 error.message()))});
+      return false;
+    }
+    wait(std::min<Instant>(spec_.workdir_due, time_now() + 10 * barrier_poll));
+    if (events_.terminated() || abandoned_ || control_.stop) return false;
+  }
+  return true;
 }
 
 bool Shepherd::await_start_signal() {
@@ -147,7 +169,7 @@ Outcome Shepherd::run_part() {
   read_folder();
   Outcome outcome = failure ? *failure : await_outcome();
   stop_everything();
-  if (!outcome.exit_code) outcome.exit_code = exit_code();
+  if (!outcome.exit_code && !spec_.is_allocation) outcome.exit_code = exit_code();
   return outcome;
 }
 
@@ -155,7 +177,6 @@ bool Shepherd::is_too_late() const { return time_now() >= control_.start_signal-
 
 // Throws std::system_error, perhaps with some copies started.
 void Shepherd::start_command() {
-  const Variables& variables = control_.start_signal->variables;
   Invocation command = invocation_of(spec_, *control_.start_signal, output_);
   if (spec_.node_file_lines > 0) {
     command.env["PBS_NODEFILE"] = std::filesystem::current_path() / "run/nodes";
@@ -165,6 +186,17 @@ void Shepherd::start_command() {
     });
   }
 
+  if (!spec_.stream_key.empty()) {
+    streams_.emplace(spec_, *control_.start_signal,
+                     AgentLink{[this] { return folder_.stream_url(); }, spec_.run, spec_.stream_key},
+                     processes_.side(), command);
+  }
+  if (!spec_.is_allocation) spawn_copies(std::move(command));
+  if (streams_) streams_->begin();
+}
+
+void Shepherd::spawn_copies(Invocation command) {
+  const Variables& variables = control_.start_signal->variables;
   if (spec_.node_shepherds) {
     command.input = nodes_.emplace().input();
     command.env[folder_variable] = std::filesystem::current_path();
@@ -188,7 +220,9 @@ Outcome Shepherd::await_outcome() {
   for (;;) {
     if (!reason_to_stop()) warn_if_due();
     const Instant again = processes_.advance();
-    if (const auto code = exit_code(); code && !events_.terminated()) return {Ending::exited, code, ""};
+    const bool may_be_over = !spec_.is_allocation || time_now() >= control_.start_signal->end;
+    if (const auto code = exit_code(); code && may_be_over && !events_.terminated())
+      return {Ending::exited, code, ""};
     if (const auto reason = reason_to_stop()) return *reason;
     wait(std::min<Instant>({again, warned_of_ ? never : warning_time(), control_.start_signal->end}));
   }
@@ -277,7 +311,14 @@ void Shepherd::read_folder() {
     if (unsaved_start_) folder_.write(*unsaved_start_);
     unsaved_start_.reset();
   });
+  tend_streams();
   next_reading_ = time_now() + (spec_.remote && !control_.start_signal ? barrier_poll : usual_poll);
+}
+
+void Shepherd::tend_streams() {
+  if (!streams_) return;
+  if (!streams_->is_listening() && folder_.is_asked_to_listen()) streams_->listen();
+  for (const std::string& problem : streams_->take_problems()) output_.log_line(problem);
 }
 
 // Over NFS, a folder that another host has removed gives ESTALE for ever, and one that still exists may give

@@ -7,6 +7,7 @@
 #include "agent/shepherd/part_folder.hpp"
 #include "agent/shepherd/part_output.hpp"
 #include "agent/shepherd/part_processes.hpp"
+#include "agent/shepherd/part_streams.hpp"
 
 namespace tutti::agent {
 
@@ -20,10 +21,13 @@ class Shepherd {
 
  private:
   bool pass_barrier();
+  bool await_workdir();
   bool await_start_signal();
   Outcome run_part();
   [[nodiscard]] bool is_too_late() const;
   void start_command();
+  void spawn_copies(Invocation command);
+  void tend_streams();
   Outcome await_outcome();
   void stop_everything();
   void warn_if_due();
@@ -51,6 +55,7 @@ class Shepherd {
   Descriptor wake_pipe_;
   EventWaiter events_;
   PartControl control_;
+  std::optional<PartStreams> streams_;  // its threads must inherit the signal mask that `events_` sets
   Instant next_reading_{};
   Instant stale_since_ = never;
   bool abandoned_ = false;  // the folder is gone

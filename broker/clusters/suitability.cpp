@@ -21,6 +21,22 @@ bool needs_newer_agent(const PartSpec& part, const Launch& launch) {
           (!request.gpu_types.empty() || !request.licenses.empty() || request.threads_per_core > 0));
 }
 
+std::optional<std::string> refusal_of_streams(const peer::Inventory& inventory, const PartSpec& part,
+                                              const Launch& launch) {
+  if (part.files.empty() && !part.uses_services && !launch.is_allocation && !launch.takes_input)
+    return std::nullopt;
+  if (!inventory.streams) return "has an agent that is too old for files, services, alloc and --stdin";
+  if (!part.files.empty() && !inventory.streams->scratch)
+    return "has no scratch in its agent's file, which inputs, outputs and keep need";
+  if (part.uses_services && !inventory.streams->allows_services())
+    return "does not have relay = true in its agent's file, which a job with serves needs";
+  // Whoever names the cluster of an allocation may have another way in, such as ssh.
+  if ((launch.takes_input || (launch.is_allocation && part.clusters.empty())) &&
+      !inventory.streams->interactive)
+    return "does not have interactive = true in its agent's file, which exec and --stdin need";
+  return std::nullopt;
+}
+
 bool may_go_to(const Cluster& cluster, const PartSpec& part) {
   return cluster.enrolled && has_reported(cluster) && !refusal_of(cluster, part) &&
          (part.clusters.empty() || std::ranges::count(part.clusters, cluster.name) > 0);
@@ -49,7 +65,7 @@ std::optional<std::string> refusal_of(const Cluster& cluster, const PartSpec& pa
     return "does not have holds = \"granted\", which a part that names a reservation needs";
   if (!inventory.fits_tasks && needs_newer_agent(part, launch))
     return "has an agent that is too old for types of GPU, licences, threads or a script's arguments";
-  return std::nullopt;
+  return refusal_of_streams(inventory, part, launch);
 }
 
 std::string named_only_hint(const Federation& federation, const JobSpec& spec) {

@@ -60,6 +60,19 @@ Bounds read_bounds(const Value& table) {
   return bounds;
 }
 
+void read_files(const Value& table, FileSettings& files) {
+  allow_keys(table, {"folder", "quota", "retention", "quotas"});
+  const auto as_bytes = [](const Value& value) {
+    return std::min(parsed(value, parse_memory_mb), std::int64_t{1} << 40) << 20;
+  };
+  if (const auto* value = table.find("folder")) files.folder = as_path(*value);
+  if (const auto* value = table.find("quota")) files.limits.quota = as_bytes(*value);
+  read_duration(table, "retention", files.limits.retention);
+  if (const auto* users = table.find("quotas")) {
+    for (const Value& user : users->as_map()) files.quotas[user.key] = as_bytes(user);
+  }
+}
+
 std::vector<std::string> read_listen(const Value& listen) {
   std::vector<std::string> urls = listen.as_texts();
   if (urls.empty()) listen.fail("listen is empty; give an address such as \"tcp://0.0.0.0:7470\"");
@@ -110,7 +123,7 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   refuse_flux_tables(file);
   allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "web", "timing",
-                    "bounds", "policy", "queues", "banks", "links"});
+                    "bounds", "policy", "queues", "banks", "links", "files"});
   BrokerConfig config{.path = path,
                       .listen = read_listen(file.at("listen")),
                       .keys = net::read_key_file(as_path(file.at("key-file"))),
@@ -122,6 +135,8 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   if (const auto* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
   if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
   if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
+  config.files.folder = as_path(file.at("state")) / "files";
+  if (const auto* table = file.find("files")) read_files(*table, config.files);
   if (const auto* table = file.find("web")) config.web_listen = read_web_address(*table);
   config.warnings = find_policy_warnings(file, config.settings.policy);
   config.unenrolled_link_error = find_unenrolled_link(file, config.members);

@@ -38,6 +38,7 @@ std::optional<std::string_view> key_needing_restart(const BrokerConfig& old, con
   if (fresh.listen != old.listen) return "listen";
   if (fresh.web_listen != old.web_listen) return "[web]";
   if (fresh.store != old.store) return "state";
+  if (fresh.files.folder != old.files.folder) return "[files] folder";
   if (fresh.keys.public_key != old.keys.public_key) return "key-file";
   return std::nullopt;
 }
@@ -51,13 +52,20 @@ bool is_handled_by_daemon(const client::RequestBody& request) {
 
 BrokerDaemon::BrokerDaemon(BrokerConfig config)
     : config_(std::move(config)),
-      store_(open_store(config_.store,
-                        std::array<Migration, 3>{store_descriptions_apart, only_additions, only_additions})),
+      store_(open_store(config_.store, std::array<Migration, 4>{store_descriptions_apart, only_additions,
+                                                                only_additions, only_additions})),
       engine_(config_.settings, config_.members.clusters(), store_->load_except(description_kind),
               net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, store_.get())),
       agent_routes_(config_.settings.timing,
                     [this](std::string_view route) { return server_.is_connected(route); }),
       wake_(loop_, [this] { step(); }),
+      streams_(config_.keys, config_.members, config_.files,
+               [this](std::function<void(StreamAccess&)> question) {
+                 loop_.post([this, question = std::move(question)] {
+                   question(engine_.stream_access(net::wall_clock()));
+                   wake_.set_soon();
+                 });
+               }),
       server_(loop_, config_.listen.front(), config_.keys, server_handlers()),
       decoder_(loop_) {
   for (const std::string& url : std::span(config_.listen).subspan(1)) server_.listen_on(url);
@@ -95,7 +103,8 @@ net::Server::Handlers BrokerDaemon::server_handlers() {
           .on_message = [this](const net::IncomingMessage& message) { receive(message); },
           .after_batch = [this] { step(); },
           .max_unread_bytes = max_unread_bytes,
-          .on_cut = on_cut};
+          .on_cut = on_cut,
+          .on_stream = [this](Descriptor connection) { streams_.serve(std::move(connection)); }};
 }
 
 // The sender's key decides whether the bytes are decoded as a user's request or as an agent's frame. A user
@@ -275,6 +284,7 @@ client::ReplyBody BrokerDaemon::reload() {
     if (const auto key = key_needing_restart(config_, fresh))
       throw InputError(fmt::format("a change to {} needs a restart of the broker", *key));
     engine_.reload(fresh.settings, net::wall_clock());
+    config_.files = fresh.files;
     set_members(fresh.members);
     configure_log(fresh.log);
     config_ = std::move(fresh);
@@ -296,6 +306,7 @@ void BrokerDaemon::set_members(Members members) {
       agent_routes_.forget(cluster);
   }
   config_.members = std::move(members);
+  streams_.reload(config_.members, config_.files);
   engine_.set_clusters(config_.members.clusters(), net::wall_clock());
 }
 

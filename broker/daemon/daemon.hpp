@@ -64,6 +64,7 @@ class BrokerDaemon {
   AgentRoutes agent_routes_;
   Instant next_warning_{};
   net::Timer wake_;
+  StreamServer streams_;
   net::Server server_;
   net::Worker decoder_;
   std::optional<web::StatusServer> status_server_;

@@ -36,6 +36,7 @@ void AgentMessageHandler::on(const Cluster& sender, peer::Report report) {
     }
   }
   for (const auto& [id, job] : jobs_.unfinished()) {
+    lifecycle_.resume_transfers(*job, sender.name);
     if (!job->is_booked() || job->plan()->booking_on(sender.name) == nullptr) continue;
     const auto status = wanted.find(id);
     lifecycle_.reconcile(*job, sender.name, status == wanted.end() ? nullptr : status->second);
@@ -45,6 +46,15 @@ void AgentMessageHandler::on(const Cluster& sender, peer::Report report) {
 void AgentMessageHandler::on(const Cluster& sender, const peer::BookingStatus& status) {
   JobEntry* job = sender.is_reachable() ? job_that_wants(sender, status.key) : nullptr;
   if (job != nullptr) lifecycle_.observe(*job, sender.name, status);
+}
+
+// A folder that no job knows of may still hold somebody's results.
+void AgentMessageHandler::on(const Cluster& sender, peer::TransferStatus status) {
+  if (!sender.is_reachable()) return;
+  peer::Transfer clean_up{.part = status.part, .step = peer::TransferStep::clean_up, .keeps_folder = true};
+  JobEntry* job = jobs_.find(status.part.job);
+  if (job == nullptr || !lifecycle_.observe_transfer(*job, sender.name, std::move(status)))
+    federation_.send(sender.name, std::move(clean_up));
 }
 
 void AgentMessageHandler::on(const Cluster& sender, peer::Inventory inventory) {

@@ -23,6 +23,7 @@ class AgentMessageHandler {
  private:
   void on(const Cluster& sender, peer::Report report);
   void on(const Cluster& sender, const peer::BookingStatus& status);
+  void on(const Cluster& sender, peer::TransferStatus status);
   void on(const Cluster& sender, peer::Inventory inventory);
   void on(const Cluster& sender, peer::FreeResources free);
 

@@ -34,6 +34,7 @@ struct Engine::Impl {
     for (const PartSpec& part : job.spec->parts) {
       for (const std::string& name : part.clusters) federation.remember(name);
     }
+    for (const PartTransfer& transfer : job.transfers) federation.remember(transfer.cluster);
     if (!job.plan()) return;
     for (const ClusterBooking& booking : job.plan()->bookings) federation.remember(booking.cluster);
   }
@@ -147,6 +148,7 @@ struct Engine::Impl {
   Views views{clock, settings, history, federation, jobs, usage, scheduler.reasons()};
 
   // Where events come in.
+  StreamAccess stream_access{clock, federation, jobs};
   AgentMessageHandler agent_messages{settings.policy, federation, jobs, lifecycle, scheduler, recovery};
   RequestHandler requests{
       settings.bounds,
@@ -205,6 +207,11 @@ void Engine::reload(Settings settings, Instant now) {
 Effects Engine::step(Instant now) {
   impl_->clock.set(now);
   return impl_->step();
+}
+
+StreamAccess& Engine::stream_access(Instant now) {
+  impl_->clock.set(now);
+  return impl_->stream_access;
 }
 
 client::Jobs Engine::jobs(const client::ListJobs& filter) const { return impl_->views.jobs(filter); }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "broker/clusters/settings.hpp"
+#include "broker/engine/stream_access.hpp"
 #include "broker/jobs/journal.hpp"
 #include "broker/jobs/stored_description.hpp"
 #include "core/model/record.hpp"
@@ -60,6 +61,9 @@ class Engine {
 
   // Call after any batch of the above, and at `Effects::wake`.
   Effects step(Instant now);
+
+  // Call step() after using this, since it may have a message to send.
+  StreamAccess& stream_access(Instant now);
 
   // For the status page and metrics. They include what step() has yet to hand over for storing,
   // so read them after a step.

@@ -4,6 +4,7 @@
 
 #include "broker/clusters/suitability.hpp"
 #include "broker/engine/validation.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::broker {
 
@@ -40,7 +41,28 @@ std::optional<client::Refusal> SubmitHandler::check(const Call& call, client::Su
   if (auto refusal = check_description(request.job, call.user, settings_.policy, federation_, clock_.now()))
     return refusal;
   if (auto refusal = check_times(request.job, clock_.now())) return refusal;
-  return check_submitter(call, request.job);
+  if (auto refusal = check_submitter(call, request.job)) return refusal;
+  for (const PartSpec& part : request.job.parts) {
+    for (const Input& input : part.files.inputs) {
+      if (auto refusal = check_input(call.user, input)) return refusal;
+    }
+  }
+  return std::nullopt;
+}
+
+// A job that an input names is one of the dependencies, so it is known to exist.
+std::optional<client::Refusal> SubmitHandler::check_input(const std::string& user, const Input& input) const {
+  if (input.source == Input::Source::upload && input.digest.empty())
+    return make_refusal("the input {} was not uploaded", excerpt(input.path));
+  if (input.source != Input::Source::job) return std::nullopt;
+  const JobEntry& earlier = *jobs_.find(input.job);
+  if (earlier.user != user) return make_refusal("an input names job {}, which is another user's", input.job);
+  const auto gives_it = [&](const PartSpec& part) {
+    return !part.files.outputs.empty() && (input.from.empty() || input.from == part.name);
+  };
+  if (std::ranges::any_of(earlier.spec->parts, gives_it)) return std::nullopt;
+  return make_refusal("an input names job {}, which has no part {}with outputs", input.job,
+                      input.from.empty() ? "" : excerpt(input.from) + " ");
 }
 
 std::optional<client::Refusal> SubmitHandler::check_submitter(const Call& call, const JobSpec& spec) const {

@@ -29,6 +29,7 @@ class SubmitHandler {
  private:
   [[nodiscard]] std::optional<client::Refusal> check(const Call& call, client::Submit& request) const;
   [[nodiscard]] std::optional<client::Refusal> check_submitter(const Call& call, const JobSpec& spec) const;
+  [[nodiscard]] std::optional<client::Refusal> check_input(const std::string& user, const Input& input) const;
   [[nodiscard]] client::Accepted accepted(JobId id) const;
   JobEntry& add_job(const Call& call, client::Submit request);
 

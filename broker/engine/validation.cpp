@@ -43,6 +43,7 @@ std::optional<client::Refusal> check_rules_and_clusters(const JobSpec& spec, con
 std::optional<client::Refusal> check_description(JobSpec& spec, const std::string& user, const Policy& policy,
                                                  const Federation& federation, Instant now) {
   apply_defaults(spec, user, policy);
+  add_implied_settings(spec);
   if (auto error = find_spec_error(spec))
     return client::Refusal{client::RefusalKind::invalid, std::move(error->text)};
 

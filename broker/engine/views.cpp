@@ -54,6 +54,10 @@ PartView part_view(const Job& job, const Plan& plan, const PlannedPart& part) {
       .native_id = status.native_id,
       .size = status.size,
       .reservation = status.reservation};
+  const auto transfer = std::ranges::find(job.transfers, part.name, &PartTransfer::part);
+  if (transfer != job.transfers.end() && !transfer->progress.done)
+    view.transfer = {transfer->step == peer::TransferStep::stage_out, transfer->progress.bytes,
+                     transfer->progress.total};
   if (job.state() != JobState::pending) {
     view.start = plan.interval_of(part).start;
     view.end = plan.interval_of(part).end;

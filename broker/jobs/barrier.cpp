@@ -62,7 +62,8 @@ Instant Lifecycle::await_barrier(Job& job, Seconds stage) {
     return now();
   }
 
-  const bool can_start = plan.is_secured() && !plan.must_move && job.unmet_dependencies == 0;
+  const bool can_start = plan.is_secured() && !plan.must_move && job.unmet_dependencies == 0 &&
+                         transfer_under_way(job, peer::TransferStep::stage_in) == nullptr;
   const bool all_ready = std::ranges::all_of(
       plan.parts, [&](const PlannedPart& part) { return part.offset != stage || is_ready(part); });
   if (job.state() == JobState::reserved && can_start && (all_ready || now() >= start)) {
@@ -111,6 +112,7 @@ void Lifecycle::send_go(const Job& job, const ClusterBooking& booking) {
     const Instant at = std::max<Instant>(plan.interval_of(part).start, now() + settings_.timing.go_ahead);
     go.start_signals.push_back(start_signal_for(job, part, at, settings_.policy.grace));
     go.start_signals.back().start_deadline = deadline;
+    add_services(job, part, federation_, go.start_signals.back());
   }
   if (!go.start_signals.empty() || booking.placeholder) federation_.send(booking.cluster, std::move(go));
 }

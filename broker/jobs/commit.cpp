@@ -48,6 +48,7 @@ void Lifecycle::commit(Job& job, Plan plan) {
   transition(job, job.phase() == Phase::at_barrier ? Phase::at_barrier : job.phase_before_barrier());
 
   const auto launches = with_launches(job, read_record_);
+  if (!completes) stage_inputs(job, *launches);
   for (const ClusterBooking& booking : job.plan_->bookings) {
     if (completes && booking.placeholder) send_go(job, booking);
     if (completes ? !booking.placeholder : job.plan_->is_committed(booking))
@@ -75,6 +76,7 @@ void Lifecycle::send_commit(const Job& job, const JobSpec& launches, const Clust
                       {},
                       settings_.timing.barrier_slack + cleanup + go_allowance,
                       settings_.policy.grace};
+  commit.run = job.run;
   if (booking.placeholder) commit.idle_limit = idle_allowance(job, *job.plan_, federation_, now());
   std::size_t payload = 0;
   for (const Demand& demand : commit.request.demands) payload += estimated_bytes(demand.request);

@@ -48,6 +48,8 @@ std::shared_ptr<const JobSpec> only_what_is_shown(JobSpec spec) {
     std::exchange(part.launch, Launch{});
     std::exchange(part.request, ResourceRequest{});
     part.per_cluster.clear();
+    // A later job may take this part's outputs, so it must be known that there are some.
+    std::exchange(part.files, {.outputs = std::vector<std::string>(part.files.outputs.empty() ? 0 : 1)});
   }
   return std::make_shared<const JobSpec>(std::move(spec));
 }
@@ -115,6 +117,7 @@ void Lifecycle::end_part(Job& job, PlannedPart& part, Outcome outcome) {
   part.status.phase = peer::PartPhase::ended;
   part.status.outcome = std::move(outcome);
   never_ran(part) ? charge_idle_time(job, part) : usage_.add(usage_of(job, part, now()));
+  if (!never_ran(part)) save_outputs(job, part);
   journal_.save(job);
   if (job.phase() != Phase::stopping) apply_failure_policy(job, part);
 }
@@ -137,6 +140,7 @@ void Lifecycle::apply_failure_policy(Job& job, const PlannedPart& ended) {
 void Lifecycle::cancel(Job& job, const std::string& by) {
   Reason reason{ReasonCode::cancelled, "cancelled by " + by};
   if (!job.has_begun()) return finish(job, JobState::cancelled, std::move(reason));
+  if (std::ranges::all_of(job.plan_->parts, &PlannedPart::ended)) stop_saving_outputs(job, by);
   job.cancel_requested = true;
   journal_.save(job);
   stop(job, {JobState::cancelled, std::move(reason)});
@@ -213,19 +217,21 @@ Instant Lifecycle::watch_clusters(Job& job) {
 void Lifecycle::finish_or_requeue(Job& job) {
   // A fault that comes back every time must not use up a cluster for ever.
   constexpr int most_runs = 20;
-  Verdict verdict = *job.plan_->verdict;
+  Verdict verdict = verdict_with_outputs(job);
   const bool ran = !std::ranges::all_of(job.plan_->parts, never_ran);
   const bool requeues = job.spec->requeue && (job.run < most_runs || verdict.state == JobState::preempted);
   const bool runs_again = verdict.may_requeue && !job.spec->start && (!ran || requeues);
   if (!runs_again) return finish(job, verdict.state, std::move(verdict.reason));
   if (job.cancel_requested)
     return finish(job, JobState::cancelled, {ReasonCode::cancelled, "cancelled before it could run again"});
+  if (ran) clean_up_folders(job);
   if (ran) ++job.run;
   requeue_with_backoff(job, std::move(verdict.reason));
 }
 
 void Lifecycle::finish(Job& job, JobState state, Reason reason) {
   if (job.plan_) release(job);
+  clean_up_folders(job);
   if (job.plan_ && !job.plan_->go_stage) job.plan_.reset();
   job.moving_from_.reset();
   job.spec = only_what_is_shown(*job.spec);

@@ -11,6 +11,7 @@
 #include "broker/jobs/log_locations.hpp"
 #include "broker/jobs/phase.hpp"
 #include "broker/jobs/plan.hpp"
+#include "broker/jobs/transfer.hpp"
 #include "core/model/job.hpp"
 #include "core/model/record.hpp"
 
@@ -46,6 +47,7 @@ struct JobRecord {
   std::vector<Event> history;
   std::map<std::string, std::int64_t> misses;  // starts missed since the job last ran, by cluster and cause
   std::map<std::string, Millis> idled;         // by each part's placeholders, apart from those that idle now
+  std::vector<PartTransfer> transfers;         // for each part of the present run that has files
 };
 
 class Job : public JobRecord {

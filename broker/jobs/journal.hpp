@@ -29,7 +29,7 @@ class Journal {
   // Marks the job as changed, and has it stored before any of this step's messages is sent.
   void save(const Job& job);
   // Adds an event, with the job's present state, to the job's history and to the log, and saves the job.
-  void record(Job& job, std::string text);
+  void record(Job& job, std::string text, bool lacks_outputs = false);
 
   void measure(Measurement::Kind kind, Millis span = {}) { measurements.push_back({kind, span}); }
 

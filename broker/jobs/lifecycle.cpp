@@ -70,6 +70,7 @@ void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::Book
 Instant Lifecycle::advance(Job& job) {
   if (!job.is_booked()) return never;
   Instant due = job.has_begun() ? watch_clusters(job) : await_commits(job);
+  if (job.is_booked() && !job.has_begun()) due = std::min(due, await_inputs(job));
   if (job.phase() == Phase::gathering) return std::min(due, await_placeholders(job));
 
   while (job.is_booked()) {
@@ -81,7 +82,10 @@ Instant Lifecycle::advance(Job& job) {
     break;
   }
   if (job.has_begun()) due = std::min(due, await_starts(job));
-  if (job.is_booked() && std::ranges::all_of(job.plan_->parts, &PlannedPart::ended)) finish_or_requeue(job);
+  if (job.is_booked() && std::ranges::all_of(job.plan_->parts, &PlannedPart::ended)) {
+    if (const auto again = await_outputs(job)) return *again;
+    finish_or_requeue(job);
+  }
   return job.is_booked() ? due : Instant{never};
 }
 

@@ -65,6 +65,13 @@ class Lifecycle {
   // the job is requeued. Either way, the next try comes after a backoff.
   void give_up_booking(Job& job, const std::string& cluster, Reason reason, Millis least_backoff = {});
 
+  // staging.cpp: a job's files.
+
+  // Takes in what an agent reports of a part's folder. Returns false if the job has no more use for that.
+  bool observe_transfer(Job& job, const std::string& cluster, peer::TransferStatus status);
+  // An agent has begun a session. Asks it again for the transfers that are not done.
+  void resume_transfers(Job& job, const std::string& cluster);
+
   // requeue.cpp: giving a plan up.
 
   // Releases the job's bookings, and puts it back in the queue.
@@ -112,6 +119,20 @@ class Lifecycle {
   [[nodiscard]] Seconds barrier_slack(const Job& job, Seconds stage) const;
   [[nodiscard]] bool is_responsive(const std::string& name) const;
   [[nodiscard]] bool is_ready(const PlannedPart& part) const;
+
+  void stage_inputs(Job& job, const JobSpec& launches);
+  Instant await_inputs(Job& job);
+  void move_for_inputs(Job& job, std::string why);
+  void save_outputs(Job& job, const PlannedPart& part);
+  std::optional<Instant> await_outputs(Job& job);
+  static Verdict verdict_with_outputs(const Job& job);
+  void stop_saving_outputs(Job& job, const std::string& by);
+  void send_transfer(const Job& job, const JobSpec& launches, const PartTransfer& transfer);
+  void finish_transfer(Job& job, PartTransfer& transfer);
+  Instant give_up_if_stalled(Job& job, PartTransfer& transfer, Seconds limit);
+  void abandon_transfer(Job& job, PartTransfer& transfer, std::string why);
+  void clean_up_folders(Job& job);
+  void clean_up(const Job& job, const PartTransfer& transfer, bool keeps_folder);
 
   // launching.cpp: parts that have their go, and have yet to start.
   Instant await_starts(Job& job);

@@ -68,4 +68,25 @@ StartSignal start_signal_for(const Job& job, const PlannedPart& part, Instant at
   return start_signal;
 }
 
+void add_services(const Job& job, const PlannedPart& part, const Federation& federation,
+                  StartSignal& start_signal) {
+  std::vector<bool> listed(job.spec->parts.size());
+  for (const PlannedPart& other : job.plan()->parts) {
+    const PartSpec& spec = job.spec->parts[other.part];
+    if (&other != &part && !job.spec->parts[part.part].serves.empty() &&
+        reaches_directly(federation.at(other.cluster), part.cluster))
+      start_signal.direct_address = part.status.address;
+    // Only the first share of a split part serves.
+    if (listed[other.part]) continue;
+    listed[other.part] = true;
+    for (const auto& [name, port] : spec.serves)
+      start_signal.services.push_back({other.name, name, port, service_variable(spec.name, name)});
+  }
+}
+
+bool reaches_directly(const Cluster& from, const std::string& to) {
+  return from.name == to ||
+         (from.inventory.streams && std::ranges::count(from.inventory.streams->direct, to) > 0);
+}
+
 }  // namespace tutti::broker

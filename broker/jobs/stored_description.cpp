@@ -53,7 +53,7 @@ std::size_t estimated_bytes(const JobSpec& spec) {
   std::size_t bytes = sizeof spec + spec.name.size() + launch_bytes(spec) +
                       spec.links.size() * sizeof(LinkSpec) + spec.dependencies.size() * sizeof(Dependency);
   for (const PartSpec& part : spec.parts) {
-    bytes += sizeof part + estimated_bytes(part.request);
+    bytes += sizeof part + estimated_bytes(part.request) + part.files.estimated_bytes();
     for (const BackendFeature& feature : part.features) bytes += sizeof feature + feature.name.size();
     for (const std::string& cluster : part.clusters) bytes += text_bytes(cluster);
     for (const auto& [cluster, overrides] : part.per_cluster)

@@ -24,7 +24,7 @@ struct StoredRecord : JobRecord {
 
   TUTTI_FIELDS(id, user, key, submitted, priority, fully_checked, smallest_nodes, least, state, reason, run,
                last_attempt, last_begun, plan, cancel_requested, preempted_by, ran_on, finished, history,
-               misses, logs, bytes_on_disk, forgoes_commands, idled)
+               misses, logs, bytes_on_disk, forgoes_commands, idled, transfers)
   TUTTI_WIRE_NAMES({"fully_checked", "vetted"}, {"smallest_nodes", "frugal"}, {"last_begun", "last_cued"},
                    {"cancel_requested", "cancelled"}, {"preempted_by", "evicted_by"})
 };

@@ -17,7 +17,8 @@ bool are_identical(const PartSpec& left, const PartSpec& right) {
   const auto terms = [](const PartSpec& part) {
     return std::tie(part.clusters, part.request, part.offset, part.duration, part.per_cluster, part.features);
   };
-  return !left.split && !right.split && terms(left) == terms(right) &&
+  return !left.split && !right.split && left.files.empty() == right.files.empty() &&
+         terms(left) == terms(right) &&
          what_placement_needs(left.launch) == what_placement_needs(right.launch);
 }
 

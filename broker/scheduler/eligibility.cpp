@@ -21,7 +21,7 @@ std::optional<Blocker> Eligibility::check(const JobEntry& job) const {
 Instant Eligibility::opens_at(const JobEntry& job) const {
   const Instant now = clock_.now();
   const auto& not_before = job.spec->not_before;
-  return not_before ? now + (*not_before - immediate_start(federation_, job.needs, now)) : Instant{};
+  return not_before ? now + (*not_before - immediate_start(federation_, job, job.needs, now)) : Instant{};
 }
 
 std::optional<Blocker> Eligibility::check_node_hours(const Job& job, const JobSpec& spec,

@@ -13,14 +13,15 @@ JobSignature signature_of(const Job& job) {
   const auto add_launch = [&](const Launch& launch) {
     const Launch placed = what_placement_needs(launch);
     add(placed.script, placed.account, placed.qos, placed.tasks, placed.tasks_per_node, placed.cores_per_task,
-        placed.sbatch_options, placed.extra_options, placed.arguments);
+        placed.sbatch_options, placed.extra_options, placed.arguments, placed.is_allocation,
+        placed.takes_input);
   };
-  // Links name parts, and are rare enough that a job with links simply equals no other.
+  // Links name parts, and inputs decide how soon a job can start, so a job with either equals no other.
   add(job.user, job.smallest_nodes, job.forgoes_commands, spec.queue, spec.bank,
-      spec.links.empty() ? JobId{} : job.id);
+      spec.links.empty() && !has_inputs(spec) ? JobId{} : job.id);
   for (const PartSpec& part : spec.parts) {
     add(part.clusters, part.request, part.offset, part.duration, part.split, part.features,
-        part.per_cluster.size());
+        part.per_cluster.size(), part.files.empty(), part.uses_services);
     add_launch(part.launch);
     for (const auto& [cluster, overrides] : part.per_cluster) {
       add(cluster, overrides.partition, overrides.reservation);

@@ -44,10 +44,14 @@ std::vector<const Cluster*> clusters_to_ask(const Federation& federation, std::s
   return chosen;
 }
 
-Time immediate_start(const Federation& federation, std::span<const PartNeeds> parts, Instant now) {
+Time immediate_start(const Federation& federation, const Job& job, std::span<const PartNeeds> parts,
+                     Instant now) {
   Time latest = next_second(now);
+  const bool stages = has_inputs(*job.spec);
   any_cluster(federation, parts, [&](const Cluster& cluster) {
-    if (cluster.up) latest = std::max(latest, cluster.earliest_start(now));
+    if (cluster.up)
+      latest = std::max(latest,
+                        stages ? earliest_start_with_inputs(job, cluster, now) : cluster.earliest_start(now));
     return false;
   });
   return latest;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "broker/clusters/federation.hpp"
-#include "core/model/job.hpp"
+#include "broker/jobs/job.hpp"
 
 namespace tutti::broker {
 
@@ -42,7 +42,8 @@ std::vector<const Cluster*> clusters_to_ask(const Federation& federation, std::s
                                             Instant now);
 
 // The latest start that still counts as "now" for these parts: by then the slowest of their clusters could
-// start a booking that was made at once.
-Time immediate_start(const Federation& federation, std::span<const PartNeeds> parts, Instant now);
+// start a booking that was made at once, and have its inputs.
+Time immediate_start(const Federation& federation, const Job& job, std::span<const PartNeeds> parts,
+                     Instant now);
 
 }  // namespace tutti::broker

@@ -23,7 +23,12 @@ class PlaceholderTimer {
 
   PlaceholderTiming decide() && {
     timing_.look_again = now_ + longest_pause;
-    timing_.meeting = job_.spec->not_before.value_or(Time{});
+    for (const PartTransfer& transfer : job_.transfers) {
+      if (!transfer.is_under_way(peer::TransferStep::stage_in)) continue;
+      timing_.awaits_inputs = true;
+      not_before_ = std::max(not_before_, next_second(transfer.expected_end));
+    }
+    timing_.meeting = not_before_;
     for (const ClusterBooking& booking : plan_.bookings) {
       last_sent_ = std::max(last_sent_, booking.placeholders.sent_at);
       some_idle_ |= idle_since(plan_, booking).has_value();
@@ -70,7 +75,7 @@ class PlaceholderTimer {
     const Millis own = likely_wait(booking) - (expected_start(booking) - first);
     // Waiting brings the other clusters' lead and boot no closer, and a placeholder can idle through those.
     const Seconds may_idle = federation_.at(booking.cluster).inventory.idle_limit * 3 / 4;
-    Instant due = job_.spec->not_before.value_or(Time{}) - own - may_idle;
+    Instant due = not_before_ - own - may_idle;
     for (const ClusterBooking& other : plan_.bookings) {
       const Millis may_differ =
           std::max<Millis>(usual_case * own, own + (other.placeholder ? placeholder_lead : may_idle));
@@ -78,14 +83,17 @@ class PlaceholderTimer {
     }
     if (!some_idle_) due = std::max(due, booking.placeholders.backoff_until);
     if (due > now_) return look_again_by(std::max(due, now_ + shortest_pause));
+    // Nothing is known yet of how long the inputs will take.
+    if (std::ranges::count(job_.transfers, Instant{}, &PartTransfer::expected_end) > 0 &&
+        timing_.awaits_inputs)
+      return look_again_by(now_ + Seconds{1});
     timing_.to_send.push_back(booking.cluster);
     last_sent_ = now_;
   }
 
   void consider_withdrawing(const ClusterBooking& booking) {
     const Instant deadline = idle_deadline(job_, booking, federation_, now_);
-    const bool may_meet =
-        now_ + (timing_.meeting - now_) / best_case <= deadline && job_.spec->not_before <= deadline;
+    const bool may_meet = now_ + (timing_.meeting - now_) / best_case <= deadline && not_before_ <= deadline;
     if (may_meet) return look_again_by(now_ + pause_while_idling);
     // A site may start a placeholder at once, whatever its calendar says.
     if (now_ < last_sent_ + placeholder_lead) return look_again_by(last_sent_ + placeholder_lead);
@@ -99,6 +107,7 @@ class PlaceholderTimer {
   const OfferedStarts& offered_;
   const Federation& federation_;
   Instant now_;
+  Time not_before_ = job_.spec->not_before.value_or(Time{});  // or when its inputs will be in place
   Instant last_sent_{};
   bool some_idle_ = false;
   PlaceholderTiming timing_;

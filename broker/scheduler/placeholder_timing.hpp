@@ -24,6 +24,7 @@ struct OfferedStart {
 using OfferedStarts = std::map<std::string, OfferedStart>;
 
 struct PlaceholderTiming {
+  bool awaits_inputs = false;
   std::vector<std::string> to_send;  // clusters
   std::vector<std::string> to_withdraw;
   Time meeting{};  // when the last of the clusters is expected to be ready

@@ -57,6 +57,12 @@ void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& plac
     // A site knows nothing of the job's not-before, and would start the placeholder as soon as it can.
     if (placeholders_start <= job.spec->not_before) placeholders_start = cluster.earliest_start(now);
   }
+  // Inputs set out only once the job is booked, so waiting here would bring them no closer.
+  if (has_inputs(*job.spec)) {
+    for (const ClusterBooking& booking : draft.bookings)
+      placeholders_start =
+          std::max(placeholders_start, earliest_start_with_inputs(job, federation_.at(booking.cluster), now));
+  }
 
   // Waiting brings the end of a boot no closer, so a boot may use up more of the idle limit.
   Seconds may_idle = waits_only_for_boot(federation_, draft, now) ? idle_limit * 3 / 4 : idle_limit / 2;
@@ -76,9 +82,10 @@ void PlaceholderPlanner::submit(JobEntry& job, Plan draft, const Placement& plac
 
   if (job.is_booked()) lifecycle_.requeue(job, {ReasonCode::placeholders, *job.plan()->must_move});
   draft.attempt = job.last_attempt = successor(job.last_attempt);
+  const bool withheld = are_timed || (settings_.times_placeholders && has_inputs(*job.spec));
   for (ClusterBooking& booking : draft.bookings) {
     if (booking.placeholder)
-      booking.placeholders = {.withheld = are_timed, .sent_at = are_timed ? Instant{} : now};
+      booking.placeholders = {.withheld = withheld, .sent_at = withheld ? Instant{} : now};
   }
   job.planning->draft = std::move(draft);
   committer_.commit(job);
@@ -92,7 +99,8 @@ PlaceholderPlanner::Review::Review(const Plan& plan) {
 }
 
 std::optional<PlanningGoal> PlaceholderPlanner::goal_for(const JobEntry& job) const {
-  if (has_gathered(job)) return PlanningGoal{PlanningGoal::Kind::join_placeholders};
+  if (has_gathered(job) && transfer_under_way(job, peer::TransferStep::stage_in) == nullptr)
+    return PlanningGoal{PlanningGoal::Kind::join_placeholders};
   if (!settings_.times_placeholders) return std::nullopt;
   const auto last = reviews_.find(job.id);
   const Review present(*job.plan());
@@ -166,7 +174,9 @@ void PlaceholderPlanner::carry_out(JobEntry& job, const OfferedStarts& offered) 
                             : fmt::format("cluster {} has no start for it", timing.last_cluster)};
   const bool awaits_a_queue =
       timing.meeting < never && job.plan()->booking_on(timing.last_cluster)->placeholder;
-  if (!awaits_a_queue && std::ranges::none_of(job.plan()->bookings, &ClusterBooking::has_placeholders_sent))
+  const bool awaits_inputs = timing.meeting < never && timing.awaits_inputs;
+  if (!awaits_a_queue && !awaits_inputs &&
+      std::ranges::none_of(job.plan()->bookings, &ClusterBooking::has_placeholders_sent))
     return lifecycle_.give_up_booking(job, timing.last_cluster, too_soon);
   for (const std::string& cluster : timing.to_withdraw) {
     lifecycle_.give_up_booking(job, cluster, too_soon);

@@ -48,7 +48,7 @@ void Planner::search_from(JobEntry& job, Time start_to_keep) {
   // Nothing is freed then, so such a job needs its real earliest start,
   // in order to be tried again at that time.
   if (attempt.goal.kind == PlanningGoal::Kind::start_now && !has_later_stages(*job.spec))
-    request.last_start = immediate_start(federation_, job.needs, now);
+    request.last_start = immediate_start(federation_, job, job.needs, now);
 
   // A job with a choice of clusters can do without a slow one. Other jobs wait for it, and hold nobody up.
   const bool has_choice =
@@ -112,7 +112,7 @@ void Planner::wait_for_start(JobEntry& job, const Plan& draft, const SearchResul
   job.awaited_start = draft.start;
   if (result.exhausted) job.backoff_until = now + pause_after_exhaustion;
 
-  const Instant counts_as_now = draft.start - (immediate_start(federation_, job.needs, now) - now);
+  const Instant counts_as_now = draft.start - (immediate_start(federation_, job, job.needs, now) - now);
   const Instant again = draft.is_firm() ? Instant{never} : std::max(counts_as_now, now + Seconds{1});
   if (job.is_booked() && !job.plan()->must_move) {
     queue_.retry_at(job.id, again);

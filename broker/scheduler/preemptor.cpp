@@ -90,7 +90,7 @@ bool Preemptor::may_help(const JobEntry& job) const {
   const Instant now = clock_.now();
   if (now < may_preempt_from(job) || !job.is_accepted() || !has_possible_victims(job)) return false;
   return !job.is_booked() || (job.list == QueueList::reserved &&
-                              job.plan()->start > immediate_start(federation_, job.needs, now) +
+                              job.plan()->start > immediate_start(federation_, job, job.needs, now) +
                                                       std::min(notice(), worth_waiting));
 }
 

@@ -13,7 +13,7 @@ std::optional<PrefilterFailure> Prefilter::check(const JobEntry& job) const {
   const Instant now = clock_.now();
   const JobSpec& spec = *job.spec;
   if (spec.not_before && *spec.not_before > now &&
-      *spec.not_before > immediate_start(federation_, job.needs, now))
+      *spec.not_before > immediate_start(federation_, job, job.needs, now))
     return PrefilterFailure{not_before};
 
   // What is booked after this time may be the job's own reservation, or one that it can displace. So a lack
@@ -28,7 +28,7 @@ std::optional<PrefilterFailure> Prefilter::check(const JobEntry& job) const {
   }
 
   if (const AssociationLimits& limits = quotas_.limits_of(job); !limits.entries.empty()) {
-    const Interval certain{immediate_start(federation_, job.needs, now),
+    const Interval certain{immediate_start(federation_, job, job.needs, now),
                            std::min(next_second(now) + *spec.duration, certain_until)};
     std::vector<LimitUse> uses;
     limits.add_job_use(certain, uses);

@@ -201,8 +201,8 @@ std::optional<PlanningGoal> Scheduler::goal_without_preemption(JobEntry& job) {
   const bool earliest_may_have_changed = queue_.freed_since(job, job.tried_to_reserve_at);
 
   if (const auto& plan = job.plan()) {
-    const Time soonest =
-        std::max(immediate_start(federation_, job.needs, clock_.now()), spec.not_before.value_or(Time{}));
+    const Time soonest = std::max(immediate_start(federation_, job, job.needs, clock_.now()),
+                                  spec.not_before.value_or(Time{}));
     const bool gains_nothing = plan->start <= soonest || spec.prefer == Preference::longest;
     if (gains_nothing || job.exhausted_attempts >= most_exhausted_attempts) {
       job.tried_to_reserve_at = queue_.generation();

@@ -133,7 +133,7 @@ class VictimFinder::Search : public std::enable_shared_from_this<Search>, privat
     const bool has_no_choice = std::ranges::all_of(
         job_.needs, [](const PartNeeds& part) { return part.clusters.size() == 1 && !part.split; });
     SearchRequest request = finder_.request_for(job_, clusters_);
-    request.last_start = immediate_start(federation_, job_.needs, clock_.now());
+    request.last_start = immediate_start(federation_, job_, job_.needs, clock_.now());
     request.longest = *job_.spec->duration;
     WindowFinder::Options options{replaceable()};
 

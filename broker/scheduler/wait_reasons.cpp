@@ -39,6 +39,9 @@ Reason reason_while_gathering(const Plan& plan) {
 }  // namespace
 
 Reason WaitReasons::of(const JobEntry& job, std::size_t most_dependencies) const {
+  if (const PartTransfer* saving = transfer_under_way(job, peer::TransferStep::stage_out);
+      saving != nullptr && job.reason.code.empty())
+    return {ReasonCode::staging, saving->text()};
   if (!job.is_pending()) return job.reason;
   if (job.unmet_dependencies == 0) return job.is_booked() ? of_booked(job) : of_queued(job);
   Reason awaited = awaited_jobs(job, most_dependencies);
@@ -66,6 +69,9 @@ Reason WaitReasons::awaited_jobs(const Job& job, std::size_t most) const {
 
 Reason WaitReasons::of_booked(const JobEntry& job) const {
   const Plan& plan = *job.plan();
+  if (const PartTransfer* staging = transfer_under_way(job, peer::TransferStep::stage_in);
+      staging != nullptr && !staging->was_staged)
+    return {ReasonCode::staging, staging->text()};
   if (plan.must_move)
     return {plan.start_is_outdated ? ReasonCode::queued : ReasonCode::booking_lost,
             "it has to move: " + *plan.must_move};

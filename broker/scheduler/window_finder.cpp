@@ -79,7 +79,9 @@ SearchRequest WindowFinder::request_for(const Job& job, std::span<const Cluster*
       request.only_estimating.push_back(cluster->name);
       continue;
     }
-    Time earliest = cluster->earliest_start(now);
+    // The time for staging is a guess, which must not have a fixed start refused.
+    Time earliest =
+        spec.start ? cluster->earliest_start(now) : earliest_start_with_inputs(job, *cluster, now);
     if (spec.start && now + cluster->inventory.lead < *spec.start + fixed_start_leeway)
       earliest = std::min(earliest, *spec.start);
     request.clusters.push_back({cluster->name, earliest, cluster->uses_placeholders()});

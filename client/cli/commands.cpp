@@ -62,6 +62,12 @@ std::vector<Command> subcommands() {
       cancel_command(),
       priority_command(),
       update_command(),
+      // These carry files, or work inside a job.
+      fetch_command(),
+      files_command(),
+      alloc_command(),
+      exec_command(),
+      forward_command(),
       // These look at the federation.
       clusters_command(),
       bookings_command(),

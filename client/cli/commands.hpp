@@ -26,6 +26,12 @@ Command cancel_command();
 Command priority_command();
 Command update_command();
 
+Command fetch_command();
+Command files_command();
+Command alloc_command();
+Command exec_command();
+Command forward_command();
+
 Command clusters_command();
 Command bookings_command();
 Command timeline_command();

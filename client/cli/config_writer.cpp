@@ -44,6 +44,14 @@ source = {source}
 # How other clusters reach a node.
 # address = "{{host}}.{name}.example.org"
 
+# Where parts get folders for their inputs and outputs. The compute nodes must see it too.
+{off}scratch = "../scratch/{name}/{{account}}"
+# Let a job's parts connect through the broker (`serves`), and its owner work inside it (`exec`, `forward`).
+{off}relay = true
+{off}interactive = true
+# This host's address for its compute nodes; by default its name, and any port.
+# node-listen = "login1:7472"
+
 # When true, jobs may run as root or as the agent's own account. That suits a trial, or an agent of your own.
 {prefix}allow-shared-account = true
 
@@ -147,7 +155,8 @@ std::string ConfigWriter::add_cluster(const NewCluster& cluster, const std::vect
                                 fmt::arg("source", toml_string(checked_source(cluster))),
                                 fmt::arg("holds", is_live(cluster.source) ? holds : ""),
                                 fmt::arg("connection", connection_text(cluster.name)),
-                                fmt::arg("prefix", users.empty() ? "# " : ""), fmt::arg("users", mapping));
+                                fmt::arg("prefix", users.empty() ? "# " : ""), fmt::arg("users", mapping),
+                                fmt::arg("off", cluster.has_streams ? "" : "# "));
   if (!texts_.emplace(folder_ / "agents" / (cluster.name + ".toml"), text).second) {
     throw InputError(fmt::format("the cluster {} is given twice", cluster.name));
   }
@@ -189,8 +198,10 @@ std::string write_federation(const fs::path& folder, const std::string& listen,
     if (const auto refusal = members.enroll(member)) throw InputError(refusal->text);
   };
   for (const auto& user : users) enroll({Role::user, user, writer.add_user(user), user == "admin"});
-  for (const auto& cluster : clusters)
+  for (NewCluster cluster : clusters) {
+    cluster.has_streams = true;
     enroll({Role::cluster, cluster.name, writer.add_cluster(cluster, users)});
+  }
   writer.add_broker(listen_url_of(listen), keys, members);
   writer.write();
   return keys.public_key;

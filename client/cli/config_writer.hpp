@@ -15,7 +15,8 @@ namespace tutti::cli {
 struct NewCluster {
   std::string name;
   std::string source;
-  std::string holds;  // empty for the default
+  std::string holds;         // empty for the default
+  bool has_streams = false;  // scratch, relay and interactive are turned on
 };
 
 // Collects files in memory, and then writes them all, or none if any of them exists. Every method

@@ -106,7 +106,7 @@ void print_launch(std::string_view indent, const ClusterOverrides& settings) {
                           {"tasks-per-node", count_text(launch.tasks_per_node)},
                           {"cores-per-task", count_text(launch.cores_per_task)},
                           {"env", settings_text(launch.env)},
-                          {"workdir", launch.workdir},
+                          {"workdir", launch.has_own_folder ? "a fresh folder" : launch.workdir},
                           {"output", launch.output},
                           {"errors", launch.error_output},
                           {"sbatch options", settings_text(launch.sbatch_options)},
@@ -117,6 +117,15 @@ std::string split_text(const Split& split) {
   return fmt::format(
       "at least {} nodes on each of {} clusters", split.min_nodes,
       split.max_clusters == 0 ? "any number of" : fmt::format("at most {}", split.max_clusters));
+}
+
+std::string input_text(const Input& input) {
+  if (input.source == Input::Source::job)
+    return fmt::format("the outputs of job {}{}", input.job,
+                       input.from.empty() ? "" : ", part " + input.from);
+  const std::string place =
+      input.from.empty() || input.from == "./" ? input.path : fmt::format("{} as {}", input.from, input.path);
+  return input.source == Input::Source::url ? place : fmt::format("{} ({})", place, bytes_text(input.bytes));
 }
 
 void print_part_spec(const PartSpec& part) {
@@ -134,6 +143,13 @@ void print_part_spec(const PartSpec& part) {
        {"split", part.split ? split_text(*part.split) : ""},
        {"offset", part.offset > Seconds{0} ? to_text(part.offset) : ""},
        {"duration", duration_text(part.duration)},
+       {"inputs", joined(part.files.inputs, ", ", input_text)},
+       {"outputs", fmt::to_string(fmt::join(part.files.outputs, ", "))},
+       {"keep", fmt::to_string(fmt::join(part.files.keep, ", "))},
+       {"serves", joined(part.serves, ", ",
+                         [](const auto& service) {
+                           return fmt::format("{} on port {}", service.first, service.second);
+                         })},
        {"auxiliary", part.auxiliary ? "true" : ""}});
   print_launch("  ", {part.launch, part.request.partition, part.request.reservation});
   for (const auto& [cluster, overrides] : part.per_cluster) {

@@ -11,7 +11,8 @@ namespace tutti::cli {
 std::optional<std::string_view> counterpart_of(std::string_view command) {
   static constexpr auto counterparts = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"submit", "sbatch qsub bsub batch bulksubmit"},
-      {"run", "srun salloc alloc"},
+      {"run", "srun"},
+      {"alloc", "salloc"},
       {"jobs", "squeue sprio qstat bjobs top ps pgrep pstree ls list status"},
       {"jobs --all", "sacct bhist"},
       {"show", "scontrol sstat seff info"},

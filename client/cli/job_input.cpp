@@ -58,10 +58,13 @@ std::vector<Option> plain_part_flags() {
 
 std::vector<Option> part_flags() {
   auto flags = plain_part_flags();
-  flags.insert(flags.begin(), {{"on", "CLUSTERS", "a part's cluster, or a list to choose from; default any"},
-                               {"part", "NAME", "the part's name"},
-                               {"cores", "N", "cores on shared nodes; with -N, tasks over those nodes", 'n'},
-                               env_flag()});
+  flags.insert(flags.begin(),
+               {{"on", "CLUSTERS", "a part's cluster, or a list to choose from; default any"},
+                {"part", "NAME", "the part's name"},
+                {"cores", "N", "cores on shared nodes; with -N, tasks over those nodes", 'n'},
+                env_flag(),
+                {"input", "PATH", "a file, folder or URL that it needs; may be repeated"},
+                {"output-files", "PATTERN", "what to keep for `tutti fetch`; may be repeated"}});
   return flags;
 }
 
@@ -141,6 +144,11 @@ Value part_of_flags(const Arguments& flags, std::span<const std::string> words, 
   auto& env = part.items.emplace_back(flag_value("env", Value::Kind::map));
   for (const auto& [name, value] : variables_of_flags(flags)) put(env, name, value);
 
+  for (const auto& [flag, key] : {std::pair{"input", "inputs"}, {"output-files", "outputs"}}) {
+    auto& list = part.items.emplace_back(flag_value(key, Value::Kind::list));
+    for (const auto& text : flags.texts(flag)) put_flag(list, "", flags, flag, text);
+  }
+
   if (words.size() == 1 && words[0].find(' ') != std::string::npos) {
     put(part, "command", words[0]);
   } else if (!words.empty()) {
@@ -159,7 +167,7 @@ Option duration_flag() {
 }
 
 JobContext job_context(const Arguments& arguments) {
-  JobContext context{.now = net::wall_clock()};
+  JobContext context{.now = net::wall_clock(), .parts = {.sends_current_folder = arguments.has("here")}};
   copy_flags(plain_job_flags(), arguments, context.overrides);
   if (const auto duration = duration_option(arguments, "time"))
     put_flag(context.overrides, "duration", arguments, "time", to_text(*duration));
@@ -170,7 +178,8 @@ PartOverrides part_overrides(const Arguments& arguments) {
   return {.clusters = arguments.parsed("on", parse_cluster_list).value_or(std::vector<std::string>{}),
           .env = variables_of_flags(arguments),
           .workdir = arguments.parsed("workdir", parse_submitted_workdir).value_or(""),
-          .arguments = arguments.texts("arg")};
+          .arguments = arguments.texts("arg"),
+          .sends_current_folder = arguments.has("here")};
 }
 
 JobFile load_job(const std::string& path, const JobContext& context) {
@@ -226,8 +235,11 @@ JobSpec job_of_flags(const Command& command, Arguments& arguments, const std::st
   auto document = flag_value("", Value::Kind::map);
 
   document.items.push_back(std::move(parts));
-  auto job = read_job(document, job_context(arguments)).job;
-  if (job.name.empty()) job.name = std::filesystem::path(job.parts.front().launch.command.front()).filename();
+  JobContext context = job_context(arguments);
+  context.parts.allocates = last_word(command) == "alloc";
+  auto job = read_job(document, context).job;
+  const auto& words = job.parts.front().launch.command;
+  if (job.name.empty()) job.name = words.empty() ? "alloc" : std::filesystem::path(words.front()).filename();
   return job;
 }
 

@@ -1,4 +1,4 @@
-// The commands that submit jobs: submit and run.
+// The commands that submit jobs: submit, run and alloc.
 #include <algorithm>
 #include <cstdio>
 #include <system_error>
@@ -6,11 +6,13 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/dry_run.hpp"
+#include "client/cli/interactive.hpp"
 #include "client/cli/interrupt.hpp"
 #include "client/cli/job_input.hpp"
 #include "client/cli/job_output.hpp"
 #include "client/cli/submission.hpp"
 #include "client/cli/terminal.hpp"
+#include "client/cli/uploads.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -22,9 +24,10 @@ bool may_be_an_argument(const std::filesystem::path& word, const std::filesystem
   return !job.job.parts.front().launch.script.empty() && !named_alike;
 }
 
-std::vector<JobFile> load_jobs(const Arguments& arguments) {
+std::vector<JobFile> load_jobs(const Arguments& arguments, bool allocates) {
   auto context = job_context(arguments);
   context.parts = part_overrides(arguments);
+  context.parts.allocates = allocates;
   const auto& paths = arguments.operands;
   std::vector<JobFile> files;
   for (const auto& path : paths) {
@@ -80,7 +83,7 @@ void print_ids(const Submission& submission, const Arguments& arguments, bool al
 void explain_each_file(const std::vector<Submission::Entry>& entries) {
   for (const auto& [file, id, refusal] : entries) {
     if (id) print_notice(fmt::format("{}: submitted as job {}", file, *id));
-    if (refusal) print_notice(fmt::format("{}: {}", file, refusal->text));
+    if (refusal) print_notice(file.empty() ? refusal->text : fmt::format("{}: {}", file, refusal->text));
     if (!id && !refusal) print_notice(file + ": may or may not have been submitted");
   }
 }
@@ -93,15 +96,20 @@ ExitStatus worst_refusal(const std::vector<Submission::Entry>& entries) {
   return status;
 }
 
-ExitStatus submit(const Arguments& arguments) {
-  auto files = load_jobs(arguments);
+// `names` has each job's file, or an empty name for a job from flags.
+ExitStatus submit_jobs(const Arguments& arguments, std::vector<JobFile> files,
+                       const std::vector<std::string>& names) {
+  Uploads uploads;
+  for (std::size_t index = 0; index < files.size(); ++index) uploads.add(files[index].job, names[index]);
   if (arguments.has("dry-run"))
     return print_dry_run(files, arguments.has("json") || arguments.has("each-file"));
 
-  auto broker = connect_to_broker(arguments);
+  const client::ClientSettings settings = client_settings(user_config(arguments));
+  uploads.send(settings);
+  client::BrokerClient broker(settings);
   Submission submission(broker, arguments.text("key"));
   for (std::size_t index = 0; index < files.size(); ++index)
-    submission.add(arguments.operands[index], resolve_queue_and_bank(std::move(files[index]), broker));
+    submission.add(names[index], resolve_queue_and_bank(std::move(files[index]), broker));
 
   catch_interrupts();
   broker.interrupt_when(interrupted);
@@ -115,6 +123,21 @@ ExitStatus submit(const Arguments& arguments) {
     const auto status = worst_refusal(submission.entries());
     return arguments.has("wait") ? std::max(status, report_outcomes(broker.await_jobs(ids))) : status;
   });
+}
+
+ExitStatus submit(const Arguments& arguments) {
+  return submit_jobs(arguments, load_jobs(arguments, false), arguments.operands);
+}
+
+ExitStatus allocate(Arguments arguments) {
+  if (arguments.operands.empty() || sizes_a_part(arguments) || arguments.operands.front() == ":") {
+    const JobSpec job = job_of_flags(alloc_command(), arguments);
+    return submit_jobs(arguments, {{job}}, {""});
+  }
+  // Options after the file's name were taken for a command's.
+  arguments.take_options(parse_arguments(alloc_command(), std::span(arguments.operands).subspan(1)));
+  arguments.operands.resize(1);
+  return submit_jobs(arguments, load_jobs(arguments, true), arguments.operands);
 }
 
 // An interrupt does not end the wait at once, because cancelling the job needs its id.
@@ -164,17 +187,30 @@ ExitStatus attach(client::BrokerClient& broker, JobId id, bool json) {
 
 ExitStatus run_job(Arguments arguments) {
   auto job = job_of_flags(run_command(), arguments);
+  job.parts.front().launch.takes_input = arguments.has("stdin");
+  if (const auto error = find_spec_error(job)) throw InputError(error->text);
+  Uploads uploads;
+  uploads.add(job, "");
   if (arguments.has("dry-run")) return print_dry_run({{job}}, arguments.has("json"));
 
-  auto broker = connect_to_broker(arguments);
+  const client::ClientSettings settings = client_settings(user_config(arguments));
+  uploads.send(settings);
+  const std::string first_part = job.parts.front().name;
+  client::BrokerClient broker(settings);
   Submission submission(broker, arguments.text("key"));
   submission.add("", std::move(job));
   catch_interrupts();
   const JobId id = submit_for_run(broker, submission);
+  const std::jthread feeder =
+      arguments.has("stdin") ? feed_standard_input(settings, id, first_part) : std::jthread();
   return submission.follow_up([&] { return attach(broker, id, arguments.has("json")); });
 }
 
 Option key_flag() { return {"key", "KEY", "repeating the command with this key makes no job twice"}; }
+
+Option here_flag() {
+  return {"here", "", "send this folder as every part's input, less what .gitignore or .tuttiignore names"};
+}
 
 Option dry_run_flag() { return {"dry-run", "", "only show how the job was read"}; }
 
@@ -189,6 +225,7 @@ Command submit_command() {
               "Options override the files. If any file is bad, none is submitted.",
           .options = job_flags(PartFlags::change,
                                {{"wait", "", "wait until the jobs have ended"},
+                                here_flag(),
                                 key_flag(),
                                 {"each-file", "", "print JSON that gives each file's id, or why it has none"},
                                 dry_run_flag(),
@@ -208,11 +245,30 @@ Command run_command() {
       .details =
           "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
           "A command given as one word with spaces in it runs under sh.",
-      .options = job_flags(PartFlags::describe, {key_flag(), dry_run_flag(), json_option(), config_option()}),
+      .options = job_flags(PartFlags::describe, {here_flag(),
+                                                 {"stdin", "", "pass standard input on to the first part"},
+                                                 key_flag(),
+                                                 dry_run_flag(),
+                                                 json_option(),
+                                                 config_option()}),
       .other_options = "`tutti submit` takes a job file or an sbatch script, which can say more",
       .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
       .options_first = true,
       .run = run_job};
+}
+
+Command alloc_command() {
+  return {.name = "tutti alloc",
+          .operands = "[FILE...]",
+          .summary = "Book resources to work in with `tutti exec`, and print the job's id",
+          .details =
+              "The job is a FILE, or is described as for `tutti run`. A part without a command holds its\n"
+              "resources until the job's end or `tutti cancel`.",
+          .options = job_flags(PartFlags::describe,
+                               {here_flag(), key_flag(), dry_run_flag(), json_option(), config_option()}),
+          .example = "tutti alloc -t 8h --part ocean --on alpha -N 4 : --part air --on beta -N 2",
+          .options_first = true,
+          .run = allocate};
 }
 
 }  // namespace tutti::cli

@@ -1,15 +1,15 @@
 // Two halves of a rod, one hot and one cold, each simulated on its own cluster. Every step they swap the
-// temperature at the joint. They find each other through the variables that Tutti sets.
-//
-// Build it on each cluster with `c++ -std=c++20 -o heat heat.cpp`, and submit coupled.yaml.
+// temperature at the joint. coupled.yaml runs them as `heat hot PORT` and `heat cold HOST:PORT`.
 #include <netdb.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
+#include <map>
 #include <numeric>
-#include <string_view>
+#include <string>
 #include <vector>
 
 namespace {
@@ -19,32 +19,33 @@ namespace {
   std::exit(1);
 }
 
-const char* variable(const char* name) {
-  const char* value = std::getenv(name);
-  if (!value) die("run this as a part of a Tutti job");
-  return value;
+// The cold half need not retry: Tutti holds its connection until the hot one listens.
+int meet(bool listens, const std::string& address) {
+  const std::size_t colon = address.rfind(':');
+  const std::string host = listens ? "127.0.0.1" : address.substr(0, colon);
+  addrinfo wanted{};
+  wanted.ai_socktype = SOCK_STREAM;
+  addrinfo* place = nullptr;
+  if (getaddrinfo(host.c_str(), address.substr(colon + 1).c_str(), &wanted, &place) != 0)
+    die("that is no address");
+  const int own = socket(place->ai_family, SOCK_STREAM, 0);
+  const int on = 1;
+  setsockopt(own, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  int joint = -1;
+  if (listens && bind(own, place->ai_addr, place->ai_addrlen) == 0 && listen(own, 1) == 0)
+    joint = accept(own, nullptr, nullptr);
+  if (!listens && connect(own, place->ai_addr, place->ai_addrlen) == 0) joint = own;
+  freeaddrinfo(place);
+  if (joint < 0) die("cannot meet the other half");
+  return joint;
 }
 
-// Both parts start within milliseconds of each other, so the cold one need only retry briefly.
-int meet(bool listens) {
-  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
-  addrinfo* place = nullptr;
-  if (getaddrinfo(variable("TUTTI_ADDR_HOT"), variable("TUTTI_PORT"), &wanted, &place) != 0)
-    die("no address for the part hot");
-  int joint = -1;
-  for (int tries = 0; tries < 100 && joint < 0; ++tries) {
-    const int own = socket(place->ai_family, SOCK_STREAM, 0);
-    const int on = 1;
-    setsockopt(own, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    if (listens && bind(own, place->ai_addr, place->ai_addrlen) == 0 && listen(own, 1) == 0)
-      joint = accept(own, nullptr, nullptr);
-    if (!listens && connect(own, place->ai_addr, place->ai_addrlen) == 0) joint = dup(own);
-    close(own);
-    if (joint < 0) usleep(100'000);
-  }
-  freeaddrinfo(place);
-  if (joint < 0) die("cannot reach the other part");
-  return joint;
+std::map<std::string, double> read_settings() {
+  std::map<std::string, double> settings;
+  std::ifstream file("rod.txt");
+  for (std::string name; file >> name;) file >> settings[name];
+  if (settings.count("steps") == 0) die("rod.txt is missing");
+  return settings;
 }
 
 double exchange(int joint, double mine) {
@@ -58,11 +59,13 @@ double exchange(int joint, double mine) {
 
 }  // namespace
 
-int main() {
-  const bool hot = std::string_view(variable("TUTTI_PART")) == "hot";
-  const int joint = meet(hot);
-  std::vector<double> rod(4, hot ? 100.0 : 0.0);  // the first cell is at the joint
-  for (int step = 0; step < 400; ++step) {
+int main(int argc, char** argv) {
+  if (argc != 3) die("usage: heat hot PORT, or heat cold HOST:PORT");
+  const std::string half = argv[1];
+  auto settings = read_settings();
+  const int joint = meet(half == "hot", argv[2]);
+  std::vector<double> rod(4, settings[half]);  // the first cell is at the joint
+  for (int step = 0; step < settings["steps"]; ++step) {
     const double beyond = exchange(joint, rod.front());
     const auto old = rod;
     for (std::size_t at = 0; at < rod.size(); ++at) {
@@ -71,6 +74,7 @@ int main() {
       rod[at] += 0.25 * (inner - 2 * old[at] + outer);
     }
   }
-  std::printf("mean temperature %.1f\n",
-              std::accumulate(rod.begin(), rod.end(), 0.0) / static_cast<double>(rod.size()));
+  const double mean = std::accumulate(rod.begin(), rod.end(), 0.0) / static_cast<double>(rod.size());
+  std::ofstream("temperature.txt") << mean << '\n';
+  std::printf("mean temperature %.1f\n", mean);
 }

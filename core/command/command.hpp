@@ -15,7 +15,8 @@
 
 namespace tutti {
 
-enum class ExitStatus { done = 0, refused = 1, bad_input = 2, no_broker = 3 };
+// `tutti exec` may also exit with its command's code.
+enum class ExitStatus : int { done = 0, refused = 1, bad_input = 2, no_broker = 3 };
 
 // Ends the program with this message and exit status. An InputError ends it with `bad_input`, and any other
 // exception with `refused`.

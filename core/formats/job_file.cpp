@@ -95,6 +95,7 @@ void override_launch(const PartOverrides& overrides, Launch& launch) {
   for (const auto& [name, value] : overrides.env) launch.env[name] = value;
   if (!overrides.workdir.empty()) launch.workdir = overrides.workdir;
   if (!overrides.arguments.empty() && !launch.script.empty()) launch.arguments = overrides.arguments;
+  launch.is_allocation = overrides.allocates && launch.command.empty() && launch.script.empty();
 }
 
 void override_parts(const PartOverrides& overrides, const Value& document, JobFile& file) {
@@ -105,13 +106,15 @@ void override_parts(const PartOverrides& overrides, const Value& document, JobFi
   for (PartSpec& part : file.job.parts) {
     if (!overrides.clusters.empty()) part.clusters = overrides.clusters;
     override_launch(overrides, part.launch);
+    if (overrides.sends_current_folder)
+      part.files.inputs.insert(part.files.inputs.begin(), current_folder_input());
     size_limit.add(part, document);
     for (auto& [cluster, entry] : part.per_cluster) {
       override_launch(overrides, entry.launch);
       size_limit.add(entry, document);
     }
   }
-  if (overrides.workdir.empty()) return;
+  if (overrides.workdir.empty() && !overrides.sends_current_folder) return;
   std::erase_if(file.notes,
                 [](const std::string& note) { return note.find(home_folder_note) != std::string::npos; });
 }
@@ -127,12 +130,15 @@ JobFile finish_job(JobFile file, const Value& document, const JobContext& contex
   read_job_times(context.overrides, context.now, file.job);
   read_job_policy(context.overrides, file.job);
   override_parts(context.parts, document, file);
+  add_implied_settings(file.job);
   if (const auto problem = find_spec_error(file.job))
     source_of_error(*problem, document, context.overrides).fail(problem->text);
   return file;
 }
 
 }  // namespace
+
+Input current_folder_input() { return {.path = ".", .from = "./"}; }
 
 JobFile read_job(const Value& document, const JobContext& context) {
   if (!document.is_map())

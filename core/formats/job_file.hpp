@@ -22,7 +22,12 @@ struct PartOverrides {
   Variables env;  // added to the part's own
   std::string workdir;
   std::vector<std::string> arguments;  // for the parts that run a script
+  bool sends_current_folder = false;   // as the first input
+  bool allocates = false;              // so a part needs no command
 };
+
+// The input that --here adds. No job file can give one like it.
+Input current_folder_input();
 
 struct JobContext {
   Instant now{};                              // for relative times

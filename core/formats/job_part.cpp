@@ -6,6 +6,7 @@
 
 #include "core/formats/job_file.hpp"
 #include "core/formats/jobspec.hpp"
+#include "core/formats/part_files.hpp"
 #include "core/formats/part_size.hpp"
 #include "core/formats/script.hpp"
 #include "core/formats/value_readers.hpp"
@@ -166,7 +167,8 @@ JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>&
        "qos",           "tasks-per-node",   "cores-per-task", "command",  "shell",     "env",
        "workdir",       "output",           "auxiliary",      "jobspec",  "script",    "split",
        "launch",        "per-cluster",      "offset",         "duration", "gpu-type",  "gres",
-       "licenses",      "threads-per-core", "reservation"});
+       "licenses",      "threads-per-core", "reservation",    "inputs",   "outputs",   "keep",
+       "serves"});
   auto job = read_included(entry, now, notes);
   auto& part = job.parts.front();
   if (const auto* clusters = entry.find("cluster")) {
@@ -175,6 +177,7 @@ JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>&
   }
   read_part_request(entry, part);
   read_launch_settings(entry, part, size_limit);
+  read_files_and_services(entry, part);
   if (const auto* offset = entry.find("offset")) part.offset = as_duration(*offset);
   if (const auto* duration = entry.find("duration")) part.duration = as_duration(*duration);
   if (const auto* auxiliary = entry.find("auxiliary")) part.auxiliary = auxiliary->as_bool();

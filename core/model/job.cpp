@@ -88,9 +88,14 @@ MaybeError error_in_part(const PartSpec& part) {
   if (std::ranges::any_of(part.features, is_long) ||
       !std::ranges::all_of(std::views::keys(part.launch.extra_options), is_plain_name))
     return spec_error("script", "the name of an option is too long, or malformed");
-  if (part.launch.command.empty() && part.launch.script.empty()) {
-    return spec_error("command", "it has nothing to run; give command, script or jobspec");
+  if (part.launch.command.empty() && part.launch.script.empty() && !part.launch.is_allocation) {
+    return spec_error("command",
+                      "it has nothing to run; give command, script or jobspec, or use `tutti alloc`");
   }
+  if (part.launch.takes_input && (part.launch.per_node || part.split))
+    return spec_error("launch", "--stdin needs a part that is launched once, on one cluster");
+  if (const auto error = find_files_error(part.files))
+    return JobSpecError{.key = error->first, .text = error->second};
   return part.split ? error_in_split(part) : std::nullopt;
 }
 
@@ -115,13 +120,32 @@ JobSpecError in_part(JobSpecError error, const JobSpec& job, std::size_t index) 
   return error;
 }
 
+// `variables` has those of the parts before this one.
+MaybeError error_in_services(const PartSpec& part, std::set<std::string>& variables) {
+  constexpr int highest_port = 65535;
+  for (const auto& [name, port] : part.serves) {
+    if (!is_plain_name(name) || port < 1 || port > highest_port)
+      return spec_error("serves", "serves gives plain names to ports from 1 to {}, as in {{coupler: 5000}}",
+                        highest_port);
+    if (const std::string variable = service_variable(part.name, name); !variables.insert(variable).second)
+      return spec_error("serves", "two services would share the variable {}; rename one", variable);
+    if (variables.size() > most_services)
+      return spec_error("serves", "a job has at most {} services", most_services);
+  }
+  return std::nullopt;
+}
+
 MaybeError error_in_parts(const JobSpec& job) {
   if (job.parts.empty() || job.parts.size() > most_parts)
     return spec_error("parts", "a job has 1 to {} parts", most_parts);
   std::set<std::string> names;
+  std::set<std::string> services;
   for (std::size_t index = 0; index < job.parts.size(); ++index) {
     const PartSpec& part = job.parts[index];
     MaybeError found = error_in_part(part);
+    if (!found) found = error_in_services(part, services);
+    if (!found && part.launch.takes_input && job.requeue)
+      found = spec_error("requeue", "--stdin cannot be sent twice, so it excludes requeue");
     if (!found && !names.insert(variable_name(part.name)).second) {
       found = spec_error("name", "another part has this name (letter case, '-' and '_' aside); rename one");
     }
@@ -210,6 +234,29 @@ std::string variable_name(std::string_view part) {
     name += letter == '-' || letter == '.' ? '_' : static_cast<char>(std::toupper(letter));
   }
   return name;
+}
+
+std::string service_variable(std::string_view part, std::string_view service) {
+  return fmt::format("TUTTI_SERVICE_{}_{}", variable_name(part), variable_name(service));
+}
+
+void add_implied_settings(JobSpec& job) {
+  const bool has_services =
+      std::ranges::any_of(job.parts, [](const PartSpec& part) { return !part.serves.empty(); });
+  for (PartSpec& part : job.parts) {
+    part.uses_services = has_services;
+    const auto choose_folder = [&](Launch& launch) {
+      launch.has_own_folder = !part.files.empty() && launch.workdir.empty();
+    };
+    choose_folder(part.launch);
+    for (auto& [cluster, overrides] : part.per_cluster) choose_folder(overrides.launch);
+    for (const Input& input : part.files.inputs) {
+      const Dependency needed{Dependency::Kind::afterok, input.job};
+      if (input.source == Input::Source::job && job.dependencies.size() <= most_dependencies &&
+          std::ranges::count(job.dependencies, needed) == 0)
+        job.dependencies.push_back(needed);
+    }
+  }
 }
 
 }  // namespace tutti

@@ -12,6 +12,7 @@
 #include "core/model/fields.hpp"
 #include "core/model/ids.hpp"
 #include "core/model/launch.hpp"
+#include "core/model/part_files.hpp"
 #include "core/model/request.hpp"
 #include "core/model/time.hpp"
 
@@ -22,6 +23,7 @@ inline constexpr int default_priority = 16;  // also the highest that a user may
 inline constexpr int highest_priority = 31;
 inline constexpr std::size_t most_parts = 128;
 inline constexpr std::size_t most_links = 256;
+inline constexpr std::size_t most_services = 128;
 
 // Lets a part's whole nodes be divided among several clusters.
 struct Split {
@@ -63,6 +65,9 @@ struct PartSpec {
   Launch launch;
   std::map<std::string, ClusterOverrides> per_cluster;
   std::vector<BackendFeature> features;  // clusters that have them all are preferred
+  PartFiles files;
+  std::map<std::string, int> serves;  // TCP ports on its first node, by name
+  bool uses_services = false;         // some part of its job has `serves`
 
   [[nodiscard]] const Launch& launch_on(const std::string& cluster) const {
     const auto overrides = per_cluster.find(cluster);
@@ -75,7 +80,8 @@ struct PartSpec {
   }
 
   bool operator==(const PartSpec&) const = default;
-  TUTTI_FIELDS(name, clusters, request, offset, duration, auxiliary, split, launch, per_cluster, features)
+  TUTTI_FIELDS(name, clusters, request, offset, duration, auxiliary, split, launch, per_cluster, features,
+               files, serves, uses_services)
 };
 
 // The network that two parts need between their clusters.
@@ -167,5 +173,12 @@ bool is_plain_name(std::string_view name);
 
 // The suffix of a part's TUTTI_ADDR_ variable: "ocean-model" gives "OCEAN_MODEL".
 std::string variable_name(std::string_view part);
+
+// "TUTTI_SERVICE_OCEAN_COUPLER".
+std::string service_variable(std::string_view part, std::string_view service);
+
+// Adds what follows from the rest: a dependency on each job whose outputs are inputs, `uses_services`, and
+// `has_own_folder`.
+void add_implied_settings(JobSpec& job);
 
 }  // namespace tutti

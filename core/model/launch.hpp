@@ -34,10 +34,14 @@ struct Launch {
   Variables sbatch_options;  // by long name; the agent passes on only those on its own allow-list
   Variables extra_options;   // of a site's own sbatch plugins; passed on only if the agent's file names them
   std::vector<std::string> arguments;  // for the script
+  bool is_allocation = false;          // it runs nothing, and holds its resources for `tutti exec`
+  bool takes_input = false;            // its standard input comes from `tutti run --stdin`
+  bool has_own_folder = false;         // it runs in a fresh folder in the site's scratch
 
   bool operator==(const Launch&) const = default;
   TUTTI_FIELDS(command, script, jobspec, per_node, env, workdir, output, error_output, account, qos, tasks,
-               tasks_per_node, cores_per_task, sbatch_options, extra_options, arguments)
+               tasks_per_node, cores_per_task, sbatch_options, extra_options, arguments, is_allocation,
+               takes_input, has_own_folder)
 };
 
 // A signal that is sent some time before a part's end, like that of `sbatch --signal`.
@@ -57,6 +61,16 @@ struct WarningSignal {
 };
 constexpr auto words(WarningSignal::Target) { return word_list("handlers", "batch-script", "steps"); }
 
+// A TCP port that one of a job's parts serves.
+struct Service {
+  std::string part;  // as planned
+  std::string name;
+  int port = 0;
+  std::string variable;
+
+  TUTTI_FIELDS(part, name, port, variable)
+};
+
 // What a go says to one part: when to run, when to stop, and with which variables.
 struct StartSignal {
   std::string part;
@@ -71,8 +85,11 @@ struct StartSignal {
   // Set to the job's start if another of its parts may write the same `output` file. A file that has been
   // written since then is not emptied.
   std::optional<Time> keep_output_since;
+  std::vector<Service> services;  // of all the job's parts
+  std::string direct_address;     // set if another part's nodes may connect straight to this part's, there
 
-  TUTTI_FIELDS(part, at, end, grace, warning, variables, start_deadline, keep_output_since)
+  TUTTI_FIELDS(part, at, end, grace, warning, variables, start_deadline, keep_output_since, services,
+               direct_address)
   TUTTI_WIRE_NAMES({"start_deadline", "lapses"})
 };
 

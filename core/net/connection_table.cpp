@@ -1,8 +1,6 @@
 #include "core/net/connection_table.hpp"
 
 #include <fmt/core.h>
-#include <linux/tcp.h>
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include "core/model/text.hpp"
@@ -19,13 +17,6 @@ std::size_t size_on_wire(std::size_t size) {
   return encrypted + (encrypted <= 255 ? 2 : 9);
 }
 
-// Returns 0 for a connection that is not TCP.
-std::uint64_t bytes_received(int descriptor) {
-  tcp_info info{};
-  socklen_t size = sizeof info;
-  return getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 ? info.tcpi_bytes_received : 0;
-}
-
 std::uint64_t handshake_of(std::string_view route) {
   return parse_digits(route.substr(route.find(' ') + 1)).value_or(0);
 }
@@ -33,8 +24,10 @@ std::uint64_t handshake_of(std::string_view route) {
 }  // namespace
 
 ConnectionTable::ConnectionTable(EventLoop& loop, zmq::context_t& context, zmq::socket_t& router,
-                                 std::size_t max_unread_bytes, std::function<void(std::string_view)> on_cut)
+                                 const SharedPort& port, std::size_t max_unread_bytes,
+                                 std::function<void(std::string_view)> on_cut)
     : router_(router),
+      port_(port),
       monitor_(open_monitor(context, router, ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED)),
       max_unread_bytes_(max_unread_bytes),
       on_cut_(std::move(on_cut)),
@@ -76,7 +69,8 @@ void ConnectionTable::update() {
     if (event->kind != ZMQ_EVENT_ACCEPTED) continue;
     by_descriptor_[event->descriptor] = {.descriptor = event->descriptor,
                                          .first_handshake = handshakes_,
-                                         .max_unread_bytes = max_unread_bytes_};
+                                         .max_unread_bytes = max_unread_bytes_,
+                                         .received_bytes = port_.bytes_received_by(event->descriptor)};
   }
 }
 
@@ -96,7 +90,8 @@ void ConnectionTable::cut_overfull_connections() {
   update();
   for (auto next = by_descriptor_.begin(); next != by_descriptor_.end();) {
     const Connection& connection = (next++)->second;
-    if (bytes_received(connection.descriptor) > connection.read_bytes + connection.max_unread_bytes)
+    if (connection.received_bytes == nullptr ||
+        *connection.received_bytes > connection.read_bytes + connection.max_unread_bytes)
       cut(connection);
   }
   check_.set_after(check_interval);

@@ -5,7 +5,7 @@
 // gives each connection a route that is never used again, and forgets the route when the connection closes.
 //
 // ZeroMQ also sets no bound on the frames of one message, and hands over none before the last has come. So
-// the table compares what the kernel has received on each TCP connection with what ZeroMQ has handed over,
+// the table compares what has been received on each connection with what ZeroMQ has handed over,
 // and cuts a connection where the difference is too large.
 #pragma once
 
@@ -19,6 +19,7 @@
 #include <zmq.hpp>
 
 #include "core/net/loop.hpp"
+#include "core/net/shared_port.hpp"
 
 namespace tutti::net {
 
@@ -33,11 +34,12 @@ class ConnectionTable {
     std::string routing_id;
     std::uint64_t read_bytes = 0;  // of the messages that were handed over, as they were on the wire
     std::size_t max_unread_bytes = 0;
+    std::shared_ptr<const SharedPort::ByteCount> received_bytes;  // null if it bypassed the port
     std::shared_ptr<UnsentBytes> unsent_bytes = std::make_shared<UnsentBytes>(0);
   };
 
   // Make the table before `router` listens. A new connection may have `max_unread_bytes` waiting.
-  ConnectionTable(EventLoop& loop, zmq::context_t& context, zmq::socket_t& router,
+  ConnectionTable(EventLoop& loop, zmq::context_t& context, zmq::socket_t& router, const SharedPort& port,
                   std::size_t max_unread_bytes, std::function<void(std::string_view route)> on_cut);
   ConnectionTable(const ConnectionTable&) = delete;
   ~ConnectionTable();
@@ -61,6 +63,7 @@ class ConnectionTable {
   void cut_overfull_connections();
 
   zmq::socket_t& router_;
+  const SharedPort& port_;
   zmq::socket_t monitor_;
   std::size_t max_unread_bytes_;
   std::function<void(std::string_view route)> on_cut_;

@@ -78,10 +78,13 @@ struct Server::State {
       : handlers(std::move(given)),
         zap_socket(open_zap_socket(context)),
         router(open_router(context, keys)),
-        connections(loop, context, router, usual_max_unread_bytes,
+        port(inner_url, handlers.on_stream),
+        connections(loop, context, router, port, usual_max_unread_bytes,
                     [this](std::string_view route) { handlers.on_cut(key_of_route(route)); }),
         zap_reader(loop, zap_socket, [this](auto& request) { authenticate(request); }),
-        router_reader(loop, router, [this](auto& frames) { deliver(frames); }, handlers.after_batch) {}
+        router_reader(loop, router, [this](auto& frames) { deliver(frames); }, handlers.after_batch) {
+    router.bind(inner_url);
+  }
 
   // Answers a ZAP request (ZeroMQ RFC 27), whose frames are: version, id, domain, address, routing id,
   // mechanism and key. ZeroMQ attaches the answer's user id, here the route, to the connection's messages.
@@ -112,6 +115,9 @@ struct Server::State {
   zmq::context_t context = open_context();
   zmq::socket_t zap_socket;
   zmq::socket_t router;
+  std::string inner_url = fmt::format("ipc://@tutti-{:016x}", fresh_seed());
+  std::string url;
+  SharedPort port;
   ConnectionTable connections;
   SocketReader zap_reader;
   SocketReader router_reader;
@@ -124,14 +130,11 @@ Server::Server(EventLoop& loop, const std::string& url, const KeyPair& keys, Han
 
 void Server::listen_on(const std::string& url) {
   try {
-    state_->router.set(zmq::sockopt::ipv6, url.starts_with("tcp://["));
-    state_->router.bind(url);
-  } catch (const zmq::error_t& error) {
-    const bool needs_right = error.num() == EACCES && url.starts_with("tcp://");
+    state_->url = state_->port.listen_on(url);
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::permission_denied || !url.starts_with("tcp://")) throw;
     throw std::runtime_error(fmt::format(
-        "cannot listen on {}: {}{}", url, error.what(),
-        needs_right ? "; a port below 1024 needs CAP_NET_BIND_SERVICE, which tutti-broker.service gives"
-                    : ""));
+        "{}; a port below 1024 needs CAP_NET_BIND_SERVICE, which tutti-broker.service gives", error.what()));
   }
 }
 
@@ -162,6 +165,6 @@ bool Server::is_connected(std::string_view route) {
   return state_->connections.find(route) != nullptr;
 }
 
-std::string Server::url() const { return state_->router.get(zmq::sockopt::last_endpoint); }
+std::string Server::url() const { return state_->url; }
 
 }  // namespace tutti::net

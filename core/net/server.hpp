@@ -8,6 +8,7 @@
 
 #include "core/net/keys.hpp"
 #include "core/net/loop.hpp"
+#include "core/process/files.hpp"
 
 namespace tutti::net {
 
@@ -23,7 +24,7 @@ std::string_view key_of_route(std::string_view route);
 
 class Server {
  public:
-  // A TCP connection is cut once this much has arrived on it without being handed over as whole messages.
+  // A connection is cut once this much has arrived on it without being handed over as whole messages.
   static constexpr std::size_t usual_max_unread_bytes = std::size_t{32} << 20;
 
   struct Handlers {
@@ -39,6 +40,8 @@ class Server {
     // Called when a connection is cut, for that limit or for a message of several frames. The key is empty if
     // the peer has sent no message.
     std::function<void(std::string_view key)> on_cut = [](auto) {};
+    // Takes a connection that is for a stream. It is called on another thread.
+    std::function<void(Descriptor)> on_stream = [](Descriptor) {};
   };
 
   // Throws std::runtime_error if the server cannot listen. With * as the port, the server

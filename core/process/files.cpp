@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <sys/resource.h>
 #include <algorithm>
 #include <array>
 #include <cerrno>
@@ -29,6 +30,13 @@ Descriptor open_file(const std::filesystem::path& path, int flags, mode_t mode) 
   Descriptor file(::open(path.c_str(), flags | O_CLOEXEC, mode));
   if (!file) throw_errno("cannot open " + path.string());
   return file;
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 bool write_all(int descriptor, std::string_view bytes) {

@@ -26,6 +26,7 @@ class Descriptor {
   ~Descriptor();
 
   [[nodiscard]] int get() const { return number_; }
+  [[nodiscard]] int release() { return std::exchange(number_, -1); }
 
   // A path to the open file that works even without access to the folders above the file.
   [[nodiscard]] std::filesystem::path path() const { return "/proc/self/fd/" + std::to_string(number_); }
@@ -43,6 +44,9 @@ struct Pipe {
   Descriptor writer;
 };
 Descriptor open_file(const std::filesystem::path& path, int flags, mode_t mode = 0600);
+
+// Lets this process, and what it starts, open as many descriptors as it may.
+void raise_descriptor_limit();
 
 // Returns false, with errno set, if some bytes could not be written.
 bool write_all(int descriptor, std::string_view bytes);

@@ -2,9 +2,12 @@
 
 #include <fcntl.h>
 
+#include <fmt/core.h>
 #include <sys/utsname.h>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
+#include <fstream>
 #include <map>
 #include <sstream>
 
@@ -90,6 +93,24 @@ std::string host_name() {
   utsname host{};
   ::uname(&host);
   return host.nodename;
+}
+
+std::optional<std::string> variable_of(pid_t pid, std::string_view name) {
+  std::ifstream variables(fmt::format("/proc/{}/environ", pid));
+  for (std::string variable; std::getline(variables, variable, '\0');) {
+    if (variable.starts_with(name) && variable[name.size()] == '=') return variable.substr(name.size() + 1);
+  }
+  return std::nullopt;
+}
+
+bool has_socket(pid_t pid, std::uint64_t inode) {
+  const std::filesystem::path wanted = fmt::format("socket:[{}]", inode);
+  std::error_code gone;
+  for (std::filesystem::directory_iterator next(fmt::format("/proc/{}/fd", pid), gone), end;
+       !gone && next != end; next.increment(gone)) {
+    if (std::error_code closed; std::filesystem::read_symlink(*next, closed) == wanted) return true;
+  }
+  return false;
 }
 
 std::string boot_id() { return std::string(trimmed(read_proc("sys/kernel/random/boot_id"))); }

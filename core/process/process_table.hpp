@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -32,6 +33,11 @@ bool handles_signal(pid_t pid, int signal);
 // If that descriptor of the process is a pipe, returns a name that is the same at both of the pipe's ends.
 // Otherwise returns an empty string.
 std::string pipe_of(pid_t pid, int descriptor);
+
+// A variable that the process was started with, if that can be read.
+std::optional<std::string> variable_of(pid_t pid, std::string_view name);
+
+bool has_socket(pid_t pid, std::uint64_t inode);
 
 // Returns an id that differs between hosts, and from one boot to the next.
 std::string boot_id();

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <dirent.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <array>
 #include <csignal>
@@ -56,11 +57,12 @@ void close_the_rest_on_exec() {
 // the step that failed.
 SpawnStep exec_in_child(const Invocation& command, char** argv, char** env, int dev_null) {
   for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, SIG_DFL);
-  command.own_session ? ::setsid() : ::setpgid(0, 0);
+  if (!command.shares_group) command.own_session ? ::setsid() : ::setpgid(0, 0);
   int stream = STDIN_FILENO;
   for (const int given : {command.input, command.output, command.errors}) {
     if (::dup2(given < 0 ? dev_null : given, stream++) < 0) return SpawnStep::streams;
   }
+  if (command.has_terminal && ::ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0) return SpawnStep::streams;
   close_the_rest_on_exec();
   if (::chdir(command.directory.c_str()) != 0) return SpawnStep::directory;
   if (command.account && !switch_account(*command.account)) return SpawnStep::account;

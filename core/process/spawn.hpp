@@ -18,6 +18,8 @@ struct Invocation {
   std::filesystem::path directory = "/";  // entered before becoming `account`
   std::optional<Account> account;         // needs root, unless it is this process's own
   bool own_session = false;               // otherwise a new process group in this session
+  bool shares_group = false;              // or else this process's own group, to be signalled with it
+  bool has_terminal = false;              // `input` becomes the controlling terminal of its own session
 
   // These are file descriptors. A stream that is left at -1 is connected to /dev/null.
   int input = -1;

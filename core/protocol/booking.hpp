@@ -61,9 +61,10 @@ struct Commit {
   Seconds go_timeout{0};              // a part with no go this long after its start gives its resources back
   Seconds grace{0};                   // from SIGTERM to SIGKILL, also for replaced bookings that are running
   std::optional<Seconds> idle_limit;  // how long its placeholders should be able to wait, if not as usual
+  int run = 1;                        // the attempt as users count it
 
   TUTTI_TAG("commit")
-  TUTTI_FIELDS(request, job_name, launches, go_timeout, grace, idle_limit)
+  TUTTI_FIELDS(request, job_name, launches, go_timeout, grace, idle_limit, run)
   TUTTI_WIRE_NAMES({"request", "terms"}, {"go_timeout", "patience"})
 };
 

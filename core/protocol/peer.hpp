@@ -10,6 +10,7 @@
 #include "core/protocol/booking.hpp"
 #include "core/protocol/client.hpp"
 #include "core/protocol/planning.hpp"
+#include "core/protocol/transfer.hpp"
 #include "core/protocol/views.hpp"
 
 namespace tutti::peer {
@@ -76,11 +77,13 @@ struct Inventory {
   bool granted = false;                    // it books only inside reservations that the site has granted
   Seconds reservation_margin{
       0};  // such a reservation must begin this long before a part, and end as long after
+  std::optional<StreamRules> streams;  // none from an agent before version 0.6
+  std::int64_t staging_rate = 0;       // of the last large transfer from the broker, in bytes a second
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
   TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, problem, epilog, boot, fits_tasks,
-               named_only, extra_options, granted, reservation_margin)
+               named_only, extra_options, granted, reservation_margin, streams, staging_rate)
   TUTTI_WIRE_NAMES({"problem", "trouble"})
 };
 
@@ -114,10 +117,10 @@ struct Relayed {
   TUTTI_FIELDS(ticket, reply)
 };
 
-using ToAgent =
-    std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release, Extend, Retime, Relay>;
-using ToBroker =
-    std::variant<Hello, Report, Inventory, FreeResources, Offer, Victims, Held, BookingStatus, Relayed>;
+using ToAgent = std::variant<Welcome, Reset, Probe, FindVictims, Hold, Commit, Go, Stop, Release, Extend,
+                             Retime, Relay, Transfer, Attach>;
+using ToBroker = std::variant<Hello, Report, Inventory, FreeResources, Offer, Victims, Held, BookingStatus,
+                              Relayed, TransferStatus>;
 
 // The frames of a session are numbered from 1. A frame without messages is a heartbeat.
 template <class Message>

@@ -59,6 +59,8 @@ enum class ReasonCode {
 
   // The job waits for a reservation that its site grants.
   no_reservation,
+  // Its files are on their way, or could not be carried.
+  staging,
 };
 
 constexpr auto words(ReasonCode) {
@@ -68,7 +70,7 @@ constexpr auto words(ReasonCode) {
                    "deadline", "late", "placeholders", "site-pending", "preempting", "booking-lost",
                    "missed-barrier", "recovering", "part-failed", "part-lost", "time-limit", "cancelled",
                    "preempted", "cluster-lost", "site-refused", "start-missed", "deadline-missed", "restored",
-                   "too-costly", "no-reservation");
+                   "too-costly", "no-reservation", "staging");
 }
 
 }  // namespace tutti

@@ -65,6 +65,15 @@ struct PlaceholderView {
 };
 constexpr auto words(PlaceholderView::State) { return word_list("withheld", "queued", "idling"); }
 
+// A part's files that are on their way to its cluster, or back.
+struct TransferView {
+  bool outputs = false;  // or else inputs
+  std::int64_t bytes = 0;
+  std::optional<std::int64_t> total;
+
+  TUTTI_FIELDS(outputs, bytes, total)
+};
+
 struct PartView {
   std::string name;
   std::string cluster;
@@ -78,9 +87,10 @@ struct PartView {
   Size size;
   std::string reservation;  // the granted one that it is booked in
   std::optional<PlaceholderView> placeholder;
+  std::optional<TransferView> transfer;
 
   TUTTI_FIELDS(name, cluster, hosts, state, start, end, exit_code, guarantee, native_id, size, reservation,
-               placeholder)
+               placeholder, transfer)
 };
 
 // A change of a job's state or place.
@@ -90,8 +100,9 @@ struct Event {
   JobId job{};
   JobState state = JobState::pending;
   std::string text;
+  bool lacks_outputs = false;  // it says which of a part's outputs were not saved
 
-  TUTTI_FIELDS(cursor, at, job, state, text)
+  TUTTI_FIELDS(cursor, at, job, state, text, lacks_outputs)
 };
 
 struct JobView {

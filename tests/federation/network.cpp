@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sched.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,20 +13,6 @@
 
 namespace tutti::test {
 namespace {
-
-Descriptor current_network() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
-
-void run_ip(const std::string& commands) {
-  const auto finished = ChildProcess({.argv = {"ip", "-batch", "-"}, .env = test_environment()})
-                            .finish(commands + "\n", {Seconds{30}});
-  if (finished.exit_code != 0) throw std::runtime_error("ip: " + finished.errors);
-}
-
-Descriptor enter_new_network() {
-  if (unshare(CLONE_NEWNET) != 0) throw_errno("unshare");
-  run_ip("link set lo up");
-  return current_network();
-}
 
 Descriptor tcp_socket(const char* host, int port, int (*attach)(int, const sockaddr*, socklen_t)) {
   Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
@@ -76,29 +61,19 @@ void relay(const std::stop_token& stop, const Descriptor& listener, int port, Mi
 
 }  // namespace
 
-bool TwoHosts::possible() {
-  return execute({"unshare", "--net", "ip", "link", "add", "near", "type", "veth", "peer", "name", "far"})
-             .exit_code == 0;
+TwoHosts::TwoHosts() {
+  near_.connect("cable", far_);
+  near_.configure(fmt::format("address add {}/24 dev cable", near_address));
+  far_.configure("address add 10.0.0.2/24 dev to-cable");
 }
-
-TwoHosts::TwoHosts() : home_(current_network()), far_(enter_new_network()), near_(enter_new_network()) {
-  run_ip(
-      fmt::format("link add cable type veth peer name plug netns /proc/{}/fd/{}\naddress add {}/24 dev cable",
-                  getpid(), far_.get(), near_address));
-  on_far_host([] { run_ip("address add 10.0.0.2/24 dev plug\nlink set plug up"); });
-  set_cable(true);
-}
-
-TwoHosts::~TwoHosts() { setns(home_.get(), CLONE_NEWNET); }
 
 void TwoHosts::on_far_host(const std::function<void()>& action) const {
-  if (setns(far_.get(), CLONE_NEWNET) != 0) throw_errno("setns");
+  const auto there = far_.visit();
   action();
-  if (setns(near_.get(), CLONE_NEWNET) != 0) throw_errno("setns");
 }
 
 void TwoHosts::set_cable(bool plugged) const {
-  run_ip(plugged ? "link set cable up" : "link set cable down");
+  near_.configure(plugged ? "link set cable up" : "link set cable down");
 }
 
 SlowRelay::SlowRelay(int port, Millis delay) {

@@ -4,8 +4,7 @@
 #include <functional>
 #include <thread>
 
-#include "core/model/time.hpp"
-#include "core/process/files.hpp"
+#include "tests/federation/host.hpp"
 
 namespace tutti::test {
 
@@ -14,17 +13,16 @@ class TwoHosts {
  public:
   static constexpr const char* near_address = "10.0.0.1";
 
-  static bool possible();
+  static bool possible() { return !Host::skip_reason(); }
   TwoHosts();
-  ~TwoHosts();
 
   void on_far_host(const std::function<void()>& action) const;
   void set_cable(bool plugged) const;
 
  private:
-  Descriptor home_;
-  Descriptor far_;
-  Descriptor near_;
+  Host far_;
+  Host near_;
+  Host::Visit here_{near_};
 };
 
 // Forwards each connection to the near host's address to the same port on that host's loopback, with a delay

@@ -28,6 +28,7 @@ class SimulationRun {
   SimulationRun(std::uint64_t seed, Sabotage sabotage, std::ostream* transcript)
       : random_(~seed),
         fault_free_(seed % 4 == 0),
+        has_files_(seed % 5 < 2),
         testbed_(clusters_, settings_with(random_policy(random_, clusters_)), seed) {
     testbed_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
@@ -105,6 +106,7 @@ class SimulationRun {
     const auto key = fmt::to_string(number);
     submissions_[key] = {random_.percent(50) ? "alice" : "bob",
                          random_job(random_, clusters_, next_second(testbed_.clock.now()), accepted_)};
+    if (JobSpec& spec = submissions_[key].spec; has_files_) spec = with_random_files(spec, random_);
     keep_submitting(key);
   }
 
@@ -251,7 +253,7 @@ class SimulationRun {
   // Whether the job is not about to start, and nothing but a lack of room could excuse that.
   [[nodiscard]] bool should_start_if_it_fits(const broker::Job& job) const {
     const JobSpec& spec = *job.spec;
-    return !has_placeholders() && !uses_barred_account(job) &&
+    return !has_placeholders() && !uses_barred_account(job) && !broker::has_inputs(spec) &&
            testbed_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_pending() &&
            (!job.plan() || job.plan()->start > testbed_.clock.now() + lead_of(spec) + Seconds{6}) &&
            job.priority != held_priority && !spec.start && spec.dependencies.empty() &&
@@ -284,6 +286,7 @@ class SimulationRun {
 
   SeededRandom random_;
   const bool fault_free_;
+  const bool has_files_;
   const std::vector<ClusterSetup> clusters_ = random_clusters(random_);
   Testbed testbed_;
   Auditor auditor_{testbed_};

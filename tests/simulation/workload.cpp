@@ -150,4 +150,14 @@ JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& cluste
   return spec;
 }
 
+JobSpec with_random_files(JobSpec spec, SeededRandom& random) {
+  for (PartSpec& each : spec.parts) {
+    if (!random.percent(25)) continue;
+    const std::int64_t bytes = random.percent(50) ? 1 : random.between(1, 200) * 1'000'000;
+    const char* input = random.percent(5) ? "missing" : "data";
+    each = with_files(each, bytes, input, random.percent(5) ? "too-large" : "result");
+  }
+  return spec;
+}
+
 }  // namespace tutti::testbed

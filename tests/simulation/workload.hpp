@@ -19,5 +19,6 @@ broker::Policy with_random_limits_and_order(broker::Policy policy, SeededRandom&
 // The job may depend on one of the `earlier` jobs.
 JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& clusters, Time now,
                    const std::vector<JobId>& earlier);
+JobSpec with_random_files(JobSpec spec, SeededRandom& random);
 
 }  // namespace tutti::testbed

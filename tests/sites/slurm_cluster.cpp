@@ -63,6 +63,8 @@ void TestSlurmCluster::start_nodes() {
   for (int node = 1; node <= options_.nodes; ++node) {
     const std::string name = options_.name + std::to_string(node);
     std::filesystem::create_directory(folder_.file(name));
+    std::optional<Host::Visit> there;
+    if (!options_.node_hosts.empty()) there.emplace(*options_.node_hosts.at(node - 1).first);
     nodes_[name] = folder_.start({"slurmd", "-D", "-N", name});
   }
   const std::string all = fmt::format("--nodes={}[1-{}]", options_.name, options_.nodes);

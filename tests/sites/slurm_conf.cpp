@@ -21,28 +21,30 @@ std::string own_host() { return output_of({"hostname", "-s"}); }
 
 SlurmSettings usual_settings(const SlurmClusterOptions& options, const fs::path& folder) {
   const std::string user = ::getpwuid(::geteuid())->pw_name;
-  return {{"ClusterName", options.name},
-          {"SlurmctldHost", fmt::format("{}({})", own_host(), own_address())},
-          {"SlurmctldPort", std::to_string(free_loopback_port())},
-          {"CommunicationParameters", "NoInAddrAny,NoCtldInAddrAny"},
-          {"SlurmUser", user},
-          {"SlurmdUser", user},
-          {"AuthInfo", "socket=" + (folder / "munge").string()},
-          {"StateSaveLocation", folder / "state"},
-          {"SlurmctldPidFile", folder / "controller.pid"},
-          {"SlurmdPidFile", folder / "%n.pid"},
-          {"SlurmdSpoolDir", folder / "%n"},
-          {"SlurmdParameters", "config_overrides"},
-          {"ProctrackType", "proctrack/linuxproc"},
-          {"MailProg", "/bin/true"},
-          {"KillWait", "2"},
-          {"MessageTimeout", "5"},
-          {"ReturnToService", "2"},
-          {"SelectType", "select/cons_tres"},
-          {"SelectTypeParameters", "CR_Core"},
-          {"GresTypes", "gpu"},
-          {"SchedulerParameters",
-           options.fast_scheduling ? "sched_interval=1,bf_interval=1,batch_sched_delay=0" : ""}};
+  return {
+      {"ClusterName", options.name},
+      {"SlurmctldHost", fmt::format("{}({})", own_host(),
+                                    options.node_hosts.empty() ? own_address() : options.controller_address)},
+      {"SlurmctldPort", std::to_string(free_loopback_port())},
+      {"CommunicationParameters", options.node_hosts.empty() ? "NoInAddrAny,NoCtldInAddrAny" : ""},
+      {"SlurmUser", user},
+      {"SlurmdUser", user},
+      {"AuthInfo", "socket=" + (folder / "munge").string()},
+      {"StateSaveLocation", folder / "state"},
+      {"SlurmctldPidFile", folder / "controller.pid"},
+      {"SlurmdPidFile", folder / "%n.pid"},
+      {"SlurmdSpoolDir", folder / "%n"},
+      {"SlurmdParameters", "config_overrides"},
+      {"ProctrackType", "proctrack/linuxproc"},
+      {"MailProg", "/bin/true"},
+      {"KillWait", "2"},
+      {"MessageTimeout", "5"},
+      {"ReturnToService", "2"},
+      {"SelectType", "select/cons_tres"},
+      {"SelectTypeParameters", "CR_Core"},
+      {"GresTypes", "gpu"},
+      {"SchedulerParameters",
+       options.fast_scheduling ? "sched_interval=1,bf_interval=1,batch_sched_delay=0" : ""}};
 }
 
 std::string setting_lines(const SlurmClusterOptions& options, const fs::path& folder) {
@@ -82,7 +84,8 @@ std::string node_lines(const SlurmClusterOptions& options) {
   int port = 0;
   for (int node = 1; node <= options.nodes; ++node) {
     port = free_loopback_port();
-    text += fmt::format("NodeName={}{} NodeAddr={} Port={}{}\n", options.name, node, address, port,
+    text += fmt::format("NodeName={}{} NodeAddr={} Port={}{}\n", options.name, node,
+                        options.node_hosts.empty() ? address : options.node_hosts.at(node - 1).second, port,
                         own_settings(options, node));
   }
   return text + absent_node_lines(options.absent_nodes, port);

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "tests/federation/host.hpp"
+
 namespace tutti::test {
 
 struct SlurmClusterOptions {
@@ -19,6 +21,10 @@ struct SlurmClusterOptions {
   std::string last_node;  // further settings of the last
   std::string partition;  // settings of `main`, such as "MaxTime=5"
   std::string lines;      // the end of slurm.conf
+
+  // By default every daemon is on this host, at own_address().
+  std::string controller_address;
+  std::vector<std::pair<const Host*, std::string>> node_hosts;  // with their addresses
 
   std::vector<std::string> each_node;  // further settings of the first node, the second...
 

@@ -82,15 +82,6 @@ TEST(Coschedule, RunsAScriptAsItIs) {
   EXPECT_EQ(federation.ok({"logs", "1", "main"}), "2 nodes\n");
 }
 
-TEST(Examples, TheCoupledProgramExchangesDataBetweenClusters) {
-  TestFederation federation;
-  std::filesystem::copy(source_path("config/examples/coupled.yaml"), federation.folder());
-  for (int part = 0; part < 2; ++part)
-    federation.replace("coupled.yaml", "[heat]", "[" + json_string(TUTTI_HEAT) + "]");
-  federation.ok({"submit", "--wait", "coupled.yaml"});
-  EXPECT_EQ(federation.ok({"logs", "1"}), "hot: mean temperature 50.0\ncold: mean temperature 50.0\n");
-}
-
 TEST(Examples, TheOtherJobFilesHaveWindows) {
   TestFederation federation({.clusters = {{"alpha", "4x4x4"}, {"beta", "4x4x4"}}});
   for (const std::string name : {"split-training.yaml", "simulate-then-analyse.yaml"}) {

@@ -73,6 +73,7 @@ Auditor::Auditor(Testbed& testbed) : testbed_(testbed) {
     check_barrier(*booking.spec, part);
     check_dependencies(booking.spec->key.job);
     check_runs_once(*booking.spec, part);
+    check_inputs(booking.spec->key.job);
   };
 }
 
@@ -292,12 +293,39 @@ void Auditor::check_links(const Job& job) const {
   }
 }
 
+// A part that has ended may have lost its folder already.
+void Auditor::check_inputs(JobId id) const {
+  const broker::Job& job = jobs().at(id);
+  if (!job.plan() || job.is_over()) return;
+  for (const broker::PlannedPart& part : job.plan()->parts) {
+    if (job.spec->parts[part.part].files.empty() || !job.has_begun()) continue;
+    const auto& folders = testbed_.agents.at(part.cluster).stager->folders;
+    const auto folder = folders.find({id, job.run, part.name, job.user});
+    require(folder != folders.end() && folder->second.is_staged, "job {} runs before part {} has its inputs",
+            id, part.name);
+  }
+}
+
+void Auditor::check_outputs_are_saved() const {
+  for (const auto& [id, job] : jobs()) {
+    if (job.state() != JobState::completed) continue;
+    for (const broker::PlannedPart& part : job.plan()->parts) {
+      require(job.spec->parts[part.part].files.outputs.empty() || !part.status.began ||
+                  testbed_.agents.at(part.cluster).stager->saved.contains({id, job.run, part.name, job.user}),
+              "job {} is completed without the outputs of part {}", id, part.name);
+    }
+  }
+}
+
 void Auditor::check_nothing_left() const {
+  check_outputs_are_saved();
   for (const auto& [key, body] : testbed_.broker.disk)
     require(key.first != broker::description_kind, "the broker still stores the description of job {}",
             key.second);
   for (const auto& [name, agent] : testbed_.agents) {
     require(agent.site->bookings().empty(), "the site {} still holds a booking", name);
+    for (const auto& [part, folder] : agent.stager->folders)
+      require(folder.is_let_go, "{} still keeps the folder {}", name, part.label());
     for (const auto& [key, body] : agent.disk)
       require(key.first != "booking" && key.first != agent::launch_kind, "{} still stores the {} {}", name,
               key.first, key.second);

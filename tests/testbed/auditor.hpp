@@ -43,6 +43,8 @@ class Auditor {
   static void check_runs_alone(const AgentHost& agent, const SimulatedSite::SiteBooking& booking,
                                std::size_t part);
   void check_barrier(const agent::BookingSpec& spec, std::size_t part) const;
+  void check_inputs(JobId id) const;
+  void check_outputs_are_saved() const;
   void check_dependencies(JobId id) const;
   void check_runs_once(const agent::BookingSpec& spec, std::size_t part);
   static void check_one_ending(const broker::Job& before, const broker::Job& after);

@@ -45,4 +45,12 @@ inline JobSpec job(std::int64_t seconds, std::vector<PartSpec> parts, JobSpec re
   return rest;
 }
 
+// The part with one input of that size, and an output.
+inline PartSpec with_files(PartSpec part, std::int64_t bytes, const std::string& input = "data",
+                           const std::string& output = "result") {
+  part.files = {.inputs = {{.path = input, .digest = std::string(64, 'a'), .bytes = bytes}},
+                .outputs = {output}};
+  return part;
+}
+
 }  // namespace tutti::testbed

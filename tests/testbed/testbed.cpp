@@ -46,6 +46,12 @@ void Testbed::add_agent(const ClusterSetup& setup) {
                     .idle_limit = Seconds{12},
                     .heartbeat = settings.timing.heartbeat,
                     .durable = settings.durable};
+  agent.settings.streams = {.scratch = true, .relay = true, .interactive = true};
+  agent.stager = std::make_unique<SimulatedStager>(clock);
+  agent.stager->report = [this, &agent](peer::TransferStatus status) {
+    agent.ledger->report_transfer(std::move(status));
+    wake_at(agent, clock.now(), [this, &agent] { step_agent(agent); });
+  };
   if (setup.traits.whole_nodes) {
     agent.settings.whole_nodes = agent.settings.polled = true;
     agent.settings.margin = agent.settings.prepare_ahead = Seconds{1};
@@ -137,6 +143,7 @@ void Testbed::start_agent(AgentHost& agent) {
 void Testbed::crash_agent(AgentHost& agent) {
   note(agent.name, "CRASHES");
   agent.ledger.reset();
+  agent.stager->crash();
   agent.wake = never;
 }
 
@@ -220,6 +227,9 @@ void Testbed::step_agent(AgentHost& agent) {
   for (auto& frame : step.frames) actions.emplace_back([&] { send(agent, std::move(frame)); });
   for (const agent::BackendCommand& command : step.commands)
     actions.emplace_back([&] { agent.site->carry_out(command); });
+  if (step.has_joined) actions.emplace_back([&] { agent.stager->report_folders(); });
+  for (const agent::TransferCommand& command : step.transfers)
+    actions.emplace_back([&] { agent.stager->apply(command.transfer); });
   for (const agent::LogRead& read : step.log_reads) {
     agent.ledger->finish_log_read(read.ticket, client::Log{"the output of " + read.part});
     step.wake = {};

@@ -18,6 +18,7 @@
 #include "tests/testbed/clock.hpp"
 #include "tests/testbed/random.hpp"
 #include "tests/testbed/site.hpp"
+#include "tests/testbed/stager.hpp"
 #include "tests/testbed/violation.hpp"
 
 namespace tutti::testbed {
@@ -66,6 +67,7 @@ struct AgentHost : SimulatedHost {
   agent::LedgerSettings settings;
   agent::SiteView view;  // what report_site_view() gives the ledger; tests may change it
   std::unique_ptr<SimulatedSite> site;
+  std::unique_ptr<SimulatedStager> stager;
   std::unique_ptr<agent::Ledger> ledger;  // null while the agent is down
   Channel to_broker;
   Channel to_agent;

@@ -57,10 +57,12 @@ std::string describe(const JobSpec& job) {
        {std::pair{"start", job.start}, {"not-before", job.not_before}, {"deadline", job.deadline}}) {
     if (time) text += fmt::format(" {} {}", name, (*time - epoch).count());
   }
-  for (const auto& [name, set] : {std::pair{"preemptible", job.preemptible},
-                                  {"requeue", job.requeue},
-                                  {"linked", !job.links.empty()},
-                                  {"longest", job.prefer == Preference::longest}}) {
+  for (const auto& [name, set] :
+       {std::pair{"preemptible", job.preemptible},
+        {"requeue", job.requeue},
+        {"linked", !job.links.empty()},
+        {"staged", std::ranges::any_of(job.parts, [](const PartSpec& part) { return !part.files.empty(); })},
+        {"longest", job.prefer == Preference::longest}}) {
     if (set) text += fmt::format(" {}", name);
   }
   for (const PartSpec& part : job.parts) {

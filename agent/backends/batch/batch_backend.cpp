@@ -134,6 +134,7 @@ class BatchBackend final : public Backend {
       spec.linger = batch_system_->admission_ends_reservation() &&
                     !close_followers(*handle.booking, handle.id.part, settings_, epilog_).empty();
     } else {
+      if (handle.part().demand.offset == Seconds{0} && spec.workdir_due < never) spec.workdir_due = {};
       spec.wait_at_most = handle.booking->idle_limit.value_or(settings_.idle_limit) +
                           handle.part().demand.offset + start_signal_timeout;
     }

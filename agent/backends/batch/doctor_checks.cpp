@@ -13,16 +13,20 @@ namespace {
 
 using Status = Diagnosis::Status;
 
-// Prints the node's clock, then "spool" if the file $1 is there, and "shepherd" if the program $2 runs.
+// Prints the node's clock, and then a word for each thing that works: the files $1 and $3 are there, the
+// program $2 runs, and it reaches $4.
 constexpr const char* node_probe =
-    R"(date +%s; test -e "$1" && echo spool; "$2" --version >/dev/null 2>&1 && echo shepherd; true)";
+    R"(date +%s; test -e "$1" && echo spool; "$2" --version >/dev/null 2>&1 && echo shepherd; )"
+    R"(test -e "$3" && echo scratch; "$2" --reaches "$4" >/dev/null 2>&1 && echo agent; true)";
 
-void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const Account& account,
-                  const std::filesystem::path& spool_probe, DoctorReport& report) {
+void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const DoctorContext& context,
+                  DoctorReport& report) {
+  const Account& account = *context.test_account;
   const Instant asked = net::wall_clock();
   std::string answer;
   try {
-    answer = batch_system.run_on_a_node({"/bin/sh", "-c", node_probe, "tutti", spool_probe, config.shepherd},
+    answer = batch_system.run_on_a_node({"/bin/sh", "-c", node_probe, "tutti", *context.spool_probe,
+                                         config.shepherd, context.scratch_probe, context.node_url},
                                         account);
   } catch (const SiteError& error) {
     return report.add("node", Status::warning,
@@ -41,6 +45,14 @@ void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const 
   add("shared shepherd", std::ranges::count(lines, "shepherd") > 0, account.name + " can run the shepherd",
       "copy a tutti-shepherd that suits the nodes, such as the tarball's, to where they can run it, and set "
       "shepherd to that path");
+  if (!context.scratch_probe.empty()) {
+    add("shared scratch", std::ranges::count(lines, "scratch") > 0, account.name + " reaches its scratch",
+        "set scratch to a directory that the nodes mount at the same path");
+  }
+  if (!context.node_url.empty() && std::ranges::count(lines, "shepherd") > 0) {
+    add("node-listen", std::ranges::count(lines, "agent") > 0, "this host answers at " + context.node_url,
+        "set node-listen to the name or address by which the nodes reach this host");
+  }
   const Time node_time{Seconds{parse_digits(answer.substr(0, answer.find('\n'))).value_or(0)}};
   add("node clock", node_time > asked - Seconds{2} && node_time < net::wall_clock() + Seconds{1},
       "the clock agrees with this host's", "run NTP on the nodes and on this host");
@@ -74,7 +86,7 @@ void check_batch_system(BatchSystem& batch_system, const BackendConfig& config, 
     });
   }
   if (!context.spool_probe || !context.test_account) return;
-  check_a_node(batch_system, config, *context.test_account, *context.spool_probe, report);
+  check_a_node(batch_system, config, context, report);
   check_access_to_spool(config, *context.test_account, report);
 }
 

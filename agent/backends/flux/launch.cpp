@@ -45,6 +45,7 @@ std::vector<std::string> raise_exception(const std::string& type, const std::str
 
 void launch_through_flux(LaunchSpec& spec, const BookedPart& part, const std::filesystem::path& shepherd) {
   spec.launcher = flux_launcher();
+  spec.launcher.run_shepherds = {"flux", "exec", "--noinput", "--dir=/", shepherd};
   spec.record_cancel = raise_exception("cancel", "stopped by Tutti");
   spec.record_timeout = raise_exception("timeout", "its booked time ran out");
   if (!part.launch.per_node && part.launch.jobspec.empty()) return;

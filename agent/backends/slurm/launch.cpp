@@ -23,6 +23,10 @@ constexpr const char* run_on_each_node =
     R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --whole --input=all )"
     R"(--export=ALL --wait=0 --kill-on-bad-exit -- "$@")";
 
+constexpr const char* run_beside_the_steps =
+    R"(exec srun -N "$SLURM_JOB_NUM_NODES" -n "$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --overlap --whole )"
+    R"(--mpi=none --job-name=tutti --quiet --chdir=/ -- "$@")";
+
 // Each component of a heterogeneous job is a Slurm job of its own here. This function, which bash takes from
 // its environment, runs only the piece of an srun command that is for this component.
 constexpr const char* srun_for_one_component = R"(() {
@@ -62,7 +66,8 @@ void launch_through_slurm(LaunchSpec& spec, const BookingSpec& booking, std::siz
   if (spec.env.contains(het_group_variable)) spec.env["BASH_FUNC_srun%%"] = srun_for_one_component;
   spec.launcher = {.name = "srun",
                    .warn = shell_command(signal_steps),
-                   .terminate = shell_command(signal_steps, {"TERM"})};
+                   .terminate = shell_command(signal_steps, {"TERM"}),
+                   .run_shepherds = shell_command(run_beside_the_steps, {settings.shepherd})};
   spec.record_cancel = shell_command(cancel_job);
   // With OverTimeLimit, a job just past its end would be recorded as COMPLETED.
   spec.record_timeout = shell_command(settings.over_time_limit ? cancel_job : time_out_job);

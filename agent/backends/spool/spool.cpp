@@ -50,6 +50,11 @@ PartFolder Spool::folder(const PartId& id) const { return PartFolder(part_direct
 
 std::vector<PartId> Spool::folders() const { return parts_named_in(part_directories()); }
 
+void Spool::publish_stream_url(const std::string& url) const {
+  replace_file(path_ / stream_url_file, url, 0644);
+  fs::permissions(path_ / stream_url_file, fs::perms{0644});
+}
+
 // A shepherd works inside its folder, wherever that is moved, and knows it to be gone by its plan.
 void Spool::remove(const PartId& id) const {
   const PartFolder removed = folder(id);

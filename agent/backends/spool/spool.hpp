@@ -33,6 +33,9 @@ class Spool {
   [[nodiscard]] PartFolder folder(const PartId& id) const;
   [[nodiscard]] std::vector<PartId> folders() const;
 
+  // Tells shepherds where the agent takes their streams now.
+  void publish_stream_url(const std::string& url) const;
+
   // Removes the part's folder. A shepherd that finds its folder gone stops its part.
   void remove(const PartId& id) const;
 

@@ -9,14 +9,17 @@
 #include <system_error>
 #include <utility>
 
+#include "agent/shepherd/retry.hpp"
 #include "core/model/text.hpp"
 #include "core/net/log.hpp"
 #include "core/process/child_process.hpp"
 
 namespace tutti::agent {
 
-SpoolChannel::SpoolChannel(net::EventLoop& loop, const Spool& spool)
-    : spool_(spool), inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
+SpoolChannel::SpoolChannel(net::EventLoop& loop, const Spool& spool, KeyMaker stream_key_of)
+    : spool_(spool),
+      stream_key_of_(std::move(stream_key_of)),
+      inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {
   if (inotify_) {
     inotify_watch_.emplace(loop, inotify_.get(), [this] { on_file_events(); });
   } else {
@@ -37,6 +40,7 @@ void SpoolChannel::create(const PartId& id, const std::string& part_name, Launch
                           const Account& account) {
   spec.log = spool_.make_log(id.key.job, part_name, account);
   spec.log_limit = spool_.log_limit();
+  if (stream_key_of_) spec.stream_key = stream_key_of_(spec.run);
   spool_.folder(id).create(spec, account);
 }
 
@@ -83,6 +87,10 @@ void SpoolChannel::release(const PartId& id) const try {
   if (const PartFolder folder = spool_.folder(id); folder.exists()) folder.release();
 } catch (const std::system_error& error) {
   log_warning(error.what());
+}
+
+void SpoolChannel::ask_to_listen(const PartId& id) const {
+  ignoring_errors([&] { spool_.folder(id).ask_to_listen(); });
 }
 
 std::optional<RunClaim> SpoolChannel::claim(const PartId& id) const { return as_user(id)->claimed(); }

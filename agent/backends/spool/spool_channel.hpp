@@ -14,7 +14,9 @@ namespace tutti::agent {
 
 class SpoolChannel final : public ShepherdChannel {
  public:
-  SpoolChannel(net::EventLoop& loop, const Spool& spool);
+  // `stream_key_of` is empty if shepherds are to have no streams.
+  using KeyMaker = std::function<std::string(const PartRun&)>;
+  SpoolChannel(net::EventLoop& loop, const Spool& spool, KeyMaker stream_key_of = {});
 
   [[nodiscard]] bool has_part(const PartId& id) const override;
   [[nodiscard]] std::vector<PartId> parts() const override { return spool_.folders(); }
@@ -33,6 +35,7 @@ class SpoolChannel final : public ShepherdChannel {
   [[nodiscard]] std::optional<PartControl> last_control(const PartId& id) const override;
   [[nodiscard]] bool withdraw_claim(const PartId& id) override;
   void release(const PartId& id) const override;
+  void ask_to_listen(const PartId& id) const override;
 
   [[nodiscard]] std::optional<RunClaim> claim(const PartId& id) const override;
   [[nodiscard]] std::optional<ReadyNote> ready_note(const PartId& id) const override;
@@ -55,6 +58,7 @@ class SpoolChannel final : public ShepherdChannel {
   void on_file_events();
 
   const Spool& spool_;
+  KeyMaker stream_key_of_;
   std::map<PartId, Attachment> attached_;
   Descriptor inotify_;                            // sees only what is written on this host
   std::map<int, std::function<void()>> watches_;  // each part's `on_change`

@@ -90,8 +90,12 @@ TEST_F(Local, NamesWhatCouldNotBeRun) {
   const BookingPtr no_program = book("", [](Launch& launch) { launch.command = {"no-such-program"}; });
   EXPECT_EQ(harness.run(no_program).exit_code, 127);
   EXPECT_THAT(harness.log(no_program), HasSubstr("cannot run no-such-program"));
-  const BookingPtr no_folder = book("true", [](Launch& launch) { launch.workdir = "/no/such/folder"; });
-  EXPECT_THAT(harness.run(no_folder).detail, HasSubstr("cannot enter /no/such/folder"));
+}
+
+TEST_F(Local, APartThatCannotEnterItsWorkdirNeverGetsReady) {
+  const BookingPtr booked = book("true", [](Launch& launch) { launch.workdir = "/no/such/folder"; });
+  harness.send(booked, command::Prepare{0});
+  EXPECT_THAT(harness.await<event::Lost>(booked).why, HasSubstr("cannot enter its workdir /no/such/folder"));
 }
 
 TEST_F(Local, RunsAScriptUnderItsInterpreter) {
@@ -295,9 +299,8 @@ TEST_F(Local, AControlOfALaterVersionLosesOnlyItsOwnBooking) {
 
 TEST_F(Local, ANameTooLongForAFileIsReportedLikeAnyOther) {
   const BookingPtr booked = book("true", [](Launch& launch) { launch.workdir = std::string(100'000, 'x'); });
-  const Outcome outcome = harness.run(booked);
-  EXPECT_EQ(outcome.exit_code, 127);
-  EXPECT_THAT(outcome.detail, HasSubstr("too long"));
+  harness.send(booked, command::Prepare{0});
+  EXPECT_THAT(harness.await<event::Lost>(booked).why, HasSubstr("too long"));
 }
 
 TEST_F(Local, AnOutputFileIsEmptiedUnlessThisJobHasWrittenIt) {

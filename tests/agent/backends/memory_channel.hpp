@@ -73,6 +73,7 @@ class MemoryChannel final : public ShepherdChannel {
     return claim(id) == RunClaim::withdrawn;
   }
   void release(const PartId& /*id*/) const override {}
+  void ask_to_listen(const PartId& /*id*/) const override {}
 
   [[nodiscard]] std::optional<RunClaim> claim(const PartId& id) const override { return require(id).claim; }
   [[nodiscard]] std::optional<ReadyNote> ready_note(const PartId& id) const override {

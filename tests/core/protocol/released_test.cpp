@@ -8,6 +8,7 @@
 #include <set>
 #include <sstream>
 
+#include "core/files/tree.hpp"
 #include "core/protocol/codec.hpp"
 #include "core/protocol/wire.hpp"
 
@@ -82,6 +83,9 @@ TEST(Wire, KeepsEverythingThatWasReleased) {
   schema.describe<client::Reply>("reply");
   schema.describe<peer::AgentFrame>("agent");
   schema.describe<peer::BrokerFrame>("broker");
+  schema.describe<stream::Message>("stream");
+  schema.describe<files::Tree>("tree");
+  schema.describe<files::Listing>("listing");
 
   // To release what has been added, run this test with TUTTI_RELEASE_WIRE=1.
   if (std::getenv("TUTTI_RELEASE_WIRE") != nullptr) {

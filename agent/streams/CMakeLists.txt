@@ -1,0 +1,1 @@
+tutti_library(tutti_agent_streams PUBLIC tutti_backends tutti_ledger)

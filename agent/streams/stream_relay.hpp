@@ -1,0 +1,39 @@
+// Passes parts' streams on to the broker, since compute nodes often reach nothing but their login node. It
+// checks each part's key, tells the broker which part it is, and keeps no other state.
+#pragma once
+
+#include <string>
+
+#include "core/net/endpoint.hpp"
+#include "core/protocol/transfer.hpp"
+#include "core/stream/stream_threads.hpp"
+
+namespace tutti::agent {
+
+class StreamRelay {
+ public:
+  // `node_listen` is a tcp:// URL, or empty if every shepherd is on this host. Throws std::system_error.
+  StreamRelay(net::BrokerEndpoint broker, peer::StreamRules rules, const std::string& node_listen);
+
+  // Where processes on this host dial, and where shepherds do.
+  [[nodiscard]] const std::string& local_url() const { return local_url_; }
+  [[nodiscard]] const std::string& node_url() const { return node_url_; }
+
+  // It follows from the agent's own key, so it still serves after a restart.
+  [[nodiscard]] std::string key_of(const PartRun& part) const;
+
+ private:
+  std::string listen(const std::string& url);
+  void relay(stream::Stream& part, const std::stop_token& stop) const;
+
+  net::BrokerEndpoint broker_;
+  peer::StreamRules rules_;
+  std::string local_url_;
+  std::string node_url_;
+  stream::StreamThreads threads_;
+};
+
+// How a compute node dials this listener.
+std::string url_for_nodes(int listener);
+
+}  // namespace tutti::agent

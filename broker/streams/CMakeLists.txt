@@ -1,0 +1,1 @@
+tutti_library(tutti_broker_streams PUBLIC tutti_engine tutti_files tutti_members tutti_net)

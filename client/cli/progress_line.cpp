@@ -1,0 +1,24 @@
+#include "client/cli/progress_line.hpp"
+
+#include <unistd.h>
+
+#include "client/cli/terminal.hpp"
+#include "core/model/text.hpp"
+
+namespace tutti::cli {
+
+ProgressLine::~ProgressLine() {
+  if (has_line_) write_all(STDERR_FILENO, "\r\x1b[K");
+}
+
+void ProgressLine::show(std::int64_t done, std::int64_t total) {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_) return;
+  const std::string text = fmt::format("{}: {} of {}", action_, bytes_text(done), bytes_text(total));
+  has_line_ = ::isatty(STDERR_FILENO) != 0;
+  next_ = now + (has_line_ ? Millis{200} : Millis{10'000});
+  has_line_ ? void(write_all(STDERR_FILENO, fmt::format("\rtutti: {}\x1b[K", printable(text))))
+            : print_notice(text);
+}
+
+}  // namespace tutti::cli

@@ -1,0 +1,20 @@
+# Two sites train one model: each takes local steps on its own data, and then they average. If the job is preempted,
+# it goes on from its checkpoint on whichever clusters have room.
+name: two-site-training
+duration: 30m
+preemptible: true
+requeue: true
+parts:
+  - name: first
+    nodes: 1
+    inputs: [train.py]
+    keep: [checkpoint.json]
+    outputs: [model.json]
+    serves: {average: 5001}
+    command: python3 train.py --listen 5001
+  - name: second
+    nodes: 1
+    inputs: [train.py]
+    keep: [checkpoint.json]
+    outputs: [model.json]
+    command: python3 train.py --connect $TUTTI_SERVICE_FIRST_AVERAGE

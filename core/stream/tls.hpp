@@ -1,0 +1,61 @@
+// TLS 1.3 between two sides that share a key, with no certificates and no I/O of its own.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tutti::stream {
+
+// Call this before any other use of OpenSSL.
+void set_up_openssl();
+
+// The identity travels unencrypted, and tells the server which key the client has.
+struct Credentials {
+  std::string identity;
+  std::string key;
+};
+
+// The key that two members share, from the bytes of their CURVE keys. Each side gives its own secret key.
+// Nothing if `public_key` is not a usable key.
+std::optional<std::string> shared_key(std::string_view secret_key, std::string_view public_key);
+
+// A key for one purpose, which does not reveal `secret`.
+std::string derived_key(std::string_view secret, std::string_view purpose);
+std::string random_key();
+
+// The first byte that a TLS client sends.
+inline constexpr char tls_handshake_byte = 0x16;
+
+class Tls {
+ public:
+  using KeyLookup = std::function<std::optional<std::string>(const std::string& identity)>;
+  enum class Handshake { under_way, done, failed };
+
+  static Tls as_client(Credentials credentials);
+  static Tls as_server(KeyLookup key_for);
+  Tls(Tls&& other) noexcept;
+  ~Tls();
+
+  Handshake advance_handshake();
+
+  // Records are the encrypted bytes, as they come from the peer or must go to it.
+  void take_records(std::string_view records);
+  void give_records(std::string& records);
+
+  // Returns nothing if more records are needed, and 0 once the peer has finished. Throws LinkError.
+  std::optional<std::size_t> decrypt(std::span<char> into);
+  void encrypt(std::string_view bytes);
+  void finish();
+  [[nodiscard]] bool has_unread() const;
+
+ private:
+  struct State;
+  explicit Tls(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tutti::stream

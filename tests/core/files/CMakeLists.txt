@@ -1,0 +1,1 @@
+tutti_test(files_test tutti_files)

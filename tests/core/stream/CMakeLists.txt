@@ -1,0 +1,1 @@
+tutti_test(stream_test tutti_stream)
