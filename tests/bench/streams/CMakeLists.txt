@@ -1,0 +1,1 @@
+tutti_benchmark(streams_bench tutti_stream tutti_test_federation)
