@@ -231,6 +231,7 @@ double peak_megabytes(pid_t pid) {
 void under_load(benchmark::State& state) {
   TestFederation federation;
   const ServedJob job(federation);
+  write_noise(federation.work(), 10, 100'000'000);
   std::vector<double> skews;
   {
     const std::jthread connection([&](const std::stop_token& stop) {
@@ -240,8 +241,10 @@ void under_load(benchmark::State& state) {
       const std::string file = federation.write(
           "staged.yaml",
           "duration: 1m\nparts: [{cluster: alpha, cores: 1, inputs: [work], command: 'true'}]");
-      while (!stop.stop_requested()) {
-        write_noise(federation.work(), 10, 100'000'000);
+      for (int round = 0; !stop.stop_requested(); ++round) {
+        // So that every file has to be sent again.
+        for (const auto& changed : fs::directory_iterator(federation.folder() / "work/0"))
+          std::fstream(changed.path()) << round;
         federation.tutti({"submit", "--wait", file}, "bob");
         federation.tutti({"files", "--prune"}, "bob");
       }
@@ -263,7 +266,7 @@ void under_load(benchmark::State& state) {
   for (const std::string daemon : {"broker", "alpha"})
     state.counters[daemon + "_MB"] = peak_megabytes(federation.daemon(daemon).pid());
 }
-BENCHMARK(under_load)->Iterations(50)->UseRealTime()->Unit(benchmark::kSecond);
+BENCHMARK(under_load)->Iterations(100)->UseRealTime()->Unit(benchmark::kSecond);
 
 }  // namespace
 }  // namespace tutti::test
