@@ -24,6 +24,10 @@ TEST_P(ReleasedStores, OpenWholeAndTheirJobsGoOn) {
     return column(federation.query_json({"bookings"}), "hosts") == Words{"alpha[0-1]", "beta0"};
   });
   EXPECT_THAT(federation.ok({"clusters"}), HasSubstr("new fans"));
+  if (exists(source_path("tests/system/released/" + GetParam()) / "broker/files")) {
+    federation.ok({"fetch", "1", "--to", "got"});
+    EXPECT_EQ(federation.read("got/a/result"), "42\n");
+  }
 
   EXPECT_EQ(federation.ok({"submit", "--key", "third", federation.job_file(pair_job("true"))}), "3\n");
   federation.ok({"priority", "3", "16"});
@@ -32,7 +36,8 @@ TEST_P(ReleasedStores, OpenWholeAndTheirJobsGoOn) {
   EXPECT_EQ(federation.submit(pair_job("true")), "6");
 }
 
-INSTANTIATE_TEST_SUITE_P(Version, ReleasedStores, testing::Values("0.1.0", "0.3.0", "0.4.0", "0.5.0"));
+INSTANTIATE_TEST_SUITE_P(Version, ReleasedStores,
+                         testing::Values("0.1.0", "0.3.0", "0.4.0", "0.5.0", "0.6.0"));
 
 }  // namespace
 }  // namespace tutti::test
