@@ -61,6 +61,12 @@ class Job : public JobRecord {
   // After a failed try, the job is not planned again before this time. A restart forgets it.
   Instant backoff_until{};
 
+  // How much longer its inputs have taken than was allowed for. Guesses for other clusters add this, or a
+  // guess that is too low would draw the job from one to the next for ever. A restart forgets it.
+  Millis staging_overrun{};
+  // It moves only because its inputs are early or late, so its parts stay on their clusters.
+  bool stays_with_inputs = false;
+
   // The job gets no go until this is 0. It is counted again after a restart.
   std::size_t unmet_dependencies = 0;
 

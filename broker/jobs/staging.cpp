@@ -38,6 +38,7 @@ Seconds longest_lead(const Plan& plan, const Federation& federation) {
 
 void Lifecycle::stage_inputs(Job& job, const JobSpec& launches) {
   const Plan& plan = *job.plan_;
+  job.stays_with_inputs = false;
   std::erase_if(job.transfers, [&](const PartTransfer& transfer) {
     const auto part = std::ranges::find(plan.parts, transfer.part, &PlannedPart::name);
     const bool has_moved = part == plan.parts.end() || part->cluster != transfer.cluster;
@@ -119,6 +120,7 @@ void Lifecycle::move_for_inputs(Job& job, std::string why) {
   if (job.plan_->must_move) return;
   job.plan_->must_move = std::move(why);
   job.plan_->start_is_outdated = true;
+  job.stays_with_inputs = true;
   journal_.save(job);
 }
 
@@ -133,11 +135,13 @@ Instant Lifecycle::await_inputs(Job& job) {
     if (federation_.at(transfer.cluster).is_reachable())
       due = std::min(due, give_up_if_stalled(job, transfer, longest_stall));
     if (!job.is_booked()) return never;
-    if (!may_move || transfer.expected_end <= plan.start + smallest_move) continue;
-    if (now() >= last_chance)
-      move_for_inputs(job, transfer.text());
-    else
+    if (!may_move || plan.must_move || transfer.expected_end <= plan.start + smallest_move) continue;
+    if (now() < last_chance) {
       due = std::min(due, last_chance);
+    } else {
+      job.staging_overrun += transfer.expected_end - plan.start;
+      move_for_inputs(job, transfer.text());
+    }
   }
   return due;
 }
@@ -202,6 +206,7 @@ void Lifecycle::stop_saving_outputs(Job& job, const std::string& by) {
 
 // A folder goes at once only if the part never ran, or if it ended well and all that it left is safe.
 void Lifecycle::clean_up_folders(Job& job) {
+  job.staging_overrun = {};
   for (const PartTransfer& transfer : std::exchange(job.transfers, {})) {
     const PlannedPart* part = nullptr;
     if (job.plan_ && job.plan_->go_stage)

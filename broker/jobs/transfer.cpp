@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "broker/jobs/job.hpp"
 
@@ -15,20 +15,28 @@ constexpr std::int64_t unmeasured_rate = 20'000'000;  // bytes a second
 constexpr double files_a_second = 5000;
 constexpr double longest_guess = 30 * 86400;  // seconds
 
-Seconds time_to_stage(const JobSpec& spec, const Cluster& cluster) {
-  std::set<std::string_view> counted;
+// Of the inputs that the job could need on the cluster, and that have not set out for it.
+Millis guess_time_to_stage(const Job& job, const Cluster& cluster) {
+  std::map<std::string_view, const Input*> lacking;
+  const auto name_of = [](const Input& input) -> const std::string& {
+    return input.source == Input::Source::url ? input.from : input.digest;
+  };
+  for (std::size_t part = 0; part < job.spec->parts.size(); ++part) {
+    if (!may_go_to(job, part, cluster.name)) continue;
+    for (const Input& input : job.spec->parts[part].files.inputs) lacking.emplace(name_of(input), &input);
+  }
+  for (const PartTransfer& transfer : job.transfers) {
+    if (transfer.cluster != cluster.name) continue;
+    for (const Input& input : job.spec->parts[transfer.index].files.inputs) lacking.erase(name_of(input));
+  }
+  if (lacking.empty()) return Millis{0};
+
   const auto rate = static_cast<double>(cluster.inventory.staging_rate > 0 ? cluster.inventory.staging_rate
                                                                            : unmeasured_rate);
   double seconds = 0;
-  for (const PartSpec& part : spec.parts) {
-    for (const Input& input : part.files.inputs) {
-      if (may_use(part, cluster.name) &&
-          counted.insert(input.source == Input::Source::url ? input.from : input.digest).second)
-        seconds +=
-            static_cast<double>(input.bytes) / rate + static_cast<double>(input.files) / files_a_second;
-    }
-  }
-  return Seconds{static_cast<std::int64_t>(std::min(seconds, longest_guess))};
+  for (const auto& [name, input] : lacking)
+    seconds += static_cast<double>(input->bytes) / rate + static_cast<double>(input->files) / files_a_second;
+  return Seconds{static_cast<std::int64_t>(std::min(seconds, longest_guess))} + job.staging_overrun;
 }
 
 }  // namespace
@@ -50,15 +58,21 @@ const PartTransfer* transfer_under_way(const Job& job, peer::TransferStep step) 
 }
 
 Time earliest_start_with_inputs(const Job& job, const Cluster& cluster, Instant now) {
-  std::optional<Millis> left;
+  Millis left = guess_time_to_stage(job, cluster);
   for (const PartTransfer& transfer : job.transfers) {
-    if (transfer.cluster != cluster.name) continue;
     // Without some room to spare, the job would have to move again and again.
-    left = std::max(left.value_or(Millis{0}),
-                    transfer.was_staged ? Millis{0} : (transfer.expected_end - now) * 5 / 4);
+    if (transfer.cluster == cluster.name && !transfer.was_staged)
+      left = std::max(left, (transfer.expected_end - now) * 5 / 4);
   }
-  return std::max(cluster.earliest_start(now),
-                  next_second(now + (left ? *left : time_to_stage(*job.spec, cluster))));
+  return std::max(cluster.earliest_start(now), next_second(now + left));
+}
+
+bool may_go_to(const Job& job, std::size_t part, const std::string& cluster) {
+  const PartSpec& spec = job.spec->parts[part];
+  if (!job.stays_with_inputs || !job.is_booked() || spec.files.empty()) return may_use(spec, cluster);
+  return std::ranges::any_of(job.transfers, [&](const PartTransfer& transfer) {
+    return transfer.index == part && transfer.cluster == cluster;
+  });
 }
 
 bool has_inputs(const JobSpec& spec) {

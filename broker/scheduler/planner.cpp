@@ -27,6 +27,12 @@ bool starts_now(const Placement& placement, const SearchRequest& request) {
   });
 }
 
+// A job whose inputs are early must not lose the firm start that it has, even if it cannot start at once.
+bool moves_up_with_inputs(const Job& job, const Plan& draft) {
+  return job.stays_with_inputs && job.is_booked() && job.plan()->is_firm() &&
+         draft.start <= job.plan()->start;
+}
+
 }  // namespace
 
 void Planner::place(JobEntry& job) {
@@ -68,6 +74,7 @@ void Planner::search_from(JobEntry& job, Time start_to_keep) {
     const auto& found = search.result().placements;
     if (skips_some && (found.empty() || found.front().window.start > start_to_keep))
       return search_from(job, Time{});
+    if (found.empty() && std::exchange(job.stays_with_inputs, false)) return search_from(job, Time{});
     choose(job, search);
   };
   finder_.search(std::move(request), std::move(options), while_planning(job, on_result));
@@ -89,7 +96,7 @@ void Planner::choose(JobEntry& job, const WindowSearch& search) {
     booking.placeholder = federation_.at(booking.cluster).uses_placeholders();
   if (draft.has_placeholders()) {
     draft.kind = Plan::Kind::estimated;
-  } else if (starts_now(*placement, request) ||
+  } else if (starts_now(*placement, request) || moves_up_with_inputs(job, draft) ||
              (!goal.may_reserve && !job.is_booked() && waits_only_for_boot(federation_, draft, now))) {
     draft.kind = Plan::Kind::firm;
   }

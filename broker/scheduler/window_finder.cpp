@@ -88,6 +88,10 @@ SearchRequest WindowFinder::request_for(const Job& job, std::span<const Cluster*
     request.from = std::min(request.from, earliest);
   }
   keep_to_suitable_clusters(federation_, !job.forgoes_commands, request);
+  for (CandidateCluster& cluster : request.clusters) {
+    for (std::size_t part = 0; job.stays_with_inputs && part < spec.parts.size(); ++part)
+      cluster.barred[part] = cluster.barred[part] || !may_go_to(job, part, cluster.name);
+  }
   if (request.clusters.empty()) request.from = next_second(now);
   request.from = std::max(request.from, spec.not_before.value_or(Time{}));
   if (spec.start) request.from = request.last_start = *spec.start;

@@ -42,10 +42,11 @@ void SimulatedStager::advance(const PartRun& part, int epoch_then) {
       total += input.bytes;
       if (input.path == "missing") progress.failure = "missing: no such file";
     }
-    progress.bytes = folder.bytes = std::min(total, folder.bytes + rate / reports_a_second);
+    std::int64_t& arrived = arrived_[{part.job, part.part}];
+    progress.bytes = arrived = std::min(total, arrived + rate / reports_a_second);
     progress.total = total;
-    progress.left = Millis{(total - folder.bytes) * 1000 / std::max<std::int64_t>(rate, 1)};
-    progress.done = progress.failure || folder.bytes == total;
+    progress.left = Millis{(total - arrived) * 1000 / std::max<std::int64_t>(rate, 1)};
+    progress.done = progress.failure || arrived == total;
     folder.is_staged = progress.done && !progress.failure;
   }
   if (progress.done) folder.wanted.reset();

@@ -14,7 +14,6 @@ namespace tutti::testbed {
 class SimulatedStager {
  public:
   struct Folder {
-    std::int64_t bytes = 0;  // that have arrived
     bool is_staged = false;
     bool is_let_go = false;
     std::optional<peer::Transfer> wanted;
@@ -38,6 +37,7 @@ class SimulatedStager {
 
   SimulatedClock& clock_;
   int last_epoch_ = 0;
+  std::map<std::pair<JobId, std::string>, std::int64_t> arrived_;  // for a part's inputs; a site caches them
 };
 
 }  // namespace tutti::testbed

@@ -39,6 +39,24 @@ TEST_F(Staging, AJobMovesUpWhenItsInputsAreEarlyAndBackWhenTheyAreLate) {
               testing::Not(testing::Contains(testing::Field(&Event::text, HasSubstr("planned again")))));
 }
 
+TEST_F(Staging, AJobWhoseInputsAreLateStaysWhereTheyAreGoing) {
+  for (const char* cluster : {"alpha", "beta"}) stager(cluster).rate /= 1000;
+  PartSpec either = with_files(on(""), 4'000'000);
+  either.clusters = {"alpha", "beta"};
+  const JobId id = submit(job(50, {either}));
+  ASSERT_TRUE(reaches(id, running, 210s)) << view(id).reason;
+  EXPECT_THAT(clusters_of(id), ElementsAre("alpha"));
+}
+
+TEST_F(Staging, AJobWhoseInputsAreEarlyKeepsItsStartIfItCannotMoveUp) {
+  stager().rate *= 5;
+  const PartSpec wide = with_files(part("alpha", 4, runs_for(5)), hundred_seconds_of_bytes);
+  const JobId early = submit(job(50, {wide}, {.priority = 1}));
+  start(job(90, {part("alpha", 4, runs_for(90))}));
+  submit(job(500, {part("alpha", 4, runs_for(500))}));
+  EXPECT_TRUE(reaches(early, running, 101s)) << view(early).reason;
+}
+
 TEST_F(Staging, AnInputThatCannotBeHadFailsTheJobBeforeAnyPartRuns) {
   const JobId id = submit_with(with_files(on("alpha"), 1, "missing"));
   ASSERT_TRUE(reaches(id, failed, 2s));
