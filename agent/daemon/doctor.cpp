@@ -176,7 +176,7 @@ class Doctor {
     }
   }
 
-  // Returns a port like the agent's own, for the trial job to dial.
+  // Returns the agent's port, if that is free, for the trial job to dial.
   Descriptor check_streams() {
     const peer::StreamRules& rules = config_.ledger.streams;
     if (!rules.scratch && !rules.allows_services() && !rules.interactive) return {};
@@ -190,12 +190,16 @@ class Doctor {
     }
     if (config_.node_listen.empty()) return {};
     try {
-      Descriptor listener = stream::listen_on(
-          stream::HostAndPort{stream::parse_host_and_port(config_.node_listen).host, 0}.url());
-      context_.node_url = url_for_nodes(listener.get());
+      Descriptor listener = stream::listen_on(config_.node_listen);
+      context_.node_url = url_for_nodes(stream::own_address(listener.get()));
       return listener;
     } catch (const std::system_error& error) {
-      report_.add("node-listen", Status::failed, error.what(), "set node-listen to an address of this host");
+      // The running agent has the port, and will answer there itself.
+      if (error.code() == std::errc::address_in_use)
+        context_.node_url = url_for_nodes(stream::parse_host_and_port(config_.node_listen));
+      else
+        report_.add("node-listen", Status::failed, error.what(),
+                    "set node-listen to an address of this host");
       return {};
     }
   }
@@ -211,7 +215,7 @@ class Doctor {
           if (std::filesystem::create_directories(scratch))
             std::filesystem::permissions(scratch, std::filesystem::perms::owner_all);
           replace_file(scratch + "/.tutti-doctor", "", 0600);
-          return scratch;
+          return std::string(scratch);
         });
     if (is_usable) context_.scratch_probe = scratch + "/.tutti-doctor";
   }

@@ -90,14 +90,9 @@ class ExecSession {
     }
   }
 
-  void end_command() {
-    constexpr Millis grace{5000};
-    input_ = {};
-    outputs_ = {};
-    for (const int signal : {SIGHUP, SIGTERM, SIGCONT}) processes_.signal(process_.pid, signal);
-    pollfd exit{process_.exit.get(), POLLIN, 0};
-    ::poll(&exit, 1, grace.count());
-    processes_.signal(process_.pid, SIGKILL);
+  // As with ssh, what ignores the signal goes on until the part ends.
+  void hang_up() {
+    for (const int signal : {SIGHUP, SIGCONT}) processes_.signal(process_.pid, signal);
   }
 
  private:
@@ -126,8 +121,10 @@ class ExecSession {
 
   void handle(const stream::Message& message) {
     if (const auto* data = std::get_if<stream::Data>(&message)) {
-      // A terminal's input cannot be closed, so it gets a Ctrl-D.
-      relay_->take(has_terminal_ && data->bytes.empty() ? stream::Data{0, "\x04"} : *data);
+      // A terminal's input cannot be closed, so it gets a Ctrl-D, and one more to end a line that has begun.
+      const stream::Data end{0, is_in_a_line_ ? "\x04\x04" : "\x04"};
+      relay_->take(has_terminal_ && data->bytes.empty() ? end : *data);
+      is_in_a_line_ = data->bytes.find_last_of("\r\n") + 1 != data->bytes.size();
     } else if (const auto* size = std::get_if<stream::TerminalSize>(&message)) {
       resize(*size);
     } else if (const auto* signal = std::get_if<stream::Signal>(&message)) {
@@ -154,6 +151,9 @@ class ExecSession {
   void finish() {
     constexpr int most_blocks = 64;
     for (int blocks = 0; blocks < most_blocks && send_output(); ++blocks) continue;
+    if (processes_.is_closed())
+      stream::send(stream_, stream::Data{STDERR_FILENO, fmt::format("tutti: the part is ending{}",
+                                                                    has_terminal_ ? "\r\n" : "\n")});
     const std::string code = read_up_to(process_.exit.get(), 1);
     stream::send(stream_, stream::Exit{code.empty() ? EXIT_FAILURE : static_cast<unsigned char>(code[0])});
   }
@@ -165,6 +165,7 @@ class ExecSession {
   std::optional<InputRelay> relay_;
   std::array<Descriptor, 2> outputs_;
   bool has_terminal_ = false;
+  bool is_in_a_line_ = false;
 };
 
 }  // namespace
@@ -186,7 +187,7 @@ void run_exec(stream::Stream& stream, const stream::Exec& request, Invocation li
     stream::send(stream, stream::Ready{});
     session.run();
   } catch (const std::runtime_error&) {
-    return session.end_command();
+    return session.hang_up();
   }
   stream::close_after_peer(stream);
 }

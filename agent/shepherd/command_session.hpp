@@ -15,8 +15,8 @@ struct CommandInput {
   std::int64_t consumed = 0;
 };
 
-// Runs the command, with the variables and the directory of `like`. If the stream fails, the command is
-// ended.
+// Runs the command, with the variables and the directory of `like`. If the stream fails, the command
+// gets SIGHUP.
 void run_exec(stream::Stream& stream, const stream::Exec& request, Invocation like, SideProcesses& processes);
 
 // Goes on from what an earlier stream has delivered, and returns at the end of the input.

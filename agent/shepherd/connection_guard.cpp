@@ -49,8 +49,11 @@ stream::Stream ConnectionGuard::dial_own_server(int port, Millis patience, const
     if (std::chrono::steady_clock::now() >= until) break;
     pause = std::min(2 * pause, Millis{100});
   }
-  throw stream::Refused(fmt::format("nothing of the job's listens on port {}", port),
-                        client::RefusalKind::busy);
+  throw stream::Refused(
+      fmt::format(
+          "nothing of the job's listens on port {}; if its server cannot, another job may have that port",
+          port),
+      client::RefusalKind::busy);
 }
 
 // Two jobs of one account may share a node, and name the same port.

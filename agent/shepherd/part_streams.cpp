@@ -48,6 +48,7 @@ PartStreams::PartStreams(const LaunchSpec& spec, const StartSignal& start_signal
       services_(start_signal.services),
       processes_(processes),
       guard_(spec, processes),
+      end_(start_signal.end),
       takes_input_(spec.takes_input),
       threads_(most_threads) {
   const bool has_other_nodes = !spec.launcher.run_shepherds.empty() && command.env["TUTTI_NNODES"] != "1";
@@ -182,7 +183,9 @@ void PartStreams::answer(Stream& caller, const stream::ToPart& wanted, const std
     return answer_port(caller, forward->port, Seconds{1}, stop);
   if (std::holds_alternative<stream::FeedInput>(wanted.request)) return answer_input(caller);
   const Sending sending(*this);
-  run_exec(caller, std::get<stream::Exec>(wanted.request), like_, processes_);
+  Invocation like = like_;
+  like.env["TUTTI_END"] = std::to_string(end_.load().time_since_epoch().count());
+  run_exec(caller, std::get<stream::Exec>(wanted.request), std::move(like), processes_);
 }
 
 void PartStreams::answer_port(Stream& caller, int port, Millis patience, const std::stop_token& stop) {
@@ -235,7 +238,8 @@ void PartStreams::flush() {
   // A connection that was made just before the end may not have been accepted yet.
   if (!services_.empty()) std::this_thread::sleep_for(Millis{20});
   std::unique_lock lock(mutex_);
-  sent_.wait_for(lock, time_to_flush, [this] { return sending_ == 0; });
+  if (!sent_.wait_for(lock, time_to_flush, [this] { return sending_ == 0; }))
+    problems_.emplace_back("some of what this part sent on a connection was never taken by the other side");
 }
 
 }  // namespace tutti::agent

@@ -2,6 +2,7 @@
 // services, `tutti exec`, `tutti forward` and `tutti run --stdin`. They are served on threads of their own.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -33,6 +34,9 @@ class PartStreams {
   void listen();
   [[nodiscard]] bool is_listening() const { return is_listening_; }
 
+  // Commands that start from now on are told of this end.
+  void set_end(Time end) { end_ = end; }
+
   // What has gone wrong since the last call, for the part's log. Each problem is told once.
   std::vector<std::string> take_problems();
 
@@ -61,6 +65,7 @@ class PartStreams {
   Invocation like_;
   std::optional<stream::DirectRoute> own_route_;
   Descriptor input_reader_;
+  std::atomic<Time> end_;
   bool takes_input_ = false;
   bool is_listening_ = false;
 

@@ -317,6 +317,7 @@ void Shepherd::read_folder() {
 
 void Shepherd::tend_streams() {
   if (!streams_) return;
+  streams_->set_end(control_.start_signal->end);
   if (!streams_->is_listening() && folder_.is_asked_to_listen()) streams_->listen();
   for (const std::string& problem : streams_->take_problems()) output_.log_line(problem);
 }

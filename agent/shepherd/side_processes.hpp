@@ -2,6 +2,7 @@
 // main thread reaps every child, so it passes their exit codes on through this.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -27,6 +28,7 @@ class SideProcesses {
 
   // Starts no more, and hangs up on those that have a terminal, since a shell there ignores SIGTERM.
   void close();
+  [[nodiscard]] bool is_closed() const { return is_closed_; }
 
  private:
   struct Running {
@@ -36,7 +38,7 @@ class SideProcesses {
 
   std::mutex mutex_;
   std::map<pid_t, Running> running_;
-  bool is_closed_ = false;
+  std::atomic<bool> is_closed_ = false;
 };
 
 }  // namespace tutti::agent

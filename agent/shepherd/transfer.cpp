@@ -68,7 +68,7 @@ class ProgressReport {
       rate_ = static_cast<std::int64_t>(static_cast<double>(progress_.bytes) / taken.count());
   }
 
-  void finish(std::string note, std::optional<std::string> failure) {
+  void finish(const std::string& note, std::optional<std::string> failure) {
     constexpr std::size_t longest_text = 1000;
     if (failure) failure->resize(std::min(failure->size(), longest_text));
     progress_ = {.detail = note.substr(0, longest_text),

@@ -162,7 +162,7 @@ void Stager::start_helpers() {
       start_helper(folder);
     } catch (const std::runtime_error& error) {
       take_progress(folder, {.done = true, .failure = error.what()});
-      if (folder.is_removed) forget(label);
+      if (folder.is_removed) forget(folder);
     }
   }
 }
@@ -183,7 +183,8 @@ void Stager::start_helper(Folder& folder) {
                            .output = output.writer.get(),
                            .program = shepherd_.get()});
   ::fcntl(output.reader.get(), F_SETFL, O_NONBLOCK);
-  Helper& helper = folder.helper.emplace();
+  folder.helper = std::make_unique<Helper>();
+  Helper& helper = *folder.helper;
   helper.pid = pid;
   helper.step = task.transfer.step;
   helper.output = std::move(output.reader);
@@ -207,7 +208,7 @@ void Stager::read_helper(const std::string& label) {
   }
   if (count > 0 && helper.unread.size() < longest_report) return;
   end_helper(folder);
-  if (!folder.wanted && folder.is_removed) forget(label);
+  if (!folder.wanted && folder.is_removed) forget(folder);
   start_helpers();
 }
 
@@ -237,7 +238,8 @@ void Stager::take_progress(Folder& folder, peer::TransferProgress progress) {
     write_log({LogLine::Level::warning, status.part.job, "", "its folder was not removed: " + *failure});
 }
 
-void Stager::forget(std::string label) {
+void Stager::forget(const Folder& folder) {
+  const std::string label = folder.record.part.label();
   std::error_code left;
   fs::remove(settings_.records / label, left);
   folders_.erase(label);

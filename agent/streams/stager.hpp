@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -59,7 +60,7 @@ class Stager {
   struct Folder {
     FolderRecord record;
     std::optional<peer::Transfer> wanted;  // until it is done
-    std::optional<Helper> helper;
+    std::unique_ptr<Helper> helper;
     int crashes = 0;
     bool is_removed = false;
   };
@@ -71,7 +72,7 @@ class Stager {
   void read_helper(const std::string& label);
   void take_progress(Folder& folder, peer::TransferProgress progress);
   void end_helper(Folder& folder);
-  void forget(std::string label);
+  void forget(const Folder& folder);
   void remove_expired();
 
   net::EventLoop& loop_;

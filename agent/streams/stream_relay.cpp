@@ -22,21 +22,20 @@ bool is_allowed(const stream::Request& request, const peer::StreamRules& rules) 
 
 }  // namespace
 
-std::string url_for_nodes(int listener) {
-  const stream::HostAndPort address = stream::own_address(listener);
-  const bool is_everywhere = address.host == "0.0.0.0" || address.host == "::";
-  return is_everywhere ? stream::HostAndPort{host_name(), address.port}.url() : stream::url_of(listener);
+std::string url_for_nodes(stream::HostAndPort address) {
+  if (address.host == "0.0.0.0" || address.host == "::" || address.host == "*") address.host = host_name();
+  return address.url();
 }
 
 StreamRelay::StreamRelay(net::BrokerEndpoint broker, peer::StreamRules rules, const std::string& node_listen)
     : broker_(std::move(broker)), rules_(std::move(rules)), threads_(most_streams) {
   node_url_ = local_url_ = listen("ipc://@");
-  if (!node_listen.empty()) node_url_ = listen(node_listen);
+  if (!node_listen.empty()) node_url_ = url_for_nodes(stream::parse_host_and_port(listen(node_listen)));
 }
 
 std::string StreamRelay::listen(const std::string& url) {
   Descriptor listener = stream::listen_on(url);
-  std::string bound = url_for_nodes(listener.get());
+  std::string bound = stream::url_of(listener.get());
   threads_.serve_all(std::move(listener),
                      [this](stream::Stream part, const std::stop_token& stop) { relay(part, stop); });
   return bound;

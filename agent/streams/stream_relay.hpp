@@ -6,6 +6,7 @@
 
 #include "core/net/endpoint.hpp"
 #include "core/protocol/transfer.hpp"
+#include "core/stream/sockets.hpp"
 #include "core/stream/stream_threads.hpp"
 
 namespace tutti::agent {
@@ -34,6 +35,6 @@ class StreamRelay {
 };
 
 // How a compute node dials this listener.
-std::string url_for_nodes(int listener);
+std::string url_for_nodes(stream::HostAndPort address);
 
 }  // namespace tutti::agent

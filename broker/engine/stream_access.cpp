@@ -87,6 +87,8 @@ PartRoute StreamAccess::route(const StreamCaller& caller, const stream::ToPart& 
         reaches_directly(from, part.cluster) && !std::get<stream::Connect>(request.request).must_relay;
     route.relayed = rules.relay && from.inventory.streams && from.inventory.streams->relay;
   }
+  if (!cluster.inventory.streams)
+    throw Refused(fmt::format("cluster {} has an agent that is too old for this", part.cluster));
   if (!route.direct && !route.relayed) {
     throw Refused(
         connects

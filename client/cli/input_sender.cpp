@@ -14,6 +14,17 @@
 namespace tutti::cli {
 namespace {
 
+// The command's end would wait behind its output, so a signal to end must work here instead.
+void end_if_output_is_stuck(int number) {
+  constexpr int patience_ms = 1000;
+  const auto is_stuck = [](int output) {
+    pollfd watched{output, POLLOUT, 0};
+    return ::isatty(output) == 0 && ::poll(&watched, 1, patience_ms) == 0;
+  };
+  if (number != SIGUSR1 && number != SIGUSR2 && (is_stuck(STDOUT_FILENO) || is_stuck(STDERR_FILENO)))
+    ::_exit(128 + number);
+}
+
 void pass_signal_on(stream::Stream& stream, int signals) {
   signalfd_siginfo caught{};
   if (::read(signals, &caught, sizeof caught) <= 0) return;
@@ -22,6 +33,7 @@ void pass_signal_on(stream::Stream& stream, int signals) {
   stream::send(
       stream,
       stream::Signal{std::string(std::ranges::find(named_signals, number, &NamedSignal::number)->name)});
+  end_if_output_is_stuck(number);
 }
 
 }  // namespace
@@ -42,8 +54,7 @@ std::jthread InputSender::send_on(stream::Stream& stream, int signals) {
     });
     try {
       send(stream, signals, stop);
-    } catch (
-        const stream::LinkError&) {  // NOLINT(bugprone-empty-catch): whoever reads the stream learns of it
+    } catch (const stream::LinkError&) {  // NOLINT(bugprone-empty-catch): the reader learns of it
     }
   });
 }

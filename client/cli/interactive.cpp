@@ -95,7 +95,7 @@ ExitStatus exec_in_part(const Arguments& arguments) {
   } catch (const stream::LinkError& error) {
     throw CommandError(
         ExitStatus::no_broker,
-        fmt::format("the connection to the part failed, which ends the command: {}", error.what()));
+        fmt::format("the connection to the part failed, which hangs up on the command: {}", error.what()));
   }
 }
 

@@ -34,6 +34,15 @@ std::string why_nothing(const std::optional<JobView>& job, JobId id, const std::
       id);
 }
 
+std::vector<std::string> lacks_of_last_attempt(const JobView& job) {
+  std::vector<std::string> lacks;
+  for (const Event& event : job.history) {
+    if (event.state == JobState::starting) lacks.clear();
+    if (event.lacks_outputs) lacks.push_back(event.text);
+  }
+  return lacks;
+}
+
 ExitStatus fetch_outputs(const Arguments& arguments) {
   const stream::Fetch request{parse_job_id(arguments.operands[0]), optional_operand(arguments, 1)};
   const std::string folder =
@@ -46,9 +55,8 @@ ExitStatus fetch_outputs(const Arguments& arguments) {
 
   if (job && !is_final(job->state))
     print_notice(fmt::format("job {} has not ended, so there may be more", job->id));
-  for (const Event& event : job ? job->history : std::vector<Event>{}) {
-    if (event.lacks_outputs) print_notice(event.text);
-  }
+  for (const std::string& lack : job ? lacks_of_last_attempt(*job) : std::vector<std::string>{})
+    print_notice(lack);
   if (arguments.has("json")) {
     print_json(parts);
   } else {

@@ -36,10 +36,10 @@ void StreamClient::repeat(const stream::Request& request, Seconds patience,
       if (!refused.is_busy() || SteadyClock::now() >= busy_until) throw RequestRefused(refused.message());
       deadline = std::max(deadline, SteadyClock::now() + settings_.timeout);
     } catch (const stream::KeyRefused&) {
-      throw KeyNotEnrolled(
-          fmt::format("the broker at {} refuses your key for a stream; it must be of version 0.6 or later, "
-                      "and `tutti doctor` checks the keys",
-                      settings_.broker.url));
+      throw KeyNotEnrolled(fmt::format(
+          "the broker at {} is older than version 0.6, which files and connections need, or does not "
+          "know your key; `tutti doctor` checks the key",
+          settings_.broker.url));
     } catch (const stream::LinkError& error) {
       if (has_progressed) deadline = SteadyClock::now() + std::max<Millis>(settings_.timeout, wait_to_resume);
       if (SteadyClock::now() >= deadline) {

@@ -44,7 +44,7 @@ std::map<std::string, double> read_settings() {
   std::map<std::string, double> settings;
   std::ifstream file("rod.txt");
   for (std::string name; file >> name;) file >> settings[name];
-  if (settings.count("steps") == 0) die("rod.txt is missing");
+  if (settings["steps"] == 0) die("rod.txt is missing");
   return settings;
 }
 

@@ -149,7 +149,8 @@ void Outgoing::send(stream::Stream& stream, const OnProgress& on_progress) const
     unsent.clear();
   };
   const auto take = [&](std::string_view block) {
-    if ((unsent += block).size() >= stream::block_size) flush();
+    unsent += block;
+    if (unsent.size() >= stream::block_size) flush();
   };
   for (auto skipped = have.begin(); const auto& [object, source] : sources_) {
     std::int64_t skip = std::max<std::int64_t>(*skipped++, 0);

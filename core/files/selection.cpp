@@ -104,7 +104,7 @@ std::vector<std::string> Selection::names_in(const std::string& folder) const {
 // Returns where the link leads, as a path from the root.
 std::optional<std::string> Selection::follow_within_root(const std::string& path) {
   std::error_code dangles;
-  const std::string target = fs::canonical(root_ / path, dangles).lexically_relative(root_);
+  std::string target = fs::canonical(root_ / path, dangles).lexically_relative(root_);
   if (!dangles && (target == "." || is_path_below(target))) return target;
   stray_links_.push_back(path);
   return std::nullopt;

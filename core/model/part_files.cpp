@@ -53,7 +53,8 @@ std::optional<PartRun> PartRun::from_identity(std::string_view identity) {
   const auto job = parse_digits(pieces[0]);
   const auto run = parse_digits(pieces[1]);
   if (!job || !run || *run > INT_MAX) return std::nullopt;
-  return PartRun{JobId{*job}, static_cast<int>(*run), std::string(pieces[2].data(), identity.data() + at),
+  return PartRun{JobId{*job}, static_cast<int>(*run),
+                 std::string(identity.substr(0, at).substr(pieces[0].size() + pieces[1].size() + 2)),
                  std::string(identity.substr(at + 1))};
 }
 

@@ -146,9 +146,6 @@ TEST_F(SeparateSites, OneSubmitRunsHeatCoupledAndFetchReturnsTheAnswer) {
 }
 
 TEST_F(SeparateSites, TrainingThatIsPreemptedGoesOnElsewhereAndEndsWithTheSameModel) {
-  as_user(
-      "sed -i 's/name: first/&\\n    cluster: [alpha, beta]/; s/name: second/&\\n    cluster: beta/' "
-      "two-site-training.yaml");
   as_user("tutti submit --wait two-site-training.yaml; tutti fetch 1");
   as_user("tutti submit two-site-training.yaml");
   until("tutti logs 2 first | grep -q 'round 10'");

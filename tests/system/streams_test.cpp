@@ -171,6 +171,8 @@ TEST_F(Streams, ExecPassesInputOutputSignalsAndTheExitCode) {
   EXPECT_THAT(shell(exec + "absent"), Exits(127, "cannot run absent"));
   EXPECT_THAT(shell(exec + "--pty -- sh -c 'tty; stty size'").output,
               AllOf(HasSubstr("/dev/pts/"), HasSubstr("24 80")));
+  EXPECT_THAT(shell("printf 'no end of line' | " + exec + "--pty cat"), Exits(0, ""));
+  EXPECT_THAT(shell(exec + "yes > >(sleep 5) & sleep 2; kill $!; wait $!"), Exits(128 + SIGTERM, ""));
   // The command reads none of its input, which must not hold the signal up.
   EXPECT_THAT(shell(exec + "'trap \"exit 9\" TERM; sleep 60 & wait' < /dev/zero & sleep 2; kill $!; wait $!"),
               Exits(9, ""));
@@ -179,25 +181,32 @@ TEST_F(Streams, ExecPassesInputOutputSignalsAndTheExitCode) {
 TEST_F(Streams, WhatExecStartsEndsWithItsUserOrWithThePart) {
   open();
   const auto job = allocate();
-  const auto start = [&](const std::string& name) {
-    auto session = federation->in_background({"exec", job, "a", "echo $$; exec sleep 100"}, name);
+  const auto start = [&](const std::string& name, const std::string& first = "") {
+    auto session = federation->in_background({"exec", job, "a", first + "echo $$; exec sleep 100"}, name);
     federation->until("the command", [&] { return federation->read(name).ends_with('\n'); });
     return session;
   };
   const auto is_gone = [&](const std::string& name) {
     return ::kill(std::stoi(federation->read(name)), 0) != 0;
   };
+  start("nohup", "trap '' HUP; ")->signal(SIGKILL);
   start("left")->signal(SIGKILL);
   federation->until("the command to be ended", [&] { return is_gone("left"); });
 
   const auto stays = start("stays");
   federation->write("daemon",
                     federation->ok({"exec", job, "a", "setsid sleep 100 >/dev/null 2>&1 & echo $!"}));
-  EXPECT_FALSE(is_gone("daemon"));
+  EXPECT_FALSE(is_gone("daemon") || is_gone("nohup"));
+  federation->ok({"update", job, "--duration", "3"});
+  federation->until("the new end", [&] {
+    return federation->ok({"exec", job, "a", "printenv", "TUTTI_END"}) ==
+           federation->query_json({"show", job}).at("end").text + '\n';
+  });
   federation->ok({"cancel", job});
   federation->await_state(job, "cancelled");
   EXPECT_EQ(stays->wait(Seconds{10}), 128 + SIGTERM);
-  EXPECT_TRUE(is_gone("daemon"));
+  EXPECT_THAT(federation->read("stays"), HasSubstr("the part is ending"));
+  EXPECT_TRUE(is_gone("daemon") && is_gone("nohup"));
 }
 
 TEST_F(Streams, AnAllocationHoldsItsNodesUntilItsEnd) {

@@ -60,7 +60,8 @@ class Files : public testing::Test {
         store.receive(
             receiver, [](std::int64_t) {},
             [&](std::int64_t done, std::int64_t) {
-              if ((arrived = done) >= cut_after) receiver.abort();
+              arrived = done;
+              if (done >= cut_after) receiver.abort();
             });
         stream::send(receiver, stream::Ready{});
       });
