@@ -1,6 +1,7 @@
 #include "agent/daemon/doctor.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/timex.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
 #include "core/model/text.hpp"
 #include "core/net/blocking_connection.hpp"
 #include "core/net/broker_stream.hpp"
+#include "core/process/child_process.hpp"
 #include "core/store/disk.hpp"
 #include "core/stream/sockets.hpp"
 
@@ -218,6 +220,29 @@ class Doctor {
           return std::string(scratch);
         });
     if (is_usable) context_.scratch_probe = scratch + "/.tutti-doctor";
+    check_owners_of_scratch();
+    check_url_command(account);
+  }
+
+  void check_owners_of_scratch() {
+    for (const auto& [user, name] : config_.ledger.accounts) {
+      const std::optional<Account> account = find_account(name);
+      const std::string scratch = scratch_of(config_.ledger, name);
+      if (struct stat status{};
+          account && ::stat(scratch.c_str(), &status) == 0 && status.st_uid != account->uid)
+        report_.add("scratch", Status::failed, scratch + " belongs to another account", "give it to " + name);
+    }
+  }
+
+  void check_url_command(const Account& account) {
+    const std::string program = config_.url_command.empty() ? "rclone" : config_.url_command.front();
+    ChildProcess lookup({.argv = {"/bin/sh", "-c", R"(command -v "$0")", program},
+                         .env = login_environment(account),
+                         .account = account});
+    if (lookup.finish({}, {Seconds{10}}).exit_code != 0) {
+      report_.add("url-command", Status::warning, program + " is not on PATH, so inputs by URL will fail",
+                  "install it, or set url-command");
+    }
   }
 
   void check_clock() {

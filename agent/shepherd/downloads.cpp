@@ -1,9 +1,11 @@
 #include "agent/shepherd/downloads.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/file.h>
 
+#include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
 #include <future>
 #include <thread>
@@ -47,7 +49,10 @@ std::string last_line_without(std::string errors, const std::string& url) {
   if (const std::size_t query = url.find('?'); query != std::string::npos)
     boost::replace_all(errors, url.substr(query), "");
   const std::string_view text = trimmed(errors);
-  return printable(text.substr(text.rfind('\n') + 1, 300));
+  auto words = split(text.substr(text.rfind('\n') + 1, 300), ' ');
+  std::ranges::replace_if(
+      words, [](std::string_view word) { return word.find("://") != std::string_view::npos; }, "URL");
+  return printable(fmt::to_string(fmt::join(words, " ")));
 }
 
 // The parts share the file's storage, so none may change it.
@@ -82,9 +87,16 @@ void Downloads::fetch(const Input& input, JobId job, const fs::path& workdir,
     std::this_thread::sleep_for(progress_interval);
   }
   const fs::path whole = entry / "whole";
-  if (!fs::exists(whole)) {
+  // Parts get links to the file, and one may have made it writable. The stamp has the time that it should
+  // have.
+  const fs::path stamp = entry / "stamp";
+  std::error_code missing;
+  if (!fs::exists(whole) || fs::last_write_time(whole) != fs::last_write_time(stamp, missing)) {
+    remove_folder(whole);
     download(input, entry / "part", on_progress);
     fs::rename(entry / "part", whole);
+    open_file(stamp, O_WRONLY | O_CREAT);
+    fs::last_write_time(stamp, fs::last_write_time(whole));
   }
   if (!fs::is_directory(whole)) return link_file(whole, workdir, input.path);
   for (const auto& file : fs::recursive_directory_iterator(whole)) {

@@ -147,26 +147,29 @@ class PartTransfer {
 
     const files::ObjectStore objects(own_ / "objects");
     const stream::Trees trees = receive_trees(objects);
-    const auto unpack = [&](const std::string& name, const std::string& digest) {
-      report_.begin("writing " + name);
-      naming_errors(name,
-                    [&] { files::unpack(objects, digest, folder_, files::Objects::copy, report_.hook()); });
-    };
-    for (const auto& [name, digest] : trees.trees) unpack(name, digest);
+    for (const stream::NamedTree& tree : trees.trees) unpack(objects, tree);
     for (const Input& input : task_.transfer.files.inputs) {
       if (input.source == Input::Source::url) fetch(input);
     }
-    if (!trees.kept.empty()) unpack("what the last attempt kept", trees.kept);
+    if (!trees.kept.empty()) unpack(objects, {"what the last attempt kept", trees.kept});
     replace_file(marker(), wanted, 0600);
+  }
+
+  void unpack(const files::ObjectStore& objects, const stream::NamedTree& tree) {
+    report_.begin("writing " + tree.name);
+    naming_errors(tree.name, [&] {
+      const std::string folder = normal_path(tree.folder);
+      if (!folder.empty() && !is_path_below(folder))
+        throw std::runtime_error("its folder is not a proper path");
+      files::open_parent(folder_, fs::path(folder) / "any");
+      files::unpack(objects, tree.digest, folder_ / folder, files::Objects::copy, report_.hook());
+    });
   }
 
   stream::Trees receive_trees(const files::ObjectStore& objects) {
     std::vector<std::string> names;
     for (const Input& input : task_.transfer.files.inputs) {
-      if (input.source != Input::Source::url && names.size() < 3)
-        names.push_back(input.source == Input::Source::job
-                            ? fmt::format("the outputs of job {}", format_as(input.job))
-                            : input.path);
+      if (input.source != Input::Source::url && names.size() < 3) names.push_back(input.label());
     }
     stream::Trees trees;
     if (names.empty() && part_.run == 1) return trees;
@@ -178,6 +181,9 @@ class PartTransfer {
         objects.receive(broker, [](std::int64_t) {}, report_.hook());
       } catch (const std::system_error& error) {
         throw std::runtime_error(fmt::format("{}: {}", what, error.what()));
+      } catch (const stream::Refused& refused) {
+        if (refused.is_busy()) throw;
+        throw std::runtime_error(fmt::format("{}: {}", what, refused.what()));
       }
       report_.note_rate();
       stream::send(broker, stream::Ready{});
@@ -197,11 +203,15 @@ class PartTransfer {
   // Returns what the user should know.
   std::string stage_out() {
     const PartFiles& files = task_.transfer.files;
+    if (!fs::is_directory(folder_)) throw std::runtime_error("its folder is gone");
     std::vector<std::string> notes;
     files::Outgoing outgoing;
     const stream::PutOutputs trees{add_tree(outgoing, files.outputs, &notes),
                                    add_tree(outgoing, files.keep, nullptr)};
     with_broker(trees, "sending", [&](stream::Stream& broker) { outgoing.send(broker, report_.hook()); });
+    if (!unreadable_.empty())
+      throw std::runtime_error(
+          fmt::format("{} cannot be read, though the broker has the rest", excerpt(unreadable_)));
     return fmt::to_string(fmt::join(notes, "; "));
   }
 
@@ -217,6 +227,7 @@ class PartTransfer {
     if (const auto& links = selection.stray_links(); !links.empty() && notes != nullptr)
       notes->push_back(
           fmt::format("links that lead out of its folder were left out, such as {}", excerpt(links.front())));
+    if (!selection.unreadable().empty()) unreadable_ = selection.unreadable().front();
     report_.begin("reading");
     return selection.files().empty() && notes == nullptr ? "" : outgoing.add_tree(selection, report_.hook());
   }
@@ -250,6 +261,7 @@ class PartTransfer {
   fs::path folder_;
   AgentLink agent_;
   ProgressReport report_;
+  std::string unreadable_;
 };
 
 // The next agent starts the transfer again, and two must not write to one folder.

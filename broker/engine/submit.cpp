@@ -58,7 +58,8 @@ std::optional<client::Refusal> SubmitHandler::check_input(const std::string& use
   const JobEntry& earlier = *jobs_.find(input.job);
   if (earlier.user != user) return make_refusal("an input names job {}, which is another user's", input.job);
   const auto gives_it = [&](const PartSpec& part) {
-    return !part.files.outputs.empty() && (input.from.empty() || input.from == part.name);
+    return !part.files.outputs.empty() &&
+           (input.from.empty() || input.from.substr(0, input.from.find('.')) == part.name);
   };
   if (std::ranges::any_of(earlier.spec->parts, gives_it)) return std::nullopt;
   return make_refusal("an input names job {}, which has no part {}with outputs", input.job,

@@ -58,7 +58,7 @@ void Lifecycle::miss_barrier(Job& job, Seconds stage) {
       kept_waiting_by_site = &part;
   }
   if (const PartTransfer* late = transfer_under_way(job, peer::TransferStep::stage_in))
-    reason = {ReasonCode::staging, "its inputs were not in place in time; " + late->text()};
+    reason = {ReasonCode::staging, "its inputs were not in place in time: " + late->text()};
   if (reason.text.empty())
     reason.text = fmt::format("clusters {} were not all ready in time", plan.cluster_names());
 

@@ -21,9 +21,9 @@ constexpr Seconds smallest_move{1};
 
 std::string failure_text(const PartTransfer& transfer) {
   if (transfer.step == Step::stage_in)
-    return fmt::format("part {} cannot have its inputs on cluster {}: {}", transfer.part, transfer.cluster,
-                       *transfer.progress.failure);
-  return fmt::format("the outputs of part {} were not saved: {}; they are left in {} on cluster {}",
+    return fmt::format("the files of part {} cannot be put in place on cluster {}: {}", transfer.part,
+                       transfer.cluster, *transfer.progress.failure);
+  return fmt::format("the outputs of part {} were not saved: {}; look for them in {} on cluster {}",
                      transfer.part, *transfer.progress.failure, transfer.progress.folder, transfer.cluster);
 }
 

@@ -107,12 +107,13 @@ class StreamServer::Session {
     const UserFiles& files = server_.files_of(caller_.part->user);
     stream::Trees trees{.kept = files.kept_for(*caller_.part)};
     for (const Input& input : wanted.inputs) {
-      if (input.source == Input::Source::upload) trees.trees.push_back({input.path, input.digest});
+      if (input.source == Input::Source::upload) trees.trees.push_back({input.label(), input.digest});
       if (input.source != Input::Source::job) continue;
-      const std::string name = fmt::format("the outputs of job {}", format_as(input.job));
+      const std::string name = input.label();
       const auto outputs = files.outputs_of(input.job, input.from);
       if (outputs.empty()) throw Refused(name + " are not on the broker");
-      for (const stream::NamedTree& tree : outputs) trees.trees.push_back({name, tree.digest});
+      for (const stream::NamedTree& tree : outputs)
+        trees.trees.push_back({name, tree.digest, input.path.empty() ? "" : input.path + '/' + tree.name});
     }
     send_trees(files, trees);
   }
@@ -163,10 +164,15 @@ class StreamServer::Session {
         throw Refused(fmt::format("{}: {}", name, refused.what()));
       }
     };
-    for (const auto& [name, digest] : trees.trees) add(name, digest);
+    for (const stream::NamedTree& tree : trees.trees) add(tree.name, tree.digest);
     if (!trees.kept.empty()) add("what the last attempt kept", trees.kept);
     stream::send(stream_, trees);
-    outgoing.send(stream_, unobserved);
+    try {
+      outgoing.send(stream_, unobserved);
+    } catch (const files::DamagedObject& damage) {
+      log_warning(damage.what());
+      throw;
+    }
   }
 
   StreamServer& server_;

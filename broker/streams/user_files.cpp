@@ -64,7 +64,7 @@ void UserFiles::admit(std::int64_t room, const FileLimits& limits) {
   if (*bytes_ + room > limits.quota) {
     throw Refused(
         fmt::format("{} more would pass your quota on the broker, of which {} of {} are used; make room "
-                    "with `tutti files`, or have large data fetched by URL",
+                    "with `tutti files`, or ask for a larger quota",
                     bytes_text(room), bytes_text(*bytes_), bytes_text(limits.quota)),
         miscounted_ ? client::RefusalKind::busy : client::RefusalKind::refused);
   }
@@ -141,7 +141,10 @@ stream::FilesInUse UserFiles::show(const stream::ShowFiles& request, const FileL
     const FilesNeeded needed = needed_();
     for (const JobId job : request.remove) {
       if (needed.jobs.contains(job))
-        throw Refused(fmt::format("job {} has not ended, or another job needs its outputs", format_as(job)));
+        throw Refused(fmt::format(
+            "job {} has not ended, or an unfinished job has its outputs among its inputs", format_as(job)));
+      if (results_of(job).empty())
+        throw Refused(fmt::format("you have no outputs of job {}", format_as(job)));
     }
     for (const JobId job : request.remove) fs::remove_all(jobs_ / fmt::format("{}", format_as(job)));
   }

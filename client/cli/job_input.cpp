@@ -12,6 +12,10 @@ namespace {
 
 Option env_flag() { return {"env", "NAME=VALUE", "a variable; may be repeated"}; }
 
+Option output_files_flag() {
+  return {"output-files", "PATTERN", "what to keep for `tutti fetch`; may be repeated"};
+}
+
 Option workdir_flag() {
   return {"workdir", "DIR", "default: your home on that cluster; also --chdir", 'D', "chdir"};
 }
@@ -58,13 +62,12 @@ std::vector<Option> plain_part_flags() {
 
 std::vector<Option> part_flags() {
   auto flags = plain_part_flags();
-  flags.insert(flags.begin(),
-               {{"on", "CLUSTERS", "a part's cluster, or a list to choose from; default any"},
-                {"part", "NAME", "the part's name"},
-                {"cores", "N", "cores on shared nodes; with -N, tasks over those nodes", 'n'},
-                env_flag(),
-                {"input", "PATH", "a file, folder or URL that it needs; may be repeated"},
-                {"output-files", "PATTERN", "what to keep for `tutti fetch`; may be repeated"}});
+  flags.insert(flags.begin(), {{"on", "CLUSTERS", "a part's cluster, or a list to choose from; default any"},
+                               {"part", "NAME", "the part's name"},
+                               {"cores", "N", "cores on shared nodes; with -N, tasks over those nodes", 'n'},
+                               env_flag(),
+                               {"input", "PATH", "a file, folder or URL that it needs; may be repeated"},
+                               output_files_flag()});
   return flags;
 }
 
@@ -72,6 +75,7 @@ std::vector<Option> part_override_flags() {
   return {{"on", "CLUSTERS", "every part's cluster, or a list to choose from"},
           env_flag(),
           workdir_flag(),
+          output_files_flag(),
           {"arg", "ARGUMENT", "an argument for the script; may be repeated"}};
 }
 
@@ -103,6 +107,19 @@ void put_cores(const Arguments& flags, Value& part) {
     if (!flags.has("cores-per-node")) put_flag(part, "cores-per-node", flags, "cores", each);
   } else if (!flags.has("nodes") && (cores || !flags.has("gpus"))) {
     put_flag(part, "cores", flags, "cores", std::to_string(cores.value_or(1)));
+  }
+}
+
+void put_files(const Arguments& flags, Value& part) {
+  auto& outputs = part.items.emplace_back(flag_value("outputs", Value::Kind::list));
+  for (const auto& text : flags.texts("output-files")) put_flag(outputs, "", flags, "output-files", text);
+  auto& inputs = part.items.emplace_back(flag_value("inputs", Value::Kind::list));
+  for (const auto& text : flags.texts("input")) {
+    // What lies outside the current folder arrives under its own name.
+    if (text.starts_with('/') || text.starts_with("../") || text.starts_with("~/"))
+      put_flag(inputs.items.emplace_back(flag_value("", Value::Kind::map)), "from", flags, "input", text);
+    else
+      put_flag(inputs, "", flags, "input", text);
   }
 }
 
@@ -144,10 +161,7 @@ Value part_of_flags(const Arguments& flags, std::span<const std::string> words, 
   auto& env = part.items.emplace_back(flag_value("env", Value::Kind::map));
   for (const auto& [name, value] : variables_of_flags(flags)) put(env, name, value);
 
-  for (const auto& [flag, key] : {std::pair{"input", "inputs"}, {"output-files", "outputs"}}) {
-    auto& list = part.items.emplace_back(flag_value(key, Value::Kind::list));
-    for (const auto& text : flags.texts(flag)) put_flag(list, "", flags, flag, text);
-  }
+  put_files(flags, part);
 
   if (words.size() == 1 && words[0].find(' ') != std::string::npos) {
     put(part, "command", words[0]);
@@ -179,6 +193,7 @@ PartOverrides part_overrides(const Arguments& arguments) {
           .env = variables_of_flags(arguments),
           .workdir = arguments.parsed("workdir", parse_submitted_workdir).value_or(""),
           .arguments = arguments.texts("arg"),
+          .outputs = arguments.texts("output-files"),
           .sends_current_folder = arguments.has("here")};
 }
 

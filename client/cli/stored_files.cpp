@@ -18,6 +18,15 @@ std::optional<JobView> job_if_known(client::BrokerClient& broker, JobId id) {
   return found != nullptr ? std::optional{std::move(found->jobs.at(0))} : std::nullopt;
 }
 
+std::vector<std::string> lacks_of_last_attempt(const JobView& job) {
+  std::vector<std::string> lacks;
+  for (const Event& event : job.history) {
+    if (event.state == JobState::starting) lacks.clear();
+    if (event.lacks_outputs) lacks.push_back(event.text);
+  }
+  return lacks;
+}
+
 std::string why_nothing(const std::optional<JobView>& job, JobId id, const std::string& part) {
   if (!job) return fmt::format("there is no job {}", id);
   const auto is_named = [&](const PartView& each) {
@@ -28,25 +37,18 @@ std::string why_nothing(const std::optional<JobView>& job, JobId id, const std::
   if (!is_final(job->state))
     return fmt::format("job {0} is {1}, and has no outputs yet; `tutti wait {0}` waits for them", id,
                        to_word(job->state));
+  if (const auto lacks = lacks_of_last_attempt(*job); !lacks.empty()) return lacks.back();
+  if (!job->start) return fmt::format("job {} never ran, and so has no outputs", id);
   return fmt::format(
-      "the broker has no outputs of job {0}: it named none, they were not saved (see `tutti show {0}`), or "
-      "they have expired",
-      id);
-}
-
-std::vector<std::string> lacks_of_last_attempt(const JobView& job) {
-  std::vector<std::string> lacks;
-  for (const Event& event : job.history) {
-    if (event.state == JobState::starting) lacks.clear();
-    if (event.lacks_outputs) lacks.push_back(event.text);
-  }
-  return lacks;
+      "the broker has no outputs of job {}: it named none, or they have expired or been removed", id);
 }
 
 ExitStatus fetch_outputs(const Arguments& arguments) {
   const stream::Fetch request{parse_job_id(arguments.operands[0]), optional_operand(arguments, 1)};
   const std::string folder =
       arguments.has("to") ? arguments.required("to") : fmt::format("tutti-{}", request.job);
+  if (std::filesystem::exists(folder) && !std::filesystem::is_directory(folder))
+    throw InputError(fmt::format("{} is not a folder; name another with --to", excerpt(folder)));
   const client::ClientSettings settings = client_settings(user_config(arguments));
   client::BrokerClient broker(settings);
   const auto job = job_if_known(broker, request.job);

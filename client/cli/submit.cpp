@@ -13,6 +13,7 @@
 #include "client/cli/submission.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/cli/uploads.hpp"
+#include "core/net/loop.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -156,21 +157,29 @@ JobId submit_for_run(client::BrokerClient& broker, Submission& submission) {
   return *entry.id;
 }
 
+bool is_short_lived(const JobView& job) {
+  constexpr Seconds soon{2};
+  if (job.reason_code == ReasonCode::staging && job.state != JobState::running)
+    return net::wall_clock() < job.submitted + soon;
+  return job.state == JobState::pending &&
+         (job.reason_code == ReasonCode::queued || job.reason_code == ReasonCode::start_time);
+}
+
 // Prints the job's progress and output until it ends.
 ExitStatus attach(client::BrokerClient& broker, JobId id, bool json) {
   JobView last;
+  JobView told;
   bool cancelled = false;
   const auto on_poll = [&](const JobView& seen) {
     if (interrupted() && !std::exchange(cancelled, true)) {
       broker.exchange(client::Cancel{id});
       print_notice(fmt::format("cancelling job {}; interrupt again to stop waiting", id));
     }
-    const bool changed = seen.state != last.state || seen.reason_code != last.reason_code;
-    const bool short_lived = seen.state == JobState::pending && (seen.reason_code == ReasonCode::queued ||
-                                                                 seen.reason_code == ReasonCode::start_time);
-    if (changed && !is_final(seen.state) && !short_lived) {
+    const bool changed = seen.state != told.state || seen.reason_code != told.reason_code;
+    if (changed && !is_final(seen.state) && !is_short_lived(seen)) {
       print_notice(fmt::format("job {} is {}{}{}", id, to_word(seen.state), seen.reason.empty() ? "" : ": ",
                                seen.reason));
+      told = seen;
     }
     last = seen;
   };

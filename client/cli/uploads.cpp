@@ -18,9 +18,13 @@ namespace fs = std::filesystem;
 files::Selection select_moved(const Input& input, const fs::path& folder) {
   const fs::path named = input.from.starts_with("~/") ? fs::path(environment("HOME")) / input.from.substr(2)
                                                       : folder / input.from;
-  if (!fs::exists(named)) throw InputError("there is no " + named.string());
+  if (!fs::exists(named))
+    throw InputError(
+        fmt::format("there is no {}{}", named.string(),
+                    input.from.find('*') == std::string::npos ? "" : "; `from` takes no pattern"));
   const fs::path source = fs::canonical(named);
   const bool is_folder = fs::is_directory(source);
+  if (!is_folder && !fs::is_regular_file(source)) throw InputError("it is neither a file nor a folder");
   if (!is_folder && input.path == ".") throw InputError("`to` must be the file's name");
   files::Selection selection(is_folder ? source : source.parent_path());
   const std::string name = is_folder ? "." : source.filename().string();
@@ -40,10 +44,21 @@ files::Selection select_input(const Input& input, const fs::path& folder) {
         fmt::format("the link {} leads out of the folder, or nowhere; {}", excerpt(links.front()),
                     is_here ? "name it in .tuttiignore" : "send what it names with {from: PATH, to: NAME}"));
   }
+  if (!selection.unreadable().empty())
+    throw InputError(fmt::format("you may not read {}", excerpt(selection.unreadable().front())));
+  if (found && input.from.empty() && input.path != "." && selection.files().empty())
+    throw InputError("it is neither a file nor a folder");
   if (!found)
     throw InputError(
         fmt::format("there is no such file in {}", fs::absolute(folder).lexically_normal().string()));
   return selection;
+}
+
+// A cluster may well share this host's files.
+bool is_here_or_home(const fs::path& workdir) {
+  std::error_code absent;
+  const std::string normal = normal_path(workdir);
+  return workdir.is_absolute() ? fs::equivalent(workdir, ".", absent) : normal == "." || normal == "~";
 }
 
 fs::path digest_cache() {
@@ -61,6 +76,10 @@ void Uploads::add(JobSpec& job, const fs::path& file) {
         !part.files.empty() || part.uses_services || part.launch.is_allocation || part.launch.takes_input;
     for (Input& input : part.files.inputs) {
       if (input.source != Input::Source::upload) continue;
+      if (input == current_folder_input() && is_here_or_home(part.launch.workdir))
+        throw InputError(
+            fmt::format("part {}: --here would write its copy over the files in {}; leave the workdir out",
+                        part.name, excerpt(part.launch.workdir)));
       const std::string key = folder.string() + '\0' + input.from + '\0' + input.path;
       try {
         if (!uploads_.contains(key)) uploads_.emplace(key, Upload{select_input(input, folder)});
@@ -92,7 +111,7 @@ void Uploads::send(const client::ClientSettings& settings) {
   }
   files::Outgoing outgoing(digest_cache());
   for (const auto& [key, upload] : uploads_) {
-    ProgressLine progress("reading " + upload.inputs.front()->path);
+    ProgressLine progress("reading " + upload.inputs.front()->label());
     const std::string digest = outgoing.add_tree(upload.selection, progress.hook());
     for (Input* input : upload.inputs) {
       input->digest = digest;

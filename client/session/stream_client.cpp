@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/files/digest.hpp"
 #include "core/files/unpack.hpp"
@@ -86,15 +87,23 @@ std::vector<FetchedPart> StreamClient::fetch(const stream::Fetch& request, const
     stream::send(broker, stream::Ready{});
   });
 
-  std::vector<FetchedPart> parts;
-  for (const auto& [name, digest] : trees.trees) {
+  std::map<std::string, std::map<std::string, std::int64_t>> sizes;  // by part and path, over all attempts
+  for (const auto& [name, digest, unused] : trees.trees) {
     if (!is_path_below(name) || name.find('/') != std::string::npos)
       throw ClientError("the broker named a part that cannot be one");
     files::open_parent(folder, name + "/any");
-    const files::Tree tree = files::unpack(files::ObjectStore(staging), digest, folder / name,
-                                           files::Objects::link, [](std::int64_t, std::int64_t) {});
-    std::erase_if(parts, [&, name = name](const FetchedPart& earlier) { return earlier.name == name; });
-    parts.push_back({name, folder / name, tree.files, tree.bytes});
+    const files::ObjectStore objects(staging);
+    const files::Tree tree = files::unpack(objects, digest, folder / name, files::Objects::link,
+                                           [](std::int64_t, std::int64_t) {});
+    auto& of_part = sizes[name];
+    for (const files::Entry& entry : objects.read_listing(tree)) {
+      if (entry.kind == files::Entry::Kind::file) of_part[entry.path] = entry.size;
+    }
+  }
+  std::vector<FetchedPart> parts;
+  for (const auto& [name, of_part] : sizes) {
+    FetchedPart& part = parts.emplace_back(FetchedPart{name, folder / name, std::ssize(of_part), 0});
+    for (const auto& [path, size] : of_part) part.bytes += size;
   }
   fs::remove_all(staging);
   return parts;

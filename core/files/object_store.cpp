@@ -17,6 +17,8 @@ namespace {
 
 using stream::Refused;
 
+constexpr const char* gone = "the broker no longer has all of its files; they have expired, or were damaged";
+
 std::int64_t room_for(std::int64_t size) {
   constexpr std::int64_t disk_block = 4096;
   return (size + disk_block - 1) / disk_block * disk_block;
@@ -45,7 +47,7 @@ template <class T>
 T decode_object(const std::filesystem::path& path) try {
   constexpr std::int64_t largest = 64 << 20;
   const std::int64_t size = size_of_file(path);
-  if (size < 0) throw Refused("its files are no longer stored");
+  if (size < 0) throw Refused(gone);
   if (size > largest) throw DecodeError("it is too large");
   return decode<T>(read_up_to(open_file(path, O_RDONLY).get(), size));
 } catch (const DecodeError& error) {
@@ -82,7 +84,7 @@ void ObjectStore::add_tree_to(Outgoing& outgoing, const std::string& digest) con
   Tree tree = read_tree(digest);
   tree.objects.insert(tree.objects.end(), {tree.listing, {digest, size_of_file(path_of(digest))}});
   for (const Object& object : tree.objects) {
-    if (size_of_file(path_of(object.digest)) != object.size) throw Refused("its files are no longer stored");
+    if (size_of_file(path_of(object.digest)) != object.size) throw Refused(gone);
     outgoing.add_stored(object, path_of(object.digest));
   }
 }
@@ -189,11 +191,11 @@ std::int64_t ObjectStore::bytes() const {
 
 void ObjectStore::remove_unused(std::filesystem::file_time_type since,
                                 const std::function<bool(const std::string&)>& is_needed) const {
-  std::error_code gone;
+  std::error_code removed;
   for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-    if (is_digest(entry.path().stem().string()) && entry.last_write_time(gone) < since &&
+    if (is_digest(entry.path().stem().string()) && entry.last_write_time(removed) < since &&
         !is_needed(entry.path().filename()))
-      std::filesystem::remove(entry, gone);
+      std::filesystem::remove(entry, removed);
   }
 }
 

@@ -57,6 +57,20 @@ class RememberedDigest {
   std::string version_;
 };
 
+// Holds the last block of a damaged object back, so that the receiver asks again.
+void read_verified(const std::filesystem::path& file, const Object& object,
+                   const std::function<void(std::string_view)>& take) {
+  Digest digest;
+  std::int64_t left = object.size;
+  read_blocks(file, 0, object.size, [&](std::string_view block) {
+    digest.add(block);
+    left -= std::ssize(block);
+    if (left > 0 || digest.finish() == object.digest) return take(block);
+    std::filesystem::remove(file);
+    throw DamagedObject(file.string() + " was damaged, and has been removed");
+  });
+}
+
 }  // namespace
 
 std::string Outgoing::add_tree(const Selection& selection, const OnProgress& on_progress) {
@@ -124,7 +138,7 @@ Object Outgoing::add_bytes(std::string bytes) {
 }
 
 void Outgoing::add_stored(const Object& object, const std::filesystem::path& file) {
-  sources_.try_emplace(object, Source{.pieces = {{file, object.size}}});
+  sources_.try_emplace(object, Source{.pieces = {{file, object.size}}, .is_stored = true});
 }
 
 void Outgoing::send(stream::Stream& stream, const OnProgress& on_progress) const {
@@ -154,6 +168,10 @@ void Outgoing::send(stream::Stream& stream, const OnProgress& on_progress) const
   };
   for (auto skipped = have.begin(); const auto& [object, source] : sources_) {
     std::int64_t skip = std::max<std::int64_t>(*skipped++, 0);
+    if (source.is_stored && skip == 0) {
+      read_verified(source.pieces.front().file, object, take);
+      continue;
+    }
     if (skip < std::ssize(source.bytes)) take(std::string_view(source.bytes).substr(skip));
     for (const auto& [file, size] : source.pieces) {
       read_blocks(file, skip, size, take);

@@ -15,6 +15,12 @@ namespace tutti::files {
 // Called after each block, with the bytes that have been handled and all that are to be.
 using OnProgress = std::function<void(std::int64_t done, std::int64_t total)>;
 
+// A stored object no longer had its digest, and has been removed. Whoever asks again is told that it is gone.
+class DamagedObject : public stream::LinkError {
+ public:
+  using LinkError::LinkError;
+};
+
 class Outgoing {
  public:
   // Remembers the digests of large files in that folder, unless it is empty.
@@ -36,6 +42,7 @@ class Outgoing {
   struct Source {
     std::vector<Piece> pieces;
     std::string bytes;  // instead of pieces
+    bool is_stored = false;
   };
 
   Object add_pieces(std::vector<Piece> pieces, const std::function<void(std::size_t)>& on_read);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/model/text.hpp"
 #include "core/process/files.hpp"
@@ -69,6 +70,8 @@ void Selection::add_path(const std::string& path, bool is_named, IgnoreRules* ru
       entry = {.path = path, .kind = Entry::Kind::link, .target = *target};
   }
   if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) return;
+  if (::access(source.c_str(), S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK) != 0)
+    return unreadable_.push_back(path);
   if (S_ISREG(status.st_mode)) entry.size = status.st_size;
   if (S_ISDIR(status.st_mode) && entry.target.empty()) entry.kind = Entry::Kind::folder;
   entry.mode = status.st_mode & ACCESSPERMS;
@@ -112,8 +115,7 @@ std::optional<std::string> Selection::follow_within_root(const std::string& path
 
 void Selection::move(const std::string& from, const std::string& to) {
   const auto moved = [&](const std::string& path) {
-    const fs::path result = (to / fs::path(path).lexically_relative(from)).lexically_normal();
-    return (result.has_filename() ? result : result.parent_path()).string();
+    return normal_path(to / fs::path(path).lexically_relative(from));
   };
   for (auto& [path, file] : std::exchange(files_, {})) {
     file.entry.path = moved(path);

@@ -21,7 +21,7 @@ struct SelectedFile {
   std::filesystem::path source;
 };
 
-// Every function throws std::runtime_error for what cannot be read, and for too many files.
+// Every function throws std::runtime_error for a failure of the disk, and for too many files.
 class Selection {
  public:
   explicit Selection(const std::filesystem::path& root);
@@ -40,6 +40,8 @@ class Selection {
   [[nodiscard]] std::int64_t bytes() const;
   // The links that lead outside the folder, or nowhere.
   [[nodiscard]] const std::vector<std::string>& stray_links() const { return stray_links_; }
+  // What was left out for want of permission.
+  [[nodiscard]] const std::vector<std::string>& unreadable() const { return unreadable_; }
 
  private:
   bool expand(const std::string& folder, std::span<const std::string_view> pieces);
@@ -51,6 +53,7 @@ class Selection {
   std::filesystem::path root_;
   std::map<std::string, SelectedFile> files_;
   std::vector<std::string> stray_links_;
+  std::vector<std::string> unreadable_;
 };
 
 }  // namespace tutti::files

@@ -108,13 +108,15 @@ void override_parts(const PartOverrides& overrides, const Value& document, JobFi
     override_launch(overrides, part.launch);
     if (overrides.sends_current_folder)
       part.files.inputs.insert(part.files.inputs.begin(), current_folder_input());
+    for (const std::string& pattern : overrides.outputs) part.files.outputs.push_back(normal_path(pattern));
     size_limit.add(part, document);
     for (auto& [cluster, entry] : part.per_cluster) {
       override_launch(overrides, entry.launch);
       size_limit.add(entry, document);
     }
   }
-  if (overrides.workdir.empty() && !overrides.sends_current_folder) return;
+  const auto starts_at_home = [&](const PartSpec& part) { return has_script(part) && part.files.empty(); };
+  if (overrides.workdir.empty() && std::ranges::any_of(file.job.parts, starts_at_home)) return;
   std::erase_if(file.notes,
                 [](const std::string& note) { return note.find(home_folder_note) != std::string::npos; });
 }

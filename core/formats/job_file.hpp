@@ -22,6 +22,7 @@ struct PartOverrides {
   Variables env;  // added to the part's own
   std::string workdir;
   std::vector<std::string> arguments;  // for the parts that run a script
+  std::vector<std::string> outputs;    // added to the part's own
   bool sends_current_folder = false;   // as the first input
   bool allocates = false;              // so a part needs no command
 };

@@ -8,17 +8,17 @@
 namespace tutti {
 namespace {
 
-// "./params/" is "params".
 std::string as_part_path(const Value& value) {
   if (trimmed(value.as_text()).empty()) value.fail("a path is empty");
-  const auto path = std::filesystem::path(value.text).lexically_normal();
-  return path.has_filename() ? path : path.parent_path();
+  return normal_path(value.text);
 }
 
 Input read_job_input(const Value& entry) {
-  allow_keys(entry, {"job", "part"});
+  allow_keys(entry, {"job", "part", "to"});
+  const Value* to = entry.find("to");
   const Value* part = entry.find("part");
   return {.source = Input::Source::job,
+          .path = to != nullptr ? as_part_path(*to) : "",
           .from = part != nullptr ? part->as_text() : "",
           .job = JobId{entry.at("job").as_integer(1)}};
 }

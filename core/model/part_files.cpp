@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <filesystem>
 
 #include "core/model/text.hpp"
 
@@ -24,14 +25,19 @@ std::optional<std::string> find_input_error(const Input& input) {
       std::max(input.bytes, input.files) > beyond_any_disk)
     return "an input's address or size is out of range";
   if (!input.digest.empty() && !is_digest(input.digest)) return "sha256 must be 64 hexadecimal digits";
-  if (input.source == Input::Source::job)
-    return input.job > JobId{} ? std::nullopt : std::optional{"job must be a job's id"};
+  if (input.source == Input::Source::job && input.job <= JobId{}) return "job must be a job's id";
+  if (input.source == Input::Source::job && input.path.empty()) return std::nullopt;
   if (input.source == Input::Source::url && (!is_url(input.from) || input.path == "."))
     return "an input by URL needs from: SCHEME://..., and a file's name in to";
   return find_path_error(input.path);
 }
 
 }  // namespace
+
+std::string Input::label() const {
+  if (source == Source::job) return fmt::format("the outputs of job {}", format_as(job));
+  return path == "." ? "the submitted folder" : path;
+}
 
 std::size_t PartFiles::estimated_bytes() const {
   std::size_t bytes = 0;
@@ -56,6 +62,11 @@ std::optional<PartRun> PartRun::from_identity(std::string_view identity) {
   return PartRun{JobId{*job}, static_cast<int>(*run),
                  std::string(identity.substr(0, at).substr(pieces[0].size() + pieces[1].size() + 2)),
                  std::string(identity.substr(at + 1))};
+}
+
+std::string normal_path(const std::string& path) {
+  const auto normal = std::filesystem::path(path).lexically_normal();
+  return normal.has_filename() ? normal : normal.parent_path();
 }
 
 bool is_path_below(std::string_view path) {

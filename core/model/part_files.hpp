@@ -22,13 +22,15 @@ struct Input {
   };
 
   Source source = Source::upload;
-  std::string path;    // where it goes; for an upload perhaps a pattern, or "." for the whole folder
+  std::string
+      path;  // where it goes: for an upload perhaps a pattern or ".", for a job's outputs perhaps nothing
   std::string from;    // the URL, the earlier job's part, or an upload's place if that is not `path`
   std::string digest;  // SHA-256: of an upload's tree once that is stored, or what a URL must give
   JobId job{};
   std::int64_t bytes = 0;  // where they are known
   std::int64_t files = 0;
 
+  [[nodiscard]] std::string label() const;  // for a sentence
   bool operator==(const Input&) const = default;
   TUTTI_FIELDS(source, path, from, digest, job, bytes, files)
 };
@@ -59,6 +61,9 @@ struct PartRun {
   auto operator<=>(const PartRun&) const = default;
   TUTTI_FIELDS(job, run, part, user)
 };
+
+// "./params/" is "params".
+std::string normal_path(const std::string& path);
 
 // Whether the path is relative and has no empty, "." or ".." piece, and so stays below its folder.
 bool is_path_below(std::string_view path);

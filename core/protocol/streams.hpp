@@ -186,8 +186,9 @@ struct FilesInUse {
 struct NamedTree {
   std::string name;  // a part's for Fetch; for GetInputs, how to call the input in an error
   std::string digest;
+  std::string folder;  // for GetInputs: where it goes below the part's folder, if not at the top
 
-  TUTTI_FIELDS(name, digest)
+  TUTTI_FIELDS(name, digest, folder)
 };
 
 // Later trees are written over earlier ones.

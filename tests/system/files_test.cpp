@@ -7,6 +7,8 @@
 
 #include "tests/system/system_test.hpp"
 
+#include "core/model/text.hpp"
+
 namespace tutti::test {
 namespace {
 
@@ -77,6 +79,44 @@ TEST(Files, AreStoredOnceAndPassFromJobToJob) {
                    [&] { return bytes_below(federation.folder() / "scratch") < 4'100'000; });
 }
 
+TEST(Files, OutputsOfSeveralPartsCanBeKeptApart) {
+  TestFederation federation;
+  const auto first = federation.ok(
+      {"submit", "--output-files", "./out", federation.job_file(pair_job("echo $TUTTI_PART > out"))});
+  const auto second = federation.submit(
+      job_with(fmt::format("inputs: [{{job: {}, to: old}}]", trimmed(first)), "cat old/a/out old/b/out"));
+  federation.await_state(second, "completed");
+  EXPECT_EQ(federation.ok({"logs", second, "a"}), "a\nb\n");
+}
+
+TEST(Files, OneThatIsDamagedOnTheBrokerIsNamedAndCanBeSentAgain) {
+  TestFederation federation;
+  federation.write("data", noise(1'000'000));
+  const auto held = federation.submit(job_with("inputs: [data]", "true", "priority: 0"));
+  for (const auto& object :
+       fs::directory_iterator(federation.folder() / "state/broker/files/v1/alice/objects")) {
+    if (object.file_size() == 1'000'000) std::fstream(object.path()) << "damage";
+  }
+  federation.ok({"priority", held, "16"});
+  EXPECT_THAT(federation.await_state(held, "failed").at("reason").text,
+              HasSubstr("data: the broker no longer has"));
+  federation.await_state(federation.submit(job_with("inputs: [data]", "true")), "completed");
+}
+
+TEST(Files, ACachedDownloadThatAJobHasChangedIsFetchedAgain) {
+  TestFederation federation(
+      {.agent_settings = {{"alpha", "url-command = ['sh', '-c', 'printf abc > $1', '{from}', '{to}']"}}});
+  const std::string job = job_with(
+      "inputs: [{from: 'demo://x/in', sha256: "
+      "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad}]",
+      "cat in; chmod u+w in; echo more >> in");
+  for (int time = 0; time < 2; ++time) {
+    const auto id = federation.submit(job);
+    federation.await_state(id, "completed");
+    EXPECT_EQ(federation.ok({"logs", id, "a"}), "abc");
+  }
+}
+
 TEST(Files, HereSendsTheFolderLessWhatIsIgnored) {
   TestFederation federation;
   federation.write("work/.gitignore", "*.o");
@@ -97,6 +137,10 @@ TEST(Files, ABadInputIsNamedBeforeAnythingIsSubmitted) {
   };
   EXPECT_THAT(submit("absent"), Exits(2, "part a: input 'absent': there is no such file"));
   EXPECT_THAT(submit("link"), Exits(2, "leads out of the folder"));
+  ::mkfifo((federation.folder() / "pipe").c_str(), 0600);
+  EXPECT_THAT(submit("pipe"), Exits(2, "neither a file nor a folder"));
+  EXPECT_THAT(federation.tutti({"run", "-t", "1", "--here", "-D", ".", "true"}),
+              Exits(2, "would write its copy over"));
   EXPECT_THAT(submit("../up"), Exits(2, ".yaml:4: the input '../up' is not below"));
   EXPECT_THAT(submit("{from: 'https://example.org/x', to: ../x}"), Exits(2, "must lie below"));
 }
@@ -190,6 +234,12 @@ TEST(Files, AMissingWorkdirFailsTheJobBeforeAnyPartRunsUnlessAnEarlierStageMakes
   federation.await_state(pair("offset: 3s", "sleep 2; mkdir made"), "completed");
 }
 
+TEST(Files, DoctorNoticesAMissingUrlCommand) {
+  TestFederation federation({.agent_settings = {{"alpha", "url-command = ['absent', '{from}', '{to}']"}}});
+  EXPECT_THAT(federation.tutti({"doctor", federation.folder() / "agents/alpha.toml"}).output,
+              HasSubstr("absent is not on PATH"));
+}
+
 TEST(Files, AreReadAndWrittenWithTheUsersRightsOnly) {
   if (::geteuid() != 0) GTEST_SKIP() << "mapping users needs root";
   TestFederation federation({.mapped = {"alpha"}});
@@ -200,9 +250,10 @@ TEST(Files, AreReadAndWrittenWithTheUsersRightsOnly) {
   EXPECT_EQ(federation.ok({"logs", own, "a"}), fmt::format("{0}\n{0}\n", ordinary_account));
 
   const auto reads = federation.submit(
-      job_with(fmt::format("workdir: '{}', outputs: [private]", federation.work()), "true"));
+      job_with(fmt::format("workdir: '{}', outputs: [private, open]", federation.work()), "touch open"));
   EXPECT_THAT(federation.await_state(reads, "failed").at("reason").text,
-              HasSubstr("private: Permission denied"));
+              HasSubstr("'private' cannot be read"));
+  EXPECT_THAT(federation.ok({"fetch", reads}), HasSubstr("1 file"));
   const auto writes = federation.submit(
       job_with(fmt::format("workdir: '{}/agents', inputs: [data]", federation.folder().string()), "true"));
   EXPECT_THAT(federation.await_state(writes, "failed").at("reason").text,

@@ -106,7 +106,7 @@ TEST_F(Staging, OutputsThatCannotBeSavedFailTheJobAndStayAtTheSite) {
   const JobId id = submit_with(with_files(on("alpha"), 1, "data", "too-large"));
   ASSERT_TRUE(reaches(id, failed, 10s));
   EXPECT_THAT(view(id).reason,
-              HasSubstr("over the quota; they are left in /scratch/1.1.p0 on cluster alpha"));
+              HasSubstr("over the quota; look for them in /scratch/1.1.p0 on cluster alpha"));
   run_for(1s);
   EXPECT_EQ(stager().folders.size(), 1);
 }

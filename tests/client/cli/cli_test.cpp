@@ -68,7 +68,7 @@ TEST(SubmitFlags, ChangeTheFilesParts) {
   EXPECT_THAT(
       overrides_of({"--on", "a, b", "--env", "A=1", "--env=B=c=d", "-D", "runs", "--arg", "-v", "--arg="}),
       testing::FieldsAre(testing::ElementsAre("a", "b"), Variables{{"A", "1"}, {"B", "c=d"}}, "runs",
-                         testing::ElementsAre("-v", ""), false, false));
+                         testing::ElementsAre("-v", ""), testing::IsEmpty(), false, false));
   EXPECT_EQ(overrides_of({"--chdir", "."}).workdir, std::filesystem::current_path().string());
   EXPECT_EQ(overrides_of({"-D./runs/"}).workdir, (std::filesystem::current_path() / "runs").string());
 }
