@@ -109,6 +109,11 @@ std::optional<PlanningGoal> PlaceholderPlanner::goal_for(const JobEntry& job) co
   return holds ? std::nullopt : std::optional{PlanningGoal{PlanningGoal::Kind::time_placeholders}};
 }
 
+Instant PlaceholderPlanner::next_review(const JobEntry& job) const {
+  const auto last = reviews_.find(job.id);
+  return last != reviews_.end() ? last->second.expires : Instant{};
+}
+
 void PlaceholderPlanner::review(JobEntry& job) {
   const Plan& plan = *job.plan();
   // Reading a site again costs its controller some calls, so that is kept for when nodes are at stake.
@@ -184,7 +189,6 @@ void PlaceholderPlanner::carry_out(JobEntry& job, const OfferedStarts& offered) 
   }
   update(job);
   reviews_.insert_or_assign(job.id, Review(*job.plan())).first->second.expires = timing.look_again;
-  queue_.retry_at(job.id, timing.look_again);
 }
 
 void PlaceholderPlanner::join(JobEntry& job) {

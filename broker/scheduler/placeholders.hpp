@@ -36,6 +36,8 @@ class PlaceholderPlanner {
 
   // What a gathering job needs now, if anything.
   [[nodiscard]] std::optional<PlanningGoal> goal_for(const JobEntry& job) const;
+  // When the timing of a gathering job's placeholders is to be looked at again, even if nothing changes.
+  [[nodiscard]] Instant next_review(const JobEntry& job) const;
 
   // Carries out an attempt whose goal is `time_placeholders`: asks the job's clusters when they could start
   // it, and sends or withdraws placeholders to suit.

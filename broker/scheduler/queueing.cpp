@@ -162,7 +162,8 @@ Instant Scheduler::enqueue_booked(JobEntry& job) {
     queue_.mark_due(job);
 
   Instant due = job.list == QueueList::reserved ? watch_not_before(job) : Instant{never};
-  for (const Instant time : {job.backoff_until, preemptor_.may_preempt_from(job)}) {
+  for (const Instant time :
+       {job.backoff_until, preemptor_.may_preempt_from(job), placeholders_.next_review(job)}) {
     if (time > now) due = std::min(due, time);
   }
   return due;

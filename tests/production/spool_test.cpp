@@ -9,7 +9,7 @@ using SlurmSpool = SlurmSite;
 
 TEST_F(SlurmSpool, AFloodFromEveryNodeIsCutAndAFullDiskStopsNoEnding) {
   if (!SmallDisk::is_possible()) GTEST_SKIP() << "only root can mount a small disk";
-  const SmallDisk disk(8);
+  const SmallDisk disk(14);  // about half of which is for the copy of the shepherd
   slurm.emplace();
   SiteTest::federate(
       slurm->source(),

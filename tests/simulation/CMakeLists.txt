@@ -9,7 +9,7 @@ add_test(NAME Simulation.CatchesEverySabotage COMMAND simulate --sabotage)
 set_tests_properties(Simulation.KeepsThePromise Simulation.CatchesEverySabotage PROPERTIES LABELS simulate)
 
 # These seeds lead to states that one in many thousands reaches.
-foreach(seed 6823 20579 40309 58872)
+foreach(seed 6823 7645 20579 29836 40309 58872 97685)
   add_test(NAME Simulation.Seed${seed} COMMAND simulate ${seed} ${seed})
   set_tests_properties(Simulation.Seed${seed} PROPERTIES LABELS simulate)
 endforeach()
