@@ -67,9 +67,16 @@ Time earliest_start_with_inputs(const Job& job, const Cluster& cluster, Instant 
   return std::max(cluster.earliest_start(now), next_second(now + left));
 }
 
+bool is_kept_with_inputs(const Job& job) {
+  if (!job.is_booked()) return false;
+  // A slow transfer is not thrown away for a start that rests on the same guess.
+  return job.stays_with_inputs || (job.staging_overrun > Millis{0} && !job.plan()->must_move &&
+                                   transfer_under_way(job, peer::TransferStep::stage_in) != nullptr);
+}
+
 bool may_go_to(const Job& job, std::size_t part, const std::string& cluster) {
   const PartSpec& spec = job.spec->parts[part];
-  if (!job.stays_with_inputs || !job.is_booked() || spec.files.empty()) return may_use(spec, cluster);
+  if (!is_kept_with_inputs(job) || spec.files.empty()) return may_use(spec, cluster);
   return std::ranges::any_of(job.transfers, [&](const PartTransfer& transfer) {
     return transfer.index == part && transfer.cluster == cluster;
   });

@@ -41,6 +41,9 @@ const PartTransfer* transfer_under_way(const Job& job, peer::TransferStep step);
 // would not be there by then.
 Time earliest_start_with_inputs(const Job& job, const Cluster& cluster, Instant now);
 
+// Whether the job's next plan must leave its parts on the clusters that their inputs have set out for.
+bool is_kept_with_inputs(const Job& job);
+
 // Whether the job's next plan may put that part of its description on the cluster.
 bool may_go_to(const Job& job, std::size_t part, const std::string& cluster);
 

@@ -88,9 +88,11 @@ SearchRequest WindowFinder::request_for(const Job& job, std::span<const Cluster*
     request.from = std::min(request.from, earliest);
   }
   keep_to_suitable_clusters(federation_, !job.forgoes_commands, request);
-  for (CandidateCluster& cluster : request.clusters) {
-    for (std::size_t part = 0; job.stays_with_inputs && part < spec.parts.size(); ++part)
-      cluster.barred[part] = cluster.barred[part] || !may_go_to(job, part, cluster.name);
+  if (is_kept_with_inputs(job)) {
+    for (CandidateCluster& cluster : request.clusters) {
+      for (std::size_t part = 0; part < spec.parts.size(); ++part)
+        cluster.barred[part] = cluster.barred[part] || !may_go_to(job, part, cluster.name);
+    }
   }
   if (request.clusters.empty()) request.from = next_second(now);
   request.from = std::max(request.from, spec.not_before.value_or(Time{}));

@@ -29,6 +29,13 @@ bool is_share_of(const std::string& share, const std::string& part) {
   return share == part || share.starts_with(part + '.');
 }
 
+// One that is damaged is reported to whoever needs it, and must not hold up the user's other files.
+std::optional<files::Tree> tree_if_whole(const files::ObjectStore& objects, const std::string& digest) try {
+  return objects.read_tree(digest);
+} catch (const Refused&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 UserFiles::UserFiles(const fs::path& folder, std::function<FilesNeeded()> needed)
@@ -155,7 +162,7 @@ stream::FilesInUse UserFiles::show(const stream::ShowFiles& request, const FileL
     if (result.is_kept) continue;
     stream::StoredOutputs& outputs =
         by_job.try_emplace(result.job, stream::StoredOutputs{result.job, 0, never}).first->second;
-    outputs.bytes += objects_.read_tree(result.tree).bytes;
+    if (const auto tree = tree_if_whole(objects_, result.tree)) outputs.bytes += tree->bytes;
     const auto stored =
         std::chrono::floor<Seconds>(fs::file_time_type::clock::to_sys(fs::last_write_time(result.file)));
     outputs.expires = std::min(outputs.expires, after(stored, limits.retention));
@@ -189,12 +196,10 @@ void UserFiles::sweep(Seconds retention, Seconds unused_for) {
   }
   std::set<std::string> digests = needed.trees;
   for (const std::string& digest : needed.trees) {
-    try {
-      const files::Tree tree = objects_.read_tree(digest);
-      digests.insert(tree.listing.digest);
-      for (const files::Object& object : tree.objects) digests.insert(object.digest);
-    } catch (const Refused&) {  // NOLINT(bugprone-empty-catch): its job will say so
-    }
+    const auto tree = tree_if_whole(objects_, digest);
+    if (!tree) continue;
+    digests.insert(tree->listing.digest);
+    for (const files::Object& object : tree->objects) digests.insert(object.digest);
   }
   // A transfer that is under way relies on objects that no job names yet.
   const auto since =

@@ -121,8 +121,7 @@ std::string split_text(const Split& split) {
 
 std::string input_text(const Input& input) {
   if (input.source == Input::Source::job)
-    return input.label() + (input.from.empty() ? "" : ", part " + input.from) +
-           (input.path.empty() ? "" : ", in " + input.path);
+    return input.label() + (input.path.empty() ? "" : ", in " + input.path);
   const std::string place =
       input.from.empty() || input.from == "./" ? input.path : fmt::format("{} as {}", input.from, input.path);
   return input.source == Input::Source::url ? place : fmt::format("{} ({})", place, bytes_text(input.bytes));

@@ -49,7 +49,10 @@ T decode_object(const std::filesystem::path& path) try {
   const std::int64_t size = size_of_file(path);
   if (size < 0) throw Refused(gone);
   if (size > largest) throw DecodeError("it is too large");
-  return decode<T>(read_up_to(open_file(path, O_RDONLY).get(), size));
+  const std::string bytes = read_up_to(open_file(path, O_RDONLY).get(), size);
+  if (digest_of(bytes) == path.filename()) return decode<T>(bytes);
+  std::filesystem::remove(path);  // so that it can be sent again
+  throw Refused(gone);
 } catch (const DecodeError& error) {
   throw Refused(fmt::format("its list of files cannot be read: {}", error.what()));
 }

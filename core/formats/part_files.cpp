@@ -1,6 +1,7 @@
 #include "core/formats/part_files.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
@@ -29,7 +30,10 @@ Input input_from(const Value& from, const Value* to) {
               .from = by_url ? from.text : as_part_path(from)};
   const std::string place = by_url ? from.text.substr(0, from.text.find_first_of("?#")) : input.from;
   input.path = to != nullptr ? as_part_path(*to) : std::filesystem::path(place).filename().string();
-  if (input.path.empty()) from.fail("say where this goes, as in {from: URL, to: data/file}");
+  // A host's name, which may come with a password, must not become the file's.
+  const bool is_only_a_host = by_url && std::ranges::count(place, '/') == 2;
+  if (input.path.empty() || (to == nullptr && is_only_a_host))
+    from.fail("say where this goes, as in {from: URL, to: data/file}");
   return input;
 }
 

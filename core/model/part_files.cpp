@@ -35,7 +35,9 @@ std::optional<std::string> find_input_error(const Input& input) {
 }  // namespace
 
 std::string Input::label() const {
-  if (source == Source::job) return fmt::format("the outputs of job {}", format_as(job));
+  if (source == Source::job)
+    return fmt::format("the outputs of {}job {}", from.empty() ? "" : "part " + from + " of ",
+                       format_as(job));
   return path == "." ? "the submitted folder" : path;
 }
 

@@ -103,6 +103,18 @@ TEST(Files, OneThatIsDamagedOnTheBrokerIsNamedAndCanBeSentAgain) {
   federation.await_state(federation.submit(job_with("inputs: [data]", "true")), "completed");
 }
 
+TEST(Files, ADamagedListOfOutputsHoldsUpNothingElse) {
+  TestFederation federation;
+  const std::string job = job_with("outputs: [out]", "echo 1 > out");
+  federation.await_state(federation.submit(job), "completed");
+  const std::string store = "state/broker/files/v1/alice/";
+  federation.write(store + "objects/" + federation.read(store + "jobs/1/1.a.outputs"), "damage");
+  EXPECT_THAT(federation.tutti({"fetch", "1"}), Exits(1, "a: the broker no longer has"));
+  federation.ok({"files", "--prune"});
+  federation.await_state(federation.submit(job), "completed");
+  EXPECT_THAT(federation.ok({"fetch", "2"}), HasSubstr("1 file"));
+}
+
 TEST(Files, ACachedDownloadThatAJobHasChangedIsFetchedAgain) {
   TestFederation federation(
       {.agent_settings = {{"alpha", "url-command = ['sh', '-c', 'printf abc > $1', '{from}', '{to}']"}}});
@@ -141,6 +153,7 @@ TEST(Files, ABadInputIsNamedBeforeAnythingIsSubmitted) {
   EXPECT_THAT(submit("pipe"), Exits(2, "neither a file nor a folder"));
   EXPECT_THAT(federation.tutti({"run", "-t", "1", "--here", "-D", ".", "true"}),
               Exits(2, "would write its copy over"));
+  EXPECT_THAT(submit("'ftp://me:secret@host'"), Exits(2, "say where this goes"));
   EXPECT_THAT(submit("../up"), Exits(2, ".yaml:4: the input '../up' is not below"));
   EXPECT_THAT(submit("{from: 'https://example.org/x', to: ../x}"), Exits(2, "must lie below"));
 }

@@ -44,7 +44,10 @@ TEST_F(Staging, AJobWhoseInputsAreLateStaysWhereTheyAreGoing) {
   PartSpec either = with_files(on(""), 4'000'000);
   either.clusters = {"alpha", "beta"};
   const JobId id = submit(job(50, {either}));
-  ASSERT_TRUE(reaches(id, running, 210s)) << view(id).reason;
+  run_for(5s);
+  // This has the job look for an earlier start.
+  start(job(5, {on("beta")}));
+  ASSERT_TRUE(reaches(id, running, 205s)) << view(id).reason;
   EXPECT_THAT(clusters_of(id), ElementsAre("alpha"));
 }
 
