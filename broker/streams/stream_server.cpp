@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <future>
+#include <variant>
 
 #include "core/net/broker_stream.hpp"
 #include "core/net/log.hpp"
@@ -25,14 +26,23 @@ const files::OnProgress unobserved = [](std::int64_t, std::int64_t) {};
 
 template <class Question>
 auto StreamServer::ask_engine(Question question) {
-  using Task = std::packaged_task<std::invoke_result_t<Question, StreamAccess&>(StreamAccess&)>;
-  const auto task = std::make_shared<Task>(std::move(question));
-  auto answer = task->get_future();
-  post_([task](StreamAccess& access) { (*task)(access); });
+  using Answer = std::variant<std::invoke_result_t<Question, StreamAccess&>, client::Refusal>;
+  const auto promise = std::make_shared<std::promise<Answer>>();
+  auto answer = promise->get_future();
+  post_([promise, question = std::move(question)](StreamAccess& access) {
+    try {
+      promise->set_value(question(access));
+    } catch (const Refused& refused) {
+      promise->set_value(refused.message());
+    }
+  });
   while (answer.wait_for(Millis{100}) != std::future_status::ready) {
     if (stopping_.stop_requested()) throw stream::LinkError("the broker is stopping");
   }
-  return answer.get();
+  Answer given = answer.get();
+  if (const auto* refusal = std::get_if<client::Refusal>(&given))
+    throw Refused(refusal->text, refusal->kind.known().value_or(client::RefusalKind::refused));
+  return std::get<0>(std::move(given));
 }
 
 // One stream, from its handshake to its end.
@@ -141,7 +151,10 @@ class StreamServer::Session {
   }
 
   void serve(const stream::Listen& request) {
-    server_.ask_engine([caller = caller_](const StreamAccess& access) { access.require_running(caller); });
+    server_.ask_engine([caller = caller_](const StreamAccess& access) {
+      access.require_running(caller);
+      return std::monostate{};
+    });
     stream::send(stream_, stream::Ready{});
     server_.calls_.listen(*caller_.part, request, stream_);
   }
