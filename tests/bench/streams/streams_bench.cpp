@@ -9,6 +9,7 @@
 #include <array>
 #include <fstream>
 #include <random>
+#include <thread>
 
 #include "core/model/text.hpp"
 #include "core/stream/sockets.hpp"
@@ -250,6 +251,8 @@ void under_load(benchmark::State& state) {
       }
     });
     while (state.KeepRunning()) {
+      // Jobs start on a whole second, and the less of it is left, the later their go comes.
+      std::this_thread::sleep_for(Millis{1000} * std::ssize(skews) / state.max_iterations);
       const std::string clocks = federation.ok(
           {"run", "-t", "1", "--on", "alpha", "date", "+%s.%N", ":", "--on", "beta", "date", "+%s.%N"});
       const auto lines = split(clocks, '\n');
