@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "agent/ledger/advertiser.hpp"
 #include "agent/ledger/booking_table.hpp"
 #include "agent/ledger/broker_session.hpp"
 #include "agent/ledger/hold_gate.hpp"
@@ -71,8 +72,8 @@ class Ledger::Impl {
     if (view == old) return;
     const bool new_graph = view.graph != old.graph;
     const bool new_rules = new_graph || view.rules != old.rules || view.topology != old.topology;
-    new_capacity_ |=
-        new_rules || view.granted != old.granted || open_ended_load(view.load) != open_ended_load(old.load);
+    if (new_rules || view.granted != old.granted || open_ended_load(view.load) != open_ended_load(old.load))
+      advertiser_.capacity_added();
     if (new_graph || view.granted != old.granted) holds_.drop_all();
     calendar_.set_site(std::move(view), stored_.header.drains);
     if (new_graph) bookings_.add_all_to_calendar();
@@ -95,7 +96,7 @@ class Ledger::Impl {
   }
 
   void report_transfer(peer::TransferStatus status) {
-    if (status.progress.rate > 0) staging_rate_ = status.progress.rate;
+    if (status.progress.rate > 0) advertiser_.set_staging_rate(status.progress.rate);
     broker_.send(std::move(status));
   }
 
@@ -104,10 +105,9 @@ class Ledger::Impl {
     for (auto& message : gate_.take_due(now)) act_on_or_queue(std::move(message));
     run_searches();
     effects_.refresh.load = gate_.take_refresh_request();
-    freed_ |= holds_.expire(now);
-    freed_ |= now >= next_block_end_;
+    if (holds_.expire(now) || now >= next_block_end_) advertiser_.resources_freed();
     publish(bookings_.step(now));
-    advertise();
+    advertiser_.advertise(now);
     if (now >= forgotten_until_ + 2 * calendar_memory) {
       forgotten_until_ = this_second(now) - calendar_memory;
       calendar_.forget_before(forgotten_until_);
@@ -225,7 +225,8 @@ class Ledger::Impl {
     holds_.drop_all();
     // Do what is due first, so that the report does not include a part that is about to be given up.
     publish(bookings_.step(now_), false);
-    peer::Report report{.inventory = *(advertised_ = inventory()), .highest_job = stored_.header.highest_job};
+    peer::Report report{.inventory = advertiser_.begin_session(now_),
+                        .highest_job = stored_.header.highest_job};
     for (const auto& [key, booking] : bookings_.all()) {
       if (!booking.released) report.bookings.push_back(status_of(key));
     }
@@ -239,7 +240,7 @@ class Ledger::Impl {
           fmt::format("joined the broker with {} bookings", report.bookings.size()));
     }
     broker_.send(std::move(report));
-    effects_.has_joined = freed_ = new_capacity_ = true;
+    effects_.has_joined = true;
   }
 
   void on(const peer::Reset&) {}
@@ -248,8 +249,8 @@ class Ledger::Impl {
 
   void send_offer(const peer::Probe& probe, peer::Offer offer) {
     for (std::size_t index = 0; const peer::Answer& answer : offer.answers) {
-      free_resources_wanted_ |=
-          probe.last_start == probe.questions[index++].from && answer.page.windows.empty();
+      if (probe.last_start == probe.questions[index++].from && answer.page.windows.empty())
+        advertiser_.start_failed();
       effects_.refresh.rules |= probe.feasibility_only && answer.obstacle && !answer.exhausted;
       effects_.refresh.rules |= answer.obstacle && answer.obstacle->code == ReasonCode::no_reservation;
     }
@@ -278,7 +279,7 @@ class Ledger::Impl {
                                      site_problem_ ? ReasonCode::cluster_down : ReasonCode::site_refused});
     }
     broker_.send(holds_.add(std::move(hold), now_));
-    free_resources_changed_ = true;
+    advertiser_.resources_taken();
   }
 
   // The replaced bookings go and the new booking comes in one step, and so in one transaction.
@@ -296,7 +297,7 @@ class Ledger::Impl {
     if (settings_.durable) launches_.add(std::get<Booking>(committed), effects_.writes);
     bookings_.add(std::get<Booking>(std::move(committed)));
     stored_.header.highest_job = std::max(stored_.header.highest_job, key.job);
-    free_resources_changed_ = true;
+    advertiser_.resources_taken();
   }
 
   void on(const peer::Go& go) { bookings_.go(go); }
@@ -305,19 +306,18 @@ class Ledger::Impl {
   void on(const peer::Retime& retime) { bookings_.retime(retime); }
 
   void on(const peer::Release& release) {
-    freed_ |= holds_.drop(release.key);
+    if (holds_.drop(release.key)) advertiser_.resources_freed();
     bookings_.release(release.key, release.grace, now_);
   }
 
   // A folder is cleaned up under the account that made it, whatever has become of its user.
   void on(peer::Transfer transfer) {
-    const auto account = settings_.accounts.find(transfer.part.user);
     if (transfer.step == peer::TransferStep::clean_up)
       return effects_.transfers.push_back({std::move(transfer)});
     if (!settings_.streams.scratch) return refuse(transfer, "its file sets no scratch");
-    if (account == settings_.accounts.end() || settings_.forbidden.contains(transfer.part.user))
-      return refuse(transfer, "the user has no account here");
-    effects_.transfers.push_back({std::move(transfer), account->second});
+    const std::string* account = account_of(transfer.part.user);
+    if (account == nullptr) return refuse(transfer, "the user has no account here");
+    effects_.transfers.push_back({std::move(transfer), *account});
   }
 
   void on(const peer::Attach& attach) {
@@ -336,12 +336,10 @@ class Ledger::Impl {
   }
 
   void serve(const peer::Relay& relay, const client::ReadLog& read) {
-    const auto account = settings_.accounts.find(relay.user);
-    if (account == settings_.accounts.end() || settings_.forbidden.contains(relay.user)) {
+    const std::string* account = account_of(relay.user);
+    if (account == nullptr)
       throw InputError(fmt::format("the user {} no longer has an account there", relay.user));
-    }
-    effects_.log_reads.push_back(
-        {relay.ticket, read.job, read.part, account->second, read.offset, read.attempt});
+    effects_.log_reads.push_back({relay.ticket, read.job, read.part, *account, read.offset, read.attempt});
   }
 
   void serve(const peer::Relay& relay, const client::ListBookings& list) {
@@ -360,19 +358,27 @@ class Ledger::Impl {
     apply_drains();
   }
 
+  // Null if the user has no account, or is refused despite it.
+  [[nodiscard]] const std::string* account_of(const std::string& user) const {
+    const auto account = settings_.accounts.find(user);
+    return account == settings_.accounts.end() || settings_.forbidden.contains(user) ? nullptr
+                                                                                     : &account->second;
+  }
+
   void require_site() const {
     if (!calendar_.knows_site()) throw InputError("its scheduler has not answered yet; try again");
   }
 
   void apply_drains() {
     calendar_.set_site(calendar_.site(), stored_.header.drains);
-    header_changed_ = new_capacity_ = true;
+    header_changed_ = true;
+    advertiser_.capacity_added();
     note_calendar_change();
   }
 
   void note_calendar_change() {
     bookings_.check_for_conflicts();
-    freed_ = true;
+    advertiser_.resources_freed();
   }
 
   [[nodiscard]] peer::BookingStatus status_of(BookingKey key) const {
@@ -384,28 +390,8 @@ class Ledger::Impl {
     return status;
   }
 
-  [[nodiscard]] peer::Inventory inventory() const {
-    peer::Inventory inventory{settings_.backend, settings_.guarantee,  {},
-                              settings_.lead,    settings_.idle_limit, calendar_.spacing()};
-    if (calendar_.knows_site()) inventory.size = calendar_.matcher().graph().size();
-    for (const DrainView& drain : stored_.header.drains) {
-      if (drain.interval.end > now_) inventory.drains.push_back(drain);
-    }
-    inventory.problem = site_problem_;
-    inventory.epilog = calendar_.site().epilog;
-    inventory.boot = calendar_.site().boot;
-    inventory.fits_tasks = true;
-    inventory.named_only = settings_.named_only;
-    inventory.extra_options = settings_.extra_options;
-    inventory.granted = settings_.granted;
-    if (settings_.granted) inventory.reservation_margin = calendar_.granted().margin();
-    inventory.streams = settings_.streams;
-    inventory.staging_rate = staging_rate_;
-    return inventory;
-  }
-
   void publish(BookingTable::StepChanges changes, bool report = true) {
-    freed_ |= changes.freed;
+    if (changes.freed) advertiser_.resources_freed();
     std::ranges::move(changes.commands, std::back_inserter(effects_.commands));
     if (settings_.durable) store(changes);
     if (!report) return;
@@ -433,19 +419,6 @@ class Ledger::Impl {
     }
   }
 
-  // Tells the broker of changes to the inventory and to what is free. After a hold or a booking, the free
-  // resources that were last reported are still an upper bound. So they are reported again only when
-  // something has been freed, or when a probe for an immediate start fails despite that bound.
-  void advertise() {
-    if (auto current = inventory(); current != advertised_) broker_.send(*(advertised_ = std::move(current)));
-    if (calendar_.knows_site() && (freed_ || (free_resources_wanted_ && free_resources_changed_))) {
-      broker_.send(peer::FreeResources{calendar_.matcher().vacancy(next_second(now_) + settings_.lead),
-                                       freed_, new_capacity_});
-      free_resources_changed_ = false;
-    }
-    freed_ = new_capacity_ = free_resources_wanted_ = false;
-  }
-
   const LedgerSettings settings_;
   StoredLedger stored_;
   StoredLaunches launches_;
@@ -466,12 +439,7 @@ class Ledger::Impl {
   bool header_changed_ = false;
   bool heard_of_site_ = false;
   std::optional<std::string> site_problem_;
-  std::optional<peer::Inventory> advertised_;
-  bool freed_ = false;                   // as in peer::FreeResources
-  bool new_capacity_ = false;            // as in peer::FreeResources
-  bool free_resources_changed_ = false;  // something was held or booked since they were last reported
-  bool free_resources_wanted_ = false;   // a probe for an immediate start has failed in this step
-  std::int64_t staging_rate_ = 0;
+  Advertiser advertiser_{settings_, calendar_, stored_.header.drains, site_problem_, broker_};
   Time next_block_end_ = never;
   Time forgotten_until_{};
 };
