@@ -32,14 +32,17 @@ struct Bounds {
   std::int64_t finished_jobs = 50'000;
   std::size_t finished_bytes = std::size_t{512} << 20;
   Seconds finished_age = std::chrono::days{30};
+
+  std::int64_t members_split_at_once = 256;  // from an array; only tests change this
 };
 
 struct Settings {
   Policy policy;
   Timing timing;
   Bounds bounds;
-  bool durable = true;   // replay turns this off, and the engine then produces no records to store
-  bool explains = true;  // replay turns this off too, and clusters are then never asked why a job waits
+  bool notifies = false;  // the daemon has a command to give notifications to
+  bool durable = true;    // replay turns this off, and the engine then produces no records to store
+  bool explains = true;   // replay turns this off too, and clusters are then never asked why a job waits
   // To compare with, replay can have all of a job's placeholders sent at once, and given up together.
   bool times_placeholders = true;
 };

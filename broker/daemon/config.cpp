@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <unistd.h>
 #include <algorithm>
 
 #include "broker/daemon/policy_file.hpp"
@@ -73,6 +74,24 @@ void read_files(const Value& table, FileSettings& files) {
   }
 }
 
+NotifySettings read_notify(const Value& table, std::vector<std::string>& warnings) {
+  allow_keys(table, {"command", "timeout"});
+  const Value& command = table.at("command");
+  if (!command.is_list() || command.items.empty())
+    command.fail(
+        R"(command is a list of a program and its arguments, as in ["/usr/local/bin/notify", "-v"])");
+  NotifySettings notify{command.as_texts()};
+  read_duration(table, "timeout", notify.timeout);
+
+  std::string& program = notify.command.front();
+  if (program.find('/') == std::string::npos) return notify;
+  program = std::filesystem::absolute(as_path(command.items.front()));
+  if (::access(program.c_str(), X_OK) != 0)
+    warnings.push_back(
+        fmt::format("{}: {} cannot be run, so notifications will wait", command.place(), program));
+  return notify;
+}
+
 std::vector<std::string> read_listen(const Value& listen) {
   std::vector<std::string> urls = listen.as_texts();
   if (urls.empty()) listen.fail("listen is empty; give an address such as \"tcp://0.0.0.0:7470\"");
@@ -123,7 +142,7 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   refuse_flux_tables(file);
   allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "web", "timing",
-                    "bounds", "policy", "queues", "banks", "links", "files"});
+                    "bounds", "policy", "queues", "banks", "links", "files", "notify"});
   BrokerConfig config{.path = path,
                       .listen = read_listen(file.at("listen")),
                       .keys = net::read_key_file(as_path(file.at("key-file"))),
@@ -139,6 +158,8 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   if (const auto* table = file.find("files")) read_files(*table, config.files);
   if (const auto* table = file.find("web")) config.web_listen = read_web_address(*table);
   config.warnings = find_policy_warnings(file, config.settings.policy);
+  if (const auto* table = file.find("notify")) config.notify = read_notify(*table, config.warnings);
+  config.settings.notifies = !config.notify.command.empty();
   config.unenrolled_link_error = find_unenrolled_link(file, config.members);
   return config;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "broker/clusters/settings.hpp"
+#include "broker/daemon/notify_command.hpp"
 #include "broker/streams/stream_server.hpp"
 #include "core/members/members.hpp"
 #include "core/net/keys.hpp"
@@ -25,6 +26,7 @@ struct BrokerConfig {
   LogSettings log;
   Settings settings;
   FileSettings files;
+  NotifySettings notify;
 
   // Set if a link names a cluster that is not enrolled. That error fails `--check`, and fails a reload that
   // changes the links. Otherwise it is only a warning, because a broker must be able to restart after a

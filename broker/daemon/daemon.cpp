@@ -52,8 +52,9 @@ bool is_handled_by_daemon(const client::RequestBody& request) {
 
 BrokerDaemon::BrokerDaemon(BrokerConfig config)
     : config_(std::move(config)),
-      store_(open_store(config_.store, std::array<Migration, 4>{store_descriptions_apart, only_additions,
-                                                                only_additions, only_additions})),
+      store_(open_store(config_.store,
+                        std::array<Migration, 5>{store_descriptions_apart, only_additions, only_additions,
+                                                 only_additions, only_additions})),
       engine_(config_.settings, config_.members.clusters(), store_->load_except(description_kind),
               net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, store_.get())),
       agent_routes_(config_.settings.timing,
@@ -67,7 +68,11 @@ BrokerDaemon::BrokerDaemon(BrokerConfig config)
                  });
                }),
       server_(loop_, config_.listen.front(), config_.keys, server_handlers()),
-      decoder_(loop_) {
+      decoder_(loop_),
+      notify_(loop_, [this](std::int64_t id, const std::optional<std::string>& failure) {
+        engine_.finish_notification(id, failure, net::wall_clock());
+        wake_.set_soon();
+      }) {
   for (const std::string& url : std::span(config_.listen).subspan(1)) server_.listen_on(url);
   if (!config_.web_listen.empty())
     status_server_.emplace(loop_, config_.web_listen, engine_, [this] { request_site_load(); });
@@ -151,6 +156,7 @@ void BrokerDaemon::step() {
     server_.send(agent_routes_.route_of(cluster), wire::encode(frame));
   for (auto& [route, reply] : effects.replies) enqueue_reply(std::move(route), std::move(reply));
   send_replies();
+  for (const auto& notification : effects.notifications) notify_.deliver(config_.notify, notification);
   for (const auto& line : effects.log) write_log(line);
   for (const auto& measurement : effects.measurements) {
     if (status_server_) status_server_->record(measurement);

@@ -67,6 +67,7 @@ class BrokerDaemon {
   StreamServer streams_;
   net::Server server_;
   net::Worker decoder_;
+  NotifyCommand notify_;
   std::optional<web::StatusServer> status_server_;
 };
 

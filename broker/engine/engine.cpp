@@ -15,7 +15,7 @@ struct Engine::Impl {
   Impl(Settings initial, std::uint64_t seed, RecordReader read_record)
       : settings(std::move(initial)),
         federation(clock, settings.timing, history, journal.log, seed),
-        lifecycle(clock, settings, federation, journal, usage, std::move(read_record)) {}
+        descriptions(settings, std::move(read_record)) {}
 
   void load(std::span<const Record> stored, std::uint64_t run) {
     if (persistence.load(stored, run)) recovery.begin();
@@ -27,7 +27,10 @@ struct Engine::Impl {
     for (const auto& [id, job] : jobs.unfinished()) {
       remember_clusters_of(*job);
       dependencies.track(*job);
+      if (job->is_booked()) arrays.apply_throttle(*job, true);
     }
+    for (const auto& [last, array] : jobs.arrays_to_split())
+      remember_clusters_of(Job::member_of(array, last));
   }
 
   void remember_clusters_of(const Job& job) {
@@ -54,10 +57,7 @@ struct Engine::Impl {
       const Instant due = history.recovering ? Instant{never} : lifecycle.advance(*job);
       job_timers.set(*id, std::min(due, scheduler.job_changed(*job)));
 
-      if (job->phase() != Phase::rejected) continue;
-      jobs.erase(*id);
-      // Nobody was told the id, so the next job can have it unless a later one is taken.
-      if (successor(*id) == jobs.next_id) jobs.next_id = *id;
+      if (job->phase() == Phase::rejected) jobs.erase_rejected(*job);
     }
   }
 
@@ -111,13 +111,15 @@ struct Engine::Impl {
   }
 
   Effects take_effects() {
+    notifier.observe(journal.events);
     // After a restart, a dependent that has yet to be told would look for the job that it waits for.
     if (!dependencies.is_settling()) persistence.forget_old_jobs();
     Effects effects{.writes = persistence.take_writes(),
+                    .notifications = notifier.take_due(),
                     .events = std::exchange(journal.events, {}),
                     .log = std::exchange(journal.log, {}),
                     .measurements = std::exchange(journal.measurements, {})};
-    effects.wake = std::min(job_timers.next(), events.publish(effects.events));
+    effects.wake = std::min({job_timers.next(), notifier.next_wake(), events.publish(effects.events)});
     if (!history.recovering) effects.wake = std::min(effects.wake, scheduler.next_wake());
     effects.frames = federation.flush(effects.wake);
     effects.replies = requests.take_replies();
@@ -132,19 +134,22 @@ struct Engine::Impl {
   Federation federation;
   UsageHistory usage;
   JobTable jobs;
+  DescriptionStore descriptions;
   QuotaTracker quotas{settings.policy};
   EventFeed events{clock};
   Timers<JobId> job_timers;
 
   // The pieces that act on it.
-  Lifecycle lifecycle;
+  Lifecycle lifecycle{clock, settings, federation, journal, usage, descriptions};
   Dependencies dependencies{jobs, journal};
+  Arrays arrays{settings.bounds, jobs, journal, dependencies};
+  Notifier notifier{clock, settings, jobs, journal};
   WindowFinder finder{clock, settings, federation, jobs, quotas};
   FeasibilityChecker feasibility{clock, federation, finder, true};
-  Scheduler scheduler{clock,   settings, federation, jobs,   lifecycle,
-                      journal, usage,    quotas,     finder, dependencies};
-  Persistence persistence{clock, settings, history, jobs, journal, usage};
-  Recovery recovery{history, federation, jobs, lifecycle, journal};
+  Scheduler scheduler{clock, settings, federation, jobs,         lifecycle, journal,
+                      usage, quotas,   finder,     dependencies, arrays};
+  Persistence persistence{clock, settings, history, jobs, journal, usage, descriptions, notifier};
+  Recovery recovery{history, federation, jobs, lifecycle, journal, arrays};
   Views views{clock, settings, history, federation, jobs, usage, scheduler.reasons()};
 
   // Where events come in.
@@ -156,14 +161,17 @@ struct Engine::Impl {
       jobs,
       {.submit{clock, settings, federation, jobs, lifecycle, journal, feasibility, dependencies, scheduler},
        .windows{clock, settings.policy, federation, quotas, finder, feasibility},
-       .update{clock, settings.policy, federation, jobs, lifecycle, finder, feasibility, scheduler},
+       .update{clock, settings.policy, federation, jobs, lifecycle, finder, feasibility, dependencies,
+               scheduler},
        .extend{clock, settings.policy, federation, jobs, lifecycle, quotas},
        .relay{clock, settings.timing, federation},
        .views = views,
        .events = events,
        .recovery = recovery,
        .lifecycle = lifecycle,
-       .scheduler = scheduler}};
+       .scheduler = scheduler,
+       .arrays = arrays,
+       .descriptions = descriptions}};
 };
 
 Engine::Engine(Settings settings, const std::vector<std::string>& clusters, std::span<const Record> stored,
@@ -191,6 +199,11 @@ void Engine::request(Caller caller, client::Request request, Instant now) {
   impl_->clock.set(now);
   impl_->requests.handle(std::move(caller), std::move(request));
   impl_->follow_up_changes();
+}
+
+void Engine::finish_notification(std::int64_t id, const std::optional<std::string>& failure, Instant now) {
+  impl_->clock.set(now);
+  impl_->notifier.finish(id, failure);
 }
 
 void Engine::set_clusters(const std::vector<std::string>& clusters, Instant now) {

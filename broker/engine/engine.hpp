@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "broker/clusters/settings.hpp"
+#include "broker/engine/notification.hpp"
 #include "broker/engine/stream_access.hpp"
 #include "broker/jobs/journal.hpp"
 #include "broker/jobs/stored_description.hpp"
@@ -33,6 +34,7 @@ struct Effects {
   std::vector<Record> writes;                                     // one transaction
   std::vector<std::pair<std::string, peer::BrokerFrame>> frames;  // by cluster; the network may drop them
   std::vector<std::pair<std::string, client::Reply>> replies;     // by route
+  std::vector<Notification> notifications;  // each must be answered with finish_notification()
   std::vector<Event> events;
   std::vector<LogLine> log;
   std::vector<Measurement> measurements;
@@ -55,6 +57,9 @@ class Engine {
   void receive(const std::string& cluster, peer::AgentFrame frame, Instant now);
   // The reply comes with the effects of the next step, or of a later one.
   void request(Caller caller, client::Request request, Instant now);
+  // `failure` says why it was not delivered, if it was not.
+  void finish_notification(std::int64_t id, const std::optional<std::string>& failure, Instant now);
+
   // Call after a cluster has been enrolled or revoked.
   void set_clusters(const std::vector<std::string>& clusters, Instant now);
   void reload(Settings settings, Instant now);

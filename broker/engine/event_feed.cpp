@@ -44,13 +44,13 @@ void EventFeed::poll(const Call& call, TryReply try_reply) {
   polls_.push_back({call, clock_.now() + client::longest_poll - Seconds{1}, std::move(try_reply)});
 }
 
-client::Events EventFeed::events_after(std::optional<std::int64_t> cursor) const {
+client::Events EventFeed::events_after(std::optional<std::int64_t> cursor,
+                                       const std::function<bool(const Event&)>& is_wanted) const {
   const auto first = std::ranges::upper_bound(events_, cursor.value_or(0), {}, &Event::cursor);
-  client::Events page{{first, first + std::min(events_.end() - first, client::largest_page)}};
-  page.cursor = !page.events.empty() ? page.events.back().cursor
-                : events_.empty()    ? 0
-                                     : events_.back().cursor;
-  page.missed = cursor && !page.events.empty() && page.cursor - *cursor > std::ssize(page.events);
+  const auto last = first + std::min(events_.end() - first, client::largest_page);
+  client::Events page{.cursor = first == last ? newest() : std::prev(last)->cursor};
+  std::copy_if(first, last, std::back_inserter(page.events), is_wanted);
+  page.missed = cursor && first != last && page.cursor - *cursor > last - first;
   return page;
 }
 

@@ -29,7 +29,10 @@ class EventFeed {
   // Calls `try_reply` now and after each event, until it gives a reply.
   void poll(const Call& call, TryReply try_reply);
 
-  [[nodiscard]] client::Events events_after(std::optional<std::int64_t> cursor) const;
+  // Those that are wanted, among one page of the events after the cursor.
+  [[nodiscard]] client::Events events_after(std::optional<std::int64_t> cursor,
+                                            const std::function<bool(const Event&)>& is_wanted) const;
+  [[nodiscard]] std::int64_t newest() const { return events_.empty() ? 0 : events_.back().cursor; }
 
  private:
   struct Poll {

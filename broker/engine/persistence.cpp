@@ -31,11 +31,16 @@ struct StoredUsage {
 Record backup_marker() { return {"broker", "backup", encode(true)}; }
 
 bool Persistence::load(std::span<const Record> records, std::uint64_t run) {
+  for (const Record& record : records) {
+    if (record.kind == "array") jobs_.add(descriptions_.read_array(record));
+  }
+  notifier_.restore(records);
+
   StoredCounters counters;
   for (const Record& record : records) {
     const auto& [kind, key, body] = record;
     if (kind == "job") {
-      jobs_.add(read_job(record));
+      jobs_.add(read_job(record, jobs_.arrays()));
     } else if (kind == "usage") {
       const auto usage = decode<StoredUsage>(body);
       usage_.restore(usage.key, usage.seconds);
@@ -54,21 +59,31 @@ bool Persistence::load(std::span<const Record> records, std::uint64_t run) {
 }
 
 void Persistence::forget_old_jobs() {
-  for (const JobId id : jobs_.prune(settings_.bounds, clock_.now())) journal_.unsaved.insert(id);
+  const auto [jobs, descriptions, arrays] = jobs_.prune(settings_.bounds, clock_.now());
+  journal_.unsaved.insert(jobs.begin(), jobs.end());
+  journal_.unsaved.insert(descriptions.begin(), descriptions.end());
+  journal_.unsaved_arrays.insert(arrays.begin(), arrays.end());
+  for (const JobId id : descriptions) descriptions_.erase(id);
+  for (const JobId id : arrays) descriptions_.erase_array(id);
 }
 
 // A record with an empty body deletes its entry.
 std::vector<Record> Persistence::take_writes() {
   const auto unsaved = std::exchange(journal_.unsaved, {});
   const auto usage = usage_.take_changes(this_second(clock_.now()));
-  std::vector<Record> writes;
-  if (!settings_.durable) return writes;
+  const auto unsaved_arrays = std::exchange(journal_.unsaved_arrays, {});
+  std::vector<Record> writes = descriptions_.take_writes();
+  std::ranges::move(notifier_.take_writes(), std::back_inserter(writes));
+  if (!settings_.durable) return {};
+
+  for (const JobId id : unsaved_arrays) {
+    const auto array = jobs_.array_of(id);
+    writes.push_back({"array", fmt::format("{}", id), array ? encode<ArrayRecord>(*array) : ""});
+  }
 
   for (const JobId id : unsaved) {
     Job* job = jobs_.find(id);
     if (job != nullptr && !job->is_accepted()) continue;
-    if (auto description = job != nullptr ? description_write(*job) : std::nullopt)
-      writes.push_back(*std::move(description));
     writes.push_back({"job", fmt::format("{}", id), job != nullptr ? encode_job(*job) : ""});
   }
   for (const auto& [key, seconds] : usage) {

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "broker/clusters/federation.hpp"
+#include "broker/engine/notifier.hpp"
 #include "broker/jobs/journal.hpp"
+#include "broker/jobs/stored_description.hpp"
 #include "broker/placement/usage.hpp"
 #include "broker/scheduler/job_table.hpp"
 #include "core/model/record.hpp"
@@ -16,13 +18,15 @@ namespace tutti::broker {
 class Persistence {
  public:
   Persistence(const Clock& clock, const Settings& settings, StoreHistory& history, JobTable& jobs,
-              Journal& journal, UsageHistory& usage)
+              Journal& journal, UsageHistory& usage, DescriptionStore& descriptions, Notifier& notifier)
       : clock_(clock),
         settings_(settings),
         history_(history),
         jobs_(jobs),
         journal_(journal),
-        usage_(usage) {}
+        usage_(usage),
+        descriptions_(descriptions),
+        notifier_(notifier) {}
 
   // `run` identifies this run of the daemon. Returns whether the store is a backup.
   bool load(std::span<const Record> records, std::uint64_t run);
@@ -39,6 +43,8 @@ class Persistence {
   JobTable& jobs_;
   Journal& journal_;
   UsageHistory& usage_;
+  DescriptionStore& descriptions_;
+  Notifier& notifier_;
 
   bool has_backup_marker_ = false;
 };

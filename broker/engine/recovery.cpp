@@ -56,6 +56,10 @@ client::ReplyBody Recovery::recover(bool force) {
     job->last_attempt = successor(job->last_attempt, leap);
     journal_.save(*job);
   }
+  for (const auto& [last, array] : jobs_.arrays_to_split()) {
+    array->last_attempt = successor(array->last_attempt, leap);
+    journal_.save(*array);
+  }
   reports_.clear();
   history_.recovering = false;
   federation_.accept_reported_positions();
@@ -72,13 +76,13 @@ void Recovery::catch_up_with(const Cluster& cluster, std::set<JobId>& ended) {
   // The ids of an agent that last served another broker have nothing to do with this broker's jobs.
   const bool foreign = cluster.joined.relation == StoreHistory::Relation::foreign;
   for (const auto [id, attempt] : report.started) {
-    Job* job = foreign ? nullptr : jobs_.find(id);
+    Job* job = foreign ? nullptr : arrays_.find_or_split(id);
     if (job != nullptr && job->is_accepted() && !job->is_over() &&
         lifecycle_.recover_start(*job, attempt, cluster.name, report))
       ended.insert(id);
   }
   for (const peer::BookingStatus& booking : report.bookings) {
-    if (foreign || jobs_.find(booking.key.job) == nullptr) ended.insert(booking.key.job);
+    if (foreign || !jobs_.state_of(booking.key.job)) ended.insert(booking.key.job);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "broker/jobs/lifecycle.hpp"
+#include "broker/scheduler/arrays.hpp"
 #include "broker/scheduler/job_table.hpp"
 #include "core/protocol/client.hpp"
 
@@ -16,8 +17,13 @@ namespace tutti::broker {
 class Recovery {
  public:
   Recovery(StoreHistory& history, Federation& federation, JobTable& jobs, Lifecycle& lifecycle,
-           Journal& journal)
-      : history_(history), federation_(federation), jobs_(jobs), lifecycle_(lifecycle), journal_(journal) {}
+           Journal& journal, Arrays& arrays)
+      : history_(history),
+        federation_(federation),
+        jobs_(jobs),
+        lifecycle_(lifecycle),
+        journal_(journal),
+        arrays_(arrays) {}
 
   // Holds every job from now on. It does nothing if they are held already.
   void begin();
@@ -34,6 +40,7 @@ class Recovery {
   JobTable& jobs_;
   Lifecycle& lifecycle_;
   Journal& journal_;
+  Arrays& arrays_;
 
   std::map<std::string, peer::Report> reports_;
 };

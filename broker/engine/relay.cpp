@@ -13,8 +13,8 @@ bool has_printed_all(const Job& job, const std::string& name) {
   const auto is_it_and_has_run = [&](const PlannedPart& part) {
     return part.name == name && part.ended() && part.status.began;
   };
-  return job.is_over() ||
-         (job.has_begun() && !job.spec->requeue && std::ranges::any_of(job.plan()->parts, is_it_and_has_run));
+  return job.is_over() || (job.has_begun() && !job.spec->may_run_again() &&
+                           std::ranges::any_of(job.plan()->parts, is_it_and_has_run));
 }
 
 // What the broker knows of the attempt whose log it asks for.

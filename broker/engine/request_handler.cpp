@@ -1,4 +1,5 @@
 #include "broker/engine/request_handler.hpp"
+#include "broker/engine/job_selection.hpp"
 
 #include <fmt/core.h>
 
@@ -65,19 +66,20 @@ void RequestHandler::handle(Caller caller, client::Request request) {
       request.body);
 }
 
-JobEntry* RequestHandler::known_job(const Call& call, JobId id) {
-  JobEntry* job = jobs_.find(id);
-  if (job != nullptr && job->is_accepted()) return job;
-  call.refuse(no_such_job(id));
-  return nullptr;
+bool RequestHandler::require_owner(const Call& call, JobId id) const {
+  if (!jobs_.state_of(id)) {
+    call.refuse(no_such_job(id));
+    return false;
+  }
+  const JobEntry* job = jobs_.find(id);
+  const std::string& owner = job != nullptr ? job->user : jobs_.array_of(id)->user;
+  if (owner == call.user || call.administrator) return true;
+  call.refuse(fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, owner));
+  return false;
 }
 
 JobEntry* RequestHandler::own_job(const Call& call, JobId id) {
-  JobEntry* job = known_job(call, id);
-  if (job == nullptr || job->user == call.user || call.administrator) return job;
-  call.refuse(
-      fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, job->user));
-  return nullptr;
+  return require_owner(call, id) ? handlers_.arrays.find_or_split(id) : nullptr;
 }
 
 JobEntry* RequestHandler::own_unfinished_job(const Call& call, JobId id) {
@@ -97,7 +99,8 @@ void RequestHandler::on(const Call& call, client::FindWindows request) {
   handlers_.windows.find_windows(call, std::move(request));
 }
 
-void RequestHandler::on(const Call& call, const client::ListJobs& request) {
+void RequestHandler::on(const Call& call, client::ListJobs request) {
+  if (request.own) request.user = call.user;
   call.reply(handlers_.views.jobs(request));
 }
 
@@ -116,13 +119,10 @@ void RequestHandler::on(const Call& call, const client::ShowUsage& request) {
 }
 
 void RequestHandler::on(const Call& call, const client::Show& request) {
-  const JobEntry* job = known_job(call, request.job);
-  if (job == nullptr) return;
-  if (!request.await_end) return call.reply(show(job->id));
-
-  handlers_.events.poll(call, [this, id = job->id](bool timed_out) -> std::optional<client::ReplyBody> {
-    const JobEntry* same = jobs_.find(id);
-    if (!timed_out && same != nullptr && !same->is_over()) return std::nullopt;
+  if (!request.await_end) return call.reply(show(request.job));
+  handlers_.events.poll(call, [this, id = request.job](bool timed_out) -> std::optional<client::ReplyBody> {
+    const auto state = jobs_.state_of(id);
+    if (!timed_out && state && !is_final(*state)) return std::nullopt;
     return show(id);
   });
 }
@@ -133,21 +133,62 @@ client::ReplyBody RequestHandler::show(JobId id) const {
   return client::Jobs{{*std::move(view)}};
 }
 
+// A page may be empty though there are later events. Its cursor has then moved on.
 void RequestHandler::on(const Call& call, const client::ReadEvents& request) {
-  handlers_.events.poll(call, [this, request](bool timed_out) -> std::optional<client::ReplyBody> {
-    client::Events page = handlers_.events.events_after(request.after);
-    if (page.events.empty() && request.await_one && !timed_out) return std::nullopt;
-    return page;
-  });
+  const auto is_wanted = [this, selection = JobSelection(request.selector, jobs_)](const Event& event) {
+    return selection.contains(event.job, jobs_);
+  };
+  const auto try_reply = [this, is_wanted, awaits = request.await_one,
+                          after = request.after](bool timed_out) mutable -> std::optional<client::ReplyBody> {
+    client::Events page = handlers_.events.events_after(after, is_wanted);
+    if (!page.events.empty() || page.missed || !awaits || timed_out ||
+        page.cursor < handlers_.events.newest())
+      return page;
+    after = std::max(after.value_or(0), page.cursor);
+    return std::nullopt;
+  };
+  handlers_.events.poll(call, try_reply);
 }
 
 // Requests for a job's owner or an administrator.
+
+void RequestHandler::on(const Call& call, const client::ShowSpec& request) {
+  if (!require_owner(call, request.job)) return;
+  const auto array = jobs_.array_of(request.job);
+  if (const std::string& owner = array ? array->user : jobs_.find(request.job)->user;
+      request.own && owner != call.user)
+    return call.refuse(
+        fmt::format("job {} belongs to {}, and its commands would run as you", request.job, owner));
+  const JobEntry* job = array && request.whole_array ? nullptr : jobs_.find(request.job);
+  auto spec = job != nullptr ? handlers_.descriptions.whole(*job)
+                             : handlers_.descriptions.whole(Job::member_of(array, request.job));
+  if (!spec) return call.refuse(fmt::format("the description of job {} is no longer kept", request.job));
+
+  // What has been met would only get in the way of submitting it again, once the other job is forgotten.
+  std::erase_if(spec->dependencies, [&](const Dependency& dependency) {
+    const bool corresponds = dependency.kind == Dependency::Kind::aftercorr;
+    return corresponds ? !jobs_.array_of(dependency.job)
+                       : state_of(dependency, jobs_) == DependencyState::met;
+  });
+  // A job that was submitted held, and has been released since, is not held again.
+  if (const JobEntry* entry = jobs_.find(request.job); entry != nullptr && spec->priority == held_priority)
+    spec->priority = std::min(entry->priority, default_priority);
+  if (array) spec->array = array->array_spec();
+  if (array && !request.whole_array) {
+    const std::int64_t index = array->index_of(request.job);
+    spec->array = {{{index, index}}, 0, array->extent};
+  }
+  call.reply(client::Description{*std::move(spec)});
+}
 
 // Cancelling a job that has ended is no error, so that a retry, or a race with the job's end, succeeds.
 void RequestHandler::on(const Call& call, const client::Cancel& request) {
   JobEntry* job = own_job(call, request.job);
   if (job == nullptr) return;
   if (job->is_over()) return call.reply(client::Done{already_over(*job)});
+  if (!request.states.empty() && std::ranges::count(request.states, job->state()) == 0)
+    return call.reply(
+        client::Done{fmt::format("job {} is {} now, and was left alone", job->id, to_word(job->state()))});
   handlers_.lifecycle.cancel(*job, call.user);
   call.reply(client::Done{});
 }
@@ -169,7 +210,8 @@ void RequestHandler::on(const Call& call, const client::SetPriority& request) {
 void RequestHandler::on(const Call& call, const client::Update& request) {
   JobEntry* job = own_unfinished_job(call, request.job);
   if (job == nullptr) return;
-  if (!job->is_pending() && (!request.duration || request.start || request.not_before))
+  if (!job->is_pending() &&
+      (!request.duration || request.start || request.not_before || request.dependencies))
     return call.refuse(fmt::format("job {} has begun, so only its duration can change", job->id));
   if (!being_updated_.insert(job->id).second)
     return call.refuse(fmt::format("job {} is being updated already", job->id), client::RefusalKind::busy);
@@ -183,7 +225,9 @@ void RequestHandler::on(const Call& call, const client::Update& request) {
 }
 
 void RequestHandler::on(const Call& call, const client::ReadLog& request) {
-  if (const JobEntry* job = own_job(call, request.job)) handlers_.relay.read_log(call, *job, request);
+  if (!require_owner(call, request.job)) return;
+  const JobEntry* job = jobs_.find(request.job);
+  job != nullptr ? handlers_.relay.read_log(call, *job, request) : call.reply(client::Log{});
 }
 
 // Requests for an administrator.

@@ -36,6 +36,8 @@ class RequestHandler {
     Recovery& recovery;
     Lifecycle& lifecycle;
     Scheduler& scheduler;
+    Arrays& arrays;
+    const DescriptionStore& descriptions;
   };
 
   RequestHandler(const Bounds& bounds, const Federation& federation, JobTable& jobs, const Handlers& handlers)
@@ -54,8 +56,9 @@ class RequestHandler {
 
   void on(const Call& call, client::Submit request);
   void on(const Call& call, client::FindWindows request);
-  void on(const Call& call, const client::ListJobs& request);
+  void on(const Call& call, client::ListJobs request);
   void on(const Call& call, const client::Show& request);
+  void on(const Call& call, const client::ShowSpec& request);
   void on(const Call& call, const client::Cancel& request);
   void on(const Call& call, const client::SetPriority& request);
   void on(const Call& call, const client::Update& request);
@@ -69,8 +72,8 @@ class RequestHandler {
   void on(const Call& call, const client::ReadEvents& request);
   void on(const Call& call, const client::Recover& request);
 
-  // Each of these refuses the call if it returns null. An administrator owns every job.
-  JobEntry* known_job(const Call& call, JobId id);
+  // Each of these refuses the call if it returns false or null. An administrator owns every job.
+  [[nodiscard]] bool require_owner(const Call& call, JobId id) const;
   JobEntry* own_job(const Call& call, JobId id);
   JobEntry* own_unfinished_job(const Call& call, JobId id);
 

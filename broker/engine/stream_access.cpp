@@ -22,6 +22,14 @@ constexpr Seconds longest_wait_for_start{60};
   throw Refused(why, client::RefusalKind::busy);
 }
 
+// A member that is no longer kept has completed.
+JobId latest_rerun_of(JobId id, const JobTable& jobs) {
+  for (const Job* job = jobs.find(id);
+       job != nullptr && job->state() != JobState::completed && job->resubmitted_as; job = jobs.find(id))
+    id = *job->resubmitted_as;
+  return id;
+}
+
 }  // namespace
 
 const Job& StreamAccess::job_of(const StreamCaller& caller) const {
@@ -63,6 +71,8 @@ void StreamAccess::require_running(const StreamCaller& caller) const {
 
 PartRoute StreamAccess::route(const StreamCaller& caller, const stream::ToPart& request) {
   const Job* job = jobs_.find(request.job);
+  if (jobs_.is_unsplit(request.job))
+    throw Refused(fmt::format("job {} is not running yet; it is pending", request.job));
   const bool connects = std::holds_alternative<stream::Connect>(request.request);
   if (job == nullptr || !job->is_accepted()) throw Refused(fmt::format("there is no job {}", request.job));
   if (caller.part ? !connects || job != &job_of(caller) : connects || job->user != caller.member)
@@ -109,6 +119,24 @@ PartFiles StreamAccess::files_of(const StreamCaller& caller, peer::TransferStep 
   return job.spec->parts[transfer->index].files;
 }
 
+std::vector<ArrayMember> StreamAccess::sources_of(const Input& input) const {
+  const auto array = jobs_.array_of(input.job);
+  std::vector<ArrayMember> sources;
+  std::int64_t failures_kept = 0;
+  for (JobId id = array ? array->id : JobId{}; array && id <= array->last(); id = successor(id)) {
+    const JobId source =
+        sources.emplace_back(ArrayMember{latest_rerun_of(id, jobs_), array->index_of(id)}).id;
+    if (const JobState state = jobs_.state_of(source).value_or(JobState::completed);
+        state != JobState::completed)
+      throw Refused(fmt::format("{}: job {}, which has the index {}, is {}", input.label(), source,
+                                array->index_of(id), to_word(state)));
+    failures_kept += source != id ? 1 : 0;
+  }
+  if (!array || failures_kept < array->count_failed())
+    throw Refused(input.label() + ": the broker no longer keeps its members");
+  return sources;
+}
+
 // The broker may forget a job before its outputs expire. They are then found only for their owner.
 std::string StreamAccess::owner_of_outputs(const StreamCaller& caller, JobId id) const {
   const Job* job = jobs_.find(id);
@@ -120,15 +148,27 @@ std::string StreamAccess::owner_of_outputs(const StreamCaller& caller, JobId id)
 
 FilesNeeded StreamAccess::needed_by(const std::string& user) const {
   FilesNeeded needed;
+  std::set<JobId> arrays;
+  const auto add_inputs = [&](const JobSpec& spec) {
+    for (const PartSpec& part : spec.parts) {
+      for (const Input& input : part.files.inputs) {
+        if (input.source == Input::Source::upload) needed.trees.insert(input.digest);
+        if (input.source == Input::Source::job) (input.whole_array ? arrays : needed.jobs).insert(input.job);
+      }
+    }
+  };
   for (const JobEntry& job : jobs_.unfinished_after(JobId{})) {
     if (job.user != user) continue;
     needed.jobs.insert(job.id);
-    for (const PartSpec& part : job.spec->parts) {
-      for (const Input& input : part.files.inputs) {
-        if (input.source == Input::Source::upload) needed.trees.insert(input.digest);
-        if (input.source == Input::Source::job) needed.jobs.insert(input.job);
-      }
-    }
+    add_inputs(*job.spec);
+  }
+  for (const auto& [last, array] : jobs_.arrays_to_split()) {
+    if (array->user == user) add_inputs(*array->spec);
+  }
+  for (const JobId named : arrays) {
+    const auto array = jobs_.array_of(named);
+    for (JobId id = array ? array->id : named; array && id <= array->last(); id = successor(id))
+      needed.jobs.insert(latest_rerun_of(id, jobs_));
   }
   return needed;
 }

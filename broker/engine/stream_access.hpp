@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 
+#include "core/model/job_array.hpp"
 #include "core/protocol/streams.hpp"
 #include "core/protocol/transfer.hpp"
 
@@ -48,6 +49,9 @@ class StreamAccess {
   // The files of the calling part, if that step of its transfer is under way.
   [[nodiscard]] PartFiles files_of(const StreamCaller& caller, peer::TransferStep step) const;
 
+  // For an input of a whole array: for each member, its index and the id of the job that has its outputs.
+  // That is the member's latest rerun, if it did not complete itself.
+  [[nodiscard]] std::vector<ArrayMember> sources_of(const Input& input) const;
   void require_running(const StreamCaller& caller) const;
 
   // The user whose store has the job's outputs.

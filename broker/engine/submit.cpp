@@ -42,6 +42,8 @@ std::optional<client::Refusal> SubmitHandler::check(const Call& call, client::Su
     return refusal;
   if (auto refusal = check_times(request.job, clock_.now())) return refusal;
   if (auto refusal = check_submitter(call, request.job)) return refusal;
+  if (auto refusal = check_dependencies(request.job.dependencies, request.job.array.has_value(), jobs_))
+    return refusal;
   for (const PartSpec& part : request.job.parts) {
     for (const Input& input : part.files.inputs) {
       if (auto refusal = check_input(call.user, input)) return refusal;
@@ -50,18 +52,26 @@ std::optional<client::Refusal> SubmitHandler::check(const Call& call, client::Su
   return std::nullopt;
 }
 
-// A job that an input names is one of the dependencies, so it is known to exist.
 std::optional<client::Refusal> SubmitHandler::check_input(const std::string& user, const Input& input) const {
   if (input.source == Input::Source::upload && input.digest.empty())
     return make_refusal("the input {} was not uploaded", excerpt(input.path));
   if (input.source != Input::Source::job) return std::nullopt;
-  const JobEntry& earlier = *jobs_.find(input.job);
-  if (earlier.user != user) return make_refusal("an input names job {}, which is another user's", input.job);
+  const JobEntry* entry = jobs_.find(input.job);
+  const auto array = jobs_.array_of(input.job);
+  if (entry != nullptr ? !entry->is_accepted() : !array)
+    return make_refusal("an input names job {}, which the broker does not have", input.job);
+  constexpr std::int64_t most_members = 10'000;
+  if (input.whole_array && (!array || array->size() > most_members))
+    return make_refusal("an input names {}[], which must be an array of at most {} members", input.job,
+                        most_members);
+  const JobSpec& earlier = entry != nullptr ? *entry->spec : *array->spec;
+  if ((entry != nullptr ? entry->user : array->user) != user)
+    return make_refusal("an input names job {}, which is another user's", input.job);
   const auto gives_it = [&](const PartSpec& part) {
     return !part.files.outputs.empty() &&
            (input.from.empty() || input.from.substr(0, input.from.find('.')) == part.name);
   };
-  if (std::ranges::any_of(earlier.spec->parts, gives_it)) return std::nullopt;
+  if (std::ranges::any_of(earlier.parts, gives_it)) return std::nullopt;
   return make_refusal("an input names job {}, which has no part {}with outputs", input.job,
                       input.from.empty() ? "" : excerpt(input.from) + " ");
 }
@@ -71,8 +81,9 @@ std::optional<client::Refusal> SubmitHandler::check_submitter(const Call& call, 
   const auto& counts = jobs_.counts_of(call.user);
   if (spec.priority > default_priority && !call.administrator)
     return make_refusal("a priority above {} is for administrators", default_priority);
-  if (std::ssize(jobs_.unfinished()) >= bounds.unfinished_jobs ||
-      counts.unfinished >= bounds.unfinished_jobs_per_user) {
+  const std::int64_t jobs = spec.array ? spec.array->size() : 1;
+  if (jobs_.count_unfinished() + jobs > bounds.unfinished_jobs ||
+      counts.unfinished + jobs > bounds.unfinished_jobs_per_user) {
     return make_refusal("the broker takes at most {} unfinished jobs, and {} from one user",
                         bounds.unfinished_jobs, bounds.unfinished_jobs_per_user);
   }
@@ -82,36 +93,67 @@ std::optional<client::Refusal> SubmitHandler::check_submitter(const Call& call, 
         "scripts and data in files on the clusters",
         bounds.unfinished_bytes_per_user >> 20);
   }
-  if (spec.start) {
-    if (auto refusal = check_fixed_start_count(counts.fixed_starts.size(), settings_.policy)) return refusal;
-  }
-  for (const auto& [kind, id] : spec.dependencies) {
-    const JobEntry* other = jobs_.find(id);
-    if (other == nullptr || !other->is_accepted())
-      return make_refusal("its dependency names job {}, which the broker does not have", id);
-    if (kind == Dependency::Kind::afterok && other->is_over() && other->state() != JobState::completed)
-      return make_refusal("its dependency can never be met: job {} is {}", id, to_word(other->state()));
-  }
-  return std::nullopt;
+  if (!spec.start) return std::nullopt;
+  return check_fixed_start_count(counts.fixed_starts.size() + static_cast<std::size_t>(jobs - 1),
+                                 settings_.policy);
 }
 
 client::Accepted SubmitHandler::accepted(JobId id) const {
   const JobEntry& job = *jobs_.find(id);
-  return {id, notes_on_clusters(federation_, *job.spec, !job.forgoes_commands)};
+  client::Accepted reply{id, notes_on_clusters(federation_, *job.spec, !job.forgoes_commands),
+                         job.array ? job.array->size() : 0};
+  if (job.spec->notify && !settings_.notifies)
+    reply.notes.emplace_back(
+        "this broker sends no notifications, as its file has no [notify]; only a Slurm site may mail about a "
+        "script");
+  for (const Dependency& dependency : job.spec->dependencies) {
+    const auto array = jobs_.array_of(dependency.job);
+    if (array && array->id == dependency.job && array->size() > 1 && !dependency.whole_array)
+      reply.notes.push_back(
+          fmt::format("it waits only for job {0}; write {0}[] for that job's whole array", array->id));
+  }
+  if (job.awaits_rerun_of)
+    reply.notes.push_back(
+        fmt::format("{} did not complete, so job {} waits until `tutti update` points it at a rerun",
+                    awaited_text(*job.awaits_rerun_of), id));
+  return reply;
 }
 
+// An array's first member stands for it until it is accepted.
 JobEntry& SubmitHandler::add_job(const Call& call, client::Submit request) {
   Job job;
-  job.id = std::exchange(jobs_.next_id, successor(jobs_.next_id));
+  job.id = jobs_.next_id;
   job.user = call.user;
   job.key = std::move(request.key);
   job.submitted = clock_.now();
   job.priority = request.job.priority;
-  job.spec = std::make_shared<const JobSpec>(std::move(request.job));
-  job.answer_submitter = [this, call, id = job.id](std::optional<std::string> refusal) {
-    refusal ? call.refuse(*std::move(refusal)) : call.reply(accepted(id));
+  if (request.job.array) {
+    const ArrayRecord record{{}, job.id, job.user, job.submitted, successor(job.id)};
+    job.array = std::make_shared<JobArray>(record, std::move(request.job));
+    job.spec = job.array->spec;
+    jobs_.add(job.array);
+  } else {
+    job.spec = std::make_shared<const JobSpec>(std::move(request.job));
+  }
+  jobs_.next_id = successor(job.array ? job.array->last() : job.id);
+
+  job.answer_submitter = [this, call, id = job.id,
+                          repeated = std::move(request.repeats)](std::optional<std::string> refusal) {
+    if (refusal) return call.refuse(*std::move(refusal));
+    note_reruns(*jobs_.find(id), repeated);
+    call.reply(accepted(id));
   };
   return jobs_.add(std::move(job));
+}
+
+void SubmitHandler::note_reruns(const Job& first, std::span<const JobId> repeated) {
+  const std::int64_t count = std::min(std::ssize(repeated), first.array ? first.array->size() : 1);
+  for (std::int64_t position = 0; position < count; ++position) {
+    JobEntry* earlier = jobs_.find(repeated[position]);
+    if (earlier == nullptr || earlier->user != first.user) continue;
+    earlier->resubmitted_as = successor(first.id, position);
+    journal_.save(*earlier);
+  }
 }
 
 }  // namespace tutti::broker

@@ -32,6 +32,7 @@ class SubmitHandler {
   [[nodiscard]] std::optional<client::Refusal> check_input(const std::string& user, const Input& input) const;
   [[nodiscard]] client::Accepted accepted(JobId id) const;
   JobEntry& add_job(const Call& call, client::Submit request);
+  void note_reruns(const Job& first, std::span<const JobId> repeated);
 
   const Clock& clock_;
   const Settings& settings_;

@@ -16,11 +16,13 @@ JobSpec with_changes(JobSpec spec, const client::Update& request) {
   if (request.not_before || request.start) {
     spec.not_before = request.not_before;
     spec.start = request.start;
+    if (!spec.start) spec.late_start = {};
   }
   return spec;
 }
 
 void UpdateHandler::update(const Call& call, const Job& job, const client::Update& request) {
+  if (!request.changes_times()) return apply({call, request});
   const auto changed = std::make_shared<const JobSpec>(with_changes(*job.spec, request));
   auto refusal = check_changed_description(*changed, job.user, policy_, federation_, clock_.now());
   if (!refusal) refusal = check_times(*changed, clock_.now());
@@ -68,6 +70,29 @@ void UpdateHandler::take_new_times(const PendingUpdate& update, const WindowSear
   apply(update);
 }
 
+// The job goes on depending on the single jobs whose outputs it takes.
+std::optional<client::Refusal> UpdateHandler::check_new_dependencies(
+    const Job& job, std::vector<Dependency>& dependencies) const {
+  if (auto refusal = check_dependencies(dependencies, job.array != nullptr, jobs_)) return refusal;
+  if (dependencies_.would_close_a_cycle(job, dependencies))
+    return make_refusal("with that dependency, job {} would wait for itself", job.id);
+  for (const PartSpec& part : job.spec->parts) {
+    for (const Input& input : part.files.inputs) {
+      const Dependency needed{Dependency::Kind::afterok, input.job};
+      if (input.source != Input::Source::job || input.whole_array ||
+          std::ranges::count(dependencies, needed) > 0)
+        continue;
+      if (job.awaits_rerun_of == needed || state_of(needed, jobs_) > DependencyState::awaited)
+        return make_refusal(
+            "job {} takes the outputs of job {}, which did not complete; submit it again with "
+            "the rerun's id in its inputs",
+            job.id, input.job);
+      dependencies.push_back(needed);
+    }
+  }
+  return std::nullopt;
+}
+
 // The rest of the job's description may have changed meanwhile, and so may the user's other jobs.
 void UpdateHandler::apply(const PendingUpdate& update) {
   JobEntry* job = still_pending(update);
@@ -75,9 +100,19 @@ void UpdateHandler::apply(const PendingUpdate& update) {
   JobSpec spec = with_changes(*job->spec, update.request);
   if (auto refusal = check_new_fixed_start(*job, spec)) return update.call.reply(*std::move(refusal));
 
+  auto dependencies = update.request.dependencies;
+  if (auto refusal = dependencies ? check_new_dependencies(*job, *dependencies) : std::nullopt)
+    return update.call.reply(*std::move(refusal));
+
   scheduler_.cancel_planning(*job);
-  update.feasibility.apply_to(*job);
-  lifecycle_.change_times(*job, std::move(spec), update.call.user);
+  if (update.request.changes_times()) {
+    update.feasibility.apply_to(*job);
+    lifecycle_.change_times(*job, std::move(spec), update.call.user);
+  }
+  if (dependencies) {
+    dependencies_.replace(*job, *std::move(dependencies));
+    lifecycle_.note_new_dependencies(*job, update.call.user);
+  }
   scheduler_.replan(*job);
   update.call.reply(client::Done{});
 }

@@ -1,4 +1,5 @@
-// `tutti update` of a pending job: gives it new times if they can be met, and otherwise leaves it as it was.
+// `tutti update` of a pending job: gives it new times and dependencies if they can be met, and otherwise
+// leaves it as it was.
 #pragma once
 
 #include <memory>
@@ -16,7 +17,7 @@ class UpdateHandler {
  public:
   UpdateHandler(const Clock& clock, const Policy& policy, const Federation& federation, JobTable& jobs,
                 Lifecycle& lifecycle, WindowFinder& finder, FeasibilityChecker& feasibility,
-                Scheduler& scheduler)
+                Dependencies& dependencies, Scheduler& scheduler)
       : clock_(clock),
         policy_(policy),
         federation_(federation),
@@ -24,6 +25,7 @@ class UpdateHandler {
         lifecycle_(lifecycle),
         finder_(finder),
         feasibility_(feasibility),
+        dependencies_(dependencies),
         scheduler_(scheduler) {}
 
   void update(const Call& call, const Job& job, const client::Update& request);
@@ -41,6 +43,8 @@ class UpdateHandler {
   void take_new_times(const PendingUpdate& update, const WindowSearch& search);
   [[nodiscard]] std::optional<client::Refusal> check_new_fixed_start(const Job& job,
                                                                      const JobSpec& spec) const;
+  [[nodiscard]] std::optional<client::Refusal> check_new_dependencies(
+      const Job& job, std::vector<Dependency>& dependencies) const;
   void apply(const PendingUpdate& update);
   JobEntry* still_pending(const PendingUpdate& update);
 
@@ -51,6 +55,7 @@ class UpdateHandler {
   Lifecycle& lifecycle_;
   WindowFinder& finder_;
   FeasibilityChecker& feasibility_;
+  Dependencies& dependencies_;
   Scheduler& scheduler_;
 };
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "broker/placement/rules.hpp"
+#include "broker/scheduler/dependencies.hpp"
 #include "broker/scheduler/window_finder.hpp"
 
 namespace tutti::broker {
@@ -76,12 +77,34 @@ std::optional<client::Refusal> check_changed_description(const JobSpec& spec, co
 }
 
 std::optional<client::Refusal> check_times(const JobSpec& spec, Instant now) {
-  if (spec.start && *spec.start + fixed_start_leeway <= now)
+  if (spec.start && *spec.start + spec.late_start + fixed_start_leeway <= now)
     return make_refusal("its start, {}, has passed", to_text(*spec.start));
   const Time first = spec.start.value_or(std::max(next_second(now), spec.not_before.value_or(Time{})));
   if (spec.deadline && first + *spec.duration > *spec.deadline) {
     return make_refusal("its deadline, {}, cannot be met: it needs {} from {}", to_text(*spec.deadline),
                         to_text(*spec.duration), to_text(first));
+  }
+  return std::nullopt;
+}
+
+std::optional<client::Refusal> check_dependencies(std::vector<Dependency>& dependencies, bool of_member,
+                                                  const JobTable& jobs) {
+  if (dependencies.size() > most_dependencies)
+    return make_refusal("a job has at most {} dependencies", most_dependencies);
+  for (Dependency& dependency : dependencies) {
+    const bool corresponds = dependency.kind == Dependency::Kind::aftercorr;
+    const auto array = corresponds || dependency.whole_array ? jobs.array_of(dependency.job) : nullptr;
+    dependency.whole_array = array != nullptr;
+    if (array) dependency.job = array->id;
+    const auto state = jobs.state_of(dependency.job);
+    if (!array && !state)
+      return make_refusal("its dependency names job {}, which the broker does not have", dependency.job);
+    if (corresponds && !(array && of_member))
+      return make_refusal("aftercorr pairs the members of two arrays, and {} is in none; use afterok",
+                          array ? "this job" : awaited_text(dependency));
+    if (!corresponds && state_of(dependency, jobs) == DependencyState::never_met)
+      return make_refusal("its dependency can never be met: {} is {}", awaited_text(dependency),
+                          to_word(array ? JobState::completed : *state));
   }
   return std::nullopt;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "broker/clusters/federation.hpp"
+#include "broker/scheduler/job_table.hpp"
 #include "core/model/job.hpp"
 #include "core/protocol/client.hpp"
 
@@ -26,6 +27,10 @@ std::optional<client::Refusal> check_changed_description(const JobSpec& spec, co
 
 // Refuses a job if it is already too late for its fixed start or its deadline.
 std::optional<client::Refusal> check_times(const JobSpec& spec, Instant now);
+
+// Refuses a dependency that can never be met, and has each one on an array name the array's first member.
+std::optional<client::Refusal> check_dependencies(std::vector<Dependency>& dependencies, bool of_member,
+                                                  const JobTable& jobs);
 
 // Refuses one more fixed start to a user who holds this many.
 std::optional<client::Refusal> check_fixed_start_count(std::size_t held, const Policy& policy);

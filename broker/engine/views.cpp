@@ -86,16 +86,17 @@ void add_site_reason(JobView& view, const PlannedPart& part) {
   if (view.reason_code.empty()) view.reason_code = blocker.code;
 }
 
-bool matches_filter(const Job& job, const client::ListJobs& filter) {
-  const auto uses_cluster = [&] {
-    if (job.plan()) return job.plan()->booking_on(filter.cluster) != nullptr;
-    return std::ranges::any_of(job.spec->parts,
-                               [&](const PartSpec& part) { return may_use(part, filter.cluster); });
-  };
-  return job.is_accepted() && (filter.user.empty() || job.user == filter.user) &&
-         (filter.bank.empty() || job.spec->bank == filter.bank) &&
-         (filter.cluster.empty() || uses_cluster()) &&
-         (filter.states.empty() || std::ranges::find(filter.states, job.state()) != filter.states.end());
+// From the first part's start to the last part's end.
+std::optional<std::int64_t> elapsed_seconds(const Job& job, Instant now) {
+  if (!job.plan()) return std::nullopt;
+  Instant first = never;
+  Instant last{};
+  for (const PlannedPart& part : job.plan()->parts) {
+    if (!part.status.began) continue;
+    first = std::min(first, *part.status.began);
+    last = std::max(last, part.status.finished.value_or(job.finished.value_or(now)));
+  }
+  return first < never ? std::optional{whole_seconds(std::max(last - first, Millis{0}))} : std::nullopt;
 }
 
 void count_running(CurrentUse& use, const Job& job) {
@@ -107,20 +108,27 @@ void count_running(CurrentUse& use, const Job& job) {
 
 }  // namespace
 
+JobView Views::brief_view_of(const Job& job) {
+  JobView view{.id = job.id, .state = job.state(), .attempt = job.run, .resubmitted_as = job.resubmitted_as};
+  if (job.array) view.array = {job.array->id, job.array->index_of(job.id)};
+  return view;
+}
+
 JobView Views::view_of(const Job& job, Reason reason) const {
   const JobSpec& spec = *job.spec;
-  JobView view{.id = job.id,
-               .name = spec.name,
-               .user = job.user,
-               .bank = spec.bank,
-               .queue = spec.queue,
-               .priority = job.priority,
-               .state = job.state(),
-               .attempt = job.run,
-               .reason = std::move(reason.text),
-               .reason_code = reason.code,
-               .blockers = std::move(reason.blockers),
-               .submitted = this_second(job.submitted)};
+  JobView view = brief_view_of(job);
+  view.name = spec.name;
+  view.user = job.user;
+  view.bank = spec.bank;
+  view.queue = spec.queue;
+  view.priority = job.priority;
+  view.labels = spec.labels;
+  view.reason = std::move(reason.text);
+  view.reason_code = reason.code;
+  view.blockers = std::move(reason.blockers);
+  view.submitted = this_second(job.submitted);
+  view.elapsed_seconds = elapsed_seconds(job, clock_.now());
+  view.restarts = job.restarts;
   view.idle_seconds = whole_seconds(time_idled(job, clock_.now()));
   if (spec.idle_budget) view.idle_budget_seconds = spec.idle_budget->of(*spec.duration).count();
   if (job.finished) view.finished = this_second(*job.finished);
@@ -154,41 +162,24 @@ JobView Views::view_of(const Job& job, Reason reason) const {
   return view;
 }
 
+// Such a member waits behind the last one that was split off in its turn, and for the same thing.
+Reason Views::reason_of_unsplit(const JobArray& array) const {
+  const JobEntry* ahead = jobs_.find(successor(array.next, -1));
+  if (ahead != nullptr && ahead->phase() == Phase::queued && ahead->spec == array.spec)
+    return reasons_.of(*ahead);
+  return {ReasonCode::queued, "it waits for its turn to be planned"};
+}
+
 std::optional<JobView> Views::job(JobId id) const {
+  if (jobs_.is_unsplit(id)) {
+    const auto array = jobs_.array_of(id);
+    return view_of(Job::member_of(array, id), reason_of_unsplit(*array));
+  }
   const JobEntry* job = jobs_.find(id);
   if (job == nullptr || !job->is_accepted()) return std::nullopt;
   JobView view = view_of(*job, reasons_.of(*job, job->spec->dependencies.size()));
   view.history = job->history;
   return view;
-}
-
-client::Jobs Views::jobs(const client::ListJobs& filter) const {
-  const auto limit = std::clamp<std::int64_t>(filter.limit, 1, client::largest_page);
-  // A page of large jobs is cut short, so that no page takes much longer than a full page of small jobs.
-  WorkBudget parts(3 * client::largest_page);
-  WorkBudget passed_over(2 * client::largest_page);
-  client::Jobs page;
-  const auto add = [&](const JobEntry& job) {
-    if (!matches_filter(job, filter)) {
-      passed_over.spend(1);
-      page.more = filter.may_stop_early && passed_over.is_spent();
-      if (page.more) page.resume_after = job.id;
-      return;
-    }
-    page.more = std::ssize(page.jobs) == limit || parts.is_spent();
-    if (page.more) return;
-    const JobView& view = page.jobs.emplace_back(view_of(job, reasons_.of(job)));
-    parts.spend(view.parts.size() + view.blockers.size() / 2 + job.spec->dependencies.size() / 32);
-  };
-  if (filter.all || std::ranges::any_of(filter.states, is_final)) {
-    const auto& jobs = jobs_.all();
-    for (auto next = jobs.upper_bound(filter.after); next != jobs.end() && !page.more; ++next)
-      add(next->second);
-  } else {
-    const auto jobs = jobs_.unfinished_after(filter.after);
-    for (auto next = jobs.begin(); next != jobs.end() && !page.more; ++next) add(*next);
-  }
-  return page;
 }
 
 std::map<JobState, std::int64_t> Views::jobs_by_state() const { return jobs_.counts_by_state(); }

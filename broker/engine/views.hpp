@@ -28,6 +28,7 @@ class Views {
 
   // With its history. Nothing if there is no such job, or it has yet to be accepted.
   [[nodiscard]] std::optional<JobView> job(JobId id) const;
+  // job_listing.cpp
   [[nodiscard]] client::Jobs jobs(const client::ListJobs& filter) const;
   [[nodiscard]] std::map<JobState, std::int64_t> jobs_by_state() const;
   [[nodiscard]] std::vector<ClusterView> clusters() const;
@@ -35,7 +36,11 @@ class Views {
   [[nodiscard]] client::Usage usage(Interval period) const;
 
  private:
+  class Listing;
+
+  [[nodiscard]] static JobView brief_view_of(const Job& job);
   [[nodiscard]] JobView view_of(const Job& job, Reason reason) const;
+  [[nodiscard]] Reason reason_of_unsplit(const JobArray& array) const;
   [[nodiscard]] std::string why_down(const Cluster& cluster) const;
 
   const Clock& clock_;

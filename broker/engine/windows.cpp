@@ -81,9 +81,9 @@ class WindowsReply : public std::enable_shared_from_this<WindowsReply> {
 
   void search(std::shared_ptr<const JobSpec> spec, const std::function<void(SearchRequest&)>& adjust,
               std::function<void(const WindowSearch&)> then) {
-    const Job job =
-        hypothetical_job(job_.user, std::move(spec),
-                         {.smallest_nodes = job_.smallest_nodes, .forgoes_commands = job_.forgoes_commands});
+    const Job job = hypothetical_job(
+        job_.user, std::move(spec),
+        {{.smallest_nodes = job_.smallest_nodes, .forgoes_commands = job_.forgoes_commands}});
     SearchRequest request = finder_.request_for(
         job, clusters_to_ask(federation_, needs_of(*job.spec, federation_), clock_.now()));
     adjust(request);

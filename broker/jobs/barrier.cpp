@@ -25,7 +25,7 @@ Instant Lifecycle::barrier_deadline(const Job& job) const {
 
 // How late a stage may start. A late go shortens the run, so a job that can be planned again accepts a tenth
 // of its shortest part, and a job that would otherwise fail accepts half. Such a job also waits out the grace
-// of a job before it, for as long as any of its own time is left.
+// of a job before it, for as long as any of its own time is left. `late-start` may allow more.
 Seconds Lifecycle::barrier_slack(const Job& job, Seconds stage) const {
   Seconds shortest = job.plan_->duration;
   bool waits_for_cleanup = false;
@@ -36,9 +36,10 @@ Seconds Lifecycle::barrier_slack(const Job& job, Seconds stage) const {
   }
   const Seconds most = settings_.timing.barrier_slack;
   const bool last_chance = job.spec->start || job.has_begun();
-  if (last_chance && waits_for_cleanup)
-    return std::max(Seconds{1}, std::min(shortest - Seconds{1}, settings_.policy.grace + most));
-  return std::max(Seconds{1}, std::min(shortest / (last_chance ? 2 : 10), most));
+  Seconds slack = std::min(shortest / (last_chance ? 2 : 10), most);
+  if (last_chance && waits_for_cleanup) slack = settings_.policy.grace + most;
+  if (job.spec->start && stage == Seconds{0}) slack = std::max(slack, job.latest_start() - job.plan_->start);
+  return std::max(Seconds{1}, std::min(slack, shortest - Seconds{1}));
 }
 
 // Whether the cluster is up and has been heard within the last two heartbeats.
@@ -107,7 +108,7 @@ void Lifecycle::send_go(const Job& job, const ClusterBooking& booking) {
     if (part.cluster != booking.cluster || !plan.has_go(part) ||
         part.status.phase != peer::PartPhase::ready || job.phase() == Phase::stopping)
       continue;
-    const Time deadline = start_deadline(plan, part);
+    const Time deadline = start_deadline(job, part);
     if (now() >= deadline) continue;
     const Instant at = std::max<Instant>(plan.interval_of(part).start, now() + settings_.timing.go_ahead);
     go.start_signals.push_back(start_signal_for(job, part, at, settings_.policy.grace));

@@ -30,6 +30,12 @@ void Lifecycle::change_times(Job& job, JobSpec spec, const std::string& by) {
   if (job.phase() != Phase::at_barrier) transition(job, job.phase_before_barrier());
 }
 
+void Lifecycle::note_new_dependencies(Job& job, const std::string& by) {
+  journal_.record(job, "its dependencies were changed by " + by);
+  if (job.is_booked() && job.unmet_dependencies > 0 && !job.spec->start)
+    requeue(job, {ReasonCode::dependency, "it has a new dependency"});
+}
+
 void Lifecycle::begin_extension(Job& job, Time end) {
   job.extending_to_ = end;
   journal_.mark_changed(job);

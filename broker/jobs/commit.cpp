@@ -11,6 +11,7 @@
 #include "broker/jobs/idling.hpp"
 #include "broker/jobs/invariants.hpp"
 #include "broker/jobs/lifecycle.hpp"
+#include "broker/jobs/member_launch.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -47,7 +48,7 @@ void Lifecycle::commit(Job& job, Plan plan) {
   // A job that has to move from the barrier stays in that phase until its new plan is secured.
   transition(job, job.phase() == Phase::at_barrier ? Phase::at_barrier : job.phase_before_barrier());
 
-  const auto launches = with_launches(job, read_record_);
+  const auto launches = descriptions_.with_launches(job);
   if (!completes) stage_inputs(job, *launches);
   for (const ClusterBooking& booking : job.plan_->bookings) {
     if (completes && booking.placeholder) send_go(job, booking);
@@ -74,7 +75,7 @@ void Lifecycle::send_commit(const Job& job, const JobSpec& launches, const Clust
   peer::Commit commit{booking_request(job, *job.plan_, booking),
                       job.spec->name,
                       {},
-                      settings_.timing.barrier_slack + cleanup + go_allowance,
+                      std::max(settings_.timing.barrier_slack + cleanup, job.spec->late_start) + go_allowance,
                       settings_.policy.grace};
   commit.run = job.run;
   if (booking.placeholder) commit.idle_limit = idle_allowance(job, *job.plan_, federation_, now());
@@ -84,6 +85,11 @@ void Lifecycle::send_commit(const Job& job, const JobSpec& launches, const Clust
     if (part.cluster != booking.cluster) continue;
     const PartSpec& spec = launches.parts[part.part];
     Launch& launch = commit.launches.emplace_back(spec.launch_on(part.cluster));
+    if (job.array) fill_in_member(launch, job);
+    // The site's own mail would repeat the broker's.
+    if (job.spec->notify && settings_.notifies) {
+      for (const char* option : {"mail-type", "mail-user"}) launch.sbatch_options.erase(option);
+    }
     if (!federation_.at(part.cluster).inventory.fits_tasks)
       launch = for_released_agent(std::move(launch), spec.request);
     payload += estimated_bytes(launch);

@@ -39,9 +39,8 @@ std::optional<Verdict> verdict_on(const PlannedPart& part, bool auxiliary) {
   return verdict(JobState::failed, ReasonCode::part_lost, "was lost", true);
 }
 
-// A finished job is kept only to be shown, and its commands and environment are never shown.
+// A finished job is kept in memory only to be shown. The rest of its description is on disk.
 std::shared_ptr<const JobSpec> only_what_is_shown(JobSpec spec) {
-  spec.dependencies = std::vector<Dependency>{};
   spec.links = std::vector<LinkSpec>{};
   for (PartSpec& part : spec.parts) {
     // Assigning alone would keep the strings' memory.
@@ -127,8 +126,13 @@ void Lifecycle::apply_failure_policy(Job& job, const PlannedPart& ended) {
   Plan& plan = *job.plan_;
   const auto is_auxiliary = [&](const PlannedPart& part) { return job.spec->parts[part.part].auxiliary; };
   if (auto verdict = verdict_on(ended, is_auxiliary(ended))) {
-    const bool runs_again = verdict->may_requeue && job.spec->requeue;
-    if (job.spec->on_failure == OnFailure::stop_all || never_ran(ended) || runs_again)
+    verdict->restarts = would_restart(job, *ended.status.outcome);
+    // A part that fails because its peer has left to restart does not change the verdict.
+    if (plan.verdict && plan.verdict->restarts) verdict = plan.verdict;
+    const bool is_requeued = verdict->may_requeue && job.spec->requeue;
+    const bool stops_all =
+        job.spec->on_failure == OnFailure::stop_all && !(verdict->restarts && is_checkpointing(job));
+    if (stops_all || never_ran(ended) || is_requeued)
       return stop(job, blame_absent_peer(job, *std::move(verdict)));
     if (!plan.verdict) plan.verdict = std::move(verdict);
   }
@@ -197,7 +201,7 @@ Instant Lifecycle::watch_clusters(Job& job) {
 
     const bool stopping = job.phase() == Phase::stopping;
     Instant give_up = lost_at;
-    if (stopping && !job.cancel_requested && plan.verdict->may_requeue && job.spec->requeue) {
+    if (stopping && !job.cancel_requested && would_run_again(job, *plan.verdict)) {
       // The job will run again, so wait until the part's own shepherd must have stopped it.
       const Time end = std::max(plan.interval_of(part).end, part.status.kept_until);
       give_up = end + settings_.policy.grace + timing.max_clock_offset + Seconds{1};
@@ -215,18 +219,16 @@ Instant Lifecycle::watch_clusters(Job& job) {
 
 // Every part has ended, so the verdict takes effect.
 void Lifecycle::finish_or_requeue(Job& job) {
-  // A fault that comes back every time must not use up a cluster for ever.
-  constexpr int most_runs = 20;
   Verdict verdict = verdict_with_outputs(job);
   const bool ran = !std::ranges::all_of(job.plan_->parts, never_ran);
-  const bool requeues = job.spec->requeue && (job.run < most_runs || verdict.state == JobState::preempted);
-  const bool runs_again = verdict.may_requeue && !job.spec->start && (!ran || requeues);
-  if (!runs_again) return finish(job, verdict.state, std::move(verdict.reason));
+  if (!verdict.restarts && !may_requeue(job, verdict, ran)) {
+    if (job.restarts > 0 && job.restarts == job.spec->restarts->max && verdict.state != JobState::completed)
+      verdict.reason.text += fmt::format("; it has had all of its {} restarts", job.restarts);
+    return finish(job, verdict.state, std::move(verdict.reason));
+  }
   if (job.cancel_requested)
     return finish(job, JobState::cancelled, {ReasonCode::cancelled, "cancelled before it could run again"});
-  if (ran) clean_up_folders(job);
-  if (ran) ++job.run;
-  requeue_with_backoff(job, std::move(verdict.reason));
+  run_again(job, std::move(verdict), ran);
 }
 
 void Lifecycle::finish(Job& job, JobState state, Reason reason) {
@@ -234,11 +236,20 @@ void Lifecycle::finish(Job& job, JobState state, Reason reason) {
   clean_up_folders(job);
   if (job.plan_ && !job.plan_->go_stage) job.plan_.reset();
   job.moving_from_.reset();
-  job.spec = only_what_is_shown(*job.spec);
+  descriptions_.store(job);
+  if (!job.array) job.spec = only_what_is_shown(*job.spec);
   job.finished = now();
   job.reason = std::move(reason);
   transition(job, Phase::finished, state);
   journal_.record(job, state == JobState::completed ? "every part ended well" : job.reason.text);
+  if (job.array) count_in_array(job);
+}
+
+void Lifecycle::count_in_array(const Job& ended) {
+  JobArray& array = *ended.array;
+  ++array.ended[ended.state()];
+  if (array.count_ended() == array.size()) array.finished = now();
+  journal_.save(array);
 }
 
 }  // namespace tutti::broker

@@ -15,7 +15,7 @@ void Lifecycle::send_placeholders(Job& job, const std::string& cluster, Time exp
   booking.placeholders.withheld = false;
   booking.placeholders.sent_at = now();
   booking.placeholders.expected_start = expected_start;
-  send_commit(job, *with_launches(job, read_record_), booking);
+  send_commit(job, *descriptions_.with_launches(job), booking);
   journal_.save(job);
 }
 

@@ -39,7 +39,7 @@ void check_may_go(const Job& job, Seconds stage) {
       job.phase() == Phase::at_barrier || job.phase() == Phase::launching || job.phase() == Phase::running,
       "go is given only at the barrier, or to a later stage");
   invariant(!plan.go_stage || *plan.go_stage < stage, "each stage is given one go");
-  invariant(job.run == 1 || job.spec->requeue, "a job runs again only if it asked to be requeued");
+  invariant(job.run == 1 || job.spec->may_run_again(), "a job runs again only if it asked for that");
   invariant(plan.is_secured() && !plan.must_move, "go is given only when every cluster has secured the plan");
   invariant(job.unmet_dependencies == 0, "go is given only when every dependency is met");
   for (const PlannedPart& part : plan.parts) {

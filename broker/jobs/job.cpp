@@ -2,6 +2,21 @@
 
 namespace tutti::broker {
 
+Job Job::member_of(const std::shared_ptr<JobArray>& array, JobId id) {
+  Job job;
+  static_cast<FeasibilityFindings&>(job) = *array;
+  job.id = id;
+  job.user = array->user;
+  job.submitted = array->submitted;
+  job.priority = array->spec->priority;
+  job.last_attempt = array->last_attempt;
+  job.bytes_on_disk = array->bytes_on_disk;
+  job.spec = array->spec;
+  job.array = array;
+  job.status_ = {Phase::queued, JobState::pending};
+  return job;
+}
+
 Phase Job::phase_before_barrier() const {
   switch (plan_->kind) {
     case Plan::Kind::estimated:

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "broker/jobs/job_array.hpp"
 #include "broker/jobs/log_locations.hpp"
 #include "broker/jobs/phase.hpp"
 #include "broker/jobs/plan.hpp"
@@ -18,25 +19,18 @@
 namespace tutti::broker {
 
 // What is stored of a job, besides its description, its state and its plan.
-struct JobRecord {
+struct JobRecord : FeasibilityFindings {
   JobId id{};
   std::string user;
   std::string key;  // a repeated submission with the same key gets this job again
   Instant submitted{};
   int priority = default_priority;
 
-  // What the feasibility check found.
-  bool fully_checked = false;   // every cluster that the job may use has answered
-  bool smallest_nodes = false;  // the job fits its limits only on the nodes that count for least
-  bool forgoes_commands =
-      false;   // it does not fit on the clusters that have its scripts' commands, such as srun
-  Size least;  // what it counts for at least, throughout, wherever it is placed
-
   // The size of the commands, scripts and environments that are only on disk; see stored_description.hpp.
   std::int64_t bytes_on_disk = 0;
 
   Reason reason;           // why it ended or is stopping, or the scheduler's last word on it; see WaitReasons
-  int run = 1;             // the attempt number that users see, which rises only with a requeue
+  int run = 1;             // the attempt number that users see, which rises only when it runs again
   Attempt last_attempt{};  // the number of the latest draft or plan
   Attempt last_begun{};    // the number of the latest plan that was given a go
   bool cancel_requested = false;              // so the job is not requeued, whatever its verdict
@@ -48,11 +42,22 @@ struct JobRecord {
   std::map<std::string, std::int64_t> misses;  // starts missed since the job last ran, by cluster and cause
   std::map<std::string, Millis> idled;         // by each part's placeholders, apart from those that idle now
   std::vector<PartTransfer> transfers;         // for each part of the present run that has files
+
+  std::int64_t restarts = 0;  // how many of its runs its `restarts` have caused
+  bool dependencies_met = false;
+  // It depends on this member of an array, or on this whole array, which did not complete. So it waits until
+  // it is given another dependency.
+  std::optional<Dependency> awaits_rerun_of;
+  std::optional<JobId> resubmitted_as;
 };
 
 class Job : public JobRecord {
  public:
+  // A member as it is until it has been split off: queued, and with no history.
+  static Job member_of(const std::shared_ptr<JobArray>& array, JobId id);
+
   std::shared_ptr<const JobSpec> spec;
+  std::shared_ptr<JobArray> array;  // of which it is a member, if any
 
   // Set until the job is accepted or rejected, and then called once: with nothing,
   // or with why it was rejected.
@@ -94,6 +99,9 @@ class Job : public JobRecord {
   // The phase in which a job with this plan and description waits for its start.
   [[nodiscard]] Phase phase_before_barrier() const;
 
+  // The last moment at which a job with a fixed start may begin, but for the barrier's own slack.
+  [[nodiscard]] Time latest_start() const { return *spec->start + spec->late_start; }
+
   // While a job moves, users are shown its old plan until every cluster has secured the new one.
   [[nodiscard]] const Plan* moving_from() const { return moving_from_.get(); }
   [[nodiscard]] Instant moved_at() const { return moved_at_; }
@@ -107,7 +115,7 @@ class Job : public JobRecord {
 
  private:
   friend class Lifecycle;
-  friend Job read_job(const Record& record);
+  friend Job read_job(const Record& record, const JobArrays& arrays);
 
   JobStatus status_;
   std::optional<Plan> plan_;

@@ -28,6 +28,7 @@ class Journal {
   void mark_changed(const Job& job) { changed_.insert(job.id); }
   // Marks the job as changed, and has it stored before any of this step's messages is sent.
   void save(const Job& job);
+  void save(const JobArray& array) { unsaved_arrays.insert(array.id); }
   // Adds an event, with the job's present state, to the job's history and to the log, and saves the job.
   void record(Job& job, std::string text, bool lacks_outputs = false);
 
@@ -37,6 +38,7 @@ class Journal {
 
   std::int64_t last_cursor = 0;  // of the latest event
   std::set<JobId> unsaved;
+  std::set<JobId> unsaved_arrays;
   std::vector<Event> events;
   std::vector<LogLine> log;
   std::vector<Measurement> measurements;

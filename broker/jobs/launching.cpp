@@ -22,11 +22,14 @@ Verdict verdict_on_absent(const PlannedPart& part, const std::string& more) {
 
 }  // namespace
 
-// From this time on, the part must not begin.
-Time Lifecycle::start_deadline(const Plan& plan, const PlannedPart& part) const {
-  const auto [start, end] = plan.interval_of(part);
-  return std::min(end,
-                  std::max(start + settings_.timing.barrier_slack, next_second(part.go_at)) + go_allowance);
+// From this time on, the part must not begin. Its peers may be running meanwhile, so `late-start` counts only
+// for as long as a silent cluster is waited for anyway.
+Time Lifecycle::start_deadline(const Job& job, const PlannedPart& part) const {
+  const Timing& timing = settings_.timing;
+  const auto [start, end] = job.plan_->interval_of(part);
+  const Time go = next_second(part.go_at);
+  const Time late = job.spec->start ? std::min(job.latest_start(), go + timing.lost_after) : go;
+  return std::min(end, std::max({start + timing.barrier_slack, go, late}) + go_allowance);
 }
 
 // Stops the job if a part has not started by its deadline, and returns when to look again. A silent cluster
@@ -39,8 +42,8 @@ Instant Lifecycle::await_starts(Job& job) {
     if (job.phase() == Phase::stopping || !is_launching(plan, part)) continue;
     const Cluster& cluster = federation_.at(part.cluster);
     if (!cluster.is_reachable()) continue;
-    const Instant overdue = std::max<Instant>(start_deadline(plan, part) + timing.patience,
-                                              cluster.joined_at + timing.down_after);
+    const Instant overdue =
+        std::max<Instant>(start_deadline(job, part) + timing.patience, cluster.joined_at + timing.down_after);
     if (now() < overdue) {
       due = std::min(due, overdue);
     } else if (is_responsive(part.cluster)) {

@@ -29,6 +29,12 @@ void Lifecycle::validate(Job& job) { transition(job, Phase::admitting); }
 void Lifecycle::accept(Job& job) {
   if (job.is_accepted()) return;
   transition(job, Phase::queued);
+  descriptions_.store_if_large(job);
+  if (job.array) {
+    static_cast<FeasibilityFindings&>(*job.array) = job;
+    job.array->is_accepted = true;
+    journal_.save(*job.array);
+  }
   journal_.record(job, "submitted by " + job.user);
   std::exchange(job.answer_submitter, {})(std::nullopt);
 }
@@ -57,7 +63,7 @@ void Lifecycle::reconcile(Job& job, const std::string& cluster, const peer::Book
   if (!job.plan_->is_committed(booking)) return;
   // The agent never confirmed the commit, so the commit itself may have been lost.
   if (status == nullptr && !booking.secured && !job.has_begun())
-    return send_commit(job, *with_launches(job, read_record_), booking);
+    return send_commit(job, *descriptions_.with_launches(job), booking);
 
   observe(job, cluster, status != nullptr ? *status : peer::BookingStatus{job.key_of(booking)});
   if (!job.is_booked() || status == nullptr) return;

@@ -24,13 +24,13 @@ inline constexpr Seconds go_allowance{10};
 class Lifecycle {
  public:
   Lifecycle(const Clock& clock, const Settings& settings, Federation& federation, Journal& journal,
-            UsageHistory& usage, RecordReader read_record = {})
+            UsageHistory& usage, DescriptionStore& descriptions)
       : clock_(clock),
         settings_(settings),
         federation_(federation),
         journal_(journal),
         usage_(usage),
-        read_record_(std::move(read_record)) {}
+        descriptions_(descriptions) {}
 
   // lifecycle.cpp: taking a job in, and driving it.
 
@@ -91,6 +91,9 @@ class Lifecycle {
 
   // Gives a pending job a description with other times. A plan that it has must then move.
   void change_times(Job& job, JobSpec spec, const std::string& by);
+  // Call once a pending job has been given other dependencies, and those have been counted.
+  void note_new_dependencies(Job& job, const std::string& by);
+
   // Notes that the job's clusters are being asked to keep its resources until `end`.
   // One of the next two follows.
   void begin_extension(Job& job, Time end);
@@ -136,7 +139,7 @@ class Lifecycle {
 
   // launching.cpp: parts that have their go, and have yet to start.
   Instant await_starts(Job& job);
-  [[nodiscard]] Time start_deadline(const Plan& plan, const PlannedPart& part) const;
+  [[nodiscard]] Time start_deadline(const Job& job, const PlannedPart& part) const;
   [[nodiscard]] Verdict blame_absent_peer(const Job& job, Verdict verdict) const;
 
   void miss_barrier(Job& job, Seconds stage);
@@ -154,6 +157,15 @@ class Lifecycle {
   void send_stop(const Job& job, const ClusterBooking& booking);
   Instant watch_clusters(Job& job);
   void finish_or_requeue(Job& job);
+  void count_in_array(const Job& ended);
+
+  // reruns.cpp: whether a job that has begun runs again.
+  [[nodiscard]] static bool would_restart(const Job& job, const Outcome& outcome);
+  [[nodiscard]] bool is_checkpointing(const Job& job) const;
+  [[nodiscard]] static bool would_run_again(const Job& job, const Verdict& verdict);
+  [[nodiscard]] bool may_requeue(const Job& job, const Verdict& verdict, bool ran) const;
+  void run_again(Job& job, Verdict verdict, bool ran);
+  void keep_to_last_clusters(Job& job);
 
   void send_ends(const Job& job, const ClusterBooking& booking, bool only_if_different);
 
@@ -164,7 +176,7 @@ class Lifecycle {
   Federation& federation_;
   Journal& journal_;
   UsageHistory& usage_;
-  RecordReader read_record_;
+  DescriptionStore& descriptions_;
 };
 
 // What a part that has started has used up to `now`, or up to its end.

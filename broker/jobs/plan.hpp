@@ -71,8 +71,9 @@ struct Verdict {
   JobState state = JobState::failed;
   Reason reason;
   bool may_requeue = false;  // the job's own commands are not to blame
+  bool restarts = false;     // its `restarts` name this ending, and allow one more
 
-  TUTTI_FIELDS(state, reason, may_requeue)
+  TUTTI_FIELDS(state, reason, may_requeue, restarts)
 };
 
 struct Plan {

@@ -63,7 +63,7 @@ void Lifecycle::send_transfer(const Job& job, const JobSpec& launches, const Par
                          transfer.attempt,
                          part.launch_on(transfer.cluster).workdir,
                          part.files};
-  if (!job.spec->requeue) message.files.keep.clear();
+  if (!job.spec->may_run_again()) message.files.keep.clear();
   federation_.send(transfer.cluster, std::move(message), part.files.estimated_bytes());
 }
 
@@ -71,7 +71,7 @@ void Lifecycle::resume_transfers(Job& job, const std::string& cluster) {
   for (PartTransfer& transfer : job.transfers) {
     if (transfer.cluster != cluster || transfer.progress.done) continue;
     transfer.progressed_at = now();
-    send_transfer(job, *with_launches(job, read_record_), transfer);
+    send_transfer(job, *descriptions_.with_launches(job), transfer);
   }
 }
 
@@ -166,20 +166,20 @@ void Lifecycle::save_outputs(Job& job, const PlannedPart& part) {
   const auto transfer = std::ranges::find(job.transfers, part.name, &PartTransfer::part);
   const PartFiles& files = job.spec->parts[part.part].files;
   if (transfer == job.transfers.end() ||
-      (files.outputs.empty() && (files.keep.empty() || !job.spec->requeue)))
+      (files.outputs.empty() && (files.keep.empty() || !job.spec->may_run_again())))
     return;
   transfer->step = Step::stage_out;
   transfer->progressed_at = now();
   transfer->progress = {.folder = std::move(transfer->progress.folder)};
   if (!federation_.at(part.cluster).is_reachable())
     return abandon_transfer(job, *transfer, "the cluster does not answer");
-  send_transfer(job, *with_launches(job, read_record_), *transfer);
+  send_transfer(job, *descriptions_.with_launches(job), *transfer);
 }
 
 // Returns when to look again, or nothing if there is nothing more to wait for.
 std::optional<Instant> Lifecycle::await_outputs(Job& job) {
   const Verdict& verdict = *job.plan_->verdict;
-  const Seconds limit = verdict.may_requeue && job.spec->requeue ? longest_stall : longest_stall_of_results;
+  const Seconds limit = would_run_again(job, verdict) ? longest_stall : longest_stall_of_results;
   Instant due = never;
   for (PartTransfer& transfer : job.transfers) {
     if (transfer.is_under_way(Step::stage_out)) due = std::min(due, give_up_if_stalled(job, transfer, limit));

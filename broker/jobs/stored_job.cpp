@@ -24,16 +24,18 @@ struct StoredRecord : JobRecord {
 
   TUTTI_FIELDS(id, user, key, submitted, priority, fully_checked, smallest_nodes, least, state, reason, run,
                last_attempt, last_begun, plan, cancel_requested, preempted_by, ran_on, finished, history,
-               misses, logs, bytes_on_disk, forgoes_commands, idled, transfers)
+               misses, logs, bytes_on_disk, forgoes_commands, idled, transfers, restarts, dependencies_met,
+               awaits_rerun_of, resubmitted_as)
   TUTTI_WIRE_NAMES({"fully_checked", "vetted"}, {"smallest_nodes", "frugal"}, {"last_begun", "last_cued"},
                    {"cancel_requested", "cancelled"}, {"preempted_by", "evicted_by"})
 };
 
 struct StoredJob {
-  JobSpec spec;
+  std::optional<JobSpec> spec;  // unless it is its array's
   StoredRecord record;
+  std::optional<JobId> array;
 
-  TUTTI_FIELDS(spec, record)
+  TUTTI_FIELDS(spec, record, array)
 };
 
 Plan::Kind kind_of(const StoredPlan& plan) {
@@ -57,7 +59,9 @@ JobStatus status_of(const Job& job, JobState state, bool stopping) {
 }  // namespace
 
 std::string encode_job(const Job& job) {
-  StoredJob stored{*job.spec, {job, job.state()}};
+  StoredJob stored{.record = {job, job.state()}};
+  if (job.array) stored.array = job.array->id;
+  if (!job.array || job.spec != job.array->spec) stored.spec = *job.spec;
   if (const auto& plan = job.plan()) {
     stored.record.plan = {*plan, plan->is_firm(), plan->kind == Plan::Kind::estimated,
                           job.phase() == Phase::stopping || job.phase() == Phase::finished};
@@ -65,12 +69,15 @@ std::string encode_job(const Job& job) {
   return encode(stored);
 }
 
-Job read_job(const Record& record) {
-  auto [spec, stored] = decode<StoredJob>(record.body);
+Job read_job(const Record& record, const JobArrays& arrays) {
+  auto [spec, stored, array] = decode<StoredJob>(record.body);
+  if (array ? !arrays.contains(*array) : !spec)
+    throw DecodeError("job " + record.key + " has no description");
   const bool stopping = stored.plan && stored.plan->stopping;
 
   Job job;
-  job.spec = std::make_shared<const JobSpec>(std::move(spec));
+  if (array) job.array = arrays.at(*array);
+  job.spec = spec ? std::make_shared<const JobSpec>(*std::move(spec)) : job.array->spec;
   if (stored.plan) {
     stored.plan->kind = kind_of(*stored.plan);
     job.plan_ = static_cast<Plan&&>(*stored.plan);

@@ -10,7 +10,7 @@ namespace tutti::broker {
 
 std::string encode_job(const Job& job);
 
-// Throws DecodeError if the record is damaged.
-Job read_job(const Record& record);
+// `arrays` must have the job's array, if it is a member of one. Throws DecodeError if the record is damaged.
+Job read_job(const Record& record, const JobArrays& arrays = {});
 
 }  // namespace tutti::broker

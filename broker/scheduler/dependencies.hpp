@@ -1,10 +1,11 @@
-// Counts, for each job, how many of the jobs that it depends on have yet to end. A job's end then costs one
-// subtraction for each of its dependents, however many other dependencies those have.
+// Counts, for each job, how many of the jobs and arrays that it depends on have yet to end. An end then costs
+// one subtraction for each of its dependents, however many other dependencies those have.
 #pragma once
 
+#include <cstddef>
 #include <deque>
 #include <map>
-#include <utility>
+#include <optional>
 #include <vector>
 
 #include "broker/jobs/journal.hpp"
@@ -13,13 +14,36 @@
 
 namespace tutti::broker {
 
+enum class DependencyState {
+  met,
+  awaited,
+  awaits_rerun,  // a member of an array did not complete; in a large array some always fail, and are run
+                 // again
+  never_met,
+};
+
+// The dependency as it applies to this job: aftercorr becomes afterok on one member or, as in Slurm, on the
+// whole array if that has no member with the job's index.
+Dependency as_awaited_by(const Job& job, Dependency dependency, const JobTable& jobs);
+
+// For a dependency other than aftercorr.
+DependencyState state_of(const Dependency& dependency, const JobTable& jobs);
+
+// "job 41", or "array 41[]".
+std::string awaited_text(const Dependency& dependency);
+
 class Dependencies {
  public:
   Dependencies(JobTable& jobs, Journal& journal) : jobs_(jobs), journal_(journal) {}
 
-  // Call once for each job, when it is submitted or read from the store.
+  // Call when a job is submitted, split off or read from the store.
   void track(JobEntry& job);
-  // Call when a job has ended or was rejected. Its dependents learn of that in settle().
+  // Gives a pending job these in place of its own.
+  void replace(JobEntry& job, std::vector<Dependency> dependencies);
+  // Whether the job would wait for itself with these.
+  [[nodiscard]] bool would_close_a_cycle(const Job& job, const std::vector<Dependency>& dependencies) const;
+
+  // Call when a job has ended. Its dependents learn of that in settle().
   void job_ended(const Job& job);
 
   // Tells dependents of the jobs that have ended, as far as the budget allows. A dependent is marked as
@@ -28,27 +52,30 @@ class Dependencies {
   [[nodiscard]] bool is_settling() const { return !ended_.empty(); }
 
  private:
+  using Awaited = std::pair<JobId, bool>;  // with whether it is that job's whole array
+
   struct Dependent {
     JobId job{};
     Dependency::Kind kind{};
+    std::uint64_t counted_at = 0;
   };
-  struct EndedJob {
-    JobId id{};
-    bool completed = false;
+
+  struct Ended {
+    Awaited awaited;
     std::vector<Dependent> dependents;
     std::size_t told = 0;  // how many of them
   };
 
-  void add(JobId awaited, Dependent dependent);
-  void untrack(const Job& rejected);
-  [[nodiscard]] JobEntry* unfinished_job(JobId id) const;
+  void add(Awaited awaited, Dependent dependent);
+  void note_failure(JobEntry& job, const Dependency& dependency, DependencyState state);
+  [[nodiscard]] JobEntry* still_waiting(const Dependent& dependent) const;
 
   JobTable& jobs_;
   Journal& journal_;
-
-  // Of each unfinished job; some may have ended themselves.
-  std::map<JobId, std::vector<Dependent>> dependents_;
-  std::deque<EndedJob> ended_;
+  // Of each unfinished job and array; some may have ceased to wait.
+  std::map<Awaited, std::vector<Dependent>> dependents_;
+  std::deque<Ended> ended_;
+  std::uint64_t countings_ = 0;
 };
 
 }  // namespace tutti::broker

@@ -1,11 +1,18 @@
 #include "broker/scheduler/eligibility.hpp"
 
+#include <fmt/core.h>
 #include "broker/placement/rules.hpp"
 #include "broker/scheduler/planning_attempt.hpp"
 
 namespace tutti::broker {
 
 std::optional<Blocker> Eligibility::check(const JobEntry& job) const {
+  if (auto blocker = check_but_for_throttle(job); blocker || !job.is_throttled) return blocker;
+  return Blocker{.code = ReasonCode::array_limit,
+                 .detail = fmt::format("its array runs at most {} members at once", job.array->throttle)};
+}
+
+std::optional<Blocker> Eligibility::check_but_for_throttle(const JobEntry& job) const {
   const JobSpec& spec = *job.spec;
   if (job.unmet_dependencies > 0 && !spec.start)
     return Blocker{.code = ReasonCode::dependency, .detail = "it waits for other jobs to end"};

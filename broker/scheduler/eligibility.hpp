@@ -1,5 +1,5 @@
-// What keeps a job out of the queue whatever resources are free: a dependency, a hold by its owner, or a rule
-// that it no longer meets.
+// What keeps a job out of the queue whatever resources are free: a dependency, a hold by its owner, a rule
+// that it no longer meets, or its array's throttle.
 #pragma once
 
 #include <optional>
@@ -16,6 +16,7 @@ class Eligibility {
   // Why a job that has no plan may not be planned now, or nothing if it may. A job with a fixed start is
   // planned in spite of its dependencies, so that nobody else takes its time.
   [[nodiscard]] std::optional<Blocker> check(const JobEntry& job) const;
+  [[nodiscard]] std::optional<Blocker> check_but_for_throttle(const JobEntry& job) const;
 
   // From this time on, the job's not-before is close enough to count as now.
   [[nodiscard]] Instant opens_at(const JobEntry& job) const;

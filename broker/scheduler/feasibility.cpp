@@ -33,13 +33,6 @@ Size least_size(const JobSpec& spec, const Placement* placement) {
 
 }  // namespace
 
-void Feasibility::apply_to(JobRecord& job) const {
-  job.fully_checked = fully_checked;
-  job.smallest_nodes = smallest_nodes;
-  job.least = least;
-  job.forgoes_commands = forgoes_commands;
-}
-
 Job hypothetical_job(const std::string& user, std::shared_ptr<const JobSpec> spec,
                      const Feasibility& feasibility) {
   Job job;

@@ -10,15 +10,10 @@
 
 namespace tutti::broker {
 
-struct Feasibility {
+struct Feasibility : FeasibilityFindings {
   std::optional<Reason> refusal;
-  // These have the meanings of the same members of JobRecord.
-  bool fully_checked = false;
-  bool smallest_nodes = false;
-  Size least;
-  bool forgoes_commands = false;
 
-  void apply_to(JobRecord& job) const;
+  void apply_to(FeasibilityFindings& job) const { job = *this; }
 };
 
 // A job with no id, for asking about a description that has not been submitted.

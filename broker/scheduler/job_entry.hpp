@@ -85,6 +85,8 @@ struct JobEntry : Job {
   // The job table's counts that include it at present.
   std::int64_t* counted_by_state = nullptr;
   std::int64_t* counted_as_waiting = nullptr;
+  std::int64_t* counted_in_array = nullptr;
+  std::optional<Instant> retained_since;  // its retention counts from then
 
   // Working out a signature is costly and a booked job needs none, so that is done on first use.
   mutable std::optional<JobSignature> cached_signature;
@@ -104,9 +106,11 @@ struct JobEntry : Job {
   Generation tried_to_preempt_at = 0;
 
   bool awaits_not_before = false;
-  bool priority_raised = false;            // so its reservation may move up once, though it is not first
-  std::optional<Instant> eligible_since;   // the delay before it may preempt counts from then
-  std::optional<JobId> failed_dependency;  // it depends on this job to complete, which did not
+  bool priority_raised = false;                 // so its reservation may move up once, though it is not first
+  std::optional<Instant> eligible_since;        // the delay before it may preempt counts from then
+  std::optional<Dependency> failed_dependency;  // which can never be met
+  std::uint64_t dependencies_counted_at = 0;    // tells its present dependencies from those that it once had
+  bool is_throttled = false;                    // it waits for a place under its array's throttle
   std::unique_ptr<Explanation> explanation;
   std::string why_preemption_failed;
 

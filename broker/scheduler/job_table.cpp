@@ -16,14 +16,33 @@ void recount(std::int64_t*& current, std::int64_t* next) {
 
 }  // namespace
 
+void JobTable::count_unfinished(const std::string& user, std::int64_t jobs, std::int64_t bytes) {
+  UserCounts& counts = counts_[user];
+  counts.unfinished += jobs;
+  counts.bytes += static_cast<std::size_t>(bytes);
+  unfinished_count_ += jobs;
+}
+
+void JobTable::add(std::shared_ptr<JobArray> array) {
+  const std::size_t bytes = array_counts_[array->id].bytes = estimated_bytes(*array);
+  count_unfinished(array->user, array->unsplit, static_cast<std::int64_t>(bytes));
+  if (array->unsplit > 0) to_split_.emplace(array->last(), array);
+  arrays_.emplace(array->id, std::move(array));
+}
+
+// A member has been counted with its array, which has its description.
 JobEntry& JobTable::add(Job job) {
   const JobId id = job.id;
   JobEntry& added = jobs_.emplace(id, JobEntry{std::move(job)}).first->second;
   if (!added.key.empty()) keys_[{added.user, added.key}] = id;
   unfinished_.emplace(id, &added);
-  UserCounts& counts = counts_[added.user];
-  ++counts.unfinished;
-  counts.bytes += added.bytes = estimated_bytes(added);
+  added.bytes = estimated_bytes(added);
+  if (added.array) ++array_counts_.at(added.array->id).members;
+  if (!added.array || added.is_over()) {
+    count_unfinished(added.user, 1, added.array ? 0 : static_cast<std::int64_t>(added.bytes));
+  } else if (--added.array->unsplit == 0) {
+    to_split_.erase(added.array->last());
+  }
   update(added);
   return added;
 }
@@ -33,6 +52,7 @@ void JobTable::update(JobEntry& job) {
   recount(job.counted_by_state, job.is_accepted() ? &by_state_[job.state()] : nullptr);
   recount(job.counted_as_waiting, waits ? &waiting_[{job.spec->queue, job.spec->bank, job.user}] : nullptr);
 
+  if (job.array) recount(job.counted_in_array, job.is_over() ? nullptr : &job.array->unfinished[job.state()]);
   if (job.is_active()) {
     active_.emplace(job.id, &job);
   } else {
@@ -47,34 +67,26 @@ void JobTable::update(JobEntry& job) {
   }
 
   if (!job.is_over() || unfinished_.erase(job.id) == 0) return;
-  --counts.unfinished;
-  counts.bytes -= job.bytes;
-  if (!job.finished) return;
-  finished_.emplace(*job.finished, job.id);
-  finished_bytes_ += job.bytes = estimated_bytes(*job.spec);
+  count_unfinished(job.user, -1, job.array ? 0 : -static_cast<std::int64_t>(job.bytes));
+  if (job.finished) retain(job);
 }
 
-void JobTable::erase(JobId id) {
-  JobEntry& job = jobs_.at(id);
+void JobTable::erase(JobEntry& job) {
   recount(job.counted_by_state, nullptr);
   keys_.erase({job.user, job.key});
-  if (job.finished && finished_.erase({*job.finished, id}) > 0) finished_bytes_ -= job.bytes;
-  jobs_.erase(id);
+  jobs_.erase(JobId{job.id});
 }
 
-std::vector<JobId> JobTable::prune(const Bounds& bounds, Instant now) {
-  // However low the retention is set, whoever waits for a job or retries its submission must still find it.
-  constexpr Seconds at_least{10};
-  constexpr std::size_t most_at_once = 2000;
-  std::vector<JobId> forgotten;
-  while (!finished_.empty() && forgotten.size() < most_at_once) {
-    const auto [finished, id] = *finished_.begin();
-    const bool too_many =
-        std::ssize(finished_) > bounds.finished_jobs || finished_bytes_ > bounds.finished_bytes;
-    if (now - finished < (too_many ? at_least : std::max(at_least, bounds.finished_age))) break;
-    erase(forgotten.emplace_back(id));
+// Nobody was told the ids, so the next job can have them unless a later one is taken.
+void JobTable::erase_rejected(JobEntry& job) {
+  if (successor(job.array ? job.array->last() : job.id) == next_id) next_id = job.id;
+  if (job.array) {
+    const auto bytes = static_cast<std::int64_t>(array_counts_.extract(job.id).mapped().bytes);
+    count_unfinished(job.user, -job.array->unsplit, -bytes);
+    to_split_.erase(job.array->last());
+    arrays_.erase(job.id);
   }
-  return forgotten;
+  erase(job);
 }
 
 // Most searches are for an unfinished job, and there are usually far fewer of those.
@@ -98,6 +110,50 @@ JobEntry* JobTable::find(BookingKey booking) {
 const JobEntry* JobTable::find(const std::string& user, const std::string& key) const {
   const auto found = keys_.find({user, key});
   return found == keys_.end() ? nullptr : find(found->second);
+}
+
+std::shared_ptr<JobArray> JobTable::array_of(JobId member) const {
+  const auto next = arrays_.upper_bound(member);
+  if (next == arrays_.begin()) return nullptr;
+  const std::shared_ptr<JobArray>& array = std::prev(next)->second;
+  return member <= array->last() && array->is_accepted ? array : nullptr;
+}
+
+bool JobTable::is_unsplit(JobId member) const {
+  const auto found = to_split_.lower_bound(member);
+  return found != to_split_.end() && found->second->is_accepted && member >= found->second->next &&
+         !jobs_.contains(member);
+}
+
+std::optional<JobState> JobTable::state_of(JobId id) const {
+  if (const JobEntry* job = find(id)) return job->is_accepted() ? std::optional{job->state()} : std::nullopt;
+  return is_unsplit(id) ? std::optional{JobState::pending} : std::nullopt;
+}
+
+std::optional<JobId> JobTable::first_from(JobId id, bool with_finished) const {
+  std::optional<JobId> first;
+  const auto consider = [&](JobId other) { first = std::min(first.value_or(other), other); };
+  const auto consider_first_of = [&](const auto& index) {
+    if (const auto found = index.lower_bound(id); found != index.end()) consider(found->first);
+  };
+  with_finished ? consider_first_of(jobs_) : consider_first_of(unfinished_);
+  if (const auto found = to_split_.lower_bound(id); found != to_split_.end())
+    consider(std::max(id, found->second->next));
+  return first;
+}
+
+std::map<JobState, std::int64_t> JobTable::counts_by_state() const {
+  auto counts = by_state_;
+  for (const auto& [last, array] : to_split_)
+    counts[JobState::pending] += array->is_accepted ? array->unsplit : 0;
+  return counts;
+}
+
+std::map<JobTable::QueueAndMember, std::int64_t> JobTable::waiting_counts() const {
+  auto counts = waiting_;
+  for (const auto& [last, array] : to_split_)
+    counts[{array->spec->queue, array->spec->bank, array->user}] += array->is_accepted ? array->unsplit : 0;
+  return counts;
 }
 
 const JobTable::UserCounts& JobTable::counts_of(const std::string& user) const {

@@ -33,6 +33,13 @@ bool moves_up_with_inputs(const Job& job, const Plan& draft) {
          draft.start <= job.plan()->start;
 }
 
+// A later plan is a shorter one, so no part may have times of its own.
+bool may_be_planned_late(const JobSpec& spec) {
+  return spec.late_start > Seconds{0} && std::ranges::none_of(spec.parts, [](const PartSpec& part) {
+           return part.offset > Seconds{0} || part.duration;
+         });
+}
+
 }  // namespace
 
 void Planner::place(JobEntry& job) {
@@ -75,28 +82,62 @@ void Planner::search_from(JobEntry& job, Time start_to_keep) {
     if (skips_some && (found.empty() || found.front().window.start > start_to_keep))
       return search_from(job, Time{});
     if (found.empty() && std::exchange(job.stays_with_inputs, false)) return search_from(job, Time{});
+    if (found.empty() && may_be_planned_late(*job.spec)) return search_for_late_start(job, search.result());
     choose(job, search);
   };
   finder_.search(std::move(request), std::move(options), while_planning(job, on_result));
 }
 
+// Looks for the first window that opens within the job's `late-start`, and lasts until the job's end.
+void Planner::search_for_late_start(JobEntry& job, SearchResult on_time) {
+  const Time end = *job.spec->start + *job.spec->duration;
+  JobSpec shortest = *job.spec;
+  shortest.duration = end - job.latest_start();
+  SearchRequest request = finder_.request_for(job, job.planning->clusters);
+  request.goal = SearchRequest::Goal::all;
+  request.explain = true;
+  request.shape.spec = std::make_shared<const JobSpec>(std::move(shortest));
+  request.from = std::max(request.from, next_second(clock_.now()));
+  request.last_start = job.latest_start();
+  request.deadline = end;
+  WindowFinder::Options options{.waits_for_slow_clusters = true};
+  if (job.is_booked()) options.as_if_gone.push_back(job.booking_key());
+
+  const auto on_result = [this, &job, end, on_time = std::move(on_time)](const WindowSearch& search) {
+    const SearchResult& late = search.result();
+    const auto lasting = std::ranges::find_if(late.placements, [&](const Placement& placement) {
+      return placement.window.end >= end && placement.longest >= end - placement.window.start;
+    });
+    const SearchResult& telling = late.blockers.empty() ? on_time : late;
+    job.planning->explanation.take_blockers_from(telling);
+    if (lasting == late.placements.end()) return found_no_window(job, telling);
+    take(job, search, *lasting, end - lasting->window.start);
+  };
+  finder_.search(std::move(request), std::move(options), while_planning(job, on_result));
+}
+
 void Planner::choose(JobEntry& job, const WindowSearch& search) {
-  const Instant now = clock_.now();
   const SearchResult& result = search.result();
-  const SearchRequest& request = search.request();
-  const PlanningGoal goal = job.planning->goal;
   const Placement* placement = preferred_placement(result, job);
   job.planning->explanation.take_blockers_from(result);
-  job.planning->explanation.detailed = request.explain;
+  job.planning->explanation.detailed = search.request().explain;
   if (placement == nullptr) return found_no_window(job, result);
 
-  const Seconds longest = std::min({request.longest, placement->window.length(), placement->longest});
-  Plan draft = draft_plan(request.shape, *placement, std::max(*job.spec->duration, longest));
+  const Seconds longest =
+      std::min({search.request().longest, placement->window.length(), placement->longest});
+  take(job, search, *placement, std::max(*job.spec->duration, longest));
+}
+
+void Planner::take(JobEntry& job, const WindowSearch& search, const Placement& placement, Seconds duration) {
+  const Instant now = clock_.now();
+  const SearchRequest& request = search.request();
+  const PlanningGoal goal = job.planning->goal;
+  Plan draft = draft_plan(request.shape, placement, duration);
   for (ClusterBooking& booking : draft.bookings)
     booking.placeholder = federation_.at(booking.cluster).uses_placeholders();
   if (draft.has_placeholders()) {
     draft.kind = Plan::Kind::estimated;
-  } else if (starts_now(*placement, request) || moves_up_with_inputs(job, draft) ||
+  } else if (starts_now(placement, request) || moves_up_with_inputs(job, draft) ||
              (!goal.may_reserve && !job.is_booked() && waits_only_for_boot(federation_, draft, now))) {
     draft.kind = Plan::Kind::firm;
   }
@@ -105,10 +146,10 @@ void Planner::choose(JobEntry& job, const WindowSearch& search) {
   if (auto violation = eligibility_.check_node_hours(job, *job.spec, draft))
     return refuse_fixed_start(job, *std::move(violation));
   if (draft.kind == Plan::Kind::estimated && goal.may_start)
-    return placeholders_.submit(job, std::move(draft), *placement,
+    return placeholders_.submit(job, std::move(draft), placement,
                                 !request.limits->entries.empty() || !job.spec->links.empty());
   if (draft.is_firm() ? goal.may_start : goal.may_reserve) return committer_.hold(job, std::move(draft));
-  wait_for_start(job, draft, result);
+  wait_for_start(job, draft, search.result());
 }
 
 // The job may not take this start, so it is tried again once the start has come close enough to count as now.

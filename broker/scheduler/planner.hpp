@@ -36,7 +36,9 @@ class Planner {
 
  private:
   void search_from(JobEntry& job, Time start_to_keep);
+  void search_for_late_start(JobEntry& job, SearchResult on_time);
   void choose(JobEntry& job, const WindowSearch& search);
+  void take(JobEntry& job, const WindowSearch& search, const Placement& placement, Seconds duration);
   void wait_for_start(JobEntry& job, const Plan& draft, const SearchResult& result);
   void refuse_fixed_start(JobEntry& job, Blocker violation);
   void found_no_window(JobEntry& job, const SearchResult& result);

@@ -72,15 +72,8 @@ void Scheduler::apply_policy(bool enforce) {
   for (const auto& [id, job] : jobs_.unfinished()) {
     attempts_.cancel(*job);
     job->limit_uses.clear();
-    // A job from before the policy had banks or queues gets the defaults.
-    if ((job->spec->bank.empty() && !policy_.banks.empty()) ||
-        (job->spec->queue.empty() && !policy_.queues.empty())) {
-      JobSpec spec = *job->spec;
-      apply_defaults(spec, job->user, policy_);
-      job->spec = std::make_shared<const JobSpec>(std::move(spec));
-      journal_.save(*job);
-    }
   }
+  apply_defaults_to_old_jobs();
   quotas_.reset(policy_);
 
   for (const auto& [id, job] : jobs_.unfinished()) {
@@ -92,6 +85,32 @@ void Scheduler::apply_policy(bool enforce) {
   requeue_beyond_limits(enforce);
   retry_inadmissible(nullptr);
   queue_.resources_freed_everywhere();
+}
+
+// A job from before the policy had banks or queues gets the defaults.
+void Scheduler::apply_defaults_to_old_jobs() {
+  const auto apply_to = [&](auto& owner) {
+    if (!(owner.spec->bank.empty() && !policy_.banks.empty()) &&
+        !(owner.spec->queue.empty() && !policy_.queues.empty()))
+      return false;
+    JobSpec spec = *owner.spec;
+    apply_defaults(spec, owner.user, policy_);
+    owner.spec = std::make_shared<const JobSpec>(std::move(spec));
+    return true;
+  };
+
+  std::vector<JobEntry*> sharing;
+  for (const auto& [id, job] : jobs_.unfinished()) {
+    if (job->array && job->spec == job->array->spec) {
+      sharing.push_back(job);
+    } else if (apply_to(*job)) {
+      journal_.save(*job);
+    }
+  }
+  for (const auto& [id, array] : jobs_.arrays()) {
+    if (!array->finished) apply_to(*array);
+  }
+  for (JobEntry* member : sharing) member->spec = member->array->spec;
 }
 
 // Keeps the running jobs that are not preemptible, and then the others for as long as they fit, beginning

@@ -41,6 +41,8 @@ Instant Scheduler::job_changed(JobEntry& job) {
   apply_dependencies(job);
   const bool awaits_a_plan = job.phase() == Phase::admitting || job.phase() == Phase::queued;
   Instant due = awaits_a_plan ? enforce_times(job) : Instant{never};
+  if (job.array && job.phase() != Phase::validating)
+    arrays_.apply_throttle(job, job.is_pending() && !eligibility_.check_but_for_throttle(job));
   if (job.is_pending()) due = std::min(due, update_pool(job));
   if (job.is_pending() && job.phase() != Phase::validating)
     due = std::min(due, job.is_booked() ? enqueue_booked(job) : enqueue(job));
@@ -56,19 +58,19 @@ Instant Scheduler::job_changed(JobEntry& job) {
 }
 
 void Scheduler::apply_dependencies(JobEntry& job) {
-  if (job.spec->dependencies.empty() || job.phase() == Phase::validating || job.is_over()) return;
-  if (job.failed_dependency) {
+  if (job.spec->dependencies.empty() || job.dependencies_met || job.phase() == Phase::validating ||
+      job.is_over())
+    return;
+  if (const auto& failed = job.failed_dependency) {
     lifecycle_.accept(job);
-    return lifecycle_.finish(
-        job, JobState::failed,
-        {ReasonCode::dependency,
-         fmt::format("job {}, on which it depends, did not complete", *job.failed_dependency)});
+    const auto text =
+        failed->kind == Dependency::Kind::afternotok
+            ? fmt::format("it was to run if {} did not complete, and that did", awaited_text(*failed))
+            : fmt::format("{}, on which it depends, did not complete", awaited_text(*failed));
+    return lifecycle_.finish(job, JobState::failed, {ReasonCode::dependency, text});
   }
-  if (job.unmet_dependencies > 0) return;
-  JobSpec spec = *job.spec;
-  spec.dependencies = std::vector<Dependency>{};
-  job.spec = std::make_shared<const JobSpec>(std::move(spec));
-  journal_.save(job);
+  job.dependencies_met = job.unmet_dependencies == 0;
+  if (job.dependencies_met) journal_.save(job);
 }
 
 // Fails a job that has no plan if it is too late for its fixed start or its deadline. Returns when that will
@@ -77,7 +79,7 @@ Instant Scheduler::enforce_times(JobEntry& job) {
   const JobSpec& spec = *job.spec;
   if (!spec.start && !spec.deadline) return never;
   const Instant too_late =
-      spec.start ? *spec.start + fixed_start_leeway : *spec.deadline - *spec.duration + Millis{1};
+      spec.start ? job.latest_start() + fixed_start_leeway : *spec.deadline - *spec.duration + Millis{1};
   if (clock_.now() < too_late) return too_late;
 
   const ReasonCode code = spec.start ? ReasonCode::start_missed : ReasonCode::deadline_missed;
@@ -179,7 +181,7 @@ void Scheduler::dequeue(JobEntry& job) {
   job.needs = {};
   job.cached_signature.reset();
   job.explanation.reset();
-  if (!job.is_over()) return;
+  if (job.phase() != Phase::finished) return;
   fair_share_.update_soon();
   dependencies_.job_ended(job);
 }

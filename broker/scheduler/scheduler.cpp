@@ -22,7 +22,7 @@ constexpr std::array lists_to_pass_over{QueueList::blocked, QueueList::preemptin
 
 Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& federation, JobTable& jobs,
                      Lifecycle& lifecycle, Journal& journal, const UsageHistory& usage, QuotaTracker& quotas,
-                     WindowFinder& finder, Dependencies& dependencies)
+                     WindowFinder& finder, Dependencies& dependencies, Arrays& arrays)
     : clock_(clock),
       policy_(settings.policy),
       timing_(settings.timing),
@@ -33,6 +33,7 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       quotas_(quotas),
       finder_(finder),
       dependencies_(dependencies),
+      arrays_(arrays),
       queue_(clock, federation, quotas),
       fair_share_(clock, policy_, jobs, usage, queue_),
       eligibility_(clock, policy_, federation, jobs),
@@ -48,7 +49,8 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       explainer_(clock, settings, federation, jobs, finder, queue_, attempts_, preemptor_, reasons_) {}
 
 bool Scheduler::cycle(WorkBudget& budget) {
-  // 1. Order the queue.
+  // 1. Fill the queue from arrays, and order it.
+  if (arrays_.split_for_the_queue(budget)) return true;
   fair_share_.update_if_due();
 
   // 2. Find the jobs that are worth a look.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "broker/scheduler/arrays.hpp"
 #include "broker/scheduler/committer.hpp"
 #include "broker/scheduler/dependencies.hpp"
 #include "broker/scheduler/eligibility.hpp"
@@ -26,7 +27,7 @@ class Scheduler {
  public:
   Scheduler(const Clock& clock, const Settings& settings, Federation& federation, JobTable& jobs,
             Lifecycle& lifecycle, Journal& journal, const UsageHistory& usage, QuotaTracker& quotas,
-            WindowFinder& finder, Dependencies& dependencies);
+            WindowFinder& finder, Dependencies& dependencies, Arrays& arrays);
 
   // scheduler.cpp: the scheduling cycle.
 
@@ -94,6 +95,7 @@ class Scheduler {
   void recharge(JobEntry& job);
   void retry_inadmissible(const Cluster* changed);
 
+  void apply_defaults_to_old_jobs();
   void preempt_down_to_limits();
   void requeue_beyond_limits(bool enforce);
 
@@ -107,6 +109,7 @@ class Scheduler {
   QuotaTracker& quotas_;
   const WindowFinder& finder_;
   Dependencies& dependencies_;
+  Arrays& arrays_;
 
   PendingQueue queue_;
   FairShare fair_share_;

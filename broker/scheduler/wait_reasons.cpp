@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "broker/placement/cause.hpp"
+#include "broker/scheduler/dependencies.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -56,12 +57,19 @@ Reason WaitReasons::of(const JobEntry& job, std::size_t most_dependencies) const
 
 Reason WaitReasons::awaited_jobs(const Job& job, std::size_t most) const {
   std::vector<Blocker> blockers;
-  for (const Dependency& dependency : job.spec->dependencies) {
-    if (blockers.size() == most) break;
-    const Job* other = jobs_.find(dependency.job);
-    if (other == nullptr || other->is_over()) continue;
-    blockers.push_back(
-        {.code = ReasonCode::dependency, .detail = fmt::format("it waits for job {} to end", other->id)});
+  if (const auto& failed = job.awaits_rerun_of) {
+    blockers.push_back({.code = ReasonCode::dependency,
+                        .detail = fmt::format(
+                            "{} did not complete; resubmit what failed, and point this job at the rerun with "
+                            "`tutti update {} --dependency`",
+                            awaited_text(*failed), job.id)});
+  }
+  for (const Dependency& written : job.spec->dependencies) {
+    if (blockers.size() >= most) break;
+    const Dependency dependency = as_awaited_by(job, written, jobs_);
+    if (state_of(dependency, jobs_) != DependencyState::awaited) continue;
+    blockers.push_back({.code = ReasonCode::dependency,
+                        .detail = fmt::format("it waits for {} to end", awaited_text(dependency))});
   }
   if (blockers.empty()) return {ReasonCode::queued, "the jobs that it depends on have just ended"};
   return reason_from(std::move(blockers));

@@ -118,14 +118,23 @@ class StreamServer::Session {
     stream::Trees trees{.kept = files.kept_for(*caller_.part)};
     for (const Input& input : wanted.inputs) {
       if (input.source == Input::Source::upload) trees.trees.push_back({input.label(), input.digest});
-      if (input.source != Input::Source::job) continue;
-      const std::string name = input.label();
-      const auto outputs = files.outputs_of(input.job, input.from);
-      if (outputs.empty()) throw Refused(name + " are not on the broker");
-      for (const stream::NamedTree& tree : outputs)
-        trees.trees.push_back({name, tree.digest, input.path.empty() ? "" : input.path + '/' + tree.name});
+      if (input.source == Input::Source::job) add_outputs(files, input, trees);
     }
     send_trees(files, trees);
+  }
+
+  void add_outputs(const UserFiles& files, const Input& input, stream::Trees& trees) {
+    const auto add = [&](JobId job, const std::filesystem::path& folder) {
+      const std::string name = Input{.source = Input::Source::job, .from = input.from, .job = job}.label();
+      const auto outputs = files.outputs_of(job, input.from);
+      if (outputs.empty()) throw Refused(name + " are not on the broker");
+      for (const stream::NamedTree& tree : outputs)
+        trees.trees.push_back({name, tree.digest, folder.empty() ? folder : folder / tree.name});
+    };
+    if (!input.whole_array) return add(input.job, input.path);
+    for (const auto& [job, index] :
+         server_.ask_engine([input](const StreamAccess& access) { return access.sources_of(input); }))
+      add(job, std::filesystem::path(input.path) / fmt::format("{}", index));
   }
 
   void serve(const stream::PutOutputs& request) {

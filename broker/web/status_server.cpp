@@ -41,11 +41,14 @@ Response overview(const broker::Engine& engine, const RequestTarget& target) {
   filter.all = !filter.states.empty() && is_final(filter.states.front());
   report::JsonObject jobs_by_state;
   for (const auto& [state, count] : engine.jobs_by_state()) jobs_by_state.add(to_word(state), count);
+  const client::Jobs page = engine.jobs(filter);
   return as_json(report::JsonObject()
                      .add("now", net::wall_clock())
                      .add("clusters", engine.clusters())
                      .add("census", jobs_by_state)
-                     .add_fields(engine.jobs(filter)));
+                     .add("jobs", page.jobs)
+                     .add("more", page.more)
+                     .add("resume_after", page.resume_after));
 }
 
 void add_bookings(const JobView& job, std::vector<BookingView>& bookings) {

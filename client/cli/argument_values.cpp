@@ -21,13 +21,6 @@ JobId parse_job_id(std::string_view text) {
   throw InputError(excerpt(text) + " is not a job's id; `tutti jobs` lists them");
 }
 
-std::vector<JobId> job_ids(const Arguments& arguments) {
-  std::vector<JobId> ids;
-  ids.reserve(arguments.operands.size());
-  for (const auto& operand : arguments.operands) ids.push_back(parse_job_id(operand));
-  return ids;
-}
-
 std::string optional_operand(const Arguments& arguments, std::size_t index) {
   return index < arguments.operands.size() ? arguments.operands[index] : "";
 }

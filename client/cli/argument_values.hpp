@@ -16,7 +16,6 @@ namespace tutti::cli {
 
 std::int64_t parse_count(std::string_view text);
 JobId parse_job_id(std::string_view text);
-std::vector<JobId> job_ids(const Arguments& arguments);
 
 // Returns an empty string if that operand was not given.
 std::string optional_operand(const Arguments& arguments, std::size_t index);

@@ -12,18 +12,6 @@
 namespace tutti::cli {
 namespace {
 
-Command completion_command() {
-  return {.name = "tutti completion",
-          .operands = "bash|zsh",
-          .summary = "Print a shell's completions for tutti",
-          .example = "source <(tutti completion bash)",
-          .run = [](const Arguments& arguments) {
-            const bool bash = parse_choice(arguments.operands[0], word_list("bash", "zsh")) == 0;
-            fmt::print("{}", bash ? bash_completion(program()) : zsh_completion(program()));
-            return ExitStatus::done;
-          }};
-}
-
 ExitStatus run_subcommand(const Arguments& arguments) {
   auto words = arguments.operands;
   if (words.front() == "help") {
@@ -52,6 +40,7 @@ ExitStatus run_subcommand(const Arguments& arguments) {
 std::vector<Command> subcommands() {
   return {
       submit_command(),
+      resubmit_command(),
       run_command(),
       windows_command(),
       jobs_command(),

@@ -15,6 +15,7 @@ Option config_option();
 Option json_option();
 
 Command submit_command();
+Command resubmit_command();
 Command run_command();
 Command windows_command();
 Command jobs_command();
@@ -53,5 +54,6 @@ Command autostart_command();
 Command query_command();
 Command replay_command();
 Command demo_command();
+Command completion_command();
 
 }  // namespace tutti::cli

@@ -83,6 +83,20 @@ std::string warning_text(const WarningSignal& warning) {
                                                     : "");
 }
 
+std::string restarts_text(const Restarts& restarts) {
+  std::vector<std::string> causes;
+  if (restarts.on_timeout) causes.emplace_back("the time limit");
+  if (restarts.on_failure) causes.emplace_back("any failure");
+  for (const int code : restarts.on_exit_codes) causes.push_back(fmt::format("exit code {}", code));
+  return fmt::format("at most {}, after {}", restarts.max, fmt::join(causes, " or "));
+}
+
+std::string notify_text(const Notify& notify) {
+  return fmt::format("{} when {}{}", notify.to.empty() ? "its owner" : notify.to,
+                     joined(notify.when, " or ", to_word<Notify::When>),
+                     notify.each_member ? ", for each member" : "");
+}
+
 void print_nonempty(std::string_view indent,
                     std::initializer_list<std::pair<std::string_view, std::string>> facts) {
   for (const auto& [name, text] : facts) {
@@ -163,23 +177,31 @@ void print_job_spec(const JobSpec& job) {
   const auto moment = [](std::optional<Time> time) {
     return time ? fmt::format("{} ({} here)", to_text(*time), local_time_text(time)) : "";
   };
-  const auto dependency = [](const Dependency& on) { return fmt::format("{}:{}", to_word(on.kind), on.job); };
+  const auto dependency = [](const Dependency& on) { return to_text(on); };
   print_line("job " + job.name);
-  print_nonempty("  ", {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
-                        {"max-duration", duration_text(job.max_duration)},
-                        {"not-before", moment(job.not_before)},
-                        {"start", moment(job.start)},
-                        {"deadline", moment(job.deadline)},
-                        {"prefer", std::string(to_word(job.prefer))},
-                        {"queue", job.queue},
-                        {"bank", job.bank},
-                        {"priority", std::to_string(job.priority)},
-                        {"preemptible", job.preemptible ? "true" : ""},
-                        {"requeue", job.requeue ? "true" : ""},
-                        {"on-failure", std::string(to_word(job.on_failure))},
-                        {"idle-budget", job.idle_budget ? to_text(*job.idle_budget) : ""},
-                        {"signal", job.warning ? warning_text(*job.warning) : ""},
-                        {"dependency", joined(job.dependencies, ",", dependency)}});
+  print_nonempty(
+      "  ",
+      {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
+       {"max-duration", duration_text(job.max_duration)},
+       {"not-before", moment(job.not_before)},
+       {"start", moment(job.start)},
+       {"deadline", moment(job.deadline)},
+       {"prefer", std::string(to_word(job.prefer))},
+       {"queue", job.queue},
+       {"bank", job.bank},
+       {"priority", std::to_string(job.priority)},
+       {"preemptible", job.preemptible ? "true" : ""},
+       {"requeue", job.requeue ? "true" : ""},
+       {"on-failure", std::string(to_word(job.on_failure))},
+       {"idle-budget", job.idle_budget ? to_text(*job.idle_budget) : ""},
+       {"signal", job.warning ? warning_text(*job.warning) : ""},
+       {"dependency", joined(job.dependencies, ",", dependency)},
+       {"array", job.array ? fmt::format("{} ({} members)", to_text(*job.array), job.array->size()) : ""},
+       {"labels", settings_text(job.labels)},
+       {"late-start", job.late_start > Seconds{0} ? to_text(job.late_start) : ""},
+       {"restarts", job.restarts ? restarts_text(*job.restarts) : ""},
+       {"same-clusters", job.same_clusters ? "true" : ""},
+       {"notify", job.notify ? notify_text(*job.notify) : ""}});
   for (const auto& part : job.parts) print_part_spec(part);
   for (const auto& link : job.links) {
     print_line(fmt::format("link between {} and {}", link.from, link.to));

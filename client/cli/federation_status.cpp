@@ -202,7 +202,7 @@ Command usage_command() {
                       {"end", "TIME", "until then; default now; also --until", 0, "until"},
                       {"bank", "NAME", "only this bank's"},
                       {"user", "NAME", "only this user's"},
-                      {"cluster", "NAME", "only on this cluster"},
+                      {"cluster", "CLUSTER", "only on this cluster"},
                       {"csv", "", "print CSV"},
                       json_option(),
                       config_option()},

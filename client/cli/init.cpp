@@ -6,6 +6,7 @@
 #include "client/cli/terminal.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
+#include "core/net/proxy.hpp"
 
 namespace tutti::cli {
 namespace {

@@ -11,6 +11,7 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/input_sender.hpp"
+#include "client/cli/job_selection.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/session/stream_client.hpp"
 #include "core/model/text.hpp"
@@ -71,7 +72,7 @@ ExitStatus exec_in_part(const Arguments& arguments) {
   if (arguments.has("pty")) exec = {std::move(exec.command), terminal_size(), environment("TERM")};
   const client::StreamClient broker(client_settings(user_config(arguments)));
   stream::Stream part =
-      broker.call({parse_job_id(operands[0]), operands[1], std::move(exec)}, wait_for_start).first;
+      broker.call({one_job_named(arguments), operands[1], std::move(exec)}, wait_for_start).first;
 
   const Descriptor signals = take_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH});
   std::optional<RawTerminal> raw;
@@ -132,7 +133,7 @@ ExitStatus forward_port(const Arguments& arguments) {
   constexpr std::size_t most_connections = 256;
   constexpr int check_every_ms = 2000;
   const client::ClientSettings settings = client_settings(user_config(arguments));
-  stream::ToPart request{parse_job_id(arguments.operands[0]), arguments.operands[1], stream::Forward{}};
+  stream::ToPart request{one_job_named(arguments), arguments.operands[1], stream::Forward{}};
   const int port = parse_port(arguments.operands[2]);
   if (port == 0) throw InputError("the part's port cannot be 0");
   Descriptor listener = stream::listen_on(

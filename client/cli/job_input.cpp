@@ -30,12 +30,30 @@ std::vector<Option> plain_job_flags() {
           {"queue", "NAME", "the federation's queue", 'q'},
           {"bank", "NAME", "the bank to charge"},
           {"priority", "N", "0 to 31; default 16"},
-          {"dependency", "KIND:ID", "afterok:ID or afterany:ID"},
+          {"dependency", "KIND:ID", "afterok, afterany, afternotok or aftercorr; ID[] is an array"},
+          {"array", "INDEXES", "one job for each, as in 1-200 or 1-200%20 for 20 at a time", 'a'},
+          {"late-start", "DURATION", "with --start: begin up to this late, and still end on time"},
           {"on-failure", "ACTION", "stop-all or continue"},
           {"signal", "NAME@DURATION", "warn every part this long before the end"},
           {"idle-budget", "SHARE", "how long placeholders may idle in all, as in 25% or 30m"},
           {"preemptible", "", "let more urgent jobs preempt it"},
-          {"requeue", "", "run again after preemption or a lost cluster"}};
+          {"requeue", "", "run again after preemption or a lost cluster"},
+          {"same-clusters", "", "keep every later attempt on the clusters of the one before"}};
+}
+
+// A flag that sets one key inside another of the job file's.
+struct NestedFlag {
+  const char* outer;
+  const char* inner;
+  Option option;
+};
+
+std::vector<NestedFlag> nested_job_flags() {
+  return {
+      {"restarts", "max", {"restarts", "N", "run again at most N times, by default after the time limit"}},
+      {"restarts", "when", {"restart-when", "LIST", "timeout, failed, or exit codes"}},
+      {"notify", "when", {"notify", "LIST", "when to be told, as in running,ended; or never"}},
+      {"notify", "to", {"notify-to", "ADDRESS", "whom to tell"}}};
 }
 
 std::vector<Option> plain_part_flags() {
@@ -183,6 +201,18 @@ Option duration_flag() {
 JobContext job_context(const Arguments& arguments) {
   JobContext context{.now = net::wall_clock(), .parts = {.sends_current_folder = arguments.has("here")}};
   copy_flags(plain_job_flags(), arguments, context.overrides);
+  for (const auto& [outer, inner, option] : nested_job_flags()) {
+    if (!arguments.has(option.name)) continue;
+    if (!context.overrides.find(outer)) put_flag(context.overrides, outer, arguments, option.name, "");
+    context.overrides.items.back().kind = Value::Kind::map;
+    put_flag(context.overrides.items.back(), inner, arguments, option.name, arguments.text(option.name));
+  }
+  if (arguments.has("label")) {
+    put_flag(context.overrides, "labels", arguments, "label", "");
+    Value& labels = context.overrides.items.back();
+    labels.kind = Value::Kind::list;
+    for (const auto& text : arguments.texts("label")) put_flag(labels, "", arguments, "label", text);
+  }
   if (const auto duration = duration_option(arguments, "time"))
     put_flag(context.overrides, "duration", arguments, "time", to_text(*duration));
   return context;
@@ -222,6 +252,8 @@ std::vector<Option> job_flags(PartFlags parts, std::initializer_list<Option> mor
   std::ranges::copy(parts == PartFlags::describe ? part_flags() : part_override_flags(),
                     std::back_inserter(flags));
   std::ranges::copy(plain_job_flags(), std::back_inserter(flags));
+  for (const NestedFlag& nested : nested_job_flags()) flags.push_back(nested.option);
+  flags.push_back({"label", "KEY=VALUE", "a label to choose it by later; may be repeated", 'l'});
   flags.insert(flags.end(), more);
   return flags;
 }

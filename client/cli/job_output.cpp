@@ -6,7 +6,9 @@
 #include <map>
 #include <thread>
 
+#include "client/cli/job_selection.hpp"
 #include "client/cli/log_printer.hpp"
+#include "client/cli/part_log_reader.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
@@ -16,68 +18,6 @@ namespace {
 
 constexpr Millis min_poll_interval{10};
 constexpr Millis max_poll_interval{400};
-
-// Reads one part's output, attempt after attempt, from whichever cluster each of them ran on.
-class PartLogReader {
- public:
-  using Sink = std::function<void(std::string_view)>;
-
-  PartLogReader(JobId job, const std::string& part) : next_{.job = job, .part = part, .attempt = 1} {}
-
-  // Passes on the output that has appeared since the last call, and returns whether there was any.
-  // A broker of version 0.2 reads only the log on the part's `latest_cluster`, and does not name it.
-  bool catch_up(client::BrokerClient& broker, const std::string& latest_cluster, const Sink& sink) {
-    bool any = false;
-    while (!finished_) {
-      const std::optional<client::Log> log = read(broker);
-      if (!log) break;
-      if (!move_to(log->cluster.empty() ? latest_cluster : log->cluster)) continue;
-      sink(log->bytes);
-      advance_past(*log);
-      any |= !log->bytes.empty();
-      if (std::ssize(log->bytes) < client::largest_log_read && !log->next_attempt) break;
-    }
-    return any;
-  }
-
-  [[nodiscard]] bool finished() const { return finished_; }
-  [[nodiscard]] bool failed() const { return refusal_.has_value(); }
-  [[nodiscard]] bool denied() const { return failed() && refusal_ != client::RefusalKind::busy; }
-
- private:
-  std::optional<client::Log> read(client::BrokerClient& broker) {
-    auto reply = broker.exchange(next_);
-    const auto* refusal = std::get_if<client::Refusal>(&reply);
-    if (refusal && !refusal_) print_notice(fmt::format("part {}: {}", next_.part, refusal->text));
-    refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
-    if (refusal) return {};
-    return std::get<client::Log>(std::move(reply));
-  }
-
-  // Each cluster's log has offsets of its own. Returns whether the last request had the right one.
-  bool move_to(const std::string& cluster) {
-    if (cluster.empty()) return true;
-    const std::int64_t asked = offsets_[std::exchange(cluster_, cluster)] = next_.offset;
-    next_.offset = offsets_[cluster_];
-    return next_.offset == asked;
-  }
-
-  void advance_past(const client::Log& log) {
-    if (log.problem) {
-      print_notice(fmt::format("part {}: the output of attempt {} cannot be read: {}", next_.part,
-                               *next_.attempt, *log.problem));
-    }
-    next_.offset = log.next_offset.value_or(next_.offset + std::ssize(log.bytes));
-    if (log.next_attempt) next_.attempt = log.next_attempt;
-    finished_ = log.finished;
-  }
-
-  client::ReadLog next_;
-  std::string cluster_;
-  std::map<std::string, std::int64_t> offsets_;  // by cluster
-  bool finished_ = false;
-  std::optional<OpenEnum<client::RefusalKind>> refusal_;
-};
 
 // The name of a split part, such as "train", chooses all of its shares, such as "train.0" and "train.1".
 std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted) {
@@ -98,7 +38,8 @@ ExitStatus report_outcomes(const std::vector<JobView>& jobs) {
   auto status = ExitStatus::done;
   for (const auto& job : jobs) {
     if (job.state == JobState::completed) continue;
-    print_notice(fmt::format("job {} ended as {}{}{}", job.id, to_word(job.state),
+    print_notice(fmt::format("job {}{} ended as {}{}{}", job.id,
+                             job.array ? " (" + member_text(job) + ")" : "", to_word(job.state),
                              job.reason.empty() ? "" : ": ", job.reason));
     status = ExitStatus::refused;
   }
@@ -107,24 +48,33 @@ ExitStatus report_outcomes(const std::vector<JobView>& jobs) {
 
 bool print_logs(client::BrokerClient& broker, JobId job, const LogOptions& options) {
   std::map<std::string, PartLogReader> logs;
-  LogPrinter printer(stdout, {.labels = options.part.empty(), .terminal = isatty(STDOUT_FILENO) != 0});
+  LogPrinter printer(stdout, {.labels = options.part.empty() || !options.label.empty(),
+                              .terminal = isatty(STDOUT_FILENO) != 0});
   const auto failed = [](const auto& entry) { return entry.second.failed(); };
 
   for (auto pause = min_poll_interval;; pause = std::min(pause * 2, max_poll_interval)) {
     const auto seen = broker.show(job);
     options.on_poll(seen);
 
-    const bool last_poll = !options.follow || is_final(seen.state);
-    if (last_poll || seen.state == JobState::running) {
+    const bool is_to_come = options.attempt > seen.attempt;
+    if (is_to_come && options.label.empty() && (!options.follow || is_final(seen.state)))
+      throw CommandError(ExitStatus::refused, fmt::format("job {} has no attempt {}; its latest is {}", job,
+                                                          *options.attempt, seen.attempt));
+    const bool last_poll =
+        !options.follow || is_final(seen.state) || seen.attempt > options.attempt.value_or(seen.attempt);
+    if (!is_to_come && (last_poll || seen.state == JobState::running)) {
       for (const auto& part : chosen_parts(seen, options.part)) {
-        auto& log = logs.try_emplace(part.name, job, part.name).first->second;
+        const auto [entry, is_new] = logs.try_emplace(part.name, job, part.name, options.attempt);
+        PartLogReader& log = entry->second;
+        const std::string label = options.label.empty() ? part.name : options.label + ' ' + part.name;
         std::string* captured = options.capture ? &(*options.capture)[part.name] : nullptr;
         const auto sink = [&](std::string_view bytes) {
-          captured ? void(*captured += bytes) : printer.print(part.name, bytes);
+          captured ? void(*captured += bytes) : printer.print(label, bytes);
         };
+        if (is_new && options.tail) log.pass_on_tail(broker, *options.tail, seen.attempt, sink);
         if (log.catch_up(broker, part.cluster, sink)) pause = min_poll_interval;
         if (log.denied() && options.follow && !options.survive_refusal) return false;
-        if (last_poll || log.finished()) printer.finish(part.name);
+        if (last_poll || log.finished()) printer.finish(label);
       }
     }
     printer.show_progress(std::chrono::steady_clock::now());

@@ -17,6 +17,10 @@ ExitStatus report_outcomes(const std::vector<JobView>& jobs);
 struct LogOptions {
   std::string part;  // empty for all parts, with the part's name before each line
   bool follow = false;
+  std::optional<int> attempt;  // by default, all of them
+  std::optional<std::int64_t>
+      tail;                      // leave out all but this many of the lines that each part has printed so far
+  std::string label;             // to put before each line as well
   bool survive_refusal = false;  // keep following the job even if reading its output is refused
   // If this is set, the output is collected here by part instead of being printed.
   std::map<std::string, std::string>* capture = nullptr;

@@ -1,4 +1,4 @@
-// The commands that look at jobs: jobs, show, wait, logs and events.
+// The commands that look at one job or array: show and logs.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,79 +7,23 @@
 #include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
+#include "client/cli/job_list.hpp"
 #include "client/cli/job_output.hpp"
+#include "client/cli/job_selection.hpp"
 #include "client/cli/terminal.hpp"
+#include "core/formats/job_writer.hpp"
+#include "core/formats/json.hpp"
 #include "core/formats/value_readers.hpp"
+#include "core/formats/yaml_writer.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::cli {
 namespace {
 
-client::ListJobs job_filter(const Arguments& arguments) {
-  client::ListJobs filter{.all = arguments.has("all"),
-                          .user = arguments.text("user"),
-                          .bank = arguments.text("bank"),
-                          .cluster = arguments.text("cluster"),
-                          .after = arguments.parsed("after", parse_job_id).value_or(JobId{})};
-  for (const auto& list : arguments.texts("state")) {
-    for (const auto word : split(list, ',')) filter.states.push_back(parse_word<JobState>(word));
-  }
-  filter.all = filter.all || std::ranges::any_of(filter.states, is_final);
-  return filter;
-}
-
-TableRow job_row(const JobView& job) {
-  std::string clusters;
-  for (const auto& part : job.parts) {
-    if (part.cluster.empty() || std::ranges::count(split(clusters, ','), part.cluster) > 0) continue;
-    clusters += (clusters.empty() ? "" : ",") + part.cluster;
-  }
-  return {fmt::to_string(format_as(job.id)),
-          job.name,
-          job.user,
-          std::string(to_word(job.state)),
-          local_time_text(job.start),
-          job.start && job.end ? to_text(*job.end - *job.start) : "",
-          clusters,
-          job.reason.substr(0, job.reason.find(';'))};
-}
-
-// Reads page after page, until there are no more jobs or it has more than `wanted`.
-std::vector<JobView> read_jobs(client::BrokerClient& broker, client::ListJobs filter, std::int64_t wanted) {
-  filter.may_stop_early = true;
-  std::vector<JobView> jobs;
-  while (std::ssize(jobs) <= wanted) {
-    filter.limit = std::min(wanted - std::ssize(jobs), client::largest_page - 1) + 1;
-    auto page = broker.ask<client::Jobs>(filter);
-    std::ranges::move(page.jobs, std::back_inserter(jobs));
-    if (!page.more || (page.jobs.empty() && !page.resume_after)) break;
-    filter.after = page.resume_after ? *page.resume_after : jobs.back().id;
-  }
-  return jobs;
-}
-
-ExitStatus list_jobs(const Arguments& arguments) {
-  const auto filter = job_filter(arguments);
-  const auto wanted =
-      arguments.parsed("limit", parse_count).value_or(std::numeric_limits<std::int64_t>::max());
-  auto broker = connect_to_broker(arguments);
-  auto jobs = read_jobs(broker, filter, wanted);
-  const bool more = std::ssize(jobs) > wanted;
-  if (more) jobs.pop_back();
-  if (arguments.has("json")) {
-    print_json(jobs);
-  } else {
-    std::vector<TableRow> rows{{"ID", "NAME", "USER", "STATE", "START", "DURATION", "CLUSTERS", "REASON"}};
-    std::ranges::transform(jobs, std::back_inserter(rows), job_row);
-    print_table(rows);
-  }
-  if (jobs.empty() && !filter.cluster.empty() &&
-      std::ranges::count(broker.ask<client::Clusters>(client::ListClusters{}).clusters, filter.cluster,
-                         &ClusterView::name) == 0)
-    print_notice(fmt::format("there is no cluster {}; `tutti clusters` lists them", filter.cluster));
-  if (more && !jobs.empty())
-    print_notice(fmt::format("there are more; continue with --after {}", jobs.back().id));
-  return ExitStatus::done;
+std::string labels_text(const Labels& labels) {
+  std::string text;
+  for (const auto& [key, value] : labels) text += fmt::format("{}{}={}", text.empty() ? "" : " ", key, value);
+  return text;
 }
 
 std::string idling_text(const JobView& job) {
@@ -105,19 +49,25 @@ void print_placeholders(const JobView& job) {
 }
 
 void print_job(const JobView& job) {
-  std::vector<TableRow> facts{{"job", fmt::format("{} {}", job.id, job.name)},
-                              {"state", std::string(to_word(job.state))},
+  std::vector<TableRow> facts{
+      {"job", fmt::format("{} {}", job.id, job.name)},
+      {"member", member_text(job)},
+      {"labels", labels_text(job.labels)},
+      {"state", std::string(to_word(job.state))},
 
-                              {"user", job.user},
-                              {"bank", job.bank},
-                              {"queue", job.queue},
-                              {"priority", std::to_string(job.priority)},
-                              {"attempt", std::to_string(job.attempt)},
-                              {"submitted", local_time_text(job.submitted)},
-                              {"start", local_time_text(job.start)},
-                              {"end", local_time_text(job.end)},
-                              {"finished", local_time_text(job.finished)},
-                              {"idled", idling_text(job)}};
+      {"user", job.user},
+      {"bank", job.bank},
+      {"queue", job.queue},
+      {"priority", std::to_string(job.priority)},
+      {"attempt", std::to_string(job.attempt)},
+      {"submitted", local_time_text(job.submitted)},
+      {"start", local_time_text(job.start)},
+      {"end", local_time_text(job.end)},
+      {"finished", local_time_text(job.finished)},
+      {"elapsed", job.elapsed_seconds ? to_text(Seconds{*job.elapsed_seconds}) : ""},
+      {"idled", idling_text(job)},
+      {"restarts", job.restarts > 0 ? std::to_string(job.restarts) : ""},
+      {"resubmitted as", job.resubmitted_as ? fmt::format("{}", *job.resubmitted_as) : ""}};
   for (const auto& part : job.parts) {
     if (!part.reservation.empty())
       facts.push_back({"reservation", fmt::format("{}, for part {}", part.reservation, part.name)});
@@ -150,122 +100,98 @@ void print_job(const JobView& job) {
   print_table(history);
 }
 
+void print_description(client::BrokerClient& broker, const std::string& operand, bool json) {
+  const client::JobReference named = parse_job_references(operand).front();
+  const bool whole_array = named.members == client::JobReference::every_index;
+  const client::ShowSpec request{whole_array ? named.job : one_job_named(broker, operand), whole_array};
+  const Value file = job_file_of(broker.ask<client::Description>(request).job);
+  json ? print_json_text(to_json(file) + '\n') : fmt::print("{}", to_yaml(file));
+}
+
+void print_array(client::BrokerClient& broker, client::ListJobs filter, bool json) {
+  const client::Jobs members = read_jobs(broker, filter);
+  if (json) return print_json(members.jobs);
+  filter.folds_arrays = true;
+  print_job_table(read_jobs(broker, filter));
+  print_line("");
+  print_job_table(members);
+}
+
 ExitStatus show_job(const Arguments& arguments) {
-  const auto id = parse_job_id(arguments.operands[0]);
-  const auto job = connect_to_broker(arguments).show(id);
-  arguments.has("json") ? print_json(job) : print_job(job);
+  const std::string& operand = arguments.operands[0];
+  const client::ListJobs filter = job_filter(arguments, arguments.operands);
+  const auto& members = filter.selector.jobs.front().members;
+  auto broker = connect_to_broker(arguments);
+  if (arguments.has("spec")) {
+    print_description(broker, operand, arguments.has("json"));
+  } else if (const auto jobs = jobs_named(broker, operand);
+             jobs.size() > 1 || members == client::JobReference::every_index) {
+    print_array(broker, filter, arguments.has("json"));
+  } else {
+    const JobView job = broker.show(jobs.front().id);
+    arguments.has("json") ? print_json(job) : print_job(job);
+  }
   return ExitStatus::done;
 }
 
-ExitStatus wait_for_jobs(const Arguments& arguments) {
-  const auto ids = job_ids(arguments);
-  auto broker = connect_to_broker(arguments);
-  const auto jobs = broker.await_jobs(ids);
-  if (arguments.has("json")) print_json(jobs);
-  return report_outcomes(jobs);
+int parse_attempt(std::string_view text) {
+  const std::int64_t attempt = parse_count(text);
+  if (attempt < 1 || attempt > std::numeric_limits<int>::max())
+    throw InputError("attempts are counted from 1");
+  return static_cast<int>(attempt);
 }
 
 ExitStatus show_logs(const Arguments& arguments) {
-  const auto id = parse_job_id(arguments.operands[0]);
+  const std::string& operand = arguments.operands[0];
+  const bool may_be_several =
+      parse_job_references(operand).front().members == client::JobReference::every_index;
+  LogOptions options{.part = optional_operand(arguments, 1),
+                     .follow = arguments.has("follow"),
+                     .attempt = arguments.parsed("attempt", parse_attempt),
+                     .tail = arguments.parsed("tail", parse_count)};
   auto broker = connect_to_broker(arguments);
-  std::map<std::string, std::string> output;
-  const bool whole = print_logs(broker, id,
-                                {.part = optional_operand(arguments, 1),
-                                 .follow = arguments.has("follow"),
-                                 .capture = arguments.has("json") ? &output : nullptr});
-  if (arguments.has("json")) print_json(output);
+  const std::vector<JobView> jobs = jobs_named(broker, operand);
+  const bool several = may_be_several || jobs.size() > 1;
+
+  bool whole = true;
+  std::map<std::string, std::map<std::string, std::string>> output;  // by id, and then by part
+  for (const JobView& job : jobs) {
+    if (arguments.has("json")) options.capture = &output[fmt::format("{}", job.id)];
+    if (several) options.label = member_text(job);
+    whole &= print_logs(broker, job.id, options);
+  }
+  if (arguments.has("json")) several ? print_json(output) : print_json(output.begin()->second);
   return whole ? ExitStatus::done : ExitStatus::refused;
 }
 
-// Prints a page's events, or those of one job. Returns whether that job's end was among them.
-bool print_events(const client::Events& page, std::optional<JobId> only) {
-  bool ended = false;
-  for (const auto& event : page.events) {
-    if (!only || event.job == only) print_json(event);
-    ended = ended || (event.job == only && is_final(event.state));
-  }
-  return ended;
-}
-
-ExitStatus stream_events(const Arguments& arguments) {
-  client::ReadEvents next{.after = arguments.parsed("after", parse_count)};
-  const auto only = arguments.parsed("job", parse_job_id);
-  auto broker = connect_to_broker(arguments);
-  // A job's last event may lie before the cursor, or among missed events, so the job is asked about.
-  const auto expects_more = [&] {
-    return arguments.has("follow") && !(only && is_final(broker.show(*only).state));
-  };
-  for (bool follow = expects_more();;) {
-    const auto page = broker.ask<client::Events>(next);
-    const bool went_back = page.cursor < next.after;
-    if (page.missed) print_notice("some events after that cursor are no longer kept");
-    if (went_back)
-      print_notice(fmt::format("the broker's newest event is only {}; going on from there", page.cursor));
-    const bool ended = print_events(page, only);
-    if (std::fflush(stdout) != 0 || (follow ? ended : page.events.empty())) return ExitStatus::done;
-    if (follow && (page.missed || went_back)) follow = expects_more();
-    next = {.after = page.cursor, .await_one = follow};
-  }
-}
-
 }  // namespace
-
-Command jobs_command() {
-  return {.name = "tutti jobs",
-          .summary = "List unfinished jobs",
-          .options = {{"all", "", "finished ones too", 'a'},
-                      {"user", "NAME", "only this user's", 'u'},
-                      {"state", "STATES", "only those in these states, separated by commas"},
-                      {"bank", "NAME", "only this bank's"},
-                      {"cluster", "NAME", "only those with a part there"},
-                      {"limit", "N", "at most this many"},
-                      {"after", "ID", "only those with a higher id: the next page"},
-                      json_option(),
-                      config_option()},
-          .example = "tutti jobs --user alice --state failed,timeout",
-          .run = list_jobs};
-}
 
 Command show_command() {
   return {.name = "tutti show",
           .operands = "ID",
           .summary = "Show a job, why it waits, and its history",
-          .options = {json_option(), config_option()},
-          .example = "tutti show 41",
+          .details = "ID[] lists the members of that job's array, and ID[N] is the member with the index N.",
+          .options = {{"spec", "", "print a job file for it, which `tutti submit` takes"},
+                      json_option(),
+                      config_option()},
+          .example = "tutti show 41\ntutti show '41[]' --spec >ensemble.yaml",
           .run = show_job};
 }
 
-Command wait_command() {
-  return {.name = "tutti wait",
-          .operands = "ID...",
-          .summary = "Wait until jobs have ended",
-          .details = "The exit status is 0 only if they all completed.",
-          .options = {json_option(), config_option()},
-          .example = "tutti wait 41 42 && echo done",
-          .run = wait_for_jobs};
-}
-
 Command logs_command() {
-  return {
-      .name = "tutti logs",
-      .operands = "ID [PART]",
-      .summary = "Print a job's output, from any cluster",
-      .details = "Each line starts with its part's name, unless PART is given.",
-      .options = {{"follow", "", "keep printing until the job ends", 'f'}, json_option(), config_option()},
-      .example = "tutti logs -f 41 ocean",
-      .run = show_logs};
-}
-
-Command events_command() {
-  return {.name = "tutti events",
-          .summary = "Print changes to jobs, one JSON object a line",
-          .options = {{"follow", "", "keep printing new ones; with --job, until that job has ended", 'f'},
-                      {"after", "CURSOR", "resume after the event with this cursor"},
-                      {"job", "ID", "only this job's"},
-                      {"json", "", "changes nothing"},
+  return {.name = "tutti logs",
+          .operands = "ID [PART]",
+          .summary = "Print a job's output, from any cluster",
+          .details =
+              "Each line starts with its part's name, unless PART is given. ID[] prints one member after "
+              "another.",
+          .options = {{"follow", "", "keep printing until the job ends", 'f'},
+                      {"tail", "N", "begin with the last N lines of each part", 'n'},
+                      {"attempt", "N", "only what this attempt printed, counted from 1"},
+                      json_option(),
                       config_option()},
-          .example = "tutti events -f --after 1207",
-          .run = stream_events};
+          .example = "tutti logs -f 41 ocean\ntutti logs --tail 5 '41[17]'",
+          .run = show_logs};
 }
 
 }  // namespace tutti::cli

@@ -17,8 +17,17 @@ void ProgressLine::show(std::int64_t done, std::int64_t total) {
   const std::string text = fmt::format("{}: {} of {}", action_, bytes_text(done), bytes_text(total));
   has_line_ = ::isatty(STDERR_FILENO) != 0;
   next_ = now + (has_line_ ? Millis{200} : Millis{10'000});
-  has_line_ ? void(write_all(STDERR_FILENO, fmt::format("\rtutti: {}\x1b[K", printable(text))))
-            : print_notice(text);
+  has_line_ ? rewrite(text) : print_notice(text);
+}
+
+void ProgressLine::show_on_terminal(std::string_view state) {
+  has_line_ = ::isatty(STDERR_FILENO) != 0;
+  if (has_line_) rewrite(fmt::format("{}: {}", action_, state));
+}
+
+void ProgressLine::rewrite(const std::string& text) {
+  if (text != std::exchange(shown_, text))
+    write_all(STDERR_FILENO, fmt::format("\rtutti: {}\x1b[K", printable(text)));
 }
 
 }  // namespace tutti::cli

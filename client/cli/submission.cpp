@@ -24,23 +24,34 @@ Submission::Submission(client::BrokerClient& broker, std::string key)
 
 void Submission::add(std::string file, JobSpec job) {
   auto key = entries_.empty() ? key_ : fmt::format("{}#{}", key_, entries_.size());
-  client::Request request{Ticket{std::numeric_limits<std::int32_t>::max()},
-                          client::Submit{std::move(job), std::move(key)}};
+  add_request(std::move(file), {std::move(job), std::move(key)});
+}
+
+// The key does not depend on which other jobs are chosen, since that changes when some have been resubmitted.
+void Submission::add_rerun(std::string name, JobSpec job, std::vector<JobId> repeats) {
+  auto key = fmt::format("{}#job{}", key_, repeats.front());
+  add_request(std::move(name), {std::move(job), std::move(key), std::move(repeats)});
+}
+
+void Submission::add_request(std::string file, client::Submit submit) {
+  const std::int64_t members = submit.job.array ? submit.job.array->size() : 0;
+  client::Request request{Ticket{std::numeric_limits<std::int32_t>::max()}, std::move(submit)};
   try {
     wire::encode(request);  // so that a job which is too large stops the command before any is sent
   } catch (const InputError& error) {
     throw InputError(file.empty() ? error.what() : fmt::format("{}: {}", file, error.what()));
   }
   requests_.push_back(std::move(request.body));
-  entries_.push_back({.file = std::move(file)});
+  entries_.push_back({.file = std::move(file), .members = members});
 }
 
 std::optional<std::string> Submission::send() {
   try {
     broker_.exchange_all(requests_, [&](std::size_t index, client::ReplyBody reply) {
-      record(entries_[index], std::move(reply));
+      record(entries_[entries_.size() - requests_.size() + index], std::move(reply));
     });
     confirm_refusals();
+    requests_.clear();
     return std::nullopt;
   } catch (const std::exception& error) {
     const bool repeated = broker_.has_repeated_unanswered();
@@ -57,16 +68,27 @@ void Submission::record(Entry& entry, client::ReplyBody reply) {
   if (refusal && refusal->kind != client::RefusalKind::busy) {
     entry.refusal = *refusal;
   } else {
-    const auto [id, notes] = client::expect<client::Accepted>(std::move(reply));
+    const auto [id, notes, members] = client::expect<client::Accepted>(std::move(reply));
     if (std::exchange(entry.id, id)) return;
-    for (const std::string& note : notes) print_notice(fmt::format("{}: {}", entry.file, note));
+    const std::string subject = entry.file.empty() ? "" : entry.file + ": ";
+    for (const std::string& note : notes) print_notice(subject + note);
+    if (std::exchange(entry.members, members) > 0 && members == 0)
+      print_notice(fmt::format("{}job {} is not an array: its key was used before, or the broker is too old",
+                               subject, id));
   }
+}
+
+std::vector<JobId> Submission::Entry::ids() const {
+  std::vector<JobId> all;
+  for (std::int64_t position = 0; id && position < std::max<std::int64_t>(members, 1); ++position)
+    all.push_back(successor(*id, position));
+  return all;
 }
 
 // The broker looks for an earlier try before it refuses a job, unless it refuses the user altogether, as when
 // their key has just been revoked. In that case this throws.
 void Submission::confirm_refusals() {
-  if (broker_.has_repeated_unanswered() && accepted_ids().size() < entries_.size())
+  if (broker_.has_repeated_unanswered() && !all_accepted())
     broker_.ask<client::Clusters>(client::ListClusters{});
 }
 
@@ -83,11 +105,13 @@ CommandError Submission::unknown_outcome(std::string_view why) const {
           fmt::format("{} (repeat the command with --key {}, and no job will be made twice)", why, key_)};
 }
 
+bool Submission::all_accepted() const {
+  return std::ranges::all_of(entries_, [](const Entry& entry) { return entry.id.has_value(); });
+}
+
 std::vector<JobId> Submission::accepted_ids() const {
   std::vector<JobId> ids;
-  for (const Entry& entry : entries_) {
-    if (entry.id) ids.push_back(*entry.id);
-  }
+  for (const Entry& entry : entries_) std::ranges::copy(entry.ids(), std::back_inserter(ids));
   return ids;
 }
 

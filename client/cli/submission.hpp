@@ -20,6 +20,9 @@ class Submission {
     std::string file;  // empty for a job that was given as flags
     std::optional<JobId> id;
     std::optional<client::Refusal> refusal;
+    std::int64_t members = 0;  // if it is an array
+
+    [[nodiscard]] std::vector<JobId> ids() const;
   };
 
   // An empty key stands for a new, random one.
@@ -27,6 +30,8 @@ class Submission {
 
   // Throws InputError if the job is too large to send.
   void add(std::string file, JobSpec job);
+  // The same for a rerun of these jobs. It may be called after send(), which then sends only what is new.
+  void add_rerun(std::string name, JobSpec job, std::vector<JobId> repeats);
 
   // Sends the jobs. If the outcome of any stays unknown, returns why.
   [[nodiscard]] std::optional<std::string> send();
@@ -40,16 +45,18 @@ class Submission {
 
   [[nodiscard]] const std::string& key() const { return key_; }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-  [[nodiscard]] std::vector<JobId> accepted_ids() const;
+  [[nodiscard]] bool all_accepted() const;
+  [[nodiscard]] std::vector<JobId> accepted_ids() const;  // with every member of each array
 
  private:
+  void add_request(std::string file, client::Submit submit);
   void record(Entry& entry, client::ReplyBody reply);
   void confirm_refusals();
 
   client::BrokerClient& broker_;
   std::string key_;
   std::vector<Entry> entries_;
-  std::vector<client::RequestBody> requests_;
+  std::vector<client::RequestBody> requests_;  // of the last entries, which have yet to be answered
 };
 
 }  // namespace tutti::cli

@@ -11,6 +11,7 @@
 #include "client/cli/job_input.hpp"
 #include "client/cli/job_output.hpp"
 #include "client/cli/submission.hpp"
+#include "client/cli/submission_report.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/cli/uploads.hpp"
 #include "core/net/loop.hpp"
@@ -50,53 +51,6 @@ ExitStatus print_dry_run(const std::vector<JobFile>& files, bool json) {
   return ExitStatus::done;
 }
 
-void flush_output() {
-  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-    throw std::system_error(errno, std::generic_category(), "cannot write the output");
-}
-
-report::JsonObject outcome_json(const Submission::Entry& entry, const std::string& key) {
-  return report::JsonObject()
-      .add("file", entry.file)
-      .add("outcome", entry.id        ? "accepted"
-                      : entry.refusal ? "refused"
-                                      : "unknown")
-      .add("id", entry.id)
-      .add("reason", entry.refusal ? entry.refusal->text : "")
-      .add("key", key);
-}
-
-void print_ids(const Submission& submission, const Arguments& arguments, bool all_known) {
-  if (arguments.has("each-file")) {
-    std::vector<report::JsonObject> outcomes;
-    outcomes.reserve(submission.entries().size());
-    for (const auto& entry : submission.entries()) outcomes.push_back(outcome_json(entry, submission.key()));
-    print_json(outcomes);
-  } else if (!arguments.has("json")) {
-    for (const JobId id : submission.accepted_ids()) fmt::print("{}\n", id);
-  } else if (all_known) {
-    print_json(submission.accepted_ids());
-  }
-  flush_output();
-}
-
-// The ids alone say which file got which only when every file got one.
-void explain_each_file(const std::vector<Submission::Entry>& entries) {
-  for (const auto& [file, id, refusal] : entries) {
-    if (id) print_notice(fmt::format("{}: submitted as job {}", file, *id));
-    if (refusal) print_notice(file.empty() ? refusal->text : fmt::format("{}: {}", file, refusal->text));
-    if (!id && !refusal) print_notice(file + ": may or may not have been submitted");
-  }
-}
-
-ExitStatus worst_refusal(const std::vector<Submission::Entry>& entries) {
-  auto status = ExitStatus::done;
-  for (const auto& entry : entries) {
-    if (entry.refusal) status = std::max(status, exit_status_of(entry.refusal->kind));
-  }
-  return status;
-}
-
 // `names` has each job's file, or an empty name for a job from flags.
 ExitStatus submit_jobs(const Arguments& arguments, std::vector<JobFile> files,
                        const std::vector<std::string>& names) {
@@ -114,16 +68,7 @@ ExitStatus submit_jobs(const Arguments& arguments, std::vector<JobFile> files,
 
   catch_interrupts();
   broker.interrupt_when(interrupted);
-  const auto doubt = submission.send();
-  const auto ids = submission.accepted_ids();
-  if (ids.size() < files.size()) explain_each_file(submission.entries());
-  return submission.follow_up([&] {
-    print_ids(submission, arguments, !doubt);
-    if (doubt) throw std::runtime_error(*doubt);
-    restore_interrupts();
-    const auto status = worst_refusal(submission.entries());
-    return arguments.has("wait") ? std::max(status, report_outcomes(broker.await_jobs(ids))) : status;
-  });
+  return conclude_submission(broker, submission, submission.send(), arguments);
 }
 
 ExitStatus submit(const Arguments& arguments) {
@@ -165,8 +110,21 @@ bool is_short_lived(const JobView& job) {
          (job.reason_code == ReasonCode::queued || job.reason_code == ReasonCode::start_time);
 }
 
+// That of the first part that failed by itself, or else of one that was stopped. It is never 0.
+ExitStatus exit_code_of_unlucky(const JobView& job) {
+  for (const bool by_itself : {true, false}) {
+    for (const PartView& part : job.parts) {
+      if ((part.state == JobState::failed) == by_itself && part.state != JobState::completed &&
+          part.exit_code > 0)
+        return ExitStatus{*part.exit_code};
+    }
+  }
+  return ExitStatus::refused;
+}
+
 // Prints the job's progress and output until it ends.
-ExitStatus attach(client::BrokerClient& broker, JobId id, bool json) {
+ExitStatus attach(client::BrokerClient& broker, JobId id, const Arguments& arguments) {
+  const bool json = arguments.has("json");
   JobView last;
   JobView told;
   bool cancelled = false;
@@ -191,11 +149,14 @@ ExitStatus attach(client::BrokerClient& broker, JobId id, bool json) {
     print_json(report::JsonObject().add_fields(last).add("output", output));
     flush_output();
   }
-  return report_outcomes({last});
+  const ExitStatus status = report_outcomes({last});
+  return status != ExitStatus::done && arguments.has("exit-code") ? exit_code_of_unlucky(last) : status;
 }
 
 ExitStatus run_job(Arguments arguments) {
   auto job = job_of_flags(run_command(), arguments);
+  if (job.array)
+    throw InputError("--array: `tutti run` follows one job; give an array to `tutti submit --wait`");
   job.parts.front().launch.takes_input = arguments.has("stdin");
   if (const auto error = find_spec_error(job)) throw InputError(error->text);
   Uploads uploads;
@@ -212,10 +173,8 @@ ExitStatus run_job(Arguments arguments) {
   const JobId id = submit_for_run(broker, submission);
   const std::jthread feeder =
       arguments.has("stdin") ? feed_standard_input(settings, id, first_part) : std::jthread();
-  return submission.follow_up([&] { return attach(broker, id, arguments.has("json")); });
+  return submission.follow_up([&] { return attach(broker, id, arguments); });
 }
-
-Option key_flag() { return {"key", "KEY", "repeating the command with this key makes no job twice"}; }
 
 Option here_flag() {
   return {"here", "", "send this folder as every part's input, less what .gitignore or .tuttiignore names"};
@@ -247,23 +206,24 @@ Command submit_command() {
 }
 
 Command run_command() {
-  return {
-      .name = "tutti run",
-      .operands = "COMMAND...",
-      .summary = "Run commands together, and show their output",
-      .details =
-          "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
-          "A command given as one word with spaces in it runs under sh.",
-      .options = job_flags(PartFlags::describe, {here_flag(),
-                                                 {"stdin", "", "pass standard input on to the first part"},
-                                                 key_flag(),
-                                                 dry_run_flag(),
-                                                 json_option(),
-                                                 config_option()}),
-      .other_options = "`tutti submit` takes a job file or an sbatch script, which can say more",
-      .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
-      .options_first = true,
-      .run = run_job};
+  return {.name = "tutti run",
+          .operands = "COMMAND...",
+          .summary = "Run commands together, and show their output",
+          .details =
+              "A lone ':' starts the next part, with options of its own. Ctrl-C cancels the job.\n"
+              "A command given as one word with spaces in it runs under sh.",
+          .options =
+              job_flags(PartFlags::describe, {here_flag(),
+                                              {"stdin", "", "pass standard input on to the first part"},
+                                              {"exit-code", "", "exit with the code of the part that failed"},
+                                              key_flag(),
+                                              dry_run_flag(),
+                                              json_option(),
+                                              config_option()}),
+          .other_options = "`tutti submit` takes a job file or an sbatch script, which can say more",
+          .example = "tutti run -t 2h --on alpha -N 64 ./ocean : --on beta -n 16 ./ice",
+          .options_first = true,
+          .run = run_job};
 }
 
 Command alloc_command() {

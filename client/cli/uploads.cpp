@@ -75,7 +75,7 @@ void Uploads::add(JobSpec& job, const fs::path& file) {
     needs_streams_ |=
         !part.files.empty() || part.uses_services || part.launch.is_allocation || part.launch.takes_input;
     for (Input& input : part.files.inputs) {
-      if (input.source != Input::Source::upload) continue;
+      if (input.source != Input::Source::upload || !input.digest.empty()) continue;
       if (input == current_folder_input() && is_here_or_home(part.launch.workdir))
         throw InputError(
             fmt::format("part {}: --here would write its copy over the files in {}; leave the workdir out",

@@ -15,7 +15,7 @@
 
 namespace tutti {
 
-// `tutti exec` may also exit with its command's code.
+// `tutti exec` and `tutti run --exit-code` may also exit with their command's code.
 enum class ExitStatus : int { done = 0, refused = 1, bad_input = 2, no_broker = 3 };
 
 // Ends the program with this message and exit status. An InputError ends it with `bad_input`, and any other

@@ -22,44 +22,81 @@ std::string choices_in(const std::string& usage) {
   return first.find('|') == std::string::npos ? "" : boost::replace_all_copy(first, "|", " ");
 }
 
+// Empty if there is none. The usage may have brackets and dots, as "[ID...]" does.
+std::string list_for(std::string_view usage, const WordLists& lists) {
+  usage.remove_prefix(usage.starts_with('[') ? 1 : 0);
+  const auto found = lists.find(usage.substr(0, usage.find_first_of(" .]")));
+  return found == lists.end() ? "" : found->second;
+}
+
+std::string zsh_action(const Command& program, const std::string& list) {
+  return list.empty() ? "_files"
+                      : fmt::format("{{compset -P \"*,\"; compadd -- $({} completion {} 2>/dev/null)}}",
+                                    program.name, list);
+}
+
+// As in " --state:states --job:jobs".
+std::string option_lists(const Command& command, const WordLists& lists) {
+  std::string words;
+  for (const auto& option : command.options) {
+    if (const std::string list = list_for(option.value, lists); !list.empty())
+      words += fmt::format(" --{}:{}", option.name, list);
+  }
+  return words;
+}
+
 }  // namespace
 
-std::string bash_completion(const Command& program) {
+std::string bash_completion(const Command& program, const WordLists& lists) {
   std::string names;
   std::string cases;
   for (const auto& command : program.subcommands) {
     names += fmt::format(" {}", last_word(command));
-    cases += fmt::format("      {}) options='{}' names='{}'; break ;;\n", last_word(command),
-                         option_words(command), choices_in(command.operands));
+    cases += fmt::format("      {}) options='{}' names='{}' list='{}' lists='{}'; break ;;\n",
+                         last_word(command), option_words(command), choices_in(command.operands),
+                         list_for(command.operands, lists), option_lists(command, lists));
   }
   return fmt::format(R"(_{0}() {{
-  local word current=${{COMP_WORDS[COMP_CWORD]}} options='{1}' names='{2}'
+  local word current=${{COMP_WORDS[COMP_CWORD]}} options='{1}' names='{2}' list= lists= done=
+  local previous=${{COMP_WORDS[COMP_CWORD-1]}} config=()
+  [[ $current == = ]] && current=
+  [[ $previous == = ]] && previous=${{COMP_WORDS[COMP_CWORD-2]}}
+  [[ $COMP_LINE =~ --config[=\ ]([^\ ]+) ]] && config=(--config "${{BASH_REMATCH[1]}}")
   for word in "${{COMP_WORDS[@]:1:COMP_CWORD-1}}"; do
     case $word in
 {3}    esac
   done
-  [[ $current == -* ]] && names=$options
-  mapfile -t COMPREPLY < <(compgen -W "$names" -- "$current")
+  for word in $lists; do
+    [[ $previous == "${{word%:*}}" ]] && list=${{word#*:}}
+  done
+  if [[ $current == -* ]]; then
+    names=$options
+  elif [[ $list ]]; then
+    names=$({0} completion "$list" "${{config[@]}}" 2>/dev/null)
+    [[ $current == *,* ]] && done=${{current%,*}}, current=${{current##*,}}
+  fi
+  mapfile -t COMPREPLY < <(compgen -P "$done" -W "$names" -- "$current")
 }}
 complete -o default -F _{0} {0}
 )",
                      program.name, option_words(program), names, cases);
 }
 
-std::string zsh_completion(const Command& program) {
+std::string zsh_completion(const Command& program, const WordLists& lists) {
   std::string names;
   std::string cases;
   for (const auto& command : program.subcommands) {
     names += "\n  " + quoted_for_shell(fmt::format("{}:{}", last_word(command), command.summary));
     cases += fmt::format("  {}) _arguments", last_word(command));
     for (const auto& option : all_options(command)) {
-      const auto value = option.value.empty() ? "" : ":value:_files";
+      const auto value =
+          option.value.empty() ? "" : ":value:" + zsh_action(program, list_for(option.value, lists));
       cases += " " + quoted_for_shell(fmt::format("*--{}[{}]{}", option.name,
                                                   boost::replace_all_copy(option.help, ":", "\\:"), value));
     }
     if (const auto choices = choices_in(command.operands); !choices.empty())
       cases += fmt::format(" '1:word:({})'", choices);
-    cases += " '*:file:_files' ;;\n";
+    cases += fmt::format(" '*:operand:{}' ;;\n", zsh_action(program, list_for(command.operands, lists)));
   }
   return fmt::format(R"(#compdef {}
 local -a names=({})

@@ -1,3 +1,3 @@
 tutti_library(tutti_formats
   PUBLIC tutti_match tutti_model
-  PRIVATE PkgConfig::libyaml simdjson::simdjson tomlplusplus::tomlplusplus)
+  PRIVATE tutti_protocol Boost::headers nlohmann_json::nlohmann_json PkgConfig::libyaml simdjson::simdjson tomlplusplus::tomlplusplus)

@@ -10,6 +10,15 @@
 
 namespace tutti {
 
+std::pair<JobId, bool> parse_job_or_array(std::string_view text) {
+  const bool whole_array = trimmed(text).ends_with("[]");
+  const auto id = parse_digits(trimmed(text).substr(0, trimmed(text).size() - (whole_array ? 2 : 0)));
+  if (!id)
+    throw InputError(
+        fmt::format("{} is not a job's id, such as 41, or an array's, such as 41[]", excerpt(text)));
+  return {JobId{*id}, whole_array};
+}
+
 std::vector<Dependency> parse_dependencies(std::string_view text) {
   if (text.find('?') != std::string_view::npos)
     throw InputError("a job waits for all of its dependencies, not for any one; write ',' for '?'");
@@ -17,15 +26,17 @@ std::vector<Dependency> parse_dependencies(std::string_view text) {
   for (const auto term : split(text, ',')) {
     const auto fields = split(term, ':');
     if (fields.size() < 2) throw InputError("write it like afterok:41 or afterany:41");
-    // The other kinds of Slurm are not misspellings of these two, and mean something else.
-    const auto kind = from_word<Dependency::Kind>(lower_case(trimmed(fields[0])));
+    // The other kinds of Slurm are not misspellings of these, and mean something else. Torque's kinds for
+    // arrays end in "array".
+    std::string word = lower_case(trimmed(fields[0]));
+    if (word.ends_with("array")) word.resize(word.size() - std::string_view("array").size());
+    const auto kind = from_word<Dependency::Kind>(word);
     if (!kind)
-      throw InputError(
-          fmt::format("{} is not a kind that Tutti has; those are afterok and afterany", excerpt(fields[0])));
+      throw InputError(fmt::format("{} is not a kind that Tutti has; those are {}", excerpt(fields[0]),
+                                   fmt::join(words(Dependency::Kind{}), ", ")));
     for (const auto field : std::span{fields}.subspan(1)) {
-      const auto id = parse_digits(trimmed(field));
-      if (!id) throw InputError(fmt::format("{} is not a job's id", excerpt(field)));
-      dependencies.push_back({.kind = *kind, .job = JobId{*id}});
+      const auto [id, whole_array] = parse_job_or_array(field);
+      dependencies.push_back({*kind, id, whole_array});
     }
   }
   return dependencies;

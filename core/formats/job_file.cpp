@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/formats/campaign_keys.hpp"
 #include "core/formats/dependencies.hpp"
 #include "core/formats/job_part.hpp"
 #include "core/formats/jobspec.hpp"
@@ -20,7 +21,14 @@ WarningSignal parse_warning(std::string_view text) {
   const auto at = text.find('@');
   if (at == std::string_view::npos)
     throw InputError("say how long before the end to send it, as in USR1@10m");
-  return {.signal = parse_signal(text.substr(0, at)), .before = parse_duration(text.substr(at + 1))};
+  WarningSignal warning{.before = parse_duration(text.substr(at + 1))};
+  text = text.substr(0, at);
+  if (const auto colon = text.find(':'); colon != std::string_view::npos) {
+    warning.target = parse_word<WarningSignal::Target>(text.substr(0, colon));
+    text.remove_prefix(colon + 1);
+  }
+  warning.signal = parse_signal(text);
+  return warning;
 }
 
 LinkSpec read_job_link(const Value& entry) {
@@ -44,6 +52,8 @@ void add_part(JobSpec& job, JobSpec included) {
   job.not_before = std::max(job.not_before, included.not_before);
   if (included.deadline) job.deadline = std::min(job.deadline.value_or(never), *included.deadline);
   if (!job.warning) job.warning = included.warning;
+  if (!job.array) job.array = included.array;
+  if (!job.notify) job.notify = included.notify;
   job.priority = std::min(job.priority, included.priority);
   job.requeue = included.requeue && (job.requeue || job.parts.size() == 1);
 }
@@ -89,6 +99,7 @@ void read_job_policy(const Value& document, JobSpec& job) {
       std::ranges::copy(parsed(term, parse_dependencies), std::back_inserter(job.dependencies));
     }
   }
+  read_campaign_keys(document, job);
 }
 
 void override_launch(const PartOverrides& overrides, Launch& launch) {
@@ -142,6 +153,17 @@ JobFile finish_job(JobFile file, const Value& document, const JobContext& contex
 
 Input current_folder_input() { return {.path = ".", .from = "./"}; }
 
+JobSpec with_overrides(JobSpec job, const JobContext& context) {
+  const Value& overrides = context.overrides;
+  if (overrides.find("dependency")) job.dependencies.clear();
+  if (overrides.find("start")) job.not_before.reset();
+  if (overrides.find("not-before")) std::tie(job.start, job.late_start) = std::pair(std::nullopt, Seconds{0});
+  JobContext as_it_was = context;
+  as_it_was.parts.allocates = true;
+  const Value origin{.kind = Value::Kind::map, .origin = std::make_shared<const std::string>("the rerun")};
+  return finish_job({std::move(job)}, origin, as_it_was).job;
+}
+
 JobFile read_job(const Value& document, const JobContext& context) {
   if (!document.is_map())
     document.fail(
@@ -150,9 +172,11 @@ JobFile read_job(const Value& document, const JobContext& context) {
     return finish_job({.job = job_of_jobspec(read_jobspec(document)), .plain_jobspec = true}, document,
                       context);
   }
-  allow_keys(document, {"version", "name", "duration", "max-duration", "not-before", "deadline", "start",
-                        "prefer", "queue", "bank", "priority", "preemptible", "requeue", "on-failure",
-                        "signal", "dependency", "parts", "links", "idle-budget"});
+  allow_keys(document, {"version",    "name",        "duration", "max-duration",  "not-before",
+                        "deadline",   "start",       "prefer",   "queue",         "bank",
+                        "priority",   "preemptible", "requeue",  "on-failure",    "signal",
+                        "dependency", "parts",       "links",    "idle-budget",   "array",
+                        "labels",     "late-start",  "restarts", "same-clusters", "notify"});
   if (const auto* version = document.find("version"); version && version->as_integer() != 1) {
     version->fail(fmt::format("version {} is not known; this program reads version 1", version->text));
   }

@@ -48,4 +48,8 @@ JobFile read_job_file(const std::filesystem::path& path, const JobContext& conte
 JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context);
 JobFile read_job(const Value& document, const JobContext& context);
 
+// For a job that is to run again. A new dependency replaces the old ones, and either of start and not-before
+// replaces the other. Throws InputError.
+JobSpec with_overrides(JobSpec job, const JobContext& context);
+
 }  // namespace tutti

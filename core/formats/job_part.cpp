@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/formats/exact_part.hpp"
 #include "core/formats/job_file.hpp"
 #include "core/formats/jobspec.hpp"
 #include "core/formats/part_files.hpp"
@@ -42,7 +43,9 @@ JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>&
     script->fail("a part with a script has no command or jobspec; keep one");
   if (script) {
     const auto* workdir = entry.find("workdir");
-    JobSpec job = read_script(read_named_file(*script), as_path(*script).string(), now, notes,
+    const bool is_inline = script->as_text().find('\n') != std::string::npos;
+    JobSpec job = read_script(is_inline ? script->text : read_named_file(*script),
+                              is_inline ? script->place() : as_path(*script).string(), now, notes,
                               workdir ? workdir->as_text() : "");
     if (job.parts.size() > 1)
       script->fail(
@@ -160,15 +163,44 @@ std::optional<Split> read_split(const Value& split) {
 
 JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes,
                       JobSizeLimit& size_limit) {
-  allow_keys(
-      entry,
-      {"name",          "cluster",          "nodes",          "cores",    "gpus",      "cores-per-node",
-       "gpus-per-node", "memory-per-node",  "requires",       "hosts",    "partition", "account",
-       "qos",           "tasks-per-node",   "cores-per-task", "command",  "shell",     "env",
-       "workdir",       "output",           "auxiliary",      "jobspec",  "script",    "split",
-       "launch",        "per-cluster",      "offset",         "duration", "gpu-type",  "gres",
-       "licenses",      "threads-per-core", "reservation",    "inputs",   "outputs",   "keep",
-       "serves"});
+  allow_keys(entry, {"name",
+                     "cluster",
+                     "nodes",
+                     "cores",
+                     "gpus",
+                     "cores-per-node",
+                     "gpus-per-node",
+                     "memory-per-node",
+                     "requires",
+                     "hosts",
+                     "partition",
+                     "account",
+                     "qos",
+                     "tasks-per-node",
+                     "cores-per-task",
+                     "command",
+                     "shell",
+                     "env",
+                     "workdir",
+                     "output",
+                     "auxiliary",
+                     "jobspec",
+                     "script",
+                     "split",
+                     "launch",
+                     "per-cluster",
+                     "offset",
+                     "duration",
+                     "gpu-type",
+                     "gres",
+                     "licenses",
+                     "threads-per-core",
+                     "reservation",
+                     "inputs",
+                     "outputs",
+                     "keep",
+                     "serves",
+                     "exact"});
   auto job = read_included(entry, now, notes);
   auto& part = job.parts.front();
   if (const auto* clusters = entry.find("cluster")) {
@@ -182,6 +214,7 @@ JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>&
   if (const auto* duration = entry.find("duration")) part.duration = as_duration(*duration);
   if (const auto* auxiliary = entry.find("auxiliary")) part.auxiliary = auxiliary->as_bool();
   if (const auto* split = entry.find("split")) part.split = read_split(*split);
+  if (const auto* exact = entry.find("exact")) part = with_exact_fields(part, *exact);
   return job;
 }
 

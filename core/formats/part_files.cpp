@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 
+#include "core/formats/dependencies.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
 
@@ -14,14 +15,29 @@ std::string as_part_path(const Value& value) {
   return normal_path(value.text);
 }
 
+std::int64_t as_bytes(const Value& size) {
+  return std::min(parsed(size, parse_memory_mb), std::int64_t{1} << 40) << 20;
+}
+
 Input read_job_input(const Value& entry) {
   allow_keys(entry, {"job", "part", "to"});
   const Value* to = entry.find("to");
   const Value* part = entry.find("part");
+  const auto [job, whole_array] = parsed(entry.at("job"), parse_job_or_array);
   return {.source = Input::Source::job,
           .path = to != nullptr ? as_part_path(*to) : "",
           .from = part != nullptr ? part->as_text() : "",
-          .job = JobId{entry.at("job").as_integer(1)}};
+          .job = job,
+          .whole_array = whole_array};
+}
+
+// An upload that the broker has already, as `tutti show --spec` names it.
+Input read_stored_input(const Value& entry) {
+  allow_keys(entry, {"stored", "to", "size"});
+  const Value* size = entry.find("size");
+  return {.path = as_part_path(entry.at("to")),
+          .digest = lower_case(trimmed(entry.at("stored").as_text())),
+          .bytes = size != nullptr ? as_bytes(*size) : 0};
 }
 
 Input input_from(const Value& from, const Value* to) {
@@ -49,14 +65,14 @@ Input read_input(const Value& entry) {
     return {.path = path};
   }
   if (entry.find("job") != nullptr) return read_job_input(entry);
+  if (entry.find("stored") != nullptr) return read_stored_input(entry);
   allow_keys(entry, {"from", "to", "size", "sha256"});
   Input input = input_from(entry.at("from"), entry.find("to"));
   for (const char* key : {"size", "sha256"}) {
     if (entry.find(key) != nullptr && input.source != Input::Source::url)
       entry.at(key).fail(fmt::format("{} is only for an input by URL; remove it", key));
   }
-  if (const Value* size = entry.find("size"))
-    input.bytes = std::min(parsed(*size, parse_memory_mb), std::int64_t{1} << 40) << 20;
+  if (const Value* size = entry.find("size")) input.bytes = as_bytes(*size);
   if (const Value* digest = entry.find("sha256")) input.digest = lower_case(trimmed(digest->as_text()));
   return input;
 }

@@ -9,6 +9,7 @@
 #include <map>
 #include <set>
 
+#include "core/formats/campaign_keys.hpp"
 #include "core/formats/directive_reader.hpp"
 #include "core/formats/directive_words.hpp"
 #include "core/formats/pbs_chunks.hpp"
@@ -24,12 +25,12 @@ namespace {
 // Turns the letters of -m into Slurm's --mail-type.
 std::string parse_pbs_mail_events(std::string_view letters) {
   static const std::map<char, std::string_view> events{
-      {'a', "FAIL"}, {'b', "BEGIN"}, {'e', "END"}, {'f', "FAIL"}};
+      {'a', "FAIL"}, {'b', "BEGIN"}, {'e', "END"}, {'f', "FAIL"}, {'j', "ARRAY_TASKS"}};
   std::set<std::string_view> chosen;
   for (const char letter : letters) {
     if (const auto event = events.find(letter); event != events.end()) {
       chosen.insert(event->second);
-    } else if (std::string_view("jnp,").find(letter) == std::string_view::npos) {
+    } else if (std::string_view("np,").find(letter) == std::string_view::npos) {
       throw InputError(fmt::format("{} is not known; give n, or any of a, b and e", excerpt(letters)));
     }
   }
@@ -84,7 +85,7 @@ class PbsReader : DirectiveReader {
          notes_.adding("output goes to `tutti logs`, and to the files of -o and -e, where it stays")},
         {"-c=", notes_.adding("Tutti makes no checkpoints")},
         {"-C=", notes_.adding("only lines that start with #PBS are read")},
-        {"-J -t=", refusing("job arrays are not supported yet, so submit a job for each index")},
+        {"-J -t=", [this](const Value& option) { job_.array = parsed(option, parse_array); }},
         {"-I -X -x", refusing("a script cannot be interactive, so remove it")},
         {"-u=", refusing("a job runs under your own account at each site, so remove it")},
         {"-L=", refusing("use -l nodes or -l select")},
@@ -203,7 +204,8 @@ class PbsReader : DirectiveReader {
     for (const auto& [variable, letter] : {std::pair{"$PBS_JOBID", "%j"},
                                            {"${PBS_JOBID}", "%j"},
                                            {"$PBS_JOBNAME", "%x"},
-                                           {"${PBS_JOBNAME}", "%x"}}) {
+                                           {"${PBS_JOBNAME}", "%x"},
+                                           {"^array_index^", "%a"}}) {
       pattern = boost::replace_all_copy(pattern, variable, letter);
     }
     if (pattern.find('$') != std::string::npos || pattern.starts_with('~'))
@@ -238,7 +240,8 @@ class PbsReader : DirectiveReader {
     if (events.empty()) return;
     part_.launch.sbatch_options["mail-type"] = events;
     if (!mail_users_.empty()) part_.launch.sbatch_options["mail-user"] = mail_users_;
-    part_.features.push_back({"slurm", "mail about jobs"});
+    job_.notify = parse_mail_types(events);
+    if (job_.notify) job_.notify->to = mail_users_;
   }
 
   void set_variables() {

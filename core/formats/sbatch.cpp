@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "core/formats/campaign_keys.hpp"
 #include "core/formats/dependencies.hpp"
 #include "core/formats/directive_reader.hpp"
 #include "core/formats/job_size.hpp"
@@ -48,7 +49,6 @@ int priority_for_nice(std::int64_t nice) {
 }
 
 std::string_view remedy_for(std::string_view option) {
-  if (option == "--array") return "submit a job for each index";
   if (option == "--priority") return "use --nice, or `priority` in a job file";
   return "remove it";
 }
@@ -83,6 +83,7 @@ class ScriptReader {
         pass_on(option);
       if (needs_slurm(option.key)) part_.features.push_back({"slurm", option.key});
     }
+    if (!job_.notify) read_mail(options);
     if (const auto* least = options.find("--time-min"); least && job_.duration) {
       job_.max_duration = std::exchange(job_.duration, as_time_limit(*least));
     }
@@ -119,7 +120,8 @@ class ScriptReader {
     static constexpr auto binding = word_list("core-spec", "gpus-per-socket", "gpus-per-task", "hint",
                                               "ntasks-per-gpu", "ntasks-per-socket");
     const std::string_view name = option.substr(2);
-    if (name == "comment" || name == "open-mode" || name == "propagate") return false;
+    if (name == "comment" || name == "open-mode" || name == "propagate" || name.starts_with("mail-"))
+      return false;
     return std::ranges::count(binding, name) > 0 ||
            (is_harmless_sbatch_option(name) && !is_released_resource_option(name));
   }
@@ -151,12 +153,26 @@ class ScriptReader {
       job_.warning = parsed(option, parse_slurm_warning);
     } else if (name == "--nice") {
       read_nice(option);
+    } else if (name == "--array") {
+      job_.array = parsed(option, parse_array);
     } else if (name == "--dependency") {
       read_dependencies(option);
     } else {
       return name == "--time-min";
     }
     return true;
+  }
+
+  // The options are also passed on, for a federation whose broker sends no notifications.
+  void read_mail(const Value& options) {
+    const Value* types = options.find("--mail-type");
+    if (types == nullptr) return;
+    job_.notify = parse_mail_types(types->text);
+    if (const Value* to = options.find("--mail-user"); to != nullptr && job_.notify)
+      job_.notify->to = to->text;
+    if (lower_case(types->text).find("time_limit_") != std::string::npos)
+      notes_.push_back(types->place() +
+                       ": --mail-type: the broker does not tell of a share of the time limit; see --signal");
   }
 
   void read_nice(const Value& option) {

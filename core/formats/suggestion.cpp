@@ -40,6 +40,10 @@ constexpr auto synonym_lines = std::to_array<std::string_view>({
     "partition queue",
     "dry-run test-only",
     "state states status",
+    "labels label tags tag",
+    "restarts restart retries",
+    "notify mail mail-type notifications",
+    "notify-to mail-user",
 });
 
 std::string comparable_name(std::string_view name) {

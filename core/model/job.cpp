@@ -14,7 +14,8 @@ namespace {
 constexpr std::size_t longest_name = 64;
 constexpr std::size_t longest_job_name = 256;
 constexpr std::size_t most_features = 64;
-constexpr std::size_t most_dependencies = 256;
+constexpr std::size_t most_labels = 32;
+constexpr std::size_t longest_text = 256;  // of a label's value, and of the address to notify
 constexpr std::int64_t largest_count = std::int64_t{1} << 40;
 
 using MaybeError = std::optional<JobSpecError>;
@@ -47,6 +48,13 @@ MaybeError error_in_times(const JobSpec& job) {
   }
   if (job.start && job.not_before)
     return spec_error("start", "start and not-before exclude each other; keep one");
+  if (job.start && job.restarts)
+    return spec_error("restarts", "a job that restarts cannot have a fixed start; use not-before");
+  if (job.late_start != Seconds{0} && !job.start)
+    return spec_error("late-start", "late-start counts from a fixed start; give start");
+  if (!in_range(job.late_start, Seconds{0}) || job.late_start >= job.duration.value_or(forever))
+    return spec_error("late-start",
+                      "late-start must be shorter than duration, since the job still ends on time");
   if (job.duration && job.max_duration && *job.max_duration < *job.duration) {
     return spec_error("max-duration", "max-duration ({}) is shorter than duration ({})",
                       to_text(*job.max_duration), to_text(*job.duration));
@@ -144,8 +152,9 @@ MaybeError error_in_parts(const JobSpec& job) {
     const PartSpec& part = job.parts[index];
     MaybeError found = error_in_part(part);
     if (!found) found = error_in_services(part, services);
-    if (!found && part.launch.takes_input && job.requeue)
-      found = spec_error("requeue", "--stdin cannot be sent twice, so it excludes requeue");
+    if (!found && part.launch.takes_input && (job.may_run_again() || job.array))
+      found =
+          spec_error("requeue", "--stdin cannot be sent twice, so it excludes requeue, restarts and array");
     if (!found && !names.insert(variable_name(part.name)).second) {
       found = spec_error("name", "another part has this name (letter case, '-' and '_' aside); rename one");
     }
@@ -172,6 +181,44 @@ MaybeError error_in_link(const LinkSpec& link, const JobSpec& job) {
   return std::nullopt;
 }
 
+bool is_one_short_line(std::string_view text) {
+  return text.size() <= longest_text &&
+         std::ranges::none_of(text, [](unsigned char letter) { return std::iscntrl(letter) != 0; });
+}
+
+MaybeError error_in_labels(const Labels& labels) {
+  if (labels.size() > most_labels) return spec_error("labels", "a job has at most {} labels", most_labels);
+  for (const auto& [key, value] : labels) {
+    std::string plain = key;
+    std::ranges::replace_if(plain, [](char letter) { return letter == '.' || letter == '/'; }, '_');
+    if (!is_plain_name(plain))
+      return spec_error("labels", "a label's key is 1 to {} letters, digits, '_', '-', '.' and '/'",
+                        longest_name);
+    if (!is_one_short_line(value))
+      return spec_error("labels", "the label {} must be one line of at most {} bytes", key, longest_text);
+  }
+  return std::nullopt;
+}
+
+MaybeError error_in_array(const JobSpec& job) {
+  if (!job.array) return std::nullopt;
+  if (!job.array->is_valid()) return spec_error("array", "array's indexes are out of range, or out of order");
+  if (job.start && job.array->throttle > 0 && job.array->throttle < job.array->size())
+    return spec_error("array",
+                      "members that take turns cannot share a fixed start; use not-before, or no '%'");
+  return std::nullopt;
+}
+
+MaybeError error_in_restarts(const Restarts& restarts) {
+  constexpr int highest_exit_code = 255;
+  const auto& codes = restarts.on_exit_codes;
+  if (restarts.max < 0 || restarts.max > most_restarts)
+    return spec_error("restarts", "a job restarts at most {} times", most_restarts);
+  if (!codes.empty() && (*codes.begin() < 1 || *codes.rbegin() > highest_exit_code))
+    return spec_error("restarts", "an exit code to restart on is from 1 to {}", highest_exit_code);
+  return std::nullopt;
+}
+
 bool is_in_range(const IdleBudget& budget) {
   const Seconds time = budget.time.value_or(Seconds{0});
   return time >= Seconds{0} && time <= longest_span && budget.percent >= 0 &&
@@ -189,6 +236,16 @@ std::string to_text(const IdleBudget& budget) {
   return budget.time ? to_text(*budget.time) : fmt::format("{:g}%", budget.percent);
 }
 
+std::string to_text(const Dependency& dependency) {
+  return fmt::format("{}:{}{}", to_word(dependency.kind), dependency.job, dependency.whole_array ? "[]" : "");
+}
+
+bool Restarts::follow(const Outcome& outcome) const {
+  if (outcome.ending != Ending::exited) return on_timeout && outcome.ending == Ending::timed_out;
+  const int code = outcome.exit_code.value_or(0);
+  return code != 0 && (on_failure || on_exit_codes.contains(code));
+}
+
 std::optional<JobSpecError> find_spec_error(const JobSpec& job) {
   if (job.name.size() > longest_job_name)
     return spec_error("name", "a job's name has at most {} bytes", longest_job_name);
@@ -202,6 +259,11 @@ std::optional<JobSpecError> find_spec_error(const JobSpec& job) {
     return spec_error("idle-budget", "idle-budget is a duration, or a share from 0% to {:g}%",
                       largest_idle_percent);
   if (job.links.size() > most_links) return spec_error("links", "a job has at most {} links", most_links);
+  if (job.notify && !is_one_short_line(job.notify->to))
+    return spec_error("notify", "whom to notify must be one line of at most {} bytes", longest_text);
+  if (auto found = error_in_labels(job.labels)) return found;
+  if (auto found = error_in_array(job)) return found;
+  if (auto found = job.restarts ? error_in_restarts(*job.restarts) : std::nullopt) return found;
   if (auto found = error_in_parts(job)) return found;
   if (auto found = find_timing_error(job)) return found;
   for (std::size_t index = 0; index < job.links.size(); ++index) {
@@ -243,6 +305,7 @@ std::string service_variable(std::string_view part, std::string_view service) {
 void add_implied_settings(JobSpec& job) {
   const bool has_services =
       std::ranges::any_of(job.parts, [](const PartSpec& part) { return !part.serves.empty(); });
+  const bool states_dependencies = !job.dependencies.empty();
   for (PartSpec& part : job.parts) {
     part.uses_services = has_services;
     const auto choose_folder = [&](Launch& launch) {
@@ -251,7 +314,9 @@ void add_implied_settings(JobSpec& job) {
     choose_folder(part.launch);
     for (auto& [cluster, overrides] : part.per_cluster) choose_folder(overrides.launch);
     for (const Input& input : part.files.inputs) {
-      const Dependency needed{Dependency::Kind::afterok, input.job};
+      // An array's failed members may have been run again, and the job then depends on their rerun instead.
+      if (input.whole_array && states_dependencies) continue;
+      const Dependency needed{Dependency::Kind::afterok, input.job, input.whole_array};
       if (input.source == Input::Source::job && job.dependencies.size() <= most_dependencies &&
           std::ranges::count(job.dependencies, needed) == 0)
         job.dependencies.push_back(needed);

@@ -5,12 +5,14 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/model/fields.hpp"
 #include "core/model/ids.hpp"
+#include "core/model/job_array.hpp"
 #include "core/model/launch.hpp"
 #include "core/model/part_files.hpp"
 #include "core/model/request.hpp"
@@ -24,6 +26,7 @@ inline constexpr int highest_priority = 31;
 inline constexpr std::size_t most_parts = 128;
 inline constexpr std::size_t most_links = 256;
 inline constexpr std::size_t most_services = 128;
+inline constexpr std::size_t most_dependencies = 256;
 
 // Lets a part's whole nodes be divided among several clusters.
 struct Split {
@@ -96,15 +99,64 @@ struct LinkSpec {
 };
 
 struct Dependency {
-  enum class Kind { afterok, afterany };
+  enum class Kind {
+    afterok,
+    afterany,
+    afternotok,
+    aftercorr,  // like afterok, on the other array's member with the same index
+  };
 
   Kind kind = Kind::afterok;
   JobId job{};
+  bool whole_array = false;  // on every member of that job's array, as "41[]" says
 
   bool operator==(const Dependency&) const = default;
-  TUTTI_FIELDS(kind, job)
+  TUTTI_FIELDS(kind, job, whole_array)
 };
-constexpr auto words(Dependency::Kind) { return word_list("afterok", "afterany"); }
+constexpr auto words(Dependency::Kind) { return word_list("afterok", "afterany", "afternotok", "aftercorr"); }
+
+// "afterok:41[]".
+std::string to_text(const Dependency& dependency);
+
+using Labels = std::map<std::string, std::string>;
+
+inline constexpr std::int64_t most_restarts = 1000;
+
+// The endings of a part after which the whole job runs again.
+struct Restarts {
+  bool on_timeout = false;
+  bool on_failure = false;  // any exit code but 0
+  std::set<int> on_exit_codes;
+  std::int64_t max = 10;
+
+  [[nodiscard]] bool follow(const Outcome& outcome) const;
+
+  bool operator==(const Restarts&) const = default;
+  TUTTI_FIELDS(on_timeout, on_failure, on_exit_codes, max)
+};
+
+// When the job's owner is told about it, through the command that the broker's administrator has set.
+struct Notify {
+  enum class When {
+    running,
+    requeued,  // it has run, and will run again
+    ended,     // in any way
+    completed,
+    failed,  // it has ended in any state but completed and cancelled
+    timeout,
+    cancelled,
+  };
+
+  std::set<When> when;
+  std::string to;            // means something only to that command
+  bool each_member = false;  // of an array, instead of a summary
+
+  bool operator==(const Notify&) const = default;
+  TUTTI_FIELDS(when, to, each_member)
+};
+constexpr auto words(Notify::When) {
+  return word_list("running", "requeued", "ended", "completed", "failed", "timeout", "cancelled");
+}
 
 enum class Preference { earliest, longest };
 constexpr auto words(Preference) { return word_list("earliest", "longest"); }
@@ -146,10 +198,19 @@ struct JobSpec {
   std::vector<PartSpec> parts;
   std::vector<LinkSpec> links;
   std::optional<IdleBudget> idle_budget;
+  std::optional<ArraySpec> array;
+  Labels labels;
+  Seconds late_start{0};  // how long after `start` it may still begin; its end stays the same
+  std::optional<Restarts> restarts;
+  bool same_clusters = false;  // every later attempt keeps to the clusters of the one before
+  std::optional<Notify> notify;
+
+  [[nodiscard]] bool may_run_again() const { return requeue || restarts; }
 
   bool operator==(const JobSpec&) const = default;
   TUTTI_FIELDS(name, duration, max_duration, not_before, deadline, start, prefer, queue, bank, priority,
-               preemptible, requeue, on_failure, warning, dependencies, parts, links, idle_budget)
+               preemptible, requeue, on_failure, warning, dependencies, parts, links, idle_budget, array,
+               labels, late_start, restarts, same_clusters, notify)
 };
 
 // A way in which a job's description contradicts itself or exceeds a fixed limit. It is an error in any

@@ -36,8 +36,8 @@ std::optional<std::string> find_input_error(const Input& input) {
 
 std::string Input::label() const {
   if (source == Source::job)
-    return fmt::format("the outputs of {}job {}", from.empty() ? "" : "part " + from + " of ",
-                       format_as(job));
+    return fmt::format("the outputs of {}{} {}{}", from.empty() ? "" : "part " + from + " of ",
+                       whole_array ? "array" : "job", format_as(job), whole_array ? "[]" : "");
   return path == "." ? "the submitted folder" : path;
 }
 

@@ -29,10 +29,12 @@ struct Input {
   JobId job{};
   std::int64_t bytes = 0;  // where they are known
   std::int64_t files = 0;
+  bool whole_array =
+      false;  // the outputs of every member of that job's array, each in a folder named by its index
 
   [[nodiscard]] std::string label() const;  // for a sentence
   bool operator==(const Input&) const = default;
-  TUTTI_FIELDS(source, path, from, digest, job, bytes, files)
+  TUTTI_FIELDS(source, path, from, digest, job, bytes, files, whole_array)
 };
 constexpr auto words(Input::Source) { return word_list("upload", "url", "job"); }
 

@@ -29,7 +29,8 @@ ChildProcess::ChildProcess(Invocation command) : errors_(::memfd_create("errors"
     throw_errno("cannot make a socket");
   socket_ = Descriptor(ends[0]);
   const Descriptor theirs(ends[1]);
-  command.input = command.output = theirs.get();
+  if (command.input < 0) command.input = theirs.get();
+  command.output = theirs.get();
   command.errors = errors_.get();
   pid_ = spawn(command);
 }

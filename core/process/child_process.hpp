@@ -29,7 +29,8 @@ struct ProcessResult {
 
 class ChildProcess {
  public:
-  // Starts the program, with its three streams connected to this object. Throws as spawn() does.
+  // Starts the program, with its streams connected to this object, but for an input that it is given. Throws
+  // as spawn() does.
   explicit ChildProcess(Invocation command);
   ChildProcess(const ChildProcess&) = delete;
 

@@ -10,6 +10,7 @@
 
 #include "core/model/job.hpp"
 #include "core/model/window.hpp"
+#include "core/protocol/selector.hpp"
 #include "core/protocol/views.hpp"
 
 namespace tutti::client {
@@ -46,9 +47,10 @@ struct Done {
 struct Accepted {
   JobId job{};
   std::vector<std::string> notes;  // what its scripts would go without on clusters where they may run
+  std::int64_t members = 0;        // of an array; their ids follow one another, from `job`
 
   TUTTI_TAG("accepted")
-  TUTTI_FIELDS(job, notes)
+  TUTTI_FIELDS(job, notes, members)
 };
 
 struct Jobs {
@@ -56,9 +58,18 @@ struct Jobs {
   bool more = false;          // there is another page after these
   // Where the next page begins, if that is not after the last of `jobs`; see ListJobs::may_stop_early.
   std::optional<JobId> resume_after;
+  std::vector<ArrayView> arrays;  // see ListJobs::folds_arrays
+  std::vector<JobId> unknown;     // ids in the selector that the broker does not have
+  bool selected = false;          // false from a broker before version 0.7, which overlooks a selector
 
   TUTTI_TAG("jobs")
-  TUTTI_FIELDS(jobs, more, resume_after)
+  TUTTI_FIELDS(jobs, more, resume_after, arrays, unknown, selected)
+};
+
+struct Description {
+  JobSpec job;
+  TUTTI_TAG("description")
+  TUTTI_FIELDS(job)
 };
 
 // When one part could run, if it did not have to wait for the others.
@@ -163,8 +174,8 @@ struct Events {
   TUTTI_FIELDS(events, cursor, missed)
 };
 
-using ReplyBody =
-    std::variant<Refusal, Done, Accepted, Jobs, Windows, Log, Clusters, Bookings, PolicyInUse, Usage, Events>;
+using ReplyBody = std::variant<Refusal, Done, Accepted, Jobs, Windows, Log, Clusters, Bookings, PolicyInUse,
+                               Usage, Events, Description>;
 
 struct Reply {
   Ticket ticket{};
@@ -180,9 +191,10 @@ struct Submit {  // Accepted
   // If the same user submits with the same key again, the broker returns the first job. Clients make up a key
   // so that they can retry safely.
   std::string key;
+  std::vector<JobId> repeats;  // the jobs that this one, or each of its members in turn, is a rerun of
 
   TUTTI_TAG("submit")
-  TUTTI_FIELDS(job, key)
+  TUTTI_FIELDS(job, key, repeats)
 };
 
 struct FindWindows {  // Windows
@@ -204,9 +216,15 @@ struct ListJobs {  // Jobs
   // The page may end, even empty, once the filter has passed over many jobs. Version 0.2 does not ask for
   // that.
   bool may_stop_early = false;
+  JobSelector selector;
+  bool own = false;    // only the caller's
+  bool brief = false;  // without parts, times and reasons
+  bool folds_arrays =
+      false;  // list only the first member of each array that is chosen, and the array's counts
 
   TUTTI_TAG("list-jobs")
-  TUTTI_FIELDS(all, user, bank, cluster, states, after, limit, may_stop_early)
+  TUTTI_FIELDS(all, user, bank, cluster, states, after, limit, may_stop_early, selector, own, brief,
+               folds_arrays)
 };
 
 struct Show {  // Jobs, with the one job and its history
@@ -217,11 +235,19 @@ struct Show {  // Jobs, with the one job and its history
   TUTTI_FIELDS(job, await_end)
 };
 
+struct ShowSpec {  // Description
+  JobId job{};
+  bool whole_array = false;  // or else a member is described as an array of one
+  bool own = false;          // refuse another user's job even to an administrator
+  TUTTI_TAG("show-spec")
+  TUTTI_FIELDS(job, whole_array, own)
+};
+
 struct Cancel {  // Done
   JobId job{};
-
+  std::vector<JobState> states;  // if there are any, the job is left alone unless it is still in one of them
   TUTTI_TAG("cancel")
-  TUTTI_FIELDS(job)
+  TUTTI_FIELDS(job, states)
 };
 
 struct SetPriority {  // Done
@@ -238,9 +264,12 @@ struct Update {  // Done. For a running job, the only change allowed is a longer
   std::optional<Time> not_before;
   std::optional<Time> deadline;
   std::optional<Time> start;
+  std::optional<std::vector<Dependency>> dependencies;  // in place of those that it has
+
+  [[nodiscard]] bool changes_times() const { return duration || not_before || deadline || start; }
 
   TUTTI_TAG("update")
-  TUTTI_FIELDS(job, duration, not_before, deadline, start)
+  TUTTI_FIELDS(job, duration, not_before, deadline, start, dependencies)
 };
 
 // A cluster has one log of a part, with every attempt that ran there. An offset counts all that the part has
@@ -305,9 +334,10 @@ struct ShowUsage {  // Usage
 struct ReadEvents {                   // Events
   std::optional<std::int64_t> after;  // a cursor; by default, begin with the oldest event that is kept
   bool await_one = false;
+  JobSelector selector;
 
   TUTTI_TAG("read-events")
-  TUTTI_FIELDS(after, await_one)
+  TUTTI_FIELDS(after, await_one, selector)
 };
 
 struct Recover {       // Done, with the jobs that it ended
@@ -347,7 +377,7 @@ struct Revoke {  // Done
 
 using RequestBody = std::variant<Submit, FindWindows, ListJobs, Show, Cancel, SetPriority, Update, ReadLog,
                                  ListClusters, ListBookings, Drain, Resume, ShowPolicy, ShowUsage, ReadEvents,
-                                 Recover, Reload, Enroll, Revoke>;
+                                 Recover, Reload, Enroll, Revoke, ShowSpec>;
 
 struct Request {
   Ticket ticket{};

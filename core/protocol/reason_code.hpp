@@ -61,6 +61,9 @@ enum class ReasonCode {
   no_reservation,
   // Its files are on their way, or could not be carried.
   staging,
+
+  // As many members of its array are booked as the array's '%' allows.
+  array_limit,
 };
 
 constexpr auto words(ReasonCode) {
@@ -70,7 +73,7 @@ constexpr auto words(ReasonCode) {
                    "deadline", "late", "placeholders", "site-pending", "preempting", "booking-lost",
                    "missed-barrier", "recovering", "part-failed", "part-lost", "time-limit", "cancelled",
                    "preempted", "cluster-lost", "site-refused", "start-missed", "deadline-missed", "restored",
-                   "too-costly", "no-reservation", "staging");
+                   "too-costly", "no-reservation", "staging", "array-limit");
 }
 
 }  // namespace tutti

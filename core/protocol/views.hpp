@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/model/fields.hpp"
 #include "core/model/ids.hpp"
+#include "core/model/job.hpp"
 #include "core/model/size.hpp"
 #include "core/model/time.hpp"
 #include "core/protocol/reason_code.hpp"
@@ -125,9 +127,22 @@ struct JobView {
   std::vector<Event> history;     // filled in only when a single job is shown
   std::int64_t idle_seconds = 0;  // of all its placeholders together
   std::optional<std::int64_t> idle_budget_seconds;
+  std::optional<ArrayMember> array;
+  Labels labels;
+  std::optional<std::int64_t> elapsed_seconds;  // that its present or last attempt has run
+  std::int64_t restarts = 0;                    // so far
+  std::optional<JobId> resubmitted_as;
 
   TUTTI_FIELDS(id, name, user, bank, queue, priority, state, attempt, reason, reason_code, blockers,
-               submitted, start, end, finished, parts, history, idle_seconds, idle_budget_seconds)
+               submitted, start, end, finished, parts, history, idle_seconds, idle_budget_seconds, array,
+               labels, elapsed_seconds, restarts, resubmitted_as)
+};
+
+struct ArrayView {
+  JobId id{};
+  std::map<JobState, std::int64_t> counts;  // of its members, also of those that are no longer kept
+
+  TUTTI_FIELDS(id, counts)
 };
 
 struct DrainView {

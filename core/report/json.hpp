@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -72,9 +73,9 @@ void append_json(std::string& json, const T& value) {
     JsonObject object;
     for (const auto& [name, member] : value) object.add(name, member);
     object.append_to(json);
-  } else if constexpr (codec::is_a<T, std::vector>) {
+  } else if constexpr (codec::is_a<T, std::vector> || codec::is_a<T, std::set>) {
     json += '[';
-    for (const auto& item : value) append_json(&item == &value.front() ? json : json += ',', item);
+    for (const auto& item : value) append_json(&item == &*value.begin() ? json : json += ',', item);
     json += ']';
   } else {
     json += fmt::format("{}", value);

@@ -20,7 +20,10 @@ constexpr Seconds time_to_finish{1500};
 constexpr int jobs_per_run = 10;
 
 broker::Settings settings_with(broker::Policy policy) {
-  return {.policy = std::move(policy), .timing = {.lost_after = Seconds{12}}};
+  return {.policy = std::move(policy),
+          .timing = {.lost_after = Seconds{12}},
+          .bounds = {.members_split_at_once = 2},
+          .notifies = true};
 }
 
 class SimulationRun {
@@ -29,6 +32,7 @@ class SimulationRun {
       : random_(~seed),
         fault_free_(seed % 4 == 0),
         has_files_(seed % 5 < 2),
+        has_campaigns_(seed % 11 >= 6 && seed % 11 <= 8),
         testbed_(clusters_, settings_with(random_policy(random_, clusters_)), seed) {
     testbed_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
@@ -76,6 +80,7 @@ class SimulationRun {
     testbed_.run_for(testbed_.settings.policy.grace + Seconds{8});
     auditor_.check_nothing_left();
     check_usage_is_back_to_zero();
+    check_every_end_was_told();
     if (fault_free_) check_no_start_was_missed();
   }
 
@@ -83,6 +88,12 @@ class SimulationRun {
     for (const auto& [id, job] : auditor_.jobs()) {
       ++coverage["jobs"];
       ++coverage[std::string(to_word(job.state()))];
+      coverage["members of arrays"] += job.array ? 1 : 0;
+      coverage["restarts"] += job.restarts;
+      if (job.spec->start && job.plan() && job.plan()->start > job.spec->start) ++coverage["booked late"];
+      if (job.spec->late_start > Seconds{0} && job.plan() &&
+          job.plan()->parts[0].go_at > *job.spec->start + Seconds{1})
+        ++coverage["began late"];
       if (job.reason.code == ReasonCode::site_refused) ++coverage["never started by its site"];
       if (job.reason.text.find("was told to start, and did not") != std::string::npos)
         ++coverage["hung at its go"];
@@ -98,7 +109,9 @@ class SimulationRun {
  private:
   [[nodiscard]] bool all_final() const {
     return std::ranges::all_of(auditor_.jobs(),
-                               [](const auto& entry) { return is_final(entry.second.state()); });
+                               [](const auto& entry) { return is_final(entry.second.state()); }) &&
+           std::ranges::all_of(auditor_.arrays(),
+                               [](const auto& entry) { return entry.second->finished.has_value(); });
   }
 
   void submit(int number) {
@@ -107,6 +120,8 @@ class SimulationRun {
     submissions_[key] = {random_.percent(50) ? "alice" : "bob",
                          random_job(random_, clusters_, next_second(testbed_.clock.now()), accepted_)};
     if (JobSpec& spec = submissions_[key].spec; has_files_) spec = with_random_files(spec, random_);
+    if (JobSpec& spec = submissions_[key].spec; has_campaigns_)
+      spec = with_random_campaign(spec, random_, next_second(testbed_.clock.now()), arrays_);
     keep_submitting(key);
   }
 
@@ -124,11 +139,21 @@ class SimulationRun {
                        --unanswered_;
                        const auto jobs_created = std::ranges::count_if(
                            auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
-                       if (refusal == nullptr)
-                         auditor_.check_stored(accepted_.emplace_back(std::get<client::Accepted>(reply).job));
+                       if (refusal == nullptr) note_accepted(std::get<client::Accepted>(reply));
                        if (jobs_created != (refusal == nullptr ? 1 : 0))
                          throw Violation(fmt::format("submission {} made {} jobs", key, jobs_created));
                      });
+  }
+
+  void note_accepted(const client::Accepted& accepted) {
+    auditor_.check_stored(accepted.job);
+    if (accepted.members > 0) arrays_.push_back(accepted.job);
+    for (std::int64_t position = 0; position < std::max<std::int64_t>(accepted.members, 1); ++position)
+      accepted_.push_back(successor(accepted.job, position));
+  }
+
+  [[nodiscard]] const JobSpec& as_submitted(const broker::Job& job) const {
+    return submissions_.at(job.array ? auditor_.jobs().at(job.array->id).key : job.key).spec;
   }
 
   // Cancels or changes a job, reloads the policy with other limits, or drains two nodes.
@@ -154,8 +179,8 @@ class SimulationRun {
                      client::Drain{cluster, cluster + "[0-1]", now, now + Seconds{random_.between(2, 20)}});
   }
 
-  // A job may rightly stay pending for ever if it is held, or is over a limit that was lowered. This releases
-  // held jobs and lifts such limits, and repeats every 10 s.
+  // A job may rightly stay pending for ever if it is held, waits for a rerun, or is over a limit that was
+  // lowered. This releases such jobs and lifts such limits, and repeats every 10 s.
   void unblock_pending_jobs() {
     repair_all_faults(testbed_);
     broker::Policy policy = testbed_.settings.policy;
@@ -170,6 +195,8 @@ class SimulationRun {
     for (const auto& [id, job] : auditor_.jobs()) {
       if (job.priority == held_priority && !is_final(job.state()))
         testbed_.request("admin", client::SetPriority{id, 1});
+      if (job.awaits_rerun_of && job.is_pending())
+        testbed_.request("admin", client::Update{.job = id, .dependencies = std::vector<Dependency>{}});
     }
     testbed_.clock.after(Seconds{10}, [this] { unblock_pending_jobs(); });
   }
@@ -203,7 +230,9 @@ class SimulationRun {
       }
       const Instant asked = testbed_.clock.now();
       JobSpec spec = *job.spec;
-      spec.parts = submissions_.at(job.key).spec.parts;  // the stored parts may lack their commands
+      // The stored parts may lack their commands.
+      for (std::size_t part = 0; part < spec.parts.size(); ++part)
+        spec.parts[part].launch = as_submitted(job).parts[part].launch;
       testbed_.request(
           job.user, client::FindWindows{std::move(spec)},
           [this, asked, id = id, lead = lead_of(*job.spec)](const client::ReplyBody& reply) {
@@ -233,7 +262,7 @@ class SimulationRun {
   }
 
   [[nodiscard]] bool uses_barred_account(const broker::Job& job) const {
-    return std::ranges::any_of(submissions_.at(job.key).spec.parts, [](const PartSpec& part) {
+    return std::ranges::any_of(as_submitted(job).parts, [](const PartSpec& part) {
       return part.launch.account == SimulatedSite::barred_account;
     });
   }
@@ -256,8 +285,20 @@ class SimulationRun {
     return !has_placeholders() && !uses_barred_account(job) && !broker::has_inputs(spec) &&
            testbed_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_pending() &&
            (!job.plan() || job.plan()->start > testbed_.clock.now() + lead_of(spec) + Seconds{6}) &&
-           job.priority != held_priority && !spec.start && spec.dependencies.empty() &&
+           job.priority != held_priority && !spec.start &&
+           (spec.dependencies.empty() || job.dependencies_met) && !(job.array && job.array->throttle > 0) &&
            spec.prefer == Preference::earliest;
+  }
+
+  // A crash may repeat a notification, but under the same id.
+  void check_every_end_was_told() const {
+    std::map<JobId, std::set<std::int64_t>> told;
+    for (const broker::Notification& each : testbed_.notifications) told[each.job].insert(each.id);
+    for (const auto& [id, job] : auditor_.jobs()) {
+      const bool is_owed = job.spec->notify && (!job.array || job.array->id == id);
+      if (told[id].size() != (is_owed ? 1 : 0))
+        throw Violation(fmt::format("the end of job {} was told {} times", id, told[id].size()));
+    }
   }
 
   // Checks that finished jobs have left nothing in the limit calendars or in their banks' use. Anything left
@@ -287,11 +328,13 @@ class SimulationRun {
   SeededRandom random_;
   const bool fault_free_;
   const bool has_files_;
+  const bool has_campaigns_;
   const std::vector<ClusterSetup> clusters_ = random_clusters(random_);
   Testbed testbed_;
   Auditor auditor_{testbed_};
   std::map<std::string, Submission> submissions_;
-  std::vector<JobId> accepted_;
+  std::vector<JobId> accepted_;  // with the members of arrays
+  std::vector<JobId> arrays_;
   int unanswered_ = 0;
   std::map<JobId, Instant> startable_since_;  // since when each pending job could have started
 };

@@ -150,6 +150,26 @@ JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& cluste
   return spec;
 }
 
+JobSpec with_random_campaign(JobSpec spec, SeededRandom& random, Time now, const std::vector<JobId>& arrays) {
+  if (!spec.not_before && random.percent(20)) spec.start = now + Seconds{random.between(1, 20)};
+  if (spec.start && random.percent(75))
+    spec.late_start = Seconds{random.between(1, spec.duration->count() - 1)};
+  if (!spec.start && random.percent(35)) {
+    spec.restarts = {.on_timeout = random.percent(70), .on_exit_codes = {1}, .max = random.between(1, 3)};
+    spec.same_clusters = random.percent(40);
+    if (random.percent(40)) spec.warning = {"USR1", Seconds{random.between(1, 5)}};
+  }
+  if (random.percent(30)) {
+    const std::int64_t first = random.between(0, 2);
+    spec.array = {{{first, first + random.between(0, 5)}}, spec.start ? 0 : random.between(0, 3)};
+  }
+  if (!arrays.empty() && random.percent(30))
+    spec.dependencies = {
+        {static_cast<Dependency::Kind>(random.between(0, spec.array ? 3 : 2)), random.pick(arrays), true}};
+  if (random.percent(40)) spec.notify = {.when = {Notify::When::ended}};
+  return spec;
+}
+
 JobSpec with_random_files(JobSpec spec, SeededRandom& random) {
   for (PartSpec& each : spec.parts) {
     if (!random.percent(25)) continue;

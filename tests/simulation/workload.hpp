@@ -21,4 +21,7 @@ JobSpec random_job(SeededRandom& random, const std::vector<ClusterSetup>& cluste
                    const std::vector<JobId>& earlier);
 JobSpec with_random_files(JobSpec spec, SeededRandom& random);
 
+// Makes some jobs arrays, and gives some restarts, a late start, notifications and dependencies on arrays.
+JobSpec with_random_campaign(JobSpec spec, SeededRandom& random, Time now, const std::vector<JobId>& arrays);
+
 }  // namespace tutti::testbed

@@ -30,8 +30,19 @@ TEST(Manual, GettingStartedRunsAsWritten) {
   EXPECT_THAT(session.output, HasSubstr("ocean: on alpha"));
 }
 
+TEST(Manual, TheEnsembleRunsAsWritten) {
+  const TestFederation federation({.clusters = {{"alpha", "4x8"}, {"beta", "2x16"}}});
+  const auto script = fmt::to_string(fmt::join(fenced_blocks("docs/campaigns.md", "sh"), ""));
+  const auto session =
+      execute({"bash", "--norc", "-e", "-c", script},
+              {{"TUTTI_CONFIG", federation.folder() / "users/alice.toml"}}, federation.folder());
+  EXPECT_THAT(session, Exits(0, "job 50 (1[50]) ended as failed"));
+  EXPECT_THAT(session.output, AllOf(HasSubstr("part0: 200\n"), HasSubstr("196 completed, 4 failed"),
+                                    HasSubstr(" 4 completed")));
+}
+
 TEST(Manual, ItsJobFilesAreValid) {
-  for (const auto* page : {"README.md", "docs/job-file.md"}) {
+  for (const auto* page : {"README.md", "docs/job-file.md", "docs/campaigns.md"}) {
     for (const auto& block : fenced_blocks(page, "yaml")) EXPECT_NO_THROW(read_job(block, page, {})) << block;
   }
 }
@@ -116,6 +127,8 @@ TEST(Schema, HasTheReadersKeysAndWords) {
   const std::string job = "parts: [{nodes: 1, command: x}]\n";
   for (const auto& [object, text] : std::vector<std::pair<const Value*, std::string>>{
            {&schema, "zzzzzzzz: 1"},
+           {&schema.at("properties").at("restarts"), job + "restarts: {zzzzzzzz: 1}"},
+           {&schema.at("properties").at("notify"), job + "notify: {zzzzzzzz: 1}"},
            {&part, "parts: [{zzzzzzzz: 1}]"},
            {&part.at("properties").at("split"), "parts: [{split: {zzzzzzzz: 1}}]"},
            {&overrides, "parts: [{per-cluster: {a: {zzzzzzzz: 1}}}]"},
@@ -161,6 +174,13 @@ TEST_F(Installed, CompletionsAndManualPagesWork) {
   EXPECT_EQ(in_prefix("COMP_WORDS=(tutti sub); " + complete).output, "submit\n");
   EXPECT_EQ(in_prefix("COMP_WORDS=(tutti submit job.yaml --dr); " + complete).output, "--dry-run\n");
   EXPECT_EQ(in_prefix("COMP_WORDS=(tutti --config x enroll c); " + complete).output, "cluster\n");
+  EXPECT_EQ(in_prefix("COMP_WORDS=(tutti jobs --state failed,ti); " + complete).output, "failed,timeout\n");
+  TestFederation federation;
+  const std::string config =
+      fmt::format("export TUTTI_CONFIG={}/users/alice.toml; ", federation.folder().string());
+  const std::string id = federation.submit(tomorrows_job());
+  EXPECT_EQ(in_prefix(config + "COMP_WORDS=(tutti run --on = b); " + complete).output, "beta\n");
+  EXPECT_EQ(in_prefix(config + "COMP_WORDS=(tutti cancel ''); " + complete).output, id + '\n');
   if (!is_installed("zsh") || !is_installed("man")) GTEST_SKIP() << "zsh or man is not installed";
   EXPECT_THAT(in_prefix("zsh -n share/zsh/vendor-completions/_tutti"), Exits(0, ""));
   const auto pages = in_prefix("for page in share/man/man1/*; do MANWIDTH=120 man --warnings -l $page; done");

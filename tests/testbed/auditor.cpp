@@ -104,13 +104,20 @@ void Auditor::observe(const AgentHost& agent, const peer::AgentFrame& frame) {
 void Auditor::observe_writes(const std::vector<Record>& writes) {
   std::vector<const Job*> newly_planned;
   std::vector<std::pair<const Job*, std::optional<JobId>>> preempted;  // victims and their preemptors
+  const broker::DescriptionStore descriptions(testbed_.settings,
+                                              std::bind_front(&SimulatedHost::read, &testbed_.broker));
+  for (const Record& record : writes) {
+    if (record.kind != "array" || record.body.empty()) continue;
+    const auto array = descriptions.read_array(record);
+    arrays_[array->id] = array;
+  }
   for (const Record& record : writes) {
     if (record.kind != "job" || record.body.empty()) continue;
-    Job after = broker::read_job(record);
+    Job after = broker::read_job(record, arrays_);
+    check_restarts_and_end(after);
     Job& job = jobs_[after.id];
     const bool same_plan = job.plan() && after.plan() && job.plan()->attempt == after.plan()->attempt;
     if (job.spec) check_one_ending(job, after);
-    dependencies_.emplace(after.id, after.spec->dependencies);
     if (counts_against_limits(after) &&
         (!same_plan || job.phase() == Phase::gathering || job.has_begun() != after.has_begun()))
       newly_planned.push_back(&job);
@@ -128,6 +135,7 @@ void Auditor::observe_writes(const std::vector<Record>& writes) {
   for (const Job* job : newly_planned) {
     check_limits(*job);
     check_links(*job);
+    if (job->array) check_throttle(*job->array);
   }
   for (const auto& [victim, preemptor] : preempted) check_preemption(*victim, preemptor);
 }
@@ -188,12 +196,49 @@ void Auditor::check_barrier(const agent::BookingSpec& spec, std::size_t part) co
   }
 }
 
-void Auditor::check_dependencies(JobId id) const {
-  for (const auto& [kind, other] : dependencies_.at(id)) {
-    const JobState state = jobs_.at(other).state();
-    require(kind == Dependency::Kind::afterok ? state == JobState::completed : is_final(state),
-            "job {} ran though job {}, on which it depends, was {}", id, other, to_word(state));
+// A member that has yet to be split off is pending.
+std::vector<JobState> Auditor::states_awaited(const Job& job, const Dependency& dependency) const {
+  JobId first = dependency.job;
+  JobId last = dependency.whole_array ? arrays_.at(first)->last() : first;
+  if (dependency.kind == Dependency::Kind::aftercorr) {
+    if (const auto member = arrays_.at(first)->member_with(job.array->index_of(job.id)))
+      first = last = *member;
   }
+  std::vector<JobState> states;
+  for (JobId id = first; id <= last; id = successor(id))
+    states.push_back(jobs_.contains(id) ? jobs_.at(id).state() : JobState::pending);
+  return states;
+}
+
+void Auditor::check_dependencies(JobId id) const {
+  using enum Dependency::Kind;
+  const Job& job = jobs_.at(id);
+  for (const Dependency& dependency : job.spec->dependencies) {
+    const auto states = states_awaited(job, dependency);
+    const bool all_completed = std::ranges::count(states, JobState::completed) == std::ssize(states);
+    require(std::ranges::all_of(states, is_final) &&
+                (dependency.kind == afterany || all_completed == (dependency.kind != afternotok)),
+            "job {} ran though its dependency {} was not met", id, to_text(dependency));
+  }
+}
+
+void Auditor::check_throttle(const broker::JobArray& array) const {
+  const auto booked = std::count_if(jobs_.lower_bound(array.id), jobs_.upper_bound(array.last()),
+                                    [](const auto& entry) { return entry.second.is_booked(); });
+  require(array.throttle == 0 || booked <= array.throttle, "array {} has {} members booked", array.id,
+          booked);
+}
+
+void Auditor::check_restarts_and_end(const Job& job) {
+  const JobSpec& spec = *job.spec;
+  require(job.restarts <= (spec.restarts ? spec.restarts->max : 0) &&
+              (spec.requeue || job.run == job.restarts + 1),
+          "job {} has run more often than it may", job.id);
+  if (!spec.start || !job.has_begun()) return;
+  const Plan& plan = *job.plan();
+  require(plan.start >= *spec.start && plan.start <= job.latest_start() &&
+              (spec.max_duration || plan.end() == *spec.start + *spec.duration),
+          "job {} does not keep to its fixed start and end", job.id);
 }
 
 void Auditor::check_runs_once(const agent::BookingSpec& spec, std::size_t part) {
@@ -201,7 +246,7 @@ void Auditor::check_runs_once(const agent::BookingSpec& spec, std::size_t part) 
   auto& runs = runs_[id];
   require(runs.emplace(attempt, spec.parts[part].name).second, "job {} ran a command twice in one attempt",
           id);
-  require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->requeue,
+  require(runs.begin()->first == runs.rbegin()->first || jobs_.at(id).spec->may_run_again(),
           "job {} ran twice without requeue", id);
   for (const auto& [name, agent] : testbed_.agents) {
     for (const auto& [key, booking] : agent.site->bookings()) {
@@ -319,9 +364,17 @@ void Auditor::check_outputs_are_saved() const {
 
 void Auditor::check_nothing_left() const {
   check_outputs_are_saved();
-  for (const auto& [key, body] : testbed_.broker.disk)
-    require(key.first != broker::description_kind, "the broker still stores the description of job {}",
-            key.second);
+  const auto& disk = testbed_.broker.disk;
+  for (const auto& [key, body] : disk) {
+    const auto& [kind, name] = key;
+    require(kind != broker::description_kind || disk.contains({"job", name}) ||
+                disk.contains({"array", name.substr(0, name.find('['))}),
+            "the broker still stores the description of job {}", name);
+    require(kind != "notification", "a notification was never delivered");
+  }
+  for (const auto& [id, array] : arrays_)
+    require(array->finished && array->count_ended() == array->size(),
+            "array {} has not counted each member once", id);
   for (const auto& [name, agent] : testbed_.agents) {
     require(agent.site->bookings().empty(), "the site {} still holds a booking", name);
     for (const auto& [part, folder] : agent.stager->folders)

@@ -24,12 +24,13 @@ class Auditor {
   // Call when a submitter has been told that this job was accepted.
   void check_stored(JobId id) const;
 
-  // Checks that no site or agent keeps a booking, nor the broker a description. Call once every job has
-  // finished and the agents have been told.
+  // Checks that no site or agent keeps a booking, nor the broker a description of a job that it has
+  // forgotten. Call once every job has finished and the agents have been told.
   void check_nothing_left() const;
 
   // Every job, as the broker last stored it.
   [[nodiscard]] const std::map<JobId, broker::Job>& jobs() const { return jobs_; }
+  [[nodiscard]] const broker::JobArrays& arrays() const { return arrays_; }
 
  private:
   void observe(const AgentHost& agent, const peer::BrokerFrame& frame);
@@ -46,6 +47,10 @@ class Auditor {
   void check_inputs(JobId id) const;
   void check_outputs_are_saved() const;
   void check_dependencies(JobId id) const;
+  [[nodiscard]] std::vector<JobState> states_awaited(const broker::Job& job,
+                                                     const Dependency& dependency) const;
+  void check_throttle(const broker::JobArray& array) const;
+  static void check_restarts_and_end(const broker::Job& job);
   void check_runs_once(const agent::BookingSpec& spec, std::size_t part);
   static void check_one_ending(const broker::Job& before, const broker::Job& after);
   // There is no preemptor if the victim was preempted to meet a limit that was lowered.
@@ -55,7 +60,7 @@ class Auditor {
 
   Testbed& testbed_;
   std::map<JobId, broker::Job> jobs_;
-  std::map<JobId, std::vector<Dependency>> dependencies_;                 // as each job was first stored
+  broker::JobArrays arrays_;
   std::map<std::pair<std::string, Ticket>, BookingKey> requested_holds_;  // by cluster and ticket
   std::set<std::pair<BookingKey, std::string>> granted_holds_;            // each with its cluster
   std::map<BookingKey, Attempt> plan_of_;

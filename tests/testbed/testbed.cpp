@@ -119,6 +119,7 @@ void Testbed::start_broker() {
 void Testbed::crash_broker() {
   note("broker", "CRASHES");
   engine.reset();
+  ++broker_crashes_;
   reply_callbacks_.clear();
   broker.wake = never;
 }
@@ -215,10 +216,21 @@ void Testbed::step_broker() {
                     });
     });
   }
+  for (const broker::Notification& notification : step.notifications)
+    actions.emplace_back([&] { deliver(notification); });
   if (store_and_act(broker, step.writes, std::move(actions)))
     return wake_at(broker, step.wake, [this] { step_broker(); });
   crash_broker();
   clock.after(broker.downtime, [this] { start_broker(); });
+}
+
+void Testbed::deliver(const broker::Notification& notification) {
+  if (!notifying_fails) notifications.push_back(notification);
+  clock.after(Millis{10}, [this, id = notification.id, fails = notifying_fails, crashes = broker_crashes_] {
+    if (crashes != broker_crashes_) return;
+    engine->finish_notification(id, fails ? std::optional{"it fails"} : std::nullopt, clock.now());
+    wake_at(broker, clock.now(), [this] { step_broker(); });
+  });
 }
 
 void Testbed::step_agent(AgentHost& agent) {

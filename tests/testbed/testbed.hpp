@@ -113,6 +113,8 @@ class Testbed {
   std::unique_ptr<broker::Engine> engine;  // null while the broker is down
   std::map<std::string, AgentHost> agents;
   std::ostream* transcript = nullptr;
+  std::vector<broker::Notification> notifications;  // as they were delivered
+  bool notifying_fails = false;
   std::int64_t most_broker_steps = 0;  // of work, in any one step of the engine
 
   // Hooks through which the auditor observes a run. A test or a sabotage may wrap a hook, and change the
@@ -131,6 +133,7 @@ class Testbed {
   void add_agent(const ClusterSetup& setup);
   void poll_site(AgentHost& agent);
   void step_broker();
+  void deliver(const broker::Notification& notification);
   void step_agent(AgentHost& agent);
   // Schedules the daemon's next step, unless one is already due as early.
   void wake_at(SimulatedHost& host, Instant when, std::function<void()> step);
@@ -142,6 +145,7 @@ class Testbed {
   void send(AgentHost& agent, peer::BrokerFrame frame);
   void send(AgentHost& agent, peer::AgentFrame frame);
 
+  int broker_crashes_ = 0;
   Ticket last_ticket_{};
   std::map<Ticket, std::function<void(client::ReplyBody)>> reply_callbacks_;
 };

@@ -63,7 +63,6 @@ TEST_F(Bounded, ALargeDescriptionIsStoredOnceAndReadBackToRun) {
   ASSERT_TRUE(reaches(id, completed, 2s));
   run_for(0ms);
   EXPECT_LT(bytes_written, 1'100'000);
-  EXPECT_FALSE(testbed->broker.disk.contains({"description", "1"}));
 }
 
 TEST_F(Bounded, PartsWithLargeScriptsMayStillShareAnOutputFile) {

@@ -46,9 +46,10 @@ inline std::int64_t since_epoch(Time time) { return time >= never ? -1 : (time -
 class Scenario : public testing::Test {
  protected:
   // Replaces the testbed with a new one that has these clusters.
-  void open(const std::vector<ClusterSetup>& clusters, Policy policy = {}) {
+  void open(const std::vector<ClusterSetup>& clusters, Policy policy = {}, broker::Bounds bounds = {}) {
     auditor_.reset();
-    testbed.emplace(clusters, broker::Settings{.policy = std::move(policy)});
+    testbed.emplace(clusters,
+                    broker::Settings{.policy = std::move(policy), .bounds = bounds, .notifies = true});
     auditor_.emplace(*testbed);
   }
 

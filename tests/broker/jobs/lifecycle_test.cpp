@@ -74,7 +74,8 @@ class JobLifecycle : public testing::Test {
   Journal journal{clock};
   Federation federation{clock, settings.timing, history, journal.log, 0};
   UsageHistory usage;
-  Lifecycle lifecycle{clock, settings, federation, journal, usage};
+  DescriptionStore descriptions{settings};
+  Lifecycle lifecycle{clock, settings, federation, journal, usage, descriptions};
   Job job;
 };
 

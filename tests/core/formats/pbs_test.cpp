@@ -145,7 +145,7 @@ TEST(Pbs, NotesWhatItDoesNotUse) {
 
 TEST(Pbs, RefusesWithThePlaceAndTheRemedy) {
   for (const auto& [options, message] : std::initializer_list<std::pair<const char*, const char*>>{
-           {"-J 1-10", "run.sh:2: -J cannot be honoured; job arrays are not supported yet"},
+           {"-J 10-1", "runs backwards"},
            {"-l select=1,nodes=2", "select and nodes exclude each other"},
            {"-l select=0", "'select' must be a whole number from 1"},
            {"-l select=2:", "remove the stray"},

@@ -78,7 +78,7 @@ TEST(Sbatch, ReadsPriorityDependenciesAndWhoGetsTheSignal) {
   EXPECT_EQ(batch_job("--nice=5 -H").priority, held_priority);
   EXPECT_THAT(batch_job("-d afterok:4:5").dependencies, testing::SizeIs(2));
   EXPECT_THAT(batch_job("-d 7").dependencies, ElementsAre(Dependency{Dependency::Kind::afterany, JobId{7}}));
-  EXPECT_THAT(batch_error("-d afternotok:4"), HasSubstr("afterok and afterany"));
+  EXPECT_THAT(batch_error("-d afterburstbuffer:4"), HasSubstr("afterok, afterany"));
   EXPECT_EQ(batch_job("--signal=USR1").warning->target, WarningSignal::Target::steps);
   EXPECT_EQ(batch_job("--signal=RB:USR1").warning->target, WarningSignal::Target::batch_script);
 }
@@ -153,7 +153,7 @@ TEST(Sbatch, TakesSlurmsSpellingsOfATime) {
 }
 
 TEST(Sbatch, RefusesByNameWhatItCannotHonour) {
-  EXPECT_THAT(batch_error("-a 0-3"), HasSubstr("run.sh:2: --array cannot be honoured"));
+  EXPECT_THAT(batch_error("--wrap=x"), HasSubstr("run.sh:2: --wrap cannot be honoured"));
   for (const std::string option :
        {"--uid=0", "--dependency=singleton", "--gres=memory:1", "--constraint=[a*2]"}) {
     EXPECT_THAT(batch_error(option), HasSubstr(option.substr(0, option.find('='))));

@@ -42,7 +42,7 @@ TEST(OpenEnumOnTheWire, AnUnknownKindOfRefusalIsPassedOnUnchanged) {
 
 TEST(OpenEnumOnTheWire, EveryReasonCodeRoundTripsAsItsWord) {
   constexpr auto all_words = words(ReasonCode{});
-  ASSERT_EQ(all_words.size(), static_cast<std::size_t>(ReasonCode::staging) + 1);
+  ASSERT_EQ(all_words.size(), static_cast<std::size_t>(ReasonCode::array_limit) + 1);
   for (std::size_t index = 0; index < all_words.size(); ++index) {
     const auto code = static_cast<ReasonCode>(index);
     const std::string sent = encode(OpenEnum<ReasonCode>{code});

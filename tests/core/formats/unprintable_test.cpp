@@ -1,4 +1,4 @@
-#include "core/command/json_output.hpp"
+#include "core/formats/unprintable.hpp"
 
 #include <gtest/gtest.h>
 
