@@ -9,13 +9,6 @@
 #include "agent/ledger/partial_load.hpp"
 
 namespace tutti::agent {
-namespace {
-
-Interval padded(Interval interval, Seconds margin) {
-  return {std::max(interval.start - margin, Time{}), after(interval.end, margin)};
-}
-
-}  // namespace
 
 BookingCalendar::ScopedRemoval::ScopedRemoval(BookingCalendar& calendar, std::span<const BookingKey> keys)
     : calendar_(calendar) {

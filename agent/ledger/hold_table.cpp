@@ -32,7 +32,11 @@ peer::Held HoldTable::add(peer::Hold hold, Instant now) {
     return {hold.ticket, std::move(obstacle->text), {}, obstacle->code};
   holds_.emplace(key, std::move(hold.request));
   leases_.set(key, now + hold.lease);
-  return {.ticket = hold.ticket, .displaces = std::get<0>(std::move(allocated))};
+  peer::Held held{.ticket = hold.ticket, .displaces = std::get<0>(std::move(allocated))};
+  if (!hold.wants_ranks) return held;
+  for (const auto& [part, entry] : calendar_.entries().at(key))
+    held.ranks.push_back(entry.allocation ? calendar_.matcher().whole_ranks(entry.reserved()) : "");
+  return held;
 }
 
 bool HoldTable::covers(const peer::BookingRequest& request) const {

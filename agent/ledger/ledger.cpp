@@ -254,6 +254,9 @@ class Ledger::Impl {
       effects_.refresh.rules |= probe.feasibility_only && answer.obstacle && !answer.exhausted;
       effects_.refresh.rules |= answer.obstacle && answer.obstacle->code == ReasonCode::no_reservation;
     }
+    const auto is_for_whole_nodes = [](const peer::Answer& answer) { return !answer.whole_nodes.empty(); };
+    if (probe.wants_calendar && std::ranges::any_of(offer.answers, is_for_whole_nodes))
+      offer.calendar = calendar_.matcher().node_calendar();
     broker_.send(std::move(offer));
   }
 

@@ -145,6 +145,7 @@ peer::Answer ProbeHandler::search(const peer::Probe& probe, peer::Question& ques
   } else {
     answer.page =
         probe.feasibility_only ? WindowPage{.windows = {{question.from}}} : windows(probe, question, now);
+    if (probe.wants_whole_nodes) answer.whole_nodes = as_whole_nodes(demands);
   }
   if (calendar_.budget().exhaustions() > exhaustions_before) mark_exhausted(answer, question.from);
   if (!elastic && !probe.feasibility_only && !answer.obstacle)
@@ -186,6 +187,19 @@ WindowPage ProbeHandler::windows(const peer::Probe& probe, const peer::Question&
     return window.start >= page.known_until || window.start > last_start;
   });
   return page;
+}
+
+// A copy of the calendar knows nothing of the site's topology, its granted reservations or its limit on
+// nodes.
+std::vector<WholeNodes> ProbeHandler::as_whole_nodes(std::span<const Demand> demands) const {
+  if (settings_.limits.nodes || !calendar_.site_matcher(demands).takes_demands_as_given()) return {};
+  std::vector<WholeNodes> all;
+  for (const Demand& demand : demands) {
+    auto nodes = calendar_.matcher().as_whole_nodes(demand);
+    if (!nodes) return {};
+    all.push_back(*std::move(nodes));
+  }
+  return all;
 }
 
 CapacityPage ProbeHandler::capacity(const peer::Probe& probe, const peer::Question& question) const {

@@ -112,6 +112,7 @@ class ProbeHandler {
                                            CapacityStep step) const;
   [[nodiscard]] WindowPage windows(const peer::Probe& probe, const peer::Question& question,
                                    Instant now) const;
+  [[nodiscard]] std::vector<WholeNodes> as_whole_nodes(std::span<const Demand> demands) const;
   [[nodiscard]] CapacityPage capacity(const peer::Probe& probe, const peer::Question& question) const;
   [[nodiscard]] std::optional<peer::Obstacle> beyond_lead_time(const peer::Probe& probe,
                                                                const peer::Question& question,

@@ -34,6 +34,9 @@ class SiteMatcher {
                                    Time last_start) const;
   [[nodiscard]] CapacityPage capacity(Time from, std::size_t limit) const;
 
+  // Whether the site adds nothing to what the demands ask for.
+  [[nodiscard]] bool takes_demands_as_given() const { return rewritten_.empty() && !in_reservations_; }
+
   // The first start from `from` on that granted reservations would allow, if nothing were booked in them.
   [[nodiscard]] Time next_start_in_reservations(Time from) const;
 

@@ -57,6 +57,8 @@ struct Cluster {
 
   peer::Inventory inventory;  // kept while the agent is away
   Vacancy vacancy;            // what the agent last said is free from now on
+  // Rises whenever the cluster's calendar may have changed in any other way than by a new hold.
+  std::uint64_t revision = 0;
   ClockOffset clock;
   Millis round_trip{0};
   Instant lagging_until{};  // set when the cluster has left a question unanswered for too long

@@ -11,6 +11,12 @@ bool same_process(std::optional<std::uint64_t> earlier, std::uint64_t nonce) {
   return earlier && nonce - *earlier < (std::uint64_t{1} << 24);
 }
 
+bool may_change_a_booking(const peer::ToAgent& message) {
+  if (const auto* commit = std::get_if<peer::Commit>(&message)) return !commit->request.replaces.empty();
+  return std::holds_alternative<peer::Release>(message) || std::holds_alternative<peer::Stop>(message) ||
+         std::holds_alternative<peer::Retime>(message) || std::holds_alternative<peer::Extend>(message);
+}
+
 }  // namespace
 
 void Federation::enroll_only(const std::vector<std::string>& names) {
@@ -92,10 +98,12 @@ std::vector<peer::ToBroker> Federation::receive(const Cluster& sender, peer::Age
 
 void Federation::set_inventory(const Cluster& sender, peer::Inventory inventory) {
   writable(sender).inventory = std::move(inventory);
+  ++writable(sender).revision;
 }
 
 void Federation::set_vacancy(const Cluster& sender, Vacancy vacancy) {
   writable(sender).vacancy = std::move(vacancy);
+  ++writable(sender).revision;
 }
 
 // A second agent with the same key has a calendar of its own, and would book the cluster twice. The daemon's
@@ -152,6 +160,7 @@ void Federation::end_session(Cluster& cluster, const std::string& why) {
   cluster.up = cluster.answered_late = false;
   cluster.lagging_until = {};
   cluster.round_trip = {};
+  ++cluster.revision;
   changed_.push_back(&cluster);
 
   // No answer will come in a later session to a question that was put in this one.
@@ -190,6 +199,7 @@ void Federation::post(Cluster& cluster, peer::ToAgent message, std::size_t paylo
   cluster.awaits_batch =
       urgency == Urgency::batched && (cluster.awaits_batch || !cluster.session->has_unsent());
   if (cluster.awaits_batch) join_batch();
+  if (may_change_a_booking(message)) ++cluster.revision;
   cluster.session->send(std::move(message), payload);
 }
 

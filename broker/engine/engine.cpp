@@ -144,10 +144,11 @@ struct Engine::Impl {
   Dependencies dependencies{jobs, journal};
   Arrays arrays{settings.bounds, jobs, journal, dependencies};
   Notifier notifier{clock, settings, jobs, journal};
-  WindowFinder finder{clock, settings, federation, jobs, quotas};
+  Predictor predictor{clock};
+  WindowFinder finder{clock, settings, federation, jobs, quotas, predictor};
   FeasibilityChecker feasibility{clock, federation, finder, true};
-  Scheduler scheduler{clock, settings, federation, jobs,         lifecycle, journal,
-                      usage, quotas,   finder,     dependencies, arrays};
+  Scheduler scheduler{clock, settings, federation, jobs,      lifecycle,    journal,
+                      usage, quotas,   finder,     predictor, dependencies, arrays};
   Persistence persistence{clock, settings, history, jobs, journal, usage, descriptions, notifier};
   Recovery recovery{history, federation, jobs, lifecycle, journal, arrays};
   Views views{clock, settings, history, federation, jobs, usage, scheduler.reasons()};

@@ -1,1 +1,1 @@
-tutti_library(tutti_placement PUBLIC tutti_model PRIVATE Boost::headers)
+tutti_library(tutti_placement PUBLIC tutti_match tutti_model PRIVATE Boost::headers)

@@ -117,6 +117,7 @@ struct SearchResult {
   bool over_limit_alone = false;  // the first blocker is a limit that the job exceeds by itself
   bool exact = true;              // false if a bounded search may have missed a placement
   bool exhausted = false;         // the broker's search, or an agent's, ran out of its budget
+  bool predicted = false;         // some of the answers were predicted, and not given by an agent
   // If there is no placement, bookings may be the cause, so that a later search could succeed.
   bool freed_resources_may_help = false;
   // The job's charge depends on which nodes it gets, so `smallest_nodes` would lower it.

@@ -31,6 +31,7 @@ class WindowSearch {
   [[nodiscard]] bool is_paused() const { return paused_; }
   [[nodiscard]] std::int64_t steps_taken() const { return total_budget_.spent(); }
 
+  void note_prediction() { result_.predicted = true; }
   void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
   void ask_again(std::size_t cluster) { cache_.ask_again(cluster); }

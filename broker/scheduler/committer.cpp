@@ -40,25 +40,32 @@ void Committer::hold(JobEntry& job, Plan draft) {
   const Timing& timing = settings_.timing;
   const auto replaced = replaced_by(job);
   std::vector<Federation::AddressedMessage> holds;
-  std::vector<std::uint64_t> sessions;
+  std::vector<SentHold> sent;
+  bool is_provisional = attempt.is_predicted || attempt.position.holds_ahead > 0;
   for (ClusterBooking& booking : draft.bookings) {
     if (booking.placeholder) continue;
     const Cluster& cluster = federation_.at(booking.cluster);
     booking.replaces = jobs_.bookings_on(booking.cluster, replaced);
-    sessions.push_back(cluster.joined.session);
-    holds.push_back(
-        {&cluster, peer::Hold{.request = booking_request(job, draft, booking),
-                              .may_displace = jobs_.bookings_on(booking.cluster, attempt.displaceable),
-                              .lease = timing.lease}});
+    peer::Hold hold{.request = booking_request(job, draft, booking),
+                    .may_displace = jobs_.bookings_on(booking.cluster, attempt.displaceable),
+                    .lease = timing.lease};
+    sent.push_back(
+        {&cluster, cluster.joined.session, predictor_.note_hold(cluster, hold, attempt.is_predicted)});
+    hold.wants_ranks = !sent.back().expected_ranks.empty();
+    is_provisional |= hold.wants_ranks;
+    holds.push_back({&cluster, std::move(hold)});
   }
+  if (is_provisional) order_.note_provisional_hold(job);
 
   // Later jobs are planned around a hold as they would be around its booking. So unless the hold starts now
   // or replaces another booking, nobody waits for its answer.
   const bool can_wait =
       !draft.is_firm() && !job.is_booked() && attempt.displaceable.empty() && !job.is_large();
   attempt.draft = std::move(draft);
-  const auto on_answers = [this, &job, sessions](Federation::Answers answers) {
-    take_answers(job, sessions, std::move(answers));
+  const auto on_answers = [this, &job, sent = std::move(sent)](Federation::Answers answers) {
+    order_.when_first(job, while_planning(job, [this, &job, sent, answers = std::move(answers)] {
+                        take_answers(job, sent, answers);
+                      }));
   };
   federation_.ask(std::move(holds), std::min(timing.down_after, timing.lease),
                   while_planning(job, on_answers),
@@ -101,9 +108,7 @@ bool Committer::charge_limits(JobEntry& job, const Plan& draft) {
   return fits;
 }
 
-// `sessions` has the session in which each hold was asked for.
-void Committer::take_answers(JobEntry& job, const std::vector<std::uint64_t>& sessions,
-                             Federation::Answers answers) {
+void Committer::take_answers(JobEntry& job, const std::vector<SentHold>& sent, Federation::Answers answers) {
   PlanningAttempt& attempt = *job.planning;
   std::size_t asked = 0;
   for (ClusterBooking& booking : attempt.draft->bookings) {
@@ -111,7 +116,12 @@ void Committer::take_answers(JobEntry& job, const std::vector<std::uint64_t>& se
     const Cluster& cluster = federation_.at(booking.cluster);
     const auto* held = answer_as<peer::Held>(answers[asked]);
     // An agent drops its holds when it begins a new session.
-    const bool answered = held != nullptr && cluster.up && cluster.joined.session == sessions[asked++];
+    const bool answered = held != nullptr && cluster.up && cluster.joined.session == sent[asked++].session;
+    if (answered && held->refusal && attempt.is_predicted) {
+      // That says nothing against the job.
+      attempts_.cancel(job);
+      return queue_.retry(job);
+    }
     if (!answered || held->refusal) {
       const auto why = fmt::format("cluster {} {}", booking.cluster,
                                    answered ? "refused a hold: " + *held->refusal : "does not answer");
@@ -138,7 +148,24 @@ void Committer::take_answers(JobEntry& job, const std::vector<std::uint64_t>& se
   if (one_has_begun || lost_a_placeholder ||
       !preemptor_.may_still_preempt(job, *attempt.draft, attempt.victims))
     return attempts_.retry(job);
+  check_predictions(attempt, sent, answers);
   commit(job);
+}
+
+// A job that got other nodes than predicted keeps them, but the jobs behind it were planned on a wrong copy.
+void Committer::check_predictions(PlanningAttempt& attempt, const std::vector<SentHold>& sent,
+                                  Federation::Answers& answers) {
+  bool are_right = true;
+  for (std::size_t index = 0; index < sent.size(); ++index) {
+    const SentHold& hold = sent[index];
+    if (answer_as<peer::Held>(answers[index])->ranks != hold.expected_ranks) {
+      predictor_.forget(*hold.cluster);
+      are_right = false;
+    } else if (attempt.is_predicted) {
+      predictor_.note_success(*hold.cluster);
+    }
+  }
+  if (are_right) order_.confirm(attempt);
 }
 
 void Committer::commit(JobEntry& job) {

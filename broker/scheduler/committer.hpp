@@ -4,9 +4,11 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "broker/scheduler/planning_attempt.hpp"
+#include "broker/scheduler/predictor.hpp"
 #include "broker/scheduler/preemptor.hpp"
 
 namespace tutti::broker {
@@ -17,7 +19,8 @@ Reason reason_beyond_depth();
 class Committer {
  public:
   Committer(const Settings& settings, Federation& federation, JobTable& jobs, Lifecycle& lifecycle,
-            const QuotaTracker& quotas, PendingQueue& queue, PlanningAttempts& attempts, Preemptor& preemptor)
+            const QuotaTracker& quotas, PendingQueue& queue, PlanningAttempts& attempts, Preemptor& preemptor,
+            Predictor& predictor, HoldOrder& order)
       : settings_(settings),
         federation_(federation),
         jobs_(jobs),
@@ -25,7 +28,9 @@ class Committer {
         quotas_(quotas),
         queue_(queue),
         attempts_(attempts),
-        preemptor_(preemptor) {}
+        preemptor_(preemptor),
+        predictor_(predictor),
+        order_(order) {}
 
   // Asks the draft's clusters to hold it, and then either commits it or has the job planned again.
   void hold(JobEntry& job, Plan draft);
@@ -39,8 +44,16 @@ class Committer {
   void trim_reservations(Pool pool);
 
  private:
+  struct SentHold {
+    const Cluster* cluster = nullptr;
+    std::uint64_t session = 0;
+    std::vector<std::string> expected_ranks;  // empty if nothing goes by them
+  };
+
   bool charge_limits(JobEntry& job, const Plan& draft);
-  void take_answers(JobEntry& job, const std::vector<std::uint64_t>& sessions, Federation::Answers answers);
+  void take_answers(JobEntry& job, const std::vector<SentHold>& sent, Federation::Answers answers);
+  void check_predictions(PlanningAttempt& attempt, const std::vector<SentHold>& sent,
+                         Federation::Answers& answers);
 
   const Settings& settings_;
   Federation& federation_;
@@ -50,6 +63,8 @@ class Committer {
   PendingQueue& queue_;
   PlanningAttempts& attempts_;
   Preemptor& preemptor_;
+  Predictor& predictor_;
+  HoldOrder& order_;
 };
 
 }  // namespace tutti::broker

@@ -7,6 +7,8 @@
 namespace tutti::broker {
 namespace {
 
+constexpr std::size_t jobs_worth_a_batch = 8;
+
 const Placement* preferred_placement(const SearchResult& result, const JobEntry& job) {
   constexpr Seconds rounding{2};
   if (result.placements.empty()) return nullptr;
@@ -40,6 +42,24 @@ bool may_be_planned_late(const JobSpec& spec) {
          });
 }
 
+// Whether all that the job needs of its clusters' answers is its first start, which a hold then confirms.
+bool may_predict_for(const JobEntry& job, const SearchRequest& request) {
+  constexpr std::size_t most_parts_to_predict = 8;
+  const PlanningAttempt& attempt = *job.planning;
+  const JobSpec& spec = *job.spec;
+  return attempt.may_predict && job.is_accepted() && job.fully_checked && !job.is_booked() &&
+         !job.is_large() && attempt.displaceable.empty() && request.goal == SearchRequest::Goal::earliest &&
+         !spec.start && request.longest == *spec.duration && job.needs.size() <= most_parts_to_predict &&
+         std::ranges::none_of(job.needs, &PartNeeds::split) &&
+         std::ranges::none_of(request.clusters, &CandidateCluster::estimated);
+}
+
+bool leads_to_a_hold(const WindowSearch& search, const PlanningGoal& goal) {
+  const SearchResult& result = search.result();
+  return !result.placements.empty() && result.exact &&
+         (starts_now(result.placements.front(), search.request()) ? goal.may_start : goal.may_reserve);
+}
+
 }  // namespace
 
 void Planner::place(JobEntry& job) {
@@ -69,6 +89,8 @@ void Planner::search_from(JobEntry& job, Time start_to_keep) {
   const bool needs_a_slow_cluster =
       std::ranges::any_of(attempt.clusters, [&](const Cluster* cluster) { return cluster->is_lagging(now); });
   WindowFinder::Options options{attempt.displaceable, !has_choice || needs_a_slow_cluster};
+  options.may_predict = may_predict_for(job, request);
+  options.many_jobs_wait = queue_.due().size() >= jobs_worth_a_batch;
 
   if (const auto& plan = job.plan()) {
     options.as_if_gone.push_back(job.booking_key());
@@ -78,6 +100,12 @@ void Planner::search_from(JobEntry& job, Time start_to_keep) {
   const bool skips_some = start_to_keep > request.from;
   request.from = std::max(request.from, start_to_keep);
   const auto on_result = [this, &job, start_to_keep, skips_some](const WindowSearch& search) {
+    // Only a hold puts a prediction to the test, so a job is never left waiting on one.
+    job.planning->is_predicted = search.result().predicted;
+    if (job.planning->is_predicted && !leads_to_a_hold(search, job.planning->goal)) {
+      job.planning->may_predict = false;
+      return search_from(job, start_to_keep);
+    }
     const auto& found = search.result().placements;
     if (skips_some && (found.empty() || found.front().window.start > start_to_keep))
       return search_from(job, Time{});

@@ -21,12 +21,14 @@ void PlanningAttempts::begin(JobEntry& job, PlanningGoal goal, std::vector<const
 
   switch (goal.kind) {
     case PlanningGoal::Kind::earliest:
+      order_.join(job);
       job.tried_to_start_at = job.tried_to_reserve_at = queue_.generation();
       job.priority_raised = false;
       if (goal.may_reserve && !job.spec->start && job.list != QueueList::reserved)
         set_reservations_added(job, 1);
       break;
     case PlanningGoal::Kind::start_now:
+      order_.join(job);
       job.tried_to_start_at = queue_.generation();
       break;
     case PlanningGoal::Kind::preempt:
@@ -78,6 +80,7 @@ void PlanningAttempts::end(JobEntry& job) {
   set_reservations_added(job, 0);
   refund(job.planning->limit_uses);
   for (const JobId follower : job.planning->followers) queue_.retry_at(follower, clock_.now());
+  order_.leave(*job.planning);
   job.planning.reset();
   jobs_.erase(job.id);
   journal_.mark_changed(job);

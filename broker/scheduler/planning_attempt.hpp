@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "broker/jobs/lifecycle.hpp"
+#include "broker/scheduler/hold_order.hpp"
 #include "broker/scheduler/pending_queue.hpp"
 #include "broker/scheduler/preemptor.hpp"
 
@@ -57,6 +58,10 @@ struct PlanningAttempt {
   std::optional<Plan> draft;         // once this is set, its resources are being held
   std::vector<LimitUse> limit_uses;  // what the draft is charged with meanwhile
   Explanation explanation;           // of what keeps the job from starting sooner
+
+  bool may_predict = true;    // its clusters' answers; false once a prediction has led to no hold
+  bool is_predicted = false;  // its draft rests on a prediction
+  HoldOrder::Position position;
 };
 
 // Wraps a callback so that it does nothing once the job's present attempt is over, or the job has begun.
@@ -71,14 +76,15 @@ auto while_planning(JobEntry& job, Callback callback) {
 class PlanningAttempts {
  public:
   PlanningAttempts(const Clock& clock, const Timing& timing, Federation& federation, Lifecycle& lifecycle,
-                   Journal& journal, PendingQueue& queue, const Preemptor& preemptor)
+                   Journal& journal, PendingQueue& queue, const Preemptor& preemptor, HoldOrder& order)
       : clock_(clock),
         timing_(timing),
         federation_(federation),
         lifecycle_(lifecycle),
         journal_(journal),
         queue_(queue),
-        preemptor_(preemptor) {}
+        preemptor_(preemptor),
+        order_(order) {}
 
   [[nodiscard]] const std::map<JobId, JobEntry*>& jobs() { return jobs_; }
   [[nodiscard]] bool any_under_way() const { return !jobs_.empty(); }
@@ -114,6 +120,7 @@ class PlanningAttempts {
   Journal& journal_;
   PendingQueue& queue_;
   const Preemptor& preemptor_;
+  HoldOrder& order_;
 
   std::map<JobId, JobEntry*> jobs_;
   std::array<std::int64_t, pools.size()> reservations_added_{};

@@ -22,7 +22,7 @@ constexpr std::array lists_to_pass_over{QueueList::blocked, QueueList::preemptin
 
 Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& federation, JobTable& jobs,
                      Lifecycle& lifecycle, Journal& journal, const UsageHistory& usage, QuotaTracker& quotas,
-                     WindowFinder& finder, Dependencies& dependencies, Arrays& arrays)
+                     WindowFinder& finder, Predictor& predictor, Dependencies& dependencies, Arrays& arrays)
     : clock_(clock),
       policy_(settings.policy),
       timing_(settings.timing),
@@ -32,6 +32,7 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       journal_(journal),
       quotas_(quotas),
       finder_(finder),
+      predictor_(predictor),
       dependencies_(dependencies),
       arrays_(arrays),
       queue_(clock, federation, quotas),
@@ -39,9 +40,11 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       eligibility_(clock, policy_, federation, jobs),
       preemptor_(clock, policy_, federation, jobs, lifecycle, queue_),
       prefilter_(clock, federation, quotas, queue_, preemptor_),
-      attempts_(clock, settings.timing, federation, lifecycle, journal, queue_, preemptor_),
+      hold_order_(clock, settings.timing, quotas),
+      attempts_(clock, settings.timing, federation, lifecycle, journal, queue_, preemptor_, hold_order_),
       victim_finder_(clock, settings.timing, federation, jobs, quotas, finder, queue_, preemptor_),
-      committer_(settings, federation, jobs, lifecycle, quotas, queue_, attempts_, preemptor_),
+      committer_(settings, federation, jobs, lifecycle, quotas, queue_, attempts_, preemptor_, predictor,
+                 hold_order_),
       placeholders_(clock, settings, federation, lifecycle, queue_, attempts_, committer_),
       planner_(clock, federation, lifecycle, finder, queue_, prefilter_, attempts_, preemptor_, eligibility_,
                placeholders_, committer_),
@@ -49,6 +52,8 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       explainer_(clock, settings, federation, jobs, finder, queue_, attempts_, preemptor_, reasons_) {}
 
 bool Scheduler::cycle(WorkBudget& budget) {
+  if (follow_up_provisional_holds()) return true;
+
   // 1. Fill the queue from arrays, and order it.
   if (arrays_.split_for_the_queue(budget)) return true;
   fair_share_.update_if_due();
@@ -96,7 +101,18 @@ bool Scheduler::cycle(WorkBudget& budget) {
   return false;
 }
 
+// Returns whether any job has changed.
+bool Scheduler::follow_up_provisional_holds() {
+  bool has_withdrawn = false;
+  for (; JobEntry* job = hold_order_.pop_withdrawn(); has_withdrawn = true) {
+    attempts_.cancel(*job);
+    queue_.retry(*job);
+  }
+  return has_withdrawn || hold_order_.resume_one();
+}
+
 void Scheduler::run_timers() {
+  predictor_.forget_idle_clusters();
   while (const auto id = queue_.pop_retry()) {
     JobEntry* job = jobs_.find(*id);
     if (job == nullptr || !job->is_pending()) continue;

@@ -27,7 +27,7 @@ class Scheduler {
  public:
   Scheduler(const Clock& clock, const Settings& settings, Federation& federation, JobTable& jobs,
             Lifecycle& lifecycle, Journal& journal, const UsageHistory& usage, QuotaTracker& quotas,
-            WindowFinder& finder, Dependencies& dependencies, Arrays& arrays);
+            WindowFinder& finder, Predictor& predictor, Dependencies& dependencies, Arrays& arrays);
 
   // scheduler.cpp: the scheduling cycle.
 
@@ -38,7 +38,8 @@ class Scheduler {
   void run_timers();
   void explain_waiting_jobs() { explainer_.run(); }
   [[nodiscard]] Instant next_wake() const {
-    return std::min({queue_.next_retry(), fair_share_.next_update(), explainer_.next_wake()});
+    return std::min(
+        {queue_.next_retry(), fair_share_.next_update(), explainer_.next_wake(), hold_order_.next_wake()});
   }
 
   // queueing.cpp: keeping the queue true to jobs and clusters as they change.
@@ -72,6 +73,7 @@ class Scheduler {
     std::optional<QueueRank> next;
   };
 
+  bool follow_up_provisional_holds();
   bool mark_due_for_freed_resources(WorkBudget& budget);
   void mark_due_if_it_may_start(JobEntry& job, Generation since);
   [[nodiscard]] std::size_t steps_to_look_at(const JobEntry& job) const;
@@ -108,6 +110,7 @@ class Scheduler {
   Journal& journal_;
   QuotaTracker& quotas_;
   const WindowFinder& finder_;
+  Predictor& predictor_;
   Dependencies& dependencies_;
   Arrays& arrays_;
 
@@ -116,6 +119,7 @@ class Scheduler {
   Eligibility eligibility_;
   Preemptor preemptor_;
   Prefilter prefilter_;
+  HoldOrder hold_order_;
   PlanningAttempts attempts_;
   VictimFinder victim_finder_;
   Committer committer_;

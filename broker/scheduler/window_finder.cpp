@@ -140,12 +140,15 @@ void WindowFinder::advance(const std::shared_ptr<Progress>& progress) {
   }
 
   if (clock_.now() >= progress->options.give_up_at) progress->search->give_up();
-  std::vector<ClusterQuestions> wanted;
-  {
-    const ScopedRefund refunded(jobs_, progress->options.as_if_gone);
-    wanted = progress->search->advance(budget_);
+  for (;;) {
+    std::vector<ClusterQuestions> wanted;
+    {
+      const ScopedRefund refunded(jobs_, progress->options.as_if_gone);
+      wanted = progress->search->advance(budget_);
+    }
+    if (wanted.empty()) break;
+    if (ask(progress, std::move(wanted))) return;
   }
-  if (!wanted.empty()) return ask(progress, std::move(wanted));
   progress->search->is_paused() ? pause(progress) : finish(*progress);
 }
 
@@ -162,25 +165,34 @@ void WindowFinder::finish(const Progress& progress) {
   progress.done(*progress.search);
 }
 
-void WindowFinder::ask(const std::shared_ptr<Progress>& progress, std::vector<ClusterQuestions> wanted) {
-  const SearchRequest& request = progress->search->request();
+// Returns false if every answer was predicted, so that there is none to wait for.
+bool WindowFinder::ask(const std::shared_ptr<Progress>& progress, std::vector<ClusterQuestions> wanted) {
+  WindowSearch& search = *progress->search;
+  const SearchRequest& request = search.request();
   const Options& options = progress->options;
   std::vector<Federation::AddressedMessage> probes;
-  std::vector<std::size_t> asked;
-  for (auto& [cluster, questions] : wanted) {
-    const std::string& name = request.clusters[cluster].name;
-    asked.push_back(cluster);
-    probes.push_back({&federation_.at(name),
-                      peer::Probe{.user = request.user,
-                                  .duration = *request.shape.spec->duration,
-                                  .last_start = request.last_start,
-                                  .deadline = request.deadline,
-                                  .feasibility_only = request.goal == SearchRequest::Goal::feasibility,
-                                  .explain = request.explain,
-                                  .replaces = jobs_.bookings_on(name, options.as_if_gone),
-                                  .questions = std::move(questions),
-                                  .grace = settings_.policy.grace}});
+  std::vector<AskedCluster> asked;
+  for (auto& [index, questions] : wanted) {
+    const Cluster& cluster = federation_.at(request.clusters[index].name);
+    peer::Probe probe{.user = request.user,
+                      .duration = *request.shape.spec->duration,
+                      .last_start = request.last_start,
+                      .deadline = request.deadline,
+                      .feasibility_only = request.goal == SearchRequest::Goal::feasibility,
+                      .explain = request.explain,
+                      .replaces = jobs_.bookings_on(cluster.name, options.as_if_gone),
+                      .questions = std::move(questions),
+                      .grace = settings_.policy.grace};
+    if (auto answers = options.may_predict ? predictor_.predict(cluster, probe, budget_) : std::nullopt) {
+      search.note_prediction();
+      search.record_answers(index, std::move(answers));
+      continue;
+    }
+    asked.push_back({index, options.may_predict ? predictor_.prepare(cluster, probe, options.many_jobs_wait)
+                                                : std::nullopt});
+    probes.push_back({&cluster, std::move(probe)});
   }
+  if (probes.empty()) return false;
 
   const Timing& timing = settings_.timing;
   federation_.ask(
@@ -189,21 +201,21 @@ void WindowFinder::ask(const std::shared_ptr<Progress>& progress, std::vector<Cl
         take_answers(*progress, asked, sent, std::move(answers));
         advance(progress);
       });
+  return true;
 }
 
-void WindowFinder::take_answers(Progress& progress, std::span<const std::size_t> asked, Instant sent,
+void WindowFinder::take_answers(Progress& progress, std::span<const AskedCluster> asked, Instant sent,
                                 Federation::Answers answers) const {
-  for (std::size_t index = 0; index < asked.size(); ++index) {
-    if (auto* offer = answer_as<peer::Offer>(answers[index])) {
-      progress.search->record_answers(asked[index], std::move(offer->answers));
-      continue;
-    }
-    // An agent that was being restarted is asked once more, in its new session.
-    const Cluster& cluster = federation_.at(progress.search->request().clusters[asked[index]].name);
-    if (cluster.up && cluster.joined_at > sent && progress.asked_again.insert(asked[index]).second) {
-      progress.search->ask_again(asked[index]);
+  for (std::size_t position = 0; const auto& [index, to_learn_from] : asked) {
+    const Cluster& cluster = federation_.at(progress.search->request().clusters[index].name);
+    if (auto* offer = answer_as<peer::Offer>(answers[position++])) {
+      if (to_learn_from) predictor_.learn(cluster, *to_learn_from, *offer);
+      progress.search->record_answers(index, std::move(offer->answers));
+    } else if (cluster.up && cluster.joined_at > sent && progress.asked_again.insert(index).second) {
+      // An agent that was being restarted is asked once more, in its new session.
+      progress.search->ask_again(index);
     } else {
-      progress.search->record_answers(asked[index], std::nullopt);
+      progress.search->record_answers(index, std::nullopt);
     }
   }
 }

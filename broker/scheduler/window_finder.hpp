@@ -7,6 +7,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "broker/clusters/federation.hpp"
 #include "broker/placement/window_search.hpp"
 #include "broker/scheduler/job_table.hpp"
+#include "broker/scheduler/predictor.hpp"
 #include "broker/scheduler/quota_tracker.hpp"
 
 namespace tutti::broker {
@@ -30,12 +32,19 @@ class WindowFinder {
     // The search answers a user's request. One user has only so many of those under way, and the rest wait,
     // so that agents never have a long queue of them in front of other users' questions.
     bool for_a_request = false;
-    Instant give_up_at = never;  // the search then ends as if its budget had run out
+    Instant give_up_at = never;   // the search then ends as if its budget had run out
+    bool may_predict = false;     // the clusters' answers, rather than wait for them
+    bool many_jobs_wait = false;  // so that it may pay to learn how to predict
   };
 
   WindowFinder(const Clock& clock, const Settings& settings, Federation& federation, const JobTable& jobs,
-               const QuotaTracker& quotas)
-      : clock_(clock), settings_(settings), federation_(federation), jobs_(jobs), quotas_(quotas) {}
+               const QuotaTracker& quotas, Predictor& predictor)
+      : clock_(clock),
+        settings_(settings),
+        federation_(federation),
+        jobs_(jobs),
+        quotas_(quotas),
+        predictor_(predictor) {}
 
   // A request for the job's earliest window on these clusters, under the limits of its queue and its bank.
   [[nodiscard]] SearchRequest request_for(const Job& job, std::span<const Cluster* const> clusters) const;
@@ -56,10 +65,15 @@ class WindowFinder {
     std::deque<std::shared_ptr<Progress>> held_back;
   };
 
+  struct AskedCluster {
+    std::size_t index = 0;  // among the request's clusters
+    std::optional<Predictor::SentProbe> to_learn_from;
+  };
+
   void advance(const std::shared_ptr<Progress>& progress);
   void pause(const std::shared_ptr<Progress>& progress);
-  void ask(const std::shared_ptr<Progress>& progress, std::vector<ClusterQuestions> wanted);
-  void take_answers(Progress& progress, std::span<const std::size_t> asked, Instant sent,
+  bool ask(const std::shared_ptr<Progress>& progress, std::vector<ClusterQuestions> wanted);
+  void take_answers(Progress& progress, std::span<const AskedCluster> asked, Instant sent,
                     Federation::Answers answers) const;
   void finish(const Progress& progress);
 
@@ -68,6 +82,7 @@ class WindowFinder {
   Federation& federation_;
   const JobTable& jobs_;
   const QuotaTracker& quotas_;
+  Predictor& predictor_;
 
   WorkBudget budget_{steps_at_a_stretch};
   // By the steps that each has taken so far, so that a costly search does not delay a cheap one.

@@ -76,6 +76,13 @@ class Calendar {
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
 
+  [[nodiscard]] std::int64_t entry_count() const { return std::ssize(entries_); }
+  // Calls `visit(allocation, interval)` for each entry, in no particular order.
+  template <class Visit>
+  void each_entry(Visit visit) const {
+    for (const auto& [occupancy, entry] : entries_) visit(entry.allocation, entry.interval);
+  }
+
  private:
   struct SharedNode {
     std::vector<Lane> units;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "core/match/capacity.hpp"
@@ -170,6 +171,41 @@ bool Matcher::is_free(const Allocation& allocation, Interval interval) const {
   return state_->calendar.is_free(allocation, interval);
 }
 
+std::optional<WholeNodes> Matcher::as_whole_nodes(const Demand& demand) const {
+  const auto compiled = state_->requests.compiled(demand);
+  if (compiled->unsatisfiable || compiled->terms.size() != 1 || demand.charge) return std::nullopt;
+  const Term& term = compiled->terms.front();
+  if (!term.is_whole_nodes() || term.count.min != term.count.max || term.usable_nodes.none())
+    return std::nullopt;
+
+  budget().spend(4 * static_cast<Steps>(graph().node_count()));
+  const SparseBits usable = term.usable_nodes.sparse();
+  const Size each = graph().unit_tree_of(*usable.front().begin()).size;
+  for (const Word& nodes : usable) {
+    for (const Index node : nodes) {
+      if (graph().unit_tree_of(node).size != each) return std::nullopt;
+    }
+  }
+  return WholeNodes{graph().names().ranks(usable), term.count.min, {1, each.cores, each.gpus}};
+}
+
+std::optional<NodeCalendar> Matcher::node_calendar() const {
+  const Calendar& calendar = state_->calendar;
+  if (graph().size().nodes > most_nodes_in_a_copy || calendar.entry_count() > most_entries_in_a_copy)
+    return std::nullopt;
+  NodeCalendar copy{graph().names().ranks(graph().all_nodes()), graph().lifetime(), calendar.horizon(),
+                    state_->policy == MatchPolicy::tight};
+  calendar.each_entry([&](const Allocation& allocation, Interval interval) {
+    std::string ranks = whole_ranks(allocation.slices.empty() ? allocation : with_whole_nodes(allocation));
+    if (!ranks.empty()) copy.busy.push_back({std::move(ranks), interval});
+  });
+  // A calendar is quickest to fill in order of time.
+  std::ranges::sort(copy.busy, {}, [](const BusyNodes& busy) {
+    return std::tie(busy.interval.start, busy.interval.end, busy.ranks);
+  });
+  return copy;
+}
+
 Occupancy Matcher::occupy(const Allocation& allocation, Interval interval) {
   return state_->calendar.occupy(allocation, interval);
 }
@@ -207,6 +243,10 @@ Allocation Matcher::known_hosts(std::string_view hostlist) const {
   return {graph().names().among_hosts(hostlist, unlimited).sparse()};
 }
 
+Allocation Matcher::known_ranks(std::string_view idset) const {
+  return {graph().names().among_ranks(idset, budget()).sparse()};
+}
+
 Allocation Matcher::ranks(std::string_view idset) const {
   SparseBits nodes;
   for (const auto rank : parse_idset(idset)) {
@@ -239,6 +279,10 @@ Grant Matcher::describe(const Allocation& allocation) const { return grant_of(gr
 std::string Matcher::hostlist(const Allocation& allocation) const {
   if (allocation.slices.empty()) return graph().names().hostlist(allocation.whole);
   return graph().names().hostlist(with_whole_nodes(allocation).whole);
+}
+
+std::string Matcher::whole_ranks(const Allocation& allocation) const {
+  return graph().names().ranks(allocation.whole);
 }
 
 ClusterSpec Matcher::subset(const Allocation& allocation) const { return cluster_of(graph(), allocation); }

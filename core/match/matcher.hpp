@@ -25,6 +25,7 @@
 #include "core/match/search_budget.hpp"
 #include "core/match/shortfall.hpp"
 #include "core/model/grant.hpp"
+#include "core/model/node_calendar.hpp"
 #include "core/model/request.hpp"
 #include "core/model/size.hpp"
 #include "core/model/window.hpp"
@@ -83,6 +84,12 @@ class Matcher {
 
   [[nodiscard]] bool is_free(const Allocation& allocation, Interval interval) const;
 
+  // Returns nothing unless the demand is just for a fixed count of whole nodes, all of one size.
+  [[nodiscard]] std::optional<WholeNodes> as_whole_nodes(const Demand& demand) const;
+  // On a plain list of nodes with this calendar, such demands get the same windows and ranks as they do here.
+  // Returns nothing if the cluster or its calendar is too large to copy.
+  [[nodiscard]] std::optional<NodeCalendar> node_calendar() const;
+
   // Adds an entry to the calendar. Entries may overlap, as when a drain lies over a booking or a hold over
   // the booking that it replaces. A resource is free only where no entry has it.
   Occupancy occupy(const Allocation& allocation, Interval interval);
@@ -102,12 +109,16 @@ class Matcher {
   [[nodiscard]] Allocation everything() const;
   // Like hosts(), but leaves out the hosts that the cluster lacks.
   [[nodiscard]] Allocation known_hosts(std::string_view hostlist) const;
+  // Like ranks(), but leaves out the ranks that the cluster lacks, and counts its work in budget().
+  [[nodiscard]] Allocation known_ranks(std::string_view idset) const;
 
   // The allocation, with all of each node that it has some of.
   [[nodiscard]] Allocation with_whole_nodes(const Allocation& allocation) const;
 
   [[nodiscard]] Grant describe(const Allocation& allocation) const;
   [[nodiscard]] std::string hostlist(const Allocation& allocation) const;  // only describe().hosts
+  [[nodiscard]] std::string whole_ranks(
+      const Allocation& allocation) const;  // of the nodes that it has whole
 
   // Describes the allocation as a cluster: its nodes, each with only the allocated cores, GPUs and memory.
   [[nodiscard]] ClusterSpec subset(const Allocation& allocation) const;

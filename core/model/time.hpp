@@ -1,6 +1,7 @@
 // The types for times, durations and intervals, and the values that stand for "no end".
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <ctime>
 #include <string>
@@ -42,6 +43,11 @@ struct Interval {
   bool operator==(const Interval&) const = default;
   TUTTI_FIELDS(start, end)
 };
+
+// The interval with that much more time on each side.
+constexpr Interval padded(Interval interval, Seconds margin) {
+  return {std::max(interval.start - margin, Time{}), after(interval.end, margin)};
+}
 
 // The date and the time of day in this host's time zone.
 std::tm local_fields(Time time);

@@ -35,9 +35,10 @@ struct Hold {
   BookingRequest request;
   std::vector<BookingKey> may_displace;  // reservations to displace if need be, in order of preference
   Seconds lease{0};
+  bool wants_ranks = false;
 
   TUTTI_TAG("hold")
-  TUTTI_FIELDS(ticket, request, may_displace, lease)
+  TUTTI_FIELDS(ticket, request, may_displace, lease, wants_ranks)
   TUTTI_WIRE_NAMES({"request", "terms"})
 };
 
@@ -47,9 +48,10 @@ struct Held {
   std::optional<std::string> refusal;  // why the resources are not held, if they are not
   std::vector<BookingKey> displaces;   // the bookings in `may_displace` that must go
   OpenEnum<ReasonCode> code;           // of the refusal; empty from an agent of version 0.2
+  std::vector<std::string> ranks;      // of the nodes that each part has whole, if the hold asked
 
   TUTTI_TAG("held")
-  TUTTI_FIELDS(ticket, refusal, displaces, code)
+  TUTTI_FIELDS(ticket, refusal, displaces, code, ranks)
 };
 
 // The second phase: store the booking. The answer is BookingStatus. A commit repeats the whole request, so an

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/ids.hpp"
+#include "core/model/node_calendar.hpp"
 #include "core/model/request.hpp"
 #include "core/model/size.hpp"
 #include "core/model/window.hpp"
@@ -41,12 +42,14 @@ struct Probe {
   bool explain = false;              // say what is short when the first window is not at `from`
   std::vector<BookingKey> replaces;  // answer as if these bookings were gone
   std::vector<Question> questions;
-  Seconds grace{0};               // from SIGTERM to SIGKILL, which the site must leave time for
-  bool wants_fresh_view = false;  // read the site again first, as for a hold
+  Seconds grace{0};                // from SIGTERM to SIGKILL, which the site must leave time for
+  bool wants_fresh_view = false;   // read the site again first, as for a hold
+  bool wants_whole_nodes = false;  // fill in Answer::whole_nodes
+  bool wants_calendar = false;     // and Offer::calendar, if any answer has those
 
   TUTTI_TAG("probe")
   TUTTI_FIELDS(ticket, user, duration, last_start, deadline, feasibility_only, explain, replaces, questions,
-               grace, wants_fresh_view)
+               grace, wants_fresh_view, wants_whole_nodes, wants_calendar)
   TUTTI_WIRE_NAMES({"feasibility_only", "ever"})
 };
 
@@ -73,6 +76,8 @@ struct Answer {
   // The agent's search ran out of its budget. The windows or steps that it gives are real, but there may be
   // others, and an answer without any does not mean that the demands cannot fit.
   bool exhausted = false;
+  // One for each demand, or none if a NodeCalendar would not tell where they all go.
+  std::vector<WholeNodes> whole_nodes;
 
   // Whether the obstacle lies in what one demand asks for, rather than in the cluster or the user. Its text
   // then has no subject, as in "needs 8 nodes, and 4 are free", and the broker puts the part's name in front.
@@ -84,15 +89,16 @@ struct Answer {
     return obstacle->code == ReasonCode::resources || obstacle->code == ReasonCode::too_big;
   }
 
-  TUTTI_FIELDS(page, capacity, charges, longest, obstacle, exhausted)
+  TUTTI_FIELDS(page, capacity, charges, longest, obstacle, exhausted, whole_nodes)
 };
 
 struct Offer {
   Ticket ticket{};
   std::vector<Answer> answers;  // one for each question of the probe
+  std::optional<NodeCalendar> calendar;
 
   TUTTI_TAG("offer")
-  TUTTI_FIELDS(ticket, answers)
+  TUTTI_FIELDS(ticket, answers, calendar)
 };
 
 // A running job that may be preempted.
