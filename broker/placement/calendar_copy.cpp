@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "broker/placement/probe_cache.hpp"
 #include "core/model/error.hpp"
 #include "core/model/idset.hpp"
 
@@ -78,7 +79,7 @@ void CalendarCopy::learn(const std::string& user, const peer::Question& question
   }
 }
 
-const CalendarCopy::KnownDemand* CalendarCopy::find(const std::string& user, const Demand& demand) const {
+CalendarCopy::KnownDemand* CalendarCopy::find(const std::string& user, const Demand& demand) {
   const Demand pattern = pattern_of(demand);
   const auto found = std::ranges::find_if(known_, [&](const KnownDemand& known) {
     return known.user == user && demand.length <= known.longest && known.pattern == pattern;
@@ -93,32 +94,37 @@ Demand CalendarCopy::in_terms_of_ranks(const Demand& demand, const KnownDemand& 
 }
 
 std::optional<peer::Answer> CalendarCopy::answer(const peer::Probe& probe, const peer::Question& question,
-                                                 WorkBudget& budget) const try {
-  // A further page costs no round trip here, so short pages waste the least.
-  constexpr std::int64_t page_divisor = 16;
+                                                 WorkBudget& budget) try {
   if (question.kind != peer::Question::Kind::windows || probe.last_start < question.from) return std::nullopt;
 
   peer::Answer answer;
   std::vector<Demand> demands;
+  KnownDemand* known = nullptr;
+  std::int64_t count = 0;
   for (const Demand& demand : question.demands) {
-    const KnownDemand* known = find(probe.user, demand);
+    known = find(probe.user, demand);
     if (known == nullptr) return std::nullopt;
-    const std::int64_t count =
-        demands.emplace_back(in_terms_of_ranks(demand, *known)).request.resources[0].count.min;
+    count = demands.emplace_back(in_terms_of_ranks(demand, *known)).request.resources[0].count.min;
     const Size size{count, count * known->nodes.each.cores, count * known->nodes.each.gpus};
     answer.charges.push_back({size, size});
     answer.longest = std::min(answer.longest, known->longest);
   }
 
+  const bool is_plain = demands.size() == 1 && demands[0].offset == Seconds{0};
+  const Time from =
+      is_plain ? known->bounds.first_possible(count, demands[0].length, question.from) : question.from;
   SearchBudget& steps = matcher_.budget();
   const Steps before = steps.spent();
   const bool finished = steps.finishes(most_matcher_steps, [&] {
-    answer.page =
-        matcher_.windows(demands, probe.duration, {question.from, probe.deadline},
-                         std::max<std::int64_t>(question.limit / page_divisor, 1), probe.last_start);
+    answer.page = matcher_.windows(demands, probe.duration, {from, probe.deadline}, 1, probe.last_start);
   });
   budget.spend((steps.spent() - before) / matcher_steps_in_a_step);
-  return finished && answer.page.exact ? std::optional{std::move(answer)} : std::nullopt;
+  if (!finished || !answer.page.exact) return std::nullopt;
+
+  // A later page begins where no other search will.
+  if (is_plain && question.limit <= first_page && !answer.page.windows.empty())
+    known->bounds.note_impossible(count, demands[0].length, {question.from, answer.page.windows[0].start});
+  return answer;
 } catch (const InputError&) {
   return std::nullopt;
 }

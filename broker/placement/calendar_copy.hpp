@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "broker/placement/start_bounds.hpp"
 #include "broker/placement/work_budget.hpp"
 #include "core/match/matcher.hpp"
 #include "core/protocol/booking.hpp"
@@ -26,9 +27,10 @@ class CalendarCopy {
   // user's demands that differ from those only in their length and their count of nodes.
   void learn(const std::string& user, const peer::Question& question, const peer::Answer& answer);
 
-  // Returns nothing if the copy does not know one of the demands, or if the search is too costly.
+  // Gives one window at a time, since a further page costs no round trip. Returns nothing if the copy does
+  // not know one of the demands, or if the search is too costly.
   [[nodiscard]] std::optional<peer::Answer> answer(const peer::Probe& probe, const peer::Question& question,
-                                                   WorkBudget& budget) const;
+                                                   WorkBudget& budget);
 
   // Takes the nodes that the agent will take for this hold, and returns each part's ranks. If it returns
   // nothing, the copy cannot follow the agent's calendar any longer.
@@ -40,11 +42,12 @@ class CalendarCopy {
     Demand pattern;  // see pattern_of()
     WholeNodes nodes;
     Seconds longest{0};
+    StartBounds bounds;
   };
 
   CalendarCopy(Matcher matcher, Seconds spacing) : matcher_(std::move(matcher)), spacing_(spacing) {}
 
-  [[nodiscard]] const KnownDemand* find(const std::string& user, const Demand& demand) const;
+  [[nodiscard]] KnownDemand* find(const std::string& user, const Demand& demand);
   [[nodiscard]] static Demand in_terms_of_ranks(const Demand& demand, const KnownDemand& known);
 
   Matcher matcher_;

@@ -10,7 +10,6 @@ namespace {
 
 constexpr std::size_t most_questions_at_outset = 1024;
 constexpr std::size_t most_bytes_at_outset = std::size_t{8} << 20;
-constexpr std::int64_t first_page = 16;
 constexpr std::int64_t full_page = 4096;
 
 bool are_identical(const PartSpec& left, const PartSpec& right) {

@@ -15,6 +15,9 @@
 
 namespace tutti::broker {
 
+// The most windows that a search asks for at first. Its later pages are longer.
+inline constexpr std::int64_t first_page = 16;
+
 struct GroupMember {
   std::size_t part = 0;
   std::int64_t nodes = 0;  // a split part's share, or PartGroup::any_count; 0 for any other part

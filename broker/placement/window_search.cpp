@@ -56,7 +56,9 @@ std::vector<ClusterQuestions> WindowSearch::take_questions(WorkBudget& budget) {
 }
 
 std::vector<ClusterQuestions> WindowSearch::advance(WorkBudget& budget) {
-  if (!std::exchange(paused_, false)) ++rounds_;
+  // A round that asked no agent took no time, and is bounded by the search's budget alone.
+  const bool was_all_predicted = !std::exchange(has_asked_an_agent_, false) && result_.predicted;
+  if (!std::exchange(paused_, false) && !was_all_predicted) ++rounds_;
   if (!total_budget_.is_spent()) {
     if (auto questions = take_questions(budget); !questions.empty()) return questions;
   }
@@ -88,7 +90,13 @@ std::vector<ClusterQuestions> WindowSearch::advance(WorkBudget& budget) {
   return {};
 }
 
+void WindowSearch::record_prediction(std::size_t cluster, std::vector<peer::Answer> answers) {
+  result_.predicted = true;
+  cache_.record_answers(cluster, std::move(answers));
+}
+
 void WindowSearch::record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers) {
+  has_asked_an_agent_ = true;
   if (!answers) result_.unanswered.push_back(request_.clusters[cluster].name);
   if (answers && std::ranges::any_of(*answers, &peer::Answer::exhausted)) {
     ++exhausted_answers_;

@@ -31,7 +31,7 @@ class WindowSearch {
   [[nodiscard]] bool is_paused() const { return paused_; }
   [[nodiscard]] std::int64_t steps_taken() const { return total_budget_.spent(); }
 
-  void note_prediction() { result_.predicted = true; }
+  void record_prediction(std::size_t cluster, std::vector<peer::Answer> answers);
   void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 
   void ask_again(std::size_t cluster) { cache_.ask_again(cluster); }
@@ -61,6 +61,7 @@ class WindowSearch {
   int rounds_ = 0;
   int exhausted_answers_ = 0;  // rounds in which an agent ran out of its budget, counted for each agent
   WorkBudget total_budget_;
+  bool has_asked_an_agent_ = false;  // in the last round
   bool paused_ = false;
 
   Time start_;

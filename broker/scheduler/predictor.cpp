@@ -57,9 +57,9 @@ void Predictor::forget_idle_clusters() {
 
 std::optional<Predictor::Answers> Predictor::predict(const Cluster& cluster, const peer::Probe& probe,
                                                      WorkBudget& budget) {
-  const Knowledge* knowledge = find(cluster);
+  Knowledge* knowledge = find(cluster);
   if (knowledge == nullptr || cluster.is_lagging(clock_.now())) return std::nullopt;
-  const Streak& streak = knowledge->streak;
+  Streak& streak = knowledge->streak;
   if (streak.predicted_holds - streak.successes >=
       std::min(first_holds_under_way + streak.successes, most_holds_under_way))
     return std::nullopt;

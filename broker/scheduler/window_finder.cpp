@@ -184,8 +184,7 @@ bool WindowFinder::ask(const std::shared_ptr<Progress>& progress, std::vector<Cl
                       .questions = std::move(questions),
                       .grace = settings_.policy.grace};
     if (auto answers = options.may_predict ? predictor_.predict(cluster, probe, budget_) : std::nullopt) {
-      search.note_prediction();
-      search.record_answers(index, std::move(answers));
+      search.record_prediction(index, *std::move(answers));
       continue;
     }
     asked.push_back({index, options.may_predict ? predictor_.prepare(cluster, probe, options.many_jobs_wait)

@@ -60,10 +60,11 @@ class Headroom {
         filter_(calendar),
         unread_(calendar.changes()),
         later_(calendar.changes()),
-        spare_{calendar.graph().size().nodes, calendar.graph().size().cores} {}
+        spare_{calendar.graph().size().nodes, calendar.graph().size().cores},
+        spare_when_idle_(spare_) {}
 
   [[nodiscard]] const CompiledDemand& demand() const { return demand_; }
-  void need(const ClusterLoad& load) { spare_ += -load; }
+  void need(const ClusterLoad& load) { spare_when_idle_ = spare_ += -load; }
   void need(const CompiledRequest& compiled) {
     need(compiled.least_load);
     filter_.add(compiled);
@@ -76,6 +77,7 @@ class Headroom {
   Time first_with_room(Time start, Time reach) {
     const Seconds offset = demand_.interval.start.time_since_epoch();
     Time end = demand_.at(std::max(start, reach)).end;
+    skip_to(start + offset);
     const auto unread_before = std::ssize(unread_);
     for (; !unread_.empty() && (full() || unread_.front().time < end); unread_ = unread_.subspan(1)) {
       const auto& change = unread_.front();
@@ -93,6 +95,7 @@ class Headroom {
   // The next start at which the demand's interval begins just as an entry ends.
   Time next_release(Time start) {
     const Time from = demand_.at(start).start;
+    if (!later_.empty() && later_.front().time < from) later_ = after_bisecting(later_, from);
     const auto release = std::ranges::find_if(later_, filter_.releases_after(from, *budget_));
     budget_->spend(4 + (release - later_.begin()));
     later_ = {release, later_.end()};
@@ -102,12 +105,27 @@ class Headroom {
  private:
   [[nodiscard]] bool full() const { return spare_.nodes < 0 || spare_.cores < 0; }
 
+  [[nodiscard]] Calendar::LoadChanges after_bisecting(Calendar::LoadChanges changes, Time time) const {
+    budget_->spend(steps_to_look_up);
+    return {std::ranges::upper_bound(changes, time, {}, &Calendar::LoadChange::time), changes.end()};
+  }
+
+  // All the changes add up to nothing, so the load at a late time is quicker to sum from the far end.
+  void skip_to(Time time) {
+    if (unread_.empty() || unread_[unread_.size() / 2].time > time) return;
+    unread_ = after_bisecting(unread_, time);
+    budget_->spend(std::ssize(unread_));
+    spare_ = spare_when_idle_;
+    for (const auto& change : unread_) spare_ += change.load;
+  }
+
   CompiledDemand demand_;  // has only the interval
   SearchBudget* budget_;
   ReleaseFilter filter_;
   Calendar::LoadChanges unread_;
   Calendar::LoadChanges later_;
   ClusterLoad spare_;
+  ClusterLoad spare_when_idle_;
 };
 
 // What the demands need at the moment when they need the most cores, and for how long they all go on needing
