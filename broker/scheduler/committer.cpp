@@ -57,10 +57,10 @@ void Committer::hold(JobEntry& job, Plan draft) {
   }
   if (is_provisional) order_.note_provisional_hold(job);
 
-  // Later jobs are planned around a hold as they would be around its booking. So unless the hold starts now
-  // or replaces another booking, nobody waits for its answer.
-  const bool can_wait =
-      !draft.is_firm() && !job.is_booked() && attempt.displaceable.empty() && !job.is_large();
+  // Later jobs are planned around a hold as they would be around its booking. So unless the hold starts now,
+  // replaces another booking or rests on a prediction, nobody waits for its answer.
+  const bool can_wait = !draft.is_firm() && !job.is_booked() && attempt.displaceable.empty() &&
+                        !job.is_large() && !attempt.is_predicted;
   attempt.draft = std::move(draft);
   const auto on_answers = [this, &job, sent = std::move(sent)](Federation::Answers answers) {
     order_.when_first(job, while_planning(job, [this, &job, sent, answers = std::move(answers)] {
