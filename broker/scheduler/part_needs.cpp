@@ -19,6 +19,21 @@ std::vector<PartNeeds> needs_of(const JobSpec& spec, const Federation& federatio
   return needs;
 }
 
+bool any_uses_placeholders(const Federation& federation, std::span<const PartNeeds> parts) {
+  return any_cluster(federation, parts,
+                     [](const Cluster& cluster) { return cluster.up && cluster.uses_placeholders(); });
+}
+
+std::size_t steps_to_look_at(const Federation& federation, std::span<const PartNeeds> parts) {
+  constexpr std::size_t steps_a_part = 30;
+  constexpr std::size_t steps_a_choice = 5;
+  std::size_t steps = 0;
+  for (const PartNeeds& part : parts)
+    steps += steps_a_part +
+             steps_a_choice * (part.clusters.empty() ? federation.clusters().size() : part.clusters.size());
+  return steps;
+}
+
 std::vector<const Cluster*> clusters_to_ask(const Federation& federation, std::span<const PartNeeds> parts,
                                             Instant now) {
   std::vector<const Cluster*> chosen;

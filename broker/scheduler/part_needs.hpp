@@ -36,6 +36,12 @@ bool any_cluster(const Federation& federation, std::span<const PartNeeds> parts,
                              [&](const PartNeeds& part) { return any_cluster(federation, part, matches); });
 }
 
+// Whether any of the parts may use a cluster that is up and uses placeholders.
+bool any_uses_placeholders(const Federation& federation, std::span<const PartNeeds> parts);
+
+// What it counts for in a WorkBudget to see whether a job with these parts might start.
+std::size_t steps_to_look_at(const Federation& federation, std::span<const PartNeeds> parts);
+
 // The clusters that the parts may use and that are up, by name. A lagging cluster is left out wherever a part
 // has another to choose from.
 std::vector<const Cluster*> clusters_to_ask(const Federation& federation, std::span<const PartNeeds> parts,

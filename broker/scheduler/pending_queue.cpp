@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <utility>
 
 namespace tutti::broker {
 namespace {
@@ -40,6 +41,8 @@ std::int64_t reservation_depth(const Policy& policy) {
 
 void PendingQueue::move_to(JobEntry& job, QueueList list) {
   if (job.list != list) {
+    if (job.list == QueueList::backlog) backlog_by_needs_.remove(job);
+    if (list == QueueList::backlog) backlog_by_needs_.add(job);
     list_of(job).erase(job.rank);
     job.list = list;
     if (list != QueueList::none) list_of(job).emplace(job.rank, &job);
@@ -62,6 +65,11 @@ void PendingQueue::index_reservation(JobEntry& job) {
   job.reserved_on = std::move(clusters);
   for (const std::size_t cluster : job.reserved_on)
     reservations_[{job.pool, cluster}].emplace(job.rank, &job);
+}
+
+void PendingQueue::set_needs(JobEntry& job, std::vector<PartNeeds> needs) {
+  job.needs = std::move(needs);
+  if (job.list == QueueList::backlog) backlog_by_needs_.add(job);
 }
 
 void PendingQueue::set_pool(JobEntry& job, Pool pool) {
@@ -101,12 +109,16 @@ void PendingQueue::mark_heads_due() {
   }
 }
 
+bool PendingQueue::outranks_a_reservation(const QueueRank& rank) const {
+  return std::ranges::any_of(pools, [&](Pool pool) {
+    const JobsByRank& reserved = jobs_on(QueueList::reserved, pool);
+    return !reserved.empty() && rank.may_displace(reserved.rbegin()->first);
+  });
+}
+
 // A job with a fixed start displaces nobody, since anyone could jump the queue by naming a start.
 bool PendingQueue::may_displace_a_reservation(const JobEntry& job) const {
-  return !job.spec->start && std::ranges::any_of(pools, [&](Pool pool) {
-    const JobsByRank& reserved = jobs_on(QueueList::reserved, pool);
-    return !reserved.empty() && job.rank.may_displace(reserved.rbegin()->first);
-  });
+  return !job.spec->start && outranks_a_reservation(job.rank);
 }
 
 std::vector<BookingKey> PendingQueue::displaceable_by(const JobEntry& job) const {

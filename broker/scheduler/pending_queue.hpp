@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "broker/scheduler/backlog_index.hpp"
 #include "broker/scheduler/job_entry.hpp"
 #include "broker/scheduler/quota_tracker.hpp"
 #include "core/model/timers.hpp"
@@ -41,6 +42,8 @@ class PendingQueue {
   }
   // Call again for a reserved job whenever its plan may have changed.
   void move_to(JobEntry& job, QueueList list);
+  void set_needs(JobEntry& job, std::vector<PartNeeds> needs);
+  [[nodiscard]] const BacklogIndex& backlog_by_needs() const { return backlog_by_needs_; }
   void set_rank(JobEntry& job, QueueRank rank);
   void set_pool(JobEntry& job, Pool pool);
 
@@ -54,6 +57,7 @@ class PendingQueue {
   // Marks the heads as due for which something has been freed since they were last tried.
   void mark_heads_due();
 
+  [[nodiscard]] bool outranks_a_reservation(const QueueRank& rank) const;
   [[nodiscard]] bool may_displace_a_reservation(const JobEntry& job) const;
   // The reservations that the job may displace, the one that is last in the queue first.
   [[nodiscard]] std::vector<BookingKey> displaceable_by(const JobEntry& job) const;
@@ -104,6 +108,7 @@ class PendingQueue {
   using Lists = std::array<JobsByRank, static_cast<std::size_t>(QueueList::inadmissible) + 1>;
   std::array<Lists, pools.size()> lists_;
   std::map<ReservationsKey, JobsByRank> reservations_;  // none is empty
+  BacklogIndex backlog_by_needs_;
   JobsByRank due_;
   Timers<JobId> retries_;
 

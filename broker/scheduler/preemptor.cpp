@@ -18,6 +18,10 @@ bool is_preemptible_now(const Job& job) { return job.phase() == Phase::running &
 
 bool counts_towards_guarantee(const Job& job) { return job.is_active() && job.phase() != Phase::stopping; }
 
+bool has_guarantees(const Policy& policy) {
+  return std::ranges::any_of(policy.banks, [](const BankRules& bank) { return bank.guarantee != Limits{}; });
+}
+
 }  // namespace
 
 void Preemptor::update(const JobEntry& job) {
@@ -27,9 +31,7 @@ void Preemptor::update(const JobEntry& job) {
     const auto before = counted_.extract(job.id);
     if (counts) counted_.emplace(job.id, size);
     // A bank may have crossed its guarantee, which changes who may reclaim from whom on every cluster.
-    const auto has_guarantee = [](const BankRules& bank) { return bank.guarantee != Limits{}; };
-    if (size != (before ? before.mapped() : Size{}) && !preemptible_.empty() &&
-        std::ranges::any_of(policy_.banks, has_guarantee)) {
+    if (size != (before ? before.mapped() : Size{}) && !preemptible_.empty() && has_guarantees(policy_)) {
       queue_.resources_freed_everywhere();
     }
   }
@@ -66,6 +68,14 @@ bool Preemptor::may_displace_a_fixed_start(const JobEntry& job) const {
 
 bool Preemptor::may_displace_any(const JobEntry& job) const {
   return queue_.may_displace_a_reservation(job) || may_displace_a_fixed_start(job);
+}
+
+bool Preemptor::may_take_room_at_priority_of(const JobEntry& job) const {
+  if (queue_.outranks_a_reservation(job.rank)) return true;
+  const auto yielding = queue_.read(QueueList::yielding, Pool::current);
+  if (!policy_.preemption || (yielding.empty() && preemptible_.empty())) return false;
+  return (!yielding.empty() && job.rank.may_displace(yielding.back().rank)) ||
+         (!preemptible_.empty() && preemptible_.begin()->first < job.priority) || has_guarantees(policy_);
 }
 
 std::vector<BookingKey> Preemptor::displaceable_by(const JobEntry& job) const {

@@ -62,6 +62,8 @@ class Preemptor {
   [[nodiscard]] bool may_reclaim_from(const Job& job, const std::string& bank, const Size& size = {}) const {
     return bank != job.spec->bank && surplus_of(bank).covers(size);
   }
+  // False if no job of this one's priority could displace or preempt any other.
+  [[nodiscard]] bool may_take_room_at_priority_of(const JobEntry& job) const;
   // How long victims take to go.
   [[nodiscard]] Seconds notice() const { return policy_.grace + Seconds{1}; }
 

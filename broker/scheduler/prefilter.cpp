@@ -22,10 +22,7 @@ std::optional<PrefilterFailure> Prefilter::check(const JobEntry& job) const {
   Time certain_until = job.plan() ? job.plan()->kept_from.value_or(job.plan()->start) : never;
   if (displaces) certain_until = std::min(certain_until, next_second(now) + Seconds{1});
 
-  for (std::size_t part = 0; part < job.needs.size(); ++part) {
-    if (job.needs[part].offset == Seconds{0} && !may_have_room(job.needs[part], certain_until))
-      return PrefilterFailure{resources, part};
-  }
+  if (const auto part = part_without_room(job, certain_until)) return PrefilterFailure{resources, part};
 
   if (const AssociationLimits& limits = quotas_.limits_of(job); !limits.entries.empty()) {
     const Interval certain{immediate_start(federation_, job, job.needs, now),
@@ -37,6 +34,13 @@ std::optional<PrefilterFailure> Prefilter::check(const JobEntry& job) const {
   }
 
   if (!displaces && is_known_not_to_start(job)) return PrefilterFailure{resources};
+  return std::nullopt;
+}
+
+std::optional<std::size_t> Prefilter::part_without_room(const JobEntry& job, Time certain_until) const {
+  for (std::size_t part = 0; part < job.needs.size(); ++part) {
+    if (job.needs[part].offset == Seconds{0} && !may_have_room(job.needs[part], certain_until)) return part;
+  }
   return std::nullopt;
 }
 

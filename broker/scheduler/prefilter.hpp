@@ -31,6 +31,11 @@ class Prefilter {
   // Nothing if the job might start now. Only a probe can tell that it does.
   [[nodiscard]] std::optional<PrefilterFailure> check(const JobEntry& job) const;
 
+  // Whether the clusters' free resources are too few for the job to start now, if it displaces nobody.
+  [[nodiscard]] bool lacks_room(const JobEntry& job) const {
+    return part_without_room(job, never).has_value();
+  }
+
   // A probe has found that the job cannot start now. Until resources are freed, check() then fails every job
   // with its signature that is at least as long.
   void note_cannot_start(const JobEntry& job);
@@ -46,6 +51,7 @@ class Prefilter {
     Reason reason;
   };
 
+  [[nodiscard]] std::optional<std::size_t> part_without_room(const JobEntry& job, Time certain_until) const;
   [[nodiscard]] bool may_have_room(const PartNeeds& part, Time certain_until) const;
   [[nodiscard]] bool is_known_not_to_start(const JobEntry& job) const;
 

@@ -213,7 +213,7 @@ void Scheduler::recharge(JobEntry& job) {
 
 void Scheduler::replan(JobEntry& job) {
   attempts_.cancel(job);
-  job.needs = needs_of(*job.spec, federation_);
+  queue_.set_needs(job, needs_of(*job.spec, federation_));
   job.cached_signature.reset();
   job.explanation.reset();
   job.exhausted_attempts = 0;

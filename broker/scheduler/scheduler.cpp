@@ -1,7 +1,6 @@
 #include "broker/scheduler/scheduler.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "broker/scheduler/planning_order.hpp"
@@ -11,12 +10,7 @@ namespace {
 
 // What a cycle's work costs, in steps.
 constexpr std::size_t steps_a_cluster = 5;
-constexpr std::size_t steps_a_part = 30;
 constexpr std::size_t steps_an_attempt = 500;
-
-// The lists that freed resources may help.
-constexpr std::array lists_to_pass_over{QueueList::blocked, QueueList::preempting, QueueList::reserved,
-                                        QueueList::backlog};
 
 }  // namespace
 
@@ -40,6 +34,7 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       eligibility_(clock, policy_, federation, jobs),
       preemptor_(clock, policy_, federation, jobs, lifecycle, queue_),
       prefilter_(clock, federation, quotas, queue_, preemptor_),
+      pass_(policy_, federation, queue_, prefilter_, preemptor_),
       hold_order_(clock, settings.timing, quotas),
       attempts_(clock, settings.timing, federation, lifecycle, journal, queue_, preemptor_, hold_order_),
       victim_finder_(clock, settings.timing, federation, jobs, quotas, finder, queue_, preemptor_),
@@ -59,20 +54,22 @@ bool Scheduler::cycle(WorkBudget& budget) {
   fair_share_.update_if_due();
 
   // 2. Find the jobs that are worth a look.
-  if (!mark_due_for_freed_resources(budget)) return false;
+  if (!pass_.catch_up(budget)) return false;
   mark_heads_due();
-  if (queue_.due().empty()) return false;
+  if (next_due(nullptr, budget) == nullptr) return false;
   budget.spend(steps_a_cluster * (federation_.clusters().size() + attempts_.jobs().size()));
 
   const Instant now = clock_.now();
   PlanningOrder order(now, federation_, quotas_, attempts_.jobs());
   for (const auto& [id, job] : moving_) order.take_turn(*job, clusters_to_ask(federation_, job->needs, now));
 
-  for (auto next = queue_.due().begin();
-       next != queue_.due().end() && !order.is_saturated() && !budget.is_spent();) {
-    JobEntry& job = *next++->second;
+  for (const QueueRank* last = nullptr; !order.is_saturated();) {
+    JobEntry* next = next_due(last, budget);
+    if (next == nullptr) break;
+    JobEntry& job = *next;
+    last = &job.rank;
     if (job.planning) continue;
-    budget.spend(steps_to_look_at(job));
+    budget.spend(steps_to_look_at(federation_, job.needs));
 
     // 3. Decide what the job may try: to start now, to reserve, to preempt, or nothing.
     const auto goal = goal_for(job);
@@ -101,6 +98,16 @@ bool Scheduler::cycle(WorkBudget& budget) {
   return false;
 }
 
+// The first due job behind that rank, or the first of all. Null if there is none, or the budget is spent.
+JobEntry* Scheduler::next_due(const QueueRank* after, WorkBudget& budget) {
+  for (; !budget.is_spent(); pass_.go_on_in_backlog(budget)) {
+    const auto next = after != nullptr ? queue_.due().upper_bound(*after) : queue_.due().begin();
+    if (next != queue_.due().end() && !pass_.has_backlog_left_before(next->first)) return next->second;
+    if (!pass_.has_backlog_left()) break;
+  }
+  return nullptr;
+}
+
 // Returns whether any job has changed.
 bool Scheduler::follow_up_provisional_holds() {
   bool has_withdrawn = false;
@@ -121,42 +128,6 @@ void Scheduler::run_timers() {
   }
 }
 
-// One pass over the pending jobs, in memory, for those that might use what was freed since the last pass.
-// Over a long queue it takes several steps of the engine. Returns whether it is done.
-bool Scheduler::mark_due_for_freed_resources(WorkBudget& budget) {
-  if (!pass_ && last_pass_at_ == queue_.generation()) return true;
-  if (!pass_) pass_ = {std::exchange(last_pass_at_, queue_.generation())};
-
-  for (; pass_->list < pools.size() * lists_to_pass_over.size(); ++pass_->list, pass_->next.reset()) {
-    const QueueList list = lists_to_pass_over[pass_->list / pools.size()];
-    if (list == QueueList::backlog && is_fcfs()) continue;  // there is no backfill
-    const PendingQueue::JobsByRank& jobs = queue_.on(list, pools[pass_->list % pools.size()]);
-    for (auto next = pass_->next ? jobs.lower_bound(*pass_->next) : jobs.begin(); next != jobs.end();) {
-      pass_->next = next->first;
-      if (budget.is_spent()) return false;
-      JobEntry& job = *next++->second;
-      budget.spend(steps_to_look_at(job));
-      mark_due_if_it_may_start(job, pass_->since);
-    }
-  }
-  pass_.reset();
-  return true;
-}
-
-void Scheduler::mark_due_if_it_may_start(JobEntry& job, Generation since) {
-  if (!queue_.freed_since(job, since)) return;
-  if (job.list == QueueList::blocked) return queue_.retry(job);
-  if (!prefilter_.check(job) || preemptor_.may_help(job) || may_use_placeholders(job)) queue_.mark_due(job);
-}
-
-std::size_t Scheduler::steps_to_look_at(const JobEntry& job) const {
-  std::size_t steps = 0;
-  for (const PartNeeds& part : job.needs)
-    steps += steps_a_part +
-             steps_a_cluster * (part.clusters.empty() ? federation_.clusters().size() : part.clusters.size());
-  return steps;
-}
-
 // The first reservation of each cluster always takes the earliest time that it can. The first job with no
 // plan gets a reservation, if the queue policy allows one more.
 void Scheduler::mark_heads_due() {
@@ -175,13 +146,6 @@ void Scheduler::mark_heads_due() {
 bool Scheduler::may_reserve(const JobEntry& job) const {
   return job.spec->start || job.list == QueueList::reserved ||
          attempts_.is_within_depth(job, reservation_depth(policy_));
-}
-
-// Placeholders wait in a site's own queue, so they are submitted whether or not there is room now.
-bool Scheduler::may_use_placeholders(const JobEntry& job) const {
-  return !job.is_booked() && any_cluster(federation_, job.needs, [](const Cluster& cluster) {
-    return cluster.up && cluster.uses_placeholders();
-  });
 }
 
 std::optional<PlanningGoal> Scheduler::goal_for(JobEntry& job) {
@@ -233,7 +197,8 @@ std::optional<PlanningGoal> Scheduler::goal_without_preemption(JobEntry& job) {
       return PlanningGoal{.kind = earliest, .may_reserve = true};
   } else {
     if (may_reserve(job)) return PlanningGoal{.kind = earliest, .may_reserve = true};
-    if (earliest_may_have_changed && (!job.is_accepted() || is_fcfs() || may_use_placeholders(job)))
+    if (earliest_may_have_changed &&
+        (!job.is_accepted() || is_fcfs() || any_uses_placeholders(federation_, job.needs)))
       return PlanningGoal{earliest};
   }
 

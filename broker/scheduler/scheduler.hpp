@@ -19,6 +19,7 @@
 #include "broker/scheduler/planning_attempt.hpp"
 #include "broker/scheduler/preemptor.hpp"
 #include "broker/scheduler/prefilter.hpp"
+#include "broker/scheduler/queue_pass.hpp"
 #include "broker/scheduler/victim_finder.hpp"
 
 namespace tutti::broker {
@@ -66,23 +67,13 @@ class Scheduler {
   [[nodiscard]] const Preemptor& preemptor() const { return preemptor_; }
 
  private:
-  // How far a pass over the pending jobs has come, which looks for those that might use what was freed.
-  struct Pass {
-    Generation since = 0;
-    std::size_t list = 0;  // counts the lists that are done
-    std::optional<QueueRank> next;
-  };
-
   bool follow_up_provisional_holds();
-  bool mark_due_for_freed_resources(WorkBudget& budget);
-  void mark_due_if_it_may_start(JobEntry& job, Generation since);
-  [[nodiscard]] std::size_t steps_to_look_at(const JobEntry& job) const;
+  JobEntry* next_due(const QueueRank* after, WorkBudget& budget);
   void mark_heads_due();
   std::optional<PlanningGoal> goal_for(JobEntry& job);
   std::optional<PlanningGoal> goal_without_preemption(JobEntry& job);
   void plan(JobEntry& job, PlanningGoal goal, std::vector<const Cluster*> clusters);
   [[nodiscard]] bool may_reserve(const JobEntry& job) const;
-  [[nodiscard]] bool may_use_placeholders(const JobEntry& job) const;
   [[nodiscard]] bool is_fcfs() const { return policy_.queue_policy == QueuePolicy::fcfs; }
 
   void apply_dependencies(JobEntry& job);
@@ -119,6 +110,7 @@ class Scheduler {
   Eligibility eligibility_;
   Preemptor preemptor_;
   Prefilter prefilter_;
+  QueuePass pass_;
   HoldOrder hold_order_;
   PlanningAttempts attempts_;
   VictimFinder victim_finder_;
@@ -129,8 +121,6 @@ class Scheduler {
   Explainer explainer_;
 
   std::map<JobId, JobEntry*> moving_;  // jobs that have moved to a place that its site has yet to confirm
-  Generation last_pass_at_ = 0;
-  std::optional<Pass> pass_;
 };
 
 }  // namespace tutti::broker
