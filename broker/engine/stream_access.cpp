@@ -22,14 +22,6 @@ constexpr Seconds longest_wait_for_start{60};
   throw Refused(why, client::RefusalKind::busy);
 }
 
-// A member that is no longer kept has completed.
-JobId latest_rerun_of(JobId id, const JobTable& jobs) {
-  for (const Job* job = jobs.find(id);
-       job != nullptr && job->state() != JobState::completed && job->resubmitted_as; job = jobs.find(id))
-    id = *job->resubmitted_as;
-  return id;
-}
-
 }  // namespace
 
 const Job& StreamAccess::job_of(const StreamCaller& caller) const {
@@ -124,8 +116,7 @@ std::vector<ArrayMember> StreamAccess::sources_of(const Input& input) const {
   std::vector<ArrayMember> sources;
   std::int64_t failures_kept = 0;
   for (JobId id = array ? array->id : JobId{}; array && id <= array->last(); id = successor(id)) {
-    const JobId source =
-        sources.emplace_back(ArrayMember{latest_rerun_of(id, jobs_), array->index_of(id)}).id;
+    const JobId source = sources.emplace_back(ArrayMember{jobs_.latest_rerun_of(id), array->index_of(id)}).id;
     if (const JobState state = jobs_.state_of(source).value_or(JobState::completed);
         state != JobState::completed)
       throw Refused(fmt::format("{}: job {}, which has the index {}, is {}", input.label(), source,
@@ -168,7 +159,7 @@ FilesNeeded StreamAccess::needed_by(const std::string& user) const {
   for (const JobId named : arrays) {
     const auto array = jobs_.array_of(named);
     for (JobId id = array ? array->id : named; array && id <= array->last(); id = successor(id))
-      needed.jobs.insert(latest_rerun_of(id, jobs_));
+      needed.jobs.insert(jobs_.latest_rerun_of(id));
   }
   return needed;
 }

@@ -106,6 +106,9 @@ std::optional<client::Refusal> check_dependencies(std::vector<Dependency>& depen
       return make_refusal("its dependency can never be met: {} is {}", awaited_text(dependency),
                           to_word(array ? JobState::completed : *state));
   }
+  std::erase_if(dependencies, [&](const Dependency& dependency) {
+    return dependency.kind == Dependency::Kind::afterok && is_met_by_reruns(dependency, jobs);
+  });
   return std::nullopt;
 }
 

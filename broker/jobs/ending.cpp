@@ -107,7 +107,10 @@ void Lifecycle::note_start(Job& job) {
   journal_.measure(Measurement::Kind::start_skew, last - first);
   if (job.run == 1) journal_.measure(Measurement::Kind::wait, std::max(first - job.submitted, Millis{0}));
   transition(job, job.phase() == Phase::stopping ? Phase::stopping : Phase::running, JobState::running);
-  journal_.record(job, job.run > 1 ? fmt::format("attempt {} started", job.run) : "started");
+  std::string text = job.run > 1 ? fmt::format("attempt {} started", job.run) : "started";
+  if (job.spec->late_start > Seconds{0} && this_second(first) > *job.spec->start)
+    text += fmt::format(", {} late", to_text(this_second(first) - *job.spec->start));
+  journal_.record(job, std::move(text));
 }
 
 // The only place where a part of a job that has begun ends, and so where its usage is charged.

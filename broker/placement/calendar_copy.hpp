@@ -23,6 +23,8 @@ class CalendarCopy {
   // malformed or too large.
   static std::optional<CalendarCopy> from(const NodeCalendar& calendar, Seconds spacing);
 
+  [[nodiscard]] std::int64_t nodes() const { return matcher_.graph().size().nodes; }
+
   // Notes which nodes the agent says that the question's demands may use. From then on the copy knows the
   // user's demands that differ from those only in their length and their count of nodes.
   void learn(const std::string& user, const peer::Question& question, const peer::Answer& answer);

@@ -134,11 +134,13 @@ bool PlacementSearch::assign_unsplit(std::size_t flexible) {
   if (first_identical != part && spec_.links.empty()) {
     options = {std::ranges::find(options, assignments_.back().cluster, &PartGroup::cluster), options.end()};
   }
+  // A large job first tries what needs no further probe. A small one keeps to the clusters' order, so that
+  // its place does not depend on how its windows were paged.
   for (const bool known : {true, false}) {
     for (const PartGroup* option : options) {
       PartGroup* group = cache_.group_with(groups_[option->cluster], {first_identical});
       budget_.spend(2 + group->members.size() / 8);
-      if (group->known_at(target_.start) != known) continue;
+      if ((cache_.is_exhaustive() || group->known_at(target_.start)) != known) continue;
       if (!group->answer && !target_.may_combine_unprobed) {
         result_.exact = false;
       } else if (try_assignment(part, group, [&] { return assign_from(flexible + 1); })) {

@@ -31,6 +31,8 @@ class WindowSearch {
   [[nodiscard]] bool is_paused() const { return paused_; }
   [[nodiscard]] std::int64_t steps_taken() const { return total_budget_.spent(); }
 
+  // Whether the result depends only on what the clusters have free, and not on the order of their answers.
+  [[nodiscard]] bool is_exhaustive() const { return cache_.is_exhaustive(); }
   void record_prediction(std::size_t cluster, std::vector<peer::Answer> answers);
   void record_answers(std::size_t cluster, std::optional<std::vector<peer::Answer>> answers);
 

@@ -41,6 +41,7 @@ void Committer::hold(JobEntry& job, Plan draft) {
   const auto replaced = replaced_by(job);
   std::vector<Federation::AddressedMessage> holds;
   std::vector<SentHold> sent;
+  for (const Cluster* cluster : attempt.clusters) predictor_.note_job(*cluster, attempt.is_predicted);
   bool is_provisional = attempt.is_predicted || attempt.position.holds_ahead > 0;
   for (ClusterBooking& booking : draft.bookings) {
     if (booking.placeholder) continue;
@@ -49,8 +50,7 @@ void Committer::hold(JobEntry& job, Plan draft) {
     peer::Hold hold{.request = booking_request(job, draft, booking),
                     .may_displace = jobs_.bookings_on(booking.cluster, attempt.displaceable),
                     .lease = timing.lease};
-    sent.push_back(
-        {&cluster, cluster.joined.session, predictor_.note_hold(cluster, hold, attempt.is_predicted)});
+    sent.push_back({&cluster, cluster.joined.session, predictor_.note_hold(cluster, hold)});
     hold.wants_ranks = !sent.back().expected_ranks.empty();
     is_provisional |= hold.wants_ranks;
     holds.push_back({&cluster, std::move(hold)});
@@ -63,9 +63,10 @@ void Committer::hold(JobEntry& job, Plan draft) {
                         !job.is_large() && !attempt.is_predicted;
   attempt.draft = std::move(draft);
   const auto on_answers = [this, &job, sent = std::move(sent)](Federation::Answers answers) {
-    order_.when_first(job, while_planning(job, [this, &job, sent, answers = std::move(answers)] {
-                        take_answers(job, sent, answers);
-                      }));
+    if (job.planning->position.holds_ahead == 0) return take_answers(job, sent, std::move(answers));
+    order_.wait(job, while_planning(job, [this, &job, sent, answers = std::move(answers)] {
+                  take_answers(job, sent, answers);
+                }));
   };
   federation_.ask(std::move(holds), std::min(timing.down_after, timing.lease),
                   while_planning(job, on_answers),
@@ -158,14 +159,14 @@ void Committer::check_predictions(PlanningAttempt& attempt, const std::vector<Se
   bool are_right = true;
   for (std::size_t index = 0; index < sent.size(); ++index) {
     const SentHold& hold = sent[index];
-    if (answer_as<peer::Held>(answers[index])->ranks != hold.expected_ranks) {
-      predictor_.forget(*hold.cluster);
-      are_right = false;
-    } else if (attempt.is_predicted) {
-      predictor_.note_success(*hold.cluster);
-    }
+    if (answer_as<peer::Held>(answers[index])->ranks == hold.expected_ranks) continue;
+    predictor_.forget(*hold.cluster);
+    are_right = false;
   }
-  if (are_right) order_.confirm(attempt);
+  if (!are_right) return;
+  order_.confirm(attempt);
+  if (!attempt.is_predicted) return;
+  for (const Cluster* cluster : attempt.clusters) predictor_.note_success(*cluster);
 }
 
 void Committer::commit(JobEntry& job) {

@@ -28,6 +28,8 @@ Dependency as_awaited_by(const Job& job, Dependency dependency, const JobTable& 
 
 // For a dependency other than aftercorr.
 DependencyState state_of(const Dependency& dependency, const JobTable& jobs);
+// Whether it is on an array in which every member that did not complete has a rerun that did.
+bool is_met_by_reruns(const Dependency& dependency, const JobTable& jobs);
 
 // "job 41", or "array 41[]".
 std::string awaited_text(const Dependency& dependency);

@@ -34,8 +34,7 @@ void HoldOrder::note_provisional_hold(JobEntry& job) {
 
 // A job does not wait long for a hold on a slow cluster. Its own holds are real, so at worst it gets a later
 // start than it might have had.
-void HoldOrder::when_first(JobEntry& job, std::function<void()> go_on) {
-  if (job.planning->position.holds_ahead == 0) return go_on();
+void HoldOrder::wait(JobEntry& job, std::function<void()> go_on) {
   job.planning->position.when_first = std::move(go_on);
   waiting_.push_back({clock_.now() + timing_.patience, {&job, job.planning}});
 }

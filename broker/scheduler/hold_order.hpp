@@ -40,8 +40,8 @@ class HoldOrder {
   void join(JobEntry& job);
   void note_provisional_hold(JobEntry& job);
 
-  // Calls `go_on` once no provisional hold is ahead of the job's attempt, which may be at once.
-  void when_first(JobEntry& job, std::function<void()> go_on);
+  // Calls `go_on` once no provisional hold is ahead of the job's attempt any more.
+  void wait(JobEntry& job, std::function<void()> go_on);
   // The attempt's holds are as the jobs behind it expect.
   void confirm(PlanningAttempt& attempt);
   // Call when any attempt ends. Unless it was confirmed, the jobs behind it are to be withdrawn.

@@ -125,6 +125,13 @@ bool JobTable::is_unsplit(JobId member) const {
          !jobs_.contains(member);
 }
 
+JobId JobTable::latest_rerun_of(JobId id) const {
+  for (const Job* job = find(id);
+       job != nullptr && job->state() != JobState::completed && job->resubmitted_as; job = find(id))
+    id = *job->resubmitted_as;
+  return id;
+}
+
 std::optional<JobState> JobTable::state_of(JobId id) const {
   if (const JobEntry* job = find(id)) return job->is_accepted() ? std::optional{job->state()} : std::nullopt;
   return is_unsplit(id) ? std::optional{JobState::pending} : std::nullopt;

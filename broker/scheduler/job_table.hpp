@@ -60,6 +60,8 @@ class JobTable {
   [[nodiscard]] std::shared_ptr<JobArray> array_of(JobId member) const;
   [[nodiscard]] bool is_unsplit(JobId member) const;
   // Nothing unless the broker has accepted the job, and still keeps it. It need not have been split off.
+  // The job itself, unless it did not complete and has been resubmitted.
+  [[nodiscard]] JobId latest_rerun_of(JobId id) const;
   [[nodiscard]] std::optional<JobState> state_of(JobId id) const;
   // The lowest id from this one on that may be a job's, split off or not. Nothing if there is none.
   [[nodiscard]] std::optional<JobId> first_from(JobId id, bool with_finished) const;

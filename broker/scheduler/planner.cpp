@@ -44,12 +44,13 @@ bool may_be_planned_late(const JobSpec& spec) {
 
 // Whether all that the job needs of its clusters' answers is its first start, which a hold then confirms.
 bool may_predict_for(const JobEntry& job, const SearchRequest& request) {
-  constexpr std::size_t most_parts_to_predict = 8;
+  constexpr std::size_t most_clusters_to_predict = 64;
   const PlanningAttempt& attempt = *job.planning;
   const JobSpec& spec = *job.spec;
   return attempt.may_predict && job.is_accepted() && job.fully_checked && !job.is_booked() &&
          !job.is_large() && attempt.displaceable.empty() && request.goal == SearchRequest::Goal::earliest &&
-         !spec.start && request.longest == *spec.duration && job.needs.size() <= most_parts_to_predict &&
+         !spec.start && request.longest == *spec.duration &&
+         request.clusters.size() <= most_clusters_to_predict &&
          std::ranges::none_of(job.needs, &PartNeeds::split) &&
          std::ranges::none_of(request.clusters, &CandidateCluster::estimated);
 }

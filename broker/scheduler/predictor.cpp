@@ -10,14 +10,14 @@ namespace {
 constexpr Seconds longest_pause_in_a_streak{2};
 constexpr std::size_t most_answered_probes = 8;
 
-// A wrong prediction wastes every hold that was sent behind it. So a cluster begins with few predicted holds
+// A wrong prediction wastes every hold that was sent behind it. So a cluster begins with few predicted jobs
 // under way, and each success allows one more.
-constexpr std::int64_t first_holds_under_way = 8;
-constexpr std::int64_t most_holds_under_way = 128;
+constexpr std::int64_t first_jobs_under_way = 8;
+constexpr std::int64_t most_jobs_under_way = 128;
 
 // A streak with fewer successes did not pay, so the next one must be twice as long before it is trusted.
 constexpr std::int64_t successes_that_pay = 8;
-constexpr std::int64_t most_holds_before_predicting = 64;
+constexpr std::int64_t most_jobs_before_predicting = 64;
 
 std::string encoded(const peer::Probe& probe) {
   codec::Packer out;
@@ -36,11 +36,19 @@ Predictor::Knowledge* Predictor::find(const Cluster& cluster) {
 
 void Predictor::end_streak(Knowledge& knowledge, const Cluster& cluster) {
   const Streak ended = std::exchange(knowledge.streak, {.revision = cluster.revision});
-  if (!ended.copy && ended.predicted_holds == 0) return;
-  knowledge.holds_before_predicting =
+  if (!ended.copy && ended.predicted_jobs == 0) return;
+  knowledge.jobs_before_predicting =
       ended.successes >= successes_that_pay
           ? 1
-          : std::min(2 * knowledge.holds_before_predicting, most_holds_before_predicting);
+          : std::min(2 * knowledge.jobs_before_predicting, most_jobs_before_predicting);
+}
+
+bool Predictor::has_room_for_a_copy() const {
+  constexpr std::int64_t most_nodes_in_all_copies = 131'072;
+  std::int64_t nodes = 0;
+  for (const auto& [index, knowledge] : clusters_)
+    nodes += knowledge.streak.copy ? knowledge.streak.copy->nodes() : 0;
+  return nodes < most_nodes_in_all_copies;
 }
 
 void Predictor::forget(const Cluster& cluster) {
@@ -52,7 +60,7 @@ void Predictor::forget_idle_clusters() {
   if (now < next_sweep_) return;
   next_sweep_ = now + longest_pause_in_a_streak / 2;
   std::erase_if(clusters_,
-                [&](const auto& entry) { return now > entry.second.last_hold + longest_pause_in_a_streak; });
+                [&](const auto& entry) { return now > entry.second.last_job + longest_pause_in_a_streak; });
 }
 
 std::optional<Predictor::Answers> Predictor::predict(const Cluster& cluster, const peer::Probe& probe,
@@ -60,8 +68,8 @@ std::optional<Predictor::Answers> Predictor::predict(const Cluster& cluster, con
   Knowledge* knowledge = find(cluster);
   if (knowledge == nullptr || cluster.is_lagging(clock_.now())) return std::nullopt;
   Streak& streak = knowledge->streak;
-  if (streak.predicted_holds - streak.successes >=
-      std::min(first_holds_under_way + streak.successes, most_holds_under_way))
+  if (streak.predicted_jobs - streak.successes >=
+      std::min(first_jobs_under_way + streak.successes, most_jobs_under_way))
     return std::nullopt;
 
   if (streak.copy) {
@@ -85,11 +93,11 @@ std::optional<Predictor::SentProbe> Predictor::prepare(const Cluster& cluster, p
   const Knowledge* knowledge = find(cluster);
   if (knowledge == nullptr) return std::nullopt;
   const Streak& streak = knowledge->streak;
-  if (!streak.copy && (!many_jobs_wait || streak.holds < knowledge->holds_before_predicting))
+  if (!streak.copy && (!many_jobs_wait || streak.jobs < knowledge->jobs_before_predicting))
     return std::nullopt;
-  SentProbe sent{probe, cluster.revision, streak.holds};
+  SentProbe sent{probe, cluster.revision, streak.jobs};
   probe.wants_whole_nodes = true;
-  probe.wants_calendar = !streak.copy;
+  probe.wants_calendar = !streak.copy && has_room_for_a_copy();
   return sent;
 }
 
@@ -101,7 +109,7 @@ void Predictor::learn(const Cluster& cluster, const SentProbe& sent, const peer:
   Streak& streak = knowledge->streak;
 
   // The calendar may lack a hold that was sent after the probe.
-  if (offer.calendar && !streak.copy && streak.holds == sent.holds)
+  if (offer.calendar && !streak.copy && streak.jobs == sent.jobs && has_room_for_a_copy())
     streak.copy = CalendarCopy::from(*offer.calendar, cluster.inventory.margin);
   if (streak.copy) {
     for (std::size_t index = 0; index < questions.size(); ++index)
@@ -112,19 +120,20 @@ void Predictor::learn(const Cluster& cluster, const SentProbe& sent, const peer:
   }
 }
 
-std::vector<std::string> Predictor::note_hold(const Cluster& cluster, const peer::Hold& hold,
-                                              bool was_predicted) {
+void Predictor::note_job(const Cluster& cluster, bool was_predicted) {
   clusters_.try_emplace(cluster.index, Knowledge{.streak = {.revision = cluster.revision}});
   Knowledge& knowledge = *find(cluster);
-  Streak& streak = knowledge.streak;
-  knowledge.last_hold = clock_.now();
-  ++streak.holds;
-  if (was_predicted) ++streak.predicted_holds;
-  if (!streak.copy) return {};
+  knowledge.last_job = clock_.now();
+  ++knowledge.streak.jobs;
+  if (was_predicted) ++knowledge.streak.predicted_jobs;
+}
 
-  if (auto ranks = hold.may_displace.empty() ? streak.copy->hold(hold.request) : std::nullopt)
+std::vector<std::string> Predictor::note_hold(const Cluster& cluster, const peer::Hold& hold) {
+  Knowledge* knowledge = find(cluster);
+  if (knowledge == nullptr || !knowledge->streak.copy) return {};
+  if (auto ranks = hold.may_displace.empty() ? knowledge->streak.copy->hold(hold.request) : std::nullopt)
     return *std::move(ranks);
-  end_streak(knowledge, cluster);
+  end_streak(*knowledge, cluster);
   return {};
 }
 

@@ -28,7 +28,7 @@ class Predictor {
   struct SentProbe {
     peer::Probe probe;
     std::uint64_t revision = 0;
-    std::int64_t holds = 0;
+    std::int64_t jobs = 0;
   };
 
   explicit Predictor(const Clock& clock) : clock_(clock) {}
@@ -40,9 +40,11 @@ class Predictor {
   std::optional<SentProbe> prepare(const Cluster& cluster, peer::Probe& probe, bool many_jobs_wait);
   void learn(const Cluster& cluster, const SentProbe& sent, const peer::Offer& offer);
 
-  // Call for every hold. Returns the ranks that its parts are expected to get, if a copy goes by that.
-  std::vector<std::string> note_hold(const Cluster& cluster, const peer::Hold& hold, bool was_predicted);
-  // Call when a predicted hold has turned out right.
+  // Call when a job's holds are sent, for each cluster that it could have gone to.
+  void note_job(const Cluster& cluster, bool was_predicted);
+  // Then call for each hold. Returns the ranks that its parts are expected to get, if a copy goes by that.
+  std::vector<std::string> note_hold(const Cluster& cluster, const peer::Hold& hold);
+  // Call when a job's predicted holds have turned out right, for the same clusters as note_job().
   void note_success(const Cluster& cluster);
   void forget(const Cluster& cluster);
 
@@ -52,20 +54,21 @@ class Predictor {
   // What is known of a cluster for as long as its revision stays the same.
   struct Streak {
     std::uint64_t revision = 0;
-    std::int64_t holds = 0;
-    std::int64_t predicted_holds = 0;
+    std::int64_t jobs = 0;
+    std::int64_t predicted_jobs = 0;
     std::int64_t successes = 0;
     std::optional<CalendarCopy> copy;
     std::deque<std::pair<std::string, Answers>> answered;  // by the encoded probe, the latest last
   };
   struct Knowledge {
     Streak streak;
-    std::int64_t holds_before_predicting = 3;
-    Instant last_hold{};
+    std::int64_t jobs_before_predicting = 3;
+    Instant last_job{};
   };
 
-  // Null if the cluster has had no hold lately.
+  // Null if the cluster has had no job lately.
   Knowledge* find(const Cluster& cluster);
+  [[nodiscard]] bool has_room_for_a_copy() const;
   static void end_streak(Knowledge& knowledge, const Cluster& cluster);
 
   const Clock& clock_;

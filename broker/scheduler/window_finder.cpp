@@ -172,6 +172,7 @@ bool WindowFinder::ask(const std::shared_ptr<Progress>& progress, std::vector<Cl
   const Options& options = progress->options;
   std::vector<Federation::AddressedMessage> probes;
   std::vector<AskedCluster> asked;
+  const bool may_predict = options.may_predict && search.is_exhaustive();
   for (auto& [index, questions] : wanted) {
     const Cluster& cluster = federation_.at(request.clusters[index].name);
     peer::Probe probe{.user = request.user,
@@ -183,12 +184,12 @@ bool WindowFinder::ask(const std::shared_ptr<Progress>& progress, std::vector<Cl
                       .replaces = jobs_.bookings_on(cluster.name, options.as_if_gone),
                       .questions = std::move(questions),
                       .grace = settings_.policy.grace};
-    if (auto answers = options.may_predict ? predictor_.predict(cluster, probe, budget_) : std::nullopt) {
+    if (auto answers = may_predict ? predictor_.predict(cluster, probe, budget_) : std::nullopt) {
       search.record_prediction(index, *std::move(answers));
       continue;
     }
-    asked.push_back({index, options.may_predict ? predictor_.prepare(cluster, probe, options.many_jobs_wait)
-                                                : std::nullopt});
+    asked.push_back(
+        {index, may_predict ? predictor_.prepare(cluster, probe, options.many_jobs_wait) : std::nullopt});
     probes.push_back({&cluster, std::move(probe)});
   }
   if (probes.empty()) return false;

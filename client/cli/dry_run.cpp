@@ -180,28 +180,29 @@ void print_job_spec(const JobSpec& job) {
   const auto dependency = [](const Dependency& on) { return to_text(on); };
   print_line("job " + job.name);
   print_nonempty(
-      "  ",
-      {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
-       {"max-duration", duration_text(job.max_duration)},
-       {"not-before", moment(job.not_before)},
-       {"start", moment(job.start)},
-       {"deadline", moment(job.deadline)},
-       {"prefer", std::string(to_word(job.prefer))},
-       {"queue", job.queue},
-       {"bank", job.bank},
-       {"priority", std::to_string(job.priority)},
-       {"preemptible", job.preemptible ? "true" : ""},
-       {"requeue", job.requeue ? "true" : ""},
-       {"on-failure", std::string(to_word(job.on_failure))},
-       {"idle-budget", job.idle_budget ? to_text(*job.idle_budget) : ""},
-       {"signal", job.warning ? warning_text(*job.warning) : ""},
-       {"dependency", joined(job.dependencies, ",", dependency)},
-       {"array", job.array ? fmt::format("{} ({} members)", to_text(*job.array), job.array->size()) : ""},
-       {"labels", settings_text(job.labels)},
-       {"late-start", job.late_start > Seconds{0} ? to_text(job.late_start) : ""},
-       {"restarts", job.restarts ? restarts_text(*job.restarts) : ""},
-       {"same-clusters", job.same_clusters ? "true" : ""},
-       {"notify", job.notify ? notify_text(*job.notify) : ""}});
+      "  ", {{"duration", job.duration ? to_text(*job.duration) : "the queue's default"},
+             {"max-duration", duration_text(job.max_duration)},
+             {"not-before", moment(job.not_before)},
+             {"start", moment(job.start)},
+             {"deadline", moment(job.deadline)},
+             {"prefer", std::string(to_word(job.prefer))},
+             {"queue", job.queue},
+             {"bank", job.bank},
+             {"priority", std::to_string(job.priority)},
+             {"preemptible", job.preemptible ? "true" : ""},
+             {"requeue", job.requeue ? "true" : ""},
+             {"on-failure", std::string(to_word(job.on_failure))},
+             {"idle-budget", job.idle_budget ? to_text(*job.idle_budget) : ""},
+             {"signal", job.warning ? warning_text(*job.warning) : ""},
+             {"dependency", joined(job.dependencies, ",", dependency)},
+             {"array", job.array ? fmt::format("{} ({} member{})", to_text(*job.array), job.array->size(),
+                                               job.array->size() == 1 ? "" : "s")
+                                 : ""},
+             {"labels", settings_text(job.labels)},
+             {"late-start", job.late_start > Seconds{0} ? to_text(job.late_start) : ""},
+             {"restarts", job.restarts ? restarts_text(*job.restarts) : ""},
+             {"same-clusters", job.same_clusters ? "true" : ""},
+             {"notify", job.notify ? notify_text(*job.notify) : ""}});
   for (const auto& part : job.parts) print_part_spec(part);
   for (const auto& link : job.links) {
     print_line(fmt::format("link between {} and {}", link.from, link.to));

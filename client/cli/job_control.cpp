@@ -55,8 +55,9 @@ ExitStatus cancel_jobs(const Arguments& arguments) {
     for (const client::JobReference& each : filter.selector.jobs) ids.push_back(each.job);
   } else {
     ids = unfinished_ids(select_jobs(broker, filter));
-    print_notice(fmt::format("{} {}", arguments.has("dry-run") ? "would cancel" : "cancelling",
-                             jobs_text(ids.size())));
+    print_notice(fmt::format("{} {}{}", arguments.has("dry-run") ? "would cancel" : "cancelling",
+                             jobs_text(ids.size()),
+                             ids.empty() && filter.own ? "; others' jobs need --user or --all-users" : ""));
     if (arguments.has("dry-run")) {
       arguments.has("json") ? print_json(client::Done{.affected = ids})
                             : fmt::print("{}{}", fmt::join(ids, "\n"), ids.empty() ? "" : "\n");

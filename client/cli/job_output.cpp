@@ -38,9 +38,10 @@ ExitStatus report_outcomes(const std::vector<JobView>& jobs) {
   auto status = ExitStatus::done;
   for (const auto& job : jobs) {
     if (job.state == JobState::completed) continue;
-    print_notice(fmt::format("job {}{} ended as {}{}{}", job.id,
-                             job.array ? " (" + member_text(job) + ")" : "", to_word(job.state),
-                             job.reason.empty() ? "" : ": ", job.reason));
+    print_notice(
+        fmt::format("job {}{} ended as {}{}{}{}", job.id, job.array ? " (" + member_text(job) + ")" : "",
+                    to_word(job.state), job.reason.empty() ? "" : ": ", job.reason,
+                    job.resubmitted_as ? fmt::format("; its rerun is job {}", *job.resubmitted_as) : ""));
     status = ExitStatus::refused;
   }
   return status;

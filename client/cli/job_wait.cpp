@@ -44,7 +44,9 @@ class JobWaiter {
       const Followed& job = jobs_.at(id);
       if (options_.any && in_time && !job.is_done) continue;
       shown.push_back(id);
-      if (job.is_done && is_final(job.state) && job.state != JobState::completed) unlucky.push_back(id);
+      const bool gives_way = !options_.any && job.rerun && jobs_.contains(*job.rerun);
+      if (job.is_done && is_final(job.state) && job.state != JobState::completed && !gives_way)
+        unlucky.push_back(id);
     }
     if (options_.json) print_json(views_of(shown));
     for (const JobId id : options_.any&& in_time && !options_.json ? shown : std::vector<JobId>{})
@@ -60,6 +62,7 @@ class JobWaiter {
   struct Followed {
     JobState state = JobState::pending;
     bool is_done = false;  // it has come as far as is waited for, or has ended
+    std::optional<JobId> rerun;
   };
 
   void choose_jobs() {
@@ -67,7 +70,7 @@ class JobWaiter {
         broker_.ask<client::Events>(client::ReadEvents{.after = std::numeric_limits<std::int64_t>::max()})
             .cursor;
     for (const JobView& job : select_jobs(broker_, filter_)) {
-      jobs_.emplace(job.id, Followed{});
+      jobs_.emplace(job.id, Followed{.rerun = job.resubmitted_as});
       ++counts_[JobState::pending];
       note(job.id, job.state);
     }
@@ -183,20 +186,23 @@ ExitStatus wait_for_jobs(client::BrokerClient& broker, const client::ListJobs& f
 }
 
 Command wait_command() {
-  return {.name = "tutti wait",
-          .operands = "[ID...]",
-          .summary = "Wait until jobs have ended",
-          .details = "The exit status is 0 only if they all completed. ID[] is that job's whole array.",
-          .options = selector_options(
-              {{"timeout", "DURATION", "then exit with 1; a bare number is seconds"},
-               {"any", "", "wait for the first of them only, and print its id"},
-               {"until", "STATE", "reserved, running or ended; exit with 0 if they got there"},
-               user_selector(),
-               all_users_selector(),
-               json_option(),
-               config_option()}),
-          .example = "tutti wait 41 42 && echo done\ntutti wait --timeout 2h -l study=storm",
-          .run = wait_as_asked};
+  return {
+      .name = "tutti wait",
+      .operands = "[ID...]",
+      .summary = "Wait until jobs have ended",
+      .details =
+          "The exit status is 0 only if they all completed; a job whose rerun is among them does not count.\n"
+          "ID[] is that job's whole array.",
+      .options =
+          selector_options({{"timeout", "DURATION", "then exit with 1; a bare number is seconds"},
+                            {"any", "", "wait for the first of them only, and print its id"},
+                            {"until", "STATE", "reserved, running or ended; exit with 0 if they got there"},
+                            user_selector(),
+                            all_users_selector(),
+                            json_option(),
+                            config_option()}),
+      .example = "tutti wait 41 42 && echo done\ntutti wait --timeout 2h -l study=storm",
+      .run = wait_as_asked};
 }
 
 }  // namespace tutti::cli

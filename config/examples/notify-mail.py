@@ -28,13 +28,14 @@ def message_for(notification: dict[str, Any], sender: str, to: list[str]) -> Ema
     summary = notification["summary"]
     job = f"array {notification['job']}[]" if summary else f"job {notification['job']}"
     name = " ".join((notification["name"] or "").split())
+    state = "requeued" if notification["state"] == "pending" else notification["state"]
     message = EmailMessage()
     message["From"] = sender
     message["To"] = ", ".join(to)
-    message["Subject"] = f"Tutti {job} is {notification['state']}: {name}"
+    message["Subject"] = f"Tutti {job} is {state}: {name}"
     message["Auto-Submitted"] = "auto-generated"
 
-    lines = [f"The {job} of {notification['user']} is {notification['state']}.", notification["text"] or ""]
+    lines = [f"The {job} of {notification['user']} is {state}.", notification["text"] or ""]
     if summary and summary["not_completed"]:
         lines.append(f"Indexes that did not complete: {summary['not_completed']}")
     lines += [f"{key} = {value}" for key, value in notification["labels"].items()]

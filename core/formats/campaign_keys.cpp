@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <fmt/format.h>
 #include <map>
 
 #include "core/formats/value_readers.hpp"
@@ -71,12 +72,14 @@ void read_restarts(const Value& value, std::optional<Restarts>& restarts) {
 }
 
 void read_notify(const Value& value, std::optional<Notify>& notify) {
-  if (!value.is_map()) value.fail("write it like notify: {when: [running, ended], to: alice@example.org}");
-  allow_keys(value, {"when", "to", "each-member"});
   if (!notify) notify = Notify{.when = {Notify::When::ended}};
-  if (const Value* to = value.find("to")) notify->to = trimmed(to->as_text());
-  if (const Value* each = value.find("each-member")) notify->each_member = each->as_bool();
-  const Value* when = value.find("when");
+  if (value.is_map()) {
+    allow_keys(value, {"when", "to", "each-member"});
+    if (const Value* to = value.find("to"))
+      notify->to = trimmed(to->is_list() ? fmt::to_string(fmt::join(to->as_texts(), ",")) : to->as_text());
+    if (const Value* each = value.find("each-member")) notify->each_member = each->as_bool();
+  }
+  const Value* when = value.is_map() ? value.find("when") : &value;
   if (when == nullptr) return;
   notify->when.clear();
   read_each_word(*when, [&](std::string_view word) {

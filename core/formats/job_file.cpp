@@ -96,6 +96,7 @@ void read_job_policy(const Value& document, JobSpec& job) {
   if (const auto* value = document.find("signal")) job.warning = parsed(*value, parse_warning);
   if (const auto* value = document.find("dependency")) {
     for (const auto& term : value->as_one_or_more()) {
+      if (term.is_scalar() && lower_case(trimmed(term.text)) == "none") continue;
       std::ranges::copy(parsed(term, parse_dependencies), std::back_inserter(job.dependencies));
     }
   }

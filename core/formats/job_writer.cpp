@@ -68,7 +68,7 @@ std::vector<std::string> stated_dependencies(const JobSpec& job) {
 
 Value job_file_of(const JobSpec& job) {
   MapBuilder file;
-  file.text("name", job.name)
+  file.words("name", job.name)
       .text("duration", text_if_any(job.duration))
       .text("max-duration", text_if_any(job.max_duration))
       .text("not-before", text_if_any(job.not_before))

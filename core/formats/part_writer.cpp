@@ -65,7 +65,7 @@ void put_settings(MapBuilder& entry, const ClusterOverrides& wanted, const Clust
 
   const auto& words = launch.command;
   if (words == given.launch.command) return;
-  words.size() == 3 && words[0] == "sh" && words[1] == "-c" ? entry.text("command", words[2])
+  words.size() == 3 && words[0] == "sh" && words[1] == "-c" ? entry.words("command", words[2])
                                                             : entry.texts("command", words);
 }
 

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "core/formats/value.hpp"
@@ -16,11 +17,20 @@ class MapBuilder {
   static Value scalar(std::string text) {
     return {.kind = Value::Kind::scalar, .text = std::move(text), .origin = origin()};
   }
+  // Text that must not be written as a number or a boolean, whatever it looks like.
+  static Value quoted(std::string text) {
+    Value value = scalar(std::move(text));
+    value.quoted = true;
+    return value;
+  }
   static Value list() { return {.kind = Value::Kind::list, .origin = origin()}; }
 
   // Each of these leaves the key out if its value is empty, 0 or false.
   MapBuilder& text(std::string key, const std::string& text) {
     return text.empty() ? *this : put(std::move(key), scalar(text));
+  }
+  MapBuilder& words(std::string key, const std::string& text) {
+    return text.empty() ? *this : put(std::move(key), quoted(text));
   }
   MapBuilder& count(std::string key, std::int64_t count) {
     return text(std::move(key), count == 0 ? "" : fmt::to_string(count));
@@ -32,13 +42,16 @@ class MapBuilder {
 
   MapBuilder& texts(std::string key, const auto& texts) {
     Value items = list();
-    for (const auto& text : texts) items.items.push_back(scalar(std::string(text)));
+    for (const auto& text : texts) items.items.push_back(quoted(std::string(text)));
     return nested(std::move(key), std::move(items));
   }
 
   MapBuilder& pairs(std::string key, const auto& pairs) {
     MapBuilder members;
-    for (const auto& [name, value] : pairs) members.put(name, scalar(fmt::to_string(value)));
+    for (const auto& [name, value] : pairs) {
+      const bool is_number = std::is_arithmetic_v<std::remove_cvref_t<decltype(value)>>;
+      members.put(name, is_number ? scalar(fmt::to_string(value)) : quoted(fmt::to_string(value)));
+    }
     return nested(std::move(key), members.map);
   }
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <utility>
 
@@ -21,12 +22,13 @@ std::string yaml_scalar(std::string_view text, bool is_text) {
     return std::isalnum(letter) != 0 ||
            std::string_view("_./+-").find(static_cast<char>(letter)) != std::string_view::npos;
   };
+  constexpr std::array<std::string_view, 6> booleans{"true", "false", "yes", "no", "on", "off"};
   const std::string word = lower_case(text);
   const bool is_plain =
       !text.empty() && std::ranges::all_of(text, is_safe) && text[0] != '-' && word != "null";
   const bool changes_kind =
       is_text && is_plain &&
-      (std::isdigit(static_cast<unsigned char>(text[0])) != 0 || word == "true" || word == "false");
+      (std::isdigit(static_cast<unsigned char>(text[0])) != 0 || std::ranges::count(booleans, word) > 0);
   return is_plain && !changes_kind ? std::string(text) : escape_unprintable(json_string(text));
 }
 

@@ -22,6 +22,9 @@ IndexRange parse_index_range(std::string_view text) {
   const auto colon = text.find(':');
   const std::string_view ends = text.substr(0, colon);
   const auto dash = ends.find('-');
+  if (colon != std::string_view::npos && dash == std::string_view::npos)
+    throw InputError(
+        fmt::format("{} has a step but no range; write a range as 1-30", excerpt(trimmed(text))));
   IndexRange range{.first = parse_array_number(ends.substr(0, dash), "an index", 0)};
   range.last =
       dash == std::string_view::npos ? range.first : parse_array_number(ends.substr(dash + 1), "an index", 0);

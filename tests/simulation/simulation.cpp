@@ -33,6 +33,7 @@ class SimulationRun {
         fault_free_(seed % 4 == 0),
         has_files_(seed % 5 < 2),
         has_campaigns_(seed % 11 >= 6 && seed % 11 <= 8),
+        has_burst_(seed % 13 >= 10),
         testbed_(clusters_, settings_with(random_policy(random_, clusters_)), seed) {
     testbed_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
@@ -40,6 +41,7 @@ class SimulationRun {
                     fmt::format("is {}, with {} nodes, of which {} may be booked", to_word(cluster.kind),
                                 cluster.nodes, cluster.limits.nodes.value_or(cluster.nodes)));
     }
+    count_predicted_holds();
     apply_sabotage(testbed_, sabotage);
     randomize_network_and_sites(testbed_, fault_free_);
   }
@@ -50,6 +52,7 @@ class SimulationRun {
     const auto random_time = [&] { return Millis{random_.between(0, Millis{workload_period}.count())}; };
     for (int number = 0; number < jobs_per_run; ++number)
       testbed_.clock.after(random_time() * 2 / 3, [this, number] { submit(number); });
+    if (has_burst_) testbed_.clock.after(random_time() / 3, [this] { submit_burst(); });
     for (auto count = random_.between(0, 6); count > 0; --count)
       testbed_.clock.after(random_time(), [this] { make_random_admin_change(); });
     for (auto count = fault_free_ ? 0 : random_.between(1, 10); count > 0; --count)
@@ -85,6 +88,7 @@ class SimulationRun {
   }
 
   void add_counts_to(CoverageCounts& coverage) const {
+    coverage["holds on a copied calendar"] += predicted_holds_;
     for (const auto& [id, job] : auditor_.jobs()) {
       ++coverage["jobs"];
       ++coverage[std::string(to_word(job.state()))];
@@ -114,6 +118,17 @@ class SimulationRun {
                                [](const auto& entry) { return entry.second->finished.has_value(); });
   }
 
+  void count_predicted_holds() {
+    testbed_.on_frame_to_agent = [this, previous_hook = testbed_.on_frame_to_agent](
+                                     AgentHost& agent, peer::BrokerFrame& frame) {
+      previous_hook(agent, frame);
+      for (const auto& message : frame.messages) {
+        if (const auto* hold = std::get_if<peer::Hold>(&message))
+          predicted_holds_ += hold->wants_ranks ? 1 : 0;
+      }
+    };
+  }
+
   void submit(int number) {
     ++unanswered_;
     const auto key = fmt::to_string(number);
@@ -123,6 +138,16 @@ class SimulationRun {
     if (JobSpec& spec = submissions_[key].spec; has_campaigns_)
       spec = with_random_campaign(spec, random_, next_second(testbed_.clock.now()), arrays_);
     keep_submitting(key);
+  }
+
+  // So many jobs at once that the broker plans them on predictions.
+  void submit_burst() {
+    for (JobSpec& spec : random_burst(random_, clusters_)) {
+      ++unanswered_;
+      const auto key = fmt::format("burst {}", submissions_.size());
+      submissions_[key] = {"alice", std::move(spec)};
+      keep_submitting(key);
+    }
   }
 
   // Repeats a submission under the same key until it is answered, as the real client does.
@@ -329,6 +354,8 @@ class SimulationRun {
   const bool fault_free_;
   const bool has_files_;
   const bool has_campaigns_;
+  const bool has_burst_;
+  std::int64_t predicted_holds_ = 0;
   const std::vector<ClusterSetup> clusters_ = random_clusters(random_);
   Testbed testbed_;
   Auditor auditor_{testbed_};

@@ -180,4 +180,24 @@ JobSpec with_random_files(JobSpec spec, SeededRandom& random) {
   return spec;
 }
 
+std::vector<JobSpec> random_burst(SeededRandom& random, const std::vector<ClusterSetup>& clusters) {
+  constexpr std::size_t size = 18;
+  std::vector<std::string> names;
+  for (const ClusterSetup& cluster : clusters) {
+    if (cluster.kind != SimulatedSite::Kind::placeholder) names.push_back(cluster.name);
+  }
+  const bool shares_nodes = random.percent(30);
+  std::vector<JobSpec> jobs;
+  while (!names.empty() && jobs.size() < size) {
+    std::vector<PartSpec> parts(random.between(1, 2));
+    for (PartSpec& each : parts) {
+      each = part(random.pick(names), 1, runs_for(random.between(0, 2)));
+      if (shares_nodes) each.request = shared_cores(1);
+    }
+    jobs.insert(jobs.end(), shares_nodes ? size : random.between(1, 4),
+                job(random.between(2, 4), std::move(parts)));
+  }
+  return jobs;
+}
+
 }  // namespace tutti::testbed

@@ -24,4 +24,7 @@ JobSpec with_random_files(JobSpec spec, SeededRandom& random);
 // Makes some jobs arrays, and gives some restarts, a late start, notifications and dependencies on arrays.
 JobSpec with_random_campaign(JobSpec spec, SeededRandom& random, Time now, const std::vector<JobId>& arrays);
 
+// Small, short jobs for the clusters that promise their starts. Many are alike.
+std::vector<JobSpec> random_burst(SeededRandom& random, const std::vector<ClusterSetup>& clusters);
+
 }  // namespace tutti::testbed

@@ -142,6 +142,8 @@ TEST_F(Arrays, AJobThatWaitsOnAFailedMemberCanBePointedAtItsRerun) {
   perform(client::Update{.job = analysis, .dependencies = {{{afterok, rerun, true}}}}, "alice");
   EXPECT_EQ(view(analysis).reason, fmt::format("it waits for array {}[] to end", rerun));
   EXPECT_TRUE(reaches(analysis, completed, 20s));
+  // A job that comes after the rerun needs no pointing.
+  EXPECT_TRUE(reaches(submit(after({afterok, JobId{1}, true})), completed, 20s));
 }
 
 TEST_F(Arrays, AfternotokFailsWhenItsJobCompletes) {
