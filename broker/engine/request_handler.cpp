@@ -163,8 +163,8 @@ void RequestHandler::on(const Call& call, const client::ShowSpec& request) {
   auto spec = job != nullptr ? handlers_.descriptions.whole(*job)
                              : handlers_.descriptions.whole(Job::member_of(array, request.job));
   if (!spec)
-    return call.refuse(
-        fmt::format("the description of job {} is no longer kept, or the job ended before version 0.7", request.job));
+    return call.refuse(fmt::format(
+        "the description of job {} is no longer kept, or the job ended before version 0.7", request.job));
 
   // What has been met would only get in the way of submitting it again, once the other job is forgotten.
   std::erase_if(spec->dependencies, [&](const Dependency& dependency) {

@@ -57,6 +57,8 @@ TEST(Campaigns, JobsThatAreResubmittedTogetherDependOnEachOthersReruns) {
   const Words again{"resubmit", "-l",    "x=y",        "--state", "failed",
                     "--env",    "FIX=1", "--set-name", "fixed",   "--wait"};
   EXPECT_EQ(federation.ok(again), "3\n4\n");
+  EXPECT_THAT(federation.tutti({"wait", "1"}), Exits(1, "its rerun is job 3"));
+  federation.ok({"wait", "-l", "x=y"});
   EXPECT_THAT(column(federation.query_json({"jobs", "1", "3", "4"}), "state"),
               ElementsAre("failed", "completed", "completed"));
   EXPECT_EQ(federation.query_json({"jobs", "--all", "--name", "fixed"}).items.size(), 2);

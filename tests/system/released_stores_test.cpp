@@ -28,6 +28,11 @@ TEST_P(ReleasedStores, OpenWholeAndTheirJobsGoOn) {
     federation.ok({"fetch", "1", "--to", "got"});
     EXPECT_EQ(federation.read("got/a/result"), "42\n");
   }
+  if (GetParam() >= "0.7.0") {
+    EXPECT_THAT(federation.ok({"show", "2", "--spec"}), HasSubstr("exit 7"));
+    EXPECT_EQ(federation.query_json({"jobs", "-l", "study=storm"}).items.at(0).at("array").at("index").text,
+              "9");
+  }
 
   EXPECT_EQ(federation.ok({"submit", "--key", "third", federation.job_file(pair_job("true"))}), "3\n");
   federation.ok({"priority", "3", "16"});
@@ -37,7 +42,7 @@ TEST_P(ReleasedStores, OpenWholeAndTheirJobsGoOn) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Version, ReleasedStores,
-                         testing::Values("0.1.0", "0.3.0", "0.4.0", "0.5.0", "0.6.0"));
+                         testing::Values("0.1.0", "0.3.0", "0.4.0", "0.5.0", "0.6.0", "0.7.0"));
 
 }  // namespace
 }  // namespace tutti::test

@@ -181,14 +181,15 @@ void wide_area(benchmark::State& state) {
 }
 BENCHMARK(wide_area)->Arg(10)->Arg(100)->Arg(1000)->Iterations(1)->Unit(benchmark::kMillisecond);
 
-// Times the replay, under EASY backfill, of a made-up log that keeps 128 nodes about two thirds busy.
+// Times the replay, under EASY backfill, of a made-up log that keeps 128 nodes about two thirds busy or, if
+// `overloaded`, asks for twice what they can do.
 void replay_a_log(benchmark::State& state) {
   SeededRandom random(1);
   std::vector<replay::LoggedCluster> clusters{{"made-up", {128}}};
   Seconds submitted{0};
   for (std::int64_t number = 0; number < state.range(0); ++number) {
     const Seconds run{random.between(1, 7200)};
-    submitted += Seconds{random.between(0, 1500)};
+    submitted += Seconds{random.between(0, state.range(1) == 0 ? 1500 : 500)};
     clusters[0].log.jobs.push_back({number, submitted, 1 << random.between(0, 6), 2 * run, run});
   }
   for ([[maybe_unused]] auto round : state) {
@@ -196,7 +197,11 @@ void replay_a_log(benchmark::State& state) {
         replay::run_replay(clusters, {broker::QueuePolicy::easy}).total.utilisation;
   }
 }
-BENCHMARK(replay_a_log)->Arg(10'000)->Arg(100'000)->Iterations(1)->Unit(benchmark::kMillisecond);
+BENCHMARK(replay_a_log)
+    ->ArgNames({"jobs", "overloaded"})
+    ->ArgsProduct({{10'000, 100'000}, {0, 1}})
+    ->Iterations(1)
+    ->Unit(benchmark::kMillisecond);
 
 // Measures whether the heap keeps growing. The broker retains 10,000 jobs and 100,000 events, and agents
 // remember 50,000 starts, so all of those are full after 60,000 jobs.

@@ -75,6 +75,27 @@ BENCHMARK(commit_jobs)
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
 
+double resident_megabytes(pid_t pid) {
+  double size_pages = 0;
+  double resident_pages = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid)) >> size_pages >> resident_pages;
+  return resident_pages * getpagesize() / 1e6;
+}
+
+// Times `tutti submit` for an array of two-cluster jobs that all have to wait, and measures the broker's
+// memory once it has planned as many of them as the default policy allows.
+void submit_array(benchmark::State& state) {
+  TestFederation federation;
+  const std::string file = federation.job_file(fmt::format(
+      "array: 1-{}\nduration: 1h\nnot-before: +1d\n"
+      "parts: [{{cluster: alpha, nodes: 1, command: 'true'}}, {{cluster: beta, nodes: 1, command: 'true'}}]",
+      state.range(0)));
+  while (state.KeepRunning()) federation.ok({"submit", file});
+  federation.await_state("64", "reserved");
+  state.counters["broker_MB"] = resident_megabytes(federation.daemon("broker").pid());
+}
+BENCHMARK(submit_array)->Arg(100)->Arg(100'000)->Iterations(1)->UseRealTime()->Unit(benchmark::kMillisecond);
+
 void echo_until(const std::stop_token& stop, const net::BrokerEndpoint& endpoint) {
   net::BlockingConnection connection(endpoint);
   connection.send("hello");
@@ -167,10 +188,7 @@ void idle_agent(benchmark::State& state) {
   const auto pid = federation.daemon(cluster_name(0)).pid();
   const double before = cpu_seconds_of(pid);
   while (state.KeepRunning()) std::this_thread::sleep_for(watched);
-  double size_pages = 0;
-  double resident_pages = 0;
-  std::ifstream(fmt::format("/proc/{}/statm", pid)) >> size_pages >> resident_pages;
-  state.counters["resident_MB"] = resident_pages * getpagesize() / 1e6;
+  state.counters["resident_MB"] = resident_megabytes(pid);
   state.counters["percent_of_core"] =
       100 * (cpu_seconds_of(pid) - before) / static_cast<double>(watched.count());
 }

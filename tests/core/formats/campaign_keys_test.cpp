@@ -36,6 +36,7 @@ TEST(ArrayIndexes, ErrorsNameThePlaceAndTheCause) {
   EXPECT_THAT(error_with("array: 9-1"), HasSubstr("job.yaml:3: array: '9-1' runs backwards"));
   for (const char* text : {"1-", "1,,2", "1-5:0", "a", "1-5%x", "1..5", "1-99999999999999999999"})
     EXPECT_THAT(error_with(std::string("array: ") + text), HasSubstr("write it like 1-200%20")) << text;
+  EXPECT_THAT(error_with("array: 1:30"), HasSubstr("has a step but no range"));
   EXPECT_THAT(error_with("array: 0-999999999"), HasSubstr("at most 1000000 members"));
   EXPECT_THAT(error_with("array: 1-5%2\nstart: 2031-01-01"), HasSubstr("cannot share a fixed start"));
 }
@@ -47,6 +48,9 @@ TEST(CampaignKeys, HaveShortFormsAndDefaults) {
   EXPECT_EQ(job_with("restarts: 0").restarts, std::nullopt);
   EXPECT_EQ(job_with("labels: {study: storm, n: 010}").labels, (Labels{{"n", "010"}, {"study", "storm"}}));
   EXPECT_EQ(job_with("labels: [a=b=c]").labels, (Labels{{"a", "b=c"}}));
+  EXPECT_EQ(job_with("notify: failed").notify, (Notify{{Notify::When::failed}}));
+  EXPECT_EQ(job_with("notify: {to: [a, b]}").notify, (Notify{{Notify::When::ended}, "a,b"}));
+  EXPECT_TRUE(job_with("dependency: None").dependencies.empty());
   EXPECT_EQ(job_with("notify: {to: me}").notify, (Notify{{Notify::When::ended}, "me"}));
   EXPECT_THAT(job_with("dependency: afternotok:4[]:5").dependencies,
               ElementsAre(Dependency{Dependency::Kind::afternotok, JobId{4}, true},

@@ -28,8 +28,8 @@ TEST(JobWriter, UsesTheKeysThatPeopleWrite) {
 duration: 3h
 array: "1-200%20"
 labels: {study: storm}
-restarts: {when: [timeout, 75], max: 3}
-parts: [{name: a, nodes: 2, cluster: alpha, command: "./a $X"}]
+restarts: {when: [timeout, "75"], max: 3}
+parts: [{name: a, nodes: 2, cluster: alpha, command: "./a $X"}, {name: b, nodes: 1, command: "no"}]
 )";
   EXPECT_EQ(expect_round_trip(text), text);
 }
