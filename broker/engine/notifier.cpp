@@ -87,11 +87,12 @@ void Notifier::tell_of_array(const Job& member, const Event& event) {
   journal_.save(array);
 
   const auto is_asked_for = [&](JobState state) { return asks_for(*member.spec->notify, before, state); };
-  if (!is_asked_for(now) && !(is_final(now) && now != JobState::completed &&
-                              std::ranges::any_of(array.ended, [&](const auto& count) {
-                                return count.first != JobState::completed && is_asked_for(count.first);
-                              })))
-    return;
+  const auto is_a_failure_asked_for = [&](const auto& count) {
+    return count.first != JobState::completed && is_asked_for(count.first);
+  };
+  const bool is_told =
+      is_asked_for(now) || (is_final(now) && std::ranges::any_of(array.ended, is_a_failure_asked_for));
+  if (!is_told) return;
   Notification notification = notification_of(member, event);
   notification.job = array.id;
   notification.state = now;

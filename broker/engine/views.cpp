@@ -165,6 +165,10 @@ JobView Views::view_of(const Job& job, Reason reason) const {
 // Such a member waits behind the last one that was split off in its turn, and for the same thing.
 Reason Views::reason_of_unsplit(const JobArray& array) const {
   const JobEntry* ahead = jobs_.find(successor(array.next, -1));
+  const auto paired =
+      std::ranges::find(array.spec->dependencies, Dependency::Kind::aftercorr, &Dependency::kind);
+  if (paired != array.spec->dependencies.end() && ahead != nullptr && ahead->unmet_dependencies > 0)
+    return {ReasonCode::dependency, fmt::format("it waits for its counterpart in array {}[]", paired->job)};
   if (ahead != nullptr && ahead->phase() == Phase::queued && ahead->spec == array.spec)
     return reasons_.of(*ahead);
   return {ReasonCode::queued, "it waits for its turn to be planned"};

@@ -68,6 +68,8 @@ struct JobArray : ArrayRecord {
   std::int64_t throttle = 0;
   ArrayExtent extent;
   bool is_accepted = false;
+  // The unsplit members of the arrays that it follows with aftercorr, when the scheduler last looked.
+  std::int64_t unsplit_of_awaited = 0;
 
   // The job table keeps these.
   std::int64_t unsplit = 0;

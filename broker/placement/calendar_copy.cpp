@@ -32,7 +32,7 @@ Demand pattern_of(Demand demand) {
 }
 
 bool is_sane(Interval interval) {
-  return Time{} <= interval.start && interval.start <= never && Time{} <= interval.end;
+  return Time{} <= interval.start && interval.start <= interval.end && interval.end <= never;
 }
 
 bool is_sane(const WholeNodes& nodes) {
@@ -55,9 +55,13 @@ std::optional<CalendarCopy> CalendarCopy::from(const NodeCalendar& calendar, Sec
   Matcher matcher(std::make_shared<const ResourceGraph>(nodes),
                   calendar.tight ? MatchPolicy::tight : MatchPolicy::low);
   matcher.forget_before(calendar.horizon);
+  // At worst, adding an entry visits every earlier entry on the same words of nodes.
+  std::vector<Steps> entries_on(match::words_for(ranks.size()));
   const bool is_whole = matcher.budget().finishes(8 * most_matcher_steps, [&] {
     for (const auto& [busy, interval] : calendar.busy) {
-      if (is_sane(interval)) matcher.occupy(matcher.known_ranks(busy), interval);
+      const Allocation taken = matcher.known_ranks(busy);
+      for (const match::Word& word : taken.whole) matcher.budget().spend(entries_on[word.index]++ / 4);
+      if (is_sane(interval)) matcher.occupy(taken, interval);
     }
   });
   return is_whole ? std::optional{CalendarCopy(std::move(matcher), spacing)} : std::nullopt;

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 #include "broker/jobs/journal.hpp"
 #include "broker/placement/work_budget.hpp"
@@ -29,10 +30,12 @@ class Arrays {
  private:
   struct Throttle {
     std::set<JobId> admitted;
-    std::set<JobId> waiting;
+    std::set<std::pair<int, JobId>> waiting;  // by negated priority
+    std::map<JobId, int> priorities;          // under which members are in `waiting`
   };
 
   JobEntry& split(const std::shared_ptr<JobArray>& array, JobId id);
+  bool split_counterparts(const std::shared_ptr<JobArray>& array, WorkBudget& budget);
   [[nodiscard]] bool stands_for_the_rest(const JobEntry& member) const;
 
   const Bounds& bounds_;

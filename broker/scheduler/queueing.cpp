@@ -65,7 +65,7 @@ void Scheduler::apply_dependencies(JobEntry& job) {
     lifecycle_.accept(job);
     const auto text =
         failed->kind == Dependency::Kind::afternotok
-            ? fmt::format("it was to run if {} did not complete, and that did", awaited_text(*failed))
+            ? fmt::format("it was to run only if {} failed, but that completed", awaited_text(*failed))
             : fmt::format("{}, on which it depends, did not complete", awaited_text(*failed));
     return lifecycle_.finish(job, JobState::failed, {ReasonCode::dependency, text});
   }

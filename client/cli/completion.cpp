@@ -6,6 +6,7 @@
 
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
+#include "client/cli/job_wait.hpp"
 #include "core/formats/value_readers.hpp"
 
 namespace tutti::cli {
@@ -20,6 +21,10 @@ client::BrokerClient impatient_client(const Arguments& arguments) {
 
 void print_states(const Arguments& /*arguments*/) {
   for (const std::string_view state : words(JobState{})) fmt::print("{}\n", state);
+}
+
+void print_goals_of_waiting(const Arguments& /*arguments*/) {
+  for (const std::string_view goal : words(WaitOptions::Until{})) fmt::print("{}\n", goal);
 }
 
 void print_clusters(const Arguments& arguments) {
@@ -41,14 +46,17 @@ void print_job_ids(const Arguments& arguments) {
 }
 
 ExitStatus print_completion(const Arguments& arguments) {
-  const WordLists lists{
-      {"STATES", "states"}, {"CLUSTER", "clusters"}, {"CLUSTERS", "clusters"}, {"ID", "jobs"}};
+  const WordLists lists{{"STATES", "states"},
+                        {"STATE", "until"},
+                        {"CLUSTER", "clusters"},
+                        {"CLUSTERS", "clusters"},
+                        {"ID", "jobs"}};
   const std::size_t choice =
-      parse_choice(arguments.operands[0], word_list("bash", "zsh", "states", "clusters", "jobs"));
+      parse_choice(arguments.operands[0], word_list("bash", "zsh", "states", "clusters", "jobs", "until"));
   if (choice < 2) {
     fmt::print("{}", choice == 0 ? bash_completion(program(), lists) : zsh_completion(program(), lists));
   } else {
-    std::array{print_states, print_clusters, print_job_ids}[choice - 2](arguments);
+    std::array{print_states, print_clusters, print_job_ids, print_goals_of_waiting}[choice - 2](arguments);
   }
   return ExitStatus::done;
 }
@@ -59,7 +67,7 @@ Command completion_command() {
   return {.name = "tutti completion",
           .operands = "bash|zsh",
           .summary = "Print a shell's completions for tutti",
-          .details = "Those call `tutti completion states`, `clusters` and `jobs` for the words to offer.",
+          .details = "Those call `tutti completion states`, `clusters`, `jobs` and `until` for their words.",
           .options = {config_option()},
           .example = "source <(tutti completion bash)",
           .run = print_completion};

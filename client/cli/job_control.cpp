@@ -35,6 +35,8 @@ ExitStatus change_each(client::BrokerClient& broker, const std::vector<JobId>& i
     if (!refusal && (!cancels || text.empty())) done.affected.push_back(ids[index]);
   });
   if (notices > most_notices) print_notice(fmt::format("and {} more such", notices - most_notices));
+  if (status != ExitStatus::done && !done.affected.empty() && !cancels)
+    print_notice(fmt::format("changed the other {}", jobs_text(done.affected.size())));
   if (json) print_json(done);
   return status;
 }

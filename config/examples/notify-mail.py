@@ -17,7 +17,7 @@ from typing import Any
 
 
 def recipients(notification: dict[str, Any], domains: list[str]) -> list[str]:
-    """The addresses in `to`, or else the owner's. Only the given domains get mail, so nobody can send spam."""
+    """The addresses in `to`, or else the owner's. Only the given domains get mail, to prevent spam."""
     names = [name.strip() for name in (notification["to"] or notification["user"]).split(",")]
     addresses = [name if "@" in name else f"{name}@{domains[0]}" for name in names]
     matches = [re.fullmatch(r"\w[\w.+-]*@([\w.-]+)", address, re.ASCII) for address in addresses]
@@ -32,10 +32,10 @@ def message_for(notification: dict[str, Any], sender: str, to: list[str]) -> Ema
     message = EmailMessage()
     message["From"] = sender
     message["To"] = ", ".join(to)
-    message["Subject"] = f"Tutti {job} is {state}: {name}"
+    message["Subject"] = f"Tutti {job}, {state}: {name}"
     message["Auto-Submitted"] = "auto-generated"
 
-    lines = [f"The {job} of {notification['user']} is {state}.", notification["text"] or ""]
+    lines = [f"The state of {notification['user']}'s {job} is: {state}.", notification["text"] or ""]
     if summary and summary["not_completed"]:
         lines.append(f"Indexes that did not complete: {summary['not_completed']}")
     lines += [f"{key} = {value}" for key, value in notification["labels"].items()]

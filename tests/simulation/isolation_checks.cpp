@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <memory>
 #include <variant>
 
@@ -66,13 +67,16 @@ void keep_checking_reasons(Testbed& testbed) {
   if (testbed.engine) check_reasons(*testbed.engine, testbed.clock.now());
 }
 
-void hang_a_shepherd_and_watch_its_peers(Testbed& testbed) {
+void hang_a_shepherd_and_watch_its_peers(Testbed& testbed, const Auditor& auditor) {
   constexpr Seconds promised{20};
   constexpr Seconds to_notice_and_stop{3};
   AgentHost& agent = testbed.random.pick(testbed.agents).second;
   hang_next_shepherd(testbed, agent, std::chrono::hours{1});
-  agent.site->on_hang = [&testbed, wait = promised + to_notice_and_stop](BookingKey key, std::size_t) {
-    testbed.clock.after(wait, [&testbed, key] { check_no_part_runs(testbed, key); });
+  agent.site->on_hang = [&testbed, &auditor, wait = promised + to_notice_and_stop](BookingKey key,
+                                                                                   std::size_t) {
+    const Seconds late =
+        std::min(auditor.jobs().at(key.job).spec->late_start, testbed.settings.timing.lost_after);
+    testbed.clock.after(wait + late, [&testbed, key] { check_no_part_runs(testbed, key); });
   };
 }
 

@@ -12,7 +12,7 @@ void keep_checking_reasons(Testbed& testbed);
 
 // Hangs one shepherd for good as it gets its go. Its peers must be stopped within the time that
 // docs/protocol.md promises, so this is for a run with no other fault.
-void hang_a_shepherd_and_watch_its_peers(Testbed& testbed);
+void hang_a_shepherd_and_watch_its_peers(Testbed& testbed, const Auditor& auditor);
 
 // Sends two updates of one job at the same moment, and repeats the second while the broker is busy. If both
 // succeed, the job must have both changes.

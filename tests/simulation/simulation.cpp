@@ -61,7 +61,8 @@ class SimulationRun {
       allow_waiting_behind_other_jobs();
       check_for_needless_waiting();
       if (random_.percent(40))
-        testbed_.clock.after(random_time(), [this] { hang_a_shepherd_and_watch_its_peers(testbed_); });
+        testbed_.clock.after(random_time(),
+                             [this] { hang_a_shepherd_and_watch_its_peers(testbed_, auditor_); });
     }
     keep_checking_reasons(testbed_);
     testbed_.run_for(workload_period + Seconds{1});
@@ -311,7 +312,7 @@ class SimulationRun {
            testbed_.settings.policy.queue_policy != broker::QueuePolicy::fcfs && job.is_pending() &&
            (!job.plan() || job.plan()->start > testbed_.clock.now() + lead_of(spec) + Seconds{6}) &&
            job.priority != held_priority && !spec.start &&
-           (spec.dependencies.empty() || job.dependencies_met) && !(job.array && job.array->throttle > 0) &&
+           (spec.dependencies.empty() || job.dependencies_met) && (!job.array || job.array->throttle == 0) &&
            spec.prefer == Preference::earliest;
   }
 

@@ -149,7 +149,7 @@ TEST_F(NotifyExamples, TheMailKeepsAUsersTextOutOfItsHeaders) {
     "$EXAMPLES"/notify-mail.py --from t@example.org --domain example.org --sendmail ./sendmail <<<"$NOTIFICATION")");
   EXPECT_THAT(mailed, Exits(0, ""));
   EXPECT_THAT(mailed.output, AllOf(HasSubstr("\nTo: bob@example.org\n"),
-                                   HasSubstr("\nSubject: Tutti array 4[] is failed: x Bcc: eve"),
+                                   HasSubstr("\nSubject: Tutti array 4[], failed: x Bcc: eve"),
                                    HasSubstr("did not complete: 3,7"), Not(HasSubstr("\nBcc"))));
 }
 

@@ -155,6 +155,31 @@ TEST_F(Arrays, AfternotokFailsWhenItsJobCompletes) {
   EXPECT_THAT(refusal(after({afternotok, first})), HasSubstr("can never be met: job 1 is completed"));
 }
 
+TEST_F(Arrays, AMemberThatRunsOutOfTurnIsFollowedByItsCounterpart) {
+  open({{"alpha"}}, {}, {.members_split_at_once = 2});
+  const JobId first = submit(array("1-20", 1, {.priority = 0}));
+  const JobId second = submit(array("1-20", 1, {.dependencies = {{aftercorr, first}}}));
+  const JobId third = submit(array("1-20", 1, {.dependencies = {{aftercorr, second}}}));
+  EXPECT_EQ(view(successor(second, 18)).reason, "it waits for its counterpart in array 1[]");
+  perform(client::SetPriority{successor(first, 19), 16});
+  EXPECT_TRUE(reaches(successor(third, 19), completed, 20s));
+  const JobId later = submit(array("1-20", 1, {.dependencies = {{aftercorr, first}}}));
+  EXPECT_TRUE(reaches(successor(later, 19), completed, 20s));
+  EXPECT_EQ(state(successor(second, 18)), pending);
+}
+
+TEST_F(Arrays, AThrottleAdmitsMembersByPriority) {
+  open({{"alpha"}});
+  submit(array("1-4%1", 5));
+  perform(client::SetPriority{JobId{2}, 1});
+  perform(client::SetPriority{JobId{4}, 30});
+  EXPECT_THAT(refusal(client::Update{.job = JobId{3}, .start = at(100)}),
+              HasSubstr("cannot have a fixed start"));
+  ASSERT_TRUE(reaches(JobId{2}, completed, 60s));
+  EXPECT_LT(booking(JobId{4}).first, booking(JobId{3}).first);
+  EXPECT_LT(booking(JobId{3}).first, booking(JobId{2}).first);
+}
+
 TEST_F(Arrays, AftercorrPairsMembersByIndex) {
   open({{"alpha", 8}}, {}, {.members_split_at_once = 1});
   const JobId first = submit(array("1-6%3", until_stopped));

@@ -171,8 +171,8 @@ TEST_F(Batches, AClusterThatFreezesInABatchDelaysOthersOnlyByThePatience) {
   open_far_away(three);
   std::vector jobs(40, job(60, {part("alpha")}, {.not_before = at(86'400)}));
   jobs[30] = job(60, {part("alpha"), part("beta")}, {.not_before = at(86'400)});
-  testbed->on_frame_to_agent = [this, count = testbed->on_frame_to_agent](AgentHost& host,
-                                                                          peer::BrokerFrame& frame) {
+  testbed->on_frame_to_agent = [count = testbed->on_frame_to_agent](AgentHost& host,
+                                                                    peer::BrokerFrame& frame) {
     count(host, frame);
     if (host.name == "beta" &&
         std::holds_alternative<peer::Hold>(frame.messages.empty() ? peer::Reset{} : frame.messages[0]))
