@@ -41,9 +41,8 @@ std::optional<client::Refusal> UpdateHandler::check_new_fixed_start(const Job& j
                                                                     const JobSpec& spec) const {
   if (!spec.start || job.spec->start) return std::nullopt;
   if (job.array && job.array->throttle > 0)
-    return make_refusal(
-        "job {} waits for its turn under its array's '%', so it cannot have a fixed start; use not-before",
-        job.id);
+    return make_refusal("job {} is in an array with a '%', so it cannot have a fixed start; use not-before",
+                        job.id);
   return check_fixed_start_count(jobs_.counts_of(job.user).fixed_starts.size(), policy_);
 }
 

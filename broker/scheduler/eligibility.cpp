@@ -9,7 +9,8 @@ namespace tutti::broker {
 std::optional<Blocker> Eligibility::check(const JobEntry& job) const {
   if (auto blocker = check_but_for_throttle(job); blocker || !job.is_throttled) return blocker;
   return Blocker{.code = ReasonCode::array_limit,
-                 .detail = fmt::format("its array runs at most {} members at once", job.array->throttle)};
+                 .detail = fmt::format("its array runs at most {} member{} at once", job.array->throttle,
+                                       job.array->throttle == 1 ? "" : "s")};
 }
 
 std::optional<Blocker> Eligibility::check_but_for_throttle(const JobEntry& job) const {

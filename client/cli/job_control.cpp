@@ -29,7 +29,9 @@ ExitStatus change_each(client::BrokerClient& broker, const std::vector<JobId>& i
   broker.exchange_all(std::move(requests), [&](std::size_t index, const client::ReplyBody& reply) {
     const auto* refusal = std::get_if<client::Refusal>(&reply);
     const std::string& text = refusal ? refusal->text : std::get<client::Done>(reply).note;
-    if (!text.empty() && ++notices <= most_notices) print_notice(text);
+    const std::string job = fmt::format("job {}", ids[index]);
+    if (!text.empty() && ++notices <= most_notices)
+      print_notice(ids.size() == 1 || text.find(job) != std::string::npos ? text : job + ": " + text);
     if (refusal) status = ExitStatus::refused;
     // The broker adds a note if it has left a job that was to be cancelled as it is.
     if (!refusal && (!cancels || text.empty())) done.affected.push_back(ids[index]);
