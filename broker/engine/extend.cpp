@@ -17,12 +17,17 @@ std::string not_extended(JobId job, const std::string& why) {
   return fmt::format("job {} was not extended: {}", job, why);
 }
 
+// A job that began late counts its duration from its fixed start.
+Time extended_end(const Plan& plan, const JobSpec& spec) {
+  return spec.start.value_or(plan.start) + *spec.duration;
+}
+
 }  // namespace
 
 void ExtendHandler::extend(const Call& call, Job& job, const JobSpec& spec) {
   if (const auto why = why_not_allowed(job, spec)) return call.refuse(not_extended(job.id, *why));
   const Plan& plan = *job.plan();
-  const Time end = spec.start.value_or(plan.start) + *spec.duration;
+  const Time end = extended_end(plan, spec);
   lifecycle_.begin_extension(job, end);
 
   std::vector<Federation::AddressedMessage> questions;
@@ -41,7 +46,7 @@ void ExtendHandler::extend(const Call& call, Job& job, const JobSpec& spec) {
 
 std::optional<std::string> ExtendHandler::why_not_allowed(const Job& job, const JobSpec& spec) const {
   const Plan& plan = *job.plan();
-  const Time end = spec.start.value_or(plan.start) + *spec.duration;
+  const Time end = extended_end(plan, spec);
   if (job.phase() == Phase::stopping || clock_.now() + least_notice >= plan.end())
     return "it is about to end";
   if (end < plan.end()) return "a running job cannot be shortened; it has " + to_text(plan.duration);

@@ -97,10 +97,7 @@ void Notifier::tell_of_array(const Job& member, const Event& event) {
   notification.job = array.id;
   notification.state = now;
   notification.summary = summary_of(array);
-  std::vector<std::string> counts;
-  for (const auto& [state, count] : array.counts())
-    counts.push_back(fmt::format("{} {}", count, to_word(state)));
-  notification.text = fmt::format("its {} members: {}", array.size(), fmt::join(counts, ", "));
+  notification.text = fmt::format("its {} members: {}", array.size(), counts_text(array.counts()));
   add(std::move(notification));
 }
 
@@ -108,10 +105,8 @@ ArraySummary Notifier::summary_of(const JobArray& array) const {
   ArraySummary summary{array.size()};
   for (const auto& [state, count] : array.counts()) summary.counts.emplace(to_word(state), count);
   std::vector<std::int64_t> indexes;
-  for (auto next = jobs_.all().lower_bound(array.id);
-       next != jobs_.all().end() && next->first <= array.last(); ++next) {
-    if (next->second.is_over() && next->second.state() != JobState::completed)
-      indexes.push_back(array.index_of(next->first));
+  for (const auto& [id, member] : jobs_.kept_members(array)) {
+    if (member.is_over() && member.state() != JobState::completed) indexes.push_back(array.index_of(id));
   }
   ArraySpec failed{index_ranges_of(indexes)};
   failed.ranges.resize(std::min(failed.ranges.size(), most_ranges_named));

@@ -46,9 +46,7 @@ DependencyState state_of(const Dependency& dependency, const JobTable& jobs) {
 bool is_met_by_reruns(const Dependency& dependency, const JobTable& jobs) {
   if (!dependency.whole_array || state_of(dependency, jobs) != DependencyState::awaits_rerun) return false;
   const auto array = jobs.array_of(dependency.job);
-  const auto kept =
-      std::ranges::subrange(jobs.all().lower_bound(array->id), jobs.all().upper_bound(array->last()));
-  return std::ranges::all_of(kept, [&](const auto& member) {
+  return std::ranges::all_of(jobs.kept_members(*array), [&](const auto& member) {
     return jobs.state_of(jobs.latest_rerun_of(member.first)).value_or(JobState::completed) ==
            JobState::completed;
   });

@@ -6,9 +6,7 @@ namespace tutti::broker {
 
 std::vector<const void*> HoldOrder::shared_by(const JobEntry& job) const {
   std::vector<const void*> shared(job.planning->clusters.begin(), job.planning->clusters.end());
-  if (const auto& limits = quotas_.limits_of(job).entries; !limits.empty())
-    shared.push_back(limits.front().calendar);
-  if (!job.spec->links.empty()) shared.push_back(&quotas_.quotas()->network());
+  quotas_.each_shared_quota(job, [&](const void* quota) { shared.push_back(quota); });
   return shared;
 }
 

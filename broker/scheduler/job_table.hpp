@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <ranges>
 #include <set>
 #include <span>
 #include <string>
@@ -59,9 +60,13 @@ class JobTable {
   // The accepted array that has or had a member with this id, or null.
   [[nodiscard]] std::shared_ptr<JobArray> array_of(JobId member) const;
   [[nodiscard]] bool is_unsplit(JobId member) const;
-  // Nothing unless the broker has accepted the job, and still keeps it. It need not have been split off.
+  // The array's members that have been split off, and are still kept.
+  [[nodiscard]] auto kept_members(const JobArray& array) const {
+    return std::ranges::subrange(jobs_.lower_bound(array.id), jobs_.upper_bound(array.last()));
+  }
   // The job itself, unless it did not complete and has been resubmitted.
   [[nodiscard]] JobId latest_rerun_of(JobId id) const;
+  // Nothing unless the broker has accepted the job, and still keeps it. It need not have been split off.
   [[nodiscard]] std::optional<JobState> state_of(JobId id) const;
   // The lowest id from this one on that may be a job's, split off or not. Nothing if there is none.
   [[nodiscard]] std::optional<JobId> first_from(JobId id, bool with_finished) const;

@@ -67,9 +67,7 @@ bool PlanningOrder::occupy(const JobEntry& job, std::span<const Cluster* const> 
   }
   if (lags) return free;
 
-  if (const auto& limits = quotas_.limits_of(job).entries; !limits.empty())
-    free &= busy_.insert(limits.front().calendar).second;
-  if (!job.spec->links.empty()) free &= busy_.insert(&quotas_.quotas()->network()).second;
+  quotas_.each_shared_quota(job, [&](const void* quota) { free &= busy_.insert(quota).second; });
   return free;
 }
 

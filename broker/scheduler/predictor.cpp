@@ -19,12 +19,6 @@ constexpr std::int64_t most_jobs_under_way = 128;
 constexpr std::int64_t successes_that_pay = 8;
 constexpr std::int64_t most_jobs_before_predicting = 64;
 
-std::string encoded(const peer::Probe& probe) {
-  codec::Packer out;
-  codec::pack(out, probe);
-  return out.finish();
-}
-
 }  // namespace
 
 Predictor::Knowledge* Predictor::find(const Cluster& cluster) {
@@ -82,7 +76,7 @@ std::optional<Predictor::Answers> Predictor::predict(const Cluster& cluster, con
     return answers.size() == probe.questions.size() ? std::optional{std::move(answers)} : std::nullopt;
   }
   if (streak.answered.empty()) return std::nullopt;
-  const std::string key = encoded(probe);
+  const std::string key = encode(probe);
   const auto same =
       std::ranges::find(streak.answered, key, [](const auto& entry) -> auto& { return entry.first; });
   return same == streak.answered.end() ? std::nullopt : std::optional{same->second};
@@ -116,7 +110,7 @@ void Predictor::learn(const Cluster& cluster, const SentProbe& sent, const peer:
       streak.copy->learn(sent.probe.user, questions[index], offer.answers[index]);
   } else if (std::ranges::none_of(offer.answers, &peer::Answer::exhausted)) {
     if (streak.answered.size() == most_answered_probes) streak.answered.pop_front();
-    streak.answered.emplace_back(encoded(sent.probe), offer.answers);
+    streak.answered.emplace_back(encode(sent.probe), offer.answers);
   }
 }
 

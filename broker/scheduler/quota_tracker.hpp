@@ -22,6 +22,14 @@ class QuotaTracker {
     return quotas_->limits_of(job.spec->bank, job.user);
   }
 
+  // Calls `visit` with the address of each thing besides clusters through which planning this job bears on
+  // others: its bank's limits, and the network.
+  template <class Visit>
+  void each_shared_quota(const Job& job, Visit visit) const {
+    if (const auto& limits = limits_of(job).entries; !limits.empty()) visit(limits.front().calendar);
+    if (!job.spec->links.empty()) visit(&quotas_->network());
+  }
+
   // What the plan, which may be a draft, would be charged with. That includes an extension that is under way.
   [[nodiscard]] std::vector<LimitUse> uses_of(const Job& job, const Plan& plan) const {
     return uses_of(job, plan, job.extending_to().value_or(plan.end()));

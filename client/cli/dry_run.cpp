@@ -35,10 +35,6 @@ std::string constraint_text(const Constraint& constraint) {
          (constraint.terms.size() > 1 ? "(" + terms + ")" : terms);
 }
 
-std::string settings_text(const Variables& settings) {
-  return joined(settings, " ", [](const auto& setting) { return setting.first + "=" + setting.second; });
-}
-
 std::string count_text(std::int64_t count) { return count == 0 ? "" : std::to_string(count); }
 
 std::string amounts_text(const Amounts& amounts) {
@@ -172,6 +168,10 @@ void print_part_spec(const PartSpec& part) {
 }
 
 }  // namespace
+
+std::string settings_text(const Variables& settings) {
+  return joined(settings, " ", [](const auto& setting) { return setting.first + "=" + setting.second; });
+}
 
 void print_job_spec(const JobSpec& job) {
   const auto moment = [](std::optional<Time> time) {

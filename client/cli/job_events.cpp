@@ -24,13 +24,13 @@ class EventPrinter {
     next_ = {.after = arguments.parsed("after", parse_count), .selector = filter_.selector};
     if (arguments.has("from-now") && next_.after)
       throw InputError("--from-now and --after exclude each other; keep one");
-    if (arguments.has("from-now")) next_.after = newest();
+    if (arguments.has("from-now")) next_.after = broker_.newest_event();
   }
 
   void print_all() {
     // A job's last event may lie before the cursor, or among missed events, so the jobs are asked about.
     if (follows_) find_unfinished();
-    for (std::int64_t known = newest();;) {
+    for (std::int64_t known = broker_.newest_event();;) {
       const auto page = broker_.ask<client::Events>(next_);
       const bool went_back = page.cursor < next_.after;
       if (page.missed) print_notice("some events after that cursor are no longer kept");
@@ -41,7 +41,7 @@ class EventPrinter {
 
       if (follows_ && (page.missed || went_back)) {
         find_unfinished();
-        known = newest();
+        known = broker_.newest_event();
       }
       const bool expects_more = follows_ && (filter_.selector.jobs.empty() || !unfinished_.empty());
       if (!expects_more && page.cursor >= known) return;
@@ -51,11 +51,6 @@ class EventPrinter {
   }
 
  private:
-  std::int64_t newest() {
-    return broker_.ask<client::Events>(client::ReadEvents{.after = std::numeric_limits<std::int64_t>::max()})
-        .cursor;
-  }
-
   void find_unfinished() {
     unfinished_.clear();
     if (filter_.selector.jobs.empty()) return;

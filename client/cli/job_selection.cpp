@@ -150,14 +150,6 @@ std::string member_text(const JobView& job) {
   return job.array ? fmt::format("{}[{}]", job.array->id, job.array->index) : "";
 }
 
-std::string counts_text(const std::map<JobState, std::int64_t>& counts) {
-  std::string text;
-  for (const auto& [state, count] : counts) {
-    if (count > 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, to_word(state));
-  }
-  return text;
-}
-
 std::string jobs_text(std::size_t count) { return fmt::format("{} job{}", count, count == 1 ? "" : "s"); }
 
 }  // namespace tutti::cli

@@ -44,8 +44,6 @@ JobId one_job_named(const Arguments& arguments);
 
 // "41[3]", or nothing for a job that is in no array.
 std::string member_text(const JobView& job);
-// "180 completed, 20 running".
-std::string counts_text(const std::map<JobState, std::int64_t>& counts);
 // "1 job", "200 jobs".
 std::string jobs_text(std::size_t count);
 

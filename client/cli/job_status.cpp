@@ -7,6 +7,7 @@
 #include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
+#include "client/cli/dry_run.hpp"
 #include "client/cli/job_list.hpp"
 #include "client/cli/job_output.hpp"
 #include "client/cli/job_selection.hpp"
@@ -19,12 +20,6 @@
 
 namespace tutti::cli {
 namespace {
-
-std::string labels_text(const Labels& labels) {
-  std::string text;
-  for (const auto& [key, value] : labels) text += fmt::format("{}{}={}", text.empty() ? "" : " ", key, value);
-  return text;
-}
 
 std::string idling_text(const JobView& job) {
   const std::string idled = to_text(Seconds{job.idle_seconds});
@@ -52,7 +47,7 @@ void print_job(const JobView& job) {
   std::vector<TableRow> facts{
       {"job", fmt::format("{} {}", job.id, job.name)},
       {"member", member_text(job)},
-      {"labels", labels_text(job.labels)},
+      {"labels", settings_text(job.labels)},
       {"state", std::string(to_word(job.state))},
 
       {"user", job.user},

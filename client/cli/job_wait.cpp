@@ -48,9 +48,11 @@ class JobWaiter {
       if (job.is_done && is_final(job.state) && job.state != JobState::completed && !gives_way)
         unlucky.push_back(id);
     }
-    if (options_.json) print_json(views_of(shown));
-    for (const JobId id : options_.any&& in_time && !options_.json ? shown : std::vector<JobId>{})
-      fmt::print("{}\n", id);
+    if (options_.json) {
+      print_json(views_of(shown));
+    } else if (options_.any && in_time) {
+      for (const JobId id : shown) fmt::print("{}\n", id);
+    }
 
     const ExitStatus status = report_unlucky(std::move(unlucky));
     if (in_time) return status;
@@ -66,9 +68,7 @@ class JobWaiter {
   };
 
   void choose_jobs() {
-    cursor_ =
-        broker_.ask<client::Events>(client::ReadEvents{.after = std::numeric_limits<std::int64_t>::max()})
-            .cursor;
+    cursor_ = broker_.newest_event();
     for (const JobView& job : select_jobs(broker_, filter_)) {
       jobs_.emplace(job.id, Followed{.rerun = job.resubmitted_as});
       ++counts_[JobState::pending];

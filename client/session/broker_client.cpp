@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <thread>
 
 #include "core/protocol/wire.hpp"
@@ -66,19 +67,14 @@ void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply
   }
 }
 
-std::vector<JobView> BrokerClient::await_jobs(const std::vector<JobId>& ids) {
-  // Ask about every job before waiting for any, so that a wrong id is reported at once.
-  std::vector<RequestBody> requests;
-  requests.reserve(ids.size());
-  for (const auto id : ids) requests.emplace_back(Show{id});
-  std::vector<JobView> jobs;
-  exchange_all(std::move(requests), [&](std::size_t, ReplyBody reply) {
-    jobs.push_back(expect<Jobs>(std::move(reply)).jobs.at(0));
-  });
-  for (auto& job : jobs) {
-    while (!is_final(job.state)) job = ask<Jobs>(Show{.job = job.id, .await_end = true}).jobs.at(0);
-  }
-  return jobs;
+JobView BrokerClient::await_end(JobId job) {
+  JobView seen = show(job);
+  while (!is_final(seen.state)) seen = ask<Jobs>(Show{.job = job, .await_end = true}).jobs.at(0);
+  return seen;
+}
+
+std::int64_t BrokerClient::newest_event() {
+  return ask<Events>(ReadEvents{.after = std::numeric_limits<std::int64_t>::max()}).cursor;
 }
 
 // Waits until the oldest request in flight has a reply, and keeps the replies to later requests as they come.

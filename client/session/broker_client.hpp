@@ -3,13 +3,14 @@
 //
 //   client::BrokerClient broker("users/alice.toml");
 //   const JobId id = broker.ask<client::Accepted>(client::Submit{job, "a key of your choice"}).job;
-//   const JobView ended = broker.await_jobs({id}).front();
+//   const JobView ended = broker.await_end(id);
 //
 // The client reads no environment variable and prints nothing.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -58,8 +59,11 @@ class BrokerClient {
 
   JobView show(JobId job) { return ask<Jobs>(Show{job}).jobs.at(0); }
 
-  // Waits until all of the jobs have ended, however long that takes, and returns them in the same order.
-  std::vector<JobView> await_jobs(const std::vector<JobId>& ids);
+  // Waits until the job has ended, however long that takes.
+  JobView await_end(JobId job);
+
+  // The cursor of the broker's newest event.
+  std::int64_t newest_event();
 
   // From now on, a call throws Interrupted soon after `condition` becomes true. An empty function undoes
   // this.

@@ -46,7 +46,6 @@ void read_labels(const Value& value, Labels& labels) {
 void read_restart_causes(const Value& when, Restarts& restarts) {
   restarts = {.max = restarts.max};
   read_each_word(when, [&](std::string_view word) {
-    constexpr std::int64_t highest_exit_code = 255;
     if (const auto code = parse_digits(word); code && *code >= 1 && *code <= highest_exit_code) {
       restarts.on_exit_codes.insert(static_cast<int>(*code));
     } else if (lower_case(word) == "timeout") {

@@ -210,7 +210,6 @@ MaybeError error_in_array(const JobSpec& job) {
 }
 
 MaybeError error_in_restarts(const Restarts& restarts) {
-  constexpr int highest_exit_code = 255;
   const auto& codes = restarts.on_exit_codes;
   if (restarts.max < 0 || restarts.max > most_restarts)
     return spec_error("restarts", "a job restarts at most {} times", most_restarts);

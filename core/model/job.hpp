@@ -121,6 +121,7 @@ std::string to_text(const Dependency& dependency);
 using Labels = std::map<std::string, std::string>;
 
 inline constexpr std::int64_t most_restarts = 1000;
+inline constexpr int highest_exit_code = 255;
 
 // The endings of a part after which the whole job runs again.
 struct Restarts {

@@ -33,6 +33,16 @@ constexpr auto words(JobState) {
 }
 constexpr bool is_final(JobState state) { return state >= JobState::completed; }
 
+// "20 running, 180 completed".
+inline std::string counts_text(const std::map<JobState, std::int64_t>& counts) {
+  std::string text;
+  for (const auto& [state, count] : counts) {
+    if (count > 0)
+      text += (text.empty() ? "" : ", ") + std::to_string(count) + ' ' + std::string(to_word(state));
+  }
+  return text;
+}
+
 // Whether a start is backed by a reservation, or is only an estimate because the site uses placeholders.
 enum class Guarantee { reserved, estimated };
 constexpr auto words(Guarantee) { return word_list("reserved", "estimated"); }

@@ -53,7 +53,7 @@ void start_together(benchmark::State& state) {
   while (state.KeepRunning()) {
     const auto submitted = std::chrono::system_clock::now();
     const auto id = broker.ask<client::Accepted>(client::Submit{job_on_all(options)}).job;
-    const auto job = broker.await_jobs({id}).front();
+    const auto job = broker.await_end(id);
     std::vector<double> clocks;
     clocks.reserve(job.parts.size());
     for (const auto& part : job.parts)
