@@ -37,7 +37,8 @@ void BookingCalendar::ScopedRemoval::leave_epilogs(Instant now) {
   for (const auto& [key, entries] : removed_) {
     for (const auto& [part, entry] : *entries) {
       const Time start = entry.interval.start;
-      if (entry.allocation && now >= start - calendar_.settings_.margin && now < start)
+      const bool has_begun = entry.has_go && now >= start;
+      if (entry.allocation && now >= start - calendar_.settings_.margin && !has_begun)
         blocks_.push_back(
             calendar_.matcher_->occupy(entry.reserved(), calendar_.epilog_from(next_second(now))));
     }
@@ -172,6 +173,10 @@ void BookingCalendar::add(BookingKey key, std::size_t part, PartEntry entry) {
   if (!shares_nodes && entry.allocation && !entry.allocation->slices.empty())
     entry.nodes = matcher_->with_whole_nodes(*entry.allocation);
   occupy(entries_[key][part] = std::move(entry));
+}
+
+void BookingCalendar::note_go(BookingKey key, std::size_t part) {
+  if (find(key, part) != nullptr) entries_[key][part].has_go = true;
 }
 
 void BookingCalendar::set_end(BookingKey key, std::size_t part, Time end) {

@@ -24,8 +24,9 @@ class BookingCalendar {
   struct PartEntry {
     std::optional<Allocation> allocation;  // none for a placeholder, or if its nodes no longer exist
     Interval interval;
-    Size charge;                         // what the part counts for against the site's limit on nodes
-    std::optional<bool> shares_nodes;    // as in its Demand
+    Size charge;                       // what the part counts for against the site's limit on nodes
+    std::optional<bool> shares_nodes;  // as in its Demand
+    bool has_go = false;
     std::optional<Allocation> nodes;     // the allocation's whole nodes, if it shares them with no other job
     std::optional<Occupancy> occupancy;  // the matcher's handle, while the part is in its calendar
 
@@ -53,8 +54,8 @@ class BookingCalendar {
     void remove(BookingKey key);
     void put_back(BookingKey key);
 
-    // A removed part that is about to start may have its nodes already, so giving the part up would run the
-    // site's epilog on them. This keeps those nodes busy for the length of an epilog.
+    // A removed part that is about to start, or is late, may have its nodes already, so giving the part up
+    // would run the site's epilog on them. This keeps those nodes busy for the length of an epilog.
     void leave_epilogs(Instant now);
 
     // Takes the nodes of the granted reservations, since the site could not grant those again.
@@ -98,6 +99,7 @@ class BookingCalendar {
   void rebuild_blocks();
 
   void add(BookingKey key, std::size_t part, PartEntry entry);
+  void note_go(BookingKey key, std::size_t part);
   void set_end(BookingKey key, std::size_t part, Time end);
   void remove(BookingKey key, std::size_t part);
   void remove(BookingKey key);

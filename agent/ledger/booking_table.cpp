@@ -74,6 +74,7 @@ void BookingTable::go(const peer::Go& go) {
     part.start_signal = start_signal;
     part.start_signal->start_deadline = std::min(start_signal.start_deadline, booking->go_deadline(*index));
     part.advance_to(peer::PartPhase::go_stored);
+    calendar_.note_go(go.key, *index);
     changes_.signalled.push_back(go.key);
     note_change(*booking, Persist::yes);
     issue(*booking, command::Start{*index, *part.start_signal});

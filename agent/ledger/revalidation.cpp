@@ -32,7 +32,8 @@ void BookingTable::add_all_to_calendar() {
       if (part.ended()) continue;
       BookingCalendar::PartEntry entry{.interval = {booked.interval.start, part.status.kept_until},
                                        .charge = part.charge,
-                                       .shares_nodes = booked.demand.shares_nodes};
+                                       .shares_nodes = booked.demand.shares_nodes,
+                                       .has_go = part.start_signal.has_value()};
       if (booking.kept_from && booked.demand.offset == Seconds{0}) entry.interval.start = *booking.kept_from;
       if (!booked.grant.hosts.empty() || !booked.grant.paths.empty()) {
         entry.allocation = calendar_.matcher().resolve(booked.grant);

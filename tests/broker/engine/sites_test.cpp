@@ -106,17 +106,21 @@ TEST_F(BatchSites, AJobThatHasItsNodesIsNotDisplacedIntoAnEpilog) {
 }
 
 TEST_F(BatchSites, AJobThatMustMoveOnceItHasItsNodesAllowsForItsOwnEpilog) {
-  open_site(1, 20s);
-  JobSpec pair = job(60, {part("east", 1, runs_for(1)), part("alpha", 1, runs_for(1))});
-  pair.not_before = at(100);
-  const JobId id = submit(pair);
-  ASSERT_TRUE(reaches(id, reserved, 5s));
-  run_for(at(99) - this_second(testbed->clock.now()));
+  // Over a slow wire, the site hears of the move only after the start that is given up.
+  for (const Millis delay : {0ms, 350ms}) {
+    open_site(1, 20s);
+    JobSpec pair = job(60, {part("east", 1, runs_for(1)), part("alpha", 1, runs_for(1))});
+    pair.not_before = at(100);
+    const JobId id = submit(pair);
+    ASSERT_TRUE(reaches(id, reserved, 5s));
+    run_for(at(99) + 2 * delay - testbed->clock.now());
 
-  testbed->call("admin", client::Drain{"alpha", "", at(99), at(103)});
-  ASSERT_TRUE(reaches(id, completed, 60s));
-  EXPECT_GE(booking(id).first, 119);
-  EXPECT_EQ(events_with(id, "was not ready"), 0);
+    east().to_agent.delay = delay;
+    testbed->call("admin", client::Drain{"alpha", "", at(99), at(103)});
+    ASSERT_TRUE(reaches(id, completed, 60s));
+    EXPECT_GE(booking(id).first, 119);
+    EXPECT_EQ(events_with(id, "was not ready"), 0);
+  }
 }
 
 TEST_F(BatchSites, ALaterStageKeepsOffNodesThatAreInTheirEpilog) {
