@@ -120,6 +120,8 @@ struct Engine::Impl {
                     .log = std::exchange(journal.log, {}),
                     .measurements = std::exchange(journal.measurements, {})};
     effects.wake = std::min({job_timers.next(), notifier.next_wake(), events.publish(effects.events)});
+    // Jobs are shown as of the last step, so steps go on even with no cluster to talk to.
+    effects.wake = std::min(effects.wake, clock.now() + settings.timing.heartbeat);
     if (!history.recovering) effects.wake = std::min(effects.wake, scheduler.next_wake());
     effects.frames = federation.flush(effects.wake);
     effects.replies = requests.take_replies();
