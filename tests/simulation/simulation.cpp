@@ -16,7 +16,6 @@ namespace tutti::testbed {
 namespace {
 
 constexpr Seconds workload_period{25};
-constexpr Seconds time_to_finish{4500};  // a job may miss its start many times, behind others that do
 constexpr int jobs_per_run = 10;
 
 broker::Settings settings_with(broker::Policy policy) {

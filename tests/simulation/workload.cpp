@@ -48,7 +48,7 @@ std::vector<agent::GrantedReservation> random_grants(SeededRandom& random, std::
                                       fmt::format("0-{}", nodes - 1)};
   const Seconds length{random.between(60, 80)};
   const Seconds period = length + Seconds{random.between(1, 20)};
-  for (Time start = epoch + Seconds{random.between(-60, 15)}; start < epoch + Seconds{2000}; start += period)
+  for (Time start = epoch + Seconds{random.between(-60, 15)}; start < epoch + time_to_finish; start += period)
     repeating.times.push_back({start, start + length});
   return {repeating};
 }

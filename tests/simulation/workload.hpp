@@ -7,6 +7,9 @@
 
 namespace tutti::testbed {
 
+// A job may miss its start many times, behind others that do.
+inline constexpr Seconds time_to_finish{4500};
+
 std::vector<ClusterSetup> random_clusters(SeededRandom& random);
 
 // A reservation of a whole cluster, which repeats until the run is over.
