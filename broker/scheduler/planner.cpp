@@ -66,15 +66,31 @@ bool leads_to_a_hold(const WindowSearch& search, const PlanningGoal& goal) {
 void Planner::place(JobEntry& job) {
   if (const Reason* known = prefilter_.known_inadmissible(job))
     return attempts_.leave_pending(job, *known, QueueList::inadmissible);
+  const auto failure = lookahead_.take_failure(job);
+  if (failure && job.planning->goal.kind == PlanningGoal::Kind::start_now) {
+    job.planning->explanation.take_blockers_from(*failure);
+    return found_no_window(job, *failure);
+  }
   // A job that has lost a node keeps its start if it can.
   const auto& plan = job.plan();
   search_from(job, plan && plan->must_move && !plan->start_is_outdated ? plan->start : Time{});
 }
 
-// If the job cannot have the start that it would keep, it takes the earliest, which may be sooner.
-void Planner::search_from(JobEntry& job, Time start_to_keep) {
+// The jobs that are left out have times that the mere passing of time can suit, or a second search to make.
+void Planner::look_ahead(const JobEntry& job) {
+  if (job.is_large() || job.exhausted_attempts > 0 || job.awaits_not_before || has_later_stages(*job.spec) ||
+      has_inputs(*job.spec) || job.stays_with_inputs)
+    return;
+  auto [request, options] =
+      first_search(job, {.goal = {PlanningGoal::Kind::start_now},
+                         .clusters = clusters_to_ask(federation_, job.needs, clock_.now()),
+                         .seeks_earlier_start = job.is_booked(),
+                         .displaceable = preemptor_.displaceable_by(job)});
+  lookahead_.probe(job, std::move(request), std::move(options));
+}
+
+Planner::Search Planner::first_search(const JobEntry& job, const PlanningAttempt& attempt) const {
   const Instant now = clock_.now();
-  const PlanningAttempt& attempt = *job.planning;
   SearchRequest request = finder_.request_for(job, attempt.clusters);
   request.explain = !job.is_accepted();  // its submitter is told why, if it is rejected
   if (job.spec->prefer == Preference::longest) request.goal = SearchRequest::Goal::all;
@@ -90,14 +106,20 @@ void Planner::search_from(JobEntry& job, Time start_to_keep) {
   const bool needs_a_slow_cluster =
       std::ranges::any_of(attempt.clusters, [&](const Cluster* cluster) { return cluster->is_lagging(now); });
   WindowFinder::Options options{attempt.displaceable, !has_choice || needs_a_slow_cluster};
-  options.may_predict = may_predict_for(job, request);
-  options.many_jobs_wait = queue_.due().size() >= jobs_worth_a_batch;
 
   if (const auto& plan = job.plan()) {
     options.as_if_gone.push_back(job.booking_key());
     if (attempt.seeks_earlier_start)
       request.last_start = std::min(request.last_start, plan->start - Seconds{1});
   }
+  return {std::move(request), std::move(options)};
+}
+
+// If the job cannot have the start that it would keep, it takes the earliest, which may be sooner.
+void Planner::search_from(JobEntry& job, Time start_to_keep) {
+  auto [request, options] = first_search(job, *job.planning);
+  options.may_predict = may_predict_for(job, request);
+  options.many_jobs_wait = queue_.due().size() >= jobs_worth_a_batch;
   const bool skips_some = start_to_keep > request.from;
   request.from = std::max(request.from, start_to_keep);
   const auto on_result = [this, &job, start_to_keep, skips_some](const WindowSearch& search) {

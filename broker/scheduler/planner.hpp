@@ -2,6 +2,7 @@
 // placeholders and leaving it pending.
 #pragma once
 
+#include "broker/scheduler/backfill_lookahead.hpp"
 #include "broker/scheduler/committer.hpp"
 #include "broker/scheduler/eligibility.hpp"
 #include "broker/scheduler/feasibility.hpp"
@@ -17,7 +18,8 @@ class Planner {
  public:
   Planner(const Clock& clock, const Federation& federation, Lifecycle& lifecycle, WindowFinder& finder,
           PendingQueue& queue, Prefilter& prefilter, PlanningAttempts& attempts, const Preemptor& preemptor,
-          const Eligibility& eligibility, PlaceholderPlanner& placeholders, Committer& committer)
+          const Eligibility& eligibility, PlaceholderPlanner& placeholders, Committer& committer,
+          BackfillLookahead& lookahead)
       : clock_(clock),
         federation_(federation),
         lifecycle_(lifecycle),
@@ -28,13 +30,22 @@ class Planner {
         preemptor_(preemptor),
         eligibility_(eligibility),
         placeholders_(placeholders),
-        committer_(committer) {}
+        committer_(committer),
+        lookahead_(lookahead) {}
 
   // Carries out an attempt whose goal is `start_now` or `earliest`. The attempt may be over when this
   // returns.
   void place(JobEntry& job);
+  // Probes for a job that waits for its turn to try to start now.
+  void look_ahead(const JobEntry& job);
 
  private:
+  struct Search {
+    SearchRequest request;
+    WindowFinder::Options options;
+  };
+
+  [[nodiscard]] Search first_search(const JobEntry& job, const PlanningAttempt& attempt) const;
   void search_from(JobEntry& job, Time start_to_keep);
   void search_for_late_start(JobEntry& job, SearchResult on_time);
   void choose(JobEntry& job, const WindowSearch& search);
@@ -55,6 +66,7 @@ class Planner {
   const Eligibility& eligibility_;
   PlaceholderPlanner& placeholders_;
   Committer& committer_;
+  BackfillLookahead& lookahead_;
   FeasibilityChecker feasibility_{clock_, federation_, finder_, false};
 };
 

@@ -177,6 +177,7 @@ void Scheduler::dequeue(JobEntry& job) {
   queue_.move_to(job, QueueList::none);
   queue_.clear_due(job);
   queue_.retry_at(job.id, never);
+  lookahead_.forget(job.id);
   job.eligible_since.reset();
   job.needs = {};
   job.cached_signature.reset();
@@ -213,6 +214,7 @@ void Scheduler::recharge(JobEntry& job) {
 
 void Scheduler::replan(JobEntry& job) {
   attempts_.cancel(job);
+  lookahead_.forget(job.id);
   queue_.set_needs(job, needs_of(*job.spec, federation_));
   job.cached_signature.reset();
   job.explanation.reset();

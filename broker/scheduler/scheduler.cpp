@@ -1,6 +1,7 @@
 #include "broker/scheduler/scheduler.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "broker/scheduler/planning_order.hpp"
@@ -41,8 +42,9 @@ Scheduler::Scheduler(const Clock& clock, const Settings& settings, Federation& f
       committer_(settings, federation, jobs, lifecycle, quotas, queue_, attempts_, preemptor_, predictor,
                  hold_order_),
       placeholders_(clock, settings, federation, lifecycle, queue_, attempts_, committer_),
+      lookahead_(clock, federation, finder, queue_),
       planner_(clock, federation, lifecycle, finder, queue_, prefilter_, attempts_, preemptor_, eligibility_,
-               placeholders_, committer_),
+               placeholders_, committer_, lookahead_),
       reasons_(clock, policy_, federation, jobs, queue_, eligibility_, prefilter_, preemptor_),
       explainer_(clock, settings, federation, jobs, finder, queue_, attempts_, preemptor_, reasons_) {}
 
@@ -95,7 +97,22 @@ bool Scheduler::cycle(WorkBudget& budget) {
     // and no longer keeps the next job waiting.
     if (!job.planning || job.planning->draft) return true;
   }
+
+  // 6. While that goes on, find out which of the next jobs have no room to start.
+  look_ahead(budget);
   return false;
+}
+
+void Scheduler::look_ahead(WorkBudget& budget) {
+  for (const auto& [rank, job] : queue_.due() | std::views::take(BackfillLookahead::depth)) {
+    if (budget.is_spent()) return;
+    const bool would_backfill = job->is_booked() ? job->list == QueueList::reserved : !may_reserve(*job);
+    if (job->planning || !would_backfill || !lookahead_.is_worth_a_probe(*job)) continue;
+    budget.spend(steps_to_look_at(federation_, job->needs));
+    if (const auto goal = goal_for(*job); !goal || goal->kind != PlanningGoal::Kind::start_now) continue;
+    budget.spend(steps_an_attempt);
+    planner_.look_ahead(*job);
+  }
 }
 
 // The first due job behind that rank, or the first of all. Null if there is none, or the budget is spent.

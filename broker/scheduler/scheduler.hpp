@@ -69,6 +69,7 @@ class Scheduler {
  private:
   bool follow_up_provisional_holds();
   JobEntry* next_due(const QueueRank* after, WorkBudget& budget);
+  void look_ahead(WorkBudget& budget);
   void mark_heads_due();
   std::optional<PlanningGoal> goal_for(JobEntry& job);
   std::optional<PlanningGoal> goal_without_preemption(JobEntry& job);
@@ -116,6 +117,7 @@ class Scheduler {
   VictimFinder victim_finder_;
   Committer committer_;
   PlaceholderPlanner placeholders_;
+  BackfillLookahead lookahead_;
   Planner planner_;
   WaitReasons reasons_;
   Explainer explainer_;

@@ -167,6 +167,23 @@ TEST_F(Batches, AnArrayStartsOnIdleClustersInAFewRoundTrips) {
   EXPECT_TRUE(all_get_booked(300, 30 * 2 * one_way));
 }
 
+// The broker does not know of the site's limit, so only a probe tells it that these jobs cannot start.
+TEST_F(Batches, BackfillGetsPastManyJobsWithoutRoomInAFewRoundTrips) {
+  open_far_away({{.name = "alpha", .nodes = 8, .limits = {.nodes = 4}}}, {QueuePolicy::easy});
+  start(job(10'000, {part("alpha", 3)}));
+  const JobId ending = start(job(10'000, {part("alpha", 1)}));
+  for (std::int64_t seconds = 5000; seconds > 4900; --seconds) submit(job(seconds, {part("alpha", 2)}));
+  const JobId first = submit(job(60, {part("alpha", 1)}));
+  const JobId second = submit(job(30, {part("alpha", 1)}));
+  run_for(30s);
+
+  perform(client::Cancel{ending});
+  EXPECT_TRUE(reaches(first, reserved, 20 * 2 * one_way));
+  run_for(5s);
+  EXPECT_EQ(state(first), running);
+  EXPECT_EQ(state(second), pending);
+}
+
 TEST_F(Batches, AClusterThatFreezesInABatchDelaysOthersOnlyByThePatience) {
   open_far_away(three);
   std::vector jobs(40, job(60, {part("alpha")}, {.not_before = at(86'400)}));
