@@ -208,7 +208,7 @@ void BrokerDaemon::serve(const QueuedRequest& queued, DecodedRequest decoded) {
   if (!is_handled_by_daemon(request.body))
     return engine_.request(std::move(caller), std::move(request), net::wall_clock());
   answer(caller.administrator ? handle_admin_request(request.body, caller.user)
-                              : Refusal{.text = "only an administrator may do that"});
+                              : client::forbidden("only an administrator may do that"));
 }
 
 void BrokerDaemon::enqueue_reply(std::string route, client::Reply reply) {

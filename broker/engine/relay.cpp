@@ -44,7 +44,8 @@ struct LogSource {
 void AgentRelay::forward(const Call& call, const std::string& cluster, peer::Relay relay) {
   const Cluster* addressee = federation_.find(cluster);
   if (addressee == nullptr)
-    return call.refuse(fmt::format("there is no cluster {}; `tutti clusters` lists them", cluster));
+    return call.reply(
+        client::not_found(fmt::format("there is no cluster {}; `tutti clusters` lists them", cluster)));
 
   federation_.ask(
       {{addressee, std::move(relay)}}, client::longest_poll, [call, cluster](Federation::Answers answers) {

@@ -22,15 +22,13 @@ std::size_t description_bytes(const client::RequestBody& request) {
   return windows != nullptr ? estimated_bytes(windows->job) : 0;
 }
 
-std::string no_such_job(JobId id) { return fmt::format("there is no job {}, or it is no longer kept", id); }
-
 std::string already_over(const Job& job) {
   return fmt::format("job {} is {} already", job.id, to_word(job.state()));
 }
 
 // Refuses the call if it returns false.
 bool require_administrator(const Call& call) {
-  if (!call.administrator) call.refuse("only an administrator may do that");
+  if (!call.administrator) call.reply(client::forbidden("only an administrator may do that"));
   return call.administrator;
 }
 
@@ -68,13 +66,14 @@ void RequestHandler::handle(Caller caller, client::Request request) {
 
 bool RequestHandler::require_owner(const Call& call, JobId id) const {
   if (!jobs_.state_of(id)) {
-    call.refuse(no_such_job(id));
+    call.reply(client::no_such_job(id));
     return false;
   }
   const JobEntry* job = jobs_.find(id);
   const std::string& owner = job != nullptr ? job->user : jobs_.array_of(id)->user;
   if (owner == call.user || call.administrator) return true;
-  call.refuse(fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, owner));
+  call.reply(client::forbidden(
+      fmt::format("job {} belongs to {}; only its owner or an administrator may do that", id, owner)));
   return false;
 }
 
@@ -129,7 +128,7 @@ void RequestHandler::on(const Call& call, const client::Show& request) {
 
 client::ReplyBody RequestHandler::show(JobId id) const {
   auto view = handlers_.views.job(id);
-  if (!view) return client::Refusal{.text = no_such_job(id)};
+  if (!view) return client::no_such_job(id);
   return client::Jobs{{*std::move(view)}};
 }
 
@@ -157,8 +156,8 @@ void RequestHandler::on(const Call& call, const client::ShowSpec& request) {
   const auto array = jobs_.array_of(request.job);
   if (const std::string& owner = array ? array->user : jobs_.find(request.job)->user;
       request.own && owner != call.user)
-    return call.refuse(
-        fmt::format("job {} belongs to {}, and its commands would run as you", request.job, owner));
+    return call.reply(client::forbidden(
+        fmt::format("job {} belongs to {}, and its commands would run as you", request.job, owner)));
   const JobEntry* job = array && request.whole_array ? nullptr : jobs_.find(request.job);
   auto spec = job != nullptr ? handlers_.descriptions.whole(*job)
                              : handlers_.descriptions.whole(Job::member_of(array, request.job));
@@ -203,7 +202,8 @@ void RequestHandler::on(const Call& call, const client::SetPriority& request) {
   JobEntry* job = own_unfinished_job(call, request.job);
   if (job == nullptr) return;
   if (request.priority > std::max(default_priority, job->priority) && !call.administrator)
-    return call.refuse(fmt::format("a priority above {} is for administrators", default_priority));
+    return call.reply(
+        client::forbidden(fmt::format("a priority above {} is for administrators", default_priority)));
   handlers_.scheduler.set_priority(*job, request.priority, call.user);
   call.reply(client::Done{});
 }

@@ -36,7 +36,8 @@ const PlannedPart& StreamAccess::running_part(const Job& job, const std::string&
   const auto& specs = job.spec->parts;
   const auto spec = std::ranges::find(specs, name.substr(0, name.find('.')), &PartSpec::name);
   if (spec == specs.end())
-    throw Refused(fmt::format("job {0} has no part {1}; `tutti show {0}` lists them", job.id, excerpt(name)));
+    throw Refused(client::not_found(
+        fmt::format("job {0} has no part {1}; `tutti show {0}` lists them", job.id, excerpt(name))));
   if (job.is_over()) throw Refused(fmt::format("job {} has ended", job.id));
 
   const std::string not_yet = fmt::format("part {} of job {} is not running yet", name, job.id);
@@ -66,9 +67,9 @@ PartRoute StreamAccess::route(const StreamCaller& caller, const stream::ToPart& 
   if (jobs_.is_unsplit(request.job))
     throw Refused(fmt::format("job {} is not running yet; it is pending", request.job));
   const bool connects = std::holds_alternative<stream::Connect>(request.request);
-  if (job == nullptr || !job->is_accepted()) throw Refused(fmt::format("there is no job {}", request.job));
+  if (job == nullptr || !job->is_accepted()) throw Refused(client::no_such_job(request.job));
   if (caller.part ? !connects || job != &job_of(caller) : connects || job->user != caller.member)
-    throw Refused(fmt::format("only the owner of job {} may work inside it", job->id));
+    throw Refused(client::forbidden(fmt::format("only the owner of job {} may work inside it", job->id)));
   // A part's last connections may still be on their way when it ends.
   const auto is_caller = [&](const PlannedPart& part) {
     return part.name == caller.part->part && part.cluster == caller.member && job->plan()->has_go(part);
@@ -133,7 +134,8 @@ std::string StreamAccess::owner_of_outputs(const StreamCaller& caller, JobId id)
   const Job* job = jobs_.find(id);
   if (job == nullptr) return caller.member;
   if (job->user != caller.member && !caller.administrator)
-    throw Refused(fmt::format("only the owner of job {} or an administrator may have its files", id));
+    throw Refused(client::forbidden(
+        fmt::format("only the owner of job {} or an administrator may have its files", id)));
   return job->user;
 }
 

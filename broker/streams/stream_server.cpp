@@ -40,8 +40,7 @@ auto StreamServer::ask_engine(Question question) {
     if (stopping_.stop_requested()) throw stream::LinkError("the broker is stopping");
   }
   Answer given = answer.get();
-  if (const auto* refusal = std::get_if<client::Refusal>(&given))
-    throw Refused(refusal->text, refusal->kind.known().value_or(client::RefusalKind::refused));
+  if (const auto* refusal = std::get_if<client::Refusal>(&given)) throw Refused(*refusal);
   return std::get<0>(std::move(given));
 }
 

@@ -1,32 +1,11 @@
 // The administrators' commands: drain, resume, reload, recover, enroll and revoke.
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "core/formats/value_readers.hpp"
-#include "core/model/hostlist.hpp"
+#include "core/requests/federation_requests.hpp"
 
 namespace tutti::cli {
 namespace {
-
-std::string hosts_operand(const Arguments& arguments) {
-  auto hosts = optional_operand(arguments, 1);
-  // An empty variable in a script must not drain a whole cluster.
-  if (arguments.operands.size() > 1 && count_hosts(hosts) == 0)
-    throw InputError("HOSTS is empty; leave it out to mean all");
-  return hosts;
-}
-
-ExitStatus drain_hosts(const Arguments& arguments) {
-  const auto start = time_option(arguments, "start");
-  const client::Drain drain{.cluster = arguments.operands[0],
-                            .hosts = hosts_operand(arguments),
-                            .start = start,
-                            .end = time_option(arguments, "end", WhichDay::after(start)),
-                            .reason = arguments.text("reason"),
-                            .dry_run = arguments.has("dry-run")};
-  if (drain.end && drain.end <= drain.start) throw InputError("--end must be after --start");
-  return request_change(arguments, drain);
-}
 
 client::Role role_operand(const Arguments& arguments) {
   return parse_word<client::Role>(arguments.operands[0]);
@@ -47,7 +26,7 @@ Command drain_command() {
                       json_option(),
                       config_option()},
           .example = "tutti drain alpha 'alpha[0-3]' --start +2h --end +6h --reason firmware",
-          .run = drain_hosts};
+          .run = [](const Arguments& arguments) { return request_change(arguments, drain_of(arguments)); }};
 }
 
 Command resume_command() {
@@ -57,9 +36,7 @@ Command resume_command() {
           .details = "For administrators.",
           .options = {json_option(), config_option()},
           .example = "tutti resume alpha 'alpha[0-3]'",
-          .run = [](const Arguments& arguments) {
-            return request_change(arguments, client::Resume{arguments.operands[0], hosts_operand(arguments)});
-          }};
+          .run = [](const Arguments& arguments) { return request_change(arguments, resume_of(arguments)); }};
 }
 
 Command reload_command() {

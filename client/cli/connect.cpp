@@ -6,6 +6,7 @@
 
 #include "client/cli/terminal.hpp"
 #include "core/formats/quantities.hpp"
+#include "core/requests/job_selection.hpp"
 
 namespace tutti::cli {
 
@@ -21,6 +22,7 @@ std::filesystem::path user_config(const Arguments& arguments) {
 
 client::ClientSettings client_settings(const std::filesystem::path& user_file) {
   auto settings = client::read_client_settings(user_file);
+  settings.on_notice = print_notice;
   const auto timeout = environment("TUTTI_TIMEOUT");
   if (timeout.empty()) return settings;
   try {
@@ -33,6 +35,13 @@ client::ClientSettings client_settings(const std::filesystem::path& user_file) {
 
 client::BrokerClient connect_to_broker(const Arguments& arguments) {
   return client::BrokerClient(client_settings(user_config(arguments)));
+}
+
+JobId one_job_named(const Arguments& arguments) {
+  const client::JobReference named = parse_job_references(arguments.operands[0]).front();
+  if (!named.members) return named.job;
+  auto broker = connect_to_broker(arguments);
+  return tutti::one_job_named(broker, arguments.operands[0]);
 }
 
 ExitStatus request_change(const Arguments& arguments, client::RequestBody request) {

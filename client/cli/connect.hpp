@@ -18,6 +18,9 @@ client::ClientSettings client_settings(const std::filesystem::path& user_file);
 
 client::BrokerClient connect_to_broker(const Arguments& arguments);
 
+// The job that the first operand names. It asks the broker only about a member that is named by its index.
+JobId one_job_named(const Arguments& arguments);
+
 // Sends a request that changes something, and prints the broker's note and the jobs that were affected.
 ExitStatus request_change(const Arguments& arguments, client::RequestBody request);
 

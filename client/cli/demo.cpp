@@ -4,7 +4,6 @@
 #include <list>
 #include <thread>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/config_writer.hpp"
 #include "client/cli/connect.hpp"
@@ -19,6 +18,7 @@
 #include "core/process/free_port.hpp"
 #include "core/process/scratch_folder.hpp"
 #include "core/process/spawn.hpp"
+#include "core/requests/argument_values.hpp"
 
 namespace tutti::cli {
 namespace {

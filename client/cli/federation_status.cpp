@@ -2,10 +2,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/terminal.hpp"
+#include "core/requests/federation_requests.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -127,17 +127,8 @@ ExitStatus list_banks(const Arguments& arguments) {
 }
 
 ExitStatus report_usage(const Arguments& arguments) {
-  const auto start = time_option(arguments, "start", WhichDay::past());
-  const auto end = time_option(arguments, "end", start ? WhichDay::after(start) : WhichDay::past());
-  const Interval period{start.value_or(Time{}), end.value_or(never)};
-  if (period.end <= period.start)
-    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
-  auto usage = connect_to_broker(arguments).ask<client::Usage>(client::ShowUsage{period}).usage;
-  for (const auto& [name, field] :
-       {std::pair{"bank", &UsageView::bank}, {"user", &UsageView::user}, {"cluster", &UsageView::cluster}}) {
-    if (arguments.has(name))
-      std::erase_if(usage, [&](const UsageView& view) { return view.*field != arguments.text(name); });
-  }
+  auto broker = connect_to_broker(arguments);
+  const std::vector<UsageView> usage = read_usage(broker, arguments);
   const auto to_row = [](const UsageView& view) {
     const auto hours = [](std::int64_t seconds) { return fmt::format("{:.4f}", report::hours_of(seconds)); };
     return TableRow{view.bank,

@@ -7,14 +7,14 @@
 
 #include <csignal>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/input_sender.hpp"
-#include "client/cli/job_selection.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/session/stream_client.hpp"
 #include "core/model/text.hpp"
+#include "core/requests/argument_values.hpp"
+#include "core/requests/job_selection.hpp"
 #include "core/stream/socket_owners.hpp"
 #include "core/stream/stream_threads.hpp"
 

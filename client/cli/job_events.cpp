@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <set>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
-#include "client/cli/job_selection.hpp"
 #include "client/cli/terminal.hpp"
+#include "core/requests/argument_values.hpp"
+#include "core/requests/job_selection.hpp"
 
 namespace tutti::cli {
 namespace {

@@ -5,12 +5,12 @@
 
 #include <algorithm>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
-#include "client/cli/job_selection.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/model/text.hpp"
+#include "core/requests/argument_values.hpp"
+#include "core/requests/job_selection.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -54,12 +54,8 @@ TableRow array_row(const JobView& member, ArrayView array, const std::vector<Job
           member.state == JobState::pending ? first_reason(member) : ""};
 }
 
-client::ListJobs listing_filter(const Arguments& arguments) {
-  client::ListJobs filter = job_filter(arguments, arguments.operands);
-  filter.all |= arguments.has("all");
-  filter.bank = arguments.text("bank");
-  filter.cluster = arguments.text("cluster");
-  filter.after = arguments.parsed("after", parse_job_id).value_or(JobId{});
+client::ListJobs table_filter(const Arguments& arguments) {
+  client::ListJobs filter = listing_filter(arguments);
   // Whoever names a member wants to see that one.
   filter.folds_arrays = !arguments.has("json") && !arguments.has("members") &&
                         std::ranges::all_of(filter.selector.jobs, [](const client::JobReference& each) {
@@ -69,7 +65,7 @@ client::ListJobs listing_filter(const Arguments& arguments) {
 }
 
 ExitStatus list_jobs(const Arguments& arguments) {
-  const auto filter = listing_filter(arguments);
+  const auto filter = table_filter(arguments);
   const auto wanted =
       arguments.parsed("limit", parse_count).value_or(std::numeric_limits<std::int64_t>::max());
   auto broker = connect_to_broker(arguments);

@@ -6,12 +6,12 @@
 #include <map>
 #include <thread>
 
-#include "client/cli/job_selection.hpp"
 #include "client/cli/log_printer.hpp"
-#include "client/cli/part_log_reader.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
+#include "core/requests/job_selection.hpp"
+#include "core/requests/part_log_reader.hpp"
 
 namespace tutti::cli {
 namespace {

@@ -4,19 +4,20 @@
 #include <algorithm>
 #include <limits>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/dry_run.hpp"
 #include "client/cli/job_list.hpp"
 #include "client/cli/job_output.hpp"
-#include "client/cli/job_selection.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/job_writer.hpp"
 #include "core/formats/json.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/formats/yaml_writer.hpp"
 #include "core/model/text.hpp"
+#include "core/requests/argument_values.hpp"
+#include "core/requests/job_selection.hpp"
+#include "core/requests/part_log_reader.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -96,10 +97,7 @@ void print_job(const JobView& job) {
 }
 
 void print_description(client::BrokerClient& broker, const std::string& operand, bool json) {
-  const client::JobReference named = parse_job_references(operand).front();
-  const bool whole_array = named.members == client::JobReference::every_index;
-  const client::ShowSpec request{whole_array ? named.job : one_job_named(broker, operand), whole_array};
-  const Value file = job_file_of(broker.ask<client::Description>(request).job);
+  const Value file = job_file_of(description_of(broker, operand));
   json ? print_json_text(to_json(file) + '\n') : fmt::print("{}", to_yaml(file));
 }
 
@@ -127,13 +125,6 @@ ExitStatus show_job(const Arguments& arguments) {
     arguments.has("json") ? print_json(job) : print_job(job);
   }
   return ExitStatus::done;
-}
-
-int parse_attempt(std::string_view text) {
-  const std::int64_t attempt = parse_count(text);
-  if (attempt < 1 || attempt > std::numeric_limits<int>::max())
-    throw InputError("attempts are counted from 1");
-  return static_cast<int>(attempt);
 }
 
 ExitStatus show_logs(const Arguments& arguments) {

@@ -7,10 +7,10 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/job_output.hpp"
-#include "client/cli/job_selection.hpp"
 #include "client/cli/progress_line.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/value_readers.hpp"
+#include "core/requests/job_selection.hpp"
 
 namespace tutti::cli {
 namespace {

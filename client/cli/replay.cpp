@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/replay/holds_comparison.hpp"
@@ -16,6 +15,7 @@
 #include "core/formats/value_readers.hpp"
 #include "core/model/job.hpp"
 #include "core/model/text.hpp"
+#include "core/requests/argument_values.hpp"
 
 namespace tutti::cli {
 namespace {

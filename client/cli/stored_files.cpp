@@ -1,14 +1,14 @@
 // The commands for the files that the broker keeps: fetch and files.
 #include <algorithm>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
-#include "client/cli/job_selection.hpp"
 #include "client/cli/progress_line.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/session/stream_client.hpp"
 #include "core/model/text.hpp"
+#include "core/requests/argument_values.hpp"
+#include "core/requests/job_selection.hpp"
 
 namespace tutti::cli {
 namespace {

@@ -12,24 +12,9 @@
 namespace tutti::cli {
 namespace {
 
-report::JsonObject outcome_json(const Submission::Entry& entry, const std::string& key) {
-  return report::JsonObject()
-      .add("file", entry.file)
-      .add("outcome", entry.id        ? "accepted"
-                      : entry.refusal ? "refused"
-                                      : "unknown")
-      .add("id", entry.id)
-      .add("ids", entry.ids())
-      .add("reason", entry.refusal ? entry.refusal->text : "")
-      .add("key", key);
-}
-
 void print_ids(const Submission& submission, const Arguments& arguments, bool all_known) {
   if (arguments.has("each-file")) {
-    std::vector<report::JsonObject> outcomes;
-    outcomes.reserve(submission.entries().size());
-    for (const auto& entry : submission.entries()) outcomes.push_back(outcome_json(entry, submission.key()));
-    print_json(outcomes);
+    print_json_text(submission.outcomes_json() + '\n');
   } else if (!arguments.has("json")) {
     for (const JobId id : submission.accepted_ids()) fmt::print("{}\n", id);
   } else if (all_known) {

@@ -4,7 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "client/cli/submission.hpp"
+#include "client/session/broker_client.hpp"
+#include "core/requests/submission.hpp"
 
 namespace tutti::cli {
 

@@ -10,11 +10,11 @@
 #include "client/cli/interrupt.hpp"
 #include "client/cli/job_input.hpp"
 #include "client/cli/job_output.hpp"
-#include "client/cli/submission.hpp"
 #include "client/cli/submission_report.hpp"
 #include "client/cli/terminal.hpp"
 #include "client/cli/uploads.hpp"
 #include "core/net/loop.hpp"
+#include "core/requests/submission.hpp"
 
 namespace tutti::cli {
 namespace {

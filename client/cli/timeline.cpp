@@ -5,7 +5,6 @@
 
 #include <algorithm>
 
-#include "client/cli/argument_values.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/job_input.hpp"
@@ -13,6 +12,7 @@
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 #include "core/process/files.hpp"
+#include "core/requests/argument_values.hpp"
 
 namespace tutti::cli {
 namespace {

@@ -1,1 +1,1 @@
-tutti_library(tutti_session PUBLIC tutti_files tutti_net tutti_protocol PRIVATE tutti_formats)
+tutti_library(tutti_session PUBLIC tutti_files tutti_net tutti_protocol tutti_requests PRIVATE tutti_formats)

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <limits>
 #include <thread>
 
 #include "core/protocol/wire.hpp"
@@ -25,10 +24,7 @@ bool is_long_poll(const RequestBody& request) {
   return (show && show->await_end) || (events && events->await_one);
 }
 
-bool is_busy(const std::optional<ReplyBody>& reply) {
-  const auto* refusal = reply ? std::get_if<Refusal>(&*reply) : nullptr;
-  return refusal && refusal->kind == RefusalKind::busy;
-}
+bool is_put_off(const std::optional<ReplyBody>& reply) { return reply && is_busy(*reply); }
 
 }  // namespace
 
@@ -37,12 +33,6 @@ BrokerClient::BrokerClient(ClientSettings settings)
 
 BrokerClient::BrokerClient(const std::filesystem::path& user_file)
     : BrokerClient(read_client_settings(user_file)) {}
-
-ReplyBody BrokerClient::exchange(RequestBody request) {
-  ReplyBody answer;
-  exchange_all({std::move(request)}, [&](std::size_t, ReplyBody reply) { answer = std::move(reply); });
-  return answer;
-}
 
 void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply& on_reply) {
   const auto allowed =
@@ -67,25 +57,15 @@ void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply
   }
 }
 
-JobView BrokerClient::await_end(JobId job) {
-  JobView seen = show(job);
-  while (!is_final(seen.state)) seen = ask<Jobs>(Show{.job = job, .await_end = true}).jobs.at(0);
-  return seen;
-}
-
-std::int64_t BrokerClient::newest_event() {
-  return ask<Events>(ReadEvents{.after = std::numeric_limits<std::int64_t>::max()}).cursor;
-}
-
 // Waits until the oldest request in flight has a reply, and keeps the replies to later requests as they come.
 // If the broker stays busy until the deadline, the `busy` refusal is the reply.
 void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
   auto& oldest = in_flight.begin()->second.reply;
   std::optional<ReplyBody> last_refusal;
   const auto deadline = SteadyClock::now() + allowed;
-  auto resend_at = SteadyClock::now() + (is_busy(oldest) ? retry_pause : resend_after);
+  auto resend_at = SteadyClock::now() + (is_put_off(oldest) ? retry_pause : resend_after);
   int disconnects = 0;
-  while (!oldest || is_busy(oldest)) {
+  while (!oldest || is_put_off(oldest)) {
     const auto received = receive(std::min(deadline, resend_at));
     if (received.kind == net::ReceiveResult::Kind::message) {
       proxy_failure_.reset();
@@ -93,7 +73,7 @@ void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
       if (reply.ticket == Ticket{}) throw RequestRefused(std::get<Refusal>(reply.body));
       if (const auto asked = in_flight.find(reply.ticket); asked != in_flight.end())
         asked->second.reply = std::move(reply.body);
-      if (is_busy(oldest)) resend_at = std::min(resend_at, SteadyClock::now() + retry_pause);
+      if (is_put_off(oldest)) resend_at = std::min(resend_at, SteadyClock::now() + retry_pause);
     } else if (SteadyClock::now() >= deadline) {
       if (!oldest) oldest = last_refusal;
       if (oldest) return;
@@ -127,7 +107,7 @@ net::ReceiveResult BrokerClient::receive(SteadyClock::time_point until) {
 void BrokerClient::resend(InFlight& in_flight, bool reconnect) {
   if (reconnect) connection_.emplace(settings_.broker);
   for (auto& [ticket, request] : in_flight) {
-    if (request.reply ? !is_busy(request.reply) : !reconnect) continue;
+    if (request.reply ? !is_put_off(request.reply) : !reconnect) continue;
     has_repeated_unanswered_ |= !request.reply;
     request.reply.reset();
     connection_->send(request.bytes);

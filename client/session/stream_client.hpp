@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "client/session/errors.hpp"
 #include "client/session/settings.hpp"
 #include "core/files/outgoing.hpp"
+#include "core/requests/errors.hpp"
 #include "core/stream/messages.hpp"
 
 namespace tutti::client {

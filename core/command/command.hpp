@@ -42,6 +42,8 @@ struct Arguments {
   std::map<std::string, std::vector<std::string>, std::less<>> options;  // every value given, by name
   std::vector<std::string> operands;
   std::map<std::string, std::string, std::less<>> spellings;  // how each was last typed, such as "-N"
+  // They came over HTTP, so this process's folder and environment are not their user's.
+  bool is_remote = false;
 
   [[nodiscard]] bool has(std::string_view name) const { return options.contains(name); }
   [[nodiscard]] std::string text(std::string_view name) const;  // the last value, or empty

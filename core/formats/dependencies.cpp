@@ -10,6 +10,10 @@
 
 namespace tutti {
 
+std::vector<Dependency> parse_dependencies_or_none(std::string_view text) {
+  return lower_case(trimmed(text)) == "none" ? std::vector<Dependency>{} : parse_dependencies(text);
+}
+
 std::pair<JobId, bool> parse_job_or_array(std::string_view text) {
   const bool whole_array = trimmed(text).ends_with("[]");
   const auto id = parse_digits(trimmed(text).substr(0, trimmed(text).size() - (whole_array ? 2 : 0)));

@@ -9,8 +9,9 @@
 
 namespace tutti {
 
-DirectiveReader::DirectiveReader(std::string_view origin, Instant now, std::vector<std::string>& notes)
-    : origin_(origin), now_(now), notes_(notes) {
+DirectiveReader::DirectiveReader(std::string_view origin, const Submitter& submitter,
+                                 std::vector<std::string>& notes)
+    : origin_(origin), submitter_(submitter), notes_(notes) {
   job_.name = std::filesystem::path(origin).filename();
 }
 

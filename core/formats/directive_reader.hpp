@@ -8,13 +8,14 @@
 
 #include "core/formats/directive_options.hpp"
 #include "core/formats/quantities.hpp"
+#include "core/formats/submitter.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {
 
 class DirectiveReader {
  public:
-  DirectiveReader(std::string_view origin, Instant now, std::vector<std::string>& notes);
+  DirectiveReader(std::string_view origin, const Submitter& submitter, std::vector<std::string>& notes);
 
  protected:
   static constexpr std::string_view environment_is_not_sent =
@@ -24,7 +25,7 @@ class DirectiveReader {
   JobSpec finish();
 
   std::string_view origin_;
-  Instant now_;
+  const Submitter& submitter_;
   OptionNotes notes_;
   JobSpec job_;
   PartSpec part_{.name = "main"};

@@ -148,7 +148,9 @@ class FluxBatchReader : DirectiveReader {
   }
 
   void read_begin_time(const Value& option) {
-    const auto parse = [this](const std::string& text) { return parse_flux_begin_time(text, now_); };
+    const auto parse = [this](const std::string& text) {
+      return parse_flux_begin_time(text, submitter_.now);
+    };
     job_.not_before = std::max(job_.not_before, std::optional{parsed(option, parse)});
   }
 
@@ -156,7 +158,7 @@ class FluxBatchReader : DirectiveReader {
     if (!option.text.starts_with("begin-time:")) return add_dependencies(option);
     const auto parse = [this](const std::string& text) {
       const auto seconds = text.substr(text.find(':') + 1);
-      return parse_time(seconds.substr(0, seconds.find('.')), now_);
+      return parse_time(seconds.substr(0, seconds.find('.')), submitter_.now);
     };
     job_.not_before = std::max(job_.not_before, std::optional{parsed(option, parse)});
   }
@@ -224,7 +226,7 @@ class FluxBatchReader : DirectiveReader {
     ask_for_tasks(part_.request, std::move(tasks), Count{nodes});
   }
 
-  FluxEnvironment environment_{part_.launch.env};
+  FluxEnvironment environment_{part_.launch.env, submitter_.environment};
   std::optional<Value> nodes_;
   std::optional<Value> cores_;
   std::optional<Value> exclusive_;
@@ -235,9 +237,9 @@ class FluxBatchReader : DirectiveReader {
 
 }  // namespace
 
-JobSpec read_flux_batch(std::string_view script, std::string_view origin, Instant now,
+JobSpec read_flux_batch(std::string_view script, std::string_view origin, const Submitter& submitter,
                         std::vector<std::string>& notes) {
-  return FluxBatchReader(origin, now, notes).read(script);
+  return FluxBatchReader(origin, submitter, notes).read(script);
 }
 
 }  // namespace tutti

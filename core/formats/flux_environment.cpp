@@ -3,9 +3,6 @@
 #include <fmt/core.h>
 
 #include <fnmatch.h>
-#include <unistd.h>
-
-#include <cstdlib>
 
 #include "core/formats/job_size.hpp"
 #include "core/formats/shell_commands.hpp"
@@ -36,11 +33,8 @@ void FluxEnvironment::remove(const std::string& pattern) {
 
 void FluxEnvironment::copy(const std::string& pattern) {
   check_pattern(pattern);
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view setting = *entry;
-    const std::string name(setting.substr(0, setting.find('=')));
-    if (name.size() < setting.size() && fnmatch(pattern.c_str(), name.c_str(), 0) == 0)
-      variables_.emplace(name, setting.substr(name.size() + 1));
+  for (const auto& [name, value] : submitters_) {
+    if (fnmatch(pattern.c_str(), name.c_str(), 0) == 0) variables_.emplace(name, value);
   }
 }
 
@@ -78,7 +72,7 @@ std::string FluxEnvironment::take_variable(std::string_view& text) const {
     throw InputError("write a variable as $NAME or ${NAME}, and a dollar sign as $$");
   text.remove_prefix(name.size() + (braced ? 2 : 0));
   if (const auto set = variables_.find(name); set != variables_.end()) return set->second;
-  if (const char* value = std::getenv(name.c_str())) return value;
+  if (const auto set = submitters_.find(name); set != submitters_.end()) return set->second;
   throw InputError(fmt::format("the variable {} is not set; set it before you submit", excerpt(name)));
 }
 

@@ -13,7 +13,8 @@ namespace tutti {
 // only if a rule names it. Each function throws InputError.
 class FluxEnvironment {
  public:
-  explicit FluxEnvironment(Variables& variables) : variables_(variables) {}
+  FluxEnvironment(Variables& variables, const Variables& submitters)
+      : variables_(variables), submitters_(submitters) {}
 
   // "NAME=VALUE", where the value may use $OTHER; "PATTERN" to copy the submitter's; "-PATTERN" to remove.
   void apply(const std::string& rule);
@@ -26,6 +27,7 @@ class FluxEnvironment {
   std::string take_variable(std::string_view& text) const;
 
   Variables& variables_;
+  const Variables& submitters_;
   std::size_t patterns_ = 0;
   std::size_t expanded_bytes_ = 0;
 };

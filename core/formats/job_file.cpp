@@ -58,11 +58,11 @@ void add_part(JobSpec& job, JobSpec included) {
   job.requeue = included.requeue && (job.requeue || job.parts.size() == 1);
 }
 
-void read_job_parts(const Value& parts, Instant now, JobFile& file) {
+void read_job_parts(const Value& parts, const Submitter& submitter, JobFile& file) {
   if (parts.as_list().size() > most_parts) parts.fail(fmt::format("a job has at most {} parts", most_parts));
   JobSizeLimit size_limit;
   for (const auto& entry : parts.items) {
-    auto included = read_job_part(entry, now, file.notes, size_limit);
+    auto included = read_job_part(entry, submitter, file.notes, size_limit);
     const auto* name = entry.find("name");
     included.parts.front().name = name ? name->as_text() : fmt::format("part{}", file.job.parts.size());
     add_part(file.job, std::move(included));
@@ -96,8 +96,7 @@ void read_job_policy(const Value& document, JobSpec& job) {
   if (const auto* value = document.find("signal")) job.warning = parsed(*value, parse_warning);
   if (const auto* value = document.find("dependency")) {
     for (const auto& term : value->as_one_or_more()) {
-      if (term.is_scalar() && lower_case(trimmed(term.text)) == "none") continue;
-      std::ranges::copy(parsed(term, parse_dependencies), std::back_inserter(job.dependencies));
+      std::ranges::copy(parsed(term, parse_dependencies_or_none), std::back_inserter(job.dependencies));
     }
   }
   read_campaign_keys(document, job);
@@ -141,7 +140,7 @@ const Value& source_of_error(const JobSpecError& problem, const Value& document,
 }
 
 JobFile finish_job(JobFile file, const Value& document, const JobContext& context) {
-  read_job_times(context.overrides, context.now, file.job);
+  read_job_times(context.overrides, context.submitter.now, file.job);
   read_job_policy(context.overrides, file.job);
   override_parts(context.parts, document, file);
   add_implied_settings(file.job);
@@ -182,8 +181,8 @@ JobFile read_job(const Value& document, const JobContext& context) {
     version->fail(fmt::format("version {} is not known; this program reads version 1", version->text));
   }
   JobFile file;
-  read_job_parts(document.at("parts"), context.now, file);
-  read_job_times(document, context.now, file.job);
+  read_job_parts(document.at("parts"), context.submitter, file);
+  read_job_times(document, context.submitter.now, file.job);
   read_job_policy(document, file.job);
   if (const auto* links = document.find("links")) {
     for (const auto& entry : links->as_list()) file.job.links.push_back(read_job_link(entry));
@@ -194,7 +193,7 @@ JobFile read_job(const Value& document, const JobContext& context) {
 JobFile read_job(std::string_view text, std::string_view origin, const JobContext& context) {
   if (!looks_like_script(text)) return read_job(load_yaml(text, origin), context);
   JobFile file;
-  file.job = read_script(text, origin, context.now, file.notes);
+  file.job = read_script(text, origin, context.submitter, file.notes);
   return finish_job(std::move(file),
                     {.kind = Value::Kind::map, .origin = std::make_shared<const std::string>(origin)},
                     context);

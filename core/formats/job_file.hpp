@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/formats/file.hpp"
+#include "core/formats/submitter.hpp"
 #include "core/formats/value.hpp"
 #include "core/model/job.hpp"
 
@@ -31,7 +32,7 @@ struct PartOverrides {
 Input current_folder_input();
 
 struct JobContext {
-  Instant now{};                              // for relative times
+  Submitter submitter;
   Value overrides{.kind = Value::Kind::map};  // job-wide keys that replace the file's own
   PartOverrides parts;
 };

@@ -32,11 +32,15 @@ std::vector<std::string> as_separated(const Value& value, char separator) {
   return pieces;
 }
 
-std::string read_named_file(const Value& name) {
+std::string read_named_file(const Value& name, const Submitter& submitter) {
+  if (submitter.is_remote) {
+    throw FileNotSent(fmt::format("{}: the broker cannot read your file {}; put what it holds under `{}`",
+                                  name.place(), excerpt(name.as_text()), name.key));
+  }
   return parsed(name, [&](std::string_view) { return read_file(as_path(name), max_job_file_bytes); });
 }
 
-JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>& notes) {
+JobSpec read_included(const Value& entry, const Submitter& submitter, std::vector<std::string>& notes) {
   const auto* script = entry.find("script");
   const auto* jobspec = entry.find("jobspec");
   if (script && (jobspec || entry.find("command")))
@@ -44,8 +48,8 @@ JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>&
   if (script) {
     const auto* workdir = entry.find("workdir");
     const bool is_inline = script->as_text().find('\n') != std::string::npos;
-    JobSpec job = read_script(is_inline ? script->text : read_named_file(*script),
-                              is_inline ? script->place() : as_path(*script).string(), now, notes,
+    JobSpec job = read_script(is_inline ? script->text : read_named_file(*script, submitter),
+                              is_inline ? script->place() : as_path(*script).string(), submitter, notes,
                               workdir ? workdir->as_text() : "");
     if (job.parts.size() > 1)
       script->fail(
@@ -60,7 +64,7 @@ JobSpec read_included(const Value& entry, Instant now, std::vector<std::string>&
   }
   return job_of_jobspec(jobspec->is_map()
                             ? read_jobspec(*jobspec)
-                            : read_jobspec(read_named_file(*jobspec), as_path(*jobspec).string()));
+                            : read_jobspec(read_named_file(*jobspec, submitter), as_path(*jobspec).string()));
 }
 
 void read_part_request(const Value& entry, PartSpec& part) {
@@ -161,7 +165,7 @@ std::optional<Split> read_split(const Value& split) {
 
 }  // namespace
 
-JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>& notes,
+JobSpec read_job_part(const Value& entry, const Submitter& submitter, std::vector<std::string>& notes,
                       JobSizeLimit& size_limit) {
   allow_keys(entry, {"name",
                      "cluster",
@@ -201,7 +205,7 @@ JobSpec read_job_part(const Value& entry, Instant now, std::vector<std::string>&
                      "keep",
                      "serves",
                      "exact"});
-  auto job = read_included(entry, now, notes);
+  auto job = read_included(entry, submitter, notes);
   auto& part = job.parts.front();
   if (const auto* clusters = entry.find("cluster")) {
     part.clusters = as_separated(*clusters, ',');

@@ -147,7 +147,8 @@ class PbsReader : DirectiveReader {
   }
 
   void read_start(const Value& option) {
-    job_.not_before = parsed(option, [this](std::string_view text) { return parse_pbs_time(text, now_); });
+    job_.not_before =
+        parsed(option, [this](std::string_view text) { return parse_pbs_time(text, submitter_.now); });
   }
 
   void read_arguments(const Value& option) {
@@ -161,9 +162,10 @@ class PbsReader : DirectiveReader {
       if (variable.key.empty()) option.fail(option.key + ": a variable has no name; write NAME=VALUE");
       if (item.find('=') != std::string::npos) {
         part_.launch.env[variable.key] = variable.text;
-      } else if (const char* value = std::getenv(variable.key.c_str())) {
+      } else if (submitter_.environment.contains(variable.key)) {
         // The value may be long, and the script may name it many times.
-        if (auto& sent = part_.launch.env[variable.key]; sent.empty()) sent = value;
+        if (auto& sent = part_.launch.env[variable.key]; sent.empty())
+          sent = submitter_.environment.at(variable.key);
       } else {
         notes_.add(option, excerpt(variable.key) + " is not set, so it is not sent");
       }
@@ -278,9 +280,9 @@ class PbsReader : DirectiveReader {
 
 }  // namespace
 
-JobSpec read_pbs(std::string_view script, std::string_view origin, Instant now,
+JobSpec read_pbs(std::string_view script, std::string_view origin, const Submitter& submitter,
                  std::vector<std::string>& notes) {
-  return PbsReader(origin, now, notes).read(script, read_pbs_directives(script, origin, notes));
+  return PbsReader(origin, submitter, notes).read(script, read_pbs_directives(script, origin, notes));
 }
 
 }  // namespace tutti

@@ -55,8 +55,8 @@ std::string_view remedy_for(std::string_view option) {
 
 class ScriptReader {
  public:
-  ScriptReader(std::string_view origin, Instant now, std::vector<std::string>& notes)
-      : now_(now), notes_(notes) {
+  ScriptReader(std::string_view origin, const Submitter& submitter, std::vector<std::string>& notes)
+      : submitter_(submitter), notes_(notes) {
     job_.name = std::filesystem::path(origin).filename();
   }
 
@@ -142,9 +142,9 @@ class ScriptReader {
     } else if (name == "--time" || (name == "--time-min" && !job_.duration)) {
       job_.duration = std::max(job_.parts.empty() ? std::nullopt : job_.duration, as_time_limit(option));
     } else if (name == "--begin") {
-      job_.not_before = as_slurm_time(option, now_);
+      job_.not_before = as_slurm_time(option, submitter_.now);
     } else if (name == "--deadline") {
-      job_.deadline = as_slurm_time(option, now_);
+      job_.deadline = as_slurm_time(option, submitter_.now);
     } else if (name == "--hold") {
       job_.priority = held_priority;
     } else if (name == "--requeue" || name == "--no-requeue") {
@@ -231,8 +231,8 @@ class ScriptReader {
       } else if (lower_case(name) == "all") {
         notes_.push_back(option.place() +
                          ": --export=ALL: your environment is not sent; name the variables to send");
-      } else if (const char* value = std::getenv(name.c_str())) {
-        part_.launch.env[name] = value;
+      } else if (submitter_.environment.contains(name)) {
+        part_.launch.env[name] = submitter_.environment.at(name);
       }
     }
   }
@@ -268,7 +268,7 @@ class ScriptReader {
     }
   }
 
-  Instant now_;
+  const Submitter& submitter_;
   std::vector<std::string>& notes_;
   JobSpec job_;
   PartSpec part_;
@@ -276,9 +276,9 @@ class ScriptReader {
 
 }  // namespace
 
-JobSpec read_sbatch(std::string_view script, std::string_view origin, Instant now,
+JobSpec read_sbatch(std::string_view script, std::string_view origin, const Submitter& submitter,
                     std::vector<std::string>& notes) {
-  return ScriptReader(origin, now, notes).read(read_sbatch_directives(script, origin, notes));
+  return ScriptReader(origin, submitter, notes).read(read_sbatch_directives(script, origin, notes));
 }
 
 }  // namespace tutti

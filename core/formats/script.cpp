@@ -216,7 +216,7 @@ bool looks_like_script(std::string_view text) {
          std::ranges::any_of(header_of(lines), is_for_flux_or_pbs) || opening_fence(lines) != lines.end();
 }
 
-JobSpec read_script(std::string_view text, std::string_view origin, Instant now,
+JobSpec read_script(std::string_view text, std::string_view origin, const Submitter& submitter,
                     std::vector<std::string>& notes, std::string_view workdir) {
   if (text.find('\0') != std::string_view::npos) {
     throw InputError(fmt::format("{}: a script must be text; save it as UTF-8", origin));
@@ -225,7 +225,7 @@ JobSpec read_script(std::string_view text, std::string_view origin, Instant now,
   ScriptReview review(script, origin, notes);
   review.refuse_markdown();
 
-  JobSpec job = review.dialect().read(script, origin, now, notes);
+  JobSpec job = review.dialect().read(script, origin, submitter, notes);
   for (PartSpec& part : job.parts) {
     if (part.launch.script.empty()) part.launch.script = with_interpreter(script);
     if (!workdir.empty()) part.launch.workdir = workdir;

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/formats/submitter.hpp"
 #include "core/model/job.hpp"
 
 namespace tutti {
@@ -16,7 +17,7 @@ bool looks_like_script(std::string_view text);
 
 // Throws InputError, naming the option, if an option cannot be honoured. Whatever Tutti does differently from
 // the script's own scheduler adds a sentence to `notes`. A `workdir` replaces the script's own.
-JobSpec read_script(std::string_view text, std::string_view origin, Instant now,
+JobSpec read_script(std::string_view text, std::string_view origin, const Submitter& submitter,
                     std::vector<std::string>& notes, std::string_view workdir = {});
 
 }  // namespace tutti

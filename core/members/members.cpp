@@ -116,7 +116,8 @@ std::optional<Refusal> Members::enroll(const client::Enroll& request) {
 std::optional<Refusal> Members::revoke(const client::Revoke& request) {
   const auto found = keys_.find({request.role, request.name});
   if (found == keys_.end())
-    return Refusal{.text = fmt::format("no {} {} is enrolled", to_word(request.role), excerpt(request.name))};
+    return client::not_found(
+        fmt::format("no {} {} is enrolled", to_word(request.role), excerpt(request.name)));
   if (find(found->second)->administrator && administrators() == 1) {
     return Refusal{.text = fmt::format("{} is the only administrator; enroll another first", request.name)};
   }

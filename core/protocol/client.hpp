@@ -28,13 +28,25 @@ enum class RefusalKind {
 };
 constexpr auto words(RefusalKind) { return word_list("refused", "invalid", "busy"); }
 
+enum class RefusalCause { not_found, forbidden };
+constexpr auto words(RefusalCause) { return word_list("not-found", "forbidden"); }
+
 struct Refusal {
   OpenEnum<RefusalKind> kind = RefusalKind::refused;
   std::string text;
+  OpenEnum<RefusalCause> cause;  // empty for any other cause
 
   TUTTI_TAG("refusal")
-  TUTTI_FIELDS(kind, text)
+  TUTTI_FIELDS(kind, text, cause)
 };
+
+inline Refusal not_found(std::string text) {
+  return {.text = std::move(text), .cause = RefusalCause::not_found};
+}
+inline Refusal forbidden(std::string text) {
+  return {.text = std::move(text), .cause = RefusalCause::forbidden};
+}
+Refusal no_such_job(JobId id);
 
 struct Done {
   std::string note;

@@ -21,13 +21,14 @@ inline constexpr std::size_t largest_message = std::size_t{32} << 20;
 class Refused : public std::runtime_error {
  public:
   explicit Refused(const std::string& text, client::RefusalKind kind = client::RefusalKind::refused)
-      : std::runtime_error(text), kind_(kind) {}
+      : Refused(client::Refusal{kind, text}) {}
+  explicit Refused(const client::Refusal& refusal) : std::runtime_error(refusal.text), refusal_(refusal) {}
 
-  [[nodiscard]] bool is_busy() const { return kind_ == client::RefusalKind::busy; }
-  [[nodiscard]] client::Refusal message() const { return {kind_, what()}; }
+  [[nodiscard]] bool is_busy() const { return refusal_.kind == client::RefusalKind::busy; }
+  [[nodiscard]] const client::Refusal& message() const { return refusal_; }
 
  private:
-  client::RefusalKind kind_;
+  client::Refusal refusal_;
 };
 
 // Requests of a user. The comment beside each says what follows it.

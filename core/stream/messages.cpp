@@ -32,10 +32,7 @@ Message receive(Stream& stream) try {
     stream.read_all(std::span(body).subspan(have));
   }
   Message message = decode<Message>(body);
-  if (const auto* refusal = std::get_if<client::Refusal>(&message)) {
-    using enum client::RefusalKind;
-    throw Refused(refusal->text, refusal->kind == busy ? busy : refusal->kind == invalid ? invalid : refused);
-  }
+  if (const auto* refusal = std::get_if<client::Refusal>(&message)) throw Refused(*refusal);
   if (const auto* opening = std::get_if<Opening>(&message); opening != nullptr && opening->version > version)
     throw DecodeError("it is of a later version; upgrade Tutti on the receiver");
   return message;

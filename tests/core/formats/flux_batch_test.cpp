@@ -71,8 +71,6 @@ TEST(FluxBatch, ReadsConstraintsWithFluxsPrecedence) {
 }
 
 TEST(FluxBatch, SendsOnlyTheVariablesThatRulesName) {
-  setenv("TUTTI_TEST_FLUX_A", "1", 1);
-  setenv("TUTTI_TEST_FLUX_B", "2", 1);
   EXPECT_EQ(
       flux_job("--env=-* --env=TUTTI_TEST_FLUX_* --env-remove=*_B --env=X=${TUTTI_TEST_FLUX_B}$$ --env=Y=$X.")
           .launch()

@@ -53,7 +53,7 @@ TEST(PartOverrides, NeedAScriptForArgumentsAndCountTowardsTheSize) {
 
 TEST(JobTimes, ADeadlinesTimeOfDayFollowsTheStart) {
   const auto job = read_job("{start: '14:00Z', deadline: '18:00Z', parts: [{cores: 1, command: x}]}", "f",
-                            {.now = parse_time("2027-01-05T15:00Z", {})})
+                            {.submitter = {parse_time("2027-01-05T15:00Z", {})}})
                        .job;
   EXPECT_EQ(job.start, parse_time("2027-01-06T14:00Z", {}));
   EXPECT_EQ(job.deadline, parse_time("2027-01-06T18:00Z", {}));

@@ -95,7 +95,6 @@ TEST(Pbs, ReadsTimes) {
 }
 
 TEST(Pbs, ReadsWhoAndHow) {
-  setenv("TUTTI_TEST_PBS", "mine", 1);
   const auto read = pbs_job(
       "-P ocean -h -r y -d /scratch -F 'a \"b c\"' # a comment\n  #PBS -v \"A='x,y',TUTTI_TEST_PBS\" \\\n"
       " -m abe -M me@example.org -W depend=afterok:4:5,afterany:6");

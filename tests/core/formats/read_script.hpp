@@ -35,9 +35,12 @@ inline std::string formula_of(const Constraint& constraint) {
   return fmt::format("{}({})", to_word(constraint.op), fmt::join(operands, " "));
 }
 
+inline const Variables submitters_environment{
+    {"TUTTI_TEST_FLUX_A", "1"}, {"TUTTI_TEST_FLUX_B", "2"}, {"TUTTI_TEST_PBS", "mine"}};
+
 struct ReadScript {
   explicit ReadScript(const std::string& text, Instant now = {})
-      : job(read_script(text, "run.sh", now, notes)) {}
+      : job(read_script(text, "run.sh", {now, submitters_environment}, notes)) {}
 
   [[nodiscard]] const PartSpec& part() const { return job.parts.at(0); }
   [[nodiscard]] const Launch& launch() const { return part().launch; }

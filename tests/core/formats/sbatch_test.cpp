@@ -141,7 +141,7 @@ TEST(Sbatch, TakesSlurmsSpellingsOfATime) {
   setenv("TZ", "UTC", 1);
   std::vector<std::string> notes;
   const auto begin = [&](const std::string& text) {
-    return read_script("#SBATCH -b " + text, "", Instant{13h}, notes).not_before;
+    return read_script("#SBATCH -b " + text, "", {Instant{13h}}, notes).not_before;
   };
   for (const auto* text :
        {"16:00", "4:00PM", "teatime", "now+3hours", "now+10800", "01/01/70-16:00", "1970-01-01T16:00:00"}) {

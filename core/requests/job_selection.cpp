@@ -1,21 +1,20 @@
-#include "client/cli/job_selection.hpp"
+#include "core/requests/job_selection.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "client/cli/argument_values.hpp"
-#include "client/cli/connect.hpp"
 #include "core/formats/campaign_keys.hpp"
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
+#include "core/requests/argument_values.hpp"
 
-namespace tutti::cli {
+namespace tutti {
 namespace {
 
 constexpr std::size_t most_ids_a_request = 20'000;
 
-void append_pages(client::BrokerClient& broker, client::ListJobs filter, std::int64_t wanted,
+void append_pages(client::Requester& broker, client::ListJobs filter, std::int64_t wanted,
                   client::Jobs& all) {
   for (bool first = true; std::ssize(all.jobs) <= wanted; first = false) {
     filter.limit = std::min(wanted - std::ssize(all.jobs), client::largest_page - 1) + 1;
@@ -89,6 +88,15 @@ client::ListJobs required_job_filter(const Arguments& arguments) {
   return filter;
 }
 
+client::ListJobs listing_filter(const Arguments& arguments) {
+  client::ListJobs filter = job_filter(arguments, arguments.operands);
+  filter.all |= arguments.has("all");
+  filter.bank = arguments.text("bank");
+  filter.cluster = arguments.text("cluster");
+  filter.after = arguments.parsed("after", parse_job_id).value_or(JobId{});
+  return filter;
+}
+
 bool names_only_ids(const client::ListJobs& filter) {
   const auto& [jobs, labels, name] = filter.selector;
   return !jobs.empty() && labels.empty() && name.empty() && filter.states.empty() && filter.user.empty() &&
@@ -96,7 +104,7 @@ bool names_only_ids(const client::ListJobs& filter) {
                               [](const client::JobReference& each) { return each.members.has_value(); });
 }
 
-client::Jobs read_jobs(client::BrokerClient& broker, client::ListJobs filter, std::int64_t wanted) {
+client::Jobs read_jobs(client::Requester& broker, client::ListJobs filter, std::int64_t wanted) {
   filter.may_stop_early = true;
   auto references = std::exchange(filter.selector.jobs, {});
   std::ranges::stable_sort(references, {}, &client::JobReference::job);
@@ -116,34 +124,33 @@ client::Jobs read_jobs(client::BrokerClient& broker, client::ListJobs filter, st
   return all;
 }
 
-std::vector<JobView> select_jobs(client::BrokerClient& broker, client::ListJobs filter) {
+std::vector<JobView> select_jobs(client::Requester& broker, client::ListJobs filter) {
   filter.brief = true;
   client::Jobs found = read_jobs(broker, std::move(filter));
   if (found.unknown.empty()) return std::move(found.jobs);
-  throw CommandError(ExitStatus::refused,
-                     fmt::format("there is no job {}, or it is no longer kept", found.unknown.front()));
+  throw client::RequestRefused(client::no_such_job(found.unknown.front()));
 }
 
-std::vector<JobView> jobs_named(client::BrokerClient& broker, std::string_view operand) {
+std::vector<JobView> jobs_named(client::Requester& broker, std::string_view operand) {
   const client::ListJobs filter{.all = true, .selector = {parse_job_references(operand)}};
   if (names_only_ids(filter)) return {{.id = filter.selector.jobs.front().job}};
   std::vector<JobView> jobs = select_jobs(broker, filter);
-  if (jobs.empty()) throw CommandError(ExitStatus::refused, "there is no member " + excerpt(operand));
+  if (jobs.empty()) throw client::RequestRefused(client::not_found("there is no member " + excerpt(operand)));
   return jobs;
 }
 
-JobId one_job_named(client::BrokerClient& broker, std::string_view operand) {
+JobId one_job_named(client::Requester& broker, std::string_view operand) {
   const std::vector<JobView> jobs = jobs_named(broker, operand);
   if (jobs.size() == 1) return jobs.front().id;
   throw InputError(fmt::format("{} is {}; name one, as in {}", excerpt(operand), jobs_text(jobs.size()),
                                member_text(jobs.front())));
 }
 
-JobId one_job_named(const Arguments& arguments) {
-  const client::JobReference named = parse_job_references(arguments.operands[0]).front();
-  if (!named.members) return named.job;
-  auto broker = connect_to_broker(arguments);
-  return one_job_named(broker, arguments.operands[0]);
+JobSpec description_of(client::Requester& broker, std::string_view operand) {
+  const client::JobReference named = parse_job_references(operand).front();
+  const bool whole_array = named.members == client::JobReference::every_index;
+  const client::ShowSpec request{whole_array ? named.job : one_job_named(broker, operand), whole_array};
+  return broker.ask<client::Description>(request).job;
 }
 
 std::string member_text(const JobView& job) {
@@ -152,4 +159,4 @@ std::string member_text(const JobView& job) {
 
 std::string jobs_text(std::size_t count) { return fmt::format("{} job{}", count, count == 1 ? "" : "s"); }
 
-}  // namespace tutti::cli
+}  // namespace tutti

@@ -1,12 +1,13 @@
-#include "client/cli/part_log_reader.hpp"
+#include "core/requests/part_log_reader.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
-#include "client/cli/terminal.hpp"
+#include "core/requests/argument_values.hpp"
 
-namespace tutti::cli {
+namespace tutti {
 namespace {
 
 // Where the last lines begin. Returns nothing unless the text has more than those.
@@ -19,7 +20,7 @@ std::optional<std::size_t> start_of_last_lines(std::string_view text, std::int64
 
 }  // namespace
 
-void PartLogReader::pass_on_tail(client::BrokerClient& broker, std::int64_t lines, int latest_attempt,
+void PartLogReader::pass_on_tail(client::Requester& broker, std::int64_t lines, int latest_attempt,
                                  const Sink& sink) {
   const int last = only_attempt_.value_or(latest_attempt);
   std::string text;
@@ -36,7 +37,7 @@ void PartLogReader::pass_on_tail(client::BrokerClient& broker, std::int64_t line
 }
 
 // Reads more and more of the attempt's end, until that has enough lines or is all of it.
-std::string PartLogReader::read_end_of(client::BrokerClient& broker, int attempt, std::int64_t lines) {
+std::string PartLogReader::read_end_of(client::Requester& broker, int attempt, std::int64_t lines) {
   constexpr std::int64_t past_any_end = std::int64_t{1} << 60;
   next_.offset = past_any_end;
   const std::optional<client::Log> beyond = read(broker);
@@ -53,26 +54,25 @@ std::string PartLogReader::read_end_of(client::BrokerClient& broker, int attempt
   }
 }
 
-bool PartLogReader::catch_up(client::BrokerClient& broker, const std::string& latest_cluster,
-                             const Sink& sink) {
+bool PartLogReader::catch_up(client::Requester& broker, const std::string& latest_cluster, const Sink& sink) {
   bool any = false;
   while (!finished_) {
     const std::optional<client::Log> log = read(broker);
     if (!log) break;
     if (!move_to(log->cluster.empty() ? latest_cluster : log->cluster)) continue;
     sink(log->bytes);
-    advance_past(*log);
+    advance_past(broker, *log);
     any |= !log->bytes.empty();
     if (std::ssize(log->bytes) < client::largest_log_read && !log->next_attempt) break;
   }
   return any;
 }
 
-std::optional<client::Log> PartLogReader::read(client::BrokerClient& broker) {
+std::optional<client::Log> PartLogReader::read(client::Requester& broker) {
   auto reply = broker.exchange(next_);
   const auto* refusal = std::get_if<client::Refusal>(&reply);
-  if (refusal && !refusal_) print_notice(fmt::format("part {}: {}", next_.part, refusal->text));
-  refusal_ = refusal ? std::optional{refusal->kind} : std::nullopt;
+  if (refusal && !refusal_) broker.notify(fmt::format("part {}: {}", next_.part, refusal->text));
+  refusal_ = refusal ? std::optional{*refusal} : std::nullopt;
   if (refusal) return {};
   return std::get<client::Log>(std::move(reply));
 }
@@ -85,14 +85,21 @@ bool PartLogReader::move_to(const std::string& cluster) {
   return next_.offset == asked;
 }
 
-void PartLogReader::advance_past(const client::Log& log) {
+void PartLogReader::advance_past(client::Requester& broker, const client::Log& log) {
   if (log.problem) {
-    print_notice(fmt::format("part {}: the output of attempt {} cannot be read: {}", next_.part,
-                             *next_.attempt, *log.problem));
+    broker.notify(fmt::format("part {}: the output of attempt {} cannot be read: {}", next_.part,
+                              *next_.attempt, *log.problem));
   }
   next_.offset = log.next_offset.value_or(next_.offset + std::ssize(log.bytes));
   if (log.next_attempt) next_.attempt = log.next_attempt;
   finished_ = log.finished || (log.next_attempt && only_attempt_);
 }
 
-}  // namespace tutti::cli
+int parse_attempt(std::string_view text) {
+  const std::int64_t attempt = parse_count(text);
+  if (attempt < 1 || attempt > std::numeric_limits<int>::max())
+    throw InputError("attempts are counted from 1");
+  return static_cast<int>(attempt);
+}
+
+}  // namespace tutti

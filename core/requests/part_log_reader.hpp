@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "client/session/broker_client.hpp"
+#include "core/requests/requester.hpp"
 
-namespace tutti::cli {
+namespace tutti {
 
 class PartLogReader {
  public:
@@ -21,28 +21,32 @@ class PartLogReader {
 
   // Passes on the last lines of the output so far, without reading all of it. catch_up() then goes on from
   // there.
-  void pass_on_tail(client::BrokerClient& broker, std::int64_t lines, int latest_attempt, const Sink& sink);
+  void pass_on_tail(client::Requester& broker, std::int64_t lines, int latest_attempt, const Sink& sink);
 
   // Passes on the output that has appeared since the last call, and returns whether there was any.
   // A broker of version 0.2 reads only the log on the part's `latest_cluster`, and does not name it.
-  bool catch_up(client::BrokerClient& broker, const std::string& latest_cluster, const Sink& sink);
+  bool catch_up(client::Requester& broker, const std::string& latest_cluster, const Sink& sink);
 
   [[nodiscard]] bool finished() const { return finished_; }
   [[nodiscard]] bool failed() const { return refusal_.has_value(); }
-  [[nodiscard]] bool denied() const { return failed() && refusal_ != client::RefusalKind::busy; }
+  [[nodiscard]] bool denied() const { return failed() && refusal_->kind != client::RefusalKind::busy; }
+  [[nodiscard]] const std::optional<client::Refusal>& refusal() const { return refusal_; }
 
  private:
-  std::optional<client::Log> read(client::BrokerClient& broker);
-  std::string read_end_of(client::BrokerClient& broker, int attempt, std::int64_t lines);
+  std::optional<client::Log> read(client::Requester& broker);
+  std::string read_end_of(client::Requester& broker, int attempt, std::int64_t lines);
   bool move_to(const std::string& cluster);
-  void advance_past(const client::Log& log);
+  void advance_past(client::Requester& broker, const client::Log& log);
 
   client::ReadLog next_;
   std::optional<int> only_attempt_;
   std::string cluster_;
   std::map<std::string, std::int64_t> offsets_;  // by cluster
   bool finished_ = false;
-  std::optional<OpenEnum<client::RefusalKind>> refusal_;
+  std::optional<client::Refusal> refusal_;
 };
 
-}  // namespace tutti::cli
+// Throws InputError.
+int parse_attempt(std::string_view text);
+
+}  // namespace tutti

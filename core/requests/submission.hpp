@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "client/session/broker_client.hpp"
 #include "core/command/command.hpp"
+#include "core/requests/requester.hpp"
 
-namespace tutti::cli {
+namespace tutti {
 
 class Submission {
  public:
@@ -26,7 +26,7 @@ class Submission {
   };
 
   // An empty key stands for a new, random one.
-  Submission(client::BrokerClient& broker, std::string key);
+  Submission(client::Requester& broker, std::string key);
 
   // Throws InputError if the job is too large to send.
   void add(std::string file, JobSpec job);
@@ -47,16 +47,17 @@ class Submission {
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   [[nodiscard]] bool all_accepted() const;
   [[nodiscard]] std::vector<JobId> accepted_ids() const;  // with every member of each array
+  [[nodiscard]] std::string outcomes_json() const;
 
  private:
   void add_request(std::string file, client::Submit submit);
   void record(Entry& entry, client::ReplyBody reply);
   void confirm_refusals();
 
-  client::BrokerClient& broker_;
+  client::Requester& broker_;
   std::string key_;
   std::vector<Entry> entries_;
   std::vector<client::RequestBody> requests_;  // of the last entries, which have yet to be answered
 };
 
-}  // namespace tutti::cli
+}  // namespace tutti

@@ -12,7 +12,7 @@
 #include "core/model/ids.hpp"
 #include "core/model/time.hpp"
 
-namespace tutti::cli {
+namespace tutti {
 
 std::int64_t parse_count(std::string_view text);
 JobId parse_job_id(std::string_view text);
@@ -20,7 +20,7 @@ JobId parse_job_id(std::string_view text);
 // Returns an empty string if that operand was not given.
 std::string optional_operand(const Arguments& arguments, std::size_t index);
 
-// A bare number is minutes, as it is for sbatch and flux.
+// A bare number is minutes, as it is for sbatch and flux. Over HTTP it is refused, since JSON has seconds.
 std::optional<Seconds> duration_option(const Arguments& arguments, std::string_view name);
 std::optional<Time> time_option(const Arguments& arguments, std::string_view name, WhichDay which = {});
 
@@ -28,4 +28,4 @@ std::optional<Time> time_option(const Arguments& arguments, std::string_view nam
 void refuse_overwriting(const Arguments& arguments, std::string_view output,
                         std::span<const std::string> inputs);
 
-}  // namespace tutti::cli
+}  // namespace tutti

@@ -1,4 +1,4 @@
-// The exceptions that BrokerClient throws. Each message is written for the user. To decide what to do, as in
+// The exceptions that a Requester throws. Each message is written for the user. To decide what to do, as in
 // choosing an exit status or an HTTP status, look at the exception's type and not at its message.
 #pragma once
 
@@ -17,11 +17,12 @@ class ClientError : public std::runtime_error {
 // The broker answered the request with a refusal.
 class RequestRefused : public ClientError {
  public:
-  explicit RequestRefused(const Refusal& refusal) : ClientError(refusal.text), kind_(refusal.kind) {}
-  [[nodiscard]] const OpenEnum<RefusalKind>& kind() const { return kind_; }
+  explicit RequestRefused(const Refusal& refusal) : ClientError(refusal.text), refusal_(refusal) {}
+  [[nodiscard]] const Refusal& refusal() const { return refusal_; }
+  [[nodiscard]] const OpenEnum<RefusalKind>& kind() const { return refusal_.kind; }
 
  private:
-  OpenEnum<RefusalKind> kind_;
+  Refusal refusal_;
 };
 
 // The broker refused the connection, because the user's key is not enrolled.

@@ -1,4 +1,4 @@
-#include "client/cli/argument_values.hpp"
+#include "core/requests/argument_values.hpp"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 
-namespace tutti::cli {
+namespace tutti {
 
 std::int64_t parse_count(std::string_view text) {
   if (const auto count = parse_digits(trimmed(text))) return *count;
@@ -26,8 +26,9 @@ std::string optional_operand(const Arguments& arguments, std::size_t index) {
 }
 
 std::optional<Seconds> duration_option(const Arguments& arguments, std::string_view name) {
-  return arguments.parsed(name, [](std::string_view text) {
-    const auto duration = parse_duration(text, BareNumber::minutes);
+  return arguments.parsed(name, [&](std::string_view text) {
+    const auto duration =
+        parse_duration(text, arguments.is_remote ? BareNumber::refused : BareNumber::minutes);
     if (duration == Seconds{0} || duration == forever)
       throw InputError("give a duration of at least 1s, with an end");
     return duration;
@@ -51,4 +52,4 @@ void refuse_overwriting(const Arguments& arguments, std::string_view output,
   }
 }
 
-}  // namespace tutti::cli
+}  // namespace tutti

@@ -1,4 +1,4 @@
-#include "client/cli/submission.hpp"
+#include "core/requests/submission.hpp"
 
 #include <fmt/core.h>
 
@@ -6,10 +6,10 @@
 #include <limits>
 #include <random>
 
-#include "client/cli/terminal.hpp"
 #include "core/protocol/wire.hpp"
+#include "core/report/json.hpp"
 
-namespace tutti::cli {
+namespace tutti {
 namespace {
 
 std::string random_idempotency_key() {
@@ -19,7 +19,7 @@ std::string random_idempotency_key() {
 
 }  // namespace
 
-Submission::Submission(client::BrokerClient& broker, std::string key)
+Submission::Submission(client::Requester& broker, std::string key)
     : broker_(broker), key_(key.empty() ? random_idempotency_key() : std::move(key)) {}
 
 void Submission::add(std::string file, JobSpec job) {
@@ -71,10 +71,10 @@ void Submission::record(Entry& entry, client::ReplyBody reply) {
     const auto [id, notes, members] = client::expect<client::Accepted>(std::move(reply));
     if (std::exchange(entry.id, id)) return;
     const std::string subject = entry.file.empty() ? "" : entry.file + ": ";
-    for (const std::string& note : notes) print_notice(subject + note);
+    for (const std::string& note : notes) broker_.notify(subject + note);
     if (std::exchange(entry.members, members) > 0 && members == 0)
-      print_notice(fmt::format("{}job {} is not an array: its key was used before, or the broker is too old",
-                               subject, id));
+      broker_.notify(fmt::format(
+          "{}job {} is not an array: its key was used before, or the broker is too old", subject, id));
   }
 }
 
@@ -105,6 +105,22 @@ CommandError Submission::unknown_outcome(std::string_view why) const {
           fmt::format("{} (repeat the command with --key {}, and no job will be made twice)", why, key_)};
 }
 
+std::string Submission::outcomes_json() const {
+  std::vector<report::JsonObject> outcomes;
+  for (const Entry& entry : entries_) {
+    outcomes.emplace_back()
+        .add("file", entry.file)
+        .add("outcome", entry.id        ? "accepted"
+                        : entry.refusal ? "refused"
+                                        : "unknown")
+        .add("id", entry.id)
+        .add("ids", entry.ids())
+        .add("reason", entry.refusal ? entry.refusal->text : "")
+        .add("key", key_);
+  }
+  return report::json_of(outcomes);
+}
+
 bool Submission::all_accepted() const {
   return std::ranges::all_of(entries_, [](const Entry& entry) { return entry.id.has_value(); });
 }
@@ -115,4 +131,4 @@ std::vector<JobId> Submission::accepted_ids() const {
   return ids;
 }
 
-}  // namespace tutti::cli
+}  // namespace tutti

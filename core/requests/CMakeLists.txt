@@ -1,0 +1,1 @@
+tutti_library(tutti_requests PUBLIC tutti_command tutti_protocol PRIVATE tutti_net tutti_report)

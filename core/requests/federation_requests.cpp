@@ -1,0 +1,51 @@
+#include "core/requests/federation_requests.hpp"
+
+#include "core/model/hostlist.hpp"
+#include "core/requests/argument_values.hpp"
+
+namespace tutti {
+namespace {
+
+std::string hosts_operand(const Arguments& arguments) {
+  auto hosts = optional_operand(arguments, 1);
+  // An empty variable in a script must not drain a whole cluster.
+  if (arguments.operands.size() > 1 && count_hosts(hosts) == 0)
+    throw InputError("HOSTS is empty; leave it out to mean all");
+  return hosts;
+}
+
+}  // namespace
+
+client::Drain drain_of(const Arguments& arguments) {
+  const auto start = time_option(arguments, "start");
+  client::Drain drain{.cluster = arguments.operands[0],
+                      .hosts = hosts_operand(arguments),
+                      .start = start,
+                      .end = time_option(arguments, "end", WhichDay::after(start)),
+                      .reason = arguments.text("reason"),
+                      .dry_run = arguments.has("dry-run")};
+  if (drain.end && drain.end <= drain.start)
+    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
+  return drain;
+}
+
+client::Resume resume_of(const Arguments& arguments) {
+  return {arguments.operands[0], hosts_operand(arguments)};
+}
+
+std::vector<UsageView> read_usage(client::Requester& broker, const Arguments& arguments) {
+  const auto start = time_option(arguments, "start", WhichDay::past());
+  const auto end = time_option(arguments, "end", start ? WhichDay::after(start) : WhichDay::past());
+  const Interval period{start.value_or(Time{}), end.value_or(never)};
+  if (period.end <= period.start)
+    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
+  auto usage = broker.ask<client::Usage>(client::ShowUsage{period}).usage;
+  for (const auto& [name, field] :
+       {std::pair{"bank", &UsageView::bank}, {"user", &UsageView::user}, {"cluster", &UsageView::cluster}}) {
+    if (arguments.has(name))
+      std::erase_if(usage, [&](const UsageView& view) { return view.*field != arguments.text(name); });
+  }
+  return usage;
+}
+
+}  // namespace tutti
