@@ -121,7 +121,8 @@ struct Engine::Impl {
                     .measurements = std::exchange(journal.measurements, {})};
     effects.wake = std::min({job_timers.next(), notifier.next_wake(), events.publish(effects.events)});
     // Jobs are shown as of the last step, so steps go on even with no cluster to talk to.
-    effects.wake = std::min(effects.wake, clock.now() + settings.timing.heartbeat);
+    if (const Millis heartbeat = settings.timing.heartbeat; heartbeat > Millis{0})
+      effects.wake = std::min(effects.wake, clock.now() + heartbeat);
     if (!history.recovering) effects.wake = std::min(effects.wake, scheduler.next_wake());
     effects.frames = federation.flush(effects.wake);
     effects.replies = requests.take_replies();
