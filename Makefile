@@ -30,10 +30,17 @@ without_long_suites = --label-exclude '^(production|differential|tarball)_test$$
 sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent config -name '*.py')
+page = broker/web/page
+
+# The tools for Python and JavaScript are conda-forge's on every host, since Debian lacks some.
+web_tools = $(abspath $(BUILD))/web-tools
+with_web_tools = CONDA_PREFIX=$(web_tools) PATH=$(web_tools)/bin:$$PATH PYTHONDONTWRITEBYTECODE=1
+oidc_issuer = oauth2-mock-server@8.2.3
+biome = $(with_web_tools) biome check --config-path config/biome.json $(page) tests/http/issuer.js
 
 .PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-scripts \
-	test-clone test-tarball test-compilers sanitize sanitize-daemons sanitize-threads bench lint format install package \
-	tarball clean
+	test-http test-clone test-tarball test-compilers sanitize sanitize-daemons sanitize-threads bench lint format \
+	install package tarball wheel clean
 
 all:
 	@$(packages)
@@ -86,6 +93,15 @@ test-scripts:
 	$(compile) $(BUILD) -j $(JOBS) --target differential_test
 	$(BUILD)/tests/bin/differential_test
 
+test-http:
+	@$(packages) test peers workflows
+	@config/install-conda-packages $(web_tools) wheel web-test
+	$(with_web_tools) npm install --silent --no-save --prefix $(web_tools)/issuer $(oidc_issuer)
+	$(configure) $(BUILD)
+	$(compile) $(BUILD) -j $(JOBS) --target tutti tutti-broker tutti-agent tutti-shepherd
+	$(with_web_tools) NODE_PATH=$(web_tools)/issuer/node_modules TUTTI_BIN=$(BUILD)/bin \
+		pytest -q -rs -p no:cacheprovider tests/http
+
 test-clone:
 	@$(packages) test peers
 	tests/install/from-clone $(CURDIR) || [ $$? = 77 ]
@@ -132,14 +148,21 @@ lint:
 	@$(packages) test peers mpi bench fuzz lint
 	@clang-format-19 --dry-run --Werror $(sources)
 	shellcheck --external-sources --check-sourced $(scripts)
-	flake8 --config config/python-lint.cfg $(python)
+	flake8 --config config/python-lint.cfg $(python) client/python tests/http
 	mypy --config-file config/python-lint.cfg --cache-dir /dev/null $(python)
+	@config/install-conda-packages $(web_tools) web-lint
+	$(with_web_tools) mypy --config-file config/python-lint.cfg --cache-dir /dev/null --no-warn-unused-configs \
+		client/python/tutti client/python/psij-descriptors/*.py
+	$(biome)
+	$(with_web_tools) tsc --project $(page)
 	$(configure) $(BUILD)-lint -DCMAKE_CXX_COMPILER=clang++-19 -DTUTTI_BENCHMARKS=ON -DTUTTI_FUZZERS=ON
 	run-clang-tidy-19 -quiet -j $(JOBS) -p $(BUILD)-lint
 
 format:
 	@$(packages) lint
 	@clang-format-19 -i $(sources)
+	@config/install-conda-packages $(web_tools) web-lint
+	$(biome) --write
 
 install: all
 	$(tools)cmake --install $(BUILD)
@@ -152,6 +175,12 @@ tarball:
 	$(MAKE) all BUILD=$(BUILD)/tarball TOOLS=conda
 	cd $(BUILD)/tarball && conda/bin/cpack
 	mv $(BUILD)/tarball/$(notdir $(tarball)) $(tarball)
+
+# The wheel is built from a copy, since setuptools leaves files beside its source.
+wheel:
+	@config/install-conda-packages $(web_tools) wheel
+	rm -rf $(BUILD)/wheel && cp -R client/python $(BUILD)/wheel
+	$(with_web_tools) python -m build --wheel --no-isolation --outdir $(BUILD) $(BUILD)/wheel
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-threads $(BUILD)-bench $(BUILD)-lint $(BUILD)-standalone

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "broker/daemon/policy_file.hpp"
-#include "broker/web/http.hpp"
+#include "broker/daemon/web_config.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/toml.hpp"
 #include "core/model/text.hpp"
@@ -101,14 +101,6 @@ std::vector<std::string> read_listen(const Value& listen) {
   return urls;
 }
 
-std::string read_web_address(const Value& table) {
-  allow_keys(table, {"listen"});
-  const auto* address = table.find("listen");
-  if (!address) return "127.0.0.1:7471";
-  if (const auto problem = web::find_address_error(address->as_text())) address->fail(*problem);
-  return address->text;
-}
-
 void refuse_flux_tables(const Value& file) {
   for (const auto& table : file.as_map()) {
     if (table.key == "resource")
@@ -156,8 +148,10 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
   config.files.folder = as_path(file.at("state")) / "files";
   if (const auto* table = file.find("files")) read_files(*table, config.files);
-  if (const auto* table = file.find("web")) config.web_listen = read_web_address(*table);
+  config.tokens_file = config.members_file.parent_path() / "tokens.toml";
+  config.tokens = TokenTable::read(config.tokens_file);
   config.warnings = find_policy_warnings(file, config.settings.policy);
+  if (const auto* table = file.find("web")) read_web_table(*table, config);
   if (const auto* table = file.find("notify")) config.notify = read_notify(*table, config.warnings);
   config.settings.notifies = !config.notify.command.empty();
   config.unenrolled_link_error = find_unenrolled_link(file, config.members);

@@ -1,4 +1,4 @@
-// Reads broker.toml, together with the key file and the members file that it names.
+// Reads broker.toml, together with the files of keys, members and tokens that belong to it.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,9 @@
 #include "broker/clusters/settings.hpp"
 #include "broker/daemon/notify_command.hpp"
 #include "broker/streams/stream_server.hpp"
+#include "broker/web/web_server.hpp"
 #include "core/members/members.hpp"
+#include "core/members/tokens.hpp"
 #include "core/net/keys.hpp"
 #include "core/net/log.hpp"
 
@@ -18,11 +20,14 @@ namespace tutti::broker {
 struct BrokerConfig {
   std::filesystem::path path;
   std::vector<std::string> listen;  // never empty
-  std::string web_listen;           // the status page's address; empty if there is none
+  std::optional<web::WebSettings> web;
   net::KeyPair keys;
   std::filesystem::path store;
   std::filesystem::path members_file;
   Members members;
+  std::filesystem::path tokens_file;
+  TokenTable tokens;
+  Seconds max_token_lifetime = std::chrono::days{365};
   LogSettings log;
   Settings settings;
   FileSettings files;

@@ -7,8 +7,6 @@
 #include <functional>
 
 #include "broker/daemon/request_scan.hpp"
-#include "core/model/error.hpp"
-#include "core/process/files.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::broker {
@@ -32,20 +30,6 @@ std::variant<client::Request, DecodeError> decode_request(std::string_view bytes
   } catch (const DecodeError& error) {
     return error;
   }
-}
-
-std::optional<std::string_view> key_needing_restart(const BrokerConfig& old, const BrokerConfig& fresh) {
-  if (fresh.listen != old.listen) return "listen";
-  if (fresh.web_listen != old.web_listen) return "[web]";
-  if (fresh.store != old.store) return "state";
-  if (fresh.files.folder != old.files.folder) return "[files] folder";
-  if (fresh.keys.public_key != old.keys.public_key) return "key-file";
-  return std::nullopt;
-}
-
-bool is_handled_by_daemon(const client::RequestBody& request) {
-  return std::holds_alternative<client::Reload>(request) || std::holds_alternative<client::Enroll>(request) ||
-         std::holds_alternative<client::Revoke>(request);
 }
 
 }  // namespace
@@ -74,8 +58,10 @@ BrokerDaemon::BrokerDaemon(BrokerConfig config)
         wake_.set_soon();
       }) {
   for (const std::string& url : std::span(config_.listen).subspan(1)) server_.listen_on(url);
-  if (!config_.web_listen.empty())
-    status_server_.emplace(loop_, config_.web_listen, engine_, [this] { request_site_load(); });
+  prune_tokens();
+  if (config_.web)
+    web_.emplace(*config_.web, config_.members, config_.tokens,
+                 std::bind_front(&BrokerDaemon::post_local_request, this), streams_);
 }
 
 void BrokerDaemon::run() {
@@ -86,7 +72,10 @@ void BrokerDaemon::run() {
   if (config_.unenrolled_link_error) log_warning(*config_.unenrolled_link_error);
   for (const std::string& warning : config_.warnings) log_warning(warning);
   for (const std::string& url : config_.listen) log_info("listening on " + url);
-  if (status_server_) log_info("serving the status page on " + config_.web_listen);
+  if (config_.web) {
+    log_info(fmt::format("serving the status page and the API on {}://{}",
+                         config_.web->server.certificate ? "https" : "http", config_.web->address.text()));
+  }
   step();
   loop_.run();
   log_info("stopped");
@@ -116,8 +105,8 @@ net::Server::Handlers BrokerDaemon::server_handlers() {
 // therefore cannot pose as an agent, and one agent cannot pose as another.
 void BrokerDaemon::receive(const net::IncomingMessage& message) {
   const auto* sender = config_.members.find(message.key);
-  sender && sender->role == client::Role::cluster ? receive_frame(*sender, message)
-                                                  : enqueue_request(message);
+  if (sender && sender->role == client::Role::cluster) return receive_frame(*sender, message);
+  enqueue_request({std::string(message.key), std::string(message.route), std::string(message.bytes)});
 }
 
 void BrokerDaemon::receive_frame(const Member& agent, const net::IncomingMessage& message) {
@@ -133,11 +122,22 @@ void BrokerDaemon::receive_frame(const Member& agent, const net::IncomingMessage
   }
 }
 
-void BrokerDaemon::enqueue_request(const net::IncomingMessage& message) {
-  if (requests_.push({std::string(message.key), std::string(message.route), std::string(message.bytes)}))
-    return;
-  send(message.route, {peek_ticket(message.bytes),
-                       Refusal{client::RefusalKind::busy, "too many of your requests are waiting"}});
+void BrokerDaemon::enqueue_request(QueuedRequest queued) {
+  const std::string route = queued.route;
+  const Ticket ticket = peek_ticket(queued.bytes);
+  if (requests_.push(std::move(queued))) return;
+  send(route, {ticket, Refusal{client::RefusalKind::busy, "too many of your requests are waiting"}});
+}
+
+// The web server's threads call this. A connection's route has a number after its key, so these differ.
+void BrokerDaemon::post_local_request(std::string key, std::string bytes, OnLocalReply on_reply) {
+  loop_.post(
+      [this, key = std::move(key), bytes = std::move(bytes), on_reply = std::move(on_reply)]() mutable {
+        std::string route = fmt::format("{} local {}", key, ++local_requests_made_);
+        local_requests_.emplace(route, std::move(on_reply));
+        enqueue_request({std::move(key), std::move(route), std::move(bytes)});
+        wake_.set_soon();
+      });
 }
 
 void BrokerDaemon::refuse_unreadable(const Member& sender, std::string_view route, const DecodeError& error) {
@@ -154,12 +154,13 @@ void BrokerDaemon::step() {
   if (!effects.writes.empty()) store_->write(effects.writes);
   for (const auto& [cluster, frame] : effects.frames)
     server_.send(agent_routes_.route_of(cluster), wire::encode(frame));
-  for (auto& [route, reply] : effects.replies) enqueue_reply(std::move(route), std::move(reply));
+  for (auto& [route, reply] : effects.replies)
+    requests_.push_reply({std::string(net::key_of_route(route)), route, std::move(reply)});
   send_replies();
   for (const auto& notification : effects.notifications) notify_.deliver(config_.notify, notification);
   for (const auto& line : effects.log) write_log(line);
   for (const auto& measurement : effects.measurements) {
-    if (status_server_) status_server_->record(measurement);
+    if (web_) web_->record(measurement);
   }
   requests_.has_work() ? wake_.set_soon() : wake_.set(effects.wake);
 }
@@ -195,54 +196,35 @@ void BrokerDaemon::decode_and_serve_later(QueuedRequest queued) {
 }
 
 void BrokerDaemon::serve(const QueuedRequest& queued, DecodedRequest decoded) {
-  const auto* sender = config_.members.find(queued.key);
-  if (const auto* error = std::get_if<DecodeError>(&decoded)) {
-    if (sender) refuse_unreadable(*sender, queued.route, *error);
-    return;
-  }
+  static const Refusal revoked = client::forbidden("your key has been revoked");
+  static const Member visitor;  // of the status page, who has no key and owns nothing
+  const auto* sender = queued.key.empty() ? &visitor : config_.members.find(queued.key);
+  if (const auto* error = std::get_if<DecodeError>(&decoded))
+    return sender ? refuse_unreadable(*sender, queued.route, *error) : send(queued.route, {.body = revoked});
   auto& request = std::get<client::Request>(decoded);
   const auto answer = [&](client::ReplyBody body) { send(queued.route, {request.ticket, std::move(body)}); };
-  if (!sender || sender->role != client::Role::user)
-    return answer(Refusal{.text = "your key has been revoked"});
-  Caller caller{sender->name, sender->administrator, queued.route};
-  if (!is_handled_by_daemon(request.body))
-    return engine_.request(std::move(caller), std::move(request), net::wall_clock());
-  answer(caller.administrator ? handle_admin_request(request.body, caller.user)
-                              : client::forbidden("only an administrator may do that"));
-}
-
-void BrokerDaemon::enqueue_reply(std::string route, client::Reply reply) {
-  if (!route.empty()) {
-    std::string key(net::key_of_route(route));
-    requests_.push_reply({std::move(key), std::move(route), std::move(reply)});
-  } else if (auto* listed = std::get_if<client::Bookings>(&reply.body)) {
-    status_server_->set_load(std::move(listed->load));
-  }
+  if (!sender || sender->role != client::Role::user) return answer(revoked);
+  if (auto reply = administer(request.body, queued.key, *sender)) return answer(*std::move(reply));
+  engine_.request({sender->name, sender->administrator, queued.route}, std::move(request), net::wall_clock());
 }
 
 void BrokerDaemon::send_replies() {
   for (const auto until = SteadyClock::now() + max_serving_time; SteadyClock::now() < until;) {
     const auto began = SteadyClock::now();
-    const auto queued = requests_.pop_reply();
+    auto queued = requests_.pop_reply();
     if (!queued) return;
-    send(queued->route, queued->reply);
+    send(queued->route, std::move(queued->reply));
     requests_.charge(queued->key, SteadyClock::now() - began);
   }
 }
 
-void BrokerDaemon::send(std::string_view route, const client::Reply& reply) {
+void BrokerDaemon::send(std::string_view route, client::Reply reply) {
+  if (const auto local = local_requests_.find(route); local != local_requests_.end())
+    return local_requests_.extract(local).mapped()(std::move(reply.body));
   auto bytes = wire::encode(reply);
   if (bytes.size() > wire::largest_message)
     bytes = wire::encode({reply.ticket, Refusal{.text = "the answer is too large to send; ask for less"}});
   server_.send(route, std::move(bytes));
-}
-
-// Asks for the sites' load with an ordinary user request. The request has an empty route, which no connection
-// has, and enqueue_reply() passes the answer on that route to the status server.
-void BrokerDaemon::request_site_load() {
-  engine_.request({}, {.body = client::ListBookings{.with_load = true, .only_load = true}},
-                  net::wall_clock());
-  step();
 }
 
 bool BrokerDaemon::admits(std::string_view key) {
@@ -255,65 +237,6 @@ void BrokerDaemon::warn_rate_limited(std::string text) {
   if (net::wall_clock() < next_warning_) return;
   next_warning_ = net::wall_clock() + Seconds{5};
   log_warning(std::move(text));
-}
-
-client::ReplyBody BrokerDaemon::handle_admin_request(const client::RequestBody& request,
-                                                     const std::string& administrator) {
-  if (std::holds_alternative<client::Reload>(request)) return reload();
-  const auto* enroll = std::get_if<client::Enroll>(&request);
-  const auto* revoke = std::get_if<client::Revoke>(&request);
-  if (enroll && net::parse_key(enroll->public_key) == config_.keys.public_key)
-    return Refusal{.text = "that is the broker's own key; give the one that `tutti join` printed"};
-  try {
-    // Start from the file and not from memory, so that an edit that has not been reloaded yet is kept.
-    auto members = Members::read(config_.members_file);
-    if (const auto refusal = enroll ? members.enroll(*enroll) : members.revoke(*revoke)) return *refusal;
-    replace_file(config_.members_file, members.file_text(), 0600);
-    set_members(std::move(members));
-  } catch (const std::runtime_error& error) {
-    return Refusal{.text = fmt::format("nothing was changed: {}", error.what())};
-  }
-  const auto note = enroll ? fmt::format("enrolled the {} {}", to_word(enroll->role), enroll->name)
-                           : fmt::format("revoked the {} {}", to_word(revoke->role), revoke->name);
-  log_info(administrator + " " + note);
-  return client::Done{.note = note};
-}
-
-client::ReplyBody BrokerDaemon::reload() {
-  try {
-    auto fresh = read_config(config_.path);
-    // A link to a cluster that has been revoked must not block changes that leave the links alone.
-    if (fresh.unenrolled_link_error && fresh.settings.policy.links != config_.settings.policy.links)
-      throw InputError(*fresh.unenrolled_link_error);
-    if (fresh.unenrolled_link_error) log_warning(*fresh.unenrolled_link_error);
-    for (const std::string& warning : fresh.warnings) log_warning(warning);
-    if (const auto key = key_needing_restart(config_, fresh))
-      throw InputError(fmt::format("a change to {} needs a restart of the broker", *key));
-    engine_.reload(fresh.settings, net::wall_clock());
-    config_.files = fresh.files;
-    set_members(fresh.members);
-    configure_log(fresh.log);
-    config_ = std::move(fresh);
-  } catch (const InputError& error) {
-    const auto text = fmt::format("the old configuration stays in force: {}", error.what());
-    log_warning(text);
-    return Refusal{.text = text};
-  }
-  log_info("reloaded " + config_.path.string());
-  return client::Done{.note = "the new configuration is in force"};
-}
-
-// A cluster whose key has changed or gone loses its route, so that the old key's connection is
-// sent nothing more.
-void BrokerDaemon::set_members(Members members) {
-  for (const auto& cluster : config_.members.clusters()) {
-    if (members.key_of(client::Role::cluster, cluster) !=
-        config_.members.key_of(client::Role::cluster, cluster))
-      agent_routes_.forget(cluster);
-  }
-  config_.members = std::move(members);
-  streams_.reload(config_.members, config_.files);
-  engine_.set_clusters(config_.members.clusters(), net::wall_clock());
 }
 
 }  // namespace tutti::broker

@@ -1,7 +1,9 @@
 // The broker's process: connects the engine, which does no I/O, to a socket, a store and a timer. Requests
-// that change the members or the configuration are handled here, and never reach the engine.
+// about members, tokens or the configuration are handled here, and never reach the engine.
 #pragma once
 
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -12,7 +14,6 @@
 #include "broker/daemon/config.hpp"
 #include "broker/daemon/request_queue.hpp"
 #include "broker/engine/engine.hpp"
-#include "broker/web/status_server.hpp"
 #include "core/net/loop.hpp"
 #include "core/net/server.hpp"
 #include "core/net/worker.hpp"
@@ -31,30 +32,34 @@ class BrokerDaemon {
 
  private:
   using DecodedRequest = std::variant<client::Request, DecodeError>;
+  using OnLocalReply = std::function<void(client::ReplyBody)>;
 
   net::Server::Handlers server_handlers();
   void receive(const net::IncomingMessage& message);
   void receive_frame(const Member& agent, const net::IncomingMessage& message);
-  void enqueue_request(const net::IncomingMessage& message);
+  void enqueue_request(QueuedRequest queued);
+  void post_local_request(std::string key, std::string bytes, OnLocalReply on_reply);
   void refuse_unreadable(const Member& sender, std::string_view route, const DecodeError& error);
 
   void step();
   void serve_requests();
   void decode_and_serve_later(QueuedRequest queued);
   void serve(const QueuedRequest& queued, DecodedRequest decoded);
-  void enqueue_reply(std::string route, client::Reply reply);
   void send_replies();
-  void send(std::string_view route, const client::Reply& reply);
-  void request_site_load();
+  void send(std::string_view route, client::Reply reply);
 
   bool admits(std::string_view key);
   // Logs at most one warning every few seconds. This is for warnings that a peer can cause at will.
   void warn_rate_limited(std::string text);
 
-  client::ReplyBody handle_admin_request(const client::RequestBody& request,
-                                         const std::string& administrator);
+  // administration.cpp. The first returns nothing for a request that is the engine's.
+  std::optional<client::ReplyBody> administer(const client::RequestBody& request, const std::string& key,
+                                              const Member& user);
+  client::ReplyBody change_members(const client::RequestBody& request, const std::string& administrator);
+  client::ReplyBody change_tokens(const std::function<client::ReplyBody(TokenTable&)>& change);
   client::ReplyBody reload();
   void set_members(Members members);
+  void prune_tokens();
 
   BrokerConfig config_;
   net::EventLoop loop_;
@@ -68,7 +73,9 @@ class BrokerDaemon {
   net::Server server_;
   net::Worker decoder_;
   NotifyCommand notify_;
-  std::optional<web::StatusServer> status_server_;
+  std::map<std::string, OnLocalReply, std::less<>> local_requests_;  // by route
+  std::uint64_t local_requests_made_ = 0;
+  std::optional<web::WebServer> web_;
 };
 
 }  // namespace tutti::broker

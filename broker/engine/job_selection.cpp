@@ -34,6 +34,12 @@ std::optional<JobId> JobSelection::first_from(JobId id) const {
   return range == ranges_.end() ? std::nullopt : std::optional{std::max(id, range->second)};
 }
 
+std::optional<JobId> JobSelection::last_until(JobId id) const {
+  if (first_from(id) == id) return id;
+  const auto above = ranges_.lower_bound(id);
+  return above == ranges_.begin() ? std::nullopt : std::optional{std::prev(above)->first};
+}
+
 bool JobSelection::matches(const JobSpec& spec) const {
   return (name_.empty() || spec.name == name_) && std::ranges::includes(spec.labels, labels_);
 }

@@ -16,6 +16,8 @@ class JobSelection {
 
   // The lowest id from this one on that the selector's ids allow, if there is any.
   [[nodiscard]] std::optional<JobId> first_from(JobId id) const;
+  // Likewise, the highest up to this one.
+  [[nodiscard]] std::optional<JobId> last_until(JobId id) const;
   // Whether the description has the selector's labels and name.
   [[nodiscard]] bool matches(const JobSpec& spec) const;
   [[nodiscard]] bool contains(JobId id, const JobTable& jobs) const;

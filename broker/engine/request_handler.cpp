@@ -64,6 +64,15 @@ void RequestHandler::handle(Caller caller, client::Request request) {
       request.body);
 }
 
+// A job is accepted in the middle of a change, so its view is made only now.
+std::vector<std::pair<std::string, client::Reply>> RequestHandler::take_replies() {
+  for (auto& [route, reply] : replies_) {
+    if (auto* accepted = std::get_if<client::Accepted>(&reply.body); accepted != nullptr && accepted->view)
+      accepted->view = handlers_.views.job(accepted->job);
+  }
+  return std::exchange(replies_, {});
+}
+
 bool RequestHandler::require_owner(const Call& call, JobId id) const {
   if (!jobs_.state_of(id)) {
     call.reply(client::no_such_job(id));
@@ -91,7 +100,12 @@ JobEntry* RequestHandler::own_unfinished_job(const Call& call, JobId id) {
 // Requests that anyone may make.
 
 void RequestHandler::on(const Call& call, client::Submit request) {
-  handlers_.submit.submit(call, std::move(request));
+  const auto ask_for_view = [](client::ReplyBody body) {
+    if (auto* accepted = std::get_if<client::Accepted>(&body)) accepted->view.emplace();
+    return body;
+  };
+  const bool shows_job = request.shows_job;
+  handlers_.submit.submit(shows_job ? call.filtered(ask_for_view) : call, std::move(request));
 }
 
 void RequestHandler::on(const Call& call, client::FindWindows request) {
@@ -101,6 +115,10 @@ void RequestHandler::on(const Call& call, client::FindWindows request) {
 void RequestHandler::on(const Call& call, client::ListJobs request) {
   if (request.own) request.user = call.user;
   call.reply(handlers_.views.jobs(request));
+}
+
+void RequestHandler::on(const Call& call, const client::CountJobs&) {
+  call.reply(client::JobCounts{jobs_.counts_by_state()});
 }
 
 void RequestHandler::on(const Call& call, const client::ListClusters&) {

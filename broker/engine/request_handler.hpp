@@ -46,7 +46,7 @@ class RequestHandler {
   void handle(Caller caller, client::Request request);
 
   // The replies that are ready, each with its caller's route. Every request gets exactly one.
-  std::vector<std::pair<std::string, client::Reply>> take_replies() { return std::exchange(replies_, {}); }
+  std::vector<std::pair<std::string, client::Reply>> take_replies();
 
  private:
   struct OpenRequests {
@@ -57,6 +57,7 @@ class RequestHandler {
   void on(const Call& call, client::Submit request);
   void on(const Call& call, client::FindWindows request);
   void on(const Call& call, client::ListJobs request);
+  void on(const Call& call, const client::CountJobs& request);
   void on(const Call& call, const client::Show& request);
   void on(const Call& call, const client::ShowSpec& request);
   void on(const Call& call, const client::Cancel& request);

@@ -58,6 +58,8 @@ PartView part_view(const Job& job, const Plan& plan, const PlannedPart& part) {
   if (transfer != job.transfers.end() && !transfer->progress.done)
     view.transfer = {transfer->step == peer::TransferStep::stage_out, transfer->progress.bytes,
                      transfer->progress.total};
+  if (status.began && part.ended())
+    view.finished = this_second(status.finished.value_or(job.finished.value_or(*status.began)));
   if (job.state() != JobState::pending) {
     view.start = plan.interval_of(part).start;
     view.end = plan.interval_of(part).end;

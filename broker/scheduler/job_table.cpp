@@ -149,6 +149,16 @@ std::optional<JobId> JobTable::first_from(JobId id, bool with_finished) const {
   return first;
 }
 
+std::optional<JobId> JobTable::last_until(JobId id, bool with_finished) const {
+  if (const auto found = to_split_.lower_bound(id); found != to_split_.end() && found->second->next <= id)
+    return id;
+  const auto last_of = [id](const auto& index) {
+    const auto above = index.upper_bound(id);
+    return above == index.begin() ? std::nullopt : std::optional{std::prev(above)->first};
+  };
+  return std::max(with_finished ? last_of(jobs_) : last_of(unfinished_), last_of(to_split_));
+}
+
 std::map<JobState, std::int64_t> JobTable::counts_by_state() const {
   auto counts = by_state_;
   for (const auto& [last, array] : to_split_)

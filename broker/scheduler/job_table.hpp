@@ -70,6 +70,8 @@ class JobTable {
   [[nodiscard]] std::optional<JobState> state_of(JobId id) const;
   // The lowest id from this one on that may be a job's, split off or not. Nothing if there is none.
   [[nodiscard]] std::optional<JobId> first_from(JobId id, bool with_finished) const;
+  // Likewise, the highest up to this one.
+  [[nodiscard]] std::optional<JobId> last_until(JobId id, bool with_finished) const;
 
   [[nodiscard]] const std::map<JobId, JobEntry>& all() const { return jobs_; }
   [[nodiscard]] const JobArrays& arrays() const { return arrays_; }

@@ -1,8 +1,10 @@
 #include "broker/streams/stream_server.hpp"
 
 #include <fmt/core.h>
+#include <sys/socket.h>
 
 #include <algorithm>
+#include <array>
 #include <future>
 #include <variant>
 
@@ -19,13 +21,14 @@ constexpr std::size_t most_streams = 2048;
 constexpr std::ptrdiff_t most_streams_a_user = 512;
 constexpr Seconds time_for_handshake{10};
 constexpr const char* store_version = "v1";
+constexpr const char* spool_name = "tutti-spool";
 
 const files::OnProgress unobserved = [](std::int64_t, std::int64_t) {};
 
 }  // namespace
 
 template <class Question>
-auto StreamServer::ask_engine(Question question) {
+auto StreamServer::ask_engine(Question question, const std::stop_token& stop) {
   using Answer = std::variant<std::invoke_result_t<Question, StreamAccess&>, client::Refusal>;
   const auto promise = std::make_shared<std::promise<Answer>>();
   auto answer = promise->get_future();
@@ -37,7 +40,8 @@ auto StreamServer::ask_engine(Question question) {
     }
   });
   while (answer.wait_for(Millis{100}) != std::future_status::ready) {
-    if (stopping_.stop_requested()) throw stream::LinkError("the broker is stopping");
+    if (stopping_.stop_requested() || stop.stop_requested())
+      throw stream::LinkError("the broker is stopping");
   }
   Answer given = answer.get();
   if (const auto* refusal = std::get_if<client::Refusal>(&given)) throw Refused(*refusal);
@@ -57,14 +61,9 @@ class StreamServer::Session {
     if (entry_) server_.open_.erase(*entry_);
   }
 
-  void run() {
-    stream_.set_timeout(time_for_handshake);
-    stream_.secure(stream::Tls::as_server([this](const std::string& identity) {
-      const std::scoped_lock lock(server_.mutex_);
-      key_ = identity;
-      return server_.members_.find(key_) != nullptr ? net::stream_key(server_.keys_, key_) : std::nullopt;
-    }));
-    stream_.set_timeout(stream::usual_timeout);
+  // The key is given if the stream comes from this process, and so needs no handshake.
+  void run(const std::optional<std::string>& key) {
+    key ? void(key_ = *key) : shake_hands();
     stream::refuse_on_failure(stream_, [this] {
       const auto opening = stream::receive_as<stream::Opening>(stream_);
       admit(opening);
@@ -73,6 +72,16 @@ class StreamServer::Session {
   }
 
  private:
+  void shake_hands() {
+    stream_.set_timeout(time_for_handshake);
+    stream_.secure(stream::Tls::as_server([this](const std::string& identity) {
+      const std::scoped_lock lock(server_.mutex_);
+      key_ = identity;
+      return server_.members_.find(key_) != nullptr ? net::stream_key(server_.keys_, key_) : std::nullopt;
+    }));
+    stream_.set_timeout(stream::usual_timeout);
+  }
+
   void admit(const stream::Opening& opening) {
     const std::scoped_lock lock(server_.mutex_);
     const Member* member = server_.members_.find(key_);
@@ -104,11 +113,8 @@ class StreamServer::Session {
   }
 
   void serve(const stream::Fetch& request) {
-    const UserFiles& files = server_.files_of(
-        server_.ask_engine([caller = caller_, job = request.job](const StreamAccess& access) {
-          return access.owner_of_outputs(caller, job);
-        }));
-    send_trees(files, {files.outputs_of(request.job, request.part)});
+    const auto [files, trees] = server_.outputs_for(caller_, request, cut_.get_token());
+    send_trees(files, {trees});
   }
 
   void serve(const stream::GetInputs& /*request*/) {
@@ -211,12 +217,43 @@ StreamServer::StreamServer(net::KeyPair keys, Members members, FileSettings file
       members_(std::move(members)),
       settings_(std::move(files)),
       threads_(most_streams) {
+  std::error_code absent;
+  std::filesystem::remove_all(settings_.folder / spool_name, absent);
   threads_.run([this](const std::stop_token& stop) { remove_expired_files(stop); });
 }
 
-void StreamServer::serve(Descriptor connection) {
-  threads_.run([this, socket = std::make_shared<Descriptor>(std::move(connection))](
-                   const std::stop_token& stop) { Session(*this, std::move(*socket), stop).run(); });
+bool StreamServer::serve(Descriptor connection, std::optional<std::string> key) {
+  return threads_.run([this, socket = std::make_shared<Descriptor>(std::move(connection)),
+                       key = std::move(key)](const std::stop_token& stop) {
+    Session(*this, std::move(*socket), stop).run(key);
+  });
+}
+
+stream::Stream StreamServer::open_for(const std::string& key, stream::Request request,
+                                      const std::stop_token& stop) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_errno("cannot open a stream");
+  stream::Stream opened(Descriptor{ends[0]}, stop);
+  if (!serve(Descriptor{ends[1]}, key))
+    throw Refused("the broker has too many streams", client::RefusalKind::busy);
+  stream::send(opened, stream::Opening{.request = std::move(request)});
+  return opened;
+}
+
+StreamServer::Outputs StreamServer::outputs_for(const StreamCaller& caller, const stream::Fetch& request,
+                                                const std::stop_token& stop) {
+  const auto owner = [caller, job = request.job](const StreamAccess& access) {
+    return access.owner_of_outputs(caller, job);
+  };
+  const UserFiles& files = files_of(ask_engine(owner, stop));
+  return {files, files.outputs_of(request.job, request.part)};
+}
+
+std::filesystem::path StreamServer::spool() {
+  const std::scoped_lock lock(mutex_);
+  std::filesystem::create_directories(settings_.folder / spool_name);
+  return settings_.folder / spool_name;
 }
 
 void StreamServer::reload(Members members, FileSettings files) {

@@ -30,8 +30,24 @@ class StreamServer {
   StreamServer(net::KeyPair keys, Members members, FileSettings files, PostToEngine post);
 
   // Any thread may call these. The streams of a member whose key has gone are cut.
-  void serve(Descriptor connection);
+  void serve(Descriptor connection) { serve(std::move(connection), std::nullopt); }
   void reload(Members members, FileSettings files);
+
+  // The rest is for the HTTP API, which acts for a user from within this process. Any thread may call it.
+
+  // A stream as the user with that key would have it, once they have sent the request.
+  stream::Stream open_for(const std::string& key, stream::Request request, const std::stop_token& stop);
+
+  struct Outputs {
+    const UserFiles& files;
+    std::vector<stream::NamedTree> trees;
+  };
+  // Throws Refused unless they are for the caller to read.
+  Outputs outputs_for(const StreamCaller& caller, const stream::Fetch& request, const std::stop_token& stop);
+
+  FileLimits limits_of(const std::string& user);
+  // Where uploads wait until they are whole. It is emptied at each start.
+  std::filesystem::path spool();
 
  private:
   class Session;
@@ -42,13 +58,13 @@ class StreamServer {
     std::stop_source cut;
   };
 
+  bool serve(Descriptor connection, std::optional<std::string> key);
   UserFiles& files_of(const std::string& user);
-  FileLimits limits_of(const std::string& user);
   void remove_expired_files(const std::stop_token& stop);
 
   // Returns what the function returns on the engine's thread, or throws what it throws.
   template <class Question>
-  auto ask_engine(Question question);
+  auto ask_engine(Question question, const std::stop_token& stop = {});
 
   net::KeyPair keys_;
   PostToEngine post_;

@@ -18,13 +18,6 @@ using stream::Refused;
 // An upload is this likely to be followed by its job, and so is not removed to make room.
 constexpr Seconds time_to_submit = std::chrono::hours{1};
 
-// The broker's own store may be on the same disk.
-std::int64_t room_on_disk(const fs::path& folder) {
-  const fs::space_info space = fs::space(folder);
-  return static_cast<std::int64_t>(space.available) -
-         std::min<std::int64_t>(static_cast<std::int64_t>(space.capacity / 10), 1 << 30);
-}
-
 bool is_share_of(const std::string& share, const std::string& part) {
   return share == part || share.starts_with(part + '.');
 }
@@ -37,6 +30,12 @@ std::optional<files::Tree> tree_if_whole(const files::ObjectStore& objects, cons
 }
 
 }  // namespace
+
+std::int64_t room_on_disk(const fs::path& folder) {
+  const fs::space_info space = fs::space(folder);
+  return static_cast<std::int64_t>(space.available) -
+         std::min<std::int64_t>(static_cast<std::int64_t>(space.capacity / 10), 1 << 30);
+}
 
 UserFiles::UserFiles(const fs::path& folder, std::function<FilesNeeded()> needed)
     : jobs_(folder / "jobs"), objects_(folder / "objects"), needed_(std::move(needed)) {

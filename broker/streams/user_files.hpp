@@ -24,6 +24,9 @@ struct FileLimits {
   Seconds retention = std::chrono::days{30};
 };
 
+// What files may still take. Some is held back, since the broker's own store may be on the same disk.
+std::int64_t room_on_disk(const std::filesystem::path& folder);
+
 class UserFiles {
  public:
   UserFiles(const std::filesystem::path& folder, std::function<FilesNeeded()> needed);

@@ -46,6 +46,7 @@ std::string Histogram::text(std::string_view name, std::string_view help) const 
 }
 
 void Metrics::record(const broker::Measurement& measurement) {
+  const std::scoped_lock lock(mutex_);
   using Kind = broker::Measurement::Kind;
   switch (measurement.kind) {
     case Kind::wait:
@@ -65,6 +66,7 @@ void Metrics::record(const broker::Measurement& measurement) {
 
 std::string Metrics::text(const std::map<JobState, std::int64_t>& jobs_by_state,
                           std::span<const ClusterView> clusters) const {
+  const std::scoped_lock lock(mutex_);
   auto text = family("jobs", "gauge", "Jobs that the broker keeps, by state.");
   for (const auto word : words(JobState{})) {
     const auto counted = jobs_by_state.find(*from_word<JobState>(word));

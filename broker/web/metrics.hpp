@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,7 @@ class Histogram {
   Millis sum_{0};
 };
 
+// Any thread may call this.
 class Metrics {
  public:
   void record(const broker::Measurement& measurement);
@@ -32,6 +34,7 @@ class Metrics {
                                  std::span<const ClusterView> clusters) const;
 
  private:
+  mutable std::mutex mutex_;
   Histogram wait_{{1, 10, 60, 600, 3600, 21600, 86400, 604800}};
   Histogram commit_latency_{{0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10}};
   Histogram start_skew_{{0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.5, 1, 10}};

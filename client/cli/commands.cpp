@@ -51,6 +51,7 @@ std::vector<Command> subcommands() {
       cancel_command(),
       priority_command(),
       update_command(),
+      token_command(),
       // These carry files, or work inside a job.
       fetch_command(),
       files_command(),

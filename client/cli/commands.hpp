@@ -26,6 +26,7 @@ Command events_command();
 Command cancel_command();
 Command priority_command();
 Command update_command();
+Command token_command();
 
 Command fetch_command();
 Command files_command();

@@ -19,6 +19,7 @@
 #include "core/process/scratch_folder.hpp"
 #include "core/process/spawn.hpp"
 #include "core/requests/argument_values.hpp"
+#include "core/requests/federation_requests.hpp"
 
 namespace tutti::cli {
 namespace {

@@ -66,9 +66,7 @@ int follow_command(stream::Stream& part, InputSender& input,
 
 ExitStatus exec_in_part(const Arguments& arguments) {
   const auto& operands = arguments.operands;
-  stream::Exec exec{.command = {operands.begin() + 2, operands.end()}};
-  if (exec.command.size() == 1 && exec.command[0].find(' ') != std::string::npos)
-    exec.command.insert(exec.command.begin(), {"sh", "-c"});
+  stream::Exec exec{.command = command_of({operands.begin() + 2, operands.end()})};
   if (arguments.has("pty")) exec = {std::move(exec.command), terminal_size(), environment("TERM")};
   const client::StreamClient broker(client_settings(user_config(arguments)));
   stream::Stream part =

@@ -25,7 +25,7 @@ void print_ids(const Submission& submission, const Arguments& arguments, bool al
 
 // The ids alone say which file got which only when every file got one.
 void explain_each_file(const std::vector<Submission::Entry>& entries) {
-  for (const auto& [file, id, refusal, members] : entries) {
+  for (const auto& [file, id, refusal, members, view] : entries) {
     if (id)
       print_notice(fmt::format("{}: submitted as {} {}{}", file, members > 0 ? "array" : "job", *id,
                                members > 0 ? "[]" : ""));

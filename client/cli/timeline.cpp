@@ -10,9 +10,9 @@
 #include "client/cli/job_input.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/model/text.hpp"
-#include "core/net/loop.hpp"
 #include "core/process/files.hpp"
 #include "core/requests/argument_values.hpp"
+#include "core/requests/federation_requests.hpp"
 
 namespace tutti::cli {
 namespace {
@@ -31,29 +31,15 @@ JobContext timeline_job_context(Arguments arguments) {
 }
 
 ExitStatus draw_timeline(const Arguments& arguments) {
-  const auto start = time_option(arguments, "start").value_or(std::chrono::floor<Seconds>(net::wall_clock()));
-  const auto end = time_option(arguments, "end", WhichDay::after(start));
-  if (end && end <= start) throw InputError("--end must be after --start");
   refuse_overwriting(arguments, "svg", arguments.operands);
   std::optional<JobFile> file;
   if (!arguments.operands.empty()) file = load_job(arguments.operands[0], timeline_job_context(arguments));
 
   auto broker = connect_to_broker(arguments);
-  auto timeline = fetch_timeline(broker);
-  if (const auto names = arguments.texts("cluster"); !names.empty()) {
-    std::erase_if(timeline.clusters,
-                  [&](const ClusterView& cluster) { return std::ranges::count(names, cluster.name) == 0; });
-    if (timeline.clusters.empty())
-      throw CommandError(ExitStatus::refused, "there is no such cluster; `tutti clusters` lists them");
-  }
-  if (file)
-    timeline.windows =
-        broker.ask<client::Windows>(client::FindWindows{resolve_queue_and_bank(std::move(*file), broker)})
-            .windows;
+  const report::Timeline timeline = read_timeline(
+      broker, arguments, file ? std::optional{resolve_queue_and_bank(*file, broker)} : std::nullopt);
   if (file && timeline.windows.empty())
     print_notice("there is no window for this job; `tutti windows` says why");
-  timeline.span = end ? Interval{start, *end} : natural_span(timeline, start);
-
   if (!timeline.windows.empty() && timeline.windows.front().start >= timeline.span.end)
     print_notice("this job's first window is past --end, at " +
                  local_time_text(timeline.windows.front().start));
@@ -64,14 +50,6 @@ ExitStatus draw_timeline(const Arguments& arguments) {
 }
 
 }  // namespace
-
-report::Timeline fetch_timeline(client::BrokerClient& broker) {
-  auto held = broker.ask<client::Bookings>(client::ListBookings{.with_load = true});
-  for (const auto& cluster : held.unreachable) print_notice("no answer from " + cluster);
-  return {.clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters,
-          .bookings = std::move(held.bookings),
-          .load = std::move(held.load)};
-}
 
 void print_timeline(const report::Timeline& timeline) {
   const bool colour =

@@ -57,7 +57,8 @@ class RememberedDigest {
   std::string version_;
 };
 
-// Holds the last block of a damaged object back, so that the receiver asks again.
+}  // namespace
+
 void read_verified(const std::filesystem::path& file, const Object& object,
                    const std::function<void(std::string_view)>& take) {
   Digest digest;
@@ -71,10 +72,10 @@ void read_verified(const std::filesystem::path& file, const Object& object,
   });
 }
 
-}  // namespace
-
-std::string Outgoing::add_tree(const Selection& selection, const OnProgress& on_progress) {
-  Tree tree{.bytes = selection.bytes()};
+std::string Outgoing::add_tree(const std::map<std::string, SelectedFile>& files,
+                               const OnProgress& on_progress) {
+  Tree tree;
+  for (const auto& [path, file] : files) tree.bytes += file.entry.size;
   Listing listing;
   std::int64_t read = 0;
   const auto on_read = [&](std::size_t count) {
@@ -93,7 +94,7 @@ std::string Outgoing::add_tree(const Selection& selection, const OnProgress& on_
       tree.objects.push_back(add_pieces(std::exchange(bundle, {}), on_read));
   };
 
-  for (const auto& [path, file] : selection.files()) {
+  for (const auto& [path, file] : files) {
     Entry& entry = listing.emplace_back(file.entry);
     tree.files += entry.kind == Entry::Kind::file ? 1 : 0;
     if (entry.size > largest_bundled_file) {

@@ -21,13 +21,21 @@ class DamagedObject : public stream::LinkError {
   using LinkError::LinkError;
 };
 
+// Passes a stored object to `take`, block by block. If it is damaged, this holds its last block back and
+// throws.
+void read_verified(const std::filesystem::path& file, const Object& object,
+                   const std::function<void(std::string_view)>& take);
+
 class Outgoing {
  public:
   // Remembers the digests of large files in that folder, unless it is empty.
   explicit Outgoing(std::filesystem::path digest_cache = {}) : digest_cache_(std::move(digest_cache)) {}
 
   // Reads the files, and returns the digest of their tree.
-  std::string add_tree(const Selection& selection, const OnProgress& on_progress);
+  std::string add_tree(const Selection& selection, const OnProgress& on_progress) {
+    return add_tree(selection.files(), on_progress);
+  }
+  std::string add_tree(const std::map<std::string, SelectedFile>& files, const OnProgress& on_progress);
   void add_stored(const Object& object, const std::filesystem::path& file);
 
   // Offers the objects, sends what the receiver lacks, and waits until that is safe. Throws LinkError,

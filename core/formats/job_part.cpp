@@ -33,11 +33,13 @@ std::vector<std::string> as_separated(const Value& value, char separator) {
 }
 
 std::string read_named_file(const Value& name, const Submitter& submitter) {
-  if (submitter.is_remote) {
-    throw FileNotSent(fmt::format("{}: the broker cannot read your file {}; put what it holds under `{}`",
-                                  name.place(), excerpt(name.as_text()), name.key));
-  }
-  return parsed(name, [&](std::string_view) { return read_file(as_path(name), max_job_file_bytes); });
+  if (!submitter.is_remote)
+    return parsed(name, [&](std::string_view) { return read_file(as_path(name), max_job_file_bytes); });
+  if (const auto sent = submitter.files.find(name.as_text()); sent != submitter.files.end())
+    return sent->second;
+  throw FileNotSent(fmt::format("{}: the broker cannot read your file {}; put what it holds under `{}`",
+                                name.place(), excerpt(name.text), name.key),
+                    name.text);
 }
 
 JobSpec read_included(const Value& entry, const Submitter& submitter, std::vector<std::string>& notes) {

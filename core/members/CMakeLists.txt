@@ -1,1 +1,1 @@
-tutti_library(tutti_members PUBLIC tutti_protocol PRIVATE tutti_formats tutti_net)
+tutti_library(tutti_members PUBLIC tutti_protocol PRIVATE tutti_files tutti_formats tutti_net)

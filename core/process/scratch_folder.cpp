@@ -8,8 +8,8 @@
 
 namespace tutti {
 
-ScratchFolder::ScratchFolder() {
-  std::string pattern = std::filesystem::absolute(std::filesystem::temp_directory_path()) / "tutti-XXXXXX";
+ScratchFolder::ScratchFolder(const std::filesystem::path& parent) {
+  std::string pattern = std::filesystem::absolute(parent) / "tutti-XXXXXX";
   if (mkdtemp(pattern.data()) == nullptr) throw_errno(pattern);
   path_ = pattern;
 }

@@ -1,14 +1,15 @@
-// A temporary folder for `tutti demo` and for tests.
+// A temporary folder.
 #pragma once
 
 #include <filesystem>
 
 namespace tutti {
 
-// A new private folder in $TMPDIR. The destructor removes the folder with everything in it.
+// A new private folder, by default in $TMPDIR. The destructor removes the folder with everything in it.
 class ScratchFolder {
  public:
-  ScratchFolder();
+  explicit ScratchFolder(const std::filesystem::path& parent);
+  ScratchFolder() : ScratchFolder(std::filesystem::temp_directory_path()) {}
   ScratchFolder(const ScratchFolder&) = delete;
   ~ScratchFolder();
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -60,13 +61,14 @@ struct Accepted {
   JobId job{};
   std::vector<std::string> notes;  // what its scripts would go without on clusters where they may run
   std::int64_t members = 0;        // of an array; their ids follow one another, from `job`
+  std::optional<JobView> view;     // see Submit::shows_job
 
   TUTTI_TAG("accepted")
-  TUTTI_FIELDS(job, notes, members)
+  TUTTI_FIELDS(job, notes, members, view)
 };
 
 struct Jobs {
-  std::vector<JobView> jobs;  // in order of id
+  std::vector<JobView> jobs;  // in order of id; see ListJobs::newest_first
   bool more = false;          // there is another page after these
   // Where the next page begins, if that is not after the last of `jobs`; see ListJobs::may_stop_early.
   std::optional<JobId> resume_after;
@@ -76,6 +78,13 @@ struct Jobs {
 
   TUTTI_TAG("jobs")
   TUTTI_FIELDS(jobs, more, resume_after, arrays, unknown, selected)
+};
+
+struct JobCounts {
+  std::map<JobState, std::int64_t> counts;  // a count may be 0
+
+  TUTTI_TAG("job-counts")
+  TUTTI_FIELDS(counts)
 };
 
 struct Description {
@@ -186,8 +195,15 @@ struct Events {
   TUTTI_FIELDS(events, cursor, missed)
 };
 
+struct Tokens {
+  std::vector<TokenView> tokens;  // the oldest first
+
+  TUTTI_TAG("tokens")
+  TUTTI_FIELDS(tokens)
+};
+
 using ReplyBody = std::variant<Refusal, Done, Accepted, Jobs, Windows, Log, Clusters, Bookings, PolicyInUse,
-                               Usage, Events, Description>;
+                               Usage, Events, Description, JobCounts, Tokens>;
 
 struct Reply {
   Ticket ticket{};
@@ -204,9 +220,10 @@ struct Submit {  // Accepted
   // so that they can retry safely.
   std::string key;
   std::vector<JobId> repeats;  // the jobs that this one, or each of its members in turn, is a rerun of
+  bool shows_job = false;      // in the reply, which saves a Show
 
   TUTTI_TAG("submit")
-  TUTTI_FIELDS(job, key, repeats)
+  TUTTI_FIELDS(job, key, repeats, shows_job)
 };
 
 struct FindWindows {  // Windows
@@ -231,12 +248,21 @@ struct ListJobs {  // Jobs
   JobSelector selector;
   bool own = false;    // only the caller's
   bool brief = false;  // without parts, times and reasons
-  bool folds_arrays =
-      false;  // list only the first member of each array that is chosen, and the array's counts
+  // List only the first member of each array that is chosen, and the array's counts.
+  bool folds_arrays = false;
+  // A broker before version 0.8 overlooks the next three.
+  bool newest_first = false;       // `after` then stands for the lower ids, unless it is 0
+  std::string search;              // the id, or a piece of the name, the user or a label, in any letter case
+  std::optional<Interval> during;  // only jobs that ran, run or are booked at some time within this
 
   TUTTI_TAG("list-jobs")
   TUTTI_FIELDS(all, user, bank, cluster, states, after, limit, may_stop_early, selector, own, brief,
-               folds_arrays)
+               folds_arrays, newest_first, search, during)
+};
+
+struct CountJobs {  // JobCounts
+  TUTTI_TAG("count-jobs")
+  TUTTI_FIELDS()
 };
 
 struct Show {  // Jobs, with the one job and its history
@@ -359,7 +385,7 @@ struct Recover {       // Done, with the jobs that it ended
   TUTTI_FIELDS(force)
 };
 
-// The last three requests touch files and keys, so the daemon answers them rather than the engine.
+// The remaining requests touch files and keys, so the daemon answers them rather than the engine.
 
 struct Reload {  // Done
   TUTTI_TAG("reload")
@@ -387,9 +413,38 @@ struct Revoke {  // Done
   TUTTI_FIELDS(role, name)
 };
 
-using RequestBody = std::variant<Submit, FindWindows, ListJobs, Show, Cancel, SetPriority, Update, ReadLog,
-                                 ListClusters, ListBookings, Drain, Resume, ShowPolicy, ShowUsage, ReadEvents,
-                                 Recover, Reload, Enroll, Revoke, ShowSpec>;
+// The client makes up the token, and sends only its hash. So a repeated request makes no second one.
+struct CreateToken {  // Tokens, with the one
+  std::string hash;
+  std::string name;
+  std::optional<Seconds> lifetime;
+  bool read_only = false;
+  // For a token that is made with another: it expires no later, and is revoked with that one.
+  std::optional<Time> latest_expiry;
+  std::string parent;  // that one's id
+
+  TUTTI_TAG("create-token")
+  TUTTI_FIELDS(hash, name, lifetime, read_only, latest_expiry, parent)
+};
+
+struct ListTokens {  // Tokens
+  bool all_users = false;
+
+  TUTTI_TAG("list-tokens")
+  TUTTI_FIELDS(all_users)
+};
+
+struct RevokeToken {  // Done
+  std::string id;
+
+  TUTTI_TAG("revoke-token")
+  TUTTI_FIELDS(id)
+};
+
+using RequestBody =
+    std::variant<Submit, FindWindows, ListJobs, Show, Cancel, SetPriority, Update, ReadLog, ListClusters,
+                 ListBookings, Drain, Resume, ShowPolicy, ShowUsage, ReadEvents, Recover, Reload, Enroll,
+                 Revoke, ShowSpec, CountJobs, CreateToken, ListTokens, RevokeToken>;
 
 struct Request {
   Ticket ticket{};

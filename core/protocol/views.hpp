@@ -100,9 +100,10 @@ struct PartView {
   std::string reservation;  // the granted one that it is booked in
   std::optional<PlaceholderView> placeholder;
   std::optional<TransferView> transfer;
+  std::optional<Time> finished;  // when it really ended, if it ran
 
   TUTTI_FIELDS(name, cluster, hosts, state, start, end, exit_code, guarantee, native_id, size, reservation,
-               placeholder, transfer)
+               placeholder, transfer, finished)
 };
 
 // A change of a job's state or place.
@@ -259,6 +260,18 @@ struct UsageView {
   Size seconds;  // node-, core- and GPU-seconds
 
   TUTTI_FIELDS(bank, user, cluster, seconds)
+};
+
+struct TokenView {
+  std::string id;  // the start of its hash
+  std::string user;
+  std::string name;
+  bool read_only = false;
+  Time created{};
+  Time expires{};
+
+  bool operator==(const TokenView&) const = default;
+  TUTTI_FIELDS(id, user, name, read_only, created, expires)
 };
 
 }  // namespace tutti

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <tuple>
 
+#include "core/report/drains.hpp"
+
 namespace tutti::report {
 namespace {
 
@@ -36,7 +38,9 @@ class Grid {
         (span_.start.time_since_epoch() + Seconds{local_fields(span_.start).tm_gmtoff}) % step;
     std::vector<Tick> ticks;
     for (auto time = span_.start + (step - past_round) % step; time < span_.end; time += step) {
-      ticks.push_back({column(time), fmt::format(fmt::runtime(format), local_fields(time))});
+      const std::tm fields = local_fields(time);
+      const bool begins_day = step >= std::chrono::hours{1} && fields.tm_hour == 0;
+      ticks.push_back({column(time), fmt::format(fmt::runtime(begins_day ? "{:%b %d}" : format), fields)});
     }
     return ticks;
   }
@@ -93,8 +97,12 @@ void add_cluster_rows(const Timeline& timeline, const ClusterView& cluster, cons
   ChartRow site{.label = "  site"};
   std::vector<Bar> bars;
   grid.add_level(use, timeline.span, 0);
-  for (const auto& load : timeline.load) {
-    if (load.cluster != cluster.name) continue;
+  // An agent's load includes its drains. One that is down reports none, but the broker knows its drains.
+  std::vector<LoadView> loads;
+  std::ranges::copy_if(timeline.load, std::back_inserter(loads),
+                       [&](const LoadView& load) { return load.cluster == cluster.name; });
+  if (loads.empty()) loads = drained_spans(cluster);
+  for (const auto& load : loads) {
     for (auto* row : {&use, &site})
       grid.add_level(*row, load.interval, share_of(load.nodes, cluster.size.nodes));
   }
@@ -124,7 +132,7 @@ Interval natural_span(const Timeline& timeline, Time start) {
 
 Chart lay_out(const Timeline& timeline, int columns, int max_ticks) {
   const Grid grid(timeline.span, columns);
-  Chart chart{.title = fmt::format("{:%F %T %Z} + {}", local_fields(timeline.span.start),
+  Chart chart{.title = fmt::format("{:%F %T %Z}, and the next {}", local_fields(timeline.span.start),
                                    to_text(rounded(timeline.span.length()))),
               .ticks = grid.ticks(max_ticks)};
   for (const auto& cluster : timeline.clusters) add_cluster_rows(timeline, cluster, grid, chart.rows);

@@ -1,1 +1,1 @@
-tutti_library(tutti_requests PUBLIC tutti_command tutti_protocol PRIVATE tutti_net tutti_report)
+tutti_library(tutti_requests PUBLIC tutti_command tutti_protocol tutti_report PRIVATE tutti_members tutti_net)

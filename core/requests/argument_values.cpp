@@ -40,6 +40,11 @@ std::optional<Time> time_option(const Arguments& arguments, std::string_view nam
                           [&](std::string_view text) { return parse_time(text, net::wall_clock(), which); });
 }
 
+std::vector<std::string> command_of(std::vector<std::string> words) {
+  if (words.size() == 1 && words[0].find(' ') != std::string::npos) words.insert(words.begin(), {"sh", "-c"});
+  return words;
+}
+
 void refuse_overwriting(const Arguments& arguments, std::string_view output,
                         std::span<const std::string> inputs) {
   const auto path = arguments.text(output);

@@ -24,6 +24,9 @@ std::string optional_operand(const Arguments& arguments, std::size_t index);
 std::optional<Seconds> duration_option(const Arguments& arguments, std::string_view name);
 std::optional<Time> time_option(const Arguments& arguments, std::string_view name, WhichDay which = {});
 
+// A command that is given as one word with spaces in it runs under sh.
+std::vector<std::string> command_of(std::vector<std::string> words);
+
 // Throws InputError if the option `output` names one of these files, by whatever path or link.
 void refuse_overwriting(const Arguments& arguments, std::string_view output,
                         std::span<const std::string> inputs);

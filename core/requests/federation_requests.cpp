@@ -1,6 +1,9 @@
 #include "core/requests/federation_requests.hpp"
 
+#include <algorithm>
+
 #include "core/model/hostlist.hpp"
+#include "core/net/loop.hpp"
 #include "core/requests/argument_values.hpp"
 
 namespace tutti {
@@ -46,6 +49,34 @@ std::vector<UsageView> read_usage(client::Requester& broker, const Arguments& ar
       std::erase_if(usage, [&](const UsageView& view) { return view.*field != arguments.text(name); });
   }
   return usage;
+}
+
+report::Timeline fetch_timeline(client::Requester& broker) {
+  auto held = broker.ask<client::Bookings>(client::ListBookings{.with_load = true});
+  for (const auto& cluster : held.unreachable) broker.notify("no answer from " + cluster);
+  return {.clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters,
+          .bookings = std::move(held.bookings),
+          .load = std::move(held.load)};
+}
+
+report::Timeline read_timeline(client::Requester& broker, const Arguments& arguments,
+                               std::optional<JobSpec> job) {
+  const auto start = time_option(arguments, "start").value_or(this_second(net::wall_clock()));
+  const auto end = time_option(arguments, "end", WhichDay::after(start));
+  if (end && end <= start)
+    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
+
+  report::Timeline timeline = fetch_timeline(broker);
+  if (const auto names = arguments.texts("cluster"); !names.empty()) {
+    std::erase_if(timeline.clusters,
+                  [&](const ClusterView& cluster) { return std::ranges::count(names, cluster.name) == 0; });
+    if (timeline.clusters.empty())
+      throw client::RequestRefused(
+          client::not_found("there is no such cluster; `tutti clusters` lists them"));
+  }
+  if (job) timeline.windows = broker.ask<client::Windows>(client::FindWindows{*std::move(job)}).windows;
+  timeline.span = end ? Interval{start, *end} : natural_span(timeline, start);
+  return timeline;
 }
 
 }  // namespace tutti

@@ -4,27 +4,25 @@
 
 #include <algorithm>
 #include <limits>
-#include <random>
 
+#include "core/net/keys.hpp"
 #include "core/protocol/wire.hpp"
 #include "core/report/json.hpp"
+#include "core/stream/tls.hpp"
 
 namespace tutti {
 namespace {
 
-std::string random_idempotency_key() {
-  std::random_device entropy;
-  return fmt::format("{:08x}{:08x}{:08x}", entropy(), entropy(), entropy());
-}
+std::string random_idempotency_key() { return net::key_text(stream::random_key()).substr(0, 24); }
 
 }  // namespace
 
 Submission::Submission(client::Requester& broker, std::string key)
     : broker_(broker), key_(key.empty() ? random_idempotency_key() : std::move(key)) {}
 
-void Submission::add(std::string file, JobSpec job) {
+void Submission::add(std::string file, JobSpec job, bool with_view) {
   auto key = entries_.empty() ? key_ : fmt::format("{}#{}", key_, entries_.size());
-  add_request(std::move(file), {std::move(job), std::move(key)});
+  add_request(std::move(file), {.job = std::move(job), .key = std::move(key), .shows_job = with_view});
 }
 
 // The key does not depend on which other jobs are chosen, since that changes when some have been resubmitted.
@@ -68,8 +66,9 @@ void Submission::record(Entry& entry, client::ReplyBody reply) {
   if (refusal && refusal->kind != client::RefusalKind::busy) {
     entry.refusal = *refusal;
   } else {
-    const auto [id, notes, members] = client::expect<client::Accepted>(std::move(reply));
+    auto [id, notes, members, view] = client::expect<client::Accepted>(std::move(reply));
     if (std::exchange(entry.id, id)) return;
+    entry.view = std::move(view);
     const std::string subject = entry.file.empty() ? "" : entry.file + ": ";
     for (const std::string& note : notes) broker_.notify(subject + note);
     if (std::exchange(entry.members, members) > 0 && members == 0)

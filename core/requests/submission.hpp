@@ -20,7 +20,8 @@ class Submission {
     std::string file;  // empty for a job that was given as flags
     std::optional<JobId> id;
     std::optional<client::Refusal> refusal;
-    std::int64_t members = 0;  // if it is an array
+    std::int64_t members = 0;     // if it is an array
+    std::optional<JobView> view;  // if it was asked for
 
     [[nodiscard]] std::vector<JobId> ids() const;
   };
@@ -29,7 +30,7 @@ class Submission {
   Submission(client::Requester& broker, std::string key);
 
   // Throws InputError if the job is too large to send.
-  void add(std::string file, JobSpec job);
+  void add(std::string file, JobSpec job, bool with_view = false);
   // The same for a rerun of these jobs. It may be called after send(), which then sends only what is new.
   void add_rerun(std::string name, JobSpec job, std::vector<JobId> repeats);
 

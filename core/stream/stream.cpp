@@ -129,6 +129,12 @@ void Stream::finish_writing() {
   ::shutdown(socket(), SHUT_WR);
 }
 
+std::optional<char> Stream::peek() {
+  char first = 0;
+  const auto look = [&] { return ::recv(socket(), &first, 1, MSG_DONTWAIT | MSG_PEEK); };
+  return state_->when_ready(POLLIN, look) > 0 ? std::optional{first} : std::nullopt;
+}
+
 bool Stream::is_readable() const {
   const std::scoped_lock lock(state_->mutex);
   pollfd watched{socket(), POLLIN, 0};

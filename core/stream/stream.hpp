@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <stop_token>
@@ -56,6 +57,9 @@ class Stream {
   void read_all(std::span<char> into);
   void write(std::string_view bytes);
   void finish_writing();
+
+  // The first byte that has yet to be read from the socket, once there is one. Nothing at its end.
+  std::optional<char> peek();
 
   // Whether a read would find something, which may be the end or an error.
   [[nodiscard]] bool is_readable() const;

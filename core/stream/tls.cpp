@@ -1,12 +1,15 @@
 #include "core/stream/tls.hpp"
 
+#include <fmt/core.h>
 #include <openssl/err.h>
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
 
 #include <cstring>
+#include <system_error>
 
+#include "core/model/error.hpp"
 #include "core/stream/stream.hpp"
 
 namespace tutti::stream {
@@ -83,14 +86,42 @@ std::string random_key() {
   return key;
 }
 
+Certificate::Certificate(const std::filesystem::path& chain, const std::filesystem::path& key) {
+  set_up_openssl();
+  context_ = {SSL_CTX_new(TLS_server_method()), &SSL_CTX_free};
+  SSL_CTX* const made = context_.get();
+  SSL_CTX_set_min_proto_version(made, TLS1_2_VERSION);
+  SSL_CTX_set_cipher_list(made, "ECDHE+AESGCM:ECDHE+CHACHA20");
+  SSL_CTX_set_options(made, SSL_OP_NO_RENEGOTIATION);
+  SSL_CTX_set_mode(made, SSL_MODE_RELEASE_BUFFERS);
+  // Otherwise OpenSSL would ask for a password on the terminal.
+  SSL_CTX_set_default_passwd_cb(made, [](char*, int, int, void*) { return 0; });
+
+  const auto require = [](int result, const std::filesystem::path& file, std::string_view what) {
+    const unsigned long error = ERR_peek_error();
+    ERR_clear_error();
+    if (result == 1) return;
+    throw InputError(ERR_SYSTEM_ERROR(error)
+                         ? fmt::format("cannot read {}: {}", file.string(),
+                                       std::generic_category().message(ERR_GET_REASON(error)))
+                         : fmt::format("{} must hold {}", file.string(), what));
+  };
+  ERR_clear_error();
+  require(SSL_CTX_use_certificate_chain_file(made, chain.c_str()), chain,
+          "a certificate in PEM, followed by those that signed it");
+  const std::string its_key = fmt::format("the key of {}, in PEM and with no password", chain.string());
+  require(SSL_CTX_use_PrivateKey_file(made, key.c_str(), SSL_FILETYPE_PEM), key, its_key);
+  require(SSL_CTX_check_private_key(made), key, its_key);
+}
+
 struct Tls::State {
-  State() {
+  explicit State(SSL_CTX* settings = context()) : ssl(SSL_new(settings), &SSL_free) {
     SSL_set_bio(ssl.get(), incoming, outgoing);
     SSL_set_app_data(ssl.get(), this);
   }
   static State& of(SSL* ssl) { return *static_cast<State*>(SSL_get_app_data(ssl)); }
 
-  std::unique_ptr<SSL, decltype(&SSL_free)> ssl{SSL_new(context()), &SSL_free};
+  std::unique_ptr<SSL, decltype(&SSL_free)> ssl;
   BIO* incoming = BIO_new(BIO_s_mem());  // `ssl` owns these two
   BIO* outgoing = BIO_new(BIO_s_mem());
   Credentials credentials;
@@ -128,12 +159,19 @@ Tls Tls::as_server(KeyLookup key_for) {
   return Tls(std::move(state));
 }
 
+Tls Tls::as_server(const Certificate& certificate) {
+  auto state = std::make_unique<State>(certificate.context_.get());
+  SSL_set_accept_state(state->ssl.get());
+  return Tls(std::move(state));
+}
+
 Tls::Handshake Tls::advance_handshake() {
   SSL* ssl = state_->ssl.get();
   ERR_clear_error();
   const int result = SSL_do_handshake(ssl);
   // OpenSSL counts a handshake with a shared key as a resumed one.
-  if (result == 1 && SSL_session_reused(ssl) == 1) return Handshake::done;
+  if (result == 1 && (SSL_session_reused(ssl) == 1 || SSL_get_SSL_CTX(ssl) != context()))
+    return Handshake::done;
   return SSL_get_error(ssl, result) == SSL_ERROR_WANT_READ ? Handshake::under_way : Handshake::failed;
 }
 

@@ -1,12 +1,15 @@
-// TLS 1.3 between two sides that share a key, with no certificates and no I/O of its own.
+// TLS with no I/O of its own: version 1.3 between two sides that share a key, or a server with a certificate.
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+
+struct ssl_ctx_st;
 
 namespace tutti::stream {
 
@@ -30,6 +33,17 @@ std::string random_key();
 // The first byte that a TLS client sends.
 inline constexpr char tls_handshake_byte = 0x16;
 
+// A server's chain of certificates and its secret key. Copies are cheap.
+class Certificate {
+ public:
+  // Both files are PEM, and may be the same. Throws InputError.
+  Certificate(const std::filesystem::path& chain, const std::filesystem::path& key);
+
+ private:
+  friend class Tls;
+  std::shared_ptr<ssl_ctx_st> context_;
+};
+
 class Tls {
  public:
   using KeyLookup = std::function<std::optional<std::string>(const std::string& identity)>;
@@ -37,6 +51,8 @@ class Tls {
 
   static Tls as_client(Credentials credentials);
   static Tls as_server(KeyLookup key_for);
+  // For HTTPS, so the client is not authenticated, and may have TLS 1.2.
+  static Tls as_server(const Certificate& certificate);
   Tls(Tls&& other) noexcept;
   ~Tls();
 

@@ -18,13 +18,15 @@ const char* __tsan_default_options() {
 }
 
 // Debian's libzmq is not instrumented, so TSan cannot see the lock-free queues by which it passes messages
-// between threads. The first two lines ignore what it and its cipher library do themselves. The other two
+// between threads. The first two lines ignore what it and its cipher library do themselves. The next two
 // name the only places where Tutti touches memory that only those queues order: a string that libzmq made on
-// its own thread, and a sent message that libzmq gives back on that thread.
+// its own thread, and a sent message that libzmq gives back on that thread. The last is for the connect()
+// that resets a socket while another thread uses it, which TSan takes for the making of a new socket.
 const char* __tsan_default_suppressions() {
   return "called_from_lib:libzmq.so\n"
          "called_from_lib:libsodium.so\n"
          "race:copy_zap_user_id\n"
-         "race:release_sent_message\n";
+         "race:release_sent_message\n"
+         "race:Stream::State::abort\n";
 }
 }

@@ -8,6 +8,8 @@
 namespace tutti::test {
 namespace {
 
+constexpr const char* element_key = "element-6066-11e4-a52e-4f735466cecf";  // as WebDriver defines it
+
 Variables with_home(const std::filesystem::path& home) {
   Variables env = test_environment();
   env["HOME"] = env["TMPDIR"] = home;
@@ -42,8 +44,43 @@ Browser::~Browser() {
 
 void Browser::open(const std::string& url) { call("POST", "/url", fmt::format(R"({{"url": "{}"}})", url)); }
 
+// A window cannot be as narrow as a phone.
+void Browser::resize(int width, int height) {
+  call("POST", "/goog/cdp/execute",
+       fmt::format(R"({{"cmd": "Emulation.setDeviceMetricsOverride", "params":
+    {{"width": {}, "height": {}, "deviceScaleFactor": 1, "mobile": false}}}})",
+                   width, height));
+}
+
+std::string Browser::element(const std::string& selector) {
+  await(fmt::format(
+      "((found) => (found?.closest('select') ?? found)?.checkVisibility())(document.querySelector({}))",
+      json_string(selector)));
+  return call("POST", "/element",
+              fmt::format(R"({{"using": "css selector", "value": {}}})", json_string(selector)))
+      .at(element_key)
+      .text;
+}
+
 void Browser::click(const std::string& selector) {
-  evaluate(fmt::format("document.querySelector({}).click()", json_string(selector)));
+  call("POST", "/element/" + element(selector) + "/click", "{}");
+}
+
+void Browser::type(const std::string& selector, const std::string& keys) {
+  call("POST", "/element/" + element(selector) + "/value",
+       fmt::format(R"({{"text": {}}})", json_string(keys)));
+}
+
+void Browser::click_slowly(const std::string& selector, const std::function<void()>& meanwhile) {
+  const auto act = [this](const std::string& actions) {
+    call("POST", "/actions",
+         fmt::format(R"({{"actions": [{{"type": "pointer", "id": "mouse", "actions": [{}]}}]}})", actions));
+  };
+  act(fmt::format(
+      R"({{"type": "pointerMove", "x": 0, "y": 0, "origin": {{"{}": "{}"}}}}, {{"type": "pointerDown", "button": 0}})",
+      element_key, element(selector)));
+  meanwhile();
+  act(R"({"type": "pointerUp", "button": 0})");
 }
 
 std::string Browser::evaluate(const std::string& expression) {

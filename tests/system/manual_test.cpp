@@ -51,6 +51,7 @@ TEST(Manual, ItsBrokerSettingsAreValid) {
   Words blocks = fenced_blocks("docs/operations.md", "toml");
   std::ranges::move(fenced_blocks("docs/policy.md", "toml"), std::back_inserter(blocks));
   blocks.push_back(source_text("config/examples/policy.toml"));
+  blocks.push_back(fenced_blocks("docs/http.md", "toml").back());
   for (const auto& block : blocks) {
     const TestFederation federation(
         {.clusters = {{"alpha", "1x1"}, {"beta", "1x1"}, {"gamma", "1x1"}}, .policy = block, .start = false});

@@ -1,4 +1,4 @@
-#include "tests/system/browser.hpp"
+#include "core/model/text.hpp"
 #include "tests/system/system_test.hpp"
 
 namespace tutti::test {
@@ -15,7 +15,7 @@ class Web : public testing::Test {
   TestFederation federation{{.policy = fmt::format("[web]\nlisten = '{}'", address)}};
 };
 
-TEST_F(Web, OnlyReads) {
+TEST_F(Web, OnlyReadsOutsideTheApi) {
   EXPECT_THAT(get("/healthz"), HasSubstr("200 OK"));
   EXPECT_THAT(get("/", "DELETE"), HasSubstr("405"));
   EXPECT_THAT(get("/broker.key"), HasSubstr("404"));
@@ -47,61 +47,38 @@ TEST_F(Web, DrawsBookingsAndASitesOwnLoadAndKeepsCommandsToItself) {
                    [&] { return get("/timeline.svg").find(" site</text>") != std::string::npos; });
 }
 
-class Page : public Web {
- protected:
-  void SetUp() override {
-    if (!is_installed("chromedriver")) GTEST_SKIP() << "chromedriver is not installed";
-    browser.emplace(federation);
-    browser->open("http://" + address);
-  }
-
-  void await_text(const std::string& selector, const std::string& text) {
-    browser->await(
-        fmt::format("document.querySelector('{}')?.textContent === {}", selector, json_string(text)));
-  }
-
-  std::optional<Browser> browser;
-};
-
-TEST_F(Page, FollowsAJobByItselfWithItsNameAsText) {
-  const auto job =
-      federation.submit(pair_job("true", "name: <img id=planted>\nduration: 1h\nnot-before: +1h"));
-  await_text("#jobs td:nth-child(2)", "<img id=planted>");
-  browser->click("#jobs a");
-  await_text("#job-title", "Job 1 <img id=planted>");
-  await_text("#parts td:nth-child(3)", "alpha0");
-  EXPECT_EQ(browser->evaluate("document.getElementById('planted')"), "null");
-
-  federation.ok({"cancel", job});
-  await_text("#history tr:last-child td:last-child", "cancelled by alice");
-  federation.kill("broker");
-  browser->await("document.getElementById('freshness').className === 'stale'");
+TEST_F(Web, ServesTheApiToAToken) {
+  const std::string token =
+      "Authorization: Bearer " + std::string(trimmed(federation.ok({"token", "create"})));
+  const auto api = [&](const std::string& path, Words more = {}) {
+    more.insert(more.begin(),
+                {"curl", "--silent", "--noproxy", "*", "--header", token, address + "/v1/" + path});
+    return execute(more).output;
+  };
+  EXPECT_THAT(get("/v1/jobs"), AllOf(HasSubstr("401 Unauthorized"), HasSubstr("application/problem+json")));
+  EXPECT_THAT(api("jobs", {"--include", "--data-binary", pair_job("echo hello")}), HasSubstr("201 Created"));
+  const std::string ended = api("jobs/1?until=ended");
+  EXPECT_EQ(ended, federation.ok({"show", "--json", "1"}));
+  EXPECT_EQ(api("jobs/1/logs/b", {"--range", "1-3"}), "ell");
+  EXPECT_THAT(api("events?until-now"), HasSubstr(R"("state":"completed")"));
 }
 
-TEST_F(Page, ZoomsItsTimelineAndPagesALongQueue) {
-  const auto await_span = [&](int hours) {
-    browser->await(fmt::format(
-        "timeline.complete && timeline.naturalWidth > 0 && timeline.src.endsWith('span={}')", hours * 3600));
-  };
-  await_span(6);
-  browser->click("#zoom-in");
-  await_span(3);
-  browser->click("#zoom-out");
-  browser->click("#zoom-out");
-  await_span(12);
-  browser->click("#later");
-  browser->await("new URL(timeline.src).searchParams.get('start') > Date.now() / 1000 + 5 * 3600");
-
+TEST_F(Web, KeepsTheMembersThatEarlierVersionsGave) {
   Words submit(151, federation.job_file(pair_job("true", "duration: 1m\npriority: 0")));
   submit.front() = "submit";
   federation.ok(submit);
-  await_text("#census", "150 pending");
-  EXPECT_EQ(browser->evaluate("jobs.rows.length"), "100");
-  browser->click("#next");
-  await_text("#jobs td", "101");
-  EXPECT_EQ(browser->evaluate("next.disabled"), "true");
-  browser->click("#previous");
-  await_text("#jobs td", "1");
+  federation.ok({"cancel", "1"});
+  const auto overview = [&](const std::string& query) {
+    const std::string response = get("/overview.json?" + query);
+    return load_json(response.substr(response.find("\r\n\r\n")), "overview");
+  };
+  const Value first = overview("state=&after=0");
+  EXPECT_EQ(first.at("census").at("pending").text, "149");
+  EXPECT_EQ(column(first.at("jobs"), "id").front(), "2");
+  EXPECT_EQ(first.at("more").text, "true");
+  EXPECT_EQ(overview("after=101").at("jobs").items.size(), 49);
+  EXPECT_THAT(column(overview("state=cancelled").at("jobs"), "id"), ElementsAre("1"));
+  EXPECT_THAT(get("/job.json?id=999"), AllOf(HasSubstr("200 OK"), HasSubstr("\r\n\r\nnull")));
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-tutti_benchmark(federation_bench tutti_session tutti_test_federation)
+tutti_benchmark(federation_bench tutti_session OpenSSL::SSL tutti_test_federation)

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "client/session/broker_client.hpp"
+#include "tests/bench/federation/http_clients.hpp"
 #include "tests/bench/federation/workload.hpp"
 
 namespace tutti::test {
@@ -43,8 +44,11 @@ double bare_skew(std::int64_t count) {
 // The time from submission to running has three stages: `commit`, a wait for the next whole second, and the
 // `launch` of the last part.
 void start_together(benchmark::State& state) {
-  const auto options = clusters_of(state.range(0), "4x4");
-  const TestFederation federation(options);
+  const std::string address = fmt::format("127.0.0.1:{}", free_loopback_port());
+  auto options = clusters_of(state.range(0), "4x4");
+  options.policy = fmt::format("[web]\nlisten = '{}'", address);
+  TestFederation federation(options);
+  const EventStreams streams(address, token_of(federation), state.range(1));
   client::BrokerClient broker(federation.folder() / "users/alice.toml");
   std::vector<double> skews;
   std::vector<double> bare_skews;
@@ -68,11 +72,14 @@ void start_together(benchmark::State& state) {
   report_spread(state, "bare_skew", bare_skews);
   report_spread(state, "commit", commits);
   report_spread(state, "launch", launches);
+  if (state.range(1) > 0)
+    state.counters["fewest_events_in_a_stream"] = static_cast<double>(streams.fewest_events());
 }
 BENCHMARK(start_together)
-    ->ArgName("clusters")
-    ->Arg(3)
-    ->Arg(10)
+    ->ArgNames({"clusters", "event_streams"})
+    ->Args({3, 0})
+    ->Args({3, 1000})
+    ->Args({10, 0})
     ->Iterations(100)
     ->UseRealTime()
     ->Unit(benchmark::kMillisecond);
@@ -119,10 +126,10 @@ void update_status_page(benchmark::State& state) {
   await_bookings(federation, broker);
   while (state.KeepRunning()) {
     const auto fetched = execute({"curl", "--silent", "--fail", "--noproxy", "*", address + "/overview.json",
-                                  address + "/timeline.svg?span=100000"});
+                                  address + "/timeline.json?all=1&span=100000"});
     if (fetched.exit_code != 0) state.SkipWithError("curl failed");
     state.PauseTiming();
-    std::this_thread::sleep_for(Seconds{1});
+    std::this_thread::sleep_for(Seconds{2});
     state.ResumeTiming();
   }
 }

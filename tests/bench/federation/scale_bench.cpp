@@ -28,33 +28,6 @@ double median_of(std::vector<double> samples) {
   return samples[samples.size() / 2];
 }
 
-FederationOptions large_clusters(std::int64_t count) {
-  auto options = clusters_of(count, "1024x32");
-  options.policy = "[policy.scheduler]\nqueue-policy = 'conservative'";
-  return options;
-}
-
-// Each job has 1 to 256 nodes on each of three clusters, for 10 minutes to 10 hours.
-std::vector<client::RequestBody> random_jobs(std::int64_t count, std::int64_t clusters) {
-  std::mt19937 random(1);
-  std::vector<std::int64_t> indices(clusters);
-  std::iota(indices.begin(), indices.end(), 0);
-  const auto not_before = a_day_ahead();
-  std::vector<client::RequestBody> jobs;
-  while (std::ssize(jobs) < count) {
-    JobSpec job{.duration = Seconds{600 + random() % 35'400}, .not_before = not_before};
-    std::ranges::shuffle(indices, random);
-    for (const auto index : std::span{indices}.first(3)) {
-      job.parts.push_back({.name = cluster_name(index),
-                           .clusters = {cluster_name(index)},
-                           .request = whole_nodes(1 << (random() % 9)),
-                           .launch = {.command = {"true"}}});
-    }
-    jobs.emplace_back(client::Submit{std::move(job), std::to_string(jobs.size())});
-  }
-  return jobs;
-}
-
 // Measures from the first submission until the last job is committed on all of its clusters.
 void commit_jobs(benchmark::State& state) {
   const TestFederation federation(large_clusters(state.range(0)));

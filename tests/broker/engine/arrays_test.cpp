@@ -39,6 +39,37 @@ class Arrays : public Scenario {
 
 using Counts = std::map<JobState, std::int64_t>;
 
+TEST_F(Arrays, AreListedNewestFirstWhetherSplitOffOrNot) {
+  open({{"alpha"}});
+  submit(job(60, {part("alpha")}, {.priority = held_priority}));
+  const JobId first = submit(array("1-900", 2, {.priority = held_priority}));
+  submit(job(60, {part("alpha")}, {.name = "Last", .priority = held_priority}));
+  for (const std::int64_t position : {5, 600, 899})
+    ask<client::Done>(client::Cancel{successor(first, position)});
+
+  const auto ids_of = [&](client::ListJobs filter) {
+    std::vector<JobId> ids;
+    filter.limit = 77;
+    for (bool more = true; more; filter.after = ids.empty() ? JobId{} : ids.back()) {
+      const auto page = ask<client::Jobs>(filter);
+      for (const JobView& each : page.jobs) ids.push_back(each.id);
+      more = page.more;
+    }
+    return ids;
+  };
+  const std::vector<std::pair<client::ListJobs, std::size_t>> cases{
+      {{.all = true}, 902},         {{}, 899},
+      {{.states = {cancelled}}, 3}, {{.search = "777"}, 1},
+      {{.search = " lAs"}, 1},      {{.selector = {{{first, IndexRange{598, 603}}, {JobId{1}}}}}, 6}};
+  for (auto [filter, count] : cases) {
+    std::vector<JobId> rising = ids_of(filter);
+    EXPECT_EQ(rising.size(), count);
+    std::ranges::reverse(rising);
+    filter.newest_first = true;
+    EXPECT_EQ(ids_of(filter), rising);
+  }
+}
+
 TEST_F(Arrays, EachMemberIsAJobThatKnowsItsIndex) {
   open({{"alpha"}});
   JobSpec spec = array("3,10-14:2");

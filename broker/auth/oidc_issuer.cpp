@@ -1,0 +1,158 @@
+#include "broker/auth/oidc_issuer.hpp"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "broker/http/address_range.hpp"
+#include "broker/http/message.hpp"
+#include "core/formats/file.hpp"
+#include "core/model/text.hpp"
+#include "core/net/log.hpp"
+#include "core/net/loop.hpp"
+#include "core/stream/stream_threads.hpp"
+
+namespace tutti::auth {
+namespace {
+
+// A forged token makes the broker look for a new key, and must not let anyone flood the issuer.
+constexpr Seconds time_between_fetches{1};
+// How long the keys stay good, past their refresh, while the issuer does not answer.
+constexpr Seconds longest_outage = std::chrono::hours{1};
+
+bool is_on_loopback(const std::string& url) {
+  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), &curl_url_cleanup);
+  char* part = nullptr;
+  curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0);
+  if (curl_url_get(parsed.get(), CURLUPART_HOST, &part, 0) != CURLUE_OK) return false;
+  const std::string host = std::unique_ptr<char, decltype(&curl_free)>(part, &curl_free).get();
+  return host == "localhost" || host == "[::1]" || http::is_loopback(host);
+}
+
+// Throws InputError.
+Value fetch_json(const std::string& url, const std::filesystem::path& ca_file) {
+  constexpr long timeout_seconds = 5;
+  if (!is_tamperproof_url(url)) throw InputError(excerpt(url) + " is not an https URL");
+  [[maybe_unused]] static const CURLcode is_set_up = curl_global_init(CURL_GLOBAL_DEFAULT);
+  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(), &curl_easy_cleanup);
+  const auto set = [&curl](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
+  std::array<char, CURL_ERROR_SIZE> message{};
+  std::string body;
+  const curl_write_callback append = [](char* bytes, std::size_t, std::size_t count, void* into) {
+    return static_cast<std::string*>(into)->append(bytes, count).size() <= mebibyte ? count : 0;
+  };
+  set(CURLOPT_URL, url.c_str());
+  set(CURLOPT_WRITEFUNCTION, append);
+  set(CURLOPT_WRITEDATA, &body);
+  set(CURLOPT_ERRORBUFFER, message.data());
+  set(CURLOPT_TIMEOUT, timeout_seconds);
+  for (const CURLoption on : {CURLOPT_FAILONERROR, CURLOPT_NOSIGNAL}) set(on, 1L);
+  if (is_on_loopback(url)) set(CURLOPT_NOPROXY, "*");
+  if (!ca_file.empty()) set(CURLOPT_CAINFO, ca_file.c_str());
+  if (curl_easy_perform(curl.get()) != CURLE_OK) throw InputError(fmt::format("{}: {}", url, message.data()));
+  return load_json(body, url);
+}
+
+KeySet discover_keys(const OidcSettings& settings) {
+  const std::string& issuer = settings.issuer;
+  const Value discovery =
+      fetch_json(issuer.substr(0, issuer.find_last_not_of('/') + 1) + "/.well-known/openid-configuration",
+                 settings.ca_file);
+  if (const Value& named = discovery.at("issuer"); named.as_text() != issuer)
+    named.fail(
+        fmt::format("the issuer calls itself {}; write exactly that under [web.oidc]", excerpt(named.text)));
+  return KeySet(fetch_json(discovery.at("jwks_uri").as_text(), settings.ca_file));
+}
+
+void pause_unless_cut(Millis time, const std::stop_token& stop) {
+  if (!stream::pause_for(time, stop)) throw stream::LinkError("the connection was cut");
+}
+
+Time as_claimed_time(const Value& claim) {
+  return Time{
+      Seconds{static_cast<std::int64_t>(std::clamp<double>(claim.as_number(), 0, longest_span.count()))}};
+}
+
+}  // namespace
+
+bool is_tamperproof_url(const std::string& url) {
+  return url.starts_with("https://") || (url.starts_with("http://") && is_on_loopback(url));
+}
+
+// The claims come first, so that another issuer's token causes no request to this one.
+OidcIssuer::Subject OidcIssuer::verify(std::string_view text, const std::stop_token& stop) {
+  const Jwt token(text);
+  Subject subject = subject_of(token.claims);
+  if (!is_signed(token, stop)) throw InvalidToken("the token is not signed with a key of its issuer");
+  return subject;
+}
+
+OidcIssuer::Subject OidcIssuer::subject_of(const Value& claims) const try {
+  constexpr Seconds clock_difference{60};
+  const Instant now = net::wall_clock();
+  if (claims.at("iss").as_text() != settings_.issuer)
+    throw InvalidToken("the token is from an issuer that this broker does not trust");
+  if (const auto named = claims.at("aud").as_texts();
+      std::ranges::find_first_of(named, settings_.audiences) == named.end())
+    throw InvalidToken("the token is meant for another audience than this broker");
+  const Time expires = as_claimed_time(claims.at("exp"));
+  if (expires <= now) throw InvalidToken("the token has expired");
+  if (const Value* start = claims.find("nbf");
+      start != nullptr && as_claimed_time(*start) > now + clock_difference)
+    throw InvalidToken("the token is not valid yet");
+  // Many issuers let anyone type in any address.
+  if (const Value* verified = claims.find("email_verified");
+      settings_.user_claim == "email" && verified != nullptr && !verified->as_bool())
+    throw InvalidToken("the issuer has not verified the token's email address");
+  if (claims.find(settings_.user_claim) == nullptr)
+    throw InvalidToken(
+        fmt::format("the token lacks the claim {}, which names its user", excerpt(settings_.user_claim)));
+  return {claims.at(settings_.user_claim).as_text(), expires};
+} catch (const InputError& error) {
+  throw InvalidToken(fmt::format("the token cannot be used: {}", error.what()));
+}
+
+bool OidcIssuer::is_signed(const Jwt& token, const std::stop_token& stop) {
+  const auto asked = Clock::now();
+  const auto verifies = [&](const Keys& keys) {
+    return keys.set && asked < keys.fetched + settings_.key_refresh + longest_outage &&
+           keys.set->verifies(token);
+  };
+  Keys keys = known_keys();
+  std::unique_lock fetching(fetching_, std::defer_lock);
+  if (verifies(keys)) {
+    // One request refreshes the keys, and the others do not wait for it.
+    if (asked < keys.tried + settings_.key_refresh || !fetching.try_lock()) return true;
+  } else {
+    while (!fetching.try_lock()) pause_unless_cut(Millis{20}, stop);
+  }
+  keys = known_keys();
+  if (keys.tried < asked) keys = fetch_keys(stop);
+  fetching.unlock();
+
+  if (verifies(keys)) return true;
+  if (keys.fetched == keys.tried) return false;
+  throw http::try_later(503, "the broker cannot get the keys of the token's issuer; its log says why");
+}
+
+OidcIssuer::Keys OidcIssuer::known_keys() {
+  const std::scoped_lock lock(mutex_);
+  return keys_;
+}
+
+OidcIssuer::Keys OidcIssuer::fetch_keys(const std::stop_token& stop) {
+  Keys keys = known_keys();
+  pause_unless_cut(std::chrono::ceil<Millis>(keys.tried + time_between_fetches - Clock::now()), stop);
+  keys.tried = Clock::now();
+  try {
+    keys.set = std::make_shared<const KeySet>(discover_keys(settings_));
+    keys.fetched = keys.tried;
+  } catch (const InputError& error) {
+    log_warning(fmt::format("cannot get the keys of the OIDC issuer: {}", error.what()));
+  }
+  const std::scoped_lock lock(mutex_);
+  return keys_ = keys;
+}
+
+}  // namespace tutti::auth

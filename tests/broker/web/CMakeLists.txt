@@ -1,0 +1,1 @@
+tutti_test(web_test tutti_web)
