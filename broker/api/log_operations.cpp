@@ -63,9 +63,7 @@ class LogRequest {
     for (std::string name;; job_ = call_.broker.show(job_.id)) {
       if (std::exchange(name, part().name) != part().name) {
         log.emplace(job_.id, name, attempt_);
-        if (tail_)
-          log->pass_on_tail(call_.broker, *tail_, job_.attempt,
-                            [&](std::string_view bytes) { bytes.empty() ? void() : sink(bytes); });
+        if (tail_) pass_on_tail(*log, sink);
       }
       log->catch_up(call_.broker, part().cluster, sink);
       const bool is_last_poll = !follows_ || is_final(job_.state) || log->finished();
@@ -74,6 +72,13 @@ class LogRequest {
       if (is_last_poll || !call_.exchange.is_client_waiting()) return;
       stream::pause_for(poll_interval, call_.exchange.stop_token());
     }
+  }
+
+  // The lines are gathered in memory, and may be the whole log.
+  void pass_on_tail(PartLogReader& log, const Sink& sink) {
+    const auto slot = call_.begin_work(large_bodies);
+    log.pass_on_tail(call_.broker, *tail_, job_.attempt,
+                     [&](std::string_view bytes) { bytes.empty() ? void() : sink(bytes); });
   }
 
   // The output of a job with one attempt can be read from any byte. That of several is in several places, and

@@ -30,6 +30,7 @@ CONNECTION_ERRORS = (
     ssl.SSLError,
     urllib.error.URLError,
     http.client.HTTPException,
+    json.JSONDecodeError,
 )
 
 _TRY_LATER = (429, 502, 503, 504)
@@ -177,7 +178,7 @@ class Connection:
                 (backoff if request.is_repeatable or not was_sent else Backoff(self.url, 0)).wait(error)
 
     def json(self, request: Request) -> Any:
-        return json.loads(self.content(request))
+        return self.send(request, json.load)
 
     def content(self, request: Request) -> bytes:
         return self.send(request, lambda response: response.read())
