@@ -15,7 +15,9 @@ using namespace std::chrono_literals;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-JobSpec job_from(std::string_view text) { return read_job(text, "job.yaml", {.submitter = {Instant{1000s}}}).job; }
+JobSpec job_from(std::string_view text) {
+  return read_job(text, "job.yaml", {.submitter = {Instant{1000s}}}).job;
+}
 std::string job_error(const std::string& text) {
   return test::input_error_of([&] { job_from(text); });
 }
