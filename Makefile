@@ -99,7 +99,7 @@ test-http:
 	$(with_web_tools) npm install --silent --no-save --prefix $(web_tools)/issuer $(oidc_issuer)
 	$(configure) $(BUILD)
 	$(compile) $(BUILD) -j $(JOBS) --target tutti tutti-broker tutti-agent tutti-shepherd
-	$(with_web_tools) NODE_PATH=$(web_tools)/issuer/node_modules TUTTI_BIN=$(BUILD)/bin \
+	$(with_web_tools) NODE_PATH=$(web_tools)/issuer/node_modules TUTTI_BIN=$(abspath $(BUILD))/bin \
 		pytest -q -rs -p no:cacheprovider tests/http
 
 test-clone:
