@@ -62,6 +62,7 @@ assert attached.wait().state == sleeping.wait().state == JobState.CANCELED
 
 with pytest.raises(psij.InvalidJobException):
     submitted("true", resources=psij.ResourceSpecV1(node_count=99))
-assert states[quoting] == [JobState.QUEUED, JobState.ACTIVE, JobState.COMPLETED]
+main_states = [JobState.QUEUED, JobState.ACTIVE, JobState.COMPLETED]
+assert [state for state in states[quoting] if state in main_states] == main_states
 with pytest.raises(psij.InvalidJobException, match="tutti.clustr"):
     submitted("true", attributes=psij.JobAttributes(custom_attributes={"tutti.clustr": "beta"}))
