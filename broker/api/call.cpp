@@ -35,6 +35,10 @@ http::ConcurrencyLimiter::Slot Call::begin_work(const CostlyWork& work) {
   return slot;
 }
 
+stream::Stream Call::open_stream(stream::Request request) {
+  return services.streams.open_for(session.identity().key, std::move(request), exchange.stop_token());
+}
+
 // What has been done cannot be turned away any more.
 void Call::respond(const http::Response& response) {
   if (request().only_reads()) note_size(response.body.size());

@@ -46,6 +46,9 @@ class Call {
   std::string read_body(std::size_t limit);
   http::ConcurrencyLimiter::Slot begin_work(const CostlyWork& work);
 
+  // As the caller would have it over the network, once they have sent the request.
+  stream::Stream open_stream(stream::Request request);
+
   void respond(const http::Response& response);
   template <class T>
   void respond_with(const T& value) {

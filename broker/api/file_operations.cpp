@@ -95,11 +95,6 @@ void receive_upload(Call& call, Spool& spool) {
   for (std::array<char, stream::block_size> padding; body(padding) > 0;) continue;
 }
 
-stream::Stream open_stream(Call& call, stream::Request request) {
-  return call.services.streams.open_for(call.session.identity().key, std::move(request),
-                                        call.exchange.stop_token());
-}
-
 void upload_files(Call& call) {
   const files::OnProgress unobserved = [](std::int64_t, std::int64_t) {};
   const auto slot = call.begin_work(transfers);
@@ -109,7 +104,7 @@ void upload_files(Call& call) {
 
   files::Outgoing outgoing;
   const std::string digest = outgoing.add_tree(spool.files(), unobserved);
-  stream::Stream store = open_stream(call, stream::Upload{});
+  stream::Stream store = call.open_stream(stream::Upload{});
   outgoing.send(store, unobserved);
 
   std::int64_t bytes = 0;
@@ -127,7 +122,7 @@ void upload_files(Call& call) {
 }
 
 stream::FilesInUse files_in_use(Call& call, stream::ShowFiles request) {
-  stream::Stream store = open_stream(call, std::move(request));
+  stream::Stream store = call.open_stream(std::move(request));
   return stream::receive_as<stream::FilesInUse>(store);
 }
 

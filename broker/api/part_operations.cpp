@@ -25,8 +25,7 @@ std::pair<stream::Stream, stream::Message> call_part(Call& call, PartRequest req
                               call.arguments.operands[1], std::move(request)};
   call.session.end_with_token();
   for (;;) try {
-      stream::Stream part =
-          call.services.streams.open_for(call.session.identity().key, wanted, call.exchange.stop_token());
+      stream::Stream part = call.open_stream(wanted);
       stream::Message answer = stream::receive(part);
       part.set_timeout(forever);
       return {std::move(part), std::move(answer)};

@@ -36,7 +36,6 @@ class OidcIssuer {
   };
 
   explicit OidcIssuer(OidcSettings settings) : settings_(std::move(settings)) {}
-  [[nodiscard]] const OidcSettings& settings() const { return settings_; }
 
   // Throws InvalidToken, or http::Problem if the issuer's keys cannot be had.
   Subject verify(std::string_view text, const std::stop_token& stop);

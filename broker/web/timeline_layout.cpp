@@ -4,16 +4,14 @@
 #include <cmath>
 #include <map>
 
+#include "core/report/chart.hpp"
 #include "core/report/drains.hpp"
 
 namespace tutti::web {
 namespace {
 
+using report::share_of;
 using Shares = std::vector<std::pair<Interval, double>>;
-
-double share_of(std::int64_t some, std::int64_t all) {
-  return static_cast<double>(some) / static_cast<double>(std::max<std::int64_t>(all, 1));
-}
 
 Shares shares_of(std::span<const LoadView> load, const ClusterView& cluster) {
   Shares shares;

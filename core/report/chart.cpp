@@ -87,10 +87,6 @@ Seconds rounded(Seconds span) {
   return span < std::chrono::hours{1} ? span : std::chrono::round<std::chrono::minutes>(span);
 }
 
-double share_of(std::int64_t some, std::int64_t all) {
-  return static_cast<double>(some) / static_cast<double>(std::max<std::int64_t>(all, 1));
-}
-
 void add_cluster_rows(const Timeline& timeline, const ClusterView& cluster, const Grid& grid,
                       std::vector<ChartRow>& rows) {
   ChartRow use{.label = cluster.name + (cluster.up ? "" : " (down)")};
@@ -118,6 +114,10 @@ void add_cluster_rows(const Timeline& timeline, const ClusterView& cluster, cons
 }
 
 }  // namespace
+
+double share_of(std::int64_t some, std::int64_t all) {
+  return static_cast<double>(some) / static_cast<double>(std::max<std::int64_t>(all, 1));
+}
 
 Interval natural_span(const Timeline& timeline, Time start) {
   Time last = start;

@@ -34,6 +34,9 @@ struct Chart {
   std::vector<ChartRow> rows;
 };
 
+// How much of a cluster that is. A cluster that has yet to report has a size of 0.
+double share_of(std::int64_t some, std::int64_t all);
+
 Chart lay_out(const Timeline& timeline, int columns, int max_ticks);
 
 }  // namespace tutti::report
