@@ -1,14 +1,12 @@
 #include "broker/auth/oidc_issuer.hpp"
 
-#include <curl/curl.h>
-
 #include <algorithm>
-#include <array>
 
 #include "broker/http/address_range.hpp"
 #include "broker/http/message.hpp"
 #include "core/formats/file.hpp"
 #include "core/model/text.hpp"
+#include "core/net/curl.hpp"
 #include "core/net/log.hpp"
 #include "core/net/loop.hpp"
 #include "core/stream/stream_threads.hpp"
@@ -22,11 +20,7 @@ constexpr Seconds time_between_fetches{1};
 constexpr Seconds longest_outage = std::chrono::hours{1};
 
 bool is_on_loopback(const std::string& url) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), &curl_url_cleanup);
-  char* part = nullptr;
-  curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0);
-  if (curl_url_get(parsed.get(), CURLUPART_HOST, &part, 0) != CURLUE_OK) return false;
-  const std::string host = std::unique_ptr<char, decltype(&curl_free)>(part, &curl_free).get();
+  const std::string host = net::CurlUrl(url).get(CURLUPART_HOST);
   return host == "localhost" || host == "[::1]" || http::is_loopback(host);
 }
 
@@ -34,23 +28,19 @@ bool is_on_loopback(const std::string& url) {
 Value fetch_json(const std::string& url, const std::filesystem::path& ca_file) {
   constexpr long timeout_seconds = 5;
   if (!is_tamperproof_url(url)) throw InputError(excerpt(url) + " is not an https URL");
-  [[maybe_unused]] static const CURLcode is_set_up = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(), &curl_easy_cleanup);
-  const auto set = [&curl](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
-  std::array<char, CURL_ERROR_SIZE> message{};
   std::string body;
   const curl_write_callback append = [](char* bytes, std::size_t, std::size_t count, void* into) {
     return static_cast<std::string*>(into)->append(bytes, count).size() <= mebibyte ? count : 0;
   };
-  set(CURLOPT_URL, url.c_str());
-  set(CURLOPT_WRITEFUNCTION, append);
-  set(CURLOPT_WRITEDATA, &body);
-  set(CURLOPT_ERRORBUFFER, message.data());
-  set(CURLOPT_TIMEOUT, timeout_seconds);
-  for (const CURLoption on : {CURLOPT_FAILONERROR, CURLOPT_NOSIGNAL}) set(on, 1L);
-  if (is_on_loopback(url)) set(CURLOPT_NOPROXY, "*");
-  if (!ca_file.empty()) set(CURLOPT_CAINFO, ca_file.c_str());
-  if (curl_easy_perform(curl.get()) != CURLE_OK) throw InputError(fmt::format("{}: {}", url, message.data()));
+  net::CurlTransfer curl(url);
+  curl.set(CURLOPT_WRITEFUNCTION, append);
+  curl.set(CURLOPT_WRITEDATA, &body);
+  curl.set(CURLOPT_TIMEOUT, timeout_seconds);
+  curl.set(CURLOPT_FAILONERROR, 1L);
+  if (is_on_loopback(url)) curl.set(CURLOPT_NOPROXY, "*");
+  if (!ca_file.empty()) curl.set(CURLOPT_CAINFO, ca_file.c_str());
+  if (curl_easy_perform(curl.handle()) != CURLE_OK)
+    throw InputError(fmt::format("{}: {}", url, curl.message()));
   return load_json(body, url);
 }
 

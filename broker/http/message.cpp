@@ -1,17 +1,15 @@
 #include "broker/http/message.hpp"
 
-#include <curl/curl.h>
-
 #include <algorithm>
 #include <boost/beast/http/status.hpp>
-#include <memory>
 
 #include "core/model/text.hpp"
+#include "core/net/curl.hpp"
 
 namespace tutti::http {
 namespace {
 
-using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
+using net::CurlText;
 
 // Given a length of 0, libcurl would look for a NUL.
 std::string percent_encoded(std::string_view text) {

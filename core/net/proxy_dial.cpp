@@ -1,24 +1,23 @@
 #include "core/net/proxy_dial.hpp"
 
-#include <curl/curl.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <memory>
+
+#include "core/net/curl.hpp"
 
 namespace tutti::net {
 namespace {
 
 constexpr const char* check_the_setting = "see that proxy has its kind, host and port right";
 
-ProxyFailure failure_of(CURL* curl, const std::string& message, const std::string& proxy,
-                        const std::string& target) {
+ProxyFailure failure_of(const CurlTransfer& curl, const std::string& proxy, const std::string& target) {
   long status = 0;
   long socks = 0;
-  curl_easy_getinfo(curl, CURLINFO_HTTP_CONNECTCODE, &status);
-  curl_easy_getinfo(curl, CURLINFO_PROXY_ERROR, &socks);
-  const std::string cause = status > 0 ? fmt::format("HTTP status {}", status) : message;
+  curl_easy_getinfo(curl.handle(), CURLINFO_HTTP_CONNECTCODE, &status);
+  curl_easy_getinfo(curl.handle(), CURLINFO_PROXY_ERROR, &socks);
+  const std::string cause = status > 0 ? fmt::format("HTTP status {}", status) : curl.message();
   const auto failure = [&](std::string_view what, std::string remedy, bool refused) {
     return ProxyFailure{fmt::format("the proxy {} {} ({})", proxy, what, cause), std::move(remedy), refused};
   };
@@ -42,30 +41,27 @@ ProxyFailure failure_of(CURL* curl, const std::string& message, const std::strin
 
 std::variant<Descriptor, ProxyFailure> dial_through_proxy(
     const BrokerEndpoint& broker, const std::function<bool(Millis, const ProxyFailure&)>& goes_on) {
-  [[maybe_unused]] static const CURLcode is_set_up = curl_global_init(CURL_GLOBAL_DEFAULT);
   const std::string target = broker.url.substr(std::string_view("tcp://").size());
-  std::array<char, CURL_ERROR_SIZE> message{};
-  const std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> transfers(curl_multi_init(), &curl_multi_cleanup);
-  const std::unique_ptr<CURL, void (*)(CURL*)> curl(curl_easy_init(), &curl_easy_cleanup);
-  const auto set = [&curl](CURLoption option, auto value) { curl_easy_setopt(curl.get(), option, value); };
-  set(CURLOPT_URL, ("http://" + target).c_str());
-  set(CURLOPT_PROXY, broker.proxy->url.c_str());
-  set(CURLOPT_NOPROXY, "");
-  for (const CURLoption on :
-       {CURLOPT_HTTPPROXYTUNNEL, CURLOPT_CONNECT_ONLY, CURLOPT_NOSIGNAL, CURLOPT_TCP_KEEPALIVE})
-    set(on, 1L);
-  set(CURLOPT_ERRORBUFFER, message.data());
-  curl_multi_add_handle(transfers.get(), curl.get());
+  CurlTransfer curl("http://" + target);
+  curl.set(CURLOPT_PROXY, broker.proxy->url.c_str());
+  curl.set(CURLOPT_NOPROXY, "");
+  for (const CURLoption on : {CURLOPT_HTTPPROXYTUNNEL, CURLOPT_CONNECT_ONLY, CURLOPT_TCP_KEEPALIVE})
+    curl.set(on, 1L);
+  const auto close = [&curl](CURLM* all) {
+    curl_multi_remove_handle(all, curl.handle());
+    curl_multi_cleanup(all);
+  };
+  const std::unique_ptr<CURLM, decltype(close)> transfers(curl_multi_init(), close);
+  curl_multi_add_handle(transfers.get(), curl.handle());
 
   ProxyFailure slow{fmt::format("the proxy {} has not connected to the broker yet", broker.proxy->name),
                     fmt::format("{}, and that it can reach the broker", check_the_setting), false};
   const auto began = std::chrono::steady_clock::now();
   for (int running = 1; curl_multi_perform(transfers.get(), &running) == CURLM_OK;) {
     if (const CURLMsg* done = curl_multi_info_read(transfers.get(), &running)) {
-      if (done->data.result != CURLE_OK)
-        return failure_of(curl.get(), message.data(), broker.proxy->name, target);
+      if (done->data.result != CURLE_OK) return failure_of(curl, broker.proxy->name, target);
       curl_socket_t socket = CURL_SOCKET_BAD;
-      curl_easy_getinfo(curl.get(), CURLINFO_ACTIVESOCKET, &socket);
+      curl_easy_getinfo(curl.handle(), CURLINFO_ACTIVESOCKET, &socket);
       return Descriptor(::fcntl(socket, F_DUPFD_CLOEXEC, 0));
     }
     if (!goes_on(std::chrono::floor<Millis>(std::chrono::steady_clock::now() - began), slow)) break;
