@@ -18,6 +18,8 @@
 namespace tutti::auth {
 namespace {
 
+using stream::bytes_of;
+
 template <auto Free>
 struct Freer {
   void operator()(auto* pointer) const { Free(pointer); }
@@ -43,11 +45,6 @@ constexpr auto algorithms = std::to_array<Algorithm>({{"RS256", "RSA", "SHA256"}
                                                       {"ES512", "P-521", "SHA512"},
                                                       {"EdDSA", "Ed25519", nullptr}});
 
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-unsigned char* writable_bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
-
 std::string from_base64url(std::string_view text) {
   std::string padded(text.substr(0, text.find_last_not_of('=') + 1));
   const std::size_t size = padded.size() * 3 / 4;
@@ -55,7 +52,7 @@ std::string from_base64url(std::string_view text) {
   std::ranges::replace(padded, '_', '/');
   padded.resize((padded.size() + 3) / 4 * 4, '=');
   std::string bytes(padded.size(), '\0');
-  if (EVP_DecodeBlock(writable_bytes_of(bytes), bytes_of(padded), static_cast<int>(padded.size())) < 0)
+  if (EVP_DecodeBlock(bytes_of(bytes), bytes_of(padded), static_cast<int>(padded.size())) < 0)
     throw InputError("it is not base64");
   return bytes.substr(0, size);
 }
@@ -101,7 +98,7 @@ std::string der_of(std::string_view signature) {
   ECDSA_SIG_set0(numbers.get(), number_of(signature.substr(0, half)).release(),
                  number_of(signature.substr(half)).release());
   std::string der(i2d_ECDSA_SIG(numbers.get(), nullptr), '\0');
-  unsigned char* into = writable_bytes_of(der);
+  unsigned char* into = bytes_of(der);
   i2d_ECDSA_SIG(numbers.get(), &into);
   return der;
 }

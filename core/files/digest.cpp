@@ -31,7 +31,7 @@ void Digest::add(std::string_view bytes) {
 
 std::string Digest::finish() {
   std::string bytes(EVP_MD_get_size(EVP_sha256()), '\0');
-  EVP_DigestFinal_ex(state_->context.get(), reinterpret_cast<unsigned char*>(bytes.data()), nullptr);
+  EVP_DigestFinal_ex(state_->context.get(), stream::bytes_of(bytes), nullptr);
   return boost::algorithm::hex_lower(bytes);
 }
 

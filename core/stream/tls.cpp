@@ -17,11 +17,6 @@ namespace {
 
 constexpr std::size_t key_size = 32;
 
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
-
 // A client trusts no certificate, so a server that lacks the key cannot finish the handshake with one.
 SSL_CTX* context() {
   static SSL_CTX* const shared = [] {

@@ -16,6 +16,12 @@ namespace tutti::stream {
 // Call this before any other use of OpenSSL.
 void set_up_openssl();
 
+// A text as OpenSSL's functions take it.
+inline const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+inline unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
+
 // The identity travels unencrypted, and tells the server which key the client has.
 struct Credentials {
   std::string identity;
