@@ -23,7 +23,8 @@ bool is_share_of(const std::string& share, const std::string& part) {
 }
 
 // One that is damaged is reported to whoever needs it, and must not hold up the user's other files.
-std::optional<files::Tree> tree_if_whole(const files::ObjectStore& objects, const std::string& digest) try {
+std::optional<files::Tree> tree_if_readable(const files::ObjectStore& objects,
+                                            const std::string& digest) try {
   return objects.read_tree(digest);
 } catch (const Refused&) {
   return std::nullopt;
@@ -85,8 +86,7 @@ void UserFiles::record(const PartRun& part, const stream::PutOutputs& trees) {
   const fs::path folder = jobs_ / fmt::format("{}", format_as(part.job));
   for (const auto& [tree, kind] : {std::pair{trees.outputs, "outputs"}, {trees.kept, "kept"}}) {
     if (tree.empty()) continue;
-    files::Outgoing whole;
-    objects_.add_tree_to(whole, tree);
+    objects_.read_whole_tree(tree);
     fs::create_directory(folder);
     replace_file(folder / fmt::format("{}.{}.{}", part.run, part.part, kind), tree, 0600);
   }
@@ -161,7 +161,7 @@ stream::FilesInUse UserFiles::show(const stream::ShowFiles& request, const FileL
     if (result.is_kept) continue;
     stream::StoredOutputs& outputs =
         by_job.try_emplace(result.job, stream::StoredOutputs{result.job, 0, never}).first->second;
-    if (const auto tree = tree_if_whole(objects_, result.tree)) outputs.bytes += tree->bytes;
+    if (const auto tree = tree_if_readable(objects_, result.tree)) outputs.bytes += tree->bytes;
     const auto stored =
         std::chrono::floor<Seconds>(fs::file_time_type::clock::to_sys(fs::last_write_time(result.file)));
     outputs.expires = std::min(outputs.expires, after(stored, limits.retention));
@@ -195,7 +195,7 @@ void UserFiles::sweep(Seconds retention, Seconds unused_for) {
   }
   std::set<std::string> digests = needed.trees;
   for (const std::string& digest : needed.trees) {
-    const auto tree = tree_if_whole(objects_, digest);
+    const auto tree = tree_if_readable(objects_, digest);
     if (!tree) continue;
     digests.insert(tree->listing.digest);
     for (const files::Object& object : tree->objects) digests.insert(object.digest);

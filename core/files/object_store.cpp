@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <thread>
 
 #include "core/files/digest.hpp"
+#include "core/model/text.hpp"
 #include "core/protocol/codec.hpp"
 #include "core/stream/messages.hpp"
 
@@ -57,6 +59,15 @@ T decode_object(const std::filesystem::path& path) try {
   throw Refused(fmt::format("its list of files cannot be read: {}", error.what()));
 }
 
+// Another host wrote the listing, and nothing in it may lead out of the folder, or out of an object.
+bool is_proper(const Entry& entry, const Tree& tree) {
+  if (!is_path_below(entry.path)) return false;
+  if (entry.kind == Entry::Kind::link && entry.target != "." && !is_path_below(entry.target)) return false;
+  return entry.size == 0 || (entry.object < tree.objects.size() && entry.size > 0 && entry.offset >= 0 &&
+                             entry.size <= tree.objects[entry.object].size &&
+                             entry.offset <= tree.objects[entry.object].size - entry.size);
+}
+
 }  // namespace
 
 ObjectStore::ObjectStore(std::filesystem::path folder) : folder_(std::move(folder)) {
@@ -80,16 +91,27 @@ Tree ObjectStore::read_tree(const std::string& digest) const {
 }
 
 Listing ObjectStore::read_listing(const Tree& tree) const {
-  return decode_object<Listing>(path_of(tree.listing.digest));
+  auto listing = decode_object<Listing>(path_of(tree.listing.digest));
+  for (const Entry& entry : listing) {
+    if (!is_proper(entry, tree))
+      throw Refused(fmt::format("its list of files is malformed at {}", excerpt(entry.path)));
+  }
+  return listing;
+}
+
+Tree ObjectStore::read_whole_tree(const std::string& digest) const {
+  Tree tree = read_tree(digest);
+  const auto is_here = [this](const Object& object) {
+    return size_of_file(path_of(object.digest)) == object.size;
+  };
+  if (!is_here(tree.listing) || !std::ranges::all_of(tree.objects, is_here)) throw Refused(gone);
+  return tree;
 }
 
 void ObjectStore::add_tree_to(Outgoing& outgoing, const std::string& digest) const {
-  Tree tree = read_tree(digest);
+  Tree tree = read_whole_tree(digest);
   tree.objects.insert(tree.objects.end(), {tree.listing, {digest, size_of_file(path_of(digest))}});
-  for (const Object& object : tree.objects) {
-    if (size_of_file(path_of(object.digest)) != object.size) throw Refused(gone);
-    outgoing.add_stored(object, path_of(object.digest));
-  }
+  for (const Object& object : tree.objects) outgoing.add_stored(object, path_of(object.digest));
 }
 
 // Returns whether the object is here, and marks it as used if so.

@@ -20,8 +20,9 @@ class ObjectStore {
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_; }
   [[nodiscard]] std::filesystem::path path_of(const std::string& digest) const;
 
-  // These throw Refused if the tree, or something that it needs, is absent or malformed.
+  // These throw Refused if what they read is absent or malformed. A whole tree has all of its objects too.
   [[nodiscard]] Tree read_tree(const std::string& digest) const;
+  Tree read_whole_tree(const std::string& digest) const;
   [[nodiscard]] Listing read_listing(const Tree& tree) const;
   void add_tree_to(Outgoing& outgoing, const std::string& digest) const;
 

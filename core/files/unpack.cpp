@@ -8,8 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "core/model/text.hpp"
-
 namespace tutti::files {
 namespace {
 
@@ -20,11 +18,6 @@ class Unpacker {
       : store_(store), tree_(tree), root_(std::move(root)), objects_(objects), on_progress_(on_progress) {}
 
   void write(const Entry& entry) {
-    const bool has_bytes = entry.kind == Entry::Kind::file && entry.size != 0;
-    if (!is_path_below(entry.path) ||
-        (entry.kind == Entry::Kind::link && entry.target != "." && !is_path_below(entry.target)) ||
-        (has_bytes && (entry.object >= tree_.objects.size() || entry.offset < 0 || entry.size < 0)))
-      throw std::runtime_error(fmt::format("{} is not a proper path within the folder", excerpt(entry.path)));
     const std::filesystem::path path = entry.path;
     if (!parent_ || path.parent_path() != parent_path_) parent_ = open_parent(root_, entry.path);
     parent_path_ = path.parent_path();

@@ -92,7 +92,8 @@ class Files : public testing::Test {
       std::ofstream(store.path_of(digest_of(bytes))) << bytes;
       return Object{digest_of(bytes), std::ssize(bytes)};
     };
-    unpack(store, put(encode(Tree{.listing = put(encode(listing))})).digest, to, Objects::copy, no_progress);
+    unpack(store, put(encode(Tree{.listing = put(encode(listing)), .objects = {put("bytes")}})).digest, to,
+           Objects::copy, no_progress);
   }
 
   ScratchFolder folder;
@@ -190,7 +191,7 @@ TEST_F(Files, AForgedTreeWritesNothingOutsideItsFolder) {
        {Listing{{"../escaped"}}, Listing{{(from / "escaped").string()}}, Listing{{"planted/escaped"}},
         Listing{{.path = "up", .kind = link, .target = ".."}},
         Listing{{.path = "self", .kind = link, .target = "."}, {"self/escaped"}},
-        Listing{{.path = "file", .size = 1, .object = 5}}})
+        Listing{{.path = "file", .size = 1, .object = 5}}, Listing{{.path = "file", .size = 3, .offset = 3}}})
     EXPECT_THROW(unpack_forged(listing), std::runtime_error) << listing.back().path;
   unpack_forged({{.path = "alias", .mode = 0600}});
   EXPECT_EQ(fs::file_size(from / "victim"), 4);
