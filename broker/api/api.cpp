@@ -1,8 +1,7 @@
 #include "broker/api/api.hpp"
 
-#include <cassert>
-
 #include "core/formats/file.hpp"
+#include "core/model/invariant.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::api {
@@ -36,9 +35,9 @@ Api::Api(PostRequest post, broker::StreamServer& streams, auth::Authenticator& a
         output_operations(), part_operations(), federation_operations(), member_operations()}) {
     for (const Operation& operation : group) operations_.emplace(operation.id, operation);
   }
-  assert(std::ranges::all_of(routes_.all(), [&](const Route& route) {
-    return operations_.contains(route.operation) || route.operation == "getOpenApi";
-  }));
+  for (const Route& route : routes_.all())
+    invariant(operations_.contains(route.operation) || route.operation == "getOpenApi",
+              "every route of the API has its function");
 }
 
 void Api::serve(http::Exchange& exchange) {

@@ -77,12 +77,4 @@ void take_ids_as_operands(Arguments& arguments) {
   }
 }
 
-void take_required_selector(Arguments& arguments) {
-  take_ids_as_operands(arguments);
-  const auto is_given = [&](const char* name) { return arguments.has(name); };
-  if (arguments.operands.empty() &&
-      std::ranges::none_of(std::array{"label", "name", "state", "user"}, is_given))
-    throw InputError("say which jobs: give id, label, name or state");
-}
-
 }  // namespace tutti::api

@@ -108,7 +108,5 @@ std::vector<Operation> member_operations();
 
 // Makes the values of the parameter `id` the operands, as a command has its ids.
 void take_ids_as_operands(Arguments& arguments);
-// The same for a request that acts on jobs. Throws InputError if nothing says which.
-void take_required_selector(Arguments& arguments);
 
 }  // namespace tutti::api

@@ -126,15 +126,9 @@ stream::FilesInUse files_in_use(Call& call, stream::ShowFiles request) {
   return stream::receive_as<stream::FilesInUse>(store);
 }
 
-// Not every member of an array need have left outputs.
 void remove_outputs(Call& call) {
   const std::vector<JobView> jobs = jobs_named(call.broker, call.arguments.operands[0]);
-  const std::vector<stream::StoredOutputs> stored = files_in_use(call, {}).outputs;
-  stream::ShowFiles request;
-  for (const JobView& job : jobs) {
-    if (std::ranges::binary_search(stored, job.id, {}, &stream::StoredOutputs::job))
-      request.remove.push_back(job.id);
-  }
+  stream::ShowFiles request{.remove = those_with_outputs(jobs, files_in_use(call, {}))};
   if (request.remove.empty())
     throw http::Problem(404, "you have no outputs of job " + excerpt(call.arguments.operands[0]));
   call.respond_with(files_in_use(call, std::move(request)));

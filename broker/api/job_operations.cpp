@@ -19,7 +19,7 @@ constexpr auto words(AwaitedState) { return word_list("running", "ended"); }
 void list_jobs(Call& call) {
   take_ids_as_operands(call.arguments);
   client::ListJobs filter = listing_filter(call.arguments);
-  filter.search = call.arguments.text("search");
+  add_search(filter, call.arguments.text("search"));
   filter.newest_first = call.arguments.has("newest-first");
   const std::int64_t wanted = call.page_size();
   std::vector<JobView> jobs = read_jobs(call.broker, filter, wanted).jobs;
@@ -69,7 +69,7 @@ void respond_with_changes(Call& call, JobChanges changes) {
 }
 
 void cancel_chosen_jobs(Call& call) {
-  take_required_selector(call.arguments);
+  take_ids_as_operands(call.arguments);
   respond_with_changes(call, cancel_jobs(call.broker, call.arguments));
 }
 

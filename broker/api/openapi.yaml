@@ -47,7 +47,7 @@ paths:
         - &user {name: user, in: query, description: Only this user's., schema: *string}
         - &bank {name: bank, in: query, description: Only this bank's., schema: *string}
         - {name: cluster, in: query, description: Only those with a part there., schema: *string}
-        - {name: search, in: query, description: "An id, or a piece of a name, a user or a label.", schema: *string}
+        - {name: search, in: query, description: "An id, `41[3]`, or a piece of a name, a user or a label.", schema: *string}
         - {name: all, in: query, description: Finished ones too., schema: *flag}
         - {name: newest-first, in: query, schema: *flag}
         - {name: after, in: query, description: Only those that come after this id., schema: &integer {type: integer}}

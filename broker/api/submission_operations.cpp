@@ -41,7 +41,7 @@ void submit_job(Call& call) {
 }
 
 void resubmit_jobs(Call& call) {
-  take_required_selector(call.arguments);
+  take_ids_as_operands(call.arguments);
   const std::string key = idempotency_key(call.request());
   if (!key.empty()) call.arguments.options["key"] = {key};
   const auto slot = call.begin_work(large_bodies);

@@ -21,23 +21,13 @@ std::int64_t number_in(const http::Request& request, std::string_view name, std:
   return std::min(parse_digits(request.parameter(name)).value_or(otherwise), longest_span.count());
 }
 
-// Nothing unless the text names members of an array, as in "41[3]" or "41[]".
-std::vector<client::JobReference> members_named(std::string_view text) try {
-  return text.find('[') == std::string_view::npos ? std::vector<client::JobReference>{}
-                                                  : parse_job_references(text);
-} catch (const InputError&) {
-  return {};
-}
-
 // A value that makes no sense counts as absent.
 client::ListJobs filter_in(const http::Request& request) {
   client::ListJobs filter{.all = !request.parameter("all").empty(),
                           .user = std::string(trimmed(request.parameter("user"))),
-                          .cluster = std::string(request.parameter("cluster")),
-                          .search = std::string(request.parameter("search"))};
+                          .cluster = std::string(request.parameter("cluster"))};
   if (const auto state = from_word<JobState>(request.parameter("state"))) filter.states = {*state};
-  filter.selector.jobs = members_named(filter.search);
-  if (!filter.selector.jobs.empty()) filter.search.clear();
+  add_search(filter, request.parameter("search"));
   for (const std::string_view text : split(request.parameter("id"), ',')) {
     if (const auto id = parse_digits(text)) filter.selector.jobs.push_back({JobId{*id}});
   }
@@ -55,6 +45,7 @@ std::optional<JobView> job_in(client::Requester& broker, const http::Request& re
     const client::ListJobs first{.all = true, .limit = 1, .selector = {std::move(members)}, .brief = true};
     for (const JobView& member : broker.ask<client::Jobs>(first).jobs) id = member.id;
   }
+  if (id == JobId{}) return std::nullopt;
   client::ReplyBody reply = broker.exchange(client::Show{id});
   if (const auto* refusal = std::get_if<client::Refusal>(&reply);
       refusal && refusal->cause == client::RefusalCause::not_found)

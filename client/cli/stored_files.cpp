@@ -108,13 +108,9 @@ ExitStatus show_files(const Arguments& arguments) {
   client::BrokerClient broker(settings);
   for (const std::string& named : arguments.texts("remove")) {
     const std::vector<JobView> jobs = jobs_named(broker, named);
-    // Not every member need have left outputs.
-    const auto stored =
-        jobs.size() > 1 ? streams.show_files({}).outputs : std::vector<stream::StoredOutputs>{};
-    for (const JobView& job : jobs) {
-      if (jobs.size() == 1 || std::ranges::binary_search(stored, job.id, {}, &stream::StoredOutputs::job))
-        request.remove.push_back(job.id);
-    }
+    std::ranges::copy(
+        jobs.size() == 1 ? std::vector{jobs[0].id} : those_with_outputs(jobs, streams.show_files({})),
+        std::back_inserter(request.remove));
   }
   const auto use = streams.show_files(request);
   if (arguments.has("json")) {

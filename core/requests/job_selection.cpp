@@ -59,6 +59,22 @@ std::vector<client::JobReference> parse_job_references(std::string_view text) {
   return references;
 }
 
+std::vector<client::JobReference> members_named(std::string_view text) try {
+  return text.find('[') == std::string_view::npos ? std::vector<client::JobReference>{}
+                                                  : parse_job_references(text);
+} catch (const InputError&) {
+  return {};
+}
+
+void add_search(client::ListJobs& filter, std::string_view text) {
+  auto members = members_named(text);
+  if (members.empty() || !filter.selector.jobs.empty()) {
+    filter.search = text;
+  } else {
+    filter.selector.jobs = std::move(members);
+  }
+}
+
 client::ListJobs job_filter(const Arguments& arguments, std::span<const std::string> operands) {
   client::ListJobs filter{.user = arguments.text("user"), .selector = {.name = arguments.text("name")}};
   for (const char* option : {"name", "user"}) {
@@ -83,7 +99,8 @@ client::ListJobs job_filter(const Arguments& arguments, std::span<const std::str
 client::ListJobs required_job_filter(const Arguments& arguments) {
   client::ListJobs filter = job_filter(arguments, arguments.operands);
   if (filter.selector.empty() && filter.states.empty() && filter.user.empty())
-    throw InputError("say which jobs: give their ids, -l KEY=VALUE, --name or --state");
+    throw InputError(arguments.is_remote ? "say which jobs: give id, label, name or state"
+                                         : "say which jobs: give their ids, -l KEY=VALUE, --name or --state");
   filter.own = arguments.operands.empty() && filter.user.empty() && !arguments.has("all-users");
   return filter;
 }
@@ -151,6 +168,15 @@ JobSpec description_of(client::Requester& broker, std::string_view operand) {
   const bool whole_array = named.members == client::JobReference::every_index;
   const client::ShowSpec request{whole_array ? named.job : one_job_named(broker, operand), whole_array};
   return broker.ask<client::Description>(request).job;
+}
+
+std::vector<JobId> those_with_outputs(const std::vector<JobView>& jobs, const stream::FilesInUse& stored) {
+  std::vector<JobId> ids;
+  for (const JobView& job : jobs) {
+    if (std::ranges::binary_search(stored.outputs, job.id, {}, &stream::StoredOutputs::job))
+      ids.push_back(job.id);
+  }
+  return ids;
 }
 
 std::string member_text(const JobView& job) {

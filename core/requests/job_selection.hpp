@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/command/command.hpp"
+#include "core/protocol/streams.hpp"
 #include "core/requests/requester.hpp"
 
 namespace tutti {
@@ -19,6 +20,12 @@ Option all_users_selector();
 
 // "41", "41[]", "41[3,7-9]" or Slurm's "41_3". Throws InputError.
 std::vector<client::JobReference> parse_job_references(std::string_view text);
+// Nothing unless the text names members of an array, as in "41[3]" or "41[]".
+std::vector<client::JobReference> members_named(std::string_view text);
+
+// Narrows the filter to what a user searches for: an id, members of an array, or a piece of a name, a user or
+// a label.
+void add_search(client::ListJobs& filter, std::string_view text);
 
 // A filter for the operands and the options above. Jobs that are named by their ids are chosen even if they
 // have ended.
@@ -43,6 +50,8 @@ std::vector<JobView> jobs_named(client::Requester& broker, std::string_view oper
 JobId one_job_named(client::Requester& broker, std::string_view operand);
 // What that job or array was submitted as.
 JobSpec description_of(client::Requester& broker, std::string_view operand);
+// Not every member of an array need have left outputs.
+std::vector<JobId> those_with_outputs(const std::vector<JobView>& jobs, const stream::FilesInUse& stored);
 
 // "41[3]", or nothing for a job that is in no array.
 std::string member_text(const JobView& job);

@@ -95,6 +95,7 @@ def test_lists_are_paged_filtered_and_searched(alice, bob):
         == ids_of(alice.ok("GET", "jobs?search=2400&newest-first"))
         == [2400]
     )
+    assert ids_of(alice.ok("GET", "jobs?search=2[3,5]")) == [4, 6]
     assert ids_of(alice.ok("GET", "jobs?id=1,2[3,5],9999")) == [1, 4, 6]
     assert alice.refusal("GET", "jobs/2[]").startswith("400")
     assert alice.refusal("GET", "jobs/9999").startswith("404 there is no job 9999")
