@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include "core/model/variant.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -37,7 +38,7 @@ bool HoldGate::must_stay_in_order(const peer::ToAgent& message) const {
       return hold != nullptr && hold->request.key == release->key;
     });
   }
-  return std::holds_alternative<peer::Hold>(message) || std::holds_alternative<peer::FindVictims>(message);
+  return holds_one_of<peer::Hold, peer::FindVictims>(message);
 }
 
 void HoldGate::note_fresh_view(Instant now) {

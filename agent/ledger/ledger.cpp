@@ -20,6 +20,7 @@
 #include "agent/ledger/stored_state.hpp"
 #include "agent/ledger/victim_selection.hpp"
 #include "core/model/error.hpp"
+#include "core/model/variant.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -184,7 +185,7 @@ class Ledger::Impl {
   [[nodiscard]] bool needs_search(const peer::ToAgent& message) const {
     if (const auto* commit = std::get_if<peer::Commit>(&message))
       return bookings_.find(commit->request.key) == nullptr && !holds_.covers(commit->request);
-    return std::holds_alternative<peer::Hold>(message) || std::holds_alternative<peer::FindVictims>(message);
+    return holds_one_of<peer::Hold, peer::FindVictims>(message);
   }
 
   [[nodiscard]] bool has_searches_waiting() const {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/model/variant.hpp"
 #include "core/net/broker_stream.hpp"
 #include "core/process/process_table.hpp"
 #include "core/stream/sockets.hpp"
@@ -14,9 +15,7 @@ constexpr std::size_t most_streams = 1024;
 constexpr Seconds time_to_open{10};
 
 bool is_allowed(const stream::Request& request, const peer::StreamRules& rules) {
-  if (std::holds_alternative<stream::GetInputs>(request) ||
-      std::holds_alternative<stream::PutOutputs>(request))
-    return rules.scratch;
+  if (holds_one_of<stream::GetInputs, stream::PutOutputs>(request)) return rules.scratch;
   return rules.allows_services() || (rules.interactive && !std::holds_alternative<stream::ToPart>(request));
 }
 

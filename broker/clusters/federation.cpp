@@ -2,6 +2,7 @@
 #include "broker/clusters/federation.hpp"
 
 #include <algorithm>
+#include "core/model/variant.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -13,8 +14,7 @@ bool same_process(std::optional<std::uint64_t> earlier, std::uint64_t nonce) {
 
 bool may_change_a_booking(const peer::ToAgent& message) {
   if (const auto* commit = std::get_if<peer::Commit>(&message)) return !commit->request.replaces.empty();
-  return std::holds_alternative<peer::Release>(message) || std::holds_alternative<peer::Stop>(message) ||
-         std::holds_alternative<peer::Retime>(message) || std::holds_alternative<peer::Extend>(message);
+  return holds_one_of<peer::Release, peer::Stop, peer::Retime, peer::Extend>(message);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "broker/clusters/federation.hpp"
 #include "broker/placement/search_request.hpp"
+#include "core/model/variant.hpp"
 
 namespace tutti::broker {
 namespace {
@@ -55,8 +56,7 @@ void Federation::ask(std::vector<AddressedMessage> questions, Millis timeout,
           if constexpr (requires { question.ticket; }) question.ticket = ticket;
         },
         message);
-    round.is_for_planning =
-        !std::holds_alternative<peer::Relay>(message) && !std::holds_alternative<peer::Extend>(message);
+    round.is_for_planning = !holds_one_of<peer::Relay, peer::Extend>(message);
     const std::size_t payload = payload_of(message);
     post(cluster, std::move(message), payload, urgency);
     ++round.outstanding;

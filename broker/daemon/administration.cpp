@@ -4,6 +4,7 @@
 
 #include "broker/daemon/daemon.hpp"
 #include "core/model/error.hpp"
+#include "core/model/variant.hpp"
 #include "core/process/files.hpp"
 
 namespace tutti::broker {
@@ -38,9 +39,7 @@ std::optional<client::ReplyBody> BrokerDaemon::administer(const client::RequestB
     });
 
   const bool reloads = std::holds_alternative<client::Reload>(request);
-  if (!reloads && !std::holds_alternative<client::Enroll>(request) &&
-      !std::holds_alternative<client::Revoke>(request))
-    return std::nullopt;
+  if (!reloads && !holds_one_of<client::Enroll, client::Revoke>(request)) return std::nullopt;
   if (!user.administrator) return client::forbidden("only an administrator may do that");
   // The name is copied, since its member is about to be replaced.
   return reloads ? reload() : change_members(request, std::string(user.name));

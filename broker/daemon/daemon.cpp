@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "broker/daemon/request_scan.hpp"
+#include "core/model/variant.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::broker {
@@ -30,6 +31,12 @@ std::variant<client::Request, DecodeError> decode_request(std::string_view bytes
   } catch (const DecodeError& error) {
     return error;
   }
+}
+
+// What the status page, the metrics and the event streams ask for.
+bool is_open_to_visitors(const client::RequestBody& request) {
+  return holds_one_of<client::ListJobs, client::Show, client::CountJobs, client::ListClusters,
+                      client::ListBookings, client::ReadEvents>(request);
 }
 
 }  // namespace
@@ -204,6 +211,8 @@ void BrokerDaemon::serve(const QueuedRequest& queued, DecodedRequest decoded) {
   auto& request = std::get<client::Request>(decoded);
   const auto answer = [&](client::ReplyBody body) { send(queued.route, {request.ticket, std::move(body)}); };
   if (!sender || sender->role != client::Role::user) return answer(revoked);
+  if (sender == &visitor && !is_open_to_visitors(request.body))
+    return answer(client::forbidden("sign in to do that"));
   if (auto reply = administer(request.body, queued.key, *sender)) return answer(*std::move(reply));
   engine_.request({sender->name, sender->administrator, queued.route}, std::move(request), net::wall_clock());
 }

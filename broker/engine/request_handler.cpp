@@ -4,16 +4,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include "core/model/variant.hpp"
 
 namespace tutti::broker {
 namespace {
 
 // Whether the answer would be wrong if a cluster that is about to join were taken to be down.
 bool needs_every_cluster(const client::RequestBody& request) {
-  return std::holds_alternative<client::Submit>(request) ||
-         std::holds_alternative<client::FindWindows>(request) ||
-         std::holds_alternative<client::ListBookings>(request) ||
-         std::holds_alternative<client::Update>(request) || std::holds_alternative<client::Recover>(request);
+  return holds_one_of<client::Submit, client::FindWindows, client::ListBookings, client::Update,
+                      client::Recover>(request);
 }
 
 std::size_t description_bytes(const client::RequestBody& request) {

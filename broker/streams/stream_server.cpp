@@ -8,6 +8,7 @@
 #include <future>
 #include <variant>
 
+#include "core/model/variant.hpp"
 #include "core/net/broker_stream.hpp"
 #include "core/net/log.hpp"
 #include "core/stream/tls.hpp"
@@ -87,9 +88,7 @@ class StreamServer::Session {
     const Member* member = server_.members_.find(key_);
     if (member == nullptr) throw Refused("your key has been revoked");
     const auto& request = opening.request;
-    const bool is_for_users = std::holds_alternative<stream::ShowFiles>(request) ||
-                              std::holds_alternative<stream::Upload>(request) ||
-                              std::holds_alternative<stream::Fetch>(request);
+    const bool is_for_users = holds_one_of<stream::ShowFiles, stream::Upload, stream::Fetch>(request);
     const bool is_user = member->role == client::Role::user;
     if (is_user == opening.from.has_value() ||
         (is_user != is_for_users && !std::holds_alternative<stream::ToPart>(request)))
