@@ -1,6 +1,10 @@
 // Compares the rate of submission over HTTP with that over the command line's own connection.
 #include <benchmark/benchmark.h>
 
+#include <atomic>
+#include <map>
+#include <thread>
+
 #include "core/formats/job_writer.hpp"
 #include "tests/bench/federation/http_clients.hpp"
 #include "tests/bench/federation/workload.hpp"
@@ -16,8 +20,24 @@ struct Rates {
   double booked = 0;    // and until the last is booked
 };
 
-// Each run has a new federation. Without connections, it submits natively.
-Rates rates_of_submission(std::size_t connections, bool with_tls) {
+// Like that many connections over HTTP, each client has one submission under way at a time.
+void submit_from_several(const std::filesystem::path& config, const std::vector<client::RequestBody>& jobs,
+                         std::size_t clients) {
+  std::atomic<std::size_t> taken = 0;
+  std::vector<std::jthread> threads;
+  while (threads.size() < clients) {
+    threads.emplace_back([&] {
+      client::BrokerClient broker(config);
+      for (std::size_t index = taken++; index < jobs.size(); index = taken++)
+        broker.ask<client::Accepted>(jobs[index]);
+    });
+  }
+}
+
+enum class Way { one_native_connection, several_native_connections, http };
+
+// Each run has a new federation.
+Rates rates_of_submission(Way way, std::size_t connections, bool with_tls) {
   using Clock = std::chrono::steady_clock;
   const std::string address = fmt::format("127.0.0.1:{}", free_loopback_port());
   FederationOptions options = large_clusters(clusters_used);
@@ -41,28 +61,36 @@ Rates rates_of_submission(std::size_t connections, bool with_tls) {
   const auto rate_so_far = [&] {
     return jobs_a_run / std::chrono::duration<double>(Clock::now() - began).count();
   };
-  connections == 0
-      ? submit_all(broker, jobs)
-      : submit_all_over_http(address, token, with_tls, bodies, connections, [&] { began = Clock::now(); });
+  if (way == Way::one_native_connection) submit_all(broker, jobs);
+  if (way == Way::several_native_connections)
+    submit_from_several(federation.folder() / "users/alice.toml", jobs, connections);
+  if (way == Way::http)
+    submit_all_over_http(address, token, with_tls, bodies, connections, [&] { began = Clock::now(); });
   const double accepted = rate_so_far();
   await_bookings(federation, broker);
   return {accepted, rate_so_far()};
 }
 
-// The two take turns, so that a change in the host's other load falls on both.
+// The ways take turns, so that a change in the host's other load falls on all.
 void submit_over_http(benchmark::State& state) {
-  Rates native;
-  Rates http;
+  constexpr std::int64_t most_native_connections = 16;
+  const std::int64_t connections = state.range(0);
+  std::map<Way, Rates> sums{{Way::one_native_connection, {}}, {Way::http, {}}};
+  if (connections <= most_native_connections) sums[Way::several_native_connections];
   while (state.KeepRunning()) {
-    for (auto [sum, connections] : {std::pair{&native, std::int64_t{0}}, {&http, state.range(0)}}) {
-      const Rates run = rates_of_submission(connections, state.range(1) != 0);
-      *sum = {sum->accepted + run.accepted, sum->booked + run.booked};
+    for (auto& [way, sum] : sums) {
+      const Rates run = rates_of_submission(way, connections, state.range(1) != 0);
+      sum = {sum.accepted + run.accepted, sum.booked + run.booked};
     }
   }
+  const Rates& native = sums[Way::one_native_connection];
+  const Rates& http = sums[Way::http];
   state.counters["native_booked_per_s"] = {native.booked, benchmark::Counter::kAvgIterations};
   state.counters["http_booked_per_s"] = {http.booked, benchmark::Counter::kAvgIterations};
   state.counters["booked_ratio"] = http.booked / native.booked;
   state.counters["accepted_ratio"] = http.accepted / native.accepted;
+  if (const auto several = sums.find(Way::several_native_connections); several != sums.end())
+    state.counters["booked_ratio_to_as_many_native"] = http.booked / several->second.booked;
 }
 BENCHMARK(submit_over_http)
     ->ArgNames({"connections", "tls"})
