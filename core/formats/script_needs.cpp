@@ -40,6 +40,11 @@ constexpr auto backend_variable_prefixes = std::to_array<BackendName>({
     {"pbs", "PBS_"},
 });
 
+// The broker sets these for an array's members, on every kind of cluster.
+bool is_array_variable(std::string_view name) {
+  return name.starts_with("SLURM_ARRAY_") || name == "PBS_ARRAY_INDEX" || name == "PBS_ARRAYID";
+}
+
 // A command's words from its name on, without the keywords that may come first.
 std::span<const ShellWord> words_after_keywords(const ShellCommand& command) {
   static constexpr auto keywords = word_list("if", "then", "elif", "else", "while", "until", "do", "!", "{");
@@ -107,7 +112,8 @@ class FeatureFinder {
   void add_variable(const std::string& name) {
     const auto known = std::ranges::find_if(
         backend_variable_prefixes, [&](const BackendName& prefix) { return name.starts_with(prefix.name); });
-    if (known == backend_variable_prefixes.end() || variables_ == most_variables || given_.contains(name) ||
+    if (known == backend_variable_prefixes.end() || is_array_variable(name) || variables_ == most_variables ||
+        given_.contains(name) ||
         std::ranges::count(submit_folder_variables, name) + std::ranges::count(provided_variables, name) >
             0 ||
         !settled_.insert(name).second)

@@ -90,7 +90,8 @@ TEST(Script, FindsWhatOnlyOneBatchSystemHas) {
   }
   for (const auto* commands :
        {"# srun a", "a # srun", "echo use srun", "mysrun a", "a srun.log", "cat <<E\nsrun\nE",
-        "a ${SLURM_NTASKS:-1}", "SLURM_X=1; a $SLURM_X", "cd $PBS_O_WORKDIR", "a $PBS_JOBNAME"}) {
+        "a ${SLURM_NTASKS:-1}", "SLURM_X=1; a $SLURM_X", "cd $PBS_O_WORKDIR", "a $PBS_JOBNAME",
+        "a $SLURM_ARRAY_TASK_ID $PBS_ARRAY_INDEX"}) {
     EXPECT_EQ(features_of_commands(commands), "") << commands;
   }
   EXPECT_EQ(features_of_commands("flux run a\nflux \\\n submit b"), "flux:flux run, flux:flux submit");
