@@ -84,7 +84,12 @@ class Views::Listing {
            (filter_.cluster.empty() || uses_cluster()) &&
            (filter_.states.empty() || std::ranges::count(filter_.states, job.state()) > 0) &&
            selection_.matches(*job.spec) && (!filter_.during || has_nodes_during(job, *filter_.during)) &&
-           (search_.empty() || mentions(job, search_));
+           (search_.empty() || mentions(job, search_)) && (filter_.key_prefix.empty() || has_the_key(job));
+  }
+
+  [[nodiscard]] bool has_the_key(const Job& job) const {
+    const Job* submitted = job.array ? jobs_.find(job.array->id) : &job;
+    return submitted != nullptr && submitted->key.starts_with(filter_.key_prefix);
   }
 
   void consider(const JobEntry& job) {

@@ -112,7 +112,7 @@ void RequestHandler::on(const Call& call, client::FindWindows request) {
 }
 
 void RequestHandler::on(const Call& call, client::ListJobs request) {
-  if (request.own) request.user = call.user;
+  if (request.own || !request.key_prefix.empty()) request.user = call.user;
   call.reply(handlers_.views.jobs(request));
 }
 

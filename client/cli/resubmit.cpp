@@ -1,4 +1,6 @@
 // `tutti resubmit`.
+#include <algorithm>
+
 #include "client/cli/commands.hpp"
 #include "client/cli/connect.hpp"
 #include "client/cli/dry_run.hpp"
@@ -16,10 +18,8 @@ ExitStatus resubmit(const Arguments& arguments) {
   auto broker = connect_to_broker(arguments);
   std::vector<Rerun> reruns = prepare_reruns(broker, arguments);
   if (arguments.has("dry-run")) {
-    std::vector<JobSpec> jobs;
-    for (Rerun& rerun : reruns)
-      arguments.has("json") ? jobs.push_back(std::move(rerun.job)) : print_job_spec(rerun.job);
-    if (arguments.has("json")) print_json(jobs);
+    const std::vector<JobSpec> jobs = descriptions_of(std::move(reruns));
+    arguments.has("json") ? print_json(jobs) : void(std::ranges::for_each(jobs, print_job_spec));
     return ExitStatus::done;
   }
 

@@ -250,14 +250,15 @@ struct ListJobs {  // Jobs
   bool brief = false;  // without parts, times and reasons
   // List only the first member of each array that is chosen, and the array's counts.
   bool folds_arrays = false;
-  // A broker before version 0.8 overlooks the next three.
+  // A broker before version 0.8 overlooks the rest.
   bool newest_first = false;       // `after` then stands for the lower ids, unless it is 0
   std::string search;              // the id, or a piece of the name, the user or a label, in any letter case
   std::optional<Interval> during;  // only jobs that ran, run or are booked at some time within this
+  std::string key_prefix;          // only the caller's jobs whose Submit::key, or whose array's, begins so
 
   TUTTI_TAG("list-jobs")
   TUTTI_FIELDS(all, user, bank, cluster, states, after, limit, may_stop_early, selector, own, brief,
-               folds_arrays, newest_first, search, during)
+               folds_arrays, newest_first, search, during, key_prefix)
 };
 
 struct CountJobs {  // JobCounts

@@ -11,32 +11,63 @@
 namespace tutti {
 namespace {
 
-// Asking for the failures of a campaign twice must not run the same ones twice.
-std::vector<JobView> jobs_to_repeat(client::Requester& broker, const Arguments& arguments) {
-  client::ListJobs filter = required_job_filter(arguments);
-  filter.all = true;
-  std::vector<JobView> jobs = select_jobs(broker, filter);
-  if (filter.states.empty() || arguments.has("key")) return jobs;
-  if (const auto left_out =
-          std::erase_if(jobs, [](const JobView& job) { return job.resubmitted_as.has_value(); }))
+// The reruns that an earlier try with the same key has made, each with the first job of its submission.
+using EarlierReruns = std::map<JobId, JobId>;
+
+EarlierReruns reruns_made_with(client::Requester& broker, const std::string& key,
+                               const std::vector<JobView>& jobs) {
+  client::ListJobs filter{.all = true, .brief = true, .key_prefix = rerun_key_prefix(key)};
+  for (const JobView& job : jobs) {
+    if (job.resubmitted_as) filter.selector.jobs.push_back({*job.resubmitted_as});
+  }
+  EarlierReruns made;
+  if (key.empty() || filter.selector.empty()) return made;
+  for (const JobView& job : read_jobs(broker, std::move(filter)).jobs)
+    made[job.id] = job.array ? job.array->id : job.id;
+  return made;
+}
+
+// Asking for the failures of a campaign twice must not run the same ones twice. Those that the same key has
+// repeated stay in, so that the answer has their reruns' ids again.
+void leave_out_repeated(client::Requester& broker, const EarlierReruns& earlier, std::vector<JobView>& jobs) {
+  const auto has_another_rerun = [&](const JobView& job) {
+    return job.resubmitted_as && !earlier.contains(*job.resubmitted_as);
+  };
+  if (const auto left_out = std::erase_if(jobs, has_another_rerun))
     broker.notify(
         fmt::format("leaving out {} with a rerun already; an id without --state takes one all the same",
                     jobs_text(left_out)));
-  return jobs;
 }
 
-std::vector<Rerun> group_by_array(const std::vector<JobView>& jobs) {
+// Members that an earlier try has repeated stay together, and so keep their key, even if others have failed
+// since.
+std::vector<Rerun> group_by_array(const std::vector<JobView>& jobs, const EarlierReruns& earlier) {
   std::vector<Rerun> reruns;
+  std::map<std::pair<JobId, JobId>, std::size_t> groups;
   for (const JobView& job : jobs) {
     if (!job.array) {
-      reruns.push_back({fmt::format("job {}", job.id)});
-    } else if (reruns.empty() || reruns.back().array != job.array->id) {
-      reruns.push_back({fmt::format("array {}[]", job.array->id), job.array->id});
+      reruns.push_back({.name = fmt::format("job {}", job.id), .ids = {job.id}});
+      continue;
     }
-    reruns.back().ids.push_back(job.id);
-    if (job.array) reruns.back().indexes.push_back(job.array->index);
+    const auto made = earlier.find(job.resubmitted_as.value_or(JobId{}));
+    const auto [group, is_new] =
+        groups.try_emplace({job.array->id, made == earlier.end() ? JobId{} : made->second}, reruns.size());
+    if (is_new) reruns.push_back({fmt::format("array {}[]", job.array->id), job.array->id});
+    reruns[group->second].ids.push_back(job.id);
+    reruns[group->second].indexes.push_back(job.array->index);
   }
   return reruns;
+}
+
+std::vector<Rerun> choose_reruns(client::Requester& broker, const Arguments& arguments) {
+  client::ListJobs filter = required_job_filter(arguments);
+  filter.all = true;
+  std::vector<JobView> jobs = select_jobs(broker, filter);
+  const EarlierReruns earlier = reruns_made_with(broker, arguments.text("key"), jobs);
+  // A rerun has the labels and the name of the job that it repeats.
+  std::erase_if(jobs, [&](const JobView& job) { return earlier.contains(job.id); });
+  if (!filter.states.empty()) leave_out_repeated(broker, earlier, jobs);
+  return group_by_array(jobs, earlier);
 }
 
 // -l and --name choose jobs here, so other flags stand in for them as overrides.
@@ -69,10 +100,17 @@ void read_descriptions(client::Requester& broker, const JobContext& overrides, s
 
 std::vector<Rerun> prepare_reruns(client::Requester& broker, const Arguments& arguments) {
   const JobContext overrides = overrides_of(arguments);
-  std::vector<Rerun> reruns = group_by_array(jobs_to_repeat(broker, arguments));
+  std::vector<Rerun> reruns = choose_reruns(broker, arguments);
   if (reruns.empty()) broker.notify("there is no such job to resubmit");
   read_descriptions(broker, overrides, reruns);
   return reruns;
+}
+
+std::vector<JobSpec> descriptions_of(std::vector<Rerun> reruns) {
+  std::vector<JobSpec> jobs;
+  jobs.reserve(reruns.size());
+  for (Rerun& rerun : reruns) jobs.push_back(std::move(rerun.job));
+  return jobs;
 }
 
 std::optional<std::string> Resubmission::send(std::vector<Rerun>& reruns) {

@@ -23,6 +23,8 @@ struct Rerun {
 
 // Chooses the jobs, reads their descriptions and applies the overrides.
 std::vector<Rerun> prepare_reruns(client::Requester& broker, const Arguments& arguments);
+// What a dry run shows.
+std::vector<JobSpec> descriptions_of(std::vector<Rerun> reruns);
 
 // Jobs that are resubmitted together depend on each other's reruns. Each is sent once those have their ids.
 class Resubmission {

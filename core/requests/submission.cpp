@@ -17,6 +17,8 @@ std::string random_idempotency_key() { return net::key_text(stream::random_key()
 
 }  // namespace
 
+std::string rerun_key_prefix(std::string_view key) { return fmt::format("{}#job", key); }
+
 Submission::Submission(client::Requester& broker, std::string key)
     : broker_(broker), key_(key.empty() ? random_idempotency_key() : std::move(key)) {}
 
@@ -27,7 +29,7 @@ void Submission::add(std::string file, JobSpec job, bool with_view) {
 
 // The key does not depend on which other jobs are chosen, since that changes when some have been resubmitted.
 void Submission::add_rerun(std::string name, JobSpec job, std::vector<JobId> repeats) {
-  auto key = fmt::format("{}#job{}", key_, repeats.front());
+  auto key = fmt::format("{}{}", rerun_key_prefix(key_), repeats.front());
   add_request(std::move(name), {std::move(job), std::move(key), std::move(repeats)});
 }
 

@@ -13,6 +13,9 @@
 
 namespace tutti {
 
+// How the keys of the reruns that a command with this key submits begin.
+std::string rerun_key_prefix(std::string_view key);
+
 class Submission {
  public:
   // The outcome is unknown while there is neither an id nor a refusal.

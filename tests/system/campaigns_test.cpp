@@ -65,6 +65,21 @@ TEST(Campaigns, JobsThatAreResubmittedTogetherDependOnEachOthersReruns) {
   EXPECT_THAT(federation.tutti(again), Exits(0, "leaving out 2 jobs with a rerun already"));
 }
 
+TEST(Campaigns, AResubmissionThatIsRepeatedWithItsKeyMakesNoJobTwice) {
+  TestFederation federation;
+  federation.submit(one_core("true", "labels: {x: y}\narray: 1-3\npriority: 0"));
+  const auto resubmit = [&](const std::string& key) {
+    return federation.ok({"resubmit", "-l", "x=y", "--state", "cancelled", "--priority", "0", "--key", key});
+  };
+  federation.ok({"cancel", "2", "3"});
+  EXPECT_EQ(resubmit("first"), "4\n5\n");
+  EXPECT_EQ(resubmit("second"), "");
+  federation.ok({"cancel", "1", "5"});
+  EXPECT_EQ(resubmit("first"), "6\n4\n5\n");
+  EXPECT_EQ(resubmit("second"), "7\n");
+  EXPECT_EQ(federation.query_json({"jobs", "--all"}).items.size(), 7);
+}
+
 TEST(Campaigns, ACheckpointIsCarriedFromOneRestartToTheNext) {
   TestFederation federation;
   const std::string id = federation.submit(R"(
