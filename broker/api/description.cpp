@@ -58,6 +58,15 @@ Bundle read_bundle(Call& call) {
   return bundle;
 }
 
+// Typed into a URL as it is, the %20 of 1-200%20 would be a space, and %32 would be the digit 2.
+void refuse_unencoded_throttle(const http::Request& request) {
+  for (const std::string_view pair : split(request.encoded_query, '&')) {
+    const std::string_view last = pair.substr(pair.rfind('%') + 1);
+    if (pair.starts_with("array=") && last.size() >= 2 && parse_digits(last) && !last.starts_with("25"))
+      throw InputError("array: in a URL, write the % before the throttle as %25, as in 1-200%2520");
+  }
+}
+
 void put_uploads_in(JobSpec& job, const Bundle& bundle, Inputs inputs) {
   std::set<LocalInput> missing;
   for (PartSpec& part : job.parts) {
@@ -82,6 +91,7 @@ void put_uploads_in(JobSpec& job, const Bundle& bundle, Inputs inputs) {
 JobSpec read_description(Call& call, Inputs inputs) try {
   const Arguments& arguments = call.arguments;
   Bundle bundle = read_bundle(call);
+  refuse_unencoded_throttle(call.request());
   JobContext context = job_context(arguments);
   context.submitter.files = std::move(bundle.files);
   context.parts = part_overrides(arguments);

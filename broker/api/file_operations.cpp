@@ -7,6 +7,7 @@
 #include "broker/api/tar.hpp"
 #include "core/model/text.hpp"
 #include "core/process/scratch_folder.hpp"
+#include "core/requests/job_outputs.hpp"
 #include "core/requests/job_selection.hpp"
 
 namespace tutti::api {
@@ -31,12 +32,16 @@ class Spool {
     if (entry.path == "." && entry.kind == files::Entry::Kind::folder) return;
     if (!is_path_below(entry.path) || entry.path.find('\0') != std::string::npos)
       throw InputError(excerpt(entry.path) + " is not a path below the part's folder");
-    names_bytes_ += entry.path.size();
+    names_bytes_ += entry.path.size() + entry.target.size();
     if (++entries_ > files::most_files_in_a_tree || names_bytes_ > most_names_bytes)
       throw http::Problem(413, fmt::format("an upload has at most {} files", files::most_files_in_a_tree));
 
     files::SelectedFile file{entry, folder_.path() / std::to_string(entries_)};
-    if (!entry.target.empty()) {
+    if (entry.kind == files::Entry::Kind::link) {
+      if (entry.target != "." && !is_path_below(entry.target))
+        throw InputError(fmt::format(
+            "the link {} leads out of the part's folder; `tar -h` sends what it names", excerpt(entry.path)));
+    } else if (!entry.target.empty()) {
       file = earlier_file(entry);
     } else if (entry.kind == files::Entry::Kind::file) {
       require_room(entry.size);
@@ -52,7 +57,7 @@ class Spool {
 
   files::SelectedFile earlier_file(const files::Entry& link) {
     const auto found = files_.find(normal_path(link.target));
-    if (found == files_.end())
+    if (found == files_.end() || found->second.entry.kind != files::Entry::Kind::file)
       throw InputError(excerpt(link.path) + " is a link to a file that is not before it");
     files::SelectedFile file = found->second;
     file.entry.path = link.path;

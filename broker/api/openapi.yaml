@@ -146,10 +146,13 @@ paths:
         - *state
         - {name: set-name, in: query, description: The new jobs' name., schema: *string}
         - {name: set-label, in: query, description: A label for the new jobs., schema: &strings {type: array, items: *string}}
+        - {name: dry-run, in: query, description: Only show what would be submitted., schema: *flag}
       responses:
         "200":
-          description: The new ids.
-          content: {application/json: {schema: &integers {type: array, items: *integer}}}
+          description: The new ids, or for a dry run the jobs' descriptions.
+          content:
+            application/json:
+              schema: {anyOf: [&integers {type: array, items: *integer}, {type: array, items: {type: object}}]}
         default: *problem
 
   /v1/windows:
@@ -220,7 +223,7 @@ paths:
         - {name: executable, in: query, description: That file is a program., schema: *flag}
       requestBody:
         required: true
-        description: A tar archive of files and folders, which may be compressed with gzip; or one file.
+        description: A tar archive of files, folders and links, which may be compressed with gzip; or one file.
         content: {application/x-tar: {}, application/octet-stream: {}}
       responses:
         "201":

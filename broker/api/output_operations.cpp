@@ -7,6 +7,7 @@
 #include "core/files/digest.hpp"
 #include "core/model/text.hpp"
 #include "core/net/log.hpp"
+#include "core/requests/job_outputs.hpp"
 #include "core/requests/job_selection.hpp"
 
 namespace tutti::api {
@@ -75,9 +76,11 @@ class OutputReader {
 void download_archive(Call& call) {
   const auto slot = call.begin_work(transfers);
   const std::vector<OutputFile> outputs = outputs_of(call, call.arguments.text("part"));
-  if (outputs.empty())
-    throw http::Problem(
-        404, "the broker has no such outputs: the job named none or has not ended, or they have expired");
+  if (outputs.empty()) {
+    const JobId job = one_job_named(call.broker, call.arguments.operands[0]);
+    throw http::Problem(404,
+                        why_no_outputs(job_if_known(call.broker, job), job, call.arguments.text("part")));
+  }
   call.exchange.begin_response({.type = "application/x-tar"});
   TarWriter archive([&](std::string_view bytes) { call.exchange.write(bytes); });
   OutputReader reader;

@@ -37,6 +37,7 @@ Route route_of(const Value& document, const Value& path, const Value& operation)
   if (const Value* options = json != nullptr ? json->at("schema").find("properties") : nullptr) {
     for (const Value& option : options->as_map()) route.body[option.key] = kind_of(option);
   }
+  route.reads_own_body = route.body.empty();
   return route;
 }
 
@@ -92,6 +93,8 @@ void Route::read_query(const http::Fields& given, Arguments& arguments) const {
 }
 
 void Route::read_body(const Value& given, Arguments& arguments) const {
+  if (body.empty() && !given.as_map().empty())
+    throw InputError("this route takes no body; give its options in the query");
   for (const Value& member : given.as_map()) add_option(body, member, arguments);
 }
 

@@ -20,7 +20,8 @@ struct Route {
   std::string method;
   std::vector<std::string> path;  // its segments
   Parameters query;
-  Parameters body;  // if that is a JSON object of further options
+  Parameters body;              // if that is a JSON object of further options
+  bool reads_own_body = false;  // such as a job file or an archive
   bool changes_nothing = false;
 
   // Both throw InputError.

@@ -46,6 +46,7 @@ void resubmit_jobs(Call& call) {
   if (!key.empty()) call.arguments.options["key"] = {key};
   const auto slot = call.begin_work(large_bodies);
   std::vector<Rerun> reruns = prepare_reruns(call.broker, call.arguments);
+  if (call.arguments.has("dry-run")) return call.respond_with(descriptions_of(std::move(reruns)));
   Resubmission resubmission(call.broker, key);
   if (const auto doubt = resubmission.send(reruns)) throw outcome_unknown(resubmission.submission, *doubt);
 

@@ -57,7 +57,12 @@ std::optional<files::Entry> TarReader::next() {
                      .size = type == AE_IFDIR ? 0 : archive_entry_size(header),
                      .target = text_or_empty(archive_entry_hardlink(header))};
   if (type == AE_IFDIR || type == AE_IFREG || !entry.target.empty()) return entry;
-  throw InputError(excerpt(entry.path) + " is neither a file nor a folder; `tar -h` sends what a link names");
+  if (type != AE_IFLNK)
+    throw InputError(excerpt(entry.path) + " is not a file, a folder or a link; leave it out");
+  const std::filesystem::path folder = std::filesystem::path(entry.path).parent_path();
+  return files::Entry{.path = entry.path,
+                      .kind = files::Entry::Kind::link,
+                      .target = normal_path(folder / text_or_empty(archive_entry_symlink(header)))};
 }
 
 std::size_t TarReader::read_some(std::span<char> into) {

@@ -23,7 +23,7 @@ class TarReader {
 
   explicit TarReader(Source source);
 
-  // The next file or folder. A hard link is a file whose target is an earlier one. Nothing at the end.
+  // The next file, folder or link. A hard link is a file whose target is an earlier one. Nothing at the end.
   std::optional<files::Entry> next();
   // Reads that file's bytes, and returns 0 at their end.
   std::size_t read_some(std::span<char> into);

@@ -79,7 +79,8 @@ bool Exchange::read_request() {
   const std::size_t mark = target.find('?');
   request_.method = std::string(head.method_string());
   request_.path = target.substr(0, mark);
-  if (mark != std::string::npos) request_.query = parse_query(std::string_view(target).substr(mark + 1));
+  if (mark != std::string::npos) request_.encoded_query = target.substr(mark + 1);
+  request_.query = parse_query(request_.encoded_query);
   for (const auto& field : head) {
     std::string& value = request_.headers[lower_case(std::string(field.name_string()))];
     value.append(value.empty() ? "" : ", ").append(field.value().data(), field.value().size());

@@ -19,6 +19,7 @@ using Fields = std::vector<std::pair<std::string, std::string>>;
 struct Request {
   std::string method;
   std::string path;  // still percent-encoded, so that it can be split at slashes
+  std::string encoded_query;
   Fields query;
   std::map<std::string, std::string, std::less<>> headers;  // by their names in lower case
   std::string peer;                                         // its numeric address

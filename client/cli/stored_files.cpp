@@ -8,41 +8,11 @@
 #include "client/session/stream_client.hpp"
 #include "core/model/text.hpp"
 #include "core/requests/argument_values.hpp"
+#include "core/requests/job_outputs.hpp"
 #include "core/requests/job_selection.hpp"
 
 namespace tutti::cli {
 namespace {
-
-std::optional<JobView> job_if_known(client::BrokerClient& broker, JobId id) {
-  auto reply = broker.exchange(client::Show{id});
-  auto* found = std::get_if<client::Jobs>(&reply);
-  return found != nullptr ? std::optional{std::move(found->jobs.at(0))} : std::nullopt;
-}
-
-std::vector<std::string> lacks_of_last_attempt(const JobView& job) {
-  std::vector<std::string> lacks;
-  for (const Event& event : job.history) {
-    if (event.state == JobState::starting) lacks.clear();
-    if (event.lacks_outputs) lacks.push_back(event.text);
-  }
-  return lacks;
-}
-
-std::string why_nothing(const std::optional<JobView>& job, JobId id, const std::string& part) {
-  if (!job) return fmt::format("there is no job {}", id);
-  const auto is_named = [&](const PartView& each) {
-    return each.name == part || each.name.starts_with(part + '.');
-  };
-  if (!part.empty() && std::ranges::none_of(job->parts, is_named))
-    return fmt::format("job {} has no part {}", id, excerpt(part));
-  if (!is_final(job->state))
-    return fmt::format("job {0} is {1}, and has no outputs yet; `tutti wait {0}` waits for them", id,
-                       to_word(job->state));
-  if (const auto lacks = lacks_of_last_attempt(*job); !lacks.empty()) return lacks.back();
-  if (!job->start) return fmt::format("job {} never ran, and so has no outputs", id);
-  return fmt::format(
-      "the broker has no outputs of job {}: it named none, or they have expired or been removed", id);
-}
 
 std::vector<client::FetchedPart> fetch_job(client::BrokerClient& broker,
                                            const client::ClientSettings& settings,
@@ -50,7 +20,7 @@ std::vector<client::FetchedPart> fetch_job(client::BrokerClient& broker,
                                            const std::filesystem::path& folder) {
   const auto job = job_if_known(broker, request.job);
   auto parts = client::StreamClient(settings).fetch(request, folder, ProgressLine("fetching").hook());
-  if (parts.empty()) throw CommandError(ExitStatus::refused, why_nothing(job, request.job, request.part));
+  if (parts.empty()) throw CommandError(ExitStatus::refused, why_no_outputs(job, request.job, request.part));
   if (job && !is_final(job->state))
     print_notice(fmt::format("job {} has not ended, so there may be more", job->id));
   for (const std::string& lack : job ? lacks_of_last_attempt(*job) : std::vector<std::string>{})

@@ -170,15 +170,6 @@ JobSpec description_of(client::Requester& broker, std::string_view operand) {
   return broker.ask<client::Description>(request).job;
 }
 
-std::vector<JobId> those_with_outputs(const std::vector<JobView>& jobs, const stream::FilesInUse& stored) {
-  std::vector<JobId> ids;
-  for (const JobView& job : jobs) {
-    if (std::ranges::binary_search(stored.outputs, job.id, {}, &stream::StoredOutputs::job))
-      ids.push_back(job.id);
-  }
-  return ids;
-}
-
 std::string member_text(const JobView& job) {
   return job.array ? fmt::format("{}[{}]", job.array->id, job.array->index) : "";
 }

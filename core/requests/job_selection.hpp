@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/command/command.hpp"
-#include "core/protocol/streams.hpp"
 #include "core/requests/requester.hpp"
 
 namespace tutti {
@@ -50,8 +49,6 @@ std::vector<JobView> jobs_named(client::Requester& broker, std::string_view oper
 JobId one_job_named(client::Requester& broker, std::string_view operand);
 // What that job or array was submitted as.
 JobSpec description_of(client::Requester& broker, std::string_view operand);
-// Not every member of an array need have left outputs.
-std::vector<JobId> those_with_outputs(const std::vector<JobView>& jobs, const stream::FilesInUse& stored);
 
 // "41[3]", or nothing for a job that is in no array.
 std::string member_text(const JobView& job);

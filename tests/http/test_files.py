@@ -70,13 +70,15 @@ def test_files_go_to_a_job_and_come_back(federation, alice, admin):
         (archive_of(("/tmp/escaped", b"x", {})), "not a path below"),
         (
             archive_of(("link", b"", {"type": tarfile.SYMTYPE, "linkname": "/etc/passwd"})),
-            "neither a file nor a folder",
+            "leads out of the part's folder",
         ),
+        (archive_of(("d/link", b"", {"type": tarfile.SYMTYPE, "linkname": "../.."})), "leads out"),
+        (archive_of(("pipe", b"", {"type": tarfile.FIFOTYPE})), "not a file, a folder or a link"),
         (archive_of(("link", b"", {"type": tarfile.LNKTYPE, "linkname": "/etc/passwd"})), "not before it"),
         (archive_of(("cut", b"x" * 9999, {}))[:5000], "not a whole tar archive"),
         (b"plain text", r"add ?to=NAME"),
     ],
-    ids=["parent", "absolute", "symlink", "hardlink", "cut", "text"],
+    ids=["parent", "absolute", "symlink", "upward", "pipe", "hardlink", "cut", "text"],
 )
 def test_a_bad_archive_is_refused_and_leaves_nothing(federation, alice, body, why):
     refusal = alice.refusal("POST", "files", body)

@@ -127,11 +127,23 @@ def test_only_the_owner_or_an_administrator_changes_a_job(alice, bob, admin):
     assert alice.refusal("DELETE", "jobs").startswith("400 say which jobs")
 
 
+def test_an_option_in_the_wrong_place_or_form_is_never_overlooked(alice):
+    for throttle in ("%20", "%32"):
+        assert "write the % before" in alice.refusal("POST", f"jobs?array=1-40{throttle}", HELD)
+    assert alice.ok("POST", "jobs?array=1%2C5-9%252", HELD)["members"] == 6
+    assert alice.ok("GET", "jobs/1[]/spec")["array"].endswith("%2")
+    assert "takes no body" in alice.refusal("DELETE", "jobs/1", {"dry-run": True})
+    assert "takes no body" in alice.refusal("POST", "resubmit?id=1", {"env": {"A": "1"}})
+    assert alice.ok("DELETE", "jobs/1", {})["affected"] == [1]
+
+
 def test_a_spec_can_be_submitted_and_failures_are_run_again(alice):
     alice.ok("POST", "jobs?array=1-3", one_part("exit $((TUTTI_ARRAY_INDEX == 2))"))
     until(lambda: not alice.ok("GET", "jobs"))
     rerun = "resubmit?id=1[]&state=failed&set-name=again&priority=0"
     assert [alice.ok("POST", rerun, headers={"Idempotency-Key": "r"}) for _ in range(2)] == [[4], [4]]
+    assert alice.ok("POST", rerun, headers={"Idempotency-Key": "other"}) == []
+    assert [job["name"] for job in alice.ok("POST", "resubmit?id=2&set-name=tried&dry-run")] == ["tried"]
     assert alice.ok("GET", "jobs/4")["array"]["index"] == 2
     assert alice.ok("POST", "jobs", alice.ok("GET", "jobs/4/spec"))["name"] == "again"
     assert b"name: again" in alice.ok("GET", "jobs/4/spec", headers={"Accept": "application/yaml"})
