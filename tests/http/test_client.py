@@ -1,6 +1,7 @@
 import contextlib
 import io
 import itertools
+import json
 import socket
 import socketserver
 import tarfile
@@ -97,6 +98,14 @@ def test_a_refusal_after_a_lost_answer_is_not_taken_for_a_verdict(federation):
         tutti.Client(url, lambda: next(tokens)).submit(pair_job(priority=0))
 
 
+def test_a_wait_keeps_its_time_out_while_the_broker_is_away(federation, client):
+    waited_for = [client.submit(pair_job(priority=0), array=array) for array in (None, "1-2")]
+    federation.kill("broker")
+    for job in waited_for:
+        with pytest.raises(TimeoutError, match="no answer from"):
+            job.wait(timeout=0.2)
+
+
 def test_waits_events_and_logs_go_on_across_a_restart(federation, client):
     events = client.events(from_now=True)
     job = client.submit(
@@ -147,6 +156,20 @@ def test_a_job_file_takes_its_scripts_and_inputs_along(federation, client, tmp_p
             client.submit(one_part("true", inputs=[name]), folder=folder)
 
 
+def test_links_travel_as_they_do_with_the_command(federation, client, tmp_path):
+    (tmp_path / "in/sub").mkdir(parents=True)
+    (tmp_path / "in/sub/file").write_text("x")
+    links = {"in/down": "sub", "in/sub/up": "..", "in/alias": "sub/file", "named": "in/sub"}
+    for name, target in links.items():
+        (tmp_path / name).symlink_to(target)
+    job = one_part("find . -printf '%p %y %l\\n' | sort", inputs=["in", "named", {"from": "in", "to": "a/b"}])
+    (tmp_path / "job.json").write_text(json.dumps(job))
+    federation.tutti("submit", "--wait", tmp_path / "job.json")
+    listed = client.submit(tmp_path / "job.json").wait().logs()
+    assert listed == client.job(1).logs()
+    assert "./a/b/sub/up l ..\n" in listed and "./named/up l ../in\n" in listed and "./in/alias f" in listed
+
+
 def test_a_broker_gets_no_file_that_the_job_does_not_name(tmp_path):
     class GreedyBroker:
         def json(self, request):
@@ -181,6 +204,14 @@ def test_an_array_is_waited_for_whole_and_its_failures_run_again(client, tmp_pat
     assert array.members().counts() == {"completed": 3, "failed": 1}
     assert [path.read_text() for path in array.fetch(tmp_path)] == ["5\n", "6\n", "7\n", "8\n"]
     assert client.resubmit("1[]", state="failed", env={"FIXED": 1}).wait().counts() == {"completed": 1}
+    assert client.resubmit("1[]", state="failed") == []
+    client.request("DELETE", "jobs/3/outputs")
+    assert [path.read_text() for path in array.fetch(tmp_path / "again")] == ["5\n", "6\n", "7\n", "8\n"]
+    client.request("DELETE", "jobs/1/outputs")
+    with pytest.warns(UserWarning, match="1 of the members have no outputs"):
+        assert len(array.fetch(tmp_path / "fewer")) == 3
+    with pytest.raises(tutti.Refused, match="job 1 has no part 'typo'"):
+        array.fetch(tmp_path, part="typo")
     assert client.job("2[]").id == 1
     assert len(client.submit(pair_job(priority=0), array="1-1500").cancel().members()) == 1500
     assert (len(client.jobs(all=True)), len(client.jobs(all=True, limit=2)), client.jobs()) == (1505, 2, [])

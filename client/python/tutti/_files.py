@@ -9,28 +9,31 @@ import tarfile
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, Union
 
 from ._http import Connection, Request
 from .errors import Error, Refused
 
-# The files on this host, by their paths in the part's folder.
-Selection = dict[PurePosixPath, Path]
+# The files on this host, by their paths in the part's folder. A text is where a link to a folder leads.
+Selection = dict[PurePosixPath, Union[Path, str]]
 
 
-def _walk(
-    source: Path, name: PurePosixPath, root: Path, above: tuple[Path, ...] = ()
-) -> Iterator[tuple[PurePosixPath, Path]]:
+def _walk(source: Path, root: Path, name: PurePosixPath, is_named: bool = True) -> Selection:
+    """As for the command, a link stays one if it leads to a folder and the job does not name it itself."""
     real = Path(os.path.realpath(source))
-    if not real.is_relative_to(root) or not real.exists() or real in above:
+    if not real.is_relative_to(root) or not real.exists():
         raise Refused(
-            f"the link {source} leads out of the folder, or nowhere, or in a circle;"
+            f"the link {source} leads out of the folder, or nowhere;"
             " send what it names with {from: PATH, to: NAME}"
         )
-    if real.is_dir() or real.is_file():
-        yield name, real
-    for child in sorted(real.iterdir()) if real.is_dir() else ():
-        yield from _walk(child, name / child.name, root, (*above, real))
+    if not real.is_dir():
+        return {name: real} if real.is_file() else {}
+    if source.is_symlink() and not is_named:
+        return {name: os.path.relpath(real, source.parent)}
+    selection: Selection = {name: real}
+    for child in sorted(source.iterdir()):
+        selection.update(_walk(child, root, name / child.name, is_named=False))
+    return selection
 
 
 def select(folder: Path, pattern: str) -> Selection:
@@ -45,7 +48,7 @@ def select(folder: Path, pattern: str) -> Selection:
     selection = {
         name: source
         for match in matches
-        for name, source in _walk(match, PurePosixPath(match.relative_to(root)), root)
+        for name, source in _walk(match, root, PurePosixPath(match.relative_to(root))).items()
     }
     if not selection:
         raise Refused(f"input {pattern!r}: there is no such file in {root}")
@@ -55,12 +58,17 @@ def select(folder: Path, pattern: str) -> Selection:
 def select_moved(source: Path, to: str) -> Selection:
     if not source.is_file() and not source.is_dir():
         raise Refused(f"input {to!r}: there is no file or folder {source}")
-    return dict(_walk(source, PurePosixPath(to), source.resolve()))
+    return _walk(source.resolve(), source.resolve(), PurePosixPath(to))
 
 
 def _write_archive(selection: Selection, into: IO[bytes]) -> None:
     with tarfile.open(fileobj=into, mode="w", format=tarfile.GNU_FORMAT, dereference=True) as archive:
         for name, source in selection.items():
+            if isinstance(source, str):
+                link = tarfile.TarInfo(str(name))
+                link.type, link.linkname = tarfile.SYMTYPE, source
+                archive.addfile(link)
+                continue
             try:
                 archive.add(source, str(name), recursive=False)
             except PermissionError as error:
@@ -71,7 +79,9 @@ def upload_all(connection: Connection, selections: Sequence[Selection]) -> Itera
     """Yields the broker's answer for each."""
     quota = connection.json(Request("GET", "files"))["quota"] if selections else 0
     for selection in selections:
-        size = sum(source.stat().st_size for source in selection.values() if source.is_file())
+        size = sum(
+            each.stat().st_size for each in selection.values() if isinstance(each, Path) and each.is_file()
+        )
         if size > quota:
             raise Refused(
                 f"the input {min(selection)} has {size} bytes, and your quota on the broker is {quota}", 413

@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import ipaddress
 import json
+import math
 import random
 import re
 import socket
@@ -13,6 +14,8 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import IO, Any, Callable, TypeVar
@@ -38,6 +41,23 @@ _TIMES = ("start", "end", "not-before", "deadline")
 _COMMA_LISTS = ("on", "array", "dependency", "notify", "notify-to", "restart-when")
 # Longer than the broker ever leaves a request, or an event stream, without a word.
 _SILENCE_SECONDS = 45.0
+# An answer that was asked for within a time limit may take this much longer.
+_LATE_ANSWER_SECONDS = 5.0
+_time_limit: ContextVar[float] = ContextVar("time_limit", default=math.inf)
+
+
+@contextmanager
+def time_limit(seconds: float | None) -> Iterator[float]:
+    """Within this, a request that has no answer after that long raises TimeoutError. Yields that time."""
+    before = _time_limit.set(time.monotonic() + (math.inf if seconds is None else seconds))
+    try:
+        yield _time_limit.get()
+    finally:
+        _time_limit.reset(before)
+
+
+def _seconds_left() -> float:
+    return max(_time_limit.get() - time.monotonic(), 0)
 
 
 def plain_value(value: object) -> str:
@@ -117,11 +137,12 @@ class Backoff:
                 else "name its authority's file in ca_file or TUTTI_CA_FILE"
             )
             raise Error(f"the certificate of {self._url} is not trusted: {why}; {advice}") from failure
+        text = str(cause) if isinstance(cause, Refused) else f"no answer from {self._url}: {cause}"
+        if not _seconds_left():
+            raise TimeoutError(text) from failure
         if time.monotonic() + self._pause > self._deadline:
-            raise Unreachable(
-                str(cause) if isinstance(cause, Refused) else f"no answer from {self._url}: {cause}"
-            ) from failure
-        time.sleep(self._pause * random.uniform(0.5, 1))
+            raise Unreachable(text) from failure
+        time.sleep(min(self._pause * random.uniform(0.5, 1), _seconds_left()))
         self._pause = min(self._pause * 2, 2.0)
 
 
@@ -209,7 +230,7 @@ class Connection:
         try:
             response: Response = self._opener.open(
                 urllib.request.Request(url, request.body, headers, method=request.method),
-                timeout=request.silence,
+                timeout=request.silence and min(request.silence, _seconds_left() + _LATE_ANSWER_SECONDS),
             )
         except urllib.error.HTTPError as error:
             raise _refusal_of(error) from None

@@ -101,6 +101,8 @@ class Client:
 
     def resubmit(self, *ids: int | str, key: str | None = None, **options: object) -> JobList:
         """Submits jobs again. The options are those of `tutti resubmit`, as in `state="failed"`."""
+        if options.get("dry_run"):
+            raise TypeError('a dry run makes no job; call request("POST", "resubmit", ...) instead')
         with _idempotency_key(key) as headers:
             made = self._connection.json(
                 Request("POST", "resubmit", {"id": ids or None, **options}, b"", headers)

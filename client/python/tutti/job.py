@@ -8,6 +8,7 @@ import json
 import math
 import os
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from . import _display, _files
-from ._http import CONNECTION_ERRORS, Connection, Request, plain_value, with_relative_times
+from ._http import CONNECTION_ERRORS, Connection, Request, plain_value, time_limit, with_relative_times
 from .errors import Refused
 from .records import Event, Part, time_of
 
@@ -63,13 +64,13 @@ class Job:
 
     def wait(self, timeout: float | None = None, until: Until = "ended") -> Job:
         """Returns the job once it has ended, well or badly. Raises TimeoutError after that many seconds."""
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        while not self._has_reached(until):
-            seconds = math.ceil(min(max(deadline - time.monotonic(), 0), 20))
-            query = {"until": until, "timeout": f"{seconds}s"} if seconds else {}
-            self._take(self._connection.json(Request("GET", f"jobs/{self.id}", query)))
-            if not self._has_reached(until) and time.monotonic() >= deadline:
-                raise TimeoutError(f"job {self.id} is still {self.state}")
+        with time_limit(timeout) as deadline:
+            while not self._has_reached(until):
+                seconds = math.ceil(min(max(deadline - time.monotonic(), 0), 20))
+                query = {"until": until, "timeout": f"{seconds}s"} if seconds else {}
+                self._take(self._connection.json(Request("GET", f"jobs/{self.id}", query)))
+                if not self._has_reached(until) and time.monotonic() >= deadline:
+                    raise TimeoutError(f"job {self.id} is still {self.state}")
         return self
 
     def cancel(self) -> Job:
@@ -131,7 +132,7 @@ class Job:
 
     def fetch(self, to: str | os.PathLike[str] | None = None, part: str | None = None) -> list[Path]:
         """Writes the outputs to `to/PART/`, by default in `tutti-ID`, and returns the files."""
-        folder = Path(to or f"tutti-{self.id}")
+        folder = Path(to or f"tutti-{self.id}").expanduser()
         request = Request("GET", f"jobs/{self.id}/outputs.tar", {"part": part})
         return self._connection.send(request, lambda response: _files.unpack(response, folder))
 
@@ -139,9 +140,9 @@ class Job:
         """Lists the outputs, each with its `part`, `path`, `kind` and `bytes`."""
         return list(self._connection.pages(f"jobs/{self.id}/outputs", {"part": part}))
 
-    def read_output(self, part: str, path: str) -> bytes:
+    def read_output(self, part: str, path: str | os.PathLike[str]) -> bytes:
         return self._connection.content(
-            Request("GET", f"jobs/{self.id}/outputs/{quote(part, safe='')}/{quote(path)}")
+            Request("GET", f"jobs/{self.id}/outputs/{quote(part, safe='')}/{quote(os.fsencode(path))}")
         )
 
     def exec(self, part: str, command: str | Sequence[str], stdin: str = "") -> dict[str, Any]:
@@ -218,14 +219,14 @@ class JobList(list[Job]):
 
     def wait(self, timeout: float | None = None, until: Until = "ended") -> JobList:
         """As Job.wait, for all of them."""
-        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        while behind := [job for job in self.refresh() if not job._has_reached(until)]:
-            left = deadline - time.monotonic()
-            if left <= 0:
-                raise TimeoutError(
-                    f"{len(behind)} of the jobs are still waited for, such as job {behind[0].id}"
-                )
-            time.sleep(min(0.25 + len(behind) / 1000, left))
+        with time_limit(timeout) as deadline:
+            while behind := [job for job in self.refresh() if not job._has_reached(until)]:
+                left = deadline - time.monotonic()
+                if left <= 0:
+                    raise TimeoutError(
+                        f"{len(behind)} of the jobs are still waited for, such as job {behind[0].id}"
+                    )
+                time.sleep(min(0.25 + len(behind) / 1000, left))
         return self
 
     def counts(self) -> dict[str, int]:
@@ -263,8 +264,7 @@ class Array(Job):
     def members(self) -> JobList:
         """In the order of their indexes, as they were when they were last asked about."""
         if self._members is None:
-            listed = self._connection.pages("jobs", {"id": self._reference, "limit": 5000})
-            self._members = JobList(Job(self._connection, each) for each in listed)
+            self._members = self._list_members()
         return self._members
 
     def refresh(self) -> Array:
@@ -278,21 +278,40 @@ class Array(Job):
         return self
 
     def wait(self, timeout: float | None = None, until: Until = "ended") -> Array:
-        self.members().wait(timeout, until)
-        return self.refresh()
+        with time_limit(timeout):
+            self.members().wait(timeout, until)
+            return self.refresh()
 
     def fetch(self, to: str | os.PathLike[str] | None = None, part: str | None = None) -> list[Path]:
-        """Writes each member's outputs to `to/INDEX/PART/`. Members that have none are left out."""
-        files = []
-        for member in self.members():
+        """Writes each member's outputs to `to/INDEX/PART/`.
+
+        One that did not complete gives way to its latest rerun. Those that have none draw a warning, or an
+        error if that is all of them.
+        """
+        members = self._list_members()  # afresh, since a member gets its rerun after it has ended
+        files, refusals = [], []
+        for member in members:
+            folder = Path(to or f"tutti-{self.id}", str(member.json["array"]["index"]))
             try:
-                files += member.fetch(
-                    Path(to or f"tutti-{self.id}", str(member.json["array"]["index"])), part
-                )
+                files += self._latest_rerun_of(member).fetch(folder, part)
             except Refused as refusal:
                 if refusal.status != 404:
                     raise
+                refusals.append(refusal)
+        if refusals and len(refusals) == len(members):
+            raise refusals[0]
+        if refusals:
+            warnings.warn(f"{len(refusals)} of the members have no outputs; {refusals[0]}", stacklevel=2)
         return files
+
+    def _list_members(self) -> JobList:
+        listed = self._connection.pages("jobs", {"id": self._reference, "limit": 5000})
+        return JobList(Job(self._connection, each) for each in listed)
+
+    def _latest_rerun_of(self, job: Job) -> Job:
+        while job.state != "completed" and (rerun := job.json["resubmitted_as"]):
+            job = Job(self._connection, self._connection.json(Request("GET", f"jobs/{rerun}")))
+        return job
 
     @property
     def exit_code(self) -> int | None:
