@@ -27,7 +27,8 @@ def recipients(notification: dict[str, Any], domains: list[str]) -> list[str]:
 def message_for(notification: dict[str, Any], sender: str, to: list[str]) -> EmailMessage:
     summary = notification["summary"]
     job = f"array {notification['job']}[]" if summary else f"job {notification['job']}"
-    name = " ".join((notification["name"] or "").split())
+    # The email package would decode an encoded word, =?...?=, and write out any line break in it.
+    name = " ".join((notification["name"] or "").split()).replace("=?", "= ?")
     state = "requeued" if notification["state"] == "pending" else notification["state"]
     message = EmailMessage()
     message["From"] = sender
