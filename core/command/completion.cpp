@@ -35,6 +35,15 @@ std::string zsh_action(const Command& program, const std::string& list) {
                                     program.name, list);
 }
 
+// As `_arguments` takes it. The = after the name allows both "--on alpha" and "--on=alpha".
+std::string zsh_option(const Command& program, const Option& option, const WordLists& lists) {
+  std::string help = option.help;
+  for (const std::string special : {"\\", ":", "[", "]"}) boost::replace_all(help, special, '\\' + special);
+  if (option.value.empty()) return fmt::format("*--{}[{}]", option.name, help);
+  return fmt::format("*--{}=[{}]:value:{}", option.name, help,
+                     zsh_action(program, list_for(option.value, lists)));
+}
+
 // As in " --state:states --job:jobs".
 std::string option_lists(const Command& command, const WordLists& lists) {
   std::string words;
@@ -88,12 +97,8 @@ std::string zsh_completion(const Command& program, const WordLists& lists) {
   for (const auto& command : program.subcommands) {
     names += "\n  " + quoted_for_shell(fmt::format("{}:{}", last_word(command), command.summary));
     cases += fmt::format("  {}) _arguments", last_word(command));
-    for (const auto& option : all_options(command)) {
-      const auto value =
-          option.value.empty() ? "" : ":value:" + zsh_action(program, list_for(option.value, lists));
-      cases += " " + quoted_for_shell(fmt::format("*--{}[{}]{}", option.name,
-                                                  boost::replace_all_copy(option.help, ":", "\\:"), value));
-    }
+    for (const auto& option : all_options(command))
+      cases += " " + quoted_for_shell(zsh_option(program, option, lists));
     if (const auto choices = choices_in(command.operands); !choices.empty())
       cases += fmt::format(" '1:word:({})'", choices);
     cases += fmt::format(" '*:operand:{}' ;;\n", zsh_action(program, list_for(command.operands, lists)));

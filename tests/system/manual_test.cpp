@@ -183,7 +183,17 @@ TEST_F(Installed, CompletionsAndManualPagesWork) {
   EXPECT_EQ(in_prefix(config + "COMP_WORDS=(tutti run --on = b); " + complete).output, "beta\n");
   EXPECT_EQ(in_prefix(config + "COMP_WORDS=(tutti cancel ''); " + complete).output, id + '\n');
   if (!is_installed("zsh") || !is_installed("man")) GTEST_SKIP() << "zsh or man is not installed";
-  EXPECT_THAT(in_prefix("zsh -n share/zsh/vendor-completions/_tutti"), Exits(0, ""));
+  // zsh completes only on a terminal. Each line is typed, completed with Tab, and then printed after "42".
+  const auto typed = in_prefix(config + R"zsh(timeout 60 zsh -f <<'END'
+    zmodload zsh/zpty; zpty shell zsh -fi
+    zpty -w shell "bindkey -e; fpath=($PWD/share/zsh/vendor-completions $fpath); autoload compinit; compinit -uD"
+    for line in 'run --on b' 'submit --dry' 'jobs --state=failed,ti'; do
+      zpty -w shell "tutti $line"$'\t\C-a''print $((6*7)) '
+      zpty -r shell seen $'*42 tutti*\r'; print -r -- "42 ${seen##*42 }"
+    done
+END)zsh");
+  EXPECT_THAT(typed.output, AllOf(HasSubstr("42 tutti run --on beta"), HasSubstr("42 tutti submit --dry-run"),
+                                  HasSubstr("42 tutti jobs --state=failed,timeout")));
   const auto pages = in_prefix("for page in share/man/man1/*; do MANWIDTH=120 man --warnings -l $page; done");
   EXPECT_THAT(pages.output, AllOf(HasSubstr("--dry-run"), HasSubstr("--backup")));
   EXPECT_EQ(pages.errors, "");
