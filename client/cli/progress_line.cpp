@@ -25,9 +25,10 @@ void ProgressLine::show_on_terminal(std::string_view state) {
   if (has_line_) rewrite(fmt::format("{}: {}", action_, state));
 }
 
+// The terminal is told not to wrap the line, since a carriage return would go back only to its last row.
 void ProgressLine::rewrite(const std::string& text) {
   if (text != std::exchange(shown_, text))
-    write_all(STDERR_FILENO, fmt::format("\rtutti: {}\x1b[K", printable(text)));
+    write_all(STDERR_FILENO, fmt::format("\r\x1b[?7ltutti: {}\x1b[K\x1b[?7h", printable(text)));
 }
 
 }  // namespace tutti::cli
