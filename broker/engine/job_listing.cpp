@@ -53,7 +53,7 @@ class Views::Listing {
     if (page_.more && (page_.jobs.empty() || page_.jobs.back().id != done_with_))
       page_.resume_after = done_with_;
     page_.unknown = selection_.unknown();
-    page_.selected = true;
+    page_.selected = page_.knows_keys = true;
     return std::move(page_);
   }
 

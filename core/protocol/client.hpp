@@ -75,9 +75,10 @@ struct Jobs {
   std::vector<ArrayView> arrays;  // see ListJobs::folds_arrays
   std::vector<JobId> unknown;     // ids in the selector that the broker does not have
   bool selected = false;          // false from a broker before version 0.7, which overlooks a selector
+  bool knows_keys = false;        // false from one before version 0.8, which overlooks ListJobs::key_prefix
 
   TUTTI_TAG("jobs")
-  TUTTI_FIELDS(jobs, more, resume_after, arrays, unknown, selected)
+  TUTTI_FIELDS(jobs, more, resume_after, arrays, unknown, selected, knows_keys)
 };
 
 struct JobCounts {

@@ -19,7 +19,8 @@ void append_pages(client::Requester& broker, client::ListJobs filter, std::int64
   for (bool first = true; std::ssize(all.jobs) <= wanted; first = false) {
     filter.limit = std::min(wanted - std::ssize(all.jobs), client::largest_page - 1) + 1;
     auto page = broker.ask<client::Jobs>(filter);
-    if (!page.selected && (filter.own || !filter.selector.empty()))
+    if ((!page.selected && (filter.own || !filter.selector.empty())) ||
+        (!page.knows_keys && !filter.key_prefix.empty()))
       throw CommandError(ExitStatus::refused, "the broker is too old to choose jobs in that way; upgrade it");
     std::ranges::move(page.jobs, std::back_inserter(all.jobs));
     std::ranges::move(page.arrays, std::back_inserter(all.arrays));

@@ -16,12 +16,10 @@ using EarlierReruns = std::map<JobId, JobId>;
 
 EarlierReruns reruns_made_with(client::Requester& broker, const std::string& key,
                                const std::vector<JobView>& jobs) {
-  client::ListJobs filter{.all = true, .brief = true, .key_prefix = rerun_key_prefix(key)};
-  for (const JobView& job : jobs) {
-    if (job.resubmitted_as) filter.selector.jobs.push_back({*job.resubmitted_as});
-  }
   EarlierReruns made;
-  if (key.empty() || filter.selector.empty()) return made;
+  if (key.empty() || jobs.empty()) return made;
+  client::ListJobs filter{
+      .all = true, .after = jobs.front().id, .brief = true, .key_prefix = rerun_key_prefix(key)};
   for (const JobView& job : read_jobs(broker, std::move(filter)).jobs)
     made[job.id] = job.array ? job.array->id : job.id;
   return made;
@@ -64,8 +62,9 @@ std::vector<Rerun> choose_reruns(client::Requester& broker, const Arguments& arg
   filter.all = true;
   std::vector<JobView> jobs = select_jobs(broker, filter);
   const EarlierReruns earlier = reruns_made_with(broker, arguments.text("key"), jobs);
-  // A rerun has the labels and the name of the job that it repeats.
-  std::erase_if(jobs, [&](const JobView& job) { return earlier.contains(job.id); });
+  // The first try could not choose its own reruns, or any later job, though they may have the same labels.
+  if (!earlier.empty())
+    std::erase_if(jobs, [&](const JobView& job) { return job.id >= earlier.begin()->first; });
   if (!filter.states.empty()) leave_out_repeated(broker, earlier, jobs);
   return group_by_array(jobs, earlier);
 }
@@ -116,27 +115,33 @@ std::vector<JobSpec> descriptions_of(std::vector<Rerun> reruns) {
 std::optional<std::string> Resubmission::send(std::vector<Rerun>& reruns) {
   for (std::size_t index = 0; index < reruns.size() && !doubt_; ++index) {
     Rerun& rerun = reruns[index];
-    for (Dependency& dependency : rerun.job.dependencies)
-      point_at_rerun(dependency.job, dependency.whole_array);
+    for (const Dependency& dependency : std::exchange(rerun.job.dependencies, {})) {
+      for (const JobId job : stand_ins_for(dependency.job, dependency.whole_array))
+        rerun.job.dependencies.push_back({dependency.kind, job, dependency.whole_array});
+    }
     for (PartSpec& part : rerun.job.parts) {
       for (Input& input : part.files.inputs) {
-        if (!input.whole_array) point_at_rerun(input.job, false);
+        if (!input.whole_array) input.job = stand_ins_for(input.job, false).front();
       }
     }
     if (doubt_) break;
     submission.add_rerun(rerun.name, std::move(rerun.job), rerun.ids);
-    if (rerun.array) arrays_[*rerun.array] = index;
-    for (std::int64_t position = 0; const JobId id : rerun.ids) jobs_[id] = {index, position++};
+    if (rerun.array) arrays_[*rerun.array].push_back({index, 0});
+    for (std::int64_t position = 0; const JobId id : rerun.ids) jobs_[id] = {{index, position++}};
   }
   return doubt_ ? doubt_ : submission.send();
 }
 
-void Resubmission::point_at_rerun(JobId& job, bool whole_array) {
-  if (whole_array ? !arrays_.contains(job) : !jobs_.contains(job)) return;
-  const auto [entry, position] =
-      whole_array ? std::pair<std::size_t, std::int64_t>{arrays_.at(job), 0} : jobs_.at(job);
-  if (!doubt_ && !submission.entries()[entry].id) doubt_ = submission.send();
-  if (const auto first = submission.entries()[entry].id) job = successor(*first, position);
+// The reruns that this command has made of the job or the array, or else the job itself.
+std::vector<JobId> Resubmission::stand_ins_for(JobId job, bool whole_array) {
+  std::vector<JobId> reruns;
+  for (const auto& [entry, position] : (whole_array ? arrays_ : jobs_)[job]) {
+    if (!doubt_ && !submission.entries()[entry].id) doubt_ = submission.send();
+    const auto first = submission.entries()[entry].id;
+    if (!first) return {job};
+    reruns.push_back(successor(*first, position));
+  }
+  return reruns.empty() ? std::vector{job} : reruns;
 }
 
 }  // namespace tutti

@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "core/requests/submission.hpp"
@@ -37,11 +36,17 @@ class Resubmission {
   Submission submission;
 
  private:
-  void point_at_rerun(JobId& job, bool whole_array);
+  // An entry of the submission, and a member of that.
+  struct Place {
+    std::size_t entry = 0;
+    std::int64_t position = 0;
+  };
 
-  std::map<JobId, std::size_t> arrays_;  // each one's entry in the submission
-  // The same, and each one's place in that entry.
-  std::map<JobId, std::pair<std::size_t, std::int64_t>> jobs_;
+  std::vector<JobId> stand_ins_for(JobId job, bool whole_array);
+
+  // Where the reruns are. An array has several if a repeated command finds more of its members to run.
+  std::map<JobId, std::vector<Place>> arrays_;
+  std::map<JobId, std::vector<Place>> jobs_;
   std::optional<std::string> doubt_;
 };
 

@@ -68,16 +68,20 @@ TEST(Campaigns, JobsThatAreResubmittedTogetherDependOnEachOthersReruns) {
 TEST(Campaigns, AResubmissionThatIsRepeatedWithItsKeyMakesNoJobTwice) {
   TestFederation federation;
   federation.submit(one_core("true", "labels: {x: y}\narray: 1-3\npriority: 0"));
+  federation.submit(one_core("true", "labels: {x: y}\ndependency: afterok:1[]"));
   const auto resubmit = [&](const std::string& key) {
     return federation.ok({"resubmit", "-l", "x=y", "--state", "cancelled", "--priority", "0", "--key", key});
   };
   federation.ok({"cancel", "2", "3"});
-  EXPECT_EQ(resubmit("first"), "4\n5\n");
+  EXPECT_EQ(resubmit("first"), "5\n6\n");
   EXPECT_EQ(resubmit("second"), "");
-  federation.ok({"cancel", "1", "5"});
-  EXPECT_EQ(resubmit("first"), "6\n4\n5\n");
-  EXPECT_EQ(resubmit("second"), "7\n");
-  EXPECT_EQ(federation.query_json({"jobs", "--all"}).items.size(), 7);
+  federation.ok({"cancel", "1", "4", "6"});
+  EXPECT_EQ(resubmit("first"), "7\n5\n6\n8\n");
+  EXPECT_THAT(federation.ok({"show", "8", "--spec"}), AllOf(HasSubstr("5[]"), HasSubstr("7[]")));
+  EXPECT_EQ(resubmit("second"), "9\n");
+  federation.ok({"cancel", "9"});
+  EXPECT_EQ(resubmit("first") + resubmit("second"), "7\n5\n6\n8\n9\n");
+  EXPECT_EQ(federation.query_json({"jobs", "--all"}).items.size(), 9);
 }
 
 TEST(Campaigns, ACheckpointIsCarriedFromOneRestartToTheNext) {
@@ -148,7 +152,7 @@ class NotifyExamples : public testing::Test {
 
   ProcessResult with_notification(const std::string& script) {
     const std::string notification =
-        R"({"job":4,"state":"failed","user":"alice","to":"bob, -oQ@example.org, eve@elsewhere.org","name":"x\nBcc: eve@example.org",)"
+        R"({"job":4,"state":"failed","user":"alice","to":"bob, -oQ@example.org, eve@elsewhere.org","name":"x\nBcc: eve =?utf-8?q?=0ABcc:_eve?=",)"
         R"("labels":{},"text":"why","summary":{"not_completed":"3,7"}})";
     return execute(
         {"bash", "--norc", "-e", "-c", script},
