@@ -67,7 +67,7 @@ void Selection::add_path(const std::string& path, bool is_named, IgnoreRules* ru
     const auto target = follow_within_root(path);
     if (!target || ::stat(source.c_str(), &status) != 0) return;
     if (S_ISDIR(status.st_mode) && !is_named)
-      entry = {.path = path, .kind = Entry::Kind::link, .target = *target};
+      entry = {.path = path, .kind = Entry::Kind::link, .target = as_seen_from(path, *target)};
   }
   if (!S_ISDIR(status.st_mode) && !S_ISREG(status.st_mode)) return;
   if (::access(source.c_str(), S_ISDIR(status.st_mode) ? R_OK | X_OK : R_OK) != 0)
@@ -111,6 +111,16 @@ std::optional<std::string> Selection::follow_within_root(const std::string& path
   if (!dangles && (target == "." || is_path_below(target))) return target;
   stray_links_.push_back(path);
   return std::nullopt;
+}
+
+// A folder that a job names through a link travels under the link's name, so links within it must use that
+// name.
+std::string Selection::as_seen_from(const std::string& link, const std::string& target) const {
+  const fs::path folder = fs::path(link).parent_path();
+  const fs::path real = fs::canonical(root_ / target);
+  const std::string seen = normal_path(folder / real.lexically_relative(fs::canonical(root_ / folder)));
+  std::error_code absent;
+  return is_path_below(seen) && fs::canonical(root_ / seen, absent) == real ? seen : target;
 }
 
 void Selection::move(const std::string& from, const std::string& to) {

@@ -49,6 +49,7 @@ class Selection {
   void add_contents(const std::string& folder, IgnoreRules* rules);
   [[nodiscard]] std::vector<std::string> names_in(const std::string& folder) const;
   std::optional<std::string> follow_within_root(const std::string& path);
+  [[nodiscard]] std::string as_seen_from(const std::string& link, const std::string& target) const;
 
   std::filesystem::path root_;
   std::map<std::string, SelectedFile> files_;

@@ -160,13 +160,14 @@ def test_links_travel_as_they_do_with_the_command(federation, client, tmp_path):
     (tmp_path / "in/sub").mkdir(parents=True)
     (tmp_path / "in/sub/file").write_text("x")
     links = {"in/down": "sub", "in/sub/up": "..", "in/alias": "sub/file", "named": "in/sub"}
-    for name, target in links.items():
+    for name, target in {**links, "in/sub/self": "."}.items():
         (tmp_path / name).symlink_to(target)
     job = one_part("find . -printf '%p %y %l\\n' | sort", inputs=["in", "named", {"from": "in", "to": "a/b"}])
     (tmp_path / "job.json").write_text(json.dumps(job))
     federation.tutti("submit", "--wait", tmp_path / "job.json")
     listed = client.submit(tmp_path / "job.json").wait().logs()
     assert listed == client.job(1).logs()
+    assert "./named/self l .\n" in listed
     assert "./a/b/sub/up l ..\n" in listed and "./named/up l ../in\n" in listed and "./in/alias f" in listed
 
 

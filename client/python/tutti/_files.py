@@ -29,7 +29,11 @@ def _walk(source: Path, root: Path, name: PurePosixPath, is_named: bool = True) 
     if not real.is_dir():
         return {name: real} if real.is_file() else {}
     if source.is_symlink() and not is_named:
-        return {name: os.path.relpath(real, source.parent)}
+        # Within a folder that is named through a link, the way from the real folder is the one that holds.
+        way = os.path.relpath(real, source.parent.resolve())
+        seen = Path(os.path.normpath(source.parent / way))
+        holds = seen.is_relative_to(root) and Path(os.path.realpath(seen)) == real
+        return {name: way if holds else os.path.relpath(real, source.parent)}
     selection: Selection = {name: real}
     for child in sorted(source.iterdir()):
         selection.update(_walk(child, root, name / child.name, is_named=False))
