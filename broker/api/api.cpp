@@ -52,9 +52,7 @@ void Api::serve(http::Exchange& exchange) {
     throw http::Problem(403, "this token is read-only");
   with_http_statuses([&] {
     route.read_query(request.query, call.arguments);
-    const std::string options = route.reads_own_body ? "" : call.read_body(2 * mebibyte);
-    if (!trimmed(options).empty())
-      route.read_body(load_json(without_byte_order_mark(options), "the body"), call.arguments);
+    if (!route.reads_own_body) route.read_body(call.read_body(2 * mebibyte), call.arguments);
     operations_.at(route.operation).run(call);
   });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "broker/api/openapi.hpp"
+#include "core/formats/file.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/model/text.hpp"
 
@@ -92,10 +93,13 @@ void Route::read_query(const http::Fields& given, Arguments& arguments) const {
   }
 }
 
-void Route::read_body(const Value& given, Arguments& arguments) const {
-  if (body.empty() && !given.as_map().empty())
-    throw InputError("this route takes no body; give its options in the query");
-  for (const Value& member : given.as_map()) add_option(body, member, arguments);
+// Some clients send {} with every request that could have a body.
+void Route::read_body(std::string_view given, Arguments& arguments) const {
+  given = trimmed(without_byte_order_mark(given));
+  if (given.empty() || given == "{}") return;
+  if (body.empty()) throw InputError("this route takes no body; give its options in the query");
+  const Value options = load_json(given, "the body");
+  for (const Value& member : options.as_map()) add_option(body, member, arguments);
 }
 
 Routes::Routes() {

@@ -26,7 +26,7 @@ struct Route {
 
   // Both throw InputError.
   void read_query(const http::Fields& given, Arguments& arguments) const;
-  void read_body(const Value& given, Arguments& arguments) const;
+  void read_body(std::string_view given, Arguments& arguments) const;
 };
 
 class Routes {
