@@ -5,6 +5,7 @@
 #include "broker/http/address_range.hpp"
 #include "broker/http/message.hpp"
 #include "core/formats/file.hpp"
+#include "core/model/error.hpp"
 #include "core/model/text.hpp"
 #include "core/net/curl.hpp"
 #include "core/net/log.hpp"
