@@ -2,6 +2,7 @@
 #include "client/cli/job_list.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "core/formats/campaign_keys.hpp"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <fmt/format.h>
 #include <map>

@@ -1,6 +1,7 @@
 #include "core/formats/dependencies.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <span>
 

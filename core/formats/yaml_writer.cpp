@@ -1,6 +1,7 @@
 #include "core/formats/yaml_writer.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,7 @@
 #include "core/net/server.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <zmq_addon.hpp>
 
