@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tutti VERSION 0.8.0 LANGUAGES CXX DESCRIPTION "Co-schedules one job across several clusters")
+project(tutti VERSION 0.9.0 LANGUAGES CXX DESCRIPTION "Co-schedules one job across several clusters")
 
 option(TUTTI_TESTS "Build the tests" ON)
 option(TUTTI_BENCHMARKS "Build the benchmarks" OFF)

@@ -26,7 +26,7 @@ configure = $(tools)cmake -S . -G Ninja --log-level=WARNING $(toolchain) $(CMAKE
 compile = $(tools)cmake --build
 ctest = $(tools)ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(production|slurm)_test$$'
-without_long_suites = --label-exclude '^(production|differential|tarball)_test$$'
+without_long_suites = --label-exclude '^(production|differential|tarball|failover)_test$$'
 sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent config -name '*.py')
@@ -39,7 +39,7 @@ oidc_issuer = oauth2-mock-server@8.2.3
 biome = $(with_web_tools) biome check --config-path config/biome.json $(page) tests/http/issuer.js
 
 .PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-scripts \
-	test-http test-clone test-tarball test-compilers sanitize sanitize-daemons sanitize-threads bench lint format \
+	test-failover test-http test-clone test-tarball test-compilers sanitize sanitize-daemons sanitize-threads bench lint format \
 	install package tarball wheel clean
 
 all:
@@ -92,6 +92,12 @@ test-scripts:
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS) --target differential_test
 	$(BUILD)/tests/bin/differential_test
+
+test-failover:
+	@$(packages) test peers
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+	$(compile) $(BUILD) -j $(JOBS) --target failover_test
+	$(BUILD)/tests/bin/failover_test
 
 test-http:
 	@$(packages) test peers workflows

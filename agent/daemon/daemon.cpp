@@ -13,7 +13,6 @@
 #include "agent/backends/spool/spool_cleaner.hpp"
 #include "agent/shepherd/disk_space.hpp"
 #include "core/process/process_table.hpp"
-#include "core/protocol/wire.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -84,16 +83,16 @@ AgentDaemon::AgentDaemon(AgentConfig config)
                 ledger_.report_transfer(std::move(status));
                 step_timer_.set_soon();
               }),
-      broker_(loop_, config_.broker,
-              {.on_message = [this](std::string_view bytes) { receive(bytes); },
+      broker_(loop_, config_.broker, config_.ledger.cluster,
+              {.on_frame =
+                   [this](peer::BrokerFrame frame) { ledger_.receive(std::move(frame), net::wall_clock()); },
                .after_batch = [this] { step_timer_.set_soon(); },
-               .on_refusal =
-                   [this] {
-                     refused_ = true;
-                     warn_once_a_minute(fmt::format(
-                         "the broker does not know this agent's key; there, run: tutti enroll cluster {} {}",
-                         config_.ledger.cluster, config_.broker.keys.public_key));
-                   }}),
+               .on_new_leader =
+                   [this](const std::string& url) {
+                     log_info("the leader is at " + url);
+                     relay_.follow(url);
+                   },
+               .warn = [this](const std::string& text) { warn_once_a_minute(text); }}),
       backend_(config_.backend->make_backend(backend_config_of(config_),
                                              {loop_, channel_, spool_.marks(), *this})) {}
 
@@ -141,22 +140,12 @@ void AgentDaemon::on_site_unreachable(std::string why) {
   step_timer_.set_soon();
 }
 
-void AgentDaemon::receive(std::string_view bytes) {
-  peer::BrokerFrame frame;
-  try {
-    frame = wire::decode_broker_frame(bytes);
-  } catch (const DecodeError& error) {
-    return warn_once_a_minute(fmt::format("cannot read what the broker sent: {}", error.what()));
-  }
-  ledger_.receive(std::move(frame), net::wall_clock());
-}
-
 void AgentDaemon::step() {
   const LedgerEffects effects = ledger_.step(net::wall_clock());
   step_timer_.set(std::min(effects.wake, lease_ ? lease_->renew_if_due(net::wall_clock()) : Instant{never}));
   store_->write(effects.writes);
-  if (effects.reconnect) redial();
-  for (const peer::AgentFrame& frame : effects.frames) broker_.send(wire::encode(frame));
+  if (effects.reconnect) broker_.redial();
+  for (const peer::AgentFrame& frame : effects.frames) broker_.send(frame);
   backend_->apply(effects.commands);
   if (effects.refresh.load || effects.refresh.rules) backend_->refresh(effects.refresh);
   for (const LogRead& read : effects.log_reads) {
@@ -167,18 +156,6 @@ void AgentDaemon::step() {
   if (effects.has_joined) stager_.report_folders();
   for (const TransferCommand& transfer : effects.transfers) stager_.apply(transfer);
   for (const LogLine& line : effects.log) write_log(line);
-}
-
-void AgentDaemon::redial() {
-  if (const auto failure = broker_.proxy_failure()) {
-    warn_once_a_minute(failure->text());
-  } else if (!std::exchange(refused_, false)) {
-    warn_once_a_minute(
-        fmt::format("no broker answers at {}; see that it runs there and that broker-key is its key, "
-                    "and that no other agent has this cluster's key, or ask `tutti doctor`",
-                    config_.broker.address()));
-  }
-  broker_.reconnect();
 }
 
 void AgentDaemon::warn_once_a_minute(const std::string& text) {

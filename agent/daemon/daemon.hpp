@@ -7,11 +7,11 @@
 
 #include "agent/backends/backend.hpp"
 #include "agent/backends/spool/spool_channel.hpp"
+#include "agent/daemon/broker_connection.hpp"
 #include "agent/daemon/config.hpp"
 #include "agent/daemon/state_lease.hpp"
 #include "agent/ledger/ledger.hpp"
 #include "agent/streams/stager.hpp"
-#include "core/net/async_connection.hpp"
 #include "core/store/store.hpp"
 
 namespace tutti::agent {
@@ -29,9 +29,7 @@ class AgentDaemon final : BackendListener {
   void on_site_confirmed() override;
   void on_site_unreachable(std::string why) override;
 
-  void receive(std::string_view bytes);
   void step();
-  void redial();
 
   // Logs a warning, unless it repeats the last one within a minute.
   void warn_once_a_minute(const std::string& text);
@@ -46,9 +44,8 @@ class AgentDaemon final : BackendListener {
   Ledger ledger_;
   net::Timer step_timer_;
   Stager stager_;
-  net::AsyncConnection broker_;
+  BrokerConnection broker_;
   std::unique_ptr<Backend> backend_;
-  bool refused_ = false;  // the broker refused this agent's key on the present connection
   std::string last_warning_;
   Instant last_warning_at_{};
   std::jthread spool_cleaner_;

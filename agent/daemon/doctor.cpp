@@ -48,7 +48,7 @@ class Doctor {
   explicit Doctor(AgentConfig config) : config_(std::move(config)) {}
 
   std::vector<Diagnosis> examine() {
-    check_broker();
+    for (const std::string& url : config_.broker.urls()) check_broker(config_.broker.at(url));
     check_users();
     check_clock();
     const bool spool = check_spool();
@@ -63,13 +63,12 @@ class Doctor {
   }
 
  private:
-  void check_broker() {
-    const net::BrokerEndpoint& broker = config_.broker;
+  void check_broker(const net::BrokerEndpoint& broker) {
     const auto [error, proxy_failure] = net::try_handshake(broker, handshake_timeout);
     if (proxy_failure) {
       report_.add("proxy", Status::failed, proxy_failure->detail, proxy_failure->remedy);
     } else if (!error) {
-      is_admitted_ = true;
+      admitted_at_.push_back(broker.url);
       report_.add("keys", Status::ok, fmt::format("the broker at {} admits this agent", broker.address()));
     } else if (*error == net::ReceiveResult::Kind::key_refused) {
       report_.add("keys", Status::failed, "the broker does not know this agent's key",
@@ -87,6 +86,14 @@ class Doctor {
           fmt::format("start the broker, and let this host look its name up and reach its port{}",
                       broker.proxy ? "" : "; if the site has a proxy, as in $https_proxy, set proxy to it"));
     }
+  }
+
+  // Only the leader takes streams.
+  void open_stream_to_any(std::span<const std::string> urls) const try {
+    net::open_stream(config_.broker.at(urls.front()), {}, {}, handshake_timeout);
+  } catch (const stream::LinkError&) {
+    if (urls.size() == 1) throw;
+    open_stream_to_any(urls.subspan(1));
   }
 
   void check_users() {
@@ -182,23 +189,23 @@ class Doctor {
   Descriptor check_streams() {
     const peer::StreamRules& rules = config_.ledger.streams;
     if (!rules.scratch && !rules.allows_services() && !rules.interactive) return {};
-    if (is_admitted_) {
-      report_.attempt("streams",
-                      "see that the broker is of version 0.6 or later, and that a proxy lets TLS through",
-                      [&] {
-                        net::open_stream(config_.broker, {}, {}, handshake_timeout);
-                        return "the broker takes this agent's streams";
-                      });
+    if (!admitted_at_.empty()) {
+      report_.attempt(
+          "streams",
+          "see that the broker leads and is of version 0.6 or later, and that a proxy lets TLS through", [&] {
+            open_stream_to_any(admitted_at_);
+            return "the broker takes this agent's streams";
+          });
     }
     if (config_.node_listen.empty()) return {};
     try {
       Descriptor listener = stream::listen_on(config_.node_listen);
-      context_.node_url = url_for_nodes(stream::own_address(listener.get()));
+      context_.node_url = stream::own_address(listener.get()).for_other_hosts().url();
       return listener;
     } catch (const std::system_error& error) {
       // The running agent has the port, and will answer there itself.
       if (error.code() == std::errc::address_in_use)
-        context_.node_url = url_for_nodes(stream::parse_host_and_port(config_.node_listen));
+        context_.node_url = stream::parse_host_and_port(config_.node_listen).for_other_hosts().url();
       else
         report_.add("node-listen", Status::failed, error.what(),
                     "set node-listen to an address of this host");
@@ -255,7 +262,7 @@ class Doctor {
 
   AgentConfig config_;
   std::filesystem::path spool_probe_ = config_.spool / fmt::format("doctor.{}", ::getpid());
-  bool is_admitted_ = false;
+  std::vector<std::string> admitted_at_;  // the brokers that know the agent's key
   DoctorContext context_;
   DoctorReport report_;
 };

@@ -4,7 +4,6 @@
 
 #include "core/model/variant.hpp"
 #include "core/net/broker_stream.hpp"
-#include "core/process/process_table.hpp"
 #include "core/stream/sockets.hpp"
 #include "core/stream/tls.hpp"
 
@@ -21,15 +20,11 @@ bool is_allowed(const stream::Request& request, const peer::StreamRules& rules) 
 
 }  // namespace
 
-std::string url_for_nodes(stream::HostAndPort address) {
-  if (address.host == "0.0.0.0" || address.host == "::" || address.host == "*") address.host = host_name();
-  return address.url();
-}
-
 StreamRelay::StreamRelay(net::BrokerEndpoint broker, peer::StreamRules rules, const std::string& node_listen)
     : broker_(std::move(broker)), rules_(std::move(rules)), threads_(most_streams) {
   node_url_ = local_url_ = listen("ipc://@");
-  if (!node_listen.empty()) node_url_ = url_for_nodes(stream::parse_host_and_port(listen(node_listen)));
+  if (!node_listen.empty())
+    node_url_ = stream::parse_host_and_port(listen(node_listen)).for_other_hosts().url();
 }
 
 std::string StreamRelay::listen(const std::string& url) {
@@ -44,6 +39,11 @@ std::string StreamRelay::key_of(const PartRun& part) const {
   return stream::derived_key(net::key_bytes(broker_.keys.secret_key), "part " + part.identity());
 }
 
+void StreamRelay::follow(std::string leader_url) {
+  const std::scoped_lock lock(mutex_);
+  std::exchange(leader_, {std::move(leader_url)}).replaced.request_stop();
+}
+
 void StreamRelay::relay(stream::Stream& part, const std::stop_token& stop) const {
   std::optional<PartRun> run;
   part.set_timeout(time_to_open);
@@ -51,6 +51,12 @@ void StreamRelay::relay(stream::Stream& part, const std::stop_token& stop) const
     run = PartRun::from_identity(identity);
     return run ? std::optional{key_of(*run)} : std::nullopt;
   }));
+  std::unique_lock lock(mutex_);
+  const Leader leader = leader_;
+  lock.unlock();
+  std::stop_source cut;
+  const std::stop_callback on_stop(stop, [&] { cut.request_stop(); });
+  const std::stop_callback on_replaced(leader.replaced.get_token(), [&] { cut.request_stop(); });
   std::optional<stream::Stream> broker;
   stream::refuse_on_failure(part, [&] {
     auto opening = stream::receive_as<stream::Opening>(part);
@@ -58,7 +64,7 @@ void StreamRelay::relay(stream::Stream& part, const std::stop_token& stop) const
       throw stream::Refused("this cluster's agent does not allow that");
     opening.from = run;
     try {
-      broker = net::open_stream(broker_, opening, stop);
+      broker = net::open_stream(broker_.at(leader.url), opening, cut.get_token());
     } catch (const stream::LinkError& error) {
       throw stream::Refused(fmt::format("the agent has no stream to the broker: {}", error.what()),
                             client::RefusalKind::busy);

@@ -2,6 +2,8 @@
 // checks each part's key, tells the broker which part it is, and keeps no other state.
 #pragma once
 
+#include <mutex>
+#include <stop_token>
 #include <string>
 
 #include "core/net/endpoint.hpp"
@@ -23,18 +25,25 @@ class StreamRelay {
   // It follows from the agent's own key, so it still serves after a restart.
   [[nodiscard]] std::string key_of(const PartRun& part) const;
 
+  // Streams go to this broker from now on. Those to the last one are cut, since it may be frozen.
+  void follow(std::string leader_url);
+
  private:
+  struct Leader {
+    std::string url;
+    std::stop_source replaced;
+  };
+
   std::string listen(const std::string& url);
   void relay(stream::Stream& part, const std::stop_token& stop) const;
 
   net::BrokerEndpoint broker_;
   peer::StreamRules rules_;
+  mutable std::mutex mutex_;  // guards `leader_`
+  Leader leader_{broker_.url};
   std::string local_url_;
   std::string node_url_;
   stream::StreamThreads threads_;
 };
-
-// How a compute node dials this listener.
-std::string url_for_nodes(stream::HostAndPort address);
 
 }  // namespace tutti::agent

@@ -55,6 +55,7 @@ std::vector<client::ReplyBody> LocalRequester::exchange_together(const std::vect
     if (!pending->arrived.wait_for(lock, stop_, timeout_, [&] { return pending->awaited == 0; }))
       throw client::BrokerUnreachable("the broker has not answered in time");
   } while (std::ranges::any_of(pending->replies, client::is_busy) &&
+           std::ranges::none_of(pending->replies, client::is_not_leader) &&
            std::chrono::steady_clock::now() < give_up && stream::pause_for(pause_after_busy, stop_));
   return std::move(pending->replies);
 }

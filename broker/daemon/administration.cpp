@@ -10,16 +10,6 @@
 namespace tutti::broker {
 namespace {
 
-std::optional<std::string_view> key_needing_restart(const BrokerConfig& old, const BrokerConfig& fresh) {
-  if (fresh.listen != old.listen) return "listen";
-  if (fresh.web.has_value() != old.web.has_value() || (old.web && fresh.web->address != old.web->address))
-    return "[web] listen";
-  if (fresh.store != old.store) return "state";
-  if (fresh.files.folder != old.files.folder) return "[files] folder";
-  if (fresh.keys.public_key != old.keys.public_key) return "key-file";
-  return std::nullopt;
-}
-
 client::Refusal nothing_changed(const std::exception& error) {
   return {.text = fmt::format("nothing was changed: {}", error.what())};
 }
@@ -53,10 +43,14 @@ client::ReplyBody BrokerDaemon::change_members(const client::RequestBody& reques
     return client::Refusal{.text = "that is the broker's own key; give the one that `tutti join` printed"};
   try {
     // Start from the file and not from memory, so that an edit that has not been reloaded yet is kept.
-    auto members = Members::read(config_.members_file);
-    if (const auto refusal = enroll ? members.enroll(*enroll) : members.revoke(*revoke)) return *refusal;
-    replace_file(config_.members_file, members.file_text(), 0600);
-    set_members(std::move(members));
+    Membership edited = shared_ != nullptr ? shared_->with_edits()
+                                           : Membership{Members::read(config_.members_file), config_.tokens};
+    if (const auto refusal = enroll ? edited.members.enroll(*enroll) : edited.members.revoke(*revoke))
+      return *refusal;
+    shared_ != nullptr ? shared_->change(edited.members, edited.tokens, true)
+                       : replace_file(config_.members_file, edited.members.file_text(), 0600);
+    config_.tokens = std::move(edited.tokens);
+    set_members(std::move(edited.members));
   } catch (const std::runtime_error& error) {
     return nothing_changed(error);
   }
@@ -72,7 +66,8 @@ client::ReplyBody BrokerDaemon::change_tokens(const std::function<client::ReplyB
   if (tokens == config_.tokens) return reply;
   tokens.prune(config_.members, this_second(net::wall_clock()));
   try {
-    replace_file(config_.tokens_file, tokens.file_text(), 0600);
+    shared_ != nullptr ? shared_->change(config_.members, tokens, false)
+                       : replace_file(config_.tokens_file, tokens.file_text(), 0600);
   } catch (const std::runtime_error& error) {
     return nothing_changed(error);
   }
@@ -84,18 +79,21 @@ client::ReplyBody BrokerDaemon::change_tokens(const std::function<client::ReplyB
   return reply;
 }
 
-// The file is rewritten too, or enrolling the user again would bring the tokens back after a restart.
+// The file is rewritten too, or enrolling the user again would bring the tokens back after a restart. Shared
+// settings are pruned with each change.
 void BrokerDaemon::prune_tokens() {
   const TokenTable before = config_.tokens;
   config_.tokens.prune(config_.members, this_second(net::wall_clock()));
   try {
-    if (config_.tokens != before) replace_file(config_.tokens_file, config_.tokens.file_text(), 0600);
+    if (shared_ == nullptr && config_.tokens != before)
+      replace_file(config_.tokens_file, config_.tokens.file_text(), 0600);
   } catch (const std::runtime_error& error) {
     log_warning(fmt::format("cannot remove void tokens: {}", error.what()));
   }
 }
 
 client::ReplyBody BrokerDaemon::reload() {
+  std::optional<std::string> exception;
   try {
     auto fresh = read_config(config_.path);
     // A link to a cluster that has been revoked must not block changes that leave the links alone.
@@ -103,8 +101,11 @@ client::ReplyBody BrokerDaemon::reload() {
       throw InputError(*fresh.unenrolled_link_error);
     if (fresh.unenrolled_link_error) log_warning(*fresh.unenrolled_link_error);
     for (const std::string& warning : fresh.warnings) log_warning(warning);
-    if (const auto key = key_needing_restart(config_, fresh))
-      throw InputError(fmt::format("a change to {} needs a restart of the broker", *key));
+    require_reloadable(config_, fresh);
+    if (shared_ != nullptr) {
+      exception = shared_->take_edits(fresh);
+      shared_->put_in_force(fresh);
+    }
     engine_.reload(fresh.settings, net::wall_clock());
     configure_log(fresh.log);
     Members members = std::exchange(fresh.members, config_.members);
@@ -116,7 +117,7 @@ client::ReplyBody BrokerDaemon::reload() {
     return client::Refusal{.text = text};
   }
   log_info("reloaded " + config_.path.string());
-  return client::Done{.note = "the new configuration is in force"};
+  return client::Done{.note = "the new configuration is in force" + (exception ? ", but " + *exception : "")};
 }
 
 // A cluster whose key has changed or gone loses its route, so that the old key's connection is

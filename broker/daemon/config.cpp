@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "broker/daemon/policy_file.hpp"
+#include "broker/daemon/policy_text.hpp"
 #include "broker/daemon/web_config.hpp"
 #include "core/formats/suggestion.hpp"
 #include "core/formats/toml.hpp"
@@ -66,7 +67,6 @@ void read_files(const Value& table, FileSettings& files) {
   const auto as_bytes = [](const Value& value) {
     return std::min(parsed(value, parse_memory_mb), std::int64_t{1} << 40) << 20;
   };
-  if (const auto* value = table.find("folder")) files.folder = as_path(*value);
   if (const auto* value = table.find("quota")) files.limits.quota = as_bytes(*value);
   read_duration(table, "retention", files.limits.retention);
   if (const auto* users = table.find("quotas")) {
@@ -101,6 +101,51 @@ std::vector<std::string> read_listen(const Value& listen) {
   return urls;
 }
 
+void read_advertised_urls(const Value& file, BrokerConfig& config) {
+  const std::string& listen = config.listen.front();
+  config.advertised_url =
+      listen.starts_with("tcp://") ? stream::parse_host_and_port(listen).for_other_hosts().url() : listen;
+  if (const Value* url = file.find("advertise")) {
+    if (const auto problem = net::find_url_error(url->as_text())) url->fail(*problem);
+    config.advertised_url = url->text;
+  }
+  if (!config.web) return;
+  config.advertised_web_url = fmt::format("{}://{}", config.web->server.certificate ? "https" : "http",
+                                          config.web->address.for_other_hosts().text());
+  if (const Value* url = file.at("web").find("advertise")) {
+    if (!url->as_text().starts_with("https://") && !url->text.starts_with("http://"))
+      url->fail("advertise is this broker's own URL, such as https://broker1.example.org:7471");
+    config.advertised_web_url = url->text.substr(0, url->text.find_last_not_of('/') + 1);
+  }
+}
+
+StoreLocation read_store(const Value& file, BrokerConfig& config) {
+  const Value* value = file.find("store");
+  if (value == nullptr) return config.state / "broker.db";
+  StoreLocation store = parsed(
+      *value, [&](std::string_view text) { return parse_store_location(text, config.path.parent_path()); });
+  const auto* url = std::get_if<PostgresUrl>(&store);
+  using std::filesystem::perms;
+  if (url != nullptr && url->has_password &&
+      (status(config.path).permissions() & perms::others_read) != perms::none)
+    config.warnings.push_back(value->place() +
+                              ": every account can read the store's password; chmod 600 this file");
+  return store;
+}
+
+std::optional<std::string_view> key_needing_restart(const BrokerConfig& old, const BrokerConfig& fresh) {
+  if (fresh.listen != old.listen) return "listen";
+  if (fresh.web.has_value() != old.web.has_value() || (old.web && fresh.web->address != old.web->address))
+    return "[web] listen";
+  if (fresh.state != old.state) return "state";
+  if (fresh.store != old.store) return "store";
+  if (fresh.members_file != old.members_file && std::holds_alternative<PostgresUrl>(old.store))
+    return "members";
+  if (fresh.files.folder != old.files.folder) return "[files] folder";
+  if (fresh.keys.public_key != old.keys.public_key) return "key-file";
+  return std::nullopt;
+}
+
 void refuse_flux_tables(const Value& file) {
   for (const auto& table : file.as_map()) {
     if (table.key == "resource")
@@ -130,28 +175,42 @@ std::optional<std::string> find_unenrolled_link(const Value& file, const Members
 
 }  // namespace
 
+void read_policy_tables(const Value& file, BrokerConfig& config) {
+  config.settings = {.policy = read_policy(file), .notifies = config.settings.notifies};
+  if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
+  if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
+  config.files = {config.files.folder};
+  if (const auto* table = file.find("files")) read_files(*table, config.files);
+}
+
+void require_reloadable(const BrokerConfig& old, const BrokerConfig& fresh) {
+  if (const auto key = key_needing_restart(old, fresh))
+    throw InputError(fmt::format("a change to {} needs a restart of the broker", *key));
+}
+
 BrokerConfig read_config(const std::filesystem::path& path) {
   const auto file = read_toml_file(path);
   refuse_flux_tables(file);
-  allow_keys(file, {"listen", "key-file", "members", "state", "log-format", "log-level", "web", "timing",
-                    "bounds", "policy", "queues", "banks", "links", "files", "notify"});
+  allow_keys(file, {"listen", "advertise", "key-file", "members", "state", "store", "log-format", "log-level",
+                    "web", "timing", "bounds", "policy", "queues", "banks", "links", "files", "notify"});
   BrokerConfig config{.path = path,
                       .listen = read_listen(file.at("listen")),
                       .keys = net::read_key_file(as_path(file.at("key-file"))),
-                      .store = as_path(file.at("state")) / "broker.db",
+                      .state = as_path(file.at("state")),
                       .members_file = as_path(file.at("members")),
-                      .members = Members::read(as_path(file.at("members"))),
-                      .settings = {.policy = read_policy(file)}};
+                      .members = Members::read(as_path(file.at("members")))};
+  read_policy_tables(file, config);
+  config.policy_text = policy_text_of(file);
   if (const auto* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
   if (const auto* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
-  if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
-  if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
-  config.files.folder = as_path(file.at("state")) / "files";
-  if (const auto* table = file.find("files")) read_files(*table, config.files);
+  const Value* folder = file.find("files") != nullptr ? file.at("files").find("folder") : nullptr;
+  config.files.folder = folder != nullptr ? as_path(*folder) : config.state / "files";
   config.tokens_file = config.members_file.parent_path() / "tokens.toml";
   config.tokens = TokenTable::read(config.tokens_file);
   config.warnings = find_policy_warnings(file, config.settings.policy);
+  config.store = read_store(file, config);
   if (const auto* table = file.find("web")) read_web_table(*table, config);
+  read_advertised_urls(file, config);
   if (const auto* table = file.find("notify")) config.notify = read_notify(*table, config.warnings);
   config.settings.notifies = !config.notify.command.empty();
   config.unenrolled_link_error = find_unenrolled_link(file, config.members);

@@ -8,6 +8,7 @@
 
 #include "broker/clusters/settings.hpp"
 #include "broker/daemon/notify_command.hpp"
+#include "broker/store/store_location.hpp"
 #include "broker/streams/stream_server.hpp"
 #include "broker/web/web_server.hpp"
 #include "core/members/members.hpp"
@@ -20,9 +21,12 @@ namespace tutti::broker {
 struct BrokerConfig {
   std::filesystem::path path;
   std::vector<std::string> listen;  // never empty
+  std::string advertised_url;       // where a standby sends members on to, while this broker leads
+  std::string advertised_web_url;   // likewise for HTTP; empty without [web]
   std::optional<web::WebSettings> web;
   net::KeyPair keys;
-  std::filesystem::path store;
+  std::filesystem::path state;
+  StoreLocation store;
   std::filesystem::path members_file;
   Members members;
   std::filesystem::path tokens_file;
@@ -32,6 +36,7 @@ struct BrokerConfig {
   Settings settings;
   FileSettings files;
   NotifySettings notify;
+  std::string policy_text;  // the file's own; see policy_text.hpp
 
   // Set if a link names a cluster that is not enrolled. That error fails `--check`, and fails a reload that
   // changes the links. Otherwise it is only a warning, because a broker must be able to restart after a
@@ -42,5 +47,11 @@ struct BrokerConfig {
 
 // Throws InputError, with the file and the line.
 BrokerConfig read_config(const std::filesystem::path& path);
+
+// Sets what the tables of policy_text.hpp say, and the defaults for those that `file` lacks.
+void read_policy_tables(const Value& file, BrokerConfig& config);
+
+// Throws InputError if `fresh` differs from `old` in a setting that only a restart can change.
+void require_reloadable(const BrokerConfig& old, const BrokerConfig& fresh);
 
 }  // namespace tutti::broker

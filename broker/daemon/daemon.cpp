@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <csignal>
 #include <functional>
 
+#include "broker/daemon/not_leader.hpp"
 #include "broker/daemon/request_scan.hpp"
 #include "core/model/variant.hpp"
 #include "core/protocol/wire.hpp"
@@ -21,6 +21,11 @@ using SteadyClock = std::chrono::steady_clock;
 constexpr Millis max_serving_time{10};
 constexpr int max_requests_per_step = 256;
 
+constexpr Millis store_check_interval{20};
+
+// Beyond this, frames that come while the store is not ready are dropped, which ends their sessions.
+constexpr std::size_t max_postponed_bytes = 4 * wire::largest_message;
+
 // Decoding the largest requests takes tenths of a second, so any above this size gets another thread.
 constexpr std::size_t large_request = std::size_t{64} << 10;
 
@@ -33,7 +38,7 @@ std::variant<client::Request, DecodeError> decode_request(std::string_view bytes
   }
 }
 
-// What the status page, the metrics and the event streams ask for.
+// What the status page and the event streams ask for.
 bool is_open_to_visitors(const client::RequestBody& request) {
   return holds_one_of<client::ListJobs, client::Show, client::CountJobs, client::ListClusters,
                       client::ListBookings, client::ReadEvents>(request);
@@ -41,43 +46,48 @@ bool is_open_to_visitors(const client::RequestBody& request) {
 
 }  // namespace
 
-BrokerDaemon::BrokerDaemon(BrokerConfig config)
-    : config_(std::move(config)),
-      store_(open_store(config_.store,
-                        std::array<Migration, 5>{store_descriptions_apart, only_additions, only_additions,
-                                                 only_additions, only_additions})),
-      engine_(config_.settings, config_.members.clusters(), store_->load_except(description_kind),
-              net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, store_.get())),
+BrokerDaemon::BrokerDaemon(BrokerConfig& config, std::unique_ptr<Store> store, SharedSettings* shared)
+    : config_(config),
+      shared_(shared),
+      writer_(loop_, std::move(store), backup_marker(), [this] { refuse_waiting_requests(); }),
+      engine_(config_.settings, config_.members.clusters(), writer_.store().load_except(description_kind),
+              net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, &writer_.store())),
       agent_routes_(config_.settings.timing,
                     [this](std::string_view route) { return server_.is_connected(route); }),
       wake_(loop_, [this] { step(); }),
-      streams_(config_.keys, config_.members, config_.files,
-               [this](std::function<void(StreamAccess&)> question) {
-                 loop_.post([this, question = std::move(question)] {
-                   question(engine_.stream_access(net::wall_clock()));
-                   wake_.set_soon();
-                 });
-               }),
+      streams_(
+          config_.keys, config_.members, config_.files,
+          [this](std::function<void(StreamAccess&)> question) {
+            loop_.post([this, question = std::move(question)] {
+              when_store_is_ready([this, question] { question(engine_.stream_access(net::wall_clock())); });
+              wake_.set_soon();
+            });
+          }),
       server_(loop_, config_.listen.front(), config_.keys, server_handlers()),
       decoder_(loop_),
       notify_(loop_, [this](std::int64_t id, const std::optional<std::string>& failure) {
-        engine_.finish_notification(id, failure, net::wall_clock());
+        when_store_is_ready(
+            [this, id, failure] { engine_.finish_notification(id, failure, net::wall_clock()); });
         wake_.set_soon();
       }) {
   for (const std::string& url : std::span(config_.listen).subspan(1)) server_.listen_on(url);
   prune_tokens();
-  if (config_.web)
-    web_.emplace(*config_.web, config_.members, config_.tokens,
-                 std::bind_front(&BrokerDaemon::post_local_request, this), streams_);
+  if (!config_.web) return;
+  const web::LeaderAccess access{
+      .post = std::bind_front(&BrokerDaemon::post_local_request, this),
+      .ask_status =
+          [this](web::OnStatus on_status) {
+            loop_.post([this, on_status = std::move(on_status)] { on_status(status()); });
+          },
+      .has_lease = [this] { return writer_.has_lease(); }};
+  web_.emplace(*config_.web, config_.members, config_.tokens, access, streams_);
 }
 
 void BrokerDaemon::run() {
   loop_.on_signal(SIGHUP, [this] {
-    reload();
+    when_store_is_ready([this] { reload(); });
     step();
   });
-  if (config_.unenrolled_link_error) log_warning(*config_.unenrolled_link_error);
-  for (const std::string& warning : config_.warnings) log_warning(warning);
   for (const std::string& url : config_.listen) log_info("listening on " + url);
   if (config_.web) {
     log_info(fmt::format("serving the status page and the API on {}://{}",
@@ -85,7 +95,6 @@ void BrokerDaemon::run() {
   }
   step();
   loop_.run();
-  log_info("stopped");
 }
 
 net::Server::Handlers BrokerDaemon::server_handlers() {
@@ -111,6 +120,8 @@ net::Server::Handlers BrokerDaemon::server_handlers() {
 // The sender's key decides whether the bytes are decoded as a user's request or as an agent's frame. A user
 // therefore cannot pose as an agent, and one agent cannot pose as another.
 void BrokerDaemon::receive(const net::IncomingMessage& message) {
+  if (!writer_.has_lease())
+    return turn_away(server_, config_.members, message, not_leader_refusal(false, {}));
   const auto* sender = config_.members.find(message.key);
   if (sender && sender->role == client::Role::cluster) return receive_frame(*sender, message);
   enqueue_request({std::string(message.key), std::string(message.route), std::string(message.bytes)});
@@ -119,8 +130,12 @@ void BrokerDaemon::receive(const net::IncomingMessage& message) {
 void BrokerDaemon::receive_frame(const Member& agent, const net::IncomingMessage& message) {
   try {
     auto frame = wire::decode_agent_frame(message.bytes);
-    if (agent_routes_.admit(agent.name, message.route, frame, net::wall_clock()))
-      return engine_.receive(agent.name, std::move(frame), net::wall_clock());
+    if (agent_routes_.admit(agent.name, message.route, frame, net::wall_clock())) {
+      if (!writer_.is_ready() && (postponed_bytes_ += message.bytes.size()) > max_postponed_bytes) return;
+      return when_store_is_ready([this, cluster = agent.name, frame = std::move(frame)]() mutable {
+        engine_.receive(cluster, std::move(frame), net::wall_clock());
+      });
+    }
     warn_rate_limited(fmt::format(
         "two agents are running with the key of the cluster {}; the later one is ignored, so stop it",
         agent.name));
@@ -153,12 +168,35 @@ void BrokerDaemon::refuse_unreadable(const Member& sender, std::string_view rout
   send(route, {.body = Refusal{.text = "the broker cannot read this as a message from " + who}});
 }
 
+// The engine is left alone while a step's records are being stored. So it never shows or reads what is not
+// stored yet, and the events that come meanwhile share the next write.
+void BrokerDaemon::when_store_is_ready(net::Callback event) {
+  writer_.is_ready() && postponed_.empty() ? event() : postponed_.push_back(std::move(event));
+}
+
 // Serves some of the queued requests, lets the engine decide, stores the engine's records in one transaction,
 // and only then sends its messages.
 void BrokerDaemon::step() {
+  if (writer_.is_writing()) return;
+  if (!writer_.is_ready()) return wake_.set_after(store_check_interval);
+  for (const net::Callback& event : std::exchange(postponed_, {})) event();
+  postponed_bytes_ = 0;
   serve_requests();
-  auto effects = engine_.step(net::wall_clock());
-  if (!effects.writes.empty()) store_->write(effects.writes);
+  const auto effects = std::make_shared<Effects>(engine_.step(net::wall_clock()));
+  std::ranges::move(std::exchange(own_replies_, {}), std::back_inserter(effects->replies));
+  std::vector<Record> settings = shared_ != nullptr ? shared_->take_writes(config_) : std::vector<Record>{};
+  const bool has_settings = !settings.empty();
+  std::ranges::move(settings, std::back_inserter(effects->writes));
+  if (effects->writes.empty()) return send_effects(*effects);
+
+  writer_.write(std::move(effects->writes), [this, effects, has_settings](SteadyClock::duration taken) {
+    if (web_) web_->record_write(taken);
+    if (has_settings) shared_->copy_to_files();
+    send_effects(*effects);
+  });
+}
+
+void BrokerDaemon::send_effects(Effects& effects) {
   for (const auto& [cluster, frame] : effects.frames)
     server_.send(agent_routes_.route_of(cluster), wire::encode(frame));
   for (auto& [route, reply] : effects.replies)
@@ -169,7 +207,19 @@ void BrokerDaemon::step() {
   for (const auto& measurement : effects.measurements) {
     if (web_) web_->record(measurement);
   }
-  requests_.has_work() ? wake_.set_soon() : wake_.set(effects.wake);
+  requests_.has_work() || !postponed_.empty() ? wake_.set_soon() : wake_.set(effects.wake);
+}
+
+// Their senders can then look for another leader. A request that the engine has may yet be carried out.
+void BrokerDaemon::refuse_waiting_requests() {
+  const Refusal refusal = not_leader_refusal(false, {});
+  while (auto reply = requests_.pop_reply()) send(reply->route, std::move(reply->reply));
+  while (const auto queued = requests_.pop()) send(queued->route, {peek_ticket(queued->bytes), refusal});
+  for (const auto& [route, on_reply] : std::exchange(local_requests_, {})) on_reply(refusal);
+}
+
+web::LeaderStatus BrokerDaemon::status() const {
+  return {writer_.is_up(), config_.advertised_url, engine_.jobs_by_state(), engine_.clusters()};
 }
 
 void BrokerDaemon::serve_requests() {
@@ -194,10 +244,12 @@ void BrokerDaemon::decode_and_serve_later(QueuedRequest queued) {
   const auto decoded = std::make_shared<DecodedRequest>();
   decoder_.run([large, decoded] { *decoded = decode_request(large->bytes); },
                [this, large, decoded] {
-                 const auto began = SteadyClock::now();
-                 serve(*large, std::move(*decoded));
-                 requests_.charge(large->key, SteadyClock::now() - began);
-                 requests_.set_paused(large->key, false);
+                 when_store_is_ready([this, large, decoded] {
+                   const auto began = SteadyClock::now();
+                   serve(*large, std::move(*decoded));
+                   requests_.charge(large->key, SteadyClock::now() - began);
+                   requests_.set_paused(large->key, false);
+                 });
                  step();
                });
 }
@@ -213,7 +265,8 @@ void BrokerDaemon::serve(const QueuedRequest& queued, DecodedRequest decoded) {
   if (!sender || sender->role != client::Role::user) return answer(revoked);
   if (sender == &visitor && !is_open_to_visitors(request.body))
     return answer(client::forbidden("sign in to do that"));
-  if (auto reply = administer(request.body, queued.key, *sender)) return answer(*std::move(reply));
+  if (auto reply = administer(request.body, queued.key, *sender))
+    return own_replies_.push_back({queued.route, {request.ticket, *std::move(reply)}});
   engine_.request({sender->name, sender->administrator, queued.route}, std::move(request), net::wall_clock());
 }
 

@@ -1,33 +1,38 @@
-// The broker's process: connects the engine, which does no I/O, to a socket, a store and a timer. Requests
-// about members, tokens or the configuration are handled here, and never reach the engine.
+// The broker while it leads: connects the engine, which does no I/O, to a socket, a store and a timer.
+// Requests about members, tokens or the configuration are handled here, and never reach the engine.
 #pragma once
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "broker/daemon/agent_routes.hpp"
 #include "broker/daemon/config.hpp"
 #include "broker/daemon/request_queue.hpp"
+#include "broker/daemon/shared_settings.hpp"
 #include "broker/engine/engine.hpp"
+#include "broker/store/store_writer.hpp"
 #include "core/net/loop.hpp"
 #include "core/net/server.hpp"
 #include "core/net/worker.hpp"
 #include "core/protocol/decode_error.hpp"
-#include "core/store/store.hpp"
 
 namespace tutti::broker {
 
 class BrokerDaemon {
  public:
-  explicit BrokerDaemon(BrokerConfig config);
+  // The store must have been acquired. `shared` is null on SQLite.
+  BrokerDaemon(BrokerConfig& config, std::unique_ptr<Store> store, SharedSettings* shared);
 
-  // Runs until SIGTERM or SIGINT. If a write fails, throws StoreError without having sent anything that
-  // depends on that write.
+  // Runs until SIGTERM or SIGINT. If a write fails for good, throws StoreError without having sent anything
+  // that depends on that write. That is Deposed if another broker has taken over.
   void run();
 
  private:
@@ -41,7 +46,11 @@ class BrokerDaemon {
   void post_local_request(std::string key, std::string bytes, OnLocalReply on_reply);
   void refuse_unreadable(const Member& sender, std::string_view route, const DecodeError& error);
 
+  void when_store_is_ready(net::Callback event);
   void step();
+  void send_effects(Effects& effects);
+  void refuse_waiting_requests();
+  [[nodiscard]] web::LeaderStatus status() const;
   void serve_requests();
   void decode_and_serve_later(QueuedRequest queued);
   void serve(const QueuedRequest& queued, DecodedRequest decoded);
@@ -61,11 +70,15 @@ class BrokerDaemon {
   void set_members(Members members);
   void prune_tokens();
 
-  BrokerConfig config_;
+  BrokerConfig& config_;
+  SharedSettings* shared_;
   net::EventLoop loop_;
-  std::unique_ptr<Store> store_;
+  StoreWriter writer_;
   Engine engine_;
+  std::deque<net::Callback> postponed_;  // events that came while the store was not ready
+  std::size_t postponed_bytes_ = 0;      // of the agents' frames among them
   RequestQueue requests_;
+  std::vector<std::pair<std::string, client::Reply>> own_replies_;  // by route; they go with the step's
   AgentRoutes agent_routes_;
   Instant next_warning_{};
   net::Timer wake_;

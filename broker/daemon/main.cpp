@@ -1,27 +1,50 @@
 #include <fmt/core.h>
 
-#include "broker/daemon/daemon.hpp"
+#include <algorithm>
+#include <array>
+
+#include "broker/daemon/roles.hpp"
+#include "broker/daemon/store_commands.hpp"
 #include "core/command/command.hpp"
 
 namespace tutti::broker {
 namespace {
 
+void move_store_as_told(const BrokerConfig& config, const Arguments& arguments) {
+  const StoreLocation destination =
+      *arguments.parsed("move-store", [](std::string_view text) { return parse_store_location(text, "."); });
+  if (const auto* url = std::get_if<PostgresUrl>(&destination); url != nullptr && url->has_password)
+    fmt::print(stderr, "warning: other accounts can read a command line; keep the password in ~/.pgpass\n");
+  const std::int64_t jobs = move_store(config, destination);
+  fmt::print(stderr,
+             "Moved the store, with {} jobs, to {}. Name that as `store` in {}, and start the broker.\n",
+             jobs, name_of(destination), config.path.string());
+}
+
 ExitStatus run_broker(const Arguments& arguments) {
+  const auto is_given = [&](const char* option) { return arguments.has(option); };
+  if (std::ranges::count_if(std::array{"backup", "restore", "move-store"}, is_given) > 1)
+    throw InputError("give only one of --backup, --restore and --move-store");
   auto config = read_config(arguments.required("config"));
   if (arguments.has("check")) {
     if (config.unenrolled_link_error) throw InputError(*config.unenrolled_link_error);
     for (const std::string& warning : config.warnings) fmt::print(stderr, "warning: {}\n", warning);
     fmt::print(stderr, "{} is valid\n", config.path.string());
   } else if (arguments.has("backup")) {
-    make_store(config.store)->back_up(arguments.text("backup"), std::array{backup_marker()});
+    back_up_store(config, arguments.text("backup"));
     fmt::print(stderr,
-               "To restore it: stop the broker, replace {0}* with {1} renamed to {0} and owned by the "
-               "broker's account, start the broker, and "
-               "run `tutti recover`.\n",
-               config.store.string(), arguments.text("backup"));
+               "To restore it: stop every broker, remove the store, run this with --restore {}, start the "
+               "broker, and run `tutti recover`.\n",
+               arguments.text("backup"));
+  } else if (arguments.has("restore")) {
+    const std::int64_t jobs = restore_store(config, arguments.text("restore"));
+    fmt::print(stderr,
+               "Restored the store, with {} jobs, to {}. Start the broker, and run `tutti recover`.\n", jobs,
+               name_of(config.store));
+  } else if (arguments.has("move-store")) {
+    move_store_as_told(config, arguments);
   } else {
-    configure_log(config.log);
-    BrokerDaemon(std::move(config)).run();
+    serve_as_broker(std::move(config));
   }
   return ExitStatus::done;
 }
@@ -35,10 +58,14 @@ int main(int argc, char** argv) {
        .summary = "Keep a federation's queue, and start each job on all of its clusters together",
        .details =
            "It runs in the foreground and logs to standard error. SIGTERM stops it; running jobs go on.\n"
-           "SIGHUP reloads its configuration, as `tutti reload` does.",
+           "SIGHUP reloads its configuration, as `tutti reload` does. Of the brokers that share a\n"
+           "PostgreSQL store, one leads and the others stand by.",
        .options = {{"config", "FILE", "the broker.toml that `tutti init` wrote"},
                    {"check", "", "only validate the configuration"},
-                   {"backup", "COPY", "copy the store to a new file, also while a broker uses it"}},
+                   {"backup", "COPY", "copy the store to a new file, also while a broker uses it"},
+                   {"restore", "COPY", "fill an empty store from such a file"},
+                   {"move-store", "URL",
+                    "copy a stopped broker's store to postgresql://... or to sqlite:PATH"}},
        .example = "tutti-broker --config federation/broker.toml",
        .run = tutti::broker::run_broker},
       argc, argv);

@@ -68,8 +68,9 @@ auth::AuthSettings read_auth(const Value& table) {
 }  // namespace
 
 void read_web_table(const Value& table, BrokerConfig& config) {
-  allow_keys(table, {"listen", "certificate", "key-file", "proxies", "require-sign-in", "max-token-lifetime",
-                     "connections", "connections-per-user", "requests-per-second", "oidc"});
+  allow_keys(table,
+             {"listen", "advertise", "certificate", "key-file", "proxies", "require-sign-in",
+              "max-token-lifetime", "connections", "connections-per-user", "requests-per-second", "oidc"});
   web::WebSettings& web = config.web.emplace();
   if (const Value* value = table.find("listen")) web.address = parsed(*value, parse_web_address);
   web.server.certificate = read_certificate(table);

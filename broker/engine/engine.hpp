@@ -70,7 +70,7 @@ class Engine {
   // Call step() after using this, since it may have a message to send.
   StreamAccess& stream_access(Instant now);
 
-  // For tests. They include what step() has yet to hand over for storing, so read them after a step.
+  // For tests and metrics. They include what has yet to be stored.
   [[nodiscard]] client::Jobs jobs(const client::ListJobs& filter) const;
   [[nodiscard]] std::optional<JobView> job(JobId id) const;
   [[nodiscard]] std::vector<ClusterView> clusters() const;

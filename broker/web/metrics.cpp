@@ -3,11 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
+
+#include "core/formats/json.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::web {
 namespace {
 
-double in_seconds(Millis span) { return std::chrono::duration<double>(span).count(); }
+double in_seconds(Span span) { return span.count(); }
 
 std::string family(std::string_view name, std::string_view type, std::string_view help) {
   return fmt::format("# HELP tutti_{0} {2}\n# TYPE tutti_{0} {1}\n", name, type, help);
@@ -15,6 +19,10 @@ std::string family(std::string_view name, std::string_view type, std::string_vie
 
 std::string counter(std::string_view name, std::string_view help, std::int64_t count) {
   return family(name, "counter", help) + fmt::format("tutti_{} {}\n", name, count);
+}
+
+std::string flag_gauge(std::string_view name, std::string_view help, bool is_set) {
+  return family(name, "gauge", help) + fmt::format("tutti_{} {:d}\n", name, is_set);
 }
 
 // A cluster's name needs no escaping: enrolment admits only letters, digits, '_' and '-'.
@@ -29,7 +37,17 @@ std::string cluster_gauge(std::span<const ClusterView> clusters, std::string_vie
 
 }  // namespace
 
-void Histogram::observe(Millis span) {
+// Without control characters, a JSON string is a label's value.
+std::string role_metrics(bool leads, bool store_is_up, std::string_view leader_url) {
+  return flag_gauge("leader", "Whether this broker leads.", leads) +
+         flag_gauge("store_up", "Whether this broker's store answers.", store_is_up) +
+         family("leader_info", "gauge", "The leader's address, as far as this broker knows.") +
+         (leader_url.empty()
+              ? ""
+              : fmt::format("tutti_leader_info{{address={}}} 1\n", json_string(printable(leader_url))));
+}
+
+void Histogram::observe(Span span) {
   ++counts_[std::ranges::lower_bound(bounds_, in_seconds(span)) - bounds_.begin()];
   sum_ += span;
 }
@@ -64,8 +82,13 @@ void Metrics::record(const broker::Measurement& measurement) {
   }
 }
 
-std::string Metrics::text(const std::map<JobState, std::int64_t>& jobs_by_state,
-                          std::span<const ClusterView> clusters) const {
+void Metrics::record_write(Span taken) {
+  const std::scoped_lock lock(mutex_);
+  store_write_.observe(taken);
+}
+
+std::string Metrics::text(const LeaderStatus& status) const {
+  const auto& [store_is_up, url, jobs_by_state, clusters] = status;
   const std::scoped_lock lock(mutex_);
   auto text = family("jobs", "gauge", "Jobs that the broker keeps, by state.");
   for (const auto word : words(JobState{})) {
@@ -73,7 +96,10 @@ std::string Metrics::text(const std::map<JobState, std::int64_t>& jobs_by_state,
     text += fmt::format("tutti_jobs{{state=\"{}\"}} {}\n", word,
                         counted == jobs_by_state.end() ? 0 : counted->second);
   }
-  return text + wait_.text("wait_seconds", "From a job's submission to its start.") +
+  return text + role_metrics(true, store_is_up, url) +
+         store_write_.text("store_write_seconds",
+                           "From the start of a write to the store until it is durable.") +
+         wait_.text("wait_seconds", "From a job's submission to its start.") +
          commit_latency_.text("commit_latency_seconds",
                               "From submission to reserved, for jobs booked at their first try.") +
          start_skew_.text("start_skew_seconds", "From the start of a job's first part to that of its last.") +

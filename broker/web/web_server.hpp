@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 
 #include "broker/api/api.hpp"
 #include "broker/http/server.hpp"
@@ -18,21 +19,31 @@ struct WebSettings {
   bool requires_sign_in = false;  // for the status page
 };
 
+using OnStatus = std::function<void(LeaderStatus)>;
+
+// Any thread may call these. The status is given on the broker's thread, even while that waits for its store.
+struct LeaderAccess {
+  api::PostRequest post;
+  std::function<void(OnStatus)> ask_status;
+  std::function<bool()> has_lease;
+};
+
 class WebServer {
  public:
   // Throws std::system_error if it cannot listen.
   WebServer(const WebSettings& settings, const Members& members, const TokenTable& tokens,
-            api::PostRequest post, broker::StreamServer& streams);
+            LeaderAccess leader, broker::StreamServer& streams);
 
   // The address stays as it was.
   void reload(const WebSettings& settings, const Members& members, const TokenTable& tokens);
   void record(const broker::Measurement& measurement) { metrics_.record(measurement); }
+  void record_write(Span taken) { metrics_.record_write(taken); }
 
  private:
   void serve(http::Exchange& exchange);
-  http::Response probe(const http::Exchange& exchange);
+  http::Response probe(const http::Exchange& exchange) const;
 
-  api::PostRequest post_;
+  LeaderAccess leader_;
   std::atomic<bool> requires_sign_in_;
   auth::Authenticator authenticator_;
   api::Api api_;

@@ -1,6 +1,7 @@
 #include "client/cli/config_writer.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <pwd.h>
 #include <unistd.h>
 
@@ -27,11 +28,17 @@ listen = {listen}
 key-file = "broker.key"
 members = "members.toml"
 state = "state/broker"
-
+{store}
 # log-format = "json"
 
 # Queues, banks, preemption, links and the status page are tables that go below; the manual's policy and
 # operations pages list their keys. Validate with --check, and apply with `tutti reload`.
+)";
+
+constexpr std::string_view store_template = R"(
+# Of the brokers that share this database, one leads and the others stand by. All of them need the same
+# broker.key and the same policy, and must see the same folder of users' files, state/broker/files.
+store = {}
 )";
 
 constexpr std::string_view agent_template =
@@ -113,18 +120,24 @@ std::string current_account() {
   return account->pw_name;
 }
 
-ConfigWriter::ConfigWriter(fs::path folder, std::string broker_url, std::string broker_key, std::string proxy)
+ConfigWriter::ConfigWriter(fs::path folder, std::vector<std::string> broker_urls, std::string broker_key,
+                           std::string proxy)
     : folder_(std::move(folder)),
-      broker_url_(std::move(broker_url)),
+      broker_urls_(std::move(broker_urls)),
       broker_key_(std::move(broker_key)),
       proxy_(std::move(proxy)) {
-  if (const auto problem = net::find_url_error(broker_url_)) throw InputError(*problem);
-  if (!proxy_.empty() && !broker_url_.starts_with("tcp://"))
-    throw InputError("only a tcp:// broker can be reached through a proxy");
+  for (const std::string& url : broker_urls_) {
+    if (const auto problem = net::find_url_error(url)) throw InputError(*problem);
+    if (!proxy_.empty() && !url.starts_with("tcp://"))
+      throw InputError("only a tcp:// broker can be reached through a proxy");
+  }
 }
 
 std::string ConfigWriter::connection_text(const std::string& name) const {
-  return fmt::format("broker = {}\nbroker-key = \"{}\"\nkey-file = \"{}.key\"\n{}", toml_string(broker_url_),
+  std::vector<std::string> urls(broker_urls_.size());
+  std::ranges::transform(broker_urls_, urls.begin(), toml_string);
+  return fmt::format("broker = {}\nbroker-key = \"{}\"\nkey-file = \"{}.key\"\n{}",
+                     urls.size() == 1 ? urls.front() : fmt::format("[{}]", fmt::join(urls, ", ")),
                      broker_key_, name,
                      proxy_.empty() ? "" : fmt::format("proxy = {}\n", toml_string(proxy_)));
 }
@@ -163,9 +176,16 @@ std::string ConfigWriter::add_cluster(const NewCluster& cluster, const std::vect
   return add_keys("agents/" + cluster.name + ".key");
 }
 
-void ConfigWriter::add_broker(const std::string& listen, const net::KeyPair& keys, const Members& members) {
-  texts_[folder_ / "broker.toml"] =
-      fmt::format(broker_template, fmt::arg("key", keys.public_key), fmt::arg("listen", toml_string(listen)));
+void ConfigWriter::add_brokers(const NewBrokers& brokers, const net::KeyPair& keys, const Members& members) {
+  const auto text_for = [&](const std::string& listen) {
+    return fmt::format(
+        broker_template, fmt::arg("key", keys.public_key),
+        fmt::arg("listen", toml_string(listen_url_of(listen))),
+        fmt::arg("store",
+                 brokers.store.empty() ? "" : fmt::format(store_template, toml_string(brokers.store))));
+  };
+  texts_[folder_ / "broker.toml"] = text_for(brokers.listen);
+  if (!brokers.standby.empty()) texts_[folder_ / "standby.toml"] = text_for(brokers.standby);
   texts_[folder_ / "members.toml"] = members.file_text();
   keys_[folder_ / "broker.key"] = keys;
 }
@@ -184,7 +204,7 @@ void ConfigWriter::write() const {
   for (const auto& [path, keys] : keys_) net::write_key_file(path, keys);
 }
 
-std::string write_federation(const fs::path& folder, const std::string& listen,
+std::string write_federation(const fs::path& folder, const NewBrokers& brokers,
                              const std::vector<NewCluster>& clusters, std::vector<std::string> users,
                              const std::string& proxy) {
   users.emplace_back("admin");
@@ -192,7 +212,11 @@ std::string write_federation(const fs::path& folder, const std::string& listen,
   users.erase(std::unique(users.begin(), users.end()), users.end());
 
   const auto keys = net::generate_keys();
-  ConfigWriter writer(folder, connect_url_of(listen), keys.public_key, proxy);
+  std::vector urls{connect_url_of(brokers.listen)};
+  if (!brokers.standby.empty()) urls.push_back(connect_url_of(brokers.standby));
+  if (urls.size() > 1 && urls.front() == urls.back())
+    throw InputError("--standby needs another address than --listen; name each broker's host");
+  ConfigWriter writer(folder, urls, keys.public_key, proxy);
   Members members;
   const auto enroll = [&](const client::Enroll& member) {
     if (const auto refusal = members.enroll(member)) throw InputError(refusal->text);
@@ -202,7 +226,7 @@ std::string write_federation(const fs::path& folder, const std::string& listen,
     cluster.has_streams = true;
     enroll({Role::cluster, cluster.name, writer.add_cluster(cluster, users)});
   }
-  writer.add_broker(listen_url_of(listen), keys, members);
+  writer.add_brokers(brokers, keys, members);
   writer.write();
   return keys.public_key;
 }

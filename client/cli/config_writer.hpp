@@ -19,18 +19,24 @@ struct NewCluster {
   bool has_streams = false;  // scratch, relay and interactive are turned on
 };
 
+struct NewBrokers {
+  std::string listen;
+  std::string store;    // empty for SQLite
+  std::string standby;  // its address; empty for none
+};
+
 // Collects files in memory, and then writes them all, or none if any of them exists. Every method
 // may throw InputError.
 class ConfigWriter {
  public:
-  ConfigWriter(std::filesystem::path folder, std::string broker_url, std::string broker_key,
+  ConfigWriter(std::filesystem::path folder, std::vector<std::string> broker_urls, std::string broker_key,
                std::string proxy);
 
   // These two return the new member's public key. Every one of `users` is mapped to the current account.
   std::string add_user(const std::string& name);
   std::string add_cluster(const NewCluster& cluster, const std::vector<std::string>& users = {});
 
-  void add_broker(const std::string& listen, const net::KeyPair& keys, const Members& members);
+  void add_brokers(const NewBrokers& brokers, const net::KeyPair& keys, const Members& members);
 
   void write() const;
 
@@ -39,16 +45,16 @@ class ConfigWriter {
   std::string add_keys(const std::filesystem::path& path);
 
   std::filesystem::path folder_;
-  std::string broker_url_;
+  std::vector<std::string> broker_urls_;
   std::string broker_key_;
   std::string proxy_;  // empty for none
   std::map<std::filesystem::path, std::string> texts_;
   std::map<std::filesystem::path, net::KeyPair> keys_;
 };
 
-// Writes the files of the broker, the clusters and the users, and adds an administrator called "admin".
+// Writes the files of the brokers, the clusters and the users, and adds an administrator called "admin".
 // Returns the broker's public key.
-std::string write_federation(const std::filesystem::path& folder, const std::string& listen,
+std::string write_federation(const std::filesystem::path& folder, const NewBrokers& brokers,
                              const std::vector<NewCluster>& clusters, std::vector<std::string> users,
                              const std::string& proxy = "");
 

@@ -54,7 +54,7 @@ class Demo {
   Demo() {
     const std::vector<NewCluster> clusters{{"alpha", "8x32"}, {"beta", "4x64x4"}, {"gamma", "16x16"}};
     const auto address = fmt::format("tcp://127.0.0.1:{}", free_loopback_port());
-    write_federation(folder_.path(), address, clusters, {});
+    write_federation(folder_.path(), {address}, clusters, {});
     print_line(
         fmt::format("Starting a broker at {} and three agents, in {}.", address, folder_.path().string()));
     launch("tutti-broker", "broker.toml");

@@ -42,20 +42,41 @@ std::string proxy_of(const Arguments& arguments) {
   return std::string(trimmed(arguments.text("proxy")));
 }
 
+NewBrokers new_brokers(const Arguments& arguments) {
+  NewBrokers brokers{arguments.has("listen") ? arguments.text("listen") : std::string(default_listen),
+                     std::string(trimmed(arguments.text("store"))), arguments.text("standby")};
+  const std::string store = lower_case(brokers.store);
+  const bool is_shared = store.starts_with("postgresql://") || store.starts_with("postgres://");
+  if (arguments.has("store") && !is_shared)
+    throw InputError("write --store as postgresql://USER@HOST:PORT/DATABASE, or leave it out for SQLite");
+  if (arguments.has("standby") && !is_shared)
+    throw InputError("--standby needs --store, since brokers can share only a PostgreSQL database");
+  if (arguments.texts("standby").size() > 1)
+    throw InputError("give --standby once; for a third broker, copy standby.toml and change its listen");
+  const std::string_view user = std::string_view(store).substr(0, store.find('@') + 1);
+  if (std::ranges::count(user, ':') > 1 || store.find("password=") != std::string::npos)
+    print_notice("warning: other accounts can read a command line; keep the password in ~/.pgpass");
+  return brokers;
+}
+
 ExitStatus init_federation(const Arguments& arguments) {
   const auto folder = std::filesystem::absolute(arguments.operands[0]).lexically_normal();
   const auto clusters = new_clusters(arguments);
   const auto users = arguments.texts("user");
-  const auto listen = arguments.has("listen") ? arguments.text("listen") : std::string(default_listen);
-  const auto key = write_federation(folder, listen, clusters, users, proxy_of(arguments));
+  const NewBrokers brokers = new_brokers(arguments);
+  const auto key = write_federation(folder, brokers, clusters, users, proxy_of(arguments));
 
   if (arguments.has("json")) {
-    print_json(
-        report::JsonObject().add("folder", folder.string()).add("listen", listen).add("broker_key", key));
+    print_json(report::JsonObject()
+                   .add("folder", folder.string())
+                   .add("listen", brokers.listen)
+                   .add("broker_key", key));
   } else {
     print_line("The broker's public key is " + key);
     print_line("To start the federation:");
     print_line(fmt::format("  tutti-broker --config {} &", (folder / "broker.toml").string()));
+    if (!brokers.standby.empty())
+      print_line(fmt::format("  tutti-broker --config {} &", (folder / "standby.toml").string()));
     for (const auto& cluster : clusters)
       print_line(
           fmt::format("  tutti-agent --config {}.toml &", (folder / "agents" / cluster.name).string()));
@@ -78,7 +99,8 @@ ExitStatus join_federation(const Arguments& arguments) {
   if (!broker_key)
     throw InputError("--broker-key must be the 64 hexadecimal digits at the top of the broker's file");
 
-  ConfigWriter writer(folder, arguments.required("broker"), *broker_key, proxy_of(arguments));
+  std::ignore = arguments.required("broker");
+  ConfigWriter writer(folder, arguments.texts("broker"), *broker_key, proxy_of(arguments));
   const bool is_user = clusters.empty();
   const auto served = arguments.texts("for");
   if (is_user && !served.empty()) throw InputError("--for goes with --cluster");
@@ -125,6 +147,10 @@ Command init_command() {
                   holds_flag(),
                   proxy_flag(),
                   {"listen", "URL", fmt::format("the broker's address; default {}", default_listen)},
+                  {"store", "URL",
+                   "keep the jobs in postgresql://USER@HOST:PORT/DATABASE, and not in SQLite"},
+                  {"standby", "URL",
+                   "with --store: also write standby.toml, for a second broker at this address"},
                   json_option()},
       .example = "tutti init trial --cluster alpha=16x32 --cluster beta=8x64x4 --user alice",
       .run = init_federation};
@@ -135,7 +161,7 @@ Command join_command() {
           .operands = "DIR",
           .summary = "Make a key and configuration for a user or a cluster on this host",
           .details = "It prints the public key, for `tutti enroll`. The private key never leaves DIR.",
-          .options = {{"broker", "URL", "the broker's address"},
+          .options = {{"broker", "URL", "the broker's address; repeat it for each standby"},
                       {"broker-key", "KEY", "the broker's public key"},
                       {"user", "NAME", "join as this user"},
                       {"cluster", "NAME=SOURCE", "or as this cluster; see `tutti init --help`"},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "client/session/leader_search.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::client {
@@ -29,7 +30,9 @@ bool is_put_off(const std::optional<ReplyBody>& reply) { return reply && is_busy
 }  // namespace
 
 BrokerClient::BrokerClient(ClientSettings settings)
-    : settings_(std::move(settings)), connection_(std::in_place, settings_.broker) {}
+    : settings_(std::move(settings)), has_standbys_(!settings_.broker.other_urls.empty()) {
+  if (!has_standbys_) connect({});
+}
 
 BrokerClient::BrokerClient(const std::filesystem::path& user_file)
     : BrokerClient(read_client_settings(user_file)) {}
@@ -37,6 +40,7 @@ BrokerClient::BrokerClient(const std::filesystem::path& user_file)
 void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply& on_reply) {
   const auto allowed =
       std::ranges::any_of(requests, is_long_poll) ? settings_.timeout + longest_poll : settings_.timeout;
+  if (!connection_ && !requests.empty()) connect(SteadyClock::now() + settings_.timeout);
   InFlight in_flight;
   std::size_t bytes_in_flight = 0;
   std::size_t sent = 0;
@@ -54,6 +58,15 @@ void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply
     auto oldest = std::move(in_flight.extract(in_flight.begin()).mapped());
     bytes_in_flight -= oldest.bytes.size();
     on_reply(answered, *std::move(oldest.reply));
+  }
+}
+
+void BrokerClient::connect(SteadyClock::time_point deadline) {
+  connection_ = has_standbys_ ? nullptr : std::make_unique<net::BlockingConnection>(settings_.broker);
+  for (LeaderSearch search(settings_); !connection_;) {
+    if (is_interrupted_ && is_interrupted_()) throw Interrupted();
+    if (auto leader = search.poll()) connection_ = std::move(leader->connection);
+    if (!connection_ && SteadyClock::now() >= deadline) throw search.failure();
   }
 }
 
@@ -76,19 +89,26 @@ void BrokerClient::await_oldest(InFlight& in_flight, Millis allowed) {
       if (is_put_off(oldest)) resend_at = std::min(resend_at, SteadyClock::now() + retry_pause);
     } else if (SteadyClock::now() >= deadline) {
       if (!oldest) oldest = last_refusal;
-      if (oldest) return;
+      if (oldest && !is_not_leader(*oldest)) return;
       throw unreachable_error(disconnects);
     } else if (received.kind == net::ReceiveResult::Kind::disconnected || SteadyClock::now() >= resend_at) {
       const bool disconnected = received.kind == net::ReceiveResult::Kind::disconnected;
-      disconnects += disconnected ? 1 : 0;
-      if (disconnected) proxy_failure_ = connection_->proxy_failure();
-      if (proxy_failure_ && proxy_failure_->refused) throw unreachable_error(disconnects);
-      if (disconnected) std::this_thread::sleep_for(retry_pause);
+      if (disconnected) pause_after_disconnect(++disconnects);
       last_refusal = oldest;
-      resend(in_flight, disconnected || !oldest);
+      const bool has_met_standby = oldest && is_not_leader(*oldest);
+      has_standbys_ |= has_met_standby;
+      const bool reconnects = disconnected || !oldest || has_met_standby;
+      if (reconnects) connect(deadline);
+      resend(in_flight, reconnects);
       resend_at = SteadyClock::now() + resend_after;
     }
   }
+}
+
+void BrokerClient::pause_after_disconnect(int disconnects) {
+  proxy_failure_ = connection_->proxy_failure();
+  if (proxy_failure_ && proxy_failure_->refused) throw unreachable_error(disconnects);
+  std::this_thread::sleep_for(retry_pause);
 }
 
 // May return before `until`, with nothing.
@@ -97,17 +117,14 @@ net::ReceiveResult BrokerClient::receive(SteadyClock::time_point until) {
   const auto timeout = std::chrono::ceil<Millis>(until - SteadyClock::now());
   auto received = connection_->receive(is_interrupted_ ? std::min(timeout, interrupt_check) : timeout);
   if (received.kind != net::ReceiveResult::Kind::key_refused) return received;
-  throw KeyNotEnrolled(fmt::format(
-      "the broker at {} does not know your key; ask an administrator to run `tutti enroll user NAME {}`",
-      settings_.broker.url, settings_.broker.keys.public_key));
+  throw key_not_enrolled(settings_.broker);
 }
 
-// Repeats the requests that were refused as busy and, with `reconnect`, the unanswered ones too. The new
-// connection drops whatever the old one had queued, so the requests still arrive in order.
-void BrokerClient::resend(InFlight& in_flight, bool reconnect) {
-  if (reconnect) connection_.emplace(settings_.broker);
+// Repeats the requests that were refused as busy and, on a new connection, the unanswered ones too. Whatever
+// the old connection had queued is gone, so the requests still arrive in order.
+void BrokerClient::resend(InFlight& in_flight, bool has_reconnected) {
   for (auto& [ticket, request] : in_flight) {
-    if (request.reply ? !is_put_off(request.reply) : !reconnect) continue;
+    if (request.reply ? !is_put_off(request.reply) : !has_reconnected) continue;
     has_repeated_unanswered_ |= !request.reply;
     request.reply.reset();
     connection_->send(request.bytes);

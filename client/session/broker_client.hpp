@@ -1,5 +1,5 @@
 // A user's connection to the broker, for the `tutti` command and for any other program. The client repeats
-// each request until it is answered, so a caller does not notice a broker that restarts.
+// each request until it is answered, so a caller does not notice a broker that restarts or is replaced.
 //
 //   client::BrokerClient broker("users/alice.toml");
 //   const JobId id = broker.ask<client::Accepted>(client::Submit{job, "a key of your choice"}).job;
@@ -14,6 +14,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -50,13 +51,16 @@ class BrokerClient : public Requester {
   };
   using InFlight = std::map<Ticket, SentRequest>;
 
+  void connect(std::chrono::steady_clock::time_point deadline);
   void await_oldest(InFlight& in_flight, Millis allowed);
+  void pause_after_disconnect(int disconnects);
   net::ReceiveResult receive(std::chrono::steady_clock::time_point until);
-  void resend(InFlight& in_flight, bool reconnect);
+  void resend(InFlight& in_flight, bool has_reconnected);
   [[nodiscard]] BrokerUnreachable unreachable_error(int disconnects) const;
 
   ClientSettings settings_;
-  std::optional<net::BlockingConnection> connection_;
+  bool has_standbys_;  // so each connection begins with a search for the leader
+  std::unique_ptr<net::BlockingConnection> connection_;
   std::optional<net::ProxyFailure> proxy_failure_;  // of the connection before this one
   Ticket last_ticket_{};
   std::function<bool()> is_interrupted_;

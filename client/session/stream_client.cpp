@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "client/session/leader_search.hpp"
 #include "core/files/digest.hpp"
 #include "core/files/unpack.hpp"
 #include "core/net/broker_stream.hpp"
@@ -21,17 +22,29 @@ constexpr Millis pause_between_tries{100};
 // A transfer that has begun is worth a longer wait than a request is.
 constexpr Seconds wait_to_resume = std::chrono::minutes{5};
 
+net::BrokerEndpoint find_leader(ClientSettings& settings, SteadyClock::time_point deadline,
+                                const std::stop_token& stop) {
+  for (LeaderSearch search(settings); !stop.stop_requested();) {
+    if (const auto leader = search.poll()) return settings.broker.at(leader->url);
+    if (SteadyClock::now() >= deadline) throw search.failure();
+  }
+  throw Interrupted();
+}
+
 }  // namespace
 
 void StreamClient::repeat(const stream::Request& request, Seconds patience,
                           const std::function<void(stream::Stream&, bool&)>& exchange) const {
   const auto busy_until = SteadyClock::now() + std::min<Seconds>(patience, std::chrono::years{10});
   auto deadline = SteadyClock::now() + settings_.timeout;
+  ClientSettings known = settings_;
+  bool may_be_standby = !known.broker.other_urls.empty();
   do {
     bool has_progressed = false;
     try {
-      stream::Stream broker = net::open_stream(settings_.broker, {.request = request}, stop_,
-                                               std::chrono::ceil<Seconds>(settings_.timeout));
+      stream::Stream broker =
+          net::open_stream(may_be_standby ? find_leader(known, deadline, stop_) : known.broker,
+                           {.request = request}, stop_, std::chrono::ceil<Seconds>(settings_.timeout));
       return exchange(broker, has_progressed);
     } catch (const stream::Refused& refused) {
       if (!refused.is_busy() || SteadyClock::now() >= busy_until) throw RequestRefused(refused.message());
@@ -40,8 +53,9 @@ void StreamClient::repeat(const stream::Request& request, Seconds patience,
       throw KeyNotEnrolled(fmt::format(
           "the broker at {} is older than version 0.6, which files and connections need, or does not "
           "know your key; `tutti doctor` checks the key",
-          settings_.broker.url));
+          settings_.broker.address()));
     } catch (const stream::LinkError& error) {
+      may_be_standby = true;  // which closes a stream without a word
       if (has_progressed) deadline = SteadyClock::now() + std::max<Millis>(settings_.timeout, wait_to_resume);
       if (SteadyClock::now() >= deadline) {
         throw BrokerUnreachable(

@@ -36,8 +36,9 @@ std::optional<std::string> find_member_name_error(Role role, std::string_view na
                      role == Role::user ? "'_', '-', '.' and '@'" : "'_' and '-'");
 }
 
-Members Members::read(const std::filesystem::path& path) {
-  const auto file = read_toml_file(path);
+Members Members::read(const std::filesystem::path& path) { return from_toml(read_toml_file(path)); }
+
+Members Members::from_toml(const Value& file) {
   allow_keys(file, {"administrators", "users", "clusters"});
   Members members;
   for (const auto& [table, role, administrator] : members_tables) {
@@ -123,6 +124,23 @@ std::optional<Refusal> Members::revoke(const client::Revoke& request) {
   }
   by_key_.erase(found->second);
   keys_.erase(found);
+  return std::nullopt;
+}
+
+std::optional<Refusal> Members::apply_edits(std::span<const Members> originals, const Members& edited) {
+  const auto listing = [](const std::string& key, const Member& member) {
+    return [&](const Members& list) { return list.find(key) != nullptr && *list.find(key) == member; };
+  };
+  for (const auto& [key, member] : Members(*this).by_key_) {
+    if (!std::ranges::all_of(originals, listing(key, member)) || listing(key, member)(edited)) continue;
+    by_key_.erase(key);
+    keys_.erase({member.role, member.name});
+  }
+  for (const auto& [key, member] : edited.by_key_) {
+    if (std::ranges::any_of(originals, listing(key, member))) continue;
+    if (auto refusal = enroll({member.role, member.name, key, member.administrator})) return refusal;
+  }
+  if (administrators() == 0) return Refusal{.text = "no administrator would be left"};
   return std::nullopt;
 }
 

@@ -1,14 +1,16 @@
-// The users and clusters whose keys the broker admits. They are kept in members.toml and not in the store, so
-// that restoring a backup does not bring a revoked key back.
+// The users and clusters whose keys the broker admits. They are kept in members.toml and not in a backup of
+// the store, so that restoring one does not bring a revoked key back.
 #pragma once
 
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/formats/value.hpp"
 #include "core/protocol/client.hpp"
 
 namespace tutti {
@@ -26,8 +28,9 @@ std::optional<std::string> find_member_name_error(client::Role role, std::string
 
 class Members {
  public:
-  // Throws InputError.
+  // These throw InputError.
   static Members read(const std::filesystem::path& path);
+  static Members from_toml(const Value& file);
   [[nodiscard]] std::string file_text() const;
 
   [[nodiscard]] const Member* find(std::string_view key) const;
@@ -38,6 +41,13 @@ class Members {
   // with the same key a second time succeeds.
   [[nodiscard]] std::optional<client::Refusal> enroll(const client::Enroll& request);
   [[nodiscard]] std::optional<client::Refusal> revoke(const client::Revoke& request);
+
+  // Makes the changes by which `edited` differs from every one of `originals`. If they conflict with this
+  // list, it returns a refusal and is left half changed.
+  [[nodiscard]] std::optional<client::Refusal> apply_edits(std::span<const Members> originals,
+                                                           const Members& edited);
+
+  bool operator==(const Members&) const = default;
 
  private:
   using Name = std::pair<client::Role, std::string>;

@@ -42,9 +42,11 @@ std::string id_of_token(std::string_view text) {
 }
 
 TokenTable TokenTable::read(const std::filesystem::path& path) {
+  return std::filesystem::exists(path) ? from_toml(read_toml_file(path)) : TokenTable{};
+}
+
+TokenTable TokenTable::from_toml(const Value& file) {
   TokenTable tokens;
-  if (!std::filesystem::exists(path)) return tokens;
-  const Value file = read_toml_file(path);
   if (const Value& version = file.at("version"); version.as_integer() != tokens_file_version)
     version.fail("a later version of Tutti wrote this file; upgrade, or remove it to revoke every token");
   allow_keys(file, {"version", "tokens"});
@@ -138,6 +140,14 @@ void TokenTable::prune(const Members& members, Time now) {
   std::erase_if(by_hash_, [&](const auto& entry) {
     const StoredToken& token = entry.second;
     return token.expires <= now || members.key_of(client::Role::user, token.user) != token.key;
+  });
+  drop_orphans();
+}
+
+void TokenTable::apply_edits(std::span<const TokenTable> originals, const TokenTable& edited) {
+  std::erase_if(by_hash_, [&](const auto& entry) {
+    const auto lists_it = [&](const TokenTable& table) { return table.by_hash_.contains(entry.first); };
+    return std::ranges::all_of(originals, lists_it) && !lists_it(edited);
   });
   drop_orphans();
 }

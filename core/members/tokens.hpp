@@ -1,5 +1,5 @@
 // The bearer tokens with which users reach the broker over HTTP. Only their hashes are kept, in tokens.toml.
-// Like the members, they are not in the store, so that restoring a backup does not bring a revoked one back.
+// Like the members, they are not in a backup of the store, which so brings no revoked one back.
 #pragma once
 
 #include <filesystem>
@@ -33,6 +33,7 @@ class TokenTable {
 
   // A file that does not exist has no tokens. Throws InputError.
   static TokenTable read(const std::filesystem::path& path);
+  static TokenTable from_toml(const Value& file);
   [[nodiscard]] std::string file_text() const;
 
   // Null if there is none. It may have expired.
@@ -46,6 +47,9 @@ class TokenTable {
 
   // Drops the tokens that have expired, and those whose user or parent has gone.
   void prune(const Members& members, Time now);
+
+  // Drops the tokens that every one of `originals` has and `edited` lacks.
+  void apply_edits(std::span<const TokenTable> originals, const TokenTable& edited);
 
   bool operator==(const TokenTable&) const = default;
 

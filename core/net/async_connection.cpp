@@ -14,7 +14,8 @@ struct AsyncConnection::Connection {
             [&handlers](auto& frames) { handlers.on_message(frames.back().to_string_view()); },
             handlers.after_batch),
         events(loop, dealer.monitor, [&handlers](auto& event) {
-          if (event_of(event).kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH) handlers.on_refusal();
+          event_of(event).kind == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? handlers.on_refusal()
+                                                                  : handlers.on_disconnect();
         }) {}
 
   DealerSocket dealer;

@@ -1,4 +1,4 @@
-// A connection to the broker that is driven by an event loop. Each agent has one.
+// A connection to the broker that is driven by an event loop.
 #pragma once
 
 #include <functional>
@@ -17,6 +17,8 @@ class AsyncConnection {
     Callback after_batch;
     // Called when the broker refuses this side's key. Nothing more is tried until reconnect().
     Callback on_refusal;
+    // Called when the connection is cut. It is made again by itself.
+    Callback on_disconnect = [] {};
   };
 
   // Throws InputError for a bad URL.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <vector>
 
 #include "core/net/proxy_tunnel.hpp"
 #include "core/net/socket.hpp"
@@ -22,12 +23,19 @@ BlockingConnection::~BlockingConnection() = default;
 
 bool BlockingConnection::send(std::string_view bytes) { return state_->dealer.send(bytes); }
 
-ReceiveResult BlockingConnection::receive(Millis timeout) {
-  DealerSocket& dealer = state_->dealer;
-  std::array<zmq_pollitem_t, 2> sockets{
-      {{dealer.socket.handle(), 0, ZMQ_POLLIN, 0}, {dealer.monitor.handle(), 0, ZMQ_POLLIN, 0}}};
-  zmq_poll(sockets.data(), sockets.size(), std::max(timeout, Millis{0}).count());
+void BlockingConnection::await_any(std::span<BlockingConnection* const> connections, Millis timeout) {
+  std::vector<zmq_pollitem_t> sockets;
+  for (const BlockingConnection* connection : connections) {
+    DealerSocket& dealer = connection->state_->dealer;
+    sockets.insert(sockets.end(),
+                   {{dealer.socket.handle(), 0, ZMQ_POLLIN, 0}, {dealer.monitor.handle(), 0, ZMQ_POLLIN, 0}});
+  }
+  zmq_poll(sockets.data(), static_cast<int>(sockets.size()), std::max(timeout, Millis{0}).count());
+}
 
+ReceiveResult BlockingConnection::receive(Millis timeout) {
+  await_any(std::array{this}, timeout);
+  DealerSocket& dealer = state_->dealer;
   if (const auto frames = receive_frames(dealer.socket); !frames.empty()) {
     return {ReceiveResult::Kind::message, frames.back().to_string()};
   }

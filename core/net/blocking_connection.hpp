@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -36,6 +37,8 @@ class BlockingConnection {
   bool send(std::string_view bytes);
 
   ReceiveResult receive(Millis timeout);
+  // Returns once receive() has something on any of them, or after the timeout.
+  static void await_any(std::span<BlockingConnection* const> connections, Millis timeout);
 
   [[nodiscard]] std::optional<ProxyFailure> proxy_failure() const;
 

@@ -1,6 +1,9 @@
 #include "core/net/endpoint.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
 
 #include "core/formats/value_readers.hpp"
 #include "core/model/text.hpp"
@@ -19,19 +22,47 @@ std::optional<std::string> find_url_error(std::string_view url) {
                      excerpt(url));
 }
 
+std::vector<std::string> BrokerEndpoint::urls() const {
+  std::vector<std::string> all{url};
+  all.insert(all.end(), other_urls.begin(), other_urls.end());
+  return all;
+}
+
+BrokerEndpoint BrokerEndpoint::at(std::string broker_url) const {
+  return {std::move(broker_url), broker_key, keys, proxy};
+}
+
+bool BrokerEndpoint::learn(const std::optional<std::string>& leader) {
+  if (!leader || find_url_error(*leader) || (proxy && !leader->starts_with("tcp://")) ||
+      std::ranges::count(urls(), *leader) > 0)
+    return false;
+  other_urls.push_back(*leader);
+  return true;
+}
+
+std::string BrokerEndpoint::address() const {
+  return fmt::format("{}{}", fmt::join(urls(), " or "), proxy ? " through the proxy " + proxy->name : "");
+}
+
 BrokerEndpoint read_broker_endpoint(const Value& file) {
-  const Value& url = file.at("broker");
-  if (const auto problem = find_url_error(url.as_text())) url.fail("broker: " + *problem);
+  const Value* proxy = file.find("proxy");
+  const auto urls = file.at("broker").as_one_or_more();
+  if (urls.empty()) file.at("broker").fail("broker is empty; give an address such as \"tcp://HOST:7470\"");
+  for (const Value& url : urls) {
+    if (const auto problem = find_url_error(url.as_text())) url.fail("broker: " + *problem);
+    if (proxy != nullptr && !url.text.starts_with("tcp://"))
+      proxy->fail("proxy: only a tcp:// broker can be reached through one");
+  }
   const Value& key = file.at("broker-key");
   const std::optional<std::string> broker_key = parse_key(key.as_text());
   if (!broker_key) key.fail("broker-key must be the broker's public key, 64 hexadecimal digits");
   const Value& key_file = file.at("key-file");
-  const Value* proxy = file.find("proxy");
-  if (proxy != nullptr && !url.text.starts_with("tcp://"))
-    proxy->fail("proxy: only a tcp:// broker can be reached through one");
-  return {url.as_text(), *broker_key,
-          parsed(key_file, [&](const std::string&) { return read_key_file(as_path(key_file)); }),
-          proxy != nullptr ? std::optional{parsed(*proxy, parse_proxy)} : std::nullopt};
+  BrokerEndpoint endpoint{
+      urls.front().text, *broker_key,
+      parsed(key_file, [&](const std::string&) { return read_key_file(as_path(key_file)); }),
+      proxy != nullptr ? std::optional{parsed(*proxy, parse_proxy)} : std::nullopt};
+  for (const Value& url : urls) endpoint.learn(url.text);
+  return endpoint;
 }
 
 }  // namespace tutti::net

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/formats/value.hpp"
 #include "core/net/keys.hpp"
@@ -22,11 +23,17 @@ struct BrokerEndpoint {
   std::string broker_key;
   KeyPair keys;
   std::optional<Proxy> proxy;
+  // Of further brokers, any of which may be the leader. A connection dials only `url`.
+  std::vector<std::string> other_urls;
 
-  // For messages: the URL, and the proxy if there is one.
-  [[nodiscard]] std::string address() const {
-    return proxy ? url + " through the proxy " + proxy->name : url;
-  }
+  [[nodiscard]] std::vector<std::string> urls() const;
+  // The same keys and proxy, for one broker alone.
+  [[nodiscard]] BrokerEndpoint at(std::string broker_url) const;
+  // Adds the address to which a standby has sent this side on. Returns false if it is known or of no use.
+  bool learn(const std::optional<std::string>& leader);
+
+  // For messages: the URLs, and the proxy if there is one.
+  [[nodiscard]] std::string address() const;
 };
 
 // Reads the settings `broker`, `broker-key`, `key-file` and `proxy`. Throws InputError.

@@ -46,6 +46,11 @@ void EventLoop::run() {
   state_->context.run();
 }
 
+bool EventLoop::was_told_to_stop() {
+  state_->context.poll();
+  return state_->context.stopped();
+}
+
 void EventLoop::stop() { state_->context.stop(); }
 void EventLoop::post(Callback callback) { asio::post(state_->context, std::move(callback)); }
 asio::io_context& EventLoop::context() { return state_->context; }

@@ -28,6 +28,8 @@ class EventLoop {
   // Runs until stop(), SIGTERM or SIGINT. An exception that a callback throws comes out of this call.
   void run();
   void stop();
+  // For a loop that is never run: whether SIGTERM or SIGINT has come since it was made.
+  [[nodiscard]] bool was_told_to_stop();
 
   // Calls `callback` on the loop's thread, after the events that are ready now. Any thread may call post().
   void post(Callback callback);

@@ -29,16 +29,17 @@ enum class RefusalKind {
 };
 constexpr auto words(RefusalKind) { return word_list("refused", "invalid", "busy"); }
 
-enum class RefusalCause { not_found, forbidden };
-constexpr auto words(RefusalCause) { return word_list("not-found", "forbidden"); }
+enum class RefusalCause { not_found, forbidden, not_leader };
+constexpr auto words(RefusalCause) { return word_list("not-found", "forbidden", "not-leader"); }
 
 struct Refusal {
   OpenEnum<RefusalKind> kind = RefusalKind::refused;
   std::string text;
-  OpenEnum<RefusalCause> cause;  // empty for any other cause
+  OpenEnum<RefusalCause> cause;       // empty for any other cause
+  std::optional<std::string> leader;  // its address, from a broker that does not lead and knows which does
 
   TUTTI_TAG("refusal")
-  TUTTI_FIELDS(kind, text, cause)
+  TUTTI_FIELDS(kind, text, cause, leader)
 };
 
 inline Refusal not_found(std::string text) {

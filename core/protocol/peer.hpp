@@ -49,8 +49,11 @@ struct Welcome {
 
 // The broker does not know the session of a frame that it received, so the agent must begin a new session.
 struct Reset {
+  bool not_leader = false;            // so the agent should try the other brokers
+  std::optional<std::string> leader;  // its address, if this broker knows it
+
   TUTTI_TAG("reset")
-  TUTTI_FIELDS()
+  TUTTI_FIELDS(not_leader, leader)
 };
 
 // An agent gives a placeholder up this long after its idle limit, so that a broker that is there does it

@@ -22,6 +22,11 @@ std::int64_t Requester::newest_event() {
   return ask<Events>(ReadEvents{.after = std::numeric_limits<std::int64_t>::max()}).cursor;
 }
 
+bool is_not_leader(const ReplyBody& reply) {
+  const auto* refusal = std::get_if<Refusal>(&reply);
+  return refusal != nullptr && refusal->cause == RefusalCause::not_leader;
+}
+
 bool is_busy(const ReplyBody& reply) {
   const auto* refusal = std::get_if<Refusal>(&reply);
   return refusal != nullptr && refusal->kind == RefusalKind::busy;

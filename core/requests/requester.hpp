@@ -62,5 +62,6 @@ class Requester {
 };
 
 bool is_busy(const ReplyBody& reply);
+bool is_not_leader(const ReplyBody& reply);
 
 }  // namespace tutti::client

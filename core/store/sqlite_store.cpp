@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <cerrno>
 #include <fstream>
@@ -15,6 +14,7 @@
 #include "core/model/invariant.hpp"
 #include "core/model/time.hpp"
 #include "core/process/files.hpp"
+#include "core/store/checksum.hpp"
 #include "core/store/sqlite_database.hpp"
 
 namespace tutti {
@@ -25,15 +25,6 @@ namespace fs = std::filesystem;
 constexpr std::int64_t application_id = 0x54757474;  // "Tutt"
 
 fs::path with_suffix(const fs::path& path, const char* suffix) { return path.string() + suffix; }
-
-// SQLite notices damage to its own structures but not to the values in them, so each record has a checksum.
-std::int64_t checksum(const Record& record) {
-  uLong sum = 0;
-  for (const std::string* text : {&record.kind, &record.key, &record.body}) {
-    sum = crc32_z(sum, reinterpret_cast<const Bytef*>(text->data()), text->size());
-  }
-  return static_cast<std::int64_t>(sum);
-}
 
 // Reads a row that has a record's kind, key, body and checksum.
 Record checked_record(SqliteStatement& row, const fs::path& path) {
@@ -68,14 +59,24 @@ void create_database_atomically(const fs::path& path, const std::function<void(c
   rename_durably(draft, path);
 }
 
+void create_tables(SqliteDatabase& database, std::size_t version) {
+  database.execute(
+      fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
+                  "CREATE TABLE records (kind TEXT, key BLOB, body BLOB NOT NULL,"
+                  "  checksum INTEGER NOT NULL, PRIMARY KEY (kind, key)) STRICT; COMMIT",
+                  application_id, version));
+}
+
 void create_store(const fs::path& path, std::size_t version, Disk disk) {
   create_database_atomically(path, [version, disk](const fs::path& draft) {
-    SqliteDatabase(draft, SqliteDatabase::OpenMode::write, disk)
-        .execute(fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};"
-                             "CREATE TABLE records (kind TEXT, key BLOB, body BLOB NOT NULL,"
-                             "  checksum INTEGER NOT NULL, PRIMARY KEY (kind, key)) STRICT; COMMIT",
-                             application_id, version));
+    SqliteDatabase database(draft, SqliteDatabase::OpenMode::write, disk);
+    create_tables(database, version);
   });
+}
+
+void refuse_existing_backup(const fs::path& copy) {
+  if (std::error_code unreachable; fs::exists(copy, unreachable))
+    throw StoreError(fmt::format("{} exists; name a new file for the backup", copy.string()));
 }
 
 // A new or restored database has never had a write-ahead log, so a log beside it was left by the file that it
@@ -196,8 +197,7 @@ void SqliteStore::write(std::span<const Record> records) {
 }
 
 void SqliteStore::back_up(const fs::path& copy, std::span<const Record> extra) {
-  if (std::error_code unreachable; fs::exists(copy, unreachable))
-    throw StoreError(fmt::format("{} exists; name a new file for the backup", copy.string()));
+  refuse_existing_backup(copy);
   SqliteDatabase original(path_, SqliteDatabase::OpenMode::read);
   version_of(original);  // throws unless the file is a store of Tutti's
   create_database_atomically(copy, [&](const fs::path& draft) {
@@ -205,6 +205,19 @@ void SqliteStore::back_up(const fs::path& copy, std::span<const Record> extra) {
     SqliteDatabase database(draft, SqliteDatabase::OpenMode::write);
     RecordWriter(database).apply(extra);
     if (::fsync(open_file(draft, O_RDONLY).get()) != 0) throw_errno("cannot write " + copy.string());
+  });
+}
+
+void write_backup(const fs::path& copy, std::size_t version,
+                  const std::function<void(const RecordSink&)>& read_all) {
+  refuse_existing_backup(copy);
+  create_database_atomically(copy, [&](const fs::path& draft) {
+    SqliteDatabase database(draft, SqliteDatabase::OpenMode::write);
+    create_tables(database, version);
+    RecordWriter writer(database);
+    database.execute("BEGIN");
+    read_all([&](const Record& record) { writer.apply({&record, 1}); });
+    database.execute("COMMIT");
   });
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -31,5 +32,10 @@ class SqliteStore final : public Store {
   Disk disk_;
   std::unique_ptr<LockedDatabase> locked_;  // null until acquire()
 };
+
+// Writes the backup of another kind of store. `read_all` gives the sink every record in turn.
+using RecordSink = std::function<void(const Record&)>;
+void write_backup(const std::filesystem::path& copy, std::size_t version,
+                  const std::function<void(const RecordSink&)>& read_all);
 
 }  // namespace tutti

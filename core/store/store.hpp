@@ -1,5 +1,5 @@
-// Where a daemon keeps the records that must survive a crash. The broker and the agent know only the
-// interface in this file, and make_store() is the one place that chooses an implementation.
+// Where a daemon keeps the records that must survive a crash. This folder keeps them in SQLite, and
+// broker/store in PostgreSQL.
 #pragma once
 
 #include <filesystem>
@@ -64,7 +64,7 @@ class Store {
   // a record that differs from what was written.
   [[nodiscard]] std::vector<Record> load() { return load_except({}); }
 
-  // The same, without the records of one kind. Those are checked all the same, but never held all at once.
+  // The same, without the records of one kind. Those are never held all at once.
   [[nodiscard]] virtual std::vector<Record> load_except(std::string_view kind) = 0;
 
   // Returns the body of one record, which is empty if there is no such record. It is checked as by load().

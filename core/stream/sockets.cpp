@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "core/model/text.hpp"
+#include "core/process/process_table.hpp"
 
 namespace tutti::stream {
 namespace {
@@ -106,6 +107,10 @@ int connect_within(int socket, SocketAddress& address, Seconds timeout) {
 std::string HostAndPort::text() const {
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port)
                                              : fmt::format("[{}]:{}", host, port);
+}
+
+HostAndPort HostAndPort::for_other_hosts() const {
+  return {host == "0.0.0.0" || host == "::" || host == "*" ? host_name() : host, port};
 }
 
 HostAndPort parse_host_and_port(std::string_view text) {

@@ -16,6 +16,8 @@ struct HostAndPort {
 
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string url() const { return "tcp://" + text(); }
+  // How others dial this listener: by this host's name, if it listens on all of the host's addresses.
+  [[nodiscard]] HostAndPort for_other_hosts() const;
   bool operator==(const HostAndPort&) const = default;
 };
 

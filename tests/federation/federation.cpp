@@ -15,6 +15,8 @@ namespace tutti::test {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view launch_mark = "--- launched";
+
 fs::path program_path(const std::string& name) { return fs::path(TUTTI_BIN_DIR) / name; }
 fs::path source_path(const std::string& relative) { return fs::path(TUTTI_SOURCE_DIR) / relative; }
 
@@ -53,6 +55,7 @@ Words fenced_blocks_in(const std::string& page, const std::string& language) {
 TestFederation::TestFederation(const FederationOptions& options)
     : address_(fmt::format("tcp://127.0.0.1:{}", free_loopback_port())),
       pause_(options.pause),
+      has_standby_(options.has_standby),
       unprivileged_(options.unprivileged) {
   // Jobs may run as other accounts.
   fs::permissions(folder(), fs::perms::others_exec | fs::perms::group_exec, fs::perm_options::add);
@@ -61,9 +64,13 @@ TestFederation::TestFederation(const FederationOptions& options)
     init.push_back(fmt::format("--cluster={}={}", name, source));
     clusters_.push_back(name);
   }
+  if (!options.store.empty()) init.push_back("--store=" + options.store);
+  if (has_standby_ && std::ranges::count(options.init_flags, "--standby") == 0)
+    init.push_back(fmt::format("--standby=tcp://127.0.0.1:{}", free_loopback_port()));
   init.insert(init.end(), options.init_flags.begin(), options.init_flags.end());
   ok(init);
   append("broker.toml", options.policy);
+  if (has_standby_) append("standby.toml", options.policy);
   fs::create_directory(work());
   fs::permissions(work(), fs::perms::all);
   for (const auto& [name, text] : options.agent_settings) prepend("agents/" + name + ".toml", text);
@@ -97,7 +104,10 @@ void TestFederation::give_agent_away(const std::string& cluster) const {
 // A job's processes would outlive the daemons, so the jobs that have started are cancelled first.
 TestFederation::~TestFederation() {
   for (const auto& [name, running] : daemons_) running->signal(SIGCONT);
-  if (!daemons_.contains("broker") || daemon("broker").wait(Millis{0})) return;
+  const auto is_running = [&](const char* name) {
+    return daemons_.contains(name) && !daemon(name).wait(Millis{0});
+  };
+  if (!is_running("broker") && !is_running("standby")) return;
   const auto none_started = [&] {
     Words cancel{"cancel"};
     for (const auto& job : query_json({"jobs", "--state", "starting,running"}).items)
@@ -139,13 +149,21 @@ void TestFederation::replace(const std::string& name, const std::string& old_tex
 
 void TestFederation::start() {
   launch("broker");
+  if (has_standby_) {
+    await_leader();
+    launch("standby");
+    until("the standby to follow",
+          [&] { return read("standby.log").find("standing by") != std::string::npos; });
+  }
   for (const auto& name : clusters_) launch(name);
   await_clusters();
 }
 
 void TestFederation::launch(const std::string& name) {
-  auto argv = name == "broker" ? Words{"tutti-broker", "--config", folder() / "broker.toml"}
-                               : Words{"tutti-agent", "--config", folder() / "agents" / (name + ".toml")};
+  auto argv = name == "broker" || name == "standby"
+                  ? Words{"tutti-broker", "--config", folder() / (name + ".toml")}
+                  : Words{"tutti-agent", "--config", folder() / "agents" / (name + ".toml")};
+  if (has_standby_) std::ofstream(folder() / (name + ".log"), std::ios::app) << launch_mark << '\n';
   if (std::ranges::count(unprivileged_, name) > 0)
     argv = as_ordinary_account({folder() / argv[0], argv[1], argv[2]});
   daemons_[name] = std::make_unique<BackgroundProcess>(argv, test_environment(), folder() / (name + ".log"));
@@ -161,6 +179,24 @@ void TestFederation::await_clusters() {
     return std::ranges::all_of(query_json({"clusters"}).items,
                                [](const Value& cluster) { return cluster.at("state").text == "up"; });
   });
+}
+
+std::string TestFederation::await_leader(Seconds timeout) const {
+  Words leaders;
+  const auto has_one = [&] {
+    leaders.clear();
+    for (const std::string name : {"broker", "standby"}) {
+      const std::string log = read(name + ".log");
+      const std::size_t leads = log.rfind("this broker leads");
+      if (daemons_.contains(name) && leads != std::string::npos &&
+          log.find(launch_mark, leads) == std::string::npos &&
+          log.find("this broker stands by", leads) == std::string::npos)
+        leaders.push_back(name);
+    }
+    return leaders.size() == 1;
+  };
+  until("one broker to lead", has_one, timeout);
+  return leaders.front();
 }
 
 Variables TestFederation::user_environment(const std::string& user) const {

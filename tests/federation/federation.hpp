@@ -40,13 +40,15 @@ Words fenced_blocks_in(const std::string& page, const std::string& language);
 
 struct FederationOptions {
   std::map<std::string, std::string> clusters = {{"alpha", "4x4"}, {"beta", "4x4"}};  // sources by name
-  std::string policy;  // appended to broker.toml
+  std::string policy;  // appended to each broker's file
   Words init_flags;
   bool start = true;
   std::map<std::string, std::string> agent_settings;  // by cluster: the first lines of its agent's file
   Words mapped;        // clusters where the users' jobs run as the ordinary account, which needs root
   Words unprivileged;  // clusters whose agents run as that account themselves, which needs root too
-  Millis pause{50};    // between polls of a condition that is awaited
+  std::string store;   // a PostgreSQL URL; empty for SQLite
+  bool has_standby = false;
+  Millis pause{50};  // between polls of a condition that is awaited
 };
 
 // The federation's users are admin, alice and bob. A job's id is passed around as the text that
@@ -70,12 +72,14 @@ class TestFederation {
   void append(const std::string& name, const std::string& text) const;
   void replace(const std::string& name, const std::string& old_text, const std::string& new_text) const;
 
-  // These name a daemon by its cluster, or as "broker". Each daemon logs to NAME.log.
+  // These name a daemon by its cluster, or as "broker" or "standby". Each daemon logs to NAME.log.
   void start();
   void launch(const std::string& name);
   void kill(const std::string& name);
   BackgroundProcess& daemon(const std::string& name) { return *daemons_.at(name); }
   void await_clusters();
+  // Waits until a running broker's log says that it leads, and returns its name.
+  std::string await_leader(Seconds timeout = Seconds{30}) const;  // NOLINT(modernize-use-nodiscard)
 
   // These run `tutti`. `ok` throws unless the command succeeds, and returns its output. `query_json` runs the
   // command as admin with --json, and parses the output.
@@ -104,6 +108,7 @@ class TestFederation {
   ScratchFolder folder_;
   std::string address_;
   Millis pause_;
+  bool has_standby_;
   Words clusters_;
   Words unprivileged_;
   int files_ = 0;

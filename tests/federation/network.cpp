@@ -76,6 +76,32 @@ void TwoHosts::set_cable(bool plugged) const {
   near_.configure(plugged ? "link set cable up" : "link set cable down");
 }
 
+LocalNetwork::LocalNetwork(const std::vector<std::string>& names) {
+  const Host& centre = hosts_.at(hub);
+  for (const std::string& name : names) hosts_[name];
+  centre.configure(
+      fmt::format("link add name to-hub up type bridge\naddress add {}/24 dev to-hub", address_of(hub)));
+  for (const std::string& name : names) {
+    centre.connect(name, hosts_.at(name));
+    centre.configure(fmt::format("link set {} master to-hub", name));
+    hosts_.at(name).configure(fmt::format("address add {}/24 dev to-{}", address_of(name), name));
+  }
+}
+
+std::string LocalNetwork::address_of(const std::string& name) const {
+  return fmt::format("10.0.0.{}", std::distance(hosts_.begin(), hosts_.find(name)) + 1);
+}
+
+// Each sends the other's packets to a hardware address that nobody has.
+void LocalNetwork::set_partitioned(const std::string& first, const std::string& second,
+                                   bool is_partitioned) const {
+  for (const auto& [from, to] : {std::pair{first, second}, {second, first}}) {
+    const std::string entry = fmt::format("{} dev to-{}", address_of(to), from);
+    hosts_.at(from).configure(fmt::format("neighbour replace {} lladdr 02:00:00:00:00:99 nud permanent{}",
+                                          entry, is_partitioned ? "" : "\nneighbour delete " + entry));
+  }
+}
+
 SlowRelay::SlowRelay(int port, Millis delay) {
   auto listener = tcp_socket(TwoHosts::near_address, port, bind);
   if (listen(listener.get(), 8) != 0 || fcntl(listener.get(), F_SETFL, O_NONBLOCK) != 0) throw_errno("relay");

@@ -1,8 +1,11 @@
-// Simulates two hosts with a cable between them, as network namespaces that vanish with the test.
+// Simulates hosts with cables between them, as network namespaces that vanish with the test.
 #pragma once
 
 #include <functional>
+#include <map>
+#include <string>
 #include <thread>
+#include <vector>
 
 #include "tests/federation/host.hpp"
 
@@ -23,6 +26,25 @@ class TwoHosts {
   Host far_;
   Host near_;
   Host::Visit here_{near_};
+};
+
+// Hosts on one switch, which share this host's disks. While this object exists, the current thread and what
+// it starts are on the host `hub`.
+class LocalNetwork {
+ public:
+  static constexpr const char* hub = "hub";
+
+  explicit LocalNetwork(const std::vector<std::string>& names);
+
+  [[nodiscard]] std::string address_of(const std::string& name) const;
+  [[nodiscard]] Host::Visit visit(const std::string& name) const { return hosts_.at(name).visit(); }
+
+  // Packets between the two vanish, and neither is told.
+  void set_partitioned(const std::string& first, const std::string& second, bool is_partitioned) const;
+
+ private:
+  std::map<std::string, Host> hosts_;
+  Host::Visit here_{hosts_[hub]};
 };
 
 // Forwards each connection to the near host's address to the same port on that host's loopback, with a delay

@@ -165,6 +165,15 @@ void inject_random_fault(Testbed& testbed) {
   }
 }
 
+void inject_standby_fault(Testbed& testbed) {
+  const Millis duration = random_fault_duration(testbed.random);
+  if (testbed.random.percent(50)) return testbed.take_over(duration);
+  testbed.note("store", fmt::format("is AWAY for {} ms", duration.count()));
+  testbed.store_is_away_until = testbed.clock.now() + duration;
+  if (testbed.random.percent(50)) return;
+  testbed.clock.after(duration - Millis{1}, [&testbed, duration] { testbed.take_over(duration); });
+}
+
 void randomize_network_and_sites(Testbed& testbed, bool fault_free) {
   SeededRandom& random = testbed.random;
   for (auto& [name, agent] : testbed.agents) {
@@ -204,6 +213,7 @@ void repair_all_faults(Testbed& testbed) {
 
 void apply_sabotage(Testbed& testbed, Sabotage sabotage) {
   testbed.broker.sends_before_storing = sabotage == Sabotage::broker_answers_before_storing;
+  testbed.store_is_fenced = sabotage != Sabotage::store_has_no_fence;
   for (auto& [name, agent] : testbed.agents) {
     agent.sends_before_storing = sabotage == Sabotage::agent_acts_before_storing;
     agent.site->claims_attempts = sabotage != Sabotage::shepherd_claims_nothing;

@@ -13,6 +13,9 @@ inline constexpr Seconds longest_fault{25};
 // Crashes a daemon, cuts or stalls a channel, makes a site misbehave, hangs a shepherd, or skews a clock.
 void inject_random_fault(Testbed& testbed);
 
+// Has a standby take over from a leader that goes on, or makes the store slow to answer, or both.
+void inject_standby_fault(Testbed& testbed);
+
 void hang_next_shepherd(Testbed& testbed, AgentHost& agent, Millis duration);
 
 // Gives every connection and site its own delay. Unless `fault_free`, some connections also lose, duplicate
@@ -31,11 +34,13 @@ enum class Sabotage {
   barrier_is_skipped,
   hold_ignores_the_calendar,
   shepherd_claims_nothing,
+  store_has_no_fence,
 };
 constexpr auto words(Sabotage) {
   return word_list("none", "the broker answers before storing", "an agent acts before storing",
                    "a stale hold and commit are accepted", "the barrier is skipped",
-                   "a hold ignores the calendar", "a shepherd does not claim its attempt");
+                   "a hold ignores the calendar", "a shepherd does not claim its attempt",
+                   "the store takes a deposed leader's writes");
 }
 
 // The product has no switch for these bugs. They are made by changing how the simulated hosts and sites

@@ -33,6 +33,7 @@ class SimulationRun {
         has_files_(seed % 5 < 2),
         has_campaigns_(seed % 11 >= 6 && seed % 11 <= 8),
         has_burst_(seed % 13 >= 10),
+        has_standby_(!fault_free_ && (seed % 7 == 4 || seed % 19 >= 17)),
         testbed_(clusters_, settings_with(random_policy(random_, clusters_)), seed) {
     testbed_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
@@ -56,6 +57,8 @@ class SimulationRun {
       testbed_.clock.after(random_time(), [this] { make_random_admin_change(); });
     for (auto count = fault_free_ ? 0 : random_.between(1, 10); count > 0; --count)
       testbed_.clock.after(random_time(), [this] { inject_random_fault(testbed_); });
+    for (auto count = has_standby_ ? random_.between(1, 5) : 0; count > 0; --count)
+      testbed_.clock.after(random_time(), [this] { inject_standby_fault(testbed_); });
     if (fault_free_) {
       allow_waiting_behind_other_jobs();
       check_for_needless_waiting();
@@ -69,6 +72,8 @@ class SimulationRun {
 
   // Once the faults are repaired, every job must finish and leave nothing behind.
   void repair_and_check_completion() {
+    // The checks below ask the leader, so its store must be back.
+    if (has_standby_) testbed_.run_for(longest_fault);
     testbed_.note("", "everything HEALS");
     repair_all_faults(testbed_);
     const bool ended = testbed_.run_until([&] { return unanswered_ == 0 && all_final(); }, longest_fault);
@@ -89,6 +94,7 @@ class SimulationRun {
 
   void add_counts_to(CoverageCounts& coverage) const {
     coverage["holds on a copied calendar"] += predicted_holds_;
+    coverage["writes stopped by the fence"] += testbed_.writes_fenced;
     for (const auto& [id, job] : auditor_.jobs()) {
       ++coverage["jobs"];
       ++coverage[std::string(to_word(job.state()))];
@@ -355,6 +361,7 @@ class SimulationRun {
   const bool has_files_;
   const bool has_campaigns_;
   const bool has_burst_;
+  const bool has_standby_;
   std::int64_t predicted_holds_ = 0;
   const std::vector<ClusterSetup> clusters_ = random_clusters(random_);
   Testbed testbed_;

@@ -88,12 +88,23 @@ void Testbed::note(const std::string& who, const std::string& text) {
 
 void Testbed::request(const std::string& user, client::RequestBody body,
                       std::function<void(client::ReplyBody)> reply) {
-  if (!engine) return;
+  const bool reaches_old_leader = old_leader_ && random.percent(30);
+  if (!engine && !waiting_leader_ && !reaches_old_leader) return;
   if (const auto* submit = std::get_if<client::Submit>(&body); submit != nullptr && transcript != nullptr) {
     note(user, "submits " + describe(submit->job));
   }
   reply_callbacks_[last_ticket_ = successor(last_ticket_)] = std::move(reply);
-  engine->request({user, user == "admin"}, {last_ticket_, std::move(body)}, clock.now());
+  BrokerEvent event = [this, user,
+                       request = client::Request{last_ticket_, std::move(body)}](broker::Engine& to) mutable {
+    to.request({user, user == "admin"}, std::move(request), clock.now());
+  };
+  reaches_old_leader ? tell_old_leader(event) : tell_leader(std::move(event));
+}
+
+void Testbed::tell_leader(BrokerEvent event) {
+  if (waiting_leader_) return waiting_leader_->postponed.push_back(std::move(event));
+  if (!engine) return;
+  event(*engine);
   wake_at(broker, clock.now(), [this] { step_broker(); });
 }
 
@@ -106,26 +117,32 @@ client::ReplyBody Testbed::call(const std::string& user, client::RequestBody bod
 }
 
 void Testbed::start_broker() {
-  if (engine) return;
+  if (engine || waiting_leader_) return;
   note("broker", "starts");
   std::vector<std::string> names;
   names.reserve(agents.size());
   for (const auto& [name, agent] : agents) names.push_back(name);
-  engine = std::make_unique<broker::Engine>(settings, names, broker.records(), random.bits(), clock.now(),
-                                            std::bind_front(&SimulatedHost::read, &broker));
+  const auto read = [this, own_epoch = epoch_](const std::string& kind, const std::string& key) {
+    if (own_epoch != epoch_) throw Fenced{};
+    return broker.read(kind, key);
+  };
+  engine =
+      std::make_unique<broker::Engine>(settings, names, broker.records(), random.bits(), clock.now(), read);
   step_broker();
 }
 
 void Testbed::crash_broker() {
   note("broker", "CRASHES");
   engine.reset();
-  ++broker_crashes_;
-  reply_callbacks_.clear();
+  waiting_leader_.reset();
+  ++epoch_;
+  if (!old_leader_) reply_callbacks_.clear();
   broker.wake = never;
 }
 
 void Testbed::reload(broker::Policy policy) {
   settings.policy = std::move(policy);
+  if (waiting_leader_) tell_leader([this](broker::Engine& to) { to.reload(settings, clock.now()); });
   if (!engine) return;
   engine->reload(settings, clock.now());
   step_broker();
@@ -202,6 +219,18 @@ void Testbed::step_broker() {
   for (const LogLine& line : step.log) {
     if (transcript != nullptr) note("broker", describe(line));
   }
+  !step.writes.empty() && clock.now() < store_is_away_until ? await_store(std::move(step))
+                                                            : finish_step(std::move(step));
+}
+
+void Testbed::finish_step(broker::Effects step) {
+  if (store_and_act(broker, step.writes, actions_of(step, epoch_)))
+    return wake_at(broker, step.wake, [this] { step_broker(); });
+  crash_broker();
+  clock.after(broker.downtime, [this] { start_broker(); });
+}
+
+Testbed::Actions Testbed::actions_of(broker::Effects& step, int broker_epoch) {
   Actions actions;
   for (auto& frame : step.frames)
     actions.emplace_back([&] { send(agents.at(frame.first), std::move(frame.second)); });
@@ -217,19 +246,17 @@ void Testbed::step_broker() {
     });
   }
   for (const broker::Notification& notification : step.notifications)
-    actions.emplace_back([&] { deliver(notification); });
-  if (store_and_act(broker, step.writes, std::move(actions)))
-    return wake_at(broker, step.wake, [this] { step_broker(); });
-  crash_broker();
-  clock.after(broker.downtime, [this] { start_broker(); });
+    actions.emplace_back([&, broker_epoch] { deliver(notification, broker_epoch); });
+  return actions;
 }
 
-void Testbed::deliver(const broker::Notification& notification) {
+void Testbed::deliver(const broker::Notification& notification, int broker_epoch) {
   if (!notifying_fails) notifications.push_back(notification);
-  clock.after(Millis{10}, [this, id = notification.id, fails = notifying_fails, crashes = broker_crashes_] {
-    if (crashes != broker_crashes_) return;
-    engine->finish_notification(id, fails ? std::optional{"it fails"} : std::nullopt, clock.now());
-    wake_at(broker, clock.now(), [this] { step_broker(); });
+  clock.after(Millis{10}, [this, id = notification.id, fails = notifying_fails, broker_epoch] {
+    if (broker_epoch != epoch_) return;
+    tell_leader([this, id, fails](broker::Engine& to) {
+      to.finish_notification(id, fails ? std::optional{"it fails"} : std::nullopt, clock.now());
+    });
   });
 }
 
@@ -285,11 +312,15 @@ void Testbed::send(AgentHost& agent, peer::BrokerFrame frame) {
 void Testbed::send(AgentHost& agent, peer::AgentFrame frame) {
   if (on_frame_to_broker) on_frame_to_broker(agent, frame);
   if (transcript != nullptr && !frame.messages.empty()) note(agent.name, "says " + describe(frame));
-  transmit(agent.to_broker, [this, &agent, frame = std::move(frame)]() mutable {
-    if (!engine) return;
-    engine->receive(agent.name, std::move(frame), clock.now());
-    wake_at(broker, clock.now(), [this] { step_broker(); });
-  });
+  // An agent without a session greets every broker, and takes the first that answers.
+  if (frame.session == 0) agent.dials_old_leader = old_leader_ && random.percent(50);
+  transmit(agent.to_broker,
+           [this, &agent, is_for_old_leader = agent.dials_old_leader, frame = std::move(frame)]() mutable {
+             BrokerEvent event = [this, &agent, frame = std::move(frame)](broker::Engine& to) mutable {
+               to.receive(agent.name, std::move(frame), clock.now());
+             };
+             is_for_old_leader&& old_leader_ ? tell_old_leader(event) : tell_leader(std::move(event));
+           });
 }
 
 }  // namespace tutti::testbed

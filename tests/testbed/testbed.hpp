@@ -71,6 +71,7 @@ struct AgentHost : SimulatedHost {
   std::unique_ptr<agent::Ledger> ledger;  // null while the agent is down
   Channel to_broker;
   Channel to_agent;
+  bool dials_old_leader = false;
 };
 
 class Testbed {
@@ -94,6 +95,9 @@ class Testbed {
 
   void start_broker();
   void crash_broker();
+  // A standby becomes the leader. The old one is not told, and has no lease: for that long it goes on serving
+  // the users and agents that reach it, unless the store's fence stops it first.
+  void take_over(Millis old_leader_lasts);
   void reload(broker::Policy policy);
 
   void start_agent(AgentHost& agent);
@@ -110,7 +114,11 @@ class Testbed {
   SeededRandom random;
   broker::Settings settings;
   SimulatedHost broker{"broker"};
-  std::unique_ptr<broker::Engine> engine;  // null while the broker is down
+  std::unique_ptr<broker::Engine> engine;  // the leader's; null while it is down or waits for its store
+  // Until then a write is not answered, and may or may not have been made. The leader waits for it.
+  Instant store_is_away_until{};
+  bool store_is_fenced = true;  // false is a deliberate bug, for `simulate --sabotage`
+  std::int64_t writes_fenced = 0;
   std::map<std::string, AgentHost> agents;
   std::ostream* transcript = nullptr;
   std::vector<broker::Notification> notifications;  // as they were delivered
@@ -130,10 +138,29 @@ class Testbed {
  private:
   using Actions = std::vector<std::function<void()>>;
 
+  using BrokerEvent = std::function<void(broker::Engine&)>;
+
+  // A broker that waits for its store, or that has been deposed.
+  struct SidelinedBroker : SimulatedHost {
+    std::unique_ptr<broker::Engine> engine;
+    int epoch = 0;
+    std::vector<BrokerEvent> postponed;
+  };
+  struct Fenced {};
+
   void add_agent(const ClusterSetup& setup);
   void poll_site(AgentHost& agent);
   void step_broker();
-  void deliver(const broker::Notification& notification);
+  void finish_step(broker::Effects step);
+  Actions actions_of(broker::Effects& step, int broker_epoch);
+  void deliver(const broker::Notification& notification, int broker_epoch);
+  void tell_leader(BrokerEvent event);
+
+  // standby.cpp
+  void await_store(broker::Effects step);
+  void tell_old_leader(const BrokerEvent& event);
+  void finish_old_leaders_step(broker::Effects step);
+
   void step_agent(AgentHost& agent);
   // Schedules the daemon's next step, unless one is already due as early.
   void wake_at(SimulatedHost& host, Instant when, std::function<void()> step);
@@ -145,7 +172,9 @@ class Testbed {
   void send(AgentHost& agent, peer::BrokerFrame frame);
   void send(AgentHost& agent, peer::AgentFrame frame);
 
-  int broker_crashes_ = 0;
+  int epoch_ = 0;  // rises whenever a leader crashes or is deposed
+  std::shared_ptr<SidelinedBroker> waiting_leader_;
+  std::shared_ptr<SidelinedBroker> old_leader_;
   Ticket last_ticket_{};
   std::map<Ticket, std::function<void(client::ReplyBody)>> reply_callbacks_;
 };

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import http.client
-import ipaddress
 import json
 import math
 import random
@@ -19,8 +18,9 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import IO, Any, Callable, TypeVar
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, urlencode
 
+from ._brokers import Brokers
 from .errors import Error, Refused, Unreachable
 
 T = TypeVar("T")
@@ -93,13 +93,6 @@ def _query_of(options: Mapping[str, object]) -> Iterator[tuple[str, str]]:
         yield from ((name.replace("_", "-"), plain_value(each)) for each in values if each is not None)
 
 
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
-
-
 def _refusal_of(error: urllib.error.HTTPError) -> Refused:
     with error:
         if error.headers.get_content_type() != "application/problem+json":
@@ -143,49 +136,33 @@ class Backoff:
         if time.monotonic() + self._pause > self._deadline:
             raise Unreachable(text) from failure
         time.sleep(min(self._pause * random.uniform(0.5, 1), _seconds_left()))
-        self._pause = min(self._pause * 2, 2.0)
+        self._pause = min(self._pause * 2, 1.0)
 
 
 class Connection:
     """Any number of threads may share one."""
 
-    def __init__(self, url: str, token: str | Callable[[], str], ca_file: str | None, timeout: float) -> None:
-        self.url = url.strip().rstrip("/")
+    def __init__(self, brokers: Brokers, token: str | Callable[[], str], timeout: float) -> None:
+        self.brokers = brokers
         self._token = token
         self._timeout = timeout
-        address = urlsplit(self.url)
-        if address.scheme not in ("http", "https") or not address.hostname:
-            raise Error(f"{url!r} is not the URL of a broker; write it like https://broker.example.org:7471")
-        is_local = _is_loopback(address.hostname)
-        if address.scheme == "http" and not is_local:
-            raise Refused(f"a token is not sent to {self.url} unencrypted; use https://", 403)
-        try:
-            context = ssl.create_default_context(cafile=ca_file)
-        except OSError as error:
-            raise Error(f"{ca_file}: cannot read a certificate from it: {error.strerror}") from error
-        # There is no handler for redirects, so the token goes nowhere else.
-        self._opener = urllib.request.OpenerDirector()
-        for handler in (
-            urllib.request.ProxyHandler({} if is_local else None),
-            urllib.request.HTTPHandler(),
-            urllib.request.HTTPSHandler(context=context),
-            urllib.request.HTTPErrorProcessor(),
-            urllib.request.HTTPDefaultErrorHandler(),
-        ):
-            self._opener.add_handler(handler)
 
     def backoff(self) -> Backoff:
-        return Backoff(self.url, self._timeout)
+        return Backoff(str(self.brokers), self._timeout)
 
     def send(self, request: Request, read: Callable[[Response], T]) -> T:
         """Returns what `read` makes of the response. If the connection fails, even then, it tries again."""
         backoff = self.backoff()
         is_in_doubt = False
         while True:
+            url = self.brokers.leader
             try:
-                return read(self._open(request))
+                return read(self._open(url, request))
             except Refused as refusal:
-                if refusal.status in _TRY_LATER and (request.is_repeatable or refusal.status == 429):
+                if "leader" in refusal.problem:  # from a standby, which has done nothing
+                    self.brokers.pass_over(url, refusal.problem["leader"])
+                    backoff.wait(refusal)
+                elif refusal.status in _TRY_LATER and (request.is_repeatable or refusal.status == 429):
                     is_in_doubt |= refusal.status != 429
                     backoff.wait(refusal)
                 elif refusal.status >= 500 or (is_in_doubt and refusal.status in (401, 403)):
@@ -196,7 +173,8 @@ class Connection:
             except CONNECTION_ERRORS as error:
                 was_sent = not isinstance(getattr(error, "reason", None), ConnectionRefusedError)
                 is_in_doubt |= was_sent
-                (backoff if request.is_repeatable or not was_sent else Backoff(self.url, 0)).wait(error)
+                self.brokers.pass_over(url)
+                (backoff if request.is_repeatable or not was_sent else Backoff(url, 0)).wait(error)
 
     def json(self, request: Request) -> Any:
         return self.send(request, json.load)
@@ -217,7 +195,7 @@ class Connection:
                 return
             query = {**query, **{k: v for k, v in parse_qsl(following[1]) if k in ("after", "offset")}}
 
-    def _open(self, request: Request) -> Response:
+    def _open(self, broker: str, request: Request) -> Response:
         token = (self._token() if callable(self._token) else self._token).strip()
         if not re.fullmatch("[!-~]+", token):
             raise Error("that is not a token; `tutti token create` prints one")
@@ -226,9 +204,9 @@ class Connection:
             headers["Content-Length"] = str(request.body.seek(0, 2))
             request.body.seek(0)
         query = urlencode(list(_query_of(request.query)))
-        url = f"{self.url}/v1/{request.path}{'?' if query else ''}{query}"
+        url = f"{broker}/v1/{request.path}{'?' if query else ''}{query}"
         try:
-            response: Response = self._opener.open(
+            response: Response = self.brokers.opener(broker).open(
                 urllib.request.Request(url, request.body, headers, method=request.method),
                 timeout=request.silence and min(request.silence, _seconds_left() + _LATE_ANSWER_SECONDS),
             )

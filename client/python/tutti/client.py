@@ -15,6 +15,7 @@ from typing import Any, Callable
 from urllib.parse import quote
 
 from . import _files
+from ._brokers import Brokers
 from ._description import Bundle, Description
 from ._http import CONNECTION_ERRORS, Connection, Request, Response, plain_value
 from .errors import Error, Unreachable
@@ -55,22 +56,22 @@ def _server_sent_events(response: Response) -> Iterator[dict[str, str]]:
 class Client:
     """Any number of threads may share a client.
 
-    `token` may be a function, which is asked for a token at each request. A request that gets no answer is
-    repeated for `timeout` seconds, and then raises Unreachable.
+    `url` may be a list, or several URLs with commas between them, of a broker and its standbys. `token` may
+    be a function, which is asked for a token at each request. A request that gets no answer is repeated for
+    `timeout` seconds, and then raises Unreachable.
     """
 
     def __init__(
         self,
-        url: str | None = None,
+        url: str | Iterable[str] | None = None,
         token: str | Callable[[], str] | None = None,
         *,
         ca_file: str | os.PathLike[str] | None = None,
         timeout: float = 60,
     ) -> None:
         authority = os.fspath(ca_file or os.environ.get("TUTTI_CA_FILE", "")) or None
-        self._connection = Connection(
-            url or _setting("TUTTI_URL"), token or _setting("TUTTI_TOKEN"), authority, timeout
-        )
+        address, secret = url or _setting("TUTTI_URL"), token or _setting("TUTTI_TOKEN")
+        self._connection = Connection(Brokers(address, authority), secret, timeout)
 
     def submit(
         self,
@@ -207,4 +208,4 @@ class Client:
         )
 
     def __repr__(self) -> str:
-        return f"<Client of {self._connection.url}>"
+        return f"<Client of {self._connection.brokers}>"

@@ -4,12 +4,15 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 
+#include "broker/store/postgres_store.hpp"
 #include "core/model/invariant.hpp"
 #include "core/process/scratch_folder.hpp"
 #include "core/store/store.hpp"
 #include "tests/core/store/store_test.hpp"
+#include "tests/federation/postgres.hpp"
 
 namespace tutti::test {
 namespace {
@@ -30,20 +33,37 @@ struct SqliteFileOnASharedDisk {
   ScratchFolder folder;
 };
 
-using Implementations = testing::Types<SqliteFile, SqliteFileOnASharedDisk>;
+struct PostgresDatabase {
+  static std::optional<std::string> skip_reason() { return Postgres::skip_reason(); }
+
+  [[nodiscard]] std::unique_ptr<Store> make() const {
+    return std::make_unique<broker::PostgresStore>(broker::PostgresUrl{server.url()});
+  }
+
+  Postgres server;
+};
+
+using Implementations = testing::Types<SqliteFile, SqliteFileOnASharedDisk, PostgresDatabase>;
 
 template <class Location>
 class StoreContract : public testing::Test {
  protected:
+  void SetUp() override {
+    if constexpr (requires { Location::skip_reason(); }) {
+      if (const auto reason = Location::skip_reason()) GTEST_SKIP() << *reason;
+    }
+    location.emplace();
+  }
+
   [[nodiscard]] std::unique_ptr<Store> open(const Migrations& migrations = {}) const {
-    auto store = location.make();
+    auto store = location->make();
     store->acquire(migrations);
     return store;
   }
 
   [[nodiscard]] std::filesystem::path copy() const { return backups.path() / "copy"; }
 
-  Location location;
+  std::optional<Location> location;
   ScratchFolder backups;
 };
 
@@ -56,8 +76,8 @@ TYPED_TEST(StoreContract, StartsEmpty) {
 }
 
 TYPED_TEST(StoreContract, MustBeAcquiredBeforeItIsUsed) {
-  EXPECT_THROW((void)this->location.make()->load(), BrokenInvariant);
-  EXPECT_THROW(this->location.make()->write(two_records()), BrokenInvariant);
+  EXPECT_THROW((void)this->location->make()->load(), BrokenInvariant);
+  EXPECT_THROW(this->location->make()->write(two_records()), BrokenInvariant);
 }
 
 TYPED_TEST(StoreContract, KeepsTheLastWriteOfEachKey) {
@@ -114,7 +134,7 @@ TYPED_TEST(StoreContract, IsBackedUpWhileInUseWithExtraRecordsInTheCopyAlone) {
   using std::filesystem::perms;
   const auto store = this->open({rename_kind});
   store->write(Records{{"job", "1", "saved"}});
-  this->location.make()->back_up(this->copy(), Records{{"mark", "", "backup"}});
+  this->location->make()->back_up(this->copy(), Records{{"mark", "", "backup"}});
   store->write(Records{{"job", "1", "later"}});
 
   EXPECT_EQ(store->load(), (Records{{"job", "1", "later"}}));
@@ -125,7 +145,7 @@ TYPED_TEST(StoreContract, IsBackedUpWhileInUseWithExtraRecordsInTheCopyAlone) {
 }
 
 TYPED_TEST(StoreContract, ABackupNeedsAStoreAndNeverOverwritesAFile) {
-  const auto back_up = [&] { this->location.make()->back_up(this->copy(), {}); };
+  const auto back_up = [&] { this->location->make()->back_up(this->copy(), {}); };
   EXPECT_THROW(back_up(), StoreError);
   EXPECT_FALSE(exists(this->copy()));
   this->open()->write(two_records());

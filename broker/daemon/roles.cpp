@@ -1,0 +1,70 @@
+#include "broker/daemon/roles.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "broker/daemon/daemon.hpp"
+#include "broker/daemon/standby.hpp"
+#include "broker/daemon/store_commands.hpp"
+
+namespace tutti::broker {
+namespace {
+
+void lead_alone(BrokerConfig& config) {
+  auto store = open_store(std::get<std::filesystem::path>(config.store), broker_migrations());
+  require_in_service(*store, config.store);
+  BrokerDaemon(config, std::move(store), nullptr).run();
+}
+
+// `has_just_started` says that no other broker has been seen to lead, so that edits count as after any
+// restart.
+void take_settings(BrokerConfig& config, SharedSettings& settings, Store& store, bool has_just_started) {
+  settings.follow(store.read(federation_kind, settings_key), config);
+  if (settings.is_ahead_of_store())
+    log_warning("the store's members and tokens are older than this broker's, which replace them");
+  try {
+    if (has_just_started) settings.take_edits(config);
+  } catch (const InputError& error) {
+    log_warning(fmt::format("this broker's files change nothing: {}", error.what()));
+  }
+  settings.put_in_force(config);
+}
+
+void stand_by_and_lead(BrokerConfig& config) {
+  // Each turn has a loop of its own. This one takes the signals that come between two turns.
+  net::EventLoop signals;
+  signals.on_signal(SIGHUP, [] {});
+  SharedSettings settings(config);
+  for (bool has_just_started = true;; has_just_started = false) {
+    std::optional<Standby> standby(std::in_place, config, settings);
+    auto store = signals.was_told_to_stop() ? nullptr : standby->run();
+    if (!store) return;
+    has_just_started &= !standby->has_seen_a_leader();
+    standby.reset();
+    try {
+      require_in_service(*store, config.store);
+      take_settings(config, settings, *store, has_just_started);
+      BrokerDaemon leader(config, std::move(store), &settings);
+      log_info("this broker leads, on " + name_of(config.store));
+      if (!signals.was_told_to_stop()) leader.run();
+      return;
+    } catch (const Deposed& error) {
+      log_warning(fmt::format("{}; this broker stands by", error.what()));
+    } catch (const StoreUnavailable& error) {
+      log_warning(fmt::format("{}; this broker stands by", error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+void serve_as_broker(BrokerConfig config) {
+  configure_log(config.log);
+  if (config.unenrolled_link_error) log_warning(*config.unenrolled_link_error);
+  for (const std::string& warning : config.warnings) log_warning(warning);
+  std::holds_alternative<PostgresUrl>(config.store) ? stand_by_and_lead(config) : lead_alone(config);
+  log_info("stopped");
+}
+
+}  // namespace tutti::broker

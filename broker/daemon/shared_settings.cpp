@@ -1,0 +1,164 @@
+#include "broker/daemon/shared_settings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/daemon/policy_text.hpp"
+#include "core/formats/file.hpp"
+#include "core/formats/toml.hpp"
+#include "core/model/error.hpp"
+#include "core/net/loop.hpp"
+#include "core/process/files.hpp"
+#include "core/protocol/codec.hpp"
+#include "core/store/checksum.hpp"
+
+namespace tutti::broker {
+namespace {
+
+constexpr const char* files_id_name = "tutti-id";
+
+struct SettingsRecord {
+  std::string broker_key;
+  StoredMembership membership;
+  std::string policy;
+
+  TUTTI_FIELDS(broker_key, membership, policy)
+};
+
+std::string own_files_id(const std::filesystem::path& folder) {
+  if (files_id_in(folder).empty()) {
+    std::filesystem::create_directories(folder);
+    replace_file(folder / files_id_name, fmt::format("{:016x}\n", net::fresh_seed()), 0644);
+  }
+  return files_id_in(folder);
+}
+
+}  // namespace
+
+std::string files_id_in(const std::filesystem::path& folder) {
+  std::error_code unreachable;
+  return exists(folder / files_id_name, unreachable) ? read_file(folder / files_id_name, mebibyte) : "";
+}
+
+SharedSettings::SharedSettings(const BrokerConfig& config)
+    : config_file_(config.path),
+      settled_policy_file_(config.state / config.path.filename().replace_extension(".policy")),
+      policy_in_force_file_(config.state / "policy-in-force.toml"),
+      files_(config.members_file, config.tokens_file),
+      membership_{config.members, config.tokens},
+      policy_(config.policy_text) {}
+
+void SharedSettings::follow(const std::string& stored, const BrokerConfig& config) {
+  const std::optional<Membership> copied = files_.last_copied();
+  files_.forget_accepted_edits();
+  has_changed_ = true;  // the next leader, at least, is another
+  if (stored.empty()) {
+    membership_ = copied.value_or(Membership{});
+    change(Members::read(config.members_file), TokenTable::read(config.tokens_file), true);
+    policy_ = config.policy_text;
+    return;
+  }
+  const auto settings = decode<SettingsRecord>(stored);
+  // A broker that has served this store before may come back with a new key.
+  if (settings.broker_key != config.keys.public_key && !copied) {
+    throw InputError(fmt::format(
+        "{} belongs to brokers with another key; give this one their broker.key, or a database of its own",
+        name_of(config.store)));
+  }
+  is_ahead_ = copied && copied->revised > settings.membership.revised;
+  membership_ = is_ahead_ ? *copied : settings.membership.parse("the members in the store");
+  policy_ = settings.policy;
+}
+
+void SharedSettings::put_in_force(BrokerConfig& config) const {
+  config.members = membership_.members;
+  config.tokens = membership_.tokens;
+  read_policy_tables(load_toml(policy_, "the policy in the store"), config);
+}
+
+std::optional<std::string> SharedSettings::take_edits(const BrokerConfig& fresh) {
+  Membership edited = with_edits();
+  const std::optional<std::string> settled = settled_policy();
+  const bool is_edited = fresh.policy_text != policy_ && settled && fresh.policy_text != *settled;
+  if (is_edited && *settled != policy_) {
+    compare_policy_file();
+    throw InputError(policy_advice());
+  }
+  change(std::move(edited.members), std::move(edited.tokens), true);
+  if (is_edited) policy_ = fresh.policy_text;
+  return fresh.policy_text == policy_ ? std::nullopt : std::optional{policy_advice()};
+}
+
+// A token that merely expires is no change. Otherwise a broker whose files are out of date would soon seem to
+// have the latest.
+void SharedSettings::change(Members members, TokenTable tokens, bool has_edits) {
+  if (has_edits) files_.accept_edits();
+  const Instant now = net::wall_clock();
+  tokens.prune(members, this_second(now));
+  membership_.tokens.prune(membership_.members, this_second(now));
+  if (members != membership_.members || tokens != membership_.tokens)
+    membership_ = {std::move(members), std::move(tokens), std::max(now, membership_.revised + Millis{1})};
+  has_changed_ = true;
+}
+
+std::vector<Record> SharedSettings::take_writes(const BrokerConfig& config) {
+  if (!std::exchange(has_changed_, false)) return {};
+  const std::string& key = config.keys.public_key;
+  Record settings{federation_kind, settings_key,
+                  encode(SettingsRecord{key, StoredMembership::of(membership_), policy_})};
+  const LeaderRecord leader{config.advertised_url, config.advertised_web_url, key,
+                            own_files_id(config.files.folder), checksum(settings)};
+  return {std::move(settings), {federation_kind, leader_key, encode(leader)}};
+}
+
+void SharedSettings::copy_to_files() {
+  const auto attempt = [](const char* what, const net::Callback& action) {
+    try {
+      action();
+    } catch (const std::runtime_error& error) {
+      log_warning(fmt::format("cannot keep this broker's copy of {}: {}", what, error.what()));
+    }
+  };
+  attempt("the members and tokens", [this] { files_.copy(membership_); });
+  attempt("the policy", [this] { compare_policy_file(); });
+}
+
+void SharedSettings::hand_over_to_files(const BrokerConfig& config) {
+  files_.copy(membership_);
+  compare_policy_file();
+  if (config.policy_text != policy_ && settled_policy() != policy_) {
+    throw InputError(fmt::format(
+        "the policy in {} is not the federation's, so nothing was copied; make it say the same as {}",
+        config_file_.string(), policy_in_force_file_.string()));
+  }
+}
+
+std::optional<std::string> SharedSettings::settled_policy() const {
+  if (!exists(settled_policy_file_)) return std::nullopt;
+  return read_file(settled_policy_file_, 64 * mebibyte);
+}
+
+// The file is read again, since an administrator may have brought it up to date without a reload.
+void SharedSettings::compare_policy_file() {
+  const std::string own = policy_text_of(read_toml_file(config_file_));
+  const std::optional<std::string> settled = settled_policy();
+  std::filesystem::create_directories(settled_policy_file_.parent_path());
+  if (!settled || (own == policy_ && own != *settled)) replace_file(settled_policy_file_, own, 0600);
+  if (own == policy_ || settled == policy_ ||
+      std::exchange(differing_policy_, own + policy_) == own + policy_)
+    return;
+  replace_file(policy_in_force_file_, policy_, 0600);
+  log_warning(policy_advice());
+}
+
+std::string SharedSettings::policy_advice() const {
+  return fmt::format(
+      "the policy in {0} is not the federation's, which stays in force and is shown in {1}; to change it "
+      "from this "
+      "broker, first make {0} say the same and reload",
+      config_file_.string(), policy_in_force_file_.string());
+}
+
+}  // namespace tutti::broker

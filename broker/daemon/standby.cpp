@@ -1,0 +1,130 @@
+#include "broker/daemon/standby.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <future>
+
+#include "broker/daemon/not_leader.hpp"
+#include "broker/daemon/store_commands.hpp"
+#include "core/model/error.hpp"
+#include "core/protocol/codec.hpp"
+
+namespace tutti::broker {
+
+Standby::Standby(BrokerConfig& config, SharedSettings& settings)
+    : config_(config),
+      settings_(settings),
+      store_(std::make_unique<PostgresStore>(std::get<PostgresUrl>(config.store))),
+      refusal_(not_leader_refusal(true, std::nullopt)),
+      poll_timer_(loop_, [this] { start_poll(); }),
+      server_(loop_, config.listen.front(), config.keys,
+              {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },
+               .on_message =
+                   [this](const net::IncomingMessage& message) {
+                     turn_away(server_, config_.members, message, refusal_);
+                   },
+               .after_batch = [] {}}),
+      poller_(loop_) {
+  for (const std::string& url : std::span(config.listen).subspan(1)) server_.listen_on(url);
+  if (config.web) web_.emplace(config.web->address, config.web->server, refusal_.text);
+  loop_.on_signal(SIGHUP, [this] { reload(); });
+}
+
+std::unique_ptr<PostgresStore> Standby::run() {
+  start_poll();
+  loop_.run();
+  return has_acquired_ ? std::move(store_) : nullptr;
+}
+
+void Standby::start_poll() {
+  const auto task = std::make_shared<std::packaged_task<Poll()>>([this] { return poll_store(); });
+  poller_.run([task] { (*task)(); }, [this, task] { finish_poll(task->get_future().get()); });
+}
+
+// It runs on the worker's thread, while the loop leaves `store_` and `leader_` alone.
+Standby::Poll Standby::poll_store() const try {
+  Poll poll{store_->try_acquire(broker_migrations())};
+  if (poll.writer != PostgresStore::Writer::active) return poll;
+  if (const std::string body = store_->peek(federation_kind, leader_key); !body.empty())
+    poll.leader = decode<LeaderRecord>(body);
+  if (poll.leader.settings_checksum != leader_.settings_checksum)
+    poll.settings = store_->peek(federation_kind, settings_key);
+  return poll;
+} catch (const StoreUnavailable& error) {
+  return {.failure = error.what()};
+} catch (const Deposed& error) {
+  return {.failure = error.what()};
+}
+
+void Standby::finish_poll(const Poll& poll) {
+  constexpr Millis poll_interval{100};
+  constexpr Seconds warning_interval{30};
+  has_acquired_ = poll.writer == PostgresStore::Writer::this_one;
+  if (has_acquired_) return loop_.stop();
+  poll_timer_.set_after(poll_interval);
+
+  const Instant now = net::wall_clock();
+  if (!poll.writer && now >= next_store_warning_) {
+    next_store_warning_ = now + warning_interval;
+    log_warning(poll.failure + "; the broker waits for it");
+  }
+  // A broker that has just taken over has yet to replace its predecessor's record, which may be this one's.
+  const bool has_leader = !poll.leader.url.empty();
+  if (has_leader && poll.leader != leader_) follow_leader(poll);
+  const bool sends_on = has_leader && leader_.url != config_.advertised_url;
+  refusal_ =
+      not_leader_refusal(poll.writer.has_value(), sends_on ? std::optional{leader_.url} : std::nullopt);
+  if (web_)
+    web_->set({poll.writer.has_value(), refusal_.text, refusal_.leader.value_or(""),
+               sends_on ? leader_.web_url : ""});
+
+  if (now < ahead_warning_) return;
+  ahead_warning_ = never;
+  log_warning(
+      "this broker knows of later changes to members or tokens than the leader does, as after a restore; "
+      "stop "
+      "the leader, and this one will take over with them");
+}
+
+void Standby::follow_leader(const Poll& poll) {
+  has_seen_a_leader_ = true;
+  if (poll.leader.broker_key != config_.keys.public_key) {
+    throw InputError(fmt::format(
+        "the leader at {} has another key; give this broker the same broker.key, or a database of its own",
+        poll.leader.url));
+  }
+  if (poll.leader.url != leader_.url) log_info("standing by; the leader is at " + poll.leader.url);
+  if (poll.leader.files_id != leader_.files_id && poll.leader.files_id != files_id_in(config_.files.folder)) {
+    log_warning(
+        fmt::format("{} is not the folder in which the leader keeps users' files; mount that here, or jobs "
+                    "will lose their "
+                    "inputs and outputs when this broker takes over",
+                    config_.files.folder.string()));
+  }
+  leader_ = poll.leader;
+  if (poll.settings.empty()) return;
+  settings_.follow(poll.settings, config_);
+  settings_.put_in_force(config_);
+  settings_.copy_to_files();
+  // A leader that shares this broker's files may have written them since the poll.
+  ahead_warning_ = settings_.is_ahead_of_store() ? net::wall_clock() + Seconds{2} : Instant{never};
+}
+
+void Standby::reload() try {
+  BrokerConfig fresh = read_config(config_.path);
+  require_reloadable(config_, fresh);
+  configure_log(fresh.log);
+  if (web_) web_->reload(fresh.web->server);
+  config_ = std::move(fresh);
+  if (has_seen_a_leader_) {
+    settings_.put_in_force(config_);
+    settings_.copy_to_files();
+  }
+  log_info(fmt::format("reloaded {}; members and policy change only when the leader reloads its own files",
+                       config_.path.string()));
+} catch (const InputError& error) {
+  log_warning(fmt::format("the old configuration stays in force: {}", error.what()));
+}
+
+}  // namespace tutti::broker

@@ -1,0 +1,94 @@
+#include "client/session/leader_search.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "core/protocol/wire.hpp"
+#include "core/requests/requester.hpp"
+
+namespace tutti::client {
+namespace {
+
+// Each question has a new connection, since an address that follows the leader may lead elsewhere by then.
+constexpr Millis pause_between_questions{200};
+constexpr Seconds time_for_an_answer{5};
+// A standby may not have heard of a new key yet.
+constexpr Seconds time_to_hear_of_a_key{2};
+constexpr Ticket question_ticket{std::numeric_limits<std::int32_t>::max()};
+
+}  // namespace
+
+std::optional<LeaderSearch::Leader> LeaderSearch::poll() {
+  const std::vector<std::string> urls = settings_.broker.urls();
+  while (candidates_.size() < urls.size()) candidates_.push_back({{urls[candidates_.size()]}});
+  std::vector<net::BlockingConnection*> connections;
+  for (Candidate& candidate : candidates_) {
+    if (SteadyClock::now() >= candidate.dial_at) dial(candidate);
+    connections.push_back(candidate.connection.get());
+  }
+  net::BlockingConnection::await_any(connections, Millis{50});
+  for (Candidate& candidate : candidates_) {
+    if (turns_out_to_lead(candidate)) return Leader{candidate.url, std::move(candidate.connection)};
+  }
+
+  const bool all_refuse = std::ranges::all_of(
+      candidates_, [](const Candidate& candidate) { return candidate.key_refused_since.has_value(); });
+  for (const Candidate& candidate : candidates_) {
+    const auto& since = candidate.key_refused_since;
+    if (since && (all_refuse || SteadyClock::now() >= *since + time_to_hear_of_a_key))
+      throw key_not_enrolled(settings_.broker.at(candidate.url));
+  }
+  return std::nullopt;
+}
+
+void LeaderSearch::dial(Candidate& candidate) const {
+  candidate.connection = std::make_unique<net::BlockingConnection>(settings_.broker.at(candidate.url));
+  candidate.connection->send(wire::encode(Request{question_ticket, CountJobs{}}));
+  candidate.dial_at = SteadyClock::now() + time_for_an_answer;
+}
+
+bool LeaderSearch::turns_out_to_lead(Candidate& candidate) {
+  using Kind = net::ReceiveResult::Kind;
+  const net::ReceiveResult received = candidate.connection->receive(Millis{0});
+  if (received.kind == Kind::timeout) return false;
+  candidate.dial_at = std::min(candidate.dial_at, SteadyClock::now() + pause_between_questions);
+  if (received.kind == Kind::key_refused && !candidate.key_refused_since)
+    candidate.key_refused_since = SteadyClock::now();
+  if (received.kind == Kind::disconnected) {
+    const auto failure = candidate.connection->proxy_failure();
+    candidate.answer = failure                       ? failure->text()
+                       : ++candidate.disconnects > 2 ? "every connection was cut, so check broker-key"
+                                                     : "";
+  }
+  if (received.kind != Kind::message) return false;
+
+  const ReplyBody reply = wire::decode_reply(received.bytes).body;
+  if (!is_not_leader(reply)) return true;
+  candidate.key_refused_since.reset();
+  candidate.disconnects = 0;
+  candidate.answer = std::get<Refusal>(reply).text;
+  settings_.broker.learn(std::get<Refusal>(reply).leader);
+  return false;
+}
+
+BrokerUnreachable LeaderSearch::failure() const {
+  std::vector<std::string> answers;
+  answers.reserve(candidates_.size());
+  for (const Candidate& candidate : candidates_)
+    answers.push_back(
+        fmt::format("{}: {}", candidate.url, candidate.answer.empty() ? "no answer" : candidate.answer));
+  return BrokerUnreachable(fmt::format("no broker answered as the leader within {:g} s ({})",
+                                       std::chrono::duration<double>(settings_.timeout).count(),
+                                       fmt::join(answers, ". ")));
+}
+
+KeyNotEnrolled key_not_enrolled(const net::BrokerEndpoint& broker) {
+  return KeyNotEnrolled(fmt::format(
+      "the broker at {} does not know your key; ask an administrator to run `tutti enroll user NAME {}`",
+      broker.url, broker.keys.public_key));
+}
+
+}  // namespace tutti::client

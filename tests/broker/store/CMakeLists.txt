@@ -1,0 +1,1 @@
+tutti_test(broker_store_test tutti_broker_store tutti_test_federation)

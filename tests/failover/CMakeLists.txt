@@ -1,0 +1,1 @@
+tutti_test(failover_test tutti_session tutti_test_federation TIMEOUT 3600)

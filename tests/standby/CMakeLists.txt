@@ -1,0 +1,1 @@
+tutti_test(standby_test tutti_test_federation)
