@@ -7,7 +7,8 @@ info:
   description: >-
     Values are the JSON of the `tutti` command. Times in answers are seconds since 1970, and what is unknown or
     empty is null. Later releases may add members to any object. A duration in a request has a unit, as in `90s`.
-    A list that has more pages has a `Link` header with `rel="next"`.
+    A list that has more pages has a `Link` header with `rel="next"`. A standby broker answers any request
+    with 307 and the leader's address, or with 503 while none leads.
 security: [{bearer: []}]
 tags: [{name: jobs}, {name: files}, {name: parts}, {name: federation}, {name: administration}, {name: tokens}]
 

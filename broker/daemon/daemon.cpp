@@ -22,6 +22,7 @@ constexpr Millis max_serving_time{10};
 constexpr int max_requests_per_step = 256;
 
 constexpr Millis store_check_interval{20};
+constexpr std::size_t description_cache_bytes = std::size_t{64} << 20;
 
 // Beyond this, frames that come while the store is not ready are dropped, which ends their sessions.
 constexpr std::size_t max_postponed_bytes = 4 * wire::largest_message;
@@ -50,8 +51,9 @@ BrokerDaemon::BrokerDaemon(BrokerConfig& config, std::unique_ptr<Store> store, S
     : config_(config),
       shared_(shared),
       writer_(loop_, std::move(store), backup_marker(), [this] { refuse_waiting_requests(); }),
+      descriptions_(shared != nullptr ? description_cache_bytes : 0),
       engine_(config_.settings, config_.members.clusters(), writer_.store().load_except(description_kind),
-              net::fresh_seed(), net::wall_clock(), std::bind_front(&Store::read, &writer_.store())),
+              net::fresh_seed(), net::wall_clock(), std::bind_front(&BrokerDaemon::read_record, this)),
       agent_routes_(config_.settings.timing,
                     [this](std::string_view route) { return server_.is_connected(route); }),
       wake_(loop_, [this] { step(); }),
@@ -168,6 +170,13 @@ void BrokerDaemon::refuse_unreadable(const Member& sender, std::string_view rout
   send(route, {.body = Refusal{.text = "the broker cannot read this as a message from " + who}});
 }
 
+std::string BrokerDaemon::read_record(const std::string& kind, const std::string& key) {
+  if (const std::string* body = descriptions_.find(kind, key)) return *body;
+  Record record{kind, key, writer_.store().read(kind, key)};
+  descriptions_.put(record);
+  return std::move(record.body);
+}
+
 // The engine is left alone while a step's records are being stored. So it never shows or reads what is not
 // stored yet, and the events that come meanwhile share the next write.
 void BrokerDaemon::when_store_is_ready(net::Callback event) {
@@ -189,6 +198,9 @@ void BrokerDaemon::step() {
   std::ranges::move(settings, std::back_inserter(effects->writes));
   if (effects->writes.empty()) return send_effects(*effects);
 
+  for (const Record& record : effects->writes) {
+    if (record.kind == description_kind) descriptions_.put(record);
+  }
   writer_.write(std::move(effects->writes), [this, effects, has_settings](SteadyClock::duration taken) {
     if (web_) web_->record_write(taken);
     if (has_settings) shared_->copy_to_files();

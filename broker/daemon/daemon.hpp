@@ -18,6 +18,7 @@
 #include "broker/daemon/request_queue.hpp"
 #include "broker/daemon/shared_settings.hpp"
 #include "broker/engine/engine.hpp"
+#include "broker/store/record_cache.hpp"
 #include "broker/store/store_writer.hpp"
 #include "core/net/loop.hpp"
 #include "core/net/server.hpp"
@@ -46,6 +47,7 @@ class BrokerDaemon {
   void post_local_request(std::string key, std::string bytes, OnLocalReply on_reply);
   void refuse_unreadable(const Member& sender, std::string_view route, const DecodeError& error);
 
+  std::string read_record(const std::string& kind, const std::string& key);
   void when_store_is_ready(net::Callback event);
   void step();
   void send_effects(Effects& effects);
@@ -74,6 +76,7 @@ class BrokerDaemon {
   SharedSettings* shared_;
   net::EventLoop loop_;
   StoreWriter writer_;
+  RecordCache descriptions_;
   Engine engine_;
   std::deque<net::Callback> postponed_;  // events that came while the store was not ready
   std::size_t postponed_bytes_ = 0;      // of the agents' frames among them

@@ -61,6 +61,11 @@ Membership MemberFiles::with_edits(Membership membership) const {
   return membership;
 }
 
+// With no earlier copy to compare them with, the files have no edits.
+void MemberFiles::accept_edits() {
+  if (std::filesystem::exists(copies_file_)) taken_ = read_files();
+}
+
 void MemberFiles::copy(const Membership& stored) {
   const auto lock = lock_folder(members_file_);
   std::vector<Membership> copies = read_copies();
@@ -68,7 +73,7 @@ void MemberFiles::copy(const Membership& stored) {
   const Membership files = read_files();
   Membership wanted = stored;
   apply_edits(wanted, copies, files);
-  if (copies.empty() && !taken_ && files.members != stored.members) {
+  if (copies.empty() && files.members != stored.members) {
     const std::string kept = members_file_.string() + ".replaced";
     replace_file(kept, read_file(members_file_, 16 * mebibyte), 0600);
     log_warning(fmt::format("{} differs from the members in the store, which replace it; it is kept as {}",

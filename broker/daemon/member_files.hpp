@@ -42,7 +42,7 @@ class MemberFiles {
   // Returns `membership` with the changes that were made to the files by hand.
   [[nodiscard]] Membership with_edits(Membership membership) const;
   // Call this once that result is in force.
-  void accept_edits() { taken_ = read_files(); }
+  void accept_edits();
   void forget_accepted_edits() { taken_.reset(); }
 
   // Makes the files say the same as `stored`, unless they are newer. Edits that have not been accepted stay

@@ -88,11 +88,13 @@ class RandomFaults {
     return what;
   }
 
-  void pause() { std::this_thread::sleep_for(Millis{random_() % 4000}); }
+  void pause(Millis longest) { std::this_thread::sleep_for(Millis{random_() % longest.count()}); }
 
  private:
   bool chance(unsigned percent) { return random_() % 100 < percent; }
-  void last_a_while() { std::this_thread::sleep_for(Millis{random_() % (chance(50) ? 1500 : 8000)}); }
+  void last_a_while() {
+    std::this_thread::sleep_for(Millis{chance(50) ? random_() % 2000 : 3000 + random_() % 6000});
+  }
 
   StandbySite& site_;
   std::mt19937 random_;
@@ -126,7 +128,7 @@ class Failover : public testing::Test {
     RandomFaults faults(*site, seed);
     std::map<std::string, int> made;
     for (int number = 0; number < count; ++number) {
-      faults.pause();
+      faults.pause(Millis{hit == &RandomFaults::hit_a_broker ? 3000 : 14000});
       ++made[(faults.*hit)()];
       const auto is_whole = [&] {
         return std::ranges::all_of(
@@ -151,10 +153,10 @@ TEST_F(Failover, RunsEveryAcceptedJobOnceAndBooksNoHostTwice) {
 
   std::stop_source stop;
   auto submitter = std::async(std::launch::async, [&] { return submit_until(stop.get_token()); });
-  auto on_brokers =
-      std::async(std::launch::async, [&] { return inject(faults / 2, seed, &RandomFaults::hit_a_broker); });
-  auto on_databases = std::async(
-      std::launch::async, [&] { return inject(faults - faults / 2, ~seed, &RandomFaults::hit_a_database); });
+  auto on_brokers = std::async(
+      std::launch::async, [&] { return inject(faults - faults / 3, seed, &RandomFaults::hit_a_broker); });
+  auto on_databases = std::async(std::launch::async,
+                                 [&] { return inject(faults / 3, ~seed, &RandomFaults::hit_a_database); });
   on_brokers.wait();
   on_databases.wait();
   stop.request_stop();

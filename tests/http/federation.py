@@ -54,7 +54,7 @@ def one_part(command, **more):
 class Federation:
     """Its clusters are alpha and beta, and its users admin, alice and bob."""
 
-    def __init__(self, folder, web="", tls=False):
+    def __init__(self, folder, web="", tls=False, init=()):
         self.folder = folder
         self.port = free_port()
         self.ca_file = make_certificate(folder) if tls else None
@@ -69,6 +69,7 @@ class Federation:
             "--user=bob",
             "--cluster=alpha=4x4",
             "--cluster=beta=4x4",
+            *init,
         )
         certificate = "certificate = 'web.pem'\nkey-file = 'web.key'\n" if tls else ""
         self._config = (
@@ -93,9 +94,9 @@ class Federation:
         until(lambda: all(each["state"] == "up" for each in self.json("clusters")))
 
     def launch(self, name):
-        program, config = (
-            ("tutti-broker", "broker.toml") if name == "broker" else ("tutti-agent", f"agents/{name}.toml")
-        )
+        is_broker = name in ("broker", "standby")
+        program = "tutti-broker" if is_broker else "tutti-agent"
+        config = f"{name}.toml" if is_broker else f"agents/{name}.toml"
         with (self.folder / f"{name}.log").open("a") as log:
             self._daemons[name] = subprocess.Popen(
                 [PROGRAMS / program, "--config", config],
@@ -110,6 +111,9 @@ class Federation:
         daemon.kill()
         daemon.wait()
 
+    def signal(self, name, number):
+        self._daemons[name].send_signal(number)
+
     def restart_broker(self):
         self.kill("broker")
         self.launch("broker")
@@ -118,7 +122,7 @@ class Federation:
     def stop(self):
         """Parts outlive their agents, so the jobs are cancelled first. Each daemon must end cleanly."""
         try:
-            if len(self._daemons) == 3:
+            if len(self._daemons) >= 3:
                 self.tutti(
                     "cancel",
                     "--all-users",
