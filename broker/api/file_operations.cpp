@@ -38,7 +38,7 @@ class Spool {
 
     files::SelectedFile file{entry, folder_.path() / std::to_string(entries_)};
     if (entry.kind == files::Entry::Kind::link) {
-      if (entry.target != "." && !is_path_below(entry.target))
+      if (files::is_link_to_outside(entry))
         throw InputError(fmt::format(
             "the link {} leads out of the part's folder; `tar -h` sends what it names", excerpt(entry.path)));
     } else if (!entry.target.empty()) {

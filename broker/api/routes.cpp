@@ -96,7 +96,7 @@ void Route::read_query(const http::Fields& given, Arguments& arguments) const {
 // Some clients send {} with every request that could have a body.
 void Route::read_body(std::string_view given, Arguments& arguments) const {
   given = trimmed(without_byte_order_mark(given));
-  if (given.empty() || given == "{}") return;
+  if (given.empty() || (given.starts_with('{') && trimmed(given.substr(1)) == "}")) return;
   if (body.empty()) throw InputError("this route takes no body; give its options in the query");
   const Value options = load_json(given, "the body");
   for (const Value& member : options.as_map()) add_option(body, member, arguments);

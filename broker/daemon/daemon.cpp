@@ -130,6 +130,7 @@ void BrokerDaemon::receive(const net::IncomingMessage& message) {
 }
 
 void BrokerDaemon::receive_frame(const Member& agent, const net::IncomingMessage& message) {
+  agent_heard_at_ = net::wall_clock();
   try {
     auto frame = wire::decode_agent_frame(message.bytes);
     if (agent_routes_.admit(agent.name, message.route, frame, net::wall_clock())) {
@@ -193,7 +194,7 @@ void BrokerDaemon::step() {
   serve_requests();
   const auto effects = std::make_shared<Effects>(engine_.step(net::wall_clock()));
   std::ranges::move(std::exchange(own_replies_, {}), std::back_inserter(effects->replies));
-  std::vector<Record> settings = shared_ != nullptr ? shared_->take_writes(config_) : std::vector<Record>{};
+  std::vector<Record> settings = take_shared_writes();
   const bool has_settings = !settings.empty();
   std::ranges::move(settings, std::back_inserter(effects->writes));
   if (effects->writes.empty()) return send_effects(*effects);
@@ -206,6 +207,12 @@ void BrokerDaemon::step() {
     if (has_settings) shared_->copy_to_files();
     send_effects(*effects);
   });
+}
+
+std::vector<Record> BrokerDaemon::take_shared_writes() {
+  if (shared_ == nullptr) return {};
+  shared_->set_isolated(net::wall_clock() >= agent_heard_at_ + config_.settings.timing.down_after);
+  return shared_->take_writes(config_);
 }
 
 void BrokerDaemon::send_effects(Effects& effects) {

@@ -50,6 +50,7 @@ class BrokerDaemon {
   std::string read_record(const std::string& kind, const std::string& key);
   void when_store_is_ready(net::Callback event);
   void step();
+  std::vector<Record> take_shared_writes();
   void send_effects(Effects& effects);
   void refuse_waiting_requests();
   [[nodiscard]] web::LeaderStatus status() const;
@@ -83,6 +84,7 @@ class BrokerDaemon {
   RequestQueue requests_;
   std::vector<std::pair<std::string, client::Reply>> own_replies_;  // by route; they go with the step's
   AgentRoutes agent_routes_;
+  Instant agent_heard_at_ = net::wall_clock();
   Instant next_warning_{};
   net::Timer wake_;
   StreamServer streams_;

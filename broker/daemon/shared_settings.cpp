@@ -108,8 +108,12 @@ std::vector<Record> SharedSettings::take_writes(const BrokerConfig& config) {
   const std::string& key = config.keys.public_key;
   Record settings{federation_kind, settings_key,
                   encode(SettingsRecord{key, StoredMembership::of(membership_), policy_})};
-  const LeaderRecord leader{config.advertised_url, config.advertised_web_url, key,
-                            own_files_id(config.files.folder), checksum(settings)};
+  const LeaderRecord leader{config.advertised_url,
+                            config.advertised_web_url,
+                            key,
+                            own_files_id(config.files.folder),
+                            checksum(settings),
+                            is_isolated_};
   return {std::move(settings), {federation_kind, leader_key, encode(leader)}};
 }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "broker/daemon/config.hpp"
@@ -26,9 +27,10 @@ struct LeaderRecord {
   std::string broker_key;
   std::string files_id;  // see files_id_in()
   std::int64_t settings_checksum = 0;
+  bool is_isolated = false;  // it hears no agent, so a standby that hears one should take over
 
   bool operator==(const LeaderRecord&) const = default;
-  TUTTI_FIELDS(url, web_url, broker_key, files_id, settings_checksum)
+  TUTTI_FIELDS(url, web_url, broker_key, files_id, settings_checksum, is_isolated)
 };
 
 // The leader leaves a random id in the folder of users' files, by which a standby can tell whether it sees
@@ -53,6 +55,9 @@ class SharedSettings {
   std::optional<std::string> take_edits(const BrokerConfig& fresh);
   [[nodiscard]] Membership with_edits() const { return files_.with_edits(membership_); }
   void change(Members members, TokenTable tokens, bool has_edits);
+  void set_isolated(bool is_isolated) {
+    has_changed_ |= std::exchange(is_isolated_, is_isolated) != is_isolated;
+  }
   // The records of what has changed since the last call. Call copy_to_files() once they are stored.
   std::vector<Record> take_writes(const BrokerConfig& config);
 
@@ -76,6 +81,7 @@ class SharedSettings {
   Membership membership_;
   std::string policy_;
   bool is_ahead_ = false;
+  bool is_isolated_ = false;
   bool has_changed_ = false;
   std::string differing_policy_;  // of the last warning
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 #include <future>
 
@@ -20,10 +21,7 @@ Standby::Standby(BrokerConfig& config, SharedSettings& settings)
       poll_timer_(loop_, [this] { start_poll(); }),
       server_(loop_, config.listen.front(), config.keys,
               {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },
-               .on_message =
-                   [this](const net::IncomingMessage& message) {
-                     turn_away(server_, config_.members, message, refusal_);
-                   },
+               .on_message = [this](const net::IncomingMessage& message) { receive(message); },
                .after_batch = [] {}}),
       poller_(loop_) {
   for (const std::string& url : std::span(config.listen).subspan(1)) server_.listen_on(url);
@@ -37,14 +35,34 @@ std::unique_ptr<PostgresStore> Standby::run() {
   return has_acquired_ ? std::move(store_) : nullptr;
 }
 
+void Standby::receive(const net::IncomingMessage& message) {
+  const Member* sender = config_.members.find(message.key);
+  if (sender != nullptr && sender->role == client::Role::cluster) agent_heard_at_ = net::wall_clock();
+  turn_away(server_, config_.members, message, refusal_);
+}
+
+// A leader may reach the database and be cut off from the clusters. An agent that reached both brokers would
+// soon settle on the leader, and fall silent here.
+bool Standby::should_depose() {
+  constexpr Seconds time_to_settle{1};
+  const Instant now = net::wall_clock();
+  const bool hears_more = leader_.is_isolated && now < agent_heard_at_ + time_to_settle;
+  depose_at_ = hears_more ? std::min(depose_at_, now + time_to_settle) : Instant{never};
+  if (agent_heard_at_ < depose_at_) return false;
+  log_warning("the leader hears no agent and this broker does, so it takes over");
+  depose_at_ = never;
+  return true;
+}
+
 void Standby::start_poll() {
-  const auto task = std::make_shared<std::packaged_task<Poll()>>([this] { return poll_store(); });
+  const auto task = std::make_shared<std::packaged_task<Poll()>>(
+      [this, deposes = should_depose()] { return poll_store(deposes); });
   poller_.run([task] { (*task)(); }, [this, task] { finish_poll(task->get_future().get()); });
 }
 
 // It runs on the worker's thread, while the loop leaves `store_` and `leader_` alone.
-Standby::Poll Standby::poll_store() const try {
-  Poll poll{store_->try_acquire(broker_migrations())};
+Standby::Poll Standby::poll_store(bool deposes) const try {
+  Poll poll{store_->try_acquire(broker_migrations(), deposes)};
   if (poll.writer != PostgresStore::Writer::active) return poll;
   if (const std::string body = store_->peek(federation_kind, leader_key); !body.empty())
     poll.leader = decode<LeaderRecord>(body);

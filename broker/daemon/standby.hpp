@@ -32,7 +32,9 @@ class Standby {
     std::string settings;  // empty unless they have changed
   };
 
-  [[nodiscard]] Poll poll_store() const;
+  [[nodiscard]] Poll poll_store(bool deposes) const;
+  void receive(const net::IncomingMessage& message);
+  bool should_depose();
   void start_poll();
   void finish_poll(const Poll& poll);
   void follow_leader(const Poll& poll);
@@ -46,6 +48,8 @@ class Standby {
   bool has_seen_a_leader_ = false;
   LeaderRecord leader_;  // as it was last followed
   client::Refusal refusal_;
+  Instant agent_heard_at_{};
+  Instant depose_at_ = never;
   Instant next_store_warning_{};
   Instant ahead_warning_ = never;
   net::Timer poll_timer_;

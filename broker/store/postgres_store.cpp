@@ -133,7 +133,7 @@ PostgresStore::Lease PostgresStore::read_lease() {
   return {row.bigint(1), row.columns[2], row.bigint(3), row.boolean(4), row.boolean(5)};
 }
 
-PostgresStore::Writer PostgresStore::try_acquire(std::span<const Migration> migrations) try {
+PostgresStore::Writer PostgresStore::try_acquire(std::span<const Migration> migrations, bool deposes) try {
   if (!is_prepared_ && !has_tables()) writer_.query(create_tables_sql);
   is_prepared_ = true;
   const Lease seen = read_lease();
@@ -144,7 +144,7 @@ PostgresStore::Writer PostgresStore::try_acquire(std::span<const Migration> migr
   // It may be this object's already, if the answer to an earlier try was lost.
   if (seen.writer != id_) {
     const Writer other = watch(seen);
-    if (!has_run_out(seen)) return other;
+    if (!deposes && !has_run_out(seen)) return other;
     end_stuck_sessions_of(seen.writer);
     if (!writer_.query(take_lease_sql, {id_, binary_bigint(seen.renewals)})) return Writer::silent;
   }

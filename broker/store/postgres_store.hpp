@@ -50,8 +50,8 @@ class PostgresStore final : public Store {
   ~PostgresStore() override;
 
   // Like acquire(), but it neither waits nor refuses. Call it several times a second until it returns
-  // `this_one`.
-  Writer try_acquire(std::span<const Migration> migrations);
+  // `this_one`. With `deposes`, it does not wait for the lease to run out either.
+  Writer try_acquire(std::span<const Migration> migrations, bool deposes = false);
   // Extends the lease. Like write(), it throws Deposed.
   void renew();
   // Like read(), for an object that is not the writer. Call try_acquire() first, which makes the tables.

@@ -21,12 +21,21 @@ namespace {
   throw_errno("cannot run " + agent.string());
 }
 
+// Nothing if the proxy gets through to any of the brokers.
+std::optional<net::ProxyFailure> find_proxy_failure(const client::ClientSettings& settings) {
+  if (!settings.broker.proxy) return std::nullopt;
+  std::optional<net::ProxyFailure> failure;
+  for (const std::string& url : settings.broker.urls()) {
+    failure = net::try_handshake(settings.broker.at(url), settings.timeout).proxy_failure;
+    if (!failure) break;
+  }
+  return failure;
+}
+
 std::vector<Diagnosis> check_federation(const std::filesystem::path& user_file) {
   const client::ClientSettings settings = client_settings(user_file);
-  if (settings.broker.proxy) {
-    if (const auto failure = net::try_handshake(settings.broker, settings.timeout).proxy_failure)
-      return {{"proxy", Diagnosis::Status::failed, failure->detail, failure->remedy}};
-  }
+  if (const auto failure = find_proxy_failure(settings))
+    return {{"proxy", Diagnosis::Status::failed, failure->detail, failure->remedy}};
   client::BrokerClient broker(settings);
   const auto clusters = broker.ask<client::Clusters>(client::ListClusters{}).clusters;
   std::vector<Diagnosis> found{{.check = "keys", .detail = "the broker admits you"}};

@@ -61,8 +61,7 @@ T decode_object(const std::filesystem::path& path) try {
 
 // Another host wrote the listing, and nothing in it may lead out of the folder, or out of an object.
 bool is_proper(const Entry& entry, const Tree& tree) {
-  if (!is_path_below(entry.path)) return false;
-  if (entry.kind == Entry::Kind::link && entry.target != "." && !is_path_below(entry.target)) return false;
+  if (!is_path_below(entry.path) || is_link_to_outside(entry)) return false;
   return entry.size == 0 || (entry.object < tree.objects.size() && entry.size > 0 && entry.offset >= 0 &&
                              entry.size <= tree.objects[entry.object].size &&
                              entry.offset <= tree.objects[entry.object].size - entry.size);

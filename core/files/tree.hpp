@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "core/model/part_files.hpp"
 #include "core/protocol/streams.hpp"
 
 namespace tutti::files {
@@ -32,6 +33,10 @@ struct Entry {
   TUTTI_FIELDS(path, kind, mode, size, object, offset, target)
 };
 constexpr auto words(Entry::Kind) { return word_list("file", "folder", "link"); }
+
+inline bool is_link_to_outside(const Entry& entry) {
+  return entry.kind == Entry::Kind::link && entry.target != "." && !is_path_below(entry.target);
+}
 
 using Listing = std::vector<Entry>;
 

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "core/model/text.hpp"
+#include "tests/federation/standby_site.hpp"
 #include "tests/standby/standby_test.hpp"
 
 namespace tutti::test {
@@ -123,7 +124,11 @@ TEST_F(Takeover, TheBrokersWaitForADatabaseThatRestartsOrFailsOver) {
   EXPECT_THAT(federation->ok({"recover", "--json"}, "admin"), HasSubstr("nothing to recover"));
 }
 
-TEST_F(Takeover, WritesThatAnAsynchronousReplicaLostHoldEveryJob) {
+// If the leader dies with the primary, only the agents know of the loss.
+class LostWrites : public OnPostgres, public testing::WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(LeaderDies, LostWrites, testing::Bool());
+
+TEST_P(LostWrites, OfAnAsynchronousReplicaHoldEveryJob) {
   replica.emplace(*database, false);
   make_federation();
   const auto kept = federation->submit(tomorrows_job());
@@ -136,6 +141,7 @@ TEST_F(Takeover, WritesThatAnAsynchronousReplicaLostHoldEveryJob) {
   federation->await_state(lost, "completed");
 
   database->kill();
+  if (GetParam()) federation->kill("broker");
   replica->start();
   replica->promote();
   federation->until("recovery", [&] {
@@ -155,6 +161,15 @@ TEST_F(Takeover, CommandsSayWhyNoBrokerLeads) {
               AllOf(Exits(3, "waiting for its database"), Exits(3, "no answer")));
   database->start();
   EXPECT_THAT(federation->tutti({"jobs"}), Exits(0, ""));
+}
+
+TEST(Partition, AStandbyReplacesALeaderThatNoAgentReaches) {
+  if (const auto reason = StandbySite::skip_reason()) GTEST_SKIP() << *reason;
+  StandbySite site({});
+  site.set_cut_off("broker", StandbySite::From::members, true);
+  EXPECT_THAT(site.federation->tutti({"run", "-t", "1", "true"}, "alice", {{"TUTTI_TIMEOUT", "60"}}),
+              Exits(0, ""));
+  EXPECT_EQ(site.federation->await_leader(), "standby");
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace {
 
 double seconds_of(Millis span) { return std::chrono::duration<double>(span).count(); }
 
-enum class LeaderFault { killed, frozen, cut_off };
+enum class LeaderFault { killed, frozen, cut_off, cut_off_from_members };
 
 // The leader fails just before the go of a fixed start. `serving_s` is the time until another broker has
 // accepted a job, and `start_late_s` is how late the last part of the fixed start began.
@@ -46,6 +46,8 @@ void replace_leader(benchmark::State& state, LeaderFault fault) {
     if (fault == LeaderFault::killed) federation.kill(leader);
     if (fault == LeaderFault::frozen) federation.daemon(leader).signal(SIGSTOP);
     if (fault == LeaderFault::cut_off) site.set_cut_off(leader, StandbySite::From::all, true);
+    if (fault == LeaderFault::cut_off_from_members)
+      site.set_cut_off(leader, StandbySite::From::members, true);
     client::BrokerClient(settings).ask<client::Accepted>(last);
     state.counters["serving_s"] = seconds_of(net::wall_clock() - failed_at);
   }
@@ -65,6 +67,8 @@ void with_and_without_bookings(benchmark::internal::Benchmark* benchmark) {
 BENCHMARK_CAPTURE(replace_leader, killed, LeaderFault::killed)->Apply(with_and_without_bookings);
 BENCHMARK_CAPTURE(replace_leader, frozen, LeaderFault::frozen)->Apply(with_and_without_bookings);
 BENCHMARK_CAPTURE(replace_leader, cut_off, LeaderFault::cut_off)->Apply(with_and_without_bookings);
+BENCHMARK_CAPTURE(replace_leader, cut_off_from_members, LeaderFault::cut_off_from_members)
+    ->Apply(with_and_without_bookings);
 
 // The jobs are those of commit_jobs, each with a script of that many bytes. An empty URL stands for SQLite.
 double jobs_booked_a_second(const std::string& store, std::size_t script_bytes) {
