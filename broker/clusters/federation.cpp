@@ -226,6 +226,19 @@ std::vector<const Cluster*> Federation::tick() {
   return std::exchange(changed_, {});
 }
 
+// The agent that was heard last is the likeliest to be there.
+void Federation::announce_position() {
+  Cluster* witness = nullptr;
+  for (Cluster* cluster : by_index_) {
+    if (!cluster->is_reachable()) continue;
+    if (cluster->session->has_unsent() && !cluster->awaits_batch) return;
+    if (witness == nullptr || cluster->last_heard > witness->last_heard) witness = cluster;
+  }
+  if (witness == nullptr) return;
+  witness->awaits_batch = false;
+  witness->session->send_heartbeat();
+}
+
 Federation::Frames Federation::flush(Instant& wake) {
   const bool batch_is_due = is_batch_due();
   if (batch_is_due) batch_due_ = never;

@@ -81,6 +81,8 @@ class Federation {
   // Handles the batched rounds that have been answered, if their time has come, and says whether there were
   // any. Call it once no more probes are about to be sent.
   bool finish_batch();
+  // Sees that the next flush() tells at least one agent of the store's position.
+  void announce_position();
   // Returns the frames to send, and lowers `wake` to when tick() is next needed.
   Frames flush(Instant& wake);
 

@@ -41,10 +41,12 @@ client::ReplyBody BrokerDaemon::change_members(const client::RequestBody& reques
   const auto* revoke = std::get_if<client::Revoke>(&request);
   if (enroll && net::parse_key(enroll->public_key) == config_.keys.public_key)
     return client::Refusal{.text = "that is the broker's own key; give the one that `tutti join` printed"};
+  std::string edits;
   try {
     // Start from the file and not from memory, so that an edit that has not been reloaded yet is kept.
     Membership edited = shared_ != nullptr ? shared_->with_edits()
                                            : Membership{Members::read(config_.members_file), config_.tokens};
+    edits = describe_changes({config_.members, config_.tokens}, edited);
     if (const auto refusal = enroll ? edited.members.enroll(*enroll) : edited.members.revoke(*revoke))
       return *refusal;
     shared_ != nullptr ? shared_->change(edited.members, edited.tokens, true)
@@ -54,8 +56,9 @@ client::ReplyBody BrokerDaemon::change_members(const client::RequestBody& reques
   } catch (const std::runtime_error& error) {
     return nothing_changed(error);
   }
-  const auto note = enroll ? fmt::format("enrolled the {} {}", to_word(enroll->role), enroll->name)
-                           : fmt::format("revoked the {} {}", to_word(revoke->role), revoke->name);
+  std::string note = enroll ? fmt::format("enrolled the {} {}", to_word(enroll->role), enroll->name)
+                            : fmt::format("revoked the {} {}", to_word(revoke->role), revoke->name);
+  if (!edits.empty()) note += "; by edits that had not been reloaded, also " + edits;
   log_info(administrator + " " + note);
   return client::Done{.note = note};
 }
@@ -93,7 +96,7 @@ void BrokerDaemon::prune_tokens() {
 }
 
 client::ReplyBody BrokerDaemon::reload() {
-  std::optional<std::string> exception;
+  std::string remarks;
   try {
     auto fresh = read_config(config_.path);
     // A link to a cluster that has been revoked must not block changes that leave the links alone.
@@ -103,7 +106,8 @@ client::ReplyBody BrokerDaemon::reload() {
     for (const std::string& warning : fresh.warnings) log_warning(warning);
     require_reloadable(config_, fresh);
     if (shared_ != nullptr) {
-      exception = shared_->take_edits(fresh);
+      remarks =
+          fmt::format(", as the leader at {} has it{}", config_.advertised_url, shared_->take_edits(fresh));
       shared_->put_in_force(fresh);
     }
     engine_.reload(fresh.settings, net::wall_clock());
@@ -116,8 +120,8 @@ client::ReplyBody BrokerDaemon::reload() {
     log_warning(text);
     return client::Refusal{.text = text};
   }
-  log_info("reloaded " + config_.path.string());
-  return client::Done{.note = "the new configuration is in force" + (exception ? ", but " + *exception : "")};
+  log_info("reloaded " + config_.path.string() + remarks);
+  return client::Done{.note = "the new configuration is in force" + remarks};
 }
 
 // A cluster whose key has changed or gone loses its route, so that the old key's connection is

@@ -176,9 +176,9 @@ std::optional<std::string> find_unenrolled_link(const Value& file, const Members
 }  // namespace
 
 void read_policy_tables(const Value& file, BrokerConfig& config) {
-  config.settings = {.policy = read_policy(file), .notifies = config.settings.notifies};
-  if (const auto* table = file.find("timing")) config.settings.timing = read_timing(*table);
-  if (const auto* table = file.find("bounds")) config.settings.bounds = read_bounds(*table);
+  config.settings.policy = read_policy(file);
+  config.settings.timing = file.find("timing") != nullptr ? read_timing(file.at("timing")) : Timing{};
+  config.settings.bounds = file.find("bounds") != nullptr ? read_bounds(file.at("bounds")) : Bounds{};
   config.files = {config.files.folder};
   if (const auto* table = file.find("files")) read_files(*table, config.files);
 }
@@ -209,6 +209,7 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   config.tokens = TokenTable::read(config.tokens_file);
   config.warnings = find_policy_warnings(file, config.settings.policy);
   config.store = read_store(file, config);
+  config.settings.announces_writes = std::holds_alternative<PostgresUrl>(config.store);
   if (const auto* table = file.find("web")) read_web_table(*table, config);
   read_advertised_urls(file, config);
   if (const auto* table = file.find("notify")) config.notify = read_notify(*table, config.warnings);

@@ -134,7 +134,8 @@ void BrokerDaemon::receive_frame(const Member& agent, const net::IncomingMessage
   try {
     auto frame = wire::decode_agent_frame(message.bytes);
     if (agent_routes_.admit(agent.name, message.route, frame, net::wall_clock())) {
-      if (!writer_.is_ready() && (postponed_bytes_ += message.bytes.size()) > max_postponed_bytes) return;
+      postponed_bytes_ += message.bytes.size();
+      if (!writer_.is_ready() && postponed_bytes_ > max_postponed_bytes) return;
       return when_store_is_ready([this, cluster = agent.name, frame = std::move(frame)]() mutable {
         engine_.receive(cluster, std::move(frame), net::wall_clock());
       });

@@ -15,10 +15,17 @@ void move_store_as_told(const BrokerConfig& config, const Arguments& arguments) 
       *arguments.parsed("move-store", [](std::string_view text) { return parse_store_location(text, "."); });
   if (const auto* url = std::get_if<PostgresUrl>(&destination); url != nullptr && url->has_password)
     fmt::print(stderr, "warning: other accounts can read a command line; keep the password in ~/.pgpass\n");
-  const std::int64_t jobs = move_store(config, destination);
-  fmt::print(stderr,
-             "Moved the store, with {} jobs, to {}. Name that as `store` in {}, and start the broker.\n",
-             jobs, name_of(destination), config.path.string());
+  move_store(config, destination);
+  const bool is_default =
+      destination == StoreLocation{absolute(config.state / "broker.db").lexically_normal()};
+  fmt::print(stderr, "Moved the store to {}. {} {}, and start the broker.\n", name_of(destination),
+             is_default ? "Remove `store` from" : "Name that as `store` in", config.path.string());
+}
+
+// A URL in the place of a file would be quoted in the error, with any password.
+std::filesystem::path parse_backup_file(const std::string& text) {
+  if (text.find("://") != std::string::npos) throw InputError("give a file; a backup is never a database");
+  return text;
 }
 
 ExitStatus run_broker(const Arguments& arguments) {
@@ -31,15 +38,14 @@ ExitStatus run_broker(const Arguments& arguments) {
     for (const std::string& warning : config.warnings) fmt::print(stderr, "warning: {}\n", warning);
     fmt::print(stderr, "{} is valid\n", config.path.string());
   } else if (arguments.has("backup")) {
-    back_up_store(config, arguments.text("backup"));
+    back_up_store(config, *arguments.parsed("backup", parse_backup_file));
     fmt::print(stderr,
                "To restore it: stop every broker, remove the store, run this with --restore {}, start the "
                "broker, and run `tutti recover`.\n",
                arguments.text("backup"));
   } else if (arguments.has("restore")) {
-    const std::int64_t jobs = restore_store(config, arguments.text("restore"));
-    fmt::print(stderr,
-               "Restored the store, with {} jobs, to {}. Start the broker, and run `tutti recover`.\n", jobs,
+    restore_store(config, *arguments.parsed("restore", parse_backup_file));
+    fmt::print(stderr, "Restored the store to {}. Start every broker, and run `tutti recover`.\n",
                name_of(config.store));
   } else if (arguments.has("move-store")) {
     move_store_as_told(config, arguments);

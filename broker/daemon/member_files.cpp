@@ -7,7 +7,6 @@
 #include <thread>
 
 #include "core/formats/file.hpp"
-#include "core/formats/toml.hpp"
 #include "core/model/error.hpp"
 #include "core/net/log.hpp"
 #include "core/process/files.hpp"
@@ -20,10 +19,21 @@ namespace {
 // looks like an edit.
 struct CopiesFile {
   int version = 1;
+  std::string broker_key;
   std::vector<StoredMembership> copies;  // the newest last
 
-  TUTTI_FIELDS(version, copies)
+  TUTTI_FIELDS(version, broker_key, copies)
 };
+
+CopiesFile read_copies_file(const std::filesystem::path& path) try {
+  if (!exists(path)) return {};
+  auto file = decode<CopiesFile>(read_file(path, 256 * mebibyte));
+  if (file.version > CopiesFile{}.version) throw DecodeError("a later version of Tutti wrote it");
+  return file;
+} catch (const DecodeError& error) {
+  throw InputError(fmt::format("{}: {}; remove it, and the members in the store will replace this broker's",
+                               path.string(), error.what()));
+}
 
 // It gives up waiting after a second, since the other broker may be frozen.
 Descriptor lock_folder(const std::filesystem::path& file) {
@@ -36,24 +46,19 @@ Descriptor lock_folder(const std::filesystem::path& file) {
 
 }  // namespace
 
-StoredMembership StoredMembership::of(const Membership& membership) {
-  return {membership.members.file_text(), membership.tokens.file_text(), membership.revised};
-}
-
-Membership StoredMembership::parse(const std::string& origin) const {
-  return {Members::from_toml(load_toml(members, origin)), TokenTable::from_toml(load_toml(tokens, origin)),
-          revised};
-}
-
-MemberFiles::MemberFiles(std::filesystem::path members_file, std::filesystem::path tokens_file)
+MemberFiles::MemberFiles(std::filesystem::path members_file, std::filesystem::path tokens_file,
+                         std::string broker_key)
     : members_file_(std::move(members_file)),
       tokens_file_(std::move(tokens_file)),
-      copies_file_(std::filesystem::path(members_file_).replace_extension(".stored")) {}
+      copies_file_(std::filesystem::path(members_file_).replace_extension(".stored")),
+      broker_key_(std::move(broker_key)) {}
 
 std::optional<Membership> MemberFiles::last_copied() const {
   auto copies = read_copies();
   return copies.empty() ? std::nullopt : std::optional{std::move(copies.back())};
 }
+
+std::string MemberFiles::last_broker_key() const { return read_copies_file(copies_file_).broker_key; }
 
 Membership MemberFiles::with_edits(Membership membership) const {
   const auto lock = lock_folder(members_file_);
@@ -87,16 +92,19 @@ void MemberFiles::copy(const Membership& stored) {
     if (wanted.members != files.members) replace_file(members_file_, wanted.members.file_text(), 0600);
     if (wanted.tokens != files.tokens) replace_file(tokens_file_, wanted.tokens.file_text(), 0600);
   }
-  if (copies != std::vector{stored}) write_copies({stored});
+  if (copies != std::vector{stored} || last_broker_key() != broker_key_) write_copies({stored});
   taken_.reset();
 }
 
 void MemberFiles::detach() const { std::filesystem::remove(copies_file_); }
 
 void MemberFiles::apply_edits(Membership& membership, std::vector<Membership> originals,
-                              const Membership& files) const {
-  if (taken_) originals.push_back(*taken_);
+                              Membership files) const {
   if (originals.empty()) return;
+  for (const auto& [key, revocation] : membership.revocations) {
+    if (membership.is_revoked(key, originals.front().revised)) files.members.remove(key);
+  }
+  if (taken_) originals.push_back(*taken_);
   std::vector<Members> members;
   std::vector<TokenTable> tokens;
   for (Membership& original : originals) {
@@ -114,21 +122,15 @@ Membership MemberFiles::read_files() const {
   return {Members::read(members_file_), TokenTable::read(tokens_file_)};
 }
 
-std::vector<Membership> MemberFiles::read_copies() const try {
-  if (!std::filesystem::exists(copies_file_)) return {};
-  const auto file = decode<CopiesFile>(read_file(copies_file_, 256 * mebibyte));
-  if (file.version > CopiesFile{}.version) throw DecodeError("a later version of Tutti wrote it");
+std::vector<Membership> MemberFiles::read_copies() const {
   std::vector<Membership> copies;
-  copies.reserve(file.copies.size());
-  for (const StoredMembership& copy : file.copies) copies.push_back(copy.parse(copies_file_.string()));
+  for (const StoredMembership& copy : read_copies_file(copies_file_).copies)
+    copies.push_back(copy.parse(copies_file_.string()));
   return copies;
-} catch (const DecodeError& error) {
-  throw InputError(fmt::format("{}: {}; remove it, and the members in the store will replace {}",
-                               copies_file_.string(), error.what(), members_file_.string()));
 }
 
 void MemberFiles::write_copies(const std::vector<Membership>& copies) const {
-  CopiesFile file;
+  CopiesFile file{.broker_key = broker_key_};
   for (const Membership& copy : copies) file.copies.push_back(StoredMembership::of(copy));
   replace_file(copies_file_, encode(file), 0600);
 }

@@ -8,38 +8,22 @@
 #include <string>
 #include <vector>
 
-#include "core/members/tokens.hpp"
+#include "broker/daemon/membership.hpp"
 
 namespace tutti::broker {
-
-struct Membership {
-  Members members;
-  TokenTable tokens;
-  Instant revised{};  // when either last changed. Of two memberships, the later one counts
-
-  bool operator==(const Membership&) const = default;
-};
-
-struct StoredMembership {
-  std::string members;  // the texts of the two files
-  std::string tokens;
-  Instant revised{};
-
-  static StoredMembership of(const Membership& membership);
-  [[nodiscard]] Membership parse(const std::string& origin) const;
-
-  TUTTI_FIELDS(members, tokens, revised)
-};
 
 // Brokers on one host may share these files. Every call may throw InputError or std::system_error.
 class MemberFiles {
  public:
-  MemberFiles(std::filesystem::path members_file, std::filesystem::path tokens_file);
+  MemberFiles(std::filesystem::path members_file, std::filesystem::path tokens_file, std::string broker_key);
 
   // Nothing if the files have never been a copy of a store.
   [[nodiscard]] std::optional<Membership> last_copied() const;
+  // The public key that the broker had then, which tells one federation from another.
+  [[nodiscard]] std::string last_broker_key() const;
 
-  // Returns `membership` with the changes that were made to the files by hand.
+  // Returns `membership` with the changes that were made to the files by hand. A key that has been
+  // revoked since the last copy stays so, even if it was added to the file meanwhile.
   [[nodiscard]] Membership with_edits(Membership membership) const;
   // Call this once that result is in force.
   void accept_edits();
@@ -52,15 +36,18 @@ class MemberFiles {
   // From now on the files stand alone, as they do on SQLite.
   void detach() const;
 
+  [[nodiscard]] const std::filesystem::path& path() const { return members_file_; }
+
  private:
   [[nodiscard]] Membership read_files() const;
   [[nodiscard]] std::vector<Membership> read_copies() const;
   void write_copies(const std::vector<Membership>& copies) const;
-  void apply_edits(Membership& membership, std::vector<Membership> originals, const Membership& files) const;
+  void apply_edits(Membership& membership, std::vector<Membership> originals, Membership files) const;
 
   std::filesystem::path members_file_;
   std::filesystem::path tokens_file_;
   std::filesystem::path copies_file_;
+  std::string broker_key_;
   std::optional<Membership> taken_;  // the files as accept_edits() saw them, until they are next written
 };
 

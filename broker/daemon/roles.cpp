@@ -21,10 +21,11 @@ void lead_alone(BrokerConfig& config) {
 // restart.
 void take_settings(BrokerConfig& config, SharedSettings& settings, Store& store, bool has_just_started) {
   settings.follow(store.read(federation_kind, settings_key), config);
-  if (settings.is_ahead_of_store())
-    log_warning("the store's members and tokens are older than this broker's, which replace them");
+  if (const auto& changes = settings.changes_ahead_of_store())
+    log_warning("the store lacked changes to members or tokens that this broker knows of: " + *changes);
   try {
-    if (has_just_started) settings.take_edits(config);
+    if (const std::string remarks = has_just_started ? settings.take_edits(config) : ""; !remarks.empty())
+      log_info("read " + config.path.string() + remarks);
   } catch (const InputError& error) {
     log_warning(fmt::format("this broker's files change nothing: {}", error.what()));
   }

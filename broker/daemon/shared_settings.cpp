@@ -27,26 +27,32 @@ struct SettingsRecord {
   TUTTI_FIELDS(broker_key, membership, policy)
 };
 
-std::string own_files_id(const std::filesystem::path& folder) {
+// Jobs without files can still run if the folder is missing, so that does not stop the broker.
+std::string own_files_id(const std::filesystem::path& folder) try {
   if (files_id_in(folder).empty()) {
     std::filesystem::create_directories(folder);
     replace_file(folder / files_id_name, fmt::format("{:016x}\n", net::fresh_seed()), 0644);
   }
   return files_id_in(folder);
+} catch (const std::system_error& error) {
+  log_warning(fmt::format("cannot use {}, so jobs with inputs or outputs will fail; mount it ({})",
+                          folder.string(), error.what()));
+  return "";
 }
 
 }  // namespace
 
-std::string files_id_in(const std::filesystem::path& folder) {
-  std::error_code unreachable;
-  return exists(folder / files_id_name, unreachable) ? read_file(folder / files_id_name, mebibyte) : "";
+std::string files_id_in(const std::filesystem::path& folder) try {
+  return read_file(folder / files_id_name, mebibyte);
+} catch (const InputError&) {
+  return "";
 }
 
 SharedSettings::SharedSettings(const BrokerConfig& config)
     : config_file_(config.path),
       settled_policy_file_(config.state / config.path.filename().replace_extension(".policy")),
       policy_in_force_file_(config.state / "policy-in-force.toml"),
-      files_(config.members_file, config.tokens_file),
+      files_(config.members_file, config.tokens_file, config.keys.public_key),
       membership_{config.members, config.tokens},
       policy_(config.policy_text) {}
 
@@ -54,6 +60,7 @@ void SharedSettings::follow(const std::string& stored, const BrokerConfig& confi
   const std::optional<Membership> copied = files_.last_copied();
   files_.forget_accepted_edits();
   has_changed_ = true;  // the next leader, at least, is another
+  changes_ahead_.reset();
   if (stored.empty()) {
     membership_ = copied.value_or(Membership{});
     change(Members::read(config.members_file), TokenTable::read(config.tokens_file), true);
@@ -61,14 +68,17 @@ void SharedSettings::follow(const std::string& stored, const BrokerConfig& confi
     return;
   }
   const auto settings = decode<SettingsRecord>(stored);
-  // A broker that has served this store before may come back with a new key.
-  if (settings.broker_key != config.keys.public_key && !copied) {
+  // A broker that has served under the store's key may come back with a new one.
+  if (settings.broker_key != config.keys.public_key && settings.broker_key != files_.last_broker_key()) {
     throw InputError(fmt::format(
         "{} belongs to brokers with another key; give this one their broker.key, or a database of its own",
         name_of(config.store)));
   }
-  is_ahead_ = copied && copied->revised > settings.membership.revised;
-  membership_ = is_ahead_ ? *copied : settings.membership.parse("the members in the store");
+  const Instant now = net::wall_clock();
+  const Membership in_store = settings.membership.parse("the members in the store");
+  membership_ = copied ? in_store.merged_with(*copied, now) : in_store;
+  if (!membership_.admits_the_same_as(in_store, now))
+    changes_ahead_ = describe_changes(in_store, membership_);
   policy_ = settings.policy;
 }
 
@@ -78,7 +88,7 @@ void SharedSettings::put_in_force(BrokerConfig& config) const {
   read_policy_tables(load_toml(policy_, "the policy in the store"), config);
 }
 
-std::optional<std::string> SharedSettings::take_edits(const BrokerConfig& fresh) {
+std::string SharedSettings::take_edits(const BrokerConfig& fresh) {
   Membership edited = with_edits();
   const std::optional<std::string> settled = settled_policy();
   const bool is_edited = fresh.policy_text != policy_ && settled && fresh.policy_text != *settled;
@@ -86,20 +96,16 @@ std::optional<std::string> SharedSettings::take_edits(const BrokerConfig& fresh)
     compare_policy_file();
     throw InputError(policy_advice());
   }
+  const std::string changes = describe_changes(membership_, edited);
   change(std::move(edited.members), std::move(edited.tokens), true);
   if (is_edited) policy_ = fresh.policy_text;
-  return fresh.policy_text == policy_ ? std::nullopt : std::optional{policy_advice()};
+  return (changes.empty() ? "" : "; " + changes) +
+         (fresh.policy_text == policy_ ? "" : "; " + policy_advice());
 }
 
-// A token that merely expires is no change. Otherwise a broker whose files are out of date would soon seem to
-// have the latest.
 void SharedSettings::change(Members members, TokenTable tokens, bool has_edits) {
   if (has_edits) files_.accept_edits();
-  const Instant now = net::wall_clock();
-  tokens.prune(members, this_second(now));
-  membership_.tokens.prune(membership_.members, this_second(now));
-  if (members != membership_.members || tokens != membership_.tokens)
-    membership_ = {std::move(members), std::move(tokens), std::max(now, membership_.revised + Millis{1})};
+  membership_.change(std::move(members), std::move(tokens), net::wall_clock());
   has_changed_ = true;
 }
 
@@ -125,7 +131,10 @@ void SharedSettings::copy_to_files() {
       log_warning(fmt::format("cannot keep this broker's copy of {}: {}", what, error.what()));
     }
   };
-  attempt("the members and tokens", [this] { files_.copy(membership_); });
+  attempt("the members and tokens", [this] {
+    files_.copy(membership_);
+    warn_of_pending_edits();
+  });
   attempt("the policy", [this] { compare_policy_file(); });
 }
 
@@ -137,6 +146,14 @@ void SharedSettings::hand_over_to_files(const BrokerConfig& config) {
         "the policy in {} is not the federation's, so nothing was copied; make it say the same as {}",
         config_file_.string(), policy_in_force_file_.string()));
   }
+}
+
+void SharedSettings::warn_of_pending_edits() {
+  const std::string edits = describe_changes(membership_, with_edits());
+  if (std::exchange(pending_edits_, edits) == edits || edits.empty()) return;
+  log_warning(fmt::format(
+      "edits in or beside {} are not in force ({}); make them on the leader's host, and run `tutti reload`",
+      files_.path().string(), edits));
 }
 
 std::optional<std::string> SharedSettings::settled_policy() const {

@@ -46,13 +46,15 @@ class SharedSettings {
   void follow(const std::string& stored, const BrokerConfig& config);
   // Replaces the members, the tokens and the policy of `config` with those that are in force.
   void put_in_force(BrokerConfig& config) const;
-  // Whether this broker knows of later changes to members or tokens than the store had.
-  [[nodiscard]] bool is_ahead_of_store() const { return is_ahead_; }
+  // What this broker knows to have changed among the members and tokens, and the store did not, as after a
+  // restore. Nothing if it knows no more than the store.
+  [[nodiscard]] const std::optional<std::string>& changes_ahead_of_store() const { return changes_ahead_; }
 
   // For the leader. The first two throw InputError, and then change nothing.
 
-  // Returns a note for the administrator if the policy in `fresh` is not the one that is in force afterwards.
-  std::optional<std::string> take_edits(const BrokerConfig& fresh);
+  // Returns what to tell the administrator: what the edits did to the members, and whether the policy in
+  // `fresh` is out of date. Each begins with a semicolon.
+  std::string take_edits(const BrokerConfig& fresh);
   [[nodiscard]] Membership with_edits() const { return files_.with_edits(membership_); }
   void change(Members members, TokenTable tokens, bool has_edits);
   void set_isolated(bool is_isolated) {
@@ -70,6 +72,7 @@ class SharedSettings {
 
  private:
   [[nodiscard]] std::optional<std::string> settled_policy() const;
+  void warn_of_pending_edits();
   void compare_policy_file();
   [[nodiscard]] std::string policy_advice() const;
 
@@ -80,10 +83,12 @@ class SharedSettings {
   MemberFiles files_;
   Membership membership_;
   std::string policy_;
-  bool is_ahead_ = false;
+  std::optional<std::string> changes_ahead_;
   bool is_isolated_ = false;
   bool has_changed_ = false;
-  std::string differing_policy_;  // of the last warning
+  // Of the last warnings.
+  std::string differing_policy_;
+  std::string pending_edits_;
 };
 
 }  // namespace tutti::broker

@@ -41,22 +41,27 @@ void Standby::receive(const net::IncomingMessage& message) {
   turn_away(server_, config_.members, message, refusal_);
 }
 
-// A leader may reach the database and be cut off from the clusters. An agent that reached both brokers would
-// soon settle on the leader, and fall silent here.
-bool Standby::should_depose() {
+// Either reason must last for a moment. An agent that reaches both brokers soon settles on the leader, and a
+// leader that shares this broker's files may have written them since the last poll.
+std::optional<std::string> Standby::reason_to_depose() {
   constexpr Seconds time_to_settle{1};
   const Instant now = net::wall_clock();
   const bool hears_more = leader_.is_isolated && now < agent_heard_at_ + time_to_settle;
-  depose_at_ = hears_more ? std::min(depose_at_, now + time_to_settle) : Instant{never};
-  if (agent_heard_at_ < depose_at_) return false;
-  log_warning("the leader hears no agent and this broker does, so it takes over");
-  depose_at_ = never;
-  return true;
+  leader_isolated_since_ = hears_more ? std::min(leader_isolated_since_, now) : Instant{never};
+  if (agent_heard_at_ - time_to_settle >= leader_isolated_since_) {
+    leader_isolated_since_ = never;
+    return "the leader hears no agent, and this broker does";
+  }
+  if (!refusal_.leader || now - time_to_settle < ahead_since_) return std::nullopt;
+  ahead_since_ = now;
+  return "the leader lacks changes to members or tokens, as after a restore";
 }
 
 void Standby::start_poll() {
+  const std::optional<std::string> reason = reason_to_depose();
+  if (reason) log_warning(*reason + "; this broker takes over");
   const auto task = std::make_shared<std::packaged_task<Poll()>>(
-      [this, deposes = should_depose()] { return poll_store(deposes); });
+      [this, deposes = reason.has_value()] { return poll_store(deposes); });
   poller_.run([task] { (*task)(); }, [this, task] { finish_poll(task->get_future().get()); });
 }
 
@@ -96,13 +101,6 @@ void Standby::finish_poll(const Poll& poll) {
   if (web_)
     web_->set({poll.writer.has_value(), refusal_.text, refusal_.leader.value_or(""),
                sends_on ? leader_.web_url : ""});
-
-  if (now < ahead_warning_) return;
-  ahead_warning_ = never;
-  log_warning(
-      "this broker knows of later changes to members or tokens than the leader does, as after a restore; "
-      "stop "
-      "the leader, and this one will take over with them");
 }
 
 void Standby::follow_leader(const Poll& poll) {
@@ -125,8 +123,7 @@ void Standby::follow_leader(const Poll& poll) {
   settings_.follow(poll.settings, config_);
   settings_.put_in_force(config_);
   settings_.copy_to_files();
-  // A leader that shares this broker's files may have written them since the poll.
-  ahead_warning_ = settings_.is_ahead_of_store() ? net::wall_clock() + Seconds{2} : Instant{never};
+  ahead_since_ = settings_.changes_ahead_of_store() ? net::wall_clock() : Instant{never};
 }
 
 void Standby::reload() try {

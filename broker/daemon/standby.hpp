@@ -34,7 +34,7 @@ class Standby {
 
   [[nodiscard]] Poll poll_store(bool deposes) const;
   void receive(const net::IncomingMessage& message);
-  bool should_depose();
+  std::optional<std::string> reason_to_depose();
   void start_poll();
   void finish_poll(const Poll& poll);
   void follow_leader(const Poll& poll);
@@ -49,9 +49,9 @@ class Standby {
   LeaderRecord leader_;  // as it was last followed
   client::Refusal refusal_;
   Instant agent_heard_at_{};
-  Instant depose_at_ = never;
+  Instant leader_isolated_since_ = never;
   Instant next_store_warning_{};
-  Instant ahead_warning_ = never;
+  Instant ahead_since_ = never;  // of the leader, in what it knows of members and tokens
   net::Timer poll_timer_;
   net::Server server_;
   std::optional<web::StandbyServer> web_;

@@ -32,8 +32,7 @@ std::unique_ptr<Store> acquire_store_at(const StoreLocation& location) {
 
 std::vector<Record> engine_records_of(Store& store, const std::string& name) {
   std::vector<Record> records = store.load_except(federation_kind);
-  if (records.empty() || store.read(federation_kind, out_of_service_key) == not_filled)
-    throw StoreError(name + ": there is no store here, so nothing was copied");
+  if (records.empty()) throw StoreError(name + ": there is no store here, so nothing was copied");
   return records;
 }
 
@@ -55,7 +54,7 @@ void replace_records(Store& store, std::vector<Record> records) {
 }
 
 // `retire_source` comes before the destination goes into service, so that never both of them are.
-std::int64_t fill_store(
+void fill_store(
     const StoreLocation& destination, std::vector<Record> records, SharedSettings& settings,
     const BrokerConfig& config, const std::function<void()>& retire_source = [] {}) {
   const auto store = acquire_store_at(destination);
@@ -65,14 +64,12 @@ std::int64_t fill_store(
         name_of(destination) +
         " has a store already, so nothing was copied; back that up if you need it, and remove it");
   }
-  const std::int64_t jobs = std::ranges::count(records, "job", &Record::kind);
   const bool is_shared = std::holds_alternative<PostgresUrl>(destination);
   if (is_shared) std::ranges::move(settings.take_writes(config), std::back_inserter(records));
   replace_records(*store, std::move(records));
   retire_source();
   store->write(std::array{out_of_service("")});
   if (is_shared) settings.copy_to_files();
-  return jobs;
 }
 
 }  // namespace
@@ -95,31 +92,31 @@ void back_up_store(const BrokerConfig& config, const std::filesystem::path& copy
 }
 
 // Opening a store changes its file, so a copy of the copy is opened.
-std::int64_t restore_store(const BrokerConfig& config, const std::filesystem::path& copy) {
+void restore_store(const BrokerConfig& config, const std::filesystem::path& copy) {
   const ScratchFolder scratch;
   make_store(copy)->back_up(scratch.path() / "copy", std::array{backup_marker()});
   SharedSettings settings(config);
   settings.follow("", config);
-  return fill_store(config.store, engine_records_of(*acquire_store_at(scratch.path() / "copy"), copy),
-                    settings, config);
+  fill_store(config.store, engine_records_of(*acquire_store_at(scratch.path() / "copy"), copy), settings,
+             config);
 }
 
-std::int64_t move_store(const BrokerConfig& config, const StoreLocation& destination) {
+void move_store(const BrokerConfig& config, const StoreLocation& destination) {
   const std::string from = name_of(config.store);
   const std::string to = name_of(destination);
   if (from == to) throw InputError(fmt::format("{} already names {} as its store", config.path.string(), to));
   const auto source = acquire_store_at(config.store);
+  const std::string moved = fmt::format("it was moved to {}; name that in `store`", to);
+  if (source->read(federation_kind, out_of_service_key) != moved) require_in_service(*source, config.store);
   SharedSettings settings(config);
   settings.follow(source->read(federation_kind, settings_key), config);
   const bool leaves_postgres =
       std::holds_alternative<PostgresUrl>(config.store) && !std::holds_alternative<PostgresUrl>(destination);
   if (leaves_postgres) settings.hand_over_to_files(config);
 
-  const std::int64_t jobs = fill_store(destination, engine_records_of(*source, from), settings, config, [&] {
-    source->write(std::array{out_of_service(fmt::format("it was moved to {}; name that in `store`", to))});
-  });
+  fill_store(destination, engine_records_of(*source, from), settings, config,
+             [&] { source->write(std::array{out_of_service(moved)}); });
   if (leaves_postgres) settings.detach_files();
-  return jobs;
 }
 
 }  // namespace tutti::broker

@@ -17,9 +17,9 @@ void require_in_service(Store& store, const StoreLocation& location);
 
 void back_up_store(const BrokerConfig& config, const std::filesystem::path& copy);
 
-// The destination must be empty, or out of service. Both return the number of jobs.
-std::int64_t restore_store(const BrokerConfig& config, const std::filesystem::path& copy);
+// The destination must be empty, or out of service.
+void restore_store(const BrokerConfig& config, const std::filesystem::path& copy);
 // The source keeps its records, and is out of service afterwards.
-std::int64_t move_store(const BrokerConfig& config, const StoreLocation& destination);
+void move_store(const BrokerConfig& config, const StoreLocation& destination);
 
 }  // namespace tutti::broker

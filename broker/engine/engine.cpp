@@ -124,6 +124,7 @@ struct Engine::Impl {
     if (const Millis heartbeat = settings.timing.heartbeat; heartbeat > Millis{0})
       effects.wake = std::min(effects.wake, clock.now() + heartbeat);
     if (!history.recovering) effects.wake = std::min(effects.wake, scheduler.next_wake());
+    if (settings.announces_writes && !effects.writes.empty()) federation.announce_position();
     effects.frames = federation.flush(effects.wake);
     effects.replies = requests.take_replies();
     return effects;

@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 #include <libpq-fe.h>
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <memory>
 #include <vector>
@@ -26,6 +28,19 @@ std::string hosts_text(const std::string& hosts, const std::string& ports) {
   return fmt::to_string(fmt::join(addresses, ","));
 }
 
+bool has_valid_ports(const std::string& ports) {
+  return std::ranges::all_of(split(ports, ','), [](std::string_view port) {
+    return port.empty() || parse_digits(port).value_or(65536) <= 65535;
+  });
+}
+
+// libpq checks values only as it connects, so it is given a socket that cannot exist.
+bool has_valid_parameters(const std::string& url) {
+  const std::array<const char*, 4> keywords{"dbname", "host", "port", nullptr};
+  const std::array<const char*, 4> values{url.c_str(), "/dev/null", "1", nullptr};
+  return PQpingParams(keywords.data(), values.data(), 1) != PQPING_NO_ATTEMPT;
+}
+
 PostgresUrl parse_postgres_url(std::string url) {
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(
       PQconninfoParse(url.c_str(), nullptr), &PQconninfoFree);
@@ -33,13 +48,16 @@ PostgresUrl parse_postgres_url(std::string url) {
   for (const auto* option = options.get(); option != nullptr && option->keyword != nullptr; ++option) {
     if (option->val != nullptr) given[option->keyword] = option->val;
   }
-  // An unescaped password spills over into the host or the database, which messages name.
+  // A password that is misplaced or not escaped spills over into the host or the database, which messages
+  // name.
   const std::string place = hosts_text(given["host"], given["port"]) + '/' + given["dbname"];
-  if (!options || place.find('@') != std::string::npos) {
-    throw InputError(fmt::format(
-        "PostgreSQL cannot read this URL; write it as {}, with only libpq's parameters after a ?, and with "
-        "any @, / or % in a password as %40, %2F or %25",
-        url_form));
+  if (!options || place.find_first_of("@=") != std::string::npos || !has_valid_ports(given["port"]) ||
+      (!given.contains("hostaddr") && !has_valid_parameters(url))) {
+    throw InputError(
+        fmt::format("PostgreSQL cannot use this URL; write it as {}, with only libpq's parameters and values "
+                    "after a ?, and with "
+                    "any @, / or % in a password as %40, %2F or %25",
+                    url_form));
   }
   return {std::move(url),
           fmt::format("postgresql://{}{}{}", given["user"], given["user"].empty() ? "" : "@", place),
@@ -58,8 +76,9 @@ StoreLocation parse_store_location(std::string_view text, const std::filesystem:
 
   const bool names_sqlite = scheme == "sqlite" || scheme == "file";
   if (names_sqlite) text.remove_prefix(colon + (has_slashes ? 3 : 1));
-  // Anything with an = is more likely libpq's other syntax than a file's name.
-  if (text.empty() || (!names_sqlite && (!scheme.empty() || text.find('=') != std::string_view::npos)))
+  // Other text is more likely a mistyped URL, or a database's name, than a file's.
+  const bool looks_like_a_file = scheme.empty() && (text.starts_with('/') || text.ends_with(".db"));
+  if (text.empty() || !(names_sqlite || looks_like_a_file))
     throw InputError(fmt::format("write the store as {}, or as sqlite:PATH", url_form));
   return std::filesystem::absolute(folder / text).lexically_normal();
 }

@@ -18,8 +18,8 @@ struct PostgresUrl {
 
 using StoreLocation = std::variant<std::filesystem::path, PostgresUrl>;
 
-// Reads postgresql://... as libpq does, or else a path, with or without sqlite: before it. A relative path
-// starts at `folder`. Throws InputError, whose message never quotes the text.
+// Reads postgresql://... as libpq does, or sqlite:PATH. A path that is absolute or ends in .db needs no
+// prefix, and a relative one starts at `folder`. Throws InputError, whose message never quotes the text.
 StoreLocation parse_store_location(std::string_view text, const std::filesystem::path& folder);
 
 std::string name_of(const StoreLocation& location);

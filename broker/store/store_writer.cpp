@@ -1,5 +1,7 @@
 #include "broker/store/store_writer.hpp"
 
+#include <map>
+#include <string>
 #include <utility>
 
 #include "core/model/invariant.hpp"
@@ -74,7 +76,7 @@ std::optional<StoreWriter::Write> StoreWriter::await_write(const std::stop_token
 
 // Returns false if it was stopped first.
 bool StoreWriter::repeat_until_done(const net::Callback& attempt, const std::stop_token& stop) {
-  SteadyClock::time_point next_warning;
+  std::map<std::string, SteadyClock::time_point> next_warnings;  // by cause
   do {
     try {
       const auto began = SteadyClock::now();
@@ -84,6 +86,7 @@ bool StoreWriter::repeat_until_done(const net::Callback& attempt, const std::sto
       return true;
     } catch (const StoreUnavailable& error) {
       is_up_ = false;
+      SteadyClock::time_point& next_warning = next_warnings[error.what()];
       if (SteadyClock::now() < next_warning) continue;
       next_warning = SteadyClock::now() + warning_interval;
       log_warning(std::string(error.what()) + "; the broker waits for it");

@@ -11,6 +11,7 @@
 #include "client/cli/connect.hpp"
 #include "client/cli/input_sender.hpp"
 #include "client/cli/terminal.hpp"
+#include "client/session/leader_search.hpp"
 #include "client/session/stream_client.hpp"
 #include "core/model/text.hpp"
 #include "core/requests/argument_values.hpp"
@@ -68,9 +69,10 @@ ExitStatus exec_in_part(const Arguments& arguments) {
   const auto& operands = arguments.operands;
   stream::Exec exec{.command = command_of({operands.begin() + 2, operands.end()})};
   if (arguments.has("pty")) exec = {std::move(exec.command), terminal_size(), environment("TERM")};
-  const client::StreamClient broker(client_settings(user_config(arguments)));
-  stream::Stream part =
-      broker.call({one_job_named(arguments), operands[1], std::move(exec)}, wait_for_start).first;
+  const client::ClientSettings settings = client_settings(user_config(arguments));
+  client::PartCall call = client::StreamClient(settings).call(
+      {one_job_named(arguments), operands[1], std::move(exec)}, wait_for_start);
+  stream::Stream& part = call.stream;
 
   const Descriptor signals = take_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH});
   std::optional<RawTerminal> raw;
@@ -84,6 +86,7 @@ ExitStatus exec_in_part(const Arguments& arguments) {
   };
   InputSender input;
   const std::jthread sender = input.send_on(part, signals.get());
+  const std::jthread watch = client::watch_leader(settings, call.broker_url, [&] { part.abort(); });
   try {
     const int code = follow_command(part, input, on_output);
     raw.reset();
@@ -109,7 +112,7 @@ void forward_connection(stream::Stream& local, const client::StreamClient& broke
   if (stream::owner_of_connection(stream::peer_address(local.socket()),
                                   stream::own_address(local.socket())) != stream::Owner::this_account)
     throw std::runtime_error("it was another account's, or was closed before its account could be told");
-  stream::Stream part = broker.call(request, wait_for_port).first;
+  stream::Stream part = broker.call(request, wait_for_port).stream;
   stream::join_streams(local, part);
 } catch (const client::Interrupted&) {
   local.abort();
@@ -165,11 +168,13 @@ std::jthread feed_standard_input(const client::ClientSettings& settings, JobId j
     InputSender input;
     while (!stop.stop_requested()) {
       try {
-        auto [stream, answer] =
+        client::PartCall call =
             client::StreamClient(settings, stop).call({job, part, stream::FeedInput{}}, forever);
-        input.note_consumed(std::get<stream::Consumed>(answer).bytes);
-        const std::jthread sender = input.send_on(stream);
-        return void(follow_command(stream, input, [](const stream::Data&) {}));
+        input.note_consumed(std::get<stream::Consumed>(call.answer).bytes);
+        const std::jthread sender = input.send_on(call.stream);
+        const std::jthread watch =
+            client::watch_leader(settings, call.broker_url, [&] { call.stream.abort(); });
+        return void(follow_command(call.stream, input, [](const stream::Data&) {}));
       } catch (const client::RequestRefused&) {
         return;  // the part has ended, and the job's outcome says how
       } catch (const std::exception&) {

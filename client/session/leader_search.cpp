@@ -8,6 +8,7 @@
 
 #include "core/protocol/wire.hpp"
 #include "core/requests/requester.hpp"
+#include "core/stream/stream_threads.hpp"
 
 namespace tutti::client {
 namespace {
@@ -83,6 +84,37 @@ BrokerUnreachable LeaderSearch::failure() const {
   return BrokerUnreachable(fmt::format("no broker answered as the leader within {:g} s ({})",
                                        std::chrono::duration<double>(settings_.timeout).count(),
                                        fmt::join(answers, ". ")));
+}
+
+std::string find_leader(ClientSettings& settings, std::chrono::steady_clock::time_point deadline,
+                        const std::stop_token& stop) {
+  for (LeaderSearch search(settings); !stop.stop_requested();) {
+    if (auto leader = search.poll()) return std::move(leader->url);
+    if (std::chrono::steady_clock::now() >= deadline) throw search.failure();
+  }
+  throw Interrupted();
+}
+
+// That broker is first asked alone, since another of the addresses may lead to it too.
+std::jthread watch_leader(ClientSettings settings, std::string url, std::function<void()> on_replaced) {
+  if (settings.broker.other_urls.empty()) return {};
+  return std::jthread([settings = std::move(settings), url = std::move(url),
+                       on_replaced = std::move(on_replaced)](const std::stop_token& stop) {
+    constexpr Seconds interval{3};
+    const auto leader_among = [&](net::BrokerEndpoint brokers) -> std::optional<std::string> {
+      try {
+        ClientSettings asked{std::move(brokers)};
+        return find_leader(asked, std::chrono::steady_clock::now() + interval, stop);
+      } catch (const std::runtime_error&) {
+        return std::nullopt;
+      }
+    };
+    while (stream::pause_for(interval, stop)) {
+      std::optional<std::string> leader = leader_among(settings.broker.at(url));
+      if (!leader) leader = leader_among(settings.broker);
+      if (leader && *leader != url) return on_replaced();
+    }
+  });
 }
 
 KeyNotEnrolled key_not_enrolled(const net::BrokerEndpoint& broker) {

@@ -3,9 +3,12 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "client/session/settings.hpp"
@@ -47,6 +50,15 @@ class LeaderSearch {
   ClientSettings& settings_;
   std::vector<Candidate> candidates_;
 };
+
+// Searches until the deadline, and returns the leader's URL. Throws BrokerUnreachable, KeyNotEnrolled, or
+// Interrupted after a stop.
+std::string find_leader(ClientSettings& settings, std::chrono::steady_clock::time_point deadline,
+                        const std::stop_token& stop);
+
+// A frozen broker keeps its connections open, so nothing would end a stream that may be idle for ever. Where
+// there are standbys, this thread calls `on_replaced` once another broker than that at `url` leads.
+std::jthread watch_leader(ClientSettings settings, std::string url, std::function<void()> on_replaced);
 
 KeyNotEnrolled key_not_enrolled(const net::BrokerEndpoint& broker);
 

@@ -22,19 +22,10 @@ constexpr Millis pause_between_tries{100};
 // A transfer that has begun is worth a longer wait than a request is.
 constexpr Seconds wait_to_resume = std::chrono::minutes{5};
 
-net::BrokerEndpoint find_leader(ClientSettings& settings, SteadyClock::time_point deadline,
-                                const std::stop_token& stop) {
-  for (LeaderSearch search(settings); !stop.stop_requested();) {
-    if (const auto leader = search.poll()) return settings.broker.at(leader->url);
-    if (SteadyClock::now() >= deadline) throw search.failure();
-  }
-  throw Interrupted();
-}
-
 }  // namespace
 
-void StreamClient::repeat(const stream::Request& request, Seconds patience,
-                          const std::function<void(stream::Stream&, bool&)>& exchange) const {
+std::string StreamClient::repeat(const stream::Request& request, Seconds patience,
+                                 const std::function<void(stream::Stream&, bool&)>& exchange) const {
   const auto busy_until = SteadyClock::now() + std::min<Seconds>(patience, std::chrono::years{10});
   auto deadline = SteadyClock::now() + settings_.timeout;
   ClientSettings known = settings_;
@@ -42,10 +33,11 @@ void StreamClient::repeat(const stream::Request& request, Seconds patience,
   do {
     bool has_progressed = false;
     try {
-      stream::Stream broker =
-          net::open_stream(may_be_standby ? find_leader(known, deadline, stop_) : known.broker,
-                           {.request = request}, stop_, std::chrono::ceil<Seconds>(settings_.timeout));
-      return exchange(broker, has_progressed);
+      std::string url = may_be_standby ? find_leader(known, deadline, stop_) : known.broker.url;
+      stream::Stream broker = net::open_stream(known.broker.at(url), {.request = request}, stop_,
+                                               std::chrono::ceil<Seconds>(settings_.timeout));
+      exchange(broker, has_progressed);
+      return url;
     } catch (const stream::Refused& refused) {
       if (!refused.is_busy() || SteadyClock::now() >= busy_until) throw RequestRefused(refused.message());
       deadline = std::max(deadline, SteadyClock::now() + settings_.timeout);
@@ -124,10 +116,9 @@ std::vector<FetchedPart> StreamClient::fetch(const stream::Fetch& request, const
 }
 
 // Once the request may have reached the part, it is not repeated: a command must not run twice.
-std::pair<stream::Stream, stream::Message> StreamClient::call(const stream::ToPart& request,
-                                                              Seconds patience) const {
+PartCall StreamClient::call(const stream::ToPart& request, Seconds patience) const {
   std::optional<std::pair<stream::Stream, stream::Message>> answered;
-  repeat(request, patience, [&](stream::Stream& broker, bool&) {
+  std::string url = repeat(request, patience, [&](stream::Stream& broker, bool&) {
     try {
       stream::Message answer = stream::receive(broker);
       answered.emplace(std::move(broker), std::move(answer));
@@ -136,7 +127,7 @@ std::pair<stream::Stream, stream::Message> StreamClient::call(const stream::ToPa
       throw BrokerUnreachable(fmt::format("the command may or may not have started: {}", error.what()));
     }
   });
-  return *std::move(answered);
+  return {std::move(answered->first), std::move(answered->second), std::move(url)};
 }
 
 }  // namespace tutti::client

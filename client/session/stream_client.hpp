@@ -24,6 +24,12 @@ struct FetchedPart {
   TUTTI_FIELDS(name, folder, files, bytes)
 };
 
+struct PartCall {
+  stream::Stream stream;
+  stream::Message answer;
+  std::string broker_url;  // for watch_leader()
+};
+
 // Calls block, and any number of threads may make them.
 class StreamClient {
  public:
@@ -41,13 +47,14 @@ class StreamClient {
 
   // Returns once the part has answered, with that answer. While the part or its port is not there yet, this
   // waits for `patience` at most.
-  [[nodiscard]] std::pair<stream::Stream, stream::Message> call(const stream::ToPart& request,
-                                                                Seconds patience) const;
+  [[nodiscard]] PartCall call(const stream::ToPart& request, Seconds patience) const;
 
  private:
   // `exchange` may set its second argument to say that it got somewhere, which starts the time-out anew.
-  void repeat(const stream::Request& request, Seconds patience,
-              const std::function<void(stream::Stream&, bool&)>& exchange) const;
+  // Returns the URL of the broker that served.
+  std::string repeat(
+      const stream::Request& request, Seconds patience,
+      const std::function<void(stream::Stream&, bool&)>& exchange) const;  // NOLINT(modernize-use-nodiscard)
 
   ClientSettings settings_;
   std::stop_token stop_;

@@ -127,14 +127,16 @@ std::optional<Refusal> Members::revoke(const client::Revoke& request) {
   return std::nullopt;
 }
 
+void Members::remove(const std::string& key) {
+  if (const auto gone = by_key_.extract(key)) keys_.erase({gone.mapped().role, gone.mapped().name});
+}
+
 std::optional<Refusal> Members::apply_edits(std::span<const Members> originals, const Members& edited) {
   const auto listing = [](const std::string& key, const Member& member) {
     return [&](const Members& list) { return list.find(key) != nullptr && *list.find(key) == member; };
   };
   for (const auto& [key, member] : Members(*this).by_key_) {
-    if (!std::ranges::all_of(originals, listing(key, member)) || listing(key, member)(edited)) continue;
-    by_key_.erase(key);
-    keys_.erase({member.role, member.name});
+    if (std::ranges::all_of(originals, listing(key, member)) && !listing(key, member)(edited)) remove(key);
   }
   for (const auto& [key, member] : edited.by_key_) {
     if (std::ranges::any_of(originals, listing(key, member))) continue;

@@ -36,11 +36,16 @@ class Members {
   [[nodiscard]] const Member* find(std::string_view key) const;
   [[nodiscard]] std::string key_of(client::Role role, const std::string& name) const;  // empty if unknown
   [[nodiscard]] std::vector<std::string> clusters() const;
+  [[nodiscard]] std::size_t administrators() const;
+  [[nodiscard]] const std::map<std::string, Member, std::less<>>& by_key() const { return by_key_; }
 
   // These return nothing on success, and change nothing if they return a refusal. Enrolling the same member
   // with the same key a second time succeeds.
   [[nodiscard]] std::optional<client::Refusal> enroll(const client::Enroll& request);
   [[nodiscard]] std::optional<client::Refusal> revoke(const client::Revoke& request);
+
+  // Unlike revoke(), this may leave no administrator.
+  void remove(const std::string& key);
 
   // Makes the changes by which `edited` differs from every one of `originals`. If they conflict with this
   // list, it returns a refusal and is left half changed.
@@ -51,8 +56,6 @@ class Members {
 
  private:
   using Name = std::pair<client::Role, std::string>;
-
-  [[nodiscard]] std::size_t administrators() const;
 
   std::map<std::string, Member, std::less<>> by_key_;
   std::map<Name, std::string> keys_;

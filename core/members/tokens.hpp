@@ -38,6 +38,7 @@ class TokenTable {
 
   // Null if there is none. It may have expired.
   [[nodiscard]] const StoredToken* find(const std::string& hash) const;
+  [[nodiscard]] const std::map<std::string, StoredToken>& by_hash() const { return by_hash_; }
 
   // `key` is that of the user who asks. These change nothing if they return a refusal.
   client::ReplyBody create(const client::CreateToken& request, const Member& user, const std::string& key,
@@ -45,6 +46,8 @@ class TokenTable {
   [[nodiscard]] client::ReplyBody list(const client::ListTokens& request, const Member& user, Time now) const;
   client::ReplyBody revoke(const client::RevokeToken& request, const Member& user);
 
+  // Call prune() afterwards, for those that were made with it.
+  void remove(const std::string& hash) { by_hash_.erase(hash); }
   // Drops the tokens that have expired, and those whose user or parent has gone.
   void prune(const Members& members, Time now);
 

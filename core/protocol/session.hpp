@@ -42,6 +42,11 @@ class Session {
     filled_ += payload + message_bytes;
   }
 
+  // Has the next flush() return a frame, even with no message to send.
+  void send_heartbeat() {
+    if (outbox_.empty()) open_frame();
+  }
+
   [[nodiscard]] bool has_unsent() const { return !outbox_.empty(); }
 
   // Returns the queued frames or, if there are none and a heartbeat is due, an empty frame.

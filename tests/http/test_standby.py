@@ -46,13 +46,19 @@ def pair(request, tmp_path, database):
     federation.stop()
 
 
+def redirect_of(url, federation):
+    trust = ["--cacert", federation.ca_file] if federation.ca_file else []
+    return subprocess.check_output(["curl", "-sI", *trust, url], text=True)
+
+
 def test_a_standby_sends_the_client_on_and_takes_over(pair, tmp_path):
     federation, standby = pair
     client = tutti.Client(standby, federation.token(), ca_file=federation.ca_file)
     (tmp_path / "in").write_bytes(os.urandom(20_000_000))
     entry = client.upload(tmp_path / "in")
     events = client.events(from_now=True)
-    job = client.submit(one_part(f"until [ -e {tmp_path}/go ]; do sleep 0.1; done; wc -c <in", inputs=[entry]))
+    command = f"until [ -e {tmp_path}/go ]; do sleep 0.1; done; wc -c <in"
+    job = client.submit(one_part(command, inputs=[entry]))
     job.wait(30, until="running")
 
     federation.kill("broker")
@@ -60,6 +66,17 @@ def test_a_standby_sends_the_client_on_and_takes_over(pair, tmp_path):
     (tmp_path / "go").touch()
     assert next(event for event in events if event.state == "completed").job == job.id
     assert job.logs("a") == "20000000\n"
+
+
+def test_a_leader_is_found_by_the_name_that_its_certificate_has(pair):
+    federation, standby = pair
+    federation.reload(f"advertise = '{federation.url.replace('127.0.0.1', 'localhost')}'\n")
+    until(lambda: "localhost" in redirect_of(standby, federation))
+    token = federation.token()
+    assert tutti.Client([standby, federation.url], token, ca_file=federation.ca_file).clusters()
+    if federation.ca_file:
+        with pytest.raises(tutti.Error, match="advertise"):
+            tutti.Client(standby, token, ca_file=federation.ca_file).clusters()
 
 
 def test_a_call_that_waits_on_a_frozen_leader_moves_on(pair, tmp_path):

@@ -26,7 +26,8 @@ class StandbyManual : public testing::Test {
   // The hosts' homes are folders that are named by their addresses.
   ProcessResult run_on(const std::string& host, std::string script) {
     for (const std::string& name : hosts)
-      script = std::regex_replace(script, std::regex("\\b" + name + "\\b"), network->address_of(name));
+      script =
+          std::regex_replace(script, std::regex(fmt::format(R"(\b{}\b)", name)), network->address_of(name));
     script = std::regex_replace(script, std::regex("/shared/tutti"), (folder.path() / "shared").string());
     const std::string prologue = R"sh(
       mkdir -p ~; cd; exec 3>&1 > output; trap 'jobs -p >> ~/pids; cat ~/output >&3' EXIT

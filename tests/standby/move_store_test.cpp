@@ -18,10 +18,11 @@ TEST_F(MoveStore, GoesBothWaysUnderARunningJob) {
   EXPECT_THAT(run_broker({"--move-store", url}), Exits(1, "in use"));
   federation->kill("broker");
   const auto moved = run_broker({"--move-store", url});
-  ASSERT_THAT(moved, Exits(0, "with 2 jobs"));
+  ASSERT_THAT(moved, Exits(0, "Name that as `store`"));
   EXPECT_THAT(moved.errors, Not(HasSubstr(Postgres::password)));
   EXPECT_THAT(run_broker({}), Exits(1, "it was moved to postgresql://tutti@"));
   EXPECT_THAT(run_broker({"--move-store", url}), Exits(1, "has a store already"));
+  EXPECT_THAT(run_broker({"--move-store", "other.db"}), Exits(1, "it was moved to"));
 
   federation->write("broker.toml", fmt::format("store = '{}'\n{}", url, on_sqlite));
   federation->launch("broker");
@@ -34,7 +35,7 @@ TEST_F(MoveStore, GoesBothWaysUnderARunningJob) {
   EXPECT_THAT(run_broker({"--move-store", "sqlite:state/broker/broker.db"}), Exits(1, "in use"));
 
   federation->kill("broker");
-  ASSERT_THAT(run_broker({"--move-store", "sqlite:state/broker/broker.db"}), Exits(0, "with 2 jobs"));
+  ASSERT_THAT(run_broker({"--move-store", "sqlite:state/broker/broker.db"}), Exits(0, "Remove `store`"));
   EXPECT_THAT(run_broker({}), Exits(1, "it was moved to"));
   federation->write("broker.toml", on_sqlite);
   federation->launch("broker");

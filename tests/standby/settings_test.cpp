@@ -139,7 +139,72 @@ TEST_F(SharedSettings, AnotherFederationsBrokerIsRefused) {
   EXPECT_THAT(run_broker({}, "stranger/broker.toml"), Exits(2, "another key"));
   federation->kill("broker");
   EXPECT_THAT(run_broker({}, "stranger/broker.toml"), Exits(2, "another key"));
+
+  // Nor does it help that it has led a database of its own.
+  database->sql("CREATE DATABASE tutti2 OWNER tutti");
+  federation->replace("stranger/broker.toml", database->url(), database->url() + "2");
+  {
+    const BackgroundProcess stranger(
+        {"tutti-broker", "--config", federation->folder() / "stranger/broker.toml"}, test_environment(),
+        federation->folder() / "stranger.log");
+    federation->until("its copy", [&] { return !federation->read("stranger/members.stored").empty(); });
+  }
+  federation->replace("stranger/broker.toml", database->url() + "2", database->url());
+  EXPECT_THAT(run_broker({}, "stranger/broker.toml"), Exits(2, "another key"));
   federation->launch("broker");
+  EXPECT_TRUE(is_admitted("alice"));
+}
+
+TEST_F(SharedSettings, ABrokerThatKnowsOfARevocationTakesOverFromARestoredOne) {
+  federation->start();
+  const std::string token(trimmed(federation->ok({"token", "create", "--name", "gone"})));
+  federation->until("its copy", [&] { return !federation->read("other/tokens.toml").empty(); });
+  ASSERT_THAT(run_broker({"--backup", "copy.db"}), Exits(0, ""));
+  federation->kill("standby");
+  federation->ok({"revoke", "user", "bob"}, "admin");
+  federation->ok({"token", "revoke", token});
+  federation->kill("broker");
+  database->sql("DROP TABLE tutti_records, tutti_store");
+  ASSERT_THAT(run_broker({"--restore", "copy.db"}, "standby.toml"), Exits(0, ""));
+  federation->launch("standby");
+  federation->ok({"token", "create", "--name", "later"});
+
+  federation->launch("broker");
+  await_log("broker", "revoked the user bob, revoked 1 token");
+  await_log("standby", "this broker stands by");
+  EXPECT_FALSE(is_admitted("bob"));
+  EXPECT_THAT(federation->ok({"token", "list"}), AllOf(HasSubstr("later"), Not(HasSubstr("gone"))));
+}
+
+TEST_F(SharedSettings, AnEditOnAStandbyIsReportedAndYieldsToARevocation) {
+  federation->start();
+  federation->kill("standby");
+  const std::string carol = fmt::format("[users]\ncarol = '{}'", join("carol"));
+  for (const char* file : {"members.toml", "other/members.toml"}) federation->replace(file, "[users]", carol);
+  federation->replace("other/members.toml", "bob =", "# bob =");
+  EXPECT_THAT(federation->tutti({"reload"}, "admin"), Exits(0, "enrolled the user carol"));
+  federation->ok({"revoke", "user", "carol"}, "admin");
+  federation->launch("standby");
+  await_log("standby", "not in force (revoked the user bob)");
+
+  federation->kill("broker");
+  EXPECT_TRUE(is_admitted("bob"));
+  EXPECT_THAT(federation->tutti({"reload"}, "admin"), Exits(0, "has it; revoked the user bob\n"));
+  EXPECT_FALSE(is_admitted("carol"));
+  federation->replace("other/members.toml", "[users]", carol);
+  federation->ok({"reload"}, "admin");
+  federation->write("broker.log", "");
+  federation->launch("broker");
+  await_log("broker", "standing by");
+  restart("standby");
+  EXPECT_TRUE(is_admitted("carol"));
+}
+
+TEST_F(SharedSettings, ABrokerLeadsWithoutItsFolderOfFiles) {
+  std::filesystem::create_directory(federation->folder() / "other/state");
+  std::filesystem::create_directory_symlink("not-mounted", federation->folder() / "other/state/files");
+  federation->launch("standby");
+  await_log("standby", "jobs with inputs or outputs will fail");
   EXPECT_TRUE(is_admitted("alice"));
 }
 

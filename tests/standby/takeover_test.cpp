@@ -36,12 +36,15 @@ TEST_F(Takeover, DeposesAFrozenLeaderWhichThenStandsBy) {
   make_federation();
   const auto job = start_waiting_job();
   EXPECT_EQ(federation->ok({"exec", job, "a", "--", "echo", "first"}), "first\n");
+  const auto inside = federation->in_background({"exec", job, "a", "--", "echo in; sleep 100"}, "exec.log");
+  await_log("exec", "in\n");
   federation->daemon("broker").signal(SIGSTOP);
   const auto patient = federation->tutti({"submit", federation->job_file(tomorrows_job())}, "alice",
                                          {{"TUTTI_TIMEOUT", "30"}});
   ASSERT_THAT(patient, Exits(0, ""));
   federation->await_clusters();
   EXPECT_EQ(federation->ok({"exec", job, "a", "--", "echo", "second"}), "second\n");
+  EXPECT_EQ(inside->wait(Seconds{30}), 3);
 
   federation->daemon("broker").signal(SIGCONT);
   await_log("broker", "standing by");
@@ -136,10 +139,10 @@ TEST_P(LostWrites, OfAnAsynchronousReplicaHoldEveryJob) {
   const std::string count = "SELECT writes FROM tutti_store";
   federation->until("the replica to catch up", [&] { return replica->sql(count) == database->sql(count); });
   replica->kill();
-  const auto lost = federation->submit(pair_job("true"));
   federation->ok({"revoke", "user", "bob"}, "admin");
-  federation->await_state(lost, "completed");
+  const auto lost = federation->submit(pair_job("true", "duration: 1m\npriority: 0"));
 
+  if (GetParam()) federation->daemon("broker").signal(SIGSTOP);
   database->kill();
   if (GetParam()) federation->kill("broker");
   replica->start();

@@ -108,6 +108,8 @@ class Brokers:
     def __init__(self, urls: str | Iterable[str], ca_file: str | None) -> None:
         texts = (urls.replace(",", " ").split() or [urls]) if isinstance(urls, str) else list(urls)
         self._urls = list(dict.fromkeys(map(_checked_url, texts or [""])))
+        self._given = tuple(self._urls)
+        self._distrusted: set[str] = set()
         self.leader = self._urls[0]  # as far as is known
         try:
             self._context = ssl.create_default_context(cafile=ca_file)
@@ -136,11 +138,28 @@ class Brokers:
 
     def pass_over(self, url: str, named_leader: str | None = None) -> None:
         """That broker has not served. The next to be asked is the one that it named, or else the next one."""
-        if named_leader and urlsplit(named_leader).scheme == urlsplit(url).scheme:
+        is_usable = urlsplit(named_leader or "").scheme == urlsplit(url).scheme
+        if named_leader and is_usable and named_leader not in self._distrusted:
             self.leader = _checked_url(named_leader)
             self._urls = list(dict.fromkeys([*self._urls, self.leader]))
         elif self.leader == url:
-            self.leader = self._urls[(self._urls.index(url) + 1) % len(self._urls)]
+            urls = self._urls
+            self.leader = urls[(urls.index(url) + 1) % len(urls) if url in urls else 0]
+
+    def distrust(self, url: str, error: ssl.SSLCertVerificationError) -> None:
+        """Raises Error, unless only a standby named that URL, and the leader may be among those given."""
+        why = error.verify_message.rstrip(".")
+        if url not in self._given and len(self._given) > 1:
+            self._distrusted.add(url)
+            self._urls = [each for each in self._urls if each != url]
+            return
+        if "mismatch" not in why:
+            advice = "name its authority's file in ca_file or TUTTI_CA_FILE"
+        elif url in self._given:
+            advice = "use a name that it has"
+        else:
+            advice = "a standby named it, so give every broker's URL, or have its [web] advertise set"
+        raise Error(f"the certificate of {url} is not trusted: {why}; {advice}") from error
 
     def _is_replaced(self, url: str) -> bool:
         return not self._leads(url) and any(self._leads(other) for other in self._urls if other != url)

@@ -122,14 +122,6 @@ class Backoff:
 
     def wait(self, failure: Exception) -> None:
         cause = failure.reason if isinstance(failure, urllib.error.URLError) else failure
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            why = cause.verify_message.rstrip(".")
-            advice = (
-                "use a name that it has"
-                if "mismatch" in why
-                else "name its authority's file in ca_file or TUTTI_CA_FILE"
-            )
-            raise Error(f"the certificate of {self._url} is not trusted: {why}; {advice}") from failure
         text = str(cause) if isinstance(cause, Refused) else f"no answer from {self._url}: {cause}"
         if not _seconds_left():
             raise TimeoutError(text) from failure
@@ -171,7 +163,10 @@ class Connection:
                 else:
                     raise
             except CONNECTION_ERRORS as error:
-                was_sent = not isinstance(getattr(error, "reason", None), ConnectionRefusedError)
+                cause = getattr(error, "reason", None)
+                if isinstance(cause, ssl.SSLCertVerificationError):
+                    self.brokers.distrust(url, cause)
+                was_sent = not isinstance(cause, (ConnectionRefusedError, ssl.SSLCertVerificationError))
                 is_in_doubt |= was_sent
                 self.brokers.pass_over(url)
                 (backoff if request.is_repeatable or not was_sent else Backoff(url, 0)).wait(error)

@@ -160,6 +160,8 @@ TEST(StoreLocation, NeverShowsAPassword) {
   EXPECT_EQ(name("postgres://a/jobs?password=secret"), "postgresql://a/jobs");
   for (const char* text : {"postgresql://tutti:sec@ret@a/jobs", "postgresql://tutti:sec/ret@a/jobs",
                            "postgresql://tutti:secret%@a/jobs", "postgresql://tutti:secret@a/jobs?no=such",
+                           "postgresql://a/jobs&password=secret", "postgresql://a/jobs?sslmode=secret",
+                           "postgresql://a:99999/jobs", "postgresql//tutti@a/jobs", "jobs",
                            "mysql://tutti:secret@a/jobs", "host=a password=secret"}) {
     EXPECT_THAT(
         input_error_of([&] { return name(text); }),
