@@ -135,15 +135,16 @@ define sanitized
 endef
 
 address_and_undefined = address,undefined
+daemon_tests = system_test standby_test
 
 sanitize:
 	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),all,$(without_long_suites))
 
 sanitize-daemons:
-	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),system_test,--label-regex system_test)
+	$(call sanitized,$(BUILD)-sanitize,$(address_and_undefined),$(daemon_tests),--label-regex '^(system|standby)_test$$')
 
 sanitize-threads:
-	$(call sanitized,$(BUILD)-threads,thread,system_test,--label-regex system_test)
+	$(call sanitized,$(BUILD)-threads,thread,$(daemon_tests),--label-regex '^(system|standby)_test$$')
 
 bench:
 	@$(packages) test peers bench

@@ -96,8 +96,7 @@ std::string BrokerConnection::why_no_leader() const {
   }
   return fmt::format(
       "no broker answers at {}; see that it runs there and that broker-key is its key, and that no other "
-      "agent "
-      "has this cluster's key, or ask `tutti doctor`",
+      "agent has this cluster's key, or ask `tutti doctor`",
       brokers_.address());
 }
 

@@ -193,10 +193,11 @@ void BrokerDaemon::step() {
   for (const net::Callback& event : std::exchange(postponed_, {})) event();
   postponed_bytes_ = 0;
   serve_requests();
-  const auto effects = std::make_shared<Effects>(engine_.step(net::wall_clock()));
-  std::ranges::move(std::exchange(own_replies_, {}), std::back_inserter(effects->replies));
   std::vector<Record> settings = take_shared_writes();
   const bool has_settings = !settings.empty();
+  if (has_settings) engine_.count_write();
+  const auto effects = std::make_shared<Effects>(engine_.step(net::wall_clock()));
+  std::ranges::move(std::exchange(own_replies_, {}), std::back_inserter(effects->replies));
   std::ranges::move(settings, std::back_inserter(effects->writes));
   if (effects->writes.empty()) return send_effects(*effects);
 

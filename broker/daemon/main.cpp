@@ -24,7 +24,9 @@ void move_store_as_told(const BrokerConfig& config, const Arguments& arguments) 
 
 // A URL in the place of a file would be quoted in the error, with any password.
 std::filesystem::path parse_backup_file(const std::string& text) {
-  if (text.find("://") != std::string::npos) throw InputError("give a file; a backup is never a database");
+  if (text.find("://") != std::string::npos ||
+      (text.starts_with("postgres") && text.find('@') != std::string::npos))
+    throw InputError("give a file; a backup is never a database");
   return text;
 }
 

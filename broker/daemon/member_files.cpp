@@ -96,12 +96,10 @@ void MemberFiles::copy(const Membership& stored) {
   taken_.reset();
 }
 
-void MemberFiles::detach() const { std::filesystem::remove(copies_file_); }
-
 void MemberFiles::apply_edits(Membership& membership, std::vector<Membership> originals,
                               Membership files) const {
   if (originals.empty()) return;
-  for (const auto& [key, revocation] : membership.revocations) {
+  for (const auto& [key, change] : membership.changes) {
     if (membership.is_revoked(key, originals.front().revised)) files.members.remove(key);
   }
   if (taken_) originals.push_back(*taken_);

@@ -33,9 +33,6 @@ class MemberFiles {
   // in them.
   void copy(const Membership& stored);
 
-  // From now on the files stand alone, as they do on SQLite.
-  void detach() const;
-
   [[nodiscard]] const std::filesystem::path& path() const { return members_file_; }
 
  private:

@@ -9,28 +9,32 @@
 
 namespace tutti::broker {
 
-struct Revocation {
+// The last thing that was done to a member's key, or the revocation of a token.
+struct MemberChange {
   Instant at{};
-  bool is_lifted = false;  // the key was enrolled again at that time
-  Time until = never;      // when a token would have expired
+  bool is_revocation = false;
+  Time until = never;  // when a token would have expired
 
-  bool operator==(const Revocation&) const = default;
-  TUTTI_FIELDS(at, is_lifted, until)
+  bool operator==(const MemberChange&) const = default;
+  TUTTI_FIELDS(at, is_revocation, until)
 };
 
 struct Membership {
   Members members;
   TokenTable tokens;
-  Instant revised{};                              // when either last changed
-  std::map<std::string, Revocation> revocations;  // by a member's key or a token's hash
+  Instant revised{};  // when either last changed
+  // By a member's key or a token's name. The members that a store began with have none.
+  std::map<std::string, MemberChange> changes;
 
   // A token that merely expires is no change.
   void change(Members new_members, TokenTable new_tokens, Instant now);
 
-  // Returns the later of the two, without whatever either knows to be revoked.
-  [[nodiscard]] Membership merged_with(const Membership& other, Instant now) const;
+  // Adds to the store's membership whatever changes a broker's copy has that are later than the store's own
+  // for the same key. A copy that is merely old therefore changes nothing.
+  [[nodiscard]] Membership merged_with(const Membership& copy, Instant now) const;
 
-  [[nodiscard]] bool is_revoked(const std::string& key_or_hash, Instant since = {}) const;
+  [[nodiscard]] Instant changed_at(const std::string& name) const;
+  [[nodiscard]] bool is_revoked(const std::string& name, Instant since = {}) const;
   [[nodiscard]] bool admits_the_same_as(Membership other, Instant now) const;
 
   bool operator==(const Membership&) const = default;
@@ -43,12 +47,12 @@ struct StoredMembership {
   std::string members;  // the texts of the two files
   std::string tokens;
   Instant revised{};
-  std::map<std::string, Revocation> revocations;
+  std::map<std::string, MemberChange> changes;
 
   static StoredMembership of(const Membership& membership);
   [[nodiscard]] Membership parse(const std::string& origin) const;
 
-  TUTTI_FIELDS(members, tokens, revised, revocations)
+  TUTTI_FIELDS(members, tokens, revised, changes)
 };
 
 }  // namespace tutti::broker

@@ -30,6 +30,9 @@ void take_settings(BrokerConfig& config, SharedSettings& settings, Store& store,
     log_warning(fmt::format("this broker's files change nothing: {}", error.what()));
   }
   settings.put_in_force(config);
+  // Loading the jobs may take long, and a standby must not depose this broker for what the last one stored.
+  store.write(settings.take_writes(config));
+  settings.copy_to_files();
 }
 
 void stand_by_and_lead(BrokerConfig& config) {

@@ -18,6 +18,7 @@ namespace tutti::broker {
 namespace {
 
 constexpr const char* files_id_name = "tutti-id";
+constexpr const char* in_the_store = "the members in the store";
 
 struct SettingsRecord {
   std::string broker_key;
@@ -61,12 +62,8 @@ void SharedSettings::follow(const std::string& stored, const BrokerConfig& confi
   files_.forget_accepted_edits();
   has_changed_ = true;  // the next leader, at least, is another
   changes_ahead_.reset();
-  if (stored.empty()) {
-    membership_ = copied.value_or(Membership{});
-    change(Members::read(config.members_file), TokenTable::read(config.tokens_file), true);
-    policy_ = config.policy_text;
-    return;
-  }
+  is_isolated_ = false;
+  if (stored.empty()) return take_files("", config);
   const auto settings = decode<SettingsRecord>(stored);
   // A broker that has served under the store's key may come back with a new one.
   if (settings.broker_key != config.keys.public_key && settings.broker_key != files_.last_broker_key()) {
@@ -75,11 +72,28 @@ void SharedSettings::follow(const std::string& stored, const BrokerConfig& confi
         name_of(config.store)));
   }
   const Instant now = net::wall_clock();
-  const Membership in_store = settings.membership.parse("the members in the store");
+  const Membership in_store = settings.membership.parse(in_the_store);
   membership_ = copied ? in_store.merged_with(*copied, now) : in_store;
   if (!membership_.admits_the_same_as(in_store, now))
     changes_ahead_ = describe_changes(in_store, membership_);
   policy_ = settings.policy;
+  for (const auto& [key, member] : membership_.members.by_key()) {
+    if (membership_.is_revoked(key))
+      log_warning(
+          fmt::format("{} was revoked before a restore, and stays only since no other administrator is left",
+                      member.name));
+  }
+}
+
+void SharedSettings::take_files(const std::string& earlier, const BrokerConfig& config) {
+  const Membership files{Members::read(config.members_file), TokenTable::read(config.tokens_file)};
+  membership_ = files_.last_copied().value_or(files);
+  if (!earlier.empty())
+    membership_ = decode<SettingsRecord>(earlier)
+                      .membership.parse(in_the_store)
+                      .merged_with(membership_, net::wall_clock());
+  change(files.members, files.tokens, true);
+  policy_ = config.policy_text;
 }
 
 void SharedSettings::put_in_force(BrokerConfig& config) const {
@@ -177,8 +191,7 @@ void SharedSettings::compare_policy_file() {
 std::string SharedSettings::policy_advice() const {
   return fmt::format(
       "the policy in {0} is not the federation's, which stays in force and is shown in {1}; to change it "
-      "from this "
-      "broker, first make {0} say the same and reload",
+      "from this broker, first make {0} say the same and reload",
       config_file_.string(), policy_in_force_file_.string());
 }
 

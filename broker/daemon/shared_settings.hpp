@@ -44,6 +44,9 @@ class SharedSettings {
   // Takes the body of the store's settings record, or the broker's files if that is empty. Throws InputError
   // if the store is another federation's.
   void follow(const std::string& stored, const BrokerConfig& config);
+  // For a store that comes from SQLite, where the files alone count. `earlier` is the settings record that it
+  // has kept from a time on PostgreSQL, if any.
+  void take_files(const std::string& earlier, const BrokerConfig& config);
   // Replaces the members, the tokens and the policy of `config` with those that are in force.
   void put_in_force(BrokerConfig& config) const;
   // What this broker knows to have changed among the members and tokens, and the store did not, as after a
@@ -68,7 +71,6 @@ class SharedSettings {
 
   // Before the store is left for SQLite, where the files alone count. Throws unless they then say the same.
   void hand_over_to_files(const BrokerConfig& config);
-  void detach_files() const { files_.detach(); }
 
  private:
   [[nodiscard]] std::optional<std::string> settled_policy() const;

@@ -52,7 +52,7 @@ std::optional<std::string> Standby::reason_to_depose() {
     leader_isolated_since_ = never;
     return "the leader hears no agent, and this broker does";
   }
-  if (!refusal_.leader || now - time_to_settle < ahead_since_) return std::nullopt;
+  if (!has_leader_ || now - time_to_settle < ahead_since_) return std::nullopt;
   ahead_since_ = now;
   return "the leader lacks changes to members or tokens, as after a restore";
 }
@@ -92,10 +92,10 @@ void Standby::finish_poll(const Poll& poll) {
     next_store_warning_ = now + warning_interval;
     log_warning(poll.failure + "; the broker waits for it");
   }
-  // A broker that has just taken over has yet to replace its predecessor's record, which may be this one's.
-  const bool has_leader = !poll.leader.url.empty();
-  if (has_leader && poll.leader != leader_) follow_leader(poll);
-  const bool sends_on = has_leader && leader_.url != config_.advertised_url;
+  has_leader_ = !poll.leader.url.empty();
+  if (has_leader_ && poll.leader != leader_) follow_leader(poll);
+  // Brokers may all advertise one address that follows the leader.
+  const bool sends_on = has_leader_ && leader_.url != config_.advertised_url;
   refusal_ =
       not_leader_refusal(poll.writer.has_value(), sends_on ? std::optional{leader_.url} : std::nullopt);
   if (web_)
@@ -112,11 +112,10 @@ void Standby::follow_leader(const Poll& poll) {
   }
   if (poll.leader.url != leader_.url) log_info("standing by; the leader is at " + poll.leader.url);
   if (poll.leader.files_id != leader_.files_id && poll.leader.files_id != files_id_in(config_.files.folder)) {
-    log_warning(
-        fmt::format("{} is not the folder in which the leader keeps users' files; mount that here, or jobs "
-                    "will lose their "
-                    "inputs and outputs when this broker takes over",
-                    config_.files.folder.string()));
+    log_warning(fmt::format(
+        "{} is not the folder in which the leader keeps users' files; mount that here, or jobs will lose "
+        "their inputs and outputs when this broker takes over",
+        config_.files.folder.string()));
   }
   leader_ = poll.leader;
   if (poll.settings.empty()) return;

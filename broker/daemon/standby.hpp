@@ -45,6 +45,7 @@ class Standby {
   net::EventLoop loop_;
   std::unique_ptr<PostgresStore> store_;
   bool has_acquired_ = false;
+  bool has_leader_ = false;  // at the last poll
   bool has_seen_a_leader_ = false;
   LeaderRecord leader_;  // as it was last followed
   client::Refusal refusal_;

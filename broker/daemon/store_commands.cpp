@@ -53,23 +53,17 @@ void replace_records(Store& store, std::vector<Record> records) {
   }
 }
 
-// `retire_source` comes before the destination goes into service, so that never both of them are.
-void fill_store(
-    const StoreLocation& destination, std::vector<Record> records, SharedSettings& settings,
-    const BrokerConfig& config, const std::function<void()>& retire_source = [] {}) {
-  const auto store = acquire_store_at(destination);
-  if (store->read(federation_kind, out_of_service_key).empty() &&
-      !store->read("broker", "counters").empty()) {
+// A store that was moved away from may be replaced only by one that is in service, and so is the later.
+std::unique_ptr<Store> acquire_destination(const StoreLocation& location, bool source_is_in_service) {
+  auto store = acquire_store_at(location);
+  const std::string why_unused = store->read(federation_kind, out_of_service_key);
+  const bool may_be_replaced = why_unused == not_filled || (source_is_in_service && !why_unused.empty());
+  if (!may_be_replaced && !store->read("broker", "counters").empty()) {
     throw StoreError(
-        name_of(destination) +
+        name_of(location) +
         " has a store already, so nothing was copied; back that up if you need it, and remove it");
   }
-  const bool is_shared = std::holds_alternative<PostgresUrl>(destination);
-  if (is_shared) std::ranges::move(settings.take_writes(config), std::back_inserter(records));
-  replace_records(*store, std::move(records));
-  retire_source();
-  store->write(std::array{out_of_service("")});
-  if (is_shared) settings.copy_to_files();
+  return store;
 }
 
 }  // namespace
@@ -95,10 +89,15 @@ void back_up_store(const BrokerConfig& config, const std::filesystem::path& copy
 void restore_store(const BrokerConfig& config, const std::filesystem::path& copy) {
   const ScratchFolder scratch;
   make_store(copy)->back_up(scratch.path() / "copy", std::array{backup_marker()});
-  SharedSettings settings(config);
-  settings.follow("", config);
-  fill_store(config.store, engine_records_of(*acquire_store_at(scratch.path() / "copy"), copy), settings,
-             config);
+  std::vector<Record> records = engine_records_of(*acquire_store_at(scratch.path() / "copy"), copy);
+  if (std::holds_alternative<PostgresUrl>(config.store)) {
+    SharedSettings settings(config);
+    settings.take_files("", config);
+    std::ranges::move(settings.take_writes(config), std::back_inserter(records));
+  }
+  const auto store = acquire_destination(config.store, true);
+  replace_records(*store, std::move(records));
+  store->write(std::array{out_of_service("")});
 }
 
 void move_store(const BrokerConfig& config, const StoreLocation& destination) {
@@ -107,16 +106,24 @@ void move_store(const BrokerConfig& config, const StoreLocation& destination) {
   if (from == to) throw InputError(fmt::format("{} already names {} as its store", config.path.string(), to));
   const auto source = acquire_store_at(config.store);
   const std::string moved = fmt::format("it was moved to {}; name that in `store`", to);
-  if (source->read(federation_kind, out_of_service_key) != moved) require_in_service(*source, config.store);
-  SharedSettings settings(config);
-  settings.follow(source->read(federation_kind, settings_key), config);
-  const bool leaves_postgres =
-      std::holds_alternative<PostgresUrl>(config.store) && !std::holds_alternative<PostgresUrl>(destination);
-  if (leaves_postgres) settings.hand_over_to_files(config);
+  const bool is_repeated = source->read(federation_kind, out_of_service_key) == moved;
+  if (!is_repeated) require_in_service(*source, config.store);
+  std::vector<Record> records = engine_records_of(*source, from);
+  const auto store = acquire_destination(destination, !is_repeated);
 
-  fill_store(destination, engine_records_of(*source, from), settings, config,
-             [&] { source->write(std::array{out_of_service(moved)}); });
-  if (leaves_postgres) settings.detach_files();
+  SharedSettings settings(config);
+  const std::string stored = source->read(federation_kind, settings_key);
+  const bool was_shared = std::holds_alternative<PostgresUrl>(config.store);
+  const bool is_shared = std::holds_alternative<PostgresUrl>(destination);
+  was_shared ? settings.follow(stored, config) : settings.take_files(stored, config);
+  if (was_shared && !is_shared) settings.hand_over_to_files(config);
+  std::ranges::move(settings.take_writes(config), std::back_inserter(records));
+
+  // In this order, the two are never both in service.
+  replace_records(*store, std::move(records));
+  source->write(std::array{out_of_service(moved)});
+  store->write(std::array{out_of_service("")});
+  if (is_shared) settings.copy_to_files();
 }
 
 }  // namespace tutti::broker

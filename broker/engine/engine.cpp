@@ -222,6 +222,8 @@ void Engine::reload(Settings settings, Instant now) {
   impl_->apply_policy();
 }
 
+void Engine::count_write() { impl_->history.changed = true; }
+
 Effects Engine::step(Instant now) {
   impl_->clock.set(now);
   return impl_->step();

@@ -64,6 +64,10 @@ class Engine {
   void set_clusters(const std::vector<std::string>& clusters, Instant now);
   void reload(Settings settings, Instant now);
 
+  // The daemon adds records of its own to the next step. That must count as a write, or no agent would notice
+  // its loss.
+  void count_write();
+
   // Call after any batch of the above, and at `Effects::wake`.
   Effects step(Instant now);
 

@@ -144,7 +144,8 @@ PostgresStore::Writer PostgresStore::try_acquire(std::span<const Migration> migr
   // It may be this object's already, if the answer to an earlier try was lost.
   if (seen.writer != id_) {
     const Writer other = watch(seen);
-    if (!deposes && !has_run_out(seen)) return other;
+    const bool is_the_same = std::exchange(writer_seen_, seen.writer) == seen.writer;
+    if (!(deposes && is_the_same) && !has_run_out(seen)) return other;
     end_stuck_sessions_of(seen.writer);
     if (!writer_.query(take_lease_sql, {id_, binary_bigint(seen.renewals)})) return Writer::silent;
   }

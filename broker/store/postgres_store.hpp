@@ -50,7 +50,7 @@ class PostgresStore final : public Store {
   ~PostgresStore() override;
 
   // Like acquire(), but it neither waits nor refuses. Call it several times a second until it returns
-  // `this_one`. With `deposes`, it does not wait for the lease to run out either.
+  // `this_one`. With `deposes`, it takes over from the writer that the last call saw, whatever its lease.
   Writer try_acquire(std::span<const Migration> migrations, bool deposes = false);
   // Extends the lease. Like write(), it throws Deposed.
   void renew();
@@ -93,6 +93,7 @@ class PostgresStore final : public Store {
   std::atomic<bool> has_reconnected_ = false;  // so `reader_` may be left on a former primary
 
   // What has been seen of another writer.
+  std::string writer_seen_;
   std::optional<std::int64_t> renewals_seen_;
   SteadyClock::time_point unchanged_since_;
   std::optional<SteadyClock::time_point> renewed_at_;

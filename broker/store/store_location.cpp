@@ -30,7 +30,8 @@ std::string hosts_text(const std::string& hosts, const std::string& ports) {
 
 bool has_valid_ports(const std::string& ports) {
   return std::ranges::all_of(split(ports, ','), [](std::string_view port) {
-    return port.empty() || parse_digits(port).value_or(65536) <= 65535;
+    const std::int64_t number = parse_digits(port).value_or(0);
+    return port.empty() || (number >= 1 && number <= 65535);
   });
 }
 
@@ -49,18 +50,18 @@ PostgresUrl parse_postgres_url(std::string url) {
     if (option->val != nullptr) given[option->keyword] = option->val;
   }
   // A password that is misplaced or not escaped spills over into the host or the database, which messages
-  // name.
+  // name. An abstract socket begins with @.
   const std::string place = hosts_text(given["host"], given["port"]) + '/' + given["dbname"];
-  if (!options || place.find_first_of("@=") != std::string::npos || !has_valid_ports(given["port"]) ||
-      (!given.contains("hostaddr") && !has_valid_parameters(url))) {
+  if (!options || place.find_first_of("@=", given["host"].starts_with('@') ? 1 : 0) != std::string::npos ||
+      !has_valid_ports(given["port"]) || (!given.contains("hostaddr") && !has_valid_parameters(url))) {
     throw InputError(
         fmt::format("PostgreSQL cannot use this URL; write it as {}, with only libpq's parameters and values "
-                    "after a ?, and with "
-                    "any @, / or % in a password as %40, %2F or %25",
+                    "after a ?, and with any @, / or % in a password as %40, %2F or %25",
                     url_form));
   }
   return {std::move(url),
-          fmt::format("postgresql://{}{}{}", given["user"], given["user"].empty() ? "" : "@", place),
+          fmt::format("postgresql://{}{}{}{}", given["user"], given["user"].empty() ? "" : "@", place,
+                      given.contains("service") ? "?service=" + given["service"] : ""),
           given.contains("password")};
 }
 
@@ -77,7 +78,8 @@ StoreLocation parse_store_location(std::string_view text, const std::filesystem:
   const bool names_sqlite = scheme == "sqlite" || scheme == "file";
   if (names_sqlite) text.remove_prefix(colon + (has_slashes ? 3 : 1));
   // Other text is more likely a mistyped URL, or a database's name, than a file's.
-  const bool looks_like_a_file = scheme.empty() && (text.starts_with('/') || text.ends_with(".db"));
+  const bool looks_like_a_file =
+      scheme.empty() && (text.starts_with('/') || (text.ends_with(".db") && !text.starts_with("postgres")));
   if (text.empty() || !(names_sqlite || looks_like_a_file))
     throw InputError(fmt::format("write the store as {}, or as sqlite:PATH", url_form));
   return std::filesystem::absolute(folder / text).lexically_normal();

@@ -71,8 +71,8 @@ Command doctor_command() {
           .summary = "Check a site before its first job",
           .details =
               "Given an agent's file, on its host and as its account, it checks the proxy, the keys, the "
-              "users, the clocks, "
-              "the scheduler, its reservations and the shared spool. Given a user's, it checks that every "
+              "users, the clocks, the scheduler, its reservations and the shared spool. Given a user's, it "
+              "checks that every "
               "cluster is up. Each failure comes with its remedy.",
           .options = {config_option(), json_option()},
           .example = "tutti doctor /etc/tutti/agents/alpha.toml",

@@ -20,6 +20,17 @@ constexpr Seconds time_for_an_answer{5};
 constexpr Seconds time_to_hear_of_a_key{2};
 constexpr Ticket question_ticket{std::numeric_limits<std::int32_t>::max()};
 
+bool answers_as_leader(net::BlockingConnection& connection, Millis patience, const std::stop_token& stop) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (!stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
+    const net::ReceiveResult received = connection.receive(Millis{50});
+    if (received.kind == net::ReceiveResult::Kind::message &&
+        !is_not_leader(wire::decode_reply(received.bytes).body))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::optional<LeaderSearch::Leader> LeaderSearch::poll() {
@@ -95,24 +106,23 @@ std::string find_leader(ClientSettings& settings, std::chrono::steady_clock::tim
   throw Interrupted();
 }
 
-// That broker is first asked alone, since another of the addresses may lead to it too.
+// Addresses do not tell brokers apart, since several may lead to one, and one may follow the leader. So it
+// keeps a connection of its own. If that broker still leads, it answers there no later than on a new one.
 std::jthread watch_leader(ClientSettings settings, std::string url, std::function<void()> on_replaced) {
-  if (settings.broker.other_urls.empty()) return {};
   return std::jthread([settings = std::move(settings), url = std::move(url),
-                       on_replaced = std::move(on_replaced)](const std::stop_token& stop) {
+                       on_replaced = std::move(on_replaced)](const std::stop_token& stop) mutable {
     constexpr Seconds interval{3};
-    const auto leader_among = [&](net::BrokerEndpoint brokers) -> std::optional<std::string> {
-      try {
-        ClientSettings asked{std::move(brokers)};
-        return find_leader(asked, std::chrono::steady_clock::now() + interval, stop);
-      } catch (const std::runtime_error&) {
-        return std::nullopt;
-      }
-    };
+    settings.broker.learn(url);
+    net::BlockingConnection watched(settings.broker.at(url));
     while (stream::pause_for(interval, stop)) {
-      std::optional<std::string> leader = leader_among(settings.broker.at(url));
-      if (!leader) leader = leader_among(settings.broker);
-      if (leader && *leader != url) return on_replaced();
+      try {
+        watched.send(wire::encode(Request{question_ticket, CountJobs{}}));
+        if (answers_as_leader(watched, interval, stop)) continue;
+        find_leader(settings, std::chrono::steady_clock::now() + interval, stop);
+        watched.send(wire::encode(Request{question_ticket, CountJobs{}}));
+        if (!answers_as_leader(watched, interval, stop) && !stop.stop_requested()) return on_replaced();
+      } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): none leads, so it may yet go on
+      }
     }
   });
 }

@@ -56,8 +56,8 @@ class LeaderSearch {
 std::string find_leader(ClientSettings& settings, std::chrono::steady_clock::time_point deadline,
                         const std::stop_token& stop);
 
-// A frozen broker keeps its connections open, so nothing would end a stream that may be idle for ever. Where
-// there are standbys, this thread calls `on_replaced` once another broker than that at `url` leads.
+// A frozen broker keeps its connections open, so nothing would end a stream that may be idle for ever. This
+// thread calls `on_replaced` once the broker at `url` has ceased to answer as the leader, and another does.
 std::jthread watch_leader(ClientSettings settings, std::string url, std::function<void()> on_replaced);
 
 KeyNotEnrolled key_not_enrolled(const net::BrokerEndpoint& broker);

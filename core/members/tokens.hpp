@@ -46,7 +46,8 @@ class TokenTable {
   [[nodiscard]] client::ReplyBody list(const client::ListTokens& request, const Member& user, Time now) const;
   client::ReplyBody revoke(const client::RevokeToken& request, const Member& user);
 
-  // Call prune() afterwards, for those that were made with it.
+  // Call prune() after these, for the tokens that were made with others.
+  void add(const std::string& hash, const StoredToken& token) { by_hash_[hash] = token; }
   void remove(const std::string& hash) { by_hash_.erase(hash); }
   // Drops the tokens that have expired, and those whose user or parent has gone.
   void prune(const Members& members, Time now);

@@ -20,8 +20,7 @@ using From = StandbySite::From;
 JobSpec job_noting_runs_in(const std::string& folder, std::size_t padding) {
   const std::string script = fmt::format(
       "cd {}; echo $TUTTI_JOB_ID$TUTTI_PART >> ran; mkdir $TUTTI_HOSTS || echo $TUTTI_JOB_ID >> shared; "
-      "sleep 0.5; "
-      "rmdir $TUTTI_HOSTS",
+      "sleep 0.5; rmdir $TUTTI_HOSTS",
       folder);
   JobSpec job{.duration = std::chrono::minutes{2}};
   for (const auto& [part, cluster] : {std::pair{"a", "alpha"}, {"b", "beta"}}) {

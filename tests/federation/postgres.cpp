@@ -27,7 +27,7 @@ void give_to_database_account(const std::filesystem::path& folder) {
 
 std::filesystem::path Postgres::programs() {
   static const std::filesystem::path initdb = trimmed(
-      execute({"sh", "-c", "ls -v /usr/lib/postgresql/*/bin/initdb $(command -v initdb) | tail -1"}).output);
+      execute({"sh", "-c", "command -v initdb || ls -v /usr/lib/postgresql/*/bin/initdb | tail -1"}).output);
   return std::filesystem::weakly_canonical(initdb).parent_path();
 }
 

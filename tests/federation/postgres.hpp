@@ -15,7 +15,7 @@ class Postgres {
  public:
   // Why no server can be started here. Nothing if one can.
   static std::optional<std::string> skip_reason();
-  // The folder that has the server's programs, which Debian keeps off PATH.
+  // The folder that has the server's programs, from PATH or else from where Debian keeps them.
   static std::filesystem::path programs();
 
   // Starts a server with the empty database `tutti`, which belongs to the role `tutti`.

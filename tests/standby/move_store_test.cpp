@@ -45,6 +45,30 @@ TEST_F(MoveStore, GoesBothWaysUnderARunningJob) {
   EXPECT_THAT(federation->ok({"recover", "--json"}, "admin"), HasSubstr("nothing to recover"));
 }
 
+TEST_F(MoveStore, WhatChangesOnSqliteOutranksABrokerThatWasAway) {
+  make_federation();
+  const std::string members = federation->read("members.toml");
+  federation->ok({"revoke", "user", "bob"}, "admin");
+  for (const char* name : {"standby", "broker"}) federation->kill(name);
+  std::filesystem::create_directory(federation->folder() / "away");
+  for (const std::string file : {"members.toml", "members.stored"})
+    federation->write("away/" + file, federation->read(file));
+  federation->replace("standby.toml", "\"members.toml\"", "'away/members.toml'");
+
+  ASSERT_THAT(run_broker({"--move-store", "one.db"}), Exits(0, ""));
+  federation->write("alone.toml", federation->read("broker.toml"));
+  federation->replace("alone.toml", database->url(), "one.db");
+  federation->write("members.toml", members);
+  std::filesystem::remove(federation->folder() / "members.stored");
+  ASSERT_THAT(run_broker({"--move-store", "two.db"}, "alone.toml"), Exits(0, ""));
+  EXPECT_THAT(run_broker({"--move-store", "one.db"}), Exits(1, "has a store already"));
+  federation->replace("alone.toml", "one.db", "two.db");
+  ASSERT_THAT(run_broker({"--move-store", database->url()}, "alone.toml"), Exits(0, ""));
+  federation->launch("standby");
+  federation->await_leader();
+  EXPECT_THAT(federation->tutti({"jobs"}, "bob"), Exits(0, ""));
+}
+
 TEST_F(MoveStore, ARestoreRevivesNothingThatWasRevoked) {
   make_federation();
   const auto booked = federation->submit(tomorrows_job());

@@ -36,15 +36,12 @@ TEST_F(Takeover, DeposesAFrozenLeaderWhichThenStandsBy) {
   make_federation();
   const auto job = start_waiting_job();
   EXPECT_EQ(federation->ok({"exec", job, "a", "--", "echo", "first"}), "first\n");
-  const auto inside = federation->in_background({"exec", job, "a", "--", "echo in; sleep 100"}, "exec.log");
-  await_log("exec", "in\n");
   federation->daemon("broker").signal(SIGSTOP);
   const auto patient = federation->tutti({"submit", federation->job_file(tomorrows_job())}, "alice",
                                          {{"TUTTI_TIMEOUT", "30"}});
   ASSERT_THAT(patient, Exits(0, ""));
   federation->await_clusters();
   EXPECT_EQ(federation->ok({"exec", job, "a", "--", "echo", "second"}), "second\n");
-  EXPECT_EQ(inside->wait(Seconds{30}), 3);
 
   federation->daemon("broker").signal(SIGCONT);
   await_log("broker", "standing by");
@@ -67,6 +64,18 @@ TEST_F(Takeover, AStandbySendsOnWhoeverKnowsOnlyIt) {
   federation->ok({"fetch", job});
   EXPECT_EQ(federation->read(fmt::format("tutti-{}/a/output", job)), "carried\n");
   EXPECT_THAT(federation->read("standby.log"), Not(HasSubstr("users' files")));
+}
+
+TEST_F(Takeover, EndsTheCommandOfAUserWhoKnowsOnlyTheStandby) {
+  make_federation();
+  federation->replace("users/alice.toml", fmt::format("\"{}\", ", federation->address()), "");
+  const auto job = start_waiting_job();
+  const auto inside =
+      federation->in_background({"exec", job, "a", "--", "sleep 4; echo in; sleep 100"}, "exec.log");
+  await_log("exec", "in\n");
+  federation->daemon("broker").signal(SIGSTOP);
+  EXPECT_EQ(inside->wait(Seconds{60}), 3);
+  expect_to_end_once(job);
 }
 
 TEST_F(Takeover, HealthChecksAndMetricsSayWhoLeads) {

@@ -157,6 +157,7 @@ TEST(StoreLocation, NeverShowsAPassword) {
   };
   EXPECT_EQ(name(" PostgreSQL://tutti:sec%40ret@a:1,b:2/jobs?sslmode=require"),
             "postgresql://tutti@a:1,b:2/jobs");
+  EXPECT_EQ(name("postgres:///jobs?host=@socket"), "postgresql://@socket/jobs");
   EXPECT_EQ(name("postgres://a/jobs?password=secret"), "postgresql://a/jobs");
   for (const char* text : {"postgresql://tutti:sec@ret@a/jobs", "postgresql://tutti:sec/ret@a/jobs",
                            "postgresql://tutti:secret%@a/jobs", "postgresql://tutti:secret@a/jobs?no=such",
