@@ -114,6 +114,11 @@ struct Engine::Impl {
     notifier.observe(journal.events);
     // After a restart, a dependent that has yet to be told would look for the job that it waits for.
     if (!dependencies.is_settling()) persistence.forget_old_jobs();
+    // A deposed leader may not know that its successor has accepted the same job, so a refusal must pass the
+    // store's fence too.
+    if (settings.announces_writes &&
+        std::ranges::count(journal.measurements, Measurement::Kind::refusal, &Measurement::kind) > 0)
+      history.changed = true;
     Effects effects{.writes = persistence.take_writes(),
                     .notifications = notifier.take_due(),
                     .events = std::exchange(journal.events, {}),

@@ -18,11 +18,12 @@ namespace {
 constexpr Seconds workload_period{25};
 constexpr int jobs_per_run = 10;
 
-broker::Settings settings_with(broker::Policy policy) {
+broker::Settings settings_with(broker::Policy policy, bool has_standby) {
   return {.policy = std::move(policy),
           .timing = {.lost_after = Seconds{12}},
           .bounds = {.members_split_at_once = 2},
-          .notifies = true};
+          .notifies = true,
+          .announces_writes = has_standby};
 }
 
 class SimulationRun {
@@ -34,7 +35,7 @@ class SimulationRun {
         has_campaigns_(seed % 11 >= 6 && seed % 11 <= 8),
         has_burst_(seed % 13 >= 10),
         has_standby_(!fault_free_ && (seed % 7 == 4 || seed % 19 >= 17)),
-        testbed_(clusters_, settings_with(random_policy(random_, clusters_)), seed) {
+        testbed_(clusters_, settings_with(random_policy(random_, clusters_), has_standby_), seed) {
     testbed_.transcript = transcript;
     for (const ClusterSetup& cluster : clusters_) {
       testbed_.note(cluster.name,
@@ -156,24 +157,27 @@ class SimulationRun {
     }
   }
 
-  // Repeats a submission under the same key until it is answered, as the real client does.
+  // Repeats a submission under the same key until it is answered, as the real client does. That one has
+  // closed the connection of an earlier try, and so never sees a refusal that a frozen leader sends late.
   void keep_submitting(const std::string& key) {
     Submission& submission = submissions_.at(key);
     if (submission.answered) return;
     testbed_.clock.after(Seconds{4}, [this, key] { keep_submitting(key); });
-    testbed_.request(submission.user, client::Submit{submission.spec, key},
-                     [this, &submission, key](const client::ReplyBody& reply) {
-                       const auto* refusal = std::get_if<client::Refusal>(&reply);
-                       if ((refusal != nullptr && refusal->kind == client::RefusalKind::busy) ||
-                           std::exchange(submission.answered, true))
-                         return;
-                       --unanswered_;
-                       const auto jobs_created = std::ranges::count_if(
-                           auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
-                       if (refusal == nullptr) note_accepted(std::get<client::Accepted>(reply));
-                       if (jobs_created != (refusal == nullptr ? 1 : 0))
-                         throw Violation(fmt::format("submission {} made {} jobs", key, jobs_created));
-                     });
+    testbed_.request(
+        submission.user, client::Submit{submission.spec, key},
+        [this, &submission, key, try_number = ++submission.tries](const client::ReplyBody& reply) {
+          const auto* refusal = std::get_if<client::Refusal>(&reply);
+          if (refusal != nullptr && has_standby_ && try_number != submission.tries) return;
+          if ((refusal != nullptr && refusal->kind == client::RefusalKind::busy) ||
+              std::exchange(submission.answered, true))
+            return;
+          --unanswered_;
+          const auto jobs_created = std::ranges::count_if(
+              auditor_.jobs(), [&](const auto& entry) { return entry.second.key == key; });
+          if (refusal == nullptr) note_accepted(std::get<client::Accepted>(reply));
+          if (jobs_created != (refusal == nullptr ? 1 : 0))
+            throw Violation(fmt::format("submission {} made {} jobs", key, jobs_created));
+        });
   }
 
   void note_accepted(const client::Accepted& accepted) {
@@ -354,6 +358,7 @@ class SimulationRun {
     std::string user;
     JobSpec spec;
     bool answered = false;
+    int tries = 0;
   };
 
   SeededRandom random_;
