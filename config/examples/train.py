@@ -1,12 +1,13 @@
 """Fits a linear model at two sites, by local steps and averaging. See two-site-training.yaml."""
 
 import argparse
+import io
 import json
 import os
 import random
 import socket
 import time
-from typing import List, TextIO, Tuple
+from typing import List, Tuple
 
 TRUE_WEIGHTS = [3.0, -2.0, 0.5]
 LOCAL_STEPS = 20
@@ -15,19 +16,21 @@ LEARNING_RATE = 0.01
 State = Tuple[int, List[float]]  # the rounds that are done, and the weights after them
 
 
-def meet(options: argparse.Namespace) -> TextIO:
+def meet(options: argparse.Namespace) -> io.BufferedRWPair:
+    """The file is binary, since a write to a text file drops the lines that it has read ahead."""
     if options.connect:
         host, port = options.connect.rsplit(":", 1)
-        return socket.create_connection((host, int(port))).makefile("rw")
+        return socket.create_connection((host, int(port))).makefile("rwb")
     with socket.socket() as server:
         server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         server.bind(("127.0.0.1", options.listen))
         server.listen(1)
-        return server.accept()[0].makefile("rw")
+        return server.accept()[0].makefile("rwb")
 
 
-def swap(peer: TextIO, own: State) -> State:
-    print(json.dumps(own), file=peer, flush=True)
+def swap(peer: io.BufferedRWPair, own: State) -> State:
+    peer.write(json.dumps(own).encode() + b"\n")
+    peer.flush()
     rounds, weights = json.loads(peer.readline())
     return rounds, weights
 
