@@ -12,7 +12,9 @@ PROGRAMS = Path(os.environ.get("TUTTI_BIN", SOURCE / "build/bin")).resolve()
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    """Leaves the port in TIME_WAIT, so that for a minute only a server that names it can have it."""
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
         return listener.getsockname()[1]
 
 
@@ -91,7 +93,12 @@ class Federation:
         self.await_clusters()
 
     def await_clusters(self):
-        until(lambda: all(each["state"] == "up" for each in self.json("clusters")))
+        try:
+            until(lambda: all(each["state"] == "up" for each in self.json("clusters")))
+        except AssertionError:
+            for name, daemon in self._daemons.items():
+                print(f"{name}, with the status {daemon.poll()}:\n{(self.folder / f'{name}.log').read_text()}")
+            raise
 
     def launch(self, name):
         is_broker = name in ("broker", "standby")
