@@ -141,8 +141,9 @@ void Testbed::crash_broker() {
 }
 
 void Testbed::reload(broker::Policy policy) {
+  // The auditor judges a write by the present policy, so what was decided under the old one is stored first.
+  if (waiting_leader_) return clock.after(Millis{100}, [this, policy] { reload(policy); });
   settings.policy = std::move(policy);
-  if (waiting_leader_) tell_leader([this](broker::Engine& to) { to.reload(settings, clock.now()); });
   if (!engine) return;
   engine->reload(settings, clock.now());
   step_broker();
