@@ -41,8 +41,8 @@ struct Settings {
   Timing timing;
   Bounds bounds;
   bool notifies = false;  // the daemon has a command to give notifications to
-  // The store can lose its last writes in a failover, so an agent is told of each before any user is.
-  bool announces_writes = false;
+  // Another broker may take the store over, and the store may lose its last writes in a failover.
+  bool shares_store = false;
   bool durable = true;   // replay turns this off, and the engine then produces no records to store
   bool explains = true;  // replay turns this off too, and clusters are then never asked why a job waits
   // To compare with, replay can have all of a job's placeholders sent at once, and given up together.

@@ -209,7 +209,7 @@ BrokerConfig read_config(const std::filesystem::path& path) {
   config.tokens = TokenTable::read(config.tokens_file);
   config.warnings = find_policy_warnings(file, config.settings.policy);
   config.store = read_store(file, config);
-  config.settings.announces_writes = std::holds_alternative<PostgresUrl>(config.store);
+  config.settings.shares_store = std::holds_alternative<PostgresUrl>(config.store);
   if (const auto* table = file.find("web")) read_web_table(*table, config);
   read_advertised_urls(file, config);
   if (const auto* table = file.find("notify")) config.notify = read_notify(*table, config.warnings);

@@ -116,7 +116,7 @@ struct Engine::Impl {
     if (!dependencies.is_settling()) persistence.forget_old_jobs();
     // A deposed leader may not know that its successor has accepted the same job, so a refusal must pass the
     // store's fence too.
-    if (settings.announces_writes &&
+    if (settings.shares_store &&
         std::ranges::count(journal.measurements, Measurement::Kind::refusal, &Measurement::kind) > 0)
       history.changed = true;
     Effects effects{.writes = persistence.take_writes(),
@@ -129,7 +129,8 @@ struct Engine::Impl {
     if (const Millis heartbeat = settings.timing.heartbeat; heartbeat > Millis{0})
       effects.wake = std::min(effects.wake, clock.now() + heartbeat);
     if (!history.recovering) effects.wake = std::min(effects.wake, scheduler.next_wake());
-    if (settings.announces_writes && !effects.writes.empty()) federation.announce_position();
+    // An agent hears of each write before any user does, so that it can tell if the write is lost.
+    if (settings.shares_store && !effects.writes.empty()) federation.announce_position();
     effects.frames = federation.flush(effects.wake);
     effects.replies = requests.take_replies();
     return effects;

@@ -23,7 +23,7 @@ broker::Settings settings_with(broker::Policy policy, bool has_standby) {
           .timing = {.lost_after = Seconds{12}},
           .bounds = {.members_split_at_once = 2},
           .notifies = true,
-          .announces_writes = has_standby};
+          .shares_store = has_standby};
 }
 
 class SimulationRun {
