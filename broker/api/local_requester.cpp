@@ -29,7 +29,8 @@ void LocalRequester::exchange_all(std::vector<client::RequestBody> requests, con
   for (std::size_t answered = 0; answered < requests.size();) {
     std::vector<std::string> some;
     for (std::size_t index = answered; index < std::min(answered + most_in_flight, requests.size()); ++index)
-      some.push_back(wire::encode(client::Request{Ticket{1}, std::move(requests[index])}));
+      some.push_back(wire::encode(
+          client::Request{.ticket = Ticket{1}, .body = std::move(requests[index]), .finds_leader = true}));
     for (client::ReplyBody& reply : exchange_together(some)) on_reply(answered++, std::move(reply));
   }
 }

@@ -42,7 +42,7 @@ ExitStatus run_broker(const Arguments& arguments) {
   } else if (arguments.has("backup")) {
     back_up_store(config, *arguments.parsed("backup", parse_backup_file));
     fmt::print(stderr,
-               "To restore it: stop every broker, remove the store, run this with --restore {}, start the "
+               "To restore it: stop every broker, remove the store, run this with --restore {}, start every "
                "broker, and run `tutti recover`.\n",
                arguments.text("backup"));
   } else if (arguments.has("restore")) {

@@ -1,29 +1,36 @@
 #include "broker/daemon/not_leader.hpp"
 
+#include <utility>
+
 #include "broker/daemon/request_scan.hpp"
 #include "core/protocol/wire.hpp"
 
 namespace tutti::broker {
 
-client::Refusal not_leader_refusal(bool store_is_up, const std::optional<std::string>& leader) {
-  const std::string text = leader        ? "this broker is a standby; the leader is at " + *leader
-                           : store_is_up ? "this broker is a standby, and none leads just now"
-                                         : "this broker is waiting for its database";
-  return {client::RefusalKind::busy, text, client::RefusalCause::not_leader, leader};
+client::Refusal not_leader_refusal(std::string text, std::optional<std::string> leader) {
+  return {client::RefusalKind::busy, std::move(text), client::RefusalCause::not_leader, std::move(leader)};
 }
 
-void turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
-               const client::Refusal& refusal) try {
+client::Refusal no_database_refusal() {
+  return not_leader_refusal("this broker is waiting for its database");
+}
+
+bool turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
+               const client::Refusal& refusal) {
   const Member* sender = members.find(message.key);
   if (sender == nullptr || sender->role != client::Role::cluster) {
-    server.send(message.route, wire::encode(client::Reply{peek_ticket(message.bytes), refusal}));
-    return;
+    const RequestHead head = peek_head(message.bytes);
+    if (head.finds_leader) server.send(message.route, wire::encode(client::Reply{head.ticket, refusal}));
+    return head.finds_leader;
   }
-  server.send(message.route,
-              wire::encode(peer::BrokerFrame{.session = wire::decode_agent_frame(message.bytes).session,
-                                             .sent = net::wall_clock(),
-                                             .messages = {peer::Reset{true, refusal.leader}}}));
-} catch (const DecodeError&) {  // NOLINT(bugprone-empty-catch): the leader will tell the agent
+  try {
+    server.send(message.route,
+                wire::encode(peer::BrokerFrame{.session = wire::decode_agent_frame(message.bytes).session,
+                                               .sent = net::wall_clock(),
+                                               .messages = {peer::Reset{true, refusal.leader}}}));
+  } catch (const DecodeError&) {  // NOLINT(bugprone-empty-catch): the leader will tell the agent
+  }
+  return true;
 }
 
 }  // namespace tutti::broker

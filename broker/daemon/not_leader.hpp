@@ -11,11 +11,13 @@
 
 namespace tutti::broker {
 
-// `leader` is that broker's address, if there is known to be one.
-client::Refusal not_leader_refusal(bool store_is_up, const std::optional<std::string>& leader);
+// `leader` is that broker's address, if there is one to send members on to.
+client::Refusal not_leader_refusal(std::string text, std::optional<std::string> leader = {});
+client::Refusal no_database_refusal();
 
-// Gives a user that refusal, or tells an agent the same.
-void turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
+// Gives a user that refusal, or tells an agent the same. Returns false, having sent nothing, for a client
+// from before standbys. It would report the refusal as final, though an earlier try may yet be carried out.
+bool turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
                const client::Refusal& refusal);
 
 }  // namespace tutti::broker

@@ -12,18 +12,23 @@
 namespace tutti::broker {
 namespace {
 
-// Reads the beginning of [version, {"ticket": N, ...}]. Returning false stops the parser.
-struct TicketReader : msgpack::null_visitor {
+// Reads the beginning of [version, {"ticket": N, "finds_leader": B, ...}]. Returning false stops the parser.
+struct HeadReader : msgpack::null_visitor {
   bool visit_str(const char* text, std::uint32_t size) {
-    return at_ticket = std::string_view(text, size) == "ticket";
+    field = {text, size};
+    return field == "ticket" || field == "finds_leader";
   }
   bool visit_positive_integer(std::uint64_t number) {
-    if (at_ticket) ticket = static_cast<Ticket>(number);
-    return !at_ticket;
+    if (field == "ticket") head.ticket = static_cast<Ticket>(number);
+    return true;
+  }
+  bool visit_boolean(bool value) {
+    head.finds_leader = value;
+    return false;
   }
 
-  bool at_ticket = false;
-  Ticket ticket{};
+  std::string_view field;
+  RequestHead head;
 };
 
 struct MapEntryCounter : msgpack::null_visitor {
@@ -38,11 +43,11 @@ struct MapEntryCounter : msgpack::null_visitor {
 
 }  // namespace
 
-Ticket peek_ticket(std::string_view encoded_request) {
-  const auto head = encoded_request.substr(0, 32);
-  TicketReader reader;
-  msgpack::parse(head.data(), head.size(), reader);
-  return reader.ticket;
+RequestHead peek_head(std::string_view encoded_request) {
+  const auto first_bytes = encoded_request.substr(0, 48);
+  HeadReader reader;
+  msgpack::parse(first_bytes.data(), first_bytes.size(), reader);
+  return reader.head;
 }
 
 void check_map_entries(std::string_view encoded_request) {

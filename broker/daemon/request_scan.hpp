@@ -7,9 +7,14 @@
 
 namespace tutti::broker {
 
-// Reads only the first bytes. Returns Ticket{} unless the ticket comes first, as it does from every Tutti
-// client.
-Ticket peek_ticket(std::string_view encoded_request);
+// The fields of a client::Request that every Tutti client sends before the body.
+struct RequestHead {
+  Ticket ticket{};
+  bool finds_leader = false;
+};
+
+// Reads only the first bytes.
+RequestHead peek_head(std::string_view encoded_request);
 
 // Throws DecodeError if the request's large maps, such as environments, have more entries in all than a job
 // file can have. Merely freeing so many would hold the broker up.

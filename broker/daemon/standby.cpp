@@ -12,12 +12,22 @@
 #include "core/protocol/codec.hpp"
 
 namespace tutti::broker {
+namespace {
+
+// `leader` is empty if none is known. Brokers may all advertise one address, which follows the leader.
+client::Refusal standby_refusal(const std::string& leader, const std::string& own_url) {
+  if (leader.empty()) return not_leader_refusal("this broker is a standby, and none leads just now");
+  return not_leader_refusal("this broker is a standby; the leader is at " + leader,
+                            leader != own_url ? std::optional{leader} : std::nullopt);
+}
+
+}  // namespace
 
 Standby::Standby(BrokerConfig& config, SharedSettings& settings)
     : config_(config),
       settings_(settings),
       store_(std::make_unique<PostgresStore>(std::get<PostgresUrl>(config.store))),
-      refusal_(not_leader_refusal(true, std::nullopt)),
+      refusal_(standby_refusal("", config.advertised_url)),
       poll_timer_(loop_, [this] { start_poll(); }),
       server_(loop_, config.listen.front(), config.keys,
               {.admits = [this](std::string_view key) { return config_.members.find(key) != nullptr; },
@@ -94,13 +104,11 @@ void Standby::finish_poll(const Poll& poll) {
   }
   has_leader_ = !poll.leader.url.empty();
   if (has_leader_ && poll.leader != leader_) follow_leader(poll);
-  // Brokers may all advertise one address that follows the leader.
-  const bool sends_on = has_leader_ && leader_.url != config_.advertised_url;
-  refusal_ =
-      not_leader_refusal(poll.writer.has_value(), sends_on ? std::optional{leader_.url} : std::nullopt);
+  refusal_ = poll.writer ? standby_refusal(poll.leader.url, config_.advertised_url) : no_database_refusal();
+  const bool redirects = poll.leader.web_url != config_.advertised_web_url;
   if (web_)
-    web_->set({poll.writer.has_value(), refusal_.text, refusal_.leader.value_or(""),
-               sends_on ? leader_.web_url : ""});
+    web_->set(
+        {poll.writer.has_value(), refusal_.text, poll.leader.url, redirects ? poll.leader.web_url : ""});
 }
 
 void Standby::follow_leader(const Poll& poll) {

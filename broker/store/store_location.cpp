@@ -49,10 +49,11 @@ PostgresUrl parse_postgres_url(std::string url) {
   for (const auto* option = options.get(); option != nullptr && option->keyword != nullptr; ++option) {
     if (option->val != nullptr) given[option->keyword] = option->val;
   }
-  // A password that is misplaced or not escaped spills over into the host or the database, which messages
-  // name. An abstract socket begins with @.
+  // A password that is misplaced or not escaped spills over into the user, the host or the database, which
+  // messages name. An abstract socket begins with @.
   const std::string place = hosts_text(given["host"], given["port"]) + '/' + given["dbname"];
-  if (!options || place.find_first_of("@=", given["host"].starts_with('@') ? 1 : 0) != std::string::npos ||
+  if (!options || given["user"].find(':') != std::string::npos ||
+      place.find_first_of("@=", given["host"].starts_with('@') ? 1 : 0) != std::string::npos ||
       !has_valid_ports(given["port"]) || (!given.contains("hostaddr") && !has_valid_parameters(url))) {
     throw InputError(
         fmt::format("PostgreSQL cannot use this URL; write it as {}, with only libpq's parameters and values "

@@ -49,8 +49,8 @@ void BrokerClient::exchange_all(std::vector<RequestBody> requests, const OnReply
          sent < requests.size() && in_flight.size() < max_in_flight && bytes_in_flight < max_bytes_in_flight;
          ++sent) {
       last_ticket_ = successor(last_ticket_);
-      auto& bytes = in_flight[last_ticket_].bytes =
-          wire::encode(Request{last_ticket_, std::move(requests[sent])});
+      auto& bytes = in_flight[last_ticket_].bytes = wire::encode(
+          Request{.ticket = last_ticket_, .body = std::move(requests[sent]), .finds_leader = true});
       bytes_in_flight += bytes.size();
       connection_->send(bytes);
     }
@@ -135,11 +135,12 @@ void BrokerClient::resend(InFlight& in_flight, bool has_reconnected) {
 BrokerUnreachable BrokerClient::unreachable_error(int disconnects) const {
   if (const auto failure = proxy_failure_ ? proxy_failure_ : connection_->proxy_failure())
     return BrokerUnreachable(failure->text());
-  return BrokerUnreachable(fmt::format(
-      "no broker answered at {}{} within {:g} s; {}", settings_.broker.address(),
-      settings_.origin.empty() ? "" : fmt::format(" (from {})", settings_.origin),
-      std::chrono::duration<double>(settings_.timeout).count(),
-      disconnects > 2 ? "every connection was cut, so check broker-key" : "is tutti-broker running there?"));
+  return BrokerUnreachable(
+      fmt::format("no broker answered at {}{} within {:g} s; {}", settings_.broker.address(),
+                  settings_.origin.empty() ? "" : fmt::format(" (from {})", settings_.origin),
+                  std::chrono::duration<double>(settings_.timeout).count(),
+                  disconnects > 2 ? "every connection was cut, so check broker-key and any load balancer"
+                                  : "is tutti-broker running there?"));
 }
 
 }  // namespace tutti::client

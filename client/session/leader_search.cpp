@@ -18,7 +18,12 @@ constexpr Millis pause_between_questions{200};
 constexpr Seconds time_for_an_answer{5};
 // A standby may not have heard of a new key yet.
 constexpr Seconds time_to_hear_of_a_key{2};
-constexpr Ticket question_ticket{std::numeric_limits<std::int32_t>::max()};
+
+// A cheap request that only the leader serves.
+std::string question() {
+  constexpr Ticket ticket{std::numeric_limits<std::int32_t>::max()};
+  return wire::encode(Request{.ticket = ticket, .body = CountJobs{}, .finds_leader = true});
+}
 
 bool answers_as_leader(net::BlockingConnection& connection, Millis patience, const std::stop_token& stop) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
@@ -58,7 +63,7 @@ std::optional<LeaderSearch::Leader> LeaderSearch::poll() {
 
 void LeaderSearch::dial(Candidate& candidate) const {
   candidate.connection = std::make_unique<net::BlockingConnection>(settings_.broker.at(candidate.url));
-  candidate.connection->send(wire::encode(Request{question_ticket, CountJobs{}}));
+  candidate.connection->send(question());
   candidate.dial_at = SteadyClock::now() + time_for_an_answer;
 }
 
@@ -71,9 +76,10 @@ bool LeaderSearch::turns_out_to_lead(Candidate& candidate) {
     candidate.key_refused_since = SteadyClock::now();
   if (received.kind == Kind::disconnected) {
     const auto failure = candidate.connection->proxy_failure();
-    candidate.answer = failure                       ? failure->text()
-                       : ++candidate.disconnects > 2 ? "every connection was cut, so check broker-key"
-                                                     : "";
+    candidate.answer = failure ? failure->text()
+                       : ++candidate.disconnects > 2
+                           ? "every connection was cut, so check broker-key and any load balancer"
+                           : "";
   }
   if (received.kind != Kind::message) return false;
 
@@ -116,10 +122,10 @@ std::jthread watch_leader(ClientSettings settings, std::string url, std::functio
     net::BlockingConnection watched(settings.broker.at(url));
     while (stream::pause_for(interval, stop)) {
       try {
-        watched.send(wire::encode(Request{question_ticket, CountJobs{}}));
+        watched.send(question());
         if (answers_as_leader(watched, interval, stop)) continue;
         find_leader(settings, std::chrono::steady_clock::now() + interval, stop);
-        watched.send(wire::encode(Request{question_ticket, CountJobs{}}));
+        watched.send(question());
         if (!answers_as_leader(watched, interval, stop) && !stop.stop_requested()) return on_replaced();
       } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): none leads, so it may yet go on
       }

@@ -452,8 +452,9 @@ using RequestBody =
 struct Request {
   Ticket ticket{};
   RequestBody body;
+  bool finds_leader = false;  // the sender knows what to do with a `not_leader` refusal
 
-  TUTTI_FIELDS(ticket, body)
+  TUTTI_FIELDS(ticket, finds_leader, body)
 };
 
 }  // namespace tutti::client

@@ -1,1 +1,1 @@
-tutti_test(standby_test tutti_test_federation)
+tutti_test(standby_test tutti_test_federation tutti_net tutti_protocol)

@@ -2,6 +2,8 @@
 #include <csignal>
 
 #include "core/model/text.hpp"
+#include "core/net/blocking_connection.hpp"
+#include "core/protocol/wire.hpp"
 #include "tests/federation/standby_site.hpp"
 #include "tests/standby/standby_test.hpp"
 
@@ -173,6 +175,29 @@ TEST_F(Takeover, CommandsSayWhyNoBrokerLeads) {
               AllOf(Exits(3, "waiting for its database"), Exits(3, "no answer")));
   database->start();
   EXPECT_THAT(federation->tutti({"jobs"}), Exits(0, ""));
+}
+
+TEST_F(Takeover, AClientFromBeforeStandbysIsNotRefusedWhileTheDatabaseIsAway) {
+  federation.emplace(FederationOptions{.store = database->url()});
+  net::BlockingConnection old({federation->address(),
+                               net::read_key_file(federation->folder() / "broker.key").public_key,
+                               net::read_key_file(federation->folder() / "users/alice.key")});
+  const auto ask = [&](Ticket ticket) {
+    old.send(wire::encode(client::Request{ticket, client::CountJobs{}}));
+  };
+  database->kill();
+  await_log("broker", "the broker waits for it");
+  ask(Ticket{1});
+  ASSERT_THAT(federation->tutti({"jobs"}, "alice", {{"TUTTI_TIMEOUT", "8"}}),
+              Exits(3, "waiting for its database"));
+  ask(Ticket{2});
+  EXPECT_EQ(old.receive(Seconds{1}).kind, net::ReceiveResult::Kind::timeout);
+  database->start();
+  for (const Ticket ticket : {Ticket{1}, Ticket{2}}) {
+    const client::Reply reply = wire::decode_reply(old.receive(Seconds{30}).bytes);
+    EXPECT_EQ(reply.ticket, ticket);
+    EXPECT_FALSE(std::holds_alternative<client::Refusal>(reply.body));
+  }
 }
 
 TEST(Partition, AStandbyReplacesALeaderThatNoAgentReaches) {

@@ -8,14 +8,17 @@
 namespace tutti::broker {
 namespace {
 
-TEST(RequestScan, ReadsTheTicketFromTheFirstBytesAlone) {
+TEST(RequestScan, ReadsTheHeadFromTheFirstBytesAlone) {
   for (const Ticket ticket : {Ticket{1}, Ticket{70'000}, Ticket{~std::uint64_t{0}}}) {
     const auto bytes = wire::encode(client::Request{ticket, client::Cancel{JobId{5}}});
-    EXPECT_EQ(peek_ticket(bytes), ticket);
-    EXPECT_EQ(peek_ticket(bytes.substr(0, 20)), ticket);
+    EXPECT_EQ(peek_head(bytes).ticket, ticket);
+    EXPECT_EQ(peek_head(bytes.substr(0, 20)).ticket, ticket);
+    EXPECT_FALSE(peek_head(bytes).finds_leader);
+    EXPECT_TRUE(
+        peek_head(wire::encode(client::Request{ticket, client::Cancel{JobId{5}}, true})).finds_leader);
   }
   for (const char* garbage : {"", "\xc1", "\xdd\xff\xff\xff\xff", "plain text"})
-    EXPECT_EQ(peek_ticket(garbage), Ticket{});
+    EXPECT_EQ(peek_head(garbage).ticket, Ticket{});
 }
 
 TEST(RequestScan, RefusesMoreVariablesThanAJobFileCanHave) {

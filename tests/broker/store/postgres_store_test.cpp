@@ -159,11 +159,12 @@ TEST(StoreLocation, NeverShowsAPassword) {
             "postgresql://tutti@a:1,b:2/jobs");
   EXPECT_EQ(name("postgres:///jobs?host=@socket"), "postgresql://@socket/jobs");
   EXPECT_EQ(name("postgres://a/jobs?password=secret"), "postgresql://a/jobs");
-  for (const char* text : {"postgresql://tutti:sec@ret@a/jobs", "postgresql://tutti:sec/ret@a/jobs",
-                           "postgresql://tutti:secret%@a/jobs", "postgresql://tutti:secret@a/jobs?no=such",
-                           "postgresql://a/jobs&password=secret", "postgresql://a/jobs?sslmode=secret",
-                           "postgresql://a:99999/jobs", "postgresql//tutti@a/jobs", "jobs",
-                           "mysql://tutti:secret@a/jobs", "host=a password=secret"}) {
+  for (const char* text :
+       {"postgresql://tutti:sec@ret@a/jobs", "postgresql://tutti:sec/ret@a/jobs",
+        "postgresql://tutti:secret%@a/jobs", "postgresql://tutti:secret@a/jobs?no=such",
+        "postgresql://a/jobs&password=secret", "postgresql://a/jobs?sslmode=secret",
+        "postgresql://a:99999/jobs", "postgresql//tutti@a/jobs", "jobs", "postgresql://tutti%3Asecret@a/jobs",
+        "mysql://tutti:secret@a/jobs", "host=a password=secret"}) {
     EXPECT_THAT(
         input_error_of([&] { return name(text); }),
         testing::AllOf(testing::HasSubstr("postgresql://USER@"), testing::Not(testing::HasSubstr("sec"))));
