@@ -122,7 +122,7 @@ net::Server::Handlers BrokerDaemon::server_handlers() {
 // The sender's key decides whether the bytes are decoded as a user's request or as an agent's frame. A user
 // therefore cannot pose as an agent, and one agent cannot pose as another.
 void BrokerDaemon::receive(const net::IncomingMessage& message) {
-  if (!writer_.has_lease() && turn_away(server_, config_.members, message, no_database_refusal())) return;
+  if (!writer_.has_lease()) return turn_away(server_, config_.members, message, no_database_refusal());
   const auto* sender = config_.members.find(message.key);
   if (sender && sender->role == client::Role::cluster) return receive_frame(*sender, message);
   enqueue_request({std::string(message.key), std::string(message.route), std::string(message.bytes)});
@@ -230,17 +230,13 @@ void BrokerDaemon::send_effects(Effects& effects) {
   requests_.has_work() || !postponed_.empty() ? wake_.set_soon() : wake_.set(effects.wake);
 }
 
-// Their senders can then look for another leader. Those that cannot go on waiting. A request that the engine
-// has may yet be carried out.
+// Their senders can then look for another leader. A request that the engine has may yet be carried out.
 void BrokerDaemon::refuse_waiting_requests() {
   const Refusal refusal = no_database_refusal();
   while (auto reply = requests_.pop_reply()) send(reply->route, std::move(reply->reply));
-  std::vector<QueuedRequest> kept;
-  while (auto queued = requests_.pop()) {
-    const RequestHead head = peek_head(queued->bytes);
-    head.finds_leader ? send(queued->route, {head.ticket, refusal}) : kept.push_back(*std::move(queued));
+  while (const auto queued = requests_.pop()) {
+    if (auto reply = reply_with(refusal, queued->bytes)) send(queued->route, *std::move(reply));
   }
-  for (QueuedRequest& queued : kept) enqueue_request(std::move(queued));
   for (const auto& [route, on_reply] : std::exchange(local_requests_, {})) on_reply(refusal);
 }
 

@@ -15,22 +15,24 @@ client::Refusal no_database_refusal() {
   return not_leader_refusal("this broker is waiting for its database");
 }
 
-bool turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
-               const client::Refusal& refusal) {
+std::optional<client::Reply> reply_with(const client::Refusal& refusal, std::string_view encoded_request) {
+  const RequestHead head = peek_head(encoded_request);
+  return head.finds_leader ? std::optional{client::Reply{head.ticket, refusal}} : std::nullopt;
+}
+
+void turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
+               const client::Refusal& refusal) try {
   const Member* sender = members.find(message.key);
   if (sender == nullptr || sender->role != client::Role::cluster) {
-    const RequestHead head = peek_head(message.bytes);
-    if (head.finds_leader) server.send(message.route, wire::encode(client::Reply{head.ticket, refusal}));
-    return head.finds_leader;
+    if (const auto reply = reply_with(refusal, message.bytes))
+      server.send(message.route, wire::encode(*reply));
+    return;
   }
-  try {
-    server.send(message.route,
-                wire::encode(peer::BrokerFrame{.session = wire::decode_agent_frame(message.bytes).session,
-                                               .sent = net::wall_clock(),
-                                               .messages = {peer::Reset{true, refusal.leader}}}));
-  } catch (const DecodeError&) {  // NOLINT(bugprone-empty-catch): the leader will tell the agent
-  }
-  return true;
+  server.send(message.route,
+              wire::encode(peer::BrokerFrame{.session = wire::decode_agent_frame(message.bytes).session,
+                                             .sent = net::wall_clock(),
+                                             .messages = {peer::Reset{true, refusal.leader}}}));
+} catch (const DecodeError&) {  // NOLINT(bugprone-empty-catch): the leader will tell the agent
 }
 
 }  // namespace tutti::broker

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "core/members/members.hpp"
 #include "core/net/server.hpp"
@@ -15,9 +16,12 @@ namespace tutti::broker {
 client::Refusal not_leader_refusal(std::string text, std::optional<std::string> leader = {});
 client::Refusal no_database_refusal();
 
-// Gives a user that refusal, or tells an agent the same. Returns false, having sent nothing, for a client
-// from before standbys. It would report the refusal as final, though an earlier try may yet be carried out.
-bool turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
+// A client from before standbys gets no answer, as if its broker were down. It would report the refusal as
+// final, though an earlier try may yet be carried out.
+std::optional<client::Reply> reply_with(const client::Refusal& refusal, std::string_view encoded_request);
+
+// Gives a user that reply, or tells an agent the same.
+void turn_away(net::Server& server, const Members& members, const net::IncomingMessage& message,
                const client::Refusal& refusal);
 
 }  // namespace tutti::broker

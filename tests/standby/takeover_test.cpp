@@ -177,7 +177,7 @@ TEST_F(Takeover, CommandsSayWhyNoBrokerLeads) {
   EXPECT_THAT(federation->tutti({"jobs"}), Exits(0, ""));
 }
 
-TEST_F(Takeover, AClientFromBeforeStandbysIsNotRefusedWhileTheDatabaseIsAway) {
+TEST_F(Takeover, ToAClientFromBeforeStandbysABrokerWithoutItsDatabaseIsDown) {
   federation.emplace(FederationOptions{.store = database->url()});
   net::BlockingConnection old({federation->address(),
                                net::read_key_file(federation->folder() / "broker.key").public_key,
@@ -193,11 +193,9 @@ TEST_F(Takeover, AClientFromBeforeStandbysIsNotRefusedWhileTheDatabaseIsAway) {
   ask(Ticket{2});
   EXPECT_EQ(old.receive(Seconds{1}).kind, net::ReceiveResult::Kind::timeout);
   database->start();
-  for (const Ticket ticket : {Ticket{1}, Ticket{2}}) {
-    const client::Reply reply = wire::decode_reply(old.receive(Seconds{30}).bytes);
-    EXPECT_EQ(reply.ticket, ticket);
-    EXPECT_FALSE(std::holds_alternative<client::Refusal>(reply.body));
-  }
+  federation->await_clusters();
+  ask(Ticket{3});
+  EXPECT_EQ(wire::decode_reply(old.receive(Seconds{30}).bytes).ticket, Ticket{3});
 }
 
 TEST(Partition, AStandbyReplacesALeaderThatNoAgentReaches) {
