@@ -97,7 +97,8 @@ class Federation:
             until(lambda: all(each["state"] == "up" for each in self.json("clusters")))
         except AssertionError:
             for name, daemon in self._daemons.items():
-                print(f"{name}, with the status {daemon.poll()}:\n{(self.folder / f'{name}.log').read_text()}")
+                print(f"{name}, with the status {daemon.poll()}:")
+                print((self.folder / f"{name}.log").read_text())
             raise
 
     def launch(self, name):
