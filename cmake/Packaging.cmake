@@ -19,6 +19,7 @@ tutti_install_output(tutti ${CMAKE_INSTALL_DATADIR}/bash-completion/completions 
 tutti_install_output(_tutti ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions tutti completion zsh)
 
 install(FILES config/job.schema.json DESTINATION ${CMAKE_INSTALL_DATADIR}/tutti)
+install(DIRECTORY config/kubernetes DESTINATION ${CMAKE_INSTALL_DATADIR}/tutti USE_SOURCE_PERMISSIONS)
 install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})

@@ -2,6 +2,7 @@
 // table/table.cpp lists them. See docs/backends.md.
 #pragma once
 
+#include <any>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -12,6 +13,7 @@
 #include "agent/backends/backend.hpp"
 #include "agent/backends/doctor_report.hpp"
 #include "agent/ledger/site_view.hpp"
+#include "core/formats/value.hpp"
 
 namespace tutti::agent {
 
@@ -31,6 +33,8 @@ struct BackendConfig {
   std::vector<std::string> reservations;  // patterns for the granted ones to use; empty for all
   bool respect_plans = true;
   bool foresee_limits = true;
+  std::string node_listen;  // a tcp:// URL; empty if no compute node needs to reach the agent
+  std::any own_settings;    // see BackendDescriptor::read_settings
 };
 
 // What the checks that every agent shares have found, for a back end's own checks to build on.
@@ -41,18 +45,24 @@ struct DoctorContext {
   std::string node_url;  // where the compute nodes should reach this host, if they need to
 };
 
-// Every member must be set.
+// Every member must be set, unless its comment says otherwise.
 struct BackendDescriptor {
   std::string_view name;             // as `tutti clusters` shows it
   std::string_view source_prefix;    // in lower case, such as "slurm:"
   std::string_view default_address;  // for the file's `address`
   bool has_queue = false;            // the site has a queue of its own, in which placeholders can wait
   bool has_reservations = false;     // which its operators can grant
+  // If not, shepherds reach the agent by a stream, and users are mapped to names that are no local accounts.
+  bool nodes_share_files = true;
 
   // Reads what follows the prefix in `source`, and sets the config's `graph` or `site`. A path is relative to
   // `folder`. Only the cluster's name and licences have been read at this point. Throws InputError.
   std::function<void(const std::string& text, const std::filesystem::path& folder, BackendConfig&)>
       read_source;
+
+  // Optional. Gets the agent's whole file once the shared keys have been read, to read the table that has the
+  // back end's name into `own_settings`, and to check the rest. Throws InputError.
+  std::function<void(const Value& file, BackendConfig&)> read_settings;
 
   // The file's ledger settings, with the lead time, margins and so on that this back end needs.
   std::function<LedgerSettings(const BackendConfig&)> ledger_settings;

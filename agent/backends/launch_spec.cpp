@@ -108,7 +108,10 @@ LaunchSpec launch_spec_for(const BookingSpec& booking, std::size_t part, const A
                   .takes_input = launch.takes_input,
                   .shares_nodes = booking.parts[part].demand.shares_nodes.value_or(true),
                   // The broker knows when a folder that Tutti makes is there, and gives no go before that.
-                  .workdir_due = launch.has_own_folder ? never : booking.parts[part].interval.start};
+                  .workdir_due = launch.has_own_folder ? never : booking.parts[part].interval.start,
+                  .has_files = launch.has_files,
+                  .saved_files = launch.saved_files,
+                  .account = booking.account};
   if (launch.has_own_folder) spec.env["TUTTI_WORKDIR"] = spec.workdir;
   add_script_variables(spec, booking, booking.parts[part]);
   return spec;

@@ -1,4 +1,5 @@
-// The way from an agent to its shepherds. SpoolChannel implements it with files on a shared file system.
+// The way from an agent to its shepherds. SpoolChannel implements it with files on a shared file system,
+// and StreamChannel with streams where there is none.
 //
 // A channel holds state and is not a queue of messages: for each part it keeps the latest that either side
 // has said, across restarts of the agent, until the part is removed.
@@ -32,6 +33,11 @@ class ShepherdChannel {
  public:
   virtual ~ShepherdChannel() = default;
 
+  // The local account that has the files of a user who is mapped to `name`. Any thread may call this.
+  [[nodiscard]] virtual std::optional<Account> account_for(const std::string& name) const {
+    return find_account(name);
+  }
+
   // ---- Opening and closing
 
   // Whether the part has been given its launch spec, by this run of the agent or an earlier one, and has not
@@ -52,7 +58,7 @@ class ShepherdChannel {
   // stops its command. If a part cannot be removed, that is not an error, and it stays in parts().
   virtual void remove(const PartId& id) = 0;
 
-  // ---- Starting a shepherd. Any thread may call these, and the part need not exist yet.
+  // ---- Starting a shepherd. Any thread may call these.
 
   [[nodiscard]] virtual ShepherdAddress address_of(const PartId& id) const = 0;
 

@@ -257,7 +257,7 @@ void ShepherdMonitor::enforce_end(PartHandle& handle) {
 // Creates the part in the channel first, unless an earlier run of the agent has.
 void ShepherdMonitor::attach(PartHandle& handle) {
   const BookingSpec& booking = *handle.booking;
-  std::optional<Account> account = find_account(booking.account);
+  std::optional<Account> account = channel_.account_for(booking.account);
   if (!account) throw std::runtime_error("there is no account " + excerpt(booking.account));
   if (!channel_.has_part(handle.id)) {
     const PartHandle whole = with_whole_launch(handle);

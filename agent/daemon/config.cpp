@@ -51,7 +51,7 @@ void read_holds(const Value& file, AgentConfig& config) {
     ledger.granted = kind == "granted";
     if (kind == "placeholder") ledger.guarantee = Guarantee::estimated;
     if (kind == "placeholder" && !config.backend->has_queue)
-      holds->fail("holds: placeholders wait in the queue of Slurm or Flux, and a local cluster has none");
+      holds->fail("holds: placeholders wait in a batch system's queue, and a local cluster has none");
     if (ledger.granted && !config.backend->has_reservations)
       holds->fail(fmt::format("holds: a {} cluster has no reservations to grant", config.backend->name));
   }
@@ -138,7 +138,7 @@ void read_connections(const Value& file, AgentConfig& config) {
     if (!std::ranges::all_of(rules.direct, is_plain_name))
       value->fail(R"(direct is a list of clusters, such as ["beta"])");
   }
-  const bool has_calls = rules.allows_services() || rules.interactive;
+  const bool has_calls = rules.allows_services() || rules.interactive || !config.backend->nodes_share_files;
   if (has_calls && config.backend->has_queue) config.node_listen = stream::HostAndPort{host_name(), 0}.url();
   const Value* listen = file.find("node-listen");
   if (listen == nullptr) return;
@@ -174,13 +174,15 @@ constexpr auto agent_keys = word_list(
     "log-limit", "log-format", "log-level", "users", "limits", "named-only", "licenses", "extra-options",
     "scratch", "scratch-retention", "url-command", "relay", "interactive", "direct", "node-listen");
 
-void read_users(const Value& file, LedgerSettings& ledger) {
+void read_users(const Value& file, AgentConfig& config) {
+  LedgerSettings& ledger = config.ledger;
   const Value* shared = file.find("allow-shared-account");
   const bool allow_shared = shared != nullptr && shared->as_bool();
   const Value* users = file.find("users");
   if (users == nullptr) return;
   for (const Value& user : users->as_map()) {
     ledger.accounts[user.key] = user.as_text();
+    if (!config.backend->nodes_share_files) continue;
     if (auto problem = account_problem(user.as_text(), allow_shared)) ledger.forbidden[user.key] = *problem;
     if (std::ranges::count(agent_keys, user.key) > 0 && !find_account(user.as_text()))
       user.fail(fmt::format("{} is a setting, so move this line above [users]", user.key));
@@ -207,7 +209,12 @@ AgentConfig read_config(const fs::path& path) {
   const Value file = read_toml_file(path);
   if (file.find("name") == nullptr && file.find("source") == nullptr)
     file.fail("this is not an agent's file; `tutti init` and `tutti join` write those in agents/");
-  allow_keys(file, agent_keys);
+  std::vector<std::string_view> keys(agent_keys.begin(), agent_keys.end());
+  if (const Value* source = file.find("source"); source != nullptr && source->is_scalar()) {
+    if (const BackendDescriptor& backend = backend_for_source(source->text); backend.read_settings)
+      keys.push_back(backend.name);
+  }
+  allow_keys(file, keys);
   AgentConfig config;
   const Value& name = file.at("name");
   if (!is_plain_name(name.as_text())) name.fail("name may hold up to 64 letters, digits, '_' and '-'");
@@ -221,7 +228,7 @@ AgentConfig read_config(const fs::path& path) {
   read_site(file, config);
   read_scratch(file, config);
   read_connections(file, config);
-  read_users(file, config.ledger);
+  read_users(file, config);
   if (const Value* limits = file.find("limits")) config.ledger.limits = read_limits(*limits);
   config.broker = net::read_broker_endpoint(file);
 
@@ -231,11 +238,13 @@ AgentConfig read_config(const fs::path& path) {
   config.state = fs::absolute(as_path(file.at("state"))).lexically_normal();
   config.spool = path_or("spool", config.state / "spool");
   config.shepherd = path_or("shepherd", sibling_program("tutti-shepherd"));
-  config.copies_shepherd = config.backend->has_queue && file.find("shepherd") == nullptr;
+  config.copies_shepherd =
+      config.backend->has_queue && config.backend->nodes_share_files && file.find("shepherd") == nullptr;
   if (const Value* value = file.find("log-retention")) config.log_retention = as_positive_duration(*value);
   if (const Value* value = file.find("log-limit")) config.log_limit = as_log_limit(*value);
   if (const Value* value = file.find("log-format")) config.log.format = as_word<LogFormat>(*value);
   if (const Value* value = file.find("log-level")) config.log.level = as_word<LogLine::Level>(*value);
+  if (config.backend->read_settings) config.backend->read_settings(file, config);
   return config;
 }
 

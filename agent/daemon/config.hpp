@@ -18,7 +18,6 @@ struct AgentConfig : BackendConfig {
   bool copies_shepherd = false;  // into the spool, for the compute nodes
   Seconds log_retention = std::chrono::days{7};
   std::int64_t log_limit = default_log_limit;  // in bytes
-  std::string node_listen;  // a tcp:// URL; empty if no compute node needs to reach the agent
   Seconds scratch_retention = std::chrono::days{7};
   std::vector<std::string> url_command;
   LogSettings log;

@@ -11,6 +11,7 @@
 
 #include "agent/backends/spool/shepherd_copy.hpp"
 #include "agent/backends/spool/spool_cleaner.hpp"
+#include "agent/backends/stream/stream_channel.hpp"
 #include "agent/shepherd/disk_space.hpp"
 #include "core/process/process_table.hpp"
 
@@ -55,11 +56,6 @@ std::unique_ptr<StateLease> lease_for(const AgentConfig& config) {
                                                        database.string() + ".lock", config.spool / "tag"});
 }
 
-SpoolChannel::KeyMaker key_maker_of(const peer::StreamRules& rules, const StreamRelay& relay) {
-  if (!rules.allows_services() && !rules.interactive) return {};
-  return [&relay](const PartRun& part) { return relay.key_of(part); };
-}
-
 }  // namespace
 
 AgentDaemon::AgentDaemon(AgentConfig config)
@@ -70,14 +66,14 @@ AgentDaemon::AgentDaemon(AgentConfig config)
                      std::array<Migration, 4>{only_additions, only_additions, only_additions, only_additions},
                      lease_ ? Disk::shared : Disk::local)),
       spool_(config_.spool, config_.log_limit),
-      relay_(config_.broker, config_.ledger.streams, config_.node_listen),
-      channel_(loop_, spool_, key_maker_of(config_.ledger.streams, relay_)),
+      relay_(config_.broker, config_.ledger.streams, config_.node_listen, node_handler()),
+      channel_(make_channel()),
       ledger_(ledger_settings_of(config_), store_->load_except(launch_kind), net::fresh_seed(),
               std::bind_front(&Store::read, store_.get())),
       step_timer_(loop_, [this] { step(); }),
       stager_(loop_,
               {config_.ledger, config_.state / "folders", config_.shepherd, config_.scratch_retention,
-               config_.url_command},
+               config_.url_command, config_.backend->nodes_share_files},
               relay_,
               [this](peer::TransferStatus status) {
                 ledger_.report_transfer(std::move(status));
@@ -94,7 +90,20 @@ AgentDaemon::AgentDaemon(AgentConfig config)
                    },
                .warn = [this](const std::string& text) { warn_once_a_minute(text); }}),
       backend_(config_.backend->make_backend(backend_config_of(config_),
-                                             {loop_, channel_, spool_.marks(), *this})) {}
+                                             {loop_, *channel_, spool_.marks(), *this})) {}
+
+StreamRelay::NodeHandler AgentDaemon::node_handler() {
+  if (config_.backend->nodes_share_files) return {};
+  return std::bind_front(&NodeServer::serve, &node_server_);
+}
+
+std::unique_ptr<ShepherdChannel> AgentDaemon::make_channel() {
+  const bool allows_streams = config_.ledger.streams.allows_services() || config_.ledger.streams.interactive;
+  const SpoolChannel::KeyMaker key_of = std::bind_front(&StreamRelay::key_of, &relay_);
+  if (!config_.backend->nodes_share_files)
+    return std::make_unique<StreamChannel>(loop_, spool_, node_server_, key_of, allows_streams);
+  return std::make_unique<SpoolChannel>(loop_, spool_, allows_streams ? key_of : nullptr);
+}
 
 void AgentDaemon::run() {
   const LedgerSettings& settings = config_.ledger;
@@ -149,10 +158,10 @@ void AgentDaemon::step() {
   backend_->apply(effects.commands);
   if (effects.refresh.load || effects.refresh.rules) backend_->refresh(effects.refresh);
   for (const LogRead& read : effects.log_reads) {
-    ledger_.finish_log_read(read.ticket, channel_.read_log(read));
+    ledger_.finish_log_read(read.ticket, channel_->read_log(read));
     step_timer_.set_soon();
   }
-  for (const auto& [key, part] : effects.to_attach) channel_.ask_to_listen({key, part});
+  for (const auto& [key, part] : effects.to_attach) channel_->ask_to_listen({key, part});
   if (effects.has_joined) stager_.report_folders();
   for (const TransferCommand& transfer : effects.transfers) stager_.apply(transfer);
   for (const LogLine& line : effects.log) write_log(line);

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "agent/backends/backend.hpp"
-#include "agent/backends/spool/spool_channel.hpp"
+#include "agent/backends/stream/node_server.hpp"
 #include "agent/daemon/broker_connection.hpp"
 #include "agent/daemon/config.hpp"
 #include "agent/daemon/state_lease.hpp"
@@ -29,6 +29,8 @@ class AgentDaemon final : BackendListener {
   void on_site_confirmed() override;
   void on_site_unreachable(std::string why) override;
 
+  [[nodiscard]] StreamRelay::NodeHandler node_handler();
+  [[nodiscard]] std::unique_ptr<ShepherdChannel> make_channel();
   void step();
 
   // Logs a warning, unless it repeats the last one within a minute.
@@ -39,8 +41,9 @@ class AgentDaemon final : BackendListener {
   std::unique_ptr<StateLease> lease_;  // null on a local disk
   std::unique_ptr<Store> store_;
   Spool spool_;
+  NodeServer node_server_{spool_, config_.ledger};
   StreamRelay relay_;
-  SpoolChannel channel_;
+  std::unique_ptr<ShepherdChannel> channel_;
   Ledger ledger_;
   net::Timer step_timer_;
   Stager stager_;

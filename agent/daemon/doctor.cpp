@@ -10,6 +10,7 @@
 
 #include "agent/backends/batch/site_command.hpp"
 #include "agent/backends/spool/shepherd_copy.hpp"
+#include "agent/backends/stream/stream_channel.hpp"
 #include "agent/ledger/booking.hpp"
 #include "agent/shepherd/disk_space.hpp"
 #include "agent/shepherd/part_folder.hpp"
@@ -101,12 +102,14 @@ class Doctor {
     for (const auto& [user, name] : ledger.accounts) {
       if (const auto problem = ledger.forbidden.find(user); problem != ledger.forbidden.end()) {
         report_.add("users", Status::failed, fmt::format("{} is refused: {}", user, problem->second),
-                    ::geteuid() == 0
+                    !config_.backend->nodes_share_files ? "correct the user's line under [users]"
+                    : ::geteuid() == 0
                         ? "map the user to an account of their own under [users]"
                         : "map the user to your own account under [users], and set allow-shared-account = "
                           "true; for other accounts, run the agent as root");
       } else if (!context_.test_account) {
-        context_.test_account = find_account(name);
+        context_.test_account =
+            config_.backend->nodes_share_files ? find_account(name) : own_account_named(name);
       }
     }
     if (ledger.accounts.empty())
@@ -188,8 +191,7 @@ class Doctor {
   // Returns the agent's port, if that is free, for the trial job to dial.
   Descriptor check_streams() {
     const peer::StreamRules& rules = config_.ledger.streams;
-    if (!rules.scratch && !rules.allows_services() && !rules.interactive) return {};
-    if (!admitted_at_.empty()) {
+    if (!admitted_at_.empty() && (rules.scratch || rules.allows_services() || rules.interactive)) {
       report_.attempt(
           "streams",
           "see that the broker leads and is of version 0.6 or later, and that a proxy lets TLS through", [&] {
@@ -227,7 +229,7 @@ class Doctor {
           return std::string(scratch);
         });
     if (is_usable) context_.scratch_probe = scratch + "/.tutti-doctor";
-    check_owners_of_scratch();
+    if (config_.backend->nodes_share_files) check_owners_of_scratch();
     check_url_command(account);
   }
 

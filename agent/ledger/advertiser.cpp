@@ -39,6 +39,8 @@ peer::Inventory Advertiser::inventory(Instant now) const {
   inventory.granted = settings_.granted;
   if (settings_.granted) inventory.reservation_margin = calendar_.granted().margin();
   inventory.streams = settings_.streams;
+  inventory.runs_containers = settings_.runs_containers;
+  inventory.has_default_image = settings_.has_default_image;
   inventory.staging_rate = staging_rate_;
   return inventory;
 }

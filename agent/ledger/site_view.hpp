@@ -39,6 +39,8 @@ struct LedgerSettings {
   SiteLimits limits;
   bool named_only = false;  // these two are as in peer::Inventory
   std::vector<std::string> extra_options;
+  bool runs_containers = false;  // likewise
+  bool has_default_image = false;
   peer::StreamRules streams;
   std::string scratch;  // the folder in which an account's parts get theirs; "{account}" stands for its name
 

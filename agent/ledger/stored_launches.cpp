@@ -27,7 +27,8 @@ Launch what_a_batch_system_needs(const Launch& launch) {
           .tasks_per_node = launch.tasks_per_node,
           .cores_per_task = launch.cores_per_task,
           .sbatch_options = launch.sbatch_options,
-          .extra_options = launch.extra_options};
+          .extra_options = launch.extra_options,
+          .image = launch.image};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <map>
@@ -25,18 +26,22 @@ struct Branch {
 
 }  // namespace
 
-Descendants sort_descendants(int signal, std::string_view launcher, const std::set<pid_t>& spared) {
+Descendants sort_processes(std::span<const ProcessEntry> roots, std::span<const ProcessEntry> table,
+                           int signal, std::span<const std::string> launchers,
+                           const std::set<pid_t>& spared) {
+  constexpr pid_t above_the_roots = -1;
   std::multimap<pid_t, ProcessEntry> children;
-  for (const ProcessEntry& entry : list_processes()) children.emplace(entry.parent, entry);
+  for (const ProcessEntry& entry : table) children.emplace(entry.parent, entry);
+  for (const ProcessEntry& root : roots) children.emplace(above_the_roots, root);
 
   Descendants sorted;
-  for (std::vector<Branch> branches{{::getpid()}}; !branches.empty();) {
+  for (std::vector<Branch> branches{{above_the_roots}}; !branches.empty();) {
     const Branch branch = branches.back();
     branches.pop_back();
     while (const auto child = children.extract(branch.root)) {
       const ProcessEntry& process = child.mapped();
       if (spared.contains(process.pid)) continue;
-      if (!launcher.empty() && process.name == launcher) {
+      if (!process.name.empty() && std::ranges::count(launchers, process.name) > 0) {
         sorted.launchers.push_back(process.pid);
         // Beneath an MPI launcher, the site launcher's tasks are MPI's daemons, which the signal would kill.
         sorted.has_site_tasks |= !branch.under_mpi;
@@ -51,6 +56,15 @@ Descendants sort_descendants(int signal, std::string_view launcher, const std::s
     }
   }
   return sorted;
+}
+
+Descendants sort_descendants(int signal, std::span<const std::string> launchers,
+                             const std::set<pid_t>& spared) {
+  const std::vector<ProcessEntry> table = list_processes();
+  std::vector<ProcessEntry> children;
+  std::ranges::copy_if(table, std::back_inserter(children),
+                       [self = ::getpid()](const ProcessEntry& entry) { return entry.parent == self; });
+  return sort_processes(children, table, signal, launchers, spared);
 }
 
 void spare_filters(Descendants& found, int signal) {

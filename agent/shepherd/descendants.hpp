@@ -4,8 +4,11 @@
 #include <sys/types.h>
 
 #include <set>
-#include <string_view>
+#include <span>
+#include <string>
 #include <vector>
+
+#include "core/process/process_table.hpp"
 
 namespace tutti::agent {
 
@@ -16,9 +19,12 @@ struct Descendants {
   bool has_site_tasks = false;   // some launcher has tasks, which only the batch system can signal
 };
 
-// Leaves out the `spared` processes and their descendants, and the descendants of any process
-// whose name is `launcher`.
-Descendants sort_descendants(int signal, std::string_view launcher, const std::set<pid_t>& spared);
+// Sorts `roots` and their descendants. Leaves out the `spared` processes with theirs, and the descendants of
+// any process that has the name of one of the `launchers`.
+Descendants sort_processes(std::span<const ProcessEntry> roots, std::span<const ProcessEntry> table,
+                           int signal, std::span<const std::string> launchers, const std::set<pid_t>& spared);
+Descendants sort_descendants(int signal, std::span<const std::string> launchers,
+                             const std::set<pid_t>& spared);
 
 // Moves filters such as `tee` from `direct` to `indirect`. The signal would kill them while a process that
 // handles it is still writing to them.

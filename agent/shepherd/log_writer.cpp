@@ -33,13 +33,17 @@ LogWriter::LogWriter(const LaunchSpec& spec)
 void LogWriter::begin(std::int64_t attempt) {
   // A broker that has lost its store gives job ids out again, so the log may be an earlier job's.
   if (attempt == 1) return retrying([this] { files_.clear(); });
+  resume();
+  // Without the mark, the output is read as that of the attempt before.
+  const auto mark = [&] { files_.mark_attempt(attempt, end_); };
+  if (limit_ > 0) ignoring_errors([&] { retrying(mark, write_retry_limit); });
+}
+
+void LogWriter::resume() {
   segments_ = retrying([this] { return files_.index(); }).segments;
   for (LogSegment& segment : segments_) segment.file = {};
   end_ = segments_.back().end();
   file_ = open_for_appending(files_.segment(segments_.back().offset));
-  // Without the mark, the output is read as that of the attempt before.
-  const auto mark = [&] { files_.mark_attempt(attempt, end_); };
-  if (limit_ > 0) ignoring_errors([&] { retrying(mark, write_retry_limit); });
 }
 
 void LogWriter::write(std::string_view bytes) try {

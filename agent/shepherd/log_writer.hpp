@@ -15,18 +15,29 @@
 
 namespace tutti::agent {
 
-class LogWriter {
+// Takes a part's output.
+class LogSink {
  public:
-  // Both throw std::system_error. A job's first attempt empties the log, and a later one adds to it.
+  virtual ~LogSink() = default;
+
+  virtual void begin(std::int64_t attempt) = 0;
+  virtual void write(std::string_view bytes) = 0;
+  virtual void finish() = 0;
+};
+
+class LogWriter final : public LogSink {
+ public:
+  // These three throw std::system_error. A job's first attempt empties the log, and a later one adds to it.
   explicit LogWriter(const LaunchSpec& spec);
-  void begin(std::int64_t attempt);
+  void begin(std::int64_t attempt) override;
+  void resume();  // the attempt that another writer has begun
 
   // What cannot be written, as on a full disk, is held in memory and tried again at the next call. Beyond a
   // mebibyte of that, the oldest is left out. So the command never waits for room.
-  void write(std::string_view bytes);
+  void write(std::string_view bytes) override;
 
   // Afterwards another host finds all that was kept, and can tell how much was not.
-  void finish();
+  void finish() override;
 
  private:
   void write_some();

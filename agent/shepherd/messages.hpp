@@ -26,8 +26,15 @@ struct SiteLauncher {
   std::vector<std::string> await;      // runs as long as tasks do; empty if they end with their launcher
   std::vector<std::string>
       run_shepherds;  // runs tutti-shepherd once on each node, with the words that follow
+  std::vector<std::string> other_names;
+  // The files in the part's folder to which the site writes the tasks' standard output and standard error, if
+  // it does not pass them to their launcher.
+  std::vector<std::string> task_output;
+  // Set if tasks get neither their launcher's environment nor its input: the variables that the site sets for
+  // each.
+  std::vector<std::string> task_variables;
 
-  TUTTI_FIELDS(name, warn, terminate, kill, await, run_shepherds)
+  TUTTI_FIELDS(name, warn, terminate, kill, await, run_shepherds, other_names, task_output, task_variables)
 };
 
 // What a shepherd is to run, and how.
@@ -78,11 +85,21 @@ struct LaunchSpec {
   // Until then an earlier stage or job may still make `workdir`. If it is missing after that, the part fails.
   Time workdir_due{};
 
+  // These are for shepherds that share no file system with the agent. Each node then has one.
+  bool has_files = false;  // these two are as in Launch
+  std::vector<std::string> saved_files;
+  std::string account;          // the one that the part's user is mapped to
+  std::int64_t node_index = 0;  // the shepherd fills this in
+
   TUTTI_FIELDS(uid, command, attachment, copies, env, workdir, log, output, error_output, append_output,
                wait_until, wait_at_most, remote, linger, stale_limit, launcher, node_shepherds, record_cancel,
                record_timeout, linger_if_stopped, log_limit, logs_of_job, arguments, copy_env,
-               node_file_lines, run, stream_key, is_allocation, takes_input, shares_nodes, workdir_due)
+               node_file_lines, run, stream_key, is_allocation, takes_input, shares_nodes, workdir_due,
+               has_files, saved_files, account)
 };
+
+// Where a shepherd saves the attachment, in its own folder.
+inline constexpr const char* script_file = "script";
 
 // What a shepherd is to do now. A new end reaches it as the same start signal with another `end`.
 struct PartControl {
@@ -91,6 +108,15 @@ struct PartControl {
 
   TUTTI_FIELDS(start_signal, stop)
   TUTTI_WIRE_NAMES({"start_signal", "cue"})
+};
+
+// What a shepherd tells its node shepherds through the part's folder; see node_shepherd.hpp.
+struct NodeOrders {
+  Variables env;
+  std::string workdir;
+  std::string lines;  // all so far
+
+  TUTTI_FIELDS(env, workdir, lines)
 };
 
 // The shepherd is waiting at the barrier.
@@ -107,6 +133,10 @@ struct StartNote {
 
   TUTTI_FIELDS(at)
 };
+
+// How long after its part's end and grace a shepherd waits for an agent that is away, if nothing else would
+// keep the outcome.
+inline constexpr Seconds time_to_deliver{600};
 
 // The right to run a part's command can be claimed only once. Either a shepherd takes it, or the agent
 // withdraws it so that no shepherd ever runs the command.

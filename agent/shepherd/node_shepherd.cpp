@@ -17,7 +17,11 @@
 namespace tutti::agent {
 namespace {
 
+// Tells a node shepherd where the part's folder is.
+constexpr const char* folder_variable = "TUTTI_FOLDER";
+
 constexpr Seconds orphan_grace{2};
+constexpr Millis orders_poll{500};
 
 // Unlike spawn(), this leaves the command in the task's process group and with the task's descriptors, such
 // as the one that MPI starts up through.
@@ -57,7 +61,11 @@ std::filesystem::path take_folder_variable() {
 
 class NodeShepherd {
  public:
+  explicit NodeShepherd(const std::optional<std::filesystem::path>& folder)
+      : folder_(folder ? *folder : take_folder_variable()), reads_orders_(folder.has_value()) {}
+
   int run(const std::vector<std::string>& command) {
+    if (reads_orders_) enter_environment();
     processes_.add(spawn_as_task(command));
     std::optional<int> status;
     for (Instant again = processes_.advance(); !processes_.is_over(); again = processes_.advance()) {
@@ -66,8 +74,9 @@ class NodeShepherd {
         processes_.stop();
         continue;
       }
-      events_.wait(again, {input_.get()});
+      events_.wait(reads_orders_ ? std::min(again, time_now() + orders_poll) : again, {input_.get()});
       if (input_) read_lines();
+      if (reads_orders_) read_orders();
       if (events_.terminated()) processes_.stop();
     }
     return status ? *status : report(processes_.exit_code().value_or(0));
@@ -86,11 +95,31 @@ class NodeShepherd {
     }
   }
 
+  void enter_environment() {
+    input_ = {};
+    const std::optional<NodeOrders> orders = retrying([this] { return folder_.read<NodeOrders>(); });
+    if (!orders) throw std::runtime_error("only a part's shepherd can start this");
+    for (const auto& [name, value] : orders->env) ::setenv(name.c_str(), value.c_str(), 1);
+    std::filesystem::current_path(orders->workdir);
+  }
+
+  void read_orders() {
+    if (!folder_.exists()) return on_shepherd_gone();
+    ignoring_errors([this] {
+      const std::string lines = folder_.read<NodeOrders>().value_or(NodeOrders{}).lines;
+      if (lines.size() > orders_read_) take(lines.substr(std::exchange(orders_read_, lines.size())));
+    });
+  }
+
   void read_lines() {
     std::array<char, 256> block;
     const ssize_t count = ::read(input_.get(), block.data(), block.size());
     if (count == 0) return on_shepherd_gone();
-    if (count > 0) unread_.append(block.data(), static_cast<std::size_t>(count));
+    if (count > 0) take({block.data(), static_cast<std::size_t>(count)});
+  }
+
+  void take(std::string_view bytes) {
+    unread_ += bytes;
     for (std::size_t end = unread_.find('\n'); end != std::string::npos; end = unread_.find('\n')) {
       handle_line(std::string_view(unread_).substr(0, end));
       unread_.erase(0, end + 1);
@@ -113,7 +142,9 @@ class NodeShepherd {
     processes_.stop();
   }
 
-  PartFolder folder_{take_folder_variable()};
+  PartFolder folder_;
+  bool reads_orders_;
+  std::size_t orders_read_ = 0;
   Descriptor input_ = take_standard_input();
   std::string unread_;
   EventWaiter events_;
@@ -122,18 +153,36 @@ class NodeShepherd {
 
 }  // namespace
 
-NodeChannel::NodeChannel() { ::fcntl(pipe_.writer.get(), F_SETFL, O_NONBLOCK); }
+NodeChannel::NodeChannel(const SiteLauncher& site, Invocation& launcher) {
+  if (site.task_variables.empty()) {
+    ::fcntl(pipe_.writer.get(), F_SETFL, O_NONBLOCK);
+    launcher.input = pipe_.reader.get();
+    launcher.env[folder_variable] = std::filesystem::current_path();
+    return;
+  }
+  orders_ = {launcher.env, launcher.directory};
+  for (const std::string& name : site.task_variables) orders_->env.erase(name);
+  retrying([this] { PartFolder(".").write(*orders_); });
+}
 
 void NodeChannel::set_grace(Seconds grace) {
-  if (std::exchange(grace_, grace) != grace)
-    write_all(pipe_.writer.get(), fmt::format("grace {}\n", grace.count()));
+  if (std::exchange(grace_, grace) != grace) send(fmt::format("grace {}", grace.count()));
 }
 
-void NodeChannel::warn(const std::string& signal, WarningSignal::Target target) const {
-  write_all(pipe_.writer.get(), fmt::format("{} {}\n", to_word(target), signal));
+void NodeChannel::warn(const std::string& signal, WarningSignal::Target target) {
+  send(fmt::format("{} {}", to_word(target), signal));
 }
-void NodeChannel::stop() const { write_all(pipe_.writer.get(), "stop\n"); }
 
-int run_node_shepherd(const std::vector<std::string>& command) { return NodeShepherd().run(command); }
+// A node that misses a stop is killed when the grace is over.
+void NodeChannel::send(const std::string& line) {
+  if (!orders_) return void(write_all(pipe_.writer.get(), line + '\n'));
+  orders_->lines += line + '\n';
+  ignoring_errors([this] { retrying([this] { PartFolder(".").write(*orders_); }, write_retry_limit); });
+}
+
+int run_node_shepherd(const std::vector<std::string>& command,
+                      const std::optional<std::filesystem::path>& folder) {
+  return NodeShepherd(folder).run(command);
+}
 
 }  // namespace tutti::agent

@@ -3,7 +3,8 @@
 // whole grace even when that shell exits.
 //
 // The shepherd writes lines to the launcher's standard input, which copies them to every node: `grace
-// SECONDS`, `warn SIGNAL` and `stop`. A copy's failure comes back through the part's folder.
+// SECONDS`, `warn SIGNAL` and `stop`. A copy's failure comes back through the part's folder. Where the
+// launcher passes neither its input nor its environment on, those go through the folder too.
 #pragma once
 
 #include <string>
@@ -11,31 +12,32 @@
 
 #include "agent/shepherd/part_folder.hpp"
 #include "core/model/launch.hpp"
+#include "core/process/spawn.hpp"
 
 namespace tutti::agent {
-
-// Tells a node shepherd where the part's folder is.
-inline constexpr const char* folder_variable = "TUTTI_FOLDER";
 
 // The shepherd's end of those lines.
 class NodeChannel {
  public:
-  NodeChannel();
-
-  // The descriptor to use as the launcher's standard input.
-  [[nodiscard]] int input() const { return pipe_.reader.get(); }
+  // Connects the launcher, which is yet to be started. Throws std::system_error.
+  NodeChannel(const SiteLauncher& site, Invocation& launcher);
 
   void set_grace(Seconds grace);
-  void warn(const std::string& signal, WarningSignal::Target target) const;
-  void stop() const;
+  void warn(const std::string& signal, WarningSignal::Target target);
+  void stop() { send("stop"); }
 
  private:
+  void send(const std::string& line);
+
   Pipe pipe_;
+  std::optional<NodeOrders> orders_;  // instead of the pipe
   std::optional<Seconds> grace_;
 };
 
 // Returns the exit status. That is 0 also for a failure that has been reported to the shepherd, because the
 // launcher would answer any other status by killing the other copies at once.
-int run_node_shepherd(const std::vector<std::string>& command);
+// `folder` is the part's, if the launcher passes nothing on.
+int run_node_shepherd(const std::vector<std::string>& command,
+                      const std::optional<std::filesystem::path>& folder);
 
 }  // namespace tutti::agent

@@ -34,6 +34,8 @@ template <>
 constexpr NoteFile file_of<StartNote>{"run/began", 1024};
 template <>
 constexpr NoteFile file_of<Outcome>{"run/ended", 16384};
+template <>
+constexpr NoteFile file_of<NodeOrders>{"run/orders", 64 << 20};
 
 struct FileOwnership {
   mode_t mode = 0600;
@@ -196,6 +198,7 @@ void PartFolder::write(const PartControl& control, const Account& account) const
 void PartFolder::write(const ReadyNote& ready) const { write_note(path_, ready); }
 void PartFolder::write(const StartNote& began) const { write_note(path_, began); }
 void PartFolder::write(const Outcome& outcome) const { write_note(path_, outcome); }
+void PartFolder::write(const NodeOrders& orders) const { write_note(path_, orders); }
 void PartFolder::retract_ready_note() const { fs::remove(path_ / file_of<ReadyNote>.name); }
 
 void PartFolder::release() const {
@@ -251,6 +254,7 @@ template std::optional<PartControl> PartFolder::read() const;
 template std::optional<ReadyNote> PartFolder::read() const;
 template std::optional<StartNote> PartFolder::read() const;
 template std::optional<Outcome> PartFolder::read() const;
+template std::optional<NodeOrders> PartFolder::read() const;
 
 bool PartFolder::claim(RunClaim wanted) const {
   if (!make_link(run() / "claim", std::string(to_word(wanted))))

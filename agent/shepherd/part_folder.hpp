@@ -50,6 +50,7 @@ class PartFolder {
   void write(const ReadyNote& ready) const;
   void write(const StartNote& began) const;
   void write(const Outcome& outcome) const;
+  void write(const NodeOrders& orders) const;
   void retract_ready_note() const;
   void release() const;  // lets a shepherd that lingers go
 

@@ -14,6 +14,7 @@ namespace {
 
 // finish() stops after this many reads, since a process outside the part may have been handed a pipe.
 constexpr int most_last_relays = 64;
+constexpr Millis time_to_deliver_output{200};  // for the site, after a task has ended
 
 Instant modified_at(const struct stat& status) {
   return Time{Seconds{status.st_mtim.tv_sec}} + Millis{status.st_mtim.tv_nsec / 1'000'000};
@@ -69,8 +70,6 @@ std::error_code append_to(const Descriptor& file, std::string_view bytes) try {
 
 }  // namespace
 
-PartOutput::PartOutput(const LaunchSpec& spec) : log_(spec) {}
-
 void PartOutput::begin(const LaunchSpec& spec, const StartSignal& start_signal) {
   const std::int64_t attempt = attempt_of(start_signal);
   log_.begin(attempt);
@@ -85,6 +84,8 @@ void PartOutput::begin(const LaunchSpec& spec, const StartSignal& start_signal) 
   };
   add(spec.output);
   if (!spec.error_output.empty() && spec.error_output != spec.output) add(spec.error_output);
+  for (const std::string& name : spec.launcher.task_output)
+    followed_.push_back({retrying([&] { return open_file(name, O_RDWR | O_CREAT); })});
 }
 
 int PartOutput::standard_output() const { return streams_.front().pipe.writer.get(); }
@@ -97,22 +98,47 @@ std::vector<int> PartOutput::sources() const {
   return sources;
 }
 
+// The tasks' output goes first, since a script that prints something has usually waited for them.
 bool PartOutput::relay() {
+  std::vector<std::pair<Stream*, std::string>> read;
+  for (Stream& stream : streams_) read.emplace_back(&stream, read_up_to(stream.pipe.reader.get(), 1 << 20));
   bool relayed = false;
-  for (Stream& stream : streams_) {
-    const std::string bytes = read_up_to(stream.pipe.reader.get(), 1 << 20);
-    relayed |= !bytes.empty();
-    log_.write(bytes);
-    if (!stream.copy) continue;
-    if (const std::error_code error = append_to(stream.copy, bytes)) {
-      log_line("the copy of this output stops here: " + error.message());
-      stream.copy = {};
+  for (FollowedFile& followed : followed_) {
+    Stream& stream = &followed == &followed_.front() ? streams_.front() : streams_.back();
+    for (int left = most_last_relays; left > 0; --left) {
+      const std::string bytes = read_more(followed);
+      if (bytes.empty()) break;
+      relayed = true;
+      pass_on(stream, bytes);
     }
+  }
+  for (const auto& [stream, bytes] : read) {
+    relayed |= !bytes.empty();
+    pass_on(*stream, bytes);
   }
   return relayed;
 }
 
+void PartOutput::pass_on(Stream& stream, const std::string& bytes) {
+  log_.write(bytes);
+  if (!stream.copy) return;
+  if (const std::error_code error = append_to(stream.copy, bytes)) {
+    log_line("the copy of this output stops here: " + error.message());
+    stream.copy = {};
+  }
+}
+
+// The room of what has been read is given back, where the file system can do that.
+std::string PartOutput::read_more(FollowedFile& followed) {
+  std::string bytes = read_up_to(followed.file.get(), 1 << 20);
+  followed.offset += std::ssize(bytes);
+  if (!bytes.empty())
+    ::fallocate(followed.file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, followed.offset);
+  return bytes;
+}
+
 void PartOutput::finish() {
+  if (!followed_.empty()) std::this_thread::sleep_for(time_to_deliver_output);
   for (int left = most_last_relays; left > 0 && relay();) --left;
   for (const Stream& stream : streams_) {
     if (stream.copy && ::fsync(stream.copy.get()) != 0 && errno != EINVAL)

@@ -12,7 +12,7 @@ namespace tutti::agent {
 
 class PartOutput {
  public:
-  explicit PartOutput(const LaunchSpec& spec);
+  explicit PartOutput(LogSink& log) : log_(log) {}
 
   // Opens the log and the copies for the attempt that the signal starts. Throws std::system_error.
   void begin(const LaunchSpec& spec, const StartSignal& start_signal);
@@ -37,8 +37,18 @@ class PartOutput {
     Descriptor copy;  // the user's own file, if any
   };
 
-  LogWriter log_;
-  std::vector<Stream> streams_;  // one for both, or standard output and then standard error
+  // A file to which the site adds what the part's tasks write.
+  struct FollowedFile {
+    Descriptor file;
+    off_t offset = 0;
+  };
+
+  void pass_on(Stream& stream, const std::string& bytes);
+  static std::string read_more(FollowedFile& followed);
+
+  LogSink& log_;
+  std::vector<FollowedFile> followed_;  // standard output and then standard error
+  std::vector<Stream> streams_;         // one for both, or standard output and then standard error
 };
 
 }  // namespace tutti::agent

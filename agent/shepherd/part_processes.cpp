@@ -171,7 +171,9 @@ bool PartProcesses::is_running(Helper helper) const {
 Descendants PartProcesses::descendants(int signal) const {
   std::set<pid_t> spared = spared_;
   for (const auto& [pid, helper] : helpers_) spared.insert(pid);
-  return sort_descendants(signal, launcher_.name, spared);
+  std::vector<std::string> launchers = launcher_.other_names;
+  launchers.push_back(launcher_.name);
+  return sort_descendants(signal, launchers, spared);
 }
 
 bool PartProcesses::may_have_tasks(const Descendants& found) const {

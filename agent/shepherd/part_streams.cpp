@@ -50,12 +50,13 @@ PartStreams::PartStreams(const LaunchSpec& spec, const StartSignal& start_signal
       guard_(spec, processes),
       end_(start_signal.end),
       takes_input_(spec.takes_input),
+      is_first_node_(spec.node_index == 0),
       threads_(most_threads) {
   const bool has_other_nodes = !spec.launcher.run_shepherds.empty() && command.env["TUTTI_NNODES"] != "1";
   const std::string host =
       has_other_nodes && !services_.empty() ? stream::own_address_towards(agent_.url()) : "127.0.0.1";
   for (const Service& service : services_) open_service(service, host, command);
-  if (!start_signal.direct_address.empty()) open_direct_route(start_signal.direct_address);
+  if (is_first_node_ && !start_signal.direct_address.empty()) open_direct_route(start_signal.direct_address);
   like_ = command;
   if (!takes_input_) return;
   Pipe input;
@@ -115,7 +116,8 @@ void PartStreams::carry_connection(Stream& client, const Service& service, const
 }
 
 Stream PartStreams::reach(const Service& service, const std::stop_token& stop) {
-  if (service.part == agent_.part.part) return guard_.dial_own_server(service.port, time_for_a_server, stop);
+  if (is_first_node_ && service.part == agent_.part.part)
+    return guard_.dial_own_server(service.port, time_for_a_server, stop);
   if (auto direct = reach_directly(service, stop)) return *std::move(direct);
 
   std::unique_lock lock(mutex_);
@@ -152,7 +154,7 @@ std::optional<Stream> PartStreams::reach_directly(const Service& service, const 
 }
 
 void PartStreams::listen() {
-  if (std::exchange(is_listening_, true)) return;
+  if (std::exchange(is_listening_, true) || !is_first_node_) return;
   threads_.run([this](const std::stop_token& stop) {
     // A broker that refuses may have been restored from a backup, and know better later.
     do {

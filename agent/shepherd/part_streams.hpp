@@ -67,6 +67,7 @@ class PartStreams {
   Descriptor input_reader_;
   std::atomic<Time> end_;
   bool takes_input_ = false;
+  bool is_first_node_ = true;  // which has the part's services, and answers its calls
   bool is_listening_ = false;
 
   std::mutex input_mutex_;  // held by the stream that feeds `input_`

@@ -26,20 +26,14 @@ constexpr Seconds time_to_record{10};
 constexpr Seconds time_to_hand_over{15};
 constexpr int cannot_run = 127;
 
-LaunchSpec read_launch_spec(const PartFolder& folder) {
-  std::optional<LaunchSpec> spec = retrying([&] { return folder.read<LaunchSpec>(); });
-  if (!spec) throw std::runtime_error("there is no plan here that this account can read");
-  if (spec->uid != ::getuid()) throw std::runtime_error("this part belongs to another account");
-  return std::move(*spec);
-}
-
 // Node shepherds do the signalling, so the site is asked only to kill.
 SiteLauncher launcher_of(const LaunchSpec& spec) {
   if (!spec.node_shepherds) return spec.launcher;
-  return {.name = spec.launcher.name, .kill = spec.launcher.kill};
+  return {.name = spec.launcher.name, .kill = spec.launcher.kill, .other_names = spec.launcher.other_names};
 }
 
-Invocation invocation_of(const LaunchSpec& spec, const StartSignal& start_signal, const PartOutput& output) {
+Invocation invocation_of(const LaunchSpec& spec, const StartSignal& start_signal, const PartOutput& output,
+                         const std::filesystem::path& own_folder) {
   Invocation command{.argv = spec.command,
                      .env = own_environment(),
                      .directory = spec.workdir,
@@ -49,7 +43,7 @@ Invocation invocation_of(const LaunchSpec& spec, const StartSignal& start_signal
   for (const Variables* layer : {&spec.env, &start_signal.variables}) {
     for (const auto& [name, value] : *layer) command.env[name] = value;
   }
-  if (!spec.attachment.empty()) command.argv.push_back(std::filesystem::current_path() / "run/script");
+  if (!spec.attachment.empty()) command.argv.push_back(own_folder / script_file);
   command.argv.insert(command.argv.end(), spec.arguments.begin(), spec.arguments.end());
   return command;
 }
@@ -84,11 +78,12 @@ bool run_for_site(const std::vector<std::string>& command) try {
 
 }  // namespace
 
-Shepherd::Shepherd()
-    : spec_(read_launch_spec(folder_)),
-      output_(spec_),
-      processes_(launcher_of(spec_)),
-      wake_pipe_(retrying([this] { return folder_.open_wake_pipe(); })) {}
+Shepherd::Shepherd(EventWaiter& events, AgentChannel& channel)
+    : events_(events),
+      channel_(channel),
+      spec_(channel.launch_spec()),
+      output_(channel.log()),
+      processes_(launcher_of(spec_)) {}
 
 int Shepherd::run() {
   if (!pass_barrier()) return leave({Ending::unstarted});
@@ -106,18 +101,27 @@ int Shepherd::run() {
 
 // Returns whether the part is this shepherd's to run.
 bool Shepherd::pass_barrier() {
-  if (retrying([this] { return folder_.claimed(); })) return false;
-  retrying([this] {
-    if (!spec_.attachment.empty()) replace_file(folder_.run() / "script", spec_.attachment, 0700);
-    folder_.reserve_notes();
-  });
-  if (!await_workdir()) return false;
-  retrying([this] { folder_.write(ReadyNote{::getpid(), boot_id()}); });
-  if (await_start_signal()) return retrying([this] { return folder_.claim(RunClaim::taken); });
-  if (abandoned_) return false;
-  retrying([this] {
-    if (!folder_.claimed()) folder_.retract_ready_note();
-  });
+  if (retrying([this] { return channel_.is_claimed(); })) return false;
+  const auto cut_off = [this] {
+    return std::min(spec_.wait_until, after(next_second(time_now()), spec_.wait_at_most));
+  };
+  if (!await_preparation(cut_off()) || !await_workdir()) return false;
+  retrying([this] { channel_.set_ready(true); });
+  if (await_start_signal(cut_off())) return retrying([this] { return channel_.claim(); });
+  if (!abandoned_) retrying([this] { channel_.set_ready(false); });
+  return false;
+}
+
+bool Shepherd::await_preparation(Instant cut_off) try {
+  while (!retrying([this] { return channel_.prepare(); })) {
+    wait(cut_off);
+    if (must_leave_barrier() || time_now() >= cut_off) return false;
+  }
+  return true;
+} catch (const std::system_error&) {
+  throw;
+} catch (const std::runtime_error& error) {
+  save({Ending::unstarted, {}, abridged(error.what())});
   return false;
 }
 
@@ -134,18 +138,21 @@ bool Shepherd::await_workdir() {
       return false;
     }
     wait(std::min<Instant>(spec_.workdir_due, time_now() + 10 * barrier_poll));
-    if (events_.terminated() || abandoned_ || control_.stop) return false;
+    if (must_leave_barrier()) return false;
   }
   return true;
 }
 
-bool Shepherd::await_start_signal() {
-  const Instant cut_off = std::min(spec_.wait_until, after(next_second(time_now()), spec_.wait_at_most));
+bool Shepherd::await_start_signal(Instant cut_off) {
   do {
     wait(cut_off);
-    if (events_.terminated() || abandoned_ || control_.stop) return false;
+    if (must_leave_barrier()) return false;
   } while (!control_.start_signal && time_now() < cut_off);
   return control_.start_signal.has_value();
+}
+
+bool Shepherd::must_leave_barrier() const {
+  return events_.terminated() || abandoned_ || control_.stop || decided_;
 }
 
 Outcome Shepherd::run_part() {
@@ -166,7 +173,7 @@ Outcome Shepherd::run_part() {
     failure = {Ending::exited, cannot_run, abridged(error.what())};
     output_.log_line(failure->detail);
   }
-  read_folder();
+  read_channel();
   Outcome outcome = failure ? *failure : await_outcome();
   stop_everything();
   if (!outcome.exit_code && !spec_.is_allocation) outcome.exit_code = exit_code();
@@ -177,18 +184,18 @@ bool Shepherd::is_too_late() const { return time_now() >= control_.start_signal-
 
 // Throws std::system_error, perhaps with some copies started.
 void Shepherd::start_command() {
-  Invocation command = invocation_of(spec_, *control_.start_signal, output_);
+  Invocation command = invocation_of(spec_, *control_.start_signal, output_, channel_.own_folder());
   if (spec_.node_file_lines > 0) {
-    command.env["PBS_NODEFILE"] = std::filesystem::current_path() / "run/nodes";
+    command.env["PBS_NODEFILE"] = channel_.own_folder() / "nodes";
     retrying([&] {
-      replace_file(folder_.run() / "nodes", node_file(command.env["TUTTI_HOSTS"], spec_.node_file_lines),
+      replace_file(command.env["PBS_NODEFILE"], node_file(command.env["TUTTI_HOSTS"], spec_.node_file_lines),
                    0600);
     });
   }
 
   if (!spec_.stream_key.empty()) {
     streams_.emplace(spec_, *control_.start_signal,
-                     AgentLink{[this] { return folder_.stream_url(); }, spec_.run, spec_.stream_key},
+                     AgentLink{[this] { return channel_.stream_url(); }, spec_.run, spec_.stream_key},
                      processes_.side(), command);
   }
   if (!spec_.is_allocation) spawn_copies(std::move(command));
@@ -198,14 +205,13 @@ void Shepherd::start_command() {
 void Shepherd::spawn_copies(Invocation command) {
   const Variables& variables = control_.start_signal->variables;
   if (spec_.node_shepherds) {
-    command.input = nodes_.emplace().input();
-    command.env[folder_variable] = std::filesystem::current_path();
-    nodes_->set_grace(grace());
+    nodes_.emplace(spec_.launcher, command).set_grace(grace());
     return processes_.add_launcher(spawn(command));
   }
   if (spec_.copies == 0) processes_.add(spawn(command));
   const auto offset = variables.find("TUTTI_NODE_OFFSET");
-  const std::int64_t first = offset == variables.end() ? 0 : parse_digits(offset->second).value_or(0);
+  const std::int64_t first =
+      spec_.node_index + (offset == variables.end() ? 0 : parse_digits(offset->second).value_or(0));
   for (std::int64_t copy = 0; copy < spec_.copies; ++copy) {
     if (copy < std::ssize(spec_.copy_env)) {
       for (const auto& [name, value] : spec_.copy_env[copy]) command.env[name] = value;
@@ -267,7 +273,7 @@ void Shepherd::send_warning(const std::string& signal) {
 std::optional<int> Shepherd::exit_code() {
   if (nodes_ && !failed_copy_ && !abandoned_ && processes_.exit_code()) {
     try {
-      failed_copy_ = retrying([this] { return folder_.failure(); }, spec_.stale_limit);
+      failed_copy_ = retrying([this] { return channel_.failure(); }, spec_.stale_limit);
     } catch (const std::system_error& error) {
       output_.log_line(fmt::format("it is not known whether every copy succeeded: {}", error.what()));
       failed_copy_ = EXIT_FAILURE;
@@ -281,7 +287,7 @@ std::optional<Outcome> Shepherd::reason_to_stop() const {
   if (time_now() >= control_.start_signal->end) return {{Ending::timed_out, {}, "its booked time ran out"}};
   if (events_.terminated()) return {{Ending::lost, {}, "it was cancelled at its site"}};
   if (abandoned_) return {{Ending::lost, {}, "its folder in the spool was removed"}};
-  return {};
+  return decided_;
 }
 
 Seconds Shepherd::grace() const {
@@ -291,24 +297,25 @@ Seconds Shepherd::grace() const {
 
 void Shepherd::wait(Instant until) {
   std::vector<int> watched = output_.sources();
-  watched.push_back(wake_pipe_.get());
+  watched.push_back(channel_.wake_pipe());
   events_.wait(std::min(until, next_reading_), watched);
   output_.relay();
-  const bool woken = !read_up_to(wake_pipe_.get(), 4096).empty();
-  if (woken || time_now() >= next_reading_ || next_reading_ - time_now() > usual_poll) read_folder();
+  const bool woken = !read_up_to(channel_.wake_pipe(), 4096).empty();
+  if (woken || time_now() >= next_reading_ || next_reading_ - time_now() > usual_poll) read_channel();
 }
 
 // Reads the agent's control, and saves the start note if that is still to do. Whatever fails is tried
 // again at the next reading.
-void Shepherd::read_folder() {
-  check_folder();
+void Shepherd::read_channel() {
+  abandoned_ = channel_.is_abandoned();
+  decided_ = channel_.decided_outcome();
   ignoring_errors([this] {
-    if (std::optional<PartControl> read = folder_.read<PartControl>()) {
+    if (std::optional<PartControl> read = channel_.control()) {
       if (read->start_signal) control_.start_signal = std::move(read->start_signal);
       if (read->stop) control_.stop = read->stop;
     }
-    if (nodes_ && !failed_copy_) failed_copy_ = folder_.failure();
-    if (unsaved_start_) folder_.write(*unsaved_start_);
+    if (nodes_ && !failed_copy_) failed_copy_ = channel_.failure();
+    if (unsaved_start_) channel_.report(*unsaved_start_);
     unsaved_start_.reset();
   });
   tend_streams();
@@ -318,36 +325,32 @@ void Shepherd::read_folder() {
 void Shepherd::tend_streams() {
   if (!streams_) return;
   streams_->set_end(control_.start_signal->end);
-  if (!streams_->is_listening() && folder_.is_asked_to_listen()) streams_->listen();
+  if (!streams_->is_listening() && channel_.is_asked_to_listen()) streams_->listen();
   for (const std::string& problem : streams_->take_problems()) output_.log_line(problem);
-}
-
-// Over NFS, a folder that another host has removed gives ESTALE for ever, and one that still exists may give
-// it for a moment. Only the duration tells them apart.
-void Shepherd::check_folder() {
-  const int error = folder_.probe().value();
-  stale_since_ = error == ESTALE ? std::min(stale_since_, time_now()) : never;
-  abandoned_ = error == ENOENT || time_now() >= stale_since_ + spec_.stale_limit;
 }
 
 // The outcome exists nowhere else, so saving it is retried for a while even on a full disk.
 void Shepherd::save(const Outcome& outcome) {
   const Instant deadline = time_now() + time_to_save;
-  for (check_folder(); !abandoned_; check_folder()) {
+  while (!channel_.is_abandoned()) {
     try {
-      if (unsaved_start_) folder_.write(*unsaved_start_);
+      if (unsaved_start_) channel_.report(*unsaved_start_);
       unsaved_start_.reset();
-      return folder_.write(outcome);
+      channel_.report(outcome);
+      break;
     } catch (const std::system_error&) {
       if (time_now() >= deadline) throw;
       std::this_thread::sleep_for(usual_poll);
     }
   }
+  const Instant limit =
+      control_.start_signal ? control_.start_signal->end + grace() + time_to_deliver : deadline;
+  while (!channel_.has_delivered(events_.terminated()) && !abandoned_ && time_now() < limit) wait(limit);
 }
 
 void Shepherd::linger(Instant until) {
   const auto limit = [&] { return std::min<Instant>(until, control_.start_signal->end); };
-  while (!folder_.is_released() && !abandoned_ && !events_.terminated() && time_now() < limit())
+  while (!channel_.is_released() && !abandoned_ && !events_.terminated() && time_now() < limit())
     wait(limit());
 }
 

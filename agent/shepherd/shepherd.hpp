@@ -2,9 +2,9 @@
 // end and saves the outcome. It needs nothing of the agent meanwhile, so a part outlives every daemon.
 #pragma once
 
+#include "agent/shepherd/agent_channel.hpp"
 #include "agent/shepherd/event_waiter.hpp"
 #include "agent/shepherd/node_shepherd.hpp"
-#include "agent/shepherd/part_folder.hpp"
 #include "agent/shepherd/part_output.hpp"
 #include "agent/shepherd/part_processes.hpp"
 #include "agent/shepherd/part_streams.hpp"
@@ -13,16 +13,18 @@ namespace tutti::agent {
 
 class Shepherd {
  public:
-  // The part's folder is the current directory. Throws if that is no part's folder, or is another account's.
-  Shepherd();
+  // `events` must have been made before any thread, so that all of them have its signal mask.
+  Shepherd(EventWaiter& events, AgentChannel& channel);
 
   // Returns the exit status for the batch system to record.
   int run();
 
  private:
   bool pass_barrier();
+  bool await_preparation(Instant cut_off);
   bool await_workdir();
-  bool await_start_signal();
+  bool await_start_signal(Instant cut_off);
+  [[nodiscard]] bool must_leave_barrier() const;
   Outcome run_part();
   [[nodiscard]] bool is_too_late() const;
   void start_command();
@@ -39,26 +41,24 @@ class Shepherd {
   [[nodiscard]] std::optional<Outcome> reason_to_stop() const;
   [[nodiscard]] Seconds grace() const;
 
-  // Sleeps until then or until something happens. Relays output, and reads the folder again if that is due.
+  // Sleeps until then or until something happens. Relays output, and reads the channel again if that is due.
   void wait(Instant until);
-  void read_folder();
-  void check_folder();
+  void read_channel();
   void save(const Outcome& outcome);
   void linger(Instant until);
   int leave(const Outcome& outcome);
 
-  PartFolder folder_{"."};
-  LaunchSpec spec_;
+  EventWaiter& events_;
+  AgentChannel& channel_;
+  const LaunchSpec& spec_;
   PartOutput output_;
   PartProcesses processes_;
   std::optional<NodeChannel> nodes_;  // once node shepherds have been launched
-  Descriptor wake_pipe_;
-  EventWaiter events_;
   PartControl control_;
-  std::optional<PartStreams> streams_;  // its threads must inherit the signal mask that `events_` sets
+  std::optional<PartStreams> streams_;
   Instant next_reading_{};
-  Instant stale_since_ = never;
-  bool abandoned_ = false;  // the folder is gone
+  bool abandoned_ = false;          // the agent has removed the part
+  std::optional<Outcome> decided_;  // by the shepherd of another node
   std::optional<StartNote> unsaved_start_;
   std::optional<int> failed_copy_;  // the exit code of the first copy to fail on any node
   // The end for which the warning signal has been sent.

@@ -137,6 +137,7 @@ class PartTransfer {
     std::string staged;
     std::ifstream(marker()) >> staged;
     if (staged == wanted && fs::exists(folder_)) return;
+    fs::remove(marker());
     if (task_.transfer.workdir.empty()) {
       remove_folder(folder_);
       fs::create_directory(folder_);
@@ -252,7 +253,7 @@ class PartTransfer {
     files::ObjectStore(own_ / "objects").remove_unused(since, [](const std::string&) { return false; });
   }
 
-  [[nodiscard]] fs::path marker() const { return own_ / part_.label(); }
+  [[nodiscard]] fs::path marker() const { return staging_marker(task_.scratch, part_); }
   [[nodiscard]] Downloads downloads() const { return {own_ / "downloads", task_.url_command}; }
 
   const TransferTask& task_;

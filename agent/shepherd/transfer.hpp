@@ -8,6 +8,7 @@
 //   .tutti/JOB.RUN.PART       marks a part whose inputs are all in place
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -28,5 +29,9 @@ struct TransferTask {
 };
 
 int run_transfer();
+
+inline std::filesystem::path staging_marker(const std::filesystem::path& scratch, const PartRun& part) {
+  return scratch / ".tutti" / part.label();
+}
 
 }  // namespace tutti::agent

@@ -1,1 +1,1 @@
-tutti_library(tutti_agent_streams PUBLIC tutti_backends tutti_ledger)
+tutti_library(tutti_agent_streams PUBLIC tutti_backends tutti_ledger PRIVATE tutti_stream_channel)

@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include "agent/backends/launch_spec.hpp"
+#include "agent/backends/stream/stream_channel.hpp"
 #include "agent/ledger/booking.hpp"
 #include "agent/shepherd/part_folder.hpp"
 #include "agent/shepherd/retry.hpp"
@@ -168,10 +169,14 @@ void Stager::start_helpers() {
 }
 
 void Stager::start_helper(Folder& folder) {
-  const std::optional<Account> account = find_account(folder.record.account);
+  const std::optional<Account> account = settings_.nodes_share_files
+                                             ? find_account(folder.record.account)
+                                             : own_account_named(folder.record.account);
   if (!account) throw std::runtime_error("there is no account " + folder.record.account);
   TransferTask task{*folder.wanted,        folder.record.scratch, settings_.retention,
                     settings_.url_command, relay_.local_url(),    relay_.key_of(folder.record.part)};
+  // Such a workdir is on the nodes, and nothing on this host may be reached by its name.
+  if (!settings_.nodes_share_files) task.transfer.workdir.clear();
   if (!task.transfer.workdir.empty()) task.transfer.workdir = workdir_of(task.transfer.workdir, *account);
   if (task.transfer.step == Step::stage_in) prepare_scratch(settings_.ledger.scratch, *account);
 

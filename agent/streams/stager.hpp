@@ -24,6 +24,7 @@ struct StagerSettings {
   std::filesystem::path shepherd;
   Seconds retention{0};
   std::vector<std::string> url_command;
+  bool nodes_share_files = true;  // see BackendDescriptor
 };
 
 // Every call comes from the event loop's thread.

@@ -11,6 +11,7 @@ namespace tutti::agent {
 namespace {
 
 constexpr std::size_t most_streams = 1024;
+constexpr std::size_t most_node_streams = 8192;
 constexpr Seconds time_to_open{10};
 
 bool is_allowed(const stream::Request& request, const peer::StreamRules& rules) {
@@ -20,8 +21,12 @@ bool is_allowed(const stream::Request& request, const peer::StreamRules& rules) 
 
 }  // namespace
 
-StreamRelay::StreamRelay(net::BrokerEndpoint broker, peer::StreamRules rules, const std::string& node_listen)
-    : broker_(std::move(broker)), rules_(std::move(rules)), threads_(most_streams) {
+StreamRelay::StreamRelay(net::BrokerEndpoint broker, peer::StreamRules rules, const std::string& node_listen,
+                         NodeHandler serve_node)
+    : broker_(std::move(broker)),
+      rules_(std::move(rules)),
+      serve_node_(std::move(serve_node)),
+      threads_(most_streams + (serve_node_ ? most_node_streams : 0)) {
   node_url_ = local_url_ = listen("ipc://@");
   if (!node_listen.empty())
     node_url_ = stream::parse_host_and_port(listen(node_listen)).for_other_hosts().url();
@@ -60,7 +65,9 @@ void StreamRelay::relay(stream::Stream& part, const std::stop_token& stop) const
   std::optional<stream::Stream> broker;
   stream::refuse_on_failure(part, [&] {
     auto opening = stream::receive_as<stream::Opening>(part);
-    if (!is_allowed(opening.request, rules_))
+    const auto* node = std::get_if<stream::ToAgent>(&opening.request);
+    if (node != nullptr && serve_node_) return serve_node_(part, *run, *node, stop);
+    if (node != nullptr || !is_allowed(opening.request, rules_))
       throw stream::Refused("this cluster's agent does not allow that");
     opening.from = run;
     try {

@@ -2,11 +2,13 @@
 // checks each part's key, tells the broker which part it is, and keeps no other state.
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <stop_token>
 #include <string>
 
 #include "core/net/endpoint.hpp"
+#include "core/protocol/streams.hpp"
 #include "core/protocol/transfer.hpp"
 #include "core/stream/sockets.hpp"
 #include "core/stream/stream_threads.hpp"
@@ -15,8 +17,13 @@ namespace tutti::agent {
 
 class StreamRelay {
  public:
+  using NodeHandler =
+      std::function<void(stream::Stream&, const PartRun&, const stream::ToAgent&, const std::stop_token&)>;
+
+  // `serve_node` answers the requests that are for the agent itself, if it takes any.
   // `node_listen` is a tcp:// URL, or empty if every shepherd is on this host. Throws std::system_error.
-  StreamRelay(net::BrokerEndpoint broker, peer::StreamRules rules, const std::string& node_listen);
+  StreamRelay(net::BrokerEndpoint broker, peer::StreamRules rules, const std::string& node_listen,
+              NodeHandler serve_node = {});
 
   // Where processes on this host dial, and where shepherds do.
   [[nodiscard]] const std::string& local_url() const { return local_url_; }
@@ -39,6 +46,7 @@ class StreamRelay {
 
   net::BrokerEndpoint broker_;
   peer::StreamRules rules_;
+  NodeHandler serve_node_;
   mutable std::mutex mutex_;  // guards `leader_`
   Leader leader_{broker_.url};
   std::string local_url_;

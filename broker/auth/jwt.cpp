@@ -13,6 +13,7 @@
 #include "core/formats/json.hpp"
 #include "core/model/error.hpp"
 #include "core/model/text.hpp"
+#include "core/net/base64.hpp"
 #include "core/stream/tls.hpp"
 
 namespace tutti::auth {
@@ -45,18 +46,6 @@ constexpr auto algorithms = std::to_array<Algorithm>({{"RS256", "RSA", "SHA256"}
                                                       {"ES512", "P-521", "SHA512"},
                                                       {"EdDSA", "Ed25519", nullptr}});
 
-std::string from_base64url(std::string_view text) {
-  std::string padded(text.substr(0, text.find_last_not_of('=') + 1));
-  const std::size_t size = padded.size() * 3 / 4;
-  std::ranges::replace(padded, '-', '+');
-  std::ranges::replace(padded, '_', '/');
-  padded.resize((padded.size() + 3) / 4 * 4, '=');
-  std::string bytes(padded.size(), '\0');
-  if (EVP_DecodeBlock(bytes_of(bytes), bytes_of(padded), static_cast<int>(padded.size())) < 0)
-    throw InputError("it is not base64");
-  return bytes.substr(0, size);
-}
-
 std::string text_in(const Value& map, std::string_view name) {
   return map.find(name) ? map.at(name).as_text() : "";
 }
@@ -67,7 +56,7 @@ Owned<BIGNUM, BN_free> number_of(std::string_view bytes) {
 
 // Null if OpenSSL does not take the key.
 std::shared_ptr<EVP_PKEY> public_key_of(const Value& jwk) {
-  const auto member = [&](std::string_view name) { return from_base64url(text_in(jwk, name)); };
+  const auto member = [&](std::string_view name) { return net::from_base64(text_in(jwk, name)); };
   const std::string type = text_in(jwk, "kty");
   const std::string curve = text_in(jwk, "crv");
   const auto modulus = number_of(member("n"));
@@ -122,12 +111,12 @@ bool is_signed_by(const Jwt& token, const Algorithm& algorithm, EVP_PKEY* key) {
 Jwt::Jwt(std::string_view text) try {
   const auto pieces = split(text, '.');
   if (pieces.size() != 3) throw InputError("it must have three parts");
-  const Value header = load_json(from_base64url(pieces[0]), "its header");
+  const Value header = load_json(net::from_base64(pieces[0]), "its header");
   algorithm = header.at("alg").as_text();
   key_id = text_in(header, "kid");
-  claims = load_json(from_base64url(pieces[1]), "its claims");
+  claims = load_json(net::from_base64(pieces[1]), "its claims");
   signed_text = text.substr(0, text.rfind('.'));
-  signature = from_base64url(pieces[2]);
+  signature = net::from_base64(pieces[2]);
   if (header.find("crit") != nullptr) throw InputError("it relies on an extension");
   if (std::ranges::count(algorithms, algorithm, &Algorithm::name) == 0)
     throw InputError(fmt::format("its algorithm {} is not accepted", excerpt(algorithm)));

@@ -61,6 +61,10 @@ std::optional<std::string> refusal_of(const Cluster& cluster, const PartSpec& pa
     if (std::ranges::count(inventory.extra_options, name) == 0)
       return fmt::format("does not list --{} in its extra-options", name);
   }
+  if (!launch.image.empty() && !inventory.runs_containers)
+    return "runs no containers, so give `image` under per-cluster for the clusters that do";
+  if (launch.image.empty() && inventory.runs_containers && !inventory.has_default_image)
+    return "runs containers and has no default image, so the part needs an `image`";
   if (!inventory.granted && !part.reservation_on(cluster.name).empty())
     return "does not have holds = \"granted\", which a part that names a reservation needs";
   if (!inventory.fits_tasks && needs_newer_agent(part, launch))

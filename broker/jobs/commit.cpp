@@ -92,6 +92,11 @@ void Lifecycle::send_commit(const Job& job, const JobSpec& launches, const Clust
     }
     if (!federation_.at(part.cluster).inventory.fits_tasks)
       launch = for_released_agent(std::move(launch), spec.request);
+    if (federation_.at(part.cluster).inventory.runs_containers) {
+      launch.has_files = !spec.files.empty();
+      launch.saved_files = spec.files.outputs;
+      launch.saved_files.insert(launch.saved_files.end(), spec.files.keep.begin(), spec.files.keep.end());
+    }
     payload += estimated_bytes(launch);
   }
   federation_.send(booking.cluster, std::move(commit), payload);

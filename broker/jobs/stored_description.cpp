@@ -53,9 +53,9 @@ bool drop_large_launches(auto& owner) {
 std::size_t estimated_bytes(const Launch& launch) {
   std::size_t bytes = 0;
   for (const std::string* text : {&launch.script, &launch.jobspec, &launch.workdir, &launch.output,
-                                  &launch.error_output, &launch.account, &launch.qos})
+                                  &launch.error_output, &launch.account, &launch.qos, &launch.image})
     bytes += text->size();
-  for (const auto* words : {&launch.command, &launch.arguments}) {
+  for (const auto* words : {&launch.command, &launch.arguments, &launch.saved_files}) {
     for (const std::string& word : *words) bytes += text_bytes(word);
   }
   for (const Variables* variables : {&launch.env, &launch.sbatch_options, &launch.extra_options}) {

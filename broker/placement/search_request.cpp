@@ -90,7 +90,8 @@ Launch what_placement_needs(const Launch& launch) {
                 .tasks_per_node = launch.tasks_per_node,
                 .cores_per_task = launch.cores_per_task,
                 .is_allocation = launch.is_allocation,
-                .takes_input = launch.takes_input};
+                .takes_input = launch.takes_input,
+                .image = launch.image.substr(0, 1)};
   if (!launch.sbatch_options.empty()) placed.sbatch_options[""];
   for (const auto& [name, value] : launch.extra_options) placed.extra_options[name];
   placed.arguments.resize(std::min<std::size_t>(launch.arguments.size(), 1));

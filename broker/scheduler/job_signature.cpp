@@ -14,7 +14,7 @@ JobSignature signature_of(const Job& job) {
     const Launch placed = what_placement_needs(launch);
     add(placed.script, placed.account, placed.qos, placed.tasks, placed.tasks_per_node, placed.cores_per_task,
         placed.sbatch_options, placed.extra_options, placed.arguments, placed.is_allocation,
-        placed.takes_input);
+        placed.takes_input, placed.image);
   };
   // Links name parts, and inputs decide how soon a job can start, so a job with either equals no other.
   add(job.user, job.smallest_nodes, job.forgoes_commands, spec.queue, spec.bank,

@@ -176,6 +176,8 @@ class StreamServer::Session {
     server_.calls_.answer(*caller_.part, request.call, std::move(stream_));
   }
 
+  static void serve(const stream::ToAgent& /*request*/) { throw Refused("only an agent answers that"); }
+
   PartFiles files_of_part(peer::TransferStep step) {
     return server_.ask_engine(
         [caller = caller_, step](const StreamAccess& access) { return access.files_of(caller, step); });

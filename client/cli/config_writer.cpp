@@ -72,8 +72,8 @@ void check_member_name(Role role, const std::string& name) {
   if (const auto problem = find_member_name_error(role, name)) throw InputError(*problem);
 }
 
-// The form of source, such as "slurm:PATH", that has this source's prefix. Empty for a local cluster. The
-// build collects the forms from the agent's back ends.
+// The form of source, such as "flux:URI=reservation,placeholder", that has this source's prefix. Empty for a
+// local cluster. The build collects the forms from the agent's back ends.
 std::string_view live_source_form(const std::string& source) {
   for (const std::string_view form : split(TUTTI_SOURCE_FORMS, ' ')) {
     if (source.starts_with(form.substr(0, form.find(':') + 1))) return form;
@@ -83,11 +83,21 @@ std::string_view live_source_form(const std::string& source) {
 
 bool is_live(const std::string& source) { return !live_source_form(source).empty(); }
 
+std::string holds_line(const NewCluster& cluster) {
+  const std::string_view form = live_source_form(cluster.source);
+  if (form.empty()) return "";
+  const auto kinds = split(form.substr(form.find('=') + 1), ',');
+  if (!cluster.holds.empty() && std::ranges::count(kinds, cluster.holds) == 0)
+    throw InputError(
+        fmt::format("--holds: the batch system of {} has no reservations to grant", cluster.name));
+  return fmt::format("holds = \"{}\"\n", cluster.holds.empty() ? kinds.front() : cluster.holds);
+}
+
 // A path is made absolute, since the agent's file is somewhere else.
 std::string checked_source(const NewCluster& cluster) {
   const auto& source = cluster.source;
   const std::string prefix = source.substr(0, source.find(':') + 1);
-  if (live_source_form(source).ends_with(":PATH") && source != prefix) {
+  if (live_source_form(source).starts_with(prefix + "PATH=") && source != prefix) {
     const auto path = fs::absolute(source.substr(prefix.size()));
     if (!exists(path))
       throw InputError(fmt::format("cluster {}: there is no {}", cluster.name, path.string()));
@@ -95,7 +105,7 @@ std::string checked_source(const NewCluster& cluster) {
   }
   if (is_live(source)) return source;
   if (!cluster.holds.empty())
-    throw InputError(fmt::format("--holds is for Slurm and Flux, and {} is a local cluster", cluster.name));
+    throw InputError(fmt::format("--holds is for a batch system, and {} is a local cluster", cluster.name));
   load_cluster(source, cluster.name);
   return is_cluster_shorthand(source) ? source : fs::absolute(source).string();
 }
@@ -160,16 +170,11 @@ std::string ConfigWriter::add_cluster(const NewCluster& cluster, const std::vect
   for (const auto& user : users) check_member_name(Role::user, user);
   for (const auto& user : users)
     mapping += fmt::format("{} = {}\n", toml_key(user), toml_string(current_account()));
-  if (cluster.holds == "granted" && is_live(cluster.source) && !cluster.source.starts_with("slurm:"))
-    throw InputError(
-        fmt::format("--holds: only Slurm has reservations to grant, and {} does not run it", cluster.name));
-  const auto holds = fmt::format("holds = \"{}\"\n", cluster.holds.empty() ? "reservation" : cluster.holds);
-  const auto text = fmt::format(agent_template, fmt::arg("name", cluster.name),
-                                fmt::arg("source", toml_string(checked_source(cluster))),
-                                fmt::arg("holds", is_live(cluster.source) ? holds : ""),
-                                fmt::arg("connection", connection_text(cluster.name)),
-                                fmt::arg("prefix", users.empty() ? "# " : ""), fmt::arg("users", mapping),
-                                fmt::arg("off", cluster.has_streams ? "" : "# "));
+  const auto text = fmt::format(
+      agent_template, fmt::arg("name", cluster.name),
+      fmt::arg("source", toml_string(checked_source(cluster))), fmt::arg("holds", holds_line(cluster)),
+      fmt::arg("connection", connection_text(cluster.name)), fmt::arg("prefix", users.empty() ? "# " : ""),
+      fmt::arg("users", mapping), fmt::arg("off", cluster.has_streams ? "" : "# "));
   if (!texts_.emplace(folder_ / "agents" / (cluster.name + ".toml"), text).second) {
     throw InputError(fmt::format("the cluster {} is given twice", cluster.name));
   }

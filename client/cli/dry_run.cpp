@@ -112,6 +112,7 @@ void print_launch(std::string_view indent, const ClusterOverrides& settings) {
                           {"reservation", settings.reservation},
                           {"account", launch.account},
                           {"qos", launch.qos},
+                          {"image", launch.image},
                           {"tasks", count_text(launch.tasks)},
                           {"tasks-per-node", count_text(launch.tasks_per_node)},
                           {"cores-per-task", count_text(launch.cores_per_task)},

@@ -124,7 +124,7 @@ ExitStatus join_federation(const Arguments& arguments) {
 }
 
 Option holds_flag() {
-  return {"holds", "NAME=KIND", "for Slurm and Flux: reservation (the default), granted or placeholder"};
+  return {"holds", "NAME=KIND", "reservation (the default, except on Kubernetes), granted or placeholder"};
 }
 
 Option proxy_flag() {

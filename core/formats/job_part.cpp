@@ -124,9 +124,15 @@ ClusterOverrides read_overrides(const Value& entry, const Value& part, ClusterOv
                                   {"reservation", &overrides.reservation},
                                   {"account", &launch.account},
                                   {"qos", &launch.qos},
+                                  {"image", &launch.image},
                                   {"workdir", &launch.workdir},
                                   {"output", &launch.output}}) {
     if (const auto* value = entry.find(key)) *text = value->as_text();
+  }
+  if (const auto* image = entry.find("image")) {
+    launch.image = trimmed(launch.image);
+    if (!is_image_name(launch.image))
+      image->fail("image is a container image's name, such as docker.io/library/python:3.12");
   }
   for (const auto& [key, count] :
        {std::pair{"tasks-per-node", &launch.tasks_per_node}, {"cores-per-task", &launch.cores_per_task}}) {
@@ -152,8 +158,8 @@ void read_launch_settings(const Value& entry, PartSpec& part, JobSizeLimit& size
   if (!clusters) return;
   if (clusters->as_map().size() > 256) clusters->fail("per-cluster has at most 256 entries");
   for (const auto& cluster : clusters->items) {
-    allow_keys(cluster, {"partition", "reservation", "account", "qos", "command", "shell", "env", "workdir",
-                         "output", "tasks-per-node", "cores-per-task", "launch"});
+    allow_keys(cluster, {"partition", "reservation", "account", "qos", "image", "command", "shell", "env",
+                         "workdir", "output", "tasks-per-node", "cores-per-task", "launch"});
     size_limit.add(part.per_cluster[cluster.key] = read_overrides(cluster, entry, own), cluster);
   }
 }
@@ -182,6 +188,7 @@ JobSpec read_job_part(const Value& entry, const Submitter& submitter, std::vecto
                      "partition",
                      "account",
                      "qos",
+                     "image",
                      "tasks-per-node",
                      "cores-per-task",
                      "command",

@@ -51,6 +51,7 @@ void put_settings(MapBuilder& entry, const ClusterOverrides& wanted, const Clust
   put_text("reservation", wanted.reservation, given.reservation);
   put_text("account", launch.account, given.launch.account);
   put_text("qos", launch.qos, given.launch.qos);
+  put_text("image", launch.image, given.launch.image);
   put_text("workdir", launch.workdir, given.launch.workdir);
   put_text("output", launch.output, given.launch.output);
   if (launch.tasks_per_node != given.launch.tasks_per_node)

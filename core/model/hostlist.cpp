@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "core/model/error.hpp"
@@ -179,6 +180,12 @@ NumberedHost::NumberedHost(std::string_view name) : prefix(name) {
   prefix = name.substr(0, cut);
   digits = name.substr(cut);
   number = *parse_digits(digits);
+}
+
+bool precedes_by_number(std::string_view left, std::string_view right) {
+  const NumberedHost first(left);
+  const NumberedHost second(right);
+  return std::tie(first.prefix, first.number, left) < std::tie(second.prefix, second.number, right);
 }
 
 bool NumberedHost::continues(const NumberedHost& first, const NumberedHost& previous) const {

@@ -62,6 +62,9 @@ struct NumberedHost {
   std::int64_t number = 0;
 };
 
+// Orders names so that "n2" comes before "n10", which makes their host list short.
+bool precedes_by_number(std::string_view left, std::string_view right);
+
 // Writes a host list range by range, for callers that know their ranges already. The names
 // must outlive the writer.
 class HostlistWriter {

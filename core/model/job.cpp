@@ -100,6 +100,10 @@ MaybeError error_in_part(const PartSpec& part) {
     return spec_error("command",
                       "it has nothing to run; give command, script or jobspec, or use `tutti alloc`");
   }
+  const auto has_proper_image = [](const ClusterOverrides& each) { return is_image_name(each.launch.image); };
+  if (!is_image_name(part.launch.image) ||
+      !std::ranges::all_of(std::views::values(part.per_cluster), has_proper_image))
+    return spec_error("image", "image is not the name of a container image");
   if (part.launch.takes_input && (part.launch.per_node || part.split))
     return spec_error("launch", "--stdin needs a part that is launched once, on one cluster");
   if (const auto error = find_files_error(part.files))

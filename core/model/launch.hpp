@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/model/fields.hpp"
@@ -37,12 +38,24 @@ struct Launch {
   bool is_allocation = false;          // it runs nothing, and holds its resources for `tutti exec`
   bool takes_input = false;            // its standard input comes from `tutti run --stdin`
   bool has_own_folder = false;         // it runs in a fresh folder in the site's scratch
+  std::string image;                   // of its container
+  // The broker sets these two when it commits the part to a cluster that runs containers.
+  bool has_files = false;
+  std::vector<std::string> saved_files;  // the patterns of its `outputs` and `keep`
 
   bool operator==(const Launch&) const = default;
   TUTTI_FIELDS(command, script, jobspec, per_node, env, workdir, output, error_output, account, qos, tasks,
                tasks_per_node, cores_per_task, sbatch_options, extra_options, arguments, is_allocation,
-               takes_input, has_own_folder)
+               takes_input, has_own_folder, image, has_files, saved_files)
 };
+
+// Whether it could name a container image, or is empty.
+inline bool is_image_name(std::string_view text) {
+  constexpr std::size_t longest = 512;
+  return text.size() <= longest &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:/@+[]") ==
+             std::string_view::npos;
+}
 
 // A signal that is sent some time before a part's end, like that of `sbatch --signal`.
 struct WarningSignal {

@@ -32,6 +32,14 @@ std::optional<gid_t> find_group(const std::string& name) {
   return found == nullptr ? std::nullopt : std::optional{entry.gr_gid};
 }
 
+std::string group_name(gid_t id) {
+  group entry{};
+  group* found = nullptr;
+  std::vector<char> members(std::size_t{1} << 20);
+  ::getgrgid_r(id, &entry, members.data(), members.size(), &found);
+  return found == nullptr ? std::to_string(id) : entry.gr_name;
+}
+
 Variables login_environment(const Account& account) {
   Variables variables{{"HOME", account.home},
                       {"LOGNAME", account.name},

@@ -22,6 +22,7 @@ struct Account {
 
 std::optional<Account> find_account(const std::string& name);
 std::optional<gid_t> find_group(const std::string& name);
+std::string group_name(gid_t id);  // or its number, if it has none
 
 // Returns the variables that a login as the account would start with. Only PATH and LANG are copied
 // from this process.

@@ -82,11 +82,14 @@ struct Inventory {
       0};  // such a reservation must begin this long before a part, and end as long after
   std::optional<StreamRules> streams;  // none from an agent before version 0.6
   std::int64_t staging_rate = 0;       // of the last large transfer from the broker, in bytes a second
+  bool runs_containers = false;        // every part runs in one
+  bool has_default_image = false;
 
   bool operator==(const Inventory&) const = default;
   TUTTI_TAG("inventory")
   TUTTI_FIELDS(backend, guarantee, size, lead, idle_limit, margin, drains, problem, epilog, boot, fits_tasks,
-               named_only, extra_options, granted, reservation_margin, streams, staging_rate)
+               named_only, extra_options, granted, reservation_margin, streams, staging_rate, runs_containers,
+               has_default_image)
   TUTTI_WIRE_NAMES({"problem", "trouble"})
 };
 

@@ -141,7 +141,23 @@ struct Answer {  // the broker joins this stream to the caller's
   TUTTI_FIELDS(call)
 };
 
-using Request = std::variant<ShowFiles, Upload, Fetch, ToPart, GetInputs, PutOutputs, Listen, Answer>;
+// A request that the agent answers itself, from one node of a part with which it shares no file system.
+struct ToAgent {
+  enum class Purpose { attend, get_inputs, put_outputs };
+
+  Purpose purpose = Purpose::attend;
+  std::string part;  // as the agent labels it
+  std::int64_t node = 0;
+  std::int64_t nodes = 1;
+  std::string shepherd;  // tells apart two that were started for one node
+
+  TUTTI_TAG("to-agent")
+  TUTTI_FIELDS(purpose, part, node, nodes, shepherd)
+};
+constexpr auto words(ToAgent::Purpose) { return word_list("attend", "get-inputs", "put-outputs"); }
+
+using Request =
+    std::variant<ShowFiles, Upload, Fetch, ToPart, GetInputs, PutOutputs, Listen, Answer, ToAgent>;
 
 struct Opening {
   int version = stream::version;

@@ -72,6 +72,7 @@ std::vector<Option> plain_part_flags() {
           {"reservation", "NAME", "a reservation that the site has granted"},
           {"account", "NAME", "the site's account", 'A'},
           {"qos", "NAME", "the site's quality of service"},
+          {"image", "IMAGE", "its container, on Kubernetes"},
           workdir_flag(),
           {"launch", "HOW", "once or per-node"},
           {"offset", "DURATION", "start this long after the job"},

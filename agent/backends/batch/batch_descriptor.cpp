@@ -4,6 +4,8 @@
 
 #include "agent/backends/batch/batch_backend.hpp"
 #include "agent/backends/batch/doctor_checks.hpp"
+#include "core/model/error.hpp"
+#include "core/model/text.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -40,14 +42,24 @@ BatchSystemSettings batch_system_settings(const BackendConfig& config, const std
   settings.extra_options = config.ledger.extra_options;
   if (config.ledger.granted)
     settings.granted = config.reservations.empty() ? std::vector<std::string>{"*"} : config.reservations;
+  settings.own_settings = config.own_settings;
   return settings;
 }
 
 }  // namespace
 
+void read_source_as_file(const std::string& text, const std::filesystem::path& folder,
+                         BackendConfig& config) {
+  if (trimmed(text).empty()) return;
+  config.site = (folder / trimmed(text)).lexically_normal();
+  if (!std::filesystem::is_regular_file(config.site)) throw InputError("there is no file " + config.site);
+}
+
 BackendDescriptor batch_descriptor(const BatchSystemKind& kind) {
   const auto ledger_settings = [kind](const BackendConfig& config) {
-    return with_batch_overhead(config.ledger, batch_settings(kind, config));
+    LedgerSettings settings = with_batch_overhead(config.ledger, batch_settings(kind, config));
+    if (kind.confirms_reservations && !settings.granted) settings.lead *= 2;
+    return settings;
   };
   const auto make_backend = [kind](const BackendConfig& config, const BackendContext& context) {
     return make_batch_backend(
@@ -58,7 +70,8 @@ BackendDescriptor batch_descriptor(const BatchSystemKind& kind) {
   // The doctor has no parts, and a tag of its own, so it never touches the jobs of an agent that is running.
   const auto check_site = [kind](const BackendConfig& config, const DoctorContext& context,
                                  DoctorReport& report) {
-    check_batch_system(*kind.make(batch_system_settings(config, "doctor", {})), config, context, report);
+    check_batch_system(*kind.make(batch_system_settings(config, "doctor", config.spool)), config, context,
+                       report);
   };
   return {.name = kind.name,
           .source_prefix = kind.source_prefix,

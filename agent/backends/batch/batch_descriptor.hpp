@@ -1,4 +1,4 @@
-// Builds the descriptor of a back end that only implements BatchSystem, as those for Slurm and Flux do.
+// Builds the descriptor of a back end that only implements BatchSystem.
 #pragma once
 
 #include <memory>
@@ -14,13 +14,17 @@ namespace tutti::agent {
 struct BatchSystemKind {
   std::string_view name;
   std::string_view source_prefix;
-  JobOverhead overhead;           // the file's `start-early` replaces its `early`
-  Seconds poll_interval{0};       // the default for the file's `poll-interval`
-  bool has_reservations = false;  // as in BackendDescriptor
+  JobOverhead overhead;                // the file's `start-early` replaces its `early`
+  Seconds poll_interval{0};            // the default for the file's `poll-interval`
+  bool has_reservations = false;       // as in BackendDescriptor
+  bool confirms_reservations = false;  // before they begin, for which a booking then leaves time
   decltype(BackendDescriptor::read_source) read_source;
   std::unique_ptr<BatchSystem> (*make)(BatchSystemSettings) = nullptr;
 };
 
 BackendDescriptor batch_descriptor(const BatchSystemKind& kind);
+
+// Reads a source that is the path of a file such as slurm.conf, or nothing for the host's default.
+void read_source_as_file(const std::string& text, const std::filesystem::path& folder, BackendConfig& config);
 
 }  // namespace tutti::agent

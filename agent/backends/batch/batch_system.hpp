@@ -1,7 +1,8 @@
-// All that Tutti needs of a site's batch system. Slurm and Flux each implement this interface, and the rest
-// of the batch back end is shared.
+// All that Tutti needs of a site's batch system. Slurm, Flux, PBS and Kubernetes each implement this
+// interface, and the rest of the batch back end is shared.
 #pragma once
 
+#include <any>
 #include <filesystem>
 #include <optional>
 #include <set>
@@ -10,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/backends/batch/reservation_kind.hpp"
 #include "agent/backends/batch/resource_totals.hpp"
 #include "agent/backends/batch/site_error.hpp"
 #include "agent/backends/batch/site_state.hpp"
@@ -34,6 +36,7 @@ struct BatchSubmission {
   std::string job_name;               // the name that the user gave the Tutti job
   bool shares_nodes = false;          // with another part of the same booking
   bool reservation_is_partial = false;
+  Seconds grace{0};
 
   [[nodiscard]] const std::string& granted_reservation() const { return part.demand.request.reservation; }
   // Whether the ledger has chosen the job's nodes, as it has for any but a placeholder.
@@ -50,10 +53,11 @@ struct BatchSystemSettings {
   bool foresee_limits = true;
   std::vector<std::string> extra_options;  // see LedgerSettings
   std::vector<std::string> granted;        // patterns for the site's reservations to offer; empty for none
+  std::any own_settings;                   // see BackendDescriptor::read_settings
 };
 
-// Calls block, and throw SiteError if they fail. All but customize_launch() and
-// admission_ends_reservation() come from one thread.
+// Calls block, and throw SiteError if they fail. All but customize_launch() and reservation_kind()
+// come from one thread.
 class BatchSystem {
  public:
   virtual ~BatchSystem() = default;
@@ -66,6 +70,10 @@ class BatchSystem {
   // The time between two checks of a job that is about to start or to end.
   [[nodiscard]] virtual Seconds watch_interval() const { return Seconds{1}; }
 
+  [[nodiscard]] virtual ReservationKind reservation_kind() const { return ReservationKind::overlapping; }
+  [[nodiscard]] bool admission_ends_reservation() const {
+    return reservation_kind() == ReservationKind::allocation;
+  }
   // Throws, with the remedy, unless the agent's account can make reservations.
   virtual void check_right_to_reserve() = 0;
 
@@ -75,6 +83,8 @@ class BatchSystem {
   virtual void unreserve(const NativeReservation& reservation) = 0;
   // Lets a later reservation open before this one ends, without keeping this one's jobs from running.
   virtual void allow_overlap(const NativeReservation& /*reservation*/) {}
+  // Moves the start or the end of an exclusive reservation.
+  virtual void retime(const NativeReservation& /*reservation*/, Interval /*interval*/) {}
 
   // The next four are needed only where SiteRules::allocation_rules() lets jobs share nodes, or there are
   // licences. Whether a reservation of less than whole nodes could keep all that these parts need from the
@@ -96,15 +106,14 @@ class BatchSystem {
 
   // Lets held jobs start on their reservation's nodes, in this order.
   virtual void admit(std::span<const NativeJob* const> jobs, const PartId& reservation) = 0;
-  // True if a reservation is itself an allocation, which must be given up for its jobs to start, as on Flux.
-  // Two reservations can then never overlap. Nor can a job's nodes be reserved for any time before its time
-  // limit, until the job has been cleaned up.
-  [[nodiscard]] virtual bool admission_ends_reservation() const { return false; }
   // Raises the job's time limit so that it lasts until `end`. This must refuse whatever the site would refuse
   // the job's user, even though the agent may have the right to do it.
   virtual void extend(const NativeJob& job, Time end) = 0;
   // Lowers the time limit to `end`, or to as soon after it as the batch system's limits can be set.
   virtual void shorten(const NativeJob& job, Time end) { extend(job, end); }
+  // Gives a job that has begun to run its time limit, where one that was set earlier would count its wait
+  // too.
+  virtual void start_time_limit(const NativeJob& /*job*/, Seconds /*limit*/) {}
   virtual void cancel(const NativeJob& job) = 0;
 
   // Adds the batch system's launcher and defaults to a launch spec. Any thread may call this.

@@ -68,16 +68,22 @@ BookingSchedule::BookingSchedule(const DesiredBooking& desired, std::vector<Rank
   }
   if (!settings.reserve) return;
 
-  join_parts(desired, timing.admission_ends_reservation);
+  join_parts(desired, never_overlap(timing.reservation_kind));
   for (ReservationGroup& group : groups) {
     group.interval = {group.interval.start - overhead.early, group.interval.end + overhead.late()};
     group.opens = group.interval.start - timing.overrun - timing.epilog;
     group.shares_nodes = std::ranges::all_of(
         group.parts, [&](std::size_t part) { return booking.parts[part].demand.shares_nodes == true; });
   }
-  if (timing.admission_ends_reservation) {
+  if (timing.reservation_kind == ReservationKind::allocation) {
     put_one_after_another(groups);
     admit_followers_early(booking, settings, timing.epilog);
+  } else if (timing.reservation_kind == ReservationKind::exclusive) {
+    // A group that is over loses its reservation, and so need not keep the next one waiting.
+    std::erase_if(groups, [&](const ReservationGroup& group) {
+      return std::ranges::all_of(group.parts, [&](std::size_t part) { return desired.parts[part].over; });
+    });
+    if (!settings.granted) put_one_after_another(groups);
   } else {
     note_overlaps(groups);
   }

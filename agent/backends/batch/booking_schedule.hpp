@@ -8,6 +8,7 @@
 
 #include "agent/backends/batch/batch_settings.hpp"
 #include "agent/backends/batch/desired_state.hpp"
+#include "agent/backends/batch/reservation_kind.hpp"
 
 namespace tutti::agent {
 
@@ -36,7 +37,7 @@ struct ReservationGroup {
 struct SiteTiming {
   Seconds overrun{0};
   Seconds epilog{0};
-  bool admission_ends_reservation = false;
+  ReservationKind reservation_kind = ReservationKind::overlapping;
 };
 
 class BookingSchedule {

@@ -16,6 +16,7 @@ using State = NativeJob::State;
 // if it has the right owner, or the agent submitted it.
 const NativeJob* Reconciler::job_of(std::size_t part, const BookingInPass& booking) const {
   for (const NativeJob* job : snapshot_.jobs_of(booking.id(part))) {
+    if (!job->owner.empty() && job->owner != booking.progress.account.name) continue;
     if (job->uid == booking.progress.account.uid || booking.progress.submitted.contains(job->id)) return job;
   }
   return nullptr;
@@ -42,7 +43,7 @@ void Reconciler::check_job(const NativeJob& job, const BookingInPass& booking) {
   const std::size_t part = job.part.part;
   const Account& account = booking.progress.account;
   const auto is_duplicate = [&job](const NativeJob* other) {
-    return other != &job && other->uid == job.uid && other->state != State::over;
+    return other != &job && other->uid == job.uid && other->owner == job.owner && other->state != State::over;
   };
   const bool due = !settings_.reserve || now_ >= booking.schedule.parts[part].begin;
   const bool ended_silently = job.state == State::over && !booking.desired.parts[part].shepherd_seen;
@@ -71,6 +72,10 @@ void Reconciler::watch(const NativeJob& job, const BookingInPass& booking) {
   if (job.has_nodes()) {
     result_.allocated_hosts[job.part] = snapshot_.hosts_of(parse_idset(job.ranks));
     status.allocated = job.interval.start;
+    if (job.state == State::running && job.interval.end >= never) {
+      try_call(booking.progress.attempts["limit " + job.id],
+               [&] { batch_system_.start_time_limit(job, booking.schedule.parts[part].limit); });
+    }
     if (booking.desired.parts[part].overdue) watch_at(net::wall_clock() + batch_system_.watch_interval());
   } else if (settings_.reserve && now_ < begin) {
     watch_at(begin);
@@ -97,7 +102,8 @@ void Reconciler::submit(std::size_t part, const ReservationGroup* group, const B
                              .address = channel_.address_of(booking.id(part)),
                              .limit = times.limit,
                              .begin = times.begin,
-                             .job_name = booking.desired.spec->job_name};
+                             .job_name = booking.desired.spec->job_name,
+                             .grace = booking.schedule.grace};
   if (settings_.granted) {
     submission.shares_nodes = booking.shares_nodes(part);
     snapshot_.restrict(submission, times.ranks);

@@ -20,8 +20,13 @@ constexpr Seconds wake_again{60};
 
 // Returns whether the group's nodes are held, so that its jobs can be submitted and admitted.
 bool Reconciler::keep_reserved(const ReservationGroup& group, const BookingInPass& booking) {
+  const ReservationKind kind = batch_system_.reservation_kind();
+  if (kind == ReservationKind::none) return true;
   const PartId id = booking.id(group.parts.front());
   const NativeReservation* actual = snapshot_.reservation(id);
+  if (kind == ReservationKind::exclusive && actual != nullptr &&
+      (actual->unconfirmed || actual->ranks == to_idset(group.ranks)))
+    return keep_exclusively_reserved(*actual, group, booking);
   if (group.shares_nodes && has_started(group, booking)) {
     give_back_the_rest(group, booking);
     return true;
@@ -104,6 +109,7 @@ void Reconciler::make_reservation(const ReservationGroup& group, const BookingIn
                                  .over_jobs = over_jobs};
   if (try_to_reserve_partly(wanted, group, booking)) return;
   const auto refusal = try_call(attempts, [&] {
+    if (batch_system_.reservation_kind() == ReservationKind::exclusive) make_way_for(wanted);
     for (const NativeReservation* other : overlapped_by(group, booking)) {
       if (!other->overlaps) batch_system_.allow_overlap(*other);
     }
@@ -121,7 +127,7 @@ void Reconciler::make_reservation(const ReservationGroup& group, const BookingIn
 // flagged only once it exists, so that the batch system still checks it against the site's own reservations.
 std::vector<const NativeReservation*> Reconciler::overlapped_by(const ReservationGroup& group,
                                                                 const BookingInPass& booking) const {
-  if (batch_system_.admission_ends_reservation()) return {};
+  if (never_overlap(batch_system_.reservation_kind())) return {};
   std::vector<const NativeReservation*> others = snapshot_.neighbours_of(group, booking.desired.spec->key);
   std::ranges::copy_if(being_replaced_, std::back_inserter(others), [&](const NativeReservation* other) {
     return other->id.key != booking.desired.spec->key &&

@@ -28,7 +28,7 @@ bool awaits_replaced(const DesiredBooking& desired, const DesiredState& desired_
 bool hands_nodes_over(const BookingSpec& booking, const BatchSystem& batch_system,
                       const BatchSettings& settings) {
   const auto shares_nodes = [](const BookedPart& part) { return part.demand.shares_nodes == true; };
-  return settings.makes_reservations() &&
+  return settings.makes_reservations() && batch_system.reservation_kind() != ReservationKind::none &&
          (batch_system.admission_ends_reservation() || std::ranges::any_of(booking.parts, shares_nodes));
 }
 
@@ -56,7 +56,7 @@ Reconciler::Reconciler(BatchSystem& batch_system, const ShepherdChannel& channel
     : batch_system_(batch_system),
       settings_(settings),
       channel_(channel),
-      snapshot_(settings, batch_system.admission_ends_reservation()),
+      snapshot_(settings, batch_system.reservation_kind()),
       collector_(batch_system, marks) {}
 
 ReconcileResult Reconciler::round(const DesiredState& desired_state, ReadScope scope) {
@@ -113,13 +113,12 @@ void Reconciler::reconcile_pass(const DesiredState& desired_state, ReadScope sco
 }
 
 std::vector<Reconciler::BookingInPass> Reconciler::bookings_in(const DesiredState& desired_state) {
-  const SiteTiming timing{snapshot_.site().overrun, snapshot_.epilog(),
-                          batch_system_.admission_ends_reservation()};
+  const SiteTiming timing{snapshot_.site().overrun, snapshot_.epilog(), batch_system_.reservation_kind()};
   std::vector<BookingInPass> bookings;
   for (const auto& [key, desired] : desired_state) {
     BookingProgress& progress = progress_[key];
     if (progress.account.name.empty())
-      progress.account = find_account(desired.spec->account).value_or(Account{});
+      progress.account = channel_.account_for(desired.spec->account).value_or(Account{});
     std::vector<Ranks> ranks;
     for (const BookedPart& part : desired.spec->parts) ranks.push_back(snapshot_.ranks_of(part.grant));
     BookingSchedule schedule(desired, std::move(ranks), settings_, timing);

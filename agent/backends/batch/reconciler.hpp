@@ -4,7 +4,8 @@
 // It believes only what a read shows, never what a call answered. So a time-out, a controller that forgets
 // and an agent that was killed halfway are all repaired in the same way. reconciler.cpp has the loop,
 // reconcile_reservations.cpp handles reservations, reconcile_shared_nodes.cpp those for part of a node,
-// reconcile_granted.cpp those that the site has made, and reconcile_jobs.cpp the jobs in them.
+// reconcile_exclusive.cpp those that cannot overlap, reconcile_granted.cpp those that the site has made, and
+// reconcile_jobs.cpp the jobs in them.
 #pragma once
 
 #include <functional>
@@ -87,6 +88,10 @@ class Reconciler {
   void answer_extension(const BookingInPass& booking);
   void undo_extension(const BookingInPass& booking);
   void hold_licenses(const std::vector<BookingInPass>& bookings);
+
+  bool keep_exclusively_reserved(const NativeReservation& actual, const ReservationGroup& group,
+                                 const BookingInPass& booking);
+  void make_way_for(const NativeReservation& wanted);
 
   [[nodiscard]] bool has_started(const ReservationGroup& group, const BookingInPass& booking) const;
   bool try_to_reserve_partly(NativeReservation wanted, const ReservationGroup& group,

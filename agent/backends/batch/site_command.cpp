@@ -10,7 +10,8 @@
 
 namespace tutti::agent {
 
-std::string run_site_command(const Invocation& command, const WaitLimit& wait_limit, std::string_view input) {
+std::string run_site_command(const Invocation& command, const WaitLimit& wait_limit, std::string_view input,
+                             std::span<const int> also_successes) {
   ProcessResult finished;
   try {
     finished = ChildProcess(command).finish(input, wait_limit);
@@ -20,7 +21,8 @@ std::string run_site_command(const Invocation& command, const WaitLimit& wait_li
   }
   const std::string& program = command.argv.front();
   if (!finished.exit_code) throw SiteError(program + " timed out", SiteError::Kind::unanswered);
-  if (*finished.exit_code == 0) return std::move(finished.output);
+  if (*finished.exit_code == 0 || std::ranges::count(also_successes, *finished.exit_code) > 0)
+    return std::move(finished.output);
 
   // A site's plugin may print a long banner before the error.
   constexpr std::size_t most_shown = 500;

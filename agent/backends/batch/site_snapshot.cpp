@@ -37,7 +37,21 @@ void SiteSnapshot::update(SiteState site, const DesiredState& desired_state, Tim
   }
   jobs_.clear();
   for (const NativeJob& job : site_.jobs) jobs_.emplace(job.part, &job);
+  disown_forged_reservations(desired_state);
   filter_load(desired_state);
+}
+
+void SiteSnapshot::disown_forged_reservations(const DesiredState& desired_state) {
+  const auto is_forged = [&](const NativeReservation& reservation) {
+    const auto desired = desired_state.find(reservation.id.key);
+    return desired != desired_state.end() && !reservation.owner.empty() &&
+           reservation.owner != desired->second.spec->account;
+  };
+  for (const NativeReservation& reservation : site_.reservations) {
+    if (is_forged(reservation) && !reservation.unconfirmed)
+      site_.load.push_back({{reservation.ranks, reservation.interval}});
+  }
+  std::erase_if(site_.reservations, is_forged);
 }
 
 // Leaves out the jobs in the agent's own reservations, which the ledger accounts for as bookings. Once such a
@@ -56,7 +70,7 @@ void SiteSnapshot::filter_load(const DesiredState& desired_state) {
     if (entry.kind == LoadKind::planned && !settings_.respect_plans) continue;
     if (own != is_wanted.end() && entry.kind == LoadKind::taken) {
       if (entry.load.ranks.empty()) continue;
-      const Time end = admission_ends_reservation_ ? entry.load.interval.end : now_ + Seconds{1};
+      const Time end = kind_ == ReservationKind::allocation ? entry.load.interval.end : now_ + Seconds{1};
       entry = {{entry.load.ranks, {entry.load.interval.start, end}}, LoadKind::completing, entry.job, now_};
     }
     entry.load.cleanup = cleanup_after(entry);
@@ -89,14 +103,16 @@ SiteView SiteSnapshot::view() const {
   view.epilog = epilog();
   view.granted = site_.granted;
   if (settings_.granted) view.opening_delay = site_.overrun + epilog() + view.boot;
-  // Where two reservations may overlap on a node, no gap is left between their jobs for the slack in the
-  // earlier job's time limit. That is safe because the shepherd ends the earlier job on time, whatever its
-  // limit.
-  const JobOverhead& overhead = settings_.overhead;
-  view.extra_spacing = admission_ends_reservation_
-                           ? site_.overrun + epilog()
-                           : std::max(epilog(), shortest_turnaround) - overhead.slack - overhead.early;
+  view.extra_spacing = extra_spacing();
   return view;
+}
+
+// Unless reservations must be apart, no gap is left between two jobs on a node for the slack in the earlier
+// one's time limit. That is safe because the shepherd ends the earlier job on time, whatever its limit.
+Seconds SiteSnapshot::extra_spacing() const {
+  if (kind_ == ReservationKind::allocation) return site_.overrun + epilog();
+  if (kind_ == ReservationKind::exclusive && !settings_.granted) return epilog();
+  return std::max(epilog(), shortest_turnaround) - settings_.overhead.slack - settings_.overhead.early;
 }
 
 const NativeReservation* SiteSnapshot::reservation(const PartId& id) const {
@@ -123,6 +139,11 @@ SiteSnapshot::ReservationCheck SiteSnapshot::check_reservation(const Reservation
                                                                BookingKey booking, Time start) const {
   const Interval needed{std::max(group.interval.start, now_), group.interval.end};
   ReservationCheck check{.opens = std::max(group.opens, now_)};
+  // A scheduler that must confirm the reservation gets as long for that as the group can spare.
+  if (kind_ == ReservationKind::exclusive) {
+    check.opens = std::max({check.opens, now_ + shortest_notice,
+                            std::min(group.interval.start, now_ + settings_.overhead.early)});
+  }
   const auto open_after = [&](const Interval& other) {
     if (other.end <= needed.start) check.opens = std::max(check.opens, other.end);
   };
@@ -137,13 +158,13 @@ SiteSnapshot::ReservationCheck SiteSnapshot::check_reservation(const Reservation
     open_after(load.interval);
     if (kind == LoadKind::completing) {
       check.taken |= epilog_from + epilog() > std::max(start, now_ + settings_.overhead.early);
-      check.wait |= admission_ends_reservation_ && load.interval.overlaps(needed);
+      check.wait |= never_overlap(kind_) && load.interval.overlaps(needed);
     } else {
       check.taken |= load.interval.overlaps(needed) || after(load.interval.end, load.cleanup) > start;
     }
   }
   for (const NativeReservation* other : neighbours_of(group, booking)) {
-    if (admission_ends_reservation_) open_after(other->interval);
+    if (never_overlap(kind_)) open_after(other->interval);
   }
   check.over_jobs |= std::ranges::any_of(site_.jobs, [&](const NativeJob& job) {
     return job.state == NativeJob::State::running && job.interval.end > check.opens &&

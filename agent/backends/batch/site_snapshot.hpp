@@ -25,8 +25,7 @@ class SiteSnapshot {
     bool over_jobs = false;  // as in NativeReservation
   };
 
-  SiteSnapshot(const BatchSettings& settings, bool admission_ends_reservation)
-      : settings_(settings), admission_ends_reservation_(admission_ends_reservation) {}
+  SiteSnapshot(const BatchSettings& settings, ReservationKind kind) : settings_(settings), kind_(kind) {}
 
   void update(SiteState site, const DesiredState& desired_state, Time now);
   // Notes a reservation that was made since the last read. Until the next read, only neighbours_of() sees it.
@@ -61,11 +60,13 @@ class SiteSnapshot {
   void restrict(BatchSubmission& submission, const Ranks& allowed) const;
 
  private:
+  void disown_forged_reservations(const DesiredState& desired_state);
   void filter_load(const DesiredState& desired_state);
+  [[nodiscard]] Seconds extra_spacing() const;
   [[nodiscard]] Seconds cleanup_after(const SiteState::Load& entry) const;
 
   BatchSettings settings_;
-  bool admission_ends_reservation_;
+  ReservationKind kind_;
   SiteState site_;
   std::vector<NativeReservation> new_reservations_;
   Time now_{};

@@ -25,6 +25,8 @@ struct NativeReservation {
   bool over_jobs = false;  // it opens while jobs that leave it room may still run on its nodes
   bool partial = false;    // it holds only its parts' cores and generic resources, and not whole nodes
   Amounts licenses;
+  bool unconfirmed = false;  // the scheduler may yet refuse it
+  std::string owner;         // its account, at a site where any user can make one under the agent's names
 };
 
 // The batch job that runs one part's shepherd.
@@ -52,6 +54,7 @@ struct NativeJob {
   std::optional<bool> in_partial_reservation;  // absent if it is in none
   std::optional<Time> estimated_start;         // these two are as in peer::PartStatus
   std::optional<std::int64_t> queue_position;
+  std::string owner;  // its account, where `uid` does not tell accounts apart
 
   [[nodiscard]] bool has_nodes() const { return state == State::running || state == State::completing; }
 };

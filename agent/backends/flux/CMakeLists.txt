@@ -1,2 +1,2 @@
-tutti_backend(SOURCE flux:URI PUBLIC tutti_batch PRIVATE nlohmann_json::nlohmann_json)
+tutti_backend(SOURCE flux:URI HOLDS reservation placeholder PUBLIC tutti_batch)
 tutti_embed(tutti_flux python/launcher.py python/relay.py python/task_defaults.py)

@@ -137,7 +137,7 @@ class Flux final : public BatchSystem {
     }
   }
 
-  [[nodiscard]] bool admission_ends_reservation() const override { return true; }
+  [[nodiscard]] ReservationKind reservation_kind() const override { return ReservationKind::allocation; }
 
   void extend(const NativeJob& job, Time end) override {
     const Json updates{{"attributes.system.duration", (end - job.interval.start + Seconds{1}).count()}};

@@ -18,8 +18,6 @@ constexpr const char* relay_program =
 
 }  // namespace
 
-std::string json_text(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 FluxRelay::FluxRelay(std::string uri, const std::stop_token& stop, Seconds timeout)
     : uri_(std::move(uri)), stop_(stop), timeout_(timeout) {
   const char* inherited = std::getenv("FLUX_URI");

@@ -2,19 +2,14 @@
 // keeps Tutti's build free of Flux, and a call then takes a millisecond where a command takes hundreds.
 #pragma once
 
-#include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
 
 #include "agent/backends/batch/batch_system.hpp"
+#include "agent/backends/batch/json.hpp"
 #include "core/process/child_process.hpp"
 
 namespace tutti::agent {
-
-using Json = nlohmann::json;
-
-// The value as compact text. Bytes that are not UTF-8 are replaced.
-std::string json_text(const Json& json);
 
 // The instance answered a call with an error.
 class FluxError : public SiteError {

@@ -90,9 +90,9 @@ void Spool::renew_log(JobId job, const std::string& part) const {
   ::utimensat(AT_FDCWD, (path_ / log_name(job, part)).c_str(), nullptr, 0);
 }
 
-std::variant<client::Refusal, client::Log> Spool::read_log(const LogRead& request) const try {
+std::variant<client::Refusal, client::Log> Spool::read_log(const LogRead& request,
+                                                           const std::optional<Account>& account) const try {
   const fs::path path = path_ / log_name(request.job, request.part);
-  const std::optional<Account> account = find_account(request.account);
   if (!account)
     return client::Refusal{.text = fmt::format("there is no account {}", excerpt(request.account))};
 

@@ -48,7 +48,8 @@ class Spool {
 
   // These two are as in ShepherdChannel.
   void renew_log(JobId job, const std::string& part) const;
-  [[nodiscard]] std::variant<client::Refusal, client::Log> read_log(const LogRead& request) const;
+  [[nodiscard]] std::variant<client::Refusal, client::Log> read_log(
+      const LogRead& request, const std::optional<Account>& account) const;
 
  private:
   std::filesystem::path path_;

@@ -116,7 +116,7 @@ bool SpoolChannel::has_local_shepherd(const PartId& id) const { return spool_.fo
 std::string SpoolChannel::describe_vanished_part() const { return "its folder in the spool is gone"; }
 
 std::variant<client::Refusal, client::Log> SpoolChannel::read_log(const LogRead& request) const {
-  return spool_.read_log(request);
+  return spool_.read_log(request, account_for(request.account));
 }
 
 UserFolderAccess SpoolChannel::as_user(const PartId& id) const {

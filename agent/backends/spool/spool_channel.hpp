@@ -12,7 +12,7 @@
 
 namespace tutti::agent {
 
-class SpoolChannel final : public ShepherdChannel {
+class SpoolChannel : public ShepherdChannel {
  public:
   // `stream_key_of` is empty if shepherds are to have no streams.
   using KeyMaker = std::function<std::string(const PartRun&)>;

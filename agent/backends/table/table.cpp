@@ -11,9 +11,7 @@ namespace tutti::agent {
 
 std::span<const BackendDescriptor> all_backends() {
   static const std::vector<BackendDescriptor> table{
-      local_descriptor(),
-      slurm_descriptor(),
-      flux_descriptor(),
+      local_descriptor(), slurm_descriptor(), flux_descriptor(), pbs_descriptor(), kubernetes_descriptor(),
   };
   return table;
 }

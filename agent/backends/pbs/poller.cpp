@@ -1,0 +1,166 @@
+#include "agent/backends/pbs/poller.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "agent/backends/pbs/reasons.hpp"
+#include "core/model/text.hpp"
+#include "core/net/loop.hpp"
+
+namespace tutti::agent {
+namespace {
+
+constexpr Seconds fresh_enough{3};
+constexpr std::chrono::minutes longest_memory{5};
+
+// A job's listing has its whole environment, and there may be many thousands.
+PbsObject without_details(PbsObject job) {
+  static const std::set<std::string_view> needed{
+      "job_state",           "stime", "reserve_ID", "Resource_List.walltime", "estimated.start_time",
+      "estimated.exec_vnode"};
+  std::erase_if(job.attributes, [](const auto& attribute) { return !needed.contains(attribute.first); });
+  return job;
+}
+
+std::vector<std::string> group_names_of(const Account& account) {
+  std::vector<std::string> names{group_name(account.gid)};
+  for (const gid_t group : account.groups) names.push_back(group_name(group));
+  return names;
+}
+
+}  // namespace
+
+void PbsPoller::refresh(std::span<const PartId> own, ReadScope scope) {
+  const Instant now = net::wall_clock();
+  const auto read = [&](Instant& last, bool is_wanted, const auto& reader) {
+    if (last != Instant{} && !is_wanted) return;
+    last = {};
+    reader();
+    last = now;
+  };
+  const auto is_due = [&](Instant last) {
+    return scope.poll || scope.for_a_hold || (scope.everything && now >= last + fresh_enough);
+  };
+  if (now >= forgot_at_ + longest_memory) forget(now);
+  const bool awaits_confirmation = std::ranges::any_of(snapshot_.reservations, [](const PbsObject& each) {
+    return each.text("reserve_state") != "RESV_CONFIRMED" && each.text("reserve_state") != "RESV_RUNNING" &&
+           each.text("Reserve_Name").starts_with("tutti-");
+  });
+  read(read_at.rules, is_due(read_at.rules) || scope.rules, [this] { read_rules(); });
+  read(read_at.reservations, is_due(read_at.reservations) || (scope.jobs && awaits_confirmation),
+       [this] { read_reservations(); });
+  read(read_at.own_jobs, is_due(read_at.own_jobs) || scope.jobs, [&] { read_own_jobs(own, scope.poll); });
+  read(read_at.nodes, is_due(read_at.nodes), [this] {
+    read_nodes();
+    read_others_jobs();
+  });
+}
+
+void PbsPoller::read_rules() {
+  std::vector<PbsObject> servers = read_pbs_objects(commands_.run({"qstat", "-B", "-f"}), "Server:");
+  if (servers.empty()) throw SiteError("qstat does not show the server to this account");
+  snapshot_.server = std::move(servers.front());
+  snapshot_.queues = read_pbs_objects(commands_.run({"qstat", "-Q", "-f"}), "Queue:");
+}
+
+// Operators may change the walltimes of running jobs, and the members of groups.
+void PbsPoller::forget(Instant now) {
+  forgot_at_ = now;
+  read_at = {};
+  snapshot_.others_jobs.clear();
+  for (const std::string& name : settings_.accounts) {
+    if (const auto account = find_account(name)) snapshot_.groups[name] = group_names_of(*account);
+  }
+}
+
+void PbsPoller::read_nodes() try {
+  snapshot_.nodes = PbsNodes(read_pbs_objects(commands_.run({"pbsnodes", "-a", "-v"}), ""));
+} catch (const SiteError& error) {
+  if (error.code != pbs_has_no_nodes) throw;
+  snapshot_.nodes = {};
+}
+
+void PbsPoller::read_others_jobs() {
+  std::set<std::string> unread =
+      select({"-s", "Q", "-t", "t.gt." + pbs_time(this_second(net::wall_clock()))});
+  std::map<std::string, PbsObject> known;
+  for (const PbsNode& node : snapshot_.nodes.all()) {
+    for (const std::string& id : node.jobs) {
+      auto earlier = snapshot_.others_jobs.extract(id);
+      if (earlier && earlier.mapped().text("job_state") != "Q") known.insert(std::move(earlier));
+      if (!known.contains(id)) unread.insert(id);
+    }
+  }
+  std::erase_if(unread, [this](const std::string& id) { return snapshot_.own_jobs.contains(id); });
+  for (PbsObject& job : commands_.jobs({unread.begin(), unread.end()})) {
+    if (const auto id = unread.extract(job.name)) known[id.value()] = without_details(std::move(job));
+  }
+  for (const std::string& hidden : unread) known[hidden].name = hidden;
+  snapshot_.others_jobs = std::move(known);
+}
+
+// While a change waits for the scheduler, PBS shows the new times as if they had been granted.
+void PbsPoller::read_reservations() {
+  std::vector<PbsObject> listed = read_pbs_objects(commands_.run({"pbs_rstat", "-f"}), "Resv ID:");
+  for (PbsObject& reservation : listed) {
+    const auto earlier = std::ranges::find(snapshot_.reservations, reservation.name, &PbsObject::name);
+    if (reservation.text("reserve_state") != "RESV_BEING_ALTERED" || earlier == snapshot_.reservations.end())
+      continue;
+    for (const char* time : {"reserve_start", "reserve_end"}) {
+      reservation.attributes.erase(time);
+      reservation.attributes.emplace(time, earlier->text(time));
+    }
+  }
+  snapshot_.reservations = std::move(listed);
+}
+
+void PbsPoller::read_own_jobs(std::span<const PartId> own, bool also_waiting) {
+  const auto is_own = [&](const PbsObject& job) {
+    const auto part = parse_native_name(settings_.tag, job.text("Job_Name"));
+    return part && std::ranges::binary_search(own, *part);
+  };
+  auto& jobs = snapshot_.own_jobs;
+  std::erase_if(jobs, [&](const auto& entry) { return !is_own(entry.second); });
+  if (own.empty()) return;
+
+  const std::set<std::string> listed = select({"-u", fmt::to_string(fmt::join(settings_.accounts, ","))});
+  std::erase_if(not_own_, [&](const std::string& id) { return !listed.contains(id); });
+  const Instant now = net::wall_clock();
+  std::vector<std::string> to_read;
+  std::ranges::copy_if(listed, std::back_inserter(to_read), [&](const std::string& id) {
+    const auto known = jobs.find(id);
+    return !not_own_.contains(id) &&
+           (known == jobs.end() || also_waiting || known->second.text("job_state") != "W" ||
+            known->second.time("Execution_Time").value_or(Time{}) <= now);
+  });
+  for (PbsObject& job : commands_.jobs(to_read)) {
+    if (!listed.contains(job.name) || not_own_.contains(job.name)) continue;
+    if (!is_own(job)) not_own_.insert(job.name);
+    if (is_own(job)) jobs[job.name] = std::move(job);
+  }
+
+  std::vector<std::string> gone;
+  for (auto& [id, job] : jobs) {
+    if (listed.contains(id) || job.text("job_state") == "F") continue;
+    gone.push_back(id);
+    job.attributes.erase("comment");
+    job.attributes.erase("job_state");
+    job.attributes.emplace("job_state", "F");
+  }
+  if (snapshot_.server.flag("job_history_enable") != true) return;
+  for (const PbsObject& job : commands_.jobs(gone, true)) {
+    if (const auto known = jobs.find(job.name); known != jobs.end())
+      known->second.attributes.emplace("comment", job.text("comment"));
+  }
+}
+
+std::set<std::string> PbsPoller::select(std::vector<std::string> options) const {
+  options.insert(options.begin(), "qselect");
+  const std::string listing = commands_.run(std::move(options));
+  const auto ids = split(trimmed(listing), '\n');
+  return {ids.begin(), ids.end()};
+}
+
+}  // namespace tutti::agent

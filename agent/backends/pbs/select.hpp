@@ -1,0 +1,25 @@
+// Writes what a part or a reservation asks of PBS: chunks in a `select`, and how to `place` them.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "agent/backends/batch/batch_system.hpp"
+#include "agent/backends/pbs/nodes.hpp"
+
+namespace tutti::agent {
+
+struct PbsSelect {
+  std::string select;
+  std::string place;
+
+  bool operator==(const PbsSelect&) const = default;
+};
+
+// All that the nodes have, since a job in a reservation can have only what was reserved.
+PbsSelect select_for_reservation(std::span<const PbsNode* const> nodes);
+
+// `usable` are the nodes of a placeholder's queue. Throws SiteError if the part's nodes are gone.
+PbsSelect select_for_job(const BatchSubmission& submission, const PbsNodes& nodes, const Ranks& usable);
+
+}  // namespace tutti::agent

@@ -1,0 +1,1 @@
+tutti_library(tutti_stream_channel PUBLIC tutti_spool tutti_ledger)
