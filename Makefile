@@ -26,7 +26,7 @@ configure = $(tools)cmake -S . -G Ninja --log-level=WARNING $(toolchain) $(CMAKE
 compile = $(tools)cmake --build
 ctest = $(tools)ctest --output-on-failure --no-tests=error --parallel $(JOBS) --test-dir
 site_tests = $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^(production|slurm)_test$$'
-without_long_suites = --label-exclude '^(production|differential|tarball|failover)_test$$'
+without_long_suites = --label-exclude '^(production|differential|tarball|failover|conformance|pbs|kubernetes)_test$$'
 sources = $(shell find core agent broker client config tests -name '*.[ch]pp')
 scripts = $(shell grep -rlE '^.!.*\b(ba)?sh\b' .ci config tests)
 python = $(shell find agent config -name '*.py')
@@ -38,6 +38,10 @@ with_web_tools = CONDA_PREFIX=$(web_tools) PATH=$(web_tools)/bin:$$PATH PYTHONDO
 oidc_issuer = oauth2-mock-server@8.2.3
 biome = $(with_web_tools) biome check --config-path config/biome.json $(page) tests/http/issuer.js
 
+kubernetes_tools = $(abspath $(BUILD))/kubernetes-tools
+with_kubernetes = PATH=$$PATH:$(kubernetes_tools)/bin
+
+.PHONY: kubernetes-programs demo-kubernetes test-kubernetes test-kubernetes-quick test-pbs test-conformance
 .PHONY: all demo demo-slurm test test-scheduler test-standalone site-programs test-sites test-sites-quick test-scripts \
 	test-failover test-http test-clone test-tarball test-compilers sanitize sanitize-daemons sanitize-threads bench lint format \
 	install package tarball wheel clean
@@ -55,6 +59,15 @@ demo-slurm:
 	$(configure) $(BUILD) -DTUTTI_TESTS=ON
 	$(compile) $(BUILD) -j $(JOBS) --target slurm_demo
 	$(BUILD)/tests/bin/slurm_demo
+
+kubernetes-programs:
+	@$(packages) test peers kubernetes
+	@config/install-conda-packages $(kubernetes_tools) kubernetes
+	$(configure) $(BUILD) -DTUTTI_TESTS=ON
+
+demo-kubernetes: kubernetes-programs
+	$(compile) $(BUILD) -j $(JOBS) --target kubernetes_demo
+	$(with_kubernetes) $(BUILD)/tests/bin/kubernetes_demo
 
 test:
 	@$(packages) test peers
@@ -86,6 +99,23 @@ test-sites: site-programs
 
 test-sites-quick: site-programs
 	$(site_tests) --tests-regex '^(Slurm(Refusal|Accounts|Doctor|MissedStart|Granted|Placeholders)|SeparateSites)\.'
+
+test-kubernetes: kubernetes-programs
+	$(compile) $(BUILD) -j $(JOBS) --target kubernetes_test
+	$(with_kubernetes) $(ctest) $(BUILD) --label-regex '^kubernetes_test$$' $(ONLY)
+
+test-kubernetes-quick:
+	$(MAKE) test-kubernetes ONLY='--tests-regex ^KubernetesQuick'
+
+test-pbs: kubernetes-programs
+	@$(packages) mpi-launcher
+	$(compile) $(BUILD) -j $(JOBS) --target pbs_test
+	$(with_kubernetes) $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^pbs_test$$'
+
+test-conformance: kubernetes-programs
+	@$(packages) accounting
+	$(compile) $(BUILD) -j $(JOBS) --target conformance_test
+	$(with_kubernetes) $(ctest) $(BUILD) --parallel $(SITE_JOBS) --label-regex '^conformance_test$$'
 
 test-scripts:
 	@$(packages) test peers

@@ -1,4 +1,4 @@
-#include "tests/slurm_demo/narration.hpp"
+#include "tests/narration/narration.hpp"
 
 #include <fmt/core.h>
 

@@ -1,1 +1,1 @@
-tutti_test(production_test tutti_test_sites TIMEOUT 900)
+tutti_test(production_test tutti_site_fixture TIMEOUT 900)

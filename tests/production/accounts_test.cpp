@@ -1,5 +1,5 @@
 // Slurm's accounts and Tutti's tell the truth about a job, and agree.
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -1,7 +1,7 @@
 // A part gets what it asked for, in the site's own terms, and no more than the site would give its user.
 #include <sys/resource.h>
 
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <thread>
 
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -1,7 +1,7 @@
 // An administrator changes the cluster after a job has been booked.
 #include <fmt/core.h>
 
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

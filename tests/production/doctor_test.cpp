@@ -1,5 +1,5 @@
 // `tutti doctor` judges a site before any user's job does.
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

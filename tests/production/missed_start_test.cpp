@@ -1,5 +1,5 @@
 // A job waits out a temporary refusal. A refusal that comes every time fails it, with the site's reason.
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <regex>
 #include <thread>
 
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 #include "tests/sites/history.hpp"
 
 namespace tutti::test {

@@ -1,7 +1,7 @@
 // The Python package and the HTTP API on real Slurm, as a mapped user and beside the site's own job.
 #include <fmt/core.h>
 
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -1,7 +1,7 @@
 // A job that the site's stated limits would never let start is refused at submission, with the cause.
 #include <regex>
 
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

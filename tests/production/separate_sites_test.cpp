@@ -8,7 +8,7 @@
 
 #include "core/formats/file.hpp"
 #include "core/model/text.hpp"
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

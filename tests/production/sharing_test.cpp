@@ -1,6 +1,6 @@
 // Parts that take less than a node of a real Slurm cluster, or some of its licences.
 #include "core/model/text.hpp"
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -1,6 +1,6 @@
 // A small spool at a real site, with jobs that run as an ordinary account.
 #include "tests/federation/small_disk.hpp"
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "tests/federation/postgres.hpp"
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "core/model/text.hpp"
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 namespace tutti::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/production/site_test.hpp"
+#include "tests/site_fixture/site_test.hpp"
 
 #include <fmt/core.h>
 
@@ -11,12 +11,16 @@ void SiteTest::TearDown() {
   for (const Value& job : federation->query_json({"jobs", "--all"}).items)
     fmt::print("--- job {}\n{}", job.at("id").text, history_of(show(job.at("id").text)));
   if (slurm) fmt::print("--- squeue\n{}\n", slurm->run({"squeue", "-tall", "-o%i %j %u %T %r %l %N"}));
+  if (pbs) fmt::print("--- qstat\n{}\n{}\n", pbs->run({"qstat", "-s", "-w"}), pbs->run({"pbs_rstat"}));
+  if (kubernetes)
+    fmt::print("--- kubectl\n{}\n", kubernetes->kubectl({"get", "jobs,pods,events", "--all-namespaces"}));
+  fmt::print("--- east.log\n{}", federation->read("east.log"));
 }
 
 std::string SiteTest::job_of(const std::string& duration, const std::string& part,
                              const std::string& more) const {
   return fmt::format("duration: {}\n{}\nparts:\n  - {{name: a, cluster: east, workdir: {}, {}}}\n", duration,
-                     more, federation->work(), part);
+                     more, kubernetes ? "/tmp" : federation->work(), part);
 }
 
 std::string SiteTest::coupled_job_of(const std::string& duration, const std::string& part) const {
@@ -61,6 +65,16 @@ std::string SiteTest::output_of(const std::string& job) {
   return std::string(trimmed(federation->ok({"logs", job, "a"})));
 }
 
+void SiteTest::await_log(const std::string& job, const std::string& word, std::ptrdiff_t lines) {
+  until(fmt::format("{} lines with {}", lines, word), [&] {
+    const bool has_finished = show(job).find("finished") != nullptr;
+    const std::string log = log_of(job);
+    if (std::ranges::count(split(log, '\n'), word) >= lines) return true;
+    if (has_finished) throw std::runtime_error(fmt::format("it ended without {} in its log:\n{}", word, log));
+    return false;
+  });
+}
+
 void SiteTest::federate(const std::string& source, FederationOptions blueprint) {
   blueprint.clusters = {{"east", source}, {"alpha", "8x4"}};
   blueprint.pause = Millis{500};
@@ -103,6 +117,32 @@ void FluxSite::SetUp() {
 // A part's own instance takes seconds of CPU to come up, and other tests share the host.
 void FluxSite::federate_through(const std::string& source, const std::string& policy) {
   SiteTest::federate(source, {.policy = policy, .agent_settings = {{"east", "start-early = '20s'"}}});
+}
+
+void PbsSite::SetUp() {
+  if (const auto skip_reason = TestPbsComplex::skip_reason()) GTEST_SKIP() << *skip_reason;
+}
+
+void PbsSite::federate(const std::string& holds, const std::string& policy, bool is_root) {
+  FederationOptions options{.policy = policy,
+                            .init_flags = {"--holds", "east=" + holds},
+                            .agent_settings = {{"east", "start-early = '6s'\npoll-interval = '2s'\n"}}};
+  (is_root ? options.mapped : options.unprivileged) = {"east"};
+  SiteTest::federate(pbs->source(), options);
+}
+
+void KubernetesSite::SetUp() {
+  if (const auto skip_reason = TestKubernetes::skip_reason()) GTEST_SKIP() << *skip_reason;
+}
+
+void KubernetesSite::federate(const std::string& holds, const std::string& policy, const std::string& table) {
+  SiteTest::federate(kubernetes->source(), {.policy = policy,
+                                            .init_flags = {"--holds", "east=" + holds},
+                                            .start = false,
+                                            .agent_settings = {{"east", quick_agent_settings}}});
+  TestKubernetes::configure(*federation, "east",
+                            fmt::format("image = '{}'\n{}", TestKubernetes::image, table));
+  federation->start();
 }
 
 }  // namespace tutti::test

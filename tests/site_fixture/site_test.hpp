@@ -5,6 +5,8 @@
 
 #include "tests/sites/flux_instance.hpp"
 #include "tests/sites/history.hpp"
+#include "tests/sites/kubernetes_cluster.hpp"
+#include "tests/sites/pbs_complex.hpp"
 #include "tests/sites/slurm_cluster.hpp"
 
 namespace tutti::test {
@@ -51,6 +53,12 @@ class SiteTest : public testing::Test {
 
   void federate(const std::string& source, FederationOptions blueprint);
 
+  // The text that `tutti logs` has of that part so far.
+  std::string log_of(const std::string& job) { return federation->tutti({"logs", job, "a"}).output; }
+  void await_log(const std::string& job, const std::string& word, std::ptrdiff_t lines = 1);
+
+  std::optional<TestPbsComplex> pbs;
+  std::optional<TestKubernetes> kubernetes;
   std::optional<TestSlurmCluster> slurm;
   std::optional<FluxInstance> flux;
   std::optional<TestFederation> federation;
@@ -78,6 +86,24 @@ class FluxSite : public SiteTest {
 
   void federate(const std::string& policy = "") { federate_through(flux->source(), policy); }
   void federate_through(const std::string& source, const std::string& policy = "");
+};
+
+// Users' jobs run as the ordinary account.
+class PbsSite : public SiteTest {
+ protected:
+  void SetUp() override;
+
+  void federate(const std::string& holds = "reservation", const std::string& policy = "",
+                bool is_root = true);
+};
+
+// A part's image is BusyBox, unless it names another.
+class KubernetesSite : public SiteTest {
+ protected:
+  void SetUp() override;
+
+  void federate(const std::string& holds = "reservation", const std::string& policy = "",
+                const std::string& table = "");
 };
 
 }  // namespace tutti::test

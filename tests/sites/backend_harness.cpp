@@ -111,8 +111,8 @@ Outcome BackendHarness::run(const BookingPtr& booked, std::size_t part) {
 }
 
 std::string BackendHarness::log(const BookingPtr& booked, std::size_t part) const {
-  const auto read =
-      spool_.read_log({.job = booked->key.job, .part = booked->parts[part].name, .account = booked->account});
+  const auto read = channel_->read_log(
+      {.job = booked->key.job, .part = booked->parts[part].name, .account = booked->account});
   return std::get<client::Log>(read).bytes;
 }
 

@@ -31,6 +31,7 @@ class BackendHarness final : agent::BackendListener {
   // A scratch folder that is open to every account. Parts run here, unless they name a workdir.
   [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
   [[nodiscard]] const agent::Spool& spool() const { return spool_; }
+  [[nodiscard]] const agent::ShepherdChannel& channel() const { return *channel_; }
 
   // Makes the next job's booking, by default for the test's own account. It sends no command.
   BookingPtr book(std::vector<agent::BookedPart> parts, const std::string& account = "");

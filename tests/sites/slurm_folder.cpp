@@ -4,19 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <random>
-#include <thread>
 
-#include "core/formats/file.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::test {
-
-std::optional<std::string> find_missing(const Words& programs) {
-  for (const std::string& program : programs) {
-    if (execute({"sh", "-c", "command -v " + program}).exit_code != 0) return program + " is not installed";
-  }
-  return {};
-}
 
 SlurmFolder::SlurmFolder() {
   std::filesystem::permissions(path(), static_cast<std::filesystem::perms>(0755));
@@ -50,14 +41,7 @@ std::string SlurmFolder::run(const Words& command) const {
 }
 
 void SlurmFolder::await(const std::string& what, const std::function<bool()>& condition) const {
-  const auto deadline = std::chrono::steady_clock::now() + Seconds{90};
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      throw std::runtime_error(
-          fmt::format("Slurm: gave up waiting for {}\n{}", what, read_file(file("log"), 16 * mebibyte)));
-    }
-    std::this_thread::sleep_for(Millis{100});
-  }
+  await_site(what, file("log"), condition);
 }
 
 }  // namespace tutti::test

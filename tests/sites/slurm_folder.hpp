@@ -3,15 +3,11 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 
-#include "tests/federation/federation.hpp"
+#include "tests/sites/site_programs.hpp"
 
 namespace tutti::test {
-
-// Names the first of these programs that is not installed.
-std::optional<std::string> find_missing(const Words& programs);
 
 class SlurmFolder {
  public:

@@ -1,9 +1,9 @@
 // `make demo-slurm`: jobs on two real Slurm clusters, which are started for them on loopback.
 #include <fmt/core.h>
 
+#include "tests/narration/narration.hpp"
 #include "tests/sites/skew.hpp"
 #include "tests/sites/slurm_cluster.hpp"
-#include "tests/slurm_demo/narration.hpp"
 #include "tests/slurm_demo/preemption.hpp"
 
 namespace tutti::test {

@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "core/formats/file.hpp"
+#include "tests/narration/narration.hpp"
 #include "tests/sites/history.hpp"
 #include "tests/sites/skew.hpp"
-#include "tests/slurm_demo/narration.hpp"
 
 namespace tutti::test {
 namespace {

@@ -54,7 +54,7 @@ TEST(BookingSchedule, ReservesNoMoreThanWasBookedWhereReservationsCanOverlap) {
 TEST(BookingSchedule, OtherwiseJoinsPartsThatMeetEvenThroughAThirdAndPutsStagesOneAfterAnother) {
   const BookingSchedule schedule =
       schedule_of({{"0", 0s, 10s}, {"1", 0s, 10s}, {"0-1", 5s, 100s}, {"0", 100s, 200s}},
-                  {.admission_ends_reservation = true});
+                  {.reservation_kind = ReservationKind::allocation});
   ASSERT_EQ(schedule.groups.size(), 2U);
   EXPECT_THAT(schedule.groups[0].parts, ElementsAre(0, 1, 2));
   EXPECT_EQ(schedule.groups[1].opens, schedule.groups[0].interval.end);
@@ -62,7 +62,7 @@ TEST(BookingSchedule, OtherwiseJoinsPartsThatMeetEvenThroughAThirdAndPutsStagesO
 
 TEST(BookingSchedule, LetsAFollowerInBeforeThePartAheadOfItLeaves) {
   const BookingSchedule schedule = schedule_of({{"0", 0s, 100s}, {"0", 130s, 200s}, {"1", 130s, 200s}},
-                                               {.admission_ends_reservation = true});
+                                               {.reservation_kind = ReservationKind::allocation});
   EXPECT_EQ(schedule.parts[1].begin, noon + 97s);
   EXPECT_EQ(schedule.parts[1].begin + schedule.parts[1].limit, noon + 230s);
   EXPECT_EQ(schedule.parts[2].begin, noon + 120s);

@@ -389,7 +389,7 @@ TEST_F(LocalAsRoot, WritesOutputWithTheAccountsRightsOnly) {
 TEST_F(LocalAsRoot, KeepsOneAccountsLogAndLaunchSpecFromAnother) {
   const BookingPtr owner = book("echo private", [](Launch&) {}, "daemon");
   harness.run(owner);
-  const auto read = harness.spool().read_log({.job = owner->key.job, .part = "p0", .account = "nobody"});
+  const auto read = harness.channel().read_log({.job = owner->key.job, .part = "p0", .account = "nobody"});
   EXPECT_TRUE(std::holds_alternative<client::Refusal>(read));
   const BookingPtr other = book("cat spool/logs/1.p0.log spool/parts/1-1-0/plan", [](Launch&) {}, "nobody");
   harness.run(other);

@@ -22,7 +22,7 @@ class FlakyBatchSystem : public BatchSystem {
       for (const auto& effect : std::exchange(late_, {})) effect();
     }
     if (flaky && random_() % 5 == 0) throw SiteError("timed out");
-    SiteState site{uniform_cluster("n", 4, 1)};
+    SiteState site{.cluster = uniform_cluster("n", 4, 1), .overrun = overrun};
     site.reservations = reservations;
     std::ranges::copy_if(jobs, std::back_inserter(site.jobs),
                          [&](const NativeJob& job) { return std::ranges::count(own, job.part) > 0; });
@@ -35,7 +35,13 @@ class FlakyBatchSystem : public BatchSystem {
     perhaps([this, wanted] {
       if (std::ranges::count(reservations, wanted.id, &NativeReservation::id) == 0)
         reservations.push_back(wanted);
+      reservations.back().unconfirmed |= is_slow_to_confirm;
     });
+  }
+  [[nodiscard]] ReservationKind reservation_kind() const override { return kind; }
+  void retime(const NativeReservation& reservation, Interval interval) override {
+    calls.push_back("retime " + label_of(reservation.id));
+    std::ranges::find(reservations, reservation.id, &NativeReservation::id)->interval = interval;
   }
   void allow_overlap(const NativeReservation& reservation) override {
     const PartId id = reservation.id;
@@ -72,6 +78,9 @@ class FlakyBatchSystem : public BatchSystem {
   }
 
   bool flaky = true;
+  ReservationKind kind = ReservationKind::overlapping;
+  bool is_slow_to_confirm = false;
+  Seconds overrun{0};
   std::vector<NativeReservation> reservations;
   std::vector<NativeJob> jobs;
   std::vector<std::string> calls;
@@ -100,7 +109,11 @@ DesiredBooking desired_booking(std::int64_t job, std::int64_t rank,
 
 class ReconciledSite {
  public:
-  explicit ReconciledSite(unsigned seed) : batch_system(seed) { restart(); }
+  explicit ReconciledSite(unsigned seed, ReservationKind kind = ReservationKind::overlapping)
+      : batch_system(seed) {
+    batch_system.kind = kind;
+    restart();
+  }
 
   void restart() { reconciler_.emplace(batch_system, channel_, spool_.marks(), BatchSettings{}); }
 
@@ -127,7 +140,7 @@ TEST(Reconciler, EndsWithOneReservationAndOneJobForEachBookingAndNothingElse) {
   std::size_t kept = 0;
   for (unsigned seed = 1; seed <= 60; ++seed) {
     SCOPED_TRACE(seed);
-    ReconciledSite site(seed);
+    ReconciledSite site(seed, seed % 2 == 0 ? ReservationKind::exclusive : ReservationKind::overlapping);
     std::mt19937 random(seed);
     for (std::int64_t job = 1; job <= 12; ++job) {
       site.desired_state.erase({JobId{job - 4}, Attempt{1}});
@@ -193,6 +206,63 @@ TEST(Reconciler, MarksBothOfTwoReservationsThatOverlapBeforeItSubmitsTheirJobs) 
   site.round();
   EXPECT_THAT(site.batch_system.calls, testing::ElementsAre("reserve 1-1-0", "overlap 1-1-0", "reserve 2-1-0",
                                                             "submit 1-1-0", "overlap 2-1-0", "submit 2-1-0"));
+}
+
+class ExclusiveReservations : public testing::Test {
+ protected:
+  ExclusiveReservations() { site.batch_system.flaky = false; }
+
+  void add(const DesiredBooking& desired) {
+    site.desired_state[desired.spec->key] = desired;
+    site.batch_system.calls.clear();
+    site.round();
+  }
+
+  ReconciledSite site{1, ReservationKind::exclusive};
+  std::vector<NativeReservation>& reservations = site.batch_system.reservations;
+  std::vector<std::string>& calls = site.batch_system.calls;
+};
+
+TEST_F(ExclusiveReservations, NoJobIsSubmittedUntilOneIsConfirmedAndOneThatNeverIsFailsItsBooking) {
+  site.batch_system.is_slow_to_confirm = true;
+  add(desired_booking(1, 0));
+  EXPECT_THAT(calls, testing::ElementsAre("reserve 1-1-0"));
+  reservations.at(0).unconfirmed = false;
+  site.round();
+  EXPECT_EQ(site.secured.size(), 1U);
+
+  add(desired_booking(2, 1));
+  for (int tries = 0; tries < 2; ++tries) {
+    reservations.at(1).interval.start = {};
+    site.round();
+  }
+  EXPECT_EQ(site.desired_state.size(), 1U);
+  EXPECT_EQ(reservations.size(), 1U);
+}
+
+TEST_F(ExclusiveReservations, ALaterOneGivesUpItsEarlyOpeningAndAReplacedOneItsEnd) {
+  site.batch_system.overrun = Seconds{130};
+  const DesiredBooking later = desired_booking(1, 0);
+  const Time start = later.spec->parts[0].interval.start;
+  add(later);
+  add(desired_booking(2, 0, start - Seconds{100}));
+  EXPECT_THAT(calls, testing::ElementsAre("retime 1-1-0", "reserve 2-1-0", "submit 2-1-0"));
+  EXPECT_EQ(reservations.at(0).interval.start, reservations.at(1).interval.end);
+
+  DesiredBooking moved = desired_booking(3, 0, start + Seconds{150});
+  moved.replaces = {later.spec->key};
+  site.desired_state.erase(later.spec->key);
+  add(moved);
+  EXPECT_THAT(calls,
+              testing::ElementsAre("retime 1-1-0", "reserve 3-1-0", "unreserve 1-1-0", "submit 3-1-0"));
+}
+
+TEST_F(ExclusiveReservations, AnotherAccountsIsNotTakenForTheAgentsOwn) {
+  const DesiredBooking desired = desired_booking(1, 0);
+  reservations.push_back({.id = {desired.spec->key}, .ranks = "1", .owner = "daemon"});
+  add(desired);
+  EXPECT_THAT(calls, testing::Each("reserve 1-1-0"));
+  EXPECT_FALSE(calls.empty());
 }
 
 }  // namespace

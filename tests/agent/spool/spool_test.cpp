@@ -129,7 +129,7 @@ TEST_F(SharedSpool, AStaleLogIsBusyAndNotAtItsEnd) {
   prepare("true");
   go_stale();
   const auto read =
-      harness.spool().read_log({.job = booked->key.job, .part = "p0", .account = booked->account});
+      harness.channel().read_log({.job = booked->key.job, .part = "p0", .account = booked->account});
   EXPECT_EQ(std::get<client::Refusal>(read).kind, client::RefusalKind::busy);
 }
 

@@ -1,0 +1,1 @@
+tutti_test(kubernetes_readers_test tutti_kubernetes tutti_test_sites)

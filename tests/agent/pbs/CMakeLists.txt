@@ -1,0 +1,1 @@
+tutti_test(pbs_readers_test tutti_pbs tutti_test_sites)

@@ -1,0 +1,1 @@
+tutti_test(stream_channel_test tutti_stream_channel)

@@ -1,0 +1,1 @@
+tutti_test(conformance_test tutti_site_fixture TIMEOUT 900)

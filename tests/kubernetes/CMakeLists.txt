@@ -1,0 +1,1 @@
+tutti_test(kubernetes_test tutti_site_fixture TIMEOUT 900)

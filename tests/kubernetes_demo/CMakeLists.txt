@@ -1,0 +1,3 @@
+add_executable(kubernetes_demo main.cpp)
+set_target_properties(kubernetes_demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+target_link_libraries(kubernetes_demo PRIVATE tutti_narration)

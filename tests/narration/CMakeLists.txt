@@ -1,0 +1,1 @@
+tutti_library(tutti_narration PUBLIC tutti_test_sites)
