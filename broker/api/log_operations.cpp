@@ -107,7 +107,6 @@ class LogRequest {
 
   // The agent tells how much was printed, which is the size unless it has left some out.
   std::int64_t present_size() {
-    constexpr std::int64_t past_any_end = std::int64_t{1} << 60;
     const auto size_from = [&](std::int64_t from) {
       std::int64_t size = from;
       read({from, past_any_end}, [&](std::string_view bytes) { size += std::ssize(bytes); });

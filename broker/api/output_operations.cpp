@@ -32,8 +32,7 @@ report::JsonObject to_json_object(const OutputFile& file) {
 }
 
 // A later attempt's file replaces an earlier one's.
-std::vector<OutputFile> outputs_of(Call& call, const std::string& part) {
-  const JobId job = one_job_named(call.broker, call.arguments.operands[0]);
+std::vector<OutputFile> outputs_of(Call& call, JobId job, const std::string& part) {
   const Member& user = call.session.identity().user;
   const auto [owners, trees] = call.services.streams.outputs_for({user.name, user.administrator}, {job, part},
                                                                  call.exchange.stop_token());
@@ -75,9 +74,9 @@ class OutputReader {
 
 void download_archive(Call& call) {
   const auto slot = call.begin_work(transfers);
-  const std::vector<OutputFile> outputs = outputs_of(call, call.arguments.text("part"));
+  const JobId job = one_job_named(call.broker, call.arguments.operands[0]);
+  const std::vector<OutputFile> outputs = outputs_of(call, job, call.arguments.text("part"));
   if (outputs.empty()) {
-    const JobId job = one_job_named(call.broker, call.arguments.operands[0]);
     throw http::Problem(404,
                         why_no_outputs(job_if_known(call.broker, job), job, call.arguments.text("part")));
   }
@@ -97,7 +96,8 @@ OutputFile output_named(Call& call) {
   const auto slot = call.begin_work(large_bodies);
   const std::string& part = call.arguments.operands[1];
   const std::string& path = call.arguments.operands[2];
-  std::vector<OutputFile> outputs = outputs_of(call, part);
+  std::vector<OutputFile> outputs =
+      outputs_of(call, one_job_named(call.broker, call.arguments.operands[0]), part);
   if (!outputs.empty() && outputs.front().part != outputs.back().part)
     refuse_split_part(part, outputs.front().part);
   for (OutputFile& file : outputs) {
@@ -116,7 +116,8 @@ void download_file(Call& call) {
 
 void list_outputs(Call& call) {
   const auto slot = call.begin_work(transfers);
-  call.respond_with_page(outputs_of(call, call.arguments.text("part")));
+  call.respond_with_page(
+      outputs_of(call, one_job_named(call.broker, call.arguments.operands[0]), call.arguments.text("part")));
 }
 
 }  // namespace

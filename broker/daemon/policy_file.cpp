@@ -39,8 +39,7 @@ const Value* system_defaults(const Value* policy) {
 
 // As in Flux, a bare number is seconds, and 0 lifts the limit.
 std::optional<Seconds> as_flux_duration(const Value& value) {
-  const auto duration = as_duration(value, BareNumber::seconds);
-  return duration == Seconds{0} || duration == forever ? std::nullopt : std::optional{duration};
+  return as_optional_limit(value, BareNumber::seconds);
 }
 
 // As in Flux, -1 lifts the limit.

@@ -10,12 +10,7 @@ namespace tutti::http {
 namespace {
 
 using net::CurlText;
-
-// Given a length of 0, libcurl would look for a NUL.
-std::string percent_encoded(std::string_view text) {
-  if (text.empty()) return {};
-  return CurlText(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), &curl_free).get();
-}
+using net::percent_encoded;
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "core/model/part_names.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::broker {
@@ -17,10 +18,6 @@ using stream::Refused;
 
 // An upload is this likely to be followed by its job, and so is not removed to make room.
 constexpr Seconds time_to_submit = std::chrono::hours{1};
-
-bool is_share_of(const std::string& share, const std::string& part) {
-  return share == part || share.starts_with(part + '.');
-}
 
 // One that is damaged is reported to whoever needs it, and must not hold up the user's other files.
 std::optional<files::Tree> tree_if_readable(const files::ObjectStore& objects,

@@ -9,6 +9,7 @@
 #include "client/cli/log_printer.hpp"
 #include "client/cli/terminal.hpp"
 #include "core/formats/suggestion.hpp"
+#include "core/model/part_names.hpp"
 #include "core/model/text.hpp"
 #include "core/requests/job_selection.hpp"
 #include "core/requests/part_log_reader.hpp"
@@ -25,7 +26,7 @@ std::vector<PartView> chosen_parts(const JobView& job, const std::string& wanted
   std::vector<std::string_view> names;
   for (const auto& part : job.parts) {
     names.push_back(part.name);
-    if (wanted.empty() || part.name == wanted || part.name.starts_with(wanted + ".")) chosen.push_back(part);
+    if (wanted.empty() || is_share_of(part.name, wanted)) chosen.push_back(part);
   }
   if (!chosen.empty() || wanted.empty()) return chosen;
   throw CommandError(ExitStatus::refused, fmt::format("job {} has no part {}; {}", job.id, excerpt(wanted),

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "core/files/digest.hpp"
+#include "core/model/arithmetic.hpp"
 #include "core/model/text.hpp"
 #include "core/protocol/codec.hpp"
 #include "core/stream/messages.hpp"
@@ -23,7 +24,7 @@ constexpr const char* gone = "the broker no longer has all of its files; they ha
 
 std::int64_t room_for(std::int64_t size) {
   constexpr std::int64_t disk_block = 4096;
-  return (size + disk_block - 1) / disk_block * disk_block;
+  return divide_up(size, disk_block) * disk_block;
 }
 
 // -1 if there is no such file.

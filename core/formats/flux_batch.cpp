@@ -11,6 +11,7 @@
 #include "core/formats/flux_environment.hpp"
 #include "core/formats/timestamps.hpp"
 #include "core/formats/value_readers.hpp"
+#include "core/model/arithmetic.hpp"
 #include "core/model/task_layout.hpp"
 #include "core/model/text.hpp"
 
@@ -221,7 +222,7 @@ class FluxBatchReader : DirectiveReader {
     const auto slots = part_.launch.tasks;
     if (slots > 0 && slots < nodes)
       nodes_->fail(fmt::format("{} {} is more nodes than the {} slots; raise -n", nodes_->key, nodes, slots));
-    tasks.ntasks_per_node = slots > 0 ? (slots + nodes - 1) / nodes : 1;
+    tasks.ntasks_per_node = slots > 0 ? divide_up(slots, nodes) : 1;
     if (exclusive_ || slots == 0) tasks.exclusive = Exclusive::node;
     ask_for_tasks(part_.request, std::move(tasks), Count{nodes});
   }

@@ -8,6 +8,7 @@
 #include "core/formats/gres.hpp"
 #include "core/formats/quantities.hpp"
 #include "core/formats/value_readers.hpp"
+#include "core/model/arithmetic.hpp"
 #include "core/model/task_layout.hpp"
 #include "core/model/text.hpp"
 
@@ -114,7 +115,7 @@ class PartSizeReader {
   void resize_script(std::int64_t nodes) {
     TaskRequest tasks = *request_.tasks;
     const std::int64_t before = TaskLayout(request_, {}).nodes().value_or(Count{nodes}).min;
-    if (tasks.gpus > 0) tasks.gpus_per_node = (std::exchange(tasks.gpus, 0) + before - 1) / before;
+    if (tasks.gpus > 0) tasks.gpus_per_node = divide_up(std::exchange(tasks.gpus, 0), before);
     tasks.ntasks = part_.launch.tasks = 0;
     tasks.exclusive = Exclusive::node;
     tasks.wants_all_memory = true;

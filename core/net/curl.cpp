@@ -2,6 +2,12 @@
 
 namespace tutti::net {
 
+// Given a length of 0, libcurl would look for a NUL.
+std::string percent_encoded(std::string_view text) {
+  if (text.empty()) return {};
+  return CurlText(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), &curl_free).get();
+}
+
 std::string CurlUrl::get(CURLUPart part) const {
   char* value = nullptr;
   curl_url_get(url_.get(), part, &value, 0);

@@ -6,10 +6,14 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace tutti::net {
 
 using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
+
+// The text as a name or a value in a URL's query.
+std::string percent_encoded(std::string_view text);
 
 // Any scheme will do, also one that libcurl cannot fetch.
 class CurlUrl {

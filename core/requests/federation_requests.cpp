@@ -17,6 +17,10 @@ std::string hosts_operand(const Arguments& arguments) {
   return hosts;
 }
 
+[[noreturn]] void refuse_end_before_start(const Arguments& arguments) {
+  throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
+}
+
 }  // namespace
 
 client::Drain drain_of(const Arguments& arguments) {
@@ -27,8 +31,7 @@ client::Drain drain_of(const Arguments& arguments) {
                       .end = time_option(arguments, "end", WhichDay::after(start)),
                       .reason = arguments.text("reason"),
                       .dry_run = arguments.has("dry-run")};
-  if (drain.end && drain.end <= drain.start)
-    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
+  if (drain.end && drain.end <= drain.start) refuse_end_before_start(arguments);
   return drain;
 }
 
@@ -40,8 +43,7 @@ std::vector<UsageView> read_usage(client::Requester& broker, const Arguments& ar
   const auto start = time_option(arguments, "start", WhichDay::past());
   const auto end = time_option(arguments, "end", start ? WhichDay::after(start) : WhichDay::past());
   const Interval period{start.value_or(Time{}), end.value_or(never)};
-  if (period.end <= period.start)
-    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
+  if (period.end <= period.start) refuse_end_before_start(arguments);
   auto usage = broker.ask<client::Usage>(client::ShowUsage{period}).usage;
   for (const auto& [name, field] :
        {std::pair{"bank", &UsageView::bank}, {"user", &UsageView::user}, {"cluster", &UsageView::cluster}}) {
@@ -63,8 +65,7 @@ report::Timeline read_timeline(client::Requester& broker, const Arguments& argum
                                std::optional<JobSpec> job) {
   const auto start = time_option(arguments, "start").value_or(this_second(net::wall_clock()));
   const auto end = time_option(arguments, "end", WhichDay::after(start));
-  if (end && end <= start)
-    throw InputError(arguments.spelling("end") + " must be after " + arguments.spelling("start"));
+  if (end && end <= start) refuse_end_before_start(arguments);
 
   report::Timeline timeline = fetch_timeline(broker);
   if (const auto names = arguments.texts("cluster"); !names.empty()) {

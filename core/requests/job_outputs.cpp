@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/model/part_names.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti {
@@ -25,9 +26,7 @@ std::vector<std::string> lacks_of_last_attempt(const JobView& job) {
 
 std::string why_no_outputs(const std::optional<JobView>& job, JobId id, const std::string& part) {
   if (!job) return fmt::format("there is no job {}", id);
-  const auto is_named = [&](const PartView& each) {
-    return each.name == part || each.name.starts_with(part + '.');
-  };
+  const auto is_named = [&](const PartView& each) { return is_share_of(each.name, part); };
   if (!part.empty() && std::ranges::none_of(job->parts, is_named))
     return fmt::format("job {} has no part {}", id, excerpt(part));
   if (!is_final(job->state))

@@ -38,7 +38,6 @@ void PartLogReader::pass_on_tail(client::Requester& broker, std::int64_t lines, 
 
 // Reads more and more of the attempt's end, until that has enough lines or is all of it.
 std::string PartLogReader::read_end_of(client::Requester& broker, int attempt, std::int64_t lines) {
-  constexpr std::int64_t past_any_end = std::int64_t{1} << 60;
   next_.offset = past_any_end;
   const std::optional<client::Log> beyond = read(broker);
   next_.offset = 0;

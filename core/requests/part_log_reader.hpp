@@ -11,6 +11,9 @@
 
 namespace tutti {
 
+// A log that is read from this offset gives only its end.
+inline constexpr std::int64_t past_any_end = std::int64_t{1} << 60;
+
 class PartLogReader {
  public:
   using Sink = std::function<void(std::string_view)>;

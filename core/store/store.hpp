@@ -42,7 +42,7 @@ inline void only_additions(std::vector<Record>& /*records*/) {}
 // hold any bytes. Every call blocks, and one thread at a time may use the object.
 //
 // The comments below are the contract that every implementation must keep, and
-// tests/core/store/store_contract_test.cpp checks it.
+// tests/broker/store/store_contract_test.cpp checks it.
 // Once a call has thrown, the caller may only destroy the object.
 class Store {
  public:

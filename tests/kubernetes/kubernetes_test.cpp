@@ -85,7 +85,7 @@ TEST_F(KubernetesSite, APodWithNoDeadlineHoldsItsNodeUnlessTheAgentMayPreempt) {
           .kind,
       Value::Kind::map);
   EXPECT_THAT(federation->tutti({"windows", "--json", federation->job_file(both)}).output,
-              Not(HasSubstr("\"start\"")));
+              HasSubstr(R"("windows":[])"));
 
   const auto restart = [&] {
     federation->kill("east");
@@ -131,7 +131,7 @@ TEST_F(KubernetesSite, ACordonMovesABookingAndAnEvictionOrALostNodeFailsAPart) {
   EXPECT_THAT(reach(lost, "failed").at("reason").text, HasSubstr("lost its node n1"));
 }
 
-TEST_F(KubernetesSite, AQuotaThatIsFullIsWaitedOutAndAPlaceholderGetsItsDeadlineOnceItRuns) {
+TEST_F(KubernetesSite, AQuotaThatIsFullIsWaitedOutAndAPlaceholdersPodHasADeadline) {
   kubernetes.emplace();
   kubernetes->kubectl({"create", "quota", "small", "--namespace=alice", "--hard=pods=1"});
   kubernetes->kubectl({"run", "own", "--namespace=alice", "--image=none"});
@@ -140,13 +140,9 @@ TEST_F(KubernetesSite, AQuotaThatIsFullIsWaitedOutAndAPlaceholderGetsItsDeadline
   await_reason(job, "exceeded quota: small");
   kubernetes->kubectl({"delete", "pod", "own", "--namespace=alice"});
   reach(job, "running");
-  const auto deadline = [&] {
-    return kubernetes->kubectl(
-        {"get", "jobs", "--namespace=alice", "-o", "jsonpath={..activeDeadlineSeconds}"});
-  };
-  until("a deadline", [&] { return !deadline().empty(); });
-  federation->ok({"update", job, "--duration", "2h"});
-  EXPECT_GT(std::stoi(deadline()), 7200);
+  EXPECT_NE(
+      kubernetes->kubectl({"get", "pods", "--namespace=alice", "-o", "jsonpath={..activeDeadlineSeconds}"}),
+      "");
 }
 
 TEST_F(KubernetesSite, WatchesOutliveTheApiServerAndAPartItsOutage) {

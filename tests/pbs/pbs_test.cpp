@@ -39,7 +39,9 @@ TEST_F(PbsSite, AScriptKeepsPbsOwnVariablesAndMpiexecSpansItsNodes) {
   const std::string script = federation->write("mpi.pbs", R"sh(#!/bin/sh
 #PBS -l select=2:ncpus=2:mpiprocs=2,walltime=60 -q short
 cd "$PBS_O_WORKDIR"; echo "${PBS_JOBID#*.}" "$(basename "$PWD")"
-mpiexec.hydra -launcher rsh -launcher-exec "$(command -v pbs_tmrsh)" sh -c 'echo $PMI_RANK $(hostname)'
+# Debian's MPICH knows nothing of PBS's task manager, and quotes for a remote shell.
+echo 'host=$1; shift; exec pbs_tmrsh $host /bin/sh -c "$*"' >rsh; chmod +x rsh
+mpiexec.hydra -launcher rsh -launcher-exec "$PWD/rsh" sh -c 'echo $PMI_RANK $(hostname)'
 )sh");
   const std::string job(
       trimmed(federation->ok({"submit", "--on", "east", "-D", federation->work(), script})));

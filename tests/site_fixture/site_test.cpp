@@ -8,8 +8,10 @@ namespace tutti::test {
 
 void SiteTest::TearDown() {
   if (!HasFailure() || !federation) return;
-  for (const Value& job : federation->query_json({"jobs", "--all"}).items)
-    fmt::print("--- job {}\n{}", job.at("id").text, history_of(show(job.at("id").text)));
+  for (const Value& job : federation->query_json({"jobs", "--all"}).items) {
+    const std::string& id = job.at("id").text;
+    fmt::print("--- job {}\n{}{}", id, history_of(show(id)), federation->tutti({"logs", id}).output);
+  }
   if (slurm) fmt::print("--- squeue\n{}\n", slurm->run({"squeue", "-tall", "-o%i %j %u %T %r %l %N"}));
   if (pbs) fmt::print("--- qstat\n{}\n{}\n", pbs->run({"qstat", "-s", "-w"}), pbs->run({"pbs_rstat"}));
   if (kubernetes)

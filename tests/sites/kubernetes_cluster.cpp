@@ -71,6 +71,14 @@ TestKubernetes::TestKubernetes(const KubernetesOptions& options) {
 TestKubernetes::~TestKubernetes() {
   for (const auto& [name, node] : nodes_) node->signal(SIGTERM);
   server_->signal(SIGKILL);
+  while (!nodes_.empty()) switch_off(std::string(nodes_.begin()->first));
+}
+
+// A node removes its control groups last, which may take longer than a BackgroundProcess waits.
+void TestKubernetes::switch_off(const std::string& node) {
+  nodes_.at(node)->signal(SIGTERM);
+  nodes_.at(node)->wait(Seconds{60});
+  nodes_.erase(node);
 }
 
 void TestKubernetes::build_images(bool with_agent) const {

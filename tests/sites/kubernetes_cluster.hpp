@@ -62,7 +62,7 @@ class TestKubernetes {
 
   void await(const std::string& what, const std::function<bool()>& condition) const;
   // As if its power had failed.
-  void switch_off(const std::string& node) { nodes_.erase(node); }
+  void switch_off(const std::string& node);
   // It forgets the history from which watches are resumed.
   void restart_api_server() const;
 

@@ -48,6 +48,7 @@ TestPbsComplex::TestPbsComplex(int nodes) : nodes_(names_of_nodes(nodes)), netwo
   run_checked({"mount", "--bind", folder / "hosts", "/etc/hosts"});
 
   start("server");
+  run_checked({"mount", "--bind", folder / "server", "/var/spool"});  // where qmgr puts hooks
   for (const std::string& node : nodes_)
     add_node(node, node == nodes_.back() ? "resources_available.big=true" : "");
   for (const std::string& node : nodes_) {

@@ -1,1 +1,1 @@
-tutti_library(tutti_batch PUBLIC tutti_backends nlohmann_json::nlohmann_json)
+tutti_library(tutti_batch PUBLIC tutti_backends nlohmann_json::nlohmann_json PRIVATE tutti_ledger)

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "agent/backends/batch/site_command.hpp"
+
 namespace tutti::agent {
 
 std::string native_name(const std::string& tag, const PartId& id) {
@@ -15,12 +17,9 @@ std::optional<PartId> parse_native_name(const std::string& tag, std::string_view
 
 std::vector<std::string> with_node_rank(std::string_view index_variable,
                                         const std::vector<std::string>& command) {
-  std::vector<std::string> wrapped{
-      "/bin/sh", "-c",
+  return shell_command(
       fmt::format(R"(export TUTTI_NODE_RANK=$((TUTTI_NODE_OFFSET + {})); exec "$@")", index_variable),
-      "tutti"};
-  wrapped.insert(wrapped.end(), command.begin(), command.end());
-  return wrapped;
+      command);
 }
 
 }  // namespace tutti::agent

@@ -77,10 +77,10 @@ class BatchSystem {
   // Throws, with the remedy, unless the agent's account can make reservations.
   virtual void check_right_to_reserve() = 0;
 
-  // Creates the reservation, or moves its end if it `exists`.
-  virtual void reserve(const NativeReservation& reservation, const std::string& hosts, const Account& user,
-                       bool exists) = 0;
-  virtual void unreserve(const NativeReservation& reservation) = 0;
+  // Creates the reservation, or moves its end if it `exists`. A site that has none needs neither of these.
+  virtual void reserve(const NativeReservation& /*reservation*/, const std::string& /*hosts*/,
+                       const Account& /*user*/, bool /*exists*/) {}
+  virtual void unreserve(const NativeReservation& /*reservation*/) {}
   // Lets a later reservation open before this one ends, without keeping this one's jobs from running.
   virtual void allow_overlap(const NativeReservation& /*reservation*/) {}
   // Moves the start or the end of an exclusive reservation.
@@ -111,9 +111,6 @@ class BatchSystem {
   virtual void extend(const NativeJob& job, Time end) = 0;
   // Lowers the time limit to `end`, or to as soon after it as the batch system's limits can be set.
   virtual void shorten(const NativeJob& job, Time end) { extend(job, end); }
-  // Gives a job that has begun to run its time limit, where one that was set earlier would count its wait
-  // too.
-  virtual void start_time_limit(const NativeJob& /*job*/, Seconds /*limit*/) {}
   virtual void cancel(const NativeJob& job) = 0;
 
   // Adds the batch system's launcher and defaults to a launch spec. Any thread may call this.
@@ -123,8 +120,10 @@ class BatchSystem {
   virtual std::string version() = 0;
   // Checks the version and the rules that the last read_state() found.
   virtual std::vector<Diagnosis> diagnose() { return {}; }
-  // Runs a short job as that user, and returns its output.
-  virtual std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) = 0;
+  // Runs a short job as that user, and returns its output. This is needed only where nodes share the spool.
+  virtual std::string run_on_a_node(const std::vector<std::string>& /*command*/, const Account& /*user*/) {
+    throw SiteError("this batch system runs no trial job");
+  }
 
   // Calls return early once a stop is requested.
   void set_stop_token(std::stop_token stop) { stop_ = std::move(stop); }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "agent/backends/batch/diagnoses.hpp"
+#include "agent/backends/batch/site_command.hpp"
 #include "core/model/text.hpp"
 #include "core/net/loop.hpp"
 #include "core/process/child_process.hpp"
@@ -25,8 +27,8 @@ void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const 
   const Instant asked = net::wall_clock();
   std::string answer;
   try {
-    answer = batch_system.run_on_a_node({"/bin/sh", "-c", node_probe, "tutti", *context.spool_probe,
-                                         config.shepherd, context.scratch_probe, context.node_url},
+    answer = batch_system.run_on_a_node(shell_command(node_probe, {*context.spool_probe, config.shepherd,
+                                                                   context.scratch_probe, context.node_url}),
                                         account);
   } catch (const SiteError& error) {
     return report.add("node", Status::warning,
@@ -54,8 +56,7 @@ void check_a_node(BatchSystem& batch_system, const BackendConfig& config, const 
         "set node-listen to the name or address by which the nodes reach this host");
   }
   const Time node_time{Seconds{parse_digits(answer.substr(0, answer.find('\n'))).value_or(0)}};
-  add("node clock", node_time > asked - Seconds{2} && node_time < net::wall_clock() + Seconds{1},
-      "the clock agrees with this host's", "run NTP on the nodes and on this host");
+  report.diagnoses.push_back(node_clock_diagnosis(node_time, asked));
 }
 
 // The trial job tests only one account, so the others are tested from this host.

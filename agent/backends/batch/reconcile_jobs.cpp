@@ -72,10 +72,6 @@ void Reconciler::watch(const NativeJob& job, const BookingInPass& booking) {
   if (job.has_nodes()) {
     result_.allocated_hosts[job.part] = snapshot_.hosts_of(parse_idset(job.ranks));
     status.allocated = job.interval.start;
-    if (job.state == State::running && job.interval.end >= never) {
-      try_call(booking.progress.attempts["limit " + job.id],
-               [&] { batch_system_.start_time_limit(job, booking.schedule.parts[part].limit); });
-    }
     if (booking.desired.parts[part].overdue) watch_at(net::wall_clock() + batch_system_.watch_interval());
   } else if (settings_.reserve && now_ < begin) {
     watch_at(begin);

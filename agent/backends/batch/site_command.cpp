@@ -10,6 +10,12 @@
 
 namespace tutti::agent {
 
+std::vector<std::string> shell_command(std::string script, const std::vector<std::string>& arguments) {
+  std::vector<std::string> words{"/bin/sh", "-c", std::move(script), "tutti"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
 std::string run_site_command(const Invocation& command, const WaitLimit& wait_limit, std::string_view input,
                              std::span<const int> also_successes) {
   ProcessResult finished;

@@ -4,10 +4,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/process/child_process.hpp"
 
 namespace tutti::agent {
+
+// The command that runs a shell script, with these as $1, $2 and so on.
+std::vector<std::string> shell_command(std::string script, const std::vector<std::string>& arguments = {});
 
 // Returns the command's output. If it fails, throws a SiteError with the end of its message. The error's kind
 // is `unanswered` if the command could not be run or timed out, and `refused` otherwise.

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "agent/backends/batch/diagnoses.hpp"
 #include "agent/backends/flux/fluxion.hpp"
 #include "agent/backends/flux/housekeeping.hpp"
 #include "agent/backends/flux/jobspecs.hpp"
@@ -161,13 +162,9 @@ class Flux final : public BatchSystem {
   std::vector<Diagnosis> diagnose() override {
     using enum Diagnosis::Status;
     const std::string release = version();
-    std::vector<Diagnosis> found{{"version", ok, release + " is supported"},
-                                 {"limits", ok, rules_->describe()}};
-    if (!release.starts_with(tried_release)) {
-      found.front() = {"version", warning,
-                       fmt::format("{} is not {}x, which Tutti was run on", release, tried_release),
-                       "try a short job before relying on it"};
-    }
+    std::vector<Diagnosis> found{
+        version_diagnosis(release, fmt::format("{}x", tried_release), release.starts_with(tried_release)),
+        {"limits", ok, rules_->describe()}};
     if (!relay_.call_unless({EPERM}, "job-manager.stats-get", Json::object())) {
       found.push_back({"visibility", warning, "private mode hides other users' jobs from this account",
                        "run the agent as the instance's owner, or expect starts later than those shown"});

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/backends/flux/responses.hpp"
+#include "core/model/arithmetic.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -27,7 +28,7 @@ Json slots(std::int64_t count, std::int64_t cores, std::int64_t gpus) {
 Json resources_for(const ResourceTotals& totals) {
   if (!totals.whole && totals.nodes == 0) {
     const std::int64_t count = std::max<std::int64_t>(totals.gpus > 0 ? totals.gpus : totals.cores, 1);
-    return slots(count, (totals.cores + count - 1) / count, totals.gpus > 0 ? 1 : 0);
+    return slots(count, divide_up(totals.cores, count), totals.gpus > 0 ? 1 : 0);
   }
   Json node = counted("node", totals.nodes);
   if (totals.whole) node["exclusive"] = true;

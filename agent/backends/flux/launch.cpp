@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "agent/backends/batch/site_command.hpp"
+
 namespace tutti::agent {
 namespace {
 
@@ -12,10 +14,9 @@ constexpr const char* launcher_program =
 // Runs the script unless the part's instance has no active job. `flux submit` leaves no process behind, so
 // only the instance can tell. Asking takes milliseconds.
 std::vector<std::string> unless_idle(int status_if_idle, std::string_view script) {
-  return {"/bin/sh", "-c",
-          fmt::format(R"sh(test "$(flux module stats --parse=active_jobs job-manager)" = 0 && exit {}; {})sh",
-                      status_if_idle, script),
-          "tutti"};
+  return shell_command(
+      fmt::format(R"sh(test "$(flux module stats --parse=active_jobs job-manager)" = 0 && exit {}; {})sh",
+                  status_if_idle, script));
 }
 
 // `flux run` executes `flux job attach`, so the launcher's process is named flux-job. A stop cancels pending
@@ -33,12 +34,9 @@ SiteLauncher flux_launcher() {
 
 // The command that raises an exception on the part's own job, in the site's instance.
 std::vector<std::string> raise_exception(const std::string& type, const std::string& message) {
-  return {"/bin/sh",
-          "-c",
-          R"sh(exec flux --parent job raise --type="$1" --message="$2" "$(flux getattr jobid)")sh",
-          "tutti",
-          type,
-          message};
+  return shell_command(
+      R"sh(exec flux --parent job raise --type="$1" --message="$2" "$(flux getattr jobid)")sh",
+      {type, message});
 }
 
 }  // namespace

@@ -58,11 +58,6 @@ ApiError::ApiError(int its_status, const Json& answer)
     : SiteError(message_in(its_status, answer), kind_of_status(its_status, message_in(its_status, answer))),
       status(its_status) {}
 
-std::string url_encoded(std::string_view text) {
-  return net::CurlText(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), &curl_free)
-      .get();
-}
-
 struct ApiClient::Request {
   std::string method;
   std::string path;

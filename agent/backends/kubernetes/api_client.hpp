@@ -25,9 +25,6 @@ class ApiError : public SiteError {
   int status;
 };
 
-// The text as a value in a URL's query.
-std::string url_encoded(std::string_view text);
-
 // Any thread may use this. Calls block, and throw SiteError. The kubeconfig is read for each, since tokens
 // and certificates are renewed in place.
 class ApiClient {

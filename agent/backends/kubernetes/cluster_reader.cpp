@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/backends/kubernetes/kubernetes.hpp"
+#include "core/net/curl.hpp"
 #include "core/net/log.hpp"
 #include "core/net/loop.hpp"
 
@@ -14,9 +15,11 @@ namespace {
 constexpr Seconds time_to_create_pods{2};
 constexpr Seconds events_interval{5};
 constexpr Seconds priority_interval{60};
+// A pod that was evicted may be gone by the next read, and only it says why its Job has failed.
+constexpr Seconds deleted_pod_memory{120};
 
 std::string with_labels(const char* path, const std::string& selector) {
-  return fmt::format("{}?labelSelector={}", path, url_encoded(selector));
+  return fmt::format("{}?labelSelector={}", path, net::percent_encoded(selector));
 }
 
 }  // namespace
@@ -43,11 +46,12 @@ ClusterReader::ClusterReader(ApiClient& api, const BatchSystemSettings& settings
       own_(own),
       nodes_(api, "/api/v1/nodes"),
       pods_(api, "/api/v1/pods?fieldSelector=" +
-                     url_encoded("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")),
+                     net::percent_encoded("spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed")),
       quotas_(api, "/api/v1/resourcequotas"),
       jobs_(api, with_labels("/apis/batch/v1/jobs",
                              fmt::format("{}={},{}=part", agent_label, settings.tag, role_label))),
-      own_pods_(api, with_labels("/api/v1/pods", fmt::format("{}={}", agent_label, settings.tag))) {
+      own_pods_(api, with_labels("/api/v1/pods", fmt::format("{}={}", agent_label, settings.tag)),
+                deleted_pod_memory) {
   for (const std::string& account : settings.accounts)
     namespaces_.insert(ServiceAccount(account).in_namespace);
 }
@@ -111,7 +115,7 @@ void ClusterReader::read_rules(const std::stop_token& stop) {
   KubernetesPolicy policy{.memory_per_core = offered_.memory_per_core()};
   for (const auto& quota : quotas_.read(stop)) {
     if (settings_.foresee_limits && namespaces_.contains(quota->in_namespace) &&
-        quota->applies(own_.priority_class))
+        quota->applies(own_.priority_class, !own_.reserves))
       policy.quotas[quota->in_namespace][quota->name] = quota->hard;
   }
   if (!rules_ || rules_->policy() != policy)
@@ -122,11 +126,9 @@ void ClusterReader::read_rules(const std::stop_token& stop) {
 void ClusterReader::add_own_jobs(SiteState& site, const std::vector<std::string>& ready_nodes, Time now,
                                  const std::stop_token& stop) {
   const auto pods = own_pods_.read(stop);
-  std::map<std::string, std::vector<const OwnPod*>> by_job;
-  for (const auto& pod : pods) {
-    if (const auto part = parse_part_id(pod->part); part && namespaces_.contains(pod->in_namespace))
-      by_job[pod->in_namespace + '/' + native_name(settings_.tag, *part)].push_back(pod.get());
-  }
+  const auto deleted = own_pods_.deleted();
+  auto by_job = pods_by_job(pods);
+  auto deleted_by_job = pods_by_job(deleted);
   const auto add_load = [&](const std::vector<const OwnPod*>& of_a_job, Time end, const std::string& id) {
     std::vector<const KubePod*> running;
     std::ranges::copy_if(of_a_job, std::back_inserter(running),
@@ -142,6 +144,7 @@ void ClusterReader::add_own_jobs(SiteState& site, const std::vector<std::string>
       continue;
     known_jobs_[job->key()] = job;
     JobAndPods own{*job, std::exchange(by_job[job->key()], {})};
+    own.deleted = std::move(deleted_by_job[job->key()]);
     if (!job->end && std::ranges::count(own.pods, false, &OwnPod::only_pulls) < job->pods)
       own.refusal = refusal_of_pods(*job, now, stop);
     site.jobs.push_back(native_job_of(own, *part, offered_, ready_nodes, own_.reserves));
@@ -154,6 +157,16 @@ void ClusterReader::add_own_jobs(SiteState& site, const std::vector<std::string>
     add_load(orphans, is_terminating ? never : now, "");
   }
   std::erase_if(refusals_, [this](const auto& entry) { return !known_jobs_.contains(entry.first); });
+}
+
+std::map<std::string, std::vector<const OwnPod*>> ClusterReader::pods_by_job(
+    std::span<const std::shared_ptr<const OwnPod>> pods) const {
+  std::map<std::string, std::vector<const OwnPod*>> by_job;
+  for (const auto& pod : pods) {
+    if (const auto part = parse_part_id(pod->part); part && namespaces_.contains(pod->in_namespace))
+      by_job[pod->in_namespace + '/' + native_name(settings_.tag, *part)].push_back(pod.get());
+  }
+  return by_job;
 }
 
 // Only an event says why a Job has no pods.
@@ -169,7 +182,7 @@ std::string ClusterReader::refusal_of_pods(const KubeJob& job, Time now, const s
     const Json events =
         api_.call("GET",
                   fmt::format("/api/v1/namespaces/{}/events?fieldSelector={}", job.in_namespace,
-                              url_encoded("reason=FailedCreate,involvedObject.uid=" + job.uid)),
+                              net::percent_encoded("reason=FailedCreate,involvedObject.uid=" + job.uid)),
                   stop);
     for (const Json& event : events.at("items")) refusal.message = event.value("message", "");
   } catch (const ApiError& error) {

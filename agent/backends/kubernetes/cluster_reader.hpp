@@ -43,6 +43,8 @@ class ClusterReader {
   void read_rules(const std::stop_token& stop);
   void add_own_jobs(SiteState& site, const std::vector<std::string>& ready_nodes, Time now,
                     const std::stop_token& stop);
+  [[nodiscard]] std::map<std::string, std::vector<const OwnPod*>> pods_by_job(
+      std::span<const std::shared_ptr<const OwnPod>> pods) const;
   [[nodiscard]] std::string refusal_of_pods(const KubeJob& job, Time now, const std::stop_token& stop);
   [[nodiscard]] bool gives_way(const KubePod& pod) const;
 

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "agent/backends/batch/diagnoses.hpp"
 #include "agent/backends/kubernetes/manifests.hpp"
 #include "core/net/loop.hpp"
 
@@ -18,12 +19,9 @@ constexpr Seconds time_for_a_trial_pod{60};
 
 Diagnosis check_kubernetes_version(ApiClient& api) {
   const Json version = api.call("GET", "/version", {});
-  const std::string name = version.value("gitVersion", "");
-  if (version.value("minor", "").starts_with(std::to_string(tried_minor_version)))
-    return {"version", Status::ok, fmt::format("Kubernetes {} is supported", name)};
-  return {"version", Status::warning,
-          fmt::format("Kubernetes {} is not 1.{}, which Tutti was run on", name, tried_minor_version),
-          "try a short job before relying on it"};
+  return version_diagnosis("Kubernetes " + version.value("gitVersion", ""),
+                           fmt::format("1.{}", tried_minor_version),
+                           version.value("minor", "").starts_with(std::to_string(tried_minor_version)));
 }
 
 Diagnosis describe_holds(const KubernetesSite& site) {
@@ -66,38 +64,8 @@ Diagnosis check_namespace(const KubernetesSite& site, const std::string& in_name
                       quotas.contains(in_namespace) ? "a quota for them" : "no quota for them")};
 }
 
-void check_a_pod(const KubernetesSite& site, const std::string& account, std::vector<Diagnosis>& found) try {
-  const Instant asked = net::wall_clock();
-  const Time started = run_trial_pod(site, {"--reaches", site.own.agent_url}, account);
-  found.push_back({"pod", Status::ok,
-                   fmt::format("a pod of {} runs the shepherd, and reaches this host at {}", account,
-                               site.own.agent_url)});
-  const bool agrees = started > asked - Seconds{2} && started < net::wall_clock() + Seconds{1};
-  found.push_back({"node clock", agrees ? Status::ok : Status::failed,
-                   fmt::format("on a node, the clock agrees with this host's: {}", agrees ? "yes" : "no"),
-                   agrees ? "" : "run NTP on the nodes and on this host"});
-} catch (const SiteError& error) {
-  found.push_back(
-      {"pod", Status::failed, fmt::format("a trial pod of {} failed: {}", account, error.what()),
-       "see that the nodes can pull shepherd-image, that the namespace admits the pod template, and that "
-       "pods reach this host at agent-address"});
-}
-
-}  // namespace
-
-std::vector<Diagnosis> diagnose_kubernetes(const KubernetesSite& site) {
-  std::vector<Diagnosis> found{check_kubernetes_version(site.api), describe_holds(site)};
-  std::set<std::string> checked;
-  std::optional<std::string> usable;
-  for (const std::string& account : site.settings.accounts) {
-    if (!checked.insert(ServiceAccount(account).in_namespace).second) continue;
-    found.push_back(check_namespace(site, ServiceAccount(account).in_namespace));
-    if (!usable && found.back().status == Status::ok) usable = account;
-  }
-  if (usable) check_a_pod(site, *usable, found);
-  return found;
-}
-
+// Runs the shepherd with these arguments, in a pod that needs no resources. Returns when it started, by its
+// node's clock. Throws SiteError unless it succeeds.
 Time run_trial_pod(const KubernetesSite& site, const std::vector<std::string>& arguments,
                    const std::string& account) {
   const PartId id{{JobId{static_cast<std::int64_t>(net::fresh_seed() % 1'000'000) + 1}, Attempt{1}}};
@@ -130,6 +98,35 @@ Time run_trial_pod(const KubernetesSite& site, const std::vector<std::string>& a
   if (job.state != NativeJob::State::over)
     throw SiteError("it was still waiting. " + job.reason.value_or(SiteReason{}).code);
   return job.interval.start;
+}
+
+void check_a_pod(const KubernetesSite& site, const std::string& account, std::vector<Diagnosis>& found) try {
+  const Instant asked = net::wall_clock();
+  const Time started = run_trial_pod(site, {"--reaches", site.own.agent_url}, account);
+  found.push_back({"pod", Status::ok,
+                   fmt::format("a pod of {} runs the shepherd, and reaches this host at {}", account,
+                               site.own.agent_url)});
+  found.push_back(node_clock_diagnosis(started, asked));
+} catch (const SiteError& error) {
+  found.push_back(
+      {"pod", Status::failed, fmt::format("a trial pod of {} failed: {}", account, error.what()),
+       "see that the nodes can pull shepherd-image, that the namespace admits the pod template, and that "
+       "pods reach this host at agent-address"});
+}
+
+}  // namespace
+
+std::vector<Diagnosis> diagnose_kubernetes(const KubernetesSite& site) {
+  std::vector<Diagnosis> found{check_kubernetes_version(site.api), describe_holds(site)};
+  std::set<std::string> checked;
+  std::optional<std::string> usable;
+  for (const std::string& account : site.settings.accounts) {
+    if (!checked.insert(ServiceAccount(account).in_namespace).second) continue;
+    found.push_back(check_namespace(site, ServiceAccount(account).in_namespace));
+    if (!usable && found.back().status == Status::ok) usable = account;
+  }
+  if (usable) check_a_pod(site, *usable, found);
+  return found;
 }
 
 }  // namespace tutti::agent

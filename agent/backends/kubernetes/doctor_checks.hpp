@@ -17,9 +17,4 @@ struct KubernetesSite {
 
 std::vector<Diagnosis> diagnose_kubernetes(const KubernetesSite& site);
 
-// Runs the shepherd with these arguments, in a pod that needs no resources. Returns when it started, by its
-// node's clock. Throws SiteError unless it succeeds.
-Time run_trial_pod(const KubernetesSite& site, const std::vector<std::string>& arguments,
-                   const std::string& account);
-
 }  // namespace tutti::agent

@@ -47,18 +47,20 @@ bool apply_container_error(NativeJob& job, const OwnPod& pod) {
 }
 
 // The Job's controller deletes every pod once one has failed, so the one that has a reason is the cause.
-std::string why_it_ends(const KubeJob& job, const OwnPods& pods) {
+std::string why_it_ends(const JobAndPods& own, const OwnPods& pods) {
+  const KubeJob& job = own.job;
   const auto rank = [](const OwnPod* pod) {
     return std::pair{!pod->reason.empty() && pod->reason != "Error", !pod->reason.empty()};
   };
   OwnPods ending;
+  std::ranges::copy_if(own.deleted, std::back_inserter(ending), std::not_fn(&OwnPod::only_pulls));
   std::ranges::copy_if(pods, std::back_inserter(ending),
                        [](const OwnPod* pod) { return pod->has_ended || pod->deleted < never; });
   if (job.end == "DeadlineExceeded") return "has passed its deadline";
   if (ending.empty()) return job.end == "BackoffLimitExceeded" ? "has lost a pod" : "";
   const OwnPod& pod = *std::ranges::max(ending, {}, rank);
   if (pod.reason.empty())
-    return pod.has_succeeded ? "" : fmt::format("has had its pod on {} deleted", pod.node);
+    return pod.deleted == never ? "" : fmt::format("has had its pod on {} deleted", pod.node);
   return fmt::format("has lost its pod on {}: {}", pod.node, in_its_words(pod));
 }
 
@@ -103,7 +105,7 @@ void apply_state(NativeJob& native, const JobAndPods& own, const OwnPods& pods,
     native.state = !own.job.end && waits != pods.end() ? State::stranded
                    : all_have_ended && own.job.end     ? State::over
                                                        : State::completing;
-    native.end_reason = why_it_ends(own.job, pods);
+    native.end_reason = why_it_ends(own, pods);
   } else if (waits != pods.end()) {
     if (!(*waits)->reason.empty()) native.reason = why_it_waits(**waits);
   } else if (std::ssize(pods) < own.job.pods) {
@@ -126,6 +128,7 @@ NativeJob native_job_of(const JobAndPods& own, const PartId& part, const Offered
     if (pod->only_pulls) continue;
     pods.push_back(pod);
     native.interval.start = std::max(native.interval.start, pod->running_since.value_or(Time{}));
+    native.interval.end = std::min(native.interval.end, after(pod->deadline, -time_to_deliver));
     if (const OfferedNode* node = nodes.named(pod->node)) ranks.push_back(node->spec.rank);
   }
   native.ranks = to_idset(ranks);

@@ -29,9 +29,6 @@ class Kubernetes final : public BatchSystem {
   [[nodiscard]] ReservationKind reservation_kind() const override { return ReservationKind::none; }
   // Every read checks that.
   void check_right_to_reserve() override { read_state({}, {.rules = true}); }
-  void reserve(const NativeReservation& /*reservation*/, const std::string& /*hosts*/,
-               const Account& /*user*/, bool /*exists*/) override {}
-  void unreserve(const NativeReservation& /*reservation*/) override {}
 
   // The Job is made first, and suspended, so that nothing else can be left behind without it.
   std::string submit(const BatchSubmission& submission) override {
@@ -69,10 +66,6 @@ class Kubernetes final : public BatchSystem {
           [deadline](const KubeJob& changed) { return changed.active_deadline == deadline; });
   }
 
-  void start_time_limit(const NativeJob& job, Seconds limit) override {
-    extend(job, job.interval.start + limit);
-  }
-
   void cancel(const NativeJob& job) override { remove(job.id); }
 
   void customize_launch(LaunchSpec& spec, const BookingSpec& booking, std::size_t part) const override {
@@ -84,10 +77,6 @@ class Kubernetes final : public BatchSystem {
   }
 
   std::vector<Diagnosis> diagnose() override { return diagnose_kubernetes({api_, reader_, settings_, own_}); }
-
-  std::string run_on_a_node(const std::vector<std::string>& command, const Account& user) override {
-    return to_text(run_trial_pod({api_, reader_, settings_, own_}, command, user.name));
-  }
 
  private:
   [[nodiscard]] JobRecipe recipe_for(const BatchSubmission& submission) const {
@@ -105,7 +94,7 @@ class Kubernetes final : public BatchSystem {
                                      {"tutti/part-name", submission.part.name}}};
     if (recipe.image.empty()) throw SiteError("the part names no image", SiteError::Kind::final);
     recipe.shepherd_arguments = {"--remote", own_.agent_url, std::to_string(recipe.shape.pods), pod_folder};
-    if (own_.reserves) recipe.deadline = submission.limit + time_to_deliver;
+    (own_.reserves ? recipe.deadline : recipe.pod_deadline) = submission.limit + time_to_deliver;
     return recipe;
   }
 

@@ -98,6 +98,7 @@ Json pod_template_of(const JobRecipe& recipe, const Json& labels, const Kubernet
   spec["tolerations"].push_back({{"key", settings.taint}, {"operator", "Exists"}});
   if (recipe.has_ticket && !settings.priority_class.empty())
     spec["priorityClassName"] = settings.priority_class;
+  if (recipe.pod_deadline) spec["activeDeadlineSeconds"] = recipe.pod_deadline->count();
   add_containers(spec, recipe, settings);
   return pod;
 }

@@ -22,7 +22,8 @@ struct JobRecipe {
   bool has_ticket = false;  // in the Secret that has the Job's name
   PodShape shape;           // with no resources for pods that need none
   Seconds grace{0};
-  std::optional<Seconds> deadline;  // from when it is no longer suspended
+  std::optional<Seconds> deadline;      // from when it is no longer suspended
+  std::optional<Seconds> pod_deadline;  // from when each pod starts; this one can never be raised
   bool is_suspended = false;
   Variables annotations;
 };

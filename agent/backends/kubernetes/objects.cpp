@@ -152,9 +152,8 @@ OwnPod::OwnPod(const Json& json)
     : KubePod(json),
       part(entry_of(json, "/metadata/labels", part_label)),
       only_pulls(entry_of(json, "/metadata/labels", role_label) == "pull"),
-      running_since(time_at(json, "/status/containerStatuses/0/state/running/startedAt")),
-      has_succeeded(text_at(json, "/status/phase") == "Succeeded") {
-  has_ended = has_succeeded || text_at(json, "/status/phase") == "Failed";
+      running_since(time_at(json, "/status/containerStatuses/0/state/running/startedAt")) {
+  has_ended = text_at(json, "/status/phase") == "Succeeded" || text_at(json, "/status/phase") == "Failed";
   if (!running_since) running_since = time_at(json, "/status/containerStatuses/0/state/terminated/startedAt");
   // Each of these is more telling than those before it.
   const auto take = [this](const Json& status) {
@@ -198,9 +197,11 @@ KubeQuota::KubeQuota(const Json& json) : KubeObject(json), hard(amounts_in(membe
   }
 }
 
-bool KubeQuota::applies(const std::string& priority_class) const {
+bool KubeQuota::applies(const std::string& priority_class, bool have_deadlines) const {
   return std::ranges::all_of(scopes, [&](const Scope& scope) {
-    if (scope.name != "PriorityClass") return scope.name == "NotTerminating" || scope.name == "NotBestEffort";
+    if (scope.name != "PriorityClass")
+      return scope.name == (have_deadlines ? "Terminating" : "NotTerminating") ||
+             scope.name == "NotBestEffort";
     const bool is_listed = std::ranges::count(scope.values, priority_class) > 0;
     if (scope.relation == "In" || scope.relation == "NotIn") return is_listed == (scope.relation == "In");
     return priority_class.empty() == (scope.relation == "DoesNotExist");

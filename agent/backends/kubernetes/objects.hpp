@@ -25,8 +25,6 @@ std::optional<std::int64_t> read_quantity(std::string_view text, double scale = 
 // In the objects' Amounts, CPU is in thousandths, and memory in bytes.
 inline constexpr std::int64_t milli = 1000;
 
-inline bool is_gpu_resource(std::string_view name) { return name.ends_with("/gpu"); }
-
 struct KubeObject {
   explicit KubeObject(const Json& json);
 
@@ -74,7 +72,6 @@ struct OwnPod : KubePod {
   bool only_pulls = false;
   std::optional<Time> running_since;
   bool has_ended = false;
-  bool has_succeeded = false;
   // The site's own words for why it waits, or for why it has been ended.
   std::string reason;
   std::string message;
@@ -96,8 +93,8 @@ struct KubeJob : KubeObject {
 struct KubeQuota : KubeObject {
   explicit KubeQuota(const Json& json);
 
-  // Whether it counts the agent's pods, which have that priority class.
-  [[nodiscard]] bool applies(const std::string& priority_class) const;
+  // Whether it counts the agent's pods, which have that priority class, and perhaps deadlines of their own.
+  [[nodiscard]] bool applies(const std::string& priority_class, bool have_deadlines) const;
 
   Amounts hard;  // by the quota's own names, such as "requests.cpu"
   struct Scope {

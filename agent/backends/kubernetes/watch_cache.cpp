@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
+#include "core/net/curl.hpp"
+#include "core/net/loop.hpp"
 #include "core/stream/stream_threads.hpp"
 
 namespace tutti::agent {
@@ -20,10 +24,12 @@ std::string key_of(const Json& object) {
 
 }  // namespace
 
-WatchCacheBase::WatchCacheBase(ApiClient& api, std::string path, std::function<Entry(const Json&)> reader)
+WatchCacheBase::WatchCacheBase(ApiClient& api, std::string path, std::function<Entry(const Json&)> reader,
+                               Seconds keeps_deleted)
     : api_(api),
       path_(std::move(path)),
       reader_(std::move(reader)),
+      keeps_deleted_(keeps_deleted),
       thread_(std::bind_front(&WatchCacheBase::run, this)) {}
 
 void WatchCacheBase::visit(const std::stop_token& stop,
@@ -39,6 +45,12 @@ void WatchCacheBase::await_entries(const std::stop_token& stop,
                                    const std::function<bool(const Entries&)>& is_wanted) const {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, stop, api_.timeout(), [&] { return error_ || (entries_ && is_wanted(*entries_)); });
+}
+
+std::vector<WatchCacheBase::Entry> WatchCacheBase::deleted_entries() const {
+  const std::scoped_lock lock(mutex_);
+  const auto entries = std::views::values(deleted_);
+  return {entries.begin(), entries.end()};
 }
 
 // A watch that breaks is no error yet, since load balancers cut them. The next try tells.
@@ -72,7 +84,7 @@ void WatchCacheBase::list(const std::stop_token& stop) {
   do {
     const Json page = api_.call("GET",
                                 path_with(fmt::format("limit={}&continue={}", page_size,
-                                                      url_encoded(metadata.value("continue", "")))),
+                                                      net::percent_encoded(metadata.value("continue", "")))),
                                 stop);
     for (const Json& item : page.at("items")) listed[key_of(item)] = reader_(item);
     metadata = page.at("metadata");
@@ -88,7 +100,7 @@ void WatchCacheBase::list(const std::stop_token& stop) {
 void WatchCacheBase::watch(const std::stop_token& stop) {
   const std::string query =
       fmt::format("watch=true&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}",
-                  watch_length.count(), url_encoded(version_));
+                  watch_length.count(), net::percent_encoded(version_));
   api_.watch(
       path_with(query), watch_length, stop, [this] { set_error(std::nullopt); },
       [this](const Json& event) { take_event(event); });
@@ -99,13 +111,16 @@ void WatchCacheBase::take_event(const Json& event) {
   const Json& object = event.at("object");
   if (type == "ERROR") throw ApiError(object.value("code", 500), object);
   if (type != "BOOKMARK") {
-    Entry entry = type == "DELETED" ? nullptr : reader_(object);
+    Entry entry = reader_(object);
+    const Instant now = net::wall_clock();
     const std::scoped_lock lock(mutex_);
-    if (entry) {
-      (*entries_)[key_of(object)] = std::move(entry);
-    } else {
+    if (type == "DELETED") {
       entries_->erase(key_of(object));
+      deleted_.emplace_back(now, std::move(entry));
+    } else {
+      (*entries_)[key_of(object)] = std::move(entry);
     }
+    while (!deleted_.empty() && deleted_.front().first + keeps_deleted_ <= now) deleted_.pop_front();
   }
   version_ = object.at("metadata").at("resourceVersion");
   changed_.notify_all();

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -26,12 +27,14 @@ class WatchCacheBase {
 
   // `path` may have a query. `reader` keeps what is needed of an object, and may throw for one that it cannot
   // read.
-  WatchCacheBase(ApiClient& api, std::string path, std::function<Entry(const Json&)> reader);
+  WatchCacheBase(ApiClient& api, std::string path, std::function<Entry(const Json&)> reader,
+                 Seconds keeps_deleted);
   ~WatchCacheBase() = default;
 
   // Waits for the first listing. Throws SiteError while the copy cannot be kept up to date.
   void visit(const std::stop_token& stop, const std::function<void(const Entries&)>& visitor) const;
   void await_entries(const std::stop_token& stop, const std::function<bool(const Entries&)>& is_wanted) const;
+  [[nodiscard]] std::vector<Entry> deleted_entries() const;
 
  private:
   void run(const std::stop_token& stop);
@@ -44,11 +47,13 @@ class WatchCacheBase {
   ApiClient& api_;
   std::string path_;
   std::function<Entry(const Json&)> reader_;
+  Seconds keeps_deleted_;
   std::string version_;  // empty if the objects must be listed
 
-  mutable std::mutex mutex_;  // guards the next three
+  mutable std::mutex mutex_;  // guards the next four
   mutable std::condition_variable_any changed_;
   std::optional<Entries> entries_;
+  std::deque<std::pair<Instant, Entry>> deleted_;
   std::optional<std::string> error_;
 
   std::jthread thread_;
@@ -58,9 +63,11 @@ class WatchCacheBase {
 template <class Object>
 class WatchCache final : public WatchCacheBase {
  public:
-  WatchCache(ApiClient& api, std::string path)
-      : WatchCacheBase(api, std::move(path),
-                       [](const Json& json) { return std::make_shared<const Object>(json); }) {}
+  // An object that is deleted stays in deleted() for at least `keeps_deleted`.
+  WatchCache(ApiClient& api, std::string path, Seconds keeps_deleted = Seconds{0})
+      : WatchCacheBase(
+            api, std::move(path), [](const Json& json) { return std::make_shared<const Object>(json); },
+            keeps_deleted) {}
 
   // In order of namespace and name.
   [[nodiscard]] std::vector<std::shared_ptr<const Object>> read(const std::stop_token& stop) const {
@@ -70,6 +77,14 @@ class WatchCache final : public WatchCacheBase {
       for (const auto& [key, entry] : entries)
         objects.push_back(std::static_pointer_cast<const Object>(entry));
     });
+    return objects;
+  }
+
+  // In the order in which they went, each as it was last.
+  [[nodiscard]] std::vector<std::shared_ptr<const Object>> deleted() const {
+    std::vector<std::shared_ptr<const Object>> objects;
+    for (const Entry& entry : deleted_entries())
+      objects.push_back(std::static_pointer_cast<const Object>(entry));
     return objects;
   }
 

@@ -1,1 +1,1 @@
-tutti_backend(SOURCE pbs:PATH HOLDS reservation granted placeholder PUBLIC tutti_batch PRIVATE tutti_ledger)
+tutti_backend(SOURCE pbs:PATH HOLDS reservation granted placeholder PUBLIC tutti_batch)

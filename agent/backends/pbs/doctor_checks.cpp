@@ -1,12 +1,11 @@
 #include "agent/backends/pbs/doctor_checks.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <thread>
 
-#include "agent/ledger/granted_reservations.hpp"
+#include "agent/backends/batch/diagnoses.hpp"
 #include "agent/shepherd/part_folder.hpp"
 #include "core/formats/file.hpp"
 #include "core/model/text.hpp"
@@ -20,14 +19,6 @@ using Status = Diagnosis::Status;
 
 constexpr std::string_view tried_pbs_release = "23.06.";
 constexpr Seconds time_for_a_trial{30};
-
-Diagnosis check_pbs_version(const std::string& version) {
-  if (version.starts_with(tried_pbs_release))
-    return {"version", Status::ok, "PBS " + version + " is supported"};
-  return {"version", Status::warning,
-          fmt::format("PBS {} is not OpenPBS {}x, which Tutti was run on", version, tried_pbs_release),
-          "try a short job before relying on it"};
-}
 
 Diagnosis check_queues(const PbsSnapshot& pbs, const std::string& account) {
   std::vector<std::string> usable;
@@ -46,31 +37,26 @@ Diagnosis check_queues(const PbsSnapshot& pbs, const std::string& account) {
           name + (verdict.longest < forever ? " for " + to_text(verdict.longest) : " with no time limit"));
     }
   }
-  if (!usable.empty())
-    return {"limits", Status::ok, fmt::format("{} may use {}", account, fmt::join(usable, "; "))};
-  return {"limits", Status::warning, fmt::format("a job of {} on one node {}", account, refusal),
-          "raise that limit, or have jobs name another project"};
+  return limits_diagnosis(account, usable, refusal, "raise that limit, or have jobs name another project");
 }
 
 Diagnosis check_granted(const PbsSnapshot& pbs, const SiteState& site) {
-  std::vector<std::string> found;
-  found.reserve(pbs.reservations.size());
-  for (const GrantedReservation& reservation : site.granted) found.push_back(describe(reservation));
-  if (!found.empty()) return {"reservations", Status::ok, fmt::to_string(fmt::join(found, "; "))};
+  std::vector<std::string> others;
+  others.reserve(pbs.reservations.size());
   for (const PbsObject& reservation : pbs.reservations)
-    found.push_back(
-        fmt::format("; {} {}", pbs.granted_name(reservation), pbs.why_not_offered(reservation).value_or("")));
-  return {
-      "reservations", Status::failed,
-      fmt::format("the site grants the mapped accounts no reservation to book in{}", fmt::join(found, "")),
-      "correct reservations in the agent's file, or ask the site for one of whole nodes"};
+    others.push_back(pbs.granted_name(reservation) + ' ' +
+                     pbs.why_not_offered(reservation).value_or("is over"));
+  return granted_diagnosis(site.granted, others);
 }
 
 }  // namespace
 
 std::vector<Diagnosis> diagnose_pbs(const PbsSnapshot& pbs, const BatchSystemSettings& settings,
                                     const SiteState& site) {
-  std::vector<Diagnosis> found{check_pbs_version(pbs.server.text("pbs_version"))};
+  const std::string version = pbs.server.text("pbs_version");
+  std::vector<Diagnosis> found{version_diagnosis("PBS " + version,
+                                                 fmt::format("OpenPBS {}x", tried_pbs_release),
+                                                 version.starts_with(tried_pbs_release))};
   if (!settings.granted.empty()) found.push_back(check_granted(pbs, site));
   for (const std::string& account : settings.granted.empty() ? settings.accounts : std::set<std::string>{})
     found.push_back(check_queues(pbs, account));

@@ -1,6 +1,7 @@
 #include "agent/backends/pbs/launch.hpp"
 
 #include "agent/backends/batch/batch_system.hpp"
+#include "agent/backends/batch/site_command.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -36,8 +37,8 @@ void launch_through_pbs(LaunchSpec& spec, const BookingSpec& booking, std::size_
   spec.env.emplace("PBS_O_WORKDIR", spec.workdir);
   if (!booking.job_name.empty()) spec.env.emplace("PBS_JOBNAME", booking.job_name);
 
-  const std::vector<std::string> shepherds{
-      "/bin/sh", "-c", on_each_pbs_node, "tutti", settings.programs, settings.folder, settings.shepherd};
+  const auto shepherds =
+      shell_command(on_each_pbs_node, {settings.programs, settings.folder, settings.shepherd});
   const auto signal_tasks = [&](std::initializer_list<std::string> signal) {
     std::vector<std::string> words = shepherds;
     // The job's script, and so the shepherd and all beneath it, is task 1.
@@ -57,8 +58,8 @@ void launch_through_pbs(LaunchSpec& spec, const BookingSpec& booking, std::size_
   if (!launch.per_node) return;
   spec.command = with_node_rank("PBS_NODENUM", spec.command);
   spec.command.insert(spec.command.begin(),
-                      {"/bin/sh", "-c", run_on_each_pbs_node, "tutti", settings.programs, settings.shepherd,
-                       "--node-of", settings.folder});
+                      {settings.programs, settings.shepherd, "--node-of", settings.folder});
+  spec.command = shell_command(run_on_each_pbs_node, spec.command);
   spec.node_shepherds = true;
 }
 

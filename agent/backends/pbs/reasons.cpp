@@ -2,21 +2,16 @@
 
 #include <array>
 
+#include "agent/backends/batch/known_errors.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::agent {
 namespace {
 
-struct KnownPbsError {
-  std::string_view phrase;  // in lower case
-  SiteError::Kind kind;
-  std::string_view code;
-};
-
-// A hook may refuse in any words. Such an error keeps the kind `refused`, and is tried again a few times.
+// The phrases are in lower case. A hook may refuse in any other words.
 constexpr auto known_pbs_errors = [] {
   using enum SiteError::Kind;
-  return std::to_array<KnownPbsError>({
+  return std::to_array<KnownError>({
       {"cannot connect to server", unanswered},
       {"end of file", unanswered},
       {"server shutting down", unanswered},
@@ -40,12 +35,7 @@ constexpr auto known_pbs_errors = [] {
 }  // namespace
 
 SiteError classify_pbs_error(const SiteError& error) {
-  if (error.kind == SiteError::Kind::unanswered) return error;
-  const std::string text = lower_case(error.what());
-  for (const auto& [phrase, kind, code] : known_pbs_errors) {
-    if (text.find(phrase) != std::string::npos) return SiteError(error.what(), kind, std::string(code));
-  }
-  return error;
+  return classified(error, lower_case(error.what()), known_pbs_errors);
 }
 
 void apply_pbs_comment(NativeJob& job, std::string_view comment) {

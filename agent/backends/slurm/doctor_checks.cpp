@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "agent/backends/batch/diagnoses.hpp"
 #include "agent/backends/slurm/fields.hpp"
-#include "agent/ledger/granted_reservations.hpp"
 
 namespace tutti::agent {
 namespace {
@@ -68,10 +68,8 @@ Diagnosis check_limits(const SlurmRules& rules, const std::string& account) {
           fmt::format("{} for {}, by {}", partition.name, to_text(verdict.longest), verdict.longest_by));
     }
   }
-  if (!usable.empty())
-    return {"limits", Status::ok, fmt::format("{} may use {}", account, fmt::join(usable, "; "))};
-  return {"limits", Status::warning, fmt::format("a job of {} on one node {}", account, refusal),
-          "raise that limit, or have jobs name another account or QOS"};
+  return limits_diagnosis(account, usable, refusal,
+                          "raise that limit, or have jobs name another account or QOS");
 }
 
 }  // namespace
@@ -101,18 +99,11 @@ std::vector<Diagnosis> diagnose_slurm(const SlurmRules& rules, const std::set<st
 }
 
 Diagnosis diagnose_granted(const SlurmSnapshot& slurm, const std::vector<GrantedReservation>& granted) {
-  std::vector<std::string> found;
-  found.reserve(slurm.reservations.size());
-  for (const GrantedReservation& reservation : granted) found.push_back(describe(reservation));
-  if (!found.empty()) return {"reservations", Status::ok, fmt::to_string(fmt::join(found, "; "))};
+  std::vector<std::string> others;
+  others.reserve(slurm.reservations.size());
   for (const SlurmReservation& reservation : slurm.reservations)
-    found.push_back(
-        fmt::format("; {} {}", reservation.name, slurm.why_not_offered(reservation).value_or("is over")));
-  return {
-      "reservations", Status::failed,
-      fmt::format("the site grants the mapped accounts no reservation to book in{}", fmt::join(found, "")),
-      "correct reservations in the agent's file, if it leaves one out. Or ask the site for one; with the "
-      "agent running, `tutti windows` says for which times"};
+    others.push_back(reservation.name + ' ' + slurm.why_not_offered(reservation).value_or("is over"));
+  return granted_diagnosis(granted, others);
 }
 
 }  // namespace tutti::agent

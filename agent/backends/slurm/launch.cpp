@@ -1,5 +1,7 @@
 #include "agent/backends/slurm/launch.hpp"
 
+#include "agent/backends/batch/site_command.hpp"
+
 namespace tutti::agent {
 namespace {
 
@@ -49,12 +51,6 @@ constexpr const char* srun_for_one_component = R"(() {
     esac
   done
 })";
-
-std::vector<std::string> shell_command(const char* script, const std::vector<std::string>& arguments = {}) {
-  std::vector<std::string> words{"/bin/sh", "-c", script, "tutti"};
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  return words;
-}
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "agent/backends/batch/known_errors.hpp"
 #include "core/model/text.hpp"
 
 namespace tutti::agent {
@@ -10,13 +11,7 @@ namespace {
 
 using ErrorKind = SiteError::Kind;
 
-struct KnownError {
-  std::string_view phrase;  // in lower case
-  ErrorKind kind;
-  std::string_view code;
-};
-
-// An error that is not in this table keeps the kind `refused`, and is tried again a few times.
+// The phrases are in lower case.
 constexpr auto known_errors = std::to_array<KnownError>({
     {"unable to contact", ErrorKind::unanswered},
     {"timed out", ErrorKind::unanswered},
@@ -89,10 +84,7 @@ SiteError classify_slurm_error(const SiteError& error) {
   if (const auto verdict = text.rfind("submission failed:"); verdict != std::string::npos)
     text.erase(0, verdict);
   if (has_any(text, {"violates accounting/qos policy"})) return limit_error(error);
-  for (const auto& [phrase, kind, code] : known_errors) {
-    if (has_any(text, {phrase})) return SiteError(error.what(), kind, std::string(code));
-  }
-  return error;
+  return classified(error, text, known_errors);
 }
 
 void apply_pending_reason(NativeJob& job, std::string_view reason) {

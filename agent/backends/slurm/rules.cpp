@@ -7,6 +7,7 @@
 
 #include "agent/backends/slurm/fields.hpp"
 #include "agent/backends/slurm/reservation_access.hpp"
+#include "core/model/arithmetic.hpp"
 #include "core/model/text.hpp"
 #include "core/model/usage_timeline.hpp"
 
@@ -17,7 +18,7 @@ using Minutes = std::chrono::minutes;
 
 std::int64_t on_each_node(const Tres& tres, const std::string& name) {
   const std::int64_t nodes = std::max<std::int64_t>(amount_of(tres, "node"), 1);
-  return (amount_of(tres, name) + nodes - 1) / nodes;
+  return divide_up(amount_of(tres, name), nodes);
 }
 
 // An amount for a message, such as "8 CPUs".
@@ -132,7 +133,7 @@ std::optional<std::string> SlurmRules::check_parts_together(const std::string& a
     const std::int64_t unit = limit.tres == "node" ? largest_node : 1;
     if (const Time when = use.first_above(limit.amount * unit, Time{}, never); when < never) {
       return fmt::format("needs {} at once with the job's other parts, and {} ({}) allows {}",
-                         amount_in_words((use.level_at(when) + unit - 1) / unit, limit.tres), limit.owner,
+                         amount_in_words(divide_up(use.level_at(when), unit), limit.tres), limit.owner,
                          slurm_name_of(limit), limit.amount);
     }
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/model/arithmetic.hpp"
 #include "core/model/sbatch_options.hpp"
 #include "core/model/text.hpp"
 
@@ -122,8 +123,7 @@ void ask_for_cores(SbatchOptions& options, const ResourceTotals& totals, const L
                   {.nodes = std::max<std::int64_t>(totals.nodes, 1), .gres = totals.gres}, facts.gpu_type)));
   const std::int64_t cpus = cpus_for(cores, launch, facts);
   if (launch.sbatch_options.contains("mem") || launch.sbatch_options.contains("mem-per-gpu")) return;
-  options.set("mem-per-cpu",
-              totals.memory_mb > 0 ? (totals.memory_mb + cpus - 1) / cpus : facts.memory_per_cpu);
+  options.set("mem-per-cpu", totals.memory_mb > 0 ? divide_up(totals.memory_mb, cpus) : facts.memory_per_cpu);
 }
 
 void pass_on(SbatchOptions& options, const BatchSubmission& submission, const SbatchFacts& facts) {

@@ -103,8 +103,8 @@ TEST(KubernetesRules, AQuotaRefusesWhatCouldNeverFitInIt) {
   const KubeQuota scoped(
       object("{spec: {scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: "
              "[high]}]}}}"));
-  EXPECT_TRUE(scoped.applies("high"));
-  EXPECT_FALSE(scoped.applies(""));
+  EXPECT_TRUE(scoped.applies("high", false));
+  EXPECT_FALSE(scoped.applies("", false));
 
   const KubeQuota quota(
       object("{spec: {hard: {limits.cpu: '8', requests.memory: 4Gi, requests.nvidia.com/gpu: '2', "
