@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <span>
 #include <string>
+#include <thread>
 
 #include "agent/shepherd/folder_channel.hpp"
 #include "agent/shepherd/node_shepherd.hpp"
@@ -26,7 +27,7 @@ constexpr const char* usage = R"(Usage: tutti-shepherd FOLDER
        tutti-shepherd --remote URL NODES FOLDER
        tutti-shepherd --node COMMAND... | --node-of FOLDER COMMAND...
        tutti-shepherd --clock | --transfer | --owns FROM TO | --reaches URL | --copy FROM TO
-       tutti-shepherd --signal-tasks VARIABLE NAME=VALUE SIGNAL
+       tutti-shepherd --sleep SECONDS | --signal-tasks VARIABLE NAME=VALUE SIGNAL
 
 Runs one part of a job. tutti-agent starts it; people need not.
 )";
@@ -69,6 +70,8 @@ std::optional<int> run_helper(const std::string& option, std::span<const std::st
   } else if (option == "--copy" && words.size() == 2) {
     using enum std::filesystem::copy_options;
     std::filesystem::copy(words[0], words[1], recursive | overwrite_existing);
+  } else if (option == "--sleep" && words.size() == 1) {
+    std::this_thread::sleep_for(tutti::Seconds{std::stoi(words[0])});
   } else if (option == "--signal-tasks" && words.size() == 3) {
     return signal_site_tasks(words[0], words[1], words[2]) ? 0 : 1;
   } else if (option == "--transfer" && words.empty()) {

@@ -55,8 +55,7 @@ TEST_F(KubernetesQuick, LabelsAndGpusChooseNodesAndAFailedPullIsTheReason) {
   federation->launch("east");
   federation->await_clusters();
 
-  const std::string absent =
-      submit(job_of("1m", "nodes: 1, image: 'localhost/absent:1', command: 'true'", "start: +1d"));
+  const std::string absent = submit(job_of("1m", "nodes: 1, image: 'localhost/absent:1', command: 'true'"));
   const std::string job = submit(job_of("1m", "cores: 1, gpus: 2, requires: big, command: 'sleep 600'"));
   const std::string name = native_id_of(reach(job, "running")).substr(std::string_view("alice/").size());
   EXPECT_EQ(
@@ -158,6 +157,20 @@ TEST_F(KubernetesSite, WatchesOutliveTheApiServerAndAPartItsOutage) {
   until("the label", [&] { return federation->tutti({"windows", needs_label}).exit_code == 0; });
   federation->ok({"exec", job, "a", "--", "touch", "finish"});
   expect_first_try(job);
+}
+
+TEST_F(KubernetesSite, ImagesArePulledOnEveryBookedNodeLongBeforeTheStart) {
+  kubernetes.emplace();
+  federate("reservation", "[policy.scheduler]\nmax-misses = 1\n");
+  submit(job_of("1m", "nodes: 2, command: 'true'", "start: +2d"));
+  until("a pull on each node", [&] {
+    return kubernetes->kubectl({"get", "pods", "--namespace=alice", "--field-selector=status.phase=Succeeded",
+                                "--sort-by=.spec.nodeName", "-o", "jsonpath={..nodeName}"}) == "n0 n1";
+  });
+  const std::string absent =
+      submit(job_of("1m", "nodes: 1, image: 'localhost/absent:1', command: 'true'", "start: +1d"));
+  EXPECT_THAT(federation->await_state(absent, "failed", std::chrono::minutes{3}).at("reason").text,
+              HasSubstr("cannot pull"));
 }
 
 TEST_F(KubernetesSite, ACheckpointIsKeptFromOneBookingToTheNext) {

@@ -66,6 +66,24 @@ TEST_F(PbsSite, AnOrdinaryUsersAgentReservesAfterTheSitesJobAndCannotExtend) {
   reach(later, "completed");
 }
 
+TEST_F(PbsSite, RootOnALoginNodeActsAsEachUserAndPartsShareAReservation) {
+  pbs.emplace();
+  pbs->qmgr("set server query_other_jobs=false");
+  const auto there = pbs->visit_login_node();
+  federate();
+  const std::string job =
+      submit(job_of("10m", "cores: 1, command: 'echo up; sleep 600'") +
+             "  - {name: b, cluster: east, cores: 1, gpus: 1, memory: 900M, command: 'sleep 600'}\n"
+             "  - {name: c, cluster: east, nodes: 1, command: 'sleep 600'}\n");
+  await_log(job, "up");
+  EXPECT_FALSE(was_planned_again(show(job)));
+  EXPECT_THAT(federation->tutti({"update", job, "--duration", "15m"}).errors, HasSubstr("only an operator"));
+  const std::string later = submit(job_of("1m", "nodes: 1, command: 'true'", "start: +1d"));
+  reach(later, "reserved");
+  federation->ok({"cancel", job, later});
+  until("PBS to be empty", [&] { return (pbs->run_as_user({"qselect"}) + pbs->reservations()).empty(); });
+}
+
 TEST_F(PbsSite, APlaceholderGetsTheNodeThatItRequiresAndFewCoresShareOne) {
   pbs.emplace();
   pbs->submit_other("select=1:ncpus=1:vnode=n0,walltime=1000");

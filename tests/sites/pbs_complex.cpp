@@ -25,6 +25,11 @@ Words names_of_nodes(int count) {
   return names;
 }
 
+Words with_login(Words names) {
+  names.emplace_back("login");
+  return names;
+}
+
 }  // namespace
 
 std::optional<std::string> TestPbsComplex::skip_reason() {
@@ -32,7 +37,7 @@ std::optional<std::string> TestPbsComplex::skip_reason() {
   return Host::skip_reason();
 }
 
-TestPbsComplex::TestPbsComplex(int nodes) : nodes_(names_of_nodes(nodes)), network_(nodes_) {
+TestPbsComplex::TestPbsComplex(int nodes) : nodes_(names_of_nodes(nodes)), network_(with_login(nodes_)) {
   const std::filesystem::path& folder = folder_.path();
   std::filesystem::permissions(folder, static_cast<std::filesystem::perms>(0755));
   const std::filesystem::path rsub = run_checked({"sh", "-c", "command -v pbs_rsub"});
@@ -42,7 +47,8 @@ TestPbsComplex::TestPbsComplex(int nodes) : nodes_(names_of_nodes(nodes)), netwo
               0644);
   std::string hosts =
       fmt::format("127.0.0.1 localhost\n{} server {}\n", network_.address_of(LocalNetwork::hub), host_name());
-  for (const std::string& node : nodes_) hosts += fmt::format("{} {}\n", network_.address_of(node), node);
+  for (const std::string& node : with_login(nodes_))
+    hosts += fmt::format("{} {}\n", network_.address_of(node), node);
   create_file(folder / "hosts", hosts, 0644);
   create_file(folder / "qmgr", complex_settings, 0644);
   run_checked({"mount", "--bind", folder / "hosts", "/etc/hosts"});

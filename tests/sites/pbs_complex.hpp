@@ -38,6 +38,9 @@ class TestPbsComplex {
   [[nodiscard]] std::string reservations() const { return run({"pbs_rstat", "-f"}); }
   [[nodiscard]] std::string server_log() const;
 
+  // On this host, root is no manager.
+  [[nodiscard]] Host::Visit visit_login_node() const { return network_.visit("login"); }
+
   void add_node(const std::string& name, const std::string& more = "") const;
   // As if its power had failed.
   void switch_off(const std::string& host);

@@ -145,6 +145,7 @@ void ClusterReader::add_own_jobs(SiteState& site, const std::vector<std::string>
     known_jobs_[job->key()] = job;
     JobAndPods own{*job, std::exchange(by_job[job->key()], {})};
     own.deleted = std::move(deleted_by_job[job->key()]);
+    own.now = now;
     if (!job->end && std::ranges::count(own.pods, false, &OwnPod::only_pulls) < job->pods)
       own.refusal = refusal_of_pods(*job, now, stop);
     site.jobs.push_back(native_job_of(own, *part, offered_, ready_nodes, own_.reserves));

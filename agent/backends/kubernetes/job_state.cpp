@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 
 #include "agent/shepherd/messages.hpp"
 #include "core/model/idset.hpp"
@@ -17,6 +18,7 @@ using OwnPods = std::vector<const OwnPod*>;
 
 constexpr std::size_t longest_message = 400;
 constexpr std::size_t longest_reason_code = 120;
+constexpr Seconds patience_with_a_registry{60};
 
 bool is_among(const std::string& word, std::initializer_list<std::string_view> words) {
   return std::ranges::count(words, word) > 0;
@@ -27,11 +29,18 @@ std::string in_its_words(const OwnPod& pod) {
   return message.empty() ? pod.reason : fmt::format("{}: {}", pod.reason, message.substr(0, longest_message));
 }
 
+bool registry_has_refused(const OwnPod& pod) {
+  return std::ranges::any_of(std::array{"not found", "denied", "unauthorized"}, [&](const char* word) {
+    return lower_case(pod.message).find(word) != std::string::npos;
+  });
+}
+
 // The kubelet would try for ever to pull an image, or to make a container.
-bool apply_container_error(NativeJob& job, const OwnPod& pod) {
+bool apply_container_error(NativeJob& job, const OwnPod& pod, bool can_wait) {
   const bool is_final = is_among(pod.reason, {"InvalidImageName", "ErrImageNeverPull"});
   if (is_final || is_among(pod.reason, {"ErrImagePull", "ImagePullBackOff", "ImageInspectError",
                                         "RegistryUnavailable"})) {
+    if (can_wait && !is_final && !registry_has_refused(pod)) return false;
     job.end_reason = fmt::format("cannot pull an image on {}: {}", pod.node, in_its_words(pod));
     job.reason = {is_final ? pod.reason : "ErrImagePull"};
   } else if (!pod.only_pulls &&
@@ -66,6 +75,7 @@ std::string why_it_ends(const JobAndPods& own, const OwnPods& pods) {
 
 // The scheduler says "0/9 nodes are available: 9 Insufficient cpu. preemption: ...".
 SiteReason why_it_waits(const OwnPod& pod) {
+  if (pod.is_pulling) return {"Pulling", true};
   constexpr std::string_view lead = "nodes are available: ";
   const std::size_t start = pod.message.find(lead);
   if (pod.reason != "Unschedulable" || start == std::string::npos) return {pod.reason};
@@ -102,9 +112,10 @@ void apply_state(NativeJob& native, const JobAndPods& own, const OwnPods& pods,
   } else if (own.job.end || std::ranges::any_of(pods, is_ending)) {
     // A Job one of whose pods has left the barrier goes on until it is deleted.
     const bool all_have_ended = std::ranges::all_of(pods, &OwnPod::has_ended);
-    native.state = !own.job.end && waits != pods.end() ? State::stranded
-                   : all_have_ended && own.job.end     ? State::over
-                                                       : State::completing;
+    const bool lacks_a_pod = waits != pods.end() || std::ssize(pods) < own.job.pods;
+    native.state = !own.job.end && lacks_a_pod     ? State::stranded
+                   : all_have_ended && own.job.end ? State::over
+                                                   : State::completing;
     native.end_reason = why_it_ends(own, pods);
   } else if (waits != pods.end()) {
     if (!(*waits)->reason.empty()) native.reason = why_it_waits(**waits);
@@ -124,7 +135,9 @@ NativeJob native_job_of(const JobAndPods& own, const PartId& part, const Offered
   OwnPods pods;
   std::vector<std::int64_t> ranks;
   for (const OwnPod* pod : own.pods) {
-    if (pod->deleted == never && apply_container_error(native, *pod)) return native;
+    const bool can_wait =
+        (pod->only_pulls || !reserves) && own.now < after(pod->started, patience_with_a_registry);
+    if (pod->deleted == never && apply_container_error(native, *pod, can_wait)) return native;
     if (pod->only_pulls) continue;
     pods.push_back(pod);
     native.interval.start = std::max(native.interval.start, pod->running_since.value_or(Time{}));

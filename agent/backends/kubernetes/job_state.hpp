@@ -13,6 +13,7 @@ struct JobAndPods {
   std::vector<const OwnPod*> pods;     // also those that only pull its images
   std::string refusal;                 // why the Job's controller cannot create its pods, if that is known
   std::vector<const OwnPod*> deleted;  // its pods that have lately gone, the first to go first
+  Time now{};
 };
 
 // `ready_nodes` has the names of all the cluster's nodes that are ready, sorted.

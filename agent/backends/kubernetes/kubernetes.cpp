@@ -103,7 +103,9 @@ class Kubernetes final : public BatchSystem {
     constexpr Seconds longest_pull = std::chrono::hours{1};
     recipe.name += "-pull";
     recipe.role = "pull";
-    recipe.shepherd_arguments = {"--version"};
+    // A pod that has ended would no longer keep the others off its node.
+    recipe.shepherd_arguments = {"--sleep",
+                                 std::to_string(recipe.shape.pods == 1 ? 0 : 2 + recipe.shape.pods / 10)};
     recipe.has_ticket = recipe.is_suspended = false;
     recipe.shape.resources.clear();
     recipe.deadline = std::clamp(until - this_second(net::wall_clock()), worth_pulling_ahead, longest_pull);

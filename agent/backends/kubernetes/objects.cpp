@@ -152,6 +152,7 @@ OwnPod::OwnPod(const Json& json)
     : KubePod(json),
       part(entry_of(json, "/metadata/labels", part_label)),
       only_pulls(entry_of(json, "/metadata/labels", role_label) == "pull"),
+      started(time_at(json, "/status/startTime").value_or(never)),
       running_since(time_at(json, "/status/containerStatuses/0/state/running/startedAt")) {
   has_ended = text_at(json, "/status/phase") == "Succeeded" || text_at(json, "/status/phase") == "Failed";
   if (!running_since) running_since = time_at(json, "/status/containerStatuses/0/state/terminated/startedAt");
@@ -172,6 +173,8 @@ OwnPod::OwnPod(const Json& json)
   }
   take(member(json, "/status"));
   if (const Json* disruption = condition_of(json, "DisruptionTarget"); is_true(disruption)) take(*disruption);
+  is_pulling = is_true(condition_of(json, "Initialized")) &&
+               (reason == "PodInitializing" || reason == "ContainerCreating");
 }
 
 KubeJob::KubeJob(const Json& json)

@@ -70,6 +70,8 @@ struct OwnPod : KubePod {
 
   std::string part;
   bool only_pulls = false;
+  Time started = never;     // when its node took it up
+  bool is_pulling = false;  // the part's own image
   std::optional<Time> running_since;
   bool has_ended = false;
   // The site's own words for why it waits, or for why it has been ended.

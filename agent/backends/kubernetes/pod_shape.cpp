@@ -76,7 +76,10 @@ PodShape pod_shape_of(const BatchSubmission& submission, const OfferedNodes& nod
     if (amount > 0) shape.resources[usable.front()->resource_names.at(name)] = std::to_string(amount);
   }
   std::ranges::sort(usable);
-  const bool names_the_usable = submission.is_placed() || 2 * usable.size() < nodes.all().size();
+  // A node that joins later must not get a pod that has constraints. Otherwise the shorter list will do.
+  const bool names_the_usable = submission.is_placed() || !submission.excluded_hosts.empty() ||
+                                !submission.part.demand.request.gpu_types.empty() ||
+                                2 * usable.size() < nodes.all().size();
   for (const OfferedNode& node : nodes.all()) {
     if (std::ranges::binary_search(usable, &node) == names_the_usable)
       (names_the_usable ? shape.only_on : shape.not_on).push_back(node.spec.host);

@@ -60,15 +60,17 @@ std::string PbsCommands::run(std::vector<std::string> argv, const std::optional<
   }
 }
 
-// With -E, qstat asks for all the jobs in one request.
-std::vector<PbsObject> PbsCommands::jobs(const std::vector<std::string>& ids, bool from_history) const {
+// With -E, qstat asks for all the jobs in one request. With -w it escapes line breaks, so that no job's
+// variables can pass for another job.
+std::vector<PbsObject> PbsCommands::jobs(const std::vector<std::string>& ids,
+                                         const std::optional<Account>& user, bool from_history) const {
   std::vector<PbsObject> found;
   for (auto first = ids.begin(); first != ids.end();) {
     const auto last = first + std::min(ids.end() - first, most_jobs_in_a_call);
-    std::vector<std::string> argv{"qstat", "-f", "-E"};
+    std::vector<std::string> argv{"qstat", "-f", "-w", "-E"};
     if (from_history) argv.emplace_back("-x");
     argv.insert(argv.end(), std::exchange(first, last), last);
-    std::ranges::move(read_pbs_objects(run(std::move(argv)), "Job Id:"), std::back_inserter(found));
+    std::ranges::move(read_pbs_objects(run(std::move(argv), user), "Job Id:"), std::back_inserter(found));
   }
   return found;
 }

@@ -21,8 +21,9 @@ class PbsCommands {
   std::string run(std::vector<std::string> argv, const std::optional<Account>& user = std::nullopt,
                   std::string_view input = {}) const;
 
-  // Lists these jobs, without those that the server no longer knows or does not show to this account.
+  // Lists these jobs, without those that the server no longer knows or does not show to that user.
   [[nodiscard]] std::vector<PbsObject> jobs(const std::vector<std::string>& ids,
+                                            const std::optional<Account>& user = std::nullopt,
                                             bool from_history = false) const;
 
   // Where pbs.conf says that the command is.

@@ -1,7 +1,6 @@
 #include "agent/backends/pbs/doctor_checks.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <thread>
 
@@ -60,11 +59,10 @@ std::vector<Diagnosis> diagnose_pbs(const PbsSnapshot& pbs, const BatchSystemSet
   if (!settings.granted.empty()) found.push_back(check_granted(pbs, site));
   for (const std::string& account : settings.granted.empty() ? settings.accounts : std::set<std::string>{})
     found.push_back(check_queues(pbs, account));
-  if (::geteuid() != 0 && pbs.server.flag("query_other_jobs") != true) {
-    found.push_back(
-        {"visibility", Status::warning,
-         "query_other_jobs is off, so a node with another user's job counts as busy until that has ended",
-         "ask the site to turn it on, or run the agent as a PBS operator"});
+  if (pbs.server.flag("query_other_jobs") != true) {
+    found.push_back({"visibility", Status::warning,
+                     "query_other_jobs is off, so only an operator sees when other users' jobs will end",
+                     "ask the site to turn it on, or run the agent as a PBS operator"});
   }
   for (const char* list : {"acl_resv_user_enable", "acl_resv_group_enable", "acl_resv_host_enable"}) {
     if (settings.granted.empty() && pbs.server.flag(list) == true) {
@@ -94,7 +92,7 @@ std::string run_trial_job(const PbsCommands& commands, const PbsSnapshot& pbs, c
   const std::string id(trimmed(commands.run(std::move(qsub), trial.user, script + '\n')));
 
   const Instant deadline = net::wall_clock() + time_for_a_trial;
-  for (auto jobs = commands.jobs({id}); !jobs.empty(); jobs = commands.jobs({id})) {
+  for (auto jobs = commands.jobs({id}, trial.user); !jobs.empty(); jobs = commands.jobs({id}, trial.user)) {
     if (net::wall_clock() >= deadline) {
       commands.run({"qdel", id}, trial.user);
       throw SiteError("it was still waiting. " + jobs.front().text("comment"));

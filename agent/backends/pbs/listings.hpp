@@ -30,8 +30,8 @@ struct PbsObject {
   [[nodiscard]] std::map<std::string, std::string> resources(std::string_view attribute) const;
 };
 
-// Each object begins with `heading` and its name. A user can put line breaks into some values, and so fake
-// the lines after them. Hence the first value of an attribute counts.
+// Each object begins with `heading` and its name. A user can put line breaks into a reservation's values, and
+// so fake the lines after them. Hence the first value of an attribute counts.
 std::vector<PbsObject> read_pbs_objects(std::string_view listing, std::string_view heading);
 
 // An amount of a resource: a number, a time such as "01:30:00" in seconds, or a size such as "4gb" in whole

@@ -15,11 +15,11 @@ namespace {
 constexpr auto unusable_states = std::to_array<std::string_view>(
     {"down", "offline", "state-unknown", "stale", "unresolvable", "maintenance", "sleep"});
 
-void add_pbs_resource(PbsNode& node, const std::string& name, const std::string& value) {
+void add_pbs_resource(PbsNode& node, const std::string& name, const std::string& value, bool is_consumable) {
   const bool is_size = !parse_digits(value) && read_pbs_amount(value);
   // "@vnode" refers to another vnode's amount.
   if (name == "host" || name == "vnode" || value.starts_with('@') || (is_size && name != "mem")) return;
-  if (const auto amount = read_pbs_amount(value)) {
+  if (const auto amount = read_pbs_amount(value); amount && is_consumable) {
     if (*amount > 0)
       node.amounts[name] = std::min(node.amounts[name] + std::min(*amount, largest_amount), largest_amount);
     return;
@@ -28,9 +28,9 @@ void add_pbs_resource(PbsNode& node, const std::string& name, const std::string&
     node.traits.insert(fmt::format("{}={}", name, trimmed(each)));
 }
 
-void add_vnode(PbsNode& node, const PbsObject& vnode) {
+void add_vnode(PbsNode& node, const PbsObject& vnode, const std::set<std::string>& not_consumable) {
   for (const auto& [name, value] : vnode.resources("resources_available"))
-    add_pbs_resource(node, name, value);
+    add_pbs_resource(node, name, value, !not_consumable.contains(name));
   // A host with a vnode for each socket has one more that stands for itself, and has no CPUs.
   if (vnode.count("resources_available.ncpus") > 0) {
     node.vnodes.push_back(vnode.name);
@@ -81,11 +81,11 @@ std::string PbsNode::gpu_type() const {
   return "";
 }
 
-PbsNodes::PbsNodes(std::span<const PbsObject> vnodes) {
+PbsNodes::PbsNodes(std::span<const PbsObject> vnodes, const std::set<std::string>& not_consumable) {
   std::map<std::string, PbsNode, decltype(&precedes_by_number)> by_host(&precedes_by_number);
   for (const PbsObject& vnode : vnodes) {
     const std::string host = vnode.text("resources_available.host");
-    add_vnode(by_host[host.empty() ? vnode.name : host], vnode);
+    add_vnode(by_host[host.empty() ? vnode.name : host], vnode, not_consumable);
   }
   for (auto& [host, node] : by_host) {
     if (node.vnodes.empty()) continue;

@@ -34,8 +34,8 @@ struct PbsNode {
 class PbsNodes {
  public:
   PbsNodes() = default;
-  // Takes the listing of `pbsnodes -av`.
-  explicit PbsNodes(std::span<const PbsObject> vnodes);
+  // Takes the listing of `pbsnodes -av`, and the resources that jobs do not use up even if they are numbers.
+  PbsNodes(std::span<const PbsObject> vnodes, const std::set<std::string>& not_consumable);
 
   // In order of rank.
   [[nodiscard]] const std::vector<PbsNode>& all() const { return nodes_; }

@@ -69,9 +69,15 @@ class Pbs final : public BatchSystem {
     std::vector<std::string> argv =
         qsub_command(native_name(settings_.tag, submission.id), submission.limit,
                      folder + '/' + pbs_output_file, folder + '/' + pbs_error_file);
-    const auto [select, place] = select_for_job(submission, snapshot_.nodes, ranks_of_queue(submission));
+    const std::string& partition = submission.part.demand.request.partition;
+    const PbsObject* reservation = reservation_for(submission);
+    const auto [select, place] =
+        reservation != nullptr
+            ? select_in_reservation(submission, snapshot_.nodes, *reservation)
+            : select_for_placeholder(submission, snapshot_.nodes, snapshot_.ranks_of_queue(partition));
     argv.insert(argv.end(), {"-k", "oed", "-l", "select=" + select, "-l", "place=" + place});
-    if (const std::string queue = queue_for(submission); !queue.empty())
+    if (const std::string queue = reservation != nullptr ? reservation->text("queue") : partition;
+        !queue.empty())
       argv.insert(argv.end(), {"-q", queue});
     if (submission.is_placed() && submission.begin > net::wall_clock())
       argv.insert(argv.end(), {"-a", pbs_time(submission.begin)});
@@ -82,7 +88,7 @@ class Pbs final : public BatchSystem {
         "#!/bin/sh\nexec {} {} 2>>{}\n", quoted_for_shell(settings_.shepherd.string()),
         quoted_for_shell(submission.address.argument),
         quoted_for_shell((submission.address.directory / submission.address.error_file).string()));
-    poller_.read_at.own_jobs = {};
+    poller_.expect_job_of(submission.account.name);
     return std::string(trimmed(commands_.run(std::move(argv), submission.account, script)));
   }
 
@@ -95,17 +101,14 @@ class Pbs final : public BatchSystem {
     if (const auto refusal = snapshot_.rules().refusal_to_extend(snapshot_.own_jobs[job.id], walltime))
       throw SiteError(*refusal, SiteError::Kind::final);
     try {
-      shorten(job, end);
+      set_walltime(job, end, std::nullopt);
     } catch (const SiteError& error) {
       if (error.code != pbs_not_permitted) throw;
       throw SiteError("PBS lets only an operator raise a job's walltime", SiteError::Kind::final);
     }
   }
 
-  void shorten(const NativeJob& job, Time end) override {
-    poller_.read_at.own_jobs = {};
-    commands_.run({"qalter", "-l", fmt::format("walltime={}", (end - job.interval.start).count()), job.id});
-  }
+  void shorten(const NativeJob& job, Time end) override { set_walltime(job, end, owner_of(job)); }
 
   // Without `force`, PBS cannot delete a job whose first node is down.
   void cancel(const NativeJob& job) override {
@@ -114,7 +117,8 @@ class Pbs final : public BatchSystem {
         ranks, [this](std::int64_t rank) { return snapshot_.nodes.all()[rank].is_unreachable; });
     poller_.read_at.own_jobs = {};
     commands_.run(has_lost_a_node ? std::vector<std::string>{"qdel", "-W", "force", job.id}
-                                  : std::vector<std::string>{"qdel", job.id});
+                                  : std::vector<std::string>{"qdel", job.id},
+                  owner_of(job));
   }
 
   void customize_launch(LaunchSpec& spec, const BookingSpec& booking, std::size_t part) const override {
@@ -149,25 +153,27 @@ class Pbs final : public BatchSystem {
     return *reservation;
   }
 
-  static Account owner_of(const NativeReservation& reservation) {
-    std::optional<Account> owner = find_account(reservation.owner);
-    if (!owner) throw SiteError("there is no account " + reservation.owner);
+  void set_walltime(const NativeJob& job, Time end, const std::optional<Account>& user) {
+    poller_.read_at.own_jobs = {};
+    commands_.run({"qalter", "-l", fmt::format("walltime={}", (end - job.interval.start).count()), job.id},
+                  user);
+  }
+
+  // Even root may change only its own jobs and reservations, unless it is on the server's host.
+  static Account owner_of(const auto& job_or_reservation) {
+    std::optional<Account> owner = find_account(job_or_reservation.owner);
+    if (!owner) throw SiteError("there is no account " + job_or_reservation.owner);
     return *std::move(owner);
   }
 
-  [[nodiscard]] std::string queue_for(const BatchSubmission& submission) const {
-    if (submission.reservation) return listed(*submission.reservation, submission.account.name).text("queue");
-    if (submission.granted_reservation().empty()) return submission.part.demand.request.partition;
+  // Null for a placeholder.
+  [[nodiscard]] const PbsObject* reservation_for(const BatchSubmission& submission) const {
+    if (submission.reservation) return &listed(*submission.reservation, submission.account.name);
+    if (submission.granted_reservation().empty()) return nullptr;
     for (const PbsObject& reservation : snapshot_.reservations) {
-      if (snapshot_.granted_name(reservation) == submission.granted_reservation())
-        return reservation.text("queue");
+      if (snapshot_.granted_name(reservation) == submission.granted_reservation()) return &reservation;
     }
     throw SiteError("PBS no longer shows the reservation " + submission.granted_reservation());
-  }
-
-  [[nodiscard]] Ranks ranks_of_queue(const BatchSubmission& submission) const {
-    return submission.is_placed() ? Ranks{}
-                                  : snapshot_.ranks_of_queue(submission.part.demand.request.partition);
   }
 
   BatchSystemSettings settings_;

@@ -19,13 +19,13 @@ struct Chunks {
   std::int64_t count = 1;
   Amounts each;
   bool one_to_a_node = true;
+  double share_of_memory = 0;  // of that which goes with its CPUs, for a chunk that asks for none
 };
 
 std::string chunk_text(std::int64_t count, const std::string& where, const Amounts& amounts) {
   std::string text = std::to_string(count) + (where.empty() ? "" : ':' + where);
-  for (const auto& [name, amount] : amounts) {
-    if (amount > 0) text += fmt::format(":{}={}{}", name, amount, name == "mem" ? "mb" : "");
-  }
+  for (const auto& [name, amount] : amounts)
+    text += fmt::format(":{}={}{}", name, amount, name == "mem" ? "mb" : "");
   return text;
 }
 
@@ -59,13 +59,21 @@ Chunks chunks_of(const BatchSubmission& submission, const PbsNodeList& nodes) {
                  {"mpiprocs", std::max<std::int64_t>(share(tasks), 1)},
                  {"ompthreads", launch.cores_per_task}};
   for (const auto& [name, total] : totals.gres) chunks.each[as_the_site_spells(name, nodes)] = share(total);
+  std::erase_if(chunks.each, [](const auto& entry) { return entry.second == 0; });
   return chunks;
 }
 
-// A whole node comes with all of its CPUs and GPUs, even at a site that confines a job to what it asks
-// for. Memory that the part does not name is left to the site's default, as a limit may be lower.
-Amounts with_all_of(const PbsNode& node, Amounts amounts) {
-  for (const char* name : {"ncpus", "ngpus"}) amounts[name] = amount_of(node.amounts, name);
+// A whole node comes with all of its CPUs and GPUs, even at a site that confines a job to what it asks for.
+Amounts chunk_on(const PbsNode& node, const Chunks& chunks, bool takes_all) {
+  Amounts amounts = chunks.each;
+  for (const char* name : {"ncpus", "ngpus"}) {
+    if (takes_all && node.amounts.contains(name)) amounts[name] = node.amounts.at(name);
+  }
+  if (chunks.share_of_memory > 0) {
+    const std::int64_t with_its_cpus =
+        amount_of(node.amounts, "mem") * amounts["ncpus"] / node.amounts.at("ncpus");
+    amounts["mem"] = static_cast<std::int64_t>(static_cast<double>(with_its_cpus) * chunks.share_of_memory);
+  }
   return amounts;
 }
 
@@ -85,8 +93,7 @@ std::string on_named_nodes(const Chunks& chunks, const PbsNodeList& nodes, bool 
     const std::int64_t count = std::min(chunks_that_fit(*node, chunks.each),
                                         chunks.one_to_a_node ? std::min<std::int64_t>(left, 1) : left);
     if (count == 0) continue;
-    named.push_back(
-        chunk_text(count, node->selector(), takes_all ? with_all_of(*node, chunks.each) : chunks.each));
+    named.push_back(chunk_text(count, node->selector(), chunk_on(*node, chunks, takes_all)));
     left -= count;
   }
   if (left > 0) throw SiteError("its nodes do not have room for its tasks");
@@ -115,7 +122,8 @@ std::string for_a_placeholder(Chunks chunks, PbsNodeList allowed, const PbsNodeL
   }
   for (const char* name : {"ncpus", "ngpus"}) {
     const auto amount = [name](const PbsNode* node) { return amount_of(node->amounts, name); };
-    if (takes_all) chunks.each[name] = amount(std::ranges::min(allowed, {}, amount));
+    const std::int64_t least = amount(std::ranges::min(allowed, {}, amount));
+    if (takes_all && least > 0) chunks.each[name] = least;
   }
   return chunk_text(chunks.count, *traits, chunks.each);
 }
@@ -128,17 +136,36 @@ PbsSelect select_for_reservation(std::span<const PbsNode* const> nodes) {
   return {fmt::to_string(fmt::join(chunks, "+")), "scatter:exclhost"};
 }
 
-PbsSelect select_for_job(const BatchSubmission& submission, const PbsNodes& nodes, const Ranks& usable) {
-  const bool is_whole = submission.totals.whole;
-  if (submission.is_placed()) {
-    const PbsNodeList own = nodes.named(submission.part.grant.hosts);
-    const Chunks chunks = chunks_of(submission, own);
-    // Parts that are spread over the same nodes must leave it to PBS which cores each gets.
-    if (!chunks.one_to_a_node && submission.shares_nodes && submission.reservation)
-      return {chunk_text(chunks.count, "", chunks.each), "free"};
-    return {on_named_nodes(chunks, own, is_whole), chunks.one_to_a_node ? "scatter" : "free"};
+// Of any resource that a job does not name, PBS gives it all that its reservation has, and no other job could
+// run there. So each is named.
+PbsSelect select_in_reservation(const BatchSubmission& submission, const PbsNodes& nodes,
+                                const PbsObject& reservation) {
+  const PbsNodeList own = nodes.named(submission.part.grant.hosts);
+  Chunks chunks = chunks_of(submission, own);
+  const bool names_memory = chunks.each.contains("mem");
+  std::int64_t memory = 0;
+  for (const std::int64_t rank : nodes.ranks_in(reservation.text("resv_nodes"))) {
+    memory += amount_of(nodes.all()[rank].amounts, "mem");
+    for (const auto& [name, amount] : nodes.all()[rank].amounts) {
+      if (reservation.count("Resource_List." + name) > 0) chunks.each.emplace(name, 0);
+    }
   }
+  // Memory that the ledger has not booked for this part may be booked for another on the same node.
+  const bool has_its_nodes = submission.totals.whole || (submission.reservation && !submission.shares_nodes);
+  if (!names_memory && has_its_nodes && memory > 0) {
+    const std::int64_t reserved = std::min(reservation.count("Resource_List.mem").value_or(0), memory);
+    chunks.share_of_memory = static_cast<double>(reserved) / static_cast<double>(memory);
+  }
+  // Parts that are spread over the same nodes must leave it to PBS which cores each gets.
+  if (!chunks.one_to_a_node && submission.shares_nodes && submission.reservation)
+    return {chunk_text(chunks.count, "", chunks.each), "free"};
+  return {on_named_nodes(chunks, own, submission.totals.whole), chunks.one_to_a_node ? "scatter" : "free"};
+}
 
+// Memory that the part does not name is left to the site's default, as a limit may be lower.
+PbsSelect select_for_placeholder(const BatchSubmission& submission, const PbsNodes& nodes,
+                                 const Ranks& usable) {
+  const bool is_whole = submission.totals.whole;
   const Ranks allowed_ranks =
       submission.excluded_hosts.empty() ? usable : parse_idset(submission.allowed_ranks);
   PbsNodeList in_queue;

@@ -19,7 +19,10 @@ struct PbsSelect {
 // All that the nodes have, since a job in a reservation can have only what was reserved.
 PbsSelect select_for_reservation(std::span<const PbsNode* const> nodes);
 
-// `usable` are the nodes of a placeholder's queue. Throws SiteError if the part's nodes are gone.
-PbsSelect select_for_job(const BatchSubmission& submission, const PbsNodes& nodes, const Ranks& usable);
+// These throw SiteError if the nodes have no room for the part. `usable` are the nodes of its queue.
+PbsSelect select_in_reservation(const BatchSubmission& submission, const PbsNodes& nodes,
+                                const PbsObject& reservation);
+PbsSelect select_for_placeholder(const BatchSubmission& submission, const PbsNodes& nodes,
+                                 const Ranks& usable);
 
 }  // namespace tutti::agent

@@ -161,7 +161,8 @@ void PbsSnapshot::add_jobs(SiteState& site, Time now) const {
   // The server may hide other users' jobs, which then have no known end.
   for (const auto& [id, ranks] : running) {
     const auto known = others_jobs.find(id);
-    const bool is_shown = known != others_jobs.end() && known->second.time("stime");
+    const bool is_shown = known != others_jobs.end() && !known->second.attributes.empty() &&
+                          known->second.text("job_state") != "Q";
     add_job_load(site, is_shown ? known->second : PbsObject{id, {{"job_state", "R"}}}, ranks, now);
   }
 }
@@ -187,17 +188,19 @@ void PbsSnapshot::add_job_load(SiteState& site, const PbsObject& job, const Rank
     cleanup = Seconds{0};
   }
   held.end = state == "E" ? now + Seconds{1} : std::max(held.end, now + Seconds{1});
-  site.load.push_back({{to_idset(ranks), held, false, "its job " + job.name, cleanup, state != "E"},
-                       state == "E" ? completing : taken,
-                       job.name,
-                       now});
+  site.load.push_back(
+      {{to_idset(ranks), held, false, "its job " + job.name, cleanup, state != "E" && held.end < never},
+       state == "E" ? completing : taken,
+       job.name,
+       now});
 }
 
 NativeJob PbsSnapshot::own_job(const PbsObject& job, const PartId& part) const {
   using enum NativeJob::State;
   const std::string state = job.text("job_state");
-  const std::optional<Account> owner = find_account(account_in(job.text("Job_Owner")));
-  NativeJob own{part, job.name, owner ? owner->uid : static_cast<uid_t>(-1)};
+  NativeJob own{.part = part, .id = job.name, .owner = account_in(job.text("Job_Owner"))};
+  const std::optional<Account> owner = find_account(own.owner);
+  own.uid = owner ? owner->uid : static_cast<uid_t>(-1);
   if (state == "Q" || state == "W" || state == "T" || state == "H") {
     own.state = state == "H" ? blocked : queued;
     own.estimated_start = job.time("estimated.start_time");

@@ -8,6 +8,7 @@
 #include "agent/ledger/booking.hpp"
 #include "agent/shepherd/disk_space.hpp"
 #include "agent/shepherd/remote_files.hpp"
+#include "agent/shepherd/retry.hpp"
 #include "agent/shepherd/transfer.hpp"
 #include "core/files/unpack.hpp"
 #include "core/process/scratch_folder.hpp"
@@ -88,6 +89,17 @@ std::shared_ptr<RemotePart> NodeServer::find(const PartId& id, const PartRun& ru
   if (found->second->spec().run != run || found->second->nodes() != node.nodes)
     throw Refused("that is no node of this part");
   return found->second;
+}
+
+void NodeServer::retract_stale_ready_notes() {
+  const std::scoped_lock lock(mutex_);
+  for (const PartId& id : spool_.folders()) {
+    if (parts_.contains(id)) continue;
+    ignoring_errors([folder = spool_.folder(id)] {
+      if (!folder.claimed() && !folder.read<PartControl>().value_or(PartControl{}).start_signal)
+        folder.retract_ready_note();
+    });
+  }
 }
 
 void NodeServer::notify(const PartId& id) {

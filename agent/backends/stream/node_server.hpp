@@ -23,6 +23,9 @@ class NodeServer {
   void serve(stream::Stream& stream, const PartRun& run, const stream::ToAgent& node,
              const std::stop_token& stop);
 
+  // A shepherd that was ready for an earlier agent could not get the go until it has come back.
+  void retract_stale_ready_notes();
+
   // Passes on whatever the agent has changed in the part's folder, or that the folder is gone.
   void notify(const PartId& id);
 

@@ -99,7 +99,8 @@ void RemotePart::claim(const stream::ToAgent& node) {
   }
   is_withdrawn_ = folder_.claimed() != RunClaim::taken;
   if (is_withdrawn_) return;
-  replace_file(file_of("claim", node.node), node.shepherd, 0600);
+  // Not synced, as every other node's start would wait for the disk.
+  write_all(open_file(file_of("claim", node.node), O_WRONLY | O_CREAT | O_TRUNC).get(), node.shepherd);
   nodes_[node.node].claimant = node.shepherd;
 }
 

@@ -16,7 +16,9 @@ StreamChannel::StreamChannel(net::EventLoop& loop, const Spool& spool, NodeServe
     : SpoolChannel(loop, spool, allows_streams ? key_of : KeyMaker{}),
       folders_(spool),
       server_(server),
-      key_of_(std::move(key_of)) {}
+      key_of_(std::move(key_of)) {
+  server_.retract_stale_ready_notes();
+}
 
 std::optional<Account> StreamChannel::account_for(const std::string& name) const {
   return own_account_named(name);

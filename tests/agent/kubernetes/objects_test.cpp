@@ -128,18 +128,35 @@ class KubernetesJobs : public testing::Test {
                "status: " +
                job_status + "}"));
     std::deque<OwnPod> pods;
-    JobAndPods own{job, {}, refusal};
+    JobAndPods own{job, {}, refusal, {}, now};
     for (const std::string& status : statuses)
       own.pods.push_back(&pods.emplace_back(
           object(fmt::format("{{spec: {{nodeName: n{}}}, status: {{{}}}}}", pods.size() + 1, status))));
-    return native_job_of(own, {}, offered, ready, true);
+    return native_job_of(own, {}, offered, ready, reserves);
   }
 
   const std::string running = "containerStatuses: [{state: {running: {startedAt: '2027-01-05T12:00:00Z'}}}]";
   std::vector<std::shared_ptr<const KubeNode>> nodes{node("n1"), node("n2"), node("n3")};
   OfferedNodes offered{nodes, {}, {}};
   std::vector<std::string> ready{"n1", "n2"};
+  Time now{1'799'150'400s};  // 2027-01-05T12:00:00Z
+  bool reserves = true;
 };
+
+TEST_F(KubernetesJobs, ALongPullIsWaitedOutAndARegistryThatIsAwayHasAMinute) {
+  const auto waiting = [](const std::string& why) {
+    return "startTime: '2027-01-05T12:00:00Z', conditions: [{type: Initialized, status: 'True'}], "
+           "containerStatuses: [{state: {waiting: {" +
+           why + "}}}]";
+  };
+  EXPECT_EQ(state_of({running, waiting("reason: PodInitializing")}).reason, (SiteReason{"Pulling", true}));
+  reserves = false;
+  EXPECT_EQ(state_of({waiting("reason: ErrImagePull, message: 'x: not found'")}).state, State::stranded);
+  const std::string away = waiting("reason: ErrImagePull, message: 'connection refused'");
+  EXPECT_EQ(state_of({away}).state, State::queued);
+  now += 60s;
+  EXPECT_EQ(state_of({away}).state, State::stranded);
+}
 
 TEST_F(KubernetesJobs, AJobRunsOnceAllItsPodsDoAndSaysWhyNotUntilThen) {
   EXPECT_EQ(state_of({running, running}).state, State::running);
@@ -168,6 +185,7 @@ TEST_F(KubernetesJobs, AnEndHasItsCause) {
   const std::string failed =
       "{conditions: [{type: FailureTarget, status: 'True', reason: BackoffLimitExceeded}]}";
   EXPECT_EQ(state_of({running, evicted}, failed).state, State::completing);
+  EXPECT_EQ(state_of({"phase: Succeeded, " + running}).state, State::stranded);  // its peer never came
   EXPECT_EQ(state_of({"phase: Failed, reason: Error", evicted}, failed).end_reason,
             "has lost its pod on n2: PreemptionByScheduler");
   EXPECT_EQ(state_of({evicted, evicted}, failed).state, State::over);
@@ -187,7 +205,7 @@ TEST_F(KubernetesJobs, PodsAskForAnEvenShareOnTheirOwnNodesAndKeepTheSitesTempla
       {.part = part, .totals = totals_of(part), .excluded_hosts = "n1", .allowed_ranks = "1-2"}, offered);
   EXPECT_EQ(spread.pods, 2);
   EXPECT_EQ(spread.resources.at("nvidia.com/gpu"), "3");
-  EXPECT_THAT(spread.not_on, ElementsAre("n1"));
+  EXPECT_THAT(spread.only_on, ElementsAre("n2", "n3"));
 
   const KubernetesSettings settings{
       .pod_template = object("{spec: {containers: [{volumeMounts: [{name: data, mountPath: /data}]}]}}")};

@@ -34,6 +34,7 @@ n2
 n2[0]
      state = free
      resources_available.big = True
+     resources_available.generation = 3
      resources_available.gpu_type = A100
      resources_available.host = n2
      resources_available.mem = 1gb
@@ -109,6 +110,8 @@ reserve_state = RESV_CONFIRMED
 reserve_start = Tue Jan 05 13:00:00 2027
 reserve_end = Tue Jan 05 14:00:00 2027
 queue = R4
+Resource_List.mem = 1024mb
+Resource_List.ngpus = 2
 resv_nodes = (n2[0]:ncpus=4+n2[1]:ncpus=4)
 
 Resv ID: S5.server
@@ -146,7 +149,7 @@ class PbsListings : public testing::Test {
   PbsListings() {
     pbs.server = read_pbs_objects(server, "Server:").at(0);
     pbs.queues = read_pbs_objects(queues, "Queue:");
-    pbs.nodes = PbsNodes(read_pbs_objects(vnodes, ""));
+    pbs.nodes = PbsNodes(read_pbs_objects(vnodes, ""), {"generation"});
     pbs.reservations = read_pbs_objects(reservations, "Resv ID:");
     for (const PbsObject& job : read_pbs_objects(jobs, "Job Id:")) pbs.others_jobs[job.name] = job;
   }
@@ -160,9 +163,9 @@ class PbsListings : public testing::Test {
 
   PbsSelect select_for(const BookedPart& part, const std::string& allowed_ranks = "") {
     BatchSubmission submission{.part = part, .totals = totals_of(part)};
-    if (!part.grant.hosts.empty()) submission.reservation = PartId{};
     submission.allowed_ranks = submission.excluded_hosts = allowed_ranks;
-    return select_for_job(submission, pbs.nodes, {0, 1, 2});
+    return part.grant.hosts.empty() ? select_for_placeholder(submission, pbs.nodes, {0, 1, 2})
+                                    : select_in_reservation(submission, pbs.nodes, pbs.reservations[0]);
   }
 
   BatchSystemSettings settings{.tag = "tag", .accounts = {"root"}};
@@ -182,13 +185,14 @@ TEST(PbsAmounts, AreNumbersTimesOrSizes) {
 TEST_F(PbsListings, AHostIsOneNodeWithAllItsVnodesAndQueuesHaveTheirOwnNodes) {
   const SiteState site = pbs.site_state(noon);
   ASSERT_EQ(site.cluster.nodes.size(), 3U);
-  EXPECT_EQ(site.cluster.nodes[0], (NodeSpec{.host = "n2",
-                                             .cores = "0-7",
-                                             .gpus = "0-1",
-                                             .memory_mb = 2048,
-                                             .properties = {"Qlist=work", "big", "gpu_type=A100"},
-                                             .gpu_types = {{"a100", 2}},
-                                             .gres = {{"nvme", 100}}}));
+  EXPECT_EQ(site.cluster.nodes[0],
+            (NodeSpec{.host = "n2",
+                      .cores = "0-7",
+                      .gpus = "0-1",
+                      .memory_mb = 2048,
+                      .properties = {"Qlist=work", "big", "generation=3", "gpu_type=A100"},
+                      .gpu_types = {{"a100", 2}},
+                      .gres = {{"nvme", 100}}}));
   EXPECT_EQ(site.cluster.nodes[2].host, "n10");
   EXPECT_THAT(site.cluster.partitions,
               ElementsAre(PartitionSpec{"debug", "2"}, PartitionSpec{"private", "1"},
@@ -216,6 +220,14 @@ TEST_F(PbsListings, TheLoadHasJobsPlansOthersReservationsAndNodesThatAreDown) {
   EXPECT_EQ(site.reservations[0].ranks, "0");
   EXPECT_EQ(site.reservations[0].owner, "root");
   EXPECT_EQ(pbs.site_state(noon + 1s).rules, site.rules);
+}
+
+TEST_F(PbsListings, AJobInItsPrologueHoldsItsNodesForItsWalltimeFromNow) {
+  pbs.others_jobs["7.server"].attributes.erase("stime");
+  const auto load = pbs.site_state(noon).load;
+  EXPECT_EQ(std::ranges::count(load, Interval{noon, noon + 1h},
+                               [](const auto& each) { return each.load.interval; }),
+            1);
 }
 
 TEST_F(PbsListings, AGrantedReservationIsOfferedToThoseWhomItAdmits) {
@@ -256,7 +268,9 @@ TEST_F(PbsListings, ASelectNamesBookedNodesAndNarrowsAPlaceholderByResources) {
                        "scatter:exclhost"}));
   BookedPart part = test::shell_part("", noon, "n[2,10]", "0,2");
   part.launch.tasks_per_node = 2;
-  EXPECT_EQ(select_for(part).select, "1:host=n2:mpiprocs=2:ncpus=8:ngpus=2+1:vnode=n10:mpiprocs=2:ncpus=4");
+  EXPECT_EQ(
+      select_for(part).select,
+      "1:host=n2:mem=1024mb:mpiprocs=2:ncpus=8:ngpus=2+1:vnode=n10:mem=1024mb:mpiprocs=2:ncpus=4:ngpus=0");
 
   BookedPart placeholder = test::shell_part("", noon, "");
   EXPECT_EQ(select_for(placeholder), (PbsSelect{"1:mpiprocs=1:ncpus=4", "scatter:exclhost"}));
