@@ -101,6 +101,7 @@ std::vector<int> PartOutput::sources() const {
 // The tasks' output goes first, since a script that prints something has usually waited for them.
 bool PartOutput::relay() {
   std::vector<std::pair<Stream*, std::string>> read;
+  read.reserve(streams_.size());
   for (Stream& stream : streams_) read.emplace_back(&stream, read_up_to(stream.pipe.reader.get(), 1 << 20));
   bool relayed = false;
   for (FollowedFile& followed : followed_) {

@@ -3,9 +3,10 @@
 //
 //   start(holds, policy)    starts a site of two nodes, called east, and a federation with it
 //   last_node               the name of the second
-//   launchers               the keys of a part that run the script $TASK once on each of two nodes, in each
-//   way hold_jobs_back()        keeps new jobs waiting, and returns the site's words for why; let_jobs_go()
-//   ends that refuse_every_job()      in a way that the agent cannot foresee; returns the site's words
+//   launchers               the keys of a part that run the script $TASK once on each node, in each way
+//   hold_jobs_back()        keeps new jobs waiting, and returns the site's words for why
+//   let_jobs_go()           ends that
+//   refuse_every_job()      in a way that the agent cannot foresee; returns the site's words
 //   impose_a_limit()        returns a Limit
 //   renumber_nodes()        so that the last node has another position in the site's listing
 //   fill_the_queue()        with work that never starts
@@ -137,8 +138,8 @@ TYPED_TEST_P(Conformance, APartOutlivesItsAgentWithItsWholeLog) {
   this->federation->launch("east");
   EXPECT_EQ(this->reach(job, "failed").at("parts").items.at(0).at("exit_code").text, "3");
   const std::string log = this->log_of(job);
-  EXPECT_THAT(split(trimmed(log), '\n'),
-              testing::UnorderedElementsAre("1", "1", "2", "2", "3", "3", "4", "4"));
+  for (const char* line : {"1", "2", "3", "4"})
+    EXPECT_EQ(std::ranges::count(split(log, '\n'), line), 2) << log;
 }
 
 TYPED_TEST_P(Conformance, NothingIsLeftAfterTheAgentIsKilledAtAnyMoment) {

@@ -49,11 +49,10 @@ class Flux : public FluxSite {
     flux->run({"submit", fmt::format("--cc=1-{}", queue_length), "--urgency=0", "true"});
   }
 
+  // Flux counts only some kinds of request, so connections stand in for the rest.
   [[nodiscard]] std::int64_t requests() const {
-    std::int64_t sum = 0;
-    for (const char* module : {"job-list", "job-manager", "resource"})
-      sum += std::stoll(flux->run({"module", "stats", "--parse=rx.request", "--method=stats-get", module}));
-    return sum;
+    return std::stoll(flux->run({"module", "stats", "--parse=rx.request", "resource"})) +
+           std::stoll(flux->run({"module", "stats", "--parse=server.connects", "connector-local"}));
   }
 
   [[nodiscard]] std::string leftovers() const { return flux->run({"jobs", "--no-header"}); }

@@ -129,7 +129,7 @@ TEST_F(PbsSite, AnUrgentJobGetsThePreemptedOnesNodesAheadOfTheSitesQueue) {
   const std::string victim =
       submit(job_of("30m", "nodes: 2, command: 'sleep 600'", "preemptible: true\npriority: 1"));
   reach(victim, "running");
-  const std::string other = pbs->submit_other("select=2:ncpus=4,walltime=3000");
+  pbs->submit_other("select=2:ncpus=4,walltime=3000");
   expect_first_try(submit(job_of("1m", "nodes: 2, command: 'true'")));
   EXPECT_THAT(history_of(show(victim)), HasSubstr("preempted"));
 }

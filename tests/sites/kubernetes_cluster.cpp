@@ -57,9 +57,9 @@ TestKubernetes::TestKubernetes(const KubernetesOptions& options) {
   admit_agent();
   for (const auto& [name, node] : nodes_) {
     await("the node " + name, [&, &name = name] {
-      return kubectl({"get", "nodes", "--field-selector=metadata.name=" + name, "-o",
-                      "jsonpath={.items[*].status.conditions[?(@.type=='Ready')].status}{.items[*].spec."
-                      "taints}"}) == "True";
+      constexpr const char* state =
+          "jsonpath={.items[*].status.conditions[?(@.type=='Ready')].status}{.items[*].spec.taints}";
+      return kubectl({"get", "nodes", "--field-selector=metadata.name=" + name, "-o", state}) == "True";
     });
     kubectl({"patch", "node", name, "--subresource=status", "-p",
              R"({"status": {"capacity": {"nvidia.com/gpu": "2"}, "allocatable": {"nvidia.com/gpu": "2"}}})"});

@@ -51,7 +51,10 @@ TestPbsComplex::TestPbsComplex(int nodes) : nodes_(names_of_nodes(nodes)), netwo
     hosts += fmt::format("{} {}\n", network_.address_of(node), node);
   create_file(folder / "hosts", hosts, 0644);
   create_file(folder / "qmgr", complex_settings, 0644);
-  run_checked({"mount", "--bind", folder / "hosts", "/etc/hosts"});
+  for (const char* host : {LocalNetwork::hub, "login"}) {
+    const auto there = network_.visit(host);
+    run_checked({"mount", "--bind", folder / "hosts", "/etc/hosts"});
+  }
 
   start("server");
   run_checked({"mount", "--bind", folder / "server", "/var/spool"});  // where qmgr puts hooks

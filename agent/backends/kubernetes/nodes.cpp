@@ -1,5 +1,7 @@
 #include "agent/backends/kubernetes/nodes.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "core/model/arithmetic.hpp"
@@ -69,7 +71,7 @@ OfferedNode offer_of(const std::shared_ptr<const KubeNode>& object, const Amount
   for (const auto& [key, value] : object->labels) {
     if (key == "kubernetes.io/hostname") continue;
     if (value.empty() || value == "true") node.spec.properties.push_back(key);
-    if (!value.empty()) node.spec.properties.push_back(key + '=' + value);
+    if (!value.empty()) node.spec.properties.push_back(fmt::format("{}={}", key, value));
     if (node.gpus > 0 && (key == "nvidia.com/gpu.product" || key == "amd.com/gpu.product-name"))
       node.spec.gpu_types = {{lower_case(value), node.gpus}};
   }

@@ -108,7 +108,8 @@ std::optional<std::int64_t> read_quantity(std::string_view text, double scale) {
   if (error != std::errc{} || suffix == suffixes.end() || !std::isfinite(number) || number < 0)
     return std::nullopt;
   // The product of two decimal fractions may come out a hair too large.
-  return static_cast<std::int64_t>(std::ceil(std::min(number * suffix->second * scale, largest) - 1e-6));
+  const double product = std::min(number * suffix->second * scale, largest);
+  return static_cast<std::int64_t>(std::ceil(product - std::min(product * 1e-12, 1e-6)));
 }
 
 KubeObject::KubeObject(const Json& json)

@@ -8,6 +8,7 @@
 
 #include "agent/backends/pbs/reasons.hpp"
 #include "core/model/text.hpp"
+#include "core/net/log.hpp"
 #include "core/net/loop.hpp"
 
 namespace tutti::agent {
@@ -49,8 +50,8 @@ void PbsPoller::refresh(std::span<const PartId> own, ReadScope scope) {
     return each.text("reserve_state") != "RESV_CONFIRMED" && each.text("reserve_state") != "RESV_RUNNING" &&
            each.text("Reserve_Name").starts_with("tutti-");
   });
-  read(seldom_read_at_, now >= seldom_read_at_ + longest_memory, [this] { read_what_seldom_changes(); });
   read(read_at.rules, is_due(read_at.rules) || scope.rules, [this] { read_rules(); });
+  read(seldom_read_at_, now >= seldom_read_at_ + longest_memory, [this] { read_what_seldom_changes(); });
   read(read_at.reservations, is_due(read_at.reservations) || (scope.jobs && awaits_confirmation),
        [this] { read_reservations(); });
   read(read_at.own_jobs, is_due(read_at.own_jobs) || scope.jobs, [&] { read_own_jobs(own, scope.poll); });
@@ -72,7 +73,7 @@ void PbsPoller::read_rules() {
   snapshot_.queues = read_pbs_objects(commands_.run({"qstat", "-Q", "-f"}), "Queue:");
 }
 
-void PbsPoller::read_what_seldom_changes() {
+void PbsPoller::read_what_seldom_changes() try {
   active_accounts_ = settings_.accounts;
   for (const std::string& name : settings_.accounts) {
     if (const auto account = find_account(name)) snapshot_.groups[name] = group_names_of(*account);
@@ -82,6 +83,8 @@ void PbsPoller::read_what_seldom_changes() {
   for (const PbsObject& resource : resources) {
     if (resource.text("flag").find_first_of("nf") == std::string::npos) not_consumable_.insert(resource.name);
   }
+} catch (const SiteError& error) {  // a site may keep qmgr from its users
+  log_warning(fmt::format("every resource that is a number counts as consumable: {}", error.what()));
 }
 
 void PbsPoller::read_nodes() try {

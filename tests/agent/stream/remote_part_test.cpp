@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "agent/backends/stream/stream_channel.hpp"
+#include "agent/ledger/site_view.hpp"
 #include "core/formats/file.hpp"
 #include "core/process/scratch_folder.hpp"
 
@@ -64,6 +65,14 @@ TEST_F(RemoteNodes, APartIsReadyOnlyWhileEveryNodeIs) {
   report(1, [](NodeReport& own) { own.is_ready = true; });
   EXPECT_TRUE(folder.read<ReadyNote>());
   part->lose(node(1), *wake);
+  EXPECT_FALSE(folder.read<ReadyNote>());
+}
+
+TEST_F(RemoteNodes, APartIsNotReadyForANewAgentUntilItsNodesAreBack) {
+  create(false);
+  for (const std::int64_t index : {0, 1}) report(index, [](NodeReport& own) { own.is_ready = true; });
+  const LedgerSettings settings;
+  NodeServer(spool, settings).retract_stale_ready_notes();
   EXPECT_FALSE(folder.read<ReadyNote>());
 }
 
