@@ -64,7 +64,7 @@ source = {source}
 
 # A `limits` table at the end caps what the federation may hold here: nodes, duration, lead-time, partitions.
 
-# Federation user = local account. Anyone else is refused.
+# Federation user = local account, or a namespace on Kubernetes. Anyone else is refused.
 {prefix}[users]
 {users})";
 

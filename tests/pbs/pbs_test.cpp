@@ -73,7 +73,7 @@ TEST_F(PbsSite, RootOnALoginNodeActsAsEachUserAndPartsShareAReservation) {
   federate();
   const std::string job =
       submit(job_of("10m", "cores: 1, command: 'echo up; sleep 600'") +
-             "  - {name: b, cluster: east, cores: 1, gpus: 1, memory: 900M, command: 'sleep 600'}\n"
+             "  - {name: b, cluster: east, cores: 1, gpus: 1, memory-per-node: 900M, command: 'sleep 600'}\n"
              "  - {name: c, cluster: east, nodes: 1, command: 'sleep 600'}\n");
   await_log(job, "up");
   EXPECT_FALSE(was_planned_again(show(job)));
@@ -93,6 +93,17 @@ TEST_F(PbsSite, APlaceholderGetsTheNodeThatItRequiresAndFewCoresShareOne) {
   EXPECT_THAT(refusal_of(job_of("1h", "nodes: 1, partition: short, command: 'true'")),
               HasSubstr("queue short allows 10m"));
   EXPECT_EQ(pbs->reservations(), "");
+}
+
+TEST_F(PbsSite, APlaceholderNeverRunsOnANodeThatItRulesOut) {
+  pbs.emplace();
+  pbs->qmgr("create resource model type=string,flag=h");  // which the scheduler is not told of
+  pbs->qmgr("set node n0 resources_available.model=rome");
+  pbs->submit_other("select=1:ncpus=4:vnode=n0,walltime=1000");
+  federate("placeholder", "[policy.scheduler]\nmax-misses = 1\n");
+  const std::string job = submit(coupled_job_of("1m", "nodes: 1, requires: model=rome, command: 'echo ran'"));
+  EXPECT_THAT(reach(job, "failed").at("reason").text, HasSubstr("n1, where its constraints are not met"));
+  EXPECT_THAT(log_of(job), Not(HasSubstr("ran")));
 }
 
 TEST_F(PbsSite, PartsRunInAGrantedReservationWhichTheAgentLeavesAlone) {

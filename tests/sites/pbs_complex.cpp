@@ -45,15 +45,17 @@ TestPbsComplex::TestPbsComplex(int nodes) : nodes_(names_of_nodes(nodes)), netwo
               fmt::format("PBS_EXEC={}\nPBS_HOME=/var/spool\nPBS_SERVER=server\n",
                           rsub.parent_path().parent_path().string()),
               0644);
-  std::string hosts =
-      fmt::format("127.0.0.1 localhost\n{} server {}\n", network_.address_of(LocalNetwork::hub), host_name());
-  for (const std::string& node : with_login(nodes_))
-    hosts += fmt::format("{} {}\n", network_.address_of(node), node);
-  create_file(folder / "hosts", hosts, 0644);
   create_file(folder / "qmgr", complex_settings, 0644);
-  for (const char* host : {LocalNetwork::hub, "login"}) {
+  // The tests' own processes keep this machine's name, on the server's host and on the login node.
+  for (const auto& [host, file] : {std::pair{LocalNetwork::hub, "hosts"}, {"login", "login-hosts"}}) {
+    std::string hosts =
+        fmt::format("127.0.0.1 localhost\n{} server\n", network_.address_of(LocalNetwork::hub));
+    for (const std::string& node : with_login(nodes_))
+      hosts += fmt::format("{} {}\n", network_.address_of(node), node);
+    hosts.insert(hosts.find('\n', hosts.find(network_.address_of(host) + ' ')), ' ' + host_name());
+    create_file(folder / file, hosts, 0644);
     const auto there = network_.visit(host);
-    run_checked({"mount", "--bind", folder / "hosts", "/etc/hosts"});
+    run_checked({"mount", "--bind", folder / file, "/etc/hosts"});
   }
 
   start("server");

@@ -74,7 +74,10 @@ void check_access_to_spool(const BackendConfig& config, const Account& test_acco
 void check_batch_system(BatchSystem& batch_system, const BackendConfig& config, const DoctorContext& context,
                         DoctorReport& report) {
   const bool answers = report.attempt(
-      "scheduler", "see that it is running, that source names it, and that its commands are on PATH", [&] {
+      "scheduler",
+      "if that gives no cause, see that it runs, that source names it, and that its commands are on PATH or "
+      "its API is in reach",
+      [&] {
         const std::size_t nodes = batch_system.read_state({}, {.everything = true}).cluster.nodes.size();
         return fmt::format("{}, with {} nodes", batch_system.version(), nodes);
       });

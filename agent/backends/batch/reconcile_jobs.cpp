@@ -45,6 +45,13 @@ void Reconciler::check_job(const NativeJob& job, const BookingInPass& booking) {
   const auto is_duplicate = [&job](const NativeJob* other) {
     return other != &job && other->uid == job.uid && other->owner == job.owner && other->state != State::over;
   };
+  // A site may ignore what a placeholder asks of its nodes, as PBS does with resources that it does not
+  // schedule.
+  const auto is_misplaced = [&] {
+    if (settings_.reserve || booking.desired.parts[part].began || !job.has_nodes()) return false;
+    const Ranks ranks = parse_idset(job.ranks);
+    return snapshot_.matching_ranks(booking.booked(part), ranks) != ranks;
+  };
   const bool due = !settings_.reserve || now_ >= booking.schedule.parts[part].begin;
   const bool ended_silently = job.state == State::over && !booking.desired.parts[part].shepherd_seen;
   if (job.uid != account.uid) {
@@ -56,6 +63,9 @@ void Reconciler::check_job(const NativeJob& job, const BookingInPass& booking) {
              (job.state == State::blocked && due)) {
     fail(booking, {job.part, describe_end(job), job.permanently_refused,
                    job.reason.value_or(SiteReason{"job ended"})});
+  } else if (is_misplaced()) {
+    fail(booking, {job.part, fmt::format("the site gave it {}, where its constraints are not met",
+                                         snapshot_.hosts_of(parse_idset(job.ranks)))});
   } else if (!booking.desired.parts[part].began &&
              std::ranges::any_of(snapshot_.jobs_of(job.part), is_duplicate)) {
     fail(booking, {job.part, "a submission that had timed out was accepted after all"});

@@ -27,7 +27,9 @@ std::string message_in(int status, const Json& answer) {
   constexpr std::size_t longest = 500;
   const bool has_one = answer.is_object() && answer.contains("message") && answer["message"].is_string();
   const std::string message = has_one ? answer["message"].get<std::string>().substr(0, longest) : "";
-  if (status == unauthorized) return "the API server does not accept the agent's credentials; renew them";
+  if (status == unauthorized)
+    return "the API server does not accept the agent's credentials; renew those in its kubeconfig or its "
+           "service account";
   return has_one ? message : fmt::format("the API server answered with the status {}", status);
 }
 
@@ -106,7 +108,9 @@ struct ApiClient::Request {
 
 Json ApiClient::call(const std::string& method, const std::string& path, const std::stop_token& stop,
                      const Json& body) {
-  Request request{method, path, body.is_null() ? "" : json_text(body), timeout_, stop};
+  // The server would otherwise drop a misspelt field of the pod template in silence.
+  Request request{method, method == "POST" ? path + "?fieldValidation=Strict" : path,
+                  body.is_null() ? "" : json_text(body), timeout_, stop};
   perform(request);
   Json answer = Json::parse(request.answer, nullptr, false);
   if (!answer.is_object())

@@ -66,6 +66,11 @@ ApiEndpoint read_kubeconfig(const std::filesystem::path& path) {
   const Value& user = named_entry(file, "user", context.at("user"));
   if (const Value* provider = user.find("auth-provider"))
     provider->fail("auth-provider is not supported; give a token, a certificate or an exec plugin");
+  if (const Value* other = user.find("as"))
+    other->fail("impersonation is not supported; give that user's own credentials");
+  if (const Value& server = cluster.at("server");
+      !server.as_text().starts_with("https://") && !server.text.starts_with("http://"))
+    server.fail("server is a URL, such as https://api.example.org:6443");
 
   const Value* skips = cluster.find("insecure-skip-tls-verify");
   ApiEndpoint endpoint{.server = cluster.at("server").as_text(),

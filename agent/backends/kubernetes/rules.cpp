@@ -43,7 +43,7 @@ std::optional<std::string> KubernetesRules::check_parts_together(const std::stri
       if (runs.start <= Time{starting.offset} && Time{starting.offset} < runs.end)
         add_use(use, demands[index], sizes[index]);
     }
-    if (const auto excess = find_excess(account, use)) return "with all of its parts, it " + *excess;
+    if (const auto excess = find_excess(account, use)) return *excess + "; the job's other parts count too";
   }
   return std::nullopt;
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <regex>
+
 #include "agent/backends/kubernetes/kubernetes.hpp"
 #include "core/formats/file.hpp"
 #include "core/formats/json.hpp"
@@ -29,6 +31,26 @@ std::string as_image(const Value& value) {
   return image;
 }
 
+// Kubernetes reads YAML 1.1, in which 0400 is octal and yes is true.
+Json as_kubectl_reads(const Value& value) {
+  Json json = value.is_map() ? Json::object() : Json::array();
+  for (const Value& item : value.items) {
+    if (item.key.find("\u00a0") != std::string::npos ||
+        (item.is_scalar() && !item.quoted && item.text.find("\u00a0") != std::string::npos))
+      item.fail("there is a no-break space here; type an ordinary one");
+    (value.is_map() ? json[item.key] : json.emplace_back()) = as_kubectl_reads(item);
+  }
+  if (value.is_map() || value.is_list()) return json;
+  static const std::regex octal("0o?([0-7]{1,10})");
+  static const std::regex truth("y|yes|on|true|n|no|off|false", std::regex::icase);
+  if (std::smatch digits; !value.quoted && value.text.size() <= 12) {
+    if (std::regex_match(value.text, digits, octal)) return std::stoll(digits[1], nullptr, 8);
+    if (std::regex_match(value.text, truth))
+      return lower_case(value.text) == "y" || (lower_case(value.text) != "n" && value.as_bool());
+  }
+  return Json::parse(to_json(value));
+}
+
 Json read_pod_template(const Value& name) {
   const std::filesystem::path path = as_path(name);
   const Value pod =
@@ -49,7 +71,9 @@ Json read_pod_template(const Value& name) {
     if (const Value* own = spec.find(key))
       own->fail(fmt::format("the agent sets {} itself; choose nodes with nodeSelector and tolerations", key));
   }
-  return Json::parse(to_json(pod));
+  if (const Value* inner = spec.find("template"))
+    inner->fail("this file is a pod, not a Job; keep only what is under template");
+  return as_kubectl_reads(pod);
 }
 
 void read_kubernetes_table(const Value& table, KubernetesSettings& settings) {

@@ -1,5 +1,7 @@
 #include "agent/backends/pbs/commands.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -36,6 +38,9 @@ std::filesystem::path PbsCommands::program(const std::string& name) const try {
       folder = trimmed(line.substr(equals + 1));
   }
   if (folder.empty()) throw InputError(conf_ + " has no line with PBS_EXEC, the folder of PBS's programs");
+  if (!is_directory(folder / "bin"))
+    throw InputError(
+        fmt::format("{}: PBS_EXEC is {}, which has no folder bin", conf_, excerpt(folder.string())));
   return folder / "bin" / name;
 } catch (const InputError& error) {
   throw SiteError(

@@ -62,7 +62,7 @@ std::vector<Diagnosis> diagnose_pbs(const PbsSnapshot& pbs, const BatchSystemSet
   if (pbs.server.flag("query_other_jobs") != true) {
     found.push_back({"visibility", Status::warning,
                      "query_other_jobs is off, so only an operator sees when other users' jobs will end",
-                     "ask the site to turn it on, or run the agent as a PBS operator"});
+                     "unless the agent is one, as root on the server's host is, ask the site to turn it on"});
   }
   for (const char* list : {"acl_resv_user_enable", "acl_resv_group_enable", "acl_resv_host_enable"}) {
     if (settings.granted.empty() && pbs.server.flag(list) == true) {

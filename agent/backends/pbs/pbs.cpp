@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "agent/backends/pbs/doctor_checks.hpp"
 #include "agent/backends/pbs/launch.hpp"
@@ -18,6 +19,7 @@ namespace {
 
 // How long pbs_rsub and pbs_ralter wait for the scheduler. A later answer shows in the listing.
 constexpr const char* seconds_to_confirm = "2";
+constexpr Seconds time_for_a_job_to_exit{2};
 
 class Pbs final : public BatchSystem {
  public:
@@ -60,7 +62,14 @@ class Pbs final : public BatchSystem {
   // As its owner, so that a forged listing cannot make the agent delete what the forger could not.
   void unreserve(const NativeReservation& reservation) override {
     poller_.read_at.reservations = poller_.read_at.own_jobs = {};
-    commands_.run({"pbs_rdel", listed(reservation.id, reservation.owner).name}, owner_of(reservation));
+    const PbsObject& object = listed(reservation.id, reservation.owner);
+    const Account owner = owner_of(reservation);
+    // A reservation that is deleted just as its job exits keeps its nodes for 30 s more.
+    const Instant deadline = net::wall_clock() + time_for_a_job_to_exit;
+    while (object.text("reserve_state") == "RESV_RUNNING" && net::wall_clock() < deadline &&
+           !trimmed(commands_.run({"qselect", "-q", object.text("queue"), "-s", "RE"}, owner)).empty())
+      std::this_thread::sleep_for(Millis{200});
+    commands_.run({"pbs_rdel", object.name}, owner);
   }
 
   std::string submit(const BatchSubmission& submission) override {
@@ -73,7 +82,9 @@ class Pbs final : public BatchSystem {
     const PbsObject* reservation = reservation_for(submission);
     const auto [select, place] =
         reservation != nullptr
-            ? select_in_reservation(submission, snapshot_.nodes, *reservation)
+            ? select_in_reservation(
+                  submission, snapshot_.nodes, *reservation,
+                  snapshot_.rules().most_memory(submission.account.name, submission.part.demand))
             : select_for_placeholder(submission, snapshot_.nodes, snapshot_.ranks_of_queue(partition));
     argv.insert(argv.end(), {"-k", "oed", "-l", "select=" + select, "-l", "place=" + place});
     if (const std::string queue = reservation != nullptr ? reservation->text("queue") : partition;

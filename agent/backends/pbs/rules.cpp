@@ -176,7 +176,7 @@ std::optional<std::string> PbsRules::check_parts_together(const std::string& acc
       }
       for (const auto& [attribute, wanted] : together) {
         if (const auto most = job.limit_in(*limits, attribute); most && wanted > *most)
-          return fmt::format("its parts together count for {} against {} of {}, which is {}", wanted,
+          return fmt::format("needs {} at once with the job's other parts, and {} of {} is {}", wanted,
                              attribute, describe(*limits), *most);
       }
     }
@@ -203,6 +203,18 @@ std::vector<const PbsLimits*> PbsRules::destinations_of(const std::string& queue
     std::ranges::copy(known->second.list("route_destinations"), std::back_inserter(next));
   }
   return found;
+}
+
+std::int64_t PbsRules::most_memory(const std::string& account, const Demand& demand) const {
+  const Job job = job_of(account, demand, {});
+  std::vector<const PbsLimits*> in_force = destinations_of(demand.request.partition);
+  in_force.push_back(&policy_.server);
+  std::int64_t most = largest_amount;
+  for (const PbsLimits* limits : in_force) {
+    most = std::min({most, limits->count("resources_max.mem").value_or(most),
+                     job.limit_in(*limits, "max_run_res.mem").value_or(most)});
+  }
+  return most;
 }
 
 // PBS checks nothing when an operator raises a walltime.

@@ -47,6 +47,9 @@ class PbsRules final : public SiteRules {
   // The execution queues to which that queue leads, which is just itself unless it routes.
   [[nodiscard]] std::vector<const PbsLimits*> destinations_of(const std::string& queue) const;
 
+  // The most memory that one job of that account may have, in MB.
+  [[nodiscard]] std::int64_t most_memory(const std::string& account, const Demand& demand) const;
+
   // Why the site would not let this job's walltime be raised to `walltime`, if so.
   [[nodiscard]] std::optional<std::string> refusal_to_extend(const PbsObject& job, Seconds walltime) const;
 

@@ -19,7 +19,9 @@ struct Chunks {
   std::int64_t count = 1;
   Amounts each;
   bool one_to_a_node = true;
-  double share_of_memory = 0;  // of that which goes with its CPUs, for a chunk that asks for none
+  // For a chunk that asks for no memory: how much it gets of that which goes with its CPUs, and at most.
+  double share_of_memory = 0;
+  std::int64_t most_memory = 0;
 };
 
 std::string chunk_text(std::int64_t count, const std::string& where, const Amounts& amounts) {
@@ -72,7 +74,9 @@ Amounts chunk_on(const PbsNode& node, const Chunks& chunks, bool takes_all) {
   if (chunks.share_of_memory > 0) {
     const std::int64_t with_its_cpus =
         amount_of(node.amounts, "mem") * amounts["ncpus"] / node.amounts.at("ncpus");
-    amounts["mem"] = static_cast<std::int64_t>(static_cast<double>(with_its_cpus) * chunks.share_of_memory);
+    amounts["mem"] =
+        std::min(static_cast<std::int64_t>(static_cast<double>(with_its_cpus) * chunks.share_of_memory),
+                 chunks.most_memory);
   }
   return amounts;
 }
@@ -106,7 +110,12 @@ std::optional<std::string> traits_that_select(const PbsNodeList& allowed, PbsNod
   std::vector<std::string> chosen;
   for (const std::string& trait : allowed.front()->traits) {
     const auto has_it = [&](const PbsNode* node) { return node->traits.contains(trait); };
-    if (trait.find_first_of(":+ \"'") != std::string::npos || !std::ranges::all_of(allowed, has_it)) continue;
+    // To PBS, a number means "at least".
+    const bool is_a_number =
+        trait.find_first_not_of("0123456789.-", trait.find('=') + 1) == std::string::npos;
+    if (is_a_number || trait.find_first_of(":+ \"'") != std::string::npos ||
+        !std::ranges::all_of(allowed, has_it))
+      continue;
     if (std::erase_if(others, std::not_fn(has_it)) > 0) chosen.push_back(trait);
   }
   return others.empty() ? std::optional{fmt::to_string(fmt::join(chosen, ":"))} : std::nullopt;
@@ -139,7 +148,7 @@ PbsSelect select_for_reservation(std::span<const PbsNode* const> nodes) {
 // Of any resource that a job does not name, PBS gives it all that its reservation has, and no other job could
 // run there. So each is named.
 PbsSelect select_in_reservation(const BatchSubmission& submission, const PbsNodes& nodes,
-                                const PbsObject& reservation) {
+                                const PbsObject& reservation, std::int64_t most_memory) {
   const PbsNodeList own = nodes.named(submission.part.grant.hosts);
   Chunks chunks = chunks_of(submission, own);
   const bool names_memory = chunks.each.contains("mem");
@@ -155,6 +164,7 @@ PbsSelect select_in_reservation(const BatchSubmission& submission, const PbsNode
   if (!names_memory && has_its_nodes && memory > 0) {
     const std::int64_t reserved = std::min(reservation.count("Resource_List.mem").value_or(0), memory);
     chunks.share_of_memory = static_cast<double>(reserved) / static_cast<double>(memory);
+    chunks.most_memory = most_memory / chunks.count;
   }
   // Parts that are spread over the same nodes must leave it to PBS which cores each gets.
   if (!chunks.one_to_a_node && submission.shares_nodes && submission.reservation)

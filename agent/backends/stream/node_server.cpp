@@ -95,7 +95,8 @@ void NodeServer::retract_stale_ready_notes() {
   const std::scoped_lock lock(mutex_);
   for (const PartId& id : spool_.folders()) {
     if (parts_.contains(id)) continue;
-    ignoring_errors([folder = spool_.folder(id)] {
+    const PartFolder folder = spool_.folder(id);
+    ignoring_errors([&] {
       if (!folder.claimed() && !folder.read<PartControl>().value_or(PartControl{}).start_signal)
         folder.retract_ready_note();
     });

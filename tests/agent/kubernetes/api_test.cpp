@@ -5,7 +5,9 @@
 #include <deque>
 
 #include "agent/backends/kubernetes/objects.hpp"
+#include "agent/backends/kubernetes/settings.hpp"
 #include "agent/backends/kubernetes/watch_cache.hpp"
+#include "core/formats/yaml.hpp"
 #include "core/process/scratch_folder.hpp"
 #include "core/stream/sockets.hpp"
 #include "core/stream/stream_threads.hpp"
@@ -131,6 +133,22 @@ echo >>"$0.runs"; echo "{\"status\": {\"token\": \"$KIND-$(wc -l <"$0.runs")\"}}
   api.call("GET", "/version", {});
   EXPECT_THAT(server.requests(),
               ElementsAre(HasSubstr("cloud-1"), HasSubstr("cloud-1"), HasSubstr("cloud-2")));
+}
+
+TEST(PodTemplate, IsReadAsKubectlReadsIt) {
+  const ScratchFolder folder;
+  const auto read = [&](const std::string& pod) {
+    replace_file(folder.path() / "pod.yaml", pod, 0600);
+    BackendConfig config;
+    config.node_listen = "tcp://127.0.0.1:0";
+    read_kubernetes_settings(
+        load_yaml("kubernetes: {pod-template: pod.yaml}", (folder.path() / "agent.toml").string()), config);
+    return std::any_cast<KubernetesSettings>(config.own_settings).pod_template.at("spec");
+  };
+  EXPECT_EQ(read("spec: {a: 0400, b: Yes, c: '0400', d: [0, off, 1Gi, 12], e: {}}"),
+            Json::parse(R"({"a": 256, "b": true, "c": "0400", "d": [0, false, "1Gi", 12], "e": {}})"));
+  EXPECT_THROW(read("spec: {template: {spec: {}}}"), InputError);
+  EXPECT_THROW(read("spec: {nodeSelector: {team:\u00a0ocean}}"), InputError);
 }
 
 TEST(Kubeconfig, TakesKeysInBase64AndNamesTheLineOfAnError) {

@@ -164,12 +164,14 @@ class PbsListings : public testing::Test {
   PbsSelect select_for(const BookedPart& part, const std::string& allowed_ranks = "") {
     BatchSubmission submission{.part = part, .totals = totals_of(part)};
     submission.allowed_ranks = submission.excluded_hosts = allowed_ranks;
-    return part.grant.hosts.empty() ? select_for_placeholder(submission, pbs.nodes, {0, 1, 2})
-                                    : select_in_reservation(submission, pbs.nodes, pbs.reservations[0]);
+    return part.grant.hosts.empty()
+               ? select_for_placeholder(submission, pbs.nodes, {0, 1, 2})
+               : select_in_reservation(submission, pbs.nodes, pbs.reservations[0], most_memory);
   }
 
   BatchSystemSettings settings{.tag = "tag", .accounts = {"root"}};
   PbsSnapshot pbs{settings};
+  std::int64_t most_memory = largest_amount;
 };
 
 TEST(PbsAmounts, AreNumbersTimesOrSizes) {
@@ -271,6 +273,11 @@ TEST_F(PbsListings, ASelectNamesBookedNodesAndNarrowsAPlaceholderByResources) {
   EXPECT_EQ(
       select_for(part).select,
       "1:host=n2:mem=1024mb:mpiprocs=2:ncpus=8:ngpus=2+1:vnode=n10:mem=1024mb:mpiprocs=2:ncpus=4:ngpus=0");
+  pbs.queues[2].attributes.emplace("resources_max.mem", "100mb");
+  part.demand.request.partition = "route";
+  (void)pbs.site_state(noon);
+  most_memory = pbs.rules().most_memory("root", part.demand);
+  EXPECT_THAT(select_for(part).select, HasSubstr("n2:mem=50mb"));
 
   BookedPart placeholder = test::shell_part("", noon, "");
   EXPECT_EQ(select_for(placeholder), (PbsSelect{"1:mpiprocs=1:ncpus=4", "scatter:exclhost"}));
