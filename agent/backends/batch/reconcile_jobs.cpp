@@ -64,8 +64,11 @@ void Reconciler::check_job(const NativeJob& job, const BookingInPass& booking) {
     fail(booking, {job.part, describe_end(job), job.permanently_refused,
                    job.reason.value_or(SiteReason{"job ended"})});
   } else if (is_misplaced()) {
-    fail(booking, {job.part, fmt::format("the site gave it {}, where its constraints are not met",
-                                         snapshot_.hosts_of(parse_idset(job.ranks)))});
+    fail(booking, {job.part,
+                   fmt::format("the site gave it {}, where its constraints are not met",
+                               snapshot_.hosts_of(parse_idset(job.ranks))),
+                   false,
+                   {{"wrong nodes"}}});
   } else if (!booking.desired.parts[part].began &&
              std::ranges::any_of(snapshot_.jobs_of(job.part), is_duplicate)) {
     fail(booking, {job.part, "a submission that had timed out was accepted after all"});
