@@ -290,14 +290,20 @@ class Ledger::Impl {
   void on(peer::Commit commit) {
     const BookingKey key = commit.request.key;
     if (bookings_.find(key) != nullptr) return broker_.send(status_of(key));
-    for (const BookingKey replaced : commit.request.replaces)
+    // A booking that is not secured yet has still to take its nodes over from those that it replaced.
+    std::set<BookingKey> inherited;
+    for (const BookingKey replaced : commit.request.replaces) {
+      if (const Booking* earlier = bookings_.find(replaced); earlier != nullptr && !earlier->secured)
+        inherited.insert(earlier->replaces.begin(), earlier->replaces.end());
       bookings_.supersede(replaced, commit.grace, now_);
+    }
 
     auto committed = holds_.commit_booking(std::move(commit), now_);
     if (auto* obstacle = std::get_if<peer::Obstacle>(&committed)) {
       log(LogLine::Level::warning, key.job, "refused a commit: " + obstacle->text);
       return broker_.send(peer::BookingStatus{.key = key, .problem = std::move(obstacle->text)});
     }
+    std::ranges::copy(inherited, std::back_inserter(std::get<Booking>(committed).replaces));
     if (settings_.durable) launches_.add(std::get<Booking>(committed), effects_.writes);
     bookings_.add(std::get<Booking>(std::move(committed)));
     stored_.header.highest_job = std::max(stored_.header.highest_job, key.job);

@@ -102,22 +102,11 @@ void Reconciler::make_reservation(const ReservationGroup& group, const BookingIn
   }
   if (wait || collector_.has_leftover_on(group)) return watch_at(net::wall_clock() + Seconds{1});
 
-  // A preempted job's exclusive reservation ends when this one opens, and this one must be confirmed by then.
-  const bool follows_a_victim =
-      batch_system_.reservation_kind() == ReservationKind::exclusive &&
-      std::ranges::any_of(being_replaced_, [&](const NativeReservation* other) {
-        return other->interval.start <= now_ && ranks_overlap(parse_idset(other->ranks), group.ranks);
-      });
-  Time first_begin = never;
-  for (const std::size_t part : group.parts)
-    first_begin = std::min(first_begin, booking.schedule.parts[part].begin);
-
-  const NativeReservation wanted{
-      .id = id,
-      .ranks = to_idset(group.ranks),
-      .interval = {follows_a_victim ? std::max(opens, first_begin) : opens, group.interval.end},
-      .overlaps = group.overlaps_sibling,
-      .over_jobs = over_jobs};
+  const NativeReservation wanted{.id = id,
+                                 .ranks = to_idset(group.ranks),
+                                 .interval = {opens, group.interval.end},
+                                 .overlaps = group.overlaps_sibling,
+                                 .over_jobs = over_jobs};
   if (try_to_reserve_partly(wanted, group, booking)) return;
   const auto refusal = try_call(attempts, [&] {
     if (batch_system_.reservation_kind() == ReservationKind::exclusive) make_way_for(wanted);

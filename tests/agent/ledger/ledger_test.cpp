@@ -44,6 +44,18 @@ TEST_F(LedgerTest, WhatIsReplacedStandsUntilTheCommit) {
   EXPECT_TRUE(can_hold(booking_request(key(2), 1, 120s)));
 }
 
+// Otherwise the site's own jobs could get a victim's nodes when its successor moves at once.
+TEST_F(LedgerTest, ABookingThatMovesBeforeItIsSecuredStillReplacesItsVictim) {
+  commit(booking_request(key(1), 2, 50s));
+  commit(booking_request(key(2), 2, 50s, {key(1)}));
+  commit(booking_request(key(2, 2), 2, 10s, {key(2)}));
+  std::vector<BookingKey> replaced;
+  for (const BackendCommand& command : effects.commands) {
+    if (const auto* secure = std::get_if<command::Secure>(&command.what)) replaced = secure->replaces;
+  }
+  EXPECT_EQ(replaced, (std::vector{key(2), key(1)}));
+}
+
 TEST_F(LedgerTest, ARepeatedOrStaleFrameRevivesNothing) {
   commit(booking_request(key(1), 2, 50s));
   deliver(peer::Release{key(1)});
