@@ -68,7 +68,7 @@ class StreamServer::Session {
     stream::refuse_on_failure(stream_, [this] {
       const auto opening = stream::receive_as<stream::Opening>(stream_);
       admit(opening);
-      std::visit([this](const auto& request) { serve(request); }, opening.request);
+      std::visit([this](const auto& request) { this->serve(request); }, opening.request);
     });
   }
 
