@@ -21,19 +21,24 @@ TEST(Output, OfEveryAttemptIsReadInOrderThoughThePartMovesAndReturns) {
       job_on("[alpha, beta]", "echo $TUTTI_ATTEMPT $TUTTI_CLUSTER; [ $TUTTI_ATTEMPT = 3 ] || sleep 60",
              "priority: 5\npreemptible: true\nrequeue: true"));
   const auto follower = federation.in_background({"logs", "-f", job, "p"}, "followed");
-  federation.until("attempt 1", [&] { return federation.read("followed") == "1 alpha\n"; });
-  const auto first = federation.submit(job_on("alpha", "sleep 60"), "bob");
-  federation.until("attempt 2", [&] { return federation.read("followed") == "1 alpha\n2 beta\n"; });
+  federation.until("attempt 1", [&] { return federation.read("followed").ends_with('\n'); });
+  // Either cluster may have offered the earlier start.
+  const std::string home = federation.read("followed") == "1 alpha\n" ? "alpha" : "beta";
+  const std::string away = home == "alpha" ? "beta" : "alpha";
+  const auto first = federation.submit(job_on(home, "sleep 60"), "bob");
+  federation.until("attempt 2",
+                   [&] { return federation.read("followed") == fmt::format("1 {}\n2 {}\n", home, away); });
   federation.ok({"cancel", first}, "bob");
-  federation.submit(job_on("beta", "sleep 60"), "bob");
+  federation.submit(job_on(away, "sleep 60"), "bob");
   EXPECT_EQ(follower->wait(Seconds{60}), 0);
-  EXPECT_EQ(federation.read("followed"), "1 alpha\n2 beta\n3 alpha\n");
-  EXPECT_EQ(federation.ok({"logs", job, "p"}), "1 alpha\n2 beta\n3 alpha\n");
+  const std::string whole = fmt::format("1 {0}\n2 {1}\n3 {0}\n", home, away);
+  EXPECT_EQ(federation.read("followed"), whole);
+  EXPECT_EQ(federation.ok({"logs", job, "p"}), whole);
 
-  federation.kill("beta");
-  const ProcessResult without_beta = federation.tutti({"logs", job, "p"});
-  EXPECT_THAT(without_beta, Exits(0, "attempt 2 cannot be read"));
-  EXPECT_EQ(without_beta.output, "1 alpha\n3 alpha\n");
+  federation.kill(away);
+  const ProcessResult without_one = federation.tutti({"logs", job, "p"});
+  EXPECT_THAT(without_one, Exits(0, "attempt 2 cannot be read"));
+  EXPECT_EQ(without_one.output, fmt::format("1 {0}\n3 {0}\n", home));
 }
 
 TEST(Output, OfAnEarlierStageStaysInTheFileThatALaterOneWrites) {
